@@ -1,0 +1,21 @@
+import pytest
+from hypothesis import settings
+
+from tests.projects import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test sees the developer's state or token."""
+    for name in ("GITHUB_TOKEN", "GITHUB_API_URL", "TRIAGE_CONFIG"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("TRIAGE_HOME", str(tmp_path / "triage-home"))
+    return tmp_path / "triage-home"
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")

@@ -1,0 +1,71 @@
+"""Configuration: the environment, then the optional triage.toml."""
+
+import os
+import tomllib
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from triage.errors import InputError
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Limits(Section):
+    run_seconds: float = Field(default=900, gt=0)
+    runner_minutes: float = Field(default=60, gt=0)
+    output_bytes: int = Field(default=1_000_000, gt=0)
+    parallel_runs: int = Field(default=min(os.cpu_count() or 1, 4), gt=0)
+
+
+class RepositorySettings(Section):
+    source_repo: str | None = None
+    review_repo: str | None = None
+    quarantine_label: str | None = None
+    pythons: tuple[str, ...] = ()
+
+
+class Configuration(Section):
+    limits: Limits = Limits()
+    repositories: dict[str, RepositorySettings] = {}
+
+    def repository(self, name: str | None) -> RepositorySettings:
+        """The section for OWNER/REPO, else the one named "*", else the defaults."""
+        sections = {key.lower(): section for key, section in self.repositories.items()}
+        return sections.get((name or "").lower()) or sections.get("*") or RepositorySettings()
+
+
+class Settings(BaseSettings):
+    """What the environment says. Secrets live only here, never in triage.toml."""
+
+    model_config = SettingsConfigDict(env_ignore_empty=True, frozen=True)
+
+    triage_home: Path = Field(default_factory=lambda: user_data_path("triage"))
+    triage_config: Path | None = None
+    github_token: SecretStr | None = None
+    github_api_url: str = "https://api.github.com"
+
+    @property
+    def home(self) -> Path:
+        return self.triage_home.expanduser().resolve()
+
+    def configuration(self) -> Configuration:
+        path = self.triage_config or self.home / "triage.toml"
+        if self.triage_config is None and not path.exists():
+            return Configuration()
+        try:
+            return Configuration.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}; check TRIAGE_CONFIG") from None
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not UTF-8, which TOML requires; save it so") from None
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{path} is not valid TOML: {error}") from None
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = ".".join(map(str, fault["loc"]))
+            raise InputError(f"{path}: {key}: {fault['msg']}; see docs/configuration.md") from None
