@@ -26,11 +26,29 @@ class RepositorySettings(Section):
     source_repo: str | None = None
     review_repo: str | None = None
     quarantine_label: str | None = None
+    # Unset, these three are PyTorch's own for repositories of the pytorch organisation.
+    raw_log_url: str | None = None
+    artifact_url: str | None = None
+    hud_url: str | None = None
     pythons: tuple[str, ...] = ()
+
+
+class EvidenceSettings(Section):
+    # Besides the API's own host. `*` matches within a name; a port may follow a colon.
+    hosts: tuple[str, ...] = (
+        "github.com",
+        "*.githubusercontent.com",
+        "productionresultssa*.blob.core.windows.net",
+        "ossci-raw-job-status.s3.amazonaws.com",
+        "gha-artifacts.s3.amazonaws.com",
+        "hud.pytorch.org",
+    )
+    scan_jobs: int = Field(default=20, ge=0)
 
 
 class Configuration(Section):
     limits: Limits = Limits()
+    evidence: EvidenceSettings = EvidenceSettings()
     repositories: dict[str, RepositorySettings] = {}
 
     def repository(self, name: str | None) -> RepositorySettings:
