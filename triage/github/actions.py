@@ -1,0 +1,118 @@
+"""Workflow runs, their jobs and their artifacts."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+
+from triage.github.addresses import repository_path
+from triage.github.client import GitHub, Json
+
+_MOST_ITEMS = 1000
+
+
+@dataclass(frozen=True)
+class Step:
+    number: int
+    started: datetime
+    completed: datetime
+
+
+@dataclass(frozen=True)
+class Job:
+    repository: str
+    id: int
+    run: int
+    attempt: int
+    name: str
+    workflow: str | None
+    commit: str
+    labels: tuple[str, ...]
+    finished: bool
+    conclusion: str | None
+    url: str | None
+    steps: tuple[Step, ...]
+
+    @property
+    def failed(self) -> bool:
+        return self.conclusion in ("failure", "timed_out")
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    attempt: int
+
+
+@dataclass(frozen=True)
+class Artifact:
+    name: str
+    expired: bool
+    path: str
+
+
+def log_path(repository: str, job: int) -> str:
+    return f"{repository_path(repository)}/actions/jobs/{job}/logs"
+
+
+def job(github: GitHub, repository: str, number: int) -> Job:
+    path = f"{repository_path(repository)}/actions/jobs/{number}"
+    return _job(repository, github.get(path, f"read job {number} of {repository}"))
+
+
+def jobs_of(github: GitHub, repository: str, run: int) -> list[Job]:
+    """The jobs of every attempt, newest first. By default a re-run hides the earlier ones."""
+    path = f"{repository_path(repository)}/actions/runs/{run}/jobs"
+    found = github.each(path, f"list the jobs of run {run}", {"filter": "all"}, key="jobs")
+    jobs = [_job(repository, item) for item in islice(found, _MOST_ITEMS)]
+    return sorted(jobs, key=lambda item: item.id, reverse=True)
+
+
+def troubled_runs(github: GitHub, repository: str, branch: str) -> list[Run]:
+    """Recent runs on a branch that failed, or passed only when run again; newest first."""
+    path = f"{repository_path(repository)}/actions/runs"
+    runs = []
+    for status in ("failure", "success"):
+        query = {"branch": branch, "status": status, "per_page": "100"}
+        runs += github.get(path, f"list the runs of {repository}", query)["workflow_runs"]
+    return [
+        Run(run["id"], run.get("run_attempt", 1))
+        for run in sorted(runs, key=lambda run: run["id"], reverse=True)
+        # A pull request from a fork's own main has the same branch name, and a stranger's code.
+        if not run["event"].startswith("pull_request")
+        and (run["conclusion"] == "failure" or run.get("run_attempt", 1) > 1)
+    ]
+
+
+def artifacts_of(github: GitHub, repository: str, run: int) -> list[Artifact]:
+    actions = f"{repository_path(repository)}/actions"
+    what = f"list the artifacts of run {run}"
+    found = github.each(f"{actions}/runs/{run}/artifacts", what, key="artifacts")
+    return [
+        Artifact(item["name"], item["expired"], f"{actions}/artifacts/{item['id']}/zip")
+        for item in islice(found, _MOST_ITEMS)
+    ]
+
+
+def _job(repository: str, item: Json) -> Job:
+    return Job(
+        repository=repository,
+        id=item["id"],
+        run=item["run_id"],
+        attempt=item.get("run_attempt", 1),
+        name=item["name"],
+        workflow=item["workflow_name"],
+        commit=item["head_sha"],
+        labels=tuple(item["labels"]),
+        finished=item["status"] == "completed",
+        conclusion=item["conclusion"],
+        url=item["html_url"],
+        steps=tuple(
+            Step(
+                step["number"],
+                datetime.fromisoformat(step["started_at"]),
+                datetime.fromisoformat(step["completed_at"]),
+            )
+            for step in item.get("steps", ())
+            if step.get("started_at") and step.get("completed_at")
+        ),
+    )

@@ -1,0 +1,44 @@
+"""Checks on the names, links and settings from which requests are built."""
+
+import re
+from urllib.parse import urlsplit
+
+from triage.errors import InputError
+from triage.settings import Settings
+
+API_VERSION = "2022-11-28"
+PUBLIC_API = "https://api.github.com"
+REPOSITORY = r"[A-Za-z0-9_][\w-]*/(?!\.\.?(?![\w.-]))[\w.-]+"
+
+
+def repository_path(name: str) -> str:
+    if not re.fullmatch(REPOSITORY, name, re.ASCII):
+        raise InputError(f"{name!r} is not a repository's name; write it as OWNER/REPO")
+    return f"/repos/{name}"
+
+
+def api_url(settings: Settings) -> str:
+    url = settings.github_api_url.strip().rstrip("/")
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or "@" in url:
+        raise InputError(f"GITHUB_API_URL is not a plain address like {PUBLIC_API}; correct it")
+    return url
+
+
+def token(settings: Settings) -> str | None:
+    # A token read from a file ends in a newline, and HTTP libraries quote a header they refuse.
+    text = settings.github_token.get_secret_value().strip() if settings.github_token else ""
+    if not re.fullmatch(r"[!-~]*", text):
+        raise InputError("GITHUB_TOKEN holds spaces or other stray characters; set it again")
+    return text or None
+
+
+def check_site(host: str, settings: Settings) -> None:
+    """Refuse a link to another site, whose names would mean something else to our API."""
+    own = urlsplit(api_url(settings)).netloc.lower()
+    if host.lower().removeprefix("www.") not in ("github.com", own, own.removeprefix("api.")):
+        raise InputError(f"{host} is not the GitHub in use; set GITHUB_API_URL to its API")

@@ -1,0 +1,170 @@
+"""Build and push our branch in a scratch repository, so that the user's checkout is only read."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from triage.errors import InputError
+from triage.git import GitError, Repository
+from triage.github.faults import GoneError
+from triage.github.remotes import git_variables, transfer
+from triage.settings import Settings
+
+# Amending or rebasing changes the committer, so this marks a commit as untouched and ours.
+_NAME, _EMAIL = "triage", "triage@triage.invalid"
+_BASE_TRAILER = "Base-commit"
+_MOST_FOREIGN_COMMITS = 20
+
+
+@dataclass(frozen=True)
+class PatchCommit:
+    """A commit whose tree is `base` plus the patch."""
+
+    sha: str
+    base: str
+    is_new: bool
+
+
+@dataclass(frozen=True)
+class _Published:
+    sha: str
+    tree: str
+    base: str
+    committer: str
+    ours: bool
+
+
+@contextmanager
+def scratch_for(settings: Settings, review_repo: str, clone_url: str) -> Iterator["Scratch"]:
+    identity = {"GIT_COMMITTER_NAME": _NAME, "GIT_COMMITTER_EMAIL": _EMAIL}
+    with tempfile.TemporaryDirectory(prefix="triage-publish-") as folder:
+        variables = git_variables(settings, clone_url) | identity | {"GIT_DIR": folder}
+        repository = Repository(Path(folder), variables)
+        repository.git("init", "--quiet", "--bare", "--template=")
+        repository.git("config", "gc.auto", "0")
+        repository.git("config", "maintenance.auto", "false")
+        scratch = Scratch(repository, review_repo)
+        scratch.add_remote("review", clone_url)
+        yield scratch
+
+
+class Scratch:
+    def __init__(self, repository: Repository, review_repo: str) -> None:
+        self._repository = repository
+        self._review_repo = review_repo
+        self._git = repository.git
+
+    def add_remote(self, name: str, url: str) -> None:
+        """A remote from which missing objects are fetched on demand."""
+        self._git("config", f"remote.{name}.url", url)
+        self._git("config", f"remote.{name}.promisor", "true")
+        self._git("config", f"remote.{name}.partialCloneFilter", "blob:none")
+
+    def borrow(self, source: Repository, base: str) -> None:
+        """See the objects and the author of `source`, which may be shallow or partial."""
+        places = ("--path-format=absolute", "--git-path", "objects", "--git-path", "shallow")
+        objects, shallow = source.git("rev-parse", *places).splitlines()
+        alternates = self._repository.path / "objects/info/alternates"
+        alternates.write_text(f"{objects}\n", "utf-8", "surrogateescape")
+        if Path(shallow).exists():
+            shutil.copyfile(shallow, self._repository.path / "shallow")
+        options = dict(
+            entry.partition("\n")[::2] for entry in source.git("config", "-lz").split("\0")
+        )
+        for key, value in options.items():
+            remote = key.removesuffix(".promisor")
+            if remote != key and value == "true" and f"{remote}.url" in options:
+                self.add_remote("source", options[f"{remote}.url"])
+        self._git("config", "user.name", options.get("user.name") or _NAME)
+        self._git("config", "user.email", options.get("user.email") or _EMAIL)
+        if self._repository.resolve(base) != base:
+            raise InputError(f"{source.path} no longer has commit {base}; investigate again")
+        # Tells the server what we have, so that a fetch brings only the rest.
+        self._git("update-ref", "refs/heads/base", base)
+
+    def check_push(self) -> None:
+        """Only the git endpoint knows whether this token, not just its owner, may push."""
+        what = f"push to {self._review_repo}"
+        transfer(self._repository, what, "push", "--dry-run", "review", ":refs/heads/triage-check")
+
+    def fetch(self, branch: str) -> str | None:
+        """The tip of a branch of the review repository, if it has one of that name."""
+        tracking = f"refs/remotes/review/{branch}"
+        arguments = ("fetch", "--quiet", "--no-tags", "review", f"+refs/heads/{branch}:{tracking}")
+        try:
+            transfer(self._repository, f"fetch {branch} of {self._review_repo}", *arguments)
+        except GoneError:
+            return None
+        return self._repository.resolve(tracking)
+
+    def push(self, commit: str, branch: str) -> None:
+        arguments = ("push", "--no-follow-tags", "review", f"{commit}:refs/heads/{branch}")
+        transfer(self._repository, f"push {branch} to {self._review_repo}", *arguments)
+
+    def commit(self, branch: str, base: str, patch: str, message: str) -> PatchCommit:
+        """The commit of `branch` that holds the patch already, or a new one that extends it."""
+        tree = self._patched(base, patch)
+        if tree is None:
+            raise InputError(f"the patch does not apply to commit {base}; investigate again")
+        if tree == self._git("rev-parse", f"{base}^{{tree}}").strip():
+            raise InputError("the patch changes nothing, so there is nothing to publish")
+        tip = self.fetch(branch)
+        published = list(self._since_our_last(tip, base)) if tip else []
+        for earlier in published:
+            if earlier.tree == (
+                tree if earlier.base == base else self._patched(earlier.base, patch)
+            ):
+                return PatchCommit(earlier.sha, earlier.base, is_new=False)
+        parents = self._parents(branch, published[0], base) if published else [base]
+        created = self._git(
+            "commit-tree",
+            "--no-gpg-sign",
+            *(word for parent in parents for word in ("-p", parent)),
+            tree,
+            stdin=f"{message.strip()}\n\n{_BASE_TRAILER}: {base}\n",
+        )
+        return PatchCommit(created.strip(), base, is_new=True)
+
+    def _parents(self, branch: str, tip: _Published, base: str) -> list[str]:
+        if not tip.ours:
+            raise InputError(
+                f"{branch} of {self._review_repo} has commit {tip.sha[:12]} by {tip.committer}, "
+                "which the new patch would undo; apply the patch by hand, or drop that commit"
+            )
+        if tip.base == base:
+            return [tip.sha]
+        if self._git("merge-base", base, tip.base, allowed=(0, 1)).strip() == base:
+            raise InputError(
+                f"{branch} of {self._review_repo} is based on {tip.base[:12]}, which is newer than "
+                f"{base[:12]}; update the checkout and investigate again"
+            )
+        # Main has moved. Merging it keeps its changes out of the pull request, without forcing.
+        return [tip.sha, base]
+
+    def _since_our_last(self, tip: str, base: str) -> Iterator[_Published]:
+        """The branch's own commits, newest first, down to the last that we made."""
+        fields = f"%H%n%T%n%P%n%cn%n%ce%n%(trailers:key={_BASE_TRAILER},valueonly,separator=%x20)"
+        limits = ("--first-parent", f"--max-count={_MOST_FOREIGN_COMMITS}", tip, f"^{base}")
+        log = self._git("log", "-z", "--no-show-signature", f"--format={fields}", *limits)
+        for entry in filter(None, log.split("\0")):
+            sha, tree, parents, name, email, trailer = entry.split("\n")
+            if email == _EMAIL and trailer:
+                yield _Published(sha, tree, trailer.split()[-1], name, ours=True)
+                return
+            yield _Published(sha, tree, (parents or sha).split()[0], name, ours=False)
+
+    def _patched(self, base: str, patch: str) -> str | None:
+        """The tree of `base` with the patch, or None if it does not apply there."""
+        what = f"read commit {base[:12]}"
+        transfer(self._repository, what, "read-tree", base)
+        try:
+            transfer(
+                self._repository, what, "apply", "--cached", "--whitespace=nowarn", stdin=patch
+            )
+        except GitError:
+            return None
+        # Without the flag, git would fetch every blob that a partial source lacks.
+        return self._git("write-tree", "--missing-ok").strip()

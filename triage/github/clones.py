@@ -1,0 +1,94 @@
+"""Our own partial clones, under TRIAGE_HOME/clones."""
+
+import fcntl
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from triage.errors import InputError
+from triage.git import Repository
+from triage.github.client import GitHub
+from triage.github.faults import GoneError
+from triage.github.remotes import git_variables, transfer
+from triage.settings import Settings
+
+
+def cloned(repository: str, settings: Settings) -> Repository:
+    """An up-to-date clone with the default branch checked out. Older blobs come on demand."""
+    about = GitHub(settings).repository(repository)
+    variables = git_variables(settings, about["clone_url"])
+    # By id, which survives a rename and tells apart a new repository under an old name.
+    path = settings.home / "clones" / f"{about['name'].lower().lstrip('.')}-{about['id']}"
+    with _locked(path):
+        if path.exists():
+            _update(Repository(path, variables), repository, about)
+        else:
+            unfinished = path.with_name(f"{path.name}.unfinished")
+            shutil.rmtree(unfinished, ignore_errors=True)
+            try:
+                unfinished.mkdir()
+                _initialise(Repository(unfinished, variables))
+                _update(Repository(unfinished, variables), repository, about)
+                unfinished.rename(path)
+            finally:
+                shutil.rmtree(unfinished, ignore_errors=True)
+    return Repository(path, variables)
+
+
+def fetch_commit(repository: Repository, sha: str) -> bool:
+    """Bring a commit that is not on the default branch into our clone; False if GitHub lacks it."""
+    # The text comes from a log, and only a full SHA can be asked for.
+    if not re.fullmatch(r"[0-9a-fA-F]{40}", sha):
+        return re.fullmatch(r"[0-9a-fA-F]{7,}", sha) is not None and bool(repository.resolve(sha))
+    with _locked(repository.path):
+        try:
+            # The ref keeps the commit from being collected as garbage.
+            _fetch(repository, f"fetch commit {sha}", f"+{sha}:refs/ci/{sha.lower()}")
+        except GoneError:
+            return False
+    return repository.resolve(sha) is not None
+
+
+def _initialise(clone: Repository) -> None:
+    clone.git("init", "--quiet", "--template=")
+    clone.git("config", "remote.origin.promisor", "true")
+    clone.git("config", "remote.origin.partialCloneFilter", "blob:none")
+
+
+def _update(clone: Repository, name: str, about: dict[str, str]) -> None:
+    branch = about["default_branch"]
+    tracking = f"refs/remotes/origin/{branch}"
+    # A git that was killed leaves these, and under our lock nobody else writes them.
+    folder = clone.path / ".git"
+    for stale in (*folder.glob("*.lock"), *folder.glob("refs/**/*.lock")):
+        stale.unlink(missing_ok=True)
+    clone.git("config", "remote.origin.url", about["clone_url"])
+    try:
+        _fetch(clone, f"fetch {name}", f"+refs/heads/{branch}:{tracking}")
+    except GoneError:
+        raise InputError(f"{name} has no commits on {branch}; push the project first") from None
+    # A checkout fetches the commit's blobs in one request; `git grep` would ask for each alone.
+    checkout = ("checkout", "--quiet", "--force", "--no-track", "--no-recurse-submodules")
+    transfer(clone, f"fetch the files of {name}", *checkout, "-B", branch, tracking)
+
+
+def _fetch(clone: Repository, what: str, refspec: str) -> None:
+    options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--filter=blob:none")
+    transfer(clone, what, "fetch", *options, "origin", refspec)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.with_name(f"{path.name}.lock").open("w") as lock:
+            # The kernel releases it when its holder dies, however that happens.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+    except OSError as error:
+        raise InputError(
+            f"cannot write to {path.parent}: {error.strerror}; "
+            "free some space or set TRIAGE_HOME to a writable folder"
+        ) from None

@@ -1,0 +1,139 @@
+"""Streamed downloads that never leave the configured hosts, redirects included."""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any, TypeVar
+
+import httpx
+
+from triage.errors import TriageError
+from triage.github.addresses import API_VERSION, api_url, token
+from triage.github.faults import GoneError, OutageError, UnavailableError, fault
+from triage.github.retries import retried
+from triage.settings import Settings
+
+LARGEST_BYTES = 4 << 30
+LONGEST_SECONDS = 900
+_MOST_REDIRECTS = 5
+_LARGEST_ERROR_BYTES = 1 << 16
+
+Result = TypeVar("Result")
+
+
+class Downloads:
+    def __init__(self, settings: Settings) -> None:
+        self._base = api_url(settings)
+        self._token = token(settings)
+        self._hosts = [host.lower() for host in settings.configuration().evidence.hosts]
+
+    def fetch(
+        self,
+        url: str,
+        what: str,
+        consume: Callable[[Iterator[bytes]], Result],
+        *,
+        accept: str = "*/*",
+        send_token: bool = False,
+        limit: int = LARGEST_BYTES,
+    ) -> Result:
+        """Hand the body of `url`, or of an API path, to `consume`; afresh after a broken stream.
+
+        The token goes to the API and, with `send_token`, to `url` itself; never to a redirect's
+        target on another host.
+        """
+
+        def attempt() -> Result:
+            # Signed links last a minute, so each attempt starts again at the first address.
+            try:
+                start = httpx.URL(self._base + url if url.startswith("/") else url)
+                response = self._follow(start, what, accept, send_token)
+                try:
+                    if response.status_code != httpx.codes.OK:
+                        raise self._fault(response, what)
+                    return consume(_bounded(response, what, limit))
+                finally:
+                    response.close()
+            except (httpx.InvalidURL, UnicodeError):
+                raise _refusal(what, "its address is malformed", "check the link") from None
+            except httpx.HTTPError as error:
+                raise OutageError(what, f"the download failed ({type(error).__name__})") from None
+
+        return retried(attempt)
+
+    @cached_property
+    def _client(self) -> httpx.Client:
+        # httpx logs each URL, signed links among them, at level INFO.
+        logging.getLogger("httpx").setLevel(logging.WARNING)
+        # With no idle connections there is nothing to close.
+        limits = httpx.Limits(max_keepalive_connections=0)
+        return httpx.Client(timeout=30, limits=limits, headers={"User-Agent": "triage"})
+
+    def _follow(self, start: httpx.URL, what: str, accept: str, send_token: bool) -> httpx.Response:
+        url = start
+        for _ in range(_MOST_REDIRECTS + 1):
+            if not self._allows(url):
+                reason = f"{url.scheme}://{url.netloc.decode()} is not an allowed host"
+                raise _refusal(what, reason, "if you trust it, add it to evidence.hosts")
+            headers = {"Accept": accept, "X-GitHub-Api-Version": API_VERSION}
+            if self._token and (self._is_api(url) or (send_token and url == start)):
+                headers["Authorization"] = f"Bearer {self._token}"
+            request = self._client.build_request("GET", url, headers=headers)
+            response = self._client.send(request, stream=True)
+            if not response.has_redirect_location:
+                return response
+            response.close()
+            url = url.join(response.headers["location"])
+        raise _refusal(what, "it redirects without end", "check the link")
+
+    def _is_api(self, url: httpx.URL) -> bool:
+        api = httpx.URL(self._base)
+        return (url.scheme, url.host, url.port) == (api.scheme, api.host, api.port)
+
+    def _allows(self, url: httpx.URL) -> bool:
+        """A pattern without a port stands for HTTPS on its usual port, and for nothing else."""
+        if url.scheme not in ("http", "https") or url.userinfo:
+            return False
+        port = url.port or (443 if url.scheme == "https" else 80)
+        names = [f"{url.host}:{port}"] + [url.host] * ((url.scheme, port) == ("https", 443))
+        listed = any(fnmatchcase(name, host) for name in names for host in self._hosts)
+        return listed or self._is_api(url)
+
+    def _fault(self, response: httpx.Response, what: str) -> TriageError:
+        status = response.status_code
+        if self._is_api(response.url):
+            body = _error_body(response)
+            return fault(what, status, response.headers, body, has_token=self._token is not None)
+        reason = f"{response.url.host} answered {status}"
+        if status >= 500:
+            return OutageError(what, reason)
+        if status in (404, 410):
+            return GoneError(f"cannot {what}: {reason}; check the link", "not found")
+        return _refusal(what, reason, "try again later")
+
+
+def _bounded(response: httpx.Response, what: str, limit: int) -> Iterator[bytes]:
+    deadline = time.monotonic() + LONGEST_SECONDS
+    size = 0
+    for chunk in response.iter_bytes():
+        size += len(chunk)
+        if size > limit:
+            raise _refusal(what, f"it is over {limit:,} bytes", "give the relevant part as a file")
+        if time.monotonic() > deadline:
+            reason = f"it takes over {LONGEST_SECONDS} seconds"
+            raise _refusal(what, reason, "download it yourself and give the file")
+        yield chunk
+
+
+def _error_body(response: httpx.Response) -> Any:
+    try:
+        return json.loads(next(response.iter_bytes(_LARGEST_ERROR_BYTES), b""))
+    except ValueError:
+        return None
+
+
+def _refusal(what: str, reason: str, remedy: str) -> UnavailableError:
+    return UnavailableError(f"cannot {what}: {reason}; {remedy}", reason)

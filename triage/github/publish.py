@@ -1,0 +1,206 @@
+"""Open or update the one draft pull request for a patch, in the review repository only."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from triage.errors import InputError
+from triage.git import GitError, Repository
+from triage.github.addresses import repository_path
+from triage.github.branches import PatchCommit, Scratch, scratch_for
+from triage.github.client import GitHub, Json
+from triage.github.faults import GoneError, OutageError, RejectedError, UnavailableError
+from triage.github.remotes import BranchMovedError
+from triage.github.retries import retried
+from triage.settings import Settings
+
+LONGEST_TITLE = 256
+LONGEST_BODY = 65_536
+
+
+@dataclass(frozen=True)
+class Proposal:
+    review_repo: str
+    # The same branch always means the same pull request.
+    branch: str
+    # A full SHA.
+    base_commit: str
+    patch: str
+    title: str
+    body: str
+    commit_message: str
+
+
+@dataclass(frozen=True)
+class PublishedPullRequest:
+    number: int
+    url: str
+    branch: str
+    # The commit that holds the patch. A reviewer's commits may lie on top of it.
+    commit: str
+    created: bool
+
+
+class PullRequestClosedError(InputError):
+    """A person has decided on this pull request, and we do not overrule them."""
+
+    def __init__(self, pull: Json) -> None:
+        self.number: int = pull["number"]
+        self.url: str = pull["html_url"]
+        self.merged = pull["merged_at"] is not None
+        super().__init__(
+            f"{self.url} was merged, so nothing was published; investigate the new main instead"
+            if self.merged
+            else f"{self.url} was closed, so nothing was published; reopen it to get updates"
+        )
+
+
+def check_can_publish(settings: Settings, review_repo: str) -> None:
+    """Fail now, not after an hour of experiments, if a push would be refused. Writes nothing."""
+    review = _review_repository(GitHub(settings), review_repo)
+    with scratch_for(settings, review["full_name"], review["clone_url"]) as scratch:
+        scratch.check_push()
+
+
+def publish(settings: Settings, source: Repository, proposal: Proposal) -> PublishedPullRequest:
+    """Each step looks before it writes, so this may be repeated after a crash at any point."""
+    _check_wording(proposal, source)
+    github = GitHub(settings)
+    review = _review_repository(github, proposal.review_repo)
+    if proposal.branch == review["default_branch"]:
+        raise InputError(f"{proposal.branch} is the default branch; publish to another")
+    publication = _Publication(github, review, proposal)
+    existing = publication.open_pull()
+    with scratch_for(settings, review["full_name"], review["clone_url"]) as scratch:
+        scratch.borrow(source, proposal.base_commit)
+        try:
+            commit, target = publication.push(scratch)
+        except BranchMovedError:
+            # Often our own twin with the same patch, in which case nothing is left to push.
+            commit, target = publication.push(scratch)
+    pull = retried(lambda: publication.create_or_update(target))
+    return PublishedPullRequest(
+        pull["number"], pull["html_url"], proposal.branch, commit.sha, created=existing is None
+    )
+
+
+def _check_wording(proposal: Proposal, source: Repository) -> None:
+    if not 0 < len(proposal.title.strip()) <= LONGEST_TITLE or len(proposal.body) > LONGEST_BODY:
+        raise InputError(
+            f"GitHub takes a title of 1 to {LONGEST_TITLE} characters and a body of up to "
+            f"{LONGEST_BODY:,}; shorten the pull request's text"
+        )
+    try:
+        source.git("check-ref-format", f"refs/heads/{proposal.branch}")
+    except GitError:
+        raise InputError(f"{proposal.branch!r} is not a branch name; choose another") from None
+
+
+def _review_repository(github: GitHub, name: str) -> Json:
+    if not github.has_token:
+        raise InputError(
+            f"publishing needs a token; set GITHUB_TOKEN to one that can push to {name}"
+        )
+    review = github.repository(name)
+    if review["archived"]:
+        raise InputError(f"{name} is archived; unarchive it or choose another review repository")
+    return review
+
+
+class _Publication:
+    def __init__(self, github: GitHub, review: Json, proposal: Proposal) -> None:
+        self._github = github
+        self._review = review
+        self._proposal = proposal
+        self._name: str = review["full_name"]
+        self._path = repository_path(self._name)
+        self._default: str = review["default_branch"]
+
+    def open_pull(self) -> Json | None:
+        """Our branch's open pull request. Listed, not searched for: the search index lags."""
+        branch = self._proposal.branch
+        query = {"head": f"{self._review['owner']['login']}:{branch}", "state": "all"}
+        what = f"list the pull requests of {self._name}"
+        pulls = [
+            pull
+            for pull in self._github.each(f"{self._path}/pulls", what, query)
+            if pull["head"]["ref"] == branch
+            and (pull["head"]["repo"] or {}).get("id") == self._review["id"]
+        ]
+        still_open = [pull for pull in pulls if pull["state"] == "open"]
+        if pulls and not still_open:
+            raise PullRequestClosedError(pulls[0])
+        return still_open[0] if still_open else None
+
+    def push(self, scratch: Scratch) -> tuple[PatchCommit, str]:
+        """The commit with the patch, and the branch against which it shows nothing else."""
+        wanted = self._proposal
+        commit = scratch.commit(
+            wanted.branch, wanted.base_commit, wanted.patch, wanted.commit_message
+        )
+        target = self._target(scratch, commit.base)
+        if commit.is_new:
+            # Git would upload the whole history unless it knew of a remote tip above our base.
+            scratch.fetch(target)
+            scratch.push(commit.sha, wanted.branch)
+        return commit, target
+
+    def create_or_update(self, target: str) -> Json:
+        text = {"title": self._proposal.title.strip(), "body": self._proposal.body}
+        pull = self.open_pull()
+        if pull is None:
+            what = f"open a draft pull request in {self._name}"
+            new = {**text, "base": target, "head": self._proposal.branch, "draft": True}
+            try:
+                return self._github.write("POST", f"{self._path}/pulls", what, new)
+            except RejectedError as error:
+                if "already exists" in error.reason:
+                    raise OutageError(what, "it exists, but GitHub does not list it yet") from None
+                raise
+        changes = {key: new for key, new in text.items() if _plain(pull[key]) != _plain(new)}
+        if pull["base"]["ref"] != target:
+            changes["base"] = target
+        if not changes:
+            return pull
+        path = f"{self._path}/pulls/{pull['number']}"
+        return self._github.write("PATCH", path, f"update {pull['html_url']}", changes)
+
+    def _target(self, scratch: Scratch, base: str) -> str:
+        """The default branch if it holds `base` or can catch up; else a branch that stays there."""
+        position = self._position(base)
+        if position == "ahead" and self._review["fork"]:
+            # "Ahead" means that the fork has no commit of its own, so this only fast-forwards.
+            with suppress(UnavailableError):
+                self._post("merge-upstream", "update the fork", {"branch": self._default})
+                position = self._position(base)
+        if position in ("identical", "behind"):
+            return self._default
+        pinned = f"triage-base/{base[:12]}"
+        if scratch.fetch(pinned) is None:
+            try:
+                # A fork can point at any commit of its network, with no upload.
+                self._post(
+                    "git/refs", f"create {pinned}", {"ref": f"refs/heads/{pinned}", "sha": base}
+                )
+            except RejectedError:
+                scratch.fetch(self._default)
+                scratch.push(base, pinned)
+        return pinned
+
+    def _position(self, base: str) -> str | None:
+        """Where `base` stands in relation to the default branch; None if GitHub cannot say."""
+        path = f"{self._path}/compare/{quote(self._default)}...{base}"
+        try:
+            what = f"compare {self._default} of {self._name} with {base[:12]}"
+            return str(self._github.get(path, what, {"per_page": 1})["status"])
+        except (GoneError, RejectedError):
+            return None
+
+    def _post(self, endpoint: str, what: str, body: Json) -> None:
+        """For a write that does no harm when it arrives twice."""
+        retried(lambda: self._github.write("POST", f"{self._path}/{endpoint}", what, body))
+
+
+def _plain(text: str | None) -> str:
+    """GitHub may hand text back with other line ends, and an empty body as null."""
+    return (text or "").replace("\r\n", "\n").strip()

@@ -1,0 +1,93 @@
+"""Git over HTTPS: credentials, and failures put in our words."""
+
+import base64
+import os
+import re
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from triage.errors import InputError, TriageError
+from triage.git import GitError, Repository
+from triage.github.addresses import token
+from triage.github.faults import BadTokenError, GoneError, OutageError
+from triage.github.retries import retried
+from triage.settings import Settings
+
+
+class BranchMovedError(InputError):
+    """Someone pushed between our look and our push."""
+
+
+def git_variables(settings: Settings, clone_url: str) -> dict[str, str]:
+    """Configuration by environment, so that the token is in no URL, argument or file."""
+    options = {
+        "credential.helper": "",
+        "core.hooksPath": os.devnull,
+        # A transfer that stalls would otherwise hang for ever.
+        "http.lowSpeedLimit": "1",
+        "http.lowSpeedTime": "300",
+        # Maintenance in the background would outlive our lock.
+        "gc.autoDetach": "false",
+    }
+    pairs = list(options.items())
+    if secret := token(settings):
+        site = urlsplit(clone_url)
+        key = f"http.{site.scheme}://{site.netloc}/.extraHeader"
+        login = base64.b64encode(f"x-access-token:{secret}".encode()).decode()
+        # The empty value drops any header that the user's configuration has for this site.
+        pairs += [(key, ""), (key, f"Authorization: Basic {login}")]
+    return _as_variables(pairs) | {"GIT_ASKPASS": "", "GIT_LFS_SKIP_SMUDGE": "1"}
+
+
+def transfer(repository: Repository, what: str, *arguments: str, stdin: str | None = None) -> str:
+    """Run a git command that may use the network and is safe to repeat."""
+
+    def attempt() -> str:
+        try:
+            return repository.git(*arguments, stdin=stdin)
+        except GitError as error:
+            raise _translated(what, str(error)) from None
+
+    return retried(attempt)
+
+
+def _as_variables(pairs: list[tuple[str, str]]) -> dict[str, str]:
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    variables = {"GIT_CONFIG_COUNT": str(first + len(pairs))}
+    for index, (key, value) in enumerate(pairs, first):
+        variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return variables
+
+
+def _translated(what: str, said: str) -> TriageError:
+    brief = said.partition(" hint:")[0][:300]
+    known: Mapping[str, TriageError] = {
+        r"could not read Username|Authentication failed|error: 401": BadTokenError(
+            f"cannot {what}: GitHub wants a valid token; set GITHUB_TOKEN to one"
+        ),
+        r"error: 403": InputError(
+            f"cannot {what}: the token has no permission; see docs/github.md for what it needs"
+        ),
+        r"refusing to allow .* workflow": InputError(
+            f"cannot {what}: the commits below ours change a workflow; "
+            "bring the review repository up to date, or give the token the workflow scope"
+        ),
+        r"\(fetch first\)|\(non-fast-forward\)|cannot lock ref .* (is at|already exists)": (
+            BranchMovedError(f"cannot {what}: someone has just pushed to it; run this again")
+        ),
+        r"shallow update not allowed": InputError(
+            f"cannot {what}: the checkout is shallow and the review repository lacks its history; "
+            "run git fetch --unshallow in it"
+        ),
+        r"\[remote rejected\]": InputError(
+            f"cannot {what}: {brief}; check the repository's branch rules"
+        ),
+        r"not our ref|couldn't find remote ref|unadvertised object|repository .* not found": (
+            GoneError(f"cannot {what}: GitHub does not have it; check the name", "not found")
+        ),
+        r"unable to access|RPC failed|early EOF|hung up|unexpected disconnect": OutageError(
+            what, brief
+        ),
+    }
+    found = (error for pattern, error in known.items() if re.search(pattern, said))
+    return next(found, GitError(f"cannot {what}: {brief}"))

@@ -1,0 +1,38 @@
+"""The one retry policy, for the API, downloads and git alike."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
+
+from triage.github.faults import OutageError, RateLimitError
+
+ATTEMPTS = 4
+FIRST_PAUSE_SECONDS = 0.5
+# A longer rate limit is reported with its end, and the caller decides whether to wait.
+LONGEST_PAUSE_SECONDS = 20
+
+Result = TypeVar("Result")
+
+
+def retried(action: Callable[[], Result]) -> Result:
+    """Run `action` until it gets through. One that writes must first look for its own result."""
+    policy = Retrying(
+        retry=retry_if_exception(_passes),
+        wait=_pause,
+        stop=stop_after_attempt(ATTEMPTS),
+        reraise=True,
+    )
+    return policy(action)
+
+
+def _passes(error: BaseException) -> bool:
+    if isinstance(error, RateLimitError):
+        return error.seconds <= LONGEST_PAUSE_SECONDS
+    return isinstance(error, OutageError)
+
+
+def _pause(state: RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    asked = error.seconds if isinstance(error, RateLimitError) else 0
+    return max(asked, FIRST_PAUSE_SECONDS * 2.0 ** (state.attempt_number - 1))
