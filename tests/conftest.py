@@ -1,7 +1,10 @@
+from contextlib import ExitStack
+
 import pytest
 from hypothesis import settings
 
 from tests.projects import Project
+from tests.standin_github.fixture import github  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -19,3 +22,12 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def case_for(project, home):
+    """`case_for(node_id)` opens a Case on the project's HEAD; see tests/benches.py."""
+    from tests.benches import open_case
+
+    with ExitStack() as cases:
+        yield lambda test, **more: cases.enter_context(open_case(project, test, home, **more))

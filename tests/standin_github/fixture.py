@@ -1,0 +1,25 @@
+"""The `github` fixture."""
+
+import pytest
+
+from triage.github import retries
+
+
+@pytest.fixture
+def github(tmp_path, monkeypatch):
+    """A running stand-in that the product uses, here and in child processes.
+
+    It sets TRIAGE_CONFIG, so add settings with `github.configure`.
+    """
+    from tests.standin_github.server import StandInGitHub
+
+    server = StandInGitHub(tmp_path / "github")
+    monkeypatch.setenv("GITHUB_API_URL", server.url)
+    monkeypatch.setenv("GITHUB_TOKEN", server.token)
+    monkeypatch.setenv("TRIAGE_CONFIG", str(server.configuration))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(retries, "FIRST_PAUSE_SECONDS", 0)
+    yield server
+    server.stop()
+    problems = server.problems + server.blobs.problems
+    assert not problems, "\n".join(problems)

@@ -1,0 +1,56 @@
+"""A repository, its refs and comparisons between commits."""
+
+from tests.standin_github.calls import found
+from tests.standin_github.web import HttpError, Response
+
+
+def get_repository(call):
+    return Response(200, call.show.repository(call.repo))
+
+
+def compare(call, basehead):
+    git = call.repo.git
+    base, head = (found(git.resolve(name)) for name in basehead.split("..."))
+    fork_point = found(git.git("merge-base", base, head, allowed=(0, 1)).strip() or None)
+    if call.request.headers["Accept"] == "application/vnd.github.diff":
+        diff = git.git("diff-tree", "-p", "-M", fork_point, head).encode(errors="surrogateescape")
+        if len(diff) > call.github.largest_diff:
+            raise HttpError(422, "Server Error: Sorry, this diff is taking too long to generate.")
+        return Response(200, diff, {"Content-Type": "application/vnd.github.diff"})
+    ahead = git.git("rev-list", "--reverse", f"{base}..{head}").split()
+    behind = int(git.git("rev-list", "--count", f"{head}..{base}"))
+    page, headers = call.page(ahead)
+    body = call.show.comparison(call.repo, base, fork_point, len(ahead), behind, page)
+    return Response(200, body, headers)
+
+
+def create_ref(call):
+    call.need("contents")
+    name, sha = call.request.json["ref"], call.request.json["sha"]
+    if call.repo.git.resolve(name):
+        raise HttpError(422, "Reference already exists")
+    if not call.repo.git.resolve(sha):
+        raise HttpError(422, "Object does not exist")
+    call.repo.git.git("update-ref", name, sha)
+    return Response(201, call.show.ref(call.repo, name, sha))
+
+
+def merge_upstream(call):
+    call.need("contents")
+    repo, branch = call.repo, call.request.json["branch"]
+    if repo.parent is None:
+        raise HttpError(422, "This repository is not a fork")
+    ours, theirs = repo.tip(branch), repo.parent.tip(branch)
+    common = repo.git.git("merge-base", ours, theirs).strip()
+    assert common in (ours, theirs), "GitHub would put a merge commit on the user's branch"
+    if common != theirs:
+        repo.git.git("update-ref", f"refs/heads/{branch}", theirs)
+    return Response(200, {"merge_type": "none" if common == theirs else "fast-forward"})
+
+
+ROUTES = {
+    ("GET", ""): get_repository,
+    ("GET", "/compare/{basehead}"): compare,
+    ("POST", "/git/refs"): create_ref,
+    ("POST", "/merge-upstream"): merge_upstream,
+}

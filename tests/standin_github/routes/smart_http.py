@@ -1,0 +1,47 @@
+"""Clones, fetches and pushes, served by git's own CGI program."""
+
+import os
+import subprocess
+from email.parser import BytesHeaderParser
+from urllib.parse import urlencode
+
+from tests.standin_github.web import Response
+
+_CONFIGURATION = ("uploadpack.allowFilter=true", "uploadpack.allowAnySHA1InWant=true")
+
+
+def serve_git(request, repo, rest, signed_in):
+    pushing = "git-receive-pack" in (rest.lstrip("/"), request.query.get("service"))
+    if not signed_in and (pushing or repo is None or repo.private):
+        return challenge()
+    if repo is None:
+        return _plain(404, "Repository not found.")
+    if pushing and ("contents" not in repo.permissions or repo.archived):
+        return _plain(403, f"Permission to {repo.name}.git denied.")
+    variables = {
+        "PATH": os.environ["PATH"],
+        "GIT_PROJECT_ROOT": str(repo.path),
+        "GIT_HTTP_EXPORT_ALL": "1",
+        "PATH_INFO": rest,
+        "REQUEST_METHOD": request.method,
+        "QUERY_STRING": urlencode(request.query),
+        "CONTENT_TYPE": request.headers.get("Content-Type", ""),
+        "CONTENT_LENGTH": str(len(request.body)),
+        "HTTP_CONTENT_ENCODING": request.headers.get("Content-Encoding", ""),
+        "HTTP_GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),
+        "REMOTE_USER": "x-access-token" if signed_in else "",
+    }
+    options = [word for setting in _CONFIGURATION for word in ("-c", setting)]
+    command = ["git", *options, "http-backend"]
+    done = subprocess.run(command, input=request.body, env=variables, capture_output=True)
+    head, _, body = done.stdout.partition(b"\r\n\r\n")
+    headers = dict(BytesHeaderParser().parsebytes(head))
+    return Response(int(headers.pop("Status", "200")[:3]), body, headers)
+
+
+def challenge():
+    return Response(401, b"", {"WWW-Authenticate": 'Basic realm="GitHub"'})
+
+
+def _plain(status, text):
+    return Response(status, text.encode(), {"Content-Type": "text/plain"})
