@@ -31,6 +31,35 @@ class RepositorySettings(Section):
     artifact_url: str | None = None
     hud_url: str | None = None
     pythons: tuple[str, ...] = ()
+    # Set for every run, under CI's own.
+    variables: dict[str, str] = {}
+    # Shell commands, run from the checkout's root.
+    prepare: str | None = None
+    lint: str | None = None
+    benchmark: str | None = None
+    # How much worse a benchmark may get before its expected value is no longer refreshed.
+    benchmark_ceiling: float = Field(default=0.1, ge=0)
+
+
+class SandboxSettings(Section):
+    enabled: bool = True
+    # Further folders that tests may read.
+    readable: tuple[str, ...] = ()
+    # Run patches from a model or a pull request even where there is no sandbox.
+    allow_unsandboxed: bool = False
+
+
+class ProfileSettings(Section):
+    # Patterns of names: CI's variables that runs do not get, and ours that they do.
+    withheld_variables: tuple[str, ...] = ()
+    host_variables: tuple[str, ...] = ()
+    # Packages that are slow to import and need a build, even when the checkout holds them.
+    libraries: tuple[str, ...] = ()
+    # Patterns of folder names.
+    compile_caches: tuple[str, ...] = ()
+    # By label. A name with a dot is a Python attribute or function; any other, a variable.
+    switches: dict[str, dict[str, bool | int | float | str]] = {}
+    thread_variables: tuple[str, ...] = ()
 
 
 class EvidenceSettings(Section):
@@ -49,6 +78,8 @@ class EvidenceSettings(Section):
 class Configuration(Section):
     limits: Limits = Limits()
     evidence: EvidenceSettings = EvidenceSettings()
+    sandbox: SandboxSettings = SandboxSettings()
+    profile: ProfileSettings = ProfileSettings()
     repositories: dict[str, RepositorySettings] = {}
 
     def repository(self, name: str | None) -> RepositorySettings:

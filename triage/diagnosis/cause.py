@@ -1,0 +1,62 @@
+"""What the experiments showed. It is stored as JSON, so a new field needs a default."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from triage.diagnosis.findings.expectation import Refresh
+from triage.diagnosis.findings.leak import Leaks
+from triage.diagnosis.findings.rounding import Rounding
+from triage.jobs.arms import Arm, Tally
+from triage.jobs.experiments import Turn
+
+CauseKind = Literal[
+    "stale-cache",
+    "order-dependence",
+    "randomness",
+    "hash-order",
+    "timing",
+    "resource",
+    "environment",
+    "tolerance",
+    "outdated-expectation",
+    "regression",
+    "unknown",
+]
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """The commit at which the verdict changed."""
+
+    commit: str
+    parent: str
+    subject: str
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: CauseKind
+    # The runs under the fewest conditions that make it fail; `failing.arm` repeats them.
+    failing: Tally
+    # The same but for the cause, where one was found that turns the failure off.
+    control: Tally | None = None
+    # The conditions under which it first failed, usually CI's whole order.
+    as_found: Arm | None = None
+    # What was varied without turning the failure off.
+    ruled_out: tuple[Tally, ...] = ()
+    # Node ids, or a file whose import is enough.
+    polluters: tuple[str, ...] = ()
+    prerequisites: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+    # The places, such as `home/.cache/tool`, whose files from an earlier run make it fail.
+    cache_places: tuple[str, ...] = ()
+    # The generators that it draws from unseeded, as the probe's `seeds` instrument names them.
+    random_sources: tuple[str, ...] = ()
+    leaks: Leaks | None = None
+    rounding: Rounding | None = None
+    refresh: Refresh | None = None
+    turn: Turn | None = None
+    culprit: Culprit | None = None
+    peak_memory_mib: int | None = None
+    peak_device_mib: int | None = None

@@ -1,0 +1,1 @@
+"""Stored details of a cause, apart from the experiments that find them."""

@@ -1,0 +1,87 @@
+"""The job boundary: all that a runner is told, and all that it may do in return."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from triage.jobs.experiments import Answer, Experiment
+from triage.jobs.trials import Trial, Verdict
+from triage.logs.model import FailureKind
+from triage.profile import Profile
+from triage.settings import Limits, RepositorySettings, SandboxSettings
+from triage.source.sites import Site
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Expected:
+    """The failure under investigation, as a run's record must show it to count."""
+
+    kind: FailureKind | None
+    exception: str | None
+    message: str | None
+    # The statements on the way to it, outermost first, as they stand at `commit`.
+    sites: tuple[Site, ...]
+    commit: str
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    path: str
+    version: str
+    # A digest of what is installed.
+    packages: str = ""
+    # Where it and its packages live.
+    folders: tuple[str, ...] = ()
+    user_base: str | None = None
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """What stays the same for all of an investigation's jobs."""
+
+    interpreters: tuple[Interpreter, ...]
+    limits: Limits
+    repository: RepositorySettings
+    sandbox: SandboxSettings
+    profile: Profile
+
+    def interpreter(self, path: str) -> Interpreter:
+        return next(known for known in self.interpreters if known.path == path)
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    version: int
+    experiment: str
+    parameters: dict[str, Any]
+    workplace: Workplace
+    # Without one, any failure counts.
+    expected: Expected | None = None
+    # Runner time left; a job that needs more raises BudgetSpent.
+    seconds: float | None = None
+    # Trials that need not be run again.
+    done: tuple[Trial, ...] = ()
+
+
+class BudgetSpent(Exception):
+    """The investigation's runner time is used up."""
+
+
+class Sink(Protocol):
+    """Takes a job's progress as it is made."""
+
+    def working_on(self, label: str) -> None: ...
+
+    def finished(self, trial: Trial, verdict: Verdict, label: str, output: str) -> None: ...
+
+
+class Executor(Protocol):
+    def __call__(self, spec: JobSpec, sink: Sink) -> Any:
+        """Carry out the job, and return its answer as JSON."""
+
+
+class Bench(Protocol):
+    """How the deciding side gets an experiment done. A stored answer is returned at once."""
+
+    def run(self, experiment: Experiment[Answer], expected: Expected | None = None) -> Answer: ...

@@ -1,0 +1,123 @@
+"""One run of a test: the conditions that go in, and the records that come out."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from triage.logs.model import Frame
+
+# In a variable's value, these stand for the run's own folders.
+CHECKOUT, SCRATCH = "{{checkout}}", "{{tmp}}"
+
+Outcome = Literal["passed", "failed", "skipped", "xfailed", "crashed", "timed-out"]
+# "failed" is the failure under investigation; any other is "failed-otherwise".
+Verdict = Literal["passed", "failed", "failed-otherwise", "skipped", "not-run"]
+
+
+@dataclass(frozen=True)
+class IssueReference:
+    repository: str | None
+    number: int
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """All that decides a run. Equal conditions are never run twice."""
+
+    commit: str
+    python: str
+    # The node id that is judged, and the tests that run before it in the same process.
+    target: str = ""
+    before: tuple[str, ...] = ()
+    # Further files to import. With `whole_files`, all tests of all the files run, in their order.
+    files: tuple[str, ...] = ()
+    whole_files: bool = False
+    collect_only: bool = False
+    framework: Literal["pytest", "unittest"] = "pytest"
+    # Run in place of any test.
+    command: tuple[str, ...] = ()
+    # Diffs, applied in order. Then the skips that cite these issues are lifted, moving no line.
+    patches: tuple[str, ...] = ()
+    lift: tuple[IssueReference, ...] = ()
+    # The working folder and the import path, relative to the checkout.
+    folder: str = ""
+    import_paths: tuple[str, ...] = ("",)
+    variables: dict[str, str] = field(default_factory=dict)
+    seed: int = 0
+    hash_seed: int = 0
+    # Earlier runs in other processes whose files stay, bar those in the places to `forget`.
+    warm_runs: int = 0
+    forget: tuple[str, ...] = ()
+    # Options for the probe's instruments, by name.
+    instruments: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # A new interpreter, not a fork of one that has the libraries loaded.
+    fresh: bool = False
+    # No other run shares the machine.
+    undisturbed: bool = False
+    # Shortens the configured deadline.
+    seconds: float | None = None
+    # Tells repeats apart.
+    repeat: int = 0
+
+    @property
+    def test_files(self) -> tuple[str, ...]:
+        names = [test.partition("::")[0] for test in (*self.before, self.target) if test]
+        return tuple(dict.fromkeys([*self.files, *names]))
+
+
+@dataclass(frozen=True)
+class Error:
+    exception: str | None
+    message: str = ""
+    is_assertion: bool = False
+    # Outermost first. Files in the checkout have relative paths.
+    frames: tuple[Frame, ...] = ()
+
+
+@dataclass(frozen=True)
+class Record:
+    """What became of one test."""
+
+    test: str
+    outcome: Outcome
+    seconds: float = 0
+    reason: str | None = None
+    # Each error is followed by those that it wraps.
+    errors: tuple[Error, ...] = ()
+
+
+@dataclass(frozen=True)
+class Build:
+    """What a run really imported."""
+
+    torch_version: str | None = None
+    torch_commit: str | None = None
+    # The checkout's packages that came from somewhere else, and from where.
+    shadowed: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Trial:
+    key: str
+    conditions: Conditions
+    records: tuple[Record, ...] = ()
+    collected: tuple[str, ...] = ()
+    # Why tests could not run: a file that does not import, a patch that does not apply.
+    problem: str | None = None
+    status: int | None = None
+    # For a command; other runs' output goes only to the sink.
+    output_tail: str = ""
+    observations: dict[str, Any] = field(default_factory=dict)
+    left_behind: tuple[str, ...] = ()
+    build: Build = Build()
+    forked: bool = False
+    sandboxed: bool = False
+    seconds: float = 0
+    peak_memory_mib: int | None = None
+    peak_device_mib: int | None = None
+
+    @property
+    def record(self) -> Record | None:
+        """The target's own record, not that of its earlier run as a polluter."""
+        target = self.conditions.target
+        own = [record for record in self.records if record.test == target]
+        return own[-1] if len(own) > self.conditions.before.count(target) else None

@@ -1,0 +1,53 @@
+"""What the gate is given and what it answers. These are stored, so a new field needs a default."""
+
+from dataclasses import dataclass
+
+from triage.jobs.arms import Tally
+
+
+@dataclass(frozen=True)
+class Submission:
+    # A diff against main.
+    patch: str
+    # What its author says of it: a pull request's title and body, and commit messages.
+    words: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Unreproduced:
+    """There is an issue, but no failing run to set the patch against."""
+
+    reason: str
+    # False if the test could not be tried at all, as on missing hardware.
+    tried: bool
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    # None if the check could not be made.
+    passed: bool | None
+    # Plain text: the evidence, in a sentence or two.
+    detail: str
+    # Whether a check that could not be made refuses the patch.
+    essential: bool = False
+    # The keys of the trials behind it.
+    runs: tuple[str, ...] = ()
+
+    @property
+    def refuses(self) -> bool:
+        return self.passed is False or (self.passed is None and self.essential)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    checks: tuple[Check, ...]
+    # Under the failing conditions, without and with the patch.
+    before: Tally | None = None
+    after: Tally | None = None
+    # Measurements that block nothing, a sentence each.
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def accepted(self) -> bool:
+        return not any(check.refuses for check in self.checks)

@@ -1,0 +1,109 @@
+"""Find the commit at which a test's verdict changed."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Literal
+
+from triage.jobs.arms import Arm, Tally
+from triage.jobs.experiments import Bisect, Turn
+from workers.lab import Lab
+
+# "absent": the test does not exist yet. "unknown": it cannot run, or fails in another way.
+State = Literal["failed", "passed", "absent", "unknown"]
+MOST_COMMITS = 50_000
+MOST_SKIPPED = 24
+
+
+class _Bisection:
+    def __init__(self, lab: Lab, request: Bisect) -> None:
+        self.lab, self.arm, self.now = lab, request.arm, request.now
+        tip = request.arm.conditions.commit
+        span = [f"{request.since}..{tip}"] if request.since else [tip]
+        listed = lab.source.git("rev-list", "--first-parent", f"-{MOST_COMMITS}", *span)
+        # Newest first.
+        self.history = listed.split() + ([request.since] if request.since else [])
+        self.states: dict[int, State] = {0: request.now}
+        if request.since:
+            self.states[len(self.history) - 1] = "passed" if self.now == "failed" else "failed"
+
+    def arm_at(self, index: int) -> Arm:
+        commit = self.history[index]
+        return self.arm.but(f"at {commit[:10]}", commit=commit)
+
+    def tally(self, index: int) -> Tally:
+        return self.lab.tally(self.arm_at(index), until=["failed", "not-run", "skipped"])
+
+    def state(self, index: int) -> State:
+        if index not in self.states:
+            self.states[index] = self._state_of(index, self.tally(index))
+        return self.states[index]
+
+    def _state_of(self, index: int, tally: Tally) -> State:
+        if tally.failed:
+            return "failed"
+        if tally.always_passed:
+            return "passed"
+        file = self.arm.conditions.target.partition("::")[0]
+        if file not in self.lab.source.at(self.history[index]).paths:
+            return "absent"
+        not_collected = tally.count("not-run") and (tally.problem or "").startswith("no test ran")
+        return "absent" if not_collected else "unknown"
+
+    def bounds(self) -> tuple[int, int | None]:
+        """The oldest commit known to be as the tip is, and the nearest older one that differs."""
+        differing = [i for i, state in self.states.items() if state not in (self.now, "unknown")]
+        other = min(differing, default=None)
+        alike = (i for i, state in self.states.items() if state == self.now)
+        return max(i for i in alike if other is None or i < other), other
+
+    def look_back(self) -> None:
+        """In growing steps, until a commit differs or history ends."""
+        step, last = 1, len(self.history) - 1
+        while self.bounds()[1] is None and last not in self.states:
+            self.state(min(step, last))
+            step *= 4
+
+    def narrow(self) -> None:
+        while list(self.states.values()).count("unknown") < MOST_SKIPPED:
+            alike, other = self.bounds()
+            end = len(self.history) if other is None else other
+            # Commits that cannot run split the range; the widest stretch is halved first.
+            known = [alike, *sorted(i for i in self.states if alike < i < end), end]
+            start, stop = max(pairwise(known), key=lambda s: s[1] - s[0])
+            if stop - start == 1:
+                return
+            self.state((start + stop) // 2)
+
+    def confirmed(self, index: int) -> Turn:
+        forked = [self.tally(index), self.tally(index + 1)]
+        failing = next(filter(None, (tally.first("failed") for tally in forked)), None)
+        again = [
+            replace(tally.arm, runs=min(tally.arm.runs, 3), vary=(), conditions=conditions)
+            for tally in forked
+            if failing
+            for conditions in [replace(failing, commit=tally.arm.conditions.commit, fresh=True)]
+        ]
+        fresh = self.lab.tallies(again, until=["failed"])
+        states = [self._state_of(index + offset, tally) for offset, tally in enumerate(fresh)]
+        pair = tuple(self.history[index : index + 2])
+        if states != [self.states[index], self.states[index + 1]]:
+            return Turn(gap="unconfirmed", candidates=pair[:1])
+        tallies = tuple(tally.plus(more) for tally, more in zip(forked, fresh, strict=True))
+        return Turn(pair[0], pair[1], tallies, oldest=pair[0])
+
+
+def bisect(lab: Lab, request: Bisect) -> Turn:
+    bisection = _Bisection(lab, request)
+    if lab.trial(bisection.tally(0).runs[0]).build.shadowed:
+        return Turn(gap="other-build")
+    bisection.look_back()
+    bisection.narrow()
+    alike, other = bisection.bounds()
+    oldest = bisection.history[alike]
+    if other is not None and bisection.states[other] != "absent":
+        if other == alike + 1:
+            return bisection.confirmed(alike)
+        suspects = tuple(bisection.history[alike:other])
+        return Turn(gap="cannot-run", candidates=suspects, oldest=oldest)
+    reached_the_start = alike + 1 == (len(bisection.history) if other is None else other)
+    return Turn(gap="never-differed" if reached_the_start else "cannot-run", oldest=oldest)

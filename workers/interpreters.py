@@ -1,0 +1,55 @@
+"""Ask an interpreter what it is."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from triage.codec import load
+from triage.errors import InputError
+from triage.jobs.experiments import Devices
+from triage.jobs.spec import Interpreter
+from triage.profile import Profile
+
+PROBE = Path(__file__).with_name("probe")
+BOOT = PROBE / "boot.py"
+_SECONDS = 180
+
+
+def _ask(python: str, subject: str, profile: Profile) -> Any:
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if name in ("PATH", "HOME") or name.startswith("PYENV_") or profile.takes_from_host(name)
+    }
+    command = [python, str(BOOT), "describe", subject]
+    try:
+        done = subprocess.run(
+            command, env=variables, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise InputError(f"cannot run {python}: {error}; give --python a working one") from None
+    try:
+        return json.loads(done.stdout.splitlines()[-1])
+    except (IndexError, ValueError):
+        said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise InputError(
+            f"{python} is not a working Python 3.9 or later ({said or 'it printed nothing'}); "
+            "give --python one that is"
+        ) from None
+
+
+def describe(python: str, profile: Profile) -> Interpreter:
+    path = shutil.which(os.path.expanduser(python))
+    if path is None:
+        raise InputError(f"no interpreter at {python}; give --python the path of a Python")
+    description = _ask(os.path.abspath(path), "interpreter", profile)
+    if not description.pop("has_pytest"):
+        raise InputError(f"{python} has no pytest; install it with: {python} -m pip install pytest")
+    return load(Interpreter, description)
+
+
+def list_devices(python: str, profile: Profile) -> Devices:
+    return load(Devices, {"devices": _ask(python, "devices", profile)})

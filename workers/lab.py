@@ -1,0 +1,101 @@
+"""What an experiment works with: runs that are judged, stored, budgeted and never repeated."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import cache
+
+from triage.codec import digest
+from triage.jobs.arms import Arm, Run, Tally
+from triage.jobs.matching import Matcher
+from triage.jobs.spec import BudgetSpent, JobSpec, Sink
+from triage.jobs.trials import Conditions, Trial, Verdict
+from workers.pool import Pool
+
+
+class Lab:
+    def __init__(self, spec: JobSpec, sink: Sink, pool: Pool) -> None:
+        self.workplace, self.source, self.size = spec.workplace, pool.source, pool.size
+        self._sink, self._pool = sink, pool
+        self._seconds_left = spec.seconds
+        self._trials = {trial.key: trial for trial in spec.done}
+        self.verdict = Matcher(spec.expected, cache(pool.source.at)).verdict
+
+    def run(self, batch: Sequence[tuple[str, Conditions]]) -> list[Trial]:
+        """The trials for (label, conditions) pairs, in their order."""
+        keys = [digest(conditions) for _, conditions in batch]
+        new = {key: pair for key, pair in zip(keys, batch, strict=True) if key not in self._trials}
+        if new:
+            self._check_budget()
+            self._sink.working_on(next(iter(new.values()))[0])
+        with closing(self._pool.run([conditions for _, conditions in new.values()])) as finished:
+            for trial, output in finished:
+                self._trials[trial.key] = trial
+                self._sink.finished(trial, self.verdict(trial), new.pop(trial.key)[0], output)
+                if self._seconds_left is not None:
+                    self._seconds_left -= trial.seconds
+                if new:
+                    self._check_budget()
+        return [self._trials[key] for key in keys]
+
+    def _check_budget(self) -> None:
+        if self._seconds_left is not None and self._seconds_left <= 0:
+            raise BudgetSpent
+
+    def trial(self, run: Run) -> Trial:
+        return self._trials[run.key]
+
+    def tallies(self, arms: Sequence[Arm], until: Sequence[Verdict] = ()) -> list[Tally]:
+        """Run the arms in turns; each stops early at a verdict in `until`."""
+        tallies = [Tally(arm) for arm in arms]
+        while turn := list(self._next_turn(tallies, until)):
+            trials = self.run([(arms[i].label, arms[i].attempt(number)) for i, number in turn])
+            for (index, number), trial in zip(turn, trials, strict=True):
+                tallies[index] = self._counted(tallies[index], trial, number)
+        return tallies
+
+    def tally(self, arm: Arm, until: Sequence[Verdict] = ()) -> Tally:
+        return self.tallies([arm], until)[0]
+
+    def _next_turn(
+        self, tallies: list[Tally], until: Sequence[Verdict]
+    ) -> Iterator[tuple[int, int]]:
+        """(arm, attempt) pairs. Turns grow, so that cheap runs keep all slots busy."""
+        counts = [self._next_count(tally, until) for tally in tallies]
+        for offset in range(max(counts, default=0)):
+            for index, tally in enumerate(tallies):
+                if offset < counts[index]:
+                    yield index, len(tally.runs) + offset
+
+    def _next_count(self, tally: Tally, until: Sequence[Verdict]) -> int:
+        arm, done = tally.arm, len(tally.runs)
+        if any(run.verdict in until for run in tally.runs):
+            return 0
+        if done >= 2 and not (tally.passed or tally.failed or tally.count("failed-otherwise")):
+            return 0
+        count = arm.runs - done
+        if until:
+            count = min(
+                count, 1 if arm.conditions.undisturbed else max(1, min(done, 4 * self.size))
+            )
+        if done < arm.least_runs:
+            return (
+                min(count, arm.least_runs - done) if arm.seconds or arm.needs_randomness else count
+            )
+        trials = [self.trial(run) for run in tally.runs]
+        if arm.needs_randomness and len({str(t.observations.get("seeds")) for t in trials}) == 1:
+            return 0
+        if arm.seconds is not None and trials:
+            # The cheapest, since another may have paid for a preload.
+            each = max(min(trial.seconds for trial in trials), 0.01)
+            count = min(count, max(0, int(arm.seconds / each) - done))
+        return count
+
+    def _counted(self, tally: Tally, trial: Trial, attempt: int) -> Tally:
+        verdict = self.verdict(trial)
+        one = Tally(tally.arm, (Run(trial.key, verdict, attempt, trial.forked),))
+        if verdict == "failed":
+            one = replace(one, failure=trial.record)
+        elif verdict != "passed":
+            one = replace(one, other=trial.record, problem=trial.problem)
+        return tally.plus(one)

@@ -1,0 +1,87 @@
+"""Spread runs over the slots, forking where that pays."""
+
+from collections import Counter
+from collections.abc import Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from pathlib import Path
+
+from triage.git import Repository
+from triage.jobs.spec import Workplace
+from triage.jobs.trials import Conditions, Trial
+from workers.slot import PreloadCosts, Slot, preload_key
+
+Running = dict[Future[tuple[Trial, str]], Slot]
+
+
+class Pool:
+    def __init__(self, workplace: Workplace, source: Repository, folder: Path) -> None:
+        self.workplace, self.source, self.folder = workplace, source, folder
+        self.size = workplace.limits.parallel_runs
+        self._costs = PreloadCosts()
+        self._asked: Counter[str | None] = Counter()
+        self._slots: list[Slot] = []
+        # The sandbox dies with the thread that started it, so these threads last as long as we do.
+        self._threads = ThreadPoolExecutor(self.size)
+
+    def run(self, batch: Sequence[Conditions]) -> Generator[tuple[Trial, str], None, None]:
+        """Yield each trial with its output as it ends."""
+        waiting = [(conditions, preload_key(conditions)) for conditions in batch]
+        self._asked.update(key for _, key in waiting)
+        most = 1 if any(conditions.undisturbed for conditions in batch) else self.size
+        running: Running = {}
+        try:
+            while waiting or running:
+                while len(running) < most and (choice := self._choose(waiting, running)):
+                    slot, index, fork = choice
+                    running[self._threads.submit(slot.run, waiting.pop(index)[0], fork)] = slot
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    del running[future]
+                    yield future.result()
+        finally:
+            while running:
+                for slot in running.values():
+                    slot.interrupt()
+                for future in wait(running, timeout=0.2).done:
+                    del running[future]
+
+    def _choose(
+        self, waiting: list[tuple[Conditions, str | None]], running: Running
+    ) -> tuple[Slot, int, bool] | None:
+        """A free slot, the waiting run that it should take, and whether to fork it."""
+        free = [slot for slot in self._slots if slot not in running.values()]
+        for index, (_, key) in enumerate(waiting):
+            for slot in free:
+                if key in slot.preloaded:
+                    return slot, index, True
+        for index, (_, key) in enumerate(waiting):
+            fork = self._should_preload(key)
+            if not (fork and running) or self._needs_more_slots(key, waiting):
+                return (
+                    min(free, key=lambda s: len(s.preloaded)) if free else self._new(),
+                    index,
+                    fork,
+                )
+        return None
+
+    def _should_preload(self, key: str | None) -> bool:
+        """Not for a one-off, such as another hash seed: it would push out a useful process."""
+        first = not self._costs.startup_seconds
+        return key is not None and key not in self._costs.unsafe and (first or self._asked[key] > 1)
+
+    def _needs_more_slots(
+        self, key: str | None, waiting: list[tuple[Conditions, str | None]]
+    ) -> bool:
+        if key not in self._costs.startup_seconds or key not in self._costs.run_seconds:
+            return True
+        queued = sum(other == key for _, other in waiting)
+        return queued * self._costs.run_seconds[key] > self._costs.startup_seconds[key]
+
+    def _new(self) -> Slot:
+        folder = self.folder / str(len(self._slots))
+        self._slots.append(Slot(self.workplace, self.source, folder, self._costs))
+        return self._slots[-1]
+
+    def close(self) -> None:
+        for slot in self._slots:
+            slot.close()
+        self._threads.shutdown()

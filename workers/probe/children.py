@@ -1,0 +1,116 @@
+"""Start a run's process, hold it to its deadline and output cap, and end all that it started."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import select
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+class Abandoned(Exception):
+    """Whoever started the supervisor has gone, or has asked it to stop."""
+
+
+class _Output:
+    """Keeps the start and the end of a stream."""
+
+    def __init__(self, limit: int) -> None:
+        self.half, self.kept, self.dropped = limit // 2, bytearray(), 0
+
+    def read(self, descriptor: int) -> bool:
+        chunk = os.read(descriptor, 1 << 16)
+        self.kept += chunk
+        excess = len(self.kept) - 2 * self.half
+        if excess > 0:
+            del self.kept[self.half : self.half + excess]
+            self.dropped += excess
+        return bool(chunk)
+
+    def text(self) -> str:
+        gap = f"\n[{self.dropped} bytes left out]\n".encode() if self.dropped else b""
+        return (self.kept[: self.half] + gap + self.kept[self.half :]).decode(errors="replace")
+
+
+def adopt_orphans() -> None:
+    """Have a process that left its group and lost its parent become our child."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _children() -> list[int]:
+    found = []
+    for name in os.listdir("/proc") if os.path.isdir("/proc/self") else ():
+        if name.isdigit():
+            with contextlib.suppress(OSError), open(f"/proc/{name}/stat", "rb") as file:
+                if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                    found.append(int(name))
+    return found
+
+
+def _end_all(group: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                for child in _children():
+                    os.kill(child, signal.SIGKILL)
+                time.sleep(0.002)
+
+
+def _become_child(start: Callable[[], object], output: int, private: tuple[int, ...]) -> None:
+    try:
+        os.setpgid(0, 0)
+        for descriptor in private:
+            os.close(descriptor)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        start()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(127)
+
+
+def supervise(
+    start: Callable[[], object], seconds: float, output_bytes: int, requests: int, replies: int
+) -> dict[str, Any]:
+    """Run `start` in a child. The descriptor `requests` becomes readable if we are abandoned."""
+    reading, writing = os.pipe()
+    child = os.fork()
+    if child == 0:
+        _become_child(start, writing, (reading, requests, replies))
+    os.close(writing)
+    output, watched = _Output(output_bytes), [requests, reading]
+    deadline, late = time.monotonic() + seconds, False
+    try:
+        while not (ended := os.wait4(child, os.WNOHANG))[0]:
+            ready = select.select(watched, [], [], 0.05 if reading in watched else 0.002)[0]
+            if requests in ready:
+                raise Abandoned
+            if reading in ready and not output.read(reading):
+                watched.remove(reading)
+            if time.monotonic() > deadline:
+                # First ask for its stack, to learn where it hangs.
+                os.kill(child, signal.SIGKILL if late else signal.SIGUSR2)
+                deadline, late = time.monotonic() + 0.3, True
+    finally:
+        _end_all(child)
+    while select.select([reading], [], [], 0)[0] and output.read(reading):
+        pass
+    os.close(reading)
+    return {
+        "status": os.waitstatus_to_exitcode(ended[1]),
+        "timed_out": late,
+        "output": output.text(),
+        "peak_memory_mib": ended[2].ru_maxrss >> (20 if sys.platform == "darwin" else 10),
+    }

@@ -1,0 +1,51 @@
+"""Report what the run really imported, and how much device memory it took."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+from ..instrument import Instrument
+
+
+class Attached(Instrument):
+    def observation(self) -> dict[str, Any]:
+        torch: Any = sys.modules.get("torch")
+        version = getattr(torch, "version", None)
+        return {
+            "torch_version": str(getattr(version, "__version__", "")) or None,
+            "torch_commit": getattr(version, "git_version", None),
+            "shadowed": self.shadowed(),
+            "peak_device_mib": _peak_device_mib(torch),
+        }
+
+    def shadowed(self) -> dict[str, str]:
+        """The checkout's own packages that were imported from somewhere else."""
+        found = {}
+        for name, module in list(sys.modules.items()):
+            if "." in name or not self.in_checkout(name):
+                continue
+            origin = getattr(module, "__file__", None)
+            if isinstance(origin, str) and not self.in_tree(origin) and not _is_standard(origin):
+                found[name] = origin
+        return found
+
+    def in_checkout(self, name: str) -> bool:
+        return any(
+            os.path.isfile(os.path.join(self.tree, root, path))
+            for root in ("", "src", "lib", "python")
+            for path in (f"{name}.py", f"{name}/__init__.py")
+        )
+
+
+def _is_standard(origin: str) -> bool:
+    return origin.startswith(os.path.dirname(os.__file__)) and "site-packages" not in origin
+
+
+def _peak_device_mib(torch: Any) -> int | None:
+    for name in ("cuda", "xpu"):
+        backend = getattr(torch, name, None)
+        if backend is not None and backend.is_initialized():
+            return int(max(map(backend.max_memory_allocated, range(backend.device_count())))) >> 20
+    return None

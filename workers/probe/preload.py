@@ -1,0 +1,111 @@
+"""Import, once, the libraries that the test files would import, so that forks need not."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import gc
+import importlib
+import os
+import sys
+from typing import Any
+
+from .instrument import relative_to
+
+DEVICE_FILES = ("/dev/nvidia", "/dev/kfd", "/dev/dri")
+MOST_FILES_FOLLOWED = 200
+
+
+class _Preloader:
+    def __init__(self, tree: str, roots: list[str], libraries: list[str]) -> None:
+        self.tree, self.roots, self.libraries = tree, roots, libraries
+        self.seen: set[str] = set()
+        self.stopped = False
+
+    def follow(self, path: str) -> None:
+        if path in self.seen or len(self.seen) > MOST_FILES_FOLLOWED:
+            return
+        self.seen.add(path)
+        try:
+            with open(path, "rb") as file:
+                body = ast.parse(file.read()).body
+        except (OSError, SyntaxError, ValueError):
+            return
+        for statement in body:
+            # Libraries read variables as they load, so later imports have to wait for this line.
+            self.stopped |= _sets_variables(statement)
+            for name in _imported_names(statement):
+                if not self.stopped:
+                    self.load(name, os.path.dirname(path))
+
+    def load(self, name: str, beside: str) -> None:
+        top = name.partition(".")[0]
+        if top in self.libraries or not self.project_files(top, beside):
+            with contextlib.suppress(Exception):
+                importlib.import_module(name)
+        else:
+            for path in self.project_files(name, beside):
+                self.follow(path)
+
+    def project_files(self, name: str, beside: str) -> list[str]:
+        """The checkout's files and folders that importing `name` goes through."""
+        parts = name.split(".")
+        for root in (beside, *self.roots):
+            stems = [os.path.join(root, *parts[: depth + 1]) for depth in range(len(parts))]
+            paths = [stem + end for stem in stems for end in ("", "/__init__.py", ".py")]
+            if found := list(filter(os.path.exists, paths)):
+                return found
+        return []
+
+
+def _imported_names(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, ast.Import):
+        return [alias.name for alias in statement.names]
+    if isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
+        return [statement.module, *(f"{statement.module}.{item.name}" for item in statement.names)]
+    return []
+
+
+def _sets_variables(statement: ast.stmt) -> bool:
+    if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+        return False
+    text = ast.unparse(statement)
+    return any(use in text for use in ("environ[", "environ.setd", "environ.upd", "putenv("))
+
+
+def holds_a_device() -> bool:
+    """A driver that has been opened does not survive a fork."""
+    torch: Any = sys.modules.get("torch")
+    backends = (getattr(torch, name, None) for name in ("cuda", "xpu"))
+    if any(backend is not None and backend.is_initialized() for backend in backends):
+        return True
+    if not os.path.isdir("/proc/self/fd"):
+        # Elsewhere than on Linux we cannot tell, and system libraries may not survive either.
+        return True
+    for descriptor in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(OSError):
+            if os.readlink(f"/proc/self/fd/{descriptor}").startswith(DEVICE_FILES):
+                return True
+    return False
+
+
+def preload(tree: str, files: list[str], libraries: list[str]) -> list[str]:
+    """Import what `files` need, and return the checkout's files that are now in memory.
+
+    The project's own modules are left for each fork to import, bar the named `libraries`.
+    """
+    roots = [tree, *(entry for entry in sys.path if relative_to(tree, entry))]
+    preloader = _Preloader(tree, roots, libraries)
+    for file in files:
+        parts = file.split("/")
+        for depth in range(len(parts)):
+            preloader.follow(os.path.join(tree, *parts[:depth], "conftest.py"))
+        preloader.follow(os.path.join(tree, file))
+    importlib.import_module(f"{__package__}.under_pytest")
+    # A collection in a fork would otherwise touch, and so copy, every page.
+    gc.freeze()
+    origins = [
+        vars(m).get("__file__") for m in list(sys.modules.values()) if hasattr(m, "__dict__")
+    ]
+    inside = (relative_to(tree, origin) for origin in origins if isinstance(origin, str))
+    return sorted(filter(None, inside))

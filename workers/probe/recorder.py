@@ -1,0 +1,146 @@
+"""Write a run's events as JSON lines, each at once, so that a crash loses none."""
+
+from __future__ import annotations
+
+import faulthandler
+import json
+import os
+import signal
+import time
+import traceback
+from typing import Any
+
+from .instrument import attach, relative_to
+
+MOST_MESSAGE_CHARACTERS = 8000
+MOST_CHAINED_ERRORS = 8
+# A failing part outweighs a skipped one, and a skipped part a passing one.
+SEVERITY = ("passed", "skipped", "xfailed", "failed")
+
+
+class Recorder:
+    def __init__(self, request: dict[str, Any]) -> None:
+        self.request = request
+        self.tree: str = request["tree"]
+        self.descriptor = os.open(request["events"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        self.process = os.getpid()
+        self.instruments = {
+            name: attach(name, options, self.tree)
+            for name, options in request["instruments"].items()
+        }
+        self.test: str | None = None
+        # The target may also run earlier, as its own polluter.
+        self.target_runs_left = request["order"].count(request["target"]) or 1
+        self.catch_crashes()
+        for instrument in self.instruments.values():
+            instrument.process_started()
+
+    def catch_crashes(self) -> None:
+        """Have the stack written out on a fatal signal, and on the one that ends a late run."""
+        stack = os.open(self.request["stack"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        faulthandler.enable(stack, all_threads=False)
+        faulthandler.register(signal.SIGUSR2, stack, all_threads=False)
+
+    def emit(self, event: str, **fields: Any) -> None:
+        # A child that a test forked carries a copy of us.
+        if os.getpid() == self.process:
+            os.write(self.descriptor, _encode({"event": event, **fields}).encode() + b"\n")
+
+    def arrange(self, collected: list[str]) -> list[str]:
+        """The tests to run, in order, of those that were collected."""
+        if self.request["collect_only"]:
+            self.emit("collected", tests=collected)
+            return []
+        for instrument in self.instruments.values():
+            instrument.collected()
+        known = set(collected)
+        return [test for test in self.request["order"] or collected if test in known]
+
+    def started(self, test: str) -> None:
+        self.test, self.outcome = test, ""
+        self.reason: str | None = None
+        self.errors: list[dict[str, Any]] = []
+        self.target_runs_left -= test == self.request["target"]
+        self.is_target = test == self.request["target"] and self.target_runs_left == 0
+        self.emit("started", test=test)
+        for instrument in self.instruments.values():
+            instrument.test_started(test, self.is_target)
+        self.began = _clock()
+
+    def note(self, outcome: str, reason: str | None = None) -> None:
+        if not self.outcome or SEVERITY.index(outcome) > SEVERITY.index(self.outcome):
+            self.outcome, self.reason = outcome, reason
+
+    def failed(self, error: BaseException | None) -> None:
+        self.note("failed")
+        if error is not None and self.test is not None:
+            self.errors += [self.described(link) for link in _chain(error)]
+            for instrument in self.instruments.values():
+                instrument.test_failed(self.test, self.is_target, error)
+
+    def finished(self) -> None:
+        assert self.test is not None
+        seconds = _clock() - self.began
+        for instrument in reversed(self.instruments.values()):
+            instrument.test_finished(self.test, self.is_target)
+        self.emit(
+            "finished",
+            test=self.test,
+            outcome=self.outcome or "skipped",
+            reason=self.reason,
+            seconds=round(seconds, 6),
+            errors=self.errors[:MOST_CHAINED_ERRORS],
+        )
+        self.test = None
+
+    def close(self) -> None:
+        for name, instrument in self.instruments.items():
+            value = instrument.observation()
+            if value is not None:
+                self.emit("observed", name=name, value=value)
+
+    def described(self, error: BaseException) -> dict[str, Any]:
+        frames = [
+            {
+                "file": relative_to(self.tree, frame.filename) or frame.filename,
+                "line": frame.lineno or 0,
+                "function": frame.name,
+                "statement": frame.line,
+            }
+            for frame in traceback.extract_tb(error.__traceback__)
+        ]
+        inside = [index for index, frame in enumerate(frames) if _is_relative(frame["file"])]
+        return {
+            "exception": type(error).__name__,
+            "is_assertion": isinstance(error, AssertionError) or type(error).__name__ == "Failed",
+            "message": _text(error)[:MOST_MESSAGE_CHARACTERS],
+            "frames": frames[inside[0] if inside else 0 :][:200],
+        }
+
+
+# Tests patch these, so hold on to the real ones.
+_clock = time.perf_counter
+_encode = json.JSONEncoder(default=repr).encode
+
+
+def _is_relative(path: Any) -> bool:
+    return not os.path.isabs(path) and not path.startswith("<")
+
+
+def _text(error: BaseException) -> str:
+    try:
+        return str(error).encode(errors="replace").decode()
+    except Exception:
+        return "<the exception cannot be printed>"
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    """The error, then the ones that it wraps."""
+    links: list[BaseException] = []
+    waiting = [error]
+    while waiting and len(links) < MOST_CHAINED_ERRORS:
+        link = waiting.pop(0)
+        links.append(link)
+        members = link.exceptions if hasattr(link, "subgroup") else ()  # type: ignore[attr-defined]
+        waiting += [*members, *filter(None, [link.__cause__])]
+    return links

@@ -1,0 +1,47 @@
+"""One process that runs tests: a new interpreter, or a fork of the supervisor."""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+import sys
+import threading
+import traceback
+from typing import Any, NoReturn
+
+from .recorder import Recorder
+
+
+def run_and_exit(request: dict[str, Any]) -> NoReturn:
+    status = 1
+    try:
+        recorder = Recorder(request)
+        if request["framework"] == "unittest":
+            from .under_unittest import run
+        else:
+            from .under_pytest import run
+        status = run(recorder)
+        recorder.close()
+        _shut_down()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        # Unloading PyTorch takes longer than most tests do.
+        os._exit(status)
+
+
+def _shut_down() -> None:
+    """What a normal exit does that a later run could notice: caches are often written here."""
+    for thread in threading.enumerate():
+        if not thread.daemon and thread is not threading.current_thread():
+            thread.join(0.5)
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+
+
+def main(request_file: str) -> None:
+    with open(request_file, encoding="utf-8") as file:
+        request = json.load(file)
+    run_and_exit(request)

@@ -1,0 +1,102 @@
+"""Serve run requests, a JSON line each way, until standard input closes.
+
+Since the end of that pipe is the signal to stop, runs end even when triage is killed outright.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import sys
+from typing import Any
+
+from .children import Abandoned, adopt_orphans, supervise
+from .scratch import Scratch
+
+BOOT = os.path.join(os.path.dirname(__file__), "boot.py")
+MOST_EVENT_BYTES = 64 << 20
+# Earlier runs get seeds of their own, or they would repeat names that are meant to be unique.
+WARM_SEED_STEP = 1_000_003
+
+
+def _take(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            text = file.read(MOST_EVENT_BYTES)
+    except FileNotFoundError:
+        return ""
+    os.unlink(path)
+    return text
+
+
+class Supervisor:
+    def __init__(self, setup: dict[str, Any], requests: int, replies: int) -> None:
+        self.setup, self.requests, self.replies = setup, requests, replies
+        self.scratch = Scratch(setup["scratch"])
+
+    def serve(self, request: dict[str, Any]) -> dict[str, Any]:
+        self.scratch.reset()
+        left_behind: list[str] = []
+        if request["warm_runs"]:
+            everywhere = Scratch({**self.setup["scratch"], "checkout": self.setup["tree"]})
+            for earlier in range(1, request["warm_runs"] + 1):
+                self.run({**request, "seed": request["seed"] + earlier * WARM_SEED_STEP})
+            left_behind = everywhere.places()
+            everywhere.forget(request["forget"])
+        return {**self.run(request), "left_behind": left_behind}
+
+    def run(self, request: dict[str, Any]) -> dict[str, Any]:
+        files = {name: os.path.join(self.setup["records"], name) for name in ("events", "stack")}
+        instruments = {"seeds": {"seed": request["seed"]}, "usage": {}, **request["instruments"]}
+        request = {**request, **files, "tree": self.setup["tree"], "instruments": instruments}
+        reply = supervise(
+            lambda: self.start(request),
+            request["seconds"],
+            request["output_bytes"],
+            self.requests,
+            self.replies,
+        )
+        return {**reply, **{name: _take(path) for name, path in files.items()}}
+
+    def start(self, request: dict[str, Any]) -> None:
+        os.chdir(os.path.join(self.setup["tree"], request["folder"]))
+        if request["command"]:
+            os.execvp(request["command"][0], request["command"])
+        if self.setup["preload"] is not None:
+            from .run import run_and_exit
+
+            run_and_exit(request)
+        path = os.path.join(self.setup["records"], "request")
+        with open(path, "w", encoding="utf-8") as file:
+            json.dump(request, file)
+        os.execv(sys.executable, [sys.executable, BOOT, "run", path])
+
+
+def main() -> None:
+    # Libraries print as they load, and tests read standard input; neither may touch our pipes.
+    requests, replies = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    reader = os.fdopen(requests, "rb", closefd=False)
+    writer = os.fdopen(replies, "wb", closefd=False)
+
+    def send(reply: dict[str, Any]) -> None:
+        writer.write(json.dumps(reply).encode() + b"\n")
+        writer.flush()
+
+    adopt_orphans()
+    setup = json.loads(reader.readline())
+    ready: dict[str, Any] = {"loaded": [], "can_fork": False}
+    if setup["preload"] is not None:
+        from .preload import holds_a_device, preload
+
+        ready["loaded"] = preload(setup["tree"], setup["preload"], setup["libraries"])
+        ready["can_fork"] = not holds_a_device()
+        sys.stdout.flush()
+    supervisor = Supervisor(setup, requests, replies)
+    with contextlib.suppress(Abandoned, BrokenPipeError):
+        send(ready)
+        for line in reader:
+            send(supervisor.serve(json.loads(line)))
+    os._exit(0)

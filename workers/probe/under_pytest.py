@@ -1,0 +1,93 @@
+"""Run the requested tests, in the requested order, under pytest."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from .instrument import relative_to
+from .recorder import Recorder
+
+# Whatever the project's configuration says: one process, one try each, and no early stop.
+OVERRIDES = {"numprocesses": 0, "dist": "no", "reruns": 0, "maxfail": 0, "forked": False}
+
+
+class Plugin:
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+
+    def name_of(self, item: Any) -> str:
+        """The node id from the repository's root, wherever pytest puts its own."""
+        path = relative_to(self.recorder.tree, str(getattr(item, "path", None) or item.fspath))
+        return f"{path}::{item.nodeid.partition('::')[2]}"
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
+        overrides = {**OVERRIDES, "randomly_seed": self.recorder.request["seed"]}
+        for name, value in overrides.items():
+            if hasattr(config.option, name):
+                setattr(config.option, name, value)
+        if hasattr(config.option, "randomly_reorganize"):
+            config.option.randomly_reorganize = False
+        yield
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.failed:
+            lines = [line for line in report.longreprtext.splitlines() if line.strip()]
+            errors = [line[1:].strip() for line in lines if line.startswith("E ")] or lines
+            self.recorder.emit("problem", text=f"{report.nodeid} cannot be imported: {errors[-1]}")
+        elif report.skipped:
+            self.recorder.emit("problem", text=f"{report.nodeid}: {report.longrepr[-1]}")
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
+        yield
+        # pytest has pointed the fault handler at its own output.
+        self.recorder.catch_crashes()
+        by_name = {self.name_of(item): item for item in items}
+        used = set()
+        items.clear()
+        for name in self.recorder.arrange(list(by_name)):
+            item = by_name[name]
+            if name in used:
+                # An item keeps its fixtures and its instance, so a second run needs a new one.
+                item = next(twin for twin in item.parent.collect() if twin.name == item.name)
+            used.add(name)
+            items.append(item)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
+        self.recorder.started(self.name_of(item))
+        yield
+        self.recorder.finished()
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        error = call.excinfo.value if call.excinfo else None
+        if hasattr(report, "wasxfail"):
+            self.recorder.note("xfailed", str(report.wasxfail))
+        elif report.skipped:
+            self.recorder.note("skipped", str(error))
+        # The exception decides, since a plugin can rewrite the report.
+        elif report.failed or error is not None:
+            self.recorder.failed(error)
+        elif call.when == "call":
+            self.recorder.note("passed")
+
+
+def run(recorder: Recorder) -> int:
+    request = recorder.request
+    files = [os.path.join(request["tree"], name) for name in request["files"]]
+    arguments = ["-q", "--tb=short", "--color=no", "--continue-on-collection-errors"]
+    arguments += [f"--rootdir={request['tree']}", *filter(os.path.exists, files)]
+    if not any(map(os.path.exists, files)):
+        recorder.emit("problem", text=f"{request['files'][-1]} does not exist")
+        return 4
+    sys.path.insert(0, os.getcwd())
+    sys.argv = ["pytest", *arguments]
+    return int(pytest.main(arguments, plugins=[Plugin(recorder)]))
