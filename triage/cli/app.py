@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from triage.cli.explain import explain
 from triage.errors import TriageError
 
 INTERRUPTED = 130
@@ -18,6 +19,7 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback()(lambda: None)
+    app.command()(explain)
     return app
 
 

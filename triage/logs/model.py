@@ -5,6 +5,7 @@ from typing import Literal
 
 FailureKind = Literal["assertion", "exception", "crash", "timeout"]
 Family = Literal["cpu", "cuda", "rocm", "xpu", "mps"]
+System = Literal["linux", "macos", "windows"]
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,14 @@ class Failure:
     # Survives moved lines, paths, addresses and changed values.
     signature: str | None = None
     excerpt: str = ""
+    # What failed where no test did: a test file, a class or a benchmark.
+    subject: str | None = None
+    # The command that PyTorch prints under the message. Log text: never give it to a shell.
+    repro: str | None = None
+    # The first line of each different fault that a later attempt showed.
+    other_faults: tuple[str, ...] = ()
+    # The file inside a zip archive to which `log_line` refers.
+    member: str | None = None
 
 
 @dataclass(frozen=True)
@@ -65,7 +74,7 @@ class Environment:
     job_name: str | None = None
     commit: str | None = None
     python: str | None = None
-    system: Literal["linux", "macos", "windows"] | None = None
+    system: System | None = None
     workspace: str | None = None
     framework: Literal["pytest", "unittest"] | None = None
     variables: dict[str, str] = field(default_factory=dict)

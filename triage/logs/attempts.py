@@ -1,0 +1,86 @@
+"""One failed run as a log shows it, and the process in which it happened."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from triage.logs.causes import kind_of, real_cause
+from triage.logs.lines import Line
+from triage.logs.model import FailureKind
+from triage.logs.numbers import sample_index_in
+from triage.logs.repro import Repro, repro_in
+from triage.logs.tracebacks import Raised, parse_traceback
+from triage.logs.variables import Variables
+
+MOST_MESSAGE_CHARACTERS = 4_000
+MOST_EXCERPT_CHARACTERS = 6_000
+MOST_FRAMES = 200
+
+
+@dataclass
+class Process:
+    framework: Literal["pytest", "unittest"] | None = None
+    python: str | None = None
+    platform: str | None = None
+    rootdir: str | None = None
+    # PyTorch's harness starts every process in test/.
+    under_harness: bool = False
+    variables: Variables = field(default_factory=Variables)
+    member: str | None = None
+
+
+@dataclass
+class Attempt:
+    """Paths, in `test` too, are still as the log spells them."""
+
+    test: str | None
+    log_line: int
+    raised: Raised = field(default_factory=Raised)
+    kind: FailureKind | None = None
+    excerpt: str = ""
+    repro: Repro | None = None
+    sample_index: int | None = None
+    subject: str | None = None
+
+
+def read_attempt(lines: Sequence[Line], printed: Raised | None = None) -> Attempt:
+    """The failure that `lines` print. It has no test yet."""
+    texts = [line.text for line in lines]
+    whole = "\n".join(texts)
+    printed = printed or parse_traceback(texts)
+    real = real_cause(printed)
+    frames = real.frames
+    if len(frames) > MOST_FRAMES:
+        frames = frames[: MOST_FRAMES // 2] + frames[-MOST_FRAMES // 2 :]
+    return Attempt(
+        test=None,
+        log_line=_exception_line(lines, real),
+        raised=Raised(real.exception, real.message[:MOST_MESSAGE_CHARACTERS], frames),
+        kind=kind_of(real),
+        excerpt=_excerpt(whole),
+        repro=repro_in(printed.message) or repro_in(whole),
+        sample_index=sample_index_in(printed.message) if printed.message else None,
+    )
+
+
+def noted(line: Line, kind: FailureKind | None = None, message: str | None = None) -> Attempt:
+    """A failure of which the log has only this line."""
+    return Attempt(None, line.number, Raised(None, message or line.text), kind, line.text)
+
+
+def _exception_line(lines: Sequence[Line], raised: Raised) -> int:
+    opening = raised.message.partition("\n")[0][:60]
+    printed = f"{raised.exception}: {opening}" if opening else raised.exception or ""
+    for line in lines:
+        text = line.text.removeprefix("E ").lstrip()
+        if text.startswith(printed) or (opening and text != line.text.lstrip() and opening in text):
+            return line.number
+    return lines[0].number
+
+
+def _excerpt(text: str) -> str:
+    if len(text) <= MOST_EXCERPT_CHARACTERS:
+        return text
+    head = text[: MOST_EXCERPT_CHARACTERS // 3].rpartition("\n")[0]
+    tail = text[-MOST_EXCERPT_CHARACTERS * 2 // 3 :].partition("\n")[2]
+    return f"{head}\n[...]\n{tail}"

@@ -1,0 +1,82 @@
+"""Full node ids for tests that a log names only in part."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from triage.logs.attempts import Attempt
+from triage.logs.model import Frame
+from triage.logs.paths import ends_with, frames_in_tests, is_test_file, running_test, slashed
+
+# pytest-subtests appends `[message] (parameters)` to the title.
+_SUBTEST = re.compile(r"(.*?[^ ])(?: \[.*\])?(?: \(.*\))?")
+
+
+def title_of(test: str) -> str:
+    """What pytest writes over the test's traceback."""
+    names, bracket, parameters = test.partition("::")[2].partition("[")
+    return names.replace("::", ".") + bracket + parameters
+
+
+class Titles:
+    """Finds the id behind a section's title among those that the same run names in full."""
+
+    def __init__(self, tests: Iterable[str]) -> None:
+        self._tests: dict[str, list[str]] = defaultdict(list)
+        for test in dict.fromkeys(tests):
+            self._tests[title_of(test)].append(test)
+
+    def find(self, title: str, attempt: Attempt) -> str | None:
+        plain = _SUBTEST.fullmatch(title)
+        candidates = self._tests.get(title) or self._tests.get(plain[1] if plain else title)
+        if not candidates:
+            return None
+        if len(candidates) > 1:
+            for test in candidates:
+                file = test.partition("::")[0]
+                if any(ends_with(frame.file, file) for frame in attempt.raised.frames):
+                    return test
+            # Namesakes with no frame of their own are reported in the order of the summary.
+            candidates.append(candidates.pop(0))
+            return candidates[-1]
+        return candidates[0]
+
+    def find_repro(self, attempt: Attempt) -> str | None:
+        if not attempt.repro:
+            return None
+        name = attempt.repro.name
+        titles = [title for title in self._tests if title == name or title.endswith("." + name)]
+        return self.find(titles[0], attempt) if len(titles) == 1 else None
+
+
+def id_from_title(title: str, attempt: Attempt) -> str:
+    plain = _SUBTEST.fullmatch(title)
+    names, bracket, parameters = (plain[1] if plain else title).partition("[")
+    names = names.replace(".", "::") + bracket + parameters
+    frames = attempt.raised.frames
+    frame = running_test(frames) or next(iter(frames_in_tests(frames)), None)
+    file = attempt.repro.file if attempt.repro else frame.file if frame else ""
+    return f"{file}::{names}" if attempt.repro or is_test_file(file) else names
+
+
+def id_from_traceback(attempt: Attempt) -> str | None:
+    if attempt.repro:
+        return f"{attempt.repro.file}::{attempt.repro.name.replace('.', '::', 1)}"
+    frame = running_test(attempt.raised.frames)
+    return f"{frame.file}::{frame.function}" if frame else None
+
+
+def file_of_module(module: str, frames: Sequence[Frame], scripts: Sequence[str]) -> str | None:
+    """The file of a unittest module. `scripts` are those that may have been `__main__`."""
+    files = [slashed(frame.file) for frame in frames]
+    if module != "__main__":
+        tail = module.replace(".", "/") + ".py"
+        return next((file for file in files if ends_with(file, tail)), tail)
+    for script in scripts:
+        if file := next((file for file in files if ends_with(file, script)), None):
+            return file
+    tests = [script for script in scripts if is_test_file(script)]
+    if len(tests) == 1:
+        return tests[0]
+    frame = running_test(frames) or next(iter(frames_in_tests(frames)), None)
+    return frame.file if frame else None

@@ -1,0 +1,187 @@
+"""A log's failures and environment, with every path made relative to the repository."""
+
+import posixpath
+import re
+from dataclasses import dataclass, field, replace
+
+from triage.logs import paths
+from triage.logs.attempts import Process
+from triage.logs.ledger import Ledger, Order, Record
+from triage.logs.machine import Machine
+from triage.logs.model import Environment, Failure, Frame
+from triage.logs.numbers import numbers_in
+from triage.logs.paths import Place
+from triage.logs.repro import SAMPLE_VARIABLE
+from triage.logs.signature import headline, message_shape, signature_of
+
+_DTYPE = r"(?:b?float|u?int|complex|qu?int)\d+\w*|bool"
+# What an issue's title may leave off a test's name.
+_SUFFIX = re.compile(rf"(?:(?:_(?:cpu|cuda|xpu|mps))?(?:_(?:{_DTYPE}))+)?(?:\[.*\])?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class LogReport:
+    environment: Environment = field(default_factory=Environment)
+    failures: tuple[Failure, ...] = ()
+    # Failed runs that came after the limit on failures was reached.
+    left_out: int = 0
+    orders: dict[str, tuple[Order, Place]] = field(default_factory=dict, repr=False)
+
+    def ran_before(self, failure: Failure) -> tuple[str, ...] | None:
+        """The tests before this one in its process, or None if the log does not show them."""
+        if failure.test not in self.orders:
+            return None
+        order, place = self.orders[failure.test]
+        return tuple(place.node_id(test) for test in order.tests[: order.position])
+
+    def failure_of(self, name: str, suite: str | None = None) -> Failure | None:
+        return next(iter(self.failures_of(name, suite)), None)
+
+    def failures_of(self, name: str, suite: str | None = None) -> list[Failure]:
+        """The failures that `name` may stand for, the closest match first."""
+        ranks = [_rank(failure, name, suite) for failure in self.failures]
+        ranked = sorted((rank, at) for at, rank in enumerate(ranks) if rank is not None)
+        return [self.failures[at] for _, at in ranked]
+
+
+def _rank(failure: Failure, name: str, suite: str | None) -> tuple[bool, ...] | None:
+    if failure.test is None:
+        return (True, True) if failure.subject == name else None
+    path, bracket, parameters = failure.test.partition("[")
+    *owners, method = path.split("::")
+    method += bracket + parameters
+    if not (method.startswith(name) and _SUFFIX.fullmatch(method, len(name))):
+        return None
+    if suite:
+        suite = suite.rpartition(".")[2]
+        classes = [owner for owner in owners if not owner.endswith(".py")]
+        stems = [posixpath.basename(owner)[:-3] for owner in owners if owner.endswith(".py")]
+        if suite in (classes or stems):
+            return (method != name, False, failure.flaky)
+        # A title may leave off the device, and a bare traceback does not show the class.
+        if classes and not re.fullmatch(rf"{re.escape(suite)}(?:CPU|CUDA|XPU|MPS)", classes[-1]):
+            return None
+    return (method != name, bool(suite), failure.flaky)
+
+
+def report_of(ledger: Ledger, machine: Machine, last_process: Process) -> LogReport:
+    records = sorted(ledger.records, key=lambda record: record.best.log_line)
+    main = min(records, key=lambda record: (record.flaky, not record.test), default=None)
+    process = main.process if main else last_process
+    variables = process.variables.values()
+    checkouts = [variables.get("GITHUB_WORKSPACE"), machine.facts.get("checkout")]
+    known = [paths.slashed(checkout) for checkout in checkouts if checkout]
+    places = [_place(record, known) for record in records]
+    failures = [_failure(record, place) for record, place in zip(records, places, strict=True)]
+    orders = {
+        failure.test: (record.order, place)
+        for failure, record, place in zip(failures, records, places, strict=True)
+        if failure.test and record.order
+    }
+    workspace, files = _workspace(process, known, []), []
+    if main:
+        workspace = next(
+            at for record, at in zip(records, places, strict=True) if record is main
+        ).workspace
+        files = [paths.slashed(frame.file) for frame in main.best.raised.frames]
+        if repro := main.best.repro:
+            # The index picks one input for a repro; CI ran them all.
+            variables |= {
+                name: value for name, value in repro.variables.items() if "***" not in value
+            }
+            variables.pop(SAMPLE_VARIABLE, None)
+    environment = machine.describe(process, variables, workspace, files)
+    return LogReport(environment, tuple(failures), ledger.left_out, orders)
+
+
+def _workspace(process: Process, known: list[str], files: list[str]) -> str | None:
+    """In a container the checkout is not where the runner has it, so the test's paths decide."""
+    rootdir = paths.slashed(process.rootdir or "")
+    own = [path for path in (rootdir, *files) if paths.is_absolute(path)]
+    own = [path for path in own if not paths.is_library(path)]
+    for checkout in known:
+        if any(paths.within(path, checkout) is not None for path in own):
+            return checkout
+    return (
+        paths.usual_checkout(own)
+        or (paths.above_tests(rootdir) if rootdir in own else None)
+        or (known[0] if known and not own else None)
+    )
+
+
+def _place(record: Record, known: list[str]) -> Place:
+    best, process = record.best, record.process
+    files = [paths.slashed(frame.file) for frame in best.raised.frames]
+    file = paths.slashed((record.test or "").partition("::")[0])
+    workspace = _workspace(process, known, files)
+    absolute = [path for path in files if paths.is_absolute(path) and not paths.is_library(path)]
+    # The same file, spelled in full by a frame, gives away the working directory.
+    directory = None
+    if file and not paths.is_absolute(file) and not file.startswith("."):
+        directory = next(
+            (path[: -len(file) - 1] for path in absolute if path.endswith("/" + file)), None
+        )
+    if workspace is None and directory:
+        workspace = paths.above_tests(directory)
+    if workspace is None:
+        roots = (re.match(r"(.+?)/tests?/", path) for path in absolute)
+        workspace = next((root[1] for root in roots if root), None)
+    folder = paths.within(directory, workspace) if directory else None
+    spellings = [paths.slashed(attempt.test or "") for attempt in record.attempts]
+    is_from_test = process.under_harness or bool(
+        best.repro and best.repro.file in (f"test/{name.partition('::')[0]}" for name in spellings)
+    )
+    if is_from_test and not folder:
+        folder = "test"
+    elif folder is None:
+        folder = paths.within(paths.slashed(process.rootdir or ""), workspace)
+    return Place(workspace, folder or "")
+
+
+def _failure(record: Record, place: Place) -> Failure:
+    best = record.best
+    raised = best.raised
+    frame = _failing_frame(record)
+    numbers = numbers_in(raised.message)
+    shapes = {message_shape(raised.message)}
+    other_faults = []
+    for attempt in record.attempts:
+        shape = message_shape(attempt.raised.message)
+        if attempt.raised.frames and shape not in shapes:
+            shapes.add(shape)
+            other_faults.append(
+                ": ".join(
+                    filter(None, [attempt.raised.exception, headline(attempt.raised.message)])
+                )
+            )
+    failure = Failure(
+        test=place.node_id(record.test) if record.test else None,
+        kind=best.kind,
+        exception=raised.exception,
+        message=raised.message or None,
+        file=place.resolve(frame.file) if frame else None,
+        line=frame.line if frame else None,
+        statement=frame.statement if frame else None,
+        flaky=record.flaky,
+        passed_in_new_process=record.passed_in_new_process,
+        log_line=best.log_line,
+        frames=tuple(replace(frame, file=place.resolve(frame.file)) for frame in raised.frames),
+        numbers=replace(numbers, sample_index=best.sample_index),
+        excerpt=best.excerpt,
+        subject=best.subject,
+        repro=best.repro.command if best.repro else None,
+        other_faults=tuple(other_faults),
+        member=record.process.member,
+    )
+    # With nothing to go on, equal signatures would claim that two faults are one.
+    is_described = failure.exception or failure.message or failure.statement
+    return replace(failure, signature=signature_of(failure)) if is_described else failure
+
+
+def _failing_frame(record: Record) -> Frame | None:
+    frames = record.best.raised.frames
+    file = record.test.partition("::")[0] if record.test else None
+    candidates = paths.frames_in_tests(frames, file)
+    if not candidates and record.test is None:
+        candidates = [frame for frame in frames if not paths.is_library(frame.file)]
+    return candidates[-1] if candidates else None

@@ -1,0 +1,44 @@
+"""The hint that PyTorch appends to a failing test's message."""
+
+import re
+from dataclasses import dataclass
+
+SAMPLE_VARIABLE = "PYTORCH_OPINFO_SAMPLE_INPUT_INDEX"
+
+_OPENING = "To execute this test, run the following from the base repo dir:"
+_COMMAND = re.compile(
+    r"(?P<variables>(?:[A-Z_][A-Z0-9_]*+=\S*+ ++)*+)python[\d.]* +(?P<file>\S+\.py)"
+    r" +(?:-k +)?(?P<name>\S+)"
+)
+
+
+@dataclass(frozen=True)
+class Repro:
+    command: str
+    variables: dict[str, str]
+    file: str
+    # `Class.method`, or the method alone in older releases.
+    name: str
+
+
+def repro_in(text: str) -> Repro | None:
+    after = text.partition(_OPENING)[2][:2000]
+    # KeyError shows its message as a repr, with the line ends spelled out.
+    if after.startswith("\\n"):
+        after = after.replace("\\n", "\n")
+    found = _COMMAND.match(after.lstrip())
+    if not found:
+        return None
+    pairs = (word.partition("=") for word in found["variables"].split())
+    variables = {name: value for name, _, value in pairs}
+    return Repro(found[0], variables, found["file"].replace("\\", "/"), found["name"])
+
+
+def without_repro(message: str) -> str:
+    before, opening, _ = message.partition(_OPENING)
+    if not opening:
+        return message.strip()
+    if before.endswith("\\n\\n"):
+        before = before.removesuffix("\\n\\n")
+        return before + before[0] if before.startswith(("'", '"')) else before
+    return before.strip()

@@ -1,0 +1,347 @@
+"""One pass over a text log: each rule's lines go to the method of the same name."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from triage.logs import plain_report, pytest_report
+from triage.logs.attempts import Attempt, Process, noted
+from triage.logs.job_failures import JobFailures, ending_at
+from triage.logs.ledger import Ledger
+from triage.logs.lines import Line, Scanner, Stretch, clean
+from triage.logs.machine import Machine
+from triage.logs.rules import RULES
+from triage.logs.session import Session, Settlement
+from triage.logs.variables import ASSIGNMENT, Variables, assignments, words_of
+
+_MOST_HEADER_BYTES = 1 << 20
+_HEADER_PART = re.compile(rb"(?:shell: |env:\s|with:\s)")
+_IMAGE = re.compile(rb"  docker-image: (\S+)")
+_PLATFORM = re.compile(r"platform (\S+) -- Python ([\d.]+)")
+_ROOTDIR = re.compile(r"rootdir: (.+?)(?:, (?:configfile|inifile):.*)?")
+_BENCHMARK = re.compile(r"\w+: benchmark \('([^']+)'")
+_LISTED_TEST = re.compile(r"""(['"])([^\s'"]{1,300}::.{1,2000}?)\1(?=, ['"]|\]|$)""")
+# While a test's captured output is printed, only the report's own lines count.
+_OUTSIDE_CAPTURE = {
+    *("section", "banner", "quiet_tally", "captured", "interrupt"),
+    *("step", "step_error", "exit_code", "file_began", "verdict"),
+}
+
+
+class TextLog:
+    def __init__(self, blocks: Iterator[bytes], member: str | None = None) -> None:
+        self.ledger = Ledger()
+        self.machine = Machine()
+        self._job = JobFailures(self.ledger)
+        self._scanner = Scanner(blocks, RULES, self._overflow)
+        self._variables = Variables()
+        self._member = member
+        self._under_harness = False
+        self._file: str | None = None
+        self._session = self._new_session(begun=False)
+        # The latest process to run tests, for the environment of a log with no failure.
+        self.last_process = self._session.process
+        self._failures_since_exit = 0
+        self._cut_short: Attempt | None = None
+        self._nested_runs = 0
+
+    def read(self) -> None:
+        handlers: dict[str, Callable[[], None]] = {
+            rule: getattr(self, f"_on_{rule}") for rule in RULES
+        }
+        while rule := self._scanner.seek():
+            if self._session.in_captured_output and rule not in _OUTSIDE_CAPTURE:
+                self._scanner.skip()
+            else:
+                handlers[rule]()
+        last = self._scanner.behind(1)
+        ending = ending_at(last[0]) if last else None
+        self._end_session(ending if ending and ending.kind == "crash" else None)
+        self._job.close()
+
+    # Sessions
+
+    def _new_session(self, begun: bool) -> Session:
+        process = Process(
+            under_harness=self._under_harness, variables=self._variables, member=self._member
+        )
+        return Session(process, begun, scripts=(f"{self._file}.py",) if self._file else ())
+
+    def _end_progress(self) -> None:
+        if self._session.progress is None:
+            self._session.progress = self._scanner.take()
+
+    def _end_session(self, ending: Attempt | None = None) -> None:
+        self._end_progress()
+        self._settle(self._session, ending)
+        self._scanner.take()
+        self._session = self._new_session(begun=True)
+        self._nested_runs = 0
+
+    def _settle(self, session: Session, ending: Attempt | None) -> None:
+        settlement = Settlement(session, self.ledger, ending)
+        settlement.enter()
+        self._failures_since_exit += settlement.found
+        if settlement.cut_short:
+            self._cut_short = settlement.cut_short
+        elif ending and self._cut_short and self._cut_short.kind is None:
+            self._cut_short.kind = ending.kind
+        if session.process.framework:
+            self.last_process = session.process
+        ended = [step.log_line for step in settlement.steps if step.outcome]
+        if session.tally is not None:
+            self._job.went_on()
+        else:
+            # A passing test can print a traceback too.
+            after = ended[-1] if ended else 0
+            loose = [attempt for attempt in session.loose if attempt.log_line > after]
+            running = settlement.steps and settlement.steps[-1].outcome is None
+            self._job.add_loose([] if running else loose, session.process)
+
+    def _overflow(self, stretch: Stretch) -> None:
+        """A run too long to keep whole gives up its order, but none of its outcomes."""
+        session = self._session
+        if session.progress is None:
+            session.begun = False
+            self._settle(Session(session.process, progress=stretch), None)
+
+    def _set_variables(self, variables: Variables) -> None:
+        self._variables = self._session.process.variables = variables
+
+    def _mark_harness(self) -> None:
+        self._under_harness = self._session.process.under_harness = True
+
+    # The job
+
+    def _on_step(self) -> None:
+        header = self._scanner.ahead_to(b"##[endgroup]", _MOST_HEADER_BYTES)
+        # A job can open a group of its own, with real output inside.
+        if not (header and _HEADER_PART.search(header)) or b"test session starts" in header:
+            self._scanner.skip()
+            return
+        self._end_session()
+        self._job.step_began()
+        self._file = self._cut_short = None
+        self._session.scripts = ()
+        self._set_variables(Variables(header))
+        if "image" not in self.machine.facts and (image := _IMAGE.search(header)):
+            self.machine.facts["image"] = clean(image[1])
+        self._scanner.pass_over(header)
+        self._scanner.take()
+
+    def _on_step_error(self) -> None:
+        before = self._scanner.behind(200)
+        ending = ending_at(self._scanner.peek() or Line(0, ""))
+        # Nobody is to blame for a cancellation.
+        self._end_session(None if "cancel" in ending.raised.message else ending)
+        self._scanner.skip()
+        step = [at for at, line in enumerate(before) if line.text == "##[endgroup]"]
+        self._job.step_failed(ending, self._session.process, before[step[-1] if step else 0 :])
+
+    def _on_job_end(self) -> None:
+        self._scanner.skip()
+        self._job.job_ended()
+
+    def _on_commit(self) -> None:
+        self._scanner.skip()
+        if line := self._scanner.peek():
+            self.machine.note_commit(line.text)
+
+    def _on_machine(self) -> None:
+        self.machine.note(self._scanner.read().text)
+
+    def _on_shell(self) -> None:
+        text = self._scanner.read().text
+        words = words_of(text)[1:]
+        if words[:1] == ["export"]:
+            self._set_variables(self._variables.changed({**assignments(words[1:])}))
+        elif words[:1] == ["unset"]:
+            self._set_variables(self._variables.changed(dict.fromkeys(words[1:])))
+        elif words in (["env"], ["printenv"]):
+            lines = self._scanner.read_until(lambda _: self._scanner.rule_ahead(), 1_000)
+            listed = (ASSIGNMENT.fullmatch(line.text) for line in lines)
+            self._set_variables(self._variables.changed({m[1]: m[2] for m in listed if m}))
+        elif text.startswith(("+ ", "$ ")) and "-c" not in words and "pip" not in words:
+            self._on_command(text, assignments(words[1:] if words[:1] == ["env"] else words))
+
+    def _on_command(self, command: str, variables: dict[str, str]) -> None:
+        # `set -x` prints the assignments of `A=1 python` on lines of their own, as it does
+        # those of `export A=1` after the export itself.
+        for line in reversed(self._scanner.behind(12)[:-1]):
+            if not (traced := line.text.startswith("+ ") and assignments(words_of(line.text)[1:])):
+                break
+            variables = traced | variables
+        if self._session.process.framework != "pytest":
+            self._end_session()
+            self._set_variables(replace(self._variables, of_command=variables, command=command))
+
+    # pytest
+
+    def _on_banner(self) -> None:
+        line = self._scanner.peek()
+        banner = pytest_report.banner_of(line.text if line else "") or ""
+        session = self._session
+        if banner == "test session starts" and session.in_captured_output:
+            self._nested_runs += 1
+        elif banner == "test session starts":
+            self._end_session()
+            self._cut_short = None
+            self._session.process.framework = "pytest"
+        elif pytest_report.TALLY.fullmatch(banner):
+            self._on_tally(banner)
+            return
+        elif pytest_report.is_heading(banner) and not self._nested_runs:
+            self._end_progress()
+            session.heading, session.in_captured_output = banner, False
+            session.process.framework = "pytest"
+            self._scanner.skip()
+            if banner == "FAILURES":
+                pytest_report.read_one_liners(self._scanner, session)
+            return
+        self._scanner.skip()
+
+    def _on_quiet_tally(self) -> None:
+        line = self._scanner.peek()
+        if (
+            line
+            and pytest_report.TALLY.fullmatch(line.text)
+            and not self._session.in_captured_output
+        ):
+            self._on_tally(line.text)
+        else:
+            self._scanner.skip()
+
+    def _on_tally(self, tally: str) -> None:
+        self._end_progress()
+        self._scanner.skip()
+        if self._nested_runs:
+            self._nested_runs -= 1
+            return
+        self._session.tally, self._session.process.framework = tally, "pytest"
+        self._end_session()
+
+    def _on_pytest_header(self) -> None:
+        text, process = self._scanner.read().text, self._session.process
+        if platform := _PLATFORM.match(text):
+            process.platform, process.python = platform.groups()
+        elif rootdir := _ROOTDIR.fullmatch(text):
+            process.rootdir = rootdir[1]
+        self._session.begun, process.framework = True, "pytest"
+
+    def _on_section(self) -> None:
+        if self._nested_runs:
+            self._scanner.skip()
+        else:
+            pytest_report.read_section(self._scanner, self._session)
+
+    def _on_captured(self) -> None:
+        self._scanner.skip()
+        session = self._session
+        # pytest-timeout prints captured output too, and no report follows.
+        session.in_captured_output = bool(session.heading)
+
+    def _on_summary(self) -> None:
+        pytest_report.read_summary(self._scanner, self._session)
+
+    def _on_interrupt(self) -> None:
+        self._end_progress()
+        self._session.interrupt = self._scanner.read()
+
+    # unittest, and Python itself
+
+    def _on_unittest_case(self) -> None:
+        if self._session.process.framework == "pytest":
+            self._scanner.skip()
+        else:
+            plain_report.read_unittest_case(self._scanner, self._session)
+
+    def _on_unittest_tally(self) -> None:
+        tally = self._scanner.read().text
+        if self._session.process.framework != "pytest":
+            self._session.tally, self._session.process.framework = tally, "unittest"
+            self._end_session()
+
+    def _on_doctest(self) -> None:
+        plain_report.read_doctest(self._scanner, self._session)
+
+    def _on_traceback(self) -> None:
+        is_ignored = any("Exception ignored" in line.text for line in self._scanner.behind(1))
+        session = Session(Process()) if is_ignored else self._session
+        plain_report.read_loose(self._scanner, session, [])
+
+    def _on_explanation(self) -> None:
+        """pytest's `E` lines, with their title cut off."""
+        plain_report.read_loose(self._scanner, self._session, self._scanner.behind(100))
+
+    def _on_repro(self) -> None:
+        plain_report.read_loose(self._scanner, self._session, self._scanner.behind(8))
+
+    def _on_dump(self) -> None:
+        plain_report.read_dump(self._scanner, self._session, innermost_first=True)
+
+    def _on_hung_stack(self) -> None:
+        plain_report.read_dump(self._scanner, self._session, innermost_first=False)
+
+    # PyTorch's harness
+
+    def _on_items(self) -> None:
+        listed = self._scanner.read_raw()
+        if self._session.process.framework == "pytest":
+            self._session.items = listed
+        else:
+            # The list alone stands for a file that passed.
+            self._end_session()
+            self._job.went_on()
+        self._scanner.take()
+
+    def _on_file_began(self) -> None:
+        text = self._scanner.read().text
+        self._mark_harness()
+        if text.startswith("PRINTING"):
+            self._file = text.removeprefix("PRINTING LOG FILE of ").partition(" ")[0]
+            self._end_session()
+            self._job.step_began()
+            self._failures_since_exit = 0
+
+    def _on_exit_code(self) -> None:
+        before = self._scanner.behind(3)
+        line = self._scanner.peek() or Line(0, "")
+        self._mark_harness()
+        ending = None if re.match(r"Got exit code 0\b", line.text) else ending_at(line)
+        self._end_session(ending)
+        self._scanner.skip()
+        if ending is None:
+            self._job.process_passed(self._file)
+        elif not self._failures_since_exit:
+            self._job.process_failed(self._file, ending, self._session.process, before)
+        if line.text.startswith("Got"):
+            self._failures_since_exit = 0
+
+    def _on_verdict(self) -> None:
+        self._mark_harness()
+        self._end_session()
+        number, text = self._scanner.number, clean(self._scanner.read_raw())
+        if text.startswith("FAILED"):
+            tests = [text.removeprefix("FAILED CONSISTENTLY: ")[:2000]]
+        else:
+            tests = [found[2] for found in _LISTED_TEST.finditer(text)]
+        for test in tests:
+            self.ledger.add(Attempt(test, number), replace(self.last_process, under_harness=True))
+            if "then succeeded" in text[:80]:
+                self.ledger.passed(test, None)
+            else:
+                self.ledger.failed_consistently(test)
+
+    def _on_file_failed(self) -> None:
+        line = self._scanner.read()
+        file = line.text.partition(" ")[0]
+        if self._under_harness or re.search(r"test|\d/\d", line.text):
+            ending = ending_at(line)
+            self._end_session(ending)
+            self._job.file_failed(file, ending, self._session.process)
+
+    def _on_benchmark(self) -> None:
+        line = self._scanner.read()
+        if found := _BENCHMARK.match(line.text):
+            attempt = replace(noted(line, "assertion"), subject=found[1])
+            self.ledger.add(attempt, self._session.process)

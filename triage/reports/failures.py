@@ -1,0 +1,131 @@
+"""Failures from a log, as the contract's JSON and for the terminal."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from triage.logs.model import Environment, Failure
+
+_MOST_MESSAGE_LINES = 8
+_MOST_LINE_CHARACTERS = 240
+_ESCAPE = re.compile(r"\x1b(?:\[[0-9;:?]*+[@-~]|\][^\x07\x1b]*+(?:\x07|\x1b\\)?)?")
+# Control characters, and those that reverse the direction of text.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+@dataclass(frozen=True)
+class Explained:
+    """A failure, its place among its test's assertions, and a link to its line in the log."""
+
+    failure: Failure
+    assertion: tuple[int, int] | None
+    link: str | None
+
+
+def failure_json(failure: Failure, assertion: tuple[int, int] | None = None) -> dict[str, Any]:
+    """`assertion` is (index, of), counted from 1."""
+    return {
+        "test": failure.test,
+        "kind": failure.kind,
+        "exception": failure.exception,
+        "message": failure.message,
+        "file": failure.file,
+        "line": failure.line,
+        "statement": failure.statement,
+        "flaky": failure.flaky,
+        "log_line": failure.log_line,
+        "assertion": {"index": assertion[0], "of": assertion[1]} if assertion else None,
+        "numbers": asdict(failure.numbers),
+        "signature": failure.signature,
+        "passed_in_new_process": failure.passed_in_new_process,
+        "subject": failure.subject,
+        "repro": failure.repro,
+        "other_faults": list(failure.other_faults),
+        "member": failure.member,
+    }
+
+
+def explanation_json(
+    environment: Environment, entries: Sequence[Explained], left_out: int
+) -> dict[str, Any]:
+    failures = [failure_json(entry.failure, entry.assertion) for entry in entries]
+    return {"environment": asdict(environment), "failures": failures, "left_out": left_out}
+
+
+def explanation_text(
+    environment: Environment, entries: Sequence[Explained], left_out: int, test: str | None = None
+) -> str:
+    blocks = [[_verdict(entries, test), *_machine(environment)]]
+    blocks += [_failure_lines(entry) for entry in entries]
+    if left_out:
+        blocks.append([f"{left_out} more failed runs are not listed; explain a part of the log."])
+    return printable("\n\n".join("\n".join(block) for block in blocks))
+
+
+def printable(text: str) -> str:
+    """Log text with nothing left that a terminal would act on."""
+    return _UNPRINTABLE.sub("", _ESCAPE.sub("", text))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def _verdict(entries: Sequence[Explained], test: str | None) -> str:
+    if not entries:
+        return f"The log shows no failure of {test}." if test else "The log shows no failure."
+    failures = [entry.failure for entry in entries]
+    flaky = sum(failure.flaky for failure in failures)
+    outside = sum(failure.test is None for failure in failures)
+    counts = (
+        (len(failures) - flaky - outside, "failing test", ""),
+        (flaky, "flaky test", ""),
+        (outside, "failure", " outside any test"),
+    )
+    return ", ".join(_count(number, noun) + rest for number, noun, rest in counts if number) + "."
+
+
+def _machine(environment: Environment) -> list[str]:
+    facts = (
+        environment.runner,
+        environment.device,
+        environment.driver and f"driver {environment.driver}",
+        environment.python and f"Python {environment.python}",
+        environment.commit and f"commit {environment.commit[:12]}",
+    )
+    return [", ".join(filter(None, facts))] if any(facts) else []
+
+
+def _failure_lines(entry: Explained) -> list[str]:
+    failure = entry.failure
+    notes = [failure.kind] if failure.kind in ("crash", "timeout") else []
+    title = failure.test or failure.subject or "Outside any test"
+    lines = [title + "".join(f" ({note})" for note in notes), *_message(failure)]
+    if failure.file:
+        place = f"  {failure.file}:{failure.line}"
+        if entry.assertion:
+            place += f", assertion {entry.assertion[0]} of {entry.assertion[1]}"
+        lines.append(place)
+    if failure.statement:
+        lines.append(f"    {failure.statement}")
+    if failure.flaky:
+        where = "in a new process" if failure.passed_in_new_process else "on a retry"
+        lines.append(f"  Flaky: it passed {where}.")
+    lines += [f"  Another attempt: {_shortened(fault)}" for fault in failure.other_faults]
+    if entry.link:
+        lines.append(f"  Log: {entry.link}")
+    return lines
+
+
+def _message(failure: Failure) -> list[str]:
+    text = ": ".join(filter(None, [failure.exception, failure.message]))
+    lines = text.split("\n") if text else ["The log does not show the error."]
+    shown = [f"  {_shortened(line)}" for line in lines[:_MOST_MESSAGE_LINES]]
+    if len(lines) > _MOST_MESSAGE_LINES:
+        shown.append(f"  ({_count(len(lines) - _MOST_MESSAGE_LINES, 'more line')})")
+    return shown
+
+
+def _shortened(line: str) -> str:
+    return line if len(line) <= _MOST_LINE_CHARACTERS else line[:_MOST_LINE_CHARACTERS] + "..."
