@@ -39,7 +39,8 @@ class Copies:
                 for chunk in chain([start], rest):
                     digest.update(chunk)
                     output.write(chunk)
-            return self._finish(unfinished, digest.hexdigest() + (suffix or ".gz"))
+            copy = self._folder / (digest.hexdigest() + (suffix or ".gz"))
+            return copy if copy.exists() else self._finish(unfinished, copy.name)
 
     def keep_file(self, path: Path) -> Path:
         with path.open("rb") as file:

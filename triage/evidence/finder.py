@@ -1,13 +1,14 @@
 """Find what CI left of one test's failure."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from triage.evidence.copies import Copies
-from triage.evidence.model import Evidence, Look
-from triage.evidence.sightings import sight
+from triage.evidence.model import Evidence
+from triage.evidence.sightings import sight, sight_in_issue
+from triage.evidence.trail import Trail, names_a_job
 from triage.issues.model import DisabledTest, Issue
-from triage.logs.model import Environment
 from triage.settings import Settings
 
 
@@ -19,26 +20,39 @@ def find_evidence(
     *,
     online: bool,
     progress: Callable[[str], None],
+    source_repo: str | None = None,
 ) -> Evidence:
-    copies = Copies(settings.home)
-    looked = []
-    environment = None
+    """Given files or not `online`, this uses no network.
+
+    `source_repo` is where the code and its CI live, if the issues are tracked elsewhere.
+    """
+    trail = Trail(progress)
+
+    def read_issue() -> None:
+        trail.record("the issue's text", sight_in_issue(issue, test), is_log=False, url=issue.url)
+
+    if online and not log_files and issue.repository:
+        # Imported here, so that working from files loads no HTTP library.
+        from triage.evidence.search import Search
+
+        chosen = source_repo or settings.configuration().repository(issue.repository).source_repo
+        Search(issue, test, settings, trail, [issue.repository, chosen or issue.repository]).run(
+            read_issue
+        )
+        return trail.evidence()
+    # All are read first, so that a mistyped path is reported whichever file holds the failure.
+    sightings = []
     for path in log_files:
         progress(f"Reading {path.name}")
-        seen = sight(path, test)
-        looked.append(Look(path.name, seen.found))
-        environment = environment or seen.environment
-        if seen.failure:
-            copy = copies.relative(copies.keep_file(path)) if path.is_file() else None
-            found = seen.environment or Environment()
-            return Evidence(
-                seen.failure, found, seen.ran_before, path.name, None, copy, tuple(looked)
-            )
-    looked.append(Look("the issue's text", "a traceback" if issue.failure else "no traceback"))
-    return Evidence(
-        issue.failure,
-        environment or Environment(),
-        source="the issue's text" if issue.failure else None,
-        url=issue.url if issue.failure else None,
-        looked=tuple(looked),
-    )
+        sightings.append(sight(path, test))
+    for path, seen in zip(log_files, sightings, strict=True):
+        is_log = seen.environment is not None and names_a_job(seen.environment)
+        trail.record(path.name, seen, is_log=is_log, copy=partial(_keep, path, settings))
+    if trail.best is None:
+        read_issue()
+    return trail.evidence()
+
+
+def _keep(path: Path, settings: Settings) -> str | None:
+    copies = Copies(settings.home)
+    return copies.relative(copies.keep_file(path)) if path.is_file() else None

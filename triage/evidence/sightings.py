@@ -1,17 +1,21 @@
-"""What one log shows of one test."""
+"""What one log, or an issue's own text, shows of one test."""
 
+import re
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from triage.issues.model import DisabledTest
+from triage.issues.model import DisabledTest, Issue
 from triage.logs.model import Environment, Failure
 from triage.logs.reader import LogReport, read_log
+from triage.logs.streams import documents, whole_lines
+
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 
 
 @dataclass(frozen=True)
 class Sighting:
-    # What the log held, in words.
+    # What was there, in words.
     found: str
     failure: Failure | None = None
     # None unless the log shows that the test, or at least its file, ran there.
@@ -21,18 +25,24 @@ class Sighting:
 
 def sight(path: Path, test: DisabledTest) -> Sighting:
     report = _report(path)
-    if failure := report.failure_of(test.name, test.suite):
+    if failure := _failure_of(report, test):
         found = "the test failing" + (", then passing on a retry" if failure.flaky else "")
-        before = report.ran_before(failure)
-        return Sighting(
-            found, failure, report.environment, None if before is None else tuple(before)
-        )
+        return Sighting(found, failure, report.environment, report.ran_before(failure))
     count = len(report.failures)
     others = f"{count} other failure{'s' * (count != 1)}" if count else "no failure at all"
-    if _file_ran(report, test):
-        found = f"the test's file ran, but this test did not fail ({others})"
+    # A pipe cannot be read a second time.
+    if path.is_file() and _shows_running(path, test):
+        found = f"the test's file ran, but no failure of this test is shown ({others})"
         return Sighting(found, environment=report.environment)
     return Sighting(f"no failure of this test and no sign that its file ran ({others})")
+
+
+def sight_in_issue(issue: Issue, test: DisabledTest) -> Sighting:
+    if issue.failure is None:
+        return Sighting("no traceback")
+    if _is_about(issue.failure, test, issue):
+        return Sighting("a traceback", issue.failure)
+    return Sighting("a traceback, but not one that is known to be this test's")
 
 
 def fill_gaps(known: Environment, other: Environment) -> Environment:
@@ -41,18 +51,75 @@ def fill_gaps(known: Environment, other: Environment) -> Environment:
     return replace(known, **{name: getattr(other, name) for name in gaps})
 
 
-def _file_ran(report: LogReport, test: DisabledTest) -> bool:
-    return any(f.test and f.test.partition("::")[0] == test.file for f in report.failures)
+def same_fault(one: Failure, other: Failure) -> bool:
+    if one.signature and one.signature == other.signature:
+        return True
+    place = (one.exception, one.statement)
+    return one.statement is not None and place == (other.exception, other.statement)
+
+
+def _failure_of(report: LogReport, test: DisabledTest) -> Failure | None:
+    named = report.failures_of(test.name, test.suite)
+    own = [failure for failure in named if not _is_in_another_file(failure, test)]
+    # A class may be defined in one file and run from another, but `test_init` is anybody's name.
+    return next(iter(own or (named if test.suite else ())), None)
+
+
+def _is_in_another_file(failure: Failure, test: DisabledTest) -> bool:
+    file = (failure.test or "").partition("::")[0]
+    if not (test.file and file.endswith(".py")):
+        return False
+    return not (f"/{file}".endswith(f"/{test.file}") or f"/{test.file}".endswith(f"/{file}"))
+
+
+def _is_about(failure: Failure, test: DisabledTest, issue: Issue) -> bool:
+    """An issue has one traceback however many tests it lists, and bodies get copied."""
+    if _failure_of(LogReport(failures=(failure,)), test):
+        return True
+    *owners, method = (failure.test or "").split("::")
+    if len(issue.tests) <= 1:
+        # Without a class, the name comes from a frame, and a generated test has another.
+        return len(owners) < 2 or test.name.startswith(f"{method}_")
+    functions = [method] if method else [frame.function or "" for frame in failure.frames]
+    prefixes = tuple(f"{name}_" for name in functions if name.startswith("test"))
+    return [other for other in issue.tests if f"{other.name}_".startswith(prefixes)] == [test]
+
+
+def _shows_running(path: Path, test: DisabledTest) -> bool:
+    """Lists of changed or excluded files name the file too, so only a runner's own lines count."""
+    name = re.escape(test.name)
+    suite = re.escape(test.suite or "")
+    signs = [rf"{name}\w* \([\w.]*\b{suite}[\w.]*\)[^\n]{{0,200}} \.\.\. "] if suite else []
+    if test.file:
+        stem = PurePosixPath(test.file).stem
+        file = re.escape(stem)
+        signs += [
+            rf"\b{file}\.py(?:::\w| [.FEsxXR]+(?:\s|$))",
+            rf"\bRunning (?:\S*/)?{file} \d+/\d+ \.\.\.",
+            rf"\b{file} \d+/\d+ (?:was successful|failed!)",
+            rf'<testcase [^>]{{0,500}}\b(?:classname|file)="[^"]*\b{file}\b',
+        ]
+    else:
+        stem = test.name
+        signs.append(rf"\.py::{suite + r'[A-Z]*::' if suite else ''}{name}\b")
+    sign = re.compile("|".join(signs).encode())
+    words = (stem.encode(), test.name.encode())
+    blocks = (block for document in documents(path) for block in whole_lines(document.chunks))
+    return any(
+        sign.search(_COLOUR.sub(b"", block))
+        for block in blocks
+        if any(word in block for word in words)
+    )
 
 
 def _report(path: Path) -> LogReport:
     if not path.is_file():
         return read_log(path)
     status = path.stat()
-    return _parsed(path.resolve(), status.st_size, status.st_mtime_ns)
+    return _parsed(path, status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 @lru_cache(maxsize=64)
-def _parsed(path: Path, size: int, modified: int) -> LogReport:
+def _parsed(path: Path, *version: int) -> LogReport:
     """An issue can name dozens of tests, and all of them are looked up in the same logs."""
     return read_log(path)
