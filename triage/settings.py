@@ -16,7 +16,7 @@ class Section(BaseModel):
 
 
 class Limits(Section):
-    run_seconds: float = Field(default=900, gt=0)
+    run_seconds: float = Field(default=600, gt=0)
     runner_minutes: float = Field(default=60, gt=0)
     output_bytes: int = Field(default=1_000_000, gt=0)
     parallel_runs: int = Field(default=min(os.cpu_count() or 1, 4), gt=0)
@@ -75,11 +75,19 @@ class EvidenceSettings(Section):
     scan_jobs: int = Field(default=20, ge=0)
 
 
+class ModelSettings(Section):
+    # "provider:model" for pydantic-ai, or else a coding agent's command line.
+    name: str | None = None
+    command: tuple[str, ...] = ()
+    attempts: int = Field(default=3, gt=0)
+
+
 class Configuration(Section):
     limits: Limits = Limits()
     evidence: EvidenceSettings = EvidenceSettings()
     sandbox: SandboxSettings = SandboxSettings()
     profile: ProfileSettings = ProfileSettings()
+    model: ModelSettings = ModelSettings()
     repositories: dict[str, RepositorySettings] = {}
 
     def repository(self, name: str | None) -> RepositorySettings:

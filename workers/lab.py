@@ -17,7 +17,7 @@ class Lab:
     def __init__(self, spec: JobSpec, sink: Sink, pool: Pool) -> None:
         self.workplace, self.source, self.size = spec.workplace, pool.source, pool.size
         self._sink, self._pool = sink, pool
-        self._seconds_left = spec.seconds
+        self.seconds_left = spec.seconds
         self._trials = {trial.key: trial for trial in spec.done}
         self.verdict = Matcher(spec.expected, cache(pool.source.at)).verdict
 
@@ -32,14 +32,14 @@ class Lab:
             for trial, output in finished:
                 self._trials[trial.key] = trial
                 self._sink.finished(trial, self.verdict(trial), new.pop(trial.key)[0], output)
-                if self._seconds_left is not None:
-                    self._seconds_left -= trial.seconds
+                if self.seconds_left is not None:
+                    self.seconds_left -= trial.seconds
                 if new:
                     self._check_budget()
         return [self._trials[key] for key in keys]
 
     def _check_budget(self) -> None:
-        if self._seconds_left is not None and self._seconds_left <= 0:
+        if self.seconds_left is not None and self.seconds_left <= 0:
             raise BudgetSpent
 
     def trial(self, run: Run) -> Trial:

@@ -11,6 +11,7 @@ from triage.codec import load
 from triage.jobs.trials import Build, Error, Record, Trial
 from triage.logs.model import Frame
 from triage.logs.reader import read_text
+from workers.interpreters import PROBE
 
 OUTPUT_TAIL_CHARACTERS = 20_000
 _STACK_LINE = re.compile(r'^  File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
@@ -70,6 +71,9 @@ def _unfinished(test: str, reply: dict[str, Any], tree: str) -> Record:
         Frame(file.removeprefix(f"{tree}/"), int(line), function)
         for file, line, function in reversed(_STACK_LINE.findall(reply["stack"]))
     ]
+    # A script's own `unittest.main()` is further out than the probe, and no part of the test.
+    ours = [index for index, frame in enumerate(frames) if frame.file.startswith(str(PROBE))]
+    del frames[: ours[-1] if ours else 0]
     while frames and frames[0].file.startswith(("/", "<")):
         del frames[0]
     status = reply["status"]

@@ -41,6 +41,8 @@ class Cause:
     failing: Tally
     # The same but for the cause, where one was found that turns the failure off.
     control: Tally | None = None
+    # Where a seed decides: the runs that keep to one failing seed, as `control` does to a good one.
+    pinned: Tally | None = None
     # The conditions under which it first failed, usually CI's whole order.
     as_found: Arm | None = None
     # What was varied without turning the failure off.

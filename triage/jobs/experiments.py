@@ -8,6 +8,7 @@ from triage.jobs.trials import Conditions, Trial, Verdict
 from triage.logs.model import Family
 
 Answer = TypeVar("Answer")
+Gap = Literal["never-differed", "cannot-run", "unconfirmed", "other-build", "out-of-time"]
 
 
 class Experiment(Generic[Answer]):
@@ -105,7 +106,7 @@ class Turn:
     # The commit's runs, then the parent's, each with one in a fresh process.
     tallies: tuple[Tally, ...] = ()
     # Without a commit: why not, and the commits that remain possible.
-    gap: Literal["never-differed", "cannot-run", "unconfirmed", "other-build"] | None = None
+    gap: Gap | None = None
     candidates: tuple[str, ...] = ()
     # The oldest commit that was seen to behave as the arm's own does.
     oldest: str | None = None

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Literal
 
 from triage.jobs.arms import Arm, Tally
-from triage.jobs.experiments import Bisect, Turn
+from triage.jobs.experiments import Bisect, Gap, Turn
 from workers.lab import Lab
 
 # "absent": the test does not exist yet. "unknown": it cannot run, or fails in another way.
@@ -20,11 +20,17 @@ class _Bisection:
         tip = request.arm.conditions.commit
         span = [f"{request.since}..{tip}"] if request.since else [tip]
         listed = lab.source.git("rev-list", "--first-parent", f"-{MOST_COMMITS}", *span)
+        # Half of the budget is kept for finding and proving a repair.
+        self.reserve = (lab.seconds_left or 0) / 2
         # Newest first.
         self.history = listed.split() + ([request.since] if request.since else [])
         self.states: dict[int, State] = {0: request.now}
         if request.since:
             self.states[len(self.history) - 1] = "passed" if self.now == "failed" else "failed"
+
+    @property
+    def out_of_time(self) -> bool:
+        return self.lab.seconds_left is not None and self.lab.seconds_left < self.reserve
 
     def arm_at(self, index: int) -> Arm:
         commit = self.history[index]
@@ -59,12 +65,12 @@ class _Bisection:
     def look_back(self) -> None:
         """In growing steps, until a commit differs or history ends."""
         step, last = 1, len(self.history) - 1
-        while self.bounds()[1] is None and last not in self.states:
+        while self.bounds()[1] is None and last not in self.states and not self.out_of_time:
             self.state(min(step, last))
             step *= 4
 
     def narrow(self) -> None:
-        while list(self.states.values()).count("unknown") < MOST_SKIPPED:
+        while list(self.states.values()).count("unknown") < MOST_SKIPPED and not self.out_of_time:
             alike, other = self.bounds()
             end = len(self.history) if other is None else other
             # Commits that cannot run split the range; the widest stretch is halved first.
@@ -78,7 +84,7 @@ class _Bisection:
         forked = [self.tally(index), self.tally(index + 1)]
         failing = next(filter(None, (tally.first("failed") for tally in forked)), None)
         again = [
-            replace(tally.arm, runs=min(tally.arm.runs, 3), vary=(), conditions=conditions)
+            replace(tally.arm, vary=(), conditions=conditions)
             for tally in forked
             if failing
             for conditions in [replace(failing, commit=tally.arm.conditions.commit, fresh=True)]
@@ -86,7 +92,9 @@ class _Bisection:
         fresh = self.lab.tallies(again, until=["failed"])
         states = [self._state_of(index + offset, tally) for offset, tally in enumerate(fresh)]
         pair = tuple(self.history[index : index + 2])
-        if states != [self.states[index], self.states[index + 1]]:
+        # CI's commit may lie on a side branch, and then it is nobody's parent here.
+        related = self.lab.source.resolve(f"{pair[0]}^") == pair[1]
+        if not related or states != [self.states[index], self.states[index + 1]]:
             return Turn(gap="unconfirmed", candidates=pair[:1])
         tallies = tuple(tally.plus(more) for tally, more in zip(forked, fresh, strict=True))
         return Turn(pair[0], pair[1], tallies, oldest=pair[0])
@@ -100,10 +108,11 @@ def bisect(lab: Lab, request: Bisect) -> Turn:
     bisection.narrow()
     alike, other = bisection.bounds()
     oldest = bisection.history[alike]
+    gap: Gap = "out-of-time" if bisection.out_of_time else "cannot-run"
     if other is not None and bisection.states[other] != "absent":
         if other == alike + 1:
             return bisection.confirmed(alike)
         suspects = tuple(bisection.history[alike:other])
-        return Turn(gap="cannot-run", candidates=suspects, oldest=oldest)
+        return Turn(gap=gap, candidates=suspects, oldest=oldest)
     reached_the_start = alike + 1 == (len(bisection.history) if other is None else other)
-    return Turn(gap="never-differed" if reached_the_start else "cannot-run", oldest=oldest)
+    return Turn(gap="never-differed" if reached_the_start else gap, oldest=oldest)
