@@ -182,6 +182,9 @@ def test_where_main_cannot_follow_the_target_is_a_branch_at_the_base(
     [pull] = fork.pulls
     assert (pull.files, pull.commits) == (["size.py"], [published.commit])
     assert (fork.tip(pull.base), fork.tip()) == (project.head, main)
+    writes = github.writes
+    propose()
+    assert github.writes == writes
 
 
 def test_when_main_moves_the_pull_request_still_shows_only_the_patch(project, fork, propose):

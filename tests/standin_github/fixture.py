@@ -2,8 +2,6 @@
 
 import pytest
 
-from triage.github import retries
-
 
 @pytest.fixture
 def github(tmp_path, monkeypatch):
@@ -18,7 +16,8 @@ def github(tmp_path, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", server.token)
     monkeypatch.setenv("TRIAGE_CONFIG", str(server.configuration))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(retries, "FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("triage.github.retries.FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("triage.github.client.SECONDS_BETWEEN_WRITES", 0)
     yield server
     server.stop()
     problems = server.problems + server.blobs.problems

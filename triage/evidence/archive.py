@@ -49,7 +49,7 @@ class Archive:
         try:
             return self._kept(f"log {number}", actions.log_path(self.repository, number), what)
         except GoneError:
-            reason = "the log has expired" if job else "no such job, or it has expired"
+            reason = "the log has expired" if job else "no such job (expired, or private)"
             raise GoneError(
                 f"cannot {what}: {reason}; give a newer job, or a saved log file", reason
             ) from None

@@ -29,12 +29,12 @@ def sight(path: Path, test: DisabledTest) -> Sighting:
         found = "the test failing" + (", then passing on a retry" if failure.flaky else "")
         return Sighting(found, failure, report.environment, report.ran_before(failure))
     count = len(report.failures)
-    others = f"{count} other failure{'s' * (count != 1)}" if count else "no failure at all"
+    others = f" ({count} other failure{'s' * (count != 1)})" if count else ""
     # A pipe cannot be read a second time.
     if path.is_file() and _shows_running(path, test):
-        found = f"the test's file ran, but no failure of this test is shown ({others})"
+        found = f"the test's file ran, but this test's failure is not shown{others}"
         return Sighting(found, environment=report.environment)
-    return Sighting(f"no failure of this test and no sign that its file ran ({others})")
+    return Sighting(f"no failure of this test and no sign that its file ran{others}")
 
 
 def sight_in_issue(issue: Issue, test: DisabledTest) -> Sighting:

@@ -54,7 +54,9 @@ class Trail:
 
     def evidence(self) -> Evidence:
         found = self.best or Evidence()
-        if self.environment and not names_a_job(found.environment):
+        # A traceback or a report says nothing of its machine. A log that does is another run's.
+        is_bare = not (names_a_job(found.environment) or found.environment.python)
+        if self.environment and is_bare:
             found = replace(found, environment=fill_gaps(found.environment, self.environment))
         return replace(found, looked=tuple(self.looks))
 

@@ -17,6 +17,9 @@ from triage.settings import Settings
 Json = dict[str, Any]
 Query = Mapping[str, str | int]
 
+# What GitHub asks for, to stay clear of its secondary rate limits.
+SECONDS_BETWEEN_WRITES = 1.0
+
 
 class GitHub:
     """Not thread-safe: make one for each thread. Each `what` completes "cannot ..." in an error."""
@@ -34,6 +37,7 @@ class GitHub:
             # PyGithub's own policy repeats a POST that may have landed.
             retry=None,
             seconds_between_requests=None,
+            seconds_between_writes=SECONDS_BETWEEN_WRITES,
         ).requester
 
     def repository(self, name: str) -> Json:

@@ -16,6 +16,8 @@ from triage.settings import Settings
 
 LONGEST_TITLE = 256
 LONGEST_BODY = 65_536
+# How GitHub describes a commit that a branch already holds.
+_CONTAINED = ("identical", "behind")
 
 
 @dataclass(frozen=True)
@@ -168,23 +170,23 @@ class _Publication:
     def _target(self, scratch: Scratch, base: str) -> str:
         """The default branch if it holds `base` or can catch up; else a branch that stays there."""
         position = self._position(base)
+        if position in _CONTAINED:
+            return self._default
+        pinned = f"triage-base/{base[:12]}"
+        if scratch.fetch(pinned):
+            return pinned
         if position == "ahead" and self._review["fork"]:
             # "Ahead" means that the fork has no commit of its own, so this only fast-forwards.
             with suppress(UnavailableError):
                 self._post("merge-upstream", "update the fork", {"branch": self._default})
-                position = self._position(base)
-        if position in ("identical", "behind"):
-            return self._default
-        pinned = f"triage-base/{base[:12]}"
-        if scratch.fetch(pinned) is None:
-            try:
-                # A fork can point at any commit of its network, with no upload.
-                self._post(
-                    "git/refs", f"create {pinned}", {"ref": f"refs/heads/{pinned}", "sha": base}
-                )
-            except RejectedError:
-                scratch.fetch(self._default)
-                scratch.push(base, pinned)
+            if self._position(base) in _CONTAINED:
+                return self._default
+        try:
+            # A fork can point at any commit of its network, with no upload.
+            self._post("git/refs", f"create {pinned}", {"ref": f"refs/heads/{pinned}", "sha": base})
+        except RejectedError:
+            scratch.fetch(self._default)
+            scratch.push(base, pinned)
         return pinned
 
     def _position(self, base: str) -> str | None:
