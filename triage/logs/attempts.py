@@ -17,7 +17,7 @@ MOST_EXCERPT_CHARACTERS = 6_000
 MOST_FRAMES = 200
 
 
-@dataclass
+@dataclass(eq=False)
 class Process:
     framework: Literal["pytest", "unittest"] | None = None
     python: str | None = None

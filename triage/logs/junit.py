@@ -41,20 +41,19 @@ class Reports:
         self._failed: dict[int, str] = {}
 
     def read(self, chunks: Iterator[bytes], name: str, member: str | None) -> None:
-        report = _Report(self, Process(member=member))
+        process = Process(member=member)
+        report = _Report(self.ledger, process)
         try:
             report.parse(chunks)
         except expat.ExpatError as error:
             raise InputError(
                 f"{name} is not well-formed XML ({error}); download it again"
             ) from None
-
-    def note(self, case: _Case, test: str | None) -> None:
-        identity = hash(tuple(case.attributes.get(key) for key in ("file", "classname", "name")))
-        if test and case.attempts:
-            self._failed[identity] = test
-        elif not case.tags and len(self._passed) < MOST_PASSES:
-            self._passed.add(identity)
+        # Other projects' reports may be of other configurations, where a pass is no retry.
+        if process.under_harness:
+            self._failed |= report.failed
+            if len(self._passed) < MOST_PASSES:
+                self._passed |= report.passed - report.failed.keys()
 
     def close(self) -> None:
         for identity in self._failed.keys() & self._passed:
@@ -62,8 +61,11 @@ class Reports:
 
 
 class _Report:
-    def __init__(self, reports: Reports, process: Process) -> None:
-        self._reports = reports
+    def __init__(self, ledger: Ledger, process: Process) -> None:
+        # Tests by the hash of their id, which takes less room.
+        self.passed: set[int] = set()
+        self.failed: dict[int, str] = {}
+        self._ledger = ledger
         self._process = process
         self._case: _Case | None = None
         self._text: list[str] | None = None
@@ -93,7 +95,7 @@ class _Report:
         # Only PyTorch's reports are known to come from a single process.
         if self._process.under_harness and self._first_failures:
             tests = tuple(self._tests)
-            if self._reports.ledger.has_room_for(len(tests)):
+            if self._ledger.has_room_for(len(tests)):
                 for test, record in self._first_failures:
                     record.order = Order(tests, self._tests[test])
 
@@ -132,13 +134,16 @@ class _Report:
             self._case = None
 
     def _enter(self, case: _Case) -> None:
-        ledger, attributes = self._reports.ledger, case.attributes
+        ledger, attributes = self._ledger, case.attributes
         classname = attributes.get("classname", "")
         # PyTorch leaves the module out of `classname`, and gives `file` relative to test/.
         if attributes.get("file") and classname[:1].isupper() and "." not in classname:
             self._process.under_harness |= self._process.framework == "pytest"
         test = _node_id(case)
-        self._reports.note(case, test)
+        if test and case.attempts:
+            self.failed[hash(test)] = test
+        elif test and not case.tags and len(self.passed) < MOST_PASSES:
+            self.passed.add(hash(test))
         if test and self._process.under_harness and len(self._tests) < MOST_PASSES:
             self._tests.setdefault(test, len(self._tests))
         for attempt in case.attempts:
@@ -166,7 +171,7 @@ def _attempt(text: str, number: int, attributes: dict[str, str]) -> Attempt:
         named = (
             attributes.get("type") if re.fullmatch(r"[\w.]+", attributes.get("type", "")) else None
         )
-        said = raised.message if raised.message.startswith("worker '") else stated.message
+        said = stated.message if stated.exception else raised.message or stated.message
         raised = replace(raised, exception=stated.exception or named, message=said)
     return read_attempt(lines or [Line(number, message[:MOST_CHARACTERS])], raised)
 
@@ -184,6 +189,5 @@ def _node_id(case: _Case) -> str | None:
     module = ".".join(parts[:suites])
     # For an inherited test, `file` is the base class's.
     if module and posixpath.basename(file) != f"{parts[suites - 1]}.py":
-        frames = case.attempts[0].raised.frames if case.attempts else ()
-        file = file_of_module(module, frames, [file]) or ""
+        file = file_of_module(module, (), [file]) or ""
     return "::".join(filter(None, [file, *parts[suites:], name]))

@@ -17,7 +17,7 @@ class Order:
     position: int
 
 
-@dataclass
+@dataclass(eq=False)
 class Record:
     test: str | None
     process: Process

@@ -1,6 +1,8 @@
 """A cursor over a log that skips to lines of interest without visiting the rest in Python."""
 
 import re
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +10,8 @@ from typing import NamedTuple
 
 # Longer lines are cut before any pattern but the few that read lists of tests sees them.
 MOST_CHARACTERS = 2_000
-MOST_KEPT_BYTES = 24 << 20
+MOST_KEPT_BYTES = 16 << 20
+_BEHIND_BYTES = 32 << 10
 
 ESCAPE = r"\x1b(?:\[[0-9;:?]*+[@-~]|[_\]][^\x07\x1b\n]{0,200}+(?:\x07|\x1b\\))"
 # What a CI service puts before each line.
@@ -20,11 +23,13 @@ _STAMP = (
 )
 # `gh run view --log` starts each line with the job and the step.
 _JOB_AND_STEP = r"[^\t\n]{1,200}+\t[^\t\n]{1,200}+\t(?:\xef\xbb\xbf)?(?=2\d\d\d-)"
-_LEAD = rf"(?:{_STAMP}|\xef\xbb\xbf|{ESCAPE})*+"
+# The first branch is only a quicker way through the commonest case.
+_LEAD = rf"(?>2.{{26}}Z (?=[^\x1b\xef\[0-2])|(?:{_STAMP}|\xef\xbb\xbf|{ESCAPE})*+)"
 
+_FIRST_CHARACTER = re.compile(r"(?:[\w #=!~-]|\\[^\w]|\[[\w-]+\])(?![*+?{])")
 _ESCAPES = re.compile(ESCAPE.encode())
 _PREFIX = re.compile(rf"(?:{_JOB_AND_STEP})?(?:{_STAMP}|\xef\xbb\xbf)*+".encode())
-_LINE_PREFIXES = re.compile(b"\n" + _PREFIX.pattern)
+_LINE_PREFIXES = re.compile(rb"\n(?:2.{26}Z (?=[a-z])|%b)" % _PREFIX.pattern)
 _HAS_JOB_AND_STEP = re.compile(rf"(?m)^{_JOB_AND_STEP}".encode())
 
 
@@ -69,9 +74,36 @@ class Stretch:
     def holds(self, *words: str) -> bool:
         return any(word.encode() in part for word in words for part in self.parts)
 
+    def line_at(self, offset: int) -> int:
+        """The number of the line that starts at `offset` in `text`."""
+        return self.first_line - 1 + bisect_right(self._line_starts, offset)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [found.start() for found in re.finditer("\n", self.text)]
+
     @cached_property
     def text(self) -> str:
         return "".join(clean_block(part) for part in self.parts)
+
+
+def _dispatch(starts: Mapping[str, Sequence[str]]) -> tuple[list[str], str]:
+    """One pattern for all rules, and the rule that each of its groups stands for.
+
+    Patterns that share a first character share a branch, and each group comes last, so that
+    the regex engine dismisses most lines on one byte.
+    """
+    branches: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for name, patterns in starts.items():
+        for pattern in patterns:
+            first = _FIRST_CHARACTER.match(pattern)
+            split = first.end() if first else 0
+            branches[pattern[:split]].append((name, pattern[split:]))
+    ordered = sorted(branches.items(), key=lambda branch: not branch[0])
+    names = [name for _, rests in ordered for name, _ in rests]
+    return names, "|".join(
+        first + "(?:" + "|".join(f"{rest}()" for _, rest in rests) + ")" for first, rests in ordered
+    )
 
 
 class Scanner:
@@ -93,9 +125,7 @@ class Scanner:
         self._kept_bytes = 0
         self._kept_first_line = 1
         self._earlier = b""
-        self._rules = [name for name, patterns in starts.items() for _ in patterns]
-        # With the group last, the regex engine dismisses most patterns on their first byte.
-        rules = "|".join(f"{start}()" for patterns in starts.values() for start in patterns)
+        self._rules, rules = _dispatch(starts)
         job = f"(?:{_JOB_AND_STEP})?+" if _HAS_JOB_AND_STEP.search(self._text, 0, 4096) else ""
         self._starts = re.compile(rf"\n{job}{_LEAD}(?:{rules})".encode())
 
@@ -150,12 +180,23 @@ class Scanner:
             self.skip()
         return lines
 
-    def ahead_to(self, marker: bytes, most_bytes: int) -> bytes | None:
-        """The raw text up to the line that holds `marker`, left unread, if that is near."""
-        while (found := self._text.find(marker, self._at, self._at + most_bytes)) < 0:
-            if len(self._text) - self._at > most_bytes or not self._refill():
+    def ahead_to(self, marker: bytes, most_bytes: int) -> tuple[bytes, str] | None:
+        """If a line with `marker` is near: the raw text before it, and that line. None is read."""
+        found = self._text.find(marker, self._at, self._at + most_bytes)
+        if found < 0:
+            blocks, size = [], len(self._text) - self._at
+            while found < 0 and size < most_bytes and (block := next(self._blocks, None)):
+                blocks.append(block)
+                if (within := block.find(marker)) >= 0:
+                    found = size + within
+                size += len(block)
+            if not blocks:
                 return None
-        return self._text[self._at : self._text.rfind(b"\n", 0, found)]
+            self._extend(blocks)
+        if not 0 <= found - self._at <= most_bytes:
+            return None
+        start, end = self._text.rfind(b"\n", 0, found), self._text.index(b"\n", found)
+        return self._text[self._at : start], clean(self._text[start + 1 : end][:MOST_CHARACTERS])
 
     def pass_over(self, raw: bytes) -> None:
         """Move past what `ahead_to` gave."""
@@ -163,15 +204,17 @@ class Scanner:
 
     def behind(self, most: int) -> list[Line]:
         """Up to `most` of the lines just passed, blank ones left out."""
-        start = max(0, self._at - 32_768)
-        passed = (b"" if start else self._earlier) + self._text[start : self._at]
-        raws = passed.split(b"\n")[1:]
+        text, end, number = self._text, self._at, self.number
+        if end < _BEHIND_BYTES:
+            text = self._earlier + text[:end]
+            end = len(text)
         lines: list[Line] = []
-        for number, raw in zip(range(self.number - 1, 0, -1), reversed(raws), strict=False):
-            if text := clean(raw):
-                lines.append(Line(number, text[-MOST_CHARACTERS:]))
-            if len(lines) == most:
-                break
+        first = max(0, end - _BEHIND_BYTES)
+        while len(lines) < most and (start := text.rfind(b"\n", first, end)) >= 0:
+            number -= 1
+            if cleaned := clean(text[start + 1 : end]):
+                lines.append(Line(number, cleaned[-MOST_CHARACTERS:]))
+            end = start
         return lines[::-1]
 
     def take(self) -> Stretch:
@@ -192,14 +235,17 @@ class Scanner:
 
     def _refill(self) -> bool:
         block = next(self._blocks, None)
-        if block is None:
-            return False
+        if block is not None:
+            self._extend([block])
+        return block is not None
+
+    def _extend(self, blocks: list[bytes]) -> None:
         if self._kept_bytes > MOST_KEPT_BYTES:
             self._overflow(self.take())
         self._kept.append(self._text[self._kept_from : self._at])
         self._kept_bytes += self._at - self._kept_from
         self._lines_counted = self.number - 1
-        self._earlier = (self._earlier + self._text[max(0, self._at - 32_768) : self._at])[-32_768:]
-        self._text = self._text[self._at :] + block
+        passed = self._text[max(0, self._at - _BEHIND_BYTES) : self._at]
+        self._earlier = (self._earlier + passed)[-_BEHIND_BYTES:]
+        self._text = b"".join([memoryview(self._text)[self._at :], *blocks])
         self._at = self._counted_to = self._kept_from = 0
-        return True

@@ -70,11 +70,10 @@ def file_of_module(module: str, frames: Sequence[Frame], scripts: Sequence[str])
     """The file of a unittest module. `scripts` are those that may have been `__main__`."""
     files = [slashed(frame.file) for frame in frames]
     if module != "__main__":
-        tail = module.replace(".", "/") + ".py"
-        return next((file for file in files if ends_with(file, tail)), tail)
+        return module.replace(".", "/") + ".py"
     for script in scripts:
-        if file := next((file for file in files if ends_with(file, script)), None):
-            return file
+        if any(ends_with(file, script) for file in files):
+            return script
     tests = [script for script in scripts if is_test_file(script)]
     if len(tests) == 1:
         return tests[0]

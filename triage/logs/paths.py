@@ -1,9 +1,7 @@
-"""Which frames are test code, and where CI's paths lie in the repository."""
+"""Which of a traceback's files are tests, helpers, harness or libraries."""
 
-import posixpath
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from triage.logs.model import Frame
 
@@ -15,12 +13,6 @@ _TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_tests?|tests?)\.py$")
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|testing)/|(?:^|/)conftest\.py$")
 # These are named like tests, but only run them.
 _HARNESS = re.compile(r"(?:^|/)(?:run_tests?\.py$|torch/(?:testing|_dynamo|_inductor)/)")
-_USUAL_CHECKOUT = re.compile(
-    r"/var/lib/jenkins/(?:workspace|pytorch)(?=/|$)"
-    r"|(?:.*?/(?:_work|__w|work)|[A-Za-z]:/a)/([^/]+)/\1(?=/|$)"
-    r"|/(?:Users/distiller|home/circleci)/project(?=/|$)"
-    r"|[A-Za-z]:/(?:Users/circleci/project|[Jj]enkins/workspace/[^/]+)(?=/|$)"
-)
 
 
 def slashed(path: str) -> str:
@@ -72,47 +64,5 @@ def running_test(frames: Sequence[Frame]) -> Frame | None:
     return next((frame for frame in tests if is_test_file(frame.file)), None)
 
 
-def usual_checkout(paths: Iterable[str]) -> str | None:
-    """The checkout, where one of `paths` lies in a place that CI services use for it."""
-    matches = (_USUAL_CHECKOUT.match(slashed(path)) for path in paths if not is_library(path))
-    return next((found[0] for found in matches if found), None)
-
-
-def above_tests(folder: str) -> str:
-    """Tests are often run from the test folder, which is never the repository itself."""
-    return re.sub(r"(?<=.)/tests?$", "", folder)
-
-
-def within(path: str, folder: str | None) -> str | None:
-    """`path` relative to `folder`, if it lies there."""
-    if folder and (path + "/").lower().startswith(folder.rstrip("/").lower() + "/"):
-        return path[len(folder.rstrip("/")) + 1 :]
-    return None
-
-
-@dataclass(frozen=True)
-class Place:
-    """Where a test process ran: CI's checkout, and the working directory inside it."""
-
-    workspace: str | None
-    folder: str = ""
-
-    def resolve(self, path: str) -> str:
-        """Relative to the repository for its own files, and absolute for the rest."""
-        path = slashed(path)
-        if path.startswith("<"):
-            return path
-        if not is_absolute(path):
-            # PyTorch's harness prints one file both with and without its folder.
-            folder = "" if self.folder == "test" and path.startswith("test/") else self.folder
-            path = posixpath.normpath(posixpath.join(folder, path))
-            if not self.workspace or not (path.startswith("../") or is_library(path)):
-                return path
-            path = posixpath.normpath(posixpath.join(self.workspace, path))
-        if is_library(path):
-            return _INSTALLED.split(path)[-1] if is_test_file(path) else path
-        return within(posixpath.normpath(path), self.workspace) or path
-
-    def node_id(self, test: str) -> str:
-        file, separator, names = test.partition("::")
-        return self.resolve(file) + separator + names if re.search("[./]", file) and names else test
+def inside_package_folder(path: str) -> str:
+    return _INSTALLED.split(path)[-1]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from triage.logs.attempts import read_attempt
 from triage.logs.lines import Line, Scanner
 from triage.logs.model import FailureKind
-from triage.logs.progress import UNITTEST_NAME, unittest_id
+from triage.logs.progress import UNITTEST_FIXTURES, UNITTEST_NAME, unittest_id
 from triage.logs.pytest_report import MOST_SECTION_LINES
 from triage.logs.session import Session
 from triage.logs.tracebacks import CHAIN_LINKS, HEADER, Raised, frames_in, is_frame
@@ -18,7 +18,6 @@ _CASE = re.compile(
     rf"(?P<word>FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (?:{UNITTEST_NAME}"
     r"|(?P<fixture>(?:setUp|tearDown)Module) \((?P<module>\S+)\))"
 )
-_FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
 _CASE_END = re.compile(r"={70}$|-{70}$|Ran \d+ tests? in |Std(?:out|err):$|##\[|```")
 _DOCTEST = re.compile(r'File "(.+)", line (?:\d+|\?), in (\S+)')
 _REASON = re.compile(
@@ -58,7 +57,7 @@ def read_unittest_case(scanner: Scanner, session: Session) -> None:
     method, owner = found["method"] or found["fixture"], found["owner"] or found["module"]
     if owner.startswith("unittest.loader."):
         attempt.subject = method
-    elif method in _FIXTURES:
+    elif method in UNITTEST_FIXTURES:
         attempt.subject = f"{owner.removeprefix('__main__.')}.{method}"
     else:
         attempt.test = unittest_id(method, owner)
@@ -106,7 +105,9 @@ def read_loose(scanner: Scanner, session: Session, earlier: list[Line]) -> None:
         margin = lines[0].text[: lines[0].text.index(HEADER)]
         lines = [Line(number, text.removeprefix(margin)) for number, text in lines]
     attempt = read_attempt(lines)
-    if not attempt.repro:
+    if not attempt.raised.exception:
+        attempt.raised = replace(attempt.raised, message="")
+    elif not attempt.repro:
         attempt.raised = replace(attempt.raised, message=_own_message(attempt.raised.message))
     if attempt.raised.exception or attempt.repro:
         session.loose.append(attempt)

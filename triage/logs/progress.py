@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from triage.logs.lines import Stretch
 
 Outcome = Literal["passed", "failed", "rerun", "other"]
+UNITTEST_FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
 FAILURE_WORDS = ("FAIL", "ERROR", "RERUN")
 
 _OUTCOMES: dict[str, Outcome] = {
@@ -35,7 +36,10 @@ _LATE_OUTCOME = re.compile(
     r"|(SKIPPED|XFAIL|XPASS|SUB(?:FAIL|PASS|SKIP)[A-Z]*+)"
 )
 UNITTEST_NAME = r"(?P<method>\w[^\s()]*+) \((?P<owner>[A-Za-z_][\w.<>-]*\.[^\s()]++)\)"
-_UNITTEST = re.compile(rf"\n *+{UNITTEST_NAME}(?=[^\n]{{0,500}} \.\.\.|\n++[^\n]{{0,500}} \.\.\.)")
+# Before Python 3.11 a test with a failed subtest leaves its line open for the next.
+_UNITTEST = re.compile(
+    rf"(?:\n *+|(?<=\.\.\.) ){UNITTEST_NAME}(?=[^\n]{{0,500}} \.\.\.|\n++[^\n]{{0,500}} \.\.\.)"
+)
 _UNITTEST_OUTCOME = re.compile(
     r"(?:\.\.\. |\n)(ok|FAIL|ERROR|skip(?:ped)?|expected failure|unexpected success)"
     r"(?= \([\d.]++s\)| ['\"(]| *+\n| *+\Z)"
@@ -48,7 +52,8 @@ class Step(NamedTuple):
     test: str
     outcome: Outcome | None
     worker: str | None
-    log_line: int
+    # Where it starts in its stretch's text.
+    offset: int
 
 
 def unittest_id(method: str, owner: str) -> str:
@@ -58,30 +63,46 @@ def unittest_id(method: str, owner: str) -> str:
 
 
 def pytest_steps(stretch: Stretch) -> list[Step]:
-    steps = _steps(stretch, _PYTEST, _LATE_OUTCOME) if stretch.holds("::") else []
+    if not stretch.holds("::"):
+        return []
+    steps = [
+        Step(
+            found["test"],
+            _outcome(found["before"] or found["after"]),
+            found["worker"],
+            found.start(),
+        )
+        for found in _PYTEST.finditer(stretch.text)
+    ]
     # xdist names a test once as it is handed out, and again with its worker and outcome.
-    return [step for step in steps if step.worker] or steps
+    return [step for step in steps if step.worker] or _completed(steps, stretch.text, _LATE_OUTCOME)
 
 
 def unittest_steps(stretch: Stretch) -> list[Step]:
-    return _steps(stretch, _UNITTEST, _UNITTEST_OUTCOME) if stretch.holds(") ...", "... ") else []
+    if not stretch.holds(" ..."):
+        return []
+    steps = [
+        Step(unittest_id(*found.groups()), None, None, found.start())
+        for found in _UNITTEST.finditer(stretch.text)
+    ]
+    # A module that cannot be imported and a class's fixture are listed as if they were tests.
+    return [
+        step
+        for step in _completed(steps, stretch.text, _UNITTEST_OUTCOME)
+        if not (step.test.startswith("unittest.loader") or step.test.endswith(UNITTEST_FIXTURES))
+    ]
 
 
-def _steps(stretch: Stretch, entry: re.Pattern[str], late: re.Pattern[str]) -> list[Step]:
-    text = stretch.text
-    entries = list(entry.finditer(text))
-    ends = [*(found.start() for found in entries[1:]), len(text)]
-    steps = []
-    number, counted = stretch.first_line, 0
-    for found, end in zip(entries, ends, strict=False):
-        number += text.count("\n", counted, found.start())
-        counted = found.start()
-        if entry is _PYTEST:
-            worker, before, test, after = found.groups()
-            word = before or after
-        else:
-            worker, test, word = None, unittest_id(*found.groups()), None
-        if not word and (outcome := late.search(text, found.end(), end)):
-            word = outcome[outcome.lastindex or 0]
-        steps.append(Step(test, _OUTCOMES.get(word, "other") if word else None, worker, number))
+def _outcome(word: str | None) -> Outcome | None:
+    return _OUTCOMES.get(word, "other") if word else None
+
+
+def _completed(steps: list[Step], text: str, outcome: re.Pattern[str]) -> list[Step]:
+    """Look for each missing outcome between its test and the next."""
+    for at, step in enumerate(steps):
+        if step.outcome is None:
+            end = steps[at + 1].offset if at + 1 < len(steps) else len(text)
+            start = step.offset + (len(step.test) if outcome is _LATE_OUTCOME else 1)
+            if found := outcome.search(text, start, end):
+                steps[at] = step._replace(outcome=_outcome(found[found.lastindex or 0]))
     return steps

@@ -24,7 +24,7 @@ _TITLE = re.compile(r"_++ (?!_ )(.+) _+")
 _PHASE = re.compile(r"ERROR at (?:setup|teardown) of |\[doctest\] ")
 _SECTION_END = re.compile(
     r"-++ (?:Captured |generated xml|coverage:)|!!++ |##\[|\[gw\d+\] (?:\[|[A-Z])|Got exit code "
-    r"|\S+\.py::\S+ (?:PASSED|FAILED|SKIPPED|XFAIL)|```"
+    r"|\S+\.py::\S+ (?:PASSED|FAILED|SKIPPED|XFAIL)|\S+\.py [.FEsx]+(?: |$)|```"
 )
 _SUMMARY = re.compile(
     r"(?:[(\[].{0,400}?[)\]] (?=SUBFAIL))?(?P<word>FAILED|ERROR|RERUN|SUBFAIL(?:ED)?)"
@@ -104,6 +104,8 @@ def read_summary(scanner: Scanner, session: Session) -> None:
     attempt.log_line = line.number
     attempt.test, attempt.subject = found["test"], found["file"]
     session.summary.append(attempt)
+    if found["word"] != "ERROR":
+        session.failed.append(attempt)
 
 
 def _ends_report_part(text: str) -> bool:

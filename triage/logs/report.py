@@ -10,7 +10,7 @@ from triage.logs.ledger import Ledger, Order, Record
 from triage.logs.machine import Machine
 from triage.logs.model import Environment, Failure, Frame
 from triage.logs.numbers import numbers_in
-from triage.logs.paths import Place
+from triage.logs.places import Place, places_of, workspace_of
 from triage.logs.repro import SAMPLE_VARIABLE
 from triage.logs.signature import headline, message_shape, signature_of
 
@@ -71,18 +71,16 @@ def report_of(ledger: Ledger, machine: Machine, last_process: Process) -> LogRep
     variables = process.variables.values()
     checkouts = [variables.get("GITHUB_WORKSPACE"), machine.facts.get("checkout")]
     known = [paths.slashed(checkout) for checkout in checkouts if checkout]
-    places = [_place(record, known) for record in records]
+    places = places_of(records, known)
     failures = [_failure(record, place) for record, place in zip(records, places, strict=True)]
     orders = {
         failure.test: (record.order, place)
         for failure, record, place in zip(failures, records, places, strict=True)
         if failure.test and record.order
     }
-    workspace, files = _workspace(process, known, []), []
+    workspace, files = workspace_of(process, known, []), []
     if main:
-        workspace = next(
-            at for record, at in zip(records, places, strict=True) if record is main
-        ).workspace
+        workspace = places[records.index(main)].workspace
         files = [paths.slashed(frame.file) for frame in main.best.raised.frames]
         if repro := main.best.repro:
             # The index picks one input for a repro; CI ran them all.
@@ -94,60 +92,17 @@ def report_of(ledger: Ledger, machine: Machine, last_process: Process) -> LogRep
     return LogReport(environment, tuple(failures), ledger.left_out, orders)
 
 
-def _workspace(process: Process, known: list[str], files: list[str]) -> str | None:
-    """In a container the checkout is not where the runner has it, so the test's paths decide."""
-    rootdir = paths.slashed(process.rootdir or "")
-    own = [path for path in (rootdir, *files) if paths.is_absolute(path)]
-    own = [path for path in own if not paths.is_library(path)]
-    for checkout in known:
-        if any(paths.within(path, checkout) is not None for path in own):
-            return checkout
-    return (
-        paths.usual_checkout(own)
-        or (paths.above_tests(rootdir) if rootdir in own else None)
-        or (known[0] if known and not own else None)
-    )
-
-
-def _place(record: Record, known: list[str]) -> Place:
-    best, process = record.best, record.process
-    files = [paths.slashed(frame.file) for frame in best.raised.frames]
-    file = paths.slashed((record.test or "").partition("::")[0])
-    workspace = _workspace(process, known, files)
-    absolute = [path for path in files if paths.is_absolute(path) and not paths.is_library(path)]
-    # The same file, spelled in full by a frame, gives away the working directory.
-    directory = None
-    if file and not paths.is_absolute(file) and not file.startswith("."):
-        directory = next(
-            (path[: -len(file) - 1] for path in absolute if path.endswith("/" + file)), None
-        )
-    if workspace is None and directory:
-        workspace = paths.above_tests(directory)
-    if workspace is None:
-        roots = (re.match(r"(.+?)/tests?/", path) for path in absolute)
-        workspace = next((root[1] for root in roots if root), None)
-    folder = paths.within(directory, workspace) if directory else None
-    spellings = [paths.slashed(attempt.test or "") for attempt in record.attempts]
-    is_from_test = process.under_harness or bool(
-        best.repro and best.repro.file in (f"test/{name.partition('::')[0]}" for name in spellings)
-    )
-    if is_from_test and not folder:
-        folder = "test"
-    elif folder is None:
-        folder = paths.within(paths.slashed(process.rootdir or ""), workspace)
-    return Place(workspace, folder or "")
-
-
 def _failure(record: Record, place: Place) -> Failure:
     best = record.best
     raised = best.raised
     frame = _failing_frame(record)
+    test = place.node_id(record.test) if record.test else None
     numbers = numbers_in(raised.message)
     shapes = {message_shape(raised.message)}
     other_faults = []
     for attempt in record.attempts:
         shape = message_shape(attempt.raised.message)
-        if attempt.raised.frames and shape not in shapes:
+        if attempt.raised.frames and attempt.raised.exception and shape not in shapes:
             shapes.add(shape)
             other_faults.append(
                 ": ".join(
@@ -155,17 +110,19 @@ def _failure(record: Record, place: Place) -> Failure:
                 )
             )
     failure = Failure(
-        test=place.node_id(record.test) if record.test else None,
+        test=test,
         kind=best.kind,
         exception=raised.exception,
         message=raised.message or None,
-        file=place.resolve(frame.file) if frame else None,
+        file=place.resolve(frame.file, test) if frame else None,
         line=frame.line if frame else None,
         statement=frame.statement if frame else None,
         flaky=record.flaky,
         passed_in_new_process=record.passed_in_new_process,
         log_line=best.log_line,
-        frames=tuple(replace(frame, file=place.resolve(frame.file)) for frame in raised.frames),
+        frames=tuple(
+            replace(frame, file=place.resolve(frame.file, test)) for frame in raised.frames
+        ),
         numbers=replace(numbers, sample_index=best.sample_index),
         excerpt=best.excerpt,
         subject=best.subject,

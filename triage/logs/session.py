@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from triage.logs.attempts import Attempt, Process, noted
@@ -35,12 +36,18 @@ class Session:
     sections: list[tuple[str, Attempt]] = field(default_factory=list)
     cases: list[Attempt] = field(default_factory=list)
     summary: list[Attempt] = field(default_factory=list)
-    # --tb=line names no test: its lines are in the order of the summary.
+    # --tb=line names no test: its lines are in the order of the summary's FAILED entries.
     one_liners: list[Attempt] = field(default_factory=list)
+    failed: list[Attempt] = field(default_factory=list)
     reruns: list[Attempt] = field(default_factory=list)
     # Tracebacks under no title, and the stacks of a process that crashed or hung.
     loose: list[Attempt] = field(default_factory=list)
     dumps: list[Attempt] = field(default_factory=list)
+
+    def has_reports(self) -> bool:
+        return any(
+            (self.sections, self.cases, self.summary, self.reruns, self.dumps, self.interrupt)
+        )
 
     def is_full(self) -> bool:
         reported = len(self.sections) + len(self.cases)
@@ -62,8 +69,14 @@ class Settlement:
         self.cut_short: Attempt | None = None
         self.found = 0
 
+    def line_of(self, step: Step) -> int:
+        assert self._session.progress
+        return self._session.progress.line_at(step.offset)
+
     def enter(self) -> None:
         session = self._session
+        if not (self.steps or session.has_reports()):
+            return
         failed = [step for step in self.steps if step.outcome in ("failed", "rerun")]
         if session.process.framework == "unittest":
             self._enter_unittest(failed)
@@ -72,6 +85,15 @@ class Settlement:
         self._enter_cut_short()
         self._enter_passes()
         self._enter_order()
+
+    def unowned_tracebacks(self) -> list[Attempt]:
+        """Those printed after the last test ended: a passing test can print one too."""
+        if not self.steps:
+            return self._session.loose
+        last = self.steps[-1]
+        if last.outcome is None and (self._ending is None or self.cut_short):
+            return []
+        return [attempt for attempt in self._session.loose if attempt.log_line > self.line_of(last)]
 
     def _read_progress(self) -> list[Step]:
         session, progress = self._session, self._session.progress
@@ -87,10 +109,10 @@ class Settlement:
 
     def _worth_reading(self, progress: Stretch) -> bool:
         session = self._session
-        if session.sections or session.cases or session.summary or session.interrupt:
+        if session.has_reports():
             return True
         if session.tally is None:
-            if self._ending or session.dumps or session.loose or progress.holds(*FAILURE_WORDS):
+            if self._ending or session.loose or progress.holds(*FAILURE_WORDS):
                 return True
         elif re.search(r" (?:failed|error|rerun)", session.tally):
             return True
@@ -121,10 +143,8 @@ class Settlement:
         )
         for title, attempt in session.sections:
             self._add(attempt, None if attempt.subject else self._name(title, attempt, titles))
-        in_order = [attempt.test for attempt in named] or [step.test for step in failed]
-        if len(session.one_liners) == len(in_order):
-            for attempt, test in zip(session.one_liners, in_order, strict=True):
-                self._add(attempt, test)
+        for attempt, test in _paired(session.one_liners, session.failed):
+            self._add(attempt, test)
         for attempt in list(session.loose):
             if (test := titles.find_repro(attempt)) and test not in self._failed:
                 session.loose.remove(attempt)
@@ -135,23 +155,27 @@ class Settlement:
                 self._add(attempt, attempt.test)
         for step in failed:
             if step.test not in self._failed:
-                self._add(Attempt(None, step.log_line), step.test)
+                self._add(Attempt(None, self.line_of(step)), step.test)
 
     def _name(self, title: str, attempt: Attempt, titles: Titles) -> str:
-        if crashed := _CRASHED_WORKER.match(attempt.raised.message):
-            function = crashed[1].partition("[")[0].rpartition("::")[2]
+        crashed = _CRASHED_WORKER.match(attempt.raised.message)
+        test = (
+            crashed[1] if crashed else titles.find(title, attempt) or id_from_title(title, attempt)
+        )
+        if attempt.kind == "crash" and not attempt.raised.frames:
+            # xdist and pytest-forked outlive the process, whose stack is printed elsewhere.
+            function = test.partition("[")[0].rpartition("::")[2]
             for dump in self._session.dumps:
                 if any(frame.function == function for frame in dump.raised.frames):
                     attempt.raised, attempt.kind = dump.raised, dump.kind
-            return crashed[1]
-        return titles.find(title, attempt) or id_from_title(title, attempt)
+        return test
 
     def _enter_unittest(self, failed: list[Step]) -> None:
         for attempt in self._session.cases:
             self._add_unittest(attempt, attempt.test)
         for step in failed:
-            if step.test not in self._failed and not step.test.startswith("unittest.loader"):
-                self._add_unittest(Attempt(None, step.log_line), step.test)
+            if step.test not in self._failed:
+                self._add_unittest(Attempt(None, self.line_of(step)), step.test)
 
     def _add_unittest(self, attempt: Attempt, printed: str | None) -> None:
         if printed is None:
@@ -202,7 +226,7 @@ class Settlement:
     def _fatal_dump(self, last: Step | None) -> Attempt | None:
         """The thread that shows a test, from the last crash after which nothing went on."""
         dumps = self._session.dumps
-        if not dumps or (last and last.log_line > dumps[-1].log_line):
+        if not dumps or (last and self.line_of(last) > dumps[-1].log_line):
             return None
         threads = [dump for dump in dumps if dump.log_line == dumps[-1].log_line]
         return max(
@@ -218,10 +242,11 @@ class Settlement:
         is_unittest = session.process.framework == "unittest"
         finally_failed = {attempt.test for attempt in session.summary}
         earlier: dict[str, str] = {}
+        waiting = {test.rpartition("::")[2] for test in self._ledger.unrecovered}
         for step in self.steps:
             if step.outcome in ("failed", "rerun"):
                 earlier[step.test] = step.outcome
-            elif step.outcome == "passed":
+            elif step.outcome == "passed" and step.test.rpartition("::")[2] in waiting:
                 # A pass also comes before an error in teardown, and after a failed subtest.
                 retried = earlier.get(step.test) == "rerun" and step.test not in finally_failed
                 if retried or step.test not in self._failed:
@@ -266,3 +291,19 @@ class Settlement:
         printed = [tuple(tests) for tests in workers.values()] if whole else []
         items = clean(session.items).partition(" in this shard: ")[2]
         return [*printed, tuple(re.split(r", (?=[^\s\[\]:]{1,300}+::)", items))]
+
+
+def _paired(lines: list[Attempt], entries: list[Attempt]) -> Iterator[tuple[Attempt, str | None]]:
+    """Some failures get no line, so unless the counts agree a pair must share its message."""
+    if len(lines) == len(entries):
+        yield from zip(lines, (entry.test for entry in entries), strict=True)
+        return
+    position = 0
+    for entry in entries:
+        opening = entry.raised.message.partition("\n")[0].removesuffix("...")
+        for at, line in enumerate(lines[position : position + 5], position):
+            same = line.raised.exception == entry.raised.exception
+            if opening and same and line.raised.message.startswith(opening):
+                yield line, entry.test
+                position = at + 1
+                break

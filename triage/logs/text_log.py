@@ -15,7 +15,9 @@ from triage.logs.session import Session, Settlement
 from triage.logs.variables import ASSIGNMENT, Variables, assignments, words_of
 
 _MOST_HEADER_BYTES = 1 << 20
-_HEADER_PART = re.compile(rb"(?:shell: |env:\s|with:\s)")
+_MOST_GREEN_BYTES = 4 << 20
+_HEADER_PARTS = (b"env:\n", b"env:\r", b"shell: ", b"with:\n", b"with:\r")
+_GREEN = re.compile(r"(?:\d+ (?:passed|skipped|deselected|x(?:pass|fail)ed|warnings?),? )+in ")
 _IMAGE = re.compile(rb"  docker-image: (\S+)")
 _PLATFORM = re.compile(r"platform (\S+) -- Python ([\d.]+)")
 _ROOTDIR = re.compile(r"rootdir: (.+?)(?:, (?:configfile|inifile):.*)?")
@@ -24,7 +26,7 @@ _LISTED_TEST = re.compile(r"""(['"])([^\s'"]{1,300}::.{1,2000}?)\1(?=, ['"]|\]|$
 # While a test's captured output is printed, only the report's own lines count.
 _OUTSIDE_CAPTURE = {
     *("section", "banner", "quiet_tally", "captured", "interrupt"),
-    *("step", "step_error", "exit_code", "file_began", "verdict"),
+    *("step", "step_error", "exit_code", "harness", "verdict", "dump", "hung_stack"),
 }
 
 
@@ -88,15 +90,10 @@ class TextLog:
             self._cut_short.kind = ending.kind
         if session.process.framework:
             self.last_process = session.process
-        ended = [step.log_line for step in settlement.steps if step.outcome]
         if session.tally is not None:
             self._job.went_on()
-        else:
-            # A passing test can print a traceback too.
-            after = ended[-1] if ended else 0
-            loose = [attempt for attempt in session.loose if attempt.log_line > after]
-            running = settlement.steps and settlement.steps[-1].outcome is None
-            self._job.add_loose([] if running else loose, session.process)
+        elif session.loose:
+            self._job.add_loose(settlement.unowned_tracebacks(), session.process)
 
     def _overflow(self, stretch: Stretch) -> None:
         """A run too long to keep whole gives up its order, but none of its outcomes."""
@@ -109,14 +106,18 @@ class TextLog:
         self._variables = self._session.process.variables = variables
 
     def _mark_harness(self) -> None:
+        if not self._under_harness:
+            # A log may start inside a run, before any line that gives the harness away.
+            for record in self.ledger.records:
+                record.process.under_harness |= record.process.variables is self._variables
         self._under_harness = self._session.process.under_harness = True
 
     # The job
 
     def _on_step(self) -> None:
-        header = self._scanner.ahead_to(b"##[endgroup]", _MOST_HEADER_BYTES)
+        header, _ = self._scanner.ahead_to(b"##[endgroup]", _MOST_HEADER_BYTES) or (b"", "")
         # A job can open a group of its own, with real output inside.
-        if not (header and _HEADER_PART.search(header)) or b"test session starts" in header:
+        if not any(part in header for part in _HEADER_PARTS) or b"test session starts" in header:
             self._scanner.skip()
             return
         self._end_session()
@@ -181,7 +182,7 @@ class TextLog:
         line = self._scanner.peek()
         banner = pytest_report.banner_of(line.text if line else "") or ""
         session = self._session
-        if banner == "test session starts" and session.in_captured_output:
+        if banner == "test session starts" and session.in_captured_output and session.heading:
             self._nested_runs += 1
         elif banner == "test session starts":
             self._end_session()
@@ -227,6 +228,15 @@ class TextLog:
         elif rootdir := _ROOTDIR.fullmatch(text):
             process.rootdir = rootdir[1]
         self._session.begun, process.framework = True, "pytest"
+        if process.rootdir and not self._under_harness:
+            self._pass_over_green_run()
+
+    def _pass_over_green_run(self) -> None:
+        """Most of a log is runs in which nothing failed, as their last line says."""
+        progress, line = self._scanner.ahead_to(b"===", _MOST_GREEN_BYTES) or (b"", "")
+        is_green = _GREEN.match(pytest_report.banner_of(line) or "")
+        if is_green and b"KeyboardInterrupt" not in progress[-8192:]:
+            self._scanner.pass_over(progress)
 
     def _on_section(self) -> None:
         if self._nested_runs:
@@ -236,9 +246,7 @@ class TextLog:
 
     def _on_captured(self) -> None:
         self._scanner.skip()
-        session = self._session
-        # pytest-timeout prints captured output too, and no report follows.
-        session.in_captured_output = bool(session.heading)
+        self._session.in_captured_output = True
 
     def _on_summary(self) -> None:
         pytest_report.read_summary(self._scanner, self._session)
@@ -286,15 +294,16 @@ class TextLog:
 
     def _on_items(self) -> None:
         listed = self._scanner.read_raw()
-        if self._session.process.framework == "pytest":
-            self._session.items = listed
-        else:
+        if self._session.process.framework != "pytest":
             # The list alone stands for a file that passed.
             self._end_session()
             self._job.went_on()
-        self._scanner.take()
+        elif self._session.progress is None:
+            self._session.items = listed
+            self._scanner.take()
+            self._pass_over_green_run()
 
-    def _on_file_began(self) -> None:
+    def _on_harness(self) -> None:
         text = self._scanner.read().text
         self._mark_harness()
         if text.startswith("PRINTING"):
