@@ -52,12 +52,8 @@ class Plugin:
         used = set()
         items.clear()
         for name in self.recorder.arrange(list(by_name)):
-            item = by_name[name]
-            if name in used:
-                # An item keeps its fixtures and its instance, so a second run needs a new one.
-                item = next(twin for twin in item.parent.collect() if twin.name == item.name)
+            items.append(_twin(by_name[name]) if name in used else by_name[name])
             used.add(name)
-            items.append(item)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
@@ -78,6 +74,22 @@ class Plugin:
             self.recorder.failed(error)
         elif call.when == "call":
             self.recorder.note("passed")
+
+
+def _twin(item: Any) -> Any:
+    """An item keeps its fixtures and its instance, so a second run needs a new one."""
+    if not isinstance(item, pytest.Function):
+        return next(twin for twin in item.parent.collect() if twin.name == item.name)
+    assert item.parent is not None
+    twin = type(item).from_parent(
+        item.parent,
+        name=item.name,
+        originalname=item.originalname,
+        callspec=getattr(item, "callspec", None),
+        fixtureinfo=item._fixtureinfo,
+    )
+    twin.own_markers = list(item.own_markers)
+    return twin
 
 
 def run(recorder: Recorder) -> int:
