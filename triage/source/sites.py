@@ -1,88 +1,241 @@
-"""A statement in a test, and the same statement in another version of its file."""
+"""The statement behind a traceback's line, and the same statement in another version."""
 
 import ast
+import tokenize
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import lru_cache
+
+from triage.source.alignment import counterpart, fingerprint
+from triage.source.assertions import assertions_among, is_assertion
+from triage.source.syntax import (
+    Function,
+    Module,
+    Scope,
+    Statement,
+    qualified_name,
+    read_module,
+    statements_under,
+)
+
+__all__ = ["Site", "assertions_in", "find_again", "is_assertion", "site_at", "site_by_statement"]
+
+# The share of its statements that a function must keep to be known under a new name.
+_RENAMED_LIKENESS = 0.8
 
 
 @dataclass(frozen=True)
 class Site:
+    """One statement; for a compound statement, its header."""
+
     file: str
     line: int
     first_line: int
     last_line: int
+    # Dotted, without `<locals>`: Suite.test_x.inner
     function: str | None
+    # On one line, without comments.
     statement: str
+    # (3, 3) is the third of the three assertions in `owner`.
     assertion: tuple[int, int] | None = None
-
-
-def is_assertion(node: ast.AST) -> bool:
-    if isinstance(node, ast.With):
-        return any(is_assertion(item.context_expr) for item in node.items)
-    if isinstance(node, ast.Expr):
-        return is_assertion(node.value)
-    if isinstance(node, ast.Call):
-        name = ast.unparse(node.func).rpartition(".")[2]
-        return name.startswith("assert") or name in ("fail", "raises", "warns")
-    return isinstance(node, ast.Assert)
-
-
-@lru_cache(maxsize=8)
-def _sites(source: str, file: str) -> list[Site]:
-    try:
-        tree = ast.parse(source.lstrip("\ufeff"))
-    except (SyntaxError, ValueError):
-        return []
-    lines, found = source.split("\n"), []
-
-    def visit(node: ast.AST, scope: tuple[str, ...]) -> None:
-        for child in ast.iter_child_nodes(node):
-            if isinstance(child, ast.stmt):
-                found.append((child, ".".join(scope) or None))
-            named = isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-            visit(child, (*scope, getattr(child, "name", "")) if named else scope)
-
-    visit(tree, ())
-    assertions: dict[str | None, list[ast.stmt]] = {}
-    for node, function in found:
-        if is_assertion(node):
-            assertions.setdefault(function, []).append(node)
-    sites = []
-    for node, function in found:
-        body = getattr(node, "body", None)
-        last = max(node.lineno, body[0].lineno - 1) if body else node.end_lineno or node.lineno
-        own = assertions.get(function, [])
-        text = " ".join(" ".join(lines[node.lineno - 1 : last]).split())
-        place = (own.index(node) + 1, len(own)) if node in own else None
-        sites.append(Site(file, node.lineno, node.lineno, last, function, text, place))
-    return sites
+    # The test, helper or fixture that holds the statement: `function` without inner functions.
+    owner: str | None = None
 
 
 def site_at(source: str, file: str, line: int) -> Site | None:
-    hits = [site for site in _sites(source, file) if site.first_line <= line <= site.last_line]
-    return hits[-1] if hits else None
+    module = read_module(source)
+    statement = _statement_at(module, line)
+    return _site(module, file, statement, line) if statement else None
 
 
-def assertions_in(source: str, file: str, function: str) -> list[Site]:
-    return [s for s in _sites(source, file) if s.function == function and s.assertion]
+def assertions_in(source: str, file: str, qualified_function: str) -> list[Site]:
+    module = read_module(source)
+    wanted = qualified_function.replace(".<locals>", "")
+    # Of two definitions with one name, Python keeps the last.
+    functions = [scopes for scopes in _functions(module) if qualified_name(scopes) == wanted]
+    found = assertions_among(_body(module, functions[-1])) if functions else []
+    return [_site(module, file, statement) for statement in found]
 
 
 def find_again(site: Site, old_source: str, new_source: str) -> Site | None:
-    old = [s for s in _sites(old_source, site.file) if s.function == site.function]
-    new = [s for s in _sites(new_source, site.file) if s.function == site.function]
-    index = [s.first_line for s in old].index(site.first_line)
-    matcher = SequenceMatcher(None, [s.statement for s in old], [s.statement for s in new])
-    for _, start, end, new_start, new_end in matcher.get_opcodes():
-        if start <= index < end and end - start == new_end - new_start:
-            return new[new_start + index - start]
-    return None
+    """The same statement in another version of the file, or None rather than a guess."""
+    old, new = read_module(old_source), read_module(new_source)
+    statement = _statement_at(old, site.line)
+    if statement is None:
+        return None
+    owner = _owner(statement.scopes)
+    successor = _successor(old, owner, new) if owner else ()
+    if successor is None:
+        return None
+    before, after = [each.node for each in _body(old, owner)], _body(new, successor)
+    index = counterpart(before, before.index(statement.node), [each.node for each in after])
+    if index is None:
+        return None
+    found = after[index]
+    same_layout = _extent(old, statement)[1] == _extent(new, found)[1]
+    offset = site.line - statement.node.lineno if same_layout else 0
+    return _site(new, site.file, found, found.node.lineno + offset)
 
 
 def site_by_statement(
-    source: str, file: str, function: str | None, statement: str, near: int | None
+    source: str, file: str, function: str | None, statement: str, near: int | None = None
 ) -> Site | None:
-    text = " ".join(statement.split())
-    hits = [s for s in _sites(source, file) if s.statement.startswith(text)]
-    hits = [s for s in hits if not function or (s.function or "").endswith(function)]
-    return min(hits, key=lambda s: abs(s.line - (near or 0)), default=None)
+    """Find a traceback's text, which may be one line of the statement, in some other version."""
+    module = read_module(source)
+    wanted = _squeeze(statement)
+    if not wanted:
+        return None
+    whole: list[tuple[Statement, int]] = []
+    begun: list[tuple[Statement, int]] = []
+    for each in _statements_in(module, function):
+        first = each.node.lineno
+        if not _could_hold(module, each, wanted):
+            continue
+        rows = _extent(module, each)[1]
+        lines = [_squeeze(line) for line in module.lines[first - 1 : first - 1 + len(rows)]]
+        text = _squeeze("".join(rows))
+        if wanted == text or wanted in lines:
+            whole.append((each, first + (lines.index(wanted) if wanted in lines else 0)))
+        elif text.startswith(wanted):
+            begun.append((each, first))
+    found = _clearly_nearest(whole or begun, near)
+    return _site(module, file, *found) if found else None
+
+
+def _could_hold(module: Module, statement: Statement, wanted: str) -> bool:
+    """Spares tokenising every statement of a long file."""
+    lines = module.lines[statement.node.lineno - 1 : statement.node.end_lineno]
+    return wanted[:4] in _squeeze("".join(lines))
+
+
+def _clearly_nearest(
+    found: list[tuple[Statement, int]], near: int | None
+) -> tuple[Statement, int] | None:
+    if len(found) < 2 or near is None:
+        return found[0] if len(found) == 1 else None
+    best, second = sorted(found, key=lambda each: abs(each[1] - near))[:2]
+    return best if 2 * abs(best[1] - near) < abs(second[1] - near) else None
+
+
+def _statements_in(module: Module, function: str | None) -> list[Statement]:
+    if function == "<module>":
+        return _body(module, ())
+    names = [name for name in (function or "").split(".") if name and not name.startswith("<")]
+    if not names:
+        return module.statements
+    # The class in a test's id may be a generated one, so the bare name is the fallback.
+    for wanted in (".".join(names), names[-1]):
+        found = [s for s in module.statements if f".{wanted}." in f".{qualified_name(s.scopes)}."]
+        if found:
+            return found
+    return []
+
+
+def _squeeze(text: str) -> str:
+    return "".join(text.split())
+
+
+def _statement_at(module: Module, line: int) -> Statement | None:
+    found = [
+        each
+        for each in module.statements
+        if each.node.lineno <= line <= (each.node.end_lineno or 0)
+        and line <= _extent(module, each)[0]
+    ]
+    # `if broken: self.fail()` is two statements on one line.
+    return next(iter([each for each in found if is_assertion(each.node)] or found), None)
+
+
+def _extent(module: Module, statement: Statement) -> tuple[int, list[str]]:
+    """The last line of the statement or its header, and its text there without comments."""
+    node = statement.node
+    first, start = node.lineno, module.column(node.lineno, node.col_offset)
+    last = node.end_lineno or first
+    end = module.column(last, node.end_col_offset or 0)
+    compound = not isinstance(node, ast.expr) and (hasattr(node, "body") or hasattr(node, "cases"))
+    rows = module.lines[first - 1 : last]
+    rows[-1] = rows[-1][:end]
+    rows[0] = rows[0][start:]
+    depth = 0
+    for token in module.tokens(first, start):
+        row, column = token.start
+        if row > len(rows):
+            break
+        if token.type == tokenize.COMMENT:
+            rows[row - 1] = rows[row - 1][:column]
+        elif token.type == tokenize.OP:
+            depth += (token.string in "([{") - (token.string in ")]}")
+            if compound and depth == 0 and token.string == ":":
+                rows[row - 1 :] = [rows[row - 1][: column + 1]]
+                break
+    return first + len(rows) - 1, [row.strip() for row in rows]
+
+
+def _site(module: Module, file: str, statement: Statement, line: int | None = None) -> Site:
+    last, rows = _extent(module, statement)
+    text = ""
+    for row in filter(None, rows):
+        if row[0] in ")]}" or text.endswith(("(", "[", "{")):
+            text += row
+        else:
+            text = text.removesuffix("\\") + " " + row
+    owner = _owner(statement.scopes)
+    assertions = [each.node for each in assertions_among(_body(module, owner))] if owner else []
+    counted = statement.node in assertions
+    return Site(
+        file=file,
+        line=line or statement.node.lineno,
+        first_line=statement.node.lineno,
+        last_line=last,
+        function=qualified_name(statement.scopes) if owner else None,
+        statement=" ".join(text.split()),
+        assertion=(assertions.index(statement.node) + 1, len(assertions)) if counted else None,
+        owner=qualified_name(owner),
+    )
+
+
+def _owner(scopes: tuple[Scope, ...]) -> tuple[Scope, ...]:
+    """Up to the outermost test function, else up to the outermost function."""
+    depths = [depth for depth, scope in enumerate(scopes) if isinstance(scope, Function)]
+    tests = [depth for depth in depths if scopes[depth].name.startswith("test")]
+    return scopes[: (tests or depths)[0] + 1] if depths else ()
+
+
+def _body(module: Module, owner: tuple[Scope, ...]) -> list[Statement]:
+    if owner:
+        return list(statements_under(owner[-1], owner))
+    return [each for each in module.statements if not _owner(each.scopes)]
+
+
+def _functions(module: Module) -> list[tuple[Scope, ...]]:
+    return [(*s.scopes, s.node) for s in module.statements if isinstance(s.node, Function)]
+
+
+def _successor(old: Module, owner: tuple[Scope, ...], new: Module) -> tuple[Scope, ...] | None:
+    """The function in the new version: by its name, else a newcomer that clearly is it."""
+    name, before, after = qualified_name(owner), _functions(old), _functions(new)
+    twins = [scopes for scopes in before if qualified_name(scopes) == name]
+    if namesakes := [scopes for scopes in after if qualified_name(scopes) == name]:
+        if len(namesakes) == len(twins):
+            return namesakes[twins.index(owner)]
+        return _alike(old, owner, new, namesakes)
+    known, kept = set(map(qualified_name, before)), set(map(qualified_name, after))
+    newcomers = [scopes for scopes in after if qualified_name(scopes) not in known]
+    departed = [scopes for scopes in before if qualified_name(scopes) not in kept]
+    moved = [scopes for scopes in newcomers if scopes[-1].name == owner[-1].name]
+    if len(moved) == 1 == sum(scopes[-1].name == owner[-1].name for scopes in departed):
+        return moved[0]
+    found = _alike(old, owner, new, moved or newcomers)
+    return found if found and _alike(new, found, old, departed) == owner else None
+
+
+def _alike(
+    old: Module, owner: tuple[Scope, ...], new: Module, options: list[tuple[Scope, ...]]
+) -> tuple[Scope, ...] | None:
+    before = [fingerprint(each.node) for each in _body(old, owner)]
+    scores = [
+        SequenceMatcher(None, before, [fingerprint(s.node) for s in _body(new, option)]).ratio()
+        for option in options
+    ]
+    best = max(scores, default=0)
+    clear = best >= _RENAMED_LIKENESS and scores.count(best) == 1
+    return options[scores.index(best)] if clear else None

@@ -1,4 +1,4 @@
-"""Skips in the source that cite an issue."""
+"""In-source skips that cite an issue: finding them, and lifting them."""
 
 import ast
 import re
@@ -6,29 +6,89 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from triage.git import Snapshot
+from triage.source.citations import cites, cites_any
+from triage.source.removal import outermost_guard, remove, remove_unused_imports
+from triage.source.search import lines_with
+from triage.source.skip_forms import Form, comment_lines_above, comments, skip_forms
+from triage.source.syntax import Module, last_name, read_module
+
+_ABOUT_THE_TEST = re.compile(r"regression|repro\b|tests? for|fixe[sd]\b", re.IGNORECASE)
+_ABOUT_A_FAILURE = re.compile(r"fail|flak|skip|disabl|enable|broken|todo|fixme", re.IGNORECASE)
+_REQUIREMENT = re.compile(r"Unless|IfNo|if_no|if_lt")
 
 
 @dataclass(frozen=True)
 class Skip:
     file: str
     line: int
+    # The qualified name of the function or class that it skips; None for a whole module.
     target: str | None
     text: str
+    # Comment lines directly above that cite the issue, and so are lifted with it.
+    comment_lines: int = 0
 
 
 def skips_citing(snapshot: Snapshot, repository: str | None, number: int) -> list[Skip]:
-    cites = re.compile(rf"{re.escape(repository or '')}/issues/{number}(?!\d)")
-    skips = []
-    for file in snapshot.files_with(f"issues/{number}"):
-        source = snapshot.read(file) or ""
-        for node in ast.walk(ast.parse(source)):
-            for decorator in getattr(node, "decorator_list", ()):
-                text = ast.get_source_segment(source, decorator) or ""
-                if cites.search(text):
-                    skips.append(Skip(file, decorator.lineno, getattr(node, "name", None), text))
-    return skips
+    """In order of file and line."""
+    found = []
+    # The number alone, as a long URL is often split over two string literals.
+    for file, lines in sorted(lines_with(snapshot, [str(number)]).items()):
+        if any(re.search(rf"""(?:issues/|#|^\s*["']){number}(?!\d)""", line) for line in lines):
+            found += skips_in(snapshot.read(file) or "", file, repository, number)
+    return found
+
+
+def skips_in(source: str, file: str, repository: str | None, number: int) -> list[Skip]:
+    module = read_module(source)
+    found = []
+    for form in skip_forms(module):
+        own = cites(form.reason, repository, number)
+        if not own and (not form.skipping_name or cites_any(form.reason)):
+            continue
+        whole = outermost_guard(module, form.node)
+        lines = range(whole.lineno, (whole.end_lineno or 0) + 1)
+        beside = " ".join(comments(module).get(line, "") for line in lines)
+        block = comment_lines_above(module, whole.lineno) if _leads(module, form) else range(0)
+        above = " ".join(comments(module)[line] for line in block)
+        explained = cites(above, repository, number) and not _ABOUT_THE_TEST.search(above)
+        if own or cites(beside, repository, number) or (explained and _is_for(form, above)):
+            count = len(block) if explained else 0
+            found.append(Skip(file, form.node.lineno, form.target, _text(form), count))
+    return sorted(found, key=lambda skip: skip.line)
+
+
+def _leads(module: Module, form: Form) -> bool:
+    """Whether a comment above the form's line is about it, not about a call that holds it."""
+    node = form.node
+    before = module.lines[node.lineno - 1][: module.column(node.lineno, node.col_offset)]
+    return isinstance(node, ast.stmt) or not re.search(r"[(\[{,]", before)
+
+
+def _is_for(form: Form, comment: str) -> bool:
+    """A bare link above `skipIf(not HAS_GPU, "needs a GPU")` says why the test exists."""
+    name = last_name(getattr(form.node, "value", form.node) if _is_statement(form) else form.node)
+    if _REQUIREMENT.search(name):
+        return False
+    conditional = name.lower() == "skipif" or _is_statement(form)
+    return not (conditional and form.reason) or bool(_ABOUT_A_FAILURE.search(comment + form.reason))
+
+
+def _is_statement(form: Form) -> bool:
+    return isinstance(form.node, ast.stmt)
+
+
+def _text(form: Form) -> str:
+    return ast.unparse(form.node)
 
 
 def lift(source: str, skips: Sequence[Skip]) -> str:
-    gone = {skip.line + n for skip in skips for n in range(skip.text.count("\n") + 1)}
-    return "\n".join(line for n, line in enumerate(source.split("\n"), 1) if n not in gone)
+    """Remove these skips, which are this file's, and the imports that only they used."""
+    lifted = source
+    # From the bottom up, so that the lines of the rest still hold.
+    for skip in sorted(skips, key=lambda skip: -skip.line):
+        module = read_module(lifted)
+        forms = [f for f in skip_forms(module) if f.target == skip.target and _text(f) == skip.text]
+        if forms:
+            nearest = min(forms, key=lambda form: abs(form.node.lineno - skip.line))
+            lifted = remove(lifted, nearest.node, skip.comment_lines)
+    return remove_unused_imports(source, lifted)

@@ -1,0 +1,98 @@
+"""How the name in an issue relates to the names that pytest collects."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from triage.issues.model import DisabledTest
+from triage.logs.model import Family
+
+DEVICE = r"(?:cpu|cuda|xpu|mps|meta|xla|hpu|lazy|mtia|privateuse1|openreg)"
+DTYPE = (
+    r"(?:bool|b?float\d+(?:_e\dm\d(?:fn)?(?:uz|u)?(?:_x2)?)?|b?complex\d+|q?u?int\d+(?:x\d)?"
+    r"|bits\d+(?:x\d)?)"
+)
+_DTYPE_SUFFIX = re.compile(rf"(?:_{DEVICE})?(?:_{DTYPE})+")
+_DEVICE_SUFFIX = re.compile(rf"(?<!_no)(?<!_non)(?<!_without)_({DEVICE})(?:_{DTYPE})*$")
+_DEVICE_CLASS = re.compile(r"(?<!No)(?<!Non)(?<!Without)(CPU|CUDA|Cuda|XPU|Xpu|MPS)$")
+_ACCELERATORS: dict[str, Family] = {"cuda": "cuda", "xpu": "xpu", "mps": "mps"}
+
+
+@dataclass(frozen=True)
+class NodeId:
+    file: str
+    classes: tuple[str, ...]
+    # With its `[parameters]`.
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "NodeId":
+        path, bracket, parameters = text.partition("[")
+        file, *names = path.split("::")
+        return cls(file, tuple(names[:-1]), "".join(names[-1:]) + bracket + parameters)
+
+    @property
+    def suite(self) -> str:
+        """Reports give a plain function its file's stem as a suite."""
+        return self.classes[-1] if self.classes else PurePosixPath(self.file).stem
+
+
+def matching_ids(test: DisabledTest, collected: Sequence[str]) -> list[str]:
+    """The collected ids that the name stands for: the exact one, else all that upstream skips."""
+    nodes = {text: NodeId.parse(text) for text in collected}
+    suite = test.suite or ""
+    covered = {
+        text: node
+        for text, node in nodes.items()
+        if node.suite == suite or not suite or (node.classes and node.suite.startswith(suite))
+    }
+    named = [text for text, node in covered.items() if node.name == test.name]
+    if suite:
+        exact = [text for text in named if nodes[text].suite == suite]
+    else:
+        exact = [text for text in named if not nodes[text].classes] or named
+    found = (
+        exact
+        or [text for text, node in covered.items() if _stands_for(test.name, node.name)]
+        # Upstream would skip none of these, but the test is not gone: it was made device-generic.
+        or [
+            text
+            for text, node in covered.items()
+            if re.fullmatch(f"{re.escape(test.name)}_{DEVICE}", node.name)
+        ]
+    )
+    return [text for text in found if nodes[text].file == test.file] or found
+
+
+def _stands_for(listed: str, name: str) -> bool:
+    if "*" in listed and fnmatchcase(name, listed.replace("[", "[[]")):
+        return True
+    rest = name.removeprefix(listed)
+    return name.startswith(listed) and (
+        rest[:1] in ("", "[") or bool(_DTYPE_SUFFIX.fullmatch(rest))
+    )
+
+
+def device_in_name(test: DisabledTest) -> Family | None:
+    """The accelerator that a generated name ends in. ROCm's tests also say `cuda`."""
+    name, _, parameters = test.name.partition("[")
+    in_class, in_name = _DEVICE_CLASS.search(test.suite or ""), _DEVICE_SUFFIX.search(name)
+    if said := in_class or in_name:
+        return _ACCELERATORS.get(said[1].lower())
+    words = re.split(r"[-:\]]", parameters)
+    return next((_ACCELERATORS[word] for word in words if word in _ACCELERATORS), None)
+
+
+def other_device(test: DisabledTest, collected: Sequence[str]) -> Family | None:
+    """The hardware whose absence explains why the test was not collected, if any."""
+    if matching_ids(test, collected):
+        return None
+    if family := device_in_name(test):
+        return family
+    for word, family in _ACCELERATORS.items():
+        sibling = re.sub(rf"(?<![a-z]){word}(?![a-z])", "cpu", test.name)
+        if sibling != test.name and matching_ids(DisabledTest(sibling, test.suite), collected):
+            return family
+    return None
