@@ -1,6 +1,7 @@
 """`triage explain`: the failures in a CI log."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -11,17 +12,47 @@ def explain(
     log: Annotated[
         str, typer.Argument(help="A log or JUnit XML (plain, gzip, zip), or a job URL.")
     ],
-    test: Annotated[str | None, typer.Option(metavar="NAME", help="Only this test.")] = None,
+    test: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this test: a name or a node id.")
+    ] = None,
+    repo: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A checkout, to say which assertion failed.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show each failure in a CI log, with its source line."""
     from triage.logs.reader import read_log
     from triage.reports.failures import Explained, explanation_json, explanation_text
 
-    report = read_log(Path(log))
-    failures = report.failures_of(test) if test else report.failures
-    entries = [Explained(failure, None, f"{log}:{failure.log_line}") for failure in failures]
+    source = None
+    if repo is not None:
+        from triage.git import Repository
+        from triage.logs.statements import Statements
+
+        source = Repository.open(repo)
+    path, link = _locate(log)
+    report = read_log(path)
+    statements = Statements(source, report.environment.commit) if source else None
+    entries = []
+    for failure in report.failures_named(test) if test else report.failures:
+        assertion = None
+        if statements:
+            failure, assertion = statements.complete(failure)
+        where = None if as_json or not failure.log_line else link(failure.log_line, failure.member)
+        entries.append(Explained(failure, assertion, where))
     if as_json:
         print(json.dumps(explanation_json(report.environment, entries, report.left_out), indent=2))
     else:
         print(explanation_text(report.environment, entries, report.left_out, test))
+
+
+def _locate(log: str) -> tuple[Path, Callable[[int, str | None], str]]:
+    """The file to read, and how to link to one of its lines."""
+    if log.lower().startswith(("https://", "http://")):
+        from triage.evidence.job_logs import fetch_job_log
+        from triage.settings import Settings
+
+        job = fetch_job_log(log, Settings())
+        return job.path, lambda line, _: f"{job.link(line)} (line {line} of the raw log)"
+    path = Path("/dev/stdin" if log == "-" else log)
+    return path, lambda line, member: f"{member}:{line} in {log}" if member else f"{log}:{line}"

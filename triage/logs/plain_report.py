@@ -5,10 +5,11 @@ import textwrap
 from dataclasses import replace
 
 from triage.logs.attempts import read_attempt
-from triage.logs.lines import Line, Scanner
+from triage.logs.lines import Line
 from triage.logs.model import FailureKind
 from triage.logs.progress import UNITTEST_FIXTURES, UNITTEST_NAME, unittest_id
 from triage.logs.pytest_report import MOST_SECTION_LINES
+from triage.logs.scanner import Scanner
 from triage.logs.session import Session
 from triage.logs.tracebacks import CHAIN_LINKS, HEADER, Raised, frames_in, is_frame
 

@@ -8,19 +8,19 @@ from triage.logs.lines import Stretch
 Outcome = Literal["passed", "failed", "rerun", "other"]
 UNITTEST_FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
 FAILURE_WORDS = ("FAIL", "ERROR", "RERUN")
+PYTEST_FAILURE_WORDS = ("FAILED", "ERROR", "RERUN", "SUBFAIL")
 
-_OUTCOMES: dict[str, Outcome] = {
-    "PASSED": "passed",
-    "ok": "passed",
-    "FAILED": "failed",
-    "FAIL": "failed",
-    "ERROR": "failed",
-    "SUBFAIL": "failed",
-    "SUBFAILED": "failed",
-    "RERUN": "rerun",
+_WORDS: dict[Outcome, str] = {
+    "passed": "PASSED|ok",
+    "failed": "FAILED|FAIL|ERROR|SUBFAILED|SUBFAIL",
+    "rerun": "RERUN",
+    "other": "SKIPPED|XFAIL|XPASS|SUBPASSED|SUBPASS|SUBSKIPPED|SUBSKIP"
+    "|skipped|skip|expected failure|unexpected success",
 }
-_WORD = r"PASSED|FAILED|ERROR|RERUN|SKIPPED|XFAIL|XPASS|SUB(?:FAIL|PASS|SKIP)[A-Z]*+"
-_NAMES = r"[^\s:]{0,300}[./][\w-]++::[^\s\[]++"
+_OUTCOMES = {word: outcome for outcome, words in _WORDS.items() for word in words.split("|")}
+_SUBTEST_WORD = r"SUB(?:FAIL(?:ED)?|PASS(?:ED)?|SKIP(?:PED)?)"
+_WORD = rf"PASSED|FAILED|ERROR|RERUN|SKIPPED|XFAIL|XPASS|{_SUBTEST_WORD}"
+_NAMES = r"[^ \n:./]*+[./][^ \n:]++::[^ \n\[]++"
 # Parameters may hold spaces and brackets, so the outcome, if it is there, marks their end.
 _PARAMETERS = (
     rf"(?:\[.{{0,2000}}?\](?= (?:<- \S++ )?(?:{_WORD})| *+\n| *+\Z)|\[.{{0,2000}}?\](?= ))?"
@@ -33,7 +33,7 @@ _PYTEST = re.compile(
 # A test's own output can push its outcome along the line, or onto a later one.
 _LATE_OUTCOME = re.compile(
     r"(PASSED|FAILED|ERROR|RERUN)(?:', [^)\n]*+\))?(?= *+(?:\[ *+[\d.]++(?:%|s|/\d++)\]|\n|\Z))"
-    r"|(SKIPPED|XFAIL|XPASS|SUB(?:FAIL|PASS|SKIP)[A-Z]*+)"
+    rf"|(SKIPPED|XFAIL|XPASS|{_SUBTEST_WORD})"
 )
 UNITTEST_NAME = r"(?P<method>\w[^\s()]*+) \((?P<owner>[A-Za-z_][\w.<>-]*\.[^\s()]++)\)"
 # Before Python 3.11 a test with a failed subtest leaves its line open for the next.
@@ -65,15 +65,10 @@ def unittest_id(method: str, owner: str) -> str:
 def pytest_steps(stretch: Stretch) -> list[Step]:
     if not stretch.holds("::"):
         return []
-    steps = [
-        Step(
-            found["test"],
-            _outcome(found["before"] or found["after"]),
-            found["worker"],
-            found.start(),
-        )
-        for found in _PYTEST.finditer(stretch.text)
-    ]
+    steps = []
+    for found in _PYTEST.finditer(stretch.text):
+        worker, before, test, after = found.groups()
+        steps.append(Step(test, _OUTCOMES.get(before or after), worker, found.start()))
     # xdist names a test once as it is handed out, and again with its worker and outcome.
     return [step for step in steps if step.worker] or _completed(steps, stretch.text, _LATE_OUTCOME)
 
@@ -93,10 +88,6 @@ def unittest_steps(stretch: Stretch) -> list[Step]:
     ]
 
 
-def _outcome(word: str | None) -> Outcome | None:
-    return _OUTCOMES.get(word, "other") if word else None
-
-
 def _completed(steps: list[Step], text: str, outcome: re.Pattern[str]) -> list[Step]:
     """Look for each missing outcome between its test and the next."""
     for at, step in enumerate(steps):
@@ -104,5 +95,5 @@ def _completed(steps: list[Step], text: str, outcome: re.Pattern[str]) -> list[S
             end = steps[at + 1].offset if at + 1 < len(steps) else len(text)
             start = step.offset + (len(step.test) if outcome is _LATE_OUTCOME else 1)
             if found := outcome.search(text, start, end):
-                steps[at] = step._replace(outcome=_outcome(found[found.lastindex or 0]))
+                steps[at] = step._replace(outcome=_OUTCOMES[found[found.lastindex or 0]])
     return steps

@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 
 from triage.logs.attempts import Attempt, read_attempt
-from triage.logs.lines import Line, Scanner
+from triage.logs.lines import Line
 from triage.logs.model import Frame
+from triage.logs.scanner import Scanner
 from triage.logs.session import Session
 from triage.logs.tracebacks import Raised, parse_headline
 

@@ -12,7 +12,7 @@ from triage.logs.ledger import MOST_FAILURES
 from triage.logs.machine import Machine
 from triage.logs.model import Failure
 from triage.logs.report import LogReport, report_of
-from triage.logs.streams import Document, documents, whole_lines
+from triage.logs.streams import Document, documents, line_blocks
 from triage.logs.text_log import TextLog
 
 __all__ = ["LogReport", "read_log", "read_text"]
@@ -34,7 +34,7 @@ def read_log(path: Path) -> LogReport:
             junit = junit or Reports()
             junit.read(_valid_utf8(document), document.member or str(path), document.member)
         elif len(reports) < 2 or sum(len(report.failures) for report in reports) < MOST_FAILURES:
-            reports.append(_read(TextLog(whole_lines(document.chunks), document.member)))
+            reports.append(_read(TextLog(line_blocks(document.chunks), document.member)))
     if junit:
         junit.close()
         reports.append(report_of(junit.ledger, Machine(), Process()))
@@ -51,7 +51,7 @@ def read_text(text: str) -> LogReport:
         text = "\n".join(
             "" if line == margin.rstrip() else line.removeprefix(margin) for line in lines
         )
-    return _read(TextLog(iter([text.encode(errors="replace") + b"\n"])))
+    return _read(TextLog(line_blocks([text.encode(errors="replace")])))
 
 
 def _read(log: TextLog) -> LogReport:

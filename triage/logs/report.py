@@ -37,6 +37,21 @@ class LogReport:
     def failure_of(self, name: str, suite: str | None = None) -> Failure | None:
         return next(iter(self.failures_of(name, suite)), None)
 
+    def failures_named(self, text: str) -> list[Failure]:
+        """`text` is as a person types it: a name, `Suite.name`, a node id or an issue's title."""
+        path, bracket, parameters = text.strip().removeprefix("DISABLED ").partition("[")
+        if titled := re.fullmatch(r"(\S+) +\((\S+)\)", path):
+            return self.failures_of(titled[1], titled[2].removesuffix(f".{titled[1]}"))
+        *owners, name = path.split("::") if "::" in path else path.split(".")
+        files = [owner for owner in owners if owner.endswith(".py")]
+        suite = owners[-1] if owners and owners[-1] not in files else None
+        found = self.failures_of(text) or self.failures_of(name + bracket + parameters, suite)
+        return [
+            failure
+            for failure in found
+            if all(paths.ends_with((failure.test or "").partition("::")[0], file) for file in files)
+        ]
+
     def failures_of(self, name: str, suite: str | None = None) -> list[Failure]:
         """The failures that `name` may stand for, the closest match first."""
         ranks = [_rank(failure, name, suite) for failure in self.failures]

@@ -3,7 +3,7 @@
 import codecs
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -96,14 +96,19 @@ def documents(path: Path) -> Iterator[Document]:
         yield document
 
 
-def whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Regroup `chunks` so that each block ends with a line feed."""
-    rest = b""
+    return (block[1:] for block in line_blocks(chunks))
+
+
+def line_blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Regroup `chunks` into blocks that begin and end with a line feed, which neighbours share."""
+    rest = b"\n"
     for chunk in chunks:
-        end = chunk.rfind(b"\n") + 1
-        if end:
-            yield b"".join((rest, memoryview(chunk)[:end]))
-            rest = chunk[end:]
+        last = chunk.rfind(b"\n")
+        if last >= 0:
+            yield b"".join((rest, memoryview(chunk)[: last + 1]))
+            rest = chunk[last:]
             continue
         rest += chunk
         if len(rest) > MOST_LINE_BYTES:
@@ -111,7 +116,7 @@ def whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
                 f"the log has a line of over {MOST_LINE_BYTES >> 20} MiB; "
                 "shorten it first, as with `cut -c1-1000000`"
             )
-    if rest:
+    if len(rest) > 1:
         yield rest + b"\n"
 
 

@@ -3,16 +3,19 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 from triage.logs import plain_report, pytest_report
 from triage.logs.attempts import Attempt, Process, noted
 from triage.logs.job_failures import JobFailures, ending_at
 from triage.logs.ledger import Ledger
-from triage.logs.lines import Line, Scanner, Stretch, clean
+from triage.logs.lines import Line, Stretch, clean
 from triage.logs.machine import Machine
 from triage.logs.rules import RULES
-from triage.logs.session import Session, Settlement
-from triage.logs.variables import ASSIGNMENT, Variables, assignments, words_of
+from triage.logs.scanner import Scanner
+from triage.logs.session import Session
+from triage.logs.settlement import Settlement
+from triage.logs.variables import Variables, assignments, is_test_command, listed_in, words_of
 
 _MOST_HEADER_BYTES = 1 << 20
 _MOST_GREEN_BYTES = 4 << 20
@@ -74,9 +77,12 @@ class TextLog:
             self._session.progress = self._scanner.take()
 
     def _end_session(self, ending: Attempt | None = None) -> None:
-        self._end_progress()
-        self._settle(self._session, ending)
-        self._scanner.take()
+        if self._session.progress is None:
+            self._session.progress = self._scanner.take()
+        else:
+            self._scanner.take()
+        if ending or not self._session.is_idle():
+            self._settle(self._session, ending)
         self._session = self._new_session(begun=True)
         self._nested_runs = 0
 
@@ -115,9 +121,13 @@ class TextLog:
     # The job
 
     def _on_step(self) -> None:
-        header, _ = self._scanner.ahead_to(b"##[endgroup]", _MOST_HEADER_BYTES) or (b"", "")
+        group = self._scanner.ahead_to(b"##[endgroup]", _MOST_HEADER_BYTES)
+        header = (
+            b"".join(block[start:end] for block, start, end in group[0].parts) if group else b""
+        )
         # A job can open a group of its own, with real output inside.
-        if not any(part in header for part in _HEADER_PARTS) or b"test session starts" in header:
+        is_header = any(part in header for part in _HEADER_PARTS)
+        if not (group and is_header) or b"test session starts" in header:
             self._scanner.skip()
             return
         self._end_session()
@@ -127,11 +137,12 @@ class TextLog:
         self._set_variables(Variables(header))
         if "image" not in self.machine.facts and (image := _IMAGE.search(header)):
             self.machine.facts["image"] = clean(image[1])
-        self._scanner.pass_over(header)
+        self._scanner.pass_over(group[0])
         self._scanner.take()
 
     def _on_step_error(self) -> None:
-        before = self._scanner.behind(200)
+        is_explained = any(not record.flaky for record in self.ledger.records)
+        before = [] if is_explained else self._scanner.behind(200)
         ending = ending_at(self._scanner.peek() or Line(0, ""))
         # Nobody is to blame for a cancellation.
         self._end_session(None if "cancel" in ending.raised.message else ending)
@@ -153,28 +164,27 @@ class TextLog:
 
     def _on_shell(self) -> None:
         text = self._scanner.read().text
-        words = words_of(text)[1:]
-        if words[:1] == ["export"]:
-            self._set_variables(self._variables.changed({**assignments(words[1:])}))
-        elif words[:1] == ["unset"]:
-            self._set_variables(self._variables.changed(dict.fromkeys(words[1:])))
-        elif words in (["env"], ["printenv"]):
-            lines = self._scanner.read_until(lambda _: self._scanner.rule_ahead(), 1_000)
-            listed = (ASSIGNMENT.fullmatch(line.text) for line in lines)
-            self._set_variables(self._variables.changed({m[1]: m[2] for m in listed if m}))
-        elif text.startswith(("+ ", "$ ")) and "-c" not in words and "pip" not in words:
-            self._on_command(text, assignments(words[1:] if words[:1] == ["env"] else words))
+        program, _, arguments = text.partition(" ")[2].partition(" ")
+        if program == "export":
+            self._set_variables(self._variables.changed(assignments(words_of(arguments))))
+        elif program == "unset":
+            self._set_variables(self._variables.changed(dict.fromkeys(arguments.split())))
+        elif program in ("env", "printenv") and not arguments:
+            self._set_variables(
+                self._variables.changed(listed_in(self._scanner.upcoming(48 << 10)))
+            )
+        elif self._session.process.framework != "pytest" and is_test_command(text):
+            self._on_command(text)
 
-    def _on_command(self, command: str, variables: dict[str, str]) -> None:
-        # `set -x` prints the assignments of `A=1 python` on lines of their own, as it does
-        # those of `export A=1` after the export itself.
-        for line in reversed(self._scanner.behind(12)[:-1]):
-            if not (traced := line.text.startswith("+ ") and assignments(words_of(line.text)[1:])):
+    def _on_command(self, command: str) -> None:
+        variables = assignments(words_of(command[2:].removeprefix("env ")))
+        # `set -x` prints the assignments of `A=1 python` on lines of their own.
+        for line in islice(self._scanner.backwards(), 1, 20):
+            if not (traced := line.text[:2] == "+ " and assignments(words_of(line.text[2:]))):
                 break
             variables = traced | variables
-        if self._session.process.framework != "pytest":
-            self._end_session()
-            self._set_variables(replace(self._variables, of_command=variables, command=command))
+        self._end_session()
+        self._set_variables(replace(self._variables, of_command=variables, command=command))
 
     # pytest
 
@@ -233,10 +243,10 @@ class TextLog:
 
     def _pass_over_green_run(self) -> None:
         """Most of a log is runs in which nothing failed, as their last line says."""
-        progress, line = self._scanner.ahead_to(b"===", _MOST_GREEN_BYTES) or (b"", "")
-        is_green = _GREEN.match(pytest_report.banner_of(line) or "")
-        if is_green and b"KeyboardInterrupt" not in progress[-8192:]:
-            self._scanner.pass_over(progress)
+        ahead = self._scanner.ahead_to(b"===", _MOST_GREEN_BYTES)
+        if ahead and _GREEN.match(pytest_report.banner_of(ahead[1]) or ""):
+            # An interrupted run counts only its passes too, so its last lines are still read.
+            self._scanner.pass_over(ahead[0].without_last(2048))
 
     def _on_section(self) -> None:
         if self._nested_runs:
@@ -329,7 +339,7 @@ class TextLog:
     def _on_verdict(self) -> None:
         self._mark_harness()
         self._end_session()
-        number, text = self._scanner.number, clean(self._scanner.read_raw())
+        number, text = self._scanner.number, clean(bytes(self._scanner.read_raw()))
         if text.startswith("FAILED"):
             tests = [text.removeprefix("FAILED CONSISTENTLY: ")[:2000]]
         else:

@@ -1,13 +1,18 @@
 """The environment variables and the command of a CI step."""
 
 import re
-import shlex
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from triage.logs.lines import clean_block
 
 MOST_VARIABLES = 2_000
-ASSIGNMENT = re.compile(r"([A-Za-z_]\w*+)=(.*)", re.ASCII | re.DOTALL)
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*+)=(.*)", re.ASCII)
+_LISTED = re.compile("\n" + _ASSIGNMENT.pattern, re.ASCII)
+_LISTING_END = re.compile(rb"\n(?:\S++ )?(?:\++ |##\[|===)")
+_QUOTED = re.compile(r"""'([^']*+)'|"([^"]*+)"|\\(.)""")
+_WORD = re.compile(r"""(?:[^\s'"\\]++|'[^']*+'|"[^"]*+"|\\.)++""")
 
 _ENV_ENTRY = re.compile(r"  ([A-Za-z_]\w*+):(?: (.*))?", re.ASCII)
 _TEST_COMMAND = re.compile(r"(?:\S*/)?(?:python[\d.]*|pytest|py\.test|coverage|tox|uv)(?:\.exe)?")
@@ -25,10 +30,10 @@ class Variables:
     of_command: dict[str, str] = field(default_factory=dict)
     command: str = ""
 
-    def changed(self, changes: dict[str, str | None]) -> "Variables":
+    def changed(self, changes: Mapping[str, str | None]) -> "Variables":
         if len(self.changes) > MOST_VARIABLES:
             return self
-        return replace(self, changes=self.changes | changes)
+        return replace(self, changes={**self.changes, **changes})
 
     def values(self) -> dict[str, str]:
         script, declared = _split_header(self.header)
@@ -45,23 +50,28 @@ class Variables:
         return list(dict.fromkeys(_SCRIPT.findall(commands)))
 
 
-def words_of(command: str) -> list[str]:
-    if not any(mark in command for mark in "'\"\\"):
-        return command.split()
-    try:
-        return shlex.split(command)
-    except ValueError:
-        return []
+def is_test_command(traced: str) -> bool:
+    """A line of `set -x` that may start tests, unlike a substitution, `python -c` or pip."""
+    return traced.startswith(("+ ", "$ ")) and " -c " not in traced and " pip " not in traced
 
 
-def assignments(words: list[str]) -> dict[str, str]:
+def words_of(command: str) -> Iterator[str]:
+    """The shell's words, with one level of quotes removed."""
+    for word in _WORD.finditer(command):
+        yield _QUOTED.sub(lambda quoted: quoted[quoted.lastindex or 0], word[0])
+
+
+def assignments(words: Iterable[str]) -> dict[str, str]:
     """The leading `NAME=value` words."""
-    found = {}
-    for word in words:
-        if not (assignment := ASSIGNMENT.fullmatch(word)):
-            break
-        found[assignment[1]] = assignment[2]
-    return found
+    return {
+        found[1]: found[2] for found in takewhile(bool, map(_ASSIGNMENT.fullmatch, words)) if found
+    }
+
+
+def listed_in(output: bytes) -> dict[str, str]:
+    """What `env` printed at the start of `output`."""
+    end = _LISTING_END.search(output)
+    return dict(_LISTED.findall(clean_block(output[: end.start()] if end else output)))
 
 
 def _split_header(header: bytes) -> tuple[list[str], dict[str, str]]:
@@ -80,7 +90,7 @@ def _set_by(script: list[str]) -> dict[str, str]:
     for line in script:
         if "=" not in line or line[0].isspace():
             continue
-        words = words_of(line[:2000].rstrip("\\ "))
+        words = list(words_of(line[:2000]))
         if words[:1] == ["export"]:
             found |= assignments(words[1:])
             continue
