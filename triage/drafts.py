@@ -63,11 +63,15 @@ class Drafts:
             self._staging.git("apply", "--cached", "--whitespace=nowarn", "-", stdin=patch)
         return self._written()
 
-    def with_files(self, base: Snapshot, files: Mapping[str, str]) -> Snapshot:
+    def with_files(self, base: Snapshot, files: Mapping[str, str | None]) -> Snapshot:
+        """None deletes a file."""
         if not files:
             return base
         self._staging.git("read-tree", base.commit)
         for path, text in files.items():
+            if text is None:
+                self._staging.git("rm", "-qf", "--cached", "--", f":(literal){path}")
+                continue
             entry = self._staging.git("ls-tree", base.commit, "--", f":(literal){path}")
             mode = entry.partition(" ")[0] or "100644"
             blob = self._staging.git("hash-object", "-w", "--stdin", stdin=text).strip()
@@ -81,5 +85,5 @@ class Drafts:
         return self.repository.git("diff-tree", "-p", "--binary", old.commit, new.commit)
 
     def changed_files(self, old: Snapshot, new: Snapshot) -> list[str]:
-        names = self.repository.git("diff-tree", "-rz", "--name-only", old.commit, new.commit)
+        names = self.repository.git("diff-tree", "-r", "-z", "--name-only", old.commit, new.commit)
         return names.split("\0")[:-1]
