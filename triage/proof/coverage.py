@@ -1,0 +1,42 @@
+"""What the probe's `lines` instrument saw."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from triage.codec import load
+from triage.jobs.trials import Conditions, Trial
+
+Lines = dict[str, frozenset[int]]
+
+
+@dataclass(frozen=True)
+class Coverage:
+    # By file: what ran while test files were imported, and what ran or raised in the target.
+    imported: Lines = field(default_factory=dict)
+    ran: Lines = field(default_factory=dict)
+    raised: Lines = field(default_factory=dict)
+    # The kind of value that each line returned.
+    returned: dict[str, dict[int, str]] = field(default_factory=dict)
+    # The watched lines and data files that anything used, and the tests that did; "" is an import.
+    watched: Lines = field(default_factory=dict)
+    reached_by: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, trial: Trial) -> "Coverage":
+        try:
+            found: Coverage = load(cls, trial.observations.get("lines", {}))
+        except ValueError:
+            return cls()
+        return found
+
+
+def touches(lines: Lines, file: str, first: int, last: int) -> bool:
+    return not lines.get(file, frozenset()).isdisjoint(range(first, last + 1))
+
+
+def instrumented(conditions: Conditions, name: str, **options: Any) -> Conditions:
+    return replace(conditions, instruments=conditions.instruments | {name: options})
+
+
+def traced(conditions: Conditions) -> Conditions:
+    return instrumented(conditions, "lines", target=True)

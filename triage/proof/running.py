@@ -1,0 +1,148 @@
+"""The test really ran: on the patched files, and through its assertions."""
+
+import ast
+from difflib import SequenceMatcher
+
+from triage.diagnosis.cause import Cause
+from triage.jobs.trials import Trial
+from triage.proof.change import Change
+from triage.proof.checks import Check
+from triage.proof.coverage import Coverage, touches, traced
+from triage.proof.syntax import (
+    Function,
+    checks_something,
+    functions,
+    heading,
+    own_nodes,
+)
+from triage.proof.wording import clipped, fate
+from triage.source.sites import Site, site_at
+
+REALLY_RAN = "really ran"
+
+
+def traced_run(change: Change, cause: Cause) -> Trial:
+    """Apart from the counted runs, which tracing would slow down."""
+    failing = cause.failing.first("failed") or cause.failing.arm.conditions
+    return change.case.trial("with the patch, traced", traced(change.applied(failing)))
+
+
+def really_ran(change: Change, cause: Cause, trial: Trial) -> Check:
+    def answer(passed: bool | None, detail: str) -> Check:
+        return Check(REALLY_RAN, passed, detail, True, (trial.key,))
+
+    if trial.record is None or trial.record.outcome in ("skipped", "xfailed"):
+        return answer(False, f"With the patch the test {fate(trial.record, trial.problem)}.")
+    if stranger := imported_elsewhere(change, trial):
+        return answer(False, stranger)
+    coverage = Coverage.of(trial)
+    if not coverage.ran:
+        return answer(None, f"Its lines could not be traced: it {fate(trial.record)}.")
+    reached = "It ran"
+    for site in _failing_sites(change, cause):
+        standing = _successors(change, site)
+        if fault := _not_reached(site, standing, coverage, trial):
+            return answer(False, fault)
+        if standing:
+            reached = f"It reached {site.file}:{standing[-1].lineno}, where it failed before"
+    return answer(True, f"{reached}, and imported no patched file from outside the checkout.")
+
+
+def imported_elsewhere(change: Change, trial: Trial) -> str | None:
+    for package, origin in trial.build.shadowed.items():
+        for file in change.files:
+            parts = file.removesuffix(".py").split("/")
+            if parts[0] == package or (
+                parts[0] in ("src", "lib", "python") and package in parts[1:2]
+            ):
+                return f"{package} was imported from {origin}, so the patched {file} never ran."
+    return None
+
+
+def _failing_sites(change: Change, cause: Cause) -> list[Site]:
+    """The test's own statement on the way to the failure, and the failing one in a helper."""
+    sites = change.case.sites
+    if sites:
+        return list(dict.fromkeys([sites[0], sites[-1]]))
+    errors = cause.failing.failure.errors if cause.failing.failure else ()
+    if not errors or cause.failing.arm.conditions.commit != change.case.plain.commit:
+        return []
+    file = cause.failing.arm.conditions.target.partition("::")[0]
+    source = change.main.read(file) or ""
+    found = (site_at(source, file, frame.line) for frame in errors[0].frames if frame.file == file)
+    return [site for site in found if site]
+
+
+def _statements(function: Function) -> list[ast.stmt]:
+    return [node for node in own_nodes(function) if isinstance(node, ast.stmt)]
+
+
+def _text(statement: ast.stmt) -> str:
+    return ast.unparse(statement).partition("\n")[0]
+
+
+def _successors(change: Change, site: Site) -> list[ast.stmt] | None:
+    """What stands for the statement after the patch; None where that cannot be told by reading."""
+    old, new = (
+        functions(side.read(site.file)).get(site.function or "")
+        for side in (change.main, change.patched)
+    )
+    if old is None or new is None:
+        return None
+    before, after = _statements(old), _statements(new)
+    own = next((node for node in before if node.lineno == site.first_line), None)
+    if own is None:
+        return None
+    old_texts, new_texts = [_text(node) for node in before], [_text(node) for node in after]
+    index = before.index(own)
+    for tag, start, end, new_start, _ in SequenceMatcher(
+        None, old_texts, new_texts, False
+    ).get_opcodes():
+        if tag == "equal" and start <= index < end:
+            return [after[new_start + index - start]]
+    if moved := [node for node in after if _text(node) == _text(own)]:
+        return moved
+    written = [node for node in after if _text(node) not in old_texts]
+    if not checks_something(own):
+        return written or None
+    checking = [node for node in written if checks_something(node)]
+    return checking or [node for node in written if _may_check(node)]
+
+
+def _may_check(statement: ast.stmt) -> bool:
+    """A helper may assert under any name; the planted faults then show whether it does."""
+    calls = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call | ast.Await)
+    return calls or isinstance(statement, ast.If)
+
+
+def _not_reached(
+    site: Site, standing: list[ast.stmt] | None, coverage: Coverage, trial: Trial
+) -> str | None:
+    failed = f"`{clipped(site.statement)}`, which failed at {site.file}:{site.line}"
+    if standing is None:
+        return None
+    if not standing:
+        return f"{failed}, is gone and nothing checks in its place."
+    if trial.record is None or trial.record.outcome != "passed":
+        return None
+    # `if wrong: self.fail()` does its work by not being reached.
+    alarms = [node for node in standing if _is_alarm(node)]
+    plain = [node for node in standing if node not in alarms]
+    reached = [node for node in plain if touches(coverage.ran, site.file, *heading(node))]
+    if not reached and not alarms:
+        return f"The test passes without reaching {failed}."
+    for node in reached:
+        simple = checks_something(node) and not isinstance(node, ast.With)
+        if simple and touches(coverage.raised, site.file, *heading(node)):
+            return (
+                f"The assertion at {site.file}:{node.lineno} still fails, and the test hides that."
+            )
+    return None
+
+
+def _is_alarm(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Assert):
+        return isinstance(statement.test, ast.Constant) and not statement.test.value
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    fails = isinstance(call, ast.Call) and ast.unparse(call.func).rpartition(".")[2] == "fail"
+    return fails or isinstance(statement, ast.Raise)

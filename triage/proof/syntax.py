@@ -1,0 +1,108 @@
+"""Functions and statements of a Python file, and edits to its text that move no line."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from triage.git import Snapshot
+from triage.source.sites import is_assertion
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
+# Helpers that are called as a statement for the sake of what they check.
+_CHECKING_NAME = re.compile(r"_*(assert|check|verify|expect|compare|validate|test|common)", re.I)
+
+
+@lru_cache(maxsize=64)
+def parsed(source: str | None) -> ast.Module:
+    """An empty module for a file that is missing or is not Python. Callers must not alter it."""
+    try:
+        return ast.parse((source or "").removeprefix("\ufeff"))
+    except (SyntaxError, ValueError, RecursionError):
+        return ast.Module([], [])
+
+
+def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
+    """All below `scope`, in source order, without entering the scopes that it defines."""
+    children = scope.body if isinstance(scope, Function) else ast.iter_child_nodes(scope)
+    for child in children:
+        yield child
+        if not isinstance(child, _SCOPES):
+            yield from own_nodes(child)
+
+
+def scopes(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function | ast.ClassDef]]:
+    for node in own_nodes(scope):
+        if isinstance(node, Function | ast.ClassDef):
+            yield prefix + node.name, node
+            yield from scopes(node, f"{prefix}{node.name}.")
+
+
+def functions(source: str | None) -> dict[str, Function]:
+    return {name: node for name, node in scopes(parsed(source)) if isinstance(node, Function)}
+
+
+def test_function(version: Snapshot, test: str) -> tuple[str, Function] | None:
+    """The function that a test is made from, whose name a device or parameters may extend."""
+    file, *classes, name = test.partition("[")[0].split("::")
+    suite = classes[-1] if classes else ""
+
+    def likeness(qualified: str) -> tuple[bool, int, int]:
+        owner, _, own = qualified.rpartition(".")
+        related = suite.startswith(owner) and bool(owner) == bool(suite)
+        return related, len(own), len(owner) * related
+
+    found = functions(version.read(file))
+    named = [key for key, node in found.items() if f"{name}_".startswith(f"{node.name}_")]
+    best = max(named, key=likeness, default=None)
+    return (best, found[best]) if best else None
+
+
+def checks_something(node: ast.AST) -> bool:
+    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+        name = ast.unparse(node.value.func).rpartition(".")[2]
+        if _CHECKING_NAME.match(name):
+            return True
+    return isinstance(node, ast.stmt) and is_assertion(node)
+
+
+def heading(statement: ast.stmt) -> tuple[int, int]:
+    """The first and last line of a statement, without the block that it opens."""
+    body = getattr(statement, "body", None)
+    last = body[0].lineno - 1 if body else statement.end_lineno or 0
+    return statement.lineno, max(statement.lineno, last)
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Text to put around a node, or in its place."""
+
+    node: ast.expr | ast.stmt
+    before: str
+    after: str = ""
+    keeps_node: bool = True
+
+
+def edited(source: str, edits: Iterable[Edit]) -> str:
+    """Edits may nest if they keep their nodes; the outer ones come first."""
+    mark = "\ufeff" * source.startswith("\ufeff")
+    # The parser counts columns in bytes.
+    text = source.removeprefix(mark).encode(errors="surrogateescape")
+    starts = [0]
+    for line in text.splitlines(keepends=True):
+        starts.append(starts[-1] + len(line))
+    splices = []
+    for depth, edit in enumerate(edits, 1):
+        node = edit.node
+        start = starts[node.lineno - 1] + node.col_offset
+        end = starts[(node.end_lineno or 0) - 1] + (node.end_col_offset or 0)
+        if edit.keeps_node:
+            splices += [(start, depth, start, edit.before), (end, -depth, end, edit.after)]
+        else:
+            padding = "\n" * text.count(b"\n", start, end)
+            splices.append((start, depth, end, edit.before + padding + edit.after))
+    for start, _, end, insertion in sorted(splices, reverse=True):
+        text = text[:start] + insertion.encode(errors="surrogateescape") + text[end:]
+    return mark + text.decode(errors="surrogateescape")

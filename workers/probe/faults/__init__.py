@@ -1,0 +1,1 @@
+"""Support for the gate's planted faults."""

@@ -1,0 +1,81 @@
+"""Report which of the checkout's lines ran. Options:
+
+target  trace all that the target test and the imports execute
+watch   by file, the lines to look out for in every test; for a data file, [] reports its opening
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from types import FrameType
+from typing import Any
+
+from ..faults.values import kind_of
+from ..instrument import Instrument
+
+IMPORTING = ""
+# Generators and loops raise these in their ordinary course.
+_ROUTINE = (StopIteration, StopAsyncIteration, GeneratorExit)
+
+
+class Attached(Instrument):
+    def process_started(self) -> None:
+        self.watch = {file: set(lines) for file, lines in self.options.get("watch", {}).items()}
+        self.names: dict[str, str | None] = {}
+        self.test, self.phase = IMPORTING, "imported" if self.options.get("target") else None
+        self.seen: dict[str, dict[str, set[int]]] = {"imported": {}, "ran": {}, "raised": {}}
+        self.returned: dict[str, dict[int, str]] = {}
+        self.watched: dict[str, set[int]] = {}
+        self.reached_by: dict[str, None] = {}
+        if not all(self.watch.values()):
+            sys.addaudithook(self.audited)
+        threading.settrace(self.called)
+        sys.settrace(self.called)
+
+    def test_started(self, test: str, is_target: bool) -> None:
+        self.test = test
+        self.phase = "ran" if is_target and self.options.get("target") else None
+        # An earlier test may have taken the hook for itself.
+        sys.settrace(self.called)
+
+    def test_finished(self, test: str, is_target: bool) -> None:
+        self.phase = None
+
+    def name_of(self, path: str) -> str | None:
+        if path not in self.names:
+            self.names[path] = self.in_tree(path)
+        return self.names[path]
+
+    def audited(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
+            file = self.name_of(str(arguments[0])) or ""
+            if file in self.watch and not self.watch[file]:
+                self.watched.setdefault(file, set())
+                self.reached_by[self.test] = None
+
+    def called(self, frame: FrameType, event: str, argument: object) -> Any:
+        file = self.name_of(frame.f_code.co_filename)
+        return self.stepped if file and (self.phase or file in self.watch) else None
+
+    def stepped(self, frame: FrameType, event: str, argument: Any) -> Any:
+        file, line = self.names[frame.f_code.co_filename] or "", frame.f_lineno
+        if event == "line" and line in self.watch.get(file, ()):
+            self.watched.setdefault(file, set()).add(line)
+            self.reached_by[self.test] = None
+        if event == "line" and self.phase:
+            self.seen[self.phase].setdefault(file, set()).add(line)
+        elif self.phase == "ran" and event == "return":
+            self.returned.setdefault(file, {}).setdefault(line, kind_of(argument))
+        elif self.phase == "ran" and event == "exception" and argument[0] not in _ROUTINE:
+            self.seen["raised"].setdefault(file, set()).add(line)
+        return self.stepped
+
+    def observation(self) -> dict[str, Any]:
+        sys.settrace(None)
+        listed = {
+            name: {file: sorted(filter(None, lines)) for file, lines in list(files.items())}
+            for name, files in {**self.seen, "watched": self.watched}.items()
+        }
+        return {**listed, "returned": self.returned, "reached_by": list(self.reached_by)}
