@@ -1,0 +1,1 @@
+"""Small changes to Python source that leave every other byte as it was."""

@@ -1,0 +1,63 @@
+"""The part that a function plays in a test file."""
+
+import ast
+import re
+from typing import Literal
+
+from triage.repair.editing.imports import meaning
+from triage.repair.editing.source import Function, Source
+
+Role = Literal["test", "fixture", "wide-fixture", "set-up", "helper"]
+
+TEAR_DOWNS = {
+    "setUp": "tearDown",
+    "asyncSetUp": "asyncTearDown",
+    "setUpClass": "tearDownClass",
+    "setUpModule": "tearDownModule",
+    "setup_method": "teardown_method",
+    "setup_class": "teardown_class",
+    "setup_function": "teardown_function",
+    "setup_module": "teardown_module",
+}
+_UNITTEST_ATTRIBUTE = re.compile(r"assert[A-Z]\w*|addCleanup|subTest|skipTest")
+_UNITTEST_METHODS = {"setUp", "tearDown", "asyncSetUp", "setUpClass", "tearDownClass"}
+
+
+def role_of(source: Source, function: Function) -> Role:
+    for decorator in function.decorator_list:
+        named = decorator.func if isinstance(decorator, ast.Call) else decorator
+        if meaning(source, named).endswith("fixture"):
+            scopes = (k.value for k in getattr(decorator, "keywords", ()) if k.arg == "scope")
+            wide = any(getattr(scope, "value", None) != "function" for scope in scopes)
+            return "wide-fixture" if wide else "fixture"
+    if function.name in TEAR_DOWNS:
+        return "set-up"
+    return "test" if function.name.lower().startswith("test") else "helper"
+
+
+def is_test_case(source: Source, owner: ast.ClassDef | None) -> bool:
+    """Whether the class's tests are unittest's, as far as this file shows."""
+    if owner is None:
+        return False
+    for node in ast.walk(owner):
+        if isinstance(node, Function) and node.name in _UNITTEST_METHODS:
+            return True
+        on_self = isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "self"
+        if on_self and _UNITTEST_ATTRIBUTE.fullmatch(getattr(node, "attr", "")):
+            return True
+    bases = {meaning(source, base) for base in owner.bases}
+    return any("TestCase" in base for base in bases) or any(
+        is_test_case(source, node)
+        for node in source.tree.body
+        if isinstance(node, ast.ClassDef) and node.name in bases and node.lineno < owner.lineno
+    )
+
+
+def uses_pytest(source: Source) -> bool:
+    """Whether only pytest can run some of the file's tests."""
+    return any(
+        not is_test_case(source, node)
+        if isinstance(node, ast.ClassDef) and node.name.startswith("Test")
+        else isinstance(node, Function) and role_of(source, node) in ("test", "fixture")
+        for node in source.tree.body
+    )
