@@ -5,6 +5,7 @@ import sys
 import typer
 
 from triage.cli.explain import explain
+from triage.cli.issue import issue
 from triage.errors import TriageError
 
 INTERRUPTED = 130
@@ -19,6 +20,7 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     app.callback()(lambda: None)
+    app.command()(issue)
     app.command()(explain)
     return app
 

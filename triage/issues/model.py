@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from triage.logs.model import Failure
+from triage.logs.model import Failure, Family
 
 
 @dataclass(frozen=True)
@@ -37,3 +37,5 @@ class Issue:
     failure: Failure | None = None
     # Where upstream would misread the issue, a sentence each.
     warnings: tuple[str, ...] = ()
+    # The hardware that its labels or wording point to. A log's runner is better evidence.
+    family: Family | None = None

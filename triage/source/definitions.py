@@ -23,6 +23,8 @@ class Definition:
     function: str
     # Of the `def` itself, below its decorators.
     line: int
+    # Of its first decorator, if it has one.
+    first_line: int
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,9 @@ def definition_of(snapshot: Snapshot, node_id: str) -> Definition | None:
     if not fitting:
         return None
     best = max(fitting, key=lambda each: len(each.node.name))
-    return Definition(best.file, f"{best.owner}.{best.node.name}".lstrip("."), best.node.lineno)
+    function = f"{best.owner}.{best.node.name}".lstrip(".")
+    first_line = min(each.lineno for each in (best.node, *best.node.decorator_list))
+    return Definition(best.file, function, best.node.lineno, first_line)
 
 
 def _could_generate(candidate: _Candidate, name: str) -> bool:

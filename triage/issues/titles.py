@@ -1,0 +1,92 @@
+"""The test or job that a title names, read more leniently than upstream reads it."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from triage.issues.model import DisabledTest
+
+# GitHub allows 256.
+LONGEST_TITLE = 1024
+
+_PREFIX = re.compile(r"\[?(DISABLED|UNSTABLE)\b\]?:?\s*", re.IGNORECASE)
+_UPSTREAM_TEST = re.compile(r"test_[\w.-]+\s+\([\w.-]+\)", re.ASCII)
+# The suite is the first parenthesised dotted name that follows a space or says `__main__`.
+_SUITE = re.compile(r"(?:\s|(?=\(__main__))\(\s*((?:[\w<>/-]++\.\s*+)*+\w++)\s*+(?:\)|$)")
+_DOTTED_TEST = re.compile(r"(?:[\w-]+\.)*?(?:(\w+)\.)?(_?test[^\s.]*+(?:\.\d\S*)?)")
+_NODE_ID = re.compile(
+    r"(?<![\w./\\-])([\w./\\-]+\.py)((?:::\w++)++)(\[(?:[^\[\]\n]|\[[^\[\]\n]*+\])*+\]|[\w*-]*+)"
+)
+
+
+@dataclass(frozen=True)
+class Title:
+    form: Literal["test", "multiple", "job", "unreadable", "other"]
+    test: DisabledTest | None = None
+    # Whether it starts with DISABLED or UNSTABLE, and so is addressed to PyTorch's bots.
+    prefixed: bool = False
+
+
+def read_title(title: str, quarantined: bool = False) -> Title:
+    """`quarantined` says that the issue has the project's own label, which replaces the prefix."""
+    title = " ".join(title[:LONGEST_TITLE].replace("`", "").split())
+    prefix = _PREFIX.match(title)
+    rest = title[prefix.end() :] if prefix else title
+    # "Disabled tests are not reported" is a sentence, not an order.
+    shouted = bool(prefix and prefix[1].isupper())
+    if shouted and re.match(r"MULTIPLE\b", rest):
+        return Title("multiple", prefixed=True)
+    if tests := node_ids_in(rest):
+        return Title("test", tests[0], prefixed=bool(prefix))
+    if prefix and (test := read_test_name(rest)) and (shouted or test.suite):
+        return Title("test", test, prefixed=True)
+    if shouted:
+        is_job = "/" in rest and not rest.endswith(".py")
+        return Title("job" if is_job or title.startswith("UNSTABLE") else "unreadable", None, True)
+    test = _test_among_words(title) if quarantined else None
+    return Title("test", test) if test else Title("other")
+
+
+def read_test_name(text: str) -> DisabledTest | None:
+    """`test_x (module.Suite)`, `Suite.test_x` or `test_x`, and their usual misspellings."""
+    text = text.strip()
+    group = _SUITE.search(text)
+    if group is None:
+        dotted = _DOTTED_TEST.fullmatch(text.partition(" ")[0])
+        if dotted is None or " / " in text or dotted[2].endswith(".py"):
+            return None
+        # A bare "tests" or "testing" is only a word.
+        is_name = dotted[1] or re.match(r"_?test[_A-Z]", dotted[2])
+        return DisabledTest(dotted[2], dotted[1]) if is_name and "/" not in dotted[2] else None
+    name, path = text[: group.start()].strip(), group[1].replace(" ", "").split(".")
+    # Python 3.11 prints test_x (module.Suite.test_x).
+    if len(path) > 1 and path[-1] == name:
+        path.pop()
+    suite = path[-1]
+    name = name.rpartition(f"{suite}.")[2]
+    if not name or (len(path) == 1 and (" / " in name or not re.match(r"_?test\S*$", name))):
+        return None
+    return DisabledTest(name, None if suite == "__main__" else suite)
+
+
+def node_ids_in(text: str) -> list[DisabledTest]:
+    """The pytest node ids that name a test, not only a file or a class."""
+    tests = []
+    for found in _NODE_ID.finditer(text):
+        *classes, name = found[2].split("::")[1:]
+        if classes or not name[0].isupper():
+            file = found[1].replace("\\", "/").removeprefix("./")
+            tests.append(DisabledTest(name + found[3], classes[-1] if classes else None, file))
+    return tests
+
+
+def _test_among_words(title: str) -> DisabledTest | None:
+    for word in re.finditer(r"(?<![\w./-])(?:\w+\.)*_?test[_A-Z]", title):
+        if test := read_test_name(title[word.start() :]):
+            return test
+    return None
+
+
+def upstream_reads_test(text: str) -> bool:
+    """Whether upstream's grammar accepts `name (suite)`."""
+    return bool(_UPSTREAM_TEST.fullmatch(text.strip()))

@@ -1,0 +1,58 @@
+"""The failure that a traceback pasted into an issue shows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from triage.errors import InputError
+from triage.issues.model import DisabledTest
+from triage.logs.model import Failure
+from triage.logs.paths import running_test
+from triage.logs.reader import LogReport, read_text
+
+_FENCE = re.compile(r"```++|~~~++|</?pre>")
+_SIGN_OF_FAILURE = re.compile(r"Traceback|FAIL|ERROR|Error|Fatal Python|Exception|REGRESSION")
+
+
+def pasted_failure(
+    body: str, comments: Sequence[str], tests: Sequence[DisabledTest]
+) -> Failure | None:
+    """The body's, else the first comment's that has one. Never that of another test."""
+    for text in (body, *comments):
+        unnamed: list[Failure] = []
+        for report in _reports(text):
+            for test in tests:
+                if failure := report.failure_of(test.name, test.suite):
+                    return failure
+            unnamed += [each for each in report.failures if not tests or each.test is None]
+        unnamed = [each for each in unnamed if each.frames or each.exception]
+        inside = [each for each in unnamed if _runs_one_of(each, tests)]
+        # A comment may paste anything, so its traceback must pass through the test.
+        plausible = [each for each in unnamed if text is body and not running_test(each.frames)]
+        if found := inside or plausible or ([] if tests else unnamed):
+            return found[0]
+    return None
+
+
+def _reports(text: str) -> Iterator[LogReport]:
+    """Code blocks and the prose between them are read apart, so that a message ends at a fence."""
+    line = 0
+    for part in _FENCE.split(text):
+        if _SIGN_OF_FAILURE.search(part):
+            try:
+                yield _counted_from(read_text(part), line)
+            except InputError:
+                # Past the log reader's limits; the rest of the issue still counts.
+                continue
+        line += part.count("\n")
+
+
+def _counted_from(report: LogReport, line: int) -> LogReport:
+    failures = (replace(f, log_line=f.log_line and f.log_line + line) for f in report.failures)
+    return replace(report, failures=tuple(failures))
+
+
+def _runs_one_of(failure: Failure, tests: Sequence[DisabledTest]) -> bool:
+    functions = [frame.function or "" for frame in failure.frames]
+    stems = tuple(f"{name}_" for name in functions if name.startswith("test"))
+    return any(f"{test.name.partition('[')[0]}_".startswith(stems) for test in tests)
