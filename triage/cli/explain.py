@@ -22,7 +22,7 @@ def explain(
 ) -> None:
     """Show each failure in a CI log, with its source line."""
     from triage.logs.reader import read_log
-    from triage.reports.failures import Explained, explanation_json, explanation_text
+    from triage.reports.failures import Explained, Explanation, explanation_json, explanation_text
 
     source = None
     if repo is not None:
@@ -34,16 +34,19 @@ def explain(
     report = read_log(path)
     statements = Statements(source, report.environment.commit) if source else None
     entries = []
-    for failure in report.failures_named(test) if test else report.failures:
+    failures = [failure for failure in report.failures if failure.flaky or not report.is_green]
+    tolerated = 0 if test else len(report.failures) - len(failures)
+    for failure in report.failures_named(test) if test else failures:
         assertion = None
         if statements:
             failure, assertion = statements.complete(failure)
         where = None if as_json or not failure.log_line else link(failure.log_line, failure.member)
         entries.append(Explained(failure, assertion, where))
+    explanation = Explanation(report.environment, entries, report.left_out, tolerated)
     if as_json:
-        print(json.dumps(explanation_json(report.environment, entries, report.left_out), indent=2))
+        print(json.dumps(explanation_json(explanation), indent=2))
     else:
-        print(explanation_text(report.environment, entries, report.left_out, test))
+        print(explanation_text(explanation, test))
 
 
 def _locate(log: str) -> tuple[Path, Callable[[int, str | None], str]]:
@@ -54,5 +57,8 @@ def _locate(log: str) -> tuple[Path, Callable[[int, str | None], str]]:
 
         job = fetch_job_log(log, Settings())
         return job.path, lambda line, _: f"{job.link(line)} (line {line} of the raw log)"
-    path = Path("/dev/stdin" if log == "-" else log)
-    return path, lambda line, member: f"{member}:{line} in {log}" if member else f"{log}:{line}"
+    if log == "-":
+        return Path("/dev/stdin"), lambda line, _: f"line {line}"
+    return Path(
+        log
+    ), lambda line, member: f"{member}:{line} in {log}" if member else f"{log}:{line}"

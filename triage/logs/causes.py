@@ -13,7 +13,7 @@ _MOST_WRAPPERS = 6
 _SAMPLE_INPUT = re.compile(r"(?m)^Caused by [\w ]{1,20} at index \d")
 _CHILD = re.compile(r"(?i)process|worker|child|to import test module|\brank\b|remote")
 _NEXT_CHILD = re.compile(r'Process \d+ exited with error code|"""$|-{5,} |' + re.escape(HEADER))
-_TIMEOUT = re.compile(r"Process \d+ terminated or timed out after|Timeout (?:>|\(>)[\d.]+s")
+_TIMEOUT = re.compile(r"Process \d+ (?:terminated or )?timed out after|Timeout (?:>|\(>)[\d.]+s")
 _CRASH = re.compile(
     r"[Pp]rocess \d+ (?:exited with error code -\d|terminated with signal SIG)"
     r"|worker '\w+' crashed while running|.{0,200}running the test CRASHED with signal"

@@ -4,18 +4,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from triage.logs.attempts import Attempt, Process, noted
+from triage.logs.attempts import Attempt, Process, noted, read_attempt
 from triage.logs.ledger import Ledger
 from triage.logs.lines import Line
 from triage.logs.model import FailureKind
 from triage.logs.naming import id_from_traceback
 from triage.logs.paths import ends_with
+from triage.logs.tracebacks import parse_headline
 
 MOST_LOOSE = 20
 
 _TIMEOUT = re.compile(
-    r"timed out after|Timeout of \d|exceeded the maximum execution time|Command took >"
-    r"|(?:code|status):? 124\b|Too long with no output|[Tt]imed out waiting"
+    r"has timed out after|Timeout of \d|exceeded the maximum execution time|Command took >"
+    r"|(?:code|status):? 124\b|Too long with no output"
 )
 # A shell adds 128 to a signal's number, and Python's -N arrives as 256 - N. Then Windows' codes.
 _SIGNAL = re.compile(
@@ -23,11 +24,17 @@ _SIGNAL = re.compile(
     r"|\bAborted\b|(?:code|status):? (?:-(?:[4-9]|1[01])|13[2-79]|24[5789]|25[02]|-107374\d{4}"
     r"|32212\d{5})\b"
 )
-_BARE_STATUS = re.compile(r"(?i)exit(?:ed)? (?:with )?(?:code|status)|custom container")
+_BARE_STATUS = re.compile(r"(?i)exit(?:ed)? (?:with )?(?:code|status)|custom container|failed!$")
+_STOPPED = re.compile(r"operation was cancel|received a shutdown signal|lost communication")
+# How compilers, linters, installers and PyTorch's benchmark checks say that they failed.
 _DIAGNOSTIC = re.compile(
-    r"(?i)(?:^|: |\) ?: ?)(?:fatal )?error(?: [A-Z]+\d+)?:|^CMake Error|^fatal:"
+    r"(?:\S.{0,400}?[:)] ?:? )?(?:fatal )?error(?: [A-Z]+\d+)?: |fatal: |CMake Error"
+    r"|ERROR: (?!pip's dependency)|Error(?::| response from daemon) |[\w.]+(?:Error|Exception): "
+    r"|.{0,200}undefined reference to|>>> (?:Lint for|General linter failure)|\[  FAILED  \] "
+    r"|\S+ {2,}(?:FAIL|IMPROVED)\b|.{0,200}(?:command not found|\(core dumped\))"
 )
 _CHATTER = re.compile(r"\++ |##\[|\[command\]|PRINTING LOG|Got exit code|shell: |env:|  \w+: ")
+_SUCCESS = re.compile(r"\bPASSED\b|\.\.\. ok\b|^OK\b|^Successfully ")
 
 
 def ending_at(line: Line) -> Attempt:
@@ -41,6 +48,38 @@ def ending_at(line: Line) -> Attempt:
     return noted(line, kind, text)
 
 
+def ends_step(ending: Attempt) -> bool:
+    message = ending.raised.message
+    return bool(
+        _TIMEOUT.search(message) or _BARE_STATUS.search(message) or _STOPPED.search(message)
+    )
+
+
+def _only_relays(attempt: Attempt) -> bool:
+    """run_test.py's own traceback repeats that a file failed."""
+    frames = attempt.raised.frames
+    return (
+        bool(frames)
+        and ends_with(frames[-1].file, "run_test.py")
+        and "failed!" in attempt.raised.message
+    )
+
+
+def _first_diagnostic(lines: Sequence[Line]) -> Attempt | None:
+    """Among those that no success follows; a compiler's first error causes the rest."""
+    first = None
+    for line in reversed(lines):
+        if _SUCCESS.search(line.text):
+            break
+        if _DIAGNOSTIC.match(line.text) and not _CHATTER.match(line.text):
+            first = line
+    if first is None:
+        return None
+    if (raised := parse_headline(first.text)).exception not in (None, "Error"):
+        return read_attempt([first], raised)
+    return noted(first, "crash" if "(core dumped)" in first.text else None)
+
+
 class JobFailures:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -49,27 +88,34 @@ class JobFailures:
         self._files: dict[str | None, tuple[Attempt, Process]] = {}
         self._errors: list[tuple[Attempt, Process]] = []
         self._step_has_error = False
-        self._saw_job_end = False
+        self._build_error: tuple[Attempt, Process] | None = None
+        self._saw_step = self._saw_error = self._saw_job_end = False
+
+    @property
+    def is_green(self) -> bool:
+        """GitHub marks every failed step, and this job reached its end with no mark."""
+        return self._saw_step and self._saw_job_end and not self._saw_error
 
     def add_loose(self, attempts: Sequence[Attempt], process: Process) -> None:
-        # run_test.py's own traceback only repeats that a file failed.
-        self._loose += [
-            (attempt, process)
-            for attempt in attempts
-            if not (
-                attempt.raised.frames and ends_with(attempt.raised.frames[-1].file, "run_test.py")
-            )
-        ]
+        self._loose += [(attempt, process) for attempt in attempts if not _only_relays(attempt)]
         del self._loose[:-MOST_LOOSE]
 
     def went_on(self) -> None:
         """Tests ran to their end, so nothing printed before them was fatal."""
-        self._loose.clear()
+        self.file_began()
         self._errors = [error for error in self._errors if error[0].kind == "timeout"]
 
     def step_began(self) -> None:
-        self._step_has_error = False
+        self._saw_step, self._step_has_error = True, False
+        self.file_began()
+
+    def file_began(self) -> None:
         self._loose.clear()
+        self._build_error = None
+
+    def build_failed(self, lines: Sequence[Line], process: Process) -> None:
+        if self._build_error is None:
+            self._build_error = (_first_diagnostic(lines) or noted(lines[0]), process)
 
     def job_ended(self) -> None:
         self._saw_job_end = True
@@ -89,23 +135,25 @@ class JobFailures:
 
     def file_failed(self, file: str, ending: Attempt, process: Process) -> None:
         explanation = self._files.pop(file, None) or self._files.pop(None, None)
-        if not self._accounts_for(file):
+        if not self._ledger.has_standing_failure(file):
             attempt, process = explanation or self._explain(ending, process, ())
             self._ledger.add(replace(attempt, subject=file), process)
         self._loose.clear()
 
     def step_failed(self, ending: Attempt, process: Process, before: Sequence[Line]) -> None:
+        if not ends_step(ending):
+            ending.kind = None
         if ending.kind or not self._step_has_error:
             self._errors.append(self._explain(ending, process, before))
             del self._errors[MOST_LOOSE:-1]
-        self._step_has_error = True
+        self._step_has_error = self._saw_error = True
 
-    def close(self) -> None:
+    def close(self, last: Sequence[Line], process: Process, pasted: bool) -> None:
         ledger = self._ledger
         if self._errors or not self._saw_job_end:
-            for file, (attempt, process) in self._files.items():
-                if not self._accounts_for(file):
-                    ledger.add(replace(attempt, subject=file), process)
+            for file, (attempt, its_process) in self._files.items():
+                if not self._ledger.has_standing_failure(file):
+                    ledger.add(replace(attempt, subject=file), its_process)
         standing = [record for record in ledger.records if not record.flaky]
         timeouts = [error for error in self._errors if error[0].kind == "timeout"]
         if timeouts and not any(record.best.kind == "timeout" for record in standing):
@@ -116,41 +164,40 @@ class JobFailures:
             # A step may be allowed to fail, so one that shows a cause outranks an earlier one.
             ledger.add(*max(self._errors, key=lambda error: error[0].kind is not None))
         elif not self._saw_job_end:
-            self._enter_loose()
+            for entry in self._without_verdict(last, process, pasted):
+                ledger.add(*entry)
 
-    def _enter_loose(self) -> None:
-        """The text ends without a verdict, as a pasted traceback does."""
+    def _without_verdict(
+        self, last: Sequence[Line], process: Process, pasted: bool
+    ) -> list[tuple[Attempt, Process]]:
+        """The text ends before the job does, as a fragment or a pasted traceback will."""
         for attempt, _ in self._loose:
             attempt.test = id_from_traceback(attempt)
-        telling = [entry for entry in self._loose if entry[0].test or entry[0].kind]
-        for entry in [entry for entry in telling if entry[0].test] or telling[-1:]:
-            self._ledger.add(*entry)
+        if named := [entry for entry in self._loose if entry[0].test]:
+            return named
+        if shown := self._shown_cause():
+            return [shown]
+        diagnostic = _first_diagnostic(last)
+        if diagnostic is None or (pasted and not diagnostic.raised.exception):
+            return []
+        return [(diagnostic, process)]
 
-    def _accounts_for(self, file: str | None) -> bool:
-        """A failure that stands is already in this file, or in any if the file is unknown."""
-        places = (
-            (record.test or record.attempts[0].subject or "").partition("::")[0]
-            for record in self._ledger.records
-            if not record.flaky
-        )
-        return any(
-            file is None or place == file or ends_with(place, f"{file}.py") for place in places
-        )
+    def _shown_cause(self) -> tuple[Attempt, Process] | None:
+        """A build tool's traceback only says that the compiler failed."""
+        raised = [entry for entry in self._loose if entry[0].kind]
+        return self._build_error or (raised[-1] if raised else None)
 
     def _explain(
         self, ending: Attempt, process: Process, before: Sequence[Line]
     ) -> tuple[Attempt, Process]:
         if ending.kind:
             return ending, process
-        if raised := [entry for entry in self._loose if entry[0].kind]:
-            return raised[-1]
         if not _BARE_STATUS.search(ending.raised.message):
             return ending, process
-        said = [line for line in before if not _CHATTER.match(line.text)]
-        # A compiler's first error causes the rest.
-        telling = next((line for line in said if _DIAGNOSTIC.search(line.text)), None)
-        if telling is None and before and said[-1:] == [before[-1]]:
-            telling = before[-1]
-        if telling is None:
-            return ending, process
-        return noted(telling, "crash" if _SIGNAL.search(telling.text) else None), process
+        if shown := self._shown_cause():
+            return shown
+        if diagnostic := _first_diagnostic(before):
+            return diagnostic, process
+        if before and not _CHATTER.match(before[-1].text):
+            return noted(before[-1], "crash" if _SIGNAL.search(before[-1].text) else None), process
+        return ending, process

@@ -1,5 +1,7 @@
 """Every failure in a log, with each test's attempts gathered into one record."""
 
+import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from triage.logs.attempts import Attempt, Process
@@ -46,6 +48,10 @@ def _key(test: str) -> str:
     return test.replace("\\", "/").removeprefix("test/")
 
 
+def _stem(file: str) -> str:
+    return re.split(r"[/\\]", file)[-1].removesuffix(".py")
+
+
 class Ledger:
     def __init__(self) -> None:
         self.records: list[Record] = []
@@ -53,6 +59,7 @@ class Ledger:
         # The tests that a later pass would show to be flaky, by id.
         self.unrecovered: dict[str, Record] = {}
         self._by_test: dict[str, Record] = {}
+        self._by_stem: dict[str, list[Record]] = defaultdict(list)
         self._outside: set[tuple[object, ...]] = set()
         self._ordered = 0
 
@@ -85,6 +92,13 @@ class Ledger:
             record.consistent, record.flaky, record.passed_in_new_process = True, False, False
             self.unrecovered.pop(_key(test), None)
 
+    def has_standing_failure(self, file: str | None = None) -> bool:
+        """One that is not flaky; in this `file`, as PyTorch names it, or in one not named."""
+        records = self.records
+        if file is not None:
+            records = [*self._by_stem.get(_stem(file), ()), *self._by_stem.get("", ())]
+        return any(not record.flaky for record in reversed(records))
+
     def has_room_for(self, tests: int) -> bool:
         self._ordered += tests
         return self._ordered <= MOST_ORDERED_TESTS
@@ -102,6 +116,11 @@ class Ledger:
             return None
         record = Record(attempt.test, process)
         self.records.append(record)
+        if attempt.test:
+            file = attempt.test.partition("::")[0]
+            self._by_stem[_stem(file) if re.search("[./]", file) else ""].append(record)
+        elif attempt.subject:
+            self._by_stem[_stem(attempt.subject)].append(record)
         if attempt.test:
             self._by_test[_key(attempt.test)] = self.unrecovered[_key(attempt.test)] = record
         return record

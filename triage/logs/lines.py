@@ -16,6 +16,7 @@ _STAMP = (
     r"2\d\d\d-\d\d-\d\dT[0-9:.]++Z ?"  # GitHub Actions
     r"|\[(?:2\d\d\d-\d\d-\d\dT)?\d\d:\d\d:[0-9.]++Z?\] ?"  # Buildkite, Jenkins
     r"|[0-2]\d:\d\d:\d\d(?:\.\d++)?(?: |(?=[\r\n])|\Z)"  # a bare clock
+    r"|\[rank\d++\]: ?"  # torch.distributed
     r"|[A-S][a-u][a-y] [ 0-3]\d \d\d:\d\d:\d\d ?"  # ts(1), as on CircleCI
 )
 # `gh run view --log` starts each line with the job and the step.
@@ -42,6 +43,8 @@ def clean(raw: bytes) -> str:
         raw = _ESCAPES.sub(b"", raw)
     prefix = _PREFIX.match(raw)
     raw = raw[prefix.end() if prefix else 0 :].rstrip().rpartition(b"\r")[2]
+    if raw.startswith(b"##[error] "):
+        raw = raw.removeprefix(b"##[error]")
     try:
         return raw.decode()
     except UnicodeDecodeError:

@@ -24,7 +24,10 @@ _FACTS = (
         r"\| +\d+ +((?:NVIDIA|Tesla|Quadro|GeForce|GRID) .+?)(?:\.\.\.)? +(?:On|Off|TCC|WDDM) ",
     ),
     ("cuda", r"GPU \d+: ((?:NVIDIA|Tesla|Quadro|GeForce) [^(]+?)(?: \(UUID|$)"),
-    ("rocm", r" *Marketing Name: +((?!.*(?:EPYC|Ryzen|Xeon|Core|CPU|Processor))\S.+)"),
+    (
+        "rocm",
+        r" *Marketing Name: +((?!.*(?i:EPYC|Ryzen|Xeon|Core|CPU|Processor|Radeon Graphics|Device))\S.+)",
+    ),
     ("gfx", r" *Name: +(gfx\w+)"),
     ("xpu", r"\|[ \d]*\| Device Name: (Intel.+?) *\|"),
     ("xpu", r"GPU \S+ is healthy: (.+)"),

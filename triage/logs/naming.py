@@ -6,7 +6,13 @@ from collections.abc import Iterable, Sequence
 
 from triage.logs.attempts import Attempt
 from triage.logs.model import Frame
-from triage.logs.paths import ends_with, frames_in_tests, is_test_file, running_test, slashed
+from triage.logs.paths import (
+    ends_with,
+    is_shared_suite,
+    is_test_file,
+    running_test,
+    slashed,
+)
 
 # pytest-subtests appends `[message] (parameters)` to the title.
 _SUBTEST = re.compile(r"(.*?[^ ])(?: \[.*\])?(?: \(.*\))?")
@@ -53,17 +59,17 @@ def id_from_title(title: str, attempt: Attempt) -> str:
     plain = _SUBTEST.fullmatch(title)
     names, bracket, parameters = (plain[1] if plain else title).partition("[")
     names = names.replace(".", "::") + bracket + parameters
-    frames = attempt.raised.frames
-    frame = running_test(frames) or next(iter(frames_in_tests(frames)), None)
-    file = attempt.repro.file if attempt.repro else frame.file if frame else ""
-    return f"{file}::{names}" if attempt.repro or is_test_file(file) else names
+    file = attempt.repro.file if attempt.repro else _collected_file(attempt.raised.frames)
+    return f"{file}::{names}" if file else names
 
 
 def id_from_traceback(attempt: Attempt) -> str | None:
     if attempt.repro:
         return f"{attempt.repro.file}::{attempt.repro.name.replace('.', '::', 1)}"
     frame = running_test(attempt.raised.frames)
-    return f"{frame.file}::{frame.function}" if frame else None
+    if frame is None:
+        return None
+    return frame.function if is_shared_suite(frame.file) else f"{frame.file}::{frame.function}"
 
 
 def file_of_module(module: str, frames: Sequence[Frame], scripts: Sequence[str]) -> str | None:
@@ -77,5 +83,12 @@ def file_of_module(module: str, frames: Sequence[Frame], scripts: Sequence[str])
     tests = [script for script in scripts if is_test_file(script)]
     if len(tests) == 1:
         return tests[0]
-    frame = running_test(frames) or next(iter(frames_in_tests(frames)), None)
+    return _collected_file(frames)
+
+
+def _collected_file(frames: Sequence[Frame]) -> str | None:
+    own = [
+        frame for frame in frames if is_test_file(frame.file) and not is_shared_suite(frame.file)
+    ]
+    frame = running_test(own) or next(iter(own), None)
     return frame.file if frame else None

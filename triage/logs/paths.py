@@ -10,6 +10,7 @@ _LIBRARY = re.compile(
     r"(?:^|/)(?:(?:site|dist)-packages|lib(?:64)?/(?:python|pypy)[\d.t]+|Lib)/|^<"
 )
 _TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_tests?|tests?)\.py$")
+_SHARED_SUITE = re.compile(r"torch/testing/_internal/distributed/.*_test\.py$")
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|testing)/|(?:^|/)conftest\.py$")
 # These are named like tests, but only run them.
 _HARNESS = re.compile(r"(?:^|/)(?:run_tests?\.py$|torch/(?:testing|_dynamo|_inductor)/)")
@@ -35,8 +36,15 @@ def ends_with(path: str, tail: str) -> bool:
     return ("/" + slashed(path)).endswith("/" + re.sub(r"^(?:\.\.?/)+", "", slashed(tail)))
 
 
+def is_shared_suite(path: str) -> bool:
+    """PyTorch keeps distributed tests in its package, for several test files to run."""
+    return bool(_SHARED_SUITE.search(slashed(path)))
+
+
 def is_test_file(path: str) -> bool:
     path = slashed(path)
+    if is_shared_suite(path):
+        return True
     if not _TEST_FILE.search(path) or is_harness(path):
         return False
     # Some projects test their installed copy.

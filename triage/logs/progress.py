@@ -7,13 +7,13 @@ from triage.logs.lines import Stretch
 
 Outcome = Literal["passed", "failed", "rerun", "other"]
 UNITTEST_FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
-FAILURE_WORDS = ("FAIL", "ERROR", "RERUN")
+FAILURE_WORDS = ("FAIL", "ERROR", "RERUN", "num_retries_left")
 PYTEST_FAILURE_WORDS = ("FAILED", "ERROR", "RERUN", "SUBFAIL")
 
 _WORDS: dict[Outcome, str] = {
-    "passed": "PASSED|ok",
+    "passed": "PASSED|ok|succeeded",
     "failed": "FAILED|FAIL|ERROR|SUBFAILED|SUBFAIL",
-    "rerun": "RERUN",
+    "rerun": "RERUN|failed|errored",
     "other": "SKIPPED|XFAIL|XPASS|SUBPASSED|SUBPASS|SUBSKIPPED|SUBSKIP"
     "|skipped|skip|expected failure|unexpected success",
 }
@@ -40,9 +40,11 @@ UNITTEST_NAME = r"(?P<method>\w[^\s()]*+) \((?P<owner>[A-Za-z_][\w.<>-]*\.[^\s()
 _UNITTEST = re.compile(
     rf"(?:\n *+|(?<=\.\.\.) ){UNITTEST_NAME}(?=[^\n]{{0,500}} \.\.\.|\n++[^\n]{{0,500}} \.\.\.)"
 )
+# The second form is from the years in which PyTorch retried inside unittest.
 _UNITTEST_OUTCOME = re.compile(
     r"(?:\.\.\. |\n)(ok|FAIL|ERROR|skip(?:ped)?|expected failure|unexpected success)"
     r"(?= \([\d.]++s\)| ['\"(]| *+\n| *+\Z)"
+    r"| (failed|errored|succeeded) - num_retries_left"
 )
 
 

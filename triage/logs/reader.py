@@ -13,7 +13,7 @@ from triage.logs.machine import Machine
 from triage.logs.model import Failure
 from triage.logs.report import LogReport, report_of
 from triage.logs.streams import Document, documents, line_blocks
-from triage.logs.text_log import TextLog
+from triage.logs.text_log import read_blocks
 
 __all__ = ["LogReport", "read_log", "read_text"]
 
@@ -26,15 +26,18 @@ _OPENING = re.compile(
 def read_log(path: Path) -> LogReport:
     """A plain, gzipped or zipped log or JUnit report, in any usual encoding."""
     reports: list[LogReport] = []
-    junit = None
+    junit, kept = None, 0
     for document in documents(path):
         if _JUNIT.match(document.head):
             from triage.logs.junit import Reports
 
             junit = junit or Reports()
             junit.read(_valid_utf8(document), document.member or str(path), document.member)
-        elif len(reports) < 2 or sum(len(report.failures) for report in reports) < MOST_FAILURES:
-            reports.append(_read(TextLog(line_blocks(document.chunks), document.member)))
+        elif kept < MOST_FAILURES:
+            reports.append(read_blocks(line_blocks(document.chunks), document.member))
+            kept += len(reports[-1].failures)
+        else:
+            raise InputError(f"{path} shows over {MOST_FAILURES} failures; pass one job's log")
     if junit:
         junit.close()
         reports.append(report_of(junit.ledger, Machine(), Process()))
@@ -51,12 +54,7 @@ def read_text(text: str) -> LogReport:
         text = "\n".join(
             "" if line == margin.rstrip() else line.removeprefix(margin) for line in lines
         )
-    return _read(TextLog(line_blocks([text.encode(errors="replace")])))
-
-
-def _read(log: TextLog) -> LogReport:
-    log.read()
-    return report_of(log.ledger, log.machine, log.last_process)
+    return read_blocks(line_blocks([text.encode(errors="replace")]), pasted=True)
 
 
 def _valid_utf8(document: Document) -> Iterator[bytes]:
@@ -77,4 +75,7 @@ def _merged(reports: list[LogReport]) -> LogReport:
     orders = dict(entry for report in reversed(reports) for entry in report.orders.items())
     main = max(reports, key=lambda report: (bool(report.failures), bool(report.environment.runner)))
     left_out = sum(report.left_out for report in reports)
-    return replace(main, failures=tuple(failures.values()), left_out=left_out, orders=orders)
+    is_green = all(report.is_green for report in reports)
+    return replace(
+        main, is_green=is_green, failures=tuple(failures.values()), left_out=left_out, orders=orders
+    )

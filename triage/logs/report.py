@@ -26,6 +26,8 @@ class LogReport:
     # Failed runs that came after the limit on failures was reached.
     left_out: int = 0
     orders: dict[str, tuple[Order, Place]] = field(default_factory=dict, repr=False)
+    # The job passed, so it tolerated any failure that is not flaky.
+    is_green: bool = False
 
     def ran_before(self, failure: Failure) -> tuple[str, ...] | None:
         """The tests before this one in its process, or None if the log does not show them."""

@@ -13,13 +13,16 @@ _END = rf"{_COLOUR}[ \r]*+(?=\n)"
 # rule passes over all of that.
 RULES: dict[str, tuple[str, ...]] = {
     "step": (r"##\[group\]Run ",),
+    # With a space after it, the marker is a problem matcher's, on a line of a traceback.
     "step_error": (
-        r"##\[error\]",
+        r"##\[error\](?! )",
+        r"Error: Process completed with exit code",
         r"\xf0\x9f\x9a\xa8 Error: The command",
         r"Exited with code",
         r"Too long with no output",
         r"ERROR: Job failed",
     ),
+    "build_error": (r"FAILED: ", r"CMake Error", r"make(?:\[\d++\])?: \*\*\* "),
     "job_end": (r"Post job cleanup", r"Cleaning up orphan processes"),
     "commit": (r"\[command\][^\n]{0,80}git[^\n]{0,8} log -1 --format",),
     "machine": (
@@ -76,6 +79,7 @@ RULES: dict[str, tuple[str, ...]] = {
     "items": (r"Running \d++ items in this shard",),
     "harness": (
         r"PRINTING LOG FILE of ",
+        r"##\[group\]PRINTING LOG FILE of ",
         r"Executing \[",
         r"FINISHED PRINTING LOG",
         r"Test results will be stored in test-reports/python-pytest",
@@ -83,5 +87,8 @@ RULES: dict[str, tuple[str, ...]] = {
     "exit_code": (r"Got exit code ", r"Command took >"),
     "verdict": (r"FAILED CONSISTENTLY: ", r"The following tests failed "),
     "benchmark": (r"REGRESSION: benchmark ", r"WIN: benchmark "),
-    "file_failed": (r"[a-z][\w/.-]*+ (?:\d++/\d++ )?failed!",),
+    "file_ended": (
+        r"[a-z][\w/.-]*+ (?:\d++/\d++ )?(?:failed!|was successful, )",
+        r"RuntimeError: [\w/.-]++ (?:\d++/\d++ )?failed!",
+    ),
 }

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from triage.logs.lines import MOST_CHARACTERS, Line, Stretch, clean, lead_pattern
 
 MOST_KEPT_BYTES = 16 << 20
-_BEHIND_BYTES = 32 << 10
+_BEHIND_BYTES = 64 << 10
 _FIRST_CHARACTER = re.compile(r"(?:[\w #=!~-]|\\[^\w]|\[[\w-]+\])(?![*+?{])")
 
 

@@ -1,6 +1,7 @@
 """A finished run's scattered reports, matched up and entered in the ledger."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,6 +24,7 @@ from triage.logs.session import Session
 
 # Past this many, reading every progress line is quicker than searching for each name.
 _MOST_SEARCHES = 12
+_CHILD_EXIT = re.compile(r"Process(?:es)? [\d ]+ exited with error code \d+")
 _CRASHED_WORKER = re.compile(r"worker '\w+' crashed while running '(.+)'")
 
 
@@ -61,7 +63,7 @@ class Settlement:
 
     def unowned_tracebacks(self) -> list[Attempt]:
         """Those printed after the last test ended: a passing test can print one too."""
-        if not self.steps:
+        if not (self.steps and self._session.loose):
             return self._session.loose
         last = self.steps[-1]
         if last.outcome is None and (self._ending is None or self.cut_short):
@@ -85,7 +87,7 @@ class Settlement:
         session = self._session
         if session.has_reports():
             return True
-        if session.tally is not None:
+        if session.tally is not None and session.process.framework == "pytest":
             return bool(re.search(r" (?:failed|error|rerun)", session.tally))
         return bool(self._ending or session.loose) or self._progress.holds(*FAILURE_WORDS)
 
@@ -149,11 +151,30 @@ class Settlement:
         return test
 
     def _enter_unittest(self, failed: list[Step]) -> None:
+        printed = self._printed_while_running(failed)
         for attempt in self._session.cases:
-            self._add_unittest(attempt, attempt.test)
+            is_bare = _CHILD_EXIT.fullmatch(attempt.raised.message)
+            child = printed.get(attempt.test or "") if is_bare else None
+            self._add_unittest(child or attempt, attempt.test)
         for step in failed:
             if step.test not in self._failed:
-                self._add_unittest(Attempt(None, self.line_of(step)), step.test)
+                attempt = printed.get(step.test) or Attempt(None, self.line_of(step))
+                self._add_unittest(attempt, step.test)
+
+    def _printed_while_running(self, failed: list[Step]) -> dict[str, Attempt]:
+        """The first traceback through each failed test that was printed before the next began."""
+        if not self._session.loose:
+            return {}
+        tests = {step.test for step in failed}
+        starts = [self.line_of(step) for step in self.steps]
+        printed: dict[str, Attempt] = {}
+        for attempt in self._session.loose:
+            at = bisect_right(starts, attempt.log_line) - 1
+            if at >= 0 and (test := self.steps[at].test) in tests:
+                functions = (frame.function for frame in frames_in_tests(attempt.raised.frames))
+                if any(name and name.startswith("test") and name in test for name in functions):
+                    printed.setdefault(test, attempt)
+        return printed
 
     def _add_unittest(self, attempt: Attempt, printed: str | None) -> None:
         if printed is None:

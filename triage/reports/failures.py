@@ -23,6 +23,15 @@ class Explained:
     link: str | None
 
 
+@dataclass(frozen=True)
+class Explanation:
+    environment: Environment
+    entries: Sequence[Explained]
+    left_out: int
+    # Failures, not flaky, in a job that passed all the same.
+    tolerated: int
+
+
 def failure_json(failure: Failure, assertion: tuple[int, int] | None = None) -> dict[str, Any]:
     """`assertion` is (index, of), counted from 1."""
     return {
@@ -46,20 +55,24 @@ def failure_json(failure: Failure, assertion: tuple[int, int] | None = None) -> 
     }
 
 
-def explanation_json(
-    environment: Environment, entries: Sequence[Explained], left_out: int
-) -> dict[str, Any]:
-    failures = [failure_json(entry.failure, entry.assertion) for entry in entries]
-    return {"environment": asdict(environment), "failures": failures, "left_out": left_out}
+def explanation_json(explanation: Explanation) -> dict[str, Any]:
+    return {
+        "environment": asdict(explanation.environment),
+        "failures": [failure_json(entry.failure, entry.assertion) for entry in explanation.entries],
+        "left_out": explanation.left_out,
+        "tolerated": explanation.tolerated,
+    }
 
 
-def explanation_text(
-    environment: Environment, entries: Sequence[Explained], left_out: int, test: str | None = None
-) -> str:
-    blocks = [[_verdict(entries, test), *_machine(environment)]]
-    blocks += [_failure_lines(entry) for entry in entries]
-    if left_out:
-        blocks.append([f"{left_out} more failed runs are not listed; explain a part of the log."])
+def explanation_text(explanation: Explanation, test: str | None = None) -> str:
+    blocks = [[_verdict(explanation.entries, test), *_machine(explanation.environment)]]
+    blocks += [_failure_lines(entry) for entry in explanation.entries]
+    if explanation.left_out:
+        runs = _count(explanation.left_out, "more failed run")
+        blocks.append([f"Not listed: {runs}. Explain a part of the log to see them."])
+    if explanation.tolerated:
+        failures = _count(explanation.tolerated, "failure")
+        blocks.append([f"The job passed in spite of {failures}. To see one: --test NAME"])
     return printable("\n\n".join("\n".join(block) for block in blocks))
 
 
@@ -74,7 +87,7 @@ def _count(number: int, noun: str) -> str:
 
 def _verdict(entries: Sequence[Explained], test: str | None) -> str:
     if not entries:
-        return f"The log shows no failure of {test}." if test else "The log shows no failure."
+        return f"No failure of {test} found." if test else "No failure found."
     failures = [entry.failure for entry in entries]
     flaky = sum(failure.flaky for failure in failures)
     outside = sum(failure.test is None for failure in failures)

@@ -1,0 +1,89 @@
+"""The lines that a CI service and its shell print."""
+
+import re
+from dataclasses import replace
+from itertools import islice
+
+from triage.logs.job_failures import ending_at, ends_step
+from triage.logs.lines import Line, clean
+from triage.logs.reading import Reading
+from triage.logs.variables import Variables, assignments, is_test_command, listed_in, words_of
+
+_MOST_HEADER_BYTES = 1 << 20
+_HEADER_PARTS = (b"env:\n", b"env:\r", b"shell: ", b"with:\n", b"with:\r")
+_IMAGE = re.compile(rb"  docker-image: (\S+)")
+
+
+def on_step(log: Reading) -> None:
+    group = log.scanner.ahead_to(b"##[endgroup]", _MOST_HEADER_BYTES)
+    header = b"".join(block[start:end] for block, start, end in group[0].parts) if group else b""
+    # A job can open a group of its own, with real output inside.
+    is_header = any(part in header for part in _HEADER_PARTS)
+    if not (group and is_header) or b"test session starts" in header:
+        log.scanner.skip()
+        return
+    log.end_session()
+    log.job.step_began()
+    log.file = log.cut_short = None
+    log.session.scripts = ()
+    log.set_variables(Variables(header))
+    if "image" not in log.machine.facts and (image := _IMAGE.search(header)):
+        log.machine.facts["image"] = clean(image[1])
+    log.scanner.pass_over(group[0])
+    log.scanner.take()
+    log.output_from = log.scanner.number
+
+
+def on_step_error(log: Reading) -> None:
+    before = [] if log.ledger.has_standing_failure() else log.last_output()
+    ending = ending_at(log.scanner.peek() or Line(0, ""))
+    # An annotation can come in the middle of a run. Nobody is to blame for a cancellation.
+    if ends_step(ending):
+        log.end_session(None if "cancel" in ending.raised.message else ending)
+    log.scanner.skip()
+    log.job.step_failed(ending, log.session.process, before)
+
+
+def on_build_error(log: Reading) -> None:
+    line = log.scanner.read()
+    lines = [line, *log.scanner.read_until(lambda _: log.scanner.rule_ahead(), 40)]
+    log.job.build_failed(lines, log.session.process)
+
+
+def on_job_end(log: Reading) -> None:
+    log.scanner.skip()
+    log.job.job_ended()
+
+
+def on_commit(log: Reading) -> None:
+    log.scanner.skip()
+    if line := log.scanner.peek():
+        log.machine.note_commit(line.text)
+
+
+def on_machine(log: Reading) -> None:
+    log.machine.note(log.scanner.read().text)
+
+
+def on_shell(log: Reading) -> None:
+    text = log.scanner.read().text
+    program, _, arguments = text.partition(" ")[2].partition(" ")
+    if program == "export":
+        log.set_variables(log.variables.changed(assignments(words_of(arguments))))
+    elif program == "unset":
+        log.set_variables(log.variables.changed(dict.fromkeys(arguments.split())))
+    elif program in ("env", "printenv") and not arguments:
+        log.set_variables(log.variables.changed(listed_in(log.scanner.upcoming(48 << 10))))
+    elif log.session.process.framework != "pytest" and is_test_command(text):
+        _on_command(log, text)
+
+
+def _on_command(log: Reading, command: str) -> None:
+    variables = assignments(words_of(command[2:].removeprefix("env ")))
+    # `set -x` prints the assignments of `A=1 python` on lines of their own.
+    for line in islice(log.scanner.backwards(), 1, 20):
+        if not (traced := line.text[:2] == "+ " and assignments(words_of(line.text[2:]))):
+            break
+        variables = traced | variables
+    log.end_session()
+    log.set_variables(replace(log.variables, of_command=variables, command=command))
