@@ -3,9 +3,10 @@
 import os
 import tomllib
 from pathlib import Path
+from typing import Literal
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from triage.errors import InputError
@@ -80,6 +81,33 @@ class ModelSettings(Section):
     name: str | None = None
     command: tuple[str, ...] = ()
     attempts: int = Field(default=3, gt=0)
+    # An OpenAI-compatible server, on which `name` is the model's own name.
+    url: str | None = Field(default=None, pattern=r"^https?://[^@\s]+$")
+    # How the edits come back; small local models manage only "native", and without tools.
+    output: Literal["tool", "native", "prompted"] = "tool"
+    tools: bool = True
+    # For the command: the names of our variables that it gets, and further folders to read.
+    variables: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+    # For one attempt.
+    requests: int = Field(default=25, gt=0)
+    seconds: float = Field(default=900, gt=0)
+    reply_tokens: int = Field(default=8192, gt=0)
+    prompt_characters: int = Field(default=60_000, ge=1000)
+    patch_files: int = Field(default=10, gt=0)
+    patch_lines: int = Field(default=400, gt=0)
+    # Costs are in US dollars. A command may report no usage, so its runs are counted too.
+    investigation_tokens: int = Field(default=1_000_000, ge=0)
+    investigation_cost: float = Field(default=5, ge=0)
+    daily_tokens: int = Field(default=10_000_000, ge=0)
+    daily_cost: float = Field(default=50, ge=0)
+    daily_commands: int = Field(default=30, ge=0)
+    # Of a million input and output tokens, for a model whose price pydantic-ai does not know.
+    prices: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
+
+    @property
+    def configured(self) -> bool:
+        return bool(self.name or self.command)
 
 
 class Configuration(Section):

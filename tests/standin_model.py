@@ -1,0 +1,110 @@
+"""A scripted OpenAI-style model server on loopback, for use behind the real client.
+
+with StandinModel() as model:
+    model.edits(("test_a.py", "old text", "new text"), note="Why.")
+    model.edits(...)                    # the reply to the next request
+    propose(..., model.settings(), ...) # or write `model.toml()` into triage.toml
+    assert "refused" in model.prompts[1]
+"""
+
+import json
+import threading
+from collections import deque
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from triage.settings import ModelSettings
+
+NAME = "standin"
+
+
+class StandinModel:
+    def __init__(self):
+        # The bodies that came in, and the Authorization header of each.
+        self.requests, self.keys = [], []
+        # Reported with each reply; None leaves it out, as some servers do.
+        self.usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
+        self._script = deque()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.model = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def settings(self, **more):
+        return ModelSettings(name=NAME, url=self.url, **more)
+
+    def toml(self):
+        return f'[model]\nname = "{NAME}"\nurl = "{self.url}"\n'
+
+    def edits(self, *edits, note="This removes the cause."):
+        """Answer with (path, old, new) edits; with none, it gives up."""
+        listed = [{"path": path, "old": old, "new": new} for path, old, new in edits]
+        self.calls("answer", explanation=note, edits=listed)
+
+    def calls(self, tool, **arguments):
+        self._script.append(lambda request: self._completion(request, tool, json.dumps(arguments)))
+
+    def says(self, text):
+        self._script.append(lambda request: self._completion(request, None, text))
+
+    def fails(self, status, message="It failed.", times=1):
+        """The client tries three times after a 429 or a 5xx."""
+        self._script.extend([lambda _: (status, {"error": {"message": message}})] * times)
+
+    @property
+    def prompts(self):
+        """The first user message of each request."""
+        users = ([m for m in body["messages"] if m["role"] == "user"] for body in self.requests)
+        return [messages[0]["content"] for messages in users]
+
+    @property
+    def heard(self):
+        """The last message of each request: the prompt, a tool's result or a correction."""
+        return [body["messages"][-1]["content"] for body in self.requests]
+
+    def reply(self, path, request, key):
+        if path != "/v1/chat/completions":
+            return 404, {"error": {"message": f"no route {path}"}}
+        self.requests.append(request)
+        self.keys.append(key)
+        if not self._script:
+            return 400, {"error": {"message": "the script has ended"}}
+        return self._script.popleft()(request)
+
+    def _completion(self, request, tool, text):
+        message, reason = {"role": "assistant", "content": text}, "stop"
+        # In the other output modes the answer is no tool, and its JSON is the text.
+        if tool in [offered["function"]["name"] for offered in request.get("tools", ())]:
+            function = {"name": tool, "arguments": text}
+            call = {"id": f"call-{len(self.requests)}", "type": "function", "function": function}
+            message, reason = {"role": "assistant", "tool_calls": [call]}, "tool_calls"
+        return 200, {
+            "id": f"reply-{len(self.requests)}",
+            "object": "chat.completion",
+            "created": 1,
+            "model": request["model"],
+            "choices": [{"index": 0, "message": message, "finish_reason": reason}],
+            "usage": self.usage,
+        }
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        status, body = self.server.model.reply(self.path, request, self.headers["Authorization"])
+        data = json.dumps(body).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(data)))
+        self.send_header("Retry-After-Ms", "1")
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
