@@ -40,6 +40,20 @@ class RepositorySettings(Section):
     benchmark: str | None = None
     # How much worse a benchmark may get before its expected value is no longer refreshed.
     benchmark_ceiling: float = Field(default=0.1, ge=0)
+    prepare_seconds: float = Field(default=3600, gt=0)
+    build_cache_gib: float = Field(default=50, ge=0)
+    # Patterns of paths or file names. A build serves every version that differs from its own
+    # only in files that match `build_ignores` and not `build_inputs`.
+    build_ignores: tuple[str, ...] = (
+        *("*.py", "*.pyi", "*.md", "*.rst", "docs/*", ".github/*"),
+        *("*.csv", "*.tsv", "*.json", "*.jsonl", "*.txt", "*.npy", "*.npz", "*.png"),
+        *("*.expect", "*.expected", "*.golden", "*.snap", "*.ambr", "*.out"),
+        *("*/golden/*", "*/testdata/*", "test/*_skips/*", "test/*_expected_failures/*"),
+    )
+    build_inputs: tuple[str, ...] = (
+        *("setup.py", "CMakeLists.txt", "CMakePresets.json", "package*.json", "vcpkg.json"),
+        *("*requirements*.txt", "constraints*.txt", "version.txt"),
+    )
 
 
 class SandboxSettings(Section):

@@ -93,6 +93,34 @@ class Build:
     torch_commit: str | None = None
     # The checkout's packages that came from somewhere else, and from where.
     shadowed: dict[str, str] = field(default_factory=dict)
+    # The commit on which `prepare` ran, and whether it ran again, offline, with the patch.
+    prepared_at: str | None = None
+    rebuilt: bool = False
+    # The checkout's packages that took their native and generated files from a built copy.
+    laid_over: tuple[str, ...] = ()
+    # The commit that the built files were made from, where they say.
+    native_commit: str | None = None
+    # They are not known to come from the native sources of the commit under test.
+    foreign: bool = False
+    # The patch's build inputs that nothing built, so that their changes had no effect.
+    unbuilt: tuple[str, ...] = ()
+
+    @property
+    def caveat(self) -> str | None:
+        """Plain text on how the code that ran differs from the commit under test, if it does."""
+        sentences = []
+        if self.shadowed:
+            places = ", ".join(f"{name} from {origin}" for name, origin in self.shadowed.items())
+            sentences.append(f"The run imported {places}, not from the commit under test.")
+        if self.foreign:
+            made = f"commit {self.native_commit[:10]}" if self.native_commit else "unknown origin"
+            sentences.append(
+                f"The checkout's Python files ran over a native build of {made}, "
+                "not one of the commit under test."
+            )
+        if self.unbuilt:
+            sentences.append(f"Nothing built the patch's changes to {', '.join(self.unbuilt)}.")
+        return " ".join(sentences) or None
 
 
 @dataclass(frozen=True)
