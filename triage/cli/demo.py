@@ -1,0 +1,59 @@
+"""`triage demo`: really investigate a small project that ships with triage."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from triage.cli.investigate import investigate
+from triage.cli.options import AsJson
+
+_TITLE = "DISABLED test_ragged_edge (__main__.TestTiles)"
+_HISTORY = {
+    "Split matrices into tiles": ("tiling/__init__.py", "test/test_tiles.py"),
+    "Test the tile size setting": ("test/test_settings.py",),
+}
+
+
+def _make_project(project: Path) -> str:
+    """Returns its newest commit."""
+    from triage.git import git
+
+    sample = Path(__file__).parents[1] / "sample"
+    author = {"GIT_CONFIG_GLOBAL": os.devnull}
+    for role in ("AUTHOR", "COMMITTER"):
+        author |= {f"GIT_{role}_NAME": "triage demo", f"GIT_{role}_EMAIL": "demo@example.com"}
+    project.mkdir(parents=True)
+    git(project, "init", "-q", variables=author)
+    for message, files in _HISTORY.items():
+        for name in files:
+            (project / name).parent.mkdir(exist_ok=True)
+            shutil.copyfile(sample / name, project / name)
+        git(project, "add", "-A", variables=author)
+        git(project, "commit", "-qm", message, variables=author)
+    return git(project, "rev-parse", "HEAD").strip()
+
+
+def _run_ci(project: Path, commit: str) -> bytes:
+    """Run the project's tests as a CI job would, and return the log."""
+    command = [sys.executable, "-B", "-m", "pytest", "-v", "-p", "no:cacheprovider"]
+    command += ["-c", os.devnull, "--rootdir=.", "--noconftest", "test"]
+    variables = {k: v for k, v in os.environ.items() if not k.startswith("PYTEST_")}
+    output = subprocess.run(command, cwd=project, env=variables, capture_output=True).stdout
+    return f"[command]git log -1 --format=%H\n{commit}\n".encode() + output
+
+
+def demo(as_json: AsJson = False) -> None:
+    """Investigate a bundled sample project, through to a proved patch."""
+    from triage.settings import Settings
+
+    home = Settings().home
+    home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    folder = home / "demo"
+    shutil.rmtree(folder, ignore_errors=True)
+    project, issue, log = folder / "project", folder / "issue.txt", folder / "ci.log"
+    log.write_bytes(_run_ci(project, _make_project(project)))
+    issue.write_text(f"{_TITLE}\n\nPlatforms: linux\n")
+    print(f"The sample project, its issue and its CI log are in {folder}", file=sys.stderr)
+    investigate(str(issue), project, [log], [sys.executable], again=True, as_json=as_json)

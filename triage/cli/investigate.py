@@ -1,0 +1,66 @@
+"""`triage investigate`: from an issue to a cause, a proved patch and a draft pull request."""
+
+from typing import Annotated
+
+import typer
+
+from triage.cli.options import Again, AsJson, Logs, Pythons, Repo, SourceRepo, TestName
+from triage.errors import InputError
+
+
+def investigate(
+    issue: Annotated[
+        str, typer.Argument(help="An issue's URL, OWNER/REPO#N, a JSON or text file, or -.")
+    ],
+    repo: Repo = None,
+    logs: Logs = None,
+    pythons: Pythons = None,
+    test: TestName = None,
+    source_repo: SourceRepo = None,
+    publish: Annotated[
+        bool, typer.Option("--publish", help="Open a draft pull request for a proved patch.")
+    ] = False,
+    review_repo: Annotated[
+        str | None, typer.Option(metavar="OWNER/REPO", help="Where drafts go, usually your fork.")
+    ] = None,
+    again: Again = False,
+    as_json: AsJson = False,
+) -> None:
+    """Reproduce a disabled test's failure, find its cause, and prove a fix."""
+    from triage.cli.output import print_investigations
+    from triage.cli.progress import shown_progress
+    from triage.cli.workshop import Workshop, workplace_for
+    from triage.investigation import intake
+    from triage.settings import Settings
+    from triage.store.reading import standing_of
+
+    settings = Settings()
+    configuration = settings.configuration()
+    with shown_progress() as progress:
+        progress.working_on("reading the issue")
+        read = intake.read_issue(issue, settings)
+        tests = intake.chosen_tests(read, test)
+        name, section = intake.source_of(read.repository, source_repo, configuration)
+        review_repo = (review_repo or section.review_repo) if publish else None
+        if publish and not review_repo:
+            raise InputError("--publish needs a review repository; give --review-repo OWNER/REPO")
+        workplace = workplace_for(configuration, section, pythons, repo)
+        if review_repo:
+            from triage.github.publish import check_can_publish
+
+            check_can_publish(settings, review_repo)
+        progress.working_on("getting the source")
+        shop = Workshop(settings, intake.open_source(repo, name, settings), workplace, progress)
+        requests = [shop.request_for(read, t, logs or (), intake.is_remote(issue)) for t in tests]
+        if len(tests) == 1 and requests[0].evidence.failure is None:
+            intake.check_test_is_known(shop.source, tests[0])
+        with shop.driver() as driver:
+            numbers = [driver.drive(request, again) for request in requests]
+            if review_repo:
+                from triage.investigation.publishing import publish_fixes
+
+                progress.working_on("publishing")
+                publish_fixes(driver, settings, numbers, review_repo)
+            with driver.database.begin() as session:
+                standings = [standing_of(session, number) for number in numbers]
+    print_investigations(standings, as_json)

@@ -1,0 +1,28 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Repo = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="A git checkout whose HEAD stands for main. Never changed."),
+]
+Logs = Annotated[
+    list[Path] | None,
+    typer.Option("--log", metavar="FILE", help="A CI log, in place of looking for one."),
+]
+Pythons = Annotated[
+    list[str] | None,
+    typer.Option("--python", metavar="EXE", help="An interpreter that can run the tests."),
+]
+TestName = Annotated[
+    str | None, typer.Option("--test", metavar="NAME", help="Only this one of the issue's tests.")
+]
+SourceRepo = Annotated[
+    str | None,
+    typer.Option(metavar="OWNER/REPO", help="Where the code is, if not with the issue."),
+]
+Again = Annotated[bool, typer.Option("--again", help="Run everything anew, reusing no run.")]

@@ -1,0 +1,57 @@
+"""Show long work on standard error: a live line on a terminal, a line for each stage elsewhere."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from triage.jobs.trials import Verdict
+from triage.reports.document import count
+from triage.reports.failures import printable
+
+
+class Progress:
+    def __init__(self, console: Console) -> None:
+        self.console, self.spinner = console, Spinner("dots")
+        self.label, self.runs, self.failures = "starting", 0, 0
+        self.started = time.monotonic()
+
+    def working_on(self, label: str) -> None:
+        self.label = label
+
+    def ran(self, verdict: Verdict) -> None:
+        self.runs += 1
+        self.failures += verdict == "failed"
+
+    def moved(self, reason: str, stage: str) -> None:
+        self.say(reason)
+        self.label = stage
+
+    def say(self, text: str) -> None:
+        line = f"[{self._clock()}] {printable(' '.join(text.split()))[:300]}"
+        self.console.print(Text(line, "dim"), soft_wrap=True)
+
+    def _clock(self) -> str:
+        minutes, seconds = divmod(int(time.monotonic() - self.started), 60)
+        return f"{minutes}:{seconds:02}"
+
+    def __rich__(self) -> Spinner:
+        counts = f"{count(self.runs, 'run')}, {self.failures} failed"
+        line = f"{self._clock()}  {counts}  {printable(self.label)}"
+        self.spinner.update(text=Text(line[: self.console.width - 3]))
+        return self.spinner
+
+
+@contextmanager
+def shown_progress() -> Iterator[Progress]:
+    progress = Progress(Console(stderr=True))
+    if sys.stderr.isatty():
+        with Live(progress, console=progress.console, transient=True, redirect_stdout=False):
+            yield progress
+    else:
+        yield progress

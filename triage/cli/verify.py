@@ -1,0 +1,64 @@
+"""`triage verify`: put anyone's patch through the gate."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from triage.cli.options import Again, AsJson, Logs, Pythons, Repo, SourceRepo, TestName
+from triage.errors import InputError
+
+REFUSED = 1
+
+
+def verify(
+    patch: Annotated[str, typer.Argument(help="A diff file, or a pull request's URL.")],
+    issue: Annotated[
+        str | None, typer.Option(metavar="ISSUE", help="The issue whose failure it should fix.")
+    ] = None,
+    repo: Repo = None,
+    logs: Logs = None,
+    pythons: Pythons = None,
+    test: TestName = None,
+    source_repo: SourceRepo = None,
+    again: Again = False,
+    as_json: AsJson = False,
+) -> None:
+    """Judge a patch: does it fix the failure without hiding it? Exits 1 if it is refused."""
+    from triage.cli.output import print_reviews
+    from triage.cli.progress import shown_progress
+    from triage.cli.workshop import Workshop, without_sandbox, workplace_for
+    from triage.github.pulls import fetch_pull_request, is_pull_request_url
+    from triage.investigation import intake
+    from triage.settings import Settings
+    from triage.store.reading import standing_of
+
+    if issue is None and (logs or test):
+        raise InputError("--log and --test say how a test failed; give its issue with --issue")
+    settings = Settings()
+    configuration = settings.configuration()
+    with shown_progress() as progress:
+        read = intake.read_issue(issue, settings) if issue else None
+        pull = fetch_pull_request(patch, settings) if is_pull_request_url(patch) else None
+        owner = (read and read.repository) or (pull and pull.repository) or None
+        name, section = intake.source_of(owner, source_repo, configuration)
+        workplace = workplace_for(configuration, section, pythons, repo)
+        if exposed := without_sandbox(workplace):
+            if pull and not workplace.sandbox.allow_unsandboxed:
+                remedy = "or set allow_unsandboxed = true under [sandbox]"
+                raise InputError(f"a pull request runs only in the sandbox: {exposed}, {remedy}")
+            progress.say(f"Warning: the patch runs without a sandbox, as {exposed}")
+        source = intake.open_source(repo or (None if name else Path()), name, settings)
+        shop = Workshop(settings, source, workplace, progress)
+        submission = intake.submission_of(pull or Path(patch), source)
+        requests = [shop.request()]
+        if read and issue:
+            tests, online = intake.chosen_tests(read, test), intake.is_remote(issue)
+            requests = [shop.request_for(read, each, logs or (), online) for each in tests]
+        with shop.driver() as driver:
+            numbers = [driver.drive(replace(r, submission=submission), again) for r in requests]
+            with driver.database.begin() as session:
+                standings = [standing_of(session, number) for number in numbers]
+    if not print_reviews(standings, as_json):
+        raise typer.Exit(REFUSED)

@@ -1,0 +1,95 @@
+"""Put together what `investigate` and `verify` both need, with a runner on this machine."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from triage.cli.progress import Progress
+from triage.drafts import Drafts
+from triage.evidence.finder import find_evidence
+from triage.investigation.dossier import Request
+from triage.investigation.driving import Driver
+from triage.investigation.hardware import this_machine
+from triage.investigation.intake import Source
+from triage.issues.model import DisabledTest, Issue
+from triage.jobs.spec import Workplace
+from triage.profile import Profile
+from triage.settings import Configuration, RepositorySettings, Settings
+from triage.store.database import open_database
+from workers import sandbox
+from workers.interpreters import describe
+from workers.runner import local_runner
+
+
+def workplace_for(
+    configuration: Configuration,
+    repository: RepositorySettings,
+    pythons: Sequence[str] | None,
+    checkout: Path | None,
+) -> Workplace:
+    profile = Profile.extended_by(configuration.profile)
+    chosen = pythons or repository.pythons or [_default_python(checkout)]
+    interpreters = tuple(dict.fromkeys(describe(python, profile) for python in chosen))
+    return Workplace(interpreters, configuration.limits, repository, configuration.sandbox, profile)
+
+
+def _default_python(checkout: Path | None) -> str:
+    """The checkout's own environment, else the active one, else ours."""
+    folders = [checkout and checkout / ".venv", *map(os.getenv, ("VIRTUAL_ENV", "CONDA_PREFIX"))]
+    pythons = (Path(folder, "bin/python") for folder in folders if folder)
+    return str(next(filter(Path.exists, pythons), sys.executable))
+
+
+def without_sandbox(workplace: Workplace) -> str | None:
+    """Why runs here are not sandboxed, if they are not."""
+    if not workplace.sandbox.enabled:
+        return "the sandbox is turned off in triage.toml"
+    return sandbox.why_unavailable()
+
+
+@dataclass(frozen=True)
+class Workshop:
+    settings: Settings
+    source: Source
+    workplace: Workplace
+    progress: Progress
+
+    def request(self) -> Request:
+        source = self.source
+        return Request(source.main, self.workplace.interpreters, this_machine(), source.name)
+
+    def request_for(
+        self, issue: Issue, test: DisabledTest, logs: Sequence[Path], online: bool
+    ) -> Request:
+        evidence = find_evidence(
+            issue,
+            test,
+            logs,
+            self.settings,
+            online=online,
+            progress=self.progress.working_on,
+            source_repo=self.source.name,
+        )
+        commit = self.source.commit(evidence.environment.commit)
+        return replace(self.request(), issue=issue, test=test, evidence=evidence, ci_commit=commit)
+
+    @contextmanager
+    def driver(self) -> Iterator[Driver]:
+        home, source = self.settings.home, self.source
+        allowed = self.workplace.sandbox.allow_unsandboxed
+        with open_database(home) as database, local_runner(home, source.repository) as runner:
+            yield Driver(
+                home,
+                database,
+                self.workplace,
+                Drafts(source.repository, runner.folder / "drafts"),
+                runner,
+                self.progress,
+                self.settings.configuration().model,
+                None if allowed else without_sandbox(self.workplace),
+                (source.name or "").lower() or str(source.repository.path),
+                source.is_our_clone,
+            )

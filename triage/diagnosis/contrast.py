@@ -1,0 +1,94 @@
+"""Settle whether a change of conditions really turns a failure on and off."""
+
+from dataclasses import dataclass, replace
+from math import ceil, log
+
+from triage.case import Case
+from triage.jobs.arms import Arm, Tally
+from triage.jobs.experiments import Search
+from triage.jobs.statistics import LUCK, chance_of_gap
+from triage.jobs.trials import Conditions
+
+# (runs that should fail, runs that should pass, seconds for each side), until it is settled.
+# Thirteen failures of thirteen let the gate prove a fix with two fresh passes.
+_ROUNDS = ((12, 3, 10), (30, 30, 30), (90, 90, 90))
+_LEAST_RUNS = 3
+_MOST_TRIES = 100
+
+
+@dataclass(frozen=True)
+class Contrast:
+    failing: Tally
+    control: Tally
+
+    @property
+    def clean(self) -> bool:
+        return self.failing.always_failed and self.control.always_passed
+
+    @property
+    def chance(self) -> float:
+        sides = [(side.failed, side.failed + side.passed) for side in (self.failing, self.control)]
+        return chance_of_gap(*sides[0], *sides[1])
+
+    @property
+    def settled(self) -> bool:
+        """A clean split of a few costly runs will do, since fresh runs must repeat it later."""
+        return self.clean or self.chance < LUCK
+
+
+def _sized(arm: Arm, runs: int, seconds: float) -> Arm:
+    return replace(arm, runs=runs, seconds=seconds, least_runs=_LEAST_RUNS)
+
+
+def contrast(case: Case, failing: Arm, control: Arm) -> Contrast:
+    for failing_runs, control_runs, seconds in _ROUNDS:
+        arms = (_sized(failing, failing_runs, seconds), _sized(control, control_runs, seconds))
+        result = Contrast(*case.compare(*arms))
+        hopeless = not result.control.passed or result.control.failed >= max(
+            result.failing.failed, 2
+        )
+        if result.settled or hopeless:
+            break
+    return result
+
+
+def measured(case: Case, arm: Arm) -> Tally:
+    """The arm's failure rate, with more runs for a rarer failure."""
+    for runs, _, seconds in _ROUNDS:
+        (tally,) = case.compare(_sized(arm, runs, seconds))
+        if tally.always_failed or tally.failed >= 5:
+            break
+    return tally
+
+
+def tries_to_see(tally: Tally) -> int:
+    """How many runs it takes to miss a failure of this rate with a chance under 1%."""
+    if tally.always_failed:
+        return 1
+    # One failure fewer than was seen, as the run that found it was no fair sample.
+    rate = max(tally.failed - 1, 0.5) / len(tally.runs)
+    return min(ceil(log(LUCK) / log(1 - rate)), _MOST_TRIES)
+
+
+def fails(case: Case, label: str, conditions: Conditions) -> bool:
+    return case.run(Search((Arm(label, conditions),))).hit is not None
+
+
+def confirmed(case: Case, failing: Tally, control: Tally | None) -> tuple[Tally, Tally | None]:
+    """The tallies with runs in fresh processes added; the caller sees whether they agree."""
+    failed = next(run.attempt for run in failing.runs if run.verdict == "failed")
+    sides = [(failing, failed)]
+    if control:
+        sides.append((control, next(r.attempt for r in control.runs if r.verdict == "passed")))
+    arms = [
+        Arm(tally.arm.label, replace(tally.arm.attempt(attempt), fresh=True), vary=())
+        for tally, attempt in sides
+    ]
+    fresh = list(case.compare(*arms))
+    if not fresh[0].failed:
+        fresh[0] = case.run(Search((replace(arms[0], runs=tries_to_see(failing)),))).tallies[0]
+    joined = [
+        tally.plus(replace(more, runs=tuple(replace(run, attempt=attempt) for run in more.runs)))
+        for (tally, attempt), more in zip(sides, fresh, strict=True)
+    ]
+    return joined[0], joined[1] if control else None

@@ -1,0 +1,93 @@
+"""From a reproduced failure to its cause."""
+
+from dataclasses import replace
+
+from triage.case import Case
+from triage.diagnosis.cause import Cause, CauseKind
+from triage.diagnosis.chance import intermittent_cause
+from triage.diagnosis.contrast import confirmed, contrast, measured
+from triage.diagnosis.history import with_history
+from triage.diagnosis.leaks import name_leaks
+from triage.diagnosis.steady import steady_cause
+from triage.diagnosis.tolerance import measure_rounding
+from triage.diagnosis.triggers import (
+    triggered_cause,
+    with_fewest_variables,
+    without_idle_triggers,
+    without_variables,
+)
+from triage.jobs.arms import Arm, Tally
+
+_OUT_OF_MEMORY = ("MemoryError", "OutOfMemoryError", "_ArrayMemoryError")
+
+
+def diagnose(case: Case, found: Tally) -> Cause:
+    """Experiments run in forks; if fresh processes do not bear them out, all is done afresh."""
+    conditions = found.first("failed")
+    assert conditions is not None
+    as_found = Arm(found.arm.label, conditions)
+    for fresh in (False, True)[conditions.fresh :]:
+        here = replace(case, plain=replace(case.plain, commit=conditions.commit, fresh=fresh))
+        cause = _cause(here, as_found.but(fresh=fresh))
+        if cause and (cause := _confirmed(here, cause)):
+            return _with_memory(here, replace(_deepened(here, cause), as_found=as_found))
+    return Cause("unknown", found.plus(measured(case, as_found.but(fresh=True))), as_found=as_found)
+
+
+def _cause(case: Case, arm: Arm) -> Cause | None:
+    """None if the failure cannot be had again."""
+    arm, variables = with_fewest_variables(case, without_idle_triggers(case, arm))
+    triggered = triggered_cause(case, arm)
+    if isinstance(triggered, Cause):
+        return replace(triggered, variables=variables)
+    if variables and (cause := _variable_cause(case, triggered, variables)):
+        return cause
+    rate = measured(case, triggered)
+    if not rate.failed:
+        return None
+    if rate.always_failed:
+        return steady_cause(case, rate)
+    rounding = measure_rounding(case, rate)
+    if rounding and rounding.explained:
+        return Cause("tolerance", rate, rounding=rounding)
+    return intermittent_cause(case, rate)
+
+
+def _variable_cause(case: Case, arm: Arm, names: tuple[str, ...]) -> Cause | None:
+    settings = ", ".join(f"{name}={arm.conditions.variables[name]}" for name in names)
+    result = contrast(case, arm.but(f"with {settings}"), without_variables(arm, names))
+    if not result.settled:
+        return None
+    threads = set(case.workplace.profile.thread_variables) - set(case.plain.variables)
+    kind: CauseKind = "resource" if threads.intersection(names) else "environment"
+    return Cause(kind, result.failing, result.control, variables=names)
+
+
+def _confirmed(case: Case, cause: Cause) -> Cause | None:
+    failing, control = confirmed(case, cause.failing, cause.control)
+    if not any(run.verdict == "failed" and not run.forked for run in failing.runs):
+        return None
+    if cause.control and control and cause.control.always_passed and not control.always_passed:
+        return None
+    return replace(cause, failing=failing, control=control)
+
+
+def _deepened(case: Case, cause: Cause) -> Cause:
+    if cause.polluters and cause.failing.arm.conditions.before and cause.failing.always_failed:
+        cause = replace(cause, leaks=name_leaks(case, cause.failing.arm))
+    return with_history(case, cause)
+
+
+def _with_memory(case: Case, cause: Cause) -> Cause:
+    errors = cause.failing.failure.errors if cause.failing.failure else ()
+    ran_out = any(error.exception in _OUT_OF_MEMORY for error in errors)
+    conditions = cause.failing.first("failed")
+    if conditions is None or not (ran_out or cause.kind == "resource"):
+        return cause
+    trial = case.trial(cause.failing.arm.label, replace(conditions, fresh=True))
+    return replace(
+        cause,
+        kind="resource" if cause.kind == "unknown" else cause.kind,
+        peak_memory_mib=trial.peak_memory_mib,
+        peak_device_mib=trial.peak_device_mib,
+    )

@@ -1,0 +1,83 @@
+"""Carry CI's set-up over to our checkout: its variables, import path, interpreter and runner."""
+
+import re
+from collections.abc import Sequence
+from posixpath import normpath
+
+from triage.git import Snapshot
+from triage.investigation.dossier import Request
+from triage.jobs.spec import Interpreter
+from triage.jobs.trials import CHECKOUT, SCRATCH, Conditions, IssueReference
+from triage.logs.model import Environment
+from triage.profile import Profile
+
+_ABSOLUTE_PATH = re.compile(r"(?:^|[:;=\s])(?:/[^/\s]|[A-Za-z]:[\\/])")
+_SCRATCH_NAME = re.compile("CACHE|TMP|TEMP")
+_SCRIPT_ENTRY = re.compile(r"""^if __name__ == ['"]__main__['"]""", re.MULTILINE)
+_SET_BY_US = ("PYTHONPATH", "PYTHONHASHSEED")
+_MOST_HASH_SEED = 2**32 - 1000
+
+
+def _in_our_checkout(value: str, workspace: str | None) -> str:
+    if not workspace or len(workspace) < 2:
+        return value
+    return re.sub(re.escape(workspace.rstrip("/")) + r"(?![\w.-])", CHECKOUT, value)
+
+
+def carried_variables(environment: Environment, profile: Profile) -> dict[str, str]:
+    """Those of the job's variables that mean something here."""
+    carried = {}
+    for name, original in environment.variables.items():
+        if profile.withholds(name) or name in _SET_BY_US or "\0" in original:
+            continue
+        value = _in_our_checkout(original, environment.workspace)
+        if not _ABSOLUTE_PATH.search(value):
+            carried[name] = value
+        elif _SCRATCH_NAME.search(name) or value.startswith("/tmp/"):
+            # Any other path names something on CI's machine, and is left out.
+            carried[name] = f"{SCRATCH}/{value.rstrip('/').rpartition('/')[2].strip('.') or name}"
+    return carried
+
+
+def _import_paths(environment: Environment, main: Snapshot) -> tuple[str, ...]:
+    paths = []
+    for entry in filter(None, environment.variables.get("PYTHONPATH", "").split(":")):
+        relative = _in_our_checkout(entry, environment.workspace).replace(CHECKOUT, ".")
+        if not normpath(relative).startswith(("/", "..")):
+            paths.append("" if normpath(relative) == "." else normpath(relative))
+    # CI installs the project; here the checkout itself must be what gets imported.
+    has_src = any(path.startswith("src/") and path.endswith(".py") for path in main.paths)
+    return tuple(dict.fromkeys([*paths, *["src"] * has_src, ""]))
+
+
+def _nearest(interpreters: Sequence[Interpreter], version: str | None) -> Interpreter:
+    wanted = (version or "").split(".")
+
+    def shared_parts(interpreter: Interpreter) -> int:
+        return max(n for n in range(4) if interpreter.version.split(".")[:n] == wanted[:n])
+
+    return max(interpreters, key=shared_parts)
+
+
+def like_ci(request: Request, main: Snapshot, profile: Profile, file: str | None) -> Conditions:
+    """Conditions for the tests of `file` on main, as yet without a target."""
+    environment, issue = request.evidence.environment, request.issue
+    source = main.read(file or "") or ""
+    variables = carried_variables(environment, profile)
+    if "torch.testing._internal" in source:
+        # It makes PyTorch's harness load the list of disabled tests, and skip ours.
+        variables.pop("CI", None)
+    one_file = all(test.startswith(f"{file}::") for test in request.evidence.ran_before or ())
+    as_script = environment.framework == "unittest" and one_file and _SCRIPT_ENTRY.search(source)
+    hash_seed = environment.variables.get("PYTHONHASHSEED", "")
+    return Conditions(
+        request.main,
+        _nearest(request.interpreters, environment.python).path,
+        framework="unittest" if as_script else "pytest",
+        lift=(IssueReference(issue.repository, issue.number),) if issue and issue.number else (),
+        # PyTorch's own driver runs every file from there.
+        folder="test" if "test/run_test.py" in main.paths else "",
+        import_paths=_import_paths(environment, main),
+        variables=variables,
+        hash_seed=int(hash_seed) % _MOST_HASH_SEED if re.fullmatch("[0-9]{1,10}", hash_seed) else 0,
+    )

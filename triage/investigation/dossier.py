@@ -1,0 +1,127 @@
+"""All that one round of an investigation has established. Each part is stored as JSON."""
+
+from dataclasses import dataclass
+
+from triage.diagnosis.cause import Cause
+from triage.diagnosis.reproduction import Reproduction
+from triage.evidence.model import Evidence
+from triage.investigation.stages import Outcome
+from triage.issues.model import DisabledTest, Issue
+from triage.jobs.experiments import Device
+from triage.jobs.spec import Expected, Interpreter
+from triage.jobs.trials import Build, Conditions
+from triage.logs.model import Failure
+from triage.proof.checks import Judgement, Submission
+from triage.source.sites import Site
+
+
+@dataclass(frozen=True)
+class Request:
+    """What was asked, and with what."""
+
+    main: str
+    interpreters: tuple[Interpreter, ...]
+    # This machine, in words.
+    machine: str
+    # OWNER/REPO of the source, where it is known.
+    repository: str | None = None
+    # A patch can be reviewed without an issue.
+    issue: Issue | None = None
+    test: DisabledTest | None = None
+    evidence: Evidence = Evidence()  # noqa: RUF009
+    # CI's commit, if the source has it.
+    ci_commit: str | None = None
+    # Someone's patch, to be judged in place of any of ours.
+    submission: Submission | None = None
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A failure, and its statement in the source that it came from and on main."""
+
+    failure: Failure
+    expected: Expected
+    from_ci: bool
+    on_main: Site | None = None
+
+    @property
+    def site(self) -> Site | None:
+        return self.expected.sites[-1] if self.expected.sites else None
+
+
+@dataclass(frozen=True)
+class Target:
+    plain: Conditions
+    # Further tests that the issue's name stands for.
+    variants: tuple[str, ...] = ()
+    devices: tuple[Device, ...] = ()
+    # CI's variables that the runs do not get.
+    withheld: tuple[str, ...] = ()
+    # The in-source skips that cite the issue, as `file:line`.
+    skips: tuple[str, ...] = ()
+    build: Build = Build()  # noqa: RUF009
+    sandboxed: bool = False
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A patch, and what the gate made of it."""
+
+    patch: str
+    title: str
+    summary: str
+    # "recipe", "submitted", or a model's name.
+    author: str = "recipe"
+    # A model's own explanation: unchecked.
+    note: str | None = None
+    judgement: Judgement | None = None
+    # The other investigations whose tests it must fix too.
+    shared_with: tuple[int, ...] = ()
+    # The stored patch that it is.
+    id: int | None = None
+
+    @property
+    def accepted(self) -> bool:
+        return self.judgement is not None and self.judgement.accepted
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    outcome: Outcome
+    # Plain text that the outcome alone does not say, such as what blocked the work.
+    reason: str | None = None
+    # Whether asking again could give another answer with the same inputs.
+    retry: bool = False
+
+
+@dataclass(frozen=True)
+class Dossier:
+    request: Request
+    sighting: Sighting | None = None
+    target: Target | None = None
+    reproduction: Reproduction | None = None
+    cause: Cause | None = None
+    conclusion: Conclusion | None = None
+    attempts: tuple[Attempt, ...] = ()
+
+    @property
+    def fix(self) -> Attempt | None:
+        return next((attempt for attempt in reversed(self.attempts) if attempt.accepted), None)
+
+    @property
+    def fixed_since(self) -> bool:
+        """It failed at CI's commit, and passes on main under the same conditions."""
+        if not (self.cause and self.cause.control):
+            return False
+        commits = (side.arm.conditions.commit for side in (self.cause.failing, self.cause.control))
+        return len(set(commits)) == 2
+
+    @property
+    def test_name(self) -> str | None:
+        """The node id once it is known, else the name that the issue gives."""
+        if self.target and self.target.plain.target:
+            return self.target.plain.target
+        if self.sighting and self.sighting.failure.test:
+            return self.sighting.failure.test
+        test = self.request.test
+        return test and "::".join(filter(None, (test.file, test.suite, test.name)))

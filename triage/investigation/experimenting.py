@@ -1,0 +1,69 @@
+"""The steps that reproduce a failure and find its cause."""
+
+from dataclasses import replace
+from typing import Any
+
+from triage.codec import digest
+from triage.diagnosis.cause import Cause
+from triage.diagnosis.diagnose import diagnose
+from triage.diagnosis.history import fixed_since
+from triage.diagnosis.reproduction import Reproduction, reproduce
+from triage.investigation.context import Context
+from triage.investigation.dossier import Conclusion, Dossier
+from triage.investigation.hardware import unlike_ci
+from triage.investigation.locating import without_a_failure
+from triage.investigation.sightings import id_in, seen_here
+from triage.investigation.stages import Event
+from triage.store.investigations import Step
+
+
+def try_to_reproduce(context: Context, dossier: Dossier) -> Step:
+    request, target, case = dossier.request, dossier.target, context.case(dossier)
+    assert target is not None
+    evidence = request.evidence
+    if evidence.ran_before:
+        files = {test.partition("::")[0] for test in evidence.ran_before}
+        paths = {file: id_in(case.main, file) for file in files}
+        parts = (test.partition("::") for test in evidence.ran_before)
+        ours = tuple(paths[file] + separator + rest for file, separator, rest in parts)
+        evidence = replace(evidence, ran_before=ours)
+    reproduction = reproduce(case, evidence, request.ci_commit, target.variants)
+    facts: dict[str, Any] = {"reproduction": reproduction}
+    hit = reproduction.hit
+    if hit is None:
+        return without_a_failure(request, _unreproduced(dossier, reproduction), facts)
+    assert hit.failure is not None
+    conditions = hit.arm.conditions
+    facts["target"] = replace(target, plain=replace(target.plain, target=conditions.target))
+    if dossier.sighting is None:
+        facts["sighting"] = seen_here(hit.failure, context.drafts, conditions.commit, request.main)
+    return Step(Event.REPRODUCED, f"failed at {conditions.commit[:10]}, {hit.arm.label}", facts)
+
+
+def _unreproduced(dossier: Dossier, reproduction: Reproduction) -> Conclusion:
+    assert dossier.target is not None
+    tallies = reproduction.tallies
+    if unlike := unlike_ci(dossier.request, {device.family for device in dossier.target.devices}):
+        return Conclusion("needs-hardware", unlike, retry=True)
+    if any(tally.passed or tally.count("failed-otherwise") for tally in tallies):
+        return Conclusion("not-reproduced")
+    last = reproduction.on_main.tallies[0]
+    reason = f"it is {last.other.outcome}: {last.other.reason}" if last.other else last.problem
+    return Conclusion("blocked", reason or "the test did not run", retry=True)
+
+
+def find_cause(context: Context, dossier: Dossier) -> Step:
+    case, reproduction = context.case(dossier), dossier.reproduction
+    assert reproduction is not None and reproduction.hit is not None
+    if reproduction.on_main.hit is None and (fixed := fixed_since(case, reproduction.hit)):
+        return Step(Event.DIAGNOSED, "it passes on main", {"cause": fixed})
+    cause = diagnose(case, reproduction.hit)
+    return Step(Event.DIAGNOSED, f"cause: {cause.kind}", {"cause": cause}, cause_key=_key(cause))
+
+
+def _key(cause: Cause) -> str | None:
+    """Equal for tests that one change should fix."""
+    others = set(cause.polluters) - {cause.failing.arm.conditions.target}
+    if others:
+        return digest("polluters", sorted(others))
+    return digest("culprit", cause.culprit.commit) if cause.culprit else None

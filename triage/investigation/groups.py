@@ -1,0 +1,53 @@
+"""Tests that share a polluter or a culprit become one investigation, with one patch for all."""
+
+from dataclasses import replace
+
+from sqlalchemy import select
+
+from triage.case import Case
+from triage.diagnosis.cause import Cause
+from triage.investigation.context import Context
+from triage.investigation.dossier import Dossier
+from triage.investigation.stages import Stage
+from triage.jobs.arms import Arm
+from triage.store.reading import Standing, standing_of
+from triage.store.tables import InvestigationRow
+
+_SETTLED = (Stage.FINISHED, Stage.PROVED, Stage.IN_REVIEW)
+
+
+def group_for(context: Context) -> Standing | None:
+    """The earliest settled investigation with this one's cause, in the same source and set-up."""
+    with context.database.begin() as session:
+        own = session.get_one(InvestigationRow, context.id)
+        if own.cause_key is None or own.purpose != "investigate":
+            return None
+        same = {name: getattr(own, name) for name in ("cause_key", "source", "setup", "purpose")}
+        alike = select(InvestigationRow.id).filter_by(**same, joined_id=None)
+        settled = alike.where(InvestigationRow.stage.in_(_SETTLED)).order_by(InvestigationRow.id)
+        lead = session.scalars(settled).first()
+        return None if lead is None else standing_of(session, lead)
+
+
+def on_main(context: Context, dossier: Dossier, main: str) -> tuple[Case, Cause] | None:
+    """Another test's case and cause, measured again if main has moved. None if it passes now."""
+    case, cause = context.case(dossier), dossier.cause
+    assert cause is not None
+    if case.plain.commit == main:
+        return case, cause
+    case = replace(case, plain=replace(case.plain, commit=main))
+
+    def moved(arm: Arm) -> Arm:
+        return arm.but(commit=main)
+
+    forked, fresh = case.compare(
+        moved(cause.failing.arm), moved(cause.failing.arm).but(runs=1, fresh=True)
+    )
+    if not forked.failed:
+        return None
+    return case, replace(
+        cause,
+        failing=forked.plus(fresh),
+        control=cause.control and case.compare(moved(cause.control.arm))[0],
+        as_found=cause.as_found and moved(cause.as_found),
+    )

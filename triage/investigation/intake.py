@@ -1,0 +1,118 @@
+"""Turn what the user gave into requests, refusing bad input before anything is stored."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from triage.errors import InputError
+from triage.git import Repository
+from triage.github.pulls import FetchedPullRequest
+from triage.issues.load import load_issues
+from triage.issues.model import DisabledTest, Issue
+from triage.proof.checks import Submission
+from triage.settings import Configuration, RepositorySettings, Settings
+from triage.source.locate import candidate_files
+
+_REMOTE_ISSUE = re.compile(r"https?://.+|[\w.-]+/[\w.-]+#\d+")
+
+
+@dataclass(frozen=True)
+class Source:
+    repository: Repository
+    # OWNER/REPO, where it is known.
+    name: str | None
+    is_our_clone: bool
+
+    @property
+    def main(self) -> str:
+        head = self.repository.resolve("HEAD")
+        assert head is not None
+        return head
+
+    def commit(self, logged: str | None) -> str | None:
+        """The commit that a log names, if it can be had."""
+        if not logged or not re.fullmatch("[0-9a-fA-F]{7,64}", logged):
+            return None
+        if self.is_our_clone:
+            from triage.github.clones import fetch_commit
+
+            fetch_commit(self.repository, logged)
+        return self.repository.resolve(logged)
+
+
+def is_remote(reference: str) -> bool:
+    return bool(_REMOTE_ISSUE.fullmatch(reference.strip())) and not Path(reference).exists()
+
+
+def read_issue(reference: str, settings: Settings) -> Issue:
+    issues = load_issues(reference, settings)
+    if len(issues) != 1:
+        raise InputError(f"{reference} holds {len(issues)} issues; give one at a time")
+    issue = issues[0]
+    if not issue.tests:
+        what = "disables a whole job" if issue.kind == "job" else "names no disabled test"
+        raise InputError(
+            f"the issue {issue.title[:100]!r} {what}; "
+            "give one with a title like 'DISABLED test_x (__main__.Suite)'"
+        )
+    return issue
+
+
+def chosen_tests(issue: Issue, name: str | None) -> list[DisabledTest]:
+    if name is None:
+        return list(issue.tests)
+
+    def spellings(test: DisabledTest) -> tuple[str, ...]:
+        return test.name, f"{test.suite}.{test.name}", f"{test.suite}::{test.name}"
+
+    chosen = [t for t in issue.tests if name in spellings(t) or name.endswith(f"::{t.name}")]
+    if not chosen:
+        known = ", ".join(test.name for test in issue.tests[:5]) + ", ..." * (len(issue.tests) > 5)
+        raise InputError(f"the issue names no test {name}; give --test one of: {known}")
+    return chosen
+
+
+def source_of(
+    tracker: str | None, given: str | None, configuration: Configuration
+) -> tuple[str | None, RepositorySettings]:
+    """Where the code of the issues in `tracker` lives, and the settings for it."""
+    section = configuration.repository(tracker or given)
+    name = given or section.source_repo or tracker
+    if name and not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
+        raise InputError(f"{name!r} is not a repository; give it as OWNER/REPO")
+    return name, configuration.repository(name) if section == RepositorySettings() else section
+
+
+def submission_of(patch: FetchedPullRequest | Path, source: Source) -> Submission:
+    if isinstance(patch, FetchedPullRequest):
+        return Submission(patch.diff, (patch.title, patch.body, *patch.commit_messages))
+    from triage.patches import read_patch
+
+    return read_patch(patch, source.repository.at(source.main))
+
+
+def open_source(folder: Path | None, name: str | None, settings: Settings) -> Source:
+    if folder is not None:
+        return Source(Repository.open(folder), name, is_our_clone=False)
+    if name is None:
+        raise InputError("the issue does not say its repository; give --repo or --source-repo")
+    from triage.github.clones import cloned
+
+    return Source(cloned(name, settings), name, is_our_clone=True)
+
+
+def check_test_is_known(source: Source, test: DisabledTest) -> None:
+    """A test that was removed is a finding. One that never existed here is a mistake."""
+    repository = source.repository
+    if source.is_our_clone or candidate_files(repository.at(source.main), test):
+        return
+    shallow = repository.git("rev-parse", "--is-shallow-repository").strip() == "true"
+    if shallow or repository.git("config", "--get-regexp", "promisor", allowed=(0, 1)):
+        return
+    words = re.split(r"\W", test.name)[0].split("_")
+    stems = "|".join("_".join(words[:count]) for count in range(len(words), 0, -1))
+    if not repository.git("log", "-1", "--format=%H", f"-Gdef ({stems})\\(", "--", "*.py"):
+        raise InputError(
+            f"{repository.path} has no test {test.name}, now or in its history; "
+            "check the issue's title and --repo"
+        )

@@ -1,0 +1,91 @@
+"""The first step: find the test on main, and see whether it can be tried here."""
+
+from dataclasses import replace
+from typing import Any
+
+from triage.case import Case
+from triage.investigation.ci_setup import like_ci
+from triage.investigation.context import Context
+from triage.investigation.dossier import Conclusion, Dossier, Request, Sighting, Target
+from triage.investigation.hardware import families_needed
+from triage.investigation.sightings import seen_in_ci
+from triage.investigation.stages import Event
+from triage.issues.model import DisabledTest
+from triage.jobs.experiments import Device, ListDevices
+from triage.jobs.trials import Conditions, Trial
+from triage.repair.reenabling import skips_of
+from triage.source.locate import candidate_files, matching_ids, other_device
+from triage.store.investigations import Step
+
+
+def locate(context: Context, dossier: Dossier) -> Step:
+    request = dossier.request
+    main = context.drafts.at(request.main)
+    anywhere = like_ci(request, main, context.workplace.profile, None)
+    if request.test is None:
+        return Step(Event.NOTHING_FAILED, "there is no issue", {"target": Target(anywhere)})
+    sighting = seen_in_ci(request, context.drafts)
+    facts: dict[str, Any] = {"sighting": sighting} if sighting else {}
+    logged = (sighting.failure.test or sighting.failure.file or "") if sighting else ""
+    logged_file = logged.partition("::")[0]
+    test = replace(request.test, file=logged_file) if logged_file in main.paths else request.test
+    files = candidate_files(main, test)
+    needed = families_needed(request) if files else ()
+    devices = context.bench.run(ListDevices(anywhere.python)).devices if needed else ()
+    found: Target | Conclusion
+    if needed and not any(device.family in needed for device in devices):
+        found = Conclusion("needs-hardware", " or ".join(needed), retry=True)
+    else:
+        found = _collect(context, request, test, files, sighting, devices)
+    if isinstance(found, Conclusion):
+        return without_a_failure(request, found, facts | {"target": Target(anywhere)})
+    return Step(Event.LOCATED, f"found {found.plain.target}", facts | {"target": found})
+
+
+def without_a_failure(request: Request, conclusion: Conclusion, facts: dict[str, Any]) -> Step:
+    reason = ": ".join(filter(None, (conclusion.outcome, conclusion.reason)))
+    event = Event.NOTHING_FAILED if request.submission else Event.CONCLUDED
+    return Step(event, reason, facts | {"conclusion": conclusion})
+
+
+def _listing(context: Context, plain: Conditions, file: str) -> Trial:
+    case = Case(plain, None, context.workplace, context.drafts, context.bench)
+    return case.trial("listing the tests", replace(plain, files=(file,), collect_only=True))
+
+
+def _collect(
+    context: Context,
+    request: Request,
+    test: DisabledTest,
+    files: list[str],
+    sighting: Sighting | None,
+    devices: tuple[Device, ...],
+) -> Target | Conclusion:
+    main, ended = context.drafts.at(request.main), Conclusion("test-gone")
+    for file in files:
+        plain = like_ci(request, main, context.workplace.profile, file)
+        trial = _listing(context, plain, file)
+        if plain.framework == "unittest" and not matching_ids(test, trial.collected):
+            plain = replace(plain, framework="pytest")
+            trial = _listing(context, plain, file)
+        if ids := matching_ids(test, trial.collected):
+            logged = sighting.failure.test if sighting else None
+            ids = [logged] if logged and logged in ids else ids
+            plain = replace(plain, target=ids[0])
+            skips = skips_of(main, plain.lift, ids[0])
+            withheld = set(request.evidence.environment.variables) - set(plain.variables)
+            return Target(
+                plain,
+                tuple(ids[1:]),
+                devices,
+                tuple(sorted(withheld - {"PYTHONPATH", "PYTHONHASHSEED"})),
+                tuple(f"{skip.file}:{skip.line}" for skip in skips),
+                trial.build,
+                trial.sandboxed,
+            )
+        family = other_device(test, trial.collected)
+        if family and ended.outcome == "test-gone" and not devices and not trial.problem:
+            ended = Conclusion("needs-hardware", family, retry=True)
+        elif trial.problem and ended.outcome == "test-gone":
+            ended = Conclusion("blocked", trial.problem, retry=True)
+    return ended

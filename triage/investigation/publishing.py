@@ -1,0 +1,51 @@
+"""Put an investigation's proved patch up as a draft pull request."""
+
+import re
+
+from triage.codec import digest
+from triage.github.publish import Proposal, publish
+from triage.investigation.driving import Driver
+from triage.reports.pull_request import body_of, commit_message_of, title_of
+from triage.settings import Settings
+from triage.store.investigations import record_pull_request
+from triage.store.reading import Standing, standing_of
+from triage.store.tables import InvestigationRow, PullRequestRow
+
+
+def _branch(standing: Standing) -> str:
+    """Made from the issue and the test alone, so that another machine finds the same branch."""
+    request = next(part for part in standing.parts if part.id == standing.id).dossier.request
+    issue, test = request.issue, request.test
+    assert issue is not None and test is not None
+    name = re.sub(r"[^A-Za-z0-9_]+", "-", test.name)[:60].strip("-")
+    mark = digest(issue.repository, test.suite, test.name)[:6]
+    return "triage/" + "-".join(filter(None, (str(issue.number or ""), name, mark)))
+
+
+def publish_fixes(driver: Driver, settings: Settings, numbers: list[int], review_repo: str) -> None:
+    """One pull request for each group of these investigations that has a proved patch."""
+    with driver.database.begin() as session:
+        leads = dict.fromkeys(standing_of(session, number).id for number in numbers)
+        standings = [standing_of(session, lead) for lead in leads]
+    for standing in standings:
+        _publish(driver, settings, standing, review_repo)
+
+
+def _publish(driver: Driver, settings: Settings, standing: Standing, review_repo: str) -> None:
+    fixed, fix = standing.newest_fix, standing.fix
+    if fixed is None or fix is None:
+        return
+    proposal = Proposal(
+        review_repo,
+        _branch(standing),
+        fixed.request.main,
+        fix.patch,
+        title_of(standing),
+        body_of(standing),
+        commit_message_of(standing),
+    )
+    pull = publish(settings, driver.drafts.source, proposal)
+    stored = PullRequestRow(repository=review_repo.lower(), number=pull.number, url=pull.url)
+    stored.branch, stored.commit, stored.patch_id = pull.branch, pull.commit, fix.id or 0
+    with driver.database.begin() as session:
+        record_pull_request(session, session.get_one(InvestigationRow, standing.id), stored)

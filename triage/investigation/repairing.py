@@ -1,0 +1,165 @@
+"""The steps that write patches, one at a time, and put each through the gate."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from triage.case import Case
+from triage.git import GitError, Snapshot
+from triage.investigation.context import Context
+from triage.investigation.dossier import Attempt, Conclusion, Dossier
+from triage.investigation.groups import group_for, on_main
+from triage.investigation.modelling import model_attempt
+from triage.investigation.stages import Event
+from triage.proof.checks import Check, Judgement, Submission, Unreproduced
+from triage.proof.gate import judge
+from triage.repair.recipes import candidates
+from triage.repair.reenabling import reenabled
+from triage.store.investigations import Step
+from triage.store.reading import Standing
+
+MOST_RECIPE_ATTEMPTS = 8
+
+
+def write_patch(context: Context, dossier: Dossier) -> Step:
+    if submission := dossier.request.submission:
+        attempt = Attempt(submission.patch, "The submitted patch", "", author="submitted")
+        if dossier.attempts:
+            return Step(Event.CONCLUDED, "the patch is refused")
+        return Step(Event.PATCH_WRITTEN, "submitted", attempt=attempt)
+    assert dossier.cause is not None
+    case, group = context.case(dossier), group_for(context)
+    tried = {(attempt.patch, attempt.shared_with) for attempt in dossier.attempts}
+    untried = (
+        a for a in _mechanical(case, dossier, group) if (a.patch, a.shared_with) not in tried
+    )
+    written: Attempt | str | None = None
+    if len(tried) < MOST_RECIPE_ATTEMPTS:
+        written = next(untried, None)
+    if written is None and _is_repairable(dossier):
+        written = model_attempt(context, dossier)
+    if isinstance(written, Attempt):
+        return Step(Event.PATCH_WRITTEN, written.title, attempt=written)
+    step = conclude(dossier, written)
+    if group and not group.fix:
+        reason = f"it has the cause of investigation {group.id}"
+        return replace(step, event=Event.SHARES_A_CAUSE, reason=reason, joins=group.id)
+    return step
+
+
+def conclude(dossier: Dossier, reason: str | None, retry: bool = False) -> Step:
+    """End without a patch."""
+    conclusion = Conclusion("already-fixed" if dossier.fixed_since else "diagnosed", reason, retry)
+    return Step(Event.CONCLUDED, reason or conclusion.outcome, {"conclusion": conclusion})
+
+
+def _is_repairable(dossier: Dossier) -> bool:
+    cause = dossier.cause
+    assert cause is not None
+    on_main = cause.failing.arm.conditions.commit == dossier.request.main
+    return on_main and not (cause.refresh and cause.refresh.held)
+
+
+def _mechanical(case: Case, dossier: Dossier, group: Standing | None) -> Iterator[Attempt]:
+    """Patches for the whole group first, then for this test alone."""
+    if group and _is_repairable(dossier):
+        yield from _shared(case, dossier, group)
+    yield from _own(case, dossier)
+
+
+def _own(case: Case, dossier: Dossier) -> Iterator[Attempt]:
+    assert dossier.cause is not None
+    if dossier.fixed_since and (patch := _patch(case, case.main, [dossier])):
+        name = case.test.rpartition("::")[2]
+        yield Attempt(patch, f"Re-enable {name}", "Removes the skip; the test passes as it is.")
+    for candidate in candidates(case, dossier.cause) if _is_repairable(dossier) else ():
+        edited = case.drafts.with_files(case.main, candidate.files)
+        if patch := _patch(case, edited, [dossier]):
+            yield Attempt(patch, candidate.title, candidate.summary)
+
+
+def _shared(case: Case, dossier: Dossier, group: Standing) -> Iterator[Attempt]:
+    everyone = [dossier, *(part.dossier for part in group.parts)]
+    members = tuple(part.id for part in group.parts)
+
+    def combined(first: Attempt, *more: Attempt) -> Iterator[Attempt]:
+        # Patches that do not fit together, or no longer fit main, leave the tests apart.
+        with suppress(GitError):
+            patched = case.drafts.patched(case.main, [a.patch for a in (first, *more)])
+            summary = " ".join(dict.fromkeys(attempt.summary for attempt in (first, *more)))
+            patch = _patch(case, patched, everyone)
+            yield Attempt(patch, first.title, summary, first.author, first.note, None, members)
+
+    theirs = [group.fix] if group.fix else []
+    if theirs:
+        yield from combined(*theirs)
+    for attempt in _own(case, dossier):
+        yield from combined(*theirs, attempt)
+
+
+def _patch(case: Case, edited: Snapshot, dossiers: list[Dossier]) -> str:
+    for plain in (dossier.target.plain for dossier in dossiers if dossier.target):
+        edited = reenabled(case.drafts, edited, plain.lift, plain.target)
+    return case.drafts.diff(case.main, edited)
+
+
+def prove_patch(context: Context, dossier: Dossier) -> Step:
+    attempt, submitted = dossier.attempts[-1], dossier.request.submission
+    submission = submitted or Submission(attempt.patch)
+    failure = dossier.cause or _unreproduced(dossier)
+    judgement = judge(context.case(dossier), failure, submission, thorough=bool(submitted))
+    group = group_for(context) if attempt.shared_with else None
+    if judgement.accepted and attempt.shared_with:
+        others = _for_the_others(context, dossier, group, submission)
+        judgement = replace(judgement, checks=judgement.checks + others)
+    attempt = replace(attempt, judgement=judgement)
+    if not judgement.accepted:
+        return Step(Event.PATCH_REFUSED, _refusal(judgement), attempt=attempt)
+    facts = {"conclusion": Conclusion("already-fixed" if dossier.fixed_since else "fix-proposed")}
+    if group:
+        reason = f"one patch passed the gate for it and for investigation {group.id}"
+        return Step(Event.SHARES_A_CAUSE, reason, facts, attempt, joins=group.id)
+    return Step(Event.PATCH_PROVED, "the patch passed the gate", facts, attempt)
+
+
+def _unreproduced(dossier: Dossier) -> Unreproduced | None:
+    ended = dossier.conclusion
+    if ended is None:
+        return None
+    reason = {
+        "not-reproduced": "the failure did not occur here without the patch",
+        "needs-hardware": f"it fails on {ended.reason}, which this machine lacks",
+        "test-gone": "the test is not on main",
+    }.get(ended.outcome, f"the test could not be run: {ended.reason}")
+    return Unreproduced(reason, tried=ended.outcome == "not-reproduced")
+
+
+def _refusal(judgement: Judgement) -> str:
+    return next(f"{check.name}: {check.detail}" for check in judgement.checks if check.refuses)
+
+
+def _for_the_others(
+    context: Context, dossier: Dossier, group: Standing | None, submission: Submission
+) -> tuple[Check, ...]:
+    if group is None or {part.id for part in group.parts} != set(dossier.attempts[-1].shared_with):
+        return (Check("fixes the other tests", False, "The group of tests changed meanwhile."),)
+    checks = []
+    for other in (part.dossier for part in group.parts):
+        name, main = f"fixes {other.test_name}", dossier.request.main
+        if other.fix and (other.fix.patch, other.request.main) == (submission.patch, main):
+            verdict = other.fix.judgement
+        else:
+            moved = on_main(context, other, main)
+            verdict = judge(*moved, submission, thorough=False) if moved else None
+        if verdict is None:
+            checks.append(Check(name, False, "It no longer fails on main."))
+        elif verdict.accepted and verdict.before and verdict.after:
+            before, after = verdict.before, verdict.after
+            detail = (
+                f"It failed {before.failed} of {len(before.runs)} runs before and passed "
+                f"{after.passed} of {len(after.runs)} after; the whole gate passed for it."
+            )
+            checks.append(Check(name, True, detail, runs=tuple(run.key for run in after.runs)))
+        else:
+            checks.append(Check(name, False, _refusal(verdict)))
+    return tuple(checks)

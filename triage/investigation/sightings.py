@@ -1,0 +1,105 @@
+"""Tie a failure, CI's or our own, to its statements in the source."""
+
+from dataclasses import replace
+
+from triage.drafts import Drafts
+from triage.git import Snapshot
+from triage.investigation.dossier import Request, Sighting
+from triage.jobs.matching import Matcher
+from triage.jobs.spec import Expected
+from triage.jobs.trials import Record
+from triage.logs.model import Failure, FailureKind, Frame
+from triage.logs.numbers import numbers_in
+from triage.logs.paths import frames_in_tests, is_library, running_test, slashed
+from triage.logs.repro import without_repro
+from triage.logs.signature import signature_of
+from triage.source.sites import Site, site_at, site_by_statement
+
+_KINDS: dict[str, FailureKind] = {"crashed": "crash", "timed-out": "timeout"}
+_WRAPPED = ("Caused by sample input", "Caused by reference input", "Traceback (most recent call")
+
+
+def path_in(snapshot: Snapshot, logged: str) -> str | None:
+    """The repository's file that a log names from some other folder, if only one fits."""
+    logged = slashed(logged)
+    if logged in snapshot.paths:
+        return logged
+    tails = [path for path in snapshot.paths if f"/{logged}".endswith(f"/{path}")]
+    if tails and (not is_library(logged) or "/" in max(tails, key=len)):
+        return max(tails, key=len)
+    longer = [path for path in snapshot.paths if path.endswith(f"/{logged}")]
+    return longer[0] if len(longer) == 1 else None
+
+
+def id_in(snapshot: Snapshot, node_id: str) -> str:
+    file, separator, rest = node_id.partition("::")
+    return (path_in(snapshot, file) or file) + separator + rest
+
+
+def _site(snapshot: Snapshot, frame: Frame, exact: bool) -> Site | None:
+    """`exact` says that the frame's line number belongs to this very snapshot."""
+    file = path_in(snapshot, frame.file)
+    source = snapshot.read(file) if file else None
+    if file is None or source is None:
+        return None
+    at_line = site_at(source, file, frame.line)
+    if at_line and (exact or not frame.statement):
+        in_function = (frame.function or "").rpartition(".")[2] in (at_line.function or "")
+        return at_line if exact or (frame.function and in_function) else None
+    return site_by_statement(source, file, frame.function, frame.statement or "", frame.line)
+
+
+def _sighting(
+    failure: Failure, drafts: Drafts, commit: str, exact: bool, main: str, from_ci: bool
+) -> Sighting:
+    snapshot, sites = drafts.at(commit), list[Site]()
+    if failure.file and failure.line:
+        at_place = (f for f in failure.frames if (f.file, f.line) == (failure.file, failure.line))
+        inner = next(at_place, Frame(failure.file, failure.line, None, failure.statement))
+        # A helper's assertion is the same one for every caller; the test's own line tells which.
+        frames = dict.fromkeys([running_test(failure.frames) or inner, inner])
+        found = [_site(snapshot, frame, exact) for frame in frames]
+        sites = list(filter(None, found)) if found[-1] else []
+    if sites:
+        failure = replace(
+            failure, file=sites[-1].file, statement=failure.statement or sites[-1].statement
+        )
+    expected = Expected(failure.kind, failure.exception, failure.message, tuple(sites), commit)
+    on_main = Matcher(expected, drafts.at).sites_at(main)
+    return Sighting(failure, expected, from_ci, on_main[-1] if on_main else None)
+
+
+def seen_in_ci(request: Request, drafts: Drafts) -> Sighting | None:
+    failure = request.evidence.failure
+    if failure is None:
+        return None
+    commit = request.ci_commit or request.main
+    failure = replace(failure, test=failure.test and id_in(drafts.at(commit), failure.test))
+    return _sighting(failure, drafts, commit, bool(request.ci_commit), request.main, from_ci=True)
+
+
+def failure_of(record: Record) -> Failure:
+    """A run's record in the terms of a log."""
+    if not record.errors:
+        return Failure(record.test, message=record.reason)
+    error = record.errors[0]
+    if len(record.errors) > 1 and any(mark in error.message for mark in _WRAPPED):
+        error = record.errors[1]
+    own_file = record.test.partition("::")[0]
+    frames = [frame for frame in error.frames if not frame.file.startswith(("/", "<"))]
+    place = next(reversed(frames_in_tests(frames, own_file) or frames), None)
+    message = without_repro(error.message).strip()
+    failure = Failure(
+        record.test,
+        _KINDS.get(record.outcome) or ("assertion" if error.is_assertion else "exception"),
+        error.exception,
+        message,
+        *((place.file, place.line, place.statement) if place else (None, None, None)),
+        frames=error.frames,
+        numbers=numbers_in(message),
+    )
+    return replace(failure, signature=signature_of(failure))
+
+
+def seen_here(record: Record, drafts: Drafts, commit: str, main: str) -> Sighting:
+    return _sighting(failure_of(record), drafts, commit, True, main, from_ci=False)

@@ -1,0 +1,66 @@
+"""Where an investigation stands, and the one table of what may follow what."""
+
+from enum import StrEnum
+from typing import Literal
+
+Outcome = Literal[
+    "fix-proposed",
+    "diagnosed",
+    "already-fixed",
+    "not-reproduced",
+    "needs-hardware",
+    "test-gone",
+    "blocked",
+]
+
+
+class Stage(StrEnum):
+    LOCATING = "locating"
+    REPRODUCING = "reproducing"
+    DIAGNOSING = "diagnosing"
+    REPAIRING = "repairing"
+    PROVING = "proving"
+    # A patch has passed the gate, and has not been published.
+    PROVED = "proved"
+    IN_REVIEW = "in-review"
+    # It ended without a patch.
+    FINISHED = "finished"
+    # It goes on as part of another investigation with the same cause.
+    JOINED = "joined"
+
+
+class Event(StrEnum):
+    STARTED = "started"
+    LOCATED = "located"
+    REPRODUCED = "reproduced"
+    DIAGNOSED = "diagnosed"
+    NOTHING_FAILED = "nothing-failed"
+    PATCH_WRITTEN = "patch-written"
+    PATCH_REFUSED = "patch-refused"
+    PATCH_PROVED = "patch-proved"
+    PUBLISHED = "published"
+    SHARES_A_CAUSE = "shares-a-cause"
+    CONCLUDED = "concluded"
+
+
+WORKING = (Stage.LOCATING, Stage.REPRODUCING, Stage.DIAGNOSING, Stage.REPAIRING, Stage.PROVING)
+
+NEXT: dict[tuple[Stage, Event], Stage] = {
+    (Stage.LOCATING, Event.LOCATED): Stage.REPRODUCING,
+    (Stage.REPRODUCING, Event.REPRODUCED): Stage.DIAGNOSING,
+    (Stage.DIAGNOSING, Event.DIAGNOSED): Stage.REPAIRING,
+    # Someone's patch is judged even where there is no failure to set it against.
+    (Stage.LOCATING, Event.NOTHING_FAILED): Stage.REPAIRING,
+    (Stage.REPRODUCING, Event.NOTHING_FAILED): Stage.REPAIRING,
+    (Stage.REPAIRING, Event.PATCH_WRITTEN): Stage.PROVING,
+    (Stage.REPAIRING, Event.SHARES_A_CAUSE): Stage.JOINED,
+    (Stage.PROVING, Event.PATCH_REFUSED): Stage.REPAIRING,
+    (Stage.PROVING, Event.PATCH_PROVED): Stage.PROVED,
+    (Stage.PROVING, Event.SHARES_A_CAUSE): Stage.JOINED,
+    (Stage.PROVED, Event.PUBLISHED): Stage.IN_REVIEW,
+    # A test that joins may bring the patch that the first one lacked.
+    (Stage.FINISHED, Event.PATCH_PROVED): Stage.PROVED,
+    **{(stage, Event.CONCLUDED): Stage.FINISHED for stage in WORKING},
+    # New evidence, a new main or a new set-up starts another round from anywhere.
+    **{(stage, Event.STARTED): Stage.LOCATING for stage in Stage},
+}

@@ -1,0 +1,24 @@
+"""Which recipes may answer which cause. A regression has none: a test must not agree with a bug."""
+
+from collections.abc import Iterator
+from importlib import import_module
+
+from triage.case import Case
+from triage.diagnosis.cause import Cause, CauseKind
+from triage.repair.candidate import Candidate, Recipe
+
+# Modules of this package, loaded only when their cause comes up.
+_RECIPES: dict[CauseKind, tuple[str, ...]] = {
+    "stale-cache": ("caches",),
+    "order-dependence": ("caches", "restoring"),
+    "randomness": ("seeding",),
+    "hash-order": ("unordered",),
+    "tolerance": ("tolerances",),
+    "outdated-expectation": ("refreshing",),
+}
+
+
+def candidates(case: Case, cause: Cause) -> Iterator[Candidate]:
+    for name in _RECIPES.get(cause.kind, ()):
+        recipe: Recipe = import_module(f"{__package__}.{name}").recipe
+        yield from recipe(case, cause)

@@ -1,0 +1,36 @@
+"""Take out the in-source skips that keep a test from running."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+from triage.drafts import Drafts
+from triage.git import Snapshot
+from triage.jobs.trials import IssueReference
+from triage.source.locate import definition_of
+from triage.source.skips import Skip, lift, skips_citing
+
+
+def skips_of(snapshot: Snapshot, issues: Iterable[IssueReference], test: str) -> list[Skip]:
+    """The skips that cite the issues, bar those on other tests, which nothing here has proved."""
+    skips = [s for issue in issues for s in skips_citing(snapshot, issue.repository, issue.number)]
+    definition = definition_of(snapshot, test) if skips else None
+    if definition is None:
+        return skips
+    own = definition.function.rpartition(".")[2]
+
+    def on_another_test(skip: Skip) -> bool:
+        name = (skip.target or "").rpartition(".")[2]
+        same = (skip.file, skip.target) == (definition.file, definition.function)
+        return name.startswith("test") and not (same or (name == own and len(skips) == 1))
+
+    return [skip for skip in skips if not on_another_test(skip)]
+
+
+def reenabled(
+    drafts: Drafts, snapshot: Snapshot, issues: Iterable[IssueReference], test: str
+) -> Snapshot:
+    files = {
+        file: lift(snapshot.read(file) or "", list(skips))
+        for file, skips in groupby(skips_of(snapshot, issues, test), key=lambda skip: skip.file)
+    }
+    return drafts.with_files(snapshot, files)

@@ -1,0 +1,169 @@
+"""Say what the experiments showed, and no more."""
+
+from collections.abc import Callable, Iterator
+
+from triage.diagnosis.cause import Cause, CauseKind
+from triage.jobs.arms import Tally
+from triage.jobs.statistics import rate_interval
+from triage.reports.document import code, count, listed, short_name, ticked
+
+NAMES: dict[CauseKind, str] = {
+    "stale-cache": "a stale cache",
+    "order-dependence": "test order",
+    "randomness": "unseeded randomness",
+    "hash-order": "hash or listing order",
+    "timing": "timing",
+    "resource": "a resource",
+    "environment": "the environment",
+    "tolerance": "a tolerance below rounding error",
+    "outdated-expectation": "an outdated expectation",
+    "regression": "a regression",
+    "unknown": "not found",
+}
+
+
+def percent(rate: float) -> str:
+    return f"{rate:.0%}" if rate >= 0.0995 or rate == 0 else f"{100 * rate:.2g}%"
+
+
+def rate_of(tally: Tally) -> str:
+    runs = len(tally.runs)
+    low, high = rate_interval(tally.failed, runs)
+    return f"{percent(tally.failed / runs)} ({percent(low)} to {percent(high)})"
+
+
+def _tests(tests: tuple[str, ...]) -> str:
+    return listed(code(short_name(test)) for test in tests)
+
+
+def _contrast(cause: Cause) -> str:
+    assert cause.control is not None
+    other = "passes" if cause.control.always_passed else "fails less often"
+    return f"It fails {cause.failing.arm.label}, and {other} {cause.control.arm.label}."
+
+
+def _order(cause: Cause) -> str:
+    conditions = cause.failing.arm.conditions
+    if cause.prerequisites:
+        return f"It fails alone, and passes after {_tests(cause.prerequisites)}."
+    if not conditions.before:
+        return f"It passes alone, and fails once {_tests(cause.polluters)} has been imported."
+    own = conditions.before == (conditions.target,)
+    earlier = "its own first run in the same process" if own else _tests(cause.polluters)
+    together = " together" * (len(cause.polluters) > 1)
+    text = f"It passes alone, and fails after {earlier}{together}."
+    if cause.leaks and cause.leaks.confirmed and cause.leaks.items:
+        leaked = listed(dict.fromkeys(ticked(leak.description) for leak in cause.leaks.items))
+        text += f" What is left behind: {leaked}. With that undone, the test passes."
+    return text
+
+
+def _cache(cause: Cause) -> str:
+    text = "It passes with a cold cache, and fails when an earlier run's files are still there"
+    places = listed(map(code, cause.cache_places))
+    return text + (f", in {places}." if places else ".")
+
+
+def _seeded(cause: Cause) -> str:
+    assert cause.pinned is not None and cause.control is not None
+    bad, good = cause.pinned.arm.conditions, cause.control.arm.conditions
+    if cause.kind == "randomness":
+        drawn = listed(map(code, cause.random_sources)) or "a random generator"
+        return (
+            f"It draws from {drawn} without a seed. "
+            f"With seed {bad.seed} it fails every time, and with seed {good.seed} it passes."
+        )
+    if bad.hash_seed == good.hash_seed:
+        return "It passes or fails with the order in which a folder lists its files."
+    failing, passing = (code(f"PYTHONHASHSEED={side.hash_seed}") for side in (bad, good))
+    return f"With {failing} it fails every time, and with {passing} it passes."
+
+
+def _resource(cause: Cause) -> str:
+    peaks = [f"{cause.peak_memory_mib:,} MiB of host memory"] if cause.peak_memory_mib else []
+    peaks += [f"{cause.peak_device_mib:,} MiB on the device"] if cause.peak_device_mib else []
+    text = _contrast(cause) if cause.control else "It runs out of memory."
+    return text + (f" Its peak was {listed(peaks)}." if peaks else "")
+
+
+def _tolerance(cause: Cause) -> str:
+    return cause.rounding.sentence if cause.rounding else ""
+
+
+def _expectation(cause: Cause) -> str:
+    return cause.refresh.sentence if cause.refresh else ""
+
+
+def _unexplained(cause: Cause) -> str:
+    how = "every time" if cause.failing.always_failed else "some of the time"
+    return f"It fails {how} when run {cause.failing.arm.label}. {_tolerance(cause)}".strip()
+
+
+_SENTENCES: dict[CauseKind, Callable[[Cause], str]] = {
+    "stale-cache": _cache,
+    "order-dependence": _order,
+    "randomness": _seeded,
+    "hash-order": _seeded,
+    "timing": _contrast,
+    "resource": _resource,
+    "environment": _contrast,
+    "tolerance": _tolerance,
+    "outdated-expectation": _expectation,
+    "regression": _unexplained,
+    "unknown": _unexplained,
+}
+
+
+def commit_of(cause: Cause) -> str:
+    assert cause.culprit is not None
+    return f"{code(cause.culprit.commit[:10])} ({code(cause.culprit.subject[:100])})"
+
+
+def explanation(cause: Cause) -> str:
+    sentences = [ticked(_SENTENCES[cause.kind](cause))]
+    if cause.variables and cause.kind not in ("environment", "resource"):
+        sentences.append(f"It also takes {listed(map(code, cause.variables))} to make it fail.")
+    if cause.culprit:
+        sentences.append(f"It began to fail at {commit_of(cause)}; it passes at the parent.")
+    elif cause.turn and cause.turn.gap == "never-differed" and cause.turn.oldest:
+        oldest = code(cause.turn.oldest[:10])
+        sentences.append(f"It fails so at {oldest} too, the oldest commit here that has the test.")
+    return " ".join(sentences)
+
+
+def open_questions(cause: Cause, fixed: bool) -> Iterator[str]:
+    """`fixed` says that the commit looked for is the one that mended it."""
+    if cause.polluters and not (cause.leaks and cause.leaks.confirmed):
+        suspects = (
+            listed(ticked(leak.description) for leak in cause.leaks.items) if cause.leaks else ""
+        )
+        yield "What exactly is left behind." + (f" Seen to change: {suspects}." if suspects else "")
+    turn, verb = cause.turn, "fixed" if fixed else "broke"
+    if turn is None:
+        yield f"Which commit {verb} it: the failure is too rare to bisect."
+    elif turn.gap and turn.gap != "never-differed":
+        why = {
+            "cannot-run": "at older commits the test cannot run, or fails in another way",
+            "unconfirmed": "the bisection's answer did not hold when it was checked",
+            "other-build": "the build that the runs imported does not follow the commits",
+            "out-of-time": "the bisection used up its share of the runner time",
+        }[turn.gap]
+        suspects = listed(code(commit[:10]) for commit in turn.candidates)
+        left = f" It is down to {count(len(turn.candidates), 'commit')}: {suspects}."
+        yield f"Which commit {verb} it: {why}." + left * (
+            bool(suspects) and turn.gap != "unconfirmed"
+        )
+
+
+def next_step(cause: Cause) -> str:
+    if cause.refresh and cause.refresh.held:
+        return f"A maintainer has to accept the new value: {ticked(cause.refresh.held)}"
+    if cause.kind == "regression":
+        return f"Fix or revert {commit_of(cause)}. The test is left as it is."
+    if cause.prerequisites:
+        return "Give the test the set-up that it now gets from the earlier one."
+    return {
+        "order-dependence": "Make the earlier test restore what it changes.",
+        "timing": "Make the test wait for the event that it needs, or guard the shared state.",
+        "environment": "Decide whether the code or the test is wrong under those conditions.",
+    }.get(cause.kind, "Start from the command below.")

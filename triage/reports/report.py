@@ -1,0 +1,197 @@
+"""An investigation's report, written afresh each time from what is stored."""
+
+from collections.abc import Iterator
+
+from triage.diagnosis.cause import Cause
+from triage.investigation.dossier import Attempt, Dossier, Sighting
+from triage.jobs.arms import Tally
+from triage.reports import causes, tables
+from triage.reports.commands import reproducing_command
+from triage.reports.document import (
+    Block,
+    Bullets,
+    Folded,
+    Grid,
+    Listing,
+    Paragraph,
+    code,
+    count,
+    listed,
+    short_name,
+)
+from triage.reports.unknowns import unknowns
+from triage.reports.verdicts import verdict_of
+from triage.store.reading import Standing
+
+EXCERPT_LINES = 6
+EXCERPT_WIDTH = 200
+
+
+def report_of(standing: Standing, with_patch: bool = True) -> list[Block]:
+    dossier = standing.dossier
+    blocks: list[Block] = [*verdict_of(standing)]
+    if dossier.sighting:
+        blocks += _failure(dossier, dossier.sighting)
+    if dossier.cause:
+        blocks += _cause(standing, dossier.cause)
+    if questions := unknowns(standing):
+        blocks += [Paragraph("", "Still unknown."), Bullets(questions)]
+    if dossier.request.issue and dossier.request.issue.warnings:
+        blocks += [Paragraph("", "About the issue."), Bullets(dossier.request.issue.warnings)]
+    if standing.fix and with_patch:
+        blocks.append(Listing(standing.fix.patch, "diff"))
+    return [*blocks, *_details(standing)]
+
+
+def _excerpt(sighting: Sighting) -> str:
+    failure = sighting.failure
+    error = ": ".join(filter(None, (failure.exception, failure.message))).splitlines()
+    lines = [line for line in failure.excerpt.splitlines() if line.strip()] or error
+    # From just above the failed statement, so that it shows together with its values.
+    opening = (failure.statement or "").strip()[:40]
+    marks = [index for index, line in enumerate(lines) if opening and opening in line]
+    start = max(0, marks[0] - 1) if marks and len(lines) > EXCERPT_LINES else 0
+    shown = lines[start : start + EXCERPT_LINES]
+    if error and not any(error[0].rpartition(": ")[2][:40] in line for line in shown):
+        shown = [*shown[:2], "...", *error[: EXCERPT_LINES - 3]]
+    return "\n".join(line[:EXCERPT_WIDTH] for line in shown)
+
+
+def _failure(dossier: Dossier, sighting: Sighting) -> Iterator[Block]:
+    failure, site, evidence = sighting.failure, sighting.site, dossier.request.evidence
+    text = code(f"{failure.file}:{failure.line}") if failure.file else "No frame is in the test"
+    if site and site.assertion:
+        text += f", assertion {site.assertion[0]} of {site.assertion[1]}"
+    if sighting.on_main and sighting.on_main.line != failure.line:
+        text += f" (line {sighting.on_main.line} on main)"
+    text += f": {code(site.statement[:EXCERPT_WIDTH])}." if site else "."
+    link = None
+    if sighting.from_ci:
+        place = f"{evidence.source}" + (f", line {failure.log_line:,}" if failure.log_line else "")
+        link = (place, without_backlink(evidence.url)) if evidence.url else None
+        text += "" if link else f" From {place}."
+    yield Paragraph(text, "Failed in CI at" if sighting.from_ci else "Failed here at", link)
+    if excerpt := _excerpt(sighting):
+        yield Listing(excerpt)
+
+
+def without_backlink(url: str) -> str:
+    """A plain link would leave a note on the upstream issue, and we write nothing upstream."""
+    is_issue = "/issues/" in url or "/pull/" in url
+    return url.replace("https://github.com/", "https://redirect.github.com/") if is_issue else url
+
+
+def _results(standing: Standing, cause: Cause) -> list[Tally]:
+    fix = standing.dossier.fix or (standing.fix if len(standing.parts) == 1 else None)
+    judgement = fix.judgement if fix else None
+    before = judgement.before if judgement and judgement.before else cause.failing
+    shown = [before, cause.pinned, cause.control]
+    if cause.turn and cause.control is None:
+        shown += cause.turn.tallies
+    return list(filter(None, [*shown, judgement.after if judgement else None]))
+
+
+def _machines(dossier: Dossier, cause: Cause) -> str:
+    request, target = dossier.request, dossier.target
+    assert target is not None
+    python = next(i for i in request.interpreters if i.path == cause.failing.arm.conditions.python)
+    ours = [request.machine, *dict.fromkeys(d.model or d.family for d in target.devices)]
+    ours += [f"Python {python.version}"]
+    ours += [f"PyTorch {target.build.torch_version}"] if target.build.torch_version else []
+    ci = request.evidence.environment
+    driver, version = ci.driver and f"driver {ci.driver}", ci.python and f"Python {ci.python}"
+    theirs = ", ".join(filter(None, (ci.runner and code(ci.runner), ci.device, driver, version)))
+    text = f"Main is {code(request.main[:10])}. Run on {', '.join(ours)}."
+    return text + (f" CI ran on {theirs}." if theirs else "")
+
+
+def _cause(standing: Standing, cause: Cause) -> Iterator[Block]:
+    dossier = standing.dossier
+    if not dossier.fixed_since:
+        yield Paragraph(causes.explanation(cause), f"Cause: {causes.NAMES[cause.kind]}.")
+    yield tables.result_grid(_results(standing, cause), dossier.request.main)
+    yield Paragraph(_machines(dossier, cause))
+    if len(standing.parts) > 1:
+        yield Paragraph("", "Tests with this cause.")
+        yield Bullets(tuple(_member(part.dossier) for part in standing.parts))
+    conditions = cause.failing.arm.conditions
+    needs = [f"at {code(conditions.commit[:10])}"]
+    if dossier.target and dossier.target.skips and conditions.commit == dossier.request.main:
+        needs.append(f"with the skip at {listed(map(code, dossier.target.skips))} removed")
+    if conditions.instruments or len(dossier.request.interpreters) > 1:
+        needs.append(cause.failing.arm.label)
+    yield Paragraph(f"({', '.join(needs)})", "Reproduce")
+    yield Listing(reproducing_command(cause), "sh")
+
+
+def _member(dossier: Dossier) -> str:
+    issue, cause = dossier.request.issue, dossier.cause
+    assert issue is not None and cause is not None
+    name, reference = (
+        short_name(dossier.test_name or ""),
+        f"{issue.repository or ''}#{issue.number}",
+    )
+    where = f", disabled by {code(reference)}" if issue.number else ""
+    return f"{code(name)}{where}: {tables.failures_of(cause.failing)} runs failed."
+
+
+def _details(standing: Standing) -> Iterator[Folded]:
+    dossier, fix = standing.dossier, standing.fix
+    if fix and fix.judgement:
+        yield Folded("The gate's checks", tables.gate_blocks(fix.judgement, standing.run_ids))
+    if fix and fix.note:
+        note = Paragraph(f"{code(fix.author)} wrote this. Nothing in it has been checked.")
+        yield Folded("The model's own note", (note, Listing(fix.note)))
+    if refused := [a for a in dossier.attempts if a.judgement and not a.accepted]:
+        yield Folded("Patches that the gate refused", (Bullets(tuple(map(_refusal, refused))),))
+    if tried := _tried(dossier):
+        grid = tables.record_grid(tried, dossier.request.main, standing.run_ids)
+        yield Folded("What was tried", (grid,))
+    yield Folded("Evidence and cost", tuple(_provenance(standing)))
+
+
+def _refusal(attempt: Attempt) -> str:
+    assert attempt.judgement is not None
+    check = next(check for check in attempt.judgement.checks if check.refuses)
+    return f"{attempt.title} ({attempt.author}): failed the check {check.name!r}. {check.detail}"
+
+
+def _tried(dossier: Dossier) -> list[Tally]:
+    tallies = list(dossier.reproduction.tallies) if dossier.reproduction else []
+    if cause := dossier.cause:
+        tallies += filter(None, (cause.failing, cause.pinned, cause.control, *cause.ruled_out))
+        tallies += cause.turn.tallies if cause.turn else ()
+    return tallies
+
+
+def _provenance(standing: Standing) -> Iterator[Block]:
+    dossier = standing.dossier
+    if looked := dossier.request.evidence.looked:
+        yield Grid(("Looked in", "Found"), tuple((look.place, look.found) for look in looked))
+    notes = [
+        f"{count(standing.runs, 'run')} took {standing.runner_seconds:,.0f} s of runner time. "
+        "A fresh run is a new interpreter; the others are forks of one with the libraries loaded. "
+        f"{code(f'triage show {standing.id} --runs')} lists them."
+    ]
+    if dossier.target and dossier.target.withheld:
+        notes.append(f"CI's variables left out: {listed(map(code, dossier.target.withheld), 20)}.")
+    if dossier.reproduction and dossier.target and not dossier.target.sandboxed:
+        notes.append("The runs were not in a sandbox.")
+    if standing.model_uses:
+        notes.append(_model_use(standing))
+    elif standing.outcome == "diagnosed" and dossier.conclusion and not dossier.conclusion.reason:
+        notes.append(
+            "No model was asked. With one configured, it would get this evidence and write "
+            "patches for the same gate."
+        )
+    yield Bullets(tuple(notes))
+
+
+def _model_use(standing: Standing) -> str:
+    uses = standing.model_uses
+    tokens = sum(use.input_tokens + use.output_tokens for use in uses)
+    costs = [use.cost for use in uses if use.cost is not None]
+    cost = f"${sum(costs):.2f}" if len(costs) == len(uses) else "price unknown"
+    return (
+        f"{code(uses[-1].model)}: {count(len(uses), 'attempt')}, {count(tokens, 'token')}, {cost}."
+    )

@@ -1,0 +1,60 @@
+"""What an investigation has not shown."""
+
+from collections.abc import Iterator
+
+from triage.investigation.dossier import Dossier
+from triage.reports import causes
+from triage.reports.document import code, count, ticked
+from triage.store.reading import Standing
+
+
+def unknowns(standing: Standing) -> tuple[str, ...]:
+    found = list(_about_ci(standing.dossier))
+    cause = standing.dossier.cause
+    if cause:
+        found += causes.open_questions(cause, standing.dossier.fixed_since)
+    if standing.fix and standing.fix.judgement:
+        gaps = (check for check in standing.fix.judgement.checks if check.passed is None)
+        found += [f"Not checked: {check.name}. {ticked(check.detail)}" for check in gaps]
+    if standing.fix:
+        found.append("Whether it passes in CI itself, where this patch has not run.")
+    return tuple(found)
+
+
+def _about_ci(dossier: Dossier) -> Iterator[str]:
+    request, sighting, target = dossier.request, dossier.sighting, dossier.target
+    if target is None or not target.plain.target:
+        return
+    environment = request.evidence.environment
+    if sighting and not sighting.from_ci:
+        yield "Whether this is the failure that CI saw: no traceback from CI was found."
+    elif sighting and not sighting.site:
+        yield "Which statement failed in CI: runs were matched on the error alone."
+    elif sighting and sighting.on_main is None:
+        yield "Where the failed statement went: it is no longer in the test on main."
+    if sighting and sighting.from_ci and request.ci_commit is None:
+        why = (
+            f"{code(environment.commit[:10])} is not in this repository"
+            if environment.commit
+            else ""
+        )
+        yield f"What happens at CI's own commit: {why or 'the evidence does not name it'}."
+    at_ci = dossier.reproduction.at_ci_commit if dossier.reproduction else None
+    if at_ci and at_ci.hit is None and dossier.reproduction and dossier.reproduction.hit:
+        yield "Why it did not fail here at CI's own commit, but only on main."
+    yield from _about_the_machine(dossier)
+    if target.variants:
+        yield f"The issue's name stands for {count(len(target.variants) + 1, 'test')}; this is one."
+
+
+def _about_the_machine(dossier: Dossier) -> Iterator[str]:
+    request, target = dossier.request, dossier.target
+    assert target is not None
+    environment = request.evidence.environment
+    versions = {".".join(known.version.split(".")[:2]) for known in request.interpreters}
+    if environment.python and ".".join(environment.python.split(".")[:2]) not in versions:
+        yield f"What happens on CI's Python {environment.python}, which --python did not offer."
+    if environment.device and environment.device not in {d.model for d in target.devices}:
+        yield f"What happens on CI's {environment.device}."
+    for name, origin in target.build.shadowed.items():
+        yield f"The runs imported {code(name)} from {code(origin)}, not from the commit under test."

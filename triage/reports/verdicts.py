@@ -1,0 +1,138 @@
+"""The first lines of a report: the verdict, what it rests on, and what to do next."""
+
+from collections.abc import Callable, Iterator
+
+from triage.investigation.dossier import Dossier
+from triage.investigation.sightings import failure_of
+from triage.jobs.arms import Tally
+from triage.jobs.statistics import rate_ruled_out
+from triage.reports import causes
+from triage.reports.document import Paragraph, code, count, listed, short_name, ticked
+from triage.store.reading import Standing
+
+_DEVICES = {"cuda": "a CUDA GPU", "rocm": "a ROCm GPU", "xpu": "an XPU", "mps": "an Apple GPU"}
+
+
+def _name(dossier: Dossier) -> str:
+    return code(short_name(dossier.test_name or "the test"))
+
+
+def _reason(dossier: Dossier) -> str:
+    return (dossier.conclusion.reason or "") if dossier.conclusion else ""
+
+
+def _fix_proposed(standing: Standing) -> Iterator[Paragraph]:
+    assert standing.fix is not None
+    names = listed(_name(part.dossier) for part in standing.parts)
+    yield Paragraph(ticked(standing.fix.summary), f"Proved fix for {names}.")
+
+
+def _diagnosed(standing: Standing) -> Iterator[Paragraph]:
+    dossier = standing.dossier
+    cause, refused = dossier.cause, len(dossier.attempts)
+    text = f"The gate refused {count(refused, 'patch attempt')}." if refused else ""
+    if cause and cause.failing.arm.conditions.commit != dossier.request.main:
+        text = "That was at CI's commit. On main it did not fail so, but was not shown to pass."
+    yield Paragraph(f"{text} {_reason(dossier)}".strip(), f"Reproduced {_name(dossier)}; no fix.")
+    if cause:
+        yield Paragraph(causes.next_step(cause), "Next step.")
+
+
+def _already_fixed(standing: Standing) -> Iterator[Paragraph]:
+    dossier = standing.dossier
+    assert dossier.cause is not None and dossier.target is not None
+    text = "It fails at CI's commit, and passes on main under the same conditions."
+    if dossier.cause.culprit:
+        text += f" It has passed since {causes.commit_of(dossier.cause)}."
+    yield Paragraph(text, f"{_name(dossier)} is already fixed.")
+    if standing.fix:
+        step = "Land the patch, which removes the test's skip, and close the issue."
+    elif dossier.target.skips:
+        step = (
+            f"Remove the skip at {listed(map(code, dossier.target.skips))}; our patch was refused."
+        )
+    else:
+        step = "Close the issue, which enables the test again."
+    yield Paragraph(step, "Next step.")
+
+
+def _distinct(tallies: tuple[Tally, ...], verdict: str | None = None) -> int:
+    runs = (run for tally in tallies for run in tally.runs)
+    return len({run.key for run in runs if verdict in (None, run.verdict)})
+
+
+def _not_reproduced(standing: Standing) -> Iterator[Paragraph]:
+    dossier = standing.dossier
+    assert dossier.reproduction is not None
+    tallies = dossier.reproduction.tallies
+    which = "CI's failure" if dossier.sighting else "A failure"
+    text = f"{which} did not occur in {count(_distinct(tallies), 'run')} here."
+    longest = max(tallies, key=lambda tally: tally.passed)
+    if longest.passed >= 5:
+        text += (
+            f" The {longest.passed} passes of the test {longest.arm.label} rule out a failure rate "
+            f"above {causes.percent(rate_ruled_out(longest.passed))} (95% confidence), for those "
+            "conditions on this machine only."
+        )
+    yield Paragraph(text, f"Could not reproduce {_name(dossier)}.")
+    for tally in tallies:
+        if tally.count("failed-otherwise") and tally.other and tally.other.errors:
+            other = failure_of(tally.other)
+            error = code(": ".join(filter(None, (other.exception, other.message)))[:200])
+            yield Paragraph(
+                f"{count(_distinct(tallies, 'failed-otherwise'), 'run')} failed, but not as CI "
+                f"did: {error} at {code(f'{other.file}:{other.line}')}. That is not a reproduction."
+            )
+            break
+    lacks_log = dossier.sighting is None
+    step = "Give a log of the failure with --log." if lacks_log else "Try a machine more like CI's."
+    yield Paragraph(f"{step} Nothing here shows that it is safe to enable.", "Next step.")
+
+
+def _needs_hardware(standing: Standing) -> Iterator[Paragraph]:
+    dossier = standing.dossier
+    needed = " or ".join(_DEVICES.get(name, name) for name in _reason(dossier).split(" or "))
+    tried = "It did not fail here, which" if dossier.reproduction else "It was not run: a pass here"
+    yield Paragraph(
+        f"It fails on {needed}, and this machine has none that the tests can use. "
+        f"{tried} proves nothing.",
+        f"{_name(dossier)} needs other hardware.",
+    )
+    yield Paragraph(f"Run the same command on a machine with {needed}.", "Next step.")
+
+
+def _test_gone(standing: Standing) -> Iterator[Paragraph]:
+    dossier = standing.dossier
+    yield Paragraph(
+        f"No file at {code(dossier.request.main[:10])} yields a test of that name.",
+        f"{_name(dossier)} is not on main.",
+    )
+    yield Paragraph("If it was removed or renamed, close the issue.", "Next step.")
+
+
+def _blocked(standing: Standing) -> Iterator[Paragraph]:
+    dossier = standing.dossier
+    reason = _reason(dossier)
+    yield Paragraph(reason + "." * (reason[-1:] != "."), f"Could not run {_name(dossier)}:")
+    yield Paragraph("Mend that, and run the same command again.", "Next step.")
+
+
+def _unfinished(standing: Standing) -> Iterator[Paragraph]:
+    text = "If no process is working on it, the same command goes on from here."
+    yield Paragraph(text, f"Still {standing.stage}: {_name(standing.dossier)}.")
+
+
+_VERDICTS: dict[str | None, Callable[[Standing], Iterator[Paragraph]]] = {
+    "fix-proposed": _fix_proposed,
+    "diagnosed": _diagnosed,
+    "already-fixed": _already_fixed,
+    "not-reproduced": _not_reproduced,
+    "needs-hardware": _needs_hardware,
+    "test-gone": _test_gone,
+    "blocked": _blocked,
+    None: _unfinished,
+}
+
+
+def verdict_of(standing: Standing) -> Iterator[Paragraph]:
+    return _VERDICTS[standing.outcome](standing)

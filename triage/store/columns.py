@@ -1,0 +1,48 @@
+"""The base of all tables, and column types that behave alike on every database."""
+
+from datetime import UTC, datetime
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, DateTime, Dialect, MetaData, Text, TypeDecorator
+from sqlalchemy.orm import DeclarativeBase
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class AnyText(TypeDecorator[str]):
+    """Text from outside can hold NULs and lone surrogates, which databases refuse."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.encode(errors="backslashreplace").decode().replace("\0", "\\0")
+
+
+class Moment(TypeDecorator[datetime]):
+    """SQLite forgets the time zone."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and (value if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+class Table(DeclarativeBase):
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: AnyText,
+        datetime: Moment,
+        dict[str, Any]: JSON(none_as_null=True),
+    }
+    # SQLite can alter only constraints that have names.
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )

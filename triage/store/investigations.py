@@ -1,0 +1,158 @@
+"""Write investigations. Every change of stage goes through `_move`, with its reason."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.codec import digest, dump
+from triage.investigation.dossier import Attempt, Conclusion, Request, Sighting
+from triage.investigation.stages import NEXT, Event, Stage
+from triage.store.tables import (
+    FactRow,
+    FailureRow,
+    InvestigationRow,
+    IssueRow,
+    PatchRow,
+    PullRequestRow,
+    TestRow,
+    TransitionRow,
+)
+
+
+@dataclass(frozen=True)
+class Step:
+    """What one step of the work found. It is stored whole or not at all."""
+
+    event: Event
+    reason: str
+    # Parts of the dossier, by name.
+    facts: dict[str, Any] = field(default_factory=dict)
+    attempt: Attempt | None = None
+    cause_key: str | None = None
+    joins: int | None = None
+
+
+def _move(session: Session, row: InvestigationRow, event: Event, reason: str, actor: str) -> None:
+    old = Stage(row.stage) if row.round > 1 or event != Event.STARTED else None
+    row.stage = NEXT[Stage(row.stage), event]
+    session.add(
+        TransitionRow(
+            investigation_id=row.id,
+            round=row.round,
+            old_stage=old,
+            new_stage=row.stage,
+            event=event,
+            actor=actor,
+            reason=reason,
+        )
+    )
+
+
+def _store_fact(session: Session, row: InvestigationRow, name: str, value: object) -> None:
+    place = {"investigation_id": row.id, "round": row.round}
+    if isinstance(value, Sighting):
+        session.merge(FailureRow(**place, signature=value.failure.signature, sighting=dump(value)))
+    else:
+        session.merge(FactRow(**place, name=name, value=dump(value)))
+    if isinstance(value, Conclusion):
+        row.outcome = value.outcome
+
+
+def create(session: Session, identity: str, purpose: str, source: str) -> InvestigationRow:
+    """The row for `identity`. A new one is in round 0 until `start_round`."""
+    row = session.scalar(select(InvestigationRow).filter_by(identity=identity))
+    if row is None:
+        row = InvestigationRow(identity=identity, purpose=purpose, source=source, round=0)
+        row.stage, row.inputs, row.setup = Stage.LOCATING, "", ""
+        session.add(row)
+        session.flush()
+    return row
+
+
+def start_round(
+    session: Session, row: InvestigationRow, request: Request, inputs: str, setup: str, reason: str
+) -> None:
+    # Their shared patch was proved for the round that now ends.
+    for member in members_of(session, row):
+        _restart(session, member, f"investigation {row.id}, which it had joined, starts again")
+        member.inputs = ""
+    _restart(session, row, reason)
+    row.inputs, row.setup = inputs, setup
+    _store_fact(session, row, "request", request)
+    _link_request(session, row, request)
+
+
+def _restart(session: Session, row: InvestigationRow, reason: str) -> None:
+    request = session.get(FactRow, (row.id, row.round, "request"))
+    row.round += 1
+    row.outcome = row.cause_key = row.joined_id = None
+    if request:
+        session.add(
+            FactRow(investigation_id=row.id, round=row.round, name="request", value=request.value)
+        )
+    _move(session, row, Event.STARTED, reason, "operator")
+    session.flush()
+
+
+def _link_request(session: Session, row: InvestigationRow, request: Request) -> None:
+    issue, test = request.issue, request.test
+    if issue is None or test is None:
+        return
+    identity = digest(issue.repository, issue.number or issue.title)
+    issue_row = session.scalar(select(IssueRow).filter_by(identity=identity))
+    issue_row = issue_row or IssueRow(identity=identity, repository=issue.repository)
+    issue_row.number, issue_row.url, issue_row.title = issue.number, issue.url, issue.title
+    session.add(issue_row)
+    identity = digest(row.source, test.suite, test.name)
+    test_row = session.scalar(select(TestRow).filter_by(identity=identity)) or TestRow(
+        identity=identity, repository=request.repository, suite=test.suite, name=test.name
+    )
+    session.add(test_row)
+    _include(issue_row.tests, [test_row])
+    _include(row.issues, [issue_row])
+    _include(row.tests, [test_row])
+
+
+def _include(links: list[Any], rows: list[Any]) -> None:
+    links.extend([row for row in rows if row not in links])
+
+
+def members_of(session: Session, row: InvestigationRow) -> list[InvestigationRow]:
+    joined = select(InvestigationRow).filter_by(joined_id=row.id).order_by(InvestigationRow.id)
+    return list(session.scalars(joined))
+
+
+def record(session: Session, row: InvestigationRow, step: Step) -> None:
+    for name, value in step.facts.items():
+        _store_fact(session, row, name, value)
+    if attempt := step.attempt:
+        patch = PatchRow(id=attempt.id, investigation_id=row.id, round=row.round)
+        patch.accepted = attempt.accepted if attempt.judgement else None
+        patch.attempt = dump(replace(attempt, id=None))
+        session.merge(patch)
+    row.cause_key = step.cause_key or row.cause_key
+    _move(session, row, step.event, step.reason, "triage")
+    if step.joins is not None:
+        _join(session, row, session.get_one(InvestigationRow, step.joins), step)
+
+
+def _join(session: Session, row: InvestigationRow, lead: InvestigationRow, step: Step) -> None:
+    row.joined_id = lead.id
+    _include(lead.issues, row.issues)
+    _include(lead.tests, row.tests)
+    if step.attempt and lead.stage == Stage.FINISHED:
+        lead.outcome = "fix-proposed"
+        _move(session, lead, Event.PATCH_PROVED, f"by investigation {row.id}", "triage")
+
+
+def record_pull_request(session: Session, row: InvestigationRow, new: PullRequestRow) -> None:
+    known = session.scalar(
+        select(PullRequestRow).filter_by(repository=new.repository, number=new.number)
+    )
+    if known:
+        known.commit, known.patch_id = new.commit, new.patch_id
+    _include(row.pull_requests, [known or new])
+    if row.stage == Stage.PROVED:
+        _move(session, row, Event.PUBLISHED, new.url, "operator")

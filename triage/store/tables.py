@@ -1,0 +1,187 @@
+"""The tables. A change here needs a new migration; a released one is never edited."""
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from triage.store.columns import Table, now
+
+
+def _link(name: str, left: str, right: str) -> sql.Table:
+    columns = (
+        sql.Column(f"{table[:-1]}_id", sql.ForeignKey(f"{table}.id"), primary_key=True)
+        for table in (left, right)
+    )
+    return sql.Table(name, Table.metadata, *columns)
+
+
+def _investigation() -> Mapped[int]:
+    return mapped_column(sql.ForeignKey("investigations.id"), index=True)
+
+
+issue_tests = _link("issue_tests", "issues", "tests")
+investigation_issues = _link("investigation_issues", "investigations", "issues")
+investigation_tests = _link("investigation_tests", "investigations", "tests")
+investigation_pull_requests = _link(
+    "investigation_pull_requests", "investigations", "pull_requests"
+)
+
+
+class TestRow(Table):
+    """A test as issues name it."""
+
+    __tablename__ = "tests"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    identity: Mapped[str] = mapped_column(unique=True)
+    repository: Mapped[str | None]
+    suite: Mapped[str | None]
+    name: Mapped[str]
+
+
+class IssueRow(Table):
+    __tablename__ = "issues"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    identity: Mapped[str] = mapped_column(unique=True)
+    repository: Mapped[str | None]
+    number: Mapped[int | None] = mapped_column(sql.BigInteger)
+    url: Mapped[str | None]
+    title: Mapped[str]
+    tests: Mapped[list[TestRow]] = relationship(secondary=issue_tests)
+
+
+class PullRequestRow(Table):
+    __tablename__ = "pull_requests"
+    __table_args__ = (sql.UniqueConstraint("repository", "number"),)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    repository: Mapped[str]
+    number: Mapped[int]
+    url: Mapped[str]
+    branch: Mapped[str]
+    commit: Mapped[str]
+    patch_id: Mapped[int] = mapped_column(sql.ForeignKey("patches.id"))
+    updated_at: Mapped[datetime] = mapped_column(default=now, onupdate=now)
+
+
+class InvestigationRow(Table):
+    __tablename__ = "investigations"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    # The same command finds its investigation again by this.
+    identity: Mapped[str] = mapped_column(unique=True)
+    # "investigate", or "verify" for the review of someone's patch.
+    purpose: Mapped[str]
+    # OWNER/REPO, or the path of a checkout.
+    source: Mapped[str]
+    test: Mapped[str | None]
+    stage: Mapped[str] = mapped_column(index=True)
+    outcome: Mapped[str | None]
+    # Goes up when the inputs change. Earlier rounds stay stored.
+    round: Mapped[int]
+    inputs: Mapped[str]
+    # A digest of what decides a run besides its conditions. Runs are shared within one.
+    setup: Mapped[str]
+    # Equal for investigations with the same polluters or culprit.
+    cause_key: Mapped[str | None] = mapped_column(index=True)
+    joined_id: Mapped[int | None] = mapped_column(sql.ForeignKey("investigations.id"), index=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    updated_at: Mapped[datetime] = mapped_column(default=now, onupdate=now)
+    issues: Mapped[list[IssueRow]] = relationship(secondary=investigation_issues)
+    tests: Mapped[list[TestRow]] = relationship(secondary=investigation_tests)
+    pull_requests: Mapped[list[PullRequestRow]] = relationship(
+        secondary=investigation_pull_requests, order_by=PullRequestRow.updated_at
+    )
+
+
+class TransitionRow(Table):
+    __tablename__ = "transitions"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    investigation_id: Mapped[int] = _investigation()
+    round: Mapped[int]
+    old_stage: Mapped[str | None]
+    new_stage: Mapped[str]
+    event: Mapped[str]
+    actor: Mapped[str]
+    reason: Mapped[str]
+    at: Mapped[datetime] = mapped_column(default=now)
+
+
+class FactRow(Table):
+    """One part of a round's dossier."""
+
+    __tablename__ = "facts"
+    investigation_id: Mapped[int] = mapped_column(
+        sql.ForeignKey("investigations.id"), primary_key=True
+    )
+    round: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[dict[str, Any]]
+
+
+class FailureRow(Table):
+    __tablename__ = "failures"
+    investigation_id: Mapped[int] = mapped_column(
+        sql.ForeignKey("investigations.id"), primary_key=True
+    )
+    round: Mapped[int] = mapped_column(primary_key=True)
+    signature: Mapped[str | None] = mapped_column(index=True)
+    sighting: Mapped[dict[str, Any]]
+
+
+class PatchRow(Table):
+    __tablename__ = "patches"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    investigation_id: Mapped[int] = _investigation()
+    round: Mapped[int]
+    # Null until the gate has judged it.
+    accepted: Mapped[bool | None]
+    attempt: Mapped[dict[str, Any]]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class JobRow(Table):
+    __tablename__ = "jobs"
+    __table_args__ = (sql.UniqueConstraint("investigation_id", "round", "key"),)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    investigation_id: Mapped[int] = mapped_column(sql.ForeignKey("investigations.id"))
+    round: Mapped[int]
+    key: Mapped[str]
+    version: Mapped[int]
+    experiment: Mapped[str]
+    parameters: Mapped[dict[str, Any]]
+    answer: Mapped[dict[str, Any] | None]
+    started_at: Mapped[datetime] = mapped_column(default=now)
+    finished_at: Mapped[datetime | None]
+
+
+class RunRow(Table):
+    __tablename__ = "runs"
+    __table_args__ = (sql.Index(None, "setup", "target"),)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[int] = mapped_column(sql.ForeignKey("jobs.id"), index=True)
+    setup: Mapped[str]
+    key: Mapped[str] = mapped_column(index=True)
+    target: Mapped[str]
+    label: Mapped[str]
+    verdict: Mapped[str]
+    seconds: Mapped[float]
+    # False where the run met a problem that may since have been mended.
+    reusable: Mapped[bool]
+    trial: Mapped[dict[str, Any]]
+    compressed_output: Mapped[bytes] = mapped_column(deferred=True)
+    finished_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class ModelUseRow(Table):
+    __tablename__ = "model_uses"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    investigation_id: Mapped[int] = _investigation()
+    round: Mapped[int]
+    model: Mapped[str]
+    requests: Mapped[int]
+    input_tokens: Mapped[int]
+    output_tokens: Mapped[int]
+    cost: Mapped[float | None]
+    # Why it gave no patch, if it gave none.
+    stopped: Mapped[str | None]
+    at: Mapped[datetime] = mapped_column(default=now, index=True)
