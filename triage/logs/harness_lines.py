@@ -11,7 +11,7 @@ from triage.logs.runner_lines import pass_over_green_run
 
 _EXECUTED = re.compile(r"'([^' ]{1,300}\.py)'")
 _BENCHMARK = re.compile(r"\w+: benchmark \('([^']+)'")
-_LISTED_TEST = re.compile(r"""(['"])([^\s'"]{1,300}::.{1,2000}?)\1(?=, ['"]|\]|$)""")
+_LISTED_TEST = re.compile(r"""'([^']{1,2000}+)'|"([^"]{1,2000}+)\"""")
 
 
 def on_items(log: Reading) -> None:
@@ -62,7 +62,9 @@ def on_verdict(log: Reading) -> None:
     if text.startswith("FAILED"):
         tests = [text.removeprefix("FAILED CONSISTENTLY: ")[:2000]]
     else:
-        tests = [found[2] for found in _LISTED_TEST.finditer(text)]
+        tests = [
+            test for found in _LISTED_TEST.finditer(text) if "::" in (test := found[1] or found[2])
+        ]
     for test in tests:
         log.ledger.add(Attempt(test, number), replace(log.last_process, under_harness=True))
         if "then succeeded" in text[:80]:

@@ -87,7 +87,7 @@ class JobFailures:
         self._loose: list[tuple[Attempt, Process]] = []
         self._files: dict[str | None, tuple[Attempt, Process]] = {}
         self._errors: list[tuple[Attempt, Process]] = []
-        self._step_has_error = False
+        self.step_has_error = False
         self._build_error: tuple[Attempt, Process] | None = None
         self._saw_step = self._saw_error = self._saw_job_end = False
 
@@ -106,7 +106,7 @@ class JobFailures:
         self._errors = [error for error in self._errors if error[0].kind == "timeout"]
 
     def step_began(self) -> None:
-        self._saw_step, self._step_has_error = True, False
+        self._saw_step, self.step_has_error = True, False
         self.file_began()
 
     def file_began(self) -> None:
@@ -143,10 +143,10 @@ class JobFailures:
     def step_failed(self, ending: Attempt, process: Process, before: Sequence[Line]) -> None:
         if not ends_step(ending):
             ending.kind = None
-        if ending.kind or not self._step_has_error:
+        if ending.kind or not self.step_has_error:
             self._errors.append(self._explain(ending, process, before))
             del self._errors[MOST_LOOSE:-1]
-        self._step_has_error = self._saw_error = True
+        self.step_has_error = self._saw_error = True
 
     def close(self, last: Sequence[Line], process: Process, pasted: bool) -> None:
         ledger = self._ledger

@@ -10,7 +10,7 @@ from triage.logs.reading import Reading
 from triage.logs.variables import Variables, assignments, is_test_command, listed_in, words_of
 
 _MOST_HEADER_BYTES = 1 << 20
-_HEADER_PARTS = (b"env:\n", b"env:\r", b"shell: ", b"with:\n", b"with:\r")
+_INPUTS = re.compile(rb"(?:env|with):[ \t\r]*+\n")
 _IMAGE = re.compile(rb"  docker-image: (\S+)")
 
 
@@ -18,7 +18,7 @@ def on_step(log: Reading) -> None:
     group = log.scanner.ahead_to(b"##[endgroup]", _MOST_HEADER_BYTES)
     header = b"".join(block[start:end] for block, start, end in group[0].parts) if group else b""
     # A job can open a group of its own, with real output inside.
-    is_header = any(part in header for part in _HEADER_PARTS)
+    is_header = b"shell: " in header or _INPUTS.search(header)
     if not (group and is_header) or b"test session starts" in header:
         log.scanner.skip()
         return
@@ -35,7 +35,8 @@ def on_step(log: Reading) -> None:
 
 
 def on_step_error(log: Reading) -> None:
-    before = [] if log.ledger.has_standing_failure() else log.last_output()
+    is_explained = log.job.step_has_error or log.ledger.has_standing_failure()
+    before = [] if is_explained else log.last_output()
     ending = ending_at(log.scanner.peek() or Line(0, ""))
     # An annotation can come in the middle of a run. Nobody is to blame for a cancellation.
     if ends_step(ending):

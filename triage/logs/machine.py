@@ -7,6 +7,8 @@ from triage.logs.attempts import Process
 from triage.logs.jobs import family_of, parse_job_name
 from triage.logs.model import Environment, Family, System
 
+# rocminfo lists the processors too, and gives some GPUs no more than a generic name.
+_NOT_A_GPU_MODEL = r"(?i:EPYC|Ryzen|Xeon|Core|CPU|Processor|Radeon Graphics|Device)"
 # The first line to give a fact wins. Each starts as one of the `machine` rule's lines does.
 _FACTS = (
     ("runner_name", r"Runner name: '(.+)'"),
@@ -24,10 +26,7 @@ _FACTS = (
         r"\| +\d+ +((?:NVIDIA|Tesla|Quadro|GeForce|GRID) .+?)(?:\.\.\.)? +(?:On|Off|TCC|WDDM) ",
     ),
     ("cuda", r"GPU \d+: ((?:NVIDIA|Tesla|Quadro|GeForce) [^(]+?)(?: \(UUID|$)"),
-    (
-        "rocm",
-        r" *Marketing Name: +((?!.*(?i:EPYC|Ryzen|Xeon|Core|CPU|Processor|Radeon Graphics|Device))\S.+)",
-    ),
+    ("rocm", rf" *Marketing Name: +(?!.*{_NOT_A_GPU_MODEL})(\S.+)"),
     ("gfx", r" *Name: +(gfx\w+)"),
     ("xpu", r"\|[ \d]*\| Device Name: (Intel.+?) *\|"),
     ("xpu", r"GPU \S+ is healthy: (.+)"),

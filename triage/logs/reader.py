@@ -48,7 +48,7 @@ def read_log(path: Path) -> LogReport:
 
 def read_text(text: str) -> LogReport:
     """Text from an issue, which may be indented or quoted as a whole."""
-    text = text.replace("\r\n", "\n").removeprefix("\ufeff")
+    text = text.replace("\r\n", "\n").replace("\xa0", " ").removeprefix("\ufeff")
     if (opening := _OPENING.search(text)) and (margin := opening[1]):
         lines = text.split("\n")
         text = "\n".join(

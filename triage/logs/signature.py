@@ -14,13 +14,13 @@ _CHANGING = (
         "<path>",
     ),
     (re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"), "<id>"),
-    (re.compile(r"\b(?=[a-z]*+\d)(?:[0-9a-f]{7,}|[0-9a-z]{20,})\b(?<!\d{7})"), "<id>"),
+    (re.compile(r"\b(?=[a-z]*+\d)(?=\d*+[a-z])(?:[0-9a-f]{7,}|[0-9a-z]{20,})\b"), "<id>"),
     (re.compile(r"\btmp[a-z0-9_]{8}\b"), "<id>"),
     (re.compile(r"(?<![\w.])[-+]?(?:\d++(?:\.\d*+)?|\.\d++)(?:[eE][-+]?\d++)?"), "<n>"),
     (re.compile(r"(?<![\w.])[-+]?(?:nan|inf)\b"), "<n>"),
     # Generated names (buf3, arg0_1, s77) are numbered afresh; dtypes are not.
     (re.compile(r"\b(buf|arg|primals_|tmp|s|u|gw)\d++(?:_\d++)?\b"), r"\1<n>"),
-    (re.compile(r"<n>(?:,? ++<n>)++,?"), "<n>"),
+    (re.compile(r"<n>(?:,? ++<n>)*+(?:,(?=[)\]]))?"), "<n>"),
 )
 # A comparison shows values, whatever their type, and each tool abbreviates them its own way.
 _COMPARISON = re.compile(r"^assert | != | == |\bnot (?:found in|less|greater)|unexpectedly found")

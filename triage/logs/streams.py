@@ -93,6 +93,8 @@ def documents(path: Path) -> Iterator[Document]:
         document = _document(None, _unpacked(stream, magic), allowance)
         if document is None:
             raise InputError(f"{path} is not text; give a log, JUnit XML, or a gzip or zip of them")
+        if not document.head:
+            raise InputError(f"{path} is empty; download the log again")
         yield document
 
 
@@ -107,7 +109,7 @@ def line_blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
     for chunk in chunks:
         last = chunk.rfind(b"\n")
         if last >= 0:
-            yield b"".join((rest, memoryview(chunk)[: last + 1]))
+            yield _plain_spaces(b"".join((rest, memoryview(chunk)[: last + 1])))
             rest = chunk[last:]
             continue
         rest += chunk
@@ -117,7 +119,12 @@ def line_blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
                 "shorten it first, as with `cut -c1-1000000`"
             )
     if len(rest) > 1:
-        yield rest + b"\n"
+        yield _plain_spaces(rest + b"\n")
+
+
+def _plain_spaces(block: bytes) -> bytes:
+    """Text copied from a web page has no-break spaces."""
+    return block.replace(b"\xc2\xa0", b" ") if b"\xa0" in block else block
 
 
 def _members(path: Path, stream: IO[bytes], allowance: _Allowance) -> Iterator[Document]:
