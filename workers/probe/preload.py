@@ -6,6 +6,7 @@ import ast
 import contextlib
 import gc
 import importlib
+import importlib.metadata
 import os
 import sys
 from typing import Any
@@ -73,6 +74,22 @@ def _sets_variables(statement: ast.stmt) -> bool:
     return any(use in text for use in ("environ[", "environ.setd", "environ.upd", "putenv("))
 
 
+def _preload_pytest() -> None:
+    """pytest and its plugins take longer to import than most tests take to run."""
+    importlib.import_module(f"{__package__}.under_pytest")
+    builtin = getattr(sys.modules["_pytest.config"], "default_plugins", ())
+    names = ["pdb", "difflib", *(f"_pytest.{name}" for name in builtin)]
+    if not os.environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
+        for package in importlib.metadata.distributions():
+            names += [entry.module for entry in package.entry_points if entry.group == "pytest11"]
+    for name in names:
+        with contextlib.suppress(Exception):
+            importlib.import_module(name)
+    # Their own asserts stay plain, of which pytest would warn, and a warning can be an error.
+    rewriter = sys.modules["_pytest.assertion.rewrite"].AssertionRewritingHook
+    rewriter._warn_already_imported = lambda *arguments: None
+
+
 def holds_a_device() -> bool:
     """A driver that has been opened does not survive a fork."""
     torch: Any = sys.modules.get("torch")
@@ -101,7 +118,7 @@ def preload(tree: str, files: list[str], libraries: list[str]) -> list[str]:
         for depth in range(len(parts)):
             preloader.follow(os.path.join(tree, *parts[:depth], "conftest.py"))
         preloader.follow(os.path.join(tree, file))
-    importlib.import_module(f"{__package__}.under_pytest")
+    _preload_pytest()
     # A collection in a fork would otherwise touch, and so copy, every page.
     gc.freeze()
     origins = [
