@@ -179,6 +179,18 @@ def test_a_definition_is_not_guessed(generated, node_id):
     assert definition_of(generated.snapshot(), node_id) is None
 
 
+def test_a_class_made_from_a_helper_is_collected_where_it_is_made(project):
+    project.commit(
+        {
+            "support/calls.py": "class CallTest:\n    def test_ring(self): ...\n",
+            "support/making.py": "from support.calls import CallTest\n",
+            "test/test_pipe.py": "from support.making import make\nglobals().update(make('Pipe'))",
+        }
+    )
+    found = candidate_files(project.snapshot(), DisabledTest("test_ring", "PipeCallTest"))
+    assert found[0] == "test/test_pipe.py"
+
+
 def test_of_many_namesakes_the_one_with_the_test_leads(project):
     files = {
         f"test/test_{n}.py": f"class TestTop:\n    def test_{n}(self): ...\n" for n in range(12)

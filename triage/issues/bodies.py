@@ -15,6 +15,7 @@ _FIELD = re.compile(r"(?im)^[-* \t]*+(source file|test class|test name)\**:\**[ 
 _FILE_LINE = re.compile(r"(?im)^[ \t]*+Test file path:[ \t]*+`?([^`\s]++)")
 _REPRO_LINE = re.compile(r"\bpython3? (test/[\w/.-]+\.py) (?:-k )?(?:\w+\.)?(\S++)")
 _FORM_FIELD = re.compile(r"(?im)^#++ Name of failing test\s*+((?:(?!^#).*+\n?)*+)")
+_WORKSPACE = "/var/lib/jenkins/workspace/"
 _VENDORED = "third_party/torch-xpu-ops/"
 
 
@@ -89,6 +90,8 @@ def repro_files(body: str) -> dict[str, str]:
 def under_test_folder(file: str | None) -> str | None:
     """PyTorch's CI runs in `test/`, and names files from there, sometimes without `.py`."""
     path = (file or "").replace("\\", "/").removeprefix("./").removesuffix(".py")
+    if path.startswith(_WORKSPACE):
+        return path.removeprefix(_WORKSPACE) + ".py"
     if not re.fullmatch(r"[\w-]+(?:/[\w-]+)*", path) or path in ("undefined", "null", "None"):
         return None
     return f"{path}.py" if path.startswith("test/") else f"test/{path}.py"

@@ -8,7 +8,9 @@ from urllib.parse import unquote
 from triage.issues.model import DisabledTest
 from triage.issues.titles import LONGEST_TITLE, node_ids_in, read_test_name
 
-_URL = re.compile(r"https?://(?:www\.)?([\w.:-]++)(/(?:(?!https?://)[^\s<>`])*+)", re.IGNORECASE)
+_URL = re.compile(
+    r"https?://(?:www\.)?([\w.:-]++)(/(?:(?!https?://)[^\s<>`]|<locals>)*+)", re.IGNORECASE
+)
 _ID = r"(\d{1,18})(?![\da-zA-Z])"
 _REPOSITORY = r"/[\w.-]+/[\w.-]+"
 _JOB_ON_GITHUB = re.compile(

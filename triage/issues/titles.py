@@ -64,7 +64,7 @@ def read_test_name(text: str) -> DisabledTest | None:
         path.pop()
     suite = path[-1]
     name = name.rpartition(f"{suite}.")[2]
-    if not name or (len(path) == 1 and (" / " in name or not re.match(r"_?test\S*$", name))):
+    if not name or (len(path) == 1 and (" / " in name or not re.match(r"_?test[_A-Z]\S*$", name))):
         return None
     return DisabledTest(name, None if suite == "__main__" else suite)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from triage.errors import InputError
 from triage.issues.model import DisabledTest
 from triage.logs.model import Failure
-from triage.logs.paths import running_test
+from triage.logs.paths import is_harness, running_test
 from triage.logs.reader import LogReport, read_text
 
 _FENCE = re.compile(r"```++|~~~++|</?pre>")
@@ -22,9 +22,9 @@ def pasted_failure(
         unnamed: list[Failure] = []
         for report in _reports(text):
             for test in tests:
-                if failure := report.failure_of(test.name, test.suite):
-                    return failure
-            unnamed += [each for each in report.failures if not tests or each.test is None]
+                if found := list(filter(_says_what, report.failures_of(test.name, test.suite))):
+                    return found[0]
+            unnamed += [each for each in report.failures if not tests or _lacks_name(each)]
         unnamed = [each for each in unnamed if each.frames or each.exception]
         inside = [each for each in unnamed if _runs_one_of(each, tests)]
         # A comment may paste anything, so its traceback must pass through the test.
@@ -50,6 +50,18 @@ def _reports(text: str) -> Iterator[LogReport]:
 def _counted_from(report: LogReport, line: int) -> LogReport:
     failures = (replace(f, log_line=f.log_line and f.log_line + line) for f in report.failures)
     return replace(report, failures=tuple(failures))
+
+
+def _says_what(failure: Failure) -> bool:
+    return bool(failure.frames or failure.exception or failure.message or failure.kind)
+
+
+def _lacks_name(failure: Failure) -> bool:
+    """A generated test's bare traceback shows the name of its `def`, without class or suffixes."""
+    generated = any(is_harness(frame.file) for frame in failure.frames)
+    return failure.test is None or (
+        generated and ".py::" in failure.test and failure.test.count("::") == 1
+    )
 
 
 def _runs_one_of(failure: Failure, tests: Sequence[DisabledTest]) -> bool:

@@ -1,6 +1,7 @@
 """The files in which pytest might collect a disabled test. Only collection confirms one."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import PurePosixPath
@@ -22,7 +23,8 @@ __all__ = [
 
 MOST_CANDIDATES = 8
 _DEFINED = re.compile(r"\ufeff?\s*(?:async\s+)?(class|def)\s+(\w+)")
-_TEST_FILE = re.compile(r"(?:^|/)(?:test\w*|\w+_tests?)\.py$")
+# PyTorch's shared test bodies are named like test files, but only run when imported by one.
+_TEST_FILE = re.compile(r"^(?!torch/testing/)(?:.*/)?(?:test\w*|\w+_tests?)\.py$")
 _MAKES_TESTS = re.compile(r"setattr\(|globals\(\)|locals\(\)|import \*")
 _GENERIC_CLASSES = {"Test", "Tests", "TestCase", "Base"}
 
@@ -42,6 +44,9 @@ def candidate_files(snapshot: Snapshot, test: DisabledTest) -> list[str]:
     defining = _defining_files(index, name)
     suite = test.suite or ""
     holding = _holding_files(snapshot, index, suite) if suite else {}
+    housed = any(map(_TEST_FILE.search, holding))
+    if not housed:
+        holding = dict.fromkeys(_generating_files(snapshot, holding), 0) | holding
     # Without its class, only a whole name is evidence: `test_add` begins thousands of others.
     files = set(holding) | {file for file, length in defining.items() if length == len(name)}
     if not holding:
@@ -62,8 +67,8 @@ def candidate_files(snapshot: Snapshot, test: DisabledTest) -> list[str]:
     def rank(file: str) -> tuple[object, ...]:
         length = reach(file)
         return (
-            not (file in given and (file in holding or not holding)),
-            not (file in holding and length),
+            not (file in given and (file in holding or not housed)),
+            not (file in holding and (length or not housed)),
             not _TEST_FILE.search(file),
             -holding.get(file, 0),
             -length,
@@ -112,6 +117,13 @@ def _holding_files(snapshot: Snapshot, index: _Index, suite: str) -> dict[str, i
         elif used:
             holding[file] = 2 if _spells_affixes(snapshot, file, plain, max(used, key=len)) else 1
     return holding | {path: 4 for path in snapshot.paths if f"/{path}".endswith(f"/{suite}.py")}
+
+
+def _generating_files(snapshot: Snapshot, helpers: Iterable[str]) -> list[str]:
+    """Test files that make classes out of what they import from these helper modules."""
+    imports = [f"{PurePosixPath(helper).stem} import" for helper in helpers]
+    importers = filter(_TEST_FILE.search, lines_with(snapshot, imports))
+    return [file for file in importers if _MAKES_TESTS.search(snapshot.read(file) or "")]
 
 
 def _spells_affixes(snapshot: Snapshot, file: str, suite: str, stem: str) -> bool:

@@ -12,9 +12,11 @@ from triage.source.search import lines_with
 from triage.source.skip_forms import Form, comment_lines_above, comments, skip_forms
 from triage.source.syntax import Module, last_name, read_module
 
-_ABOUT_THE_TEST = re.compile(r"regression|repro\b|tests? for|fixe[sd]\b", re.IGNORECASE)
-_ABOUT_A_FAILURE = re.compile(r"fail|flak|skip|disabl|enable|broken|todo|fixme", re.IGNORECASE)
-_REQUIREMENT = re.compile(r"Unless|IfNo|if_no|if_lt")
+_ABOUT_THE_TEST = re.compile(r"regression|repro\b|tests? (?:for|checks)|fixe[sd]\b", re.IGNORECASE)
+_ABOUT_A_FAILURE = re.compile(
+    r"fail|flak|skip|disabl|enable|broken|todo|fixme|\bhang|crash|time[sd]? ?out", re.IGNORECASE
+)
+_REQUIREMENT = re.compile(r"Unless|IfNo|Unsupported|if_no|if_lt")
 
 
 @dataclass(frozen=True)
