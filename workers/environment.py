@@ -1,29 +1,53 @@
 """The variables of a run. Nothing is inherited unless it is named here or in the profile."""
 
 import os
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from triage.jobs.spec import Workplace
 from triage.jobs.trials import CHECKOUT, SCRATCH, Conditions
+from triage.profile import Profile
+from workers.mounts import Reach
+
+
+@dataclass(frozen=True)
+class Grounds:
+    """Where a process works, and what it gets there beyond its conditions."""
+
+    tree: Path
+    # Its temporary folders are made in here.
+    parent: Path
+    reach: Reach
+    # These follow the conditions' own.
+    import_paths: tuple[Path, ...] = ()
+    programs: tuple[Path, ...] = ()
+    variables: dict[str, str] = field(default_factory=dict, repr=False)
+
+
+def host_variables(profile: Profile) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if profile.takes_from_host(name)}
 
 
 def environment_for(
-    conditions: Conditions, workplace: Workplace, tree: Path, scratch: Path
+    conditions: Conditions, workplace: Workplace, grounds: Grounds, scratch: Path
 ) -> dict[str, str]:
-    interpreter = workplace.interpreter(conditions.python)
+    interpreter, tree = workplace.interpreter(conditions.python), grounds.tree
+    programs = map(str, (Path(interpreter.path).parent, *grounds.programs))
     variables = {
-        "PATH": os.pathsep.join([str(Path(interpreter.path).parent), *os.get_exec_path()]),
+        "PATH": os.pathsep.join([*programs, *os.get_exec_path()]),
         "LANG": "C.UTF-8",
         "USER": "triage",
-        **{k: v for k, v in os.environ.items() if workplace.profile.takes_from_host(k)},
+        **host_variables(workplace.profile),
     }
     if interpreter.user_base:
         variables["PYTHONUSERBASE"] = interpreter.user_base
     for name, value in (workplace.repository.variables | conditions.variables).items():
         variables[name] = value.replace(CHECKOUT, str(tree)).replace(SCRATCH, str(scratch / "tmp"))
+    import_paths = [*(tree / path for path in conditions.import_paths), *grounds.import_paths]
     return variables | {
         "HOME": str(scratch / "home"),
         "TMPDIR": str(scratch / "tmp"),
-        "PYTHONPATH": os.pathsep.join(str(tree / path) for path in conditions.import_paths),
+        "PYTHONPATH": os.pathsep.join(map(str, dict.fromkeys(import_paths))),
         "PYTHONHASHSEED": str(conditions.hash_seed),
+        **grounds.variables,
     }

@@ -16,7 +16,7 @@ from workers.pool import Pool
 class Lab:
     def __init__(self, spec: JobSpec, sink: Sink, pool: Pool) -> None:
         self.workplace, self.source, self.size = spec.workplace, pool.source, pool.size
-        self._sink, self._pool = sink, pool
+        self._sink, self.pool = sink, pool
         self.seconds_left = spec.seconds
         self._trials = {trial.key: trial for trial in spec.done}
         self.verdict = Matcher(spec.expected, cache(pool.source.at)).verdict
@@ -28,7 +28,7 @@ class Lab:
         if new:
             self._check_budget()
             self._sink.working_on(next(iter(new.values()))[0])
-        with closing(self._pool.run([conditions for _, conditions in new.values()])) as finished:
+        with closing(self.pool.run([conditions for _, conditions in new.values()])) as finished:
             for trial, output in finished:
                 self._trials[trial.key] = trial
                 self._sink.finished(trial, self.verdict(trial), new.pop(trial.key)[0], output)

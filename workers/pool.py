@@ -8,15 +8,17 @@ from pathlib import Path
 from triage.git import Repository
 from triage.jobs.spec import Workplace
 from triage.jobs.trials import Conditions, Trial
+from workers.builds.fitting import Builds
 from workers.slot import PreloadCosts, Slot, preload_key
 
 Running = dict[Future[tuple[Trial, str]], Slot]
 
 
 class Pool:
-    def __init__(self, workplace: Workplace, source: Repository, folder: Path) -> None:
+    def __init__(self, workplace: Workplace, source: Repository, folder: Path, home: Path) -> None:
         self.workplace, self.source, self.folder = workplace, source, folder
         self.size = workplace.limits.parallel_runs
+        self.builds = Builds(workplace, source, home)
         self._costs = PreloadCosts()
         self._asked: Counter[str | None] = Counter()
         self._slots: list[Slot] = []
@@ -78,7 +80,7 @@ class Pool:
 
     def _new(self) -> Slot:
         folder = self.folder / str(len(self._slots))
-        self._slots.append(Slot(self.workplace, self.source, folder, self._costs))
+        self._slots.append(Slot(self.workplace, self.builds, folder, self._costs))
         return self._slots[-1]
 
     def close(self) -> None:

@@ -8,8 +8,10 @@ from typing import Any
 from triage.codec import dump, load
 from triage.errors import InputError
 from triage.git import Repository
+from triage.jobs.agent import RunAgent
 from triage.jobs.experiments import Bisect, Compare, Devices, ListDevices, Minimise, Observe, Search
 from triage.jobs.spec import VERSION, JobSpec, Sink
+from workers.agent import run_agent
 from workers.experiments.bisecting import bisect
 from workers.experiments.counting import compare, observe, search
 from workers.experiments.minimising import minimise
@@ -29,6 +31,7 @@ _EXPERIMENTS: dict[type, Callable[[Lab, Any], object]] = {
     ListDevices: _list_devices,
     Minimise: minimise,
     Observe: observe,
+    RunAgent: run_agent,
     Search: search,
 }
 
@@ -52,7 +55,7 @@ class Runner:
         if not self._pools or self._pools[-1].workplace != spec.workplace:
             self.close()
             folder = self.folder / str(len(self._pools))
-            self._pools.append(Pool(spec.workplace, self.source, folder))
+            self._pools.append(Pool(spec.workplace, self.source, folder, self.home))
         return self._pools[-1]
 
     def close(self) -> None:

@@ -1,37 +1,66 @@
 """bubblewrap: no network, none of our state, and only the run's own folders writable."""
 
+import glob
+import os
 import shutil
 import subprocess
-from collections.abc import Iterable
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/sys")
+from workers.mounts import Reach, mounts
+
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+_DEVICES = ("nvidia*", "kfd", "dri", "dxg", "accel", "infiniband")
 
 
-def _binds(option: str, paths: Iterable[str | Path]) -> list[str]:
-    return [part for path in paths for part in (option, str(path), str(path))]
+def device_binds(folder: str = "/dev") -> list[str]:
+    nodes = sorted(node for name in _DEVICES for node in glob.glob(name, root_dir=folder))
+    return [part for node in nodes for part in ("--dev-bind", f"{folder}/{node}", f"/dev/{node}")]
 
 
-def sandboxed(
-    command: list[str], readable: Iterable[str | Path], writable: Iterable[Path]
-) -> list[str]:
-    return [
-        "bwrap",
-        *_ISOLATION,
-        *_binds("--ro-bind-try", _SYSTEM),
-        *("--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"),
-        *_binds("--ro-bind-try", readable),
-        *_binds("--bind", writable),
-        "--",
-        *command,
-    ]
+def start(
+    command: Sequence[str], reach: Reach, cwd: Path, variables: Mapping[str, str], **options: Any
+) -> "subprocess.Popen[bytes]":
+    """Like Popen. The process dies with the thread that calls this."""
+    arguments = [*_ISOLATION, *(["--share-net"] if reach.network else [])]
+    arguments += ["--dev", "/dev", *device_binds(), "--proc", "/proc", *mounts(reach)]
+    arguments += ["--chdir", str(cwd)]
+    # In bubblewrap's own environment a loader variable would act outside the sandbox, and on its
+    # command line a key would show in `ps`.
+    arguments += [part for pair in variables.items() for part in ("--setenv", *pair)]
+    if any("\0" in argument for argument in arguments):
+        raise ValueError("embedded null byte")
+    with tempfile.TemporaryFile() as file:
+        file.write(b"".join(os.fsencode(argument) + b"\0" for argument in arguments))
+        file.seek(0)
+        line = [shutil.which("bwrap") or "bwrap", "--args", str(file.fileno()), "--", *command]
+        return subprocess.Popen(line, env={}, pass_fds=[file.fileno()], **options)
 
 
 @cache
-def available() -> bool:
-    """Some hosts have bubblewrap but forbid the namespaces that it needs."""
+def why_unavailable() -> str | None:
+    """One line with the cause and the remedy, or None if the sandbox works here."""
+    if sys.platform != "linux":
+        return "the sandbox needs Linux; run triage on a Linux machine"
     if shutil.which("bwrap") is None:
-        return False
-    return subprocess.run(sandboxed(["true"], (), ()), capture_output=True).returncode == 0
+        return "bubblewrap is not installed; install the package bubblewrap"
+    try:
+        streams = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        process = start(["/bin/sh", "-c", ":"], Reach(), Path("/"), {}, **streams)
+    except OSError as error:
+        return f"bubblewrap does not start ({error.strerror}); install the package bubblewrap again"
+    said = " ".join(process.communicate()[1].decode(errors="replace").split())
+    if process.returncode == 0:
+        return None
+    return (
+        f"bubblewrap cannot make a sandbox here ({said or 'it printed nothing'}); "
+        "allow it user namespaces, as docs/security.md describes"
+    )
+
+
+def available() -> bool:
+    return why_unavailable() is None

@@ -1,19 +1,24 @@
 """A place for one run at a time: a checkout, and the preloaded processes that serve it."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from triage.codec import digest
-from triage.git import GitError, Repository
+from triage.git import GitError
 from triage.jobs.spec import Workplace
-from triage.jobs.trials import Conditions, Trial
+from triage.jobs.trials import Build, Conditions, Trial
+from workers.builds.fitting import Builds, Fitted, Fitter
+from workers.builds.links import place
+from workers.builds.preparing import BuildFailed
 from workers.checkout import Checkout
 from workers.records import completed
 from workers.supervised import Supervised, SupervisorLost
 
 # Each may hold a whole PyTorch in memory.
 MOST_PRELOADED = 2
+_SEEN_BY_THE_RUN = ("torch_version", "torch_commit", "shadowed")
 
 
 def preload_key(conditions: Conditions) -> str | None:
@@ -40,10 +45,12 @@ class PreloadCosts:
 
 class Slot:
     def __init__(
-        self, workplace: Workplace, source: Repository, folder: Path, costs: PreloadCosts
+        self, workplace: Workplace, builds: Builds, folder: Path, costs: PreloadCosts
     ) -> None:
         self.workplace, self.costs = workplace, costs
-        self.checkout = Checkout(source, folder)
+        self.checkout = Checkout(builds.source, folder)
+        self._fitter = Fitter(builds, self.checkout)
+        self._fitted: Fitted | None = None
         self.preloaded: dict[str, Supervised] = {}
         self._busy: Supervised | None = None
 
@@ -51,9 +58,12 @@ class Slot:
         """The trial and its output."""
         trial, started = Trial(digest(conditions), conditions), time.monotonic()
         try:
-            self._drop_outdated(self.checkout.switch(conditions))
+            build = self._set_up(conditions)
         except GitError as error:
             return replace(trial, problem=f"the checkout could not be made: {error}"), ""
+        except BuildFailed as failure:
+            seconds = self._seconds_since(started)
+            return replace(trial, problem=str(failure), seconds=seconds), failure.output
         key = preload_key(conditions) if fork else None
         try:
             supervisor = self._forking(key, conditions) if key else None
@@ -70,12 +80,32 @@ class Slot:
             self.costs.run_seconds[key] = time.monotonic() - ready
         else:
             self._discard(supervisor)
-        seconds = round(time.monotonic() - started, 3)
+        seconds = self._seconds_since(started)
         trial = replace(trial, forked=bool(key), sandboxed=supervisor.sandboxed, seconds=seconds)
-        return completed(trial, reply, str(self.checkout.tree)), str(reply.get("output", ""))
+        trial = completed(trial, reply, str(self.checkout.tree))
+        seen = {name: getattr(trial.build, name) for name in _SEEN_BY_THE_RUN}
+        return replace(trial, build=replace(build, **seen)), str(reply.get("output", ""))
+
+    def _set_up(self, conditions: Conditions) -> Build:
+        self._drop_outdated(self.checkout.switch(conditions))
+        before, fitted = self._fitted, self._fitter.fit(conditions)
+        if before and before.grounds != fitted.grounds:
+            self._discard_all()
+        if before and before.links != fitted.links:
+            relinked = {path for path, _ in before.links.items() ^ fitted.links.items()}
+            self.checkout.drop_bytecode(relinked)
+            self._drop_outdated(relinked)
+        self._fitted = fitted
+        place(self.checkout.tree, fitted.links)
+        return fitted.build
+
+    def _seconds_since(self, started: float) -> float:
+        """Without the wait for a build that another run is paying for."""
+        return round(time.monotonic() - started - self._fitter.waited, 3)
 
     def _start(self, conditions: Conditions, preload: tuple[str, ...] | None) -> Supervised:
-        self._busy = Supervised(self.workplace, self.checkout, conditions, preload)
+        assert self._fitted
+        self._busy = Supervised(self.workplace, self._fitted.grounds, conditions, preload)
         return self._busy
 
     def _forking(self, key: str, conditions: Conditions) -> Supervised | None:
@@ -100,7 +130,7 @@ class Slot:
         self.preloaded[key] = supervisor
         return supervisor
 
-    def _drop_outdated(self, changed: list[str]) -> None:
+    def _drop_outdated(self, changed: Collection[str]) -> None:
         for supervisor in list(self.preloaded.values()):
             if not supervisor.loaded.isdisjoint(changed):
                 self._discard(supervisor)
@@ -110,10 +140,15 @@ class Slot:
         if supervisor is not None:
             supervisor.close()
 
+    def _discard_all(self) -> None:
+        for supervisor in list(self.preloaded.values()):
+            self._discard(supervisor)
+
     def interrupt(self) -> None:
+        self._fitter.interrupt()
         if self._busy is not None:
             self._busy.interrupt()
 
     def close(self) -> None:
-        for supervisor in list(self.preloaded.values()):
-            self._discard(supervisor)
+        self._discard_all()
+        self._fitter.close()

@@ -7,16 +7,18 @@ import select
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from triage.jobs.spec import Workplace
 from triage.jobs.trials import Conditions
 from workers import sandbox
-from workers.checkout import Checkout
-from workers.environment import environment_for
+from workers.environment import Grounds, environment_for
 from workers.folders import remove_tree
-from workers.interpreters import BOOT, PROBE
+from workers.interpreters import BOOT
+from workers.mounts import TEMPORARY
 
 # The supervisor keeps the deadline; this much later we stop waiting for it to.
 GRACE_SECONDS = 20
@@ -33,38 +35,34 @@ class Supervised:
     def __init__(
         self,
         workplace: Workplace,
-        checkout: Checkout,
+        grounds: Grounds,
         conditions: Conditions,
         preload: tuple[str, ...] | None,
     ) -> None:
         self.limits = workplace.limits
-        self.folder = Path(tempfile.mkdtemp(prefix="", dir=checkout.tree.parent))
+        self.folder = Path(tempfile.mkdtemp(prefix="", dir=grounds.parent))
         scratch = {name: str(self.folder / name) for name in ("home", "tmp")}
         for name in (*scratch, "records"):
             (self.folder / name).mkdir()
         command = [conditions.python, str(BOOT), "supervisor"]
+        variables = environment_for(conditions, workplace, grounds, self.folder)
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        options: dict[str, Any] = {
+            "stdin": subprocess.PIPE,
+            "stdout": subprocess.PIPE,
+            "stderr": self._errors,
+            # Ctrl-C is ours to handle; a test that saw it would be recorded as failing.
+            "start_new_session": True,
+        }
         self.sandboxed = workplace.sandbox.enabled and sandbox.available()
         if self.sandboxed:
-            scratch["system-tmp"] = "/tmp"
-            readable = [PROBE, checkout.drafts.folder, checkout.drafts.borrowed]
-            readable.append(checkout.tree.with_name("pytest.ini"))
-            folders = workplace.interpreter(conditions.python).folders + workplace.sandbox.readable
-            command = sandbox.sandboxed(
-                command, [*folders, *readable], [checkout.tree, self.folder]
-            )
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        self._process = subprocess.Popen(
-            command,
-            cwd=checkout.tree,
-            env=environment_for(conditions, workplace, checkout.tree, self.folder),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._errors,
-            # Ctrl-C is ours to handle; a test that saw it would be recorded as failing.
-            start_new_session=True,
-        )
+            scratch |= TEMPORARY
+            reach = grounds.reach.plus(writable=[grounds.tree, self.folder])
+            self._process = sandbox.start(command, reach, grounds.tree, variables, **options)
+        else:
+            self._process = subprocess.Popen(command, cwd=grounds.tree, env=variables, **options)
         self._setup = {
-            "tree": str(checkout.tree),
+            "tree": str(grounds.tree),
             "records": str(self.folder / "records"),
             "scratch": scratch,
             "preload": preload,
@@ -132,3 +130,34 @@ class Supervised:
         self._process.stdout.close()
         self._errors.close()
         remove_tree(self.folder)
+
+
+@dataclass(frozen=True)
+class Ended:
+    output: str
+    # Completes the words "the command ...". None if it succeeded.
+    fault: str | None
+
+
+def run_command(
+    workplace: Workplace,
+    grounds: Grounds,
+    conditions: Conditions,
+    seconds: float,
+    started: Callable[[Supervised], object] = lambda _: None,
+) -> Ended:
+    """Run `conditions.command` once, outside any trial and with a deadline of its own."""
+    limits = workplace.limits.model_copy(update={"run_seconds": seconds})
+    with contextlib.closing(
+        Supervised(replace(workplace, limits=limits), grounds, conditions, None)
+    ) as supervisor:
+        started(supervisor)
+        try:
+            supervisor.get_ready()
+            reply = supervisor.run(conditions)
+        except SupervisorLost as lost:
+            return Ended(str(lost), "lost its supervisor")
+    output, status = str(reply.get("output", "")), reply.get("status")
+    if reply.get("timed_out"):
+        return Ended(output, f"passed its deadline of {seconds:g} s")
+    return Ended(output, None if status == 0 else f"exited with status {status}")

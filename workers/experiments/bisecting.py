@@ -25,12 +25,21 @@ class _Bisection:
         # Newest first.
         self.history = listed.split() + ([request.since] if request.since else [])
         self.states: dict[int, State] = {0: request.now}
+        self.one_build = False
         if request.since:
             self.states[len(self.history) - 1] = "passed" if self.now == "failed" else "failed"
 
     @property
     def out_of_time(self) -> bool:
         return self.lab.seconds_left is not None and self.lab.seconds_left < self.reserve
+
+    def keep_to_one_build(self) -> bool:
+        """Leave out the commits before the last change to native sources; say if there were any."""
+        alike = self.lab.pool.builds.inputs.unchanged_for(self.lab.source, self.history)
+        self.one_build = True
+        cut, self.history = alike < len(self.history), self.history[:alike]
+        self.states = {index: state for index, state in self.states.items() if index < alike}
+        return cut
 
     def arm_at(self, index: int) -> Arm:
         commit = self.history[index]
@@ -45,6 +54,9 @@ class _Bisection:
         return self.states[index]
 
     def _state_of(self, index: int, tally: Tally) -> State:
+        build = self.lab.trial(tally.runs[0]).build
+        if build.shadowed or (build.foreign and not self.one_build):
+            return "unknown"
         if tally.failed:
             return "failed"
         if tally.always_passed:
@@ -102,8 +114,12 @@ class _Bisection:
 
 def bisect(lab: Lab, request: Bisect) -> Turn:
     bisection = _Bisection(lab, request)
-    if lab.trial(bisection.tally(0).runs[0]).build.shadowed:
+    build = lab.trial(bisection.tally(0).runs[0]).build
+    if build.shadowed:
         return Turn(gap="other-build")
+    # A native build that does not follow the commits cannot show what a native change did.
+    fixed = build.foreign or (build.laid_over and not build.prepared_at)
+    cut = fixed and bisection.keep_to_one_build()
     bisection.look_back()
     bisection.narrow()
     alike, other = bisection.bounds()
@@ -114,5 +130,7 @@ def bisect(lab: Lab, request: Bisect) -> Turn:
             return bisection.confirmed(alike)
         suspects = tuple(bisection.history[alike:other])
         return Turn(gap=gap, candidates=suspects, oldest=oldest)
+    if cut and alike + 1 == len(bisection.history):
+        return Turn(gap="other-build", oldest=oldest)
     reached_the_start = alike + 1 == (len(bisection.history) if other is None else other)
     return Turn(gap="never-differed" if reached_the_start else gap, oldest=oldest)

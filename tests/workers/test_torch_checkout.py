@@ -1,0 +1,66 @@
+"""A repository that holds PyTorch's Python files, as pytorch/pytorch does, over the real wheel."""
+
+import shutil
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+from tests.real_parts import require_module
+from triage.diagnosis.cause import Cause
+from triage.jobs.arms import Arm
+from triage.jobs.experiments import Bisect
+from triage.proof.checks import Submission
+from triage.proof.gate import judge
+from triage.settings import Configuration
+
+TEST = """
+    import torch
+
+    def test_softsign():
+        result = torch.nn.functional.softsign(torch.tensor([1.0, -3.0]))
+        assert result.tolist() == [0.5, -0.75]
+"""
+FUNCTIONAL = "torch/nn/functional.py"
+RIGHT, WRONG = "input / (input.abs() + 1)", "input / (input.abs() + 2)"
+
+
+def test_a_regression_under_torch_is_bisected_and_its_fix_is_proved(project, case_for):
+    require_module("torch")
+    wheel = Path(find_spec("torch").origin).parent
+    for file in wheel.rglob("*.py"):
+        copy = project.path / "torch" / file.relative_to(wheel)
+        if file != wheel / "version.py":
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+    project.commit({"test/test_softsign.py": TEST, "aten/kernel.cpp": "// Native.\n"})
+    project.commit({"README.md": "One"})
+    culprit = project.commit(edits=[(FUNCTIONAL, RIGHT, WRONG)])
+    project.repository.git("rm", "-q", "torch/utils/collect_env.py")
+    project.commit({"README.md": "Two"})
+    one_slot = Configuration.model_validate({"limits": {"parallel_runs": 1}})
+    case = case_for("test/test_softsign.py::test_softsign", configuration=one_slot)
+
+    (failing,) = case.compare(Arm("alone", case.plain, runs=3))
+    trial = case.bench.trials[-1]
+    assert failing.always_failed and trial.forked, trial
+    assert (trial.build.shadowed, trial.build.laid_over) == ({}, ("torch",))
+    assert trial.build.native_commit == trial.build.torch_commit
+    assert f"native build of commit {trial.build.torch_commit[:10]}" in trial.build.caveat
+
+    turn = case.run(Bisect(Arm("alone", case.plain)))
+    assert turn.commit == culprit
+
+    def patch(path, text):
+        return case.drafts.diff(case.main, case.drafts.with_files(case.main, {path: text}))
+
+    fix = patch(FUNCTIONAL, case.main.read(FUNCTIONAL).replace(WRONG, RIGHT))
+    cause = Cause("regression", failing, turn=turn)
+    judgement = judge(case, cause, Submission(fix), thorough=False)
+    assert judgement.accepted and judgement.after.always_passed, judgement.checks
+
+    listing = ("ls", "torch/version.py", "torch/utils/collect_env.py")
+    native = replace(case.plain, command=listing, patches=(patch("aten/kernel.cpp", ""),))
+    trial = case.trial("it", native)
+    assert "collect_env.py': No such file" in trial.output_tail
+    assert trial.output_tail.endswith("torch/version.py\n")
+    assert trial.build.unbuilt == ("aten/kernel.cpp",)
