@@ -31,9 +31,13 @@ def on_harness(log: Reading) -> None:
     log.mark_harness()
     if text.startswith("PRINTING"):
         log.file = text.removeprefix("PRINTING LOG FILE of ").partition(" ")[0]
+        log.in_file = True
         log.end_session()
         log.job.file_began()
         log.failures_since_exit = 0
+    elif text.startswith("FINISHED"):
+        log.in_file = False
+        log.end_session()
     elif log.file is None and (script := _EXECUTED.search(text)):
         # Releases that print no log files run one test file at a time.
         log.end_session()

@@ -25,7 +25,7 @@ def on_step(log: Reading) -> None:
     log.end_session()
     log.job.step_began()
     log.file = log.cut_short = None
-    log.session.scripts = ()
+    log.session.file, log.session.scripts = None, ()
     log.set_variables(Variables(header))
     if "image" not in log.machine.facts and (image := _IMAGE.search(header)):
         log.machine.facts["image"] = clean(image[1])

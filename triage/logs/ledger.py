@@ -48,16 +48,16 @@ def _key(test: str) -> str:
     return test.replace("\\", "/").removeprefix("test/")
 
 
-def _stem(file: str) -> str:
-    return re.split(r"[/\\]", file)[-1].removesuffix(".py")
+def stem_of(file_or_test: str) -> str:
+    return re.split(r"[/\\]", file_or_test.partition("::")[0])[-1].removesuffix(".py")
 
 
 class Ledger:
     def __init__(self) -> None:
         self.records: list[Record] = []
         self.left_out = 0
-        # The tests that a later pass would show to be flaky, by id.
-        self.unrecovered: dict[str, Record] = {}
+        # The tests that a later pass would show to be flaky, by the stem of their file.
+        self.unrecovered: dict[str, set[str]] = {}
         self._by_test: dict[str, Record] = {}
         self._by_stem: dict[str, list[Record]] = defaultdict(list)
         self._outside: set[tuple[object, ...]] = set()
@@ -85,23 +85,30 @@ class Ledger:
         if record and not record.consistent:
             record.flaky = True
             record.passed_in_new_process |= process is not record.process
-            self.unrecovered.pop(_key(test), None)
+            self._stop_awaiting(record)
 
     def failed_consistently(self, test: str) -> None:
         if record := self.record_of(test):
             record.consistent, record.flaky, record.passed_in_new_process = True, False, False
-            self.unrecovered.pop(_key(test), None)
+            self._stop_awaiting(record)
 
     def has_standing_failure(self, file: str | None = None) -> bool:
         """One that is not flaky; in this `file`, as PyTorch names it, or in one not named."""
         records = self.records
         if file is not None:
-            records = [*self._by_stem.get(_stem(file), ()), *self._by_stem.get("", ())]
+            records = [*self._by_stem.get(stem_of(file), ()), *self._by_stem.get("", ())]
         return any(not record.flaky for record in reversed(records))
 
     def has_room_for(self, tests: int) -> bool:
         self._ordered += tests
         return self._ordered <= MOST_ORDERED_TESTS
+
+    def _stop_awaiting(self, record: Record) -> None:
+        test = record.attempts[0].test or ""
+        if tests := self.unrecovered.get(stem_of(test)):
+            tests.discard(_key(test))
+            if not tests:
+                del self.unrecovered[stem_of(test)]
 
     def _open(self, attempt: Attempt, process: Process) -> Record | None:
         if not attempt.test:
@@ -118,9 +125,10 @@ class Ledger:
         self.records.append(record)
         if attempt.test:
             file = attempt.test.partition("::")[0]
-            self._by_stem[_stem(file) if re.search("[./]", file) else ""].append(record)
+            self._by_stem[stem_of(file) if re.search("[./]", file) else ""].append(record)
         elif attempt.subject:
-            self._by_stem[_stem(attempt.subject)].append(record)
+            self._by_stem[stem_of(attempt.subject)].append(record)
         if attempt.test:
-            self._by_test[_key(attempt.test)] = self.unrecovered[_key(attempt.test)] = record
+            self._by_test[_key(attempt.test)] = record
+            self.unrecovered.setdefault(stem_of(attempt.test), set()).add(_key(attempt.test))
         return record

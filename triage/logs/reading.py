@@ -26,7 +26,9 @@ class Reading:
         self.variables = Variables()
         self._member = member
         self.under_harness = False
+        # The test file whose output PyTorch's harness began to print last, and still is printing.
         self.file: str | None = None
+        self.in_file = False
         self.session = self._new_session(begun=False)
         # The latest process to run tests, for the environment of a log with no failure.
         self.last_process = self.session.process
@@ -55,7 +57,12 @@ class Reading:
         process = Process(
             under_harness=self.under_harness, variables=self.variables, member=self._member
         )
-        return Session(process, begun, scripts=(f"{self.file}.py",) if self.file else ())
+        return Session(
+            process,
+            begun,
+            file=self.file if self.in_file else None,
+            scripts=(f"{self.file}.py",) if self.file else (),
+        )
 
     def end_progress(self) -> None:
         if self.session.progress is None:

@@ -31,6 +31,16 @@ def _dispatch(starts: Mapping[str, Sequence[str]]) -> tuple[list[str], str]:
     )
 
 
+def _find(block: bytes, marker: bytes, start: int, end: int) -> int:
+    """Searching for one byte is many times as fast, as long as that byte is rare."""
+    for _ in range(40):
+        start = block.find(marker[:1], start, end)
+        if start < 0 or block.startswith(marker, start):
+            return start
+        start += 1
+    return block.find(marker, start, end)
+
+
 class Scanner:
     """Reads `blocks` of whole lines, each of which begins and ends with a line feed.
 
@@ -120,9 +130,7 @@ class Scanner:
         parts: list[tuple[bytes, int, int]] = []
         start = self._at
         for block in chain([self._block], tuple(self._later), self._read_ahead()):
-            # Searching for one byte is many times as fast, and often settles it.
-            found = block.find(marker[:1], start, start + most_bytes)
-            found = block.find(marker, found, start + most_bytes) if found >= 0 else -1
+            found = _find(block, marker, start, start + most_bytes)
             if found >= 0:
                 begins, ends = block.rfind(b"\n", 0, found), block.index(b"\n", found)
                 line = clean(block[begins + 1 : min(ends, begins + MOST_CHARACTERS)])

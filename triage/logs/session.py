@@ -20,6 +20,8 @@ class Session:
     progress: Stretch | None = None
     # The raw line in which PyTorch lists the tests that it will run.
     items: memoryview | None = None
+    # The test file that PyTorch's harness says this run is of.
+    file: str | None = None
     scripts: tuple[str, ...] = ()
     # Tracebacks by their title in pytest's report, and by `module::Class::test` in unittest's.
     sections: list[tuple[str, Attempt]] = field(default_factory=list)

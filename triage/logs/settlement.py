@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import islice
 
 from triage.logs.attempts import Attempt, noted
-from triage.logs.ledger import Ledger, Order, Record
+from triage.logs.ledger import Ledger, Order, Record, stem_of
 from triage.logs.lines import Stretch, clean
 from triage.logs.model import Frame
 from triage.logs.naming import Titles, file_of_module, id_from_title, id_from_traceback
@@ -72,16 +72,26 @@ class Settlement:
 
     def _read_progress(self) -> list[Step]:
         session, progress = self._session, self._progress
-        waiting = self._ledger.unrecovered
-        names = [
-            test.partition("[")[0].rpartition("::")[2] for test in islice(waiting, _MOST_SEARCHES)
-        ]
-        if len(waiting) <= _MOST_SEARCHES:
+        names = self._awaited_names()
+        if len(names) <= _MOST_SEARCHES:
             if not (self._may_have_failed() or progress.holds(*names)):
                 return []
             if session.process.framework == "pytest":
                 self._progress = progress.from_line_with(".py::", [*PYTEST_FAILURE_WORDS, *names])
         return self._steps_in(self._progress)
+
+    def _awaited_names(self) -> list[str]:
+        """Of failed tests that this run may be retrying; no more than it takes to be too many."""
+        session, waiting = self._session, self._ledger.unrecovered
+        files = list(islice(waiting, _MOST_SEARCHES + 1))
+        if session.process.framework == "pytest" and session.file:
+            files = [stem_of(session.file)]
+        elif session.process.framework == "pytest" and 1 < len(files) <= _MOST_SEARCHES:
+            files = [file for file in files if self._progress.holds(f"{file}.py::")]
+        tests = islice(
+            (test for file in files for test in waiting.get(file, ())), _MOST_SEARCHES + 1
+        )
+        return [test.partition("[")[0].rpartition("::")[2] for test in tests]
 
     def _may_have_failed(self) -> bool:
         session = self._session
@@ -241,11 +251,10 @@ class Settlement:
         is_unittest = session.process.framework == "unittest"
         finally_failed = {attempt.test for attempt in session.summary}
         earlier: dict[str, str] = {}
-        waiting = {test.rpartition("::")[2] for test in self._ledger.unrecovered}
         for step in self.steps:
             if step.outcome in ("failed", "rerun"):
                 earlier[step.test] = step.outcome
-            elif step.outcome == "passed" and step.test.rpartition("::")[2] in waiting:
+            elif step.outcome == "passed":
                 # A pass also comes before an error in teardown, and after a failed subtest.
                 retried = earlier.get(step.test) == "rerun" and step.test not in finally_failed
                 if retried or step.test not in self._failed:
