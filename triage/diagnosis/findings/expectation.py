@@ -1,5 +1,6 @@
 """An expected value that is out of date."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -37,8 +38,12 @@ class Refresh:
 
     def files(self, main: Snapshot) -> dict[str, str]:
         """The new text of each file that holds an outdated value."""
-        files: dict[str, str] = {}
-        for edit in reversed(self.edits):
-            text = files.get(edit.file, main.read(edit.file) or "")
-            files[edit.file] = text[: edit.start] + edit.text + text[edit.end :]
-        return files
+        return apply_edits(self.edits, main)
+
+
+def apply_edits(edits: Iterable[Edit], snapshot: Snapshot) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for edit in sorted(edits, key=lambda edit: edit.start, reverse=True):
+        text = files.get(edit.file, snapshot.read(edit.file) or "")
+        files[edit.file] = text[: edit.start] + edit.text + text[edit.end :]
+    return files

@@ -1,0 +1,1 @@
+"""Measure floating-point comparisons, and judge their errors and their bounds."""

@@ -1,0 +1,1 @@
+"""Find expected values that are meant to be refreshed, and write new ones in their place."""

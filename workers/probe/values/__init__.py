@@ -1,0 +1,1 @@
+"""Support for the instruments that look at the values which a test compares."""
