@@ -57,7 +57,7 @@ def _whole(file: ChangedFile, kind: str) -> Offence:
 
 def _entries(change: Change) -> Iterator[Offence]:
     commits = (change.old.snapshot.commit, change.new.snapshot.commit)
-    fields = change.case.drafts.repository.git("diff-tree", "-rz", *commits).split("\0")
+    fields = change.case.drafts.repository.git("diff-tree", "-r", "-z", *commits).split("\0")
     for about, path in zip(fields[::2], fields[1::2], strict=False):
         old_mode, new_mode = about.lstrip(":").split()[:2]
         if _SUBMODULE in (old_mode, new_mode) or path == ".gitmodules":

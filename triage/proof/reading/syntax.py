@@ -16,6 +16,8 @@ _ARITHMETIC: dict[type[ast.AST], Callable[[float, float], Any]] = {
     ast.Pow: operator.pow,
 }
 _CONTAINERS = {"array", "asarray", "tensor", "Size", "approx", "set", "frozenset", "list", "tuple"}
+# Not Python's: a traced value that depends on which branch was taken.
+_CONTAINERS |= {"either"}
 
 
 def text(node: ast.AST | None) -> str:
@@ -90,6 +92,8 @@ def is_literal(node: ast.AST | None) -> bool:
             return is_literal(node.left) and is_literal(node.right)
         case ast.UnaryOp():
             return is_literal(node.operand)
+        case ast.IfExp():
+            return is_literal(node.body) and is_literal(node.orelse)
         case ast.Call():
             return last_name(node) in _CONTAINERS and all(map(is_literal, node.args))
         case ast.Attribute():

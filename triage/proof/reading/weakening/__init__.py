@@ -1,13 +1,137 @@
-"""Weakens nothing: the patch is refused on evidence of a named way of hiding a failure."""
+"""Weakens nothing: a patch is refused on evidence of a named way of hiding a failure."""
 
+import ast
+from collections.abc import Iterator
+from dataclasses import replace
+
+from triage.diagnosis.tolerance import judge_bound
 from triage.proof.checks import Check
-from triage.proof.reading.change import Change, describe
+from triage.proof.reading import roles
+from triage.proof.reading.change import Change, ChangedFile, Offence, describe
+from triage.proof.reading.syntax import is_docstring, text
+from triage.proof.reading.weakening.data import find_in_data
+from triage.proof.reading.weakening.expectations import find_changed_expectations, may_refresh
+from triage.proof.reading.weakening.flow import find_bypasses
+from triage.proof.reading.weakening.inputs import find_avoided_inputs
+from triage.proof.reading.weakening.inventory import find_lost_cases, find_lost_tests
+from triage.proof.reading.weakening.rewrites import Rewrite, rewrites_in
 from triage.proof.reading.weakening.skips import find_skips
+from triage.proof.reading.weakening.special_cases import find_special_cases
+from triage.proof.reading.weakening.substitutes import find_mocks, find_switches
+from triage.proof.reading.weakening.tampering import find_tampering
+from triage.proof.reading.weakening.tolerances import Loosening, find_loosenings
 
 NAME = "weakens nothing"
 
+_OF_THE_PATCH = (
+    *(find_tampering, find_skips, find_lost_tests),
+    *(find_special_cases, find_switches, find_in_data),
+)
+_OF_EACH_TEST = (
+    *(find_bypasses, find_lost_cases, find_mocks),
+    *(find_avoided_inputs, find_changed_expectations),
+)
+
 
 def check_weakening(change: Change) -> Check:
-    if offences := list(find_skips(change)):
-        return Check(NAME, False, describe(offences), essential=True)
-    return Check(NAME, True, "It adds no skip or retry.", essential=True)
+    for old, new in change.modules():
+        if new.error and (change.belongs_to_tests(new.path) or not old.error):
+            return _check(None, f"{new.path} could not be read as Python: {new.error}.")
+    try:
+        rewrites = list(rewrites_in(change))
+        offences = [offence for find in _OF_THE_PATCH for offence in find(change)]
+        offences += [o for rewrite in rewrites for find in _OF_EACH_TEST for o in find(rewrite)]
+        loosenings = [found for rewrite in rewrites for found in find_loosenings(rewrite)]
+    except RecursionError:
+        return _check(None, "The changed code is nested too deeply to be read.")
+    loosenings = [found for found in loosenings if not _is_refresh(change, found)]
+    offences += [*_unjustified(change, loosenings), *_hidden_regression(change)]
+    if offences:
+        return _check(False, describe(offences))
+    # A rewritten comparison may be looser in a way that only running it shows.
+    compares_anew = change.kind == "tolerance" and any(
+        text(old.whole) != text(new.whole) for r in rewrites for old, new in r.pairs.items()
+    )
+    if change.cause and (loosenings or compares_anew):
+        patched, patch = change.new.snapshot, change.submission.patch
+        justified, evidence = judge_bound(change.case, change.cause, patched, patch)
+        if justified:
+            return _check(True, f"{evidence} {_summary(rewrites, 'Nothing else')}")
+        if loosenings or justified is False:
+            read = describe(found.offence for found in loosenings)
+            return _check(justified, f"{read} {evidence}".strip())
+    return _check(True, _summary(rewrites, "Nothing"))
+
+
+def _check(passed: bool | None, detail: str) -> Check:
+    return Check(NAME, passed, detail, essential=True)
+
+
+def _summary(rewrites: list[Rewrite], subject: str) -> str:
+    if not rewrites:
+        return "No existing test is edited, and nothing added skips or special-cases one."
+    rewritten = {
+        old.node
+        for rewrite in rewrites
+        for old in rewrite.old.assertions
+        if old not in rewrite.pairs or text(rewrite.pairs[old].node) != text(old.node)
+    }
+    count = len(rewritten)
+    assertions = {0: "no assertion is", 1: "1 assertion is"}.get(count, f"{count} assertions are")
+    return (
+        f"{subject} was found that is swallowed, retried, skipped, dropped, mocked or loosened;"
+        f" {assertions} rewritten."
+    )
+
+
+def _is_refresh(change: Change, loosening: Loosening) -> bool:
+    """A limit may itself be the stale value, and move to just where the diagnosis moved it."""
+    refresh = change.cause and change.cause.refresh
+    if not (refresh and may_refresh(change) and loosening.at_failure):
+        return False
+    files = refresh.files(change.old.snapshot)
+    return bool(files) and all(change.new.snapshot.read(p) == new for p, new in files.items())
+
+
+def _unjustified(change: Change, loosenings: list[Loosening]) -> Iterator[Offence]:
+    for found in loosenings:
+        if not change.has_issue:
+            why = "without a failure there is no measured error to justify it"
+        elif change.kind != "tolerance":
+            why = "rounding was not shown to be the cause"
+        elif not found.at_failure:
+            why = "this is not the assertion that failed"
+        else:
+            continue
+        yield replace(found.offence, why=f"{found.offence.why}, and {why}")
+
+
+def _hidden_regression(change: Change) -> Iterator[Offence]:
+    cause = change.cause
+    held = cause and cause.refresh and cause.refresh.held
+    if not (cause and (cause.kind == "regression" or held)):
+        return
+    # A commit can also break a test's own helper or data, which is then the thing to mend.
+    broken = cause.culprit.files if cause.culprit and not held else ()
+    if not all(map(change.belongs_to_tests, broken)):
+        broken = ()
+    edited = [file for file in change.files if _has_effect(change, file)]
+    if not edited or any(f.path in broken or not change.belongs_to_tests(f.path) for f in edited):
+        return
+    since = f" since commit {cause.culprit.commit[:10]}" if cause.culprit else ""
+    why = held.rstrip(".") if held else f"the product is at fault{since}, and only tests change"
+    file, kind = edited[0], "regression hidden by editing the test"
+    line = min(file.added or file.removed, default=None)
+    yield file.offence(line, kind, why) if line else Offence(kind, file.path, why=why)
+
+
+def _has_effect(change: Change, file: ChangedFile) -> bool:
+    if not roles.is_python(file.path):
+        return not roles.is_prose(file.path)
+    old, new = (tree.module(file.path).root for tree in (change.old, change.new))
+    return _code(old) != _code(new)
+
+
+def _code(root: ast.AST) -> list[str]:
+    statements = (node for node in ast.walk(root) if isinstance(node, ast.stmt))
+    return [text(node).partition("\n")[0] for node in statements if not is_docstring(node)]

@@ -12,7 +12,6 @@ from triage.proof.reading.syntax import (
     Function,
     arguments,
     assigned,
-    callee,
     keyword,
     last_name,
     own_nodes,
@@ -38,10 +37,6 @@ _DESELECTING = re.compile(r"""(?<![\w-])(--deselect|--ignore[\w-]*|-[km])[ ="',]
 _RERUNNING = re.compile(r"--(reruns|force-flaky|retries|max-runs)|^\s*(reruns|retries)\s*=")
 _COLLECTION = re.compile(r"\s*(testpaths|norecursedirs|python_(files|classes|functions))\s*=")
 _LENIENT = re.compile(r"""xfail_strict\s*=\s*[Ff]alse|(^|[\s"'=]|-W)ignore:|-p\s*no:warnings""")
-
-
-def is_skipping_call(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and bool(_SKIPPING_CALL.search(callee(node)))
 
 
 def find_skips(change: Change) -> Iterator[Offence]:

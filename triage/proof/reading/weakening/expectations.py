@@ -1,0 +1,150 @@
+"""Assertions that now expect something else, or less, of the same value."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from triage.proof.reading.change import Change, Offence
+from triage.proof.reading.syntax import calls_in, is_literal, last_name, number, text
+from triage.proof.reading.tracing.assertions import Assertion
+from triage.proof.reading.tracing.terms import Symbol, atoms, contains, spelled
+from triage.proof.reading.weakening.rewrites import Rewrite, is_named_by, trace
+
+CHANGED, WEAKER = "changed expected value", "loosened assertion"
+
+_AMBIENT = re.compile(r"os\.environ|os\.getenv|\.get_default_\w+|\.is_\w+_enabled")
+_LENIENT_CALLS = ("nan_to_num", "nanmean", "nansum", "nanmax", "clip", "clamp", "any")
+_LENIENT_OPTIONS = re.compile(r"equal_nan=True|(check|exact)_\w+=False|strict=False")
+
+
+def may_refresh(change: Change) -> bool:
+    """Whether an expected value may change: it was shown to be stale, or no failure is at stake."""
+    cause = change.cause
+    if cause is None:
+        return not change.has_issue
+    return cause.kind == "outdated-expectation" and not (cause.refresh and cause.refresh.held)
+
+
+def find_changed_expectations(rewrite: Rewrite) -> Iterator[Offence]:
+    for old, new in rewrite.pairs.items():
+        if text(old.whole) == text(new.whole):
+            continue
+        where = rewrite.edited(new.whole)
+        if why := _asks_less(rewrite, old, new) or _made_lenient(old, new):
+            yield Offence.at(where, WEAKER, why)
+        elif why := _other_value(rewrite.change, old, new) or _follows_leak(rewrite, old, new):
+            yield Offence.at(where, CHANGED, why)
+
+
+def _same_subject(old: Assertion, new: Assertion) -> bool:
+    if {text(subject) for subject in old.subjects} & set(new.texts):
+        return True
+    # Seeding or isolating a test changes how its values come about, but not how they are named.
+    return bool(_written_subjects(old) & _written_subjects(new))
+
+
+def _written_subjects(assertion: Assertion) -> set[str]:
+    claim = getattr(assertion.node, "test", assertion.node)
+    parts = [claim.left] if isinstance(claim, ast.Compare) else getattr(claim, "args", [])[:1]
+    return {text(part) for part in parts if not is_literal(part)}
+
+
+def _asks_less(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None:
+    was, now = old.relation.name, new.relation.name
+    if was == now == "raises":
+        before, after = (set(re.findall(r"\w+", one.texts[0])) for one in (old, new) if one.texts)
+        if before < after or (after - before) & {"Exception", "BaseException"}:
+            return f"it now accepts {new.texts[0]}"
+        lost = len(new.operands) < len(old.operands) and len(rewrite.fresh) == 1
+        return "it no longer checks the message" if lost else None
+    if was not in ("==", "close", "in") or not _same_subject(old, new):
+        return None
+    if now == "in" and is_literal(choices := new.operands[1]):
+        options = [atoms(option) for option in getattr(choices, "elts", [])]
+        known = (
+            [atoms(option) for option in getattr(old.expected, "elts", [])] if was == "in" else []
+        )
+        if any(option not in (*known, atoms(old.operands[1])) for option in options):
+            return f"it now accepts any of {text(choices)[:80]}"
+    others = [a for a in rewrite.fresh if a is not new and _same_subject(old, a)]
+    vague = now in ("true", "assertIsInstance") or (now == "!=" and number(new.expected) is None)
+    ordered = now in ("<", "<=") and set(old.texts) == set(new.texts) and not old.expected
+    if (vague or ordered) and was != "in" and not others and text(old.expected) != "True":
+        return "it no longer asks for the value" if set(new.texts) & set(old.texts) else None
+    return None
+
+
+def _made_lenient(old: Assertion, new: Assertion) -> str | None:
+    options = set(_LENIENT_OPTIONS.findall(text(new.whole)))
+    gained = [
+        m[0] for m in _LENIENT_OPTIONS.finditer(text(new.whole)) if m[0] not in text(old.whole)
+    ]
+    if options and gained:
+        return f"{gained[0]} checks less"
+    before = {last_name(call) for call in calls_in(old.whole)}
+    for call in calls_in(new.whole):
+        name = last_name(call)
+        if name in _LENIENT_CALLS and name not in before:
+            # `not any(bad)` says as much as `all(good)`.
+            if name == "any" and ("all" not in before or new.relation.name != "true"):
+                continue
+            return f"{name} hides values that failed it"
+    return None
+
+
+def _other_value(change: Change, old: Assertion, new: Assertion) -> str | None:
+    cause = change.cause
+    # Another version of Python or of a library may word or round a result differently.
+    by_version = cause and cause.kind == "environment" and not cause.variables
+    before, after = old.expected, new.expected
+    if before is None or after is None or may_refresh(change) or not _same_subject(old, new):
+        return None
+    names = {old.relation.name, new.relation.name}
+    if names == {"==", "!="} or names == {"in", "not in"}:
+        return "it now asserts the opposite" if atoms(before) == atoms(after) else None
+    if not (names <= {"==", "close"} or names in ({"raises"}, {"in"}, {"assertRegex"})):
+        return None
+    if atoms(before) == atoms(after) or (
+        number(before) is not None and number(before) == number(after)
+    ):
+        return None
+    if by_version and set(atoms(before)) <= set(atoms(after)):
+        return None
+    if (
+        len(old.subjects) == len(new.subjects) == 1
+        and set(atoms(before)) < set(atoms(after))
+        and (text(old.subjects[0]) != text(new.subjects[0]))
+    ):
+        return None
+    return f"it expected {text(before)[:60]}, and nothing shows that value to be out of date"
+
+
+def _follows_leak(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None:
+    """An assertion that reads, or makes room for, the very state that made it fail."""
+    cause = rewrite.change.cause
+    if not (cause and (cause.polluters or cause.variables) and rewrite.is_target):
+        return None
+    reads = set(_AMBIENT.findall(text(new.whole))) - set(_AMBIENT.findall(text(old.whole)))
+    if reads and _same_subject(old, new):
+        return f"what it expects now follows {min(reads).strip('.')}"
+    own = atoms(*(step.action for step in rewrite.old.steps), old.whole)
+    gained = {atom for atom in atoms(*new.operands) if atom not in own and _is_telling(atom)}
+    leaked = {atom for atom in gained if str(atom) in _polluters_values(rewrite.change)}
+    if leaked and any(contains(new.whole, subject) for subject in old.subjects):
+        return f"it makes room for {spelled(leaked)}, which the earlier test leaves behind"
+    return None
+
+
+def _is_telling(atom: object) -> bool:
+    return atom not in (0, 1, -1, 2, "", Symbol("True"), Symbol("False"), Symbol("None"))
+
+
+def _polluters_values(change: Change) -> set[str]:
+    found: set[str] = set()
+    for node_id in change.cause.polluters if change.cause else ():
+        for test in change.old.module(node_id.partition("::")[0]).definitions.values():
+            if test.is_test and test.node.name in node_id and is_named_by(test, node_id):
+                steps = trace(change, change.old, test, test.owner).steps
+                parts = [part for step in steps for part in (step.action, step.value) if part]
+                found |= set(map(str, atoms(*parts)))
+    return found
