@@ -1,26 +1,19 @@
 """A patch that applies, as the checks that run things see it."""
 
-import re
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
-from posixpath import basename
 
 from triage.case import Case
 from triage.git import Snapshot
 from triage.jobs.trials import Conditions
-
-_TEST_FILE = re.compile(r"(test.*|.*_tests?)\.py")
-_TEST_SUPPORT = re.compile(r"(^|/)(tests?|testing)/|(^|/)conftest\.py$")
-
-
-def is_test_file(path: str) -> bool:
-    return bool(_TEST_FILE.fullmatch(basename(path)))
+from triage.proof.reading.roles import belongs_to_tests, is_prose, is_runner_settings
+from triage.source.syntax import split_lines
 
 
 def is_product(path: str) -> bool:
-    """Python code that is tested, as opposed to tests, their helpers and their data."""
-    return path.endswith(".py") and not (is_test_file(path) or _TEST_SUPPORT.search(path))
+    """Code that is tested, as opposed to tests, their helpers, their settings and prose."""
+    return not (belongs_to_tests(path) or is_prose(path) or is_runner_settings(path))
 
 
 @dataclass(frozen=True)
@@ -38,18 +31,30 @@ class Change:
         return self.case.drafts.changed_files(self.main, self.patched)
 
     @cached_property
-    def new_lines(self) -> dict[str, list[int]]:
-        """For each Python file, the lines that the patch adds or alters."""
+    def _spans(self) -> dict[str, list[range]]:
+        """For each Python file, the new lines of each edit; a removal leaves an empty range."""
         found = {}
         for file in self.files:
             if file.endswith(".py"):
                 old, new = (
-                    (side.read(file) or "").split("\n") for side in (self.main, self.patched)
+                    split_lines(side.read(file) or "") for side in (self.main, self.patched)
                 )
                 edits = SequenceMatcher(None, old, new).get_opcodes()
-                spans = [range(start, end) for tag, _, _, start, end in edits if tag != "equal"]
-                found[file] = [index + 1 for span in spans for index in span]
+                found[file] = [range(a + 1, b + 1) for tag, _, _, a, b in edits if tag != "equal"]
         return found
+
+    @cached_property
+    def new_lines(self) -> dict[str, list[int]]:
+        return {file: [n for span in spans for n in span] for file, spans in self._spans.items()}
+
+    @cached_property
+    def watch(self) -> dict[str, list[int]]:
+        """For the `lines` instrument: the new lines, those beside a removal, and other files."""
+        lines = {
+            file: [n for span in spans for n in span or (span.start - 1, span.start)]
+            for file, spans in self._spans.items()
+        }
+        return {file: lines.get(file, []) for file in self.files}
 
     def applied(self, conditions: Conditions) -> Conditions:
         """The same conditions on main with the patch, and with no skip lifted for it."""

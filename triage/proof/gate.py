@@ -1,15 +1,21 @@
 """The one gate that every patch passes, whoever wrote it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from triage.case import Case
 from triage.diagnosis.cause import Cause
 from triage.git import GitError
+from triage.jobs.trials import Trial
+from triage.proof import remarks
 from triage.proof.change import Change
 from triage.proof.checks import Check, Judgement, Submission, Unreproduced
-from triage.proof.neighbours import Neighbours
-from triage.proof.passing import Passing, failed_before, not_reproduced
-from triage.proof.running import really_ran, traced_run
+from triage.proof.faults.check import CAN_STILL_FAIL, can_still_fail
+from triage.proof.faults.subjects import other_subjects, where_it_passed
+from triage.proof.neighbours import NEIGHBOURS, Neighbours
+from triage.proof.passing import PASSES_AFTER, Passing, failed_before, not_reproduced
+from triage.proof.reading import read_checks, weakens_nothing
+from triage.proof.running import REALLY_RAN, changed_tests_ran, really_ran, traced_run
 
 
 def judge(
@@ -21,21 +27,92 @@ def judge(
     except GitError as error:
         return Judgement((Check("applies", False, f"It does not apply to main. {error}", True),))
     change = Change(case, submission.patch, patched)
-    cause = failure if isinstance(failure, Cause) else None
-    passing = cause and Passing(change, cause)
+    if not change.files:
+        return Judgement((Check("applies", False, "It changes nothing on main.", True),))
+    return _Review(change, failure, submission, thorough).judgement()
 
-    def made() -> Iterator[Check]:
-        if isinstance(failure, Unreproduced):
-            yield not_reproduced(failure)
-        if cause and passing:
-            yield failed_before(change, cause.failing)
-            yield passing.check()
-            yield really_ran(change, cause, traced_run(change, cause))
-        yield Neighbours(change, cause).check()
 
-    checks = []
-    for check in made():
-        checks.append(check)
-        if check.refuses and not thorough:
-            break
-    return Judgement(tuple(checks), *((passing.before, passing.after) if passing else ()))
+def _not_made(name: str, reason: str) -> Check:
+    return Check(name, None, f"Not checked, since {reason}.", essential=True)
+
+
+class _Review:
+    def __init__(
+        self,
+        change: Change,
+        failure: Cause | Unreproduced | None,
+        submission: Submission,
+        thorough: bool,
+    ) -> None:
+        self.change, self.failure = change, failure
+        self.submission, self.thorough = submission, thorough
+        self.cause = failure if isinstance(failure, Cause) else None
+        self.passing = Passing(change, self.cause) if self.cause else None
+        self.neighbours = Neighbours(change, self.cause)
+        self.traced: list[Trial] = []
+
+    def judgement(self) -> Judgement:
+        """Checks are made cheapest first, and listed in the order in which they argue."""
+        reading = (self.change.case, self.cause, self.submission, self.change.patched)
+        weakening = weakens_nothing(*reading)
+        if weakening.refuses and not self.thorough:
+            return Judgement((weakening,))
+        checks: list[Check] = []
+        for check in self._running_checks():
+            checks.append(check)
+            if check.refuses and not self.thorough:
+                return self._with_counts(checks, ())
+        checks.append(weakening)
+        checks.sort(key=lambda check: check.name == NEIGHBOURS)
+        noted = tuple(filter(None, self._remarks()))
+        checks += read_checks(*reading, [*(check.detail for check in checks), *noted])
+        return self._with_counts(checks, noted)
+
+    def _with_counts(self, checks: list[Check], noted: tuple[str, ...]) -> Judgement:
+        before, after = (self.passing.before, self.passing.after) if self.passing else (None, None)
+        return Judgement(tuple(checks), before, after if after and after.runs else None, noted)
+
+    def _running_checks(self) -> Iterator[Check]:
+        if isinstance(self.failure, Unreproduced):
+            yield not_reproduced(self.failure)
+            for name in (PASSES_AFTER, REALLY_RAN, CAN_STILL_FAIL):
+                yield _not_made(name, "there is no failing run to set the patch against")
+            yield self.neighbours.check()
+        elif self.cause and self.passing:
+            yield from self._fix_checks(self.cause, self.passing)
+        else:
+            neighbours = self.neighbours.check()
+            yield changed_tests_ran(self.change, self.neighbours)
+            yield neighbours
+            yield can_still_fail(self.change, None, self.neighbours)
+
+    def _fix_checks(self, cause: Cause, passing: Passing) -> Iterator[Check]:
+        before = failed_before(self.change, cause.failing)
+        if before.refuses:
+            yield before
+        after = passing.check()
+        if not before.refuses:
+            # The runs with the patch may have called for more without it.
+            yield failed_before(self.change, passing.before)
+        yield after
+        self.traced.append(traced_run(self.change, cause))
+        yield really_ran(self.change, cause, self.traced[0])
+        yield self.neighbours.check()
+        if passing.after.always_passed:
+            yield can_still_fail(self.change, cause, self.neighbours)
+        else:
+            yield _not_made(CAN_STILL_FAIL, "the test does not pass with the patch")
+
+    def _remarks(self) -> Iterator[str | None]:
+        change, case = self.change, self.change.case
+        yield remarks.lines_executed(change, [*self.traced, *self.neighbours.watching])
+        if self.failure is None:
+            for subject in other_subjects(change, None, self.neighbours)[0][:1]:
+                yield remarks.run_time(case, subject.old, subject.new)
+            yield from remarks.benchmark(change)
+        elif self.cause and self.passing and self.passing.after.always_passed:
+            if self.thorough:
+                old = replace(where_it_passed(self.cause), commit=case.plain.commit)
+                yield remarks.run_time(case, old, change.applied(old))
+            else:
+                yield remarks.run_time_so_far(case, self.passing.after)

@@ -10,6 +10,7 @@ from triage.proof.change import Change
 from triage.proof.checks import Check
 from triage.proof.coverage import instrumented
 from triage.proof.reach import reachable_tests
+from triage.proof.syntax import functions
 from triage.proof.wording import counted, fate, listed
 
 NEIGHBOURS = "other platforms and neighbours"
@@ -44,6 +45,8 @@ class Neighbours:
     trials: list[Trial] = field(default_factory=list)
     # The runs of whole files with the patch, which watch for its lines.
     watching: list[Trial] = field(default_factory=list)
+    # The tests that main has.
+    known: dict[str, None] = field(default_factory=dict)
 
     def check(self) -> Check:
         own = self.change.case.plain.test_files
@@ -55,12 +58,9 @@ class Neighbours:
             # Together, so that one file's effect on another shows. A script runs only itself.
             together = platform.framework == "pytest"
             for group in [files[:most]] if together and files else [[f] for f in files[:most]]:
-                self._compare(name, replace(platform, files=self._ordered(group)))
+                self._compare(name, replace(platform, files=tuple(sorted(group))))
         self._note_absent_devices(files[:most])
         return self._verdict(files[:most])
-
-    def _ordered(self, files: list[str]) -> tuple[str, ...]:
-        return tuple(sorted(files))
 
     def _platforms(self) -> dict[str, Conditions]:
         case = self.change.case
@@ -84,23 +84,36 @@ class Neighbours:
     def _compare(self, name: str, before: Conditions) -> None:
         change = self.change
         (listing,) = self._run("listing the neighbours", replace(before, collect_only=True))
+        self.known |= dict.fromkeys(listing.collected)
         is_new = any(file not in change.main.paths for file in before.files)
         if listing.problem and not is_new:
             self.gaps.append(f"on {name}, even without the patch, {listing.problem}")
         if not (listing.collected or is_new) and listing.problem:
             return
-        data = {file: [] for file in change.files if not file.endswith(".py")}  # type: ignore[var-annotated]
-        watch = data | {file: lines for file, lines in change.new_lines.items() if lines}
-        watching = instrumented(change.applied(before), "lines", watch=watch)
+        plain = change.case.plain
+        proven = (before.python, before.variables) == (plain.python, plain.variables)
+        if self.cause and proven and listing.collected == (plain.target,) and self._adds_no_test():
+            self.results[name] = 0
+            return
+        watching = instrumented(change.applied(before), "lines", watch=change.watch)
         (after,) = self._run("the neighbours, with the patch", watching)
         self.watching.append(after)
         records = _by_test(after)
         tests = dict.fromkeys([*listing.collected, *records])
-        self.results[name] = self.results.get(name, 0) + sum(map(_passed, records.values()))
+        self.results[name] = self.results.get(name, 0) + sum(
+            _passed(record) for test, record in records.items() if test != plain.target
+        )
         if after.problem and not listing.problem:
             self.harms.append(f"on {name}, {after.problem}")
         elif suspects := [test for test in tests if not _passed(records.get(test))]:
             self._examine(name, before, suspects, records)
+
+    def _adds_no_test(self) -> bool:
+        change = self.change
+        return all(
+            functions(change.patched.read(file)).keys() <= functions(change.main.read(file)).keys()
+            for file in change.new_lines
+        )
 
     def _examine(
         self, name: str, before: Conditions, suspects: list[str], after: dict[str, Record]
@@ -159,5 +172,5 @@ class Neighbours:
                 NEIGHBOURS, None, f"No test that the patch reaches was run.{gaps}", runs=runs
             )
         counts = ", ".join(f"{count} on {name}" for name, count in self.results.items())
-        detail = f"All that passed in {listed(files)} still passes; tests passing: {counts}.{gaps}"
+        detail = f"All that passed in {listed(files)} still passes. Neighbours run: {counts}.{gaps}"
         return Check(NEIGHBOURS, True, detail, runs=runs)

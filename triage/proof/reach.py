@@ -3,7 +3,8 @@
 import re
 from posixpath import basename, dirname
 
-from triage.proof.change import Change, is_test_file
+from triage.proof.change import Change
+from triage.proof.reading.roles import holds_tests
 
 MOST_STEPS = 3
 MOST_FILES_FOLLOWED = 12
@@ -18,14 +19,14 @@ def reachable_tests(change: Change) -> list[str]:
         users = [user for file in frontier[:MOST_FILES_FOLLOWED] for user in _users(change, file)]
         frontier = [user for user in dict.fromkeys(users) if user not in found]
         found |= dict.fromkeys(frontier)
-    return [file for file in found if is_test_file(file)]
+    return [file for file in found if holds_tests(file)]
 
 
 def _users(change: Change, file: str) -> list[str]:
     name = basename(file)
     if name in _CONFIGURATION:
         folder = f"{dirname(file)}/".lstrip("/")
-        return sorted(p for p in change.main.paths if p.startswith(folder) and is_test_file(p))
+        return sorted(p for p in change.main.paths if p.startswith(folder) and holds_tests(p))
     if not name.endswith(".py"):
         # A snapshot's name is often computed, so that only its folder is written anywhere.
         named = change.patched.files_with(name)

@@ -8,14 +8,16 @@ from triage.jobs.trials import Trial
 from triage.proof.change import Change
 from triage.proof.checks import Check
 from triage.proof.coverage import Coverage, touches, traced
+from triage.proof.faults.subjects import changed_tests
+from triage.proof.neighbours import Neighbours
 from triage.proof.syntax import (
-    Function,
     checks_something,
+    first_row,
     functions,
     heading,
-    own_nodes,
+    statements,
 )
-from triage.proof.wording import clipped, fate
+from triage.proof.wording import clipped, counted, fate
 from triage.source.sites import Site, site_at
 
 REALLY_RAN = "really ran"
@@ -39,13 +41,33 @@ def really_ran(change: Change, cause: Cause, trial: Trial) -> Check:
     if not coverage.ran:
         return answer(None, f"Its lines could not be traced: it {fate(trial.record)}.")
     reached = "It ran"
-    for site in _failing_sites(change, cause):
+    for site in failing_sites(change, cause):
         standing = _successors(change, site)
         if fault := _not_reached(site, standing, coverage, trial):
             return answer(False, fault)
         if standing:
             reached = f"It reached {site.file}:{standing[-1].lineno}, where it failed before"
     return answer(True, f"{reached}, and imported no patched file from outside the checkout.")
+
+
+def changed_tests_ran(change: Change, neighbours: Neighbours) -> Check:
+    """Without an issue: the tests that the patch alters ran, and on the patched files."""
+    trials = neighbours.watching
+
+    def answer(passed: bool | None, detail: str) -> Check:
+        return Check(REALLY_RAN, passed, detail, True, tuple(trial.key for trial in trials))
+
+    if stranger := next(filter(None, (imported_elsewhere(change, t) for t in trials)), None):
+        return answer(False, stranger)
+    records = [record for trial in trials for record in trial.records]
+    ran = {record.test for record in records if record.outcome not in ("skipped", "xfailed")}
+    groups = changed_tests(change, list(neighbours.known))
+    for group in groups:
+        if ran.isdisjoint(group):
+            record = next((record for record in records if record.test == group[0]), None)
+            return answer(False, f"The patch alters {group[0]}, which {fate(record)}.")
+    detail = f"{counted(len(ran), 'test')} ran, and the patch alters {len(groups)} of them."
+    return answer(True, f"{detail} No patched file was imported from outside the checkout.")
 
 
 def imported_elsewhere(change: Change, trial: Trial) -> str | None:
@@ -59,7 +81,7 @@ def imported_elsewhere(change: Change, trial: Trial) -> str | None:
     return None
 
 
-def _failing_sites(change: Change, cause: Cause) -> list[Site]:
+def failing_sites(change: Change, cause: Cause) -> list[Site]:
     """The test's own statement on the way to the failure, and the failing one in a helper."""
     sites = change.case.sites
     if sites:
@@ -73,14 +95,6 @@ def _failing_sites(change: Change, cause: Cause) -> list[Site]:
     return [site for site in found if site]
 
 
-def _statements(function: Function) -> list[ast.stmt]:
-    return [node for node in own_nodes(function) if isinstance(node, ast.stmt)]
-
-
-def _text(statement: ast.stmt) -> str:
-    return ast.unparse(statement).partition("\n")[0]
-
-
 def _successors(change: Change, site: Site) -> list[ast.stmt] | None:
     """What stands for the statement after the patch; None where that cannot be told by reading."""
     old, new = (
@@ -89,20 +103,20 @@ def _successors(change: Change, site: Site) -> list[ast.stmt] | None:
     )
     if old is None or new is None:
         return None
-    before, after = _statements(old), _statements(new)
+    before, after = statements(old), statements(new)
     own = next((node for node in before if node.lineno == site.first_line), None)
     if own is None:
         return None
-    old_texts, new_texts = [_text(node) for node in before], [_text(node) for node in after]
+    old_texts, new_texts = [first_row(node) for node in before], [first_row(node) for node in after]
     index = before.index(own)
     for tag, start, end, new_start, _ in SequenceMatcher(
         None, old_texts, new_texts, False
     ).get_opcodes():
         if tag == "equal" and start <= index < end:
             return [after[new_start + index - start]]
-    if moved := [node for node in after if _text(node) == _text(own)]:
+    if moved := [node for node in after if first_row(node) == first_row(own)]:
         return moved
-    written = [node for node in after if _text(node) not in old_texts]
+    written = [node for node in after if first_row(node) not in old_texts]
     if not checks_something(own):
         return written or None
     checking = [node for node in written if checks_something(node)]

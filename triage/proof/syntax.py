@@ -4,24 +4,17 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 
-from triage.git import Snapshot
-from triage.source.sites import is_assertion
+from triage.source.assertions import is_assertion
+from triage.source.syntax import BOM, Function, last_name, read_module
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 # Helpers that are called as a statement for the sake of what they check.
 _CHECKING_NAME = re.compile(r"_*(assert|check|verify|expect|compare|validate|test|common)", re.I)
 
 
-@lru_cache(maxsize=64)
 def parsed(source: str | None) -> ast.Module:
-    """An empty module for a file that is missing or is not Python. Callers must not alter it."""
-    try:
-        return ast.parse((source or "").removeprefix("\ufeff"))
-    except (SyntaxError, ValueError, RecursionError):
-        return ast.Module([], [])
+    return read_module(source or "").tree
 
 
 def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
@@ -44,28 +37,20 @@ def functions(source: str | None) -> dict[str, Function]:
     return {name: node for name, node in scopes(parsed(source)) if isinstance(node, Function)}
 
 
-def test_function(version: Snapshot, test: str) -> tuple[str, Function] | None:
-    """The function that a test is made from, whose name a device or parameters may extend."""
-    file, *classes, name = test.partition("[")[0].split("::")
-    suite = classes[-1] if classes else ""
-
-    def likeness(qualified: str) -> tuple[bool, int, int]:
-        owner, _, own = qualified.rpartition(".")
-        related = suite.startswith(owner) and bool(owner) == bool(suite)
-        return related, len(own), len(owner) * related
-
-    found = functions(version.read(file))
-    named = [key for key, node in found.items() if f"{name}_".startswith(f"{node.name}_")]
-    best = max(named, key=likeness, default=None)
-    return (best, found[best]) if best else None
-
-
 def checks_something(node: ast.AST) -> bool:
-    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-        name = ast.unparse(node.value.func).rpartition(".")[2]
-        if _CHECKING_NAME.match(name):
-            return True
+    called = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and node.value
+    if called and _CHECKING_NAME.match(last_name(called)):
+        return True
     return isinstance(node, ast.stmt) and is_assertion(node)
+
+
+def statements(function: Function) -> list[ast.stmt]:
+    return [node for node in own_nodes(function) if isinstance(node, ast.stmt)]
+
+
+def first_row(statement: ast.stmt) -> str:
+    """A statement without its block, however it was laid out."""
+    return ast.unparse(statement).partition("\n")[0]
 
 
 def heading(statement: ast.stmt) -> tuple[int, int]:
@@ -87,7 +72,7 @@ class Edit:
 
 def edited(source: str, edits: Iterable[Edit]) -> str:
     """Edits may nest if they keep their nodes; the outer ones come first."""
-    mark = "\ufeff" * source.startswith("\ufeff")
+    mark = BOM * source.startswith(BOM)
     # The parser counts columns in bytes.
     text = source.removeprefix(mark).encode(errors="surrogateescape")
     starts = [0]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import collections
 import copy
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
 
 STRANGER = "~planted"
+_ARRAYS = ("array", "mask")
 _SEQUENCES = (list, tuple, collections.deque)
 
 
@@ -42,7 +44,7 @@ def kind_of(value: Any) -> str:
         return "other"
     if type(value).__module__ == "numpy" and not value.ndim:
         return "flag" if value.dtype.kind == "b" else "number"
-    return "array"
+    return "mask" if str(value.dtype).endswith("bool") else "array"
 
 
 def _like(value: Any, items: list[Any]) -> Any:
@@ -65,10 +67,6 @@ def _array_as(value: Any, changed: Any) -> Any:
     return changed.astype(value.dtype) if hasattr(value, "astype") else changed.to(value.dtype)
 
 
-def _is_mask(array: Any) -> bool:
-    return str(array.dtype).endswith("bool")
-
-
 def wrong(value: Any, which: slice = slice(None)) -> Any:
     """Tripled rather than shifted, as a test may rightly assert on a difference of two readings."""
     kind = kind_of(value)
@@ -78,8 +76,8 @@ def wrong(value: Any, which: slice = slice(None)) -> Any:
         return value * 3 if value else value + 1
     if kind == "text":
         return "".join(map(_next_character, value)) if isinstance(value, str) else value + b"~"
-    if kind == "array":
-        return ~value if _is_mask(value) else _array_as(value, value * 3 + (value == 0))
+    if kind in _ARRAYS:
+        return ~value if kind == "mask" else _array_as(value, value * 3 + (value == 0))
     if kind in ("sequence", "set", "mapping"):
         return _inside(value, wrong, which)
     return STRANGER if value is None else value
@@ -91,7 +89,7 @@ def _next_character(character: str) -> str:
 
 def _one_wrong(value: Any, which: slice) -> Any:
     kind = kind_of(value)
-    if kind == "array":
+    if kind in _ARRAYS:
         flat = (value.copy() if hasattr(value, "astype") else value.clone()).reshape(-1)
         flat[which] = wrong(flat[which])
         return flat.reshape(value.shape)
@@ -123,11 +121,11 @@ def _missing(value: Any) -> Any:
         changed = copy.copy(value)
         changed.popitem()
         return changed
-    return value[:-1] if kind_of(value) in ("text", "array") else _like(value, list(value)[:-1])
+    return value[:-1] if kind_of(value) in ("text", *_ARRAYS) else _like(value, list(value)[:-1])
 
 
 def _reversed(value: Any) -> Any:
-    if kind_of(value) == "array":
+    if kind_of(value) in _ARRAYS:
         return value[::-1] if hasattr(value, "astype") else value.flip(0)
     return _like(value, list(value)[::-1])
 
@@ -144,11 +142,21 @@ def scaled(value: Any, by: float) -> Any:
         return value + max(1, round(abs(value * by))) * (1 if by > 0 else -1)
     if kind == "number":
         return value * (1 + by) if value else value + by
-    if kind == "array" and not _is_mask(value):
+    if kind == "array":
         return _array_as(value, value * (1 + by))
     if kind in ("sequence", "mapping"):
         return _inside(value, lambda member: scaled(member, by), slice(None))
     return value
+
+
+def size_of(value: Any) -> float:
+    """The largest magnitude in a number or an array; 0 for anything else."""
+    try:
+        kind = kind_of(value)
+        size = float(abs(value).max() if kind == "array" else abs(value) if kind == "number" else 0)
+    except Exception:
+        return 0.0
+    return size if math.isfinite(size) else 0.0
 
 
 _WAYS: dict[str, Callable[[Any], Any]] = {
@@ -161,6 +169,7 @@ _WAYS: dict[str, Callable[[Any], Any]] = {
     "reversed": _reversed,
     "retyped": _retyped,
     "nan": lambda value: value * float("nan"),
+    "next": lambda value: value + 1,
     "none": lambda value: None,
 }
 

@@ -1,0 +1,40 @@
+"""It can still fail: the issue's test, and every other that the patch alters."""
+
+from triage.diagnosis.cause import Cause
+from triage.proof.change import Change, is_product
+from triage.proof.checks import Check
+from triage.proof.faults.duel import Runs
+from triage.proof.faults.guard import Guard
+from triage.proof.faults.standing import overlooked
+from triage.proof.faults.subjects import issue_subject, other_subjects
+from triage.proof.neighbours import Neighbours
+from triage.proof.reading.roles import is_prose
+from triage.proof.wording import listed, short_name
+
+CAN_STILL_FAIL = "can still fail"
+
+
+def can_still_fail(change: Change, cause: Cause | None, neighbours: Neighbours) -> Check:
+    run = Runs(change.case)
+
+    def answer(passed: bool | None, detail: str) -> Check:
+        return Check(CAN_STILL_FAIL, passed, detail, True, tuple(run.made))
+
+    if cause and (reason := overlooked(change, cause, run)):
+        return answer(False, reason)
+    subjects, idle = other_subjects(change, cause, neighbours)
+    if idle:
+        names = listed([short_name(test) for test in idle])
+        return answer(None, f"The patch alters {names}, which passes nowhere here.")
+    findings = []
+    for subject in [issue_subject(change, cause), *subjects] if cause else subjects:
+        findings.append(Guard(change, subject, run).finding())
+        if not findings[-1].passed:
+            return answer(findings[-1].passed, findings[-1].detail)
+    if findings:
+        return answer(True, listed([finding.detail for finding in findings], " "))
+    if all(is_product(file) or is_prose(file) for file in change.files):
+        return answer(True, "The patch alters no test, and no test that runs here reaches it.")
+    if neighbours.known.keys() < {r.test for t in neighbours.watching for r in t.records}:
+        return answer(True, "The patch only adds tests.")
+    return answer(None, "No test that the patch could weaken passes here.")

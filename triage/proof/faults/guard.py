@@ -1,0 +1,234 @@
+"""Set one test's old and new version against planted faults."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+from triage.jobs.arms import Arm
+from triage.jobs.experiments import Bisect
+from triage.jobs.trials import Conditions
+from triage.proof.change import Change
+from triage.proof.faults.choice import Choice, in_order
+from triage.proof.faults.differences import alters_test, changed_functions, only_adds, tested_files
+from triage.proof.faults.duel import Duel, Miss, Runs
+from triage.proof.faults.fault import Fault
+from triage.proof.faults.margins import beyond_rounding, widened
+from triage.proof.faults.mutants import product_faults
+from triage.proof.faults.sides import Side
+from triage.proof.faults.subjects import Subject
+from triage.proof.faults.wiring import WiredTest
+from triage.proof.running import failing_sites
+from triage.proof.syntax import first_row, statements
+from triage.proof.wording import counted, fate, short_name
+
+
+@dataclass(frozen=True)
+class Effort:
+    """At least and at most so many faults, and between the two as many as the seconds allow."""
+
+    least: int
+    most: int
+    seconds: float
+
+
+FULL = Effort(least=4, most=120, seconds=20)
+# For a neighbour that only gained statements, as a polluter does with its clean-up.
+LIGHT = Effort(least=2, most=8, seconds=1)
+# A test that takes less than this meets at least so many faults, however busy the machine is.
+CHEAP_SECONDS, LEAST_IF_CHEAP = 0.5, 40
+MOST_MARGINS, MARGIN_RUNS = 4, 12
+
+
+@dataclass(frozen=True)
+class Finding:
+    passed: bool | None
+    detail: str
+
+
+@dataclass
+class Guard:
+    change: Change
+    subject: Subject
+    run: Runs
+    failing_lines: set[int] = field(default_factory=set)
+
+    def finding(self) -> Finding:
+        self.name = short_name(self.subject.test)
+        return self._unaltered() or self._compared()
+
+    def _surveyed(self, *sides: Side) -> list[Side]:
+        trials = self.run("traced, without a fault", [side.survey() for side in sides])
+        return [replace(side, clean=trial) for side, trial in zip(sides, trials, strict=True)]
+
+    def _unaltered(self) -> Finding | None:
+        """If the test is what it was, one caught fault shows that nothing around it mutes it."""
+        change, cause = self.change, self.subject.cause
+        failing = cause and cause.failing.first("failed")
+        test = WiredTest.of(change.patched, self.subject.test)
+        old = WiredTest.of(change.main, self.subject.test)
+        if test and old and test.body != old.body:
+            return None
+        (side,) = self._surveyed(Side(change.case, change.applied(failing or self.subject.new)))
+        if not side.passes or alters_test(change, side.coverage):
+            return None
+        faults = in_order(product_faults(side.version, side.coverage, test.text if test else ""))
+        duel = Duel(self.run, side, side, cause, asserts=True)
+        for start in range(0, min(len(faults), LIGHT.most), 2):
+            batch = faults[start : start + 2]
+            for fault, (reaction, _) in zip(batch, duel.new_meets(batch), strict=True):
+                if reaction.failed:
+                    return Finding(True, f"{self.name} is unchanged, and fails when {fault}.")
+        if not faults and not (test and test.asserted((), ())):
+            return Finding(True, f"{self.name} is unchanged, and has no place for a fault.")
+        return None
+
+    def _wired(self, old: Conditions, new: Conditions) -> tuple[Side, Side]:
+        case = self.change.case
+        sides = Side(case, old), Side(case, new)
+        self.tests = [WiredTest.of(side.version, self.subject.test) for side in sides]
+        was, now = self.tests
+        if was is None or now is None:
+            return sides
+        failing = self._failing_statements(was)
+        self.failing_lines = {n.lineno for n in statements(was.function) if first_row(n) in failing}
+        shared = set(was.plain_assertions().values()) & set(now.plain_assertions().values())
+        marked = shared - failing if self.failing_lines else set()
+        sites = was.asserted((), ())
+
+        def wire(side: Side, test: WiredTest) -> Side:
+            lines = [line for line, text in test.plain_assertions().items() if text in marked]
+            return replace(side, wiring={test.file: test.wired(sites, lines)})
+
+        return wire(sides[0], was), wire(sides[1], now)
+
+    def _failing_statements(self, test: WiredTest) -> set[str]:
+        cause, on_main = self.subject.cause, WiredTest.of(self.change.main, self.subject.test)
+        if cause is None or on_main is None:
+            return set()
+        lines = {s.first_line for s in failing_sites(self.change, cause) if s.file == test.file}
+        return {first_row(node) for node in statements(on_main.function) if node.lineno in lines}
+
+    def _old_grounds(self, subject: Subject) -> Iterator[Conditions]:
+        """Best is the old test on the patched product, so that nothing else differs."""
+        change = self.change
+        if tested := tested_files(change):
+            patches = (change.part(tested),)
+            yield replace(subject.old, commit=change.case.plain.commit, patches=patches)
+        yield subject.old
+        if subject.cause is None:
+            turn = change.case.run(Bisect(Arm("the old test", subject.old)))
+            yield from [replace(subject.old, commit=turn.parent)] if turn.parent else []
+
+    def _sides(self, subject: Subject) -> tuple[Side, Side]:
+        """Where the old test passes nowhere, it is taken as it fails on main."""
+        for ground in self._old_grounds(subject):
+            old, new = self._surveyed(*self._wired(ground, subject.new))
+            if not new.passes:
+                old, new = self._undisturbed(old, new)
+            if old.passes or not new.passes:
+                return old, new
+        on_main = replace(subject.old, commit=self.change.case.plain.commit)
+        old, new = self._surveyed(*self._wired(on_main, subject.new))
+        return (old, new) if new.passes else self._undisturbed(old, new)
+
+    def _undisturbed(self, old: Side, new: Side) -> tuple[Side, Side]:
+        """Some tests cannot bear the hooks, and some cannot bear being traced."""
+        bare = self._surveyed(replace(old, wiring={}), replace(new, wiring={}))
+        if bare[1].passes:
+            return bare[0], bare[1]
+        trials = self.run("without a fault", [side.survey(trace=False) for side in (old, new)])
+        return replace(old, clean=trials[0]), replace(new, clean=trials[1])
+
+    def _compared(self) -> Finding:
+        subject = self.subject
+        old, new = self._sides(subject)
+        if not new.passes and subject.earlier:
+            ordered = [replace(each, before=subject.earlier) for each in (subject.old, subject.new)]
+            old, new = self._sides(replace(subject, old=ordered[0], new=ordered[1]))
+        if not new.passes and new.clean:
+            what = fate(new.clean.record, new.clean.problem)
+            return Finding(False if old.passes else None, f"Without any fault, {self.name} {what}.")
+        return self._fought(self._duel(old, new))
+
+    def _duel(self, old: Side, new: Side) -> Duel:
+        change, cause, was = self.change, self.subject.cause, self.tests[0]
+        duel = Duel(self.run, old, new, cause, asserts=was is None or was.has_checks)
+        if old.conditions.commit != change.case.plain.commit:
+            on_main = replace(old.conditions, commit=change.case.plain.commit)
+            duel.today = Side(change.case, on_main, clean=old.clean)
+        failing = cause and cause.failing.first("failed")
+        if cause and failing and (cause.kind in ("environment", "resource") or cause.prerequisites):
+            (side,) = self._surveyed(replace(new, conditions=change.applied(failing)))
+            duel.under_fire = side if side.passes else None
+        return duel
+
+    def _fought(self, duel: Duel) -> Finding:
+        change, (was, now) = self.change, self.tests
+        rewritten = [
+            (file, name)
+            for file in change.new_lines
+            if duel.old.version.read(file) != change.patched.read(file)
+            for name in changed_functions(change, file)
+        ]
+        choice = Choice(duel.old, duel.new, was, now, duel.cause, self.failing_lines, rewritten)
+        light = bool(change.case.test and not duel.cause and was and now)
+        light = light and bool(was and now and only_adds(was.function, now.function))
+        faults = (fault for fault in choice.faults() if duel.new.has_place_for(fault))
+        miss = self._first_miss(duel, faults, LIGHT if light else FULL)
+        if miss is None and duel.old.passes and not light:
+            miss = self._widened(duel, choice)
+        if miss:
+            who = "assertion that failed" if miss.only_the_failing_assertion else self.name
+            return Finding(False, f"When {miss.fault}, the old {who} fails and the new one passes.")
+        if not duel.caught:
+            tried = counted(duel.tried, "fault")
+            return Finding(None, f"{self.name} caught none of {tried} planted for its old version.")
+        where = "" if duel.old.passes else ", which was judged by where and how it fails"
+        if duel.today:
+            where = f" at its last good commit, {duel.old.conditions.commit[:10]}"
+        count = f"{len(duel.caught)} of {counted(duel.tried, 'planted fault')}"
+        return Finding(
+            True, f"{self.name} caught {count}, and missed none that the old test caught{where}."
+        )
+
+    def _cost(self, duel: Duel) -> float:
+        """Of one run. The cheapest, since another may have paid for a preload."""
+        own = duel.new.clean.record.seconds if duel.new.clean and duel.new.clean.record else 0
+        return max(own, min(filter(None, self.run.made.values()), default=0))
+
+    def _is_cheap(self, duel: Duel) -> bool:
+        """By the test's own time, which a busy machine stretches less than it does a start-up."""
+        clean = duel.new.clean
+        if clean is None or clean.record is None or clean.build.torch_version:
+            return False
+        return clean.record.seconds < CHEAP_SECONDS
+
+    def _first_miss(self, duel: Duel, faults: Iterator[Fault], effort: Effort) -> Miss | None:
+        started, met = self.run.seconds, 0
+        cheap = self._is_cheap(duel) and effort is FULL
+        least = LEAST_IF_CHEAP if cheap else effort.least
+        while met < effort.most:
+            enough = met >= least if duel.caught else met >= 3 * least
+            if enough and self.run.seconds - started >= effort.seconds:
+                break
+            batch = list(islice(faults, min(max(met, 2), 8) if cheap else 2))
+            if not batch:
+                break
+            if miss := duel.first_miss(batch):
+                return miss
+            met += len(batch)
+        return None
+
+    def _widened(self, duel: Duel, choice: Choice) -> Miss | None:
+        cause, cost = duel.cause, self._cost(duel)
+        rounding = cause.rounding if cause and cause.kind == "tolerance" else None
+        affordable = int(FULL.seconds / max(cost * (2 if rounding else MARGIN_RUNS), 0.01))
+        most = MOST_MARGINS if self._is_cheap(duel) else min(affordable, MOST_MARGINS)
+        for fault, kind, size in choice.numbers()[:most]:
+            if rounding:
+                miss = beyond_rounding(duel, fault, rounding, size)
+            else:
+                miss = widened(duel, fault, kind)
+            if miss:
+                return miss
+        return None

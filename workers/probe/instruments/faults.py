@@ -1,0 +1,49 @@
+"""Serve the hooks that the gate writes into a test and into the code under test. Options:
+
+site, way, by  the value of the test that is made wrong, and how
+describe       report the kind and the size of each value
+lenient        note the failure of a marked assertion, and go on
+"""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from ..faults.values import kind_of, size_of, spoiled
+from ..instrument import Instrument
+
+
+class Attached(Instrument):
+    spoiled = staticmethod(spoiled)
+
+    def process_started(self) -> None:
+        self.active = False
+        self.kinds: dict[str, str] = {}
+        self.sizes: dict[str, float] = {}
+        self.noted: set[int] = set()
+        vars(builtins)["_planted"] = self
+
+    def test_started(self, test: str, is_target: bool) -> None:
+        self.active = is_target
+
+    def value(self, site: str, value: Any) -> Any:
+        if self.active and site == self.options.get("site"):
+            return spoiled(value, self.options["way"], self.options["by"])
+        if self.active and self.options.get("describe") and site not in self.kinds:
+            self.kinds[site], self.sizes[site] = kind_of(value), size_of(value)
+        return value
+
+    @contextlib.contextmanager
+    def marked(self, line: int) -> Iterator[None]:
+        try:
+            yield
+        except AssertionError:
+            if not (self.active and self.options.get("lenient")):
+                raise
+            self.noted.add(line)
+
+    def observation(self) -> dict[str, Any]:
+        return {"kinds": self.kinds, "sizes": self.sizes, "noted": sorted(self.noted)}
