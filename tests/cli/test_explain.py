@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from typer.testing import CliRunner
 
 from tests.logs.specimens import COMMIT, WORKSPACE, job, step
 from triage.cli.app import build_app
@@ -32,10 +33,13 @@ MOVED = (FILE, "import unittest\n", "import unittest\n\n")
 # Reports which heavy libraries the command loaded.
 PROGRAM = """
 import atexit, sys
-from triage.cli.app import main
+import typer
+from triage.cli.explain import QuickCommand, explain
 heavy = {"pydantic", "rich", "libcst", "httpx", "sqlalchemy"}
 atexit.register(lambda: print(*sorted(heavy & set(sys.modules)), end="", file=sys.stderr))
-main()
+app = typer.Typer(add_completion=False, rich_markup_mode=None)
+app.command(cls=QuickCommand)(explain)
+app()
 """
 
 
@@ -123,9 +127,25 @@ def test_a_job_url(github, capsys):
 
 
 def test_json_from_a_pipe_loads_no_heavy_library():
-    command = [sys.executable, "-c", PROGRAM, "explain", "-", "--json"]
+    command = [sys.executable, "-c", PROGRAM, "-", "--json"]
     done = subprocess.run(command, input=OUTPUT, text=True, capture_output=True, check=True)
 
     [failure] = json.loads(done.stdout)["failures"]
     assert (failure["line"], failure["assertion"], failure["numbers"]["actual"]) == (7, None, 0)
     assert done.stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "said"),
+    [
+        (["a.log", "--help"], 0, "--repo DIR"),
+        (["--json"], 2, "Missing argument"),
+        (["a.log", "b.log"], 2, "extra argument"),
+        (["a.log", "--jsno"], 2, "No such option"),
+    ],
+)
+def test_help_and_mistakes(arguments, status, said):
+    result = CliRunner().invoke(build_app(), ["explain", *arguments])
+
+    assert result.exit_code == status
+    assert said in result.output

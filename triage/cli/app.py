@@ -8,7 +8,7 @@ from typing import NoReturn
 import typer
 
 from triage.cli.demo import demo
-from triage.cli.explain import explain
+from triage.cli.explain import QuickCommand, explain
 from triage.cli.investigate import investigate
 from triage.cli.issue import issue
 from triage.cli.records import list_investigations, output, show
@@ -25,7 +25,8 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for command in (investigate, verify, explain, issue):
+    app.command(cls=QuickCommand)(explain)
+    for command in (investigate, verify, issue):
         app.command()(command)
     app.command("list")(list_investigations)
     for reader in (show, output, demo):

@@ -3,9 +3,26 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
+
+
+class QuickCommand(TyperCommand):
+    """Takes a complete command line as the plain strings that it is.
+
+    Typer would load pydantic to check that they are strings, which takes as long as reading
+    60 MB of log. Help and mistakes still go its way.
+    """
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given, extra, _ = self.make_parser(ctx).parse_args(list(args))
+        words = {name: value for name, value in given.items() if isinstance(value, str)}
+        if extra or "log" not in words or given.get("help") is True:
+            return super().parse_args(ctx, args)
+        ctx.params = {"test": None, "repo": None, "as_json": given.get("as_json") is True, **words}
+        return []
 
 
 def explain(
@@ -16,7 +33,7 @@ def explain(
         str | None, typer.Option(metavar="NAME", help="Only this test: a name or a node id.")
     ] = None,
     repo: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A checkout, to say which assertion failed.")
+        str | None, typer.Option(metavar="DIR", help="A checkout, to say which assertion failed.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
@@ -29,7 +46,7 @@ def explain(
         from triage.git import Repository
         from triage.logs.statements import Statements
 
-        source = Repository.open(repo)
+        source = Repository.open(Path(repo))
     path, link = _locate(log)
     report = read_log(path)
     statements = Statements(source, report.environment.commit) if source else None

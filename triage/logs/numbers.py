@@ -10,34 +10,40 @@ _NUMBER = r"[-+]?(?:(?:\d++(?:\.\d*+)?|\.\d++)(?:[eE][-+]?\d++)?|inf|nan)"
 # NumPy and PyTorch scalars show their type around the value.
 _VALUE = r"(?:(?:np\.\w+|tensor|array)\()?<{}>(?:, [^()]{{0,80}})?\)?"
 _ACTUAL, _EXPECTED = _VALUE.format("actual"), _VALUE.format("expected")
+_UP_TO = r"(?:[^\n]{{0,200}}?\(up to <{}_allowed> allowed)?"
 
-# The first pattern to give a field wins. <name> stands for a number that fills that field.
+# A word without which the pattern is not worth compiling, and the pattern, in which <name> is a
+# number that fills that field. The first to give a field wins.
 _PATTERNS = (
     # torch.testing
-    r"Expected <expected> but got <actual>",
-    r"(?:Greatest a|A)bsolute difference: <absolute_difference>"
-    r"(?:[^\n]{0,200}?\(up to <absolute_allowed> allowed)?",
-    r"(?:Greatest r|R)elative difference: <relative_difference>"
-    r"(?:[^\n]{0,200}?\(up to <relative_allowed> allowed)?",
-    r"With rtol=<relative_allowed> and atol=<absolute_allowed>,",
-    r"The greatest difference was <absolute_difference> \(<actual> vs\. <expected>\)",
+    ("Expected", r"Expected <expected> but got <actual>"),
+    (
+        "bsolute",
+        "(?:Greatest a|A)bsolute difference: <absolute_difference>" + _UP_TO.format("absolute"),
+    ),
+    (
+        "elative",
+        "(?:Greatest r|R)elative difference: <relative_difference>" + _UP_TO.format("relative"),
+    ),
+    ("With rtol", r"With rtol=<relative_allowed> and atol=<absolute_allowed>,"),
+    (" vs. ", r"greatest difference was <absolute_difference> \(<actual> vs\. <expected>\)"),
     # numpy.testing
-    r"Not equal to tolerance rtol=<relative_allowed>, atol=<absolute_allowed>",
-    r"Max absolute difference(?: among violations)?: <absolute_difference>",
-    r"Max relative difference(?: among violations)?: <relative_difference>",
-    rf"(?m)^ *(?:ACTUAL|x): {_ACTUAL}$",
-    rf"(?m)^ *(?:DESIRED|y): {_EXPECTED}$",
+    ("tolerance", r"Not equal to tolerance rtol=<relative_allowed>, atol=<absolute_allowed>"),
+    ("Max ", r"Max absolute difference(?: among violations)?: <absolute_difference>"),
+    ("Max ", r"Max relative difference(?: among violations)?: <relative_difference>"),
+    ("ACTUAL", rf"(?m)^ *ACTUAL: {_ACTUAL}$"),
+    ("DESIRED", rf"(?m)^ *DESIRED: {_EXPECTED}$"),
     # pytest.approx
-    rf"Obtained: {_ACTUAL}\s+Expected: <expected> (?:±|\+/-) <absolute_allowed>",
-    rf"\Aassert {_ACTUAL} == <expected> (?:±|\+/-) <absolute_allowed>",
-    rf"\Aassert <expected> (?:±|\+/-) <absolute_allowed> == {_ACTUAL}",
+    ("Obtained", rf"Obtained: {_ACTUAL}\s+Expected: <expected> ± <absolute_allowed>"),
+    ("±", rf"\Aassert {_ACTUAL} == <expected> ± <absolute_allowed>"),
+    ("±", rf"\Aassert <expected> ± <absolute_allowed> == {_ACTUAL}"),
     # unittest, and plain assert
-    rf"\A{_ACTUAL} != {_EXPECTED} within <absolute_allowed> delta",
-    r" (?:delta|places) \(<absolute_difference> difference\)",
-    rf"\A{_ACTUAL} (?:!=|not (?:less|greater) than(?: or equal to)?) {_EXPECTED}(?= |\n|\Z)",
-    rf"(?m)^assert {_ACTUAL} (?:==|[<>]=?) {_EXPECTED}$",
+    ("delta", rf"\A{_ACTUAL} != {_EXPECTED} within <absolute_allowed> delta"),
+    ("difference)", r" (?:delta|places) \(<absolute_difference> difference\)"),
+    ("!=", rf"\A{_ACTUAL} != {_EXPECTED}(?= |\n|\Z)"),
+    (" than ", rf"\A{_ACTUAL} not (?:less|greater) than(?: or equal to)? {_EXPECTED}(?= |\n|\Z)"),
+    ("assert ", rf"(?m)^assert {_ACTUAL} (?:==|[<>]=?) {_EXPECTED}$"),
 )
-_ANY_COMPARISON = r"Expected|ifference|tol=|ACTUAL|x: |assert |!=| than "
 _SAMPLE = r"(?:Caused by [\w ]{1,20} at index |PYTORCH_OPINFO_SAMPLE_INPUT_INDEX=)([0-9]{1,9})"
 _PLACES = r" within ([0-9]{1,2}) places"
 _DECIMALS = r"not almost equal to ([0-9]{1,2}) decimals"
@@ -52,14 +58,14 @@ def numbers_in(message: str) -> Numbers:
     sample_index = sample_index_in(message)
     message = message[:20_000].strip().removeprefix("AssertionError: ")
     values: dict[str, float] = {}
-    # Compiling the patterns is a good part of a short run, and most messages need none.
-    for pattern in _PATTERNS if re.search(_ANY_COMPARISON, message) else ():
-        values = _find(pattern, message) | values
+    for word, pattern in _PATTERNS:
+        if word in message:
+            values = _find(pattern, message) | values
     if places := re.search(_PLACES, message):
         values.setdefault("absolute_allowed", float(f"0.5e-{places[1]}"))
     if decimals := re.search(_DECIMALS, message):
         values.setdefault("absolute_allowed", float(f"1.5e-{decimals[1]}"))
-    if benchmark := _find(_BENCHMARK, message):
+    if "actual result" in message and (benchmark := _find(_BENCHMARK, message)):
         values["relative_difference"] = round(abs(benchmark.pop("percent")) / 100, 10)
         values["relative_allowed"] = round(abs(benchmark.pop("margin")) / 100, 10)
         values |= benchmark

@@ -76,8 +76,6 @@ def pytest_steps(stretch: Stretch) -> list[Step]:
 
 
 def unittest_steps(stretch: Stretch) -> list[Step]:
-    if not stretch.holds(" ..."):
-        return []
     steps = [
         Step(unittest_id(*found.groups()), None, None, found.start())
         for found in _UNITTEST.finditer(stretch.text)

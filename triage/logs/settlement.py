@@ -106,7 +106,10 @@ class Settlement:
         if process.framework != "unittest" and (steps := pytest_steps(progress)):
             process.framework = "pytest"
             return steps
-        if process.framework != "pytest" and (steps := unittest_steps(progress)):
+        is_unittest = process.framework == "unittest" or (
+            process.framework is None and progress.holds(") ...", "... ok")
+        )
+        if is_unittest and (steps := unittest_steps(progress)):
             process.framework = "unittest"
             return steps
         return []
