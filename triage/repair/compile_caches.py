@@ -6,7 +6,8 @@ from functools import partial
 from triage.repair.editing.draft import Change, Draft
 from triage.repair.editing.edit import Edit
 from triage.repair.editing.imports import meaning
-from triage.repair.editing.source import CannotEdit, Function
+from triage.repair.editing.source import CannotEdit
+from triage.source.syntax import Function
 
 CONFIG = "torch._inductor.config"
 KEY = "force_disable_caches"

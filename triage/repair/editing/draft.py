@@ -6,8 +6,9 @@ from functools import lru_cache
 from triage.git import Snapshot
 from triage.repair.candidate import Candidate
 from triage.repair.editing.edit import Edit
-from triage.repair.editing.source import CannotEdit, Function, Source
+from triage.repair.editing.source import CannotEdit, Source
 from triage.source.locate import definition_of
+from triage.source.syntax import Function
 
 LONGEST_TITLE = 71
 
@@ -55,10 +56,10 @@ def candidates(snapshot: Snapshot, changes: Iterable[Change]) -> Iterator[Candid
             continue
         if files not in seen:
             seen.append(files)
-            yield Candidate(_fitted(title), summary, files)
+            yield Candidate(fitted(title), summary, files)
 
 
-def _fitted(title: str) -> str:
+def fitted(title: str) -> str:
     """Titles end with the test's name, which is the part to go."""
     shorter = title if len(title) <= LONGEST_TITLE else title.rpartition(" ")[0] + " a test"
     return shorter[:LONGEST_TITLE]

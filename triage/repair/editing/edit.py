@@ -7,7 +7,6 @@ from triage.git import Snapshot
 from triage.repair.editing import imports
 from triage.repair.editing.source import (
     CannotEdit,
-    Function,
     Located,
     Source,
     actions,
@@ -16,6 +15,7 @@ from triage.repair.editing.source import (
     local_names,
     parameters,
 )
+from triage.source.syntax import Function
 
 # How these are imported by custom. Any other module gets a plain `import`.
 _CUSTOMARY = {

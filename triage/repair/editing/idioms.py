@@ -1,12 +1,17 @@
 """The ways in which a test or a set-up can have something undone when it ends."""
 
 import ast
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from triage.repair.editing.edit import Edit
 from triage.repair.editing.roles import TEAR_DOWNS, is_test_case, role_of
-from triage.repair.editing.source import CannotEdit, Function, actions, parameters
+from triage.repair.editing.source import CannotEdit, actions, parameters
+from triage.source.syntax import Function
+
+# A name, a literal, or a keyword with one.
+_NEVER_CHANGES = re.compile(r"""(\w+=)?(\w+|"[^"]*"|'[^']*')""")
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Idiom(ABC):
         self.string = edit.source.string
         self.lines: list[str] = []
         self.fixtures: list[str] = []
+        self._patches: set[str] = set()
 
     def name(self, module: str, path: str = "") -> str:
         return self.edit.name(module, path, self.at)
@@ -57,6 +63,9 @@ class Idiom(ABC):
     def patch(self, how: str, *arguments: str, decorating: bool = False) -> None:
         """Keep a `mock.patch.<how>` in force. A decorator's arguments are read on import."""
         call = f"{self.name('unittest.mock', f'patch.{how}')}({', '.join(arguments)})"
+        if call in self._patches:
+            return
+        self._patches.add(call)
         if decorating and self.role == "test" and self.edit.is_global(call, self.function):
             self.edit.decorate(self.function, call)
         else:
@@ -105,7 +114,7 @@ class Idiom(ABC):
         """The arguments, with those that may change read now."""
         kept = []
         for argument in arguments:
-            if isinstance(ast.parse(argument, mode="eval").body, ast.Constant | ast.Name):
+            if _NEVER_CHANGES.fullmatch(argument):
                 kept.append(argument)
             else:
                 kept.append(holder + self.edit.free_name("previous", self.function))

@@ -5,7 +5,8 @@ import re
 from typing import Literal
 
 from triage.repair.editing.imports import meaning
-from triage.repair.editing.source import Function, Source
+from triage.repair.editing.source import Source, parameters
+from triage.source.syntax import Function
 
 Role = Literal["test", "fixture", "wide-fixture", "set-up", "helper"]
 
@@ -61,3 +62,24 @@ def uses_pytest(source: Source) -> bool:
         else isinstance(node, Function) and role_of(source, node) in ("test", "fixture")
         for node in source.tree.body
     )
+
+
+def preparations(source: Source, test: Function) -> list[Function]:
+    """The set-ups and fixtures in this file that run before each run of the test."""
+    owner = source.class_of(test)
+    bases = {ast.unparse(base) for base in owner.bases} if owner else set()
+    classes = [n for n in source.tree.body if isinstance(n, ast.ClassDef) and n.name in bases]
+    scopes: list[ast.Module | ast.ClassDef] = [source.tree, *classes, *filter(None, [owner])]
+    set_ups = ("setUp", "asyncSetUp", "setup_method") if owner else ("setup_function",)
+    return [
+        node
+        for scope in scopes
+        for node in scope.body
+        if isinstance(node, Function)
+        if node.name in set_ups or (role_of(source, node).endswith("fixture") and _asks(test, node))
+    ]
+
+
+def _asks(test: Function, fixture: Function) -> bool:
+    automatic = any("autouse=True" in ast.unparse(each) for each in fixture.decorator_list)
+    return automatic or fixture.name in parameters(test)

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+from triage.source.syntax import BOM, Function, split_lines
+
 Located = ast.stmt | ast.expr | ast.arg | ast.keyword | ast.alias
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
-_BYTE_ORDER_MARK = "\ufeff"
 
 
 class CannotEdit(Exception):
@@ -22,14 +21,14 @@ class CannotEdit(Exception):
 class Source:
     def __init__(self, path: str, text: str) -> None:
         self.path, self.text = path, text
-        first = int(text.startswith(_BYTE_ORDER_MARK))
+        first = int(text.startswith(BOM))
         readable = _STRAY_BYTE.sub("_", text[first:])
         try:
             with warnings.catch_warnings(action="ignore"):
                 self.tree = ast.parse(readable)
         except (SyntaxError, ValueError) as error:
             raise CannotEdit(f"{path} does not parse: {error}") from None
-        self.lines: list[str] = _LINE.findall(readable)
+        self.lines = split_lines(readable)
         self._starts = list(accumulate(map(len, self.lines), initial=first))
         self.newline = "\r\n" if self.lines and self.lines[0].endswith("\r\n") else "\n"
 

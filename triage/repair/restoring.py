@@ -1,0 +1,133 @@
+"""Have the polluter put back the state that it leaks."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from triage.case import Case
+from triage.diagnosis.cause import Cause
+from triage.diagnosis.findings.leak import Leak
+from triage.repair import isolating, prerequisites
+from triage.repair.candidate import Candidate
+from triage.repair.editing.draft import Change, Draft, candidates
+from triage.repair.editing.edit import Edit
+from triage.repair.editing.idioms import Blocks, Cleanups, Fixtures, Idiom, idioms_for, nth_idiom
+from triage.repair.editing.roles import role_of
+from triage.repair.editing.source import CannotEdit
+from triage.repair.restorers import Job, restore
+from triage.repair.screening import one_failing_run, promising
+from triage.source.syntax import Function
+
+
+def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
+    if cause.kind == "order-dependence":
+        yield from promising(case, cause, candidates(case.main, _changes(case, cause)))
+
+
+def _changes(case: Case, cause: Cause) -> Iterator[Change]:
+    if cause.prerequisites:
+        yield from prerequisites.changes(case, cause.prerequisites)
+    if not (cause.leaks and cause.leaks.confirmed):
+        return
+    leaks = cause.leaks.items
+    if cause.failing.arm.conditions.commit != case.plain.commit:
+        leaks = tuple(replace(leak, stack=()) for leak in leaks)
+    places = [leak.name for leak in leaks if leak.module == "files"]
+    if any(map(case.workplace.profile.is_compile_cache, places)):
+        return
+    if len(places) == len(leaks):
+        polluting = replace(one_failing_run(case, cause).conditions, target=leaks[0].polluter)
+        yield from isolating.changes(case, polluting, places)
+    yield partial(_in_polluter, leaks, 0, False)
+    # Other tests beside the polluter often leak the same state.
+    yield partial(_around_every_test, leaks)
+    yield partial(_in_polluter, leaks, 0, True)
+    yield partial(_in_polluter, leaks, 1, True)
+
+
+def _origin(draft: Draft, leak: Leak) -> tuple[Edit, Function, ast.stmt | None]:
+    """The test, set-up or fixture that made the change, and its statement that did."""
+    for frame in leak.stack:
+        try:
+            edit = draft.edit(frame.file)
+            function = edit.source.function_at(frame.line)
+        except CannotEdit:
+            continue
+        statement = edit.source.statement_at(frame.line)
+        if role_of(edit.source, function) != "helper" and statement is not function:
+            return edit, function, statement
+    return *draft.test(leak.polluter), None
+
+
+def _in_polluter(leaks: Sequence[Leak], choice: int, plain: bool, draft: Draft) -> tuple[str, str]:
+    by_function: dict[tuple[Edit, Function], list[tuple[Leak, ast.stmt | None]]] = {}
+    for leak in leaks:
+        edit, function, statement = _origin(draft, leak)
+        by_function.setdefault((edit, function), []).append((leak, statement))
+    for (edit, function), made in by_function.items():
+        at = _before_all(function, [statement for _, statement in made])
+        # A `with` block is how a context manager is usually kept in force.
+        managers = all(leak.kind == "context" for leak, _ in made)
+        idiom = nth_idiom(choice, edit, function, at)
+        if managers and not plain and Blocks in idioms_for(edit, function):
+            idiom = Blocks(edit, function, at)
+        _restore_all(idiom, made, plain)
+        idiom.finish()
+    names = [function.name for _, function in by_function]
+    who = " and ".join(f"`{name}`" for name in names)
+    return f"Restore the state that is changed by {names[0]}", f"{who}: {_undone(leaks)}"
+
+
+def _restore_all(idiom: Idiom, made: Sequence[tuple[Leak, ast.stmt | None]], plain: bool) -> None:
+    for leak, statement in made:
+        restore(Job(idiom, leak, statement, plain))
+
+
+def _before_all(function: Function, statements: list[ast.stmt | None]) -> ast.stmt | None:
+    """The statement of the function's own body that holds the first of them."""
+    if None in statements:
+        return None
+    first = min(statement.lineno for statement in statements if statement)
+    return [statement for statement in function.body if statement.lineno <= first][-1]
+
+
+def _around_every_test(leaks: Sequence[Leak], draft: Draft) -> tuple[str, str]:
+    edit, test = draft.test(leaks[0].polluter)
+    owner = edit.source.class_of(test)
+    made = [(leak, None) for leak in leaks]
+    if owner and Cleanups in idioms_for(edit, test):
+        methods = [node for node in owner.body if isinstance(node, Function)]
+        present = next((method for method in methods if method.name == "setUp"), None)
+        idiom: Idiom = Cleanups(edit, present or _scaffold("def setUp(self): pass"))
+        _restore_all(idiom, made, plain=True)
+        if present:
+            idiom.finish()
+        else:
+            body = [f"\t{line}" for line in ("super().setUp()", *idiom.lines)]
+            edit.insert_before(methods[0], ["def setUp(self):", *body, ""])
+    else:
+        name = edit.free_name("restore_state", test)
+        idiom = Fixtures(edit, _scaffold(f"@fixture\ndef {name}(): pass"))
+        _restore_all(idiom, made, plain=True)
+        head = [
+            f"@{edit.name('pytest', 'fixture')}(autouse=True)",
+            f"def {name}({', '.join(dict.fromkeys(idiom.fixtures))}):",
+        ]
+        edit.insert_before(owner or test, [*head, *(f"\t{line}" for line in idiom.lines), "", ""])
+    return (
+        f"Restore shared state after each test beside {test.name}",
+        f"`{test.name}` and the tests beside it: {_undone(leaks)}",
+    )
+
+
+def _scaffold(code: str) -> Function:
+    """Stands for a function that is yet to be written."""
+    function = ast.parse(code).body[0]
+    assert isinstance(function, Function)
+    return function
+
+
+def _undone(leaks: Sequence[Leak]) -> str:
+    what = ", ".join(f"`{leak.description.replace('`', chr(39))}`" for leak in leaks)
+    return f"a clean-up now undoes {what}."

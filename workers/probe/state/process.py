@@ -1,0 +1,173 @@
+"""Watches on what the whole process shares: variables, modules, mocks and loggers."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from .changes import (
+    LIKELY,
+    MISSING,
+    POSSIBLE,
+    UNLIKELY,
+    Change,
+    Place,
+    Watch,
+    from_to,
+    how_changed,
+)
+from .objects import attributes_of
+
+
+def _put(mapping: Any, key: str, value: Any) -> None:
+    if value is MISSING:
+        mapping.pop(key, None)
+    else:
+        mapping[key] = value
+
+
+class Variables(Watch):
+    place = Place("os", "environ")
+
+    def __init__(self) -> None:
+        self.environ = os.environ
+        self.before = dict(self.environ)
+
+    def changes(self) -> Iterator[Change]:
+        now = dict(self.environ)
+        for name in {**self.before, **now}:
+            old, new = self.before.get(name, MISSING), now.get(name, MISSING)
+            if old != new and name != "PYTEST_CURRENT_TEST":
+                yield Change(
+                    "variable",
+                    f"the variable {name} ({from_to(old, new)})",
+                    partial(_put, self.environ, name, old),
+                    self.place,
+                    name,
+                    how_changed(old, new),
+                )
+
+
+class Modules(Watch):
+    """`imported` is kept up to date with the modules that the import system has loaded."""
+
+    place = Place("sys", "modules")
+
+    def __init__(self, imported: set[str], is_own: Callable[[Any], bool], libraries: bool) -> None:
+        self.imported, self.is_own, self.libraries = imported, is_own, libraries
+        self.before = dict(sys.modules)
+
+    def changes(self) -> Iterator[Change]:
+        now, place = dict(sys.modules), self.place
+        packages: dict[str, list[str]] = {}
+        for name in {**self.before, **now}:
+            old, new = self.before.get(name, MISSING), now.get(name, MISSING)
+            if old is new:
+                continue
+            top = name.partition(".")[0]
+            loaded = old is MISSING and name in self.imported
+            if loaded and self.is_own(new):
+                undo = partial(self.forget, [name])
+                yield Change("import", f"the import of {name}", undo, place, name, rank=UNLIKELY)
+            elif loaded or (old is MISSING and _is_alias(name, new, self.imported)):
+                packages.setdefault(top, []).append(name)
+            else:
+                how = how_changed(old, new)
+                undo = partial(_put, sys.modules, name, old)
+                description = f"the entry {name} of sys.modules ({from_to(old, new)})"
+                yield Change("entry", description, undo, place, name, how)
+        for top, names in packages.items() if self.libraries else ():
+            # A compiled library does not survive being imported twice.
+            if top not in ("torch", "numpy") and not any(map(_is_compiled, map(now.get, names))):
+                description = f"the import of {max(names, key=len) if len(names) < 4 else top}"
+                undo = partial(self.forget, names)
+                yield Change("other", description, undo, place, top, rank=UNLIKELY)
+
+    def forget(self, names: list[str]) -> None:
+        for name in names:
+            module = sys.modules.pop(name, None)
+            package, _, last = name.rpartition(".")
+            if module is not None and attributes_of(sys.modules.get(package)).get(last) is module:
+                delattr(sys.modules[package], last)
+
+
+def _is_alias(name: str, module: Any, imported: set[str]) -> bool:
+    """Libraries enter modules of their own making as they load."""
+    top = name.partition(".")[0]
+    return any(other.partition(".")[0] == top for other in imported) or _is_compiled(module)
+
+
+def _is_compiled(module: Any) -> bool:
+    return str(attributes_of(module).get("__file__")).endswith((".so", ".pyd"))
+
+
+class Mocks(Watch):
+    """Patchers that were started and not stopped."""
+
+    def __init__(self) -> None:
+        self.before = self.active()
+
+    def active(self) -> list[Any]:
+        modules = filter(None, map(sys.modules.get, ("unittest.mock", "mock.mock")))
+        kinds = filter(None, (getattr(module, "_patch", None) for module in modules))
+        return [patcher for kind in kinds for patcher in kind._active_patches]
+
+    def changes(self) -> Iterator[Change]:
+        new = [patcher for patcher in self.active() if patcher not in self.before]
+        # Of two patches on one name, the later has to be stopped first.
+        for number, patcher in reversed(list(enumerate(new))):
+            owner = getattr(getattr(patcher, "target", None), "__name__", None)
+            name = getattr(patcher, "attribute", "a dictionary")
+            what = f"{owner}.{name}" if isinstance(owner, str) else name
+            description = f"a patch of {what} that was started and never stopped"
+            yield Change("mock", description, patcher.stop, name=f"{number} {what}")
+
+    def patched(self) -> set[tuple[int, str]]:
+        new = (patcher for patcher in self.active() if patcher not in self.before)
+        return {(id(p.target), p.attribute) for p in new if hasattr(p, "target")}
+
+
+class Loggers(Watch):
+    FRESH: tuple[Any, ...] = (0, True, False, [], [])
+    FIELDS = ("level", "propagate", "disabled", "handlers", "filters")
+
+    def __init__(self, logging: Any) -> None:
+        self.logging = logging
+        self.before = {name: self.read(logger) for name, logger in self.loggers().items()}
+
+    def may_report(self, key: str) -> bool:
+        return key.startswith("logging.getLogger(")
+
+    def loggers(self) -> dict[str, Any]:
+        named = self.logging.root.manager.loggerDict.items()
+        return {"": self.logging.root, **{k: v for k, v in named if hasattr(v, "handlers")}}
+
+    def read(self, logger: Any) -> tuple[Any, ...]:
+        handlers = [h for h in logger.handlers if not type(h).__module__.startswith("_pytest")]
+        return logger.level, logger.propagate, logger.disabled, handlers, list(logger.filters)
+
+    def changes(self) -> Iterator[Change]:
+        for name, logger in self.loggers().items():
+            before = self.before.get(name, self.FRESH)
+            for field, old, new in zip(self.FIELDS, before, self.read(logger)):
+                if old != new:
+                    rank = LIKELY if name in self.before else POSSIBLE
+                    yield self.change(name, logger, field, old, new)._replace(rank=rank)
+
+    def change(self, name: str, logger: Any, field: str, old: Any, new: Any) -> Change:
+        place = Place("logging", f"getLogger({name!r})" if name else "getLogger()")
+        whose = f"the logger {name}" if name else "the root logger"
+        if isinstance(old, list):
+            undo = partial(setattr, logger, field, old)
+            description = f"the {field} of {whose} ({len(old)}, then {len(new)})"
+            return Change("list", description, undo, place.attribute(field))
+        if field == "level":
+            levels = ", then ".join(map(self.logging.getLevelName, (old, new)))
+            undo = partial(logger.setLevel, old)
+            description = f"the level of {whose} ({levels})"
+            return Change("call", description, undo, place, restore=("setLevel", "level"))
+        description = f"the flag {field} of {whose} ({from_to(old, new)})"
+        return Change("attribute", description, partial(setattr, logger, field, old), place, field)

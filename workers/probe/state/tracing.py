@@ -1,0 +1,77 @@
+"""Find the statements of the project that made some changes, by looking after every line."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from .changes import Watch
+from .snapshot import Snapshot, changes_of
+
+MOST_LINES = 20_000
+MOST_FRAMES = 30
+
+
+class Tracer:
+    def __init__(
+        self, snapshot: Snapshot, keys: list[str], in_tree: Callable[[str], str | None]
+    ) -> None:
+        self.snapshot, self.keys, self.in_tree = snapshot, keys, in_tree
+        self.lines_left = MOST_LINES
+        self.known = 0
+        self.watches: list[Watch] = []
+        self.last_lines: dict[FrameType, int] = {}
+        self.files: dict[str, str | None] = {}
+        # For each change that is in force, the stack that made it, outermost first.
+        self.stacks: dict[str, list[dict[str, Any]]] = {}
+        self.previous = sys.gettrace()
+        sys.settrace(self.called)
+
+    def stop(self) -> None:
+        sys.settrace(self.previous)
+
+    def file_of(self, frame: FrameType) -> str | None:
+        name = frame.f_code.co_filename
+        if name not in self.files:
+            self.files[name] = self.in_tree(name)
+        return self.files[name]
+
+    def called(self, frame: FrameType, event: str, argument: object) -> Any:
+        return self.stepped if self.lines_left > 0 and self.file_of(frame) else None
+
+    def stepped(self, frame: FrameType, event: str, argument: object) -> Any:
+        self.lines_left -= 1
+        if self.lines_left <= 0:
+            return None
+        changed = {change.key for watch in self.relevant() for change in changes_of(watch)}
+        for key in self.keys:
+            if key not in changed:
+                self.stacks.pop(key, None)
+            elif key not in self.stacks:
+                self.stacks[key] = self.stack(frame)
+        if event == "return":
+            self.last_lines.pop(frame, None)
+        else:
+            self.last_lines[frame] = frame.f_lineno
+        return self.stepped
+
+    def relevant(self) -> list[Watch]:
+        """Imports add watches as the test goes."""
+        snapshot = self.snapshot
+        count = len(snapshot.settings) + len(snapshot.walker.watches)
+        if count != self.known:
+            self.known = count
+            self.watches = [w for w in snapshot.watches if any(map(w.may_report, self.keys))]
+        return self.watches
+
+    def stack(self, innermost: FrameType) -> list[dict[str, Any]]:
+        found = []
+        frame: FrameType | None = innermost
+        while frame:
+            line = self.last_lines.get(frame) if frame is innermost else frame.f_lineno
+            if line and (file := self.file_of(frame)):
+                found.append({"file": file, "line": line, "function": frame.f_code.co_name})
+            frame = frame.f_back
+        return found[::-1][:MOST_FRAMES]
