@@ -12,6 +12,8 @@ from triage.repair.monkeypatching import argument
 
 _EQUALITIES = {"assertEqual", "assertListEqual", "assertTupleEqual", "assertSequenceEqual"}
 _SEPARATORS = ("\n", ", ", ",", "; ", ";", "&", " | ", "|", " + ", "+", ":", " ")
+_SORTED = "sorted({code})"
+_SORTED_VALUES = "{{key: sorted(each) for key, each in {atom}.items()}}"
 _SEQUENCE_MESSAGES = ("Lists differ", "Tuples differ", "Sequences differ", "assert [", "assert (")
 
 
@@ -54,12 +56,12 @@ def rewrites(source: Source, equality: Equality, message: str) -> Iterator[Calla
             yield each(f"sorted({{atom}}.split({source.string(separator)}))")
     elif isinstance(literal, dict):
         if literal and all(isinstance(value, list) for value in literal.values()):
-            yield each("{{key: sorted(each) for key, each in {atom}.items()}}")
+            yield each(_SORTED_VALUES)
     elif any(map(_is_sequence, values)) or message.startswith(_SEQUENCE_MESSAGES):
         if equality.method:
             yield partial(_count_equal, equality.method)
         else:
-            yield each("sorted({code})")
+            yield each(_SORTED)
             yield each("sorted({code}, key=repr)")
         if isinstance(literal, list) and literal and all(type(item) is list for item in literal):
             yield each("[sorted(each) for each in {atom}]")
@@ -108,7 +110,7 @@ def _as_json(equality: Equality, edit: Edit) -> None:
 
 def _on_each_side(equality: Equality, template: str, edit: Edit) -> None:
     for side in equality.sides:
-        if template == "sorted({code})" and _is_sorted_list(side):
+        if template in (_SORTED, _SORTED_VALUES) and _is_sorted(_literal(side)):
             continue
         code = argument(edit.source, side)
         simple = isinstance(side, ast.Name | ast.Call | ast.Attribute | ast.Subscript | ast.Dict)
@@ -118,8 +120,9 @@ def _on_each_side(equality: Equality, template: str, edit: Edit) -> None:
         )
 
 
-def _is_sorted_list(node: ast.expr) -> bool:
-    value = _literal(node)
+def _is_sorted(value: object) -> bool:
+    if isinstance(value, dict):
+        return all(map(_is_sorted, value.values()))
     try:
         return isinstance(value, list) and value == sorted(value)
     except TypeError:
