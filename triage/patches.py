@@ -5,11 +5,13 @@ import email
 import email.policy
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from triage.drafts import Drafts
 from triage.errors import InputError
-from triage.git import Snapshot
+from triage.git import GitError, Snapshot
 from triage.proof.checks import Submission
 
 _NOTHING = "/dev/null"
@@ -39,11 +41,21 @@ def read_patch(path: Path, main: Snapshot) -> Submission:
     diffs, words = [], []
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
         reader = _Reader(path, lines[:end], start)
-        diffs += [_written(file, main, reader.all_crlf) for file in reader.files()]
+        diffs.append("".join(_written(file, main, reader.all_crlf) for file in reader.files()))
         words.append(_message(reader.preamble))
-    if not diffs:
+    if not any(diffs):
         raise InputError(f"{path} holds no unified diff; {_REMEDY}")
-    return Submission("".join(diffs), tuple(filter(None, words)))
+    return Submission(_combined(diffs, main), tuple(filter(None, words)))
+
+
+def _combined(diffs: list[str], main: Snapshot) -> str:
+    """One `git apply` cannot rename a file that an earlier commit of a series made."""
+    if len(diffs) > 1:
+        # Why a series does not apply is the gate's to say, as for any other patch.
+        with suppress(GitError), Drafts.temporary(main.repository) as drafts:
+            base = drafts.at(main.commit)
+            return drafts.diff(base, drafts.patched(base, diffs))
+    return "".join(diffs)
 
 
 def _read(path: Path) -> str:
@@ -199,7 +211,7 @@ def _with_line_ends(hunks: list[str], target: str, all_crlf: bool) -> list[str]:
     old_lines = [line for line in hunks if line[0] in " -"]
     if not all_crlf and (not crlf or any(line.endswith("\r") for line in old_lines)):
         return hunks
-    ends = {line.rstrip("\r"): line for line in target.split("\n")}
+    ends = {line.rstrip("\r"): line for line in target.removesuffix("\n").split("\n")}
     written = []
     for line, following in zip(hunks, [*hunks[1:], ""], strict=True):
         line = line.rstrip("\r")

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from triage.git import Snapshot
-from triage.proof.reading.syntax import Function, assigned, own_nodes
+from triage.proof.reading.syntax import Function, assigned, own_nodes, text
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,10 @@ class Definition:
     @property
     def name(self) -> str:
         return f"{self.owner.name}.{self.node.name}" if self.owner else self.node.name
+
+    @cached_property
+    def values(self) -> dict[str, ast.expr]:
+        return values_in(self.node)
 
     @property
     def is_test(self) -> bool:
@@ -76,7 +80,20 @@ class Module:
                         found["*" + ".".join(base)] = ".".join(base)
                     else:
                         found[alias.asname or alias.name] = ".".join([*base, alias.name])
-        return found
+        rebound = self._rebound()
+        return {name: full for name, full in found.items() if name not in rebound}
+
+    def _rebound(self) -> set[str]:
+        """The names that end up bound to something other than what was imported under them."""
+        names: set[str] = set()
+        for node in self.root.body:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names -= {alias.asname or alias.name for alias in node.names}
+            elif isinstance(node, Function | ast.ClassDef):
+                names.add(node.name)
+            elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Lambda):
+                names.update(map(text, node.targets))
+        return names
 
 
 class Tree:
@@ -84,6 +101,7 @@ class Tree:
         self.snapshot = snapshot
         self._roots = ("", *import_paths, "src", "lib", "python")
         self._modules: dict[str, Module] = {}
+        self._files: dict[tuple[str, str], list[tuple[str, str]]] = {}
 
     def module(self, path: str) -> Module:
         """An empty module where there is no such Python file."""
@@ -101,18 +119,20 @@ class Tree:
 
     def files_of(self, dotted: str, importer: str) -> list[tuple[str, str]]:
         """The files that importing a name runs, outermost first, each with the rest of the name."""
-        parts = dotted.split(".")
-        for root in (*self._roots, *map(str, PurePosixPath(importer).parents)):
-            found = [
-                (path, ".".join(parts[length:]))
-                for length in range(1, len(parts) + 1)
-                for ending in (".py", "/__init__.py")
-                if (path := f"{PurePosixPath(root, *parts[:length])}{ending}")
-                in self.snapshot.paths
-            ]
-            if found:
-                return found
-        return []
+        if (dotted, importer) not in self._files:
+            folders = map(str, PurePosixPath(importer).parents)
+            found = (self._under(root, dotted.split(".")) for root in (*self._roots, *folders))
+            self._files[dotted, importer] = next(filter(None, found), [])
+        return self._files[dotted, importer]
+
+    def _under(self, root: str, parts: list[str]) -> list[tuple[str, str]]:
+        prefix = "" if root in ("", ".") else f"{root.rstrip('/')}/"
+        return [
+            (path, ".".join(parts[length:]))
+            for length in range(1, len(parts) + 1)
+            for ending in (".py", "/__init__.py")
+            if (path := prefix + "/".join(parts[:length]) + ending) in self.snapshot.paths
+        ]
 
     def file_of(self, dotted: str, importer: str) -> str | None:
         found = self.files_of(dotted, importer)

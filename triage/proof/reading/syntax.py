@@ -21,7 +21,12 @@ _CONTAINERS |= {"either"}
 
 
 def text(node: ast.AST | None) -> str:
-    return ast.unparse(node) if node else ""
+    """Its source in a standard form. Most nodes are asked many times."""
+    if node is None:
+        return ""
+    if "unparsed" not in vars(node):
+        vars(node)["unparsed"] = ast.unparse(node)
+    return str(vars(node)["unparsed"])
 
 
 def last_name(node: ast.AST | None) -> str:

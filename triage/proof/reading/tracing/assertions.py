@@ -41,6 +41,11 @@ _OPERATORS: dict[type[ast.cmpop], str] = {
 }
 _OPPOSITES = {"==": "!=", "<": ">=", ">": "<=", "in": "not in"}
 _OPPOSITES |= {opposite: relation for relation, opposite in _OPPOSITES.items()}
+_INVERSES: dict[type[ast.operator], ast.operator] = {
+    ast.Div: ast.Mult(),
+    ast.Mult: ast.Div(),
+    ast.Sub: ast.Add(),
+}
 _ASSERTS = re.compile(r"_?assert|(raises|warns)$")
 _CHECKS = re.compile(r"_?(check|verify|validate|compare|expect|common$|(grad)+check|fail$)")
 
@@ -148,6 +153,11 @@ def _compared(name: str, left: ast.expr, right: ast.expr, call: ast.Call | None 
     for value, other in ((left, right), (right, left)):
         if isinstance(other, ast.Call) and last_name(other) == "approx" and other.args:
             return Relation("close" if name == "==" else name, (value, other.args[0]), other)
+    if name in ("<", "<=") and isinstance(left, ast.BinOp) and (number(left.right) or 0) > 0:
+        # `error / 10 < t` is `error < t * 10`.
+        inverse = _INVERSES.get(type(left.op))
+        if inverse and not is_literal(left):
+            return _compared(name, left.left, ast.BinOp(right, inverse, left.right), call)
     if name in ("<", "<=") and (sides := _distance(left)):
         return Relation("close", sides, radius=right)
     loose = call and any(number(keyword(call, tolerance)) for tolerance in ("atol", "rtol"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from triage.proof.reading.modules import Definition, Module, Tree, full_name, values_in
+from triage.proof.reading.modules import Definition, Module, Tree, full_name
 from triage.proof.reading.syntax import (
     Function,
     keyword,
@@ -72,7 +72,7 @@ def member(lineage: list[Definition], name: str) -> Definition | None:
 
 
 def class_value(lineage: list[Definition], name: str) -> ast.expr | None:
-    return next(filter(None, (values_in(owner.node).get(name) for owner in lineage)), None)
+    return next(filter(None, (owner.values.get(name) for owner in lineage)), None)
 
 
 def fixtures_for(tree: Tree, test: Definition) -> dict[str, tuple[Definition, bool]]:

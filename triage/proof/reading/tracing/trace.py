@@ -23,7 +23,7 @@ from triage.proof.reading.tracing.values import Values
 
 _BEFORE = ("setUpClass", "setup_class", "setUp", "asyncSetUp", "setup_method")
 _AFTER = ("tearDown", "teardown_method")
-_FILLING = ("append", "extend", "add", "update", "insert", "setdefault")
+FILLING = ("append", "extend", "add", "update", "insert", "setdefault")
 _DEEPEST, _MOST_STEPS = 6, 4000
 
 
@@ -47,6 +47,18 @@ class Trace:
     decorators: list[ast.expr] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     assertions: list[Assertion] = field(default_factory=list)
+
+    @property
+    def outline(self) -> list[str]:
+        """Equal for two traces that do the same."""
+        parts: list[Step | Assertion] = [*self.steps, *self.assertions]
+        settings = (value for owner in self.lineage for value in owner.values.values())
+        return [
+            *map(text, (*self.decorators, *settings)),
+            *(f"{text(step.action)} {text(step.value)} {len(step.loops)}" for step in self.steps),
+            *(text(assertion.whole) + assertion.key for assertion in self.assertions),
+            *(str([(guard.kind, guard.key) for guard in part.guards]) for part in parts),
+        ]
 
     @property
     def calls(self) -> Iterator[tuple[Step, ast.Call]]:
@@ -265,7 +277,7 @@ class Tracer:
             wrapping = [g for d in helper.node.decorator_list for g in self._wrapping(d, inner)]
             with self._under(*wrapping):
                 return self._enter(helper.node, inner) or call
-        if isinstance(node.func, ast.Attribute) and node.func.attr in _FILLING:
+        if isinstance(node.func, ast.Attribute) and node.func.attr in FILLING:
             self._fill(node.func.value, scope, *call.args)
         if is_assertion(call, node in self._alone):
             self._assert(node, call, relations_of_call(call))

@@ -52,6 +52,7 @@ class Values:
         """The same node, over parts that are written out."""
         clone = type(node).__new__(type(node))
         vars(clone).update(vars(node))
+        vars(clone).pop("unparsed", None)
         for name, part in ast.iter_fields(node):
             if name == "func" and isinstance(part, ast.Name) and part.id in scope.functions:
                 continue

@@ -69,7 +69,7 @@ def _check(passed: bool | None, detail: str) -> Check:
 
 def _summary(rewrites: list[Rewrite], subject: str) -> str:
     if not rewrites:
-        return "No existing test is edited, and nothing added skips or special-cases one."
+        return "What the existing tests do is unchanged, and nothing skips or special-cases one."
     rewritten = {
         old.node
         for rewrite in rewrites

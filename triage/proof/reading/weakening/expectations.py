@@ -12,6 +12,7 @@ from triage.proof.reading.weakening.rewrites import Rewrite, is_named_by, trace
 
 CHANGED, WEAKER = "changed expected value", "loosened assertion"
 
+_OPPOSITES = ({"==", "!="}, {"in", "not in"}, {"true", "false"})
 _AMBIENT = re.compile(r"os\.environ|os\.getenv|\.get_default_\w+|\.is_\w+_enabled")
 _LENIENT_CALLS = ("nan_to_num", "nanmean", "nansum", "nanmax", "clip", "clamp", "any")
 _LENIENT_OPTIONS = re.compile(r"equal_nan=True|(check|exact)_\w+=False|strict=False")
@@ -51,12 +52,15 @@ def _written_subjects(assertion: Assertion) -> set[str]:
 
 def _asks_less(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None:
     was, now = old.relation.name, new.relation.name
+    same = old.texts == [operand.removesuffix(".all()") for operand in new.texts]
+    if {was, now} in _OPPOSITES and same and not may_refresh(rewrite.change):
+        return "it now asserts the opposite"
     if was == now == "raises":
-        before, after = (set(re.findall(r"\w+", one.texts[0])) for one in (old, new) if one.texts)
-        if before < after or (after - before) & {"Exception", "BaseException"}:
-            return f"it now accepts {new.texts[0]}"
-        lost = len(new.operands) < len(old.operands) and len(rewrite.fresh) == 1
-        return "it no longer checks the message" if lost else None
+        return _raises_more(rewrite, old, new)
+    if was == "==" and now == "<=" and len(rewrite.fresh) == 1 and old.expected and new.expected:
+        as_sets = any(last_name(subject) == "set" for subject in new.subjects)
+        if as_sets and set(atoms(new.expected)) <= set(atoms(old.expected)):
+            return "it now checks only that one set holds the other"
     if was not in ("==", "close", "in") or not _same_subject(old, new):
         return None
     if now == "in" and is_literal(choices := new.operands[1]):
@@ -74,12 +78,20 @@ def _asks_less(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None:
     return None
 
 
+def _raises_more(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None:
+    before, after = (set(re.findall(r"\w+", "".join(one.texts[:1]))) for one in (old, new))
+    if before < after or (after - before) & {"Exception", "BaseException"}:
+        return f"it now accepts {new.texts[0]}"
+    lost = len(new.operands) < len(old.operands) and len(rewrite.fresh) == 1
+    return "it no longer checks the message" if lost else None
+
+
 def _made_lenient(old: Assertion, new: Assertion) -> str | None:
-    options = set(_LENIENT_OPTIONS.findall(text(new.whole)))
+
     gained = [
         m[0] for m in _LENIENT_OPTIONS.finditer(text(new.whole)) if m[0] not in text(old.whole)
     ]
-    if options and gained:
+    if gained:
         return f"{gained[0]} checks less"
     before = {last_name(call) for call in calls_in(old.whole)}
     for call in calls_in(new.whole):
@@ -100,8 +112,6 @@ def _other_value(change: Change, old: Assertion, new: Assertion) -> str | None:
     if before is None or after is None or may_refresh(change) or not _same_subject(old, new):
         return None
     names = {old.relation.name, new.relation.name}
-    if names == {"==", "!="} or names == {"in", "not in"}:
-        return "it now asserts the opposite" if atoms(before) == atoms(after) else None
     if not (names <= {"==", "close"} or names in ({"raises"}, {"in"}, {"assertRegex"})):
         return None
     if atoms(before) == atoms(after) or (

@@ -8,7 +8,7 @@ from triage.proof.reading.change import Offence
 from triage.proof.reading.syntax import arguments, calls_in, is_dtype, is_literal, last_name, text
 from triage.proof.reading.tracing.assertions import is_comparer
 from triage.proof.reading.tracing.terms import Symbol, atoms, contains, spelled
-from triage.proof.reading.tracing.trace import Trace
+from triage.proof.reading.tracing.trace import FILLING, Trace
 from triage.proof.reading.weakening.rewrites import Rewrite
 
 AVOIDED = "avoided input"
@@ -31,19 +31,15 @@ def find_avoided_inputs(rewrite: Rewrite) -> Iterator[Offence]:
     for old in before:
         if text(old) in unchanged:
             continue
-        options = [new for new in after if _name(new) == _name(old)]
+        options = [new for new in after if last_name(new) == last_name(old)]
         verdicts = [(_difference(rewrite, old, new), new) for new in options]
         if verdicts and all(why for why, _ in verdicts):
             why, new = min(
                 verdicts, key=lambda pair: (text(pair[1]) in old_texts, len(pair[0] or ""))
             )
-            yield Offence.at(rewrite.edited(new), AVOIDED, f"{_name(old)} {why}")
+            yield Offence.at(rewrite.edited(new), AVOIDED, f"{last_name(old)} {why}")
     yield from _other_seed(rewrite)
     yield from _overwritten(rewrite)
-
-
-def _name(call: ast.Call) -> str:
-    return last_name(call)
 
 
 def _exercised(rewrite: Rewrite, trace: Trace) -> list[ast.Call]:
@@ -138,9 +134,14 @@ def _overwritten(rewrite: Rewrite) -> Iterator[Offence]:
             if assertion.position <= index:
                 continue
             between = [s.action for s in steps[index + 1 : assertion.position] if s.value is None]
-            if any(rewrite.product_name(getattr(call, "func", call)) for call in between):
+            work = (
+                getattr(call, "func", call) for call in between if last_name(call) not in FILLING
+            )
+            if any(map(rewrite.product_name, work)):
                 continue
-            if step.value and text(step.action) in assertion.texts:
+            filled = getattr(getattr(step.action, "func", None), "value", None)
+            written = filled if last_name(step.action) in FILLING else step.value and step.action
+            if written and text(written) in assertion.texts and rewrite.product_name(written):
                 why = "the test now sets the value that it asserts on"
                 yield Offence.at(step.node, "stand-in result", why)
             elif _resets(step.action, assertion.whole) and _follows_work(rewrite, index):

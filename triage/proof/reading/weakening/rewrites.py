@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from functools import cached_property
 
 from triage.proof.reading import roles
-from triage.proof.reading.change import Change
+from triage.proof.reading.change import Change, ChangedFile
 from triage.proof.reading.modules import Definition, Module, Tree, full_name, home
 from triage.proof.reading.syntax import Function, text
 from triage.proof.reading.tracing.assertions import Assertion
@@ -138,15 +138,28 @@ def rewrites_in(change: Change) -> Iterator[Rewrite]:
     modules = {old.path: old for old, _ in change.modules(of_tests=True)}
     if modules and change.test_file:
         modules.setdefault(change.test_file, change.old.module(change.test_file))
+    spreads = any(_reaches_beyond_tests(change, file) for file in change.files)
     for module in modules.values():
-        for test in _affected(change, module):
+        for test in _affected(change, module, _MOST_BYSTANDERS if spreads else 0):
             found, owner = successor(change, test)
             if found and isinstance(found.node, Function):
                 old = trace(change, change.old, test, test.owner)
-                yield Rewrite(change, old, trace(change, change.new, found, owner))
+                new = trace(change, change.new, found, owner)
+                if old.outline != new.outline:
+                    yield Rewrite(change, old, new)
 
 
-def _affected(change: Change, module: Module) -> list[Definition]:
+def _reaches_beyond_tests(change: Change, file: ChangedFile) -> bool:
+    """Whether it edits test code outside the tests' own bodies, which any of them may use."""
+    for tree, lines in ((change.old, file.removed), (change.new, file.added)):
+        tests = [d.node for d in tree.module(file.path).definitions.values() if d.is_test]
+        inside = {n for node in tests for n in range(node.lineno, (node.end_lineno or 0) + 1)}
+        if change.belongs_to_tests(file.path) and lines.keys() - inside:
+            return True
+    return False
+
+
+def _affected(change: Change, module: Module, bystanders: int) -> list[Definition]:
     """Tests, and those helpers that tests of other files may use."""
     functions = [found for found in module.definitions.values() if isinstance(found.node, Function)]
     edited = [found for found in functions if _is_edited(change, found)]
@@ -164,7 +177,7 @@ def _affected(change: Change, module: Module) -> list[Definition]:
         return not is_target, not names & used, test.owner not in classes
 
     others = [found for found in functions if found.is_test and found not in chosen]
-    return chosen + sorted(others, key=distance)[:_MOST_BYSTANDERS]
+    return chosen + sorted(others, key=distance)[:bystanders]
 
 
 def _is_edited(change: Change, function: Definition) -> bool:

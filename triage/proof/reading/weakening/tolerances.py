@@ -130,7 +130,8 @@ def _wider_range(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None
         (low, high), (new_low, new_high) = old.operands, new.operands
         if text(low) == text(new_low) and _moved(high, new_high):
             return f"the limit goes from {text(high)[:60]} to {text(new_high)[:60]}"
-        if text(high) == text(new_high) and _moved(new_low, low):
+        lowered = isinstance(new_low, ast.BinOp) and text(new_low.left) == text(low)
+        if text(high) == text(new_high) and (lowered or _moved(new_low, low)):
             return f"the limit goes from {text(low)[:60]} to {text(new_low)[:60]}"
     before = _range(old)
     if before is None or len(old.subjects) != 1:
@@ -153,14 +154,12 @@ def _moved(old: ast.expr, new: ast.expr) -> bool:
     if number(old) is not None and number(new) is not None:
         return _exceeds(new, old)
     wrapped = isinstance(new, ast.BinOp) and contains(new, old) and text(new) != text(old)
-    shrunk = isinstance(old, ast.BinOp) and contains(old, new) and text(new) != text(old)
+
     rescaled = (
         isinstance(old, ast.BinOp)
         and isinstance(new, ast.BinOp)
         and any(text(a) == text(b) for a, b in ((old.left, new.left), (old.right, new.right)))
     )
-    if shrunk and isinstance(old, ast.BinOp):
-        return isinstance(old.op, ast.Div | ast.FloorDiv | ast.Sub | ast.Mult)
     return wrapped or (rescaled and _exceeds(new, old))
 
 

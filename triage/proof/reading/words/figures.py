@@ -1,5 +1,6 @@
 """Quoted numbers, set against the diff, the source and the runs."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
@@ -89,11 +90,14 @@ class Figures:
         was_edited, is_edited = matches(old, self._removed), matches(new, self._added)
         if was_edited and is_edited:
             return True, ""
-        if (was_edited and _is_telling(old)) and not matches(new, self._run):
+        if (was_edited and _is_telling(old)) and not self._was_measured(new):
             return False, f"the patch does not change {old} to {new}"
-        if (is_edited and _is_telling(new)) and self._removed and not matches(old, self._run):
+        if (is_edited and _is_telling(new)) and self._removed and not self._was_measured(old):
             return False, f"the value before the patch is not {old}"
         return all(matches(value, self._source + self._run) for value in (old, new)) or None, ""
+
+    def _was_measured(self, number: str) -> bool:
+        return any(math.isclose(_value(number), seen, rel_tol=0.001) for seen in self._run)
 
     def _error(self, found: re.Match[str]) -> tuple[bool | None, str] | None:
         value = found["value"]

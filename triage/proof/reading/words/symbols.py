@@ -77,9 +77,9 @@ def _looked_up(
     parts = re.split(r"\.|::", name)
     change, start = sources.change, sentence.path or sources.change.test_file
     module = change.new.file_of(name, start) or change.old.file_of(name, start)
-    if name in known or name in change.case.test:
+    if name in known:
         return Claim(sentence, name, True)
-    absent = [part for part in parts if not _exists(sources, part)]
+    absent = [part for part in parts if part not in change.case.test and not _exists(sources, part)]
     if not absent:
         return _placed(sources, sentence, name, parts[-1], position)
     foreign = (

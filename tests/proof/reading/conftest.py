@@ -1,0 +1,17 @@
+from functools import cache
+
+import pytest
+
+from tests.projects import Project
+from tests.proof.reading.specimens import FILES, Specimen
+from triage.drafts import Drafts
+
+
+@pytest.fixture(scope="module")
+def specimen(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("specimen"))
+    commit = project.commit(FILES)
+    with Drafts.temporary(project.repository) as drafts:
+        # Every patch is read against the same files.
+        drafts.at = cache(drafts.at)
+        yield Specimen(drafts, commit)

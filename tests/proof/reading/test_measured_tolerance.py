@@ -1,0 +1,27 @@
+from tests.proof.reading.specimens import patched_by
+from triage.diagnosis.cause import Cause
+from triage.jobs.arms import Arm
+from triage.proof.reading import weakens_nothing
+
+TEST = """
+    import numpy as np
+
+
+    def test_sums():
+        table = np.random.default_rng(1).random((4, 3000), dtype=np.float32)
+        exact = table.astype(np.float64).sum(axis=1)
+        np.testing.assert_allclose(table.cumsum(axis=1)[:, -1], exact, rtol=1e-8)
+"""
+
+
+def test_the_failing_tolerance_may_grow_only_as_far_as_the_error(project, case_for):
+    project.commit({"test_sums.py": TEST})
+    case = case_for("test_sums.py::test_sums")
+    cause = Cause("tolerance", *case.compare(Arm("alone", case.plain)))
+    measured, guessed = (
+        weakens_nothing(case, cause, *patched_by(case, [("test_sums.py", "1e-8", bound)]))
+        for bound in ("3e-6", "1e-2")
+    )
+    assert measured.passed, measured.detail
+    assert guessed.passed is False
+    assert guessed.detail.startswith("Loosened tolerance at test_sums.py:7")
