@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from triage.logs.attempts import Attempt, Process
 
-MOST_FAILURES = 5_000
+MOST_FAILURES = 2_000
 MOST_ATTEMPTS = 10
 MOST_ORDERED_TESTS = 500_000
 

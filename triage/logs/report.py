@@ -23,7 +23,7 @@ _SUFFIX = re.compile(rf"(?:(?:_(?:cpu|cuda|xpu|mps))?(?:_(?:{_DTYPE}))+)?(?:\[.*
 class LogReport:
     environment: Environment = field(default_factory=Environment)
     failures: tuple[Failure, ...] = ()
-    # Failed runs that came after the limit on failures was reached.
+    # A lower bound on the failed runs that came after the limit on failures.
     left_out: int = 0
     orders: dict[str, tuple[Order, Place]] = field(default_factory=dict, repr=False)
     # The job passed, so it tolerated any failure that is not flaky.
