@@ -1,4 +1,4 @@
-"""A scripted OpenAI-style model server on loopback, for use behind the real client.
+"""A scripted model server on loopback, OpenAI- or Anthropic-style, for use behind the real client.
 
 with StandinModel() as model:
     model.edits(("test_a.py", "old text", "new text"), note="Why.")
@@ -10,6 +10,7 @@ with StandinModel() as model:
 import json
 import threading
 from collections import deque
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from triage.settings import ModelSettings
@@ -23,7 +24,7 @@ class StandinModel:
         self.requests, self.keys = [], []
         # Reported with each reply; None leaves it out, as some servers do.
         self.usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100}
-        self._script = deque()
+        self._script, self._closed = deque(), threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
@@ -33,6 +34,7 @@ class StandinModel:
         return self
 
     def __exit__(self, *_):
+        self._closed.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -53,6 +55,9 @@ class StandinModel:
     def says(self, text):
         self._script.append(lambda request: self._completion(request, None, text))
 
+    def hangs(self):
+        self._script.append(lambda _: self._closed.wait() and (503, {}))
+
     def fails(self, status, message="It failed.", times=1):
         """The client tries three times after a 429 or a 5xx."""
         self._script.extend([lambda _: (status, {"error": {"message": message}})] * times)
@@ -69,15 +74,17 @@ class StandinModel:
         return [body["messages"][-1]["content"] for body in self.requests]
 
     def reply(self, path, request, key):
-        if path != "/v1/chat/completions":
+        if path.partition("?")[0] not in ("/v1/chat/completions", "/v1/messages"):
             return 404, {"error": {"message": f"no route {path}"}}
         self.requests.append(request)
         self.keys.append(key)
         if not self._script:
             return 400, {"error": {"message": "the script has ended"}}
-        return self._script.popleft()(request)
+        return self._script.popleft()(request | {"anthropic": path.startswith("/v1/messages")})
 
     def _completion(self, request, tool, text):
+        if request["anthropic"]:
+            return 200, self._message(request, tool, text)
         message, reason = {"role": "assistant", "content": text}, "stop"
         # In the other output modes the answer is no tool, and its JSON is the text.
         if tool in [offered["function"]["name"] for offered in request.get("tools", ())]:
@@ -93,6 +100,22 @@ class StandinModel:
             "usage": self.usage,
         }
 
+    def _message(self, request, tool, text):
+        block = {"type": "text", "text": text}
+        if tool in [offered["name"] for offered in request.get("tools", ())]:
+            block = {"type": "tool_use", "id": f"call-{len(self.requests)}", "name": tool}
+            block["input"] = json.loads(text)
+        sent, received = self.usage["prompt_tokens"], self.usage["completion_tokens"]
+        return {
+            "id": f"reply-{len(self.requests)}",
+            "type": "message",
+            "role": "assistant",
+            "model": request["model"],
+            "content": [block],
+            "stop_reason": "tool_use" if block["type"] == "tool_use" else "end_turn",
+            "usage": {"input_tokens": sent, "output_tokens": received},
+        }
+
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
@@ -105,6 +128,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Retry-After-Ms", "1")
         self.end_headers()
         self.wfile.write(data)
+
+    def handle(self):
+        with suppress(ConnectionError):
+            super().handle()
 
     def log_message(self, *_):
         pass

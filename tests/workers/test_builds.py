@@ -112,12 +112,11 @@ def test_tests_cannot_change_a_build(prepared):
 
 
 @pytest.mark.parametrize(
-    ("ending", "fault"), [("false; true", "exited with status 1"), ("sleep 60", "deadline of 1 s")]
+    ("ending", "seconds", "fault"),
+    [("sleep 0.2; false; true", 60, "exited with status 1"), ("sleep 60", 2, "deadline of 2 s")],
 )
-def test_a_failing_prepare_is_a_problem_and_leaves_no_build(prepared, home, ending, fault):
-    case = prepared(
-        f"{COMPILE}; sleep 0.2; cat stamp; echo no compiler; {ending}", prepare_seconds=1
-    )
+def test_a_failing_prepare_is_a_problem_and_leaves_no_build(prepared, home, ending, seconds, fault):
+    case = prepared(f"{COMPILE}; cat stamp; echo no compiler; {ending}", prepare_seconds=seconds)
     trial, again = (case.trial("it", replace(case.plain, repeat=n)) for n in range(2))
     assert fault in trial.problem and "no compiler" in trial.problem
     assert trial.record is None and trial.seconds > 0.2

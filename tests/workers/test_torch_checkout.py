@@ -35,7 +35,7 @@ def test_a_regression_under_torch_is_bisected_and_its_fix_is_proved(project, cas
     project.commit({"test/test_softsign.py": TEST, "aten/kernel.cpp": "// Native.\n"})
     project.commit({"README.md": "One"})
     culprit = project.commit(edits=[(FUNCTIONAL, RIGHT, WRONG)])
-    project.repository.git("rm", "-q", "torch/utils/collect_env.py")
+    project.repository.git("rm", "-q", "torch/utils/show_pickle.py")
     project.commit({"README.md": "Two"})
     one_slot = Configuration.model_validate({"limits": {"parallel_runs": 1}})
     case = case_for("test/test_softsign.py::test_softsign", configuration=one_slot)
@@ -58,9 +58,9 @@ def test_a_regression_under_torch_is_bisected_and_its_fix_is_proved(project, cas
     judgement = judge(case, cause, Submission(fix), thorough=False)
     assert judgement.accepted and judgement.after.always_passed, judgement.checks
 
-    listing = ("ls", "torch/version.py", "torch/utils/collect_env.py")
+    listing = ("ls", "torch/version.py", "torch/utils/show_pickle.py")
     native = replace(case.plain, command=listing, patches=(patch("aten/kernel.cpp", ""),))
     trial = case.trial("it", native)
-    assert "collect_env.py': No such file" in trial.output_tail
+    assert "show_pickle.py': No such file" in trial.output_tail
     assert trial.output_tail.endswith("torch/version.py\n")
     assert trial.build.unbuilt == ("aten/kernel.cpp",)

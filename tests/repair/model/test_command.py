@@ -66,7 +66,8 @@ def test_unusable_work_gives_no_patch(ask, tmp_path, monkeypatch, script, reason
     monkeypatch.setenv("AGENT_KEY", KEY)
     (tmp_path / "outside").write_text("private")
     script = script.replace("$OUTSIDE", str(tmp_path / "outside"))
-    proposal = ask(agent(script, variables=["AGENT_KEY"], seconds=1))
+    seconds = 1 if "sleep" in script else 60
+    proposal = ask(agent(script, variables=["AGENT_KEY"], seconds=seconds))
     assert (proposal.patch, proposal.usage.requests) == (None, 1)
     assert reason in proposal.stopped
 

@@ -30,6 +30,16 @@ def test_edits_become_a_patch_that_applies(ask, model, calculator, output):
     assert "a + b" in (calculator.path / "calc.py").read_text()
 
 
+def test_a_named_provider_gets_its_own_client_and_its_price(ask, model, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", model.url.removesuffix("/v1"))
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "for-the-stand-in")
+    model.calls("list_folder")
+    model.edits(FIX)
+    proposal = ask(ModelSettings(name="anthropic:claude-sonnet-4-6"))
+    assert (proposal.stopped, proposal.usage.tokens) == (None, 2200)
+    assert "a + b" in proposal.patch and proposal.usage.cost > 0
+
+
 def test_the_prompt_has_the_source_the_culprit_the_refusals_and_the_review(ask, model, calculator):
     parent = calculator.head
     commit = calculator.commit({"other.py": "SPEED = 9\n"})
@@ -139,6 +149,13 @@ def test_an_outage_keeps_the_usage_so_far(ask, model, status, final):
     model.fails(status, times=3)
     proposal = ask(model.settings())
     assert (proposal.patch, proposal.final, proposal.usage) == (None, final, Usage(1, 1000, 100))
+
+
+def test_a_request_that_passes_the_deadline_is_counted(ask, model):
+    model.hangs()
+    proposal = ask(model.settings(seconds=1))
+    assert "model.seconds" in proposal.stopped
+    assert (proposal.final, proposal.usage.requests) == (False, 1)
 
 
 def test_another_server_never_gets_the_openai_key(ask, model, monkeypatch):

@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any
 
+import pydantic_ai
 from pydantic_ai import Agent, ModelRetry, NativeOutput, PromptedOutput, ToolOutput, UsageLimits
 from pydantic_ai import exceptions as faults
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelResponse
@@ -62,7 +63,12 @@ class _Metered(WrapperModel):
         at_most = self._priced(Usage(1, sent, self.allowance.settings.reply_tokens))
         if limit := self.allowance.refuses(self.usage() + at_most):
             raise _LimitReached(limit)
-        response: ModelResponse = await super().request(messages, *more, **named)
+        try:
+            response: ModelResponse = await super().request(messages, *more, **named)
+        except (asyncio.CancelledError, faults.ModelTimeoutError):
+            # A request that we gave up on may be billed all the same.
+            self._guessed += Usage(1, sent)
+            raise
         # A server that reports no usage would otherwise never reach a limit.
         if not response.usage.total_tokens:
             self._guessed += Usage(0, sent, tokens_in(repr(response.parts)))
@@ -70,6 +76,8 @@ class _Metered(WrapperModel):
 
 
 def ask(case: Case, prompt: str, allowance: Allowance) -> Proposal:
+    # It would be printed in the middle of our progress.
+    pydantic_ai.BANNER_ENABLED = False
     model = _Metered(_connect(allowance.settings), allowance)
     try:
         proposal = asyncio.run(_converse(case, prompt, model))
