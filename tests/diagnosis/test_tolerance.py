@@ -153,6 +153,7 @@ CHECK = "assert_allclose(totals(x), exact(x), rtol=3e-7)"
         (CHECK, "assert_allclose(np.half(totals(x)), np.half(exact(x)))", False, "in float16"),
         (CHECK, "assert_allclose(totals(x.astype(float)), exact(x))", True, "No bound"),
         ("rtol=2e-7", "rtol=3e-7", False, "never failed"),
+        ("rtol=3e-7", "rtol=3e-6 if x.size else 0.1", None, "nothing was measured"),
         (CHECK, "totals(x)", None, "not seen again"),
     ],
 )

@@ -21,7 +21,7 @@ from triage.diagnosis.numerics.survey import (
 )
 from triage.diagnosis.values.stack import Step, source_of, steps_to
 from triage.git import Snapshot
-from triage.repair.editing.source import Function
+from triage.source.syntax import Function
 
 # Bounds that went through arithmetic are not equal to the last digit.
 _SAME = 1.001
@@ -47,6 +47,8 @@ def judge_bound(case: Case, cause: Cause, patched: Snapshot, patch: str) -> Verd
     if any(new is None for _, new in pairs):
         return None, "A floating-point comparison was not seen again with the patch applied."
     loosened = [(old, new) for old, new in pairs if new and _is_looser(old, new)]
+    if unseen := _bounds_not_in_effect(steps, patched, [*samples_in(before), *samples_in(after)]):
+        return None, f"The patch may also allow {figure(max(unseen))}, where nothing was measured."
     if not loosened:
         return True, "No bound that the test applies is looser with the patch."
     survey = on_more_inputs(case, before)
@@ -67,6 +69,27 @@ def _counterparts(patched: Snapshot, steps: Sequence[Step]) -> list[Step]:
             if getattr(source.class_of(node), "name", None) == owner
         ]
     return found
+
+
+def _bounds_not_in_effect(
+    steps: Sequence[Step], patched: Snapshot, samples: Sequence[Sample]
+) -> list[float]:
+    """New numbers on branches that the run did not take, as for another device or dtype."""
+    known = {n for sample in samples for n in (sample.rtol, sample.atol, sample.limit)}
+    known |= {n for step in steps for n in _floats(step.function)}
+    return [
+        number
+        for step in _counterparts(patched, steps)
+        for node in ast.walk(step.function)
+        if isinstance(node, ast.IfExp | ast.Dict)
+        for number in _floats(node)
+        if number not in known
+    ]
+
+
+def _floats(node: ast.AST) -> list[float]:
+    constants = (inner.value for inner in ast.walk(node) if isinstance(inner, ast.Constant))
+    return [value for value in constants if isinstance(value, float)]
 
 
 def _paired(

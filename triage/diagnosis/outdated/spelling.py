@@ -68,7 +68,7 @@ def _display(source: Source, value: Any) -> str:
         return source.string(value)
     if not isinstance(value, list | tuple | dict | set) or not value:
         return repr(value)
-    opening, closing = {list: "[]", tuple: "()"}.get(type(value), "{}")
+    opening, closing = {list: ("[", "]"), tuple: ("(", ")")}.get(type(value), ("{", "}"))
     lone = "," if isinstance(value, tuple) and len(value) == 1 else ""
     return f"{opening}{', '.join(_items(source, value))}{lone}{closing}"
 
