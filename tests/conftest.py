@@ -31,3 +31,10 @@ def case_for(project, home):
 
     with ExitStack() as cases:
         yield lambda test, **more: cases.enter_context(open_case(project, test, home, **more))
+
+
+@pytest.fixture
+def maintainer(project, home):
+    from tests.commands import Maintainer
+
+    return Maintainer(project, home)

@@ -33,13 +33,10 @@ MOVED = (FILE, "import unittest\n", "import unittest\n\n")
 # Reports which heavy libraries the command loaded.
 PROGRAM = """
 import atexit, sys
-import typer
-from triage.cli.explain import QuickCommand, explain
+from triage.cli.app import main
 heavy = {"pydantic", "rich", "libcst", "httpx", "sqlalchemy"}
 atexit.register(lambda: print(*sorted(heavy & set(sys.modules)), end="", file=sys.stderr))
-app = typer.Typer(add_completion=False, rich_markup_mode=None)
-app.command(cls=QuickCommand)(explain)
-app()
+main()
 """
 
 
@@ -127,7 +124,7 @@ def test_a_job_url(github, capsys):
 
 
 def test_json_from_a_pipe_loads_no_heavy_library():
-    command = [sys.executable, "-c", PROGRAM, "-", "--json"]
+    command = [sys.executable, "-c", PROGRAM, "explain", "-", "--json"]
     done = subprocess.run(command, input=OUTPUT, text=True, capture_output=True, check=True)
 
     [failure] = json.loads(done.stdout)["failures"]

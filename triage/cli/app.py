@@ -1,9 +1,7 @@
 """The `triage` command. Commands import what they need when they run, so that start-up is quick."""
 
-import os
 import signal
 import sys
-from typing import NoReturn
 
 import typer
 
@@ -24,6 +22,8 @@ def build_app() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
+        # Without a default for --help, Typer loads pydantic to check its value.
+        context_settings={"default_map": {"help": False}},
     )
     app.command(cls=QuickCommand)(explain)
     for command in (investigate, verify, issue):
@@ -34,25 +34,27 @@ def build_app() -> typer.Typer:
     return app
 
 
-def _stop(message: str, status: int) -> NoReturn:
+def _complain(message: str, status: int) -> int:
     print("triage:", " ".join(message.split()), file=sys.stderr)
-    sys.exit(status)
+    return status
+
+
+def run(arguments: list[str]) -> int:
+    """Returns the exit status."""
+    try:
+        status = build_app()(arguments or ["--help"], "triage", standalone_mode=False)
+    except TriageError as error:
+        return _complain(str(error), error.exit_status)
+    except typer.TyperException as error:
+        return _complain(f"{error.format_message()} See triage --help.", InputError.exit_status)
+    except OSError as error:
+        remedy = "check the path, its permissions and the disk"
+        return _complain(f"{error}; {remedy}", InputError.exit_status)
+    if status == INTERRUPTED:
+        _complain("interrupted; finished runs are stored, and the same command resumes", status)
+    return status or 0
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        status = build_app()(sys.argv[1:] or ["--help"], "triage", standalone_mode=False)
-    except TriageError as error:
-        _stop(str(error), error.exit_status)
-    except typer.TyperException as error:
-        _stop(f"{error.format_message()} See triage --help.", InputError.exit_status)
-    except BrokenPipeError:
-        # Or Python would complain again as it flushes on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(0)
-    except OSError as error:
-        _stop(f"{error}; check the path, its permissions and the disk", InputError.exit_status)
-    if status == INTERRUPTED:
-        _stop("interrupted; finished runs are stored, and the same command resumes", INTERRUPTED)
-    sys.exit(status)
+    sys.exit(run(sys.argv[1:]))

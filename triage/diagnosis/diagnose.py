@@ -21,8 +21,11 @@ from triage.jobs.arms import Arm, Tally
 _OUT_OF_MEMORY = ("MemoryError", "OutOfMemoryError", "_ArrayMemoryError")
 
 
-def diagnose(case: Case, found: Tally) -> Cause:
-    """Experiments run in forks; if fresh processes do not bear them out, all is done afresh."""
+def diagnose(case: Case, found: Tally) -> Cause | None:
+    """Experiments run in forks; if fresh processes do not bear them out, all is done afresh.
+
+    None if no fresh process ever shows the failure.
+    """
     conditions = found.first("failed")
     assert conditions is not None
     as_found = Arm(found.arm.label, conditions)
@@ -31,7 +34,8 @@ def diagnose(case: Case, found: Tally) -> Cause:
         cause = _cause(here, as_found.but(fresh=fresh))
         if cause and (cause := _confirmed(here, cause)):
             return _with_memory(here, replace(_deepened(here, cause), as_found=as_found))
-    return Cause("unknown", found.plus(measured(case, as_found.but(fresh=True))), as_found=as_found)
+    rate = found.plus(measured(case, as_found.but(fresh=True)))
+    return Cause("unknown", rate, as_found=as_found) if rate.failed_afresh else None
 
 
 def _cause(case: Case, arm: Arm) -> Cause | None:
@@ -65,7 +69,7 @@ def _variable_cause(case: Case, arm: Arm, names: tuple[str, ...]) -> Cause | Non
 
 def _confirmed(case: Case, cause: Cause) -> Cause | None:
     failing, control = confirmed(case, cause.failing, cause.control)
-    if not any(run.verdict == "failed" and not run.forked for run in failing.runs):
+    if not failing.failed_afresh:
         return None
     if cause.control and control and cause.control.always_passed and not control.always_passed:
         return None

@@ -52,7 +52,7 @@ def fixed_since(case: Case, found: Tally) -> Cause | None:
 
     None if main does not pass under the same conditions.
     """
-    conditions = replace(found.first("failed") or found.arm.conditions, fresh=False)
+    conditions = found.first("failed") or found.arm.conditions
     vary = ("seed",) if "order" in found.arm.vary else found.arm.vary
     failing = measured(case, Arm(found.arm.label, conditions, vary=vary))
     needed = passes_needed(failing.failed, len(failing.runs))
@@ -63,8 +63,7 @@ def fixed_since(case: Case, found: Tally) -> Cause | None:
     if not control.always_passed:
         return None
     failing, on_main = confirmed(case, failing, control)
-    fresh_failure = any(run.verdict == "failed" and not run.forked for run in failing.runs)
-    if not (fresh_failure and on_main and on_main.always_passed):
+    if not (failing.failed_afresh and on_main and on_main.always_passed):
         return None
     tip = _to_bisect(failing).but(commit=case.plain.commit)
     cause = Cause("unknown", failing, on_main, as_found=Arm(found.arm.label, conditions))

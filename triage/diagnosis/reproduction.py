@@ -47,7 +47,7 @@ def reproduce(
     if at_ci.hit is None:
         return Reproduction(at_ci, ladder.climb(case.plain))
     same = replace(at_ci.hit.arm, conditions=at_ci.hit.first("failed") or case.plain)
-    again = case.run(Search((same.but(commit=case.plain.commit, fresh=False),)))
+    again = case.run(Search((same.but(commit=case.plain.commit),)))
     if again.hit:
         return Reproduction(at_ci, again)
     # A renamed polluter or a shifted random stream also turns those very conditions green.

@@ -58,7 +58,17 @@ def find_cause(context: Context, dossier: Dossier) -> Step:
     if reproduction.on_main.hit is None and (fixed := fixed_since(case, reproduction.hit)):
         return Step(Event.DIAGNOSED, "it passes on main", {"cause": fixed})
     cause = diagnose(case, reproduction.hit)
+    if cause is None:
+        return _start_afresh(dossier)
     return Step(Event.DIAGNOSED, f"cause: {cause.kind}", {"cause": cause}, cause_key=_key(cause))
+
+
+def _start_afresh(dossier: Dossier) -> Step:
+    assert dossier.target is not None
+    target = replace(dossier.target, plain=replace(dossier.target.plain, fresh=True))
+    ci_only = dossier.sighting if dossier.sighting and dossier.sighting.from_ci else None
+    facts = {"target": target, "sighting": ci_only, "reproduction": None}
+    return Step(Event.FORKS_MISLED, "only forks failed; trying fresh processes alone", facts)
 
 
 def _key(cause: Cause) -> str | None:

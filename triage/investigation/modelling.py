@@ -25,7 +25,7 @@ def model_attempt(context: Context, dossier: Dossier) -> Attempt | str | None:
     """The model's next patch, or why there is none. None where no model is configured."""
     settings, case, cause = context.model, context.case(dossier), dossier.cause
     assert cause is not None
-    if not (settings.name or settings.command):
+    if not settings.configured:
         return None
     if context.unsafe:
         return f"No model was asked, as its patch could not be run safely: {context.unsafe}"

@@ -33,6 +33,7 @@ class Event(StrEnum):
     STARTED = "started"
     LOCATED = "located"
     REPRODUCED = "reproduced"
+    FORKS_MISLED = "forks-misled"
     DIAGNOSED = "diagnosed"
     NOTHING_FAILED = "nothing-failed"
     PATCH_WRITTEN = "patch-written"
@@ -48,6 +49,7 @@ WORKING = (Stage.LOCATING, Stage.REPRODUCING, Stage.DIAGNOSING, Stage.REPAIRING,
 NEXT: dict[tuple[Stage, Event], Stage] = {
     (Stage.LOCATING, Event.LOCATED): Stage.REPRODUCING,
     (Stage.REPRODUCING, Event.REPRODUCED): Stage.DIAGNOSING,
+    (Stage.DIAGNOSING, Event.FORKS_MISLED): Stage.REPRODUCING,
     (Stage.DIAGNOSING, Event.DIAGNOSED): Stage.REPAIRING,
     # Someone's patch is judged even where there is no failure to set it against.
     (Stage.LOCATING, Event.NOTHING_FAILED): Stage.REPAIRING,

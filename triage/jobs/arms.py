@@ -80,6 +80,10 @@ class Tally:
         return self.count("passed")
 
     @property
+    def failed_afresh(self) -> bool:
+        return any(run.verdict == "failed" and not run.forked for run in self.runs)
+
+    @property
     def always_failed(self) -> bool:
         return 0 < self.failed == len(self.runs)
 

@@ -1,5 +1,6 @@
 """A shell command that brings the failure back, for someone who does not have triage."""
 
+import json
 import shlex
 from math import ceil
 
@@ -26,7 +27,11 @@ def _arguments(conditions: Conditions) -> list[str]:
     if conditions.files:
         name = conditions.target.rpartition("::")[2].partition("[")[0]
         return ["-m", "pytest", *conditions.test_files, "-k", name]
-    return ["-m", "pytest", *["--keep-duplicates"] * (len(set(tests)) < len(tests)), *tests]
+    if conditions.target in conditions.before:
+        # pytest drops a test that is named twice, so this takes two sessions in one process.
+        first, second = (json.dumps(part) for part in (tests[:-1], tests[-1:]))
+        return ["-c", f"import pytest; pytest.main({first}); exit(pytest.main({second}))"]
+    return ["-m", "pytest", *tests]
 
 
 def reproducing_command(cause: Cause) -> str:

@@ -12,7 +12,9 @@ from triage.reports.failures import printable
 MOST_CHARACTERS = 60_000
 MOST_LISTING_CHARACTERS = 20_000
 _BREAK = "\u200b"
-_MARKUP = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=^\d)[.)]")
+_MARKUP = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])")
+# What would open a heading or a list.
+_BLOCK_MARK = re.compile(r"^(\d*)([#+=.)-])")
 _REFERENCE = re.compile(r"@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//)|\bwww(?=\.)", re.IGNORECASE)
 _COMMAND = re.compile(r"^(\s*)(@(?=\w*bot\b)|/(?=agent\b))", re.IGNORECASE | re.MULTILINE)
 
@@ -35,7 +37,7 @@ def _inline(text: str, in_table: bool = False) -> str:
             parts.append(f"{_fence(part, 1)}{gap}{shown}{gap}{_fence(part, 1)}")
         else:
             parts.append(without_references(_MARKUP.sub(r"\\\g<0>", part)))
-    return "".join(parts)
+    return _BLOCK_MARK.sub(r"\1\\\2", "".join(parts).strip())
 
 
 def _listing(block: Listing) -> str:

@@ -42,6 +42,8 @@ def _about_ci(dossier: Dossier) -> Iterator[str]:
     at_ci = dossier.reproduction.at_ci_commit if dossier.reproduction else None
     if at_ci and at_ci.hit is None and dossier.reproduction and dossier.reproduction.hit:
         yield "Why it did not fail here at CI's own commit, but only on main."
+    if target.plain.fresh:
+        yield "Why it failed in a forked process, which fresh ones did not bear out."
     yield from _about_the_machine(dossier)
     if target.variants:
         yield f"The issue's name stands for {count(len(target.variants) + 1, 'test')}; this is one."
@@ -56,5 +58,5 @@ def _about_the_machine(dossier: Dossier) -> Iterator[str]:
         yield f"What happens on CI's Python {environment.python}, which --python did not offer."
     if environment.device and environment.device not in {d.model for d in target.devices}:
         yield f"What happens on CI's {environment.device}."
-    for name, origin in target.build.shadowed.items():
-        yield f"The runs imported {code(name)} from {code(origin)}, not from the commit under test."
+    if target.build.caveat:
+        yield target.build.caveat

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from triage.codec import digest, dump
@@ -27,7 +27,7 @@ class Step:
 
     event: Event
     reason: str
-    # Parts of the dossier, by name.
+    # Parts of the dossier, by name. None withdraws one.
     facts: dict[str, Any] = field(default_factory=dict)
     attempt: Attempt | None = None
     cause_key: str | None = None
@@ -52,7 +52,10 @@ def _move(session: Session, row: InvestigationRow, event: Event, reason: str, ac
 
 def _store_fact(session: Session, row: InvestigationRow, name: str, value: object) -> None:
     place = {"investigation_id": row.id, "round": row.round}
-    if isinstance(value, Sighting):
+    if value is None:
+        table = delete(FailureRow) if name == "sighting" else delete(FactRow).filter_by(name=name)
+        session.execute(table.filter_by(**place))
+    elif isinstance(value, Sighting):
         session.merge(FailureRow(**place, signature=value.failure.signature, sighting=dump(value)))
     else:
         session.merge(FactRow(**place, name=name, value=dump(value)))

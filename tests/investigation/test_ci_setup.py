@@ -1,0 +1,76 @@
+from dataclasses import replace
+
+import pytest
+
+from triage.evidence.model import Evidence
+from triage.investigation.ci_setup import like_ci
+from triage.investigation.dossier import Request
+from triage.investigation.hardware import families_needed, unlike_ci
+from triage.issues.model import DisabledTest
+from triage.jobs.spec import Interpreter
+from triage.logs.model import Environment
+from triage.profile import Profile
+from triage.settings import ProfileSettings
+
+PYTHONS = (Interpreter("/a", "3.11.7"), Interpreter("/b", "3.12.1"))
+
+
+def request(name="test_x", platforms=(), **environment):
+    asked = Request("main", PYTHONS, "here", test=DisabledTest(name, platforms=platforms))
+    return replace(asked, evidence=Evidence(environment=Environment(**environment)))
+
+
+def test_cis_variables_are_mapped_or_left_out(project):
+    project.commit({"test_a.py": ""})
+    variables = {
+        "TEST_CONFIG": "slow",
+        "DATA": "/ci/work/data",
+        "NEIGHBOUR": "/ci/workspace2",
+        "TRITON_CACHE_DIR": "/var/cache/triton",
+        "CUDA_HOME": "/usr/local/cuda",
+        "LD_PRELOAD": "evil.so",
+        "EXPECTTEST_ACCEPT": "0",
+        "HF_TOKEN": "x",
+        "OURS": "1",
+        "PYTHONHASHSEED": "5",
+        "PYTHONPATH": "/ci/work/lib:/opt/other:../outside",
+    }
+    asked = request(variables=variables, workspace="/ci/work", python="3.12.9")
+    profile = Profile.extended_by(ProfileSettings(withheld_variables=("OURS",)))
+    conditions = like_ci(asked, project.snapshot(), profile, "test_a.py")
+    assert conditions.variables == {
+        "TEST_CONFIG": "slow",
+        "DATA": "{{checkout}}/data",
+        "TRITON_CACHE_DIR": "{{tmp}}/triton",
+    }
+    assert (conditions.python, conditions.hash_seed) == ("/b", 5)
+    assert conditions.import_paths == ("lib", "")
+
+
+@pytest.mark.parametrize(
+    ("asked", "families"),
+    [
+        (request(platforms=("linux",), family="xpu"), ("xpu",)),
+        (request(platforms=("rocm",)), ("rocm",)),
+        (request(platforms=("linux", "rocm")), ()),
+        (request("test_x_cuda_float32"), ("cuda", "rocm")),
+        (request("test_x_cuda_float32", family="rocm"), ("rocm",)),
+        (request("test_x_cpu", family="cuda"), ()),
+    ],
+)
+def test_the_device_that_a_failure_needs(asked, families):
+    assert families_needed(asked) == families
+
+
+@pytest.mark.parametrize(
+    ("asked", "missing"),
+    [
+        (request(platforms=("win",)), "windows"),
+        (request(platforms=("win", "dynamo")), None),
+        (request("test_x_cpu", family="cuda"), "cuda"),
+        (request(platforms=("linux", "xpu")), "xpu"),
+        (request(family="cpu"), None),
+    ],
+)
+def test_a_pass_here_proves_nothing_about_another_machine(asked, missing):
+    assert unlike_ci(asked, set()) == missing

@@ -1,0 +1,108 @@
+"""A model's patches go through the gate, and only a proved one is published."""
+
+import sys
+
+import pytest
+
+from tests.commands import QUICK, ci_log, run_in_clone, triage_json
+from tests.real_parts import require
+from tests.standin_model import StandinModel
+from workers import sandbox
+
+FILE = "test_fusion.py"
+PROJECT = {
+    "compiler.py": """
+        from pathlib import Path
+
+        fused = []
+
+
+        def compile(kernel, cached=True):
+            built = Path(__file__).with_name("build") / kernel.__name__
+            if not (cached and built.exists()):
+                fused.extend(name for name in kernel.__code__.co_names if name == "exp")
+                built.parent.mkdir(exist_ok=True)
+                built.touch()
+            return kernel
+    """,
+    "model.py": """
+        import math
+
+
+        def growth(x):
+            return math.exp(x)
+    """,
+    FILE: """
+        import math
+        import unittest
+
+        import compiler
+        from model import growth
+
+
+        class TestFusion(unittest.TestCase):
+            def test_fuses(self):
+                compiler.fused.clear()
+                compiled = compiler.compile(growth)
+                self.assertTrue(callable(compiled))
+                self.assertAlmostEqual(compiled(1), growth(1), delta=1e-9)
+                self.assertGreater(len(compiler.fused), 0)
+    """,
+}
+THIRD = "        self.assertGreater("
+STAND_IN = (FILE, THIRD, f"        compiler.compile(lambda x: math.exp(x), cached=False)\n{THIRD}")
+LOOSER = (FILE, "delta=1e-9)", "delta=1e-1)  # As for ROCm in test_rocm_fusion.py:88.")
+RIGHT = (FILE, "compiler.compile(growth)", "compiler.compile(growth, cached=False)")
+
+
+@pytest.fixture
+def model():
+    require(sandbox.available(), "bubblewrap is not usable")
+    with StandinModel() as server:
+        yield server
+
+
+def test_only_the_right_fix_becomes_a_pull_request(project, github, model):
+    project.commit(PROJECT)
+    upstream = github.add_repository("acme/widgets", project)
+    fork = github.fork(upstream, "reviewer")
+    job = upstream.add_job(ci_log(project, times=2))
+    issue = upstream.open_issue("DISABLED test_fuses (__main__.TestFusion)", f"See {job.url}")
+    github.configure(f"{model.toml()}\n{QUICK}")
+    model.edits(STAND_IN, note="All tasks addressed.")
+    model.edits(LOOSER, note="ROCm does the same.")
+    model.edits(RIGHT, note="Thanks @octocat. The cache hid the metric.")
+
+    publishing = ["--publish", "--review-repo", "reviewer/widgets"]
+    result = triage_json("investigate", issue.url, "--python", sys.executable, *publishing)
+
+    assert (result["outcome"], result["cause"]["kind"]) == ("fix-proposed", "stale-cache")
+    assert len(model.prompts) == 3
+    assert "can still fail" in model.prompts[1] and "weakens nothing" in model.prompts[2]
+    (pull,) = fork.pulls
+    assert len(pull.commits) == 1
+    source = pull.snapshot.read(FILE)
+    assert source == (project.path / FILE).read_text().replace(*RIGHT[1:])
+    assert run_in_clone(project, "python -m pytest", result["patch"], times=2)[0] == 0
+    first_screen, _, folded = pull.body.partition("<details>")
+    assert "The cache hid the metric" in folded and "The cache hid" not in first_screen
+    assert "ROCm does the same" not in pull.body
+    assert "3 attempts, 3,300 tokens" in folded
+
+
+def test_attempts_are_limited(project, maintainer, model):
+    project.commit(PROJECT)
+    maintainer.configure(f"{model.toml()}attempts = 1")
+    model.edits(LOOSER)
+    result = maintainer.investigate("TestFusion.test_fuses")
+    assert (result["outcome"], result["patch"], len(model.prompts)) == ("diagnosed", None, 1)
+
+
+def test_without_a_model_or_a_sandbox_the_report_says_so(project, maintainer, model):
+    project.commit(PROJECT)
+    assert (
+        "No model was asked. With one" in maintainer.investigate("TestFusion.test_fuses")["report"]
+    )
+    maintainer.configure(f"{model.toml()}\n[sandbox]\nenabled = false")
+    assert "could not be run safely" in maintainer.investigate("TestFusion.test_fuses")["report"]
+    assert not model.requests

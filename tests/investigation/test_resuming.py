@@ -1,0 +1,53 @@
+"""Stopping triage at any point loses no finished run and leaves no process behind."""
+
+import fcntl
+import signal
+import subprocess
+import time
+
+import pytest
+
+from tests.commands import TRIAGE, triage, triage_json
+from tests.samples import LEAKY, POLLUTER
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_the_same_command_resumes(project, maintainer, home, tmp_path, stop):
+    hold, held = tmp_path / "hold", tmp_path / "held"
+    # The polluter's first run waits, with a lock that shows whether it is still alive.
+    waiting = f"""
+        import fcntl, time
+        if os.path.exists({str(hold)!r}):
+            lock = open({str(hold)!r})
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            open({str(held)!r}, "w").close()
+            time.sleep(600)
+        os.environ["BLOCK"]"""
+    project.commit(
+        LEAKY, edits=[("test/test_planner.py", '\n        os.environ["BLOCK"]', waiting)]
+    )
+    maintainer.configure("[sandbox]\nenabled = false")
+    hold.touch()
+    arguments = ["investigate", *map(str, maintainer.inputs("TestPlanner.test_default"))]
+    with subprocess.Popen([*TRIAGE, *arguments], stderr=subprocess.PIPE, text=True) as process:
+        while not held.exists():
+            assert process.poll() is None, process.stderr.read()
+            time.sleep(0.05)
+        assert "another triage process" in triage(*arguments, status=2).stderr
+        process.send_signal(stop)
+        said = process.stderr.read()
+    if stop == signal.SIGINT:
+        assert (process.returncode, "the same command resumes" in said) == (130, True)
+    with hold.open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    hold.unlink()
+    finished = triage_json("show", 1, "--runs")
+    assert finished and {run["verdict"] for run in finished} <= {"passed", "not-run"}
+    assert triage_json("list")[0]["stage"] == "reproducing"
+
+    result = triage_json(*arguments)
+    assert (result["id"], result["cause"]["polluters"]) == (1, [POLLUTER])
+    runs = triage_json("show", 1, "--runs")
+    assert runs[: len(finished)] == finished
+    assert runs[len(finished)]["label"] == "in its file's order"
+    assert not list((home / "work").iterdir())
