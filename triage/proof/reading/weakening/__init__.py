@@ -95,6 +95,9 @@ def _is_refresh(change: Change, loosening: Loosening) -> bool:
 
 def _unjustified(change: Change, loosenings: list[Loosening]) -> Iterator[Offence]:
     for found in loosenings:
+        if found.offence.kind == "widened margin" and change.kind != "tolerance":
+            yield found.offence
+            continue
         if not change.has_issue:
             why = "without a failure there is no measured error to justify it"
         elif change.kind != "tolerance":
