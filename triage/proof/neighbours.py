@@ -143,7 +143,7 @@ class Neighbours:
 
     def _worse(self, test: str, where: Conditions, was: Record | None, now: Record | None) -> bool:
         plain = self.change.case.plain
-        if test == plain.target and where.python == plain.python and _broke(now):
+        if self.cause and test == plain.target and where.python == plain.python and _broke(now):
             return True
         return _passed(was) or (_broke(now) and not _broke(was))
 

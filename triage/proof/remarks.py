@@ -84,9 +84,9 @@ def run_time(case: Case, old: Conditions, new: Conditions) -> str | None:
     before, after = _interleaved(case, "timing the test", old, new, TEST_SECONDS)
     if not all(map(passed, after)) or not all(trial.record for trial in before):
         return None
-    times = ([t.record.seconds for t in side if t.record] for side in (before, after))
+    was, now = ([t.record.seconds for t in side if t.record] for side in (before, after))
     caveat = "" if all(map(passed, before)) else " Without the patch it ends at its failure."
-    return f"{short_name(new.target)} takes {difference(*times, unit=' s')}.{caveat}"
+    return f"{short_name(new.target)} takes {difference(was, now, ' s')}.{caveat}"
 
 
 def run_time_so_far(case: Case, after: Tally) -> str | None:
@@ -119,9 +119,8 @@ def benchmark(change: Change) -> list[str]:
             return [
                 f"The benchmark failed {when} the patch, so it measured nothing: {clipped(why)}"
             ]
-    remarks = [
-        f"The benchmark takes {difference(*([t.seconds for t in s] for s in sides), unit=' s')}."
-    ]
+    was, now = ([trial.seconds for trial in side] for side in sides)
+    remarks = [f"The benchmark takes {difference(was, now, ' s')}."]
     before, after = ([n for n in map(_last_number, side) if n is not None] for side in sides)
     if len(before) == len(after) == len(sides[0]):
         remarks.append(f"The last number that it prints is {difference(before, after, '')}.")

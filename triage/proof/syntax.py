@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from triage.source.assertions import is_assertion
 from triage.source.syntax import BOM, Function, last_name, read_module
 
+BLANK = ("0", "0.0", "None", "[]", "{}", "set()", "dict()", "list()")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
 # Helpers that are called as a statement for the sake of what they check.
 _CHECKING_NAME = re.compile(r"_*(assert|check|verify|expect|compare|validate|test|common)", re.I)

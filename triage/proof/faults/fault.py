@@ -1,15 +1,18 @@
 """A fault, named so that it can be planted in any version of the project that has its place."""
 
 from dataclasses import dataclass, field
+from os.path import commonprefix
 from typing import Literal
+
+from triage.proof.wording import clipped
 
 # The ways in which the probe spoils each kind of value, the most telling first.
 WAYS: dict[str, tuple[str, ...]] = {
     "flag": ("wrong",),
     "number": ("wrong", "next"),
     "text": ("wrong", "extra", "missing", "first"),
-    "sequence": ("extra", "missing", "wrong", "first", "last", "repeated", "reversed"),
-    "set": ("extra", "missing", "wrong"),
+    "sequence": ("wrong", "extra", "missing", "first", "last", "repeated", "reversed"),
+    "set": ("wrong", "extra", "missing"),
     "mapping": ("wrong", "extra", "missing", "first", "last"),
     "array": ("wrong", "last", "first", "missing", "nan", "retyped", "reversed"),
     "mask": ("wrong", "missing", "retyped", "last"),
@@ -53,6 +56,10 @@ class Fault:
 
     def __str__(self) -> str:
         if self.kind == "code":
-            return f"`{self.old[:60]}` becomes `{self.way[:60]}` in {self.file}"
+            start = max(0, len(commonprefix([self.old, self.way])) - 40)
+            old, new = (
+                ("..." if start else "") + clipped(t[start:], 80) for t in (self.old, self.way)
+            )
+            return f"`{old}` becomes `{new}` in {self.file}"
         effect = _WORDS.get(self.way) or f"is off by {100 * self.by:+.2g}%"
         return f"`{self.place}` {effect}"

@@ -36,6 +36,8 @@ FULL = Effort(least=4, most=120, seconds=20)
 LIGHT = Effort(least=2, most=8, seconds=1)
 # A test that takes less than this meets at least so many faults, however busy the machine is.
 CHEAP_SECONDS, LEAST_IF_CHEAP = 0.5, 40
+# So many faults are tried before a test is said to catch none.
+PERSISTENCE = 16
 MOST_MARGINS, MARGIN_RUNS = 4, 12
 
 
@@ -207,8 +209,8 @@ class Guard:
         started, met = self.run.seconds, 0
         cheap = self._is_cheap(duel) and effort is FULL
         least = LEAST_IF_CHEAP if cheap else effort.least
-        while met < effort.most:
-            enough = met >= least if duel.caught else met >= 3 * least
+        while met < (effort.most if duel.caught else max(effort.most, PERSISTENCE)):
+            enough = met >= (least if duel.caught else max(least, PERSISTENCE))
             if enough and self.run.seconds - started >= effort.seconds:
                 break
             batch = list(islice(faults, min(max(met, 2), 8) if cheap else 2))

@@ -44,13 +44,13 @@ def widened(duel: Duel, fault: Fault, kind: str) -> Miss | None:
         return None
     half = (up + down) / 2 / SLACK[kind]
     if duel.old_catches_all(_off_by(fault, half, -half)):
-        return Miss(*_off_by(fault, up if up >= down else -down))
+        return Miss(_off_by(fault, up if up >= down else -down)[0])
     if LADDER[-1] not in (up, down):
         return None
     for error in (up, -down):
         tighter = _off_by(fault, error / ONE_SIDED_SLACK)
         if abs(error) >= LEAST_ONE_SIDED and duel.old_catches_all(tighter):
-            return Miss(*_off_by(fault, error))
+            return Miss(_off_by(fault, error)[0])
     return None
 
 

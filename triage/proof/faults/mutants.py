@@ -12,12 +12,20 @@ from triage.proof.change import is_product
 from triage.proof.coverage import Coverage, touches
 from triage.proof.faults.fault import WAYS, Fault
 from triage.proof.faults.rewrites import rewrites
-from triage.proof.syntax import Edit, edited, functions, own_nodes, parsed, scopes, statements
+from triage.proof.syntax import (
+    BLANK,
+    Edit,
+    edited,
+    functions,
+    own_nodes,
+    parsed,
+    scopes,
+    statements,
+)
 from triage.source.syntax import Function, last_name
 
 MOST_FILES = 30
 _WORD = re.compile(r"\w+")
-_BLANK = ("0", "0.0", "None", "[]", "{}", "set()", "dict()", "list()")
 _REORDERING = ("sorted", "reversed", "sort", "reverse", "shuffle", "permutation", "randperm")
 _CHANGES_STATE = r"\b{}\b(\[.*\])?( [-+|]?= |\.(append|add|update|setdefault|extend|insert)\()"
 
@@ -173,5 +181,5 @@ def _is_read_default(node: ast.AST, used: set[str], code: str) -> bool:
     name = last_name(node.targets[0] if isinstance(node, ast.Assign) else node.target)
     if name not in used:
         return False
-    blank = ast.unparse(node.value) in _BLANK
+    blank = ast.unparse(node.value) in BLANK
     return not (blank and re.search(_CHANGES_STATE.format(name), code))

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from triage.git import Snapshot
 from triage.proof.syntax import (
+    BLANK,
     Edit,
     checks_something,
     edited,
@@ -180,4 +181,6 @@ class _Slice:
             return []
         self.followed.add(variable)
         origins = [s for value in self.assigned.get(variable, ()) for s in self.sites(value, False)]
-        return origins or ([name] if name and in_check else [])
+        # A literal is an input or an expectation, unless it is there to be filled.
+        is_given = any(ast.unparse(value) not in BLANK for value in self.assigned.get(variable, ()))
+        return origins or ([name] if name and in_check and not is_given else [])
