@@ -1,7 +1,6 @@
 """A fault, named so that it can be planted in any version of the project that has its place."""
 
 from dataclasses import dataclass, field
-from os.path import commonprefix
 from typing import Literal
 
 from triage.proof.wording import clipped
@@ -56,7 +55,8 @@ class Fault:
 
     def __str__(self) -> str:
         if self.kind == "code":
-            start = max(0, len(commonprefix([self.old, self.way])) - 40)
+            same = [a == b for a, b in zip(self.old, self.way, strict=False)]
+            start = max(0, [*same, False].index(False) - 40)
             old, new = (
                 ("..." if start else "") + clipped(t[start:], 80) for t in (self.old, self.way)
             )
