@@ -8,6 +8,7 @@ TESTS = """
     import gc
     import mimetypes
     import os
+    import sys
     import unittest
 
     mimetypes.init()
@@ -20,8 +21,19 @@ TESTS = """
             return 1
 
 
-    class Machine:
+    class Machine(type(os)):
         part = Lazy()
+
+
+    machine = Machine("machine")
+
+
+    def test_imports():
+        machine.colours = __import__("colorsys")
+
+
+    def test_not_imported():
+        assert "colorsys" not in sys.modules and not hasattr(machine, "colours")
 
 
     def test_registers_a_type():
@@ -114,6 +126,15 @@ def test_the_set_up_of_a_shared_class_does_not_hide_the_leak(suite):
     _, cause, found = leaks_of(suite, "Suite::test_quiet", "Suite::test_logs")
     assert cause.leaks.confirmed
     assert found == ["the list test_all.LOG (1 added)"]
+
+
+def test_an_import_is_named_together_with_what_holds_it(suite):
+    case, cause, found = leaks_of(suite, "test_not_imported", "test_imports")
+    assert found == [
+        "the import of colorsys",
+        "the attribute test_all.machine.colours (unset, then a module)",
+    ]
+    assert list(restoring.recipe(case, cause)) == []
 
 
 def test_a_lazy_attribute_is_named_but_not_repaired(suite):

@@ -38,10 +38,14 @@ class Attached(Instrument):
         file = attributes_of(module).get("__file__")
         return self.in_tree(file) if isinstance(file, str) else None
 
+    def own_file(self, path: str) -> str | None:
+        """PyTorch is too large to walk or to trace, also where it is the project."""
+        file = self.in_tree(path)
+        return None if not file or file.startswith("torch/") or "site-packages" in file else file
+
     def is_own(self, module: Any) -> bool:
-        """PyTorch is too large to walk, also where it is the project."""
-        file = self.file_of(module)
-        return file is not None and not file.startswith("torch/") and "site-packages" not in file
+        file = attributes_of(module).get("__file__")
+        return isinstance(file, str) and self.own_file(file) is not None
 
     def test_started(self, test: str, is_target: bool) -> None:
         if "places" in self.options:
@@ -51,7 +55,7 @@ class Attached(Instrument):
             ids = [text.partition(" ") for text in self.options.get("undo", ())]
             self.undone = [key for number, _, key in ids if number == str(self.number)]
             if self.undone and len(ids) <= MOST_TRACED:
-                self.tracer = Tracer(self.snapshot, self.undone, self.in_tree)
+                self.tracer = Tracer(self.snapshot, self.undone, self.own_file)
 
     def test_finished(self, test: str, is_target: bool) -> None:
         if "places" in self.options:

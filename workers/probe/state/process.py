@@ -90,7 +90,9 @@ class Modules(Watch):
         for name in names:
             module = sys.modules.pop(name, None)
             package, _, last = name.rpartition(".")
-            if module is not None and attributes_of(sys.modules.get(package)).get(last) is module:
+            # One that has no file was made by its package, which held it before the import.
+            from_file = "__file__" in attributes_of(module)
+            if from_file and attributes_of(sys.modules.get(package)).get(last) is module:
                 delattr(sys.modules[package], last)
 
 

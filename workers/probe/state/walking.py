@@ -82,8 +82,11 @@ class Walker:
 
     def follows(self, thing: Any, rank: int) -> bool:
         kind = type(thing)
-        if kind in PLAIN or issubclass(kind, ModuleType):
+        if kind in PLAIN:
             return False
+        if issubclass(kind, ModuleType):
+            # Real modules are roots. A project may also make some that nothing imports.
+            return kind.__module__ in self.own_modules
         if kind is FunctionType:
             return rank == LIKELY and thing.__module__ in self.own_modules
         if issubclass(kind, type):
