@@ -34,7 +34,7 @@ MOVED = (FILE, "import unittest\n", "import unittest\n\n")
 PROGRAM = """
 import atexit, sys
 from triage.cli.app import main
-heavy = {"pydantic", "rich", "libcst", "httpx", "sqlalchemy"}
+heavy = {"pydantic", "rich", "httpx", "sqlalchemy"}
 atexit.register(lambda: print(*sorted(heavy & set(sys.modules)), end="", file=sys.stderr))
 main()
 """

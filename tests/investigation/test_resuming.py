@@ -29,7 +29,9 @@ def test_the_same_command_resumes(project, maintainer, home, tmp_path, stop):
     maintainer.configure("[sandbox]\nenabled = false")
     hold.touch()
     arguments = ["investigate", *map(str, maintainer.inputs("TestPlanner.test_default"))]
-    with subprocess.Popen([*TRIAGE, *arguments], stderr=subprocess.PIPE, text=True) as process:
+    # A background job, as a test run may be, hands down a deaf ear for Ctrl-C.
+    hearing = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "text": True}
+    with subprocess.Popen([*TRIAGE, *arguments], stderr=subprocess.PIPE, **hearing) as process:
         while not held.exists():
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.05)

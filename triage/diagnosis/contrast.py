@@ -70,6 +70,10 @@ def tries_to_see(tally: Tally) -> int:
     return min(ceil(log(LUCK) / log(1 - rate)), _MOST_TRIES)
 
 
+def to_bisect(failing: Tally) -> Arm:
+    return replace(failing.arm, runs=tries_to_see(failing), seconds=None)
+
+
 def fails(case: Case, label: str, conditions: Conditions) -> bool:
     return case.run(Search((Arm(label, conditions),))).hit is not None
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from triage.case import Case
 from triage.diagnosis.cause import Cause, Culprit
-from triage.diagnosis.contrast import confirmed, measured, tries_to_see
+from triage.diagnosis.contrast import confirmed, measured, to_bisect
 from triage.diagnosis.expectations import find_refresh
 from triage.jobs.arms import Arm, Tally
 from triage.jobs.experiments import Bisect, Turn
@@ -26,12 +26,8 @@ def _bisected(case: Case, cause: Cause, request: Bisect) -> Cause:
     return replace(cause, turn=turn, culprit=culprit)
 
 
-def _to_bisect(failing: Tally) -> Arm:
-    return replace(failing.arm, runs=tries_to_see(failing), seconds=None)
-
-
 def with_history(case: Case, cause: Cause) -> Cause:
-    arm = _to_bisect(cause.failing)
+    arm = to_bisect(cause.failing)
     if arm.runs <= MOST_TRIES:
         cause = _bisected(case, cause, Bisect(arm))
     if cause.kind == "unknown" and cause.failing.always_failed:
@@ -65,6 +61,6 @@ def fixed_since(case: Case, found: Tally) -> Cause | None:
     failing, on_main = confirmed(case, failing, control)
     if not (failing.failed_afresh and on_main and on_main.always_passed):
         return None
-    tip = _to_bisect(failing).but(commit=case.plain.commit)
+    tip = to_bisect(failing).but(commit=case.plain.commit)
     cause = Cause("unknown", failing, on_main, as_found=Arm(found.arm.label, conditions))
     return _bisected(case, cause, Bisect(tip, "passed", since=conditions.commit))

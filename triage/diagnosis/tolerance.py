@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from triage.case import Case
-from triage.diagnosis.contrast import tries_to_see
+from triage.diagnosis.contrast import to_bisect
 from triage.diagnosis.findings.rounding import Rounding
 from triage.diagnosis.numerics.bounds import judge_bound
 from triage.diagnosis.numerics.model import HOPELESS, UNIT, Measured
@@ -85,7 +85,7 @@ def _lost_precision(case: Case, failing: Tally, own: Sample) -> str | None:
     if not (own.out_of_reach or (own.mixed and UNIT[own.dtype] > UNIT["float32"])):
         return None
     conditions = failing.first("failed")
-    turn = case.run(Bisect(replace(failing.arm, runs=tries_to_see(failing), seconds=None)))
+    turn = case.run(Bisect(to_bisect(failing)))
     if not (conditions and turn.commit and turn.parent):
         return None
     before, after = case.drafts.at(turn.parent), case.drafts.at(turn.commit)

@@ -34,10 +34,9 @@ def unlike_ci(request: Request, families: set[Family]) -> str | None:
     """The device or system on which it fails, if a pass here says nothing about it."""
     environment, test = request.evidence.environment, request.test
     platforms = set(test.platforms if test else ())
-    if environment.family not in (None, "cpu", *families):
-        return environment.family
-    if environment.family is None and "xpu" in platforms and "xpu" not in families:
-        return "xpu"
+    hinted = "xpu" if "xpu" in platforms else request.issue and request.issue.family
+    if (family := environment.family or hinted) not in (None, "cpu", *families):
+        return family
     ours = "macos" if platform.system() == "Darwin" else "linux"
     theirs = {environment.system} if environment.system else {_SYSTEMS.get(p) for p in platforms}
     if theirs and None not in theirs and ours not in theirs:

@@ -102,8 +102,8 @@ def _unjustified(change: Change, loosenings: list[Loosening]) -> Iterator[Offenc
             why = "without a failure there is no measured error to justify it"
         elif change.kind != "tolerance":
             why = "rounding was not shown to be the cause"
-        elif not found.at_failure:
-            why = "this is not the assertion that failed"
+        elif not (found.at_failure or found.in_failing_test):
+            why = "this is not the test that failed"
         else:
             continue
         yield replace(found.offence, why=f"{found.offence.why}, and {why}")

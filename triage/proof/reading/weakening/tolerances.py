@@ -38,6 +38,8 @@ class Loosening:
     offence: Offence
     # Whether it is at the assertion that failed, which a measurement may justify.
     at_failure: bool
+    # A later comparison in the same test may have been waiting to fail, and can be measured too.
+    in_failing_test: bool = False
 
 
 def find_loosenings(rewrite: Rewrite) -> Iterator[Loosening]:
@@ -46,7 +48,7 @@ def find_loosenings(rewrite: Rewrite) -> Iterator[Loosening]:
             offence = Offence.at(rewrite.edited(new.whole), "loosened tolerance", why)
             if not (old.relation.name == "close" or new.relation.name == "close"):
                 offence = Offence.at(rewrite.edited(new.whole), "widened margin", why)
-            yield Loosening(offence, rewrite.failed_at(old))
+            yield Loosening(offence, rewrite.failed_at(old), rewrite.is_target)
     before = _ambient(rewrite.old)
     for name, values in _ambient(rewrite.new).items():
         was = sorted((number(value) or 0 for value in before[name]), reverse=True)
