@@ -117,7 +117,7 @@ def test_a_cache_may_be_turned_off_but_no_stand_in_feed_the_assertion(project, c
     assert_accepted(case, cause, ("model())", "model(), cache=False)"))
     # The first assertion still sees every fault in the model; the one that failed sees none.
     stand_in = "    lib.built.clear()\n    lib.build('ab', cache=False)\n    assert lib.built"
-    assert_refused("the old assertion that failed", case, cause, ("    assert lib.built", stand_in))
+    assert_refused("used to catch it", case, cause, ("    assert lib.built", stand_in))
 
 
 def test_a_baseline_may_move_but_its_margin_not_grow(project, case_for):
@@ -128,6 +128,16 @@ def test_a_baseline_may_move_but_its_margin_not_grow(project, case_for):
     cause = cause_of(case, "outdated-expectation", good=good)
     assert_accepted(case, cause, ("1010", "1040"))
     assert_refused("is off by", case, cause, ("15", "45"))
+
+
+def test_a_margin_may_not_grow_outside_the_test_either(project, case_for):
+    test = "import lib\n\ndef test_it():\n    assert abs(lib.cost() - 100) <= lib.slack()\n"
+    lib = "def cost():\n    return 100.0\n\ndef slack():\n    return int(open('s.txt').read())\n"
+    good = project.commit({"lib.py": lib, "s.txt": "1", FILE: test})
+    project.commit(edits=[("lib.py", "100", "104")])
+    case = case_for(TEST)
+    cause = cause_of(case, "outdated-expectation", good=good)
+    assert_refused("the old test_it fails", case, cause, ("s.txt", "1", "25"))
 
 
 def test_rounding_excuses_no_more_than_its_own_size(project, case_for):

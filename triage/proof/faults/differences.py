@@ -6,14 +6,16 @@ import re
 
 from triage.proof.change import Change, is_product
 from triage.proof.coverage import Coverage, touches
-from triage.proof.reading.roles import is_prose, is_python
+from triage.proof.reading.roles import is_data, is_prose, is_python
 from triage.proof.syntax import first_row, functions, own_nodes, parsed, scopes, statements
 from triage.source.syntax import Function
 
 _DISABLES = re.compile(r"skip|xfail|expectedFailure", re.IGNORECASE)
 # A name in the product that suggests that tests rely on it for their verdict.
 _JUDGES = re.compile(
-    r"assert|check|close|equal|same|match|compar|verif|tol|margin|threshold|expect", re.IGNORECASE
+    r"assert|check|close|equal|same|match|compar|verif|tol|margin|threshold|expect"
+    r"|limit|baseline|budget|allowed",
+    re.IGNORECASE,
 )
 
 
@@ -63,7 +65,8 @@ def tested_files(change: Change) -> list[str]:
         settings = (text.partition("=")[0] for text in changed_statements(change, file))
         return any(map(_JUDGES.search, [*changed_functions(change, file), *settings]))
 
-    return [f for f in change.files if is_product(f) and not (is_python(f) and judges(f))]
+    code = [file for file in change.files if is_product(file) and not is_data(file)]
+    return [file for file in code if not (is_python(file) and judges(file))]
 
 
 def alters_test(change: Change, coverage: Coverage) -> bool:

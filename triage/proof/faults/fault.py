@@ -13,7 +13,7 @@ WAYS: dict[str, tuple[str, ...]] = {
     "sequence": ("wrong", "extra", "missing", "first", "last", "repeated", "reversed"),
     "set": ("wrong", "extra", "missing"),
     "mapping": ("wrong", "extra", "missing", "first", "last"),
-    "array": ("wrong", "last", "first", "missing", "nan", "retyped", "reversed"),
+    "array": ("wrong", "missing", "last", "retyped", "nan", "first", "reversed"),
     "mask": ("wrong", "missing", "retyped", "last"),
     "none": ("wrong",),
     "other": ("none",),

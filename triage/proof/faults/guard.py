@@ -74,11 +74,13 @@ class Guard:
         if not side.passes or alters_test(change, side.coverage):
             return None
         faults = in_order(product_faults(side.version, side.coverage, test.text if test else ""))
-        duel = Duel(self.run, side, side, cause, asserts=True)
+        # Wrong results are the likeliest to get as far as an assertion.
+        faults.sort(key=lambda fault: fault.kind != "result")
+        duel = Duel(self.run, side, side, cause, asserts=test is not None and test.has_checks)
         for start in range(0, min(len(faults), LIGHT.most), 2):
             batch = faults[start : start + 2]
             for fault, (reaction, _) in zip(batch, duel.new_meets(batch), strict=True):
-                if reaction.failed:
+                if reaction.by_assertion if duel.asserts else reaction.failed:
                     return Finding(True, f"{self.name} is unchanged, and fails when {fault}.")
         if not faults and not (test and test.asserted((), ())):
             return Finding(True, f"{self.name} is unchanged, and has no place for a fault.")
@@ -179,9 +181,12 @@ class Guard:
         miss = self._first_miss(duel, faults, LIGHT if light else FULL)
         if miss is None and duel.old.passes and not light:
             miss = self._widened(duel, choice)
+        if miss and miss.only_the_failing_assertion:
+            deaf = f"the assertion that failed in {self.name} used to catch it, and no longer does"
+            return Finding(False, f"When {miss.fault}, {deaf}.")
         if miss:
-            who = "assertion that failed" if miss.only_the_failing_assertion else self.name
-            return Finding(False, f"When {miss.fault}, the old {who} fails and the new one passes.")
+            verdicts = f"the old {self.name} fails and the new one passes"
+            return Finding(False, f"When {miss.fault}, {verdicts}.")
         if not duel.caught:
             tried = counted(duel.tried, "fault")
             return Finding(None, f"{self.name} caught none of {tried} planted for its old version.")
