@@ -1,11 +1,12 @@
 """What the probe's `lines` instrument saw."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from triage.codec import load
 from triage.jobs.trials import Conditions, Trial
 
+Seen = TypeVar("Seen")
 Lines = dict[str, frozenset[int]]
 
 
@@ -23,11 +24,15 @@ class Coverage:
 
     @classmethod
     def of(cls, trial: Trial) -> "Coverage":
-        try:
-            found: Coverage = load(cls, trial.observations.get("lines", {}))
-        except ValueError:
-            return cls()
-        return found
+        return observed(cls, trial, "lines")
+
+
+def observed(kind: type[Seen], trial: Trial, instrument: str) -> Seen:
+    """An observation comes from code under test, and a malformed one counts as empty."""
+    try:
+        return load(kind, trial.observations.get(instrument, {}))
+    except ValueError:
+        return kind()
 
 
 def touches(lines: Lines, file: str, first: int, last: int) -> bool:

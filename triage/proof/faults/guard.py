@@ -53,9 +53,14 @@ class Guard:
     subject: Subject
     run: Runs
     failing_lines: set[int] = field(default_factory=set)
+    # The old and the new test, where their definitions can be found.
+    tests: list[WiredTest | None] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return short_name(self.subject.test)
 
     def finding(self) -> Finding:
-        self.name = short_name(self.subject.test)
         return self._unaltered() or self._compared()
 
     def _surveyed(self, *sides: Side) -> list[Side]:

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 from triage.case import Case
-from triage.codec import load
 from triage.git import Snapshot
 from triage.jobs.trials import Conditions, Trial
-from triage.proof.coverage import Coverage, instrumented, traced
+from triage.proof.coverage import Coverage, instrumented, observed, traced
 from triage.proof.faults.fault import Fault
 from triage.proof.faults.mutants import planted_in
 
@@ -24,11 +23,7 @@ class Hooked:
 
     @classmethod
     def of(cls, trial: Trial) -> "Hooked":
-        try:
-            found: Hooked = load(cls, trial.observations.get("faults", {}))
-        except ValueError:
-            return cls()
-        return found
+        return observed(cls, trial, "faults")
 
 
 @dataclass(frozen=True)
