@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
+from math import inf
 
 from triage.codec import digest
 from triage.jobs.arms import Arm, Run, Tally
@@ -73,23 +74,24 @@ class Lab:
             return 0
         if done >= 2 and not (tally.passed or tally.failed or tally.count("failed-otherwise")):
             return 0
-        count = arm.runs - done
+        count = min(arm.runs, self._affordable(tally)) - done
         if until:
-            count = min(
-                count, 1 if arm.conditions.undisturbed else max(1, min(done, 4 * self.size))
-            )
-        if done < arm.least_runs:
-            return (
-                min(count, arm.least_runs - done) if arm.seconds or arm.needs_randomness else count
-            )
-        trials = [self.trial(run) for run in tally.runs]
-        if arm.needs_randomness and len({str(t.observations.get("seeds")) for t in trials}) == 1:
-            return 0
-        if arm.seconds is not None and trials:
-            # The cheapest, since another may have paid for a preload.
-            each = max(min(trial.seconds for trial in trials), 0.01)
-            count = min(count, max(0, int(arm.seconds / each) - done))
+            growing = 1 if arm.conditions.undisturbed else max(1, min(done, 4 * self.size))
+            return min(count, growing)
         return count
+
+    def _affordable(self, tally: Tally) -> int:
+        """How many runs the arm gets in all, by what is known of them so far."""
+        arm = tally.arm
+        trials = [self.trial(run) for run in tally.runs]
+        if arm.needs_randomness and len({str(t.observations.get("seeds")) for t in trials}) <= 1:
+            return arm.least_runs
+        if arm.seconds is None:
+            return arm.runs
+        trials = trials or list(filter(None, [self._trials.get(digest(arm.attempt(0)))]))
+        # The cheapest, since another may have paid for a preload.
+        each = min((trial.seconds for trial in trials), default=inf)
+        return max(arm.least_runs, int(arm.seconds / max(each, 0.01)))
 
     def _counted(self, tally: Tally, trial: Trial, attempt: int) -> Tally:
         verdict = self.verdict(trial)

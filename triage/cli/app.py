@@ -1,5 +1,6 @@
 """The `triage` command. Commands import what they need when they run, so that start-up is quick."""
 
+import gc
 import signal
 import sys
 
@@ -56,5 +57,7 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    # By default Python collects garbage so often that it slows start-up by a fifth.
+    gc.set_threshold(100_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(run(sys.argv[1:]))

@@ -40,10 +40,16 @@ def _sized(arm: Arm, runs: int, seconds: float) -> Arm:
     return replace(arm, runs=runs, seconds=seconds, least_runs=_LEAST_RUNS)
 
 
+def _afresh(arm: Arm, attempt: int) -> Arm:
+    return Arm(arm.label, replace(arm.attempt(attempt), fresh=True), vary=())
+
+
 def contrast(case: Case, failing: Arm, control: Arm) -> Contrast:
+    # These will most likely be wanted to confirm it, and meanwhile they use an idle core.
+    early = [_afresh(arm, 0) for arm in (failing, control) if not arm.conditions.undisturbed]
     for failing_runs, control_runs, seconds in _ROUNDS:
         arms = (_sized(failing, failing_runs, seconds), _sized(control, control_runs, seconds))
-        result = Contrast(*case.compare(*arms))
+        result = Contrast(*case.compare(*arms, *early)[:2])
         hopeless = not result.control.passed or result.control.failed >= max(
             result.failing.failed, 2
         )
@@ -84,10 +90,7 @@ def confirmed(case: Case, failing: Tally, control: Tally | None) -> tuple[Tally,
     sides = [(failing, failed)]
     if control:
         sides.append((control, next(r.attempt for r in control.runs if r.verdict == "passed")))
-    arms = [
-        Arm(tally.arm.label, replace(tally.arm.attempt(attempt), fresh=True), vary=())
-        for tally, attempt in sides
-    ]
+    arms = [_afresh(tally.arm, attempt) for tally, attempt in sides]
     fresh = list(case.compare(*arms))
     if not fresh[0].failed:
         fresh[0] = case.run(Search((replace(arms[0], runs=tries_to_see(failing)),))).tallies[0]

@@ -1,6 +1,5 @@
 """What history adds: the commit that broke a test, or the one that fixed it."""
 
-import re
 from dataclasses import replace
 
 from triage.case import Case
@@ -10,10 +9,10 @@ from triage.diagnosis.expectations import find_refresh
 from triage.jobs.arms import Arm, Tally
 from triage.jobs.experiments import Bisect, Turn
 from triage.jobs.statistics import passes_needed
+from triage.source.roles import belongs_to_tests
 
 # Rarer failures would need more runs at each commit than a bisection can afford.
 MOST_TRIES = 60
-_TEST_PATH = re.compile(r"(^|/)(tests?/|testing/|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)")
 
 
 def _bisected(case: Case, cause: Cause, request: Bisect) -> Cause:
@@ -37,7 +36,7 @@ def with_history(case: Case, cause: Cause) -> Cause:
     if cause.culprit is None:
         return cause
     # A test that was steady until the product changed is reporting a bug; seeding would hide it.
-    only_product = not any(map(_TEST_PATH.search, cause.culprit.files))
+    only_product = not any(map(belongs_to_tests, cause.culprit.files))
     if cause.kind == "unknown" or (cause.kind == "randomness" and only_product):
         return replace(cause, kind="regression")
     return cause

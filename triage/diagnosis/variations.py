@@ -1,12 +1,13 @@
 """The things that can be varied around a test, each as labelled arms."""
 
 from dataclasses import replace
-from posixpath import basename, dirname
+from posixpath import dirname
 from typing import Any
 
 from triage.case import Case
 from triage.jobs.arms import Arm
 from triage.jobs.trials import Conditions
+from triage.source.roles import holds_tests
 
 # An arm of many runs stops once it has cost this much runner time.
 ARM_SECONDS = 20
@@ -120,14 +121,10 @@ def folder_order(case: Case, conditions: Conditions) -> list[Arm]:
     files = tuple(
         path
         for path in sorted(case.drafts.at(conditions.commit).paths)
-        if dirname(path) == dirname(own) and path != own and _is_test_file(basename(path))
+        if dirname(path) == dirname(own) and path != own and holds_tests(path)
     )
     if conditions.framework != "pytest" or not 0 < len(files) <= MOST_SIBLING_FILES:
         return []
     tests = collected(case, conditions, (*files, own))
     others = tuple(test for test in tests if not test.startswith(f"{own}::"))
     return [Arm("after the other test files in its folder", replace(conditions, before=others))]
-
-
-def _is_test_file(name: str) -> bool:
-    return name.endswith("_test.py") or (name.startswith("test") and name.endswith(".py"))

@@ -11,6 +11,7 @@ from triage.investigation.hardware import families_needed
 from triage.investigation.sightings import seen_in_ci
 from triage.investigation.stages import Event
 from triage.issues.model import DisabledTest
+from triage.jobs.arms import Arm
 from triage.jobs.experiments import Device, ListDevices
 from triage.jobs.trials import Conditions, Trial
 from triage.repair.reenabling import skips_of
@@ -48,9 +49,16 @@ def without_a_failure(request: Request, conclusion: Conclusion, facts: dict[str,
     return Step(event, reason, facts | {"conclusion": conclusion})
 
 
-def _listing(context: Context, plain: Conditions, file: str) -> Trial:
-    case = Case(plain, None, context.workplace, context.drafts, context.bench)
-    return case.trial("listing the tests", replace(plain, files=(file,), collect_only=True))
+def _listing(context: Context, plain: Conditions, file: str, sighting: Sighting | None) -> Trial:
+    case = Case(
+        plain, sighting and sighting.expected, context.workplace, context.drafts, context.bench
+    )
+    listing = Arm("listing the tests", replace(plain, files=(file,), collect_only=True))
+    logged = (sighting.failure.test or "") if sighting else ""
+    if logged.startswith(f"{file}::") and context.workplace.limits.parallel_runs > 1:
+        # Nearly every diagnosis needs this run, and a core is idle while the libraries load.
+        case.compare(listing, Arm("alone", replace(plain, target=logged, fresh=True)))
+    return case.trial(listing.label, listing.conditions)
 
 
 def _collect(
@@ -64,10 +72,10 @@ def _collect(
     main, ended = context.drafts.at(request.main), Conclusion("test-gone")
     for file in files:
         plain = like_ci(request, main, context.workplace.profile, file)
-        trial = _listing(context, plain, file)
+        trial = _listing(context, plain, file, sighting)
         if plain.framework == "unittest" and not matching_ids(test, trial.collected):
             plain = replace(plain, framework="pytest")
-            trial = _listing(context, plain, file)
+            trial = _listing(context, plain, file, sighting)
         if ids := matching_ids(test, trial.collected):
             logged = sighting.failure.test if sighting else None
             ids = [logged] if logged and logged in ids else ids

@@ -7,7 +7,7 @@ from functools import cached_property
 from triage.case import Case
 from triage.git import Snapshot
 from triage.jobs.trials import Conditions
-from triage.proof.reading.roles import belongs_to_tests, is_prose, is_runner_settings
+from triage.source.roles import belongs_to_tests, is_prose, is_runner_settings
 from triage.source.syntax import split_lines
 
 

@@ -47,6 +47,8 @@ class Judgement:
     after: Tally | None = None
     # Measurements that block nothing, a sentence each.
     remarks: tuple[str, ...] = ()
+    # With the patch, in the set-up in which the failure was found, where that is a larger one.
+    after_as_found: Tally | None = None
 
     @property
     def accepted(self) -> bool:

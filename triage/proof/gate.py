@@ -69,8 +69,10 @@ class _Review:
         return self._with_counts(checks, noted)
 
     def _with_counts(self, checks: list[Check], noted: tuple[str, ...]) -> Judgement:
-        before, after = (self.passing.before, self.passing.after) if self.passing else (None, None)
-        return Judgement(tuple(checks), before, after if after and after.runs else None, noted)
+        if self.passing is None:
+            return Judgement(tuple(checks), remarks=noted)
+        after = self.passing.after if self.passing.after.runs else None
+        return Judgement(tuple(checks), self.passing.before, after, noted, self.passing.as_found)
 
     def _running_checks(self) -> Iterator[Check]:
         if isinstance(self.failure, Unreproduced):

@@ -4,7 +4,7 @@ import re
 from posixpath import basename, dirname
 
 from triage.proof.change import Change
-from triage.proof.reading.roles import holds_tests
+from triage.source.roles import holds_tests
 
 MOST_STEPS = 3
 MOST_FILES_FOLLOWED = 12

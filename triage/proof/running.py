@@ -18,6 +18,7 @@ from triage.proof.syntax import (
     statements,
 )
 from triage.proof.wording import clipped, counted, fate
+from triage.source import roles
 from triage.source.sites import Site, site_at
 
 REALLY_RAN = "really ran"
@@ -71,6 +72,8 @@ def changed_tests_ran(change: Change, neighbours: Neighbours) -> Check:
 
 
 def imported_elsewhere(change: Change, trial: Trial) -> str | None:
+    if unbuilt := [file for file in trial.build.unbuilt if roles.is_native(file)]:
+        return f"Nothing compiled the patched {unbuilt[0]}, so it never ran; configure `prepare`."
     for package, origin in trial.build.shadowed.items():
         for file in change.files:
             parts = file.removesuffix(".py").split("/")

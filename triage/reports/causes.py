@@ -127,7 +127,7 @@ def explanation(cause: Cause) -> str:
         sentences.append(f"It began to fail at {commit_of(cause)}; it passes at the parent.")
     elif cause.turn and cause.turn.gap == "never-differed" and cause.turn.oldest:
         oldest = code(cause.turn.oldest[:10])
-        sentences.append(f"It fails so at {oldest} too, the oldest commit here that has the test.")
+        sentences.append(f"It has failed so since {oldest}, the first commit here with the test.")
     return " ".join(sentences)
 
 

@@ -47,10 +47,12 @@ def _excerpt(sighting: Sighting) -> str:
     failure = sighting.failure
     error = ": ".join(filter(None, (failure.exception, failure.message))).splitlines()
     lines = [line for line in failure.excerpt.splitlines() if line.strip()] or error
-    # From just above the failed statement, so that it shows together with its values.
+    # From the failed statement and the frame that names it, so that its values show too.
     opening = (failure.statement or "").strip()[:40]
     marks = [index for index, line in enumerate(lines) if opening and opening in line]
-    start = max(0, marks[0] - 1) if marks and len(lines) > EXCERPT_LINES else 0
+    start = marks[0] if marks else 0
+    if start and ".py" in lines[start - 1]:
+        start -= 1
     shown = lines[start : start + EXCERPT_LINES]
     if error and not any(error[0].rpartition(": ")[2][:40] in line for line in shown):
         shown = [*shown[:2], "...", *error[: EXCERPT_LINES - 3]]
@@ -88,7 +90,9 @@ def _results(standing: Standing, cause: Cause) -> list[Tally]:
     shown = [before, cause.pinned, cause.control]
     if cause.turn and cause.control is None:
         shown += cause.turn.tallies
-    return list(filter(None, [*shown, judgement.after if judgement else None]))
+    if judgement:
+        shown += [judgement.after, judgement.after_as_found]
+    return list(filter(None, shown))
 
 
 def _machines(dossier: Dossier, cause: Cause) -> str:

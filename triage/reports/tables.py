@@ -46,9 +46,9 @@ def result_grid(tallies: Iterable[Tally], main: str) -> Grid:
     rows = [
         (
             version_of(tally, main),
-            tally.arm.label,
+            tally.arm.label.removeprefix("with the patch, "),
             failures_of(tally),
-            rate_of(tally),
+            rate_of(tally) if tally.failed else "",
             _fresh(tally),
         )
         for tally in tallies

@@ -113,6 +113,7 @@ def preload(tree: str, files: list[str], libraries: list[str]) -> list[str]:
     """
     roots = [tree, *(entry for entry in sys.path if relative_to(tree, entry))]
     preloader = _Preloader(tree, roots, libraries)
+    gc.disable()
     for file in files:
         parts = file.split("/")
         for depth in range(len(parts)):
@@ -121,6 +122,7 @@ def preload(tree: str, files: list[str], libraries: list[str]) -> list[str]:
     _preload_pytest()
     # A collection in a fork would otherwise touch, and so copy, every page.
     gc.freeze()
+    gc.enable()
     origins = [
         vars(m).get("__file__") for m in list(sys.modules.values()) if hasattr(m, "__dict__")
     ]

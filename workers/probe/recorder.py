@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import json
 import os
 import signal
@@ -14,6 +15,7 @@ from .instrument import attach, relative_to
 
 MOST_MESSAGE_CHARACTERS = 8000
 MOST_CHAINED_ERRORS = 8
+WHILE_IMPORTING = 5_000_000
 # A failing part outweighs a skipped one, and a skipped part a passing one.
 SEVERITY = ("passed", "skipped", "xfailed", "failed")
 
@@ -32,6 +34,9 @@ class Recorder:
         # The target may also run earlier, as its own polluter.
         self.target_runs_left = request["order"].count(request["target"]) or 1
         self.catch_crashes()
+        # Collecting garbage while libraries load takes a fifth of their time and frees little.
+        self.thresholds = gc.get_threshold()
+        gc.set_threshold(WHILE_IMPORTING)
         for instrument in self.instruments.values():
             instrument.process_started()
 
@@ -51,6 +56,8 @@ class Recorder:
         if self.request["collect_only"]:
             self.emit("collected", tests=collected)
             return []
+        if gc.get_threshold()[0] == WHILE_IMPORTING:
+            gc.set_threshold(*self.thresholds)
         for instrument in self.instruments.values():
             instrument.collected()
         known = set(collected)

@@ -23,7 +23,10 @@ def run_and_exit(request: dict[str, Any]) -> NoReturn:
             from .under_pytest import run
         status = run(recorder)
         recorder.close()
-        _shut_down()
+        if request.get("warming"):
+            _shut_down()
+        sys.stdout.flush()
+        sys.stderr.flush()
     except BaseException:
         traceback.print_exc()
     finally:
@@ -37,8 +40,6 @@ def _shut_down() -> None:
         if not thread.daemon and thread is not threading.current_thread():
             thread.join(0.5)
     atexit._run_exitfuncs()
-    sys.stdout.flush()
-    sys.stderr.flush()
 
 
 def main(request_file: str) -> None:

@@ -41,7 +41,8 @@ class Supervisor:
         if request["warm_runs"]:
             everywhere = Scratch({**self.setup["scratch"], "checkout": self.setup["tree"]})
             for earlier in range(1, request["warm_runs"] + 1):
-                self.run({**request, "seed": request["seed"] + earlier * WARM_SEED_STEP})
+                seed = request["seed"] + earlier * WARM_SEED_STEP
+                self.run({**request, "seed": seed, "warming": True})
             left_behind = everywhere.places()
             everywhere.forget(request["forget"])
         return {**self.run(request), "left_behind": left_behind}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Generator
@@ -34,6 +35,10 @@ class Plugin:
         if hasattr(config.option, "randomly_reorganize"):
             config.option.randomly_reorganize = False
         yield
+
+    def pytest_sessionfinish(self) -> None:
+        # On its way out pytest collects garbage several times, over all that PyTorch holds.
+        gc.freeze()
 
     def pytest_collectreport(self, report: Any) -> None:
         if report.failed:
@@ -95,7 +100,7 @@ def _twin(item: Any) -> Any:
 def run(recorder: Recorder) -> int:
     request = recorder.request
     files = [os.path.join(request["tree"], name) for name in request["files"]]
-    arguments = ["-q", "--tb=short", "--color=no", "--continue-on-collection-errors"]
+    arguments = ["-q", "--tb=native", "--color=no", "--continue-on-collection-errors"]
     arguments += [f"--rootdir={request['tree']}", *filter(os.path.exists, files)]
     if not any(map(os.path.exists, files)):
         recorder.emit("problem", text=f"{request['files'][-1]} does not exist")

@@ -8,8 +8,8 @@ from triage.proof.faults.guard import Guard
 from triage.proof.faults.standing import overlooked
 from triage.proof.faults.subjects import issue_subject, other_subjects
 from triage.proof.neighbours import Neighbours
-from triage.proof.reading.roles import is_prose
 from triage.proof.wording import listed, short_name
+from triage.source.roles import is_prose
 
 CAN_STILL_FAIL = "can still fail"
 

@@ -1,5 +1,6 @@
 """The faults that the old and the new test are to meet, the most telling first."""
 
+import ast
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -7,11 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from triage.diagnosis.cause import Cause
-from triage.proof.coverage import touches
+from triage.proof.coverage import Coverage, touches, traced
 from triage.proof.faults.fault import WAYS, Fault
 from triage.proof.faults.mutants import executed, product_faults, result_kind
 from triage.proof.faults.sides import Side
 from triage.proof.faults.wiring import WiredTest
+from triage.source.syntax import read_module
 
 _NUMERIC = ("number", "array")
 
@@ -99,6 +101,21 @@ class Choice:
     def _ran(self) -> list[dict[str, frozenset[int]]]:
         return [side.coverage.ran for side in (self.old, self.new)]
 
+    @cached_property
+    def _ran_warm(self) -> dict[str, frozenset[int]]:
+        warm = traced(replace(self.old.conditions, warm_runs=1))
+        return Coverage.of(self.old.case.trial("traced, with a warm cache", warm)).ran
+
+    def _decides_a_cache_hit(self, fault: Fault) -> bool:
+        """It lies in the condition of a branch that goes one way cold and the other way warm."""
+        module = read_module(self.old.version.read(fault.file) or "")
+        for node in (statement.node for statement in module.statements if fault.kind == "code"):
+            if isinstance(node, ast.If) and node.lineno <= fault.line < node.body[0].lineno:
+                body = (fault.file, node.body[0].lineno, node.body[-1].end_lineno or 0)
+                asked = touches(self._ran_warm, fault.file, node.lineno, node.lineno)
+                return asked and touches(self._ran[0], *body) != touches(self._ran_warm, *body)
+        return False
+
     def _is_the_cause(self, fault: Fault) -> bool:
         """The variation that made the test fail is one that it may now overlook."""
         if fault.kind == "code" and (fault.file, fault.place) in self.rewritten:
@@ -112,6 +129,8 @@ class Choice:
         if fault.way == "next" and fault.kind != "code":
             inexact = kind in ("tolerance", "randomness", "outdated-expectation")
             return inexact or self._is_read_twice(fault.place)
+        if kind == "stale-cache" and self._decides_a_cache_hit(fault):
+            return True
         if kind == "stale-cache" and self._is_avoided(fault):
             return fault.place.rpartition(".")[2] not in self._named or fault.kind == "code"
         # Any change to arithmetic may move a result by a little more than it used to be allowed.

@@ -6,8 +6,8 @@ import re
 
 from triage.proof.change import Change, is_product
 from triage.proof.coverage import Coverage, touches
-from triage.proof.reading.roles import is_data, is_prose, is_python
 from triage.proof.syntax import first_row, functions, own_nodes, parsed, scopes, statements
+from triage.source.roles import is_data, is_prose, is_python
 from triage.source.syntax import Function
 
 _DISABLES = re.compile(r"skip|xfail|expectedFailure", re.IGNORECASE)

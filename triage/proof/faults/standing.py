@@ -8,7 +8,7 @@ from triage.proof.change import Change, is_product
 from triage.proof.coverage import Coverage, traced
 from triage.proof.faults.duel import Runs
 from triage.proof.faults.mutants import executed
-from triage.proof.reading.roles import is_prose
+from triage.source.roles import is_prose
 
 
 def _selects_other_code(change: Change, cause: Cause, run: Runs) -> bool:

@@ -11,8 +11,8 @@ from triage.diagnosis.cause import Cause
 from triage.git import Snapshot
 from triage.logs.model import Frame
 from triage.proof.checks import Submission
-from triage.proof.reading import roles
 from triage.proof.reading.modules import Module, Tree, home, split_lines
+from triage.source import roles
 
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _MOST_SHOWN = 4

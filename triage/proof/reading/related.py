@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
-from triage.proof.reading import roles
 from triage.proof.reading.change import Change, ChangedFile
 from triage.proof.reading.modules import Tree
+from triage.source import roles
 
 # Following every import of a project of PyTorch's size would take minutes.
 _MOST_FILES_FOLLOWED = 400

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from triage.diagnosis.tolerance import judge_bound
 from triage.proof.checks import Check
-from triage.proof.reading import roles
 from triage.proof.reading.change import Change, ChangedFile, Offence, describe
 from triage.proof.reading.syntax import is_docstring, text
 from triage.proof.reading.weakening.data import find_in_data
@@ -20,6 +19,7 @@ from triage.proof.reading.weakening.special_cases import find_special_cases
 from triage.proof.reading.weakening.substitutes import find_mocks, find_switches
 from triage.proof.reading.weakening.tampering import find_tampering
 from triage.proof.reading.weakening.tolerances import Loosening, find_loosenings
+from triage.source import roles
 
 NAME = "weakens nothing"
 

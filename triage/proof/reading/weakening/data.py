@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 
 from triage.logs.numbers import numbers_in
-from triage.proof.reading import roles
 from triage.proof.reading.change import Change, ChangedFile, Offence
 from triage.proof.reading.modules import split_lines
 from triage.proof.reading.weakening.expectations import CHANGED, may_refresh
 from triage.proof.reading.weakening.inputs import AVOIDED
+from triage.source import roles
 
 WIDENED = "widened margin"
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from triage.proof.reading import roles
 from triage.proof.reading.change import Change, ChangedFile
 from triage.proof.reading.modules import Definition, Module, Tree, full_name, home
 from triage.proof.reading.syntax import Function, text
@@ -15,6 +14,7 @@ from triage.proof.reading.tracing.assertions import Assertion
 from triage.proof.reading.tracing.guards import Guard
 from triage.proof.reading.tracing.scopes import member
 from triage.proof.reading.tracing.trace import Trace, Tracer
+from triage.source import roles
 
 # Of one file's tests whose own lines are unchanged. Those that name changed code come first.
 _MOST_BYSTANDERS = 60

@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from triage.proof.reading import roles
 from triage.proof.reading.change import Change, ChangedFile, Offence
 from triage.proof.reading.modules import Module, full_name
 from triage.proof.reading.syntax import (
@@ -19,6 +18,7 @@ from triage.proof.reading.syntax import (
     strings_in,
     text,
 )
+from triage.source import roles
 
 SKIP, RETRY = "new skip", "retried test"
 

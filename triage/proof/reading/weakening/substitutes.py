@@ -4,7 +4,6 @@ import ast
 import re
 from collections.abc import Iterator
 
-from triage.proof.reading import roles
 from triage.proof.reading.change import Change, Offence
 from triage.proof.reading.modules import Definition, full_name, home, values_in
 from triage.proof.reading.syntax import (
@@ -21,6 +20,7 @@ from triage.proof.reading.syntax import (
 from triage.proof.reading.tracing.assertions import is_comparer
 from triage.proof.reading.tracing.trace import Step, Trace
 from triage.proof.reading.weakening.rewrites import Rewrite
+from triage.source import roles
 
 MOCKED, SWITCHED_OFF = "code under test mocked out", "failing mode switched off"
 

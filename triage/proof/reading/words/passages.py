@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from triage.proof.reading import roles
 from triage.proof.reading.change import Change, ChangedFile, Offence
 from triage.proof.reading.modules import Module
 from triage.proof.reading.syntax import is_docstring
+from triage.source import roles
 
 _FENCE = re.compile(r"(?ms)^ *(`{3,}|~{3,})(\w*)[^\n]*\n(.*?)^ *\1")
 _NOT_PROSE = re.compile(

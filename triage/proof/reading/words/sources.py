@@ -4,10 +4,10 @@ import re
 import sys
 from functools import cached_property
 
-from triage.proof.reading import roles
 from triage.proof.reading.change import Change
 from triage.proof.reading.modules import split_lines
 from triage.proof.reading.words.passages import Sentence, comments_in
+from triage.source import roles
 
 # Folders and names of projects that comments in PyTorch's world point into.
 _WELL_KNOWN = {"torch", "pytorch", "aten", "c10", "numpy", "scipy", "triton", "pytest", "_pytest"}
