@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from triage.case import Case
 from triage.diagnosis.cause import Cause
 from triage.diagnosis.contrast import contrast, fails, measured, tries_to_see
-from triage.diagnosis.variations import uninstrumented
 from triage.jobs.arms import Arm
 from triage.jobs.experiments import Minimise
 from triage.jobs.trials import Conditions
@@ -79,8 +78,8 @@ def _switch(case: Case, failing: Arm, control: Arm) -> Cause | None:
 
 
 TRIGGERS = (
-    Trigger("at its normal pace", lambda c: uninstrumented(c, "timing"), _timing),
-    Trigger("without that switch", lambda c: uninstrumented(c, "switches"), _switch),
+    Trigger("at its normal pace", lambda c: c.without_instrument("timing"), _timing),
+    Trigger("without that switch", lambda c: c.without_instrument("switches"), _switch),
     Trigger("with a cold cache", lambda c: replace(c, warm_runs=0), _cache),
     Trigger("alone", lambda c: replace(c, before=()), _order),
 )

@@ -24,29 +24,20 @@ _CALMS: dict[str, dict[str, Any]] = {
 }
 
 
-def instrumented(conditions: Conditions, name: str, options: dict[str, Any]) -> Conditions:
-    return replace(conditions, instruments=conditions.instruments | {name: options})
-
-
-def uninstrumented(conditions: Conditions, name: str) -> Conditions:
-    others = {key: options for key, options in conditions.instruments.items() if key != name}
-    return replace(conditions, instruments=others)
-
-
 def hash_seeds(conditions: Conditions) -> Arm:
     others = replace(conditions, hash_seed=int(conditions.hash_seed == 0))
     return Arm("with other hash seeds", others, 20, ("hash_seed",), ARM_SECONDS, least_runs=4)
 
 
 def listings(conditions: Conditions) -> Arm:
-    listed = instrumented(conditions, "listing", {"seed": 0})
+    listed = conditions.with_instrument("listing", seed=0)
     return Arm("with folders listed in other orders", listed, 6, ("listing",), ARM_SECONDS, 2)
 
 
 def _paced(conditions: Conditions, paces: dict[str, dict[str, Any]], runs: int) -> list[Arm]:
     quiet = replace(conditions, undisturbed=True)
     return [
-        Arm(label, instrumented(quiet, "timing", options), runs, seconds=ARM_SECONDS / 4)
+        Arm(label, quiet.with_instrument("timing", **options), runs, seconds=ARM_SECONDS / 4)
         for label, options in paces.items()
     ]
 
@@ -86,7 +77,7 @@ def switches(case: Case, conditions: Conditions) -> list[Arm]:
             variables = {name: str(value) for name, value in settings.items() if "." not in name}
             switched = replace(conditions, variables=conditions.variables | variables)
             attributes = {name: value for name, value in settings.items() if "." in name}
-            arms.append(Arm(label, instrumented(switched, "switches", attributes)))
+            arms.append(Arm(label, switched.with_instrument("switches", **attributes)))
     return arms
 
 

@@ -124,4 +124,4 @@ class Dossier:
         if self.sighting and self.sighting.failure.test:
             return self.sighting.failure.test
         test = self.request.test
-        return test and "::".join(filter(None, (test.file, test.suite, test.name)))
+        return "::".join(filter(None, (test.file, test.suite, test.name))) if test else None

@@ -34,7 +34,7 @@ def unlike_ci(request: Request, families: set[Family]) -> str | None:
     """The device or system on which it fails, if a pass here says nothing about it."""
     environment, test = request.evidence.environment, request.test
     platforms = set(test.platforms if test else ())
-    hinted = "xpu" if "xpu" in platforms else request.issue and request.issue.family
+    hinted = "xpu" if "xpu" in platforms else request.issue.family if request.issue else None
     if (family := environment.family or hinted) not in (None, "cpu", *families):
         return family
     ours = "macos" if platform.system() == "Darwin" else "linux"

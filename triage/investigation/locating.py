@@ -51,7 +51,11 @@ def without_a_failure(request: Request, conclusion: Conclusion, facts: dict[str,
 
 def _listing(context: Context, plain: Conditions, file: str, sighting: Sighting | None) -> Trial:
     case = Case(
-        plain, sighting and sighting.expected, context.workplace, context.drafts, context.bench
+        plain,
+        sighting.expected if sighting else None,
+        context.workplace,
+        context.drafts,
+        context.bench,
     )
     listing = Arm("listing the tests", replace(plain, files=(file,), collect_only=True))
     logged = (sighting.failure.test or "") if sighting else ""

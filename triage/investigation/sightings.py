@@ -94,10 +94,11 @@ def failure_of(record: Record) -> Failure:
         _KINDS.get(record.outcome) or ("assertion" if error.is_assertion else "exception"),
         error.exception,
         message,
-        *((place.file, place.line, place.statement) if place else (None, None, None)),
         frames=error.frames,
         numbers=numbers_in(message),
     )
+    if place:
+        failure = replace(failure, file=place.file, line=place.line, statement=place.statement)
     return replace(failure, signature=signature_of(failure))
 
 

@@ -1,6 +1,6 @@
 """One run of a test: the conditions that go in, and the records that come out."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from triage.logs.model import Frame
@@ -57,6 +57,12 @@ class Conditions:
     seconds: float | None = None
     # Tells repeats apart.
     repeat: int = 0
+
+    def with_instrument(self, name: str, /, **options: Any) -> "Conditions":
+        return replace(self, instruments=self.instruments | {name: options})
+
+    def without_instrument(self, name: str) -> "Conditions":
+        return replace(self, instruments={k: v for k, v in self.instruments.items() if k != name})
 
     @property
     def test_files(self) -> tuple[str, ...]:

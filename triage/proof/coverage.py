@@ -1,7 +1,7 @@
 """What the probe's `lines` instrument saw."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 from triage.codec import load
 from triage.jobs.trials import Conditions, Trial
@@ -39,9 +39,5 @@ def touches(lines: Lines, file: str, first: int, last: int) -> bool:
     return not lines.get(file, frozenset()).isdisjoint(range(first, last + 1))
 
 
-def instrumented(conditions: Conditions, name: str, **options: Any) -> Conditions:
-    return replace(conditions, instruments=conditions.instruments | {name: options})
-
-
 def traced(conditions: Conditions) -> Conditions:
-    return instrumented(conditions, "lines", target=True)
+    return conditions.with_instrument("lines", target=True)

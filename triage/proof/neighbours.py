@@ -8,7 +8,6 @@ from triage.jobs.experiments import ListDevices
 from triage.jobs.trials import Conditions, Record, Trial
 from triage.proof.change import Change
 from triage.proof.checks import Check
-from triage.proof.coverage import instrumented
 from triage.proof.reach import reachable_tests
 from triage.proof.syntax import functions
 from triage.proof.wording import counted, fate, listed
@@ -95,7 +94,7 @@ class Neighbours:
         if self.cause and proven and listing.collected == (plain.target,) and self._adds_no_test():
             self.results[name] = 0
             return
-        watching = instrumented(change.applied(before), "lines", watch=change.watch)
+        watching = change.applied(before).with_instrument("lines", watch=change.watch)
         (after,) = self._run("the neighbours, with the patch", watching)
         self.watching.append(after)
         records = _by_test(after)

@@ -10,10 +10,10 @@ from triage.store.columns import Table, now
 
 
 def _link(name: str, left: str, right: str) -> sql.Table:
-    columns = (
+    columns: list[sql.Column[int]] = [
         sql.Column(f"{table[:-1]}_id", sql.ForeignKey(f"{table}.id"), primary_key=True)
         for table in (left, right)
-    )
+    ]
     return sql.Table(name, Table.metadata, *columns)
 
 

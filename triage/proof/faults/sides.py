@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from triage.case import Case
 from triage.git import Snapshot
 from triage.jobs.trials import Conditions, Trial
-from triage.proof.coverage import Coverage, instrumented, observed, traced
+from triage.proof.coverage import Coverage, observed, traced
 from triage.proof.faults.fault import Fault
 from triage.proof.faults.mutants import planted_in
 
@@ -88,7 +88,7 @@ class Side:
         drafts = self.case.drafts
         planted = drafts.diff(self.version, drafts.with_files(self.version, self.wiring | files))
         patches = (*self.conditions.patches, *filter(None, [planted]))
-        return instrumented(replace(self.conditions, patches=patches), "faults", **options)
+        return replace(self.conditions, patches=patches).with_instrument("faults", **options)
 
     def survey(self, trace: bool = True) -> Conditions:
         conditions = self._with({}, describe=True) if self.wiring else self.conditions

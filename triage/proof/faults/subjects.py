@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from triage.diagnosis.cause import Cause
 from triage.jobs.trials import Conditions, Trial
 from triage.proof.change import Change
-from triage.proof.coverage import Coverage, instrumented
+from triage.proof.coverage import Coverage
 from triage.proof.faults.differences import changed_functions, changed_statements
 from triage.proof.neighbours import Neighbours
 from triage.proof.syntax import functions
