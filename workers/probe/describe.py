@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import hashlib
 import importlib
 import importlib.util
@@ -45,6 +46,8 @@ def main(subject: str = "interpreter") -> None:
     if subject == "devices":
         print(json.dumps(devices()))
         return
+    # The sandbox cannot write here, so each run would otherwise compile the probe anew.
+    compileall.compile_dir(os.path.dirname(__file__), quiet=2)
     folders = [sys.prefix, sys.base_prefix, *sys.path]
     description = {
         "path": sys.executable,

@@ -46,7 +46,7 @@ def issue_subject(change: Change, cause: Cause) -> Subject:
     others = dict(old.instruments)
     pace = others.pop("timing", {})
     # With time to spare, the old test fails only for what is wrong, not for what is late.
-    patient = instrumented(old, "timing", **pace | {"sleep_factor": 10})
+    patient = old.with_instrument("timing", **pace | {"sleep_factor": 10})
     return Subject(patient, change.applied(replace(old, instruments=others)), cause)
 
 
