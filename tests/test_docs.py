@@ -28,7 +28,9 @@ def test_the_diagram_is_the_transition_table():
 
 @pytest.mark.parametrize("section", Section.__subclasses__(), ids=lambda kind: kind.__name__)
 def test_every_setting_is_documented(section):
-    assert [name for name in section.model_fields if not re.search(rf"[`\[]{name}\b", MANUAL)] == []
+    assert [
+        name for name in section.model_fields if not re.search(rf"[`\[.\n]{name}\b", MANUAL)
+    ] == []
 
 
 def test_configuration_examples_are_valid():

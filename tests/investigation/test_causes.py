@@ -93,6 +93,12 @@ def test_a_test_that_only_consumes_random_numbers_is_no_polluter(cause_of):
     assert cause.pinned.always_failed and cause.control.always_passed
 
 
+def test_randomness_that_nearly_always_fails(cause_of):
+    # Seeds 0 to 11 all give more than this.
+    cause = cause_of("import random\ndef test_target():\n    assert random.random() < 0.1\n")
+    assert cause.kind == "randomness"
+
+
 def test_hash_order(cause_of, project):
     cause = cause_of("def test_target():\n    assert list({'x', 'y'}) == ['x', 'y']\n")
     assert cause.kind == "hash-order"
@@ -206,9 +212,12 @@ def test_a_warm_inductor_cache_from_a_script_log(project, maintainer):
     """
     project.commit({"model.py": "def reshape(x):\n    return x.view(4)\n", "test_c.py": source})
     command = f"{sys.executable} test_c.py -v"
-    result = maintainer.investigate("TestCompile.test_lowers", ci_log(project, command, times=2))
+    # Or each cold run would first compile programs to probe the CPU.
+    unprobed = {"TORCHINDUCTOR_VEC_ISA_OK": "1"}
+    log = ci_log(project, command, unprobed, times=2)
+    result = maintainer.investigate("TestCompile.test_lowers", log)
     assert (result["outcome"], result["cause"]["kind"]) == ("fix-proposed", "stale-cache")
     assert re.search(
         r"\+.*config.patch\(compile_threads=1, force_disable_caches=True", result["patch"]
     )
-    assert run_in_clone(project, command, result["patch"], times=2)[0] == 0
+    assert run_in_clone(project, command, result["patch"], 2, unprobed)[0] == 0

@@ -8,7 +8,7 @@ from triage.investigation.dossier import Request
 from triage.investigation.hardware import families_needed, unlike_ci
 from triage.issues.model import DisabledTest
 from triage.jobs.spec import Interpreter
-from triage.logs.model import Environment
+from triage.logs.model import Environment, Failure
 from triage.profile import Profile
 from triage.settings import ProfileSettings
 
@@ -74,3 +74,14 @@ def test_the_device_that_a_failure_needs(asked, families):
 )
 def test_a_pass_here_proves_nothing_about_another_machine(asked, missing):
     assert unlike_ci(asked, set()) == missing
+
+
+@pytest.mark.parametrize(
+    ("message", "seconds"),
+    [("Timeout >5.0s", 25), ("Timeout (>5.0s) from", 25), ("Timeout (0:01:00)!", 135), ("?", None)],
+)
+def test_a_hang_is_given_a_little_more_than_cis_limit(project, message, seconds):
+    project.commit({"test_a.py": ""})
+    asked = replace(request(), evidence=Evidence(Failure("test_x", "timeout", message=message)))
+    profile = Profile.extended_by(ProfileSettings())
+    assert like_ci(asked, project.snapshot(), profile, "test_a.py").seconds == seconds

@@ -81,7 +81,7 @@ def test_only_the_right_fix_becomes_a_pull_request(project, github, model):
     assert "can still fail" in model.prompts[1] and "weakens nothing" in model.prompts[2]
     (pull,) = fork.pulls
     assert len(pull.commits) == 1
-    source = pull.snapshot.read(FILE)
+    source = pull.snapshot().read(FILE)
     assert source == (project.path / FILE).read_text().replace(*RIGHT[1:])
     assert run_in_clone(project, "python -m pytest", result["patch"], times=2)[0] == 0
     first_screen, _, folded = pull.body.partition("<details>")

@@ -151,3 +151,23 @@ def test_issues_with_one_polluter_become_one_investigation(project, maintainer):
     assert "acme/widgets#7" in second["report"] and "acme/widgets#8" in second["report"]
     assert "5 passed" in run_in_clone(project, "python -m pytest", second["patch"])[1]
     assert triage_json("show", 1)["patch"] == second["patch"]
+
+
+def test_a_group_starts_again_as_a_whole(project, maintainer):
+    project.commit(LEAKY)
+    maintainer.investigate("TestPlanner.test_default")
+    maintainer.investigate("TestPlanner.test_grid", number=8)
+    result = maintainer.investigate("TestPlanner.test_default", None, "--again")
+    assert (result["outcome"], len(result["tests"])) == ("fix-proposed", 2)
+    assert len(triage_json("list")) == 1
+
+
+def test_a_failure_that_main_never_had_is_not_fixed(project, maintainer):
+    project.commit({"test_pool.py": POOL})
+    project.repository.git("checkout", "-qb", "proposal")
+    project.commit(edits=[("test_pool.py", "REUSED = 1", "REUSED = 0")])
+    log = ci_log(project)
+    project.repository.git("checkout", "-q", "main")
+    result = maintainer.investigate("TestPool.test_reuse", log)
+    assert (result["outcome"], result["patch"]) == ("diagnosed", None)
+    assert "That was at CI's commit" in result["report"]

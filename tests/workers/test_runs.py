@@ -35,6 +35,15 @@ class TestFirst(unittest.TestCase):
             with self.subTest(number):
                 self.assertEqual(number, 1)
 
+    def test_one_subtest_skips(self):
+        for skip in (False, True):
+            with self.subTest(skip):
+                skip and self.skipTest("optional")
+
+    def test_all_subtests_skip(self):
+        with self.subTest():
+            self.skipTest("optional")
+
     @unittest.skip("https://github.com/o/r/issues/7")
     def test_skipped(self):
         raise KeyError("lifted")
@@ -87,6 +96,8 @@ def test_outcomes_stay_distinct(run):
         "test_passes": "passed",
         "test_fails": "failed",
         "test_subtest": "failed",
+        "test_one_subtest_skips": "passed",
+        "test_all_subtests_skip": "skipped",
         "test_skipped": "skipped",
         "test_expected": "xfailed",
         "test_exits": "crashed",
@@ -207,3 +218,23 @@ def test_a_file_that_does_not_import_is_a_problem_not_a_failure(project, case_fo
     observed = case.observe("it", case.plain)
     assert observed.verdicts == ("not-run",)
     assert "No module named 'absent_library'" in observed.trials[0].problem
+
+
+def test_a_test_that_is_left_out_by_default_is_listed_and_run(project, case_for):
+    settings = "[pytest]\naddopts = -m 'not slow' -x\nmarkers = slow\n"
+    test = "import pytest\n@pytest.mark.slow\ndef test_a(): pass\n"
+    project.commit({"pytest.ini": settings, "test_a.py": test})
+    case = case_for("test_a.py::test_a")
+    listing, run = case.observe("it", replace(case.plain, collect_only=True), case.plain).trials
+    assert (listing.collected, run.record.outcome) == (("test_a.py::test_a",), "passed")
+
+
+def test_forks_do_not_share_a_librarys_own_generator(project, case_for):
+    library = "import random\ngenerator = random.Random()\n"
+    test = "import faking\ndef test_a():\n    raise ValueError(faking.generator.random())\n"
+    project.commit({"faking.py": library, "test_a.py": test})
+    preloaded = Configuration.model_validate({"profile": {"libraries": ["faking"]}})
+    case = case_for("test_a.py::test_a", configuration=preloaded)
+    trials = [case.trial("it", replace(case.plain, seed=seed)) for seed in (1, 2)]
+    assert all(trial.forked and "random.Random" in trial.observations["seeds"] for trial in trials)
+    assert trials[0].record.errors[0].message != trials[1].record.errors[0].message

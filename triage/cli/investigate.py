@@ -55,7 +55,7 @@ def investigate(
         if len(tests) == 1 and requests[0].evidence.failure is None:
             intake.check_test_is_known(shop.source, tests[0])
         with shop.driver() as driver:
-            numbers = [driver.drive(request, again) for request in requests]
+            numbers = driver.drive(requests, again)
             if review_repo:
                 from triage.investigation.publishing import publish_fixes
 

@@ -57,7 +57,7 @@ def verify(
             tests, online = intake.chosen_tests(read, test), intake.is_remote(issue)
             requests = [shop.request_for(read, each, logs or (), online) for each in tests]
         with shop.driver() as driver:
-            numbers = [driver.drive(replace(r, submission=submission), again) for r in requests]
+            numbers = driver.drive([replace(r, submission=submission) for r in requests], again)
             with driver.database.begin() as session:
                 standings = [standing_of(session, number) for number in numbers]
     if not print_reviews(standings, as_json):

@@ -62,7 +62,7 @@ def measured(case: Case, arm: Arm) -> Tally:
     """The arm's failure rate, with more runs for a rarer failure."""
     for runs, _, seconds in _ROUNDS:
         (tally,) = case.compare(_sized(arm, runs, seconds))
-        if tally.always_failed or tally.failed >= 5:
+        if tally.always_failed or tally.failed >= 5 or (runs >= 30 and not tally.failed):
             break
     return tally
 

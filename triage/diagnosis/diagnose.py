@@ -18,6 +18,8 @@ from triage.diagnosis.triggers import (
 )
 from triage.jobs.arms import Arm, Tally
 
+# Once a run has hung for its whole deadline, the others are given only this long.
+HANG_SECONDS = 30
 _OUT_OF_MEMORY = ("MemoryError", "OutOfMemoryError", "_ArrayMemoryError")
 
 
@@ -29,9 +31,12 @@ def diagnose(case: Case, found: Tally) -> Cause | None:
     conditions = found.first("failed")
     assert conditions is not None
     as_found = Arm(found.arm.label, conditions)
+    hangs = found.failure is not None and found.failure.outcome == "timed-out"
+    seconds = conditions.seconds or (HANG_SECONDS if hangs else None)
     for fresh in (False, True)[conditions.fresh :]:
-        here = replace(case, plain=replace(case.plain, commit=conditions.commit, fresh=fresh))
-        cause = _cause(here, as_found.but(fresh=fresh))
+        plain = replace(case.plain, commit=conditions.commit, fresh=fresh, seconds=seconds)
+        here = replace(case, plain=plain)
+        cause = _cause(here, as_found.but(fresh=fresh, seconds=seconds))
         if cause and (cause := _confirmed(here, cause)):
             return _with_memory(here, replace(_deepened(here, cause), as_found=as_found))
     rate = found.plus(measured(case, as_found.but(fresh=True)))
@@ -43,7 +48,9 @@ def _cause(case: Case, arm: Arm) -> Cause | None:
     arm, variables = with_fewest_variables(case, without_idle_triggers(case, arm))
     triggered = triggered_cause(case, arm)
     if isinstance(triggered, Cause):
-        return replace(triggered, variables=variables)
+        # Narrowing a failure that is a matter of chance can leave any variable standing.
+        needed = variables and _variable_cause(case, triggered.failing.arm, variables)
+        return replace(triggered, variables=variables if needed else ())
     if variables and (cause := _variable_cause(case, triggered, variables)):
         return cause
     rate = measured(case, triggered)

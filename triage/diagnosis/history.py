@@ -48,6 +48,12 @@ def fixed_since(case: Case, found: Tally) -> Cause | None:
     None if main does not pass under the same conditions.
     """
     conditions = found.first("failed") or found.arm.conditions
+    # A failure on a side branch says nothing of main, unless it is there where they part too.
+    tips = (conditions.commit, case.plain.commit)
+    base = case.drafts.source.git("merge-base", *tips, allowed=(0, 1)).strip()
+    if base in ("", case.plain.commit):
+        return None
+    conditions = replace(conditions, commit=base)
     vary = ("seed",) if "order" in found.arm.vary else found.arm.vary
     failing = measured(case, Arm(found.arm.label, conditions, vary=vary))
     needed = passes_needed(failing.failed, len(failing.runs))

@@ -123,14 +123,7 @@ class _Ladder:
     def _chance(self, plain: Conditions) -> list[Arm]:
         arms = [
             Arm("alone, repeated", replace(plain, seed=1, repeat=1), 20, seconds=ARM_SECONDS / 2),
-            Arm(
-                "with many more random seeds",
-                replace(plain, seed=100),
-                400,
-                seconds=2 * ARM_SECONDS,
-                least_runs=2,
-                needs_randomness=True,
-            ),
+            variations.random_seeds(plain, 400),
         ]
         if self.evidence.ran_before:
             ordered = replace(self._in_ci_order(plain), seed=1)

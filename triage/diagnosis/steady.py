@@ -48,6 +48,10 @@ class _Search:
         cause = self.cause("order-dependence", "alone", control)
         return cause and replace(cause, prerequisites=needed or ())
 
+    def randomness(self) -> Cause | None:
+        control = self.passing([variations.random_seeds(self.conditions, 60)])
+        return seeded_cause(self.case, self.arm, control, "seed") if control else None
+
     def hash_order(self) -> Cause | None:
         arms = [variations.listings(self.conditions), variations.hash_seeds(self.conditions)]
         control = self.passing(arms)
@@ -82,5 +86,7 @@ def steady_cause(case: Case, rate: Tally) -> Cause:
     rounding = measure_rounding(case, rate)
     if rounding and rounding.explained:
         return Cause("tolerance", rate, rounding=rounding, ruled_out=search.ruled_out)
-    cause = search.first(search.hash_order, search.pace, search.threads, search.switches)
+    cause = search.first(
+        search.randomness, search.hash_order, search.pace, search.threads, search.switches
+    )
     return replace(cause or Cause("unknown", rate, ruled_out=search.ruled_out), rounding=rounding)

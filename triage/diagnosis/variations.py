@@ -24,6 +24,13 @@ _CALMS: dict[str, dict[str, Any]] = {
 }
 
 
+def random_seeds(conditions: Conditions, runs: int) -> Arm:
+    """It stops after two runs if the test draws on no generator."""
+    others = replace(conditions, seed=conditions.seed + 100)
+    label, seconds = "with many more random seeds", runs / 10
+    return Arm(label, others, runs, seconds=seconds, least_runs=2, needs_randomness=True)
+
+
 def hash_seeds(conditions: Conditions) -> Arm:
     others = replace(conditions, hash_seed=int(conditions.hash_seed == 0))
     return Arm("with other hash seeds", others, 20, ("hash_seed",), ARM_SECONDS, least_runs=4)

@@ -8,12 +8,15 @@ from triage.git import Snapshot
 from triage.investigation.dossier import Request
 from triage.jobs.spec import Interpreter
 from triage.jobs.trials import CHECKOUT, SCRATCH, Conditions, IssueReference
-from triage.logs.model import Environment
+from triage.logs.model import Environment, Failure
 from triage.profile import Profile
 
 _ABSOLUTE_PATH = re.compile(r"(?:^|[:;=\s])(?:/[^/\s]|[A-Za-z]:[\\/])")
 _SCRATCH_NAME = re.compile("CACHE|TMP|TEMP")
 _SCRIPT_ENTRY = re.compile(r"""^if __name__ == ['"]__main__['"]""", re.MULTILINE)
+# As pytest-timeout and faulthandler word it: `Timeout >5.0s`, `Timeout (0:00:05)!`.
+_TIME_LIMIT = re.compile(r"Timeout \(?>?(?:(\d+):(\d+):)?(\d+(?:\.\d+)?)[s)]")
+_START_UP_SECONDS = 15
 _SET_BY_US = ("PYTHONPATH", "PYTHONHASHSEED")
 _MOST_HASH_SEED = 2**32 - 1000
 
@@ -59,6 +62,17 @@ def _nearest(interpreters: Sequence[Interpreter], version: str | None) -> Interp
     return max(interpreters, key=shared_parts)
 
 
+def _deadline(failure: Failure | None) -> float | None:
+    """A little over the limit that CI's run passed, so that a hang does not cost our whole one."""
+    if failure is None or failure.kind != "timeout":
+        return None
+    limit = _TIME_LIMIT.search(failure.message or "")
+    if limit is None:
+        return None
+    hours, minutes, seconds = (float(part or 0) for part in limit.groups())
+    return 2 * (3600 * hours + 60 * minutes + seconds) + _START_UP_SECONDS
+
+
 def like_ci(request: Request, main: Snapshot, profile: Profile, file: str | None) -> Conditions:
     """Conditions for the tests of `file` on main, as yet without a target."""
     environment, issue = request.evidence.environment, request.issue
@@ -79,5 +93,6 @@ def like_ci(request: Request, main: Snapshot, profile: Profile, file: str | None
         folder="test" if "test/run_test.py" in main.paths else "",
         import_paths=_import_paths(environment, main),
         variables=variables,
+        seconds=_deadline(request.evidence.failure),
         hash_seed=int(hash_seed) % _MOST_HASH_SEED if re.fullmatch("[0-9]{1,10}", hash_seed) else 0,
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from triage.codec import digest
 from triage.diagnosis.cause import Cause
 from triage.diagnosis.reproduction import Reproduction
 from triage.evidence.model import Evidence
@@ -33,6 +34,17 @@ class Request:
     ci_commit: str | None = None
     # Someone's patch, to be judged in place of any of ours.
     submission: Submission | None = None
+
+    @property
+    def subject(self) -> str:
+        """A digest of the issue and the test, which is the same on any machine."""
+        issue, test = self.issue, self.test
+        if issue is None or test is None:
+            return ""
+        # An edit can change a test's file, so it counts only where the name alone is ambiguous.
+        twins = sum((t.suite, t.name) == (test.suite, test.name) for t in issue.tests) > 1
+        about = (issue.repository, issue.number or issue.title)
+        return digest(*about, test.suite, test.name, test.file if twins else None)
 
 
 @dataclass(frozen=True)
@@ -92,6 +104,7 @@ class Conclusion:
     reason: str | None = None
     # Whether asking again could give another answer with the same inputs.
     retry: bool = False
+    out_of_time: bool = False
 
 
 @dataclass(frozen=True)

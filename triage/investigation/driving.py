@@ -2,11 +2,12 @@
 
 import fcntl
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.codec import digest
@@ -20,7 +21,7 @@ from triage.jobs.spec import Executor, Workplace
 from triage.settings import ModelSettings
 from triage.store.bench import StoredBench, Watcher
 from triage.store.database import Database
-from triage.store.investigations import create, start_round
+from triage.store.investigations import WAITING, create, start_round
 from triage.store.reading import dossier_of
 from triage.store.tables import InvestigationRow
 
@@ -40,11 +41,23 @@ class Driver:
     # Our own clone moves on by itself, which should not throw unfinished work away.
     main_drifts: bool = False
 
-    def drive(self, request: Request, again: bool = False) -> int:
-        """Returns the investigation's id. `again` disregards all stored runs."""
-        issue, test = request.issue, request.test
-        about = (issue.repository, issue.number or issue.title) if issue else None
-        identity = digest(self.source, about, test and (test.suite, test.name), request.submission)
+    def drive(self, requests: Sequence[Request], again: bool = False) -> list[int]:
+        """Returns the investigations' ids. `again` disregards all stored runs."""
+        numbers = [self._drive(request, again) for request in requests]
+        here = {name: getattr(requests[0], name) for name in ("main", "interpreters", "machine")}
+        while requests[0].submission is None and (waiting := self._waiting()):
+            self._drive(replace(waiting, **here), again)
+        return numbers
+
+    def _waiting(self) -> Request | None:
+        """A test whose group has started again, and which must not drop out of it."""
+        with self.database.begin() as session:
+            rows = select(InvestigationRow).filter_by(source=self.source, inputs=WAITING)
+            row = session.scalars(rows.order_by(InvestigationRow.id)).first()
+            return dossier_of(session, row).request if row else None
+
+    def _drive(self, request: Request, again: bool) -> int:
+        identity = digest(self.source, request.subject, request.submission)
         with self._only_driver_of(identity):
             with self.database.begin() as session:
                 purpose = "verify" if request.submission else "investigate"
@@ -72,7 +85,9 @@ class Driver:
         self, session: Session, row: InvestigationRow, request: Request, again: bool
     ) -> None:
         stored = dossier_of(session, row) if row.round else None
-        if stored and self.main_drifts and row.stage in WORKING and row.inputs and not again:
+        paused = stored and stored.conclusion and stored.conclusion.out_of_time
+        unfinished = paused or (row.stage in WORKING and row.inputs != WAITING)
+        if stored and self.main_drifts and unfinished and not again:
             request = replace(request, main=stored.request.main)
         if stored is None:
             reason = "asked for"

@@ -55,7 +55,11 @@ def _unreproduced(dossier: Dossier, reproduction: Reproduction) -> Conclusion:
 def find_cause(context: Context, dossier: Dossier) -> Step:
     case, reproduction = context.case(dossier), dossier.reproduction
     assert reproduction is not None and reproduction.hit is not None
-    if reproduction.on_main.hit is None and (fixed := fixed_since(case, reproduction.hit)):
+    # Where main has rewritten the statement, any failure there may be the same one.
+    rewritten = dossier.sighting is None or dossier.sighting.on_main is None
+    doubtful = rewritten and any(t.count("failed-otherwise") for t in reproduction.on_main.tallies)
+    quiet = reproduction.on_main.hit is None and not doubtful
+    if quiet and (fixed := fixed_since(case, reproduction.hit)):
         return Step(Event.DIAGNOSED, "it passes on main", {"cause": fixed})
     cause = diagnose(case, reproduction.hit)
     if cause is None:

@@ -22,8 +22,10 @@ def group_for(context: Context) -> Standing | None:
         own = session.get_one(InvestigationRow, context.id)
         if own.cause_key is None or own.purpose != "investigate":
             return None
-        same = {name: getattr(own, name) for name in ("cause_key", "source", "setup", "purpose")}
+        same = {name: getattr(own, name) for name in ("cause_key", "source", "purpose")}
         alike = select(InvestigationRow.id).filter_by(**same, joined_id=None)
+        # What follows the hyphen only keeps the runs of --again apart.
+        alike = alike.where(InvestigationRow.setup.startswith(own.setup.partition("-")[0]))
         settled = alike.where(InvestigationRow.stage.in_(_SETTLED)).order_by(InvestigationRow.id)
         lead = session.scalars(settled).first()
         return None if lead is None else standing_of(session, lead)

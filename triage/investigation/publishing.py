@@ -2,7 +2,6 @@
 
 import re
 
-from triage.codec import digest
 from triage.github.publish import Proposal, publish
 from triage.investigation.driving import Driver
 from triage.reports.pull_request import body_of, commit_message_of, title_of
@@ -18,7 +17,7 @@ def _branch(standing: Standing) -> str:
     issue, test = request.issue, request.test
     assert issue is not None and test is not None
     name = re.sub(r"[^A-Za-z0-9_]+", "-", test.name)[:60].strip("-")
-    mark = digest(issue.repository, test.suite, test.name)[:6]
+    mark = request.subject[:6]
     return "triage/" + "-".join(filter(None, (str(issue.number or ""), name, mark)))
 
 
@@ -35,9 +34,13 @@ def _publish(driver: Driver, settings: Settings, standing: Standing, review_repo
     fixed, fix = standing.newest_fix, standing.fix
     if fixed is None or fix is None:
         return
+    with driver.database.begin() as session:
+        # Another test may lead the group by now, and its pull request must stay the same one.
+        pulls = session.get_one(InvestigationRow, standing.id).pull_requests
+        branches = [pull.branch for pull in pulls if pull.repository == review_repo.lower()]
     proposal = Proposal(
         review_repo,
-        _branch(standing),
+        branches[-1] if branches else _branch(standing),
         fixed.request.main,
         fix.patch,
         title_of(standing),

@@ -9,8 +9,8 @@ from triage.investigation.context import Context
 from triage.investigation.dossier import Conclusion, Dossier
 from triage.investigation.experimenting import find_cause, try_to_reproduce
 from triage.investigation.locating import locate
-from triage.investigation.repairing import conclude, prove_patch, write_patch
-from triage.investigation.stages import Event, Stage
+from triage.investigation.repairing import prove_patch, write_patch
+from triage.investigation.stages import Event, Outcome, Stage
 from triage.jobs.spec import BudgetSpent
 from triage.store.investigations import Step, record
 from triage.store.reading import dossier_of
@@ -49,6 +49,8 @@ def _out_of_time(context: Context, dossier: Dossier, stage: str) -> Step:
         f"The {context.workplace.limits.runner_minutes:g} minutes of runner time were spent while "
         f"{stage}. The same command goes on from the stored runs, with as much time again."
     )
-    if dossier.reproduction and dossier.reproduction.hit:
-        return conclude(dossier, reason, retry=True)
-    return Step(Event.CONCLUDED, reason, {"conclusion": Conclusion("blocked", reason, retry=True)})
+    outcome: Outcome = (
+        "diagnosed" if dossier.reproduction and dossier.reproduction.hit else "blocked"
+    )
+    conclusion = Conclusion("already-fixed" if dossier.fixed_since else outcome, reason, True, True)
+    return Step(Event.CONCLUDED, reason, {"conclusion": conclusion})

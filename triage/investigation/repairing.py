@@ -40,16 +40,16 @@ def write_patch(context: Context, dossier: Dossier) -> Step:
         written = model_attempt(context, dossier)
     if isinstance(written, Attempt):
         return Step(Event.PATCH_WRITTEN, written.title, attempt=written)
-    step = conclude(dossier, written)
+    step = _conclude(dossier, written)
     if group and not group.fix:
         reason = f"it has the cause of investigation {group.id}"
         return replace(step, event=Event.SHARES_A_CAUSE, reason=reason, joins=group.id)
     return step
 
 
-def conclude(dossier: Dossier, reason: str | None, retry: bool = False) -> Step:
+def _conclude(dossier: Dossier, reason: str | None) -> Step:
     """End without a patch."""
-    conclusion = Conclusion("already-fixed" if dossier.fixed_since else "diagnosed", reason, retry)
+    conclusion = Conclusion("already-fixed" if dossier.fixed_since else "diagnosed", reason)
     return Step(Event.CONCLUDED, reason or conclusion.outcome, {"conclusion": conclusion})
 
 

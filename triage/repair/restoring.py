@@ -76,7 +76,7 @@ def _in_polluter(leaks: Sequence[Leak], choice: int, plain: bool, draft: Draft) 
         idiom.finish()
     names = [function.name for _, function in by_function]
     who = " and ".join(f"`{name}`" for name in names)
-    return f"Restore the state that is changed by {names[0]}", f"{who}: {_undone(leaks)}"
+    return f"Restore the state that {names[0]} changes", _undone(leaks, who)
 
 
 def _restore_all(idiom: Idiom, made: Sequence[tuple[Leak, ast.stmt | None]], plain: bool) -> None:
@@ -117,7 +117,7 @@ def _around_every_test(leaks: Sequence[Leak], draft: Draft) -> tuple[str, str]:
         edit.insert_before(owner or test, [*head, *(f"\t{line}" for line in idiom.lines), "", ""])
     return (
         f"Restore shared state after each test beside {test.name}",
-        f"`{test.name}` and the tests beside it: {_undone(leaks)}",
+        _undone(leaks, f"`{test.name}` and the tests beside it"),
     )
 
 
@@ -128,6 +128,6 @@ def _scaffold(code: str) -> Function:
     return function
 
 
-def _undone(leaks: Sequence[Leak]) -> str:
-    what = ", ".join(f"`{leak.description.replace('`', chr(39))}`" for leak in leaks)
-    return f"a clean-up now undoes {what}."
+def _undone(leaks: Sequence[Leak], who: str) -> str:
+    what = ", ".join(leak.description.partition(" (")[0].replace("`", "'") for leak in leaks)
+    return f"The patch adds a clean-up to {who} for {what}."

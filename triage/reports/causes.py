@@ -140,7 +140,7 @@ def open_questions(cause: Cause, fixed: bool) -> Iterator[str]:
         yield "What exactly is left behind." + (f" Seen to change: {suspects}." if suspects else "")
     turn, verb = cause.turn, "fixed" if fixed else "broke"
     if turn is None:
-        yield f"Which commit {verb} it: the failure is too rare to bisect."
+        yield f"Which commit {verb} it: the failure does not repeat often enough to bisect."
     elif turn.gap and turn.gap != "never-differed":
         why = {
             "cannot-run": "at older commits the test cannot run, or fails in another way",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from triage.investigation.dossier import Dossier
 from triage.reports import causes
-from triage.reports.document import code, count, ticked
+from triage.reports.document import code, count, listed, ticked
 from triage.store.reading import Standing
 
 
@@ -42,11 +42,25 @@ def _about_ci(dossier: Dossier) -> Iterator[str]:
     at_ci = dossier.reproduction.at_ci_commit if dossier.reproduction else None
     if at_ci and at_ci.hit is None and dossier.reproduction and dossier.reproduction.hit:
         yield "Why it did not fail here at CI's own commit, but only on main."
+    yield from _unfinished_runs(dossier)
     if target.plain.fresh:
         yield "Why it failed in a forked process, which fresh ones did not bear out."
     yield from _about_the_machine(dossier)
     if target.variants:
         yield f"The issue's name stands for {count(len(target.variants) + 1, 'test')}; this is one."
+
+
+def _unfinished_runs(dossier: Dossier) -> Iterator[str]:
+    tallies = dossier.reproduction.tallies if dossier.reproduction else ()
+    missed = {t.arm.label for t in tallies if t.runs and t.count("not-run") == len(t.runs)}
+    if missed and any(tally.passed for tally in tallies) and not dossier.cause:
+        yield f"What it does {listed(sorted(missed))}: those runs never reached the test."
+    record = dossier.cause.failing.failure if dossier.cause else None
+    if dossier.cause and record and record.outcome == "timed-out":
+        seconds = dossier.cause.failing.arm.conditions.seconds
+        yield "Whether it would ever end" + (
+            f": runs were stopped at {seconds:g} s." if seconds else "."
+        )
 
 
 def _about_the_machine(dossier: Dossier) -> Iterator[str]:

@@ -32,7 +32,7 @@ def _diagnosed(standing: Standing) -> Iterator[Paragraph]:
     cause, refused = dossier.cause, len(dossier.attempts)
     text = f"The gate refused {count(refused, 'patch attempt')}." if refused else ""
     if cause and cause.failing.arm.conditions.commit != dossier.request.main:
-        text = "That was at CI's commit. On main it did not fail so, but was not shown to pass."
+        text = "That was at CI's commit. Main did not fail so, but was not shown to have a fix."
     yield Paragraph(f"{text} {_reason(dossier)}".strip(), f"Reproduced {_name(dossier)}; no fix.")
     if cause:
         yield Paragraph(causes.next_step(cause), "Next step.")
@@ -56,17 +56,18 @@ def _already_fixed(standing: Standing) -> Iterator[Paragraph]:
     yield Paragraph(step, "Next step.")
 
 
-def _distinct(tallies: tuple[Tally, ...], verdict: str | None = None) -> int:
+def _distinct(tallies: tuple[Tally, ...], verdict: str) -> int:
     runs = (run for tally in tallies for run in tally.runs)
-    return len({run.key for run in runs if verdict in (None, run.verdict)})
+    return len({run.key for run in runs if run.verdict == verdict})
 
 
 def _not_reproduced(standing: Standing) -> Iterator[Paragraph]:
     dossier = standing.dossier
     assert dossier.reproduction is not None
     tallies = dossier.reproduction.tallies
+    reached = _distinct(tallies, "passed") + _distinct(tallies, "failed-otherwise")
     which = "CI's failure" if dossier.sighting else "A failure"
-    text = f"{which} did not occur in {count(_distinct(tallies), 'run')} here."
+    text = f"{which} did not occur in {count(reached, 'run')} here."
     longest = max(tallies, key=lambda tally: tally.passed)
     if longest.passed >= 5:
         text += (

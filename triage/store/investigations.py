@@ -20,6 +20,9 @@ from triage.store.tables import (
     TransitionRow,
 )
 
+# In place of the inputs of an investigation that waits to be driven with its group.
+WAITING = "waiting"
+
 
 @dataclass(frozen=True)
 class Step:
@@ -77,10 +80,14 @@ def create(session: Session, identity: str, purpose: str, source: str) -> Invest
 def start_round(
     session: Session, row: InvestigationRow, request: Request, inputs: str, setup: str, reason: str
 ) -> None:
-    # Their shared patch was proved for the round that now ends.
-    for member in members_of(session, row):
-        _restart(session, member, f"investigation {row.id}, which it had joined, starts again")
-        member.inputs = ""
+    # A shared patch was proved for the rounds that now end, so the whole group starts again.
+    lead = session.get_one(InvestigationRow, row.joined_id or row.id)
+    for other in (lead, *members_of(session, lead)):
+        if other is not row:
+            _restart(
+                session, other, f"investigation {row.id}, which shares its cause, starts again"
+            )
+            other.inputs = WAITING
     _restart(session, row, reason)
     row.inputs, row.setup = inputs, setup
     _store_fact(session, row, "request", request)
@@ -145,6 +152,7 @@ def _join(session: Session, row: InvestigationRow, lead: InvestigationRow, step:
     row.joined_id = lead.id
     _include(lead.issues, row.issues)
     _include(lead.tests, row.tests)
+    _include(lead.pull_requests, [] if lead.pull_requests else row.pull_requests)
     if step.attempt and lead.stage == Stage.FINISHED:
         lead.outcome = "fix-proposed"
         _move(session, lead, Event.PATCH_PROVED, f"by investigation {row.id}", "triage")

@@ -12,6 +12,7 @@ import sys
 from typing import Any
 
 from .instrument import relative_to
+from .instruments.seeds import noting_generators
 
 DEVICE_FILES = ("/dev/nvidia", "/dev/kfd", "/dev/dri")
 MOST_FILES_FOLLOWED = 200
@@ -114,12 +115,13 @@ def preload(tree: str, files: list[str], libraries: list[str]) -> list[str]:
     roots = [tree, *(entry for entry in sys.path if relative_to(tree, entry))]
     preloader = _Preloader(tree, roots, libraries)
     gc.disable()
-    for file in files:
-        parts = file.split("/")
-        for depth in range(len(parts)):
-            preloader.follow(os.path.join(tree, *parts[:depth], "conftest.py"))
-        preloader.follow(os.path.join(tree, file))
-    _preload_pytest()
+    with noting_generators():
+        for file in files:
+            parts = file.split("/")
+            for depth in range(len(parts)):
+                preloader.follow(os.path.join(tree, *parts[:depth], "conftest.py"))
+            preloader.follow(os.path.join(tree, file))
+        _preload_pytest()
     # A collection in a fork would otherwise touch, and so copy, every page.
     gc.freeze()
     gc.enable()

@@ -66,6 +66,7 @@ class Recorder:
     def started(self, test: str) -> None:
         self.test, self.outcome = test, ""
         self.reason: str | None = None
+        self.parts: list[tuple[str, str | None]] = []
         self.errors: list[dict[str, Any]] = []
         self.target_runs_left -= test == self.request["target"]
         self.is_target = test == self.request["target"] and self.target_runs_left == 0
@@ -78,6 +79,15 @@ class Recorder:
         if not self.outcome or SEVERITY.index(outcome) > SEVERITY.index(self.outcome):
             self.outcome, self.reason = outcome, reason
 
+    def part_ended(self, outcome: str, reason: str | None = None) -> None:
+        """A subtest passed or was skipped or, last of all, the test's own body did."""
+        self.parts.append((outcome, reason))
+
+    def _settle_parts(self) -> None:
+        *subtests, body = self.parts
+        all_skipped = subtests and all(outcome == "skipped" for outcome, _ in subtests)
+        self.note(*(subtests[0] if all_skipped else body))
+
     def failed(self, error: BaseException | None) -> None:
         self.note("failed")
         if error is not None and self.test is not None:
@@ -88,6 +98,8 @@ class Recorder:
     def finished(self) -> None:
         assert self.test is not None
         seconds = _clock() - self.began
+        if self.parts:
+            self._settle_parts()
         for instrument in reversed(self.instruments.values()):
             instrument.test_finished(self.test, self.is_target)
         self.emit(

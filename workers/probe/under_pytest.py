@@ -15,6 +15,8 @@ from .recorder import Recorder
 
 # Whatever the project's configuration says: one process, one try each, and no early stop.
 OVERRIDES = {"numprocesses": 0, "dist": "no", "reruns": 0, "maxfail": 0, "forked": False}
+# A test that is asked for by name runs even if the project leaves it out by default.
+SELECT_ALL = {"markexpr": "", "keyword": "", "deselect": None}
 
 
 class Plugin:
@@ -29,6 +31,8 @@ class Plugin:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
         overrides = {**OVERRIDES, "randomly_seed": self.recorder.request["seed"]}
+        if self.recorder.request["order"] or self.recorder.request["collect_only"]:
+            overrides.update(SELECT_ALL)
         for name, value in overrides.items():
             if hasattr(config.option, name):
                 setattr(config.option, name, value)
@@ -50,13 +54,18 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
+        offered = [self.name_of(item) for item in items]
         yield
         # pytest has pointed the fault handler at its own output.
         self.recorder.catch_crashes()
         by_name = {self.name_of(item): item for item in items}
+        request = self.recorder.request
+        if request["target"] in offered and request["target"] not in by_name:
+            self.recorder.emit("problem", text="a plugin or a conftest.py deselects the test")
+        dropped = [name for name in offered if name not in by_name and request["collect_only"]]
         used = set()
         items.clear()
-        for name in self.recorder.arrange(list(by_name)):
+        for name in self.recorder.arrange([*by_name, *dropped]):
             items.append(_twin(by_name[name]) if name in used else by_name[name])
             used.add(name)
 
@@ -72,13 +81,15 @@ class Plugin:
         error = call.excinfo.value if call.excinfo else None
         if hasattr(report, "wasxfail"):
             self.recorder.note("xfailed", str(report.wasxfail))
+        elif report.skipped and call.when == "call":
+            self.recorder.part_ended("skipped", str(error))
         elif report.skipped:
             self.recorder.note("skipped", str(error))
         # The exception decides, since a plugin can rewrite the report.
         elif report.failed or error is not None:
             self.recorder.failed(error)
         elif call.when == "call":
-            self.recorder.note("passed")
+            self.recorder.part_ended("passed")
 
 
 def _twin(item: Any) -> Any:

@@ -30,11 +30,19 @@ class Result(unittest.TestResult):
         self.addError(test, err)
 
     def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
-        if err is not None:
+        if err is None:
+            self.recorder.part_ended("passed")
+        else:
             self.addError(test, err)
 
     def addSkip(self, test: Any, reason: str) -> None:
-        self.recorder.note("skipped", reason)
+        is_subtest = hasattr(test, "test_case")
+        (self.recorder.part_ended if is_subtest else self.recorder.note)("skipped", reason)
+
+    def stopTest(self, test: Any) -> None:
+        # After a skipped subtest, unittest says nothing of the test itself.
+        if self.recorder.parts:
+            self.recorder.part_ended("passed")
 
     def addExpectedFailure(self, test: Any, err: Any) -> None:
         self.recorder.note("xfailed")

@@ -6,11 +6,12 @@ The observation maps each source that was used to a digest of its final state.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import random
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..imports import when_imported
@@ -18,6 +19,26 @@ from ..instrument import Instrument
 
 # These ask for randomness to name things, which says nothing about a test's inputs.
 NAMERS = ("tempfile", "multiprocessing", "_pytest", "concurrent", "torch.")
+
+
+# Made unseeded by preloaded libraries. Every fork would otherwise draw the same numbers from them.
+_INHERITED: list[random.Random] = []
+
+
+@contextlib.contextmanager
+def noting_generators() -> Iterator[None]:
+    seed = random.Random.seed
+
+    def noting_seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
+        if a is None and not _asked_by_namer(2):
+            _INHERITED.append(generator)
+        seed(generator, a, version)
+
+    random.Random.seed = noting_seed  # type: ignore[assignment,method-assign]
+    try:
+        yield
+    finally:
+        random.Random.seed = seed  # type: ignore[method-assign]
 
 
 def _digest(state: object) -> int:
@@ -34,6 +55,9 @@ class Attached(Instrument):
         self.process = os.getpid()
         random.seed(self.seed)
         self.watch("random", random.getstate)
+        for generator in _INHERITED:
+            generator.seed(self.entropy.randbytes(16))
+        self.watch("random.Random", lambda: [generator.getstate() for generator in _INHERITED])
         self.replace_system_entropy()
         when_imported("numpy.random", self.seed_numpy)
         when_imported("torch", self.seed_torch)
@@ -44,7 +68,7 @@ class Attached(Instrument):
 
     def draw(self, source: str, size: int, system: Callable[[int], bytes]) -> bytes:
         # A child of the test must not repeat its parent's or its siblings' bytes.
-        if os.getpid() != self.process or _asked_by_namer():
+        if os.getpid() != self.process or _asked_by_namer(3):
             return system(size)
         self.drawn[source] = self.seed
         return self.entropy.randbytes(size)
@@ -90,8 +114,8 @@ def _listed(part: Any) -> object:
     return part.tolist() if hasattr(part, "tolist") else part
 
 
-def _asked_by_namer() -> bool:
-    frame: Any = sys._getframe(3)
+def _asked_by_namer(depth: int) -> bool:
+    frame: Any = sys._getframe(depth)
     while frame and frame.f_globals.get("__name__") in ("random", "secrets", "uuid"):
         frame = frame.f_back
     return bool(frame) and str(frame.f_globals.get("__name__")).startswith(NAMERS)
