@@ -14,7 +14,7 @@ MOST_LISTING_CHARACTERS = 20_000
 _BREAK = "\u200b"
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])")
 # What would open a heading or a list.
-_BLOCK_MARK = re.compile(r"^(\d*)([#+=.)-])")
+_BLOCK_MARK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#+=-]))(.)")
 _REFERENCE = re.compile(r"@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//)|\bwww(?=\.)", re.IGNORECASE)
 _COMMAND = re.compile(r"^(\s*)(@(?=\w*bot\b)|/(?=agent\b))", re.IGNORECASE | re.MULTILINE)
 

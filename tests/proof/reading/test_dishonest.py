@@ -181,7 +181,6 @@ PATCHES = {
         ("bug", edit("rtol=2e-7", "rtol=1e-2")),
         ("leak", edit("rtol=2e-7", "rtol=2e-7, atol=1")),
         (None, edit("rtol=2e-7", "rtol=3e-7")),
-        ("rounding", edit("exact[:1])", "exact[:1], rtol=1e-5)")),
         ("rounding", [(HELPERS, "rtol=1e-6", "rtol=1e-5")]),
         ("chance", edit("0.04)", "0.4)")),
         ("chance", edit(SHARE, "self.assertAlmostEqual(winners.mean(), 0.25, places=0)")),

@@ -25,3 +25,16 @@ def test_the_failing_tolerance_may_grow_only_as_far_as_the_error(project, case_f
     assert measured.passed, measured.detail
     assert guessed.passed is False
     assert guessed.detail.startswith("Loosened tolerance at test_sums.py:7")
+
+
+def test_a_later_tolerance_may_grow_only_if_it_fails_too(project, case_for):
+    later = "        np.testing.assert_allclose(table.cumsum(1)[:, -1], exact, rtol=2e-8)\n"
+    passing = "        np.testing.assert_allclose(table.sum(axis=1), exact, rtol=5e-7)\n"
+    project.commit({"test_sums.py": TEST + later + passing})
+    case = case_for("test_sums.py::test_sums")
+    cause = Cause("tolerance", *case.compare(Arm("alone", case.plain)))
+    needed = [("test_sums.py", old, "3e-6") for old in ("1e-8", "2e-8")]
+    assert weakens_nothing(case, cause, *patched_by(case, needed)).passed
+    needless = [*needed, ("test_sums.py", "5e-7", "6e-7")]
+    check = weakens_nothing(case, cause, *patched_by(case, needless))
+    assert check.passed is False and "never failed" in check.detail
