@@ -12,7 +12,7 @@ TITLE = "DISABLED test_default (__main__.TestPlanner)"
 
 @pytest.fixture
 def upstream(github, project):
-    github.configure(QUICK)
+    github.configure(f"[sandbox]\nallow_unsandboxed = true\n{QUICK}")
     project.commit(LEAKY)
     return github.add_repository("acme/widgets", project)
 

@@ -49,21 +49,31 @@ def intermittent_cause(case: Case, rate: Tally) -> Cause:
         seed_decides = bad.always_failed and good.always_passed
         if seed_decides and (cause := seeded_cause(case, pinned[0], pinned[1], "seed")):
             return cause
-    return _pace(case, rate)
+    return paced_cause(case, rate)
 
 
-def _pace(case: Case, rate: Tally) -> Cause:
+def paced_cause(case: Case, rate: Tally) -> Cause:
     """Screen the paces with a few runs each, then test the most telling on runs of their own."""
     usual = rate.arm.but("at its normal pace", undisturbed=True)
     arms = [*variations.stresses(usual.conditions), *variations.calms(usual.conditions)]
     screened = case.compare(*(replace(arm, runs=6, least_runs=3) for arm in arms))
 
-    def shift(tally: Tally) -> float:
-        return tally.failed / len(tally.runs) - rate.failed / len(rate.runs)
-
-    for tally in sorted(screened, key=lambda tally: -abs(shift(tally)))[:2]:
-        anew = tally.arm.but(repeat=tally.arm.conditions.repeat + len(tally.runs))
-        result = contrast(case, *((anew, usual) if shift(tally) > 0 else (usual, anew)))
+    ranked = sorted(screened, key=_share)
+    calm, harsh = (_anew(tally) for tally in (ranked[0], ranked[-1]))
+    pairs = [(harsh, usual), (usual, calm)]
+    if _share(ranked[-1]) - _share(rate) < _share(rate) - _share(ranked[0]):
+        pairs.reverse()
+    # On a machine that others are using, the normal pace drifts; the two extremes do not.
+    for failing, control in (*pairs, (harsh, calm)):
+        result = contrast(case, failing, control)
         if result.settled:
             return Cause("timing", result.failing, result.control)
     return Cause("unknown", rate, ruled_out=screened)
+
+
+def _share(tally: Tally) -> float:
+    return tally.failed / len(tally.runs)
+
+
+def _anew(tally: Tally) -> Arm:
+    return tally.arm.but(repeat=tally.arm.conditions.repeat + len(tally.runs))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from triage.case import Case
 from triage.diagnosis.cause import Cause, CauseKind
 from triage.diagnosis.chance import intermittent_cause
-from triage.diagnosis.contrast import confirmed, contrast, measured
+from triage.diagnosis.contrast import Contrast, confirmed, contrast, measured
 from triage.diagnosis.history import with_history
 from triage.diagnosis.leaks import name_leaks
 from triage.diagnosis.steady import steady_cause
@@ -78,7 +78,9 @@ def _confirmed(case: Case, cause: Cause) -> Cause | None:
     failing, control = confirmed(case, cause.failing, cause.control)
     if not failing.failed_afresh:
         return None
-    if cause.control and control and cause.control.always_passed and not control.always_passed:
+    spoilt = cause.control and control and cause.control.always_passed and not control.always_passed
+    # A race may be lost at any pace, so there the rates decide.
+    if control and spoilt and not (cause.kind == "timing" and Contrast(failing, control).settled):
         return None
     return replace(cause, failing=failing, control=control)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from triage.case import Case
 from triage.diagnosis import variations
 from triage.diagnosis.cause import Cause, CauseKind
-from triage.diagnosis.chance import seeded_cause
+from triage.diagnosis.chance import paced_cause, seeded_cause
 from triage.diagnosis.contrast import contrast
 from triage.diagnosis.tolerance import measure_rounding
 from triage.jobs.arms import Arm, Tally
@@ -18,6 +18,7 @@ class _Search:
         self.case, self.rate, self.arm = case, rate, rate.arm
         self.conditions = rate.arm.conditions
         self.ruled_out: tuple[Tally, ...] = ()
+        self.saw_a_pass = False
 
     def passing(self, arms: Sequence[Arm]) -> Arm | None:
         """The first run of these that passes."""
@@ -25,6 +26,7 @@ class _Search:
             return None
         found = self.case.run(Search(tuple(arms), "passed"))
         self.ruled_out += tuple(tally for tally in found.tallies if tally.always_failed)
+        self.saw_a_pass |= found.hit is not None
         conditions = found.hit and found.hit.first("passed")
         return Arm(found.hit.arm.label, conditions) if found.hit and conditions else None
 
@@ -89,4 +91,7 @@ def steady_cause(case: Case, rate: Tally) -> Cause:
     cause = search.first(
         search.randomness, search.hash_order, search.pace, search.threads, search.switches
     )
+    if cause is None and search.saw_a_pass:
+        # A pass that no change explains: the failure was not so steady after all.
+        cause = paced_cause(case, rate)
     return replace(cause or Cause("unknown", rate, ruled_out=search.ruled_out), rounding=rounding)

@@ -13,10 +13,10 @@ from triage.logs.numbers import numbers_in
 from triage.logs.places import Place, places_of, workspace_of
 from triage.logs.repro import SAMPLE_VARIABLE
 from triage.logs.signature import headline, message_shape, signature_of
+from triage.source.names import DEVICE, DTYPE
 
-_DTYPE = r"(?:b?float|u?int|complex|qu?int)\d+\w*|bool"
 # What an issue's title may leave off a test's name.
-_SUFFIX = re.compile(rf"(?:(?:_(?:cpu|cuda|xpu|mps))?(?:_(?:{_DTYPE}))+)?(?:\[.*\])?", re.DOTALL)
+_SUFFIX = re.compile(rf"(?:(?:_{DEVICE})?(?:_{DTYPE})+)?(?:\[.*\])?", re.DOTALL)
 
 
 @dataclass(frozen=True)
