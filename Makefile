@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/triage demo
 
 test: install
-	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal --durations=10
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,15 +1,15 @@
 """Each way of showing a cause, on real runs."""
 
-import re
-import sys
-
 import pytest
 
-from tests.commands import ci_log, run_in_clone
+from tests.commands import run_in_clone
 from tests.real_parts import require_module, require_program
+from triage.diagnosis.cause import Cause
 from triage.diagnosis.diagnose import diagnose
 from triage.diagnosis.reproduction import reproduce
 from triage.evidence.model import Evidence
+from triage.jobs.arms import Arm
+from triage.repair.recipes import candidates
 from triage.reports.causes import explanation
 from triage.reports.commands import reproducing_command
 
@@ -178,15 +178,16 @@ def test_a_commit_that_makes_the_product_flaky_is_a_regression(cause_of, project
     assert (cause.kind, cause.culprit.commit) == ("regression", culprit)
 
 
-def test_a_failure_that_only_forks_show_is_no_reproduction(project, maintainer):
+def test_a_failure_that_only_forks_show_gets_no_cause(project, case_for):
     forked = "'_triage_probe.preload' in sys.modules"
     project.commit({"test_a.py": f"import sys\ndef test_target():\n    assert not {forked}\n"})
-    result = maintainer.investigate("test_a.test_target")
-    assert (result["outcome"], result["failure"]) == ("not-reproduced", None)
-    assert "failed in a forked process" in result["report"]
+    case = case_for(TARGET)
+    (found,) = case.compare(Arm("alone", case.plain))
+    assert found.always_failed
+    assert diagnose(case, found) is None
 
 
-def test_a_warm_inductor_cache_from_a_script_log(project, maintainer):
+def test_a_warm_inductor_cache_fails_a_script_until_the_recipe_turns_it_off(project, case_for):
     require_module("torch")
     require_program("g++")
     source = """
@@ -211,13 +212,16 @@ def test_a_warm_inductor_cache_from_a_script_log(project, maintainer):
             unittest.main()
     """
     project.commit({"model.py": "def reshape(x):\n    return x.view(4)\n", "test_c.py": source})
-    command = f"{sys.executable} test_c.py -v"
     # Or each cold run would first compile programs to probe the CPU.
-    unprobed = {"TORCHINDUCTOR_VEC_ISA_OK": "1"}
-    log = ci_log(project, command, unprobed, times=2)
-    result = maintainer.investigate("TestCompile.test_lowers", log)
-    assert (result["outcome"], result["cause"]["kind"]) == ("fix-proposed", "stale-cache")
-    assert re.search(
-        r"\+.*config.patch\(compile_threads=1, force_disable_caches=True", result["patch"]
-    )
-    assert run_in_clone(project, command, result["patch"], 2, unprobed)[0] == 0
+    unprobed = {"TORCHINDUCTOR_VEC_ISA_OK": "0"}
+    test = "test_c.py::TestCompile::test_lowers"
+    case = case_for(test, framework="unittest", variables=unprobed)
+    warm = Arm("warm", case.plain).but(warm_runs=1)
+    (failing,) = case.compare(warm)
+    assert failing.failure.errors[0].message == "1 != 0"
+    places = case.trial("warm", warm.conditions).left_behind
+    caches = tuple(filter(case.workplace.profile.is_compile_cache, places))
+    candidate = next(candidates(case, Cause("stale-cache", failing, cache_places=caches)))
+    assert "patch(compile_threads=1, force_disable_caches=True)" in candidate.files["test_c.py"]
+    patch = case.drafts.diff(case.main, case.drafts.with_files(case.main, candidate.files))
+    assert case.compare(warm.but(patches=(patch,)))[0].always_passed
