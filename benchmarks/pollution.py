@@ -16,6 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
+THEIR_ENTRY = "from detect_test_pollution import main; raise SystemExit(main())"
 DTYPE_TESTS = """import torch
 from torch.testing._internal.common_device_type import dtypes, instantiate_device_type_tests
 from torch.testing._internal.common_utils import TestCase
@@ -121,7 +122,7 @@ def one_round(folder: Path, python: str) -> tuple[float, int, float, int]:
         shutil.copy(tool.origin, scratch)
         shutil.copytree(folder / "repo", scratch / "repo")
         files = dict.fromkeys(test.partition("::")[0] for test in (polluter, result["test"]))
-        command = [python, "-m", "detect_test_pollution", "--failing-test", result["test"]]
+        command = [python, "-c", THEIR_ENTRY, "--failing-test", result["test"]]
         command += ["--tests", os.path.commonpath(list(files))]
         theirs, printed = timed(command, scratch / "repo", PYTHONPATH=name)
         if polluter not in printed.splitlines()[-1]:
