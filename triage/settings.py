@@ -64,6 +64,20 @@ class SandboxSettings(Section):
     allow_unsandboxed: bool = False
 
 
+class ContainerSettings(Section):
+    # The images that may run here. `*` matches within one part of a name, or within its tag.
+    images: tuple[str, ...] = ()
+    # Unset, whichever of the two answers.
+    engine: Literal["docker", "podman"] | None = None
+    # Further arguments for the engine's `run`.
+    options: tuple[str, ...] = ()
+    # In place of an engine: a command line, to which the command to run is added.
+    launcher: tuple[str, ...] = ()
+    # Where to look for interpreters in an image.
+    pythons: tuple[str, ...] = ("python", "python3")
+    pull_seconds: float = Field(default=3600, gt=0)
+
+
 class ProfileSettings(Section):
     # Patterns of names: CI's variables that runs do not get, and ours that they do.
     withheld_variables: tuple[str, ...] = ()
@@ -128,6 +142,7 @@ class Configuration(Section):
     limits: Limits = Limits()
     evidence: EvidenceSettings = EvidenceSettings()
     sandbox: SandboxSettings = SandboxSettings()
+    containers: ContainerSettings = ContainerSettings()
     profile: ProfileSettings = ProfileSettings()
     model: ModelSettings = ModelSettings()
     repositories: dict[str, RepositorySettings] = {}

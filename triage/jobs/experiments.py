@@ -21,8 +21,14 @@ class Experiment(Generic[Answer]):
 
 @dataclass(frozen=True)
 class Device:
+    """A kind of card. Which card it is, by index or UUID, only its host knows."""
+
     family: Family
     model: str | None = None
+    driver: str | None = None
+    memory_mib: int | None = None
+    # Such as sm_90 or gfx942.
+    architecture: str | None = None
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from triage.errors import ServiceError
 from triage.jobs.experiments import Answer, Experiment
 from triage.jobs.trials import Trial, Verdict
-from triage.logs.model import FailureKind
+from triage.logs.model import FailureKind, Family
 from triage.profile import Profile
 from triage.settings import Limits, RepositorySettings, SandboxSettings
 from triage.source.sites import Site
@@ -45,6 +46,12 @@ class Workplace:
     repository: RepositorySettings
     sandbox: SandboxSettings
     profile: Profile
+    # The cards that each job gets to itself; "cpu" hides them all. Without a family, as in the
+    # foreground, a job shares whatever the host has.
+    family: Family | None = None
+    device_count: int = 1
+    # The container image in which the interpreters live and the tests run.
+    image: str | None = None
 
     def interpreter(self, path: str) -> Interpreter:
         return next(known for known in self.interpreters if known.path == path)
@@ -66,6 +73,14 @@ class JobSpec:
 
 class BudgetSpent(Exception):
     """The investigation's runner time is used up."""
+
+
+class SickDevice(ServiceError):
+    """A card failed its health check, so the job has to be done elsewhere, or later."""
+
+
+class Interrupted(Exception):
+    """The job was stopped from outside. The trials that the sink has had are whole."""
 
 
 class Sink(Protocol):

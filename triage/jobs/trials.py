@@ -145,6 +145,8 @@ class Trial:
     build: Build = Build()
     forked: bool = False
     sandboxed: bool = False
+    # The container image that it ran in.
+    image: str | None = None
     seconds: float = 0
     peak_memory_mib: int | None = None
     peak_device_mib: int | None = None
