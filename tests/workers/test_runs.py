@@ -2,6 +2,7 @@
 
 import fcntl
 import sys
+from ast import literal_eval
 from dataclasses import replace
 
 import pytest
@@ -238,3 +239,38 @@ def test_forks_do_not_share_a_librarys_own_generator(project, case_for):
     trials = [case.trial("it", replace(case.plain, seed=seed)) for seed in (1, 2)]
     assert all(trial.forked and "random.Random" in trial.observations["seeds"] for trial in trials)
     assert trials[0].record.errors[0].message != trials[1].record.errors[0].message
+
+
+def test_a_fork_has_the_same_pytest_as_a_fresh_process_but_starts_it_sooner(project, case_for):
+    source = """
+        import os, _pytest.config
+
+        def test_a(request):
+            plugins = request.config.pluginmanager
+            hooks = [
+                (name, one.function.__module__, one.function.__qualname__)
+                for name, hook in sorted(vars(plugins.hook).items())
+                for one in hook.get_hookimpls()
+            ]
+            fixtures = [one.argname for one in request._fixturemanager._get_all_fixture_defs()]
+            invoked = request.config.invocation_params
+            facts = (hooks, fixtures, invoked.args, invoked.dir, _pytest.config.get_config.__name__)
+            made_here = getattr(request.config, "maker", None) == os.getpid()
+            raise ValueError(hash(repr(facts)), made_here)
+    """
+    marking = """
+        import os, _pytest.config
+
+        def marked(config, *arguments, start=_pytest.config.Config.__init__, **more):
+            config.maker = os.getpid()
+            start(config, *arguments, **more)
+
+        _pytest.config.Config.__init__ = marked
+    """
+    settings = "[pytest]\naddopts = -p no:cacheprovider\n"
+    project.commit({"test_a.py": source, "pytest.ini": settings, "lib/sitecustomize.py": marking})
+    case = case_for("test_a.py::test_a", import_paths=("lib",))
+    trials = [case.trial("it", replace(case.plain, fresh=fresh)) for fresh in (False, True)]
+    forked, fresh = (literal_eval(trial.record.errors[0].message) for trial in trials)
+    assert forked[0] == fresh[0]
+    assert (forked[1], fresh[1]) == (False, True)

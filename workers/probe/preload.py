@@ -11,6 +11,7 @@ import os
 import sys
 from typing import Any
 
+from . import head_start
 from .instrument import relative_to
 from .instruments.seeds import noting_generators
 
@@ -77,9 +78,16 @@ def _sets_variables(statement: ast.stmt) -> bool:
 
 def _preload_pytest() -> None:
     """pytest and its plugins take longer to import than most tests take to run."""
-    importlib.import_module(f"{__package__}.under_pytest")
+    plugin = importlib.import_module(f"{__package__}.under_pytest").Plugin
     builtin = getattr(sys.modules["_pytest.config"], "default_plugins", ())
-    names = ["pdb", "difflib", *(f"_pytest.{name}" for name in builtin)]
+    names = [
+        "pdb",
+        "difflib",
+        "readline",
+        "_pytest._argcomplete",
+        *(f"_pytest.{name}" for name in builtin),
+    ]
+    names += [f"{__package__}.run", f"{__package__}.instruments.usage"]
     if not os.environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
         for package in importlib.metadata.distributions():
             names += [entry.module for entry in package.entry_points if entry.group == "pytest11"]
@@ -89,6 +97,8 @@ def _preload_pytest() -> None:
     # Their own asserts stay plain, of which pytest would warn, and a warning can be an error.
     rewriter = sys.modules["_pytest.assertion.rewrite"].AssertionRewritingHook
     rewriter._warn_already_imported = lambda *arguments: None
+    head_start.list_only_hooks_and_fixtures()
+    head_start.register_builtin_plugins(plugin)
 
 
 def holds_a_device() -> bool:

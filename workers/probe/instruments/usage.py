@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from typing import Any
 
 from ..instrument import Instrument
+
+ROOTS = ("", "src", "lib", "python")
+# Tests and other instruments replace this.
+_list_folder = os.listdir
 
 
 class Attached(Instrument):
@@ -22,19 +27,28 @@ class Attached(Instrument):
 
     def shadowed(self) -> dict[str, str]:
         """The checkout's own packages that were imported from somewhere else."""
-        found = {}
+        found, candidates = {}, self.top_names()
         for name, module in list(sys.modules.items()):
-            if "." in name or not self.in_checkout(name):
+            if name not in candidates or not self.in_checkout(name):
                 continue
             origin = getattr(module, "__file__", None)
             if isinstance(origin, str) and not self.in_tree(origin) and not _is_standard(origin):
                 found[name] = origin
         return found
 
+    def top_names(self) -> set[str]:
+        """A listing is cheaper than asking after each of the modules that are loaded."""
+        names: set[str] = set()
+        for root in ROOTS:
+            with contextlib.suppress(OSError):
+                entries = _list_folder(os.path.join(self.tree, root))
+                names.update(entry.partition(".")[0] for entry in entries)
+        return names
+
     def in_checkout(self, name: str) -> bool:
         return any(
             os.path.isfile(os.path.join(self.tree, root, path))
-            for root in ("", "src", "lib", "python")
+            for root in ROOTS
             for path in (f"{name}.py", f"{name}/__init__.py")
         )
 
