@@ -5,6 +5,7 @@ from hypothesis import settings
 
 from tests.projects import Project
 from tests.standin_github.fixture import github  # noqa: F401
+from tests.standin_vendors import vendors  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -38,3 +39,13 @@ def maintainer(project, home):
     from tests.commands import Maintainer
 
     return Maintainer(project, home)
+
+
+@pytest.fixture
+def short_searches(monkeypatch):
+    """Each search for a failure makes only its fewest runs, as it does for a slow test.
+
+    Otherwise every search that gets as far as hash seeds starts 20 interpreters.
+    """
+    for module in ("variations", "reproduction"):
+        monkeypatch.setattr(f"triage.diagnosis.{module}.ARM_SECONDS", 0)

@@ -6,14 +6,18 @@ from pathlib import Path
 from typing import Literal
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, SecretStr, ValidationError
+from pydantic import Field, NonNegativeFloat, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from triage.errors import InputError
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+from triage.section import Section
+from triage.service_settings import (
+    FleetSettings,
+    ReviewSettings,
+    ServiceSettings,
+    SweepSettings,
+    UpstreamSettings,
+)
 
 
 class Limits(Section):
@@ -54,6 +58,16 @@ class RepositorySettings(Section):
         *("setup.py", "CMakeLists.txt", "CMakePresets.json", "package*.json", "vcpkg.json"),
         *("*requirements*.txt", "constraints*.txt", "version.txt"),
     )
+    # Without it, the service writes nothing to GitHub.
+    publish: bool = False
+    sweep: SweepSettings = SweepSettings()
+    review: ReviewSettings = ReviewSettings()
+    upstream: UpstreamSettings = UpstreamSettings()
+
+    def for_runs(self) -> "RepositorySettings":
+        """Without the service's parts, so that a change to those starts no work again."""
+        names, plain = ("publish", "sweep", "review", "upstream"), RepositorySettings()
+        return self.model_copy(update={name: getattr(plain, name) for name in names})
 
 
 class SandboxSettings(Section):
@@ -145,7 +159,14 @@ class Configuration(Section):
     containers: ContainerSettings = ContainerSettings()
     profile: ProfileSettings = ProfileSettings()
     model: ModelSettings = ModelSettings()
+    service: ServiceSettings = ServiceSettings()
+    fleet: FleetSettings = FleetSettings()
     repositories: dict[str, RepositorySettings] = {}
+
+    @property
+    def served(self) -> list[str]:
+        """The repositories whose issues the service looks after, in lower case."""
+        return [name.lower() for name in self.repositories if name != "*"]
 
     def repository(self, name: str | None) -> RepositorySettings:
         """The section for OWNER/REPO, else the one named "*", else the defaults."""
@@ -160,12 +181,27 @@ class Settings(BaseSettings):
 
     triage_home: Path = Field(default_factory=lambda: user_data_path("triage"))
     triage_config: Path | None = None
+    # The same for all runners on a host, whatever their homes.
+    triage_card_locks: Path = Path("/tmp/triage-cards")
+    triage_database_url: SecretStr | None = None
+    triage_webhook_secret: SecretStr | None = None
     github_token: SecretStr | None = None
     github_api_url: str = "https://api.github.com"
+    github_app_id: str | None = None
+    github_app_private_key: SecretStr | None = None
+    github_app_private_key_file: Path | None = None
+    github_client_id: str | None = None
+    github_client_secret: SecretStr | None = None
+    # What GitHub asks for between writes, to stay clear of its secondary rate limits.
+    triage_github_write_seconds: NonNegativeFloat = 1.0
 
     @property
     def home(self) -> Path:
         return self.triage_home.expanduser().resolve()
+
+    @property
+    def database_url(self) -> str | None:
+        return self.triage_database_url.get_secret_value() if self.triage_database_url else None
 
     def configuration(self) -> Configuration:
         path = self.triage_config or self.home / "triage.toml"

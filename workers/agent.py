@@ -66,7 +66,9 @@ def _work_in(folder: Path, lab: Lab, request: RunAgent) -> AgentWork:
     readable += [Path(path).expanduser() for path in request.readable]
     reach = lab.pool.builds.reach.plus(readable, network=True)
     variables = {name: os.environ[name] for name in request.variables}
-    grounds = Grounds(checkout.tree, folder, reach, variables=variables)
+    grounds = Grounds(
+        checkout.tree, folder, reach, variables=variables, launcher=lab.pool.builds.launcher
+    )
     ended = run_command(lab.workplace, grounds, conditions, request.seconds)
     if ended.fault:
         return AgentWork(output=ended.output, problem=f"the command {ended.fault}")

@@ -7,6 +7,8 @@ from pathlib import Path
 from triage.jobs.spec import Workplace
 from triage.jobs.trials import CHECKOUT, SCRATCH, Conditions
 from triage.profile import Profile
+from workers.devices.tools import is_mask
+from workers.launcher import Launcher
 from workers.mounts import Reach
 
 
@@ -22,6 +24,7 @@ class Grounds:
     import_paths: tuple[Path, ...] = ()
     programs: tuple[Path, ...] = ()
     variables: dict[str, str] = field(default_factory=dict, repr=False)
+    launcher: Launcher = field(kw_only=True)
 
 
 def host_variables(profile: Profile) -> dict[str, str]:
@@ -33,11 +36,15 @@ def environment_for(
 ) -> dict[str, str]:
     interpreter, tree = workplace.interpreter(conditions.python), grounds.tree
     programs = map(str, (Path(interpreter.path).parent, *grounds.programs))
+    search, inherited = os.get_exec_path(), host_variables(workplace.profile)
+    if workplace.image:
+        # It has its own programs and libraries.
+        search, inherited = [], {name: inherited[name] for name in filter(is_mask, inherited)}
     variables = {
-        "PATH": os.pathsep.join([*programs, *os.get_exec_path()]),
+        "PATH": os.pathsep.join([*programs, *search]),
         "LANG": "C.UTF-8",
         "USER": "triage",
-        **host_variables(workplace.profile),
+        **inherited,
     }
     if interpreter.user_base:
         variables["PYTHONUSERBASE"] = interpreter.user_base

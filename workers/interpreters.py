@@ -9,25 +9,27 @@ from typing import Any
 
 from triage.codec import load
 from triage.errors import InputError
-from triage.jobs.experiments import Devices
 from triage.jobs.spec import Interpreter
 from triage.profile import Profile
 
 PROBE = Path(__file__).with_name("probe")
 BOOT = PROBE / "boot.py"
-_SECONDS = 180
+SECONDS = 180
 
 
-def _ask(python: str, subject: str, profile: Profile) -> Any:
-    variables = {
+def probe_variables(profile: Profile) -> dict[str, str]:
+    return {
         name: value
         for name, value in os.environ.items()
         if name in ("PATH", "HOME") or name.startswith("PYENV_") or profile.takes_from_host(name)
     }
-    command = [python, str(BOOT), "describe", subject]
+
+
+def _ask(python: str, profile: Profile) -> Any:
+    command, variables = [python, str(BOOT), "describe"], probe_variables(profile)
     try:
         done = subprocess.run(
-            command, env=variables, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
+            command, env=variables, stdin=subprocess.DEVNULL, capture_output=True, timeout=SECONDS
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise InputError(f"cannot run {python}: {error}; give --python a working one") from None
@@ -45,11 +47,7 @@ def describe(python: str, profile: Profile) -> Interpreter:
     path = shutil.which(os.path.expanduser(python))
     if path is None:
         raise InputError(f"no interpreter at {python}; give --python the path of a Python")
-    description = _ask(os.path.abspath(path), "interpreter", profile)
+    description = _ask(os.path.abspath(path), profile)
     if not description.pop("has_pytest"):
         raise InputError(f"{python} has no pytest; install it with: {python} -m pip install pytest")
     return load(Interpreter, description)
-
-
-def list_devices(python: str, profile: Profile) -> Devices:
-    return load(Devices, {"devices": _ask(python, "devices", profile)})

@@ -11,13 +11,14 @@ from triage.jobs.arms import Arm, Run, Tally
 from triage.jobs.matching import Matcher
 from triage.jobs.spec import BudgetSpent, JobSpec, Sink
 from triage.jobs.trials import Conditions, Trial, Verdict
+from workers.devices.lease import Lease
 from workers.pool import Pool
 
 
 class Lab:
-    def __init__(self, spec: JobSpec, sink: Sink, pool: Pool) -> None:
+    def __init__(self, spec: JobSpec, sink: Sink, pool: Pool, lease: Lease) -> None:
         self.workplace, self.source, self.size = spec.workplace, pool.source, pool.size
-        self._sink, self.pool = sink, pool
+        self._sink, self.pool, self._lease = sink, pool, lease
         self.seconds_left = spec.seconds
         self._trials = {trial.key: trial for trial in spec.done}
         self.verdict = Matcher(spec.expected, cache(pool.source.at)).verdict
@@ -29,18 +30,39 @@ class Lab:
         if new:
             self._check_budget()
             self._sink.working_on(next(iter(new.values()))[0])
+        # A run that went wrong counts only once the cards have passed a check after it.
+        doubtful: list[tuple[Trial, str, str]] = []
         with closing(self.pool.run([conditions for _, conditions in new.values()])) as finished:
             for trial, output in finished:
-                self._trials[trial.key] = trial
-                self._sink.finished(trial, self.verdict(trial), new.pop(trial.key)[0], output)
+                ended = trial, new.pop(trial.key)[0], output
+                if self._went_well(trial):
+                    self._keep(*ended)
+                else:
+                    doubtful.append(ended)
                 if self.seconds_left is not None:
                     self.seconds_left -= trial.seconds
+                if doubtful and (self._lease.check_is_due or not new or self._budget_is_spent):
+                    self._lease.check()
+                    while doubtful:
+                        self._keep(*doubtful.pop(0))
                 if new:
                     self._check_budget()
         return [self._trials[key] for key in keys]
 
+    def _went_well(self, trial: Trial) -> bool:
+        outcomes = {record.outcome for record in trial.records}
+        return self.verdict(trial) == "passed" and outcomes <= {"passed"}
+
+    def _keep(self, trial: Trial, label: str, output: str) -> None:
+        self._trials[trial.key] = trial
+        self._sink.finished(trial, self.verdict(trial), label, output)
+
+    @property
+    def _budget_is_spent(self) -> bool:
+        return self.seconds_left is not None and self.seconds_left <= 0
+
     def _check_budget(self) -> None:
-        if self.seconds_left is not None and self.seconds_left <= 0:
+        if self._budget_is_spent:
             raise BudgetSpent
 
     def trial(self, run: Run) -> Trial:

@@ -6,24 +6,38 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from triage.git import Repository
-from triage.jobs.spec import Workplace
+from triage.jobs.spec import Interrupted, Workplace
 from triage.jobs.trials import Conditions, Trial
 from workers.builds.fitting import Builds
+from workers.devices.lease import Grant
+from workers.folders import remove_tree
+from workers.launcher import Launcher
+from workers.programs import POLL_SECONDS
 from workers.slot import PreloadCosts, Slot, preload_key
 
 Running = dict[Future[tuple[Trial, str]], Slot]
 
 
 class Pool:
-    def __init__(self, workplace: Workplace, source: Repository, folder: Path, home: Path) -> None:
+    def __init__(
+        self, workplace: Workplace, source: Repository, folder: Path, home: Path, launcher: Launcher
+    ) -> None:
         self.workplace, self.source, self.folder = workplace, source, folder
         self.size = workplace.limits.parallel_runs
-        self.builds = Builds(workplace, source, home)
+        self.builds = Builds(workplace, source, home, launcher)
+        self._launcher = launcher
         self._costs = PreloadCosts()
         self._asked: Counter[str | None] = Counter()
         self._slots: list[Slot] = []
         # The sandbox dies with the thread that started it, so these threads last as long as we do.
         self._threads = ThreadPoolExecutor(self.size)
+
+    def use(self, grant: Grant) -> None:
+        """Before each job. A preloaded process keeps the cards that it was started with."""
+        if grant != self._launcher.grant:
+            for slot in self._slots:
+                slot.discard_preloaded()
+            self._launcher.grant = grant
 
     def run(self, batch: Sequence[Conditions]) -> Generator[tuple[Trial, str], None, None]:
         """Yield each trial with its output as it ends."""
@@ -33,10 +47,12 @@ class Pool:
         running: Running = {}
         try:
             while waiting or running:
+                if self._launcher.stop.is_set():
+                    raise Interrupted
                 while len(running) < most and (choice := self._choose(waiting, running)):
                     slot, index, fork = choice
                     running[self._threads.submit(slot.run, waiting.pop(index)[0], fork)] = slot
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
                     del running[future]
                     yield future.result()
         finally:
@@ -44,7 +60,8 @@ class Pool:
                 for slot in running.values():
                     slot.interrupt()
                 for future in wait(running, timeout=0.2).done:
-                    del running[future]
+                    # The interruption may have reached one that was idle.
+                    running.pop(future).discard_preloaded()
 
     def _choose(
         self, waiting: list[tuple[Conditions, str | None]], running: Running
@@ -87,3 +104,4 @@ class Pool:
         for slot in self._slots:
             slot.close()
         self._threads.shutdown()
+        remove_tree(self.folder)

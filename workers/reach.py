@@ -21,16 +21,10 @@ _TOOLS = ("cc", "c++", "gcc", "g++", "clang", "clang++", "nvcc", "hipcc", "icpx"
 
 def reach_of(workplace: Workplace, source: Repository, home: Path) -> Reach:
     """The same for every run. `home` is TRIAGE_HOME."""
-    if not workplace.sandbox.enabled:
+    if not (workplace.sandbox.enabled or workplace.image):
         return Reach()
     readable = [PROBE, *(Path(folder).expanduser() for folder in workplace.sandbox.readable)]
-    for interpreter in workplace.interpreters:
-        readable += _python_folders(interpreter)
-    variables = host_variables(workplace.profile)
-    for tool in (*_TOOLS, *filter(None, map(variables.get, ("CC", "CXX")))):
-        readable += program_folders(tool)
-    values = (part for value in variables.values() for part in value.split(os.pathsep))
-    readable += [Path(value) for value in values if value.startswith("/")]
+    readable += [] if workplace.image else _software(workplace)
     readable += _object_folders(source)
     user = Path(os.path.expanduser("~"))
     hidden = [home, user, user / ".local", _git_folder(source)]
@@ -40,6 +34,16 @@ def reach_of(workplace: Workplace, source: Repository, home: Path) -> Reach:
     if source.path.resolve() not in map(Path.resolve, readable):
         hidden.append(source.path)
     return Reach(_existing(readable), (), _existing(hidden))
+
+
+def _software(workplace: Workplace) -> Iterator[Path]:
+    for interpreter in workplace.interpreters:
+        yield from _python_folders(interpreter)
+    variables = host_variables(workplace.profile)
+    for tool in (*_TOOLS, *filter(None, map(variables.get, ("CC", "CXX")))):
+        yield from program_folders(tool)
+    values = (part for value in variables.values() for part in value.split(os.pathsep))
+    yield from (Path(value) for value in values if value.startswith("/"))
 
 
 def _existing(paths: list[Path]) -> tuple[Path, ...]:

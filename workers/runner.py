@@ -1,8 +1,13 @@
 """Carry out jobs. A runner needs a spec and the source, but none of our tables and no token."""
 
+import platform
+import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 from triage.codec import dump, load
@@ -10,25 +15,24 @@ from triage.errors import InputError
 from triage.git import Repository
 from triage.jobs.agent import RunAgent
 from triage.jobs.experiments import Bisect, Compare, Devices, ListDevices, Minimise, Observe, Search
-from triage.jobs.spec import VERSION, JobSpec, Sink
+from triage.jobs.spec import VERSION, Interpreter, JobSpec, SickDevice, Sink, Workplace
+from triage.settings import ContainerSettings
+from workers import sandbox
 from workers.agent import run_agent
+from workers.containers.images import ready_for
+from workers.devices.host import Host
+from workers.devices.lease import Grant
 from workers.experiments.bisecting import bisect
 from workers.experiments.counting import compare, observe, search
 from workers.experiments.minimising import minimise
 from workers.folders import work_folder
-from workers.interpreters import list_devices
 from workers.lab import Lab
+from workers.launcher import Launcher
 from workers.pool import Pool
-
-
-def _list_devices(lab: Lab, request: ListDevices) -> Devices:
-    return list_devices(request.python, lab.workplace.profile)
-
 
 _EXPERIMENTS: dict[type, Callable[[Lab, Any], object]] = {
     Bisect: bisect,
     Compare: compare,
-    ListDevices: _list_devices,
     Minimise: minimise,
     Observe: observe,
     RunAgent: run_agent,
@@ -37,33 +41,110 @@ _EXPERIMENTS: dict[type, Callable[[Lab, Any], object]] = {
 
 
 class Runner:
-    """Keeps its checkouts and preloaded processes from one job to the next."""
+    """Does one job at a time, and keeps its checkouts and preloaded processes for the next.
 
-    def __init__(self, home: Path, folder: Path, source: Repository) -> None:
+    Without a `host` it looks for cards itself, and without `containers` it allows no image.
+    """
+
+    def __init__(
+        self,
+        home: Path,
+        folder: Path,
+        source: Repository,
+        host: Host | None = None,
+        containers: ContainerSettings | None = None,
+    ) -> None:
         self.home, self.folder, self.source = home, folder, source
-        self._pools: list[Pool] = []
+        self._host, self._containers = host, containers or ContainerSettings()
+        self._detected: dict[tuple[str, ...], Host] = {}
+        self._pool: Pool | None = None
+        self._stop = Event()
 
     def __call__(self, spec: JobSpec, sink: Sink) -> Any:
-        kinds = {kind.__name__: kind for kind in _EXPERIMENTS}
+        """Raises SickDevice or Interrupted where the job has to be given out again."""
+        self._stop.clear()
+        kinds = {kind.__name__: kind for kind in (*_EXPERIMENTS, ListDevices)}
         if spec.version > VERSION or spec.experiment not in kinds:
             raise InputError(f"a {spec.experiment} job needs a newer triage; upgrade this runner")
-        kind = kinds[spec.experiment]
-        lab = Lab(spec, sink, self._pool_for(spec))
-        return dump(_EXPERIMENTS[kind](lab, load(kind, spec.parameters)))
+        request: object = load(kinds[spec.experiment], spec.parameters)
+        if isinstance(request, RunAgent):
+            spec = replace(spec, workplace=_outside_the_image(spec.workplace))
+        place, host = spec.workplace, self._host_for(spec.workplace)
+        # Before the lease, since an image may take long to pull.
+        pool = None if isinstance(request, ListDevices) else self._pool_for(place)
+        with host.lease(place.family, place.device_count, self._stop) as lease:
+            if pool is None:
+                assert isinstance(request, ListDevices)
+                return dump(_devices(host, lease.grant, None if place.image else request.python))
+            pool.use(lease.grant)
+            try:
+                answer = _EXPERIMENTS[type(request)](Lab(spec, sink, pool, lease), request)
+                lease.check()
+            except SickDevice:
+                # It remembers failed builds, and the card may be why they failed.
+                self.close()
+                raise
+        return dump(answer)
 
-    def _pool_for(self, spec: JobSpec) -> Pool:
-        if not self._pools or self._pools[-1].workplace != spec.workplace:
+    def interrupt(self) -> None:
+        """From any thread: end what the current call runs, and make it raise Interrupted."""
+        self._stop.set()
+
+    def _host_for(self, place: Workplace) -> Host:
+        if self._host:
+            return self._host
+        # PyTorch is slow to import, so it is asked only for a job that is to get cards of its own.
+        asked = () if place.image or place.family in (None, "cpu") else place.interpreters
+        pythons = tuple(interpreter.path for interpreter in asked)
+        if pythons not in self._detected:
+            self._detected[pythons] = Host.detect(pythons, place.profile)
+        return self._detected[pythons]
+
+    def _pool_for(self, place: Workplace) -> Pool:
+        # Jobs that differ only in their cards share the checkouts.
+        place = replace(place, family=None, device_count=1)
+        if self._pool is None or self._pool.workplace != place:
+            image = place.image
+            engine = None if image is None else ready_for(image, self._containers, self._stop)
+            launcher = Launcher(place.sandbox.enabled and sandbox.available(), engine, self._stop)
             self.close()
-            folder = self.folder / str(len(self._pools))
-            self._pools.append(Pool(spec.workplace, self.source, folder, self.home))
-        return self._pools[-1]
+            self.folder.mkdir(parents=True, exist_ok=True)
+            folder = Path(tempfile.mkdtemp(prefix="", dir=self.folder))
+            self._pool = Pool(place, self.source, folder, self.home, launcher)
+        return self._pool
 
     def close(self) -> None:
-        if self._pools:
-            self._pools[-1].close()
+        if self._pool:
+            self._pool.close()
+            self._pool = None
+
+
+def _devices(host: Host, grant: Grant, python: str | None) -> Devices:
+    """What a run of this job would see."""
+    granted = tuple(card.device for card in grant.cards)
+    if python is None or grant.family == "cpu":
+        return Devices(granted)
+    seen = host.devices_for(python)
+    return Devices(seen if grant.family is None else tuple(filter(seen.__contains__, granted)))
+
+
+def _outside_the_image(place: Workplace) -> Workplace:
+    """A coding agent is installed on the host, and its keys stay out of CI's image."""
+    if place.image is None:
+        return place
+    ours = Interpreter(sys.executable, platform.python_version(), "", (sys.prefix, sys.base_prefix))
+    return replace(place, image=None, interpreters=(ours,))
 
 
 @contextmanager
-def local_runner(home: Path, source: Repository) -> Iterator[Runner]:
-    with work_folder(home / "work") as folder, closing(Runner(home, folder, source)) as runner:
+def local_runner(
+    home: Path,
+    source: Repository,
+    host: Host | None = None,
+    containers: ContainerSettings | None = None,
+) -> Iterator[Runner]:
+    with (
+        work_folder(home / "work") as folder,
+        closing(Runner(home, folder, source, host, containers)) as runner,
+    ):
         yield runner

@@ -14,20 +14,25 @@ from typing import Any
 from workers.mounts import Reach, mounts
 
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
-_DEVICES = ("nvidia*", "kfd", "dri", "dxg", "accel", "infiniband")
+DEVICES = ("nvidia*", "kfd", "dri", "dxg", "accel", "infiniband")
 
 
-def device_binds(folder: str = "/dev") -> list[str]:
-    nodes = sorted(node for name in _DEVICES for node in glob.glob(name, root_dir=folder))
+def device_binds(folder: str = "/dev", names: Sequence[str] = DEVICES) -> list[str]:
+    nodes = sorted(node for name in names for node in glob.glob(name, root_dir=folder))
     return [part for node in nodes for part in ("--dev-bind", f"{folder}/{node}", f"/dev/{node}")]
 
 
 def start(
-    command: Sequence[str], reach: Reach, cwd: Path, variables: Mapping[str, str], **options: Any
+    command: Sequence[str],
+    reach: Reach,
+    cwd: Path,
+    variables: Mapping[str, str],
+    devices: Sequence[str] = DEVICES,
+    **options: Any,
 ) -> "subprocess.Popen[bytes]":
     """Like Popen. The process dies with the thread that calls this."""
     arguments = [*_ISOLATION, *(["--share-net"] if reach.network else [])]
-    arguments += ["--dev", "/dev", *device_binds(), "--proc", "/proc", *mounts(reach)]
+    arguments += ["--dev", "/dev", *device_binds(names=devices), "--proc", "/proc", *mounts(reach)]
     arguments += ["--chdir", str(cwd)]
     # In bubblewrap's own environment a loader variable would act outside the sandbox, and on its
     # command line a key would show in `ps`.

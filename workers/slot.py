@@ -7,7 +7,7 @@ from pathlib import Path
 
 from triage.codec import digest
 from triage.git import GitError
-from triage.jobs.spec import Workplace
+from triage.jobs.spec import Interrupted, Workplace
 from triage.jobs.trials import Build, Conditions, Trial
 from workers.builds.fitting import Builds, Fitted, Fitter
 from workers.builds.links import place
@@ -56,7 +56,8 @@ class Slot:
 
     def run(self, conditions: Conditions, fork: bool) -> tuple[Trial, str]:
         """The trial and its output."""
-        trial, started = Trial(digest(conditions), conditions), time.monotonic()
+        trial = Trial(digest(conditions), conditions, image=self.workplace.image)
+        started = time.monotonic()
         try:
             build = self._set_up(conditions)
         except GitError as error:
@@ -73,6 +74,9 @@ class Slot:
             ready = time.monotonic()
             self._busy = supervisor
             reply = supervisor.run(conditions)
+        except Interrupted:
+            self._discard(self._busy)
+            raise
         except SupervisorLost as lost:
             self._discard(self._busy)
             return replace(trial, problem=f"the run's supervisor was lost. {lost}"), str(lost)
@@ -90,7 +94,7 @@ class Slot:
         self._drop_outdated(self.checkout.switch(conditions))
         before, fitted = self._fitted, self._fitter.fit(conditions)
         if before and before.grounds != fitted.grounds:
-            self._discard_all()
+            self.discard_preloaded()
         if before and before.links != fitted.links:
             relinked = {path for path, _ in before.links.items() ^ fitted.links.items()}
             self.checkout.drop_bytecode(relinked)
@@ -140,7 +144,7 @@ class Slot:
         if supervisor is not None:
             supervisor.close()
 
-    def _discard_all(self) -> None:
+    def discard_preloaded(self) -> None:
         for supervisor in list(self.preloaded.values()):
             self._discard(supervisor)
 
@@ -150,5 +154,5 @@ class Slot:
             self._busy.interrupt()
 
     def close(self) -> None:
-        self._discard_all()
+        self.discard_preloaded()
         self._fitter.close()

@@ -12,13 +12,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from triage.jobs.spec import Workplace
+from triage.jobs.spec import Interrupted, Workplace
 from triage.jobs.trials import Conditions
-from workers import sandbox
 from workers.environment import Grounds, environment_for
 from workers.folders import remove_tree
 from workers.interpreters import BOOT
 from workers.mounts import TEMPORARY
+from workers.programs import POLL_SECONDS
 
 # The supervisor keeps the deadline; this much later we stop waiting for it to.
 GRACE_SECONDS = 20
@@ -39,7 +39,7 @@ class Supervised:
         conditions: Conditions,
         preload: tuple[str, ...] | None,
     ) -> None:
-        self.limits = workplace.limits
+        self.limits, self._stop = workplace.limits, grounds.launcher.stop
         self.folder = Path(tempfile.mkdtemp(prefix="", dir=grounds.parent))
         scratch = {name: str(self.folder / name) for name in ("home", "tmp")}
         for name in (*scratch, "records"):
@@ -54,13 +54,14 @@ class Supervised:
             # Ctrl-C is ours to handle; a test that saw it would be recorded as failing.
             "start_new_session": True,
         }
-        self.sandboxed = workplace.sandbox.enabled and sandbox.available()
+        reach = grounds.reach.plus(writable=[grounds.tree, self.folder])
+        started = grounds.launcher.start(
+            command, reach, grounds.tree, variables, self.folder, **options
+        )
+        self._process, self._remove = started.process, started.remove
+        self.sandboxed = started.confined
         if self.sandboxed:
             scratch |= TEMPORARY
-            reach = grounds.reach.plus(writable=[grounds.tree, self.folder])
-            self._process = sandbox.start(command, reach, grounds.tree, variables, **options)
-        else:
-            self._process = subprocess.Popen(command, cwd=grounds.tree, env=variables, **options)
         self._setup = {
             "tree": str(grounds.tree),
             "records": str(self.folder / "records"),
@@ -103,11 +104,14 @@ class Supervised:
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
             self._process.stdin.flush()
             while not received.endswith(b"\n") and len(received) < MOST_REPLY_BYTES:
-                waiting = max(0, deadline - time.monotonic())
-                ready = select.select([self._process.stdout], [], [], waiting)[0]
-                if not ready or not (chunk := os.read(ready[0].fileno(), 1 << 20)):
+                if self._stop.is_set():
+                    raise Interrupted
+                if select.select([self._process.stdout], [], [], POLL_SECONDS)[0]:
+                    if not (chunk := os.read(self._process.stdout.fileno(), 1 << 20)):
+                        break
+                    received += chunk
+                elif time.monotonic() > deadline:
                     break
-                received += chunk
             return dict(json.loads(received))
         except (OSError, TypeError, ValueError):
             self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - 2000))
@@ -123,10 +127,11 @@ class Supervised:
         assert self._process.stdout
         self.interrupt()
         try:
-            self._process.wait(timeout=2)
+            self._process.wait(timeout=1)
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
+            self._remove()
         self._process.stdout.close()
         self._errors.close()
         remove_tree(self.folder)

@@ -19,6 +19,7 @@ from workers.builds.preparing import FOLDER_VARIABLE, BuildFailed, Preparation
 from workers.builds.shelf import Held, Manifest
 from workers.checkout import Checkout
 from workers.environment import Grounds
+from workers.launcher import Launcher
 from workers.reach import reach_of
 from workers.supervised import Supervised
 
@@ -29,16 +30,19 @@ _MOST_NAMED = 10
 class Builds:
     """What all the slots of a pool share."""
 
-    def __init__(self, workplace: Workplace, source: Repository, home: Path) -> None:
+    def __init__(
+        self, workplace: Workplace, source: Repository, home: Path, launcher: Launcher
+    ) -> None:
         self.workplace, self.source, self.shelf = workplace, source, home.resolve() / "builds"
-        self.reach = reach_of(workplace, source, home)
+        self.reach, self.launcher = reach_of(workplace, source, home), launcher
         self.inputs = Inputs(workplace.repository)
         self.once_tracked = cache(partial(once_tracked, source))
         self.installed = {
             python.path: [
                 package
                 for name in workplace.profile.libraries
-                for package in installed(name, python.folders)
+                # An image's folders cannot be read from here.
+                for package in installed(name, () if workplace.image else python.folders)
             ]
             for python in workplace.interpreters
         }
@@ -65,7 +69,8 @@ class Fitter:
         self._preparing: Supervised | None = None
         self._interrupted = False
         reach = builds.reach.plus(checkout.readable)
-        self._bare = Fitted(Grounds(checkout.tree, checkout.tree.parent, reach))
+        grounds = Grounds(checkout.tree, checkout.tree.parent, reach, launcher=builds.launcher)
+        self._bare = Fitted(grounds)
         self._fitted = lru_cache(_VERSIONS_REMEMBERED)(self._work_out)
 
     def fit(self, conditions: Conditions) -> Fitted:
@@ -100,7 +105,9 @@ class Fitter:
         patched_key = digest(key, inputs[-1], conditions.patches[:needed]) if needed else key
         if self._held is None or self._held.folder.name != patched_key:
             self.close()
-            steps = Preparation(builds.workplace, builds.reach, drafts, conditions, self._started)
+            steps = Preparation(
+                builds.workplace, builds.reach, builds.launcher, drafts, conditions, self._started
+            )
 
             def again(folder: Path) -> Manifest:
                 with closing(self._obtain(key, conditions.commit, steps.first)) as base:

@@ -13,6 +13,7 @@ from triage.jobs.spec import Workplace
 from triage.jobs.trials import Conditions
 from workers.builds.shelf import Held, Manifest, set_writable
 from workers.environment import Grounds
+from workers.launcher import Launcher
 from workers.mounts import Reach
 from workers.supervised import Supervised, run_command
 
@@ -33,6 +34,7 @@ class BuildFailed(Exception):
 class Preparation:
     workplace: Workplace
     reach: Reach
+    launcher: Launcher
     drafts: Drafts
     conditions: Conditions
     started: Callable[[Supervised], object]
@@ -83,7 +85,15 @@ class Preparation:
         settings, site, python = self.workplace.repository, folder / "site", self.conditions.python
         variables = {FOLDER_VARIABLE: str(site)} | ({} if network else {OFFLINE_VARIABLE: "1"})
         reach = self.reach.plus(writable=[site], network=network)
-        grounds = Grounds(folder / "tree", folder, reach, (site,), (site / "bin",), variables)
+        grounds = Grounds(
+            folder / "tree",
+            folder,
+            reach,
+            (site,),
+            (site / "bin",),
+            variables,
+            launcher=self.launcher,
+        )
         # None of the trial's other conditions, since the build serves every trial.
         command = ("/bin/sh", "-c", _SCRIPT, settings.prepare or "", python)
         conditions = Conditions(self.conditions.commit, python, command=command, import_paths=())

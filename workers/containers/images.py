@@ -1,0 +1,74 @@
+"""Which images may run here, and what interpreters they hold. A log names the image: trust none."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import replace
+from threading import Event
+
+from triage.codec import digest, load
+from triage.errors import InputError
+from triage.jobs.spec import Interpreter
+from triage.settings import ContainerSettings
+from workers.containers.engines import Engine, launch_variables
+from workers.devices.lease import Grant
+from workers.interpreters import BOOT, PROBE, SECONDS
+from workers.mounts import Reach
+from workers.programs import ask
+
+_PART = r"[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*"
+_REFERENCE = re.compile(
+    rf"{_PART}(?::\d+(?=/))?(?:/{_PART})*(?::\w[\w.-]{{0,127}})?(?:@sha256:[0-9a-f]{{64}})?",
+    re.ASCII,
+)
+_LONGEST = 500
+
+
+def allowed(image: str, settings: ContainerSettings) -> bool:
+    well_formed = len(image) <= _LONGEST and _REFERENCE.fullmatch(image)
+    return bool(well_formed) and any(_matches(image, pattern) for pattern in settings.images)
+
+
+def _matches(image: str, pattern: str) -> bool:
+    """In the first part `*` matches no dot, or `acme*/ci` would let in `acme.example.com/ci`."""
+    host, slash, rest = pattern.rpartition("/") if "/" not in pattern else pattern.partition("/")
+    start = re.escape(host + slash).replace(r"\*", "[^/:@.]*")
+    return bool(re.fullmatch(start + re.escape(rest).replace(r"\*", "[^/:@]*"), image))
+
+
+def ready_for(image: str, settings: ContainerSettings, stop: Event | None = None) -> Engine:
+    """`settings` must be this host's own, never a job's."""
+    if not allowed(image, settings):
+        raise InputError(
+            f"the image {image[:_LONGEST]!r} is not allowed on this host; "
+            "if you trust it, add it to containers.images"
+        )
+    return Engine.fetch(image, settings, stop)
+
+
+def describe_image(image: str, settings: ContainerSettings) -> tuple[Interpreter, ...]:
+    """Those of its interpreters that have pytest. The image is pulled if need be."""
+    engine, complaint = ready_for(image, settings), "containers.pythons is empty"
+    found: dict[str, Interpreter] = {}
+    for python in settings.pythons:
+        command = [python, str(BOOT), "describe"]
+        launch = engine.launch(command, Reach((PROBE,)), Grant("cpu", nodes=()))
+        reply = ask(launch.line, SECONDS, launch_variables())
+        if reply.status is None:
+            launch.remove()
+        complaint = f"{python}: {reply.complaint}"
+        with suppress(IndexError, KeyError, TypeError, ValueError):
+            description = json.loads(reply.output.splitlines()[-1])
+            if not description["has_pytest"]:
+                complaint = f"{python} has no pytest"
+                continue
+            known = load(Interpreter, description)
+            # So that no run or build from another image is taken for this one's.
+            known = replace(known, packages=digest(image, known.packages))
+            found.setdefault(digest(known.version, known.folders), known)
+    if not found:
+        raise InputError(
+            f"{image} has no Python 3.9 or later with pytest ({complaint}); "
+            "name its interpreter in containers.pythons"
+        )
+    return tuple(found.values())

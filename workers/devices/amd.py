@@ -1,0 +1,167 @@
+"""AMD's cards, through amd-smi or else rocminfo.
+
+amd-smi counts by PCI address. HIP counts by the kernel's node numbers, as rocminfo does, among the
+cards that ROCR_VISIBLE_DEVICES has left.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from triage.jobs.experiments import Device
+from triage.logs.model import Family
+from workers.devices import tools
+from workers.devices.cards import Card, bus_mark, chosen_by
+from workers.devices.tools import ToolFault, ToolSilent, number, text
+
+_RUNTIME_MASK = "ROCR_VISIBLE_DEVICES"
+_UNCORRECTABLE = ("total_uncorrectable_count", "total_uncorrectable", "uncorrectable")
+_MEMORY = re.compile(r"Segment: +GLOBAL; FLAGS: COARSE GRAINED\s+Size: +(\d+)\S* ?KB")
+
+
+class Amd:
+    family: Family = "rocm"
+    mask, nothing = "HIP_VISIBLE_DEVICES", "-1"
+    nodes: tuple[str, ...] = ("kfd", "dri", "dxg")
+
+    def __init__(self) -> None:
+        self._tool, self._count = "amd-smi", 0
+
+    def cards(self, variables: Mapping[str, str]) -> list[Card] | None:
+        cards = self._listed()
+        if cards is None:
+            return None
+        self._count, left = len(cards), cards
+        if _RUNTIME_MASK in variables:
+            left = chosen_by(variables[_RUNTIME_MASK], cards, _counted(cards))
+        masked = [card.masked_by(_RUNTIME_MASK) for card in cards if card not in left]
+        left = [replace(card, selectors=(str(place),)) for place, card in enumerate(left)]
+        # HIP takes CUDA's variable for want of its own.
+        if name := next(filter(variables.get, (self.mask, "CUDA_VISIBLE_DEVICES")), None):
+            chosen = chosen_by(variables[name], left, _counted(left))
+            left = [card if card in chosen else card.masked_by(name) for card in left]
+        return left + masked
+
+    def _listed(self) -> list[Card] | None:
+        if tools.installed("amd-smi"):
+            try:
+                return _by_amd_smi()
+            except ToolFault as fault:
+                if isinstance(fault, ToolSilent) or not tools.installed("rocminfo"):
+                    raise
+        self._tool = "rocminfo"
+        return _by_rocminfo() if tools.installed("rocminfo") else None
+
+    def faults(self, cards: Sequence[Card]) -> dict[str, str]:
+        entries = _error_counts() if self._tool == "amd-smi" else [{} for _ in _by_rocminfo()]
+        if len(entries) != self._count:
+            # The others' numbers may have moved up.
+            raise ToolFault(f"{self._tool} lists {len(entries)} cards where it had {self._count}")
+        counts = {str(entry.get("gpu")): _part(entry, "ecc") for entry in entries}
+        return {
+            card.identity: f"uncorrected memory errors since its last reset: {errors}"
+            for card in cards
+            if (errors := number(_first(counts.get(card.number, {}), *_UNCORRECTABLE)))
+        }
+
+    def numbering(self, variables: Mapping[str, str]) -> dict[str, str]:
+        return {name: variables[name] for name in (_RUNTIME_MASK,) if name in variables}
+
+
+def _counted(cards: Sequence[Card]) -> list[str]:
+    return [str(place) for place in range(len(cards))]
+
+
+def _amd_smi(*arguments: str) -> list[dict[str, Any]]:
+    """An entry for each card. ROCm 7 wraps them, and older versions print a lone one bare."""
+    value = tools.run_for_json("amd-smi", *arguments, "--json")
+    if isinstance(value, dict):
+        value = value.get("gpu_data", [value])
+    entries = value if isinstance(value, list) else []
+    return [entry for entry in entries if isinstance(entry, dict) and "gpu" in entry]
+
+
+def _error_counts() -> list[dict[str, Any]]:
+    try:
+        return _amd_smi("metric", "--ecc")
+    except ToolSilent:
+        raise
+    except ToolFault:
+        # A virtual machine may be given no counts.
+        return _amd_smi("list")
+
+
+def _part(entry: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    """A whole section may be "N/A"."""
+    part = entry.get(name)
+    return part if isinstance(part, dict) else {}
+
+
+def _first(part: Mapping[str, Any], *names: str) -> Any:
+    """Versions differ in what they call a value."""
+    return next((part[name] for name in names if name in part), None)
+
+
+def _by_amd_smi() -> list[Card]:
+    listed = _amd_smi("list")
+    facts = {entry["gpu"]: entry for entry in _amd_smi("static", "--asic", "--driver", "--vram")}
+    nodes_known = all(number(entry.get("node_id")) is not None for entry in listed)
+    if nodes_known:
+        listed.sort(key=lambda entry: number(entry["node_id"]) or 0)
+    cards = [_smi_card(entry, facts.get(entry["gpu"], {})) for entry in listed]
+    if not nodes_known and tools.installed("rocminfo"):
+        with suppress(ToolFault):
+            agents = _by_rocminfo()
+            cards.sort(key=lambda card: _place_among(agents, card))
+    return cards
+
+
+def _place_among(agents: Sequence[Card], card: Card) -> int:
+    places = (place for place, agent in enumerate(agents) if set(agent.marks) & set(card.marks))
+    return next(places, len(agents))
+
+
+def _smi_card(entry: Mapping[str, Any], facts: Mapping[str, Any]) -> Card:
+    asic = _part(facts, "asic")
+    device = Device(
+        "rocm",
+        text(asic.get("market_name")),
+        text(_first(_part(facts, "driver"), "version", "driver_version")),
+        number(_first(_part(facts, "vram"), "size", "vram_size_mb")),
+        text(asic.get("target_graphics_version")),
+    )
+    # The runtime's UUID is the serial number, not the UUID that amd-smi prints.
+    serial = text(asic.get("asic_serial"))
+    uuid = [f"gpu-{serial.lower().removeprefix('0x').zfill(16)}"] if serial else []
+    # A card's partitions may share its address.
+    identity = f"{text(entry.get('bdf')) or entry['gpu']}-{number(entry.get('partition_id')) or 0}"
+    return Card(device, str(entry["gpu"]), identity, (), (*uuid, *bus_mark(entry.get("bdf"))))
+
+
+def _by_rocminfo() -> list[Card]:
+    reply = tools.run("rocminfo")
+    head, *agents = re.split(r"^Agent \d+\s*$", reply.output, flags=re.MULTILINE)
+    if not agents:
+        raise ToolFault(f"rocminfo failed: {reply.complaint}")
+    driver = re.search(r"ROCk module version (\S+) is loaded", head)
+    cards: list[Card] = []
+    for agent in agents:
+        # Deeper lines, such as the name of an instruction set, are indented further.
+        facts = dict(re.findall(r"^  (\w[\w ]*): *(.*?)\s*$", agent, re.MULTILINE))
+        if facts.get("Device Type") != "GPU":
+            continue
+        memory, address = _MEMORY.search(agent), number(facts.get("BDFID")) or 0
+        device = Device(
+            "rocm",
+            text(facts.get("Marketing Name")),
+            driver[1] if driver else None,
+            int(memory[1]) >> 10 if memory else None,
+            text(facts.get("Name")),
+        )
+        # It gives no PCI domain, and GPU-XX for a card without a serial number.
+        bus, uuid = f"0000:{address >> 8:02x}:{address >> 3 & 31:02x}", facts.get("Uuid", "GPU-XX")
+        marks = (bus,) if uuid == "GPU-XX" else (uuid.lower(), bus)
+        cards.append(Card(device, str(len(cards)), f"node-{len(cards)}", (), marks))
+    return cards

@@ -1,0 +1,84 @@
+"""A card on this host, and what every vendor has to tell about its own."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from triage.jobs.experiments import Device
+from triage.logs.model import Family
+
+_BUS = re.compile(r"([0-9a-f]{4,8}):([0-9a-f]{2}):([0-9a-f]{2})\.[0-7]")
+
+
+@dataclass(frozen=True)
+class Card:
+    device: Device
+    # As the vendor's tool counts.
+    number: str
+    # The same in every process on the host.
+    identity: str
+    # The words that choose it in the runtime's mask: one for each of its tiles.
+    selectors: tuple[str, ...]
+    # The UUID and the PCI address, by which the runtime may know it.
+    marks: tuple[str, ...] = ()
+    # Its own file under /dev, where the others' can be withheld.
+    node: str | None = None
+    # A process can use no other card beside this one.
+    alone: bool = False
+    # Why no job can have it, and the remedy.
+    obstacle: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.device.family}:{self.number}"
+
+    def masked_by(self, variable: str) -> "Card":
+        return replace(self, obstacle=f"{variable} leaves it out; add it there to use it")
+
+
+class Vendor(Protocol):
+    family: Family
+    # The variable that chooses cards, and a value of it that chooses none.
+    mask: str
+    nothing: str
+    # Patterns of the files under /dev that its runtime opens.
+    nodes: tuple[str, ...]
+
+    def cards(self, variables: Mapping[str, str]) -> list[Card] | None:
+        """In the runtime's order, under the masks in `variables`. None without a tool.
+
+        Raises ToolFault.
+        """
+
+    def faults(self, cards: Sequence[Card]) -> dict[str, str]:
+        """What is wrong with these cards, by identity. Raises ToolFault."""
+
+    def numbering(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """Further variables on which the meaning of a selector depends."""
+
+
+def bus_mark(address: object) -> tuple[str, ...]:
+    """A PCI address without its function, which the runtimes do not give."""
+    found = _BUS.fullmatch(str(address).lower())
+    return (f"{int(found[1], 16):04x}:{found[2]}:{found[3]}",) if found else ()
+
+
+def mask_words(value: str) -> list[str]:
+    return [word.strip() for word in value.split(",") if word.strip()]
+
+
+def chosen_by(mask: str, cards: Sequence[Card], numbers: Sequence[str]) -> list[Card]:
+    """As CUDA and ROCm read a mask: numbers or starts of UUIDs, up to the first that is wrong."""
+    chosen: list[Card] = []
+    for word in map(str.lower, mask_words(mask)):
+        is_uuid = word.startswith(("gpu-", "mig-"))
+        named = [
+            card
+            for card, number in zip(cards, numbers, strict=True)
+            if word == number or (is_uuid and any(mark.startswith(word) for mark in card.marks))
+        ]
+        if not named:
+            break
+        chosen += [card for card in named if card not in chosen]
+    return chosen

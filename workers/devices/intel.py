@@ -1,0 +1,103 @@
+"""Intel's cards, through xpu-smi.
+
+Level Zero counts by PCI address, with the integrated GPU last, and by default counts each tile of
+a card as a device. A job gets a card with all its tiles.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from triage.jobs.experiments import Device
+from triage.logs.model import Family
+from workers.devices import tools
+from workers.devices.cards import Card, bus_mark, mask_words
+from workers.devices.tools import ToolFault, ToolSilent, number, text
+
+_HIERARCHY = "ZE_FLAT_DEVICE_HIERARCHY"
+_INTEGRATED = "0000:00:02.0"
+
+
+class Intel:
+    family: Family = "xpu"
+    # An empty mask is no mask, so this names a card that no host has.
+    mask, nothing = "ZE_AFFINITY_MASK", "999"
+    nodes: tuple[str, ...] = ("dri", "dxg")
+
+    def __init__(self) -> None:
+        self._count = 0
+        # xpu-smi 1 gives no state.
+        self._gives_state = False
+
+    def cards(self, variables: Mapping[str, str]) -> list[Card] | None:
+        if not tools.installed("xpu-smi"):
+            return None
+        entries = [entry | _details(entry) for entry in _discovery()]
+        entries.sort(key=lambda entry: (_address(entry) == _INTEGRATED, _address(entry)))
+        self._count = len(entries)
+        self._gives_state = any("device_state" in entry for entry in entries)
+        flat = self.numbering(variables)[_HIERARCHY] != "COMPOSITE"
+        cards, first = [], 0
+        for entry in entries:
+            tiles = (flat and number(entry.get("number_of_tiles"))) or 1
+            cards.append(_card(entry, tuple(map(str, range(first, first + tiles)))))
+            first += tiles
+        words = mask_words(variables.get(self.mask, ""))
+        return [self._within(words, card) for card in cards] if words else cards
+
+    def _within(self, words: Sequence[str], card: Card) -> Card:
+        """Where tiles are not counted, a word such as 0.1 chooses one."""
+        own = sorted(word for word in words if word.partition(".")[0] in card.selectors)
+        return replace(card, selectors=tuple(own)) if own else card.masked_by(self.mask)
+
+    def faults(self, cards: Sequence[Card]) -> dict[str, str]:
+        entries = {_identity(entry): entry for entry in _discovery()}
+        if len(entries) != self._count or any(card.identity not in entries for card in cards):
+            # The others' numbers may have moved up.
+            raise ToolFault(f"xpu-smi lists {len(entries)} cards where it had {self._count}")
+        faults = {}
+        for card in cards:
+            entry = entries[card.identity]
+            if self._gives_state and "device_state" not in entry:
+                entry = {"device_state": "unknown"} | _details(entry)
+            if (state := str(entry.get("device_state", "normal"))).lower() != "normal":
+                faults[card.identity] = f"xpu-smi gives its state as {state}"
+        return faults
+
+    def numbering(self, variables: Mapping[str, str]) -> dict[str, str]:
+        return {_HIERARCHY: variables.get(_HIERARCHY) or "FLAT"}
+
+
+def _discovery() -> list[dict[str, Any]]:
+    value = tools.run_for_json("xpu-smi", "discovery", "-j")
+    entries = (value.get("device_list") if isinstance(value, dict) else None) or []
+    return [entry for entry in entries if isinstance(entry, dict) and "device_id" in entry]
+
+
+def _details(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """The list has neither the driver, the memory nor the tiles."""
+    try:
+        value = tools.run_for_json("xpu-smi", "discovery", "-d", str(entry["device_id"]), "-j")
+    except ToolSilent:
+        raise
+    except ToolFault:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _address(entry: Mapping[str, Any]) -> str:
+    return str(entry.get("pci_bdf_address", "")).lower()
+
+
+def _identity(entry: Mapping[str, Any]) -> str:
+    return _address(entry) or str(entry["device_id"])
+
+
+def _card(entry: Mapping[str, Any], selectors: tuple[str, ...]) -> Card:
+    size = number(entry.get("memory_physical_size_byte"))
+    memory = size >> 20 if size else number(entry.get("memory_physical_size")) or None
+    device = Device(
+        "xpu", text(entry.get("device_name")), text(entry.get("driver_version")), memory
+    )
+    marks = bus_mark(_address(entry))
+    return Card(device, str(entry["device_id"]), _identity(entry), selectors, marks)

@@ -1,0 +1,110 @@
+"""What cards a host has, whether they are well, and which of them an interpreter can use."""
+
+import glob
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from triage.jobs.experiments import Device
+from triage.logs.model import Family
+from triage.profile import Profile
+from workers.devices.amd import Amd
+from workers.devices.cards import Card, Vendor, mask_words
+from workers.devices.intel import Intel
+from workers.devices.nvidia import Nvidia
+from workers.devices.sight import judged, look
+from workers.devices.tools import ToolFault
+
+# What shows that there is a card to ask PyTorch about, on a host without the vendor's tool.
+_SIGNS: dict[Family, tuple[str, ...]] = {
+    "cuda": ("/dev/nvidia[0-9]*", "/dev/nvhost-gpu", "/dev/dxg"),
+    "rocm": ("/dev/kfd", "/dev/dxg"),
+    "xpu": ("/sys/bus/pci/drivers/i915/*:*", "/sys/bus/pci/drivers/xe/*:*", "/dev/dxg"),
+}
+# These are a card's own, so they count even with no PyTorch to ask.
+_PROOFS = {"cuda": "/dev/nvidia0", "rocm": "/dev/kfd"}
+
+
+class Inventory:
+    def __init__(self, profile: Profile) -> None:
+        self.profile, self.variables = profile, dict(os.environ)
+        vendors: tuple[Vendor, ...] = (Nvidia(), Amd(), Intel())
+        self.vendors = {vendor.family: vendor for vendor in vendors}
+        self.listed: list[Card] = []
+        # Of tools that are installed and do not work.
+        self.problems: list[str] = []
+        self._unlisted: list[Family] = ["mps"] if sys.platform == "darwin" else []
+        for family, vendor in self.vendors.items():
+            try:
+                cards = vendor.cards(self.variables)
+            except ToolFault as fault:
+                remedy = f"if this host has {family} cards, mend the driver and start again"
+                self.problems.append(f"{fault}; {remedy}")
+                continue
+            self.listed += cards or []
+            if cards is None and any(map(glob.glob, _SIGNS[family])):
+                self._unlisted.append(family)
+
+    def faults(self, cards: Sequence[Card]) -> dict[str, str]:
+        """By name. Each family's tool is asked once."""
+        faults, known = {}, {card.name for card in self.listed}
+        for family, vendor in self.vendors.items():
+            if own := [c for c in cards if c.device.family == family and c.name in known]:
+                try:
+                    found = vendor.faults(own)
+                except ToolFault as fault:
+                    found = {card.identity: str(fault) for card in own}
+                faults |= {
+                    card.name: found[card.identity] for card in own if card.identity in found
+                }
+        return faults
+
+    def masks(self, cards: Sequence[Card]) -> dict[str, str]:
+        """The variables under which a process sees these cards, and no other."""
+        present = {*self._unlisted, *(card.device.family for card in self.listed)}
+        variables = {}
+        for family in present & self.vendors.keys():
+            vendor = self.vendors[family]
+            words = [w for card in cards if card.device.family == family for w in card.selectors]
+            variables[vendor.mask] = ",".join(words) or vendor.nothing
+            variables |= vendor.numbering(self.variables) if words else {}
+        return variables
+
+    def seen_by(self, python: str) -> tuple[list[Card], bool]:
+        """Every card, with its obstacle for this interpreter; and whether that has PyTorch."""
+        free = [card for card in self.listed if not card.obstacle]
+        sick, cards, has_torch = self.faults(free), {c.name: c for c in self.listed}, False
+        for group in _groups(free):
+            well = [card for card in group if card.name not in sick]
+            # Of instances that cannot be seen together, one stands for all.
+            shown = well[:1] if group[0].alone else well
+            view = look(python, group[0].device.family, self.masks(shown), self.profile)
+            has_torch |= view.torch is not None
+            # A sick card is not tried, and may serve once it is well.
+            results = judged(shown if view.built else group, view, python)
+            if group[0].alone and results:
+                results = [replace(card, obstacle=results[0].obstacle) for card in group]
+            cards |= {card.name: card for card in results}
+        for family in self._unlisted:
+            view = look(python, family, {}, self.profile)
+            has_torch |= view.torch is not None
+            models = [seen.model for seen in view.devices if not seen.fault]
+            if view.torch is None and os.path.exists(_PROOFS.get(family, "")):
+                models = [None]
+            cards |= self._unlisted_cards(family, models)
+        return list(cards.values()), has_torch
+
+    def _unlisted_cards(self, family: Family, models: Sequence[str | None]) -> Mapping[str, Card]:
+        vendor = self.vendors.get(family)
+        given = mask_words(self.variables.get(vendor.mask, "")) if vendor else []
+        words = given or map(str, range(len(models)))
+        cards = (Card(Device(family, m), w, w, (w,)) for m, w in zip(models, words, strict=False))
+        return {card.name: card for card in cards}
+
+
+def _groups(cards: Sequence[Card]) -> list[list[Card]]:
+    groups: dict[object, list[Card]] = {}
+    for card in cards:
+        groups.setdefault(card.device if card.alone else card.device.family, []).append(card)
+    return list(groups.values())

@@ -1,0 +1,55 @@
+"""The cards that one job has, and how its processes come to see them."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from triage.jobs.spec import SickDevice
+from triage.logs.model import Family
+from workers.devices.cards import Card
+from workers.sandbox import DEVICES
+
+# Between checks that can wait, a job works this many times as long as the last one took.
+_WORK_PER_CHECK = 4
+
+
+@dataclass(frozen=True)
+class Grant:
+    """What a job's processes get. By default, whatever the host has."""
+
+    family: Family | None = None
+    cards: tuple[Card, ...] = ()
+    variables: dict[str, str] = field(default_factory=dict)
+    # Patterns of names under /dev.
+    nodes: tuple[str, ...] = DEVICES
+
+
+def nodes_for(cards: Sequence[Card], of_family: tuple[str, ...]) -> tuple[str, ...]:
+    """Only CUDA can be denied the other cards' nodes: ROCm and Level Zero would count anew."""
+    own = [card.node for card in cards if card.node]
+    if own and len(own) == len(cards):
+        of_family = ("nvidia[!0-9]*", *own)
+    return (*of_family, "infiniband") if cards else ()
+
+
+def out_of_service(faults: dict[str, str], remedy: str) -> SickDevice:
+    name, fault = next(iter(faults.items()))
+    return SickDevice(f"{name} is out of service ({fault}); {remedy}")
+
+
+class Lease:
+    def __init__(self, grant: Grant, faults: Callable[[Sequence[Card]], dict[str, str]]) -> None:
+        self.grant, self._faults = grant, faults
+        self._next_check = 0.0
+
+    @property
+    def check_is_due(self) -> bool:
+        return not self.grant.cards or time.monotonic() >= self._next_check
+
+    def check(self) -> None:
+        """Raises SickDevice."""
+        started = time.monotonic()
+        if faults := self._faults(self.grant.cards):
+            raise out_of_service(faults, "reset it, or mask it out as docs/hardware.md describes")
+        ended = time.monotonic()
+        self._next_check = ended + _WORK_PER_CHECK * (ended - started)

@@ -1,0 +1,90 @@
+"""Which of the listed cards an interpreter's PyTorch really sees."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from triage.codec import load
+from triage.logs.model import Family
+from triage.profile import Profile
+from workers.devices.cards import Card
+from workers.interpreters import BOOT, SECONDS, probe_variables
+from workers.programs import ask
+
+
+@dataclass(frozen=True)
+class Seen:
+    model: str | None = None
+    marks: tuple[str, ...] = ()
+    # Why it cannot compute.
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class View:
+    """One interpreter's, of one family."""
+
+    # The version. None for an interpreter without PyTorch.
+    torch: str | None = None
+    built: bool = False
+    devices: tuple[Seen, ...] = ()
+    said: str | None = None
+
+
+def look(python: str, family: Family, masks: Mapping[str, str], profile: Profile) -> View:
+    command = [python, str(BOOT), "accelerators", family]
+    reply = ask(command, SECONDS, probe_variables(profile) | dict(masks))
+    try:
+        return load(View, json.loads(reply.output.splitlines()[-1]))
+    except (IndexError, ValueError):
+        return View("of unknown version", built=True, said=reply.complaint)
+
+
+def judged(cards: Sequence[Card], view: View, python: str) -> list[Card]:
+    """The cards, with an obstacle on each that is missing from a view masked to just them."""
+    if view.torch is None:
+        # The project reaches its cards another way, or `prepare` builds its PyTorch.
+        return list(cards)
+    whose = f"PyTorch {view.torch} in {python}"
+    if not view.built:
+        wrong = "has no support for it; install a build that has, or choose another interpreter"
+        return [replace(card, obstacle=f"{whose} {wrong}") for card in cards]
+    said = f" ({view.said})" if view.said else ""
+    unseen = f"{whose} does not see it{said}; check the driver, and this user's rights under /dev"
+    places = [card for card in cards for _ in card.selectors]
+    words = [word for card in cards for word in card.selectors]
+    owners = _by_marks(places, view.devices) or _by_order(places, view.devices)
+    results = []
+    for card in cards:
+        own = [index for index, owner in enumerate(owners) if owner is card]
+        if not own:
+            card = replace(card, obstacle=unseen)
+        elif fault := next(filter(None, (view.devices[index].fault for index in own)), None):
+            remedy = "install a build that supports this card"
+            card = replace(card, obstacle=f"{whose} cannot compute on it ({fault}); {remedy}")
+        elif card.selectors[0].isdigit():
+            # Where the runtime counts otherwise than the tools foretold, it is right.
+            card = replace(card, selectors=tuple(words[index] for index in own))
+        results.append(card)
+    return results
+
+
+def _by_marks(places: Sequence[Card], seen: Sequence[Seen]) -> list[Card]:
+    """Tiles and partitions may have the same marks, and are then taken in order."""
+    left, owners = list(places), []
+    for device in seen:
+        owner = next((card for mark in device.marks for card in left if mark in card.marks), None)
+        if owner is None:
+            return []
+        left.remove(owner)
+        owners.append(owner)
+    return owners
+
+
+def _by_order(places: Sequence[Card], seen: Sequence[Seen]) -> list[Card]:
+    """Without marks, only the count tells. Beside a card, PyTorch drops an integrated GPU."""
+    models = {device.model for device in seen}
+    same = [card for card in places if card.device.model in models]
+    if len(places) == len(seen) or same == places[: len(seen)]:
+        return list(places[: len(seen)]) if len(seen) <= len(places) else []
+    return []
