@@ -8,8 +8,8 @@ from triage.repair import compile_caches
 from triage.repair.editing.draft import candidates
 from triage.repair.editing.edit import Edit
 from triage.repair.editing.idioms import Blocks, nth_idiom
-from triage.repair.editing.source import CannotEdit, Source
 from triage.repair.editing.spelling import spelled
+from triage.source.parsed import CannotEdit, Source
 
 TEST = "def test_it():\n    run()\n"
 

@@ -9,7 +9,7 @@ from triage.diagnosis.numerics.model import Measured
 from triage.diagnosis.numerics.sentences import figure
 from triage.diagnosis.values.stack import Step, argument, assignments, name_of, position_of
 from triage.repair.editing.draft import Draft
-from triage.repair.editing.source import CannotEdit, parameters
+from triage.source.parsed import CannotEdit, parameters
 
 
 @dataclass(frozen=True)

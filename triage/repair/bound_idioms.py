@@ -10,7 +10,7 @@ from triage.diagnosis.values.equalities import condition_of, sides_of
 from triage.diagnosis.values.stack import Step, argument, latest_value, name_of
 from triage.repair.bound_arguments import Loosening, Value, append, change, for_caller, give
 from triage.repair.editing.draft import Draft
-from triage.repair.editing.source import CannotEdit
+from triage.source.parsed import CannotEdit
 
 # The keyword and position of the relative bound, then of the absolute one.
 _NUMPY = (("rtol", 2), ("atol", 3))

@@ -5,8 +5,8 @@ from functools import partial
 
 from triage.repair.editing.draft import Change, Draft
 from triage.repair.editing.edit import Edit
-from triage.repair.editing.imports import meaning
-from triage.repair.editing.source import CannotEdit
+from triage.source.imports import meaning
+from triage.source.parsed import CannotEdit
 from triage.source.syntax import Function
 
 CONFIG = "torch._inductor.config"

@@ -14,8 +14,8 @@ from triage.jobs.trials import Conditions
 from triage.repair.editing.draft import Change, Draft
 from triage.repair.editing.idioms import Folder, Idiom, nth_idiom
 from triage.repair.editing.roles import preparations
-from triage.repair.editing.source import CannotEdit
 from triage.repair.editing.spelling import spelled
+from triage.source.parsed import CannotEdit
 
 MOST_WAYS = 8
 _NAMES_A_PATH = re.compile(

@@ -4,8 +4,8 @@ import ast
 
 from triage.diagnosis.findings.leak import Leak
 from triage.repair.editing.idioms import Idiom
-from triage.repair.editing.imports import meaning
-from triage.repair.editing.source import Source
+from triage.source.imports import meaning
+from triage.source.parsed import Source
 
 
 def rewrite(idiom: Idiom, leak: Leak, statement: ast.stmt) -> bool:

@@ -7,8 +7,8 @@ from functools import partial
 from triage.case import Case
 from triage.repair.editing.draft import Change, Draft
 from triage.repair.editing.edit import Edit
-from triage.repair.editing.imports import global_names, meaning
-from triage.repair.editing.source import CannotEdit, actions
+from triage.source.imports import global_names, meaning
+from triage.source.parsed import CannotEdit, actions
 from triage.source.sites import is_assertion
 from triage.source.syntax import Function
 

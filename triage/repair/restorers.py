@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from triage.diagnosis.findings.leak import Leak
 from triage.repair import monkeypatching
 from triage.repair.editing.idioms import Idiom
-from triage.repair.editing.imports import meaning
-from triage.repair.editing.source import CannotEdit, actions
 from triage.repair.editing.spelling import spelled, split_attribute
+from triage.source.imports import meaning
+from triage.source.parsed import CannotEdit, actions
 
 _OPPOSITES = {"register": "unregister", "add": "remove", "subscribe": "unsubscribe"}
 

@@ -14,9 +14,9 @@ from triage.repair.editing.draft import Change, Draft, candidates
 from triage.repair.editing.edit import Edit
 from triage.repair.editing.idioms import Blocks, Cleanups, Fixtures, Idiom, idioms_for, nth_idiom
 from triage.repair.editing.roles import role_of
-from triage.repair.editing.source import CannotEdit
 from triage.repair.restorers import Job, restore
 from triage.repair.screening import one_failing_run, promising
+from triage.source.parsed import CannotEdit
 from triage.source.syntax import Function
 
 

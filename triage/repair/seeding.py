@@ -11,10 +11,10 @@ from triage.diagnosis.cause import Cause
 from triage.repair.candidate import Candidate
 from triage.repair.editing.draft import Draft, candidates
 from triage.repair.editing.edit import Edit
-from triage.repair.editing.imports import meaning
 from triage.repair.editing.roles import preparations
-from triage.repair.editing.source import CannotEdit, actions
 from triage.repair.screening import promising
+from triage.source.imports import meaning
+from triage.source.parsed import CannotEdit, actions
 from triage.source.syntax import Function
 
 # How far out from the test the numbers are drawn.

@@ -17,7 +17,7 @@ from triage.repair.bound_arguments import Loosening
 from triage.repair.bound_idioms import loosen
 from triage.repair.candidate import Candidate
 from triage.repair.editing.draft import Draft, candidates
-from triage.repair.editing.source import CannotEdit, parameters
+from triage.source.parsed import CannotEdit, parameters
 
 # Over the worst error seen, since the next input may be worse: as much as fits under the ceiling.
 MARGINS = (1.5, 1.25, 1.05)

@@ -10,9 +10,9 @@ from triage.diagnosis.cause import Cause
 from triage.jobs.trials import Record
 from triage.repair.candidate import Candidate
 from triage.repair.editing.draft import Draft, fitted
-from triage.repair.editing.source import CannotEdit
 from triage.repair.screening import one_failing_run, with_change
 from triage.repair.unordered_forms import equality_in, rewrites
+from triage.source.parsed import CannotEdit
 from triage.source.syntax import Function, last_name, read_module
 
 MOST_ASSERTIONS = 5

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from triage.repair.editing.edit import Edit
-from triage.repair.editing.source import Source
 from triage.repair.monkeypatching import argument
+from triage.source.parsed import Source
 
 _EQUALITIES = {"assertEqual", "assertListEqual", "assertTupleEqual", "assertSequenceEqual"}
 _SEPARATORS = ("\n", ", ", ",", "; ", ";", "&", " | ", "|", " + ", "+", ":", " ")

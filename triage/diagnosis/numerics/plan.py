@@ -10,8 +10,8 @@ from typing import Any
 from triage.diagnosis.values.equalities import is_approx
 from triage.diagnosis.values.stack import TEST_CODE, Step, latest_value, name_of, source_of, span
 from triage.git import Snapshot
-from triage.repair.editing.imports import imported_names
-from triage.repair.editing.source import Source
+from triage.source.imports import imported_names
+from triage.source.parsed import Source
 from triage.source.syntax import Function
 
 MOST_FUNCTIONS = 30

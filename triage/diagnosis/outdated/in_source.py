@@ -15,7 +15,7 @@ from triage.diagnosis.values.stack import (
     name_of,
     position_of,
 )
-from triage.repair.editing.source import Source, parameters
+from triage.source.parsed import Source, parameters
 
 _WRAPPERS = ("array", "asarray", "tensor", "Size", "Counter", "dedent")
 

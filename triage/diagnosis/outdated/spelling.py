@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from triage.diagnosis.findings.expectation import Edit
-from triage.repair.editing.source import Source
+from triage.source.parsed import Source
 
 _OPENING = re.compile(r"""([rRuU]?)('''|\"\"\"|'|")(\\\r?\n)?""")
 _NOT_A_LITERAL = object()

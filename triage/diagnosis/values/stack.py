@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from triage.git import Snapshot
 from triage.logs.model import Frame
-from triage.repair.editing.source import CannotEdit, Located, Source, last_line
+from triage.source.parsed import CannotEdit, Located, Source, last_line
 from triage.source.syntax import Function
 
 TEST_CODE = re.compile(

@@ -6,8 +6,8 @@ from functools import lru_cache
 from triage.git import Snapshot
 from triage.repair.candidate import Candidate
 from triage.repair.editing.edit import Edit
-from triage.repair.editing.source import CannotEdit, Source
 from triage.source.locate import definition_of
+from triage.source.parsed import CannotEdit, Source
 from triage.source.syntax import Function
 
 LONGEST_TITLE = 71

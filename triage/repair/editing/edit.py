@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterable, Sequence
 
 from triage.git import Snapshot
-from triage.repair.editing import imports
-from triage.repair.editing.source import (
+from triage.source import imports
+from triage.source.parsed import (
     CannotEdit,
     Located,
     Source,

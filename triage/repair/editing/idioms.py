@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from triage.repair.editing.edit import Edit
 from triage.repair.editing.roles import TEAR_DOWNS, is_test_case, role_of
-from triage.repair.editing.source import CannotEdit, actions, parameters
+from triage.source.parsed import CannotEdit, actions, parameters
 from triage.source.syntax import Function
 
 # A name, a literal, or a keyword with one.

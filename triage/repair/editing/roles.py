@@ -4,8 +4,8 @@ import ast
 import re
 from typing import Literal
 
-from triage.repair.editing.imports import meaning
-from triage.repair.editing.source import Source, parameters
+from triage.source.imports import meaning
+from triage.source.parsed import Source, parameters
 from triage.source.syntax import Function
 
 Role = Literal["test", "fixture", "wide-fixture", "set-up", "helper"]

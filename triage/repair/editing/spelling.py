@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterable
 
 from triage.repair.editing.idioms import Idiom
-from triage.repair.editing.source import CannotEdit
+from triage.source.parsed import CannotEdit
 
 _PARTS_OF_A_PATH = (
     *(ast.Expression, ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Constant),

@@ -4,7 +4,7 @@ import ast
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
-from triage.repair.editing.source import Source, first_line, last_line
+from triage.source.parsed import Source, first_line, last_line
 from triage.source.syntax import Function
 
 Import = ast.Import | ast.ImportFrom
