@@ -17,7 +17,7 @@ def github(tmp_path, monkeypatch):
     monkeypatch.setenv("TRIAGE_CONFIG", str(server.configuration))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr("triage.github.retries.FIRST_PAUSE_SECONDS", 0)
-    monkeypatch.setattr("triage.github.client.SECONDS_BETWEEN_WRITES", 0)
+    monkeypatch.setenv("TRIAGE_GITHUB_WRITE_SECONDS", "0")
     yield server
     server.stop()
     problems = server.problems + server.blobs.problems

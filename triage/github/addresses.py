@@ -1,6 +1,7 @@
 """Checks on the names, links and settings from which requests are built."""
 
 import re
+from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
 from triage.errors import InputError
@@ -27,6 +28,24 @@ def api_url(settings: Settings) -> str:
     if not usable or "@" in url:
         raise InputError(f"GITHUB_API_URL is not a plain address like {PUBLIC_API}; correct it")
     return url
+
+
+def site_url(settings: Settings) -> str:
+    """Where people sign in: github.com for api.github.com, or a server's address less /api/v3."""
+    url = api_url(settings)
+    if url.endswith("/api/v3"):
+        return url.removesuffix("/api/v3")
+    return url.replace("://api.", "://", 1)
+
+
+def repository_in(path: str) -> str | None:
+    """The repository that an API path is about."""
+    named = re.match(rf"/repos/({REPOSITORY})", path, re.ASCII)
+    return named[1] if named else None
+
+
+def timestamp(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def token(settings: Settings) -> str | None:

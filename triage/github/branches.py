@@ -41,7 +41,7 @@ class _Published:
 def scratch_for(settings: Settings, review_repo: str, clone_url: str) -> Iterator["Scratch"]:
     identity = {"GIT_COMMITTER_NAME": _NAME, "GIT_COMMITTER_EMAIL": _EMAIL}
     with tempfile.TemporaryDirectory(prefix="triage-publish-") as folder:
-        variables = git_variables(settings, clone_url) | identity | {"GIT_DIR": folder}
+        variables = git_variables(settings, clone_url, identity | {"GIT_DIR": folder})
         repository = Repository(Path(folder), variables)
         repository.git("init", "--quiet", "--bare", "--template=")
         repository.git("config", "gc.auto", "0")

@@ -1,44 +1,57 @@
-"""GitHub's REST API. Answers stay plain JSON: PyGithub's objects fetch again behind one's back."""
+"""GitHub's API. Answers stay plain JSON: PyGithub's objects fetch again behind one's back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
+from urllib.parse import urlencode
 
-import github
-import requests
-from requests.utils import parse_header_links
-
-from triage.errors import InputError, ServiceError
-from triage.github.addresses import API_VERSION, api_url, repository_path, token
-from triage.github.faults import OutageError, fault
+from triage.errors import InputError
+from triage.github.addresses import api_url, repository_in, repository_path
+from triage.github.credentials import Credentials
+from triage.github.etags import Answers
+from triage.github.faults import BadTokenError, UnavailableError, graphql_fault
+from triage.github.limits import wait_for_turn_to_write
 from triage.github.retries import retried
+from triage.github.transport import GRAPHQL, NOT_MODIFIED, Answer, Transport
+from triage.github.transport import Json as Json
+from triage.github.transport import Query as Query
 from triage.settings import Settings
 
-Json = dict[str, Any]
-Query = Mapping[str, str | int]
+PAGE_SIZE = 100
 
-# What GitHub asks for, to stay clear of its secondary rate limits.
-SECONDS_BETWEEN_WRITES = 1.0
+_answers = Answers()
+# By API and token.
+_logins: dict[tuple[str, str | None], str] = {}
 
 
 class GitHub:
-    """Not thread-safe: make one for each thread. Each `what` completes "cannot ..." in an error."""
+    """Cheap to make; threads that share one take turns. Each `what` completes "cannot ...".
+
+    The credential is chosen by the repository in the path, or by `repository` where it has none.
+    Every GET is conditional.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.url = api_url(settings)
-        secret = token(settings)
-        self.has_token = secret is not None
-        self._requester = github.Github(
-            base_url=self.url,
-            auth=github.Auth.Token(secret) if secret else None,
-            api_version=API_VERSION,
-            user_agent="triage",
-            timeout=30,
-            # PyGithub's own policy repeats a POST that may have landed.
-            retry=None,
-            seconds_between_requests=None,
-            seconds_between_writes=SECONDS_BETWEEN_WRITES,
-        ).requester
+        self.credentials = Credentials(settings)
+        self.has_token = self.credentials.present
+        self._transport = Transport(self.url)
+        self._write_seconds = settings.triage_github_write_seconds
+
+    def login(self, repository: str) -> str:
+        """The author of what we write in that repository: `slug[bot]`, or the token's user."""
+        credential = self.credentials.for_repository(repository)
+        if credential.login:
+            return credential.login
+        key, what = (self.url, credential.secret), "learn whose token this is"
+        if key not in _logins:
+            try:
+                _logins[key] = self.get("/user", what)["login"]
+            except UnavailableError:
+                # A workflow's own token belongs to no user.
+                viewer = self.graphql(repository, "query Viewer { viewer { login } }", what)
+                _logins[key] = viewer["viewer"]["login"]
+        return _logins[key]
 
     def repository(self, name: str) -> Json:
         return self.get(repository_path(name), f"read the repository {name}")
@@ -52,50 +65,94 @@ class GitHub:
         # A transferred issue has another number, so its own link is followed.
         return issue, list(self.each(issue["comments_url"], what)) if issue["comments"] else []
 
-    def get(self, path: str, what: str, query: Query | None = None) -> Json:
-        body: Json = retried(lambda: self._request("GET", path, what, query))[1]
+    def get(
+        self, path: str, what: str, query: Query | None = None, *, repository: str | None = None
+    ) -> Json:
+        repository = repository or self._repository_in(path)
+        body: Json = retried(lambda: self._read(repository, path, what, query))[0]
         return body
 
     def each(
         self, path: str, what: str, query: Query | None = None, *, key: str | None = None
     ) -> Iterator[Json]:
         """A list's items; a page is fetched only when it is reached."""
+        for page in self.pages(path, what, query):
+            yield from page[key] if key else page
+
+    def pages(
+        self,
+        path: str,
+        what: str,
+        query: Query | None = None,
+        *,
+        repository: str | None = None,
+        patience: float = 0,
+    ) -> Iterator[Any]:
+        # Later links name the repository only by its id.
+        repository = repository or self._repository_in(path)
         following: str | None = path
-        query = {"per_page": 100, **(query or {})}
+        query = {"per_page": PAGE_SIZE, **(query or {})}
         while following:
-            headers, body = retried(partial(self._request, "GET", following, what, query))
-            yield from body[key] if key else body
-            links = parse_header_links(headers.get("link", ""))
-            following = next((link["url"] for link in links if link.get("rel") == "next"), None)
+            read = partial(self._read, repository, following, what, query)
+            page, following = retried(read, patience)
+            yield page
             query = None
 
-    def write(self, verb: str, path: str, what: str, body: Json) -> Json:
-        """One attempt only: after an outage the caller must look before it writes again."""
-        answer: Json = self._request(verb, path, what, body=body)[1]
+    def write(self, verb: str, path: str, what: str, body: Json | None = None) -> Json:
+        """One attempt only: after an outage the caller must look before it writes again.
+
+        An answer without a body gives an empty dict.
+        """
+        wait_for_turn_to_write(self.url, self._write_seconds)
+        answer: Json = self._send(self._repository_in(path), verb, path, what, body=body).json(what)
         return answer
 
-    def _request(
-        self, verb: str, path: str, what: str, query: Query | None = None, body: Json | None = None
-    ) -> tuple[dict[str, str], Any]:
-        strange = ServiceError(
-            f"cannot {what}: {self.url} does not answer as GitHub's API does; check GITHUB_API_URL"
-        )
-        if not path.startswith(("/", f"{self.url}/")):
-            raise strange
+    def write_idempotent(self, verb: str, path: str, what: str, body: Json | None = None) -> Json:
+        """A write that does no harm when it arrives twice, and so is retried."""
+        return retried(lambda: self.write(verb, path, what, body))
+
+    def graphql(self, repository: str, document: str, what: str, **variables: Any) -> Json:
+        """The answer's data. It is retried, so a mutation must be safe to repeat."""
+
+        def attempt() -> Json:
+            if document.lstrip().startswith("mutation"):
+                wait_for_turn_to_write(self.url, self._write_seconds)
+            body = {"query": document, "variables": variables}
+            answer = self._send(repository, "POST", GRAPHQL, what, body=body)
+            said = answer.json(what)
+            if said.get("errors"):
+                raise graphql_fault(what, answer.headers, said)
+            data: Json = said["data"]
+            return data
+
+        return retried(attempt)
+
+    def _read(
+        self, repository: str | None, path: str, what: str, query: Query | None
+    ) -> tuple[Any, str | None]:
+        url = f"{self.url}{path.removeprefix(self.url)}?{urlencode(query or {})}"
+        earlier = _answers.get(url)
+        etag = earlier.headers["etag"] if earlier else None
+        answer = self._send(repository, "GET", path, what, query=query, etag=etag)
+        if earlier and answer.status == NOT_MODIFIED:
+            answer = earlier
+        body = answer.json(what)
+        # An ETag covers only the body, so it would not show that a full last page got a successor.
+        may_grow = isinstance(body, list) and len(body) >= PAGE_SIZE and not answer.next_page
+        if "etag" in answer.headers and not may_grow:
+            _answers.keep(url, answer)
+        return body, answer.next_page
+
+    def _send(self, repository: str | None, verb: str, path: str, what: str, **more: Any) -> Answer:
+        credential = self.credentials.for_repository(repository)
         try:
-            headers, answer = self._requester.requestJsonAndCheck(
-                verb, path.removeprefix(self.url), dict(query or {}), input=body
-            )
-        except github.GithubException as error:
-            said = error.headers or {}
-            raise fault(what, error.status, said, error.data, has_token=self.has_token) from None
-        except requests.RequestException as error:
-            raise OutageError(what, f"no answer from {self.url} ({type(error).__name__})") from None
-        except ValueError:
-            raise OutageError(what, "GitHub's answer was cut short") from None
-        except RuntimeError:
-            # PyGithub's word for a redirect to another host or scheme.
-            raise strange from None
-        if not headers.get("content-type", "").startswith("application/json"):
-            raise strange
-        return headers, answer
+            return self._transport.send(credential, verb, path, what, **more)
+        except BadTokenError:
+            if credential.login is None:
+                raise
+        self.credentials.forget()
+        renewed = self.credentials.for_repository(repository)
+        return self._transport.send(renewed, verb, path, what, **more)
+
+    def _repository_in(self, path: str) -> str | None:
+        return repository_in(path.removeprefix(self.url))

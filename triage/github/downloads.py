@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 import httpx
 
 from triage.errors import TriageError
-from triage.github.addresses import API_VERSION, api_url, token
+from triage.github.addresses import API_VERSION, api_url, repository_in, token
+from triage.github.credentials import Credentials
 from triage.github.faults import GoneError, OutageError, UnavailableError, fault
 from triage.github.retries import retried
 from triage.settings import Settings
@@ -28,6 +29,7 @@ class Downloads:
     def __init__(self, settings: Settings) -> None:
         self._base = api_url(settings)
         self._token = token(settings)
+        self._credentials = Credentials(settings)
         self._hosts = [host.lower() for host in settings.configuration().evidence.hosts]
 
     def fetch(
@@ -42,8 +44,8 @@ class Downloads:
     ) -> Result:
         """Hand the body of `url`, or of an API path, to `consume`; afresh after a broken stream.
 
-        The token goes to the API and, with `send_token`, to `url` itself; never to a redirect's
-        target on another host.
+        A credential goes to the API. With `send_token`, GITHUB_TOKEN (but never the App's) goes
+        to `url` itself. Neither follows a redirect to another host.
         """
 
         def attempt() -> Result:
@@ -74,13 +76,17 @@ class Downloads:
 
     def _follow(self, start: httpx.URL, what: str, accept: str, send_token: bool) -> httpx.Response:
         url = start
+        repository = repository_in(str(start).removeprefix(self._base))
         for _ in range(_MOST_REDIRECTS + 1):
             if not self._allows(url):
                 reason = f"{url.scheme}://{url.netloc.decode()} is not an allowed host"
                 raise _refusal(what, reason, "if you trust it, add it to evidence.hosts")
             headers = {"Accept": accept, "X-GitHub-Api-Version": API_VERSION}
-            if self._token and (self._is_api(url) or (send_token and url == start)):
-                headers["Authorization"] = f"Bearer {self._token}"
+            secret = self._token if send_token and url == start else None
+            if self._is_api(url):
+                secret = self._credentials.for_repository(repository).secret
+            if secret:
+                headers["Authorization"] = f"Bearer {secret}"
             request = self._client.build_request("GET", url, headers=headers)
             response = self._client.send(request, stream=True)
             if not response.has_redirect_location:
@@ -106,7 +112,7 @@ class Downloads:
         status = response.status_code
         if self._is_api(response.url):
             body = _error_body(response)
-            return fault(what, status, response.headers, body, has_token=self._token is not None)
+            return fault(what, status, response.headers, body, has_token=self._credentials.present)
         reason = f"{response.url.host} answered {status}"
         if status >= 500:
             return OutageError(what, reason)

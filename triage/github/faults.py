@@ -43,11 +43,14 @@ class OutageError(ServiceError):
 
 
 class RateLimitError(ServiceError):
+    """Nothing was done. Ask again in `seconds`, which is at `until`."""
+
     def __init__(self, seconds: float, *, has_token: bool) -> None:
         until = datetime.fromtimestamp(time.time() + seconds, UTC)
         remedy = "run this again then" + ("" if has_token else ", or set GITHUB_TOKEN to raise it")
         super().__init__(f"GitHub's rate limit holds until {until:%Y-%m-%d %H:%M:%S} UTC; {remedy}")
         self.seconds = seconds
+        self.until = until
 
 
 def fault(
@@ -74,6 +77,18 @@ def fault(
         return GoneError(f"cannot {what}: GitHub has deleted it; check the link", "deleted")
     reason = f"GitHub answered {status} ({said})"
     return RejectedError(f"cannot {what}: {reason}; put that right and run this again", reason)
+
+
+def graphql_fault(
+    what: str, headers: Mapping[str, str], body: Mapping[str, Any]
+) -> InputError | ServiceError:
+    """GraphQL answers 200 whatever went wrong, rate limits included."""
+    kinds = {error.get("type") for error in body["errors"]}
+    statuses = {"RATE_LIMITED": 429, "RATE_LIMIT": 429, "FORBIDDEN": 403, "NOT_FOUND": 404}
+    # An error of no type is how a timeout looks.
+    unknown = 502 if "something went wrong" in _explanation(body).lower() else 422
+    status = next((status for kind, status in statuses.items() if kind in kinds), unknown)
+    return fault(what, status, headers, body, has_token=True)
 
 
 def _forbidden(

@@ -3,40 +3,64 @@
 import base64
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
 
 from triage.errors import InputError, TriageError
 from triage.git import GitError, Repository
-from triage.github.addresses import token
+from triage.github.credentials import Credentials
 from triage.github.faults import BadTokenError, GoneError, OutageError
 from triage.github.retries import retried
 from triage.settings import Settings
+
+_OPTIONS = {
+    "credential.helper": "",
+    "core.hooksPath": os.devnull,
+    # A transfer that stalls would otherwise hang for ever.
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": "300",
+    # Maintenance in the background would outlive our lock.
+    "gc.autoDetach": "false",
+}
 
 
 class BranchMovedError(InputError):
     """Someone pushed between our look and our push."""
 
 
-def git_variables(settings: Settings, clone_url: str) -> dict[str, str]:
+def git_variables(
+    settings: Settings, clone_url: str, extra: Mapping[str, str] | None = None
+) -> Mapping[str, str]:
     """Configuration by environment, so that the token is in no URL, argument or file."""
-    options = {
-        "credential.helper": "",
-        "core.hooksPath": os.devnull,
-        # A transfer that stalls would otherwise hang for ever.
-        "http.lowSpeedLimit": "1",
-        "http.lowSpeedTime": "300",
-        # Maintenance in the background would outlive our lock.
-        "gc.autoDetach": "false",
-    }
-    pairs = list(options.items())
-    if secret := token(settings):
-        site = urlsplit(clone_url)
-        key = f"http.{site.scheme}://{site.netloc}/.extraHeader"
-        login = base64.b64encode(f"x-access-token:{secret}".encode()).decode()
-        # The empty value drops any header that the user's configuration has for this site.
-        pairs += [(key, ""), (key, f"Authorization: Basic {login}")]
-    return _as_variables(pairs) | {"GIT_ASKPASS": "", "GIT_LFS_SKIP_SMUDGE": "1"}
+    return _Variables(Credentials(settings), clone_url, extra or {})
+
+
+class _Variables(Mapping[str, str]):
+    """Worked out on each use: a partial clone is read for longer than an App's token lasts."""
+
+    def __init__(self, credentials: Credentials, clone_url: str, extra: Mapping[str, str]) -> None:
+        self._credentials = credentials
+        self._site = urlsplit(clone_url)
+        self._extra = {"GIT_ASKPASS": "", "GIT_LFS_SKIP_SMUDGE": "1", **extra}
+
+    def __getitem__(self, name: str) -> str:
+        return self._current()[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._current())
+
+    def __len__(self) -> int:
+        return len(self._current())
+
+    def _current(self) -> dict[str, str]:
+        pairs = list(_OPTIONS.items())
+        repository = "/".join(self._site.path.removesuffix(".git").split("/")[-2:])
+        if secret := self._credentials.for_repository(repository).secret:
+            key = f"http.{self._site.scheme}://{self._site.netloc}/.extraHeader"
+            login = base64.b64encode(f"x-access-token:{secret}".encode()).decode()
+            # The empty value drops any header that the user's configuration has for this site.
+            pairs += [(key, ""), (key, f"Authorization: Basic {login}")]
+        return _as_variables(pairs) | self._extra
 
 
 def transfer(repository: Repository, what: str, *arguments: str, stdin: str | None = None) -> str:

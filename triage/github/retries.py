@@ -15,10 +15,13 @@ LONGEST_PAUSE_SECONDS = 20
 Result = TypeVar("Result")
 
 
-def retried(action: Callable[[], Result]) -> Result:
-    """Run `action` until it gets through. One that writes must first look for its own result."""
+def retried(action: Callable[[], Result], patience: float = 0) -> Result:
+    """Run `action` until it gets through. One that writes must first look for its own result.
+
+    `patience` is for a caller that would rather wait out a longer rate limit, in seconds.
+    """
     policy = Retrying(
-        retry=retry_if_exception(_passes),
+        retry=retry_if_exception(lambda error: _passes(error, patience)),
         wait=_pause,
         stop=stop_after_attempt(ATTEMPTS),
         reraise=True,
@@ -26,9 +29,9 @@ def retried(action: Callable[[], Result]) -> Result:
     return policy(action)
 
 
-def _passes(error: BaseException) -> bool:
+def _passes(error: BaseException, patience: float) -> bool:
     if isinstance(error, RateLimitError):
-        return error.seconds <= LONGEST_PAUSE_SECONDS
+        return error.seconds <= max(LONGEST_PAUSE_SECONDS, patience)
     return isinstance(error, OutageError)
 
 

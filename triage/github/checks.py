@@ -1,0 +1,82 @@
+"""CI on one commit. Found by SHA, since runs for a fork's branch name no pull request."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from triage.github.actions import Job, jobs_of
+from triage.github.addresses import repository_path
+from triage.github.client import GitHub
+
+
+@dataclass(frozen=True)
+class WorkflowRun:
+    id: int
+    workflow: str
+    # The workflow's file. Unlike its name, no other workflow has it.
+    path: str
+    event: str
+    finished: bool
+    # "action_required" while it waits for a maintainer's approval, and then it has no jobs.
+    conclusion: str | None
+    url: str
+
+
+@dataclass(frozen=True)
+class Check:
+    id: int
+    name: str
+    app: str | None
+    finished: bool
+    conclusion: str | None
+    url: str | None
+
+
+def runs_on(github: GitHub, repository: str, commit: str) -> list[WorkflowRun]:
+    """Newest first. `commit` is a full SHA."""
+    path, what = f"{repository_path(repository)}/actions/runs", f"list the runs on {commit[:12]}"
+    runs = [
+        WorkflowRun(
+            id=item["id"],
+            workflow=item.get("name") or item["path"],
+            path=item["path"],
+            event=item["event"],
+            finished=item["status"] == "completed",
+            conclusion=item["conclusion"],
+            url=item["html_url"],
+        )
+        for item in github.each(path, what, {"head_sha": commit}, key="workflow_runs")
+    ]
+    return sorted(runs, key=lambda run: run.id, reverse=True)
+
+
+def jobs_on(github: GitHub, repository: str, commit: str, *, superseded: bool = False) -> list[Job]:
+    """Actions jobs, newest first; those that were run again only with `superseded`."""
+    named = [
+        ((run.path, run.event, job.name), job)
+        for run in runs_on(github, repository, commit)
+        for job in jobs_of(github, repository, run.id)
+    ]
+    jobs = []
+    for _, group in groupby(sorted(named, key=lambda pair: pair[0]), key=lambda pair: pair[0]):
+        tries = [job for _, job in group]
+        # A matrix can give several jobs of one attempt the same name.
+        latest = max((job.run, job.attempt) for job in tries)
+        jobs += [job for job in tries if superseded or (job.run, job.attempt) == latest]
+    return sorted(jobs, key=lambda job: job.id, reverse=True)
+
+
+def other_checks_on(github: GitHub, repository: str, commit: str) -> list[Check]:
+    """The latest check runs of apps other than Actions. They have no log that we can read."""
+    path = f"{repository_path(repository)}/commits/{commit}/check-runs"
+    checks = [
+        Check(
+            id=item["id"],
+            name=item["name"],
+            app=(item["app"] or {}).get("slug"),
+            finished=item["status"] == "completed",
+            conclusion=item["conclusion"],
+            url=item["html_url"],
+        )
+        for item in github.each(path, f"list the checks on {commit[:12]}", key="check_runs")
+    ]
+    return [check for check in checks if check.app != "github-actions"]

@@ -1,0 +1,77 @@
+"""Review threads, whose resolved state only GraphQL has."""
+
+from dataclasses import dataclass
+
+from triage.github.client import GitHub, Json
+from triage.github.faults import UnavailableError
+
+_THREADS = """
+query Threads($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      reviewThreads(first: 100, after: $after) {
+        pageInfo { hasNextPage endCursor }
+        nodes {
+          id isResolved isOutdated path line
+          resolvedBy { login }
+          comments(first: 1) { nodes { fullDatabaseId } }
+        }
+      }
+    }
+  }
+}
+"""
+_RESOLVE = """
+mutation Resolve($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }
+"""
+
+
+@dataclass(frozen=True)
+class ReviewThread:
+    repository: str
+    id: str
+    # The id of its first comment, which the others have as `in_reply_to`.
+    first_comment: int
+    path: str
+    line: int | None
+    outdated: bool
+    resolved: bool
+    resolved_by: str | None
+
+
+def review_threads(github: GitHub, repository: str, number: int) -> list[ReviewThread]:
+    owner, _, name = repository.partition("/")
+    what = f"read the review threads of {repository}#{number}"
+    threads: list[ReviewThread] = []
+    after = None
+    while True:
+        answer = github.graphql(
+            repository, _THREADS, what, owner=owner, name=name, number=number, after=after
+        )
+        page = answer["repository"]["pullRequest"]["reviewThreads"]
+        threads += [_thread(repository, n) for n in page["nodes"] if n["comments"]["nodes"]]
+        if not page["pageInfo"]["hasNextPage"]:
+            return threads
+        after = page["pageInfo"]["endCursor"]
+
+
+def resolve(github: GitHub, thread: ReviewThread) -> bool:
+    """False where we may not: an App needs to be able to write the repository's contents."""
+    try:
+        github.graphql(thread.repository, _RESOLVE, "resolve a review thread", id=thread.id)
+    except UnavailableError:
+        return False
+    return True
+
+
+def _thread(repository: str, node: Json) -> ReviewThread:
+    return ReviewThread(
+        repository=repository,
+        id=node["id"],
+        first_comment=int(node["comments"]["nodes"][0]["fullDatabaseId"]),
+        path=node["path"],
+        line=node["line"],
+        outdated=node["isOutdated"],
+        resolved=node["isResolved"],
+        resolved_by=(node["resolvedBy"] or {}).get("login"),
+    )

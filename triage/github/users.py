@@ -1,0 +1,34 @@
+"""People and bots, and what they may do in a repository."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from triage.github.addresses import repository_path
+from triage.github.client import GitHub, Json
+from triage.github.faults import UnavailableError
+
+
+@dataclass(frozen=True)
+class User:
+    login: str
+    # Unlike the login, it never passes to someone else.
+    id: int
+    # An App. A machine user, such as pytorchmergebot, looks like a person.
+    is_bot: bool = False
+
+
+def user_from(item: Json | None) -> User:
+    if not item:
+        # A deleted account. No real one has this id.
+        return User("ghost", 0)
+    return User(item["login"], item["id"], item.get("type") == "Bot")
+
+
+def can_write(github: GitHub, repository: str, login: str) -> bool | None:
+    """None where GitHub will not say, as to a token that cannot push there itself."""
+    path = f"{repository_path(repository)}/collaborators/{quote(login, safe='')}/permission"
+    try:
+        answer = github.get(path, f"read what {login} may do in {repository}")
+    except UnavailableError:
+        return None
+    return answer["permission"] in ("admin", "write")
