@@ -26,7 +26,8 @@ def preload_key(conditions: Conditions) -> str | None:
     if conditions.fresh or conditions.command:
         return None
     at_start = (conditions.python, conditions.variables, conditions.import_paths)
-    return digest(*at_start, conditions.hash_seed, _preloaded_files(conditions))
+    preloaded = (conditions.framework, _preloaded_files(conditions))
+    return digest(*at_start, conditions.hash_seed, *preloaded)
 
 
 def _preloaded_files(conditions: Conditions) -> tuple[str, ...]:

@@ -67,6 +67,7 @@ class Supervised:
             "records": str(self.folder / "records"),
             "scratch": scratch,
             "preload": preload,
+            "framework": conditions.framework,
             "libraries": workplace.profile.libraries,
         }
         self.loaded: frozenset[str] = frozenset()

@@ -87,7 +87,6 @@ def _preload_pytest() -> None:
         "_pytest._argcomplete",
         *(f"_pytest.{name}" for name in builtin),
     ]
-    names += [f"{__package__}.run", f"{__package__}.instruments.usage"]
     if not os.environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
         for package in importlib.metadata.distributions():
             names += [entry.module for entry in package.entry_points if entry.group == "pytest11"]
@@ -117,7 +116,7 @@ def holds_a_device() -> bool:
     return False
 
 
-def preload(tree: str, files: list[str], libraries: list[str]) -> list[str]:
+def preload(tree: str, files: list[str], libraries: list[str], framework: str) -> list[str]:
     """Import what `files` need, and return the checkout's files that are now in memory.
 
     The project's own modules are left for each fork to import, bar the named `libraries`.
@@ -131,7 +130,10 @@ def preload(tree: str, files: list[str], libraries: list[str]) -> list[str]:
             for depth in range(len(parts)):
                 preloader.follow(os.path.join(tree, *parts[:depth], "conftest.py"))
             preloader.follow(os.path.join(tree, file))
-        _preload_pytest()
+        for ours in ("run", "instruments.usage", f"under_{framework}"):
+            importlib.import_module(f"{__package__}.{ours}")
+        if framework == "pytest":
+            _preload_pytest()
     # A collection in a fork would otherwise touch, and so copy, every page.
     gc.freeze()
     gc.enable()

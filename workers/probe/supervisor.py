@@ -92,7 +92,8 @@ def main() -> None:
     if setup["preload"] is not None:
         from .preload import holds_a_device, preload
 
-        ready["loaded"] = preload(setup["tree"], setup["preload"], setup["libraries"])
+        files, libraries = setup["preload"], setup["libraries"]
+        ready["loaded"] = preload(setup["tree"], files, libraries, setup["framework"])
         ready["can_fork"] = not holds_a_device()
         sys.stdout.flush()
     supervisor = Supervisor(setup, requests, replies)
