@@ -1,3 +1,4 @@
+import os
 from contextlib import ExitStack
 
 import pytest
@@ -16,6 +17,8 @@ def home(tmp_path, monkeypatch):
     """No test sees the developer's state or token."""
     for name in ("GITHUB_TOKEN", "GITHUB_API_URL", "TRIAGE_CONFIG"):
         monkeypatch.delenv(name, raising=False)
+    for name in [name for name in os.environ if name.startswith(("GITHUB_APP_", "GITHUB_CLIENT_"))]:
+        monkeypatch.delenv(name)
     monkeypatch.setenv("TRIAGE_HOME", str(tmp_path / "triage-home"))
     return tmp_path / "triage-home"
 

@@ -193,7 +193,7 @@ class Settings(BaseSettings):
     github_client_id: str | None = None
     github_client_secret: SecretStr | None = None
     # What GitHub asks for between writes, to stay clear of its secondary rate limits.
-    triage_github_write_seconds: NonNegativeFloat = 1.0
+    triage_github_write_seconds: str = "1"
 
     @property
     def home(self) -> Path:

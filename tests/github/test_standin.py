@@ -9,13 +9,14 @@ from tests.real_parts import require
 from tests.standin_github import web
 from tests.standin_github.payloads import Payloads
 from tests.standin_github.schema import published_schema
-from tests.standin_github.server import PREFIX, ROUTES
+from tests.standin_github.server import PREFIX, ROUTES, TOP_ROUTES
 
 
 def test_conforms_to_githubs_published_schema(github):
     schema = published_schema()
     require(schema, "GitHub's schema is missing; run .ci/fetch-github-schema")
     assert [route for route in ROUTES if not schema.describes(route[0], PREFIX + route[1])] == []
+    assert [route for route in TOP_ROUTES if not schema.describes(*route)] == []
 
     def breaches(method, template, status, answer=b"", query=None, body=b""):
         request = web.Request(method, "", query or {}, None, body)

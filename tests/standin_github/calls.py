@@ -1,10 +1,11 @@
-"""What a route is given: the request, the repository that it names, and paging."""
+"""What a route is given: the request, who made it, the repository that it names, and paging."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from urllib.parse import urlencode
 
-from tests.standin_github.payloads import Payloads
-from tests.standin_github.state import Repo
+from tests.standin_github.accounts import Caller
+from tests.standin_github.state import Pull, Repo
 from tests.standin_github.web import HttpError, Request, Response
 
 
@@ -12,36 +13,70 @@ from tests.standin_github.web import HttpError, Request, Response
 class Call:
     github: object
     request: Request
-    repo: Repo
-    signed_in: bool
+    repo: Repo | None
+    caller: Caller
 
     @property
     def show(self):
-        return Payloads(self.github.url)
+        return self.github.show
+
+    @property
+    def login(self):
+        return self.caller.login
+
+    @property
+    def permissions(self):
+        return self.github.accounts.permissions(self.caller, self.repo)
+
+    def issue(self, number):
+        return found(self.repo.issues.get(int(number)))
+
+    def pull(self, number):
+        issue = self.issue(number)
+        return found(issue if isinstance(issue, Pull) else None)
 
     def need(self, permission, level="write"):
-        if not self.signed_in and level == "write":
+        kind, held = self.caller.kind, self.permissions
+        if kind == "nobody" and level == "write":
             raise HttpError(401, "Requires authentication")
-        if not self.signed_in:
+        if kind == "nobody":
             raise HttpError(403, "Must have admin rights to Repository.")
-        if permission not in self.repo.permissions:
-            headers = {"X-Accepted-GitHub-Permissions": f"{permission}={level}"}
-            raise HttpError(
-                403, "Resource not accessible by personal access token", headers=headers
-            )
+        if permission in held or (permission == "metadata" and held):
+            return
+        if kind == "installation" and (permission, level) == ("actions", "read") and not held:
+            return  # A public repository's logs need only some token.
+        headers = {"X-Accepted-GitHub-Permissions": f"{permission}={level}"}
+        who = "integration" if kind == "installation" else "personal access token"
+        raise HttpError(403, f"Resource not accessible by {who}", headers=headers)
+
+    def need_to_write_on(self, issue):
+        """Whatever the URL says, a pull request's conversation goes with pull requests."""
+        self.need("pull_requests" if isinstance(issue, Pull) else "issues")
+
+    def since(self, items):
+        start = self.request.query.get("since")
+        start = start and datetime.fromisoformat(start)
+        return [item for item in items if not start or item.updated >= start]
+
+    def ordered(self, items, direction):
+        query = self.request.query
+        by, backwards = query.get("sort", "created"), query.get("direction", direction) == "desc"
+        return sorted(items, key=lambda item: (getattr(item, by), item.id), reverse=backwards)
 
     def page(self, items):
         """The requested part of `items`, and the headers that lead to the next."""
-        query = self.request.query
-        size = min(int(query.get("per_page", 30)), self.github.largest_page)
-        number = int(query.get("page", 1))
-        headers = {}
-        if number * size < len(items):
-            # Like GitHub's, the link goes by id and names no last page.
-            path = f"/repositories/{self.repo.id}/{self.request.path.split('/', self._depth)[-1]}"
-            following = f"{self.github.url}{path}?{urlencode(query | {'page': number + 1})}"
-            headers["Link"] = f'<{following}>; rel="next"'
+        size, number = self._size, int(self.request.query.get("page", 1))
+        headers = self._link(page=number + 1) if number * size < len(items) else {}
         return items[(number - 1) * size : number * size], headers
+
+    def page_by_cursor(self, items):
+        """For the list of issues, where GitHub refuses deep page numbers."""
+        query = self.request.query
+        if "page" in query and "after" not in query:
+            raise HttpError(422, "Pagination with the page parameter is not supported")
+        start = int(query.get("after", "0"), 16)
+        end = start + self._size
+        return items[start:end], self._link(after=f"{end:x}") if end < len(items) else {}
 
     def listing(self, items, render, key=None):
         page, headers = self.page(items)
@@ -49,8 +84,16 @@ class Call:
         return Response(200, {"total_count": len(items), key: body} if key else body, headers)
 
     @property
-    def _depth(self):
-        return 4 if self.request.path.startswith("/repos/") else 3
+    def _size(self):
+        return min(int(self.request.query.get("per_page", 30)), self.github.largest_page)
+
+    def _link(self, **place):
+        """Like GitHub's, it goes by id and names no last page."""
+        path = self.request.path
+        if path.startswith("/repos/"):
+            path = f"/repositories/{self.repo.id}/{path.split('/', 4)[-1]}"
+        following = f"{self.github.url}{path}?{urlencode(self.request.query | place)}"
+        return {"Link": f'<{following}>; rel="next"'}
 
 
 def with_id(items, number):
@@ -65,3 +108,8 @@ def found(thing):
 
 def invalid(**error):
     return HttpError(422, "Validation Failed", errors=[{"code": "custom"} | error])
+
+
+def check_length(wanted):
+    if len(wanted.get("body") or "") > 65_536:
+        raise invalid(field="body", message="body is too long (maximum is 65536 characters)")

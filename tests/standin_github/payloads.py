@@ -2,7 +2,9 @@
 
 import zlib
 
-from tests.standin_github.state import SITE, Pull
+from tests.standin_github.basics import APP_SLUG, SITE, iso
+from tests.standin_github.comments import Inline
+from tests.standin_github.pulls import Pull
 
 WHEN = "2026-03-02T09:00:00Z"
 _TIMES = {"created_at": WHEN, "updated_at": WHEN}
@@ -36,6 +38,10 @@ def _identity(number):
     return {"id": number, "node_id": f"N_{number}"}
 
 
+def _times(thing):
+    return {"created_at": iso(thing.created), "updated_at": iso(thing.updated)}
+
+
 class Payloads:
     def __init__(self, api):
         self._api = api
@@ -52,6 +58,32 @@ class Payloads:
             "html_url": f"{SITE}/{login}",
             "site_admin": False,
             "type": "Bot" if login.endswith("[bot]") else "User",
+        }
+
+    def full_user(self, login):
+        return {
+            **self.user(login),
+            **_each("bio blog company email hireable location name", None),
+            **_each("followers following public_gists public_repos", 0),
+            **_TIMES,
+            "user_view_type": "public",
+        }
+
+    def installation(self, number, owner):
+        url = f"{self._api}/app/installations/{number}"
+        return {
+            **_links(url, "access_tokens html repositories"),
+            **_each("single_file_name suspended_at suspended_by", None),
+            **_each("app_id target_id", 1),
+            **_TIMES,
+            "id": number,
+            "app_slug": APP_SLUG,
+            # The schema wants it to be a user and an enterprise at once.
+            "account": self.user(owner) | _each("name slug", owner) | _TIMES,
+            "target_type": "Organization",
+            "repository_selection": "selected",
+            "permissions": {"metadata": "read"},
+            "events": [],
         }
 
     def repository(self, repo):
@@ -71,7 +103,7 @@ class Payloads:
             "fork": repo.parent is not None,
             "private": repo.private,
             "archived": repo.archived,
-            "has_issues": True,
+            "has_issues": repo.has_issues,
             "pushed_at": WHEN,
         }
 
@@ -80,21 +112,21 @@ class Payloads:
         return {
             **_identity(issue.id),
             **_each("assignee milestone", None),
-            **_TIMES,
+            **_times(issue),
             "number": issue.number,
             "title": issue.title,
             "body": issue.body or None,
             "state": issue.state,
-            "closed_at": WHEN if issue.state == "closed" else None,
+            "closed_at": iso(issue.closed_at or issue.updated) if issue.state == "closed" else None,
             "user": self.user(issue.author),
             "author_association": "NONE",
             "html_url": issue.url,
-            "labels": [self._label(issue.repository, name) for name in issue.labels],
+            "labels": [self.label(issue.repository, name) for name in issue.labels],
             "locked": False,
             "comments": len(issue.comments),
         }
 
-    def _label(self, repo, name):
+    def label(self, repo, name):
         return {
             **_identity(zlib.crc32(name.encode())),
             **_each("archived_at archived_by", None),
@@ -112,19 +144,68 @@ class Payloads:
         )
         if isinstance(issue, Pull):
             body["pull_request"] = _links(f"{path}/pulls/{issue.number}", "diff html patch")
-        return body | {"repository_url": path}
+        return body | {"repository_url": path, "state_reason": issue.state_reason}
 
-    def comment(self, issue, comment):
-        path = self._path(issue.repository)
+    def _remark(self, comment):
+        """What the three kinds of comment have in common."""
         return {
             **_identity(comment.id),
-            **_TIMES,
-            "url": f"{path}/issues/comments/{comment.id}",
-            "html_url": f"{issue.url}#issuecomment-{comment.id}",
-            "issue_url": f"{path}/issues/{issue.number}",
+            "html_url": comment.url,
             "user": self.user(comment.author),
             "author_association": "NONE",
             "body": comment.body,
+        }
+
+    def _on_pull(self, comment):
+        url = f"{self._path(comment.issue.repository)}/pulls/{comment.issue.number}"
+        return self._remark(comment) | {
+            "pull_request_url": url,
+            "_links": _each("html pull_request self", {"href": url}),
+            "commit_id": comment.commit,
+        }
+
+    def comment(self, comment):
+        path = self._path(comment.issue.repository)
+        if not isinstance(comment, Inline):
+            return {
+                **self._remark(comment),
+                **_times(comment),
+                "url": f"{path}/issues/comments/{comment.id}",
+                "issue_url": f"{path}/issues/{comment.issue.number}",
+            }
+        same = ["path", "diff_hunk", "line", "start_line", "original_line", "original_start_line"]
+        return {
+            **self._on_pull(comment),
+            **_times(comment),
+            **{name: getattr(comment, name) for name in same},
+            **({"in_reply_to_id": comment.parent.id} if comment.parent else {}),
+            "url": f"{path}/pulls/comments/{comment.id}",
+            "pull_request_review_id": comment.review.id,
+            "original_commit_id": comment.original_commit,
+            "side": "RIGHT",
+            "subject_type": "line" if comment.original_line else "file",
+        }
+
+    def review(self, review):
+        submitted = {} if review.state == "PENDING" else {"submitted_at": iso(review.created)}
+        return self._on_pull(review) | {"state": review.state} | submitted
+
+    def reaction(self, comment, login, content):
+        about = {"user": self.user(login), "content": content, "created_at": WHEN}
+        return _identity(comment.id) | about
+
+    def event(self, repo, event):
+        path = self._path(repo)
+        return {
+            **_identity(event.id),
+            **({"label": {"name": event.label, "color": "ededed"}} if event.label else {}),
+            "url": f"{path}/issues/events/{event.id}",
+            "event": event.kind,
+            "performed_via_github_app": None,
+            "actor": self.user(event.actor),
+            "commit_id": event.commit,
+            "commit_url": event.commit and f"{path}/commits/{event.commit}",
+            "created_at": iso(event.created),
         }
 
     def listed_pull(self, pull):
@@ -132,26 +213,31 @@ class Payloads:
         body = {
             **_links(url, f"{_PULL_LINKS.replace('self', '')} diff patch"),
             **self._topic(pull),
-            **_each("auto_merge merge_commit_sha", None),
+            "auto_merge": None,
+            # Until the merge, GitHub gives a trial merge that is on no branch.
+            "merge_commit_sha": pull.landed if pull.merged else f"{pull.id:040x}",
             "_links": _each(_PULL_LINKS, {"href": url}),
             "draft": pull.draft,
-            "merged_at": WHEN if pull.merged else None,
+            "merged_at": iso(pull.closed_at or pull.updated) if pull.merged else None,
             "head": self._end(pull.head_repository, pull.head, pull.head_sha),
             "base": self._end(pull.repository, pull.base, pull.repository.tip(pull.base)),
         }
         del body["comments"]
         return body
 
+    def delivered_pull(self, pull):
+        """Without the counts, which take git."""
+        return self.listed_pull(pull) | {"merged": pull.merged}
+
     def pull(self, pull):
-        return self.listed_pull(pull) | {
+        return self.delivered_pull(pull) | {
             **_each("additions deletions review_comments", 0),
             **_each("mergeable merged_by", None),
             "changed_files": len(pull.files),
             "commits": len(pull.commits),
             "comments": len(pull.comments),
             "mergeable_state": "unknown",
-            "merged": pull.merged,
-            "maintainer_can_modify": False,
+            "maintainer_can_modify": pull.maintainer_can_modify,
         }
 
     def _end(self, repo, branch, sha):
@@ -163,19 +249,29 @@ class Payloads:
             "user": self.user(repo.owner),
         }
 
+    def commits(self, repo, shas):
+        if not shas:
+            return []
+        fields = "--format=%H%n%T%n%P%n%an%n%ae%n%cn%n%ce%n%cI%n%B"
+        log = repo.git.git("log", "-z", "--no-walk=unsorted", fields, *shas)
+        return [self._commit(repo, *entry.split("\n", 8)) for entry in log.split("\0") if entry]
+
     def commit(self, repo, sha):
-        tree, parents, message = repo.git.git("show", "-s", "--format=%T%n%P%n%B", sha).split(
-            "\n", 2
-        )
+        return self.commits(repo, [sha])[0]
+
+    def _commit(self, repo, sha, tree, parents, *about):
+        author, author_email, committer, committer_email, date, message = about
         path = self._path(repo)
         return {
-            **_links(f"{path}/commits/{sha}", "comments html"),
+            **_links(f"{path}/commits/{sha}", "comments"),
+            "html_url": f"{repo.url}/commit/{sha}",
             **_each("author committer", None),
             "sha": sha,
             "node_id": f"C_{sha}",
             "parents": [{"sha": p, "url": f"{path}/commits/{p}"} for p in parents.split()],
             "commit": {
-                **_each("author committer", None),
+                "author": {"name": author, "email": author_email, "date": date},
+                "committer": {"name": committer, "email": committer_email, "date": date},
                 "url": f"{path}/git/commits/{sha}",
                 "message": message.rstrip("\n"),
                 "comment_count": 0,
@@ -193,7 +289,7 @@ class Payloads:
             "ahead_by": ahead,
             "behind_by": behind,
             "total_commits": ahead,
-            "commits": [self.commit(repo, sha) for sha in page],
+            "commits": self.commits(repo, page),
         }
 
     def ref(self, repo, name, sha):
@@ -249,6 +345,24 @@ class Payloads:
                 step | {"number": number, "started_at": started, "completed_at": completed}
                 for number, (started, completed) in enumerate(job.steps, 1)
             ],
+        }
+
+    def check_run(self, repo, check):
+        url = f"{self._path(repo)}/check-runs/{check.id}"
+        app = {"slug": check.app, "name": check.app, "owner": self.user(check.app), "events": []}
+        app |= _identity(1) | _links(url, "external html") | _TIMES
+        output = _each("title summary text", None) | _links(url, "annotations")
+        return {
+            **_identity(check.id),
+            **_links(url, "details html"),
+            **_each("check_suite completed_at external_id started_at", None),
+            "head_sha": check.commit,
+            "name": check.name,
+            "status": "completed" if check.conclusion else "in_progress",
+            "conclusion": check.conclusion,
+            "app": app | {"description": None, "permissions": {}},
+            "output": output | {"annotations_count": 0},
+            "pull_requests": [],
         }
 
     def artifact(self, repo, artifact):

@@ -8,9 +8,17 @@ from pathlib import Path
 from jsonschema import Draft4Validator
 
 # Any route can give these, though the description lists them only here and there.
-_UNIVERSAL_STATUSES = {401, 403, 404, 429, 500, 502, 503}
+_UNIVERSAL_STATUSES = {304, 401, 403, 404, 429, 500, 502, 503}
 # Answers that GitHub is known to give and the description omits.
-_OMITTED = {("/repos/{owner}/{repo}/actions/jobs/{job_id}/logs", 410)}
+_OMITTED = {
+    ("/repos/{owner}/{repo}/actions/jobs/{job_id}/logs", 410),
+    ("/repos/{owner}/{repo}/pulls/{pull_number}/comments/{comment_id}/replies", 422),
+    ("/repos/{owner}/{repo}/pulls/comments/{comment_id}", 422),
+}
+# The description forbids these nulls, which GitHub gives for an outdated or a file's comment.
+_NULLABLE = ("line", "original_line")
+# A long list's items are all made alike, and checking each would be most of a test's time.
+_ITEMS_CHECKED = 3
 
 
 def schema_file():
@@ -33,6 +41,18 @@ def _without_nullable(node):
     if node.get("nullable") is not True:
         return node
     return {"anyOf": [{"type": "null"}, {k: v for k, v in node.items() if k != "nullable"}]}
+
+
+def _sample(body):
+    if isinstance(body, list):
+        return [
+            _sample(item) for item in body[: _ITEMS_CHECKED - 1] + body[_ITEMS_CHECKED - 1 :][-1:]
+        ]
+    if isinstance(body, dict):
+        # It also forbids a search result's null body.
+        nullable = ("body",) if "score" in body else _NULLABLE
+        return {k: _sample(v) for k, v in body.items() if v is not None or k not in nullable}
+    return body
 
 
 class Schema:
@@ -58,12 +78,14 @@ class Schema:
             ):
                 found.append(f"GitHub does not answer {response.status}")
         elif not isinstance(response.body, bytes):
-            found += self._in_body("response", self._resolved(described), response.body)
+            found += self._in_body("response", self._resolved(described), _sample(response.body))
         return found
 
     def _in_query(self, operation, query):
         parameters = map(self._resolved, operation.get("parameters", ()))
         known = {p["name"]: p["schema"] for p in parameters if p["in"] == "query"}
+        # The cursor in GitHub's own links is not described.
+        known["after"] = {}
         for name, value in query.items():
             if name not in known or value not in known[name].get("enum", [value]):
                 yield f"query: {name}={value} is not accepted"

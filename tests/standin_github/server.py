@@ -8,25 +8,57 @@
     ...
     assert [pull.files for pull in fork.pulls] == [["test/test_x.py"]]
 
+People act through the methods of state.Repo, issues.Issue, pulls.Pull and comments.py:
+
+    pull = fork.pulls[0]
+    asked = pull.inline("test/test_x.py", 3, "/agent fix the name", by="maintainer")
+    github.webhooks.send_to(f"{service}/webhook")  # or pick from github.deliveries
+    ...
+    assert asked.reactions == ["eyes"] and len(asked.replies) == 1
+    pull.land_by_bot()
+
+Outside pytest: `with StandInGitHub(folder, checked=False) as github`, and `github.variables`.
+
 A new endpoint is a function and a line in the ROUTES of a module under routes/.
 """
 
-import base64
+import hashlib
 import json
 import re
 import threading
+import time
+from collections import Counter
+from functools import cache
 
+from tests.standin_github.accounts import Accounts
+from tests.standin_github.basics import Clock
 from tests.standin_github.blobs import BlobStore
 from tests.standin_github.calls import Call, found
 from tests.standin_github.faults import Faults
-from tests.standin_github.routes import actions, issues, pulls, repositories, smart_http
+from tests.standin_github.payloads import Payloads
+from tests.standin_github.routes import (
+    accounts,
+    actions,
+    comments,
+    graphql,
+    issues,
+    pulls,
+    repositories,
+    search,
+    smart_http,
+)
 from tests.standin_github.schema import published_schema
 from tests.standin_github.state import Repo
-from tests.standin_github.web import HttpError, Server
+from tests.standin_github.web import HttpError, Response, Server
+from tests.standin_github.webhooks import Webhooks
 from triage.git import git
 
 PREFIX = "/repos/{owner}/{repo}"
 ROUTES = actions.ROUTES | issues.ROUTES | pulls.ROUTES | repositories.ROUTES
+ROUTES |= accounts.ROUTES | comments.ROUTES
+# Those that name no repository, and those outside the REST API and its schema.
+TOP_ROUTES = accounts.TOP_ROUTES | search.TOP_ROUTES
+SITE_ROUTES = accounts.SITE_ROUTES | graphql.SITE_ROUTES
 
 _API_PATH = re.compile(r"/(?:repos/(?P<name>[^/]+/[^/]+)|repositories/(?P<id>\d+))(?P<rest>/.*)?")
 _GIT_PATH = re.compile(r"/(?P<name>[^/]+/[^/]+)\.git(?P<rest>/.*)")
@@ -35,7 +67,12 @@ _GIT_PATH = re.compile(r"/(?P<name>[^/]+/[^/]+)\.git(?P<rest>/.*)")
 class StandInGitHub(Server):
     token = "ghs_1_stand.in-token"
 
-    def __init__(self, folder):
+    def __init__(self, folder, *, checked=True):
+        self.accounts = Accounts(self.token)
+        self.app = self.accounts.app
+        self.clock = Clock()
+        self.webhooks = Webhooks(self)
+        self.deliveries = self.webhooks.deliveries
         self.blobs = BlobStore()
         self.faults = Faults()
         self.repositories = {}
@@ -43,13 +80,34 @@ class StandInGitHub(Server):
         self.largest_diff = 1 << 20
         self.configuration = folder / "triage.toml"
         self._folder = folder
-        self._schema = published_schema()
-        self._lock = threading.RLock()
+        self._schema = published_schema() if checked else None
+        self._used = Counter()
+        self.lock = threading.RLock()
         folder.mkdir(parents=True, exist_ok=True)
         self.configure()
         super().__init__(self._serve)
+        self.show = Payloads(self.url)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    @property
+    def variables(self):
+        """The environment that points the product here, with the token."""
+        return {
+            "GITHUB_API_URL": self.url,
+            "GITHUB_TOKEN": self.token,
+            "TRIAGE_CONFIG": str(self.configuration),
+            "TRIAGE_GITHUB_WRITE_SECONDS": "0",
+            "TRIAGE_WEBHOOK_SECRET": self.webhooks.secret,
+            "no_proxy": "127.0.0.1",
+        }
 
     def stop(self):
+        self.webhooks.stop()
         super().stop()
         self.blobs.stop()
 
@@ -62,7 +120,7 @@ class StandInGitHub(Server):
 
     def add_repository(self, name, project=None, **about):
         """With the HEAD of a tests.projects.Project as its default branch."""
-        repo = self.repositories[name.lower()] = Repo(name, self._folder / f"{name}.git", **about)
+        repo = Repo(self, name, self._folder / f"{name}.git", **about)
         git(
             self._folder,
             "init",
@@ -73,6 +131,8 @@ class StandInGitHub(Server):
             repo.default_branch,
             str(repo.path),
         )
+        with self.lock:
+            self.repositories[name.lower()] = repo
         if project is not None:
             repo.push(project)
         return repo
@@ -83,7 +143,13 @@ class StandInGitHub(Server):
         fork = self.add_repository(name, parent=parent, default_branch=parent.default_branch)
         (fork.path / "objects/info/alternates").write_text(f"{parent.path / 'objects'}\n")
         fork.git.git("update-ref", f"refs/heads/{fork.default_branch}", parent.tip())
+        fork.announced = {fork.default_branch: parent.tip()}
         return fork
+
+    @property
+    def requests(self):
+        """Every request so far, git's too, as "METHOD path"."""
+        return [f"{request.method} {request.path}" for request, _ in self.exchanges]
 
     @property
     def writes(self):
@@ -91,54 +157,87 @@ class StandInGitHub(Server):
         return [
             f"{request.method} {request.path}"
             for request, _ in self.exchanges
-            if request.method != "GET" and not request.path.endswith("/git-upload-pack")
+            if request.method != "GET"
+            and not request.path.endswith(("/git-upload-pack", "/access_tokens", "/access_token"))
+            and (request.path != "/graphql" or "mutation" in request.json["query"])
         ]
 
     def _serve(self, request):
-        with self._lock:
+        with self.lock:
             return self.faults.apply(request, lambda: self._route(request))
 
     def _route(self, request):
-        credentials = request.headers["Authorization"]
         if link := _GIT_PATH.fullmatch(request.path):
-            login = base64.b64encode(f"x-access-token:{self.token}".encode()).decode()
-            if credentials not in (None, f"Basic {login}"):
-                return smart_http.challenge()
             repo = self.repositories.get(link["name"].lower())
-            return smart_http.serve_git(request, repo, link["rest"], credentials is not None)
+            return smart_http.serve_git(request, repo, link["rest"], self.accounts)
+        if route := SITE_ROUTES.get((request.method, request.path)):
+            return route(Call(self, request, None, self._caller(request)))
         link = _API_PATH.fullmatch(request.path)
-        for (method, template), route in ROUTES.items() if link else ():
-            named = re.fullmatch(_pattern(template), link["rest"] or "")
-            if named and method == request.method:
+        prefix, routes, rest = (
+            (PREFIX, ROUTES, link["rest"]) if link else ("", TOP_ROUTES, request.path)
+        )
+        for (method, template), route in routes.items():
+            if method == request.method and (named := _pattern(template).fullmatch(rest or "")):
                 try:
-                    response = route(self._call(request, link), **named.groupdict())
+                    call = self._call(request, link)
+                    response = self._metered(call, route(call, **named.groupdict()))
                 except HttpError as error:
                     response = error.response
-                self._check(PREFIX + template, request, response)
+                self._check(prefix + template, request, response)
                 return response
         self.problems.append(f"unknown route: {request.method} {request.path}")
         raise HttpError(400, "The stand-in has no such route")
 
-    def _call(self, request, link):
+    def _caller(self, request):
         credentials = request.headers["Authorization"]
-        if credentials not in (None, f"Bearer {self.token}", f"token {self.token}"):
-            raise HttpError(401, "Bad credentials")
+        return self.accounts.caller(credentials and credentials.partition(" ")[2])
+
+    def _call(self, request, link):
+        caller = self._caller(request)
         if request.headers["X-GitHub-Api-Version"] != "2022-11-28":
             self.problems.append(f"no API version in {request.method} {request.path}")
+        if link is None:
+            return Call(self, request, None, caller)
         by_id = {str(repo.id): repo for repo in self.repositories.values()}
         repo = found(by_id.get(link["id"]) or self.repositories.get((link["name"] or "").lower()))
-        signed_in = credentials is not None
-        return Call(
-            self, request, found(repo if signed_in or not repo.private else None), signed_in
-        )
+        if caller.kind == "app" and link["rest"] != "/installation":
+            raise HttpError(401, "Bad credentials")
+        found(caller.kind == "app" or self.accounts.sees(caller, repo) or None)
+        return Call(self, request, repo, caller)
+
+    def _metered(self, call, response):
+        """With an ETag, or as a 304; and counted against a limit that only `faults` enforces."""
+        request = call.request
+        resource = "search" if request.path.startswith("/search/") else "core"
+        is_json = not isinstance(response.body, bytes)
+        if (request.method, response.status, resource, is_json) == ("GET", 200, "core", True):
+            # GitHub's covers only the body. Short pages are our own invention, so theirs may not.
+            covered = [response.body, self.largest_page < 100 and response.headers]
+            etag = f'W/"{hashlib.sha1(json.dumps(covered).encode()).hexdigest()}"'
+            if request.headers["If-None-Match"] == etag:
+                response = Response(304)
+            response.headers["ETag"] = etag
+        bucket = (call.login, call.caller.owner, resource)
+        self._used[bucket] += response.status != 304
+        limit = 30 if resource == "search" else 5000
+        response.headers |= {
+            "X-RateLimit-Limit": limit,
+            "X-RateLimit-Remaining": max(limit - self._used[bucket], 1),
+            "X-RateLimit-Reset": int(time.time()) + 3600,
+            "X-RateLimit-Resource": resource,
+        }
+        return response
 
     def _check(self, template, request, response):
         breaches = self._schema.breaches(template, request, response) if self._schema else ()
         self.problems += [f"{request.method} {request.path}: {breach}" for breach in breaches]
 
 
+@cache
 def _pattern(template):
-    # Only a comparison, which names branches, may span several segments.
-    return re.sub(
-        r"\{(\w+)\}", lambda m: f"(?P<{m[1]}>{'.+' if m[1] == 'basehead' else '[^/]+'})", template
-    )
+    def part(named):
+        # Only a comparison, which names branches, and a label may span several segments.
+        kinds = {"basehead": ".+", "name": ".+", "issue_number": r"\d+", "pull_number": r"\d+"}
+        return f"(?P<{named[1]}>{kinds.get(named[1], '[^/]+')})"
+
+    return re.compile(re.sub(r"\{(\w+)\}", part, template))

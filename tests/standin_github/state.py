@@ -3,88 +3,14 @@
 import io
 import zipfile
 from dataclasses import dataclass, field
-from itertools import count
+from datetime import timedelta
 from pathlib import Path
 
+from tests.standin_github import commits
+from tests.standin_github.basics import SITE, an_id, locked
+from tests.standin_github.issues import Issue
+from tests.standin_github.pulls import Pull
 from triage.git import Repository, git
-
-# Links for people are only ever parsed, so they keep the real site's name.
-SITE = "https://github.com"
-BOT = "triage-bot"
-
-_ids = count(1001)
-
-
-def _an_id():
-    return field(default_factory=lambda: next(_ids), kw_only=True)
-
-
-@dataclass(eq=False)
-class Comment:
-    body: str
-    author: str
-    id: int = _an_id()
-
-
-@dataclass(eq=False)
-class Issue:
-    repository: "Repo" = field(repr=False)
-    number: int
-    title: str
-    body: str | None
-    author: str
-    labels: tuple = ()
-    state: str = "open"
-    comments: list = field(default_factory=list)
-    id: int = _an_id()
-
-    @property
-    def url(self):
-        return f"{self.repository.url}/issues/{self.number}"
-
-    def comment(self, body, by="maintainer"):
-        self.comments.append(Comment(body, by))
-        return self.comments[-1]
-
-    def close(self):
-        self.state = "closed"
-
-
-@dataclass(eq=False, kw_only=True)
-class Pull(Issue):
-    head_repository: "Repo" = field(repr=False)
-    head: str
-    base: str
-    draft: bool = False
-    merged: bool = False
-
-    @property
-    def url(self):
-        return f"{self.repository.url}/pull/{self.number}"
-
-    @property
-    def head_sha(self):
-        """The branch's tip. Like GitHub, this mirrors it at refs/pull/N/head."""
-        ref = f"refs/pull/{self.number}/head"
-        tip = self.head_repository.tip(self.head)
-        if tip and self.repository.git.resolve(ref) != tip:
-            self.repository.git.git("fetch", "-q", str(self.head_repository.path), f"+{tip}:{ref}")
-        return tip or self.repository.git.resolve(ref)
-
-    @property
-    def files(self):
-        """The paths under "Files changed"."""
-        changes = f"refs/heads/{self.base}...{self.head_sha}"
-        return self.repository.git.git("diff", "--name-only", changes).splitlines()
-
-    @property
-    def commits(self):
-        """The SHAs under "Commits", oldest first."""
-        own = f"refs/heads/{self.base}..{self.head_sha}"
-        return self.repository.git.git("rev-list", "--reverse", "--topo-order", own).split()
-
-    def snapshot(self):
-        return self.repository.git.at(self.head_sha)
 
 
 @dataclass(eq=False)
@@ -92,7 +18,7 @@ class Artifact:
     name: str
     archive: bytes = field(repr=False)
     expired: bool = False
-    id: int = _an_id()
+    id: int = an_id()
 
 
 @dataclass(eq=False)
@@ -105,7 +31,7 @@ class Run:
     attempt: int = 1
     jobs: list = field(default_factory=list)
     artifacts: list = field(default_factory=list)
-    id: int = _an_id()
+    id: int = an_id()
 
     @property
     def url(self):
@@ -118,8 +44,10 @@ class Run:
 
     def add_job(self, log, *, name="test", labels=("ubuntu-latest",), conclusion="failure"):
         log = log.encode() if isinstance(log, str) else log
-        self.jobs.append(Job(self, self.attempt, name, tuple(labels), conclusion, log))
-        return self.jobs[-1]
+        job = Job(self, self.attempt, name, tuple(labels), conclusion, log)
+        self.jobs.append(job)
+        self.repository.hub.webhooks.about_job(job)
+        return job
 
     def add_artifact(self, name, files):
         self.artifacts.append(Artifact(name, zipped(files)))
@@ -138,11 +66,15 @@ class Job:
     log: object = field(repr=False)
     # (started, completed) for each step, as ISO times.
     steps: tuple = ()
-    id: int = _an_id()
+    id: int = an_id()
 
     @property
     def url(self):
         return f"{self.run.url}/job/{self.id}"
+
+    def finish(self, conclusion, log=""):
+        self.log, self.conclusion = log.encode(), conclusion
+        self.run.repository.hub.webhooks.about_job(self)
 
     def expire_log(self):
         self.log = None
@@ -153,7 +85,19 @@ class Job:
 
 
 @dataclass(eq=False)
+class Check:
+    """A check run of an app other than Actions."""
+
+    commit: str
+    name: str
+    conclusion: str | None
+    app: str
+    id: int = an_id()
+
+
+@dataclass(eq=False)
 class Repo:
+    hub: object = field(repr=False)
     name: str
     # A bare repository.
     path: Path
@@ -162,11 +106,22 @@ class Repo:
     private: bool = False
     archived: bool = False
     # What the token may do here; public things can be read regardless.
-    permissions: set = field(default_factory=lambda: {"actions", "contents", "pull_requests"})
+    # Without "contents" its user is an outsider, who can neither label nor see people's roles.
+    permissions: set = field(
+        default_factory=lambda: {"actions", "contents", "issues", "pull_requests"}
+    )
+    # By login: admin, maintain, write, triage or read. Everyone else is an outsider.
+    roles: dict = field(default_factory=lambda: {"maintainer": "write"})
+    has_issues: bool = True
+    # Whether a webhook is installed.
+    hooked: bool = True
+    checks: list = field(default_factory=list)
+    # The branches as last announced.
+    announced: dict = field(default_factory=dict, repr=False)
     # Pull requests too, since they share the numbers.
     issues: dict = field(default_factory=dict)
     runs: list = field(default_factory=list)
-    id: int = _an_id()
+    id: int = an_id()
 
     @property
     def owner(self):
@@ -189,37 +144,100 @@ class Repo:
 
     @property
     def pulls(self):
-        return [issue for issue in self.issues.values() if isinstance(issue, Pull)]
+        return [issue for issue in list(self.issues.values()) if isinstance(issue, Pull)]
+
+    def ref(self, name):
+        """Read from its file where it has one, since starting git is most of a request's cost."""
+        if (self.path / name).is_file():
+            return (self.path / name).read_text().strip()
+        return self.git.resolve(name) if (self.path / "packed-refs").exists() else None
 
     def tip(self, branch=None):
-        return self.git.resolve(f"refs/heads/{branch or self.default_branch}")
+        return self.ref(f"refs/heads/{branch or self.default_branch}")
 
-    def push(self, project, branch=None):
+    def grant(self, login, role="write"):
+        self.roles[login.lower()] = role
+
+    @locked
+    def push(self, project, branch=None, by="maintainer"):
         """Set a branch to a tests.projects.Project's HEAD, as a person's push would."""
-        git(
-            project.path,
-            "push",
-            "-qf",
-            str(self.path),
-            f"HEAD:refs/heads/{branch or self.default_branch}",
-        )
+        refspec = f"HEAD:refs/heads/{branch or self.default_branch}"
+        git(project.path, "push", "-qf", str(self.path), refspec)
+        self.announce_pushes(by)
 
-    def open_issue(self, title, body="", *, by="flaky-bot", labels=()):
-        number = len(self.issues) + 1
-        self.issues[number] = Issue(self, number, title, body, by, tuple(labels))
-        return self.issues[number]
+    @locked
+    def commit(
+        self, files=None, message="Change", *, edits=(), branch=None, by="maintainer", amend=False
+    ):
+        """Like Project.commit, but made here. A new branch starts at the default one."""
+        tip = self.tip(branch) or self.tip()
+        commit = commits.written(self, tip, files, edits, message, by, amend)
+        self.move(branch or self.default_branch, commit, by)
+        return commit
 
+    @locked
+    def move(self, branch, commit, by="maintainer"):
+        self.git.git("update-ref", f"refs/heads/{branch}", commit)
+        self.announce_pushes(by)
+
+    def announce_pushes(self, by):
+        known, self.announced = self.announced, self.branches
+        pulls = [p for r in (self, self.parent) if r for p in r.pulls if p.head_repository is self]
+        for branch, tip in self.announced.items():
+            before = known.get(branch)
+            if tip == before:
+                continue
+            forced = bool(before and self.git.git("rev-list", "-1", before, f"^{tip}"))
+            change = {"before": before or "0" * 40, "after": tip, "forced": forced}
+            self.hub.webhooks.emit("push", self, by, ref=f"refs/heads/{branch}", **change)
+            for pull in pulls:
+                if (pull.head, pull.state) == (branch, "open"):
+                    pull.head_moved(before, by, forced)
+
+    @locked
+    def open_issue(self, title, body="", *, by="flaky-bot", labels=(), created=None):
+        number, clock = len(self.issues) + 1, self.hub.clock
+        if created is None and number % 100 == 0:
+            # A search cannot be split within one second, and GitHub never takes so many in one.
+            clock.advance(1)
+        created = created or clock.now()
+        issue = Issue(self, number, title, body, by, created, created, tuple(labels))
+        self.issues[number] = issue
+        self.hub.webhooks.about_issue(issue, "opened", by)
+        return issue
+
+    @locked
+    def open_issues(self, titles, body="", **about):
+        """A backlog: opened a minute apart until a day ago, so that nothing is delivered."""
+        titles, hooked, self.hooked = list(titles), self.hooked, False
+        first = self.hub.clock.now() - timedelta(days=1, minutes=len(titles))
+        issues = [
+            self.open_issue(title, body, created=first + timedelta(minutes=minutes), **about)
+            for minutes, title in enumerate(titles)
+        ]
+        self.hooked = hooked
+        return issues
+
+    @locked
     def open_pull(
         self, head, title, body="", *, base=None, source=None, by="contributor", draft=False
     ):
         """From the branch `head` of this repository, or of its fork `source`."""
-        number = len(self.issues) + 1
-        branches = {"head": head, "base": base or self.default_branch}
-        pull = Pull(
-            self, number, title, body, by, head_repository=source or self, draft=draft, **branches
+        number, now = len(self.issues) + 1, self.hub.clock.now()
+        ends = {
+            "head_repository": source or self,
+            "head": head,
+            "base": base or self.default_branch,
+        }
+        pull = self.issues[number] = Pull(
+            self, number, title, body, by, now, now, draft=draft, **ends
         )
-        self.issues[number] = pull
+        self.hub.webhooks.about_issue(pull, "opened", by)
         return pull
+
+    def add_check(self, commit, name, conclusion, app="easycla"):
+        self.checks.append(Check(commit, name, conclusion, app))
+        return self.checks[-1]
 
     def add_run(self, *, commit=None, branch=None, **about):
         self.runs.append(Run(self, commit or self.tip(), branch or self.default_branch, **about))

@@ -56,6 +56,13 @@ def token(settings: Settings) -> str | None:
     return text or None
 
 
+def write_seconds(settings: Settings) -> float:
+    text = settings.triage_github_write_seconds.strip()
+    if not re.fullmatch(r"\d{1,4}(\.\d*)?|\.\d+", text, re.ASCII):
+        raise InputError("TRIAGE_GITHUB_WRITE_SECONDS is not a number of seconds; correct it")
+    return float(text)
+
+
 def check_site(host: str, settings: Settings) -> None:
     """Refuse a link to another site, whose names would mean something else to our API."""
     own = urlsplit(api_url(settings)).netloc.lower()

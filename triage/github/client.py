@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from triage.errors import InputError
-from triage.github.addresses import api_url, repository_in, repository_path
+from triage.github.addresses import api_url, repository_in, repository_path, write_seconds
 from triage.github.credentials import Credentials
 from triage.github.etags import Answers
 from triage.github.faults import BadTokenError, UnavailableError, graphql_fault
@@ -36,7 +36,7 @@ class GitHub:
         self.credentials = Credentials(settings)
         self.has_token = self.credentials.present
         self._transport = Transport(self.url)
-        self._write_seconds = settings.triage_github_write_seconds
+        self._write_seconds = write_seconds(settings)
 
     def login(self, repository: str) -> str:
         """The author of what we write in that repository: `slug[bot]`, or the token's user."""

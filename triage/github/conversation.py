@@ -8,7 +8,7 @@ from triage.errors import InputError
 from triage.github.addresses import repository_path, timestamp
 from triage.github.client import PAGE_SIZE, GitHub
 from triage.github.comments import Comment, conversation_comment, inline_comment, review_comment
-from triage.github.faults import UnavailableError
+from triage.github.faults import GoneError, OutageError, UnavailableError
 from triage.github.retries import retried
 
 LONGEST_BODY = 65_536
@@ -167,8 +167,10 @@ def _settled(github: GitHub, comments: list[Comment]) -> list[Comment]:
         ids = [comment.node_id for comment in doubtful[start : start + PAGE_SIZE]]
         try:
             answer = github.graphql(doubtful[0].repository, _EDITS, "look for edits", ids=ids)
+        except GoneError:
+            raise OutageError("look for edits", "a comment was deleted meanwhile") from None
         except UnavailableError:
-            # No token, or one of them was just deleted. REST's word stands.
+            # GraphQL needs a token. Without one, REST's word stands.
             continue
         for node in answer["nodes"]:
             by_node[node["id"]] = replace(by_node[node["id"]], edited=bool(node["lastEditedAt"]))

@@ -36,7 +36,7 @@ def signed_in_user(settings: Settings, code: str, redirect_uri: str) -> User:
     if "access_token" not in answer:
         remedy = _REMEDIES.get(answer.get("error", ""), "sign in again")
         raise InputError(f"GitHub refused the sign-in: {remedy}")
-    transport, theirs = Transport(api_url(settings)), Credential("visitor", answer["access_token"])
+    transport, theirs = Transport(api_url(settings)), Credential(None, answer["access_token"])
     return user_from(retried(lambda: transport.send(theirs, "GET", "/user", _WHAT).json(_WHAT)))
 
 

@@ -24,8 +24,8 @@ GRAPHQL = "/graphql"
 
 @dataclass(frozen=True)
 class Credential:
-    # For metrics and messages.
-    name: str
+    # Under which its rate limit is noted; None for one that is not ours.
+    name: str | None
     secret: str | None = field(repr=False)
     # Known beforehand only for an App.
     login: str | None = None
@@ -54,7 +54,7 @@ class Transport:
         self._url = url
         # PyGithub's connection holds one request's URL between two calls.
         self._lock = threading.Lock()
-        self._requesters: dict[str, tuple[Credential, github.Requester.Requester]] = {}
+        self._requesters: dict[str | None, tuple[Credential, github.Requester.Requester]] = {}
 
     def send(
         self,
@@ -85,7 +85,8 @@ class Transport:
         except RuntimeError:
             # PyGithub's word for a redirect to another host or scheme.
             raise strange from None
-        note_quota(credential.name, answer.headers)
+        if credential.name:
+            note_quota(credential.name, answer.headers)
         if answer.status >= 300 and answer.status != NOT_MODIFIED:
             signed_in = credential.secret is not None
             raise fault(what, answer.status, answer.headers, _said(answer), has_token=signed_in)

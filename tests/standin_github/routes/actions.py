@@ -12,6 +12,7 @@ def list_runs(call):
         run
         for run in reversed(call.repo.runs)
         if query.get("branch") in (None, run.branch)
+        and query.get("head_sha") in (None, run.commit)
         and query.get("status") in (None, run.conclusion)
     ]
     return call.listing(runs, call.show.run, "workflow_runs")

@@ -1,7 +1,6 @@
 """Pull requests."""
 
-from tests.standin_github.calls import found, invalid
-from tests.standin_github.state import BOT
+from tests.standin_github.calls import check_length, invalid
 from tests.standin_github.web import Response
 
 
@@ -9,7 +8,7 @@ def list_pulls(call):
     state, head = call.request.query.get("state", "open"), call.request.query.get("head", "")
     pulls = [
         pull
-        for pull in reversed(call.repo.pulls)
+        for pull in call.ordered(call.repo.pulls, "desc")
         if state in ("all", pull.state)
         # GitHub ignores a filter that lacks the owner.
         and (":" not in head or head == f"{pull.head_repository.owner}:{pull.head}")
@@ -18,7 +17,7 @@ def list_pulls(call):
 
 
 def get_pull(call, pull_number):
-    return Response(200, call.show.pull(_pull(call, pull_number)))
+    return Response(200, call.show.pull(call.pull(pull_number)))
 
 
 def create_pull(call):
@@ -26,10 +25,16 @@ def create_pull(call):
     repo, wanted = call.repo, call.request.json
     owner, _, head = wanted["head"].rpartition(":")
     family = [repo, *(r for r in call.github.repositories.values() if r.parent is repo)]
+    if "head_repo" in wanted:
+        family = [r for r in family if r.name == wanted["head_repo"]]
     source = next((r for r in family if r.owner == (owner or repo.owner)), None)
     if source is None or source.tip(head) is None:
         raise invalid(resource="PullRequest", field="head", code="invalid")
     _check(call, wanted)
+    shared = source is not repo and wanted.get("maintainer_can_modify", True)
+    if shared and "contents" not in call.github.accounts.permissions(call.caller, source):
+        said = "fork_collab Fork collab can't be granted by someone without permission"
+        raise invalid(resource="PullRequest", field="fork_collab", message=said)
     same = [
         p
         for p in repo.pulls
@@ -40,28 +45,25 @@ def create_pull(call):
     if not source.git.git("rev-list", "-1", source.tip(head), f"^{repo.tip(wanted['base'])}"):
         raise invalid(message=f"No commits between {wanted['base']} and {head}")
     about = {"base": wanted["base"], "source": source, "draft": wanted.get("draft", False)}
-    pull = repo.open_pull(head, wanted["title"], wanted.get("body"), by=BOT, **about)
+    pull = repo.open_pull(head, wanted["title"], wanted.get("body"), by=call.login, **about)
+    pull.maintainer_can_modify = shared
     return Response(201, call.show.pull(pull))
 
 
 def update_pull(call, pull_number):
     call.need("pull_requests")
-    pull, wanted = _pull(call, pull_number), call.request.json
+    pull, wanted = call.pull(pull_number), call.request.json
     _check(call, wanted)
-    for name in wanted.keys() & {"title", "body", "base", "state"}:
-        setattr(pull, name, wanted[name])
+    pull.edit(by=call.login, **{n: wanted[n] for n in wanted.keys() & {"title", "body", "base"}})
+    if "state" in wanted:
+        (pull.close if wanted["state"] == "closed" else pull.reopen)(call.login)
     return Response(200, call.show.pull(pull))
-
-
-def _pull(call, number):
-    return found(next((pull for pull in call.repo.pulls if pull.number == int(number)), None))
 
 
 def _check(call, wanted):
     if "base" in wanted and call.repo.tip(wanted["base"]) is None:
         raise invalid(resource="PullRequest", field="base", code="invalid")
-    if len(wanted.get("body") or "") > 65_536:
-        raise invalid(field="body", message="body is too long (maximum is 65536 characters)")
+    check_length(wanted)
 
 
 ROUTES = {

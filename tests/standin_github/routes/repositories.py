@@ -1,6 +1,9 @@
 """A repository, its refs and comparisons between commits."""
 
+from functools import partial
+
 from tests.standin_github.calls import found
+from tests.standin_github.state import Check
 from tests.standin_github.web import HttpError, Response
 
 
@@ -24,6 +27,26 @@ def compare(call, basehead):
     return Response(200, body, headers)
 
 
+def list_commits(call):
+    query, git = call.request.query, call.repo.git
+    tip = found(git.resolve(query.get("sha", call.repo.default_branch)))
+    since = [f"--since={query['since']}"] if "since" in query else []
+    page, headers = call.page(git.git("rev-list", *since, tip).split())
+    return Response(200, call.show.commits(call.repo, page), headers)
+
+
+def list_check_runs(call, ref):
+    """An Actions job is a check run too, under the same id."""
+    repo = call.repo
+    checks = [check for check in repo.checks if check.commit == ref] + [
+        Check(ref, job.name, job.conclusion, "github-actions", id=job.id)
+        for run in repo.runs
+        for job in run.jobs
+        if (run.commit, run.attempt) == (ref, job.attempt)
+    ]
+    return call.listing(checks, partial(call.show.check_run, repo), "check_runs")
+
+
 def create_ref(call):
     call.need("contents")
     name, sha = call.request.json["ref"], call.request.json["sha"]
@@ -32,6 +55,7 @@ def create_ref(call):
     if not call.repo.git.resolve(sha):
         raise HttpError(422, "Object does not exist")
     call.repo.git.git("update-ref", name, sha)
+    call.repo.announce_pushes(call.login)
     return Response(201, call.show.ref(call.repo, name, sha))
 
 
@@ -44,13 +68,15 @@ def merge_upstream(call):
     common = repo.git.git("merge-base", ours, theirs).strip()
     assert common in (ours, theirs), "GitHub would put a merge commit on the user's branch"
     if common != theirs:
-        repo.git.git("update-ref", f"refs/heads/{branch}", theirs)
+        repo.move(branch, theirs, call.login)
     return Response(200, {"merge_type": "none" if common == theirs else "fast-forward"})
 
 
 ROUTES = {
     ("GET", ""): get_repository,
     ("GET", "/compare/{basehead}"): compare,
+    ("GET", "/commits"): list_commits,
+    ("GET", "/commits/{ref}/check-runs"): list_check_runs,
     ("POST", "/git/refs"): create_ref,
     ("POST", "/merge-upstream"): merge_upstream,
 }

@@ -1,22 +1,28 @@
 """Clones, fetches and pushes, served by git's own CGI program."""
 
+import base64
 import os
 import subprocess
 from email.parser import BytesHeaderParser
 from urllib.parse import urlencode
 
-from tests.standin_github.web import Response
+from tests.standin_github.web import HttpError, Response
 
 _CONFIGURATION = ("uploadpack.allowFilter=true", "uploadpack.allowAnySHA1InWant=true")
 
 
-def serve_git(request, repo, rest, signed_in):
+def serve_git(request, repo, rest, accounts):
+    try:
+        caller = accounts.caller(_password(request))
+    except HttpError:
+        return challenge()
+    signed_in = caller.kind != "nobody"
     pushing = "git-receive-pack" in (rest.lstrip("/"), request.query.get("service"))
     if not signed_in and (pushing or repo is None or repo.private):
         return challenge()
-    if repo is None:
+    if repo is None or not accounts.sees(caller, repo):
         return _plain(404, "Repository not found.")
-    if pushing and ("contents" not in repo.permissions or repo.archived):
+    if pushing and ("contents" not in accounts.permissions(caller, repo) or repo.archived):
         return _plain(403, f"Permission to {repo.name}.git denied.")
     variables = {
         "PATH": os.environ["PATH"],
@@ -34,9 +40,18 @@ def serve_git(request, repo, rest, signed_in):
     options = [word for setting in _CONFIGURATION for word in ("-c", setting)]
     command = ["git", *options, "http-backend"]
     done = subprocess.run(command, input=request.body, env=variables, capture_output=True)
+    if rest == "/git-receive-pack":
+        repo.announce_pushes(caller.login)
     head, _, body = done.stdout.partition(b"\r\n\r\n")
     headers = dict(BytesHeaderParser().parsebytes(head))
     return Response(int(headers.pop("Status", "200")[:3]), body, headers)
+
+
+def _password(request):
+    login = request.headers["Authorization"]
+    if login is None:
+        return None
+    return base64.b64decode(login.removeprefix("Basic ")).decode().removeprefix("x-access-token:")
 
 
 def challenge():

@@ -1,0 +1,90 @@
+from datetime import timedelta
+
+import pytest
+
+from triage.github import checks, history
+from triage.github.pull_requests import close_pull, open_pull, pulls_updated_since, read_pull
+
+NAME = "acme/widgets"
+
+
+@pytest.mark.parametrize("may_push", [True, False])
+def test_opens_one_pull_request_from_a_fork_and_never_repeats_it(github, api, widgets, may_push):
+    fork = github.fork(widgets, "reviewer")
+    head = fork.commit({"b.py": "new\n"}, branch="fix")
+    if not may_push:
+        fork.permissions.clear()
+    wanted = {"head_repository": fork.name, "branch": "fix", "base": "main", "title": "Fix"}
+    github.faults.fail_after_succeeding("POST", "/pulls$")
+    opened = open_pull(api, NAME, body="Text", **wanted)
+    assert (opened.head_repository, opened.head_sha, opened.merge_commit) == (fork.name, head, None)
+    assert close_pull(api, NAME, opened.number).closed_at
+    assert open_pull(api, NAME, body="Text", **wanted).state == "closed"
+    assert [pull.maintainer_can_modify for pull in widgets.pulls] == [may_push]
+
+
+def test_lists_by_time_of_update(github, api, widgets, pull):
+    widgets.open_pull("fix", "Another", base="fix")
+    github.clock.advance(60)
+    since = github.clock.now()
+    pull.review("", "APPROVED")
+    assert [state.number for state in pulls_updated_since(api, NAME, since)] == [1]
+
+
+@pytest.mark.parametrize(
+    ("way", "closer", "names_commit"),
+    [
+        ("merge", "maintainer", False),
+        ("land_by_bot", "pytorchmergebot", True),
+        ("land_by_sync", "meta-codesync[bot]", False),
+    ],
+)
+def test_shows_each_way_of_landing_and_a_revert(github, api, pull, way, closer, names_commit):
+    repo, by_button = pull.repository, way == "merge"
+    issue = repo.open_issue("DISABLED test_a")
+    pull.edit(body="Fixes acme/widgets#2")
+    github.clock.advance(60)
+    since = github.clock.now() - timedelta(seconds=1)
+    landed = getattr(pull, way)()
+
+    state = read_pull(api, NAME, 1)
+    assert (state.state, issue.state, state.merged) == ("closed", "closed", by_button)
+    assert (state.merge_commit, state.labels) == (
+        (landed, ()) if by_button else (None, ("Merged",))
+    )
+    (closed,) = (event for event in history.events_of(api, NAME, 1) if event.kind == "closed")
+    assert (closed.actor.login, closed.commit) == (closer, landed if names_commit else None)
+
+    pull.revert()
+    revert, landing = history.commits_since(api, NAME, "main", since)
+    assert f"This reverts commit {landed}." in revert.message
+    assert (f"Pull Request resolved: {pull.url}" in landing.message) != by_button
+    assert ["2" in repo.git.at(c.sha).read("a.py") for c in (landing, revert)] == [True, False]
+
+
+def test_tells_a_push_from_a_force_push(api, pull):
+    first, second = pull.head_sha, pull.push({"b.py": "new\n"}, by="guest")
+    pushed = history.compare(api, NAME, first, second)
+    assert (pushed.status, [c.author_name for c in pushed.commits]) == ("ahead", ["guest"])
+    third = pull.force_push({"b.py": None, "c.py": "other\n"})
+    assert history.compare(api, NAME, second, third).status == "diverged"
+    assert history.read_commit(api, NAME, "fix").parents == (first,)
+    assert pull.files == ["a.py", "c.py"]
+
+
+def test_gives_the_latest_try_of_each_job_on_exactly_that_commit(api, widgets, pull):
+    widgets.add_job("on main")
+    lint = pull.add_job(name="lint", conclusion="success")
+    failed = pull.add_job(name="test", labels=["linux.xpu"])
+    again = failed.rerun("", conclusion=None)
+    other = pull.add_job(name="test", workflow="xpu")
+    widgets.add_check(pull.head_sha, "EasyCLA", "failure")
+
+    def found(**options):
+        return [job.id for job in checks.jobs_on(api, NAME, pull.head_sha, **options)]
+
+    assert found() == [other.id, again.id, lint.id]
+    assert found(superseded=True) == [other.id, again.id, failed.id, lint.id]
+    runs = checks.runs_on(api, NAME, pull.head_sha)
+    assert [(run.workflow, run.finished) for run in runs] == [("xpu", True), ("pull", False)]
+    assert [check.name for check in checks.other_checks_on(api, NAME, pull.head_sha)] == ["EasyCLA"]

@@ -1,0 +1,118 @@
+"""Who may call the stand-in: the token's user, the App and its installations, and visitors."""
+
+import secrets
+import time
+import zlib
+from dataclasses import dataclass
+from functools import cache
+
+from tests.standin_github.basics import APP_BOT, BOT
+from tests.standin_github.web import HttpError
+
+APP_PERMISSIONS = frozenset({"actions", "checks", "contents", "issues", "pull_requests"})
+
+
+@dataclass(frozen=True)
+class Caller:
+    # "nobody", "token", "app" (by its JWT), "installation" or "visitor".
+    kind: str
+    login: str | None = None
+    # Of an installation.
+    owner: str | None = None
+    expires: float = float("inf")
+
+
+class App:
+    id = "4242"
+
+    def __init__(self):
+        # What it may do in each repository where it is installed.
+        self.installed = {}
+        self.token_seconds = 3600
+
+    @property
+    def variables(self):
+        return {"GITHUB_APP_ID": self.id, "GITHUB_APP_PRIVATE_KEY": _keys()[0]}
+
+    @property
+    def installations(self):
+        """The owners, by the id of their installation."""
+        return {zlib.crc32(repo.owner.encode()): repo.owner for repo in self.installed}
+
+    def install(self, repo, permissions=APP_PERMISSIONS):
+        self.installed[repo] = set(permissions)
+
+    def signed(self, text):
+        import jwt
+
+        try:
+            claims = jwt.decode(text, _keys()[1], ["RS256"], options={"require": ["iat", "exp"]})
+        except jwt.InvalidTokenError:
+            return False
+        return str(claims.get("iss")) == self.id and claims["exp"] <= time.time() + 600
+
+
+class Accounts:
+    client_id = "Iv1.standin"
+    client_secret = "stand-in-client-secret"
+
+    def __init__(self, token):
+        self.app = App()
+        # Who is at the browser when it is sent to sign in; None declines.
+        self.visitor = "maintainer"
+        self.codes = {}
+        self._callers = {token: Caller("token", BOT)}
+
+    @property
+    def oauth_variables(self):
+        return {"GITHUB_CLIENT_ID": self.client_id, "GITHUB_CLIENT_SECRET": self.client_secret}
+
+    def code_for(self, login, redirect_uri=None):
+        """What the browser brings back from the sign-in page. It works once."""
+        code = secrets.token_hex(10)
+        self.codes[code] = (login, redirect_uri)
+        return code
+
+    def visitor_token(self, login):
+        return self._issue(f"ghu_{secrets.token_hex(18)}", Caller("visitor", login))
+
+    def installation_token(self, owner):
+        caller = Caller("installation", APP_BOT, owner, time.time() + self.app.token_seconds)
+        return self._issue(f"ghs_{self.app.id}_{secrets.token_urlsafe(60)}.x", caller), caller
+
+    def revoke_installation_tokens(self):
+        self._callers = {t: c for t, c in self._callers.items() if c.kind != "installation"}
+
+    def caller(self, token):
+        if token is None:
+            return Caller("nobody")
+        caller = self._callers.get(token)
+        if caller and caller.expires > time.time():
+            return caller
+        if token.startswith("ey") and self.app.signed(token):
+            return Caller("app")
+        raise HttpError(401, "Bad credentials")
+
+    def permissions(self, caller, repo):
+        if caller.kind == "installation" and caller.owner == repo.owner:
+            return self.app.installed.get(repo, set())
+        return repo.permissions if caller.kind == "token" else set()
+
+    def sees(self, caller, repo):
+        return not repo.private or caller.kind == "token" or bool(self.permissions(caller, repo))
+
+    def _issue(self, token, caller):
+        self._callers[token] = caller
+        return token
+
+
+@cache
+def _keys():
+    from cryptography.hazmat.primitives import serialization as forms
+    from cryptography.hazmat.primitives.asymmetric import rsa
+
+    key = rsa.generate_private_key(65537, 2048)
+    pem = key.private_bytes(
+        forms.Encoding.PEM, forms.PrivateFormat.TraditionalOpenSSL, forms.NoEncryption()
+    )
+    return pem.decode(), key.public_key()
