@@ -28,6 +28,7 @@ import re
 import threading
 import time
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 from tests.standin_github.accounts import Accounts
@@ -164,7 +165,8 @@ class StandInGitHub(Server):
 
     def _serve(self, request):
         with self.lock:
-            return self.faults.apply(request, lambda: self._route(request))
+            # Last, so that an answer which a fault has changed gets an ETag of its own.
+            return self._metered(request, self.faults.apply(request, lambda: self._route(request)))
 
     def _route(self, request):
         if link := _GIT_PATH.fullmatch(request.path):
@@ -180,7 +182,7 @@ class StandInGitHub(Server):
             if method == request.method and (named := _pattern(template).fullmatch(rest or "")):
                 try:
                     call = self._call(request, link)
-                    response = self._metered(call, route(call, **named.groupdict()))
+                    response = route(call, **named.groupdict())
                 except HttpError as error:
                     response = error.response
                 self._check(prefix + template, request, response)
@@ -205,28 +207,28 @@ class StandInGitHub(Server):
         found(caller.kind == "app" or self.accounts.sees(caller, repo) or None)
         return Call(self, request, repo, caller)
 
-    def _metered(self, call, response):
+    def _metered(self, request, response):
         """With an ETag, or as a 304; and counted against a limit that only `faults` enforces."""
-        request = call.request
-        resource = "search" if request.path.startswith("/search/") else "core"
-        is_json = not isinstance(response.body, bytes)
-        if (request.method, response.status, resource, is_json) == ("GET", 200, "core", True):
+        if response.status >= 300 or isinstance(response.body, bytes):
+            return response
+        resource = {"/search/issues": "search", "/graphql": "graphql"}.get(request.path, "core")
+        headers = {}
+        if (request.method, resource) == ("GET", "core"):
             # GitHub's covers only the body. Short pages are our own invention, so theirs may not.
             covered = [response.body, self.largest_page < 100 and response.headers]
-            etag = f'W/"{hashlib.sha1(json.dumps(covered).encode()).hexdigest()}"'
-            if request.headers["If-None-Match"] == etag:
+            headers["ETag"] = f'W/"{hashlib.sha1(json.dumps(covered).encode()).hexdigest()}"'
+            if request.headers["If-None-Match"] == headers["ETag"]:
                 response = Response(304)
-            response.headers["ETag"] = etag
-        bucket = (call.login, call.caller.owner, resource)
+        bucket = (request.headers["Authorization"], resource)
         self._used[bucket] += response.status != 304
         limit = 30 if resource == "search" else 5000
-        response.headers |= {
+        headers |= {
             "X-RateLimit-Limit": limit,
             "X-RateLimit-Remaining": max(limit - self._used[bucket], 1),
             "X-RateLimit-Reset": int(time.time()) + 3600,
             "X-RateLimit-Resource": resource,
         }
-        return response
+        return replace(response, headers=headers | response.headers)
 
     def _check(self, template, request, response):
         breaches = self._schema.breaches(template, request, response) if self._schema else ()
