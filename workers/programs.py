@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from subprocess import DEVNULL, PIPE
 from threading import Event
 
 from triage.jobs.spec import Interrupted
@@ -34,9 +35,10 @@ def ask(
     variables: Mapping[str, str] | None = None,
     stop: Event | None = None,
 ) -> Reply:
-    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     try:
-        process = subprocess.Popen(command, env=variables, start_new_session=True, **streams)  # type: ignore[call-overload]
+        process = subprocess.Popen(
+            command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=variables, start_new_session=True
+        )
     except OSError as error:
         return Reply(None, errors=f"it does not start: {error.strerror}")
     deadline = time.monotonic() + seconds

@@ -15,7 +15,7 @@ from triage.errors import InputError
 from triage.git import Repository
 from triage.jobs.agent import RunAgent
 from triage.jobs.experiments import Bisect, Compare, Devices, ListDevices, Minimise, Observe, Search
-from triage.jobs.spec import VERSION, Interpreter, JobSpec, SickDevice, Sink, Workplace
+from triage.jobs.spec import VERSION, Interpreter, Interrupted, JobSpec, SickDevice, Sink, Workplace
 from triage.settings import ContainerSettings
 from workers import sandbox
 from workers.agent import run_agent
@@ -84,10 +84,15 @@ class Runner:
                 # It remembers failed builds, and the card may be why they failed.
                 self.close()
                 raise
+        if self._stop.is_set():
+            raise Interrupted
         return dump(answer)
 
     def interrupt(self) -> None:
-        """From any thread: end what the current call runs, and make it raise Interrupted."""
+        """From any thread: end what the current call runs, and make it raise Interrupted.
+
+        It has no effect on a call that has not begun.
+        """
         self._stop.set()
 
     def _host_for(self, place: Workplace) -> Host:

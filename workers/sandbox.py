@@ -54,7 +54,7 @@ def why_unavailable() -> str | None:
     if shutil.which("bwrap") is None:
         return "bubblewrap is not installed; install the package bubblewrap"
     try:
-        streams = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
         process = start(["/bin/sh", "-c", ":"], Reach(), Path("/"), {}, **streams)
     except OSError as error:
         return f"bubblewrap does not start ({error.strerror}); install the package bubblewrap again"

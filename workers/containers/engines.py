@@ -69,7 +69,8 @@ class Engine:
                 f"this host has no working container engine to run {image}; "
                 "install Docker or Podman, or correct containers.launcher"
             )
-        if not settings.launcher and ask([program, "image", "inspect", image], _SECONDS).status:
+        inspect = [program, "image", "inspect", image]
+        if not settings.launcher and ask(inspect, _SECONDS).status != 0:
             pulled = ask([program, "pull", "--quiet", image], settings.pull_seconds, stop=stop)
             if pulled.status != 0:
                 raise ServiceError(

@@ -31,9 +31,10 @@ def allowed(image: str, settings: ContainerSettings) -> bool:
 
 def _matches(image: str, pattern: str) -> bool:
     """In the first part `*` matches no dot, or `acme*/ci` would let in `acme.example.com/ci`."""
-    host, slash, rest = pattern.rpartition("/") if "/" not in pattern else pattern.partition("/")
-    start = re.escape(host + slash).replace(r"\*", "[^/:@.]*")
-    return bool(re.fullmatch(start + re.escape(rest).replace(r"\*", "[^/:@]*"), image))
+    cut = pattern.find("/") + 1
+    first = re.escape(pattern[:cut]).replace(r"\*", "[^/:@.]*")
+    rest = re.escape(pattern[cut:]).replace(r"\*", "[^/:@]*")
+    return bool(re.fullmatch(first + rest, image))
 
 
 def ready_for(image: str, settings: ContainerSettings, stop: Event | None = None) -> Engine:

@@ -48,7 +48,8 @@ class Inventory:
 
     def faults(self, cards: Sequence[Card]) -> dict[str, str]:
         """By name. Each family's tool is asked once."""
-        faults, known = {}, {card.name for card in self.listed}
+        faults: dict[str, str] = {}
+        known = {card.name for card in self.listed}
         for family, vendor in self.vendors.items():
             if own := [c for c in cards if c.device.family == family and c.name in known]:
                 try:

@@ -84,7 +84,7 @@ def _by_marks(places: Sequence[Card], seen: Sequence[Seen]) -> list[Card]:
 def _by_order(places: Sequence[Card], seen: Sequence[Seen]) -> list[Card]:
     """Without marks, only the count tells. Beside a card, PyTorch drops an integrated GPU."""
     models = {device.model for device in seen}
-    same = [card for card in places if card.device.model in models]
-    if len(places) == len(seen) or same == places[: len(seen)]:
-        return list(places[: len(seen)]) if len(seen) <= len(places) else []
-    return []
+    first, rest = places[: len(seen)], places[len(seen) :]
+    if rest and [card for card in places if card.device.model in models] != list(first):
+        return []
+    return list(first) if len(first) == len(seen) else []

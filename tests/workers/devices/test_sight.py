@@ -1,0 +1,71 @@
+"""Matching what a GPU build of PyTorch reports to what the tools list."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from triage.jobs.experiments import Device
+from workers.devices.cards import Card
+from workers.devices.sight import Seen, View, judged
+from workers.probe.accelerators import marks
+
+
+def card(number, *selectors, model="M"):
+    return Card(Device("rocm", model), str(number), str(number), selectors, (f"0000:0{number}:00",))
+
+
+def at(number, **more):
+    return Seen("M", (f"0000:0{number}:00",), **more)
+
+
+def outcome(cards, *seen, **view):
+    results = judged(cards, View("2.9.0", True, seen, **view), "python")
+    return [None if result.obstacle else ",".join(result.selectors) for result in results]
+
+
+def test_the_runtimes_numbers_win():
+    cards = [card(1, "0"), card(2, "1"), card(3, "2")]
+    assert outcome(cards, at(1), at(2), at(3)) == ["0", "1", "2"]
+    assert outcome(cards, at(2), at(1), at(3)) == ["1", "0", "2"]
+    # As in a container that was given one card of a host whose tool lists all.
+    assert outcome(cards, at(3)) == [None, None, "0"]
+
+
+def test_uuids_and_tiles_stay_with_their_cards():
+    assert outcome([card(1, "GPU-a"), card(2, "GPU-b")], at(2)) == [None, "GPU-b"]
+    tiled = [card(1, "0", "1"), card(2, "2", "3")]
+    assert outcome(tiled, at(1), at(1), at(2), at(2)) == ["0,1", "2,3"]
+
+
+def test_without_marks_nothing_is_guessed():
+    twins = [card(1, "0"), card(2, "1")]
+    assert outcome(twins, Seen("other name"), Seen("other name")) == ["0", "1"]
+    assert outcome(twins, Seen("M")) == [None, None]
+    assert outcome(twins, Seen("M"), Seen("M"), Seen("M")) == [None, None]
+    assert outcome([card(1, "0"), card(2, "1", model="integrated")], Seen("M")) == ["0", None]
+
+
+def test_the_reason_quotes_pytorch():
+    old = View("2.9.0", True, said="The NVIDIA driver on your system is too old")
+    assert "does not see it (The NVIDIA driver" in judged([card(1, "0")], old, "py")[0].obstacle
+    unfit = View("2.9.0", True, (at(1, fault="no kernel image is available"),))
+    assert "cannot compute on it (no kernel" in judged([card(1, "0")], unfit, "py")[0].obstacle
+
+
+@pytest.mark.parametrize(
+    ("family", "properties", "expected"),
+    [
+        ("cuda", {}, []),
+        ("cuda", {"uuid": "4101DE38-535a-4255"}, ["gpu-4101de38-535a-4255"]),
+        (
+            "rocm",
+            {"uuid": b"4162405e51bb99b0".hex()}
+            | {"pci_domain_id": 0, "pci_bus_id": 197, "pci_device_id": 0},
+            ["gpu-4162405e51bb99b0", "0000:c5:00"],
+        ),
+        ("xpu", {"uuid": "8680d50b-2f00-0100-4d00-000000000002"}, ["0001:4d:00"]),
+        ("xpu", {"uuid": "01000000-0000-0000-3f2c-9a1b00000000"}, []),
+    ],
+)
+def test_marks_are_given_as_the_tools_give_them(family, properties, expected):
+    assert marks(family, SimpleNamespace(**properties)) == expected
