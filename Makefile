@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal --durations=10
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test test-all lint lock
 
 install: .venv/installed
 
@@ -16,7 +17,11 @@ demo: install
 	$(BIN)/triage demo
 
 test: install
-	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal --durations=10
+	$(PYTEST)
+
+# With the few costly tests that are marked `thorough`.
+test-all: install
+	$(PYTEST) -m ''
 
 lint: install
 	$(BIN)/ruff check .
