@@ -111,7 +111,7 @@ def test_investigate_stops_at_a_sick_card_and_goes_on_once_it_is_well(vendors, p
     assert "xpu:0 is out of service" in triage("investigate", *inputs, status=3).stderr
     vendors.heal("xpu:0")
     result = json.loads(triage("investigate", *inputs, "--json").stdout)
-    assert result["runs"] > 0 and "Data Center GPU Max 1100" in result["report"]
+    assert result["outcome"] == "not-reproduced" and result["runs"] > 0
 
 
 @pytest.mark.parametrize(("family", "status"), [("cuda", 1), ("rocm", 1), ("xpu", 1), ("cuda", 0)])
