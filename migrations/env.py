@@ -2,11 +2,11 @@
 
 from alembic import context
 
-from triage.store.tables import InvestigationRow
+from triage.store.schema import METADATA
 
 context.configure(
     connection=context.config.attributes["connection"],
-    target_metadata=InvestigationRow.metadata,
+    target_metadata=METADATA,
     render_as_batch=True,
     transactional_ddl=True,
 )

@@ -5,6 +5,14 @@ import pytest
 from hypothesis import settings
 
 from tests.projects import Project
+from tests.services import (  # noqa: F401
+    database,
+    either_database,
+    on_postgresql,
+    postgresql,
+    shelf,
+    site,
+)
 from tests.standin_github.fixture import github  # noqa: F401
 from tests.standin_vendors import vendors  # noqa: F401
 
@@ -15,9 +23,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """No test sees the developer's state or token."""
-    for name in ("GITHUB_TOKEN", "GITHUB_API_URL", "TRIAGE_CONFIG"):
-        monkeypatch.delenv(name, raising=False)
-    for name in [name for name in os.environ if name.startswith(("GITHUB_APP_", "GITHUB_CLIENT_"))]:
+    for name in [name for name in os.environ if name.startswith(("GITHUB_", "TRIAGE_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("TRIAGE_HOME", str(tmp_path / "triage-home"))
     return tmp_path / "triage-home"

@@ -10,7 +10,8 @@ from typer.main import get_command
 
 from triage.cli.app import build_app
 from triage.investigation.stages import NEXT, Event
-from triage.settings import Configuration, Section
+from triage.section import Section
+from triage.settings import Configuration
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
@@ -22,7 +23,7 @@ def test_the_diagram_is_the_transition_table():
     assert drawn == {
         (old.replace("-", "_"), new.replace("-", "_"), event)
         for (old, event), new in NEXT.items()
-        if event not in (Event.STARTED, Event.CONCLUDED)
+        if event not in (Event.QUEUED, Event.STARTED, Event.CONCLUDED, Event.STOPPED)
     }
 
 

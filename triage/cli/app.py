@@ -11,6 +11,7 @@ from triage.cli.explain import QuickCommand, explain
 from triage.cli.investigate import investigate
 from triage.cli.issue import issue
 from triage.cli.records import list_investigations, output, show
+from triage.cli.serve import serve
 from triage.cli.verify import verify
 from triage.errors import InputError, TriageError
 
@@ -27,7 +28,7 @@ def build_app() -> typer.Typer:
         context_settings={"default_map": {"help": False}},
     )
     app.command(cls=QuickCommand)(explain)
-    for command in (investigate, verify, issue):
+    for command in (investigate, verify, issue, serve):
         app.command()(command)
     app.command("list")(list_investigations)
     for reader in (show, output, demo):

@@ -60,7 +60,8 @@ def investigate(
                 from triage.investigation.publishing import publish_fixes
 
                 progress.working_on("publishing")
-                publish_fixes(driver, settings, numbers, review_repo)
+                source = shop.source.repository
+                publish_fixes(driver.database, source, settings, numbers, review_repo, "operator")
             with driver.database.begin() as session:
                 standings = [standing_of(session, number) for number in numbers]
     print_investigations(standings, as_json)

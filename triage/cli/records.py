@@ -1,11 +1,26 @@
 """`triage list`, `show` and `output`: read back what is stored."""
 
 import sys
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from triage.cli.options import AsJson
+
+if TYPE_CHECKING:
+    from sqlalchemy.orm import Session
+
+
+@contextmanager
+def _stored() -> Iterator["Session"]:
+    from triage.settings import Settings
+    from triage.store.database import open_database, reading
+
+    settings = Settings()
+    with open_database(settings.home, settings.database_url) as database, reading(database) as read:
+        yield read
 
 
 def list_investigations(as_json: AsJson = False) -> None:
@@ -13,11 +28,9 @@ def list_investigations(as_json: AsJson = False) -> None:
     from triage.cli.output import print_blocks, print_json
     from triage.reports.document import Grid, Paragraph, code
     from triage.reports.results import listing_json
-    from triage.settings import Settings
-    from triage.store.database import open_database
     from triage.store.reading import listed
 
-    with open_database(Settings().home) as database, database.begin() as session:
+    with _stored() as session:
         entries = [listing_json(row) for row in listed(session)]
     if as_json:
         print_json(entries)
@@ -40,11 +53,9 @@ def show(
     from triage.reports import results
     from triage.reports.history import full_report, runs_grid
     from triage.reports.reviews import judgement_of
-    from triage.settings import Settings
-    from triage.store.database import open_database
     from triage.store.reading import find, runs_of, standing_of
 
-    with open_database(Settings().home) as database, database.begin() as session:
+    with _stored() as session:
         standing = standing_of(session, number)
         parts = standing.parts if runs else ()
         made = [run for part in parts for run in session.scalars(runs_of(find(session, part.id)))]
@@ -71,9 +82,7 @@ def output(
 ) -> None:
     """Print what a stored run printed."""
     from triage.reports.failures import printable
-    from triage.settings import Settings
-    from triage.store.database import open_database
     from triage.store.reading import output_of
 
-    with open_database(Settings().home) as database, database.begin() as session:
+    with _stored() as session:
         print(printable(output_of(session, run)), end="")

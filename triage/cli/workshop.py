@@ -14,6 +14,7 @@ from triage.investigation.dossier import Request
 from triage.investigation.driving import Driver
 from triage.investigation.hardware import this_machine
 from triage.investigation.intake import Source
+from triage.investigation.rounds import workplace_of
 from triage.issues.model import DisabledTest, Issue
 from triage.jobs.spec import Workplace
 from triage.profile import Profile
@@ -33,7 +34,7 @@ def workplace_for(
     profile = Profile.extended_by(configuration.profile)
     chosen = pythons or repository.pythons or [_default_python(checkout)]
     interpreters = tuple(dict.fromkeys(describe(python, profile) for python in chosen))
-    return Workplace(interpreters, configuration.limits, repository, configuration.sandbox, profile)
+    return workplace_of(configuration, repository, interpreters)
 
 
 def _default_python(checkout: Path | None) -> str:
@@ -59,7 +60,9 @@ class Workshop:
 
     def request(self) -> Request:
         source = self.source
-        return Request(source.main, self.workplace.interpreters, this_machine(), source.name)
+        checkout = None if source.is_our_clone else str(source.repository.path)
+        interpreters = self.workplace.interpreters
+        return Request(source.main, interpreters, this_machine(), source.name, checkout=checkout)
 
     def request_for(
         self, issue: Issue, test: DisabledTest, logs: Sequence[Path], online: bool
@@ -80,7 +83,10 @@ class Workshop:
     def driver(self) -> Iterator[Driver]:
         home, source = self.settings.home, self.source
         allowed = self.workplace.sandbox.allow_unsandboxed
-        with open_database(home) as database, local_runner(home, source.repository) as runner:
+        with (
+            open_database(home, self.settings.database_url) as database,
+            local_runner(home, source.repository) as runner,
+        ):
             yield Driver(
                 home,
                 database,

@@ -6,6 +6,7 @@ from triage.codec import digest
 from triage.diagnosis.cause import Cause
 from triage.diagnosis.reproduction import Reproduction
 from triage.evidence.model import Evidence
+from triage.fleet.machines import Placement
 from triage.investigation.stages import Outcome
 from triage.issues.model import DisabledTest, Issue
 from triage.jobs.experiments import Device
@@ -22,7 +23,7 @@ class Request:
 
     main: str
     interpreters: tuple[Interpreter, ...]
-    # This machine, in words.
+    # The machine that runs the tests, in words.
     machine: str
     # OWNER/REPO of the source, where it is known.
     repository: str | None = None
@@ -34,6 +35,9 @@ class Request:
     ci_commit: str | None = None
     # Someone's patch, to be judged in place of any of ours.
     submission: Submission | None = None
+    # The user's own checkout, where the source is not our clone.
+    checkout: str | None = None
+    placement: Placement = Placement()  # noqa: RUF009
 
     @property
     def subject(self) -> str:

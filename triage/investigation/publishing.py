@@ -2,10 +2,11 @@
 
 import re
 
+from triage.git import Repository
 from triage.github.publish import Proposal, publish
-from triage.investigation.driving import Driver
 from triage.reports.pull_request import body_of, commit_message_of, title_of
 from triage.settings import Settings
+from triage.store.database import Database
 from triage.store.investigations import record_pull_request
 from triage.store.reading import Standing, standing_of
 from triage.store.tables import InvestigationRow, PullRequestRow
@@ -21,20 +22,34 @@ def _branch(standing: Standing) -> str:
     return "triage/" + "-".join(filter(None, (str(issue.number or ""), name, mark)))
 
 
-def publish_fixes(driver: Driver, settings: Settings, numbers: list[int], review_repo: str) -> None:
+def publish_fixes(
+    database: Database,
+    source: Repository,
+    settings: Settings,
+    numbers: list[int],
+    review_repo: str,
+    actor: str,
+) -> None:
     """One pull request for each group of these investigations that has a proved patch."""
-    with driver.database.begin() as session:
+    with database.begin() as session:
         leads = dict.fromkeys(standing_of(session, number).id for number in numbers)
         standings = [standing_of(session, lead) for lead in leads]
     for standing in standings:
-        _publish(driver, settings, standing, review_repo)
+        _publish(database, source, settings, standing, review_repo, actor)
 
 
-def _publish(driver: Driver, settings: Settings, standing: Standing, review_repo: str) -> None:
+def _publish(
+    database: Database,
+    source: Repository,
+    settings: Settings,
+    standing: Standing,
+    review_repo: str,
+    actor: str,
+) -> None:
     fixed, fix = standing.newest_fix, standing.fix
     if fixed is None or fix is None:
         return
-    with driver.database.begin() as session:
+    with database.begin() as session:
         # Another test may lead the group by now, and its pull request must stay the same one.
         pulls = session.get_one(InvestigationRow, standing.id).pull_requests
         branches = [pull.branch for pull in pulls if pull.repository == review_repo.lower()]
@@ -47,8 +62,8 @@ def _publish(driver: Driver, settings: Settings, standing: Standing, review_repo
         body_of(standing),
         commit_message_of(standing),
     )
-    pull = publish(settings, driver.drafts.source, proposal)
+    pull = publish(settings, source, proposal)
     stored = PullRequestRow(repository=review_repo.lower(), number=pull.number, url=pull.url)
     stored.branch, stored.commit, stored.patch_id = pull.branch, pull.commit, fix.id or 0
-    with driver.database.begin() as session:
-        record_pull_request(session, session.get_one(InvestigationRow, standing.id), stored)
+    with database.begin() as session:
+        record_pull_request(session, session.get_one(InvestigationRow, standing.id), stored, actor)

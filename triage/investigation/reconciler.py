@@ -37,7 +37,10 @@ def advance(context: Context) -> tuple[Step, Stage] | None:
     except BudgetSpent:
         step = _out_of_time(context, dossier, row.stage)
     with context.database.begin() as session:
-        row = session.get_one(InvestigationRow, context.id)
+        read, row = row, session.get_one(InvestigationRow, context.id)
+        if (row.round, row.stage) != (read.round, read.stage):
+            # Someone stopped it, or started it again, meanwhile.
+            return None
         if target := step.facts.get("target"):
             row.test = target.plain.target or row.test
         record(session, row, step)

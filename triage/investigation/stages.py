@@ -15,6 +15,8 @@ Outcome = Literal[
 
 
 class Stage(StrEnum):
+    # The service has yet to read its evidence and choose a runner.
+    QUEUED = "queued"
     LOCATING = "locating"
     REPRODUCING = "reproducing"
     DIAGNOSING = "diagnosing"
@@ -23,6 +25,11 @@ class Stage(StrEnum):
     # A patch has passed the gate, and has not been published.
     PROVED = "proved"
     IN_REVIEW = "in-review"
+    # A person has approved it, and its pull request is open in the project itself.
+    UPSTREAM = "upstream"
+    LANDED = "landed"
+    # A person gave it up.
+    STOPPED = "stopped"
     # It ended without a patch.
     FINISHED = "finished"
     # It goes on as part of another investigation with the same cause.
@@ -30,6 +37,7 @@ class Stage(StrEnum):
 
 
 class Event(StrEnum):
+    QUEUED = "queued"
     STARTED = "started"
     LOCATED = "located"
     REPRODUCED = "reproduced"
@@ -40,6 +48,11 @@ class Event(StrEnum):
     PATCH_REFUSED = "patch-refused"
     PATCH_PROVED = "patch-proved"
     PUBLISHED = "published"
+    APPROVED = "approved"
+    APPROVAL_VOIDED = "approval-voided"
+    LANDED = "landed"
+    REVERTED = "reverted"
+    STOPPED = "stopped"
     SHARES_A_CAUSE = "shares-a-cause"
     CONCLUDED = "concluded"
 
@@ -60,9 +73,16 @@ NEXT: dict[tuple[Stage, Event], Stage] = {
     (Stage.PROVING, Event.PATCH_PROVED): Stage.PROVED,
     (Stage.PROVING, Event.SHARES_A_CAUSE): Stage.JOINED,
     (Stage.PROVED, Event.PUBLISHED): Stage.IN_REVIEW,
-    # A test that joins may bring the patch that the first one lacked.
+    (Stage.IN_REVIEW, Event.APPROVED): Stage.UPSTREAM,
+    (Stage.UPSTREAM, Event.APPROVAL_VOIDED): Stage.IN_REVIEW,
+    (Stage.IN_REVIEW, Event.LANDED): Stage.LANDED,
+    (Stage.UPSTREAM, Event.LANDED): Stage.LANDED,
+    (Stage.LANDED, Event.REVERTED): Stage.IN_REVIEW,
+    # A reviewer, or a test that joins, may bring the patch that the first one lacked.
     (Stage.FINISHED, Event.PATCH_PROVED): Stage.PROVED,
     **{(stage, Event.CONCLUDED): Stage.FINISHED for stage in WORKING},
     # New evidence, a new main or a new set-up starts another round from anywhere.
     **{(stage, Event.STARTED): Stage.LOCATING for stage in Stage},
+    **{(stage, Event.QUEUED): Stage.QUEUED for stage in Stage},
+    **{(stage, Event.STOPPED): Stage.STOPPED for stage in Stage},
 }

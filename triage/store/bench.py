@@ -1,10 +1,12 @@
 """Get experiments done, storing each job, each run as it ends, and each answer."""
 
 import zlib
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any, Protocol
 
-from sqlalchemy import or_, select
+from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from triage.codec import digest, dump, load
@@ -12,8 +14,8 @@ from triage.jobs.experiments import Answer, Experiment
 from triage.jobs.spec import VERSION, Executor, Expected, JobSpec, Workplace
 from triage.jobs.trials import Trial, Verdict
 from triage.store.columns import now
-from triage.store.database import Database
-from triage.store.reading import cost_of
+from triage.store.database import Database, reading
+from triage.store.reading import runs_of
 from triage.store.tables import InvestigationRow, JobRow, RunRow
 
 
@@ -27,77 +29,94 @@ class Watcher(Protocol):
     def moved(self, reason: str, stage: str) -> None: ...
 
 
-class StoredBench:
-    def __init__(
-        self,
-        database: Database,
-        row: InvestigationRow,
-        workplace: Workplace,
-        executor: Executor,
-        watcher: Watcher,
-    ) -> None:
-        self.database, self.row, self.workplace = database, row, workplace
-        self.executor, self.watcher = executor, watcher
-        self._done: dict[str, Trial] = {}
-        self._targets_loaded: set[str] = set()
+@dataclass
+class StoredBench(ABC):
+    database: Database
+    row: InvestigationRow
+    workplace: Workplace
+    # Runs that ended before this do not count against the runner time.
+    budget_since: datetime | None
 
     def run(self, experiment: Experiment[Answer], expected: Expected | None = None) -> Answer:
         name, parameters = type(experiment).__name__, dump(experiment)
+        key = digest(name, parameters, expected)
+        place = {"investigation_id": self.row.id, "round": self.row.round, "key": key}
         with self.database.begin() as session:
-            job = self._job(session, name, parameters, digest(name, parameters, expected))
-            if job.answer is None:
-                self._load_trials(session, _targets_in(parameters))
-                spent = cost_of(session, self.row)[1]
-        if job.answer is None:
-            seconds = self.workplace.limits.runner_minutes * 60 - spent
-            done = tuple(self._done.values())
-            spec = JobSpec(VERSION, name, parameters, self.workplace, expected, seconds, done)
-            answer = self.executor(spec, _JobSink(self, job.id))
-            with self.database.begin() as session:
-                job = session.get_one(JobRow, job.id)
-                job.answer, job.finished_at = answer, now()
-        loaded: Answer = load(experiment.answer_type(), job.answer)
+            job = session.scalar(select(JobRow).filter_by(**place))
+            if job is None:
+                job = JobRow(**place, version=VERSION, experiment=name, parameters=parameters)
+                session.add(job)
+            seconds = self._seconds_left(session) if job.answer is None else None
+        spec = JobSpec(VERSION, name, parameters, self.workplace, expected, seconds)
+        answer = self._carry_out(job, spec) if job.answer is None else job.answer
+        loaded: Answer = load(experiment.answer_type(), answer)
         return loaded
 
-    def _job(self, session: Session, name: str, parameters: dict[str, Any], key: str) -> JobRow:
-        place = {"investigation_id": self.row.id, "round": self.row.round, "key": key}
-        job = session.scalar(select(JobRow).filter_by(**place))
-        if job is None:
-            job = JobRow(**place, version=VERSION, experiment=name, parameters=parameters)
-            session.add(job)
-        return job
+    def _seconds_left(self, session: Session) -> float:
+        made = runs_of(self.row).with_only_columns(func.sum(RunRow.seconds)).order_by(None)
+        if self.budget_since:
+            made = made.where(RunRow.finished_at >= self.budget_since)
+        return self.workplace.limits.runner_minutes * 60 - (session.scalar(made) or 0.0)
 
-    def _load_trials(self, session: Session, targets: set[str]) -> None:
-        """Any investigation's trials will do, so long as the set-up was the same."""
-        ours = (JobRow.investigation_id == self.row.id) & (JobRow.round == self.row.round)
-        stored = select(RunRow.trial).join(JobRow).where(RunRow.setup == self.row.setup)
-        for target in targets - self._targets_loaded:
-            found = stored.where(RunRow.target == target, or_(RunRow.reusable, ours))
-            trials = (load(Trial, value) for value in session.scalars(found.order_by(RunRow.id)))
-            self._done |= {trial.key: trial for trial in trials}
-        self._targets_loaded |= targets
+    @abstractmethod
+    def _carry_out(self, job: JobRow, spec: JobSpec) -> Any:
+        """The job's answer, once it is stored. `spec` lacks the trials that are done."""
 
-    def keep(self, job: int, trial: Trial, verdict: Verdict, label: str, output: str) -> None:
-        run = RunRow(job_id=job, setup=self.row.setup, key=trial.key, label=label, verdict=verdict)
-        run.target, run.seconds = trial.conditions.target, trial.seconds
-        run.reusable, run.trial = trial.problem is None, dump(trial)
-        run.compressed_output = zlib.compress(output.encode(errors="replace"))
+
+@dataclass
+class InlineBench(StoredBench):
+    """Runs each job in the caller's thread."""
+
+    executor: Executor
+    watcher: Watcher | None
+
+    def _carry_out(self, job: JobRow, spec: JobSpec) -> Any:
+        with reading(self.database) as session:
+            done = stored_trials(session, job, self.row.setup)
+        answer = self.executor(replace(spec, done=done), _JobSink(self, job.id))
         with self.database.begin() as session:
-            session.add(run)
-        self._done[trial.key] = trial
-        self.watcher.ran(verdict)
+            keep_answer(session, job.id, answer)
+        return answer
 
 
 @dataclass(frozen=True)
 class _JobSink:
-    bench: StoredBench
+    bench: InlineBench
     job: int
 
     def working_on(self, label: str) -> None:
-        self.bench.watcher.working_on(label)
+        if self.bench.watcher:
+            self.bench.watcher.working_on(label)
 
     def finished(self, trial: Trial, verdict: Verdict, label: str, output: str) -> None:
-        self.bench.keep(self.job, trial, verdict, label, output)
+        run = run_row(trial, verdict, label, output)
+        run.job_id, run.setup = self.job, self.bench.row.setup
+        with self.bench.database.begin() as session:
+            session.add(run)
+        if self.bench.watcher:
+            self.bench.watcher.ran(verdict)
+
+
+def stored_trials(session: Session, job: JobRow, setup: str) -> tuple[Trial, ...]:
+    """Any investigation's trials will do, so long as the set-up was the same."""
+    ours = (JobRow.investigation_id == job.investigation_id) & (JobRow.round == job.round)
+    alike = (RunRow.setup == setup, RunRow.target.in_(_targets_in(job.parameters)))
+    found = select(RunRow.key, RunRow.trial).join(JobRow).where(*alike, or_(RunRow.reusable, ours))
+    newest = dict(session.execute(found.order_by(RunRow.id)).all())
+    return tuple(load(Trial, value) for value in newest.values())
+
+
+def run_row(trial: Trial, verdict: Verdict, label: str, output: str) -> RunRow:
+    run = RunRow(key=trial.key, label=label, verdict=verdict, trial=dump(trial))
+    run.target, run.seconds = trial.conditions.target, trial.seconds
+    run.reusable = trial.problem is None
+    run.compressed_output = zlib.compress(output.encode(errors="replace"))
+    return run
+
+
+def keep_answer(session: Session, job_id: int, answer: Any) -> None:
+    job = session.get_one(JobRow, job_id)
+    job.answer, job.finished_at = answer, now()
 
 
 def _targets_in(value: object) -> set[str]:

@@ -1,9 +1,9 @@
-"""Write investigations. Every change of stage goes through `_move`, with its reason."""
+"""Write investigations. Every change of stage goes through `move`, with its reason."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from triage.codec import digest, dump
@@ -19,6 +19,7 @@ from triage.store.tables import (
     TestRow,
     TransitionRow,
 )
+from triage.store.threads import Role, ThreadRow, record_thread
 
 # In place of the inputs of an investigation that waits to be driven with its group.
 WAITING = "waiting"
@@ -37,9 +38,9 @@ class Step:
     joins: int | None = None
 
 
-def _move(session: Session, row: InvestigationRow, event: Event, reason: str, actor: str) -> None:
-    old = Stage(row.stage) if row.round > 1 or event != Event.STARTED else None
-    row.stage = NEXT[Stage(row.stage), event]
+def move(session: Session, row: InvestigationRow, event: Event, reason: str, actor: str) -> None:
+    old = Stage(row.stage) if row.stage else None
+    row.stage = NEXT[old or Stage.QUEUED, event]
     session.add(
         TransitionRow(
             investigation_id=row.id,
@@ -53,7 +54,7 @@ def _move(session: Session, row: InvestigationRow, event: Event, reason: str, ac
     )
 
 
-def _store_fact(session: Session, row: InvestigationRow, name: str, value: object) -> None:
+def store_fact(session: Session, row: InvestigationRow, name: str, value: object) -> None:
     place = {"investigation_id": row.id, "round": row.round}
     if value is None:
         table = delete(FailureRow) if name == "sighting" else delete(FactRow).filter_by(name=name)
@@ -67,34 +68,49 @@ def _store_fact(session: Session, row: InvestigationRow, name: str, value: objec
 
 
 def create(session: Session, identity: str, purpose: str, source: str) -> InvestigationRow:
-    """The row for `identity`. A new one is in round 0 until `start_round`."""
+    """The row for `identity`. A new one has no stage until it is queued or started."""
     row = session.scalar(select(InvestigationRow).filter_by(identity=identity))
     if row is None:
         row = InvestigationRow(identity=identity, purpose=purpose, source=source, round=0)
-        row.stage, row.inputs, row.setup = Stage.LOCATING, "", ""
+        row.stage = row.inputs = row.setup = ""
         session.add(row)
         session.flush()
     return row
 
 
+def queue(
+    session: Session, row: InvestigationRow, request: Request, reason: str, actor: str
+) -> None:
+    """Ask the service for another round. Until the first, `request` stands in for its own."""
+    if row.round == 0:
+        store_fact(session, row, "request", request)
+        _link_request(session, row, request)
+    move(session, row, Event.QUEUED, reason, actor)
+
+
 def start_round(
-    session: Session, row: InvestigationRow, request: Request, inputs: str, setup: str, reason: str
+    session: Session,
+    row: InvestigationRow,
+    request: Request,
+    inputs: str,
+    setup: str,
+    reason: str,
+    actor: str = "operator",
 ) -> None:
     # A shared patch was proved for the rounds that now end, so the whole group starts again.
-    lead = session.get_one(InvestigationRow, row.joined_id or row.id)
+    lead = lead_of(session, row.id)
     for other in (lead, *members_of(session, lead)):
         if other is not row:
-            _restart(
-                session, other, f"investigation {row.id}, which shares its cause, starts again"
-            )
+            why = f"investigation {row.id}, which shares its cause, starts again"
+            _restart(session, other, why, actor)
             other.inputs = WAITING
-    _restart(session, row, reason)
+    _restart(session, row, reason, actor)
     row.inputs, row.setup = inputs, setup
-    _store_fact(session, row, "request", request)
+    store_fact(session, row, "request", request)
     _link_request(session, row, request)
 
 
-def _restart(session: Session, row: InvestigationRow, reason: str) -> None:
+def _restart(session: Session, row: InvestigationRow, reason: str, actor: str) -> None:
     request = session.get(FactRow, (row.id, row.round, "request"))
     row.round += 1
     row.outcome = row.cause_key = row.joined_id = None
@@ -102,7 +118,7 @@ def _restart(session: Session, row: InvestigationRow, reason: str) -> None:
         session.add(
             FactRow(investigation_id=row.id, round=row.round, name="request", value=request.value)
         )
-    _move(session, row, Event.STARTED, reason, "operator")
+    move(session, row, Event.STARTED, reason, actor)
     session.flush()
 
 
@@ -129,21 +145,31 @@ def _include(links: list[Any], rows: list[Any]) -> None:
     links.extend([row for row in rows if row not in links])
 
 
+def lead_of(session: Session, number: int) -> InvestigationRow:
+    """The investigation that stands for this one: the one that it joined, or itself."""
+    row = session.get_one(InvestigationRow, number)
+    return session.get_one(InvestigationRow, row.joined_id or row.id)
+
+
 def members_of(session: Session, row: InvestigationRow) -> list[InvestigationRow]:
     joined = select(InvestigationRow).filter_by(joined_id=row.id).order_by(InvestigationRow.id)
     return list(session.scalars(joined))
 
 
+def store_attempt(session: Session, row: InvestigationRow, attempt: Attempt) -> PatchRow:
+    patch = PatchRow(id=attempt.id, investigation_id=row.id, round=row.round)
+    patch.accepted = attempt.accepted if attempt.judgement else None
+    patch.attempt = dump(replace(attempt, id=None))
+    return session.merge(patch)
+
+
 def record(session: Session, row: InvestigationRow, step: Step) -> None:
     for name, value in step.facts.items():
-        _store_fact(session, row, name, value)
-    if attempt := step.attempt:
-        patch = PatchRow(id=attempt.id, investigation_id=row.id, round=row.round)
-        patch.accepted = attempt.accepted if attempt.judgement else None
-        patch.attempt = dump(replace(attempt, id=None))
-        session.merge(patch)
+        store_fact(session, row, name, value)
+    if step.attempt:
+        store_attempt(session, row, step.attempt)
     row.cause_key = step.cause_key or row.cause_key
-    _move(session, row, step.event, step.reason, "triage")
+    move(session, row, step.event, step.reason, "triage")
     if step.joins is not None:
         _join(session, row, session.get_one(InvestigationRow, step.joins), step)
 
@@ -153,12 +179,17 @@ def _join(session: Session, row: InvestigationRow, lead: InvestigationRow, step:
     _include(lead.issues, row.issues)
     _include(lead.tests, row.tests)
     _include(lead.pull_requests, [] if lead.pull_requests else row.pull_requests)
+    threads = update(ThreadRow).filter_by(investigation_id=row.id)
+    session.execute(threads.values(investigation_id=lead.id))
     if step.attempt and lead.stage == Stage.FINISHED:
         lead.outcome = "fix-proposed"
-        _move(session, lead, Event.PATCH_PROVED, f"by investigation {row.id}", "triage")
+        move(session, lead, Event.PATCH_PROVED, f"by investigation {row.id}", "triage")
 
 
-def record_pull_request(session: Session, row: InvestigationRow, new: PullRequestRow) -> None:
+def record_pull_request(
+    session: Session, row: InvestigationRow, new: PullRequestRow, actor: str
+) -> None:
+    record_thread(session, row, Role.DRAFT, new.repository, new.number, new.url).head = new.commit
     known = session.scalar(
         select(PullRequestRow).filter_by(repository=new.repository, number=new.number)
     )
@@ -166,4 +197,4 @@ def record_pull_request(session: Session, row: InvestigationRow, new: PullReques
         known.commit, known.patch_id = new.commit, new.patch_id
     _include(row.pull_requests, [known or new])
     if row.stage == Stage.PROVED:
-        _move(session, row, Event.PUBLISHED, new.url, "operator")
+        move(session, row, Event.PUBLISHED, new.url, actor)

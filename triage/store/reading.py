@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from triage.codec import load
 from triage.errors import InputError
-from triage.investigation.dossier import Attempt, Dossier
+from triage.investigation.dossier import Attempt, Dossier, Request
 from triage.investigation.stages import Stage
 from triage.store.investigations import members_of
 from triage.store.tables import (
@@ -73,6 +73,10 @@ def dossier_of(session: Session, row: InvestigationRow) -> Dossier:
     patches = session.scalars(select(PatchRow).filter_by(**place).order_by(PatchRow.id))
     attempts = (replace(load(Attempt, patch.attempt), id=patch.id) for patch in patches)
     return replace(load(Dossier, parts), attempts=tuple(attempts))
+
+
+def request_of(session: Session, row: InvestigationRow) -> Request:
+    return load(Request, session.get_one(FactRow, (row.id, row.round, "request")).value)
 
 
 def find(session: Session, number: int) -> InvestigationRow:

@@ -1,0 +1,48 @@
+"""Runners, and the jobs that are sent to them."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0007"
+down_revision = "0006"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "runners",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("machine", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("health", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("joined_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_runners"),
+    )
+    op.create_index("ix_runners_queue", "runners", ["queue"])
+    op.create_table(
+        "dispatches",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("job_id", sa.Integer(), nullable=False),
+        sa.Column("investigation_id", sa.Integer(), nullable=False),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("priority", sa.Integer(), nullable=False),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.Column("orders", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("sent", sa.Boolean(), nullable=False),
+        sa.Column("heeded", sa.Boolean(), nullable=False),
+        sa.Column("runner", sa.Text(), nullable=True),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("heard_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["investigation_id"], ["investigations.id"], name="fk_dispatches_investigation_id"
+        ),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name="fk_dispatches_job_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_dispatches"),
+    )
+    op.create_index("ix_dispatches_investigation_id", "dispatches", ["investigation_id"])
+    op.create_index("ix_dispatches_job_id", "dispatches", ["job_id"])
+    op.create_index("ix_dispatches_state_queue", "dispatches", ["state", "queue"])

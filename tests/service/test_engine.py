@@ -1,0 +1,33 @@
+"""The coordinator takes an issue to a draft, through its queues."""
+
+import httpx
+
+from tests.services import until
+from triage.store.dispatches import DispatchRow
+from triage.store.tables import JobRow, RunRow
+
+
+def test_an_issue_becomes_a_draft_and_no_job_or_run_is_made_twice(either_database, site):
+    with site.running() as url:
+        assert httpx.get(f"{url}/healthz").json() == {"status": "ok"}
+        assert site.ask() == site.ask() == 1
+        until(lambda: site.standing().stage == "in-review")
+    (pull,) = site.fork.pulls
+    assert pull.files == ["test/test_planner.py"]
+    assert [d.state for d in site.rows(DispatchRow)] == ["answered"] * len(site.rows(JobRow))
+    keys = [run.key for run in site.rows(RunRow)]
+    assert len(keys) == len(set(keys))
+
+
+def test_nothing_is_written_to_github_until_publishing_is_turned_on(site):
+    site.configure(publish=False)
+    site.proved()
+    site.settle()
+    assert site.standing().stage == "proved"
+    assert not site.github.writes
+
+
+def test_a_proved_patch_is_published_once(either_database, site):
+    pull = site.in_review()
+    site.settle()
+    assert (site.standing().pull_request, len(site.fork.pulls)) == (pull.url, 1)

@@ -1,0 +1,23 @@
+"""`triage serve`: the whole service in one process."""
+
+from typing import Annotated
+
+import typer
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+) -> None:
+    """Run the service: sweeps, commands, the review loop, a local runner and the dashboard."""
+    from triage.cli.hosting import hosting, open_service
+    from triage.service.logs import log_as_json
+    from triage.settings import Settings
+    from triage.web.server import listening, serve_until_stopped
+    from workers.coordinator import coordinating
+
+    settings = Settings()
+    with open_service(settings) as service, hosting(service), listening(host, port) as listener:
+        log_as_json(settings)
+        with coordinating(service):
+            serve_until_stopped(service, listener)

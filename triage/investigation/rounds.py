@@ -1,0 +1,100 @@
+"""What makes an investigation the same one, and a round of it a new one."""
+
+import fcntl
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from sqlalchemy.orm import Session
+
+from triage.codec import digest
+from triage.errors import InputError
+from triage.fleet.machines import LOCAL, Placement
+from triage.investigation.dossier import Request
+from triage.jobs.spec import Interpreter, Workplace
+from triage.profile import Profile
+from triage.settings import Configuration, ModelSettings, RepositorySettings
+from triage.store.investigations import create, start_round
+from triage.store.reading import dossier_of
+from triage.store.tables import InvestigationRow
+
+
+class BusyError(InputError):
+    """Another process is driving the investigation."""
+
+
+def identity_of(source: str, request: Request) -> str:
+    return digest(source, request.subject, request.submission)
+
+
+def row_for(session: Session, source: str, request: Request) -> InvestigationRow:
+    purpose = "verify" if request.submission else "investigate"
+    return create(session, identity_of(source, request), purpose, source)
+
+
+def workplace_of(
+    configuration: Configuration,
+    repository: RepositorySettings,
+    interpreters: tuple[Interpreter, ...],
+    placement: Placement = Placement(),  # noqa: B008
+) -> Workplace:
+    return Workplace(
+        interpreters,
+        configuration.limits,
+        repository.for_runs(),
+        configuration.sandbox,
+        Profile.extended_by(configuration.profile),
+        placement.family,
+        placement.device_count,
+        placement.image,
+    )
+
+
+def setup_of(request: Request, place: Workplace) -> str:
+    """A digest of what decides a run besides its conditions."""
+    settings = (place.repository.variables, place.repository.prepare, place.sandbox)
+    placement = request.placement
+    # A run on one machine says nothing about another.
+    machine = (placement,) if placement.queue != LOCAL or placement.image else ()
+    return digest(place.interpreters, place.limits.run_seconds, place.profile, *settings, *machine)
+
+
+def inputs_of(request: Request, workplace: Workplace, model: ModelSettings) -> str:
+    evidence = replace(request.evidence, looked=(), source=None, url=None, copy=None)
+    settings = (setup_of(request, workplace), workplace.repository, model)
+    return digest(request.main, request.ci_commit, evidence, *settings)
+
+
+def begin_round(
+    session: Session,
+    row: InvestigationRow,
+    request: Request,
+    workplace: Workplace,
+    model: ModelSettings,
+    reason: str,
+    actor: str,
+    again: bool = False,
+) -> None:
+    """`again` disregards all stored runs."""
+    setup = setup_of(request, workplace)
+    if again:
+        setup += f"-{uuid.uuid4().hex[:8]}"
+    elif row.setup.startswith(setup):
+        setup = row.setup
+    start_round(session, row, request, inputs_of(request, workplace, model), setup, reason, actor)
+    row.test = dossier_of(session, row).test_name
+
+
+@contextmanager
+def only_driver_of(home: Path, identity: str) -> Iterator[None]:
+    (home / "locks").mkdir(exist_ok=True)
+    with (home / "locks" / identity).open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BusyError(
+                "another triage process is working on this test; wait for it or stop it"
+            ) from None
+        yield

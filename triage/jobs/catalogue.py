@@ -1,0 +1,19 @@
+"""Every experiment, by the name under which its jobs are stored."""
+
+from typing import Any
+
+from triage.jobs.agent import RunAgent
+from triage.jobs.experiments import (
+    Bisect,
+    Compare,
+    Experiment,
+    ListDevices,
+    Minimise,
+    Observe,
+    Search,
+)
+
+EXPERIMENTS: dict[str, type[Experiment[Any]]] = {
+    kind.__name__: kind
+    for kind in (Bisect, Compare, ListDevices, Minimise, Observe, RunAgent, Search)
+}

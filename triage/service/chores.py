@@ -1,0 +1,83 @@
+"""The service's work that belongs to no one investigation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from triage.fleet.upkeep import reap
+from triage.service.core import Service
+from triage.service.reconciling import pause_after, reconcile, trouble_with
+from triage.settings import Configuration
+from triage.store.agenda import due
+from triage.store.bells import Bell
+from triage.store.database import reading
+from triage.store.marks import set_mark
+
+
+@dataclass(frozen=True)
+class Chore:
+    """Has a thread of its own. It may be cut off and repeated anywhere."""
+
+    name: str
+    run: Callable[[Service], None]
+    # It runs this often, and whenever its bell rings.
+    seconds: float
+    bell: Bell | None = None
+
+
+@dataclass(frozen=True)
+class Schedule:
+    name: str
+    run: Callable[[Service], None]
+    cron: str
+
+
+def chores(configuration: Configuration) -> list[Chore]:
+    return [
+        Chore("reap", reap, min(configuration.fleet.silence_seconds / 4, 5)),
+    ]
+
+
+def schedules(configuration: Configuration) -> list[Schedule]:
+    return []
+
+
+def keep_doing(service: Service, chore: Chore) -> None:
+    """Until the service stops. A chore's trouble is kept in the mark `trouble:NAME`."""
+    bells, failures, stored = service.bells, 0, "whatever an earlier process left"
+    while not bells.closed:
+        heard, trouble = bells.count(chore.bell), ""
+        bell, seconds = chore.bell, chore.seconds
+        try:
+            chore.run(service)
+            failures = 0
+        except Exception as error:
+            failures += 1
+            trouble = trouble_with(error, chore=chore.name)
+            bell, seconds = None, min(pause_after(error, failures), max(chore.seconds, 60))
+        if trouble != stored and _store_trouble(service, chore, trouble):
+            stored = trouble
+        bells.wait(bell, heard if bell else 0, seconds)
+
+
+def _store_trouble(service: Service, chore: Chore, trouble: str) -> bool:
+    try:
+        with service.database.begin() as session:
+            set_mark(session, f"trouble:{chore.name}", {"text": trouble} if trouble else {})
+    except SQLAlchemyError:
+        return False
+    return True
+
+
+def settle(service: Service, only: int | None = None) -> None:
+    """With no coordinator: do all that is due now, or all for one investigation, in this thread."""
+    ringing = [chore for chore in chores(service.configuration) if chore.bell]
+    while True:
+        for chore in ringing:
+            chore.run(service)
+        with reading(service.database) as session:
+            ripe = [number for number in due(session, None) if only in (None, number)]
+        if not ripe:
+            return
+        reconcile(service, ripe[0])

@@ -1,0 +1,76 @@
+"""What every part of the service works with."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from triage.errors import InputError
+from triage.git import Repository
+from triage.github.client import GitHub
+from triage.github.clones import cloned
+from triage.investigation.dossier import Request
+from triage.investigation.intake import Source, source_of
+from triage.jobs.spec import Executor
+from triage.settings import Configuration, RepositorySettings, Settings
+from triage.store.bells import Bells
+from triage.store.database import Database
+
+# A clone's handle carries a token, which an App must renew.
+STALE_SECONDS = 240
+
+
+class Waiting(Exception):
+    """Nothing more can be done for now. Whatever ends the wait wakes the investigation."""
+
+    def __init__(self, what: str | None, seconds: float | None = None) -> None:
+        """`what` completes "waiting for". With `seconds`, look again then in any case."""
+        super().__init__(what)
+        self.what, self.seconds = what, seconds
+
+
+@dataclass
+class Service:
+    settings: Settings
+    configuration: Configuration
+    database: Database
+    # Where no coordinator runs, as for one command in a terminal: runs local jobs in place.
+    inline: Callable[[Repository], Executor] | None = None
+    _clones: dict[str, tuple[Repository, float]] = field(default_factory=dict)
+    _cloning: dict[str, threading.Lock] = field(default_factory=lambda: defaultdict(threading.Lock))
+
+    def __post_init__(self) -> None:
+        self.bells = Bells(self.database)
+        # Half of the reconcilers may wait for a job; the rest stay free for other work.
+        self.lingerers = threading.BoundedSemaphore(self.configuration.service.reconcilers // 2)
+
+    def github(self) -> GitHub:
+        """A new client, since threads cannot share one."""
+        return GitHub(self.settings)
+
+    def repository(self, tracker: str | None) -> tuple[str | None, RepositorySettings]:
+        """Where the code of the issues in `tracker` lives, and the settings for it."""
+        return source_of(tracker, None, self.configuration)
+
+    def section_for(self, request: Request) -> RepositorySettings:
+        tracker = request.issue.repository if request.issue else None
+        return source_of(tracker, request.repository, self.configuration)[1]
+
+    def clone(self, name: str, seconds_old: float = STALE_SECONDS) -> Source:
+        """Our clone of OWNER/REPO, fetched at most `seconds_old` ago."""
+        with self._cloning[name.lower()]:
+            clone, fetched = self._clones.get(name.lower(), (None, 0.0))
+            if clone is None or time.monotonic() - fetched >= seconds_old:
+                clone = cloned(name, self.settings)
+                self._clones[name.lower()] = clone, time.monotonic()
+        return Source(clone, name, is_our_clone=True)
+
+    def source_for(self, request: Request, seconds_old: float = STALE_SECONDS) -> Source:
+        """The checkout that the command line was given, while it lasts, or else our clone."""
+        if request.checkout and (request.repository is None or Path(request.checkout).is_dir()):
+            return Source(Repository.open(Path(request.checkout)), request.repository, False)
+        if request.repository is None:
+            raise InputError("its checkout is not on record; run triage investigate for it again")
+        return self.clone(request.repository, seconds_old)

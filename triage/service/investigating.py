@@ -1,0 +1,121 @@
+"""The phases that take a queued investigation to its outcome, by the command line's own steps."""
+
+import logging
+from dataclasses import replace
+
+from sqlalchemy import func, select
+
+from triage.evidence.finder import find_evidence
+from triage.fleet.benches import JobFailed
+from triage.fleet.routing import placed
+from triage.investigation.dossier import Conclusion, Request
+from triage.investigation.intake import read_issue
+from triage.investigation.reconciler import advance
+from triage.investigation.rounds import begin_round, workplace_of
+from triage.investigation.stages import WORKING, Event, Stage
+from triage.service.core import Waiting
+from triage.service.work import Work
+from triage.store.agenda import AgendaRow, wake
+from triage.store.database import reading
+from triage.store.investigations import WAITING, Step, record
+from triage.store.tables import InvestigationRow, TransitionRow
+
+_log = logging.getLogger(__name__)
+# The tests of one sweep can share a fetch.
+FRESH_SECONDS = 30
+
+
+def begin(work: Work) -> None:
+    """Read the issue and its evidence, choose a runner, and start the round."""
+    service, row = work.service, work.row()
+    if row.stage != Stage.QUEUED and row.inputs != WAITING:
+        return
+    work.check_active()
+    request = placed(service, row, _as_it_is_now(work))
+    configuration = service.configuration
+    place = workplace_of(configuration, work.section, request.interpreters, request.placement)
+    with service.database.begin() as session:
+        current = session.get_one(InvestigationRow, work.id)
+        if (current.round, current.stage) != (row.round, row.stage):
+            raise Waiting(None, 0)
+        reason = f"on {request.machine}"
+        begin_round(session, current, request, place, configuration.model, reason, "triage")
+        group = select(InvestigationRow.id).filter_by(source=row.source, inputs=WAITING)
+        for member in session.scalars(group).all():
+            wake(session, member)
+
+
+def _as_it_is_now(work: Work) -> Request:
+    request, settings = work.request(), work.service.settings
+    source = work.service.source_for(request, 0 if work.row().round else FRESH_SECONDS)
+    request = replace(request, main=source.main)
+    issue, test = request.issue, request.test
+    # What the command line was given as files is not on GitHub to be read again.
+    if not (issue and test and issue.repository and issue.number and source.is_our_clone):
+        return request
+    issue = read_issue(f"{issue.repository}#{issue.number}", settings)
+    same = [t for t in issue.tests if (t.suite, t.name) == (test.suite, test.name)]
+    test = same[0] if len(same) == 1 else test
+    evidence = find_evidence(
+        issue, test, (), settings, online=True, progress=_log.debug, source_repo=source.name
+    )
+    if evidence.failure is None and request.evidence.failure is not None:
+        # The log that an earlier round read may have expired since.
+        evidence = request.evidence
+    commit = source.commit(evidence.environment.commit)
+    return replace(request, issue=issue, test=test, evidence=evidence, ci_commit=commit)
+
+
+def investigate(work: Work) -> None:
+    while (row := work.row()).stage in WORKING and row.inputs != WAITING:
+        work.check_active()
+        _wait_for_its_turn(work, row)
+        try:
+            taken = advance(work.context())
+        except JobFailed as failure:
+            _give_up(work, row, str(failure))
+            return
+        if taken:
+            step, stage = taken
+            _log.info(step.reason, extra={"investigation": work.id, "stage": stage})
+            if stage not in WORKING:
+                _wake_those_with_its_cause(work)
+
+
+def _wait_for_its_turn(work: Work, row: InvestigationRow) -> None:
+    """Tests with one cause are repaired in turn, so that each can join the one before."""
+    if row.stage != Stage.REPAIRING or row.cause_key is None or row.purpose != "investigate":
+        return
+    same = {name: getattr(row, name) for name in ("cause_key", "source", "purpose")}
+    repairing = (
+        select(InvestigationRow.id)
+        .filter_by(**same)
+        .join(AgendaRow)
+        .join(TransitionRow, TransitionRow.investigation_id == InvestigationRow.id)
+        .where(InvestigationRow.stage.in_(WORKING), TransitionRow.event == Event.DIAGNOSED)
+        .where(~AgendaRow.paused, AgendaRow.failures == 0)
+        .group_by(InvestigationRow.id)
+    )
+    with reading(work.service.database) as session:
+        first = session.scalars(repairing.order_by(func.max(TransitionRow.id))).first()
+    if first not in (None, row.id):
+        raise Waiting(f"investigation {first}, which has the same cause", 60)
+
+
+def _wake_those_with_its_cause(work: Work) -> None:
+    with work.service.database.begin() as session:
+        row = session.get_one(InvestigationRow, work.id)
+        if row.joined_id:
+            wake(session, row.joined_id)
+        alike = select(InvestigationRow.id).filter_by(cause_key=row.cause_key, source=row.source)
+        waiting = alike.filter_by(stage=Stage.REPAIRING).join(AgendaRow)
+        for number in session.scalars(waiting).all() if row.cause_key else ():
+            wake(session, number)
+
+
+def _give_up(work: Work, read: InvestigationRow, reason: str) -> None:
+    step = Step(Event.CONCLUDED, reason, {"conclusion": Conclusion("blocked", reason, retry=True)})
+    with work.service.database.begin() as session:
+        row = session.get_one(InvestigationRow, work.id)
+        if (row.round, row.stage) == (read.round, read.stage):
+            record(session, row, step)

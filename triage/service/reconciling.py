@@ -1,0 +1,87 @@
+"""Look at one investigation, and do whatever is due.
+
+Each phase reads what is stored and may be cut off and repeated anywhere. Webhooks, polls, commands
+and finished jobs only store their news and wake the investigation.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import timedelta
+
+from triage.errors import TriageError
+from triage.github.faults import RateLimitError
+from triage.investigation.rounds import BusyError, only_driver_of
+from triage.review.presenting import present
+from triage.service.core import Service, Waiting
+from triage.service.investigating import begin, investigate
+from triage.service.work import Work
+from triage.store.agenda import AgendaRow, entry_of
+from triage.store.columns import now
+from triage.store.database import reading
+
+Phase = Callable[[Work], None]
+# In order. One that waits or fails holds up those after it, but not the other lines.
+LINES: tuple[Sequence[Phase], ...] = ((begin, investigate, present),)
+LONGEST_PAUSE_SECONDS = 900
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Ending:
+    waiting: str | None = None
+    trouble: str | None = None
+
+
+def pause_after(error: Exception, failures: int) -> float:
+    """The seconds to let pass before trying again what has now failed that often."""
+    if isinstance(error, RateLimitError):
+        return error.seconds
+    return float(min(2 ** min(failures - 1, 10), LONGEST_PAUSE_SECONDS))
+
+
+def trouble_with(error: Exception, **context: object) -> str:
+    """Log an error, and put it in words for a maintainer."""
+    if isinstance(error, TriageError):
+        _log.warning(str(error), extra=context)
+        return str(error)
+    _log.error("unexpected error", exc_info=error, extra=context)
+    return f"an unexpected {type(error).__name__}; the service's log has the traceback"
+
+
+def reconcile(service: Service, number: int) -> None:
+    with reading(service.database) as session:
+        before = session.get_one(AgendaRow, number)
+    ending = _Ending()
+    with ExitStack() as cleanups:
+        work = Work(service, number, cleanups)
+        try:
+            cleanups.enter_context(only_driver_of(service.settings.home, work.row().identity))
+        except BusyError:
+            work.look_again_in(2)
+            ending = _Ending(before.waiting, before.trouble)
+        else:
+            for line in LINES:
+                _follow(line, work, ending, before.failures)
+    with service.database.begin() as session:
+        entry = entry_of(session, number)
+        entry.waiting, entry.trouble = ending.waiting, ending.trouble
+        entry.failures = entry.failures + 1 if ending.trouble else 0
+        if entry.wakes == before.wakes:
+            entry.due_at = (
+                now() + timedelta(seconds=min(work.reminders)) if work.reminders else None
+            )
+
+
+def _follow(line: Sequence[Phase], work: Work, ending: _Ending, failures: int) -> None:
+    try:
+        for phase in line:
+            phase(work)
+    except Waiting as waiting:
+        ending.waiting = ending.waiting or waiting.what
+        if waiting.seconds is not None:
+            work.look_again_in(waiting.seconds)
+    except Exception as error:
+        ending.trouble = trouble_with(error, investigation=work.id)
+        work.look_again_in(pause_after(error, failures + 1))

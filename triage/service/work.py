@@ -1,0 +1,87 @@
+"""One look at one investigation: what its phases work with."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+from triage.drafts import Drafts
+from triage.fleet.benches import bench_for
+from triage.fleet.routing import why_unsafe
+from triage.investigation.context import Context
+from triage.investigation.dossier import Request
+from triage.investigation.intake import Source
+from triage.investigation.rounds import workplace_of
+from triage.investigation.stages import Stage
+from triage.service.core import Service, Waiting
+from triage.settings import RepositorySettings
+from triage.store.agenda import is_paused
+from triage.store.database import reading
+from triage.store.reading import Standing, request_of, standing_of
+from triage.store.tables import InvestigationRow
+
+
+@dataclass
+class Work:
+    """The methods read afresh at each call, since an earlier phase may have changed things."""
+
+    service: Service
+    id: int
+    cleanups: ExitStack
+    # The seconds after which phases want another look.
+    reminders: list[float] = field(default_factory=list)
+
+    def row(self) -> InvestigationRow:
+        with reading(self.service.database) as session:
+            return session.get_one(InvestigationRow, self.id)
+
+    def request(self) -> Request:
+        with reading(self.service.database) as session:
+            return request_of(session, session.get_one(InvestigationRow, self.id))
+
+    def standing(self) -> Standing:
+        with reading(self.service.database) as session:
+            return standing_of(session, self.id)
+
+    @cached_property
+    def section(self) -> RepositorySettings:
+        return self.service.section_for(self.request())
+
+    @property
+    def review_repo(self) -> str | None:
+        """Where drafts go. None if nothing may be written to GitHub."""
+        return self.section.review_repo if self.section.publish else None
+
+    @cached_property
+    def source(self) -> Source:
+        return self.service.source_for(self.request())
+
+    @cached_property
+    def drafts(self) -> Drafts:
+        return self.cleanups.enter_context(Drafts.temporary(self.source.repository))
+
+    def context(self, budget_since: datetime | None = None) -> Context:
+        """For experiments, on the round's runner. Asking for one may raise Waiting.
+
+        With `budget_since`, the runner time counts from then, as it does for a command.
+        """
+        service, request = self.service, self.request()
+        place = workplace_of(
+            service.configuration, self.section, request.interpreters, request.placement
+        )
+        bench = bench_for(service, self.row(), request, place, self.source, budget_since)
+        unsafe = None if place.sandbox.allow_unsandboxed else why_unsafe(service, request.placement)
+        model = service.configuration.model
+        return Context(self.id, service.database, place, self.drafts, bench, model, unsafe)
+
+    def check_active(self) -> None:
+        """Call it before anything that a pause or a stop must prevent, such as a push."""
+        with reading(self.service.database) as session:
+            stopped = session.get_one(InvestigationRow, self.id).stage == Stage.STOPPED
+            if stopped or is_paused(session, self.id):
+                raise Waiting(None)
+        if self.service.bells.closed:
+            raise Waiting("the service to start again", 0)
+
+    def look_again_in(self, seconds: float) -> None:
+        self.reminders.append(seconds)

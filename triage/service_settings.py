@@ -1,0 +1,41 @@
+"""The parts of triage.toml that only the service and its runners read."""
+
+from pydantic import Field
+
+from triage.section import Section
+
+
+class ServiceSettings(Section):
+    # Where people and runners reach it, if not at the address that it listens on.
+    url: str | None = Field(default=None, pattern=r"^https?://[^@\s]+$")
+    poll_seconds: float = Field(default=60, gt=0)
+    # Whether new investigations may run on the service's own machine.
+    local_runner: bool = True
+    reconcilers: int = Field(default=4, ge=2)
+    drain_seconds: float = Field(default=60, ge=0)
+
+
+class FleetSettings(Section):
+    # A runner that has been silent for this long is taken for dead.
+    silence_seconds: float = Field(default=120, gt=0)
+    # How often a job may be lost or fail before its investigation is blocked.
+    attempts: int = Field(default=5, gt=0)
+
+
+class SweepSettings(Section):
+    # Cron, in UTC. Empty for no schedule.
+    schedule: str = "17 */6 * * *"
+
+
+class ReviewSettings(Section):
+    # Numeric ids of the users who are obeyed without write access.
+    allowlist: tuple[int, ...] = ()
+    # Logins of the review bots whose comments become findings.
+    bots: tuple[str, ...] = ()
+    rounds: int = Field(default=8, gt=0)
+    open_pull_requests: int = Field(default=10, gt=0)
+
+
+class UpstreamSettings(Section):
+    # Whether `lgtm` needs the approver's own words. Unset, it does for the pytorch organisation.
+    own_words: bool | None = None

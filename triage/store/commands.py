@@ -1,0 +1,66 @@
+"""What people have told the service to do. Each command is stored once and answered once."""
+
+from collections.abc import Collection
+from datetime import datetime
+from enum import StrEnum
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
+
+from triage.store.columns import Table, now
+from triage.store.conversations import CommentRow
+from triage.store.messages import say
+
+
+class Channel(StrEnum):
+    GITHUB = "github"
+    CLI = "cli"
+    DASHBOARD = "dashboard"
+    # The service asked itself, as for a new failure in a pull request's CI.
+    SERVICE = "service"
+
+
+class CommandRow(Table):
+    __tablename__ = "commands"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    # The same key is the same command, however often it arrives.
+    key: Mapped[str] = mapped_column(unique=True)
+    # Null on a pull request that no investigation has yet, as for `verify`.
+    investigation_id: Mapped[int | None] = mapped_column(
+        sql.ForeignKey("investigations.id"), index=True
+    )
+    name: Mapped[str]
+    # What followed the name, as it was written.
+    text: Mapped[str] = mapped_column(default="")
+    actor: Mapped[str]
+    channel: Mapped[str]
+    comment_id: Mapped[int | None] = mapped_column(sql.ForeignKey("comments.id"))
+    comment: Mapped[CommentRow | None] = relationship(lazy="joined")
+    # By the clock of the place where it was written.
+    written_at: Mapped[datetime] = mapped_column(default=now)
+    received_at: Mapped[datetime] = mapped_column(default=now)
+    # Markdown.
+    answer: Mapped[str | None]
+    refused: Mapped[bool] = mapped_column(default=False)
+    answered_at: Mapped[datetime | None] = mapped_column(index=True)
+
+
+def unanswered(
+    session: Session, number: int, names: Collection[str] | None = None
+) -> list[CommandRow]:
+    """An investigation's waiting commands, in the order in which they were written."""
+    waiting = sql.select(CommandRow).filter_by(investigation_id=number, answered_at=None)
+    if names is not None:
+        waiting = waiting.where(CommandRow.name.in_(names))
+    return list(session.scalars(waiting.order_by(CommandRow.written_at, CommandRow.id)))
+
+
+def answer(session: Session, command_id: int, text: str, *, refused: bool = False) -> None:
+    """Store the one answer, in Markdown, and send it to where the command was written."""
+    command = session.get_one(CommandRow, command_id)
+    if command.answered_at is not None:
+        return
+    command.answer, command.refused, command.answered_at = text, refused, now()
+    if comment := command.comment:
+        key = f"answer:{command.key}"
+        say(session, key, comment.repository, comment.number, text, comment.thread_start)

@@ -1,0 +1,47 @@
+"""What has come in from GitHub: webhook deliveries, and the comments in our threads."""
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Mapped, mapped_column
+
+from triage.store.columns import Table, now
+
+
+class DeliveryRow(Table):
+    __tablename__ = "deliveries"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    guid: Mapped[str] = mapped_column(unique=True)
+    event: Mapped[str]
+    # Dropped once it is handled.
+    payload: Mapped[dict[str, Any] | None]
+    received_at: Mapped[datetime] = mapped_column(default=now)
+    handled_at: Mapped[datetime | None] = mapped_column(index=True)
+
+
+class CommentRow(Table):
+    """Someone else's comment, as it was first written."""
+
+    __tablename__ = "comments"
+    __table_args__ = (
+        sql.UniqueConstraint("repository", "kind", "github_id"),
+        sql.Index(None, "repository", "number"),
+    )
+    id: Mapped[int] = mapped_column(primary_key=True)
+    # In lower case.
+    repository: Mapped[str]
+    number: Mapped[int]
+    # "conversation", "inline" or "review".
+    kind: Mapped[str]
+    github_id: Mapped[int] = mapped_column(sql.BigInteger)
+    # For an inline comment, GitHub's id of the first in its thread.
+    thread_start: Mapped[int | None] = mapped_column(sql.BigInteger)
+    author: Mapped[str]
+    # From someone who is obeyed, or from a configured review bot.
+    heeded: Mapped[bool]
+    body: Mapped[str]
+    url: Mapped[str]
+    # All of triage.github's Comment, with the path, lines and commit of an inline one.
+    details: Mapped[dict[str, Any]]
+    written_at: Mapped[datetime]

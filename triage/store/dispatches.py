@@ -1,0 +1,68 @@
+"""Each attempt to get a job done by a runner."""
+
+import secrets
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from triage.store.agenda import wake
+from triage.store.bells import Bell, ring
+from triage.store.columns import Table, now
+
+
+class State(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    ANSWERED = "answered"
+    OUT_OF_TIME = "out-of-time"
+    FAILED = "failed"
+    # Its runner fell silent.
+    LOST = "lost"
+    # By a pause, a runner that is shutting down or a sick card: no fault of the job's.
+    WITHDRAWN = "withdrawn"
+
+
+OPEN = (State.WAITING, State.RUNNING)
+
+
+class DispatchRow(Table):
+    __tablename__ = "dispatches"
+    __table_args__ = (sql.Index(None, "state", "queue"),)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[int] = mapped_column(sql.ForeignKey("jobs.id"), index=True)
+    investigation_id: Mapped[int] = mapped_column(sql.ForeignKey("investigations.id"), index=True)
+    queue: Mapped[str]
+    priority: Mapped[int]
+    # Lets its holder work on this attempt, and on nothing else.
+    token: Mapped[str] = mapped_column(default=lambda: secrets.token_urlsafe(24))
+    # The job's spec, less the stored trials, and where its source is. Dropped at the end.
+    orders: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
+    state: Mapped[str] = mapped_column(default=State.WAITING)
+    # The queue has it.
+    sent: Mapped[bool] = mapped_column(default=False)
+    # The investigation has acted on the way that it ended.
+    heeded: Mapped[bool] = mapped_column(default=False)
+    runner: Mapped[str | None]
+    # What it is running, or why it ended without an answer.
+    note: Mapped[str | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    started_at: Mapped[datetime | None]
+    heard_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None]
+
+
+def end(session: Session, dispatch: DispatchRow, state: State, note: str | None = None) -> None:
+    """From now on, whatever its runner sends is ignored."""
+    dispatch.state, dispatch.note, dispatch.ended_at, dispatch.orders = state, note, now(), None
+    wake(session, dispatch.investigation_id)
+    ring(session, Bell.JOB_ENDED)
+
+
+def withdraw(session: Session, number: int, reason: str) -> None:
+    """Stop an investigation's jobs. A runner kills its test at its next heartbeat."""
+    own = sql.select(DispatchRow).filter_by(investigation_id=number)
+    for dispatch in session.scalars(own.where(DispatchRow.state.in_(OPEN))).all():
+        end(session, dispatch, State.WITHDRAWN, reason)

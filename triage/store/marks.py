@@ -1,0 +1,24 @@
+"""Small named values that the service keeps between runs, such as how far it has polled."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from triage.store.columns import Table, now
+
+
+class MarkRow(Table):
+    __tablename__ = "marks"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[dict[str, Any]]
+    at: Mapped[datetime]
+
+
+def mark(session: Session, name: str) -> dict[str, Any]:
+    row = session.get(MarkRow, name)
+    return dict(row.value) if row else {}
+
+
+def set_mark(session: Session, name: str, value: dict[str, Any]) -> None:
+    session.merge(MarkRow(name=name, value=value, at=now()))

@@ -1,0 +1,40 @@
+"""What is to be said on GitHub. It is stored with its cause, and sent afterwards, once."""
+
+from datetime import datetime
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from triage.store.bells import Bell, ring
+from triage.store.columns import Table, now
+
+
+class MessageRow(Table):
+    __tablename__ = "messages"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    # The same key always means the same comment.
+    key: Mapped[str] = mapped_column(unique=True)
+    repository: Mapped[str]
+    number: Mapped[int]
+    # The first comment of the inline thread that it answers.
+    reply_to: Mapped[int | None] = mapped_column(sql.BigInteger)
+    body: Mapped[str]
+    # GitHub does not have this body yet.
+    unsent: Mapped[bool] = mapped_column(index=True)
+    comment_id: Mapped[int | None] = mapped_column(sql.BigInteger)
+    url: Mapped[str | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+def say(
+    session: Session, key: str, repository: str, number: int, body: str, reply_to: int | None = None
+) -> None:
+    """Post a comment, or edit it in place if the key is known and the body differs."""
+    message = session.scalar(sql.select(MessageRow).filter_by(key=key))
+    if message is None:
+        message = MessageRow(key=key, repository=repository.lower(), number=number)
+    elif message.body == body:
+        return
+    message.body, message.reply_to, message.unsent = body, reply_to, True
+    session.add(message)
+    ring(session, Bell.OUTBOX)

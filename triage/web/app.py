@@ -1,0 +1,13 @@
+"""Every route of the service."""
+
+from fastapi import FastAPI
+
+from triage.service.core import Service
+from triage.web import health
+
+
+def create_app(service: Service, host: str) -> FastAPI:
+    """`host` is the address that it listens on."""
+    app = FastAPI(title="triage", docs_url=None, redoc_url=None)
+    app.include_router(health.routes(service))
+    return app

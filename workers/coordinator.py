@@ -1,0 +1,175 @@
+"""The service's engine: DBOS queues and cron, under a reconciler whose state is in our tables."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from dbos import DBOS, SetEnqueueOptions
+from sqlalchemy import select, update
+
+from triage.fleet.desk import StoreDesk
+from triage.fleet.machines import LOCAL
+from triage.fleet.orders import Orders, Ticket
+from triage.git import Repository
+from triage.service.chores import Chore, chores, keep_doing, schedules
+from triage.service.core import Service
+from triage.service.reconciling import reconcile, trouble_with
+from triage.store.agenda import due
+from triage.store.bells import Bell
+from triage.store.database import postgresql_url, reading
+from triage.store.dispatches import OPEN, DispatchRow, State
+from workers import queues
+from workers.shift import Shift
+
+RECONCILES, SCHEDULES = "reconciles", "schedules"
+
+
+def _control_database(service: Service) -> str:
+    if url := service.settings.database_url:
+        return postgresql_url(url, "TRIAGE_DATABASE_URL").render_as_string(hide_password=False)
+    path = service.settings.home / "queues.db"
+    # DBOS does not do this itself, and is five times slower without it.
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("PRAGMA journal_mode=WAL")
+    return f"sqlite:///{path}"
+
+
+class Coordinator:
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self.shift = Shift(LOCAL, service.settings.home, StoreDesk(service.database), self._source)
+        self._schedules = {each.name: each for each in schedules(service.configuration)}
+        self._enqueued: set[int] = set()
+        self._threads: list[threading.Thread] = []
+
+        # Each workflow is one step that may be repeated, so an upgrade strands none of them.
+        @DBOS.workflow(name="reconcile")
+        def reconciling(number: int) -> None:
+            self._step(self._reconcile, number)
+
+        @DBOS.workflow(name="job")
+        def working(dispatch: int, token: str) -> None:
+            self._step(self.shift.work_on, Ticket(dispatch, token))
+
+        @DBOS.workflow(name="schedule")
+        def scheduled(_: datetime, name: Any) -> None:
+            if name in self._schedules:
+                self._step(self._schedules[name].run, service)
+
+        self._reconciling, self._working, self._scheduled = reconciling, working, scheduled
+
+    @staticmethod
+    def _step(action: Callable[[Any], None], argument: object) -> None:
+        def step() -> None:
+            try:
+                action(argument)
+            except Exception as error:
+                # Our tables still say what is due, so it will be tried again.
+                trouble_with(error)
+
+        DBOS.run_step({"name": "step"}, step)
+
+    def _source(self, _: Ticket, orders: Orders) -> Repository:
+        path = Path(orders.path)
+        if orders.repository and path.parent == self.service.settings.home / "clones":
+            return self.service.clone(orders.repository).repository
+        return Repository.open(path)
+
+    def _reconcile(self, number: int) -> None:
+        try:
+            reconcile(self.service, number)
+        finally:
+            self._enqueued.discard(number)
+        self.service.bells.sound(Bell.AGENDA)
+
+    def _enqueue_what_is_due(self, service: Service) -> None:
+        # Only a few at a time, so that urgent work never finds a long queue before it.
+        most = 2 * service.configuration.service.reconcilers
+        busy = set(self._enqueued)
+        with reading(service.database) as session:
+            ripe = [number for number in due(session, 2 * most) if number not in busy]
+        for number in ripe[: most - len(busy)]:
+            self._enqueued.add(number)
+            try:
+                DBOS.enqueue_workflow(RECONCILES, self._reconciling, number)
+            except Exception:
+                self._enqueued.discard(number)
+                raise
+        DBOS.wake_queue(RECONCILES)
+
+    def _send_jobs(self, service: Service) -> None:
+        unsent = select(DispatchRow).filter_by(state=State.WAITING, queue=LOCAL, sent=False)
+        with reading(service.database) as session:
+            dispatches = session.scalars(unsent.order_by(DispatchRow.id)).all()
+        for dispatch in dispatches:
+            with SetEnqueueOptions(priority=queues.rank(dispatch.priority)):
+                DBOS.enqueue_workflow(LOCAL, self._working, dispatch.id, dispatch.token)
+            with service.database.begin() as session:
+                session.get_one(DispatchRow, dispatch.id).sent = True
+        DBOS.wake_queue(LOCAL)
+
+    def start(self) -> None:
+        service = self.service
+        queues.configure(_control_database(service), "coordinator")
+        sizes = {RECONCILES: service.configuration.service.reconcilers, LOCAL: 1, SCHEDULES: 1}
+        DBOS.listen_queues(list(sizes))
+        DBOS.launch()
+        for name, size in sizes.items():
+            DBOS.register_queue(
+                name, worker_concurrency=size, polling_interval_sec=0.2, on_conflict="always_update"
+            )
+        self._apply_schedules()
+        with service.database.begin() as session:
+            # Sending twice does no harm, and the queues' own file may not have been restored.
+            ours = update(DispatchRow).filter_by(queue=LOCAL).where(DispatchRow.state.in_(OPEN))
+            session.execute(ours.values(state=State.WAITING, sent=False))
+        own = (
+            Chore("agenda", self._enqueue_what_is_due, 0.5, Bell.AGENDA),
+            Chore("local jobs", self._send_jobs, 1, Bell.DISPATCH),
+            Chore("prune", lambda _: queues.prune(), 300),
+        )
+        for chore in (*own, *chores(service.configuration)):
+            thread = threading.Thread(target=keep_doing, args=(service, chore), daemon=True)
+            self._threads.append(thread)
+            thread.start()
+
+    def _apply_schedules(self) -> None:
+        for stored in DBOS.list_schedules():
+            if stored["schedule_name"] not in self._schedules:
+                DBOS.delete_schedule(stored["schedule_name"])
+        DBOS.apply_schedules(
+            [
+                {
+                    "schedule_name": name,
+                    "workflow_fn": self._scheduled,
+                    "schedule": schedule.cron,
+                    "context": name,
+                    "queue_name": SCHEDULES,
+                }
+                for name, schedule in self._schedules.items()
+            ]
+        )
+
+    def stop(self) -> None:
+        """Start nothing new, and let what is running finish if it can."""
+        seconds = self.service.configuration.service.drain_seconds
+        self.service.bells.close()
+        self.shift.drain(seconds)
+        for thread in self._threads:
+            thread.join(seconds)
+        waiting = int(seconds) if self._enqueued else 0
+        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=waiting)
+
+
+@contextmanager
+def coordinating(service: Service) -> Iterator[Coordinator]:
+    coordinator = Coordinator(service)
+    try:
+        coordinator.start()
+        yield coordinator
+    finally:
+        coordinator.stop()
