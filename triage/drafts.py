@@ -4,12 +4,14 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from triage.git import Repository, Snapshot, git
 
 # The user's settings (diff prefixes, line-end conversion, hooks) must not shape a patch or a tree.
 _PLAIN_GIT = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
+_SNAPSHOTS_REMEMBERED = 8
 
 
 class Drafts:
@@ -28,6 +30,8 @@ class Drafts:
         self._partial = any(self.borrowed.glob("pack/*.promisor"))
         self._complete: set[str] = set()
         self.repository = Repository(folder, _PLAIN_GIT | {"GIT_DIR": str(folder)})
+        # A snapshot keeps its listing and the files that were read.
+        self._snapshot = lru_cache(_SNAPSHOTS_REMEMBERED)(self.repository.at)
         index = {"GIT_INDEX_FILE": str(folder / "draft-index")}
         self._staging = Repository(folder, {**self.repository.variables, **index})
 
@@ -52,7 +56,7 @@ class Drafts:
                     stdin="\n".join(missing) + "\n",
                 )
             self._complete.add(commit)
-        return self.repository.at(commit)
+        return self._snapshot(commit)
 
     def patched(self, base: Snapshot, patches: Sequence[str]) -> Snapshot:
         """Raises GitError if a patch does not apply."""
@@ -72,14 +76,13 @@ class Drafts:
             if text is None:
                 self._staging.git("rm", "-qf", "--cached", "--", f":(literal){path}")
                 continue
-            entry = self._staging.git("ls-tree", base.commit, "--", f":(literal){path}")
-            mode = entry.partition(" ")[0] or "100644"
+            mode = base.modes.get(path, "100644")
             blob = self._staging.git("hash-object", "-w", "--stdin", stdin=text).strip()
             self._staging.git("update-index", "--add", "--cacheinfo", mode, blob, path)
         return self._written()
 
     def _written(self) -> Snapshot:
-        return self.repository.at(self._staging.git("write-tree").strip())
+        return self._snapshot(self._staging.git("write-tree").strip())
 
     def diff(self, old: Snapshot, new: Snapshot) -> str:
         return self.repository.git("diff-tree", "-p", "--binary", old.commit, new.commit)

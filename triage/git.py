@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -83,10 +84,15 @@ class Snapshot:
     _texts: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     @cached_property
-    def paths(self) -> frozenset[str]:
+    def modes(self) -> dict[str, str]:
+        """Of each file, as git writes them."""
         entries = self.repository.git("ls-tree", "-rz", self.commit).split("\0")
         rows = (entry.partition("\t") for entry in entries)
-        return frozenset(path for about, _, path in rows if " blob " in about)
+        return {path: sys.intern(about[:6]) for about, _, path in rows if " blob " in about}
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        return frozenset(self.modes)
 
     def read(self, path: str) -> str | None:
         if path not in self.paths:

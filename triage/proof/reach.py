@@ -5,6 +5,7 @@ from posixpath import basename, dirname
 
 from triage.proof.change import Change
 from triage.source.roles import holds_tests
+from triage.source.search import lines_with
 
 MOST_STEPS = 3
 MOST_FILES_FOLLOWED = 12
@@ -35,8 +36,8 @@ def _users(change: Change, file: str) -> list[str]:
     if not module:
         return []
     word = re.escape(module)
-    imports = re.compile(rf"(import|from)\b.*\b{word}\b|^\s+{word},?\s*$", re.MULTILINE)
-    mentions = change.patched.files_with(module)
-    # Reading each of thousands of files would take minutes, and only a few get run anyway.
+    imports = re.compile(rf"(import|from)\b.*\b{word}\b|^\s+{word},?\s*$")
+    mentions = lines_with(change.patched, [module])
+    # Only a few get run anyway.
     alike = sorted(mentions, key=lambda path: module not in basename(path))[:100]
-    return [path for path in alike if imports.search(change.patched.read(path) or "")]
+    return [path for path in alike if any(map(imports.search, mentions[path]))]

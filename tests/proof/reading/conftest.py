@@ -1,5 +1,3 @@
-from functools import cache
-
 import pytest
 
 from tests.projects import Project
@@ -12,6 +10,4 @@ def specimen(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("specimen"))
     commit = project.commit(FILES)
     with Drafts.temporary(project.repository) as drafts:
-        # Every patch is read against the same files.
-        drafts.at = cache(drafts.at)
         yield Specimen(drafts, commit)
