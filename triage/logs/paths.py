@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 
 from triage.logs.model import Frame
+from triage.source.roles import holds_tests
 
 _INSTALLED = re.compile(r"/(?:site|dist)-packages/")
 _LIBRARY = re.compile(
     r"(?:^|/)(?:(?:site|dist)-packages|lib(?:64)?/(?:python|pypy)[\d.t]+|Lib)/|^<"
 )
-_TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_tests?|tests?)\.py$")
 _SHARED_SUITE = re.compile(r"torch/testing/_internal/distributed/.*_test\.py$")
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|testing)/|(?:^|/)conftest\.py$")
 # These are named like tests, but only run them.
@@ -45,7 +45,7 @@ def is_test_file(path: str) -> bool:
     path = slashed(path)
     if is_shared_suite(path):
         return True
-    if not _TEST_FILE.search(path) or is_harness(path):
+    if not holds_tests(path) or is_harness(path):
         return False
     # Some projects test their installed copy.
     return not is_library(path) or "/tests/" in _INSTALLED.split(path)[-1]

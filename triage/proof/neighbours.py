@@ -10,7 +10,8 @@ from triage.proof.change import Change
 from triage.proof.checks import Check
 from triage.proof.reach import reachable_tests
 from triage.proof.syntax import functions
-from triage.proof.wording import counted, fate, listed
+from triage.proof.wording import fate, listed
+from triage.reports.document import count
 
 NEIGHBOURS = "other platforms and neighbours"
 MOST_FILES = 8
@@ -52,7 +53,7 @@ class Neighbours:
         files = list(dict.fromkeys([*own, *reachable_tests(self.change)]))
         most = max(MOST_FILES, len(set(files) & {*own, *self.change.files}))
         if len(files) > most:
-            self.gaps.append(f"{counted(len(files) - most, 'more test file')} that it may reach")
+            self.gaps.append(f"{count(len(files) - most, 'more test file')} that it may reach")
         for name, platform in self._platforms().items():
             # Together, so that one file's effect on another shows. A script runs only itself.
             together = platform.framework == "pytest"
@@ -170,6 +171,6 @@ class Neighbours:
             return Check(
                 NEIGHBOURS, None, f"No test that the patch reaches was run.{gaps}", runs=runs
             )
-        counts = ", ".join(f"{count} on {name}" for name, count in self.results.items())
+        counts = ", ".join(f"{passed} on {name}" for name, passed in self.results.items())
         detail = f"All that passed in {listed(files)} still passes. Neighbours run: {counts}.{gaps}"
         return Check(NEIGHBOURS, True, detail, runs=runs)

@@ -10,7 +10,8 @@ from triage.jobs.statistics import chance_of_gap, passes_needed
 from triage.jobs.trials import Conditions
 from triage.proof.change import Change
 from triage.proof.checks import Check, Unreproduced
-from triage.proof.wording import counted, fate
+from triage.proof.wording import fate
+from triage.reports.document import count
 
 FAILED_BEFORE, PASSES_AFTER = "failed before", "passes after"
 MOST_EXTRA_BEFORE = 200
@@ -28,7 +29,7 @@ def failed_before(change: Change, before: Tally) -> Check:
     case, failing = change.case, before.first("failed")
     if failing is None:
         return Check(FAILED_BEFORE, False, "No run without the patch failed.", True)
-    detail = f"Without the patch it failed {before.failed} of {counted(len(before.runs), 'run')}"
+    detail = f"Without the patch it failed {before.failed} of {count(len(before.runs), 'run')}"
     detail += f" {before.arm.label}: it {fate(before.failure)}."
     if case.expected is None:
         detail += " CI left no traceback, so whether this is CI's failure is unknown."
@@ -128,10 +129,10 @@ class Passing:
             self.before = self.before.plus(self.change.case.compare(more)[0])
         return passes_needed(self.before.failed, len(self.before.runs))
 
-    def _more_runs(self, count: int) -> None:
+    def _more_runs(self, wanted: int) -> None:
         """The lowest attempts not yet made, stopping at a failure."""
         made = {run.attempt for run in self.after.runs}
-        last = [number for number in range(count + len(made)) if number not in made][count - 1]
+        last = [number for number in range(wanted + len(made)) if number not in made][wanted - 1]
         arm = replace(self.arm, runs=last + 1)
         self._count(self.change.case.run(Search((arm,))).tallies[0], 0)
 
@@ -141,11 +142,11 @@ class Passing:
         for tally in tallies:
             if not tally.always_passed:
                 what = fate(tally.failure or tally.other, tally.problem)
-                count = f"{len(tally.runs) - tally.passed} of {counted(len(tally.runs), 'run')}"
-                detail = f"In {count} {tally.arm.label}, it {what}."
+                share = f"{len(tally.runs) - tally.passed} of {count(len(tally.runs), 'run')}"
+                detail = f"In {share} {tally.arm.label}, it {what}."
                 return Check(PASSES_AFTER, False, detail, True, runs)
         luck = chance_of_gap(self.before.failed, len(self.before.runs), 0, self.passes)
-        detail = f"It passed {self.after.passed} of {counted(self.after.passed, 'run')} {label}"
+        detail = f"It passed {self.after.passed} of {count(self.after.passed, 'run')} {label}"
         if self.as_found and self.cause.as_found:
             detail += f", and 1 of 1 {self.cause.as_found.label}"
         detail += f", each in a fresh process. The chance of that by luck is {luck:.2%}."

@@ -14,7 +14,8 @@ from triage.proof.change import Change
 from triage.proof.coverage import Coverage, touches
 from triage.proof.faults.sides import passed
 from triage.proof.syntax import heading, parsed
-from triage.proof.wording import clipped, counted, listed, short_name
+from triage.proof.wording import clipped, function_name, listed
+from triage.reports.document import count
 
 # Student's t for a 95% interval, by the number of pairs.
 _T = {2: 12.706, 3: 4.303, 4: 3.182, 5: 2.776, 6: 2.571, 7: 2.447, 8: 2.365}
@@ -43,7 +44,7 @@ def lines_executed(change: Change, trials: Sequence[Trial]) -> str | None:
                 idle += [(file, first)] * (not executed)
     if not (trials and (ran or idle)):
         return None
-    total = counted(ran + len(idle), "changed statement")
+    total = count(ran + len(idle), "changed statement")
     places = listed([f"{file}:{line}" for file, line in sorted(idle)])
     return f"The tests executed {ran} of {total}" + (f"; not {places}." if idle else ".")
 
@@ -65,10 +66,10 @@ def _interleaved(
 ) -> tuple[list[Trial], list[Trial]]:
     """Pairs take turns at going first, so that a drift favours neither side."""
 
-    def pairs(count: int) -> tuple[list[Trial], list[Trial]]:
+    def pairs(runs: int) -> tuple[list[Trial], list[Trial]]:
         plan = [
             replace(side, repeat=side.repeat + number, undisturbed=True)
-            for number in range(count)
+            for number in range(runs)
             for side in ((old, new), (new, old))[number % 2]
         ]
         trials = case.observe(label, *plan).trials
@@ -86,7 +87,7 @@ def run_time(case: Case, old: Conditions, new: Conditions) -> str | None:
         return None
     was, now = ([t.record.seconds for t in side if t.record] for side in (before, after))
     caveat = "" if all(map(passed, before)) else " Without the patch it ends at its failure."
-    return f"{short_name(new.target)} takes {difference(was, now, ' s')}.{caveat}"
+    return f"{function_name(new.target)} takes {difference(was, now, ' s')}.{caveat}"
 
 
 def run_time_so_far(case: Case, after: Tally) -> str | None:
@@ -97,7 +98,7 @@ def run_time_so_far(case: Case, after: Tally) -> str | None:
     times = [trial.record.seconds for trial in trials if trial.record]
     if not times:
         return None
-    runs = counted(len(times), "run")
+    runs = count(len(times), "run")
     return f"With the patch the test takes {median(times):.2g} s (the median of {runs})."
 
 

@@ -17,7 +17,8 @@ from triage.proof.syntax import (
     heading,
     statements,
 )
-from triage.proof.wording import clipped, counted, fate
+from triage.proof.wording import clipped, fate
+from triage.reports.document import count
 from triage.source import roles
 from triage.source.sites import Site, site_at
 
@@ -67,7 +68,7 @@ def changed_tests_ran(change: Change, neighbours: Neighbours) -> Check:
         if ran.isdisjoint(group):
             record = next((record for record in records if record.test == group[0]), None)
             return answer(False, f"The patch alters {group[0]}, which {fate(record)}.")
-    detail = f"{counted(len(ran), 'test')} ran, and the patch alters {len(groups)} of them."
+    detail = f"{count(len(ran), 'test')} ran, and the patch alters {len(groups)} of them."
     return answer(True, f"{detail} No patched file was imported from outside the checkout.")
 
 

@@ -7,10 +7,6 @@ from triage.jobs.trials import Record
 MOST_NAMED = 3
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
 def listed(items: Sequence[str], separator: str = ", ") -> str:
     rest = len(items) - MOST_NAMED
     return separator.join(items[:MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
@@ -21,7 +17,7 @@ def clipped(text: str, most: int = 120) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
-def short_name(test: str) -> str:
+def function_name(test: str) -> str:
     return test.rpartition("::")[2]
 
 

@@ -10,6 +10,7 @@ from triage.git import Snapshot
 from triage.issues.model import DisabledTest
 from triage.source.definitions import Definition, definition_of
 from triage.source.names import DEVICE, device_in_name, matching_ids, other_device
+from triage.source.roles import holds_tests
 from triage.source.search import lines_with
 
 __all__ = [
@@ -23,8 +24,6 @@ __all__ = [
 
 MOST_CANDIDATES = 8
 _DEFINED = re.compile(r"\ufeff?\s*(?:async\s+)?(class|def)\s+(\w+)")
-# PyTorch's shared test bodies are named like test files, but only run when imported by one.
-_TEST_FILE = re.compile(r"^(?!torch/testing/)(?:.*/)?(?:test\w*|\w+_tests?)\.py$")
 _MAKES_TESTS = re.compile(r"setattr\(|globals\(\)|locals\(\)|import \*")
 _GENERIC_CLASSES = {"Test", "Tests", "TestCase", "Base"}
 
@@ -44,7 +43,7 @@ def candidate_files(snapshot: Snapshot, test: DisabledTest) -> list[str]:
     defining = _defining_files(index, name)
     suite = test.suite or ""
     holding = _holding_files(snapshot, index, suite) if suite else {}
-    housed = any(map(_TEST_FILE.search, holding))
+    housed = any(map(_runs_tests, holding))
     if not housed:
         holding = dict.fromkeys(_generating_files(snapshot, holding), 0) | holding
     # Without its class, only a whole name is evidence: `test_add` begins thousands of others.
@@ -69,7 +68,7 @@ def candidate_files(snapshot: Snapshot, test: DisabledTest) -> list[str]:
         return (
             not (file in given and (file in holding or not housed)),
             not (file in holding and (length or not housed)),
-            not _TEST_FILE.search(file),
+            not _runs_tests(file),
             -holding.get(file, 0),
             -length,
             file not in given,
@@ -122,8 +121,15 @@ def _holding_files(snapshot: Snapshot, index: _Index, suite: str) -> dict[str, i
 def _generating_files(snapshot: Snapshot, helpers: Iterable[str]) -> list[str]:
     """Test files that make classes out of what they import from these helper modules."""
     imports = [f"{PurePosixPath(helper).stem} import" for helper in helpers]
-    importers = filter(_TEST_FILE.search, lines_with(snapshot, imports))
+    importers = filter(_runs_tests, lines_with(snapshot, imports))
     return [file for file in importers if _MAKES_TESTS.search(snapshot.read(file) or "")]
+
+
+def _runs_tests(file: str) -> bool:
+    # unittest discovers more than pytest does.
+    named = holds_tests(file) or PurePosixPath(file).match("test*.py")
+    # PyTorch's shared test bodies are named like test files, but only run when imported by one.
+    return named and not file.startswith("torch/testing/")
 
 
 def _spells_affixes(snapshot: Snapshot, file: str, suite: str, stem: str) -> bool:

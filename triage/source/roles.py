@@ -4,7 +4,8 @@ import re
 from pathlib import PurePosixPath
 
 _TEST_FOLDER = re.compile(r"(^|/)(\w+_)?(tests?|testing|testdata|test_\w+|__snapshots__)/")
-_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests?|conftest)\.py$")
+_CONFTEST = re.compile(r"(^|/)conftest\.py$")
+_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests?)\.py$")
 _EXPECTATIONS = re.compile(r"expect|golden|baseline|snapshot|fixture", re.IGNORECASE)
 _PROSE = re.compile(
     r"\.(md|rst|adoc)$|(^|/)(docs?/.*\.txt|(README|NEWS|CHANGES|CHANGELOG|NOTES)(\.txt)?)$", re.I
@@ -35,7 +36,7 @@ def is_data(path: str) -> bool:
 
 def belongs_to_tests(path: str) -> bool:
     """A test, or a helper, input or expected result of tests."""
-    named = _TEST_FOLDER.search(path) or _TEST_FILE.search(path)
+    named = _TEST_FOLDER.search(path) or _TEST_FILE.search(path) or _CONFTEST.search(path)
     return bool(named or (is_data(path) and _EXPECTATIONS.search(path)))
 
 

@@ -8,7 +8,7 @@ from triage.proof.faults.guard import Guard
 from triage.proof.faults.standing import overlooked
 from triage.proof.faults.subjects import issue_subject, other_subjects
 from triage.proof.neighbours import Neighbours
-from triage.proof.wording import listed, short_name
+from triage.proof.wording import function_name, listed
 from triage.source.roles import is_prose
 
 CAN_STILL_FAIL = "can still fail"
@@ -24,7 +24,7 @@ def can_still_fail(change: Change, cause: Cause | None, neighbours: Neighbours) 
         return answer(False, reason)
     subjects, idle = other_subjects(change, cause, neighbours)
     if idle:
-        names = listed([short_name(test) for test in idle])
+        names = listed([function_name(test) for test in idle])
         return answer(None, f"The patch alters {names}, which passes nowhere here.")
     findings = []
     for subject in [issue_subject(change, cause), *subjects] if cause else subjects:

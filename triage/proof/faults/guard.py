@@ -19,7 +19,8 @@ from triage.proof.faults.subjects import Subject
 from triage.proof.faults.wiring import WiredTest
 from triage.proof.running import failing_sites
 from triage.proof.syntax import first_row, statements
-from triage.proof.wording import counted, fate, short_name
+from triage.proof.wording import fate, function_name
+from triage.reports.document import count
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Guard:
 
     @property
     def name(self) -> str:
-        return short_name(self.subject.test)
+        return function_name(self.subject.test)
 
     def finding(self) -> Finding:
         return self._unaltered() or self._compared()
@@ -193,14 +194,14 @@ class Guard:
             verdicts = f"the old {self.name} fails and the new one passes"
             return Finding(False, f"When {miss.fault}, {verdicts}.")
         if not duel.caught:
-            tried = counted(duel.tried, "fault")
+            tried = count(duel.tried, "fault")
             return Finding(None, f"{self.name} caught none of {tried} planted for its old version.")
         where = "" if duel.old.passes else ", which was judged by where and how it fails"
         if duel.today:
             where = f" at its last good commit, {duel.old.conditions.commit[:10]}"
-        count = f"{len(duel.caught)} of {counted(duel.tried, 'planted fault')}"
+        share = f"{len(duel.caught)} of {count(duel.tried, 'planted fault')}"
         return Finding(
-            True, f"{self.name} caught {count}, and missed none that the old test caught{where}."
+            True, f"{self.name} caught {share}, and missed none that the old test caught{where}."
         )
 
     def _cost(self, duel: Duel) -> float:
