@@ -10,7 +10,7 @@ from triage.drafts import Drafts
 from triage.jobs.spec import VERSION, JobSpec, Workplace
 from triage.jobs.trials import Conditions
 from triage.profile import Profile
-from triage.settings import Configuration
+from triage.settings import Configuration, Limits
 from workers.interpreters import describe
 from workers.runner import local_runner
 
@@ -42,9 +42,11 @@ class MemoryBench:
 def open_case(project, test, home, configuration=None, pythons=(sys.executable,), **conditions):
     """A Case on the project's HEAD in which any failure counts."""
     configuration = configuration or Configuration()
+    # A second slot costs a second checkout and preload, and xdist keeps the cores busy anyway.
+    limits = {"parallel_runs": 1} | configuration.limits.model_dump(exclude_unset=True)
     workplace = Workplace(
         tuple(map(interpreter, pythons)),
-        configuration.limits,
+        Limits(**limits),
         configuration.repository(None),
         configuration.sandbox,
         Profile.extended_by(configuration.profile),

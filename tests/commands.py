@@ -18,6 +18,8 @@ ISSUE_URL = "https://github.com/acme/widgets/issues/{}"
 # This environment's pytest plugins take longer to load than these small tests take to run.
 NO_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 QUICK = '[repositories."*".variables]\nPYTEST_DISABLE_PLUGIN_AUTOLOAD = "1"\n'
+# A second slot costs a second checkout and preload, and xdist keeps the cores busy anyway.
+ONE_SLOT = "[limits]\nparallel_runs = 1\n"
 
 
 def triage(*arguments, status=0):
@@ -71,6 +73,11 @@ def ci_log(project, command="python -m pytest -v", variables=None, hidden=None, 
     return "".join(f"2026-01-05T10:00:00.0000000Z {line}\n" for line in lines)
 
 
+def script_log(project, file="test/test_planner.py", **more):
+    """Of `python FILE`. Runs then do without pytest too, and cost a third as much."""
+    return ci_log(project, f"python {file} -v", {"PYTHONPATH": "."}, **more)
+
+
 class Maintainer:
     """Has a project, writes issue and log files for it, and asks triage about them."""
 
@@ -80,7 +87,8 @@ class Maintainer:
 
     def configure(self, toml=""):
         self.home.mkdir(exist_ok=True)
-        (self.home / "triage.toml").write_text(f"{toml}\n{QUICK}")
+        limits = "" if "[limits]" in toml else ONE_SLOT
+        (self.home / "triage.toml").write_text(f"{toml}\n{QUICK}{limits}")
 
     def inputs(self, test, log=None, number=7, body="Platforms: linux"):
         """The issue's file, then the options for the log and the checkout."""

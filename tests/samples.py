@@ -36,6 +36,10 @@ LEAKY = {
 
             def test_grid(self):
                 self.assertEqual(planner.grid(1000), 8)
+
+
+        if __name__ == "__main__":
+            unittest.main()
     """,
 }
 POLLUTER = "test/test_planner.py::TestPlanner::test_b_override"

@@ -1,6 +1,6 @@
 import sys
 
-from tests.commands import QUICK, ci_log, triage, triage_json
+from tests.commands import QUICK, script_log, triage, triage_json
 from tests.samples import LEAKY
 
 FILE = "test/test_planner.py"
@@ -18,7 +18,7 @@ def patch_file(project, old, new):
 
 def test_a_fix_is_accepted_and_a_weaker_test_refused(project, maintainer):
     project.commit(LEAKY)
-    options = ["--issue", *maintainer.inputs("TestPlanner.test_default", ci_log(project))]
+    options = ["--issue", *maintainer.inputs("TestPlanner.test_default", script_log(project))]
     fix = patch_file(
         project, SETTING, f'        self.addCleanup(os.environ.pop, "BLOCK")\n{SETTING}'
     )

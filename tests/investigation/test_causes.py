@@ -4,6 +4,7 @@ import pytest
 
 from tests.commands import run_in_clone
 from tests.real_parts import require_module, require_program
+from triage.diagnosis import contrast
 from triage.diagnosis.cause import Cause
 from triage.diagnosis.diagnose import diagnose
 from triage.diagnosis.reproduction import reproduce
@@ -17,7 +18,7 @@ TARGET = "test_a.py::test_target"
 
 
 @pytest.fixture
-def cause_of(project, case_for):
+def cause_of(project, case_for, short_searches):
     def find(source=None, ran_before=None, **conditions):
         if source:
             project.commit({"test_a.py": source})
@@ -30,6 +31,13 @@ def cause_of(project, case_for):
         return cause
 
     return find
+
+
+@pytest.fixture
+def short_contrasts(monkeypatch):
+    """Three runs a side, as for a slow test. For causes whose every run needs a new interpreter."""
+    rounds = [(failing, control, 0) for failing, control, _ in contrast._ROUNDS]
+    monkeypatch.setattr(contrast, "_ROUNDS", rounds)
 
 
 def fillers(prefix, count):
@@ -99,6 +107,7 @@ def test_randomness_that_nearly_always_fails(cause_of):
     assert cause.kind == "randomness"
 
 
+@pytest.mark.usefixtures("short_contrasts")
 def test_hash_order(cause_of, project):
     cause = cause_of("def test_target():\n    assert list({'x', 'y'}) == ['x', 'y']\n")
     assert cause.kind == "hash-order"
@@ -178,6 +187,7 @@ def test_a_commit_that_makes_the_product_flaky_is_a_regression(cause_of, project
     assert (cause.kind, cause.culprit.commit) == ("regression", culprit)
 
 
+@pytest.mark.usefixtures("short_searches", "short_contrasts")
 def test_a_failure_that_only_forks_show_gets_no_cause(project, case_for):
     forked = "'_triage_probe.preload' in sys.modules"
     project.commit({"test_a.py": f"import sys\ndef test_target():\n    assert not {forked}\n"})

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.commands import QUICK, ci_log, run_in_clone, triage_json
+from tests.commands import QUICK, run_in_clone, script_log, triage_json
 from tests.real_parts import require
 from tests.standin_model import StandinModel
 from workers import sandbox
@@ -47,6 +47,10 @@ PROJECT = {
                 self.assertTrue(callable(compiled))
                 self.assertAlmostEqual(compiled(1), growth(1), delta=1e-9)
                 self.assertGreater(len(compiler.fused), 0)
+
+
+        if __name__ == "__main__":
+            unittest.main()
     """,
 }
 THIRD = "        self.assertGreater("
@@ -66,7 +70,7 @@ def test_only_the_right_fix_becomes_a_pull_request(project, github, model):
     project.commit(PROJECT)
     upstream = github.add_repository("acme/widgets", project)
     fork = github.fork(upstream, "reviewer")
-    job = upstream.add_job(ci_log(project, times=2))
+    job = upstream.add_job(script_log(project, FILE, times=2))
     issue = upstream.open_issue("DISABLED test_fuses (__main__.TestFusion)", f"See {job.url}")
     github.configure(f"{model.toml()}\n{QUICK}")
     model.edits(STAND_IN, note="All tasks addressed.")
@@ -94,15 +98,14 @@ def test_attempts_are_limited(project, maintainer, model):
     project.commit(PROJECT)
     maintainer.configure(f"{model.toml()}attempts = 1")
     model.edits(LOOSER)
-    result = maintainer.investigate("TestFusion.test_fuses")
+    result = maintainer.investigate("TestFusion.test_fuses", script_log(project, FILE, times=2))
     assert (result["outcome"], result["patch"], len(model.prompts)) == ("diagnosed", None, 1)
 
 
 def test_without_a_model_or_a_sandbox_the_report_says_so(project, maintainer, model):
     project.commit(PROJECT)
-    assert (
-        "No model was asked. With one" in maintainer.investigate("TestFusion.test_fuses")["report"]
-    )
+    asked = ("TestFusion.test_fuses", script_log(project, FILE, times=2))
+    assert "No model was asked. With one" in maintainer.investigate(*asked)["report"]
     maintainer.configure(f"{model.toml()}\n[sandbox]\nenabled = false")
-    assert "could not be run safely" in maintainer.investigate("TestFusion.test_fuses")["report"]
+    assert "could not be run safely" in maintainer.investigate(*asked)["report"]
     assert not model.requests

@@ -2,7 +2,9 @@
 
 import re
 
-from tests.commands import ci_log, run_in_clone, triage, triage_json
+import pytest
+
+from tests.commands import ci_log, run_in_clone, script_log, triage, triage_json
 from tests.samples import LEAKY, POLLUTER
 
 FILE = "test/test_planner.py"
@@ -16,6 +18,9 @@ POOL = """
             self.assertEqual(REUSED, 1)
 
     REUSED = 1
+
+    if __name__ == "__main__":
+        unittest.main()
 """
 
 
@@ -70,9 +75,11 @@ def test_without_a_log_it_says_that_the_match_is_unknown_and_its_command_works(p
     assert "1 failed, 1 passed" in run_in_clone(project, command)[1]
 
 
+@pytest.mark.usefixtures("short_searches")
 def test_a_failure_on_another_assertion_is_no_reproduction(project, maintainer):
     project.commit({"test_pool.py": POOL.replace("REUSED = 1", "REUSED = 0")})
-    result = maintainer.investigate("TestPool.test_reuse", ci_log(project, hidden={"PAGE": "1"}))
+    log = script_log(project, "test_pool.py", hidden={"PAGE": "1"})
+    result = maintainer.investigate("TestPool.test_reuse", log)
     assert (result["outcome"], result["patch"], result["cause"]) == ("not-reproduced", None, None)
     assert "`AssertionError: 0 != 1` at `test_pool.py:7`" in result["report"]
 
@@ -95,10 +102,11 @@ def test_a_failure_on_a_device_that_we_lack_is_not_tried(project, maintainer):
     )
 
 
+@pytest.mark.usefixtures("short_searches")
 def test_a_fix_on_main_is_bisected_and_only_the_skip_goes(project, maintainer):
     project.commit({"test_pool.py": POOL.replace("REUSED = 1", "from pool import REUSED")})
     project.commit({"pool.py": "REUSED = 0\n"})
-    log = ci_log(project)
+    log = script_log(project, "test_pool.py")
     skip = '    @unittest.skip("https://github.com/acme/widgets/issues/7")\n    def test_reuse'
     project.commit(edits=[("test_pool.py", "    def test_reuse", skip)])
     fix = project.commit({"pool.py": "REUSED = 1\n"})
@@ -109,9 +117,10 @@ def test_a_fix_on_main_is_bisected_and_only_the_skip_goes(project, maintainer):
     assert changes == ["-" + skip.partition("\n")[0]]
 
 
+@pytest.mark.usefixtures("short_searches")
 def test_a_renamed_polluter_does_not_make_it_fixed(project, maintainer):
     project.commit(LEAKY)
-    log = ci_log(project)
+    log = script_log(project)
     project.commit(edits=[(FILE, "test_b_override", "test_b_renamed")])
     result = maintainer.investigate("TestPlanner.test_default", log)
     assert result["cause"]["polluters"] == [POLLUTER.replace("override", "renamed")]
@@ -141,32 +150,31 @@ def test_a_spent_budget_stops_the_work_and_the_next_call_goes_on(project, mainta
 
 
 def test_issues_with_one_polluter_become_one_investigation(project, maintainer):
+    project.commit(LEAKY)
+    log = script_log(project)
     skip = '    @unittest.skip("https://github.com/acme/widgets/issues/8")\n    def test_grid'
-    project.commit(LEAKY, edits=[(FILE, "    def test_grid", skip)])
-    maintainer.investigate("TestPlanner.test_default")
+    project.commit(edits=[(FILE, "    def test_grid", skip)])
+    maintainer.investigate("TestPlanner.test_default", log)
     project.commit({"README": "Main moves on.\n"})
-    second = maintainer.investigate("TestPlanner.test_grid", number=8)
+    second = maintainer.investigate("TestPlanner.test_grid", log, number=8)
     assert (second["id"], second["outcome"]) == (1, "fix-proposed")
     assert [entry["id"] for entry in triage_json("list")] == [1]
     assert "acme/widgets#7" in second["report"] and "acme/widgets#8" in second["report"]
     assert "5 passed" in run_in_clone(project, "python -m pytest", second["patch"])[1]
     assert triage_json("show", 1)["patch"] == second["patch"]
 
-
-def test_a_group_starts_again_as_a_whole(project, maintainer):
-    project.commit(LEAKY)
-    maintainer.investigate("TestPlanner.test_default")
-    maintainer.investigate("TestPlanner.test_grid", number=8)
-    result = maintainer.investigate("TestPlanner.test_default", None, "--again")
+    # It starts again as a whole.
+    result = maintainer.investigate("TestPlanner.test_default", log, "--again")
     assert (result["outcome"], len(result["tests"])) == ("fix-proposed", 2)
     assert len(triage_json("list")) == 1
 
 
+@pytest.mark.usefixtures("short_searches")
 def test_a_failure_that_main_never_had_is_not_fixed(project, maintainer):
     project.commit({"test_pool.py": POOL})
     project.repository.git("checkout", "-qb", "proposal")
     project.commit(edits=[("test_pool.py", "REUSED = 1", "REUSED = 0")])
-    log = ci_log(project)
+    log = script_log(project, "test_pool.py")
     project.repository.git("checkout", "-q", "main")
     result = maintainer.investigate("TestPool.test_reuse", log)
     assert (result["outcome"], result["patch"]) == ("diagnosed", None)

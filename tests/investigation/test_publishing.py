@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.commands import QUICK, ci_log, run_in_clone, triage, triage_json
+from tests.commands import QUICK, run_in_clone, script_log, triage, triage_json
 from tests.samples import LEAKY
 
 TITLE = "DISABLED test_default (__main__.TestPlanner)"
@@ -19,7 +19,7 @@ def upstream(github, project):
 
 def test_one_draft_that_fixes_the_test_even_after_a_502(github, project, upstream):
     fork = github.fork(upstream, "reviewer")
-    job = upstream.add_job(ci_log(project), labels=["linux.2xlarge"])
+    job = upstream.add_job(script_log(project), labels=["linux.2xlarge"])
     issue = upstream.open_issue(TITLE, f"Platforms: linux\n\nSee [workflow logs]({job.url})")
     project.commit({"README": "Main moves on.\n"})
     upstream.push(project)
@@ -56,7 +56,7 @@ def test_one_draft_that_fixes_the_test_even_after_a_502(github, project, upstrea
 
 
 def test_an_expired_log_is_reported_and_the_work_goes_on(project, upstream):
-    job = upstream.add_job(ci_log(project))
+    job = upstream.add_job(script_log(project))
     job.expire_log()
     issue = upstream.open_issue(TITLE, f"See {job.url}")
     result = triage_json("investigate", issue.url, "--python", sys.executable)
