@@ -147,7 +147,7 @@ class Site:
         else:
             with self.service.database.begin() as session:
                 for table, rows in zip(tables, _PROVED["rows"], strict=True):
-                    _insert(session, table, rows)
+                    insert_rows(session.connection(), table, rows * (table.name != "runners"))
         with self.service.database.begin() as session:
             wake(session, 1)
 
@@ -186,12 +186,12 @@ class Site:
 _PROVED = {}
 
 
-def _insert(session, table, rows):
-    if rows and table.name != "runners":
-        session.execute(table.insert(), [dict(row) for row in rows])
-        if "id" in table.c and session.bind.dialect.name == "postgresql":
+def insert_rows(connection, table, rows):
+    if rows:
+        connection.execute(table.insert(), [dict(row) for row in rows])
+        if "id" in table.c and connection.dialect.name == "postgresql":
             last = max(row["id"] for row in rows)
-            session.execute(sql.select(sql.func.setval(f"{table.name}_id_seq", last)))
+            connection.execute(sql.select(sql.func.setval(f"{table.name}_id_seq", last)))
 
 
 @pytest.fixture(scope="session")

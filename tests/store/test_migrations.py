@@ -1,48 +1,99 @@
-"""What any release stored still opens whole."""
+"""What any release stored still opens whole, on both databases."""
 
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sql
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from tests.commands import triage, triage_json
-from triage.store.database import open_database
-from triage.store.tables import InvestigationRow
+from tests.services import insert_rows
+from triage.settings import Settings
+from triage.store.database import engine_for, migrate, open_database
+from triage.store.schema import METADATA
+from triage.store.threads import ThreadRow
 
 # Dumps of real databases, one for each release's schema. They are never edited.
 DUMPS = sorted(Path(__file__).with_name("released").glob("*.sql"))
+PUBLISHED = """
+    INSERT INTO pull_requests VALUES
+        (1, 'reviewer/widgets', 3, 'https://github.com/reviewer/widgets/pull/3', 'triage/x',
+         'abc123', 1, '2026-01-05 10:00:00');
+    INSERT INTO investigation_pull_requests VALUES (1, 1);
+"""
 
 
-def restore(home, dump):
+def rows_in(connection, like=None):
+    """Every table's rows, in the columns that `like` has."""
+    tables = like or sql.MetaData()
+    if like is None:
+        tables.reflect(connection, only=lambda name, _: name != "alembic_version")
+    return tables, {
+        table: connection.execute(table.select().order_by(*table.primary_key)).mappings().all()
+        for table in tables.sorted_tables
+    }
+
+
+def restore(home, dump, more=""):
+    """Fill the configured database as that release would have, and return its engine."""
     home.mkdir()
     with closing(sqlite3.connect(home / "triage.db")) as connection:
-        connection.executescript(dump.read_text())
+        connection.executescript(dump.read_text() + more)
+    dumped = engine_for(home)
+    if Settings().database_url is None:
+        return dumped
+    engine = engine_for(home, Settings().database_url)
+    with dumped.begin() as source, engine.begin() as target:
+        migrate(target, dump.stem)
+        for table, rows in rows_in(source)[1].items():
+            insert_rows(target, table, rows)
+    dumped.dispose()
+    return engine
 
 
-@pytest.mark.parametrize("dump", [None, *DUMPS], ids=lambda dump: dump and dump.stem)
-def test_the_migrations_end_at_the_models(home, dump):
-    if dump:
-        restore(home, dump)
-    with open_database(home) as database, database.begin() as session:
-        context = MigrationContext.configure(session.connection())
-        assert compare_metadata(context, InvestigationRow.metadata) == []
+def differences_from_the_models(connection):
+    return compare_metadata(MigrationContext.configure(connection), METADATA)
 
 
-def test_the_first_releases_investigation_reads_back(home):
-    restore(home, DUMPS[0])
+def test_a_new_database_is_where_the_migrations_would_end(either_database, database):
+    with database.begin() as session:
+        migrate(session.connection())
+        assert differences_from_the_models(session.connection()) == []
+
+
+@pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
+def test_filled_tables_end_at_the_models_with_every_row_kept(either_database, home, dump):
+    engine = restore(home, dump)
+    with engine.begin() as connection:
+        tables, before = rows_in(connection)
+    assert before[tables.tables["runs"]]
+    with open_database(home, Settings().database_url) as database, database.begin() as session:
+        assert differences_from_the_models(session.connection()) == []
+    with engine.begin() as connection:
+        assert rows_in(connection, tables)[1] == before
+    engine.dispose()
+    for listed in triage_json("list"):
+        assert triage_json("show", listed["id"])["outcome"] == listed["outcome"]
+
+
+def test_the_first_releases_investigation_reads_back(either_database, home):
+    restore(home, DUMPS[0], PUBLISHED).dispose()
     (listed,) = triage_json("list")
     shown = triage_json("show", listed["id"])
     assert (shown["outcome"], shown["failure"]["line"]) == ("fix-proposed", 14)
     assert shown["cause"]["polluters"] == ["test/test_settings.py::TestSettings::test_small_tiles"]
     assert "addCleanup" in shown["patch"]
     assert len(triage_json("show", listed["id"], "--runs")) == shown["runs"] > 0
+    with open_database(home, Settings().database_url) as database, database.begin() as session:
+        (thread,) = session.scalars(sql.select(ThreadRow))
+    assert (thread.investigation_id, thread.role, thread.number) == (1, "draft", 3)
+    assert (thread.url, thread.head) == (shown["pull_request"], "abc123")
 
 
-def test_a_newer_releases_database_is_refused(home):
-    triage("list")
-    with closing(sqlite3.connect(home / "triage.db")) as connection, connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+def test_a_newer_releases_database_is_refused(either_database, database):
+    with database.begin() as session:
+        session.execute(sql.text("UPDATE alembic_version SET version_num = '9999'"))
     assert "newer triage" in triage("list", status=2).stderr

@@ -1,0 +1,58 @@
+"""What a look at an investigation leaves on the agenda."""
+
+from datetime import timedelta
+
+from triage.github.faults import RateLimitError
+from triage.investigation.rounds import only_driver_of
+from triage.service.core import Waiting
+from triage.service.reconciling import reconcile
+from triage.store.agenda import AgendaRow, wake
+from triage.store.columns import now
+from triage.store.tables import InvestigationRow
+
+
+def after_a_look(site, monkeypatch, *lines):
+    monkeypatch.setattr("triage.service.reconciling.LINES", lines)
+    reconcile(site.service, site.ask())
+    return site.rows(AgendaRow)[0]
+
+
+def raising(error):
+    def phase(work):
+        raise error
+
+    return phase
+
+
+def test_news_that_comes_during_a_look_is_not_lost(either_database, site, monkeypatch):
+    def meanwhile(work):
+        with site.service.database.begin() as session:
+            wake(session, work.id)
+
+    assert after_a_look(site, monkeypatch, [meanwhile]).due_at <= now()
+    assert after_a_look(site, monkeypatch, []).due_at is None
+
+
+def test_a_wait_holds_up_its_own_line_only(site, monkeypatch):
+    seen = []
+    held = [raising(Waiting("a rocm runner")), lambda _: seen.append("held")]
+    entry = after_a_look(site, monkeypatch, held, [lambda _: seen.append("free")])
+    assert (seen, entry.waiting, entry.due_at) == (["free"], "a rocm runner", None)
+
+
+def test_an_error_shows_and_is_tried_again_until_it_passes(site, monkeypatch):
+    for failures in (1, 2):
+        entry = after_a_look(site, monkeypatch, [raising(KeyError("a secret"))])
+        assert entry.failures == failures and entry.due_at is not None
+    assert "KeyError" in entry.trouble and "a secret" not in entry.trouble
+    entry = after_a_look(site, monkeypatch, [raising(RateLimitError(3000, has_token=True))])
+    assert entry.due_at > now() + timedelta(seconds=2000)
+    entry = after_a_look(site, monkeypatch, [])
+    assert (entry.trouble, entry.failures) == (None, 0)
+
+
+def test_it_keeps_off_what_a_terminal_is_driving(site, monkeypatch, home):
+    site.ask()
+    with only_driver_of(home, site.rows(InvestigationRow)[0].identity):
+        entry = after_a_look(site, monkeypatch, [raising(AssertionError())])
+    assert entry.trouble is None and entry.due_at is not None
