@@ -14,6 +14,7 @@ from triage.jobs.spec import Expected, Interpreter
 from triage.jobs.trials import Build, Conditions
 from triage.logs.model import Failure
 from triage.proof.checks import Judgement, Submission
+from triage.source.excerpts import Excerpt
 from triage.source.sites import Site
 
 
@@ -59,6 +60,8 @@ class Sighting:
     expected: Expected
     from_ci: bool
     on_main: Site | None = None
+    # The functions that hold `expected.sites`.
+    excerpts: tuple[Excerpt, ...] = ()
 
     @property
     def site(self) -> Site | None:
@@ -77,6 +80,8 @@ class Target:
     skips: tuple[str, ...] = ()
     build: Build = Build()  # noqa: RUF009
     sandboxed: bool = False
+    # The test's definition on main.
+    excerpt: Excerpt | None = None
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from triage.jobs.arms import Arm
 from triage.jobs.experiments import Device, ListDevices
 from triage.jobs.trials import Conditions, Trial
 from triage.repair.reenabling import skips_of
+from triage.source.excerpts import excerpt_of
 from triage.source.locate import candidate_files, matching_ids, other_device
 from triage.store.investigations import Step
 
@@ -39,7 +40,9 @@ def locate(context: Context, dossier: Dossier) -> Step:
     else:
         found = _collect(context, request, test, files, sighting, devices)
     if isinstance(found, Conclusion):
-        return without_a_failure(request, found, facts | {"target": Target(anywhere)})
+        named = "::".join(filter(None, (*files[:1], test.suite, test.name)))
+        target = Target(anywhere, excerpt=excerpt_of(main, named) if files else None)
+        return without_a_failure(request, found, facts | {"target": target})
     return Step(Event.LOCATED, f"found {found.plain.target}", facts | {"target": found})
 
 
@@ -94,6 +97,7 @@ def _collect(
                 tuple(f"{skip.file}:{skip.line}" for skip in skips),
                 trial.build,
                 trial.sandboxed,
+                excerpt_of(main, ids[0]),
             )
         family = other_device(test, trial.collected)
         if family and ended.outcome == "test-gone" and not devices and not trial.problem:

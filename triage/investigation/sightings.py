@@ -13,6 +13,7 @@ from triage.logs.numbers import numbers_in
 from triage.logs.paths import frames_in_tests, is_library, running_test, slashed
 from triage.logs.repro import without_repro
 from triage.logs.signature import signature_of
+from triage.source.excerpts import excerpts_at
 from triage.source.sites import Site, site_at, site_by_statement
 
 _KINDS: dict[str, FailureKind] = {"crashed": "crash", "timed-out": "timeout"}
@@ -66,7 +67,8 @@ def _sighting(
         )
     expected = Expected(failure.kind, failure.exception, failure.message, tuple(sites), commit)
     on_main = Matcher(expected, drafts.at).sites_at(main)
-    return Sighting(failure, expected, from_ci, on_main[-1] if on_main else None)
+    excerpts = excerpts_at(snapshot, sites)
+    return Sighting(failure, expected, from_ci, on_main[-1] if on_main else None, excerpts)
 
 
 def seen_in_ci(request: Request, drafts: Drafts) -> Sighting | None:
