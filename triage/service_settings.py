@@ -22,6 +22,20 @@ class FleetSettings(Section):
     attempts: int = Field(default=5, gt=0)
 
 
+class ActionsSettings(Section):
+    # Holds the workflow, and can reach CI's runners.
+    repository: str = Field(pattern=r"^[\w-]+/[\w.-]+$")
+    # Patterns of the runner labels to which jobs may be sent.
+    labels: tuple[str, ...] = Field(min_length=1)
+    workflow: str = "triage-job.yml"
+    # Unset, the repository's default branch.
+    ref: str | None = None
+    # How many runs may be queued or running at once.
+    runs: int = Field(default=5, gt=0)
+    queue_minutes: float = Field(default=180, gt=0)
+    poll_seconds: float = Field(default=15, gt=0)
+
+
 class SweepSettings(Section):
     # Cron, in UTC. Empty for no schedule.
     schedule: str = "17 */6 * * *"

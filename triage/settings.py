@@ -12,6 +12,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from triage.errors import InputError
 from triage.section import Section
 from triage.service_settings import (
+    ActionsSettings,
     FleetSettings,
     ReviewSettings,
     ServiceSettings,
@@ -161,6 +162,7 @@ class Configuration(Section):
     model: ModelSettings = ModelSettings()
     service: ServiceSettings = ServiceSettings()
     fleet: FleetSettings = FleetSettings()
+    actions: ActionsSettings | None = None
     repositories: dict[str, RepositorySettings] = {}
 
     @property

@@ -12,6 +12,7 @@ _UNIVERSAL_STATUSES = {304, 401, 403, 404, 429, 500, 502, 503}
 # Answers that GitHub is known to give and the description omits.
 _OMITTED = {
     ("/repos/{owner}/{repo}/actions/jobs/{job_id}/logs", 410),
+    ("/repos/{owner}/{repo}/actions/workflows/{workflow_id}/dispatches", 422),
     ("/repos/{owner}/{repo}/pulls/{pull_number}/comments/{comment_id}/replies", 422),
     ("/repos/{owner}/{repo}/pulls/comments/{comment_id}", 422),
 }

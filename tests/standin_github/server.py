@@ -47,6 +47,7 @@ from tests.standin_github.routes import (
     repositories,
     search,
     smart_http,
+    workflows,
 )
 from tests.standin_github.schema import published_schema
 from tests.standin_github.state import Repo
@@ -56,7 +57,7 @@ from triage.git import git
 
 PREFIX = "/repos/{owner}/{repo}"
 ROUTES = actions.ROUTES | issues.ROUTES | pulls.ROUTES | repositories.ROUTES
-ROUTES |= accounts.ROUTES | comments.ROUTES
+ROUTES |= accounts.ROUTES | comments.ROUTES | workflows.ROUTES
 # Those that name no repository, and those outside the REST API and its schema.
 TOP_ROUTES = accounts.TOP_ROUTES | search.TOP_ROUTES
 SITE_ROUTES = accounts.SITE_ROUTES | graphql.SITE_ROUTES

@@ -121,6 +121,8 @@ class Repo:
     # Pull requests too, since they share the numbers.
     issues: dict = field(default_factory=dict)
     runs: list = field(default_factory=list)
+    # By file name; see workflows.py.
+    workflows: dict = field(default_factory=dict)
     id: int = an_id()
 
     @property

@@ -14,6 +14,7 @@ from triage.store import (  # noqa: F401
     sweeps,
     tables,
     threads,
+    workflow_runs,
 )
 from triage.store.columns import Table
 
