@@ -1,6 +1,7 @@
 """The parts of triage.toml that only the service and its runners read."""
 
-from pydantic import Field
+from pydantic import Field, field_validator
+from pydantic_core import PydanticCustomError
 
 from triage.section import Section
 
@@ -39,6 +40,29 @@ class ActionsSettings(Section):
 class SweepSettings(Section):
     # Cron, in UTC. Empty for no schedule.
     schedule: str = "17 */6 * * *"
+    # Whether to look for in-source skips, which takes a clone.
+    skips: bool = True
+    # More new issues than this wait for a person.
+    batch: int = Field(default=50, ge=0)
+    # Nothing more starts while one of these is reached. A day begins at midnight UTC.
+    in_flight: int = Field(default=4, ge=0)
+    daily_starts: int = Field(default=50, ge=0)
+    daily_runner_minutes: float = Field(default=480, ge=0)
+
+    @field_validator("schedule")
+    @classmethod
+    def _is_cron(cls, text: str) -> str:
+        from croniter import croniter
+
+        if text := " ".join(text.split()):
+            try:
+                # As the scheduler reads it. Only the next time shows up a date that never comes.
+                croniter(text, second_at_beginning=True).get_next()
+            except (ValueError, KeyError):
+                raise PydanticCustomError(
+                    "cron", 'not a cron expression that comes due; write it like "17 */6 * * *"'
+                ) from None
+        return text
 
 
 class ReviewSettings(Section):

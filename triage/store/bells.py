@@ -18,6 +18,7 @@ class Bell(Enum):
     OUTBOX = auto()
     DISPATCH = auto()
     JOB_ENDED = auto()
+    BACKLOG = auto()
 
 
 def ring(session: Session, bell: Bell) -> None:
