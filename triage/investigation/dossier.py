@@ -9,11 +9,12 @@ from triage.evidence.model import Evidence
 from triage.fleet.machines import Placement
 from triage.investigation.stages import Outcome
 from triage.issues.model import DisabledTest, Issue
+from triage.jobs.arms import Tally
 from triage.jobs.experiments import Device
 from triage.jobs.spec import Expected, Interpreter
 from triage.jobs.trials import Build, Conditions
 from triage.logs.model import Failure
-from triage.proof.checks import Judgement, Submission
+from triage.proof.checks import Judgement, Submission, Waiver
 from triage.source.excerpts import Excerpt
 from triage.source.sites import Site
 
@@ -91,7 +92,7 @@ class Attempt:
     patch: str
     title: str
     summary: str
-    # "recipe", "submitted", or a model's name.
+    # "recipe", "submitted", a model's name, or a reviewer's.
     author: str = "recipe"
     # A model's own explanation: unchecked.
     note: str | None = None
@@ -100,10 +101,24 @@ class Attempt:
     shared_with: tuple[int, ...] = ()
     # The stored patch that it is.
     id: int | None = None
+    # The commit that it applies to, if not the request's main.
+    base: str | None = None
+    waivers: tuple[Waiver, ...] = ()
+    # The review iteration that made it, or made the patch that it builds on.
+    iteration: int | None = None
+    # The commit in which someone else put it on our branch.
+    pushed: str | None = None
+    # It takes the place of the earlier patches even without a proof: pushed, or refuted.
+    stands: bool = False
 
     @property
     def accepted(self) -> bool:
         return self.judgement is not None and self.judgement.accepted
+
+    @property
+    def is_skip(self) -> bool:
+        """It only stops the test from running, so nothing may call it a fix."""
+        return any(waiver.command == "skip" for waiver in self.waivers)
 
 
 @dataclass(frozen=True)
@@ -128,7 +143,17 @@ class Dossier:
 
     @property
     def fix(self) -> Attempt | None:
-        return next((attempt for attempt in reversed(self.attempts) if attempt.accepted), None)
+        last = next((a for a in reversed(self.attempts) if a.accepted or a.stands), None)
+        return last if last and last.accepted else None
+
+    @property
+    def tried(self) -> list[Tally]:
+        """The runs of reproduction and diagnosis."""
+        tallies = list(self.reproduction.tallies) if self.reproduction else []
+        if cause := self.cause:
+            tallies += filter(None, (cause.failing, cause.pinned, cause.control, *cause.ruled_out))
+            tallies += cause.turn.tallies if cause.turn else ()
+        return tallies
 
     @property
     def fixed_since(self) -> bool:

@@ -148,7 +148,7 @@ def _details(standing: Standing) -> Iterator[Folded]:
         yield Folded("The model's own note", (note, Listing(fix.note)))
     if refused := [a for a in dossier.attempts if a.judgement and not a.accepted]:
         yield Folded("Patches that the gate refused", (Bullets(tuple(map(_refusal, refused))),))
-    if tried := _tried(dossier):
+    if tried := dossier.tried:
         grid = tables.record_grid(tried, dossier.request.main, standing.run_ids)
         yield Folded("What was tried", (grid,))
     yield Folded("Evidence and cost", tuple(_provenance(standing)))
@@ -158,14 +158,6 @@ def _refusal(attempt: Attempt) -> str:
     assert attempt.judgement is not None
     check = next(check for check in attempt.judgement.checks if check.refuses)
     return f"{attempt.title} ({attempt.author}): failed the check {check.name!r}. {check.detail}"
-
-
-def _tried(dossier: Dossier) -> list[Tally]:
-    tallies = list(dossier.reproduction.tallies) if dossier.reproduction else []
-    if cause := dossier.cause:
-        tallies += filter(None, (cause.failing, cause.pinned, cause.control, *cause.ruled_out))
-        tallies += cause.turn.tallies if cause.turn else ()
-    return tallies
 
 
 def _provenance(standing: Standing) -> Iterator[Block]:

@@ -1,16 +1,19 @@
 """Read investigations back."""
 
 import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any, TypeVar
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, case, select
 from sqlalchemy.orm import Session
 
 from triage.codec import load
 from triage.errors import InputError
 from triage.investigation.dossier import Attempt, Dossier, Request
 from triage.investigation.stages import Stage
+from triage.jobs.arms import Tally
 from triage.store.investigations import members_of
 from triage.store.tables import (
     FactRow,
@@ -22,6 +25,10 @@ from triage.store.tables import (
     RunRow,
     TransitionRow,
 )
+
+Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
+# A statement's parameters are limited.
+MOST_KEYS = 10_000
 
 
 @dataclass(frozen=True)
@@ -57,8 +64,20 @@ class Standing:
     @property
     def newest_fix(self) -> Dossier | None:
         """Whose patch stands for all parts: each one that joins proves its own for them all."""
-        fixed = (part.dossier for part in self.parts if part.dossier.fix)
-        return max(fixed, key=lambda d: (d.fix and d.fix.id) or 0, default=None)
+        current = self.current
+        return next((p.dossier for p in self.parts if current and p.dossier.fix is current), None)
+
+    @property
+    def current(self) -> Attempt | None:
+        """The patch under review. It is `fix`, unless it lacks a proof or has lost it."""
+        held = (a for part in self.parts for a in part.dossier.attempts if a.accepted or a.stands)
+        return max(held, key=lambda attempt: attempt.id or 0, default=None)
+
+    @property
+    def base(self) -> str:
+        """The commit of main to which the current patch applies."""
+        current = self.current
+        return (current and current.base) or (self.newest_fix or self.dossier).request.main
 
     @property
     def fix(self) -> Attempt | None:
@@ -66,13 +85,26 @@ class Standing:
 
 
 def dossier_of(session: Session, row: InvestigationRow) -> Dossier:
-    place = {"investigation_id": row.id, "round": row.round}
-    parts = {fact.name: fact.value for fact in session.scalars(select(FactRow).filter_by(**place))}
-    if failure := session.get(FailureRow, (row.id, row.round)):
-        parts["sighting"] = failure.sighting
-    patches = session.scalars(select(PatchRow).filter_by(**place).order_by(PatchRow.id))
-    attempts = (replace(load(Attempt, patch.attempt), id=patch.id) for patch in patches)
-    return replace(load(Dossier, parts), attempts=tuple(attempts))
+    return dossiers_of(session, [row])[row.id]
+
+
+def dossiers_of(session: Session, rows: Sequence[InvestigationRow]) -> dict[int, Dossier]:
+    """By id, in three queries however many there are."""
+    parts: dict[int, dict[str, Any]] = {row.id: {} for row in rows}
+    attempts: dict[int, list[Attempt]] = {row.id: [] for row in rows}
+    for fact in session.scalars(_current(select(FactRow), FactRow, rows)):
+        parts[fact.investigation_id][fact.name] = fact.value
+    for failure in session.scalars(_current(select(FailureRow), FailureRow, rows)):
+        parts[failure.investigation_id]["sighting"] = failure.sighting
+    for patch in session.scalars(_current(select(PatchRow), PatchRow, rows).order_by(PatchRow.id)):
+        attempts[patch.investigation_id].append(replace(load(Attempt, patch.attempt), id=patch.id))
+    return {n: replace(load(Dossier, parts[n]), attempts=tuple(attempts[n])) for n in parts}
+
+
+def _current(query: Query, table: Any, rows: Sequence[InvestigationRow]) -> Query:
+    """Only what belongs to the rounds that those investigations are in."""
+    rounds = case({row.id: row.round for row in rows}, value=table.investigation_id)
+    return query.where(table.investigation_id.in_([row.id for row in rows]), table.round == rounds)
 
 
 def request_of(session: Session, row: InvestigationRow) -> Request:
@@ -91,29 +123,25 @@ def runs_of(row: InvestigationRow) -> Select[RunRow]:
     return select(RunRow).join(JobRow).where(*in_round).order_by(RunRow.id)
 
 
-def cost_of(session: Session, row: InvestigationRow) -> tuple[int, float]:
-    """The runs that this round made, and their seconds."""
-    made = runs_of(row).subquery()
-    count, seconds = session.execute(select(func.count(), func.sum(made.c.seconds))).one()
-    return count, seconds or 0.0
-
-
 def standing_of(session: Session, number: int) -> Standing:
     asked = find(session, number)
     lead = session.get_one(InvestigationRow, asked.joined_id or asked.id)
     rows = [asked, *(row for row in (lead, *members_of(session, lead)) if row is not asked)]
-    ids, costs = [row.id for row in rows], [cost_of(session, row) for row in rows]
-    alike = (RunRow.setup.in_({row.setup for row in rows}), RunRow.target.in_(_targets(rows)))
+    ids, dossiers = [row.id for row in rows], dossiers_of(session, rows)
+    runs = select(RunRow.key, RunRow.id, RunRow.seconds).join(JobRow).order_by(RunRow.id)
+    made = session.execute(_current(runs, JobRow, rows)).all()
+    run_ids = {run.key: run.id for run in made}
+    reused = {key for dossier in dossiers.values() for key in _cited(dossier)} - set(run_ids)
     uses = select(ModelUseRow).where(ModelUseRow.investigation_id.in_(ids))
     moves = select(TransitionRow).where(TransitionRow.investigation_id.in_(ids))
     return Standing(
         lead.id,
         Stage(lead.stage),
         lead.outcome,
-        tuple(Part(row.id, dossier_of(session, row)) for row in rows),
-        sum(count for count, _ in costs),
-        sum(seconds for _, seconds in costs),
-        dict(session.execute(select(RunRow.key, RunRow.id).where(*alike)).all()),
+        tuple(Part(row.id, dossiers[row.id]) for row in rows),
+        len(made),
+        sum((run.seconds for run in made), 0.0),
+        run_ids | _ids_of(session, sorted(reused), {row.setup for row in rows}),
         tuple(session.scalars(uses.order_by(ModelUseRow.id))),
         tuple(session.scalars(moves.order_by(TransitionRow.id))),
         lead.pull_requests[-1].url if lead.pull_requests else None,
@@ -121,9 +149,23 @@ def standing_of(session: Session, number: int) -> Standing:
     )
 
 
-def _targets(rows: list[InvestigationRow]) -> Select[str]:
-    made = select(RunRow.target).join(JobRow)
-    return made.where(JobRow.investigation_id.in_([row.id for row in rows])).distinct()
+def _cited(dossier: Dossier) -> Iterator[str]:
+    """The keys of the trials that its report points at."""
+    tallies: list[Tally | None] = list(dossier.tried)
+    for judgement in filter(None, (attempt.judgement for attempt in dossier.attempts)):
+        tallies += (judgement.before, judgement.after, judgement.after_as_found)
+        yield from (key for check in judgement.checks for key in check.runs)
+    yield from (run.key for tally in filter(None, tallies) for run in tally.runs)
+
+
+def _ids_of(session: Session, keys: list[str], setups: set[str]) -> dict[str, int]:
+    # By key alone: given the set-up too, SQLite may read every run that has it.
+    stored = select(RunRow.key, RunRow.id, RunRow.setup).order_by(RunRow.id)
+    batches = (keys[start : start + MOST_KEYS] for start in range(0, len(keys), MOST_KEYS))
+    runs = (
+        run for batch in batches for run in session.execute(stored.where(RunRow.key.in_(batch)))
+    )
+    return {run.key: run.id for run in runs if run.setup in setups}
 
 
 def listed(session: Session) -> list[InvestigationRow]:
