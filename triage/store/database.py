@@ -128,6 +128,8 @@ def _bring_up_to_date(engine: sql.Engine, place: str) -> None:
 @contextmanager
 def open_database(home: Path, url: str | None = None) -> Iterator[Database]:
     """SQLite under `home`, unless `url` names a PostgreSQL database."""
+    from triage.store.summarising import keep_summaries
+
     engine = engine_for(home, url)
     place = f"the database {engine.url.database}" if url else str(home / FILE_NAME)
     try:
@@ -144,8 +146,10 @@ def open_database(home: Path, url: str | None = None) -> Iterator[Database]:
             raise ServiceError(f"cannot open {place}: {said}; check TRIAGE_DATABASE_URL") from None
         remedy = "restore it from a backup, or set TRIAGE_HOME to another folder"
         raise InputError(f"cannot open {place}: {error.orig}; {remedy}") from None
+    database = sessionmaker(engine, expire_on_commit=False)
+    keep_summaries(database)
     try:
-        yield sessionmaker(engine, expire_on_commit=False)
+        yield database
     finally:
         engine.dispose()
 

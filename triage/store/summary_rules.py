@@ -1,0 +1,142 @@
+"""What a summary says of an investigation: whether it is open, and what it needs of a person."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Session
+
+from triage.codec import digest
+from triage.investigation.dossier import Dossier
+from triage.investigation.stages import Event, Stage
+from triage.reports.document import short_name
+from triage.store.agenda import AgendaRow
+from triage.store.investigations import members_of
+from triage.store.iterations import IterationRow
+from triage.store.landings import LandingRow
+from triage.store.reading import dossiers_of
+from triage.store.summaries import Need, SummaryRow
+from triage.store.sweeps import DisabledRow
+from triage.store.tables import InvestigationRow, TransitionRow
+from triage.store.threads import Role, ThreadRow
+
+_NEEDS = {
+    Stage.PROVED: Need.REVIEW,
+    Stage.IN_REVIEW: Need.REVIEW,
+    "diagnosed": Need.DECISION,
+    "already-fixed": Need.DECISION,
+    "test-gone": Need.DECISION,
+    "needs-hardware": Need.HARDWARE,
+    "blocked": Need.REPAIR,
+}
+
+
+def summaries_of(session: Session, lead: InvestigationRow) -> list[SummaryRow]:
+    """The lead's, which speaks for the group, and one for each test that has joined it."""
+    rows = [lead, *members_of(session, lead)]
+    ids, dossiers = [row.id for row in rows], dossiers_of(session, rows)
+    known = sql.select(DisabledRow).where(DisabledRow.investigation_id.in_(ids))
+    disabled = session.scalars(known).all()
+    shared = _progress(session, lead)
+    first, *others = summaries = [
+        SummaryRow(**shared, **_own(row, dossiers[row.id], disabled)) for row in rows
+    ]
+    first.tests = len(rows)
+    first.words = "\n".join(summary.words for summary in summaries)
+    first.updated_at = max(row.updated_at for row in rows)
+    first.disabled_at, first.enabled_at = _span(disabled)
+    first.state = "verify" if lead.purpose == "verify" else _state(lead, first)
+    first.need = _need(session, lead, first) if first.state == "open" else None
+    for other in others:
+        other.state, other.need = "joined", None
+    return summaries
+
+
+def _state(lead: InvestigationRow, summary: SummaryRow) -> str:
+    # Without a pull request, the work is over once the test runs in CI again.
+    enabled = summary.enabled_at and lead.stage in (Stage.FINISHED, Stage.PROVED)
+    return "closed" if enabled or lead.stage in (Stage.LANDED, Stage.STOPPED) else "open"
+
+
+def _need(session: Session, lead: InvestigationRow, summary: SummaryRow) -> Need | None:
+    entry = session.get(AgendaRow, lead.id)
+    if entry and entry.paused:
+        return None
+    if entry and entry.trouble:
+        return Need.REPAIR
+    return _NEEDS.get(summary.status)
+
+
+def _progress(session: Session, lead: InvestigationRow) -> dict[str, Any]:
+    """What is the same for the whole group."""
+    pulls = sql.select(ThreadRow).filter_by(investigation_id=lead.id).order_by(ThreadRow.id.desc())
+    pull = session.scalars(pulls.where(ThreadRow.role != Role.TRACKING)).first()
+    rounds = sql.select(sql.func.max(IterationRow.number)).filter_by(investigation_id=lead.id)
+    proofs = sql.select(sql.func.min(TransitionRow.at)).filter_by(
+        investigation_id=lead.id, round=lead.round, event=Event.PATCH_PROVED
+    )
+    landings = sql.select(sql.func.max(LandingRow.landed_at)).filter_by(
+        investigation_id=lead.id, reverted_at=None
+    )
+    return {
+        "status": (lead.stage == Stage.FINISHED and lead.outcome) or lead.stage,
+        "pull_request": pull.url if pull else None,
+        "pull_request_number": pull.number if pull else None,
+        "review_round": session.scalar(rounds) or 0,
+        "proved_at": session.scalar(proofs),
+        "landed_at": session.scalar(landings),
+    }
+
+
+def _own(row: InvestigationRow, dossier: Dossier, known: Sequence[DisabledRow]) -> dict[str, Any]:
+    request, cause = dossier.request, dossier.cause
+    issue, test = request.issue, row.test or dossier.test_name or ""
+    name = short_name(test) if ".py::" in test else test.replace("::", ".")
+    kind, label, key = _group(row, dossier)
+    words = [test, name, row.source, label]
+    words += (
+        [issue.title, f"{issue.repository or ''}#{issue.number or ''}", issue.url] if issue else []
+    )
+    disabled_at, enabled_at = _span([each for each in known if each.investigation_id == row.id])
+    hit = dossier.reproduction.hit if dossier.reproduction else None
+    return {
+        "investigation_id": row.id,
+        "name": name,
+        "tests": 1,
+        "platforms": ",".join(request.test.platforms if request.test else ()),
+        "words": "\n".join(filter(None, words)).lower(),
+        # One that is already fixed has a commit, and no cause was looked for.
+        "cause": cause.kind if cause and not dossier.fixed_since else None,
+        "failed": cause.failing.failed if cause else None,
+        "runs": len(cause.failing.runs) if cause else None,
+        "group_key": digest(row.source, key) if key and row.purpose == "investigate" else None,
+        "group_kind": kind,
+        "group_label": label,
+        "disabled_at": disabled_at,
+        "enabled_at": enabled_at,
+        "reproduced": hit is not None,
+        "updated_at": row.updated_at,
+    }
+
+
+def _span(disabled: Sequence[DisabledRow]) -> tuple[datetime | None, datetime | None]:
+    """Since when the tests are disabled; if none is any more, from when until when they were."""
+    if still := [each.disabled_at for each in disabled if each.enabled_at is None]:
+        return min(still), None
+    ends = [each.enabled_at for each in disabled if each.enabled_at]
+    return min((each.disabled_at for each in disabled), default=None), max(ends, default=None)
+
+
+def _group(row: InvestigationRow, dossier: Dossier) -> tuple[str | None, str | None, str | None]:
+    """The kind, the label and the key of what it may share with others."""
+    cause, failure = dossier.cause, dossier.sighting.failure if dossier.sighting else None
+    if cause and row.cause_key:
+        if others := sorted(set(cause.polluters) - {cause.failing.arm.conditions.target}):
+            return "polluter", ", ".join(map(short_name, others)), row.cause_key
+        if cause.culprit:
+            return "culprit", f"{cause.culprit.commit[:10]} {cause.culprit.subject}", row.cause_key
+    if failure and failure.signature:
+        error = ": ".join(filter(None, (failure.exception, failure.message))) or failure.kind or ""
+        return "signature", error.partition("\n")[0][:200], failure.signature
+    return None, None, None
