@@ -6,11 +6,25 @@ from triage.jobs.arms import Tally
 
 
 @dataclass(frozen=True)
+class Waiver:
+    """A maintainer's order that one check shall not refuse the patch."""
+
+    check: str
+    actor: str
+    # "accept" or "skip".
+    command: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Submission:
     # A diff against main.
     patch: str
     # What its author says of it: a pull request's title and body, and commit messages.
     words: tuple[str, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
+    # The head of the pull request that it came from, where the service fetched it.
+    commit: str | None = None
 
 
 @dataclass(frozen=True)
@@ -33,10 +47,12 @@ class Check:
     essential: bool = False
     # The keys of the trials behind it.
     runs: tuple[str, ...] = ()
+    waived_by: str | None = None
 
     @property
     def refuses(self) -> bool:
-        return self.passed is False or (self.passed is None and self.essential)
+        unmet = self.passed is False or (self.passed is None and self.essential)
+        return unmet and self.waived_by is None
 
 
 @dataclass(frozen=True)
