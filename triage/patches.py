@@ -36,7 +36,12 @@ class _File:
 
 
 def read_patch(path: Path, main: Snapshot) -> Submission:
-    lines = _read(path).removesuffix("\n").split("\n")
+    return parse_patch(_read(path), path, main)
+
+
+def parse_patch(text: str, path: Path | str, main: Snapshot) -> Submission:
+    """`path` names the text in errors."""
+    lines = text.removesuffix("\n").split("\n")
     starts = [n for n, line in enumerate(lines) if _MAIL.match(line)] or [0]
     diffs, words = [], []
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
@@ -74,7 +79,7 @@ def _read(path: Path) -> str:
 
 
 class _Reader:
-    def __init__(self, path: Path, lines: list[str], start: int) -> None:
+    def __init__(self, path: Path | str, lines: list[str], start: int) -> None:
         self.path, self.lines, self.at = path, lines, start
         self.preamble: list[str] = []
         # Then the carriage returns are an editor's, and say nothing of the files.

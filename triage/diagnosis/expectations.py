@@ -32,8 +32,13 @@ _SAMPLES = re.compile(r"(^|/)(data|fixtures?|test_?data|resources|samples|exampl
 _BROKEN = re.compile(r"Traceback \(most recent|\bnan\b|\bat 0x[0-9a-f]{6}", re.IGNORECASE)
 
 
-def find_refresh(case: Case, failing: Tally, culprit: Culprit | None) -> Refresh | None:
-    """Refreshes one value after another on a draft. None unless the test then passes."""
+def find_refresh(
+    case: Case, failing: Tally, culprit: Culprit | None, intended: bool = False
+) -> Refresh | None:
+    """Refreshes one value after another on a draft. None unless the test then passes.
+
+    `intended` is a maintainer's word that the new result is right, even if code has changed it.
+    """
     conditions, record = failing.first("failed"), failing.failure
     if conditions is None or conditions.commit != case.plain.commit:
         return None
@@ -46,7 +51,7 @@ def find_refresh(case: Case, failing: Tally, culprit: Culprit | None) -> Refresh
     trials: list[Trial] = []
     for _ in range(MOST_ROUNDS):
         trials.append(_watched(case, attempt, draft, record))
-        found = _updates(_mismatch(case, draft, trials[-1]), culprit)
+        found = _updates(_mismatch(case, draft, trials[-1]), culprit, intended)
         # A value that fails again once it is refreshed is not the same twice.
         if not found or any(_is_again(new, old) for new in found for old in updates):
             return None
@@ -84,12 +89,12 @@ def _mismatch(case: Case, draft: Snapshot, trial: Trial) -> Mismatch:
     return Mismatch(draft, failing_steps(case, draft, trial.record), message, Seen.of(trial))
 
 
-def _updates(mismatch: Mismatch, culprit: Culprit | None) -> list[Update]:
+def _updates(mismatch: Mismatch, culprit: Culprit | None, intended: bool) -> list[Update]:
     update = snapshot_update(mismatch)
     if update is None and (rows := benchmark_updates(mismatch)):
         return rows
     update = update or golden_update(mismatch)
-    if update is None and culprit and _changed_only_data(culprit, mismatch.seen):
+    if update is None and (intended or (culprit and _changed_only_data(culprit, mismatch.seen))):
         update = literal_update(mismatch)
     return [update] if update and update.edits and _is_sound(update, mismatch.seen) else []
 

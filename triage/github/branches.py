@@ -10,7 +10,7 @@ from pathlib import Path
 from triage.errors import InputError
 from triage.git import GitError, Repository
 from triage.github.faults import GoneError
-from triage.github.remotes import git_variables, transfer
+from triage.github.remotes import BranchMovedError, git_variables, transfer
 from triage.settings import Settings
 
 # Amending or rebasing changes the committer, so this marks a commit as untouched and ours.
@@ -26,6 +26,20 @@ class PatchCommit:
     sha: str
     base: str
     is_new: bool
+
+
+@dataclass(frozen=True)
+class BranchTip:
+    """What a branch holds, whoever pushed it."""
+
+    sha: str
+    # The commit of main from which `patch` leads to the tip's tree.
+    base: str
+    patch: str
+    committer: str
+    ours: bool
+    # Of the commits since our last.
+    messages: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -104,8 +118,29 @@ class Scratch:
         arguments = ("push", "--no-follow-tags", "review", f"{commit}:refs/heads/{branch}")
         transfer(self._repository, f"push {branch} to {self._review_repo}", *arguments)
 
-    def commit(self, branch: str, base: str, patch: str, message: str) -> PatchCommit:
-        """The commit of `branch` that holds the patch already, or a new one that extends it."""
+    def tip(self, branch: str, *mains: str) -> BranchTip | None:
+        """None if the branch is gone, or shares no history with these commits of main."""
+        sha = self.fetch(branch)
+        base = sha and self._git("merge-base", sha, *mains, allowed=(0, 1)).strip()
+        if not (sha and base):
+            return None
+        commits = list(self._since_our_last(sha, base))
+        patch = transfer(
+            self._repository, f"read {branch}", "diff-tree", "-p", "--binary", base, sha
+        )
+        messages = (self._git("log", "-1", "--format=%B", c.sha) for c in commits if not c.ours)
+        committer = self._git("log", "-1", "--format=%cn", sha).strip()
+        ours = bool(commits) and commits[0].ours
+        return BranchTip(sha, base, patch, committer, ours, tuple(map(str.strip, messages)))
+
+    def commit(
+        self, branch: str, base: str, patch: str, message: str, onto: str | None = None
+    ) -> PatchCommit:
+        """The commit of `branch` that holds the patch already, or a new one that extends it.
+
+        With `onto`, the commit is the tip and has exactly `base` plus the patch. It may extend
+        `onto` whoever made that, but no later commit of someone else's.
+        """
         tree = self._patched(base, patch)
         if tree is None:
             raise InputError(f"the patch does not apply to commit {base}; investigate again")
@@ -113,7 +148,11 @@ class Scratch:
             raise InputError("the patch changes nothing, so there is nothing to publish")
         tip = self.fetch(branch)
         published = list(self._since_our_last(tip, base)) if tip else []
-        for earlier in published:
+        if onto and tip:
+            published = [self._starting_point(branch, tip, published, base, onto)]
+            if published[0].tree == tree:
+                return PatchCommit(tip, base, is_new=False)
+        for earlier in () if onto else published:
             if earlier.tree == (
                 tree if earlier.base == base else self._patched(earlier.base, patch)
             ):
@@ -127,6 +166,16 @@ class Scratch:
             stdin=f"{message.strip()}\n\n{_BASE_TRAILER}: {base}\n",
         )
         return PatchCommit(created.strip(), base, is_new=True)
+
+    def _starting_point(
+        self, branch: str, tip: str, published: list[_Published], base: str, onto: str
+    ) -> _Published:
+        if published and published[0].ours:
+            return published[0]
+        if tip != onto:
+            raise BranchMovedError(f"someone has pushed to {branch}; run this again")
+        tree = self._git("rev-parse", f"{tip}^{{tree}}").strip()
+        return _Published(tip, tree, self._git("merge-base", tip, base).strip(), "", ours=True)
 
     def _parents(self, branch: str, tip: _Published, base: str) -> list[str]:
         if not tip.ours:

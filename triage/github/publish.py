@@ -1,5 +1,6 @@
 """Open or update the one draft pull request for a patch, in the review repository only."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -7,7 +8,7 @@ from urllib.parse import quote
 from triage.errors import InputError
 from triage.git import GitError, Repository
 from triage.github.addresses import repository_path
-from triage.github.branches import PatchCommit, Scratch, scratch_for
+from triage.github.branches import BranchTip, PatchCommit, Scratch, scratch_for
 from triage.github.client import GitHub, Json
 from triage.github.faults import GoneError, OutageError, RejectedError, UnavailableError
 from triage.github.remotes import BranchMovedError
@@ -31,6 +32,8 @@ class Proposal:
     title: str
     body: str
     commit_message: str
+    # The tip that the patch was made from, in a review; see Scratch.commit.
+    onto: str | None = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,16 @@ def publish(settings: Settings, source: Repository, proposal: Proposal) -> Publi
     )
 
 
+def read_branch(
+    settings: Settings, source: Repository, review_repo: str, branch: str, mains: Sequence[str]
+) -> BranchTip | None:
+    """What the branch holds now, as a patch on the newest commit of main that it contains."""
+    review = _review_repository(GitHub(settings), review_repo)
+    with scratch_for(settings, review["full_name"], review["clone_url"]) as scratch:
+        scratch.borrow(source, mains[0])
+        return scratch.tip(branch, *mains)
+
+
 def _check_wording(proposal: Proposal, source: Repository) -> None:
     if not 0 < len(proposal.title.strip()) <= LONGEST_TITLE or len(proposal.body) > LONGEST_BODY:
         raise InputError(
@@ -138,7 +151,7 @@ class _Publication:
         """The commit with the patch, and the branch against which it shows nothing else."""
         wanted = self._proposal
         commit = scratch.commit(
-            wanted.branch, wanted.base_commit, wanted.patch, wanted.commit_message
+            wanted.branch, wanted.base_commit, wanted.patch, wanted.commit_message, wanted.onto
         )
         target = self._target(scratch, commit.base)
         if commit.is_new:

@@ -1,6 +1,6 @@
 """All that one round of an investigation has established. Each part is stored as JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from triage.codec import digest
 from triage.diagnosis.cause import Cause
@@ -119,6 +119,17 @@ class Attempt:
     def is_skip(self) -> bool:
         """It only stops the test from running, so nothing may call it a fix."""
         return any(waiver.command == "skip" for waiver in self.waivers)
+
+    def judged(self, judgement: Judgement) -> "Attempt":
+        """With the verdict, and without any waiver that it turned out not to need."""
+        waived = {check.name for check in judgement.checks if check.waived_by}
+        needed = tuple(w for w in self.waivers if w.check in waived or not judgement.accepted)
+        return replace(self, judgement=judgement, waivers=needed)
+
+    def unjudged(self) -> "Attempt":
+        """The same patch as a new attempt, on the request's main."""
+        words = (self.patch, self.title, self.summary, self.author, self.note)
+        return Attempt(*words, waivers=self.waivers, iteration=self.iteration)
 
 
 @dataclass(frozen=True)

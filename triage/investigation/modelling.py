@@ -1,17 +1,20 @@
 """Ask the configured model for a patch, within its limits, and store what that cost."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy import select
 
+from triage.case import Case
+from triage.diagnosis.cause import Cause
 from triage.git import GitError
 from triage.investigation.context import Context
 from triage.investigation.dossier import Attempt, Dossier
-from triage.repair.model import Refusal, Usage, propose
+from triage.repair.model import Proposal, Refusal, Usage, propose
 from triage.repair.reenabling import reenabled
 from triage.reports.markdown import markdown
 from triage.reports.report import report_of
 from triage.store.columns import now
+from triage.store.database import reading
 from triage.store.reading import standing_of
 from triage.store.tables import InvestigationRow, ModelUseRow
 
@@ -19,6 +22,33 @@ from triage.store.tables import InvestigationRow, ModelUseRow
 def _total(uses: Iterable[ModelUseRow]) -> Usage:
     each = (Usage(use.requests, use.input_tokens, use.output_tokens, use.cost) for use in uses)
     return sum(each, Usage())
+
+
+def refusal_of(attempt: Attempt) -> Refusal:
+    checks = attempt.judgement.checks if attempt.judgement else ()
+    return Refusal(attempt.patch, tuple(f"{c.name}: {c.detail}" for c in checks if c.refuses))
+
+
+def ask_model(
+    context: Context,
+    case: Case,
+    cause: Cause,
+    refusals: Sequence[Refusal],
+    findings: Sequence[str] = (),
+) -> Proposal:
+    """One attempt, whose usage is stored."""
+    with reading(context.database) as session:
+        standing = standing_of(session, context.id)
+        round_ = session.get_one(InvestigationRow, context.id).round
+        midnight = now().replace(hour=0, minute=0, second=0, microsecond=0)
+        today = _total(session.scalars(select(ModelUseRow).where(ModelUseRow.at >= midnight)))
+    evidence, spent = markdown(report_of(standing, not findings)), _total(standing.model_uses)
+    proposal = propose(case, cause, evidence, refusals, context.model, spent, today, findings)
+    use = ModelUseRow(**vars(proposal.usage), model=proposal.model, stopped=proposal.stopped)
+    use.investigation_id, use.round = context.id, round_
+    with context.database.begin() as session:
+        session.add(use)
+    return proposal
 
 
 def model_attempt(context: Context, dossier: Dossier) -> Attempt | str | None:
@@ -29,31 +59,18 @@ def model_attempt(context: Context, dossier: Dossier) -> Attempt | str | None:
         return None
     if context.unsafe:
         return f"No model was asked, as its patch could not be run safely: {context.unsafe}"
-    refusals = [
-        Refusal(attempt.patch, tuple(f"{c.name}: {c.detail}" for c in checks if c.refuses))
-        for attempt in dossier.attempts
-        for checks in [attempt.judgement.checks if attempt.judgement else ()]
-    ]
+    refusals = [refusal_of(attempt) for attempt in dossier.attempts]
     stopped = "the gate refused each"
     while True:
-        with context.database.begin() as session:
-            standing = standing_of(session, context.id)
+        with reading(context.database) as session:
             round_ = session.get_one(InvestigationRow, context.id).round
-            midnight = now().replace(hour=0, minute=0, second=0, microsecond=0)
-            today = _total(session.scalars(select(ModelUseRow).where(ModelUseRow.at >= midnight)))
-        asked = [
-            u for u in standing.model_uses if (u.investigation_id, u.round) == (context.id, round_)
-        ]
+            own = select(ModelUseRow).filter_by(investigation_id=context.id, round=round_)
+            asked = session.scalars(own.order_by(ModelUseRow.id)).all()
         if len(asked) >= settings.attempts:
             return (
                 f"The model used all {len(asked)} of its attempts; {asked[-1].stopped or stopped}."
             )
-        evidence, spent = markdown(report_of(standing)), _total(standing.model_uses)
-        proposal = propose(case, cause, evidence, refusals, settings, spent, today)
-        use = ModelUseRow(**vars(proposal.usage), model=proposal.model, stopped=proposal.stopped)
-        use.investigation_id, use.round = context.id, round_
-        with context.database.begin() as session:
-            session.add(use)
+        proposal = ask_model(context, case, cause, refusals)
         if proposal.patch:
             return _attempt(context, dossier, proposal.patch, proposal.model, proposal.note)
         if proposal.final:

@@ -2,11 +2,13 @@
 
 import re
 
+from sqlalchemy.orm import Session
+
 from triage.git import Repository
 from triage.github.publish import Proposal, publish
 from triage.reports.pull_request import body_of, commit_message_of, title_of
 from triage.settings import Settings
-from triage.store.database import Database
+from triage.store.database import Database, reading
 from triage.store.investigations import record_pull_request
 from triage.store.reading import Standing, standing_of
 from triage.store.tables import InvestigationRow, PullRequestRow
@@ -35,32 +37,38 @@ def publish_fixes(
         leads = dict.fromkeys(standing_of(session, number).id for number in numbers)
         standings = [standing_of(session, lead) for lead in leads]
     for standing in standings:
-        _publish(database, source, settings, standing, review_repo, actor)
+        if standing.fix:
+            publish_fix(database, source, settings, standing, review_repo, actor)
 
 
-def _publish(
+def draft_of(session: Session, number: int, review_repo: str) -> PullRequestRow | None:
+    pulls = session.get_one(InvestigationRow, number).pull_requests
+    return next((pull for pull in reversed(pulls) if pull.repository == review_repo.lower()), None)
+
+
+def publish_fix(
     database: Database,
     source: Repository,
     settings: Settings,
     standing: Standing,
     review_repo: str,
     actor: str,
+    onto: str | None = None,
 ) -> None:
-    fixed, fix = standing.newest_fix, standing.fix
-    if fixed is None or fix is None:
-        return
-    with database.begin() as session:
+    fix = standing.fix
+    assert fix is not None
+    with reading(database) as session:
         # Another test may lead the group by now, and its pull request must stay the same one.
-        pulls = session.get_one(InvestigationRow, standing.id).pull_requests
-        branches = [pull.branch for pull in pulls if pull.repository == review_repo.lower()]
+        draft = draft_of(session, standing.id, review_repo)
     proposal = Proposal(
         review_repo,
-        branches[-1] if branches else _branch(standing),
-        fixed.request.main,
+        draft.branch if draft else _branch(standing),
+        standing.base,
         fix.patch,
         title_of(standing),
         body_of(standing),
         commit_message_of(standing),
+        onto,
     )
     pull = publish(settings, source, proposal)
     stored = PullRequestRow(repository=review_repo.lower(), number=pull.number, url=pull.url)

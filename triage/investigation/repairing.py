@@ -8,10 +8,11 @@ from triage.case import Case
 from triage.git import GitError, Snapshot
 from triage.investigation.context import Context
 from triage.investigation.dossier import Attempt, Conclusion, Dossier
-from triage.investigation.groups import group_for, on_main
+from triage.investigation.groups import fixes_too, group_for, judged_on
+from triage.investigation.memory import refutation_of, reviewed_patch
 from triage.investigation.modelling import model_attempt
 from triage.investigation.stages import Event
-from triage.proof.checks import Check, Judgement, Submission, Unreproduced
+from triage.proof.checks import Check, Submission, Unreproduced
 from triage.proof.gate import judge
 from triage.repair.recipes import candidates
 from triage.repair.reenabling import reenabled
@@ -26,13 +27,15 @@ def write_patch(context: Context, dossier: Dossier) -> Step:
         attempt = Attempt(submission.patch, "The submitted patch", "", author="submitted")
         if dossier.attempts:
             return Step(Event.CONCLUDED, "the patch is refused")
+        if submission.commit and context.unsafe:
+            reason = f"A pull request runs only in the sandbox: {context.unsafe}"
+            return Step(Event.CONCLUDED, reason, {"conclusion": Conclusion("blocked", reason)})
         return Step(Event.PATCH_WRITTEN, "submitted", attempt=attempt)
     assert dossier.cause is not None
     case, group = context.case(dossier), group_for(context)
     tried = {(attempt.patch, attempt.shared_with) for attempt in dossier.attempts}
-    untried = (
-        a for a in _mechanical(case, dossier, group) if (a.patch, a.shared_with) not in tried
-    )
+    mechanical = _mechanical(case, dossier, group, reviewed_patch(context))
+    untried = (a for a in mechanical if (a.patch, a.shared_with) not in tried)
     written: Attempt | str | None = None
     if len(tried) < MOST_RECIPE_ATTEMPTS:
         written = next(untried, None)
@@ -60,10 +63,14 @@ def _is_repairable(dossier: Dossier) -> bool:
     return on_main and not (cause.refresh and cause.refresh.held)
 
 
-def _mechanical(case: Case, dossier: Dossier, group: Standing | None) -> Iterator[Attempt]:
-    """Patches for the whole group first, then for this test alone."""
+def _mechanical(
+    case: Case, dossier: Dossier, group: Standing | None, reviewed: Attempt | None
+) -> Iterator[Attempt]:
+    """Patches for the whole group first, then what reviewers made of ours, then new ones."""
     if group and _is_repairable(dossier):
         yield from _shared(case, dossier, group)
+    if reviewed and not dossier.fixed_since:
+        yield reviewed
     yield from _own(case, dossier)
 
 
@@ -88,9 +95,9 @@ def _shared(case: Case, dossier: Dossier, group: Standing) -> Iterator[Attempt]:
             patched = case.drafts.patched(case.main, [a.patch for a in (first, *more)])
             summary = " ".join(dict.fromkeys(attempt.summary for attempt in (first, *more)))
             patch = _patch(case, patched, everyone)
-            yield Attempt(patch, first.title, summary, first.author, first.note, None, members)
+            yield replace(first.unjudged(), patch=patch, summary=summary, shared_with=members)
 
-    theirs = [group.fix] if group.fix else []
+    theirs = [group.fix] if group.fix and not group.fix.is_skip else []
     if theirs:
         yield from combined(*theirs)
     for attempt in _own(case, dossier):
@@ -105,16 +112,17 @@ def _patch(case: Case, edited: Snapshot, dossiers: list[Dossier]) -> str:
 
 def prove_patch(context: Context, dossier: Dossier) -> Step:
     attempt, submitted = dossier.attempts[-1], dossier.request.submission
-    submission = submitted or Submission(attempt.patch)
+    submission = submitted or Submission(attempt.patch, waivers=attempt.waivers)
     failure = dossier.cause or _unreproduced(dossier)
     judgement = judge(context.case(dossier), failure, submission, thorough=bool(submitted))
     group = group_for(context) if attempt.shared_with else None
     if judgement.accepted and attempt.shared_with:
         others = _for_the_others(context, dossier, group, submission)
         judgement = replace(judgement, checks=judgement.checks + others)
-    attempt = replace(attempt, judgement=judgement)
-    if not judgement.accepted:
-        return Step(Event.PATCH_REFUSED, _refusal(judgement), attempt=attempt)
+    judgement = replace(judgement, checks=judgement.checks + refutation_of(context, attempt.patch))
+    attempt = attempt.judged(judgement)
+    if judgement.refusal:
+        return Step(Event.PATCH_REFUSED, judgement.refusal, attempt=attempt)
     facts = {"conclusion": Conclusion("already-fixed" if dossier.fixed_since else "fix-proposed")}
     if group:
         reason = f"one patch passed the gate for it and for investigation {group.id}"
@@ -134,32 +142,16 @@ def _unreproduced(dossier: Dossier) -> Unreproduced | None:
     return Unreproduced(reason, tried=ended.outcome == "not-reproduced")
 
 
-def _refusal(judgement: Judgement) -> str:
-    return next(f"{check.name}: {check.detail}" for check in judgement.checks if check.refuses)
-
-
 def _for_the_others(
     context: Context, dossier: Dossier, group: Standing | None, submission: Submission
 ) -> tuple[Check, ...]:
     if group is None or {part.id for part in group.parts} != set(dossier.attempts[-1].shared_with):
         return (Check("fixes the other tests", False, "The group of tests changed meanwhile."),)
-    checks = []
+    checks, main = [], dossier.request.main
     for other in (part.dossier for part in group.parts):
-        name, main = f"fixes {other.test_name}", dossier.request.main
-        if other.fix and (other.fix.patch, other.request.main) == (submission.patch, main):
-            verdict = other.fix.judgement
+        known = other.fix
+        if known and (known.patch, known.base or other.request.main) == (submission.patch, main):
+            checks.append(fixes_too(other, known.judgement))
         else:
-            moved = on_main(context, other, main)
-            verdict = judge(*moved, submission, thorough=False) if moved else None
-        if verdict is None:
-            checks.append(Check(name, False, "It no longer fails on main."))
-        elif verdict.accepted and verdict.before and verdict.after:
-            before, after = verdict.before, verdict.after
-            detail = (
-                f"It failed {before.failed} of {len(before.runs)} runs before and passed "
-                f"{after.passed} of {len(after.runs)} after; the whole gate passed for it."
-            )
-            checks.append(Check(name, True, detail, runs=tuple(run.key for run in after.runs)))
-        else:
-            checks.append(Check(name, False, _refusal(verdict)))
+            checks.append(fixes_too(other, judged_on(context, other, main, submission)))
     return tuple(checks)

@@ -69,3 +69,8 @@ class Judgement:
     @property
     def accepted(self) -> bool:
         return not any(check.refuses for check in self.checks)
+
+    @property
+    def refusal(self) -> str | None:
+        """The first check that refuses the patch, and why."""
+        return next((f"{c.name}: {c.detail}" for c in self.checks if c.refuses), None)

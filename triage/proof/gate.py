@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from triage.case import Case
 from triage.diagnosis.cause import Cause
+from triage.diagnosis.expectations import find_refresh
 from triage.git import GitError
 from triage.jobs.trials import Trial
 from triage.proof import remarks
 from triage.proof.change import Change
-from triage.proof.checks import Check, Judgement, Submission, Unreproduced
+from triage.proof.checks import Check, Judgement, Submission, Unreproduced, Waiver
 from triage.proof.faults.check import CAN_STILL_FAIL, can_still_fail
 from triage.proof.faults.subjects import other_subjects, where_it_passed
 from triage.proof.neighbours import NEIGHBOURS, Neighbours
@@ -29,7 +30,31 @@ def judge(
     change = Change(case, submission.patch, patched)
     if not change.files:
         return Judgement((Check("applies", False, "It changes nothing on main.", True),))
+    waiver = next((w for w in submission.waivers if w.command == "accept"), None)
+    if waiver and isinstance(failure, Cause):
+        return _with_accepted_value(change, failure, submission, waiver, thorough)
     return _Review(change, failure, submission, thorough).judgement()
+
+
+def _with_accepted_value(
+    change: Change, cause: Cause, submission: Submission, waiver: Waiver, thorough: bool
+) -> Judgement:
+    """The waiver covers the measured values. Any other weakening still refuses the patch."""
+    refresh = find_refresh(change.case, cause.failing, cause.culprit, intended=True)
+    if refresh is None or any(
+        edit.text not in (change.patched.read(edit.file) or "") for edit in refresh.edits
+    ):
+        return _Review(change, cause, submission, thorough).judgement()
+    intended = replace(cause, kind="outdated-expectation", refresh=replace(refresh, held=None))
+    judgement = _Review(change, intended, submission, thorough).judgement()
+    strict = weakens_nothing(change.case, cause, submission, change.patched)
+    checks = (
+        replace(strict, waived_by=waiver.actor)
+        if check.name == strict.name and strict.refuses and not check.refuses
+        else check
+        for check in judgement.checks
+    )
+    return replace(judgement, checks=tuple(checks))
 
 
 def _not_made(name: str, reason: str) -> Check:

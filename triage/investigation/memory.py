@@ -1,0 +1,32 @@
+"""What a review has established must outlast a new round of the investigation."""
+
+from sqlalchemy import select
+
+from triage.codec import load
+from triage.investigation.context import Context
+from triage.investigation.dossier import Attempt
+from triage.proof.checks import Check
+from triage.store.database import reading
+from triage.store.tables import PatchRow
+
+HOLDS_ON_A_RERUN = "holds on a rerun"
+
+
+def _attempts(context: Context) -> list[Attempt]:
+    """Of all rounds, newest first."""
+    own = select(PatchRow.attempt).filter_by(investigation_id=context.id)
+    with reading(context.database) as session:
+        return [load(Attempt, each) for each in session.scalars(own.order_by(PatchRow.id.desc()))]
+
+
+def reviewed_patch(context: Context) -> Attempt | None:
+    """The last proved patch, if reviewers had a hand in it. A recipe would undo their work."""
+    last = next((attempt for attempt in _attempts(context) if attempt.accepted), None)
+    usable = last and last.iteration and not last.is_skip and not context.unsafe
+    return last.unjudged() if last and usable else None
+
+
+def refutation_of(context: Context, patch: str) -> tuple[Check, ...]:
+    """The gate replays its stored runs, so by itself it would pass a refuted patch again."""
+    verdicts = (a.judgement for a in _attempts(context) if a.judgement and a.patch == patch)
+    return tuple(c for v in verdicts for c in v.checks if c.name == HOLDS_ON_A_RERUN)[:1]
