@@ -3,7 +3,7 @@
 import fcntl
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from triage.github.client import GitHub
 from triage.github.faults import GoneError
 from triage.github.remotes import git_variables, transfer
 from triage.settings import Settings
+
+_FETCH_OPTIONS = ("--quiet", "--no-tags", "--no-recurse-submodules", "--filter=blob:none")
 
 
 def cloned(repository: str, settings: Settings) -> Repository:
@@ -51,6 +53,16 @@ def fetch_commit(repository: Repository, sha: str) -> bool:
     return repository.resolve(sha) is not None
 
 
+def fetch_files(clone: Repository, commits: Sequence[str], *, history: bool) -> None:
+    """Complete these commits, or all that lead to them too, for use without a credential."""
+    reach = commits if history else [f"{commit}^{{tree}}" for commit in commits]
+    listed = clone.git("rev-list", "--objects", "--no-object-names", "--missing=print", *reach)
+    if missing := [line[1:] for line in listed.splitlines() if line.startswith("?")]:
+        fetch = ("-c", "fetch.negotiationAlgorithm=noop", "fetch", "--no-write-fetch-head")
+        command = (*fetch, *_FETCH_OPTIONS, "--stdin", "origin")
+        transfer(clone, "fetch older files", *command, stdin="\n".join(missing) + "\n")
+
+
 def _initialise(clone: Repository) -> None:
     clone.git("init", "--quiet", "--template=")
     clone.git("config", "remote.origin.promisor", "true")
@@ -75,8 +87,7 @@ def _update(clone: Repository, name: str, about: dict[str, str]) -> None:
 
 
 def _fetch(clone: Repository, what: str, refspec: str) -> None:
-    options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--filter=blob:none")
-    transfer(clone, what, "fetch", *options, "origin", refspec)
+    transfer(clone, what, "fetch", *_FETCH_OPTIONS, "origin", refspec)
 
 
 @contextmanager
