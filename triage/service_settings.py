@@ -16,6 +16,12 @@ class ServiceSettings(Section):
     drain_seconds: float = Field(default=60, ge=0)
 
 
+class DashboardSettings(Section):
+    # Whether anyone who can reach it may read it. On loopback they always may.
+    public: bool = False
+    session_hours: float = Field(default=12, gt=0, le=24 * 365)
+
+
 class FleetSettings(Section):
     # A runner that has been silent for this long is taken for dead.
     silence_seconds: float = Field(default=120, gt=0)
@@ -77,3 +83,11 @@ class ReviewSettings(Section):
 class UpstreamSettings(Section):
     # Whether `lgtm` needs the approver's own words. Unset, it does for the pytorch organisation.
     own_words: bool | None = None
+    # By platform, the label that starts its CI. Unset, PyTorch's for the pytorch organisation.
+    ci_labels: dict[str, str] | None = None
+    # The login whose comment sorts a pull request's red jobs.
+    dr_ci: str = "pytorch-bot[bot]"
+    # How long after a pull request is closed its commit may still turn up on main.
+    landing_minutes: float = Field(default=60, ge=0)
+    # How long main is watched for a revert, or for a landing after one.
+    watch_days: float = Field(default=14, ge=0)

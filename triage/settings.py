@@ -13,6 +13,7 @@ from triage.errors import InputError
 from triage.section import Section
 from triage.service_settings import (
     ActionsSettings,
+    DashboardSettings,
     FleetSettings,
     ReviewSettings,
     ServiceSettings,
@@ -161,6 +162,7 @@ class Configuration(Section):
     profile: ProfileSettings = ProfileSettings()
     model: ModelSettings = ModelSettings()
     service: ServiceSettings = ServiceSettings()
+    dashboard: DashboardSettings = DashboardSettings()
     fleet: FleetSettings = FleetSettings()
     actions: ActionsSettings | None = None
     repositories: dict[str, RepositorySettings] = {}
@@ -187,6 +189,7 @@ class Settings(BaseSettings):
     triage_card_locks: Path = Path("/tmp/triage-cards")
     triage_database_url: SecretStr | None = None
     triage_webhook_secret: SecretStr | None = None
+    triage_operator_token: SecretStr | None = None
     github_token: SecretStr | None = None
     github_api_url: str = "https://api.github.com"
     github_app_id: str | None = None
