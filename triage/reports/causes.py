@@ -123,12 +123,16 @@ def explanation(cause: Cause) -> str:
     sentences = [ticked(_SENTENCES[cause.kind](cause))]
     if cause.variables and cause.kind not in ("environment", "resource"):
         sentences.append(f"It also takes {listed(map(code, cause.variables))} to make it fail.")
+    return " ".join(filter(None, (*sentences, history_of(cause))))
+
+
+def history_of(cause: Cause) -> str | None:
     if cause.culprit:
-        sentences.append(f"It began to fail at {commit_of(cause)}; it passes at the parent.")
-    elif cause.turn and cause.turn.gap == "never-differed" and cause.turn.oldest:
+        return f"It began to fail at {commit_of(cause)}; it passes at the parent."
+    if cause.turn and cause.turn.gap == "never-differed" and cause.turn.oldest:
         oldest = code(cause.turn.oldest[:10])
-        sentences.append(f"It has failed so since {oldest}, the first commit here with the test.")
-    return " ".join(sentences)
+        return f"It has failed so since {oldest}, the first commit here with the test."
+    return None
 
 
 def open_questions(cause: Cause, fixed: bool) -> Iterator[str]:
@@ -138,6 +142,10 @@ def open_questions(cause: Cause, fixed: bool) -> Iterator[str]:
             listed(ticked(leak.description) for leak in cause.leaks.items) if cause.leaks else ""
         )
         yield "What exactly is left behind." + (f" Seen to change: {suspects}." if suspects else "")
+    yield from doubts_of_history(cause, fixed)
+
+
+def doubts_of_history(cause: Cause, fixed: bool) -> Iterator[str]:
     turn, verb = cause.turn, "fixed" if fixed else "broke"
     if turn is None:
         yield f"Which commit {verb} it: the failure does not repeat often enough to bisect."

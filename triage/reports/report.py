@@ -31,7 +31,8 @@ def report_of(standing: Standing, with_patch: bool = True) -> list[Block]:
     dossier = standing.dossier
     blocks: list[Block] = [*verdict_of(standing)]
     if dossier.sighting:
-        blocks += _failure(dossier, dossier.sighting)
+        blocks.append(failure_place(dossier, dossier.sighting))
+        blocks += [Listing(excerpt)] if (excerpt := _excerpt(dossier.sighting)) else []
     if dossier.cause:
         blocks += _cause(standing, dossier.cause)
     if questions := unknowns(standing):
@@ -59,7 +60,7 @@ def _excerpt(sighting: Sighting) -> str:
     return "\n".join(line[:EXCERPT_WIDTH] for line in shown)
 
 
-def _failure(dossier: Dossier, sighting: Sighting) -> Iterator[Block]:
+def failure_place(dossier: Dossier, sighting: Sighting) -> Paragraph:
     failure, site, evidence = sighting.failure, sighting.site, dossier.request.evidence
     text = code(f"{failure.file}:{failure.line}") if failure.file else "No frame is in the test"
     if site and site.assertion:
@@ -72,9 +73,7 @@ def _failure(dossier: Dossier, sighting: Sighting) -> Iterator[Block]:
         place = f"{evidence.source}" + (f", line {failure.log_line:,}" if failure.log_line else "")
         link = (place, without_backlink(evidence.url)) if evidence.url else None
         text += "" if link else f" From {place}."
-    yield Paragraph(text, "Failed in CI at" if sighting.from_ci else "Failed here at", link)
-    if excerpt := _excerpt(sighting):
-        yield Listing(excerpt)
+    return Paragraph(text, "Failed in CI at" if sighting.from_ci else "Failed here at", link)
 
 
 def without_backlink(url: str) -> str:
@@ -109,23 +108,31 @@ def _machines(dossier: Dossier, cause: Cause) -> str:
     return text + (f" CI ran on {theirs}." if theirs else "")
 
 
+def cause_found(dossier: Dossier) -> Iterator[Paragraph]:
+    if (cause := dossier.cause) and not dossier.fixed_since:
+        yield Paragraph(causes.explanation(cause), f"Cause: {causes.NAMES[cause.kind]}.")
+
+
 def _cause(standing: Standing, cause: Cause) -> Iterator[Block]:
     dossier = standing.dossier
-    if not dossier.fixed_since:
-        yield Paragraph(causes.explanation(cause), f"Cause: {causes.NAMES[cause.kind]}.")
+    yield from cause_found(dossier)
     yield tables.result_grid(_results(standing, cause), dossier.request.main)
     yield Paragraph(_machines(dossier, cause))
     if len(standing.parts) > 1:
         yield Paragraph("", "Tests with this cause.")
         yield Bullets(tuple(_member(part.dossier) for part in standing.parts))
+    yield Paragraph(f"({needed_to_reproduce(dossier, cause)})", "Reproduce")
+    yield Listing(reproducing_command(cause), "sh")
+
+
+def needed_to_reproduce(dossier: Dossier, cause: Cause) -> str:
     conditions = cause.failing.arm.conditions
     needs = [f"at {code(conditions.commit[:10])}"]
     if dossier.target and dossier.target.skips and conditions.commit == dossier.request.main:
         needs.append(f"with the skip at {listed(map(code, dossier.target.skips))} removed")
     if conditions.instruments or len(dossier.request.interpreters) > 1:
         needs.append(cause.failing.arm.label)
-    yield Paragraph(f"({', '.join(needs)})", "Reproduce")
-    yield Listing(reproducing_command(cause), "sh")
+    return ", ".join(needs)
 
 
 def _member(dossier: Dossier) -> str:
@@ -151,7 +158,7 @@ def _details(standing: Standing) -> Iterator[Folded]:
     if tried := dossier.tried:
         grid = tables.record_grid(tried, dossier.request.main, standing.run_ids)
         yield Folded("What was tried", (grid,))
-    yield Folded("Evidence and cost", tuple(_provenance(standing)))
+    yield Folded("Evidence and cost", tuple(provenance(standing)))
 
 
 def _refusal(attempt: Attempt) -> str:
@@ -160,7 +167,7 @@ def _refusal(attempt: Attempt) -> str:
     return f"{attempt.title} ({attempt.author}): failed the check {check.name!r}. {check.detail}"
 
 
-def _provenance(standing: Standing) -> Iterator[Block]:
+def provenance(standing: Standing) -> Iterator[Block]:
     dossier = standing.dossier
     if looked := dossier.request.evidence.looked:
         yield Grid(("Looked in", "Found"), tuple((look.place, look.found) for look in looked))

@@ -13,7 +13,7 @@ from triage.investigation.stages import Event, Stage
 from triage.reports.document import short_name
 from triage.store.agenda import AgendaRow
 from triage.store.investigations import members_of
-from triage.store.iterations import IterationRow
+from triage.store.iterations import iterations_of, last_round
 from triage.store.landings import LandingRow
 from triage.store.reading import dossiers_of
 from triage.store.summaries import Need, SummaryRow
@@ -72,7 +72,6 @@ def _progress(session: Session, lead: InvestigationRow) -> dict[str, Any]:
     """What is the same for the whole group."""
     pulls = sql.select(ThreadRow).filter_by(investigation_id=lead.id).order_by(ThreadRow.id.desc())
     pull = session.scalars(pulls.where(ThreadRow.role != Role.TRACKING)).first()
-    rounds = sql.select(sql.func.max(IterationRow.number)).filter_by(investigation_id=lead.id)
     proofs = sql.select(sql.func.min(TransitionRow.at)).filter_by(
         investigation_id=lead.id, round=lead.round, event=Event.PATCH_PROVED
     )
@@ -83,7 +82,7 @@ def _progress(session: Session, lead: InvestigationRow) -> dict[str, Any]:
         "status": (lead.stage == Stage.FINISHED and lead.outcome) or lead.stage,
         "pull_request": pull.url if pull else None,
         "pull_request_number": pull.number if pull else None,
-        "review_round": session.scalar(rounds) or 0,
+        "review_round": last_round(iterations_of(session, lead.id)),
         "proved_at": session.scalar(proofs),
         "landed_at": session.scalar(landings),
     }
