@@ -10,6 +10,7 @@ from triage.cli.demo import demo
 from triage.cli.explain import QuickCommand, explain
 from triage.cli.investigate import investigate
 from triage.cli.issue import issue
+from triage.cli.job import job_commands
 from triage.cli.records import list_investigations, output, show
 from triage.cli.serve import serve
 from triage.cli.verify import verify
@@ -33,6 +34,7 @@ def build_app() -> typer.Typer:
     app.command("list")(list_investigations)
     for reader in (show, output, demo):
         app.command()(reader)
+    app.add_typer(job_commands(), name="job")
     return app
 
 

@@ -1,0 +1,95 @@
+"""The steps of deploy/triage-job.yml, really run behind the stand-in GitHub."""
+
+import json
+import zlib
+from dataclasses import replace
+
+from tests.benches import interpreter
+from tests.commands import triage
+from tests.services import UPSTREAM
+from triage.codec import dump
+from triage.investigation.rounds import workplace_of
+from triage.jobs.arms import Arm
+from triage.jobs.experiments import Bisect, Observe
+from triage.store.tables import JobRow, RunRow
+
+# With no sandbox it can read the variables of its parents, up to the workflow's step.
+LOOKS_FOR_THE_TOKEN = """
+    from pathlib import Path
+
+
+    def test_default():
+        process, seen = Path("/proc/self"), b""
+        while True:
+            seen += (process / "environ").read_bytes()
+            if b"triage-job" in (process / "cmdline").read_bytes():
+                break
+            process = Path("/proc", (process / "stat").read_text().rpartition(")")[2].split()[1])
+        print("step seen:", b"RUNNER_TEMP" in seen, "token seen:", b"ghs_" in seen)
+        assert open("limit.txt").read() == "1"
+"""
+
+
+def test_a_private_history_is_bisected_from_a_blob_and_the_tests_see_no_token(lab, monkeypatch):
+    site, project = lab.site, lab.site.project
+    project.commit({"test/test_limit.py": LOOKS_FOR_THE_TOKEN, "limit.txt": "1"})
+    culprit = project.commit({"limit.txt": "2"})
+    site.upstream.push(project)
+    # CI ran a commit that is on no branch.
+    tip = project.commit({"limit.txt": "3"})
+    site.upstream.push(project, "ci")
+    site.upstream.git.git("update-ref", "refs/pull/1/head", tip)
+    site.upstream.git.git("update-ref", "-d", "refs/heads/ci")
+    site.upstream.private = True
+    service = site.service
+    place = workplace_of(service.configuration, service.repository(UPSTREAM)[1], (interpreter(),))
+    place = replace(place, sandbox=place.sandbox.model_copy(update={"enabled": False}))
+    failing = replace(lab.plain, commit=tip, target="test/test_limit.py::test_default")
+    failing = replace(failing, python=interpreter().path, variables={"PYTEST_ADDOPTS": "-s"})
+    monkeypatch.setattr("triage.fleet.actions.parcels.ROOM", 0)
+    lab.order(Bisect(Arm("alone", failing)), place=place)
+    lab.look()
+
+    (run,) = lab.runs
+    lab.execute(run)
+
+    assert lab.look().state == "answered", run.log
+    assert site.rows(JobRow)[0].answer["commit"] == culprit
+    with service.database.begin() as session:
+        outputs = [zlib.decompress(row.compressed_output).decode() for row in session.query(RunRow)]
+    assert outputs
+    assert all("step seen: True token seen: False" in output for output in outputs)
+
+
+def test_the_service_is_told_why_the_source_could_not_be_fetched(lab, monkeypatch):
+    lab.order(Observe("alone", (replace(lab.plain, commit="f" * 40),)))
+    lab.look()
+    (run,) = lab.runs
+    monkeypatch.setenv("GITHUB_REPOSITORY", lab.name)
+    monkeypatch.setenv("TRIAGE_JOB", run.inputs["job"])
+    triage("job", "fetch", lab.folder / "job", status=2)
+    run.finish("failure", {"ending.json": (lab.folder / "job/results/ending.json").read_text()})
+    failed = lab.look()
+    assert failed.state == "failed"
+    assert failed.note.startswith(f"acme/widgets has no commit {'f' * 40}")
+
+
+def test_a_job_that_counts_on_a_sandbox_does_not_run_without_one(lab, monkeypatch):
+    service = lab.site.service
+    place = workplace_of(service.configuration, service.repository(UPSTREAM)[1], (interpreter(),))
+    strict = place.sandbox.model_copy(update={"allow_unsandboxed": False})
+    lab.order(place=replace(place, sandbox=strict))
+    lab.look()
+    (lab.folder / "parcel.json").write_text(json.dumps(dump(lab.parcel(lab.runs[0]))))
+    assert "unset GITHUB_TOKEN" in triage("job", "run", lab.folder, status=2).stderr
+    monkeypatch.delenv("GITHUB_TOKEN")
+    monkeypatch.setattr("workers.sandbox.why_unavailable", lambda: "bubblewrap is not installed")
+    assert "lacks the sandbox" in triage("job", "run", lab.folder, status=2).stderr
+    assert not (lab.folder / "results/trials.jsonl").exists()
+
+
+def test_bad_input_is_one_line(tmp_path, monkeypatch):
+    assert "TRIAGE_JOB" in triage("job", "fetch", tmp_path, status=2).stderr
+    monkeypatch.setenv("GITHUB_REPOSITORY", "acme/lab")
+    monkeypatch.setenv("TRIAGE_JOB", "run the tests, please")
+    assert "is not a job" in triage("job", "fetch", tmp_path, status=2).stderr

@@ -1,0 +1,43 @@
+"""`triage job`: the steps of deploy/triage-job.yml."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from triage.errors import InputError
+
+Folder = Annotated[Path, typer.Argument(help="Holds the job, and under results/ its artifact.")]
+
+
+def fetch(folder: Folder) -> None:
+    """Unpack the job in TRIAGE_JOB, and fetch its source. Runs none of the project's code."""
+    from triage.settings import Settings
+    from workers import workflow_job
+
+    text, repository = os.environ.get("TRIAGE_JOB"), os.environ.get("GITHUB_REPOSITORY")
+    if not text or not repository:
+        raise InputError("TRIAGE_JOB or GITHUB_REPOSITORY is not set; see docs/actions.md")
+    with workflow_job.telling_the_service(folder):
+        workflow_job.fetch(folder, text, repository, Settings())
+
+
+def run(folder: Folder) -> None:
+    """Describe this machine, and do the fetched job."""
+    from triage.cli.hosting import own_machine
+    from triage.settings import Settings
+    from workers import workflow_job
+
+    settings = Settings()
+    with workflow_job.telling_the_service(folder):
+        if settings.github_token:
+            raise InputError("tests must not run beside a token; unset GITHUB_TOKEN for this step")
+        workflow_job.run(folder, own_machine(settings.configuration()), settings)
+
+
+def job_commands() -> typer.Typer:
+    group = typer.Typer(help="Do a job inside a GitHub Actions run.", rich_markup_mode=None)
+    for command in (fetch, run):
+        group.command()(command)
+    return group

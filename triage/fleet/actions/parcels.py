@@ -1,0 +1,71 @@
+"""A job on its way to the workflow: in an input, or in a git blob that the input names."""
+
+import base64
+import json
+import lzma
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from pydantic import ValidationError
+
+from triage.codec import dump, load
+from triage.errors import InputError
+from triage.fleet.orders import Orders
+from triage.github.client import GitHub
+from triage.github.faults import UnavailableError
+from triage.github.workflows import MOST_INPUT_CHARACTERS, get_blob, put_blob
+
+# The rest is for the other inputs.
+ROOM = MOST_INPUT_CHARACTERS - 1000
+_BLOB = "blob:"
+
+
+@dataclass(frozen=True)
+class Parcel:
+    # None for a survey, which only describes the machine.
+    orders: Orders | None = None
+    # The job may hold a stranger's patch because we took the label's machines for sandboxed.
+    needs_sandbox: bool = False
+
+
+class TooLarge(InputError):
+    """There is no way to get this job to the workflow."""
+
+
+def input_for(github: GitHub, repository: str, parcel: Parcel, own: Collection[str] = ()) -> str:
+    """`own` are the keys of the trials that earlier attempts at this job have stored."""
+    packed = _packed(parcel)
+    if len(text := base64.b64encode(packed).decode()) <= ROOM:
+        return text
+    try:
+        return _BLOB + put_blob(github, repository, packed)
+    except UnavailableError as error:
+        refusal = error.reason
+    if orders := parcel.orders:
+        # Those are run again. The job's own must stay, or its answer could contradict them.
+        spec = replace(orders.spec, done=tuple(t for t in orders.spec.done if t.key in own))
+        packed = _packed(replace(parcel, orders=replace(orders, spec=spec)))
+    if len(text := base64.b64encode(packed).decode()) <= ROOM:
+        return text
+    raise TooLarge(
+        f"the job is too large for a workflow's inputs, and cannot be stored in {repository}: "
+        f"{refusal}; give triage the permission Contents: write there"
+    )
+
+
+def _packed(parcel: Parcel) -> bytes:
+    # Trials repeat their patches and test orders from further back than zlib remembers.
+    return lzma.compress(json.dumps(dump(parcel)).encode(), preset=3)
+
+
+def parcel_in(text: str, github: GitHub, repository: str) -> Parcel:
+    text = text.strip()
+    blob = get_blob(github, repository, text[len(_BLOB) :]) if text.startswith(_BLOB) else None
+    try:
+        plain = json.loads(lzma.decompress(blob or base64.b64decode(text)))
+        return load(Parcel, plain)
+    except ValidationError:
+        remedy = "install the service's version of triage in the workflow"
+        raise InputError(f"this triage does not understand the job; {remedy}") from None
+    except (ValueError, lzma.LZMAError):
+        raise InputError("TRIAGE_JOB is not a job; only the service starts this workflow") from None

@@ -1,0 +1,113 @@
+"""One job inside a GitHub Actions run. Fetching has the token, and running has the tests."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from triage.codec import dump, load
+from triage.errors import InputError, TriageError
+from triage.fleet.actions import artifacts
+from triage.fleet.actions.parcels import Parcel, parcel_in
+from triage.fleet.machines import Machine
+from triage.fleet.orders import Ending, Finished, Orders, Ticket
+from triage.git import Repository
+from triage.github.client import GitHub
+from triage.github.clones import cloned, fetch_commit, fetch_files
+from triage.jobs.experiments import Bisect
+from triage.settings import Settings
+from workers.shift import Shift
+
+_PARCEL, _RESULTS = "parcel.json", "results"
+
+
+@dataclass(frozen=True)
+class FolderDesk:
+    """Writes what a runner would send, as it comes, so that a kill loses none of it."""
+
+    folder: Path
+    orders: Orders | None = None
+
+    def write(self, name: str, value: object) -> None:
+        (self.folder / _RESULTS).mkdir(parents=True, exist_ok=True)
+        with (self.folder / _RESULTS / name).open("a") as file:
+            file.write(json.dumps(dump(value)) + "\n")
+
+    def claim(self, ticket: Ticket, runner: str) -> Orders | None:
+        return self.orders
+
+    def beat(self, ticket: Ticket, label: str) -> bool:
+        return True
+
+    def keep(self, ticket: Ticket, finished: Finished) -> bool:
+        self.write(artifacts.TRIALS, finished)
+        return True
+
+    def close(self, ticket: Ticket, ending: Ending) -> bool:
+        self.write(artifacts.ENDING, ending)
+        return True
+
+
+@contextmanager
+def telling_the_service(folder: Path) -> Iterator[None]:
+    """It reads no log, so the reason for a failure goes into the results."""
+    try:
+        yield
+    except TriageError as error:
+        FolderDesk(folder).write(artifacts.ENDING, Ending("failed", reason=str(error)))
+        raise
+
+
+def fetch(folder: Path, text: str, repository: str, settings: Settings) -> None:
+    """`text` is the workflow's input, and `repository` the one that holds the workflow."""
+    parcel = parcel_in(text, GitHub(settings), repository)
+    if orders := parcel.orders:
+        parcel = replace(parcel, orders=replace(orders, path=str(_source(orders, settings).path)))
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _PARCEL).write_text(json.dumps(dump(parcel)))
+
+
+def _source(orders: Orders, settings: Settings) -> Repository:
+    name = orders.repository
+    if name is None:
+        raise InputError("the job's source is not on GitHub; give it a runner of your own")
+    clone = cloned(name, settings)
+    named = _commits_in([orders.spec.parameters, dump(orders.spec.expected)])
+    commits = sorted({orders.main, *named})
+    for commit in commits:
+        if not fetch_commit(clone, commit):
+            raise InputError(f"{name} has no commit {commit}; push it, or start another round")
+    # Without the token, a public repository's other files can still come on demand.
+    bisecting = orders.spec.experiment == Bisect.__name__
+    fetch_files(clone, commits, history=bisecting and GitHub(settings).repository(name)["private"])
+    return clone
+
+
+def _commits_in(value: object) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _commits_in(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key in ("commit", "since") and isinstance(item, str):
+                yield item
+            elif key not in ("variables", "instruments"):
+                yield from _commits_in(item)
+
+
+def run(folder: Path, machine: Machine, settings: Settings) -> None:
+    if not (folder / _PARCEL).exists():
+        raise InputError(f"{folder} holds no job; run triage job fetch first")
+    parcel = load(Parcel, json.loads((folder / _PARCEL).read_text()))
+    desk = FolderDesk(folder, parcel.orders)
+    desk.write(artifacts.MACHINE, machine)
+    if parcel.orders is None:
+        return
+    if parcel.needs_sandbox and machine.unsandboxed:
+        raise InputError(f"this machine lacks the sandbox that the last had: {machine.unsandboxed}")
+    shift = Shift("the workflow", settings.home, desk, lambda _, o: Repository(Path(o.path)))
+    try:
+        shift.work_on(Ticket(0, ""))
+    finally:
+        shift.drain(0)
