@@ -1,5 +1,6 @@
 """Build and push our branch in a scratch repository, so that the user's checkout is only read."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from triage.settings import Settings
 _NAME, _EMAIL = "triage", "triage@triage.invalid"
 _BASE_TRAILER = "Base-commit"
 _MOST_FOREIGN_COMMITS = 20
+_GHSTACK = re.compile(r"gh/[^/]+/\d+/(?:base|head|orig|next)")
 
 
 @dataclass(frozen=True)
@@ -114,8 +116,19 @@ class Scratch:
             return None
         return self._repository.resolve(tracking)
 
-    def push(self, commit: str, branch: str) -> None:
-        arguments = ("push", "--no-follow-tags", "review", f"{commit}:refs/heads/{branch}")
+    def holds(self, tip: str, commit: str) -> bool:
+        """Whether `commit` is `tip` or one of its ancestors."""
+        return not self._git("rev-list", "-1", commit, f"^{tip}")
+
+    def push(self, commit: str, branch: str, replacing: str | None = None) -> None:
+        """Only a fast-forward, unless the branch is still at the commit `replacing`."""
+        if _GHSTACK.fullmatch(branch):
+            raise InputError(
+                f"{branch} belongs to ghstack, where a push would not land; "
+                "amend the commit and run ghstack, or open a separate pull request"
+            )
+        lease = [f"--force-with-lease=refs/heads/{branch}:{replacing}"] if replacing else []
+        arguments = ("push", "--no-follow-tags", *lease, "review", f"{commit}:refs/heads/{branch}")
         transfer(self._repository, f"push {branch} to {self._review_repo}", *arguments)
 
     def tip(self, branch: str, *mains: str) -> BranchTip | None:

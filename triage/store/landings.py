@@ -1,11 +1,28 @@
 """What happens to a patch after review: its CI, its approval, its landing, and whether it held."""
 
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sql
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.store.columns import Table, now
+from triage.store.threads import ThreadRow
+
+
+class CiRow(Table):
+    """Where the CI of one of our pull requests stands."""
+
+    __tablename__ = "ci"
+    thread_id: Mapped[int] = mapped_column(sql.ForeignKey("threads.id"), primary_key=True)
+    commit: Mapped[str]
+    # When that commit was first seen there.
+    since: Mapped[datetime]
+    # Jobs that are still to finish, or to be read.
+    pending: Mapped[int] = mapped_column(default=0)
+    needs_approval: Mapped[bool] = mapped_column(default=False)
+    # For each label that starts a platform's CI: "wanted", "applied" or "asked".
+    labels: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
 
 class CiJobRow(Table):
@@ -22,7 +39,29 @@ class CiJobRow(Table):
     # "passed", "new", "flaky", "broken-trunk", "unstable" or "unknown", and why.
     verdict: Mapped[str]
     reason: Mapped[str]
+    # A digest of what the verdict rests on. While that stays, the logs are not read again.
+    basis: Mapped[str] = mapped_column(default="")
+    # Of a new failure.
+    signature: Mapped[str | None]
+    excerpt: Mapped[str | None]
+    # Where the job is on a failing platform: which, and by test "passed", "failed" or "skipped".
+    sightings: Mapped[dict[str, Any] | None]
     seen_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class OfferRow(Table):
+    """What `lgtm` would approve, as the status comment shows it."""
+
+    __tablename__ = "offers"
+    investigation_id: Mapped[int] = mapped_column(
+        sql.ForeignKey("investigations.id"), primary_key=True
+    )
+    commit: Mapped[str]
+    title: Mapped[str]
+    body: Mapped[str]
+    # When each last changed.
+    commit_at: Mapped[datetime]
+    text_at: Mapped[datetime]
 
 
 class ApprovalRow(Table):
@@ -34,9 +73,21 @@ class ApprovalRow(Table):
     words: Mapped[str]
     commit: Mapped[str]
     title: Mapped[str]
+    # As offered: without the approver's words.
     body: Mapped[str]
+    # In the review repository. Only an approval moves it, or a reviewer upstream.
+    branch: Mapped[str]
     at: Mapped[datetime] = mapped_column(default=now)
+    # Null until the branch and the text have been handed over.
+    sent_at: Mapped[datetime | None]
+    thread_id: Mapped[int | None] = mapped_column(sql.ForeignKey("threads.id"))
+    # Where a person must open the pull request: the page for that, and when to look for it next.
+    compare_url: Mapped[str | None]
+    look_at: Mapped[datetime | None]
     voided_at: Mapped[datetime | None]
+    voided_because: Mapped[str | None]
+    # The upstream pull request no longer claims it.
+    retracted: Mapped[bool] = mapped_column(default=False)
 
 
 class LandingRow(Table):
@@ -44,10 +95,46 @@ class LandingRow(Table):
     id: Mapped[int] = mapped_column(primary_key=True)
     investigation_id: Mapped[int] = mapped_column(sql.ForeignKey("investigations.id"), index=True)
     commit: Mapped[str]
-    # "merge-button", "merge-bot" or "sync".
+    thread_id: Mapped[int | None] = mapped_column(sql.ForeignKey("threads.id"))
+    # "merge-button", "merge-bot", "sync", or "reland" where a revert was itself reverted.
     way: Mapped[str]
     landed_at: Mapped[datetime]
     reverted_at: Mapped[datetime | None]
-    # Null until the failing conditions have run on main; `reason` gives the record.
+    reverted_by: Mapped[str | None]
+    # The commit of main on which the failing conditions run, and when it was chosen.
+    main: Mapped[str | None]
+    main_at: Mapped[datetime | None]
+    # Null until they have run, and where they could not; `reason` gives the record.
     held: Mapped[bool | None]
     reason: Mapped[str | None]
+    # The issue that disabled the test again.
+    disabled_by: Mapped[str | None]
+    # What the draft was last told: "landed", "reverted" or "not-held".
+    told: Mapped[str | None]
+    closed_draft: Mapped[bool] = mapped_column(default=False)
+
+
+def approvals_of(session: Session, number: int) -> list[ApprovalRow]:
+    """Oldest first."""
+    own = sql.select(ApprovalRow).filter_by(investigation_id=number)
+    return list(session.scalars(own.order_by(ApprovalRow.id)))
+
+
+def last_approval(session: Session, number: int) -> ApprovalRow | None:
+    """The latest that was handed over. It may be void."""
+    return next((row for row in reversed(approvals_of(session, number)) if row.sent_at), None)
+
+
+def void(approval: ApprovalRow | None, because: str) -> None:
+    if approval and approval.voided_at is None:
+        approval.voided_at, approval.voided_because = now(), because
+
+
+def last_landing(session: Session, number: int) -> LandingRow | None:
+    own = sql.select(LandingRow).filter_by(investigation_id=number)
+    return session.scalars(own.order_by(LandingRow.id.desc())).first()
+
+
+def jobs_at_head(session: Session, thread: ThreadRow) -> list[CiJobRow]:
+    own = sql.select(CiJobRow).filter_by(thread_id=thread.id, commit=thread.head)
+    return list(session.scalars(own.order_by(CiJobRow.github_id)))

@@ -33,6 +33,10 @@ class ThreadRow(Table):
     head: Mapped[str | None] = mapped_column(index=True)
     # Something has happened there since it was last read.
     has_news: Mapped[bool] = mapped_column(default=True)
+    # When to read it even without news. Null for never.
+    read_at: Mapped[datetime | None]
+    # When it was closed, for as long as that may yet turn out to be a landing.
+    undecided_since: Mapped[datetime | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
@@ -45,6 +49,12 @@ def thread_of(session: Session, number: int, role: Role) -> ThreadRow | None:
     """An investigation's newest thread in that role."""
     own = sql.select(ThreadRow).filter_by(investigation_id=number, role=role)
     return session.scalars(own.order_by(ThreadRow.id.desc())).first()
+
+
+def threads_of(session: Session, number: int) -> list[ThreadRow]:
+    """Oldest first."""
+    own = sql.select(ThreadRow).filter_by(investigation_id=number)
+    return list(session.scalars(own.order_by(ThreadRow.id)))
 
 
 def nudge(session: Session, thread: ThreadRow) -> None:

@@ -1,0 +1,105 @@
+"""The status comment's words on CI, on the text for upstream and on its approval."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from triage.reports import upstream_notes
+from triage.reports.document import (
+    Block,
+    Folded,
+    Listing,
+    Paragraph,
+    code,
+    count,
+    listed,
+    short_name,
+)
+from triage.reports.report import without_backlink
+from triage.store.landings import ApprovalRow, CiJobRow, CiRow, OfferRow
+from triage.store.threads import Role, ThreadRow
+
+MOST_JOBS = 12
+# In the order in which they need a reader.
+_VERDICTS = {
+    "new": "new",
+    "unknown": "unknown",
+    "flaky": "flaky",
+    "broken-trunk": "broken on trunk",
+    "unstable": "unstable",
+    "passed": "passed",
+}
+
+
+def ci_blocks(thread: ThreadRow, state: CiRow, jobs: Sequence[CiJobRow]) -> Iterator[Block]:
+    counts = Counter(job.verdict for job in jobs)
+    parts = [f"{counts[key]} {words}" for key, words in _VERDICTS.items() if counts[key]]
+    parts += [f"{state.pending} pending"] * bool(state.pending)
+    text = f"Jobs on {code(state.commit[:10])}: {', '.join(parts) or 'none so far'}."
+    if state.needs_approval:
+        text += " A workflow waits for a maintainer's approval."
+    yield Paragraph(text, "CI upstream." if thread.role == Role.UPSTREAM else "CI on the draft.")
+    red = [job for key in _VERDICTS for job in jobs if job.verdict == key != "passed"]
+    for job in red[:MOST_JOBS]:
+        lead = f"{_VERDICTS[job.verdict].capitalize()}:"
+        yield Paragraph(f"{code(job.name[:200])}. {job.reason}", lead, ("Log", job.url))
+    if len(red) > MOST_JOBS:
+        yield Paragraph(f"And {count(len(red) - MOST_JOBS, 'more red job')}.")
+    if asked := [label for label, step in state.labels.items() if step == "asked"]:
+        yield Paragraph(upstream_notes.label_wanted(asked))
+
+
+def sighting_block(test: str, platform: str, jobs: Sequence[CiJobRow]) -> Block:
+    """What the platform's finished `jobs` show of the test. A failure outweighs any pass."""
+    name = code(short_name(test))
+    first = {(job.sightings or {})["tests"].get(test): job for job in reversed(jobs)}
+    wording: Mapping[str, str] = {
+        "failed": f"{name} failed on {platform}",
+        "passed": f"{name} ran and passed on {platform}",
+        "skipped": f"{name} was skipped on {platform}, which is not a pass",
+    }
+    for outcome, text in wording.items():
+        if job := first.get(outcome):
+            return Paragraph(f"{text}, in {code(job.name[:200])}.", link=("Log", job.url))
+    why = f"No record of it was found in {count(len(jobs), 'finished job')} there."
+    why = why if jobs else "No job has finished there."
+    return Paragraph(f"It is not shown that {name} ran on {platform}. {why}")
+
+
+def approval_blocks(
+    approval: ApprovalRow, thread: ThreadRow | None, offer: OfferRow | None
+) -> Iterator[Block]:
+    link = ("Upstream pull request", without_backlink(thread.url)) if thread else None
+    what = f"{code(approval.approver)} approved {code(approval.commit[:10])}"
+    if approval.voided_at:
+        yield Paragraph(f"{what}, but {approval.voided_because}.", "Approval void.", link)
+    elif thread is None:
+        yield Paragraph(f"{what}.", "Approved.")
+        link = ("Open the pull request", approval.compare_url or "")
+        yield Paragraph("triage may not open it upstream; its answer has the text.", "", link)
+    else:
+        stale = offer and not is_approved(approval, offer)
+        text = " The evidence has changed since, so upstream's text is out of date." * bool(stale)
+        yield Paragraph(f"{what}.{text}", "Approved.", link)
+    if thread and thread.undecided_since:
+        yield Paragraph("It is closed, and main has no commit from it so far. Waiting for one.")
+
+
+def is_approved(approval: ApprovalRow | None, offer: OfferRow) -> bool:
+    if approval is None or approval.voided_at:
+        return False
+    return (approval.commit, approval.title, approval.body) == (
+        offer.commit,
+        offer.title,
+        offer.body,
+    )
+
+
+def offer_blocks(offer: OfferRow, repository: str, *, own_words: bool) -> Iterator[Block]:
+    command = code("/agent lgtm YOUR WORDS" if own_words else "/agent lgtm")
+    approves = listed([f"commit {code(offer.commit[:10])}", "the text below"])
+    text = f"{command} approves {approves}, and sends them to {code(repository)}."
+    if own_words:
+        text += " Your words go first: that project asks for them."
+    yield Paragraph(text, "To go upstream.")
+    shown = (Listing(offer.title), Listing(offer.body, "markdown"))
+    yield Folded("The title and text for upstream", shown)

@@ -1,0 +1,96 @@
+"""The text of the upstream pull request. The same evidence always gives the same text."""
+
+import re
+
+from triage.reports import tables
+from triage.reports.document import Block, Bullets, Folded, Paragraph, code, count, ticked
+from triage.reports.markdown import markdown
+from triage.reports.report import report_of
+from triage.store.landings import ApprovalRow
+from triage.store.reading import Standing
+from triage.upstream.scope import coverage_of, is_skip
+
+# A comment must be able to show the two whole, in one listing.
+MOST_CHARACTERS = 14_000
+MOST_WORDS_CHARACTERS = 5_000
+# GitHub reads these in the landed commit's message, and PyTorch's CI in the body: even in code.
+_CLOSING = re.compile(
+    r"\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?=:?\s+(?:[\w.-]+/[\w.-]+)?(?:#\d|GH-\d|https?:))",
+    re.IGNORECASE,
+)
+
+
+def offered_body(standing: Standing, *, labelled: bool) -> str:
+    """All but the approver's words and the approval itself."""
+    fixes, notes = _issues(standing)
+    # The folded parts hold costs and run numbers, which change and mean nothing upstream.
+    report = [b for b in report_of(standing, with_patch=False) if not isinstance(b, Folded)]
+    blocks = [*_waivers(standing), *notes, *report, *_checks(standing)]
+    head = [*fixes, "", "### Agent details", ""] if labelled else [*fixes, ""]
+    origin = "Written by triage, a program, from its records."
+    while True:
+        text = _inert(markdown([Paragraph(origin), *blocks]))
+        lines = [f"> {line}".rstrip() if labelled else line for line in text.splitlines()]
+        body = "\n".join([*head, *lines]).strip()
+        if len(body) <= MOST_CHARACTERS:
+            return body
+        blocks.pop()
+
+
+def approved_body(approval: ApprovalRow) -> str:
+    paragraphs = filter(str.strip, re.split(r"\n\s*\n", approval.words))
+    words = _inert(markdown(Paragraph(ticked(text)) for text in paragraphs)).strip()
+    return "\n\n".join(filter(None, (words, claim(approval), approval.body)))
+
+
+def claim(approval: ApprovalRow) -> str:
+    text = f"{code(approval.approver)} approved commit {code(approval.commit[:10])} and this text."
+    return markdown([Paragraph(text)]).strip()
+
+
+def retraction(approval: ApprovalRow) -> str:
+    text = (
+        f"The approval of commit {code(approval.commit[:10])} is void: {approval.voided_because}. "
+        "This text describes that commit."
+    )
+    return markdown([Paragraph(text, "Not approved.")]).strip()
+
+
+def _inert(text: str) -> str:
+    return _CLOSING.sub("\\1\u200b", text)
+
+
+def _issues(standing: Standing) -> tuple[list[str], list[Block]]:
+    """The lines that close issues, and why the others stay open."""
+    home = (standing.dossier.request.repository or "").lower()
+    fixes: list[str] = []
+    notes: list[Block] = []
+    for coverage in coverage_of(standing):
+        issue = coverage.issue
+        where = "" if (issue.repository or "").lower() == home else issue.repository
+        if is_skip(standing):
+            why = "This skips the test and does not repair it"
+        elif coverage.unproved:
+            why = f"This patch is not proved for {count(coverage.unproved, 'other test')} there"
+        else:
+            # One keyword for each issue and exactly one space, or PyTorch's CI does not see it.
+            fixes.append(f"Fixes {where}#{issue.number}")
+            continue
+        link = (f"Issue {issue.number}", issue.url) if issue.url else None
+        notes.append(Paragraph(f"{why}.", f"Issue {issue.number} stays open.", link))
+    return fixes, notes
+
+
+def _waivers(standing: Standing) -> list[Block]:
+    waivers = standing.fix.waivers if standing.fix else ()
+    items = tuple(
+        f"{code(waiver.actor)} waived the check {code(waiver.check)} with {code(waiver.command)}"
+        + (f": {waiver.reason[:500]}" if waiver.reason else ".")
+        for waiver in waivers
+    )
+    return [Paragraph("", "Waivers."), Bullets(items)] if items else []
+
+
+def _checks(standing: Standing) -> list[Block]:
+    judgement = standing.fix.judgement if standing.fix else None
+    return [Folded("The gate's checks", tables.gate_blocks(judgement, {}))] if judgement else []

@@ -1,0 +1,133 @@
+"""`lgtm`: approve one commit and one text, and hand exactly those upstream."""
+
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.errors import InputError
+from triage.github.client import GitHub
+from triage.github.faults import BadTokenError, GoneError, UnavailableError
+from triage.github.handover import DivergedError
+from triage.github.history import compare
+from triage.reports import upstream_notes as notes
+from triage.reports.upstream_text import MOST_WORDS_CHARACTERS
+from triage.service.work import Work
+from triage.store.commands import CommandRow, answer
+from triage.store.database import reading
+from triage.store.landings import ApprovalRow, OfferRow, approvals_of, last_landing, void
+from triage.store.threads import Role, thread_of, threads_of
+from triage.upstream.offers import REVIEWED, draft_of, renew_offer
+from triage.upstream.policy import needs_own_words
+from triage.upstream.scope import base_of
+from triage.upstream.sending import send
+from triage.upstream.threads import read_afresh
+
+
+class _Refusal(Exception):
+    """Its text says why, and what to do."""
+
+
+def lgtm(work: Work, command: CommandRow) -> None:
+    """Answers the command. It may be cut off and repeated anywhere."""
+    if work.row().stage in REVIEWED:
+        work.check_active()
+    try:
+        approval = _approve(work, command)
+        send(work, approval)
+    except _Refusal as refusal:
+        _refuse(work, command, str(refusal))
+    except DivergedError as error:
+        _refuse(work, command, notes.diverged(error.branch, error.tip))
+    except BadTokenError:
+        raise
+    except InputError as error:
+        reason = error.reason if isinstance(error, UnavailableError) else str(error)
+        _refuse(work, command, notes.rejected(reason))
+
+
+def _refuse(work: Work, command: CommandRow, reason: str) -> None:
+    with work.service.database.begin() as session:
+        void(_approval_by(session, command), "it was refused")
+        answer(session, command.id, notes.refusal(reason), refused=True)
+
+
+def _approval_by(session: Session, command: CommandRow) -> ApprovalRow | None:
+    return session.scalar(select(ApprovalRow).filter_by(command_id=command.id))
+
+
+def _approve(work: Work, command: CommandRow) -> ApprovalRow:
+    database, repository = work.service.database, work.request().repository
+    with reading(database) as session:
+        # It was given, and may be upstream already. If it has lapsed since, it is voided next.
+        if begun := _approval_by(session, command):
+            return begun
+        draft, upstream = draft_of(session, work.id), thread_of(session, work.id, Role.UPSTREAM)
+    words = command.text.replace("\r\n", "\n").strip()
+    if not work.review_repo:
+        raise _Refusal(notes.NOT_PUBLISHING)
+    if draft is None:
+        raise _Refusal(notes.NO_DRAFT)
+    if (stage := work.row().stage) not in REVIEWED:
+        raise _Refusal(notes.not_in_review(stage))
+    if repository is None:
+        raise _Refusal(notes.NO_UPSTREAM)
+    if needs_own_words(repository, work.section.upstream) and not any(map(str.isalpha, words)):
+        raise _Refusal(notes.NO_WORDS)
+    if len(words) > MOST_WORDS_CHARACTERS:
+        raise _Refusal(notes.TOO_MANY_WORDS)
+    github = work.service.github()
+    # News of a push or a close may still be on its way.
+    pull = read_afresh(github, draft[0])
+    if pull.state != "open":
+        raise _Refusal(notes.NO_DRAFT)
+    with database.begin() as session:
+        offer = renew_offer(session, work.id, work.section)
+    if offer is None or offer.commit != pull.head_sha:
+        raise _Refusal(notes.not_proved(pull.head_sha))
+    _check_seen(command, offer)
+    _check_base(github, repository, base_of(work.standing()))
+    is_closed = upstream is not None and read_afresh(github, upstream).state != "open"
+    with database.begin() as session:
+        approval = ApprovalRow(investigation_id=work.id, command_id=command.id, words=words)
+        approval.approver, approval.commit = command.actor, offer.commit
+        approval.title, approval.body = offer.title, offer.body
+        approval.branch = _branch(session, work.id, draft[1].branch, is_closed=is_closed)
+        session.add(approval)
+    return approval
+
+
+def _check_seen(command: CommandRow, offer: OfferRow) -> None:
+    def came_later(change: datetime) -> bool:
+        # Our own clock orders a queued command. A late one has only GitHub's, in whole seconds.
+        return command.received_at < change or command.written_at < change.replace(microsecond=0)
+
+    comment = command.comment
+    reviewed = comment.details.get("commit") if comment and comment.kind == "review" else None
+    if came_later(offer.commit_at) or reviewed not in (None, offer.commit):
+        raise _Refusal(notes.commit_changed(offer.commit))
+    if came_later(offer.text_at):
+        raise _Refusal(notes.TEXT_CHANGED)
+
+
+def _check_base(github: GitHub, repository: str, base: str) -> None:
+    """The command line may have proved the patch on a checkout with commits of its own."""
+    main = github.repository(repository)["default_branch"]
+    try:
+        on_main = compare(github, repository, main, base).ahead_by == 0
+    except GoneError:
+        on_main = False
+    if not on_main:
+        raise _Refusal(notes.foreign_base(base, repository))
+
+
+def _branch(session: Session, number: int, draft_branch: str, *, is_closed: bool) -> str:
+    """The same as before, unless its pull request has landed and cannot be used again."""
+    upstreams = [thread for thread in threads_of(session, number) if thread.role == Role.UPSTREAM]
+    if is_closed:
+        landing = last_landing(session, number)
+        if landing is None or landing.thread_id != upstreams[-1].id:
+            raise _Refusal(notes.closed_upstream(upstreams[-1].number))
+        return f"{draft_branch}-upstream-{len(upstreams) + 1}"
+    earlier = approvals_of(session, number)
+    return earlier[-1].branch if earlier else f"{draft_branch}-upstream"

@@ -1,0 +1,92 @@
+"""Whether a fix that has landed holds: on the new main, and in the time after."""
+
+from dataclasses import replace
+
+from sqlalchemy.orm import Session
+
+from triage.case import Case
+from triage.fleet.benches import JobFailed
+from triage.investigation.dossier import Dossier
+from triage.investigation.stages import Stage
+from triage.jobs.arms import Arm, Tally
+from triage.jobs.spec import BudgetSpent
+from triage.reports import holding
+from triage.service.work import Work
+from triage.store.agenda import wake
+from triage.store.columns import now
+from triage.store.database import reading
+from triage.store.investigations import lead_of
+from triage.store.landings import LandingRow, last_landing
+from triage.store.reading import Standing
+from triage.upstream.scope import fixed_tests, is_skip
+
+
+def disabled_again(session: Session, number: int, url: str) -> None:
+    """Mark the investigation's landed fix, if it has one, as not having held."""
+    lead = lead_of(session, number)
+    landing = last_landing(session, lead.id)
+    if landing and landing.reverted_at is None and landing.disabled_by is None:
+        earlier = landing.reason if landing.held is not None else None
+        landing.held, landing.disabled_by = False, url
+        landing.reason = holding.disabled_again(earlier)
+        wake(session, lead.id)
+
+
+def hold(work: Work) -> None:
+    """Run the failing conditions once more, on a main that has the fix."""
+    database = work.service.database
+    with reading(database) as session:
+        landing = last_landing(session, work.id)
+    if landing is None or landing.reason or landing.reverted_at or work.row().stage != Stage.LANDED:
+        return
+    work.check_active()
+    held, reason = _measure(work, landing)
+    with database.begin() as session:
+        stored = session.get_one(LandingRow, landing.id)
+        if stored.reason is None:
+            stored.held, stored.reason = held, reason
+
+
+def _measure(work: Work, landing: LandingRow) -> tuple[bool | None, str]:
+    standing = work.standing()
+    tests = [dossier for dossier in fixed_tests(standing) if dossier.cause]
+    if not tests:
+        return None, holding.SKIP if is_skip(standing) else holding.NO_CONDITIONS
+    # The command line's own checkout, if that is where this began, lacks the new main.
+    on_clone = replace(work)
+    on_clone.source = work.service.clone(standing.dossier.request.repository or "")
+    if landing.main is None:
+        landing.main, landing.main_at = on_clone.source.main, now()
+        with work.service.database.begin() as session:
+            stored = session.get_one(LandingRow, landing.id)
+            stored.main, stored.main_at = landing.main, landing.main_at
+    context = on_clone.context(budget_since=landing.main_at)
+    try:
+        tallies = [_repeat(context.case(test), test, standing, landing.main) for test in tests]
+    except BudgetSpent:
+        return None, holding.OUT_OF_TIME
+    except JobFailed as failure:
+        return None, holding.could_not_run(str(failure))
+    return verdict_on(tallies), holding.record(landing.main, tallies)
+
+
+def verdict_on(tallies: list[Tally]) -> bool | None:
+    """A test that was skipped, or never reached, shows nothing."""
+    if any(tally.failed or tally.count("failed-otherwise") for tally in tallies):
+        return False
+    return all(tally.always_passed for tally in tallies) or None
+
+
+def _repeat(case: Case, dossier: Dossier, standing: Standing, main: str) -> Tally:
+    """As many fresh runs as the gate made, starting with the seeds and orders that failed."""
+    assert dossier.cause is not None and standing.fix is not None
+    failing, judgement = dossier.cause.failing, (dossier.fix or standing.fix).judgement
+    runs = max(len(judgement.after.runs) if judgement and judgement.after else 0, 1)
+    failed = [run.attempt for run in failing.runs if run.verdict == "failed"]
+    attempts = list(dict.fromkeys([*failed, *range(runs)]))[:runs]
+    arm = failing.arm.but(commit=main, patches=(), lift=(), fresh=True)
+    label = f"after landing, {arm.label}"
+    total = Tally(arm)
+    for tally in case.compare(*(Arm(label, arm.attempt(n), vary=()) for n in attempts)):
+        total = total.plus(tally)
+    return total

@@ -1,0 +1,132 @@
+"""Hand an approval upstream, on a branch of its own, so that a push to the draft stays here."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from sqlalchemy.orm import Session
+
+from triage.github.client import GitHub
+from triage.github.faults import RejectedError, UnavailableError
+from triage.github.handover import Branches, DivergedError, compare_url
+from triage.github.pull_requests import PullState, find_by_head, open_pull, update_pull
+from triage.github.remotes import BranchMovedError
+from triage.investigation.stages import Event, Stage
+from triage.reports import upstream_notes
+from triage.reports.upstream_text import approved_body
+from triage.service.work import Work
+from triage.store.columns import now
+from triage.store.commands import answer
+from triage.store.database import reading
+from triage.store.investigations import move
+from triage.store.landings import ApprovalRow, approvals_of, last_approval, void
+from triage.store.tables import InvestigationRow
+from triage.store.threads import Role, ThreadRow, nudge, record_thread, thread_of
+from triage.upstream.offers import draft_of
+
+
+def send(work: Work, approval: ApprovalRow) -> None:
+    """Each step looks before it writes. The last one answers the command."""
+    with reading(work.service.database) as session:
+        draft = draft_of(session, work.id)
+        ours = {earlier.commit for earlier in approvals_of(session, work.id)}
+    github, repository = work.service.github(), work.request().repository
+    assert draft is not None and repository is not None
+    published, upstream = draft[1], github.repository(repository)
+    work.check_active()
+    branches = _branches(work, published.repository)
+    branches.copy(approval.commit, published.branch, approval.branch, ours)
+    work.check_active()
+    pull = _opened(github, repository, upstream["default_branch"], published.repository, approval)
+    text_is_set = pull is not None and _describe(github, pull, approval)
+    with work.service.database.begin() as session:
+        if earlier := last_approval(session, work.id):
+            void(earlier, "a later one replaced it")
+        stored = session.get_one(ApprovalRow, approval.id)
+        stored.sent_at = now()
+        if pull:
+            _record(session, stored, pull).head = approval.commit
+        else:
+            link = compare_url(upstream, published.repository, approval.branch, approval.title)
+            stored.compare_url, stored.look_at = link, now()
+        text = upstream_notes.approved(stored, pull.url if pull else None, text_is_set=text_is_set)
+        answer(session, approval.command_id, text)
+
+
+def look_for_pull(work: Work) -> None:
+    """Find the pull request that a person was asked to open."""
+    with reading(work.service.database) as session:
+        approval, draft = last_approval(session, work.id), thread_of(session, work.id, Role.DRAFT)
+    if not (approval and approval.look_at and draft) or approval.look_at > now():
+        return
+    repository = work.request().repository or ""
+    pull = find_by_head(work.service.github(), repository, draft.repository, approval.branch)
+    pause = timedelta(seconds=work.service.configuration.service.poll_seconds)
+    lapsed = now() - approval.at > timedelta(days=work.section.upstream.watch_days)
+    with work.service.database.begin() as session:
+        stored = session.get_one(ApprovalRow, approval.id)
+        stored.look_at = None if pull or lapsed else now() + pause
+        if pull:
+            _record(session, stored, pull)
+
+
+def bring_to_draft(work: Work, pull: PullState) -> None:
+    """A reviewer's push upstream goes to the draft too, where it is proved like any other."""
+    with reading(work.service.database) as session:
+        draft, approvals = draft_of(session, work.id), approvals_of(session, work.id)
+    commits = [approval.commit for approval in approvals]
+    # With work on both sides a person must merge, and `lgtm` says so.
+    if draft is None or pull.head_sha in commits or commits[-1:] != [draft[0].head]:
+        return
+    thread, published = draft
+    with suppress(DivergedError, BranchMovedError):
+        _branches(work, thread.repository).copy(pull.head_sha, pull.head_ref, published.branch)
+        with work.service.database.begin() as session:
+            nudge(session, session.get_one(ThreadRow, thread.id))
+
+
+def _branches(work: Work, review_repo: str) -> Branches:
+    source = work.source
+    return Branches(work.service.settings, review_repo, source.repository, source.main)
+
+
+def _opened(
+    github: GitHub, repository: str, base: str, review_repo: str, approval: ApprovalRow
+) -> PullState | None:
+    """None where we may not, as for an App that is installed only on the fork."""
+    try:
+        return open_pull(
+            github,
+            repository,
+            head_repository=review_repo,
+            branch=approval.branch,
+            base=base,
+            title=approval.title,
+            body=approved_body(approval),
+        )
+    except RejectedError:
+        raise
+    except UnavailableError:
+        return None
+
+
+def _describe(github: GitHub, pull: PullState, approval: ApprovalRow) -> bool:
+    """False where we may not edit it."""
+    title, body = approval.title, approved_body(approval)
+    if (pull.title.strip(), pull.body.strip()) != (title.strip(), body):
+        try:
+            update_pull(github, pull.repository, pull.number, title=title, body=body)
+        except UnavailableError:
+            return False
+    return True
+
+
+def _record(session: Session, approval: ApprovalRow, pull: PullState) -> ThreadRow:
+    row = session.get_one(InvestigationRow, approval.investigation_id)
+    thread = record_thread(session, row, Role.UPSTREAM, pull.repository, pull.number, pull.url)
+    thread.head = pull.head_sha
+    session.flush()
+    approval.thread_id = thread.id
+    nudge(session, thread)
+    if row.stage == Stage.IN_REVIEW and approval.voided_at is None:
+        move(session, row, Event.APPROVED, pull.url, approval.approver)
+    return thread
