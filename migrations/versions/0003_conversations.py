@@ -22,11 +22,13 @@ def upgrade() -> None:
         sa.Column("url", sa.Text(), nullable=False),
         sa.Column("details", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("written_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("reaction", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_comments"),
         sa.UniqueConstraint(
             "repository", "kind", "github_id", name="uq_comments_repository_kind_github_id"
         ),
     )
+    op.create_index("ix_comments_reaction", "comments", ["reaction"])
     op.create_index("ix_comments_repository_number", "comments", ["repository", "number"])
     op.create_table(
         "deliveries",
@@ -51,6 +53,7 @@ def upgrade() -> None:
         sa.Column("unsent", sa.Boolean(), nullable=False),
         sa.Column("comment_id", sa.BigInteger(), nullable=True),
         sa.Column("url", sa.Text(), nullable=True),
+        sa.Column("refusal", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_messages"),
         sa.UniqueConstraint("key", name="uq_messages_key"),
@@ -68,6 +71,7 @@ def upgrade() -> None:
         sa.Column("comment_id", sa.Integer(), nullable=True),
         sa.Column("written_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("received_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("admitted", sa.Boolean(), nullable=False),
         sa.Column("answer", sa.Text(), nullable=True),
         sa.Column("refused", sa.Boolean(), nullable=False),
         sa.Column("answered_at", sa.DateTime(timezone=True), nullable=True),
@@ -80,3 +84,10 @@ def upgrade() -> None:
     )
     op.create_index("ix_commands_answered_at", "commands", ["answered_at"])
     op.create_index("ix_commands_investigation_id", "commands", ["investigation_id"])
+    op.create_table(
+        "visits",
+        sa.Column("thread_id", sa.Integer(), nullable=False),
+        sa.Column("changed_at", sa.DateTime(timezone=True), nullable=True),
+        sa.ForeignKeyConstraint(["thread_id"], ["threads.id"], name="fk_visits_thread_id"),
+        sa.PrimaryKeyConstraint("thread_id", name="pk_visits"),
+    )

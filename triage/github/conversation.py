@@ -34,11 +34,14 @@ def comments_on_issue(github: GitHub, repository: str, number: int) -> list[Comm
 
 def comments_on_pull(github: GitHub, repository: str, number: int) -> list[Comment]:
     """All three kinds, oldest first."""
-    path = f"{repository_path(repository)}/pulls/{number}/reviews"
-    listed = github.each(path, f"read the reviews of {repository}#{number}")
-    reviews = filter(None, (review_comment(repository, item) for item in listed))
-    inline = _inline(github, repository, number)
+    reviews, inline = _reviews(github, repository, number), _inline(github, repository, number)
     return _settled(github, [*comments_on_issue(github, repository, number), *inline, *reviews])
+
+
+def reviews_holding(github: GitHub, repository: str, number: int, words: str) -> list[Comment]:
+    """The reviews whose body has these words, in any letter case. One request if there is none."""
+    reviews = _reviews(github, repository, number)
+    return _settled(github, [each for each in reviews if words.lower() in each.body.lower()])
 
 
 def comments_since(github: GitHub, repository: str, since: datetime) -> list[Comment]:
@@ -138,6 +141,12 @@ def _once(
     if marker is None:
         return write()
     return retried(lambda: own_comment(github, read(), marker) or write())
+
+
+def _reviews(github: GitHub, repository: str, number: int) -> list[Comment]:
+    path = f"{repository_path(repository)}/pulls/{number}/reviews"
+    listed = github.each(path, f"read the reviews of {repository}#{number}")
+    return list(filter(None, (review_comment(repository, item) for item in listed)))
 
 
 def _inline(github: GitHub, repository: str, number: int) -> list[Comment]:

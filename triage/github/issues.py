@@ -59,18 +59,31 @@ def find_by_title(
     return Found(tuple(found[number] for number in sorted(found)), complete)
 
 
-def updated_since(github: GitHub, repository: str, since: datetime) -> list[Json]:
+def updated_since(
+    github: GitHub, repository: str, since: datetime, *, pulls: bool = False
+) -> list[Json]:
     """Open and closed issues, least recently updated first. Unlike a search, this does not lag."""
     # Newest first, so that an update between two pages repeats an issue rather than hides one.
     query = {"state": "all", "sort": "updated", "direction": "desc", "since": timestamp(since)}
     path, what = f"{repository_path(repository)}/issues", f"list the issues of {repository}"
     listed = {item["number"]: item for item in github.each(path, what, query)}
-    return [item for item in reversed(listed.values()) if "pull_request" not in item]
+    return [item for item in reversed(listed.values()) if pulls or "pull_request" not in item]
+
+
+def open_with_label(github: GitHub, repository: str, label: str) -> list[Json]:
+    path, what = f"{repository_path(repository)}/issues", f"list the issues of {repository}"
+    listed = github.each(path, what, {"labels": label, "direction": "asc"})
+    return [item for item in listed if "pull_request" not in item]
 
 
 def read_issue(github: GitHub, repository: str, number: int) -> Json:
     """Without its comments; `GitHub.issue` has them."""
     return github.get(_path(repository, number), f"read {repository}#{number}")
+
+
+def comments_of(github: GitHub, repository: str, number: int) -> list[Json]:
+    what = f"read the comments of {repository}#{number}"
+    return list(github.each(f"{_path(repository, number)}/comments", what))
 
 
 def open_issue(

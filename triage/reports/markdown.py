@@ -3,9 +3,10 @@
 import html
 import re
 from collections.abc import Iterable
+from itertools import groupby
 from urllib.parse import quote
 
-from triage.reports.document import Block, Bullets, Folded, Grid, Listing, Paragraph, spans
+from triage.reports.document import Block, Bullets, Folded, Grid, Listing, Paragraph, plain, spans
 from triage.reports.failures import printable
 
 # GitHub refuses 65,536.
@@ -16,12 +17,27 @@ _MARKUP = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])")
 # What would open a heading or a list.
 _BLOCK_MARK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#+=-]))(.)")
 _REFERENCE = re.compile(r"@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//)|\bwww(?=\.)", re.IGNORECASE)
-_COMMAND = re.compile(r"^(\s*)(@(?=\w*bot\b)|/(?=agent\b))", re.IGNORECASE | re.MULTILINE)
+# Bots read raw text, and a merge bot copies it into a commit, so code is no shelter from these:
+# a slash command, a bot's name, a hidden marker, and a word that closes an issue.
+_COMMAND = re.compile(
+    r"(?:^|[\u2028\u2029])[^\S\n]*/(?=[a-z][\w-]*[:,]?(?:\s|$))", re.IGNORECASE | re.MULTILINE
+)
+_ACTED_ON = re.compile(
+    r"@(?=[\w-]{0,39}bot\b|claude|codex|copilot|coderabbit|cursor|gemini|bors\b|mergify)|<(?=!--)"
+    r"|\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?=:?\s*(?:[\w./-]{0,200}#\d|GH-\d|https?://))",
+    re.IGNORECASE,
+)
+_FENCE = re.compile(r"^ {0,3}(`{3,})([^`\n]*)$", re.MULTILINE)
+_LEFT_OUT = "(A part that is too long is left out.)"
 
 
 def without_references(text: str) -> str:
     """Nothing in the result notifies a person or leaves a link on an issue."""
-    return _REFERENCE.sub(lambda found: found[0] + _BREAK, text)
+    return _broken(_REFERENCE, text)
+
+
+def _broken(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(rf"\g<0>{_BREAK}", text)
 
 
 def _fence(text: str, least: int) -> str:
@@ -30,22 +46,24 @@ def _fence(text: str, least: int) -> str:
 
 def _inline(text: str, in_table: bool = False) -> str:
     parts = []
-    for part, is_code in spans(text):
+    # Two spans that touch would run their backticks together.
+    for is_code, run in groupby((span for span in spans(text) if span[0]), lambda span: span[1]):
+        part = "".join(piece for piece, _ in run)
         if is_code:
+            part = _broken(_ACTED_ON, part)
             gap = " " * ("`" in part)
             shown = part.replace("|", "\\|") if in_table else part
             parts.append(f"{_fence(part, 1)}{gap}{shown}{gap}{_fence(part, 1)}")
         else:
             parts.append(without_references(_MARKUP.sub(r"\\\g<0>", part)))
-    return _BLOCK_MARK.sub(r"\1\\\2", "".join(parts).strip())
+    return _BLOCK_MARK.sub(r"\1\\\2", _broken(_COMMAND, "".join(parts).strip()))
 
 
 def _listing(block: Listing) -> str:
     text = printable(block.text.replace("\r\n", "\n")).rstrip("\n")
     if len(text) > MOST_LISTING_CHARACTERS:
         text = text[:MOST_LISTING_CHARACTERS] + "\n[cut here]"
-    # Other bots read commands even inside a fence.
-    text = _COMMAND.sub(rf"\1\2{_BREAK}", text)
+    text = _broken(_COMMAND, _broken(_ACTED_ON, text))
     return f"{_fence(text, 3)}{block.language}\n{text}\n{_fence(text, 3)}"
 
 
@@ -66,13 +84,29 @@ def _render(block: Block) -> str:
             return "\n".join(f"- {_inline(item)}" for item in items)
         case Folded(title, blocks):
             inside = "\n\n".join(map(_render, blocks))
-            return f"<details><summary>{html.escape(title)}</summary>\n\n{inside}\n\n</details>"
+            summary = html.escape(without_references(plain(title)), quote=False)
+            return f"<details><summary>{summary}</summary>\n\n{inside}\n\n</details>"
 
 
 def markdown(blocks: Iterable[Block]) -> str:
     """Whole blocks are left out if the text would be too long for GitHub."""
-    kept, room = [], MOST_CHARACTERS
+    kept: list[str] = []
+    room = MOST_CHARACTERS
     for text in map(_render, blocks):
-        kept.append(text if len(text) < room else "(A part that is too long is left out.)")
-        room -= len(kept[-1]) + 2
+        if len(text) < room or kept[-1:] != [_LEFT_OUT]:
+            kept.append(text if len(text) < room else _LEFT_OUT)
+            room -= len(kept[-1]) + 2
     return "\n\n".join(kept) + "\n"
+
+
+def within_limit(text: str) -> str:
+    """For rendered texts that were joined. Only whole lines are cut, so no code span is opened."""
+    if len(text) <= MOST_CHARACTERS + 2 * len(_LEFT_OUT):
+        return text
+    text, opened = text[:MOST_CHARACTERS].rpartition("\n")[0], None
+    for fence in _FENCE.finditer(text):
+        if opened is None:
+            opened = fence
+        elif len(fence[1]) >= len(opened[1]) and not fence[2].strip():
+            opened = None
+    return f"{text[: opened.start()] if opened else text}\n\n{_LEFT_OUT}\n"

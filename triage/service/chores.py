@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from triage.fleet.upkeep import reap
+from triage.conversation.deliveries import handle_deliveries, prune_deliveries
+from triage.conversation.outbox import send_all
+from triage.conversation.polling import poll, visit_new_threads
+from triage.fleet.upkeep import forget_the_old, reap, watch_seconds
 from triage.service.core import Service
 from triage.service.reconciling import pause_after, reconcile, trouble_with
 from triage.settings import Configuration
@@ -35,7 +38,13 @@ class Schedule:
 
 def chores(configuration: Configuration) -> list[Chore]:
     return [
-        Chore("reap", reap, min(configuration.fleet.silence_seconds / 4, 5)),
+        Chore("reap", reap, watch_seconds(configuration.fleet)),
+        Chore("forget", forget_the_old, 3600),
+        Chore("deliveries", handle_deliveries, 2, Bell.INBOX),
+        Chore("new threads", visit_new_threads, 2, Bell.INBOX),
+        Chore("polling", poll, configuration.service.poll_seconds),
+        Chore("old deliveries", prune_deliveries, 3600),
+        Chore("comments", send_all, 2, Bell.OUTBOX),
     ]
 
 

@@ -10,7 +10,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import timedelta
 
+from triage.conversation.closing import close_or_reopen
 from triage.errors import TriageError
+from triage.fleet.elsewhere import try_elsewhere
 from triage.github.faults import RateLimitError
 from triage.investigation.rounds import BusyError, only_driver_of
 from triage.review.presenting import present
@@ -23,7 +25,10 @@ from triage.store.database import reading
 
 Phase = Callable[[Work], None]
 # In order. One that waits or fails holds up those after it, but not the other lines.
-LINES: tuple[Sequence[Phase], ...] = ((begin, investigate, present),)
+LINES: tuple[Sequence[Phase], ...] = (
+    (close_or_reopen,),
+    (begin, investigate, try_elsewhere, present),
+)
 LONGEST_PAUSE_SECONDS = 900
 _log = logging.getLogger(__name__)
 

@@ -29,6 +29,7 @@ class CommandRow(Table):
     investigation_id: Mapped[int | None] = mapped_column(
         sql.ForeignKey("investigations.id"), index=True
     )
+    # One of triage.conversation.table's, or "unclear".
     name: Mapped[str]
     # What followed the name, as it was written.
     text: Mapped[str] = mapped_column(default="")
@@ -39,10 +40,17 @@ class CommandRow(Table):
     # By the clock of the place where it was written.
     written_at: Mapped[datetime] = mapped_column(default=now)
     received_at: Mapped[datetime] = mapped_column(default=now)
+    # False if it was turned down as it came, and so had no effect.
+    admitted: Mapped[bool] = mapped_column(default=True)
     # Markdown.
     answer: Mapped[str | None]
     refused: Mapped[bool] = mapped_column(default=False)
     answered_at: Mapped[datetime | None] = mapped_column(index=True)
+
+    @property
+    def place(self) -> tuple[datetime, int, int]:
+        """In the order of writing. GitHub counts whole seconds, but its ids only grow."""
+        return self.written_at, self.comment.github_id if self.comment else 0, self.id
 
 
 def unanswered(
@@ -52,15 +60,21 @@ def unanswered(
     waiting = sql.select(CommandRow).filter_by(investigation_id=number, answered_at=None)
     if names is not None:
         waiting = waiting.where(CommandRow.name.in_(names))
-    return list(session.scalars(waiting.order_by(CommandRow.written_at, CommandRow.id)))
+    return sorted(session.scalars(waiting), key=lambda command: command.place)
 
 
-def answer(session: Session, command_id: int, text: str, *, refused: bool = False) -> None:
-    """Store the one answer, in Markdown, and send it to where the command was written."""
+def answer_key(command_key: str) -> str:
+    return f"answer:{command_key}"
+
+
+def answer(
+    session: Session, command_id: int, text: str, *, refused: bool = False, quietly: bool = False
+) -> None:
+    """Store the one answer, in Markdown. Unless `quietly`, it is sent where the command was."""
     command = session.get_one(CommandRow, command_id)
     if command.answered_at is not None:
         return
     command.answer, command.refused, command.answered_at = text, refused, now()
-    if comment := command.comment:
-        key = f"answer:{command.key}"
+    if (comment := command.comment) and not quietly:
+        key = answer_key(command.key)
         say(session, key, comment.repository, comment.number, text, comment.thread_start)

@@ -1,0 +1,73 @@
+"""Close our threads after `stop`, and reopen one after `resume`. Each is done only once.
+
+It is a phase, so that it also finds a pull request that was being opened as the stop came.
+"""
+
+import logging
+from typing import Literal
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.github.client import GitHub
+from triage.github.faults import UnavailableError
+from triage.github.issues import close_issue, edit_issue
+from triage.github.pull_requests import update_pull
+from triage.investigation.stages import Stage
+from triage.service.work import Work
+from triage.store.database import reading
+from triage.store.marks import mark, set_mark
+from triage.store.tables import InvestigationRow
+from triage.store.threads import Role, ThreadRow
+
+_log = logging.getLogger(__name__)
+
+
+def _name(number: int) -> str:
+    return f"closing:{number}"
+
+
+def match_threads_to(session: Session, lead: InvestigationRow) -> None:
+    """Call it as an investigation is stopped, or started again."""
+    set_mark(session, _name(lead.id), {"done": []})
+
+
+def close_or_reopen(work: Work) -> None:
+    database = work.service.database
+    with reading(database) as session:
+        if not (wish := mark(session, _name(work.id))):
+            return
+        own = select(ThreadRow).filter_by(investigation_id=work.id).order_by(ThreadRow.id)
+        threads = session.scalars(own).all() if work.review_repo else []
+        stopped = session.get_one(InvestigationRow, work.id).stage == Stage.STOPPED
+    if stopped:
+        due = [thread for thread in threads if thread.is_open and thread.id not in wish["done"]]
+    else:
+        # Going upstream again takes a new approval.
+        due = [thread for thread in threads if thread.role != Role.UPSTREAM][-1:]
+    for thread in due:
+        changed = _set_state(work.service.github(), thread, "closed" if stopped else "open")
+        with database.begin() as session:
+            if changed:
+                session.get_one(ThreadRow, thread.id).is_open = not stopped
+            if stopped:
+                done = mark(session, _name(work.id)).get("done", [])
+                set_mark(session, _name(work.id), {"done": [*done, thread.id]})
+    if not stopped:
+        with database.begin() as session:
+            if session.get_one(InvestigationRow, work.id).stage != Stage.STOPPED:
+                set_mark(session, _name(work.id), {})
+
+
+def _set_state(github: GitHub, thread: ThreadRow, state: Literal["open", "closed"]) -> bool:
+    try:
+        if thread.role != Role.TRACKING:
+            update_pull(github, thread.repository, thread.number, state=state)
+        elif state == "closed":
+            close_issue(github, thread.repository, thread.number, completed=False)
+        else:
+            edit_issue(github, thread.repository, thread.number, state=state)
+    except UnavailableError as error:
+        _log.warning(str(error), extra={"investigation": thread.investigation_id})
+        return False
+    return True

@@ -1,0 +1,93 @@
+"""Pause, resume and stop. They act as they are stored, and on all tests that share the cause."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.conversation.closing import match_threads_to
+from triage.investigation.stages import Event, Stage
+from triage.reports import agent as wording
+from triage.reports.document import Block
+from triage.reports.markdown import markdown
+from triage.service.requests import ask_again
+from triage.store.agenda import entry_of, is_paused, wake
+from triage.store.commands import Channel, CommandRow, answer, unanswered
+from triage.store.dispatches import withdraw
+from triage.store.investigations import members_of, move
+from triage.store.tables import InvestigationRow
+
+# The commands that, if written later, make each one moot. `fix` resumes, but undoes no stop.
+_UNDONE_BY = {
+    "pause": ("resume", "fix"),
+    "resume": ("pause", "stop"),
+    "fix": ("pause",),
+    "stop": ("resume",),
+}
+
+
+def group_of(session: Session, lead: InvestigationRow) -> list[InvestigationRow]:
+    return [lead, *members_of(session, lead)]
+
+
+def undone_by(session: Session, lead: InvestigationRow, command: CommandRow) -> CommandRow | None:
+    """A command that says otherwise, and was written after this one though it came first."""
+    if command.comment is None:
+        return None
+    rivals = select(CommandRow).where(
+        CommandRow.investigation_id.in_([row.id for row in group_of(session, lead)]),
+        CommandRow.name.in_(_UNDONE_BY[command.name]),
+        CommandRow.admitted & (CommandRow.channel != Channel.SERVICE),
+        CommandRow.written_at >= command.written_at,
+    )
+    later = [rival for rival in session.scalars(rivals) if _is_later(rival, command)]
+    return max(later, key=lambda rival: rival.place, default=None)
+
+
+def _is_later(rival: CommandRow, command: CommandRow) -> bool:
+    if rival.comment:
+        return rival.place > command.place
+    # GitHub counts whole seconds, so within one the order of arrival stands.
+    return rival.written_at.replace(microsecond=0) > command.written_at
+
+
+def set_paused(session: Session, lead: InvestigationRow, paused: bool, reason: str = "") -> None:
+    for row in group_of(session, lead):
+        entry_of(session, row.id).paused = paused
+        if paused:
+            withdraw(session, row.id, reason)
+        wake(session, row.id)
+
+
+def pause(session: Session, lead: InvestigationRow, command: CommandRow) -> list[Block]:
+    already = is_paused(session, lead.id)
+    set_paused(session, lead, True, f"paused by {command.actor}")
+    return wording.paused(already)
+
+
+def resume(session: Session, lead: InvestigationRow, command: CommandRow) -> list[Block]:
+    was_paused = is_paused(session, lead.id)
+    set_paused(session, lead, False)
+    if lead.stage == Stage.STOPPED:
+        match_threads_to(session, lead)
+    elif was_paused or lead.stage != Stage.FINISHED:
+        waiting = [each for each in unanswered(session, lead.id) if each is not command]
+        return wording.resumed(was_paused, len(waiting))
+    ask_again(session, lead, "asked to start again", command.actor)
+    return wording.started_again()
+
+
+def stop(session: Session, lead: InvestigationRow, command: CommandRow) -> list[Block]:
+    for row in group_of(session, lead):
+        withdraw(session, row.id, f"stopped by {command.actor}")
+        move(
+            session, row, Event.STOPPED, " ".join(command.text.split()) or "given up", command.actor
+        )
+        for waiting in unanswered(session, row.id):
+            if waiting is not command and waiting.name != "status":
+                text = markdown(wording.overtaken_by_stop(waiting.name, command.actor))
+                answer(session, waiting.id, text, refused=True)
+    set_paused(session, lead, False)
+    match_threads_to(session, lead)
+    return wording.stopped()
+
+
+CONTROLS = {"pause": pause, "resume": resume, "stop": stop}

@@ -1,0 +1,116 @@
+"""Webhook deliveries: stored as they come, and handled by a chore."""
+
+import logging
+from datetime import timedelta
+from functools import partial
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from triage.codec import load
+from triage.conversation.hearing import hear, is_on_a_pull
+from triage.conversation.troubles import Troubles
+from triage.errors import InputError
+from triage.github.comments import Comment
+from triage.github.faults import UnavailableError
+from triage.github.webhooks import Hint, parse_delivery
+from triage.service.core import Service
+from triage.store.bells import Bell, ring
+from triage.store.columns import now
+from triage.store.conversations import DeliveryRow, VisitRow, as_json
+from triage.store.database import reading
+from triage.store.threads import ThreadRow, nudge, thread_at
+from triage.sweeps.news import noticed
+
+# GitHub can redeliver for three days.
+KEPT_FOR = timedelta(days=7)
+_log = logging.getLogger(__name__)
+
+
+def receive(service: Service, guid: str, event: str, body: bytes) -> None:
+    """A delivery whose signature is good. Makes no request."""
+    try:
+        news = parse_delivery(event, body)
+    except InputError as error:
+        _log.warning(str(error), extra={"delivery": guid})
+        news = None
+    row = DeliveryRow(guid=guid, event=event, handled_at=None if news else now())
+    row.payload = {type(news).__name__: as_json(news)} if news else None
+    with service.database.begin() as session:
+        if not session.scalar(select(DeliveryRow.id).filter_by(guid=guid)):
+            session.add(row)
+            ring(session, Bell.INBOX)
+
+
+def handle_deliveries(service: Service) -> None:
+    with reading(service.database) as session:
+        waiting = select(DeliveryRow).filter_by(handled_at=None).order_by(DeliveryRow.id)
+        rows = session.scalars(waiting).all()
+    if not rows:
+        return
+    troubles, heard = Troubles(service, "deliveries"), []
+    # Hints need no request, so they never wait for a comment that does.
+    with service.database.begin() as session:
+        for row in rows:
+            news = _news_in(row)
+            if isinstance(news, Comment):
+                heard.append((row, news))
+                continue
+            if news:
+                _take_hint(service, session, news)
+            _finish(session, row)
+    for row, comment in heard:
+        subject = f"{comment.author.login} in {comment.repository}"
+        troubles.attempt(subject, partial(_take_comment, service, row, comment))
+
+
+def _news_in(row: DeliveryRow) -> Comment | Hint | None:
+    payload = row.payload or {}
+    try:
+        return (
+            load(Hint, payload["Hint"]) if "Hint" in payload else load(Comment, payload["Comment"])
+        )
+    except (ValueError, LookupError):
+        _log.warning("a delivery cannot be read, and is dropped", extra={"delivery": row.guid})
+        return None
+
+
+def _take_comment(service: Service, row: DeliveryRow, comment: Comment) -> None:
+    try:
+        hear(service, service.github(), comment)
+    except UnavailableError as error:
+        _log.warning(str(error), extra={"delivery": row.guid})
+    with service.database.begin() as session:
+        if not is_on_a_pull(comment):
+            notice_issue(service, session, comment.repository, comment.number)
+        _finish(session, row)
+
+
+def _take_hint(service: Service, session: Session, hint: Hint) -> None:
+    if hint.number and (thread := thread_at(session, hint.repository, hint.number)):
+        nudge(session, thread)
+        if (hint.event, hint.action) == ("issue_comment", "deleted"):
+            # It may have been the status comment, which another full reading restores.
+            session.execute(delete(VisitRow).filter_by(thread_id=thread.id))
+            ring(session, Bell.INBOX)
+    elif hint.number and not hint.is_pull:
+        notice_issue(service, session, hint.repository, hint.number)
+    elif hint.commit:
+        for thread in session.scalars(select(ThreadRow).filter_by(head=hint.commit)).all():
+            nudge(session, thread)
+
+
+def notice_issue(service: Service, session: Session, repository: str, number: int) -> None:
+    served = repository.lower() in service.configuration.served
+    if served and thread_at(session, repository, number) is None:
+        noticed(session, repository, number)
+
+
+def _finish(session: Session, row: DeliveryRow) -> None:
+    stored = session.get_one(DeliveryRow, row.id)
+    stored.handled_at, stored.payload = now(), None
+
+
+def prune_deliveries(service: Service) -> None:
+    with service.database.begin() as session:
+        session.execute(delete(DeliveryRow).where(DeliveryRow.received_at < now() - KEPT_FOR))

@@ -1,0 +1,106 @@
+"""Store a command, and do what need not wait. The rest is left for the investigation's phases."""
+
+import uuid
+from datetime import datetime, timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from triage.conversation.controls import CONTROLS, set_paused, undone_by
+from triage.conversation.parsing import Order, Unclear, parse_one
+from triage.conversation.table import BY_NAME, COMMANDS
+from triage.investigation.stages import Stage
+from triage.reports import agent as wording
+from triage.reports.document import Block
+from triage.reports.markdown import markdown
+from triage.store.agenda import ASKED_FOR, is_paused, wake
+from triage.store.bells import Bell, ring
+from triage.store.columns import now
+from triage.store.commands import Channel, CommandRow, answer
+from triage.store.investigations import lead_of
+from triage.store.reading import find
+from triage.store.tables import InvestigationRow
+
+
+def submit(
+    session: Session, number: int, text: str, actor: str, channel: Channel, key: str | None = None
+) -> list[CommandRow]:
+    """Take what follows "/agent" as one command, whatever its later lines hold.
+
+    The same `key` gives the same command again. One that is not understood is stored as refused.
+    """
+    key = key or f"{channel}:{uuid.uuid4()}"
+    if known := session.scalar(select(CommandRow).filter_by(key=key)):
+        return [known]
+    lead = lead_of(session, find(session, number).id)
+    command = CommandRow(key=key, actor=actor, channel=channel, written_at=_latest(session, lead))
+    take(session, lead, command, parse_one(text))
+    return [command]
+
+
+def _latest(session: Session, lead: InvestigationRow) -> datetime:
+    """Now, and after all that has come in, even if GitHub's clock is ahead of ours."""
+    written = select(func.max(CommandRow.written_at)).filter_by(investigation_id=lead.id)
+    last = session.scalar(written)
+    return max(now(), last + timedelta(microseconds=1)) if last else now()
+
+
+def record(
+    session: Session, lead: InvestigationRow | None, command: CommandRow, said: Order | Unclear
+) -> None:
+    command.investigation_id = lead.id if lead else None
+    command.name = said.name if isinstance(said, Order) else "unclear"
+    command.text = said.text
+    session.add(command)
+    session.flush()
+
+
+def turn_down(
+    session: Session, command: CommandRow, why: list[Block], *, quietly: bool = False
+) -> None:
+    command.admitted = False
+    answer(session, command.id, markdown(why), refused=True, quietly=quietly)
+
+
+def take(
+    session: Session, lead: InvestigationRow | None, command: CommandRow, said: Order | Unclear
+) -> None:
+    """From someone who is obeyed. There is no `lead` on other people's pull requests."""
+    record(session, lead, command, said)
+    if refusal := _refusal(lead, said):
+        turn_down(session, command, refusal)
+    elif said.name == "help":
+        offered = [each for each in COMMANDS if lead or each.anywhere]
+        answer(session, command.id, markdown(wording.help_for(offered)))
+    elif lead is None or said.name == "status":
+        ring(session, Bell.INBOX)
+    else:
+        _act(session, lead, command)
+
+
+def _refusal(lead: InvestigationRow | None, said: Order | Unclear) -> list[Block] | None:
+    if lead is None and not BY_NAME[said.name].anywhere:
+        return wording.not_our_pull_request([each for each in COMMANDS if each.anywhere])
+    if isinstance(said, Unclear):
+        return wording.unclear(said.why, BY_NAME[said.name], said.text)
+    if lead is None or said.name in ("status", "help"):
+        return None
+    if lead.stage == Stage.STOPPED and said.name != "resume":
+        return wording.is_stopped(said.name)
+    return wording.has_landed() if (lead.stage, said.name) == (Stage.LANDED, "stop") else None
+
+
+def _act(session: Session, lead: InvestigationRow, command: CommandRow) -> None:
+    by_a_person = command.channel != Channel.SERVICE
+    wake(session, lead.id, ASKED_FOR if by_a_person else 0)
+    if control := CONTROLS.get(command.name):
+        later = undone_by(session, lead, command)
+        said = (
+            wording.undone(command.name, later.name, later.actor)
+            if later
+            else control(session, lead, command)
+        )
+        answer(session, command.id, markdown(said))
+    resumes = command.name == "fix" and by_a_person and is_paused(session, lead.id)
+    if resumes and not undone_by(session, lead, command):
+        set_paused(session, lead, False)

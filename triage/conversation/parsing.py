@@ -1,0 +1,167 @@
+"""Read what follows /agent. Where a wrong guess would do harm, the answer is a question."""
+
+import re
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import Literal
+
+from triage.conversation.finding import split
+from triage.conversation.table import BY_NAME, MOST_RERUNS, PREFIX
+
+
+@dataclass(frozen=True)
+class Order:
+    name: str
+    # What followed the name.
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Unclear:
+    # "typo": `name` is probably meant. "form": its arguments are wrong. "ambiguous": it may be
+    # that command, or a request about the patch.
+    why: Literal["typo", "form", "ambiguous"]
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Rerun:
+    times: int | None = None
+    runner: str | None = None
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE)
+
+
+_WORD = _pattern(r"(?:please,? +)?([a-z]+(?:-[a-z]+)?)(?=$|\s|[:,;!?]|\.+(?:\s|$))")
+_FILLER = r"please|(?:for )?now|thanks|again|it|(?:this|the) (?:pr|one|test|patch)|this"
+_OWN_FILLER = {
+    "rebase": r"|on(?:to)? (?:(?:the )?latest )?(?:main|master|trunk)",
+    "accept": r"|(?:the )?new (?:values?|behaviou?r|output)",
+    "resume": r"|work(?:ing)?",
+    "help": "|me|" + "|".join(BY_NAME),
+}
+# Sets a remark apart from the command.
+_SEPARATOR = _pattern(r"[ \t]*(?:[:,;.!]+|[-\u2013\u2014]+(?=\s))[ \t]*")
+_RERUN = _pattern(
+    r"(?:(?:--times[ =]|x)?(?P<times>[0-9][0-9,]{0,8})(?: ?x| (?:more )?times?| runs)?(?: |$))?"
+    r"(?:on (?:the |an? )?`?(?P<runner>[\w.:/@+-]*\w)`?(?: (?P<after>[0-9]{1,7}) times)?)?"
+)
+_LEAD_IN = _pattern(r"(?:(?:following this|as follows|like this):?[ \t]*(?:\n|$)|following this:)")
+_POINTS_UP = _pattern(r"(?:(?:this|that|it|(?:the |as )?above|please)\W*)*")
+# "stop using sleep" is about the patch, and "stop pushing" about us.
+_HABIT = _pattern(r"(?!(?:work|push|try|runn|investigat|do|comment|post|everyth)ing)\w+ing +\S")
+_OBJECT = _pattern(r"(?:the|this|that|these|those|all|only|over|lines?|an?|any|\w+ing the)\b")
+_BECAUSE = _pattern(r"(?:(?:it|th(?:is|e)(?: test)?) +)?(?:because|since|due to|until|as|on)\b")
+_CONDITION = _pattern(
+    r"(?:but|except|once|after|if|when|modulo|assuming|pending|provided|unless|apart|aside"
+    r"|other than|as long as|with (?:\w+ ){0,3}(?:nits?|changes?|comments?|fix(?:es)?))\b|\?"
+)
+# Other bots' words, which alone on a line are no request about the patch.
+_SYNONYMS = {
+    **dict.fromkeys(("cancel", "abort", "close", "quit"), "stop"),
+    **dict.fromkeys(("continue", "unpause", "restart", "start", "reopen"), "resume"),
+    **dict.fromkeys(("retry", "retest", "run", "test"), "rerun"),
+    **dict.fromkeys(("approve", "approved", "merge", "land", "ship"), "lgtm"),
+    **dict.fromkeys(("hold", "wait"), "pause"),
+}
+# One slip away from a command, but also the first word of an ordinary request.
+_ENGLISH = _pattern(r"fit|mix|six|parse|cause|presume|step|top|slip|snip|skim|heap|held")
+
+
+def parse(body: str) -> list[Order | Unclear]:
+    """The commands in a comment, in order."""
+    before, texts = split(body)
+    found = [parse_one(text) for text in texts]
+    match found:
+        case [Order("fix", text) as first, *rest] if before.strip() and _POINTS_UP.fullmatch(text):
+            return [replace(first, text=_trimmed(before)), *rest]
+    return found
+
+
+def parse_one(text: str) -> Order | Unclear:
+    """One command, with or without /agent. No later line starts another."""
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    text = _trimmed(re.sub(rf"(?i)^\s*{PREFIX}(?=\s|$)", "", text).lstrip(" \t\xa0"))
+    first = _WORD.match(text)
+    if first is None:
+        return Order("fix", text) if re.search(r"\w", text) else Order("help")
+    word, rest = first[1].lower().replace("re-", "re"), text[first.end() :]
+    if word not in BY_NAME:
+        meant = _meant(word, rest.partition("\n")[0])
+        return Unclear("typo", meant, text) if meant else Order("fix", text)
+    apart = _SEPARATOR.match(rest)
+    said = _trimmed(rest[apart.end() :] if apart else rest.lstrip(" \t\xa0"))
+    if word == "fix":
+        return Order("fix", _trimmed(_LEAD_IN.sub("", said, 1)) if _LEAD_IN.match(said) else said)
+    # Later lines are a remark, and so is what a comma or a colon sets apart.
+    line = "" if apart else rest.partition("\n")[0].strip()
+    match _reading(word, line, said):
+        case "command":
+            return Order(word, said)
+        case "fix":
+            return Order("fix", text)
+        case why:
+            return Unclear(why, word, text)
+
+
+def _reading(name: str, line: str, said: str) -> Literal["command", "fix", "form", "ambiguous"]:
+    """What a text that starts with `name` is. `line` is the rest of its first clause."""
+    if name == "rerun":
+        return "command" if parse_rerun(said) else "form"
+    if name == "lgtm":
+        return "ambiguous" if _CONDITION.match(said) else "command"
+    if name == "skip":
+        if not _without_filler(name, said):
+            return "form"
+        return "ambiguous" if _OBJECT.match(line) and not _BECAUSE.match(line) else "command"
+    if name in ("status", "help"):
+        asks = not _without_filler(name, line.rstrip("?")) or re.match(r"(?i)of|on |update", line)
+        return "command" if asks else "fix"
+    # A pause that was not meant costs little, and one that was missed lets a push through.
+    if name == "pause" or not _without_filler(name, line):
+        return "command"
+    return "fix" if name == "stop" and _HABIT.match(line) else "ambiguous"
+
+
+def parse_rerun(text: str) -> Rerun | None:
+    """What follows `rerun`; None if it is not `[N] [on RUNNER]`. Later lines are a remark."""
+    found = _RERUN.fullmatch(_without_filler("rerun", text.partition("\n")[0]))
+    if found is None:
+        return None
+    digits = found["times"] or found["after"]
+    times = int(digits.replace(",", "")) if digits else None
+    return Rerun(times, found["runner"]) if times is None or 0 < times <= MOST_RERUNS else None
+
+
+def _without_filler(name: str, line: str) -> str:
+    filler = rf"(?i)(?<!\S)(?:{_FILLER}{_OWN_FILLER.get(name, '')})[.,!]*(?!\S)"
+    return " ".join(re.sub(filler, " ", line).split()).rstrip(".,!")
+
+
+def _meant(word: str, line: str) -> str | None:
+    """The command that `word` is probably a slip for."""
+    if parse_rerun(line.rstrip("?")):
+        # No sentence follows, so a likeness is enough.
+        close = get_close_matches(word, BY_NAME, n=1, cutoff=0.7)
+        if meant := _SYNONYMS.get(word) or next(iter(close), None):
+            return meant
+    elif _ENGLISH.fullmatch(word):
+        return None
+    return next((name for name in BY_NAME if _one_slip_apart(word, name)), None)
+
+
+def _one_slip_apart(word: str, name: str) -> bool:
+    """A letter added, dropped or changed, or two swapped."""
+    same = next((n for n, (a, b) in enumerate(zip(word, name, strict=False)) if a != b), None)
+    if same is None:
+        return abs(len(word) - len(name)) == 1
+    word, name = word[same:], name[same:]
+    return name[1:] in (word, word[1:]) or name in (word[1:], word[1::-1] + word[2:])
+
+
+def _trimmed(text: str) -> str:
+    """Without blank lines around it. A diff's last line may be a space, which must stay."""
+    return re.sub(r"\A(?:[ \t]*\n)+", "", text).rstrip("\n") if text.strip() else ""

@@ -1,0 +1,73 @@
+"""Which project a pull request or an issue belongs to, and who is obeyed there."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.github.client import GitHub
+from triage.github.users import User, can_write
+from triage.service.core import Service
+from triage.settings import RepositorySettings
+from triage.store.reading import request_of
+from triage.store.tables import InvestigationRow
+from triage.store.threads import ThreadRow, thread_at
+
+# Machine users, which GitHub shows as people, and which can write to PyTorch.
+_MACHINES = ("pytorchbot", "pytorchmergebot", "facebook-github-bot")
+
+
+@dataclass(frozen=True)
+class Place:
+    # Where the project's code lives.
+    source: str | None
+    section: RepositorySettings
+    # None if it is not one of ours.
+    thread: ThreadRow | None = None
+
+    @property
+    def repositories(self) -> list[str]:
+        """Write access to either counts: maintainers may lack it on a fork, its owner upstream."""
+        names = filter(None, (self.section.review_repo, self.source))
+        return list(dict.fromkeys(name.lower() for name in names))
+
+    def is_review_bot(self, user: User) -> bool:
+        login = user.login.lower()
+        return any(
+            login in (bot, f"{bot}[bot]") for bot in map(str.lower, self.section.review.bots)
+        )
+
+    def is_machine(self, user: User) -> bool:
+        return user.is_bot or user.login.lower() in _MACHINES or self.is_review_bot(user)
+
+    def obeys(self, github: GitHub, user: User) -> bool:
+        """False where GitHub will not say. An outage raises, so that it is asked again."""
+        if not user.id or self.is_machine(user):
+            return False
+        if user.id in self.section.review.allowlist:
+            return True
+        return any(can_write(github, name, user.login) for name in self.repositories)
+
+
+def open_places(service: Service) -> dict[str, Place]:
+    """By repository, where other people's pull requests take commands."""
+    places = (Place(*service.repository(tracker)) for tracker in service.configuration.served)
+    return {name: each for each in places if each.section.publish for name in each.repositories}
+
+
+def place_of(service: Service, session: Session, repository: str, number: int) -> Place | None:
+    thread = thread_at(session, repository, number)
+    if thread is None:
+        return open_places(service).get(repository.lower())
+    request = request_of(session, session.get_one(InvestigationRow, thread.investigation_id))
+    return Place(request.repository, service.section_for(request), thread)
+
+
+def may_write(service: Service, session: Session, repository: str, number: int) -> bool:
+    place = place_of(service, session, repository, number)
+    return (place.section if place else service.repository(repository)[1]).publish
+
+
+def watched(service: Service, session: Session) -> list[str]:
+    with_threads = session.scalars(select(ThreadRow.repository).distinct())
+    return sorted({*with_threads, *open_places(service), *service.configuration.served})

@@ -1,0 +1,160 @@
+"""Ask GitHub for what a webhook would have brought.
+
+One conditional request for each repository lists what has changed there. Our own threads are then
+read in full, since a pending review appears late and with old times.
+"""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import partial
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.codec import load
+from triage.conversation.deliveries import notice_issue
+from triage.conversation.hearing import hear, written_at
+from triage.conversation.markers import own_marker
+from triage.conversation.places import open_places, watched
+from triage.conversation.table import PREFIX
+from triage.conversation.troubles import Troubles
+from triage.github.client import GitHub, Json
+from triage.github.comments import Comment
+from triage.github.conversation import (
+    comments_on_issue,
+    comments_on_pull,
+    comments_since,
+    reviews_holding,
+)
+from triage.github.faults import GoneError
+from triage.github.issues import updated_since
+from triage.service.core import Service
+from triage.store.columns import now
+from triage.store.conversations import VisitRow, as_json
+from triage.store.database import reading
+from triage.store.marks import mark, set_mark
+from triage.store.messages import restore_status
+from triage.store.threads import Role, ThreadRow, nudge, thread_at
+
+# GitHub's times count whole seconds and its lists can lag, so whatever has changed is read until
+# a poll has begun this long after the change.
+SETTLING = timedelta(seconds=10)
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Progress:
+    # What was written on other people's pull requests before this is not a command.
+    listening_since: datetime
+    # The latest change that has been read, by GitHub's clock. While it stays put, asking is free.
+    newest: datetime
+    # When the last complete poll began, by ours.
+    polled_at: datetime
+
+    def is_fresh(self, changed: datetime) -> bool:
+        return changed > self.newest or changed + SETTLING >= self.polled_at
+
+
+def poll(service: Service) -> None:
+    github = service.github()
+    # Without a token even an unchanged answer counts, against 60 an hour.
+    if github.has_token:
+        troubles = Troubles(service, "polling")
+        for repository, progress in _progress(service).items():
+            troubles.attempt(repository, partial(_poll, service, github, repository, progress))
+
+
+def visit_new_threads(service: Service) -> None:
+    """Read what was said in a thread before it was recorded as ours."""
+    _progress(service)
+    with reading(service.database) as session:
+        unread = select(ThreadRow).outerjoin(VisitRow).where(VisitRow.thread_id.is_(None))
+        threads = session.scalars(unread.order_by(ThreadRow.id.desc())).all()
+    if threads and (github := service.github()).has_token:
+        troubles = Troubles(service, "new threads")
+        for thread in threads:
+            subject = f"{thread.repository}#{thread.number}"
+            troubles.attempt(subject, partial(_visit, service, github, thread))
+
+
+def _progress(service: Service) -> dict[str, Progress]:
+    with reading(service.database) as session:
+        stored = {name: mark(session, f"polled:{name}") for name in watched(service, session)}
+    for name in [name for name in stored if not stored[name]]:
+        start = now().replace(microsecond=0)
+        with service.database.begin() as session:
+            stored[name] = mark(session, f"polled:{name}") or as_json(Progress(start, start, start))
+            set_mark(session, f"polled:{name}", stored[name])
+    return {name: load(Progress, value) for name, value in stored.items()}
+
+
+def _poll(service: Service, github: GitHub, repository: str, progress: Progress) -> None:
+    started, since = now(), progress.newest - SETTLING
+    listed = updated_since(github, repository, since, pulls=True)
+    fresh = [item for item in listed if progress.is_fresh(_changed(item))]
+    with reading(service.database) as session:
+        threads = {item["number"]: thread_at(session, repository, item["number"]) for item in fresh}
+    for item in fresh:
+        if thread := threads[item["number"]]:
+            _visit(service, github, thread)
+            with service.database.begin() as session:
+                _note_change(session, thread.id, _changed(item), started)
+    others = [item for item in fresh if threads[item["number"]] is None]
+    pulls = [item["number"] for item in others if "pull_request" in item]
+    if pulls and repository in open_places(service):
+        said = _said_on(github, repository, pulls, since)
+        _hear_all(service, github, (c for c in said if c.created >= progress.listening_since))
+    if fresh:
+        newest = max(progress.newest, *map(_changed, fresh))
+        with service.database.begin() as session:
+            for item in others:
+                if "pull_request" not in item and _changed(item) > progress.newest:
+                    notice_issue(service, session, repository, item["number"])
+            reached = replace(progress, newest=newest, polled_at=started)
+            set_mark(session, f"polled:{repository}", as_json(reached))
+
+
+def _changed(item: Json) -> datetime:
+    return datetime.fromisoformat(item["updated_at"])
+
+
+def _note_change(session: Session, thread_id: int, changed: datetime, started: datetime) -> None:
+    """A second change within the same second leaves no trace, so the last reading nudges too."""
+    visit = session.get(VisitRow, thread_id)
+    if visit is None or visit.changed_at != changed or changed + SETTLING < started:
+        nudge(session, session.get_one(ThreadRow, thread_id))
+    if visit:
+        visit.changed_at = changed
+
+
+def _visit(service: Service, github: GitHub, thread: ThreadRow) -> None:
+    read = comments_on_issue if thread.role == Role.TRACKING else comments_on_pull
+    try:
+        comments = read(github, thread.repository, thread.number)
+    except GoneError as error:
+        _log.warning(str(error), extra={"investigation": thread.investigation_id})
+        comments = None
+    _hear_all(service, github, comments or ())
+    with service.database.begin() as session:
+        if session.get(VisitRow, thread.id) is None:
+            session.add(VisitRow(thread_id=thread.id))
+        if comments is not None:
+            present = {comment.id for comment in comments if comment.kind == "conversation"}
+            restore_status(session, thread.repository, thread.number, present)
+
+
+def _said_on(github: GitHub, repository: str, pulls: list[int], since: datetime) -> list[Comment]:
+    """What may be a command there. Reviews have no list for a whole repository."""
+    said = [each for each in comments_since(github, repository, since) if each.number in pulls]
+    said += [each for pull in pulls for each in reviews_holding(github, repository, pull, PREFIX)]
+    return said
+
+
+def _hear_all(service: Service, github: GitHub, comments: Iterable[Comment]) -> None:
+    markers = {comment: own_marker(github, comment) for comment in comments}
+    answered = set(markers.values())
+    for comment in sorted(markers, key=lambda comment: (written_at(comment), comment.id)):
+        if markers[comment] is None:
+            hear(service, github, comment, answered)
