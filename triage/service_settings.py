@@ -27,6 +27,19 @@ class FleetSettings(Section):
     silence_seconds: float = Field(default=120, gt=0)
     # How often a job may be lost or fail before its investigation is blocked.
     attempts: int = Field(default=5, gt=0)
+    # How long work waits for its own runners to come back or recover, before it moves.
+    patience_seconds: float = Field(default=600, ge=0)
+    # The PostgreSQL role that runners log in as. It is given the use of the jobs database.
+    runner_role: str | None = None
+
+
+class RunnerSettings(Section):
+    # Unset, the host's name.
+    name: str | None = None
+    # CI's runner labels that this machine stands for.
+    labels: tuple[str, ...] = ()
+    drain_seconds: float = Field(default=60, ge=0)
+    source_cache_gib: float = Field(default=20, ge=0)
 
 
 class ActionsSettings(Section):

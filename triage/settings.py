@@ -16,6 +16,7 @@ from triage.service_settings import (
     DashboardSettings,
     FleetSettings,
     ReviewSettings,
+    RunnerSettings,
     ServiceSettings,
     SweepSettings,
     UpstreamSettings,
@@ -164,6 +165,7 @@ class Configuration(Section):
     service: ServiceSettings = ServiceSettings()
     dashboard: DashboardSettings = DashboardSettings()
     fleet: FleetSettings = FleetSettings()
+    runner: RunnerSettings = RunnerSettings()
     actions: ActionsSettings | None = None
     repositories: dict[str, RepositorySettings] = {}
 
@@ -188,6 +190,8 @@ class Settings(BaseSettings):
     # The same for all runners on a host, whatever their homes.
     triage_card_locks: Path = Path("/tmp/triage-cards")
     triage_database_url: SecretStr | None = None
+    triage_jobs_database_url: SecretStr | None = None
+    triage_runner_token: SecretStr | None = None
     triage_webhook_secret: SecretStr | None = None
     triage_operator_token: SecretStr | None = None
     github_token: SecretStr | None = None

@@ -14,11 +14,27 @@ def upgrade() -> None:
         sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("machine", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("health", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("process", sa.Text(), nullable=False),
+        sa.Column("away", sa.Boolean(), nullable=False),
         sa.Column("joined_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("changed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("busy_seconds", sa.Double(), nullable=False),
+        sa.Column("endings", sa.JSON(none_as_null=True), nullable=False),
         sa.PrimaryKeyConstraint("name", name="pk_runners"),
     )
     op.create_index("ix_runners_queue", "runners", ["queue"])
+    op.create_table(
+        "wants",
+        sa.Column("investigation_id", sa.Integer(), nullable=False),
+        sa.Column("what", sa.Text(), nullable=True),
+        sa.Column("since", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["investigation_id"], ["investigations.id"], name="fk_wants_investigation_id"
+        ),
+        sa.PrimaryKeyConstraint("investigation_id", name="pk_wants"),
+    )
+    op.create_index("ix_wants_what", "wants", ["what"])
     op.create_table(
         "dispatches",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -26,6 +42,9 @@ def upgrade() -> None:
         sa.Column("investigation_id", sa.Integer(), nullable=False),
         sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("priority", sa.Integer(), nullable=False),
+        sa.Column("family", sa.Text(), nullable=True),
+        sa.Column("cards", sa.Integer(), nullable=False),
+        sa.Column("setup", sa.Text(), nullable=False),
         sa.Column("token", sa.Text(), nullable=False),
         sa.Column("orders", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("state", sa.Text(), nullable=False),
@@ -34,6 +53,7 @@ def upgrade() -> None:
         sa.Column("runner", sa.Text(), nullable=True),
         sa.Column("note", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("started_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("heard_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),

@@ -31,7 +31,8 @@ def own_machine(configuration: Configuration) -> Machine:
         for name, section in sections.items()
     }
     interpreters = {name: place.interpreters for name, place in places.items()}
-    return Machine(this_machine(), interpreters, unsandboxed=without_sandbox(places["*"]))
+    unsandboxed = (without_sandbox(places["*"]), configuration.sandbox.allow_unsandboxed)
+    return Machine(this_machine(), interpreters, (), (), *unsandboxed)
 
 
 @contextmanager

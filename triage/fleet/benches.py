@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import select
@@ -11,22 +11,28 @@ from sqlalchemy.orm import Session
 
 from triage.codec import dump
 from triage.errors import ServiceError
-from triage.fleet.machines import LOCAL
+from triage.fleet.machines import LOCAL, Placement
+from triage.fleet.offers import is_gone
 from triage.fleet.orders import Orders
-from triage.investigation.dossier import Request
 from triage.investigation.intake import Source
 from triage.investigation.stages import Stage
 from triage.jobs.agent import RunAgent
 from triage.jobs.spec import BudgetSpent, JobSpec, Workplace
+from triage.jobs.survey import Survey
+from triage.reports.machines import runner_wanted
 from triage.service.core import Service, Waiting
 from triage.store.agenda import entry_of
 from triage.store.bells import Bell, ring
 from triage.store.bench import InlineBench, StoredBench
+from triage.store.columns import now
+from triage.store.database import reading
 from triage.store.dispatches import OPEN, DispatchRow, State
+from triage.store.runners import all_runners, want, want_nothing
 from triage.store.tables import InvestigationRow, JobRow
 
 # Most jobs are short, and waiting for one costs less than repeating the step up to it.
 LINGER_SECONDS = {State.WAITING: 2, State.RUNNING: 30}
+LONGEST_DELAY_SECONDS = 300
 
 
 class JobFailed(ServiceError):
@@ -36,42 +42,57 @@ class JobFailed(ServiceError):
 def bench_for(
     service: Service,
     row: InvestigationRow,
-    request: Request,
+    queue: str,
     workplace: Workplace,
     source: Source,
+    main: str,
     budget_since: datetime | None,
+    apart: bool = False,
 ) -> StoredBench:
+    """Runs are stored under `row.setup`. With `apart`, so are the jobs and their answers."""
     common = (service.database, row, workplace, budget_since)
-    if service.inline and request.placement.queue == LOCAL:
-        return InlineBench(*common, service.inline(source.repository), None)
-    return QueuedBench(*common, service, request, source)
+    if service.inline and queue == LOCAL:
+        return InlineBench(*common, service.inline(source.repository), None, apart=apart)
+    return QueuedBench(*common, service, queue, source, main, apart=apart)
 
 
 @dataclass
 class QueuedBench(StoredBench):
     service: Service
-    request: Request
+    queue: str
     source: Source
+    main: str
 
     def _carry_out(self, job: JobRow, spec: JobSpec) -> Any:
         service, started = self.service, time.monotonic()
-        lingering = service.inline is None and service.lingerers.acquire(blocking=False)
-        try:
-            while True:
-                heard = service.bells.count(Bell.JOB_ENDED)
-                with self.database.begin() as session:
-                    if (answer := session.get_one(JobRow, job.id).answer) is not None:
-                        return answer
-                    dispatch = self._dispatched(session, job, spec)
-                if isinstance(dispatch, Exception):
-                    raise dispatch
-                patience = LINGER_SECONDS[State(dispatch.state)] - (time.monotonic() - started)
-                if not lingering or patience <= 0 or service.bells.closed:
-                    raise Waiting("a runner" if dispatch.state == State.WAITING else None)
-                service.bells.wait(Bell.JOB_ENDED, heard, patience)
-        finally:
-            if lingering:
+        heard = service.bells.count(Bell.JOB_ENDED)
+        with self.database.begin() as session:
+            if (answer := session.get_one(JobRow, job.id).answer) is not None:
+                return answer
+            dispatch = self._dispatched(session, job, spec)
+        if isinstance(dispatch, Exception):
+            raise dispatch
+        state = State(dispatch.state)
+        if service.inline is None and service.lingerers.acquire(blocking=False):
+            try:
+                state = self._linger(dispatch.id, state, heard, started)
+            finally:
                 service.lingerers.release()
+        if state not in OPEN:
+            return self._carry_out(job, spec)
+        raise Waiting("a runner" if state == State.WAITING else None)
+
+    def _linger(self, dispatch: int, state: State, heard: int, started: float) -> State:
+        bells = self.service.bells
+        while state in OPEN and not bells.closed:
+            patience = LINGER_SECONDS[state] - (time.monotonic() - started)
+            if patience <= 0:
+                break
+            bells.wait(Bell.JOB_ENDED, heard, patience)
+            heard = bells.count(Bell.JOB_ENDED)
+            with reading(self.database) as session:
+                state = State(session.get_one(DispatchRow, dispatch).state)
+        return state
 
     def _dispatched(self, session: Session, job: JobRow, spec: JobSpec) -> DispatchRow | Exception:
         """The open attempt, or what to raise once the transaction is committed."""
@@ -85,18 +106,29 @@ class QueuedBench(StoredBench):
                 attempt.heeded = True
             return error
         entry, row = entry_of(session, self.row.id), session.get_one(InvestigationRow, self.row.id)
-        if (
-            entry.paused
-            or row.round != self.row.round
-            or row.stage in (Stage.STOPPED, Stage.QUEUED)
-        ):
+        unbegun = row.stage == Stage.QUEUED and job.experiment != Survey.__name__
+        if entry.paused or unbegun or row.round != self.row.round or row.stage == Stage.STOPPED:
             return Waiting(None)
-        # A coding agent needs the model's keys, which runners do not have.
-        queue = LOCAL if job.experiment == RunAgent.__name__ else self.request.placement.queue
-        path = str(self.source.repository.path)
+        queue, place = self.queue, spec.workplace
+        if job.experiment == RunAgent.__name__ and queue != LOCAL:
+            # A coding agent needs the model's keys, which runners do not have.
+            queue, place = LOCAL, replace(place, interpreters=(), family="cpu", image=None)
+        placement = Placement(queue, place.family, place.device_count)
+        if is_gone(all_runners(session), placement, self.service.configuration):
+            what = runner_wanted(place.family, place.device_count, self.source.name)
+            want(session, row.id, what)
+            return Waiting(what)
+        want_nothing(session, row.id)
+        orders = Orders(
+            replace(spec, workplace=place),
+            self.source.name,
+            str(self.source.repository.path),
+            self.main,
+        )
         dispatch = DispatchRow(job_id=job.id, investigation_id=row.id, state=State.WAITING)
-        dispatch.queue, dispatch.priority = queue, entry.priority
-        dispatch.orders = dump(Orders(spec, self.source.name, path, self.request.main))
+        dispatch.queue, dispatch.family, dispatch.cards = queue, place.family, place.device_count
+        dispatch.priority, dispatch.setup = entry.priority, self.row.setup
+        dispatch.orders, dispatch.due_at = dump(orders), now() + _delay_after(attempts)
         session.add(dispatch)
         ring(session, Bell.DISPATCH)
         return dispatch
@@ -108,3 +140,9 @@ class QueuedBench(StoredBench):
         if len(failed) < self.service.configuration.fleet.attempts:
             return None
         return JobFailed(f"a job failed {len(failed)} times, last because {failed[-1].note}")
+
+
+def _delay_after(attempts: Sequence[DispatchRow]) -> timedelta:
+    """The second attempt goes at once. Whatever ended two may need time to pass."""
+    seconds = 2 ** min(len(attempts) - 2, 10) if len(attempts) >= 2 else 0
+    return timedelta(seconds=min(seconds, LONGEST_DELAY_SECONDS))

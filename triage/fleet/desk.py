@@ -8,15 +8,18 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.codec import load
+from triage.errors import InputError
 from triage.fleet.orders import Ending, Finished, Orders, Ticket
 from triage.jobs.catalogue import EXPERIMENTS
+from triage.store.bells import Bell, ring
 from triage.store.bench import keep_answer, run_row, stored_trials
 from triage.store.columns import now
 from triage.store.database import Database, reading
 from triage.store.dispatches import OPEN, DispatchRow, State, end
-from triage.store.tables import InvestigationRow, JobRow, RunRow
+from triage.store.tables import JobRow, RunRow
 
 LONGEST_NOTE = 500
+LONGEST_RUN_SECONDS = 10**7
 
 
 def open_dispatch(session: Session, ticket: Ticket) -> DispatchRow | None:
@@ -25,10 +28,6 @@ def open_dispatch(session: Session, ticket: Ticket) -> DispatchRow | None:
         return None
     offered = ticket.token.encode(errors="replace")
     return dispatch if hmac.compare_digest(dispatch.token.encode(), offered) else None
-
-
-def _setup_of(session: Session, dispatch: DispatchRow) -> str:
-    return session.get_one(InvestigationRow, dispatch.investigation_id).setup
 
 
 @dataclass(frozen=True)
@@ -44,9 +43,11 @@ class StoreDesk:
             dispatch.state, dispatch.runner, dispatch.heard_at = State.RUNNING, runner, now()
             dispatch.started_at = dispatch.started_at or now()
             orders = load(Orders, dispatch.orders)
+            # There is room in the queue for the next.
+            ring(session, Bell.DISPATCH)
         with reading(self.database) as session:
             job = session.get_one(JobRow, dispatch.job_id)
-            done = stored_trials(session, job, _setup_of(session, dispatch))
+            done = stored_trials(session, job, dispatch.setup)
         return replace(orders, spec=replace(orders.spec, done=done))
 
     def beat(self, ticket: Ticket, label: str) -> bool:
@@ -56,13 +57,18 @@ class StoreDesk:
         return dispatch is not None
 
     def keep(self, ticket: Ticket, finished: Finished) -> bool:
-        run = run_row(finished.trial, finished.verdict, finished.label, finished.output)
+        if not 0 <= finished.trial.seconds < LONGEST_RUN_SECONDS:
+            raise InputError(
+                f"a run cannot take {finished.trial.seconds} s; mend the runner's clock"
+            )
+        label = finished.label[:LONGEST_NOTE]
+        run = run_row(finished.trial, finished.verdict, label, finished.output)
         with self.database.begin() as session:
             dispatch = open_dispatch(session, ticket)
             if dispatch is None:
                 return False
             dispatch.heard_at = now()
-            run.job_id, run.setup = dispatch.job_id, _setup_of(session, dispatch)
+            run.job_id, run.setup = dispatch.job_id, dispatch.setup
             if not session.scalar(select(RunRow.id).filter_by(job_id=run.job_id, key=run.key)):
                 session.add(run)
         return True

@@ -1,13 +1,17 @@
-"""What a runner offers, and where an investigation has been placed. Both are stored as JSON."""
+"""What a runner offers, and where an investigation has been placed. All are stored as JSON."""
 
+import re
 from dataclasses import dataclass, field
 
+from triage.codec import digest
 from triage.jobs.experiments import Device
 from triage.jobs.spec import Interpreter
-from triage.logs.model import Family
+from triage.logs.model import Family, System
 
 # The name and the queue of the service's own runner.
 LOCAL = "local"
+# Starts the queues whose jobs go to a workflow. No process stands behind their runners.
+ACTIONS = "actions/"
 
 
 @dataclass(frozen=True)
@@ -21,9 +25,30 @@ class Machine:
     labels: tuple[str, ...] = ()
     # Why its runs are not sandboxed, if they are not.
     unsandboxed: str | None = None
+    allow_unsandboxed: bool = False
+    os: System = "linux"
+    # Patterns of the container images that it may run, and has an engine for.
+    images: tuple[str, ...] = ()
+    # False where only a first job can tell. The keys of `interpreters` still say what it serves.
+    described: bool = True
 
     def interpreters_for(self, source: str | None) -> tuple[Interpreter, ...]:
         return self.interpreters.get((source or "").lower()) or self.interpreters.get("*", ())
+
+    def serves(self, source: str | None) -> bool:
+        return bool({(source or "").lower(), "*"} & self.interpreters.keys())
+
+    @property
+    def unsafe(self) -> str | None:
+        """Why a stranger's or a model's code may not run there, if it may not."""
+        return None if self.allow_unsandboxed else self.unsandboxed
+
+    @property
+    def queue(self) -> str:
+        """The same for machines that can stand in for each other."""
+        card = self.devices[0] if self.devices else Device("cpu")
+        words = re.findall("[a-z0-9]+", (card.model or "").lower())[:6]
+        return f"{card.family}/{'-'.join([*words, digest(self)[:10]])}"
 
 
 @dataclass(frozen=True)
@@ -34,3 +59,43 @@ class Placement:
     family: Family | None = None
     device_count: int = 1
     image: str | None = None
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A placement, and what the machine was when it was chosen."""
+
+    placement: Placement
+    # Equal for machines that are not worth trying one after the other.
+    kind: str
+    system: str
+    interpreters: tuple[Interpreter, ...]
+    # Those that each job gets.
+    cards: tuple[Device, ...] = ()
+    labels: tuple[str, ...] = ()
+    os: System = "linux"
+    unsafe: str | None = None
+    # Why CI's image is not used, where the runner allows it.
+    image_problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Visit:
+    """What the test did on another machine than the round's own."""
+
+    seat: Seat
+    commit: str
+    failed: int = 0
+    # Those that reached the test.
+    runs: int = 0
+    # The conditions that were repeated there. None for a whole search for the failure.
+    label: str | None = None
+    # Why it showed nothing.
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Elsewhere:
+    visits: tuple[Visit, ...] = ()
+    # Takes the jobs of a round whose own runners are gone.
+    stand_in: Seat | None = None

@@ -53,7 +53,7 @@ def _import_paths(environment: Environment, main: Snapshot) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*paths, *["src"] * has_src, ""]))
 
 
-def _nearest(interpreters: Sequence[Interpreter], version: str | None) -> Interpreter:
+def nearest_interpreter(interpreters: Sequence[Interpreter], version: str | None) -> Interpreter:
     wanted = (version or "").split(".")
 
     def shared_parts(interpreter: Interpreter) -> int:
@@ -86,7 +86,7 @@ def like_ci(request: Request, main: Snapshot, profile: Profile, file: str | None
     hash_seed = environment.variables.get("PYTHONHASHSEED", "")
     return Conditions(
         request.main,
-        _nearest(request.interpreters, environment.python).path,
+        nearest_interpreter(request.interpreters, environment.python).path,
         framework="unittest" if as_script else "pytest",
         lift=(IssueReference(issue.repository, issue.number),) if issue and issue.number else (),
         # PyTorch's own driver runs every file from there.

@@ -6,7 +6,7 @@ from triage.codec import digest
 from triage.diagnosis.cause import Cause
 from triage.diagnosis.reproduction import Reproduction
 from triage.evidence.model import Evidence
-from triage.fleet.machines import Placement
+from triage.fleet.machines import Elsewhere, Placement, Seat
 from triage.investigation.stages import Outcome
 from triage.issues.model import DisabledTest, Issue
 from triage.jobs.arms import Tally
@@ -40,6 +40,8 @@ class Request:
     # The user's own checkout, where the source is not our clone.
     checkout: str | None = None
     placement: Placement = Placement()  # noqa: RUF009
+    # Only where the service chose the machine.
+    seat: Seat | None = None
 
     @property
     def subject(self) -> str:
@@ -151,6 +153,7 @@ class Dossier:
     cause: Cause | None = None
     conclusion: Conclusion | None = None
     attempts: tuple[Attempt, ...] = ()
+    elsewhere: Elsewhere = Elsewhere()  # noqa: RUF009
 
     @property
     def fix(self) -> Attempt | None:

@@ -40,7 +40,8 @@ class Driver:
     def drive(self, requests: Sequence[Request], again: bool = False) -> list[int]:
         """Returns the investigations' ids. `again` disregards all stored runs."""
         numbers = [self._drive(request, again) for request in requests]
-        here = {name: getattr(requests[0], name) for name in ("main", "interpreters", "machine")}
+        names = ("main", "interpreters", "machine", "placement", "seat")
+        here = {name: getattr(requests[0], name) for name in names}
         while requests[0].submission is None and (waiting := self._waiting()):
             self._drive(replace(waiting, **here), again)
         return numbers

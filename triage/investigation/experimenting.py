@@ -17,7 +17,7 @@ from triage.investigation.stages import Event
 from triage.store.investigations import Step
 
 
-def try_to_reproduce(context: Context, dossier: Dossier) -> Step:
+def search_for_failure(context: Context, dossier: Dossier) -> Reproduction:
     request, target, case = dossier.request, dossier.target, context.case(dossier)
     assert target is not None
     evidence = request.evidence
@@ -27,7 +27,13 @@ def try_to_reproduce(context: Context, dossier: Dossier) -> Step:
         parts = (test.partition("::") for test in evidence.ran_before)
         ours = tuple(paths[file] + separator + rest for file, separator, rest in parts)
         evidence = replace(evidence, ran_before=ours)
-    reproduction = reproduce(case, evidence, request.ci_commit, target.variants)
+    return reproduce(case, evidence, request.ci_commit, target.variants)
+
+
+def try_to_reproduce(context: Context, dossier: Dossier) -> Step:
+    request, target = dossier.request, dossier.target
+    assert target is not None
+    reproduction = search_for_failure(context, dossier)
     facts: dict[str, Any] = {"reproduction": reproduction}
     hit = reproduction.hit
     if hit is None:

@@ -7,12 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from triage.investigation.dossier import Request
-from triage.logs.model import Family
+from triage.jobs.experiments import Device
+from triage.logs.model import Family, System
 from triage.source.locate import device_in_name
 
 _SYSTEMS = {"mac": "macos", "macos": "macos", "win": "windows", "windows": "windows"}
 _PLATFORM_FAMILIES: dict[str, Family] = {"rocm": "rocm", "xpu": "xpu"}
 _CPU_TEST = re.compile(r"_cpu(_|$)")
+# What is left of a long name, as in "NVIDIA A100-SXM...".
+_CUT = 15
 
 
 def families_needed(request: Request) -> tuple[Family, ...]:
@@ -30,18 +33,40 @@ def families_needed(request: Request) -> tuple[Family, ...]:
     return ("cuda", "rocm") if named == "cuda" else (named,) if named else ()
 
 
+def family_hinted(request: Request) -> Family | None:
+    """The kind of card that CI's machine had, as far as anything says."""
+    platforms = request.test.platforms if request.test else ()
+    named = "xpu" if "xpu" in platforms else request.issue.family if request.issue else None
+    family = request.evidence.environment.family or named
+    return None if family == "cpu" else family
+
+
+def systems_of(request: Request) -> tuple[str, ...]:
+    """Those on which it fails; none if it may be any."""
+    if system := request.evidence.environment.system:
+        return (system,)
+    named = {_SYSTEMS.get(name) for name in (request.test.platforms if request.test else ())}
+    return () if None in named else tuple(sorted(map(str, named)))
+
+
 def unlike_ci(request: Request, families: set[Family]) -> str | None:
     """The device or system on which it fails, if a pass here says nothing about it."""
-    environment, test = request.evidence.environment, request.test
-    platforms = set(test.platforms if test else ())
-    hinted = "xpu" if "xpu" in platforms else request.issue.family if request.issue else None
-    if (family := environment.family or hinted) not in (None, "cpu", *families):
+    if (family := family_hinted(request)) not in (None, *families):
         return family
-    ours = "macos" if platform.system() == "Darwin" else "linux"
-    theirs = {environment.system} if environment.system else {_SYSTEMS.get(p) for p in platforms}
-    if theirs and None not in theirs and ours not in theirs:
-        return " or ".join(sorted(map(str, theirs)))
-    return None
+    theirs, ours = systems_of(request), request.seat.os if request.seat else this_system()
+    return " or ".join(theirs) if theirs and ours not in theirs else None
+
+
+def same_model(logged: str | None, card: Device) -> bool:
+    """A log may give only the architecture, or a name that nvidia-smi's table has cut short."""
+    theirs, ours = (" ".join((name or "").lower().split()) for name in (logged, card.model))
+    if not theirs:
+        return False
+    return theirs in (ours, card.architecture) or (len(theirs) == _CUT and ours.startswith(theirs))
+
+
+def this_system() -> System:
+    return "macos" if platform.system() == "Darwin" else "linux"
 
 
 def this_machine() -> str:

@@ -33,7 +33,9 @@ def locate(context: Context, dossier: Dossier) -> Step:
     test = replace(request.test, file=logged_file) if logged_file in main.paths else request.test
     files = candidate_files(main, test)
     needed = families_needed(request) if files else ()
-    devices = context.bench.run(ListDevices(anywhere.python)).devices if needed else ()
+    family = context.workplace.family
+    ask = bool(needed) if family is None else bool(files) and family != "cpu"
+    devices = context.bench.run(ListDevices(anywhere.python)).devices if ask else ()
     found: Target | Conclusion
     if needed and not any(device.family in needed for device in devices):
         found = Conclusion("needs-hardware", " or ".join(needed), retry=True)

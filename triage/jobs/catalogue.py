@@ -12,8 +12,9 @@ from triage.jobs.experiments import (
     Observe,
     Search,
 )
+from triage.jobs.survey import Survey
 
 EXPERIMENTS: dict[str, type[Experiment[Any]]] = {
     kind.__name__: kind
-    for kind in (Bisect, Compare, ListDevices, Minimise, Observe, RunAgent, Search)
+    for kind in (Bisect, Compare, ListDevices, Minimise, Observe, RunAgent, Search, Survey)
 }

@@ -57,6 +57,8 @@ class Conditions:
     seconds: float | None = None
     # Tells repeats apart.
     repeat: int = 0
+    # Tells a run on another machine from the round's own.
+    machine: str = ""
 
     def with_instrument(self, name: str, /, **options: Any) -> "Conditions":
         return replace(self, instruments=self.instruments | {name: options})

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from triage.diagnosis.cause import Cause
 from triage.investigation.dossier import Attempt, Dossier, Sighting
 from triage.jobs.arms import Tally
-from triage.reports import causes, tables
+from triage.reports import causes, machines, tables
 from triage.reports.commands import reproducing_command
 from triage.reports.document import (
     Block,
@@ -33,8 +33,12 @@ def report_of(standing: Standing, with_patch: bool = True) -> list[Block]:
     if dossier.sighting:
         blocks.append(failure_place(dossier, dossier.sighting))
         blocks += [Listing(excerpt)] if (excerpt := _excerpt(dossier.sighting)) else []
+    if finding := machines.machine_finding(dossier):
+        blocks.append(finding)
     if dossier.cause:
         blocks += _cause(standing, dossier.cause)
+    elif dossier.target:
+        blocks += _machines(dossier)
     if questions := unknowns(standing):
         blocks += [Paragraph("", "Still unknown."), Bullets(questions)]
     if dossier.request.issue and dossier.request.issue.warnings:
@@ -94,18 +98,13 @@ def _results(standing: Standing, cause: Cause) -> list[Tally]:
     return list(filter(None, shown))
 
 
-def _machines(dossier: Dossier, cause: Cause) -> str:
-    request, target = dossier.request, dossier.target
-    assert target is not None
-    python = next(i for i in request.interpreters if i.path == cause.failing.arm.conditions.python)
-    ours = [request.machine, *dict.fromkeys(d.model or d.family for d in target.devices)]
-    ours += [f"Python {python.version}"]
-    ours += [f"PyTorch {target.build.torch_version}"] if target.build.torch_version else []
-    ci = request.evidence.environment
-    driver, version = ci.driver and f"driver {ci.driver}", ci.python and f"Python {ci.python}"
-    theirs = ", ".join(filter(None, (ci.runner and code(ci.runner), ci.device, driver, version)))
-    text = f"Main is {code(request.main[:10])}. Run on {', '.join(ours)}."
-    return text + (f" CI ran on {theirs}." if theirs else "")
+def _machines(dossier: Dossier) -> Iterator[Block]:
+    main = f"Main is {code(dossier.request.main[:10])}."
+    if dossier.request.seat is None:
+        yield Paragraph(f"{main} {machines.in_brief(dossier)}")
+    else:
+        yield Paragraph(main)
+        yield from machines.comparison(dossier)
 
 
 def cause_found(dossier: Dossier) -> Iterator[Paragraph]:
@@ -117,7 +116,7 @@ def _cause(standing: Standing, cause: Cause) -> Iterator[Block]:
     dossier = standing.dossier
     yield from cause_found(dossier)
     yield tables.result_grid(_results(standing, cause), dossier.request.main)
-    yield Paragraph(_machines(dossier, cause))
+    yield from _machines(dossier)
     if len(standing.parts) > 1:
         yield Paragraph("", "Tests with this cause.")
         yield Bullets(tuple(_member(part.dossier) for part in standing.parts))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from triage.investigation.dossier import Dossier
-from triage.reports import causes
+from triage.reports import causes, machines
 from triage.reports.document import code, count, listed, ticked
 from triage.store.reading import Standing
 
@@ -69,8 +69,12 @@ def _about_the_machine(dossier: Dossier) -> Iterator[str]:
     environment = request.evidence.environment
     versions = {".".join(known.version.split(".")[:2]) for known in request.interpreters}
     if environment.python and ".".join(environment.python.split(".")[:2]) not in versions:
-        yield f"What happens on CI's Python {environment.python}, which --python did not offer."
-    if environment.device and environment.device not in {d.model for d in target.devices}:
+        lack = "the runner does not have" if request.seat else "--python did not offer"
+        yield f"What happens on CI's Python {environment.python}, which {lack}."
+    unlike = machines.differences(dossier)
+    if environment.device and "GPU model" in unlike:
         yield f"What happens on CI's {environment.device}."
+    elif "driver" in unlike:
+        yield f"What happens with CI's driver {environment.driver}."
     if target.build.caveat:
         yield target.build.caveat

@@ -6,11 +6,9 @@ from triage.investigation.dossier import Dossier
 from triage.investigation.sightings import failure_of
 from triage.jobs.arms import Tally
 from triage.jobs.statistics import rate_ruled_out
-from triage.reports import causes
+from triage.reports import causes, machines
 from triage.reports.document import Paragraph, code, count, listed, short_name, ticked
 from triage.store.reading import Standing
-
-_DEVICES = {"cuda": "a CUDA GPU", "rocm": "a ROCm GPU", "xpu": "an XPU", "mps": "an Apple GPU"}
 
 
 def _name(dossier: Dossier) -> str:
@@ -75,6 +73,10 @@ def _not_reproduced(standing: Standing) -> Iterator[Paragraph]:
             f"above {causes.percent(rate_ruled_out(longest.passed))} (95% confidence), for those "
             "conditions on this machine only."
         )
+    if unlike := machines.unlike_ci_words(dossier):
+        text += f" {unlike}"
+    if others := sum(bool(visit.runs) for visit in dossier.elsewhere.visits):
+        text += f" It was also tried on {count(others, 'other kind')} of runner."
     yield Paragraph(text, f"Could not reproduce {_name(dossier)}.")
     for tally in tallies:
         if tally.count("failed-otherwise") and tally.other and tally.other.errors:
@@ -87,19 +89,26 @@ def _not_reproduced(standing: Standing) -> Iterator[Paragraph]:
             break
     lacks_log = dossier.sighting is None
     step = "Give a log of the failure with --log." if lacks_log else "Try a machine more like CI's."
+    if dossier.request.seat:
+        step = "Link a log of the failure in the issue, or add" if lacks_log else "Add"
+        step += " a runner more like CI's: each new kind is tried as it joins."
     yield Paragraph(f"{step} Nothing here shows that it is safe to enable.", "Next step.")
 
 
 def _needs_hardware(standing: Standing) -> Iterator[Paragraph]:
     dossier = standing.dossier
-    needed = " or ".join(_DEVICES.get(name, name) for name in _reason(dossier).split(" or "))
+    needed, placed = machines.hardware_needed(dossier), dossier.request.seat is not None
+    lack = "no runner offers that to" if placed else "this machine has none that"
     tried = "It did not fail here, which" if dossier.reproduction else "It was not run: a pass here"
     yield Paragraph(
-        f"It fails on {needed}, and this machine has none that the tests can use. "
+        f"It fails on {needed}, and {lack} the tests{'' if placed else ' can use'}. "
         f"{tried} proves nothing.",
         f"{_name(dossier)} needs other hardware.",
     )
-    yield Paragraph(f"Run the same command on a machine with {needed}.", "Next step.")
+    step = f"Run the same command on a machine with {needed}."
+    if placed:
+        step = f"Start {code('triage runner')} on a machine with {needed}. The work then goes on."
+    yield Paragraph(step, "Next step.")
 
 
 def _test_gone(standing: Standing) -> Iterator[Paragraph]:
@@ -115,11 +124,14 @@ def _blocked(standing: Standing) -> Iterator[Paragraph]:
     dossier = standing.dossier
     reason = _reason(dossier)
     yield Paragraph(reason + "." * (reason[-1:] != "."), f"Could not run {_name(dossier)}:")
-    yield Paragraph("Mend that, and run the same command again.", "Next step.")
+    again = f"say {code('/agent rerun')}" if dossier.request.seat else "run the same command again"
+    yield Paragraph(f"Mend that, and {again}.", "Next step.")
 
 
 def _unfinished(standing: Standing) -> Iterator[Paragraph]:
     text = "If no process is working on it, the same command goes on from here."
+    request = standing.dossier.request
+    text = "" if request.seat or not request.machine else text
     yield Paragraph(text, f"Still {standing.stage}: {_name(standing.dossier)}.")
 
 

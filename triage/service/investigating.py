@@ -7,11 +7,10 @@ from sqlalchemy import func, select
 
 from triage.evidence.finder import find_evidence
 from triage.fleet.benches import JobFailed
-from triage.fleet.routing import placed
+from triage.fleet.routing import placed, start_round
 from triage.investigation.dossier import Conclusion, Request
 from triage.investigation.intake import read_issue
 from triage.investigation.reconciler import advance
-from triage.investigation.rounds import begin_round, workplace_of
 from triage.investigation.stages import WORKING, Event, Stage
 from triage.service.core import Waiting
 from triage.service.work import Work
@@ -27,25 +26,14 @@ FRESH_SECONDS = 30
 
 def begin(work: Work) -> None:
     """Read the issue and its evidence, choose a runner, and start the round."""
-    service, row = work.service, work.row()
+    row = work.row()
     if row.stage != Stage.QUEUED and row.inputs != WAITING:
         return
     work.check_active()
-    request = placed(service, row, _as_it_is_now(work))
-    configuration = service.configuration
-    place = workplace_of(configuration, work.section, request.interpreters, request.placement)
-    with service.database.begin() as session:
-        current = session.get_one(InvestigationRow, work.id)
-        if (current.round, current.stage) != (row.round, row.stage):
-            raise Waiting(None, 0)
-        reason = f"on {request.machine}"
-        begin_round(session, current, request, place, configuration.model, reason, "triage")
-        group = select(InvestigationRow.id).filter_by(source=row.source, inputs=WAITING)
-        for member in session.scalars(group).all():
-            wake(session, member)
+    start_round(work, row, placed(work, as_it_is_now))
 
 
-def _as_it_is_now(work: Work) -> Request:
+def as_it_is_now(work: Work) -> Request:
     request, settings = work.request(), work.service.settings
     source = work.service.source_for(request, 0 if work.row().round else FRESH_SECONDS)
     request = replace(request, main=source.main)

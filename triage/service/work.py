@@ -6,12 +6,10 @@ from datetime import datetime
 from functools import cached_property
 
 from triage.drafts import Drafts
-from triage.fleet.benches import bench_for
-from triage.fleet.routing import why_unsafe
+from triage.fleet.routing import own_context
 from triage.investigation.context import Context
 from triage.investigation.dossier import Request
 from triage.investigation.intake import Source
-from triage.investigation.rounds import workplace_of
 from triage.investigation.stages import Stage
 from triage.service.core import Service, Waiting
 from triage.settings import RepositorySettings
@@ -65,14 +63,7 @@ class Work:
 
         With `budget_since`, the runner time counts from then, as it does for a command.
         """
-        service, request = self.service, self.request()
-        place = workplace_of(
-            service.configuration, self.section, request.interpreters, request.placement
-        )
-        bench = bench_for(service, self.row(), request, place, self.source, budget_since)
-        unsafe = None if place.sandbox.allow_unsandboxed else why_unsafe(service, request.placement)
-        model = service.configuration.model
-        return Context(self.id, service.database, place, self.drafts, bench, model, unsafe)
+        return own_context(self, budget_since)
 
     def check_active(self) -> None:
         """Call it before anything that a pause or a stop must prevent, such as a push."""

@@ -2,7 +2,7 @@
 
 import zlib
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Protocol
 
@@ -10,7 +10,7 @@ from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from triage.codec import digest, dump, load
-from triage.jobs.experiments import Answer, Experiment
+from triage.jobs.experiments import Answer, Compare, Experiment, Observe
 from triage.jobs.spec import VERSION, Executor, Expected, JobSpec, Workplace
 from triage.jobs.trials import Trial, Verdict
 from triage.store.columns import now
@@ -36,10 +36,12 @@ class StoredBench(ABC):
     workplace: Workplace
     # Runs that ended before this do not count against the runner time.
     budget_since: datetime | None
+    # For another set-up than the round's own, whose answers must not be taken for these.
+    apart: bool = field(default=False, kw_only=True)
 
     def run(self, experiment: Experiment[Answer], expected: Expected | None = None) -> Answer:
         name, parameters = type(experiment).__name__, dump(experiment)
-        key = digest(name, parameters, expected)
+        key = digest(name, parameters, expected, *[self.row.setup] * self.apart)
         place = {"investigation_id": self.row.id, "round": self.row.round, "key": key}
         with self.database.begin() as session:
             job = session.scalar(select(JobRow).filter_by(**place))
@@ -100,8 +102,11 @@ class _JobSink:
 def stored_trials(session: Session, job: JobRow, setup: str) -> tuple[Trial, ...]:
     """Any investigation's trials will do, so long as the set-up was the same."""
     ours = (JobRow.investigation_id == job.investigation_id) & (JobRow.round == job.round)
-    alike = (RunRow.setup == setup, RunRow.target.in_(_targets_in(job.parameters)))
-    found = select(RunRow.key, RunRow.trial).join(JobRow).where(*alike, or_(RunRow.reusable, ours))
+    targets, keys = _targets_in(job.parameters), _keys_of(job)
+    # Every listing has the empty target, so there would be one for each investigation.
+    asked = RunRow.key.in_(keys) if "" in targets and keys else RunRow.target.in_(targets)
+    found = select(RunRow.key, RunRow.trial).join(JobRow)
+    found = found.where(RunRow.setup == setup, asked, or_(RunRow.reusable, ours))
     newest = dict(session.execute(found.order_by(RunRow.id)).all())
     return tuple(load(Trial, value) for value in newest.values())
 
@@ -117,6 +122,16 @@ def run_row(trial: Trial, verdict: Verdict, label: str, output: str) -> RunRow:
 def keep_answer(session: Session, job_id: int, answer: Any) -> None:
     job = session.get_one(JobRow, job_id)
     job.answer, job.finished_at = answer, now()
+
+
+def _keys_of(job: JobRow) -> set[str]:
+    """Of all the trials that it could make, where that is known beforehand."""
+    if job.experiment == Observe.__name__:
+        return set(map(digest, load(Observe, job.parameters).conditions))
+    if job.experiment == Compare.__name__:
+        arms = load(Compare, job.parameters).arms
+        return {digest(arm.attempt(number)) for arm in arms for number in range(arm.runs)}
+    return set()
 
 
 def _targets_in(value: object) -> set[str]:

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 from triage.store.agenda import wake
 from triage.store.bells import Bell, ring
 from triage.store.columns import Table, now
+from triage.store.runners import RunnerRow
 
 
 class State(StrEnum):
@@ -36,6 +37,11 @@ class DispatchRow(Table):
     investigation_id: Mapped[int] = mapped_column(sql.ForeignKey("investigations.id"), index=True)
     queue: Mapped[str]
     priority: Mapped[int]
+    # The cards that it needs.
+    family: Mapped[str | None]
+    cards: Mapped[int] = mapped_column(default=1)
+    # Its runs are stored under this, which is the round's own except on a visit.
+    setup: Mapped[str] = mapped_column(default="")
     # Lets its holder work on this attempt, and on nothing else.
     token: Mapped[str] = mapped_column(default=lambda: secrets.token_urlsafe(24))
     # The job's spec, less the stored trials, and where its source is. Dropped at the end.
@@ -49,6 +55,8 @@ class DispatchRow(Table):
     # What it is running, or why it ended without an answer.
     note: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
+    # It is not sent before this.
+    due_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     heard_at: Mapped[datetime | None]
     ended_at: Mapped[datetime | None]
@@ -57,6 +65,10 @@ class DispatchRow(Table):
 def end(session: Session, dispatch: DispatchRow, state: State, note: str | None = None) -> None:
     """From now on, whatever its runner sends is ignored."""
     dispatch.state, dispatch.note, dispatch.ended_at, dispatch.orders = state, note, now(), None
+    if dispatch.started_at and (runner := session.get(RunnerRow, dispatch.runner)):
+        until = (dispatch.heard_at if state == State.LOST else None) or now()
+        runner.busy_seconds += max((until - dispatch.started_at).total_seconds(), 0)
+        runner.endings = runner.endings | {state.value: runner.endings.get(state.value, 0) + 1}
     wake(session, dispatch.investigation_id)
     ring(session, Bell.JOB_ENDED)
 

@@ -128,9 +128,12 @@ def standing_of(session: Session, number: int) -> Standing:
     lead = session.get_one(InvestigationRow, asked.joined_id or asked.id)
     rows = [asked, *(row for row in (lead, *members_of(session, lead)) if row is not asked)]
     ids, dossiers = [row.id for row in rows], dossiers_of(session, rows)
-    runs = select(RunRow.key, RunRow.id, RunRow.seconds).join(JobRow).order_by(RunRow.id)
+    runs = (
+        select(RunRow.key, RunRow.id, RunRow.seconds, RunRow.setup).join(JobRow).order_by(RunRow.id)
+    )
     made = session.execute(_current(runs, JobRow, rows)).all()
-    run_ids = {run.key: run.id for run in made}
+    # A search on another machine makes runs with the same keys as the round's own.
+    run_ids = {run.key: run.id for run in sorted(made, key=lambda run: run.setup == asked.setup)}
     reused = {key for dossier in dossiers.values() for key in _cited(dossier)} - set(run_ids)
     uses = select(ModelUseRow).where(ModelUseRow.investigation_id.in_(ids))
     moves = select(TransitionRow).where(TransitionRow.investigation_id.in_(ids))

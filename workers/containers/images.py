@@ -1,13 +1,13 @@
 """Which images may run here, and what interpreters they hold. A log names the image: trust none."""
 
 import json
-import re
 from contextlib import suppress
 from dataclasses import replace
 from threading import Event
 
 from triage.codec import digest, load
 from triage.errors import InputError
+from triage.jobs.images import LONGEST_NAME, is_allowed
 from triage.jobs.spec import Interpreter
 from triage.settings import ContainerSettings
 from workers.containers.engines import Engine, launch_variables
@@ -16,32 +16,16 @@ from workers.interpreters import BOOT, PROBE, SECONDS
 from workers.mounts import Reach
 from workers.programs import ask
 
-_PART = r"[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*"
-_REFERENCE = re.compile(
-    rf"{_PART}(?::\d+(?=/))?(?:/{_PART})*(?::\w[\w.-]{{0,127}})?(?:@sha256:[0-9a-f]{{64}})?",
-    re.ASCII,
-)
-_LONGEST = 500
-
 
 def allowed(image: str, settings: ContainerSettings) -> bool:
-    well_formed = len(image) <= _LONGEST and _REFERENCE.fullmatch(image)
-    return bool(well_formed) and any(_matches(image, pattern) for pattern in settings.images)
-
-
-def _matches(image: str, pattern: str) -> bool:
-    """In the first part `*` matches no dot, or `acme*/ci` would let in `acme.example.com/ci`."""
-    cut = pattern.find("/") + 1
-    first = re.escape(pattern[:cut]).replace(r"\*", "[^/:@.]*")
-    rest = re.escape(pattern[cut:]).replace(r"\*", "[^/:@]*")
-    return bool(re.fullmatch(first + rest, image))
+    return is_allowed(image, settings.images)
 
 
 def ready_for(image: str, settings: ContainerSettings, stop: Event | None = None) -> Engine:
     """`settings` must be this host's own, never a job's."""
     if not allowed(image, settings):
         raise InputError(
-            f"the image {image[:_LONGEST]!r} is not allowed on this host; "
+            f"the image {image[:LONGEST_NAME]!r} is not allowed on this host; "
             "if you trust it, add it to containers.images"
         )
     return Engine.fetch(image, settings, stop)

@@ -1,0 +1,136 @@
+"""Which runner is most like CI's machine. Nothing here reads or writes anything."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from triage.codec import digest
+from triage.fleet.demands import devices_wanted
+from triage.fleet.machines import LOCAL, Machine, Placement
+from triage.investigation.dossier import Request
+from triage.investigation.hardware import families_needed, family_hinted, same_model, systems_of
+from triage.jobs.experiments import Device
+from triage.jobs.images import is_allowed
+from triage.logs.jobs import family_of
+from triage.logs.model import Environment, Family
+
+
+@dataclass(frozen=True)
+class Need:
+    source: str | None
+    ci: Environment
+    # Any one will do. With none a CPU will, though CI's own family is better.
+    families: tuple[Family, ...] = ()
+    hinted: Family | None = None
+    count: int = 1
+    systems: tuple[str, ...] = ()
+    # Tests of one file go to one queue, where those with one cause can share a patch.
+    file: str | None = None
+
+
+@dataclass(frozen=True)
+class Offer:
+    """One runner."""
+
+    name: str
+    queue: str
+    machine: Machine
+    healthy: tuple[Device, ...] = ()
+    # It went a moment ago, and may only be restarting.
+    away: bool = False
+
+
+@dataclass(frozen=True)
+class Option:
+    offer: Offer
+    placement: Placement
+
+    @property
+    def card(self) -> Device | None:
+        devices = self.offer.machine.devices
+        return next((card for card in devices if card.family == self.placement.family), None)
+
+    @property
+    def kind(self) -> str:
+        machine, card = self.offer.machine, self.card
+        if not machine.described:
+            return digest(self.offer.queue, self.placement.image)
+        hardware = (card.family, card.model, card.driver) if card else (machine.system,)
+        return digest(machine.os, *hardware, self.placement.image)
+
+
+def need_of(request: Request) -> Need:
+    ci, file = request.evidence.environment, request.test.file if request.test else None
+    failure = request.evidence.failure
+    file = file or (failure.file if failure else None)
+    count = devices_wanted(file, ci.job_name, ci.runner, ci.variables)
+    families, hinted = families_needed(request), family_hinted(request)
+    return Need(request.repository, ci, families, hinted, count, systems_of(request), file)
+
+
+def options(need: Need, offers: Iterable[Offer]) -> list[Option]:
+    """One for each queue that can serve, the most like CI first."""
+    found = (Option(offer, at) for offer in offers for at in _placements(need, offer))
+    best: dict[Placement, Option] = {}
+    for option in sorted(found, key=lambda option: _likeness(need, option), reverse=True):
+        best.setdefault(option.placement, option)
+    return list(best.values())
+
+
+def lesser_needs(need: Need) -> list[Need]:
+    """`need`, then what is left where no runner meets it: enough to see that the test exists."""
+    anywhere = replace(need, systems=())
+    return [need, anywhere, replace(anywhere, families=(), hinted=None)]
+
+
+def _placements(need: Need, offer: Offer) -> Iterator[Placement]:
+    machine, image = offer.machine, need.ci.image
+    if not machine.serves(need.source) or (need.systems and machine.os not in need.systems):
+        return
+    image = image if image and is_allowed(image, machine.images) else None
+    wanted = need.families or ((need.hinted,) if need.hinted else ())
+    fitting = [family for family in wanted if _has_cards(need, offer, family)]
+    yield from (Placement(offer.queue, family, need.count, image) for family in fitting)
+    if not fitting and not need.families:
+        yield Placement(offer.queue, "cpu", 1, image)
+
+
+def _has_cards(need: Need, offer: Offer, family: Family) -> bool:
+    if offer.machine.described:
+        return sum(card.family == family for card in offer.healthy) >= need.count
+    # CI's own label had what the test takes; any other is known only by its name.
+    return _has_label(need, offer) or (need.count == 1 and family in _families_of(offer.machine))
+
+
+def _families_of(machine: Machine) -> set[Family | None]:
+    if machine.described:
+        return {card.family for card in machine.devices}
+    return {family_of(label) for label in machine.labels} - {None, "cpu"}
+
+
+def _has_label(need: Need, offer: Offer) -> bool:
+    return (need.ci.runner or "").strip().lower() in map(str.lower, offer.machine.labels)
+
+
+def wastes_a_gpu(option: Option) -> bool:
+    return option.placement.family == "cpu" and bool(_families_of(option.offer.machine))
+
+
+def _likeness(need: Need, option: Option) -> tuple[bool | str, ...]:
+    ci, offer, card = need.ci, option.offer, option.card
+    model = card is not None and same_model(ci.device, card)
+    versions = (known.version for known in offer.machine.interpreters_for(need.source))
+    return (
+        not offer.away,
+        _has_label(need, offer),
+        model and card is not None and card.driver == ci.driver,
+        model,
+        option.placement.family != "cpu",
+        not wastes_a_gpu(option),
+        option.placement.image is not None,
+        offer.machine.described,
+        any(version.split(".")[:2] == (ci.python or "").split(".")[:2] for version in versions),
+        offer.machine.unsafe is None,
+        offer.queue != LOCAL,
+        # Spreads equals over their runners, and gives the same answer every time.
+        digest(need.file, offer.name),
+    )

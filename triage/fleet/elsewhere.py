@@ -1,0 +1,144 @@
+"""Before a result is presented, and whenever a new kind of runner joins: try other machines."""
+
+from dataclasses import replace
+from typing import NoReturn, get_args
+
+from triage.diagnosis.reproduction import Reproduction
+from triage.fleet.benches import JobFailed
+from triage.fleet.choosing import Need, Offer, Option, need_of, options, wastes_a_gpu
+from triage.fleet.machines import Seat, Visit
+from triage.fleet.offers import offers_of, wait_for_one
+from triage.fleet.routing import context_at, start_round
+from triage.fleet.seating import first_seat, seated
+from triage.investigation.dossier import Dossier
+from triage.investigation.experimenting import search_for_failure
+from triage.investigation.stages import Stage
+from triage.jobs.arms import Tally
+from triage.jobs.spec import BudgetSpent
+from triage.logs.model import Family
+from triage.reports.document import plain
+from triage.reports.machines import hardware_needed, seat_words
+from triage.service.core import Waiting
+from triage.service.investigating import as_it_is_now
+from triage.service.work import Work
+from triage.store.columns import now
+from triage.store.commands import unanswered
+from triage.store.database import reading
+from triage.store.investigations import store_fact
+from triage.store.reading import dossier_of
+from triage.store.tables import InvestigationRow
+
+# Enough for a failure that always occurs on one side to be more than luck.
+FEWEST_RUNS = 10
+_OUTCOMES = ("needs-hardware", "not-reproduced", "diagnosed")
+
+
+def try_elsewhere(work: Work) -> None:
+    while (row := work.row()).stage == Stage.FINISHED and row.outcome in _OUTCOMES:
+        with reading(work.service.database) as session:
+            dossier, commands = dossier_of(session, row), unanswered(session, row.id)
+        # What the command line ran was never placed, and its user chose the machine.
+        if row.purpose != "investigate" or dossier.request.seat is None:
+            return
+        if row.outcome == "diagnosed" and not _is_unexplained(dossier):
+            return
+        offers = offers_of(work.service)
+        choices = _untried(dossier, offers)
+        if choices and commands:
+            work.look_again_in(30)
+            return
+        if choices:
+            work.check_active()
+        seat = first_seat(work, dossier.request, choices)
+        if seat is None:
+            if row.outcome != "diagnosed":
+                lacking = hardware_needed(dossier) if row.outcome == "needs-hardware" else None
+                wait_for_one(work.service, row.id, lacking and f"a runner with {lacking}", offers)
+            return
+        if row.outcome == "needs-hardware":
+            _start_on(work, row, dossier, seat)
+        else:
+            _visit(work, row, dossier, seat)
+
+
+def _is_unexplained(dossier: Dossier) -> bool:
+    """Whether one try on another machine could tell something, and has yet to be made."""
+    cause, tried = dossier.cause, dossier.elsewhere.visits
+    return bool(cause and cause.kind == "unknown") and not any(visit.label for visit in tried)
+
+
+def _need_of(dossier: Dossier) -> Need:
+    assert dossier.conclusion is not None
+    need, family = need_of(dossier.request), dossier.request.placement.family
+    if dossier.conclusion.outcome == "needs-hardware":
+        # Listing the tests may have shown a family that the issue does not name.
+        lacking = (dossier.conclusion.reason or "").split(" or ")
+        families = tuple(family for family in get_args(Family) if family in lacking)
+        return replace(need, families=families or need.families)
+    if family in (None, "cpu"):
+        return need
+    return replace(need, families=need.families or (family,))
+
+
+def _untried(dossier: Dossier, offers: list[Offer]) -> list[Option]:
+    assert dossier.request.seat is not None
+    searched = dossier.cause is None
+    visits = (visit for visit in dossier.elsewhere.visits if searched or visit.label)
+    tried = {dossier.request.seat.kind, *(visit.seat.kind for visit in visits)}
+    choices = options(_need_of(dossier), (offer for offer in offers if not offer.away))
+    return [option for option in choices if option.kind not in tried and not wastes_a_gpu(option)]
+
+
+def _start_on(work: Work, row: InvestigationRow, dossier: Dossier, seat: Seat) -> NoReturn:
+    request, own = dossier.request, dossier.request.seat
+    assert own is not None
+    # A search that has just found the failure is reused, which takes the same main.
+    request = as_it_is_now(work) if row.outcome == "needs-hardware" else request
+    left = _searched(own, dossier.request.main, dossier.reproduction)
+    elsewhere = replace(dossier.elsewhere, visits=(*dossier.elsewhere.visits, left), stand_in=None)
+    why = "a runner has the hardware: " if row.outcome == "needs-hardware" else "it failed "
+    start_round(work, row, seated(request, seat), why, elsewhere)
+    raise Waiting(None, 0)
+
+
+def _visit(work: Work, row: InvestigationRow, dossier: Dossier, seat: Seat) -> None:
+    # Each visit has the runner time of a round.
+    context = context_at(work, seat, row.updated_at, as_a_round=dossier.cause is None)
+    main = dossier.request.main
+    try:
+        if dossier.cause:
+            arm = dossier.cause.failing.arm
+            runs = max(len(dossier.cause.failing.runs), FEWEST_RUNS)
+            (tally,) = context.case(dossier).compare(arm.but(runs=runs))
+            visit = _counted(seat, arm.conditions.commit, (tally,), arm.label)
+        elif (reproduction := search_for_failure(context, dossier)).hit:
+            _start_on(work, row, dossier, seat)
+        else:
+            visit = _searched(seat, main, reproduction)
+    except Waiting as waiting:
+        raise Waiting(f"a try on {plain(seat_words(seat))}", waiting.seconds) from None
+    except (JobFailed, BudgetSpent) as error:
+        label = dossier.cause.failing.arm.label if dossier.cause else None
+        visit = Visit(seat, main, label=label, problem=str(error) or "the runner time was spent")
+    elsewhere = replace(dossier.elsewhere, visits=(*dossier.elsewhere.visits, visit))
+    with work.service.database.begin() as session:
+        current = session.get_one(InvestigationRow, row.id)
+        if current.round == row.round:
+            store_fact(session, current, "elsewhere", elsewhere)
+            current.updated_at = now()
+
+
+def _searched(seat: Seat, main: str, reproduction: Reproduction | None) -> Visit:
+    return _counted(seat, main, reproduction.tallies, None) if reproduction else Visit(seat, main)
+
+
+def _counted(seat: Seat, commit: str, tallies: tuple[Tally, ...], label: str | None) -> Visit:
+    verdicts = list({run.key: run.verdict for tally in tallies for run in tally.runs}.values())
+    failed, passed = verdicts.count("failed"), verdicts.count("passed")
+    if failed or passed:
+        problem = None
+    elif "failed-otherwise" in verdicts:
+        problem = "it fails there in another way"
+    else:
+        problem = "it is skipped there" if "skipped" in verdicts else "the test did not run there"
+    return Visit(seat, commit, failed, failed + passed, label, problem)

@@ -1,0 +1,67 @@
+"""What the runners offer now, and how work waits for one that is not there."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlalchemy.orm import Session
+
+from triage.codec import load
+from triage.fleet.choosing import Offer
+from triage.fleet.machines import LOCAL, Machine, Placement
+from triage.service.core import Service
+from triage.settings import Configuration
+from triage.store.agenda import wake
+from triage.store.columns import now
+from triage.store.database import reading
+from triage.store.runners import RunnerRow, all_runners, want
+
+
+def _may_recover(runner: RunnerRow, configuration: Configuration) -> bool:
+    return now() - runner.changed_at < timedelta(seconds=configuration.fleet.patience_seconds)
+
+
+def offers_in(session: Session, configuration: Configuration) -> list[Offer]:
+    """Those that new work may be placed on."""
+    return [
+        Offer(
+            runner.name,
+            runner.queue,
+            load(Machine, runner.machine),
+            tuple(card.device for card in runner.cards if not card.sick),
+            runner.away,
+        )
+        for runner in all_runners(session)
+        if not runner.away or _may_recover(runner, configuration)
+        if runner.name != LOCAL or configuration.service.local_runner
+    ]
+
+
+def offers_of(service: Service) -> list[Offer]:
+    with reading(service.database) as session:
+        return offers_in(session, service.configuration)
+
+
+def can_take(runners: Sequence[RunnerRow], placement: Placement) -> bool:
+    return any(
+        runner.has_cards_for(placement.family, placement.device_count)
+        for runner in runners
+        if runner.queue == placement.queue and not runner.away
+    )
+
+
+def is_gone(
+    runners: Sequence[RunnerRow], placement: Placement, configuration: Configuration
+) -> bool:
+    """No runner can take its jobs, and none has been able to for a while."""
+    own = [runner for runner in runners if runner.queue == placement.queue]
+    if placement.queue == LOCAL and not own:
+        return False
+    return not (can_take(own, placement) or any(_may_recover(r, configuration) for r in own))
+
+
+def wait_for_one(service: Service, number: int, what: str | None, seen: list[Offer]) -> None:
+    """Have the investigation woken when there is more on offer than it has `seen`."""
+    with service.database.begin() as session:
+        want(session, number, what)
+        if offers_in(session, service.configuration) != seen:
+            wake(session, number)

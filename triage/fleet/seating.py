@@ -1,0 +1,70 @@
+"""Turn a choice of runner into a seat, asking the runner first where it could not say."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from triage.codec import digest, dump, load
+from triage.fleet.benches import JobFailed, bench_for
+from triage.fleet.choosing import Option
+from triage.fleet.machines import Machine, Seat
+from triage.investigation.dossier import Request
+from triage.investigation.rounds import workplace_of
+from triage.jobs.survey import Survey, Surveyed
+from triage.store.columns import now
+from triage.store.database import reading
+from triage.store.marks import mark, set_mark
+
+if TYPE_CHECKING:
+    from triage.service.work import Work
+
+SURVEY_MARK = "survey:"
+
+
+def first_seat(work: "Work", request: Request, choices: Iterable[Option]) -> Seat | None:
+    """Raises Waiting while a runner is being asked."""
+    return next(filter(None, (_seat(work, request, option) for option in choices)), None)
+
+
+def seated(request: Request, seat: Seat) -> Request:
+    here = {"interpreters": seat.interpreters, "machine": seat.system, "placement": seat.placement}
+    return replace(request, **here, seat=seat)  # type: ignore[arg-type]
+
+
+def _seat(work: "Work", request: Request, option: Option) -> Seat | None:
+    kind, advertised, problem = option.kind, option.offer.machine, None
+    machine: Machine | None = advertised
+    if option.placement.image:
+        found = _surveyed(work, request, option)
+        machine, problem = found.machine, found.problem
+        if machine is None:
+            option = replace(option, placement=replace(option.placement, image=None))
+    if option.placement.image is None:
+        machine = advertised if advertised.described else _surveyed(work, request, option).machine
+    if machine is None or not (interpreters := machine.interpreters_for(request.repository)):
+        return None
+    family, count = option.placement.family, option.placement.device_count
+    cards = tuple(card for card in machine.devices if card.family == family)[:count]
+    if family != "cpu" and len(cards) < count:
+        return None
+    described = (machine.system, interpreters, cards, advertised.labels, machine.os)
+    return Seat(option.placement, kind, *described, machine.unsafe, problem)
+
+
+def _surveyed(work: "Work", request: Request, option: Option) -> Surveyed:
+    service, placement, today = work.service, option.placement, now().date().isoformat()
+    name = SURVEY_MARK + digest(placement.queue, placement.image, request.repository)
+    with reading(service.database) as session:
+        known = mark(session, name)
+    if known.get("day") == today:
+        return load(Surveyed, known["found"])
+    row, place = work.row(), workplace_of(service.configuration, work.section, (), placement)
+    row.setup = name
+    bench = bench_for(service, row, placement.queue, place, work.source, request.main, now(), True)
+    try:
+        found = bench.run(Survey(request.repository, today))
+    except JobFailed as failure:
+        found = Surveyed(problem=str(failure))
+    with service.database.begin() as session:
+        set_mark(session, name, {"day": today, "found": dump(found)})
+    return found

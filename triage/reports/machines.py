@@ -1,0 +1,189 @@
+"""CI's machine beside ours, and what other machines showed."""
+
+from collections.abc import Iterator
+
+from triage.fleet.demands import devices_wanted
+from triage.fleet.machines import Seat, Visit
+from triage.investigation.dossier import Dossier
+from triage.investigation.hardware import same_model
+from triage.jobs.experiments import Device
+from triage.jobs.spec import Interpreter
+from triage.jobs.statistics import LUCK, chance_of_gap
+from triage.reports.document import Block, Grid, Paragraph, code, count, listed
+
+_DEVICES = {"cuda": "CUDA GPU", "rocm": "ROCm GPU", "xpu": "XPU", "mps": "Apple GPU"}
+_SYSTEMS = {"linux": "Linux", "macos": "macOS", "windows": "Windows"}
+_UNKNOWN = "not known"
+
+
+def _several(name: str, number: int) -> str:
+    if name not in _DEVICES:
+        return _SYSTEMS.get(name, name)
+    article = "an" if name in ("xpu", "mps") else "a"
+    return f"{article} {_DEVICES[name]}" if number == 1 else count(number, _DEVICES[name])
+
+
+def hardware_needed(dossier: Dossier) -> str:
+    """What a `needs-hardware` investigation lacks, such as "2 CUDA GPUs"."""
+    request, lacking = dossier.request, dossier.conclusion.reason if dossier.conclusion else None
+    ci, file = request.evidence.environment, request.test.file if request.test else None
+    number = devices_wanted(file, ci.job_name, ci.runner, ci.variables) if request.seat else 1
+    return " or ".join(_several(name, number) for name in (lacking or "").split(" or "))
+
+
+def runner_wanted(family: str | None, number: int, repository: str | None) -> str:
+    if family is None or family == "cpu":
+        return f"a runner with an interpreter for {repository or 'its checkout'}"
+    return f"a runner with {_several(family, number)}"
+
+
+def _card_words(cards: tuple[Device, ...]) -> str:
+    if not cards:
+        return "none"
+    name = cards[0].model or _DEVICES.get(cards[0].family, cards[0].family)
+    return f"{len(cards)} x {name}" if len(cards) > 1 and len(set(cards)) == 1 else name
+
+
+def seat_words(seat: Seat) -> str:
+    driver = seat.cards and seat.cards[0].driver
+    words = _card_words(seat.cards) if seat.cards else seat.system
+    words += f", driver {driver}" if driver else ""
+    return words + (f", in {code(seat.placement.image)}" if seat.placement.image else "")
+
+
+def _cards_of(dossier: Dossier) -> tuple[Device, ...]:
+    seen = dossier.target.devices if dossier.target else ()
+    return seen or (dossier.request.seat.cards if dossier.request.seat else ())
+
+
+def _interpreter_of(dossier: Dossier) -> Interpreter | None:
+    conditions = dossier.cause.failing.arm.conditions if dossier.cause else None
+    conditions = conditions or (dossier.target.plain if dossier.target else None)
+    known = dossier.request.interpreters
+    return next((each for each in known if conditions and each.path == conditions.python), None)
+
+
+def _rows(dossier: Dossier) -> Iterator[tuple[str, str | None, str | None, bool]]:
+    """What is compared, CI's, ours, and whether they are known to differ."""
+    request, ci, seat = dossier.request, dossier.request.evidence.environment, dossier.request.seat
+    cards, python = _cards_of(dossier), _interpreter_of(dossier)
+    labels = ", ".join(map(code, seat.labels if seat else ()))
+    yield "Runner", ci.runner and code(ci.runner), labels or "no label", False
+    system = _SYSTEMS.get(ci.system or "")
+    ours = "macOS" if request.machine.startswith("Darwin") else "Linux"
+    yield "System", system, request.machine, system not in (None, ours)
+    if cards or ci.device or ci.family not in (None, "cpu"):
+        theirs = ci.device or ("none" if ci.family == "cpu" else _DEVICES.get(ci.family or ""))
+        if ci.device:
+            differs = not any(same_model(ci.device, card) for card in cards)
+        else:
+            differs = ci.family not in (None, *(card.family for card in cards))
+        yield "GPU", theirs, _card_words(cards), differs
+    driver = cards[0].driver if cards else None
+    if ci.driver or driver:
+        differs = bool(ci.driver and driver and ci.driver != driver)
+        yield "Driver", ci.driver, driver if cards else "none", differs
+    if python:
+        differs = (
+            bool(ci.python) and (ci.python or "").split(".")[:2] != python.version.split(".")[:2]
+        )
+        yield "Python", ci.python, python.version, differs
+    if ci.image:
+        image = request.placement.image
+        yield "Image", code(ci.image), code(image) if image else "none", image != ci.image
+    if dossier.target and dossier.target.build.torch_version:
+        yield "PyTorch", None, dossier.target.build.torch_version, False
+
+
+def differences(dossier: Dossier) -> list[str]:
+    """The ways in which our machine is known to be unlike CI's."""
+    words = {"GPU": "GPU model", "Python": "Python version"}
+    return [words.get(name, name.lower()) for name, _, _, differs in _rows(dossier) if differs]
+
+
+def unlike_ci_words(dossier: Dossier) -> str | None:
+    """For a failure that did not occur, where the card or its driver is not CI's."""
+    ci, cards, unlike = (
+        dossier.request.evidence.environment,
+        _cards_of(dossier),
+        differences(dossier),
+    )
+    if "GPU model" in unlike and ci.device:
+        ours = _card_words(cards[:1]) if cards else "a CPU"
+        return f"That was on {ours}, not on CI's {ci.device}, where it may still fail."
+    if "driver" in unlike:
+        return (
+            f"That was with driver {cards[0].driver}, not CI's {ci.driver}, "
+            "with which it may still fail."
+        )
+    return None
+
+
+def comparison(dossier: Dossier) -> list[Block]:
+    """Nothing until a machine has been chosen."""
+    if not dossier.request.machine:
+        return []
+    rows = list(_rows(dossier))
+    if not any(theirs for _, theirs, _, _ in rows):
+        text = "Nothing is known of CI's, so it may differ in any way."
+    elif unlike := differences(dossier):
+        text = f"Ours differs from CI's in its {listed(unlike)}."
+    else:
+        text = "Ours is like CI's in all that the log shows."
+    cells = tuple((name, theirs or _UNKNOWN, ours or _UNKNOWN) for name, theirs, ours, _ in rows)
+    seat, stand_in = dossier.request.seat, dossier.elsewhere.stand_in
+    if seat and seat.image_problem:
+        text += f" CI's image could not be used: {seat.image_problem}."
+    if stand_in:
+        text += f" That machine has since gone, and later runs were on {seat_words(stand_in)}."
+    return [Paragraph(text, "Machines."), Grid(("", "CI", "Here"), cells), *_elsewhere(dossier)]
+
+
+def in_brief(dossier: Dossier) -> str:
+    """The same in a line, for a machine that the user chose."""
+    request, python = dossier.request, _interpreter_of(dossier)
+    torch = dossier.target and dossier.target.build.torch_version
+    ours = [request.machine, *dict.fromkeys(d.model or d.family for d in _cards_of(dossier))]
+    ours += filter(None, (python and f"Python {python.version}", torch and f"PyTorch {torch}"))
+    ci = request.evidence.environment
+    driver, version = ci.driver and f"driver {ci.driver}", ci.python and f"Python {ci.python}"
+    theirs = ", ".join(filter(None, (ci.runner and code(ci.runner), ci.device, driver, version)))
+    text = f"{'Run' if dossier.reproduction else 'Looked at'} on {', '.join(ours)}."
+    text += f" CI ran on {theirs}." if theirs else ""
+    return text + (f" They differ in {listed(unlike)}." if (unlike := differences(dossier)) else "")
+
+
+def _result_of(visit: Visit, main: str) -> tuple[str, str, str]:
+    how = visit.label or "in every way that was tried"
+    how += f", at {code(visit.commit[:10])}" if visit.commit != main else ""
+    result = visit.problem or f"{visit.failed} of {visit.runs}"
+    return seat_words(visit.seat), how, result
+
+
+def _elsewhere(dossier: Dossier) -> Iterator[Block]:
+    if visits := [visit for visit in dossier.elsewhere.visits if visit.runs or visit.problem]:
+        rows = tuple(_result_of(visit, dossier.request.main) for visit in visits)
+        yield Grid(("Also tried on", "Test run", "Failed"), rows)
+
+
+def machine_finding(dossier: Dossier) -> Paragraph | None:
+    """That it fails on one runner and passes on another, where the runs show it."""
+    seat, hit = dossier.request.seat, dossier.reproduction.hit if dossier.reproduction else None
+    if seat is None or hit is None:
+        return None
+    here = dossier.cause.failing if dossier.cause else hit
+    failed, runs = here.failed, len(here.runs)
+    passing = [visit for visit in dossier.elsewhere.visits if visit.runs and not visit.failed]
+    # Most of a search's runs were under other conditions than the failing ones.
+    clear = [
+        visit
+        for visit in passing
+        if chance_of_gap(failed, runs, 0, visit.runs) < LUCK and (visit.label or failed == runs)
+    ]
+    if not passing:
+        return None
+    there = "; ".join(f"none of {v.runs} on {seat_words(v.seat)}" for v in clear or passing)
+    text = f"{failed} of {count(runs, 'run')} failed on {seat_words(seat)}, and {there}."
+    if not clear:
+        return Paragraph(f"{text} That could be luck.", "It may depend on the machine.")
+    return Paragraph(text, "It fails on one runner and passes on another.")
