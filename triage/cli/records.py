@@ -50,13 +50,19 @@ def show(
     """Show an investigation in full: its report, the gate's checks and its history."""
     from triage.cli.output import print_blocks, print_json
     from triage.errors import InputError
+    from triage.reports import iterations as told
     from triage.reports import results
     from triage.reports.history import full_report, runs_grid
     from triage.reports.reviews import judgement_of
+    from triage.store.iterations import findings_of, iterations_of
     from triage.store.reading import find, runs_of, standing_of
 
     with _stored() as session:
         standing = standing_of(session, number)
+        iterations, findings = (
+            iterations_of(session, standing.id),
+            findings_of(session, standing.id),
+        )
         parts = standing.parts if runs else ()
         made = [run for part in parts for run in session.scalars(runs_of(find(session, part.id)))]
     if patch:
@@ -66,14 +72,18 @@ def show(
             )
         sys.stdout.buffer.write(standing.fix.patch.encode(errors="surrogateescape"))
     elif not as_json:
-        print_blocks([runs_grid(made)] if runs else full_report(standing))
+        review = [*told.finding_blocks(findings, iterations), *told.iteration_blocks(iterations)]
+        print_blocks([runs_grid(made)] if runs else [*full_report(standing), *review])
     elif runs:
         print_json([results.run_json(run) for run in made])
     elif standing.dossier.request.submission:
         print_json(results.judgement_json(standing.id, judgement_of(standing)))
     else:
         print_json(
-            results.investigation_json(standing) | {"history": results.history_json(standing)}
+            results.investigation_json(standing)
+            | {"history": results.history_json(standing)}
+            | {"iterations": list(map(told.iteration_json, iterations))}
+            | {"findings": list(map(told.finding_json, findings))}
         )
 
 

@@ -1,26 +1,63 @@
-"""The words of a draft pull request. It never says `Fixes`: closing an issue is a person's act."""
+"""The words of a draft or a tracking issue. Never `Fixes`: closing an issue is a person's act."""
 
 import textwrap
 
 from triage.reports import causes
-from triage.reports.document import Block, Folded, Paragraph, plain, ticked
+from triage.reports.document import Block, Folded, Paragraph, code, plain, short_name, ticked
 from triage.reports.markdown import markdown, without_references
 from triage.reports.report import report_of, without_backlink
+from triage.reports.review_status import way_forward
+from triage.reports.waivers import waivers_of
 from triage.store.reading import Standing
 
 LONGEST_TITLE = 200
 
 
 def title_of(standing: Standing) -> str:
-    assert standing.fix is not None
-    return without_references(plain(standing.fix.title))[:LONGEST_TITLE]
+    name = short_name(standing.dossier.test_name or "a test")
+    return _title(standing.fix.title if standing.fix else f"Unproved patch for {name}")
+
+
+def _title(text: str) -> str:
+    return without_references(plain(text))[:LONGEST_TITLE]
 
 
 def body_of(standing: Standing) -> str:
     blocks = report_of(standing, with_patch=False)
+    if standing.current is None:
+        text = "The test was investigated again, and what follows is all that holds now."
+        blocks.insert(0, Paragraph(text, "The patch on this branch has no proof."))
+    return _signed(standing, blocks, "Drafted by triage, a program, for a person to review.")
+
+
+def body_during_a_round(head: str) -> str:
+    text = "It will be put through the gate once the test has been investigated again."
+    return markdown([Paragraph(text, f"Commit {code(head[:10])} has no proof.")])
+
+
+def tracking_title_of(standing: Standing) -> str:
+    """It must not start as a disable issue's does, or it would disable the test."""
+    return _title(f"Triage of {short_name(standing.dossier.test_name or '')}: {standing.outcome}")
+
+
+def tracking_body_of(standing: Standing) -> str:
+    blocks = report_of(standing)
+    if standing.outcome == "not-reproduced":
+        # Its next step is for someone at a terminal.
+        step = Paragraph(ticked(way_forward(standing)), "Next step.")
+        blocks = [step if isinstance(b, Paragraph) and b.lead == step.lead else b for b in blocks]
+    return _signed(standing, blocks, f"Written by triage, a program. Try {code('/agent help')}.")
+
+
+def superseded_by(url: str) -> str:
+    return markdown(
+        [Paragraph("There is a patch now, so this goes on in", link=("its draft", url))]
+    )
+
+
+def _signed(standing: Standing, blocks: list[Block], text: str) -> str:
     shown: list[Block] = [block for block in blocks if not isinstance(block, Folded)]
     issues = {i.url: i for part in standing.parts if (i := part.dossier.request.issue) and i.url}
-    text = "Drafted by triage, a program, for a person to review."
     for url, issue in issues.items():
         shown.append(Paragraph(text, link=(f"Issue {issue.number}", without_backlink(url))))
         text = ""
@@ -34,6 +71,7 @@ def commit_message_of(standing: Standing) -> str:
     paragraphs = [ticked(standing.fix.summary)]
     if dossier.cause and not dossier.fixed_since:
         paragraphs.insert(0, f"{dossier.test_name}: {causes.explanation(dossier.cause)}")
+    paragraphs += [f"{waived.lead} {waived.text}" for waived in waivers_of(standing.fix)]
     wrapped = (
         textwrap.fill(without_references(plain(text)), 72, break_long_words=False)
         for text in paragraphs

@@ -87,7 +87,10 @@ def without_backlink(url: str) -> str:
 
 
 def _results(standing: Standing, cause: Cause) -> list[Tally]:
-    fix = standing.dossier.fix or (standing.fix if len(standing.parts) == 1 else None)
+    fix = standing.current
+    if fix not in standing.dossier.attempts:
+        # Another test's runs are not this one's, and its own may be of an abandoned patch.
+        fix = standing.dossier.fix if fix and fix.accepted and not fix.iteration else None
     judgement = fix.judgement if fix else None
     before = judgement.before if judgement and judgement.before else cause.failing
     shown = [before, cause.pinned, cause.control]
@@ -115,7 +118,7 @@ def cause_found(dossier: Dossier) -> Iterator[Paragraph]:
 def _cause(standing: Standing, cause: Cause) -> Iterator[Block]:
     dossier = standing.dossier
     yield from cause_found(dossier)
-    yield tables.result_grid(_results(standing, cause), dossier.request.main)
+    yield tables.result_grid(_results(standing, cause), standing.base)
     yield from _machines(dossier)
     if len(standing.parts) > 1:
         yield Paragraph("", "Tests with this cause.")
@@ -146,7 +149,7 @@ def _member(dossier: Dossier) -> str:
 
 
 def _details(standing: Standing) -> Iterator[Folded]:
-    dossier, fix = standing.dossier, standing.fix
+    dossier, fix = standing.dossier, standing.current
     if fix and fix.judgement:
         yield Folded("The gate's checks", tables.gate_blocks(fix.judgement, standing.run_ids))
     if fix and fix.note:

@@ -27,7 +27,7 @@ def _cause_json(cause: Cause) -> dict[str, Any]:
 
 
 def investigation_json(standing: Standing) -> dict[str, Any]:
-    dossier, failure = standing.dossier, None
+    dossier, fix, failure = standing.dossier, standing.fix, None
     if sighting := dossier.sighting:
         failure = failure_json(sighting.failure, sighting.site.assertion if sighting.site else None)
     return {
@@ -38,7 +38,9 @@ def investigation_json(standing: Standing) -> dict[str, Any]:
         "outcome": standing.outcome,
         "failure": failure,
         "cause": _cause_json(dossier.cause) if dossier.cause else None,
-        "patch": standing.fix.patch if standing.fix else None,
+        "patch": fix.patch if fix and not fix.is_skip else None,
+        "skip": fix.patch if fix and fix.is_skip else None,
+        "waivers": [vars(waiver) for waiver in fix.waivers] if fix else [],
         "runs": standing.runs,
         "runner_seconds": round(standing.runner_seconds, 1),
         "report": markdown(report_of(standing)),

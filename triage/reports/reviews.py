@@ -16,11 +16,17 @@ def judgement_of(standing: Standing) -> Judgement:
 
 
 def review_of(standing: Standing) -> list[Block]:
-    judgement = judgement_of(standing)
+    return review_blocks(judgement_of(standing), standing)
+
+
+def review_blocks(judgement: Judgement, standing: Standing) -> list[Block]:
+    waived = [f"{c.name!r} by {c.waived_by}" for c in judgement.checks if c.waived_by]
     refusals = [repr(check.name) for check in judgement.checks if check.refuses]
     gaps = sum(check.passed is None for check in judgement.checks)
     if refusals:
         verdict = Paragraph(f"It did not pass {listed(refusals)}.", "Refused.")
+    elif waived:
+        verdict = Paragraph(f"Waived: {listed(waived)}.", "Accepted, on a waiver.")
     else:
         text = f"{count(gaps, 'check')} could not be made." if gaps else "It passed every check."
         verdict = Paragraph(text, "Accepted.")

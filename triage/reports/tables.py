@@ -75,6 +75,7 @@ def gate_blocks(judgement: Judgement, run_ids: Mapping[str, int]) -> tuple[Block
     for check in judgement.checks:
         numbers = run_numbers(check.runs, run_ids)
         result = "REFUSED, not checked" if check.refuses and check.passed is None else None
+        result = f"WAIVED by {check.waived_by}" if check.waived_by else result
         evidence = ticked(check.detail) + (f" Runs {numbers}." if numbers else "")
         rows.append((check.name, result or _RESULTS[check.passed], evidence))
     grid = Grid(("Check", "Result", "Evidence"), tuple(rows))

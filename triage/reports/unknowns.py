@@ -14,10 +14,12 @@ def unknowns(standing: Standing) -> tuple[str, ...]:
     if cause:
         found += causes.open_questions(cause, standing.dossier.fixed_since)
     if standing.fix and standing.fix.judgement:
-        gaps = (check for check in standing.fix.judgement.checks if check.passed is None)
+        gaps = (c for c in standing.fix.judgement.checks if c.passed is None and not c.waived_by)
         found += [f"Not checked: {check.name}. {ticked(check.detail)}" for check in gaps]
-    if standing.fix:
-        found.append("Whether it passes in CI itself, where this patch has not run.")
+    if standing.fix and standing.fix.is_skip:
+        found.append("Whether CI's own machine meets the skip's condition.")
+    elif standing.fix:
+        found.append("Whether it passes in CI itself: none of these runs was made there.")
     return tuple(found)
 
 

@@ -6,7 +6,7 @@ from triage.investigation.dossier import Dossier
 from triage.investigation.sightings import failure_of
 from triage.jobs.arms import Tally
 from triage.jobs.statistics import rate_ruled_out
-from triage.reports import causes, machines
+from triage.reports import causes, machines, waivers
 from triage.reports.document import Paragraph, code, count, listed, short_name, ticked
 from triage.store.reading import Standing
 
@@ -19,15 +19,19 @@ def _reason(dossier: Dossier) -> str:
     return (dossier.conclusion.reason or "") if dossier.conclusion else ""
 
 
+def _names(standing: Standing) -> str:
+    return listed(_name(part.dossier) for part in standing.parts)
+
+
 def _fix_proposed(standing: Standing) -> Iterator[Paragraph]:
     assert standing.fix is not None
-    names = listed(_name(part.dossier) for part in standing.parts)
-    yield Paragraph(ticked(standing.fix.summary), f"Proved fix for {names}.")
+    yield Paragraph(ticked(standing.fix.summary), f"Proved fix for {_names(standing)}.")
+    yield from waivers.waivers_of(standing.fix)
 
 
 def _diagnosed(standing: Standing) -> Iterator[Paragraph]:
     dossier = standing.dossier
-    cause, refused = dossier.cause, len(dossier.attempts)
+    cause, refused = dossier.cause, sum(a.judgement is not None for a in dossier.attempts)
     text = f"The gate refused {count(refused, 'patch attempt')}." if refused else ""
     if cause and cause.failing.arm.conditions.commit != dossier.request.main:
         text = "That was at CI's commit. Main did not fail so, but was not shown to have a fix."
@@ -148,4 +152,9 @@ _VERDICTS: dict[str | None, Callable[[Standing], Iterator[Paragraph]]] = {
 
 
 def verdict_of(standing: Standing) -> Iterator[Paragraph]:
+    current = standing.current
+    if current and not current.accepted:
+        return waivers.unproved(current, _names(standing))
+    if current and current.is_skip:
+        return waivers.skipped(current, _names(standing))
     return _VERDICTS[standing.outcome](standing)

@@ -83,6 +83,11 @@ def last_round(iterations: list[IterationRow]) -> int:
     return max((each.number for each in iterations if each.kind in ROUNDS), default=0)
 
 
+def rounds_in(iterations: list[IterationRow]) -> int:
+    """One that never came as far as the gate does not count."""
+    return sum(each.kind in ROUNDS and each.patch_id is not None for each in iterations)
+
+
 def add_iteration(session: Session, number: int, kind: str, actor: str, asked: str) -> IterationRow:
     last = max((each.number for each in iterations_of(session, number)), default=0)
     iteration = IterationRow(investigation_id=number, number=last + 1, kind=kind, actor=actor)

@@ -1,0 +1,153 @@
+"""The status comment: where it stands, the findings, and what to do next."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from triage.investigation.stages import WORKING, Stage
+from triage.reports.document import Block, Paragraph, count, ticked
+from triage.reports.iterations import finding_blocks, iteration_blocks
+from triage.reports.reviews import review_of
+from triage.reports.verdicts import verdict_of
+from triage.service_settings import ReviewSettings
+from triage.store.agenda import AgendaRow
+from triage.store.commands import CommandRow
+from triage.store.iterations import FindingRow, IterationRow, rounds_in
+from triage.store.reading import Standing
+from triage.store.threads import ThreadRow
+
+_STAGES = {
+    Stage.QUEUED: "Queued.",
+    Stage.PROVED: "Not published.",
+    Stage.IN_REVIEW: "In review.",
+    Stage.UPSTREAM: "Approved, and open upstream.",
+    Stage.LANDED: "Landed.",
+    Stage.STOPPED: "Stopped.",
+    Stage.FINISHED: "Ended without a proved patch.",
+}
+_AGAIN = "Once that has changed, `/agent rerun` starts it again."
+
+
+@dataclass(frozen=True)
+class Situation:
+    standing: Standing
+    settings: ReviewSettings
+    # None if nothing is published.
+    review_repo: str | None
+    draft: ThreadRow | None
+    entry: AgendaRow
+    # Unanswered, the next one first.
+    commands: list[CommandRow]
+    iterations: list[IterationRow]
+    findings: list[FindingRow]
+    issues_are_off: bool = False
+
+    @property
+    def investigating(self) -> bool:
+        return self.standing.stage in (Stage.QUEUED, *WORKING)
+
+    @property
+    def judging_a_push(self) -> bool:
+        return any(each.kind == "push" and not each.finished_at for each in self.iterations)
+
+    @property
+    def busy(self) -> bool:
+        working = self.investigating or self.judging_a_push or bool(self.commands)
+        return working and not self.entry.paused
+
+
+def status_report(situation: Situation, upstream: list[Block]) -> list[Block]:
+    standing = situation.standing
+    blocks: list[Block] = [Paragraph(" ".join(_hindrances(situation)), _headline(situation))]
+    if standing.outcome or standing.dossier.attempts:
+        verdicts = review_of if standing.dossier.request.submission else verdict_of
+        blocks += [] if situation.investigating else list(verdicts(standing))[:1]
+    blocks += finding_blocks(situation.findings, situation.iterations)
+    blocks += upstream
+    blocks += iteration_blocks(situation.iterations)
+    if step := _next_step(situation):
+        blocks.append(Paragraph(ticked(step), "Next step."))
+    return blocks
+
+
+def _headline(situation: Situation) -> str:
+    stage = situation.standing.stage
+    if situation.entry.paused and stage != Stage.STOPPED:
+        return "Paused."
+    if situation.investigating:
+        return _STAGES.get(stage, f"Working: {stage}.")
+    if situation.judging_a_push:
+        return "Putting a push through the gate."
+    if situation.commands:
+        first = situation.commands[0]
+        return ticked(f"Working on `/agent {first.name}` from {first.actor}.")
+    if situation.standing.dossier.request.submission:
+        return "Reviewed."
+    return _STAGES[stage]
+
+
+def _hindrances(situation: Situation) -> Iterator[str]:
+    entry, draft, repository = situation.entry, situation.draft, situation.review_repo
+    if behind := len(situation.commands) - (situation.busy and not situation.investigating):
+        yield f"{count(behind, 'command')} queued." if behind > 0 else ""
+    if situation.busy and entry.waiting:
+        yield f"Waiting for {entry.waiting}."
+    if situation.busy and entry.trouble:
+        yield f"The last try failed, and will be repeated: {entry.trouble}"
+    if situation.standing.dossier.request.submission:
+        return
+    stage = situation.standing.stage
+    if draft and not draft.is_open and stage in (Stage.PROVED, Stage.IN_REVIEW, Stage.FINISHED):
+        yield "The draft is closed, and is not updated unless someone reopens it."
+    elif stage == Stage.PROVED and repository is None:
+        yield "Publishing is turned off for this repository."
+    elif stage == Stage.PROVED and draft is None:
+        most = situation.settings.open_pull_requests
+        yield f"It gets a draft once fewer than {most} of ours are open in {repository}."
+    elif stage == Stage.FINISHED and situation.issues_are_off:
+        yield f"It has no tracking issue, as issues are turned off in {repository}."
+
+
+def needs_a_person(rounds: int) -> str:
+    return (
+        f"This has had {count(rounds, 'round')} of review, and needs a person. A new CI failure "
+        "no longer starts a round. Your commands still work, or you can push to the branch."
+    )
+
+
+def _next_step(situation: Situation) -> str | None:
+    standing = situation.standing
+    if standing.stage in (Stage.STOPPED, Stage.LANDED, Stage.UPSTREAM):
+        return None
+    if situation.entry.paused:
+        return "`/agent resume` goes on, and so does `/agent fix`."
+    if situation.busy or standing.dossier.request.submission:
+        return None
+    if (rounds := rounds_in(situation.iterations)) >= situation.settings.rounds:
+        return needs_a_person(rounds)
+    if any(f.kind == "request" and f.state == "open" and not f.reason for f in situation.findings):
+        return "`/agent fix` takes up the new requests. Nothing is pushed until then."
+    if standing.fix and standing.stage == Stage.IN_REVIEW:
+        return "`/agent lgtm` sends it upstream, and `/agent fix` revises it."
+    if standing.fix:
+        return f"`triage show {standing.id} --patch` prints the patch."
+    return way_forward(standing)
+
+
+def way_forward(standing: Standing) -> str:
+    """The commands that can move on an investigation that has no proved patch."""
+    cause, skip = standing.dossier.cause, "`/agent skip REASON` is the last resort."
+    if standing.current:
+        return "Push a correction, or give one with `/agent fix`."
+    if standing.outcome in ("already-fixed", "test-gone"):
+        return "Nothing is left to run; `/agent stop` closes this."
+    if cause and (cause.kind == "regression" or (cause.refresh and cause.refresh.held)):
+        return (
+            f"`/agent accept` if the new result is intended, else `/agent fix` with a diff. {skip}"
+        )
+    if cause:
+        return f"`/agent fix` takes a diff, or instructions for the model. {skip}"
+    if standing.outcome == "not-reproduced":
+        return "`/agent rerun 50` runs it again, and `/agent rerun 50 on RUNNER` does so elsewhere."
+    if standing.outcome == "needs-hardware":
+        return f"Add a runner that has the device. {skip}"
+    return _AGAIN

@@ -1,0 +1,30 @@
+"""The first lines of a report whose patch is something less than a proved fix."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from triage.investigation.dossier import Attempt
+from triage.reports.document import Paragraph, code, listed, ticked
+
+
+def waivers_of(attempt: Attempt) -> Iterator[Paragraph]:
+    for (actor, command, reason), waivers in groupby(
+        attempt.waivers, lambda waiver: (waiver.actor, waiver.command, waiver.reason)
+    ):
+        checks = listed(repr(waiver.check) for waiver in waivers)
+        said = f" Their reason: {reason}" if reason else ""
+        yield Paragraph(f"{checks}, with {code(f'/agent {command}')}.{said}", f"Waived by {actor}:")
+
+
+def skipped(attempt: Attempt, names: str) -> Iterator[Paragraph]:
+    yield Paragraph(ticked(attempt.summary), f"Not a fix: this only skips {names}.")
+    yield from waivers_of(attempt)
+
+
+def unproved(attempt: Attempt, names: str) -> Iterator[Paragraph]:
+    subject = "The patch"
+    if attempt.pushed:
+        subject = f"Commit {code(attempt.pushed[:10])}, by {attempt.author},"
+    refusal = attempt.judgement and attempt.judgement.refusal
+    text = f"did not pass the check {ticked(refusal)}" if refusal else "has yet to pass the gate."
+    yield Paragraph(f"{subject} {text}", f"No proved fix for {names}.")
