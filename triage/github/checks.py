@@ -1,5 +1,6 @@
 """CI on one commit. Found by SHA, since runs for a fork's branch name no pull request."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -51,9 +52,15 @@ def runs_on(github: GitHub, repository: str, commit: str) -> list[WorkflowRun]:
 
 def jobs_on(github: GitHub, repository: str, commit: str, *, superseded: bool = False) -> list[Job]:
     """Actions jobs, newest first; those that were run again only with `superseded`."""
+    return jobs_in(github, repository, runs_on(github, repository, commit), superseded=superseded)
+
+
+def jobs_in(
+    github: GitHub, repository: str, runs: Iterable[WorkflowRun], *, superseded: bool = False
+) -> list[Job]:
     named = [
         ((run.path, run.event, job.name), job)
-        for run in runs_on(github, repository, commit)
+        for run in runs
         for job in jobs_of(github, repository, run.id)
     ]
     jobs = []

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from triage.github.addresses import repository_path, timestamp
 from triage.github.client import GitHub, Json
+from triage.github.faults import GoneError
 from triage.github.users import User, user_from
 
 
@@ -60,6 +61,15 @@ def events_of(github: GitHub, repository: str, number: int) -> list[IssueEvent]:
         )
         for item in github.each(path, f"read the history of {repository}#{number}")
     ]
+
+
+def last_actor(github: GitHub, repository: str, number: int, kind: str) -> str | None:
+    """The login behind the latest event of that kind, such as "closed"."""
+    try:
+        events = events_of(github, repository, number)
+    except GoneError:
+        return None
+    return next((event.actor.login for event in reversed(events) if event.kind == kind), None)
 
 
 def commits_since(

@@ -53,6 +53,7 @@ class Event(StrEnum):
     LANDED = "landed"
     REVERTED = "reverted"
     STOPPED = "stopped"
+    REOPENED = "reopened"
     SHARES_A_CAUSE = "shares-a-cause"
     CONCLUDED = "concluded"
 
@@ -78,6 +79,11 @@ NEXT: dict[tuple[Stage, Event], Stage] = {
     (Stage.IN_REVIEW, Event.LANDED): Stage.LANDED,
     (Stage.UPSTREAM, Event.LANDED): Stage.LANDED,
     (Stage.LANDED, Event.REVERTED): Stage.IN_REVIEW,
+    (Stage.STOPPED, Event.REOPENED): Stage.IN_REVIEW,
+    # Closing the draft does not close the upstream pull request.
+    (Stage.STOPPED, Event.LANDED): Stage.LANDED,
+    # Its tracking issue was reopened.
+    (Stage.STOPPED, Event.CONCLUDED): Stage.FINISHED,
     # A reviewer, or a test that joins, may bring the patch that the first one lacked.
     (Stage.FINISHED, Event.PATCH_PROVED): Stage.PROVED,
     **{(stage, Event.CONCLUDED): Stage.FINISHED for stage in WORKING},

@@ -125,4 +125,4 @@ def landing_news(landing: LandingRow, state: str) -> str:
     if state == "landed":
         text = "This draft has done its job. The status comment will say whether the fix holds."
         blocks = [blocks[0], Paragraph(text)]
-    return markdown(blocks[-1:] if state == "not-held" else blocks)
+    return markdown(reversed(blocks) if state == "not-held" else blocks)

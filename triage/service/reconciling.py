@@ -22,12 +22,17 @@ from triage.service.work import Work
 from triage.store.agenda import AgendaRow, entry_of
 from triage.store.columns import now
 from triage.store.database import reading
+from triage.upstream.following import follow, respond
+from triage.upstream.holding import hold
 
 Phase = Callable[[Work], None]
 # In order. One that waits or fails holds up those after it, but not the other lines.
 LINES: tuple[Sequence[Phase], ...] = (
     (close_or_reopen,),
+    (follow,),
     (begin, investigate, try_elsewhere, present),
+    (hold,),
+    (respond,),
 )
 LONGEST_PAUSE_SECONDS = 900
 _log = logging.getLogger(__name__)

@@ -9,17 +9,17 @@ from triage.errors import InputError
 from triage.github.client import GitHub
 from triage.github.faults import BadTokenError, GoneError, UnavailableError
 from triage.github.handover import DivergedError
-from triage.github.history import compare
+from triage.github.history import compare, last_actor
+from triage.github.pull_requests import read_pull, update_pull
 from triage.reports import upstream_notes as notes
 from triage.reports.upstream_text import MOST_WORDS_CHARACTERS
 from triage.service.work import Work
 from triage.store.commands import CommandRow, answer
 from triage.store.database import reading
 from triage.store.landings import ApprovalRow, OfferRow, approvals_of, last_landing, void
-from triage.store.threads import Role, thread_of, threads_of
+from triage.store.threads import Role, ThreadRow, thread_of, threads_of
 from triage.upstream.offers import REVIEWED, draft_of, renew_offer
 from triage.upstream.policy import needs_own_words
-from triage.upstream.scope import base_of
 from triage.upstream.sending import send
 from triage.upstream.threads import read_afresh
 
@@ -86,13 +86,13 @@ def _approve(work: Work, command: CommandRow) -> ApprovalRow:
     if offer is None or offer.commit != pull.head_sha:
         raise _Refusal(notes.not_proved(pull.head_sha))
     _check_seen(command, offer)
-    _check_base(github, repository, base_of(work.standing()))
-    is_closed = upstream is not None and read_afresh(github, upstream).state != "open"
+    _check_base(github, repository, work.standing().base)
+    is_spent = upstream is not None and _is_spent(work, github, upstream)
     with database.begin() as session:
         approval = ApprovalRow(investigation_id=work.id, command_id=command.id, words=words)
         approval.approver, approval.commit = command.actor, offer.commit
         approval.title, approval.body = offer.title, offer.body
-        approval.branch = _branch(session, work.id, draft[1].branch, is_closed=is_closed)
+        approval.branch = _branch(session, work.id, draft[1].branch, is_spent=is_spent)
         session.add(approval)
     return approval
 
@@ -121,13 +121,24 @@ def _check_base(github: GitHub, repository: str, base: str) -> None:
         raise _Refusal(notes.foreign_base(base, repository))
 
 
-def _branch(session: Session, number: int, draft_branch: str, *, is_closed: bool) -> str:
-    """The same as before, unless its pull request has landed and cannot be used again."""
-    upstreams = [thread for thread in threads_of(session, number) if thread.role == Role.UPSTREAM]
-    if is_closed:
-        landing = last_landing(session, number)
-        if landing is None or landing.thread_id != upstreams[-1].id:
-            raise _Refusal(notes.closed_upstream(upstreams[-1].number))
-        return f"{draft_branch}-upstream-{len(upstreams) + 1}"
+def _is_spent(work: Work, github: GitHub, upstream: ThreadRow) -> bool:
+    """Whether it has landed, so that another is needed. One that `stop` closed is reopened."""
+    repository, number = upstream.repository, upstream.number
+    if read_pull(github, repository, number).state == "open":
+        return False
+    with reading(work.service.database) as session:
+        landing = last_landing(session, work.id)
+    if landing and landing.thread_id == upstream.id:
+        return True
+    if last_actor(github, repository, number, "closed") != github.login(repository):
+        raise _Refusal(notes.closed_upstream(number))
+    update_pull(github, repository, number, state="open")
+    return False
+
+
+def _branch(session: Session, number: int, draft_branch: str, *, is_spent: bool) -> str:
+    if is_spent:
+        earlier_pulls = sum(thread.role == Role.UPSTREAM for thread in threads_of(session, number))
+        return f"{draft_branch}-upstream-{earlier_pulls + 1}"
     earlier = approvals_of(session, number)
     return earlier[-1].branch if earlier else f"{draft_branch}-upstream"

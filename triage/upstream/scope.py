@@ -15,14 +15,7 @@ class Coverage:
 
 
 def is_skip(standing: Standing) -> bool:
-    waivers = standing.fix.waivers if standing.fix else ()
-    return any(waiver.command == "skip" for waiver in waivers)
-
-
-def base_of(standing: Standing) -> str:
-    """The commit to which the patch applies."""
-    assert standing.fix is not None and standing.newest_fix is not None
-    return standing.fix.base or standing.newest_fix.request.main
+    return standing.fix is not None and standing.fix.is_skip
 
 
 def fixed_tests(standing: Standing) -> list[Dossier]:

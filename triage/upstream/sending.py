@@ -123,9 +123,10 @@ def _describe(github: GitHub, pull: PullState, approval: ApprovalRow) -> bool:
 def _record(session: Session, approval: ApprovalRow, pull: PullState) -> ThreadRow:
     row = session.get_one(InvestigationRow, approval.investigation_id)
     thread = record_thread(session, row, Role.UPSTREAM, pull.repository, pull.number, pull.url)
-    thread.head = pull.head_sha
+    thread.head, thread.is_open = pull.head_sha, True
     session.flush()
     approval.thread_id = thread.id
+    # If it has been closed already, that is news.
     nudge(session, thread)
     if row.stage == Stage.IN_REVIEW and approval.voided_at is None:
         move(session, row, Event.APPROVED, pull.url, approval.approver)

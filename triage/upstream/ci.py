@@ -1,0 +1,201 @@
+"""Read the CI of one of our pull requests, and store a verdict for each finished job."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from sqlalchemy import select
+
+from triage.codec import digest
+from triage.evidence.archive import Archive
+from triage.evidence.platforms import runs_on
+from triage.github import checks
+from triage.github.actions import Job, jobs_of
+from triage.github.client import GitHub
+from triage.github.conversation import comments_on_issue
+from triage.github.faults import GoneError, UnavailableError
+from triage.github.history import compare
+from triage.github.pull_requests import PullState
+from triage.logs.jobs import parse_job_name
+from triage.service.work import Work
+from triage.store.columns import now
+from triage.store.database import reading
+from triage.store.landings import CiJobRow, CiRow
+from triage.store.reading import Standing
+from triage.store.threads import Role, ThreadRow, thread_of
+from triage.upstream.dr_ci import dr_ci_verdicts
+from triage.upstream.job_records import JobRecords
+from triage.upstream.policy import ANY, labels_for, platforms_of
+from triage.upstream.scope import fixed_tests
+from triage.upstream.verdicts import Base, RedJob, Verdict, classify
+
+# In one look. PyTorch runs hundreds of jobs, and the rest wait for the next.
+MOST_LOGS = 25
+_CHANGED = re.compile(r"^(?:---|\+\+\+) [ab]/([^\t\r\n]+)", re.MULTILINE)
+
+
+def read_ci(work: Work, thread: ThreadRow, pull: PullState) -> None:
+    service = work.service
+    with reading(service.database) as session:
+        stored = select(CiJobRow).filter_by(thread_id=thread.id, commit=pull.head_sha)
+        known = {row.github_id: row for row in session.scalars(stored)}
+        upstream = thread_of(session, work.id, Role.UPSTREAM)
+    # Jobs are found by commit, so in one repository the two would have the same.
+    twin = upstream and upstream.is_open and (upstream.repository, upstream.head)
+    if thread.role == Role.DRAFT and twin == (thread.repository, pull.head_sha):
+        return
+    records = JobRecords(Archive(pull.repository, service.settings))
+    look = _Look(service.github(), records, pull, work.standing(), work.section.upstream.dr_ci)
+    rows, pending = look.rows(known)
+    is_upstream = thread.role == Role.UPSTREAM
+    wanted = labels_for(look.platforms, pull.repository, work.section.upstream) * is_upstream
+    with service.database.begin() as session:
+        for row in rows:
+            row.thread_id = thread.id
+            if row.github_id in known:
+                row.id = known[row.github_id].id
+            session.merge(row)
+        for gone in known.keys() - look.current:
+            session.delete(session.get_one(CiJobRow, known[gone].id))
+        state = session.get(CiRow, thread.id) or CiRow(thread_id=thread.id, labels={})
+        if state.commit != pull.head_sha:
+            state.commit, state.since = pull.head_sha, now()
+        state.pending = pending
+        state.needs_approval = any(run.conclusion == "action_required" for run in look.runs)
+        # One that a person has removed stays "applied", and is not put back.
+        present = {label.lower() for label in pull.labels}
+        state.labels = {
+            label: "applied" if label.lower() in present else state.labels.get(label, "wanted")
+            for label in wanted
+        }
+        session.add(state)
+
+
+@dataclass
+class _Look:
+    github: GitHub
+    records: JobRecords
+    pull: PullState
+    standing: Standing
+    dr_ci_login: str
+
+    def __post_init__(self) -> None:
+        repository, head = self.pull.repository, self.pull.head_sha
+        fixed = fixed_tests(self.standing)
+        self.tests = tuple(filter(None, (dossier.test_name for dossier in fixed)))
+        self.platforms = sorted({name for one in fixed for name in platforms_of(one.request)})
+        self.runs = checks.runs_on(self.github, repository, head)
+        self.latest = checks.jobs_in(self.github, repository, self.runs)
+        # The ids of the jobs and checks that still count.
+        self.current: set[int] = set()
+
+    def rows(self, known: dict[int, CiJobRow]) -> tuple[list[CiJobRow], int]:
+        """Those that are new or have changed, and how many jobs are outstanding."""
+        rows, pending = [], sum(not job.finished for job in self.latest)
+        pending = pending or sum(not run.finished for run in self.runs)
+        jobs = [(job, False) for job in self.latest if job.failed or job.conclusion == "success"]
+        jobs += [(job, True) for job in self._mended_by_a_rerun()]
+        for job, mended in sorted(jobs, key=lambda pair: not pair[0].failed):
+            self.current.add(job.id)
+            peers = self._on_base(job) if job.failed else []
+            said = self._dr_ci.get(job.id) if job.failed else None
+            states = [(peer.id, peer.conclusion) for peer in peers]
+            basis = digest(states, said, mended, self.tests, self.platforms)
+            pending += any(not peer.finished for peer in peers)
+            if job.id in known and known[job.id].basis == basis:
+                continue
+            if len(self.records.read) >= MOST_LOGS and (job.failed or self._platforms_of(job)):
+                pending += 1
+                continue
+            verdict = self._judge(job, peers, said, mended) if job.failed else Verdict("passed", "")
+            rows.append(self._row(job, verdict, basis))
+        outside, running = self._other_checks()
+        return rows + outside, pending + running
+
+    def _mended_by_a_rerun(self) -> list[Job]:
+        passed = [job for job in self.latest if job.attempt > 1 and job.conclusion == "success"]
+        again = {(job.run, job.name) for job in passed}
+        # A matrix can give several jobs one name, and then all must have passed.
+        again -= {(job.run, job.name) for job in self.latest if job.conclusion != "success"}
+        return [
+            job
+            for run in sorted({run for run, _ in again})
+            for job in jobs_of(self.github, self.pull.repository, run)
+            if job.failed and (job.run, job.name) in again
+        ]
+
+    @cached_property
+    def _base_jobs(self) -> list[Job]:
+        pull = self.pull
+        try:
+            base = compare(self.github, pull.repository, pull.base_ref, pull.head_sha).merge_base
+        except GoneError:
+            return []
+        return checks.jobs_on(self.github, pull.repository, base)
+
+    @cached_property
+    def _dr_ci(self) -> dict[int, str]:
+        comments = comments_on_issue(self.github, self.pull.repository, self.pull.number)
+        return dr_ci_verdicts(comments, self.dr_ci_login, self.pull.head_sha)
+
+    def _on_base(self, job: Job) -> list[Job]:
+        ran = (peer for peer in self._base_jobs if not peer.finished or _was_judged(peer))
+        alike = [peer for peer in ran if _kind(peer) == _kind(job)]
+        return [peer for peer in alike if peer.workflow == job.workflow] or alike
+
+    def _judge(self, job: Job, peers: list[Job], said: str | None, mended: bool) -> Verdict:
+        logs = [self.records.failures(peer) for peer in peers if peer.failed]
+        base: Base = "failed" if logs else "passed" if peers else "absent"
+        if not all(peer.finished for peer in peers):
+            base = "pending"
+        elif None in logs:
+            base = "unreadable"
+        theirs = tuple(failure for log in logs for failure in log or ())
+        files = tuple(_CHANGED.findall(self.standing.fix.patch)) if self.standing.fix else ()
+        red = RedJob(job.name, self.records.failures(job), base, theirs, mended, said)
+        return classify(replace(red, tests=self.tests, files=files))
+
+    def _platforms_of(self, job: Job) -> list[str]:
+        named = parse_job_name(job.name)
+        if named.job == "build" or "lint" in job.name.lower():
+            return []
+        return [name for name in self.platforms if name == ANY or runs_on(job, [name])]
+
+    def _row(self, job: Job, verdict: Verdict, basis: str) -> CiJobRow:
+        row = CiJobRow(github_id=job.id, commit=self.pull.head_sha, name=job.name, basis=basis)
+        row.url, row.verdict, row.reason = job.url or self.pull.url, verdict.kind, verdict.reason
+        row.signature = row.excerpt = row.sightings = None
+        if failure := verdict.failure:
+            error = ": ".join(filter(None, (failure.exception, failure.message)))
+            row.signature, row.excerpt = failure.signature or job.name, failure.excerpt or error
+        if platforms := self._platforms_of(job):
+            row.sightings = {
+                "platforms": platforms,
+                "tests": self.records.outcomes(job, self.tests),
+            }
+        return row
+
+    def _other_checks(self) -> tuple[list[CiJobRow], int]:
+        found, rows = [], []
+        # A fine-grained token cannot read them.
+        with suppress(UnavailableError):
+            found = checks.other_checks_on(self.github, self.pull.repository, self.pull.head_sha)
+        for check in found:
+            if check.conclusion in ("failure", "timed_out", "action_required"):
+                self.current.add(check.id)
+                row = CiJobRow(github_id=check.id, commit=self.pull.head_sha, name=check.name)
+                row.url, row.verdict = check.url or self.pull.url, "unknown"
+                row.reason = "It is not an Actions job, so it has no log that triage can read."
+                rows.append(row)
+        return rows, sum(not check.finished for check in found)
+
+
+def _was_judged(job: Job) -> bool:
+    return job.failed or job.conclusion == "success"
+
+
+def _kind(job: Job) -> object:
+    """Tests move between shards, and a job between pools of runners."""
+    named = parse_job_name(job.name)
+    return (named.platform, named.job, named.config, named.extras) if named.shard else job.name

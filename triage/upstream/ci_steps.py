@@ -1,0 +1,61 @@
+"""What CI's state calls for: the label that starts a platform, and a round for a new failure."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.conversation.orders import submit
+from triage.github.issues import add_labels
+from triage.reports import upstream_notes
+from triage.reports.document import Paragraph
+from triage.reports.markdown import markdown
+from triage.reports.report import without_backlink
+from triage.service.work import Work
+from triage.store.commands import Channel, CommandRow, unanswered
+from triage.store.database import reading
+from triage.store.landings import CiRow, OfferRow, jobs_at_head
+from triage.store.messages import say
+from triage.store.threads import Role, ThreadRow, thread_of, threads_of
+
+# A commit that breaks everything would otherwise use up all the rounds.
+MOST_ROUNDS_FOR_A_COMMIT = 3
+
+
+def act_on_ci(work: Work) -> None:
+    with reading(work.service.database) as session:
+        threads = [thread for thread in threads_of(session, work.id) if thread.is_open]
+        states = [(thread, session.get(CiRow, thread.id)) for thread in threads]
+    for thread, state in states:
+        if state and (wanted := [name for name, step in state.labels.items() if step == "wanted"]):
+            _label(work, thread, wanted)
+    with work.service.database.begin() as session:
+        _start_round(session, work.id, threads)
+
+
+def _label(work: Work, thread: ThreadRow, labels: list[str]) -> None:
+    work.check_active()
+    applied = add_labels(work.service.github(), thread.repository, thread.number, labels)
+    with work.service.database.begin() as session:
+        state = session.get_one(CiRow, thread.id)
+        state.labels = state.labels | dict.fromkeys(labels, "applied" if applied else "asked")
+        if not applied and (draft := thread_of(session, work.id, Role.DRAFT)):
+            link = ("Upstream pull request", without_backlink(thread.url))
+            text = markdown([Paragraph(upstream_notes.label_wanted(labels), link=link)])
+            key = f"labels:{thread.id}:{','.join(labels)}"
+            say(session, key, draft.repository, draft.number, text)
+
+
+def _start_round(session: Session, number: int, threads: list[ThreadRow]) -> None:
+    """One at a time and only for the current patch, since any round may replace the commit."""
+    offer = session.get(OfferRow, number)
+    if offer is None or unanswered(session, number):
+        return
+    prefix = f"ci:{number}:{offer.commit}:"
+    asked = session.scalars(select(CommandRow.key).where(CommandRow.key.startswith(prefix))).all()
+    jobs = (
+        job for one in threads if one.head == offer.commit for job in jobs_at_head(session, one)
+    )
+    for job in jobs if len(asked) < MOST_ROUNDS_FOR_A_COMMIT else ():
+        key = f"{prefix}{job.signature}"
+        if job.verdict == "new" and job.excerpt and key not in asked:
+            submit(session, number, upstream_notes.new_failure(job), "ci", Channel.SERVICE, key=key)
+            return

@@ -1,0 +1,67 @@
+"""A person who closes one of our threads stops the work, and one who reopens it revives it."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.investigation.stages import Event, Stage
+from triage.reports.agent import overtaken_by_stop
+from triage.reports.markdown import markdown
+from triage.service.requests import ask_again
+from triage.store.agenda import wake
+from triage.store.commands import answer, unanswered
+from triage.store.dispatches import withdraw
+from triage.store.investigations import move
+from triage.store.tables import InvestigationRow, TransitionRow
+from triage.store.threads import Role, ThreadRow, threads_of
+
+_NAMES: dict[str, str] = {
+    Role.DRAFT: "the draft",
+    Role.UPSTREAM: "the upstream pull request",
+    Role.TRACKING: "the tracking issue",
+}
+_BACK_TO: dict[str | None, Event] = {
+    Stage.IN_REVIEW: Event.REOPENED,
+    Stage.UPSTREAM: Event.REOPENED,
+    Stage.FINISHED: Event.CONCLUDED,
+}
+
+
+def closed(session: Session, thread: ThreadRow, actor: str) -> None:
+    row = session.get_one(InvestigationRow, thread.investigation_id)
+    if row.stage not in (Stage.STOPPED, Stage.LANDED) and _speaks_for_it(session, thread):
+        reason = f"{_NAMES[thread.role]} was closed"
+        reason += " without landing" * (thread.role == Role.UPSTREAM)
+        withdraw(session, row.id, reason)
+        move(session, row, Event.STOPPED, reason, actor)
+        for waiting in unanswered(session, row.id):
+            if waiting.name != "status":
+                text = markdown(overtaken_by_stop(waiting.name, actor))
+                answer(session, waiting.id, text, refused=True)
+
+
+def reopened(session: Session, thread: ThreadRow, actor: str) -> None:
+    row = session.get_one(InvestigationRow, thread.investigation_id)
+    if row.stage != Stage.STOPPED or not _speaks_for_it(session, thread):
+        return
+    drafts = [one for one in threads_of(session, row.id) if one.role == Role.DRAFT]
+    if thread.role == Role.UPSTREAM and not any(draft.is_open for draft in drafts):
+        return
+    stops = select(TransitionRow.old_stage).filter_by(investigation_id=row.id, event=Event.STOPPED)
+    stops = stops.where(TransitionRow.old_stage != Stage.STOPPED)
+    before = session.scalars(stops.order_by(TransitionRow.id.desc())).first()
+    reason = f"{_NAMES[thread.role]} was reopened"
+    if event := _BACK_TO.get(before):
+        move(session, row, event, reason, actor)
+        wake(session, row.id)
+    else:
+        ask_again(session, row, reason, actor)
+
+
+def _speaks_for_it(session: Session, thread: ThreadRow) -> bool:
+    """Not one that a later thread has replaced, nor a tracking issue beside an open draft."""
+    others = [one for one in threads_of(session, thread.investigation_id) if one.id != thread.id]
+    if thread.role == Role.TRACKING and any(o.role == Role.DRAFT and o.is_open for o in others):
+        return False
+    return thread.role in _NAMES and not any(
+        other.role == thread.role and other.id > thread.id for other in others
+    )

@@ -1,0 +1,89 @@
+"""Record a landing or a revert, and tell the draft."""
+
+from contextlib import suppress
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.github.faults import UnavailableError
+from triage.github.pull_requests import PullState, close_pull, update_pull
+from triage.investigation.stages import NEXT, Event, Stage
+from triage.reports.upstream_notes import landing_news
+from triage.service.work import Work
+from triage.store.database import reading
+from triage.store.dispatches import withdraw
+from triage.store.investigations import move
+from triage.store.landings import LandingRow, last_approval, last_landing, void
+from triage.store.messages import say
+from triage.store.tables import InvestigationRow
+from triage.store.threads import Role, ThreadRow, nudge, thread_of
+from triage.upstream.history import Arrival, arrivals, entries_since
+
+# All the landings that are being watched share one fetch.
+WATCH_STALE_SECONDS = 1800
+
+
+def arrivals_of(work: Work, pull: PullState, *, fresh: bool) -> list[Arrival]:
+    name = work.request().repository or pull.repository
+    source = work.service.clone(name, 0 if fresh else WATCH_STALE_SECONDS)
+    return arrivals(pull, entries_since(source.repository, source.main, pull.created))
+
+
+def record_arrivals(session: Session, thread: ThreadRow, found: list[Arrival]) -> None:
+    row = session.get_one(InvestigationRow, thread.investigation_id)
+    for arrival in found:
+        place = {"investigation_id": row.id, "commit": arrival.commit.sha}
+        landing = session.scalar(select(LandingRow).filter_by(**place))
+        if landing is None:
+            landing = LandingRow(**place, thread_id=thread.id, way=arrival.way)
+            landing.landed_at = arrival.commit.at
+            session.add(landing)
+            _move(session, row, Event.LANDED, f"as {landing.commit[:10]} ({arrival.way})")
+        if arrival.revert and landing.reverted_at is None:
+            landing.reverted_at, landing.reverted_by = arrival.revert.at, arrival.revert.sha
+            void(last_approval(session, row.id), "it was reverted")
+            _move(session, row, Event.REVERTED, f"by {arrival.revert.sha[:10]}")
+
+
+def _move(session: Session, row: InvestigationRow, event: Event, reason: str) -> None:
+    """A new round that is under way goes on, and meets the new main in its own time."""
+    if (Stage(row.stage), event) in NEXT:
+        withdraw(session, row.id, event)
+        move(session, row, event, reason, "triage")
+
+
+def tell_draft(work: Work) -> None:
+    """Close it after a landing, and open it again after a revert."""
+    database = work.service.database
+    with reading(database) as session:
+        landing, draft = last_landing(session, work.id), thread_of(session, work.id, Role.DRAFT)
+    if landing is None or draft is None:
+        return
+    state = "reverted" if landing.reverted_at else "not-held" if landing.held is False else "landed"
+    if landing.told == state:
+        return
+    if state == "reverted":
+        _reopen(work, landing, draft)
+    elif work.row().stage == Stage.LANDED and draft.is_open:
+        with database.begin() as session:
+            session.get_one(LandingRow, landing.id).closed_draft = True
+        close_pull(work.service.github(), draft.repository, draft.number)
+        with database.begin() as session:
+            session.get_one(ThreadRow, draft.id).is_open = False
+    with database.begin() as session:
+        session.get_one(LandingRow, landing.id).told = state
+        text = landing_news(landing, state)
+        say(session, f"landing:{landing.id}:{state}", draft.repository, draft.number, text)
+
+
+def _reopen(work: Work, landing: LandingRow, draft: ThreadRow) -> None:
+    """Only what we closed: a person's close stands."""
+    if not landing.closed_draft or work.row().stage != Stage.IN_REVIEW:
+        return
+    # Its branch may be gone.
+    with suppress(UnavailableError):
+        update_pull(work.service.github(), draft.repository, draft.number, state="open")
+        with work.service.database.begin() as session:
+            stored = session.get_one(ThreadRow, draft.id)
+            stored.is_open = True
+            nudge(session, stored)
