@@ -47,6 +47,8 @@ class ActionsSettings(Section):
     repository: str = Field(pattern=r"^[\w-]+/[\w.-]+$")
     # Patterns of the runner labels to which jobs may be sent.
     labels: tuple[str, ...] = Field(min_length=1)
+    # Patterns of CI's container images that those machines may be asked to run.
+    images: tuple[str, ...] = ()
     workflow: str = "triage-job.yml"
     # Unset, the repository's default branch.
     ref: str | None = None

@@ -9,14 +9,14 @@ from pathlib import Path
 from triage.codec import dump, load
 from triage.errors import InputError, TriageError
 from triage.fleet.actions import artifacts
-from triage.fleet.actions.parcels import Parcel, parcel_in
-from triage.fleet.machines import Machine
+from triage.fleet.actions.parcels import Parcel, parcel_in, values_named
 from triage.fleet.orders import Ending, Finished, Orders, Ticket
 from triage.git import Repository
 from triage.github.client import GitHub
 from triage.github.clones import cloned, fetch_commit, fetch_files
 from triage.jobs.experiments import Bisect
 from triage.settings import Settings
+from workers import sandbox
 from workers.shift import Shift
 
 _PARCEL, _RESULTS = "parcel.json", "results"
@@ -62,8 +62,8 @@ def telling_the_service(folder: Path) -> Iterator[None]:
 def fetch(folder: Path, text: str, repository: str, settings: Settings) -> None:
     """`text` is the workflow's input, and `repository` the one that holds the workflow."""
     parcel = parcel_in(text, GitHub(settings), repository)
-    if orders := parcel.orders:
-        parcel = replace(parcel, orders=replace(orders, path=str(_source(orders, settings).path)))
+    path = _source(parcel.orders, settings).path
+    parcel = replace(parcel, orders=replace(parcel.orders, path=str(path)))
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _PARCEL).write_text(json.dumps(dump(parcel)))
 
@@ -73,7 +73,7 @@ def _source(orders: Orders, settings: Settings) -> Repository:
     if name is None:
         raise InputError("the job's source is not on GitHub; give it a runner of your own")
     clone = cloned(name, settings)
-    named = _commits_in([orders.spec.parameters, dump(orders.spec.expected)])
+    named = values_named([orders.spec.parameters, dump(orders.spec.expected)], "commit", "since")
     commits = sorted({orders.main, *named})
     for commit in commits:
         if not fetch_commit(clone, commit):
@@ -84,28 +84,16 @@ def _source(orders: Orders, settings: Settings) -> Repository:
     return clone
 
 
-def _commits_in(value: object) -> Iterator[str]:
-    if isinstance(value, list):
-        for item in value:
-            yield from _commits_in(item)
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            if key in ("commit", "since") and isinstance(item, str):
-                yield item
-            elif key not in ("variables", "instruments"):
-                yield from _commits_in(item)
-
-
-def run(folder: Path, machine: Machine, settings: Settings) -> None:
+def run(folder: Path, settings: Settings) -> None:
     if not (folder / _PARCEL).exists():
         raise InputError(f"{folder} holds no job; run triage job fetch first")
     parcel = load(Parcel, json.loads((folder / _PARCEL).read_text()))
+    own = settings.configuration().sandbox
+    lack = sandbox.why_unavailable() if own.enabled else "it is turned off in TRIAGE_TOML"
+    excused = own.allow_unsandboxed or parcel.orders.spec.workplace.image
+    if parcel.needs_sandbox and lack and not excused:
+        raise InputError(f"the job has a patch, and this machine has no sandbox: {lack}")
     desk = FolderDesk(folder, parcel.orders)
-    desk.write(artifacts.MACHINE, machine)
-    if parcel.orders is None:
-        return
-    if parcel.needs_sandbox and machine.unsandboxed:
-        raise InputError(f"this machine lacks the sandbox that the last had: {machine.unsandboxed}")
     shift = Shift("the workflow", settings.home, desk, lambda _, o: Repository(Path(o.path)))
     try:
         shift.work_on(Ticket(0, ""))

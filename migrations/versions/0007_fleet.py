@@ -70,14 +70,11 @@ def upgrade() -> None:
         "workflow_runs",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("label", sa.Text(), nullable=False),
-        sa.Column("dispatch_id", sa.Integer(), nullable=True),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("dispatch_id", sa.Integer(), nullable=False),
         sa.Column("sent_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("repository", sa.Text(), nullable=True),
         sa.Column("run_id", sa.BigInteger(), nullable=True),
         sa.Column("url", sa.Text(), nullable=True),
-        sa.Column("fault", sa.Text(), nullable=True),
         sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["dispatch_id"], ["dispatches.id"], name="fk_workflow_runs_dispatch_id"
@@ -86,4 +83,3 @@ def upgrade() -> None:
         sa.UniqueConstraint("dispatch_id", name="uq_workflow_runs_dispatch_id"),
     )
     op.create_index("ix_workflow_runs_ended_at", "workflow_runs", ["ended_at"])
-    op.create_index("ix_workflow_runs_label", "workflow_runs", ["label"])

@@ -24,8 +24,7 @@ def fetch(folder: Folder) -> None:
 
 
 def run(folder: Folder) -> None:
-    """Describe this machine, and do the fetched job."""
-    from triage.cli.hosting import own_machine
+    """Do the fetched job, and write each finished run to its results."""
     from triage.settings import Settings
     from workers import workflow_job
 
@@ -33,7 +32,7 @@ def run(folder: Folder) -> None:
     with workflow_job.telling_the_service(folder):
         if settings.github_token:
             raise InputError("tests must not run beside a token; unset GITHUB_TOKEN for this step")
-        workflow_job.run(folder, own_machine(settings.configuration()), settings)
+        workflow_job.run(folder, settings)
 
 
 def job_commands() -> typer.Typer:

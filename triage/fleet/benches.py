@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from triage.codec import dump
 from triage.errors import ServiceError
-from triage.fleet.machines import LOCAL, Placement
+from triage.fleet.machines import ACTIONS, LOCAL, Placement
 from triage.fleet.offers import is_gone
 from triage.fleet.orders import Orders
 from triage.investigation.intake import Source
@@ -80,7 +80,9 @@ class QueuedBench(StoredBench):
                 service.lingerers.release()
         if state not in OPEN:
             return self._carry_out(job, spec)
-        raise Waiting("a runner" if state == State.WAITING else None)
+        label = self.queue.removeprefix(ACTIONS)
+        runner = "a runner" if label == self.queue else f"one of CI's {label} machines"
+        raise Waiting(runner if state == State.WAITING else None)
 
     def _linger(self, dispatch: int, state: State, heard: int, started: float) -> State:
         bells = self.service.bells

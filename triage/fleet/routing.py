@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from triage.codec import load
 from triage.errors import InputError
+from triage.fleet.actions.labels import offer_labels
 from triage.fleet.benches import bench_for
 from triage.fleet.choosing import Need, Option, lesser_needs, need_of, options
 from triage.fleet.machines import LOCAL, Elsewhere, Machine, Placement, Seat
@@ -37,8 +38,12 @@ if TYPE_CHECKING:
 def placed(work: "Work", as_it_is_now: Callable[["Work"], Request]) -> Request:
     """The request, on the best runner. It is read afresh only once there is a runner for it."""
     offers, source = offers_of(work.service), work.request().repository
-    if any(offer.machine.serves(source) for offer in offers):
+    actions = work.service.configuration.actions
+    if actions or any(offer.machine.serves(source) for offer in offers):
         request = as_it_is_now(work)
+        if actions:
+            offer_labels(work.service, request.evidence.environment.runner)
+            offers = offers_of(work.service)
         choices = (
             each for need in lesser_needs(need_of(request)) for each in options(need, offers)
         )

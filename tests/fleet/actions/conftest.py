@@ -9,16 +9,16 @@ import pytest
 from tests.services import UPSTREAM
 from tests.standin_github.workflows import Workflow
 from triage.codec import digest, dump
-from triage.fleet.actions.following import follow_runs, keep_labels_alive
-from triage.fleet.actions.labels import enlist
+from triage.fleet.actions.following import follow_runs
+from triage.fleet.actions.labels import offer_labels
 from triage.fleet.actions.parcels import parcel_in
-from triage.fleet.machines import Machine
 from triage.fleet.orders import Ending, Finished, Orders
 from triage.investigation.rounds import workplace_of
 from triage.jobs.experiments import Observe, Observed
 from triage.jobs.spec import VERSION, Interpreter, JobSpec
 from triage.jobs.trials import Conditions, Record, Trial
 from triage.store.dispatches import DispatchRow
+from triage.store.runners import RunnerRow
 from triage.store.tables import JobRow
 from triage.store.workflow_runs import WorkflowRunRow
 
@@ -30,7 +30,6 @@ class Lab:
 
     name, label = "acme/lab", "linux.2xlarge"
     target = "test/test_planner.py::TestPlanner::test_default"
-    machine = Machine("Linux", {"*": (Interpreter(sys.executable, "3.11.7"),)})
 
     def __init__(self, site, folder):
         self.site, self.folder = site, folder
@@ -52,14 +51,14 @@ class Lab:
         """A waiting dispatch of investigation 1, as its bench makes one. Returns its id."""
         service, experiment = self.site.service, experiment or Observe("alone", (self.plain,))
         name, parameters = type(experiment).__name__, dump(experiment)
-        section, pythons = service.repository(UPSTREAM)[1], self.machine.interpreters["*"]
+        section, pythons = service.repository(UPSTREAM)[1], (Interpreter(sys.executable, "3.11.7"),)
         place = place or workplace_of(service.configuration, section, pythons)
         orders = Orders(
             JobSpec(VERSION, name, parameters, place), UPSTREAM, "/x", self.plain.commit
         )
         number, key = 1 if self.site.rows(JobRow) else self.site.ask(), digest(parameters)
+        offer_labels(service, self.label)
         with service.database.begin() as session:
-            enlist(session, self.label, self.machine)
             job = session.query(JobRow).filter_by(key=key).first()
             job = job or JobRow(investigation_id=number, round=0, key=key, version=VERSION)
             job.experiment, job.parameters = name, parameters
@@ -72,7 +71,6 @@ class Lab:
 
     def look(self):
         """What the service does at each poll. Returns the last dispatch."""
-        keep_labels_alive(self.site.service)
         follow_runs(self.site.service)
         return next(reversed(self.site.rows(DispatchRow)), None)
 
@@ -80,7 +78,8 @@ class Lab:
         with self.site.service.database.begin() as session:
             for row in session.query(WorkflowRunRow):
                 row.sent_at = row.sent_at and row.sent_at - time
-                row.ended_at = row.ended_at and row.ended_at - time
+            for runner in session.query(RunnerRow):
+                runner.changed_at -= time
 
     def parcel(self, run):
         return parcel_in(run.inputs["job"], self.site.service.github(), self.name)
@@ -95,7 +94,6 @@ class Lab:
         if ending == "answered":
             ending = Ending("answered", dump(Observed(tuple(done), ("passed",) * trials)))
         members = {
-            "machine.json": [self.machine],
             "trials.jsonl": [Finished(trial, "passed", "alone", "1 passed") for trial in done],
             "ending.json": [ending] if ending else [],
         }

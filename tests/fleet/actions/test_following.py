@@ -10,6 +10,7 @@ from triage.errors import TriageError
 from triage.fleet.orders import Ending
 from triage.jobs.experiments import Observe
 from triage.store.dispatches import DispatchRow, withdraw
+from triage.store.runners import RunnerRow
 from triage.store.tables import JobRow, RunRow
 from triage.store.workflow_runs import WorkflowRunRow
 
@@ -97,6 +98,12 @@ def test_a_queue_that_is_too_long_ends_the_attempt_and_the_run(lab):
     lost = lab.look()
     assert (lost.state, lost.note) == ("lost", "no linux.2xlarge machine came free in 30 minutes")
     assert lab.runs[0].conclusion == "cancelled"
+    # No machine has ever answered to the label, so its work goes elsewhere for a while.
+    lab.look()
+    assert [runner.away for runner in lab.site.rows(RunnerRow)] == [True]
+    lab.let_pass(timedelta(hours=7))
+    lab.look()
+    assert [runner.away for runner in lab.site.rows(RunnerRow)] == [False]
 
 
 def test_urgent_jobs_go_first_and_a_pause_cancels_the_run_and_starts_none(either_database, lab):
@@ -123,11 +130,11 @@ def test_a_run_that_ends_without_an_answer_is_no_result_but_its_trials_are_kept(
     cut["trials.jsonl"] = cut["trials.jsonl"][:-20]
     damaged = lab.results(trials=2)
     damaged["trials.jsonl"] = "[]\n" + damaged["trials.jsonl"]
-    sick = lab.results(trials=0, ending=Ending("withdrawn", reason="cuda:0 is sick"))
+    sick = lab.results(0, ending=Ending("withdrawn", reason="cuda:0 is sick"))
     for conclusion, files, said, stored in [
         ("cancelled", None, "was cancelled, and its artifact is missing", 0),
         ("success", damaged, "ended, and its artifact has a damaged trials.jsonl", 0),
-        ("success", sick, "ended, and it said: cuda:0 is sick", 0),
+        ("success", sick, "ended, and it handed the job back: cuda:0 is sick", 0),
         ("cancelled", lab.results(ending=None), "was cancelled, and its job was not finished", 1),
         ("failure", cut, "failed, and its artifact has a damaged trials.jsonl", 2),
         ("expired", lab.results(trials=3), "ended, and its artifact has expired", 2),
@@ -186,10 +193,13 @@ def test_a_large_job_is_compressed_then_stored_as_a_blob_then_sent_without_other
     assert "Contents: write" in refused.note
 
 
-def test_nothing_is_sent_without_the_section_or_to_a_label_that_was_taken_out(lab):
+def test_a_label_that_is_taken_out_loses_its_runs_and_without_the_section_nothing_is_written(lab):
     lab.order()
+    lab.look()
     lab.site.configure(publish=False)
-    assert lab.look().state == "waiting"
+    writes = lab.site.github.writes
+    assert lab.look().state == "withdrawn"
+    assert (lab.site.rows(RunnerRow), lab.site.github.writes) == ([], writes)
     lab.configure(labels=["linux.g5.*"])
-    assert lab.look().note == "linux.2xlarge is no longer among actions.labels"
-    assert not lab.site.github.writes
+    lab.look()
+    assert lab.runs[0].conclusion == "cancelled"

@@ -74,17 +74,15 @@ def test_the_service_is_told_why_the_source_could_not_be_fetched(lab, monkeypatc
     assert failed.note.startswith(f"acme/widgets has no commit {'f' * 40}")
 
 
-def test_a_job_that_counts_on_a_sandbox_does_not_run_without_one(lab, monkeypatch):
-    service = lab.site.service
-    place = workplace_of(service.configuration, service.repository(UPSTREAM)[1], (interpreter(),))
-    strict = place.sandbox.model_copy(update={"allow_unsandboxed": False})
-    lab.order(place=replace(place, sandbox=strict))
+def test_a_patch_does_not_run_on_a_machine_that_turns_out_to_have_no_sandbox(lab, monkeypatch):
+    lab.order(Observe("patched", (replace(lab.plain, patches=("diff",)),)))
     lab.look()
     (lab.folder / "parcel.json").write_text(json.dumps(dump(lab.parcel(lab.runs[0]))))
     assert "unset GITHUB_TOKEN" in triage("job", "run", lab.folder, status=2).stderr
     monkeypatch.delenv("GITHUB_TOKEN")
+    monkeypatch.delenv("TRIAGE_CONFIG")
     monkeypatch.setattr("workers.sandbox.why_unavailable", lambda: "bubblewrap is not installed")
-    assert "lacks the sandbox" in triage("job", "run", lab.folder, status=2).stderr
+    assert "has no sandbox" in triage("job", "run", lab.folder, status=2).stderr
     assert not (lab.folder / "results/trials.jsonl").exists()
 
 

@@ -11,7 +11,6 @@ from itertools import count
 from typing import IO, TypeVar
 
 from triage.codec import load
-from triage.fleet.machines import Machine
 from triage.fleet.orders import Ending, Finished
 from triage.github.actions import artifacts_of
 from triage.github.client import GitHub
@@ -20,7 +19,7 @@ from triage.github.faults import GoneError
 
 NAME = "triage-job"
 # One JSON value a line. The ending is written last, so without it the trials may stop anywhere.
-MACHINE, TRIALS, ENDING = "machine.json", "trials.jsonl", "ending.json"
+TRIALS, ENDING = "trials.jsonl", "ending.json"
 
 LARGEST_ARCHIVE_BYTES = 256 << 20
 LARGEST_MEMBER_BYTES = 1 << 30
@@ -42,9 +41,6 @@ class Contents:
             self._archive = zipfile.ZipFile(file)
         except (*_DAMAGE, ValueError):
             raise Unusable("is not a zip archive") from None
-
-    def machine(self) -> Machine | None:
-        return next(self._values(MACHINE, Machine), None)
 
     def ending(self) -> Ending | None:
         return next(self._values(ENDING, Ending), None)

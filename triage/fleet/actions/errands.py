@@ -1,33 +1,31 @@
 """Take one run a step further: send it, watch it, collect it, or call it off."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import select
-
-from triage.codec import load
-from triage.fleet.actions import artifacts, labels
-from triage.fleet.actions.parcels import Parcel, TooLarge, input_for
+from triage.errors import InputError
+from triage.fleet.actions import artifacts
+from triage.fleet.actions.labels import rest_if_unheard_of
+from triage.fleet.actions.packing import packed_for
+from triage.fleet.actions.parcels import TooLarge, input_for
 from triage.fleet.desk import LONGEST_NOTE, StoreDesk
-from triage.fleet.machines import Machine
-from triage.fleet.orders import Ending, Orders, Ticket
+from triage.fleet.machines import ACTIONS
+from triage.fleet.orders import Ticket
 from triage.github.downloads import Downloads
 from triage.github.faults import BadTokenError, RateLimitError, UnavailableError
 from triage.github.workflows import Workflow, WorkflowRun
 from triage.service.core import Service
 from triage.service_settings import ActionsSettings
-from triage.store.bench import stored_trials
+from triage.store.agenda import wake
 from triage.store.columns import now
 from triage.store.database import reading
 from triage.store.dispatches import OPEN, DispatchRow, State, end
-from triage.store.runners import RunnerRow
-from triage.store.tables import InvestigationRow, JobRow, RunRow
 from triage.store.workflow_runs import WorkflowRunRow
 
 # A run that GitHub has not shown by then is taken for never started.
 APPEARS_WITHIN = timedelta(minutes=5)
-# For this long we look out for it all the same, to cancel it.
+# For this long after its attempt has ended, we look for a run and try to cancel it.
 STRAYS_FOR = timedelta(hours=2)
 _log = logging.getLogger(__name__)
 
@@ -38,63 +36,47 @@ class Errand:
     settings: ActionsSettings
     workflow: Workflow
     row: WorkflowRunRow
-    # None for a survey.
-    dispatch: DispatchRow | None
+    dispatch: DispatchRow
 
-    @property
-    def wanted(self) -> bool:
-        return self.row.fault is None and (self.dispatch is None or self.dispatch.state in OPEN)
+    def __post_init__(self) -> None:
+        self._label = self.dispatch.queue.removeprefix(ACTIONS)
+        self._desk = StoreDesk(self.service.database)
+        self._ticket = Ticket(self.dispatch.id, self.dispatch.token)
 
     def send(self) -> None:
-        workflow, row = self.workflow, self.row
-        if (packing := self._parcel()) is None:
-            return
+        workflow, github = self.workflow, self.workflow.github
+        ref = self.settings.ref or github.repository(workflow.repository)["default_branch"]
+        with reading(self.service.database) as session:
+            dispatch = session.get_one(DispatchRow, self.dispatch.id)
+            if dispatch.state not in OPEN:
+                return
+            parcel, own_trials = packed_for(session, dispatch)
         try:
-            job = input_for(workflow.github, workflow.repository, *packing)
+            job = input_for(github, workflow.repository, parcel, own_trials)
         except TooLarge as error:
             self._give_up(str(error))
             return
-        ref = self.settings.ref or workflow.github.repository(workflow.repository)["default_branch"]
         self._store(sent_at=now(), repository=workflow.repository)
         try:
-            run = workflow.dispatch(ref, {"name": row.name, "runner": row.label, "job": job})
+            run = workflow.dispatch(ref, {"name": self.row.name, "runner": self._label, "job": job})
         except (UnavailableError, BadTokenError, RateLimitError):
             # Only a refusal shows that there is no run.
             self._store(sent_at=None)
             raise
         self._store(run_id=run)
-        self.note(f"queued on GitHub for a {row.label} machine")
-
-    def _parcel(self) -> tuple[Parcel, set[str]] | None:
-        """With the keys of the job's own trials. None if it has just been withdrawn."""
-        if self.dispatch is None:
-            return Parcel(), set()
-        with reading(self.service.database) as session:
-            dispatch = session.get_one(DispatchRow, self.dispatch.id)
-            if dispatch.orders is None:
-                return None
-            orders, job = load(Orders, dispatch.orders), session.get_one(JobRow, dispatch.job_id)
-            setup = session.get_one(InvestigationRow, dispatch.investigation_id).setup
-            spec = replace(orders.spec, done=stored_trials(session, job, setup))
-            own = set(session.scalars(select(RunRow.key).filter_by(job_id=job.id)))
-            known = session.get(RunnerRow, dispatch.queue)
-        trusted = known is None or load(Machine, known.machine).unsandboxed is None
-        needs_sandbox = trusted and not spec.workplace.sandbox.allow_unsandboxed
-        return Parcel(replace(orders, spec=spec, path=""), needs_sandbox), own
+        self.note(f"queued on GitHub for a {self._label} machine")
 
     def look(self) -> None:
-        if self.wanted and not labels.allowed(self.settings, self.row.label):
-            self._give_up(f"{self.row.label} is no longer among actions.labels")
         if self.row.sent_at is None:
-            if not self.wanted:
+            if self.dispatch.ended_at:
                 self._store(ended_at=now())
             return
-        run, age = self._run(), now() - self.row.sent_at
-        if self.wanted:
-            self._watch(run, age)
-        if not self.wanted and self.row.ended_at is None:
+        run = self._run()
+        if self.dispatch.ended_at is None:
+            self._watch(run, now() - self.row.sent_at)
+        if self.dispatch.ended_at:
             stopped = run is not None and (run.finished or self.workflow.cancel(run.id))
-            if stopped or age > STRAYS_FOR:
+            if stopped or now() - self.dispatch.ended_at > STRAYS_FOR:
                 self._store(ended_at=now())
 
     def _run(self) -> WorkflowRun | None:
@@ -102,27 +84,32 @@ class Errand:
         if row.run_id:
             run = self.workflow.run(row.run_id)
         else:
-            runs = self.workflow.runs(since=f"{row.created_at - timedelta(days=1):%Y-%m-%d}")
+            day_before = self.dispatch.created_at - timedelta(days=1)
+            runs = self.workflow.runs(since=f"{day_before:%Y-%m-%d}")
             run = next((run for run in runs if run.title == row.name), None)
         if run and row.url is None:
             self._store(run_id=run.id, url=run.url)
         return run
 
     def _watch(self, run: WorkflowRun | None, age: timedelta) -> None:
-        label, minutes = self.row.label, self.settings.queue_minutes
+        minutes = self.settings.queue_minutes
         if run is None:
             if age > APPEARS_WITHIN:
                 self._give_up("its run was deleted" if self.row.url else "GitHub started no run")
         elif run.finished:
             self._collect(run)
-            self._store(ended_at=now())
         elif run.running:
-            self._claim()
+            if self._claim():
+                with self.service.database.begin() as session:
+                    # So that it no longer says that it waits for a machine.
+                    wake(session, self.dispatch.investigation_id)
             self.note(f"running at {run.url}")
         elif age > timedelta(minutes=minutes):
-            self._give_up(f"no {label} machine came free in {minutes:g} minutes")
+            with self.service.database.begin() as session:
+                rest_if_unheard_of(session, self.dispatch.queue)
+            self._give_up(f"no {self._label} machine came free in {minutes:g} minutes")
         else:
-            self.note(f"queued on GitHub for a {label} machine: {run.url}")
+            self.note(f"queued on GitHub for a {self._label} machine: {run.url}")
 
     def _collect(self, run: WorkflowRun) -> None:
         github, downloads = self.workflow.github, Downloads(self.service.settings)
@@ -131,55 +118,43 @@ class Errand:
                 lack = self._take(contents)
         except artifacts.Unusable as error:
             lack = f"its artifact {error}"
-        if lack:
+        if lack is None:
+            self._store(ended_at=now())
+        else:
             how = {"cancelled": "was cancelled", "success": "ended"}.get(run.conclusion or "")
             self._give_up(f"{run.url} {how or 'failed'}, and {lack}")
 
     def _take(self, contents: artifacts.Contents) -> str | None:
         """What is lacking, if anything. Whole trials are kept even then."""
-        if machine := contents.machine():
-            with self.service.database.begin() as session:
-                labels.enlist(session, self.row.label, machine)
-        if self.dispatch is None and machine:
-            return None
-        if self.dispatch:
-            self._claim()
-            desk, ticket = StoreDesk(self.service.database), self._ticket
+        self._claim()
+        try:
             for finished in contents.trials():
-                desk.keep(ticket, finished)
-        match contents.ending():
-            case Ending(how="answered" | "out-of-time" | "failed") as ending if self.dispatch:
-                desk.close(ticket, ending)
-                return None
-            # A job that is handed back counts as an attempt here, since each costs a machine.
-            case Ending(reason=str(reason)):
-                return f"it said: {reason}"
-        return "its job was not finished"
+                self._desk.keep(self._ticket, finished)
+        except InputError as error:
+            return f"a trial was refused: {error}"
+        if (ending := contents.ending()) is None:
+            return "its job was not finished"
+        # Here that counts as an attempt, or a sick card would be sent jobs without end.
+        if ending.how == "withdrawn":
+            return f"it handed the job back: {ending.reason}"
+        self._desk.close(self._ticket, ending)
+        return None
 
-    @property
-    def _ticket(self) -> Ticket:
-        assert self.dispatch
-        return Ticket(self.dispatch.id, self.dispatch.token)
-
-    def _claim(self) -> None:
-        if self.dispatch and self.dispatch.state == State.WAITING:
-            StoreDesk(self.service.database).claim(self._ticket, self.dispatch.queue)
+    def _claim(self) -> bool:
+        waiting = self.dispatch.state == State.WAITING
+        return waiting and self._desk.claim(self._ticket, self.dispatch.queue) is not None
 
     def note(self, text: str) -> None:
-        """Show on the job what it is waiting for."""
-        if self.dispatch and self.dispatch.note != text:
-            StoreDesk(self.service.database).beat(self._ticket, text)
+        """Show on the job where it is."""
+        if self.dispatch.note != text or self.dispatch.state == State.RUNNING:
+            self._desk.beat(self._ticket, text)
 
     def _give_up(self, reason: str) -> None:
-        self.row.fault = reason = reason[:LONGEST_NOTE]
-        _log.warning("gave up on a run on %s: %s", self.row.label, reason)
+        _log.warning(reason, extra={"investigation": self.dispatch.investigation_id})
         with self.service.database.begin() as session:
-            session.merge(self.row)
-            dispatch = self.dispatch and session.get_one(DispatchRow, self.dispatch.id)
-            if dispatch is None:
-                labels.survey_ended(session, self.row.label, reason)
-            elif dispatch.state in OPEN:
-                end(session, dispatch, State.LOST, reason)
+            self.dispatch = session.get_one(DispatchRow, self.dispatch.id)
+            if self.dispatch.state in OPEN:
+                end(session, self.dispatch, State.LOST, reason[:LONGEST_NOTE])
 
     def _store(self, **values: object) -> None:
         for name, value in values.items():

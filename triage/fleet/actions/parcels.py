@@ -3,8 +3,9 @@
 import base64
 import json
 import lzma
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -22,9 +23,8 @@ _BLOB = "blob:"
 
 @dataclass(frozen=True)
 class Parcel:
-    # None for a survey, which only describes the machine.
-    orders: Orders | None = None
-    # The job may hold a stranger's patch because we took the label's machines for sandboxed.
+    orders: Orders
+    # It may hold a stranger's patch. A label's machines need not all be like the one surveyed.
     needs_sandbox: bool = False
 
 
@@ -32,7 +32,7 @@ class TooLarge(InputError):
     """There is no way to get this job to the workflow."""
 
 
-def input_for(github: GitHub, repository: str, parcel: Parcel, own: Collection[str] = ()) -> str:
+def input_for(github: GitHub, repository: str, parcel: Parcel, own: Collection[str]) -> str:
     """`own` are the keys of the trials that earlier attempts at this job have stored."""
     packed = _packed(parcel)
     if len(text := base64.b64encode(packed).decode()) <= ROOM:
@@ -41,10 +41,10 @@ def input_for(github: GitHub, repository: str, parcel: Parcel, own: Collection[s
         return _BLOB + put_blob(github, repository, packed)
     except UnavailableError as error:
         refusal = error.reason
-    if orders := parcel.orders:
-        # Those are run again. The job's own must stay, or its answer could contradict them.
-        spec = replace(orders.spec, done=tuple(t for t in orders.spec.done if t.key in own))
-        packed = _packed(replace(parcel, orders=replace(orders, spec=spec)))
+    # Other jobs' trials can be run again. Its own must stay, or its answer could contradict them.
+    spec = parcel.orders.spec
+    spec = replace(spec, done=tuple(trial for trial in spec.done if trial.key in own))
+    packed = _packed(replace(parcel, orders=replace(parcel.orders, spec=spec)))
     if len(text := base64.b64encode(packed).decode()) <= ROOM:
         return text
     raise TooLarge(
@@ -69,3 +69,17 @@ def parcel_in(text: str, github: GitHub, repository: str) -> Parcel:
         raise InputError(f"this triage does not understand the job; {remedy}") from None
     except (ValueError, lzma.LZMAError):
         raise InputError("TRIAGE_JOB is not a job; only the service starts this workflow") from None
+
+
+def values_named(value: object, *names: str) -> Iterator[Any]:
+    """The fields with those names, at any depth of a job's parameters."""
+    if isinstance(value, list):
+        for item in value:
+            yield from values_named(item, *names)
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            if name in names:
+                yield item
+            # These two have names of the project's own choosing.
+            elif name not in ("variables", "instruments"):
+                yield from values_named(item, *names)

@@ -1,0 +1,33 @@
+"""Gather what a dispatch's run is to be told."""
+
+from dataclasses import replace
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.codec import load
+from triage.fleet.actions.parcels import Parcel, values_named
+from triage.fleet.machines import Elsewhere
+from triage.fleet.orders import Orders
+from triage.store.bench import stored_trials
+from triage.store.dispatches import DispatchRow
+from triage.store.reading import request_of
+from triage.store.tables import FactRow, InvestigationRow, JobRow, RunRow
+
+
+def packed_for(session: Session, dispatch: DispatchRow) -> tuple[Parcel, set[str]]:
+    """With the keys of the trials that earlier attempts at the job have stored."""
+    orders, job = load(Orders, dispatch.orders), session.get_one(JobRow, dispatch.job_id)
+    spec = replace(orders.spec, done=stored_trials(session, job, dispatch.setup))
+    patched = any(values_named(spec.parameters, "patches"))
+    needs_sandbox = patched and not _is_known_to_lack_one(session, dispatch)
+    own = set(session.scalars(select(RunRow.key).filter_by(job_id=job.id)))
+    return Parcel(replace(orders, spec=spec, path=""), needs_sandbox), own
+
+
+def _is_known_to_lack_one(session: Session, dispatch: DispatchRow) -> bool:
+    """Then the investigation sends no patch from a model or a stranger there."""
+    row = session.get_one(InvestigationRow, dispatch.investigation_id)
+    fact = session.get(FactRow, (row.id, row.round, "elsewhere"))
+    seat = load(Elsewhere, fact.value if fact else {}).stand_in or request_of(session, row).seat
+    return bool(seat and seat.unsafe and seat.placement.queue == dispatch.queue)
