@@ -81,8 +81,12 @@ class Site:
         self.configure()
 
     def configure(self, toml="", repository="", publish=True):
-        """`repository` holds more keys of the project's table, such as `review.rounds = 2`."""
+        """`repository` holds more keys of the project's table, such as `review.rounds = 2`.
+
+        A running service sweeps by itself only if they give `sweep.schedule`.
+        """
         self.close()
+        repository += '\nsweep.schedule = ""' * ("sweep.schedule" not in repository)
         self.github.configure(
             f"{toml}\n[sandbox]\nallow_unsandboxed = true\n"
             f'[repositories."{UPSTREAM}"]\npublish = {json.dumps(publish)}\n'
@@ -167,7 +171,11 @@ class Site:
 
         self.close()
         service = self.service
-        with hosting(service), listening("127.0.0.1", 0) as listener, coordinating(service):
+        with (
+            hosting(service) as premises,
+            listening("127.0.0.1", 0) as listener,
+            coordinating(service, premises),
+        ):
             server = server_for(service, listener)
             thread = threading.Thread(target=server.run, args=([listener],))
             thread.start()

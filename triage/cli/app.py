@@ -6,13 +6,18 @@ import sys
 
 import typer
 
+from triage.cli.agent import agent
 from triage.cli.demo import demo
+from triage.cli.doctor import doctor
 from triage.cli.explain import QuickCommand, explain
+from triage.cli.init import init
 from triage.cli.investigate import investigate
 from triage.cli.issue import issue
 from triage.cli.job import job_commands
 from triage.cli.records import list_investigations, output, show
+from triage.cli.runner import runner
 from triage.cli.serve import serve
+from triage.cli.sweep import sweep
 from triage.cli.verify import verify
 from triage.errors import InputError, TriageError
 
@@ -29,7 +34,9 @@ def build_app() -> typer.Typer:
         context_settings={"default_map": {"help": False}},
     )
     app.command(cls=QuickCommand)(explain)
-    for command in (investigate, verify, issue, serve):
+    for command in (investigate, verify, issue, serve, runner, agent):
+        app.command()(command)
+    for command in (init, doctor, sweep):
         app.command()(command)
     app.command("list")(list_investigations)
     for reader in (show, output, demo):

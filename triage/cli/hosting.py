@@ -1,6 +1,7 @@
 """Put the service together, for `serve` and for the commands that act on its state."""
 
 import fcntl
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -8,12 +9,17 @@ from pathlib import Path
 from triage.cli.workshop import without_sandbox, workplace_for
 from triage.errors import InputError
 from triage.fleet.machines import LOCAL, Machine
-from triage.investigation.hardware import this_machine
+from triage.investigation.hardware import this_machine, this_system
 from triage.investigation.intake import source_of
+from triage.investigation.rounds import workplace_of
+from triage.jobs.experiments import Device
 from triage.service.core import Service
 from triage.settings import Configuration, Settings
 from triage.store.database import open_database
 from triage.store.runners import announce
+from workers.containers import engine
+from workers.devices.host import Host
+from workers.premises import Premises
 from workers.shift import Workbench
 
 
@@ -21,18 +27,45 @@ class AlreadyServing(InputError):
     """Another process is the service for this TRIAGE_HOME."""
 
 
-def own_machine(configuration: Configuration) -> Machine:
+def own_premises(configuration: Configuration, is_local: bool = True) -> Premises:
     sections = {"*": configuration.repository(None)}
     for tracker in configuration.served:
         name, section = source_of(tracker, None, configuration)
         sections[(name or tracker).lower()] = section
-    places = {
-        name: workplace_for(configuration, section, None, None)
+    plain = workplace_of(configuration, sections["*"], ())
+    if is_local and not configuration.service.local_runner:
+        # Its repositories' interpreters may exist only on the runners.
+        sections = {}
+    elif not is_local and len(sections) > 1 and not sections["*"].pythons:
+        del sections["*"]
+    interpreters = {
+        name: workplace_for(configuration, section, None, None).interpreters
         for name, section in sections.items()
     }
-    interpreters = {name: place.interpreters for name, place in places.items()}
-    unsandboxed = (without_sandbox(places["*"]), configuration.sandbox.allow_unsandboxed)
-    return Machine(this_machine(), interpreters, (), (), *unsandboxed)
+    pythons = dict.fromkeys(each.path for group in interpreters.values() for each in group)
+    host, containers = Host.detect(list(pythons), plain.profile), configuration.containers
+    machine = Machine(
+        this_machine(),
+        interpreters,
+        _of_one_model(host.devices),
+        tuple(sorted(set(configuration.runner.labels))),
+        without_sandbox(plain),
+        configuration.sandbox.allow_unsandboxed,
+        this_system(),
+        containers.images if containers.images and engine(containers) else (),
+    )
+    return Premises(configuration, host, machine, is_local)
+
+
+def own_machine(configuration: Configuration) -> Machine:
+    return own_premises(configuration).machine
+
+
+def _of_one_model(devices: tuple[Device, ...]) -> tuple[Device, ...]:
+    """A job gets any card of its family, and a report must be able to say which model that was."""
+    models = {(device.family, device.model) for device in devices}
+    families = Counter(family for family, _ in models)
+    return tuple(device for device in devices if families[device.family] == 1)
 
 
 @contextmanager
@@ -46,6 +79,16 @@ def _only_service_in(home: Path) -> Iterator[None]:
         yield
 
 
+def is_serving(home: Path) -> bool:
+    if not (home / "serve.lock").exists():
+        return False
+    try:
+        with _only_service_in(home):
+            return False
+    except AlreadyServing:
+        return True
+
+
 @contextmanager
 def open_service(settings: Settings) -> Iterator[Service]:
     """The service's state, to read and to add to. Nothing is carried out."""
@@ -55,17 +98,21 @@ def open_service(settings: Settings) -> Iterator[Service]:
 
 
 @contextmanager
-def hosting(service: Service) -> Iterator[None]:
+def hosting(service: Service) -> Iterator[Premises]:
     """Be the one process that carries out the service's work. Raises AlreadyServing."""
     with _only_service_in(service.settings.home):
-        machine = own_machine(service.configuration)
+        premises = own_premises(service.configuration)
+        cards = premises.cards()
         with service.database.begin() as session:
-            announce(session, LOCAL, LOCAL, machine)
-        yield
+            announce(session, LOCAL, LOCAL, premises.machine, cards)
+        yield premises
 
 
 @contextmanager
 def in_the_foreground(service: Service) -> Iterator[Service]:
     """For `settle`, which then runs local jobs in place. Raises AlreadyServing."""
-    with hosting(service), closing(Workbench(service.settings.home)) as service.inline:
+    with (
+        hosting(service) as premises,
+        closing(Workbench(service.settings.home, premises)) as service.inline,
+    ):
         yield service

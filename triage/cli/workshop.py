@@ -32,12 +32,12 @@ def workplace_for(
     checkout: Path | None,
 ) -> Workplace:
     profile = Profile.extended_by(configuration.profile)
-    chosen = pythons or repository.pythons or [_default_python(checkout)]
+    chosen = pythons or repository.pythons or [default_python(checkout)]
     interpreters = tuple(dict.fromkeys(describe(python, profile) for python in chosen))
     return workplace_of(configuration, repository, interpreters)
 
 
-def _default_python(checkout: Path | None) -> str:
+def default_python(checkout: Path | None) -> str:
     """The checkout's own environment, else the active one, else ours."""
     folders = [checkout and checkout / ".venv", *map(os.getenv, ("VIRTUAL_ENV", "CONDA_PREFIX"))]
     pythons = (Path(folder, "bin/python") for folder in folders if folder)

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from triage.errors import InputError
 from triage.git import Repository
@@ -39,6 +40,19 @@ def cloned(repository: str, settings: Settings) -> Repository:
     return Repository(path, variables)
 
 
+@contextmanager
+def throwaway_clone(repository: str, settings: Settings) -> Iterator[Repository]:
+    """Only the tip of the default branch, as HEAD, and outside TRIAGE_HOME."""
+    about = GitHub(settings).repository(repository)
+    with TemporaryDirectory(prefix="triage-") as folder:
+        clone = Repository(Path(folder), git_variables(settings, about["clone_url"]))
+        options = ("--quiet", "--bare", "--depth=1", "--no-tags", "--template=")
+        transfer(clone, f"fetch {repository}", "clone", *options, "--", about["clone_url"], ".")
+        if clone.resolve("HEAD") is None:
+            raise InputError(f"{repository} has no commits; push the project first")
+        yield clone
+
+
 def fetch_commit(repository: Repository, sha: str) -> bool:
     """Bring a commit that is not on the default branch into our clone; False if GitHub lacks it."""
     # The text comes from a log, and only a full SHA can be asked for.
@@ -58,9 +72,14 @@ def fetch_files(clone: Repository, commits: Sequence[str], *, history: bool) -> 
     reach = commits if history else [f"{commit}^{{tree}}" for commit in commits]
     listed = clone.git("rev-list", "--objects", "--no-object-names", "--missing=print", *reach)
     if missing := [line[1:] for line in listed.splitlines() if line.startswith("?")]:
-        fetch = ("-c", "fetch.negotiationAlgorithm=noop", "fetch", "--no-write-fetch-head")
-        command = (*fetch, *_FETCH_OPTIONS, "--stdin", "origin")
-        transfer(clone, "fetch older files", *command, stdin="\n".join(missing) + "\n")
+        fetch_objects(clone, missing)
+
+
+def fetch_objects(clone: Repository, objects: Sequence[str]) -> None:
+    """In one request, where git by itself would make one for each."""
+    fetch = ("-c", "fetch.negotiationAlgorithm=noop", "fetch", "--no-write-fetch-head")
+    command = (*fetch, *_FETCH_OPTIONS, "--stdin", "origin")
+    transfer(clone, "fetch older files", *command, stdin="\n".join(objects) + "\n")
 
 
 def _initialise(clone: Repository) -> None:

@@ -33,6 +33,7 @@ class _Installation:
     id: int
     owner: str
     slug: str
+    permissions: dict[str, str]
 
 
 class Credentials:
@@ -53,6 +54,16 @@ class Credentials:
 
     def app_is_installed(self, repository: str) -> bool:
         return self._app is not None and self._app.installation_on(repository) is not None
+
+    def app_permissions(self, repository: str) -> dict[str, str] | None:
+        """None where the App is not installed."""
+        installation = self._app.installation_on(repository) if self._app else None
+        return installation.permissions if installation else None
+
+    def app_login(self) -> str | None:
+        """None if the App is installed nowhere."""
+        installation = self._app.any_installation() if self._app else None
+        return f"{installation.slug}[bot]" if installation else None
 
     def forget(self) -> None:
         """After GitHub refused an App's token, which happens when it is reinstalled."""
@@ -141,7 +152,8 @@ class _App:
 def _installation(item: Json) -> _Installation | None:
     if item["suspended_at"]:
         return None
-    return _Installation(item["id"], (item["account"] or {}).get("login", ""), item["app_slug"])
+    owner = (item["account"] or {}).get("login", "")
+    return _Installation(item["id"], owner, item["app_slug"], item["permissions"])
 
 
 def _private_key(settings: Settings) -> str:

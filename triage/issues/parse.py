@@ -11,7 +11,7 @@ from triage.issues.platforms import family_meant, known_platforms, written_platf
 from triage.issues.titles import Title, node_ids_in, read_title
 from triage.issues.tracebacks import pasted_failure
 
-_NEW_FLAKE = "Another case of trunk flakiness"
+NEW_FLAKE = "Another case of trunk flakiness"
 # It quotes the issue back, with examples that are not evidence.
 _VALIDATION = "<!-- validation-comment-start -->"
 
@@ -30,7 +30,7 @@ def parse_issue(
     kind: Literal["test", "job", "other"] = "job" if title.form == "job" else "other"
     remarks = [text for text in fields.comments if _VALIDATION not in text]
     # The bot links failures on main; a person may link anything, such as a run of their fix.
-    texts = [text for text in remarks if _NEW_FLAKE in text] + [fields.body, *remarks]
+    texts = [text for text in remarks if NEW_FLAKE in text] + [fields.body, *remarks]
 
     def linked(find: Callable[[str, str | None], list[int]]) -> tuple[int, ...]:
         return tuple(dict.fromkeys(number for text in texts for number in find(text, fields.site)))

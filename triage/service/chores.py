@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from sqlalchemy.exc import SQLAlchemyError
 
 from triage.conversation.deliveries import handle_deliveries, prune_deliveries
 from triage.conversation.outbox import send_all
 from triage.conversation.polling import poll, visit_new_threads
+from triage.conversation.status import answer_statuses
+from triage.fleet.actions.following import follow_runs
 from triage.fleet.upkeep import forget_the_old, reap, watch_seconds
 from triage.service.core import Service
 from triage.service.reconciling import pause_after, reconcile, trouble_with
@@ -16,6 +19,7 @@ from triage.store.agenda import due
 from triage.store.bells import Bell
 from triage.store.database import reading
 from triage.store.marks import set_mark
+from triage.sweeps.duties import catch_up, on_schedule, schedules_in, tend
 
 
 @dataclass(frozen=True)
@@ -37,19 +41,33 @@ class Schedule:
 
 
 def chores(configuration: Configuration) -> list[Chore]:
+    actions = configuration.actions
     return [
         Chore("reap", reap, watch_seconds(configuration.fleet)),
+        Chore("actions", follow_runs, actions.poll_seconds if actions else 3600),
         Chore("forget", forget_the_old, 3600),
         Chore("deliveries", handle_deliveries, 2, Bell.INBOX),
         Chore("new threads", visit_new_threads, 2, Bell.INBOX),
+        Chore("status", answer_statuses, 2, Bell.INBOX),
         Chore("polling", poll, configuration.service.poll_seconds),
         Chore("old deliveries", prune_deliveries, 3600),
         Chore("comments", send_all, 2, Bell.OUTBOX),
+        *(
+            Chore(f"backlog of {name}", partial(tend, repository=name), 15, Bell.BACKLOG)
+            for name in configuration.served
+        ),
+        *(
+            Chore(f"sweep of {name}", partial(catch_up, repository=name), 300)
+            for name in schedules_in(configuration)
+        ),
     ]
 
 
 def schedules(configuration: Configuration) -> list[Schedule]:
-    return []
+    return [
+        Schedule(f"sweep of {name}", partial(on_schedule, repository=name), cron)
+        for name, cron in schedules_in(configuration).items()
+    ]
 
 
 def keep_doing(service: Service, chore: Chore) -> None:

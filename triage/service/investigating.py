@@ -9,9 +9,9 @@ from triage.evidence.finder import find_evidence
 from triage.fleet.benches import JobFailed
 from triage.fleet.routing import placed, start_round
 from triage.investigation.dossier import Conclusion, Request
-from triage.investigation.intake import read_issue
 from triage.investigation.reconciler import advance
 from triage.investigation.stages import WORKING, Event, Stage
+from triage.issues.load import load_issues
 from triage.service.core import Waiting
 from triage.service.work import Work
 from triage.store.agenda import AgendaRow, wake
@@ -41,7 +41,8 @@ def as_it_is_now(work: Work) -> Request:
     # What the command line was given as files is not on GitHub to be read again.
     if not (issue and test and issue.repository and issue.number and source.is_our_clone):
         return request
-    issue = read_issue(f"{issue.repository}#{issue.number}", settings)
+    # An issue that a skip cites need not name the test.
+    (issue,) = load_issues(f"{issue.repository}#{issue.number}", settings)
     same = [t for t in issue.tests if (t.suite, t.name) == (test.suite, test.name)]
     test = same[0] if len(same) == 1 else test
     evidence = find_evidence(

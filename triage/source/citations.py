@@ -1,4 +1,4 @@
-"""Whether a text cites one particular issue."""
+"""The issues that a text cites."""
 
 import re
 
@@ -13,12 +13,15 @@ def cites_any(text: str) -> bool:
 
 
 def cites(text: str, repository: str | None, number: int) -> bool:
-    """By URL, OWNER/REPO#N, REPO#N or #N. With no repository known, any repository's counts."""
+    return number in numbers_cited(text, repository)
+
+
+def numbers_cited(text: str, repository: str | None, *, bare: bool = True) -> set[int]:
+    """By URL, OWNER/REPO#N, REPO#N or, if `bare`, #N. With no repository known, any one's count."""
     ours = (repository or "").lower()
-    for found in _CITATION.finditer(text):
-        theirs = (found["linked"] or found["named"] or "").lower()
-        if int(found["page"] or found["short"]) == number and (
-            not ours or theirs in ("", "issue", "gh", ours, ours.partition("/")[2])
-        ):
-            return True
-    return False
+    names = (ours, ours.partition("/")[2], *(("", "issue", "gh") if bare else ()))
+    return {
+        int(found["page"] or found["short"])
+        for found in _CITATION.finditer(text)
+        if not ours or (found["linked"] or found["named"] or "").lower() in names
+    }

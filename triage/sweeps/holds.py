@@ -47,10 +47,13 @@ def held_batches(session: Session) -> list[Batch]:
 def approve(session: Session, repository: str, actor: str) -> int:
     """Let the held tests into the backlog, where the limits still apply. Returns how many."""
     own = select(DisabledRow).filter_by(repository=repository.lower(), approved_by=None)
-    rows = session.scalars(own).all()
+    ring(session, Bell.BACKLOG)
+    return release(session.scalars(own).all(), actor)
+
+
+def release(rows: Sequence[DisabledRow], actor: str) -> int:
     released = sum(row.held and row.enabled_at is None for row in rows)
     # The start of the batch, which was not held, must not count towards the next.
     for row in rows if released else ():
-        row.held, row.approved_by = False, actor
-    ring(session, Bell.BACKLOG)
+        row.held, row.approved_by = False, row.approved_by or actor
     return released

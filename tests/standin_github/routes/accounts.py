@@ -25,7 +25,9 @@ def get_installation(call):
     app = _app(call)
     found(app.installed.get(call.repo))
     number = next(n for n, owner in app.installations.items() if owner == call.repo.owner)
-    return Response(200, call.show.installation(number, call.repo.owner))
+    body = call.show.installation(number, call.repo.owner)
+    body["permissions"] |= dict.fromkeys(app.installed[call.repo], "write")
+    return Response(200, body)
 
 
 def create_token(call, installation_id):

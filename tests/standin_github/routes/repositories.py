@@ -8,7 +8,8 @@ from tests.standin_github.web import HttpError, Response
 
 
 def get_repository(call):
-    return Response(200, call.show.repository(call.repo))
+    body, parent = call.show.repository(call.repo), call.repo.parent
+    return Response(200, body | ({"parent": call.show.repository(parent)} if parent else {}))
 
 
 def compare(call, basehead):

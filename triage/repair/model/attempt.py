@@ -34,7 +34,7 @@ def propose(
     """
     allowance = Allowance(settings, spent, spent_today)
     try:
-        backend = _backend(settings)
+        backend = backend_for(settings)
         prompt = prompt_for(case, cause, evidence, refusals, findings, settings.prompt_characters)
         if limit := allowance.refuses(Usage(input_tokens=tokens_in(prompt))):
             proposal = Proposal(stopped=limit, final=True)
@@ -52,7 +52,7 @@ def propose(
     )
 
 
-def _backend(settings: ModelSettings) -> Backend:
+def backend_for(settings: ModelSettings) -> Backend:
     if bool(settings.name) == bool(settings.command):
         raise InputError("set exactly one of model.name and model.command in triage.toml")
     if settings.command:

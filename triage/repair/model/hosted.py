@@ -78,7 +78,7 @@ class _Metered(WrapperModel):
 def ask(case: Case, prompt: str, allowance: Allowance) -> Proposal:
     # It would be printed in the middle of our progress.
     pydantic_ai.BANNER_ENABLED = False
-    model = _Metered(_connect(allowance.settings), allowance)
+    model = _Metered(connect(allowance.settings), allowance)
     try:
         proposal = asyncio.run(_converse(case, prompt, model))
     # Whatever a provider's client raises, the tokens so far have been paid for.
@@ -87,7 +87,7 @@ def ask(case: Case, prompt: str, allowance: Allowance) -> Proposal:
     return replace(proposal, usage=model.usage())
 
 
-def _connect(settings: ModelSettings) -> Model:
+def connect(settings: ModelSettings) -> Model:
     assert settings.name
     try:
         if settings.url is None:

@@ -1,0 +1,26 @@
+"""`triage doctor`: check all that the service needs, and name the remedy for each fault."""
+
+import typer
+
+from triage.cli.options import AsJson
+
+
+def doctor(as_json: AsJson = False) -> None:
+    """Check the configuration, GitHub, the sandbox, devices, the model and the interpreters."""
+    from triage.cli.machine_checks import check_machine
+    from triage.cli.output import print_blocks, print_json
+    from triage.doctor.github import check_github
+    from triage.doctor.installation import check_installation, read_configuration
+    from triage.reports.doctor import doctor_json, doctor_report, is_well
+    from triage.settings import Settings
+
+    settings = Settings()
+    configuration, findings = read_configuration(settings)
+    for check in (check_installation, check_github, check_machine):
+        findings += check(settings, configuration)
+    if as_json:
+        print_json(doctor_json(findings))
+    else:
+        print_blocks(doctor_report(findings))
+    if not is_well(findings):
+        raise typer.Exit(1)

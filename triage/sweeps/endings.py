@@ -1,0 +1,90 @@
+"""Work that is no longer wanted, because its tests are no longer disabled."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.investigation.stages import WORKING, Event, Stage
+from triage.store.columns import now
+from triage.store.sweeps import DisabledRow
+from triage.store.tables import InvestigationRow, TransitionRow
+from triage.store.threads import Role, ThreadRow, thread_of
+from triage.sweeps.cases import Cases
+from triage.sweeps.ledger import Ledger
+from triage.sweeps.room import ACTOR
+
+# Once it is upstream, the pull request is its approver's to close.
+_ENDABLE = (Stage.QUEUED, *WORKING, Stage.PROVED, Stage.IN_REVIEW)
+# A merge bot closes the issue with its push, and the pull request only afterwards.
+LANDING_TIME = timedelta(minutes=15)
+
+
+@dataclass(frozen=True)
+class Ending:
+    row: DisabledRow
+    investigation: int
+    reason: str
+
+
+@dataclass
+class Endings:
+    stops: list[Ending] = field(default_factory=list)
+    # Our own pull request may have closed the issue, so it is looked at before anything stops.
+    to_look_at: list[ThreadRow] = field(default_factory=list)
+    # Their end needs nothing more.
+    settled: list[DisabledRow] = field(default_factory=list)
+
+
+def endings_in(ledger: Ledger, cases: Cases) -> Endings:
+    endings, session = Endings(), ledger.session
+    wanted = {row.identity for row in ledger.disabled}
+    for row in ledger.rows:
+        if row.enabled_at is None or not row.has_news:
+            continue
+        own = cases.by_identity.get(row.identity)
+        lead = cases.lead(own) if own else None
+        stopping = {ending.investigation for ending in endings.stops}
+        if lead and lead.id not in stopping and _is_unwanted(session, cases, lead, row, wanted):
+            draft = thread_of(session, lead.id, Role.DRAFT)
+            if draft and lead.stage == Stage.IN_REVIEW and _may_have_landed(ledger, row, draft):
+                endings.to_look_at += [draft] if row in ledger.ended else []
+                continue
+            endings.stops.append(Ending(row, lead.id, _reason(ledger, row)))
+        endings.settled.append(row)
+    return endings
+
+
+def _is_unwanted(
+    session: Session, cases: Cases, lead: InvestigationRow, row: DisabledRow, wanted: set[str]
+) -> bool:
+    if lead.stage not in _ENDABLE or not cases.is_served(lead) or cases.is_in_hand(lead):
+        return False
+    group = {member.identity for member in cases.group(lead)}
+    # A member that no sweep knows of was asked for by a person, who may still want it.
+    swept = select(DisabledRow.identity).filter_by(repository=row.repository)
+    known = set(session.scalars(swept.where(DisabledRow.identity.in_(group))))
+    asked_since = select(TransitionRow.id).where(
+        TransitionRow.investigation_id == lead.id,
+        TransitionRow.event.in_((Event.QUEUED, Event.STARTED)),
+        TransitionRow.actor.not_in((ACTOR, "triage")),
+        # GitHub's times are in whole seconds.
+        TransitionRow.at >= (row.enabled_at or now()) + timedelta(seconds=1),
+    )
+    return group == known and not group & wanted and session.scalar(asked_since) is None
+
+
+def _may_have_landed(ledger: Ledger, row: DisabledRow, draft: ThreadRow) -> bool:
+    just_now = now() - (row.enabled_at or now()) < LANDING_TIME
+    can_land = draft.repository == ledger.source
+    return row in ledger.ended or draft.has_news or (can_land and just_now)
+
+
+def _reason(ledger: Ledger, row: DisabledRow) -> str:
+    seen, name = ledger.issues[row.number], f"{row.repository}#{row.number}"
+    if row.skip:
+        return f"the skip that cited {name} is gone"
+    if seen.closed_at and seen.closed_at == row.enabled_at:
+        return f"{name} is gone" if seen.issue is None else f"{name} was closed"
+    return f"{name} no longer disables the test"

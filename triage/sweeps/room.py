@@ -1,0 +1,77 @@
+"""How many more investigations fit within the limits."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy.orm import Session
+
+from triage.investigation.stages import WORKING, Event, Stage
+from triage.settings import ModelSettings, RepositorySettings
+from triage.store.agenda import AgendaRow
+from triage.store.columns import now
+from triage.store.tables import InvestigationRow, JobRow, ModelUseRow, RunRow, TransitionRow
+
+# The actor of all that sweeps start and stop.
+ACTOR = "sweep"
+
+
+@dataclass(frozen=True)
+class Room:
+    free: int
+    # Why no more than that can start.
+    limit: str
+
+
+def room_in(
+    session: Session, source: str, section: RepositorySettings, model: ModelSettings
+) -> Room:
+    limits, own = section.sweep, InvestigationRow.source == source
+    midnight = now().replace(hour=0, minute=0, second=0, microsecond=0)
+    if limit := _model_limit(session, model, midnight):
+        return Room(0, limit)
+    if _runner_seconds(session, own, midnight) >= 60 * limits.daily_runner_minutes:
+        return Room(0, _reached("sweep.daily_runner_minutes", limits.daily_runner_minutes))
+    stages = select(InvestigationRow.stage, func.count()).where(own).join(AgendaRow)
+    stages = stages.where(InvestigationRow.purpose == "investigate").group_by("stage")
+    unpaused = dict(session.execute(stages.where(~AgendaRow.paused)).all())
+    in_flight = sum(unpaused.get(stage, 0) for stage in (Stage.QUEUED, *WORKING))
+    starts = select(func.count()).select_from(TransitionRow).filter_by(actor=ACTOR)
+    starts = starts.filter_by(event=Event.QUEUED).join(InvestigationRow)
+    started = session.scalar(starts.where(own, TransitionRow.at >= midnight)) or 0
+    used = [
+        ("sweep.daily_starts", limits.daily_starts, started),
+        ("sweep.in_flight", limits.in_flight, in_flight),
+    ]
+    if section.publish:
+        # Each one in flight may end in a pull request.
+        every = dict(session.execute(stages).all())
+        drafts = in_flight + every.get(Stage.PROVED, 0) + every.get(Stage.IN_REVIEW, 0)
+        used.append(("review.open_pull_requests", section.review.open_pull_requests, drafts))
+    rooms = [Room(max(most - taken, 0), _reached(key, most)) for key, most, taken in used]
+    return min(rooms, key=lambda room: room.free)
+
+
+def _reached(key: str, most: float) -> str:
+    return f"the limit `{key}` of {most:,.10g} is reached"
+
+
+def _runner_seconds(session: Session, own: ColumnElement[bool], since: datetime) -> float:
+    # By way of the jobs, which are far fewer than the runs.
+    lately = or_(JobRow.finished_at.is_(None), JobRow.finished_at >= since)
+    jobs = select(JobRow.id).join(InvestigationRow).where(own, lately)
+    runs = (RunRow.job_id.in_(jobs), RunRow.finished_at >= since)
+    return session.scalar(select(func.sum(RunRow.seconds)).where(*runs)) or 0
+
+
+def _model_limit(session: Session, model: ModelSettings, since: datetime) -> str | None:
+    """Work begun now would reach its repair with no model left to ask."""
+    sums = (ModelUseRow.cost, ModelUseRow.input_tokens + ModelUseRow.output_tokens)
+    totals = select(*map(func.sum, (*sums, ModelUseRow.requests))).where(ModelUseRow.at >= since)
+    cost, tokens, requests = session.execute(totals).one()
+    spent = {"daily_cost": cost, "daily_tokens": tokens}
+    spent |= {"daily_commands": requests} if model.command else {}
+    for key, amount in spent.items():
+        if model.configured and amount and amount >= getattr(model, key):
+            return _reached(f"model.{key}", getattr(model, key))
+    return None
