@@ -20,6 +20,7 @@ def upgrade() -> None:
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("proof_url", sa.Text(), nullable=True),
+        sa.Column("shown", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("resolved_by", sa.Text(), nullable=True),
         sa.Column("raised_in", sa.Integer(), nullable=True),
         sa.Column("settled_in", sa.Integer(), nullable=True),

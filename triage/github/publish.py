@@ -1,6 +1,6 @@
 """Open or update the one draft pull request for a patch, in the review repository only."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -67,7 +67,12 @@ def check_can_publish(settings: Settings, review_repo: str) -> None:
         scratch.check_push()
 
 
-def publish(settings: Settings, source: Repository, proposal: Proposal) -> PublishedPullRequest:
+def publish(
+    settings: Settings,
+    source: Repository,
+    proposal: Proposal,
+    before_push: Callable[[], None] | None = None,
+) -> PublishedPullRequest:
     """Each step looks before it writes, so this may be repeated after a crash at any point."""
     _check_wording(proposal, source)
     github = GitHub(settings)
@@ -79,10 +84,10 @@ def publish(settings: Settings, source: Repository, proposal: Proposal) -> Publi
     with scratch_for(settings, review["full_name"], review["clone_url"]) as scratch:
         scratch.borrow(source, proposal.base_commit)
         try:
-            commit, target = publication.push(scratch)
+            commit, target = publication.push(scratch, before_push)
         except BranchMovedError:
             # Often our own twin with the same patch, in which case nothing is left to push.
-            commit, target = publication.push(scratch)
+            commit, target = publication.push(scratch, before_push)
     pull = retried(lambda: publication.create_or_update(target))
     return PublishedPullRequest(
         pull["number"], pull["html_url"], proposal.branch, commit.sha, created=existing is None
@@ -147,7 +152,9 @@ class _Publication:
             raise PullRequestClosedError(pulls[0])
         return still_open[0] if still_open else None
 
-    def push(self, scratch: Scratch) -> tuple[PatchCommit, str]:
+    def push(
+        self, scratch: Scratch, before_push: Callable[[], None] | None
+    ) -> tuple[PatchCommit, str]:
         """The commit with the patch, and the branch against which it shows nothing else."""
         wanted = self._proposal
         commit = scratch.commit(
@@ -157,6 +164,8 @@ class _Publication:
         if commit.is_new:
             # Git would upload the whole history unless it knew of a remote tip above our base.
             scratch.fetch(target)
+            if before_push:
+                before_push()
             scratch.push(commit.sha, wanted.branch)
         return commit, target
 

@@ -1,6 +1,7 @@
 """Put an investigation's proved patch up as a draft pull request."""
 
 import re
+from collections.abc import Callable
 
 from sqlalchemy.orm import Session
 
@@ -54,6 +55,7 @@ def publish_fix(
     review_repo: str,
     actor: str,
     onto: str | None = None,
+    before_push: Callable[[], None] | None = None,
 ) -> None:
     fix = standing.fix
     assert fix is not None
@@ -70,7 +72,7 @@ def publish_fix(
         commit_message_of(standing),
         onto,
     )
-    pull = publish(settings, source, proposal)
+    pull = publish(settings, source, proposal, before_push)
     stored = PullRequestRow(repository=review_repo.lower(), number=pull.number, url=pull.url)
     stored.branch, stored.commit, stored.patch_id = pull.branch, pull.commit, fix.id or 0
     with database.begin() as session:

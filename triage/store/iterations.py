@@ -54,6 +54,8 @@ class FindingRow(Table):
     state: Mapped[str]
     reason: Mapped[str | None]
     proof_url: Mapped[str | None]
+    # The rows whose being in the patch, or absent from it, shows that it is resolved.
+    shown: Mapped[dict[str, Any] | None]
     # The person who resolved its thread on GitHub, if that is what settled it.
     resolved_by: Mapped[str | None]
     # The numbers of the round that first saw it, and of the last one begun when it was settled.
