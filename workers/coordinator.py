@@ -5,16 +5,16 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from dbos import DBOS, SetEnqueueOptions
-from sqlalchemy import select, update
+from sqlalchemy import update
 
 from triage.fleet.desk import StoreDesk
 from triage.fleet.machines import LOCAL
-from triage.fleet.orders import Orders, Ticket
-from triage.git import Repository
+from triage.fleet.orders import Ticket
+from triage.fleet.sending import next_to_send
+from triage.fleet.sources import source_of
 from triage.service.chores import Chore, chores, keep_doing, schedules
 from triage.service.core import Service
 from triage.service.reconciling import reconcile, trouble_with
@@ -22,10 +22,14 @@ from triage.store.agenda import due
 from triage.store.bells import Bell
 from triage.store.database import postgresql_url, reading
 from triage.store.dispatches import OPEN, DispatchRow, State
+from triage.store.runners import announce
 from workers import queues
+from workers.post import Post
+from workers.premises import Premises
 from workers.shift import Shift
 
 RECONCILES, SCHEDULES = "reconciles", "schedules"
+HEALTH_SECONDS = 60
 
 
 def _control_database(service: Service) -> str:
@@ -39,9 +43,12 @@ def _control_database(service: Service) -> str:
 
 
 class Coordinator:
-    def __init__(self, service: Service) -> None:
-        self.service = service
-        self.shift = Shift(LOCAL, service.settings.home, StoreDesk(service.database), self._source)
+    def __init__(self, service: Service, premises: Premises) -> None:
+        self.service, self._premises = service, premises
+        home, desk = service.settings.home, StoreDesk(service.database)
+        self.shift = Shift(LOCAL, home, desk, lambda _, o: source_of(service, o), premises)
+        self.shift.on_sickness = lambda: self._report_health(service)
+        self._post: Post | None = None
         self._schedules = {each.name: each for each in schedules(service.configuration)}
         self._enqueued: set[int] = set()
         self._threads: list[threading.Thread] = []
@@ -73,11 +80,10 @@ class Coordinator:
 
         DBOS.run_step({"name": "step"}, step)
 
-    def _source(self, _: Ticket, orders: Orders) -> Repository:
-        path = Path(orders.path)
-        if orders.repository and path.parent == self.service.settings.home / "clones":
-            return self.service.clone(orders.repository).repository
-        return Repository.open(path)
+    def _report_health(self, service: Service) -> None:
+        cards = self._premises.cards()
+        with service.database.begin() as session:
+            announce(session, LOCAL, LOCAL, self._premises.machine, cards)
 
     def _reconcile(self, number: int) -> None:
         try:
@@ -102,18 +108,19 @@ class Coordinator:
         DBOS.wake_queue(RECONCILES)
 
     def _send_jobs(self, service: Service) -> None:
-        unsent = select(DispatchRow).filter_by(state=State.WAITING, queue=LOCAL, sent=False)
         with reading(service.database) as session:
-            dispatches = session.scalars(unsent.order_by(DispatchRow.id)).all()
+            dispatches = next_to_send(session, local=True)
         for dispatch in dispatches:
-            with SetEnqueueOptions(priority=queues.rank(dispatch.priority)):
+            with SetEnqueueOptions(priority=queues.rank(dispatch)):
                 DBOS.enqueue_workflow(LOCAL, self._working, dispatch.id, dispatch.token)
             with service.database.begin() as session:
                 session.get_one(DispatchRow, dispatch.id).sent = True
-        DBOS.wake_queue(LOCAL)
+        if dispatches:
+            DBOS.wake_queue(LOCAL)
 
     def start(self) -> None:
         service = self.service
+        self._post = Post.open(service)
         queues.configure(_control_database(service), "coordinator")
         sizes = {RECONCILES: service.configuration.service.reconcilers, LOCAL: 1, SCHEDULES: 1}
         DBOS.listen_queues(list(sizes))
@@ -127,11 +134,14 @@ class Coordinator:
             # Sending twice does no harm, and the queues' own file may not have been restored.
             ours = update(DispatchRow).filter_by(queue=LOCAL).where(DispatchRow.state.in_(OPEN))
             session.execute(ours.values(state=State.WAITING, sent=False))
-        own = (
+        own = [
             Chore("agenda", self._enqueue_what_is_due, 0.5, Bell.AGENDA),
             Chore("local jobs", self._send_jobs, 1, Bell.DISPATCH),
             Chore("prune", lambda _: queues.prune(), 300),
-        )
+            *(self._post.chores() if self._post else ()),
+        ]
+        if self._premises.machine.devices:
+            own.append(Chore("local cards", self._report_health, HEALTH_SECONDS))
         for chore in (*own, *chores(service.configuration)):
             thread = threading.Thread(target=keep_doing, args=(service, chore), daemon=True)
             self._threads.append(thread)
@@ -163,11 +173,13 @@ class Coordinator:
             thread.join(seconds)
         waiting = int(seconds) if self._enqueued else 0
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=waiting)
+        if self._post:
+            self._post.close()
 
 
 @contextmanager
-def coordinating(service: Service) -> Iterator[Coordinator]:
-    coordinator = Coordinator(service)
+def coordinating(service: Service, premises: Premises) -> Iterator[Coordinator]:
+    coordinator = Coordinator(service, premises)
     try:
         coordinator.start()
         yield coordinator

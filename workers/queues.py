@@ -1,17 +1,34 @@
 """DBOS, set up in the one way that the coordinator and the runners share."""
 
 from datetime import UTC, datetime, timedelta
+from typing import NoReturn
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
+from dbos._serialization import DefaultSerializer
+
+from triage.settings import Settings
+from triage.store.database import postgresql_url
+from triage.store.dispatches import DispatchRow
 
 APPLICATION = "triage"
+JOBS_VARIABLE = "TRIAGE_JOBS_DATABASE_URL"
 # The default is a hash of the source, with which every upgrade would strand the queued work.
 VERSION = "1"
 KEPT = timedelta(minutes=10)
-_HIGHEST_PRIORITY = 1_000_000
+_HIGHEST_PRIORITY, _MOST_INVESTIGATIONS = 2000, 1_000_000
 
 
-def configure(url: str, executor: str) -> None:
+def _refuse(*_: object) -> NoReturn:
+    raise ValueError("the jobs database holds a pickle, which triage never loads")
+
+
+def never_unpickle() -> None:
+    """DBOS reads each row in the format that the row names, whatever serializer it was given."""
+    DefaultSerializer.deserialize = _refuse  # type: ignore[method-assign, assignment]
+
+
+def configure(url: str, executor: str, *, migrate: bool = True) -> None:
+    never_unpickle()
     config: DBOSConfig = {
         "name": APPLICATION,
         "system_database_url": url,
@@ -20,14 +37,23 @@ def configure(url: str, executor: str) -> None:
         "serializer": DBOSPortableJSONSerializer(),
         "enable_otlp": False,
         "log_level": "WARNING",
-        "scheduler_polling_interval_sec": 1,
+        "scheduler_polling_interval_sec": 1 if migrate else 3600,
+        "run_migrations": migrate,
     }
     DBOS(config=config)
 
 
-def rank(priority: int) -> int:
-    """DBOS takes the lowest number first."""
-    return max(_HIGHEST_PRIORITY - priority, 1)
+def jobs_database(settings: Settings) -> str | None:
+    if settings.triage_jobs_database_url is None:
+        return None
+    url = postgresql_url(settings.triage_jobs_database_url.get_secret_value(), JOBS_VARIABLE)
+    return url.render_as_string(hide_password=False)
+
+
+def rank(dispatch: DispatchRow) -> int:
+    """DBOS takes the lowest first. Older work is finished before newer work goes on."""
+    urgency = _HIGHEST_PRIORITY - min(max(dispatch.priority, 0), _HIGHEST_PRIORITY)
+    return urgency * _MOST_INVESTIGATIONS + min(dispatch.investigation_id, _MOST_INVESTIGATIONS)
 
 
 def prune() -> None:

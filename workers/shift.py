@@ -3,31 +3,55 @@
 import logging
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
+from sqlalchemy.exc import OperationalError
+
+from triage.codec import dump
 from triage.errors import TriageError
-from triage.fleet.orders import Desk, Ending, Finished, Orders, Ticket
+from triage.fleet.orders import Desk, Ending, Finished, Orders, Ticket, Unreachable
 from triage.git import Repository
-from triage.jobs.spec import BudgetSpent, Interrupted, SickDevice
+from triage.jobs.spec import BudgetSpent, Executor, Interrupted, JobSpec, SickDevice, Sink
+from triage.jobs.survey import Survey
 from triage.jobs.trials import Trial, Verdict
+from workers.premises import Premises
 from workers.runner import Runner, local_runner
 
 BEAT_SECONDS = 1.0
+RETRY_SECONDS = 1.0
+_OUTAGES = (Unreachable, OperationalError)
 _log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 class Workbench:
-    """Keeps a Runner, with its checkouts and preloaded processes, while the source is the same."""
+    """Keeps a Runner, with its checkouts and preloaded processes, while the source is the same.
 
-    def __init__(self, home: Path) -> None:
-        self._home, self._open = home, ExitStack()
+    Without `premises`, each job is done as it is given.
+    """
+
+    def __init__(self, home: Path, premises: Premises | None = None) -> None:
+        self._home, self._premises, self._open = home, premises, ExitStack()
         self.runner: Runner | None = None
 
-    def __call__(self, source: Repository) -> Runner:
+    def __call__(self, source: Repository) -> Executor:
+        own = self._premises
+
+        def execute(spec: JobSpec, sink: Sink) -> Any:
+            if own and spec.experiment == Survey.__name__:
+                return dump(own.surveyed(spec.workplace.image))
+            return self._runner_for(source)(own.fitted(spec) if own else spec, sink)
+
+        return execute
+
+    def _runner_for(self, source: Repository) -> Runner:
         if self.runner is None or self.runner.source != source:
             self.close()
-            self.runner = self._open.enter_context(local_runner(self._home, source))
+            own = self._premises
+            given = (own.host, own.configuration.containers) if own else (None, None)
+            self.runner = self._open.enter_context(local_runner(self._home, source, *given))
         return self.runner
 
     def close(self) -> None:
@@ -36,45 +60,76 @@ class Workbench:
 
 
 class _Reporter:
-    def __init__(self, desk: Desk, ticket: Ticket) -> None:
-        self.desk, self.ticket, self.label = desk, ticket, "starting"
+    def __init__(self, shift: "Shift", ticket: Ticket) -> None:
+        self.shift, self.ticket, self.label = shift, ticket, "starting"
 
     def working_on(self, label: str) -> None:
         self.label = label
 
     def finished(self, trial: Trial, verdict: Verdict, label: str, output: str) -> None:
-        if not self.desk.keep(self.ticket, Finished(trial, verdict, label, output)):
+        finished = Finished(trial, verdict, label, output)
+        if not self.shift.insist(lambda: self.shift.desk.keep(self.ticket, finished)):
             raise Interrupted
 
 
 class Shift:
     def __init__(
-        self, name: str, home: Path, desk: Desk, source_of: Callable[[Ticket, Orders], Repository]
+        self,
+        name: str,
+        home: Path,
+        desk: Desk,
+        source_of: Callable[[Ticket, Orders], Repository],
+        premises: Premises | None = None,
     ) -> None:
         self.name, self.desk, self._source_of = name, desk, source_of
-        self._workbench = Workbench(home)
-        self._busy, self._leaving, self._handing_back = threading.Lock(), False, False
+        self._workbench = Workbench(home, premises)
+        # Called before a job is handed back for a sick card, so that it is not sent here again.
+        self.on_sickness: Callable[[], object] = lambda: None
+        self._busy, self._leaving, self._handing_back = threading.Lock(), False, threading.Event()
 
     def work_on(self, ticket: Ticket) -> None:
-        with self._busy:
+        # What cannot be said before we leave, the service finds out from our silence.
+        with self._busy, suppress(Interrupted):
             if self._leaving:
-                self.desk.close(ticket, Ending("withdrawn", reason=f"{self.name} is stopping"))
-            elif orders := self.desk.claim(ticket, self.name):
-                self.desk.close(ticket, self._ending(ticket, orders))
+                ending = Ending("withdrawn", reason=f"{self.name} is stopping")
+            elif orders := self.insist(lambda: self.desk.claim(ticket, self.name)):
+                ending = self._ending(ticket, orders)
+            else:
+                return
+            try:
+                self.insist(lambda: self.desk.close(ticket, ending))
+            except TriageError as error:
+                refused = Ending("failed", reason=str(error))
+                self.insist(lambda: self.desk.close(ticket, refused))
+
+    def insist(self, call: Callable[[], T]) -> T:
+        """Through a restart of the service or its database. Raises Interrupted if we must go."""
+        warned = False
+        while True:
+            try:
+                return call()
+            except _OUTAGES as error:
+                if not warned:
+                    _log.warning("waiting for the service: %s", error)
+                warned = True
+            if self._handing_back.wait(RETRY_SECONDS):
+                raise Interrupted
 
     def _ending(self, ticket: Ticket, orders: Orders) -> Ending:
-        reporter, over = _Reporter(self.desk, ticket), threading.Event()
+        reporter, over = _Reporter(self, ticket), threading.Event()
         heart = threading.Thread(target=self._beat, args=(reporter, over), daemon=True)
         heart.start()
         try:
-            runner = self._workbench(self._source_of(ticket, orders))
-            return Ending("answered", runner(orders.spec, reporter))
+            execute = self._workbench(self._source_of(ticket, orders))
+            return Ending("answered", execute(orders.spec, reporter))
         except BudgetSpent:
             return Ending("out-of-time")
         except Interrupted:
             return Ending("withdrawn", reason=f"{self.name} was told to stop")
         except SickDevice as error:
-            return Ending("withdrawn", reason=str(error))
+            with suppress(TriageError, OperationalError):
+                self.on_sickness()
+            return Ending("withdrawn", reason=f"on {self.name}, {error}")
         except TriageError as error:
             return Ending("failed", reason=str(error))
         except Exception as error:
@@ -90,16 +145,18 @@ class Shift:
                 wanted = self.desk.beat(reporter.ticket, reporter.label)
             except Exception as error:
                 # The service may be restarting, and the test can go on meanwhile.
-                _log.warning("a heartbeat was not taken: %s", error)
+                _log.debug("a heartbeat was not taken: %s", error)
                 wanted = True
-            if (self._handing_back or not wanted) and (runner := self._workbench.runner):
+            if (self._handing_back.is_set() or not wanted) and (runner := self._workbench.runner):
                 runner.interrupt()
 
     def drain(self, seconds: float) -> None:
         """Take no more jobs. The running one gets that long, and is then handed back."""
         self._leaving = True
-        if self._busy.acquire(timeout=seconds):
-            self._busy.release()
-        self._handing_back = True
-        with self._busy:
-            self._workbench.close()
+        try:
+            if self._busy.acquire(timeout=seconds):
+                self._busy.release()
+        finally:
+            self._handing_back.set()
+            with self._busy:
+                self._workbench.close()

@@ -17,7 +17,11 @@ def serve(
     from workers.coordinator import coordinating
 
     settings = Settings()
-    with open_service(settings) as service, hosting(service), listening(host, port) as listener:
+    with (
+        open_service(settings) as service,
+        hosting(service) as premises,
+        listening(host, port) as listener,
+    ):
         log_as_json(settings)
-        with coordinating(service):
+        with coordinating(service, premises):
             serve_until_stopped(service, listener)

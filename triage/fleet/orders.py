@@ -1,10 +1,40 @@
-"""What passes between the service and a runner about one job. All of it is plain JSON."""
+"""What passes between the service and a runner. All of it is plain JSON."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from triage.codec import dump
+from triage.errors import ServiceError
+from triage.fleet.machines import Machine
+from triage.jobs.health import DeviceHealth
 from triage.jobs.spec import JobSpec
 from triage.jobs.trials import Trial, Verdict
+
+
+class Unreachable(ServiceError):
+    """The service, or its database, does not answer for now."""
+
+
+@dataclass(frozen=True)
+class Greeting:
+    """A runner sends one every few seconds."""
+
+    name: str
+    # Random, and new for each process.
+    process: str
+    machine: Machine
+    cards: tuple[DeviceHealth, ...] = ()
+    # The process's first, with which it takes the name from any earlier one.
+    first: bool = False
+    leaving: bool = False
+
+
+@dataclass(frozen=True)
+class Welcome:
+    queue: str
+    # Until the next greeting.
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -14,6 +44,15 @@ class Ticket:
     dispatch: int
     token: str
 
+    @property
+    def bearer(self) -> str:
+        return f"{self.dispatch}.{self.token}"
+
+    @classmethod
+    def from_bearer(cls, text: str) -> "Ticket":
+        number, _, token = text.partition(".")
+        return cls(int(number) if number.isdecimal() and len(number) < 11 else 0, token)
+
 
 @dataclass(frozen=True)
 class Orders:
@@ -22,6 +61,24 @@ class Orders:
     repository: str | None
     path: str
     main: str
+
+    @property
+    def commits(self) -> list[str]:
+        """Those that the job names."""
+        named = _commits_in([self.spec.parameters, dump(self.spec.expected)])
+        return sorted({self.main, *named})
+
+
+def _commits_in(value: object) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _commits_in(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key in ("commit", "since") and isinstance(item, str):
+                yield item
+            elif key not in ("variables", "instruments"):
+                yield from _commits_in(item)
 
 
 @dataclass(frozen=True)

@@ -112,5 +112,5 @@ def hardware_wanted(session: Session) -> list[Wanted]:
     figures = (func.count(), func.min(WantRow.since), func.min(WantRow.investigation_id))
     wants = select(WantRow.what, *figures).join(InvestigationRow).group_by(WantRow.what)
     wants = wants.where(WantRow.what.is_not(None), InvestigationRow.stage != Stage.STOPPED)
-    found = (Wanted(str(what), *rest) for what, *rest in session.execute(wants))
+    found = (Wanted(str(what), n, since, first) for what, n, since, first in session.execute(wants))
     return sorted(found, key=lambda wanted: (-wanted.investigations, wanted.what))

@@ -22,7 +22,7 @@ class VisitingBench:
     mark: str
 
     def run(self, experiment: Experiment[Answer], expected: Expected | None = None) -> Answer:
-        if isinstance(experiment, RunAgent):
+        if type(experiment).__name__ == RunAgent.__name__:
             return self.bench.run(experiment, expected)
         there = {own.path: nearest_interpreter(self.theirs, own.version).path for own in self.ours}
         back: dict[str, str] = {}

@@ -3,12 +3,14 @@
 from fastapi import FastAPI
 
 from triage.service.core import Service
-from triage.web import health, webhook
+from triage.web import desk, health, metrics, webhook
 
 
 def create_app(service: Service, host: str) -> FastAPI:
     """`host` is the address that it listens on."""
     app = FastAPI(title="triage", docs_url=None, redoc_url=None)
     app.include_router(health.routes(service))
+    app.include_router(metrics.routes(service))
+    app.include_router(desk.routes(service))
     app.include_router(webhook.routes(service))
     return app

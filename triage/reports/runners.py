@@ -1,0 +1,31 @@
+"""What `triage runner --describe` tells a person."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from triage.fleet.machines import Machine
+from triage.reports.document import Block, Bullets, Grid, Paragraph, code, count, listed
+
+
+def description_of(described: dict[str, Any], machine: Machine) -> Iterator[Block]:
+    """`described` is the same as JSON."""
+    offered = count(len(machine.devices), "card") if machine.devices else "no GPU"
+    yield Paragraph(f"{machine.system}. Queue {code(machine.queue)}.", f"It offers {offered}.")
+    if cards := described["devices"]:
+        yield Grid(("Card", "Model", "Driver", "MiB", "State"), tuple(map(_card, cards)))
+    facts = [
+        f"For {'any repository' if source == '*' else source}: "
+        + listed(f"Python {each.version} at {code(each.path)}" for each in interpreters)
+        for source, interpreters in machine.interpreters.items()
+    ]
+    facts.append(f"Labels: {listed(map(code, machine.labels), 20) or 'none'}")
+    facts.append(f"No sandbox: {machine.unsandboxed}" if machine.unsandboxed else "Sandboxed")
+    if machine.images:
+        facts.append(f"Images, with {described['engine']}: {listed(map(code, machine.images))}")
+    yield Bullets((*facts, *described["problems"]))
+
+
+def _card(card: dict[str, Any]) -> tuple[str, ...]:
+    facts = (card["name"], card["model"], card["driver"], card["memory_mib"])
+    state = "sick: " * bool(card["sick"]) + (card["reason"] or "ready")
+    return *(str(fact or "not known") for fact in facts), state

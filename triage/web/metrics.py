@@ -1,0 +1,112 @@
+"""`/metrics`, for Prometheus. A scrape makes a fixed number of queries, none on runs or jobs."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+
+from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector
+from prometheus_client import generate_latest as exposition
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.orm import Session
+
+from triage.fleet import views
+from triage.github.limits import quotas
+from triage.service.core import Service
+from triage.store.agenda import AgendaRow
+from triage.store.columns import now
+from triage.store.commands import CommandRow
+from triage.store.database import reading
+from triage.store.marks import MarkRow
+from triage.store.messages import MessageRow
+from triage.store.tables import InvestigationRow
+
+# The values of the labels, then the figure.
+Samples = Iterable[Sequence[object]]
+
+
+def _metric(name: str, about: str, labels: str, samples: Samples) -> Metric:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    metric = kind(f"triage_{name}", about, labels=labels.split())
+    for *values, figure in samples:
+        metric.add_metric(list(map(str, values)), float(figure))  # type: ignore[arg-type]
+    return metric
+
+
+def _age(moment: datetime | None) -> float:
+    return max((now() - moment).total_seconds(), 0) if moment else 0
+
+
+def _fleet(session: Session, service: Service) -> Iterator[Metric]:
+    queues, runners = views.queues(session), views.runners(session, service.configuration)
+    depths = ((q.name, q.waiting) for q in queues)
+    yield _metric("queue_depth", "Jobs that wait for a runner.", "queue", depths)
+    yield _metric("jobs_running", "Jobs in hand.", "queue", ((q.name, q.running) for q in queues))
+    waits = ((q.name, _age(q.waiting_since)) for q in queues)
+    yield _metric("queue_wait_seconds", "How long the oldest job has waited.", "queue", waits)
+    states = Counter((runner.queue, runner.state) for runner in runners)
+    yield _metric("runners", "Runners.", "queue state", ((*key, n) for key, n in states.items()))
+    sick = ((r.name, sum(bool(card.sick) for card in r.cards)) for r in runners if r.cards)
+    yield _metric("sick_cards", "Cards that are out of service.", "runner", sick)
+    busy = ((runner.name, runner.busy_seconds) for runner in runners)
+    yield _metric("runner_seconds_total", "Time spent on jobs that have ended.", "runner", busy)
+    endings = ((r.name, *ending) for r in runners for ending in r.endings.items())
+    yield _metric("jobs_total", "Attempts at jobs, by how they ended.", "runner ending", endings)
+    wanted = ((each.what, each.investigations) for each in views.hardware_wanted(session))
+    yield _metric("hardware_wanted", "Investigations that lack a runner.", "what", wanted)
+
+
+def _work(session: Session) -> Iterator[Metric]:
+    state = (InvestigationRow.stage, InvestigationRow.outcome)
+    counted = select(*state, func.count()).filter_by(purpose="investigate").group_by(*state)
+    rows = ((stage, outcome or "none", n) for stage, outcome, n in session.execute(counted))
+    yield _metric("investigations", "Investigations.", "stage outcome", rows)
+    due = session.scalar(select(func.min(AgendaRow.due_at)))
+    yield _metric("overdue_seconds", "How late the most overdue look is.", "", [[_age(due)]])
+    for name, about, condition in (
+        ("investigations_troubled", "Their last look met an error.", AgendaRow.failures > 0),
+        ("comments_unsent", "Comments that GitHub does not have yet.", MessageRow.unsent.is_(True)),
+        ("commands_unanswered", "Commands in hand.", CommandRow.answered_at.is_(None)),
+    ):
+        yield _metric(name, about, "", [[session.scalar(select(func.count()).where(condition))]])
+    marks = session.scalars(select(MarkRow).where(MarkRow.name.startswith("trouble:")))
+    failing = ((mark.name.removeprefix("trouble:"), bool(mark.value)) for mark in marks)
+    yield _metric("chore_failing", "Whether a chore's last round failed.", "chore", failing)
+
+
+def _github() -> Iterator[Metric]:
+    labels, known = "credential resource", [((q.credential, q.resource), q) for q in quotas()]
+    left = ((*key, q.remaining if q.reset > now() else q.limit) for key, q in known)
+    yield _metric("github_requests_remaining", "What is left of the rate limit.", labels, left)
+    limits = ((*key, quota.limit) for key, quota in known)
+    yield _metric("github_requests_limit", "The rate limit.", labels, limits)
+
+
+class _Figures(Collector):
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            with reading(self._service.database) as session:
+                stored = [*_fleet(session, self._service), *_work(session)]
+        except SQLAlchemyError:
+            stored = []
+        yield _metric("database_up", "Whether the database answers.", "", [[bool(stored)]])
+        yield from stored
+        yield from _github()
+
+
+def routes(service: Service) -> APIRouter:
+    router, registry = APIRouter(), CollectorRegistry(auto_describe=False)
+    registry.register(_Figures(service))
+    ProcessCollector(registry=registry)
+
+    @router.get("/metrics", summary="Figures for Prometheus", response_class=Response)
+    def metrics() -> Response:
+        return Response(exposition(registry), media_type=CONTENT_TYPE_LATEST)
+
+    return router

@@ -1,0 +1,1 @@
+"""A runner on another machine than the service."""

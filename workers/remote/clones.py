@@ -1,0 +1,148 @@
+"""A host's one clone of each source, which the service fills as jobs need it."""
+
+import fcntl
+import os
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from triage.codec import digest
+from triage.errors import InputError, ServiceError
+from triage.fleet.orders import Orders, Ticket, Unreachable
+from triage.git import GitError, Repository
+from triage.jobs.spec import Interrupted
+from workers.folders import remove_tree
+
+Insist = Callable[[Callable[[], str]], str]
+TRIM_SECONDS = 3600
+# How long a fetch is tried again. The service may answer, and yet not reach GitHub.
+PATIENCE_SECONDS = 900
+_OUTAGE = re.compile(
+    "unable to access|RPC failed|early EOF|hung up|unexpected disconnect|expected "
+)
+_REFUSED = re.compile(r"error: (4\d\d|500)|not our ref")
+_OPTIONS = {
+    "protocol.version": "2",
+    "credential.helper": "",
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": "600",
+    "gc.autoDetach": "false",
+}
+
+
+@dataclass(frozen=True)
+class _Clone(Repository):
+    """Any command may fetch. One that fails for that must not pass for a fault in the checkout."""
+
+    insist: Insist = field(kw_only=True, repr=False, compare=False)
+
+    def git(self, *arguments: str, stdin: str | None = None, allowed: Sequence[int] = (0,)) -> str:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+
+        def attempt() -> str:
+            try:
+                return Repository.git(self, *arguments, stdin=stdin, allowed=allowed)
+            except GitError as error:
+                said = str(error)
+                if "error: 410" in said:
+                    raise Interrupted from None
+                if not (_REFUSED.search(said) or _OUTAGE.search(said) or "promisor" in said):
+                    raise
+                lasting = _REFUSED.search(said) or not _OUTAGE.search(said)
+                fault = ServiceError if lasting or time.monotonic() > deadline else Unreachable
+                raise fault(f"the service does not give the source ({said[:300]})") from None
+
+        return self.insist(attempt)
+
+
+@contextmanager
+def _locked(path: Path, kind: int) -> Iterator[None]:
+    with path.open("w") as lock:
+        fcntl.flock(lock, kind)
+        yield
+
+
+class Clones:
+    def __init__(self, folder: Path, url: str, most_bytes: float, insist: Insist) -> None:
+        self._folder, self._url, self._most_bytes, self._insist = folder, url, most_bytes, insist
+        # One mapping for all jobs, since a kept checkout goes on using its source.
+        self._variables: dict[str, str] = {}
+        self._fetched: set[tuple[Path, str]] = set()
+        self._heads: dict[Path, str] = {}
+        self._in_use, self._next_trim = ExitStack(), 0.0
+
+    def source_of(self, ticket: Ticket, orders: Orders) -> Repository:
+        """Nothing removes it until `release`."""
+        if not all(re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", sha) for sha in orders.commits):
+            raise InputError("the job names something that is not a commit")
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._authorise(ticket)
+        place = self._folder / digest((orders.repository or "").lower() or orders.path)
+        self._in_use.enter_context(_locked(place.with_suffix(".use"), fcntl.LOCK_SH))
+        with _locked(place.with_suffix(".fetch"), fcntl.LOCK_EX):
+            path = next(place.glob("*.git"), None) or self._create(place, orders.main)
+            clone = _Clone(path, self._variables, insist=self._insist)
+            self._fetch(clone, orders)
+        return clone
+
+    def _authorise(self, ticket: Ticket) -> None:
+        """By environment, so that the token is in no argument or file."""
+        options = _OPTIONS | {"remote.origin.url": self._url}
+        options["http.extraHeader"] = f"Authorization: Bearer {ticket.bearer}"
+        self._variables["GIT_CONFIG_COUNT"] = str(len(options))
+        for n, (key, value) in enumerate(options.items()):
+            self._variables |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
+
+    def _create(self, place: Path, commit: str) -> Path:
+        """Under a new name each time, so that no process takes it for one that was removed."""
+        remove_tree(place)
+        place.mkdir()
+        new = Repository(Path(tempfile.mkdtemp(dir=place)))
+        kind = "sha1" if len(commit) == 40 else "sha256"
+        new.git("init", "--quiet", "--bare", "--template=", f"--object-format={kind}")
+        new.git("config", "remote.origin.promisor", "true")
+        new.git("config", "remote.origin.partialCloneFilter", "blob:none")
+        return new.path.rename(new.path.with_suffix(".git"))
+
+    def _fetch(self, clone: _Clone, orders: Orders) -> None:
+        if unseen := [sha for sha in orders.commits if (clone.path, sha) not in self._fetched]:
+            # A git that was killed leaves these, and under our lock nobody else writes them.
+            for stale in (*clone.path.glob("*.lock"), *clone.path.glob("refs/**/*.lock")):
+                stale.unlink(missing_ok=True)
+            options = ("--quiet", "--no-tags", "--update-shallow", "--filter=blob:none")
+            clone.git("fetch", *options, "origin", *(f"+{sha}:refs/jobs/{sha}" for sha in unseen))
+            self._fetched.update((clone.path, sha) for sha in unseen)
+        if self._heads.get(clone.path) != orders.main:
+            clone.git("update-ref", "--no-deref", "HEAD", orders.main)
+            self._heads[clone.path] = orders.main
+
+    def release(self) -> None:
+        """After each job."""
+        self._in_use.close()
+        if time.monotonic() >= self._next_trim:
+            self._next_trim = time.monotonic() + TRIM_SECONDS
+            self.trim()
+
+    def trim(self) -> None:
+        """The longest unused go until the rest fit, bar those that a job is using."""
+        uses = sorted(self._folder.glob("*.use"), key=lambda use: use.stat().st_mtime)
+        sizes = {use: _size_of(use.with_suffix("")) for use in uses}
+        for use in uses:
+            if sum(sizes.values()) <= self._most_bytes:
+                return
+            with suppress(BlockingIOError), _locked(use, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                for clone in use.with_suffix("").glob("*.git"):
+                    remove_tree(clone.rename(clone.with_suffix(".gone")))
+                sizes[use] = 0
+
+
+def _size_of(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        with suppress(FileNotFoundError):
+            total += sum(os.lstat(os.path.join(parent, name)).st_size for name in names)
+    return total

@@ -1,0 +1,151 @@
+"""Announce this machine to the service, and take tickets from its queue until told to stop."""
+
+import fcntl
+import logging
+import re
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from dbos import DBOS
+from sqlalchemy.exc import DBAPIError
+
+from triage.errors import InputError, ServiceError, TriageError
+from triage.fleet.orders import Greeting, Ticket, Unreachable, Welcome
+from workers import queues
+from workers.premises import Premises
+from workers.remote.clones import Clones
+from workers.remote.desk import HttpDesk
+from workers.shift import Shift
+
+POLL_SECONDS = 0.2
+HEALTH_SECONDS = 15
+# With a card that has fallen sick and others that have not, it leaves the queue alone this long.
+REST_SECONDS = 30
+_log = logging.getLogger(__name__)
+
+
+@contextmanager
+def name_in(home: Path, chosen: str | None) -> Iterator[str]:
+    """Runners that share a home and choose no name are HOST, HOST-2 and so on."""
+    host = re.sub(r"[^\w.-]", "-", socket.gethostname(), flags=re.ASCII)[:80]
+    host = "host" if host.lower() in ("", "local") else host
+    (home / "locks").mkdir(parents=True, exist_ok=True, mode=0o700)
+    for number in count(1):
+        name = chosen or (host if number == 1 else f"{host}-{number}")
+        with (home / "locks" / f"runner-{name}").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if chosen:
+                    raise InputError(f"{name} is already running; give this one a --name") from None
+                continue
+            yield name
+            return
+
+
+class Listener:
+    def __init__(self, name: str, home: Path, premises: Premises, desk: HttpDesk) -> None:
+        self._premises, self._desk = premises, desk
+        most = premises.configuration.runner.source_cache_gib * 2**30
+        self._clones = Clones(
+            home / "sources", f"{desk.url}/source", most, lambda call: self._shift.insist(call)
+        )
+        self._shift: Shift = Shift(name, home, desk, self._clones.source_of, premises)
+        self._shift.on_sickness = self._fell_sick
+        self._greeting = Greeting(name, secrets.token_hex(8), premises.machine, premises.cards())
+        self._stopping, self._rest_until = threading.Event(), 0.0
+
+    def run(self, jobs_database: str) -> None:
+        """Until KeyboardInterrupt, after which the running job may finish."""
+        welcome = self._shift.insist(lambda: self._desk.greet(replace(self._greeting, first=True)))
+        try:
+            self._listen(jobs_database, welcome.queue)
+            _log.info("taking jobs", extra={"runner": self._greeting.name, "queue": welcome.queue})
+            if self._greeting.cards:
+                threading.Thread(target=self._watch_cards, daemon=True).start()
+            while True:
+                time.sleep(welcome.seconds)
+                welcome = self._greet() or welcome
+        finally:
+            self._leave()
+
+    def _listen(self, url: str, queue: str) -> None:
+        @DBOS.workflow(name="job")
+        def working(dispatch: int, token: str) -> None:
+            self._work_on(Ticket(int(dispatch), str(token)))
+            # By then this workflow has ended, and there is room for the next.
+            threading.Timer(0.02, self._look_for_more, [queue]).start()
+
+        # A new id for each process: the service, not DBOS, gives a dead one's job out again.
+        queues.configure(url, f"{self._greeting.name}-{self._greeting.process}", migrate=False)
+        DBOS.listen_queues([queue])
+        try:
+            DBOS.launch()
+            DBOS.register_queue(
+                queue,
+                worker_concurrency=1,
+                polling_interval_sec=POLL_SECONDS,
+                on_conflict="always_update",
+            )
+        except Exception as error:
+            said = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
+            remedy = f"check {queues.JOBS_VARIABLE} here, and fleet.runner_role on the service"
+            raise ServiceError(f"cannot use the jobs database: {said}; {remedy}") from None
+
+    def _look_for_more(self, queue: str) -> None:
+        if not self._stopping.is_set():
+            DBOS.wake_queue(queue)
+
+    def _work_on(self, ticket: Ticket) -> None:
+        try:
+            self._shift.work_on(ticket)
+        except Exception:
+            _log.exception("a job was dropped", extra={"dispatch": ticket.dispatch})
+        finally:
+            self._clones.release()
+        # Its one place in the queue stays taken, so that tickets go to runners that are well.
+        while self._must_rest() and not self._stopping.wait(1):
+            pass
+
+    def _must_rest(self) -> bool:
+        sick = [bool(card.sick) for card in self._greeting.cards]
+        return any(sick) and (all(sick) or time.monotonic() < self._rest_until)
+
+    def _fell_sick(self) -> None:
+        self._rest_until = time.monotonic() + REST_SECONDS
+        self._check_cards()
+        self._greet()
+
+    def _check_cards(self) -> None:
+        cards = self._premises.cards()
+        self._greeting = replace(self._greeting, cards=cards)
+
+    def _watch_cards(self) -> None:
+        """Apart from the greetings, which a tool that hangs must not hold up."""
+        while not self._stopping.wait(HEALTH_SECONDS):
+            self._check_cards()
+
+    def _greet(self) -> Welcome | None:
+        try:
+            return self._desk.greet(replace(self._greeting, leaving=self._stopping.is_set()))
+        except Unreachable as error:
+            _log.warning("%s", error)
+            return None
+
+    def _leave(self) -> None:
+        _log.info("draining")
+        self._stopping.set()
+        with suppress(TriageError):
+            self._greet()
+        # A second signal cuts the wait short.
+        with suppress(KeyboardInterrupt):
+            self._shift.drain(self._premises.configuration.runner.drain_seconds)
+        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=2)
+        self._desk.disconnect()
