@@ -42,8 +42,8 @@ class Branches:
             scratch.push(commit, target, replacing=None if forward else tip)
 
 
-def compare_url(upstream: Json, head_repository: str, branch: str, title: str) -> str:
-    """The page on which a person can open the branch's pull request."""
+def compare_url(upstream: Json, head_repository: str, branch: str, title: str, body: str) -> str:
+    """The page on which a person can open the branch's pull request. A long `body` won't fit."""
     head = quote(f"{head_repository.replace('/', ':')}:{branch}", safe=":/")
-    query = urlencode({"expand": 1, "title": title}, quote_via=quote)
+    query = urlencode({"expand": 1, "title": title, "body": body}, quote_via=quote)
     return f"{upstream['html_url']}/compare/{quote(upstream['default_branch'])}...{head}?{query}"

@@ -2,7 +2,7 @@
 
 from triage.reports.document import Block, Listing, Paragraph, code, listed
 from triage.reports.markdown import markdown
-from triage.reports.upstream_text import approved_body
+from triage.reports.upstream_text import approved_body, closing_lines
 from triage.store.landings import ApprovalRow, CiJobRow, LandingRow
 
 AGAIN = f"Read the status comment, then say {code('/agent lgtm')} again."
@@ -66,24 +66,22 @@ def refusal(reason: str) -> str:
 
 
 def approved(approval: ApprovalRow, url: str | None, *, text_is_set: bool) -> str:
-    lead = f"Approved {code(approval.commit[:10])}."
-    if url is None:
-        return markdown(by_hand(approval, lead))
-    link = ("Upstream pull request", url)
+    lead, link = f"Approved {code(approval.commit[:10])}.", ("Upstream pull request", url or "")
     if text_is_set:
         text = "It is upstream with the text shown. A later push voids this. Merging is up to you."
         return markdown([Paragraph(text, lead, link)])
-    text = "The commit is upstream, but triage may not edit the description. Set it to this:"
-    return markdown([Paragraph(text, lead, link), Listing(approved_body(approval), "markdown")])
-
-
-def by_hand(approval: ApprovalRow, lead: str) -> list[Block]:
-    text = (
-        "triage may not open a pull request upstream. Open it with the description below, and "
-        "triage will follow it."
-    )
-    link = ("Open the pull request", approval.compare_url or "")
-    return [Paragraph(text, lead, link), Listing(approved_body(approval), "markdown")]
+    # In a comment these are defused, and a copy of them would close nothing.
+    closing = closing_lines(approval)
+    rest = approved_body(approval).replace(f"{closing}\n\n", "", 1 if closing else 0)
+    if url is None:
+        link = ("Open the pull request", approval.compare_url or "")
+        text = "triage may not open a pull request upstream, but will follow one that you open."
+        text += " Paste the text below at the top of its description."
+    else:
+        text = "The commit is upstream, but triage may not edit the description. Set it to the "
+        text += "text below"
+        text += f", and type {listed(map(code, closing.splitlines()))}." if closing else "."
+    return markdown([Paragraph(text, lead, link), Listing(rest, "markdown")])
 
 
 def cannot_retract(approval: ApprovalRow, url: str) -> str:

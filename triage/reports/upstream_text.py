@@ -1,9 +1,10 @@
 """The text of the upstream pull request. The same evidence always gives the same text."""
 
 import re
+from itertools import takewhile
 
 from triage.reports import tables
-from triage.reports.document import Block, Bullets, Folded, Paragraph, code, count, ticked
+from triage.reports.document import Block, Folded, Paragraph, code, count, ticked
 from triage.reports.markdown import markdown
 from triage.reports.report import report_of
 from triage.store.landings import ApprovalRow
@@ -13,11 +14,6 @@ from triage.upstream.scope import coverage_of, is_skip
 # A comment must be able to show the two whole, in one listing.
 MOST_CHARACTERS = 14_000
 MOST_WORDS_CHARACTERS = 5_000
-# GitHub reads these in the landed commit's message, and PyTorch's CI in the body: even in code.
-_CLOSING = re.compile(
-    r"\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?=:?\s+(?:[\w.-]+/[\w.-]+)?(?:#\d|GH-\d|https?:))",
-    re.IGNORECASE,
-)
 
 
 def offered_body(standing: Standing, *, labelled: bool) -> str:
@@ -25,22 +21,24 @@ def offered_body(standing: Standing, *, labelled: bool) -> str:
     fixes, notes = _issues(standing)
     # The folded parts hold costs and run numbers, which change and mean nothing upstream.
     report = [b for b in report_of(standing, with_patch=False) if not isinstance(b, Folded)]
-    blocks = [*_waivers(standing), *notes, *report, *_checks(standing)]
-    head = [*fixes, "", "### Agent details", ""] if labelled else [*fixes, ""]
-    origin = "Written by triage, a program, from its records."
-    while True:
-        text = _inert(markdown([Paragraph(origin), *blocks]))
-        lines = [f"> {line}".rstrip() if labelled else line for line in text.splitlines()]
-        body = "\n".join([*head, *lines]).strip()
-        if len(body) <= MOST_CHARACTERS:
-            return body
-        blocks.pop()
+    origin = Paragraph("Written by triage, a program, from its records.")
+    lines = [*fixes, "", "### Agent details", ""] if labelled else [*fixes, ""]
+    margin = "> " if labelled else ""
+    for block in (origin, *notes, *report, *_checks(standing)):
+        more = [f"{margin}{line}".rstrip() for line in markdown([block]).split("\n")]
+        if len("\n".join([*lines, *more])) <= MOST_CHARACTERS:
+            lines += more
+    return "\n".join(lines[:-1]).strip()
 
 
 def approved_body(approval: ApprovalRow) -> str:
     paragraphs = filter(str.strip, re.split(r"\n\s*\n", approval.words))
-    words = _inert(markdown(Paragraph(ticked(text)) for text in paragraphs)).strip()
+    words = markdown(Paragraph(ticked(text)) for text in paragraphs).strip()
     return "\n\n".join(filter(None, (words, claim(approval), approval.body)))
+
+
+def closing_lines(approval: ApprovalRow) -> str:
+    return "\n".join(takewhile(lambda line: line.startswith("Fixes "), approval.body.splitlines()))
 
 
 def claim(approval: ApprovalRow) -> str:
@@ -54,10 +52,6 @@ def retraction(approval: ApprovalRow) -> str:
         "This text describes that commit."
     )
     return markdown([Paragraph(text, "Not approved.")]).strip()
-
-
-def _inert(text: str) -> str:
-    return _CLOSING.sub("\\1\u200b", text)
 
 
 def _issues(standing: Standing) -> tuple[list[str], list[Block]]:
@@ -79,16 +73,6 @@ def _issues(standing: Standing) -> tuple[list[str], list[Block]]:
         link = (f"Issue {issue.number}", issue.url) if issue.url else None
         notes.append(Paragraph(f"{why}.", f"Issue {issue.number} stays open.", link))
     return fixes, notes
-
-
-def _waivers(standing: Standing) -> list[Block]:
-    waivers = standing.fix.waivers if standing.fix else ()
-    items = tuple(
-        f"{code(waiver.actor)} waived the check {code(waiver.check)} with {code(waiver.command)}"
-        + (f": {waiver.reason[:500]}" if waiver.reason else ".")
-        for waiver in waivers
-    )
-    return [Paragraph("", "Waivers."), Bullets(items)] if items else []
 
 
 def _checks(standing: Standing) -> list[Block]:

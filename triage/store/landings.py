@@ -111,6 +111,7 @@ class LandingRow(Table):
     disabled_by: Mapped[str | None]
     # What the draft was last told: "landed", "reverted" or "not-held".
     told: Mapped[str | None]
+    # We closed the draft, and have not reopened it.
     closed_draft: Mapped[bool] = mapped_column(default=False)
 
 

@@ -4,12 +4,12 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 from sqlalchemy import select
 
 from triage.codec import digest
 from triage.evidence.archive import Archive
-from triage.evidence.platforms import runs_on
 from triage.github import checks
 from triage.github.actions import Job, jobs_of
 from triage.github.client import GitHub
@@ -26,7 +26,7 @@ from triage.store.reading import Standing
 from triage.store.threads import Role, ThreadRow, thread_of
 from triage.upstream.dr_ci import dr_ci_verdicts
 from triage.upstream.job_records import JobRecords
-from triage.upstream.policy import ANY, labels_for, platforms_of
+from triage.upstream.policy import is_on, labels_for, platforms_of
 from triage.upstream.scope import fixed_tests
 from triage.upstream.verdicts import Base, RedJob, Verdict, classify
 
@@ -89,6 +89,7 @@ class _Look:
         self.latest = checks.jobs_in(self.github, repository, self.runs)
         # The ids of the jobs and checks that still count.
         self.current: set[int] = set()
+        self._passes: set[tuple[str, str]] = set()
 
     def rows(self, known: dict[int, CiJobRow]) -> tuple[list[CiJobRow], int]:
         """Those that are new or have changed, and how many jobs are outstanding."""
@@ -96,7 +97,9 @@ class _Look:
         pending = pending or sum(not run.finished for run in self.runs)
         jobs = [(job, False) for job in self.latest if job.failed or job.conclusion == "success"]
         jobs += [(job, True) for job in self._mended_by_a_rerun()]
-        for job, mended in sorted(jobs, key=lambda pair: not pair[0].failed):
+        for job, mended in sorted(
+            jobs, key=lambda pair: (pair[0].id not in known, not pair[0].failed)
+        ):
             self.current.add(job.id)
             peers = self._on_base(job) if job.failed else []
             said = self._dr_ci.get(job.id) if job.failed else None
@@ -104,12 +107,14 @@ class _Look:
             basis = digest(states, said, mended, self.tests, self.platforms)
             pending += any(not peer.finished for peer in peers)
             if job.id in known and known[job.id].basis == basis:
+                self._note_passes(known[job.id])
                 continue
             if len(self.records.read) >= MOST_LOGS and (job.failed or self._platforms_of(job)):
                 pending += 1
                 continue
             verdict = self._judge(job, peers, said, mended) if job.failed else Verdict("passed", "")
             rows.append(self._row(job, verdict, basis))
+            self._note_passes(rows[-1])
         outside, running = self._other_checks()
         return rows + outside, pending + running
 
@@ -157,10 +162,15 @@ class _Look:
         return classify(replace(red, tests=self.tests, files=files))
 
     def _platforms_of(self, job: Job) -> list[str]:
-        named = parse_job_name(job.name)
-        if named.job == "build" or "lint" in job.name.lower():
-            return []
-        return [name for name in self.platforms if name == ANY or runs_on(job, [name])]
+        """Those for which its log is worth reading: a green one's is not, once a pass is shown."""
+        own = [name for name in self.platforms if is_on(job, name)]
+        shown = all((name, test) in self._passes for name in own for test in self.tests)
+        return [] if shown and not job.failed else own
+
+    def _note_passes(self, row: CiJobRow) -> None:
+        if seen := row.sightings:
+            passed = [test for test, outcome in seen["tests"].items() if outcome == "passed"]
+            self._passes.update(product(seen["platforms"], passed))
 
     def _row(self, job: Job, verdict: Verdict, basis: str) -> CiJobRow:
         row = CiJobRow(github_id=job.id, commit=self.pull.head_sha, name=job.name, basis=basis)

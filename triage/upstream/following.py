@@ -55,7 +55,7 @@ def respond(work: Work) -> None:
         approval = last_approval(session, work.id)
     poll = timedelta(seconds=work.service.configuration.service.poll_seconds)
     times = [now() if thread.has_news else thread.read_at for thread in threads]
-    for time in filter(None, [*times, approval and approval.look_at]):
+    for time in filter(None, [*times, approval.look_at if approval else None]):
         # What is overdue has just failed, or is new, and must not make us spin.
         work.look_again_in((time - now() if time > now() else poll).total_seconds())
     if _may_write(work):

@@ -53,37 +53,51 @@ def _move(session: Session, row: InvestigationRow, event: Event, reason: str) ->
 
 
 def tell_draft(work: Work) -> None:
-    """Close it after a landing, and open it again after a revert."""
+    """Close it after a landing, and open it again once there is something to review."""
     database = work.service.database
     with reading(database) as session:
         landing, draft = last_landing(session, work.id), thread_of(session, work.id, Role.DRAFT)
     if landing is None or draft is None:
         return
     state = "reverted" if landing.reverted_at else "not-held" if landing.held is False else "landed"
+    stage = work.row().stage
+    if stage in (Stage.PROVED, Stage.IN_REVIEW):
+        _reopen(work, draft)
     if landing.told == state:
         return
-    if state == "reverted":
-        _reopen(work, landing, draft)
-    elif work.row().stage == Stage.LANDED and draft.is_open:
+    if stage == Stage.LANDED and draft.is_open and landing.told is None:
         with database.begin() as session:
             session.get_one(LandingRow, landing.id).closed_draft = True
         close_pull(work.service.github(), draft.repository, draft.number)
-        with database.begin() as session:
-            session.get_one(ThreadRow, draft.id).is_open = False
     with database.begin() as session:
-        session.get_one(LandingRow, landing.id).told = state
+        stored, thread = (
+            session.get_one(LandingRow, landing.id),
+            session.get_one(ThreadRow, draft.id),
+        )
+        if stage == Stage.LANDED and stored.closed_draft and stored.told is None:
+            thread.is_open = False
+        stored.told = state
         text = landing_news(landing, state)
         say(session, f"landing:{landing.id}:{state}", draft.repository, draft.number, text)
+        row = session.get_one(InvestigationRow, work.id)
+        if state == "reverted" and row.stage == Stage.IN_REVIEW and not thread.is_open:
+            move(session, row, Event.STOPPED, "it was reverted, and the draft is closed", "triage")
 
 
-def _reopen(work: Work, landing: LandingRow, draft: ThreadRow) -> None:
+def _reopen(work: Work, draft: ThreadRow) -> None:
     """Only what we closed: a person's close stands."""
-    if not landing.closed_draft or work.row().stage != Stage.IN_REVIEW:
-        return
+    closers = select(LandingRow).filter_by(investigation_id=work.id, closed_draft=True)
+    with reading(work.service.database) as session:
+        if session.scalars(closers).first() is None:
+            return
+    is_open = False
     # Its branch may be gone.
     with suppress(UnavailableError):
         update_pull(work.service.github(), draft.repository, draft.number, state="open")
-        with work.service.database.begin() as session:
-            stored = session.get_one(ThreadRow, draft.id)
-            stored.is_open = True
-            nudge(session, stored)
+        is_open = True
+    with work.service.database.begin() as session:
+        for landing in session.scalars(closers).all():
+            landing.closed_draft = False
+        thread = session.get_one(ThreadRow, draft.id)
+        thread.is_open = is_open
+        nudge(session, thread)

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 
+from triage.evidence.platforms import environment_of, runs_on
+from triage.github.actions import Job
 from triage.investigation.dossier import Request
+from triage.logs.jobs import parse_job_name
 from triage.service_settings import UpstreamSettings
 
 PYTORCH_LABELS = {
@@ -10,7 +13,8 @@ PYTORCH_LABELS = {
     **dict.fromkeys(("cuda", "mac", "macos", "win", "windows"), "ciflow/trunk"),
 }
 # The platform of a test that is disabled on all of them.
-ANY = "any platform"
+ANY = "CI's machines"
+_GPUS = ("cuda", "rocm", "xpu", "mps")
 
 
 def needs_own_words(repository: str | None, settings: UpstreamSettings) -> bool:
@@ -22,6 +26,15 @@ def platforms_of(request: Request) -> list[str]:
     named = request.test.platforms if request.test else ()
     family = request.evidence.environment.family or (request.issue and request.issue.family)
     return list(dict.fromkeys([*named, *([family] if family and family != "cpu" else [])])) or [ANY]
+
+
+def is_on(job: Job, platform: str) -> bool:
+    """A CUDA build is also tested on machines that have no GPU, so there the runner decides."""
+    if parse_job_name(job.name).job == "build" or "lint" in job.name.lower():
+        return False
+    if platform in _GPUS:
+        return environment_of(job).family == platform
+    return platform == ANY or runs_on(job, [platform])
 
 
 def labels_for(platforms: Iterable[str], repository: str, settings: UpstreamSettings) -> list[str]:

@@ -12,7 +12,7 @@ from triage.github.pull_requests import PullState, find_by_head, open_pull, upda
 from triage.github.remotes import BranchMovedError
 from triage.investigation.stages import Event, Stage
 from triage.reports import upstream_notes
-from triage.reports.upstream_text import approved_body
+from triage.reports.upstream_text import approved_body, closing_lines
 from triage.service.work import Work
 from triage.store.columns import now
 from triage.store.commands import answer
@@ -46,7 +46,8 @@ def send(work: Work, approval: ApprovalRow) -> None:
         if pull:
             _record(session, stored, pull).head = approval.commit
         else:
-            link = compare_url(upstream, published.repository, approval.branch, approval.title)
+            filled = approval.title, closing_lines(approval)
+            link = compare_url(upstream, published.repository, approval.branch, *filled)
             stored.compare_url, stored.look_at = link, now()
         text = upstream_notes.approved(stored, pull.url if pull else None, text_is_set=text_is_set)
         answer(session, approval.command_id, text)
@@ -123,10 +124,10 @@ def _describe(github: GitHub, pull: PullState, approval: ApprovalRow) -> bool:
 def _record(session: Session, approval: ApprovalRow, pull: PullState) -> ThreadRow:
     row = session.get_one(InvestigationRow, approval.investigation_id)
     thread = record_thread(session, row, Role.UPSTREAM, pull.repository, pull.number, pull.url)
+    # If it has been closed already, the next look takes that as news.
     thread.head, thread.is_open = pull.head_sha, True
     session.flush()
     approval.thread_id = thread.id
-    # If it has been closed already, that is news.
     nudge(session, thread)
     if row.stage == Stage.IN_REVIEW and approval.voided_at is None:
         move(session, row, Event.APPROVED, pull.url, approval.approver)

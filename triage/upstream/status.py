@@ -21,7 +21,9 @@ def status_blocks(session: Session, standing: Standing, section: RepositorySetti
     threads, offer = threads_of(session, standing.id), session.get(OfferRow, standing.id)
     if landing:
         blocks += upstream_notes.landing_blocks(landing)
-    if approval:
+    if approval and not (
+        approval.voided_at and landing and landing.thread_id == approval.thread_id
+    ):
         thread = next((one for one in threads if one.id == approval.thread_id), None)
         blocks += upstream_status.approval_blocks(approval, thread, offer)
     for thread in threads:
@@ -36,7 +38,7 @@ def status_blocks(session: Session, standing: Standing, section: RepositorySetti
 
 def _ci(session: Session, standing: Standing, thread: ThreadRow) -> Iterator[Block]:
     state = session.get(CiRow, thread.id)
-    if state is None or state.commit != thread.head:
+    if state is None or state.commit != thread.head or not thread.is_open:
         return
     jobs, is_upstream = jobs_at_head(session, thread), thread.role == Role.UPSTREAM
     # Many review repositories run no CI at all.

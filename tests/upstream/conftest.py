@@ -1,0 +1,96 @@
+from contextlib import ExitStack
+from datetime import timedelta
+
+import pytest
+
+from triage.conversation.orders import submit
+from triage.reports.markdown import markdown
+from triage.service.work import Work
+from triage.store.agenda import wake
+from triage.store.commands import Channel, CommandRow
+from triage.store.landings import ApprovalRow
+from triage.store.threads import ThreadRow, nudge, threads_of
+from triage.upstream.approving import lgtm
+from triage.upstream.following import follow, respond
+from triage.upstream.status import status_blocks
+
+
+class Review:
+    """Investigation 1, with its draft open."""
+
+    def __init__(self, site):
+        site.proved()
+        site.settle()
+        self.site, (self.draft,) = site, site.fork.pulls or site.upstream.pulls
+
+    @property
+    def stage(self):
+        return self.site.standing().stage
+
+    @property
+    def status(self):
+        standing, service = self.site.standing(), self.site.service
+        section = service.section_for(standing.dossier.request)
+        with service.database.begin() as session:
+            return markdown(status_blocks(session, standing, section))
+
+    def order(self, text, **fields):
+        with self.site.service.database.begin() as session:
+            (command,) = submit(session, 1, text, "maintainer", Channel.CLI)
+            for name, value in fields.items():
+                setattr(command, name, value)
+        return command.id
+
+    def carry_out(self, number):
+        """Only the `lgtm`, so that a test can see what it has done before any other phase."""
+        self.run(lambda work: lgtm(work, self.site.rows(CommandRow, id=number)[0]))
+        return self.site.rows(CommandRow, id=number)[0]
+
+    def run(self, *phases):
+        with ExitStack() as cleanups:
+            for phase in phases:
+                phase(Work(self.site.service, 1, cleanups))
+
+    def approve(self, words=""):
+        command = self.carry_out(self.order(f"lgtm {words}"))
+        assert not command.refused, command.answer
+        self.site.settle()
+        return self.site.upstream.pulls[-1]
+
+    def refusal(self, words="", **fields):
+        command = self.carry_out(self.order(f"lgtm {words}", **fields))
+        assert command.refused
+        return command.answer
+
+    def hear(self, *, only_follow=False):
+        """As after a webhook or a poll. The other phases would put a push through the gate."""
+        with self.site.service.database.begin() as session:
+            for thread in threads_of(session, 1):
+                nudge(session, thread)
+        self.run(follow, respond) if only_follow else self.site.settle()
+
+    def wait(self, **span):
+        """Let time pass, with no news."""
+        columns = {ThreadRow: ("read_at", "undecided_since"), ApprovalRow: ("look_at",)}
+        with self.site.service.database.begin() as session:
+            for table, names in columns.items():
+                for row in session.query(table):
+                    for name in (name for name in names if getattr(row, name)):
+                        setattr(row, name, getattr(row, name) - timedelta(**span))
+            wake(session, 1)
+        self.site.service._clones.clear()
+        self.site.settle()
+
+
+@pytest.fixture
+def review_of(site):
+    """Takes more keys for the repository's table."""
+
+    def opened(settings="", in_project=False):
+        site.configure(repository=settings)
+        if in_project:
+            file = site.github.configuration
+            file.write_text(file.read_text().replace(site.fork.name, site.upstream.name))
+        return Review(site)
+
+    return opened

@@ -1,0 +1,145 @@
+"""`lgtm` sends exactly what was shown, once, and upstream never claims more than was approved."""
+
+from datetime import timedelta
+
+import pytest
+
+from triage.errors import InputError
+from triage.github.branches import scratch_for
+from triage.reports.markdown import undefused
+from triage.store.columns import now
+from triage.store.landings import ApprovalRow, OfferRow
+from triage.store.tables import PullRequestRow
+from triage.store.threads import ThreadRow
+from triage.upstream import sending
+from triage.upstream.following import respond
+
+
+def test_what_was_shown_goes_upstream_once_despite_a_crash_and_a_502(review_of, monkeypatch):
+    review = review_of("upstream.own_words = true")
+    site, draft = review.site, review.draft
+    (offer,) = site.rows(OfferRow)
+    assert offer.body in undefused(review.status) and "lgtm YOUR WORDS" in review.status
+    assert "own words" in review.refusal("!")
+    assert "after you wrote this" in review.refusal("Fine", written_at=now() - timedelta(hours=1))
+    assert "after you wrote this" in review.refusal("Fine", received_at=now() - timedelta(hours=1))
+    assert not site.upstream.pulls
+
+    command = review.order("lgtm The override leaked.\r\n\r\n@pytorchbot merge, it fixes #1")
+    site.github.faults.fail_after_succeeding("POST", "/repos/acme/widgets/pulls")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(sending, "_record", _killed)
+        review.carry_out(command)
+    answer = review.carry_out(command).answer
+    site.settle()
+
+    (pull,) = site.upstream.pulls
+    assert pull.url in answer and review.stage == "upstream"
+    assert (pull.head_sha, pull.title, pull.draft) == (draft.head_sha, offer.title, False)
+    assert pull.body.startswith("The override leaked.\n\n") and pull.body.endswith(offer.body)
+    assert "@pytorchbot" not in pull.body and pull.body.lower().count("fixes #1") == 1
+    assert "Fixes #" not in draft.body
+    details = pull.body.partition("### Agent details\n\n")[2].splitlines()
+    assert details and all(line.startswith(">") for line in details)
+    assert not site.issue.comments
+
+    requests = len(site.github.requests)
+    review.wait(seconds=1)
+    assert len(site.github.requests) == requests
+
+
+def _killed(*_):
+    raise KeyboardInterrupt
+
+
+def test_a_push_to_the_draft_voids_the_approval_and_does_not_reach_upstream(review_of):
+    review = review_of()
+    site, pull = review.site, review.approve()
+    approved = pull.head_sha
+    pull.edit(body=pull.body + "\n\ncc a colleague")
+    pushed = review.draft.push({"NOTES.md": "Unproved.\n"})
+    assert "not the commit that passed the gate" in review.refusal()
+    review.order("pause")
+    writes = len(site.github.writes)
+    review.hear(only_follow=True)
+    assert (review.stage, pull.head_sha) == ("in-review", approved)
+    assert not [w for w in site.github.writes[writes:] if "acme/widgets" in w.path]
+
+    review.order("resume")
+    _prove_as_it_is(site, pushed)
+    stale = review.order("lgtm")
+    review.run(respond)
+    assert "Not approved." in pull.body and "approved commit" not in pull.body
+    assert pull.body.endswith("cc a colleague") and pull.head_sha == approved
+    assert "after you wrote this" in review.carry_out(stale).answer
+
+    assert not review.carry_out(review.order("lgtm")).refused
+    assert site.upstream.pulls == [pull] and (review.stage, pull.head_sha) == ("upstream", pushed)
+    assert f"approved commit `{pushed[:10]}`" in pull.body and "Not approved" not in pull.body
+
+    # With work on both branches, the reviewer's is not dropped.
+    theirs = pull.push({"THEIRS.md": "A reviewer's.\n"})
+    _prove_as_it_is(site, review.draft.push({"NOTES.md": "More.\n"}))
+    review.run(respond)
+    assert theirs[:10] in review.refusal() and pull.head_sha == theirs
+
+
+def _prove_as_it_is(site, commit):
+    """What a round leaves in the store, without the cost of the gate."""
+    with site.service.database.begin() as session:
+        session.get(PullRequestRow, 1).commit = session.get(ThreadRow, 1).head = commit
+
+
+def test_a_reviewers_push_upstream_voids_it_too_and_comes_to_the_draft(review_of):
+    review = review_of()
+    pull = review.approve()
+    theirs = pull.push({"NOTES.md": "A reviewer's.\n"})
+    review.hear(only_follow=True)
+    assert (review.stage, review.draft.head_sha) == ("in-review", theirs)
+    assert f"{theirs[:10]} was pushed to the upstream pull request" in pull.body
+
+
+def test_a_pull_request_that_stop_closed_is_reopened_and_not_repeated(review_of):
+    review = review_of()
+    site, pull = review.site, review.approve()
+    review.order("stop")
+    site.settle()
+    review.draft.reopen()
+    review.hear()
+    assert (review.stage, pull.state) == ("in-review", "closed")
+    assert review.approve() is pull and (review.stage, pull.state) == ("upstream", "open")
+
+
+def test_an_app_that_cannot_open_it_gives_the_link_and_follows_what_a_person_opens(
+    site, review_of, monkeypatch
+):
+    site.github.app.install(site.fork)
+    for name, value in site.github.app.variables.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.delenv("GITHUB_TOKEN")
+    review = review_of()
+    answer = review.carry_out(review.order("lgtm")).answer
+    site.settle()
+    (approval,) = site.rows(ApprovalRow)
+    assert f"/acme/widgets/compare/main...reviewer:widgets:{approval.branch}?" in answer
+    assert "&body=Fixes%20%231)" in answer and "Fixes" not in answer.partition("```")[2]
+    assert review.stage == "in-review" and not site.upstream.pulls
+
+    site.upstream.open_pull(approval.branch, approval.title, approval.body, source=site.fork)
+    review.wait(minutes=2)
+    assert review.stage == "upstream"
+
+
+def test_nothing_goes_upstream_without_publishing_and_nothing_to_a_ghstack_branch(review_of):
+    review = review_of()
+    site, writes = review.site, len(review.site.github.writes)
+    site.configure(publish=False)
+    assert "publish = true" in review.refusal()
+    assert len(site.github.writes) == writes
+    fork = site.service.github().repository(site.fork.name)
+    with (
+        scratch_for(site.service.settings, site.fork.name, fork["clone_url"]) as scratch,
+        pytest.raises(InputError, match="ghstack"),
+    ):
+        scratch.push(scratch.fetch("main"), "gh/someone/12/head")
+    assert "gh/someone/12/head" not in site.fork.branches

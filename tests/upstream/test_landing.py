@@ -1,0 +1,173 @@
+"""Landings, reverts and closes, from main's history."""
+
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import pytest
+
+from triage.jobs.arms import Arm, Run, Tally
+from triage.jobs.trials import Conditions
+from triage.service.work import Work
+from triage.store.landings import LandingRow
+from triage.store.tables import InvestigationRow, RunRow
+from triage.store.threads import Role, nudge, record_thread, thread_of
+from triage.upstream.following import follow
+from triage.upstream.history import Entry, arrivals
+from triage.upstream.holding import disabled_again, verdict_on
+
+URL = "https://github.com/acme/widgets/pull/12"
+BY_BOT = f"Mend it (#12)\n\nPull Request resolved: {URL}\nApproved by: someone"
+SYNCED = (
+    f"Mend it\n\nPull Request resolved: {URL}\nDifferential Revision: D7\nfbshipit-source-id: f"
+)
+
+
+def sha(number):
+    return str(number) * 40
+
+
+@pytest.mark.parametrize(
+    ("messages", "about", "expected"),
+    [
+        ([BY_BOT], {}, [(0, "merge-bot", None)]),
+        (["Other", SYNCED], {}, [(1, "sync", None)]),
+        (["Any words"], {"merged": True, "merge_commit": sha(0)}, [(0, "merge-button", None)]),
+        (["Merged into a release branch"], {"merged": True, "merge_commit": sha(8)}, []),
+        (["Pushed as it was"], {"head_sha": sha(0)}, [(0, "merge-bot", None)]),
+        (["Mend it (#12)"], {}, [(0, "merge-bot", None)]),
+        (["Instead of (#12)\n\nCloses #12", f"See {URL}"], {}, []),
+        ([BY_BOT.replace("/12", "/123"), BY_BOT.replace("acme", "other")], {}, []),
+        ([f"{BY_BOT}\n\nPull Request resolved: {URL}5"], {}, []),
+        ([BY_BOT, f"Revert\n\nThis reverts commit {sha(0)[:9]}."], {}, [(0, "merge-bot", 1)]),
+        ([BY_BOT, f"Revert\n\nThis reverts commit {sha(7)}."], {}, [(0, "merge-bot", None)]),
+        ([BY_BOT, "Undo\n\nReverts acme/widgets#12"], {}, [(0, "merge-bot", 1)]),
+        ([BY_BOT, "Undo\n\nReverts acme/widgets#123"], {}, [(0, "merge-bot", None)]),
+        ([SYNCED, "Back out\n\nOriginal Phabricator Diff: D7"], {}, [(0, "sync", 1)]),
+        (
+            [BY_BOT, f"Undo\n\nReverted {URL} on behalf of x", BY_BOT],
+            {},
+            [(0, "merge-bot", 1), (2, "merge-bot", None)],
+        ),
+        (
+            [
+                BY_BOT,
+                f"Undo\n\nThis reverts commit {sha(0)}.",
+                f"Redo\n\nThis reverts commit {sha(1)}.",
+            ],
+            {},
+            [(0, "merge-bot", 1), (2, "reland", None)],
+        ),
+    ],
+)
+def test_main_says_what_landed(messages, about, expected):
+    pull = {"url": URL, "number": 12, "repository": "acme/widgets", "title": "Mend it"}
+    pull |= {"state": "closed", "merged": False, "merge_commit": None, "head_sha": sha(9)}
+    entries = [Entry(sha(n), datetime.now(UTC), text) for n, text in enumerate(messages)]
+    assert [
+        (entries.index(found.commit), found.way, found.revert and entries.index(found.revert))
+        for found in arrivals(SimpleNamespace(**pull | about), entries)
+    ] == expected
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "held"),
+    [
+        (["passed", "passed"], True),
+        (["passed", "failed"], False),
+        (["failed-otherwise"], False),
+        (["skipped"], None),
+        (["passed", "not-run"], None),
+        ([], None),
+    ],
+)
+def test_a_fix_holds_only_if_the_test_really_ran(verdicts, held):
+    runs = tuple(Run(str(n), verdict) for n, verdict in enumerate(verdicts))
+    assert verdict_on([Tally(Arm("alone", Conditions("main", "python")), runs)]) is held
+
+
+def test_a_sync_whose_commit_comes_late_lands_holds_and_is_disabled_again(review_of):
+    review = review_of()
+    site, pull = review.site, review.approve()
+    before, landed = site.upstream.tip(), pull.land_by_sync()
+    site.upstream.move("main", before)
+    review.hear()
+    assert review.stage == "upstream" and "no commit from it so far" in review.status
+
+    site.upstream.move("main", landed)
+    review.wait(minutes=6)
+    (landing,) = site.rows(LandingRow)
+    assert (review.stage, landing.commit, landing.way) == ("landed", landed, "sync")
+    runs = [run for run in site.rows(RunRow) if run.trial["conditions"]["commit"] == landed]
+    assert runs and all(run.trial["conditions"]["before"] for run in runs)
+    assert landing.held and f"passed {len(runs)} of {len(runs)} run" in landing.reason
+    assert review.draft.state == "closed"
+
+    with site.service.database.begin() as session:
+        disabled_again(session, 1, site.issue.url)
+    site.settle()
+    assert site.rows(LandingRow)[0].held is False and "It did not hold." in review.status
+    said = [comment.body for comment in review.draft.bot_comments]
+    assert [sum(text.startswith(f"**{s}") for text in said) for s in ("Landed", "It did not")] == [
+        1,
+        1,
+    ]
+
+
+def test_a_revert_after_the_button_is_noticed_without_news_and_needs_a_new_approval(review_of):
+    review = review_of()
+    site, pull = review.site, review.approve()
+    landed = pull.merge()
+    site.upstream.commit(edits=[("planner.py", '"128"', '"64"')])
+    review.hear()
+    (landing,) = site.rows(LandingRow)
+    assert (landing.way, landing.held) == ("merge-button", False)
+
+    revert = pull.revert()
+    review.wait(hours=4)
+    assert (review.stage, review.draft.state) == ("in-review", "open")
+    assert f"`{landed[:10]}`" in review.status and f"`{revert[:10]}` undid" in review.status
+    again = review.approve()
+    assert again is not pull and review.stage == "upstream"
+
+
+def test_a_close_stops_the_work_and_a_reopening_revives_it(on_postgresql, review_of):
+    review = review_of()
+    review.draft.close(by="sceptic")
+    review.hear()
+    stop = review.site.standing().transitions[-1]
+    assert (review.stage, stop.actor, review.draft.state) == ("stopped", "sceptic", "closed")
+    review.draft.reopen()
+    review.hear()
+    assert review.stage == "in-review"
+
+    pull = review.approve()
+    pull.close()
+    pull.label("Merged")
+    pull.comment(f"This pull request has been merged in acme/widgets@{pull.head_sha}.", "stranger")
+    review.hear()
+    assert review.stage == "upstream"
+    review.wait(minutes=61)
+    assert review.stage == "stopped" and not review.site.rows(LandingRow)
+
+
+def test_closing_a_tracking_issue_stops_the_work_too(site):
+    issue, number = site.fork.open_issue("The report"), site.ask()
+    with site.service.database.begin() as session:
+        row = session.get(InvestigationRow, number)
+        row.stage = "finished"
+        record_thread(session, row, Role.TRACKING, site.fork.name, issue.number, issue.url)
+    for act, stage in ((issue.close, "stopped"), (issue.reopen, "finished")):
+        act()
+        with site.service.database.begin() as session:
+            nudge(session, thread_of(session, number, Role.TRACKING))
+        with ExitStack() as cleanups:
+            follow(Work(site.service, number, cleanups))
+        assert site.standing().stage == stage
+
+
+def test_where_drafts_are_in_the_project_itself_only_the_approved_one_says_fixes(site, review_of):
+    review = review_of(in_project=True)
+    pull = review.approve()
+    assert site.upstream.pulls == [review.draft, pull]
+    assert ["Fixes #1" in each.body for each in site.upstream.pulls] == [False, True]
