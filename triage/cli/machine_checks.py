@@ -33,7 +33,7 @@ def check_machine(settings: Settings, configuration: Configuration) -> list[Find
         source = section.source_repo or tracker
         for python in section.pythons or [default_python(None)]:
             check = partial(_interpreter, python, profile, working, settings, source, section)
-            findings += checked(f"{tracker}: {python}" if tracker else python, check)
+            findings += checked(f"{tracker}: interpreter" if tracker else "interpreter", check)
     return findings + checked("devices", lambda: _devices(Host.detect(list(working), profile)))
 
 
@@ -66,17 +66,17 @@ def _interpreter(
         yield "broken", str(error).replace("--python", "`pythons` in triage.toml")
         return
     working[interpreter.path] = None
-    found = f"Python {interpreter.version}, with pytest"
+    found = f"{python} is Python {interpreter.version}, with pytest"
     reply = ask([interpreter.path, "-c", _TORCH_VERSION], SECONDS, probe_variables(profile))
     if reply.status != 0:
-        yield "broken", f"its PyTorch cannot be imported ({reply.complaint}); install it again"
+        yield "broken", f"{python} cannot import its PyTorch ({reply.complaint}); install it again"
     elif version := reply.output.rpartition("version")[2].strip():
         yield "ok", f"{found} and PyTorch {version}"
     else:
         yield "ok", found
         if source and not section.prepare and _uses_torch(settings, source):
             remedy = "install it there, or set `prepare` to build it (docs/pytorch.md)"
-            yield "broken", f"{source} imports PyTorch, and this interpreter has none; {remedy}"
+            yield "broken", f"{source} imports PyTorch, and {python} has none; {remedy}"
 
 
 @cache

@@ -30,7 +30,6 @@ def sweep(
     from triage.cli.output import print_blocks, print_json
     from triage.reports import sweeps as wording
     from triage.reports.document import Block
-    from triage.service.chores import settle
     from triage.settings import Settings
     from triage.sweeps import sweeping
 
@@ -54,6 +53,8 @@ def sweep(
                 print_blocks(wording.sweep_report(sweeps[-1]) + blocks)
                 print()
         if run:
+            from triage.service.chores import settle
+
             settle(service)
     if as_json:
         print_json(list(map(wording.sweep_json, sweeps)))

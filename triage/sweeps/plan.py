@@ -18,10 +18,10 @@ from triage.sweeps.cases import Cases
 from triage.sweeps.endings import Endings, endings_in
 from triage.sweeps.ledger import Ledger
 from triage.sweeps.retrying import OPEN_QUESTIONS, earliest_retry, new_evidence
-from triage.sweeps.room import ACTOR, room_in
+from triage.sweeps.room import ACTOR, WITH_A_PATCH, room_in
 from triage.sweeps.value import Value, value_of
 
-_UNDER_WAY = (Stage.QUEUED, *WORKING, Stage.PROVED, Stage.IN_REVIEW, Stage.UPSTREAM)
+_UNDER_WAY = (Stage.QUEUED, *WORKING, *WITH_A_PATCH)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class _Planner:
         self.families: set[Family] = {"cpu"} if configuration.service.local_runner else set()
         for offer in offers_in(ledger.session, configuration):
             if offer.machine.serves(ledger.source) and not offer.away:
-                self.families |= {"cpu", *(device.family for device in offer.devices)}
+                self.families |= {"cpu", *(device.family for device in offer.healthy)}
 
     def plan(self, section: RepositorySettings) -> Plan:
         ledger, plan = self.ledger, self.result

@@ -10,10 +10,12 @@ from triage.investigation.stages import WORKING, Event, Stage
 from triage.settings import ModelSettings, RepositorySettings
 from triage.store.agenda import AgendaRow
 from triage.store.columns import now
+from triage.store.runners import WantRow
 from triage.store.tables import InvestigationRow, JobRow, ModelUseRow, RunRow, TransitionRow
 
 # The actor of all that sweeps start and stop.
 ACTOR = "sweep"
+WITH_A_PATCH = (Stage.PROVED, Stage.IN_REVIEW, Stage.UPSTREAM)
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,11 @@ def room_in(
         return Room(0, _reached("sweep.daily_runner_minutes", limits.daily_runner_minutes))
     stages = select(InvestigationRow.stage, func.count()).where(own).join(AgendaRow)
     stages = stages.where(InvestigationRow.purpose == "investigate").group_by("stage")
-    unpaused = dict(session.execute(stages.where(~AgendaRow.paused)).all())
-    in_flight = sum(unpaused.get(stage, 0) for stage in (Stage.QUEUED, *WORKING))
+    # One whose kind of runner has gone must not keep the others from theirs.
+    stranded = InvestigationRow.id.in_(select(WantRow.investigation_id).where(WantRow.what != ""))
+    moving = stages.where(~AgendaRow.paused, ~stranded | (InvestigationRow.stage == Stage.QUEUED))
+    counts = dict(session.execute(moving).all())
+    in_flight = sum(counts.get(stage, 0) for stage in (Stage.QUEUED, *WORKING))
     starts = select(func.count()).select_from(TransitionRow).filter_by(actor=ACTOR)
     starts = starts.filter_by(event=Event.QUEUED).join(InvestigationRow)
     started = session.scalar(starts.where(own, TransitionRow.at >= midnight)) or 0
@@ -46,7 +51,7 @@ def room_in(
     if section.publish:
         # Each one in flight may end in a pull request.
         every = dict(session.execute(stages).all())
-        drafts = in_flight + every.get(Stage.PROVED, 0) + every.get(Stage.IN_REVIEW, 0)
+        drafts = in_flight + sum(every.get(stage, 0) for stage in WITH_A_PATCH)
         used.append(("review.open_pull_requests", section.review.open_pull_requests, drafts))
     rooms = [Room(max(most - taken, 0), _reached(key, most)) for key, most, taken in used]
     return min(rooms, key=lambda room: room.free)

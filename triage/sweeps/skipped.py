@@ -61,9 +61,8 @@ def scan(main: Snapshot, tracker: str, earlier: Scan, *, bare: bool) -> Scan:
     files = {entry.partition(":")[2] for entry in listed.split("\0") if entry}
     skips = []
     if earlier.commit and main.repository.resolve(earlier.commit):
-        changed = set(
-            git("diff-tree", "-rz", "--name-only", earlier.commit, main.commit).split("\0")
-        )
+        names = git("diff-tree", "-r", "-z", "--name-only", earlier.commit, main.commit)
+        changed = set(names.split("\0"))
         skips = [skip for skip in earlier.skips if skip.file not in changed]
         files &= changed
     for file in files:
