@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def _stored() -> Iterator["Session"]:
+def stored() -> Iterator["Session"]:
     from triage.settings import Settings
     from triage.store.database import open_database, reading
 
@@ -30,7 +30,7 @@ def list_investigations(as_json: AsJson = False) -> None:
     from triage.reports.results import listing_json
     from triage.store.reading import listed
 
-    with _stored() as session:
+    with stored() as session:
         entries = [listing_json(row) for row in listed(session)]
     if as_json:
         print_json(entries)
@@ -53,11 +53,10 @@ def show(
     from triage.reports import iterations as told
     from triage.reports import results
     from triage.reports.history import full_report, runs_grid
-    from triage.reports.reviews import judgement_of
     from triage.store.iterations import findings_of, iterations_of
     from triage.store.reading import find, runs_of, standing_of
 
-    with _stored() as session:
+    with stored() as session:
         standing = standing_of(session, number)
         iterations, findings = (
             iterations_of(session, standing.id),
@@ -76,15 +75,8 @@ def show(
         print_blocks([runs_grid(made)] if runs else [*full_report(standing), *review])
     elif runs:
         print_json([results.run_json(run) for run in made])
-    elif standing.dossier.request.submission:
-        print_json(results.judgement_json(standing.id, judgement_of(standing)))
     else:
-        print_json(
-            results.investigation_json(standing)
-            | {"history": results.history_json(standing)}
-            | {"iterations": list(map(told.iteration_json, iterations))}
-            | {"findings": list(map(told.finding_json, findings))}
-        )
+        print_json(results.shown_json(standing, iterations, findings))
 
 
 def output(
@@ -94,5 +86,5 @@ def output(
     from triage.reports.failures import printable
     from triage.store.reading import output_of
 
-    with _stored() as session:
+    with stored() as session:
         print(printable(output_of(session, run)), end="")

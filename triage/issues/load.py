@@ -30,9 +30,10 @@ _FORMS = "give an issue's URL, OWNER/REPO#N, a JSON or text file, or -"
 
 def load_issues(reference: str, settings: Settings) -> list[Issue]:
     configuration = settings.configuration()
-    remote = _URL.fullmatch(reference.strip()) or _SHORT.fullmatch(reference.strip())
-    if remote:
-        return [_parse(*_fetch(remote, settings), configuration)]
+    if named := issue_named(reference, settings):
+        from triage.github.client import GitHub
+
+        return [_parse(*GitHub(settings).issue(*named), configuration)]
     if "://" in reference:
         raise InputError(f"{reference} is not an issue's URL; {_FORMS}")
     name = "standard input" if reference == "-" else reference
@@ -57,17 +58,16 @@ def _parse(
     return parse_issue(raw, comments, label)
 
 
-def _fetch(
-    remote: re.Match[str], settings: Settings
-) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    from triage.github.addresses import check_site
-    from triage.github.client import GitHub
+def issue_named(reference: str, settings: Settings) -> tuple[str, int] | None:
+    """The repository and the number in a URL or in OWNER/REPO#N. No file is looked at."""
+    remote = _URL.fullmatch(reference.strip()) or _SHORT.fullmatch(reference.strip())
+    if remote and remote.re is _URL:
+        from triage.github.addresses import check_site
 
-    if remote.re is _URL:
         if remote["page"].lower() != "issues":
             raise InputError(f"{remote[0]} is a pull request; give an issue")
         check_site(remote["host"], settings)
-    return GitHub(settings).issue(remote["repository"], int(remote["number"]))
+    return (remote["repository"], int(remote["number"])) if remote else None
 
 
 def _read(reference: str, name: str) -> str:

@@ -86,11 +86,17 @@ def without_backlink(url: str) -> str:
     return url.replace("https://github.com/", "https://redirect.github.com/") if is_issue else url
 
 
-def _results(standing: Standing, cause: Cause) -> list[Tally]:
+def patch_tried_on(standing: Standing) -> Attempt | None:
+    """The patch whose runs are those of the test that was asked about."""
     fix = standing.current
     if fix not in standing.dossier.attempts:
         # Another test's runs are not this one's, and its own may be of an abandoned patch.
         fix = standing.dossier.fix if fix and fix.accepted and not fix.iteration else None
+    return fix
+
+
+def _results(standing: Standing, cause: Cause) -> list[Tally]:
+    fix = patch_tried_on(standing)
     judgement = fix.judgement if fix else None
     before = judgement.before if judgement and judgement.before else cause.failing
     shown = [before, cause.pinned, cause.control]

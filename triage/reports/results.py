@@ -6,8 +6,11 @@ from triage.diagnosis.cause import Cause
 from triage.jobs.statistics import rate_interval
 from triage.proof.checks import Judgement
 from triage.reports.failures import failure_json
+from triage.reports.iterations import finding_json, iteration_json
 from triage.reports.markdown import markdown
 from triage.reports.report import report_of
+from triage.reports.reviews import judgement_of
+from triage.store.iterations import FindingRow, IterationRow
 from triage.store.reading import Standing
 from triage.store.tables import InvestigationRow, RunRow
 
@@ -46,6 +49,18 @@ def investigation_json(standing: Standing) -> dict[str, Any]:
         "report": markdown(report_of(standing)),
         "pull_request": standing.pull_request,
         "others": [],
+    }
+
+
+def shown_json(
+    standing: Standing, iterations: list[IterationRow], findings: list[FindingRow]
+) -> dict[str, Any]:
+    if standing.dossier.request.submission:
+        return judgement_json(standing.id, judgement_of(standing))
+    return investigation_json(standing) | {
+        "history": history_json(standing),
+        "iterations": list(map(iteration_json, iterations)),
+        "findings": list(map(finding_json, findings)),
     }
 
 

@@ -1,7 +1,7 @@
 """Read investigations back."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, TypeVar
@@ -70,8 +70,7 @@ class Standing:
     @property
     def current(self) -> Attempt | None:
         """The patch under review. It is `fix`, unless it lacks a proof or has lost it."""
-        held = (a for part in self.parts for a in part.dossier.attempts if a.accepted or a.stands)
-        return max(held, key=lambda attempt: attempt.id or 0, default=None)
+        return current_patch(part.dossier for part in self.parts)
 
     @property
     def base(self) -> str:
@@ -82,6 +81,11 @@ class Standing:
     @property
     def fix(self) -> Attempt | None:
         return self.newest_fix.fix if self.newest_fix else None
+
+
+def current_patch(group: Iterable[Dossier]) -> Attempt | None:
+    held = (a for dossier in group for a in dossier.attempts if a.accepted or a.stands)
+    return max(held, key=lambda attempt: attempt.id or 0, default=None)
 
 
 def dossier_of(session: Session, row: InvestigationRow) -> Dossier:

@@ -11,9 +11,10 @@ from triage.store.columns import now
 from triage.store.database import Database, reading
 from triage.store.iterations import IterationRow
 from triage.store.landings import LandingRow
+from triage.store.runners import WantRow
 from triage.store.summaries import DailyRunsRow, SummaryRow
 from triage.store.sweeps import DisabledRow
-from triage.store.tables import FactRow, InvestigationRow, RunRow, TransitionRow
+from triage.store.tables import FactRow, InvestigationRow, PatchRow, RunRow, TransitionRow
 from triage.store.threads import ThreadRow
 
 # Raise it when summary_of's rules change.
@@ -24,8 +25,10 @@ _WATCHED: dict[type[Any], tuple[str, ...]] = {
     InvestigationRow: ("stage", "outcome", "test", "joined_id", "cause_key"),
     TransitionRow: (),
     FactRow: ("value",),
+    PatchRow: ("attempt",),
     AgendaRow: ("paused", "waiting", "trouble"),
     ThreadRow: ("investigation_id", "is_open"),
+    WantRow: ("what",),
     IterationRow: ("finished_at",),
     LandingRow: ("reverted_at", "held"),
     DisabledRow: ("investigation_id", "disabled_at", "enabled_at", "platforms"),

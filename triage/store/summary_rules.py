@@ -15,7 +15,8 @@ from triage.store.agenda import AgendaRow
 from triage.store.investigations import members_of
 from triage.store.iterations import iterations_of, last_round
 from triage.store.landings import LandingRow
-from triage.store.reading import dossiers_of
+from triage.store.reading import current_patch, dossiers_of
+from triage.store.runners import WantRow
 from triage.store.summaries import Need, SummaryRow
 from triage.store.sweeps import DisabledRow
 from triage.store.tables import InvestigationRow, TransitionRow
@@ -38,7 +39,10 @@ def summaries_of(session: Session, lead: InvestigationRow) -> list[SummaryRow]:
     ids, dossiers = [row.id for row in rows], dossiers_of(session, rows)
     known = sql.select(DisabledRow).where(DisabledRow.investigation_id.in_(ids))
     disabled = session.scalars(known).all()
-    shared = _progress(session, lead)
+    shared, patch = _progress(session, lead), current_patch(dossiers.values())
+    if patch is None or not patch.accepted or patch.is_skip:
+        # A skip is no fix, and nor is a patch that has lost its proof.
+        shared |= {"proved_at": None, "landed_at": None}
     first, *others = summaries = [
         SummaryRow(**shared, **_own(row, dossiers[row.id], disabled)) for row in rows
     ]
@@ -65,7 +69,8 @@ def _need(session: Session, lead: InvestigationRow, summary: SummaryRow) -> Need
         return None
     if entry and entry.trouble:
         return Need.REPAIR
-    return _NEEDS.get(summary.status)
+    want = session.get(WantRow, lead.id)
+    return _NEEDS.get(summary.status) or (Need.HARDWARE if want and want.what else None)
 
 
 def _progress(session: Session, lead: InvestigationRow) -> dict[str, Any]:
