@@ -8,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.drafts import Drafts
+from triage.errors import InputError
 from triage.investigation.context import Context
 from triage.investigation.dossier import Request
 from triage.investigation.reconciler import advance
@@ -15,8 +16,9 @@ from triage.investigation.rounds import begin_round, identity_of, inputs_of, onl
 from triage.investigation.stages import WORKING, Stage
 from triage.jobs.spec import Executor, Workplace
 from triage.settings import ModelSettings
+from triage.store.agenda import is_paused
 from triage.store.bench import InlineBench, Watcher
-from triage.store.database import Database
+from triage.store.database import Database, reading
 from triage.store.investigations import WAITING
 from triage.store.reading import dossier_of
 from triage.store.tables import InvestigationRow
@@ -57,6 +59,7 @@ class Driver:
         with only_driver_of(self.home, identity_of(self.source, request)):
             with self.database.begin() as session:
                 row = row_for(session, self.source, request)
+                _check_not_paused(session, row.id)
                 self._start_if_due(session, row, request, again)
             bench = InlineBench(
                 self.database, row, self.workplace, None, self.executor, self.watcher
@@ -66,6 +69,8 @@ class Driver:
             )
             while taken := advance(context):
                 self.watcher.moved(taken[0].reason, taken[1])
+                with reading(self.database) as session:
+                    _check_not_paused(session, row.id)
         return row.id
 
     def _start_if_due(
@@ -88,3 +93,10 @@ class Driver:
         else:
             return
         begin_round(session, row, request, self.workplace, self.model, reason, "operator", again)
+
+
+def _check_not_paused(session: Session, number: int) -> None:
+    if is_paused(session, number):
+        raise InputError(
+            f"investigation {number} is paused; `triage agent {number} resume` goes on"
+        )

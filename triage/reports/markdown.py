@@ -36,6 +36,11 @@ def without_references(text: str) -> str:
     return _broken(_REFERENCE, text)
 
 
+def undefused(text: str) -> str:
+    """For a terminal, where the text can do nothing and may be copied."""
+    return text.replace(_BREAK, "")
+
+
 def _broken(pattern: re.Pattern[str], text: str) -> str:
     return pattern.sub(rf"\g<0>{_BREAK}", text)
 

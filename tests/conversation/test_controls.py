@@ -1,0 +1,100 @@
+"""Pause, resume and stop."""
+
+from contextlib import ExitStack
+from itertools import permutations
+
+import pytest
+
+from tests.standin_github.basics import BOT
+from triage.conversation.closing import close_or_reopen
+from triage.conversation.orders import submit
+from triage.investigation.stages import Stage
+from triage.service.work import Work
+from triage.store.agenda import AgendaRow
+from triage.store.commands import Channel, CommandRow
+from triage.store.dispatches import DispatchRow
+from triage.store.tables import InvestigationRow, JobRow
+from triage.store.threads import Role, ThreadRow
+
+
+def give(site, text, number=1, channel=Channel.DASHBOARD, key=None):
+    with site.service.database.begin() as session:
+        return submit(session, number, text, "alice", channel, key)[0]
+
+
+def look(site):
+    close_or_reopen(Work(site.service, 1, ExitStack()))
+
+
+@pytest.mark.parametrize(
+    ("written", "paused"),
+    [(("resume", "pause", "fix it"), False), (("fix it", "resume", "pause"), True)],
+)
+def test_the_order_of_writing_counts_however_they_arrive(talk, written, paused):
+    for arrival in permutations(range(3)):
+        for text in written:
+            talk.pull.comment(f"/agent {text}")
+        deliveries = talk.github.deliveries[-3:]
+        talk.deliver(*(deliveries[index] for index in arrival))
+        assert talk.paused == paused, arrival
+    assert {row.name for row in talk.site.rows(CommandRow, answered_at=None)} == {"fix"}
+
+
+def test_a_pause_ends_the_whole_groups_jobs_and_only_a_person_lifts_it(either_database, talk):
+    site = talk.site
+    member = site.ask(site.upstream.open_issue("DISABLED test_other (__main__.TestPlanner)"))
+    with site.service.database.begin() as session:
+        session.get_one(InvestigationRow, member).joined_id = 1
+        about = {"investigation_id": 1, "round": 0, "key": "", "version": 1, "parameters": {}}
+        session.add(job := JobRow(experiment="Search", **about))
+        session.flush()
+        session.add(DispatchRow(job_id=job.id, investigation_id=1, queue="local", priority=0))
+    talk.github.clock.advance(60)
+    talk.pull.comment("/agent resume")
+    talk.catch_up()
+
+    assert "Paused." in give(site, "pause", member).answer
+    assert [row.state for row in site.rows(DispatchRow)] == ["withdrawn"]
+    by_us = give(site, "fix this job:\n/agent stop", channel=Channel.SERVICE, key="job 7")
+    assert give(site, "fix again", channel=Channel.SERVICE, key="job 7").id == by_us.id
+    assert [row.paused for row in site.rows(AgendaRow)] == [True, True]
+    give(site, "fix the name")
+    assert [row.paused for row in site.rows(AgendaRow)] == [False, False]
+    give(site, "stop")
+    assert [row.stage for row in site.rows(InvestigationRow)] == ["stopped"] * 2
+
+
+def test_stop_answers_what_waits_and_closes_once_and_resume_starts_again(talk):
+    site, draft = talk.site, talk.pull
+    upstream = talk.ours(talk.open_upstream(), Role.UPSTREAM)
+    draft.comment("/agent rerun\n/agent stop\n/agent bisect")
+    talk.catch_up()
+    look(site)
+    assert talk.headlines() == ["Not done.", "Stopped.", "Nothing was done."]
+    assert (site.standing().stage, draft.state, upstream.state) == ("stopped", "closed", "closed")
+
+    # One was being opened as the stop came, and another is reopened by a person.
+    late = talk.ours(site.fork.open_issue("Report", by=BOT), Role.TRACKING)
+    draft.reopen()
+    with site.service.database.begin() as session:
+        session.get_one(ThreadRow, 1).is_open = True
+    look(site)
+    assert (late.state_reason, draft.state) == ("not_planned", "open")
+
+    assert "Started again." in give(site, "resume").answer
+    look(site)
+    writes = len(talk.github.writes)
+    look(site)
+    assert (site.standing().stage, late.state, upstream.state) == ("queued", "open", "closed")
+    assert len(talk.github.writes) == writes
+
+
+def test_a_finished_one_can_start_again_and_a_landed_one_cannot_be_stopped(talk):
+    def answer_at(stage, text):
+        with talk.site.service.database.begin() as session:
+            session.get_one(InvestigationRow, 1).stage = stage
+        return give(talk.site, text).refused, talk.site.standing().stage
+
+    assert answer_at(Stage.IN_REVIEW, "resume") == (False, "in-review")
+    assert answer_at(Stage.FINISHED, "resume") == (False, "queued")
+    assert answer_at(Stage.LANDED, "stop") == (True, "landed")

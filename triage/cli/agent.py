@@ -1,0 +1,22 @@
+"""`triage agent`: any /agent command, from the terminal."""
+
+from typing import Annotated
+
+import typer
+
+from triage.cli.options import AsJson
+
+
+def agent(
+    number: Annotated[int, typer.Argument(metavar="ID", help="As `triage list` gives it.")],
+    words: Annotated[
+        list[str],
+        typer.Argument(metavar="COMMAND...", help="What follows /agent. A - reads standard input."),
+    ],
+    wait: Annotated[bool, typer.Option(help="Wait for the answer, or only queue it.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Give an investigation a command, such as pause, rerun 50 or fix TEXT; help lists them."""
+    from triage.cli.commanding import give, text_of
+
+    give(number, text_of(words), wait, as_json)
