@@ -12,6 +12,7 @@ from triage.store.landings import LandingRow
 from triage.store.sweeps import DisabledRow
 from triage.store.tables import InvestigationRow
 from triage.store.threads import ThreadRow
+from triage.sweeps.sweeping import sweep
 
 
 @pytest.fixture
@@ -127,3 +128,17 @@ def test_what_is_in_a_persons_hands_is_never_restarted(tracker, issue, state):
     issue.comment(FLAKE.format(7))
     tracker.sweep()
     assert tracker.stages == before
+
+
+def test_the_draft_is_closed_with_its_issue(site):
+    pull = site.in_review()
+    site.configure(repository="sweep.skips = false")
+    sweep(site.service, NAME)
+    site.issue.close()
+    sweep(site.service, NAME)
+    site.settle()
+    assert (pull.state, site.standing().transitions[-1].reason) == (
+        "closed",
+        f"{NAME}#1 was closed",
+    )
+    assert not site.issue.comments

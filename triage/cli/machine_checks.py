@@ -28,7 +28,7 @@ def check_machine(settings: Settings, configuration: Configuration) -> list[Find
     if configuration.containers.images:
         findings += checked("containers", lambda: _engine(configuration))
     working: dict[str, None] = {}
-    for tracker in configuration.served or [None]:
+    for tracker in configuration.served or [""]:
         section = configuration.repository(tracker)
         source = section.source_repo or tracker
         for python in section.pythons or [default_python(None)]:
@@ -57,7 +57,7 @@ def _interpreter(
     profile: Profile,
     working: dict[str, None],
     settings: Settings,
-    source: str | None,
+    source: str,
     section: RepositorySettings,
 ) -> Iterator[Verdict]:
     try:

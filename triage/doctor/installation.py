@@ -39,7 +39,7 @@ def read_configuration(settings: Settings) -> tuple[Configuration, list[Finding]
 
 
 def _salvaged(document: dict[str, Any]) -> tuple[Configuration, list[str]]:
-    faults = []
+    faults: list[str] = []
     while True:
         try:
             return Configuration.model_validate(document), faults

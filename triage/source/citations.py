@@ -12,10 +12,6 @@ def cites_any(text: str) -> bool:
     return bool(_CITATION.search(text))
 
 
-def cites(text: str, repository: str | None, number: int) -> bool:
-    return number in numbers_cited(text, repository)
-
-
 def numbers_cited(text: str, repository: str | None, *, bare: bool = True) -> set[int]:
     """By URL, OWNER/REPO#N, REPO#N or, if `bare`, #N. With no repository known, any one's count."""
     ours = (repository or "").lower()

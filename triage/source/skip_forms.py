@@ -34,7 +34,6 @@ class Form:
     skipping_name: bool = True
 
 
-@lru_cache(maxsize=4)
 def skip_forms(module: Module) -> list[Form]:
     constants = {
         node.targets[0].id: node.value

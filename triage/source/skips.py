@@ -2,11 +2,12 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from triage.git import Snapshot
-from triage.source.citations import cites, cites_any
+from triage.source.citations import cites_any, numbers_cited
 from triage.source.removal import outermost_guard, remove, remove_unused_imports
 from triage.source.search import lines_with
 from triage.source.skip_forms import Form, comment_lines_above, comments, skip_forms
@@ -41,22 +42,29 @@ def skips_citing(snapshot: Snapshot, repository: str | None, number: int) -> lis
 
 
 def skips_in(source: str, file: str, repository: str | None, number: int) -> list[Skip]:
-    module = read_module(source)
-    found = []
+    found = (skip for cited, skip in citing_skips(source, file, repository) if cited == number)
+    return sorted(found, key=lambda skip: skip.line)
+
+
+def citing_skips(
+    source: str, file: str, repository: str | None, *, bare: bool = True
+) -> Iterator[tuple[int, Skip]]:
+    """Each skip, with each issue that it cites. `bare` is as for `numbers_cited`."""
+    module, cited = read_module(source), partial(numbers_cited, repository=repository, bare=bare)
     for form in skip_forms(module):
-        own = cites(form.reason, repository, number)
-        if not own and (not form.skipping_name or cites_any(form.reason)):
+        numbers = cited(form.reason)
+        if not numbers and (not form.skipping_name or cites_any(form.reason)):
             continue
         whole = outermost_guard(module, form.node)
         lines = range(whole.lineno, (whole.end_lineno or 0) + 1)
         beside = " ".join(comments(module).get(line, "") for line in lines)
         block = comment_lines_above(module, whole.lineno) if _leads(module, form) else range(0)
         above = " ".join(comments(module)[line] for line in block)
-        explained = cites(above, repository, number) and not _ABOUT_THE_TEST.search(above)
-        if own or cites(beside, repository, number) or (explained and _is_for(form, above)):
-            count = len(block) if explained else 0
-            found.append(Skip(file, form.node.lineno, form.target, _text(form), count))
-    return sorted(found, key=lambda skip: skip.line)
+        explained = set() if _ABOUT_THE_TEST.search(above) else cited(above)
+        numbers = numbers or cited(beside) | (explained if _is_for(form, above) else set())
+        for number in sorted(numbers):
+            count = len(block) if number in explained else 0
+            yield number, Skip(file, form.node.lineno, form.target, _text(form), count)
 
 
 def _leads(module: Module, form: Form) -> bool:

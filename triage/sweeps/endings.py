@@ -10,7 +10,7 @@ from triage.investigation.stages import WORKING, Event, Stage
 from triage.store.columns import now
 from triage.store.sweeps import DisabledRow
 from triage.store.tables import InvestigationRow, TransitionRow
-from triage.store.threads import Role, ThreadRow, thread_of
+from triage.store.threads import Role, ThreadRow, threads_of
 from triage.sweeps.cases import Cases
 from triage.sweeps.ledger import Ledger
 from triage.sweeps.room import ACTOR
@@ -47,9 +47,9 @@ def endings_in(ledger: Ledger, cases: Cases) -> Endings:
         lead = cases.lead(own) if own else None
         stopping = {ending.investigation for ending in endings.stops}
         if lead and lead.id not in stopping and _is_unwanted(session, cases, lead, row, wanted):
-            draft = thread_of(session, lead.id, Role.DRAFT)
-            if draft and lead.stage == Stage.IN_REVIEW and _may_have_landed(ledger, row, draft):
-                endings.to_look_at += [draft] if row in ledger.ended else []
+            pulls = [each for each in threads_of(session, lead.id) if each.role != Role.TRACKING]
+            if lead.stage == Stage.IN_REVIEW and any(_may_land(ledger, row, p) for p in pulls):
+                endings.to_look_at += pulls if row in ledger.ended else []
                 continue
             endings.stops.append(Ending(row, lead.id, _reason(ledger, row)))
         endings.settled.append(row)
@@ -75,10 +75,11 @@ def _is_unwanted(
     return group == known and not group & wanted and session.scalar(asked_since) is None
 
 
-def _may_have_landed(ledger: Ledger, row: DisabledRow, draft: ThreadRow) -> bool:
-    just_now = now() - (row.enabled_at or now()) < LANDING_TIME
-    can_land = draft.repository == ledger.source
-    return row in ledger.ended or draft.has_news or (can_land and just_now)
+def _may_land(ledger: Ledger, row: DisabledRow, pull: ThreadRow) -> bool:
+    """One in a fork puts nothing on main. Of any other, we may not have the latest news yet."""
+    just_now = row in ledger.ended or now() - (row.enabled_at or now()) < LANDING_TIME
+    unread = pull.has_news or pull.undecided_since is not None
+    return pull.repository == ledger.source and (just_now or unread)
 
 
 def _reason(ledger: Ledger, row: DisabledRow) -> str:

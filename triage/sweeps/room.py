@@ -71,9 +71,9 @@ def _runner_seconds(session: Session, own: ColumnElement[bool], since: datetime)
 
 def _model_limit(session: Session, model: ModelSettings, since: datetime) -> str | None:
     """Work begun now would reach its repair with no model left to ask."""
-    sums = (ModelUseRow.cost, ModelUseRow.input_tokens + ModelUseRow.output_tokens)
-    totals = select(*map(func.sum, (*sums, ModelUseRow.requests))).where(ModelUseRow.at >= since)
-    cost, tokens, requests = session.execute(totals).one()
+    both = ModelUseRow.input_tokens + ModelUseRow.output_tokens
+    totals = select(func.sum(ModelUseRow.cost), func.sum(both), func.sum(ModelUseRow.requests))
+    cost, tokens, requests = session.execute(totals.where(ModelUseRow.at >= since)).one()
     spent = {"daily_cost": cost, "daily_tokens": tokens}
     spent |= {"daily_commands": requests} if model.command else {}
     for key, amount in spent.items():

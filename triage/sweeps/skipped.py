@@ -7,10 +7,8 @@ from pathlib import PurePosixPath
 
 from triage.git import Snapshot
 from triage.issues.model import DisabledTest
-from triage.source.citations import numbers_cited
 from triage.source.roles import holds_tests
-from triage.source.skip_forms import comments, skip_forms
-from triage.source.skips import Skip, skips_in
+from triage.source.skips import Skip, citing_skips
 from triage.source.syntax import Function, dotted_name, qualified_name, read_module
 
 _MAY_CITE = r"issues/|#[0-9]"
@@ -71,14 +69,10 @@ def scan(main: Snapshot, tracker: str, earlier: Scan, *, bare: bool) -> Scan:
 
 
 def _citing_in(source: str, file: str, tracker: str, bare: bool) -> Iterator[Citing]:
-    module = read_module(source)
-    forms = skip_forms(module)
-    texts = [form.reason for form in forms] + list(comments(module).values() if forms else ())
-    for number in numbers_cited("\n".join(texts), tracker, bare=bare):
-        for skip in skips_in(source, file, tracker, number):
-            name = (skip.target or "").rpartition(".")[2]
-            function = name if name.startswith("test") else None
-            yield Citing(number, file, skip.line, function, _test_of(skip, source))
+    for number, skip in citing_skips(source, file, tracker, bare=bare):
+        name = (skip.target or "").rpartition(".")[2]
+        function = name if name.startswith("test") else None
+        yield Citing(number, file, skip.line, function, _test_of(skip, source))
 
 
 def _test_of(skip: Skip, source: str) -> DisabledTest | None:
