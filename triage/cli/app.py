@@ -16,6 +16,7 @@ from triage.cli.issue import issue
 from triage.cli.job import job_commands
 from triage.cli.records import list_investigations, output, show
 from triage.cli.runner import runner
+from triage.cli.report import report
 from triage.cli.serve import serve
 from triage.cli.sweep import sweep
 from triage.cli.verify import verify
@@ -39,7 +40,7 @@ def build_app() -> typer.Typer:
     for command in (init, doctor, sweep):
         app.command()(command)
     app.command("list")(list_investigations)
-    for reader in (show, output, demo):
+    for reader in (show, report, output, demo):
         app.command()(reader)
     app.add_typer(job_commands(), name="job")
     return app

@@ -1,6 +1,7 @@
 """`triage demo`: really investigate a small project that ships with triage."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -57,3 +58,13 @@ def demo(as_json: AsJson = False) -> None:
     issue.write_text(f"{_TITLE}\n\nPlatforms: linux\n")
     print(f"The sample project, its issue and its CI log are in {folder}", file=sys.stderr)
     investigate(str(issue), project, [log], [sys.executable], again=True, as_json=as_json)
+    where = "To see this in the dashboard, run `{} serve` and open http://127.0.0.1:8000"
+    print(f"\n{where.format(_own_command())}", file=sys.stderr if as_json else sys.stdout)
+
+
+def _own_command() -> str:
+    """As it was typed, since `make demo` runs one that is not on the PATH."""
+    program = Path(sys.argv[0])
+    if program.name != "triage" or shutil.which("triage") == str(program):
+        return "triage"
+    return shlex.quote(sys.argv[0])

@@ -4,6 +4,7 @@ from fastapi import FastAPI
 
 from triage.service.core import Service
 from triage.web import desk, health, metrics, webhook
+from triage.web.dashboard import add_dashboard
 
 
 def create_app(service: Service, host: str) -> FastAPI:
@@ -13,4 +14,5 @@ def create_app(service: Service, host: str) -> FastAPI:
     app.include_router(metrics.routes(service))
     app.include_router(desk.routes(service))
     app.include_router(webhook.routes(service))
+    add_dashboard(app, service, host)
     return app

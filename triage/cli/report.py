@@ -1,0 +1,50 @@
+"""`triage report`: an investigation as one file to send to someone."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def report(
+    number: Annotated[int, typer.Argument(metavar="ID", help="As `triage list` gives it.")],
+    as_html: Annotated[
+        bool, typer.Option("--html", help="Write its dashboard page to investigation-ID.html.")
+    ] = False,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write here instead; - prints it.")
+    ] = None,
+) -> None:
+    """Print an investigation as Markdown, or write it as one self-contained HTML file."""
+    content = _page(number) if as_html else _markdown(number)
+    path = output or Path(f"investigation-{number}.html" if as_html else "-")
+    if str(path) == "-":
+        sys.stdout.buffer.write(content)
+    else:
+        path.write_bytes(content)
+        print(f"Wrote {path}", file=sys.stderr)
+
+
+def _markdown(number: int) -> bytes:
+    from triage.cli.records import stored
+    from triage.reports.history import full_report
+    from triage.reports.markdown import markdown
+    from triage.store.reading import standing_of
+
+    with stored() as session:
+        return markdown(full_report(standing_of(session, number))).encode(errors="replace")
+
+
+def _page(number: int) -> bytes:
+    from triage.settings import Settings
+    from triage.store.database import open_database, reading
+    from triage.store.summarising import catch_up
+    from triage.web.standalone import standalone_page
+    from triage.web.views.detail import detail_of
+
+    settings = Settings()
+    with open_database(settings.home, settings.database_url) as database:
+        catch_up(database)
+        with reading(database) as session:
+            return standalone_page(detail_of(session, number, settings.configuration()))

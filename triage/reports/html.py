@@ -1,0 +1,72 @@
+"""Render a report for a browser. Whatever is not our own markup is escaped."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from triage.reports.document import Block, Bullets, Folded, Grid, Listing, Paragraph, spans
+from triage.reports.failures import printable
+
+_NOTHING = Markup()
+_FOLD = re.compile(r"^(?:<details><summary>([^<]*)</summary>|</details>)$", re.MULTILINE)
+
+
+def is_web_link(url: str | None) -> bool:
+    return (url or "").lower().startswith(("https://", "http://"))
+
+
+def inline(text: str) -> Markup:
+    return _NOTHING.join(
+        Markup("<code>{}</code>").format(part) if is_code else part for part, is_code in spans(text)
+    )
+
+
+def link(text: str, url: str | None) -> Markup:
+    """Plain text where the address is not a web page's."""
+    shown = inline(text or url or "")
+    return Markup('<a href="{}">{}</a>').format(url, shown) if is_web_link(url) else shown
+
+
+def _each(tag: str, texts: Iterable[str]) -> Markup:
+    return _NOTHING.join(Markup("<{0}>{1}</{0}>").format(tag, inline(text)) for text in texts)
+
+
+def _render(block: Block) -> Markup:
+    match block:
+        case Paragraph(text, lead, target):
+            parts = [lead and _each("strong", [lead]), inline(text), target and link(*target)]
+            return Markup("<p>{}</p>").format(Markup(" ").join(filter(None, parts)))
+        case Listing(text):
+            return Markup('<pre tabindex="0">{}</pre>').format(printable(text).strip("\n"))
+        case Grid(header, rows):
+            body = _NOTHING.join(Markup("<tr>{}</tr>").format(_each("td", row)) for row in rows)
+            table = Markup("<table><thead><tr>{}</tr></thead><tbody>{}</tbody></table>")
+            scrolling = Markup('<div class="card scroll" tabindex="0">{}</div>')
+            return scrolling.format(table.format(_each("th", header), body))
+        case Bullets(items):
+            return Markup("<ul>{}</ul>").format(_each("li", items))
+        case Folded(title, blocks):
+            return Markup("<details><summary>{}</summary>{}</details>").format(title, html(blocks))
+
+
+def html(blocks: Iterable[Block]) -> Markup:
+    return Markup("\n").join(map(_render, blocks))
+
+
+class _Reader(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return is_web_link(url)
+
+
+@cache
+def _reader() -> MarkdownIt:
+    return _Reader("commonmark", {"html": False}).enable("table").disable("image")
+
+
+def from_markdown(text: str) -> Markup:
+    """For stored replies. Their folds are laid open, since raw HTML would show as text."""
+    unfolded = _FOLD.sub(lambda found: f"**{found[1]}**" if found[1] else "", printable(text))
+    return Markup(_reader().render(unfolded))

@@ -1,0 +1,108 @@
+"""Who may read the dashboard and who may act in it."""
+
+import ipaddress
+from dataclasses import asdict
+from typing import Any
+from urllib.parse import urlsplit
+
+from fastapi import Request, Response
+
+from triage.service.core import Service
+from triage.web.sessions import Seals, Visitor, operator_token, same
+
+Stored = dict[str, Any]
+SESSION = "triage-session"
+_FROM_A_PROXY = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+
+
+class Refusal(Exception):
+    """An answer other than the one asked for. `detail` gives the cause and the remedy."""
+
+    def __init__(self, status: int, title: str, detail: str) -> None:
+        super().__init__(detail)
+        self.status, self.title, self.detail = status, title, detail
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def _host_in(url: str) -> str | None:
+    try:
+        return urlsplit(url).hostname
+    except ValueError:
+        return None
+
+
+class Access:
+    def __init__(self, service: Service, listening_on: str) -> None:
+        self.service, self._token = service, operator_token(service.settings)
+        self._seals = Seals(service.settings.home, self._token)
+        self._url = service.configuration.service.url
+        self._own_host = _host_in(self._url) if self._url else None
+        self._is_local = is_loopback(listening_on) and is_loopback(self._own_host or "localhost")
+        self._session_seconds = service.configuration.dashboard.session_hours * 3600
+
+    def check_host(self, request: Request) -> None:
+        """Any site can point a name of its own at this address, and so read as one of our pages."""
+        host = _host_in(f"//{request.headers.get('host', '')}")
+        reached_at = (request.scope.get("server") or (None,))[0]
+        if not (is_loopback(host) or (host and host in (self._own_host, reached_at))):
+            detail = "If this is the service's address, set it as service.url in triage.toml."
+            raise Refusal(421, "The dashboard does not answer under this name", detail)
+
+    def check_origin(self, request: Request) -> None:
+        """Browsers say where a request comes from. Other clients have no cookie to be misused."""
+        site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+        ours = (request.headers.get("host"), self._url and urlsplit(self._url).netloc)
+        if site:
+            foreign = site not in ("same-origin", "none")
+        else:
+            foreign = origin is not None and origin.partition("://")[2] not in ours
+        if foreign:
+            detail = "Nothing was done. Use the buttons on the dashboard's own pages."
+            raise Refusal(403, "This request came from another site", detail)
+
+    def address(self, request: Request) -> str:
+        return (self._url or str(request.base_url)).rstrip("/")
+
+    def is_token(self, given: str) -> bool:
+        return same(given.strip(), self._token)
+
+    def bearer(self, request: Request) -> Visitor | None:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        return Visitor() if scheme.lower() == "bearer" and self.is_token(token) else None
+
+    def visitor(self, request: Request) -> Visitor | None:
+        stored = self.cookie(request, SESSION, self._session_seconds)
+        return Visitor(**stored) if stored else None
+
+    def check_reader(self, request: Request) -> None:
+        local = self._is_local and not any(name in request.headers for name in _FROM_A_PROXY)
+        if local or self.service.configuration.dashboard.public:
+            return
+        if not (self.visitor(request) or self.bearer(request)):
+            detail = "Sign in, or send the operator's token as a bearer token."
+            raise Refusal(401, "This dashboard is not public", detail)
+
+    def sender_of(self, request: Request, form: dict[str, str]) -> Visitor:
+        visitor = self.visitor(request)
+        if visitor is None:
+            raise Refusal(401, "Sign in to act", "Nothing was done. Sign in, and try again.")
+        if not same(form.get("proof", ""), visitor.proof):
+            detail = "Nothing was done. Load the page again, and try once more."
+            raise Refusal(403, "This form is from another session", detail)
+        return visitor
+
+    def sign_in(self, response: Response, visitor: Visitor) -> None:
+        self.set_cookie(response, SESSION, asdict(visitor), self._session_seconds)
+
+    def set_cookie(self, response: Response, name: str, value: Stored, seconds: float) -> None:
+        secure, sealed = (self._url or "").startswith("https:"), self._seals.seal(name, value)
+        response.set_cookie(name, sealed, int(seconds), secure=secure, httponly=True)
+
+    def cookie(self, request: Request, name: str, seconds: float) -> Stored | None:
+        return self._seals.opened(name, request.cookies.get(name, ""), seconds)

@@ -1,0 +1,158 @@
+"""The pages as JSON. /openapi.json describes it."""
+
+import json
+from datetime import datetime
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.security import HTTPBearer
+from pydantic import Field, TypeAdapter
+
+from triage.reports.markdown import markdown
+from triage.reports.results import shown_json
+from triage.store.database import reading
+from triage.store.iterations import findings_of, iterations_of
+from triage.store.tables import InvestigationRow, RunRow
+from triage.web import acting, schemas
+from triage.web.access import Refusal
+from triage.web.rendering import query
+from triage.web.routing import Days, GuardedRoute, TheService, access_of, must_exist, reader
+from triage.web.sessions import Visitor
+from triage.web.views import overview
+from triage.web.views.causes import Causes, causes_of
+from triage.web.views.detail import detail_of
+from triage.web.views.fleet import Fleet, fleet_of
+from triage.web.views.freshness import freshness_of
+from triage.web.views.review import Command, command_of
+from triage.web.views.runs import Run, run_of
+from triage.web.views.trends import Trends, trends_of
+
+router = APIRouter(
+    prefix="/api",
+    route_class=GuardedRoute,
+    dependencies=[Depends(reader)],
+    responses={"4XX": {"model": schemas.Problem}},
+)
+_BEARER = HTTPBearer(auto_error=False, description="The operator's token")
+_adapter = cache(TypeAdapter)
+
+
+class Listing(overview.Filters):
+    """With no parameters, what `triage list` gives."""
+
+    show: Literal["open", "closed", "all"] = "all"
+    sort: overview.SortKey = "id"
+    order: Literal["asc", "desc"] = "asc"
+    per_page: int | None = Field(None, ge=1, le=1000, description="Unset, all are on page 1")
+
+
+async def _operator(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Visitor:
+    """A cookie does not count: browsers send those by themselves."""
+    if visitor := access_of(request).bearer(request):
+        return visitor
+    raise Refusal(401, "Acting needs a sign-in", "Send the operator's token as a bearer token.")
+
+
+Operator = Annotated[Visitor, Depends(_operator)]
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return value if isinstance(value, dict) else _adapter(type(value)).dump_python(value)
+
+
+def _json(value: object, status: int = 200) -> Response:
+    """Not by pydantic's encoder, which refuses the stray bytes that a patch or a log may hold."""
+    text = json.dumps(_plain(value), default=datetime.isoformat)
+    # A failed comparison often holds NaN, which JSON lacks.
+    strict = json.dumps(json.loads(text, parse_constant=lambda _: None))
+    return Response(strict, status, media_type="application/json")
+
+
+@router.get("/overview", response_model=schemas.Overview)
+def what_needs_a_person(service: TheService) -> Response:
+    with reading(service.database) as session:
+        totals = overview.totals_of(session, "open")
+        attention = overview.attention_of(session, totals)
+        freshness = freshness_of(session, service.configuration)
+    return _json(schemas.Overview(attention, totals, freshness))
+
+
+@router.get("/investigations", response_model=list[overview.Entry])
+def list_investigations(service: TheService, asked: Annotated[Listing, Query()]) -> Response:
+    """With `per_page`, the Link header leads to the other pages."""
+    with reading(service.database) as session:
+        total = overview.count_of(session, asked)
+        last = max(-(-total // asked.per_page), 1) if asked.per_page else 1
+        entries = overview.entries_of(session, asked, asked.per_page) if asked.page <= last else []
+    pages = {"first": 1, "prev": asked.page - 1, "next": asked.page + 1, "last": last}
+    response = _json(entries)
+    response.headers["X-Total-Count"] = str(total)
+    response.headers["Link"] = ", ".join(
+        f'</api/investigations{query(asked, page=page)}>; rel="{name}"'
+        for name, page in pages.items()
+        if 1 <= page <= last
+    )
+    return response
+
+
+@router.get("/investigations/{id}", response_model=schemas.Investigation | schemas.Verification)
+def show_investigation(service: TheService, id: int) -> Response:
+    with reading(service.database) as session:
+        must_exist(session, InvestigationRow, id)
+        detail = detail_of(session, id, service.configuration)
+        lead = detail.standing.id
+        shown = shown_json(
+            detail.standing, iterations_of(session, lead), findings_of(session, lead)
+        )
+    texts = {"machines": markdown(detail.machines), "landing": markdown(detail.landing)}
+    return _json(_plain(detail.particulars) | texts | shown)
+
+
+@router.get("/runs/{id}", response_model=Run)
+def show_run(service: TheService, id: int) -> Response:
+    with reading(service.database) as session:
+        must_exist(session, RunRow, id)
+        return _json(run_of(session, id))
+
+
+@router.get("/causes", response_model=Causes)
+def list_causes(service: TheService, page: overview.PageNumber = 1) -> Response:
+    with reading(service.database) as session:
+        return _json(causes_of(session, page))
+
+
+@router.get("/trends", response_model=Trends)
+def show_trends(service: TheService, days: Days = 90) -> Response:
+    with reading(service.database) as session:
+        return _json(trends_of(session, days))
+
+
+@router.get("/runners", response_model=Fleet)
+def list_runners(service: TheService) -> Response:
+    with reading(service.database) as session:
+        return _json(fleet_of(session, service.configuration))
+
+
+@router.post("/investigations", response_model=schemas.Started, status_code=202)
+def investigate(service: TheService, visitor: Operator, body: schemas.NewInvestigation) -> Response:
+    return _json(schemas.Started(acting.investigate(service, visitor, body.issue)), 202)
+
+
+@router.post("/investigations/{id}/commands", response_model=Command, status_code=202)
+def give_command(
+    service: TheService, visitor: Operator, id: int, body: schemas.NewCommand
+) -> Response:
+    """An answer that takes time appears under the investigation's `review.commands`."""
+    with reading(service.database) as session:
+        must_exist(session, InvestigationRow, id)
+    given = acting.give_command(service, visitor, id, body.command, body.text, body.seen)
+    return _json(command_of(given), 202)
+
+
+@router.post("/batches", response_model=schemas.Released)
+def release_batch(service: TheService, visitor: Operator, body: schemas.Release) -> Response:
+    """Let a sweep's unusually large batch into the backlog."""
+    return _json(schemas.Released(acting.release_batch(service, visitor, body.repository)))

@@ -1,0 +1,36 @@
+"""Add the dashboard to the service's routes. Its guards leave all other routes alone."""
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exception_handlers import http_exception_handler
+from starlette.exceptions import HTTPException
+
+from triage.service.core import Service
+from triage.store.summarising import catch_up
+from triage.web import api, pages, sign_in
+from triage.web.access import Access
+from triage.web.rendering import assets
+from triage.web.routing import GuardedRoute, nowhere, refused, with_headers
+
+_static = APIRouter(route_class=GuardedRoute, include_in_schema=False)
+
+
+@_static.get("/static/{name}")
+async def _asset(name: str, v: str = "") -> Response:
+    if name not in assets():
+        raise nowhere()
+    text, kind = assets()[name]
+    return Response(text, 200, {"Cache-Control": "max-age=31536000"} if v else {}, kind)
+
+
+async def _not_found(request: Request, error: Exception) -> Response:
+    if "endpoint" in request.scope and isinstance(error, HTTPException):
+        return await http_exception_handler(request, error)
+    return with_headers(refused(request, nowhere()))
+
+
+def add_dashboard(app: FastAPI, service: Service, host: str) -> None:
+    app.state.access = Access(service, host)
+    catch_up(service.database)
+    for router in (pages.router, api.router, sign_in.router, _static):
+        app.include_router(router)
+    app.add_exception_handler(404, _not_found)

@@ -1,0 +1,73 @@
+"""The dashboard's word for each stored value, and the tone in which it is set."""
+
+from triage.store.summaries import Need
+
+STATUSES = {
+    "queued": ("Queued", "quiet"),
+    "locating": ("Locating", "busy"),
+    "reproducing": ("Reproducing", "busy"),
+    "diagnosing": ("Diagnosing", "busy"),
+    "repairing": ("Repairing", "busy"),
+    "proving": ("Proving", "busy"),
+    "proved": ("Patch ready", "good"),
+    "in-review": ("In review", "good"),
+    "upstream": ("Upstream", "good"),
+    "landed": ("Landed", "done"),
+    "diagnosed": ("Diagnosed", "warn"),
+    "already-fixed": ("Already fixed", "warn"),
+    "test-gone": ("Test gone", "warn"),
+    "needs-hardware": ("Needs hardware", "quiet"),
+    "not-reproduced": ("Not reproduced", "quiet"),
+    "blocked": ("Blocked", "bad"),
+    "stopped": ("Stopped", "quiet"),
+}
+CAUSES = {
+    "order-dependence": "Test order",
+    "hash-order": "Hash order",
+    "unknown": "Not found",
+}
+# The heading, and what stands in place of an empty list.
+NEEDS = {
+    Need.REVIEW: ("Patches to review", "No patch waits for review."),
+    Need.DECISION: ("Diagnoses to act on", "No diagnosis waits for a decision."),
+    Need.HARDWARE: ("Waiting for hardware", "Nothing waits for hardware."),
+    Need.REPAIR: ("Stuck on an error", "Nothing is stuck."),
+}
+# The words, and the sign that tells them apart without colour.
+VERDICTS = {
+    "failed": ("failed", "\N{MULTIPLICATION X}"),
+    "passed": ("passed", "\N{CHECK MARK}"),
+    "failed-otherwise": ("failed in another way", "!"),
+    "skipped": ("skipped", "\N{EN DASH}"),
+    "not-run": ("did not run", "?"),
+    "no-test": ("judged no single test", "\N{MIDDLE DOT}"),
+}
+TONES = {
+    **dict.fromkeys(("passed", "proved", "idle", "resolved", "held", "answered"), "good"),
+    **dict.fromkeys(("refused", "sick", "failed", "failed again", "reverted"), "bad"),
+    **dict.fromkeys(("waived", "skip", "open", "not checked", "failed-otherwise"), "warn"),
+    **dict.fromkeys(("waiting", "running", "busy"), "busy"),
+}
+_COMMANDS = {"lgtm": "Approve (lgtm)"}
+_PLATFORMS = {"rocm": "ROCm", "xpu": "XPU", "cuda": "CUDA", "mps": "MPS", "asan": "ASan"}
+_PLATFORMS |= {"mac": "macOS", "macos": "macOS", "win": "Windows", "cpu": "CPU"}
+
+
+def words(value: str) -> str:
+    return value.replace("-", " ").replace("_", " ").capitalize()
+
+
+def status(value: str) -> tuple[str, str]:
+    return STATUSES.get(value) or (words(value), "quiet")
+
+
+def cause(kind: str) -> str:
+    return CAUSES.get(kind) or words(kind)
+
+
+def command(name: str) -> str:
+    return _COMMANDS.get(name) or words(name)
+
+
+def platform(name: str) -> str:
+    return _PLATFORMS.get(name) or words(name)

@@ -1,0 +1,130 @@
+"""The dashboard's pages, and the forms on them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from triage.codec import digest
+from triage.store.database import reading
+from triage.store.tables import InvestigationRow, RunRow
+from triage.web import acting
+from triage.web.access import Refusal
+from triage.web.routing import (
+    Days,
+    Form,
+    GuardedRoute,
+    TheService,
+    access_of,
+    must_exist,
+    page,
+    reader,
+    redirect,
+)
+from triage.web.standalone import standalone_page
+from triage.web.views import causes, listings, overview
+from triage.web.views.detail import detail_of
+from triage.web.views.fleet import fleet_of
+from triage.web.views.freshness import freshness_of
+from triage.web.views.runs import run_of
+from triage.web.views.trends import trends_of
+
+router = APIRouter(
+    route_class=GuardedRoute, include_in_schema=False, dependencies=[Depends(reader)]
+)
+
+
+@router.get("/")
+def home(
+    request: Request, service: TheService, filters: Annotated[overview.Filters, Query()]
+) -> Response:
+    with reading(service.database) as session:
+        totals = overview.totals_of(session, filters.show)
+        return page(
+            request,
+            "overview.html",
+            filters=filters,
+            totals=totals,
+            attention=overview.attention_of(session, totals),
+            entries=overview.entries_of(session, filters),
+            total=overview.count_of(session, filters, totals),
+            size=overview.PAGE_SIZE,
+            freshness=freshness_of(session, service.configuration),
+            changed_at=overview.last_change(session),
+            served=service.configuration.served,
+        )
+
+
+@router.get("/investigations/{number}")
+def investigation(request: Request, service: TheService, number: int, sent: int = 0) -> Response:
+    with reading(service.database) as session:
+        must_exist(session, InvestigationRow, number)
+        detail = detail_of(session, number, service.configuration)
+    return page(request, "investigation.html", detail=detail, number=number, sent=sent)
+
+
+@router.get("/investigations/{number}/report.html")
+def one_file(service: TheService, number: int) -> Response:
+    with reading(service.database) as session:
+        must_exist(session, InvestigationRow, number)
+        detail = detail_of(session, number, service.configuration)
+    saved = {"Content-Disposition": f'attachment; filename="investigation-{number}.html"'}
+    return Response(standalone_page(detail), headers=saved, media_type="text/html")
+
+
+@router.get("/runs/{number}")
+def run(request: Request, service: TheService, number: int) -> Response:
+    with reading(service.database) as session:
+        must_exist(session, RunRow, number)
+        found = run_of(session, number)
+    return page(request, "run.html", run=found, lines=listings.lines_of(found.output))
+
+
+@router.get("/causes")
+def grouped(
+    request: Request,
+    service: TheService,
+    number: Annotated[overview.PageNumber, Query(alias="page")] = 1,
+) -> Response:
+    with reading(service.database) as session:
+        found = causes.causes_of(session, number)
+    return page(request, "causes.html", causes=found, number=number, size=causes.PAGE_SIZE)
+
+
+@router.get("/trends")
+def trends(request: Request, service: TheService, days: Days = 90) -> Response:
+    with reading(service.database) as session:
+        return page(request, "trends.html", trends=trends_of(session, days))
+
+
+@router.get("/runners")
+def runners(request: Request, service: TheService) -> Response:
+    with reading(service.database) as session:
+        return page(request, "runners.html", fleet=fleet_of(session, service.configuration))
+
+
+@router.post("/investigations")
+def investigate(request: Request, service: TheService, form: Form) -> Response:
+    visitor = access_of(request).sender_of(request, form)
+    first, *_ = acting.investigate(service, visitor, form.get("issue", ""))
+    return redirect(f"/investigations/{first}")
+
+
+@router.post("/investigations/{number}/commands")
+def command(request: Request, service: TheService, number: int, form: Form) -> Response:
+    visitor = access_of(request).sender_of(request, form)
+    with reading(service.database) as session:
+        must_exist(session, InvestigationRow, number)
+    name, text, seen = (form.get(field, "") for field in ("command", "text", "seen"))
+    if name == "stop" and not form.get("confirmed"):
+        raise Refusal(400, "Stop needs confirming", "Nothing was done. Go back, and tick the box.")
+    # A form names the newest command that its page showed, so sending it twice is one command.
+    key = f"dashboard:{digest(number, visitor.proof, form)}"
+    given = acting.give_command(service, visitor, number, name, text, seen, key)
+    return redirect(f"/investigations/{number}?sent={given.id}")
+
+
+@router.post("/batches")
+def release_batch(request: Request, service: TheService, form: Form) -> Response:
+    visitor = access_of(request).sender_of(request, form)
+    acting.release_batch(service, visitor, form.get("repository", ""))
+    return redirect("/")

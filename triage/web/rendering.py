@@ -1,0 +1,86 @@
+"""The templates, and what they may call."""
+
+import hashlib
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlencode
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from pydantic import BaseModel
+
+from triage.reports import html
+from triage.reports.causes import percent
+from triage.reports.document import count, short_name, ticked
+from triage.reports.failures import printable
+from triage.store.columns import now
+from triage.web import charts, labels
+from triage.web.highlighting import highlighted
+
+STATIC = Path(__file__).with_name("static")
+# In the order in which they are joined into one stylesheet.
+_STYLES = ("base", "parts", "overview", "investigation", "charts")
+_UNITS = {"d": 86400, "h": 3600, "min": 60}
+
+
+@cache
+def assets() -> dict[str, tuple[str, str]]:
+    """The text and the media type of each, by name."""
+    styles = "\n".join((STATIC / f"{name}.css").read_text("utf-8") for name in _STYLES)
+    return {
+        "site.css": (styles, "text/css"),
+        "site.js": ((STATIC / "site.js").read_text("utf-8"), "text/javascript"),
+        "icon.svg": ((STATIC / "icon.svg").read_text("utf-8"), "image/svg+xml"),
+    }
+
+
+@cache
+def asset_url(name: str) -> str:
+    """It changes with the file, so browsers may keep their copy."""
+    return f"/static/{name}?v={hashlib.sha256(assets()[name][0].encode()).hexdigest()[:10]}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in _UNITS.items():
+        if seconds >= 2 * size:
+            return f"{seconds // size:,.0f} {unit}"
+    return f"{seconds:.1f} s" if 0 < seconds < 10 else f"{max(seconds, 0):.0f} s"
+
+
+def elapsed(moment: datetime) -> str:
+    return duration(int((now() - moment).total_seconds())).replace(".0", "")
+
+
+def query(values: BaseModel, **changes: object) -> str:
+    """The query string for `values` with those changes, less all defaults."""
+    changed = values.model_copy(update=changes).model_dump(exclude_defaults=True, warnings=False)
+    return f"?{urlencode(changed)}" if changed else ""
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {
+        "blocks": html.html,
+        "inline": html.inline,
+        "link": html.link,
+        "markdown": html.from_markdown,
+        **{each.__name__: each for each in (count, duration, elapsed, highlighted, percent)},
+        **{each.__name__: each for each in (printable, short_name, ticked)},
+    }
+    environment.tests["web_link"] = html.is_web_link
+    environment.globals |= {"asset_url": asset_url, "query": query, "standalone": None, "sent": 0}
+    environment.globals |= {"charts": charts, "labels": labels, "now": now}
+    return environment
+
+
+def render(template: str, **values: object) -> bytes:
+    """Stray bytes from a log or a source file show as question marks."""
+    return _environment().get_template(template).render(values).encode(errors="replace")

@@ -1,0 +1,143 @@
+"""What every route of the dashboard shares: its guards, its headers and its errors."""
+
+import json
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+from urllib.parse import parse_qsl, urlencode
+
+from fastapi import Depends, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.routing import APIRoute
+from sqlalchemy.orm import Session
+
+from triage.errors import InputError, ServiceError
+from triage.service.core import Service
+from triage.service.reconciling import trouble_with
+from triage.store.tables import InvestigationRow, RunRow
+from triage.web.access import Access, Refusal
+from triage.web.rendering import render
+
+MOST_BODY_BYTES = 200_000
+_POLICY = (
+    "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "private, no-cache",
+}
+
+
+def access_of(request: Request) -> Access:
+    access: Access = request.app.state.access
+    return access
+
+
+async def _service(request: Request) -> Service:
+    return access_of(request).service
+
+
+async def _form(request: Request) -> dict[str, str]:
+    return dict(parse_qsl((await request.body()).decode(errors="replace")))
+
+
+async def reader(request: Request) -> None:
+    access_of(request).check_reader(request)
+
+
+TheService = Annotated[Service, Depends(_service)]
+Form = Annotated[dict[str, str], Depends(_form)]
+Days = Annotated[int, Query(ge=7, le=730)]
+
+
+def must_exist(session: Session, table: type[InvestigationRow | RunRow], number: int) -> None:
+    row = session.get(table, number) if 0 < number < 2**31 else None
+    if row is None:
+        what = "run" if table is RunRow else "investigation"
+        detail = "Check the number. The overview lists every investigation."
+        raise Refusal(404, f"There is no {what} {number}", detail)
+
+
+def page(request: Request, template: str, status: int = 200, **values: object) -> Response:
+    here = "?".join(filter(None, (request.scope["path"], request.url.query)))
+    values = {"here": here if request.method == "GET" else "/", **values}
+    text = render(template, visitor=access_of(request).visitor(request), **values)
+    return HTMLResponse(text, status)
+
+
+def redirect(place: str) -> Response:
+    return RedirectResponse(place, 303)
+
+
+class GuardedRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            try:
+                _check(request)
+                response = await handle(request)
+            except Exception as error:
+                response = refused(request, _refusal_for(error))
+            return with_headers(response)
+
+        return guarded
+
+
+def _check(request: Request) -> None:
+    access_of(request).check_host(request)
+    if request.method == "POST":
+        access_of(request).check_origin(request)
+        length = request.headers.get("content-length", "0")
+        if "transfer-encoding" in request.headers or int(length) > MOST_BODY_BYTES:
+            detail = f"Send at most {MOST_BODY_BYTES:,} bytes, with a Content-Length."
+            raise Refusal(413, "The request is too long", detail)
+
+
+def with_headers(response: Response) -> Response:
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+def nowhere() -> Refusal:
+    return Refusal(404, "There is no such page", "Check the address, or start from the overview.")
+
+
+def _sentence(text: str) -> str:
+    return text + "." * (not text.endswith("."))
+
+
+def _refusal_for(error: Exception) -> Refusal:
+    match error:
+        case Refusal():
+            return error
+        case RequestValidationError():
+            fault = error.errors()[0]
+            if fault["loc"][0] == "path":
+                return nowhere()
+            detail = f"{fault['loc'][:2][-1]}: {fault['msg']}."
+            return Refusal(400, "The request is not understood", detail)
+        case InputError():
+            return Refusal(400, "That cannot be done", _sentence(str(error)))
+        case ServiceError():
+            return Refusal(502, "Another service failed", _sentence(str(error)))
+    return Refusal(500, "Something went wrong", f"It was {trouble_with(error)}.")
+
+
+def refused(request: Request, refusal: Refusal) -> Response:
+    path = request.scope["path"]
+    if f"{path}/".startswith("/api/"):
+        body = json.dumps({"title": refusal.title, "detail": refusal.detail})
+        headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else {}
+        return Response(body, refusal.status, headers, "application/json")
+    if refusal.status == 401 and request.method == "GET":
+        here = "?".join(filter(None, (path, request.url.query)))
+        return redirect(f"/sign-in?{urlencode({'next': here})}")
+    if refusal.status == 421:
+        # Under a foreign name not even the stylesheet is served.
+        return Response(f"{refusal.title}. {refusal.detail}\n", 421, media_type="text/plain")
+    return page(request, "error.html", refusal.status, refusal=refusal)

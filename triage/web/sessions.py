@@ -1,0 +1,77 @@
+"""The operator's token, and the signed cookies that remember who has signed in."""
+
+import hashlib
+import logging
+import secrets
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from itsdangerous import BadData, URLSafeTimedSerializer
+
+from triage.errors import InputError
+from triage.github.users import User
+from triage.settings import Settings
+
+TOKEN_FILE = "operator-token"
+LEAST_TOKEN_CHARACTERS = 16
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Visitor:
+    login: str = "operator"
+    # GitHub's. The operator has none.
+    id: int | None = None
+    # Every form must bring it back. Another site cannot read it.
+    proof: str = field(default_factory=lambda: secrets.token_urlsafe(18))
+
+    @property
+    def user(self) -> User | None:
+        return None if self.id is None else User(self.login, self.id)
+
+
+def same(given: str, secret: str) -> bool:
+    return secrets.compare_digest(given.encode(errors="replace"), secret.encode(errors="replace"))
+
+
+def _kept_secret(path: Path) -> str:
+    """Made on first use, and readable by its owner alone."""
+    path.touch(mode=0o600)
+    if not (secret := path.read_text("utf-8-sig", errors="replace").strip()):
+        path.chmod(0o600)
+        path.write_text(f"{(secret := secrets.token_urlsafe(32))}\n")
+    return secret
+
+
+def operator_token(settings: Settings) -> str:
+    if settings.triage_operator_token:
+        place = "TRIAGE_OPERATOR_TOKEN"
+        token = settings.triage_operator_token.get_secret_value().strip()
+    else:
+        place, token = str(path := settings.home / TOKEN_FILE), _kept_secret(path)
+    if len(token) < LEAST_TOKEN_CHARACTERS:
+        raise InputError(
+            f"the token in {place} could be guessed; "
+            f"make it {LEAST_TOKEN_CHARACTERS} characters or more"
+        )
+    _log.info("to act in the dashboard, sign in with the token in %s", place)
+    return token
+
+
+class Seals:
+    """Signs values for cookies. A new operator's token ends every session."""
+
+    def __init__(self, home: Path, token: str) -> None:
+        key = f"{_kept_secret(home / 'session-key')}{token}".encode(errors="replace")
+        self._signer = URLSafeTimedSerializer(key, signer_kwargs={"digest_method": hashlib.sha256})
+
+    def seal(self, purpose: str, value: dict[str, Any]) -> str:
+        return self._signer.dumps(value, salt=purpose)
+
+    def opened(self, purpose: str, sealed: str, seconds: float) -> dict[str, Any] | None:
+        try:
+            value: dict[str, Any] = self._signer.loads(sealed, int(seconds), salt=purpose)
+        except BadData:
+            return None
+        return value

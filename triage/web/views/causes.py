@@ -1,0 +1,61 @@
+"""Tests grouped by the polluter, the culprit or the signature that they share."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Session
+
+from triage.store.summaries import SummaryRow
+
+PAGE_SIZE = 30
+MOST_MEMBERS = 6
+
+
+@dataclass(frozen=True)
+class Member:
+    id: int
+    name: str
+    status: str
+
+
+@dataclass(frozen=True)
+class Group:
+    key: str
+    # "polluter", "culprit" or "signature".
+    kind: str
+    label: str
+    tests: int
+    # The first few.
+    members: list[Member]
+
+
+@dataclass(frozen=True)
+class Causes:
+    total: int
+    # Tests with no failure on record.
+    ungrouped: int
+    groups: list[Group]
+
+
+def causes_of(session: Session, page: int) -> Causes:
+    row, size = SummaryRow, sql.func.count()
+    largest = (
+        sql.select(row.group_key, size)
+        .where(row.group_key.is_not(None))
+        .group_by(row.group_key)
+        .order_by(size.desc(), sql.func.max(row.investigation_id).desc())
+    )
+    sizes = dict(session.execute(largest.limit(PAGE_SIZE).offset((page - 1) * PAGE_SIZE)).all())
+    place = sql.func.row_number().over(partition_by=row.group_key, order_by=row.investigation_id)
+    ranked = sql.select(row.investigation_id, place.label("place")).where(row.group_key.in_(sizes))
+    numbered = ranked.subquery()
+    first = sql.select(numbered.c.investigation_id).where(numbered.c.place <= MOST_MEMBERS)
+    members = sql.select(row).where(row.investigation_id.in_(first)).order_by(row.investigation_id)
+    groups: dict[str | None, Group] = {}
+    for each in session.scalars(members):
+        key, kind, label = each.group_key or "", each.group_kind or "", each.group_label or ""
+        group = groups.setdefault(key, Group(key, kind, label, sizes[key], []))
+        group.members.append(Member(each.investigation_id, each.name, each.status))
+    total = session.scalar(sql.select(sql.func.count(row.group_key.distinct())))
+    apart = session.scalar(sql.select(size).where(row.group_key.is_(None), row.state != "verify"))
+    return Causes(total or 0, apart or 0, [groups[key] for key in sizes])

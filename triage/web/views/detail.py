@@ -1,0 +1,162 @@
+"""All that an investigation's page shows."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Session
+
+from triage.codec import digest
+from triage.conversation.table import Command, fitting
+from triage.investigation.intake import source_of
+from triage.reports import outlook, report
+from triage.reports.commands import reproducing_command
+from triage.reports.document import Block, Paragraph
+from triage.reports.machines import comparison
+from triage.reports.unknowns import unknowns
+from triage.settings import Configuration
+from triage.store.agenda import AgendaRow
+from triage.store.dispatches import OPEN, DispatchRow
+from triage.store.landings import OfferRow
+from triage.store.reading import Standing, find, standing_of
+from triage.store.threads import threads_of
+from triage.upstream.policy import needs_own_words
+from triage.upstream.status import status_blocks
+from triage.web.views import experiments, listings
+from triage.web.views.overview import Entry, entry_of
+from triage.web.views.prose import Prose
+from triage.web.views.review import Review, review_of
+
+# The page itself answers these.
+_NO_BUTTON = ("status", "help")
+# The likeliest first, and the drastic last.
+_PLACES = {"lgtm": -1, "skip": 1, "pause": 2, "stop": 3}
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What `lgtm` would approve."""
+
+    commit: str
+    title: str
+    body: str
+    # Send it back with `lgtm`, which is refused if any of the above has changed.
+    seen: str
+    needs_own_words: bool
+
+
+@dataclass(frozen=True)
+class Thread:
+    role: str
+    repository: str
+    number: int
+    url: str
+    is_open: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    # "waiting" or "running".
+    state: str
+    runner: str | None
+    queue: str
+    label: str | None
+    since: datetime
+
+
+@dataclass(frozen=True)
+class Particulars:
+    """What the API adds to the fields of `triage show --json`."""
+
+    summary: Entry
+    next_step: Prose | None
+    unknowns: list[Prose]
+    # The commands that fit its stage.
+    actions: list[str]
+    offer: Offer | None
+    jobs: list[Job]
+    threads: list[Thread]
+    source: list[listings.Source]
+    log: listings.Log | None
+    experiments: experiments.Experiments
+    steps: list[experiments.Step]
+    bisect: experiments.Bisection | None
+    # The one that stands, then the others from the newest.
+    patches: list[listings.Patch]
+    review: Review
+    reproduce: str | None
+    reproduce_needs: Prose | None
+
+
+@dataclass(frozen=True)
+class Detail:
+    standing: Standing
+    particulars: Particulars
+    buttons: list[Command]
+    verdict: list[Paragraph]
+    next_step: Paragraph | None
+    failure: list[Block]
+    machines: list[Block]
+    landing: list[Block]
+    evidence: list[Block]
+
+
+def seen_in(offer: OfferRow) -> str:
+    return digest(offer.commit, offer.title, offer.body)
+
+
+def _jobs(session: Session, standing: Standing) -> list[Job]:
+    ours = DispatchRow.investigation_id.in_([part.id for part in standing.parts])
+    rows = session.scalars(sql.select(DispatchRow).where(ours, DispatchRow.state.in_(OPEN)))
+    return [Job(r.state, r.runner, r.queue, r.note, r.started_at or r.created_at) for r in rows]
+
+
+def detail_of(session: Session, number: int, configuration: Configuration) -> Detail:
+    standing = standing_of(session, number)
+    dossier, fix, entry = standing.dossier, standing.current, entry_of(session, standing.id)
+    request, cause = dossier.request, dossier.cause
+    tracker = request.issue.repository if request.issue else None
+    section = source_of(tracker, request.repository, configuration)[1]
+    served = session.get(AgendaRow, standing.id) is not None
+    step = outlook.next_step(standing, paused=entry.paused, served=served)
+    fit = fitting(standing.stage, standing.outcome, entry.paused)
+    offered, offer = session.get(OfferRow, standing.id), None
+    if offered and any(command.name == "lgtm" for command in fit):
+        own_words = needs_own_words(request.repository or "", section.upstream)
+        offer = Offer(offered.commit, offered.title, offered.body, seen_in(offered), own_words)
+    buttons = [c for c in fit if c.name not in _NO_BUTTON and (offer or c.name != "lgtm")]
+    buttons.sort(key=lambda command: _PLACES.get(command.name, 0))
+    others = [each for each in reversed(dossier.attempts) if each is not fix]
+    attempts = [fix, *others] if fix else others
+    tried = report.patch_tried_on(standing) if fix else next(iter(others), None)
+    steps = experiments.steps_of(session, find(session, number))
+    threads = threads_of(session, standing.id)
+    particulars = Particulars(
+        entry,
+        step.text if step else None,
+        list(unknowns(standing)),
+        [command.name for command in buttons],
+        offer,
+        _jobs(session, standing),
+        [Thread(t.role, t.repository, t.number, t.url, t.is_open) for t in threads],
+        listings.sources_of(dossier),
+        listings.log_of(dossier.sighting),
+        experiments.experiments_of(standing, tried),
+        steps,
+        experiments.bisection_of(standing, steps),
+        [listings.patch_of(attempt, fix, standing.run_ids) for attempt in attempts],
+        review_of(session, standing),
+        reproducing_command(cause) if cause else None,
+        report.needed_to_reproduce(dossier, cause) if cause else None,
+    )
+    return Detail(
+        standing,
+        particulars,
+        buttons,
+        outlook.verdict(standing),
+        step,
+        [report.failure_place(dossier, dossier.sighting)] if dossier.sighting else [],
+        comparison(dossier),
+        status_blocks(session, standing, section),
+        list(report.provenance(standing)),
+    )

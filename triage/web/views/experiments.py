@@ -1,0 +1,200 @@
+"""The experiments as a grid, with a column for each condition that flips the result."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Session
+
+from triage.diagnosis.cause import Cause
+from triage.investigation.dossier import Attempt
+from triage.jobs.arms import Arm, Tally
+from triage.reports import causes, tables
+from triage.reports.document import count, plain, short_name
+from triage.store.reading import Standing
+from triage.store.tables import InvestigationRow, JobRow, RunRow
+from triage.web.views.prose import Prose
+
+MOST_VARIABLES = 3
+Factor = Callable[[Arm], str]
+
+
+@dataclass(frozen=True)
+class RunMark:
+    # Null if the run is no longer stored.
+    id: int | None
+    verdict: str
+    fresh: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    code: str
+    # One for each of the grid's factors.
+    levels: list[str]
+    runs: list[RunMark]
+    failed: int
+    result: str
+    # With its 95% interval, where it failed only some of the time.
+    rate: str | None
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    rows: list[Row]
+    # Its two rows differ in the factors, and in their result.
+    flips: bool = False
+
+
+@dataclass(frozen=True)
+class Experiments:
+    factors: list[str]
+    parts: list[Part]
+
+
+@dataclass(frozen=True)
+class Step:
+    """The runs that one job made under one label, whether or not a report cites them."""
+
+    experiment: str
+    label: str
+    runs: list[RunMark]
+    seconds: float
+    finished_at: datetime
+
+
+@dataclass(frozen=True)
+class Bisection:
+    # Whether the commit fixed the test, and did not break it.
+    fixed: bool
+    commit: str | None
+    subject: str | None
+    files: list[str]
+    # The commit's runs, then its parent's.
+    rows: list[Row]
+    steps: list[Step]
+    note: Prose | None
+
+
+def _named(items: tuple[str, ...], noun: str) -> str:
+    if len(items) == 1:
+        return short_name(items[0]).rpartition(".")[2] if "::" in items[0] else items[0]
+    return count(len(items), noun) if items else "none"
+
+
+def _forced(arm: Arm) -> str:
+    options = (each.items() for each in arm.conditions.instruments.values())
+    return ", ".join(f"{name}={value}" for each in options for name, value in each) or "nothing"
+
+
+def _variable(name: str) -> Factor:
+    return lambda arm: arm.conditions.variables.get(name, "unset")
+
+
+_FACTORS: dict[str, Factor] = {
+    "Commit": lambda arm: arm.conditions.commit[:10],
+    "Earlier tests": lambda arm: _named(arm.conditions.before, "test"),
+    "Also imported": lambda arm: _named(arm.conditions.files, "file"),
+    "Seed": lambda arm: "varied" if "seed" in arm.vary else str(arm.conditions.seed),
+    "Hash seed": lambda arm: "varied" if "hash_seed" in arm.vary else str(arm.conditions.hash_seed),
+    "Earlier runs' files": lambda arm: "kept" if arm.conditions.warm_runs else "none",
+    "Cleared": lambda arm: _named(arm.conditions.forget, "place"),
+    "Forced": _forced,
+}
+
+
+def _pair(cause: Cause | None) -> list[Tally]:
+    """The two sets of runs whose difference the cause rests on."""
+    if cause and cause.control:
+        return [cause.pinned or cause.failing, cause.control]
+    return list(cause.turn.tallies) if cause and cause.turn and cause.culprit else []
+
+
+def _factors(pair: list[Tally], pythons: Mapping[str, str]) -> dict[str, Factor]:
+    names = sorted({name for tally in pair for name in tally.arm.conditions.variables})
+    variables = {name: _variable(name) for name in names}
+    others = _FACTORS | {"Python": lambda arm: pythons.get(arm.conditions.python, "")}
+
+    def differing(factors: dict[str, Factor]) -> list[tuple[str, Factor]]:
+        return [item for item in factors.items() if len({item[1](t.arm) for t in pair}) > 1]
+
+    return dict(differing(others) + differing(variables)[:MOST_VARIABLES])
+
+
+def row_of(tally: Tally, standing: Standing, factors: Iterable[Factor] = ()) -> Row:
+    ids = standing.run_ids
+    return Row(
+        tally.arm.label,
+        plain(tables.version_of(tally, standing.base)),
+        [factor(tally.arm) for factor in factors],
+        [RunMark(ids.get(run.key), run.verdict, not run.forked) for run in tally.runs],
+        tally.failed,
+        tables.failures_of(tally),
+        causes.rate_of(tally) if 0 < tally.failed < len(tally.runs) else None,
+    )
+
+
+def _parts(standing: Standing, patch: Attempt | None) -> Iterator[tuple[str, list[Tally | None]]]:
+    dossier = standing.dossier
+    if judgement := patch and patch.judgement:
+        yield "Testing the patch", [judgement.before, judgement.after, judgement.after_as_found]
+    if cause := dossier.cause:
+        yield "Measuring the failure", [cause.failing]
+        yield "Varied without turning it off", [*cause.ruled_out]
+    if dossier.reproduction:
+        yield "Looking for the failure", [*dossier.reproduction.tallies]
+
+
+def experiments_of(standing: Standing, patch: Attempt | None) -> Experiments:
+    request, pair = standing.dossier.request, _pair(standing.dossier.cause)
+    factors = _factors(pair, {known.path: known.version for known in request.interpreters})
+
+    def rows(tallies: Iterable[Tally]) -> list[Row]:
+        return [row_of(tally, standing, factors.values()) for tally in tallies if tally.runs]
+
+    parts = [Part("What flips the result", rows(pair), flips=True)]
+    for title, tallies in _parts(standing, patch):
+        parts.append(Part(title, rows(tally for tally in tallies if tally and tally not in pair)))
+    return Experiments(list(factors), [part for part in parts if part.rows])
+
+
+def steps_of(session: Session, row: InvestigationRow) -> list[Step]:
+    runs = (RunRow.id, RunRow.verdict, RunRow.target, RunRow.seconds, RunRow.finished_at)
+    made = (
+        sql.select(RunRow.job_id, JobRow.experiment, RunRow.label, *runs)
+        .join(JobRow)
+        .where(JobRow.investigation_id == row.id, JobRow.round == row.round)
+    )
+    grouped: dict[tuple[int, str, str], list[sql.Row[*tuple[object, ...]]]] = {}
+    for run in session.execute(made.order_by(RunRow.id)):
+        grouped.setdefault((run.job_id, run.experiment, run.label), []).append(run)
+    return [
+        Step(
+            experiment,
+            label,
+            [RunMark(run.id, run.verdict if run.target else "no-test") for run in own],
+            sum(run.seconds for run in own),
+            own[-1].finished_at,
+        )
+        for (_, experiment, label), own in grouped.items()
+    ]
+
+
+def bisection_of(standing: Standing, steps: list[Step]) -> Bisection | None:
+    cause, fixed = standing.dossier.cause, standing.dossier.fixed_since
+    if cause is None:
+        return None
+    culprit, turn = cause.culprit, cause.turn
+    doubt = next(causes.doubts_of_history(cause, fixed), None)
+    return Bisection(
+        fixed,
+        culprit.commit if culprit else None,
+        culprit.subject if culprit else None,
+        list(culprit.files) if culprit else [],
+        [row_of(tally, standing) for tally in turn.tallies] if turn else [],
+        [step for step in steps if step.experiment == "Bisect"],
+        f"Still unknown. {doubt}" if doubt else None if fixed else causes.history_of(cause),
+    )

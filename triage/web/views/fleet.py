@@ -1,0 +1,58 @@
+"""The runners, their queues, and the hardware that waiting work needs."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy.orm import Session
+
+from triage.fleet import views
+from triage.jobs.health import DeviceHealth
+from triage.settings import Configuration
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Without its paths, which a public dashboard should not give away."""
+
+    name: str
+    queue: str
+    state: views.RunnerState
+    system: str
+    labels: list[str]
+    pythons: list[str]
+    unsandboxed: str | None
+    cards: list[DeviceHealth]
+    jobs: list[views.RunningJob]
+    seen_at: datetime
+    busy_seconds: float
+
+
+@dataclass(frozen=True)
+class Fleet:
+    runners: list[Runner]
+    queues: list[views.QueueView]
+    wanted: list[views.Wanted]
+
+
+def _runner(view: views.RunnerView) -> Runner:
+    machine = view.machine
+    # A runner reports its cards' health only after it has joined.
+    unchecked = [DeviceHealth(card, f"{card.family}:{n}") for n, card in enumerate(machine.devices)]
+    return Runner(
+        view.name,
+        view.queue,
+        view.state,
+        machine.system,
+        list(machine.labels),
+        sorted({python.version for each in machine.interpreters.values() for python in each}),
+        machine.unsandboxed,
+        list(view.cards) or unchecked,
+        list(view.jobs),
+        view.seen_at,
+        view.busy_seconds,
+    )
+
+
+def fleet_of(session: Session, configuration: Configuration) -> Fleet:
+    runners = list(map(_runner, views.runners(session, configuration)))
+    return Fleet(runners, views.queues(session), views.hardware_wanted(session))

@@ -1,0 +1,157 @@
+"""Source, logs and patches, as numbered lines."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from triage.investigation.dossier import Attempt, Dossier, Sighting
+from triage.proof.checks import Check
+from triage.reports.document import ticked
+from triage.reports.failures import printable
+from triage.web.views.prose import Prose
+
+_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+_NAMES = re.compile(r'diff --git .* "?b/(.*?)"?$')
+_NOTES = ("new file", "deleted file", "rename from", "new mode", "Binary files", "GIT binary")
+
+
+@dataclass(frozen=True)
+class Source:
+    file: str
+    commit: str
+    first_line: int
+    lines: list[str]
+    # The numbers of the lines that failed.
+    marked: list[int]
+
+
+@dataclass(frozen=True)
+class Log:
+    lines: list[str]
+    # From 1: those that hold the error.
+    marked: list[int]
+
+
+@dataclass(frozen=True)
+class DiffLine:
+    # "added", "removed", "kept", or "note" for a hunk's header and the like.
+    kind: str
+    text: str
+    old: int | None = None
+    new: int | None = None
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    file: str
+    lines: list[DiffLine]
+
+
+@dataclass(frozen=True)
+class GateCheck:
+    name: str
+    # "passed", "refused", "waived" or "not checked".
+    result: str
+    detail: Prose
+    waived_by: str | None
+    runs: list[int]
+
+
+@dataclass(frozen=True)
+class Patch:
+    id: int | None
+    title: str
+    author: str
+    # "proved", "skip" if that is all it does, "refused", "superseded", or "waiting" for the gate.
+    state: str
+    files: list[FileDiff]
+    checks: list[GateCheck]
+    remarks: list[Prose]
+    # A model's own words, which nothing has checked.
+    note: str | None
+
+
+def lines_of(text: str) -> list[str]:
+    return [printable(line) for line in re.split(r"\r*\n|\r", text.rstrip("\r\n"))] if text else []
+
+
+def sources_of(dossier: Dossier) -> list[Source]:
+    sighting, found = dossier.sighting, []
+    sites = sighting.expected.sites if sighting else ()
+    excerpts = sighting.excerpts if sighting else ()
+    for each in excerpts or filter(None, [dossier.target and dossier.target.excerpt]):
+        spans = [(s.first_line, s.last_line + 1) for s in sites if excerpts and s.file == each.file]
+        shown = range(each.first_line, each.first_line + len(each.lines))
+        marked = [line for line in shown if any(line in range(*span) for span in spans)]
+        lines = list(map(printable, each.lines))
+        found.append(Source(each.file, each.commit, each.first_line, lines, marked))
+    if sighting and not found:
+        # An earlier release stored the statement alone.
+        commit = sighting.expected.commit
+        return [Source(s.file, commit, s.first_line, [s.statement], [s.first_line]) for s in sites]
+    return found
+
+
+def log_of(sighting: Sighting | None) -> Log | None:
+    if sighting is None:
+        return None
+    failure = sighting.failure
+    error = ": ".join(filter(None, (failure.exception, failure.message)))
+    lines = lines_of(failure.excerpt or error)
+    opening = (failure.message or failure.exception or "").strip().partition("\n")[0][:60]
+    marked = [number for number, line in enumerate(lines, 1) if opening and opening in line]
+    return Log(lines, marked[-1:]) if lines else None
+
+
+def _hunk(header: re.Match[str], lines: Iterator[str]) -> Iterator[DiffLine]:
+    """By its counts, since a removed `-- x` looks like a file's header."""
+    old, new = int(header[1]), int(header[3])
+    old_end, new_end = old + int(header[2] or 1), new + int(header[4] or 1)
+    while (old < old_end or new < new_end) and (line := next(lines, None)) is not None:
+        sign, text = line[:1], line[1:]
+        if sign == "+":
+            yield DiffLine("added", text, None, new)
+        elif sign == "-":
+            yield DiffLine("removed", text, old)
+        else:
+            yield DiffLine("note", line) if sign == "\\" else DiffLine("kept", text, old, new)
+        old, new = old + (sign not in ("+", "\\")), new + (sign not in ("-", "\\"))
+
+
+def diff_of(patch: str) -> list[FileDiff]:
+    files: list[FileDiff] = []
+    lines = (printable(line.rstrip("\r")) for line in patch.split("\n"))
+    for line in lines:
+        if named := _NAMES.match(line):
+            files.append(FileDiff(named[1], []))
+        elif files and (header := _HUNK.match(line)):
+            files[-1].lines.extend([DiffLine("note", line), *_hunk(header, lines)])
+        elif files and line.startswith((*_NOTES, "\\")):
+            files[-1].lines.append(DiffLine("note", line))
+    return files
+
+
+def _check(check: Check, run_ids: Mapping[str, int]) -> GateCheck:
+    result = "passed" if check.passed else "waived" if check.waived_by else "not checked"
+    runs = sorted({run_ids[key] for key in check.runs if key in run_ids})
+    detail = ticked(check.detail)
+    return GateCheck(
+        check.name, "refused" if check.refuses else result, detail, check.waived_by, runs
+    )
+
+
+def patch_of(attempt: Attempt, current: Attempt | None, run_ids: Mapping[str, int]) -> Patch:
+    judgement = attempt.judgement
+    state = "refused" if judgement else "waiting"
+    if attempt.accepted:
+        state = "superseded" if attempt is not current else "skip" if attempt.is_skip else "proved"
+    return Patch(
+        attempt.id,
+        attempt.title,
+        attempt.author,
+        state,
+        diff_of(attempt.patch),
+        [_check(check, run_ids) for check in judgement.checks] if judgement else [],
+        list(map(ticked, judgement.remarks)) if judgement else [],
+        attempt.note,
+    )

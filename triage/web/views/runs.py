@@ -1,0 +1,45 @@
+"""One run: its conditions, its result and all that it printed."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy.orm import Session
+
+from triage.codec import load
+from triage.jobs.trials import Conditions, Trial
+from triage.store.reading import output_of
+from triage.store.tables import JobRow, RunRow
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    investigation: int
+    label: str
+    verdict: str
+    seconds: float
+    finished_at: datetime
+    fresh: bool
+    sandboxed: bool
+    # Why no test could run, if none could.
+    problem: str | None
+    conditions: Conditions
+    output: str
+
+
+def run_of(session: Session, number: int) -> Run:
+    output, row = output_of(session, number), session.get_one(RunRow, number)
+    trial = load(Trial, row.trial)
+    return Run(
+        row.id,
+        session.get_one(JobRow, row.job_id).investigation_id,
+        row.label,
+        row.verdict if row.target else "no-test",
+        row.seconds,
+        row.finished_at,
+        not trial.forked,
+        trial.sandboxed,
+        trial.problem,
+        trial.conditions,
+        output,
+    )
