@@ -1,5 +1,6 @@
 """Versions of a project that were never committed, kept apart from the user's repository."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,11 +8,17 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
-from triage.git import Repository, Snapshot, git
+from triage.git import GitError, Repository, Snapshot, git
 
 # The user's settings (diff prefixes, line-end conversion, hooks) must not shape a patch or a tree.
 _PLAIN_GIT = {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
 _SNAPSHOTS_REMEMBERED = 8
+
+
+class ConflictError(GitError):
+    def __init__(self, files: list[str]) -> None:
+        super().__init__(f"the patch conflicts in {', '.join(files) or 'some file'}")
+        self.files = files
 
 
 class Drafts:
@@ -65,6 +72,18 @@ class Drafts:
         self._staging.git("read-tree", base.commit)
         for patch in filter(None, patches):
             self._staging.git("apply", "--cached", "--whitespace=nowarn", "-", stdin=patch)
+        return self._written()
+
+    def merged(self, base: Snapshot, patch: str) -> Snapshot:
+        """With a patch that was made on another version. Raises ConflictError."""
+        self._staging.git("read-tree", base.commit)
+        try:
+            self._staging.git("apply", "--cached", "--3way", "--whitespace=nowarn", stdin=patch)
+        except GitError as error:
+            unmerged = self._staging.git("ls-files", "-uz").split("\0")[:-1]
+            gone = re.findall(r"error: (\S+): does not exist", str(error))
+            files = [entry.partition("\t")[2] for entry in unmerged] + gone
+            raise ConflictError(list(dict.fromkeys(files))) from None
         return self._written()
 
     def with_files(self, base: Snapshot, files: Mapping[str, str | None]) -> Snapshot:

@@ -93,6 +93,8 @@ class ReviewSettings(Section):
     bots: tuple[str, ...] = ()
     rounds: int = Field(default=8, gt=0)
     open_pull_requests: int = Field(default=10, gt=0)
+    # The most runs that one `rerun` makes with the patch, and the most without.
+    reruns: int = Field(default=200, gt=0, le=1000)
 
 
 class UpstreamSettings(Section):

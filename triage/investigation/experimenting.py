@@ -31,9 +31,12 @@ def search_for_failure(context: Context, dossier: Dossier) -> Reproduction:
 
 
 def try_to_reproduce(context: Context, dossier: Dossier) -> Step:
+    return reproduced(context, dossier, search_for_failure(context, dossier))
+
+
+def reproduced(context: Context, dossier: Dossier, reproduction: Reproduction) -> Step:
     request, target = dossier.request, dossier.target
     assert target is not None
-    reproduction = search_for_failure(context, dossier)
     facts: dict[str, Any] = {"reproduction": reproduction}
     hit = reproduction.hit
     if hit is None:

@@ -86,6 +86,9 @@ NEXT: dict[tuple[Stage, Event], Stage] = {
     (Stage.STOPPED, Event.CONCLUDED): Stage.FINISHED,
     # A reviewer, or a test that joins, may bring the patch that the first one lacked.
     (Stage.FINISHED, Event.PATCH_PROVED): Stage.PROVED,
+    # A rerun may refute a patch, or meet the failure at last.
+    (Stage.PROVED, Event.PATCH_REFUSED): Stage.FINISHED,
+    (Stage.FINISHED, Event.REPRODUCED): Stage.DIAGNOSING,
     **{(stage, Event.CONCLUDED): Stage.FINISHED for stage in WORKING},
     # New evidence, a new main or a new set-up starts another round from anywhere.
     **{(stage, Event.STARTED): Stage.LOCATING for stage in Stage},

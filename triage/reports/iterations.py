@@ -28,7 +28,7 @@ def _label(finding: FindingRow) -> str:
 def _line(finding: FindingRow) -> Paragraph:
     text = f'{finding.author}: "{gist(finding.text).strip()}" {ticked(finding.reason or "")}'
     url = finding.proof_url or finding.url
-    link = ("Shown here" if finding.proof_url else "Comment", url) if url else None
+    link = ("Commit" if finding.proof_url else "Comment", url) if url else None
     return Paragraph(text, f"{_label(finding)}.", link)
 
 

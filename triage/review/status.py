@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 from triage.reports.document import Block
 from triage.reports.markdown import markdown
 from triage.reports.review_status import Situation, status_report
+from triage.review.tracking import tracking_mark
 from triage.service.work import Work
 from triage.settings import RepositorySettings
 from triage.store.agenda import AgendaRow
@@ -20,10 +21,6 @@ from triage.upstream.status import status_blocks
 
 # The commands that `carry_out` answers. The others are answered as they arrive.
 CARRIED_OUT = ("fix", "accept", "skip", "rebase", "rerun", "bisect", "verify", "lgtm")
-
-
-def tracking_mark(number: int) -> str:
-    return f"review:tracking:{number}"
 
 
 def status_of(session: Session, standing: Standing, section: RepositorySettings) -> list[Block]:

@@ -12,6 +12,7 @@ from triage.conversation.polling import poll, visit_new_threads
 from triage.conversation.status import answer_statuses
 from triage.fleet.actions.following import follow_runs
 from triage.fleet.upkeep import forget_the_old, reap, watch_seconds
+from triage.review.verifying import start_verifications
 from triage.service.core import Service
 from triage.service.reconciling import pause_after, reconcile, trouble_with
 from triage.settings import Configuration
@@ -49,6 +50,7 @@ def chores(configuration: Configuration) -> list[Chore]:
         Chore("deliveries", handle_deliveries, 2, Bell.INBOX),
         Chore("new threads", visit_new_threads, 2, Bell.INBOX),
         Chore("status", answer_statuses, 2, Bell.INBOX),
+        Chore("verifications", start_verifications, 2, Bell.INBOX),
         Chore("polling", poll, configuration.service.poll_seconds),
         Chore("old deliveries", prune_deliveries, 3600),
         Chore("comments", send_all, 2, Bell.OUTBOX),

@@ -15,7 +15,10 @@ from triage.errors import TriageError
 from triage.fleet.elsewhere import try_elsewhere
 from triage.github.faults import RateLimitError
 from triage.investigation.rounds import BusyError, only_driver_of
-from triage.review.presenting import present
+from triage.review.commands import carry_out
+from triage.review.findings import keep_findings
+from triage.review.presenting import disown_pushes, present, share_room
+from triage.review.status import show_status
 from triage.service.core import Service, Waiting
 from triage.service.investigating import begin, investigate
 from triage.service.work import Work
@@ -30,9 +33,12 @@ Phase = Callable[[Work], None]
 LINES: tuple[Sequence[Phase], ...] = (
     (close_or_reopen,),
     (follow,),
-    (begin, investigate, try_elsewhere, present),
+    (begin, investigate, try_elsewhere, present, carry_out, share_room),
     (hold,),
     (respond,),
+    (keep_findings,),
+    (disown_pushes,),
+    (show_status,),
 )
 LONGEST_PAUSE_SECONDS = 900
 _log = logging.getLogger(__name__)

@@ -1,0 +1,224 @@
+"""The answers to review commands. Plain sentences here hold their code in backticks."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from triage.investigation.dossier import Attempt, Dossier
+from triage.reports.document import Block, Listing, Paragraph, code, listed, short_name, ticked
+from triage.reports.iterations import gist
+from triage.reports.waivers import waivers_of
+
+NOT_REPRODUCED = (
+    "The failure has not been reproduced, so no patch can be shown to fix it. "
+    "`/agent rerun` tries again."
+)
+NOTHING_TO_FIX = (
+    "There is no open request. Say what to change after `/agent fix`, or give a diff or a "
+    "suggestion block."
+)
+NO_MODEL = (
+    "No model is configured, so words alone cannot change the patch. A suggestion block, a diff "
+    "after `/agent fix`, or your own push would work."
+)
+NO_MODEL_FOR_CI = "No model is configured, so a person has to look at this failure."
+NO_PATCH = "There is no patch. `/agent fix` takes one."
+SUGGESTION_ADRIFT = "A suggestion block works only in an inline comment, on lines of the branch."
+OUT_OF_TIME = "Its runner time was spent. The same command goes on from the stored runs."
+FIX_REPLACED = "A patch that is not a proved fix has taken the place of the earlier one."
+UNDONE = "A later change to the branch undid it."
+NOT_OURS = "This is someone else's patch, so only `/agent verify` works on it."
+NO_REFRESH = (
+    "No expected value was found that, once refreshed, makes the test pass steadily. "
+    "Give the change as a diff after `/agent fix`."
+)
+NO_PLATFORM = (
+    "Neither CI's log nor the issue says on which machines it fails, and a skip on all of them "
+    "is what the issue does already."
+)
+PUSH_OVERTAKEN: list[Block] = [Paragraph("The patch changed again before the gate had judged it.")]
+
+
+def said(text: str, lead: str = "") -> list[Block]:
+    return [Paragraph(ticked(text), lead)]
+
+
+def not_done(reason: str) -> list[Block]:
+    return said(reason, "Not done.")
+
+
+def too_late(stage: str) -> str:
+    return f"The investigation is {stage}, so there is nothing to review."
+
+
+def job_failed(why: str) -> str:
+    return f"The runs could not be made: {why}. Give the command again once that is mended."
+
+
+def unsafe(why: str) -> str:
+    return f"A patch from a person or a model runs only in the sandbox: {why}"
+
+
+def passes_on(commit: str) -> str:
+    return f"The test does not fail on main at `{commit[:10]}`, so it may be fixed there."
+
+
+def no_patch(why: str) -> str:
+    return f"The model gave no patch: {why}."
+
+
+def resolved_by(person: str) -> str:
+    return f"{person} resolved the thread; that is their word, not a check of ours."
+
+
+def revised(files: Sequence[str], author: str) -> str:
+    return (
+        f"It changes {listed(f'`{file}`' for file in files) or 'nothing'}, as revised by {author}."
+    )
+
+
+def extended(summary: str, author: str) -> str:
+    note = f"With additions by {author}."
+    return summary if note in summary else f"{summary} {note}"
+
+
+def on_base(commit: str) -> str:
+    return f"The patch is on main as it is now, `{commit[:10]}`."
+
+
+def conflicts(commit: str, files: Sequence[str]) -> str:
+    where = f" in {listed(f'`{file}`' for file in files)}" if files else ""
+    return (
+        f"The patch conflicts with main at `{commit[:10]}`{where}. Merge main into the branch "
+        "and push; your push then goes through the gate."
+    )
+
+
+def skips(test: str, places: Sequence[str], dossier: Dossier) -> str:
+    evidence, where = dossier.request.evidence, ", ".join(places)
+    source = "as CI's log shows" if evidence.failure else "as the issue says"
+    text = f"Skips `{short_name(test)}` only {where}, where it fails {source}."
+    if (driver := evidence.environment.driver) and driver not in where:
+        text += f" The skip cannot tell CI's driver, {driver}, from others."
+    return text
+
+
+def cannot_skip(why: str) -> str:
+    return f"The skip could not be written: {why}."
+
+
+@dataclass(frozen=True)
+class Revised:
+    """What came of one try at a patch. It is stored as JSON."""
+
+    patch_id: int | None = None
+    # None if there was no patch to judge.
+    accepted: bool | None = None
+    # The check that refused it, or why there was none.
+    reason: str | None = None
+    # The commit that holds it, if it was pushed.
+    commit: str | None = None
+    url: str | None = None
+    # The patch whose place it took.
+    revises: int | None = None
+    # The current patch did it already.
+    unchanged: bool = False
+    retry: bool = False
+
+
+@dataclass(frozen=True)
+class Handled:
+    """What came of one request."""
+
+    author: str
+    text: str
+    result: Revised
+    # The diff shows that it was done.
+    shown: bool
+    # It came with its own patch.
+    exact: bool
+    from_ci: bool
+
+    @property
+    def state(self) -> str:
+        return "resolved" if self.shown else "declined" if self.result.accepted is False else "open"
+
+
+def _where(result: Revised) -> str:
+    return f"`{result.commit[:10]}`" if result.commit else "the stored patch"
+
+
+def fate(handled: Handled) -> str:
+    result = handled.result
+    if result.accepted is None:
+        return result.reason or ""
+    if not result.accepted:
+        what = "it" if handled.exact else "the model's patch for it"
+        return f"The gate refused {what}, on the check {result.reason}"
+    if result.unchanged:
+        return f"It is in {_where(result)} already."
+    if handled.shown:
+        return f"Done in {_where(result)}, which passed the gate."
+    judge = "CI on that commit has to show" if handled.from_ci else "the diff alone does not show"
+    return (
+        f"A model revised the patch for it in {_where(result)}, which passed the gate; "
+        f"but {judge} that this does what was asked."
+    )
+
+
+def verdicts(results: Sequence[Revised]) -> str:
+    names = {True: "accepted", False: "refused", None: "no patch"}
+    counts = Counter("unchanged" if r.unchanged else names[r.accepted] for r in results)
+    if len(results) == 1:
+        return next(iter(counts))
+    return ", ".join(f"{number} {name}" for name, number in counts.items())
+
+
+def _unpublished(results: Sequence[Revised], number: int) -> list[Block]:
+    if any(r.accepted and not r.unchanged and not r.commit for r in results):
+        return said(f"Nothing was pushed. `triage show {number} --patch` prints the patch.")
+    return []
+
+
+def fixed(handled: Sequence[Handled], number: int) -> list[Block]:
+    done, results = sum(each.shown for each in handled), [each.result for each in handled]
+    unsure = sum(bool(each.result.accepted) and not each.shown for each in handled)
+    text = f"{unsure} more had a revision, for you to check." if unsure else ""
+    if not any(result.accepted and not result.unchanged for result in results):
+        text = "The patch is as it was."
+    blocks: list[Block] = [Paragraph(text, f"{done} of {len(handled)} addressed.")]
+    for each in handled:
+        lead = {"resolved": "Addressed.", "declined": "Declined.", "open": "Open."}[each.state]
+        link = ("Commit", each.result.url) if each.result.url else None
+        line = f'{each.author}: "{gist(each.text).strip()}" {ticked(fate(each))}'
+        blocks.append(Paragraph(line, lead, link))
+    return blocks + _unpublished(results, number)
+
+
+def why_not(result: Revised) -> str:
+    refusal = f"The gate refused it, on the check {result.reason} The patch is as it was."
+    return refusal if result.accepted is False else result.reason or ""
+
+
+def changed(lead: str, result: Revised, attempt: Attempt | None, number: int) -> list[Block]:
+    """The answer to `accept`, `skip` or `rebase`."""
+    assert attempt is not None
+    lead = "Nothing to do." if result.unchanged else lead
+    link = ("Commit", result.url) if result.url else None
+    text = ticked(f"{attempt.summary} That is in {_where(result)}.")
+    blocks: list[Block] = [Paragraph(text, lead, link), *waivers_of(attempt)]
+    blocks += [Listing(attempt.patch, "diff")] if attempt.waivers else []
+    return blocks + _unpublished([result], number)
+
+
+def push_judged(attempt: Attempt) -> list[Block]:
+    commit = code((attempt.pushed or "")[:10])
+    if attempt.judgement is None or attempt.judgement.refusal is None:
+        return [Paragraph("It passed the gate.", f"{commit} is the patch now.")]
+    return [
+        Paragraph(
+            ticked(f"The gate refused it, on the check {attempt.judgement.refusal}"),
+            f"{commit}, by {attempt.author}, has no proof.",
+        ),
+        *said("It stays on the branch. Push a correction, or give one with `/agent fix`."),
+    ]

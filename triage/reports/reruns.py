@@ -1,0 +1,117 @@
+"""The answers to `rerun`, `bisect` and `verify`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from triage.diagnosis.cause import Cause
+from triage.jobs.arms import Tally
+from triage.proof.wording import fate
+from triage.reports import causes, tables
+from triage.reports.document import Block, Paragraph, code, count, short_name, ticked
+from triage.reports.reviews import review_of
+from triage.store.reading import Standing
+
+STARTED_AGAIN = "It ended before it had an answer, so the investigation starts again."
+NO_RUNS = "The test has never run here, so there are no runs to repeat."
+NOT_SERVED = "No project that the service looks after lives in this repository."
+NO_CAUSE = "There is no reproduced failure to bisect. `/agent rerun` tries again."
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """One test's new runs."""
+
+    without: Tally
+    patched: Tally | None = None
+
+    @property
+    def refutes(self) -> bool:
+        """A machine on which the test breaks in some other way anyhow says nothing of the patch."""
+        if self.patched is None:
+            return False
+        otherwise = [side.count("failed-otherwise") for side in (self.patched, self.without)]
+        return bool(self.patched.failed or (otherwise[0] and not otherwise[1]))
+
+
+def refutation(rerun: Rerun, runner: str | None) -> str:
+    patched = rerun.patched
+    assert patched is not None
+    failed = patched.failed + patched.count("failed-otherwise")
+    return (
+        f"With the patch, {short_name(patched.arm.conditions.target)} failed {failed} of "
+        f"{count(len(patched.runs), 'new run')}{f' on {runner}' if runner else ''}: "
+        f"it {fate(patched.failure or patched.other)}."
+    )
+
+
+def _verdict(reruns: Sequence[Rerun], runner: str | None) -> Paragraph:
+    if refuting := next((each for each in reruns if each.refutes), None):
+        text = f"{refutation(refuting, runner)} It is no longer called a proved fix."
+        return Paragraph(text, "The patch did not hold.")
+    there = f" on {runner}" if runner else ""
+    failed = sum(each.without.failed for each in reruns)
+    runs = count(sum(len(each.without.runs) for each in reruns), "new run")
+    patched = [each.patched for each in reruns if each.patched]
+    if not patched:
+        text = "" if failed else "That does not show that it is safe to enable."
+        return Paragraph(text, f"It failed {failed} of {runs}{there}.")
+    passed, made = sum(t.passed for t in patched), sum(len(t.runs) for t in patched)
+    text = f"It passed {passed} of {made} with the patch, and failed {failed} of {runs} without."
+    if passed == made and all(each.without.failed for each in reruns):
+        return Paragraph(text, f"The patch held{there}.")
+    return Paragraph(text, f"These runs{there} show nothing about the patch.")
+
+
+def reran(
+    reruns: Sequence[Rerun],
+    standing: Standing,
+    runner: str | None,
+    asked: int,
+    made: int,
+    *,
+    diagnosing: bool,
+) -> list[Block]:
+    tallies = [tally for each in reruns for tally in (each.without, each.patched) if tally]
+    grid = tables.record_grid(tallies, standing.base, standing.run_ids)
+    note = "Each run was a new process."
+    note += f" One command makes at most {made} a side (review.reruns)." * (asked > made)
+    note += " That reproduces the failure, so the diagnosis starts." * diagnosing
+    return [_verdict(reruns, runner), grid, Paragraph(note)]
+
+
+def bisected(cause: Cause, standing: Standing, *, is_new: bool) -> list[Block]:
+    fixed = standing.dossier.fixed_since
+    if cause.culprit:
+        lead = (
+            f"It {'has passed since' if fixed else 'began to fail at'} {causes.commit_of(cause)}."
+        )
+        verdict = Paragraph("" if is_new else "That is from the bisection already made.", lead)
+    elif cause.turn and cause.turn.gap == "never-differed" and cause.turn.oldest:
+        text = f"It fails so at {code(cause.turn.oldest[:10])}, the first commit with the test."
+        verdict = Paragraph(text, "No commit broke it.")
+    else:
+        gaps = (
+            gap for gap in causes.open_questions(cause, fixed) if gap.startswith("Which commit")
+        )
+        verdict = Paragraph(next(gaps, ""), "Still unknown.")
+    tallies = cause.turn.tallies if cause.turn else ()
+    return [verdict, tables.record_grid(tallies, standing.base, standing.run_ids)][
+        : 1 + bool(tallies)
+    ]
+
+
+def verified(standing: Standing) -> list[Block]:
+    """The review of someone else's pull request."""
+    request = standing.dossier.request
+    commit = code(((request.submission and request.submission.commit) or "")[:10])
+    text = f"That is for {commit}, applied to main at {code(request.main[:10])}"
+    if request.issue and request.test:
+        text += f", as a fix for {code(request.test.name)} in issue {request.issue.number}."
+        if more := len(request.issue.tests) - 1:
+            text += f" The issue's {count(more, 'other test')} had no proof of their own."
+    else:
+        text += ticked(
+            ". It names no disable issue after `Fixes`, so it was set against no failure."
+        )
+    verdict, *checks = review_of(standing)
+    return [verdict, Paragraph(text), *checks]

@@ -1,0 +1,98 @@
+"""Read a reviewer's comment as requests and questions. Thanks and approvals are neither."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from triage.review.edits import FENCED, diffs_in, suggestion_in
+
+MOST_POINTS = 20
+_VERBS = (
+    r"add|apply|avoid|call|change|check|clear|consider|delete|drop|extract|fix|handle|import"
+    r"|include|inline|keep|loosen|make|mention|mock|move|pass|patch|put|relax|remove|rename"
+    r"|replace|reset|restore|retry|revert|rewrite|seed|set|simplify|skip|split|switch|update|use"
+    r"|wrap|write|document|try|bump|raise|lower|guard|comment"
+)
+_ASKS = re.compile(
+    rf"(?:^|[.!,;:] +)(?:(?:also|just|and|then|maybe|now),? )?(?:{_VERBS})\b"
+    r"|\b(?:please|should|must|needs? to|instead|prefer|rather|nit|let's|don't use|do not)\b",
+    re.IGNORECASE,
+)
+_POLITE = re.compile(
+    rf"(?:\w+[:,] )?(?:(?:can|could|would|will) (?:you|we) (?:please |also |just |maybe )*"
+    rf"(?:{_VERBS})\b|(?:would you )?mind \w+ing|how about\b)",
+    re.IGNORECASE,
+)
+_PLEASANTRY = re.compile(
+    r"\b(?:lgtm|sgtm|thanks?|thank you|thx|ty|nice|great|good|fine|cool|perfect|awesome|ok(?:ay)?"
+    r"|yes|done|ack|agreed?|approved?|looks|sounds|makes sense|ship it|catch|work|job|fix|find"
+    r"|this|that|it|is|to me|for|the|a lot|very much|much|better|now|overall|fixing|fixed)\b"
+    r"|:[\w+-]+:|\+1|@[\w-]+",
+    re.IGNORECASE,
+)
+_HIDDEN = re.compile(r"<!--.*?-->|<details\b.*?</details>", re.DOTALL | re.IGNORECASE)
+_ITEM = re.compile(r"(?:[-*+]|\d{1,2}[.)]) +(?:\[[ xX]\] +)?")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[^\sa-z])|(?<=\?)\s+")
+# Stands in for a fenced block, whose lines are neither items nor sentences.
+_BLOCK = "\ue001"
+
+
+@dataclass(frozen=True)
+class Point:
+    kind: Literal["request", "question"]
+    text: str
+
+
+def points_in(body: str, *, inline: bool = False, demanding: bool = False) -> list[Point]:
+    """A remark counts as a request if it reads like one, or if the comment is `demanding`."""
+    body = re.sub(r"\r\n?", "\n", body.removeprefix("\ufeff")).replace(_BLOCK, "")
+    if diffs_in(body) or (inline and suggestion_in(body) is not None):
+        return [Point("request", body.strip())]
+    blocks = [found[0] for found in FENCED.finditer(body)]
+    numbers = iter(range(len(blocks)))
+    text = _HIDDEN.sub("", FENCED.sub(lambda _: f"{_BLOCK}{next(numbers)}{_BLOCK}", body))
+
+    def restored(text: str) -> str:
+        return re.sub(rf"{_BLOCK}(\d+){_BLOCK}", lambda n: f"\n{blocks[int(n[1])]}\n", text).strip()
+
+    passages = _passages(text)
+    found = []
+    for index, (passage, _) in enumerate(passages):
+        introduces = passage.endswith(":") and any(item for _, item in passages[index + 1 :][:1])
+        if introduces:
+            demanding = demanding or bool(_ASKS.search(passage))
+        else:
+            found += _points(passage, demanding)
+    return [Point(point.kind, restored(point.text)) for point in found][:MOST_POINTS]
+
+
+def _passages(text: str) -> list[tuple[str, bool]]:
+    """Each item of a list, and each stretch of prose around them, with whether it is an item."""
+    passages: list[tuple[str, bool]] = []
+    after_gap = False
+    for line in text.split("\n"):
+        if not line.strip() or line.lstrip().startswith((">", "# ", "## ", "### ")):
+            after_gap = True
+            continue
+        item, continues = _ITEM.match(line), line.startswith((" ", "\t", _BLOCK))
+        if item or not passages or (passages[-1][1] and after_gap and not continues):
+            passages.append((line[item.end() if item else 0 :].strip(), bool(item)))
+        else:
+            passages[-1] = (f"{passages[-1][0]} {line.strip()}", passages[-1][1])
+        after_gap = False
+    return passages
+
+
+def _points(passage: str, demanding: bool) -> Iterator[Point]:
+    remarks, polite = [], False
+    for sentence in _SENTENCE_END.split(passage):
+        if sentence.endswith("?") and not _POLITE.match(sentence):
+            yield Point("question", sentence)
+            # What surrounds a question is usually its background.
+            demanding = False
+        elif re.search(r"\w", _PLEASANTRY.sub("", sentence)) or re.match(r"(?i)fix\b", sentence):
+            remarks.append(sentence)
+            polite = polite or bool(_POLITE.match(sentence))
+    if remarks and (demanding or polite or _ASKS.search(" ".join(remarks))):
+        yield Point("request", " ".join(remarks))

@@ -1,0 +1,181 @@
+"""Keep the findings: make them from comments, answer the questions, and see who resolves them."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.conversation.finding import split
+from triage.github.faults import UnavailableError
+from triage.github.threads import review_threads
+from triage.investigation.stages import WORKING, Stage
+from triage.reports import answers, replies
+from triage.reports.markdown import markdown
+from triage.review.feedback import points_in
+from triage.review.showing import still_shown
+from triage.review.turns import close, head_of, iteration_for
+from triage.service.work import Work
+from triage.store.commands import CommandRow, unanswered
+from triage.store.conversations import CommentRow
+from triage.store.database import reading
+from triage.store.iterations import (
+    FindingRow,
+    IterationRow,
+    add_iteration,
+    findings_of,
+    iterations_of,
+    last_round,
+)
+from triage.store.marks import mark, set_mark
+from triage.store.messages import say
+from triage.store.threads import Role, thread_at, threads_of
+
+# Polling does not see a thread being resolved.
+THREAD_POLLS = 10
+_CONTROLS = ("pause", "resume", "stop")
+
+
+def settle(
+    session: Session, finding: FindingRow, state: str, reason: str | None, url: str | None = None
+) -> None:
+    last = last_round(iterations_of(session, finding.investigation_id))
+    finding.state, finding.reason, finding.proof_url = state, reason, url
+    finding.settled_in = None if state == "open" else last
+
+
+def _unread(session: Session, number: int) -> list[CommentRow]:
+    comments = []
+    for thread in threads_of(session, number):
+        place = {"repository": thread.repository, "number": thread.number}
+        last = mark(session, f"review:read:{thread.repository}#{thread.number}").get("comment", 0)
+        heeded = select(CommentRow).filter_by(**place, heeded=True).where(CommentRow.id > last)
+        comments += session.scalars(heeded.order_by(CommentRow.id)).all()
+    return comments
+
+
+def _unrecorded(session: Session, number: int) -> list[CommandRow]:
+    """Commands that were answered elsewhere, and whose iterations do not say so yet."""
+    done = select(CommandRow).filter_by(investigation_id=number, admitted=True)
+    done = done.outerjoin(IterationRow, IterationRow.command_id == CommandRow.id)
+    done = done.where(CommandRow.answered_at.is_not(None), IterationRow.finished_at.is_(None))
+    told = CommandRow.name.in_(_CONTROLS) | IterationRow.id.is_not(None)
+    return list(session.scalars(done.where(told).order_by(CommandRow.id)))
+
+
+def take_in(work: Work) -> None:
+    """Store what people have said and done since the last look, in the order of writing."""
+    with reading(work.service.database) as session:
+        if not (_unread(session, work.id) or _unrecorded(session, work.id)):
+            return
+    with work.service.database.begin() as session:
+        news: list[CommentRow | CommandRow] = [*_unread(session, work.id)]
+        for comment in news:
+            if isinstance(comment, CommentRow):
+                name = f"review:read:{comment.repository}#{comment.number}"
+                set_mark(session, name, {"comment": comment.id})
+        for each in sorted([*news, *_unrecorded(session, work.id)], key=lambda n: n.written_at):
+            if isinstance(each, CommentRow):
+                _add_findings(session, work.id, each)
+            else:
+                close(session, iteration_for(session, work.id, each), each.answer)
+
+
+def _add_findings(session: Session, number: int, comment: CommentRow) -> None:
+    inline = comment.kind == "inline"
+    opens_a_thread = inline and comment.thread_start == comment.github_id
+    demanding = opens_a_thread or comment.details.get("state") == "changes_requested"
+    points = points_in(split(comment.body)[0], inline=inline, demanding=demanding)
+    for point in points:
+        finding = FindingRow(investigation_id=number, comment_id=comment.id, url=comment.url)
+        finding.author, finding.kind, finding.text = comment.author, point.kind, point.text
+        finding.state = "open"
+        session.add(finding)
+    if questions := [point.text for point in points if point.kind == "question"]:
+        iteration = add_iteration(session, number, "question", comment.author, " ".join(questions))
+        iteration.notes, iteration.commit_before = {"comment": comment.id}, head_of(session, number)
+        iteration.finished_at = iteration.started_at
+
+
+def answer_questions(work: Work) -> None:
+    """Afresh at each look, so that an answer is corrected when its evidence changes."""
+    with reading(work.service.database) as session:
+        asked = [each for each in iterations_of(session, work.id) if each.kind == "question"]
+        findings = [each for each in findings_of(session, work.id) if each.kind == "question"]
+        busy = unanswered(session, work.id) and all(each.reply for each in asked)
+    if not asked or busy or work.row().stage in (Stage.QUEUED, *WORKING):
+        return
+    standing = work.standing()
+    for iteration in asked:
+        own = [finding for finding in findings if finding.comment_id == iteration.notes["comment"]]
+        answered = [(finding.text, answers.answer_to(finding.text, standing)) for finding in own]
+        if (reply := markdown(answers.reply_to(answered))) == iteration.reply:
+            continue
+        with work.service.database.begin() as session:
+            stored = session.get_one(IterationRow, iteration.id)
+            stored.reply = reply
+            stored.verdict = "answered" if all(blocks for _, blocks in answered) else "left open"
+            for finding, (_, blocks) in zip(own, answered, strict=True):
+                if not finding.resolved_by:
+                    state, why = ("resolved", None) if blocks else ("open", answers.NO_RECORD)
+                    settle(session, session.get_one(FindingRow, finding.id), state, why)
+            _reply(session, work, session.get_one(CommentRow, iteration.notes["comment"]), reply)
+
+
+def _reply(session: Session, work: Work, comment: CommentRow, text: str) -> None:
+    thread = thread_at(session, comment.repository, comment.number)
+    bots = {bot.lower().removesuffix("[bot]") for bot in work.section.review.bots}
+    # A bot might answer back for ever, and a question is no command to write upstream.
+    if comment.author.lower().removesuffix("[bot]") in bots or thread is None:
+        return
+    if thread.role != Role.UPSTREAM:
+        place = (comment.repository, comment.number)
+        say(session, f"question:{comment.id}", *place, text, comment.thread_start)
+
+
+def notice_resolutions(work: Work) -> None:
+    """A person who resolves a thread settles its findings, in their own name."""
+    with reading(work.service.database) as session:
+        watched = [
+            (finding, comment)
+            for finding in findings_of(session, work.id)
+            if finding.comment_id and (finding.state == "open" or finding.resolved_by)
+            if (comment := session.get_one(CommentRow, finding.comment_id)).thread_start
+            if (thread := thread_at(session, comment.repository, comment.number)) and thread.is_open
+        ]
+    resolvers: dict[int | None, str] = {}
+    for pull in {(comment.repository, comment.number) for _, comment in watched}:
+        try:
+            threads = review_threads(work.service.github(), *pull)
+        except UnavailableError:
+            return
+        resolvers |= {t.first_comment: t.resolved_by or "someone" for t in threads if t.resolved}
+    for finding, comment in watched:
+        if (resolver := resolvers.get(comment.thread_start)) != finding.resolved_by:
+            with work.service.database.begin() as session:
+                stored = session.get_one(FindingRow, finding.id)
+                stored.resolved_by = resolver
+                why = resolver and replies.resolved_by(resolver)
+                settle(session, stored, "resolved" if resolver else "open", why)
+    if any(comment.thread_start not in resolvers for _, comment in watched):
+        work.look_again_in(THREAD_POLLS * work.service.configuration.service.poll_seconds)
+
+
+def keep_findings(work: Work) -> None:
+    take_in(work)
+    answer_questions(work)
+    with reading(work.service.database) as session:
+        busy = unanswered(session, work.id) or any(
+            not each.finished_at for each in iterations_of(session, work.id)
+        )
+    if not busy and work.row().stage in (Stage.IN_REVIEW, Stage.UPSTREAM):
+        notice_resolutions(work)
+        reopen_undone(work)
+
+
+def reopen_undone(work: Work) -> None:
+    """A later revision or push may take out what a finding was ticked for."""
+    with reading(work.service.database) as session:
+        ticked = [f for f in findings_of(session, work.id) if f.state == "resolved" and f.shown]
+    current = work.standing().current if ticked else None
+    for finding in ticked:
+        if current and not still_shown(finding.shown or {}, current.patch):
+            with work.service.database.begin() as session:
+                settle(session, session.get_one(FindingRow, finding.id), "open", replies.UNDONE)

@@ -1,0 +1,129 @@
+"""`fix`: take up the command's own request and the open findings, one at a time."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from sqlalchemy.orm import Session
+
+from triage.conversation.finding import split
+from triage.reports import replies
+from triage.reports.document import Block
+from triage.reports.markdown import markdown
+from triage.reports.replies import Handled, Revised
+from triage.reports.review_status import needs_a_person
+from triage.review import writing
+from triage.review.edits import Anchor
+from triage.review.findings import notice_resolutions, settle
+from triage.review.revising import revise, stored_attempt
+from triage.review.showing import diff_shows, shown_by
+from triage.review.turns import Refused, Turn
+from triage.review.writing import Ask
+from triage.store.commands import Channel, CommandRow
+from triage.store.conversations import CommentRow
+from triage.store.database import reading
+from triage.store.iterations import FindingRow, findings_of, iterations_of, rounds_in
+from triage.store.messages import say
+from triage.store.threads import Role, thread_of
+
+
+@dataclass(frozen=True)
+class _Item:
+    ask: Ask
+    # None for the command's own words.
+    finding: int | None = None
+
+
+def fix(turn: Turn, command: CommandRow) -> list[Block]:
+    if not all(part.dossier.cause for part in turn.work.standing().parts):
+        raise Refused(replies.NOT_REPRODUCED)
+    if command.channel == Channel.SERVICE:
+        _check_rounds(turn)
+        items = [_Item(Ask(command.text, command.actor, from_ci=True))]
+    else:
+        items = _items(turn, command)
+    if not items:
+        raise Refused(replies.NOTHING_TO_FIX)
+    handled = [_take_up(turn, item) for item in items]
+    with turn.storing() as (session, _):
+        turn.row(session).verdict = replies.verdicts([each.result for each in handled])
+    return replies.fixed(handled, turn.work.id)
+
+
+def _check_rounds(turn: Turn) -> None:
+    """The limit stops only what nobody asked for. A person's command is the help it asks for."""
+    with turn.storing() as (session, row):
+        rounds = rounds_in([each for each in iterations_of(session, row.id) if each.id != turn.id])
+        if rounds < turn.work.section.review.rounds:
+            return
+        if draft := thread_of(session, row.id, Role.DRAFT):
+            text = markdown(replies.said(needs_a_person(turn.work.section.review.rounds)))
+            say(session, f"rounds:{draft.id}", draft.repository, draft.number, text)
+    raise Refused(needs_a_person(rounds))
+
+
+def _items(turn: Turn, command: CommandRow) -> list[_Item]:
+    """Chosen once: feedback that comes later waits for the next command."""
+    if turn.noted("findings") is None:
+        notice_resolutions(turn.work)
+        with turn.storing() as (session, row):
+            still_open = [each for each in findings_of(session, row.id) if each.state == "open"]
+            for finding in still_open:
+                finding.raised_in = finding.raised_in or turn.number
+            requests = [each for each in still_open if each.kind == "request"]
+            # What a model has revised for already is tried again only if nothing else is asked.
+            fresh = [each for each in requests if not each.proof_url]
+            chosen = fresh if fresh or not writing.points_at_findings(command.text) else requests
+            turn.note(session, "findings", [each.id for each in chosen])
+    with reading(turn.work.service.database) as session:
+        findings = [session.get_one(FindingRow, number) for number in turn.noted("findings")]
+        items = [_Item(_ask(session, finding), finding.id) for finding in findings]
+    items.sort(key=lambda item: not item.ask.is_exact)
+    comment = command.comment
+    # A bare command below some requests gets them as its text, and they are findings too.
+    covered = comment and split(comment.body)[0].strip() == command.text.strip()
+    if writing.points_at_findings(command.text) or (
+        covered and any(finding.comment_id == command.comment_id for finding in findings)
+    ):
+        return items
+    anchor = Anchor.of(comment.details) if comment else None
+    return [_Item(Ask(command.text, command.actor, anchor)), *items]
+
+
+def _ask(session: Session, finding: FindingRow) -> Ask:
+    comment = session.get(CommentRow, finding.comment_id) if finding.comment_id else None
+    return Ask(finding.text, finding.author, Anchor.of(comment.details) if comment else None)
+
+
+def _take_up(turn: Turn, item: _Item) -> Handled:
+    ask, key = item.ask, f"finding {item.finding}" if item.finding else "command"
+    if ask.is_exact:
+        result = revise(turn, key, partial(writing.exactly, turn, ask))
+    else:
+        result = _by_the_model(turn, key, ask)
+    before, after = (stored_attempt(turn, number) for number in (result.revises, result.patch_id))
+    shown = bool(result.accepted) and ask.is_exact
+    if result.accepted and after and not (shown or ask.from_ci):
+        shown = diff_shows(ask.text, writing.change_between(turn, before, after), after.patch)
+    handled = Handled(ask.author, ask.text, result, shown, ask.is_exact, ask.from_ci)
+    if item.finding and not turn.noted(f"{key} settled"):
+        with turn.storing() as (session, _):
+            finding = session.get_one(FindingRow, item.finding)
+            settle(session, finding, handled.state, replies.fate(handled), result.url)
+            if shown and after:
+                finding.shown = shown_by(before.patch if before else after.patch, after.patch)
+            turn.note(session, f"{key} settled", True)
+    return handled
+
+
+def _by_the_model(turn: Turn, key: str, ask: Ask) -> Revised:
+    results: list[Revised] = []
+    for number in range(turn.work.service.configuration.model.attempts):
+        refused = [a for result in results if (a := stored_attempt(turn, result.patch_id))]
+        results.append(
+            revise(turn, f"{key}.{number}", partial(writing.by_model, turn, ask, refused))
+        )
+        if results[-1].accepted is not False and not results[-1].retry:
+            break
+    # The gate's reason says more than that the model then gave up.
+    judged = [result for result in results if result.accepted is not None]
+    return replace((judged or results)[-1], retry=False)

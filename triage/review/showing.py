@@ -1,0 +1,57 @@
+"""Whether a diff shows, by itself, that a request in plain words was met."""
+
+import re
+
+_CODE = r"`(?P<{}>[^`\n]+)`"
+_OLD, _NEW = _CODE.format("old"), _CODE.format("new")
+# The whole request must have one of these forms: any further word may ask for more.
+_FORMS = (
+    rf"(?:rename|change|replace) {_OLD} (?:to|with|by) {_NEW}",
+    rf"use {_NEW} (?:here )?(?:instead of|rather than) {_OLD}",
+    rf"(?:remove|drop|delete) (?:the )?{_OLD}",
+    rf"(?:add|use) {_NEW}",
+)
+_FRAME = (
+    r"(?:nit: *)?(?:(?:could|can) (?:you|we) )?(?:please,? )?(?:{})"
+    r"(?: here)?(?: instead)?(?:,? please)?[.!?]*"
+)
+
+
+def _count(piece: str, patch: str, sign: str) -> int:
+    rows = (
+        row[1:] for row in patch.split("\n") if row[:1] in sign and row[:4] != sign[0] * 3 + " "
+    )
+    # A comment that names it is not the thing itself.
+    code = "\n".join(row if "#" in piece else row.partition("#")[0] for row in rows)
+    start, end = (r"\b" * bool(re.match(r"\w", edge)) for edge in (piece[0], piece[-1]))
+    return len(re.findall(start + re.escape(piece) + end, code))
+
+
+def diff_shows(request: str, change: str, patch: str) -> bool:
+    """`change` is the diff of the revision alone, and `patch` the whole of it against main."""
+    text = " ".join(request.split())
+    matches = (re.fullmatch(_FRAME.format(form), text, re.IGNORECASE) for form in _FORMS)
+    if (found := next(filter(None, matches), None)) is None:
+        return False
+    old, new = found.groupdict().get("old"), found.groupdict().get("new")
+    if new and _count(new, change, "+") <= _count(new, change, "-"):
+        return False
+    if old and new and old in new:
+        change, patch = change.replace(new, ""), patch.replace(new, "")
+    return not old or (_count(old, change, "-") > 0 and _count(old, patch, "+") == 0)
+
+
+def _rows(patch: str) -> set[str]:
+    rows = (row.rstrip() for row in patch.split("\n"))
+    return {row for row in rows if row[1:] and row[0] in "+-" and row[:4] not in ("+++ ", "--- ")}
+
+
+def shown_by(before: str, after: str) -> dict[str, list[str]]:
+    """The rows that a revision put into the patch, and those that it took out of it."""
+    old, new = _rows(before), _rows(after)
+    return {"present": sorted(new - old), "absent": sorted(old - new)}
+
+
+def still_shown(shown: dict[str, list[str]], patch: str) -> bool:
+    rows = _rows(patch)
+    return rows.issuperset(shown.get("present", ())) and rows.isdisjoint(shown.get("absent", ()))

@@ -1,0 +1,75 @@
+"""Write a conditional skip on one test, in its file's own idiom."""
+
+import json
+import textwrap
+
+from triage.git import Snapshot
+from triage.investigation.dossier import Dossier
+from triage.repair.editing.draft import Draft
+from triage.repair.editing.roles import is_test_case
+from triage.reports.failures import printable
+from triage.review.platforms import Clause, condition_of
+from triage.source.locate import candidate_files, definition_of
+from triage.source.names import NodeId
+from triage.source.parsed import CannotEdit
+
+_COMMENT_WIDTH = 68
+
+
+def node_of(dossier: Dossier, main: Snapshot) -> str:
+    """A test for hardware that we lack was never collected, so its id comes from the source."""
+    test = dossier.request.test
+    if dossier.target and dossier.target.plain.target:
+        return dossier.target.plain.target
+    for file in candidate_files(main, test) if test else ():
+        for suite in (test.suite, None) if test else ():
+            node = "::".join(filter(None, (file, suite, test and test.name)))
+            if definition_of(main, node):
+                return node
+    raise CannotEdit("the test's definition was not found")
+
+
+def citation_of(dossier: Dossier) -> str:
+    issue = dossier.request.issue
+    assert issue is not None
+    return issue.url or (
+        f"{issue.repository or ''}#{issue.number}" if issue.number else issue.title
+    )
+
+
+def _comment(dossier: Dossier, reason: str) -> list[str]:
+    evidence = dossier.request.evidence
+    text = " ".join(printable(reason).split())[:400]
+    lines = textwrap.wrap(text, _COMMENT_WIDTH, break_long_words=False, break_on_hyphens=False)
+    if evidence.failure and evidence.url:
+        lines.append("Fails in " + "".join(printable(evidence.url).split()))
+    return [f"# {line}" for line in lines]
+
+
+def skip_files(
+    snapshot: Snapshot, node: str, dossier: Dossier, clauses: list[Clause], reason: str
+) -> dict[str, str]:
+    """The new text of the test's file. Raises CannotEdit."""
+    draft, name = Draft(snapshot), NodeId.parse(node).name
+    edit, function = draft.test(node)
+    for module in dict.fromkeys(clause.module for clause in clauses):
+        if edit.name(module) != module:
+            raise CannotEdit(f"its file imports {module} under another name")
+    unittest = is_test_case(edit.source, edit.source.class_of(function))
+    why, comment = json.dumps(citation_of(dossier)), _comment(dossier, reason)
+    if name == function.name:
+        skip = edit.name("unittest", "skipIf") if unittest else edit.name("pytest", "mark.skipif")
+        edit.insert_before(function, comment)
+        edit.decorate(
+            function, f"{skip}({condition_of(clauses)}, {'reason=' * (not unittest)}{why})"
+        )
+        return draft.files()
+    # The function makes several tests, and a decorator would skip them all.
+    if not unittest:
+        edit.add_parameters(function, ["request"])
+    own = "self._testMethodName" if unittest else "request.node.name"
+    skip = "self.skipTest" if unittest else edit.name("pytest", "skip")
+    tests = [f"{own} == {json.dumps(name)}", *(f"and {clause.code}" for clause in clauses)]
+    lines = ["if (", *(f"\t{test}" for test in tests), "):", f"\t{skip}({why})"]
+    edit.at_start(function, [*comment, *lines])
+    return draft.files()

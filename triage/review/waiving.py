@@ -1,0 +1,93 @@
+"""`accept` and `skip`: the two commands that waive a check, in a maintainer's name."""
+
+from dataclasses import replace
+from functools import partial
+
+from triage.diagnosis.expectations import find_refresh
+from triage.git import GitError
+from triage.investigation.dossier import Attempt
+from triage.investigation.groups import on_main
+from triage.proof.checks import Waiver
+from triage.proof.reading.weakening import NAME as WEAKENS_NOTHING
+from triage.repair.editing.draft import fitted
+from triage.repair.reenabling import reenabled
+from triage.reports import replies
+from triage.reports.document import Block
+from triage.review.platforms import clauses_for
+from triage.review.revising import revise_once
+from triage.review.skip_proof import waivers_for
+from triage.review.skips import node_of, skip_files
+from triage.review.turns import Refused, Turn
+from triage.source.parsed import CannotEdit
+from triage.store.commands import CommandRow
+from triage.store.reading import Standing
+
+
+def accept(turn: Turn, command: CommandRow) -> list[Block]:
+    return revise_once(turn, "Accepted the new value.", partial(_refreshed, turn))
+
+
+def skip(turn: Turn, command: CommandRow) -> list[Block]:
+    return revise_once(turn, "Skipped, not fixed.", partial(_skipped, turn))
+
+
+def _attempt(standing: Standing, patch: str, title: str, sentences: list[str]) -> Attempt:
+    name = (standing.dossier.test_name or "").rpartition("::")[2]
+    others = tuple(part.id for part in standing.parts[1:])
+    title = fitted(f"{title} {name}") + f" and {len(others)} more" * bool(others)
+    summary = " ".join(dict.fromkeys(sentences))
+    return Attempt(patch, title, summary, shared_with=others, base=standing.base)
+
+
+def _refreshed(turn: Turn, standing: Standing) -> Attempt:
+    context, drafts = turn.context(), turn.work.drafts
+    edited = main = drafts.at(standing.base)
+    sentences = []
+    for dossier in (part.dossier for part in standing.parts):
+        if dossier.cause is None:
+            raise Refused(replies.NOT_REPRODUCED)
+        if (moved := on_main(context, dossier, standing.base)) is None:
+            raise Refused(replies.passes_on(standing.base))
+        case, cause = moved
+        if (refresh := find_refresh(case, cause.failing, cause.culprit, intended=True)) is None:
+            raise Refused(replies.NO_REFRESH)
+        own = drafts.with_files(main, refresh.files(main))
+        try:
+            edited = drafts.merged(edited, drafts.diff(main, own))
+        except GitError:
+            raise Refused(replies.NO_REFRESH) from None
+        edited = reenabled(drafts, edited, case.plain.lift, case.test)
+        sentences.append(refresh.sentence)
+    attempt = _attempt(
+        standing, drafts.diff(main, edited), "Refresh what is expected in", sentences
+    )
+    if standing.fix and standing.fix.patch == attempt.patch:
+        return standing.fix
+    return replace(attempt, waivers=(Waiver(WEAKENS_NOTHING, turn.actor, "accept", _reason(turn)),))
+
+
+def _reason(turn: Turn) -> str:
+    return " ".join(turn.asked.split())[:400]
+
+
+def _skipped(turn: Turn, standing: Standing) -> Attempt:
+    drafts, dossiers = turn.work.drafts, [part.dossier for part in standing.parts]
+    edited = main = drafts.at(standing.base)
+    sentences = []
+    for dossier in dossiers:
+        if not (clauses := clauses_for(dossier)):
+            raise Refused(replies.NO_PLATFORM)
+        try:
+            node = node_of(dossier, main)
+            # A wider skip that cites the issue makes way for the narrow one.
+            edited = reenabled(
+                drafts, edited, dossier.target.plain.lift if dossier.target else (), node
+            )
+            edited = drafts.with_files(
+                edited, skip_files(edited, node, dossier, clauses, _reason(turn))
+            )
+        except CannotEdit as error:
+            raise Refused(replies.cannot_skip(str(error))) from None
+        sentences.append(replies.skips(node, [clause.words for clause in clauses], dossier))
+    attempt = _attempt(standing, drafts.diff(main, edited), "Skip", sentences)
+    return replace(attempt, waivers=waivers_for(dossiers, turn.actor, _reason(turn)))
