@@ -34,7 +34,7 @@ from triage.service.core import Service
 from triage.store.columns import now
 from triage.store.conversations import VisitRow, as_json
 from triage.store.database import reading
-from triage.store.marks import mark, set_mark
+from triage.store.marks import LAST_POLL, mark, set_mark
 from triage.store.messages import restore_status
 from triage.store.threads import Role, ThreadRow, nudge, thread_at
 
@@ -114,6 +114,8 @@ def _poll(service: Service, github: GitHub, repository: str, progress: Progress)
                     notice_issue(service, session, repository, item["number"])
             reached = replace(progress, newest=newest, polled_at=started)
             set_mark(session, f"polled:{repository}", as_json(reached))
+    with service.database.begin() as session:
+        set_mark(session, LAST_POLL, {})
 
 
 def _changed(item: Json) -> datetime:

@@ -7,6 +7,9 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.store.columns import Table, now
 
+# Its time is when GitHub last answered a poll.
+LAST_POLL = "last-poll"
+
 
 class MarkRow(Table):
     __tablename__ = "marks"

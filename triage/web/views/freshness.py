@@ -9,11 +9,11 @@ from sqlalchemy.orm import Session
 
 from triage.settings import Configuration
 from triage.store.columns import now
-from triage.store.marks import MarkRow
+from triage.store.marks import LAST_POLL, MarkRow
 from triage.store.sweeps import SweepRow
 from triage.sweeps.holds import Batch, held_batches
 
-LAST_POLL, _TROUBLE = "last-poll", "trouble:"
+_TROUBLE = "trouble:"
 # A sweep or a poll that is this late is taken to have been missed.
 GRACE = timedelta(minutes=30)
 
