@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -198,3 +201,13 @@ def test_only_what_fits_is_offered():
     assert names(Stage.FINISHED, "not-reproduced", False) == {"resume", "stop", "rerun", "skip"}
     offered = names(Stage.IN_REVIEW, "fix-proposed", False)
     assert {c.name for c in COMMANDS} - offered == {"resume", "accept", "status", "help"}
+
+
+def test_the_manual_has_the_table_and_its_examples_read_as_it_says():
+    page = (Path(__file__).parents[2] / "docs/agent.md").read_text()
+    assert "\n".join(f"| `{each.form}` | {each.summary} |" for each in COMMANDS) in page
+    examples = re.findall(r"\| `(/agent .*)` \| (?:`(\w+)`|A .*nothing is done) \|", page)
+    assert examples
+    for written, name in examples:
+        (read,) = parse(written)
+        assert (read.name if isinstance(read, Order) else "") == name
