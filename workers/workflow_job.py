@@ -10,16 +10,19 @@ from triage.codec import dump, load
 from triage.errors import InputError, TriageError
 from triage.fleet.actions import artifacts
 from triage.fleet.actions.parcels import Parcel, parcel_in, values_named
+from triage.fleet.machines import Machine
 from triage.fleet.orders import Ending, Finished, Orders, Ticket
 from triage.git import Repository
 from triage.github.client import GitHub
 from triage.github.clones import cloned, fetch_commit, fetch_files
-from triage.jobs.experiments import Bisect
+from triage.jobs.experiments import Bisect, ListDevices
+from triage.jobs.survey import Survey
 from triage.settings import Settings
-from workers import sandbox
+from workers.premises import Premises
 from workers.shift import Shift
 
 _PARCEL, _RESULTS = "parcel.json", "results"
+_WITHOUT_SOURCE = (Survey.__name__, ListDevices.__name__)
 
 
 @dataclass(frozen=True)
@@ -62,8 +65,9 @@ def telling_the_service(folder: Path) -> Iterator[None]:
 def fetch(folder: Path, text: str, repository: str, settings: Settings) -> None:
     """`text` is the workflow's input, and `repository` the one that holds the workflow."""
     parcel = parcel_in(text, GitHub(settings), repository)
-    path = _source(parcel.orders, settings).path
-    parcel = replace(parcel, orders=replace(parcel.orders, path=str(path)))
+    if parcel.orders.spec.experiment not in _WITHOUT_SOURCE:
+        path = _source(parcel.orders, settings).path
+        parcel = replace(parcel, orders=replace(parcel.orders, path=str(path)))
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _PARCEL).write_text(json.dumps(dump(parcel)))
 
@@ -84,18 +88,29 @@ def _source(orders: Orders, settings: Settings) -> Repository:
     return clone
 
 
-def run(folder: Path, settings: Settings) -> None:
+def run(folder: Path, home: Path, premises: Premises) -> None:
     if not (folder / _PARCEL).exists():
         raise InputError(f"{folder} holds no job; run triage job fetch first")
     parcel = load(Parcel, json.loads((folder / _PARCEL).read_text()))
-    own = settings.configuration().sandbox
-    lack = sandbox.why_unavailable() if own.enabled else "it is turned off in TRIAGE_TOML"
-    excused = own.allow_unsandboxed or parcel.orders.spec.workplace.image
-    if parcel.needs_sandbox and lack and not excused:
-        raise InputError(f"the job has a patch, and this machine has no sandbox: {lack}")
-    desk = FolderDesk(folder, parcel.orders)
-    shift = Shift("the workflow", settings.home, desk, lambda _, o: Repository(Path(o.path)))
+    if parcel.orders.spec.workplace.image is None:
+        _check_it_is_as_surveyed(premises.machine, parcel)
+    desk, source = FolderDesk(folder, parcel.orders), Repository(Path(parcel.orders.path))
+    shift = Shift("the workflow's machine", home, desk, lambda *_: source, premises)
     try:
         shift.work_on(Ticket(0, ""))
     finally:
         shift.drain(0)
+
+
+def _check_it_is_as_surveyed(machine: Machine, parcel: Parcel) -> None:
+    """Each run may get another machine, and CI's operators change them without telling us."""
+    orders = parcel.orders
+    if parcel.needs_sandbox and machine.unsafe:
+        raise InputError(f"the job has a patch, and this machine has no sandbox: {machine.unsafe}")
+    # A failure under one set of packages and a pass under another would prove a patch falsely.
+    present = set(machine.interpreters_for(orders.repository))
+    if changed := set(orders.spec.workplace.interpreters) - present:
+        raise InputError(
+            f"{changed.pop().path} or its packages have changed on CI's machines; "
+            "start another round tomorrow, when they are asked again"
+        )

@@ -25,6 +25,7 @@ def fetch(folder: Folder) -> None:
 
 def run(folder: Folder) -> None:
     """Do the fetched job, and write each finished run to its results."""
+    from triage.cli.hosting import own_premises
     from triage.settings import Settings
     from workers import workflow_job
 
@@ -32,7 +33,8 @@ def run(folder: Folder) -> None:
     with workflow_job.telling_the_service(folder):
         if settings.github_token:
             raise InputError("tests must not run beside a token; unset GITHUB_TOKEN for this step")
-        workflow_job.run(folder, settings)
+        premises = own_premises(settings.configuration(), is_local=False)
+        workflow_job.run(folder, settings.home, premises)
 
 
 def job_commands() -> typer.Typer:

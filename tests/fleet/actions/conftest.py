@@ -37,7 +37,7 @@ class Lab:
         text = (ROOT / "deploy/triage-job.yml").read_text()
         self.workflow = Workflow(self.repository, "triage-job.yml", text)
         self.workflow.variables["TRIAGE_TOML"] = (
-            f"[repositories.'*']\npythons = [{json.dumps(sys.executable)}]"
+            f"limits.parallel_runs = 1\nrepositories.'*'.pythons = [{json.dumps(sys.executable)}]\n"
         )
         self.runs = self.workflow.runs
         self.plain = Conditions(site.project.head, sys.executable, self.target)

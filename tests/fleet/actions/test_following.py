@@ -19,7 +19,7 @@ def noise(characters):
     return random.Random(characters).randbytes(characters // 2).hex()
 
 
-def test_a_job_waits_visibly_runs_and_is_answered(either_database, lab):
+def test_a_job_waits_visibly_runs_and_is_answered(lab):
     lab.order()
     lab.look()
     (run,) = lab.runs

@@ -1,8 +1,11 @@
 """The steps of deploy/triage-job.yml, really run behind the stand-in GitHub."""
 
 import json
+import re
 import zlib
 from dataclasses import replace
+
+import pytest
 
 from tests.benches import interpreter
 from tests.commands import triage
@@ -11,6 +14,7 @@ from triage.codec import dump
 from triage.investigation.rounds import workplace_of
 from triage.jobs.arms import Arm
 from triage.jobs.experiments import Bisect, Observe
+from triage.store.agenda import AgendaRow
 from triage.store.tables import JobRow, RunRow
 
 # With no sandbox it can read the variables of its parents, up to the workflow's step.
@@ -30,6 +34,45 @@ LOOKS_FOR_THE_TOKEN = """
 """
 
 
+def test_an_issue_goes_to_the_label_on_which_it_failed(lab, monkeypatch):
+    site = lab.site
+    site.ask()
+    site.settle()
+    (entry,) = site.rows(AgendaRow)
+    assert entry.waiting == "one of CI's linux.2xlarge machines"
+    lab.look()
+    (survey,) = lab.runs
+    assert survey.label == "linux.2xlarge"
+
+    with monkeypatch.context() as step:
+        step.setenv("GITHUB_REPOSITORY", lab.name)
+        step.setenv("TRIAGE_JOB", survey.inputs["job"])
+        step.delenv("GITHUB_TOKEN")
+        for command in ("fetch", "run"):
+            triage("job", command, lab.folder)
+    survey.finish(files={"ending.json": (lab.folder / "results/ending.json").read_text()})
+
+    assert lab.look().state == "answered"
+    site.settle()
+    lab.look()
+    assert lab.parcel(lab.runs[1]).orders.spec.workplace.interpreters == (interpreter(),)
+
+
+@pytest.mark.thorough
+def test_a_whole_investigation_needs_no_machine_of_ours(lab):
+    lab.configure(toml="[service]\nlocal_runner = false")
+    lab.site.ask()
+    lab.site.settle()
+    while lab.site.standing().stage not in ("proved", "finished"):
+        lab.look()
+        lab.execute(lab.runs[-1])
+        assert lab.look().state == "answered", lab.runs[-1].log
+        lab.site.settle()
+    assert lab.site.standing().stage == "proved"
+    assert len(lab.runs) == len(lab.site.rows(JobRow))
+    print(len(lab.runs), "runs; longest input", max(len(run.inputs["job"]) for run in lab.runs))
+
+
 def test_a_private_history_is_bisected_from_a_blob_and_the_tests_see_no_token(lab, monkeypatch):
     site, project = lab.site, lab.site.project
     project.commit({"test/test_limit.py": LOOKS_FOR_THE_TOKEN, "limit.txt": "1"})
@@ -43,7 +86,7 @@ def test_a_private_history_is_bisected_from_a_blob_and_the_tests_see_no_token(la
     site.upstream.private = True
     service = site.service
     place = workplace_of(service.configuration, service.repository(UPSTREAM)[1], (interpreter(),))
-    place = replace(place, sandbox=place.sandbox.model_copy(update={"enabled": False}))
+    lab.workflow.variables["TRIAGE_TOML"] += "[sandbox]\nenabled = false"
     failing = replace(lab.plain, commit=tip, target="test/test_limit.py::test_default")
     failing = replace(failing, python=interpreter().path, variables={"PYTEST_ADDOPTS": "-s"})
     monkeypatch.setattr("triage.fleet.actions.parcels.ROOM", 0)
@@ -57,8 +100,7 @@ def test_a_private_history_is_bisected_from_a_blob_and_the_tests_see_no_token(la
     assert site.rows(JobRow)[0].answer["commit"] == culprit
     with service.database.begin() as session:
         outputs = [zlib.decompress(row.compressed_output).decode() for row in session.query(RunRow)]
-    assert outputs
-    assert all("step seen: True token seen: False" in output for output in outputs)
+    assert set(re.findall("step seen: ([TF].*)", "".join(outputs))) == {"True token seen: False"}
 
 
 def test_the_service_is_told_why_the_source_could_not_be_fetched(lab, monkeypatch):
@@ -74,7 +116,7 @@ def test_the_service_is_told_why_the_source_could_not_be_fetched(lab, monkeypatc
     assert failed.note.startswith(f"acme/widgets has no commit {'f' * 40}")
 
 
-def test_a_patch_does_not_run_on_a_machine_that_turns_out_to_have_no_sandbox(lab, monkeypatch):
+def test_no_test_runs_beside_a_token_or_on_a_machine_unlike_the_one_surveyed(lab, monkeypatch):
     lab.order(Observe("patched", (replace(lab.plain, patches=("diff",)),)))
     lab.look()
     (lab.folder / "parcel.json").write_text(json.dumps(dump(lab.parcel(lab.runs[0]))))
@@ -83,6 +125,8 @@ def test_a_patch_does_not_run_on_a_machine_that_turns_out_to_have_no_sandbox(lab
     monkeypatch.delenv("TRIAGE_CONFIG")
     monkeypatch.setattr("workers.sandbox.why_unavailable", lambda: "bubblewrap is not installed")
     assert "has no sandbox" in triage("job", "run", lab.folder, status=2).stderr
+    monkeypatch.setattr("workers.sandbox.why_unavailable", lambda: None)
+    assert "have changed on CI's machines" in triage("job", "run", lab.folder, status=2).stderr
     assert not (lab.folder / "results/trials.jsonl").exists()
 
 
