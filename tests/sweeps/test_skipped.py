@@ -1,6 +1,10 @@
 import pytest
 
-from triage.issues.model import DisabledTest
+from triage.investigation.dossier import Attempt, Dossier, Request
+from triage.issues.model import DisabledTest, Issue
+from triage.proof.checks import Judgement
+from triage.reports.upstream_text import offered_body
+from triage.store.reading import Part, Standing
 from triage.sweeps.skipped import Citing, Scan, kept_out, scan
 
 URL = "https://github.com/acme/widgets/issues"
@@ -71,3 +75,13 @@ def test_skips_are_matched_to_the_names_that_their_issue_gives(functions, covere
     named = list(map(DisabledTest, ("test_add_cuda", "test_add_out_cuda", "test_mul")))
     skips = [Citing(1, "test_a.py", 1, name, name and DisabledTest(name)) for name in functions]
     assert [test.name for test in kept_out(named, skips)] == covered
+
+
+@pytest.mark.parametrize(("named", "closes"), [([], 0), (["test_other"], 0), (["test_default"], 1)])
+def test_lifting_a_skip_closes_only_an_issue_that_names_its_test(named, closes):
+    tests = tuple(map(DisabledTest, named))
+    issue = Issue("Cited by a skip", "test", 1, "acme/widgets", tests=tests)
+    request = Request("", (), "", "acme/widgets", issue, DisabledTest("test_default"))
+    dossier = Dossier(request, attempts=(Attempt("a patch", "", "", judgement=Judgement(())),))
+    standing = Standing(1, "proved", None, (Part(1, dossier),), 0, 0, {}, (), (), None, None)
+    assert offered_body(standing, labelled=False).count("Fixes #1") == closes

@@ -62,6 +62,9 @@ def _issues(standing: Standing) -> tuple[list[str], list[Block]]:
     for coverage in coverage_of(standing):
         issue = coverage.issue
         where = "" if (issue.repository or "").lower() == home else issue.repository
+        if not issue.tests:
+            # A skip cited it. It names no test, and may be about much more than this one.
+            continue
         if is_skip(standing):
             why = "This skips the test and does not repair it"
         elif coverage.unproved:

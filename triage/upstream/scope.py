@@ -36,11 +36,17 @@ def coverage_of(standing: Standing) -> list[Coverage]:
     for key, issue in sorted(issues.items()):
         own = [dossier for dossier in fixed if (its := _issue(dossier)) and _key(its) == key]
         # An issue can name several tests, and one name can stand for several.
-        named = {dossier.request.subject for dossier in own}
+        named = {dossier.request.subject for dossier in own if _is_named(dossier, issue)}
         variants = {test for dossier in own if dossier.target for test in dossier.target.variants}
         variants -= {dossier.test_name for dossier in fixed}
         covered.append(Coverage(issue, max(len(issue.tests) - len(named), 0) + len(variants)))
     return covered
+
+
+def _is_named(dossier: Dossier, issue: Issue) -> bool:
+    """A sweep also finds tests that an issue does not name, by a skip that cites it."""
+    own = dossier.request.test
+    return own is not None and (own.suite, own.name) in {(t.suite, t.name) for t in issue.tests}
 
 
 def _issue(dossier: Dossier) -> Issue | None:
