@@ -79,8 +79,8 @@ def test_who_is_obeyed_and_what_the_others_get(either_way):
 
 def test_an_outage_delays_a_command_and_doubt_refuses_it(either_way):
     talk, faults = either_way, either_way.github.faults
-    talk.site.upstream.grant("other")
-    tracking = talk.ours(talk.site.upstream.open_issue("Report", by=BOT), Role.TRACKING)
+    talk.site.fork.grant("other")
+    tracking = talk.ours(talk.site.fork.open_issue("Report", by=BOT), Role.TRACKING)
     talk.catch_up()
     talk.pull.comment("/agent pause")
     tracking.comment("/agent rerun", by="other")

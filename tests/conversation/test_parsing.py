@@ -95,6 +95,8 @@ def test_what_is_not_the_authors_own_line_is_no_command(body):
         ("skip driver 1.2 miscounts", "skip"),
         ("skip: the driver miscounts", "skip"),
         ("skip it because the driver miscounts", "skip"),
+        ("lgtm: When the cache is warm, nothing is counted.", "lgtm"),
+        ("LGTM\nAfter a warm run, nothing is counted.", "lgtm"),
         ("rebase onto main", "rebase"),
         ("accept the new value", "accept"),
         ("status?", "status"),

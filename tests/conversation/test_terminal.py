@@ -42,13 +42,10 @@ def test_with_a_service_it_waits_and_the_same_words_are_the_same_command(talk, m
     assert len(site.rows(CommandRow)) == 1
 
 
-def test_bad_input_is_one_line_and_stores_nothing(talk):
+def test_bad_input_stores_nothing_and_a_pause_holds_a_foreground_investigation(talk):
     assert "Did you mean triage agent 1 rerun" in triage("agent", 1, "rerum", status=2).stderr
     assert "no investigation 9" in triage("agent", 9, "pause", status=2).stderr
     assert talk.commands == []
-
-
-def test_a_pause_holds_a_foreground_investigation_too(talk):
     triage("agent", 1, "pause")
     assert "triage agent 1 resume" in triage("investigate", talk.site.issue.url, status=2).stderr
     assert talk.site.standing().runs == 0

@@ -134,11 +134,15 @@ def _print(command: CommandRow, entry: AgendaRow | None, as_json: bool) -> None:
         paused, waiting = (entry.paused, entry.waiting) if entry else (False, None)
         print_blocks(wording.still_waiting(number, paused, waiting))
     else:
-        # Rich leaves out HTML, and a folded part's title with it.
-        text = re.sub(r"(?m)^<details><summary>(.*)</summary>$", r"**\1**", command.answer)
-        text = undefused(text).replace(f"`{PREFIX} ", f"`triage agent {number} ")
-        console = Console(highlight=False)
-        console.width = min(console.width, 100) if console.is_terminal else 100
-        console.print(
-            Markdown(printable(text), "ansi_dark", hyperlinks=False, inline_code_theme="ansi_dark")
-        )
+        _print_answer(command.answer, number)
+
+
+def _print_answer(answer: str, number: int) -> None:
+    # Rich leaves out HTML, and a folded part's title with it.
+    text = re.sub(r"(?m)^<details><summary>(.*)</summary>$", r"**\1**", answer)
+    text = printable(undefused(text)).replace(f"`{PREFIX} ", f"`triage agent {number} ")
+    console = Console(highlight=False)
+    console.width = min(console.width, 100) if console.is_terminal else 100
+    with console.capture() as shown:
+        console.print(Markdown(text, "ansi_dark", hyperlinks=False))
+    print("\n".join(line.rstrip() for line in shown.get().strip("\n").split("\n")))

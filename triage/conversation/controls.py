@@ -76,18 +76,26 @@ def resume(session: Session, lead: InvestigationRow, command: CommandRow) -> lis
 
 
 def stop(session: Session, lead: InvestigationRow, command: CommandRow) -> list[Block]:
+    give_up(session, lead, " ".join(command.text.split()) or "given up", command.actor)
+    return wording.stopped()
+
+
+def give_up(session: Session, lead: InvestigationRow, reason: str, actor: str) -> None:
+    """Stop the whole group, and have its threads closed."""
     for row in group_of(session, lead):
-        withdraw(session, row.id, f"stopped by {command.actor}")
-        move(
-            session, row, Event.STOPPED, " ".join(command.text.split()) or "given up", command.actor
-        )
-        for waiting in unanswered(session, row.id):
-            if waiting is not command and waiting.name != "status":
-                text = markdown(wording.overtaken_by_stop(waiting.name, command.actor))
-                answer(session, waiting.id, text, refused=True)
+        halt(session, row, reason, actor)
     set_paused(session, lead, False)
     match_threads_to(session, lead)
-    return wording.stopped()
+
+
+def halt(session: Session, row: InvestigationRow, reason: str, actor: str) -> None:
+    """End one investigation's jobs, and answer the commands that wait for it."""
+    withdraw(session, row.id, reason)
+    move(session, row, Event.STOPPED, reason, actor)
+    for waiting in unanswered(session, row.id):
+        if waiting.name not in ("stop", "status"):
+            text = markdown(wording.overtaken_by_stop(waiting.name, actor))
+            answer(session, waiting.id, text, refused=True)
 
 
 CONTROLS = {"pause": pause, "resume": resume, "stop": stop}

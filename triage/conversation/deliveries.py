@@ -3,18 +3,21 @@
 import logging
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 from sqlalchemy import delete, select
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from triage.codec import load
 from triage.conversation.hearing import hear, is_on_a_pull
-from triage.conversation.troubles import Troubles
-from triage.errors import InputError
+from triage.conversation.troubles import Troubles, forget_troubles
+from triage.errors import InputError, ServiceError
 from triage.github.comments import Comment
-from triage.github.faults import UnavailableError
+from triage.github.faults import BadTokenError
 from triage.github.webhooks import Hint, parse_delivery
 from triage.service.core import Service
+from triage.service.reconciling import trouble_with
 from triage.store.bells import Bell, ring
 from triage.store.columns import now
 from triage.store.conversations import DeliveryRow, VisitRow, as_json
@@ -48,42 +51,39 @@ def handle_deliveries(service: Service) -> None:
         rows = session.scalars(waiting).all()
     if not rows:
         return
-    troubles, heard = Troubles(service, "deliveries"), []
-    # Hints need no request, so they never wait for a comment that does.
-    with service.database.begin() as session:
-        for row in rows:
-            news = _news_in(row)
-            if isinstance(news, Comment):
-                heard.append((row, news))
-                continue
-            if news:
-                _take_hint(service, session, news)
-            _finish(session, row)
-    for row, comment in heard:
-        subject = f"{comment.author.login} in {comment.repository}"
-        troubles.attempt(subject, partial(_take_comment, service, row, comment))
+    troubles = Troubles(service, "deliveries")
+    for row in rows:
+        if comment := (row.payload or {}).get("Comment"):
+            subject = f"{comment['author']['login']} in {comment['repository']}"
+            troubles.attempt(subject, partial(_handle, service, row))
+        else:
+            # A hint needs no request, so no rate limit holds it up.
+            _handle(service, row)
 
 
-def _news_in(row: DeliveryRow) -> Comment | Hint | None:
-    payload = row.payload or {}
+def _handle(service: Service, row: DeliveryRow) -> None:
     try:
-        return (
-            load(Hint, payload["Hint"]) if "Hint" in payload else load(Comment, payload["Comment"])
-        )
-    except (ValueError, LookupError):
-        _log.warning("a delivery cannot be read, and is dropped", extra={"delivery": row.guid})
-        return None
-
-
-def _take_comment(service: Service, row: DeliveryRow, comment: Comment) -> None:
-    try:
-        hear(service, service.github(), comment)
-    except UnavailableError as error:
-        _log.warning(str(error), extra={"delivery": row.guid})
+        _take(service, row.payload or {})
+    except (ServiceError, BadTokenError, OperationalError):
+        raise
+    except Exception as error:
+        # Another try would end the same way, and polling finds what this one brought.
+        trouble_with(error, delivery=row.guid)
     with service.database.begin() as session:
-        if not is_on_a_pull(comment):
+        stored = session.get_one(DeliveryRow, row.id)
+        stored.handled_at, stored.payload = now(), None
+
+
+def _take(service: Service, payload: dict[str, Any]) -> None:
+    if "Hint" in payload:
+        with service.database.begin() as session:
+            _take_hint(service, session, load(Hint, payload["Hint"]))
+        return
+    comment = load(Comment, payload["Comment"])
+    hear(service, service.github(), comment)
+    if not is_on_a_pull(comment):
+        with service.database.begin() as session:
             notice_issue(service, session, comment.repository, comment.number)
-        _finish(session, row)
 
 
 def _take_hint(service: Service, session: Session, hint: Hint) -> None:
@@ -106,11 +106,7 @@ def notice_issue(service: Service, session: Session, repository: str, number: in
         noticed(session, repository, number)
 
 
-def _finish(session: Session, row: DeliveryRow) -> None:
-    stored = session.get_one(DeliveryRow, row.id)
-    stored.handled_at, stored.payload = now(), None
-
-
 def prune_deliveries(service: Service) -> None:
     with service.database.begin() as session:
         session.execute(delete(DeliveryRow).where(DeliveryRow.received_at < now() - KEPT_FOR))
+        forget_troubles(session, now() - KEPT_FOR)

@@ -55,10 +55,12 @@ _POINTS_UP = _pattern(r"(?:(?:this|that|it|(?:the |as )?above|please)\W*)*")
 _HABIT = _pattern(r"(?!(?:work|push|try|runn|investigat|do|comment|post|everyth)ing)\w+ing +\S")
 _OBJECT = _pattern(r"(?:the|this|that|these|those|all|only|over|lines?|an?|any|\w+ing the)\b")
 _BECAUSE = _pattern(r"(?:(?:it|th(?:is|e)(?: test)?) +)?(?:because|since|due to|until|as|on)\b")
-_CONDITION = _pattern(
-    r"(?:but|except|once|after|if|when|modulo|assuming|pending|provided|unless|apart|aside"
-    r"|other than|as long as|with (?:\w+ ){0,3}(?:nits?|changes?|comments?|fix(?:es)?))\b|\?"
+_RESERVATION = _pattern(
+    r"(?:but|except|modulo|pending|apart from|aside from|other than|as long as"
+    r"|with (?:\w+ ){0,3}(?:nits?|comments?))\b|\?"
 )
+# An explanation may start so too, which is why a colon or a new line lets it pass.
+_CONDITION = _pattern(r"[ \t,-]*(?:once|after|if|when|assuming|provided|unless)\b")
 # Other bots' words, which alone on a line are no request about the patch.
 _SYNONYMS = {
     **dict.fromkeys(("cancel", "abort", "close", "quit"), "stop"),
@@ -96,6 +98,9 @@ def parse_one(text: str) -> Order | Unclear:
     said = _trimmed(rest[apart.end() :] if apart else rest.lstrip(" \t\xa0"))
     if word == "fix":
         return Order("fix", _trimmed(_LEAD_IN.sub("", said, 1)) if _LEAD_IN.match(said) else said)
+    if word == "lgtm":
+        doubtful = _RESERVATION.match(said) or _CONDITION.match(rest)
+        return Unclear("ambiguous", word, text) if doubtful else Order(word, said)
     # Later lines are a remark, and so is what a comma or a colon sets apart.
     line = "" if apart else rest.partition("\n")[0].strip()
     match _reading(word, line, said):
@@ -111,8 +116,6 @@ def _reading(name: str, line: str, said: str) -> Literal["command", "fix", "form
     """What a text that starts with `name` is. `line` is the rest of its first clause."""
     if name == "rerun":
         return "command" if parse_rerun(said) else "form"
-    if name == "lgtm":
-        return "ambiguous" if _CONDITION.match(said) else "command"
     if name == "skip":
         if not _without_filler(name, said):
             return "form"

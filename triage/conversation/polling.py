@@ -11,7 +11,6 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from triage.codec import load
 from triage.conversation.deliveries import notice_issue
@@ -19,7 +18,7 @@ from triage.conversation.hearing import hear, written_at
 from triage.conversation.markers import own_marker
 from triage.conversation.places import open_places, watched
 from triage.conversation.table import PREFIX
-from triage.conversation.troubles import Troubles
+from triage.conversation.troubles import Troubles, do_all
 from triage.github.client import GitHub, Json
 from triage.github.comments import Comment
 from triage.github.conversation import (
@@ -52,6 +51,10 @@ class Progress:
     newest: datetime
     # When the last complete poll began, by ours.
     polled_at: datetime
+
+    @property
+    def since(self) -> datetime:
+        return self.newest - SETTLING
 
     def is_fresh(self, changed: datetime) -> bool:
         return changed > self.newest or changed + SETTLING >= self.polled_at
@@ -91,21 +94,21 @@ def _progress(service: Service) -> dict[str, Progress]:
 
 
 def _poll(service: Service, github: GitHub, repository: str, progress: Progress) -> None:
-    started, since = now(), progress.newest - SETTLING
-    listed = updated_since(github, repository, since, pulls=True)
+    started = now()
+    listed = updated_since(github, repository, progress.since, pulls=True)
     fresh = [item for item in listed if progress.is_fresh(_changed(item))]
     with reading(service.database) as session:
         threads = {item["number"]: thread_at(session, repository, item["number"]) for item in fresh}
-    for item in fresh:
-        if thread := threads[item["number"]]:
-            _visit(service, github, thread)
-            with service.database.begin() as session:
-                _note_change(session, thread.id, _changed(item), started)
+    reads = [
+        partial(_revisit, service, github, thread, _changed(item), started)
+        for item in fresh
+        if (thread := threads[item["number"]])
+    ]
     others = [item for item in fresh if threads[item["number"]] is None]
     pulls = [item["number"] for item in others if "pull_request" in item]
     if pulls and repository in open_places(service):
-        said = _said_on(github, repository, pulls, since)
-        _hear_all(service, github, (c for c in said if c.created >= progress.listening_since))
+        reads.append(partial(_read_others, service, github, repository, pulls, progress))
+    do_all(reads)
     if fresh:
         newest = max(progress.newest, *map(_changed, fresh))
         with service.database.begin() as session:
@@ -122,13 +125,17 @@ def _changed(item: Json) -> datetime:
     return datetime.fromisoformat(item["updated_at"])
 
 
-def _note_change(session: Session, thread_id: int, changed: datetime, started: datetime) -> None:
-    """A second change within the same second leaves no trace, so the last reading nudges too."""
-    visit = session.get(VisitRow, thread_id)
-    if visit is None or visit.changed_at != changed or changed + SETTLING < started:
-        nudge(session, session.get_one(ThreadRow, thread_id))
-    if visit:
-        visit.changed_at = changed
+def _revisit(
+    service: Service, github: GitHub, thread: ThreadRow, changed: datetime, started: datetime
+) -> None:
+    _visit(service, github, thread)
+    with service.database.begin() as session:
+        visit = session.get(VisitRow, thread.id)
+        # A second change within the same second leaves no trace, so the last reading nudges too.
+        if visit is None or visit.changed_at != changed or changed + SETTLING < started:
+            nudge(session, session.get_one(ThreadRow, thread.id))
+        if visit:
+            visit.changed_at = changed
 
 
 def _visit(service: Service, github: GitHub, thread: ThreadRow) -> None:
@@ -147,16 +154,17 @@ def _visit(service: Service, github: GitHub, thread: ThreadRow) -> None:
             restore_status(session, thread.repository, thread.number, present)
 
 
-def _said_on(github: GitHub, repository: str, pulls: list[int], since: datetime) -> list[Comment]:
-    """What may be a command there. Reviews have no list for a whole repository."""
-    said = [each for each in comments_since(github, repository, since) if each.number in pulls]
+def _read_others(
+    service: Service, github: GitHub, repository: str, pulls: list[int], progress: Progress
+) -> None:
+    said = [c for c in comments_since(github, repository, progress.since) if c.number in pulls]
+    # Reviews have no list for a whole repository.
     said += [each for pull in pulls for each in reviews_holding(github, repository, pull, PREFIX)]
-    return said
+    _hear_all(service, github, (c for c in said if c.created >= progress.listening_since))
 
 
 def _hear_all(service: Service, github: GitHub, comments: Iterable[Comment]) -> None:
     markers = {comment: own_marker(github, comment) for comment in comments}
     answered = set(markers.values())
-    for comment in sorted(markers, key=lambda comment: (written_at(comment), comment.id)):
-        if markers[comment] is None:
-            hear(service, github, comment, answered)
+    others = sorted((c for c in markers if not markers[c]), key=lambda c: (written_at(c), c.id))
+    do_all(partial(hear, service, github, comment, answered) for comment in others)

@@ -14,13 +14,16 @@ from triage.store.reading import standing_of
 
 
 def answer_statuses(service: Service) -> None:
-    waiting = select(CommandRow.id, CommandRow.investigation_id).order_by(CommandRow.id)
+    waiting = select(CommandRow).filter_by(name="status", answered_at=None).order_by(CommandRow.id)
     with reading(service.database) as session:
-        asked = session.execute(waiting.filter_by(name="status", answered_at=None)).all()
+        asked = session.scalars(waiting).all()
     if asked:
         troubles = Troubles(service, "status")
-        for command, number in asked:
-            troubles.attempt(f"investigation {number}", partial(_answer, service, command, number))
+        for command in asked:
+            number = command.investigation_id or 0
+            troubles.attempt(
+                f"investigation {number}", partial(_answer, service, command.id, number)
+            )
 
 
 def _answer(service: Service, command: int, number: int) -> None:

@@ -1,10 +1,12 @@
 """Keep one failing repository, thread or person from holding up the rest of a chore."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
 
 from triage.github.faults import RateLimitError
 from triage.service.core import Service
@@ -67,3 +69,22 @@ class Troubles:
 
     def _name(self, subject: str) -> str:
         return f"trouble:{self._chore} ({subject})"
+
+
+def do_all(actions: Iterable[Callable[[], object]]) -> None:
+    """The first error is raised only after the rest have had their turn."""
+    errors = []
+    for action in actions:
+        try:
+            action()
+        except RateLimitError:
+            raise
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
+def forget_troubles(session: Session, before: datetime) -> None:
+    """A subject that never comes up again has no success to clear it."""
+    session.execute(delete(MarkRow).where(MarkRow.name.like("trouble:% (%)"), MarkRow.at < before))

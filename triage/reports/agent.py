@@ -36,7 +36,7 @@ def misreading(why: str, command: Command, text: str) -> str:
     if command.name == "lgtm":
         return (
             f"{code(line)} reads as an approval with a condition, and an approval covers this "
-            f"exact commit. {as_a_request} To approve it as it is, say {code(command.form)}."
+            f"exact commit. {as_a_request} To approve it as it is, say {_say('lgtm: YOUR WORDS')}."
         )
     plainly = f"{command.name}: {command.arguments}" if command.arguments else command.name
     return (

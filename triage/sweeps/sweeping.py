@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from sqlalchemy.orm import Session
 
 from triage.conversation.closing import match_threads_to
-from triage.investigation.stages import Event, Stage
+from triage.conversation.controls import give_up
+from triage.investigation.stages import Stage
 from triage.service.core import Service
 from triage.service.requests import ask_again, ask_for
-from triage.store.agenda import ASKED_FOR, wake
+from triage.store.agenda import ASKED_FOR
 from triage.store.columns import now
 from triage.store.database import reading
-from triage.store.dispatches import withdraw
-from triage.store.investigations import members_of, move
 from triage.store.sweeps import DisabledRow, SweepRow
 from triage.store.tables import InvestigationRow
 from triage.store.threads import nudge
@@ -113,20 +112,13 @@ def _apply(service: Service, ledger: Ledger, plan: Plan) -> None:
     for thread in plan.endings.to_look_at:
         nudge(session, thread)
     for ending in plan.endings.stops:
-        _stop(session, session.get_one(InvestigationRow, ending.investigation), ending.reason)
+        lead = session.get_one(InvestigationRow, ending.investigation)
+        give_up(session, lead, ending.reason, ACTOR)
     for refutation in plan.refutations:
         refutation.row.refutes_id, issue = refutation.landing, ledger.issue(refutation.row.number)
         disabled_again(session, refutation.investigation, (issue and issue.url) or "")
     for candidate in plan.starts:
         _start(service, ledger, candidate)
-
-
-def _stop(session: Session, lead: InvestigationRow, reason: str) -> None:
-    for row in (lead, *members_of(session, lead)):
-        withdraw(session, row.id, reason)
-        move(session, row, Event.STOPPED, reason, ACTOR)
-    match_threads_to(session, lead)
-    wake(session, lead.id)
 
 
 def _start(service: Service, ledger: Ledger, candidate: Candidate) -> None:

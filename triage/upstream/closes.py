@@ -3,13 +3,10 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from triage.conversation.controls import halt
 from triage.investigation.stages import Event, Stage
-from triage.reports.agent import overtaken_by_stop
-from triage.reports.markdown import markdown
 from triage.service.requests import ask_again
 from triage.store.agenda import wake
-from triage.store.commands import answer, unanswered
-from triage.store.dispatches import withdraw
 from triage.store.investigations import move
 from triage.store.tables import InvestigationRow, TransitionRow
 from triage.store.threads import Role, ThreadRow, threads_of
@@ -31,12 +28,7 @@ def closed(session: Session, thread: ThreadRow, actor: str) -> None:
     if row.stage not in (Stage.STOPPED, Stage.LANDED) and _speaks_for_it(session, thread):
         reason = f"{_NAMES[thread.role]} was closed"
         reason += " without landing" * (thread.role == Role.UPSTREAM)
-        withdraw(session, row.id, reason)
-        move(session, row, Event.STOPPED, reason, actor)
-        for waiting in unanswered(session, row.id):
-            if waiting.name != "status":
-                text = markdown(overtaken_by_stop(waiting.name, actor))
-                answer(session, waiting.id, text, refused=True)
+        halt(session, row, reason, actor)
 
 
 def reopened(session: Session, thread: ThreadRow, actor: str) -> None:
