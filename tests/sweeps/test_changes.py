@@ -130,6 +130,7 @@ def test_what_is_in_a_persons_hands_is_never_restarted(tracker, issue, state):
     assert tracker.stages == before
 
 
+@pytest.mark.thorough
 def test_the_draft_is_closed_with_its_issue(site):
     pull = site.in_review()
     site.configure(repository="sweep.skips = false")
