@@ -52,9 +52,9 @@ class Review:
                 phase(Work(self.site.service, 1, cleanups))
 
     def approve(self, words=""):
-        command = self.carry_out(self.order(f"lgtm {words}"))
-        assert not command.refused, command.answer
+        number = self.order(f"lgtm {words}")
         self.site.settle()
+        assert self.site.rows(CommandRow, id=number)[0].answer.startswith("**Approved")
         return self.site.upstream.pulls[-1]
 
     def refusal(self, words="", **fields):

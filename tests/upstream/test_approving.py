@@ -52,7 +52,7 @@ def _killed(*_):
     raise KeyboardInterrupt
 
 
-def test_a_push_to_the_draft_voids_the_approval_and_does_not_reach_upstream(review_of):
+def test_any_push_voids_the_approval_and_only_an_approved_one_of_ours_reaches_upstream(review_of):
     review = review_of()
     site, pull = review.site, review.approve()
     approved = pull.head_sha
@@ -77,8 +77,14 @@ def test_a_push_to_the_draft_voids_the_approval_and_does_not_reach_upstream(revi
     assert site.upstream.pulls == [pull] and (review.stage, pull.head_sha) == ("upstream", pushed)
     assert f"approved commit `{pushed[:10]}`" in pull.body and "Not approved" not in pull.body
 
-    # With work on both branches, the reviewer's is not dropped.
+    # A reviewer's push upstream voids it too, and comes to the draft to be proved.
     theirs = pull.push({"THEIRS.md": "A reviewer's.\n"})
+    review.hear(only_follow=True)
+    assert (review.stage, review.draft.head_sha) == ("in-review", theirs)
+    assert f"{theirs[:10]} was pushed to the upstream pull request" in pull.body
+
+    # With work on both branches, the reviewer's is not dropped.
+    theirs = pull.push({"THEIRS.md": "Another.\n"})
     _prove_as_it_is(site, review.draft.push({"NOTES.md": "More.\n"}))
     review.run(respond)
     assert theirs[:10] in review.refusal() and pull.head_sha == theirs
@@ -90,17 +96,8 @@ def _prove_as_it_is(site, commit):
         session.get(PullRequestRow, 1).commit = session.get(ThreadRow, 1).head = commit
 
 
-def test_a_reviewers_push_upstream_voids_it_too_and_comes_to_the_draft(review_of):
-    review = review_of()
-    pull = review.approve()
-    theirs = pull.push({"NOTES.md": "A reviewer's.\n"})
-    review.hear(only_follow=True)
-    assert (review.stage, review.draft.head_sha) == ("in-review", theirs)
-    assert f"{theirs[:10]} was pushed to the upstream pull request" in pull.body
-
-
-def test_a_pull_request_that_stop_closed_is_reopened_and_not_repeated(review_of):
-    review = review_of()
+def test_with_drafts_in_the_project_itself_one_pull_request_says_fixes_even_after_a_stop(review_of):
+    review = review_of(in_project=True)
     site, pull = review.site, review.approve()
     review.order("stop")
     site.settle()
@@ -108,6 +105,7 @@ def test_a_pull_request_that_stop_closed_is_reopened_and_not_repeated(review_of)
     review.hear()
     assert (review.stage, pull.state) == ("in-review", "closed")
     assert review.approve() is pull and (review.stage, pull.state) == ("upstream", "open")
+    assert ["Fixes #1" in each.body for each in site.upstream.pulls] == [False, True]
 
 
 def test_an_app_that_cannot_open_it_gives_the_link_and_follows_what_a_person_opens(
@@ -117,7 +115,7 @@ def test_an_app_that_cannot_open_it_gives_the_link_and_follows_what_a_person_ope
     for name, value in site.github.app.variables.items():
         monkeypatch.setenv(name, value)
     monkeypatch.delenv("GITHUB_TOKEN")
-    review = review_of()
+    review = review_of('upstream.ci_labels = {linux = "ciflow/linux"}')
     answer = review.carry_out(review.order("lgtm")).answer
     site.settle()
     (approval,) = site.rows(ApprovalRow)
@@ -125,9 +123,12 @@ def test_an_app_that_cannot_open_it_gives_the_link_and_follows_what_a_person_ope
     assert "&body=Fixes%20%231)" in answer and "Fixes" not in answer.partition("```")[2]
     assert review.stage == "in-review" and not site.upstream.pulls
 
-    site.upstream.open_pull(approval.branch, approval.title, approval.body, source=site.fork)
+    pull = site.upstream.open_pull(approval.branch, approval.title, approval.body, source=site.fork)
     review.wait(minutes=2)
-    assert review.stage == "upstream"
+    asking = [
+        c for c in review.draft.bot_comments if c.body.startswith("Please add `ciflow/linux`")
+    ]
+    assert (review.stage, len(asking), pull.labels) == ("upstream", 1, ())
 
 
 def test_nothing_goes_upstream_without_publishing_and_nothing_to_a_ghstack_branch(review_of):

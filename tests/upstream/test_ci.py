@@ -202,14 +202,3 @@ def test_red_jobs_are_sorted_and_only_a_new_one_starts_a_round(review_of):
     (command,) = site.rows(CommandRow, name="fix")
     assert (command.actor, command.channel) == ("ci", "service")
     assert "| KeyError: 'x'" in command.text
-
-
-def test_without_the_right_to_label_it_asks_once(review_of):
-    review = review_of('upstream.ci_labels = {linux = "ciflow/linux"}')
-    review.site.upstream.permissions.remove("contents")
-    pull = review.approve()
-    review.hear()
-    asking = [
-        c for c in review.draft.bot_comments if c.body.startswith("Please add `ciflow/linux`")
-    ]
-    assert (len(asking), pull.labels, pull.bot_comments) == (1, (), [])

@@ -108,10 +108,8 @@ def test_a_sync_whose_commit_comes_late_lands_holds_and_is_disabled_again(review
     site.settle()
     assert site.rows(LandingRow)[0].held is False and "It did not hold." in review.status
     said = [comment.body for comment in review.draft.bot_comments]
-    assert [sum(text.startswith(f"**{s}") for text in said) for s in ("Landed", "It did not")] == [
-        1,
-        1,
-    ]
+    for words in ("has done its job", "Before that: On main"):
+        assert sum(words in text for text in said if "pproved" not in text) == 1
 
 
 def test_a_revert_after_the_button_is_noticed_without_news_and_needs_a_new_approval(review_of):
@@ -164,10 +162,3 @@ def test_closing_a_tracking_issue_stops_the_work_too(site):
         with ExitStack() as cleanups:
             follow(Work(site.service, number, cleanups))
         assert site.standing().stage == stage
-
-
-def test_where_drafts_are_in_the_project_itself_only_the_approved_one_says_fixes(site, review_of):
-    review = review_of(in_project=True)
-    pull = review.approve()
-    assert site.upstream.pulls == [review.draft, pull]
-    assert ["Fixes #1" in each.body for each in site.upstream.pulls] == [False, True]
