@@ -3,26 +3,34 @@
 from collections.abc import Iterator
 
 from triage.investigation.stages import WORKING, Event, Stage
-from triage.reports.document import Paragraph, code, short_name, ticked
+from triage.reports.document import Block, Paragraph, code, ticked
 from triage.reports.machines import machine_finding
 from triage.reports.report import cause_found
 from triage.reports.review_status import way_forward
 from triage.reports.reviews import review_of
+from triage.reports.upstream_notes import landing_blocks
 from triage.reports.verdicts import verdict_of
+from triage.store.landings import LandingRow
 from triage.store.reading import Standing
 
 NEXT_STEP = "Next step."
 _DOING = {
-    Stage.QUEUED: "is queued. Its evidence has not been read yet",
-    Stage.LOCATING: "is being looked up on main",
-    Stage.REPRODUCING: "is being run, to bring its failure back",
-    Stage.DIAGNOSING: "has failed here, and the cause is being narrowed down",
-    Stage.REPAIRING: "has been diagnosed as far as the runs allow, and a patch is being sought",
-    Stage.PROVING: "has a patch, which the gate is now testing",
+    Stage.QUEUED: "the queue. The issue and its evidence are read next",
+    Stage.LOCATING: "finding the test on main",
+    Stage.REPRODUCING: "running the test to bring its failure back",
+    Stage.DIAGNOSING: "narrowing down the cause: the test has failed here",
+    Stage.REPAIRING: "looking for a patch",
+    Stage.PROVING: "putting a patch through the gate",
 }
 
 
-def verdict(standing: Standing) -> list[Paragraph]:
+def verdict(standing: Standing, landing: LandingRow | None) -> list[Block]:
+    found, landed = _finding(standing), landing_blocks(landing) if landing else []
+    # What happened on main outranks the proof.
+    return [*reversed(landed), *found] if landing and landing.held is False else [*found, *landed]
+
+
+def _finding(standing: Standing) -> list[Paragraph]:
     dossier = standing.dossier
     if dossier.request.submission and standing.stage not in _DOING:
         return [block for block in review_of(standing)[:1] if isinstance(block, Paragraph)]
@@ -34,9 +42,8 @@ def verdict(standing: Standing) -> list[Paragraph]:
 
 def _state(standing: Standing) -> Iterator[Paragraph]:
     if doing := _DOING.get(standing.stage):
-        name = code(short_name(standing.dossier.test_name or "The patch"))
         lead = "The verdict below is the last round's." if standing.outcome else "No verdict yet."
-        yield Paragraph(f"{name} {doing}.", lead)
+        yield Paragraph(f"The work has come as far as {doing}.", lead)
     elif standing.stage == Stage.STOPPED:
         stop = [move for move in standing.transitions if move.event == Event.STOPPED][-1]
         yield Paragraph(f"Reason: {stop.reason}", f"Stopped by {stop.actor}.")
@@ -69,4 +76,4 @@ def _for_a_patch(standing: Standing) -> Paragraph:
         return Paragraph(text, "", ("Open the draft", standing.pull_request or ""))
     if standing.stage == Stage.UPSTREAM:
         return Paragraph("It is approved, and waits for the project's own review and merge.")
-    return Paragraph("The patch has landed. Whether it has held is under CI and landing.")
+    return Paragraph("The patch has landed. If its test is disabled again, the work starts anew.")

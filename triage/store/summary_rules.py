@@ -14,7 +14,7 @@ from triage.reports.document import short_name
 from triage.store.agenda import AgendaRow
 from triage.store.investigations import members_of
 from triage.store.iterations import iterations_of, last_round
-from triage.store.landings import LandingRow
+from triage.store.landings import last_landing
 from triage.store.reading import current_patch, dossiers_of
 from triage.store.runners import WantRow
 from triage.store.summaries import Need, SummaryRow
@@ -28,6 +28,7 @@ _NEEDS = {
     "diagnosed": Need.DECISION,
     "already-fixed": Need.DECISION,
     "test-gone": Need.DECISION,
+    "did-not-hold": Need.DECISION,
     "needs-hardware": Need.HARDWARE,
     "blocked": Need.REPAIR,
 }
@@ -60,7 +61,7 @@ def summaries_of(session: Session, lead: InvestigationRow) -> list[SummaryRow]:
 def _state(lead: InvestigationRow, summary: SummaryRow) -> str:
     # Without a pull request, the work is over once the test runs in CI again.
     enabled = summary.enabled_at and lead.stage in (Stage.FINISHED, Stage.PROVED)
-    return "closed" if enabled or lead.stage in (Stage.LANDED, Stage.STOPPED) else "open"
+    return "closed" if enabled or summary.status in (Stage.LANDED, Stage.STOPPED) else "open"
 
 
 def _need(session: Session, lead: InvestigationRow, summary: SummaryRow) -> Need | None:
@@ -80,16 +81,15 @@ def _progress(session: Session, lead: InvestigationRow) -> dict[str, Any]:
     proofs = sql.select(sql.func.min(TransitionRow.at)).filter_by(
         investigation_id=lead.id, round=lead.round, event=Event.PATCH_PROVED
     )
-    landings = sql.select(sql.func.max(LandingRow.landed_at)).filter_by(
-        investigation_id=lead.id, reverted_at=None
-    )
+    landing = last_landing(session, lead.id) if lead.stage == Stage.LANDED else None
+    status = (lead.stage == Stage.FINISHED and lead.outcome) or lead.stage
     return {
-        "status": (lead.stage == Stage.FINISHED and lead.outcome) or lead.stage,
+        "status": "did-not-hold" if landing and landing.held is False else status,
         "pull_request": pull.url if pull else None,
         "pull_request_number": pull.number if pull else None,
         "review_round": last_round(iterations_of(session, lead.id)),
         "proved_at": session.scalar(proofs),
-        "landed_at": session.scalar(landings),
+        "landed_at": landing.landed_at if landing else None,
     }
 
 

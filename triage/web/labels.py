@@ -13,6 +13,7 @@ STATUSES = {
     "in-review": ("In review", "good"),
     "upstream": ("Upstream", "good"),
     "landed": ("Landed", "done"),
+    "did-not-hold": ("Did not hold", "bad"),
     "diagnosed": ("Diagnosed", "warn"),
     "already-fixed": ("Already fixed", "warn"),
     "test-gone": ("Test gone", "warn"),

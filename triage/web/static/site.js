@@ -35,6 +35,8 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("click", async (event) => {
+  const form = main.querySelector("details[data-hold][open]");
+  if (form && !event.target.closest("details[data-hold]")) form.open = false;
   const button = event.target.closest("[data-copy]");
   if (!button) return;
   const source = document.getElementById(button.dataset.copy);

@@ -43,7 +43,7 @@ def causes_of(session: Session, page: int) -> Causes:
         sql.select(row.group_key, size)
         .where(row.group_key.is_not(None))
         .group_by(row.group_key)
-        .order_by(size.desc(), sql.func.max(row.investigation_id).desc())
+        .order_by(size.desc(), sql.func.min(row.group_kind), sql.func.min(row.investigation_id))
     )
     sizes = dict(session.execute(largest.limit(PAGE_SIZE).offset((page - 1) * PAGE_SIZE)).all())
     place = sql.func.row_number().over(partition_by=row.group_key, order_by=row.investigation_id)

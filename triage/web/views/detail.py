@@ -1,6 +1,6 @@
 """All that an investigation's page shows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import sqlalchemy as sql
@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from triage.codec import digest
 from triage.conversation.table import Command, fitting
 from triage.investigation.intake import source_of
+from triage.investigation.stages import Stage
 from triage.reports import outlook, report
 from triage.reports.commands import reproducing_command
 from triage.reports.document import Block, Paragraph
@@ -17,7 +18,7 @@ from triage.reports.unknowns import unknowns
 from triage.settings import Configuration
 from triage.store.agenda import AgendaRow
 from triage.store.dispatches import OPEN, DispatchRow
-from triage.store.landings import OfferRow
+from triage.store.landings import OfferRow, last_landing
 from triage.store.reading import Standing, find, standing_of
 from triage.store.threads import threads_of
 from triage.upstream.policy import needs_own_words
@@ -93,7 +94,7 @@ class Detail:
     standing: Standing
     particulars: Particulars
     buttons: list[Command]
-    verdict: list[Paragraph]
+    verdict: list[Block]
     next_step: Paragraph | None
     failure: list[Block]
     machines: list[Block]
@@ -109,6 +110,11 @@ def _jobs(session: Session, standing: Standing) -> list[Job]:
     ours = DispatchRow.investigation_id.in_([part.id for part in standing.parts])
     rows = session.scalars(sql.select(DispatchRow).where(ours, DispatchRow.state.in_(OPEN)))
     return [Job(r.state, r.runner, r.queue, r.note, r.started_at or r.created_at) for r in rows]
+
+
+def _without_lead(block: Block, lead: str) -> Block:
+    """The page has a heading for it."""
+    return replace(block, lead="") if isinstance(block, Paragraph) and block.lead == lead else block
 
 
 def detail_of(session: Session, number: int, configuration: Configuration) -> Detail:
@@ -131,6 +137,7 @@ def detail_of(session: Session, number: int, configuration: Configuration) -> De
     tried = report.patch_tried_on(standing) if fix else next(iter(others), None)
     steps = experiments.steps_of(session, find(session, number))
     threads = threads_of(session, standing.id)
+    landing = last_landing(session, standing.id) if standing.stage == Stage.LANDED else None
     particulars = Particulars(
         entry,
         step.text if step else None,
@@ -153,10 +160,10 @@ def detail_of(session: Session, number: int, configuration: Configuration) -> De
         standing,
         particulars,
         buttons,
-        outlook.verdict(standing),
+        outlook.verdict(standing, landing),
         step,
         [report.failure_place(dossier, dossier.sighting)] if dossier.sighting else [],
-        comparison(dossier),
+        [_without_lead(block, "Machines.") for block in comparison(dossier)],
         status_blocks(session, standing, section),
         list(report.provenance(standing)),
     )

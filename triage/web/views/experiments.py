@@ -25,7 +25,8 @@ class RunMark:
     # Null if the run is no longer stored.
     id: int | None
     verdict: str
-    fresh: bool = False
+    # Null where it was not looked up.
+    fresh: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -98,8 +99,8 @@ _FACTORS: dict[str, Factor] = {
     "Commit": lambda arm: arm.conditions.commit[:10],
     "Earlier tests": lambda arm: _named(arm.conditions.before, "test"),
     "Also imported": lambda arm: _named(arm.conditions.files, "file"),
-    "Seed": lambda arm: "varied" if "seed" in arm.vary else str(arm.conditions.seed),
-    "Hash seed": lambda arm: "varied" if "hash_seed" in arm.vary else str(arm.conditions.hash_seed),
+    "Seed": lambda arm: "any" if "seed" in arm.vary else str(arm.conditions.seed),
+    "Hash seed": lambda arm: "any" if "hash_seed" in arm.vary else str(arm.conditions.hash_seed),
     "Earlier runs' files": lambda arm: "kept" if arm.conditions.warm_runs else "none",
     "Cleared": lambda arm: _named(arm.conditions.forget, "place"),
     "Forced": _forced,
@@ -113,7 +114,7 @@ def _pair(cause: Cause | None) -> list[Tally]:
     return list(cause.turn.tallies) if cause and cause.turn and cause.culprit else []
 
 
-def _factors(pair: list[Tally], pythons: Mapping[str, str]) -> dict[str, Factor]:
+def factors_of(pair: list[Tally], pythons: Mapping[str, str]) -> dict[str, Factor]:
     names = sorted({name for tally in pair for name in tally.arm.conditions.variables})
     variables = {name: _variable(name) for name in names}
     others = _FACTORS | {"Python": lambda arm: pythons.get(arm.conditions.python, "")}
@@ -150,7 +151,7 @@ def _parts(standing: Standing, patch: Attempt | None) -> Iterator[tuple[str, lis
 
 def experiments_of(standing: Standing, patch: Attempt | None) -> Experiments:
     request, pair = standing.dossier.request, _pair(standing.dossier.cause)
-    factors = _factors(pair, {known.path: known.version for known in request.interpreters})
+    factors = factors_of(pair, {known.path: known.version for known in request.interpreters})
 
     def rows(tallies: Iterable[Tally]) -> list[Row]:
         return [row_of(tally, standing, factors.values()) for tally in tallies if tally.runs]

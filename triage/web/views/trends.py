@@ -18,7 +18,7 @@ from triage.store.tables import InvestigationRow, ModelUseRow
 MOST_POINTS = 31
 MOST_PLATFORMS = 5
 _HOUR, _DAY = 3600, 86400
-_WAITS = {"< 1 h": _HOUR, "< 1 day": _DAY, "< 1 week": 7 * _DAY, "< 30 days": 30 * _DAY}
+_WAITS = {"< 1 h": _HOUR, "< 1 d": _DAY, "< 7 d": 7 * _DAY, "< 30 d": 30 * _DAY}
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,75 @@
+"""The JSON API keeps the command line's fields, and is what its description says."""
+
+import json
+
+import jsonschema
+
+from benchmarks.dashboard import multiply
+from tests.commands import triage_json
+from triage.store.tables import FailureRow, PatchRow
+
+
+def test_it_gives_what_list_and_show_give_as_it_is_described(either_database, site, visit):
+    site.proved()
+    client = visit(site.service)
+    (listed,), (entry,) = triage_json("list"), client.get("/api/investigations").json()
+    assert listed.items() <= entry.items()
+    shown = client.get("/api/investigations/1").json()
+    assert triage_json("show", 1).items() <= shown.items()
+
+    description = client.get("/openapi.json").json()
+    readable = {path: item["get"] for path, item in description["paths"].items() if "get" in item}
+    paths = [path for path in readable if path.startswith("/api/")]
+    assert len(paths) == 7
+    for path in paths:
+        schema = readable[path]["responses"]["200"]["content"]["application/json"]["schema"]
+        response = client.get(path.format(id=1)).raise_for_status()
+        jsonschema.validate(response.json(), schema | {"components": description["components"]})
+        assert "\\u0001" not in response.text
+    assert set(shown) == set(description["components"]["schemas"]["Investigation"]["properties"])
+
+
+def test_the_list_is_whole_unless_pages_are_asked_for(released, visit):
+    multiply(released.database, 120)
+    client = visit(released)
+    everything = client.get("/api/investigations").json()
+    assert [entry["id"] for entry in everything] == list(range(1, 121))
+    paged, links = [], {"next": {"url": "/api/investigations?per_page=50"}}
+    while "next" in links:
+        response = client.get(links["next"]["url"])
+        paged, links = paged + response.json(), response.links
+    assert (paged, response.headers["x-total-count"]) == (everything, "120")
+    assert client.get("/api/investigations?page=2").json() == []
+
+
+def test_errors_are_json_here_and_pages_elsewhere(released, visit):
+    client = visit(released)
+    for path, status in {
+        "/investigations/2": 404,
+        f"/investigations/{2**70}": 404,
+        "/investigations/x": 404,
+        "/runs/0": 404,
+        "/nowhere": 404,
+        "/trends?days=0": 400,
+        f"/causes?page={2**70}": 400,
+    }.items():
+        response = client.get(f"/api{path}")
+        assert (response.status_code, set(response.json())) == (status, {"title", "detail"}), path
+        assert response.json()["title"] in client.words(path, status)
+
+
+def test_stray_bytes_and_nan_break_neither_json_nor_pages(released, visit):
+    with released.database.begin() as session:
+        failure, patch = session.get(FailureRow, (1, 1)), session.get(PatchRow, 1)
+        odd = {"numbers": {"actual": float("nan")}, "message": "caf\udce9", "excerpt": "caf\udce9"}
+        failure.sighting = failure.sighting | {"failure": failure.sighting["failure"] | odd}
+        patch.attempt = patch.attempt | {
+            "patch": patch.attempt["patch"].replace("import", "\udce9")
+        }
+    client = visit(released)
+    shown = json.loads(client.get("/api/investigations/1").text, parse_constant=int)
+    assert (shown["failure"]["message"], shown["failure"]["numbers"]["actual"]) == (
+        "caf\udce9",
+        None,
+    )
+    assert "caf" in client.words("/investigations/1")
