@@ -43,7 +43,7 @@ def test_with_a_service_it_waits_and_the_same_words_are_the_same_command(talk, m
 
 
 def test_bad_input_stores_nothing_and_a_pause_holds_a_foreground_investigation(talk):
-    assert "Did you mean triage agent 1 rerun" in triage("agent", 1, "rerum", status=2).stderr
+    assert "Did you mean `triage agent 1 rerun" in triage("agent", 1, "rerum", status=2).stderr
     assert "no investigation 9" in triage("agent", 9, "pause", status=2).stderr
     assert talk.commands == []
     triage("agent", 1, "pause")

@@ -20,7 +20,7 @@ from triage.conversation.status import answer_statuses
 from triage.conversation.table import BY_NAME, PREFIX
 from triage.errors import InputError, ServiceError
 from triage.reports import agent as wording
-from triage.reports.document import plain
+from triage.reports.document import spans
 from triage.reports.failures import printable
 from triage.reports.markdown import undefused
 from triage.service.chores import settle
@@ -53,7 +53,8 @@ def text_of(words: list[str]) -> str:
 def give(number: int, text: str, wait: bool, as_json: bool) -> None:
     said = parse_one(text)
     if isinstance(said, Unclear):
-        why = plain(wording.misreading(said.why, BY_NAME[said.name], said.text))
+        parts = spans(wording.misreading(said.why, BY_NAME[said.name], said.text))
+        why = "".join(f"`{part}`" if is_code else part for part, is_code in parts)
         raise InputError(why.replace(PREFIX, f"triage agent {number}"))
     with open_service(Settings()) as service:
         with service.database.begin() as session:

@@ -71,7 +71,8 @@ def take(
         turn_down(session, command, refusal)
     elif said.name == "help":
         offered = [each for each in COMMANDS if lead or each.anywhere]
-        answer(session, command.id, markdown(wording.help_for(offered)))
+        text = markdown(wording.help_for(offered, command.channel == Channel.GITHUB))
+        answer(session, command.id, text)
     elif lead is None or said.name == "status":
         ring(session, Bell.INBOX)
     else:

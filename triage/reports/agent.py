@@ -16,13 +16,13 @@ def _say(command: str) -> str:
     return code(f"{PREFIX} {command}")
 
 
-def help_for(commands: Sequence[Command]) -> list[Block]:
+def help_for(commands: Sequence[Command], on_github: bool) -> list[Block]:
     rows = tuple((code(command.form), command.summary) for command in commands)
     how = (
         f"Start a line with {code(PREFIX)}, in a comment, an inline comment or a review. "
         "Quotes, code and edits are not read. People with write access are obeyed."
     )
-    return [Grid(("Command", "What it does"), rows), Paragraph(how)]
+    return [Grid(("Command", "What it does"), rows), *[Paragraph(how)] * on_github]
 
 
 def misreading(why: str, command: Command, text: str) -> str:
