@@ -9,6 +9,7 @@ from math import inf
 from pathlib import Path
 
 from triage.drafts import Drafts
+from triage.errors import InputError
 from triage.fleet.orders import Orders
 from triage.git import Repository
 from triage.github.clones import fetch_objects
@@ -42,6 +43,9 @@ def upload(source: Repository, request: bytes | None) -> Generator[bytes, None, 
             lacking = re.findall(r"^(\w+) missing$", listed, re.MULTILINE)
             if lacking and any(view.borrowed.glob("pack/*.promisor")):
                 fetch_objects(source, lacking)
+            # Told of a shallow commit that it lacks, a partial clone fetches it, without end.
+            if " commit " in listed and b"deepen " not in (request or b""):
+                raise InputError("commits are given only to a fetch with --depth")
         asked.write(request or b"")
         asked.seek(0)
         variables = {"PATH": os.environ.get("PATH", ""), "GIT_PROTOCOL": "version=2"}

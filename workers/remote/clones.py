@@ -19,6 +19,8 @@ from workers.folders import remove_tree
 
 Insist = Callable[[Callable[[], str]], str]
 TRIM_SECONDS = 3600
+# git's own word for it. The service's source may be shallow, and then a depth must be given.
+ALL_HISTORY = 2**31 - 1
 # How long a fetch is tried again. The service may answer, and yet not reach GitHub.
 PATIENCE_SECONDS = 900
 _OUTAGE = re.compile(
@@ -113,7 +115,7 @@ class Clones:
             # A git that was killed leaves these, and under our lock nobody else writes them.
             for stale in (*clone.path.glob("*.lock"), *clone.path.glob("refs/**/*.lock")):
                 stale.unlink(missing_ok=True)
-            options = ("--quiet", "--no-tags", "--update-shallow", "--filter=blob:none")
+            options = ("--quiet", "--no-tags", f"--depth={ALL_HISTORY}", "--filter=blob:none")
             clone.git("fetch", *options, "origin", *(f"+{sha}:refs/jobs/{sha}" for sha in unseen))
             self._fetched.update((clone.path, sha) for sha in unseen)
         if self._heads.get(clone.path) != orders.main:
