@@ -110,6 +110,8 @@ class Attempt:
     iteration: int | None = None
     # The commit in which someone else put it on our branch.
     pushed: str | None = None
+    # The messages of their commits.
+    words: tuple[str, ...] = ()
     # It takes the place of the earlier patches even without a proof: pushed, or refuted.
     stands: bool = False
 
@@ -130,8 +132,8 @@ class Attempt:
 
     def unjudged(self) -> "Attempt":
         """The same patch as a new attempt, on the request's main."""
-        words = (self.patch, self.title, self.summary, self.author, self.note)
-        return Attempt(*words, waivers=self.waivers, iteration=self.iteration)
+        same = (self.patch, self.title, self.summary, self.author, self.note)
+        return Attempt(*same, waivers=self.waivers, iteration=self.iteration)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ NO_MODEL = (
     "after `/agent fix`, or your own push would work."
 )
 NO_MODEL_FOR_CI = "No model is configured, so a person has to look at this failure."
+SKIP_STAYS = "A maintainer asked for this skip, so only a person changes it."
+SEVERAL_SUGGESTIONS = "It holds several suggestions for the same lines; give the one to apply."
 NO_PATCH = "There is no patch. `/agent fix` takes one."
 SUGGESTION_ADRIFT = "A suggestion block works only in an inline comment, on lines of the branch."
 OUT_OF_TIME = "Its runner time was spent. The same command goes on from the stored runs."

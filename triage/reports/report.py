@@ -38,7 +38,7 @@ def report_of(standing: Standing, with_patch: bool = True) -> list[Block]:
     if dossier.cause:
         blocks += _cause(standing, dossier.cause)
     elif dossier.target:
-        blocks += _machines(dossier)
+        blocks += _machines(dossier, standing.base)
     if questions := unknowns(standing):
         blocks += [Paragraph("", "Still unknown."), Bullets(questions)]
     if dossier.request.issue and dossier.request.issue.warnings:
@@ -107,8 +107,8 @@ def _results(standing: Standing, cause: Cause) -> list[Tally]:
     return list(filter(None, shown))
 
 
-def _machines(dossier: Dossier) -> Iterator[Block]:
-    main = f"Main is {code(dossier.request.main[:10])}."
+def _machines(dossier: Dossier, base: str) -> Iterator[Block]:
+    main = f"Main is {code(base[:10])}."
     if dossier.request.seat is None:
         yield Paragraph(f"{main} {machines.in_brief(dossier)}")
     else:
@@ -125,7 +125,7 @@ def _cause(standing: Standing, cause: Cause) -> Iterator[Block]:
     dossier = standing.dossier
     yield from cause_found(dossier)
     yield tables.result_grid(_results(standing, cause), standing.base)
-    yield from _machines(dossier)
+    yield from _machines(dossier, standing.base)
     if len(standing.parts) > 1:
         yield Paragraph("", "Tests with this cause.")
         yield Bullets(tuple(_member(part.dossier) for part in standing.parts))

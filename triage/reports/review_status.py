@@ -47,7 +47,8 @@ class Situation:
 
     @property
     def judging_a_push(self) -> bool:
-        return any(each.kind == "push" and not each.finished_at for each in self.iterations)
+        pending = any(each.kind == "push" and not each.finished_at for each in self.iterations)
+        return pending and self.standing.stage not in (Stage.LANDED, Stage.STOPPED)
 
     @property
     def busy(self) -> bool:
@@ -87,8 +88,9 @@ def _headline(situation: Situation) -> str:
 
 def _hindrances(situation: Situation) -> Iterator[str]:
     entry, draft, repository = situation.entry, situation.draft, situation.review_repo
-    if behind := len(situation.commands) - (situation.busy and not situation.investigating):
-        yield f"{count(behind, 'command')} queued." if behind > 0 else ""
+    on_one = situation.busy and not (situation.investigating or situation.judging_a_push)
+    if behind := situation.commands[on_one:]:
+        yield f"{count(len(behind), 'command')} queued."
     if situation.busy and entry.waiting:
         yield f"Waiting for {entry.waiting}."
     if situation.busy and entry.trouble:

@@ -31,10 +31,9 @@ def _blocks(text: str) -> Iterator[tuple[str, str]]:
         yield found["language"].lower(), lines + "\n" * (lines[-1:] not in ("", "\n"))
 
 
-def suggestion_in(text: str) -> list[str] | None:
-    """The lines of the first suggestion block. An empty one deletes."""
-    found = (lines for language, lines in _blocks(text) if language == "suggestion")
-    return next((lines.split("\n")[:-1] for lines in found), None)
+def suggestions_in(text: str) -> list[list[str]]:
+    """The lines of each suggestion block. An empty one deletes."""
+    return [lines.split("\n")[:-1] for language, lines in _blocks(text) if language == "suggestion"]
 
 
 def diffs_in(text: str) -> list[str]:
@@ -125,6 +124,8 @@ def with_suggestion(text: str | None, anchor: Anchor, new: list[str], head: str 
 
 def with_diff(drafts: Drafts, snapshot: Snapshot, diff: str, likely: Sequence[str]) -> Snapshot:
     """One that was typed by hand, with no names or line counts, is tried on the `likely` files."""
+    if not re.search(r"(?m)^(?!\+\+\+ |--- )[+-]|^(?:rename|GIT binary|\w+ (?:file )?mode) ", diff):
+        raise DoesNotFit("The diff changes nothing.")
     try:
         return drafts.patched(snapshot, [parse_patch(diff, "the diff", snapshot).patch])
     except (InputError, GitError):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from triage.review.edits import FENCED, diffs_in, suggestion_in
+from triage.review.edits import FENCED, diffs_in, suggestions_in
 
 MOST_POINTS = 20
 _VERBS = (
@@ -47,7 +47,7 @@ class Point:
 def points_in(body: str, *, inline: bool = False, demanding: bool = False) -> list[Point]:
     """A remark counts as a request if it reads like one, or if the comment is `demanding`."""
     body = re.sub(r"\r\n?", "\n", body.removeprefix("\ufeff")).replace(_BLOCK, "")
-    if diffs_in(body) or (inline and suggestion_in(body) is not None):
+    if diffs_in(body) or (inline and suggestions_in(body)):
         return [Point("request", body.strip())]
     blocks = [found[0] for found in FENCED.finditer(body)]
     numbers = iter(range(len(blocks)))
@@ -57,7 +57,7 @@ def points_in(body: str, *, inline: bool = False, demanding: bool = False) -> li
         return re.sub(rf"{_BLOCK}(\d+){_BLOCK}", lambda n: f"\n{blocks[int(n[1])]}\n", text).strip()
 
     passages = _passages(text)
-    found = []
+    found: list[Point] = []
     for index, (passage, _) in enumerate(passages):
         introduces = passage.endswith(":") and any(item for _, item in passages[index + 1 :][:1])
         if introduces:

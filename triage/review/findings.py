@@ -26,7 +26,7 @@ from triage.store.iterations import (
 )
 from triage.store.marks import mark, set_mark
 from triage.store.messages import say
-from triage.store.threads import Role, thread_at, threads_of
+from triage.store.threads import Role, ThreadRow, thread_at, threads_of
 
 # Polling does not see a thread being resolved.
 THREAD_POLLS = 10
@@ -41,11 +41,15 @@ def settle(
     finding.settled_in = None if state == "open" else last
 
 
+def _read_mark(place: ThreadRow | CommentRow) -> str:
+    return f"review:read:{place.repository}#{place.number}"
+
+
 def _unread(session: Session, number: int) -> list[CommentRow]:
-    comments = []
+    comments: list[CommentRow] = []
     for thread in threads_of(session, number):
         place = {"repository": thread.repository, "number": thread.number}
-        last = mark(session, f"review:read:{thread.repository}#{thread.number}").get("comment", 0)
+        last = mark(session, _read_mark(thread)).get("comment", 0)
         heeded = select(CommentRow).filter_by(**place, heeded=True).where(CommentRow.id > last)
         comments += session.scalars(heeded.order_by(CommentRow.id)).all()
     return comments
@@ -66,12 +70,11 @@ def take_in(work: Work) -> None:
         if not (_unread(session, work.id) or _unrecorded(session, work.id)):
             return
     with work.service.database.begin() as session:
-        news: list[CommentRow | CommandRow] = [*_unread(session, work.id)]
-        for comment in news:
-            if isinstance(comment, CommentRow):
-                name = f"review:read:{comment.repository}#{comment.number}"
-                set_mark(session, name, {"comment": comment.id})
-        for each in sorted([*news, *_unrecorded(session, work.id)], key=lambda n: n.written_at):
+        comments = _unread(session, work.id)
+        for comment in comments:
+            set_mark(session, _read_mark(comment), {"comment": comment.id})
+        news: list[CommentRow | CommandRow] = [*comments, *_unrecorded(session, work.id)]
+        for each in sorted(news, key=lambda each: each.written_at):
             if isinstance(each, CommentRow):
                 _add_findings(session, work.id, each)
             else:
@@ -173,7 +176,8 @@ def keep_findings(work: Work) -> None:
 def reopen_undone(work: Work) -> None:
     """A later revision or push may take out what a finding was ticked for."""
     with reading(work.service.database) as session:
-        ticked = [f for f in findings_of(session, work.id) if f.state == "resolved" and f.shown]
+        resolved = [f for f in findings_of(session, work.id) if f.state == "resolved"]
+    ticked = [finding for finding in resolved if finding.shown and not finding.resolved_by]
     current = work.standing().current if ticked else None
     for finding in ticked:
         if current and not still_shown(finding.shown or {}, current.patch):

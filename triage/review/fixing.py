@@ -34,9 +34,12 @@ class _Item:
 
 
 def fix(turn: Turn, command: CommandRow) -> list[Block]:
-    if not all(part.dossier.cause for part in turn.work.standing().parts):
+    standing = turn.work.standing()
+    if not all(part.dossier.cause for part in standing.parts):
         raise Refused(replies.NOT_REPRODUCED)
     if command.channel == Channel.SERVICE:
+        if standing.current and standing.current.is_skip:
+            raise Refused(replies.SKIP_STAYS)
         _check_rounds(turn)
         items = [_Item(Ask(command.text, command.actor, from_ci=True))]
     else:

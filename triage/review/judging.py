@@ -40,11 +40,10 @@ def verdict_on(
     context: Context,
     standing: Standing,
     attempt: Attempt,
-    words: tuple[str, ...] = (),
     thorough: bool = False,
 ) -> Judgement:
     base = attempt.base or standing.base
-    submission = Submission(attempt.patch, words, attempt.waivers)
+    submission = Submission(attempt.patch, attempt.words, attempt.waivers)
     dossiers = [part.dossier for part in standing.parts]
     if attempt.is_skip:
         return judge_skip(context, dossiers, base, submission)
@@ -81,7 +80,8 @@ def _follow(session: Session, row: InvestigationRow, attempt: Attempt, actor: st
     if attempt.accepted and row.stage == Stage.FINISHED:
         move(session, row, Event.PATCH_PROVED, attempt.title, actor)
     refusal = attempt.judgement and attempt.judgement.refusal
-    if refusal and not attempt.pushed:
-        void(last_approval(session, row.id), "its proof did not hold")
+    approval = last_approval(session, row.id)
+    if refusal and approval and attempt.pushed in (None, approval.commit):
+        void(approval, "its proof did not hold")
     if not attempt.accepted and row.stage == Stage.PROVED:
         move(session, row, Event.PATCH_REFUSED, refusal or "someone else pushed", actor)

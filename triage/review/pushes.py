@@ -42,6 +42,7 @@ def adopt_push(work: Work, draft: PullRequestRow, *, again: bool = False) -> boo
                 thread.head = tip.sha
         return False
     attempt = revision(work.drafts, standing, tip.patch, tip.committer, tip.base)
+    attempt = replace(attempt, words=tip.messages)
     if current and current.patch == tip.patch:
         attempt = replace(attempt, title=current.title, summary=current.summary)
         attempt = replace(attempt, waivers=current.waivers)
@@ -74,7 +75,7 @@ def judge_push(work: Work, iteration: IterationRow) -> None:
     try:
         context = turn.context()
         check_safe(context)
-        judgement = verdict_on(context, standing, attempt, (turn.asked,))
+        judgement = verdict_on(context, standing, attempt)
     except CUT_SHORT as error:
         judgement = Judgement((Check("finished", None, why_cut_short(error), True),))
     with turn.storing() as (session, row):

@@ -21,9 +21,10 @@ def node_of(dossier: Dossier, main: Snapshot) -> str:
     test = dossier.request.test
     if dossier.target and dossier.target.plain.target:
         return dossier.target.plain.target
-    for file in candidate_files(main, test) if test else ():
-        for suite in (test.suite, None) if test else ():
-            node = "::".join(filter(None, (file, suite, test and test.name)))
+    assert test is not None
+    for file in candidate_files(main, test):
+        for suite in (test.suite, None):
+            node = "::".join(filter(None, (file, suite, test.name)))
             if definition_of(main, node):
                 return node
     raise CannotEdit("the test's definition was not found")

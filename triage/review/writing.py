@@ -14,7 +14,7 @@ from triage.review.edits import (
     Anchor,
     DoesNotFit,
     diffs_in,
-    suggestion_in,
+    suggestions_in,
     with_diff,
     with_suggestion,
 )
@@ -45,8 +45,7 @@ class Ask:
 
     @property
     def is_exact(self) -> bool:
-        given = suggestion_in(self.text) is not None or bool(diffs_in(self.text))
-        return given and not self.from_ci
+        return bool(suggestions_in(self.text) or diffs_in(self.text)) and not self.from_ci
 
 
 def points_at_findings(text: str) -> bool:
@@ -76,13 +75,15 @@ def exactly(turn: Turn, ask: Ask, standing: Standing) -> Attempt:
     main = drafts.at(standing.base)
     branch = drafts.patched(main, [current.patch] if current else [])
     try:
-        if (lines := suggestion_in(ask.text)) is None:
+        if not (suggestions := suggestions_in(ask.text)):
             edited = _with_diffs(turn, ask, standing, main, branch)
         elif ask.anchor is None:
             raise Refused(replies.SUGGESTION_ADRIFT)
+        elif len(suggestions) > 1:
+            raise Refused(replies.SEVERAL_SUGGESTIONS)
         else:
             path, head = ask.anchor.path, _commit_of(turn, current)
-            text = with_suggestion(branch.read(path), ask.anchor, lines, head)
+            text = with_suggestion(branch.read(path), ask.anchor, suggestions[0], head)
             edited = drafts.with_files(branch, {path: text})
     except DoesNotFit as error:
         raise Refused(str(error)) from None

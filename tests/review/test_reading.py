@@ -1,0 +1,124 @@
+"""What is made of a reviewer's words, with no run."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from triage.drafts import Drafts
+from triage.git import Repository
+from triage.review.edits import (
+    Anchor,
+    DoesNotFit,
+    diffs_in,
+    suggestions_in,
+    with_diff,
+    with_suggestion,
+)
+from triage.review.feedback import points_in
+from triage.review.showing import diff_shows, shown_by, still_shown
+from triage.review.writing import Ask, points_at_findings
+
+
+@pytest.mark.parametrize(
+    ("body", "kinds"),
+    [
+        ("Thanks, looks good to me! :+1:", []),
+        ("LGTM", []),
+        ("I will look at it tomorrow.", []),
+        ("> Please rename it.\n\nAgreed.", []),
+        ("<!-- please do this -->\n<details>Use another name.</details>", []),
+        ("Nice. Please use a fixture.", ["request"]),
+        ("Could you rename `a` to `b`?", ["request"]),
+        ("Could you explain why it fails?", ["question"]),
+        ("Why 32? Please say so in a comment.", ["question", "request"]),
+        (
+            "\ufeffTwo things:\r\n1. Rename it\r\n   everywhere.\r\n2. Drop the sleep.",
+            ["request"] * 2,
+        ),
+        ("Please change these:\n- the name\n- the seed\n\nThanks!", ["request"] * 2),
+        ("Walkthrough:\n- Adds a clean-up.\n- Touches one file.", []),
+        ("Use this:\n```python\n- 1\nx = y if z else w  # why?\n```", ["request"]),
+        ("```diff\n-a\n+b\n```", ["request"]),
+    ],
+)
+def test_a_comment_is_read_as_requests_and_questions(body, kinds):
+    assert [point.kind for point in points_in(body)] == kinds
+
+
+def test_a_remark_on_a_line_is_a_request_unless_it_is_praise():
+    assert points_in("This leaks too.", inline=True, demanding=True)[0].text == "This leaks too."
+    assert not points_in("Good catch, thanks", inline=True, demanding=True)
+
+
+@given(st.text(alphabet="`~-+ \n\r?.:a1\ue001>"))
+def test_any_text_can_be_read(text):
+    assert all(point.text for point in points_in(text, inline=True, demanding=True))
+
+
+def test_only_a_person_gives_a_patch():
+    text = "```diff\n-a\n+b\n```"
+    assert Ask(text, "maintainer").is_exact and not Ask(text, "ci", from_ci=True).is_exact
+    assert suggestions_in("````suggestion\r\n```\r\n````\n```suggestion\n```") == [["```"], []]
+    assert diffs_in("So:\n--- a/x\n+++ b/x\n-a\n+b") == ["--- a/x\n+++ b/x\n-a\n+b\n"]
+    assert points_at_findings("the open findings, please") and points_at_findings("")
+    assert not points_at_findings("the comment about the seed")
+
+
+FILE = "def a():\n    x = 1\n    check(x)\n\n\ndef b():\n    y = 2\n    check(x)\n"
+ON_B = Anchor("f.py", "old", 7, 1, tuple(FILE.splitlines()))
+
+
+def test_a_suggestion_follows_its_lines_and_not_their_twin():
+    moved = with_suggestion("import os\n" + FILE, ON_B, ["    check(y)"], "new")
+    assert moved == "import os\n" + FILE.removesuffix("check(x)\n") + "check(y)\n"
+    assert with_suggestion(moved, ON_B, ["    check(y)"], "newer") == moved
+    windows = with_suggestion(FILE.replace("\n", "\r\n"), ON_B, ["    check(y)"], "old")
+    assert windows == moved.removeprefix("import os\n").replace("\n", "\r\n")
+
+
+@pytest.mark.parametrize("text", [FILE.removesuffix("check(x)\n") + "verify(x)\n", "x = 1\n", None])
+def test_an_outdated_suggestion_does_not_fit(text):
+    with pytest.raises(DoesNotFit, match="no longer fits"):
+        with_suggestion(text, ON_B, ["    check(y)"], "new")
+
+
+def test_a_diff_may_be_typed_by_hand(project):
+    commit = project.commit({"f.py": FILE})
+    with Drafts.temporary(Repository.open(project.path)) as drafts:
+
+        def applied(diff):
+            return with_diff(drafts, drafts.at(commit), diff, ["f.py"]).read("f.py")
+
+        wanted, change = FILE.replace("y = 2", "y = 3"), "-    y = 2\n+    y = 3\n"
+        assert applied(change) == wanted
+        assert applied(f"--- a/f.py\n+++ b/f.py\n@@ -70,9 +70,9 @@\n def b():\n{change}") == wanted
+        for diff, why in [
+            ("-    check(x)\n+    pass\n", "2 places"),
+            ("-    z = 1\n", "are not there"),
+            ("+import os\n", "no lines to place it by"),
+            (" def a():\n", "changes nothing"),
+        ]:
+            with pytest.raises(DoesNotFit, match=why):
+                applied(diff)
+
+
+@pytest.mark.parametrize(
+    ("request_", "change", "shown"),
+    [
+        ("Please rename `old` to `saved`.", "-old = 1\n+saved = 1", True),
+        ("Please rename `old` to `saved`.", "-old = 1\n+saved = old", False),
+        ("Could you use `mock.patch` here?", "+with mock.patch('a'):", True),
+        ("Use `mock.patch`", "+x = 1  # as mock.patch would", False),
+        ("Use `mock.patch`, and say why", "+with mock.patch('a'):", False),
+        ("Drop `sleep(1)`", "-sleep(1)", True),
+        ("Make it cleaner", "-a\n+b", False),
+    ],
+)
+def test_a_diff_shows_only_what_it_can(request_, change, shown):
+    assert diff_shows(request_, change, change) is shown
+
+
+def test_a_tick_lasts_while_the_change_does():
+    shown = shown_by("+a\n+b", "+a\n+c")
+    assert still_shown(shown, "+c\n+d")
+    assert not still_shown(shown, "+a") and not still_shown(shown, "+b\n+c")
