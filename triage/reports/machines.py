@@ -148,7 +148,7 @@ def in_brief(dossier: Dossier) -> str:
     ci = request.evidence.environment
     driver, version = ci.driver and f"driver {ci.driver}", ci.python and f"Python {ci.python}"
     theirs = ", ".join(filter(None, (ci.runner and code(ci.runner), ci.device, driver, version)))
-    text = f"{'Run' if dossier.reproduction else 'Looked at'} on {', '.join(ours)}."
+    text = f"{'Run' if dossier.reproduction else 'Checked'} on {', '.join(ours)}."
     text += f" CI ran on {theirs}." if theirs else ""
     return text + (f" They differ in {listed(unlike)}." if (unlike := differences(dossier)) else "")
 
