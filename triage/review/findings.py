@@ -94,7 +94,10 @@ def _add_findings(session: Session, number: int, comment: CommentRow) -> None:
     if questions := [point.text for point in points if point.kind == "question"]:
         iteration = add_iteration(session, number, "question", comment.author, " ".join(questions))
         iteration.notes, iteration.commit_before = {"comment": comment.id}, head_of(session, number)
-        iteration.finished_at = iteration.started_at
+        iteration.commit_after, iteration.finished_at = (
+            iteration.commit_before,
+            iteration.started_at,
+        )
 
 
 def answer_questions(work: Work) -> None:

@@ -1,0 +1,133 @@
+"""One disabled test, from the sweep that finds it to its landing, with the real service running."""
+
+import pytest
+
+from tests.commands import ci_log, run_in_clone, triage_json
+from tests.projects import Project
+from tests.services import until
+from triage.store.agenda import AgendaRow
+from triage.store.commands import CommandRow
+from triage.store.conversations import DeliveryRow
+from triage.store.iterations import FindingRow
+from triage.store.landings import CiJobRow, LandingRow
+
+FILE = "test/test_planner.py"
+ASSERTION = "self.assertEqual(planner.block_size(), 128)"
+OVERRIDE = "    def test_b_override(self):"
+DICTATED = f"""/agent fix following this:
+
+Say why the clean-up is there.
+
+```diff
++    # BLOCK is read at each call, so it must not outlive this test.
+ {OVERRIDE}
+```
+"""
+BROKEN_ON_TRUNK = {"test_disk.py": "def test_space():\n    raise OSError('no space left')\n"}
+
+
+def suggest(pull, old, new):
+    lines = pull.snapshot().read(FILE).splitlines()
+    line = next(number for number, text in enumerate(lines, 1) if old in text)
+    return pull.inline(FILE, line, f"```suggestion\n{new}\n```")
+
+
+def said(thread, words):
+    """Our comment that holds these words, once there is one."""
+    return until(lambda: next((c for c in thread.bot_comments if words in c.body), None))
+
+
+@pytest.fixture(params=["webhook on SQLite", "polling on PostgreSQL"])
+def by_webhook(request):
+    if "PostgreSQL" in request.param:
+        request.getfixturevalue("on_postgresql")
+    return "webhook" in request.param
+
+
+@pytest.fixture
+def serving(by_webhook, site):
+    # The first poll comes before there is anything to find, and with a webhook there is no second.
+    settings = f"[service]\npoll_seconds = {86400 if by_webhook else 0.5}\n"
+    site.configure(f"{settings}[limits]\nparallel_runs = 1", 'sweep.schedule = "0 3 * * *"')
+    with site.running() as url:
+        site.github.webhooks.send_to(f"{url}/webhook" if by_webhook else None)
+        yield
+        site.github.webhooks.send_to(None)
+
+
+def test_a_whole_review(by_webhook, site, serving, tmp_path):
+    (draft,) = until(lambda: site.fork.pulls)
+    status = said(draft, "/agent lgtm")
+    first = draft.head_sha
+    assert draft.draft and "Proved fix" in draft.body and "Fixes" not in draft.body
+
+    draft.comment("Which assertion failed in CI?")
+    said(draft, "assertion 2 of 2")
+
+    single = "    def test_c_single(self):"
+    suggest(draft, single, f"    # One element takes one block.\n{single}")
+    suggest(draft, ASSERTION, "        self.assertIn(planner.block_size(), (32, 128))")
+    until(lambda: len(site.rows(FindingRow)) == 3)
+    commands = [draft.comment("/agent fix")]
+    assert "weakens nothing" in said(draft, "1 of 2 addressed").body
+    until(lambda: site.rows(CommandRow)[0].answer)
+    second = draft.head_sha
+
+    commands.append(draft.comment("/agent pause"))
+    until(lambda: "Paused" in status.body)
+    assert site.rows(AgendaRow)[0].paused
+
+    commands.append(draft.comment(DICTATED.replace("\n", "\r\n")))
+    said(draft, "1 of 1 addressed")
+    third = draft.head_sha
+    assert draft.commits == [first, second, third] and not site.rows(AgendaRow)[0].paused
+    source = draft.snapshot().read(FILE)
+    assert "# One element" in source and "# BLOCK is read" in source and ASSERTION in source
+
+    until(lambda: third[:10] in status.body)
+    assert not site.upstream.pulls
+    commands.append(draft.comment("/agent LGTM"))
+    (upstream,) = until(lambda: site.upstream.pulls)
+    said(draft, "Approved")
+    assert upstream.head_sha == third and upstream.body.count(f"Fixes #{site.issue.number}") == 1
+
+    elsewhere = Project(tmp_path / "elsewhere")
+    elsewhere.commit(BROKEN_ON_TRUNK)
+    log = ci_log(elsewhere)
+    site.upstream.add_job(log, commit=site.project.head, name="disk / test")
+    upstream.add_job(log, name="disk / test")
+    if not by_webhook:
+        # Polling sees a job only at a later look, or with the next thing that happens there.
+        upstream.comment("Thanks!")
+    (job,) = until(lambda: site.rows(CiJobRow))
+    assert job.verdict == "broken-trunk"
+
+    upstream.land_by_bot()
+    until(lambda: [landing for landing in site.rows(LandingRow) if landing.held])
+    until(lambda: draft.state == "closed")
+    assert [(each.way, each.commit) for each in site.rows(LandingRow)] == [
+        ("merge-bot", site.upstream.tip())
+    ]
+    patch = site.upstream.git.git("diff", site.project.head, site.upstream.tip())
+    assert "5 passed" in run_in_clone(site.project, "python -m pytest", patch)[1]
+
+    shown = triage_json("show", "1")
+    story = [
+        (each["kind"], each["actor"], each["commit_before"], each["commit_after"], each["verdict"])
+        for each in shown["iterations"]
+    ]
+    assert story == [
+        ("question", "maintainer", first, first, "answered"),
+        ("fix", "maintainer", first, second, "1 accepted, 1 refused"),
+        ("pause", "maintainer", second, second, None),
+        ("fix", "maintainer", second, third, "accepted"),
+        ("lgtm", "maintainer", third, third, None),
+    ]
+    assert all(each["reply"] for each in shown["iterations"])
+    assert [each["runs"] > 0 for each in shown["iterations"]] == [False, True, False, True, False]
+    assert [each["state"] for each in shown["findings"]] == ["resolved", "resolved", "declined"]
+    assert [move["to"] for move in shown["history"]][-3:] == ["in-review", "upstream", "landed"]
+    assert all(command.reactions for command in commands)
+    assert len(site.fork.pulls) == len(site.upstream.pulls) == 1
+    assert not site.issue.bot_comments and not upstream.bot_comments
+    assert bool(site.rows(DeliveryRow)) == by_webhook
