@@ -3,16 +3,19 @@
 from dataclasses import replace
 
 import pytest
+from sqlalchemy import delete
 
 from tests.services import FORK
 from triage.investigation.dossier import Conclusion
 from triage.investigation.stages import Event
+from triage.jobs.experiments import Found
 from triage.reports.answers import answer_to
 from triage.reports.markdown import markdown
 from triage.service.reconciling import reconcile
+from triage.service.requests import ask_again
 from triage.store.agenda import AgendaRow, wake
 from triage.store.investigations import create, move, store_attempt, store_fact
-from triage.store.tables import InvestigationRow
+from triage.store.tables import InvestigationRow, PatchRow
 from triage.store.threads import Role, record_thread, thread_at
 
 FILE = "test/test_planner.py"
@@ -100,6 +103,33 @@ def test_a_rerun_that_fails_takes_the_claim_away_for_good(site, review):
     assert site.standing().fix is None and review.story == [("rerun", "refuted")]
     assert "Refused" in review.order("verify")
     assert "0 of 1" not in pull.body and "Proved fix" not in pull.body
+
+
+def test_a_rerun_that_meets_the_failure_at_last_starts_the_diagnosis(site, review):
+    site.configure(publish=False)
+    site.proved()
+    without_its_patch(site, "")
+    known = site.standing().dossier.reproduction
+
+    def never_failed(session, row):
+        store_fact(session, row, "cause", None)
+        store_fact(session, row, "reproduction", replace(known, on_main=Found(known.tallies)))
+        store_fact(session, row, "conclusion", Conclusion("not-reproduced"))
+        session.execute(delete(PatchRow))
+
+    change(site, never_failed)
+    assert "the diagnosis starts" in review.order("rerun 1")
+    assert site.standing().outcome == "fix-proposed"
+
+
+def test_a_new_round_keeps_what_reviewers_made_of_the_patch(site, review):
+    site.proved()
+    reviewed = replace(site.standing().fix, title="As the reviewers want it", iteration=1)
+    change(site, lambda session, row: store_attempt(session, row, reviewed))
+    change(site, lambda session, row: ask_again(session, row, "a fresh log", "triage"))
+    (pull,) = site.fork.pulls
+    assert site.standing().fix.id != reviewed.id and site.standing().stage == "in-review"
+    assert (pull.title, len(pull.commits)) == (reviewed.title, 1)
 
 
 ANSWERED = {

@@ -1,7 +1,7 @@
 """The narrowest condition that holds on the machines where a test fails."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from triage.investigation.dossier import Dossier
@@ -23,7 +23,7 @@ World = dict[str, dict[str, Any]]
 @dataclass(frozen=True)
 class Clause:
     code: str
-    # Completes "skips it only ...".
+    # Completes "skips it only ...". Empty if the next clause says it.
     words: str
     # What makes it true, and what then makes it false.
     there: World
@@ -50,7 +50,7 @@ def _device(ci: Environment) -> list[Clause]:
     api = "xpu" if ci.family == "xpu" else "cuda"
     name, model = f"torch.{api}.get_device_name", json.dumps(ci.device)
     properties, words = f"torch.{api}.get_device_properties", f"on {ci.device}"
-    clauses = [_family(api)]
+    clauses = [replace(_family(api), words="")]
     if ci.device.startswith("gfx"):
         code, option = (
             f"{properties}(0).gcnArchName.startswith({model})",

@@ -146,9 +146,12 @@ def _only_there(case: Case, dossier: Dossier, ran: Trial | None) -> Check:
         return answer(False, f"Here it also skips {listed(others)}.")
     if here and own and own.outcome != "skipped":
         return answer(False, f"This machine meets the condition, yet the test {fate(own)}.")
+    missed = dossier.cause is not None and not here
     return answer(
         True,
         "With simulated machines, its condition holds for CI's, and not if any one part differs. "
         f"This machine {'meets it' if here else 'does not meet it'}, and here the test "
-        f"{fate(own) if own else 'is not collected'}.",
+        f"{fate(own) if own else 'is not collected'}."
+        + " The failure was reproduced here, so the skip does not cover it."
+        * missed,
     )

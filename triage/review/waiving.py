@@ -88,6 +88,6 @@ def _skipped(turn: Turn, standing: Standing) -> Attempt:
             )
         except CannotEdit as error:
             raise Refused(replies.cannot_skip(str(error))) from None
-        sentences.append(replies.skips(node, [clause.words for clause in clauses], dossier))
+        sentences.append(replies.skips(node, [c.words for c in clauses if c.words], dossier))
     attempt = _attempt(standing, drafts.diff(main, edited), "Skip", sentences)
     return replace(attempt, waivers=waivers_for(dossiers, turn.actor, _reason(turn)))
