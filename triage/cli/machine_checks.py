@@ -42,7 +42,8 @@ def _sandbox(configuration: Configuration) -> Verdict:
     if not chosen.enabled:
         return "warning", "it is turned off, so tests can reach the network; set sandbox.enabled"
     if fault := sandbox.why_unavailable():
-        return "warning" if chosen.allow_unsandboxed else "broken", fault
+        needed = configuration.service.local_runner or configuration.model.command
+        return "broken" if needed and not chosen.allow_unsandboxed else "warning", fault
     return "ok", "bubblewrap works"
 
 
