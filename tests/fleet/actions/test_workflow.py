@@ -1,15 +1,17 @@
 """The steps of deploy/triage-job.yml, really run behind the stand-in GitHub."""
 
 import json
+import os
 import re
+import subprocess
 import zlib
 from dataclasses import replace
 
 import pytest
 
 from tests.benches import interpreter
-from tests.commands import triage
-from tests.services import UPSTREAM
+from tests.commands import TRIAGE, triage
+from tests.services import UPSTREAM, until
 from triage.codec import dump
 from triage.investigation.rounds import workplace_of
 from triage.jobs.arms import Arm
@@ -70,7 +72,26 @@ def test_a_whole_investigation_needs_no_machine_of_ours(lab):
         lab.site.settle()
     assert lab.site.standing().stage == "proved"
     assert len(lab.runs) == len(lab.site.rows(JobRow))
-    print(len(lab.runs), "runs; longest input", max(len(run.inputs["job"]) for run in lab.runs))
+
+
+@pytest.mark.thorough
+def test_a_job_that_is_cancelled_midway_leaves_its_finished_runs(lab, monkeypatch):
+    service, plain = lab.site.service, replace(lab.plain, python=interpreter().path)
+    place = workplace_of(service.configuration, service.repository(UPSTREAM)[1], (interpreter(),))
+    lab.order(Observe("two", (plain, replace(plain, command=("sleep", "600")))), place=place)
+    lab.look()
+    monkeypatch.setenv("GITHUB_REPOSITORY", lab.name)
+    monkeypatch.setenv("TRIAGE_JOB", lab.runs[0].inputs["job"])
+    triage("job", "fetch", lab.folder)
+    results, variables = lab.folder / "results", os.environ | {"GITHUB_TOKEN": ""}
+    with subprocess.Popen([*TRIAGE, "job", "run", lab.folder], env=variables) as step:
+        try:
+            until(lambda: step.poll() is not None or (results / "trials.jsonl").exists())
+        finally:
+            step.terminate()
+    lab.runs[0].finish("cancelled", {path.name: path.read_text() for path in results.iterdir()})
+    assert lab.look().note.endswith("was cancelled, and its job was not finished")
+    assert [row.verdict for row in lab.site.rows(RunRow)] == ["passed"]
 
 
 def test_a_private_history_is_bisected_from_a_blob_and_the_tests_see_no_token(lab, monkeypatch):
