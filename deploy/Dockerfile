@@ -24,12 +24,11 @@ RUN apt-get update \
 
 # hadolint ignore=DL3006
 FROM ${FAMILY} AS installed
-ARG PACKAGES="build-essential python3-dev"
 # Ubuntu keeps only the newest version of a package, so a pin would soon break the build.
 # hadolint ignore=DL3008
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-        bubblewrap ca-certificates git python3-pip python3-venv ${PACKAGES} \
+        bubblewrap build-essential ca-certificates git python3-dev python3-pip python3-venv \
     && rm -rf /var/lib/apt/lists/*
 ARG TEST_REQUIREMENTS="pytest expecttest hypothesis numpy"
 # hadolint ignore=DL3013
