@@ -15,8 +15,11 @@ from tests.fleet.hosts import CPU, NO_LOCAL_RUNNER, waiting
 from tests.services import TITLE
 from triage.codec import dump
 from triage.errors import InputError
+from triage.fleet.offers import offers_of
 from triage.fleet.orders import Ending, Finished, Greeting, Ticket
 from triage.fleet.upkeep import forget_the_old, reap
+from triage.jobs.experiments import Device
+from triage.jobs.health import DeviceHealth
 from triage.jobs.trials import Conditions, Trial
 from triage.store.agenda import AgendaRow
 from triage.store.columns import now
@@ -116,6 +119,14 @@ def test_jobs_that_are_handed_back_slow_down_and_only_failures_block(site, desk)
         site.settle()
     assert states(site) == ["withdrawn"] * 3 + ["failed"] * 2
     assert site.standing().dossier.conclusion.reason.endswith("last because the disk is full")
+
+
+def test_a_runner_with_no_card_left_is_given_no_cpu_work_either(site, desk):
+    card = DeviceHealth(Device("cuda"), "cuda:0", sick="it is lost")
+    assert waiting(site)
+    desk.greet(Greeting("a", "first process", CPU, (card,)))
+    assert not waiting(site)
+    assert offers_of(site.service) == []
 
 
 def test_a_queue_holds_only_its_most_urgent_few(site, desk):

@@ -32,7 +32,7 @@ def offers_in(session: Session, configuration: Configuration) -> list[Offer]:
         )
         for runner in all_runners(session)
         if not runner.away or _may_recover(runner, configuration)
-        if runner.name != LOCAL or configuration.service.local_runner
+        if not runner.is_resting and (runner.name != LOCAL or configuration.service.local_runner)
     ]
 
 

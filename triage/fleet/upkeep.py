@@ -52,8 +52,9 @@ def _forgive_our_own_absence(
     """While the service or its database was down, no runner could be heard."""
     last = mark(session, _WATCH).get("at")
     set_mark(session, _WATCH, {"at": now().isoformat()})
-    absent = now() - datetime.fromisoformat(last) if last else timedelta()
-    if absent.total_seconds() <= 2 * watch_seconds(fleet):
+    usual = timedelta(seconds=watch_seconds(fleet))
+    absent = now() - datetime.fromisoformat(last) - usual if last else timedelta()
+    if absent <= usual:
         return
     for runner in runners:
         runner.changed_at = min(runner.changed_at + absent, now())

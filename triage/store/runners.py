@@ -8,7 +8,7 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.codec import dump, load
-from triage.fleet.machines import Machine
+from triage.fleet.machines import LOCAL, Machine
 from triage.jobs.health import DeviceHealth
 from triage.store.agenda import wake
 from triage.store.bells import Bell, ring
@@ -42,9 +42,14 @@ class RunnerRow(Table):
     def healthy(self, family: str) -> int:
         return sum(card.device.family == family and not card.sick for card in self.cards)
 
+    @property
+    def is_resting(self) -> bool:
+        """With no card left, a runner process takes no ticket at all, not even for a CPU."""
+        return self.name != LOCAL and bool(self.cards) and all(card.sick for card in self.cards)
+
     def has_cards_for(self, family: str | None, count: int) -> bool:
         if family is None or family == "cpu" or not self.machine.get("described", True):
-            return True
+            return not self.is_resting
         return self.healthy(family) >= count
 
 
