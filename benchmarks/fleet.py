@@ -169,13 +169,14 @@ def see_it_through(
     server: PostgreSQL, url: str, total: int, processes: list[Process], planned: list[Blow]
 ) -> None:
     over = "SELECT count(*) FROM investigations WHERE stage IN ('finished', 'proved')"
-    done, moved = 0, time.monotonic()
+    done, steps, moved = 0, 0, time.monotonic()
     while done < total and time.monotonic() - moved < STALL_SECONDS:
         time.sleep(0.5)
         for process in processes:
             process.tend()
-        if (count := query(url, over)[0][0]) != done:
-            done, moved = count, time.monotonic()
+        done, last = query(url, f"SELECT ({over}), coalesce(max(id), 0) FROM transitions")[0]
+        if last != steps:
+            steps, moved = last, time.monotonic()
         if not (planned and planned[0].moment <= done < total):
             continue
         # A process that is still starting holds no work, and killing it would prove nothing.
@@ -278,7 +279,7 @@ def main() -> int:
         print(json.dumps(figures(url, total, time.monotonic() - started, coordinator), indent=2))
         faults = list(faults_in(url, total))
     faults += (f"it was over before it could {blow}; give a larger N" for blow in planned)
-    print("\n".join(faults) or "Nothing was lost or doubled.", file=sys.stderr)
+    print("\n".join(faults[-20:]) or "Nothing was lost or doubled.", file=sys.stderr)
     return 1 if faults else 0
 
 

@@ -127,7 +127,10 @@ class Coordinator:
         DBOS.launch()
         for name, size in sizes.items():
             DBOS.register_queue(
-                name, worker_concurrency=size, polling_interval_sec=0.2, on_conflict="always_update"
+                name,
+                worker_concurrency=size,
+                polling_interval_sec=2 if name == SCHEDULES else 0.2,
+                on_conflict="always_update",
             )
         self._apply_schedules()
         with service.database.begin() as session:

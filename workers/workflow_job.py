@@ -9,7 +9,7 @@ from pathlib import Path
 from triage.codec import dump, load
 from triage.errors import InputError, TriageError
 from triage.fleet.actions import artifacts
-from triage.fleet.actions.parcels import Parcel, parcel_in, values_named
+from triage.fleet.actions.parcels import Parcel, parcel_in
 from triage.fleet.machines import Machine
 from triage.fleet.orders import Ending, Finished, Orders, Ticket
 from triage.git import Repository
@@ -77,8 +77,7 @@ def _source(orders: Orders, settings: Settings) -> Repository:
     if name is None:
         raise InputError("the job's source is not on GitHub; give it a runner of your own")
     clone = cloned(name, settings)
-    named = values_named([orders.spec.parameters, dump(orders.spec.expected)], "commit", "since")
-    commits = sorted({orders.main, *named})
+    commits = orders.commits
     for commit in commits:
         if not fetch_commit(clone, commit):
             raise InputError(f"{name} has no commit {commit}; push it, or start another round")

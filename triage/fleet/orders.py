@@ -65,20 +65,22 @@ class Orders:
     @property
     def commits(self) -> list[str]:
         """Those that the job names."""
-        named = _commits_in([self.spec.parameters, dump(self.spec.expected)])
+        named = values_named([self.spec.parameters, dump(self.spec.expected)], "commit", "since")
         return sorted({self.main, *named})
 
 
-def _commits_in(value: object) -> Iterator[str]:
+def values_named(value: object, *names: str) -> Iterator[Any]:
+    """The fields with those names, at any depth of a job's parameters."""
     if isinstance(value, list):
         for item in value:
-            yield from _commits_in(item)
+            yield from values_named(item, *names)
     elif isinstance(value, dict):
-        for key, item in value.items():
-            if key in ("commit", "since") and isinstance(item, str):
+        for name, item in value.items():
+            if name in names:
                 yield item
-            elif key not in ("variables", "instruments"):
-                yield from _commits_in(item)
+            # These two have names of the project's own choosing.
+            elif name not in ("variables", "instruments"):
+                yield from values_named(item, *names)
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.codec import load
-from triage.fleet.actions.parcels import Parcel, values_named
+from triage.fleet.actions.parcels import Parcel
 from triage.fleet.machines import Elsewhere
-from triage.fleet.orders import Orders
+from triage.fleet.orders import Orders, values_named
 from triage.store.bench import stored_trials
 from triage.store.dispatches import DispatchRow
 from triage.store.reading import request_of

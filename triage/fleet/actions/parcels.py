@@ -3,9 +3,8 @@
 import base64
 import json
 import lzma
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -69,17 +68,3 @@ def parcel_in(text: str, github: GitHub, repository: str) -> Parcel:
         raise InputError(f"this triage does not understand the job; {remedy}") from None
     except (ValueError, lzma.LZMAError):
         raise InputError("TRIAGE_JOB is not a job; only the service starts this workflow") from None
-
-
-def values_named(value: object, *names: str) -> Iterator[Any]:
-    """The fields with those names, at any depth of a job's parameters."""
-    if isinstance(value, list):
-        for item in value:
-            yield from values_named(item, *names)
-    elif isinstance(value, dict):
-        for name, item in value.items():
-            if name in names:
-                yield item
-            # These two have names of the project's own choosing.
-            elif name not in ("variables", "instruments"):
-                yield from values_named(item, *names)
