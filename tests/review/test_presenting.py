@@ -105,6 +105,7 @@ def test_a_rerun_that_fails_takes_the_claim_away_for_good(site, review):
     assert "0 of 1" not in pull.body and "Proved fix" not in pull.body
 
 
+@pytest.mark.thorough
 def test_a_rerun_that_meets_the_failure_at_last_starts_the_diagnosis(site, review):
     site.configure(publish=False)
     site.proved()

@@ -91,8 +91,9 @@ def test_a_rebase_merges_main_and_a_conflict_is_said_plainly(site, review):
     assert pull.files == [FILE] and f"Main is `{main[:10]}`" in pull.body
 
     head = pull.head_sha
-    rival = "def test_b_override(self):\n        self.addCleanup(os.environ.clear)"
-    main = site.upstream.commit(edits=[(FILE, "def test_b_override(self):", rival)])
+    ours = [row[1:] for row in site.standing().fix.patch.splitlines() if row.startswith("+ ")][-1]
+    rival = pull.snapshot().read(FILE).replace(ours, f"{ours}  # Theirs.")
+    main = site.upstream.commit({FILE: rival})
     assert f"conflicts with main at `{main[:10]}` in `{FILE}`" in review.order("rebase")
     assert pull.head_sha == head and "Proved fix" in pull.body
 
@@ -145,8 +146,10 @@ def test_a_skip_is_narrow_waived_and_never_called_a_fix(site, review):
     site.settle()
     (pull,) = site.fork.pulls
     source = pull.snapshot().read(FILE)
-    assert f'@unittest.skipIf(sys.platform == "{sys.platform}", "{site.issue.url}")' in source
-    assert "# the driver is being replaced" in source and site.job.url in source
+    written = f'@unittest.skipIf(sys.platform=="{sys.platform}","{site.issue.url}"'
+    assert written in "".join(source.split())
+    assert "# the driver is being replaced" in source
+    assert site.standing().dossier.request.evidence.url in source
     body = review.plain(pull.body)
     assert body.startswith("**Not a fix") and "Proved fix" not in body
     assert "**Waived by maintainer:** 'passes after', 'really ran'" in body
