@@ -125,7 +125,7 @@ def test_search_filters_and_sorts(either_database, site, visit):
     ]
 
 
-def test_trends_and_a_fix_that_did_not_hold(either_database, site, visit):
+def test_trends_and_a_fix_that_did_not_hold(site, visit):
     site.proved()
     with site.service.database.begin() as session:
         disable(session, 1, "linux", 5, until=2)

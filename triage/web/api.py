@@ -60,7 +60,8 @@ Operator = Annotated[Visitor, Depends(_operator)]
 def _plain(value: object) -> Any:
     if isinstance(value, list):
         return list(map(_plain, value))
-    return value if isinstance(value, dict) else _adapter(type(value)).dump_python(value)
+    kind: Any = type(value)
+    return value if kind is dict else _adapter(kind).dump_python(value)
 
 
 def _json(value: object, status: int = 200) -> Response:

@@ -1,12 +1,13 @@
 """Colour for Python source, a line at a time."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from markupsafe import Markup, escape
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
-_CLASSES = {
+_CLASSES: dict[Any, str] = {
     Comment: "comment",
     String: "string",
     Number: "number",

@@ -23,15 +23,21 @@ from triage.store.reading import Standing, find, standing_of
 from triage.store.threads import threads_of
 from triage.upstream.policy import needs_own_words
 from triage.upstream.status import status_blocks
-from triage.web.views import experiments, listings
+from triage.web.views import listings
+from triage.web.views.experiments import (
+    Bisection,
+    Experiments,
+    Step,
+    bisection_of,
+    experiments_of,
+    steps_of,
+)
 from triage.web.views.overview import Entry, entry_of
 from triage.web.views.prose import Prose
 from triage.web.views.review import Review, review_of
 
-# The page itself answers these.
-_NO_BUTTON = ("status", "help")
 # The likeliest first, and the drastic last.
-_PLACES = {"lgtm": -1, "skip": 1, "pause": 2, "stop": 3}
+_PLACES = {"lgtm": -1, "skip": 1, "pause": 2, "stop": 3, "status": 4, "help": 5}
 
 
 @dataclass(frozen=True)
@@ -79,9 +85,9 @@ class Particulars:
     threads: list[Thread]
     source: list[listings.Source]
     log: listings.Log | None
-    experiments: experiments.Experiments
-    steps: list[experiments.Step]
-    bisect: experiments.Bisection | None
+    experiments: Experiments
+    steps: list[Step]
+    bisect: Bisection | None
     # The one that stands, then the others from the newest.
     patches: list[listings.Patch]
     review: Review
@@ -130,12 +136,12 @@ def detail_of(session: Session, number: int, configuration: Configuration) -> De
     if offered and any(command.name == "lgtm" for command in fit):
         own_words = needs_own_words(request.repository or "", section.upstream)
         offer = Offer(offered.commit, offered.title, offered.body, seen_in(offered), own_words)
-    buttons = [c for c in fit if c.name not in _NO_BUTTON and (offer or c.name != "lgtm")]
+    buttons = [c for c in fit if offer or c.name != "lgtm"]
     buttons.sort(key=lambda command: _PLACES.get(command.name, 0))
     others = [each for each in reversed(dossier.attempts) if each is not fix]
     attempts = [fix, *others] if fix else others
     tried = report.patch_tried_on(standing) if fix else next(iter(others), None)
-    steps = experiments.steps_of(session, find(session, number))
+    steps = steps_of(session, find(session, number))
     threads = threads_of(session, standing.id)
     landing = last_landing(session, standing.id) if standing.stage == Stage.LANDED else None
     particulars = Particulars(
@@ -148,9 +154,9 @@ def detail_of(session: Session, number: int, configuration: Configuration) -> De
         [Thread(t.role, t.repository, t.number, t.url, t.is_open) for t in threads],
         listings.sources_of(dossier),
         listings.log_of(dossier.sighting),
-        experiments.experiments_of(standing, tried),
+        experiments_of(standing, tried),
         steps,
-        experiments.bisection_of(standing, steps),
+        bisection_of(standing, steps),
         [listings.patch_of(attempt, fix, standing.run_ids) for attempt in attempts],
         review_of(session, standing),
         reproducing_command(cause) if cause else None,

@@ -12,8 +12,6 @@ from triage.settings import Configuration
 
 @dataclass(frozen=True)
 class Runner:
-    """Without its paths, which a public dashboard should not give away."""
-
     name: str
     queue: str
     state: views.RunnerState

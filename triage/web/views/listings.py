@@ -79,7 +79,8 @@ def sources_of(dossier: Dossier) -> list[Source]:
     sighting, found = dossier.sighting, []
     sites = sighting.expected.sites if sighting else ()
     excerpts = sighting.excerpts if sighting else ()
-    for each in excerpts or filter(None, [dossier.target and dossier.target.excerpt]):
+    on_main = dossier.target.excerpt if dossier.target else None
+    for each in excerpts or ([on_main] if on_main else []):
         spans = [(s.first_line, s.last_line + 1) for s in sites if excerpts and s.file == each.file]
         shown = range(each.first_line, each.first_line + len(each.lines))
         marked = [line for line in shown if any(line in range(*span) for span in spans)]

@@ -174,7 +174,7 @@ def attention_of(session: Session, totals: Totals) -> list[Attention]:
     return found
 
 
-def _entry(row: sql.Row[Any]) -> Entry:
+def _entry(row: sql.Row[*tuple[Any, ...]]) -> Entry:
     values = row._asdict()
     since, until = values.pop("disabled_at"), values.pop("enabled_at") or now()
     values["days_disabled"] = max((until - since).days, 0) if since else None

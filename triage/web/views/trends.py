@@ -109,7 +109,7 @@ def _funnel(session: Session) -> dict[str, int]:
     ).one()
     backlog = sql.select(DisabledRow.repository, DisabledRow.number, DisabledRow.test)
     untried = backlog.filter_by(investigation_id=None).distinct().subquery()
-    found = known + session.scalar(sql.select(count()).select_from(untried))
+    found = known + session.scalars(sql.select(count()).select_from(untried)).one()
     steps = {"found": found, "investigated": known, "reproduced": reproduced}
     return steps | {"fixed": fixed, "landed": landed}
 
