@@ -7,7 +7,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 from tests.commands import script_log
-from tests.services import TITLE
 from tests.standin_vendors import Vendors
 from triage.cli.hosting import own_premises
 from triage.fleet.desk import StoreDesk
@@ -33,7 +32,7 @@ CARD_TEST = """
 
 
     class TestPlanner(unittest.TestCase):
-        def test_default(self):
+        def test_card(self):
             print({k: v for k, v in os.environ.items() if "VISIBLE" in k or "AFFINITY" in k})
             self.assertFalse("CI_MACHINE" in os.environ or os.path.exists(sys.prefix + "/faulty"))
 
@@ -41,6 +40,7 @@ CARD_TEST = """
     if __name__ == "__main__":
         unittest.main()
 """
+CARD_TITLE = "DISABLED test_card (__main__.TestPlanner)"
 CARD_LINES = {
     "cuda": ("| NVIDIA-SMI {driver}    Driver Version: {driver}", "GPU 0: {model} (UUID: GPU-1)"),
     "rocm": ("ROCk module version {driver} is loaded", "  Marketing Name:          {model}"),
@@ -58,7 +58,7 @@ def disable(site, family=None, model=None, driver=None, image=None):
     if image:
         log = log.replace("  PYTHONPATH: .", f"  DOCKER_IMAGE: {image}\n  PYTHONPATH: .")
     job = site.upstream.add_job(log, labels=["ci-machine"])
-    return site.ask(site.upstream.open_issue(TITLE, f"See [workflow logs]({job.url})"))
+    return site.ask(site.upstream.open_issue(CARD_TITLE, f"See [workflow logs]({job.url})"))
 
 
 class Host:
