@@ -17,7 +17,8 @@ from triage.fleet.sending import next_to_send
 from triage.fleet.sources import source_of
 from triage.service.chores import Chore, chores, keep_doing, schedules
 from triage.service.core import Service
-from triage.service.reconciling import reconcile, trouble_with
+from triage.service.reconciling import reconcile
+from triage.service.troubles import trouble_with
 from triage.store.agenda import due
 from triage.store.bells import Bell
 from triage.store.database import postgresql_url, reading

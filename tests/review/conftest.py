@@ -14,9 +14,9 @@ class Review:
     def __init__(self, site):
         self.site = site
 
-    def catch_up(self):
+    def catch_up(self, *, troubled=False):
         poll(self.site.service)
-        self.site.settle()
+        self.site.settle(troubled=troubled)
 
     def order(self, text, channel=Channel.CLI, number=1):
         """Give a command without GitHub, and return its answer."""

@@ -39,6 +39,9 @@ from triage.review.writing import Ask, points_at_findings
         ("Walkthrough:\n- Adds a clean-up.\n- Touches one file.", []),
         ("Use this:\n```python\n- 1\nx = y if z else w  # why?\n```", ["request"]),
         ("```diff\n-a\n+b\n```", ["request"]),
+        ("1. Apply this:\n```diff\n-a\n+b\n```\n2. Also add a test for it.", ["request"] * 2),
+        ("So:\n```diff\n-a\n+b\n```\nAlso rename it. Why 32?", ["request", "question", "request"]),
+        ("Summary.\n<details>\n\n```diff\n-a\n+b\n```\n\n</details>", []),
     ],
 )
 def test_a_comment_is_read_as_requests_and_questions(body, kinds):
@@ -48,6 +51,12 @@ def test_a_comment_is_read_as_requests_and_questions(body, kinds):
 def test_a_remark_on_a_line_is_a_request_unless_it_is_praise():
     assert points_in("This leaks too.", inline=True, demanding=True)[0].text == "This leaks too."
     assert not points_in("Good catch, thanks", inline=True, demanding=True)
+
+
+def test_a_bots_folded_suggestion_is_still_its_request():
+    body = "It leaks.\n<details>\n\n```suggestion\n    x = 1\n```\n\n</details>"
+    (point,) = points_in(body, inline=True, demanding=True)
+    assert suggestions_in(point.text) == [["    x = 1"]]
 
 
 @given(st.text(alphabet="`~-+ \n\r?.:a1\ue001>"))

@@ -32,6 +32,16 @@ def match_threads_to(session: Session, lead: InvestigationRow) -> None:
     set_mark(session, _name(lead.id), {"done": []})
 
 
+def is_reopening(session: Session, number: int) -> bool:
+    """For an investigation that is not stopped."""
+    return bool(mark(session, _name(number)))
+
+
+def leave_threads(session: Session, number: int) -> None:
+    """After a landing, which must not be taken for a start after the stop."""
+    set_mark(session, _name(number), {})
+
+
 def close_or_reopen(work: Work) -> None:
     database = work.service.database
     with reading(database) as session:

@@ -17,7 +17,7 @@ from triage.github.comments import Comment
 from triage.github.faults import BadTokenError
 from triage.github.webhooks import Hint, parse_delivery
 from triage.service.core import Service
-from triage.service.reconciling import trouble_with
+from triage.service.troubles import trouble_with
 from triage.store.bells import Bell, ring
 from triage.store.columns import now
 from triage.store.conversations import DeliveryRow, VisitRow, as_json

@@ -17,7 +17,9 @@ _MAIL_TAIL = re.compile(
     r"|(?:—\n)?Reply to this email directly|You are receiving this because",
     re.IGNORECASE | re.MULTILINE,
 )
-_HIDING = re.compile(r"<(/?)(?:blockquote|pre|code|details|samp|kbd|tt)\b|(<!--)|(-->)", re.I)
+_HIDING = re.compile(
+    r"<(/?)(?:blockquote|pre|code|details|samp|kbd|tt|script|style|textarea)\b|(<!--)|(-->)", re.I
+)
 # A private-use character, around the number of the line that it was put on.
 _TAG = "\ue000"
 _TAGGED = re.compile(rf"^(?i:{PREFIX})[:,]?{_TAG}(\d{{1,6}}){_TAG}")
@@ -58,8 +60,12 @@ def _spoken(tokens: Sequence[Token]) -> Iterator[int]:
         quotes += block.nesting if block.tag == "blockquote" else 0
         for token in block.children or [block]:
             if token.type in ("html_block", "html_inline"):
-                for mark in _HIDING.finditer(token.content):
-                    hidden = max(hidden + (-1 if mark[1] or mark[3] else 1), 0)
+                # A pasted screenshot makes HTML of all lines down to the next blank one.
+                for line in token.content.split("\n"):
+                    if not quotes and not hidden and token.type == "html_block":
+                        yield from map(int, _TAGGED.findall(line.lstrip(" ")))
+                    for mark in _HIDING.finditer(line):
+                        hidden = max(hidden + (-1 if mark[1] or mark[3] else 1), 0)
             elif token.type == "text" and not quotes and not hidden:
                 yield from map(int, _TAGGED.findall(token.content))
 

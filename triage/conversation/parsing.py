@@ -61,6 +61,14 @@ _RESERVATION = _pattern(
 )
 # An explanation may start so too, which is why a colon or a new line lets it pass.
 _CONDITION = _pattern(r"[ \t,-]*(?:once|after|if|when|assuming|provided|unless)\b")
+_PRAISE = _pattern(
+    r"(?:(?:overall|otherwise|mostly|generally|thanks|thank you|nice|great|to me|from me)\b\W*)*"
+)
+# Someone's account of the fix seldom asks for anything.
+_REQUEST = _pattern(
+    r"\b(?:please \w+|wait|nits?|before (?:you|we|it|this|sending|merging|landing))\b"
+    r"|\bfirst\W*$"
+)
 # Other bots' words, which alone on a line are no request about the patch.
 _SYNONYMS = {
     **dict.fromkeys(("cancel", "abort", "close", "quit"), "stop"),
@@ -98,9 +106,10 @@ def parse_one(text: str) -> Order | Unclear:
     said = _trimmed(rest[apart.end() :] if apart else rest.lstrip(" \t\xa0"))
     if word == "fix":
         return Order("fix", _trimmed(_LEAD_IN.sub("", said, 1)) if _LEAD_IN.match(said) else said)
+    if word in ("lgtm", "accept") and _has_strings_attached(rest, said):
+        return Unclear("ambiguous", word, text)
     if word == "lgtm":
-        doubtful = _RESERVATION.match(said) or _CONDITION.match(rest)
-        return Unclear("ambiguous", word, text) if doubtful else Order(word, said)
+        return Order(word, said)
     # Later lines are a remark, and so is what a comma or a colon sets apart.
     line = "" if apart else rest.partition("\n")[0].strip()
     match _reading(word, line, said):
@@ -110,6 +119,15 @@ def parse_one(text: str) -> Order | Unclear:
             return Order("fix", text)
         case why:
             return Unclear(why, word, text)
+
+
+def _has_strings_attached(rest: str, said: str) -> bool:
+    """`rest` is all that follows the command's name, and `said` that without a separator."""
+    remark = _PRAISE.sub("", said, 1)
+    if _RESERVATION.match(remark) or _CONDITION.match(rest if remark == said else remark):
+        return True
+    line = rest.partition("\n")[0]
+    return not line.lstrip().startswith(":") and _REQUEST.search(line) is not None
 
 
 def _reading(name: str, line: str, said: str) -> Literal["command", "fix", "form", "ambiguous"]:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from triage.github.faults import RateLimitError
 from triage.service.core import Service
-from triage.service.reconciling import pause_after, trouble_with
+from triage.service.troubles import pause_after, trouble_with
 from triage.store.database import reading
 from triage.store.marks import MarkRow, set_mark
 

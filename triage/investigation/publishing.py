@@ -56,15 +56,18 @@ def publish_fix(
     actor: str,
     onto: str | None = None,
     before_push: Callable[[], None] | None = None,
+    anew: bool = False,
 ) -> None:
+    """`anew` opens another pull request, in place of one that is closed for good."""
     fix = standing.fix
     assert fix is not None
     with reading(database) as session:
         # Another test may lead the group by now, and its pull request must stay the same one.
         draft = draft_of(session, standing.id, review_repo)
+    branch = draft.branch if draft else _branch(standing)
     proposal = Proposal(
         review_repo,
-        draft.branch if draft else _branch(standing),
+        f"{_branch(standing)}-after-{draft.number}" if draft and anew else branch,
         standing.base,
         fix.patch,
         title_of(standing),

@@ -13,8 +13,13 @@ MOST_SHOWN = 40
 def gist(text: str) -> str:
     """The start of what someone wrote, without its blocks of code."""
     words, fence, rest = text.partition("```")
-    kind = "a suggested change" if rest.lstrip("`").startswith("suggestion") else "code"
-    return ticked(clipped(words, 100)) + f" ({kind})" * bool(fence)
+    language, _, text = rest.lstrip("`").partition("\n")
+    if language.strip() != "suggestion" or words.strip():
+        kind = "a suggested change" if language.strip() == "suggestion" else "code"
+        return ticked(clipped(words, 100)) + f" ({kind})" * bool(fence)
+    # Nothing else tells bare suggestions apart.
+    first = text.partition("```")[0].strip().partition("\n")[0]
+    return f"Suggests {code(clipped(first, 80))}" if first else "Suggests deleting lines"
 
 
 def _label(finding: FindingRow) -> str:

@@ -57,6 +57,13 @@ def job_failed(why: str) -> str:
     return f"The runs could not be made: {why}. Give the command again once that is mended."
 
 
+def kept_failing(why: str) -> str:
+    return (
+        f"It met the same error each time: {why}. A patch that passed the gate is stored, and is "
+        "pushed once that is mended."
+    )
+
+
 def unsafe(why: str) -> str:
     return f"A patch from a person or a model runs only in the sandbox: {why}"
 
@@ -160,7 +167,8 @@ def fate(handled: Handled) -> str:
     if result.unchanged:
         return f"It is in {_where(result)} already."
     if handled.shown:
-        return f"Done in {_where(result)}, which passed the gate."
+        what = "The given change is" if handled.exact else "Done"
+        return f"{what} in {_where(result)}, which passed the gate."
     judge = "CI on that commit has to show" if handled.from_ci else "the diff alone does not show"
     return (
         f"A model revised the patch for it in {_where(result)}, which passed the gate; "

@@ -2,6 +2,10 @@
 
 from collections.abc import Callable
 
+from sqlalchemy.exc import OperationalError
+
+from triage.errors import ServiceError
+from triage.github.faults import BadTokenError
 from triage.investigation.stages import WORKING, Stage
 from triage.reports import replies
 from triage.reports.document import Block
@@ -16,8 +20,10 @@ from triage.review.status import CARRIED_OUT
 from triage.review.turns import SETTLED, Refused, Turn, close, iteration_for
 from triage.review.verifying import verify
 from triage.review.waiving import accept, skip
+from triage.service.core import Waiting
+from triage.service.troubles import trouble_with
 from triage.service.work import Work
-from triage.store.agenda import ASKED_FOR, wake
+from triage.store.agenda import ASKED_FOR, AgendaRow, wake
 from triage.store.commands import CommandRow, unanswered
 from triage.store.database import reading
 from triage.store.iterations import iterations_of
@@ -26,6 +32,28 @@ from triage.upstream.approving import lgtm
 _HANDLERS: dict[str, Callable[[Turn, CommandRow], list[Block]]] = {
     handler.__name__: handler for handler in (fix, accept, skip, rebase, rerun, bisect, verify)
 }
+
+
+# With the pauses between them, that is a quarter of a minute.
+MOST_FAILURES = 4
+
+
+def review(work: Work) -> None:
+    """A draft that cannot be pushed must not leave the commands unanswered."""
+    try:
+        present(work)
+    except Exception as error:
+        if _lasts(work, error):
+            carry_out(work)
+        raise
+    carry_out(work)
+
+
+def _lasts(work: Work, error: Exception) -> bool:
+    if isinstance(error, Waiting | ServiceError | BadTokenError | OperationalError):
+        return False
+    with reading(work.service.database) as session:
+        return session.get_one(AgendaRow, work.id).failures >= MOST_FAILURES
 
 
 def carry_out(work: Work) -> None:
@@ -74,6 +102,11 @@ def _carry_out(work: Work, command: CommandRow) -> None:
         reply, refused = _HANDLERS[command.name](turn, command), False
     except CUT_SHORT as error:
         reply, refused = replies.not_done(why_cut_short(error)), True
+    except Exception as error:
+        if not _lasts(work, error):
+            raise
+        why = trouble_with(error, investigation=work.id)
+        reply, refused = replies.not_done(replies.kept_failing(why)), True
     with work.service.database.begin() as session:
         if turn.row(session).finished_at is None:
             turn.finish(session, reply, refused=refused)

@@ -47,11 +47,16 @@ class Point:
 def points_in(body: str, *, inline: bool = False, demanding: bool = False) -> list[Point]:
     """A remark counts as a request if it reads like one, or if the comment is `demanding`."""
     body = re.sub(r"\r\n?", "\n", body.removeprefix("\ufeff")).replace(_BLOCK, "")
-    if diffs_in(body) or (inline and suggestions_in(body)):
-        return [Point("request", body.strip())]
     blocks = [found[0] for found in FENCED.finditer(body)]
     numbers = iter(range(len(blocks)))
     text = _HIDDEN.sub("", FENCED.sub(lambda _: f"{_BLOCK}{next(numbers)}{_BLOCK}", body))
+    marked = {f"{_BLOCK}{number}{_BLOCK}": block for number, block in enumerate(blocks)}
+    suggested = [name for name, block in marked.items() if inline and suggestions_in(block)]
+    changes = suggested or [name for name, block in marked.items() if diffs_in(block)]
+    if diffs_in(body) and not blocks:
+        return [Point("request", body.strip())]
+    # Review bots fold their suggestions away. A folded diff is only an illustration.
+    text += "".join(f"\n{name}" for name in suggested if name not in text)
 
     def restored(text: str) -> str:
         return re.sub(rf"{_BLOCK}(\d+){_BLOCK}", lambda n: f"\n{blocks[int(n[1])]}\n", text).strip()
@@ -60,7 +65,13 @@ def points_in(body: str, *, inline: bool = False, demanding: bool = False) -> li
     found: list[Point] = []
     for index, (passage, _) in enumerate(passages):
         introduces = passage.endswith(":") and any(item for _, item in passages[index + 1 :][:1])
-        if introduces:
+        end = max(
+            (passage.index(name) + len(name) for name in changes if name in passage), default=0
+        )
+        if end:
+            # Applying a change shows nothing about what is asked for after it.
+            found += [Point("request", passage[:end]), *_points(passage[end:].strip(), False)]
+        elif introduces:
             demanding = demanding or bool(_ASKS.search(passage))
         else:
             found += _points(passage, demanding)

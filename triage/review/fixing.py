@@ -6,6 +6,7 @@ from functools import partial
 from sqlalchemy.orm import Session
 
 from triage.conversation.finding import split
+from triage.investigation.dossier import Attempt
 from triage.reports import replies
 from triage.reports.document import Block
 from triage.reports.markdown import markdown
@@ -13,9 +14,10 @@ from triage.reports.replies import Handled, Revised
 from triage.reports.review_status import needs_a_person
 from triage.review import writing
 from triage.review.edits import Anchor
+from triage.review.feedback import points_in
 from triage.review.findings import notice_resolutions, settle
 from triage.review.revising import revise, stored_attempt
-from triage.review.showing import diff_shows, shown_by
+from triage.review.showing import diff_shows, shown_by, still_shown
 from triage.review.turns import Refused, Turn
 from triage.review.writing import Ask
 from triage.store.commands import Channel, CommandRow
@@ -28,6 +30,8 @@ from triage.store.threads import Role, thread_of
 
 @dataclass(frozen=True)
 class _Item:
+    # Names its step within the iteration.
+    key: str
     ask: Ask
     # None for the command's own words.
     finding: int | None = None
@@ -41,15 +45,27 @@ def fix(turn: Turn, command: CommandRow) -> list[Block]:
         if standing.current and standing.current.is_skip:
             raise Refused(replies.SKIP_STAYS)
         _check_rounds(turn)
-        items = [_Item(Ask(command.text, command.actor, from_ci=True))]
+        items = [_Item("command", Ask(command.text, command.actor, from_ci=True))]
     else:
         items = _items(turn, command)
     if not items:
         raise Refused(replies.NOTHING_TO_FIX)
     handled = [_take_up(turn, item) for item in items]
+    final = turn.work.standing().current
     with turn.storing() as (session, _):
         turn.row(session).verdict = replies.verdicts([each.result for each in handled])
-    return replies.fixed(handled, turn.work.id)
+    return replies.fixed([_as_it_ended(turn, each, final) for each in handled], turn.work.id)
+
+
+def _as_it_ended(turn: Turn, handled: Handled, final: Attempt | None) -> Handled:
+    """The patch for a later request may have undone this one."""
+    result = handled.result
+    before, after = (stored_attempt(turn, number) for number in (result.revises, result.patch_id))
+    if not (handled.shown and before and after and final):
+        return handled
+    if still_shown(shown_by(before.patch, after.patch), final.patch):
+        return handled
+    return replace(handled, shown=False, result=Revised(reason=replies.UNDONE))
 
 
 def _check_rounds(turn: Turn) -> None:
@@ -79,7 +95,7 @@ def _items(turn: Turn, command: CommandRow) -> list[_Item]:
             turn.note(session, "findings", [each.id for each in chosen])
     with reading(turn.work.service.database) as session:
         findings = [session.get_one(FindingRow, number) for number in turn.noted("findings")]
-        items = [_Item(_ask(session, finding), finding.id) for finding in findings]
+        items = [_Item(f"finding {each.id}", _ask(session, each), each.id) for each in findings]
     items.sort(key=lambda item: not item.ask.is_exact)
     comment = command.comment
     # A bare command below some requests gets them as its text, and they are findings too.
@@ -88,8 +104,19 @@ def _items(turn: Turn, command: CommandRow) -> list[_Item]:
         covered and any(finding.comment_id == command.comment_id for finding in findings)
     ):
         return items
-    anchor = Anchor.of(comment.details) if comment else None
-    return [_Item(Ask(command.text, command.actor, anchor)), *items]
+    return [*_own_items(command), *items]
+
+
+def _own_items(command: CommandRow) -> list[_Item]:
+    """A given change meets only the request that it comes with, so any others stand apart."""
+    anchor = Anchor.of(command.comment.details) if command.comment else None
+    whole = Ask(command.text, command.actor, anchor)
+    points = points_in(command.text, inline=anchor is not None) if whole.is_exact else []
+    asks = [replace(whole, text=point.text) for point in points if point.kind == "request"]
+    return [
+        _Item(f"command {number}", ask)
+        for number, ask in enumerate(asks if any(ask.is_exact for ask in asks) else [whole])
+    ]
 
 
 def _ask(session: Session, finding: FindingRow) -> Ask:
@@ -98,7 +125,7 @@ def _ask(session: Session, finding: FindingRow) -> Ask:
 
 
 def _take_up(turn: Turn, item: _Item) -> Handled:
-    ask, key = item.ask, f"finding {item.finding}" if item.finding else "command"
+    ask, key = item.ask, item.key
     if ask.is_exact:
         result = revise(turn, key, partial(writing.exactly, turn, ask))
     else:

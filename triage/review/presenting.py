@@ -6,6 +6,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from triage.codec import digest
+from triage.conversation.closing import is_reopening
 from triage.github.publish import PullRequestClosedError
 from triage.github.pull_requests import update_pull
 from triage.github.remotes import BranchMovedError
@@ -20,9 +21,10 @@ from triage.service.work import Work
 from triage.store.agenda import AgendaRow, is_paused, wake
 from triage.store.database import reading
 from triage.store.iterations import iterations_of
+from triage.store.landings import draft_closers
 from triage.store.marks import mark, set_mark
 from triage.store.reading import Standing
-from triage.store.tables import InvestigationRow, PullRequestRow
+from triage.store.tables import InvestigationRow, PatchRow, PullRequestRow
 from triage.store.threads import Role, ThreadRow, record_thread, thread_of
 
 ROOM = "room among the open drafts"
@@ -38,7 +40,9 @@ def present(work: Work) -> None:
         return
     draft, thread = _published(work)
     if thread and not thread.is_open:
-        return
+        if not _is_left_behind(work, row, draft):
+            return
+        draft = thread = None
     try:
         if draft and thread:
             _update(work, draft, thread)
@@ -47,7 +51,7 @@ def present(work: Work) -> None:
         elif _has_room(work):
             with _OPENING:
                 if _has_room(work):
-                    _publish(work, work.standing(), None)
+                    _publish(work, work.standing(), None, anew=_published(work)[0] is not None)
     except PullRequestClosedError as closed:
         with work.service.database.begin() as session:
             place = (work.review_repo, closed.number, closed.url)
@@ -57,6 +61,19 @@ def present(work: Work) -> None:
             thread.has_news, thread.is_open = True, draft is not None
     else:
         close_tracking_issues(work)
+
+
+def _is_left_behind(work: Work, row: InvestigationRow, draft: PullRequestRow | None) -> bool:
+    """A closed draft of an earlier round, which nothing is about to open again."""
+    if draft is None or row.stage not in (Stage.PROVED, Stage.FINISHED):
+        return False
+    with reading(work.service.database) as session:
+        earlier = session.get_one(PatchRow, draft.patch_id)
+        if (earlier.investigation_id, earlier.round) == (row.id, row.round):
+            return False
+        return not is_reopening(session, row.id) and (
+            row.stage == Stage.FINISHED or not draft_closers(session, row.id)
+        )
 
 
 def _published(work: Work) -> tuple[PullRequestRow | None, ThreadRow | None]:
@@ -95,13 +112,14 @@ def _text_of(standing: Standing) -> dict[str, str]:
     }
 
 
-def _publish(work: Work, standing: Standing, onto: str | None) -> None:
+def _publish(work: Work, standing: Standing, onto: str | None, anew: bool = False) -> None:
     service, source = work.service, work.source.repository
     assert work.review_repo is not None
     work.check_active()
     publish_fix(
         *(service.database, source, service.settings, standing, work.review_repo, "triage"),
         onto=onto,
+        anew=anew,
         before_push=work.check_active,
     )
     with service.database.begin() as session:

@@ -57,7 +57,7 @@ def close_tracking_issues(work: Work) -> None:
         draft, threads = thread_of(session, work.id, Role.DRAFT), threads_of(session, work.id)
     for thread in threads:
         name = f"review:superseded:{thread.id}"
-        if draft is None or thread.role != Role.TRACKING or not thread.is_open:
+        if not (draft and draft.is_open) or thread.role != Role.TRACKING or not thread.is_open:
             continue
         with reading(work.service.database) as session:
             # Then a person has opened it again.

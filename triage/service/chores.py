@@ -14,7 +14,8 @@ from triage.fleet.actions.following import follow_runs
 from triage.fleet.upkeep import forget_the_old, reap, watch_seconds
 from triage.review.verifying import start_verifications
 from triage.service.core import Service
-from triage.service.reconciling import pause_after, reconcile, trouble_with
+from triage.service.reconciling import reconcile
+from triage.service.troubles import pause_after, trouble_with
 from triage.settings import Configuration
 from triage.store.agenda import due
 from triage.store.bells import Bell

@@ -55,7 +55,14 @@ class Service:
         return source_of(tracker, None, self.configuration)
 
     def section_for(self, request: Request) -> RepositorySettings:
-        tracker = request.issue.repository if request.issue else None
+        source = (request.repository or "").lower()
+        # A patch without an issue still needs the settings of the project's tracker.
+        trackers = (
+            name
+            for name in self.configuration.served
+            if (self.repository(name)[0] or "").lower() == source
+        )
+        tracker = request.issue.repository if request.issue else next(trackers, None)
         return source_of(tracker, request.repository, self.configuration)[1]
 
     def clone(self, name: str, seconds_old: float = STALE_SECONDS) -> Source:

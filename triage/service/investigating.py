@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 
 from triage.evidence.finder import find_evidence
 from triage.fleet.benches import JobFailed
@@ -17,7 +17,7 @@ from triage.service.work import Work
 from triage.store.agenda import AgendaRow, wake
 from triage.store.database import reading
 from triage.store.investigations import WAITING, Step, record
-from triage.store.tables import InvestigationRow, TransitionRow
+from triage.store.tables import InvestigationRow, TestRow, TransitionRow, investigation_tests
 
 _log = logging.getLogger(__name__)
 # The tests of one sweep can share a fetch.
@@ -75,20 +75,33 @@ def _wait_for_its_turn(work: Work, row: InvestigationRow) -> None:
     """Tests with one cause are repaired in turn, so that each can join the one before."""
     if row.stage != Stage.REPAIRING or row.cause_key is None or row.purpose != "investigate":
         return
-    same = {name: getattr(row, name) for name in ("cause_key", "source", "purpose")}
+    unhindered = select(InvestigationRow.id).join(AgendaRow).where(AgendaRow.failures == 0)
+    # A group that starts again goes on in its pull request, so the test that has that goes first.
+    former_lead = unhindered.where(
+        InvestigationRow.stage.in_((Stage.QUEUED, *WORKING)),
+        InvestigationRow.pull_requests.any(),
+        InvestigationRow.tests.any(TestRow.id.in_(_tests_of(row.id))),
+    )
     repairing = (
-        select(InvestigationRow.id)
-        .filter_by(**same)
-        .join(AgendaRow)
+        unhindered.where(InvestigationRow.cause_key == row.cause_key)
+        .where(InvestigationRow.source == row.source, InvestigationRow.purpose == row.purpose)
         .join(TransitionRow, TransitionRow.investigation_id == InvestigationRow.id)
         .where(InvestigationRow.stage.in_(WORKING), TransitionRow.event == Event.DIAGNOSED)
-        .where(~AgendaRow.paused, AgendaRow.failures == 0)
+        .where(~AgendaRow.paused)
         .group_by(InvestigationRow.id)
     )
     with reading(work.service.database) as session:
-        first = session.scalars(repairing.order_by(func.max(TransitionRow.id))).first()
+        first = (
+            session.scalars(former_lead.order_by(InvestigationRow.id)).first()
+            or session.scalars(repairing.order_by(func.max(TransitionRow.id))).first()
+        )
     if first not in (None, row.id):
         raise Waiting(f"investigation {first}, which has the same cause", 60)
+
+
+def _tests_of(number: int) -> Select[int]:
+    links = investigation_tests.c
+    return select(links.test_id).where(links.investigation_id == number)
 
 
 def _wake_those_with_its_cause(work: Work) -> None:

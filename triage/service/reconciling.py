@@ -4,23 +4,21 @@ Each phase reads what is stored and may be cut off and repeated anywhere. Webhoo
 and finished jobs only store their news and wake the investigation.
 """
 
-import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import timedelta
 
 from triage.conversation.closing import close_or_reopen
-from triage.errors import TriageError
 from triage.fleet.elsewhere import try_elsewhere
-from triage.github.faults import RateLimitError
 from triage.investigation.rounds import BusyError, only_driver_of
-from triage.review.commands import carry_out
+from triage.review.commands import review
 from triage.review.findings import keep_findings
-from triage.review.presenting import disown_pushes, present, share_room
+from triage.review.presenting import disown_pushes, share_room
 from triage.review.status import show_status
 from triage.service.core import Service, Waiting
 from triage.service.investigating import begin, investigate
+from triage.service.troubles import pause_after, trouble_with
 from triage.service.work import Work
 from triage.store.agenda import AgendaRow, entry_of
 from triage.store.columns import now
@@ -33,37 +31,19 @@ Phase = Callable[[Work], None]
 LINES: tuple[Sequence[Phase], ...] = (
     (close_or_reopen,),
     (follow,),
-    (begin, investigate, try_elsewhere, present, carry_out, share_room),
+    (begin, investigate, try_elsewhere, review, share_room),
     (hold,),
     (respond,),
     (keep_findings,),
     (disown_pushes,),
     (show_status,),
 )
-LONGEST_PAUSE_SECONDS = 900
-_log = logging.getLogger(__name__)
 
 
 @dataclass
 class _Ending:
     waiting: str | None = None
     trouble: str | None = None
-
-
-def pause_after(error: Exception, failures: int) -> float:
-    """The seconds to let pass before trying again what has now failed that often."""
-    if isinstance(error, RateLimitError):
-        return error.seconds
-    return float(min(2 ** min(failures - 1, 10), LONGEST_PAUSE_SECONDS))
-
-
-def trouble_with(error: Exception, **context: object) -> str:
-    """Log an error, and put it in words for a maintainer."""
-    if isinstance(error, TriageError):
-        _log.warning(str(error), extra=context)
-        return str(error)
-    _log.error("unexpected error", exc_info=error, extra=context)
-    return f"an unexpected {type(error).__name__}; the service's log has the traceback"
 
 
 def reconcile(service: Service, number: int) -> None:

@@ -62,6 +62,8 @@ class OfferRow(Table):
     # When each last changed.
     commit_at: Mapped[datetime]
     text_at: Mapped[datetime]
+    # When a comment first showed this text, by GitHub's clock.
+    shown_at: Mapped[datetime | None]
 
 
 class ApprovalRow(Table):
@@ -99,6 +101,10 @@ class LandingRow(Table):
     # "merge-button", "merge-bot", "sync", or "reland" where a revert was itself reverted.
     way: Mapped[str]
     landed_at: Mapped[datetime]
+    # It only keeps the test from running, and so has nothing that could hold.
+    is_skip: Mapped[bool] = mapped_column(default=False)
+    # It came during a round, and the stage does not show it yet.
+    is_pending: Mapped[bool] = mapped_column(default=False)
     reverted_at: Mapped[datetime | None]
     reverted_by: Mapped[str | None]
     # The commit of main on which the failing conditions run, and when it was chosen.
@@ -139,3 +145,9 @@ def last_landing(session: Session, number: int) -> LandingRow | None:
 def jobs_at_head(session: Session, thread: ThreadRow) -> list[CiJobRow]:
     own = sql.select(CiJobRow).filter_by(thread_id=thread.id, commit=thread.head)
     return list(session.scalars(own.order_by(CiJobRow.github_id)))
+
+
+def draft_closers(session: Session, number: int) -> list[LandingRow]:
+    """The landings after which we closed the draft, and have not tried to open it again."""
+    closers = sql.select(LandingRow).filter_by(investigation_id=number, closed_draft=True)
+    return list(session.scalars(closers))

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from triage.errors import InputError, ServiceError
 from triage.service.core import Service
-from triage.service.reconciling import trouble_with
+from triage.service.troubles import trouble_with
 from triage.store.tables import InvestigationRow, RunRow
 from triage.web.access import Access, Refusal
 from triage.web.rendering import render

@@ -54,6 +54,8 @@ def update_pull(call, pull_number):
     call.need("pull_requests")
     pull, wanted = call.pull(pull_number), call.request.json
     _check(call, wanted)
+    if wanted.get("state") == "open" and pull.head_repository.tip(pull.head) is None:
+        raise invalid(message=f"state cannot be changed. The {pull.head} branch has been deleted.")
     pull.edit(by=call.login, **{n: wanted[n] for n in wanted.keys() & {"title", "body", "base"}})
     if "state" in wanted:
         (pull.close if wanted["state"] == "closed" else pull.reopen)(call.login)
