@@ -48,9 +48,10 @@ def advance(context: Context) -> tuple[Step, Stage] | None:
 
 
 def _out_of_time(context: Context, dossier: Dossier, stage: str) -> Step:
+    again = "The command /agent rerun" if dossier.request.seat else "The same command"
     reason = (
         f"The {context.workplace.limits.runner_minutes:g} minutes of runner time were spent while "
-        f"{stage}. The same command goes on from the stored runs, with as much time again."
+        f"{stage}. {again} goes on from the stored runs, with as much time again."
     )
     outcome: Outcome = (
         "diagnosed" if dossier.reproduction and dossier.reproduction.hit else "blocked"

@@ -7,7 +7,7 @@ from triage.reports import tables
 from triage.reports.document import Block, Folded, Paragraph, code, count, ticked
 from triage.reports.markdown import markdown
 from triage.reports.report import report_of
-from triage.store.landings import ApprovalRow
+from triage.store.landings import REFUTED, ApprovalRow
 from triage.store.reading import Standing
 from triage.upstream.scope import coverage_of, is_skip
 
@@ -48,9 +48,12 @@ def claim(approval: ApprovalRow) -> str:
 
 def retraction(approval: ApprovalRow) -> str:
     text = (
-        f"The approval of commit {code(approval.commit[:10])} is void: {approval.voided_because}. "
-        "This text describes that commit."
+        f"The approval of commit {code(approval.commit[:10])} is void: {approval.voided_because}."
     )
+    if approval.voided_because == REFUTED:
+        text += " Later runs contradict this text. Do not merge on the strength of it."
+    else:
+        text += " This text describes that commit."
     return markdown([Paragraph(text, "Not approved.")]).strip()
 
 

@@ -17,7 +17,7 @@ from triage.reports import replies
 from triage.review.skip_proof import judge_skip
 from triage.review.turns import Refused
 from triage.store.investigations import move, store_attempt, store_fact
-from triage.store.landings import last_approval, void
+from triage.store.landings import REFUTED, last_approval, void
 from triage.store.reading import Standing, dossier_of
 from triage.store.tables import InvestigationRow
 
@@ -82,6 +82,6 @@ def _follow(session: Session, row: InvestigationRow, attempt: Attempt, actor: st
     refusal = attempt.judgement and attempt.judgement.refusal
     approval = last_approval(session, row.id)
     if refusal and approval and attempt.pushed in (None, approval.commit):
-        void(approval, "its proof did not hold")
+        void(approval, REFUTED)
     if not attempt.accepted and row.stage == Stage.PROVED:
         move(session, row, Event.PATCH_REFUSED, refusal or "someone else pushed", actor)

@@ -9,6 +9,9 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 from triage.store.columns import Table, now
 from triage.store.threads import ThreadRow
 
+# The reason for voiding an approval that also takes back what its text says.
+REFUTED = "its proof did not hold"
+
 
 class CiRow(Table):
     """Where the CI of one of our pull requests stands."""
