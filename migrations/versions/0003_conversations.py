@@ -53,6 +53,7 @@ def upgrade() -> None:
         sa.Column("unsent", sa.Boolean(), nullable=False),
         sa.Column("comment_id", sa.BigInteger(), nullable=True),
         sa.Column("url", sa.Text(), nullable=True),
+        sa.Column("written_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("refusal", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_messages"),

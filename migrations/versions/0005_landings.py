@@ -16,6 +16,7 @@ def upgrade() -> None:
         sa.Column("body", sa.Text(), nullable=False),
         sa.Column("commit_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("text_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("shown_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["investigation_id"], ["investigations.id"], name="fk_offers_investigation_id"
         ),
@@ -87,6 +88,8 @@ def upgrade() -> None:
         sa.Column("thread_id", sa.Integer(), nullable=True),
         sa.Column("way", sa.Text(), nullable=False),
         sa.Column("landed_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("is_skip", sa.Boolean(), nullable=False),
+        sa.Column("is_pending", sa.Boolean(), nullable=False),
         sa.Column("reverted_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("reverted_by", sa.Text(), nullable=True),
         sa.Column("main", sa.Text(), nullable=True),

@@ -29,6 +29,7 @@ def upgrade() -> None:
         sa.Column("investigation_id", sa.Integer(), nullable=False),
         sa.Column("what", sa.Text(), nullable=True),
         sa.Column("since", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("lacks_room", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["investigation_id"], ["investigations.id"], name="fk_wants_investigation_id"
         ),

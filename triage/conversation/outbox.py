@@ -22,6 +22,7 @@ from triage.service.core import Service
 from triage.store.conversations import CommentRow
 from triage.store.database import reading
 from triage.store.messages import MessageRow
+from triage.upstream.offers import note_shown
 
 _NOT_PUBLISHING = "publish is off for its repository"
 _log = logging.getLogger(__name__)
@@ -71,8 +72,11 @@ def _send(service: Service, troubles: Troubles, message_id: int) -> None:
         stored = session.get_one(MessageRow, message_id)
         if _subject(stored) == _subject(message):
             stored.comment_id, stored.url = message.comment_id, message.url
+            stored.written_at = message.written_at
             if stored.body == message.body:
                 stored.unsent, stored.refusal = False, refusal
+        if refusal is None:
+            note_shown(session, message)
 
 
 def _refusal_of(write: Callable[[], None]) -> str | None:
@@ -89,16 +93,16 @@ def _refusal_of(write: Callable[[], None]) -> str | None:
 
 
 def _write(github: GitHub, message: MessageRow) -> None:
-    """Sets the message's comment and URL."""
+    """Sets the message's comment, URL and time."""
     marker = marker_for(message.key)
     body = f"{within_limit(message.body).rstrip()}\n\n{marker}"
     if message.comment_id:
         with suppress(GoneError):
-            edit(github, _comment(message, message.comment_id), body)
+            message.written_at = edit(github, _comment(message, message.comment_id), body).updated
             return
     # An earlier attempt may have landed, and with an older body.
     comment = edit(github, _posted(github, message, body, marker), body)
-    message.comment_id, message.url = comment.id, comment.url
+    message.comment_id, message.url, message.written_at = comment.id, comment.url, comment.updated
 
 
 def _posted(github: GitHub, message: MessageRow, body: str, marker: str) -> Comment:

@@ -33,13 +33,19 @@ class Found:
 
 
 def find_by_title(
-    github: GitHub, repository: str, words: str, state: Literal["open", "closed", "all"] = "open"
+    github: GitHub,
+    repository: str,
+    words: str,
+    state: Literal["open", "closed", "all"] = "open",
+    *,
+    without_label: str | None = None,
 ) -> Found:
     """Issues with these words anywhere in the title, in any case; a request for each 100."""
     repository_path(repository)
     phrase = " ".join(words.replace('"', " ").split())
     terms = f'is:issue repo:{repository} in:title "{phrase}"'
     terms += "" if state == "all" else f" is:{state}"
+    terms += f' -label:"{without_label}"' if without_label else ""
     found: dict[int, Json] = {}
     complete, window = True, ""
     while True:

@@ -82,6 +82,10 @@ NEXT: dict[tuple[Stage, Event], Stage] = {
     (Stage.STOPPED, Event.REOPENED): Stage.IN_REVIEW,
     # Closing the draft does not close the upstream pull request.
     (Stage.STOPPED, Event.LANDED): Stage.LANDED,
+    # Nor does a new round.
+    (Stage.QUEUED, Event.LANDED): Stage.LANDED,
+    (Stage.PROVED, Event.LANDED): Stage.LANDED,
+    (Stage.FINISHED, Event.LANDED): Stage.LANDED,
     # Its tracking issue was reopened.
     (Stage.STOPPED, Event.CONCLUDED): Stage.FINISHED,
     # A reviewer, or a test that joins, may bring the patch that the first one lacked.

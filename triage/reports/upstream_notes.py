@@ -15,6 +15,7 @@ NO_WORDS = (
 )
 TOO_MANY_WORDS = "Those words are too long for a pull request's description. Shorten them."
 TEXT_CHANGED = f"The text for upstream changed, or was first shown, after you wrote this. {AGAIN}"
+NOT_SHOWN = f"The status comment did not show the text for upstream when you wrote this. {AGAIN}"
 _WAYS = {
     "merge-button": "by the merge button",
     "merge-bot": "by a merge bot",

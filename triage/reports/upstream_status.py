@@ -101,5 +101,9 @@ def offer_blocks(offer: OfferRow, repository: str, *, own_words: bool) -> Iterat
     if own_words:
         text += " Your words go first: that project asks for them."
     yield Paragraph(text, "To go upstream.")
+    yield offered_text(offer)
+
+
+def offered_text(offer: OfferRow) -> Block:
     shown = (Listing(offer.title), Listing(offer.body, "markdown"))
-    yield Folded("The title and text for upstream", shown)
+    return Folded("The title and text for upstream", shown)

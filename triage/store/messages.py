@@ -27,6 +27,8 @@ class MessageRow(Table):
     unsent: Mapped[bool] = mapped_column(index=True)
     comment_id: Mapped[int | None] = mapped_column(sql.BigInteger)
     url: Mapped[str | None]
+    # When it was last posted or edited, by GitHub's clock.
+    written_at: Mapped[datetime | None]
     # Why this body was given up on.
     refusal: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)

@@ -63,6 +63,8 @@ class WantRow(Table):
     # Completes "waiting for". Null where it has a result, and any untried machine is welcome.
     what: Mapped[str | None] = mapped_column(index=True)
     since: Mapped[datetime] = mapped_column(default=now)
+    # The runner has come, and now it waits for room within the sweep's limits.
+    lacks_room: Mapped[bool] = mapped_column(default=False)
 
 
 def announce(

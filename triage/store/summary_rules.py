@@ -53,6 +53,9 @@ def summaries_of(session: Session, lead: InvestigationRow) -> list[SummaryRow]:
     first.disabled_at, first.enabled_at = _span(disabled)
     first.state = "verify" if lead.purpose == "verify" else _state(lead, first)
     first.need = _need(session, lead, first) if first.state == "open" else None
+    if lead.stage == Stage.STOPPED and first.enabled_at and lead.outcome != "fix-proposed":
+        # Its issue was closed, and what had been found by then still stands.
+        first.status = lead.outcome or first.status
     for other in others:
         other.state, other.need = "joined", None
     return summaries

@@ -19,6 +19,7 @@ from triage.store.tables import InvestigationRow, TestRow, TransitionRow
 class Landed:
     id: int
     at: datetime
+    is_skip: bool
 
 
 class Cases:
@@ -39,7 +40,7 @@ class Cases:
         self.stopped_by = dict(session.execute(stoppers).all())
         landings = select(LandingRow).filter_by(reverted_at=None).order_by(LandingRow.id)
         self.landed = {
-            each.investigation_id: Landed(each.id, each.landed_at)
+            each.investigation_id: Landed(each.id, each.landed_at, each.is_skip)
             for each in session.scalars(landings)
         }
         self._of_test: dict[tuple[str | None, str], list[InvestigationRow]] = defaultdict(list)

@@ -3,14 +3,22 @@
 from datetime import UTC, datetime, timedelta
 
 from croniter import croniter
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from triage.investigation.intake import source_of
+from triage.investigation.stages import Stage
 from triage.service.core import Service
 from triage.settings import Configuration
+from triage.store.agenda import AgendaRow
 from triage.store.bells import Bell, ring
 from triage.store.columns import now
 from triage.store.database import reading
+from triage.store.sweeps import DisabledRow
+from triage.store.tables import InvestigationRow
+from triage.sweeps.new_runners import admit, waiting_for_room
 from triage.sweeps.news import forget, hints_in
+from triage.sweeps.room import room_in
 from triage.sweeps.survey import progress_in, survey_some
 from triage.sweeps.sweeping import carry_out, foresee, sweep
 
@@ -67,7 +75,29 @@ def _follow(service: Service, repository: str, hints: dict[int, int]) -> None:
 
 
 def _top_up(service: Service, repository: str) -> None:
+    name, section = service.repository(repository)
+    source, model = (name or repository).lower(), service.configuration.model
     # Mostly there is nothing to do, and finding that out should hold up no writer.
-    if foresee(service, repository, None).plan.has_work:
+    with reading(service.database) as session:
+        free = room_in(session, source, section, model).free
+        retries = waiting_for_room(session, source, free)
+        is_worth_a_plan = _may_have_work(session, repository, has_room=free > 0)
+    if retries:
+        with service.database.begin() as session:
+            admit(session, source, room_in(session, source, section, model).free)
+    if is_worth_a_plan and foresee(service, repository, None).plan.has_work:
         with service.database.begin() as session:
             carry_out(service, session, repository, None)
+
+
+def _may_have_work(session: Session, repository: str, *, has_room: bool) -> bool:
+    """Whether something could stop or start. One query, where a plan loads every issue."""
+    spells = select(DisabledRow.id).filter_by(repository=repository)
+    spells = spells.outerjoin(InvestigationRow).outerjoin(AgendaRow)
+    stage, is_disabled = InvestigationRow.stage, DisabledRow.enabled_at.is_(None)
+    wanted = ~is_disabled & DisabledRow.has_news & stage.is_distinct_from(Stage.UPSTREAM)
+    if has_room:
+        over = stage.is_(None) | stage.in_((Stage.STOPPED, Stage.LANDED))
+        news = DisabledRow.has_news & stage.in_((Stage.FINISHED, Stage.JOINED))
+        wanted |= is_disabled & ~DisabledRow.held & (over | news)
+    return session.scalar(spells.where(wanted, AgendaRow.paused.is_not(True)).limit(1)) is not None

@@ -6,8 +6,9 @@ from datetime import timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from triage.investigation.stages import WORKING, Event, Stage
+from triage.investigation.stages import Event, Stage
 from triage.store.columns import now
+from triage.store.landings import last_approval
 from triage.store.sweeps import DisabledRow
 from triage.store.tables import InvestigationRow, TransitionRow
 from triage.store.threads import Role, ThreadRow, threads_of
@@ -15,8 +16,6 @@ from triage.sweeps.cases import Cases
 from triage.sweeps.ledger import Ledger
 from triage.sweeps.room import ACTOR
 
-# Once it is upstream, the pull request is its approver's to close.
-_ENDABLE = (Stage.QUEUED, *WORKING, Stage.PROVED, Stage.IN_REVIEW)
 # A merge bot closes the issue with its push, and the pull request only afterwards.
 LANDING_TIME = timedelta(minutes=15)
 
@@ -48,8 +47,11 @@ def endings_in(ledger: Ledger, cases: Cases) -> Endings:
         stopping = {ending.investigation for ending in endings.stops}
         if lead and lead.id not in stopping and _is_unwanted(session, cases, lead, row, wanted):
             pulls = [each for each in threads_of(session, lead.id) if each.role != Role.TRACKING]
-            if lead.stage == Stage.IN_REVIEW and any(_may_land(ledger, row, p) for p in pulls):
-                endings.to_look_at += pulls if row in ledger.ended else []
+            may_land = any(_may_land(ledger, row, pull) for pull in pulls)
+            if may_land and row in ledger.ended:
+                endings.to_look_at += pulls
+            if may_land or cases.is_in_hand(lead) or _is_upstream(session, lead, pulls):
+                # The row keeps its news, and so is weighed again.
                 continue
             endings.stops.append(Ending(row, lead.id, _reason(ledger, row)))
         endings.settled.append(row)
@@ -59,7 +61,7 @@ def endings_in(ledger: Ledger, cases: Cases) -> Endings:
 def _is_unwanted(
     session: Session, cases: Cases, lead: InvestigationRow, row: DisabledRow, wanted: set[str]
 ) -> bool:
-    if lead.stage not in _ENDABLE or not cases.is_served(lead) or cases.is_in_hand(lead):
+    if lead.stage in (Stage.STOPPED, Stage.LANDED) or not cases.is_served(lead):
         return False
     group = {member.identity for member in cases.group(lead)}
     # A member that no sweep knows of was asked for by a person, who may still want it.
@@ -73,6 +75,14 @@ def _is_unwanted(
         TransitionRow.at >= (row.enabled_at or now()) + timedelta(seconds=1),
     )
     return group == known and not group & wanted and session.scalar(asked_since) is None
+
+
+def _is_upstream(session: Session, lead: InvestigationRow, pulls: list[ThreadRow]) -> bool:
+    """Then it is its approver's to close, at whatever stage a push or a new round has put it."""
+    approval = last_approval(session, lead.id)
+    is_awaited = approval is not None and approval.look_at is not None
+    is_open = any(pull.role == Role.UPSTREAM and pull.is_open for pull in pulls)
+    return lead.stage == Stage.UPSTREAM or is_open or is_awaited
 
 
 def _may_land(ledger: Ledger, row: DisabledRow, pull: ThreadRow) -> bool:

@@ -103,6 +103,8 @@ class _Planner:
 
     def _candidate(self, row: DisabledRow) -> Candidate | None:
         test, seen = load(DisabledTest, row.named), self.ledger.issues[row.number]
+        if self._is_our_own_skip(row, test):
+            return None
         self._check_landings(row, test)
         own = self.cases.by_identity.get(row.identity)
         name = f"{row.repository}#{row.number}"
@@ -115,12 +117,23 @@ class _Planner:
             return Candidate(row, test, value, reason)
         lead, waits = self.cases.lead(own), None
         earliest = earliest_retry(lead.updated_at, row.retries)
-        if lead.stage == Stage.FINISHED and earliest > now():
+        # A close may have stopped it since.
+        had_no_patch = lead.stage == Stage.FINISHED or lead.outcome not in (None, "fix-proposed")
+        if had_no_patch and earliest > now():
             waits = f"it was tried lately, and is left until {earliest:%Y-%m-%d}"
         return Candidate(row, test, value, reason, lead.id, waits)
 
+    def _is_our_own_skip(self, row: DisabledRow, test: DisabledTest) -> bool:
+        """A skip that we landed cites the issue, and so reads like any other."""
+        if row.skip is None:
+            return False
+        leads = (lead for lead in self.cases.of_test(test) if lead.stage == Stage.LANDED)
+        landings = filter(None, (self.cases.landed.get(lead.id) for lead in leads))
+        return any(each.is_skip and not self._reopened_since(row, each.at) for each in landings)
+
     def _check_landings(self, row: DisabledRow, test: DisabledTest) -> None:
-        landed = [lead for lead in self.cases.of_test(test) if self._outlives(row, lead)]
+        outlived = (lead for lead in self.cases.of_test(test) if self._outlives(row, lead))
+        landed = [lead for lead in outlived if not self.cases.landed[lead.id].is_skip]
         if landed:
             lead = max(landed, key=lambda each: self.cases.landed[each.id].id)
             if (landing := self.cases.landed[lead.id].id) > (row.refutes_id or 0):
@@ -131,9 +144,11 @@ class _Planner:
         return landing is not None and self._disabled_since(row, landing.at)
 
     def _disabled_since(self, row: DisabledRow, moment: datetime) -> bool:
+        return self._reopened_since(row, moment) or row.disabled_at > moment
+
+    def _reopened_since(self, row: DisabledRow, moment: datetime) -> bool:
         seen = self.ledger.issues[row.number]
-        reopened = seen.disables and seen.reopened_at is not None and seen.reopened_at >= moment
-        return reopened or row.disabled_at > moment
+        return seen.disables and seen.reopened_at is not None and seen.reopened_at >= moment
 
     def _why_again(self, row: DisabledRow, test: DisabledTest, own: InvestigationRow) -> str | None:
         lead = self.cases.lead(own)
@@ -142,7 +157,8 @@ class _Planner:
         if lead.stage == Stage.STOPPED and self.cases.stopped_by.get(lead.id) == ACTOR:
             return "the test is disabled again"
         if self._outlives(row, lead):
-            return "the test is disabled again after the fix landed"
+            patch = "skip" if self.cases.landed[lead.id].is_skip else "fix"
+            return f"the test is disabled again after the {patch} landed"
         if lead.stage != Stage.FINISHED or not row.has_news:
             return None
         reason, issue = None, self.ledger.issue(row.number)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, func, or_, select
+from sqlalchemy import ColumnElement, and_, func, or_, select
 from sqlalchemy.orm import Session
 
 from triage.investigation.stages import WORKING, Event, Stage
@@ -16,6 +16,10 @@ from triage.store.tables import InvestigationRow, JobRow, ModelUseRow, RunRow, T
 # The actor of all that sweeps start and stop.
 ACTOR = "sweep"
 WITH_A_PATCH = (Stage.PROVED, Stage.IN_REVIEW, Stage.UPSTREAM)
+# These outcomes are tried again on each new kind of runner.
+FOR_ANOTHER_RUNNER = ("needs-hardware", "not-reproduced")
+# With the growing pauses between tries, that many in a row take about ten minutes.
+STUCK_AFTER_FAILURES = 10
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,12 @@ def room_in(
     stages = stages.where(InvestigationRow.purpose == "investigate").group_by("stage")
     # One whose kind of runner has gone must not keep the others from theirs.
     stranded = InvestigationRow.id.in_(select(WantRow.investigation_id).where(WantRow.what != ""))
-    moving = stages.where(~AgendaRow.paused, ~stranded | (InvestigationRow.stage == Stage.QUEUED))
-    counts = dict(session.execute(moving).all())
-    in_flight = sum(counts.get(stage, 0) for stage in (Stage.QUEUED, *WORKING))
+    moving = stages.where(~AgendaRow.paused, AgendaRow.failures < STUCK_AFTER_FAILURES)
+    moving = moving.where(~stranded | (InvestigationRow.stage == Stage.QUEUED))
+    in_a_round = InvestigationRow.stage.in_((Stage.QUEUED, *WORKING))
+    in_flight = sum(
+        n for _, n in session.execute(moving.where(in_a_round | _is_on_another_runner()))
+    )
     starts = select(func.count()).select_from(TransitionRow).filter_by(actor=ACTOR)
     starts = starts.filter_by(event=Event.QUEUED).join(InvestigationRow)
     started = session.scalar(starts.where(own, TransitionRow.at >= midnight)) or 0
@@ -55,6 +62,16 @@ def room_in(
         used.append(("review.open_pull_requests", section.review.open_pull_requests, drafts))
     rooms = [Room(max(most - taken, 0), _reached(key, most)) for key, most, taken in used]
     return min(rooms, key=lambda room: room.free)
+
+
+def _is_on_another_runner() -> ColumnElement[bool]:
+    """Such a try is made at the stage `finished`, by one that no longer waits for a runner."""
+    return and_(
+        InvestigationRow.stage == Stage.FINISHED,
+        InvestigationRow.outcome.in_(FOR_ANOTHER_RUNNER),
+        InvestigationRow.id.not_in(select(WantRow.investigation_id)),
+        or_(AgendaRow.due_at.is_not(None), AgendaRow.waiting.is_not(None)),
+    )
 
 
 def _reached(key: str, most: float) -> str:

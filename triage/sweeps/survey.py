@@ -112,7 +112,9 @@ def _reader(service: Service, repository: str) -> Reader:
 
 def _search(reader: Reader) -> bool:
     github, repository = reader.github, reader.repository
-    found = find_by_title(github, repository, "DISABLED")
+    # Those with the label are listed next, and are left out here if a query can name it.
+    apart = None if set(reader.label or "") & set('",\\') else reader.label
+    found = find_by_title(github, repository, "DISABLED", without_label=apart)
     labelled = open_with_label(github, repository, reader.label) if reader.label else []
     listed = {raw["number"]: raw for raw in (*found.issues, *labelled)}
     for raw in sorted(listed.values(), key=lambda raw: raw["updated_at"], reverse=True):

@@ -12,11 +12,19 @@ from triage.github.handover import DivergedError
 from triage.github.history import compare, last_actor
 from triage.github.pull_requests import read_pull, update_pull
 from triage.reports import upstream_notes as notes
+from triage.reports.upstream_status import is_approved
 from triage.reports.upstream_text import MOST_WORDS_CHARACTERS
 from triage.service.work import Work
 from triage.store.commands import CommandRow, answer
 from triage.store.database import reading
-from triage.store.landings import ApprovalRow, OfferRow, approvals_of, last_landing, void
+from triage.store.landings import (
+    ApprovalRow,
+    OfferRow,
+    approvals_of,
+    last_approval,
+    last_landing,
+    void,
+)
 from triage.store.threads import Role, ThreadRow, thread_of, threads_of
 from triage.upstream.offers import REVIEWED, draft_of, renew_offer
 from triage.upstream.policy import needs_own_words
@@ -58,14 +66,16 @@ def _approval_by(session: Session, command: CommandRow) -> ApprovalRow | None:
 
 def _approve(work: Work, command: CommandRow) -> ApprovalRow:
     database, repository = work.service.database, work.request().repository
+    # Also for one that was begun before publishing was turned off.
+    if not work.review_repo:
+        raise _Refusal(notes.NOT_PUBLISHING)
     with reading(database) as session:
         # It was given, and may be upstream already. If it has lapsed since, it is voided next.
         if begun := _approval_by(session, command):
             return begun
         draft, upstream = draft_of(session, work.id), thread_of(session, work.id, Role.UPSTREAM)
+        earlier = last_approval(session, work.id)
     words = command.text.replace("\r\n", "\n").strip()
-    if not work.review_repo:
-        raise _Refusal(notes.NOT_PUBLISHING)
     if draft is None:
         raise _Refusal(notes.NO_DRAFT)
     if (stage := work.row().stage) not in REVIEWED:
@@ -81,11 +91,10 @@ def _approve(work: Work, command: CommandRow) -> ApprovalRow:
     pull = read_afresh(github, draft[0])
     if pull.state != "open":
         raise _Refusal(notes.NO_DRAFT)
-    with database.begin() as session:
-        offer = renew_offer(session, work.id, work.section)
+    offer = renew_offer(database, work.id, work.section)
     if offer is None or offer.commit != pull.head_sha:
         raise _Refusal(notes.not_proved(pull.head_sha))
-    _check_seen(command, offer)
+    _check_seen(command, offer, earlier)
     _check_base(github, repository, work.standing().base)
     is_spent = upstream is not None and _is_spent(work, github, upstream)
     with database.begin() as session:
@@ -97,7 +106,7 @@ def _approve(work: Work, command: CommandRow) -> ApprovalRow:
     return approval
 
 
-def _check_seen(command: CommandRow, offer: OfferRow) -> None:
+def _check_seen(command: CommandRow, offer: OfferRow, earlier: ApprovalRow | None) -> None:
     def came_later(change: datetime) -> bool:
         # Our own clock orders a queued command. A late one has only GitHub's, in whole seconds.
         return command.received_at < change or command.written_at < change.replace(microsecond=0)
@@ -108,6 +117,10 @@ def _check_seen(command: CommandRow, offer: OfferRow) -> None:
         raise _Refusal(notes.commit_changed(offer.commit))
     if came_later(offer.text_at):
         raise _Refusal(notes.TEXT_CHANGED)
+    # The outbox may be behind. A text that stands approved is shown upstream instead.
+    was_shown = offer.shown_at is not None and offer.shown_at <= command.written_at
+    if comment and not (was_shown or is_approved(earlier, offer)):
+        raise _Refusal(notes.NOT_SHOWN)
 
 
 def _check_base(github: GitHub, repository: str, base: str) -> None:

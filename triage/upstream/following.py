@@ -1,11 +1,14 @@
 """Keep up with our threads: who pushed, who closed, what CI says and what reached main."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
 
 from sqlalchemy.orm import Session
 
+from triage.errors import TriageError
 from triage.github.client import GitHub
-from triage.github.faults import GoneError
+from triage.github.faults import BadTokenError, GoneError, RateLimitError
 from triage.github.history import last_actor
 from triage.github.issues import read_issue
 from triage.github.pull_requests import PullState
@@ -19,7 +22,7 @@ from triage.store.threads import Role, ThreadRow, threads_of
 from triage.upstream import closes
 from triage.upstream.ci import read_ci
 from triage.upstream.ci_steps import act_on_ci
-from triage.upstream.landing import arrivals_of, record_arrivals, tell_draft
+from triage.upstream.landing import arrivals_of, record_arrivals, settle_landing, tell_draft
 from triage.upstream.offers import REVIEWED, renew_offer
 from triage.upstream.sending import bring_to_draft, look_for_pull
 from triage.upstream.threads import read_afresh
@@ -36,33 +39,53 @@ def follow(work: Work) -> None:
         threads = threads_of(session, work.id)
     if not threads:
         return
-    look_for_pull(work)
-    for thread in threads:
-        if thread.has_news or (thread.read_at and thread.read_at <= now()):
-            _read(work, thread)
-    with work.service.database.begin() as session:
-        settle_approval(session, work.id)
+    due = [one for one in threads if one.has_news or (one.read_at and one.read_at <= now())]
+    _do_each(work, look_for_pull, *(partial(_read, thread=thread) for thread in due), _settle)
 
 
 def respond(work: Work) -> None:
     """Act on what is stored. It comes after the work, which may have pushed or published."""
-    with work.service.database.begin() as session:
-        threads = threads_of(session, work.id)
-        if not threads:
-            return
-        settle_approval(session, work.id)
-        renew_offer(session, work.id, work.section)
-        approval = last_approval(session, work.id)
+    with reading(work.service.database) as session:
+        threads, approval = threads_of(session, work.id), last_approval(session, work.id)
+    if not threads:
+        return
+    _settle(work)
+    renew_offer(work.service.database, work.id, work.section)
     poll = timedelta(seconds=work.service.configuration.service.poll_seconds)
     times = [now() if thread.has_news else thread.read_at for thread in threads]
     for time in filter(None, [*times, approval.look_at if approval else None]):
         # What is overdue has just failed, or is new, and must not make us spin.
         work.look_again_in((time - now() if time > now() else poll).total_seconds())
     if _may_write(work):
-        retract(work)
-        tell_draft(work)
-        if work.row().stage in REVIEWED:
-            act_on_ci(work)
+        _do_each(work, retract, tell_draft, _act_on_ci)
+
+
+def _do_each(work: Work, *steps: Callable[[Work], None]) -> None:
+    """Trouble with one thread must not hide what happens in another. It is raised at the end."""
+    errors = []
+    for step in steps:
+        try:
+            step(work)
+        except (RateLimitError, BadTokenError):
+            raise
+        except TriageError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
+def _settle(work: Work) -> None:
+    with reading(work.service.database) as session:
+        if not (last_approval(session, work.id) or last_landing(session, work.id)):
+            return
+    with work.service.database.begin() as session:
+        settle_landing(session, work.id)
+        settle_approval(session, work.id)
+
+
+def _act_on_ci(work: Work) -> None:
+    if work.row().stage in REVIEWED:
+        act_on_ci(work)
 
 
 def _may_write(work: Work) -> bool:

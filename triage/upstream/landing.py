@@ -5,19 +5,24 @@ from contextlib import suppress
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from triage.codec import load
+from triage.conversation.closing import leave_threads
 from triage.github.faults import UnavailableError
 from triage.github.pull_requests import PullState, close_pull, update_pull
+from triage.investigation.dossier import Attempt
 from triage.investigation.stages import NEXT, Event, Stage
 from triage.reports.upstream_notes import landing_news
 from triage.service.work import Work
+from triage.store.agenda import wake
 from triage.store.database import reading
 from triage.store.dispatches import withdraw
 from triage.store.investigations import move
-from triage.store.landings import LandingRow, last_approval, last_landing, void
+from triage.store.landings import LandingRow, draft_closers, last_approval, last_landing, void
 from triage.store.messages import say
-from triage.store.tables import InvestigationRow
+from triage.store.tables import InvestigationRow, PatchRow
 from triage.store.threads import Role, ThreadRow, nudge, thread_of
 from triage.upstream.history import Arrival, arrivals, entries_since
+from triage.upstream.offers import REVIEWED, draft_of
 
 # All the landings that are being watched share one fetch.
 WATCH_STALE_SECONDS = 1800
@@ -36,20 +41,42 @@ def record_arrivals(session: Session, thread: ThreadRow, found: list[Arrival]) -
         landing = session.scalar(select(LandingRow).filter_by(**place))
         if landing is None:
             landing = LandingRow(**place, thread_id=thread.id, way=arrival.way)
-            landing.landed_at = arrival.commit.at
+            landing.landed_at, landing.is_skip = arrival.commit.at, _was_a_skip(session, row.id)
+            # What has come and gone again is nothing to a new round.
+            landing.is_pending = arrival.revert is None or row.stage in REVIEWED
             session.add(landing)
-            _move(session, row, Event.LANDED, f"as {landing.commit[:10]} ({arrival.way})")
+            settle_landing(session, row.id)
         if arrival.revert and landing.reverted_at is None:
             landing.reverted_at, landing.reverted_by = arrival.revert.at, arrival.revert.sha
+            landing.is_pending = False
             void(last_approval(session, row.id), "it was reverted")
             _move(session, row, Event.REVERTED, f"by {arrival.revert.sha[:10]}")
 
 
-def _move(session: Session, row: InvestigationRow, event: Event, reason: str) -> None:
-    """A new round that is under way goes on, and meets the new main in its own time."""
-    if (Stage(row.stage), event) in NEXT:
-        withdraw(session, row.id, event)
-        move(session, row, event, reason, "triage")
+def _was_a_skip(session: Session, number: int) -> bool:
+    """By the patch that was published, since a new round may have none."""
+    draft = draft_of(session, number)
+    patch = session.get(PatchRow, draft[1].patch_id) if draft else None
+    return patch is not None and load(Attempt, patch.attempt).is_skip
+
+
+def settle_landing(session: Session, number: int) -> None:
+    """Make the stage agree with a landing. A round that is under way comes to its end first."""
+    landing, row = last_landing(session, number), session.get_one(InvestigationRow, number)
+    if landing is None or not landing.is_pending:
+        return
+    if _move(session, row, Event.LANDED, f"as {landing.commit[:10]} ({landing.way})"):
+        leave_threads(session, number)
+        wake(session, number)
+    landing.is_pending = row.stage != Stage.LANDED
+
+
+def _move(session: Session, row: InvestigationRow, event: Event, reason: str) -> bool:
+    if (Stage(row.stage), event) not in NEXT:
+        return False
+    withdraw(session, row.id, event)
+    move(session, row, event, reason, "triage")
+    return True
 
 
 def tell_draft(work: Work) -> None:
@@ -57,7 +84,7 @@ def tell_draft(work: Work) -> None:
     database = work.service.database
     with reading(database) as session:
         landing, draft = last_landing(session, work.id), thread_of(session, work.id, Role.DRAFT)
-    if landing is None or draft is None:
+    if landing is None or landing.is_pending or draft is None:
         return
     state = "reverted" if landing.reverted_at else "not-held" if landing.held is False else "landed"
     stage = work.row().stage
@@ -86,9 +113,8 @@ def tell_draft(work: Work) -> None:
 
 def _reopen(work: Work, draft: ThreadRow) -> None:
     """Only what we closed: a person's close stands."""
-    closers = select(LandingRow).filter_by(investigation_id=work.id, closed_draft=True)
     with reading(work.service.database) as session:
-        if session.scalars(closers).first() is None:
+        if not draft_closers(session, work.id):
             return
     is_open = False
     # Its branch may be gone.
@@ -96,7 +122,7 @@ def _reopen(work: Work, draft: ThreadRow) -> None:
         update_pull(work.service.github(), draft.repository, draft.number, state="open")
         is_open = True
     with work.service.database.begin() as session:
-        for landing in session.scalars(closers).all():
+        for landing in draft_closers(session, work.id):
             landing.closed_draft = False
         thread = session.get_one(ThreadRow, draft.id)
         thread.is_open = is_open

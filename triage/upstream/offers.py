@@ -1,16 +1,21 @@
 """Keep what `lgtm` would approve, and when it last changed."""
 
+from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
 from triage.investigation.stages import Stage
+from triage.reports.markdown import markdown
 from triage.reports.pull_request import title_of
+from triage.reports.upstream_status import offered_text
 from triage.reports.upstream_text import offered_body
 from triage.settings import RepositorySettings
 from triage.store.columns import now
+from triage.store.database import Database, reading
 from triage.store.landings import OfferRow
+from triage.store.messages import MessageRow
 from triage.store.reading import standing_of
 from triage.store.tables import InvestigationRow, PullRequestRow
-from triage.store.threads import Role, ThreadRow, thread_of
+from triage.store.threads import Role, ThreadRow, thread_at, thread_of
 from triage.upstream.policy import needs_own_words
 
 REVIEWED = (Stage.IN_REVIEW, Stage.UPSTREAM)
@@ -25,22 +30,45 @@ def draft_of(session: Session, number: int) -> tuple[ThreadRow, PullRequestRow] 
     return None
 
 
-def renew_offer(session: Session, number: int, section: RepositorySettings) -> OfferRow | None:
+def renew_offer(database: Database, number: int, section: RepositorySettings) -> OfferRow | None:
     """None unless the open draft's head is the commit of the current proved patch."""
-    row, offer = session.get_one(InvestigationRow, number), session.get(OfferRow, number)
-    draft = draft_of(session, number) if row.stage in REVIEWED else None
-    if draft and draft[0].is_open and draft[0].head == draft[1].commit:
-        standing = standing_of(session, number)
-        if standing.fix and standing.fix.id == draft[1].patch_id:
-            labelled = needs_own_words(standing.dossier.request.repository, section.upstream)
-            text = title_of(standing), offered_body(standing, labelled=labelled)
-            offer = offer or OfferRow(investigation_id=number)
-            if offer.commit != draft[1].commit:
-                offer.commit, offer.commit_at = draft[1].commit, now()
-            if (offer.title, offer.body) != text:
-                (offer.title, offer.body), offer.text_at = text, now()
-            session.add(offer)
-            return offer
-    if offer:
-        session.delete(offer)
-    return None
+    # Writing the text takes long, and mostly changes nothing, so it holds up no writer.
+    with reading(database) as session:
+        wanted, offer = _offerable(session, number, section), session.get(OfferRow, number)
+    if wanted == (offer and (offer.commit, offer.title, offer.body)):
+        return offer
+    with database.begin() as session:
+        if wanted is None:
+            session.execute(delete(OfferRow).filter_by(investigation_id=number))
+            return None
+        commit, title, body = wanted
+        offer = session.get(OfferRow, number) or OfferRow(investigation_id=number)
+        if offer.commit != commit:
+            offer.commit, offer.commit_at = commit, now()
+        if (offer.title, offer.body) != (title, body):
+            offer.title, offer.body, offer.text_at, offer.shown_at = title, body, now(), None
+        session.add(offer)
+    return offer
+
+
+def _offerable(
+    session: Session, number: int, section: RepositorySettings
+) -> tuple[str, str, str] | None:
+    """The commit, the title and the body."""
+    in_review = session.get_one(InvestigationRow, number).stage in REVIEWED
+    draft = draft_of(session, number) if in_review else None
+    if not (draft and draft[0].is_open and draft[0].head == draft[1].commit):
+        return None
+    standing = standing_of(session, number)
+    if standing.fix is None or standing.fix.id != draft[1].patch_id:
+        return None
+    labelled = needs_own_words(standing.dossier.request.repository, section.upstream)
+    return draft[1].commit, title_of(standing), offered_body(standing, labelled=labelled)
+
+
+def note_shown(session: Session, sent: MessageRow) -> None:
+    """Call it for each comment that GitHub has taken."""
+    thread = thread_at(session, sent.repository, sent.number)
+    offer = session.get(OfferRow, thread.investigation_id) if thread else None
+    if offer and not offer.shown_at and markdown([offered_text(offer)]).strip() in sent.body:
+        offer.shown_at = sent.written_at

@@ -49,6 +49,9 @@ def _test(term):
     if term.startswith("created:>="):
         start = datetime.fromisoformat(term.removeprefix("created:>="))
         return lambda issue: issue.created >= start
+    if term.startswith("-label:"):
+        label = term.removeprefix("-label:").lower()
+        return lambda issue: label not in map(str.lower, issue.labels)
     assert ":" not in term, f"the stand-in cannot search by {term}"
     words = re.compile(rf"\b{re.escape(term)}\b", re.IGNORECASE)
     return lambda issue: words.search(issue.title)
