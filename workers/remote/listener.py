@@ -61,6 +61,7 @@ class Listener:
         self._shift.on_sickness = self._fell_sick
         self._greeting = Greeting(name, secrets.token_hex(8), premises.machine, premises.cards())
         self._stopping, self._rest_until = threading.Event(), 0.0
+        self._heard = True
 
     def run(self, jobs_database: str) -> None:
         """Until KeyboardInterrupt, after which the running job may finish."""
@@ -134,10 +135,13 @@ class Listener:
 
     def _greet(self) -> Welcome | None:
         try:
-            return self._desk.greet(replace(self._greeting, leaving=self._stopping.is_set()))
+            welcome = self._desk.greet(replace(self._greeting, leaving=self._stopping.is_set()))
         except Unreachable as error:
-            _log.warning("%s", error)
-            return None
+            if self._heard:
+                _log.warning("%s", error)
+            welcome = None
+        self._heard = welcome is not None
+        return welcome
 
     def _leave(self) -> None:
         _log.info("draining")
