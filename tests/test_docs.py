@@ -50,7 +50,7 @@ def test_commands_and_their_options_exist():
     )
     assert lines
     for name, *words in (shlex.split(line, comments=True) for line in lines):
-        options = {option for parameter in commands[name].params for option in parameter.opts}
+        options = {o for each in commands[name].params for o in (*each.opts, *each.secondary_opts)}
         assert {word for word in words if word.startswith("--")} <= options
 
 
