@@ -134,6 +134,7 @@ def _binned(waits: list[float]) -> list[float]:
 
 def _held(session: Session) -> dict[str, int]:
     words = {True: "held", False: "failed again", None: "not yet checked"}
-    landings = session.execute(sql.select(LandingRow.held, LandingRow.reverted_at))
+    fixes = sql.select(LandingRow.held, LandingRow.reverted_at).where(~LandingRow.is_skip)
+    landings = session.execute(fixes)
     found = Counter("reverted" if reverted else words[held] for held, reverted in landings)
     return {word: found[word] for word in ("held", "failed again", "reverted", "not yet checked")}
