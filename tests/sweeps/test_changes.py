@@ -8,7 +8,9 @@ from tests.sweeps.trackers import FLAKE, NAME, TO_REVIEW, names
 from triage.investigation.stages import Event
 from triage.store.agenda import AgendaRow
 from triage.store.columns import now
-from triage.store.landings import LandingRow
+from triage.store.commands import CommandRow
+from triage.store.landings import ApprovalRow, LandingRow
+from triage.store.summaries import SummaryRow
 from triage.store.sweeps import DisabledRow
 from triage.store.tables import InvestigationRow
 from triage.store.threads import ThreadRow
@@ -30,6 +32,69 @@ def test_a_close_stops_the_work_and_a_reopening_starts_it_again(tracker, issue):
     issue.reopen()
     tracker.tend(issue)
     assert tracker.stages == ["queued"]
+
+
+def test_a_close_ends_finished_work_which_keeps_its_outcome_and_its_pauses(tracker, issue):
+    tracker.advance(1, outcome="needs-hardware")
+    issue.close()
+    tracker.tend(issue)
+    with tracker.database.begin() as session:
+        summary = session.get(SummaryRow, 1)
+    assert (*tracker.stages, summary.state, summary.status) == (
+        "stopped",
+        "closed",
+        "needs-hardware",
+    )
+    tracker.configure("sweep.in_flight = 0")
+    issue.reopen()
+    tracker.tend(issue)
+    tracker.change(DisabledRow, retries=1)
+    assert "tried lately" in tracker.sweep().plan.waiting[0].waits
+
+
+@pytest.mark.parametrize("holder", ["pause", "command", "pull request", "awaited pull request"])
+def test_a_close_waits_for_what_a_person_has_in_hand(tracker, issue, monkeypatch, holder):
+    monkeypatch.setattr("triage.sweeps.endings.LANDING_TIME", timedelta(days=-1))
+    tracker.advance(1, *TO_REVIEW)
+    own, answered_at = {"investigation_id": 1}, None if holder == "command" else now()
+    words = dict.fromkeys(("key", "name", "actor", "channel"), "lgtm")
+    tracker.add(CommandRow(**own, **words, answered_at=answered_at))
+    tracker.change(AgendaRow, paused=holder == "pause")
+    if holder == "pull request":
+        tracker.add(ThreadRow(**own, role="upstream", repository=NAME, number=9, url=""))
+    if holder == "awaited pull request":
+        words = dict.fromkeys(("approver", "words", "commit", "title", "body", "branch"), "")
+        tracker.add(ApprovalRow(**own, **words, command_id=1, sent_at=now(), look_at=now()))
+    issue.close()
+    tracker.tend(issue)
+    tracker.change(ThreadRow, has_news=False)
+    tracker.tend()
+    assert tracker.stages == ["in-review"]
+    tracker.change(AgendaRow, paused=False)
+    tracker.change(CommandRow, answered_at=now())
+    tracker.change(ThreadRow, is_open=False)
+    tracker.change(ApprovalRow, look_at=None)
+    tracker.tend()
+    assert tracker.stages == ["stopped"]
+
+
+def test_our_own_skip_is_no_fix_that_did_not_hold(tracker, github):
+    tracker.configure(skips=True)
+    issue = tracker.disable("default", created=now() - timedelta(hours=1))
+    tracker.sweep()
+    tracker.advance(1, *TO_REVIEW, Event.LANDED)
+    landed = {"commit": "c" * 40, "way": "merge-bot", "landed_at": now() - timedelta(minutes=1)}
+    tracker.add(LandingRow(investigation_id=1, is_skip=True, **landed))
+    issue.close()
+    tracker.sweep()
+    skipped = f'    @unittest.skip("{issue.url}")\n    def test_default('
+    tracker.repo.commit(edits=[("test/test_planner.py", "    def test_default(", skipped)])
+    done = tracker.sweep()
+    assert len(done.added) == 1 and not (done.plan.starts or done.plan.refutations)
+    # It is narrow, so the test may well fail somewhere else.
+    issue.reopen()
+    (start,) = tracker.sweep().plan.starts
+    assert "after the skip landed" in start.reason and tracker.rows(LandingRow)[0].held is None
 
 
 def test_a_group_is_stopped_only_with_its_last_issue(tracker, issue):

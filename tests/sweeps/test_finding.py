@@ -32,8 +32,8 @@ def skip(tracker, test, decorator):
 def test_over_a_thousand_unchanged_issues_cost_a_few_requests(tracker, github, request):
     # Checking 2,000 issues against the schema would take most of this test's time.
     github._schema = None
-    tracker.configure("sweep.batch = 2000", skips=True)
-    tracker.repo.open_issues(map(title, range(1001)))
+    tracker.configure('sweep.batch = 2000\nquarantine_label = "flaky test"', skips=True)
+    issues = tracker.repo.open_issues(map(title, range(1001)))
 
     def cost():
         before = len(github.requests)
@@ -44,7 +44,10 @@ def test_over_a_thousand_unchanged_issues_cost_a_few_requests(tracker, github, r
     assert len(tracker.sweep().plan.starts) == 4
     assert cost() == 2
     request.getfixturevalue("always_searching")
-    assert cost() == 12
+    assert cost() == 13
+    for issue in issues:
+        issue.labels = ("flaky test",)
+    assert cost() == 13
     assert tracker.stages == ["queued"] * 4
     assert not github.writes
 

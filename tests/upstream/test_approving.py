@@ -4,12 +4,15 @@ from datetime import timedelta
 
 import pytest
 
+from triage.conversation.polling import poll
 from triage.errors import InputError
 from triage.github.branches import scratch_for
 from triage.reports.markdown import undefused
+from triage.review.status import show_status
 from triage.store.columns import now
+from triage.store.commands import CommandRow
 from triage.store.landings import ApprovalRow, OfferRow
-from triage.store.tables import PullRequestRow
+from triage.store.tables import PatchRow, PullRequestRow
 from triage.store.threads import ThreadRow
 from triage.upstream import sending
 from triage.upstream.following import respond
@@ -46,6 +49,28 @@ def test_what_was_shown_goes_upstream_once_despite_a_crash_and_a_502(review_of, 
     requests = len(site.github.requests)
     review.wait(seconds=1)
     assert len(site.github.requests) == requests
+
+
+def test_a_text_that_was_not_shown_and_a_base_that_is_not_on_main_are_refused(review_of):
+    review = review_of()
+    site, draft = review.site, review.draft
+
+    def answer():
+        poll(site.service)
+        site.settle()
+        return site.rows(CommandRow)[-1].answer
+
+    with site.service.database.begin() as session:
+        patch = session.get(PatchRow, session.get(PullRequestRow, 1).patch_id)
+        patch.attempt = patch.attempt | {"title": "Another title", "base": draft.head_sha}
+    # The outbox gets to the new text only after the comment was written.
+    review.run(respond, show_status)
+    site.github.clock.advance(600)
+    draft.comment("/agent lgtm")
+    site.github.clock.advance(2)
+    assert "did not show the text" in answer()
+    draft.comment("/agent lgtm")
+    assert "is not on the main branch" in answer() and not site.upstream.pulls
 
 
 def _killed(*_):
@@ -131,10 +156,17 @@ def test_an_app_that_cannot_open_it_gives_the_link_and_follows_what_a_person_ope
     assert (review.stage, len(asking), pull.labels) == ("upstream", 1, ())
 
 
-def test_nothing_goes_upstream_without_publishing_and_nothing_to_a_ghstack_branch(review_of):
+def test_nothing_goes_upstream_without_publishing_and_nothing_to_a_ghstack_branch(
+    review_of, monkeypatch
+):
     review = review_of()
-    site, writes = review.site, len(review.site.github.writes)
+    site, begun = review.site, review.order("lgtm")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(sending, "_branches", _killed)
+        review.carry_out(begun)
+    writes = len(site.github.writes)
     site.configure(publish=False)
+    assert "publish = true" in review.carry_out(begun).answer
     assert "publish = true" in review.refusal()
     assert len(site.github.writes) == writes
     fork = site.service.github().repository(site.fork.name)

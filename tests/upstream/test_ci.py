@@ -12,6 +12,7 @@ from triage.reports.upstream_notes import new_failure
 from triage.service_settings import UpstreamSettings
 from triage.store.commands import CommandRow
 from triage.store.landings import CiJobRow
+from triage.upstream.ci_steps import act_on_ci
 from triage.upstream.dr_ci import dr_ci_verdicts
 from triage.upstream.policy import is_on, labels_for, needs_own_words
 from triage.upstream.sightings import outcomes_in
@@ -202,3 +203,17 @@ def test_red_jobs_are_sorted_and_only_a_new_one_starts_a_round(review_of):
     (command,) = site.rows(CommandRow, name="fix")
     assert (command.actor, command.channel) == ("ci", "service")
     assert "| KeyError: 'x'" in command.text
+
+    # A commit that breaks everything gets three rounds.
+    (job,) = site.rows(CiJobRow, verdict="new")
+    alike = {
+        name: getattr(job, name) for name in ("thread_id", "commit", "url", "reason", "excerpt")
+    }
+    with site.service.database.begin() as session:
+        for n, name in enumerate("wxyz"):
+            session.add(CiJobRow(**alike, github_id=n, name=name, signature=name, verdict="new"))
+    for _ in range(4):
+        with site.service.database.begin() as session:
+            session.query(CommandRow).update({"answered_at": command.received_at})
+        review.run(act_on_ci)
+    assert len(site.rows(CommandRow, name="fix")) == 3

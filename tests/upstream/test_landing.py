@@ -6,15 +6,21 @@ from types import SimpleNamespace
 
 import pytest
 
+from triage.conversation.closing import is_reopening, match_threads_to
+from triage.github.faults import GoneError
+from triage.investigation.dossier import Attempt
 from triage.jobs.arms import Arm, Run, Tally
 from triage.jobs.trials import Conditions
+from triage.proof.checks import Waiver
 from triage.service.work import Work
-from triage.store.landings import LandingRow
-from triage.store.tables import InvestigationRow, RunRow
+from triage.store.investigations import create, record_pull_request, store_attempt
+from triage.store.landings import LandingRow, last_landing
+from triage.store.tables import InvestigationRow, PullRequestRow, RunRow
 from triage.store.threads import Role, nudge, record_thread, thread_of
-from triage.upstream.following import follow
-from triage.upstream.history import Entry, arrivals
+from triage.upstream.following import follow, respond
+from triage.upstream.history import Arrival, Entry, arrivals
 from triage.upstream.holding import disabled_again, verdict_on
+from triage.upstream.landing import record_arrivals
 
 URL = "https://github.com/acme/widgets/pull/12"
 BY_BOT = f"Mend it (#12)\n\nPull Request resolved: {URL}\nApproved by: someone"
@@ -112,14 +118,53 @@ def test_a_sync_whose_commit_comes_late_lands_holds_and_is_disabled_again(review
         assert sum(words in text for text in said if "pproved" not in text) == 1
 
 
+def put_at(site, stage):
+    with site.service.database.begin() as session:
+        session.get(InvestigationRow, 1).stage = stage
+
+
+@pytest.mark.parametrize(
+    ("stage", "reverted", "after"),
+    [
+        *((stage, False, "landed") for stage in ("queued", "finished", "stopped")),
+        ("finished", True, "finished"),
+        ("upstream", True, "in-review"),
+    ],
+)
+def test_a_skip_lands_at_any_stage_unless_it_has_gone_again(database, stage, reverted, after):
+    commit, undoing = (Entry(sha(n), datetime.now(UTC), "") for n in (1, 2))
+    skip = Attempt("", "", "", waivers=(Waiver("really ran", "maintainer", "skip", ""),))
+    with database.begin() as session:
+        row = create(session, "identity", "investigate", "acme/widgets")
+        row.stage, patch = stage, store_attempt(session, row, skip)
+        session.flush()
+        place = {"repository": "a/b", "number": 1, "url": "", "branch": "", "commit": ""}
+        record_pull_request(session, row, PullRequestRow(**place, patch_id=patch.id), "triage")
+        match_threads_to(session, row)
+        found = Arrival(commit, "sync", undoing if reverted else None)
+        record_arrivals(session, thread_of(session, 1, Role.DRAFT), [found])
+        landing = last_landing(session, 1)
+        assert (row.stage, landing.is_skip, landing.is_pending) == (after, True, False)
+        assert reverted or not is_reopening(session, 1)
+
+
 def test_a_revert_after_the_button_is_noticed_without_news_and_needs_a_new_approval(review_of):
     review = review_of()
     site, pull = review.site, review.approve()
     landed = pull.merge()
     site.upstream.commit(edits=[("planner.py", '"128"', '"64"')])
+
+    # It is seen during another round, and although the draft cannot be read.
+    put_at(site, "proving")
+    site.github.faults.fail("GET", f"^/repos/{site.fork.name}/pulls/", 404)
+    with pytest.raises(GoneError):
+        review.hear(only_follow=True)
+    review.run(respond)
+    assert (review.stage, len(site.rows(LandingRow))) == ("proving", 1)
+    put_at(site, "proved")
     review.hear()
     (landing,) = site.rows(LandingRow)
-    assert (landing.way, landing.held) == ("merge-button", False)
+    assert (landing.way, landing.held, review.draft.state) == ("merge-button", False, "closed")
 
     revert = pull.revert()
     review.wait(hours=4)
