@@ -17,8 +17,9 @@ from triage.store.columns import now
 from triage.store.investigations import queue
 from triage.store.runners import WantRow, announce
 from triage.store.sweeps import DisabledRow
-from triage.store.tables import JobRow, ModelUseRow, RunRow
+from triage.store.tables import InvestigationRow, JobRow, ModelUseRow, RunRow
 from triage.sweeps.holds import approve, held_batches
+from triage.sweeps.sweeping import sweep
 
 LOG = "Platforms: linux\nhttps://github.com/acme/widgets/runs/5"
 
@@ -133,6 +134,42 @@ def test_work_whose_runner_has_gone_takes_up_no_room(tracker):
     assert tracker.sweep().plan.starts == []
     tracker.advance(1, Event.LOCATED)
     assert names(tracker.sweep().plan.starts) == ["a"]
+
+
+def test_work_that_keeps_failing_takes_up_no_room(tracker, monkeypatch):
+    tracker.configure("sweep.in_flight = 1")
+    tracker.repo.open_issues(map(title, "ab"))
+    tracker.sweep()
+    tracker.change(AgendaRow, failures=2)
+    with monkeypatch.context() as patch:
+        # With no room and no close, the backlog is not even loaded.
+        patch.delattr("triage.sweeps.duties.foresee")
+        tracker.tend()
+    tracker.change(AgendaRow, failures=10)
+    tracker.tend()
+    assert tracker.stages == ["queued"] * 2
+
+
+def test_a_new_runner_is_tried_within_the_limits_and_only_for_open_issues(site, warm_database):
+    site.issue.close()
+    site.configure(repository="sweep.skips = false", publish=False)
+    *_, closed = site.upstream.open_issues(map(title, ("default", "grid", "x")), "Platforms: xpu")
+    sweep(site.service, NAME)
+    site.settle()
+    assert {row.outcome for row in site.rows(InvestigationRow)} == {"needs-hardware"}
+    closed.close()
+    sweep(site.service, NAME)
+
+    def rounds(room):
+        site.configure(repository=f"sweep.skips = false\nsweep.in_flight = {room}", publish=False)
+        site.settle()
+        return [row.round for row in site.rows(InvestigationRow)]
+
+    with site.service.database.begin() as session:
+        pythons = {"*": (Interpreter("python", "3.12"),)}
+        announce(session, "arc", "arc", Machine("Linux", pythons, (Device("xpu", "Arc"),)))
+    assert rounds(1) == [1, 2, 1]
+    assert rounds(9) == [1, 2, 2]
 
 
 def test_an_investigation_of_the_command_lines_is_linked_and_left_alone(tracker):

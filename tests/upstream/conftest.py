@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.warm_database import shared_engine, warm_database  # noqa: F401
 from triage.conversation.orders import submit
 from triage.reports.markdown import markdown
 from triage.service.work import Work
@@ -83,7 +84,7 @@ class Review:
 
 
 @pytest.fixture
-def review_of(site):
+def review_of(site, warm_database):  # noqa: F811
     """Takes more keys for the repository's table."""
 
     def opened(settings="", in_project=False):

@@ -194,7 +194,7 @@ def test_a_close_stops_the_work_and_a_reopening_revives_it(on_postgresql, review
     assert review.stage == "stopped" and not review.site.rows(LandingRow)
 
 
-def test_closing_a_tracking_issue_stops_the_work_too(site):
+def test_closing_a_tracking_issue_stops_the_work_too(site, warm_database):
     issue, number = site.fork.open_issue("The report"), site.ask()
     with site.service.database.begin() as session:
         row = session.get(InvestigationRow, number)

@@ -38,7 +38,7 @@ def joined(standing, number, name):
 
 
 @pytest.fixture
-def standing(site):
+def standing(site, warm_database):
     site.proved()
     return site.standing()
 
