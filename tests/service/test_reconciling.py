@@ -8,7 +8,7 @@ from triage.service.core import Waiting
 from triage.service.reconciling import reconcile
 from triage.store.agenda import AgendaRow, wake
 from triage.store.columns import now
-from triage.store.tables import InvestigationRow
+from triage.store.tables import InvestigationRow, RunRow
 
 
 def after_a_look(site, monkeypatch, *lines):
@@ -56,3 +56,13 @@ def test_it_keeps_off_what_a_terminal_is_driving(site, monkeypatch, home):
     with only_driver_of(home, site.rows(InvestigationRow)[0].identity):
         entry = after_a_look(site, monkeypatch, [raising(AssertionError())])
     assert entry.trouble is None and entry.due_at is not None
+
+
+def test_a_files_tests_are_listed_once_for_all_of_its_issues(site):
+    site.configure(publish=False)
+    body = "Test file path: `test_planner.py`"
+    for name in ("test_removed", "test_renamed"):
+        site.ask(site.upstream.open_issue(f"DISABLED {name} (__main__.TestPlanner)", body))
+    site.settle()
+    assert [row.outcome for row in site.rows(InvestigationRow)] == ["test-gone"] * 2
+    assert [run.label for run in site.rows(RunRow)] == ["listing the tests"]

@@ -17,6 +17,7 @@ from triage.jobs.trials import Conditions, Trial
 from triage.repair.reenabling import skips_of
 from triage.source.excerpts import excerpt_of
 from triage.source.locate import candidate_files, matching_ids, other_device
+from triage.source.skips import skips_citing
 from triage.store.investigations import Step
 
 
@@ -62,7 +63,9 @@ def _listing(context: Context, plain: Conditions, file: str, sighting: Sighting 
         context.drafts,
         context.bench,
     )
-    listing = Arm("listing the tests", replace(plain, files=(file,), collect_only=True))
+    # Unless a skip cites the issue, one listing serves every investigation of the file.
+    lift = tuple(i for i in plain.lift if skips_citing(case.main, i.repository, i.number))
+    listing = Arm("listing the tests", replace(plain, files=(file,), collect_only=True, lift=lift))
     logged = (sighting.failure.test or "") if sighting else ""
     if logged.startswith(f"{file}::") and context.workplace.limits.parallel_runs > 1:
         # Nearly every diagnosis needs this run, and a core is idle while the libraries load.
