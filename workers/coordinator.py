@@ -12,7 +12,7 @@ from sqlalchemy import update
 
 from triage.fleet.desk import StoreDesk
 from triage.fleet.machines import LOCAL
-from triage.fleet.orders import Ticket
+from triage.fleet.orders import Ending, Ticket
 from triage.fleet.sending import next_to_send
 from triage.fleet.sources import source_of
 from triage.service.chores import Chore, chores, keep_doing, schedules
@@ -52,6 +52,8 @@ class Coordinator:
         self._post: Post | None = None
         self._schedules = {each.name: each for each in schedules(service.configuration)}
         self._enqueued: set[int] = set()
+        # Local jobs that ended without a word, and why. Nothing else would notice their silence.
+        self._dropped: dict[Ticket, str] = {}
         self._threads: list[threading.Thread] = []
 
         # Each workflow is one step that may be repeated, so an upgrade strands none of them.
@@ -61,7 +63,7 @@ class Coordinator:
 
         @DBOS.workflow(name="job")
         def working(dispatch: int, token: str) -> None:
-            self._step(self.shift.work_on, Ticket(dispatch, token))
+            self._step(self._work_on, Ticket(dispatch, token))
 
         @DBOS.workflow(name="schedule")
         def scheduled(_: datetime, name: Any) -> None:
@@ -86,6 +88,12 @@ class Coordinator:
         with service.database.begin() as session:
             announce(session, LOCAL, LOCAL, self._premises.machine, cards)
 
+    def _work_on(self, ticket: Ticket) -> None:
+        try:
+            self.shift.work_on(ticket)
+        except Exception as error:
+            self._dropped[ticket] = trouble_with(error)
+
     def _reconcile(self, number: int) -> None:
         try:
             reconcile(self.service, number)
@@ -106,9 +114,13 @@ class Coordinator:
             except Exception:
                 self._enqueued.discard(number)
                 raise
-        DBOS.wake_queue(RECONCILES)
+        if self._enqueued:
+            DBOS.wake_queue(RECONCILES)
 
     def _send_jobs(self, service: Service) -> None:
+        for ticket, reason in list(self._dropped.items()):
+            self.shift.desk.close(ticket, Ending("failed", reason=reason))
+            del self._dropped[ticket]
         with reading(service.database) as session:
             dispatches = next_to_send(session, local=True)
         for dispatch in dispatches:
@@ -130,7 +142,8 @@ class Coordinator:
             DBOS.register_queue(
                 name,
                 worker_concurrency=size,
-                polling_interval_sec=2 if name == SCHEDULES else 0.2,
+                # Whoever enqueues also wakes the queue, so polling only finds a freed place.
+                polling_interval_sec=2 if name == SCHEDULES else 0.5,
                 on_conflict="always_update",
             )
         self._apply_schedules()

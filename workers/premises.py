@@ -1,11 +1,13 @@
 """A runner's own machine: what it advertises, and what no job may decide there."""
 
+import os
 import platform
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from threading import Event
 
 from triage.errors import InputError, TriageError
-from triage.fleet.machines import Machine
+from triage.fleet.machines import Machine, cards_for
 from triage.jobs.agent import RunAgent
 from triage.jobs.health import DeviceHealth
 from triage.jobs.spec import Interpreter, JobSpec, Workplace
@@ -14,6 +16,12 @@ from triage.profile import Profile
 from triage.settings import Configuration
 from workers.containers import describe_image
 from workers.devices.host import Host
+from workers.interpreters import describe
+
+
+def _times_of(interpreter: Interpreter) -> list[float]:
+    """Installing or removing a package changes one of these."""
+    return [os.path.getmtime(folder) for folder in filter(os.path.exists, interpreter.folders)]
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,12 @@ class Premises:
     machine: Machine
     # The service's own runner takes a job as it is: the command line may have chosen its Python.
     is_local: bool
+    # When each interpreter's folders had last been changed, as its packages were last seen to be.
+    _seen: dict[Interpreter, list[float]] = field(default_factory=dict, compare=False)
+
+    def __post_init__(self) -> None:
+        for group in self.machine.interpreters.values():
+            self._seen.update((each, _times_of(each)) for each in group)
 
     @property
     def problems(self) -> list[str]:
@@ -46,12 +60,28 @@ class Premises:
     def fitted(self, spec: JobSpec) -> JobSpec:
         place = spec.workplace
         if spec.experiment != RunAgent.__name__:
-            return spec if self.is_local else replace(spec, workplace=self._confined(place))
+            place = place if self.is_local else self._confined(place)
+            self._check_it_is_as_the_job_says(place)
+            return replace(spec, workplace=place)
         if not self.is_local:
             raise InputError("a coding agent runs only on the service's own machine")
         ours = Interpreter(sys.executable, platform.python_version(), "", (sys.prefix,))
         interpreters = place.interpreters or self.machine.interpreters.get("*") or (ours,)
         return replace(spec, workplace=replace(place, interpreters=interpreters))
+
+    def _check_it_is_as_the_job_says(self, place: Workplace) -> None:
+        """A failure on one set-up and a pass on another would prove a patch falsely."""
+        cards = cards_for(self.machine.devices, place.family, place.device_count)
+        if place.cards and cards != place.cards:
+            raise InputError(
+                "the machine's cards or their driver have changed; start another round"
+            )
+        for known in () if place.image else place.interpreters:
+            if self._seen.get(known) != (times := _times_of(known)):
+                if describe(known.path, place.profile).packages != known.packages:
+                    remedy = "restart the runner or the service, and ask again"
+                    raise InputError(f"the packages of {known.path} have changed; {remedy}")
+                self._seen[known] = times
 
     def _confined(self, place: Workplace) -> Workplace:
         own = self.configuration
@@ -72,12 +102,12 @@ class Premises:
             profile=place.profile.model_copy(update={"host_variables": inherited}),
         )
 
-    def surveyed(self, image: str | None) -> Surveyed:
+    def surveyed(self, image: str | None, stop: Event | None = None) -> Surveyed:
         if image is None:
             return Surveyed(self.machine)
         containers = self.configuration.containers
         try:
-            interpreters = describe_image(image, containers)
+            interpreters = describe_image(image, containers, stop)
         except TriageError as error:
             return Surveyed(problem=str(error))
         doubt = "only the runner's own launcher confines it" if containers.launcher else None

@@ -72,7 +72,7 @@ class Runner:
         place, host = spec.workplace, self._host_for(spec.workplace)
         # Before the lease, since an image may take long to pull.
         pool = None if isinstance(request, ListDevices) else self._pool_for(place)
-        with host.lease(place.family, place.device_count, self._stop) as lease:
+        with host.lease(place.family, place.device_count, self._stop, place.needs) as lease:
             if pool is None:
                 assert isinstance(request, ListDevices)
                 return dump(_devices(host, lease.grant, None if place.image else request.python))
@@ -107,7 +107,7 @@ class Runner:
 
     def _pool_for(self, place: Workplace) -> Pool:
         # Jobs that differ only in their cards share the checkouts.
-        place = replace(place, family=None, device_count=1)
+        place = replace(place, family=None, device_count=1, cards=(), needs=())
         if self._pool is None or self._pool.workplace != place:
             image = place.image
             engine = None if image is None else ready_for(image, self._containers, self._stop)

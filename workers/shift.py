@@ -35,16 +35,24 @@ class Workbench:
     def __init__(self, home: Path, premises: Premises | None = None) -> None:
         self._home, self._premises, self._open = home, premises, ExitStack()
         self.runner: Runner | None = None
+        self._stop = threading.Event()
 
     def __call__(self, source: Repository) -> Executor:
         own = self._premises
 
         def execute(spec: JobSpec, sink: Sink) -> Any:
+            self._stop.clear()
             if own and spec.experiment == Survey.__name__:
-                return dump(own.surveyed(spec.workplace.image))
+                return dump(own.surveyed(spec.workplace.image, self._stop))
             return self._runner_for(source)(own.fitted(spec) if own else spec, sink)
 
         return execute
+
+    def interrupt(self) -> None:
+        """From any thread. It has no effect on a job that has not begun."""
+        self._stop.set()
+        if runner := self.runner:
+            runner.interrupt()
 
     def _runner_for(self, source: Repository) -> Runner:
         if self.runner is None or self.runner.source != source:
@@ -62,9 +70,10 @@ class Workbench:
 class _Reporter:
     def __init__(self, shift: "Shift", ticket: Ticket) -> None:
         self.shift, self.ticket, self.label = shift, ticket, "starting"
+        self.has_run = False
 
     def working_on(self, label: str) -> None:
-        self.label = label
+        self.label, self.has_run = label, True
 
     def finished(self, trial: Trial, verdict: Verdict, label: str, output: str) -> None:
         finished = Finished(trial, verdict, label, output)
@@ -129,7 +138,8 @@ class Shift:
         except SickDevice as error:
             with suppress(TriageError, OperationalError):
                 self.on_sickness()
-            return Ending("withdrawn", reason=f"on {self.name}, {error}")
+            reason = f"on {self.name}, {error}"
+            return Ending("sickened" if reporter.has_run else "withdrawn", reason=reason)
         except TriageError as error:
             return Ending("failed", reason=str(error))
         except Exception as error:
@@ -147,8 +157,8 @@ class Shift:
                 # The service may be restarting, and the test can go on meanwhile.
                 _log.debug("a heartbeat was not taken: %s", error)
                 wanted = True
-            if (self._handing_back.is_set() or not wanted) and (runner := self._workbench.runner):
-                runner.interrupt()
+            if self._handing_back.is_set() or not wanted:
+                self._workbench.interrupt()
 
     def drain(self, seconds: float) -> None:
         """Take no more jobs. The running one gets that long, and is then handed back."""

@@ -91,8 +91,11 @@ def run(folder: Path, home: Path, premises: Premises) -> None:
     if not (folder / _PARCEL).exists():
         raise InputError(f"{folder} holds no job; run triage job fetch first")
     parcel = load(Parcel, json.loads((folder / _PARCEL).read_text()))
-    if parcel.orders.spec.workplace.image is None:
-        _check_it_is_as_surveyed(premises.machine, parcel)
+    if parcel.orders.spec.experiment != Survey.__name__:
+        found = premises.surveyed(parcel.orders.spec.workplace.image)
+        if found.machine is None:
+            raise InputError(found.problem)
+        _check_it_is_as_surveyed(found.machine, parcel)
     desk, source = FolderDesk(folder, parcel.orders), Repository(Path(parcel.orders.path))
     shift = Shift("the workflow's machine", home, desk, lambda *_: source, premises)
     try:

@@ -62,6 +62,11 @@ def test_only_runners_that_can_serve():
     )
 
 
+def test_mig_instances_serve_no_distributed_test():
+    split = offer("split", *[Device("cuda", "NVIDIA A100 MIG 1g.5gb")] * 2)
+    assert (order(need("cuda"), [split]), order(need("cuda", 2), [split])) == (["split"], [])
+
+
 def test_cpu_work_takes_a_gpu_runner_last_and_none_of_its_cards():
     found = options(need(), [offer("gpu", Device("cuda")), offer(LOCAL), offer("cpu")])
     assert [(option.offer.name, option.placement.family) for option in found] == [

@@ -121,6 +121,16 @@ def test_jobs_that_are_handed_back_slow_down_and_only_failures_block(site, desk)
     assert site.standing().dossier.conclusion.reason.endswith("last because the disk is full")
 
 
+def test_a_test_that_keeps_breaking_cards_is_blocked(site, desk):
+    for _ in range(3):
+        assert site.standing().outcome is None
+        dispatch = site.rows(DispatchRow)[-1]
+        desk.close(Ticket(dispatch.id, dispatch.token), Ending("sickened", reason="on a, lost"))
+        site.settle()
+    assert site.standing().outcome == "blocked"
+    assert "a card fell sick 3 times" in site.standing().dossier.conclusion.reason
+
+
 def test_a_runner_with_no_card_left_is_given_no_cpu_work_either(site, desk):
     card = DeviceHealth(Device("cuda"), "cuda:0", sick="it is lost")
     assert waiting(site)

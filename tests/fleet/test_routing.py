@@ -109,7 +109,8 @@ def test_each_kind_is_tried_once_and_a_failure_on_one_is_a_finding(site):
     assert site.standing().outcome == "diagnosed"
     assert "**It fails on one runner and passes on another.**" in text
     assert "failed on NVIDIA A10G, driver 550.54, and none of " in text
-    assert "Ours is like CI's in all that the log shows." in text
+    # CI's runner label is not among ours.
+    assert "No difference from CI's is known." in text
     (contrast,) = [visit for visit in site.standing().dossier.elsewhere.visits if visit.label]
     assert (contrast.seat.cards[0].driver, contrast.failed) == ("570.1", 0)
     runs = [(run.setup, run.key) for run in site.rows(RunRow)]
@@ -150,6 +151,11 @@ def test_a_finished_round_runs_on_a_named_runner_and_outlives_its_own(site):
     assert run_alone(site, other, Work.context).failed == 1
     assert site.standing().outcome == "not-reproduced"
     assert "That machine has since gone" in report(site)
+
+    own.greet()
+    assert run_alone(site, own, lambda work: context_on(work, "own", None)).passed == 1
+    assert run_alone(site, own, Work.context).passed == 1
+    assert "That machine has since gone" not in report(site)
     other.shift.drain(0)
 
 

@@ -17,6 +17,7 @@ from triage.service.core import Service
 from triage.settings import Configuration, Settings
 from triage.store.database import open_database
 from triage.store.runners import announce
+from triage.store.service_lock import service_lock
 from workers.containers import engine
 from workers.devices.host import Host
 from workers.premises import Premises
@@ -24,7 +25,7 @@ from workers.shift import Workbench
 
 
 class AlreadyServing(InputError):
-    """Another process is the service for this TRIAGE_HOME."""
+    """Another process is the service for this TRIAGE_HOME, or for its database."""
 
 
 def own_premises(configuration: Configuration, is_local: bool = True) -> Premises:
@@ -100,7 +101,10 @@ def open_service(settings: Settings) -> Iterator[Service]:
 @contextmanager
 def hosting(service: Service) -> Iterator[Premises]:
     """Be the one process that carries out the service's work. Raises AlreadyServing."""
-    with _only_service_in(service.settings.home):
+    with _only_service_in(service.settings.home), service_lock(service.database) as held:
+        if not held:
+            remedy = "stop it, or give TRIAGE_DATABASE_URL another"
+            raise AlreadyServing(f"triage is already serving this database; {remedy}")
         premises = own_premises(service.configuration)
         cards = premises.cards()
         with service.database.begin() as session:

@@ -19,7 +19,7 @@ from triage.investigation.stages import Stage
 from triage.jobs.agent import RunAgent
 from triage.jobs.spec import BudgetSpent, JobSpec, Workplace
 from triage.jobs.survey import Survey
-from triage.reports.machines import runner_wanted
+from triage.reports.machines import breaks_cards, runner_wanted
 from triage.service.core import Service, Waiting
 from triage.store.agenda import entry_of
 from triage.store.bells import Bell, ring
@@ -33,6 +33,7 @@ from triage.store.tables import InvestigationRow, JobRow
 # Most jobs are short, and waiting for one costs less than repeating the step up to it.
 LINGER_SECONDS = {State.WAITING: 2, State.RUNNING: 30}
 LONGEST_DELAY_SECONDS = 300
+MOST_SICKENED = 3
 
 
 class JobFailed(ServiceError):
@@ -102,7 +103,17 @@ class QueuedBench(StoredBench):
         attempts = session.scalars(own.order_by(DispatchRow.id)).all()
         if attempts and attempts[-1].state in OPEN:
             return attempts[-1]
-        if error := self._error_in(attempts):
+        # Over all rounds, since the work starts again wherever cards are left.
+        sickened = select(DispatchRow).filter_by(investigation_id=self.row.id, heeded=False)
+        broke = session.scalars(
+            sickened.filter_by(state=State.SICKENED).order_by(DispatchRow.id)
+        ).all()
+        error: Exception | None
+        if len(broke) >= MOST_SICKENED and job.experiment != Survey.__name__:
+            attempts, error = broke, JobFailed(breaks_cards(len(broke), broke[-1].note))
+        else:
+            error = self._error_in(attempts)
+        if error:
             # Whoever asks for this job again gets new attempts.
             for attempt in attempts:
                 attempt.heeded = True

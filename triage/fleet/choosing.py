@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from triage.codec import digest
 from triage.fleet.demands import devices_wanted
-from triage.fleet.machines import LOCAL, Machine, Placement
+from triage.fleet.machines import LOCAL, Machine, Placement, cards_for
 from triage.investigation.dossier import Request
 from triage.investigation.hardware import families_needed, family_hinted, same_model, systems_of
 from triage.jobs.experiments import Device
@@ -96,7 +96,7 @@ def _placements(need: Need, offer: Offer) -> Iterator[Placement]:
 
 def _has_cards(need: Need, offer: Offer, family: Family) -> bool:
     if offer.machine.described:
-        return sum(card.family == family for card in offer.healthy) >= need.count
+        return len(cards_for(offer.healthy, family, need.count)) == need.count
     # CI's own label had what the test takes; any other is known only by its name.
     return _has_label(need, offer) or (need.count == 1 and family in _families_of(offer.machine))
 

@@ -6,10 +6,10 @@ from typing import NoReturn, get_args
 from triage.diagnosis.reproduction import Reproduction
 from triage.fleet.benches import JobFailed
 from triage.fleet.choosing import Need, Offer, Option, need_of, options, wastes_a_gpu
-from triage.fleet.machines import Seat, Visit
+from triage.fleet.machines import Elsewhere, Seat, Visit, likeness_of
 from triage.fleet.offers import offers_of, wait_for_one
-from triage.fleet.routing import context_at, start_round
-from triage.fleet.seating import first_seat, seated
+from triage.fleet.routing import context_at, has_changed, start_round
+from triage.fleet.seating import ASK_AGAIN_SECONDS, first_seat, seated
 from triage.investigation.dossier import Dossier
 from triage.investigation.experimenting import search_for_failure
 from triage.investigation.stages import Stage
@@ -27,6 +27,7 @@ from triage.store.database import reading
 from triage.store.investigations import store_fact
 from triage.store.reading import dossier_of
 from triage.store.tables import InvestigationRow
+from triage.sweeps.new_runners import must_wait_for_room
 
 # Enough for a failure that always occurs on one side to be more than luck.
 FEWEST_RUNS = 10
@@ -40,17 +41,22 @@ def try_elsewhere(work: Work) -> None:
         # What the command line ran was never placed, and its user chose the machine.
         if row.purpose != "investigate" or dossier.request.seat is None:
             return
-        if row.outcome == "diagnosed" and not _is_unexplained(dossier):
+        # Under another set-up, a pass elsewhere would say nothing about the machine.
+        if row.outcome == "diagnosed" and (not _is_unexplained(dossier) or has_changed(work)):
             return
-        offers = offers_of(work.service)
+        offers = offers_of(work.service, dossier.request.evidence.environment.runner)
         choices = _untried(dossier, offers)
         if choices and commands:
             work.look_again_in(30)
             return
         if choices:
             work.check_active()
+            if must_wait_for_room(work):
+                return
         seat = first_seat(work, dossier.request, choices)
         if seat is None:
+            if choices and row.outcome != "diagnosed":
+                work.look_again_in(ASK_AGAIN_SECONDS)
             if row.outcome != "diagnosed":
                 lacking = hardware_needed(dossier) if row.outcome == "needs-hardware" else None
                 wait_for_one(work.service, row.id, lacking and f"a runner with {lacking}", offers)
@@ -97,7 +103,8 @@ def _start_on(work: Work, row: InvestigationRow, dossier: Dossier, seat: Seat) -
     left = _searched(own, dossier.request.main, dossier.reproduction)
     elsewhere = replace(dossier.elsewhere, visits=(*dossier.elsewhere.visits, left), stand_in=None)
     why = "a runner has the hardware: " if row.outcome == "needs-hardware" else "it failed "
-    start_round(work, row, seated(request, seat), why, elsewhere)
+    kept = Elsewhere() if has_changed(work) else elsewhere
+    start_round(work, row, seated(request, seat), why, kept)
     raise Waiting(None, 0)
 
 
@@ -141,4 +148,5 @@ def _counted(seat: Seat, commit: str, tallies: tuple[Tally, ...], label: str | N
         problem = "it fails there in another way"
     else:
         problem = "it is skipped there" if "skipped" in verdicts else "the test did not run there"
-    return Visit(seat, commit, failed, failed + passed, label, problem)
+    passes = {likeness_of(t.arm): t.passed for t in sorted(tallies, key=lambda t: t.passed)}
+    return Visit(seat, commit, failed, failed + passed, label, problem, passes)

@@ -1,9 +1,12 @@
 """What a runner offers, and where an investigation has been placed. All are stored as JSON."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from triage.codec import digest
+from triage.jobs.arms import Arm
 from triage.jobs.experiments import Device
 from triage.jobs.spec import Interpreter
 from triage.logs.model import Family, System
@@ -12,6 +15,12 @@ from triage.logs.model import Family, System
 LOCAL = "local"
 # Starts the queues whose jobs go to a workflow. No process stands behind their runners.
 ACTIONS = "actions/"
+
+
+def cards_for(cards: Iterable[Device], family: str | None, count: int) -> tuple[Device, ...]:
+    """Those that a job would get: too few if it cannot be served. MIG instances do not combine."""
+    own = (card for card in cards if card.family == family)
+    return tuple(card for card in own if count == 1 or " MIG " not in (card.model or ""))[:count]
 
 
 @dataclass(frozen=True)
@@ -77,6 +86,14 @@ class Seat:
     unsafe: str | None = None
     # Why CI's image is not used, where the runner allows it.
     image_problem: str | None = None
+    # The machine has cards, whether or not the jobs get any.
+    has_cards: bool = False
+
+
+def likeness_of(arm: Arm) -> str:
+    """Equal for arms that differ only in the machine, and in what varies from run to run."""
+    seeds: dict[str, Any] = {name: 0 for name in ("seed", "hash_seed") if name in arm.vary}
+    return digest(replace(arm.conditions, python="", fresh=False, repeat=0, **seeds), arm.vary)
 
 
 @dataclass(frozen=True)
@@ -92,6 +109,8 @@ class Visit:
     label: str | None = None
     # Why it showed nothing.
     problem: str | None = None
+    # How often it passed under each set of conditions, by `likeness_of`.
+    passes: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

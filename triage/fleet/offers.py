@@ -6,6 +6,7 @@ from datetime import timedelta
 from sqlalchemy.orm import Session
 
 from triage.codec import load
+from triage.fleet.actions.labels import offer_labels
 from triage.fleet.choosing import Offer
 from triage.fleet.machines import LOCAL, Machine, Placement
 from triage.service.core import Service
@@ -36,7 +37,10 @@ def offers_in(session: Session, configuration: Configuration) -> list[Offer]:
     ]
 
 
-def offers_of(service: Service) -> list[Offer]:
+def offers_of(service: Service, logged: str | None = None) -> list[Offer]:
+    """`logged` is CI's runner label, which is on offer too if `[actions]` allows it."""
+    if service.configuration.actions:
+        offer_labels(service, logged)
     with reading(service.database) as session:
         return offers_in(session, service.configuration)
 

@@ -94,7 +94,7 @@ class Finished:
 @dataclass(frozen=True)
 class Ending:
     # "withdrawn" hands the job back, through no fault of its own.
-    how: Literal["answered", "out-of-time", "failed", "withdrawn"]
+    how: Literal["answered", "out-of-time", "failed", "withdrawn", "sickened"]
     answer: dict[str, Any] | None = None
     reason: str | None = None
 

@@ -9,18 +9,18 @@ from sqlalchemy import select
 
 from triage.codec import load
 from triage.errors import InputError
-from triage.fleet.actions.labels import offer_labels
 from triage.fleet.benches import bench_for
 from triage.fleet.choosing import Need, Option, lesser_needs, need_of, options
 from triage.fleet.machines import LOCAL, Elsewhere, Machine, Placement, Seat
 from triage.fleet.offers import is_gone, offers_of, wait_for_one
-from triage.fleet.seating import first_seat, seated
+from triage.fleet.seating import ASK_AGAIN_SECONDS, first_seat, refreshed, seated
 from triage.fleet.visiting import VisitingBench
 from triage.investigation.context import Context
 from triage.investigation.dossier import Request
+from triage.investigation.hardware import families_needed, this_system
 from triage.investigation.rounds import begin_round, setup_of, workplace_of
 from triage.investigation.stages import WORKING
-from triage.jobs.spec import Bench
+from triage.jobs.spec import Bench, Workplace
 from triage.reports.document import plain
 from triage.reports.machines import runner_wanted, seat_words
 from triage.service.core import Service, Waiting
@@ -41,16 +41,13 @@ def placed(work: "Work", as_it_is_now: Callable[["Work"], Request]) -> Request:
     actions = work.service.configuration.actions
     if actions or any(offer.machine.serves(source) for offer in offers):
         request = as_it_is_now(work)
-        if actions:
-            offer_labels(work.service, request.evidence.environment.runner)
-            offers = offers_of(work.service)
+        offers = offers_of(work.service, request.evidence.environment.runner)
         choices = (
             each for need in lesser_needs(need_of(request)) for each in options(need, offers)
         )
         if seat := first_seat(work, request, choices):
             return seated(request, seat)
-        # Each one was asked and could not serve, which may have changed by tomorrow.
-        work.look_again_in(3600)
+        work.look_again_in(ASK_AGAIN_SECONDS)
     what = runner_wanted(None, 1, source)
     wait_for_one(work.service, work.id, what, offers)
     raise Waiting(what)
@@ -64,16 +61,15 @@ def start_round(
     elsewhere: Elsewhere | None = None,
 ) -> None:
     """On the request's seat, unless the investigation has moved since it was `read`."""
-    assert request.seat is not None
-    configuration, reason = work.service.configuration, f"{why}on {plain(seat_words(request.seat))}"
-    place = workplace_of(configuration, work.section, request.interpreters, request.placement)
+    where = plain(seat_words(request.seat)) if request.seat else request.machine
+    model, place = work.service.configuration.model, _workplace(work, request)
     with work.service.database.begin() as session:
         row = session.get_one(InvestigationRow, work.id)
         if (row.round, row.stage) != (read.round, read.stage):
             raise Waiting(None, 0)
         withdraw(session, row.id, "another round has begun")
         want_nothing(session, row.id)
-        begin_round(session, row, request, place, configuration.model, reason, "triage")
+        begin_round(session, row, request, place, model, f"{why}on {where}", "triage")
         if elsewhere:
             store_fact(session, row, "elsewhere", elsewhere)
         group = select(InvestigationRow.id).filter_by(source=row.source, inputs=WAITING)
@@ -81,37 +77,62 @@ def start_round(
             wake(session, member)
 
 
+def _workplace(work: "Work", request: Request) -> Workplace:
+    """By today's settings."""
+    configuration, seat = work.service.configuration, request.seat
+    place = workplace_of(configuration, work.section, request.interpreters, request.placement)
+    return replace(place, cards=seat.cards if seat else (), needs=families_needed(request))
+
+
+def _local_machine(service: Service) -> Machine | None:
+    with reading(service.database) as session:
+        local = session.get(RunnerRow, LOCAL)
+    return load(Machine, local.machine) if local else None
+
+
+def has_changed(work: "Work") -> bool:
+    """Whether the round's own machine has other packages, cards or settings than it began with."""
+    request = refreshed(work.request(), _local_machine(work.service))
+    return not work.row().setup.startswith(setup_of(request, _workplace(work, request)))
+
+
 def own_context(work: "Work", budget_since: datetime | None) -> Context:
-    """On the round's runner, or on one that takes its place."""
-    row, request = work.row(), work.request()
-    with reading(work.service.database) as session:
+    """On the round's runner, or on one that takes its place while it is gone."""
+    service, row, request = work.service, work.row(), work.request()
+    with reading(service.database) as session:
         runners, fact = all_runners(session), session.get(FactRow, (row.id, row.round, "elsewhere"))
     elsewhere = load(Elsewhere, fact.value if fact else {})
-    seat, configuration = elsewhere.stand_in, work.service.configuration
-    if is_gone(runners, seat.placement if seat else request.placement, configuration):
-        seat = _successor(work, row, request, elsewhere) or seat
+    seat, configuration = elsewhere.stand_in, service.configuration
+    # A diagnosis sets runs against each other, so they must all come from one machine and set-up.
+    unfinished = row.stage in WORKING
+    if not is_gone(runners, request.placement, configuration):
+        seat = None
+    elif unfinished or seat is None or is_gone(runners, seat.placement, configuration):
+        choices = options(_like_the_round(request), offers_of(service))
+        seat = first_seat(work, request, choices) or (None if unfinished else seat)
+    if unfinished and seat:
+        kept = Elsewhere() if has_changed(work) else replace(elsewhere, stand_in=None)
+        why = "its runners are gone, so it starts again "
+        start_round(work, row, seated(request, seat), why, kept)
+        raise Waiting(None, 0)
+    if unfinished and has_changed(work):
+        why = "the set-up has changed, so it starts again "
+        start_round(work, row, refreshed(request, _local_machine(service)), why)
+        raise Waiting(None, 0)
+    if seat != elsewhere.stand_in:
+        with service.database.begin() as session:
+            store_fact(session, row, "elsewhere", replace(elsewhere, stand_in=seat))
     return context_at(work, seat, budget_since)
 
 
 def _like_the_round(request: Request) -> Need:
-    family, count = request.placement.family, request.placement.device_count
-    families = (family,) if family and family != "cpu" else ()
-    return replace(need_of(request), families=families, hinted=None, count=count, systems=())
-
-
-def _successor(
-    work: "Work", row: InvestigationRow, request: Request, elsewhere: Elsewhere
-) -> Seat | None:
-    seat = first_seat(work, request, options(_like_the_round(request), offers_of(work.service)))
-    if seat and row.stage in WORKING:
-        # A diagnosis sets runs against each other, so they must all come from one machine.
-        why = "its runners are gone, so it starts again "
-        start_round(work, row, seated(request, seat), why, replace(elsewhere, stand_in=None))
-        raise Waiting(None, 0)
-    if seat:
-        with work.service.database.begin() as session:
-            store_fact(session, row, "elsewhere", replace(elsewhere, stand_in=seat))
-    return seat
+    need, placement = need_of(request), request.placement
+    families = (placement.family,) if placement.family and placement.family != "cpu" else ()
+    # The round may have had to make do with another system than CI's.
+    own = request.seat.os if request.seat else this_system()
+    systems = (*need.systems, own) if need.systems else ()
+    count = placement.device_count
+    return replace(need, families=families, hinted=None, count=count, systems=systems)
 
 
 def context_on(work: "Work", runner_name: str, budget_since: datetime | None = None) -> Context:
@@ -125,9 +146,11 @@ def context_on(work: "Work", runner_name: str, budget_since: datetime | None = N
     if not named:
         known = ", ".join(offer.name for offer in offers[:10]) or "none"
         raise InputError(f"no runner is called {runner_name[:100]!r}; the runners are: {known}")
-    if any(offer.queue == request.placement.queue for offer in named):
-        return own_context(work, budget_since)
-    need = _like_the_round(request)
+    need, own = replace(_like_the_round(request), systems=()), request.placement
+    with reading(work.service.database) as session:
+        gone = is_gone(all_runners(session), own, work.service.configuration)
+    if not gone and any(offer.queue == own.queue for offer in named):
+        return context_at(work, None, budget_since)
     # Whoever names a machine means its cards, of whatever family.
     theirs = tuple(dict.fromkeys(card.family for o in named for card in o.machine.devices))
     choices: list[Option] = options(replace(need, families=theirs), named) if theirs else []
@@ -142,28 +165,32 @@ def context_at(
 ) -> Context:
     """On `seat`, or else the round's own. With `as_a_round`, a round there can reuse the runs."""
     service, row, request = work.service, work.row(), work.request()
-    there = seated(request, seat) if seat else request
-    place = workplace_of(service.configuration, work.section, there.interpreters, there.placement)
+    local = _local_machine(service)
+    there = refreshed(seated(request, seat) if seat else request, local)
+    place, moved = _workplace(work, there), None
+    setup = setup_of(there, place)
     if seat:
-        row.setup = setup_of(there, place)
+        moved = f"on {plain(seat_words(seat))}, in place of the first machine"
+    elif not row.setup.startswith(setup):
+        moved = "with other packages, cards or settings than at first"
+    if moved:
+        row.setup = setup
     queue, main = there.placement.queue, request.main
     bench: Bench = bench_for(
-        service, row, queue, place, work.source, main, budget_since, bool(seat)
+        service, row, queue, place, work.source, main, budget_since, bool(moved)
     )
-    if seat:
-        mark = "" if as_a_round else row.setup
-        bench = VisitingBench(bench, request.interpreters, seat.interpreters, mark)
+    if moved:
+        mark = "" if as_a_round else setup
+        bench = VisitingBench(bench, request.interpreters, there.interpreters, mark)
         place = replace(place, interpreters=request.interpreters)
-    model, unsafe = service.configuration.model, _why_unsafe(service, there)
-    return Context(work.id, service.database, place, work.drafts, bench, model, unsafe)
+    model, unsafe = service.configuration.model, _why_unsafe(service, there, local)
+    return Context(work.id, service.database, place, work.drafts, bench, model, unsafe, moved)
 
 
-def _why_unsafe(service: Service, request: Request) -> str | None:
+def _why_unsafe(service: Service, request: Request, local: Machine | None) -> str | None:
     seat, placement = request.seat, request.placement
     on_the_host = seat is None or placement == Placement(LOCAL, placement.family)
     if seat and not on_the_host and (seat.unsafe or not service.configuration.model.command):
         return seat.unsafe
     # A coding agent runs here, wherever the tests do.
-    with reading(service.database) as session:
-        local = session.get(RunnerRow, LOCAL)
-    return load(Machine, local.machine).unsafe if local else "its runner is not known"
+    return local.unsafe if local else "its runner is not known"

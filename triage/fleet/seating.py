@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from triage.codec import digest, dump, load
 from triage.fleet.benches import JobFailed, bench_for
 from triage.fleet.choosing import Option
-from triage.fleet.machines import Machine, Seat
+from triage.fleet.machines import LOCAL, Machine, Seat, cards_for
 from triage.investigation.dossier import Request
 from triage.investigation.rounds import workplace_of
 from triage.jobs.survey import Survey, Surveyed
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from triage.service.work import Work
 
 SURVEY_MARK = "survey:"
+# Runners that were asked and could not serve may answer otherwise tomorrow.
+ASK_AGAIN_SECONDS = 3600
 
 
 def first_seat(work: "Work", request: Request, choices: Iterable[Option]) -> Seat | None:
@@ -29,6 +31,26 @@ def first_seat(work: "Work", request: Request, choices: Iterable[Option]) -> Sea
 def seated(request: Request, seat: Seat) -> Request:
     here = {"interpreters": seat.interpreters, "machine": seat.system, "placement": seat.placement}
     return replace(request, **here, seat=seat)  # type: ignore[arg-type]
+
+
+def refreshed(request: Request, local: Machine | None) -> Request:
+    """With the packages and cards that the service's own machine has now, if it is placed there.
+
+    Any other runner changes its queue along with those.
+    """
+    placement, seat = request.placement, request.seat
+    if local is None or placement.queue != LOCAL:
+        return request
+    offered = () if placement.image else local.interpreters.values()
+    present = {each.path: each for group in offered for each in group}
+    interpreters = tuple(
+        new if (new := present.get(old.path, old)).packages != old.packages else old
+        for old in request.interpreters
+    )
+    if seat:
+        cards = cards_for(local.devices, placement.family, placement.device_count)
+        seat = replace(seat, interpreters=interpreters, cards=cards, has_cards=bool(local.devices))
+    return replace(request, interpreters=interpreters, seat=seat)
 
 
 def _seat(work: "Work", request: Request, option: Option) -> Seat | None:
@@ -44,11 +66,11 @@ def _seat(work: "Work", request: Request, option: Option) -> Seat | None:
     if machine is None or not (interpreters := machine.interpreters_for(request.repository)):
         return None
     family, count = option.placement.family, option.placement.device_count
-    cards = tuple(card for card in machine.devices if card.family == family)[:count]
+    cards = cards_for(machine.devices, family, count)
     if family != "cpu" and len(cards) < count:
         return None
     described = (machine.system, interpreters, cards, advertised.labels, machine.os)
-    return Seat(option.placement, kind, *described, machine.unsafe, problem)
+    return Seat(option.placement, kind, *described, machine.unsafe, problem, bool(machine.devices))
 
 
 def _surveyed(work: "Work", request: Request, option: Option) -> Surveyed:

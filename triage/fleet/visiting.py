@@ -24,7 +24,7 @@ class VisitingBench:
     def run(self, experiment: Experiment[Answer], expected: Expected | None = None) -> Answer:
         if type(experiment).__name__ == RunAgent.__name__:
             return self.bench.run(experiment, expected)
-        there = {own.path: nearest_interpreter(self.theirs, own.version).path for own in self.ours}
+        there = {own.path: self._counterpart(own).path for own in self.ours}
         back: dict[str, str] = {}
 
         def outward(named: dict[str, Any]) -> dict[str, Any]:
@@ -39,6 +39,12 @@ class VisitingBench:
         answer = dump(self.bench.run(sent, expected))
         loaded: Answer = load(experiment.answer_type(), _changed(answer, homeward))
         return loaded
+
+    def _counterpart(self, own: Interpreter) -> Interpreter:
+        same = (
+            each for each in self.theirs if (each.path, each.version) == (own.path, own.version)
+        )
+        return next(same, None) or nearest_interpreter(self.theirs, own.version)
 
 
 def _changed(value: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:

@@ -20,6 +20,8 @@ class Context:
     model: ModelSettings
     # Why a stranger's or a model's code may not run here, if it may not.
     unsafe: str | None
+    # Completes "the runs are made", if not as the round's own were. Those then prove nothing here.
+    moved: str | None = None
 
     def case(self, dossier: Dossier) -> Case:
         assert dossier.target is not None

@@ -11,6 +11,7 @@ from triage.drafts import Drafts
 from triage.errors import InputError
 from triage.investigation.context import Context
 from triage.investigation.dossier import Request
+from triage.investigation.hardware import families_needed
 from triage.investigation.reconciler import advance
 from triage.investigation.rounds import begin_round, identity_of, inputs_of, only_driver_of, row_for
 from triage.investigation.stages import WORKING, Stage
@@ -61,9 +62,8 @@ class Driver:
                 row = row_for(session, self.source, request)
                 _check_not_paused(session, row.id)
                 self._start_if_due(session, row, request, again)
-            bench = InlineBench(
-                self.database, row, self.workplace, None, self.executor, self.watcher
-            )
+            place = replace(self.workplace, needs=families_needed(request))
+            bench = InlineBench(self.database, row, place, None, self.executor, self.watcher)
             context = Context(
                 row.id, self.database, self.workplace, self.drafts, bench, self.model, self.unsafe
             )

@@ -9,9 +9,11 @@ from triage.diagnosis.cause import Cause
 from triage.investigation.context import Context
 from triage.investigation.dossier import Dossier
 from triage.investigation.stages import Stage
-from triage.jobs.arms import Arm
+from triage.jobs.arms import Arm, Tally
 from triage.proof.checks import Check, Judgement, Submission
 from triage.proof.gate import judge
+from triage.proof.passing import FAILED_BEFORE
+from triage.reports.machines import runs_moved, shows_nothing
 from triage.store.reading import Standing, standing_of
 from triage.store.tables import InvestigationRow
 
@@ -38,27 +40,35 @@ def case_on(context: Context, dossier: Dossier, main: str) -> Case:
     return replace(case, plain=replace(case.plain, commit=main))
 
 
+def _measured(case: Case, arm: Arm) -> Tally:
+    forked, fresh = case.compare(arm, arm.but(runs=1, fresh=True))
+    return forked.plus(fresh) if forked.failed else forked
+
+
+def failing_here(context: Context, dossier: Dossier) -> Tally:
+    """The runs under the failing conditions, as made where the context makes its own."""
+    assert dossier.cause is not None
+    failing = dossier.cause.failing
+    return _measured(context.case(dossier), failing.arm) if context.moved else failing
+
+
 def on_main(context: Context, dossier: Dossier, main: str) -> tuple[Case, Cause] | None:
-    """A test's case and cause, measured again if main has moved. None if it passes now."""
-    case, cause = context.case(dossier), dossier.cause
-    assert cause is not None
-    if case.plain.commit == main:
-        return case, cause
-    case = case_on(context, dossier, main)
-    if dossier.fixed_since:
+    """A test's case and cause, measured again on another main or machine. None if it passes."""
+    case, cause = case_on(context, dossier, main), dossier.cause
+    assert cause is not None and dossier.target is not None
+    stays = dossier.target.plain.commit == main or dossier.fixed_since
+    if stays and not context.moved:
         return case, cause
 
     def moved(arm: Arm) -> Arm:
-        return arm.but(commit=main)
+        return arm if stays else arm.but(commit=main)
 
-    forked, fresh = case.compare(
-        moved(cause.failing.arm), moved(cause.failing.arm).but(runs=1, fresh=True)
-    )
-    if not forked.failed:
+    failing = _measured(case, moved(cause.failing.arm))
+    if not failing.failed:
         return None
     return case, replace(
         cause,
-        failing=forked.plus(fresh),
+        failing=failing,
         control=cause.control and case.compare(moved(cause.control.arm))[0],
         as_found=cause.as_found and moved(cause.as_found),
     )
@@ -68,8 +78,13 @@ def judged_on(
     context: Context, dossier: Dossier, main: str, submission: Submission, thorough: bool = False
 ) -> Judgement | None:
     """The gate's verdict for this test on any commit of main. None if it passes there as it is."""
-    moved = on_main(context, dossier, main)
-    return judge(*moved, submission, thorough=thorough) if moved else None
+    measured = on_main(context, dossier, main)
+    if context.moved is None:
+        return judge(*measured, submission, thorough=thorough) if measured else None
+    if measured is None:
+        return Judgement((Check(FAILED_BEFORE, None, shows_nothing(context.moved), True),))
+    verdict = judge(*measured, submission, thorough=thorough)
+    return replace(verdict, remarks=(runs_moved(context.moved), *verdict.remarks))
 
 
 def fixes_too(other: Dossier, verdict: Judgement | None) -> Check:
@@ -79,7 +94,10 @@ def fixes_too(other: Dossier, verdict: Judgement | None) -> Check:
         return Check(name, False, "It no longer fails on main.")
     before, after = verdict.before, verdict.after
     if not (verdict.accepted and before and after):
-        return Check(name, False, verdict.refusal or "It was not run.")
+        unknown = all(check.passed is None for check in verdict.checks)
+        return Check(
+            name, None if unknown else False, verdict.refusal or "It was not run.", unknown
+        )
     waived = any(check.waived_by for check in verdict.checks)
     detail = (
         f"It failed {before.failed} of {len(before.runs)} runs before and passed "

@@ -55,9 +55,11 @@ def workplace_of(
 def setup_of(request: Request, place: Workplace) -> str:
     """A digest of what decides a run besides its conditions."""
     settings = (place.repository.variables, place.repository.prepare, place.sandbox)
-    placement = request.placement
-    # A run on one machine says nothing about another.
-    machine = (placement,) if placement.queue != LOCAL or placement.image else ()
+    placement, seat = request.placement, request.seat
+    # A run on one machine, or with some cards, says nothing about others. Only the service's own
+    # machine, if it has no cards to give or to hide, runs a test as the command line does.
+    apart = seat and (placement.queue != LOCAL or placement.image or seat.has_cards)
+    machine = (placement, seat.cards) if seat and apart else ()
     return digest(place.interpreters, place.limits.run_seconds, place.profile, *settings, *machine)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from triage.errors import ServiceError
-from triage.jobs.experiments import Answer, Experiment
+from triage.jobs.experiments import Answer, Device, Experiment
 from triage.jobs.trials import Trial, Verdict
 from triage.logs.model import FailureKind, Family
 from triage.profile import Profile
@@ -52,6 +52,10 @@ class Workplace:
     device_count: int = 1
     # The container image in which the interpreters live and the tests run.
     image: str | None = None
+    # What those cards are taken to be, where the service chose the machine.
+    cards: tuple[Device, ...] = ()
+    # Without a family: those that the test needs. Another's sick card is no concern of the job's.
+    needs: tuple[Family, ...] = ()
 
     def interpreter(self, path: str) -> Interpreter:
         return next(known for known in self.interpreters if known.path == path)

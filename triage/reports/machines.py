@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from triage.fleet.demands import devices_wanted
-from triage.fleet.machines import Seat, Visit
+from triage.fleet.machines import Seat, Visit, likeness_of
 from triage.investigation.dossier import Dossier
 from triage.investigation.hardware import same_model
 from triage.jobs.experiments import Device
@@ -37,6 +37,10 @@ def runner_wanted(family: str | None, number: int, repository: str | None) -> st
     return f"a runner with {_several(family, number)}"
 
 
+def breaks_cards(times: int, last: str | None) -> str:
+    return f"a card fell sick {times} times while the test ran, so it may break them; last {last}"
+
+
 def _card_words(cards: tuple[Device, ...]) -> str:
     if not cards:
         return "none"
@@ -51,6 +55,14 @@ def seat_words(seat: Seat) -> str:
     return words + (f", in {code(seat.placement.image)}" if seat.placement.image else "")
 
 
+def runs_moved(how: str) -> str:
+    return f"These runs were made {how}."
+
+
+def shows_nothing(how: str) -> str:
+    return f"The runs are now made {how}. It does not fail so, and a pass would show nothing."
+
+
 def _cards_of(dossier: Dossier) -> tuple[Device, ...]:
     seen = dossier.target.devices if dossier.target else ()
     return seen or (dossier.request.seat.cards if dossier.request.seat else ())
@@ -63,15 +75,30 @@ def _interpreter_of(dossier: Dossier) -> Interpreter | None:
     return next((each for each in known if conditions and each.path == conditions.python), None)
 
 
-def _rows(dossier: Dossier) -> Iterator[tuple[str, str | None, str | None, bool]]:
-    """What is compared, CI's, ours, and whether they are known to differ."""
+def _unlike(theirs: str | None, ours: str | None) -> bool | None:
+    return theirs != ours if theirs and ours else None
+
+
+def _python_differs(theirs: str | None, ours: str | None) -> bool | None:
+    """Another patch release is not called a difference, nor the same."""
+    if not (theirs and ours):
+        return None
+    logged, own = theirs.split("."), ours.split(".")
+    return logged[:2] != own[:2] or (False if logged == own[: len(logged)] else None)
+
+
+def _rows(dossier: Dossier) -> Iterator[tuple[str, str | None, str | None, bool | None]]:
+    """What is compared, CI's, ours, and whether they differ, if that is known."""
     request, ci, seat = dossier.request, dossier.request.evidence.environment, dossier.request.seat
     cards, python = _cards_of(dossier), _interpreter_of(dossier)
-    labels = ", ".join(map(code, seat.labels if seat else ()))
-    yield "Runner", ci.runner and code(ci.runner), labels or "no label", False
+    labels = seat.labels if seat else ()
+    # Machines with other names may still be alike.
+    named = (ci.runner or "").strip().lower() in map(str.lower, labels)
+    ours = ", ".join(map(code, labels)) or "no label"
+    yield "Runner", ci.runner and code(ci.runner), ours, False if named else None
     system = _SYSTEMS.get(ci.system or "")
     ours = "macOS" if request.machine.startswith("Darwin") else "Linux"
-    yield "System", system, request.machine, system not in (None, ours)
+    yield "System", system, request.machine, _unlike(system, ours)
     if cards or ci.device or ci.family not in (None, "cpu"):
         theirs = ci.device or ("none" if ci.family == "cpu" else _DEVICES.get(ci.family or ""))
         if ci.device:
@@ -81,18 +108,15 @@ def _rows(dossier: Dossier) -> Iterator[tuple[str, str | None, str | None, bool]
         yield "GPU", theirs, _card_words(cards), differs
     driver = cards[0].driver if cards else None
     if ci.driver or driver:
-        differs = bool(ci.driver and driver and ci.driver != driver)
-        yield "Driver", ci.driver, driver if cards else "none", differs
-    if python:
-        differs = (
-            bool(ci.python) and (ci.python or "").split(".")[:2] != python.version.split(".")[:2]
-        )
-        yield "Python", ci.python, python.version, differs
+        yield "Driver", ci.driver, driver if cards else "none", _unlike(ci.driver, driver)
+    version = python.version if python else None
+    if ci.python or version:
+        yield "Python", ci.python, version, _python_differs(ci.python, version)
     if ci.image:
         image = request.placement.image
         yield "Image", code(ci.image), code(image) if image else "none", image != ci.image
     if dossier.target and dossier.target.build.torch_version:
-        yield "PyTorch", None, dossier.target.build.torch_version, False
+        yield "PyTorch", None, dossier.target.build.torch_version, None
 
 
 def differences(dossier: Dossier) -> list[str]:
@@ -128,6 +152,8 @@ def comparison(dossier: Dossier) -> list[Block]:
         text = "Nothing is known of CI's, so it may differ in any way."
     elif unlike := differences(dossier):
         text = f"Ours differs from CI's in its {listed(unlike)}."
+    elif any(theirs and differs is None for _, theirs, _, differs in rows):
+        text = "No difference from CI's is known."
     else:
         text = "Ours is like CI's in all that the log shows."
     cells = tuple((name, theirs or _UNKNOWN, ours or _UNKNOWN) for name, theirs, ours, _ in rows)
@@ -171,18 +197,17 @@ def machine_finding(dossier: Dossier) -> Paragraph | None:
     seat, hit = dossier.request.seat, dossier.reproduction.hit if dossier.reproduction else None
     if seat is None or hit is None:
         return None
-    here = dossier.cause.failing if dossier.cause else hit
-    failed, runs = here.failed, len(here.runs)
-    passing = [visit for visit in dossier.elsewhere.visits if visit.runs and not visit.failed]
-    # Most of a search's runs were under other conditions than the failing ones.
-    clear = [
-        visit
-        for visit in passing
-        if chance_of_gap(failed, runs, 0, visit.runs) < LUCK and (visit.label or failed == runs)
-    ]
-    if not passing:
+    sides = (dossier.cause.failing, hit) if dossier.cause else (hit,)
+    visits = [visit for visit in dossier.elsewhere.visits if not visit.failed]
+    # Only runs under the same conditions, at the same commit, can be set against each other.
+    for here in sides:
+        alike, failed, runs = likeness_of(here.arm), here.failed, len(here.runs)
+        if passing := [(v.passes[alike], v.seat) for v in visits if v.passes.get(alike)]:
+            break
+    else:
         return None
-    there = "; ".join(f"none of {v.runs} on {seat_words(v.seat)}" for v in clear or passing)
+    clear = [(n, at) for n, at in passing if chance_of_gap(failed, runs, 0, n) < LUCK]
+    there = "; ".join(f"none of {n} on {seat_words(at)}" for n, at in clear or passing)
     text = f"{failed} of {count(runs, 'run')} failed on {seat_words(seat)}, and {there}."
     if not clear:
         return Paragraph(f"{text} That could be luck.", "It may depend on the machine.")

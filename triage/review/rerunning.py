@@ -9,7 +9,7 @@ from triage.fleet.routing import context_on
 from triage.investigation.context import Context
 from triage.investigation.dossier import Dossier
 from triage.investigation.experimenting import reproduced
-from triage.investigation.groups import case_on
+from triage.investigation.groups import case_on, failing_here
 from triage.investigation.memory import HOLDS_ON_A_RERUN
 from triage.investigation.stages import Stage
 from triage.jobs.arms import Arm
@@ -17,7 +17,8 @@ from triage.jobs.experiments import Found
 from triage.proof.checks import Check
 from triage.proof.passing import keys_of
 from triage.reports import replies, reruns
-from triage.reports.document import Block
+from triage.reports.document import Block, Paragraph
+from triage.reports.machines import runs_moved, shows_nothing
 from triage.reports.reruns import Rerun
 from triage.review.judging import check_safe, keep
 from triage.review.turns import Refused, Turn
@@ -74,6 +75,8 @@ def rerun(turn: Turn, command: CommandRow) -> list[Block]:
     made = [_rerun(turn, context, standing, part.dossier, times) for part in standing.parts]
     step = None if runner else _first_failure(context, standing, made[0])
     reply = reruns.reran(made, work.standing(), runner, asked, times, diagnosing=step is not None)
+    if context.moved and not runner:
+        reply.append(Paragraph(runs_moved(context.moved)))
     with turn.storing() as (session, row):
         fix, refuting = standing.fix, next((each for each in made if each.refutes), None)
         if fix and fix.judgement and refuting and refuting.patched:
@@ -119,9 +122,13 @@ def bisect(turn: Turn, command: CommandRow) -> list[Block]:
     if cause is None:
         raise Refused(reruns.NO_CAUSE)
     if turn.noted("kind") is None and not (cause.culprit or dossier.fixed_since):
+        context = turn.context()
+        failing = failing_here(context, dossier)
+        if context.moved and not failing.failed:
+            raise Refused(shows_nothing(context.moved))
         # New runs, since the stored ones gave no answer.
-        failing = replace(cause.failing, arm=cause.failing.arm.but(repeat=turn.id * _STRIDE))
-        case = case_on(turn.context(), dossier, dossier.request.main)
+        failing = replace(failing, arm=failing.arm.but(repeat=turn.id * _STRIDE))
+        case = case_on(context, dossier, dossier.request.main)
         found = replace(with_history(case, replace(cause, failing=failing)), failing=cause.failing)
         with turn.storing() as (session, row):
             store_fact(session, row, "cause", found)

@@ -9,6 +9,7 @@ from triage.git import GitError
 from triage.investigation.ci_setup import like_ci
 from triage.investigation.context import Context
 from triage.investigation.dossier import Dossier
+from triage.investigation.groups import failing_here
 from triage.jobs.trials import Conditions, Trial
 from triage.proof.checks import Check, Judgement, Submission, Waiver
 from triage.proof.faults.check import CAN_STILL_FAIL
@@ -17,6 +18,7 @@ from triage.proof.reading import read_checks
 from triage.proof.reading.weakening import NAME as WEAKENS_NOTHING
 from triage.proof.running import REALLY_RAN
 from triage.proof.wording import clipped, fate, listed
+from triage.reports.machines import shows_nothing
 from triage.review.platforms import Clause, clauses_for, condition_of
 from triage.review.skips import citation_of, node_of
 from triage.source.locate import definition_of
@@ -59,11 +61,12 @@ def judge_skip(
     except GitError as error:
         return Judgement((Check("applies", False, f"It does not apply to main. {error}", True),))
     cases = [_case(context, dossier, base) for dossier in dossiers]
-    checks = [
-        check
-        for case, dossier in zip(cases, dossiers, strict=True)
-        for check in _checks(case, dossier, submission.patch)
-    ]
+    checks: list[Check] = []
+    for case, dossier in zip(cases, dossiers, strict=True):
+        fails = bool(dossier.cause and failing_here(context, dossier).failed)
+        if context.moved and dossier.cause and not fails:
+            checks.append(Check(FAILED_BEFORE, None, shows_nothing(context.moved)))
+        checks += _checks(case, dossier, submission.patch, fails)
     ci = [dossier.request.evidence.environment for dossier in dossiers]
     known = [f"{environment.device} {environment.driver}" for environment in ci]
     checks += read_checks(cases[0], dossiers[0].cause, submission, patched, known)
@@ -83,7 +86,7 @@ def _case(context: Context, dossier: Dossier, base: str) -> Case:
     return Case(plain, None, context.workplace, context.drafts, context.bench)
 
 
-def _checks(case: Case, dossier: Dossier, patch: str) -> Iterator[Check]:
+def _checks(case: Case, dossier: Dossier, patch: str, fails: bool) -> Iterator[Check]:
     def both(label: str, conditions: Conditions) -> tuple[Trial, ...]:
         return case.observe(
             label, conditions, replace(conditions, patches=(patch,), lift=())
@@ -107,7 +110,7 @@ def _checks(case: Case, dossier: Dossier, patch: str) -> Iterator[Check]:
     if tests:
         run = replace(case.plain, before=tests[:-1], target=tests[-1], patches=(patch,), lift=())
         trial = case.trial("with the skip", run)
-    yield _only_there(case, dossier, trial)
+    yield _only_there(case, dossier, trial, fails)
 
 
 def _values(case: Case, clauses: list[Clause]) -> tuple[list[bool], Trial]:
@@ -123,7 +126,7 @@ def _values(case: Case, clauses: list[Clause]) -> tuple[list[bool], Trial]:
         return [], trial
 
 
-def _only_there(case: Case, dossier: Dossier, ran: Trial | None) -> Check:
+def _only_there(case: Case, dossier: Dossier, ran: Trial | None, fails: bool) -> Check:
     values, evaluated = _values(case, clauses_for(dossier))
     runs = (evaluated.key, *([ran.key] if ran else []))
 
@@ -146,7 +149,7 @@ def _only_there(case: Case, dossier: Dossier, ran: Trial | None) -> Check:
         return answer(False, f"Here it also skips {listed(others)}.")
     if here and own and own.outcome != "skipped":
         return answer(False, f"This machine meets the condition, yet the test {fate(own)}.")
-    missed = dossier.cause is not None and not here
+    missed = fails and not here
     return answer(
         True,
         "With simulated machines, its condition holds for CI's, and not if any one part differs. "

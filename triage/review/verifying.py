@@ -56,7 +56,9 @@ def verify(turn: Turn, command: CommandRow) -> list[Block]:
         row_of_turn.patch_id = current.id
         row_of_turn.verdict = "accepted" if judgement.accepted else "refused"
         # An unchanged verdict leaves the patch alone, and with it any approval of its text.
-        if judgement.accepted != current.accepted:
+        # So does a machine on which nothing could be shown.
+        shown = not context.moved or any(check.passed is not None for check in judgement.checks)
+        if shown and judgement.accepted != current.accepted:
             others = tuple(part.id for part in standing.parts[1:])
             again = replace(current, id=None, stands=True, shared_with=others, base=standing.base)
             row_of_turn.patch_id = keep(session, row, again.judged(judgement), turn.actor).id

@@ -13,6 +13,7 @@ from triage.repair.editing.draft import fitted
 from triage.repair.reenabling import reenabled
 from triage.reports import replies
 from triage.reports.document import Block
+from triage.reports.machines import shows_nothing
 from triage.review.platforms import clauses_for
 from triage.review.revising import revise_once
 from triage.review.skip_proof import waivers_for
@@ -47,7 +48,8 @@ def _refreshed(turn: Turn, standing: Standing) -> Attempt:
         if dossier.cause is None:
             raise Refused(replies.NOT_REPRODUCED)
         if (moved := on_main(context, dossier, standing.base)) is None:
-            raise Refused(replies.passes_on(standing.base))
+            why = context.moved and shows_nothing(context.moved)
+            raise Refused(why or replies.passes_on(standing.base))
         case, cause = moved
         if (refresh := find_refresh(case, cause.failing, cause.culprit, intended=True)) is None:
             raise Refused(replies.NO_REFRESH)

@@ -24,6 +24,8 @@ class State(StrEnum):
     LOST = "lost"
     # By a pause, a runner that is shutting down or a sick card: no fault of the job's.
     WITHDRAWN = "withdrawn"
+    # A card that was well when the job began fell sick, which may be the test's doing.
+    SICKENED = "sickened"
 
 
 OPEN = (State.WAITING, State.RUNNING)

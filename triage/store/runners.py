@@ -8,7 +8,7 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.codec import dump, load
-from triage.fleet.machines import LOCAL, Machine
+from triage.fleet.machines import LOCAL, Machine, cards_for
 from triage.jobs.health import DeviceHealth
 from triage.store.agenda import wake
 from triage.store.bells import Bell, ring
@@ -39,9 +39,6 @@ class RunnerRow(Table):
     def cards(self) -> tuple[DeviceHealth, ...]:
         return tuple(load(DeviceHealth, card) for card in self.health.get("devices", ()))
 
-    def healthy(self, family: str) -> int:
-        return sum(card.device.family == family and not card.sick for card in self.cards)
-
     @property
     def is_resting(self) -> bool:
         """With no card left, a runner process takes no ticket at all, not even for a CPU."""
@@ -50,7 +47,8 @@ class RunnerRow(Table):
     def has_cards_for(self, family: str | None, count: int) -> bool:
         if family is None or family == "cpu" or not self.machine.get("described", True):
             return not self.is_resting
-        return self.healthy(family) >= count
+        healthy = (card.device for card in self.cards if not card.sick)
+        return len(cards_for(healthy, family, count)) == count
 
 
 class WantRow(Table):
@@ -88,9 +86,13 @@ def announce(
         runner.changed_at = now()
     if _state_of(runner) not in offered:
         ring(session, Bell.DISPATCH)
-        for number in session.scalars(sql.select(WantRow.investigation_id)).all():
-            wake(session, number)
+        wake_the_wanting(session)
     return runner
+
+
+def wake_the_wanting(session: Session) -> None:
+    for number in session.scalars(sql.select(WantRow.investigation_id)).all():
+        wake(session, number)
 
 
 def _state_of(runner: RunnerRow) -> tuple[object, ...]:

@@ -4,13 +4,16 @@ from dataclasses import replace
 
 from sqlalchemy.orm import Session
 
-from triage.case import Case
 from triage.fleet.benches import JobFailed
+from triage.investigation.context import Context
 from triage.investigation.dossier import Dossier
+from triage.investigation.groups import failing_here
 from triage.investigation.stages import Stage
 from triage.jobs.arms import Arm, Tally
 from triage.jobs.spec import BudgetSpent
+from triage.jobs.statistics import passes_needed
 from triage.reports import holding
+from triage.reports.machines import runs_moved, shows_nothing
 from triage.service.work import Work
 from triage.store.agenda import wake
 from triage.store.columns import now
@@ -62,12 +65,17 @@ def _measure(work: Work, landing: LandingRow) -> tuple[bool | None, str]:
             stored.main, stored.main_at = landing.main, landing.main_at
     context = on_clone.context(budget_since=landing.main_at)
     try:
-        tallies = [_repeat(context.case(test), test, standing, landing.main) for test in tests]
+        before = [failing_here(context, test) for test in tests]
+        if context.moved and not all(tally.failed for tally in before):
+            return None, shows_nothing(context.moved)
+        pairs = zip(tests, before, strict=True)
+        tallies = [_repeat(context, *pair, standing, landing.main) for pair in pairs]
     except BudgetSpent:
         return None, holding.OUT_OF_TIME
     except JobFailed as failure:
         return None, holding.could_not_run(str(failure))
-    return verdict_on(tallies), holding.record(landing.main, tallies)
+    where = f" {runs_moved(context.moved)}" if context.moved else ""
+    return verdict_on(tallies), holding.record(landing.main, tallies) + where
 
 
 def verdict_on(tallies: list[Tally]) -> bool | None:
@@ -77,11 +85,16 @@ def verdict_on(tallies: list[Tally]) -> bool | None:
     return all(tally.always_passed for tally in tallies) or None
 
 
-def _repeat(case: Case, dossier: Dossier, standing: Standing, main: str) -> Tally:
+def _repeat(
+    context: Context, dossier: Dossier, failing: Tally, standing: Standing, main: str
+) -> Tally:
     """As many fresh runs as the gate made, starting with the seeds and orders that failed."""
-    assert dossier.cause is not None and standing.fix is not None
-    failing, judgement = dossier.cause.failing, (dossier.fix or standing.fix).judgement
+    assert standing.fix is not None
+    case, judgement = context.case(dossier), (dossier.fix or standing.fix).judgement
     runs = max(len(judgement.after.runs) if judgement and judgement.after else 0, 1)
+    if context.moved:
+        # It may fail more rarely there.
+        runs = max(runs, passes_needed(failing.failed, len(failing.runs)) or 0)
     failed = [run.attempt for run in failing.runs if run.verdict == "failed"]
     attempts = list(dict.fromkeys([*failed, *range(runs)]))[:runs]
     arm = failing.arm.but(commit=main, patches=(), lift=(), fresh=True)

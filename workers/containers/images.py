@@ -31,9 +31,11 @@ def ready_for(image: str, settings: ContainerSettings, stop: Event | None = None
     return Engine.fetch(image, settings, stop)
 
 
-def describe_image(image: str, settings: ContainerSettings) -> tuple[Interpreter, ...]:
+def describe_image(
+    image: str, settings: ContainerSettings, stop: Event | None = None
+) -> tuple[Interpreter, ...]:
     """Those of its interpreters that have pytest. The image is pulled if need be."""
-    engine, complaint = ready_for(image, settings), "containers.pythons is empty"
+    engine, complaint = ready_for(image, settings, stop), "containers.pythons is empty"
     found: dict[str, Interpreter] = {}
     for python in settings.pythons:
         command = [python, str(BOOT), "describe"]

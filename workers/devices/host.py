@@ -66,15 +66,23 @@ class Host:
 
     @contextmanager
     def lease(
-        self, family: Family | None, count: int = 1, stop: Event | None = None
+        self,
+        family: Family | None,
+        count: int = 1,
+        stop: Event | None = None,
+        needs: Sequence[Family] = (),
     ) -> Iterator[Lease]:
-        """Healthy cards for one job alone, once they are free. Without a family, all are shared.
+        """Healthy cards for one job alone, once they are free. Without a family, all are shared,
+        and only those that the test `needs` have to be healthy.
 
         Raises SickDevice if too few are healthy, and Interrupted once `stop` is set.
         """
         with ExitStack() as held:
             if family is None:
-                lease = Lease(Grant(cards=tuple(self._cards)), self._inventory.faults)
+                needed = [card for card in self._cards if card.device.family in needs]
+                lease = Lease(
+                    Grant(cards=tuple(self._cards)), lambda _: self._inventory.faults(needed)
+                )
                 lease.check()
             else:
                 cards = [] if family == "cpu" else self._take(family, count, held, stop or Event())

@@ -93,10 +93,14 @@ def test_a_run_sees_its_own_cards_whatever_ci_had(vendors, case_on):
 def test_in_the_foreground_a_run_has_the_operators_mask(vendors, case_on, monkeypatch):
     vendors.add("cuda", 2)
     vendors.make_sick("cuda:0")
+    case = case_on(None)
+    assert masks(run(case)) == (None, None, None)
+    case.bench.workplace = replace(case.bench.workplace, needs=("cuda",))
     with pytest.raises(SickDevice, match=r"cuda:0 is out of service .*mask it out"):
-        run(case_on(None))
+        run(case)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
     case = case_on(None)
+    case.bench.workplace = replace(case.bench.workplace, needs=("cuda",))
     assert masks(run(case)) == ("1", None, None)
     assert len(case.run(ListDevices(case.plain.python)).devices) == 1
 

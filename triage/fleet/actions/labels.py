@@ -12,10 +12,12 @@ from triage.service.core import Service
 from triage.service_settings import ActionsSettings
 from triage.store.columns import now
 from triage.store.dispatches import OPEN, DispatchRow, State, end
-from triage.store.runners import RunnerRow, announce, mark_away
+from triage.store.marks import mark, set_mark
+from triage.store.runners import RunnerRow, announce, mark_away, wake_the_wanting
 
 # How long a label that no machine has ever answered to is left alone.
 REST = timedelta(hours=6)
+_PATTERNS = "actions:labels"
 _LABEL = re.compile(r"[a-z0-9][a-z0-9._-]{0,99}")
 
 
@@ -32,7 +34,12 @@ def offer_labels(service: Service, logged: str | None = None) -> None:
     with service.database.begin() as session:
         theirs = session.scalars(select(RunnerRow).where(RunnerRow.queue.startswith(ACTIONS)))
         known = {runner.name.removeprefix(ACTIONS): runner for runner in theirs}
-        named = (*known, logged, *(settings.labels if settings else ()))
+        patterns = list(settings.labels if settings else ())
+        if patterns != mark(session, _PATTERNS).get("patterns", []):
+            set_mark(session, _PATTERNS, {"patterns": patterns})
+            # Each knows the label that its own log names.
+            wake_the_wanting(session)
+        named = (*known, logged, *patterns)
         offered = {label for each in named if (label := allowed(settings, each))}
         for label in known.keys() - offered:
             _retire(session, known[label])
