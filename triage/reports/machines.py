@@ -168,9 +168,10 @@ def comparison(dossier: Dossier) -> list[Block]:
 def in_brief(dossier: Dossier) -> str:
     """The same in a line, for a machine that the user chose."""
     request, python = dossier.request, _interpreter_of(dossier)
-    torch = dossier.target and dossier.target.build.torch_version
+    torch = dossier.target.build.torch_version if dossier.target else None
     ours = [request.machine, *dict.fromkeys(d.model or d.family for d in _cards_of(dossier))]
-    ours += filter(None, (python and f"Python {python.version}", torch and f"PyTorch {torch}"))
+    ours += [f"Python {python.version}"] if python else []
+    ours += [f"PyTorch {torch}"] if torch else []
     ci = request.evidence.environment
     driver, version = ci.driver and f"driver {ci.driver}", ci.python and f"Python {ci.python}"
     theirs = ", ".join(filter(None, (ci.runner and code(ci.runner), ci.device, driver, version)))

@@ -1,0 +1,137 @@
+"""Runs prove something only beside others from the same machine, cards, packages and settings."""
+
+import os
+import threading
+from contextlib import ExitStack
+from dataclasses import replace
+
+import pytest
+
+from tests.fleet.hosts import CPU, Host
+from triage.codec import digest
+from triage.diagnosis.reproduction import Reproduction
+from triage.errors import InputError
+from triage.fleet.choosing import Offer, options
+from triage.fleet.elsewhere import _counted
+from triage.fleet.machines import LOCAL, Elsewhere, Placement, Seat
+from triage.fleet.routing import _like_the_round
+from triage.investigation.dossier import Dossier, Request
+from triage.investigation.groups import judged_on
+from triage.investigation.rounds import setup_of, workplace_of
+from triage.jobs.arms import Arm, Run, Tally
+from triage.jobs.experiments import Device, Found
+from triage.jobs.spec import VERSION, JobSpec
+from triage.jobs.trials import Conditions
+from triage.logs.model import Environment
+from triage.proof.checks import Submission
+from triage.reports.machines import machine_finding
+from triage.service.reconciling import reconcile
+from triage.service.work import Work
+from triage.settings import Configuration
+from triage.store.landings import LandingRow
+from triage.store.runners import announce
+from triage.store.tables import InvestigationRow
+from triage.upstream.holding import _measure
+
+A10G, L4 = Device("cuda", "NVIDIA A10G", "550"), Device("cuda", "NVIDIA L4", "550")
+PLACE = workplace_of(Configuration(), Configuration().repository(None), CPU.interpreters["*"])
+REQUEST = Request("main", PLACE.interpreters, "Linux")
+
+
+def setup_on(placement, *cards, has_cards=True):
+    seat = Seat(placement, "kind", "Linux", PLACE.interpreters, cards, has_cards=has_cards)
+    return setup_of(replace(REQUEST, placement=placement, seat=seat), PLACE)
+
+
+def test_other_cards_are_another_setup_and_the_command_lines_is_as_released():
+    settings = (PLACE.repository.variables, PLACE.repository.prepare, PLACE.sandbox)
+    released = digest(PLACE.interpreters, PLACE.limits.run_seconds, PLACE.profile, *settings)
+    assert (
+        setup_of(REQUEST, PLACE) == setup_on(Placement(LOCAL, "cpu"), has_cards=False) == released
+    )
+    setups = [released, setup_on(Placement(LOCAL, "cpu"))]
+    for queue in (LOCAL, "actions/gpu"):
+        for cards in ([A10G], [L4], [replace(L4, driver="570")], [L4, L4]):
+            setups.append(setup_on(Placement(queue, "cuda", len(cards)), *cards))
+    assert len(set(setups)) == len(setups)
+
+
+def test_machines_are_compared_only_under_the_same_conditions_at_the_same_commit():
+    def tally(verdict, runs, commit="main", **more):
+        arm = Arm("alone", Conditions(commit, f"/{verdict}/python", "test_a", **more))
+        return Tally(arm, tuple(Run(digest(arm, n), verdict, n) for n in range(runs)))
+
+    def finding(*there):
+        seat, hit = Seat(Placement(), "kind", "Linux", ()), tally("failed", 5)
+        visits = Elsewhere((_counted(seat, "main", there, None),))
+        known = {"reproduction": Reproduction("main", Found((hit,), hit)), "elsewhere": visits}
+        return machine_finding(Dossier(replace(REQUEST, seat=seat), **known))
+
+    others = (tally("passed", 50, "older"), tally("passed", 50, before=("test_b",)))
+    assert finding(*others) is None
+    assert "none of 1 on Linux. That could be luck" in finding(*others, tally("passed", 1)).text
+    assert "luck" not in finding(tally("passed", 5, seed=7)).text
+
+
+def test_a_stand_in_has_the_system_that_the_test_fails_on():
+    evidence = replace(REQUEST.evidence, environment=Environment(system="macos"))
+    seat = Seat(Placement("mac", "cpu"), "kind", "Darwin", (), os="macos")
+    need = _like_the_round(replace(REQUEST, evidence=evidence, seat=seat))
+    offers = [Offer(name, name, replace(CPU, os=name)) for name in ("linux", "macos")]
+    assert [option.offer.name for option in options(need, offers)] == ["macos"]
+
+
+def test_nothing_is_proved_under_settings_with_which_the_test_does_not_fail(site):
+    site.proved()
+    # With a planner that ignores the leaked variable, it passes patched or not.
+    build = "mkdir planner && echo 'block_size = lambda: 128' > planner/__init__.py"
+    site.configure(repository=f'prepare = "{build}"', publish=False)
+    site.settle()
+    standing = site.standing()
+    with ExitStack() as cleanups:
+        work = Work(site.service, 1, cleanups)
+        context, patch = work.context(), Submission(standing.fix.patch)
+        assert context.moved
+        (check,) = judged_on(context, standing.dossier, standing.base, patch).checks
+        assert (check.name, check.passed, check.refuses) == ("failed before", None, True)
+        assert "with other packages, cards or settings" in check.detail
+        assert _measure(work, LandingRow(main=standing.base)) == (None, check.detail)
+
+
+def test_an_unfinished_round_starts_again_under_other_settings_or_packages(site):
+    site.configure(publish=False)
+    site.ask()
+
+    def look(machine):
+        site.service.lingerers = threading.Semaphore(0)
+        with site.service.database.begin() as session:
+            announce(session, LOCAL, LOCAL, machine)
+        reconcile(site.service, 1)
+        return site.rows(InvestigationRow)[0].round
+
+    assert (look(CPU), look(CPU)) == (1, 1)
+    upgraded = (replace(CPU.interpreters["*"][0], packages="newer"),)
+    assert look(machine := replace(CPU, interpreters={"*": upgraded})) == 2
+    assert site.standing().dossier.request.interpreters == upgraded
+    site.configure(repository="prepare = 'make'", publish=False)
+    assert (look(machine), look(machine)) == (3, 3)
+    assert "the set-up has changed" in site.standing().transitions[-1].reason
+
+
+def test_a_runner_refuses_a_job_for_cards_or_packages_that_it_no_longer_has(site):
+    host = Host(site, "box", "cuda")
+    premises, machine = host.premises, host.premises.machine
+    (python,) = machine.interpreters["*"]
+    place = replace(PLACE, interpreters=(python,), family="cuda", cards=machine.devices)
+
+    def take(**changes):
+        return premises.fitted(JobSpec(VERSION, "Observe", {}, replace(place, **changes)))
+
+    assert take().workplace.cards == machine.devices
+    with pytest.raises(InputError, match="cards or their driver have changed"):
+        take(cards=(L4,), image="acme/ci:7")
+    own = str(host.vendors.folder)
+    folder = next(f for f in python.folders if f.startswith(own) and f.endswith("site-packages"))
+    os.mkdir(f"{folder}/numpy-9.dist-info")
+    with pytest.raises(InputError, match=r"the packages of .* have changed"):
+        take()
