@@ -15,8 +15,8 @@ from triage.cli.investigate import investigate
 from triage.cli.issue import issue
 from triage.cli.job import job_commands
 from triage.cli.records import list_investigations, output, show
-from triage.cli.runner import runner
 from triage.cli.report import report
+from triage.cli.runner import runner
 from triage.cli.serve import serve
 from triage.cli.sweep import sweep
 from triage.cli.verify import verify
@@ -35,9 +35,7 @@ def build_app() -> typer.Typer:
         context_settings={"default_map": {"help": False}},
     )
     app.command(cls=QuickCommand)(explain)
-    for command in (investigate, verify, issue, serve, runner, agent):
-        app.command()(command)
-    for command in (init, doctor, sweep):
+    for command in (investigate, verify, issue, serve, runner, agent, init, doctor, sweep):
         app.command()(command)
     app.command("list")(list_investigations)
     for reader in (show, report, output, demo):

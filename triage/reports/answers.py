@@ -78,7 +78,7 @@ def _rate(standing: Standing) -> Sequence[Block]:
         return ()
     judgement = current.judgement if current else None
     before = (judgement and judgement.before) or cause.failing
-    tallies = filter(None, (before, cause.control, judgement and judgement.after))
+    tallies = filter(None, (before, cause.control, judgement.after if judgement else None))
     grid = tables.record_grid(tallies, standing.base, standing.run_ids)
     return [Paragraph("In the runs here; its rate in CI is not on record."), grid]
 

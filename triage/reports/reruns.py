@@ -94,10 +94,9 @@ def bisected(cause: Cause, standing: Standing, *, is_new: bool) -> list[Block]:
             gap for gap in causes.open_questions(cause, fixed) if gap.startswith("Which commit")
         )
         verdict = Paragraph(next(gaps, ""), "Still unknown.")
-    tallies = cause.turn.tallies if cause.turn else ()
-    return [verdict, tables.record_grid(tallies, standing.base, standing.run_ids)][
-        : 1 + bool(tallies)
-    ]
+    if not (cause.turn and cause.turn.tallies):
+        return [verdict]
+    return [verdict, tables.record_grid(cause.turn.tallies, standing.base, standing.run_ids)]
 
 
 def verified(standing: Standing) -> list[Block]:
