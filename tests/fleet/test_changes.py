@@ -64,7 +64,7 @@ def test_machines_are_compared_only_under_the_same_conditions_at_the_same_commit
     def finding(*there):
         seat, hit = Seat(Placement(), "kind", "Linux", ()), tally("failed", 5)
         visits = Elsewhere((_counted(seat, "main", there, None),))
-        known = {"reproduction": Reproduction("main", Found((hit,), hit)), "elsewhere": visits}
+        known = {"reproduction": Reproduction(None, Found((hit,), hit)), "elsewhere": visits}
         return machine_finding(Dossier(replace(REQUEST, seat=seat), **known))
 
     others = (tally("passed", 50, "older"), tally("passed", 50, before=("test_b",)))
