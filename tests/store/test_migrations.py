@@ -11,8 +11,13 @@ from alembic.migration import MigrationContext
 
 from tests.commands import triage, triage_json
 from tests.services import insert_rows
+from triage.codec import load
+from triage.fleet.desk import StoreDesk
+from triage.fleet.orders import Ticket
+from triage.jobs.catalogue import EXPERIMENTS
 from triage.settings import Settings
 from triage.store.database import engine_for, migrate, open_database
+from triage.store.dispatches import OPEN, DispatchRow
 from triage.store.schema import METADATA
 from triage.store.threads import ThreadRow
 
@@ -91,6 +96,19 @@ def test_the_first_releases_investigation_reads_back(either_database, home):
         (thread,) = session.scalars(sql.select(ThreadRow))
     assert (thread.investigation_id, thread.role, thread.number) == (1, "draft", 3)
     assert (thread.url, thread.head) == (shown["pull_request"], "abc123")
+
+
+def test_the_second_releases_review_and_queued_job_read_back(either_database, home):
+    restore(home, DUMPS[1]).dispose()
+    shown = triage_json("show", 1)
+    kinds = [iteration["kind"] for iteration in shown["iterations"]]
+    assert (shown["stage"], kinds) == ("landed", ["question", "fix", "pause", "fix", "lgtm"])
+    assert "It held" in triage("report", 1, "--html", "--output", "-").stdout
+    with open_database(home, Settings().database_url) as database:
+        with database.begin() as session:
+            (queued,) = session.scalars(sql.select(DispatchRow).where(DispatchRow.state.in_(OPEN)))
+        orders = StoreDesk(database).claim(Ticket(queued.id, queued.token), "local")
+    assert load(EXPERIMENTS[orders.spec.experiment], orders.spec.parameters)
 
 
 def test_a_newer_releases_database_is_refused(either_database, database):
