@@ -54,7 +54,7 @@ def test_a_polluter_is_named_and_its_fix_holds(project, maintainer):
     shown = triage_json("show", 1)
     stages = [move["to"] for move in shown.pop("history")]
     assert stages == ["locating", "reproducing", "diagnosing", "repairing", "proving", "proved"]
-    assert shown == result
+    assert shown == result | {"iterations": [], "findings": []}
     assert triage("show", 1, "--patch").stdout == result["patch"]
     runs = triage_json("show", 1, "--runs")
     assert len(runs) == result["runs"]
@@ -149,6 +149,7 @@ def test_a_spent_budget_stops_the_work_and_the_next_call_goes_on(project, mainta
     assert [run["label"] for run in triage_json("show", 1, "--runs")] == ["alone"]
 
 
+@pytest.mark.thorough
 def test_issues_with_one_polluter_become_one_investigation(project, maintainer):
     project.commit(LEAKY)
     log = script_log(project)

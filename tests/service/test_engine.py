@@ -1,12 +1,14 @@
 """The coordinator takes an issue to a draft, through its queues."""
 
 import httpx
+import pytest
 
 from tests.services import until
 from triage.store.dispatches import DispatchRow
 from triage.store.tables import JobRow, RunRow
 
 
+@pytest.mark.thorough
 def test_an_issue_becomes_a_draft_and_no_job_or_run_is_made_twice(either_database, site):
     with site.running() as url:
         assert httpx.get(f"{url}/healthz").json() == {"status": "ok"}

@@ -5,11 +5,13 @@ import pytest
 from tests.commands import ci_log, run_in_clone, triage_json
 from tests.projects import Project
 from tests.services import until
-from triage.store.agenda import AgendaRow
+from triage.store.agenda import AgendaRow, due
 from triage.store.commands import CommandRow
 from triage.store.conversations import DeliveryRow
 from triage.store.iterations import FindingRow
 from triage.store.landings import CiJobRow, LandingRow
+from triage.store.messages import MessageRow
+from triage.store.tables import RunRow
 
 FILE = "test/test_planner.py"
 ASSERTION = "self.assertEqual(planner.block_size(), 128)"
@@ -35,6 +37,11 @@ def suggest(pull, old, new):
 def said(thread, words):
     """Our comment that holds these words, once there is one."""
     return until(lambda: next((c for c in thread.bot_comments if words in c.body), None))
+
+
+def is_at_rest(site):
+    with site.service.database.begin() as session:
+        return not due(session, 1) and not session.query(MessageRow).filter_by(unsent=True).count()
 
 
 @pytest.fixture(params=["webhook on SQLite", "polling on PostgreSQL"])
@@ -84,7 +91,7 @@ def test_a_whole_review(by_webhook, site, serving, tmp_path):
     source = draft.snapshot().read(FILE)
     assert "# One element" in source and "# BLOCK is read" in source and ASSERTION in source
 
-    until(lambda: third[:10] in status.body)
+    until(lambda: third[:10] in status.body and is_at_rest(site))
     assert not site.upstream.pulls
     commands.append(draft.comment("/agent LGTM"))
     (upstream,) = until(lambda: site.upstream.pulls)
@@ -129,5 +136,6 @@ def test_a_whole_review(by_webhook, site, serving, tmp_path):
     assert [move["to"] for move in shown["history"]][-3:] == ["in-review", "upstream", "landed"]
     assert all(command.reactions for command in commands)
     assert len(site.fork.pulls) == len(site.upstream.pulls) == 1
+    assert len({run.key for run in site.rows(RunRow)}) == len(site.rows(RunRow))
     assert not site.issue.bot_comments and not upstream.bot_comments
     assert bool(site.rows(DeliveryRow)) == by_webhook
