@@ -56,11 +56,9 @@ def test_opens_one_issue_despite_a_lost_answer_then_labels_and_closes_it(github,
     assert list(repo.issues) == [1, number]
     issues.edit_issue(api, NAME, number, body="Newer")
     assert issues.add_labels(api, NAME, number, ["ciflow/xpu", "flaky"])
-    for _ in range(2):
-        issues.remove_label(api, NAME, number, "ciflow/xpu")
     repo.permissions.remove("contents")
     assert not issues.add_labels(api, NAME, number, ["ciflow/rocm"])
     issues.close_issue(api, NAME, number, completed=False)
     ours = repo.issues[number]
-    assert (ours.title, ours.body, ours.labels) == ("Report", "Newer", ("flaky",))
+    assert (ours.title, ours.body, ours.labels) == ("Report", "Newer", ("ciflow/xpu", "flaky"))
     assert issues.read_issue(api, NAME, number)["state_reason"] == "not_planned"

@@ -1,9 +1,7 @@
-from datetime import timedelta
-
 import pytest
 
 from triage.github import checks, history
-from triage.github.pull_requests import close_pull, open_pull, pulls_updated_since, read_pull
+from triage.github.pull_requests import close_pull, open_pull, read_pull
 
 NAME = "acme/widgets"
 
@@ -23,14 +21,6 @@ def test_opens_one_pull_request_from_a_fork_and_never_repeats_it(github, api, wi
     assert [pull.maintainer_can_modify for pull in widgets.pulls] == [may_push]
 
 
-def test_lists_by_time_of_update(github, api, widgets, pull):
-    widgets.open_pull("fix", "Another", base="fix")
-    github.clock.advance(60)
-    since = github.clock.now()
-    pull.review("", "APPROVED")
-    assert [state.number for state in pulls_updated_since(api, NAME, since)] == [1]
-
-
 @pytest.mark.parametrize(
     ("way", "closer", "names_commit"),
     [
@@ -44,7 +34,6 @@ def test_shows_each_way_of_landing_and_a_revert(github, api, pull, way, closer, 
     issue = repo.open_issue("DISABLED test_a")
     pull.edit(body="Fixes acme/widgets#2")
     github.clock.advance(60)
-    since = github.clock.now() - timedelta(seconds=1)
     landed = getattr(pull, way)()
 
     state = read_pull(api, NAME, 1)
@@ -56,7 +45,7 @@ def test_shows_each_way_of_landing_and_a_revert(github, api, pull, way, closer, 
     assert (closed.actor.login, closed.commit) == (closer, landed if names_commit else None)
 
     pull.revert()
-    revert, landing = history.commits_since(api, NAME, "main", since)
+    landing, revert = (history.read_commit(api, NAME, sha) for sha in (landed, repo.tip()))
     assert f"This reverts commit {landed}." in revert.message
     assert (f"Pull Request resolved: {pull.url}" in landing.message) != by_button
     assert ["2" in repo.git.at(c.sha).read("a.py") for c in (landing, revert)] == [True, False]

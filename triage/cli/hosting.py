@@ -58,10 +58,6 @@ def own_premises(configuration: Configuration, is_local: bool = True) -> Premise
     return Premises(configuration, host, machine, is_local)
 
 
-def own_machine(configuration: Configuration) -> Machine:
-    return own_premises(configuration).machine
-
-
 def _of_one_model(devices: tuple[Device, ...]) -> tuple[Device, ...]:
     """A job gets any card of its family, and a report must be able to say which model that was."""
     models = {(device.family, device.model) for device in devices}

@@ -1,12 +1,11 @@
 """What has happened: to an issue or a pull request, and on a branch."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 from urllib.parse import quote
 
-from triage.github.addresses import repository_path, timestamp
+from triage.github.addresses import repository_path
 from triage.github.client import GitHub, Json
 from triage.github.faults import GoneError
 from triage.github.users import User, user_from
@@ -70,17 +69,6 @@ def last_actor(github: GitHub, repository: str, number: int, kind: str) -> str |
     except GoneError:
         return None
     return next((event.actor.login for event in reversed(events) if event.kind == kind), None)
-
-
-def commits_since(
-    github: GitHub, repository: str, branch: str, since: datetime
-) -> Iterator[Commit]:
-    """Newest first, by the time of committing; a page is fetched only when it is reached."""
-    path, query = (
-        f"{repository_path(repository)}/commits",
-        {"sha": branch, "since": timestamp(since)},
-    )
-    return map(_commit, github.each(path, f"list the commits of {branch} in {repository}", query))
 
 
 def read_commit(github: GitHub, repository: str, ref: str) -> Commit:

@@ -1,17 +1,15 @@
 """Find, open and change issues. They stay GitHub's JSON, which triage.issues reads."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from typing import Literal
-from urllib.parse import quote
 
 from triage.github.addresses import repository_path, timestamp
 from triage.github.client import GitHub, Json
 from triage.github.conversation import check_body
-from triage.github.faults import GoneError, UnavailableError
+from triage.github.faults import UnavailableError
 from triage.github.retries import retried
 
 # Of one query, however many match.
@@ -142,12 +140,6 @@ def add_labels(github: GitHub, repository: str, number: int, labels: Sequence[st
     except UnavailableError:
         return False
     return True
-
-
-def remove_label(github: GitHub, repository: str, number: int, label: str) -> None:
-    path = f"{_path(repository, number)}/labels/{quote(label, safe='')}"
-    with suppress(GoneError):
-        github.write_idempotent("DELETE", path, f"remove a label from {repository}#{number}")
 
 
 def _search(github: GitHub, repository: str, terms: str) -> tuple[list[Json], int, bool]:

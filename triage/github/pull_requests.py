@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import takewhile
 from typing import Literal
 
 from triage.github.addresses import repository_path
@@ -41,14 +40,6 @@ class PullState:
 def read_pull(github: GitHub, repository: str, number: int) -> PullState:
     what = f"read the pull request {repository}#{number}"
     return _state(github.get(f"{_path(repository)}/{number}", what))
-
-
-def pulls_updated_since(github: GitHub, repository: str, since: datetime) -> list[PullState]:
-    """Open and closed ones, most recently updated first."""
-    query = {"state": "all", "sort": "updated", "direction": "desc"}
-    listed = github.each(_path(repository), f"list the pull requests of {repository}", query)
-    recent = takewhile(lambda pull: pull.updated >= since, map(_state, listed))
-    return list({pull.number: pull for pull in recent}.values())
 
 
 def find_by_head(

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from triage.github.client import GitHub, Json
-from triage.github.faults import UnavailableError
 
 _THREADS = """
 query Threads($owner: String!, $name: String!, $number: Int!, $after: String) {
@@ -20,9 +19,6 @@ query Threads($owner: String!, $name: String!, $number: Int!, $after: String) {
     }
   }
 }
-"""
-_RESOLVE = """
-mutation Resolve($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }
 """
 
 
@@ -53,15 +49,6 @@ def review_threads(github: GitHub, repository: str, number: int) -> list[ReviewT
         if not page["pageInfo"]["hasNextPage"]:
             return threads
         after = page["pageInfo"]["endCursor"]
-
-
-def resolve(github: GitHub, thread: ReviewThread) -> bool:
-    """False where we may not: an App needs to be able to write the repository's contents."""
-    try:
-        github.graphql(thread.repository, _RESOLVE, "resolve a review thread", id=thread.id)
-    except UnavailableError:
-        return False
-    return True
 
 
 def _thread(repository: str, node: Json) -> ReviewThread:

@@ -54,16 +54,6 @@ def threads(call, owner, name, number, after):
     return {"repository": {"pullRequest": {"reviewThreads": page}}}
 
 
-def resolve(call, id):
-    first = _comment(call, id)
-    call = replace(call, repo=first.issue.repository)
-    call.need("pull_requests")
-    if call.caller.kind == "installation" or first.issue.author != call.login:
-        call.need("contents")
-    first.resolve(call.login)
-    return {"resolveReviewThread": {"thread": {"id": id}}}
-
-
 def _thread(first):
     return {
         "id": f"T_{first.id}",
@@ -88,7 +78,6 @@ _OPERATIONS = {
     "Edits": edits,
     "React": react,
     "Threads": threads,
-    "Resolve": resolve,
 }
 
 SITE_ROUTES = {("POST", "/graphql"): answer}

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tests.standin_github.calls import check_length, found
+from tests.standin_github.calls import check_length
 from tests.standin_github.web import HttpError, Response
 
 
@@ -54,12 +54,6 @@ def add_labels(call, issue_number):
     return _labels(call, issue)
 
 
-def remove_label(call, issue_number, name):
-    issue = _to_label(call, issue_number)
-    issue.unlabel(found(name if name in issue.labels else None), call.login)
-    return _labels(call, issue)
-
-
 def list_events(call, issue_number):
     return call.listing(call.issue(issue_number).events, partial(call.show.event, call.repo))
 
@@ -86,6 +80,5 @@ ROUTES = {
     ("GET", "/issues/{issue_number}"): get_issue,
     ("PATCH", "/issues/{issue_number}"): update_issue,
     ("POST", "/issues/{issue_number}/labels"): add_labels,
-    ("DELETE", "/issues/{issue_number}/labels/{name}"): remove_label,
     ("GET", "/issues/{issue_number}/events"): list_events,
 }

@@ -54,16 +54,6 @@ def is_test_case(source: Source, owner: ast.ClassDef | None) -> bool:
     )
 
 
-def uses_pytest(source: Source) -> bool:
-    """Whether only pytest can run some of the file's tests."""
-    return any(
-        not is_test_case(source, node)
-        if isinstance(node, ast.ClassDef) and node.name.startswith("Test")
-        else isinstance(node, Function) and role_of(source, node) in ("test", "fixture")
-        for node in source.tree.body
-    )
-
-
 def preparations(source: Source, test: Function) -> list[Function]:
     """The set-ups and fixtures in this file that run before each run of the test."""
     owner = source.class_of(test)
