@@ -13,7 +13,7 @@ from triage.repair.model import Proposal, Refusal, Usage, propose
 from triage.repair.reenabling import reenabled
 from triage.reports.markdown import markdown
 from triage.reports.report import report_of
-from triage.store.columns import now
+from triage.store.columns import start_of_today
 from triage.store.database import reading
 from triage.store.reading import standing_of
 from triage.store.tables import InvestigationRow, ModelUseRow
@@ -40,7 +40,7 @@ def ask_model(
     with reading(context.database) as session:
         standing = standing_of(session, context.id)
         round_ = session.get_one(InvestigationRow, context.id).round
-        midnight = now().replace(hour=0, minute=0, second=0, microsecond=0)
+        midnight = start_of_today()
         today = _total(session.scalars(select(ModelUseRow).where(ModelUseRow.at >= midnight)))
     evidence, spent = markdown(report_of(standing, not findings)), _total(standing.model_uses)
     proposal = propose(case, cause, evidence, refusals, context.model, spent, today, findings)

@@ -11,6 +11,11 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def start_of_today() -> datetime:
+    """Where every daily limit begins."""
+    return now().replace(hour=0, minute=0, second=0, microsecond=0)
+
+
 class AnyText(TypeDecorator[str]):
     """Text from outside can hold NULs and lone surrogates, which databases refuse."""
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from triage.investigation.stages import WORKING, Event, Stage
 from triage.settings import ModelSettings, RepositorySettings
 from triage.store.agenda import AgendaRow
-from triage.store.columns import now
+from triage.store.columns import start_of_today
 from triage.store.runners import WantRow
 from triage.store.tables import InvestigationRow, JobRow, ModelUseRow, RunRow, TransitionRow
 
@@ -33,7 +33,7 @@ def room_in(
     session: Session, source: str, section: RepositorySettings, model: ModelSettings
 ) -> Room:
     limits, own = section.sweep, InvestigationRow.source == source
-    midnight = now().replace(hour=0, minute=0, second=0, microsecond=0)
+    midnight = start_of_today()
     if limit := _model_limit(session, model, midnight):
         return Room(0, limit)
     if _runner_seconds(session, own, midnight) >= 60 * limits.daily_runner_minutes:
