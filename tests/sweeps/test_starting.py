@@ -12,6 +12,8 @@ from triage.investigation.rounds import row_for
 from triage.investigation.stages import Event
 from triage.jobs.experiments import Device
 from triage.jobs.spec import Interpreter
+from triage.repair.model.usage import Usage, used_up_today
+from triage.settings import ModelSettings
 from triage.store.agenda import ASKED_FOR, AgendaRow
 from triage.store.columns import now
 from triage.store.investigations import queue
@@ -68,6 +70,23 @@ def spend_runner_time(tracker, at):
 def spend_money(tracker, at):
     counts = dict.fromkeys(("round", "requests", "input_tokens", "output_tokens"), 1)
     tracker.add(ModelUseRow(investigation_id=1, model="m", cost=50, at=at, **counts))
+
+
+@pytest.mark.parametrize(
+    ("settings", "spent", "limit"),
+    [
+        # A request that might pass a limit is not made, so the limit itself is never met.
+        ({"name": "a:b"}, Usage(9, 9_995_000), "daily_tokens"),
+        ({"name": "a:b", "prices": (3, 15)}, Usage(9, cost=49.9), "daily_cost"),
+        ({"command": ("agent",)}, Usage(30), "daily_commands"),
+        ({"name": "a:b", "investigation_cost": 0}, Usage(30, 9_000_000, cost=49), None),
+        ({"name": "a:b", "daily_cost": 0}, Usage(), None),
+        ({}, Usage(1, cost=50), None),
+    ],
+)
+def test_a_days_model_is_used_up_once_no_further_request_fits(settings, spent, limit):
+    found = used_up_today(ModelSettings(**settings), spent)
+    assert f"model.{limit}" in found if limit else found is None
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from triage.case import Case
 from triage.diagnosis.cause import Cause
@@ -24,6 +25,10 @@ def _total(uses: Iterable[ModelUseRow]) -> Usage:
     return sum(each, Usage())
 
 
+def spent_today(session: Session) -> Usage:
+    return _total(session.scalars(select(ModelUseRow).where(ModelUseRow.at >= start_of_today())))
+
+
 def refusal_of(attempt: Attempt) -> Refusal:
     checks = attempt.judgement.checks if attempt.judgement else ()
     return Refusal(attempt.patch, tuple(f"{c.name}: {c.detail}" for c in checks if c.refuses))
@@ -40,8 +45,7 @@ def ask_model(
     with reading(context.database) as session:
         standing = standing_of(session, context.id)
         round_ = session.get_one(InvestigationRow, context.id).round
-        midnight = start_of_today()
-        today = _total(session.scalars(select(ModelUseRow).where(ModelUseRow.at >= midnight)))
+        today = spent_today(session)
     evidence, spent = markdown(report_of(standing, not findings)), _total(standing.model_uses)
     proposal = propose(case, cause, evidence, refusals, context.model, spent, today, findings)
     use = ModelUseRow(**vars(proposal.usage), model=proposal.model, stopped=proposal.stopped)

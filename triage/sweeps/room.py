@@ -6,12 +6,14 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, and_, func, or_, select
 from sqlalchemy.orm import Session
 
+from triage.investigation.modelling import spent_today
 from triage.investigation.stages import WORKING, Event, Stage
+from triage.repair.model.usage import used_up_today
 from triage.settings import ModelSettings, RepositorySettings
 from triage.store.agenda import AgendaRow
 from triage.store.columns import start_of_today
 from triage.store.runners import WantRow
-from triage.store.tables import InvestigationRow, JobRow, ModelUseRow, RunRow, TransitionRow
+from triage.store.tables import InvestigationRow, JobRow, RunRow, TransitionRow
 
 # The actor of all that sweeps start and stop.
 ACTOR = "sweep"
@@ -34,7 +36,8 @@ def room_in(
 ) -> Room:
     limits, own = section.sweep, InvestigationRow.source == source
     midnight = start_of_today()
-    if limit := _model_limit(session, model, midnight):
+    # Work begun now would reach its repair with no model left to ask.
+    if limit := used_up_today(model, spent_today(session)):
         return Room(0, limit)
     if _runner_seconds(session, own, midnight) >= 60 * limits.daily_runner_minutes:
         return Room(0, _reached("sweep.daily_runner_minutes", limits.daily_runner_minutes))
@@ -84,16 +87,3 @@ def _runner_seconds(session: Session, own: ColumnElement[bool], since: datetime)
     jobs = select(JobRow.id).join(InvestigationRow).where(own, lately)
     runs = (RunRow.job_id.in_(jobs), RunRow.finished_at >= since)
     return session.scalar(select(func.sum(RunRow.seconds)).where(*runs)) or 0
-
-
-def _model_limit(session: Session, model: ModelSettings, since: datetime) -> str | None:
-    """Work begun now would reach its repair with no model left to ask."""
-    both = ModelUseRow.input_tokens + ModelUseRow.output_tokens
-    totals = select(func.sum(ModelUseRow.cost), func.sum(both), func.sum(ModelUseRow.requests))
-    cost, tokens, requests = session.execute(totals.where(ModelUseRow.at >= since)).one()
-    spent = {"daily_cost": cost, "daily_tokens": tokens}
-    spent |= {"daily_commands": requests} if model.command else {}
-    for key, amount in spent.items():
-        if model.configured and amount and amount >= getattr(model, key):
-            return _reached(f"model.{key}", getattr(model, key))
-    return None

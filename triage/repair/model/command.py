@@ -16,9 +16,6 @@ CLOSING = "\nEdit the files in the current folder, commit nothing, and end with 
 
 def ask(case: Case, prompt: str, allowance: Allowance) -> Proposal:
     settings = allowance.settings
-    if allowance.spent_today.requests >= settings.daily_commands:
-        limit = f"the limit of {settings.daily_commands} runs a day is reached"
-        return Proposal(stopped=f"{limit} (model.daily_commands)", final=True)
     work = case.run(
         RunAgent(
             case.plain.commit,

@@ -50,17 +50,12 @@ class _Metered(WrapperModel):
         own = self.reported
         cost = None if own.cost is None else float(own.cost)
         reported = Usage(own.requests, own.input_tokens, own.output_tokens, cost)
-        return self._priced(reported + self._guessed)
-
-    def _priced(self, usage: Usage) -> Usage:
-        if (prices := self.allowance.settings.prices) is None:
-            return usage
-        millionths = usage.input_tokens * prices[0] + usage.output_tokens * prices[1]
-        return replace(usage, cost=millionths / 1e6)
+        return (reported + self._guessed).priced(self.allowance.settings)
 
     async def request(self, messages: list[ModelMessage], *more: Any, **named: Any) -> Any:
         sent = tokens_in(ModelMessagesTypeAdapter.dump_json(messages))
-        at_most = self._priced(Usage(1, sent, self.allowance.settings.reply_tokens))
+        settings = self.allowance.settings
+        at_most = Usage(1, sent, settings.reply_tokens).priced(settings)
         if limit := self.allowance.refuses(self.usage() + at_most):
             raise _LimitReached(limit)
         try:
