@@ -1,32 +1,70 @@
 """The JSON API keeps the command line's fields, and is what its description says."""
 
 import json
+from pathlib import Path
 
 import jsonschema
 
 from benchmarks.dashboard import multiply
 from tests.commands import triage_json
+from triage.conversation.polling import poll
 from triage.store.tables import FailureRow, PatchRow
 
 
+def objects_in(schema, schemas, place):
+    """Each object that a schema describes: where it is, and its fields."""
+    schema = schemas[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+    for part in (*schema.get("anyOf", ()), *filter(None, [schema.get("items")])):
+        yield from objects_in(part, schemas, place)
+    if fields := schema.get("properties"):
+        yield f"{place}: {' '.join(sorted(fields))}"
+        for name, part in sorted(fields.items()):
+            yield from objects_in(part, schemas, f"{place} {name}")
+
+
+def described(description):
+    for path, item in description["paths"].items():
+        if path.startswith("/api/") and "get" in item:
+            yield path, item["get"]["responses"]["200"]["content"]["application/json"]["schema"]
+
+
+def fields_of(description):
+    schemas = description["components"]["schemas"]
+    found = (objects_in(schema, schemas, path) for path, schema in described(description))
+    return sorted({line for lines in found for line in lines})
+
+
+def test_no_field_comes_or_goes_by_accident(released, visit):
+    """A released field stays for ever. List a new one in the file, or mark it `PageOnly`."""
+    promised = Path(__file__).with_name("api_fields.txt").read_text().splitlines()
+    assert fields_of(visit(released).get("/openapi.json").json()) == promised
+
+
 def test_it_gives_what_list_and_show_give_as_it_is_described(either_database, site, visit):
-    site.proved()
+    pull = site.in_review()
+    pull.comment("Which assertion failed?")
+    pull.comment("/agent rebase")
+    poll(site.service)
+    site.settle()
     client = visit(site.service)
     (listed,), (entry,) = triage_json("list"), client.get("/api/investigations").json()
     assert listed.items() <= entry.items()
     shown = client.get("/api/investigations/1").json()
     assert triage_json("show", 1).items() <= shown.items()
+    assert shown["iterations"] and shown["findings"] and shown["commands"]
+    assert shown["patches"][0]["diff"] == shown["patch"]
+    flips = [each for each in shown["experiments"] if each["purpose"] == "flip"]
+    assert [each["failed"] / len(each["runs"]) for each in flips] == [1, 0]
 
     description = client.get("/openapi.json").json()
-    readable = {path: item["get"] for path, item in description["paths"].items() if "get" in item}
-    paths = [path for path in readable if path.startswith("/api/")]
-    assert len(paths) == 7
-    for path in paths:
-        schema = readable[path]["responses"]["200"]["content"]["application/json"]["schema"]
+    for schema in description["components"]["schemas"].values():
+        schema["additionalProperties"] = False
+    routes = dict(described(description))
+    assert len(routes) == 7
+    for path, schema in routes.items():
         response = client.get(path.format(id=1)).raise_for_status()
         jsonschema.validate(response.json(), schema | {"components": description["components"]})
         assert "\\u0001" not in response.text
-    assert set(shown) == set(description["components"]["schemas"]["Investigation"]["properties"])
 
 
 def test_the_list_is_whole_unless_pages_are_asked_for(released, visit):

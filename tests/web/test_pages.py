@@ -49,7 +49,7 @@ def test_what_the_first_release_stored_shows_without_its_source(released, visit)
     assert "TestTiles.test_ragged_edge Linux Patch ready Test order 100%" in client.words("/")
     shown = client.get("/api/investigations/1").json()
     (source,) = shown["source"]
-    assert (source["lines"], source["marked"]) == ([shown["failure"]["statement"]], [14])
+    assert (source["lines"], source["failed_lines"]) == ([shown["failure"]["statement"]], [14])
     with released.database.begin() as session:
         counted = session.scalar(sql.select(sql.func.sum(DailyRunsRow.runs)))
         assert counted == session.scalar(sql.select(sql.func.count(RunRow.id))) > 0
@@ -125,11 +125,12 @@ def test_search_filters_and_sorts(either_database, site, visit):
     ]
 
 
-def test_trends_and_a_fix_that_did_not_hold(site, visit):
+def test_trends_and_a_fix_that_did_not_hold(either_database, site, visit):
     site.proved()
     with site.service.database.begin() as session:
         disable(session, 1, "linux", 5, until=2)
         disable(session, None, "linux,rocm", 3)
+        disable(session, None, "", 400, until=4)
         use = {"model": "m", "requests": 1, "input_tokens": 70, "output_tokens": 30, "round": 1}
         for cost, age in ((0.5, 1), (None, 1), (9, 40)):
             session.add(ModelUseRow(investigation_id=1, cost=cost, at=days_ago(age), **use))
@@ -141,15 +142,19 @@ def test_trends_and_a_fix_that_did_not_hold(site, visit):
         session.add(LandingRow(investigation_id=1, held=False, reason="It failed.", **landed))
     client = visit(site.service)
     trends = client.get("/api/trends?days=7").json()
-    assert trends["disabled"]["series"] == {
-        "linux": [0, 1, 1, 2, 1, 1, 1],
-        "rocm": [0, 0, 0, 1, 1, 1, 1],
-    }
-    assert list(trends["funnel"].values()) == [2, 1, 1, 1, 1]
-    assert trends["time_to_fix"]["series"] == {"proved": [1, 0, 0, 0, 0], "landed": [0, 0, 1, 0, 0]}
-    assert (trends["held"]["failed again"], trends["runs"]) == (1, len(site.rows(RunRow)))
-    assert trends["model_cost"]["series"] == {"US dollars": [0, 0, 0, 0, 0, 0.5, 0]}
-    assert (trends["model_tokens"], trends["unpriced"]) == (200, 1)
+    periods = trends["periods"]
+    assert [each["disabled"].get("linux", 0) for each in periods] == [0, 1, 1, 2, 1, 1, 1]
+    assert [each["disabled"].get("rocm", 0) for each in periods] == [0, 0, 0, 1, 1, 1, 1]
+    assert [each["disabled"]["all"] for each in periods] == [1, 1, 0, 0, 0, 0, 0]
+    assert list(trends["funnel"].values()) == [3, 1, 1, 1, 1]
+    for wait, patches in {"until_proved": [1, 0, 0, 0, 0], "until_landed": [0, 0, 1, 0, 0]}.items():
+        assert [bucket["patches"] for bucket in trends[wait]["buckets"]] == patches
+    assert trends["landings"] == {"held": 0, "failed_again": 1, "reverted": 0, "not_checked": 0}
+    assert sum(each["runs"] for each in periods) == len(site.rows(RunRow))
+    assert [each["model_cost"] for each in periods] == [0, 0, 0, 0, 0, 0.5, 0]
+    assert (periods[-2]["model_tokens"], periods[-2]["unpriced"]) == (200, 1)
+    weeks = client.get("/api/trends?days=42").json()["periods"]
+    assert [each["model_cost"] for each in weeks] == [9, 0, 0, 0, 0, 0.5]
     assert client.words("/trends?days=365").count("As a table") == 4
 
     assert ids(client, "need=decision") == [1]

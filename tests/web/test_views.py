@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from datetime import date
 from html import unescape
 
 import pytest
@@ -15,11 +16,11 @@ from triage.reports.html import from_markdown, html
 from triage.reports.markdown import markdown
 from triage.source.excerpts import MOST_LINES, excerpt_of, excerpts_at
 from triage.source.sites import site_at
-from triage.web.charts import HEIGHT, plot
+from triage.web.charts import HEIGHT, Figures, by_platform, plot
 from triage.web.highlighting import highlighted
 from triage.web.views.experiments import factors_of
 from triage.web.views.listings import diff_of
-from triage.web.views.trends import Figures
+from triage.web.views.trends import Period
 
 MARKUP = "<img src=x onerror=alert(1)> & </pre>"
 LINES = st.lists(
@@ -52,6 +53,13 @@ def test_every_bar_lies_within_its_axes(values):
     assert 2 <= len(drawn.levels) <= 6
     assert all(0 <= bar.y < bar.y + bar.height <= HEIGHT + 0.1 for bar in drawn.bars)
     assert all(0 <= bar.x < bar.x + bar.width <= 100 for bar in drawn.bars)
+
+
+def test_the_smallest_platforms_are_drawn_as_one():
+    sizes = dict(zip("abcdefgh", range(8), strict=True))
+    drawn = by_platform([Period(date(2026, 1, 1)), Period(date(2026, 1, 2), sizes)])
+    assert list(drawn.series) == [*"hgfed", "others"]
+    assert (drawn.series["h"], drawn.series["others"]) == ([0, 7], [0, 3])
 
 
 def test_markup_in_any_block_stays_text():

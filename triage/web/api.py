@@ -1,7 +1,6 @@
 """The pages as JSON. /openapi.json describes it."""
 
 import json
-from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, Literal
 
@@ -66,7 +65,7 @@ def _plain(value: object) -> Any:
 
 def _json(value: object, status: int = 200) -> Response:
     """Not by pydantic's encoder, which refuses the stray bytes that a patch or a log may hold."""
-    text = json.dumps(_plain(value), default=datetime.isoformat)
+    text = json.dumps(_plain(value), default=lambda moment: moment.isoformat())
     # A failed comparison often holds NaN, which JSON lacks.
     strict = json.dumps(json.loads(text, parse_constant=lambda _: None))
     return Response(strict, status, media_type="application/json")
@@ -108,7 +107,10 @@ def show_investigation(service: TheService, id: int) -> Response:
         shown = shown_json(
             detail.standing, iterations_of(session, lead), findings_of(session, lead)
         )
-    texts = {"machines": markdown(detail.machines), "landing": markdown(detail.landing)}
+    texts = {
+        "machines_report": markdown(detail.machines),
+        "landing_report": markdown(detail.landing),
+    }
     return _json(_plain(detail.particulars) | texts | shown)
 
 
@@ -146,7 +148,7 @@ def investigate(service: TheService, visitor: Operator, body: schemas.NewInvesti
 def give_command(
     service: TheService, visitor: Operator, id: int, body: schemas.NewCommand
 ) -> Response:
-    """An answer that takes time appears under the investigation's `review.commands`."""
+    """An answer that takes time appears under the investigation's `commands`."""
     with reading(service.database) as session:
         must_exist(session, InvestigationRow, id)
     given = acting.give_command(service, visitor, id, body.command, body.text, body.seen)

@@ -1,14 +1,28 @@
 """Where things go in a chart. Horizontal places are percentages, so that text keeps its size."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import date
 from math import ceil, floor, log10
 
-from triage.web.views.trends import Figures
+from triage.web.views.trends import Period, Trends
 
 HEIGHT = 160
 MOST_LABELS = 5
+MOST_PLATFORMS = 5
 _BAR_SHARE = 0.72
+
+
+@dataclass(frozen=True)
+class Figures:
+    """One value of each series for each label."""
+
+    labels: list[str]
+    series: dict[str, list[float]]
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(map(any, self.series.values()))
 
 
 @dataclass(frozen=True)
@@ -29,6 +43,37 @@ class Plot:
     bars: list[Bar]
     # The points of each series.
     lines: list[str]
+
+
+def _days(periods: list[Period]) -> list[str]:
+    return [str(period.last_day) for period in periods]
+
+
+def over_time(periods: list[Period], name: str, field: str, unit: float = 1) -> Figures:
+    return Figures(_days(periods), {name: [round(getattr(p, field) / unit, 2) for p in periods]})
+
+
+def by_platform(periods: list[Period]) -> Figures:
+    """The largest platforms, and the rest as one."""
+    sizes = sum((Counter(period.disabled) for period in periods), Counter[str]())
+    ranked = sorted(sizes, key=lambda platform: (-sizes[platform], platform))
+    groups = {platform: [platform] for platform in ranked[:MOST_PLATFORMS]}
+    if others := ranked[MOST_PLATFORMS:]:
+        groups["others"] = others
+    series: dict[str, list[float]] = {
+        name: [sum(period.disabled.get(platform, 0) for platform in group) for period in periods]
+        for name, group in groups.items()
+    }
+    return Figures(_days(periods), series)
+
+
+def time_to_fix(trends: Trends) -> Figures:
+    waits = {"proved": trends.until_proved, "landed": trends.until_landed}
+    hours = [(bucket.under_seconds or 0) // 3600 for bucket in trends.until_proved.buckets]
+    return Figures(
+        [f"< {n // 24} d" if n >= 24 else f"< {n} h" if n else "longer" for n in hours],
+        {name: [bucket.patches for bucket in each.buckets] for name, each in waits.items()},
+    )
 
 
 def number(value: float) -> str:

@@ -34,6 +34,13 @@ NEEDS = {
     Need.HARDWARE: ("Waiting for hardware", "Nothing waits for hardware."),
     Need.REPAIR: ("Stuck on an error", "Nothing is stuck."),
 }
+PURPOSES = {
+    "flip": "What flips the result",
+    "patch": "Testing the patch",
+    "rate": "Measuring the failure",
+    "ruled-out": "Varied without turning it off",
+    "search": "Looking for the failure",
+}
 # The words, and the sign that tells them apart without colour.
 VERDICTS = {
     "failed": ("failed", "\N{MULTIPLICATION X}"),
@@ -45,8 +52,8 @@ VERDICTS = {
 }
 TONES = {
     **dict.fromkeys(("passed", "proved", "idle", "resolved", "held", "answered"), "good"),
-    **dict.fromkeys(("refused", "sick", "failed", "failed again", "reverted"), "bad"),
-    **dict.fromkeys(("waived", "skip", "open", "not checked", "failed-otherwise"), "warn"),
+    **dict.fromkeys(("refused", "sick", "failed", "failed_again", "reverted"), "bad"),
+    **dict.fromkeys(("waived", "skip", "open", "not-checked", "failed-otherwise"), "warn"),
     **dict.fromkeys(("waiting", "running", "busy"), "busy"),
 }
 _COMMANDS = {"lgtm": "Approve (lgtm)"}

@@ -77,7 +77,7 @@ def _environment() -> Environment:
     }
     environment.tests["web_link"] = html.is_web_link
     environment.globals |= {"asset_url": asset_url, "query": query, "standalone": None, "sent": 0}
-    environment.globals |= {"charts": charts, "labels": labels, "now": now}
+    environment.globals |= {"charts": charts, "labels": labels, "now": now, "vars": vars}
     return environment
 
 

@@ -12,6 +12,8 @@ from triage.web.views.detail import Particulars
 from triage.web.views.freshness import Freshness
 from triage.web.views.overview import Attention, Totals
 
+Markdown = Annotated[str, Field(description="Markdown")]
+
 
 @dataclass(frozen=True)
 class Overview:
@@ -34,6 +36,11 @@ class Failure:
     assertion: dict[str, int] | None
     numbers: Numbers
     signature: str | None
+    passed_in_new_process: bool
+    subject: str | None
+    repro: str | None
+    other_faults: list[str]
+    member: str | None
 
 
 @dataclass(frozen=True)
@@ -64,11 +71,41 @@ class Move:
 
 
 @dataclass(frozen=True)
+class Iteration:
+    number: int
+    actor: str
+    kind: str
+    asked: str
+    commit_before: str | None
+    commit_after: str | None
+    runs: int
+    verdict: str | None
+    reply: Markdown | None
+    started_at: datetime
+    finished_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`raised_in` and `settled_in` are the numbers of iterations."""
+
+    author: str
+    kind: str
+    text: str
+    url: str | None
+    state: str
+    reason: str | None
+    proof_url: str | None
+    resolved_by: str | None
+    raised_in: int | None
+    settled_in: int | None
+
+
+@dataclass(frozen=True)
 class Page(Particulars):
     id: int
-    # Markdown.
-    machines: str
-    landing: str
+    machines_report: Markdown
+    landing_report: Markdown
 
 
 @dataclass(frozen=True)
@@ -86,13 +123,12 @@ class Investigation(Page):
     waivers: list[Waiver]
     runs: int
     runner_seconds: float
-    # Markdown.
-    report: str
+    report: Markdown
     pull_request: str | None
     others: list[Any]
     history: list[Move]
-    iterations: list[dict[str, Any]]
-    findings: list[dict[str, Any]]
+    iterations: list[Iteration]
+    findings: list[Finding]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from contextlib import suppress
 import uvicorn
 
 from triage.errors import InputError
+from triage.interrupts import interrupts_held
 from triage.service.core import Service
 from triage.web.app import create_app
 
@@ -30,11 +31,14 @@ def server_for(service: Service, listener: socket.socket) -> uvicorn.Server:
 
 
 def serve_until_stopped(service: Service, listener: socket.socket) -> None:
-    server = server_for(service, listener)
-    host, port = listener.getsockname()[:2]
-    address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-    _log.info("serving on %s", address, extra={"url": address})
     # Uvicorn raises the signal again once it has stopped, and for a service that is no error.
-    with suppress(KeyboardInterrupt):
-        server.run([listener])
+    with suppress(KeyboardInterrupt), interrupts_held() as interrupt:
+        server = server_for(service, listener)
+        # Until uvicorn listens for signals itself.
+        interrupt.on_arrival = lambda: setattr(server, "should_exit", True)
+        if not interrupt.came:
+            host, port = listener.getsockname()[:2]
+            address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+            _log.info("serving on %s", address, extra={"url": address})
+            server.run([listener])
     _log.info("draining")

@@ -20,8 +20,9 @@ class Member:
 
 @dataclass(frozen=True)
 class Group:
+    """`kind` is polluter, culprit or signature. /api/investigations?group=KEY has all members."""
+
     key: str
-    # "polluter", "culprit" or "signature".
     kind: str
     label: str
     tests: int

@@ -23,18 +23,17 @@ from triage.store.reading import Standing, find, standing_of
 from triage.store.threads import threads_of
 from triage.upstream.policy import needs_own_words
 from triage.upstream.status import status_blocks
-from triage.web.views import listings
+from triage.web.views import listings, review
 from triage.web.views.experiments import (
     Bisection,
-    Experiments,
+    Experiment,
     Step,
     bisection_of,
     experiments_of,
     steps_of,
 )
+from triage.web.views.fields import Prose
 from triage.web.views.overview import Entry, entry_of
-from triage.web.views.prose import Prose
-from triage.web.views.review import Review, review_of
 
 # The likeliest first, and the drastic last.
 _PLACES = {"lgtm": -1, "skip": 1, "pause": 2, "stop": 3, "status": 4, "help": 5}
@@ -42,12 +41,11 @@ _PLACES = {"lgtm": -1, "skip": 1, "pause": 2, "stop": 3, "status": 4, "help": 5}
 
 @dataclass(frozen=True)
 class Offer:
-    """What `lgtm` would approve."""
+    """What `lgtm` would approve. Send `seen` with it, and it is refused if that has changed."""
 
     commit: str
     title: str
     body: str
-    # Send it back with `lgtm`, which is refused if any of the above has changed.
     seen: str
     needs_own_words: bool
 
@@ -85,12 +83,13 @@ class Particulars:
     threads: list[Thread]
     source: list[listings.Source]
     log: listings.Log | None
-    experiments: Experiments
+    experiments: list[Experiment]
     steps: list[Step]
     bisect: Bisection | None
     # The one that stands, then the others from the newest.
     patches: list[listings.Patch]
-    review: Review
+    # The newest first.
+    commands: list[review.Command]
     reproduce: str | None
     reproduce_needs: Prose | None
 
@@ -99,6 +98,7 @@ class Particulars:
 class Detail:
     standing: Standing
     particulars: Particulars
+    review: review.Review
     buttons: list[Command]
     verdict: list[Block]
     next_step: Paragraph | None
@@ -158,13 +158,14 @@ def detail_of(session: Session, number: int, configuration: Configuration) -> De
         steps,
         bisection_of(standing, steps),
         [listings.patch_of(attempt, fix, standing.run_ids) for attempt in attempts],
-        review_of(session, standing),
+        review.commands_of(session, standing),
         reproducing_command(cause) if cause else None,
         report.needed_to_reproduce(dossier, cause) if cause else None,
     )
     return Detail(
         standing,
         particulars,
+        review.review_of(session, standing),
         buttons,
         outlook.verdict(standing, landing),
         step,

@@ -1,6 +1,6 @@
 """The experiments as a grid, with a column for each condition that flips the result."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -14,7 +14,7 @@ from triage.reports import causes, tables
 from triage.reports.document import count, plain, short_name
 from triage.store.reading import Standing
 from triage.store.tables import InvestigationRow, JobRow, RunRow
-from triage.web.views.prose import Prose
+from triage.web.views.fields import PageOnly, Prose
 
 MOST_VARIABLES = 3
 Factor = Callable[[Arm], str]
@@ -22,45 +22,40 @@ Factor = Callable[[Arm], str]
 
 @dataclass(frozen=True)
 class RunMark:
-    # Null if the run is no longer stored.
+    """/api/runs/ID has its conditions and output. `id` is null if it is no longer stored."""
+
     id: int | None
     verdict: str
-    # Null where it was not looked up.
-    fresh: bool | None = None
+    # None where it was not looked up.
+    fresh: PageOnly[bool | None] = None
 
 
 @dataclass(frozen=True)
-class Row:
+class Experiment:
+    """Runs under one condition. `purpose` is flip, patch, rate, ruled-out, search or bisect.
+
+    The cause rests on the difference between the two whose purpose is flip.
+    """
+
+    purpose: str
     label: str
-    code: str
-    # One for each of the grid's factors.
-    levels: list[str]
+    commit: str
+    patched: bool
     runs: list[RunMark]
     failed: int
-    result: str
+    code: PageOnly[str]
+    # The value of each of the grid's factors.
+    levels: PageOnly[dict[str, str]]
+    result: PageOnly[str]
     # With its 95% interval, where it failed only some of the time.
-    rate: str | None
-
-
-@dataclass(frozen=True)
-class Part:
-    title: str
-    rows: list[Row]
-    # Its two rows differ in the factors, and in their result.
-    flips: bool = False
-
-
-@dataclass(frozen=True)
-class Experiments:
-    factors: list[str]
-    parts: list[Part]
+    rate: PageOnly[str | None]
 
 
 @dataclass(frozen=True)
 class Step:
     """The runs that one job made under one label, whether or not a report cites them."""
 
-    experiment: str
+    experiment: PageOnly[str]
     label: str
     runs: list[RunMark]
     seconds: float
@@ -69,14 +64,14 @@ class Step:
 
 @dataclass(frozen=True)
 class Bisection:
-    # Whether the commit fixed the test, and did not break it.
+    """If `fixed`, the commit fixed the test. `experiments` are its own, then its parent's."""
+
     fixed: bool
     commit: str | None
     subject: str | None
     files: list[str]
-    # The commit's runs, then its parent's.
-    rows: list[Row]
-    steps: list[Step]
+    experiments: list[Experiment]
+    steps: PageOnly[list[Step]]
     note: Prose | None
 
 
@@ -125,14 +120,19 @@ def factors_of(pair: list[Tally], pythons: Mapping[str, str]) -> dict[str, Facto
     return dict(differing(others) + differing(variables)[:MOST_VARIABLES])
 
 
-def row_of(tally: Tally, standing: Standing, factors: Iterable[Factor] = ()) -> Row:
-    ids = standing.run_ids
-    return Row(
-        tally.arm.label,
-        plain(tables.version_of(tally, standing.base)),
-        [factor(tally.arm) for factor in factors],
+def _experiment(
+    purpose: str, tally: Tally, standing: Standing, factors: Mapping[str, Factor]
+) -> Experiment:
+    ids, arm = standing.run_ids, tally.arm
+    return Experiment(
+        purpose,
+        arm.label,
+        arm.conditions.commit,
+        any(arm.conditions.patches),
         [RunMark(ids.get(run.key), run.verdict, not run.forked) for run in tally.runs],
         tally.failed,
+        plain(tables.version_of(tally, standing.base)),
+        {name: factor(arm) for name, factor in factors.items()},
         tables.failures_of(tally),
         causes.rate_of(tally) if 0 < tally.failed < len(tally.runs) else None,
     )
@@ -141,25 +141,21 @@ def row_of(tally: Tally, standing: Standing, factors: Iterable[Factor] = ()) -> 
 def _parts(standing: Standing, patch: Attempt | None) -> Iterator[tuple[str, list[Tally | None]]]:
     dossier = standing.dossier
     if judgement := patch and patch.judgement:
-        yield "Testing the patch", [judgement.before, judgement.after, judgement.after_as_found]
+        yield "patch", [judgement.before, judgement.after, judgement.after_as_found]
     if cause := dossier.cause:
-        yield "Measuring the failure", [cause.failing]
-        yield "Varied without turning it off", [*cause.ruled_out]
+        yield "rate", [cause.failing]
+        yield "ruled-out", [*cause.ruled_out]
     if dossier.reproduction:
-        yield "Looking for the failure", [*dossier.reproduction.tallies]
+        yield "search", [*dossier.reproduction.tallies]
 
 
-def experiments_of(standing: Standing, patch: Attempt | None) -> Experiments:
+def experiments_of(standing: Standing, patch: Attempt | None) -> list[Experiment]:
     request, pair = standing.dossier.request, _pair(standing.dossier.cause)
     factors = factors_of(pair, {known.path: known.version for known in request.interpreters})
-
-    def rows(tallies: Iterable[Tally]) -> list[Row]:
-        return [row_of(tally, standing, factors.values()) for tally in tallies if tally.runs]
-
-    parts = [Part("What flips the result", rows(pair), flips=True)]
-    for title, tallies in _parts(standing, patch):
-        parts.append(Part(title, rows(tally for tally in tallies if tally and tally not in pair)))
-    return Experiments(list(factors), [part for part in parts if part.rows])
+    made = [("flip", tally) for tally in pair]
+    for purpose, tallies in _parts(standing, patch):
+        made += [(purpose, tally) for tally in tallies if tally and tally not in pair]
+    return [_experiment(purpose, tally, standing, factors) for purpose, tally in made if tally.runs]
 
 
 def steps_of(session: Session, row: InvestigationRow) -> list[Step]:
@@ -195,7 +191,7 @@ def bisection_of(standing: Standing, steps: list[Step]) -> Bisection | None:
         culprit.commit if culprit else None,
         culprit.subject if culprit else None,
         list(culprit.files) if culprit else [],
-        [row_of(tally, standing) for tally in turn.tallies] if turn else [],
+        [_experiment("bisect", tally, standing, {}) for tally in turn.tallies] if turn else [],
         [step for step in steps if step.experiment == "Bisect"],
         f"Still unknown. {doubt}" if doubt else None if fixed else causes.history_of(cause),
     )

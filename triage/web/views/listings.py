@@ -8,7 +8,7 @@ from triage.investigation.dossier import Attempt, Dossier, Sighting
 from triage.proof.checks import Check
 from triage.reports.document import ticked
 from triage.reports.failures import printable
-from triage.web.views.prose import Prose
+from triage.web.views.fields import PageOnly, Prose
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 _NAMES = re.compile(r'diff --git .* "?b/(.*?)"?$')
@@ -21,15 +21,14 @@ class Source:
     commit: str
     first_line: int
     lines: list[str]
-    # The numbers of the lines that failed.
-    marked: list[int]
+    failed_lines: list[int]
 
 
 @dataclass(frozen=True)
 class Log:
     lines: list[str]
     # From 1: those that hold the error.
-    marked: list[int]
+    marked: PageOnly[list[int]]
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,9 @@ class FileDiff:
 
 @dataclass(frozen=True)
 class GateCheck:
+    """`result` is passed, refused, waived or not-checked."""
+
     name: str
-    # "passed", "refused", "waived" or "not checked".
     result: str
     detail: Prose
     waived_by: str | None
@@ -59,15 +59,19 @@ class GateCheck:
 
 @dataclass(frozen=True)
 class Patch:
+    """`state` is proved, skip if that is all it does, refused, superseded, or waiting for the gate.
+
+    `note` is a model's own words, which nothing has checked.
+    """
+
     id: int | None
     title: str
     author: str
-    # "proved", "skip" if that is all it does, "refused", "superseded", or "waiting" for the gate.
     state: str
-    files: list[FileDiff]
+    diff: str
+    files: PageOnly[list[FileDiff]]
     checks: list[GateCheck]
     remarks: list[Prose]
-    # A model's own words, which nothing has checked.
     note: str | None
 
 
@@ -133,7 +137,7 @@ def diff_of(patch: str) -> list[FileDiff]:
 
 
 def _check(check: Check, run_ids: Mapping[str, int]) -> GateCheck:
-    result = "passed" if check.passed else "waived" if check.waived_by else "not checked"
+    result = "passed" if check.passed else "waived" if check.waived_by else "not-checked"
     runs = sorted({run_ids[key] for key in check.runs if key in run_ids})
     detail = ticked(check.detail)
     return GateCheck(
@@ -151,6 +155,7 @@ def patch_of(attempt: Attempt, current: Attempt | None, run_ids: Mapping[str, in
         attempt.title,
         attempt.author,
         state,
+        attempt.patch,
         diff_of(attempt.patch),
         [_check(check, run_ids) for check in judgement.checks] if judgement else [],
         list(map(ticked, judgement.remarks)) if judgement else [],

@@ -13,6 +13,7 @@ from triage.store.agenda import AgendaRow
 from triage.store.columns import now
 from triage.store.summaries import Need, SummaryRow
 from triage.store.tables import InvestigationRow
+from triage.web.views.fields import PageOnly
 
 PAGE_SIZE = 50
 MOST_PER_NEED = 4
@@ -64,12 +65,13 @@ class Filters(BaseModel):
 
 @dataclass(frozen=True)
 class Entry:
-    # The first four are those of `triage list --json`.
+    """The first four are those of `triage list --json`. `failed` of `runs` is the failure rate."""
+
     id: int
     test: str | None
     stage: str
     outcome: str | None
-    name: str
+    name: PageOnly[str]
     source: str
     status: str
     need: Need | None
@@ -80,7 +82,7 @@ class Entry:
     runs: int | None
     days_disabled: int | None
     pull_request: str | None
-    pull_request_number: int | None
+    pull_request_number: PageOnly[int | None]
     review_round: int
     paused: bool
     waiting: str | None
@@ -90,9 +92,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Attention:
+    """`entries` are the few that have waited longest."""
+
     need: Need
     total: int
-    # Those that have waited longest.
     entries: list[Entry]
 
 

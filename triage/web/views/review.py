@@ -50,13 +50,14 @@ class Iteration:
 
 @dataclass(frozen=True)
 class Command:
+    """`answer` is Markdown, and null until there is one."""
+
     id: int
     name: str
     text: str
     actor: str
     channel: str
     written_at: datetime
-    # Markdown.
     answer: str | None
     refused: bool
     url: str | None
@@ -67,8 +68,6 @@ class Review:
     iterations: list[Iteration]
     # Those that no iteration has taken up.
     findings: list[Finding]
-    # The newest first.
-    commands: list[Command]
 
 
 def _copied(view: type[View], row: object, **given: Any) -> View:
@@ -80,6 +79,12 @@ def command_of(row: CommandRow) -> Command:
     return _copied(Command, row, url=row.comment.url if row.comment else None)
 
 
+def commands_of(session: Session, standing: Standing) -> list[Command]:
+    ours = CommandRow.investigation_id.in_([part.id for part in standing.parts])
+    newest = sql.select(CommandRow).where(ours).order_by(CommandRow.id.desc())
+    return list(map(command_of, session.scalars(newest.limit(MOST_COMMANDS))))
+
+
 def review_of(session: Session, standing: Standing) -> Review:
     rows = iterations_of(session, standing.id)
     within: dict[tuple[int, int | None], list[Finding]] = {
@@ -89,13 +94,10 @@ def review_of(session: Session, standing: Standing) -> Review:
     for finding in findings_of(session, standing.id):
         place = (finding.investigation_id, finding.raised_in)
         within.get(place, apart).append(_copied(Finding, finding))
-    ours = CommandRow.investigation_id.in_([part.id for part in standing.parts])
-    newest = sql.select(CommandRow).where(ours).order_by(CommandRow.id.desc())
     return Review(
         [
             _copied(Iteration, row, findings=within[row.investigation_id, row.number])
             for row in rows
         ],
         apart,
-        list(map(command_of, session.scalars(newest.limit(MOST_COMMANDS)))),
     )

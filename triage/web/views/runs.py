@@ -6,9 +6,26 @@ from datetime import datetime
 from sqlalchemy.orm import Session
 
 from triage.codec import load
-from triage.jobs.trials import Conditions, Trial
+from triage.jobs.trials import Trial
 from triage.store.reading import output_of
 from triage.store.tables import JobRow, RunRow
+from triage.web.views.fields import PageOnly
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """`before` ran ahead of `test` in its process. `warm_runs` earlier runs left their files."""
+
+    commit: str
+    patched: bool
+    test: str | None
+    command: list[str]
+    before: list[str]
+    variables: dict[str, str]
+    seed: int
+    hash_seed: int
+    warm_runs: int
+    instruments: PageOnly[list[str]]
 
 
 @dataclass(frozen=True)
@@ -30,6 +47,19 @@ class Run:
 def run_of(session: Session, number: int) -> Run:
     output, row = output_of(session, number), session.get_one(RunRow, number)
     trial = load(Trial, row.trial)
+    given = trial.conditions
+    conditions = Conditions(
+        given.commit,
+        any(given.patches),
+        given.target or None,
+        list(given.command),
+        list(given.before),
+        given.variables,
+        given.seed,
+        given.hash_seed,
+        given.warm_runs,
+        list(given.instruments),
+    )
     return Run(
         row.id,
         session.get_one(JobRow, row.job_id).investigation_id,
@@ -40,6 +70,6 @@ def run_of(session: Session, number: int) -> Run:
         not trial.forked,
         trial.sandboxed,
         trial.problem,
-        trial.conditions,
+        conditions,
         output,
     )

@@ -1,10 +1,13 @@
 """The figures behind the charts. Days are UTC."""
 
-from bisect import bisect_right
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from bisect import bisect_left
+from collections import Counter
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import pairwise
+from math import inf
 from statistics import median
+from typing import Any
 
 import sqlalchemy as sql
 from sqlalchemy.orm import Session
@@ -15,93 +18,137 @@ from triage.store.summaries import DailyRunsRow, SummaryRow
 from triage.store.sweeps import DisabledRow
 from triage.store.tables import InvestigationRow, ModelUseRow
 
-MOST_POINTS = 31
-MOST_PLATFORMS = 5
+MOST_PERIODS = 31
 _HOUR, _DAY = 3600, 86400
-_WAITS = {"< 1 h": _HOUR, "< 1 d": _DAY, "< 7 d": 7 * _DAY, "< 30 d": 30 * _DAY}
+_LIMITS = (_HOUR, _DAY, 7 * _DAY, 30 * _DAY, None)
+
+
+@dataclass
+class Period:
+    """`disabled` counts tests at its end, once for each platform; "all" is for every platform.
+
+    `model_cost` is in US dollars, and leaves out the `unpriced` uses of a model.
+    """
+
+    last_day: date
+    disabled: dict[str, int] = field(default_factory=dict)
+    runs: int = 0
+    runner_seconds: float = 0
+    model_tokens: int = 0
+    model_cost: float = 0
+    unpriced: int = 0
 
 
 @dataclass(frozen=True)
-class Figures:
-    """One value of each series for each label."""
+class Funnel:
+    """Tests, of all time."""
 
-    labels: list[str]
-    series: dict[str, list[float]]
+    found: int
+    investigated: int
+    reproduced: int
+    fixed: int
+    landed: int
 
-    @property
-    def is_empty(self) -> bool:
-        return not any(map(any, self.series.values()))
+
+@dataclass(frozen=True)
+class Bucket:
+    """Those that took less than `under_seconds`, and are in no earlier bucket."""
+
+    under_seconds: int | None
+    patches: int
+
+
+@dataclass(frozen=True)
+class Waits:
+    """From the start of an investigation."""
+
+    median_seconds: float | None
+    buckets: list[Bucket]
+
+
+@dataclass(frozen=True)
+class Landings:
+    """Landed fixes, of all time."""
+
+    held: int = 0
+    failed_again: int = 0
+    reverted: int = 0
+    not_checked: int = 0
 
 
 @dataclass(frozen=True)
 class Trends:
     days: int
-    # The days that one label of `disabled`, `runner_minutes` and `model_cost` stands for.
-    step: int
-    disabled: Figures
-    funnel: dict[str, int]
-    time_to_fix: Figures
-    median_seconds: dict[str, float | None]
-    held: dict[str, int]
-    runner_minutes: Figures
-    runs: int
-    model_cost: Figures
-    model_tokens: int
-    # Uses of a model whose price is not known, and so is not in `model_cost`.
-    unpriced: int
+    period_days: int
+    periods: list[Period]
+    funnel: Funnel
+    until_proved: Waits
+    until_landed: Waits
+    landings: Landings
 
 
 def trends_of(session: Session, days: int) -> Trends:
-    step = 1 if days <= MOST_POINTS else 7 if days <= 7 * MOST_POINTS else 14
+    step = 1 if days <= MOST_PERIODS else 7 if days <= 7 * MOST_PERIODS else 14
     today = now().date()
-    ends = [today - timedelta(back) for back in range(0, days, step)][::-1]
-    since = datetime.combine(ends[0] - timedelta(step - 1), time(), UTC)
-    daily = session.scalars(sql.select(DailyRunsRow).where(DailyRunsRow.day >= str(since.date())))
-    spent = [(date.fromisoformat(each.day), each.runs, each.seconds) for each in daily]
-    uses = session.scalars(sql.select(ModelUseRow).where(ModelUseRow.at >= since)).all()
-    waits = _waits(session, since)
+    periods = [Period(today - timedelta(back)) for back in range(0, days, step)][::-1]
+    since = datetime.combine(periods[0].last_day - timedelta(step - 1), time(), UTC)
+    _add_disabled(session, periods, since, step)
+    _add_costs(session, periods, since, step)
     return Trends(
         days,
         step,
-        _disabled(session, ends),
+        periods,
         _funnel(session),
-        Figures([*_WAITS, "longer"], {name: _binned(each) for name, each in waits.items()}),
-        {name: median(each) if each else None for name, each in waits.items()},
-        _held(session),
-        _summed(ends, "Runner minutes", [(day, seconds / 60) for day, _, seconds in spent]),
-        sum(runs for _, runs, _ in spent),
-        _summed(ends, "US dollars", [(use.at.date(), use.cost or 0) for use in uses]),
-        sum(use.input_tokens + use.output_tokens for use in uses),
-        sum(use.cost is None for use in uses),
+        _waits(session, SummaryRow.proved_at, since),
+        _waits(session, SummaryRow.landed_at, since),
+        _landings(session),
     )
 
 
-def _summed(ends: list[date], name: str, amounts: list[tuple[date, float]]) -> Figures:
-    sums = [0.0] * len(ends)
-    for day, amount in amounts:
-        sums[bisect_right(ends, min(day, ends[-1]) - timedelta(1))] += amount
-    return Figures(list(map(str, ends)), {name: [round(each, 2) for each in sums]})
+def _seconds(moment: Any) -> sql.ColumnElement[int]:
+    return sql.cast(sql.extract("epoch", moment), sql.BigInteger)
 
 
-def _disabled(session: Session, ends: list[date]) -> Figures:
-    """At the end of each day. A test counts once for each platform that it is disabled on."""
-    spells: dict[str, list[tuple[date, date]]] = defaultdict(list)
-    rows = sql.select(DisabledRow.platforms, DisabledRow.disabled_at, DisabledRow.enabled_at)
-    for platforms, since, until in session.execute(rows):
-        for platform in platforms.split(","):
-            spells[platform or "all"].append((since.date(), until.date() if until else date.max))
-    largest = sorted(spells, key=lambda platform: (-len(spells[platform]), platform))
-    kept = {platform: spells[platform] for platform in largest[:MOST_PLATFORMS]}
-    if others := largest[MOST_PLATFORMS:]:
-        kept["others"] = [spell for platform in others for spell in spells[platform]]
-    series = {
-        name: [float(sum(since <= day < until for since, until in each)) for day in ends]
-        for name, each in kept.items()
-    }
-    return Figures(list(map(str, ends)), series)
+def _period_of(moment: Any, since: datetime, step: int) -> sql.Label[int]:
+    """Its period's index. Whatever is earlier falls in the first."""
+    index = (_seconds(moment) - int(since.timestamp())) // (step * _DAY)
+    return sql.case((moment < since, 0), else_=index).label("period")
 
 
-def _funnel(session: Session) -> dict[str, int]:
+def _add_disabled(session: Session, periods: list[Period], since: datetime, step: int) -> None:
+    row = DisabledRow
+    lasted = row.enabled_at.is_(None) | (row.enabled_at >= row.disabled_at)
+    for moment, change in ((row.disabled_at, 1), (row.enabled_at, -1)):
+        group = (row.platforms, _period_of(moment, since, step))
+        changes = sql.select(*group, sql.func.count()).where(lasted, moment.is_not(None))
+        for platforms, index, tests in session.execute(changes.group_by(*group)):
+            for platform in (platforms or "all").split(","):
+                for period in periods[index:]:
+                    period.disabled[platform] = period.disabled.get(platform, 0) + change * tests
+
+
+def _add_costs(session: Session, periods: list[Period], since: datetime, step: int) -> None:
+    def period_at(index: int) -> Period:
+        return periods[min(index, len(periods) - 1)]
+
+    days = sql.select(DailyRunsRow).where(DailyRunsRow.day >= str(since.date()))
+    for day in session.scalars(days):
+        period = period_at((date.fromisoformat(day.day) - since.date()).days // step)
+        period.runs += day.runs
+        period.runner_seconds += day.seconds
+    use, total, group = ModelUseRow, sql.func.sum, _period_of(ModelUseRow.at, since, step)
+    sums = (total(use.input_tokens + use.output_tokens), total(use.cost))
+    uses = sql.select(group, *sums, sql.func.count().filter(use.cost.is_(None)))
+    for index, tokens, cost, unpriced in session.execute(
+        uses.where(use.at >= since).group_by(group)
+    ):
+        period = period_at(index)
+        period.model_tokens += int(tokens)
+        period.model_cost += cost or 0
+        period.unpriced += unpriced
+
+
+def _funnel(session: Session) -> Funnel:
     row, count = SummaryRow, sql.func.count
     reached = (count(), count().filter(row.reproduced), count(row.proved_at), count(row.landed_at))
     known, reproduced, fixed, landed = session.execute(
@@ -110,31 +157,26 @@ def _funnel(session: Session) -> dict[str, int]:
     backlog = sql.select(DisabledRow.repository, DisabledRow.number, DisabledRow.test)
     untried = backlog.filter_by(investigation_id=None).distinct().subquery()
     found = known + session.scalars(sql.select(count()).select_from(untried)).one()
-    steps = {"found": found, "investigated": known, "reproduced": reproduced}
-    return steps | {"fixed": fixed, "landed": landed}
+    return Funnel(found, known, reproduced, fixed, landed)
 
 
-def _waits(session: Session, since: datetime) -> dict[str, list[float]]:
-    """The seconds from an investigation's start, for patches proved or landed since then."""
-    own = sql.select(InvestigationRow.created_at).join(SummaryRow)
-    own = own.where(SummaryRow.state.in_(("open", "closed")))
-    return {
-        name: [
-            max((end - start).total_seconds(), 0)
-            for start, end in session.execute(own.add_columns(column).where(column >= since))
-        ]
-        for name, column in (("proved", SummaryRow.proved_at), ("landed", SummaryRow.landed_at))
-    }
+def _waits(session: Session, end: Any, since: datetime) -> Waits:
+    own = sql.select(_seconds(end) - _seconds(InvestigationRow.created_at))
+    own = own.join_from(SummaryRow, InvestigationRow)
+    own = own.where(SummaryRow.state.in_(("open", "closed")), end >= since)
+    waits = sorted(session.scalars(own).all())
+    edges = [0, *(bisect_left(waits, limit or inf) for limit in _LIMITS)]
+    return Waits(
+        max(median(waits), 0) if waits else None,
+        [Bucket(limit, b - a) for limit, (a, b) in zip(_LIMITS, pairwise(edges), strict=True)],
+    )
 
 
-def _binned(waits: list[float]) -> list[float]:
-    bins = Counter(bisect_right(list(_WAITS.values()), wait) for wait in waits)
-    return [bins[index] for index in range(len(_WAITS) + 1)]
-
-
-def _held(session: Session) -> dict[str, int]:
-    words = {True: "held", False: "failed again", None: "not yet checked"}
-    fixes = sql.select(LandingRow.held, LandingRow.reverted_at).where(~LandingRow.is_skip)
-    landings = session.execute(fixes)
-    found = Counter("reverted" if reverted else words[held] for held, reverted in landings)
-    return {word: found[word] for word in ("held", "failed again", "reverted", "not yet checked")}
+def _landings(session: Session) -> Landings:
+    names = {True: "held", False: "failed_again", None: "not_checked"}
+    group = (LandingRow.held, LandingRow.reverted_at.is_not(None))
+    fixes = sql.select(*group, sql.func.count()).where(~LandingRow.is_skip).group_by(*group)
+    found = Counter[str]()
+    for held, reverted, count in session.execute(fixes):
+        found["reverted" if reverted else names[held]] += count
+    return Landings(**found)

@@ -1,0 +1,14 @@
+"""Views are also the API's bodies. These types say what of a field reaches it."""
+
+from typing import Annotated, TypeVar
+
+from pydantic import Field, PlainSerializer
+
+from triage.reports.document import plain
+
+T = TypeVar("T")
+
+# A report's sentence. It marks its code spans, which JSON leaves out.
+Prose = Annotated[str, PlainSerializer(plain, return_type=str)]
+# Presentation, which may change with the page. Any other field is kept for ever.
+PageOnly = Annotated[T, Field(exclude=True)]
