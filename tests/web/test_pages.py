@@ -8,6 +8,7 @@ import sqlalchemy as sql
 from benchmarks.dashboard import counting, multiply
 from tests.commands import triage
 from tests.services import UPSTREAM
+from triage.conversation.polling import poll
 from triage.investigation.stages import Event
 from triage.store.agenda import AgendaRow, entry_of
 from triage.store.columns import now
@@ -161,6 +162,22 @@ def test_trends_and_a_fix_that_did_not_hold(either_database, site, visit):
     page = client.words("/investigations/1")
     assert page.index("It did not hold.") < page.index("Proved fix")
     assert not any('href="javascript' in client.get(path).text for path in PAGES)
+
+
+def test_a_question_stays_with_its_reply_and_is_no_round(site, visit):
+    pull = site.in_review()
+    pull.comment("Which assertion failed? Does it fail on ROCm too?")
+    pull.comment("/agent fix say why")
+    pull.comment("Please rename `a` to `b`.")
+    poll(site.service)
+    site.settle()
+    client = visit(site.service)
+    page = client.words("/investigations/1")
+    question = page.partition("Iteration 1")[2].partition("Iteration 2")[0]
+    assert "Answered maintainer Which assertion failed? Open maintainer Does it" in question
+    assert "maintainer Please rename a to b." in page
+    assert "2 findings from review are still open" in page
+    assert client.get("/api/investigations").json()[0]["review_round"] == 0
 
 
 def test_the_overview_warns_of_old_data_and_of_trouble(site, visit):

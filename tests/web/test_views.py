@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from triage.jobs.arms import Arm, Tally
 from triage.jobs.trials import Conditions
 from triage.reports.document import Bullets, Folded, Grid, Listing, Paragraph, code
-from triage.reports.html import from_markdown, html
+from triage.reports.html import as_written, from_markdown, html
 from triage.reports.markdown import markdown
 from triage.source.excerpts import MOST_LINES, excerpt_of, excerpts_at
 from triage.source.sites import site_at
@@ -85,6 +85,13 @@ def test_markup_in_any_block_stays_text():
 )
 def test_stored_markdown_loads_nothing_and_links_only_to_web_pages(text):
     assert not re.search('<img|<script|href="(?!https://)', from_markdown(text))
+
+
+def test_of_a_comments_markup_only_its_code_is_set():
+    words = f"{MARKUP} **a** [b](https://x.example) &amp;"
+    page = as_written(f"{words} `c`\r\n```suggestion\r\n    {MARKUP}\r\n```")
+    assert re.findall(r"<(\w+)", page) == ["p", "code", "pre", "code"]
+    assert text_of(page) == f"{words} c\n    {MARKUP}\n\n"
 
 
 def test_our_own_folds_and_tables_read_well_in_a_reply():

@@ -66,6 +66,16 @@ def _reader() -> MarkdownIt:
     return _Reader("commonmark", {"html": False}).enable("table").disable("image")
 
 
+@cache
+def _code_reader() -> MarkdownIt:
+    return MarkdownIt("zero").enable(["fence", "backticks"])
+
+
+def as_written(text: str) -> Markup:
+    """For a person's words. Code is set as code, and all other markup stays as it was typed."""
+    return Markup(_code_reader().render(printable(text)))
+
+
 def from_markdown(text: str) -> Markup:
     """For stored replies. Their folds are laid open, since raw HTML would show as text."""
     unfolded = _FOLD.sub(lambda found: f"**{found[1]}**" if found[1] else "", printable(text))

@@ -22,7 +22,7 @@ def gist(text: str) -> str:
     return f"Suggests {code(clipped(first, 80))}" if first else "Suggests deleting lines"
 
 
-def _label(finding: FindingRow) -> str:
+def finding_label(finding: FindingRow) -> str:
     if finding.state == "open":
         return "Open" if finding.raised_in or finding.reason else "New"
     if finding.state == "declined":
@@ -34,7 +34,7 @@ def _line(finding: FindingRow) -> Paragraph:
     text = f'{finding.author}: "{gist(finding.text).strip()}" {ticked(finding.reason or "")}'
     url = finding.proof_url or finding.url
     link = ("Commit" if finding.proof_url else "Comment", url) if url else None
-    return Paragraph(text, f"{_label(finding)}.", link)
+    return Paragraph(text, f"{finding_label(finding)}.", link)
 
 
 def _lines(findings: Sequence[FindingRow]) -> Iterator[Block]:

@@ -18,7 +18,7 @@ from triage.store.tables import FactRow, InvestigationRow, PatchRow, RunRow, Tra
 from triage.store.threads import ThreadRow
 
 # Raise it when summary_of's rules change.
-VERSION = 1
+VERSION = 2
 BATCH = 100
 # The tables that a summary is made from, and the columns whose change matters.
 _WATCHED: dict[type[Any], tuple[str, ...]] = {

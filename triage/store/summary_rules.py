@@ -13,7 +13,7 @@ from triage.investigation.stages import Event, Stage
 from triage.reports.document import short_name
 from triage.store.agenda import AgendaRow
 from triage.store.investigations import members_of
-from triage.store.iterations import iterations_of, last_round
+from triage.store.iterations import iterations_of, rounds_in
 from triage.store.landings import last_landing
 from triage.store.reading import current_patch, dossiers_of
 from triage.store.runners import WantRow
@@ -90,7 +90,7 @@ def _progress(session: Session, lead: InvestigationRow) -> dict[str, Any]:
         "status": "did-not-hold" if landing and landing.held is False else status,
         "pull_request": pull.url if pull else None,
         "pull_request_number": pull.number if pull else None,
-        "review_round": last_round(iterations_of(session, lead.id)),
+        "review_round": rounds_in(iterations_of(session, lead.id)),
         "proved_at": session.scalar(proofs),
         "landed_at": landing.landed_at if landing else None,
     }

@@ -54,7 +54,7 @@ TONES = {
     **dict.fromkeys(("passed", "proved", "idle", "resolved", "held", "answered"), "good"),
     **dict.fromkeys(("refused", "sick", "failed", "failed_again", "reverted"), "bad"),
     **dict.fromkeys(("waived", "skip", "open", "not-checked", "failed-otherwise"), "warn"),
-    **dict.fromkeys(("waiting", "running", "busy"), "busy"),
+    **dict.fromkeys(("waiting", "running", "busy", "new"), "busy"),
 }
 _COMMANDS = {"lgtm": "Approve (lgtm)"}
 _PLATFORMS = {"rocm": "ROCm", "xpu": "XPU", "cuda": "CUDA", "mps": "MPS", "asan": "ASan"}

@@ -68,6 +68,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters |= {
+        "as_written": html.as_written,
         "blocks": html.html,
         "inline": html.inline,
         "link": html.link,

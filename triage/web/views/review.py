@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sql
 from sqlalchemy.orm import Session
 
+from triage.reports.iterations import finding_label
 from triage.store.commands import CommandRow
 from triage.store.iterations import findings_of, iterations_of
 from triage.store.reading import Standing
@@ -23,10 +24,9 @@ class Finding:
     text: str
     url: str | None
     state: str
+    label: str
     reason: str | None
     proof_url: str | None
-    raised_in: int | None
-    settled_in: int | None
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,11 @@ class Review:
     # Those that no iteration has taken up.
     findings: list[Finding]
 
+    @property
+    def still_open(self) -> list[Finding]:
+        within = (finding for each in self.iterations for finding in each.findings)
+        return [finding for finding in (*within, *self.findings) if finding.state == "open"]
+
 
 def _copied(view: type[View], row: object, **given: Any) -> View:
     names = (field.name for field in fields(view) if field.name not in given)
@@ -90,10 +95,12 @@ def review_of(session: Session, standing: Standing) -> Review:
     within: dict[tuple[int, int | None], list[Finding]] = {
         (row.investigation_id, row.number): [] for row in rows
     }
+    questions = {row.notes.get("comment"): row.number for row in rows if row.kind == "question"}
     apart: list[Finding] = []
     for finding in findings_of(session, standing.id):
-        place = (finding.investigation_id, finding.raised_in)
-        within.get(place, apart).append(_copied(Finding, finding))
+        asked_in = questions.get(finding.comment_id) if finding.kind == "question" else None
+        place = (finding.investigation_id, asked_in or finding.raised_in)
+        within.get(place, apart).append(_copied(Finding, finding, label=finding_label(finding)))
     return Review(
         [
             _copied(Iteration, row, findings=within[row.investigation_id, row.number])
