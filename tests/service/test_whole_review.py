@@ -103,9 +103,6 @@ def test_a_whole_review(by_webhook, site, serving, tmp_path):
     log = ci_log(elsewhere)
     site.upstream.add_job(log, commit=site.project.head, name="disk / test")
     upstream.add_job(log, name="disk / test")
-    if not by_webhook:
-        # Polling sees a job only at a later look, or with the next thing that happens there.
-        upstream.comment("Thanks!")
     (job,) = until(lambda: site.rows(CiJobRow))
     assert job.verdict == "broken-trunk"
 

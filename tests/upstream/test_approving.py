@@ -1,5 +1,6 @@
 """`lgtm` sends exactly what was shown, once, and upstream never claims more than was approved."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -11,8 +12,9 @@ from triage.reports.markdown import undefused
 from triage.review.status import show_status
 from triage.store.columns import now
 from triage.store.commands import CommandRow
-from triage.store.landings import ApprovalRow, OfferRow
-from triage.store.tables import PatchRow, PullRequestRow
+from triage.store.investigations import store_attempt
+from triage.store.landings import ApprovalRow, LandingRow, OfferRow
+from triage.store.tables import InvestigationRow, PatchRow, PullRequestRow
 from triage.store.threads import ThreadRow
 from triage.upstream import sending
 from triage.upstream.following import respond
@@ -101,6 +103,7 @@ def test_any_push_voids_the_approval_and_only_an_approved_one_of_ours_reaches_up
     assert not review.carry_out(review.order("lgtm")).refused
     assert site.upstream.pulls == [pull] and (review.stage, pull.head_sha) == ("upstream", pushed)
     assert f"approved commit `{pushed[:10]}`" in pull.body and "Not approved" not in pull.body
+    assert pull.body.endswith("\n\ncc a colleague") and pull.body.count("Written by triage") == 1
 
     # A reviewer's push upstream voids it too, and comes to the draft to be proved.
     theirs = pull.push({"THEIRS.md": "A reviewer's.\n"})
@@ -113,6 +116,45 @@ def test_any_push_voids_the_approval_and_only_an_approved_one_of_ours_reaches_up
     _prove_as_it_is(site, review.draft.push({"NOTES.md": "More.\n"}))
     review.run(respond)
     assert theirs[:10] in review.refusal() and pull.head_sha == theirs
+
+
+@pytest.mark.thorough
+def test_a_refuted_proof_is_taken_back_upstream_and_is_measured_if_it_lands_anyway(review_of):
+    review = review_of()
+    site, file = review.site, "test/test_planner.py"
+    # As if the gate's passes had been luck: this patch does nothing.
+    patch = f"--- a/{file}\n+++ b/{file}\n@@ -1,2 +1,3 @@\n+# Luck.\n import os\n import unittest\n"
+    lucky = replace(site.standing().fix, id=None, patch=patch)
+    with site.service.database.begin() as session:
+        store_attempt(session, session.get(InvestigationRow, 1), lucky)
+    review.hear()
+    pull = review.approve("It looks right.")
+    pull.edit(body=pull.body + "\n\ncc a colleague")
+
+    review.order("rerun 1")
+    site.settle()
+    assert review.stage == "in-review" and "but its proof did not hold" in review.status
+    assert pull.body.startswith("**Not approved. Do not merge.**") and "Fixes #" not in pull.body
+    assert "approved commit" not in pull.body and pull.body.endswith("cc a colleague")
+    assert "It looks right." in pull.body
+    assert "not the commit that passed the gate" in review.refusal()
+
+    pull.merge()
+    review.hear()
+    (landing,) = site.rows(LandingRow)
+    assert landing.held is False and "failed as before" in landing.reason
+
+
+def test_a_stop_closes_the_pull_request_of_an_lgtm_that_was_cut_off(review_of, monkeypatch):
+    review = review_of()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(sending, "_record", _killed)
+        review.carry_out(review.order("lgtm"))
+    review.order("stop")
+    review.site.settle()
+    (pull,) = review.site.upstream.pulls
+    assert (review.stage, pull.state) == ("stopped", "closed")
+    assert "approved commit" not in pull.body
 
 
 def _prove_as_it_is(site, commit):

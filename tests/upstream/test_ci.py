@@ -1,6 +1,7 @@
 """Whose fault a red job is, and whether our test really ran."""
 
 from dataclasses import replace
+from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -10,8 +11,9 @@ from triage.conversation.parsing import parse_one
 from triage.logs.model import Failure, Frame
 from triage.reports.upstream_notes import new_failure
 from triage.service_settings import UpstreamSettings
+from triage.store.columns import now
 from triage.store.commands import CommandRow
-from triage.store.landings import CiJobRow
+from triage.store.landings import CiJobRow, CiRow
 from triage.upstream.ci_steps import act_on_ci
 from triage.upstream.dr_ci import dr_ci_verdicts
 from triage.upstream.policy import is_on, labels_for, needs_own_words
@@ -159,6 +161,26 @@ def failing(name, error):
         f"    read()\n{error}\n\n{'-' * 70}\nRan 1 test in 0.1s\n\nFAILED (errors=1)\n"
         "##[error]Process completed with exit code 1.\n"
     )
+
+
+@pytest.mark.thorough
+def test_a_label_that_comes_late_and_a_log_that_comes_late_are_both_followed_up(review_of):
+    review = review_of('upstream.ci_labels = {linux = "ciflow/linux"}')
+    site = review.site
+    site.github.faults.fail("POST", "/labels$", 403)
+    pull = review.approve()
+    with site.service.database.begin() as session:
+        session.query(CiRow).update({"since": now() - timedelta(hours=2)})
+    pull.label("ciflow/linux")
+    review.hear(only_follow=True)
+
+    site.upstream.add_job("", name="io", conclusion="success")
+    job = pull.add_job(failing("test_read", "OSError"), name="io")
+    site.github.faults.fail("GET", f"/jobs/{job.id}/logs", 404)
+    review.order("pause")
+    for verdict in ("unknown", "new"):
+        review.wait(minutes=6)
+        assert [row.verdict for row in site.rows(CiJobRow)] == [verdict]
 
 
 def test_red_jobs_are_sorted_and_only_a_new_one_starts_a_round(review_of):

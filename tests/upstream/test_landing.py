@@ -1,6 +1,7 @@
 """Landings, reverts and closes, from main's history."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -148,6 +149,21 @@ def test_a_skip_lands_at_any_stage_unless_it_has_gone_again(database, stage, rev
         assert reverted or not is_reopening(session, 1)
 
 
+@pytest.mark.thorough
+def test_what_lands_is_the_approved_fix_although_the_draft_has_become_a_skip(review_of):
+    review = review_of()
+    site, pull = review.site, review.approve()
+    fix, waiver = site.standing().fix, Waiver("really ran", "maintainer", "skip", "")
+    skip = replace(fix, id=None, patch=fix.patch.replace("patch.dict", "skip"), waivers=(waiver,))
+    with site.service.database.begin() as session:
+        store_attempt(session, session.get(InvestigationRow, 1), skip)
+    review.hear()
+    assert review.draft.head_sha != pull.head_sha
+    pull.merge()
+    review.hear()
+    assert [(each.is_skip, each.held) for each in site.rows(LandingRow)] == [(False, True)]
+
+
 def test_a_revert_after_the_button_is_noticed_without_news_and_needs_a_new_approval(review_of):
     review = review_of()
     site, pull = review.site, review.approve()
@@ -172,6 +188,12 @@ def test_a_revert_after_the_button_is_noticed_without_news_and_needs_a_new_appro
     assert f"`{landed[:10]}`" in review.status and f"`{revert[:10]}` undid" in review.status
     again = review.approve()
     assert again is not pull and review.stage == "upstream"
+
+    # The first one's landing does not keep the second one's approval alive.
+    again.close()
+    review.hear()
+    review.wait(minutes=61)
+    assert review.stage == "stopped" and "but its pull request was closed" in review.status
 
 
 def test_a_close_stops_the_work_and_a_reopening_revives_it(on_postgresql, review_of):

@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from triage.proof.checks import Waiver
-from triage.reports.upstream_text import MOST_CHARACTERS, offered_body
+from triage.reports.upstream_text import MOST_CHARACTERS, added_below, offered_body, retracted
+from triage.store.landings import REFUTED, ApprovalRow
 from triage.store.reading import Part
 
 CLOSING = re.compile(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(\S*#\d+|https\S+)")
@@ -56,6 +57,17 @@ def test_fixes_is_written_once_for_each_issue_whose_every_test_is_proved(standin
     assert closes(joined(changed(standing, shared), 7, "test_grid")) == ["#1", "#7"]
     assert closes(joined(standing, 7, "test_grid")) == ["#1"]
     assert closes(changed(standing, {"summary": "It `fixes #5` and closes: a/b#6."})) == ["#1"]
+
+
+def test_what_people_wrote_upstream_outlives_a_new_approval_and_a_refutation():
+    approval = ApprovalRow(approver="a", commit="c" * 40, body="Fixes #1\n\nProved.")
+    edited = "Mine.\n\nProved.\n\nFixes #1\nFixes #12\n\ncc b"
+    assert added_below(edited, [approval]) == "\n\nFixes #12\n\ncc b"
+    assert added_below("All rewritten.", [approval]) == ""
+    approval.voided_because = REFUTED
+    warning, rest = retracted(edited, approval).split("\n\n", 1)
+    assert "Do not merge" in warning and rest == edited.replace("Fixes #1\n", "")
+    assert retracted(f"{warning}\n\n{rest}", approval) == f"{warning}\n\n{rest}"
 
 
 def test_a_waiver_is_named_a_skip_closes_nothing_and_costs_change_nothing(standing):

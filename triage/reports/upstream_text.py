@@ -1,6 +1,7 @@
 """The text of the upstream pull request. The same evidence always gives the same text."""
 
 import re
+from collections.abc import Iterable
 from itertools import takewhile
 
 from triage.reports import tables
@@ -46,15 +47,35 @@ def claim(approval: ApprovalRow) -> str:
     return markdown([Paragraph(text)]).strip()
 
 
-def retraction(approval: ApprovalRow) -> str:
+def added_below(description: str, approvals: Iterable[ApprovalRow]) -> str:
+    """What others have put under the text of the first of these that is there."""
+    for approval in approvals:
+        ours = approval.body.removeprefix(closing_lines(approval)).strip()
+        if ours in description:
+            below = description.partition(ours)[2]
+            return _without(closing_lines(approval).splitlines(), below).rstrip()
+    return ""
+
+
+def retracted(description: str, approval: ApprovalRow) -> str:
+    """Only our own lines change, so that what people have written stays."""
     text = (
         f"The approval of commit {code(approval.commit[:10])} is void: {approval.voided_because}."
     )
-    if approval.voided_because == REFUTED:
-        text += " Later runs contradict this text. Do not merge on the strength of it."
-    else:
-        text += " This text describes that commit."
-    return markdown([Paragraph(text, "Not approved.")]).strip()
+    if approval.voided_because != REFUTED:
+        note = Paragraph(f"{text} This text describes that commit.", "Not approved.")
+        return description.replace(claim(approval), markdown([note]).strip())
+    text += " The text below was written before that was known."
+    warning = markdown([Paragraph(text, "Not approved. Do not merge.")]).strip()
+    # A merge must not close the issue, and so enable the test, on the strength of that proof.
+    ours = (warning, claim(approval), *closing_lines(approval).splitlines())
+    return f"{warning}\n\n{_without(ours, description)}"
+
+
+def _without(lines: Iterable[str], text: str) -> str:
+    for line in lines:
+        text = re.sub(rf"(?m)^{re.escape(line)}$\n*", "", text)
+    return text
 
 
 def _issues(standing: Standing) -> tuple[list[str], list[Block]]:

@@ -19,7 +19,7 @@ class CiRow(Table):
     __tablename__ = "ci"
     thread_id: Mapped[int] = mapped_column(sql.ForeignKey("threads.id"), primary_key=True)
     commit: Mapped[str]
-    # When that commit was first seen there.
+    # When that commit was first seen there, or a label that starts more of its CI.
     since: Mapped[datetime]
     # Jobs that are still to finish, or to be read.
     pending: Mapped[int] = mapped_column(default=0)

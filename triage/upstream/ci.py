@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import cached_property
 from itertools import product
 
@@ -32,6 +33,8 @@ from triage.upstream.verdicts import Base, RedJob, Verdict, classify
 
 # In one look. PyTorch runs hundreds of jobs, and the rest wait for the next.
 MOST_LOGS = 25
+# A log can be missing for a while after its job has finished.
+LOG_DELAY = timedelta(minutes=15)
 _CHANGED = re.compile(r"^(?:---|\+\+\+) [ab]/([^\t\r\n]+)", re.MULTILINE)
 
 
@@ -65,6 +68,8 @@ def read_ci(work: Work, thread: ThreadRow, pull: PullState) -> None:
         state.needs_approval = any(run.conclusion == "action_required" for run in look.runs)
         # One that a person has removed stays "applied", and is not put back.
         present = {label.lower() for label in pull.labels}
+        if any(step != "applied" and n.lower() in present for n, step in state.labels.items()):
+            state.since = now()
         state.labels = {
             label: "applied" if label.lower() in present else state.labels.get(label, "wanted")
             for label in wanted
@@ -114,6 +119,10 @@ class _Look:
                 continue
             verdict = self._judge(job, peers, said, mended) if job.failed else Verdict("passed", "")
             rows.append(self._row(job, verdict, basis))
+            first_seen = known[job.id].seen_at if job.id in known else now()
+            if job.id in self.records.missing and now() - first_seen < LOG_DELAY:
+                rows[-1].basis = ""
+                pending += 1
             self._note_passes(rows[-1])
         outside, running = self._other_checks()
         return rows + outside, pending + running

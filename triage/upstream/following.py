@@ -24,11 +24,12 @@ from triage.upstream.ci import read_ci
 from triage.upstream.ci_steps import act_on_ci
 from triage.upstream.landing import arrivals_of, record_arrivals, settle_landing, tell_draft
 from triage.upstream.offers import REVIEWED, renew_offer
-from triage.upstream.sending import bring_to_draft, look_for_pull
+from triage.upstream.sending import bring_to_draft, find_abandoned, look_for_pull
 from triage.upstream.threads import read_afresh
 from triage.upstream.voiding import retract, settle_approval
 
-# Polling does not see a job finish, or a commit reach main.
+# Polling does not see a job finish, or a commit reach main. A look at those takes many requests.
+POLLS_TO_A_LOOK = 5
 SOON, SELDOM = timedelta(minutes=5), timedelta(hours=3)
 # CI may take this long to start, and is no longer expected to end after that long.
 CI_STARTS, CI_ENDS = timedelta(hours=1), timedelta(days=3)
@@ -40,7 +41,8 @@ def follow(work: Work) -> None:
     if not threads:
         return
     due = [one for one in threads if one.has_news or (one.read_at and one.read_at <= now())]
-    _do_each(work, look_for_pull, *(partial(_read, thread=thread) for thread in due), _settle)
+    reads = (partial(_read, thread=thread) for thread in due)
+    _do_each(work, find_abandoned, look_for_pull, *reads, _settle)
 
 
 def respond(work: Work) -> None:
@@ -110,11 +112,13 @@ def _read(work: Work, thread: ThreadRow) -> None:
         if thread.role == Role.UPSTREAM and _may_write(work):
             bring_to_draft(work, pull)
         read_ci(work, thread, pull)
+    poll = timedelta(seconds=work.service.configuration.service.poll_seconds)
+    soon = min(SOON, POLLS_TO_A_LOOK * poll)
     with work.service.database.begin() as session:
         stored = session.get_one(ThreadRow, thread.id)
         pause = _pause(session, stored, work.section.upstream)
         if pull and stored.is_open and is_live:
-            pause = min(pause or SELDOM, _ci_pause(session.get(CiRow, thread.id)))
+            pause = min(pause or SELDOM, soon if _awaits_ci(session, stored) else SELDOM)
         stored.read_at = now() + pause if pause else None
 
 
@@ -182,7 +186,6 @@ def _pause(session: Session, thread: ThreadRow, settings: UpstreamSettings) -> t
     return SELDOM if since and now() - since < timedelta(days=settings.watch_days) else None
 
 
-def _ci_pause(state: CiRow | None) -> timedelta:
-    if state is None:
-        return SELDOM
-    return SOON if now() - state.since < (CI_ENDS if state.pending else CI_STARTS) else SELDOM
+def _awaits_ci(session: Session, thread: ThreadRow) -> bool:
+    state = session.get(CiRow, thread.id)
+    return state is not None and now() - state.since < (CI_ENDS if state.pending else CI_STARTS)

@@ -21,7 +21,7 @@ from triage.store.database import reading
 from triage.store.investigations import lead_of
 from triage.store.landings import LandingRow, last_landing
 from triage.store.reading import Standing
-from triage.upstream.scope import fixed_tests, is_skip
+from triage.upstream.scope import fixed_tests
 
 
 def disabled_again(session: Session, number: int, url: str) -> None:
@@ -52,9 +52,12 @@ def hold(work: Work) -> None:
 
 def _measure(work: Work, landing: LandingRow) -> tuple[bool | None, str]:
     standing = work.standing()
-    tests = [dossier for dossier in fixed_tests(standing) if dossier.cause]
-    if not tests:
-        return None, holding.SKIP if is_skip(standing) else holding.NO_CONDITIONS
+    if landing.is_skip:
+        return None, holding.SKIP
+    # What landed may have lost its proof, or the draft may have moved on from it.
+    meant = fixed_tests(standing) or [part.dossier for part in standing.parts]
+    if not (tests := [dossier for dossier in meant if dossier.cause]):
+        return None, holding.NO_CONDITIONS
     # The command line's own checkout, if that is where this began, lacks the new main.
     on_clone = replace(work)
     on_clone.source = work.service.clone(standing.dossier.request.repository or "")
@@ -89,11 +92,12 @@ def _repeat(
     context: Context, dossier: Dossier, failing: Tally, standing: Standing, main: str
 ) -> Tally:
     """As many fresh runs as the gate made, starting with the seeds and orders that failed."""
-    assert standing.fix is not None
-    case, judgement = context.case(dossier), (dossier.fix or standing.fix).judgement
+    proved = next((a for a in reversed(dossier.attempts) if a.accepted and not a.is_skip), None)
+    case, fix = context.case(dossier), proved or standing.fix
+    judgement = fix.judgement if fix and not fix.is_skip else None
     runs = max(len(judgement.after.runs) if judgement and judgement.after else 0, 1)
-    if context.moved:
-        # It may fail more rarely there.
+    # On another runner it may fail more rarely.
+    if context.moved or judgement is None:
         runs = max(runs, passes_needed(failing.failed, len(failing.runs)) or 0)
     failed = [run.attempt for run in failing.runs if run.verdict == "failed"]
     attempts = list(dict.fromkeys([*failed, *range(runs)]))[:runs]

@@ -22,6 +22,8 @@ class JobRecords:
     archive: Archive
     # How many logs were asked for.
     read: set[int] = field(default_factory=set)
+    # Those of them that GitHub did not give.
+    missing: set[int] = field(default_factory=set)
     _failures: dict[int, tuple[Failure, ...] | None] = field(default_factory=dict)
 
     def failures(self, job: Job) -> tuple[Failure, ...] | None:
@@ -52,6 +54,7 @@ class JobRecords:
         if url := self.archive.stores.raw_log_url(job.id):
             with suppress(UnavailableError, OutageError):
                 return self.archive.raw_log(job.id, url)
+        self.missing.add(job.id)
         return None
 
     def _reports(self, job: Job) -> Iterator[Path]:

@@ -41,7 +41,7 @@ def record_arrivals(session: Session, thread: ThreadRow, found: list[Arrival]) -
         landing = session.scalar(select(LandingRow).filter_by(**place))
         if landing is None:
             landing = LandingRow(**place, thread_id=thread.id, way=arrival.way)
-            landing.landed_at, landing.is_skip = arrival.commit.at, _was_a_skip(session, row.id)
+            landing.landed_at, landing.is_skip = arrival.commit.at, _was_a_skip(session, thread)
             # What has come and gone again is nothing to a new round.
             landing.is_pending = arrival.revert is None or row.stage in REVIEWED
             session.add(landing)
@@ -53,10 +53,16 @@ def record_arrivals(session: Session, thread: ThreadRow, found: list[Arrival]) -
             _move(session, row, Event.REVERTED, f"by {arrival.revert.sha[:10]}")
 
 
-def _was_a_skip(session: Session, number: int) -> bool:
+def _was_a_skip(session: Session, thread: ThreadRow) -> bool:
     """By the patch that was published, since a new round may have none."""
-    draft = draft_of(session, number)
+    number = thread.investigation_id
+    draft, approval = draft_of(session, number), last_approval(session, number)
     patch = session.get(PatchRow, draft[1].patch_id) if draft else None
+    # The draft may have moved on from what upstream has.
+    if patch and approval and approval.thread_id == thread.id and patch.created_at > approval.at:
+        own = select(PatchRow).filter_by(investigation_id=number, accepted=True)
+        earlier = own.where(PatchRow.created_at <= approval.at).order_by(PatchRow.id.desc())
+        patch = session.scalars(earlier).first()
     return patch is not None and load(Attempt, patch.attempt).is_skip
 
 

@@ -12,15 +12,15 @@ from triage.github.pull_requests import PullState, find_by_head, open_pull, upda
 from triage.github.remotes import BranchMovedError
 from triage.investigation.stages import Event, Stage
 from triage.reports import upstream_notes
-from triage.reports.upstream_text import approved_body, closing_lines
+from triage.reports.upstream_text import added_below, approved_body, closing_lines
 from triage.service.work import Work
 from triage.store.columns import now
-from triage.store.commands import answer
+from triage.store.commands import CommandRow, answer
 from triage.store.database import reading
 from triage.store.investigations import move
 from triage.store.landings import ApprovalRow, approvals_of, last_approval, void
 from triage.store.tables import InvestigationRow
-from triage.store.threads import Role, ThreadRow, nudge, record_thread, thread_of
+from triage.store.threads import Role, ThreadRow, nudge, record_thread, thread_at, thread_of
 from triage.upstream.offers import draft_of
 
 
@@ -28,16 +28,16 @@ def send(work: Work, approval: ApprovalRow) -> None:
     """Each step looks before it writes. The last one answers the command."""
     with reading(work.service.database) as session:
         draft = draft_of(session, work.id)
-        ours = {earlier.commit for earlier in approvals_of(session, work.id)}
+        approvals = approvals_of(session, work.id)
     github, repository = work.service.github(), work.request().repository
     assert draft is not None and repository is not None
     published, upstream = draft[1], github.repository(repository)
     work.check_active()
     branches = _branches(work, published.repository)
-    branches.copy(approval.commit, published.branch, approval.branch, ours)
+    branches.copy(approval.commit, published.branch, approval.branch, {a.commit for a in approvals})
     work.check_active()
     pull = _opened(github, repository, upstream["default_branch"], published.repository, approval)
-    text_is_set = pull is not None and _describe(github, pull, approval)
+    text_is_set = pull is not None and _describe(github, pull, approval, approvals)
     with work.service.database.begin() as session:
         if earlier := last_approval(session, work.id):
             void(earlier, "a later one replaced it")
@@ -68,6 +68,26 @@ def look_for_pull(work: Work) -> None:
         stored.look_at = None if pull or lapsed else now() + pause
         if pull:
             _record(session, stored, pull)
+
+
+def find_abandoned(work: Work) -> None:
+    """An `lgtm` that was cut off, and then overtaken by a stop, may have opened a pull request."""
+    with reading(work.service.database) as session:
+        approvals, draft = approvals_of(session, work.id), thread_of(session, work.id, Role.DRAFT)
+        if not (approvals and draft) or (last := approvals[-1]).sent_at or last.retracted:
+            return
+        if session.get_one(CommandRow, last.command_id).answered_at is None:
+            return
+    repository = work.request().repository or ""
+    pull = find_by_head(work.service.github(), repository, draft.repository, last.branch)
+    with work.service.database.begin() as session:
+        stored = session.get_one(ApprovalRow, last.id)
+        void(stored, "it was not carried out to its end")
+        if pull and thread_at(session, pull.repository, pull.number) is None:
+            stored.sent_at = now()
+            _record(session, stored, pull)
+        else:
+            stored.retracted = True
 
 
 def bring_to_draft(work: Work, pull: PullState) -> None:
@@ -110,9 +130,12 @@ def _opened(
         return None
 
 
-def _describe(github: GitHub, pull: PullState, approval: ApprovalRow) -> bool:
-    """False where we may not edit it."""
-    title, body = approval.title, approved_body(approval)
+def _describe(
+    github: GitHub, pull: PullState, approval: ApprovalRow, approvals: list[ApprovalRow]
+) -> bool:
+    """False where we may not edit it. An import's `Differential Revision`, or a `cc`, stays."""
+    title = approval.title
+    body = approved_body(approval) + added_below(pull.body, reversed(approvals))
     if (pull.title.strip(), pull.body.strip()) != (title.strip(), body):
         try:
             update_pull(github, pull.repository, pull.number, title=title, body=body)

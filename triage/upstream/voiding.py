@@ -6,7 +6,7 @@ from triage.github.faults import UnavailableError
 from triage.github.pull_requests import read_pull, update_pull
 from triage.investigation.stages import Event, Stage
 from triage.reports.upstream_notes import cannot_retract
-from triage.reports.upstream_text import claim, retraction
+from triage.reports.upstream_text import retracted
 from triage.service.work import Work
 from triage.store.database import reading
 from triage.store.investigations import move
@@ -27,7 +27,8 @@ def settle_approval(session: Session, number: int) -> None:
         if thread and thread.head and thread.head != approval.commit:
             void(approval, f"{thread.head[:10]} was pushed to {name} afterwards")
     is_closed = upstream and not upstream.is_open and not upstream.undecided_since
-    if is_closed and last_landing(session, number) is None:
+    landing = last_landing(session, number)
+    if is_closed and not (landing and landing.thread_id == approval.thread_id):
         void(approval, "its pull request was closed")
     if approval.voided_because and row.stage == Stage.UPSTREAM:
         move(session, row, Event.APPROVAL_VOIDED, approval.voided_because, "triage")
@@ -37,7 +38,6 @@ def settle_approval(session: Session, number: int) -> None:
 
 
 def retract(work: Work) -> None:
-    """Only our own sentence is replaced, so that what people have written there stays."""
     with reading(work.service.database) as session:
         approval = last_approval(session, work.id)
         if not (approval and approval.voided_at and approval.thread_id) or approval.retracted:
@@ -48,10 +48,9 @@ def retract(work: Work) -> None:
         return
     github, refused = work.service.github(), False
     body = read_pull(github, thread.repository, thread.number).body
-    if claim(approval) in body:
-        body = body.replace(claim(approval), retraction(approval))
+    if (wanted := retracted(body, approval)) != body:
         try:
-            update_pull(github, thread.repository, thread.number, body=body)
+            update_pull(github, thread.repository, thread.number, body=wanted)
         except UnavailableError:
             refused = True
     with work.service.database.begin() as session:

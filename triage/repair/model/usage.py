@@ -59,9 +59,8 @@ def used_up_today(settings: ModelSettings, spent_today: Usage) -> str | None:
 
 def _daily_limit(settings: ModelSettings, spent: Usage, more: Usage) -> str | None:
     if settings.command and spent.requests >= settings.daily_commands:
-        return (
-            f"the limit of {settings.daily_commands} runs a day is reached (model.daily_commands)"
-        )
+        most = settings.daily_commands
+        return f"the limit of {most} runs a day is reached (model.daily_commands)"
     return _passed(settings, "daily", "a day", spent + more)
 
 
