@@ -25,6 +25,7 @@ from triage.conversation.markers import marker_for
 from triage.store.agenda import AgendaRow
 from triage.store.commands import CommandRow, answer_key
 from triage.store.conversations import CommentRow, DeliveryRow
+from triage.store.landings import ApprovalRow, OfferRow
 from triage.store.messages import MessageRow
 
 FILE = "test/test_planner.py"
@@ -37,13 +38,16 @@ REMARKS = {
     "/agent rerum": ["unclear"],
     "> /agent stop\n\nThat would be a pity.": [],
 }
+# After the first, each is refused or sends the draft's commit to the same pull request.
+APPROVALS = {"/agent LGTM": ["lgtm"]}
 REPEATED, NEVER_SENT, REDELIVERED = 0.25, 0.05, 0.7
 
 
 class Storm:
-    def __init__(self, site, folder, seed):
+    def __init__(self, site, folder, seed, approving=False):
         self.site, self.github, self.folder = site, site.github, folder
         self.dice = random.Random(seed)
+        self.approving, self.remarks = approving, REMARKS | (APPROVALS if approving else {})
         self.figures = Counter()
         # Comments with the commands that they hold, in the order of writing.
         self.written = []
@@ -60,16 +64,19 @@ class Storm:
             # The first kill falls between opening the draft and recording it.
             self.start()
             self.kill_after("/pulls$")
-            until(lambda: self.served.process.poll() is not None)
-            assert self.dying.is_set(), self.served.log.read_text()
+            self.wait_for_the_kill()
             (self.draft,) = self.site.fork.pulls
             self.write(self.draft.comment("/agent status"), ["status"])
-            fix_in = self.dice.sample(range(kills), fixes)
-            for life in range(kills):
+            if self.approving:
+                self.start()
+                self.approve_and_die()
+            lives = kills - self.approving
+            fix_in = self.dice.sample(range(lives), fixes)
+            for life in range(lives):
                 self.start()
                 if life in fix_in:
                     self.suggest()
-                self.live((life + 1) * deliveries // kills, is_last=life == kills - 1)
+                self.live((life + 1) * deliveries // lives, is_last=life == lives - 1)
             return self.faults()
         finally:
             if self.served:
@@ -104,6 +111,22 @@ class Storm:
             return response
 
         self.misbehave("POST|PATCH", path, act)
+
+    def wait_for_the_kill(self):
+        until(lambda: self.served.process.poll() is not None)
+        assert self.dying.is_set(), self.served.log.read_text()
+
+    def approve(self):
+        """Once the draft shows the text for its head, so that there is no reason to refuse."""
+        until(lambda: any(o.shown_at for o in self.site.rows(OfferRow, commit=self.draft.head_sha)))
+        self.write(self.draft.comment("/agent lgtm"), ["lgtm"])
+
+    def approve_and_die(self):
+        """Twice over. The kill falls between opening the pull request and recording it."""
+        self.kill_after(f"^/repos/{self.site.upstream.name}/pulls$")
+        self.approve()
+        self.approve()
+        self.wait_for_the_kill()
 
     def live(self, total, is_last):
         url = f"{self.served.url}/webhook"
@@ -150,14 +173,14 @@ class Storm:
             self.figures["deliveries left to polling"] += not repeat
 
     def remark(self):
-        text = self.dice.choice(list(REMARKS))
+        text = self.dice.choice(list(self.remarks))
         kind = self.dice.choice(["comment", "comment", "inline", "review", "theirs"])
         if kind == "theirs":
             self.write(self.theirs.comment("/agent help"), ["help"])
         elif kind == "inline":
-            self.write(self.draft.inline(FILE, None, text), REMARKS[text])
+            self.write(self.draft.inline(FILE, None, text), self.remarks[text])
         else:
-            self.write(getattr(self.draft, kind)(text), REMARKS[text])
+            self.write(getattr(self.draft, kind)(text), self.remarks[text])
 
     def suggest(self):
         """It adds a comment, which the gate passes, so it must become one commit."""
@@ -171,13 +194,13 @@ class Storm:
         self.written.append((comment, commands))
         self.figures["commands"] += len(commands)
 
-    def wait_for_answers(self, but=None):
+    def wait_for_answers(self, but=()):
         def is_done():
             time.sleep(1)
             commands, rows = self.site.rows(CommandRow), self.site.rows
             return (
                 len(commands) >= self.figures["commands"]
-                and all(row.answered_at or row.name == but for row in commands)
+                and all(row.answered_at or row.name in but for row in commands)
                 and not rows(DeliveryRow, handled_at=None)
                 and not rows(MessageRow, unsent=True)
                 and not any(row.reaction for row in rows(CommentRow))
@@ -188,13 +211,18 @@ class Storm:
             until(is_done, seconds=120 + 4 * self.figures["commands"])
 
     def faults(self):
-        self.wait_for_answers(but="fix")
+        # These wait while it is paused.
+        self.wait_for_answers(but=("fix", "lgtm"))
         names = [name for _, commands in self.written for name in commands]
         last = [name for name in ("resume", *names) if name in ("pause", "resume", "fix")][-1]
         paused = self.site.rows(AgendaRow)[0].paused
         found = [f"paused is {paused} after {last}"] * (paused != (last == "pause"))
         self.write(self.draft.comment("/agent resume"), ["resume"])
         self.wait_for_answers()
+        if self.approving:
+            self.approve()
+            self.wait_for_answers()
+            found += self.wrong_upstream()
         self.figures.update(self.github.faults.injected)
         return [*found, *self.lost(), *self.made_twice()]
 
@@ -208,19 +236,40 @@ class Storm:
             if seen != (commands, [1] * len(commands), int(bool(commands))):
                 yield f"{comment.url}: {commands} gave (commands, answers, reactions) {seen}"
 
+    def wrong_upstream(self):
+        """After the last `lgtm`, upstream has just the draft's commits and one approval."""
+        commands = self.site.rows(CommandRow, name="lgtm")
+        obeyed = [row.id for row in commands if not row.refused]
+        approvals = [row for row in self.site.rows(ApprovalRow) if row.sent_at]
+        pull, branches = self.site.upstream.pulls[-1], self.site.fork.branches
+        standing = [row for row in approvals if not row.voided_at]
+        checks = {
+            "the first and the last lgtm obeyed": {commands[0].id, commands[-1].id} <= set(obeyed),
+            "an approval for each lgtm obeyed": [row.command_id for row in approvals] == obeyed,
+            "one approval standing": standing == approvals[-1:],
+            "one branch for upstream": sum("-upstream" in name for name in branches) == 1,
+            "the draft's commits upstream": pull.commits == self.draft.commits,
+            "Fixes once": pull.body.count(f"Fixes #{self.site.issue.number}") == 1,
+            "the head approved": f"approved commit `{pull.head_sha[:10]}`" in pull.body,
+        }
+        self.figures["lgtm obeyed"] = len(obeyed)
+        self.figures["lgtm refused"] = len(commands) - len(obeyed)
+        return [f"expected {what}" for what, holds in checks.items() if not holds]
+
     def made_twice(self):
         ours = [i for r in self.github.repositories.values() for i in r.issues.values()]
         markers = Counter(c.body.rpartition("\n")[2] for i in ours for c in i.bot_comments)
         yield from (f"{n} comments end in {marker}" for marker, n in markers.items() if n > 1)
-        opened = [issue.url for issue in ours if issue.author == BOT]
-        if opened != [self.draft.url]:
-            yield f"opened {opened}"
+        opened = [issue for issue in ours if issue.author == BOT]
+        places = [self.site.upstream] * self.approving + [self.site.fork]
+        if [issue.repository for issue in opened] != places:
+            yield f"opened {[issue.url for issue in opened]}"
         fixes = self.site.rows(CommandRow, name="fix", refused=False)
         if len(self.draft.commits) != 1 + len(fixes):
             yield f"{len(self.draft.commits)} commits for the patch and {len(fixes)} fixes"
-        self.figures.update(
-            {"comments made": markers.total(), "commits made": len(self.draft.commits)}
-        )
+        self.figures["comments made"] = markers.total()
+        self.figures["commits made"] = len(self.draft.commits)
+        self.figures["pull requests made"] = len(opened)
 
 
 def main():
@@ -228,8 +277,8 @@ def main():
     for name, default in {"deliveries": 1000, "kills": 12, "fixes": 2, "seed": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     given, started = parser.parse_args(), time.monotonic()
-    if not 0 <= given.fixes <= given.kills > 0:
-        parser.error("there must be a kill, and no more fixes than kills")
+    if not 0 <= given.fixes < given.kills >= 2:
+        parser.error("there must be two kills, and fewer fixes than kills")
     with tempfile.TemporaryDirectory() as name, StandInGitHub(Path(name), checked=False) as github:
         folder = Path(name)
         for variable in [each for each in os.environ if each.startswith(("GITHUB_", "TRIAGE_"))]:
@@ -237,7 +286,7 @@ def main():
         os.environ.update(github.variables, TRIAGE_HOME=str(folder / "home"))
         (folder / "shelf").mkdir()
         with closing(Site(github, Project(folder / "project"), folder / "shelf")) as site:
-            storm = Storm(site, folder, given.seed)
+            storm = Storm(site, folder, given.seed, approving=True)
             faults = storm.run(given.deliveries, given.kills, given.fixes)
     for what, figure in storm.figures.items():
         print(f"{figure:6,}  {what}")
