@@ -16,6 +16,10 @@ x-runner: &runner
     TRIAGE_CARD_LOCKS: /run/triage-cards
     TRIAGE_JOBS_DATABASE_URL: postgresql://triage_runner:${RUNNER_DATABASE_PASSWORD:?}@${DATABASE_HOST:-database}/triage_jobs
     TRIAGE_RUNNER_TOKEN: ${TRIAGE_RUNNER_TOKEN:?}
+    # Passed on only where they are set, since an empty mask hides every card.
+    CUDA_VISIBLE_DEVICES:
+    HIP_VISIBLE_DEVICES:
+    ZE_AFFINITY_MASK:
   configs:
     - source: runner
       target: /etc/triage/runner.toml

@@ -226,7 +226,8 @@ def _amd(cards):
     for gpu, card in enumerate(cards):
         node = {"kfd_id": 50000 + gpu, "node_id": len(cards) - gpu, "partition_id": 0}
         listed.append({"gpu": gpu, "bdf": card.bus, "uuid": card.uuid, **node})
-        asic = {"market_name": card.model, "asic_serial": f"0x{card.serial.upper()}"}
+        # As on real boards, the name is not quite rocminfo's.
+        asic = {"market_name": f"{card.model} OAM", "asic_serial": f"0x{card.serial.upper()}"}
         static.append(
             {
                 "gpu": gpu,

@@ -4,6 +4,8 @@ import os
 import platform
 import sys
 from dataclasses import dataclass, field, replace
+from itertools import compress
+from operator import not_
 from threading import Event
 
 from triage.errors import InputError, TriageError
@@ -12,9 +14,10 @@ from triage.jobs.agent import RunAgent
 from triage.jobs.health import DeviceHealth
 from triage.jobs.spec import Interpreter, JobSpec, Workplace
 from triage.jobs.survey import Surveyed
+from triage.logs.model import Family
 from triage.profile import Profile
 from triage.settings import Configuration
-from workers.containers import describe_image
+from workers.containers.images import describe_image, obstacle_in, ready_for
 from workers.devices.host import Host
 from workers.interpreters import describe
 
@@ -33,6 +36,10 @@ class Premises:
     is_local: bool
     # When each interpreter's folders had last been changed, as its packages were last seen to be.
     _seen: dict[Interpreter, list[float]] = field(default_factory=dict, compare=False)
+    # By an image's name and content.
+    _held: dict[tuple[str, str], tuple[Interpreter, ...]] = field(
+        default_factory=dict, compare=False
+    )
 
     def __post_init__(self) -> None:
         for group in self.machine.interpreters.values():
@@ -41,13 +48,7 @@ class Premises:
     @property
     def problems(self) -> list[str]:
         """Why it offers less than its operator may expect."""
-        found = list(self.host.problems)
-        mixed = {card.family for card in self.host.devices if card not in self.machine.devices}
-        found += (
-            f"the {family} cards are of several models, so none is offered; start a runner for "
-            "each model, with a mask as docs/hardware.md describes"
-            for family in sorted(mixed)
-        )
+        found = [*self.host.problems, *self.host.mixed.values()]
         if self.configuration.containers.images and not self.machine.images:
             found.append("containers.images is set and no engine answers; install one, or start it")
         return found
@@ -57,11 +58,11 @@ class Premises:
         health = self.host.health() if self.machine.devices else ()
         return tuple(card for card in health if card.device in self.machine.devices)
 
-    def fitted(self, spec: JobSpec) -> JobSpec:
+    def fitted(self, spec: JobSpec, stop: Event | None = None) -> JobSpec:
         place = spec.workplace
         if spec.experiment != RunAgent.__name__:
             place = place if self.is_local else self._confined(place)
-            self._check_it_is_as_the_job_says(place)
+            self._check_it_is_as_the_job_says(place, stop)
             return replace(spec, workplace=place)
         if not self.is_local:
             raise InputError("a coding agent runs only on the service's own machine")
@@ -69,12 +70,17 @@ class Premises:
         interpreters = place.interpreters or self.machine.interpreters.get("*") or (ours,)
         return replace(spec, workplace=replace(place, interpreters=interpreters))
 
-    def _check_it_is_as_the_job_says(self, place: Workplace) -> None:
+    def _check_it_is_as_the_job_says(self, place: Workplace, stop: Event | None) -> None:
         """A failure on one set-up and a pass on another would prove a patch falsely."""
         cards = cards_for(self.machine.devices, place.family, place.device_count)
         if place.cards and cards != place.cards:
             raise InputError(
                 "the machine's cards or their driver have changed; start another round"
+            )
+        if place.image and set(place.interpreters) - set(self._held_by(place.image, stop)):
+            raise InputError(
+                f"{place.image} has other packages here than the round began with; "
+                "pull the same image on each runner, restart them, and start another round"
             )
         for known in () if place.image else place.interpreters:
             if self._seen.get(known) != (times := _times_of(known)):
@@ -102,13 +108,33 @@ class Premises:
             profile=place.profile.model_copy(update={"host_variables": inherited}),
         )
 
-    def surveyed(self, image: str | None, stop: Event | None = None) -> Surveyed:
+    def _held_by(self, image: str, stop: Event | None) -> tuple[Interpreter, ...]:
+        containers = self.configuration.containers
+        key = (image, ready_for(image, containers, stop).content())
+        if key not in self._held:
+            self._held[key] = describe_image(image, containers, stop)
+        return self._held[key]
+
+    def surveyed(
+        self, image: str | None, stop: Event | None = None, family: Family | None = None
+    ) -> Surveyed:
+        """Of an image's interpreters, only those that can use a card of the `family`."""
         if image is None:
             return Surveyed(self.machine)
         containers = self.configuration.containers
         try:
-            interpreters = describe_image(image, containers, stop)
+            self._held.clear()
+            interpreters = self._held_by(image, stop)
         except TriageError as error:
             return Surveyed(problem=str(error))
+        if cards_for(self.machine.devices, family, 1):
+            # A test that finds no card may pass on the CPU, or not be listed at all.
+            engine = ready_for(image, containers, stop)
+            with self.host.lease(family, 1, stop) as lease:
+                obstacles = [obstacle_in(engine, each.path, lease.grant) for each in interpreters]
+                lease.check()
+            if all(obstacles):
+                return Surveyed(problem=obstacles[0])
+            interpreters = tuple(compress(interpreters, map(not_, obstacles)))
         doubt = "only the runner's own launcher confines it" if containers.launcher else None
         return Surveyed(replace(self.machine, interpreters={"*": interpreters}, unsandboxed=doubt))

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
+from tests.standin_vendors import MASKS
 from triage.cli.app import build_app
 from triage.settings import Configuration, Settings
 
@@ -56,7 +57,7 @@ def test_compose_gives_the_service_its_secrets_and_a_runner_none_of_them(deploym
     for family in ("cpu", "cuda", "rocm", "xpu"):
         runner = services[family]
         parse(runner["command"])
-        assert set(runner["environment"]) <= VARIABLES
+        assert set(runner["environment"]) <= {*VARIABLES, *MASKS.values()}
         assert not [secret for secret in secrets if secret in json.dumps(runner)]
         assert f" AS {family}\n" in (deployment.folder / "Dockerfile").read_text()
         assert runner["build"]["args"]["FAMILY"] == family
@@ -67,6 +68,10 @@ def test_a_runners_host_needs_only_the_documented_variables(deployment):
     cuda = deployment.services()["cuda"]
     assert cuda["command"] == ["runner", "--service", "https://triage.example.com"]
     assert "@10.0.0.5/triage_jobs" in cuda["environment"]["TRIAGE_JOBS_DATABASE_URL"]
+    assert cuda["environment"]["CUDA_VISIBLE_DEVICES"] is None
+    with (deployment.folder / ".env").open("a") as file:
+        file.write("CUDA_VISIBLE_DEVICES=GPU-1\n")
+    assert deployment.services()["cuda"]["environment"]["CUDA_VISIBLE_DEVICES"] == "GPU-1"
 
 
 @pytest.mark.parametrize(

@@ -188,7 +188,8 @@ def test_describe(vendors):
     card = {"family": "cuda", "model": "NVIDIA A10G", "driver": "550.54", "memory_mib": 23028}
     assert [card.items() <= each.items() for each in described["devices"]] == [1, 1, 0, 0]
     assert (described["labels"], type(described["sandbox"])) == (["linux.g5"], bool)
-    assert "the rocm cards are of several models" in described["problems"][0]
+    assert [each["usable"] for each in described["devices"]] == [True, True, False, False]
+    assert "HIP_VISIBLE_DEVICES=1 for AMD Instinct MI210" in described["problems"][0]
     assert triage(*options).stdout.startswith("It offers 2 cards.")
 
 

@@ -51,6 +51,7 @@ ONLY_CUDA = {"PYTORCH_TESTING_DEVICE_ONLY_FOR": "cuda"}
     ("runner", "banner", "variables", "expected"),
     [
         ("i-07", NVIDIA, {}, ("cuda", "NVIDIA L4", "570.1")),
+        ("i-07", NVIDIA.replace("Driver", "KMD"), {}, ("cuda", "NVIDIA L4", "570.1")),
         ("i-07", ROCM, ONLY_CUDA, ("rocm", "AMD Instinct MI300X", None)),
         ("i-07", XPU, {}, ("xpu", "Intel(R) Arc(TM) B580 Graphics", None)),
         ("i-07", "", CUDA_BUILD, ("cuda", None, None)),

@@ -1,7 +1,7 @@
 """Put the service together, for `serve` and for the commands that act on its state."""
 
 import fcntl
-from collections import Counter
+import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -12,7 +12,6 @@ from triage.fleet.machines import LOCAL, Machine
 from triage.investigation.hardware import this_machine, this_system
 from triage.investigation.intake import source_of
 from triage.investigation.rounds import workplace_of
-from triage.jobs.experiments import Device
 from triage.service.core import Service
 from triage.settings import Configuration, Settings
 from triage.store.database import open_database
@@ -48,7 +47,7 @@ def own_premises(configuration: Configuration, is_local: bool = True) -> Premise
     machine = Machine(
         this_machine(),
         interpreters,
-        _of_one_model(host.devices),
+        tuple(device for device in host.devices if device.family not in host.mixed),
         tuple(sorted(set(configuration.runner.labels))),
         without_sandbox(plain),
         configuration.sandbox.allow_unsandboxed,
@@ -56,13 +55,6 @@ def own_premises(configuration: Configuration, is_local: bool = True) -> Premise
         containers.images if containers.images and engine(containers) else (),
     )
     return Premises(configuration, host, machine, is_local)
-
-
-def _of_one_model(devices: tuple[Device, ...]) -> tuple[Device, ...]:
-    """A job gets any card of its family, and a report must be able to say which model that was."""
-    models = {(device.family, device.model) for device in devices}
-    families = Counter(family for family, _ in models)
-    return tuple(device for device in devices if families[device.family] == 1)
 
 
 @contextmanager
@@ -102,6 +94,8 @@ def hosting(service: Service) -> Iterator[Premises]:
             remedy = "stop it, or give TRIAGE_DATABASE_URL another"
             raise AlreadyServing(f"triage is already serving this database; {remedy}")
         premises = own_premises(service.configuration)
+        for problem in premises.problems if service.configuration.service.local_runner else ():
+            logging.getLogger(__name__).warning(problem)
         cards = premises.cards()
         with service.database.begin() as session:
             announce(session, LOCAL, LOCAL, premises.machine, cards)

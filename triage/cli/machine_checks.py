@@ -93,6 +93,8 @@ def _uses_torch(settings: Settings, source: str) -> bool:
 def _devices(host: Host) -> Iterator[Verdict]:
     for problem in host.problems:
         yield "broken", problem
+    for remedy in host.mixed.values():
+        yield "warning", remedy
     for unusable in host.unusable:
         yield "warning", f"{unusable.name} cannot be used: {unusable.reason}"
     for card in host.health():

@@ -16,7 +16,7 @@ _FACTS = (
     ("job_name", r"Complete job name: (.+)"),
     ("checkout", r"Working directory is '(.+)'"),
     ("instance", r"instance-type: (\S+)"),
-    ("driver", r"\| NVIDIA-SMI \S+ +Driver Version: (\S+)"),
+    ("driver", r"\| NVIDIA-SMI \S+ +(?:Driver|KMD) Version: (\S+)"),
     (
         "driver",
         r"(?:\|[ |]*)?(?:Driver [Vv]ersion|Nvidia driver version|ROCk module version):? ([\w.]+)",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from triage.fleet.demands import devices_wanted
 from triage.fleet.machines import Seat, Visit, likeness_of
 from triage.investigation.dossier import Dossier
-from triage.investigation.hardware import same_model
+from triage.investigation.hardware import families_needed, same_model
 from triage.jobs.experiments import Device
 from triage.jobs.spec import Interpreter
 from triage.jobs.statistics import LUCK, chance_of_gap
@@ -44,8 +44,10 @@ def breaks_cards(times: int, last: str | None) -> str:
 def _card_words(cards: tuple[Device, ...]) -> str:
     if not cards:
         return "none"
-    name = cards[0].model or _DEVICES.get(cards[0].family, cards[0].family)
-    return f"{len(cards)} x {name}" if len(cards) > 1 and len(set(cards)) == 1 else name
+    names = dict.fromkeys(card.model or _DEVICES.get(card.family, card.family) for card in cards)
+    # Only the command line runs a test among several models, and cannot tell which it takes.
+    name = " or ".join(names)
+    return f"{len(cards)} x {name}" if len(cards) > 1 and len(names) == 1 else name
 
 
 def seat_words(seat: Seat) -> str:
@@ -63,8 +65,10 @@ def shows_nothing(how: str) -> str:
     return f"The runs are now made {how}. It does not fail so, and a pass would show nothing."
 
 
-def _cards_of(dossier: Dossier) -> tuple[Device, ...]:
+def cards_of(dossier: Dossier) -> tuple[Device, ...]:
     seen = dossier.target.devices if dossier.target else ()
+    needed = families_needed(dossier.request)
+    seen = tuple(card for card in seen if card.family in needed) or seen
     return seen or (dossier.request.seat.cards if dossier.request.seat else ())
 
 
@@ -90,7 +94,7 @@ def _python_differs(theirs: str | None, ours: str | None) -> bool | None:
 def _rows(dossier: Dossier) -> Iterator[tuple[str, str | None, str | None, bool | None]]:
     """What is compared, CI's, ours, and whether they differ, if that is known."""
     request, ci, seat = dossier.request, dossier.request.evidence.environment, dossier.request.seat
-    cards, python = _cards_of(dossier), _interpreter_of(dossier)
+    cards, python = cards_of(dossier), _interpreter_of(dossier)
     labels = seat.labels if seat else ()
     # Machines with other names may still be alike.
     named = (ci.runner or "").strip().lower() in map(str.lower, labels)
@@ -102,7 +106,8 @@ def _rows(dossier: Dossier) -> Iterator[tuple[str, str | None, str | None, bool 
     if cards or ci.device or ci.family not in (None, "cpu"):
         theirs = ci.device or ("none" if ci.family == "cpu" else _DEVICES.get(ci.family or ""))
         if ci.device:
-            differs = not any(same_model(ci.device, card) for card in cards)
+            alike = [same_model(ci.device, card) for card in cards]
+            differs = not any(alike) or (False if all(alike) else None)
         else:
             differs = ci.family not in (None, *(card.family for card in cards))
         yield "GPU", theirs, _card_words(cards), differs
@@ -129,12 +134,15 @@ def unlike_ci_words(dossier: Dossier) -> str | None:
     """For a failure that did not occur, where the card or its driver is not CI's."""
     ci, cards, unlike = (
         dossier.request.evidence.environment,
-        _cards_of(dossier),
+        cards_of(dossier),
         differences(dossier),
     )
+    models = tuple({card.model: card for card in cards}.values())
     if "GPU model" in unlike and ci.device:
-        ours = _card_words(cards[:1]) if cards else "a CPU"
+        ours = _card_words(models) if cards else "a CPU"
         return f"That was on {ours}, not on CI's {ci.device}, where it may still fail."
+    if ci.device and len(models) > 1:
+        return f"That was on {_card_words(models)}, so perhaps not on CI's {ci.device}."
     if "driver" in unlike:
         return (
             f"That was with driver {cards[0].driver}, not CI's {ci.driver}, "
@@ -169,7 +177,8 @@ def in_brief(dossier: Dossier) -> str:
     """The same in a line, for a machine that the user chose."""
     request, python = dossier.request, _interpreter_of(dossier)
     torch = dossier.target.build.torch_version if dossier.target else None
-    ours = [request.machine, *dict.fromkeys(d.model or d.family for d in _cards_of(dossier))]
+    cards = " or ".join(dict.fromkeys(card.model or card.family for card in cards_of(dossier)))
+    ours = [request.machine, cards] if cards else [request.machine]
     ours += [f"Python {python.version}"] if python else []
     ours += [f"PyTorch {torch}"] if torch else []
     ci = request.evidence.environment

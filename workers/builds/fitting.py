@@ -99,7 +99,8 @@ class Fitter:
         ]
         inputs = [builds.inputs.digest(version) for version in versions]
         recipe = (settings.prepare, settings.variables, python.path, python.version)
-        key = digest(str(drafts.borrowed), *recipe, python.packages, inputs[0])
+        cards = builds.launcher.grant.hardware
+        key = digest(str(drafts.borrowed), *recipe, python.packages, inputs[0], *cards)
         # A patched build ran the patch's Python too, so it serves that patch alone.
         needed = inputs.index(inputs[-1])
         patched_key = digest(key, inputs[-1], conditions.patches[:needed]) if needed else key

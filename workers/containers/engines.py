@@ -79,6 +79,11 @@ class Engine:
                 )
         return cls(program, image, settings)
 
+    def content(self) -> str:
+        """Changes when the image's name is given to another. A launcher cannot be asked."""
+        inspect = [self.program, "image", "inspect", "--format={{.Id}}", self.image]
+        return "" if self.settings.launcher else ask(inspect, _SECONDS).output
+
     @property
     def confines(self) -> bool:
         """What a launcher of the operator's does is not known."""

@@ -12,9 +12,10 @@ from triage.jobs.spec import Interpreter
 from triage.settings import ContainerSettings
 from workers.containers.engines import Engine, launch_variables
 from workers.devices.lease import Grant
+from workers.devices.sight import judged, looking, view_in
 from workers.interpreters import BOOT, PROBE, SECONDS
 from workers.mounts import Reach
-from workers.programs import ask
+from workers.programs import Reply, ask
 
 
 def allowed(image: str, settings: ContainerSettings) -> bool:
@@ -38,11 +39,7 @@ def describe_image(
     engine, complaint = ready_for(image, settings, stop), "containers.pythons is empty"
     found: dict[str, Interpreter] = {}
     for python in settings.pythons:
-        command = [python, str(BOOT), "describe"]
-        launch = engine.launch(command, Reach((PROBE,)), Grant("cpu", nodes=()))
-        reply = ask(launch.line, SECONDS, launch_variables())
-        if reply.status is None:
-            launch.remove()
+        reply = _probe(engine, [python, str(BOOT), "describe"], Grant("cpu", nodes=()))
         complaint = f"{python}: {reply.complaint}"
         with suppress(IndexError, KeyError, TypeError, ValueError):
             description = json.loads(reply.output.splitlines()[-1])
@@ -59,3 +56,18 @@ def describe_image(
             "name its interpreter in containers.pythons"
         )
     return tuple(found.values())
+
+
+def obstacle_in(engine: Engine, python: str, grant: Grant) -> str | None:
+    """Why the image's own PyTorch cannot use these cards, if it cannot."""
+    command = looking(python, grant.cards[0].device.family, grant.variables)
+    cards = judged(grant.cards, view_in(_probe(engine, command, grant)), python)
+    return next((card.obstacle for card in cards if card.obstacle), None)
+
+
+def _probe(engine: Engine, command: list[str], grant: Grant) -> Reply:
+    launch = engine.launch(command, Reach((PROBE,)), grant)
+    reply = ask(launch.line, SECONDS, launch_variables())
+    if reply.status is None:
+        launch.remove()
+    return reply

@@ -1,13 +1,13 @@
 """AMD's cards, through amd-smi or else rocminfo.
 
 amd-smi counts by PCI address. HIP counts by the kernel's node numbers, as rocminfo does, among the
-cards that ROCR_VISIBLE_DEVICES has left.
+cards that ROCR_VISIBLE_DEVICES has left. A card's partitions share its address, bar the function.
 """
 
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from triage.jobs.experiments import Device
@@ -18,28 +18,32 @@ from workers.devices.tools import ToolFault, ToolSilent, number, text
 
 _RUNTIME_MASK = "ROCR_VISIBLE_DEVICES"
 _UNCORRECTABLE = ("total_uncorrectable_count", "total_uncorrectable", "uncorrectable")
+# Of the kernel's own driver, amd-smi gives all of /proc/version without its spaces.
+_KERNEL = re.compile(r"Linux ?version ?([^\s(]+)")
 _MEMORY = re.compile(r"Segment: +GLOBAL; FLAGS: COARSE GRAINED\s+Size: +(\d+)\S* ?KB")
 
 
 class Amd:
     family: Family = "rocm"
     mask, nothing = "HIP_VISIBLE_DEVICES", "-1"
+    # HIP takes CUDA's variable for want of its own.
+    heeds: tuple[str, ...] = (mask, "CUDA_VISIBLE_DEVICES")
     nodes: tuple[str, ...] = ("kfd", "dri", "dxg")
 
     def __init__(self) -> None:
-        self._tool, self._count = "amd-smi", 0
+        self._tool = "amd-smi"
+        self._all: list[Card] = []
 
     def cards(self, variables: Mapping[str, str]) -> list[Card] | None:
         cards = self._listed()
         if cards is None:
             return None
-        self._count, left = len(cards), cards
+        self._all = left = cards
         if _RUNTIME_MASK in variables:
             left = chosen_by(variables[_RUNTIME_MASK], cards, _counted(cards))
         masked = [card.masked_by(_RUNTIME_MASK) for card in cards if card not in left]
         left = [replace(card, selectors=(str(place),)) for place, card in enumerate(left)]
-        # HIP takes CUDA's variable for want of its own.
-        if name := next(filter(variables.get, (self.mask, "CUDA_VISIBLE_DEVICES")), None):
+        if name := next((name for name in self.heeds if name in variables), None):
             chosen = chosen_by(variables[name], left, _counted(left))
             left = [card if card in chosen else card.masked_by(name) for card in left]
         return left + masked
@@ -56,14 +60,17 @@ class Amd:
 
     def faults(self, cards: Sequence[Card]) -> dict[str, str]:
         entries = _error_counts() if self._tool == "amd-smi" else [{} for _ in _by_rocminfo()]
-        if len(entries) != self._count:
+        if len(entries) != (count := len(self._all)):
             # The others' numbers may have moved up.
-            raise ToolFault(f"{self._tool} lists {len(entries)} cards where it had {self._count}")
-        counts = {str(entry.get("gpu")): _part(entry, "ecc") for entry in entries}
+            raise ToolFault(f"{self._tool} lists {len(entries)} cards where it had {count}")
+        counts = {
+            str(entry.get("gpu")): number(_first(_part(entry, "ecc"), *_UNCORRECTABLE))
+            for entry in entries
+        }
         return {
             card.identity: f"uncorrected memory errors since its last reset: {errors}"
             for card in cards
-            if (errors := number(_first(counts.get(card.number, {}), *_UNCORRECTABLE)))
+            if (errors := counts.get(card.number) or counts.get(_primary(card, self._all).number))
         }
 
     def numbering(self, variables: Mapping[str, str]) -> dict[str, str]:
@@ -111,31 +118,59 @@ def _by_amd_smi() -> list[Card]:
     if nodes_known:
         listed.sort(key=lambda entry: number(entry["node_id"]) or 0)
     cards = [_smi_card(entry, facts.get(entry["gpu"], {})) for entry in listed]
-    if not nodes_known and tools.installed("rocminfo"):
+    cards = [_completed(card, _primary(card, cards).device) for card in cards]
+    agents: list[Card] = []
+    if tools.installed("rocminfo"):
         with suppress(ToolFault):
             agents = _by_rocminfo()
-            cards.sort(key=lambda card: _place_among(agents, card))
-    return cards
+    if not nodes_known:
+        cards.sort(key=lambda card: _place_among(agents, card))
+    return [_named_by(agents, card, cards) for card in cards]
+
+
+def _primary(card: Card, cards: Sequence[Card]) -> Card:
+    """Only a card's first partition is sure to give its facts and its errors."""
+    address = card.marks[-1:]
+    return next((other for other in cards if address and other.marks[-1:] == address), card)
+
+
+def _completed(card: Card, known: Device) -> Card:
+    own = {name: value for name, value in asdict(card.device).items() if value}
+    return replace(card, device=replace(known, **own))
 
 
 def _place_among(agents: Sequence[Card], card: Card) -> int:
-    places = (place for place, agent in enumerate(agents) if set(agent.marks) & set(card.marks))
+    places = (n for mark in card.marks for n, agent in enumerate(agents) if mark in agent.marks)
     return next(places, len(agents))
+
+
+def _named_by(agents: Sequence[Card], card: Card, cards: Sequence[Card]) -> Card:
+    """CI's logs have rocminfo's names. amd-smi has others, and before ROCm 6.4 a wrong gfx."""
+    twins = [card, *(other for other in cards if other.device == card.device)]
+    places = (_place_among(agents, twin) for twin in twins)
+    agent = next((agents[place].device for place in places if place < len(agents)), None)
+    if agent is None:
+        return card
+    # That is its name for any card which is newer than the host's list of them.
+    model = None if agent.model == "AMD Radeon Graphics" else agent.model
+    named = replace(card.device, model=model or card.device.model, architecture=agent.architecture)
+    return _completed(replace(card, device=named), agent)
 
 
 def _smi_card(entry: Mapping[str, Any], facts: Mapping[str, Any]) -> Card:
     asic = _part(facts, "asic")
+    driver = text(_first(_part(facts, "driver"), "version", "driver_version"))
+    kernel = _KERNEL.match(driver or "")
     device = Device(
         "rocm",
         text(asic.get("market_name")),
-        text(_first(_part(facts, "driver"), "version", "driver_version")),
+        kernel[1] if kernel else driver,
         number(_first(_part(facts, "vram"), "size", "vram_size_mb")),
         text(asic.get("target_graphics_version")),
     )
     # The runtime's UUID is the serial number, not the UUID that amd-smi prints.
     serial = text(asic.get("asic_serial"))
     uuid = [f"gpu-{serial.lower().removeprefix('0x').zfill(16)}"] if serial else []
-    # A card's partitions may share its address.
     identity = f"{text(entry.get('bdf')) or entry['gpu']}-{number(entry.get('partition_id')) or 0}"
     return Card(device, str(entry["gpu"]), identity, (), (*uuid, *bus_mark(entry.get("bdf"))))
 
@@ -161,7 +196,8 @@ def _by_rocminfo() -> list[Card]:
             text(facts.get("Name")),
         )
         # It gives no PCI domain, and GPU-XX for a card without a serial number.
-        bus, uuid = f"0000:{address >> 8:02x}:{address >> 3 & 31:02x}", facts.get("Uuid", "GPU-XX")
+        bus = f"0000:{address >> 8 & 255:02x}:{address >> 3 & 31:02x}"
+        uuid = facts.get("Uuid", "GPU-XX")
         marks = (bus,) if uuid == "GPU-XX" else (uuid.lower(), bus)
         cards.append(Card(device, str(len(cards)), f"node-{len(cards)}", (), marks))
     return cards

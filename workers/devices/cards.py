@@ -42,6 +42,8 @@ class Vendor(Protocol):
     # The variable that chooses cards, and a value of it that chooses none.
     mask: str
     nothing: str
+    # Those that its runtime reads in that way. The first that is set counts.
+    heeds: tuple[str, ...]
     # Patterns of the files under /dev that its runtime opens.
     nodes: tuple[str, ...]
 

@@ -8,12 +8,15 @@ from workers import sandbox
 from workers.containers import engine
 from workers.devices.host import Host
 
+_MIXED = {"usable": False, "reason": "it is beside another model, and needs a runner of its own"}
+
 
 def describe_host(host: Host, configuration: Configuration) -> dict[str, Any]:
     """Every card that a tool lists. `reason` says why one is not `usable`, or is `sick`."""
     usable = [
         asdict(card.device)
         | {"name": card.name, "usable": True, "sick": bool(card.sick), "reason": card.sick}
+        | (_MIXED if card.device.family in host.mixed else {})
         for card in host.health()
     ]
     unusable = [

@@ -1,6 +1,7 @@
 """This machine's cards: what a runner advertises, and what it lends to its jobs."""
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from workers.devices.cards import Card
 from workers.devices.inventory import Inventory
 from workers.devices.lease import Grant, Lease, nodes_for, out_of_service
 from workers.devices.locks import Locks
+from workers.devices.models import how_to_part, mixed_families
 from workers.programs import POLL_SECONDS
 
 
@@ -47,6 +49,11 @@ class Host:
             if card.obstacle
         )
         self.problems = tuple(inventory.problems)
+        # The families that a runner may not offer, each with the remedy.
+        self.mixed = {
+            family: how_to_part(family, inventory.vendors[family].mask, models)
+            for family, models in mixed_families(self._cards).items()
+        }
 
     @classmethod
     def detect(cls, pythons: Sequence[str], profile: Profile) -> "Host":
@@ -80,9 +87,8 @@ class Host:
         with ExitStack() as held:
             if family is None:
                 needed = [card for card in self._cards if card.device.family in needs]
-                lease = Lease(
-                    Grant(cards=tuple(self._cards)), lambda _: self._inventory.faults(needed)
-                )
+                grant = Grant(None, tuple(self._cards), self._inventory.numbering())
+                lease = Lease(grant, lambda _: self._inventory.faults(needed))
                 lease.check()
             else:
                 cards = [] if family == "cpu" else self._take(family, count, held, stop or Event())
@@ -145,5 +151,7 @@ def _lock_name(card: Card) -> str:
 
 
 def _pause(stop: Event) -> None:
-    if stop.wait(POLL_SECONDS):
+    # Not `stop.wait`, whose lock a Ctrl-C could leave taken.
+    time.sleep(POLL_SECONDS)
+    if stop.is_set():
         raise Interrupted

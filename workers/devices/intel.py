@@ -22,6 +22,7 @@ class Intel:
     family: Family = "xpu"
     # An empty mask is no mask, so this names a card that no host has.
     mask, nothing = "ZE_AFFINITY_MASK", "999"
+    heeds: tuple[str, ...] = (mask,)
     nodes: tuple[str, ...] = ("dri", "dxg")
 
     def __init__(self) -> None:
@@ -33,7 +34,6 @@ class Intel:
         if not tools.installed("xpu-smi"):
             return None
         entries = [entry | _details(entry) for entry in _discovery()]
-        entries.sort(key=lambda entry: (_address(entry) == _INTEGRATED, _address(entry)))
         self._count = len(entries)
         self._gives_state = any("device_state" in entry for entry in entries)
         flat = self.numbering(variables)[_HIERARCHY] != "COMPOSITE"
@@ -55,23 +55,37 @@ class Intel:
         if len(entries) != self._count or any(card.identity not in entries for card in cards):
             # The others' numbers may have moved up.
             raise ToolFault(f"xpu-smi lists {len(entries)} cards where it had {self._count}")
-        faults = {}
-        for card in cards:
-            entry = entries[card.identity]
-            if self._gives_state and "device_state" not in entry:
-                entry = {"device_state": "unknown"} | _details(entry)
-            if (state := str(entry.get("device_state", "normal"))).lower() != "normal":
-                faults[card.identity] = f"xpu-smi gives its state as {state}"
+        asked, faults, moved = {card.identity for card in cards}, {}, None
+        for identity, entry in entries.items():
+            if not asked:
+                break
+            state = self._state(entry)
+            fault = f"xpu-smi gives its state as {state}" if state else moved
+            if fault and identity in asked:
+                faults[identity] = fault
+            asked.discard(identity)
+            if state:
+                # Level Zero leaves out a card that it cannot open.
+                moved = f"xpu:{entry['device_id']} is not well ({state}), which moves its number"
         return faults
+
+    def _state(self, entry: dict[str, Any]) -> str | None:
+        """None if it is well, or if its driver is too old to tell."""
+        if self._gives_state and "device_state" not in entry:
+            entry = {"device_state": "unreadable"} | _details(entry)
+        state = text(entry.get("device_state"))
+        return state if state and state.lower() != "normal" else None
 
     def numbering(self, variables: Mapping[str, str]) -> dict[str, str]:
         return {_HIERARCHY: variables.get(_HIERARCHY) or "FLAT"}
 
 
 def _discovery() -> list[dict[str, Any]]:
+    """In Level Zero's order."""
     value = tools.run_for_json("xpu-smi", "discovery", "-j")
     entries = (value.get("device_list") if isinstance(value, dict) else None) or []
-    return [entry for entry in entries if isinstance(entry, dict) and "device_id" in entry]
+    cards = (entry for entry in entries if isinstance(entry, dict) and "device_id" in entry)
+    return sorted(cards, key=lambda entry: (_address(entry) == _INTEGRATED, _address(entry)))
 
 
 def _details(entry: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from workers.devices.amd import Amd
 from workers.devices.cards import Card, Vendor, mask_words
 from workers.devices.intel import Intel
 from workers.devices.nvidia import Nvidia
-from workers.devices.sight import judged, look
+from workers.devices.sight import Seen, View, judged, look
 from workers.devices.tools import ToolFault
 
 # What shows that there is a card to ask PyTorch about, on a host without the vendor's tool.
@@ -72,6 +72,16 @@ class Inventory:
             variables |= vendor.numbering(self.variables) if words else {}
         return variables
 
+    def numbering(self) -> dict[str, str]:
+        """Under these, the masks that we were started with choose the cards that we say they do."""
+        families = {card.device.family for card in self.listed}
+        return {
+            name: value
+            for vendor in self.vendors.values()
+            if vendor.family in families and vendor.mask in self.variables
+            for name, value in vendor.numbering(self.variables).items()
+        }
+
     def seen_by(self, python: str) -> tuple[list[Card], bool]:
         """Every card, with its obstacle for this interpreter; and whether that has PyTorch."""
         free = [card for card in self.listed if not card.obstacle]
@@ -80,27 +90,45 @@ class Inventory:
             well = [card for card in group if card.name not in sick]
             # Of instances that cannot be seen together, one stands for all.
             shown = well[:1] if group[0].alone else well
-            view = look(python, group[0].device.family, self.masks(shown), self.profile)
+            view, results = self._tried(python, shown, group)
             has_torch |= view.torch is not None
-            # A sick card is not tried, and may serve once it is well.
-            results = judged(shown if view.built else group, view, python)
             if group[0].alone and results:
                 results = [replace(card, obstacle=results[0].obstacle) for card in group]
             cards |= {card.name: card for card in results}
         for family in self._unlisted:
             view = look(python, family, {}, self.profile)
             has_torch |= view.torch is not None
-            models = [seen.model for seen in view.devices if not seen.fault]
-            if view.torch is None and os.path.exists(_PROOFS.get(family, "")):
-                models = [None]
-            cards |= self._unlisted_cards(family, models)
+            proved = view.torch is None and os.path.exists(_PROOFS.get(family, ""))
+            cards |= self._unlisted_cards(family, (Seen(),) if proved else view.devices)
         return list(cards.values()), has_torch
 
-    def _unlisted_cards(self, family: Family, models: Sequence[str | None]) -> Mapping[str, Card]:
-        vendor = self.vendors.get(family)
-        given = mask_words(self.variables.get(vendor.mask, "")) if vendor else []
-        words = given or map(str, range(len(models)))
-        cards = (Card(Device(family, m), w, w, (w,)) for m, w in zip(models, words, strict=False))
+    def _tried(self, python: str, shown: list[Card], group: list[Card]) -> tuple[View, list[Card]]:
+        family = group[0].device.family
+
+        def judge(cards: list[Card]) -> tuple[View, list[Card]]:
+            view = look(python, family, self.masks(cards), self.profile)
+            names = {card.name for card in cards}
+            own = (card for card in self.listed if card.device.family == family)
+            others = [card for card in own if card.name not in names and not card.alone]
+            # A sick card is not tried, and may serve once it is well.
+            return view, judged(cards if view.built else group, view, python, others)
+
+        view, results = judge(shown)
+        usable = [card for card in results if not card.obstacle]
+        if any(card not in shown for card in usable):
+            # The new numbers hold only if nothing else hides cards, as ONEAPI_DEVICE_SELECTOR may.
+            results += judge(usable)[1]
+        return view, results
+
+    def _unlisted_cards(self, family: Family, seen: Sequence[Seen]) -> Mapping[str, Card]:
+        heeded = self.vendors[family].heeds if family in self.vendors else ()
+        given = next((self.variables[name] for name in heeded if name in self.variables), None)
+        words = map(str, range(len(seen))) if given is None else mask_words(given)
+        cards = (
+            Card(Device(family, device.model), word, word, (word,))
+            for device, word in zip(seen, words, strict=False)
+            if not device.fault
+        )
         return {card.name: card for card in cards}
 
 

@@ -23,6 +23,14 @@ class Grant:
     # Patterns of names under /dev.
     nodes: tuple[str, ...] = DEVICES
 
+    @property
+    def hardware(self) -> tuple[str, ...]:
+        """What a build may be made for, where the job does not simply get what the host has."""
+        if self.family is None or not self.variables:
+            return ()
+        kinds = {card.device.architecture or card.device.model or "" for card in self.cards}
+        return (self.family, *sorted(kinds))
+
 
 def nodes_for(cards: Sequence[Card], of_family: tuple[str, ...]) -> tuple[str, ...]:
     """Only CUDA can be denied the other cards' nodes: ROCm and Level Zero would count anew."""

@@ -20,7 +20,8 @@ _FACTS = (
     *("compute_cap", "mig.mode.current", "name"),
 )
 _ECC, _RECOVERY = "ecc.errors.uncorrected.volatile.total", "gpu_recovery_action"
-_SIGNS = ("uuid", "pstate", "temperature.gpu", _ECC, _RECOVERY)
+_MIG = "mig.mode.current"
+_SIGNS = ("uuid", "driver_version", _MIG, "pstate", "temperature.gpu", _ECC, _RECOVERY)
 _NO_SUCH_FIELD = re.compile(r'Field "(.+?)" is not a valid field')
 # Printed in place of a value. `[N/A]` and `[Not Supported]` are no faults.
 _BROKEN = re.compile(r"\[(GPU requires reset|GPU is lost|Unknown Error)\]|(ERR!)")
@@ -30,6 +31,7 @@ _INSTANCE = re.compile(r" +MIG (\S+) +Device +(\d+): \(UUID: (MIG-[^)]+)\)")
 class Nvidia:
     family: Family = "cuda"
     mask, nothing = "CUDA_VISIBLE_DEVICES", "-1"
+    heeds: tuple[str, ...] = (mask,)
     nodes: tuple[str, ...] = ("nvidia*", "dxg")
 
     def __init__(self) -> None:
@@ -41,7 +43,7 @@ class Nvidia:
         cards: list[Card] = []
         for row in self._query(_FACTS)[0]:
             card = _card(row)
-            cards += _instances(card) if row.get("mig.mode.current") == "Enabled" else [card]
+            cards += _instances(card) if row.get(_MIG) == "Enabled" else [card]
         if self.mask not in variables:
             return cards
         numbers = [card.number.partition(".")[0] for card in cards]
@@ -50,17 +52,17 @@ class Nvidia:
 
     def faults(self, cards: Sequence[Card]) -> dict[str, str]:
         rows, remark = self._query(_SIGNS)
-        faults = {}
+        listing = tools.run(_TOOL, "-L").output if any(card.alone for card in cards) else ""
+        faults, gone = {}, f"{_TOOL} no longer lists it{remark and ': '}{remark}"
         for card in cards:
-            own = (row for row in rows if _mark(row) in card.marks)
-            row = next(own, None)
-            fault = _fault(row) if row else f"{_TOOL} no longer lists it{remark and ': '}{remark}"
-            if fault:
+            row = next((row for row in rows if _mark(row) in card.marks), None)
+            if fault := (_fault(row) or _change(card, row, listing)) if row else gone:
                 faults[card.identity] = fault
         return faults
 
     def numbering(self, variables: Mapping[str, str]) -> dict[str, str]:
-        return {}
+        # By default CUDA counts the fastest card first.
+        return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} if self.mask in variables else {}
 
     def _query(self, wanted: Sequence[str]) -> tuple[list[dict[str, str]], str]:
         """A row for each card that answers, and the first other line."""
@@ -134,6 +136,16 @@ def _listed_under(whole: Card) -> Iterator[tuple[str, ...]]:
             inside = line.startswith(f"GPU {whole.number}:")
         elif inside and (instance := _INSTANCE.match(line)):
             yield instance.groups()
+
+
+def _change(card: Card, row: Mapping[str, str], listing: str) -> str | None:
+    """Runs would be stored as made on the card that it was."""
+    if (driver := text(row.get("driver_version"))) != card.device.driver:
+        return f"its driver is now {driver}, so the runner must be started again"
+    split = row.get(_MIG) == "Enabled"
+    if split != card.alone or (split and f"{card.identity})" not in listing):
+        return "its MIG instances have changed, so the runner must be started again"
+    return None
 
 
 def _fault(row: Mapping[str, str]) -> str | None:

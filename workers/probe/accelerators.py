@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import importlib.util
 import json
+import os
 import warnings
 from typing import Any
 
@@ -81,6 +82,7 @@ def view(torch: Any, family: str) -> dict[str, Any]:
     return {**seen, "said": _first_line(warned[-1].message) if warned else None}
 
 
-def main(family: str) -> None:
+def main(family: str, *masks: str) -> None:
+    os.environ.update(mask.split("=", 1) for mask in masks)
     has_torch = importlib.util.find_spec("torch") is not None
     print(json.dumps(view(importlib.import_module("torch"), family) if has_torch else {}))

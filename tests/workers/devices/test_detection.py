@@ -89,8 +89,41 @@ def test_an_old_nvidia_driver_and_values_that_a_card_lacks(vendors):
 def test_what_makes_an_nvidia_card_sick(vendors, signs, sick):
     vendors.add("cuda")
     host = detect()
-    vendors.instead("nvidia-smi", prints(f"0, GPU-{vendors.cards['cuda:0'].uuid}, {signs}"))
+    card = f"0, GPU-{vendors.cards['cuda:0'].uuid}, {H100.driver}, Disabled"
+    vendors.instead("nvidia-smi", prints(f"{card}, {signs}"))
     assert host.health()[0].sick == sick
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "words"),
+    [
+        (None, {"driver": "580.65.06"}, "its driver is now 580.65.06"),
+        (None, {"instances": ("7g.80gb",)}, "MIG instances have changed"),
+        (("7g.80gb",), {"instances": ()}, "MIG instances have changed"),
+        (("7g.80gb",), {"instances": None}, "MIG instances have changed"),
+    ],
+)
+def test_a_card_that_is_no_longer_what_was_advertised_gets_no_job(vendors, before, after, words):
+    vendors.add("cuda", instances=before)
+    host = detect()
+    assert host.health()[0].sick is None
+    vars(vendors.cards["cuda:0"]).update(after)
+    vendors.write()
+    assert words in host.health()[0].sick
+
+
+def test_an_intel_card_that_the_runtime_drops_takes_the_later_ones_with_it(vendors):
+    vendors.add("xpu", 3)
+    host = detect()
+    vendors.make_sick("xpu:1")
+    assert [card.sick for card in host.health()] == [
+        None,
+        "xpu-smi gives its state as survivability mode",
+        "xpu:1 is not well (survivability mode), which moves its number",
+    ]
+    # As with a driver that is older than the tool.
+    vendors.instead("xpu-smi", prints({"device_state": "unknown"}, "'discovery -d'"))
+    assert not any(card.sick for card in host.health())
 
 
 def test_a_driver_that_does_not_match_its_library(vendors):
@@ -173,10 +206,12 @@ def test_rocminfo_stands_in_for_a_broken_amd_smi(vendors):
     assert host.health()[0].sick == "rocminfo lists 1 cards where it had 2"
 
 
-def test_an_old_amd_smi_gets_its_order_from_rocminfo(vendors):
-    vendors.add("rocm", 2)
+def test_an_old_amd_smi_gets_its_order_and_its_names_from_rocminfo(vendors):
+    vendors.add("rocm", model="AMD Instinct MI210", architecture="gfx90a")
+    vendors.add("rocm")
     listed = [{"gpu": card.number, "bdf": card.bus} for card in vendors.cards.values()]
-    facts = {"asic": {"market_name": "MI210"}, "driver": {"driver_version": "6.3.6"}}
+    asic = {"market_name": "Aldebaran", "target_graphics_version": "gfx9010"}
+    facts = {"asic": asic, "driver": {"driver_version": "6.3.6"}}
     static = [{"gpu": 0, **facts, "vram": {"size": "65520 MB"}}, {"gpu": 1, "asic": "N/A"}]
     warning = "WARNING: User is missing the following required groups: render\n"
     vendors.instead(
@@ -185,11 +220,37 @@ def test_an_old_amd_smi_gets_its_order_from_rocminfo(vendors):
         + prints(static, "static")
         + prints({"error": "Parameter '--ecc' is invalid.", "code": -2}, "metric"),
     )
-    assert detect().devices == (Device("rocm"), Device("rocm", "MI210", "6.3.6", 65520))
+    assert detect().devices == (
+        MI300,
+        Device("rocm", "AMD Instinct MI210", "6.3.6", 65520, "gfx90a"),
+    )
     assert [(card.name, card.selectors) for card in granted("rocm", 2).cards] == [
         ("rocm:1", ("0",)),
         ("rocm:0", ("1",)),
     ]
+
+
+def test_amd_partitions_share_the_facts_and_the_errors_of_the_first(vendors):
+    places = [(bus, partition) for bus in ("0b", "2c") for partition in (0, 1)]
+    listed = [
+        {"gpu": gpu, "bdf": f"0000:{bus}:00.{partition}", "node_id": gpu + 2}
+        for gpu, (bus, partition) in enumerate(places)
+    ]
+    kernel = "Linuxversion6.14.0-9-generic(builder@example)(gcc14.2.0)#9SMP"
+    first = {"asic": {"market_name": "MI350"}, "driver": {"version": kernel}}
+    later = {"asic": {"market_name": "N/A"}, "driver": "N/A"}
+    static = [{"gpu": gpu} | (later if gpu % 2 else first) for gpu in range(4)]
+    counts = enumerate((0, "N/A", 5, "N/A"))
+    metric = [{"gpu": gpu, "ecc": {"total_uncorrectable_count": n}} for gpu, n in counts]
+    vendors.instead(
+        "amd-smi",
+        prints(listed, "list")
+        + prints({"gpu_data": static}, "static")
+        + prints({"gpu_data": metric}, "metric"),
+    )
+    host = detect()
+    assert (host.devices, host.mixed) == ((Device("rocm", "MI350", "6.14.0-9-generic"),) * 4, {})
+    assert [bool(card.sick) for card in host.health()] == [False, False, True, True]
 
 
 @pytest.mark.parametrize(
@@ -199,6 +260,7 @@ def test_an_old_amd_smi_gets_its_order_from_rocminfo(vendors):
         ("cuda", {"CUDA_VISIBLE_DEVICES": "GPU-{1:.8},7,0"}, ["cuda:1"], "GPU-{1}"),
         ("cuda", {"CUDA_VISIBLE_DEVICES": ""}, [], None),
         ("rocm", {"HIP_VISIBLE_DEVICES": "2"}, ["rocm:0"], "2"),
+        ("rocm", {"HIP_VISIBLE_DEVICES": "", "CUDA_VISIBLE_DEVICES": "0"}, [], None),
         ("rocm", {"CUDA_VISIBLE_DEVICES": "0"}, ["rocm:2"], "0"),
         ("rocm", {"ROCR_VISIBLE_DEVICES": "GPU-{1:.8}"}, ["rocm:1"], "0"),
         ("rocm", {"ROCR_VISIBLE_DEVICES": "2,0", "HIP_VISIBLE_DEVICES": "1"}, ["rocm:2"], "1"),

@@ -70,7 +70,7 @@ def test_a_run_sees_its_own_cards_whatever_ci_had(vendors, case_on):
     vendors.add("cuda", 3)
     vendors.add("rocm", 2)
     vendors.add("xpu", 2, tiles=2)
-    for name in ("cuda:0", "rocm:1", "xpu:0"):
+    for name in ("cuda:0", "rocm:1", "xpu:1"):
         vendors.make_sick(name)
     healthy = ",".join(f"GPU-{vendors.cards[name].uuid}" for name in ("cuda:1", "cuda:2"))
     case, cis = case_on("cuda", 2), dict.fromkeys(MASKS.values(), "5")
@@ -82,12 +82,24 @@ def test_a_run_sees_its_own_cards_whatever_ci_had(vendors, case_on):
     # The same conditions would be a fork of the process that has the cards above.
     for family, seen in {
         "rocm": ("-1", "1", "999"),
-        "xpu": ("-1", "-1", "2,3"),
+        "xpu": ("-1", "-1", "0,1"),
         "cpu": ("-1", "-1", "999"),
     }.items():
         needs(case, family)
         assert masks(run(case, variables=cis)) == seen
     assert case.run(ListDevices(case.plain.python)).devices == ()
+
+
+def test_a_build_serves_only_the_kind_of_card_that_it_saw(vendors, case_on, home, monkeypatch):
+    vendors.add("cuda", 2)
+    vendors.add("cuda", model="NVIDIA L4", architecture="8.9")
+    builds = []
+    for family, mask in (("cpu", "0"), ("cuda", "0"), ("cuda", "1"), ("cuda", "2")):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", mask)
+        case = case_on(family, repositories={"*": {"prepare": "echo $$-$(date +%N) >stamp"}})
+        assert run(case, target="", command=("cat", "stamp")).status == 0
+        builds.append(sum(folder.is_dir() for folder in (home / "builds").iterdir()))
+    assert builds == [1, 2, 2, 3]
 
 
 def test_in_the_foreground_a_run_has_the_operators_mask(vendors, case_on, monkeypatch):

@@ -5,7 +5,10 @@ from types import SimpleNamespace
 import pytest
 
 from triage.jobs.experiments import Device
+from triage.profile import Profile
+from workers.devices import inventory
 from workers.devices.cards import Card
+from workers.devices.host import Host
 from workers.devices.sight import Seen, View, judged
 from workers.probe.accelerators import marks
 
@@ -43,6 +46,43 @@ def test_without_marks_nothing_is_guessed():
     assert outcome(twins, Seen("M")) == [None, None]
     assert outcome(twins, Seen("M"), Seen("M"), Seen("M")) == [None, None]
     assert outcome([card(1, "0"), card(2, "1", model="integrated")], Seen("M")) == ["0", None]
+
+
+def test_a_mask_that_shows_another_card_than_was_meant_names_that_one():
+    meant, other = card(1, "0"), card(2, "1", model="N").masked_by("MASK")
+
+    def usable(seen):
+        results = judged([meant], View("2.9.0", True, (seen,)), "python", [other])
+        return [(each.device.model, each.selectors) for each in results if not each.obstacle]
+
+    assert (usable(at(1)), usable(at(2))) == ([("M", ("0",))], [("N", ("0",))])
+    assert usable(Seen("N")) == []
+
+
+def test_new_numbers_are_tried_before_a_job_gets_them(vendors, monkeypatch):
+    def second_of_the_masked(python, family, masks, profile):
+        """As under ONEAPI_DEVICE_SELECTOR=level_zero:1."""
+        cards = [vendors.cards[f"xpu:{word}"] for word in masks["ZE_AFFINITY_MASK"].split(",")]
+        return View("2.9.0", True, tuple(Seen("M", (each.bus[:-2],)) for each in cards[1:2]))
+
+    vendors.add("xpu", 2)
+    monkeypatch.setattr(inventory, "look", second_of_the_masked)
+    assert Host.detect(["python"], Profile()).devices == ()
+
+
+@pytest.mark.parametrize(("mask", "word"), [(None, "1"), ("4,6", "6")])
+def test_without_a_tool_a_card_keeps_its_number_beside_an_unfit_one(
+    vendors, monkeypatch, mask, word
+):
+    view = View("2.9.0", True, (Seen("integrated", fault="no kernel"), Seen("discrete")))
+    monkeypatch.setattr(inventory, "look", lambda *_: view)
+    monkeypatch.setattr(inventory, "_SIGNS", {"rocm": ("/dev/null",)})
+    monkeypatch.setattr(inventory.Amd, "cards", lambda *_: None)
+    if mask:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", mask)
+    with Host.detect(["python"], Profile()).lease("rocm") as lease:
+        assert [each.device.model for each in lease.grant.cards] == ["discrete"]
+        assert lease.grant.variables == {"HIP_VISIBLE_DEVICES": word}
 
 
 def test_the_reason_quotes_pytorch():
