@@ -53,12 +53,16 @@ def disable(site, family=None, model=None, driver=None, image=None):
     site.project.commit({"test/test_planner.py": CARD_TEST})
     site.upstream.push(site.project)
     log = script_log(site.project, hidden={"CI_MACHINE": "1"}, runner="ci-machine")
-    lines = [line.format(model=model, driver=driver) for line in CARD_LINES.get(family, ())]
-    log = "".join(f"2026-01-05T10:00:00.0000000Z {line}\n" for line in lines) + log
     if image:
         log = log.replace("  PYTHONPATH: .", f"  DOCKER_IMAGE: {image}\n  PYTHONPATH: .")
-    job = site.upstream.add_job(log, labels=["ci-machine"])
+    job = ci_job(site, log, family, model, driver)
     return site.ask(site.upstream.open_issue(CARD_TITLE, f"See [workflow logs]({job.url})"))
+
+
+def ci_job(site, log, family, model, driver):
+    lines = [line.format(model=model, driver=driver) for line in CARD_LINES.get(family, ())]
+    log = "".join(f"2026-01-05T10:00:00.0000000Z {line}\n" for line in lines) + log
+    return site.upstream.add_job(log, labels=["ci-machine"])
 
 
 class Host:

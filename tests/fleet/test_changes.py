@@ -15,6 +15,7 @@ from triage.fleet.choosing import Offer, options
 from triage.fleet.elsewhere import _counted
 from triage.fleet.machines import LOCAL, Elsewhere, Placement, Seat
 from triage.fleet.routing import _like_the_round
+from triage.fleet.seating import SURVEY_MARK
 from triage.investigation.dossier import Dossier, Request
 from triage.investigation.groups import judged_on
 from triage.investigation.rounds import setup_of, workplace_of
@@ -29,6 +30,7 @@ from triage.service.reconciling import reconcile
 from triage.service.work import Work
 from triage.settings import Configuration
 from triage.store.landings import LandingRow
+from triage.store.marks import MarkRow, set_mark
 from triage.store.runners import announce
 from triage.store.tables import InvestigationRow
 from triage.upstream.holding import _measure
@@ -135,3 +137,33 @@ def test_a_runner_refuses_a_job_for_cards_or_packages_that_it_no_longer_has(site
     os.mkdir(f"{folder}/numpy-9.dist-info")
     with pytest.raises(InputError, match=r"the packages of .* have changed"):
         take()
+
+
+def test_a_runner_refuses_a_job_once_the_images_name_stands_for_other_packages(site, monkeypatch):
+    def settings(host):
+        """Its `run` starts the entry point on the host."""
+        docker, folder = host.vendors.folder / "bin/docker", host.vendors.folder
+        start = (
+            f'while [ "$1" != acme/ci:7 ]; do shift; done; shift; exec {host.vendors.python} "$@"'
+        )
+        docker.write_text(f'#!/bin/sh\ncase "$1" in image) ls {folder};; run) {start};; esac\n')
+        docker.chmod(0o755)
+        return {"containers": {"images": ["acme/ci:*"], "engine": "docker", "pythons": ["python"]}}
+
+    host = Host(site, "box", settings=settings)
+    monkeypatch.setenv("PATH", host.vendors.variables["PATH"])
+    (python,) = host.premises.surveyed("acme/ci:7").machine.interpreters["*"]
+    job = JobSpec(VERSION, "Observe", {}, replace(PLACE, interpreters=(python,), image="acme/ci:7"))
+    assert host.premises.fitted(job).workplace.image == "acme/ci:7"
+    (packages,) = host.vendors.folder.glob("python/lib/*/site-packages")
+    (packages / "numpy-9.dist-info").mkdir()
+    (host.vendors.folder / "another-id").touch()
+    with pytest.raises(InputError, match="acme/ci:7 has other packages here"):
+        host.premises.fitted(job)
+
+    with site.service.database.begin() as session:
+        for queue in (host.queue, "other"):
+            set_mark(session, f"{SURVEY_MARK}{queue}:asked", {})
+    host.greet(first=True)
+    surveys = [row.name for row in site.rows(MarkRow) if row.name.startswith(SURVEY_MARK)]
+    assert surveys == [f"{SURVEY_MARK}other:asked"]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.fleet.hosts import NO_LOCAL_RUNNER, Host, disable, drive, report, waiting
-from tests.real_parts import require
+from tests.real_parts import require, require_module
 from tests.standin_vendors import MASKS, MODELS
 from triage.errors import InputError
 from triage.fleet import views
@@ -195,6 +195,17 @@ def test_cis_image_is_surveyed_and_then_used(site):
     assert {run.trial["image"] for run in site.rows(RunRow)} == {image}
     assert "launcher" in request.seat.unsafe
     assert f"| Image | `{image}` | `{image}` |" in report(site)
+
+
+@pytest.mark.thorough
+def test_an_image_whose_pytorch_cannot_use_the_card_is_left_out(site):
+    require_module("torch")
+    containers = {"images": ["acme/ci:*"], "launcher": ["env"], "pythons": [sys.executable]}
+    disable(site, "cuda", *MODELS["cuda"][:2], image="acme/ci:7")
+    host = Host(site, "box", "cuda", faulty=True, settings=lambda _: {"containers": containers})
+    until_reproduced(site, host)
+    assert {run.trial.get("image") for run in site.rows(RunRow)} == {None}
+    assert "CI's image could not be used: PyTorch 2." in report(site)
 
 
 def test_an_image_that_cannot_be_used_is_named_and_left_out(site):

@@ -75,7 +75,8 @@ def _seat(work: "Work", request: Request, option: Option) -> Seat | None:
 
 def _surveyed(work: "Work", request: Request, option: Option) -> Surveyed:
     service, placement, today = work.service, option.placement, now().date().isoformat()
-    name = SURVEY_MARK + digest(placement.queue, placement.image, request.repository)
+    asked = digest(placement.image, placement.family, request.repository)
+    name = f"{SURVEY_MARK}{placement.queue}:{asked}"
     with reading(service.database) as session:
         known = mark(session, name)
     if known.get("day") == today:
