@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from triage.conversation.deliveries import handle_deliveries, prune_deliveries
@@ -12,15 +13,17 @@ from triage.conversation.polling import poll, visit_new_threads
 from triage.conversation.status import answer_statuses
 from triage.fleet.actions.following import follow_runs
 from triage.fleet.upkeep import forget_the_old, reap, watch_seconds
+from triage.investigation.stages import Stage
 from triage.review.verifying import start_verifications
 from triage.service.core import Service
 from triage.service.reconciling import reconcile
 from triage.service.troubles import pause_after, trouble_with
 from triage.settings import Configuration
-from triage.store.agenda import due
+from triage.store.agenda import AgendaRow, due, wake
 from triage.store.bells import Bell
 from triage.store.database import reading
 from triage.store.marks import set_mark
+from triage.store.tables import InvestigationRow
 from triage.sweeps.duties import catch_up, on_schedule, schedules_in, tend
 
 
@@ -48,6 +51,7 @@ def chores(configuration: Configuration) -> list[Chore]:
         Chore("reap", reap, watch_seconds(configuration.fleet)),
         Chore("actions", follow_runs, actions.poll_seconds if actions else 3600),
         Chore("forget", forget_the_old, 3600),
+        Chore("unpublished patches", wake_the_unpublished, 86400),
         Chore("deliveries", handle_deliveries, 2, Bell.INBOX),
         Chore("new threads", visit_new_threads, 2, Bell.INBOX),
         Chore("status", answer_statuses, 2, Bell.INBOX),
@@ -71,6 +75,15 @@ def schedules(configuration: Configuration) -> list[Schedule]:
         Schedule(f"sweep of {name}", partial(on_schedule, repository=name), cron)
         for name, cron in schedules_in(configuration).items()
     ]
+
+
+def wake_the_unpublished(service: Service) -> None:
+    """`publish` may have been turned on since they were proved, and that wakes nothing."""
+    if any(section.publish for section in service.configuration.repositories.values()):
+        proved = select(AgendaRow.investigation_id).join(InvestigationRow)
+        with service.database.begin() as session:
+            for number in session.scalars(proved.filter_by(stage=Stage.PROVED)).all():
+                wake(session, number)
 
 
 def keep_doing(service: Service, chore: Chore) -> None:
