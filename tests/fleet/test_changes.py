@@ -14,10 +14,11 @@ from triage.errors import InputError
 from triage.fleet.choosing import Offer, options
 from triage.fleet.elsewhere import _counted
 from triage.fleet.machines import LOCAL, Elsewhere, Placement, Seat
-from triage.fleet.routing import _like_the_round
+from triage.fleet.routing import _like_the_round, _workplace, placed
 from triage.fleet.seating import SURVEY_MARK
 from triage.investigation.dossier import Dossier, Request
 from triage.investigation.groups import judged_on
+from triage.investigation.hardware import this_machine
 from triage.investigation.rounds import setup_of, workplace_of
 from triage.jobs.arms import Arm, Run, Tally
 from triage.jobs.experiments import Device, Found
@@ -98,6 +99,26 @@ def test_nothing_is_proved_under_settings_with_which_the_test_does_not_fail(site
         assert (check.name, check.passed, check.refuses) == ("failed before", None, True)
         assert "with other packages, cards or settings" in check.detail
         assert _measure(work, LandingRow(main=standing.base)) == (None, check.detail)
+
+
+@pytest.mark.thorough
+def test_a_service_that_moves_to_another_processor_reuses_none_of_its_runs(site, monkeypatch):
+    def setup_and_words(system):
+        site.configure(publish=False)
+        monkeypatch.setattr("triage.cli.hosting.this_machine", lambda: system)
+        site.settle()
+        with ExitStack() as cleanups:
+            work = Work(site.service, 1, cleanups)
+            anew = placed(work, Work.request)
+            return setup_of(anew, _workplace(work, anew)), work.context().moved
+
+    site.proved()
+    first, row = this_machine(), site.rows(InvestigationRow)[0]
+    assert setup_and_words(first) == (row.setup, None)
+    setup, words = setup_and_words("Linux, Graviton")
+    assert setup != row.setup and words == "on Linux, Graviton, in place of the first machine"
+    assert setup_and_words("Linux, Graviton") == (setup, words)
+    assert setup_and_words(first) == (row.setup, None)
 
 
 def test_an_unfinished_round_starts_again_under_other_settings_or_packages(site):

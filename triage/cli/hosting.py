@@ -4,11 +4,14 @@ import fcntl
 import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from triage.cli.workshop import without_sandbox, workplace_for
 from triage.errors import InputError
 from triage.fleet.machines import LOCAL, Machine
+from triage.fleet.routing import local_machine
+from triage.fleet.seating import after, forget_surveys
 from triage.investigation.hardware import this_machine, this_system
 from triage.investigation.intake import source_of
 from triage.investigation.rounds import workplace_of
@@ -96,8 +99,10 @@ def hosting(service: Service) -> Iterator[Premises]:
         premises = own_premises(service.configuration)
         for problem in premises.problems if service.configuration.service.local_runner else ():
             logging.getLogger(__name__).warning(problem)
+        premises = replace(premises, machine=after(local_machine(service), premises.machine))
         cards = premises.cards()
         with service.database.begin() as session:
+            forget_surveys(session, LOCAL)
             announce(session, LOCAL, LOCAL, premises.machine, cards)
         yield premises
 

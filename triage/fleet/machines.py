@@ -40,6 +40,8 @@ class Machine:
     images: tuple[str, ...] = ()
     # False where only a first job can tell. The keys of `interpreters` still say what it serves.
     described: bool = True
+    # The `system` that the service first ran on, if this is its own machine and that was another.
+    first_system: str | None = None
 
     def interpreters_for(self, source: str | None) -> tuple[Interpreter, ...]:
         return self.interpreters.get((source or "").lower()) or self.interpreters.get("*", ())
@@ -88,6 +90,8 @@ class Seat:
     image_problem: str | None = None
     # The machine has cards, whether or not the jobs get any.
     has_cards: bool = False
+    # It is the service's own, but not the one that the service first ran on.
+    relocated: bool = False
 
 
 def likeness_of(arm: Arm) -> str:

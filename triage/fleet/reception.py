@@ -2,16 +2,15 @@
 
 import re
 
-from sqlalchemy import delete, select
+from sqlalchemy import select
 
 from triage.errors import InputError
 from triage.fleet.machines import LOCAL
 from triage.fleet.orders import Greeting, Welcome
-from triage.fleet.seating import SURVEY_MARK
+from triage.fleet.seating import forget_surveys
 from triage.fleet.upkeep import watch_seconds
 from triage.service.core import Service
 from triage.store.dispatches import DispatchRow, State, end
-from triage.store.marks import MarkRow
 from triage.store.runners import RunnerRow, announce, mark_away
 
 
@@ -35,8 +34,7 @@ def greet(service: Service, greeting: Greeting) -> Welcome:
             for dispatch in session.scalars(held).all():
                 end(session, dispatch, State.LOST, f"the runner {name} was started again")
         if greeting.first:
-            # It may have been restarted to take up another image.
-            session.execute(delete(MarkRow).where(MarkRow.name.startswith(SURVEY_MARK + queue)))
+            forget_surveys(session, queue)
         if not greeting.leaving:
             runner = announce(session, name, queue, greeting.machine, greeting.cards)
             runner.process = greeting.process

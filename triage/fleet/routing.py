@@ -84,15 +84,15 @@ def _workplace(work: "Work", request: Request) -> Workplace:
     return replace(place, cards=seat.cards if seat else (), needs=families_needed(request))
 
 
-def _local_machine(service: Service) -> Machine | None:
+def local_machine(service: Service) -> Machine | None:
     with reading(service.database) as session:
         local = session.get(RunnerRow, LOCAL)
     return load(Machine, local.machine) if local else None
 
 
 def has_changed(work: "Work") -> bool:
-    """Whether the round's own machine has other packages, cards or settings than it began with."""
-    request = refreshed(work.request(), _local_machine(work.service))
+    """Whether the round's own machine, its packages or the settings are not as at its start."""
+    request = refreshed(work.request(), local_machine(work.service))
     return not work.row().setup.startswith(setup_of(request, _workplace(work, request)))
 
 
@@ -117,7 +117,7 @@ def own_context(work: "Work", budget_since: datetime | None) -> Context:
         raise Waiting(None, 0)
     if unfinished and has_changed(work):
         why = "the set-up has changed, so it starts again "
-        start_round(work, row, refreshed(request, _local_machine(service)), why)
+        start_round(work, row, refreshed(request, local_machine(service)), why)
         raise Waiting(None, 0)
     if seat != elsewhere.stand_in:
         with service.database.begin() as session:
@@ -165,7 +165,7 @@ def context_at(
 ) -> Context:
     """On `seat`, or else the round's own. With `as_a_round`, a round there can reuse the runs."""
     service, row, request = work.service, work.row(), work.request()
-    local = _local_machine(service)
+    local = local_machine(service)
     there = refreshed(seated(request, seat) if seat else request, local)
     place, moved = _workplace(work, there), None
     setup = setup_of(there, place)
@@ -173,6 +173,8 @@ def context_at(
         moved = f"on {plain(seat_words(seat))}, in place of the first machine"
     elif not row.setup.startswith(setup):
         moved = "with other packages, cards or settings than at first"
+        if there.machine != request.machine:
+            moved = f"on {there.machine}, in place of the first machine"
     if moved:
         row.setup = setup
     queue, main = there.placement.queue, request.main

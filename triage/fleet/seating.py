@@ -4,16 +4,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from sqlalchemy import delete
+from sqlalchemy.orm import Session
+
 from triage.codec import digest, dump, load
 from triage.fleet.benches import JobFailed, bench_for
-from triage.fleet.choosing import Option
+from triage.fleet.choosing import Offer, Option
 from triage.fleet.machines import LOCAL, Machine, Seat, cards_for
 from triage.investigation.dossier import Request
 from triage.investigation.rounds import workplace_of
 from triage.jobs.survey import Survey, Surveyed
 from triage.store.columns import now
 from triage.store.database import reading
-from triage.store.marks import mark, set_mark
+from triage.store.marks import MarkRow, mark, set_mark
 
 if TYPE_CHECKING:
     from triage.service.work import Work
@@ -34,7 +37,7 @@ def seated(request: Request, seat: Seat) -> Request:
 
 
 def refreshed(request: Request, local: Machine | None) -> Request:
-    """With the packages and cards that the service's own machine has now, if it is placed there.
+    """With the service's own processor, packages and cards as of now, if it is placed there.
 
     Any other runner changes its queue along with those.
     """
@@ -47,10 +50,26 @@ def refreshed(request: Request, local: Machine | None) -> Request:
         new if (new := present.get(old.path, old)).packages != old.packages else old
         for old in request.interpreters
     )
-    if seat:
-        cards = cards_for(local.devices, placement.family, placement.device_count)
-        seat = replace(seat, interpreters=interpreters, cards=cards, has_cards=bool(local.devices))
-    return replace(request, interpreters=interpreters, seat=seat)
+    if seat is None:
+        return replace(request, interpreters=interpreters)
+    cards = cards_for(local.devices, placement.family, placement.device_count)
+    if (cards, local.system) != (seat.cards, seat.system):
+        kind = Option(Offer(LOCAL, LOCAL, local), placement).kind
+        seat = replace(seat, kind=kind, system=local.system, cards=cards)
+    has_cards, relocated = bool(local.devices), bool(local.first_system)
+    seat = replace(seat, interpreters=interpreters, has_cards=has_cards, relocated=relocated)
+    return seated(request, seat)
+
+
+def after(earlier: Machine | None, local: Machine) -> Machine:
+    """The service's own machine, marked if its state has come from another."""
+    first = (earlier.first_system or earlier.system) if earlier else None
+    return replace(local, first_system=first if first != local.system else None)
+
+
+def forget_surveys(session: Session, queue: str) -> None:
+    """A runner may have been restarted to take up another image."""
+    session.execute(delete(MarkRow).where(MarkRow.name.startswith(f"{SURVEY_MARK}{queue}:")))
 
 
 def _seat(work: "Work", request: Request, option: Option) -> Seat | None:
@@ -70,7 +89,8 @@ def _seat(work: "Work", request: Request, option: Option) -> Seat | None:
     if family != "cpu" and len(cards) < count:
         return None
     described = (machine.system, interpreters, cards, advertised.labels, machine.os)
-    return Seat(option.placement, kind, *described, machine.unsafe, problem, bool(machine.devices))
+    apart = (bool(machine.devices), bool(advertised.first_system))
+    return Seat(option.placement, kind, *described, machine.unsafe, problem, *apart)
 
 
 def _surveyed(work: "Work", request: Request, option: Option) -> Surveyed:

@@ -59,7 +59,8 @@ def setup_of(request: Request, place: Workplace) -> str:
     # A run on one machine, or with some cards, says nothing about others. Only the service's own
     # machine, if it has no cards to give or to hide, runs a test as the command line does.
     apart = seat and (placement.queue != LOCAL or placement.image or seat.has_cards)
-    machine = (placement, seat.cards) if seat and apart else ()
+    machine: tuple[object, ...] = (placement, seat.cards) if seat and apart else ()
+    machine += (seat.system,) if seat and seat.relocated else ()
     return digest(place.interpreters, place.limits.run_seconds, place.profile, *settings, *machine)
 
 

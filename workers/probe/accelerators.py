@@ -83,6 +83,6 @@ def view(torch: Any, family: str) -> dict[str, Any]:
 
 
 def main(family: str, *masks: str) -> None:
-    os.environ.update(mask.split("=", 1) for mask in masks)
+    os.environ.update(mask.partition("=")[::2] for mask in masks)
     has_torch = importlib.util.find_spec("torch") is not None
     print(json.dumps(view(importlib.import_module("torch"), family) if has_torch else {}))
