@@ -30,28 +30,21 @@ class Lab:
         if new:
             self._check_budget()
             self._sink.working_on(next(iter(new.values()))[0])
-        # A run that went wrong counts only once the cards have passed a check after it.
+        # A run counts only once the cards have passed a check after it. That holds for a pass too,
+        # since a test that finds no card may fall back on the CPU.
         doubtful: list[tuple[Trial, str, str]] = []
         with closing(self.pool.run([conditions for _, conditions in new.values()])) as finished:
             for trial, output in finished:
-                ended = trial, new.pop(trial.key)[0], output
-                if self._went_well(trial):
-                    self._keep(*ended)
-                else:
-                    doubtful.append(ended)
+                doubtful.append((trial, new.pop(trial.key)[0], output))
                 if self.seconds_left is not None:
                     self.seconds_left -= trial.seconds
-                if doubtful and (self._lease.check_is_due or not new or self._budget_is_spent):
+                if self._lease.check_is_due or not new or self._budget_is_spent:
                     self._lease.check()
                     while doubtful:
                         self._keep(*doubtful.pop(0))
                 if new:
                     self._check_budget()
         return [self._trials[key] for key in keys]
-
-    def _went_well(self, trial: Trial) -> bool:
-        outcomes = {record.outcome for record in trial.records}
-        return self.verdict(trial) == "passed" and outcomes <= {"passed"}
 
     def _keep(self, trial: Trial, label: str, output: str) -> None:
         self._trials[trial.key] = trial

@@ -145,14 +145,27 @@ def test_a_card_that_turns_sick_is_not_blamed_on_the_test(
         with pytest.raises(SickDevice, match=f"{card} is out of service") as raised:
             job.result()
     assert raised.value.exit_status == 3
-    assert [trial.status for trial in case.bench.trials if trial.status] == []
+    assert not case.bench.trials
     with pytest.raises(SickDevice):
         run(case, command=command)
     vendors.heal(card)
     assert run(case, command=command).status == status
 
 
-def test_passing_runs_cost_no_check_and_failing_ones_share_them(vendors, case_on):
+def test_a_pass_beside_a_lost_card_is_not_kept(vendors, case_on, project):
+    """A test that finds no card may pass on the CPU."""
+    vendors.add("cuda")
+    failing_tool = str(vendors.folder / "state/nvidia-smi.instead")
+    project.commit(
+        {"test_b.py": f"def test_b():\n    open({failing_tool!r}, 'w').write('exit 15')"}
+    )
+    case = case_on("cuda", **UNSANDBOXED)
+    with pytest.raises(SickDevice):
+        run(case, target="test_b.py::test_b")
+    assert not case.bench.trials
+
+
+def test_runs_are_kept_after_one_check_each_at_most(vendors, case_on):
     vendors.add("cuda")
     case = case_on("cuda")
 
@@ -163,7 +176,7 @@ def test_passing_runs_cost_no_check_and_failing_ones_share_them(vendors, case_on
         return len(vendors.calls) - before
 
     checks_for("test_pass", 1)
-    assert checks_for("test_pass", 5) == 2
+    assert 2 < checks_for("test_pass", 5) <= 2 + 5
     assert 2 < checks_for("test_show", 5) <= 2 + 5
     assert len(case.bench.trials) == 10
 
