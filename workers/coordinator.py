@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from typing import Any
 
@@ -15,6 +15,7 @@ from triage.fleet.machines import LOCAL
 from triage.fleet.orders import Ending, Ticket
 from triage.fleet.sending import next_to_send
 from triage.fleet.sources import source_of
+from triage.interrupts import Interrupt, interrupts_held
 from triage.service.chores import Chore, chores, keep_doing, schedules
 from triage.service.core import Service
 from triage.service.reconciling import reconcile
@@ -181,14 +182,13 @@ class Coordinator:
             ]
         )
 
-    def stop(self) -> None:
-        """Start nothing new, and let what is running finish if it can."""
+    def stop(self, interrupt: Interrupt) -> None:
+        """Start nothing new, and let what is running finish, unless an interrupt comes."""
         seconds = self.service.configuration.service.drain_seconds
         self.service.bells.close()
-        self.shift.drain(seconds)
-        for thread in self._threads:
-            thread.join(seconds)
-        waiting = int(seconds) if self._enqueued else 0
+        self.shift.drain(seconds, interrupt)
+        interrupt.sleep(seconds, until=lambda: not any(t.is_alive() for t in self._threads))
+        waiting = int(seconds) if self._enqueued and not interrupt.came else 0
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=waiting)
         if self._post:
             self._post.close()
@@ -198,7 +198,9 @@ class Coordinator:
 def coordinating(service: Service, premises: Premises) -> Iterator[Coordinator]:
     coordinator = Coordinator(service, premises)
     try:
-        coordinator.start()
+        with interrupts_held():
+            coordinator.start()
         yield coordinator
     finally:
-        coordinator.stop()
+        with suppress(KeyboardInterrupt), interrupts_held() as second:
+            coordinator.stop(second)

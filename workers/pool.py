@@ -6,6 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from triage.git import Repository
+from triage.interrupts import interrupts_held
 from triage.jobs.spec import Interrupted, Workplace
 from triage.jobs.trials import Conditions, Trial
 from workers.builds.fitting import Builds
@@ -49,13 +50,20 @@ class Pool:
             while waiting or running:
                 if self._launcher.stop.is_set():
                     raise Interrupted
-                while len(running) < most and (choice := self._choose(waiting, running)):
-                    slot, index, fork = choice
-                    running[self._threads.submit(slot.run, waiting.pop(index)[0], fork)] = slot
-                for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
+                with interrupts_held():
+                    while len(running) < most and (choice := self._choose(waiting, running)):
+                        slot, index, fork = choice
+                        running[self._threads.submit(slot.run, waiting.pop(index)[0], fork)] = slot
+                    ended = wait(running, POLL_SECONDS, FIRST_COMPLETED).done
+                for future in ended:
                     del running[future]
                     yield future.result()
         finally:
+            self._end(running)
+
+    @staticmethod
+    def _end(running: Running) -> None:
+        with interrupts_held():
             while running:
                 for slot in running.values():
                     slot.interrupt()

@@ -13,6 +13,7 @@ from triage.codec import dump
 from triage.errors import TriageError
 from triage.fleet.orders import Desk, Ending, Finished, Orders, Ticket, Unreachable
 from triage.git import Repository
+from triage.interrupts import Interrupt
 from triage.jobs.spec import BudgetSpent, Executor, Interrupted, JobSpec, SickDevice, Sink
 from triage.jobs.survey import Survey
 from triage.jobs.trials import Trial, Verdict
@@ -43,8 +44,8 @@ class Workbench:
         def execute(spec: JobSpec, sink: Sink) -> Any:
             self._stop.clear()
             if own and spec.experiment == Survey.__name__:
-                return dump(own.surveyed(spec.workplace.image, self._stop))
-            return self._runner_for(source)(own.fitted(spec) if own else spec, sink)
+                return dump(own.surveyed(spec.workplace.image, self._stop, spec.workplace.family))
+            return self._runner_for(source)(own.fitted(spec, self._stop) if own else spec, sink)
 
         return execute
 
@@ -160,13 +161,10 @@ class Shift:
             if self._handing_back.is_set() or not wanted:
                 self._workbench.interrupt()
 
-    def drain(self, seconds: float) -> None:
-        """Take no more jobs. The running one gets that long, and is then handed back."""
+    def drain(self, seconds: float, interrupt: Interrupt | None = None) -> None:
+        """Take no more jobs. The running one is handed back after that long, or on an interrupt."""
         self._leaving = True
-        try:
-            if self._busy.acquire(timeout=seconds):
-                self._busy.release()
-        finally:
-            self._handing_back.set()
-            with self._busy:
-                self._workbench.close()
+        (interrupt or Interrupt()).sleep(seconds, until=lambda: not self._busy.locked())
+        self._handing_back.set()
+        with self._busy:
+            self._workbench.close()

@@ -18,6 +18,7 @@ from sqlalchemy.exc import DBAPIError
 
 from triage.errors import InputError, ServiceError, TriageError
 from triage.fleet.orders import Greeting, Ticket, Unreachable, Welcome
+from triage.interrupts import Interrupt, interrupts_held
 from workers import queues
 from workers.premises import Premises
 from workers.remote.clones import Clones
@@ -67,15 +68,18 @@ class Listener:
         """Until KeyboardInterrupt, after which the running job may finish."""
         welcome = self._shift.insist(lambda: self._desk.greet(replace(self._greeting, first=True)))
         try:
-            self._listen(jobs_database, welcome.queue)
-            _log.info("taking jobs", extra={"runner": self._greeting.name, "queue": welcome.queue})
-            if self._greeting.cards:
-                threading.Thread(target=self._watch_cards, daemon=True).start()
-            while True:
-                time.sleep(welcome.seconds)
-                welcome = self._greet() or welcome
+            with interrupts_held() as interrupt:
+                self._listen(jobs_database, welcome.queue)
+                if self._greeting.cards:
+                    threading.Thread(target=self._watch_cards, daemon=True).start()
+                interrupt.sleep(welcome.seconds)
+                while not interrupt.came:
+                    welcome = self._greet() or welcome
+                    interrupt.sleep(welcome.seconds)
         finally:
-            self._leave()
+            # A second signal cuts the wait short.
+            with suppress(KeyboardInterrupt), interrupts_held() as second:
+                self._leave(second)
 
     def _listen(self, url: str, queue: str) -> None:
         @DBOS.workflow(name="job")
@@ -99,6 +103,7 @@ class Listener:
             said = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
             remedy = f"check {queues.JOBS_VARIABLE} here, and fleet.runner_role on the service"
             raise ServiceError(f"cannot use the jobs database: {said}; {remedy}") from None
+        _log.info("taking jobs", extra={"runner": self._greeting.name, "queue": queue})
 
     def _look_for_more(self, queue: str) -> None:
         if not self._stopping.is_set():
@@ -143,13 +148,11 @@ class Listener:
         self._heard = welcome is not None
         return welcome
 
-    def _leave(self) -> None:
+    def _leave(self, interrupt: Interrupt) -> None:
         _log.info("draining")
         self._stopping.set()
         with suppress(TriageError):
             self._greet()
-        # A second signal cuts the wait short.
-        with suppress(KeyboardInterrupt):
-            self._shift.drain(self._premises.configuration.runner.drain_seconds)
+        self._shift.drain(self._premises.configuration.runner.drain_seconds, interrupt)
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=2)
         self._desk.disconnect()
