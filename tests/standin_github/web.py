@@ -75,7 +75,10 @@ class _Handler(BaseHTTPRequestHandler):
     def _serve(self):
         url = urlsplit(self.path)
         query = dict(parse_qsl(url.query))
-        request = Request(self.command, unquote(url.path), query, self.headers, self._body())
+        sent = self._body()
+        if len(sent) < int(self.headers["Content-Length"] or 0):
+            return  # The client was killed after its headers.
+        request = Request(self.command, unquote(url.path), query, self.headers, sent)
         response = self.server.respond(request)
         body, headers = response.body, response.headers
         if not isinstance(body, bytes):

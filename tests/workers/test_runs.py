@@ -113,7 +113,7 @@ def test_failures_crashes_and_hangs_name_their_line(run):
     for name, statement, outcome, limit in [
         ("test_fails", "assertEqual(1, 2)", "failed", None),
         ("test_crashes", "string_at(0)", "crashed", None),
-        ("test_hangs", "sleep(600)", "timed-out", 3),
+        ("test_hangs", "sleep(600)", "timed-out", 6),
     ]:
         record = run(FIRST + name, seconds=limit).record
         frame = record.errors[0].frames[0]

@@ -153,7 +153,7 @@ def test_an_outage_keeps_the_usage_so_far(ask, model, status, final):
 
 def test_a_request_that_passes_the_deadline_is_counted(ask, model):
     model.hangs()
-    proposal = ask(model.settings(seconds=1))
+    proposal = ask(model.settings(seconds=4))
     assert "model.seconds" in proposal.stopped
     assert (proposal.final, proposal.usage.requests) == (False, 1)
 
