@@ -90,6 +90,7 @@ def test_a_run_sees_its_own_cards_whatever_ci_had(vendors, case_on):
     assert case.run(ListDevices(case.plain.python)).devices == ()
 
 
+@pytest.mark.thorough
 def test_a_build_serves_only_the_kind_of_card_that_it_saw(vendors, case_on, home, monkeypatch):
     vendors.add("cuda", 2)
     vendors.add("cuda", model="NVIDIA L4", architecture="8.9")

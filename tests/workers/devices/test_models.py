@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from triage.cli.hosting import own_premises
+from triage.cli.machine_checks import _devices
 from triage.investigation.dossier import Dossier, Request, Target
 from triage.issues.model import DisabledTest
 from triage.jobs.experiments import Device
@@ -38,7 +39,7 @@ def test_each_mask_in_the_remedy_gives_a_runner_one_model(vendors, monkeypatch, 
     names = [name for facts in (one, other, one) for name in vendors.add(family, **facts)]
     whole = premises()
     (remedy,) = whole.problems
-    assert whole.machine.devices == ()
+    assert whole.machine.devices == () and ("warning", remedy) in _devices(whole.host)
     parts = {}
     for variable, mask in re.findall(r"(\w+)=(\S+) for", remedy):
         monkeypatch.setenv(variable, mask)
