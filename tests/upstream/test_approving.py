@@ -13,7 +13,7 @@ from triage.review.status import show_status
 from triage.store.columns import now
 from triage.store.commands import CommandRow
 from triage.store.investigations import store_attempt
-from triage.store.landings import ApprovalRow, LandingRow, OfferRow
+from triage.store.landings import ApprovalRow, LandingRow, OfferRow, void
 from triage.store.tables import InvestigationRow, PatchRow, PullRequestRow
 from triage.store.threads import ThreadRow
 from triage.upstream import sending
@@ -119,7 +119,8 @@ def test_any_push_voids_the_approval_and_only_an_approved_one_of_ours_reaches_up
 
 
 @pytest.mark.thorough
-def test_a_refuted_proof_is_taken_back_upstream_and_is_measured_if_it_lands_anyway(review_of):
+@pytest.mark.parametrize("was_void", [False, True])
+def test_a_refuted_proof_is_taken_back_upstream_and_is_measured_if_it_lands(review_of, was_void):
     review = review_of()
     site, file = review.site, "test/test_planner.py"
     # As if the gate's passes had been luck: this patch does nothing.
@@ -130,6 +131,10 @@ def test_a_refuted_proof_is_taken_back_upstream_and_is_measured_if_it_lands_anyw
     review.hear()
     pull = review.approve("It looks right.")
     pull.edit(body=pull.body + "\n\ncc a colleague")
+    if was_void:
+        with site.service.database.begin() as session:
+            void(session.get(ApprovalRow, 1), "it was reverted")
+        review.hear()
 
     review.order("rerun 1")
     site.settle()

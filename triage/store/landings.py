@@ -7,7 +7,7 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.store.columns import Table, now
-from triage.store.threads import ThreadRow
+from triage.store.threads import Role, ThreadRow, thread_of
 
 # The reason for voiding an approval that also takes back what its text says.
 REFUTED = "its proof did not hold"
@@ -138,6 +138,14 @@ def last_approval(session: Session, number: int) -> ApprovalRow | None:
 def void(approval: ApprovalRow | None, because: str) -> None:
     if approval and approval.voided_at is None:
         approval.voided_at, approval.voided_because = now(), because
+
+
+def refute(session: Session, number: int, pushed: str | None) -> None:
+    """`pushed`, or else the draft's head, has lost its proof. It outranks any earlier voiding."""
+    approval, draft = last_approval(session, number), thread_of(session, number, Role.DRAFT)
+    commit = pushed or (draft and draft.head)
+    if approval and approval.commit == commit and approval.voided_because != REFUTED:
+        approval.voided_at, approval.voided_because, approval.retracted = now(), REFUTED, False
 
 
 def last_landing(session: Session, number: int) -> LandingRow | None:
