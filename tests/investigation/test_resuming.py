@@ -6,9 +6,12 @@ import subprocess
 import time
 
 import pytest
+from sqlalchemy import func, select
 
 from tests.commands import TRIAGE, triage, triage_json
 from tests.samples import LEAKY, POLLUTER
+from triage.store.database import open_database
+from triage.store.tables import RunRow
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
@@ -53,3 +56,18 @@ def test_the_same_command_resumes(project, maintainer, home, tmp_path, stop):
     assert runs[: len(finished)] == finished
     assert runs[len(finished)]["label"] == "in its file's order"
     assert not list((home / "work").iterdir())
+
+
+def test_runs_under_another_card_mask_are_not_reused(project, maintainer, monkeypatch):
+    skipped = "import pytest\nclass TestA:\n    def test_a(self):\n        pytest.skip()\n"
+    project.commit({"test/test_a.py": skipped})
+
+    def runs_so_far(mask):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", mask)
+        maintainer.investigate("TestA.test_a")
+        with open_database(maintainer.home) as database, database.begin() as session:
+            return session.scalar(select(func.count(RunRow.id)))
+
+    first = runs_so_far("0")
+    assert [runs_so_far("0"), runs_so_far("1"), runs_so_far("0")] == [first, 2 * first, 2 * first]
+    assert first > 0

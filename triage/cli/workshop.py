@@ -21,6 +21,7 @@ from triage.profile import Profile
 from triage.settings import Configuration, RepositorySettings, Settings
 from triage.store.database import open_database
 from workers import sandbox
+from workers.devices.tools import is_mask
 from workers.interpreters import describe
 from workers.runner import local_runner
 
@@ -62,7 +63,9 @@ class Workshop:
         source = self.source
         checkout = None if source.is_our_clone else str(source.repository.path)
         interpreters = self.workplace.interpreters
-        return Request(source.main, interpreters, this_machine(), source.name, checkout=checkout)
+        request = Request(source.main, interpreters, this_machine(), source.name, checkout=checkout)
+        masks = (f"{name}={value}" for name, value in os.environ.items() if is_mask(name))
+        return replace(request, masks=tuple(sorted(masks)))
 
     def request_for(
         self, issue: Issue, test: DisabledTest, logs: Sequence[Path], online: bool

@@ -42,6 +42,8 @@ class Request:
     placement: Placement = Placement()  # noqa: RUF009
     # Only where the service chose the machine.
     seat: Seat | None = None
+    # NAME=VALUE of each variable that chose cards, where the command line ran it.
+    masks: tuple[str, ...] = ()
 
     @property
     def subject(self) -> str:

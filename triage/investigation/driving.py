@@ -43,7 +43,7 @@ class Driver:
     def drive(self, requests: Sequence[Request], again: bool = False) -> list[int]:
         """Returns the investigations' ids. `again` disregards all stored runs."""
         numbers = [self._drive(request, again) for request in requests]
-        names = ("main", "interpreters", "machine", "placement", "seat")
+        names = ("main", "interpreters", "machine", "placement", "seat", "masks")
         here = {name: getattr(requests[0], name) for name in names}
         while requests[0].submission is None and (waiting := self._waiting()):
             self._drive(replace(waiting, **here), again)

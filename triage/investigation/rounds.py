@@ -61,6 +61,7 @@ def setup_of(request: Request, place: Workplace) -> str:
     apart = seat and (placement.queue != LOCAL or placement.image or seat.has_cards)
     machine: tuple[object, ...] = (placement, seat.cards) if seat and apart else ()
     machine += (seat.system,) if seat and seat.relocated else ()
+    machine += () if seat else request.masks
     return digest(place.interpreters, place.limits.run_seconds, place.profile, *settings, *machine)
 
 
