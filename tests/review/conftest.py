@@ -31,6 +31,11 @@ class Review:
         self.catch_up()
         return self.plain(self.site.rows(CommandRow)[-1].answer)
 
+    def turn_off_the_sandbox(self):
+        self.site.close()
+        file = self.site.github.configuration
+        file.write_text(file.read_text().replace("allow_unsandboxed = true", "enabled = false"))
+
     def status(self, thread):
         return self.plain(thread.bot_comments[0].body)
 

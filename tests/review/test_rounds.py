@@ -1,6 +1,9 @@
 """Commands on a draft, through the real gate. Each pass through it is costly, so few are made."""
 
 import sys
+from datetime import timedelta
+
+import pytest
 
 from tests.commands import triage_json
 from tests.services import FORK
@@ -55,6 +58,73 @@ def test_of_two_suggestions_one_goes_in_and_one_is_declined(site, review):
     writes = len(site.github.writes)
     review.catch_up()
     assert len(site.github.writes) == writes
+
+
+@pytest.mark.thorough
+def test_a_request_that_a_later_one_undoes_is_not_called_addressed(site, review):
+    pull = site.in_review()
+    name = "    def test_c_single(self):"
+    pull.comment(f"Please:\n```diff\n+    # One block.\n {name}\n```")
+    pull.comment(f"Please:\n```diff\n-    # One block.\n+    # A single block.\n {name}\n```")
+
+    answer = review.say(pull, "/agent fix")
+
+    assert "1 of 2 addressed" in answer and "the diff no longer shows it" in answer
+    assert review.findings == ["open", "resolved"]
+    assert "# One block." not in pull.snapshot().read(FILE)
+
+    pull.push(edits=[(FILE, "    # A single block.\n", "")])
+    review.catch_up()
+    assert review.findings == ["open", "open"]
+
+
+@pytest.mark.thorough
+def test_the_request_that_made_the_first_patch_can_be_undone_too(site, review, monkeypatch):
+    monkeypatch.setattr("triage.investigation.repairing.MOST_RECIPE_ATTEMPTS", 0)
+    site.ask()
+    site.settle()
+    (issue,) = site.fork.issues.values()
+    line = '        os.environ["BLOCK"] = "32"'
+    first, second = (
+        f'        self.addCleanup(os.environ.{name}, "BLOCK")' for name in ("pop", "__delitem__")
+    )
+    issue.comment(f"Please:\n```diff\n {line}\n+{first}\n```")
+    issue.comment(f"Please:\n```diff\n {line}\n-{first}\n+{second}\n```")
+
+    answer = review.say(issue, "/agent fix")
+
+    assert "1 of 2 addressed" in answer and "the diff no longer shows it" in answer, answer
+    assert review.findings == ["open", "resolved"]
+
+
+@pytest.mark.thorough
+def test_a_request_is_taken_as_it_stands_after_an_edit_and_not_once_it_is_deleted(
+    site, review, monkeypatch
+):
+    monkeypatch.setattr("triage.review.amending.SETTLING", -timedelta(days=1))
+    pull = site.in_review()
+    name, other = "    def test_c_single(self):", "    def test_grid(self):"
+    edited, deleted = (
+        suggest(pull, name, f"    # Oen.\n{name}"),
+        suggest(pull, other, f"    # No.\n{other}"),
+    )
+    review.catch_up()
+    edited.first.edit(edited.first.body.replace("Oen", "One"))
+    deleted.delete()
+
+    assert "1 of 1 addressed" in review.say(pull, "/agent fix")
+
+    source = pull.snapshot().read(FILE)
+    assert "# One." in source and "Oen" not in source and "# No." not in source
+    assert review.findings == ["resolved"]
+
+
+def test_a_new_request_that_github_does_not_list_yet_is_kept(site, review, monkeypatch):
+    monkeypatch.setattr("triage.review.amending.SETTLING", timedelta(days=1))
+    monkeypatch.setattr("triage.review.amending.comments_on_pull", lambda *_: [])
+    pull = site.in_review()
+    pull.comment("Please explain this in a comment.")
+    assert "0 of 1 addressed" in review.say(pull, "/agent fix")
 
 
 def test_a_push_has_no_proof_until_it_passes_and_is_never_forced_away(site, review):

@@ -1,9 +1,15 @@
 """What cannot go the usual way still comes to an end that a person can see."""
 
+import pytest
+
 from tests.services import TITLE
 from triage.errors import InputError
 from triage.store.agenda import AgendaRow, wake
 from triage.store.commands import CommandRow
+from triage.store.tables import RunRow
+
+COMMENTED = ("test/test_planner.py", "class Test", "# Sizes.\nclass Test")
+DIFF = "```diff\n+# Sizes.\n class TestPlanner(unittest.TestCase):\n```"
 
 
 def test_a_draft_that_cannot_be_reopened_is_followed_by_another(site, review):
@@ -48,3 +54,37 @@ def test_a_group_keeps_its_one_draft_through_a_new_round(site, review):
     review.order("resume")
     assert site.fork.pulls == [pull] and pull.state == "open"
     assert (site.standing(second).id, site.standing().stage) == (1, "in-review")
+
+
+@pytest.mark.thorough
+def test_commands_say_when_their_runner_time_is_spent_and_go_on_with_more(site, review):
+    pull = site.in_review()
+    first = pull.head_sha
+    site.configure("[limits]\nrunner_minutes = 1e-9")
+    assert "were not counted; ask for fewer" in review.say(pull, "/agent rerun 5")
+    answer = review.say(pull, f"/agent fix\n{DIFF}")
+    assert "0 of 1 addressed" in answer and "(`limits.runner_minutes`) was spent" in answer
+    assert "goes on from the stored runs" in review.say(pull, "/agent verify")
+    assert pull.commits == [first] and "Proved fix" in pull.body
+
+    theirs = pull.push(edits=[COMMENTED])
+    review.catch_up()
+    told = review.plain(pull.bot_comments[-1].body)
+    assert "could not judge it" in told and "`/agent verify`" in told and "refused" not in told
+
+    site.configure()
+    assert "**Accepted.**" in review.say(pull, "/agent verify")
+    assert pull.commits == [first, theirs] and "Proved fix" in pull.body
+
+
+def test_without_the_sandbox_nobodys_patch_is_run_or_blamed(site, review):
+    pull = site.in_review()
+    review.turn_off_the_sandbox()
+    runs, why = len(site.rows(RunRow)), "only in the sandbox: the sandbox is turned off"
+    assert why in review.say(pull, f"/agent fix\n{DIFF}")
+    pull.push(edits=[COMMENTED])
+    for command in ("verify", "rerun 1"):
+        assert why in review.say(pull, f"/agent {command}")
+    assert len(site.rows(RunRow)) == runs and ("push", "not judged") in review.story
+    for text in (review.plain(pull.body), review.status(pull)):
+        assert "could not be put through the gate" in text and "Push a correction" not in text

@@ -1,17 +1,26 @@
 """The skip that is written for a machine that we do not have."""
 
+import os
+from dataclasses import replace
+
 import pytest
 
+from tests.fleet.hosts import disable
+from triage.diagnosis.cause import Cause
 from triage.evidence.model import Evidence
 from triage.git import Repository
-from triage.investigation.dossier import Dossier, Request
+from triage.investigation.dossier import Dossier, Request, Target
 from triage.issues.model import DisabledTest, Issue
+from triage.jobs.arms import Arm, Tally
+from triage.jobs.experiments import Device
+from triage.jobs.trials import Conditions
 from triage.logs.model import Environment
-from triage.review.platforms import clauses_for, condition_of
+from triage.review.platforms import clauses_for, condition_of, why_any_driver
 from triage.review.skips import node_of, skip_files
 
 URL = "https://github.com/acme/widgets/issues/7"
 A10 = Environment(family="cuda", device="NVIDIA A10", driver="550.1", system="linux")
+MAX = Environment(family="xpu", device="Intel Max", driver="1.6.33578")
 
 
 def dossier_for(environment, name="test_add", suite="TestOps", platforms=()):
@@ -22,16 +31,62 @@ def dossier_for(environment, name="test_add", suite="TestOps", platforms=()):
 @pytest.mark.parametrize(
     ("environment", "platforms", "ending"),
     [
-        (A10, (), 'is_available() and torch.cuda.get_device_name() == "NVIDIA A10"'),
+        (replace(A10, driver=None), (), 'torch.cuda.get_device_name() == "NVIDIA A10"'),
+        (A10, (), 'get_nvidia_driver_version(torch.utils.collect_env.run) == "550.1"'),
         (Environment(family="cuda", device="NVIDIA A100-SXM4"), (), 'with("NVIDIA A100-SXM4")'),
         (Environment(family="rocm", device="gfx942"), (), '.gcnArchName.startswith("gfx942")'),
-        (Environment(family="xpu", device="Intel Max", driver="1.6"), (), 'version == "1.6"'),
+        (MAX, (), 'driver_version.partition("+")[0] == "1.6.33578"'),
+        (replace(MAX, driver="I915_24.6.12_PSB_240823.13"), (), '() == "Intel Max"'),
         (Environment(), ("linux", "xpu"), "torch.xpu.is_available()"),
         (Environment(), ("win",), 'sys.platform == "win32"'),
     ],
 )
 def test_the_condition_is_as_narrow_as_the_evidence(environment, platforms, ending):
     assert condition_of(clauses_for(dossier_for(environment, platforms=platforms))).endswith(ending)
+
+
+@pytest.mark.parametrize(
+    ("environment", "failed_with", "why"),
+    [
+        (A10, "550.1", None),
+        (A10, "570.2", "it also failed here with 570.2, and CI has 550.1"),
+        (replace(A10, driver=None), None, "CI's log names none"),
+        (Environment(family="rocm", device="gfx942", driver="6.12.12"), None, "does not report"),
+        (MAX, "1.6.33578+51", None),
+        (MAX, "I915_24.6.12", None),
+    ],
+)
+def test_a_skip_says_why_it_does_not_ask_for_the_driver(environment, failed_with, why):
+    plain = Conditions("main", "python")
+    target = Target(plain, devices=(Device(environment.family, driver=failed_with),))
+    cause = Cause("unknown", Tally(Arm("alone", plain)))
+    dossier = replace(dossier_for(environment), target=target, cause=cause)
+    assert ("driver" in condition_of(clauses_for(dossier))) == (why is None)
+    assert why in why_any_driver(dossier) if why else why_any_driver(dossier) is None
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("driver", "skipped"), [("550.1", True), ("550.12", False)])
+def test_pytorch_itself_tells_the_nvidia_driver(tmp_path, monkeypatch, driver, skipped):
+    torch = pytest.importorskip("torch")
+    tool = tmp_path / "nvidia-smi"
+    tool.write_text(f"#!/bin/sh\necho '| NVIDIA-SMI {driver}  Driver Version: {driver}  CUDA |'\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    assert eval(clauses_for(dossier_for(A10))[-1].code, {"torch": torch}) is skipped
+
+
+@pytest.mark.thorough
+def test_a_skip_for_a_card_and_its_driver_passes_the_gate(site, review):
+    pytest.importorskip("torch")
+    disable(site, "cuda", "NVIDIA A10G", "550.54.15")
+    site.settle()
+    answer = review.order("skip: that driver miscounts")
+    assert "only on NVIDIA A10G, with driver 550.54.15, where" in answer, answer
+    (pull,) = site.fork.pulls
+    source = pull.snapshot().read("test/test_planner.py")
+    assert "\n        and torch.utils.collect_env.get_nvidia" in source and '"550.54.15",' in source
+    assert max(map(len, source.splitlines())) <= 120
 
 
 @pytest.mark.parametrize("platforms", [(), ("linux", "mac"), ("linux", "asan")])

@@ -51,8 +51,13 @@ class Place:
 
 def open_places(service: Service) -> dict[str, Place]:
     """By repository, where other people's pull requests take commands."""
-    places = (Place(*service.repository(tracker)) for tracker in service.configuration.served)
-    return {name: each for each in places if each.section.publish for name in each.repositories}
+    places: dict[str, Place] = {}
+    for source, _ in map(service.repository, service.configuration.served):
+        # Where trackers share a project, its own section says who is obeyed in it.
+        for place in (Place(*service.repository(name)) for name in service.trackers_of(source)):
+            for name in place.repositories if place.section.publish else ():
+                places.setdefault(name, place)
+    return places
 
 
 def place_of(service: Service, session: Session, repository: str, number: int) -> Place | None:

@@ -48,7 +48,8 @@ def advance(context: Context) -> tuple[Step, Stage] | None:
 
 
 def _out_of_time(context: Context, dossier: Dossier, stage: str) -> Step:
-    again = "The command /agent rerun" if dossier.request.seat else "The same command"
+    command = "verify" if dossier.request.submission else "rerun"
+    again = f"The command /agent {command}" if dossier.request.seat else "The same command"
     reason = (
         f"The {context.workplace.limits.runner_minutes:g} minutes of runner time were spent while "
         f"{stage}. {again} goes on from the stored runs, with as much time again."

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from triage.investigation.dossier import Attempt, Dossier
 from triage.reports.document import Block, Listing, Paragraph, code, listed, short_name, ticked
 from triage.reports.iterations import gist
+from triage.reports.reviews import why_unfinished
 from triage.reports.waivers import waivers_of
 
 NOT_REPRODUCED = (
@@ -26,18 +27,19 @@ SKIP_STAYS = "A maintainer asked for this skip, so only a person changes it."
 SEVERAL_SUGGESTIONS = "It holds several suggestions for the same lines; give the one to apply."
 NO_PATCH = "There is no patch. `/agent fix` takes one."
 SUGGESTION_ADRIFT = "A suggestion block works only in an inline comment, on lines of the branch."
-OUT_OF_TIME = "Its runner time was spent. The same command goes on from the stored runs."
 FIX_REPLACED = "A patch that is not a proved fix has taken the place of the earlier one."
-UNDONE = "A later change to the branch undid it."
+UNDONE = "A later change altered those lines, so the diff no longer shows it."
 NOT_OURS = "This is someone else's patch, so only `/agent verify` works on it."
 NO_REFRESH = (
     "No expected value was found that, once refreshed, makes the test pass steadily. "
     "Give the change as a diff after `/agent fix`."
 )
+NO_DRIVER = "CI's log names none"
 NO_PLATFORM = (
     "Neither CI's log nor the issue says on which machines it fails, and a skip on all of them "
     "is what the issue does already."
 )
+JUDGE_AGAIN = "`/agent verify` puts it through the gate, going on from any stored runs."
 PUSH_OVERTAKEN: list[Block] = [Paragraph("The patch changed again before the gate had judged it.")]
 
 
@@ -53,8 +55,16 @@ def too_late(stage: str) -> str:
     return f"The investigation is {stage}, so there is nothing to review."
 
 
+def out_of_time(kind: str) -> str:
+    onward = {
+        "push": "",
+        "rerun": " Its runs were not counted; ask for fewer.",
+    }.get(kind, " The same command goes on from the stored runs.")
+    return f"Its runner time (`limits.runner_minutes`) was spent.{onward}"
+
+
 def job_failed(why: str) -> str:
-    return f"The runs could not be made: {why}. Give the command again once that is mended."
+    return f"The runs could not be made: {why}. Ask again once that is mended."
 
 
 def kept_failing(why: str) -> str:
@@ -65,7 +75,7 @@ def kept_failing(why: str) -> str:
 
 
 def unsafe(why: str) -> str:
-    return f"A patch from a person or a model runs only in the sandbox: {why}"
+    return f"A patch from a person or a model runs only in the sandbox: {why.rstrip('.')}."
 
 
 def passes_on(commit: str) -> str:
@@ -103,13 +113,20 @@ def conflicts(commit: str, files: Sequence[str]) -> str:
     )
 
 
-def skips(test: str, places: Sequence[str], dossier: Dossier) -> str:
+def skips(test: str, places: Sequence[str], dossier: Dossier, any_driver: str | None) -> str:
+    """`any_driver` says why the skip does not ask for CI's driver."""
     evidence, where = dossier.request.evidence, ", ".join(places)
     source = "as CI's log shows" if evidence.failure else "as the issue says"
     text = f"Skips `{short_name(test)}` only {where}, where it fails {source}."
-    if (driver := evidence.environment.driver) and driver not in where:
-        text += f" The skip cannot tell CI's driver, {driver}, from others."
-    return text
+    return text + f" It skips with any driver, since {any_driver}." * bool(any_driver)
+
+
+def driver_unseen(driver: str) -> str:
+    return f"PyTorch does not report the version that CI's log gives, {driver}"
+
+
+def driver_ruled_out(ours: str, theirs: str) -> str:
+    return f"it also failed here with {ours}, and CI has {theirs}"
 
 
 def cannot_skip(why: str) -> str:
@@ -225,10 +242,10 @@ def push_judged(attempt: Attempt) -> list[Block]:
     commit = code((attempt.pushed or "")[:10])
     if attempt.judgement is None or attempt.judgement.refusal is None:
         return [Paragraph("It passed the gate.", f"{commit} is the patch now.")]
+    lead = f"{commit}, by {attempt.author}, has no proof."
+    if why := why_unfinished(attempt):
+        return [*said(f"The gate could not judge it. {why}", lead), *said(JUDGE_AGAIN)]
     return [
-        Paragraph(
-            ticked(f"The gate refused it, on the check {attempt.judgement.refusal}"),
-            f"{commit}, by {attempt.author}, has no proof.",
-        ),
+        *said(f"The gate refused it, on the check {attempt.judgement.refusal}", lead),
         *said("It stays on the branch. Push a correction, or give one with `/agent fix`."),
     ]

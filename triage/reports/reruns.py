@@ -1,4 +1,4 @@
-"""The answers to `rerun`, `bisect` and `verify`."""
+"""The answers to `rerun` and `bisect`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,13 +7,10 @@ from triage.diagnosis.cause import Cause
 from triage.jobs.arms import Tally
 from triage.proof.wording import fate
 from triage.reports import causes, tables
-from triage.reports.document import Block, Paragraph, code, count, short_name, ticked
-from triage.reports.reviews import review_of
+from triage.reports.document import Block, Paragraph, code, count, short_name
 from triage.store.reading import Standing
 
-STARTED_AGAIN = "It ended before it had an answer, so the investigation starts again."
 NO_RUNS = "The test has never run here, so there are no runs to repeat."
-NOT_SERVED = "No project that the service looks after lives in this repository."
 NO_CAUSE = "There is no reproduced failure to bisect. `/agent rerun` tries again."
 
 
@@ -31,6 +28,13 @@ class Rerun:
             return False
         otherwise = [side.count("failed-otherwise") for side in (self.patched, self.without)]
         return bool(self.patched.failed or (otherwise[0] and not otherwise[1]))
+
+
+def started_again(runner: str | None) -> str:
+    text = "It ended before it had an answer, so the investigation starts again."
+    return text + f" It goes to the runner most like CI's, which may not be {runner}." * bool(
+        runner
+    )
 
 
 def refutation(rerun: Rerun, runner: str | None) -> str:
@@ -75,6 +79,8 @@ def reran(
     grid = tables.record_grid(tallies, standing.base, standing.run_ids)
     note = "Each run was a new process."
     note += f" One command makes at most {made} a side (review.reruns)." * (asked > made)
+    hurried = any(len(tally.runs) < made and (tally.passed or tally.failed) for tally in tallies)
+    note += f" The runner time did not allow all {made} a side (limits.runner_minutes)." * hurried
     note += " That reproduces the failure, so the diagnosis starts." * diagnosing
     return [_verdict(reruns, runner), grid, Paragraph(note)]
 
@@ -93,24 +99,9 @@ def bisected(cause: Cause, standing: Standing, *, is_new: bool) -> list[Block]:
         gaps = (
             gap for gap in causes.open_questions(cause, fixed) if gap.startswith("Which commit")
         )
-        verdict = Paragraph(next(gaps, ""), "Still unknown.")
+        again = " The same command goes on from there."
+        hurried = bool(cause.turn and cause.turn.gap == "out-of-time" and not fixed)
+        verdict = Paragraph(next(gaps, "") + again * hurried, "Still unknown.")
     if not (cause.turn and cause.turn.tallies):
         return [verdict]
     return [verdict, tables.record_grid(cause.turn.tallies, standing.base, standing.run_ids)]
-
-
-def verified(standing: Standing) -> list[Block]:
-    """The review of someone else's pull request."""
-    request = standing.dossier.request
-    commit = code(((request.submission and request.submission.commit) or "")[:10])
-    text = f"That is for {commit}, applied to main at {code(request.main[:10])}"
-    if request.issue and request.test:
-        text += f", as a fix for {code(request.test.name)} in issue {request.issue.number}."
-        if more := len(request.issue.tests) - 1:
-            text += f" The issue's {count(more, 'other test')} had no proof of their own."
-    else:
-        text += ticked(
-            ". It names no disable issue after `Fixes`, so it was set against no failure."
-        )
-    verdict, *checks = review_of(standing)
-    return [verdict, Paragraph(text), *checks]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from triage.investigation.stages import WORKING, Stage
 from triage.reports.document import Block, Paragraph, count, ticked
 from triage.reports.iterations import finding_blocks, iteration_blocks
-from triage.reports.reviews import review_of
+from triage.reports.replies import JUDGE_AGAIN
+from triage.reports.reviews import review_of, why_unfinished
 from triage.reports.verdicts import verdict_of
 from triage.service_settings import ReviewSettings
 from triage.store.agenda import AgendaRow
@@ -39,6 +40,7 @@ class Situation:
     commands: list[CommandRow]
     iterations: list[IterationRow]
     findings: list[FindingRow]
+    waiting: str | None = None
     issues_are_off: bool = False
 
     @property
@@ -91,8 +93,8 @@ def _hindrances(situation: Situation) -> Iterator[str]:
     on_one = situation.busy and not (situation.investigating or situation.judging_a_push)
     if behind := situation.commands[on_one:]:
         yield f"{count(len(behind), 'command')} queued."
-    if situation.busy and entry.waiting:
-        yield f"Waiting for {entry.waiting}."
+    if situation.busy and situation.waiting:
+        yield f"Waiting for {situation.waiting}."
     if situation.busy and entry.trouble:
         yield f"The last try failed, and will be repeated: {entry.trouble}"
     if situation.standing.dossier.request.submission:
@@ -138,6 +140,8 @@ def _next_step(situation: Situation) -> str | None:
 def way_forward(standing: Standing) -> str:
     """The commands that can move on an investigation that has no proved patch."""
     cause, skip = standing.dossier.cause, "`/agent skip REASON` is the last resort."
+    if standing.current and why_unfinished(standing.current):
+        return JUDGE_AGAIN
     if standing.current:
         return "Push a correction, or give one with `/agent fix`."
     if standing.outcome in ("already-fixed", "test-gone"):

@@ -1,9 +1,22 @@
 """The report on someone's patch."""
 
+from triage.investigation.dossier import Attempt
 from triage.proof.checks import Check, Judgement
 from triage.reports.document import Block, Paragraph, count, listed
 from triage.reports.tables import gate_blocks
 from triage.store.reading import Standing
+
+_FINISHED = "finished"
+
+
+def unfinished(why: str) -> Judgement:
+    """In place of the gate's answer, where its work was cut short."""
+    return Judgement((Check(_FINISHED, None, why, True),))
+
+
+def why_unfinished(attempt: Attempt) -> str | None:
+    checks = attempt.judgement.checks if attempt.judgement else ()
+    return next((check.detail for check in checks if check.name == _FINISHED), None)
 
 
 def judgement_of(standing: Standing) -> Judgement:
@@ -12,7 +25,7 @@ def judgement_of(standing: Standing) -> Judgement:
     if dossier.attempts and dossier.attempts[-1].judgement:
         return dossier.attempts[-1].judgement
     reason = dossier.conclusion.reason if dossier.conclusion else None
-    return Judgement((Check("finished", None, reason or "The review has not ended.", True),))
+    return unfinished(reason or "The review has not ended.")
 
 
 def review_of(standing: Standing) -> list[Block]:
@@ -20,14 +33,16 @@ def review_of(standing: Standing) -> list[Block]:
 
 
 def review_blocks(judgement: Judgement, standing: Standing) -> list[Block]:
+    return [verdict_in(judgement), *gate_blocks(judgement, standing.run_ids)]
+
+
+def verdict_in(judgement: Judgement) -> Paragraph:
     waived = [f"{c.name!r} by {c.waived_by}" for c in judgement.checks if c.waived_by]
     refusals = [repr(check.name) for check in judgement.checks if check.refuses]
     gaps = sum(check.passed is None for check in judgement.checks)
     if refusals:
-        verdict = Paragraph(f"It did not pass {listed(refusals)}.", "Refused.")
-    elif waived:
-        verdict = Paragraph(f"Waived: {listed(waived)}.", "Accepted, on a waiver.")
-    else:
-        text = f"{count(gaps, 'check')} could not be made." if gaps else "It passed every check."
-        verdict = Paragraph(text, "Accepted.")
-    return [verdict, *gate_blocks(judgement, standing.run_ids)]
+        return Paragraph(f"It did not pass {listed(refusals)}.", "Refused.")
+    if waived:
+        return Paragraph(f"Waived: {listed(waived)}.", "Accepted, on a waiver.")
+    text = f"{count(gaps, 'check')} could not be made." if gaps else "It passed every check."
+    return Paragraph(text, "Accepted.")

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from triage.investigation.dossier import Attempt
 from triage.reports.document import Paragraph, code, listed, ticked
+from triage.reports.reviews import why_unfinished
 
 
 def waivers_of(attempt: Attempt) -> Iterator[Paragraph]:
@@ -27,4 +28,6 @@ def unproved(attempt: Attempt, names: str) -> Iterator[Paragraph]:
         subject = f"Commit {code(attempt.pushed[:10])}, by {attempt.author},"
     refusal = attempt.judgement and attempt.judgement.refusal
     text = f"did not pass the check {ticked(refusal)}" if refusal else "has yet to pass the gate."
+    if why := why_unfinished(attempt):
+        text = f"could not be put through the gate. {ticked(why)}"
     yield Paragraph(f"{subject} {text}", f"No proved fix for {names}.")

@@ -18,7 +18,7 @@ from triage.review.rebasing import rebase
 from triage.review.rerunning import bisect, rerun
 from triage.review.status import CARRIED_OUT
 from triage.review.turns import SETTLED, Refused, Turn, close, iteration_for
-from triage.review.verifying import verify
+from triage.review.verifying import pass_on, verify
 from triage.review.waiving import accept, skip
 from triage.service.core import Waiting
 from triage.service.troubles import trouble_with
@@ -67,6 +67,8 @@ def carry_out(work: Work) -> None:
         push = next((each for each in pushes if each.finished_at is None), None)
         if push and row.stage in SETTLED:
             judge_push(work, push)
+        elif commands and pass_on(work, commands[0]):
+            continue
         elif commands:
             take_in(work)
             _carry_out(work, commands[0])
@@ -101,7 +103,7 @@ def _carry_out(work: Work, command: CommandRow) -> None:
             raise Refused(replies.too_late(row.stage))
         reply, refused = _HANDLERS[command.name](turn, command), False
     except CUT_SHORT as error:
-        reply, refused = replies.not_done(why_cut_short(error)), True
+        reply, refused = replies.not_done(why_cut_short(error, command.name)), True
     except Exception as error:
         if not _lasts(work, error):
             raise

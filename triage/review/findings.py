@@ -9,7 +9,7 @@ from triage.github.threads import review_threads
 from triage.investigation.stages import WORKING, Stage
 from triage.reports import answers, replies
 from triage.reports.markdown import markdown
-from triage.review.feedback import points_in
+from triage.review.feedback import Point, points_in
 from triage.review.showing import still_shown
 from triage.review.turns import close, head_of, iteration_for
 from triage.service.work import Work
@@ -81,16 +81,24 @@ def take_in(work: Work) -> None:
                 close(session, iteration_for(session, work.id, each), each.answer)
 
 
-def _add_findings(session: Session, number: int, comment: CommentRow) -> None:
+def points_of(comment: CommentRow, body: str) -> list[Point]:
     inline = comment.kind == "inline"
     opens_a_thread = inline and comment.thread_start == comment.github_id
     demanding = opens_a_thread or comment.details.get("state") == "changes_requested"
-    points = points_in(split(comment.body)[0], inline=inline, demanding=demanding)
+    return points_in(split(body)[0], inline=inline, demanding=demanding)
+
+
+def add_finding(session: Session, number: int, comment: CommentRow, point: Point) -> None:
+    finding = FindingRow(investigation_id=number, comment_id=comment.id, url=comment.url)
+    finding.author, finding.kind, finding.text = comment.author, point.kind, point.text
+    finding.state = "open"
+    session.add(finding)
+
+
+def _add_findings(session: Session, number: int, comment: CommentRow) -> None:
+    points = points_of(comment, comment.body)
     for point in points:
-        finding = FindingRow(investigation_id=number, comment_id=comment.id, url=comment.url)
-        finding.author, finding.kind, finding.text = comment.author, point.kind, point.text
-        finding.state = "open"
-        session.add(finding)
+        add_finding(session, number, comment, point)
     if questions := [point.text for point in points if point.kind == "question"]:
         iteration = add_iteration(session, number, "question", comment.author, " ".join(questions))
         iteration.notes, iteration.commit_before = {"comment": comment.id}, head_of(session, number)

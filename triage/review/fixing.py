@@ -13,11 +13,12 @@ from triage.reports.markdown import markdown
 from triage.reports.replies import Handled, Revised
 from triage.reports.review_status import needs_a_person
 from triage.review import writing
+from triage.review.amending import notice_amendments
 from triage.review.edits import Anchor
 from triage.review.feedback import points_in
 from triage.review.findings import notice_resolutions, settle
 from triage.review.revising import revise, stored_attempt
-from triage.review.showing import diff_shows, shown_by, still_shown
+from triage.review.showing import diff_shows, quoted_in, shown_by, still_shown
 from triage.review.turns import Refused, Turn
 from triage.review.writing import Ask
 from triage.store.commands import Channel, CommandRow
@@ -59,13 +60,19 @@ def fix(turn: Turn, command: CommandRow) -> list[Block]:
 
 def _as_it_ended(turn: Turn, handled: Handled, final: Attempt | None) -> Handled:
     """The patch for a later request may have undone this one."""
-    result = handled.result
-    before, after = (stored_attempt(turn, number) for number in (result.revises, result.patch_id))
-    if not (handled.shown and before and after and final):
-        return handled
-    if still_shown(shown_by(before.patch, after.patch), final.patch):
+    if not (handled.shown and final) or still_shown(_shown(turn, handled), final.patch):
         return handled
     return replace(handled, shown=False, result=Revised(reason=replies.UNDONE))
+
+
+def _shown(turn: Turn, handled: Handled) -> dict[str, list[str]]:
+    """The rows of the patch for which a request was ticked."""
+    result = handled.result
+    before, after = (stored_attempt(turn, number) for number in (result.revises, result.patch_id))
+    assert after is not None
+    if result.unchanged:
+        return quoted_in(handled.text, after.patch)
+    return shown_by(before.patch if before else "", after.patch)
 
 
 def _check_rounds(turn: Turn) -> None:
@@ -83,6 +90,7 @@ def _check_rounds(turn: Turn) -> None:
 def _items(turn: Turn, command: CommandRow) -> list[_Item]:
     """Chosen once: feedback that comes later waits for the next command."""
     if turn.noted("findings") is None:
+        notice_amendments(turn.work)
         notice_resolutions(turn.work)
         with turn.storing() as (session, row):
             still_open = [each for each in findings_of(session, row.id) if each.state == "open"]
@@ -136,11 +144,11 @@ def _take_up(turn: Turn, item: _Item) -> Handled:
         shown = diff_shows(ask.text, writing.change_between(turn, before, after), after.patch)
     handled = Handled(ask.author, ask.text, result, shown, ask.is_exact, ask.from_ci)
     if item.finding and not turn.noted(f"{key} settled"):
+        rows = _shown(turn, handled) if shown else None
         with turn.storing() as (session, _):
             finding = session.get_one(FindingRow, item.finding)
             settle(session, finding, handled.state, replies.fate(handled), result.url)
-            if shown and after:
-                finding.shown = shown_by(before.patch if before else after.patch, after.patch)
+            finding.shown = rows
             turn.note(session, f"{key} settled", True)
     return handled
 

@@ -14,10 +14,11 @@ from triage.jobs.spec import BudgetSpent
 from triage.proof.checks import Check, Judgement, Submission
 from triage.proof.passing import FAILED_BEFORE
 from triage.reports import replies
+from triage.reports.reviews import why_unfinished
 from triage.review.skip_proof import judge_skip
 from triage.review.turns import Refused
 from triage.store.investigations import move, store_attempt, store_fact
-from triage.store.landings import REFUTED, last_approval, void
+from triage.store.landings import refute
 from triage.store.reading import Standing, dossier_of
 from triage.store.tables import InvestigationRow
 
@@ -25,9 +26,10 @@ from triage.store.tables import InvestigationRow
 CUT_SHORT = (Refused, BudgetSpent, JobFailed)
 
 
-def why_cut_short(error: Exception) -> str:
+def why_cut_short(error: Exception, kind: str = "") -> str:
+    """`kind` is the iteration's."""
     if isinstance(error, BudgetSpent):
-        return replies.OUT_OF_TIME
+        return replies.out_of_time(kind)
     return replies.job_failed(str(error)) if isinstance(error, JobFailed) else str(error)
 
 
@@ -80,8 +82,7 @@ def _follow(session: Session, row: InvestigationRow, attempt: Attempt, actor: st
     if attempt.accepted and row.stage == Stage.FINISHED:
         move(session, row, Event.PATCH_PROVED, attempt.title, actor)
     refusal = attempt.judgement and attempt.judgement.refusal
-    approval = last_approval(session, row.id)
-    if refusal and approval and attempt.pushed in (None, approval.commit):
-        void(approval, REFUTED)
+    if refusal and not why_unfinished(attempt):
+        refute(session, row.id, attempt.pushed)
     if not attempt.accepted and row.stage == Stage.PROVED:
         move(session, row, Event.PATCH_REFUSED, refusal or "someone else pushed", actor)

@@ -1,11 +1,14 @@
 """The narrowest condition that holds on the machines where a test fails."""
 
 import json
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 from triage.investigation.dossier import Dossier
 from triage.logs.model import Environment
+from triage.reports import replies
+from triage.reports.machines import cards_of
 
 # nvidia-smi's table cuts longer names short, so a long one may be only the start.
 _WHOLE_NAME = 15
@@ -16,6 +19,9 @@ _SYSTEMS = {
     "windows": "win32",
     "win": "win32",
 }
+# The versions that PyTorch reports: nvidia-smi's, and on an XPU Level Zero's. It reports neither
+# the kernel's driver that xpu-smi names, such as I915_24.6.12, nor ROCm's.
+_REPORTED = {"cuda": r"\d{3,}(?:\.\d+){1,2}", "xpu": r"1\.\d+\.\d+"}
 # For `mock.patch`: the options for each dotted name.
 World = dict[str, dict[str, Any]]
 
@@ -59,19 +65,46 @@ def _device(ci: Environment) -> list[Clause]:
         return [*clauses, _family("rocm"), _clause(code, words, properties, option, ci.device, "")]
     whole = ci.family != "cuda" or len(ci.device) <= _WHOLE_NAME
     code = f"{name}() == {model}" if whole else f"{name}().startswith({model})"
-    clauses.append(_clause(code, words, name, "return_value", ci.device, "another"))
-    # PyTorch can tell the driver only of an XPU.
-    if api == "xpu" and ci.driver:
-        code = f"{properties}(0).driver_version == {json.dumps(ci.driver)}"
-        words, option = f"with driver {ci.driver}", "return_value.driver_version"
-        clauses.append(_clause(code, words, properties, option, ci.driver, "another"))
-    return clauses
+    return [*clauses, _clause(code, words, name, "return_value", ci.device, "another")]
+
+
+def why_any_driver(dossier: Dossier) -> str | None:
+    """Why the skip for a GPU is not narrowed to CI's driver, if it is not."""
+    ci = dossier.request.evidence.environment
+    if ci.family not in ("cuda", "rocm", "xpu"):
+        return None
+    if ci.driver is None:
+        return replies.NO_DRIVER
+    form = _REPORTED.get(ci.family)
+    if not (form and re.fullmatch(form, ci.driver)):
+        return replies.driver_unseen(ci.driver)
+    failed_on = cards_of(dossier) if dossier.cause else ()
+    for ours in (card.driver for card in failed_on if card.family == ci.family):
+        if (same_form := re.match(form, ours or "")) and same_form[0] != ci.driver:
+            return replies.driver_ruled_out(same_form[0], ci.driver)
+    return None
+
+
+def _driver(family: str, driver: str) -> Clause:
+    words, version = f"with driver {driver}", json.dumps(driver)
+    if family == "xpu":
+        # PyTorch adds the build, as in 1.6.33578+51.
+        name, option = "torch.xpu.get_device_properties", "return_value.driver_version"
+        code = f'{name}(0).driver_version.partition("+")[0] == {version}'
+        return _clause(code, words, name, option, f"{driver}+1", "another")
+    # As torch.testing._internal.common_cuda does. It starts nvidia-smi, so it goes after the model.
+    name = "torch.utils.collect_env.get_nvidia_driver_version"
+    code = f"{name}(torch.utils.collect_env.run) == {version}"
+    return _clause(code, words, name, "return_value", driver, "another")
 
 
 def _machine(dossier: Dossier) -> list[Clause]:
     ci, test = dossier.request.evidence.environment, dossier.request.test
     if ci.family and ci.family != "cpu":
-        return _device(ci) if ci.device and ci.family != "mps" else [_family(ci.family)]
+        clauses = _device(ci) if ci.device and ci.family != "mps" else [_family(ci.family)]
+        if ci.driver and ci.family in _REPORTED and not why_any_driver(dossier):
+            clauses.append(_driver(ci.family, ci.driver))
+        return clauses
     platforms = set(test.platforms if test else ())
     # PyTorch's bot writes "linux, xpu" for an XPU job.
     if ci.family is None and len(families := platforms & {"rocm", "xpu"}) == 1:

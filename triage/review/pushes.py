@@ -5,9 +5,9 @@ from dataclasses import replace
 from triage.codec import load
 from triage.github.publish import read_branch
 from triage.investigation.dossier import Attempt
-from triage.proof.checks import Check, Judgement
 from triage.reports import replies
 from triage.reports.markdown import markdown
+from triage.reports.reviews import unfinished, why_unfinished
 from triage.review.judging import CUT_SHORT, check_safe, keep, verdict_on, why_cut_short
 from triage.review.rewording import revision
 from triage.review.turns import SETTLED, Turn, close
@@ -77,10 +77,11 @@ def judge_push(work: Work, iteration: IterationRow) -> None:
         check_safe(context)
         judgement = verdict_on(context, standing, attempt)
     except CUT_SHORT as error:
-        judgement = Judgement((Check("finished", None, why_cut_short(error), True),))
+        judgement = unfinished(why_cut_short(error, "push"))
     with turn.storing() as (session, row):
         attempt = keep(session, row, attempt.judged(judgement), turn.actor)
-        turn.row(session).verdict = "accepted" if attempt.accepted else "refused"
+        refused = "not judged" if why_unfinished(attempt) else "refused"
+        turn.row(session).verdict = "accepted" if attempt.accepted else refused
         turn.finish(session, reply := replies.push_judged(attempt))
         # Only a refusal needs someone to act, and so a comment of its own.
         if not attempt.accepted and (thread := thread_of(session, row.id, Role.DRAFT)):

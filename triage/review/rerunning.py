@@ -25,13 +25,18 @@ from triage.review.turns import Refused, Turn
 from triage.review.verifying import verify
 from triage.service.requests import ask_again
 from triage.store.commands import CommandRow
+from triage.store.database import reading
 from triage.store.investigations import Step, record, store_fact
+from triage.store.iterations import iterations_of
 from triage.store.reading import Standing
 
 USUAL_RUNS = 10
 # Equal conditions are never run twice, so each iteration counts its repeats and seeds from its own.
 _STRIDE = 10_000
 _SEEDS = 2**32 - _STRIDE
+# Of a rerun's runner time. Its cost is judged by its cheapest run, so the rest is a margin.
+_PLANNED = 0.75
+_WENT_ALL_THE_WAY = "went all the way"
 
 
 def _anew(arm: Arm, turn: Turn) -> Arm:
@@ -41,7 +46,8 @@ def _anew(arm: Arm, turn: Turn) -> Arm:
         for name in ("seed", "hash_seed")
         if name in arm.vary
     }
-    return replace(arm, conditions=replace(old, repeat=old.repeat + offset, **seeds), seconds=None)
+    conditions = replace(old, repeat=old.repeat + offset, **seeds)
+    return Arm(arm.label, conditions, vary=arm.vary)
 
 
 def _arm(dossier: Dossier, base: str) -> Arm:
@@ -59,7 +65,7 @@ def rerun(turn: Turn, command: CommandRow) -> list[Block]:
     ended = standing.dossier.conclusion
     lacks_runs = not all(part.dossier.reproduction for part in standing.parts)
     if standing.stage == Stage.FINISHED and (lacks_runs or (ended and ended.retry)):
-        reply = replies.said(reruns.STARTED_AGAIN)
+        reply = replies.said(reruns.started_again(wish.runner if wish else None))
         with turn.storing() as (session, row):
             ask_again(session, row, "asked to run it again", turn.actor)
             turn.finish(session, reply)
@@ -78,7 +84,7 @@ def rerun(turn: Turn, command: CommandRow) -> list[Block]:
     if context.moved and not runner:
         reply.append(Paragraph(runs_moved(context.moved)))
     with turn.storing() as (session, row):
-        fix, refuting = standing.fix, next((each for each in made if each.refutes), None)
+        fix, refuting = standing.current, next((each for each in made if each.refutes), None)
         if fix and fix.judgement and refuting and refuting.patched:
             detail, runs = reruns.refutation(refuting, runner), keys_of(refuting.patched)
             checks = (Check(HOLDS_ON_A_RERUN, False, detail, True, runs),)
@@ -104,7 +110,10 @@ def _rerun(turn: Turn, context: Context, standing: Standing, dossier: Dossier, t
             check_safe(context)
         patched = {"commit": standing.base, "patches": (current.patch,), "lift": ()}
         arms.append(arm.but(f"with the patch, {arm.label}", None, **patched))
-    return Rerun(*context.case(dossier).compare(*arms))
+    # Fewer runs that are counted say more than a job that is cut off.
+    seconds = context.workplace.limits.runner_minutes * 60 * _PLANNED
+    share = seconds / (len(arms) * len(standing.parts))
+    return Rerun(*context.case(dossier).compare(*(replace(a, seconds=share) for a in arms)))
 
 
 def _first_failure(context: Context, standing: Standing, made: Rerun) -> Step | None:
@@ -114,6 +123,16 @@ def _first_failure(context: Context, standing: Standing, made: Rerun) -> Step | 
     found = Found((*known.on_main.tallies, made.without), made.without)
     step = reproduced(context, dossier, replace(known, on_main=found))
     return replace(step, facts=step.facts | {"conclusion": None})
+
+
+def _to_bisect_again(arm: Arm, turn: Turn) -> Arm:
+    """New runs where the stored ones gave no answer, but the same where only the time ran out."""
+    with reading(turn.work.service.database) as session:
+        earlier = iterations_of(session, turn.work.id)
+    last = max((each.id for each in earlier if each.notes.get(_WENT_ALL_THE_WAY)), default=0)
+    # The label makes it a job of its own, which the last one's answer cannot stand for.
+    label = f"{arm.label}, in iteration {turn.number}"
+    return arm.but(label, repeat=last * _STRIDE + _STRIDE // 2)
 
 
 def bisect(turn: Turn, command: CommandRow) -> list[Block]:
@@ -126,13 +145,14 @@ def bisect(turn: Turn, command: CommandRow) -> list[Block]:
         failing = failing_here(context, dossier)
         if context.moved and not failing.failed:
             raise Refused(shows_nothing(context.moved))
-        # New runs, since the stored ones gave no answer.
-        failing = replace(failing, arm=failing.arm.but(repeat=turn.id * _STRIDE))
+        failing = replace(failing, arm=_to_bisect_again(failing.arm, turn))
         case = case_on(context, dossier, dossier.request.main)
         found = replace(with_history(case, replace(cause, failing=failing)), failing=cause.failing)
         with turn.storing() as (session, row):
             store_fact(session, row, "cause", found)
             turn.note(session, "kind", cause.kind)
+            if not (found.turn and found.turn.gap == "out-of-time"):
+                turn.note(session, _WENT_ALL_THE_WAY, True)
         cause, standing = found, turn.work.standing()
     reply = reruns.bisected(cause, standing, is_new=turn.noted("kind") is not None)
     # The gate asks more of a patch for a regression, so the proof may no longer stand.

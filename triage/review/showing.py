@@ -52,6 +52,13 @@ def shown_by(before: str, after: str) -> dict[str, list[str]]:
     return {"present": sorted(new - old), "absent": sorted(old - new)}
 
 
+def quoted_in(request: str, patch: str) -> dict[str, list[str]]:
+    """As `shown_by`, for a given change that the patch held already."""
+    lines = [line.strip() for line in request.split("\n")]
+    quoted = {*lines, *(line[1:].strip() for line in lines if line[:1] in ("+", "-"))}
+    return {"present": sorted(row for row in _rows(patch) if row[1:].strip() in quoted)}
+
+
 def still_shown(shown: dict[str, list[str]], patch: str) -> bool:
     rows = _rows(patch)
     return rows.issuperset(shown.get("present", ())) and rows.isdisjoint(shown.get("absent", ()))

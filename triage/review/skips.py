@@ -61,9 +61,16 @@ def skip_files(
     if name == function.name:
         skip = edit.name("unittest", "skipIf") if unittest else edit.name("pytest", "mark.skipif")
         edit.insert_before(function, comment)
-        edit.decorate(
-            function, f"{skip}({condition_of(clauses)}, {'reason=' * (not unittest)}{why})"
-        )
+        why, indent = "reason=" * (not unittest) + why, edit.source.before(function)
+        inner = indent + edit.source.step
+        if len(inner + condition_of(clauses)) < edit.source.width:
+            edit.decorate(function, f"{skip}({condition_of(clauses)}, {why})")
+        else:
+            # A clause to a line, as a formatter would break it.
+            inner = edit.source.newline + inner
+            condition = f"{inner}and ".join(clause.code for clause in clauses)
+            end = f"{edit.source.newline}{indent})"
+            edit.decorate(function, f"{skip}({inner}{condition},{inner}{why},{end}")
         return draft.files()
     # The function makes several tests, and a decorator would skip them all.
     if not unittest:

@@ -23,8 +23,13 @@ from triage.upstream.status import status_blocks
 CARRIED_OUT = ("fix", "accept", "skip", "rebase", "rerun", "bisect", "verify", "lgtm")
 
 
-def status_of(session: Session, standing: Standing, section: RepositorySettings) -> list[Block]:
-    """It holds no clock, so it changes only when something has happened."""
+def status_of(
+    session: Session, standing: Standing, section: RepositorySettings, look: Work | None = None
+) -> list[Block]:
+    """It holds no clock, so it changes only when something has happened.
+
+    During a `look`, the agenda still holds what the one before it waited for.
+    """
     number = standing.id
     entry = session.get(AgendaRow, number) or AgendaRow()
     situation = Situation(
@@ -36,6 +41,7 @@ def status_of(session: Session, standing: Standing, section: RepositorySettings)
         unanswered(session, number, CARRIED_OUT),
         iterations_of(session, number),
         findings_of(session, number),
+        waiting=look.waiting if look else entry.waiting,
         issues_are_off=bool(mark(session, tracking_mark(number)).get("off")),
     )
     return status_report(situation, status_blocks(session, standing, section))
@@ -54,7 +60,7 @@ def show_status(work: Work) -> None:
             return
         messages = select(MessageRow.key, MessageRow.body).where(MessageRow.key.in_(threads))
         said = dict(session.execute(messages).all())
-        body = markdown(status_of(session, standing_of(session, work.id), section))
+        body = markdown(status_of(session, standing_of(session, work.id), section, work))
     for key, thread in threads.items():
         if said.get(key) != body and (thread.is_open or key in said):
             with work.service.database.begin() as session:

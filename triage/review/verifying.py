@@ -1,50 +1,53 @@
 """`verify`: the whole gate, on our own pull request or on anyone's."""
 
-import re
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
+from triage.codec import digest, dump, load
 from triage.conversation.places import open_places
 from triage.errors import InputError
 from triage.github.faults import BadTokenError
-from triage.github.pulls import FetchedPullRequest, fetch_pull_request
+from triage.github.pulls import fetch_pull_request
 from triage.investigation.dossier import Request
-from triage.investigation.intake import read_issue
 from triage.investigation.rounds import row_for
-from triage.investigation.stages import Stage
-from triage.issues.model import Issue
+from triage.investigation.stages import WORKING, Stage
 from triage.proof.checks import Submission
-from triage.reports import replies, reruns
+from triage.reports import replies, verifications
 from triage.reports.document import Block
 from triage.reports.markdown import markdown
-from triage.reports.reviews import review_blocks
+from triage.reports.reviews import review_blocks, why_unfinished
+from triage.reports.verifications import LeftOut
+from triage.review.citing import cited_by
 from triage.review.judging import check_safe, keep, verdict_on
 from triage.review.turns import SETTLED, Refused, Turn
-from triage.service.core import Service
+from triage.service.core import Service, Waiting
 from triage.service.requests import ask_again
+from triage.service.work import Work
 from triage.store.agenda import ASKED_FOR, wake
 from triage.store.commands import CommandRow, answer
 from triage.store.database import reading
 from triage.store.investigations import queue
+from triage.store.marks import mark, set_mark
+from triage.store.reading import standing_of
+from triage.store.tables import InvestigationRow
 
-MOST_ISSUES_READ = 5
-_FIXES = re.compile(
-    r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+"
-    r"(?:(?P<named>[\w.-]+/[\w.-]+)?#|https://[^/\s]+/(?P<linked>[\w.-]+/[\w.-]+)/issues/)"
-    r"(?P<number>\d{1,10})\b",
-    re.IGNORECASE,
-)
+_UNDER_WAY = (Stage.QUEUED, *WORKING)
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """Of the review of someone's pull request: an investigation for each test that it cites."""
+
+    investigations: tuple[int, ...]
+    left_out: tuple[LeftOut, ...] = ()
 
 
 def verify(turn: Turn, command: CommandRow) -> list[Block]:
     standing = turn.work.standing()
     if standing.dossier.request.submission:
-        with turn.storing() as (session, _):
-            turn.row(session).verdict = "accepted" if standing.fix else "refused"
-            turn.row(session).patch_id = next((a.id for a in standing.dossier.attempts), None)
-        return reruns.verified(standing)
+        return _of_anothers_pull(turn)
     if (current := standing.current) is None:
         raise Refused(replies.NO_PATCH)
     context = turn.context()
@@ -58,21 +61,63 @@ def verify(turn: Turn, command: CommandRow) -> list[Block]:
         # An unchanged verdict leaves the patch alone, and with it any approval of its text.
         # So does a machine on which nothing could be shown.
         shown = not context.moved or any(check.passed is not None for check in judgement.checks)
-        if shown and judgement.accepted != current.accepted:
+        if shown and (judgement.accepted != current.accepted or why_unfinished(current)):
             others = tuple(part.id for part in standing.parts[1:])
             again = replace(current, id=None, stands=True, shared_with=others, base=standing.base)
             row_of_turn.patch_id = keep(session, row, again.judged(judgement), turn.actor).id
     return review_blocks(judgement, turn.work.standing())
 
 
+def _scope_mark(request: Request) -> str:
+    return f"review:verify:{digest(request.repository, request.submission)}"
+
+
+def _scope_of(session: Session, number: int, request: Request) -> _Scope:
+    if stored := mark(session, _scope_mark(request)):
+        return load(_Scope, stored)
+    # `triage verify` began it.
+    issue = request.issue
+    if not (issue and (others := [test.name for test in issue.tests if test != request.test])):
+        return _Scope((number,))
+    rest = LeftOut(issue.repository or "", issue.number, verifications.NOT_ASKED, tuple(others))
+    return _Scope((number,), (rest,))
+
+
+def pass_on(work: Work, command: CommandRow) -> bool:
+    """A `verify` goes on to a test that is still under way, so that the last one answers it."""
+    request = work.request()
+    if command.name != "verify" or request.submission is None:
+        return False
+    with work.service.database.begin() as session:
+        for number in _scope_of(session, work.id, request).investigations:
+            if session.get_one(InvestigationRow, number).stage in _UNDER_WAY:
+                session.get_one(CommandRow, command.id).investigation_id = number
+                wake(session, number, ASKED_FOR)
+                return True
+    return False
+
+
+def _of_anothers_pull(turn: Turn) -> list[Block]:
+    work, own = turn.work, turn.work.standing().dossier
+    with reading(work.service.database) as session:
+        scope = _scope_of(session, work.id, own.request)
+        standings = [standing_of(session, number) for number in scope.investigations]
+    if any(standing.stage in _UNDER_WAY for standing in standings):
+        raise Waiting(None, 0)
+    with turn.storing() as (session, _):
+        turn.row(session).verdict = verifications.overall(standings, scope.left_out)
+        turn.row(session).patch_id = next((attempt.id for attempt in own.attempts), None)
+    return verifications.verified(standings, scope.left_out)
+
+
 def start_verifications(service: Service) -> None:
-    """Give each `verify` on someone else's pull request an investigation, which answers it."""
+    """Give each `verify` on someone else's pull request its investigations, which answer it."""
     adrift = select(CommandRow).filter_by(investigation_id=None, name="verify", answered_at=None)
     with reading(service.database) as session:
         commands = session.scalars(adrift.order_by(CommandRow.id)).all()
     for command in commands:
         try:
-            request = _request(service, command)
+            requests, left_out = _requests(service, command)
         except BadTokenError:
             raise
         except (InputError, Refused) as error:
@@ -80,40 +125,31 @@ def start_verifications(service: Service) -> None:
                 answer(session, command.id, markdown(replies.not_done(str(error))), refused=True)
             continue
         with service.database.begin() as session:
-            row = row_for(session, (request.repository or "").lower(), request)
-            if not row.stage:
-                queue(session, row, request, "asked to verify a pull request", command.actor)
-            elif row.stage in (*SETTLED, Stage.STOPPED):
-                ask_again(session, row, "asked to verify it again", command.actor)
-            session.get_one(CommandRow, command.id).investigation_id = row.id
-            wake(session, row.id, ASKED_FOR)
+            numbers = [_started(session, request, command.actor) for request in requests]
+            scope = _Scope(tuple(dict.fromkeys(numbers)), tuple(left_out))
+            set_mark(session, _scope_mark(requests[0]), dump(scope))
+            session.get_one(CommandRow, command.id).investigation_id = numbers[0]
 
 
-def _request(service: Service, command: CommandRow) -> Request:
+def _started(session: Session, request: Request, actor: str) -> int:
+    row = row_for(session, (request.repository or "").lower(), request)
+    if not row.stage:
+        queue(session, row, request, "asked to verify a pull request", actor)
+    elif row.stage in (*SETTLED, Stage.STOPPED):
+        ask_again(session, row, "asked to verify it again", actor)
+    wake(session, row.id, ASKED_FOR)
+    return row.id
+
+
+def _requests(service: Service, command: CommandRow) -> tuple[list[Request], list[LeftOut]]:
     comment = command.comment
     place = open_places(service).get(comment.repository) if comment else None
     if not (comment and place and place.source):
-        raise Refused(reruns.NOT_SERVED)
+        raise Refused(verifications.NOT_SERVED)
     pull = fetch_pull_request(comment.url.partition("#")[0], service.settings)
     words = (pull.title, pull.body, *pull.commit_messages)
     submission = Submission(pull.diff, words, commit=pull.head_commit)
-    issue = _disable_issue(service, pull, place.source)
-    test = issue.tests[0] if issue else None
-    return Request("", (), "", place.source, issue, test, submission=submission)
-
-
-def _disable_issue(service: Service, pull: FetchedPullRequest, source: str) -> Issue | None:
-    """The first that it says it fixes. Only the project's own trackers are read."""
-    trackers = [
-        name
-        for name in service.configuration.served
-        if (service.repository(name)[0] or "").lower() == source.lower()
-    ]
-    body = re.sub(r"(?s)<!--.*?-->", "", pull.body)
-    for found in list(_FIXES.finditer(f"{pull.title}\n{body}"))[:MOST_ISSUES_READ]:
-        tracker = (found["named"] or found["linked"] or pull.repository).lower()
-        if tracker in trackers:
-            # Then it is some other kind of issue, or none.
-            with suppress(InputError):
-                return read_issue(f"{tracker}#{found['number']}", service.settings)
-    return None
+    bare = Request("", (), "", place.source, submission=submission)
+    cited = cited_by(service, pull, place.source)
+    requests = [replace(bare, issue=issue, test=test) for issue, test in cited.tests]
+    return requests or [bare], cited.left_out

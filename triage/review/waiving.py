@@ -14,7 +14,7 @@ from triage.repair.reenabling import reenabled
 from triage.reports import replies
 from triage.reports.document import Block
 from triage.reports.machines import shows_nothing
-from triage.review.platforms import clauses_for
+from triage.review.platforms import clauses_for, why_any_driver
 from triage.review.revising import revise_once
 from triage.review.skip_proof import waivers_for
 from triage.review.skips import node_of, skip_files
@@ -90,6 +90,7 @@ def _skipped(turn: Turn, standing: Standing) -> Attempt:
             )
         except CannotEdit as error:
             raise Refused(replies.cannot_skip(str(error))) from None
-        sentences.append(replies.skips(node, [c.words for c in clauses if c.words], dossier))
+        places = [clause.words for clause in clauses if clause.words]
+        sentences.append(replies.skips(node, places, dossier, why_any_driver(dossier)))
     attempt = _attempt(standing, drafts.diff(main, edited), "Skip", sentences)
     return replace(attempt, waivers=waivers_for(dossiers, turn.actor, _reason(turn)))

@@ -54,14 +54,15 @@ class Service:
         """Where the code of the issues in `tracker` lives, and the settings for it."""
         return source_of(tracker, None, self.configuration)
 
+    def trackers_of(self, source: str | None) -> list[str]:
+        """The served repositories whose issues are about that code: itself first, if it is one."""
+        source = (source or "").lower()
+        served = sorted(self.configuration.served, key=lambda name: name != source)
+        return [name for name in served if (self.repository(name)[0] or "").lower() == source]
+
     def section_for(self, request: Request) -> RepositorySettings:
-        source = (request.repository or "").lower()
         # A patch without an issue still needs the settings of the project's tracker.
-        trackers = (
-            name
-            for name in self.configuration.served
-            if (self.repository(name)[0] or "").lower() == source
-        )
+        trackers = iter(self.trackers_of(request.repository))
         tracker = request.issue.repository if request.issue else next(trackers, None)
         return source_of(tracker, request.repository, self.configuration)[1]
 

@@ -75,7 +75,7 @@ def _follow(line: Sequence[Phase], work: Work, ending: _Ending, failures: int) -
         for phase in line:
             phase(work)
     except Waiting as waiting:
-        ending.waiting = ending.waiting or waiting.what
+        work.waiting = ending.waiting = ending.waiting or waiting.what
         if waiting.seconds is not None:
             work.look_again_in(waiting.seconds)
     except Exception as error:

@@ -28,6 +28,8 @@ class Work:
     cleanups: ExitStack
     # The seconds after which phases want another look.
     reminders: list[float] = field(default_factory=list)
+    # What this look has had to wait for so far.
+    waiting: str | None = None
 
     def row(self) -> InvestigationRow:
         with reading(self.service.database) as session:

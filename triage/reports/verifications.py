@@ -1,0 +1,136 @@
+"""The review of someone else's pull request: a verdict for each test, and what was left out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from triage.investigation.dossier import Request
+from triage.proof.passing import FAILED_BEFORE
+from triage.reports.document import (
+    Block,
+    Bullets,
+    Folded,
+    Grid,
+    Paragraph,
+    code,
+    count,
+    listed,
+    plain,
+    ticked,
+)
+from triage.reports.reviews import judgement_of, verdict_in
+from triage.reports.tables import gate_blocks
+from triage.store.reading import Standing
+
+NOT_SERVED = "No project that the service looks after lives in this repository."
+NOT_A_TRACKER = "the service does not look after that repository's issues for this project"
+UNREADABLE = "it could not be read as an issue"
+WHOLE_JOB = "it disables a whole job"
+NO_TEST = "it names no disabled test"
+NOT_ASKED = "the review was asked for one test"
+MOST_LISTED = 20
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A cited issue, or some of its tests, that the patch was not set against. It is stored."""
+
+    tracker: str
+    number: int | None
+    why: str
+    tests: tuple[str, ...] = ()
+
+
+def over(most: int, noun: str) -> str:
+    return f"one command takes at most {count(most, noun)}"
+
+
+def _result(standing: Standing) -> str:
+    """A check that could not be made holds the patch up, but is no finding against it."""
+    judgement = judgement_of(standing)
+    if judgement.accepted:
+        return "accepted"
+    found = any(check.refuses and check.passed is False for check in judgement.checks)
+    return "refused" if found else "not proved"
+
+
+def overall(standings: Sequence[Standing], left_out: Sequence[LeftOut]) -> str:
+    results = set(map(_result, standings))
+    if "refused" in results:
+        return "refused"
+    if "accepted" not in results:
+        return "not proved"
+    if results == {"accepted"} and all(each.why == NO_TEST for each in left_out):
+        return "accepted"
+    return "accepted in part"
+
+
+def _why(standing: Standing) -> str:
+    judgement = judgement_of(standing)
+    unmet = [check for check in judgement.checks if check.refuses]
+    unrun = next((c for c in unmet if c.name == FAILED_BEFORE and c.passed is None), None)
+    said = ticked(f"The test was not run: {unrun.detail.rstrip('.')}.") if unrun else ""
+    if failed := [repr(check.name) for check in unmet if check.passed is False]:
+        return f"It did not pass {listed(failed)}. {said}".strip()
+    return said or (ticked(unmet[0].detail) if unmet else verdict_in(judgement).text)
+
+
+def _checks(standing: Standing) -> tuple[Block, ...]:
+    """One that could not be made is not shown as a refusal."""
+    if not any(attempt.judgement for attempt in standing.dossier.attempts):
+        return ()
+    judgement = judgement_of(standing)
+    checks = tuple(replace(check, essential=False) for check in judgement.checks)
+    return gate_blocks(replace(judgement, checks=checks), standing.run_ids)
+
+
+def _issue(tracker: str | None, number: int | None, request: Request) -> str:
+    at_home = (tracker or "").lower() in ("", (request.repository or "").lower())
+    return (f"issue {number}" if number else "the issue") + f" of {tracker}" * (not at_home)
+
+
+def _subject(request: Request) -> tuple[str, str]:
+    """The test and its issue."""
+    issue, test = request.issue, request.test
+    assert issue is not None and test is not None
+    return code(test.name), _issue(issue.repository, issue.number, request)
+
+
+def _unchecked(left_out: Sequence[LeftOut], request: Request) -> Iterator[Block]:
+    items = []
+    for each in left_out[:MOST_LISTED]:
+        tests = f"{listed(map(code, each.tests))} in " if each.tests else ""
+        items.append(f"{tests}{_issue(each.tracker, each.number, request)}: {each.why}")
+    if more := left_out[MOST_LISTED:]:
+        items.append(count(len(more), "more issue"))
+    if items:
+        yield Paragraph("This review says nothing about these.", "Not checked.")
+        yield Bullets(tuple(items))
+
+
+def verified(standings: Sequence[Standing], left_out: Sequence[LeftOut]) -> list[Block]:
+    """`standings` holds an investigation for each test, or one with no test."""
+    requests = [standing.dossier.request for standing in standings]
+    first, word = requests[0], overall(standings, left_out)
+    lead, head = f"{word.capitalize()}.", first.submission and first.submission.commit
+    mains = listed(dict.fromkeys(code(each.main[:10]) for each in requests if each.main))
+    scope = f"That is for {code(head[:10]) if head else 'the patch'}, on main at {mains}"
+    unchecked = _unchecked(left_out, first)
+    if len(standings) == 1:
+        (standing,), why = standings, _why(standings[0])
+        if first.test:
+            scope += ", as a fix for {} in {}.".format(*_subject(first))
+        else:
+            scope += ticked(". No disabled test was read after `Fixes`, so no fix was tested.")
+        if word != _result(standing):
+            why = "It passed the gate, but that does not cover all that it says it fixes."
+        return [Paragraph(why, lead), Paragraph(scope), *unchecked, *_checks(standing)]
+    passed = sum(_result(standing) == "accepted" for standing in standings)
+    cited = len(standings) + sum(len(each.tests) for each in left_out)
+    rows = tuple((*_subject(s.dossier.request), _result(s), _why(s)) for s in standings)
+    folded = (
+        Folded(plain(f"The checks for {test} in {issue}"), checks)
+        for (test, issue, *_), checks in zip(rows, map(_checks, standings), strict=True)
+        if checks
+    )
+    verdict = Paragraph(f"It passed the gate for {passed} of {cited} tests. {scope}.", lead)
+    return [verdict, Grid(("Test", "Issue", "Result", "Why"), rows), *unchecked, *folded]
