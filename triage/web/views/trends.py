@@ -163,8 +163,8 @@ def _funnel(session: Session) -> Funnel:
 def _waits(session: Session, end: Any, since: datetime) -> Waits:
     own = sql.select(_seconds(end) - _seconds(InvestigationRow.created_at))
     own = own.join_from(SummaryRow, InvestigationRow)
-    own = own.where(SummaryRow.state.in_(("open", "closed")), end >= since)
-    waits = sorted(session.scalars(own).all())
+    own = own.where(SummaryRow.state.not_in(("joined", "verify")), end >= since)
+    waits = sorted(session.connection().scalars(own).all())
     edges = [0, *(bisect_left(waits, limit or inf) for limit in _LIMITS)]
     return Waits(
         max(median(waits), 0) if waits else None,
