@@ -131,6 +131,7 @@ class Storm:
     def live(self, total, is_last):
         url = f"{self.served.url}/webhook"
         while self.figures["deliveries accepted"] < total:
+            assert self.served.process.poll() is None, self.served.log.read_text()
             self.send(url, self.next_delivery())
         if is_last:
             return

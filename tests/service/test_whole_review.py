@@ -35,8 +35,8 @@ def suggest(pull, old, new):
 
 
 def said(thread, words):
-    """Our comment that holds these words, once there is one."""
-    return until(lambda: next((c for c in thread.bot_comments if words in c.body), None))
+    """Our answer with these words, once there is one. The status comment, the first, is none."""
+    return until(lambda: next((c for c in thread.bot_comments[1:] if words in c.body), None))
 
 
 def is_at_rest(site):
@@ -64,7 +64,8 @@ def serving(by_webhook, site):
 
 def test_a_whole_review(by_webhook, site, serving, tmp_path):
     (draft,) = until(lambda: site.fork.pulls)
-    status = said(draft, "/agent lgtm")
+    status = until(lambda: draft.bot_comments)[0]
+    until(lambda: "/agent lgtm" in status.body)
     first = draft.head_sha
     assert draft.draft and "Proved fix" in draft.body and "Fixes" not in draft.body
 
