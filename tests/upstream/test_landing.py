@@ -65,11 +65,17 @@ def sha(number):
             {},
             [(0, "merge-bot", 1), (2, "reland", None)],
         ),
+        (
+            [f"This reverts commit {sha(8)}.\n\n{BY_BOT}"],
+            {"body": f"This reverts commit {sha(8)}.\r\n"},
+            [(0, "merge-bot", None)],
+        ),
     ],
 )
 def test_main_says_what_landed(messages, about, expected):
     pull = {"url": URL, "number": 12, "repository": "acme/widgets", "title": "Mend it"}
     pull |= {"state": "closed", "merged": False, "merge_commit": None, "head_sha": sha(9)}
+    pull["body"] = ""
     entries = [Entry(sha(n), datetime.now(UTC), text) for n, text in enumerate(messages)]
     assert [
         (entries.index(found.commit), found.way, found.revert and entries.index(found.revert))

@@ -63,7 +63,8 @@ def _way_of(entry: Entry, pull: PullState) -> str | None:
         subject = entry.message.partition("\n")[0].strip()
         titled = pull.state == "closed" and subject == f"{pull.title} (#{pull.number})"
         is_ours = titled or (entry.sha == pull.head_sha and not pull.merged)
-    if not is_ours or _REVERTS.search(entry.message):
+    # A revert of ours may quote our trailer, but a fix that is a revert says so in its own text.
+    if not is_ours or set(_REVERTS.findall(entry.message)) - set(_REVERTS.findall(pull.body)):
         return None
     return "sync" if _SYNCED.search(entry.message) else "merge-bot"
 
