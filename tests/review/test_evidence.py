@@ -49,6 +49,7 @@ def test_a_rerun_on_a_second_runner_is_made_there_and_can_refute_the_patch(site,
     assert "the runners are: local, odd" in site.rows(CommandRow)[-1].answer
 
 
+@pytest.mark.thorough
 def test_a_rerun_that_its_time_does_not_allow_counts_the_runs_that_it_does(
     site, review, monkeypatch
 ):

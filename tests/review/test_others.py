@@ -152,12 +152,16 @@ def test_a_review_that_could_not_be_made_is_no_refusal(site, review, lack):
         site.configure("[limits]\nrunner_minutes = 1e-9")
     else:
         review.turn_off_the_sandbox()
-    answer = review.say(their_fix(site, review, ""), "/agent verify")
+    pull = their_fix(site, review, "")
+    answer = review.say(pull, "/agent verify")
     assert answer.startswith("**Not proved.**") and "REFUSED" not in answer
-    assert {"sandbox": "only in the sandbox", "time": "/agent verify goes on"}[
-        lack
-    ] in answer.replace("`", "")
-    assert lack == "time" or not site.rows(RunRow)
+    if lack == "sandbox":
+        assert "only in the sandbox" in answer and not site.rows(RunRow)
+    else:
+        assert "/agent verify goes on" in answer.replace("`", "")
+        site.configure()
+        assert review.say(pull, "/agent verify").startswith("**Accepted.**")
+        assert len(pull.bot_comments) == 2
 
 
 SIZES = {
