@@ -41,6 +41,7 @@ def test_a_rerun_on_a_second_runner_is_made_there_and_can_refute_the_patch(site,
     answer = say("/agent rerun 1 on odd", odd)
     assert "The patch did not hold" in answer and "failed 1 of 1 new run on odd" in answer
     assert "Proved fix" not in pull.body and "on odd" in pull.body
+    assert review.story == [("rerun", "held"), ("rerun", "refuted")]
 
     assert not say("/agent rerun 1 on sound") and "Waiting for a runner" in review.status(pull)
     sound.greet(leaving=True)
@@ -60,11 +61,9 @@ def test_a_rerun_that_its_time_does_not_allow_counts_the_runs_that_it_does(
     assert "did not allow all 200" in answer
 
 
-@pytest.mark.thorough
-@pytest.mark.usefixtures("short_searches")
-def test_bisect_goes_on_until_it_finds_a_commit_that_there_was_no_time_for(
-    site, review, monkeypatch
-):
+@pytest.fixture
+def unbisected(site, short_searches, monkeypatch):
+    """The tracking issue of a regression whose commit there was no time to find, and the commit."""
     # Each bisection has time for one commit that has not been run yet.
     spent = property(lambda bisection: bisection.lab.seconds_left < 2 * bisection.reserve)
     monkeypatch.setattr("workers.experiments.bisecting._Bisection.out_of_time", spent)
@@ -76,7 +75,29 @@ def test_bisect_goes_on_until_it_finds_a_commit_that_there_was_no_time_for(
     site.settle()
     (thread,) = site.fork.issues.values()
     assert "Cause: not found" in thread.body
+    return thread, culprit
 
+
+@pytest.mark.thorough
+def test_a_bisection_that_changes_the_cause_puts_the_patch_through_the_gate_again(
+    site, review, unbisected
+):
+    thread, culprit = unbisected
+    diff = "--- a/sizes.py\n+++ b/sizes.py\n@@ -2 +2 @@\n-    return 64\n+    return 128\n"
+    assert "1 of 1 addressed" in review.say(thread, f"/agent fix\n```diff\n{diff}```")
+    (draft,) = site.fork.pulls
+    answers = (review.say(draft, "/agent bisect") for _ in range(7))
+    answer = next(answer for answer in answers if "Still unknown" not in answer)
+    assert f"It began to fail at `{culprit}`" in answer
+    assert review.story[-1] == ("bisect", "accepted")
+    assert "Proved fix" in draft.body and culprit in draft.body and len(draft.commits) == 1
+
+
+@pytest.mark.thorough
+def test_bisect_goes_on_until_it_finds_a_commit_that_there_was_no_time_for(
+    site, review, unbisected
+):
+    thread, culprit = unbisected
     answer = review.say(thread, "/agent bisect")
     assert "Still unknown" in answer and "goes on from there" in answer
     for _ in range(6):

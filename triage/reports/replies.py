@@ -174,13 +174,17 @@ def _where(result: Revised) -> str:
     return f"`{result.commit[:10]}`" if result.commit else "the stored patch"
 
 
+def _refused(refusal: str | None, what: str = "it") -> str:
+    check, _, detail = (refusal or "").partition(": ")
+    return f'The gate refused {what} at the check "{check}". {detail}'
+
+
 def fate(handled: Handled) -> str:
     result = handled.result
     if result.accepted is None:
         return result.reason or ""
     if not result.accepted:
-        what = "it" if handled.exact else "the model's patch for it"
-        return f"The gate refused {what}, on the check {result.reason}"
+        return _refused(result.reason, "it" if handled.exact else "the model's patch for it")
     if result.unchanged:
         return f"It is in {_where(result)} already."
     if handled.shown:
@@ -223,7 +227,7 @@ def fixed(handled: Sequence[Handled], number: int) -> list[Block]:
 
 
 def why_not(result: Revised) -> str:
-    refusal = f"The gate refused it, on the check {result.reason} The patch is as it was."
+    refusal = f"{_refused(result.reason)} The patch is as it was."
     return refusal if result.accepted is False else result.reason or ""
 
 
@@ -246,6 +250,6 @@ def push_judged(attempt: Attempt) -> list[Block]:
     if why := why_unfinished(attempt):
         return [*said(f"The gate could not judge it. {why}", lead), *said(JUDGE_AGAIN)]
     return [
-        *said(f"The gate refused it, on the check {attempt.judgement.refusal}", lead),
+        *said(_refused(attempt.judgement.refusal), lead),
         *said("It stays on the branch. Push a correction, or give one with `/agent fix`."),
     ]

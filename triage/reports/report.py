@@ -75,7 +75,7 @@ def failure_place(dossier: Dossier, sighting: Sighting) -> Paragraph:
     link = None
     if sighting.from_ci:
         place = f"{evidence.source}" + (f", line {failure.log_line:,}" if failure.log_line else "")
-        link = (place, without_backlink(evidence.url)) if evidence.url else None
+        link = (f"From {place}", without_backlink(evidence.url)) if evidence.url else None
         text += "" if link else f" From {place}."
     return Paragraph(text, "Failed in CI at" if sighting.from_ci else "Failed here at", link)
 

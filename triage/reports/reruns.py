@@ -48,6 +48,17 @@ def refutation(rerun: Rerun, runner: str | None) -> str:
     )
 
 
+def outcome_of(reruns: Sequence[Rerun]) -> str:
+    """What the iteration stores as its verdict."""
+    if any(each.refutes for each in reruns):
+        return "refuted"
+    patched = [each.patched for each in reruns if each.patched]
+    if not patched:
+        return "failed" if any(each.without.failed for each in reruns) else "inconclusive"
+    always_passed = all(tally.passed == len(tally.runs) for tally in patched)
+    return "held" if always_passed and all(e.without.failed for e in reruns) else "inconclusive"
+
+
 def _verdict(reruns: Sequence[Rerun], runner: str | None) -> Paragraph:
     if refuting := next((each for each in reruns if each.refutes), None):
         text = f"{refutation(refuting, runner)} It is no longer called a proved fix."
@@ -61,7 +72,7 @@ def _verdict(reruns: Sequence[Rerun], runner: str | None) -> Paragraph:
         return Paragraph(text, f"It failed {failed} of {runs}{there}.")
     passed, made = sum(t.passed for t in patched), sum(len(t.runs) for t in patched)
     text = f"It passed {passed} of {made} with the patch, and failed {failed} of {runs} without."
-    if passed == made and all(each.without.failed for each in reruns):
+    if outcome_of(reruns) == "held":
         return Paragraph(text, f"The patch held{there}.")
     return Paragraph(text, f"These runs{there} show nothing about the patch.")
 

@@ -84,6 +84,7 @@ def rerun(turn: Turn, command: CommandRow) -> list[Block]:
     if context.moved and not runner:
         reply.append(Paragraph(runs_moved(context.moved)))
     with turn.storing() as (session, row):
+        turn.row(session).verdict = reruns.outcome_of(made)
         fix, refuting = standing.current, next((each for each in made if each.refutes), None)
         if fix and fix.judgement and refuting and refuting.patched:
             detail, runs = reruns.refutation(refuting, runner), keys_of(refuting.patched)
@@ -93,7 +94,6 @@ def rerun(turn: Turn, command: CommandRow) -> list[Block]:
             judgement = replace(judgement, after=made[0].patched)
             refuted = replace(fix, id=None, judgement=judgement, stands=True, base=standing.base)
             turn.row(session).patch_id = keep(session, row, refuted, turn.actor).id
-            turn.row(session).verdict = "refuted"
         elif step:
             row.outcome = None
             record(session, row, step)
