@@ -103,8 +103,7 @@ def test_a_second_sigterm_cuts_the_services_drain_short(site, tmp_path):
         served.process.terminate()
         until(lambda: "draining" in [line["event"] for line in served.lines()])
         assert served.process.poll() is None
-        # Repeated, since the first may come before the drain has begun.
-        until(lambda: served.process.terminate() or served.process.poll() is not None)
+        assert served.stop() == 0
     finally:
         served.kill()
     assert [row.state for row in site.rows(DispatchRow)] == ["withdrawn"]

@@ -1,5 +1,6 @@
 """The service's engine: DBOS queues and cron, under a reconciler whose state is in our tables."""
 
+import logging
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
@@ -32,6 +33,7 @@ from workers.shift import Shift
 
 RECONCILES, SCHEDULES = "reconciles", "schedules"
 HEALTH_SECONDS = 60
+_log = logging.getLogger(__name__)
 
 
 def _control_database(service: Service) -> str:
@@ -184,6 +186,7 @@ class Coordinator:
 
     def stop(self, interrupt: Interrupt) -> None:
         """Start nothing new, and let what is running finish, unless an interrupt comes."""
+        _log.info("draining")
         seconds = self.service.configuration.service.drain_seconds
         self.service.bells.close()
         self.shift.drain(seconds, interrupt)

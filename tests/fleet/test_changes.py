@@ -2,20 +2,22 @@
 
 import os
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 import pytest
 
 from tests.fleet.hosts import CPU, Host
+from triage.cli.hosting import own_premises
+from triage.cli.workshop import own_masks
 from triage.codec import digest
 from triage.diagnosis.reproduction import Reproduction
 from triage.errors import InputError
-from triage.fleet.choosing import Offer, options
+from triage.fleet.choosing import Offer, Option, options
 from triage.fleet.elsewhere import _counted
 from triage.fleet.machines import LOCAL, Elsewhere, Placement, Seat
 from triage.fleet.routing import _like_the_round, _workplace, placed
-from triage.fleet.seating import SURVEY_MARK
+from triage.fleet.seating import _surveyed, refreshed
 from triage.investigation.dossier import Dossier, Request
 from triage.investigation.groups import judged_on
 from triage.investigation.hardware import this_machine
@@ -27,13 +29,13 @@ from triage.jobs.trials import Conditions
 from triage.logs.model import Environment
 from triage.proof.checks import Submission
 from triage.reports.machines import machine_finding
+from triage.service.core import Waiting
 from triage.service.reconciling import reconcile
 from triage.service.work import Work
 from triage.settings import Configuration
 from triage.store.landings import LandingRow
-from triage.store.marks import MarkRow, set_mark
 from triage.store.runners import announce
-from triage.store.tables import InvestigationRow
+from triage.store.tables import InvestigationRow, JobRow
 from triage.upstream.holding import _measure
 
 A10G, L4 = Device("cuda", "NVIDIA A10G", "550"), Device("cuda", "NVIDIA L4", "550")
@@ -182,9 +184,33 @@ def test_a_runner_refuses_a_job_once_the_images_name_stands_for_other_packages(s
     with pytest.raises(InputError, match="acme/ci:7 has other packages here"):
         host.premises.fitted(job)
 
-    with site.service.database.begin() as session:
-        for queue in (host.queue, "other"):
-            set_mark(session, f"{SURVEY_MARK}{queue}:asked", {})
+
+def test_a_runner_that_starts_again_is_asked_anew_what_its_image_holds(site):
+    site.configure(publish=False)
+    site.proved()
+    host = Host(site, "box")
+    option = Option(
+        Offer("box", host.queue, host.premises.machine), Placement(host.queue, image="a")
+    )
+
+    def surveys_so_far():
+        site.service.lingerers = threading.Semaphore(0)
+        with ExitStack() as cleanups, suppress(Waiting):
+            work = Work(site.service, 1, cleanups)
+            _surveyed(work, work.request(), option)
+        return len(site.rows(JobRow, experiment="Survey"))
+
+    assert (surveys_so_far(), surveys_so_far()) == (1, 1)
     host.greet(first=True)
-    surveys = [row.name for row in site.rows(MarkRow) if row.name.startswith(SURVEY_MARK)]
-    assert surveys == [f"{SURVEY_MARK}other:asked"]
+    assert (surveys_so_far(), surveys_so_far()) == (2, 2)
+
+
+def test_the_service_reuses_the_command_lines_runs_only_under_the_same_mask(monkeypatch):
+    def setup_under(mask):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", mask)
+        local = replace(CPU, masks=own_premises(Configuration()).machine.masks)
+        return setup_of(refreshed(begun, local), PLACE)
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
+    begun = replace(REQUEST, masks=own_masks())
+    assert setup_under("1") == setup_of(begun, PLACE) != setup_under("0")

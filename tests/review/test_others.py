@@ -54,6 +54,8 @@ def disabling(repository, *names, platforms=""):
     [
         ("Fixes #1, #2 and #3. See #4", [1, 2, 3]),
         ("fixes #1\r\nCloses: https://github.com/a/B/issues/2\nFixes #1", [1, 2]),
+        ("Fixes #1 & #2,\n#3, and #4", [1, 2, 3, 4]),
+        ("Fixes:\r\n#1\r\n#2\r\n\r\n#3 has another cause.", [1, 2]),
         ("<!-- Fixes #1 -->Prefixes #2", []),
     ],
 )

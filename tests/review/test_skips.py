@@ -50,6 +50,7 @@ def test_the_condition_is_as_narrow_as_the_evidence(environment, platforms, endi
     [
         (A10, "550.1", None),
         (A10, "570.2", "it also failed here with 570.2, and CI has 550.1"),
+        (replace(A10, driver="610.43.02"), None, "does not report"),
         (replace(A10, driver=None), None, "CI's log names none"),
         (Environment(family="rocm", device="gfx942", driver="6.12.12"), None, "does not report"),
         (MAX, "1.6.33578+51", None),
@@ -116,4 +117,5 @@ def test_the_skip_is_in_the_idiom_of_its_file(project, source, name, suite, want
     written = text["test_ops.py"]
     compile(written, "test_ops.py", "exec")
     assert wanted in written and URL in written and "import torch\n" in written
+    assert written.count("import torch.utils.collect_env\n") == 1
     assert '# a bad card import os; "\n' in written

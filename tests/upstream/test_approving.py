@@ -5,9 +5,11 @@ from datetime import timedelta
 
 import pytest
 
+from tests.services import UPSTREAM
 from triage.conversation.polling import poll
 from triage.errors import InputError
 from triage.github.branches import scratch_for
+from triage.github.clones import cloned
 from triage.reports.markdown import undefused
 from triage.review.status import show_status
 from triage.store.columns import now
@@ -119,8 +121,8 @@ def test_any_push_voids_the_approval_and_only_an_approved_one_of_ours_reaches_up
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("was_void", [False, True])
-def test_a_refuted_proof_is_taken_back_upstream_and_is_measured_if_it_lands(review_of, was_void):
+@pytest.mark.parametrize("meanwhile", [None, "a revert", "a rebase"])
+def test_a_refuted_proof_is_taken_back_upstream_and_is_measured_if_it_lands(review_of, meanwhile):
     review = review_of()
     site, file = review.site, "test/test_planner.py"
     # As if the gate's passes had been luck: this patch does nothing.
@@ -131,7 +133,15 @@ def test_a_refuted_proof_is_taken_back_upstream_and_is_measured_if_it_lands(revi
     review.hear()
     pull = review.approve("It looks right.")
     pull.edit(body=pull.body + "\n\ncc a colleague")
-    if was_void:
+    if meanwhile == "a rebase":
+        later = site.upstream.commit({"README.md": "Widgets.\n"})
+        site.settle()
+        cloned(UPSTREAM, site.service.settings)
+        with site.service.database.begin() as session:
+            store_attempt(session, session.get(InvestigationRow, 1), replace(lucky, base=later))
+        review.hear()
+        assert review.draft.head_sha != pull.head_sha
+    if meanwhile == "a revert":
         with site.service.database.begin() as session:
             void(session.get(ApprovalRow, 1), "it was reverted")
         review.hear()

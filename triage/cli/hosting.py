@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from triage.cli.workshop import without_sandbox, workplace_for
+from triage.cli.workshop import own_masks, without_sandbox, workplace_for
 from triage.errors import InputError
 from triage.fleet.machines import LOCAL, Machine
 from triage.fleet.routing import local_machine
@@ -56,6 +56,7 @@ def own_premises(configuration: Configuration, is_local: bool = True) -> Premise
         configuration.sandbox.allow_unsandboxed,
         this_system(),
         containers.images if containers.images and engine(containers) else (),
+        masks=own_masks() if is_local else (),
     )
     return Premises(configuration, host, machine, is_local)
 

@@ -45,6 +45,10 @@ def default_python(checkout: Path | None) -> str:
     return str(next(filter(Path.exists, pythons), sys.executable))
 
 
+def own_masks() -> tuple[str, ...]:
+    return tuple(sorted(f"{name}={value}" for name, value in os.environ.items() if is_mask(name)))
+
+
 def without_sandbox(workplace: Workplace) -> str | None:
     """Why runs here are not sandboxed, if they are not."""
     if not workplace.sandbox.enabled:
@@ -64,8 +68,7 @@ class Workshop:
         checkout = None if source.is_our_clone else str(source.repository.path)
         interpreters = self.workplace.interpreters
         request = Request(source.main, interpreters, this_machine(), source.name, checkout=checkout)
-        masks = (f"{name}={value}" for name, value in os.environ.items() if is_mask(name))
-        return replace(request, masks=tuple(sorted(masks)))
+        return replace(request, masks=own_masks())
 
     def request_for(
         self, issue: Issue, test: DisabledTest, logs: Sequence[Path], online: bool

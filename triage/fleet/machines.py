@@ -42,6 +42,8 @@ class Machine:
     described: bool = True
     # The `system` that the service first ran on, if this is its own machine and that was another.
     first_system: str | None = None
+    # As in a Request, and only for the service's own machine.
+    masks: tuple[str, ...] = ()
 
     def interpreters_for(self, source: str | None) -> tuple[Interpreter, ...]:
         return self.interpreters.get((source or "").lower()) or self.interpreters.get("*", ())

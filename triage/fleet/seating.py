@@ -1,5 +1,6 @@
 """Turn a choice of runner into a seat, asking the runner first where it could not say."""
 
+import uuid
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -51,7 +52,7 @@ def refreshed(request: Request, local: Machine | None) -> Request:
         for old in request.interpreters
     )
     if seat is None:
-        return replace(request, interpreters=interpreters)
+        return replace(request, interpreters=interpreters, masks=local.masks)
     cards = cards_for(local.devices, placement.family, placement.device_count)
     if (cards, local.system) != (seat.cards, seat.system):
         kind = Option(Offer(LOCAL, LOCAL, local), placement).kind
@@ -101,13 +102,18 @@ def _surveyed(work: "Work", request: Request, option: Option) -> Surveyed:
         known = mark(session, name)
     if known.get("day") == today:
         return load(Surveyed, known["found"])
+    # So that the stored answer to a survey that has been forgotten is not taken for this one's.
+    with service.database.begin() as session:
+        known = {"token": uuid.uuid4().hex} | mark(session, name)
+        set_mark(session, name, known)
     row, place = work.row(), workplace_of(service.configuration, work.section, (), placement)
-    row.setup = name
+    row.setup = digest(name, known["token"])
     bench = bench_for(service, row, placement.queue, place, work.source, request.main, now(), True)
     try:
         found = bench.run(Survey(request.repository, today))
     except JobFailed as failure:
         found = Surveyed(problem=str(failure))
     with service.database.begin() as session:
-        set_mark(session, name, {"day": today, "found": dump(found)})
+        if mark(session, name).get("token") == known["token"]:
+            set_mark(session, name, known | {"day": today, "found": dump(found)})
     return found

@@ -19,9 +19,11 @@ _REFERENCE = (
     r"(?:([\w.-]{1,100}/[\w.-]{1,100})?#|https://[^/\s]+/([\w.-]+/[\w.-]+)/issues/)(\d{1,10})\b"
 )
 # GitHub closes only the first of "Fixes #1, #2 and #3", but its author means them all.
+# A list goes on in a later line only after a comma, or if that line starts no sentence.
+_BETWEEN = rf"(?:,\s*+|\s++(?={_REFERENCE}[ \t.]*+(?:,|\r?$))|[ \t]*+)(?:(?:and|&)\s++)?"
 _FIXES = re.compile(
-    rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:{_REFERENCE}(?:[,\s]+(?:and\s+)?)?)+",
-    re.IGNORECASE,
+    rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:{_REFERENCE}{_BETWEEN})+",
+    re.IGNORECASE | re.MULTILINE,
 )
 
 

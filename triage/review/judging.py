@@ -83,6 +83,6 @@ def _follow(session: Session, row: InvestigationRow, attempt: Attempt, actor: st
         move(session, row, Event.PATCH_PROVED, attempt.title, actor)
     refusal = attempt.judgement and attempt.judgement.refusal
     if refusal and not why_unfinished(attempt):
-        refute(session, row.id, attempt.pushed)
+        refute(session, row.id, attempt.patch, attempt.pushed)
     if not attempt.accepted and row.stage == Stage.PROVED:
         move(session, row, Event.PATCH_REFUSED, refusal or "someone else pushed", actor)

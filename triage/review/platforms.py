@@ -22,6 +22,9 @@ _SYSTEMS = {
 # The versions that PyTorch reports: nvidia-smi's, and on an XPU Level Zero's. It reports neither
 # the kernel's driver that xpu-smi names, such as I915_24.6.12, nor ROCm's.
 _REPORTED = {"cuda": r"\d{3,}(?:\.\d+){1,2}", "xpu": r"1\.\d+\.\d+"}
+# Later ones head nvidia-smi's table with "KMD Version", which PyTorch does not read.
+_LAST_READ_NVIDIA = 599
+_COLLECT_ENV = "torch.utils.collect_env"
 # For `mock.patch`: the options for each dotted name.
 World = dict[str, dict[str, Any]]
 
@@ -34,6 +37,8 @@ class Clause:
     # What makes it true, and what then makes it false.
     there: World
     elsewhere: World
+    # One that some versions of its module do not import by themselves.
+    submodule: str | None = None
 
     @property
     def module(self) -> str:
@@ -78,6 +83,8 @@ def why_any_driver(dossier: Dossier) -> str | None:
     form = _REPORTED.get(ci.family)
     if not (form and re.fullmatch(form, ci.driver)):
         return replies.driver_unseen(ci.driver)
+    if ci.family == "cuda" and int(ci.driver.partition(".")[0]) > _LAST_READ_NVIDIA:
+        return replies.driver_unseen(ci.driver)
     failed_on = cards_of(dossier) if dossier.cause else ()
     for ours in (card.driver for card in failed_on if card.family == ci.family):
         if (same_form := re.match(form, ours or "")) and same_form[0] != ci.driver:
@@ -93,9 +100,10 @@ def _driver(family: str, driver: str) -> Clause:
         code = f'{name}(0).driver_version.partition("+")[0] == {version}'
         return _clause(code, words, name, option, f"{driver}+1", "another")
     # As torch.testing._internal.common_cuda does. It starts nvidia-smi, so it goes after the model.
-    name = "torch.utils.collect_env.get_nvidia_driver_version"
-    code = f"{name}(torch.utils.collect_env.run) == {version}"
-    return _clause(code, words, name, "return_value", driver, "another")
+    name = f"{_COLLECT_ENV}.get_nvidia_driver_version"
+    code = f"{name}({_COLLECT_ENV}.run) == {version}"
+    clause = _clause(code, words, name, "return_value", driver, "another")
+    return replace(clause, submodule=_COLLECT_ENV)
 
 
 def _machine(dossier: Dossier) -> list[Clause]:

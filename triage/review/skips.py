@@ -56,6 +56,8 @@ def skip_files(
     for module in dict.fromkeys(clause.module for clause in clauses):
         if edit.name(module) != module:
             raise CannotEdit(f"its file imports {module} under another name")
+    for submodule in filter(None, (clause.submodule for clause in clauses)):
+        edit.load(submodule)
     unittest = is_test_case(edit.source, edit.source.class_of(function))
     why, comment = json.dumps(citation_of(dossier)), _comment(dossier, reason)
     if name == function.name:

@@ -7,6 +7,7 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.store.columns import Table, now
+from triage.store.tables import PatchRow
 from triage.store.threads import Role, ThreadRow, thread_of
 
 # The reason for voiding an approval that also takes back what its text says.
@@ -140,12 +141,26 @@ def void(approval: ApprovalRow | None, because: str) -> None:
         approval.voided_at, approval.voided_because = now(), because
 
 
-def refute(session: Session, number: int, pushed: str | None) -> None:
+def approved_patch(session: Session, approval: ApprovalRow) -> PatchRow | None:
+    own = sql.select(PatchRow).filter_by(investigation_id=approval.investigation_id, accepted=True)
+    earlier = own.where(PatchRow.created_at <= approval.at).order_by(PatchRow.id.desc())
+    return session.scalars(earlier).first()
+
+
+def refute(session: Session, number: int, patch: str, pushed: str | None) -> None:
     """`pushed`, or else the draft's head, has lost its proof. It outranks any earlier voiding."""
     approval, draft = last_approval(session, number), thread_of(session, number, Role.DRAFT)
-    commit = pushed or (draft and draft.head)
-    if approval and approval.commit == commit and approval.voided_because != REFUTED:
+    if approval is None or approval.voided_because == REFUTED:
+        return
+    # A rebase gives the same change another commit.
+    approved = approved_patch(session, approval)
+    same = approved and _changed_lines(approved.attempt["patch"]) == _changed_lines(patch)
+    if same or approval.commit == (pushed or (draft and draft.head)):
         approval.voided_at, approval.voided_because, approval.retracted = now(), REFUTED, False
+
+
+def _changed_lines(patch: str) -> list[str]:
+    return [line for line in patch.split("\n") if line.startswith(("+", "-"))]
 
 
 def last_landing(session: Session, number: int) -> LandingRow | None:

@@ -17,7 +17,14 @@ from triage.store.agenda import wake
 from triage.store.database import reading
 from triage.store.dispatches import withdraw
 from triage.store.investigations import move
-from triage.store.landings import LandingRow, draft_closers, last_approval, last_landing, void
+from triage.store.landings import (
+    LandingRow,
+    approved_patch,
+    draft_closers,
+    last_approval,
+    last_landing,
+    void,
+)
 from triage.store.messages import say
 from triage.store.tables import InvestigationRow, PatchRow
 from triage.store.threads import Role, ThreadRow, nudge, thread_of
@@ -59,10 +66,8 @@ def _was_a_skip(session: Session, thread: ThreadRow) -> bool:
     draft, approval = draft_of(session, number), last_approval(session, number)
     patch = session.get(PatchRow, draft[1].patch_id) if draft else None
     # The draft may have moved on from what upstream has.
-    if patch and approval and approval.thread_id == thread.id and patch.created_at > approval.at:
-        own = select(PatchRow).filter_by(investigation_id=number, accepted=True)
-        earlier = own.where(PatchRow.created_at <= approval.at).order_by(PatchRow.id.desc())
-        patch = session.scalars(earlier).first()
+    if approval and (approval.thread_id, approval.commit) == (thread.id, thread.head):
+        patch = approved_patch(session, approval) or patch
     return patch is not None and load(Attempt, patch.attempt).is_skip
 
 

@@ -41,4 +41,3 @@ def serve_until_stopped(service: Service, listener: socket.socket) -> None:
             address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
             _log.info("serving on %s", address, extra={"url": address})
             server.run([listener])
-    _log.info("draining")

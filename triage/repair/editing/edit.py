@@ -88,6 +88,12 @@ class Edit:
                 self._imports.pop()
         raise CannotEdit(f"{module} cannot be imported under a free name")
 
+    def load(self, module: str) -> None:
+        """Import a submodule that is written through its package."""
+        plain = (node for node in self.source.tree.body if isinstance(node, ast.Import))
+        if module not in (alias.name for node in plain for alias in node.names):
+            self._imports.append(f"import {module}")
+
     def _unloaded(self, module: str, spelled: str) -> bool:
         loaded = imports.imported_names(self.source, self.source.tree.body).values()
         through_package = spelled.startswith(module.partition(".")[0] + ".")
