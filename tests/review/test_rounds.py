@@ -42,7 +42,7 @@ def test_of_two_suggestions_one_goes_in_and_one_is_declined(site, review):
 
     answer = review.say(pull, "/agent fix")
 
-    assert "1 of 2 addressed" in answer and "weakens nothing: Loosened assertion" in answer
+    assert "1 of 2 addressed" in answer and 'check "weakens nothing". Loosened assertion' in answer
     assert pull.commits == [first, pull.head_sha]
     source = pull.snapshot().read(FILE)
     assert "# One element" in source and ASSERTION in source
