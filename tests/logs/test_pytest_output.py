@@ -69,6 +69,27 @@ EXPECTED = {
     "TestStock::test_count": ("assertion", "AssertionError", "4 not less than 1", 46),
 }
 CRASH = {
+    # A test begins once its name is printed, or xdist could print that amid the crash's stack.
+    "conftest.py": """
+        import os, pathlib, time
+
+        import pytest
+
+
+        def printed(nodeid):
+            return pathlib.Path(nodeid.rpartition("::")[2])
+
+
+        @pytest.hookimpl(trylast=True)
+        def pytest_runtest_logstart(nodeid):
+            if "PYTEST_XDIST_WORKER" not in os.environ:
+                printed(nodeid).touch()
+
+
+        def pytest_runtest_setup(item):
+            while not printed(item.nodeid).exists():
+                time.sleep(0.01)
+    """,
     "tests/test_native.py": """
         import ctypes
 
@@ -80,7 +101,7 @@ CRASH = {
         class TestBuffer:
             def test_null(self):
                 ctypes.string_at(0)
-    """
+    """,
 }
 
 
