@@ -155,19 +155,39 @@ def test_a_skip_lands_at_any_stage_unless_it_has_gone_again(database, stage, rev
         assert reverted or not is_reopening(session, 1)
 
 
-@pytest.mark.thorough
-def test_what_lands_is_the_approved_fix_although_the_draft_has_become_a_skip(review_of):
-    review = review_of()
-    site, pull = review.site, review.approve()
+def turn_into_a_skip(review):
+    site = review.site
     fix, waiver = site.standing().fix, Waiver("really ran", "maintainer", "skip", "")
     skip = replace(fix, id=None, patch=fix.patch.replace("patch.dict", "skip"), waivers=(waiver,))
     with site.service.database.begin() as session:
         store_attempt(session, session.get(InvestigationRow, 1), skip)
     review.hear()
+
+
+@pytest.mark.thorough
+def test_what_lands_is_the_approved_fix_although_the_draft_has_become_a_skip(review_of):
+    review = review_of()
+    pull = review.approve()
+    turn_into_a_skip(review)
     assert review.draft.head_sha != pull.head_sha
     pull.merge()
     review.hear()
-    assert [(each.is_skip, each.held) for each in site.rows(LandingRow)] == [(False, True)]
+    assert [(each.is_skip, each.held) for each in review.site.rows(LandingRow)] == [(False, True)]
+
+
+@pytest.mark.thorough
+def test_a_fix_that_a_reviewer_pushes_over_an_approved_skip_lands_as_a_fix(review_of):
+    review = review_of()
+    draft = review.draft
+    mended = {path: draft.head_repository.git.at(draft.head_sha).read(path) for path in draft.files}
+    turn_into_a_skip(review)
+    pull = review.approve()
+    assert "Fixes" not in pull.body
+    pull.push(mended, by="maintainer")
+    review.hear()
+    pull.merge()
+    review.hear()
+    assert [(each.is_skip, each.held) for each in review.site.rows(LandingRow)] == [(False, True)]
 
 
 def test_a_revert_after_the_button_is_noticed_without_news_and_needs_a_new_approval(review_of):
