@@ -9,7 +9,9 @@ from functools import cache
 from tests.standin_github.basics import APP_BOT, BOT
 from tests.standin_github.web import HttpError
 
-APP_PERMISSIONS = frozenset({"actions", "checks", "contents", "issues", "pull_requests"})
+APP_PERMISSIONS = frozenset(
+    {"actions", "checks", "contents", "issues", "pull_requests", "statuses"}
+)
 
 
 @dataclass(frozen=True)

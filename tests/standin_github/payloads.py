@@ -365,6 +365,27 @@ class Payloads:
             "pull_requests": [],
         }
 
+    def combined_status(self, repo, commit, latest, page):
+        url = f"{self._path(repo)}/commits/{commit}"
+        states = {status.state for status in latest}
+        overall = "success" if states == {"success"} else "pending"
+        return {
+            "url": f"{url}/status",
+            "commit_url": url,
+            "sha": commit,
+            "state": "failure" if states & {"failure", "error"} else overall,
+            "repository": self.repository(repo),
+            "total_count": len(latest),
+            "statuses": [
+                _identity(status.id)
+                | _TIMES
+                | _each("description avatar_url", None)
+                | {"context": status.context, "state": status.state, "target_url": status.url}
+                | {"url": f"{self._path(repo)}/statuses/{commit}"}
+                for status in page
+            ],
+        }
+
     def artifact(self, repo, artifact):
         url = f"{self._path(repo)}/actions/artifacts/{artifact.id}"
         return {

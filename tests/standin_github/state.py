@@ -96,6 +96,15 @@ class Check:
 
 
 @dataclass(eq=False)
+class Status:
+    commit: str
+    context: str
+    state: str
+    url: str | None = None
+    id: int = an_id()
+
+
+@dataclass(eq=False)
 class Repo:
     hub: object = field(repr=False)
     name: str
@@ -116,6 +125,7 @@ class Repo:
     # Whether a webhook is installed.
     hooked: bool = True
     checks: list = field(default_factory=list)
+    statuses: list = field(default_factory=list)
     # The branches as last announced.
     announced: dict = field(default_factory=dict, repr=False)
     # Pull requests too, since they share the numbers.
@@ -240,6 +250,9 @@ class Repo:
     def add_check(self, commit, name, conclusion, app="easycla"):
         self.checks.append(Check(commit, name, conclusion, app))
         return self.checks[-1]
+
+    def add_status(self, commit, context, state, **about):
+        self.statuses.append(Status(commit, context, state, **about))
 
     def add_run(self, *, commit=None, branch=None, **about):
         self.runs.append(Run(self, commit or self.tip(), branch or self.default_branch, **about))

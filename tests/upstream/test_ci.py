@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -181,6 +182,30 @@ def test_a_label_that_comes_late_and_a_log_that_comes_late_are_both_followed_up(
     for verdict in ("unknown", "new"):
         review.wait(minutes=6)
         assert [row.verdict for row in site.rows(CiJobRow)] == [verdict]
+
+
+def test_commit_statuses_count_as_jobs_and_start_no_round(review_of):
+    review = review_of()
+    site, pull = review.site, review.approve()
+    post = partial(site.upstream.add_status, pull.head_sha)
+    lint = pull.add_job("", name="lint", conclusion="success")
+    post("buildkite/gpu", "error", url="https://ci.example.com/7) @maintainer", id=lint.id)
+    post("circleci/docs", "failure", url="javascript:alert(1)")
+    post("buildkite/cpu", "pending")
+    site.upstream.add_status(site.upstream.tip(), "on main", "failure")
+    site.github.largest_page = 2
+    site.github.faults.fail("GET", "/check-runs$", 403, times=99)
+    review.hear(only_follow=True)
+    review.wait(minutes=6)
+    assert "2 unknown, 1 passed, 1 pending." in review.status
+    assert "`buildkite/gpu`. It is not an Actions job" in review.status
+    assert "(https://ci.example.com/7%29%20%40maintainer)" in review.status
+    assert "javascript" not in review.status and not site.rows(CommandRow, name="fix")
+
+    for context in ("buildkite/gpu", "buildkite/cpu"):
+        post(context, "success")
+    review.wait(minutes=6)
+    assert "1 unknown, 3 passed." in review.status and "buildkite" not in review.status
 
 
 def test_red_jobs_are_sorted_and_only_a_new_one_starts_a_round(review_of):

@@ -8,6 +8,8 @@ from triage.github.actions import Job, jobs_of
 from triage.github.addresses import repository_path
 from triage.github.client import GitHub
 
+_STATUS_CONCLUSIONS = {"success": "success", "failure": "failure", "error": "failure"}
+
 
 @dataclass(frozen=True)
 class WorkflowRun:
@@ -87,3 +89,20 @@ def other_checks_on(github: GitHub, repository: str, commit: str) -> list[Check]
         for item in github.each(path, f"list the checks on {commit[:12]}", key="check_runs")
     ]
     return [check for check in checks if check.app != "github-actions"]
+
+
+def statuses_on(github: GitHub, repository: str, commit: str) -> list[Check]:
+    """The latest commit status of each context: Buildkite and CircleCI post these, not checks."""
+    path = f"{repository_path(repository)}/commits/{commit}/status"
+    return [
+        Check(
+            # Statuses are numbered apart from jobs and checks, with which they are stored.
+            id=-item["id"],
+            name=item["context"],
+            app=None,
+            finished=item["state"] != "pending",
+            conclusion=_STATUS_CONCLUSIONS.get(item["state"]),
+            url=item["target_url"],
+        )
+        for item in github.each(path, f"list the statuses on {commit[:12]}", key="statuses")
+    ]

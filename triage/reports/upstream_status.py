@@ -41,7 +41,8 @@ def ci_blocks(thread: ThreadRow, state: CiRow, jobs: Sequence[CiJobRow]) -> Iter
     red = [job for key in _VERDICTS for job in jobs if job.verdict == key != "passed"]
     for job in red[:MOST_JOBS]:
         lead = f"{_VERDICTS[job.verdict].capitalize()}:"
-        yield Paragraph(f"{code(job.name[:200])}. {job.reason}", lead, ("Log", job.url))
+        link = ("Log", without_backlink(job.url))
+        yield Paragraph(f"{code(job.name[:200])}. {job.reason}", lead, link)
     if len(red) > MOST_JOBS:
         yield Paragraph(f"And {count(len(red) - MOST_JOBS, 'more red job')}.")
     if asked := [label for label, step in state.labels.items() if step == "asked"]:

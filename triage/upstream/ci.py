@@ -36,6 +36,11 @@ MOST_LOGS = 25
 # A log can be missing for a while after its job has finished.
 LOG_DELAY = timedelta(minutes=15)
 _CHANGED = re.compile(r"^(?:---|\+\+\+) [ab]/([^\t\r\n]+)", re.MULTILINE)
+_NO_LOG = Verdict("unknown", "It is not an Actions job, so it has no log that triage can read.")
+_OUTSIDE_VERDICTS: dict[str | None, Verdict] = {
+    "success": Verdict("passed", ""),
+    **dict.fromkeys(("failure", "timed_out", "action_required"), _NO_LOG),
+}
 
 
 def read_ci(work: Work, thread: ThreadRow, pull: PullState) -> None:
@@ -196,16 +201,18 @@ class _Look:
         return row
 
     def _other_checks(self) -> tuple[list[CiJobRow], int]:
-        found, rows = [], []
-        # A fine-grained token cannot read them.
-        with suppress(UnavailableError):
-            found = checks.other_checks_on(self.github, self.pull.repository, self.pull.head_sha)
+        found: list[checks.Check] = []
+        for read in (checks.other_checks_on, checks.statuses_on):
+            # Each takes a permission of its own, and a fine-grained token cannot have the first.
+            with suppress(UnavailableError):
+                found += read(self.github, self.pull.repository, self.pull.head_sha)
+        rows = []
         for check in found:
-            if check.conclusion in ("failure", "timed_out", "action_required"):
+            if verdict := _OUTSIDE_VERDICTS.get(check.conclusion):
                 self.current.add(check.id)
                 row = CiJobRow(github_id=check.id, commit=self.pull.head_sha, name=check.name)
-                row.url, row.verdict = check.url or self.pull.url, "unknown"
-                row.reason = "It is not an Actions job, so it has no log that triage can read."
+                row.url = check.url or self.pull.url
+                row.verdict, row.reason = verdict.kind, verdict.reason
                 rows.append(row)
         return rows, sum(not check.finished for check in found)
 

@@ -48,6 +48,14 @@ def list_check_runs(call, ref):
     return call.listing(checks, partial(call.show.check_run, repo), "check_runs")
 
 
+def combined_status(call, ref):
+    latest = list(
+        {each.context: each for each in call.repo.statuses if each.commit == ref}.values()
+    )
+    page, headers = call.page(latest)
+    return Response(200, call.show.combined_status(call.repo, ref, latest, page), headers)
+
+
 def create_ref(call):
     call.need("contents")
     name, sha = call.request.json["ref"], call.request.json["sha"]
@@ -78,6 +86,7 @@ ROUTES = {
     ("GET", "/compare/{basehead}"): compare,
     ("GET", "/commits"): list_commits,
     ("GET", "/commits/{ref}/check-runs"): list_check_runs,
+    ("GET", "/commits/{ref}/status"): combined_status,
     ("POST", "/git/refs"): create_ref,
     ("POST", "/merge-upstream"): merge_upstream,
 }
