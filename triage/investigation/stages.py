@@ -59,6 +59,7 @@ class Event(StrEnum):
 
 
 WORKING = (Stage.LOCATING, Stage.REPRODUCING, Stage.DIAGNOSING, Stage.REPAIRING, Stage.PROVING)
+IN_A_ROUND = (Stage.QUEUED, *WORKING)
 
 NEXT: dict[tuple[Stage, Event], Stage] = {
     (Stage.LOCATING, Event.LOCATED): Stage.REPRODUCING,

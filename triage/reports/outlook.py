@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from triage.investigation.stages import WORKING, Event, Stage
+from triage.investigation.stages import IN_A_ROUND, Event, Stage
 from triage.reports.document import Block, Paragraph, code, ticked
 from triage.reports.machines import machine_finding
 from triage.reports.report import cause_found
@@ -56,7 +56,7 @@ def next_step(standing: Standing, *, paused: bool, served: bool) -> Paragraph | 
         return Paragraph("It is paused: nothing runs, and nothing is pushed. Resume it to go on.")
     if stage == Stage.STOPPED:
         return Paragraph("None. Resume it to start again.")
-    if stage in (Stage.QUEUED, *WORKING):
+    if stage in IN_A_ROUND:
         by_hand = "If no process is working on it, the command that began it goes on from here."
         return Paragraph("None for you yet: the service is on it." if served else by_hand)
     if standing.dossier.request.submission:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from triage.investigation.stages import WORKING, Stage
+from triage.investigation.stages import IN_A_ROUND, Stage
 from triage.reports.document import Block, Paragraph, count, ticked
 from triage.reports.iterations import finding_blocks, iteration_blocks
 from triage.reports.replies import JUDGE_AGAIN
@@ -45,7 +45,7 @@ class Situation:
 
     @property
     def investigating(self) -> bool:
-        return self.standing.stage in (Stage.QUEUED, *WORKING)
+        return self.standing.stage in IN_A_ROUND
 
     @property
     def judging_a_push(self) -> bool:

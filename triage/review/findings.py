@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from triage.conversation.finding import split
 from triage.github.faults import UnavailableError
 from triage.github.threads import review_threads
-from triage.investigation.stages import WORKING, Stage
+from triage.investigation.stages import IN_A_ROUND, Stage
 from triage.reports import answers, replies
 from triage.reports.markdown import markdown
 from triage.review.feedback import Point, points_in
@@ -114,7 +114,7 @@ def answer_questions(work: Work) -> None:
         asked = [each for each in iterations_of(session, work.id) if each.kind == "question"]
         findings = [each for each in findings_of(session, work.id) if each.kind == "question"]
         busy = unanswered(session, work.id) and all(each.reply for each in asked)
-    if not asked or busy or work.row().stage in (Stage.QUEUED, *WORKING):
+    if not asked or busy or work.row().stage in IN_A_ROUND:
         return
     standing = work.standing()
     for iteration in asked:

@@ -81,9 +81,9 @@ def why_any_driver(dossier: Dossier) -> str | None:
     if ci.driver is None:
         return replies.NO_DRIVER
     form = _REPORTED.get(ci.family)
-    if not (form and re.fullmatch(form, ci.driver)):
-        return replies.driver_unseen(ci.driver)
-    if ci.family == "cuda" and int(ci.driver.partition(".")[0]) > _LAST_READ_NVIDIA:
+    if not (form and re.fullmatch(form, ci.driver)) or (
+        ci.family == "cuda" and int(ci.driver.partition(".")[0]) > _LAST_READ_NVIDIA
+    ):
         return replies.driver_unseen(ci.driver)
     failed_on = cards_of(dossier) if dossier.cause else ()
     for ours in (card.driver for card in failed_on if card.family == ci.family):

@@ -11,7 +11,7 @@ from triage.github.publish import PullRequestClosedError
 from triage.github.pull_requests import update_pull
 from triage.github.remotes import BranchMovedError
 from triage.investigation.publishing import draft_of, publish_fix
-from triage.investigation.stages import WORKING, Stage
+from triage.investigation.stages import IN_A_ROUND, Stage
 from triage.reports.pull_request import body_during_a_round, body_of, title_of
 from triage.review.pushes import adopt_push, is_foreign
 from triage.review.tracking import close_tracking_issues, track
@@ -148,7 +148,7 @@ def _write(
 
 def disown_pushes(work: Work) -> None:
     """While a new round runs, a push cannot be judged, but the old proof must not cover it."""
-    if not work.review_repo or work.row().stage not in (Stage.QUEUED, *WORKING):
+    if not work.review_repo or work.row().stage not in IN_A_ROUND:
         return
     draft, thread = _published(work)
     if draft and thread and thread.is_open and thread.head and thread.head != draft.commit:

@@ -12,7 +12,7 @@ from triage.github.faults import BadTokenError
 from triage.github.pulls import fetch_pull_request
 from triage.investigation.dossier import Request
 from triage.investigation.rounds import row_for
-from triage.investigation.stages import WORKING, Stage
+from triage.investigation.stages import IN_A_ROUND, Stage
 from triage.proof.checks import Submission
 from triage.reports import replies, verifications
 from triage.reports.document import Block
@@ -32,8 +32,6 @@ from triage.store.investigations import queue
 from triage.store.marks import mark, set_mark
 from triage.store.reading import standing_of
 from triage.store.tables import InvestigationRow
-
-_UNDER_WAY = (Stage.QUEUED, *WORKING)
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ def pass_on(work: Work, command: CommandRow) -> bool:
         return False
     with work.service.database.begin() as session:
         for number in _scope_of(session, work.id, request).investigations:
-            if session.get_one(InvestigationRow, number).stage in _UNDER_WAY:
+            if session.get_one(InvestigationRow, number).stage in IN_A_ROUND:
                 session.get_one(CommandRow, command.id).investigation_id = number
                 wake(session, number, ASKED_FOR)
                 return True
@@ -102,7 +100,7 @@ def _of_anothers_pull(turn: Turn) -> list[Block]:
     with reading(work.service.database) as session:
         scope = _scope_of(session, work.id, own.request)
         standings = [standing_of(session, number) for number in scope.investigations]
-    if any(standing.stage in _UNDER_WAY for standing in standings):
+    if any(standing.stage in IN_A_ROUND for standing in standings):
         raise Waiting(None, 0)
     with turn.storing() as (session, _):
         turn.row(session).verdict = verifications.overall(standings, scope.left_out)

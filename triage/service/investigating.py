@@ -10,7 +10,7 @@ from triage.fleet.benches import JobFailed
 from triage.fleet.routing import placed, start_round
 from triage.investigation.dossier import Conclusion, Request
 from triage.investigation.reconciler import advance
-from triage.investigation.stages import WORKING, Event, Stage
+from triage.investigation.stages import IN_A_ROUND, WORKING, Event, Stage
 from triage.issues.load import load_issues
 from triage.service.core import Waiting
 from triage.service.work import Work
@@ -78,7 +78,7 @@ def _wait_for_its_turn(work: Work, row: InvestigationRow) -> None:
     unhindered = select(InvestigationRow.id).join(AgendaRow).where(AgendaRow.failures == 0)
     # A group that starts again goes on in its pull request, so the test that has that goes first.
     former_lead = unhindered.where(
-        InvestigationRow.stage.in_((Stage.QUEUED, *WORKING)),
+        InvestigationRow.stage.in_(IN_A_ROUND),
         InvestigationRow.pull_requests.any(),
         InvestigationRow.tests.any(TestRow.id.in_(_tests_of(row.id))),
     )

@@ -6,7 +6,6 @@ and finished jobs only store their news and wake the investigation.
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from datetime import timedelta
 
 from triage.conversation.closing import close_or_reopen
@@ -40,44 +39,40 @@ LINES: tuple[Sequence[Phase], ...] = (
 )
 
 
-@dataclass
-class _Ending:
-    waiting: str | None = None
-    trouble: str | None = None
-
-
 def reconcile(service: Service, number: int) -> None:
     with reading(service.database) as session:
         before = session.get_one(AgendaRow, number)
-    ending = _Ending()
+    trouble = None
     with ExitStack() as cleanups:
         work = Work(service, number, cleanups)
         try:
             cleanups.enter_context(only_driver_of(service.settings.home, work.row().identity))
         except BusyError:
             work.look_again_in(2)
-            ending = _Ending(before.waiting, before.trouble)
+            work.waiting, trouble = before.waiting, before.trouble
         else:
             for line in LINES:
-                _follow(line, work, ending, before.failures)
+                trouble = _follow(line, work, before.failures) or trouble
     with service.database.begin() as session:
         entry = entry_of(session, number)
-        entry.waiting, entry.trouble = ending.waiting, ending.trouble
-        entry.failures = entry.failures + 1 if ending.trouble else 0
+        entry.waiting, entry.trouble = work.waiting, trouble
+        entry.failures = entry.failures + 1 if trouble else 0
         if entry.wakes == before.wakes:
             entry.due_at = (
                 now() + timedelta(seconds=min(work.reminders)) if work.reminders else None
             )
 
 
-def _follow(line: Sequence[Phase], work: Work, ending: _Ending, failures: int) -> None:
+def _follow(line: Sequence[Phase], work: Work, failures: int) -> str | None:
+    """The trouble that it met, if any."""
     try:
         for phase in line:
             phase(work)
     except Waiting as waiting:
-        work.waiting = ending.waiting = ending.waiting or waiting.what
+        work.waiting = work.waiting or waiting.what
         if waiting.seconds is not None:
             work.look_again_in(waiting.seconds)
     except Exception as error:
-        ending.trouble = trouble_with(error, investigation=work.id)
         work.look_again_in(pause_after(error, failures + 1))
+        return trouble_with(error, investigation=work.id)
+    return None

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, and_, func, or_, select
 from sqlalchemy.orm import Session
 
 from triage.investigation.modelling import spent_today
-from triage.investigation.stages import WORKING, Event, Stage
+from triage.investigation.stages import IN_A_ROUND, Event, Stage
 from triage.repair.model.usage import used_up_today
 from triage.settings import ModelSettings, RepositorySettings
 from triage.store.agenda import AgendaRow
@@ -47,7 +47,7 @@ def room_in(
     stranded = InvestigationRow.id.in_(select(WantRow.investigation_id).where(WantRow.what != ""))
     moving = stages.where(~AgendaRow.paused, AgendaRow.failures < STUCK_AFTER_FAILURES)
     moving = moving.where(~stranded | (InvestigationRow.stage == Stage.QUEUED))
-    in_a_round = InvestigationRow.stage.in_((Stage.QUEUED, *WORKING))
+    in_a_round = InvestigationRow.stage.in_(IN_A_ROUND)
     in_flight = sum(
         n for _, n in session.execute(moving.where(in_a_round | _is_on_another_runner()))
     )
