@@ -35,7 +35,8 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.IGNORECASE)
 
 
-_WORD = _pattern(r"(?:please,? +)?([a-z]+(?:-[a-z]+)?)(?=$|\s|[:,;!?]|\.+(?:\s|$))")
+_POLITELY = r"(?:(?:(?:can|could|would) you|please|pl[sz]|kindly),? +)*"
+_WORD = _pattern(rf"{_POLITELY}([a-z]+(?:-[a-z]+)?)(?=$|\s|[:,;!?]|\.+(?:\s|$))")
 _FILLER = r"please|(?:for )?now|thanks|again|it|(?:this|the) (?:pr|one|test|patch)|this"
 _OWN_FILLER = {
     "rebase": r"|on(?:to)? (?:(?:the )?latest )?(?:main|master|trunk)",
@@ -77,6 +78,17 @@ _SYNONYMS = {
     **dict.fromkeys(("approve", "approved", "merge", "land", "ship"), "lgtm"),
     **dict.fromkeys(("hold", "wait"), "pause"),
 }
+# Perhaps no request about the patch. As a `fix`, each would end a pause and let a push through.
+_PERHAPS = {
+    "pause": _pattern(
+        rf"{_POLITELY}(?:hold (?:on|off|up|it|this)|hang on|wait|not (?:yet|now)"
+        r"|(?:don['\u2019]?t|do not|never|no(?: more)?) "
+        r"(?:push(?:es|ing)?|merge|send|land|commit|\w+ anything))\b(?![.(]\S)"
+    ),
+    "stop": _pattern(rf"{_POLITELY}(?:cancel|abort|give up|never ?mind)\b(?![.(]\S)"),
+    "status": _pattern(r"(?:what(?:['\u2019]?s| is) (?:the )?status|any (?:news|updates?))\b"),
+}
+_THANKS = _pattern(r"(?:(?:thanks?|thx|you|a lot|ok(?:ay)?|nice|great|good|job|work)\b\W*)+")
 # One slip away from a command, but also the first word of an ordinary request.
 _ENGLISH = _pattern(r"fit|mix|six|parse|cause|presume|step|top|slip|snip|skim|heap|held")
 
@@ -97,11 +109,10 @@ def parse_one(text: str) -> Order | Unclear:
     text = _trimmed(re.sub(rf"(?i)^\s*{PREFIX}(?=\s|$)", "", text).lstrip(" \t\xa0"))
     first = _WORD.match(text)
     if first is None:
-        return Order("fix", text) if re.search(r"\w", text) else Order("help")
+        return _free_text(text, "", "") if re.search(r"\w", text) else Order("help")
     word, rest = first[1].lower().replace("re-", "re"), text[first.end() :]
     if word not in BY_NAME:
-        meant = _meant(word, rest.partition("\n")[0])
-        return Unclear("typo", meant, text) if meant else Order("fix", text)
+        return _free_text(text, word, rest.partition("\n")[0])
     apart = _SEPARATOR.match(rest)
     said = _trimmed(rest[apart.end() :] if apart else rest.lstrip(" \t\xa0"))
     if word == "fix":
@@ -119,6 +130,14 @@ def parse_one(text: str) -> Order | Unclear:
             return Order("fix", text)
         case why:
             return Unclear(why, word, text)
+
+
+def _free_text(text: str, word: str, line: str) -> Order | Unclear:
+    """It starts with `word`, which is no command, and `line` follows that."""
+    if meant := "help" if _THANKS.fullmatch(text) else _meant(word, line):
+        return Unclear("typo", meant, text)
+    perhaps = next((name for name, form in _PERHAPS.items() if form.match(text)), None)
+    return Unclear("ambiguous", perhaps, text) if perhaps else Order("fix", text)
 
 
 def _has_strings_attached(rest: str, said: str) -> bool:

@@ -39,10 +39,8 @@ def misreading(why: str, command: Command, text: str) -> str:
             f"exact commit. {as_a_request} To approve it as it is, say {_say('lgtm: YOUR WORDS')}."
         )
     plainly = f"{command.name}: {command.arguments}" if command.arguments else command.name
-    return (
-        f"{code(line)} could mean two things. To {command.name}, say {_say(plainly)}. "
-        f"{as_a_request}"
-    )
+    aim = "see where it stands" if command.name == "status" else command.name
+    return f"{code(line)} could mean two things. To {aim}, say {_say(plainly)}. {as_a_request}"
 
 
 def unclear(why: str, command: Command, text: str) -> list[Block]:
