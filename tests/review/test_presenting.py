@@ -137,6 +137,8 @@ ANSWERED = {
     "Which assertion failed in CI?": "assertion 2 of 2",
     "Why does `test_default` fail?": "test_b_override",
     "What is the root cause?": "Stored runs",
+    "What caused the failure?": "Stored runs",
+    "Why did it fail in CI?": "as CI's log shows",
     "What state leaks?": "BLOCK",
     "How often does it fail?": "in CI is not on record",
     "Which machine did you run it on?": "Python",
@@ -154,6 +156,11 @@ OPEN = (
     "Which commit broke it?",
     "Does it still fail on ROCm?",
     "Does it pass in CI?",
+    "Could this cause the test to fail?",
+    "What failure can this cause?",
+    "Why is it failing?",
+    "Why does it fail in CI?",
+    "What is the error in CI?",
 )
 
 

@@ -1,5 +1,7 @@
 """What is made of a reviewer's words, with no run."""
 
+from contextlib import suppress
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,8 +17,10 @@ from triage.review.edits import (
     with_suggestion,
 )
 from triage.review.feedback import points_in
+from triage.review.findings import points_of
 from triage.review.showing import diff_shows, shown_by, still_shown
 from triage.review.writing import Ask, points_at_findings
+from triage.store.conversations import CommentRow
 
 
 @pytest.mark.parametrize(
@@ -51,6 +55,36 @@ def test_a_comment_is_read_as_requests_and_questions(body, kinds):
 def test_a_remark_on_a_line_is_a_request_unless_it_is_praise():
     assert points_in("This leaks too.", inline=True, demanding=True)[0].text == "This leaks too."
     assert not points_in("Good catch, thanks", inline=True, demanding=True)
+
+
+@pytest.mark.parametrize(
+    ("above", "others", "own"),
+    [
+        ("Please seed it. Why 32?\n\nA typo:", ["Why 32?", "Please seed it."], "A typo:"),
+        ("Please seed it. Also a typo:", ["Please seed it."], "Also a typo:"),
+        ("Please seed it.\n\nSomething like this:", [], "Please seed it. Something like this:"),
+        ("It varies.\n\nA seed would help.\n", [], "It varies. A seed would help."),
+        ("Why not seed it?", [], "Why not seed it?"),
+    ],
+)
+def test_a_suggestion_meets_only_the_words_that_lead_to_it(above, others, own):
+    *rest, last = points_in(f"{above}\n```suggestion\nx\n```", inline=True, demanding=True)
+    assert [point.text for point in rest] == others
+    assert last.text.partition("\n")[0].strip() == own and suggestions_in(last.text) == [["x"]]
+
+
+@pytest.mark.parametrize(
+    ("body", "texts"),
+    [
+        ("Use a seed.\n/agent pause\n\nPlease rename it.", ["Use a seed.", "Please rename it."]),
+        ("/agent rerun 5\n- Drop the sleep.\n/agent fix\nAdd a seed.", ["Drop the sleep."]),
+        ("/agent resume\nI have pushed a commit.", []),
+        ("/agent skip it miscounts\nRemove it with the next driver.", []),
+    ],
+)
+def test_feedback_below_a_command_that_takes_no_text_is_kept(body, texts):
+    comment = CommentRow(kind="inline", github_id=1, thread_start=1, details={})
+    assert [point.text for point in points_of(comment, body)] == texts
 
 
 def test_a_bots_folded_suggestion_is_still_its_request():
@@ -89,6 +123,33 @@ def test_a_suggestion_follows_its_lines_and_not_their_twin():
 def test_an_outdated_suggestion_does_not_fit(text):
     with pytest.raises(DoesNotFit, match="no longer fits"):
         with_suggestion(text, ON_B, ["    check(y)"], "new")
+
+
+def siblings(**last_lines):
+    return "".join(
+        f"def test_{name}():\n    a = 1\n    b = 2\n    c = 3\n{lines}\n\n"
+        for name, lines in last_lines.items()
+    )
+
+
+@pytest.mark.parametrize("new", ["    go()\n    undo()", "    keep()\n    go()", "    walk()"])
+@pytest.mark.parametrize(("ours", "other"), ["ab", "ba"])
+def test_a_suggestion_is_not_mistaken_for_the_same_one_on_a_sibling(new, ours, other):
+    def text(**changed):
+        return siblings(**{"a": "    go()", "b": "    go()"} | changed)
+
+    end = {"a": 5, "b": 11}[ours]
+    anchor = Anchor("f.py", "old", end - 1, 1, tuple(text().split("\n")[:end]))
+
+    def suggested(before):
+        with suppress(DoesNotFit):
+            return with_suggestion(before, anchor, new.split("\n"), "new")
+
+    both, only_ours = text(a=new, b=new), text(**{ours: new})
+    assert suggested(text(**{other: new})) == suggested(both) == both
+    assert suggested(only_ours) in (only_ours, None)
+    for sibling in (new, "    go()"):
+        assert suggested(text(**{ours: "    run()", other: sibling})) is None
 
 
 def test_a_diff_may_be_typed_by_hand(project):

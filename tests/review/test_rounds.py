@@ -150,6 +150,17 @@ def test_a_push_has_no_proof_until_it_passes_and_is_never_forced_away(site, revi
     assert "Proved fix" in pull.body and site.standing().outcome == "fix-proposed"
 
 
+@pytest.mark.thorough
+def test_a_diff_that_its_author_then_pushed_does_not_undo_the_rest_of_the_branch(site, review):
+    pull = site.in_review()
+    old, new = "    def test_c_single(self):", "    def test_c_single(self):  # One block."
+    pull.comment(f"```diff\n-{old}\n+{new}\n```")
+    review.catch_up()
+    pushed = pull.push(edits=[(FILE, old, new)])
+    assert "1 of 1 addressed" in review.say(pull, "/agent fix")
+    assert (pull.head_sha, review.findings) == (pushed, ["resolved"])
+
+
 def test_a_rebase_merges_main_and_a_conflict_is_said_plainly(site, review):
     pull = site.in_review()
     first = pull.head_sha

@@ -25,6 +25,11 @@ _COMMON = (
     "you we i me us test here exactly actually really just please tell explain could can "
     "fail fails failed failing failure what what's which"
 )
+# These may be about a red job on the pull request, and not the failure that disabled the test.
+_OF_THE_PRESENT = re.compile(
+    r"^(?!.*\b(?:did|was|were|had|failed|flaky|originally)\b)"
+    r"(?=.*\b(?:fail\w*|error|traceback|assert\w*)\b).*\b(?:ci|failing)\b"
+)
 Answer = Callable[[Standing], Sequence[Block]]
 
 
@@ -148,7 +153,9 @@ _TOPICS = (
         _assertion,
     ),
     _Topic(
-        r"^why\b.*\b(fail\w*|flaky)$|\bcause[sd]?\b", "why flaky root cause causes caused", _cause
+        r"^why\b.*\b(fail\w*|flaky)$|\b(the|root|its) cause\b|^what (cause[sd]|has caused)\b",
+        "why flaky root cause causes caused",
+        _cause,
     ),
     _Topic(r"^why\b.*\b(fail\w*|flaky) in ci$", "why flaky in ci", _cause_in_ci),
     _Topic(r"^(which|what)\b.*\bpollut", "pollutes polluter polluting other earlier", _polluter),
@@ -205,7 +212,7 @@ def answer_to(question: str, standing: Standing) -> Sequence[Block]:
     words = re.findall(r"[\w']+", question.lower().replace("\u2019", "'"))
     words = ["test" if word == name else word for word in words]
     text = re.sub(r"^(?:(?:can|could) you (?:explain|tell \w+)|so|and|just) ", "", " ".join(words))
-    for topic in _TOPICS:
+    for topic in () if _OF_THE_PRESENT.match(text) else _TOPICS:
         known = {*_COMMON.split(), *topic.words.split()}
         if re.search(topic.asks, text) and known.issuperset(words):
             blocks = topic.answer(standing)

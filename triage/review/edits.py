@@ -1,9 +1,11 @@
 """The changes that need no model: suggestion blocks and pasted diffs."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import takewhile
 from typing import Any
 
 from triage.drafts import Drafts
@@ -88,21 +90,36 @@ class Anchor:
     def lines(self) -> tuple[str, ...]:
         return self.hunk[-self.length :]
 
-    def find(self, lines: list[str], wanted: Sequence[str]) -> int | None:
-        """Where `wanted` now stands after what stood before our lines; None rather than a guess."""
-        before = [line for line in self.hunk[: -self.length] if line.strip()][-_CONTEXT_LINES:]
+    def find(self, lines: list[str], wanted: Sequence[str], *, strict: bool = False) -> int | None:
+        """Where `wanted` now stands after what stood before our lines; None rather than a guess.
 
-        def likeness(start: int) -> tuple[int, bool]:
-            above = [line for line in lines[:start] if line.strip()][-2 * _CONTEXT_LINES :]
+        Other lines may have come between the two, unless `strict`.
+        """
+        before = [line for line in self.hunk[: -self.length] if line.strip()][-_CONTEXT_LINES:]
+        filled = [number for number, line in enumerate(lines) if line.strip()]
+
+        def likeness(start: int) -> tuple[int, int]:
+            """How many of `before` are above it, and how many right above it."""
+            end = bisect_left(filled, start)
+            above = [lines[n] for n in filled[max(end - 2 * _CONTEXT_LINES, 0) : end]]
             shared = SequenceMatcher(None, before, above, False).get_matching_blocks()
             # A twin just below the right place has the same lines above it, but not next to it.
-            return sum(block.size for block in shared), above[-1:] == before[-1:]
+            pairs = zip(reversed(before), reversed(above), strict=False)
+            adjacent = takewhile(lambda pair: pair[0] == pair[1], pairs)
+            return sum(block.size for block in shared), len(list(adjacent))
 
         scores = {start: likeness(start) for start in _starts(lines, wanted)}
-        best = [start for start, score in scores.items() if score == max(scores.values())]
-        if len(best) != 1 or 2 * scores[best[0]][0] < len(before):
+        top = max(scores.values(), default=(0, 0))
+        best = [start for start, score in scores.items() if score == top]
+        if len(best) != 1 or 2 * top[0] < len(before):
             return None
-        twin_remains = _starts(self.hunk[: -self.length], wanted) and not scores[best[0]][1]
+        # Sibling tests share their set-up lines, and ours is the one that shares most.
+        places = {n: likeness(n + 1) for n in filled if [lines[n]] == before[-1:]}
+        rival = max(places.values(), default=top)
+        nearest = places[max(up)] if (up := [n for n in places if n < best[0]]) else rival
+        if rival > top and (strict or rival[0] > top[0] or rival != nearest):
+            return None
+        twin_remains = _starts(self.hunk[: -self.length], wanted) and not top[1]
         return None if twin_remains else best[0]
 
 
@@ -113,11 +130,15 @@ def with_suggestion(text: str | None, anchor: Anchor, new: list[str], head: str 
     lines = _lines(text)
     if head and head == anchor.commit and anchor.start + anchor.length <= len(lines):
         return _replaced(text, anchor.start, anchor.length, new)
-    old, made = anchor.find(lines, anchor.lines), anchor.find(lines, new) if new else None
-    # Lines that a suggestion only adds to are still there once it is applied.
-    if made is not None and (old is None or len(new) > anchor.length):
+    old = anchor.find(lines, anchor.lines)
+    made = anchor.find(lines, new, strict=True) if new else None
+    if old is None and made is not None:
         return text
-    if old is None or len(anchor.lines) < anchor.length:
+    # Lines that a suggestion only adds to are still there once it is applied.
+    added = len(new) - anchor.length
+    if old is not None and added > 0 and any(0 <= old - n <= added for n in _starts(lines, new)):
+        return text
+    if old is None or made not in (None, old) or len(anchor.lines) < anchor.length:
         raise DoesNotFit("It no longer fits: the lines that it is on have changed since.")
     return _replaced(text, old, anchor.length, new)
 

@@ -34,6 +34,15 @@ _PLEASANTRY = re.compile(
 _HIDDEN = re.compile(r"<!--.*?-->|<details\b.*?</details>", re.DOTALL | re.IGNORECASE)
 _ITEM = re.compile(r"(?:[-*+]|\d{1,2}[.)]) +(?:\[[ xX]\] +)?")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[^\sa-z])|(?<=\?)\s+")
+# In the words above a change: where another matter may begin, and what only points at the change.
+_NEW_MATTER = re.compile(
+    r"\n|(?<=[.!?]) +(?=(?:and|also|plus|separately|finally|besides|btw)\b)", re.IGNORECASE
+)
+_POINTER = re.compile(
+    r"\W*(?:(?:something|like|so|this|that|e\.g|i\.e|for|example|try|how|about|maybe|suggest\w*"
+    r"|proposed|fix|change|apply|the|following|diff|patch|instead|here|see|below)\b\W*)*",
+    re.IGNORECASE,
+)
 # Stands in for a fenced block, whose lines are neither items nor sentences.
 _BLOCK = "\ue001"
 
@@ -59,6 +68,7 @@ def points_in(body: str, *, inline: bool = False, demanding: bool = False) -> li
     text += "".join(f"\n{name}" for name in suggested if name not in text)
 
     def restored(text: str) -> str:
+        text = text.replace("\n", " ")
         return re.sub(rf"{_BLOCK}(\d+){_BLOCK}", lambda n: f"\n{blocks[int(n[1])]}\n", text).strip()
 
     passages = _passages(text)
@@ -69,13 +79,23 @@ def points_in(body: str, *, inline: bool = False, demanding: bool = False) -> li
             (passage.index(name) + len(name) for name in changes if name in passage), default=0
         )
         if end:
-            # Applying a change shows nothing about what is asked for after it.
-            found += [Point("request", passage[:end]), *_points(passage[end:].strip(), False)]
+            # Applying a change shows nothing about what else is asked for, above or below it.
+            first = min(passage.index(name) for name in changes if name in passage)
+            start = _own_words_start(passage[:first])
+            above = list(_points(passage[:start], False))
+            own = Point("request", passage[start if above else 0 : end])
+            found += [*above, own, *_points(passage[end:].strip(), False)]
         elif introduces:
-            demanding = demanding or bool(_ASKS.search(passage))
+            demanding = demanding or bool(_ASKS.search(passage.replace("\n", " ")))
         else:
             found += _points(passage, demanding)
     return [Point(point.kind, restored(point.text)) for point in found][:MOST_POINTS]
+
+
+def _own_words_start(lead: str) -> int:
+    """Of the words above a change, those from here on are about it."""
+    starts = (found.end() for found in _NEW_MATTER.finditer(lead))
+    return max((start for start in starts if not _POINTER.fullmatch(lead[start:])), default=0)
 
 
 def _passages(text: str) -> list[tuple[str, bool]]:
@@ -90,14 +110,15 @@ def _passages(text: str) -> list[tuple[str, bool]]:
         if item or not passages or (passages[-1][1] and after_gap and not continues):
             passages.append((line[item.end() if item else 0 :].strip(), bool(item)))
         else:
-            passages[-1] = (f"{passages[-1][0]} {line.strip()}", passages[-1][1])
+            gap = "\n" if after_gap else " "
+            passages[-1] = (f"{passages[-1][0]}{gap}{line.strip()}", passages[-1][1])
         after_gap = False
     return passages
 
 
 def _points(passage: str, demanding: bool) -> Iterator[Point]:
     remarks, polite = [], False
-    for sentence in _SENTENCE_END.split(passage):
+    for sentence in _SENTENCE_END.split(passage.replace("\n", " ").strip()):
         if sentence.endswith("?") and not _POLITE.match(sentence):
             yield Point("question", sentence)
             # What surrounds a question is usually its background.

@@ -4,6 +4,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.conversation.finding import split
+from triage.conversation.parsing import Order, parse_one
 from triage.github.faults import UnavailableError
 from triage.github.threads import review_threads
 from triage.investigation.stages import IN_A_ROUND, Stage
@@ -31,6 +32,7 @@ from triage.store.threads import Role, ThreadRow, thread_at, threads_of
 # Polling does not see a thread being resolved.
 THREAD_POLLS = 10
 _CONTROLS = ("pause", "resume", "stop")
+_TAKE_THEIR_TEXT = ("fix", "skip", "lgtm", "stop")
 
 
 def settle(
@@ -85,7 +87,12 @@ def points_of(comment: CommentRow, body: str) -> list[Point]:
     inline = comment.kind == "inline"
     opens_a_thread = inline and comment.thread_start == comment.github_id
     demanding = opens_a_thread or comment.details.get("state") == "changes_requested"
-    return points_in(split(body)[0], inline=inline, demanding=demanding)
+    above, commands = split(body)
+    points = points_in(above, inline=inline, demanding=demanding)
+    for text in commands:
+        if isinstance(said := parse_one(text), Order) and said.name not in _TAKE_THEIR_TEXT:
+            points += points_in(text.strip().partition("\n")[2], inline=inline)
+    return points
 
 
 def add_finding(session: Session, number: int, comment: CommentRow, point: Point) -> None:

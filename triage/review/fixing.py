@@ -129,7 +129,8 @@ def _own_items(command: CommandRow) -> list[_Item]:
 
 def _ask(session: Session, finding: FindingRow) -> Ask:
     comment = session.get(CommentRow, finding.comment_id) if finding.comment_id else None
-    return Ask(finding.text, finding.author, Anchor.of(comment.details) if comment else None)
+    anchor = Anchor.of(comment.details) if comment else None
+    return Ask(finding.text, finding.author, anchor, is_finding=True)
 
 
 def _take_up(turn: Turn, item: _Item) -> Handled:

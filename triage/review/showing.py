@@ -46,6 +46,10 @@ def _rows(patch: str) -> set[str]:
     return {row for row in rows if row[1:] and row[0] in "+-" and row[:4] not in ("+++ ", "--- ")}
 
 
+def holds_rows(patch: str, part: str) -> bool:
+    return _rows(patch) >= _rows(part)
+
+
 def shown_by(before: str, after: str) -> dict[str, list[str]]:
     """The rows that a revision put into the patch, and those that it took out of it."""
     old, new = _rows(before), _rows(after)

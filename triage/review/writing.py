@@ -20,6 +20,7 @@ from triage.review.edits import (
 )
 from triage.review.judging import check_safe
 from triage.review.rewording import revision
+from triage.review.showing import holds_rows
 from triage.review.turns import Refused, Turn
 from triage.store.database import reading
 from triage.store.reading import Standing
@@ -42,6 +43,8 @@ class Ask:
     anchor: Anchor | None = None
     # Then the text is a log, and nothing in it is anybody's patch.
     from_ci: bool = False
+    # It was not given with the command, so the branch may have taken it in since.
+    is_finding: bool = False
 
     @property
     def is_exact(self) -> bool:
@@ -116,9 +119,17 @@ def _with_diffs(
         return applied(branch)
     except DoesNotFit as error:
         try:
-            return applied(main)
+            alone = applied(main)
         except DoesNotFit:
             raise error from None
+        # In place of a branch that holds it, it would only undo the rest.
+        if ask.is_finding and holds_rows(drafts.diff(main, branch), drafts.diff(main, alone)):
+            try:
+                drafts.patched(branch, [drafts.diff(alone, main)])
+            except GitError:
+                raise error from None
+            return branch
+        return alone
 
 
 def by_model(turn: Turn, ask: Ask, refused: list[Attempt], standing: Standing) -> Attempt:
