@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,11 +11,12 @@ from triage.conversation.polling import poll
 from triage.errors import InputError
 from triage.github.branches import scratch_for
 from triage.github.clones import cloned
+from triage.investigation.groups import group_for
 from triage.reports.markdown import undefused
 from triage.review.status import show_status
 from triage.store.columns import now
 from triage.store.commands import CommandRow
-from triage.store.investigations import store_attempt
+from triage.store.investigations import create, store_attempt
 from triage.store.landings import ApprovalRow, LandingRow, OfferRow, void
 from triage.store.tables import InvestigationRow, PatchRow, PullRequestRow
 from triage.store.threads import ThreadRow
@@ -92,7 +94,7 @@ def test_any_push_voids_the_approval_and_only_an_approved_one_of_ours_reaches_up
     writes = len(site.github.writes)
     review.hear(only_follow=True)
     assert (review.stage, pull.head_sha) == ("in-review", approved)
-    assert not [w for w in site.github.writes[writes:] if "acme/widgets" in w.path]
+    assert not [w for w in site.github.writes[writes:] if "acme/widgets" in w]
 
     review.order("resume")
     _prove_as_it_is(site, pushed)
@@ -233,3 +235,37 @@ def test_nothing_goes_upstream_without_publishing_and_nothing_to_a_ghstack_branc
     ):
         scratch.push(scratch.fetch("main"), "gh/someone/12/head")
     assert "gh/someone/12/head" not in site.fork.branches
+
+
+@pytest.mark.thorough
+def test_evidence_that_is_asked_for_upstream_is_about_upstreams_commit(review_of):
+    review = review_of()
+    site, pull = review.site, review.approve()
+
+    def answer(text):
+        pull.comment(text)
+        poll(site.service)
+        site.settle()
+        return site.rows(CommandRow)[-1].answer
+
+    assert f"This is about commit `{pull.head_sha[:10]}`" in answer("/agent rerun 1")
+    theirs = pull.push({"NOTES.md": "A reviewer's.\n"})
+    assert f"This is about commit `{theirs[:10]}`" in answer("/agent verify")
+    pushed = review.draft.push({"NOTES.md": "Only on the draft.\n"})
+    for text in ("/agent verify", "/agent rerun 1"):
+        assert f"works on the draft, which is at `{pushed[:10]}`" in answer(text)
+
+
+def test_no_test_joins_a_group_whose_approved_commit_may_yet_land(review_of):
+    review = review_of()
+    site = review.site
+    with site.service.database.begin() as session:
+        lead, other = session.get(InvestigationRow, 1), create(session, "b", "investigate", "")
+        other.source, other.setup, other.cause_key = lead.source, lead.setup, lead.cause_key
+        other.stage = "repairing"
+    context = SimpleNamespace(database=site.service.database, id=other.id)
+    assert group_for(context).id == 1
+    review.approve()
+    review.draft.push({"NOTES.md": "It voids the approval.\n"})
+    review.hear(only_follow=True)
+    assert review.stage == "in-review" and group_for(context) is None

@@ -14,7 +14,9 @@ from triage.reports.upstream_notes import new_failure
 from triage.service_settings import UpstreamSettings
 from triage.store.columns import now
 from triage.store.commands import CommandRow
+from triage.store.investigations import store_attempt
 from triage.store.landings import CiJobRow, CiRow
+from triage.store.tables import InvestigationRow
 from triage.upstream.ci_steps import act_on_ci
 from triage.upstream.dr_ci import dr_ci_verdicts
 from triage.upstream.policy import is_on, labels_for, needs_own_words
@@ -206,6 +208,22 @@ def test_commit_statuses_count_as_jobs_and_start_no_round(review_of):
         post(context, "success")
     review.wait(minutes=6)
     assert "1 unknown, 3 passed." in review.status and "buildkite" not in review.status
+
+
+def test_a_failure_of_our_own_test_is_not_excused_while_the_patch_lacks_a_proof(review_of):
+    review = review_of()
+    site, pull = review.site, review.approve()
+    log = failing("test_default", "AssertionError").replace("TestIO", "TestPlanner")
+    log = log.replace("test_io", "test_planner")
+    site.upstream.add_job(log, name="linux / test")
+    pull.add_job(log, name="linux / test")
+    unproved = replace(site.standing().fix.unjudged(), patch="", stands=True)
+    with site.service.database.begin() as session:
+        store_attempt(session, session.get(InvestigationRow, 1), unproved)
+    review.hear(only_follow=True)
+    assert site.standing().fix is None
+    assert [row.verdict for row in site.rows(CiJobRow)] == ["new"]
+    assert "test_default` failed on linux" in review.status
 
 
 def test_red_jobs_are_sorted_and_only_a_new_one_starts_a_round(review_of):

@@ -14,6 +14,7 @@ from triage.proof.checks import Check, Judgement, Submission
 from triage.proof.gate import judge
 from triage.proof.passing import FAILED_BEFORE
 from triage.reports.machines import runs_moved, shows_nothing
+from triage.store.landings import may_yet_land
 from triage.store.reading import Standing, standing_of
 from triage.store.tables import InvestigationRow
 
@@ -31,7 +32,9 @@ def group_for(context: Context) -> Standing | None:
         # What follows the hyphen only keeps the runs of --again apart.
         alike = alike.where(InvestigationRow.setup.startswith(own.setup.partition("-")[0]))
         settled = alike.where(InvestigationRow.stage.in_(_SETTLED)).order_by(InvestigationRow.id)
-        lead = session.scalars(settled).first()
+        # What lands would close the group's work without this test's part of the patch.
+        leads = (n for n in session.scalars(settled).all() if not may_yet_land(session, n))
+        lead = next(leads, None)
         return None if lead is None else standing_of(session, lead)
 
 

@@ -82,6 +82,17 @@ def passes_on(commit: str) -> str:
     return f"The test does not fail on main at `{commit[:10]}`, so it may be fixed there."
 
 
+def about_commit(commit: str) -> str:
+    return f"This is about commit `{commit[:10]}`."
+
+
+def draft_differs(name: str, upstream: str, draft: str) -> str:
+    return (
+        f"This pull request is at `{upstream[:10]}`, but `/agent {name}` works on the draft, which "
+        f"is at `{draft[:10]}`. Give it there, or once both have the same commit."
+    )
+
+
 def no_patch(why: str) -> str:
     return f"The model gave no patch: {why}."
 

@@ -21,8 +21,8 @@ from triage.reports.document import Block, Paragraph
 from triage.reports.machines import runs_moved, shows_nothing
 from triage.reports.reruns import Rerun
 from triage.review.judging import check_safe, keep
-from triage.review.turns import Refused, Turn
-from triage.review.verifying import verify
+from triage.review.turns import Refused, Turn, commit_asked_about
+from triage.review.verifying import judge_again
 from triage.service.requests import ask_again
 from triage.store.commands import CommandRow
 from triage.store.database import reading
@@ -72,6 +72,7 @@ def rerun(turn: Turn, command: CommandRow) -> list[Block]:
         return reply
     if lacks_runs:
         raise Refused(reruns.NO_RUNS)
+    about = commit_asked_about(turn, command)
     asked, runner = (wish and wish.times) or USUAL_RUNS, wish.runner if wish else None
     times = min(asked, work.section.review.reruns)
     try:
@@ -83,6 +84,7 @@ def rerun(turn: Turn, command: CommandRow) -> list[Block]:
     reply = reruns.reran(made, work.standing(), runner, asked, times, diagnosing=step is not None)
     if context.moved and not runner:
         reply.append(Paragraph(runs_moved(context.moved)))
+    reply += about
     with turn.storing() as (session, row):
         turn.row(session).verdict = reruns.outcome_of(made)
         fix, refuting = standing.current, next((each for each in made if each.refutes), None)
@@ -157,4 +159,4 @@ def bisect(turn: Turn, command: CommandRow) -> list[Block]:
     reply = reruns.bisected(cause, standing, is_new=turn.noted("kind") is not None)
     # The gate asks more of a patch for a regression, so the proof may no longer stand.
     changed = turn.noted("kind") not in (None, cause.kind)
-    return reply + verify(turn, command) if changed and standing.current else reply
+    return reply + judge_again(turn) if changed and standing.current else reply

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from triage.investigation.context import Context
 from triage.investigation.stages import Stage
+from triage.reports import replies
 from triage.reports.document import Block
 from triage.reports.markdown import markdown
 from triage.service.core import Waiting
@@ -20,7 +21,7 @@ from triage.store.commands import CommandRow, answer
 from triage.store.database import reading
 from triage.store.iterations import IterationRow, add_iteration
 from triage.store.tables import InvestigationRow, JobRow, RunRow
-from triage.store.threads import Role, thread_of
+from triage.store.threads import Role, thread_at, thread_of
 
 # The investigation has a result, which can be reviewed.
 SETTLED = (Stage.PROVED, Stage.IN_REVIEW, Stage.UPSTREAM, Stage.FINISHED)
@@ -84,6 +85,22 @@ class Turn:
 def head_of(session: Session, number: int) -> str | None:
     draft = thread_of(session, number, Role.DRAFT)
     return draft.head if draft else None
+
+
+def commit_asked_about(turn: Turn, command: CommandRow) -> list[Block]:
+    """Evidence is made for the draft, and an answer upstream must not pass it off as upstream's."""
+    comment = command.comment
+    with reading(turn.work.service.database) as session:
+        asked = thread_at(session, comment.repository, comment.number) if comment else None
+        draft = thread_of(session, turn.work.id, Role.DRAFT)
+    if not (asked and asked.role == Role.UPSTREAM and asked.head and draft and draft.head):
+        return []
+    if asked.head == draft.head:
+        return replies.said(replies.about_commit(asked.head))
+    # A push may be on its way from one to the other.
+    if asked.has_news or draft.has_news:
+        raise Waiting(None, 0)
+    raise Refused(replies.draft_differs(command.name, asked.head, draft.head))
 
 
 def iteration_for(session: Session, number: int, command: CommandRow) -> IterationRow:

@@ -21,7 +21,7 @@ from triage.reports.reviews import review_blocks, why_unfinished
 from triage.reports.verifications import LeftOut
 from triage.review.citing import cited_by
 from triage.review.judging import check_safe, keep, verdict_on
-from triage.review.turns import SETTLED, Refused, Turn
+from triage.review.turns import SETTLED, Refused, Turn, commit_asked_about
 from triage.service.core import Service, Waiting
 from triage.service.requests import ask_again
 from triage.service.work import Work
@@ -43,9 +43,14 @@ class _Scope:
 
 
 def verify(turn: Turn, command: CommandRow) -> list[Block]:
-    standing = turn.work.standing()
-    if standing.dossier.request.submission:
+    if turn.work.request().submission:
         return _of_anothers_pull(turn)
+    about = commit_asked_about(turn, command)
+    return [*judge_again(turn), *about]
+
+
+def judge_again(turn: Turn) -> list[Block]:
+    standing = turn.work.standing()
     if (current := standing.current) is None:
         raise Refused(replies.NO_PATCH)
     context = turn.context()

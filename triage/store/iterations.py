@@ -64,19 +64,19 @@ class FindingRow(Table):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
-def _group(number: int) -> sql.Select[int]:
+def group_ids(number: int) -> sql.Select[int]:
     """A test may have had a review of its own before it joined the investigation."""
     ours = (InvestigationRow.id == number) | (InvestigationRow.joined_id == number)
     return sql.select(InvestigationRow.id).where(ours)
 
 
 def iterations_of(session: Session, number: int) -> list[IterationRow]:
-    own = sql.select(IterationRow).where(IterationRow.investigation_id.in_(_group(number)))
+    own = sql.select(IterationRow).where(IterationRow.investigation_id.in_(group_ids(number)))
     return list(session.scalars(own.order_by(IterationRow.id)))
 
 
 def findings_of(session: Session, number: int) -> list[FindingRow]:
-    own = sql.select(FindingRow).where(FindingRow.investigation_id.in_(_group(number)))
+    own = sql.select(FindingRow).where(FindingRow.investigation_id.in_(group_ids(number)))
     return list(session.scalars(own.order_by(FindingRow.id)))
 
 

@@ -7,6 +7,7 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.store.columns import Table, now
+from triage.store.iterations import group_ids
 from triage.store.tables import PatchRow
 from triage.store.threads import Role, ThreadRow, thread_of
 
@@ -136,13 +137,23 @@ def last_approval(session: Session, number: int) -> ApprovalRow | None:
     return next((row for row in reversed(approvals_of(session, number)) if row.sent_at), None)
 
 
+def may_yet_land(session: Session, number: int) -> bool:
+    """An approved commit is with upstream. A void approval leaves it there."""
+    approval, upstream = last_approval(session, number), thread_of(session, number, Role.UPSTREAM)
+    if upstream and (upstream.is_open or upstream.undecided_since):
+        return True
+    return approval is not None and approval.voided_at is None
+
+
 def void(approval: ApprovalRow | None, because: str) -> None:
     if approval and approval.voided_at is None:
         approval.voided_at, approval.voided_because = now(), because
 
 
 def approved_patch(session: Session, approval: ApprovalRow) -> PatchRow | None:
-    own = sql.select(PatchRow).filter_by(investigation_id=approval.investigation_id, accepted=True)
+    # A patch for the whole group is stored with the test that joined last.
+    ours = PatchRow.investigation_id.in_(group_ids(approval.investigation_id))
+    own = sql.select(PatchRow).filter_by(accepted=True).where(ours)
     earlier = own.where(PatchRow.created_at <= approval.at).order_by(PatchRow.id.desc())
     return session.scalars(earlier).first()
 

@@ -18,17 +18,18 @@ from triage.github.conversation import comments_on_issue
 from triage.github.faults import GoneError, UnavailableError
 from triage.github.history import compare
 from triage.github.pull_requests import PullState
+from triage.investigation.dossier import Dossier
 from triage.logs.jobs import parse_job_name
 from triage.service.work import Work
 from triage.store.columns import now
 from triage.store.database import reading
 from triage.store.landings import CiJobRow, CiRow
-from triage.store.reading import Standing
 from triage.store.threads import Role, ThreadRow, thread_of
 from triage.upstream.dr_ci import dr_ci_verdicts
 from triage.upstream.job_records import JobRecords
+from triage.upstream.offers import patch_on
 from triage.upstream.policy import is_on, labels_for, platforms_of
-from triage.upstream.scope import fixed_tests
+from triage.upstream.scope import meant_to_fix
 from triage.upstream.verdicts import Base, RedJob, Verdict, classify
 
 # In one look. PyTorch runs hundreds of jobs, and the rest wait for the next.
@@ -49,12 +50,15 @@ def read_ci(work: Work, thread: ThreadRow, pull: PullState) -> None:
         stored = select(CiJobRow).filter_by(thread_id=thread.id, commit=pull.head_sha)
         known = {row.github_id: row for row in session.scalars(stored)}
         upstream = thread_of(session, work.id, Role.UPSTREAM)
+        patch = patch_on(session, session.get_one(ThreadRow, thread.id))
     # Jobs are found by commit, so in one repository the two would have the same.
     twin = upstream and upstream.is_open and (upstream.repository, upstream.head)
     if thread.role == Role.DRAFT and twin == (thread.repository, pull.head_sha):
         return
     records = JobRecords(Archive(pull.repository, service.settings))
-    look = _Look(service.github(), records, pull, work.standing(), work.section.upstream.dr_ci)
+    meant = meant_to_fix(work.standing(), patch)
+    files = tuple(_CHANGED.findall(patch.patch)) if patch else ()
+    look = _Look(service.github(), records, pull, meant, files, work.section.upstream.dr_ci)
     rows, pending = look.rows(known)
     is_upstream = thread.role == Role.UPSTREAM
     wanted = labels_for(look.platforms, pull.repository, work.section.upstream) * is_upstream
@@ -87,14 +91,15 @@ class _Look:
     github: GitHub
     records: JobRecords
     pull: PullState
-    standing: Standing
+    # The tests that its patch is for, and the files that it changes.
+    meant: list[Dossier]
+    files: tuple[str, ...]
     dr_ci_login: str
 
     def __post_init__(self) -> None:
         repository, head = self.pull.repository, self.pull.head_sha
-        fixed = fixed_tests(self.standing)
-        self.tests = tuple(filter(None, (dossier.test_name for dossier in fixed)))
-        self.platforms = sorted({name for one in fixed for name in platforms_of(one.request)})
+        self.tests = tuple(filter(None, (dossier.test_name for dossier in self.meant)))
+        self.platforms = sorted({name for one in self.meant for name in platforms_of(one.request)})
         self.runs = checks.runs_on(self.github, repository, head)
         self.latest = checks.jobs_in(self.github, repository, self.runs)
         # The ids of the jobs and checks that still count.
@@ -114,7 +119,7 @@ class _Look:
             peers = self._on_base(job) if job.failed else []
             said = self._dr_ci.get(job.id) if job.failed else None
             states = [(peer.id, peer.conclusion) for peer in peers]
-            basis = digest(states, said, mended, self.tests, self.platforms)
+            basis = digest(states, said, mended, self.tests, self.platforms, self.files)
             pending += any(not peer.finished for peer in peers)
             if job.id in known and known[job.id].basis == basis:
                 self._note_passes(known[job.id])
@@ -171,9 +176,8 @@ class _Look:
         elif None in logs:
             base = "unreadable"
         theirs = tuple(failure for log in logs for failure in log or ())
-        files = tuple(_CHANGED.findall(self.standing.fix.patch)) if self.standing.fix else ()
         red = RedJob(job.name, self.records.failures(job), base, theirs, mended, said)
-        return classify(replace(red, tests=self.tests, files=files))
+        return classify(replace(red, tests=self.tests, files=self.files))
 
     def _platforms_of(self, job: Job) -> list[str]:
         """Those for which its log is worth reading: a green one's is not, once a pass is shown."""

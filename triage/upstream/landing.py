@@ -5,11 +5,9 @@ from contextlib import suppress
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from triage.codec import load
 from triage.conversation.closing import leave_threads
 from triage.github.faults import UnavailableError
 from triage.github.pull_requests import PullState, close_pull, update_pull
-from triage.investigation.dossier import Attempt
 from triage.investigation.stages import NEXT, Event, Stage
 from triage.reports.upstream_notes import landing_news
 from triage.service.work import Work
@@ -19,17 +17,16 @@ from triage.store.dispatches import withdraw
 from triage.store.investigations import move
 from triage.store.landings import (
     LandingRow,
-    approved_patch,
     draft_closers,
     last_approval,
     last_landing,
     void,
 )
 from triage.store.messages import say
-from triage.store.tables import InvestigationRow, PatchRow
+from triage.store.tables import InvestigationRow
 from triage.store.threads import Role, ThreadRow, nudge, thread_of
 from triage.upstream.history import Arrival, arrivals, entries_since
-from triage.upstream.offers import REVIEWED, draft_of
+from triage.upstream.offers import REVIEWED, patch_on
 
 # All the landings that are being watched share one fetch.
 WATCH_STALE_SECONDS = 1800
@@ -48,7 +45,8 @@ def record_arrivals(session: Session, thread: ThreadRow, found: list[Arrival]) -
         landing = session.scalar(select(LandingRow).filter_by(**place))
         if landing is None:
             landing = LandingRow(**place, thread_id=thread.id, way=arrival.way)
-            landing.landed_at, landing.is_skip = arrival.commit.at, _was_a_skip(session, thread)
+            patch = patch_on(session, thread)
+            landing.landed_at, landing.is_skip = arrival.commit.at, bool(patch and patch.is_skip)
             # What has come and gone again is nothing to a new round.
             landing.is_pending = arrival.revert is None or row.stage in REVIEWED
             session.add(landing)
@@ -58,17 +56,6 @@ def record_arrivals(session: Session, thread: ThreadRow, found: list[Arrival]) -
             landing.is_pending = False
             void(last_approval(session, row.id), "it was reverted")
             _move(session, row, Event.REVERTED, f"by {arrival.revert.sha[:10]}")
-
-
-def _was_a_skip(session: Session, thread: ThreadRow) -> bool:
-    """By the patch that was published, since a new round may have none."""
-    number = thread.investigation_id
-    draft, approval = draft_of(session, number), last_approval(session, number)
-    patch = session.get(PatchRow, draft[1].patch_id) if draft else None
-    # The draft may have moved on from what upstream has.
-    if approval and (approval.thread_id, approval.commit) == (thread.id, thread.head):
-        patch = approved_patch(session, approval) or patch
-    return patch is not None and load(Attempt, patch.attempt).is_skip
 
 
 def settle_landing(session: Session, number: int) -> None:

@@ -3,6 +3,8 @@
 from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
+from triage.codec import load
+from triage.investigation.dossier import Attempt
 from triage.investigation.stages import Stage
 from triage.reports.markdown import markdown
 from triage.reports.pull_request import title_of
@@ -11,10 +13,10 @@ from triage.reports.upstream_text import offered_body
 from triage.settings import RepositorySettings
 from triage.store.columns import now
 from triage.store.database import Database, reading
-from triage.store.landings import OfferRow
+from triage.store.landings import OfferRow, approved_patch, last_approval
 from triage.store.messages import MessageRow
 from triage.store.reading import standing_of
-from triage.store.tables import InvestigationRow, PullRequestRow
+from triage.store.tables import InvestigationRow, PatchRow, PullRequestRow
 from triage.store.threads import Role, ThreadRow, thread_at, thread_of
 from triage.upstream.policy import needs_own_words
 
@@ -28,6 +30,19 @@ def draft_of(session: Session, number: int) -> tuple[ThreadRow, PullRequestRow] 
         if thread and (pull.repository, pull.number) == (thread.repository, thread.number):
             return thread, pull
     return None
+
+
+def patch_on(session: Session, thread: ThreadRow) -> Attempt | None:
+    """What was published there, whether or not it still has a proof."""
+    number = thread.investigation_id
+    draft, approval = draft_of(session, number), last_approval(session, number)
+    patch = session.get(PatchRow, draft[1].patch_id) if draft else None
+    # The draft may have moved on from what upstream has, or have taken a push from there.
+    is_the_drafts = draft and draft[1].commit == thread.head
+    sent = approval if approval and approval.thread_id == thread.id else None
+    if sent and (sent.commit == thread.head or not is_the_drafts):
+        patch = approved_patch(session, sent) or patch
+    return load(Attempt, patch.attempt) if patch else None
 
 
 def renew_offer(database: Database, number: int, section: RepositorySettings) -> OfferRow | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from triage.investigation.dossier import Dossier
+from triage.investigation.dossier import Attempt, Dossier
 from triage.issues.model import Issue
 from triage.store.reading import Standing
 
@@ -26,6 +26,11 @@ def fixed_tests(standing: Standing) -> list[Dossier]:
         for part in standing.parts
         if part.dossier is standing.newest_fix or part.id in standing.fix.shared_with
     ]
+
+
+def meant_to_fix(standing: Standing, patch: Attempt | None) -> list[Dossier]:
+    """The tests that a published patch is for, even while it lacks a proof."""
+    return [] if patch is None or patch.is_skip else [part.dossier for part in standing.parts]
 
 
 def coverage_of(standing: Standing) -> list[Coverage]:

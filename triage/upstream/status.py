@@ -11,8 +11,9 @@ from triage.settings import RepositorySettings
 from triage.store.landings import CiRow, OfferRow, jobs_at_head, last_approval, last_landing
 from triage.store.reading import Standing
 from triage.store.threads import Role, ThreadRow, threads_of
+from triage.upstream.offers import patch_on
 from triage.upstream.policy import needs_own_words, platforms_of
-from triage.upstream.scope import fixed_tests
+from triage.upstream.scope import meant_to_fix
 
 
 def status_blocks(session: Session, standing: Standing, section: RepositorySettings) -> list[Block]:
@@ -45,7 +46,7 @@ def _ci(session: Session, standing: Standing, thread: ThreadRow) -> Iterator[Blo
     if not (jobs or state.pending or state.needs_approval or is_upstream):
         return
     yield from upstream_status.ci_blocks(thread, state, jobs)
-    for dossier in fixed_tests(standing):
+    for dossier in meant_to_fix(standing, patch_on(session, thread)):
         for platform in platforms_of(dossier.request):
             there = [j for j in jobs if j.sightings and platform in j.sightings["platforms"]]
             if there or is_upstream:
