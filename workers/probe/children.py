@@ -14,6 +14,8 @@ from collections.abc import Callable
 from typing import Any
 
 PR_SET_CHILD_SUBREAPER = 36
+# For a late run to write its stack, on a busy machine too.
+_STACK_SECONDS = 1
 
 
 class Abandoned(Exception):
@@ -102,7 +104,7 @@ def supervise(
             if time.monotonic() > deadline:
                 # First ask for its stack, to learn where it hangs.
                 os.kill(child, signal.SIGKILL if late else signal.SIGUSR2)
-                deadline, late = time.monotonic() + 0.3, True
+                deadline, late = time.monotonic() + _STACK_SECONDS, True
     finally:
         _end_all(child)
     while select.select([reading], [], [], 0)[0] and output.read(reading):
