@@ -14,7 +14,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from tests.projects import Project
@@ -59,6 +59,8 @@ class Storm:
         self.site.configure("[service]\npoll_seconds = 5\ndrain_seconds = 5")
         self.site.proved()
         self.site.upstream.commit({FILE + ".txt": "x\n"}, branch="theirs", by="contributor")
+        # Once one wait has run out, the later ones only delay the report.
+        self.patience = 1.0
         self.theirs = self.site.upstream.open_pull("theirs", "Someone else's")
         try:
             # The first kill falls between opening the draft and recording it.
@@ -208,8 +210,10 @@ class Storm:
             )
 
         # What is still missing then is reported as lost.
-        with suppress(AssertionError):
-            until(is_done, seconds=120 + 4 * self.figures["commands"])
+        try:
+            until(is_done, seconds=self.patience * (120 + 4 * self.figures["commands"]))
+        except AssertionError:
+            self.patience = 0.1
 
     def faults(self):
         # These wait while it is paused.

@@ -1,4 +1,5 @@
 import os
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -58,3 +59,10 @@ def short_searches(monkeypatch):
     """
     for module in ("variations", "reproduction"):
         monkeypatch.setattr(f"triage.diagnosis.{module}.ARM_SECONDS", 0)
+
+
+@pytest.fixture
+def within_one_day():
+    """For tests that count by the day in UTC: midnight is waited out if it is near."""
+    if (left := -time.time() % 86400) < 90:
+        time.sleep(left + 1)

@@ -14,6 +14,7 @@ import pytest
 
 from tests.commands import ONE_SLOT, TRIAGE, script_log, triage, triage_json
 from tests.fleet.hosts import CPU, NO_LOCAL_RUNNER, runner_toml
+from tests.real_parts import require_program
 from tests.services import TITLE, UPSTREAM, until
 from triage.cli.hosting import own_premises
 from triage.errors import InputError
@@ -56,6 +57,7 @@ class Marker:
 
 
 def sleeping(seconds):
+    require_program("pgrep")
     found = subprocess.run(["pgrep", "-xf", f"sleep {seconds}"], capture_output=True)
     return bool(found.stdout)
 

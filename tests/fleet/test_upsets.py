@@ -43,8 +43,10 @@ def test_one_service_to_a_database_also_after_its_restart(postgresql, tmp_path):
         with service_lock(second) as held:
             assert not held
         postgresql.stop()
-        until(lambda: not can_write(first))
-        postgresql.start()
+        try:
+            until(lambda: not can_write(first))
+        finally:
+            postgresql.start()
         # Whichever comes first has it, and the other soon writes nothing.
         with service_lock(second) as held:
             until(lambda: can_write(first) != held)

@@ -3,15 +3,23 @@
 import fcntl
 import signal
 import subprocess
-import time
+from contextlib import suppress
 
 import pytest
 from sqlalchemy import func, select
 
 from tests.commands import TRIAGE, triage, triage_json
 from tests.samples import LEAKY, POLLUTER
+from tests.services import until
 from triage.store.database import open_database
 from triage.store.tables import RunRow
+
+
+def is_unlocked(path):
+    with path.open() as lock, suppress(BlockingIOError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
@@ -35,16 +43,17 @@ def test_the_same_command_resumes(project, maintainer, home, tmp_path, stop):
     # A background job, as a test run may be, hands down a deaf ear for Ctrl-C.
     hearing = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "text": True}
     with subprocess.Popen([*TRIAGE, *arguments], stderr=subprocess.PIPE, **hearing) as process:
-        while not held.exists():
+        try:
+            until(lambda: held.exists() or process.poll() is not None)
             assert process.poll() is None, process.stderr.read()
-            time.sleep(0.05)
-        assert "another triage process" in triage(*arguments, status=2).stderr
-        process.send_signal(stop)
-        said = process.stderr.read()
+            assert "another triage process" in triage(*arguments, status=2).stderr
+            process.send_signal(stop)
+            said = process.communicate(timeout=240)[1]
+        finally:
+            process.kill()
     if stop == signal.SIGINT:
         assert (process.returncode, "the same command resumes" in said) == (130, True)
-    with hold.open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    until(lambda: is_unlocked(hold))
     hold.unlink()
     finished = triage_json("show", 1, "--runs")
     assert finished and {run["verdict"] for run in finished} <= {"passed", "not-run"}

@@ -113,6 +113,7 @@ def test_only_what_was_spent_today_holds_work_back(either_database, tracker, lim
         ("review.open_pull_requests = 1\nsweep.daily_starts = 2", "sweep.daily_starts"),
     ],
 )
+@pytest.mark.usefixtures("within_one_day")
 def test_open_pull_requests_and_the_days_starts_are_limited(tracker, keys, limit):
     tracker.configure(keys)
     tracker.repo.open_issues(map(title, "abc"))

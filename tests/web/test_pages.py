@@ -3,6 +3,7 @@
 import re
 from datetime import timedelta
 
+import pytest
 import sqlalchemy as sql
 
 from benchmarks.dashboard import counting, multiply
@@ -126,6 +127,7 @@ def test_search_filters_and_sorts(either_database, site, visit):
     ]
 
 
+@pytest.mark.usefixtures("within_one_day")
 def test_trends_and_a_fix_that_did_not_hold(either_database, site, visit):
     site.proved()
     with site.service.database.begin() as session:

@@ -141,7 +141,8 @@ class QueuedBench(StoredBench):
         dispatch = DispatchRow(job_id=job.id, investigation_id=row.id, state=State.WAITING)
         dispatch.queue, dispatch.family, dispatch.cards = queue, place.family, place.device_count
         dispatch.priority, dispatch.setup = entry.priority, self.row.setup
-        dispatch.orders, dispatch.due_at = dump(orders), now() + _delay_after(attempts)
+        dispatch.orders, dispatch.created_at = dump(orders), now()
+        dispatch.due_at = dispatch.created_at + _delay_after(attempts)
         session.add(dispatch)
         ring(session, Bell.DISPATCH)
         return dispatch
