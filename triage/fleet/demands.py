@@ -9,6 +9,10 @@ _DISTRIBUTED = re.compile(r"distributed|multi_?gpu|(?<![a-z])(?:nccl|rccl|xccl|c
 # PyTorch's harness starts four ranks at most unless a test asks for more, and skips below two.
 _FEWEST, _MOST = 2, 4
 _COUNT_IN_LABEL = re.compile(r"(?:\.|-[a-z]+\d+[a-z]?-)([1-8])$")
+# PyTorch's labels of these forms end in a count where the machine has several cards.
+_ONE_CARD = re.compile(
+    r"(?:\bl-\w+-\d+-\d+-|\blinux\.(?:aws|dgx)\.)[a-z]+\d+[a-z]?$|\blinux\.4xlarge\.nvidia\.gpu$"
+)
 _AWS_SIZE = re.compile(r"\.(g4dn|g[56]e?)\.(\d*xlarge|metal)\b")
 _AWS_SIZES_WITH_SEVERAL = ("12xlarge", "24xlarge", "48xlarge", "metal")
 
@@ -31,7 +35,7 @@ def devices_wanted(
 
 
 def _cards_of(label: str) -> int | None:
-    if family_of(label) == "cpu":
+    if family_of(label) == "cpu" or _ONE_CARD.search(label):
         return 1
     if size := _AWS_SIZE.search(label):
         return _MOST if size[2] in _AWS_SIZES_WITH_SEVERAL else 1
