@@ -140,7 +140,12 @@ def test_only_identical_machines_share_a_queue():
     [
         ("NVIDIA A10G", "NVIDIA A10G", True),
         ("NVIDIA A10", "NVIDIA A10G", False),
-        ("NVIDIA A100-SXM", "NVIDIA A100-SXM4-40GB", True),
+        ("NVIDIA A100-SXM...", "NVIDIA A100-SXM4-40GB", True),
+        ("NVIDIA RTX 6000 Ada Gene...", "NVIDIA RTX 6000 Ada Generation", True),
+        ("NVIDIA GeForce ...", "NVIDIA GeForce RTX 3090", True),
+        ("NVIDIA GeForce RTX 4070 ...", "NVIDIA GeForce RTX 4070 Ti SUPER", True),
+        ("NVIDIA GeForce RTX 4070 ...", "NVIDIA GeForce RTX 4070", False),
+        ("NVIDIA RTX A500", "NVIDIA RTX A5000", False),
         ("gfx942", "AMD Instinct MI300X", True),
         ("gfx90a", "AMD Instinct MI300X", False),
         (None, None, False),

@@ -117,7 +117,7 @@ def wastes_a_gpu(option: Option) -> bool:
 
 def _likeness(need: Need, option: Option) -> tuple[bool | str, ...]:
     ci, offer, card = need.ci, option.offer, option.card
-    model = card is not None and same_model(ci.device, card)
+    model = card is not None and same_model(ci.card, card)
     versions = (known.version for known in offer.machine.interpreters_for(need.source))
     return (
         not offer.away,

@@ -8,14 +8,12 @@ from pathlib import Path
 
 from triage.investigation.dossier import Request
 from triage.jobs.experiments import Device
-from triage.logs.model import Family, System
+from triage.logs.model import CUT, Family, System
 from triage.source.locate import device_in_name
 
 _SYSTEMS = {"mac": "macos", "macos": "macos", "win": "windows", "windows": "windows"}
 _PLATFORM_FAMILIES: dict[str, Family] = {"rocm": "rocm", "xpu": "xpu"}
 _CPU_TEST = re.compile(r"_cpu(_|$)")
-# What is left of a long name, as in "NVIDIA A100-SXM...".
-_CUT = 15
 
 
 def families_needed(request: Request) -> tuple[Family, ...]:
@@ -62,7 +60,10 @@ def same_model(logged: str | None, card: Device) -> bool:
     theirs, ours = (" ".join((name or "").lower().split()) for name in (logged, card.model))
     if not theirs:
         return False
-    return theirs in (ours, card.architecture) or (len(theirs) == _CUT and ours.startswith(theirs))
+    if theirs.endswith(CUT):
+        # A space before the mark counts: "RTX 4070 ..." is not the plain 4070.
+        return ours.startswith(theirs.removesuffix(CUT))
+    return theirs in (ours, card.architecture)
 
 
 def this_system() -> System:

@@ -66,7 +66,10 @@ def setup_of(request: Request, place: Workplace) -> str:
 
 
 def inputs_of(request: Request, workplace: Workplace, model: ModelSettings) -> str:
-    evidence = replace(request.evidence, looked=(), source=None, url=None, copy=None)
+    ci = replace(request.evidence.environment, device_as_logged=None)
+    evidence = replace(
+        request.evidence, environment=ci, looked=(), source=None, url=None, copy=None
+    )
     settings = (setup_of(request, workplace), workplace.repository, model)
     return digest(request.main, request.ci_commit, evidence, *settings)
 

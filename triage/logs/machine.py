@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from triage.logs.attempts import Process
 from triage.logs.jobs import family_of, parse_job_name
-from triage.logs.model import Environment, Family, System
+from triage.logs.model import CUT, Environment, Family, System, unmarked
 
 # rocminfo lists the processors too, and gives some GPUs no more than a generic name.
 _NOT_A_GPU_MODEL = r"(?i:EPYC|Ryzen|Xeon|Core|CPU|Processor|Radeon Graphics|Device)"
@@ -21,10 +21,7 @@ _FACTS = (
         "driver",
         r"(?:\|[ |]*)?(?:Driver [Vv]ersion|Nvidia driver version|ROCk module version):? ([\w.]+)",
     ),
-    (
-        "cuda",
-        r"\| +\d+ +((?:NVIDIA|Tesla|Quadro|GeForce|GRID) .+?)(?:\.\.\.)? +(?:On|Off|TCC|WDDM) ",
-    ),
+    ("cuda", r"\| +\d+ +((?:NVIDIA|Tesla|Quadro|GeForce|GRID) .+?) +(?:On|Off|TCC|WDDM) "),
     ("cuda", r"GPU \d+: ((?:NVIDIA|Tesla|Quadro|GeForce) [^(]+?)(?: \(UUID|$)"),
     ("rocm", rf" *Marketing Name: +(?!.*{_NOT_A_GPU_MODEL})(\S.+)"),
     ("gfx", r" *Name: +(gfx\w+)"),
@@ -49,7 +46,10 @@ class Machine:
 
     def note(self, text: str) -> None:
         for fact, pattern in _FACTS:
-            if fact not in self.facts and (found := re.match(pattern, text)):
+            # A name that was cut short yields to one that completes it.
+            known = self.facts.get(fact, CUT)
+            found = re.match(pattern, text) if known.endswith(CUT) else None
+            if found and found[1].startswith(known.removesuffix(CUT)):
                 self.facts[fact] = found[1].strip()
                 return
 
@@ -76,12 +76,12 @@ class Machine:
             facts.get("commit"),
             *(variables.get(name) for name in ("BUILDKITE_COMMIT", "CIRCLE_SHA1", "GITHUB_SHA")),
         )
+        device = next((facts[key] for key in ("cuda", "rocm", "gfx", "xpu") if key in facts), None)
         return Environment(
             runner=runner,
             family=self._family(runner, job_name, variables),
-            device=next(
-                (facts[key] for key in ("cuda", "rocm", "gfx", "xpu") if key in facts), None
-            ),
+            device=device and unmarked(device),
+            device_as_logged=facts.get("cuda"),
             driver=facts.get("driver"),
             image=variables.get("DOCKER_IMAGE") or facts.get("image"),
             job_name=job_name,

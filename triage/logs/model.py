@@ -6,6 +6,10 @@ from typing import Literal
 FailureKind = Literal["assertion", "exception", "crash", "timeout"]
 Family = Literal["cpu", "cuda", "rocm", "xpu", "mps"]
 System = Literal["linux", "macos", "windows"]
+# Ends a name that nvidia-smi's table has cut short.
+CUT = "..."
+# Earlier releases stored such a name without the mark. The narrow table leaves this much of it.
+_UNMARKED_CUT = 15
 
 
 @dataclass(frozen=True)
@@ -78,3 +82,19 @@ class Environment:
     workspace: str | None = None
     framework: Literal["pytest", "unittest"] | None = None
     variables: dict[str, str] = field(default_factory=dict)
+    # An NVIDIA `device` as it was printed, with any CUT. Conditions in code need it without.
+    device_as_logged: str | None = None
+
+    @property
+    def card(self) -> str | None:
+        """The `device`, ending in CUT if that is only the start of its name."""
+        # Gaps are filled field by field, so the two may come from different logs.
+        if self.device_as_logged and unmarked(self.device_as_logged) == self.device:
+            return self.device_as_logged
+        if self.device and self.family == "cuda" and len(self.device) == _UNMARKED_CUT:
+            return self.device + CUT
+        return self.device
+
+
+def unmarked(name: str) -> str:
+    return name.removesuffix(CUT).rstrip()

@@ -102,7 +102,7 @@ def _verdict(entries: Sequence[Explained], test: str | None) -> str:
 def _machine(environment: Environment) -> list[str]:
     facts = (
         environment.runner,
-        environment.device,
+        environment.card,
         environment.driver and f"driver {environment.driver}",
         environment.python and f"Python {environment.python}",
         environment.commit and f"commit {environment.commit[:12]}",

@@ -9,6 +9,7 @@ from triage.investigation.hardware import families_needed, same_model
 from triage.jobs.experiments import Device
 from triage.jobs.spec import Interpreter
 from triage.jobs.statistics import LUCK, chance_of_gap
+from triage.logs.model import CUT
 from triage.reports.document import Block, Grid, Paragraph, code, count, listed
 
 _DEVICES = {"cuda": "CUDA GPU", "rocm": "ROCm GPU", "xpu": "XPU", "mps": "Apple GPU"}
@@ -103,11 +104,13 @@ def _rows(dossier: Dossier) -> Iterator[tuple[str, str | None, str | None, bool 
     system = _SYSTEMS.get(ci.system or "")
     ours = "macOS" if request.machine.startswith("Darwin") else "Linux"
     yield "System", system, request.machine, _unlike(system, ours)
-    if cards or ci.device or ci.family not in (None, "cpu"):
-        theirs = ci.device or ("none" if ci.family == "cpu" else _DEVICES.get(ci.family or ""))
-        if ci.device:
-            alike = [same_model(ci.device, card) for card in cards]
-            differs = not any(alike) or (False if all(alike) else None)
+    if cards or ci.card or ci.family not in (None, "cpu"):
+        theirs = ci.card or ("none" if ci.family == "cpu" else _DEVICES.get(ci.family or ""))
+        if ci.card:
+            alike = [same_model(ci.card, card) for card in cards]
+            # Several models may start alike.
+            sure = all(alike) and not ci.card.endswith(CUT)
+            differs = not any(alike) or (False if sure else None)
         else:
             differs = ci.family not in (None, *(card.family for card in cards))
         yield "GPU", theirs, _card_words(cards), differs
@@ -138,11 +141,11 @@ def unlike_ci_words(dossier: Dossier) -> str | None:
         differences(dossier),
     )
     models = tuple({card.model: card for card in cards}.values())
-    if "GPU model" in unlike and ci.device:
+    if "GPU model" in unlike and ci.card:
         ours = _card_words(models) if cards else "a CPU"
-        return f"That was on {ours}, not on CI's {ci.device}, where it may still fail."
-    if ci.device and len(models) > 1:
-        return f"That was on {_card_words(models)}, so perhaps not on CI's {ci.device}."
+        return f"That was on {ours}, not on CI's {ci.card}, where it may still fail."
+    if ci.card and len(models) > 1:
+        return f"That was on {_card_words(models)}, so perhaps not on CI's {ci.card}."
     if "driver" in unlike:
         return (
             f"That was with driver {cards[0].driver}, not CI's {ci.driver}, "
@@ -183,7 +186,7 @@ def in_brief(dossier: Dossier) -> str:
     ours += [f"PyTorch {torch}"] if torch else []
     ci = request.evidence.environment
     driver, version = ci.driver and f"driver {ci.driver}", ci.python and f"Python {ci.python}"
-    theirs = ", ".join(filter(None, (ci.runner and code(ci.runner), ci.device, driver, version)))
+    theirs = ", ".join(filter(None, (ci.runner and code(ci.runner), ci.card, driver, version)))
     text = f"{'Run' if dossier.reproduction else 'Checked'} on {', '.join(ours)}."
     text += f" CI ran on {theirs}." if theirs else ""
     return text + (f" They differ in {listed(unlike)}." if (unlike := differences(dossier)) else "")

@@ -75,7 +75,7 @@ def _about_the_machine(dossier: Dossier) -> Iterator[str]:
         yield f"What happens on CI's Python {environment.python}, which {lack}."
     unlike = machines.differences(dossier)
     if environment.device and "GPU model" in unlike:
-        yield f"What happens on CI's {environment.device}."
+        yield f"What happens on CI's {environment.card}".removesuffix(".") + "."
     elif "driver" in unlike:
         yield f"What happens with CI's driver {environment.driver}."
     if target.build.caveat:
