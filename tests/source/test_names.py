@@ -1,7 +1,7 @@
 import pytest
 
 from triage.issues.model import DisabledTest
-from triage.source.locate import device_in_name, matching_ids, other_device
+from triage.source.locate import awaits_device, device_in_name, matching_ids, other_device
 
 COLLECTED = [
     "t.py::TestTop::test_a",
@@ -63,3 +63,27 @@ def test_a_missing_device_is_not_a_missing_test():
     assert other_device(DisabledTest("test_d_cuda_eager", "TestTop"), COLLECTED) == "cuda"
     assert other_device(DisabledTest("test_z", "TestTop"), COLLECTED) is None
     assert other_device(DisabledTest("test_a_cuda", "T"), ["t.py::T::test_a_cuda"]) is None
+
+
+@pytest.mark.parametrize(
+    ("test", "collected", "source", "awaits"),
+    [
+        ("TopCUDA::test_a_cuda_int8", ["TopCPU::test_a_cpu_int8"], "", True),
+        ("TopCUDA::test_a_cuda", [], "def test_a(", True),
+        ("TopCUDA::test_a_cuda", ["TopCPU::test_a_cpu", "Plain::test_b_cuda"], "", True),
+        ("TopCUDA::test_a_cuda", ["TopCPU::test_a_cpu", "MyCUDA::test_b"], "class MyCUDA(", True),
+        ("TopCUDA::test_a_cuda", ["TopCPU::test_a_cpu", "TopCUDA::test_b_cuda"], "", False),
+        ("TopCUDA::test_a_cuda", ["TopCPU::test_a_cpu", "LowCUDA::test_b_cuda"], "", False),
+        ("TopCUDA::test_a_cuda", ["TopCPU::test_b_cpu"], "def test_b(", False),
+        ("GPUTests::test_a_cuda", ["CpuTests::test_a_cpu"], "def test_a(", True),
+        ("T::test_a_cuda_x", ["T::test_a_cpu_x", "T::test_to_cuda"], "def test_to_cuda(", True),
+        ("T::test_a_cuda_x", ["T::test_a_cpu_x", "T::test_b_cuda_x"], "", False),
+        ("T::test_a[cuda]", ["T::test_a[cpu]"], "def test_a(", True),
+        ("T::test_a", ["U::test_b"], "class T: def test_a(", True),
+        ("T::test_a", ["T::test_b", "U::test_a"], "class T: def test_a(", False),
+    ],
+)
+def test_a_test_that_only_a_card_would_bring_forth(test, collected, source, awaits):
+    suite, name = test.split("::")
+    ids = [f"t.py::{each}" for each in collected]
+    assert awaits_device(DisabledTest(name, suite), ids, source) is awaits

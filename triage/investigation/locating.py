@@ -15,8 +15,9 @@ from triage.jobs.arms import Arm
 from triage.jobs.experiments import Device, ListDevices
 from triage.jobs.trials import Conditions, Trial
 from triage.repair.reenabling import skips_of
+from triage.reports.machines import not_generated
 from triage.source.excerpts import excerpt_of
-from triage.source.locate import candidate_files, matching_ids, other_device
+from triage.source.locate import awaits_device, candidate_files, matching_ids, other_device
 from triage.source.skips import skips_citing
 from triage.store.investigations import Step
 
@@ -104,9 +105,22 @@ def _collect(
                 trial.sandboxed,
                 excerpt_of(main, ids[0]),
             )
-        family = other_device(test, trial.collected)
-        if family and ended.outcome == "test-gone" and not devices and not trial.problem:
-            ended = Conclusion("needs-hardware", family, retry=True)
-        elif trial.problem and ended.outcome == "test-gone":
-            ended = Conclusion("blocked", trial.problem, retry=True)
+        if ended.outcome == "test-gone":
+            ended = _why_missing(test, file, main.read(file) or "", trial, devices)
     return ended
+
+
+def _why_missing(
+    test: DisabledTest, file: str, source: str, listing: Trial, devices: tuple[Device, ...]
+) -> Conclusion:
+    if listing.problem:
+        return Conclusion("blocked", listing.problem, retry=True)
+    family = other_device(test, listing.collected)
+    # ROCm's tests also say `cuda`.
+    fitting = [d for d in devices if family in (None, d.family, d.family.replace("rocm", "cuda"))]
+    if family and not fitting:
+        return Conclusion("needs-hardware", family, retry=True)
+    # The cards were listed outside the sandbox, and before `prepare` installed anything.
+    if fitting and awaits_device(test, listing.collected, source):
+        return Conclusion("blocked", not_generated(family, file), retry=True)
+    return Conclusion("test-gone")

@@ -42,6 +42,15 @@ def breaks_cards(times: int, last: str | None) -> str:
     return f"a card fell sick {times} times while the test ran, so it may break them; last {last}"
 
 
+def not_generated(family: str | None, file: str) -> str:
+    what = f"no {family.upper()} test for it" if family else "no test of its class"
+    return (
+        f"the machine has a card, but the tests' PyTorch generated {what} in {file}. Either that "
+        "PyTorch cannot use the card (check its build, and the sandbox), or the file no longer "
+        "makes such tests"
+    )
+
+
 def _card_words(cards: tuple[Device, ...]) -> str:
     if not cards:
         return "none"

@@ -9,12 +9,13 @@ from pathlib import PurePosixPath
 from triage.git import Snapshot
 from triage.issues.model import DisabledTest
 from triage.source.definitions import Definition, definition_of
-from triage.source.names import DEVICE, device_in_name, matching_ids, other_device
+from triage.source.names import DEVICE, awaits_device, device_in_name, matching_ids, other_device
 from triage.source.roles import holds_tests
 from triage.source.search import lines_with
 
 __all__ = [
     "Definition",
+    "awaits_device",
     "candidate_files",
     "definition_of",
     "device_in_name",

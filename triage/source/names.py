@@ -96,3 +96,25 @@ def other_device(test: DisabledTest, collected: Sequence[str]) -> Family | None:
         if sibling != test.name and matching_ids(DisabledTest(sibling, test.suite), collected):
             return family
     return None
+
+
+def awaits_device(test: DisabledTest, collected: Sequence[str], source: str) -> bool:
+    """Whether the file still has the test's makings, and made no test for its device at all."""
+    written = set(re.findall(r"\b(?:def|class)\s+(\w+)", source))
+    nodes, name = [NodeId.parse(text) for text in collected], test.name.partition("[")[0]
+    family = other_device(test, collected)
+    if family is None:
+        # As under `if torch.cuda.is_available():`.
+        return {test.suite, name} <= written and all(node.suite != test.suite for node in nodes)
+    word = re.compile(rf"(?<![a-z]){family}(?![a-z])")
+    suite = test.suite and re.sub(f"(?i:{family})$", "CPU", test.suite)
+    sibling = DisabledTest(word.sub("cpu", test.name), suite)
+    stems = {name, _DEVICE_SUFFIX.sub("", name)}
+    if not (stems & written or matching_ids(sibling, collected)):
+        return False
+    # What is written out, such as `test_copy_to_cuda`, is collected with or without a card.
+    if suite != test.suite:
+        made = {node.suite for node in nodes} - (written - {test.suite})
+        return not any(each.lower().endswith(family) for each in made)
+    own = (node.name for node in nodes if test.suite in (None, node.suite))
+    return not any(word.search(each) for each in own if each not in written)

@@ -1,0 +1,29 @@
+"""A test that was not generated for the card is not thereby gone."""
+
+from tests.commands import triage_json
+
+GENERIC = """
+    import unittest
+
+
+    class TestPool:
+        def test_reuse(self):
+            pass
+
+
+    # As instantiate_device_type_tests does, where PyTorch sees no card.
+    for device in ["cpu"]:
+        name, tests = "TestPool" + device.upper(), {"test_reuse_" + device: TestPool.test_reuse}
+        globals()[name] = type(name, (unittest.TestCase,), tests)
+    del TestPool
+"""
+
+
+def test_a_card_that_the_tests_cannot_see_blocks(project, maintainer, vendors):
+    vendors.add("cuda")
+    project.commit({"test_pool.py": GENERIC})
+    issue = maintainer.inputs("TestPoolCUDA.test_reuse_cuda")[0]
+    result = triage_json("investigate", issue, "--repo", project.path, "--python", vendors.python)
+    assert result["outcome"] == "blocked"
+    assert "the tests' PyTorch generated no CUDA test" in result["report"]
+    assert "close the issue" not in result["report"]
