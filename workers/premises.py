@@ -137,4 +137,5 @@ class Premises:
                 return Surveyed(problem=obstacles[0])
             interpreters = tuple(compress(interpreters, map(not_, obstacles)))
         doubt = "only the runner's own launcher confines it" if containers.launcher else None
-        return Surveyed(replace(self.machine, interpreters={"*": interpreters}, unsandboxed=doubt))
+        inside = replace(self.machine, interpreters={"*": interpreters}, confined_to={})
+        return Surveyed(replace(inside, unsandboxed=doubt))

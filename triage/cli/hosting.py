@@ -47,16 +47,20 @@ def own_premises(configuration: Configuration, is_local: bool = True) -> Premise
     }
     pythons = dict.fromkeys(each.path for group in interpreters.values() for each in group)
     host, containers = Host.detect(list(pythons), plain.profile), configuration.containers
+    devices = tuple(device for device in host.devices if device.family not in host.mixed)
+    offered = {device.family for device in devices}
+    usable = {path: offered & {card.family for card in host.devices_for(path)} for path in pythons}
     machine = Machine(
         this_machine(),
         interpreters,
-        tuple(device for device in host.devices if device.family not in host.mixed),
+        devices,
         tuple(sorted(set(configuration.runner.labels))),
         without_sandbox(plain),
         configuration.sandbox.allow_unsandboxed,
         this_system(),
         containers.images if containers.images and engine(containers) else (),
         masks=own_masks() if is_local else (),
+        confined_to={path: tuple(sorted(own)) for path, own in usable.items() if own != offered},
     )
     return Premises(configuration, host, machine, is_local)
 

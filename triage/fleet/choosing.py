@@ -89,6 +89,9 @@ def _placements(need: Need, offer: Offer) -> Iterator[Placement]:
     image = image if image and is_allowed(image, machine.images) else None
     wanted = need.families or ((need.hinted,) if need.hinted else ())
     fitting = [family for family in wanted if _has_cards(need, offer, family)]
+    # Otherwise only a first job can tell which interpreters there are.
+    if machine.described and not image:
+        fitting = [family for family in fitting if machine.interpreters_for(need.source, family)]
     yield from (Placement(offer.queue, family, need.count, image) for family in fitting)
     if not fitting and not need.families:
         yield Placement(offer.queue, "cpu", 1, image)
@@ -118,7 +121,8 @@ def wastes_a_gpu(option: Option) -> bool:
 def _likeness(need: Need, option: Option) -> tuple[bool | str, ...]:
     ci, offer, card = need.ci, option.offer, option.card
     model = card is not None and same_model(ci.card, card)
-    versions = (known.version for known in offer.machine.interpreters_for(need.source))
+    pythons = offer.machine.interpreters_for(need.source, option.placement.family)
+    versions = (known.version for known in pythons)
     return (
         not offer.away,
         _has_label(need, offer),

@@ -44,9 +44,18 @@ class Machine:
     first_system: str | None = None
     # As in a Request, and only for the service's own machine.
     masks: tuple[str, ...] = ()
+    # By path, the families that an interpreter can use, for each that cannot use all of `devices`.
+    # Not in Interpreter, by which stored runs are reused.
+    confined_to: dict[str, tuple[Family, ...]] = field(default_factory=dict)
 
-    def interpreters_for(self, source: str | None) -> tuple[Interpreter, ...]:
-        return self.interpreters.get((source or "").lower()) or self.interpreters.get("*", ())
+    def interpreters_for(
+        self, source: str | None, family: Family | None = None
+    ) -> tuple[Interpreter, ...]:
+        """With a `family`, only those that can use its cards: on another, a test may just pass."""
+        own = self.interpreters.get((source or "").lower()) or self.interpreters.get("*", ())
+        if family in (None, "cpu"):
+            return own
+        return tuple(each for each in own if family in self.confined_to.get(each.path, (family,)))
 
     def serves(self, source: str | None) -> bool:
         return bool({(source or "").lower(), "*"} & self.interpreters.keys())

@@ -83,9 +83,10 @@ def _seat(work: "Work", request: Request, option: Option) -> Seat | None:
             option = replace(option, placement=replace(option.placement, image=None))
     if option.placement.image is None:
         machine = advertised if advertised.described else _surveyed(work, request, option).machine
-    if machine is None or not (interpreters := machine.interpreters_for(request.repository)):
-        return None
     family, count = option.placement.family, option.placement.device_count
+    interpreters = machine.interpreters_for(request.repository, family) if machine else ()
+    if machine is None or not interpreters:
+        return None
     cards = cards_for(machine.devices, family, count)
     if family != "cpu" and len(cards) < count:
         return None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from triage.fleet.machines import Machine
+from triage.jobs.spec import Interpreter
 from triage.reports.document import Block, Bullets, Grid, Paragraph, code, count, listed
 
 
@@ -15,7 +16,7 @@ def description_of(described: dict[str, Any], machine: Machine) -> Iterator[Bloc
         yield Grid(("Card", "Model", "Driver", "MiB", "State"), tuple(map(_card, cards)))
     facts = [
         f"For {'any repository' if source == '*' else source}: "
-        + listed(f"Python {each.version} at {code(each.path)}" for each in interpreters)
+        + listed(_python(each, machine) for each in interpreters)
         for source, interpreters in machine.interpreters.items()
     ]
     facts.append(f"Labels: {listed(map(code, machine.labels), 20) or 'none'}")
@@ -23,6 +24,13 @@ def description_of(described: dict[str, Any], machine: Machine) -> Iterator[Bloc
     if machine.images:
         facts.append(f"Images, with {described['engine']}: {listed(map(code, machine.images))}")
     yield Bullets((*facts, *described["problems"]))
+
+
+def _python(interpreter: Interpreter, machine: Machine) -> str:
+    words = f"Python {interpreter.version} at {code(interpreter.path)}"
+    if (families := machine.confined_to.get(interpreter.path)) is None:
+        return words
+    return f"{words} ({listed(('cpu', *families))} only)"
 
 
 def _card(card: dict[str, Any]) -> tuple[str, ...]:
