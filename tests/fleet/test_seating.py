@@ -1,10 +1,17 @@
 """Which of a runner's interpreters a round gets, and which runners count as tried."""
 
-from tests.fleet.hosts import Host
+from dataclasses import replace
+
+import pytest
+
+from tests.fleet.hosts import CPU, Host
 from tests.standin_vendors import python_without_torch
 from triage.fleet.choosing import Need, Offer, options
-from triage.fleet.seating import first_seat
-from triage.investigation.dossier import Request
+from triage.fleet.elsewhere import _untried
+from triage.fleet.machines import LOCAL, Elsewhere, Visit
+from triage.fleet.seating import first_seat, seated
+from triage.investigation.dossier import Conclusion, Dossier, Request
+from triage.jobs.experiments import Device
 from triage.logs.model import Environment
 
 CPU_BUILD = "__version__ = '2.9.0+cpu'\nclass version: cuda = hip = None\n"
@@ -45,3 +52,49 @@ def test_a_round_on_a_card_gets_only_the_interpreters_that_can_use_it(site, tmp_
     assert pythons("acme/both") == [cpu, gpu]
     assert pythons("acme/cpu", "cuda") is None
     assert pythons("acme/cpu", hinted="cuda") == [cpu]
+
+
+A10G = replace(CPU, devices=(Device("cuda", "NVIDIA A10G", "550"),))
+
+
+def offer(queue, machine=A10G):
+    return Offer(queue, queue, machine, machine.devices)
+
+
+def seat_on(offer):
+    need = Need(None, Environment(), ("cuda",))
+    return first_seat(None, Request("main", (), ""), options(need, [offer]))
+
+
+def untried(own, offers, *visits):
+    request = seated(Request("main", (), ""), seat_on(own))
+    lacking = Conclusion("needs-hardware", "cuda")
+    dossier = Dossier(request, conclusion=lacking, elsewhere=Elsewhere(visits))
+    return [option.offer.queue for option in _untried(dossier, offers)]
+
+
+def test_a_test_that_never_ran_goes_once_to_each_queue_of_the_same_kind():
+    first, second = offer("first"), offer("second")
+    assert untried(first, [first]) == []
+    assert untried(first, [first, second]) == ["second"]
+    assert untried(second, [first, second], Visit(seat_on(first), "main")) == []
+
+
+@pytest.mark.parametrize(
+    ("showed", "left"),
+    [
+        ({"runs": 5}, []),
+        ({"problem": "it fails there in another way"}, []),
+        ({"problem": "the runner time was spent"}, []),
+        ({"problem": "it is skipped there"}, ["third"]),
+    ],
+)
+def test_a_kind_has_been_tried_once_the_test_ran_on_it(showed, left):
+    offers = [offer("first"), offer("second"), offer("third")]
+    assert untried(offers[0], offers, Visit(seat_on(offers[1]), "main", **showed)) == left
+
+
+def test_the_services_own_runner_is_tried_again_with_other_packages():
+    mended = replace(A10G, interpreters={"*": (replace(CPU.interpreters["*"][0], packages="2"),)})
+    assert untried(offer(LOCAL), [offer(LOCAL)]) == []
+    assert untried(offer(LOCAL), [offer(LOCAL, mended)]) == [LOCAL]

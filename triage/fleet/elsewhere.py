@@ -6,7 +6,7 @@ from typing import NoReturn, get_args
 from triage.diagnosis.reproduction import Reproduction
 from triage.fleet.benches import JobFailed
 from triage.fleet.choosing import Need, Offer, Option, need_of, options, wastes_a_gpu
-from triage.fleet.machines import Elsewhere, Seat, Visit, likeness_of
+from triage.fleet.machines import LOCAL, Elsewhere, Seat, Visit, likeness_of
 from triage.fleet.offers import offers_of, wait_for_one
 from triage.fleet.routing import context_at, has_changed, start_round
 from triage.fleet.seating import ASK_AGAIN_SECONDS, first_seat, seated
@@ -32,6 +32,7 @@ from triage.sweeps.new_runners import must_wait_for_room
 # Enough for a failure that always occurs on one side to be more than luck.
 FEWEST_RUNS = 10
 _OUTCOMES = ("needs-hardware", "not-reproduced", "diagnosed")
+_FAILS_OTHERWISE, _OUT_OF_TIME = "it fails there in another way", "the runner time was spent"
 
 
 def try_elsewhere(work: Work) -> None:
@@ -87,12 +88,29 @@ def _need_of(dossier: Dossier) -> Need:
 
 
 def _untried(dossier: Dossier, offers: list[Offer]) -> list[Option]:
-    assert dossier.request.seat is not None
-    searched = dossier.cause is None
-    visits = (visit for visit in dossier.elsewhere.visits if searched or visit.label)
-    tried = {dossier.request.seat.kind, *(visit.seat.kind for visit in visits)}
-    choices = options(_need_of(dossier), (offer for offer in offers if not offer.away))
-    return [option for option in choices if option.kind not in tried and not wastes_a_gpu(option)]
+    request, searched = dossier.request, dossier.cause is None
+    assert request.seat is not None
+    visits = [visit for visit in dossier.elsewhere.visits if searched or visit.label]
+    visits.append(_searched(request.seat, request.main, dossier.reproduction))
+    return [
+        option
+        for option in options(_need_of(dossier), (offer for offer in offers if not offer.away))
+        if not wastes_a_gpu(option)
+        if not any(_stands_for(visit, option, request.repository) for visit in visits)
+    ]
+
+
+def _stands_for(visit: Visit, option: Option, source: str | None) -> bool:
+    """Where the test never ran, the packages may be why, so only that set-up has been tried."""
+    seat, placement = visit.seat, option.placement
+    if seat.kind != option.kind:
+        return False
+    if visit.runs or visit.problem in (_FAILS_OTHERWISE, _OUT_OF_TIME):
+        return True
+    if seat.placement.queue == placement.queue == LOCAL and placement.image is None:
+        # Any other runner changes its queue along with its packages.
+        return seat.interpreters == option.offer.machine.interpreters_for(source, placement.family)
+    return seat.placement.queue == placement.queue
 
 
 def _start_on(work: Work, row: InvestigationRow, dossier: Dossier, seat: Seat) -> NoReturn:
@@ -126,7 +144,7 @@ def _visit(work: Work, row: InvestigationRow, dossier: Dossier, seat: Seat) -> N
         raise Waiting(f"a try on {plain(seat_words(seat))}", waiting.seconds) from None
     except (JobFailed, BudgetSpent) as error:
         label = dossier.cause.failing.arm.label if dossier.cause else None
-        visit = Visit(seat, main, label=label, problem=str(error) or "the runner time was spent")
+        visit = Visit(seat, main, label=label, problem=str(error) or _OUT_OF_TIME)
     elsewhere = replace(dossier.elsewhere, visits=(*dossier.elsewhere.visits, visit))
     with work.service.database.begin() as session:
         current = session.get_one(InvestigationRow, row.id)
@@ -145,7 +163,7 @@ def _counted(seat: Seat, commit: str, tallies: tuple[Tally, ...], label: str | N
     if failed or passed:
         problem = None
     elif "failed-otherwise" in verdicts:
-        problem = "it fails there in another way"
+        problem = _FAILS_OTHERWISE
     else:
         problem = "it is skipped there" if "skipped" in verdicts else "the test did not run there"
     passes = {likeness_of(t.arm): t.passed for t in sorted(tallies, key=lambda t: t.passed)}
