@@ -12,6 +12,7 @@ from triage.errors import InputError
 from triage.fleet.machines import LOCAL, Machine
 from triage.fleet.routing import local_machine
 from triage.fleet.seating import after, forget_surveys
+from triage.fleet.upkeep import recall_local_tests
 from triage.investigation.hardware import this_machine, this_system
 from triage.investigation.intake import source_of
 from triage.investigation.rounds import workplace_of
@@ -109,6 +110,8 @@ def hosting(service: Service) -> Iterator[Premises]:
         with service.database.begin() as session:
             forget_surveys(session, LOCAL)
             announce(session, LOCAL, LOCAL, premises.machine, cards)
+            if not service.configuration.service.local_runner:
+                recall_local_tests(session)
         yield premises
 
 

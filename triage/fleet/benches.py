@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from triage.codec import dump
 from triage.errors import ServiceError
 from triage.fleet.machines import ACTIONS, LOCAL, Placement
-from triage.fleet.offers import is_gone
+from triage.fleet.offers import is_gone, is_off
 from triage.fleet.orders import Orders
 from triage.investigation.intake import Source
 from triage.investigation.stages import Stage
@@ -49,10 +49,15 @@ def bench_for(
     main: str,
     budget_since: datetime | None,
     apart: bool = False,
+    users_own: bool = False,
 ) -> StoredBench:
-    """Runs are stored under `row.setup`. With `apart`, so are the jobs and their answers."""
+    """Runs are stored under `row.setup`. With `apart`, so are the jobs and their answers.
+
+    The command line does `users_own` work in place even where the local runner is off.
+    """
     common = (service.database, row, workplace, budget_since)
-    if service.inline and queue == LOCAL:
+    allowed = users_own or not is_off(queue, service.configuration)
+    if service.inline and queue == LOCAL and allowed:
         return InlineBench(*common, service.inline(source.repository), None, apart=apart)
     return QueuedBench(*common, service, queue, source, main, apart=apart)
 
@@ -122,12 +127,12 @@ class QueuedBench(StoredBench):
         unbegun = row.stage == Stage.QUEUED and job.experiment != Survey.__name__
         if entry.paused or unbegun or row.round != self.row.round or row.stage == Stage.STOPPED:
             return Waiting(None)
-        queue, place = self.queue, spec.workplace
-        if job.experiment == RunAgent.__name__ and queue != LOCAL:
+        queue, place, configuration = self.queue, spec.workplace, self.service.configuration
+        placement = Placement(queue, place.family, place.device_count)
+        if job.experiment == RunAgent.__name__ and (queue != LOCAL or is_off(queue, configuration)):
             # A coding agent needs the model's keys, which runners do not have.
             queue, place = LOCAL, replace(place, interpreters=(), family="cpu", image=None)
-        placement = Placement(queue, place.family, place.device_count)
-        if is_gone(all_runners(session), placement, self.service.configuration):
+        elif is_gone(all_runners(session), placement, configuration):
             what = runner_wanted(place.family, place.device_count, self.source.name)
             want(session, row.id, what)
             return Waiting(what)

@@ -21,6 +21,11 @@ def _may_recover(runner: RunnerRow, configuration: Configuration) -> bool:
     return now() - runner.changed_at < timedelta(seconds=configuration.fleet.patience_seconds)
 
 
+def is_off(queue: str, configuration: Configuration) -> bool:
+    """Whether it is the service's own, and may run nothing but coding agents."""
+    return queue == LOCAL and not configuration.service.local_runner
+
+
 def offers_in(session: Session, configuration: Configuration) -> list[Offer]:
     """Those that new work may be placed on."""
     return [
@@ -33,7 +38,7 @@ def offers_in(session: Session, configuration: Configuration) -> list[Offer]:
         )
         for runner in all_runners(session)
         if not runner.away or _may_recover(runner, configuration)
-        if not runner.is_resting and (runner.name != LOCAL or configuration.service.local_runner)
+        if not runner.is_resting and not is_off(runner.queue, configuration)
     ]
 
 
@@ -57,6 +62,8 @@ def is_gone(
     runners: Sequence[RunnerRow], placement: Placement, configuration: Configuration
 ) -> bool:
     """No runner can take its jobs, and none has been able to for a while."""
+    if is_off(placement.queue, configuration):
+        return True
     own = [runner for runner in runners if runner.queue == placement.queue]
     if placement.queue == LOCAL and not own:
         return False

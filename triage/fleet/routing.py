@@ -12,7 +12,7 @@ from triage.errors import InputError
 from triage.fleet.benches import bench_for
 from triage.fleet.choosing import Need, Option, lesser_needs, need_of, options
 from triage.fleet.machines import LOCAL, Elsewhere, Machine, Placement, Seat
-from triage.fleet.offers import is_gone, offers_of, wait_for_one
+from triage.fleet.offers import is_gone, is_off, offers_of, wait_for_one
 from triage.fleet.seating import ASK_AGAIN_SECONDS, first_seat, refreshed, seated
 from triage.fleet.visiting import VisitingBench
 from triage.investigation.context import Context
@@ -96,6 +96,11 @@ def has_changed(work: "Work") -> bool:
     return not work.row().setup.startswith(setup_of(request, _workplace(work, request)))
 
 
+def _is_users_own(service: Service, request: Request) -> bool:
+    """The command line began the round on this machine, and is now carrying it on."""
+    return service.inline is not None and request.seat is None
+
+
 def own_context(work: "Work", budget_since: datetime | None) -> Context:
     """On the round's runner, or on one that takes its place while it is gone."""
     service, row, request = work.service, work.row(), work.request()
@@ -105,7 +110,8 @@ def own_context(work: "Work", budget_since: datetime | None) -> Context:
     seat, configuration = elsewhere.stand_in, service.configuration
     # A diagnosis sets runs against each other, so they must all come from one machine and set-up.
     unfinished = row.stage in WORKING
-    if not is_gone(runners, request.placement, configuration):
+    stays = _is_users_own(service, request) and is_off(request.placement.queue, configuration)
+    if stays or not is_gone(runners, request.placement, configuration):
         seat = None
     elif unfinished or seat is None or is_gone(runners, seat.placement, configuration):
         choices = options(_like_the_round(request), offers_of(service))
@@ -127,7 +133,9 @@ def own_context(work: "Work", budget_since: datetime | None) -> Context:
 
 def _like_the_round(request: Request) -> Need:
     need, placement = need_of(request), request.placement
-    families = (placement.family,) if placement.family and placement.family != "cpu" else ()
+    # The command line's rounds name no family, and take whatever the test needs.
+    families = need.families if placement.family is None else (placement.family,)
+    families = tuple(family for family in families if family != "cpu")
     # The round may have had to make do with another system than CI's.
     own = request.seat.os if request.seat else this_system()
     systems = (*need.systems, own) if need.systems else ()
@@ -177,9 +185,9 @@ def context_at(
             moved = f"on {there.machine}, in place of the first machine"
     if moved:
         row.setup = setup
-    queue, main = there.placement.queue, request.main
+    queue, main, own = there.placement.queue, request.main, _is_users_own(service, there)
     bench: Bench = bench_for(
-        service, row, queue, place, work.source, main, budget_since, bool(moved)
+        service, row, queue, place, work.source, main, budget_since, bool(moved), own
     )
     if moved:
         mark = "" if as_a_round else setup

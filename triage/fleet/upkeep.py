@@ -6,14 +6,16 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from triage.fleet.machines import ACTIONS, LOCAL, Placement
-from triage.fleet.offers import is_gone
+from triage.fleet.offers import is_gone, is_off
 from triage.fleet.seating import SURVEY_MARK
+from triage.jobs.agent import RunAgent
 from triage.service.core import Service
 from triage.service_settings import FleetSettings
 from triage.store.columns import now
-from triage.store.dispatches import DispatchRow, State, end
+from triage.store.dispatches import OPEN, DispatchRow, State, end
 from triage.store.marks import MarkRow, mark, set_mark
 from triage.store.runners import RunnerRow, all_runners, mark_away
+from triage.store.tables import JobRow
 from triage.store.workflow_runs import WorkflowRunRow
 
 KEPT = timedelta(days=7)
@@ -70,10 +72,21 @@ def _recall_stranded(session: Session, service: Service, runners: list[RunnerRow
     waiting = select(*needs).filter_by(state=State.WAITING).distinct()
     for queue, family, cards in session.execute(waiting).all():
         placement = Placement(queue, family, cards)  # type: ignore[arg-type]
+        # What waits for a local runner that is off is a coding agent's.
+        if is_off(queue, service.configuration):
+            continue
         if is_gone(runners, placement, service.configuration):
             alike = select(DispatchRow).filter_by(queue=queue, family=family, cards=cards)
             for dispatch in session.scalars(alike.filter_by(state=State.WAITING)).all():
                 end(session, dispatch, State.WITHDRAWN, "no runner is left that can take it")
+
+
+def recall_local_tests(session: Session) -> None:
+    """For a start with the local runner off, before it can take up what it was given earlier."""
+    own = select(DispatchRow).filter_by(queue=LOCAL).where(DispatchRow.state.in_(OPEN))
+    tests = own.join(JobRow).where(JobRow.experiment != RunAgent.__name__)
+    for dispatch in session.scalars(tests).all():
+        end(session, dispatch, State.WITHDRAWN, "the local runner has been turned off")
 
 
 def forget_the_old(service: Service) -> None:
