@@ -5,6 +5,8 @@ from typing import NoReturn
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 from dbos._serialization import DefaultSerializer
+from sqlalchemy import NullPool, create_engine, text
+from sqlalchemy.exc import DBAPIError
 
 from triage.settings import Settings
 from triage.store.database import postgresql_url
@@ -15,6 +17,7 @@ JOBS_VARIABLE = "TRIAGE_JOBS_DATABASE_URL"
 # The default is a hash of the source, with which every upgrade would strand the queued work.
 VERSION = "1"
 KEPT = timedelta(minutes=10)
+_CHECK_SECONDS = 5
 _HIGHEST_PRIORITY, _MOST_INVESTIGATIONS = 2000, 1_000_000
 
 
@@ -48,6 +51,25 @@ def jobs_database(settings: Settings) -> str | None:
         return None
     url = postgresql_url(settings.triage_jobs_database_url.get_secret_value(), JOBS_VARIABLE)
     return url.render_as_string(hide_password=False)
+
+
+def why_unusable(url: str) -> str | None:
+    """Why no ticket can be taken there now. DBOS itself only tries again, for ever."""
+    limits = {"connect_timeout": _CHECK_SECONDS, "tcp_user_timeout": _CHECK_SECONDS * 1000}
+    try:
+        with create_engine(url, poolclass=NullPool, connect_args=limits).connect() as connection:
+            connection.execute(text(f"SET LOCAL statement_timeout = '{_CHECK_SECONDS}s'"))
+            # Taking a ticket is a write, which a standby or a role without its grant refuses.
+            connection.execute(text("UPDATE dbos.workflow_status SET status = status WHERE false"))
+    except DBAPIError as error:
+        return complaint(error)
+    return None
+
+
+def complaint(error: Exception) -> str:
+    said = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
+    remedy = f"check {JOBS_VARIABLE} here, and fleet.runner_role on the service"
+    return f"cannot use the jobs database: {said}; {remedy}"
 
 
 def rank(dispatch: DispatchRow) -> int:

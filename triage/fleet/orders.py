@@ -25,7 +25,7 @@ class Greeting:
     process: str
     machine: Machine
     cards: tuple[DeviceHealth, ...] = ()
-    # The process's first, with which it takes the name from any earlier one.
+    # Until the process has been counted as present. It takes the name from any earlier one.
     first: bool = False
     leaving: bool = False
 

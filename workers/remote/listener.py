@@ -14,7 +14,6 @@ from itertools import count
 from pathlib import Path
 
 from dbos import DBOS
-from sqlalchemy.exc import DBAPIError
 
 from triage.errors import InputError, ServiceError, TriageError
 from triage.fleet.orders import Greeting, Ticket, Unreachable, Welcome
@@ -62,17 +61,22 @@ class Listener:
         self._shift.on_sickness = self._fell_sick
         self._greeting = Greeting(name, secrets.token_hex(8), premises.machine, premises.cards())
         self._stopping, self._rest_until = threading.Event(), 0.0
-        self._heard = True
+        self._heard, self._welcomed = True, threading.Event()
+        self._jobs_database = ""
+        self._obstacle: str | None = None
 
     def run(self, jobs_database: str) -> None:
         """Until KeyboardInterrupt, after which the running job may finish."""
-        welcome = self._shift.insist(lambda: self._desk.greet(replace(self._greeting, first=True)))
+        self._jobs_database = jobs_database
+        # It learns its queue as one that is away. Were it counted as back at each failed start,
+        # its work would never move.
+        asking = replace(self._greeting, first=True, leaving=True)
+        welcome = self._shift.insist(lambda: self._desk.greet(asking))
         try:
             with interrupts_held() as interrupt:
                 self._listen(jobs_database, welcome.queue)
                 if self._greeting.cards:
                     threading.Thread(target=self._watch_cards, daemon=True).start()
-                interrupt.sleep(welcome.seconds)
                 while not interrupt.came:
                     welcome = self._greet() or welcome
                     interrupt.sleep(welcome.seconds)
@@ -88,6 +92,8 @@ class Listener:
             # By then this workflow has ended, and there is room for the next.
             threading.Timer(0.02, self._look_for_more, [queue]).start()
 
+        if obstacle := queues.why_unusable(url):
+            raise ServiceError(obstacle)
         # A new id for each process: the service, not DBOS, gives a dead one's job out again.
         queues.configure(url, f"{self._greeting.name}-{self._greeting.process}", migrate=False)
         DBOS.listen_queues([queue])
@@ -100,9 +106,7 @@ class Listener:
                 on_conflict="always_update",
             )
         except Exception as error:
-            said = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
-            remedy = f"check {queues.JOBS_VARIABLE} here, and fleet.runner_role on the service"
-            raise ServiceError(f"cannot use the jobs database: {said}; {remedy}") from None
+            raise ServiceError(queues.complaint(error)) from None
         _log.info("taking jobs", extra={"runner": self._greeting.name, "queue": queue})
 
     def _look_for_more(self, queue: str) -> None:
@@ -110,6 +114,10 @@ class Listener:
             DBOS.wake_queue(queue)
 
     def _work_on(self, ticket: Ticket) -> None:
+        # Its first greeting ends whatever job is held under its name.
+        while not self._welcomed.wait(POLL_SECONDS):
+            if self._stopping.is_set():
+                return
         try:
             self._shift.work_on(ticket)
         except Exception:
@@ -138,9 +146,22 @@ class Listener:
         while not self._stopping.wait(HEALTH_SECONDS):
             self._check_cards()
 
+    def _can_take_tickets(self) -> bool:
+        before, self._obstacle = self._obstacle, queues.why_unusable(self._jobs_database)
+        if self._obstacle and self._obstacle != before:
+            _log.warning("not greeting the service: %s", self._obstacle)
+        elif before and not self._obstacle:
+            _log.info("the jobs database is back")
+        return self._obstacle is None
+
     def _greet(self) -> Welcome | None:
+        """Silent while it cannot take tickets, so that the service moves its work."""
+        first, leaving = not self._welcomed.is_set(), self._stopping.is_set()
+        if (first and leaving) or not (leaving or self._can_take_tickets()):
+            return None
         try:
-            welcome = self._desk.greet(replace(self._greeting, leaving=self._stopping.is_set()))
+            welcome = self._desk.greet(replace(self._greeting, first=first, leaving=leaving))
+            self._welcomed.set()
         except Unreachable as error:
             if self._heard:
                 _log.warning("%s", error)
