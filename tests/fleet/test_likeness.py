@@ -1,19 +1,23 @@
 """What a report says of CI's machine beside ours."""
 
+import platform
 from dataclasses import replace
 
 import pytest
 
 from tests.fleet.hosts import CPU
-from triage.codec import load
+from triage.cli.hosting import own_premises
+from triage.codec import digest, load
 from triage.evidence.model import Evidence
-from triage.fleet.machines import Placement, Seat
+from triage.fleet.choosing import Need, Offer, Option, options
+from triage.fleet.machines import Machine, Placement, Seat
+from triage.fleet.seating import first_seat, seated
 from triage.investigation.dossier import Dossier, Request
 from triage.investigation.rounds import inputs_of, workplace_of
 from triage.jobs.experiments import Device
 from triage.logs.model import Environment
 from triage.logs.reader import read_log
-from triage.reports.machines import comparison
+from triage.reports.machines import comparison, differences, unlike_ci_words
 from triage.settings import Configuration
 
 REQUEST = Request("main", CPU.interpreters["*"], "Linux")
@@ -66,3 +70,64 @@ def test_a_name_that_was_stored_without_its_dots_is_the_same_evidence(tmp_path):
         for ci in (stored, logged(tmp_path, ROW.format("NVIDIA A100-SXM...")))
     )
     assert before == now
+
+
+def on(architecture, *cards):
+    machine = replace(CPU, devices=cards, architecture=architecture)
+    return Offer(str(architecture), str(architecture), machine, cards)
+
+
+def placed_on(offer, ci):
+    request = replace(REQUEST, evidence=Evidence(environment=ci))
+    return Dossier(seated(request, first_seat(None, request, options(Need(None, ci), [offer]))))
+
+
+@pytest.mark.parametrize(
+    ("runner", "job", "theirs"),
+    [
+        ("linux.arm64.m7g.4xlarge", None, "aarch64"),
+        ("mt-l-arm64g3-16-62", None, "aarch64"),
+        ("ubuntu-24.04-arm", None, "aarch64"),
+        ("macos-m2-15", None, "aarch64"),
+        ("i-07", "linux-jammy-aarch64-py3.10 / test", "aarch64"),
+        ("linux.s390x", None, "s390x"),
+        ("mt-l-x86aavx2-11-41-a10g", None, "x86_64"),
+        ("lf.linux.2xlarge", "linux-jammy-aarch64-cross / build", "x86_64"),
+        ("ubuntu-latest", None, "x86_64"),
+        ("i-07", "warm-up / alarm", None),
+        ("i-07", "x86-to-arm64 / test", None),
+    ],
+)
+def test_another_architecture_is_a_difference(runner, job, theirs):
+    ci = Environment(runner=runner, job_name=job)
+    for ours in ("x86_64", "aarch64", None):
+        differs = bool(theirs and ours and theirs != ours)
+        assert differences(placed_on(on(ours), ci)) == ["architecture"] * differs
+
+
+def test_a_pass_on_another_architecture_says_so():
+    dossier = placed_on(on("x86_64"), Environment(runner="linux.s390x"))
+    assert "on x86_64, not on CI's s390x" in unlike_ci_words(dossier)
+    assert ("Architecture", "s390x", "x86_64") in comparison(dossier)[1].rows
+
+
+def test_cis_architecture_is_preferred():
+    unasked = Machine("", {"*": ()}, labels=("linux.s390x",), described=False)
+    offers = [on("x86_64"), on(None), on("aarch64", Device("cuda")), Offer("ci", "ci", unasked)]
+    for job, name in (("linux-aarch64 / test", "aarch64"), ("linux-s390x / test", "ci")):
+        assert options(Need(None, Environment(job_name=job)), offers)[0].offer.name == name
+
+
+def test_the_architecture_is_recorded_and_changes_no_queue(monkeypatch):
+    monkeypatch.setattr(platform, "machine", lambda: "arm64")
+    machine = own_premises(Configuration()).machine
+    assert machine.architecture == "aarch64"
+    assert machine.queue.endswith(digest(replace(machine, architecture=None))[:10])
+
+
+def test_one_model_of_card_on_two_architectures_is_two_kinds():
+    earlier, x86, arm = (
+        Option(on(name, Device("cuda", "H100")), Placement("queue", "cuda")).kind
+        for name in (None, "x86_64", "aarch64")
+    )
+    assert earlier == x86 != arm

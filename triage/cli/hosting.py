@@ -13,7 +13,7 @@ from triage.fleet.machines import LOCAL, Machine
 from triage.fleet.routing import local_machine
 from triage.fleet.seating import after, forget_surveys
 from triage.fleet.upkeep import recall_local_tests
-from triage.investigation.hardware import this_machine, this_system
+from triage.investigation.hardware import this_architecture, this_machine, this_system
 from triage.investigation.intake import source_of
 from triage.investigation.rounds import workplace_of
 from triage.service.core import Service
@@ -62,6 +62,7 @@ def own_premises(configuration: Configuration, is_local: bool = True) -> Premise
         containers.images if containers.images and engine(containers) else (),
         masks=own_masks() if is_local else (),
         confined_to={path: tuple(sorted(own)) for path, own in usable.items() if own != offered},
+        architecture=this_architecture(),
     )
     return Premises(configuration, host, machine, is_local)
 

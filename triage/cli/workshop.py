@@ -12,7 +12,7 @@ from triage.drafts import Drafts
 from triage.evidence.finder import find_evidence
 from triage.investigation.dossier import Request
 from triage.investigation.driving import Driver
-from triage.investigation.hardware import this_machine
+from triage.investigation.hardware import this_architecture, this_machine
 from triage.investigation.intake import Source
 from triage.investigation.rounds import workplace_of
 from triage.issues.model import DisabledTest, Issue
@@ -68,7 +68,7 @@ class Workshop:
         checkout = None if source.is_our_clone else str(source.repository.path)
         interpreters = self.workplace.interpreters
         request = Request(source.main, interpreters, this_machine(), source.name, checkout=checkout)
-        return replace(request, masks=own_masks())
+        return replace(request, masks=own_masks(), architecture=this_architecture())
 
     def request_for(
         self, issue: Issue, test: DisabledTest, logs: Sequence[Path], online: bool

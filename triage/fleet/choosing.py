@@ -5,12 +5,18 @@ from dataclasses import dataclass, replace
 
 from triage.codec import digest
 from triage.fleet.demands import devices_wanted
-from triage.fleet.machines import LOCAL, Machine, Placement, cards_for
+from triage.fleet.machines import LOCAL, USUAL_ARCHITECTURE, Machine, Placement, cards_for
 from triage.investigation.dossier import Request
-from triage.investigation.hardware import families_needed, family_hinted, same_model, systems_of
+from triage.investigation.hardware import (
+    architecture_in,
+    families_needed,
+    family_hinted,
+    same_model,
+    systems_of,
+)
 from triage.jobs.experiments import Device
 from triage.jobs.images import is_allowed
-from triage.logs.jobs import family_of
+from triage.logs.jobs import architecture_of, family_of
 from triage.logs.model import Environment, Family
 
 
@@ -55,7 +61,9 @@ class Option:
         if not machine.described:
             return digest(self.offer.queue, self.placement.image)
         hardware = (card.family, card.model, card.driver) if card else (machine.system,)
-        return digest(machine.os, *hardware, self.placement.image)
+        # Only an unusual one counts, so that the kinds that are stored still match.
+        unusual = {_architecture_of(machine)} - {USUAL_ARCHITECTURE} if card else ()
+        return digest(machine.os, *hardware, *unusual, self.placement.image)
 
 
 def need_of(request: Request) -> Need:
@@ -110,6 +118,11 @@ def _families_of(machine: Machine) -> set[Family | None]:
     return {family_of(label) for label in machine.labels} - {None, "cpu"}
 
 
+def _architecture_of(machine: Machine) -> str:
+    named = map(architecture_of, () if machine.described else machine.labels)
+    return machine.architecture or next(filter(None, named), USUAL_ARCHITECTURE)
+
+
 def _has_label(need: Need, offer: Offer) -> bool:
     return (need.ci.runner or "").strip().lower() in map(str.lower, offer.machine.labels)
 
@@ -129,6 +142,7 @@ def _likeness(need: Need, option: Option) -> tuple[bool | str, ...]:
         model and card is not None and card.driver == ci.driver,
         model,
         option.placement.family != "cpu",
+        _architecture_of(offer.machine) == architecture_in(ci),
         not wastes_a_gpu(option),
         option.placement.image is not None,
         offer.machine.described,

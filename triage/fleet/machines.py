@@ -15,6 +15,8 @@ from triage.logs.model import Family, System
 LOCAL = "local"
 # Starts the queues whose jobs go to a workflow. No process stands behind their runners.
 ACTIONS = "actions/"
+# For choosing, a runner that does not say is taken to have it. Reports assume nothing.
+USUAL_ARCHITECTURE = "x86_64"
 
 
 def cards_for(cards: Iterable[Device], family: str | None, count: int) -> tuple[Device, ...]:
@@ -47,6 +49,7 @@ class Machine:
     # By path, the families that an interpreter can use, for each that cannot use all of `devices`.
     # Not in Interpreter, by which stored runs are reused.
     confined_to: dict[str, tuple[Family, ...]] = field(default_factory=dict)
+    architecture: str | None = None
 
     def interpreters_for(
         self, source: str | None, family: Family | None = None
@@ -70,7 +73,9 @@ class Machine:
         """The same for machines that can stand in for each other."""
         card = self.devices[0] if self.devices else Device("cpu")
         words = re.findall("[a-z0-9]+", (card.model or "").lower())[:6]
-        return f"{card.family}/{'-'.join([*words, digest(self)[:10]])}"
+        # `system` tells processors apart, and a queue of another name would lose its stored runs.
+        identity = digest(replace(self, architecture=None))
+        return f"{card.family}/{'-'.join([*words, identity[:10]])}"
 
 
 @dataclass(frozen=True)
@@ -103,6 +108,7 @@ class Seat:
     has_cards: bool = False
     # It is the service's own, but not the one that the service first ran on.
     relocated: bool = False
+    architecture: str | None = None
 
 
 def likeness_of(arm: Arm) -> str:

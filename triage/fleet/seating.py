@@ -34,7 +34,7 @@ def first_seat(work: "Work", request: Request, choices: Iterable[Option]) -> Sea
 
 def seated(request: Request, seat: Seat) -> Request:
     here = {"interpreters": seat.interpreters, "machine": seat.system, "placement": seat.placement}
-    return replace(request, **here, seat=seat)  # type: ignore[arg-type]
+    return replace(request, **here, architecture=seat.architecture, seat=seat)  # type: ignore[arg-type]
 
 
 def refreshed(request: Request, local: Machine | None) -> Request:
@@ -57,6 +57,7 @@ def refreshed(request: Request, local: Machine | None) -> Request:
     if (cards, local.system) != (seat.cards, seat.system):
         kind = Option(Offer(LOCAL, LOCAL, local), placement).kind
         seat = replace(seat, kind=kind, system=local.system, cards=cards)
+        seat = replace(seat, architecture=local.architecture)
     has_cards, relocated = bool(local.devices), bool(local.first_system)
     seat = replace(seat, interpreters=interpreters, has_cards=has_cards, relocated=relocated)
     return seated(request, seat)
@@ -92,7 +93,8 @@ def _seat(work: "Work", request: Request, option: Option) -> Seat | None:
         return None
     described = (machine.system, interpreters, cards, advertised.labels, machine.os)
     apart = (bool(machine.devices), bool(advertised.first_system))
-    return Seat(option.placement, kind, *described, machine.unsafe, problem, *apart)
+    seat = Seat(option.placement, kind, *described, machine.unsafe, problem, *apart)
+    return replace(seat, architecture=machine.architecture)
 
 
 def _surveyed(work: "Work", request: Request, option: Option) -> Surveyed:

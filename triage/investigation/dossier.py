@@ -44,6 +44,8 @@ class Request:
     seat: Seat | None = None
     # NAME=VALUE of each variable that chose cards, where the command line ran it.
     masks: tuple[str, ...] = ()
+    # The processor's, of the machine that runs the tests.
+    architecture: str | None = None
 
     @property
     def subject(self) -> str:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from triage.investigation.dossier import Request
 from triage.jobs.experiments import Device
-from triage.logs.model import CUT, Family, System
+from triage.logs.jobs import architecture_of
+from triage.logs.model import CUT, Environment, Family, System
 from triage.source.locate import device_in_name
 
 _SYSTEMS = {"mac": "macos", "macos": "macos", "win": "windows", "windows": "windows"}
@@ -64,6 +65,16 @@ def same_model(logged: str | None, card: Device) -> bool:
         # A space before the mark counts: "RTX 4070 ..." is not the plain 4070.
         return ours.startswith(theirs.removesuffix(CUT))
     return theirs in (ours, card.architecture)
+
+
+def architecture_in(ci: Environment) -> str | None:
+    """The runner decides, since a job may build for another processor than its own."""
+    names = (ci.runner, ci.job_name, ci.variables.get("BUILD_ENVIRONMENT"))
+    return next(filter(None, (architecture_of(name or "") for name in names)), None)
+
+
+def this_architecture() -> str | None:
+    return architecture_of(platform.machine()) or platform.machine() or None
 
 
 def this_system() -> System:

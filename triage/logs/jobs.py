@@ -26,6 +26,14 @@ _CPU_RUNNER = re.compile(
 )
 # PyTorch names a build after its system and Python, and after its accelerator if it has one.
 _CPU_BUILD = re.compile(r"\b(?:linux|win|macos)-[\w.-]*?\bpy3|(?<![a-z])(?:cpu|nogpu)(?![a-z])")
+_ARCHITECTURES = {
+    "aarch64": r"aarch64|arm64|graviton|\b(?:ubuntu|windows)-[\d.]+-arm\b|\bmacos-m\d\b",
+    "s390x": r"s390x",
+    "ppc64le": r"ppc64le",
+    "riscv64": r"riscv64",
+    "x86_64": r"x86|amd64|(?<![a-z0-9])x64(?![a-z0-9])|^ubuntu-(?:latest|[\d.]+)$"
+    r"|\blinux\.(?:(?:g4dn|g[56]e?)\.)?\d*x?large\b",
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,13 @@ def family_of(text: str) -> Family | None:
     if any(re.fullmatch(_UNKNOWN_DEVICES, word) for word in words):
         return None
     return "cpu" if _CPU_RUNNER.search(text) or _CPU_BUILD.search(text) else None
+
+
+def architecture_of(text: str) -> str | None:
+    """The one processor that a label or a name stands for, as Linux's `uname -m` gives it."""
+    text = text[:300].strip().lower()
+    named = [name for name, pattern in _ARCHITECTURES.items() if re.search(pattern, text)]
+    return named[0] if len(named) == 1 else None
 
 
 def parse_job_name(name: str) -> JobName:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from triage.fleet.demands import devices_wanted
-from triage.fleet.machines import Seat, Visit, likeness_of
+from triage.fleet.machines import USUAL_ARCHITECTURE, Seat, Visit, likeness_of
 from triage.investigation.dossier import Dossier
-from triage.investigation.hardware import families_needed, same_model
+from triage.investigation.hardware import architecture_in, families_needed, same_model
 from triage.jobs.experiments import Device
 from triage.jobs.spec import Interpreter
 from triage.jobs.statistics import LUCK, chance_of_gap
@@ -113,6 +113,9 @@ def _rows(dossier: Dossier) -> Iterator[tuple[str, str | None, str | None, bool 
     system = _SYSTEMS.get(ci.system or "")
     ours = "macOS" if request.machine.startswith("Darwin") else "Linux"
     yield "System", system, request.machine, _unlike(system, ours)
+    theirs, own = architecture_in(ci), request.architecture
+    if {theirs, own} - {None, USUAL_ARCHITECTURE}:
+        yield "Architecture", theirs, own, _unlike(theirs, own)
     if cards or ci.card or ci.family not in (None, "cpu"):
         theirs = ci.card or ("none" if ci.family == "cpu" else _DEVICES.get(ci.family or ""))
         if ci.card:
@@ -143,7 +146,7 @@ def differences(dossier: Dossier) -> list[str]:
 
 
 def unlike_ci_words(dossier: Dossier) -> str | None:
-    """For a failure that did not occur, where the card or its driver is not CI's."""
+    """For a failure that did not occur, where the card, its driver or the processor is not CI's."""
     ci, cards, unlike = (
         dossier.request.evidence.environment,
         cards_of(dossier),
@@ -153,6 +156,9 @@ def unlike_ci_words(dossier: Dossier) -> str | None:
     if "GPU model" in unlike and ci.card:
         ours = _card_words(models) if cards else "a CPU"
         return f"That was on {ours}, not on CI's {ci.card}, where it may still fail."
+    if "architecture" in unlike:
+        own, theirs = dossier.request.architecture, architecture_in(ci)
+        return f"That was on {own}, not on CI's {theirs}, where it may still fail."
     if ci.card and len(models) > 1:
         return f"That was on {_card_words(models)}, so perhaps not on CI's {ci.card}."
     if "driver" in unlike:

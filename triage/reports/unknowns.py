@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from triage.investigation.dossier import Dossier
+from triage.investigation.hardware import architecture_in
 from triage.reports import causes, machines
 from triage.reports.document import code, count, listed, ticked
 from triage.store.reading import Standing
@@ -78,5 +79,7 @@ def _about_the_machine(dossier: Dossier) -> Iterator[str]:
         yield f"What happens on CI's {environment.card}".removesuffix(".") + "."
     elif "driver" in unlike:
         yield f"What happens with CI's driver {environment.driver}."
+    if "architecture" in unlike:
+        yield f"What happens on CI's {architecture_in(environment)} processor."
     if target.build.caveat:
         yield target.build.caveat
