@@ -1,12 +1,14 @@
 """Drafts, tracking issues and answers, from a stored result."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import delete
 
 from tests.services import FORK
 from triage.investigation.dossier import Conclusion
+from triage.investigation.memory import refutation_of
 from triage.investigation.stages import Event
 from triage.jobs.experiments import Found
 from triage.reports.answers import answer_to
@@ -59,6 +61,17 @@ def test_a_report_is_one_issue_until_a_draft_follows(either_database, site, revi
     assert issue.state == "closed" and pull.url in issue.bot_comments[-1].body
     assert site.standing().stage == "in-review"
 
+    # A later round, whose old draft is closed, ends without a patch.
+    def begin_anew(session, row):
+        pull.close()
+        thread_at(session, FORK, pull.number).is_open = False
+        session.get(PatchRow, fix.id).round = 0
+        store_fact(session, row, "conclusion", Conclusion("diagnosed", "It fails anew."))
+        row.stage = "finished"
+
+    change(site, begin_anew)
+    assert issue.state == "open" and "It fails anew" in issue.body
+
 
 def test_issues_that_are_turned_off_are_said_once(site, review):
     site.fork.has_issues = False
@@ -103,6 +116,11 @@ def test_a_rerun_that_fails_takes_the_claim_away_for_good(site, review):
     assert site.standing().fix is None and review.story == [("rerun", "refuted")]
     assert "Refused" in review.order("verify")
     assert "0 of 1" not in pull.body and "Proved fix" not in pull.body
+
+    moved = patch.replace("@@ -1,2 +1,3 @@", "@@ -4,2 +4,3 @@")
+    assert refutation_of(SimpleNamespace(database=site.service.database, id=1), moved)
+    site.upstream.commit(edits=[(FILE, "import unittest\n", "import unittest  # Edited.\n")])
+    assert "moving it mends nothing" in review.order("rebase")
 
 
 @pytest.mark.thorough

@@ -1,5 +1,7 @@
 """What a review has established must outlast a new round of the investigation."""
 
+import re
+
 from sqlalchemy import select
 
 from triage.codec import load
@@ -10,6 +12,8 @@ from triage.store.database import reading
 from triage.store.tables import PatchRow
 
 HOLDS_ON_A_RERUN = "holds on a rerun"
+# What changes in a patch when main changes elsewhere in its files.
+_PLACES = re.compile(r"^(?:index |@@ ).*\n", re.MULTILINE)
 
 
 def _attempts(context: Context) -> list[Attempt]:
@@ -28,5 +32,6 @@ def reviewed_patch(context: Context) -> Attempt | None:
 
 def refutation_of(context: Context, patch: str) -> tuple[Check, ...]:
     """The gate replays its stored runs, so by itself it would pass a refuted patch again."""
-    verdicts = (a.judgement for a in _attempts(context) if a.judgement and a.patch == patch)
+    same = (a for a in _attempts(context) if _PLACES.sub("", a.patch) == _PLACES.sub("", patch))
+    verdicts = (attempt.judgement for attempt in same if attempt.judgement)
     return tuple(c for v in verdicts for c in v.checks if c.name == HOLDS_ON_A_RERUN)[:1]

@@ -25,6 +25,7 @@ NO_MODEL = (
 NO_MODEL_FOR_CI = "No model is configured, so a person has to look at this failure."
 SKIP_STAYS = "A maintainer asked for this skip, so only a person changes it."
 SEVERAL_SUGGESTIONS = "It holds several suggestions for the same lines; give the one to apply."
+STILL_REFUTED = "A rerun failed with this patch, and moving it mends nothing. Revise it first."
 NO_PATCH = "There is no patch. `/agent fix` takes one."
 SUGGESTION_ADRIFT = "A suggestion block works only in an inline comment, on lines of the branch."
 FIX_REPLACED = "A patch that is not a proved fix has taken the place of the earlier one."

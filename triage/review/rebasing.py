@@ -5,6 +5,7 @@ from functools import partial
 
 from triage.drafts import ConflictError
 from triage.investigation.dossier import Attempt
+from triage.investigation.memory import refutation_of
 from triage.reports import replies
 from triage.reports.document import Block
 from triage.review.judging import check_safe
@@ -36,6 +37,8 @@ def _on(turn: Turn, main: str, standing: Standing) -> Attempt:
     drafts, current = turn.work.drafts, standing.current
     if current is None:
         raise Refused(replies.NO_PATCH)
+    if refutation_of(turn.context(), current.patch):
+        raise Refused(replies.STILL_REFUTED)
     if current.author != "recipe":
         check_safe(turn.context())
     # The merge needs the files that the patch was made from.

@@ -20,6 +20,10 @@ def tracking_mark(number: int) -> str:
     return f"review:tracking:{number}"
 
 
+def _superseded_mark(thread: ThreadRow) -> str:
+    return f"review:superseded:{thread.id}"
+
+
 def track(work: Work) -> None:
     database, repository, row = work.service.database, work.review_repo, work.row()
     assert repository is not None
@@ -27,25 +31,34 @@ def track(work: Work) -> None:
         thread = thread_of(session, work.id, Role.TRACKING)
         shown = mark(session, tracking_mark(work.id))
         under_way = any(not each.finished_at for each in iterations_of(session, work.id))
+        closed = thread if thread and not thread.is_open else None
+        # Only what we closed for a draft is opened again: a person's close stands.
+        stays_closed = closed and not mark(session, _superseded_mark(closed))
     # One that needs hardware has not ended: it waits for a runner.
-    if under_way or (not thread.is_open if thread else row.outcome == "needs-hardware"):
+    waits = row.outcome == "needs-hardware" and (closed or not thread)
+    if under_way or stays_closed or waits:
         return
     standing, marker = work.standing(), f"<!-- triage:report:{row.identity} -->"
     title, body = tracking_title_of(standing), f"{tracking_body_of(standing)}\n{marker}\n"
-    if shown.get("text") == (text := digest(title, body)):
+    if shown.get("text") == (text := digest(title, body)) and not closed:
         return
     work.check_active()
     github, opened = work.service.github(), None
     if thread:
-        edit_issue(github, thread.repository, thread.number, title=title, body=body)
+        place = (thread.repository, thread.number)
+        edit_issue(github, *place, title=title, body=body, state="open" if closed else None)
     elif github.repository(repository)["has_issues"]:
         opened = open_issue(github, repository, title, body, marker=marker)
     with database.begin() as session:
         set_mark(session, tracking_mark(work.id), {"text": text, "off": not (thread or opened)})
-        if opened:
-            place = (repository, opened["number"], opened["html_url"])
+        if closed:
+            session.get_one(ThreadRow, closed.id).is_open = True
+            set_mark(session, _superseded_mark(closed), {})
+        elif opened:
             row = session.get_one(InvestigationRow, work.id)
-            record_thread(session, row, Role.TRACKING, *place)
+            record_thread(
+                session, row, Role.TRACKING, repository, opened["number"], opened["html_url"]
+            )
         elif thread is None and not mark(session, warned := f"review:no-issues:{repository}"):
             set_mark(session, warned, {"logged": True})
             _log.warning(f"{repository} has issues turned off; turn them on for tracking issues")
@@ -56,7 +69,7 @@ def close_tracking_issues(work: Work) -> None:
     with reading(work.service.database) as session:
         draft, threads = thread_of(session, work.id, Role.DRAFT), threads_of(session, work.id)
     for thread in threads:
-        name = f"review:superseded:{thread.id}"
+        name = _superseded_mark(thread)
         if not (draft and draft.is_open) or thread.role != Role.TRACKING or not thread.is_open:
             continue
         with reading(work.service.database) as session:
