@@ -140,6 +140,8 @@ def test_a_sentence_that_starts_like_a_command_is_read_for_its_sense(text, name)
         ("stop working on it", "ambiguous", "stop"),
         ("stop the timer first", "ambiguous", "stop"),
         ("stop?", "ambiguous", "stop"),
+        ("can you skip seeding and pass a generator", "ambiguous", "skip"),
+        ("skip `gc.collect()` here?", "ambiguous", "skip"),
         ("hold off until Monday", "ambiguous", "pause"),
         ("wait for my review", "ambiguous", "pause"),
         ("don\u2019t push anything yet", "ambiguous", "pause"),

@@ -64,6 +64,8 @@ def test_a_remark_on_a_line_is_a_request_unless_it_is_praise():
         ("Please seed it. Also a typo:", ["Please seed it."], "Also a typo:"),
         ("Please seed it.\n\nSomething like this:", [], "Please seed it. Something like this:"),
         ("It varies.\n\nA seed would help.\n", [], "It varies. A seed would help."),
+        ("Use a seed.\n\nApply this diff to set it:", [], "Use a seed. Apply this diff to set it:"),
+        ("Use a seed.\n\nAlso, it has a typo:", ["Use a seed."], "Also, it has a typo:"),
         ("Why not seed it?", [], "Why not seed it?"),
     ],
 )
@@ -78,6 +80,8 @@ def test_a_suggestion_meets_only_the_words_that_lead_to_it(above, others, own):
     [
         ("Use a seed.\n/agent pause\n\nPlease rename it.", ["Use a seed.", "Please rename it."]),
         ("/agent rerun 5\n- Drop the sleep.\n/agent fix\nAdd a seed.", ["Drop the sleep."]),
+        ("/agent accept\nThe count should be 4 now.", []),
+        ("/agent pause\nPlease do not push until I have looked.", []),
         ("/agent resume\nI have pushed a commit.", []),
         ("/agent skip it miscounts\nRemove it with the next driver.", []),
     ],

@@ -35,7 +35,8 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.IGNORECASE)
 
 
-_POLITELY = r"(?:(?:(?:can|could|would) you|please|pl[sz]|kindly),? +)*"
+_CAN_YOU = _pattern(r"(?:can|could|would) you")
+_POLITELY = rf"(?:(?:{_CAN_YOU.pattern}|please|pl[sz]|kindly),? +)*"
 _WORD = _pattern(rf"{_POLITELY}([a-z]+(?:-[a-z]+)?)(?=$|\s|[:,;!?]|\.+(?:\s|$))")
 _FILLER = r"please|(?:for )?now|thanks|again|it|(?:this|the) (?:pr|one|test|patch)|this"
 _OWN_FILLER = {
@@ -117,6 +118,10 @@ def parse_one(text: str) -> Order | Unclear:
     said = _trimmed(rest[apart.end() :] if apart else rest.lstrip(" \t\xa0"))
     if word == "fix":
         return Order("fix", _trimmed(_LEAD_IN.sub("", said, 1)) if _LEAD_IN.match(said) else said)
+    # "Can you skip seeding?" is about the patch, and a waiver is no thing to guess at.
+    asks = _CAN_YOU.search(first[0]) or rest.partition("\n")[0].rstrip().endswith("?")
+    if word == "skip" and asks and not apart:
+        return Unclear("ambiguous", word, text)
     if word in ("lgtm", "accept") and _has_strings_attached(rest, said):
         return Unclear("ambiguous", word, text)
     if word == "lgtm":

@@ -35,8 +35,12 @@ _HIDDEN = re.compile(r"<!--.*?-->|<details\b.*?</details>", re.DOTALL | re.IGNOR
 _ITEM = re.compile(r"(?:[-*+]|\d{1,2}[.)]) +(?:\[[ xX]\] +)?")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[^\sa-z])|(?<=\?)\s+")
 # In the words above a change: where another matter may begin, and what only points at the change.
-_NEW_MATTER = re.compile(
-    r"\n|(?<=[.!?]) +(?=(?:and|also|plus|separately|finally|besides|btw)\b)", re.IGNORECASE
+_ALSO = re.compile(r"(?:and|also|plus|separately|finally|besides|btw)\b", re.IGNORECASE)
+_NEW_MATTER = re.compile(rf"\n|(?<=[.!?]) +(?={_ALSO.pattern})", re.IGNORECASE)
+_REFERS_BACK = re.compile(
+    r"\b(?:like (?:this|so)|this (?:diff|patch|change|fix|suggestion|should|would)|the following"
+    r"|for example|e\.g|that|it)\b",
+    re.IGNORECASE,
 )
 _POINTER = re.compile(
     r"\W*(?:(?:something|like|so|this|that|e\.g|i\.e|for|example|try|how|about|maybe|suggest\w*"
@@ -94,8 +98,12 @@ def points_in(body: str, *, inline: bool = False, demanding: bool = False) -> li
 
 def _own_words_start(lead: str) -> int:
     """Of the words above a change, those from here on are about it."""
-    starts = (found.end() for found in _NEW_MATTER.finditer(lead))
-    return max((start for start in starts if not _POINTER.fullmatch(lead[start:])), default=0)
+    for start in reversed([found.end() for found in _NEW_MATTER.finditer(lead)]):
+        words = lead[start:].partition("\n")[0]
+        goes_on = _REFERS_BACK.search(words) and not _ALSO.match(words)
+        if not (goes_on or _POINTER.fullmatch(words)):
+            return start
+    return 0
 
 
 def _passages(text: str) -> list[tuple[str, bool]]:

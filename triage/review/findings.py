@@ -32,7 +32,7 @@ from triage.store.threads import Role, ThreadRow, thread_at, threads_of
 # Polling does not see a thread being resolved.
 THREAD_POLLS = 10
 _CONTROLS = ("pause", "resume", "stop")
-_TAKE_THEIR_TEXT = ("fix", "skip", "lgtm", "stop")
+_TAKE_THEIR_TEXT = ("fix", "accept", "skip", "lgtm", "stop")
 
 
 def settle(
@@ -91,7 +91,9 @@ def points_of(comment: CommentRow, body: str) -> list[Point]:
     points = points_in(above, inline=inline, demanding=demanding)
     for text in commands:
         if isinstance(said := parse_one(text), Order) and said.name not in _TAKE_THEIR_TEXT:
-            points += points_in(text.strip().partition("\n")[2], inline=inline)
+            below = points_in(text.strip().partition("\n")[2], inline=inline)
+            # "Please do not push yet" is said of us, and not of the patch.
+            points += [point for point in below if parse_one(point.text).name != "pause"]
     return points
 
 
