@@ -269,3 +269,20 @@ def test_no_test_joins_a_group_whose_approved_commit_may_yet_land(review_of):
     review.draft.push({"NOTES.md": "It voids the approval.\n"})
     review.hear(only_follow=True)
     assert review.stage == "in-review" and group_for(context) is None
+
+    # Once it has landed, a later round may gather its group again.
+    with site.service.database.begin() as session:
+        session.query(ThreadRow).update({"is_open": False})
+        session.query(ApprovalRow).update({"voided_at": None})
+    assert group_for(context).id == 1
+
+
+@pytest.mark.thorough
+def test_a_push_upstream_that_the_gate_refuses_closes_no_issue(review_of):
+    review = review_of()
+    pull = review.approve()
+    weaker = ("assertEqual(planner.block_size(), 128)", "assertIn(planner.block_size(), (32, 128))")
+    pull.push(edits=[("test/test_planner.py", *weaker)])
+    review.hear()
+    assert pull.body.startswith("**Not approved. Do not merge.**") and "Fixes #" not in pull.body
+    assert "pushed after it did not pass the gate" in pull.body

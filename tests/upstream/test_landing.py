@@ -14,10 +14,11 @@ from triage.jobs.arms import Arm, Run, Tally
 from triage.jobs.trials import Conditions
 from triage.proof.checks import Waiver
 from triage.service.work import Work
+from triage.store.commands import CommandRow
 from triage.store.investigations import create, record_pull_request, store_attempt
-from triage.store.landings import LandingRow, last_landing
+from triage.store.landings import ApprovalRow, LandingRow, last_landing
 from triage.store.tables import InvestigationRow, PullRequestRow, RunRow
-from triage.store.threads import Role, nudge, record_thread, thread_of
+from triage.store.threads import Role, nudge, record_thread, thread_at, thread_of
 from triage.upstream.following import follow, respond
 from triage.upstream.history import Arrival, Entry, arrivals
 from triage.upstream.holding import disabled_again, verdict_on
@@ -153,6 +154,38 @@ def test_a_skip_lands_at_any_stage_unless_it_has_gone_again(database, stage, rev
         landing = last_landing(session, 1)
         assert (row.stage, landing.is_skip, landing.is_pending) == (after, True, False)
         assert reverted or not is_reopening(session, 1)
+
+
+def test_the_revert_of_an_earlier_fix_leaves_a_later_one_alone(database):
+    first, second, undoing = (Entry(sha(n), datetime.now(UTC), "") for n in (1, 2, 3))
+    with database.begin() as session:
+        row = create(session, "identity", "investigate", "acme/widgets")
+        for number, commit in enumerate((first, second), 1):
+            row.stage = "upstream"
+            thread = record_thread(session, row, Role.UPSTREAM, "a/b", number, "")
+            record_arrivals(session, thread, [Arrival(commit, "sync", None)])
+        command = CommandRow(key="k", name="lgtm", actor="a", channel="cli")
+        session.add(command)
+        session.flush()
+        texts = dict.fromkeys(("approver", "words", "commit", "title", "body", "branch"), "")
+        ids = {"investigation_id": 1, "command_id": command.id, "thread_id": thread.id}
+        session.add(approval := ApprovalRow(**texts, **ids, sent_at=second.at))
+        record_arrivals(session, thread_at(session, "a/b", 1), [Arrival(first, "sync", undoing)])
+        assert (row.stage, approval.voided_at) == ("landed", None)
+
+
+@pytest.mark.thorough
+def test_a_test_that_is_disabled_after_a_revert_is_not_said_to_have_broken_its_fix(review_of):
+    review = review_of()
+    site, pull = review.site, review.approve()
+    pull.merge()
+    review.hear()
+    pull.revert()
+    with site.service.database.begin() as session:
+        disabled_again(session, 1, site.issue.url)
+    site.settle()
+    assert "Reverted." in review.status
+    assert not [each for each in review.draft.bot_comments if "did not hold" in each.body]
 
 
 def turn_into_a_skip(review):

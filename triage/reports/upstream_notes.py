@@ -3,7 +3,7 @@
 from triage.reports.document import Block, Listing, Paragraph, code, listed
 from triage.reports.markdown import markdown
 from triage.reports.upstream_text import approved_body, closing_lines
-from triage.store.landings import REFUTED, ApprovalRow, CiJobRow, LandingRow
+from triage.store.landings import UNSOUND, ApprovalRow, CiJobRow, LandingRow
 
 AGAIN = f"Read the status comment, then say {code('/agent lgtm')} again."
 NO_DRAFT = "There is no open draft pull request with a proved patch."
@@ -90,7 +90,7 @@ def cannot_retract(approval: ApprovalRow, url: str) -> str:
         f"The approval of {code(approval.commit[:10])} is void, since {approval.voided_because}, "
         "but triage may not edit the upstream description. Please remove the approval from it."
     )
-    text += " Do not merge it." * (approval.voided_because == REFUTED)
+    text += " Do not merge it." * (approval.voided_because in UNSOUND)
     return markdown([Paragraph(text, link=("Upstream pull request", url))])
 
 

@@ -62,7 +62,7 @@ def sighting_block(test: str, platform: str, jobs: Sequence[CiJobRow]) -> Block:
         if job := first.get(outcome):
             return Paragraph(f"{text}, in {code(job.name[:200])}.", link=("Log", job.url))
     why = f"No record of it was found in {count(len(jobs), 'finished job')} there."
-    why = why if jobs else "No job has finished there."
+    why = why if jobs else "No job whose log triage can read has finished there."
     return Paragraph(f"It is not shown that {name} ran on {platform}. {why}")
 
 

@@ -8,7 +8,7 @@ from triage.reports import tables
 from triage.reports.document import Block, Folded, Paragraph, code, count, ticked
 from triage.reports.markdown import markdown
 from triage.reports.report import report_of
-from triage.store.landings import REFUTED, ApprovalRow
+from triage.store.landings import UNSOUND, ApprovalRow
 from triage.store.reading import Standing
 from triage.upstream.scope import coverage_of, is_skip
 
@@ -62,7 +62,7 @@ def retracted(description: str, approval: ApprovalRow) -> str:
     text = (
         f"The approval of commit {code(approval.commit[:10])} is void: {approval.voided_because}."
     )
-    if approval.voided_because != REFUTED:
+    if approval.voided_because not in UNSOUND:
         note = Paragraph(f"{text} This text describes that commit.", "Not approved.")
         return description.replace(claim(approval), markdown([note]).strip())
     text += " The text below was written before that was known."

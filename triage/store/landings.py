@@ -13,6 +13,9 @@ from triage.store.threads import Role, ThreadRow, thread_of
 
 # The reason for voiding an approval that also takes back what its text says.
 REFUTED = "its proof did not hold"
+PUSH_REFUSED = "the commit that was pushed after it did not pass the gate"
+# For these, upstream must be warned off merging.
+UNSOUND = (REFUTED, PUSH_REFUSED)
 
 
 class CiRow(Table):
@@ -142,7 +145,8 @@ def may_yet_land(session: Session, number: int) -> bool:
     approval, upstream = last_approval(session, number), thread_of(session, number, Role.UPSTREAM)
     if upstream and (upstream.is_open or upstream.undecided_since):
         return True
-    return approval is not None and approval.voided_at is None
+    # A person has yet to open the pull request.
+    return approval is not None and approval.thread_id is None and approval.voided_at is None
 
 
 def void(approval: ApprovalRow | None, because: str) -> None:
@@ -161,13 +165,16 @@ def approved_patch(session: Session, approval: ApprovalRow) -> PatchRow | None:
 def refute(session: Session, number: int, patch: str, pushed: str | None) -> None:
     """`pushed`, or else the draft's head, has lost its proof. It outranks any earlier voiding."""
     approval, draft = last_approval(session, number), thread_of(session, number, Role.DRAFT)
-    if approval is None or approval.voided_because == REFUTED:
+    if approval is None or approval.voided_because in UNSOUND:
         return
     # A rebase gives the same change another commit.
     approved = approved_patch(session, approval)
     same = approved and _changed_lines(approved.attempt["patch"]) == _changed_lines(patch)
-    if same or approval.commit == (pushed or (draft and draft.head)):
+    commit, upstream = pushed or (draft and draft.head), thread_of(session, number, Role.UPSTREAM)
+    if same or approval.commit == commit:
         approval.voided_at, approval.voided_because, approval.retracted = now(), REFUTED, False
+    elif commit and upstream and (upstream.id, upstream.head) == (approval.thread_id, commit):
+        approval.voided_at, approval.voided_because, approval.retracted = now(), PUSH_REFUSED, False
 
 
 def _changed_lines(patch: str) -> list[str]:
@@ -177,6 +184,11 @@ def _changed_lines(patch: str) -> list[str]:
 def last_landing(session: Session, number: int) -> LandingRow | None:
     own = sql.select(LandingRow).filter_by(investigation_id=number)
     return session.scalars(own.order_by(LandingRow.id.desc())).first()
+
+
+def did_not_hold(session: Session, number: int) -> bool:
+    landing = last_landing(session, number)
+    return landing is not None and landing.held is False
 
 
 def jobs_at_head(session: Session, thread: ThreadRow) -> list[CiJobRow]:

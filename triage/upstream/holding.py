@@ -21,6 +21,7 @@ from triage.store.database import reading
 from triage.store.investigations import lead_of
 from triage.store.landings import LandingRow, last_landing
 from triage.store.reading import Standing
+from triage.store.threads import ThreadRow, nudge
 from triage.upstream.scope import fixed_tests
 
 
@@ -33,6 +34,9 @@ def disabled_again(session: Session, number: int, url: str) -> None:
         landing.held, landing.disabled_by = False, url
         landing.reason = holding.disabled_again(earlier)
         wake(session, lead.id)
+        # It may have been reverted, and main is seldom looked at for that.
+        if landing.thread_id:
+            nudge(session, session.get_one(ThreadRow, landing.thread_id))
 
 
 def hold(work: Work) -> None:

@@ -54,8 +54,11 @@ def record_arrivals(session: Session, thread: ThreadRow, found: list[Arrival]) -
         if arrival.revert and landing.reverted_at is None:
             landing.reverted_at, landing.reverted_by = arrival.revert.at, arrival.revert.sha
             landing.is_pending = False
-            void(last_approval(session, row.id), "it was reverted")
-            _move(session, row, Event.REVERTED, f"by {arrival.revert.sha[:10]}")
+            # A later fix, in a pull request of its own, is not undone by this one's revert.
+            if (approval := last_approval(session, row.id)) and approval.thread_id == thread.id:
+                void(approval, "it was reverted")
+            if last_landing(session, row.id) is landing:
+                _move(session, row, Event.REVERTED, f"by {arrival.revert.sha[:10]}")
 
 
 def settle_landing(session: Session, number: int) -> None:

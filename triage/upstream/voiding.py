@@ -10,7 +10,7 @@ from triage.reports.upstream_text import retracted
 from triage.service.work import Work
 from triage.store.database import reading
 from triage.store.investigations import move
-from triage.store.landings import REFUTED, ApprovalRow, last_approval, last_landing, void
+from triage.store.landings import UNSOUND, ApprovalRow, last_approval, last_landing, void
 from triage.store.messages import say
 from triage.store.tables import InvestigationRow
 from triage.store.threads import Role, ThreadRow, thread_of
@@ -57,5 +57,5 @@ def retract(work: Work) -> None:
         session.get_one(ApprovalRow, approval.id).retracted = True
         if refused and draft:
             text = cannot_retract(approval, thread.url)
-            key = f"void:{approval.id}" + ":refuted" * (approval.voided_because == REFUTED)
+            key = f"void:{approval.id}" + ":refuted" * (approval.voided_because in UNSOUND)
             say(session, key, draft.repository, draft.number, text)
