@@ -10,6 +10,7 @@ from triage.github.pulls import FetchedPullRequest
 from triage.investigation.dossier import Request
 from triage.review.citing import issues_cited
 from triage.store.tables import InvestigationRow, RunRow
+from triage.web.views.detail import detail_of
 
 FILE = "test/test_planner.py"
 
@@ -157,6 +158,9 @@ def test_a_review_that_could_not_be_made_is_no_refusal(site, review, lack):
     pull = their_fix(site, review, "")
     answer = review.say(pull, "/agent verify")
     assert answer.startswith("**Not proved.**") and "REFUSED" not in answer
+    with site.service.database.begin() as session:
+        page = detail_of(session, 1, site.service.configuration)
+    assert page.verdict[0].lead == "Not proved." and "skip" not in page.particulars.actions
     if lack == "sandbox":
         assert "only in the sandbox" in answer and not site.rows(RunRow)
     else:

@@ -102,7 +102,7 @@ def test_search_filters_and_sorts(either_database, site, visit):
         "q=%00": [],
         "platform=xpu": [2, 3],
         "platform=roc": [3],
-        "stage=queued": [2, 3],
+        "status=queued": [2, 3],
         "cause=order-dependence": [1],
         "need=review": [1],
         "need=hardware": [2],

@@ -13,6 +13,7 @@ from triage.store.agenda import entry_of, is_paused, wake
 from triage.store.commands import Channel, CommandRow, answer, unanswered
 from triage.store.dispatches import withdraw
 from triage.store.investigations import members_of, move
+from triage.store.landings import did_not_hold
 from triage.store.tables import InvestigationRow
 
 # The commands that, if written later, make each one moot. `fix` resumes, but undoes no stop.
@@ -66,9 +67,10 @@ def pause(session: Session, lead: InvestigationRow, command: CommandRow) -> list
 def resume(session: Session, lead: InvestigationRow, command: CommandRow) -> list[Block]:
     was_paused = is_paused(session, lead.id)
     set_paused(session, lead, False)
+    unheld = lead.stage == Stage.LANDED and did_not_hold(session, lead.id)
     if lead.stage == Stage.STOPPED:
         match_threads_to(session, lead)
-    elif was_paused or lead.stage != Stage.FINISHED:
+    elif was_paused or not (lead.stage == Stage.FINISHED or unheld):
         waiting = [each for each in unanswered(session, lead.id) if each is not command]
         return wording.resumed(was_paused, len(waiting))
     ask_again(session, lead, "asked to start again", command.actor)

@@ -18,6 +18,7 @@ from triage.store.bells import Bell, ring
 from triage.store.columns import now
 from triage.store.commands import Channel, CommandRow, answer
 from triage.store.investigations import lead_of
+from triage.store.landings import did_not_hold
 from triage.store.reading import find
 from triage.store.tables import InvestigationRow
 
@@ -67,7 +68,7 @@ def take(
 ) -> None:
     """From someone who is obeyed. There is no `lead` on other people's pull requests."""
     record(session, lead, command, said)
-    if refusal := _refusal(lead, said):
+    if refusal := _refusal(session, lead, said):
         turn_down(session, command, refusal)
     elif said.name == "help":
         offered = [each for each in COMMANDS if lead or each.anywhere]
@@ -79,7 +80,9 @@ def take(
         _act(session, lead, command)
 
 
-def _refusal(lead: InvestigationRow | None, said: Order | Unclear) -> list[Block] | None:
+def _refusal(
+    session: Session, lead: InvestigationRow | None, said: Order | Unclear
+) -> list[Block] | None:
     if lead is None and not BY_NAME[said.name].anywhere:
         return wording.not_our_pull_request([each for each in COMMANDS if each.anywhere])
     if isinstance(said, Unclear):
@@ -88,7 +91,8 @@ def _refusal(lead: InvestigationRow | None, said: Order | Unclear) -> list[Block
         return None
     if lead.stage == Stage.STOPPED and said.name != "resume":
         return wording.is_stopped(said.name)
-    return wording.has_landed() if (lead.stage, said.name) == (Stage.LANDED, "stop") else None
+    too_late = (lead.stage, said.name) == (Stage.LANDED, "stop")
+    return wording.has_landed() if too_late and not did_not_hold(session, lead.id) else None
 
 
 def _act(session: Session, lead: InvestigationRow, command: CommandRow) -> None:

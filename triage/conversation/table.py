@@ -84,10 +84,14 @@ COMMANDS = (
 BY_NAME = {command.name: command for command in COMMANDS}
 
 
-def fitting(stage: Stage | str, outcome: str | None, paused: bool) -> list[Command]:
-    """The commands that are worth offering now."""
+def fitting(
+    stage: Stage | str, outcome: str | None, paused: bool, *, unheld: bool = False
+) -> list[Command]:
+    """The commands that are worth offering now. `unheld` is for a landed fix that did not hold."""
 
     def fits(command: Command) -> bool:
+        if unheld and command.name in ("resume", "stop"):
+            return True
         if command.name == "resume":
             return paused or stage in (Stage.STOPPED, Stage.FINISHED)
         if paused and command.name not in ("fix", "stop", "status", "help"):

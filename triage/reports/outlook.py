@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from triage.investigation.stages import IN_A_ROUND, Event, Stage
-from triage.reports.document import Block, Paragraph, code, ticked
+from triage.reports.document import Block, Paragraph, code, listed, ticked
 from triage.reports.machines import machine_finding
 from triage.reports.report import cause_found
 from triage.reports.review_status import way_forward
-from triage.reports.reviews import review_of
-from triage.reports.upstream_notes import landing_blocks
+from triage.reports.upstream_notes import label_wanted, landing_blocks
 from triage.reports.verdicts import verdict_of
+from triage.reports.verifications import verdict_for
+from triage.store.errands import Errand
 from triage.store.landings import LandingRow
 from triage.store.reading import Standing
 
@@ -27,13 +28,14 @@ _DOING = {
 def verdict(standing: Standing, landing: LandingRow | None) -> list[Block]:
     found, landed = _finding(standing), landing_blocks(landing) if landing else []
     # What happened on main outranks the proof.
-    return [*reversed(landed), *found] if landing and landing.held is False else [*found, *landed]
+    undone = landing and (landing.held is False or landing.reverted_at)
+    return [*reversed(landed), *found] if undone else [*found, *landed]
 
 
 def _finding(standing: Standing) -> list[Paragraph]:
     dossier = standing.dossier
     if dossier.request.submission and standing.stage not in _DOING:
-        return [block for block in review_of(standing)[:1] if isinstance(block, Paragraph)]
+        return [verdict_for(standing)]
     found = list(_state(standing))
     if standing.outcome:
         found += (block for block in verdict_of(standing) if block.lead != NEXT_STEP)
@@ -49,13 +51,20 @@ def _state(standing: Standing) -> Iterator[Paragraph]:
         yield Paragraph(f"Reason: {stop.reason}", f"Stopped by {stop.actor}.")
 
 
-def next_step(standing: Standing, *, paused: bool, served: bool) -> Paragraph | None:
+def next_step(
+    standing: Standing,
+    landing: LandingRow | None,
+    errand: Errand | None,
+    *,
+    paused: bool,
+    served: bool,
+) -> Paragraph | None:
     """`served` says that the service has it on its agenda."""
     stage = standing.stage
-    if paused:
-        return Paragraph("It is paused: nothing runs, and nothing is pushed. Resume it to go on.")
     if stage == Stage.STOPPED:
         return Paragraph("None. Resume it to start again.")
+    if paused:
+        return Paragraph("It is paused: nothing runs, and nothing is pushed. Resume it to go on.")
     if stage in IN_A_ROUND:
         by_hand = "If no process is working on it, the command that began it goes on from here."
         return Paragraph("None for you yet: the service is on it." if served else by_hand)
@@ -64,7 +73,27 @@ def next_step(standing: Standing, *, paused: bool, served: bool) -> Paragraph | 
     if stage != Stage.LANDED and not standing.fix:
         steps = (block.text for block in verdict_of(standing) if block.lead == NEXT_STEP)
         return Paragraph(next(steps, None) or ticked(way_forward(standing)))
+    if errand and stage != Stage.LANDED:
+        return _upstream(errand)
+    if landing and landing.reverted_at:
+        text = "Find out why it was reverted. Then revise it, approve it again or stop."
+        return Paragraph(text, "", ("Open the draft", standing.pull_request or ""))
+    if landing and landing.held is False:
+        return Paragraph("Resume it to investigate again on today's main, or stop it.")
     return _for_a_patch(standing)
+
+
+def _upstream(errand: Errand) -> Paragraph:
+    if errand.kind == "open":
+        text = "It is approved, but triage may not open it upstream. Its answer has the text."
+        return Paragraph(text, "", ("Open the pull request", errand.url))
+    jobs = listed([*map(code, errand.names[:3]), *["more"] * bool(errand.names[3:])])
+    text = {
+        "failure": f"Upstream's CI has a new failure, in {jobs}. Revise the patch, or stop.",
+        "workflow": "A workflow on the upstream pull request waits for a maintainer's approval.",
+        "label": label_wanted(list(errand.names)),
+    }[errand.kind]
+    return Paragraph(text, "", ("Upstream pull request", errand.url))
 
 
 def _for_a_patch(standing: Standing) -> Paragraph:

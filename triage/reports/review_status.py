@@ -7,8 +7,9 @@ from triage.investigation.stages import IN_A_ROUND, Stage
 from triage.reports.document import Block, Paragraph, count, ticked
 from triage.reports.iterations import finding_blocks, iteration_blocks
 from triage.reports.replies import JUDGE_AGAIN
-from triage.reports.reviews import review_of, why_unfinished
+from triage.reports.reviews import why_unfinished
 from triage.reports.verdicts import verdict_of
+from triage.reports.verifications import verdict_for
 from triage.service_settings import ReviewSettings
 from triage.store.agenda import AgendaRow
 from triage.store.commands import CommandRow
@@ -62,8 +63,9 @@ def status_report(situation: Situation, upstream: list[Block]) -> list[Block]:
     standing = situation.standing
     blocks: list[Block] = [Paragraph(" ".join(_hindrances(situation)), _headline(situation))]
     if standing.outcome or standing.dossier.attempts:
-        verdicts = review_of if standing.dossier.request.submission else verdict_of
-        blocks += [] if situation.investigating else list(verdicts(standing))[:1]
+        theirs = standing.dossier.request.submission
+        if not situation.investigating:
+            blocks += [verdict_for(standing)] if theirs else list(verdict_of(standing))[:1]
     blocks += finding_blocks(situation.findings, situation.iterations)
     blocks += upstream
     blocks += iteration_blocks(situation.iterations)

@@ -74,6 +74,13 @@ def _why(standing: Standing) -> str:
     return said or (ticked(unmet[0].detail) if unmet else verdict_in(judgement).text)
 
 
+def verdict_for(standing: Standing) -> Paragraph:
+    """For its one test."""
+    if (result := _result(standing)) == "accepted":
+        return verdict_in(judgement_of(standing))
+    return Paragraph(_why(standing), f"{result.capitalize()}.")
+
+
 def _checks(standing: Standing) -> tuple[Block, ...]:
     """One that could not be made is not shown as a refusal."""
     if not any(attempt.judgement for attempt in standing.dossier.attempts):

@@ -33,7 +33,7 @@ class SummaryRow(Table):
     version: Mapped[int]
     # "open" or "closed". Those that `triage list` leaves out are "joined" or "verify".
     state: Mapped[str]
-    # The stage; for one that has finished, its outcome; or "did-not-hold".
+    # The stage, the outcome of one that has finished, or a setback such as "did-not-hold".
     status: Mapped[str]
     need: Mapped[str | None]
     # The test without its file.

@@ -10,7 +10,7 @@ from triage.store.agenda import AgendaRow
 from triage.store.columns import now
 from triage.store.database import Database, reading
 from triage.store.iterations import IterationRow
-from triage.store.landings import LandingRow
+from triage.store.landings import ApprovalRow, CiJobRow, CiRow, LandingRow
 from triage.store.runners import WantRow
 from triage.store.summaries import DailyRunsRow, SummaryRow
 from triage.store.sweeps import DisabledRow
@@ -18,7 +18,7 @@ from triage.store.tables import FactRow, InvestigationRow, PatchRow, RunRow, Tra
 from triage.store.threads import ThreadRow
 
 # Raise it when summary_of's rules change.
-VERSION = 2
+VERSION = 3
 BATCH = 100
 # The tables that a summary is made from, and the columns whose change matters.
 _WATCHED: dict[type[Any], tuple[str, ...]] = {
@@ -27,7 +27,10 @@ _WATCHED: dict[type[Any], tuple[str, ...]] = {
     FactRow: ("value",),
     PatchRow: ("attempt",),
     AgendaRow: ("paused", "waiting", "trouble"),
-    ThreadRow: ("investigation_id", "is_open"),
+    ThreadRow: ("investigation_id", "is_open", "head"),
+    ApprovalRow: ("sent_at", "thread_id", "voided_at"),
+    CiRow: ("commit", "needs_approval", "labels"),
+    CiJobRow: ("verdict",),
     WantRow: ("what",),
     IterationRow: ("finished_at",),
     LandingRow: ("reverted_at", "held"),
@@ -54,6 +57,8 @@ def _note_changes(session: Session, _: object) -> None:
     for row in (*new, *session.deleted, *changed):
         if isinstance(row, InvestigationRow):
             _stale(session).add(row.id)
+        elif isinstance(row, CiRow | CiJobRow):
+            _stale(session).add(session.get_one(ThreadRow, row.thread_id).investigation_id)
         elif type(row) in _WATCHED:
             _stale(session).update(sql.inspect(row).attrs.investigation_id.history.sum())
 
@@ -66,9 +71,14 @@ def _has_changed(row: Any) -> bool:
 def _note_bulk_changes(state: ORMExecuteState) -> None:
     statement, table = state.statement, state.bind_mapper and state.bind_mapper.class_
     if isinstance(statement, sql.Update | sql.Delete) and table in _WATCHED:
-        owner = InvestigationRow.id if table is InvestigationRow else table.investigation_id
         where = sql.true() if statement.whereclause is None else statement.whereclause
-        _stale(state.session).update(state.session.scalars(sql.select(owner).where(where)))
+        _stale(state.session).update(state.session.scalars(_owners(table).where(where)))
+
+
+def _owners(table: Any) -> sql.Select[int]:
+    if table in (CiRow, CiJobRow):
+        return sql.select(ThreadRow.investigation_id).join_from(table, ThreadRow)
+    return sql.select(table.id if table is InvestigationRow else table.investigation_id)
 
 
 def _write(session: Session) -> None:

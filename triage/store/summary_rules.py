@@ -8,10 +8,11 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Session
 
 from triage.codec import digest
-from triage.investigation.dossier import Dossier
+from triage.investigation.dossier import Attempt, Dossier
 from triage.investigation.stages import Event, Stage
 from triage.reports.document import short_name
 from triage.store.agenda import AgendaRow
+from triage.store.errands import errand_of
 from triage.store.investigations import members_of
 from triage.store.iterations import iterations_of, rounds_in
 from triage.store.landings import last_landing
@@ -20,11 +21,15 @@ from triage.store.runners import WantRow
 from triage.store.summaries import Need, SummaryRow
 from triage.store.sweeps import DisabledRow
 from triage.store.tables import InvestigationRow, TransitionRow
-from triage.store.threads import Role, ThreadRow
+from triage.store.threads import Role, thread_of
 
 _NEEDS = {
     Stage.PROVED: Need.REVIEW,
     Stage.IN_REVIEW: Need.REVIEW,
+    "failing-upstream": Need.REVIEW,
+    "held-up": Need.REVIEW,
+    "unproved": Need.DECISION,
+    "reverted": Need.DECISION,
     "diagnosed": Need.DECISION,
     "already-fixed": Need.DECISION,
     "test-gone": Need.DECISION,
@@ -40,7 +45,8 @@ def summaries_of(session: Session, lead: InvestigationRow) -> list[SummaryRow]:
     ids, dossiers = [row.id for row in rows], dossiers_of(session, rows)
     known = sql.select(DisabledRow).where(DisabledRow.investigation_id.in_(ids))
     disabled = session.scalars(known).all()
-    shared, patch = _progress(session, lead), current_patch(dossiers.values())
+    patch, iterations = current_patch(dossiers.values()), iterations_of(session, lead.id)
+    shared = _progress(session, lead, patch) | {"review_round": rounds_in(iterations)}
     if patch is None or not patch.accepted or patch.is_skip:
         # A skip is no fix, and nor is a patch that has lost its proof.
         shared |= {"proved_at": None, "landed_at": None}
@@ -49,7 +55,8 @@ def summaries_of(session: Session, lead: InvestigationRow) -> list[SummaryRow]:
     ]
     first.tests = len(rows)
     first.words = "\n".join(summary.words for summary in summaries)
-    first.updated_at = max(row.updated_at for row in rows)
+    reviewed = (each.finished_at or each.started_at for each in iterations)
+    first.updated_at = max([*(row.updated_at for row in rows), *reviewed])
     first.disabled_at, first.enabled_at = _span(disabled)
     first.state = "verify" if lead.purpose == "verify" else _state(lead, first)
     first.need = _need(session, lead, first) if first.state == "open" else None
@@ -77,23 +84,36 @@ def _need(session: Session, lead: InvestigationRow, summary: SummaryRow) -> Need
     return _NEEDS.get(summary.status) or (Need.HARDWARE if want and want.what else None)
 
 
-def _progress(session: Session, lead: InvestigationRow) -> dict[str, Any]:
+def _progress(session: Session, lead: InvestigationRow, patch: Attempt | None) -> dict[str, Any]:
     """What is the same for the whole group."""
-    pulls = sql.select(ThreadRow).filter_by(investigation_id=lead.id).order_by(ThreadRow.id.desc())
-    pull = session.scalars(pulls.where(ThreadRow.role != Role.TRACKING)).first()
+    has_left_review = lead.stage in (Stage.UPSTREAM, Stage.LANDED)
+    pull = thread_of(session, lead.id, Role.UPSTREAM) if has_left_review else None
+    pull = pull or thread_of(session, lead.id, Role.DRAFT)
     proofs = sql.select(sql.func.min(TransitionRow.at)).filter_by(
         investigation_id=lead.id, round=lead.round, event=Event.PATCH_PROVED
     )
     landing = last_landing(session, lead.id) if lead.stage == Stage.LANDED else None
-    status = (lead.stage == Stage.FINISHED and lead.outcome) or lead.stage
+    unheld = landing and landing.held is False
     return {
-        "status": "did-not-hold" if landing and landing.held is False else status,
+        "status": "did-not-hold" if unheld else _status(session, lead, patch),
         "pull_request": pull.url if pull else None,
         "pull_request_number": pull.number if pull else None,
-        "review_round": rounds_in(iterations_of(session, lead.id)),
         "proved_at": session.scalar(proofs),
         "landed_at": landing.landed_at if landing else None,
     }
+
+
+def _status(session: Session, lead: InvestigationRow, patch: Attempt | None) -> str:
+    """The stage, unless that would hide what a maintainer has to know."""
+    if lead.stage not in (Stage.IN_REVIEW, Stage.UPSTREAM):
+        return (lead.stage == Stage.FINISHED and lead.outcome) or lead.stage
+    if patch is None or not patch.accepted:
+        return "unproved"
+    if errand := errand_of(session, lead.id):
+        return "failing-upstream" if errand.kind == "failure" else "held-up"
+    moves = sql.select(TransitionRow.event).filter_by(investigation_id=lead.id)
+    last = session.scalar(moves.order_by(TransitionRow.id.desc()).limit(1))
+    return "reverted" if last == Event.REVERTED else lead.stage
 
 
 def _own(row: InvestigationRow, dossier: Dossier, known: Sequence[DisabledRow]) -> dict[str, Any]:

@@ -12,6 +12,10 @@ STATUSES = {
     "proved": ("Patch ready", "good"),
     "in-review": ("In review", "good"),
     "upstream": ("Upstream", "good"),
+    "unproved": ("Patch unproved", "warn"),
+    "held-up": ("Held up upstream", "warn"),
+    "failing-upstream": ("Failing upstream", "bad"),
+    "reverted": ("Reverted", "bad"),
     "landed": ("Landed", "done"),
     "did-not-hold": ("Did not hold", "bad"),
     "diagnosed": ("Diagnosed", "warn"),
@@ -54,6 +58,7 @@ TONES = {
     **dict.fromkeys(("passed", "proved", "idle", "resolved", "held", "answered"), "good"),
     **dict.fromkeys(("refused", "sick", "failed", "failed_again", "reverted"), "bad"),
     **dict.fromkeys(("waived", "skip", "open", "not-checked", "failed-otherwise"), "warn"),
+    "not-proved": "warn",
     **dict.fromkeys(("waiting", "running", "busy", "new"), "busy"),
 }
 _COMMANDS = {"lgtm": "Approve (lgtm)"}

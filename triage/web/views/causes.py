@@ -20,7 +20,10 @@ class Member:
 
 @dataclass(frozen=True)
 class Group:
-    """`kind` is polluter, culprit or signature. /api/investigations?group=KEY has all members."""
+    """`kind` is polluter, culprit or signature.
+
+    /api/investigations?group=KEY lists its investigations, of which one may hold several tests.
+    """
 
     key: str
     kind: str

@@ -18,6 +18,7 @@ from triage.reports.unknowns import unknowns
 from triage.settings import Configuration
 from triage.store.agenda import AgendaRow
 from triage.store.dispatches import OPEN, DispatchRow
+from triage.store.errands import errand_of
 from triage.store.landings import OfferRow, last_landing
 from triage.store.reading import Standing, find, standing_of
 from triage.store.threads import threads_of
@@ -37,6 +38,7 @@ from triage.web.views.overview import Entry, entry_of
 
 # The likeliest first, and the drastic last.
 _PLACES = {"lgtm": -1, "skip": 1, "pause": 2, "stop": 3, "status": 4, "help": 5}
+_ON_ANYONES = ("pause", "resume", "stop", "status", "help")
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,11 @@ def _without_lead(block: Block, lead: str) -> Block:
     return replace(block, lead="") if isinstance(block, Paragraph) and block.lead == lead else block
 
 
+def _fitting(entry: Entry, *, is_ours: bool) -> list[Command]:
+    fit = fitting(entry.stage, entry.outcome, entry.paused, unheld=entry.status == "did-not-hold")
+    return [command for command in fit if is_ours or command.name in _ON_ANYONES]
+
+
 def detail_of(session: Session, number: int, configuration: Configuration) -> Detail:
     standing = standing_of(session, number)
     dossier, fix, entry = standing.dossier, standing.current, entry_of(session, standing.id)
@@ -130,10 +137,13 @@ def detail_of(session: Session, number: int, configuration: Configuration) -> De
     tracker = request.issue.repository if request.issue else None
     section = source_of(tracker, request.repository, configuration)[1]
     served = session.get(AgendaRow, standing.id) is not None
-    step = outlook.next_step(standing, paused=entry.paused, served=served)
-    fit = fitting(standing.stage, standing.outcome, entry.paused)
+    is_news = standing.stage == Stage.LANDED or entry.status == "reverted"
+    landing = last_landing(session, standing.id) if is_news else None
+    errand = errand_of(session, standing.id)
+    step = outlook.next_step(standing, landing, errand, paused=entry.paused, served=served)
+    fit = _fitting(entry, is_ours=request.submission is None)
     offered, offer = session.get(OfferRow, standing.id), None
-    if offered and any(command.name == "lgtm" for command in fit):
+    if offered and not errand and any(command.name == "lgtm" for command in fit):
         own_words = needs_own_words(request.repository or "", section.upstream)
         offer = Offer(offered.commit, offered.title, offered.body, seen_in(offered), own_words)
     buttons = [c for c in fit if offer or c.name != "lgtm"]
@@ -143,7 +153,6 @@ def detail_of(session: Session, number: int, configuration: Configuration) -> De
     tried = report.patch_tried_on(standing) if fix else next(iter(others), None)
     steps = steps_of(session, find(session, number))
     threads = threads_of(session, standing.id)
-    landing = last_landing(session, standing.id) if standing.stage == Stage.LANDED else None
     particulars = Particulars(
         entry,
         step.text if step else None,

@@ -61,6 +61,7 @@ class GateCheck:
 class Patch:
     """`state` is proved, skip if that is all it does, refused, superseded, or waiting for the gate.
 
+    It is not-proved if a check that it needs could not be made.
     `note` is a model's own words, which nothing has checked.
     """
 
@@ -140,14 +141,15 @@ def _check(check: Check, run_ids: Mapping[str, int]) -> GateCheck:
     result = "passed" if check.passed else "waived" if check.waived_by else "not-checked"
     runs = sorted({run_ids[key] for key in check.runs if key in run_ids})
     detail = ticked(check.detail)
-    return GateCheck(
-        check.name, "refused" if check.refuses else result, detail, check.waived_by, runs
-    )
+    result = "refused" if check.refuses and check.passed is False else result
+    return GateCheck(check.name, result, detail, check.waived_by, runs)
 
 
 def patch_of(attempt: Attempt, current: Attempt | None, run_ids: Mapping[str, int]) -> Patch:
     judgement = attempt.judgement
-    state = "refused" if judgement else "waiting"
+    checks = [_check(check, run_ids) for check in judgement.checks] if judgement else []
+    refused = any(check.result == "refused" for check in checks)
+    state = "refused" if refused else "not-proved" if judgement else "waiting"
     if attempt.accepted:
         state = "superseded" if attempt is not current else "skip" if attempt.is_skip else "proved"
     return Patch(
@@ -157,7 +159,7 @@ def patch_of(attempt: Attempt, current: Attempt | None, run_ids: Mapping[str, in
         state,
         attempt.patch,
         diff_of(attempt.patch),
-        [_check(check, run_ids) for check in judgement.checks] if judgement else [],
+        checks,
         list(map(ticked, judgement.remarks)) if judgement else [],
         attempt.note,
     )

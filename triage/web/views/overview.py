@@ -19,13 +19,13 @@ PAGE_SIZE = 50
 MOST_PER_NEED = 4
 Word = Annotated[str, Field(max_length=200)]
 PageNumber = Annotated[int, Field(ge=1, le=1_000_000)]
-SortKey = Literal["id", "updated", "test", "platform", "stage", "cause", "rate", "days", "round"]
+SortKey = Literal["id", "updated", "test", "platform", "status", "cause", "rate", "days", "round"]
 _SORTS: dict[SortKey, Any] = {
     "id": SummaryRow.investigation_id,
     "updated": SummaryRow.updated_at,
     "test": sql.func.lower(SummaryRow.name),
     "platform": SummaryRow.platforms,
-    "stage": SummaryRow.status,
+    "status": SummaryRow.status,
     "cause": SummaryRow.cause,
     "rate": SummaryRow.failed * 1.0 / sql.func.nullif(SummaryRow.runs, 0),
     "days": SummaryRow.disabled_at,
@@ -54,7 +54,7 @@ class Filters(BaseModel):
     q: Word = Field("", description="Words that the test, its issue or its cause must hold")
     show: Literal["open", "closed", "all"] = "open"
     need: Need | Literal[""] = ""
-    stage: Word = Field("", description="A stage, or the outcome of one that has finished")
+    status: Word = Field("", description="As in each entry")
     cause: Word = ""
     platform: Word = ""
     group: Word = Field("", description="The key of a group of causes")
@@ -65,7 +65,12 @@ class Filters(BaseModel):
 
 @dataclass(frozen=True)
 class Entry:
-    """The first four are those of `triage list --json`. `failed` of `runs` is the failure rate."""
+    """The first four are those of `triage list --json`. `failed` of `runs` is the failure rate.
+
+    `status` is the stage, the outcome of one that has finished, or a setback: unproved, held-up,
+    failing-upstream, reverted or did-not-hold. `pull_request` is upstream's from approval on, and
+    otherwise the draft.
+    """
 
     id: int
     test: str | None
@@ -105,7 +110,7 @@ class Totals:
 
     states: dict[str, int]
     needs: dict[str, int]
-    stages: dict[str, int]
+    statuses: dict[str, int]
     causes: dict[str, int]
     platforms: dict[str, int]
 
@@ -114,12 +119,12 @@ def totals_of(session: Session, show: str) -> Totals:
     row = SummaryRow
     facets = (row.state, row.need, row.status, row.cause, row.platforms)
     counted = sql.select(*facets, sql.func.count()).group_by(*facets)
-    states, needs, stages, causes, platforms = counters = [Counter[str]() for _ in range(5)]
+    states, needs, statuses, causes, platforms = counters = [Counter[str]() for _ in range(5)]
     for state, need, status, cause, named, count in session.execute(counted):
         states[state] += count
         needs[need or ""] += count
         if state in _states(show):
-            stages[status] += count
+            statuses[status] += count
             causes[cause or ""] += count
             platforms.update(dict.fromkeys(named.split(","), count))
     return Totals(*({key: n for key, n in sorted(each.items()) if key} for each in counters))
@@ -131,7 +136,7 @@ def _states(show: str) -> tuple[str, ...]:
 
 def _conditions(filters: Filters) -> list[Any]:
     row = SummaryRow
-    equal = {row.need: filters.need, row.status: filters.stage, row.cause: filters.cause}
+    equal = {row.need: filters.need, row.status: filters.status, row.cause: filters.cause}
     found: list[Any] = [column == value for column, value in equal.items() if value]
     found += [row.words.contains(word, autoescape=True) for word in filters.q.lower().split()]
     if filters.platform:

@@ -41,7 +41,7 @@ class Period:
 
 @dataclass(frozen=True)
 class Funnel:
-    """Tests, of all time."""
+    """All tests, as they stand now: a revert or a new round takes one back."""
 
     found: int
     investigated: int
