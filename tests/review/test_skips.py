@@ -34,6 +34,14 @@ def dossier_for(environment, name="test_add", suite="TestOps", platforms=()):
         (replace(A10, driver=None), (), 'torch.cuda.get_device_name() == "NVIDIA A10"'),
         (A10, (), 'get_nvidia_driver_version(torch.utils.collect_env.run) == "550.1"'),
         (Environment(family="cuda", device="NVIDIA A100-SXM4"), (), 'with("NVIDIA A100-SXM4")'),
+        (Environment(family="cuda", device="NVIDIA A100-SXM"), (), 'with("NVIDIA A100-SXM")'),
+        (
+            Environment(
+                family="cuda", device="NVIDIA GeForce", device_as_logged="NVIDIA GeForce ..."
+            ),
+            (),
+            'with("NVIDIA GeForce ")',
+        ),
         (Environment(family="rocm", device="gfx942"), (), '.gcnArchName.startswith("gfx942")'),
         (MAX, (), 'driver_version.partition("+")[0] == "1.6.33578"'),
         (replace(MAX, driver="I915_24.6.12_PSB_240823.13"), (), '() == "Intel Max"'),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from triage.investigation.dossier import Dossier
-from triage.logs.model import Environment
+from triage.logs.model import CUT, Environment
 from triage.reports import replies
 from triage.reports.machines import cards_of
 
@@ -57,20 +57,21 @@ def _family(family: str) -> Clause:
 
 
 def _device(ci: Environment) -> list[Clause]:
-    assert ci.device is not None
+    assert ci.card is not None
+    logged = ci.card.removesuffix(CUT)
     api = "xpu" if ci.family == "xpu" else "cuda"
-    name, model = f"torch.{api}.get_device_name", json.dumps(ci.device)
-    properties, words = f"torch.{api}.get_device_properties", f"on {ci.device}"
+    name, model = f"torch.{api}.get_device_name", json.dumps(logged)
+    properties, words = f"torch.{api}.get_device_properties", f"on {ci.card}"
     clauses = [replace(_family(api), words="")]
-    if ci.device.startswith("gfx"):
+    if logged.startswith("gfx"):
         code, option = (
             f"{properties}(0).gcnArchName.startswith({model})",
             "return_value.gcnArchName",
         )
-        return [*clauses, _family("rocm"), _clause(code, words, properties, option, ci.device, "")]
-    whole = ci.family != "cuda" or len(ci.device) <= _WHOLE_NAME
+        return [*clauses, _family("rocm"), _clause(code, words, properties, option, logged, "")]
+    whole = ci.family != "cuda" or (logged == ci.card and len(logged) <= _WHOLE_NAME)
     code = f"{name}() == {model}" if whole else f"{name}().startswith({model})"
-    return [*clauses, _clause(code, words, name, "return_value", ci.device, "another")]
+    return [*clauses, _clause(code, words, name, "return_value", logged, "another")]
 
 
 def why_any_driver(dossier: Dossier) -> str | None:
