@@ -59,6 +59,8 @@ class Conditions:
     repeat: int = 0
     # Tells a run on another machine from the round's own.
     machine: str = ""
+    # For the interpreter and pytest, as triage.jobs.options spells them.
+    options: tuple[str, ...] = ()
 
     def with_instrument(self, name: str, /, **options: Any) -> "Conditions":
         return replace(self, instruments=self.instruments | {name: options})
