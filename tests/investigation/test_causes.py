@@ -6,13 +6,13 @@ from tests.commands import run_in_clone
 from tests.real_parts import require_module, require_program
 from triage.diagnosis import contrast
 from triage.diagnosis.cause import Cause
+from triage.diagnosis.command import reproducing_command
 from triage.diagnosis.diagnose import diagnose
 from triage.diagnosis.reproduction import reproduce
 from triage.evidence.model import Evidence
 from triage.jobs.arms import Arm
 from triage.repair.recipes import candidates
 from triage.reports.causes import explanation
-from triage.reports.commands import reproducing_command
 
 TARGET = "test_a.py::test_target"
 

@@ -199,7 +199,7 @@ def test_accept_refreshes_a_whole_group_and_names_who_waived_what(site, review):
 
     answer = review.say(issue, "/agent accept: smaller blocks are meant")
 
-    assert "Accepted the new value" in answer, answer
+    assert "Accepted the new behaviour" in answer, answer
     (pull,) = site.fork.pulls
     source = pull.snapshot().read("test/test_sizes.py")
     assert "sizes.block(), 64)" in source and "2 * sizes.block(), 128)" in source

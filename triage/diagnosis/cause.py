@@ -1,6 +1,6 @@
 """What the experiments showed. It is stored as JSON, so a new field needs a default."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from triage.diagnosis.findings.expectation import Refresh
@@ -8,6 +8,7 @@ from triage.diagnosis.findings.leak import Leaks
 from triage.diagnosis.findings.rounding import Rounding
 from triage.jobs.arms import Arm, Tally
 from triage.jobs.experiments import Turn
+from triage.source.roles import belongs_to_tests
 
 CauseKind = Literal[
     "stale-cache",
@@ -32,6 +33,25 @@ class Culprit:
     parent: str
     subject: str
     files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Split:
+    """Which half of a change turns the failure on: that to the product, or that to the tests."""
+
+    # "unclear" where neither half runs without the other.
+    blamed: Literal["product", "tests", "unclear"]
+    # The runs of each half by itself. There are none for a change to the product alone.
+    tallies: tuple[Tally, ...] = ()
+
+
+@dataclass(frozen=True)
+class Command:
+    """A shell command that was seen to give the failure."""
+
+    script: str
+    # The key of the run that showed it.
+    run: str
 
 
 @dataclass(frozen=True)
@@ -62,3 +82,25 @@ class Cause:
     culprit: Culprit | None = None
     peak_memory_mib: int | None = None
     peak_device_mib: int | None = None
+    split: Split | None = None
+    # For a regression that shows only under some conditions: the kind that those alone suggest.
+    trigger: CauseKind | None = None
+    # The failing conditions, run after all else. If these passed, the failure stopped by itself.
+    again: Tally | None = None
+    command: Command | None = None
+
+    @property
+    def stopped(self) -> bool:
+        return self.again is not None and not self.again.failed
+
+    @property
+    def suspects_product(self) -> bool:
+        """Whether a change to the product turned the failure on, or could not be cleared of it."""
+        if self.split:
+            return self.split.blamed != "tests"
+        files = self.culprit.files if self.culprit else ()
+        return self.kind == "regression" and not all(map(belongs_to_tests, files))
+
+    def as_intended(self) -> "Cause":
+        """The cause once a maintainer has accepted what the product now does."""
+        return replace(self, kind=self.trigger or self.kind, trigger=None, split=None)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from math import ceil, log
 
 from triage.case import Case
+from triage.codec import digest
 from triage.jobs.arms import Arm, Tally
 from triage.jobs.experiments import Search
 from triage.jobs.statistics import LUCK, chance_of_gap
@@ -14,6 +15,8 @@ from triage.jobs.trials import Conditions
 _ROUNDS = ((12, 3, 10), (30, 30, 30), (90, 90, 90))
 _LEAST_RUNS = 3
 _MOST_TRIES = 100
+# Far above the repeats that a search or a review iteration counts.
+_REPEAT_BLOCK = 10**12
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,19 @@ def to_bisect(failing: Tally) -> Arm:
 
 def fails(case: Case, label: str, conditions: Conditions) -> bool:
     return case.run(Search((Arm(label, conditions),))).hit is not None
+
+
+def seen_again(case: Case, failing: Tally, occasion: str, fresh: bool = True) -> Tally:
+    """Run the failing side anew, until it fails or would have done so all but certainly.
+
+    A failure can stop by itself, so passing runs count only if this follows them. No stored run
+    stands in for these, since `occasion` names the comparison that they close.
+    """
+    conditions = failing.first("failed") or failing.arm.conditions
+    repeat = int(digest(occasion)[:6], 16) + _REPEAT_BLOCK
+    again = replace(conditions, repeat=repeat, fresh=fresh or conditions.fresh)
+    arm = Arm(f"{failing.arm.label}, once more", again, 2 * tries_to_see(failing) + 1, vary=())
+    return case.run(Search((arm,))).tallies[0]
 
 
 def confirmed(case: Case, failing: Tally, control: Tally | None) -> tuple[Tally, Tally | None]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from triage.case import Case
 from triage.diagnosis.cause import Cause, CauseKind
 from triage.diagnosis.chance import intermittent_cause
-from triage.diagnosis.contrast import Contrast, confirmed, contrast, measured
+from triage.diagnosis.contrast import Contrast, confirmed, contrast, measured, seen_again
 from triage.diagnosis.history import with_history
 from triage.diagnosis.leaks import name_leaks
 from triage.diagnosis.steady import steady_cause
@@ -38,9 +38,20 @@ def diagnose(case: Case, found: Tally) -> Cause | None:
         here = replace(case, plain=plain)
         cause = _cause(here, as_found.but(fresh=fresh, seconds=seconds))
         if cause and (cause := _confirmed(here, cause)):
-            return _with_memory(here, replace(_deepened(here, cause), as_found=as_found))
+            cause = _with_memory(here, replace(_deepened(here, cause), as_found=as_found))
+            return _if_it_still_fails(here, cause)
     rate = found.plus(measured(case, as_found.but(fresh=True)))
-    return Cause("unknown", rate, as_found=as_found) if rate.failed_afresh else None
+    if not rate.failed_afresh:
+        return None
+    return _if_it_still_fails(case, Cause("unknown", rate, as_found=as_found))
+
+
+def _if_it_still_fails(case: Case, cause: Cause) -> Cause:
+    """Passes show nothing about a failure that has stopped by itself meanwhile."""
+    again = seen_again(case, cause.failing, "cause")
+    if again.failed:
+        return replace(cause, again=again)
+    return Cause("unknown", cause.failing, as_found=cause.as_found, again=again)
 
 
 def _cause(case: Case, arm: Arm) -> Cause | None:

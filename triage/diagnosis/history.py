@@ -4,28 +4,46 @@ from dataclasses import replace
 
 from triage.case import Case
 from triage.diagnosis.cause import Cause, Culprit
-from triage.diagnosis.contrast import confirmed, measured, to_bisect
+from triage.diagnosis.contrast import confirmed, measured, seen_again, to_bisect
 from triage.diagnosis.expectations import find_refresh
+from triage.diagnosis.split import split_change
 from triage.jobs.arms import Arm, Tally
 from triage.jobs.experiments import Bisect, Turn
 from triage.jobs.statistics import passes_needed
-from triage.source.roles import belongs_to_tests
 
 # Rarer failures would need more runs at each commit than a bisection can afford.
 MOST_TRIES = 60
 
 
+def _culprit(case: Case, commit: str, parent: str) -> Culprit:
+    subject = case.drafts.source.git("log", "-1", "--format=%s", commit).strip()
+    files = case.drafts.changed_files(case.drafts.at(parent), case.drafts.at(commit))
+    return Culprit(commit, parent, subject, tuple(files))
+
+
+def _fails_again_at(case: Case, cause: Cause, commit: str) -> bool:
+    there = next((t for t in cause.turn.tallies if t.failed), None) if cause.turn else None
+    there = there or replace(cause.failing, arm=cause.failing.arm.but(commit=commit))
+    return bool(seen_again(case, there, "history", fresh=False).failed)
+
+
+def _unconfirmed(cause: Cause, commit: str) -> Cause:
+    return replace(cause, turn=Turn(gap="unconfirmed", candidates=(commit,)), culprit=None)
+
+
 def _bisected(case: Case, cause: Cause, request: Bisect) -> Cause:
     turn: Turn = case.run(request)
+    cause = replace(cause, turn=turn)
     if not (turn.commit and turn.parent):
-        return replace(cause, turn=turn)
-    subject = case.drafts.source.git("log", "-1", "--format=%s", turn.commit).strip()
-    files = case.drafts.changed_files(case.drafts.at(turn.parent), case.drafts.at(turn.commit))
-    culprit = Culprit(turn.commit, turn.parent, subject, tuple(files))
-    return replace(cause, turn=turn, culprit=culprit)
+        return cause
+    if not _fails_again_at(case, cause, turn.commit if request.now == "failed" else turn.parent):
+        return _unconfirmed(cause, turn.commit)
+    return replace(cause, culprit=_culprit(case, turn.commit, turn.parent))
 
 
 def with_history(case: Case, cause: Cause) -> Cause:
+    """The cause with its culprit; a regression, if the product's half of that turns it on."""
+    cause = cause.as_intended()
     arm = to_bisect(cause.failing)
     if arm.runs <= MOST_TRIES:
         cause = _bisected(case, cause, Bisect(arm))
@@ -33,13 +51,35 @@ def with_history(case: Case, cause: Cause) -> Cause:
         refresh = find_refresh(case, cause.failing, cause.culprit)
         if refresh:
             return replace(cause, kind="outdated-expectation", refresh=refresh)
-    if cause.culprit is None:
+    if cause.kind in ("tolerance", "outdated-expectation"):
         return cause
-    # A test that was steady until the product changed is reporting a bug; seeding would hide it.
-    only_product = not any(map(belongs_to_tests, cause.culprit.files))
-    if cause.kind == "unknown" or (cause.kind == "randomness" and only_product):
+    cause = _with_split(case, cause)
+    if cause.kind == "unknown" and cause.culprit:
         return replace(cause, kind="regression")
+    if cause.split and cause.split.blamed == "product":
+        trigger = None if cause.kind in ("unknown", "regression") else cause.kind
+        return replace(cause, kind="regression", trigger=trigger)
     return cause
+
+
+def _with_split(case: Case, cause: Cause) -> Cause:
+    turn = cause.turn
+    if cause.culprit:
+        culprit = cause.culprit
+        return replace(cause, split=split_change(case, cause, culprit.parent, culprit.commit))
+    if turn is None or turn.oldest is None:
+        return cause
+    # Either the commits that the bisection could not tell apart, or the one that added the test.
+    first = turn.candidates[-1] if turn.candidates else turn.oldest
+    parent = case.drafts.source.resolve(f"{first}^")
+    if parent is None or not (turn.candidates or turn.gap == "never-differed"):
+        return cause
+    split = split_change(case, cause, parent, turn.oldest, had_the_test=bool(turn.candidates))
+    if turn.candidates or split is None or split.blamed != "product":
+        return replace(cause, split=split)
+    if not _fails_again_at(case, cause, turn.oldest):
+        return cause
+    return replace(cause, split=split, culprit=_culprit(case, turn.oldest, parent))
 
 
 def fixed_since(case: Case, found: Tally) -> Cause | None:
@@ -65,6 +105,8 @@ def fixed_since(case: Case, found: Tally) -> Cause | None:
         return None
     failing, on_main = confirmed(case, failing, control)
     if not (failing.failed_afresh and on_main and on_main.always_passed):
+        return None
+    if not seen_again(case, failing, "fixed").failed:
         return None
     tip = to_bisect(failing).but(commit=case.plain.commit)
     cause = Cause("unknown", failing, on_main, as_found=Arm(found.arm.label, conditions))

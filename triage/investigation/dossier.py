@@ -173,6 +173,8 @@ class Dossier:
         if cause := self.cause:
             tallies += filter(None, (cause.failing, cause.pinned, cause.control, *cause.ruled_out))
             tallies += cause.turn.tallies if cause.turn else ()
+            tallies += cause.split.tallies if cause.split else ()
+            tallies += [cause.again] if cause.again else []
         return tallies
 
     @property

@@ -10,12 +10,13 @@ from sqlalchemy.orm import Session
 from triage.drafts import Drafts
 from triage.errors import InputError
 from triage.investigation.context import Context
-from triage.investigation.dossier import Request
+from triage.investigation.dossier import Dossier, Request
 from triage.investigation.hardware import families_needed
+from triage.investigation.rechecking import UnstoredBench, still_holds
 from triage.investigation.reconciler import advance
 from triage.investigation.rounds import begin_round, identity_of, inputs_of, only_driver_of, row_for
 from triage.investigation.stages import WORKING, Stage
-from triage.jobs.spec import Executor, Workplace
+from triage.jobs.spec import Bench, Executor, Workplace
 from triage.settings import ModelSettings
 from triage.store.agenda import is_paused
 from triage.store.bench import InlineBench, Watcher
@@ -23,6 +24,8 @@ from triage.store.database import Database, reading
 from triage.store.investigations import WAITING
 from triage.store.reading import dossier_of
 from triage.store.tables import InvestigationRow
+
+_ANSWERED = (Stage.FINISHED, Stage.PROVED, Stage.IN_REVIEW, Stage.JOINED)
 
 
 @dataclass(frozen=True)
@@ -58,20 +61,37 @@ class Driver:
 
     def _drive(self, request: Request, again: bool) -> int:
         with only_driver_of(self.home, identity_of(self.source, request)):
+            place = replace(self.workplace, needs=families_needed(request))
             with self.database.begin() as session:
                 row = row_for(session, self.source, request)
                 _check_not_paused(session, row.id)
                 self._start_if_due(session, row, request, again)
-            place = replace(self.workplace, needs=families_needed(request))
+                stored = dossier_of(session, row) if row.stage in _ANSWERED else None
+            if stored and not self._still_holds(row.id, stored, place):
+                with self.database.begin() as session:
+                    row = session.get_one(InvestigationRow, row.id)
+                    self._begin(session, row, request, "the stored result no longer holds", True)
             bench = InlineBench(self.database, row, place, None, self.executor, self.watcher)
-            context = Context(
-                row.id, self.database, self.workplace, self.drafts, bench, self.model, self.unsafe
-            )
+            context = self._context(row.id, bench)
             while taken := advance(context):
                 self.watcher.moved(taken[0].reason, taken[1])
                 with reading(self.database) as session:
                     _check_not_paused(session, row.id)
         return row.id
+
+    def _context(self, number: int, bench: Bench) -> Context:
+        return Context(
+            number, self.database, self.workplace, self.drafts, bench, self.model, self.unsafe
+        )
+
+    def _still_holds(self, number: int, stored: Dossier, place: Workplace) -> bool:
+        # Without a sandbox, only a recipe's patch may run.
+        unsafe = self.unsafe and stored.fix and stored.fix.author != "recipe"
+        if stored.reproduction is None or unsafe:
+            return True
+        self.watcher.working_on("checking that the stored result still holds")
+        context = self._context(number, UnstoredBench(place, self.executor))
+        return still_holds(context.case(stored), stored)
 
     def _start_if_due(
         self, session: Session, row: InvestigationRow, request: Request, again: bool
@@ -90,8 +110,15 @@ class Driver:
             reason = "main, the evidence or the set-up has changed"
         elif stored.conclusion and stored.conclusion.retry:
             reason = f"asked again after it ended as {stored.conclusion.outcome}"
+        elif request.submission and not unfinished:
+            reason = "asked for a new verdict"
         else:
             return
+        self._begin(session, row, request, reason, again)
+
+    def _begin(
+        self, session: Session, row: InvestigationRow, request: Request, reason: str, again: bool
+    ) -> None:
         begin_round(session, row, request, self.workplace, self.model, reason, "operator", again)
 
 

@@ -3,8 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
+from triage.case import Case
 from triage.codec import digest
 from triage.diagnosis.cause import Cause
+from triage.diagnosis.command import reproducing_command
 from triage.diagnosis.diagnose import diagnose
 from triage.diagnosis.history import fixed_since
 from triage.diagnosis.reproduction import Reproduction, reproduce
@@ -69,11 +71,20 @@ def find_cause(context: Context, dossier: Dossier) -> Step:
     doubtful = rewritten and any(t.count("failed-otherwise") for t in reproduction.on_main.tallies)
     quiet = reproduction.on_main.hit is None and not doubtful
     if quiet and (fixed := fixed_since(case, reproduction.hit)):
-        return Step(Event.DIAGNOSED, "it passes on main", {"cause": fixed})
+        facts = {"cause": _with_command(case, dossier, fixed)}
+        return Step(Event.DIAGNOSED, "it passes on main", facts)
     cause = diagnose(case, reproduction.hit)
     if cause is None:
         return _start_afresh(dossier)
+    cause = _with_command(case, dossier, cause)
     return Step(Event.DIAGNOSED, f"cause: {cause.kind}", {"cause": cause}, cause_key=_key(cause))
+
+
+def _with_command(case: Case, dossier: Dossier, cause: Cause) -> Cause:
+    """The verdict on someone's patch prints no command."""
+    if dossier.request.submission or cause.stopped:
+        return cause
+    return replace(cause, command=reproducing_command(case, cause))
 
 
 def _start_afresh(dossier: Dossier) -> Step:
@@ -87,6 +98,6 @@ def _start_afresh(dossier: Dossier) -> Step:
 def _key(cause: Cause) -> str | None:
     """Equal for tests that one change should fix."""
     others = set(cause.polluters) - {cause.failing.arm.conditions.target}
-    if others:
+    if others and cause.kind != "regression":
         return digest("polluters", sorted(others))
     return digest("culprit", cause.culprit.commit) if cause.culprit else None

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from triage.case import Case
 from triage.diagnosis.cause import Cause
@@ -14,6 +15,7 @@ from triage.proof.checks import Check, Judgement, Submission
 from triage.proof.gate import judge
 from triage.proof.passing import FAILED_BEFORE
 from triage.reports.machines import runs_moved, shows_nothing
+from triage.store.investigations import members_of
 from triage.store.landings import may_yet_land
 from triage.store.reading import Standing, standing_of
 from triage.store.tables import InvestigationRow
@@ -21,21 +23,25 @@ from triage.store.tables import InvestigationRow
 _SETTLED = (Stage.FINISHED, Stage.PROVED, Stage.IN_REVIEW)
 
 
+def group_ids(session: Session, own: InvestigationRow) -> tuple[int, ...]:
+    """The first settled investigation with this cause, source and set-up, and its members."""
+    if own.cause_key is None or own.purpose != "investigate":
+        return ()
+    same = {name: getattr(own, name) for name in ("cause_key", "source", "purpose")}
+    alike = select(InvestigationRow).filter_by(**same, joined_id=None)
+    # What follows the hyphen only keeps the runs of --again apart.
+    alike = alike.where(InvestigationRow.setup.startswith(own.setup.partition("-")[0]))
+    settled = alike.where(InvestigationRow.stage.in_(_SETTLED)).order_by(InvestigationRow.id)
+    # What lands would close the group's work without this test's part of the patch.
+    leads = (row for row in session.scalars(settled).all() if not may_yet_land(session, row.id))
+    lead = next(leads, None)
+    return () if lead is None else (lead.id, *(row.id for row in members_of(session, lead)))
+
+
 def group_for(context: Context) -> Standing | None:
-    """The earliest settled investigation with this one's cause, in the same source and set-up."""
     with context.database.begin() as session:
-        own = session.get_one(InvestigationRow, context.id)
-        if own.cause_key is None or own.purpose != "investigate":
-            return None
-        same = {name: getattr(own, name) for name in ("cause_key", "source", "purpose")}
-        alike = select(InvestigationRow.id).filter_by(**same, joined_id=None)
-        # What follows the hyphen only keeps the runs of --again apart.
-        alike = alike.where(InvestigationRow.setup.startswith(own.setup.partition("-")[0]))
-        settled = alike.where(InvestigationRow.stage.in_(_SETTLED)).order_by(InvestigationRow.id)
-        # What lands would close the group's work without this test's part of the patch.
-        leads = (n for n in session.scalars(settled).all() if not may_yet_land(session, n))
-        lead = next(leads, None)
-        return None if lead is None else standing_of(session, lead)
+        ids = group_ids(session, session.get_one(InvestigationRow, context.id))
+        return standing_of(session, ids[0]) if ids else None
 
 
 def case_on(context: Context, dossier: Dossier, main: str) -> Case:

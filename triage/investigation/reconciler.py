@@ -8,6 +8,7 @@ from collections.abc import Callable
 from triage.investigation.context import Context
 from triage.investigation.dossier import Conclusion, Dossier
 from triage.investigation.experimenting import find_cause, try_to_reproduce
+from triage.investigation.groups import group_ids
 from triage.investigation.locating import locate
 from triage.investigation.repairing import prove_patch, write_patch
 from triage.investigation.stages import Event, Outcome, Stage
@@ -29,9 +30,9 @@ def advance(context: Context) -> tuple[Step, Stage] | None:
     """The step taken and the stage that it led to, or None if there is nothing to do."""
     with context.database.begin() as session:
         row = session.get_one(InvestigationRow, context.id)
-        dossier = dossier_of(session, row)
-    if Stage(row.stage) not in _STEPS:
-        return None
+        if Stage(row.stage) not in _STEPS:
+            return None
+        dossier, group = dossier_of(session, row), group_ids(session, row)
     try:
         step = _STEPS[Stage(row.stage)](context, dossier)
     except BudgetSpent:
@@ -41,10 +42,13 @@ def advance(context: Context) -> tuple[Step, Stage] | None:
         if (row.round, row.stage) != (read.round, read.stage):
             # Someone stopped it, or started it again, meanwhile.
             return None
-        if target := step.facts.get("target"):
-            row.test = target.plain.target or row.test
-        record(session, row, step)
-    return step, Stage(row.stage)
+        if group_ids(session, row) == group:
+            if target := step.facts.get("target"):
+                row.test = target.plain.target or row.test
+            record(session, row, step)
+            return step, Stage(row.stage)
+    # Another test with the same cause was settled meanwhile, and one patch should serve both.
+    return advance(context)
 
 
 def _out_of_time(context: Context, dossier: Dossier, stage: str) -> Step:

@@ -60,7 +60,7 @@ def _is_repairable(dossier: Dossier) -> bool:
     cause = dossier.cause
     assert cause is not None
     on_main = cause.failing.arm.conditions.commit == dossier.request.main
-    return on_main and not (cause.refresh and cause.refresh.held)
+    return on_main and not cause.stopped and not (cause.refresh and cause.refresh.held)
 
 
 def _mechanical(
@@ -110,14 +110,28 @@ def _patch(case: Case, edited: Snapshot, dossiers: list[Dossier]) -> str:
     return case.drafts.diff(case.main, edited)
 
 
+def _up_to_date(context: Context, dossier: Dossier) -> Attempt:
+    """The patch to prove: the last one, or the group's if a group has formed since a recipe's."""
+    attempt = dossier.attempts[-1]
+    group = group_for(context) if attempt.author == "recipe" else None
+    if group is None or not _is_repairable(dossier):
+        return attempt
+    if set(attempt.shared_with) == {part.id for part in group.parts}:
+        return attempt
+    tried = {(earlier.patch, earlier.shared_with) for earlier in dossier.attempts}
+    shared = _shared(context.case(dossier), dossier, group)
+    untried = (replace(a, id=attempt.id) for a in shared if (a.patch, a.shared_with) not in tried)
+    return next(untried, attempt)
+
+
 def prove_patch(context: Context, dossier: Dossier) -> Step:
-    attempt, submitted = dossier.attempts[-1], dossier.request.submission
+    attempt, submitted = _up_to_date(context, dossier), dossier.request.submission
     submission = submitted or Submission(attempt.patch, waivers=attempt.waivers)
     failure = dossier.cause or _unreproduced(dossier)
     judgement = judge(context.case(dossier), failure, submission, thorough=bool(submitted))
     group = group_for(context) if attempt.shared_with else None
     if judgement.accepted and attempt.shared_with:
-        others = _for_the_others(context, dossier, group, submission)
+        others = _for_the_others(context, dossier, attempt, group)
         judgement = replace(judgement, checks=judgement.checks + others)
     judgement = replace(judgement, checks=judgement.checks + refutation_of(context, attempt.patch))
     attempt = attempt.judged(judgement)
@@ -143,11 +157,12 @@ def _unreproduced(dossier: Dossier) -> Unreproduced | None:
 
 
 def _for_the_others(
-    context: Context, dossier: Dossier, group: Standing | None, submission: Submission
+    context: Context, dossier: Dossier, attempt: Attempt, group: Standing | None
 ) -> tuple[Check, ...]:
-    if group is None or {part.id for part in group.parts} != set(dossier.attempts[-1].shared_with):
+    if group is None or {part.id for part in group.parts} != set(attempt.shared_with):
         return (Check("fixes the other tests", False, "The group of tests changed meanwhile."),)
     checks, main = [], dossier.request.main
+    submission = Submission(attempt.patch, waivers=attempt.waivers)
     for other in (part.dossier for part in group.parts):
         known = other.fix
         if known and (known.patch, known.base or other.request.main) == (submission.patch, main):

@@ -17,6 +17,7 @@ from triage.proof.neighbours import NEIGHBOURS, Neighbours
 from triage.proof.passing import PASSES_AFTER, Passing, failed_before, not_reproduced
 from triage.proof.reading import read_checks, weakens_nothing
 from triage.proof.running import REALLY_RAN, changed_tests_ran, really_ran, traced_run
+from triage.repair.recipes import waits_for_acceptance
 
 
 def judge(
@@ -32,20 +33,28 @@ def judge(
         return Judgement((Check("applies", False, "It changes nothing on main.", True),))
     waiver = next((w for w in submission.waivers if w.command == "accept"), None)
     if waiver and isinstance(failure, Cause):
-        return _with_accepted_value(change, failure, submission, waiver, thorough)
+        return _with_acceptance(change, failure, submission, waiver, thorough)
     return _Review(change, failure, submission, thorough).judgement()
 
 
-def _with_accepted_value(
-    change: Change, cause: Cause, submission: Submission, waiver: Waiver, thorough: bool
-) -> Judgement:
-    """The waiver covers the measured values. Any other weakening still refuses the patch."""
+def _as_accepted(change: Change, cause: Cause) -> Cause:
+    """The cause by whose rules a patch is judged once the product's behaviour is accepted."""
+    if waits_for_acceptance(cause):
+        return cause.as_intended()
     refresh = find_refresh(change.case, cause.failing, cause.culprit, intended=True)
     if refresh is None or any(
         edit.text not in (change.patched.read(edit.file) or "") for edit in refresh.edits
     ):
-        return _Review(change, cause, submission, thorough).judgement()
-    intended = replace(cause, kind="outdated-expectation", refresh=replace(refresh, held=None))
+        return cause
+    accepted = replace(refresh, held=None)
+    return replace(cause, kind="outdated-expectation", refresh=accepted, split=None)
+
+
+def _with_acceptance(
+    change: Change, cause: Cause, submission: Submission, waiver: Waiver, thorough: bool
+) -> Judgement:
+    """The waiver covers the accepted behaviour. Any other weakening still refuses the patch."""
+    intended = _as_accepted(change, cause)
     judgement = _Review(change, intended, submission, thorough).judgement()
     strict = weakens_nothing(change.case, cause, submission, change.patched)
     checks = (
@@ -119,8 +128,7 @@ class _Review:
             yield before
         after = passing.check()
         if not before.refuses:
-            # The runs with the patch may have called for more without it.
-            yield failed_before(self.change, passing.before)
+            yield passing.failed_before()
         yield after
         self.traced.append(traced_run(self.change, cause))
         yield really_ran(self.change, cause, self.traced[0])

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from triage.diagnosis.cause import Cause
+from triage.diagnosis.contrast import seen_again
 from triage.jobs.arms import Arm, Run, Tally
 from triage.jobs.experiments import Search
 from triage.jobs.statistics import chance_of_gap, passes_needed
@@ -58,6 +59,8 @@ class Passing:
         )
         self.after = Tally(self.arm)
         self.as_found: Tally | None = None
+        # Without the patch, after the first runs with it.
+        self.again: Tally | None = None
 
     @property
     def passes(self) -> int:
@@ -77,7 +80,25 @@ class Passing:
             return Check(PASSES_AFTER, None, detail, True, keys_of(self.after))
         if self.clean and self.passes < needed:
             self._more_runs(needed - self.passes)
+        if self.clean:
+            self.again = seen_again(self.change.case, self.before, self.change.patch)
         return self._verdict()
+
+    def failed_before(self) -> Check:
+        """After `check`, which may have made more runs without the patch."""
+        earlier = failed_before(self.change, self.before)
+        if self.again is None:
+            return earlier
+        runs = (*earlier.runs, *keys_of(self.again))
+        if self.again.failed:
+            detail = f"{earlier.detail} It failed again after the runs with the patch."
+            return replace(earlier, detail=detail, runs=runs)
+        detail = (
+            f"It failed {self.before.failed} of {count(len(self.before.runs), 'run')} earlier, but "
+            f"none of {len(self.again.runs)} without the patch now. The failure has stopped by "
+            "itself, so the passes with the patch show nothing."
+        )
+        return Check(FAILED_BEFORE, False, detail, True, runs)
 
     def _first_runs(self) -> None:
         """Attempts that failed before come first, as they are the likeliest to fail again."""

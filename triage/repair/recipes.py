@@ -18,7 +18,12 @@ _RECIPES: dict[CauseKind, tuple[str, ...]] = {
 }
 
 
+def waits_for_acceptance(cause: Cause) -> bool:
+    """Whether a recipe may change the test once a maintainer accepts what the product does."""
+    return cause.suspects_product and cause.as_intended().kind in _RECIPES
+
+
 def candidates(case: Case, cause: Cause) -> Iterator[Candidate]:
-    for name in _RECIPES.get(cause.kind, ()):
+    for name in () if cause.suspects_product else _RECIPES.get(cause.kind, ()):
         recipe: Recipe = import_module(f"{__package__}.{name}").recipe
         yield from recipe(case, cause)

@@ -13,10 +13,9 @@ from triage.proof.neighbours import NEIGHBOURS
 from triage.proof.passing import FAILED_BEFORE, PASSES_AFTER
 from triage.proof.reading.weakening import NAME as WEAKENS_NOTHING
 from triage.reports import causes, machines, tables
-from triage.reports.commands import reproducing_command
-from triage.reports.document import Block, Listing, Paragraph, code, ticked
+from triage.reports.document import Block, Paragraph, code, ticked
 from triage.reports.iterations import gist
-from triage.reports.report import failure_place, patch_tried_on
+from triage.reports.report import failure_place, patch_tried_on, reproducing
 from triage.store.reading import Standing
 
 NO_RECORD = "Nothing on record answers it, so it is left for a person."
@@ -73,7 +72,8 @@ def _culprit(standing: Standing) -> Sequence[Block]:
     cause = standing.dossier.cause
     if not (cause and cause.culprit and cause.turn) or standing.dossier.fixed_since:
         return ()
-    grid = tables.record_grid(cause.turn.tallies, standing.base, standing.run_ids)
+    tallies = cause.turn.tallies + (cause.split.tallies if cause.split else ())
+    grid = tables.record_grid(tallies, standing.base, standing.run_ids)
     return [Paragraph(f"It began to fail at {causes.commit_of(cause)}."), grid]
 
 
@@ -112,10 +112,7 @@ def _tried(standing: Standing) -> Sequence[Block]:
 
 def _command(standing: Standing) -> Sequence[Block]:
     cause = standing.dossier.cause
-    if cause is None:
-        return ()
-    text = f"At {code(cause.failing.arm.conditions.commit[:10])}, with any skip of it removed:"
-    return [Paragraph(text), Listing(reproducing_command(cause), "sh")]
+    return list(reproducing(standing, cause)) if cause else ()
 
 
 def _checks(*names: str) -> Answer:

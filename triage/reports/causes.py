@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from triage.diagnosis.cause import Cause, CauseKind
 from triage.jobs.arms import Tally
 from triage.jobs.statistics import rate_interval
+from triage.repair.recipes import waits_for_acceptance
 from triage.reports.document import code, count, listed, short_name, ticked
 
 NAMES: dict[CauseKind, str] = {
@@ -95,6 +96,12 @@ def _expectation(cause: Cause) -> str:
 
 
 def _unexplained(cause: Cause) -> str:
+    if cause.again and cause.stopped:
+        return (
+            f"It failed {cause.failing.failed} of {count(len(cause.failing.runs), 'run')}, and "
+            f"then none of {len(cause.again.runs)} under the same conditions. So it stopped by "
+            "itself, and the passes say nothing of a cause or a commit."
+        )
     how = "every time" if cause.failing.always_failed else "some of the time"
     return f"It fails {how} when run {cause.failing.arm.label}. {_tolerance(cause)}".strip()
 
@@ -120,13 +127,32 @@ def commit_of(cause: Cause) -> str:
 
 
 def explanation(cause: Cause) -> str:
-    sentences = [ticked(_SENTENCES[cause.kind](cause))]
-    if cause.variables and cause.kind not in ("environment", "resource"):
+    shown_by = cause.trigger or cause.kind
+    sentences = [ticked(_SENTENCES[shown_by](cause.as_intended()))]
+    if cause.variables and shown_by not in ("environment", "resource"):
         sentences.append(f"It also takes {listed(map(code, cause.variables))} to make it fail.")
-    return " ".join(filter(None, (*sentences, history_of(cause))))
+    return " ".join(filter(None, (*sentences, history_of(cause), _halves(cause))))
+
+
+def _halves(cause: Cause) -> str | None:
+    if cause.split is None or not (cause.culprit or cause.suspects_product):
+        return None
+    change = "That commit" if cause.culprit else "The range of commits in which it began to fail"
+    if not cause.split.tallies:
+        return f"{change} changes the product and no test."
+    finding = {
+        "product": "the product's half turns the failure on",
+        "tests": "the failure comes with the tests' half",
+        "unclear": "neither half runs without the other, so either may be at fault",
+    }[cause.split.blamed]
+    return f"{change} changes both the product and tests; {finding}."
 
 
 def history_of(cause: Cause) -> str | None:
+    if cause.culprit and cause.turn and cause.turn.gap == "never-differed":
+        return (
+            f"It has failed since {commit_of(cause)} added it, and passes on the earlier product."
+        )
     if cause.culprit:
         return f"It began to fail at {commit_of(cause)}; it passes at the parent."
     if cause.turn and cause.turn.gap == "never-differed" and cause.turn.oldest:
@@ -147,7 +173,9 @@ def open_questions(cause: Cause, fixed: bool) -> Iterator[str]:
 
 def doubts_of_history(cause: Cause, fixed: bool) -> Iterator[str]:
     turn, verb = cause.turn, "fixed" if fixed else "broke"
-    if turn is None:
+    if cause.stopped:
+        yield "What made it fail for a time: perhaps a service, the clock or a dependency."
+    elif turn is None:
         yield f"Which commit {verb} it: the failure does not repeat often enough to bisect."
     elif turn.gap and turn.gap != "never-differed":
         why = {
@@ -166,8 +194,13 @@ def doubts_of_history(cause: Cause, fixed: bool) -> Iterator[str]:
 def next_step(cause: Cause) -> str:
     if cause.refresh and cause.refresh.held:
         return f"A maintainer has to accept the new value: {ticked(cause.refresh.held)}"
-    if cause.kind == "regression":
-        return f"Fix or revert {commit_of(cause)}. The test is left as it is."
+    if cause.stopped:
+        return "Look for what changed outside the repository, or investigate when it fails again."
+    if cause.kind == "regression" or cause.suspects_product:
+        change = commit_of(cause) if cause.culprit else "the change to the product"
+        step = f"Fix or revert {change}." if cause.kind == "regression" else f"Review {change}."
+        accept = f" If the new behaviour is intended, {code('/agent accept')} changes the test."
+        return f"{step} The test is left as it is." + accept * waits_for_acceptance(cause)
     if cause.prerequisites:
         return "Give the test the set-up that it now gets from the earlier one."
     return {

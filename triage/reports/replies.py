@@ -79,6 +79,11 @@ def unsafe(why: str) -> str:
     return f"A patch from a person or a model runs only in the sandbox: {why.rstrip('.')}."
 
 
+def no_recipe(refusal: str | None) -> str:
+    why = f"The gate refused the change to the test: {refusal}" if refusal else "No recipe fits."
+    return f"{why} Give the change as a diff after `/agent fix`."
+
+
 def passes_on(commit: str) -> str:
     return f"The test does not fail on main at `{commit[:10]}`, so it may be fixed there."
 

@@ -6,7 +6,6 @@ from triage.diagnosis.cause import Cause
 from triage.investigation.dossier import Attempt, Dossier, Sighting
 from triage.jobs.arms import Tally
 from triage.reports import causes, machines, tables
-from triage.reports.commands import reproducing_command
 from triage.reports.document import (
     Block,
     Bullets,
@@ -102,6 +101,10 @@ def _results(standing: Standing, cause: Cause) -> list[Tally]:
     shown = [before, cause.pinned, cause.control]
     if cause.turn and cause.control is None:
         shown += cause.turn.tallies
+    if cause.suspects_product and cause.split:
+        shown += cause.split.tallies
+    if cause.stopped:
+        shown.append(cause.again)
     if judgement:
         shown += [judgement.after, judgement.after_as_found]
     return list(filter(None, shown))
@@ -129,18 +132,21 @@ def _cause(standing: Standing, cause: Cause) -> Iterator[Block]:
     if len(standing.parts) > 1:
         yield Paragraph("", "Tests with this cause.")
         yield Bullets(tuple(_member(part.dossier) for part in standing.parts))
-    yield Paragraph(f"({needed_to_reproduce(dossier, cause)})", "Reproduce")
-    yield Listing(reproducing_command(cause), "sh")
+    yield from reproducing(standing, cause)
 
 
-def needed_to_reproduce(dossier: Dossier, cause: Cause) -> str:
-    conditions = cause.failing.arm.conditions
-    needs = [f"at {code(conditions.commit[:10])}"]
-    if dossier.target and dossier.target.skips and conditions.commit == dossier.request.main:
-        needs.append(f"with the skip at {listed(map(code, dossier.target.skips))} removed")
-    if conditions.instruments or len(dossier.request.interpreters) > 1:
-        needs.append(cause.failing.arm.label)
-    return ", ".join(needs)
+def reproducing(standing: Standing, cause: Cause) -> Iterator[Block]:
+    if cause.command:
+        yield Paragraph(f"({where_to_reproduce(cause)})", "Reproduce")
+        yield Listing(cause.command.script, "sh")
+    elif not cause.stopped:
+        rerun = code(f"triage agent {standing.id} rerun")
+        text = f"No shell command was seen to give the failure; {rerun} runs it again."
+        yield Paragraph(text, "Reproduce.")
+
+
+def where_to_reproduce(cause: Cause) -> str:
+    return f"at {code(cause.failing.arm.conditions.commit[:10])}"
 
 
 def _member(dossier: Dossier) -> str:

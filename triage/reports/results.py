@@ -20,6 +20,7 @@ def _cause_json(cause: Cause) -> dict[str, Any]:
     leaks = cause.leaks.items if cause.leaks and cause.leaks.confirmed else ()
     return {
         "kind": cause.kind,
+        "trigger": cause.trigger,
         "polluters": list(cause.polluters),
         "prerequisites": list(cause.prerequisites),
         "variables": list(cause.variables),

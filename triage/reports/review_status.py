@@ -148,7 +148,8 @@ def way_forward(standing: Standing) -> str:
         return "Push a correction, or give one with `/agent fix`."
     if standing.outcome in ("already-fixed", "test-gone"):
         return "Nothing is left to run; `/agent stop` closes this."
-    if cause and (cause.kind == "regression" or (cause.refresh and cause.refresh.held)):
+    held = cause and (cause.suspects_product or (cause.refresh and cause.refresh.held))
+    if cause and (cause.kind == "regression" or held):
         return (
             f"`/agent accept` if the new result is intended, else `/agent fix` with a diff. {skip}"
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 
+from triage.diagnosis.split import HALF
 from triage.jobs.arms import Tally
 from triage.proof.checks import Judgement
 from triage.reports.causes import rate_of
@@ -23,6 +24,8 @@ def run_numbers(keys: Iterable[str], run_ids: Mapping[str, int]) -> str:
 
 def version_of(tally: Tally, main: str) -> str:
     conditions = tally.arm.conditions
+    if tally.arm.label.endswith(HALF):
+        return "split"
     if any(conditions.patches):
         return "patched"
     return "main" if conditions.commit == main else code(conditions.commit[:10])

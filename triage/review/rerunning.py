@@ -158,5 +158,6 @@ def bisect(turn: Turn, command: CommandRow) -> list[Block]:
         cause, standing = found, turn.work.standing()
     reply = reruns.bisected(cause, standing, is_new=turn.noted("kind") is not None)
     # The gate asks more of a patch for a regression, so the proof may no longer stand.
-    changed = turn.noted("kind") not in (None, cause.kind)
+    was = turn.noted("kind")
+    changed = was is not None and (was != cause.kind or cause.suspects_product)
     return reply + judge_again(turn) if changed and standing.current else reply

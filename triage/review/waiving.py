@@ -1,15 +1,22 @@
 """`accept` and `skip`: the two commands that waive a check, in a maintainer's name."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
+from triage.case import Case
+from triage.diagnosis.cause import Cause
 from triage.diagnosis.expectations import find_refresh
 from triage.git import GitError
 from triage.investigation.dossier import Attempt
 from triage.investigation.groups import on_main
-from triage.proof.checks import Waiver
+from triage.investigation.repairing import MOST_RECIPE_ATTEMPTS
+from triage.proof.checks import Submission, Waiver
+from triage.proof.gate import judge
 from triage.proof.reading.weakening import NAME as WEAKENS_NOTHING
 from triage.repair.editing.draft import fitted
+from triage.repair.recipes import candidates, waits_for_acceptance
 from triage.repair.reenabling import reenabled
 from triage.reports import replies
 from triage.reports.document import Block
@@ -25,7 +32,7 @@ from triage.store.reading import Standing
 
 
 def accept(turn: Turn, command: CommandRow) -> list[Block]:
-    return revise_once(turn, "Accepted the new value.", partial(_refreshed, turn))
+    return revise_once(turn, "Accepted the new behaviour.", partial(_accepted, turn))
 
 
 def skip(turn: Turn, command: CommandRow) -> list[Block]:
@@ -40,7 +47,7 @@ def _attempt(standing: Standing, patch: str, title: str, sentences: list[str]) -
     return Attempt(patch, title, summary, shared_with=others, base=standing.base)
 
 
-def _refreshed(turn: Turn, standing: Standing) -> Attempt:
+def _accepted(turn: Turn, standing: Standing) -> Attempt:
     context, drafts = turn.context(), turn.work.drafts
     edited = main = drafts.at(standing.base)
     sentences = []
@@ -51,21 +58,40 @@ def _refreshed(turn: Turn, standing: Standing) -> Attempt:
             why = context.moved and shows_nothing(context.moved)
             raise Refused(why or replies.passes_on(standing.base))
         case, cause = moved
-        if (refresh := find_refresh(case, cause.failing, cause.culprit, intended=True)) is None:
-            raise Refused(replies.NO_REFRESH)
-        own = drafts.with_files(main, refresh.files(main))
+        files, sentence = _agreeing(case, cause, turn)
+        own = drafts.with_files(main, files)
         try:
             edited = drafts.merged(edited, drafts.diff(main, own))
         except GitError:
             raise Refused(replies.NO_REFRESH) from None
         edited = reenabled(drafts, edited, case.plain.lift, case.test)
-        sentences.append(refresh.sentence)
+        sentences.append(sentence)
     attempt = _attempt(
-        standing, drafts.diff(main, edited), "Refresh what is expected in", sentences
+        standing, drafts.diff(main, edited), "Accept the new behaviour in", sentences
     )
     if standing.fix and standing.fix.patch == attempt.patch:
         return standing.fix
-    return replace(attempt, waivers=(Waiver(WEAKENS_NOTHING, turn.actor, "accept", _reason(turn)),))
+    return replace(attempt, waivers=_acceptance(turn))
+
+
+def _acceptance(turn: Turn) -> tuple[Waiver, ...]:
+    return (Waiver(WEAKENS_NOTHING, turn.actor, "accept", _reason(turn)),)
+
+
+def _agreeing(case: Case, cause: Cause, turn: Turn) -> tuple[Mapping[str, str], str]:
+    """The files with which the test agrees with the product, and a sentence on the change."""
+    if not waits_for_acceptance(cause):
+        if (refresh := find_refresh(case, cause.failing, cause.culprit, intended=True)) is None:
+            raise Refused(replies.NO_REFRESH)
+        return refresh.files(case.main), refresh.sentence
+    refusal = None
+    for candidate in islice(candidates(case, cause.as_intended()), MOST_RECIPE_ATTEMPTS):
+        edited = case.drafts.with_files(case.main, candidate.files)
+        edited = reenabled(case.drafts, edited, case.plain.lift, case.test)
+        submission = Submission(case.drafts.diff(case.main, edited), waivers=_acceptance(turn))
+        if not (refusal := judge(case, cause, submission, thorough=False).refusal):
+            return candidate.files, candidate.summary
+    raise Refused(replies.no_recipe(refusal))
 
 
 def _reason(turn: Turn) -> str:

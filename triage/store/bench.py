@@ -2,21 +2,23 @@
 
 import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Protocol
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import func, literal, or_, select
 from sqlalchemy.orm import Session
 
 from triage.codec import digest, dump, load
-from triage.jobs.experiments import Answer, Compare, Experiment, Observe
+from triage.investigation.dossier import Conclusion
+from triage.jobs.experiments import Answer, Compare, Experiment, Minimise, Observe
 from triage.jobs.spec import VERSION, Executor, Expected, JobSpec, Workplace
-from triage.jobs.trials import Trial, Verdict
+from triage.jobs.trials import Conditions, Trial, Verdict
 from triage.store.columns import now
 from triage.store.database import Database, reading
 from triage.store.reading import runs_of
-from triage.store.tables import InvestigationRow, JobRow, RunRow
+from triage.store.tables import FactRow, InvestigationRow, JobRow, RunRow
 
 
 class Watcher(Protocol):
@@ -100,15 +102,33 @@ class _JobSink:
 
 
 def stored_trials(session: Session, job: JobRow, setup: str) -> tuple[Trial, ...]:
-    """Any investigation's trials will do, so long as the set-up was the same."""
-    ours = (JobRow.investigation_id == job.investigation_id) & (JobRow.round == job.round)
+    """The trials that a job need not run again.
+
+    A dependency or a service can change unseen, so the runs of other rounds and investigations
+    only serve to list tests and to narrow a search, whose answer is then tested by new runs.
+    """
+    own = JobRow.investigation_id == job.investigation_id
+    this_round = own & (JobRow.round == job.round)
     targets, keys = _targets_in(job.parameters), _keys_of(job)
     # Every listing has the empty target, so there would be one for each investigation.
     asked = RunRow.key.in_(keys) if "" in targets and keys else RunRow.target.in_(targets)
+    continued = own & (JobRow.round >= _first_continued_round(session, job))
+    narrowing = literal(job.experiment == Minimise.__name__)
+    usable = or_(continued, narrowing, RunRow.key.in_(list(filter(keys.get, keys))))
     found = select(RunRow.key, RunRow.trial).join(JobRow)
-    found = found.where(RunRow.setup == setup, asked, or_(RunRow.reusable, ours))
+    found = found.where(RunRow.setup == setup, asked, or_(this_round, RunRow.reusable & usable))
     newest = dict(session.execute(found.order_by(RunRow.id)).all())
     return tuple(load(Trial, value) for value in newest.values())
+
+
+def _first_continued_round(session: Session, job: JobRow) -> int:
+    """A round that ran out of runner time is continued by the next, which keeps its runs."""
+    first = job.round
+    while ended := session.get(FactRow, (job.investigation_id, first - 1, "conclusion")):
+        if not load(Conclusion, ended.value).out_of_time:
+            break
+        first -= 1
+    return first
 
 
 def run_row(trial: Trial, verdict: Verdict, label: str, output: str) -> RunRow:
@@ -124,14 +144,15 @@ def keep_answer(session: Session, job_id: int, answer: Any) -> None:
     job.answer, job.finished_at = answer, now()
 
 
-def _keys_of(job: JobRow) -> set[str]:
-    """Of all the trials that it could make, where that is known beforehand."""
+def _keys_of(job: JobRow) -> dict[str, bool]:
+    """The key of each trial that the job could make, where known, and whether it is a listing."""
+    planned: Iterable[Conditions] = ()
     if job.experiment == Observe.__name__:
-        return set(map(digest, load(Observe, job.parameters).conditions))
-    if job.experiment == Compare.__name__:
+        planned = load(Observe, job.parameters).conditions
+    elif job.experiment == Compare.__name__:
         arms = load(Compare, job.parameters).arms
-        return {digest(arm.attempt(number)) for arm in arms for number in range(arm.runs)}
-    return set()
+        planned = (arm.attempt(number) for arm in arms for number in range(arm.runs))
+    return {digest(conditions): conditions.collect_only for conditions in planned}
 
 
 def _targets_in(value: object) -> set[str]:

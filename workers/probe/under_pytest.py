@@ -17,6 +17,8 @@ from .recorder import Recorder
 OVERRIDES = {"numprocesses": 0, "dist": "no", "reruns": 0, "maxfail": 0, "forked": False}
 # A test that is asked for by name runs even if the project leaves it out by default.
 SELECT_ALL = {"markexpr": "", "keyword": "", "deselect": None}
+# Reported where the project sets them, since a command that repeats the run must undo them too.
+OVERRULED = (*OVERRIDES, *SELECT_ALL, "randomly_reorganize", "random_order_enabled")
 
 
 class Plugin:
@@ -30,6 +32,9 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Generator[None, Any, None]:
+        overruled = [name for name in OVERRULED if getattr(config.option, name, None)]
+        if overruled:
+            self.recorder.emit("observed", name="overruled", value=overruled)
         overrides = {**OVERRIDES, "randomly_seed": self.recorder.request["seed"]}
         if self.recorder.request["order"] or self.recorder.request["collect_only"]:
             overrides.update(SELECT_ALL)

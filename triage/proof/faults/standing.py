@@ -28,9 +28,8 @@ def _selects_other_code(change: Change, cause: Cause, run: Runs) -> bool:
 
 
 def _standing_fault(change: Change, cause: Cause, run: Runs) -> str | None:
-    culprit = cause.culprit
-    if cause.kind == "regression" and culprit and any(map(is_product, culprit.files)):
-        return f"the regression of {culprit.commit[:10]}"
+    if cause.suspects_product:
+        return f"the regression of {cause.culprit.commit[:10]}" if cause.culprit else "a regression"
     if cause.kind == "environment" and cause.variables and _selects_other_code(change, cause, run):
         return f"the failure of the code that {', '.join(cause.variables)} selects"
     return None

@@ -11,7 +11,6 @@ from triage.conversation.table import Command, fitting
 from triage.investigation.intake import source_of
 from triage.investigation.stages import Stage
 from triage.reports import outlook, report
-from triage.reports.commands import reproducing_command
 from triage.reports.document import Block, Paragraph
 from triage.reports.machines import comparison
 from triage.reports.unknowns import unknowns
@@ -168,8 +167,8 @@ def detail_of(session: Session, number: int, configuration: Configuration) -> De
         bisection_of(standing, steps),
         [listings.patch_of(attempt, fix, standing.run_ids) for attempt in attempts],
         review.commands_of(session, standing),
-        reproducing_command(cause) if cause else None,
-        report.needed_to_reproduce(dossier, cause) if cause else None,
+        cause.command.script if cause and cause.command else None,
+        report.where_to_reproduce(cause) if cause else None,
     )
     return Detail(
         standing,

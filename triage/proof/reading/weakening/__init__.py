@@ -112,17 +112,16 @@ def _unjustified(change: Change, loosenings: list[Loosening]) -> Iterator[Offenc
 def _hidden_regression(change: Change) -> Iterator[Offence]:
     cause = change.cause
     held = cause and cause.refresh and cause.refresh.held
-    if not (cause and (cause.kind == "regression" or held)):
+    if not (cause and (cause.kind == "regression" or cause.suspects_product or held)):
         return
     # A commit can also break a test's own helper or data, which is then the thing to mend.
-    broken = cause.culprit.files if cause.culprit and not held else ()
-    if not all(map(change.belongs_to_tests, broken)):
-        broken = ()
+    broken = cause.culprit.files if cause.culprit and not (held or cause.suspects_product) else ()
     edited = [file for file in change.files if _has_effect(change, file)]
     if not edited or any(f.path in broken or not change.belongs_to_tests(f.path) for f in edited):
         return
     since = f" since commit {cause.culprit.commit[:10]}" if cause.culprit else ""
-    why = held.rstrip(".") if held else f"the product is at fault{since}, and only tests change"
+    fault = "is at fault" if cause.kind == "regression" else "may be at fault"
+    why = held.rstrip(".") if held else f"the product {fault}{since}, and only tests change"
     file, kind = edited[0], "regression hidden by editing the test"
     line = min(file.added or file.removed, default=None)
     yield file.offence(line, kind, why) if line else Offence(kind, file.path, why=why)

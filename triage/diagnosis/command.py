@@ -1,0 +1,189 @@
+"""Find a shell command that gives the failure in a clean clone, by running the candidates."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import PurePosixPath
+
+from triage.case import Case
+from triage.diagnosis import shell
+from triage.diagnosis.cause import Cause, Command
+from triage.diagnosis.contrast import tries_to_see
+from triage.jobs.trials import CHECKOUT, Conditions, Trial
+from triage.source.skips import lift, skips_citing
+
+MOST_CHARACTERS = 10_000
+# The probe overrules these settings of the project's, so a command must too.
+_OVERRULING = {
+    "numprocesses": "-n0",
+    "reruns": "--reruns=0",
+    "maxfail": "--maxfail=0",
+    "markexpr": "-m ''",
+    "keyword": "-k ''",
+    "deselect": "-o addopts=",
+    "forked": "-o addopts=",
+    "randomly_reorganize": "-p no:randomly",
+    "random_order_enabled": "--random-order-bucket=none",
+}
+_CREDENTIALS = re.compile(r"://[^/\s@]+@")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+def reproducing_command(case: Case, cause: Cause) -> Command | None:
+    """The plainest command that was seen to fail as the test does. None if none was."""
+    conditions = cause.failing.first("failed")
+    if conditions is None:
+        return None
+    search = _CommandSearch(case, cause, conditions)
+    configured = case.workplace.repository.variables
+    # `prepare` gets them all, and is not run again to see which it needs.
+    optional = [name for name in configured if name not in conditions.variables]
+    optional = [] if case.workplace.repository.prepare else optional
+    for invocation, tries in search.invocations():
+        everything = _Candidate(invocation, tries, import_path=True)
+        plainest = _Candidate(invocation, tries, tuple(optional))
+        if found := search.tried(plainest):
+            return found
+        if found := search.tried(everything):
+            # Reports are published, so they show only the variables that the failure needs.
+            for name in optional:
+                fewer = replace(everything, left_out=(*everything.left_out, name))
+                if shorter := search.tried(fewer):
+                    found, everything = shorter, fewer
+            return found
+    return None
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    invocation: str
+    tries: int
+    # The repository's variables that it does without.
+    left_out: tuple[str, ...] = ()
+    # Whether it sets PYTHONPATH even where `python -m` would do the same.
+    import_path: bool = False
+
+
+@dataclass(frozen=True)
+class _CommandSearch:
+    case: Case
+    cause: Cause
+    conditions: Conditions
+
+    def invocations(self) -> Iterator[tuple[str, int]]:
+        """Each with the number of times that it may take."""
+        cause, conditions = self.cause, self.conditions
+        trial = self.case.trial(cause.failing.arm.label, conditions)
+        overruled = trial.observations.get("overruled", ())
+        flags = shlex.split(" ".join(flag for n, flag in _OVERRULING.items() if n in overruled))
+        prelude = shell.instrumenting(conditions.instruments)
+        by_seed = cause.as_intended().kind == "randomness"
+        plans = []
+        if seeding := shell.seeding(cause.random_sources if by_seed else (), conditions.seed):
+            plans.append(([*prelude, *seeding], 1))
+        steady = cause.failing.always_failed or cause.as_intended().kind == "hash-order"
+        by_chance = by_seed or cause.as_intended().kind == "timing" or not steady
+        plans.append((prelude, max(10, 2 * tries_to_see(cause.failing)) if by_chance else 1))
+        for statements, tries in plans:
+            for invocation in shell.invocations(conditions, self._python(), flags, statements):
+                if len(invocation) <= MOST_CHARACTERS:
+                    yield invocation, tries
+
+    def _python(self) -> str:
+        workplace = self.case.workplace
+        versions = {i.path: ".".join(i.version.split(".")[:2]) for i in workplace.interpreters}
+        if len(set(versions.values())) > 1:
+            return f"python{versions[self.conditions.python]}"
+        return PurePosixPath(self.conditions.python).name
+
+    def tried(self, candidate: _Candidate) -> Command | None:
+        conditions, script = self.conditions, self._script(candidate)
+        unset = [f"--unset={name}" for name in (*candidate.left_out, "PYTHONHASHSEED")]
+        clean = Conditions(
+            conditions.commit,
+            conditions.python,
+            command=("env", *unset, "sh", "-c", script),
+            lift=conditions.lift,
+            import_paths=(),
+            undisturbed=conditions.undisturbed,
+            seconds=conditions.seconds,
+            machine=conditions.machine,
+        )
+        trial = self.case.trial("as the command that the report gives", clean)
+        if not self._shows_the_failure(trial):
+            return None
+        return Command("\n".join([*self._set_up(), script]), trial.key)
+
+    def _shows_the_failure(self, trial: Trial) -> bool:
+        record = self.cause.failing.failure
+        if record is None or trial.status == 0:
+            return False
+        if record.outcome == "timed-out":
+            return trial.problem == "it passed its deadline"
+        output = _COLOUR.sub("", trial.output_tail)
+        if record.outcome == "crashed":
+            return trial.problem is None and not re.search(r"\d+ (passed|failed|error)", output)
+        name = re.escape(re.sub(r"\[.*", "", record.test).rpartition("::")[2])
+        named = re.search(rf"^(?:(?:SUB)?FAIL|ERROR|_+ ).*(?<!\w){name}(?!\w)", output, re.M)
+        raised = not record.errors or any(
+            error.is_assertion or (error.exception or "") in output for error in record.errors
+        )
+        return bool(named and raised)
+
+    def _assignments(self, candidate: _Candidate) -> list[str]:
+        conditions, repository = self.conditions, self.case.workplace.repository
+        kept = {k: v for k, v in repository.variables.items() if k not in candidate.left_out}
+        assignments = [
+            self._assignment(name, value) for name, value in (kept | conditions.variables).items()
+        ]
+        implied = conditions.import_paths == ("",) and conditions.framework == "pytest"
+        if candidate.import_path or conditions.folder or not implied:
+            paths = ":".join(f"{CHECKOUT}/{path}".rstrip("/") for path in conditions.import_paths)
+            inherited = ':"$PYTHONPATH"' if repository.prepare else ""
+            assignments.append(f"PYTHONPATH={shell.quoted(paths)}{inherited}")
+        return [*assignments, f"PYTHONHASHSEED={conditions.hash_seed}"]
+
+    def _assignment(self, name: str, value: str) -> str:
+        """A secret's value is left to the reader's own environment."""
+        secret = re.search("TOKEN|SECRET|PASSW|_KEY$|CREDENTIAL", name.upper())
+        if secret or _CREDENTIALS.search(value):
+            return f'{name}="${{{name}:?}}"'
+        return f"{name}={shell.quoted(value)}"
+
+    def _script(self, candidate: _Candidate) -> str:
+        conditions, assignments = self.conditions, " ".join(self._assignments(candidate))
+        command = candidate.invocation
+        if candidate.tries > 1:
+            runs = candidate.tries + conditions.warm_runs
+            command = f"for run in $(seq {runs}); do {command} || exit; done"
+        elif conditions.warm_runs:
+            command = f"for run in cold warm; do {command}; done"
+        elif not conditions.folder:
+            return f"{assignments} {command}"
+        enter = f"cd {shlex.quote(conditions.folder)}; " if conditions.folder else ""
+        return f"(export {assignments}; {enter}{command})"
+
+    def _set_up(self) -> Iterator[str]:
+        """Commands that bring a clean clone to the state in which a run's checkout starts."""
+        conditions, drafts = self.conditions, self.case.drafts
+        version, repository = drafts.at(conditions.commit), self.case.workplace.repository
+        if conditions.commit != self.case.plain.commit:
+            yield f"git checkout -q {conditions.commit}"
+        if ".gitmodules" in version.paths:
+            yield "git submodule update --init --recursive"
+        cited = (skips_citing(version, i.repository, i.number) for i in conditions.lift)
+        skips = sorted((skip for found in cited for skip in found), key=lambda skip: skip.file)
+        if skips:
+            files = groupby(skips, key=lambda skip: skip.file)
+            lifted = {file: lift(version.read(file) or "", list(own)) for file, own in files}
+            trees = version.commit, drafts.with_files(version, lifted).commit
+            diff = drafts.repository.git("diff-tree", "-p", "-U0", *trees)
+            yield f"git apply --unidiff-zero <<'REMOVE_THE_SKIP'\n{diff}REMOVE_THE_SKIP"
+        if repository.prepare:
+            variables = [self._assignment(*pair) for pair in repository.variables.items()]
+            yield 'export TRIAGE_BUILD="$(mktemp -d)"'
+            yield 'export PYTHONPATH="$TRIAGE_BUILD" PATH="$TRIAGE_BUILD/bin:$PATH"'
+            prepare = _CREDENTIALS.sub("://", repository.prepare)
+            yield " ".join([*variables, "sh -ec", shlex.quote(prepare)])
