@@ -19,6 +19,8 @@ TARGET = "test_a.py::test_target"
 
 @pytest.fixture
 def cause_of(project, case_for, short_searches):
+    """Diagnoses the test, and checks that its Reproduce command fails in a clean clone."""
+
     def find(source=None, ran_before=None, **conditions):
         if source:
             project.commit({"test_a.py": source})
@@ -28,6 +30,8 @@ def cause_of(project, case_for, short_searches):
         cause = diagnose(case, hit)
         assert cause.failing.failed_afresh
         assert explanation(cause)
+        status, output = run_in_clone(project, reproducing_command(case, cause).script)
+        assert status and f"FAILED {TARGET}" in output, output
         return cause
 
     return find
@@ -51,17 +55,15 @@ def test_two_polluters_that_only_fail_together(cause_of):
     assert cause.polluters == ("test_a.py::test_one", "test_a.py::test_two")
 
 
-def test_a_test_that_fails_its_own_second_run(cause_of, project):
+def test_a_test_that_fails_its_own_second_run(cause_of):
     cause = cause_of("SEEN = []\ndef test_target():\n    SEEN.append(1)\n    assert SEEN == [1]\n")
     assert (cause.kind, cause.polluters) == ("order-dependence", (TARGET,))
-    assert "1 failed" in run_in_clone(project, reproducing_command(cause))[1]
 
 
 def test_a_file_that_pollutes_by_being_imported(cause_of, project):
     project.commit({"test_b.py": "import os\nos.environ['MODE'] = 'x'\ndef test_b():\n    pass\n"})
     cause = cause_of("import os\ndef test_target():\n    assert 'MODE' not in os.environ\n")
     assert cause.polluters == ("test_b.py",)
-    assert "1 failed" in run_in_clone(project, reproducing_command(cause))[1]
 
 
 def test_a_test_that_needs_an_earlier_one(cause_of):
@@ -70,7 +72,7 @@ def test_a_test_that_needs_an_earlier_one(cause_of):
     assert (cause.prerequisites, cause.polluters) == (("test_a.py::test_define",), ())
 
 
-def test_the_one_cache_folder_that_matters(cause_of, project):
+def test_the_one_cache_folder_that_matters(cause_of):
     cause = cause_of("""
         import pathlib, tempfile
 
@@ -82,7 +84,6 @@ def test_the_one_cache_folder_that_matters(cause_of, project):
             assert compiled
     """)
     assert (cause.kind, cause.cache_places) == ("stale-cache", ("home/.cache/kernels",))
-    assert "1 failed" in run_in_clone(project, reproducing_command(cause))[1]
 
 
 def test_a_test_that_only_consumes_random_numbers_is_no_polluter(cause_of):
@@ -108,10 +109,9 @@ def test_randomness_that_nearly_always_fails(cause_of):
 
 
 @pytest.mark.usefixtures("short_contrasts")
-def test_hash_order(cause_of, project):
+def test_hash_order(cause_of):
     cause = cause_of("def test_target():\n    assert list({'x', 'y'}) == ['x', 'y']\n")
     assert cause.kind == "hash-order"
-    assert "1 failed" in run_in_clone(project, reproducing_command(cause))[1]
 
 
 def test_listing_order(cause_of):
@@ -174,7 +174,8 @@ def test_a_culprit_hidden_among_commits_that_cannot_run_is_not_guessed(cause_of,
     broken = project.commit({"lib.py": "import absent\n"})
     head = project.commit({"lib.py": "def double(x):\n    return 3 * x\n"})
     cause = cause_of()
-    assert (cause.kind, cause.culprit, cause.turn.candidates) == ("unknown", None, (head, broken))
+    assert (cause.culprit, cause.turn.candidates) == (None, (head, broken))
+    assert cause.kind == "regression"
 
 
 def test_a_commit_that_makes_the_product_flaky_is_a_regression(cause_of, project):

@@ -6,6 +6,7 @@ from triage.case import Case
 from triage.diagnosis.cause import Cause, Culprit
 from triage.diagnosis.contrast import confirmed, measured, seen_again, to_bisect
 from triage.diagnosis.expectations import find_refresh
+from triage.diagnosis.renames import before_renaming
 from triage.diagnosis.split import split_change
 from triage.jobs.arms import Arm, Tally
 from triage.jobs.experiments import Bisect, Turn
@@ -41,19 +42,28 @@ def _bisected(case: Case, cause: Cause, request: Bisect) -> Cause:
     return replace(cause, culprit=_culprit(case, turn.commit, turn.parent))
 
 
+def _first_failure(case: Case, cause: Cause) -> tuple[Case, Cause]:
+    """The bisected cause, under the ids that its tests had when it began to fail."""
+    if to_bisect(cause.failing).runs > MOST_TRIES:
+        return case, cause
+    cause = _bisected(case, cause, Bisect(to_bisect(cause.failing)))
+    earlier = before_renaming(case, cause)
+    return _first_failure(*earlier) if earlier else (case, cause)
+
+
 def with_history(case: Case, cause: Cause) -> Cause:
     """The cause with its culprit; a regression, if the product's half of that turns it on."""
     cause = cause.as_intended()
-    arm = to_bisect(cause.failing)
-    if arm.runs <= MOST_TRIES:
-        cause = _bisected(case, cause, Bisect(arm))
+    case_then, first = _first_failure(case, cause)
+    cause = replace(cause, turn=first.turn, culprit=first.culprit)
     if cause.kind == "unknown" and cause.failing.always_failed:
         refresh = find_refresh(case, cause.failing, cause.culprit)
         if refresh:
             return replace(cause, kind="outdated-expectation", refresh=refresh)
     if cause.kind in ("tolerance", "outdated-expectation"):
         return cause
-    cause = _with_split(case, cause)
+    first = _with_split(case_then, first)
+    cause = replace(cause, split=first.split, culprit=first.culprit)
     if cause.kind == "unknown" and cause.culprit:
         return replace(cause, kind="regression")
     if cause.split and cause.split.blamed == "product":

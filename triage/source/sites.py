@@ -17,7 +17,15 @@ from triage.source.syntax import (
     statements_under,
 )
 
-__all__ = ["Site", "assertions_in", "find_again", "is_assertion", "site_at", "site_by_statement"]
+__all__ = [
+    "Site",
+    "assertions_in",
+    "find_again",
+    "is_assertion",
+    "renamed_function",
+    "site_at",
+    "site_by_statement",
+]
 
 # The share of its statements that a function must keep to be known under a new name.
 _RENAMED_LIKENESS = 0.8
@@ -74,6 +82,14 @@ def find_again(site: Site, old_source: str, new_source: str) -> Site | None:
     same_layout = _extent(old, statement)[1] == _extent(new, found)[1]
     offset = site.line - statement.node.lineno if same_layout else 0
     return _site(new, site.file, found, found.node.lineno + offset)
+
+
+def renamed_function(function: str, source: str, other_source: str) -> str | None:
+    """The qualified name that a function has in another version of its file."""
+    module = read_module(source)
+    owners = [scopes for scopes in _functions(module) if qualified_name(scopes) == function]
+    found = _successor(module, owners[-1], read_module(other_source)) if owners else None
+    return qualified_name(found) if found else None
 
 
 def site_by_statement(

@@ -54,8 +54,8 @@ class _Bisection:
         return self.states[index]
 
     def _state_of(self, index: int, tally: Tally) -> State:
-        build = self.lab.trial(tally.runs[0]).build
-        if build.shadowed or (build.foreign and not self.one_build):
+        trial = self.lab.trial(tally.runs[0])
+        if trial.build.shadowed or (trial.build.foreign and not self.one_build):
             return "unknown"
         if tally.failed:
             return "failed"
@@ -64,8 +64,10 @@ class _Bisection:
         file = self.arm.conditions.target.partition("::")[0]
         if file not in self.lab.source.at(self.history[index]).paths:
             return "absent"
-        not_collected = tally.count("not-run") and (tally.problem or "").startswith("no test ran")
-        return "absent" if not_collected else "unknown"
+        # The tests before it may have run without it.
+        ended = all(record.outcome not in ("crashed", "timed-out") for record in trial.records)
+        sound = ended and (trial.problem is None or trial.problem.startswith("no test ran"))
+        return "absent" if tally.count("not-run") and sound else "unknown"
 
     def bounds(self) -> tuple[int, int | None]:
         """The oldest commit known to be as the tip is, and the nearest older one that differs."""
