@@ -51,13 +51,13 @@ def failing(project, case_for, dependency):
     return case, tally
 
 
-def test_a_failure_that_ends_midway_gets_no_cause_or_culprit(failing, dependency):
+def test_a_failure_that_ends_during_the_bisection_gets_no_culprit(failing, dependency):
     case, tally = failing
-    finished, last = case.bench.finished, len(case.bench.trials) + 11
+    finished = case.bench.finished
 
-    def mend_in_time(*run):
-        finished(*run)
-        if len(case.bench.trials) > last:
+    def mend_in_time(trial, *details):
+        finished(trial, *details)
+        if trial.conditions.fresh:
             dependency.write_text("2")
 
     case.bench.finished = mend_in_time

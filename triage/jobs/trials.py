@@ -21,7 +21,7 @@ class IssueReference:
 
 @dataclass(frozen=True)
 class Conditions:
-    """All that decides a run. Equal conditions are never run twice."""
+    """All that decides a run. Equal conditions are never run twice in a round."""
 
     commit: str
     python: str
