@@ -42,6 +42,7 @@ PURPOSES = {
     "flip": "What flips the result",
     "patch": "Testing the patch",
     "rate": "Measuring the failure",
+    "split": "Each half of the culprit by itself",
     "ruled-out": "Varied without turning it off",
     "search": "Looking for the failure",
 }

@@ -144,7 +144,7 @@ def _parts(standing: Standing, patch: Attempt | None) -> Iterator[tuple[str, lis
         yield "patch", [judgement.before, judgement.after, judgement.after_as_found]
     if cause := dossier.cause:
         yield "rate", [cause.failing]
-        yield "bisect", [*cause.split.tallies] if cause.split else []
+        yield "split", [*cause.split.tallies] if cause.split else []
         yield "rate", [cause.again] if cause.stopped else []
         yield "ruled-out", [*cause.ruled_out]
     if dossier.reproduction:
