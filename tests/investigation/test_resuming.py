@@ -67,7 +67,7 @@ def test_the_same_command_resumes(project, maintainer, home, tmp_path, stop):
     assert not list((home / "work").iterdir())
 
 
-def test_runs_under_another_card_mask_are_not_reused(project, maintainer, monkeypatch):
+def test_a_listing_under_another_card_mask_is_not_reused(project, maintainer, monkeypatch):
     skipped = "import pytest\nclass TestA:\n    def test_a(self):\n        pytest.skip()\n"
     project.commit({"test/test_a.py": skipped})
 
@@ -77,6 +77,5 @@ def test_runs_under_another_card_mask_are_not_reused(project, maintainer, monkey
         with open_database(maintainer.home) as database, database.begin() as session:
             return session.scalar(select(func.count(RunRow.id)))
 
-    first = runs_so_far("0")
-    assert [runs_so_far("0"), runs_so_far("1"), runs_so_far("0")] == [first, 2 * first, 2 * first]
-    assert first > 0
+    # A round lists the tests, unless that listing is stored, and runs the test once.
+    assert [runs_so_far(mask) for mask in "0010"] == [2, 3, 5, 6]

@@ -53,6 +53,7 @@ class Rate:
 @dataclass(frozen=True)
 class Cause:
     kind: str
+    trigger: str | None
     polluters: list[str]
     prerequisites: list[str]
     variables: list[str]
