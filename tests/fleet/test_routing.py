@@ -21,7 +21,7 @@ from triage.store.agenda import AgendaRow
 from triage.store.database import reading
 from triage.store.dispatches import DispatchRow
 from triage.store.reading import output_of
-from triage.store.tables import RunRow
+from triage.store.tables import JobRow, RunRow
 from workers import sandbox
 from workers.mounts import Reach, mounts
 
@@ -113,8 +113,10 @@ def test_each_kind_is_tried_once_and_a_failure_on_one_is_a_finding(site):
     assert "No difference from CI's is known." in text
     (contrast,) = [visit for visit in site.standing().dossier.elsewhere.visits if visit.label]
     assert (contrast.seat.cards[0].driver, contrast.failed) == ("570.1", 0)
-    runs = [(run.setup, run.key) for run in site.rows(RunRow)]
+    rounds = {job.id: job.round for job in site.rows(JobRow)}
+    runs = [(rounds[run.job_id], run.setup, run.key) for run in site.rows(RunRow)]
     assert len(runs) == len(set(runs))
+    assert site.rows(RunRow)[-1].verdict == "failed"
     assert not [entry.waiting for entry in site.rows(AgendaRow) if entry.waiting]
 
 

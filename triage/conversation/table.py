@@ -60,7 +60,7 @@ COMMANDS = (
     Command(
         "accept",
         "",
-        "The new value is intended: refresh the expectation, as a recorded waiver",
+        "The new behaviour is intended: change the test to agree, as a recorded waiver",
         frozenset({Stage.FINISHED}),
         frozenset({"diagnosed"}),
     ),

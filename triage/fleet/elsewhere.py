@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NoReturn, get_args
 
+from triage.diagnosis.contrast import seen_again
 from triage.diagnosis.reproduction import Reproduction
 from triage.fleet.benches import JobFailed
 from triage.fleet.choosing import Need, Offer, Option, need_of, options, wastes_a_gpu
@@ -33,6 +34,7 @@ from triage.sweeps.new_runners import must_wait_for_room
 FEWEST_RUNS = 10
 _OUTCOMES = ("needs-hardware", "not-reproduced", "diagnosed")
 _FAILS_OTHERWISE, _OUT_OF_TIME = "it fails there in another way", "the runner time was spent"
+_STOPPED = "by then it had stopped failing on the first runner too"
 
 
 def try_elsewhere(work: Work) -> None:
@@ -71,7 +73,9 @@ def try_elsewhere(work: Work) -> None:
 def _is_unexplained(dossier: Dossier) -> bool:
     """Whether one try on another machine could tell something, and has yet to be made."""
     cause, tried = dossier.cause, dossier.elsewhere.visits
-    return bool(cause and cause.kind == "unknown") and not any(visit.label for visit in tried)
+    return bool(cause and cause.kind == "unknown" and not cause.stopped) and not any(
+        visit.label for visit in tried
+    )
 
 
 def _need_of(dossier: Dossier) -> Need:
@@ -116,7 +120,7 @@ def _stands_for(visit: Visit, option: Option, source: str | None) -> bool:
 def _start_on(work: Work, row: InvestigationRow, dossier: Dossier, seat: Seat) -> NoReturn:
     request, own = dossier.request, dossier.request.seat
     assert own is not None
-    # A search that has just found the failure is reused, which takes the same main.
+    # A search that has just found the failure is repeated on the same main.
     request = as_it_is_now(work) if row.outcome == "needs-hardware" else request
     left = _searched(own, dossier.request.main, dossier.reproduction)
     elsewhere = replace(dossier.elsewhere, visits=(*dossier.elsewhere.visits, left), stand_in=None)
@@ -136,6 +140,8 @@ def _visit(work: Work, row: InvestigationRow, dossier: Dossier, seat: Seat) -> N
             runs = max(len(dossier.cause.failing.runs), FEWEST_RUNS)
             (tally,) = context.case(dossier).compare(arm.but(runs=runs))
             visit = _counted(seat, arm.conditions.commit, (tally,), arm.label)
+            if not (tally.failed or _still_fails(work, row, dossier)):
+                visit = Visit(seat, arm.conditions.commit, label=arm.label, problem=_STOPPED)
         elif (reproduction := search_for_failure(context, dossier)).hit:
             _start_on(work, row, dossier, seat)
         else:
@@ -151,6 +157,13 @@ def _visit(work: Work, row: InvestigationRow, dossier: Dossier, seat: Seat) -> N
         if current.round == row.round:
             store_fact(session, current, "elsewhere", elsewhere)
             current.updated_at = now()
+
+
+def _still_fails(work: Work, row: InvestigationRow, dossier: Dossier) -> bool:
+    """Whether it fails on the round's own runner after it has passed on another."""
+    assert dossier.cause is not None
+    case = context_at(work, None, row.updated_at).case(dossier)
+    return bool(seen_again(case, dossier.cause.failing, "another runner").failed)
 
 
 def _searched(seat: Seat, main: str, reproduction: Reproduction | None) -> Visit:

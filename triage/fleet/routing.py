@@ -171,7 +171,7 @@ def context_on(work: "Work", runner_name: str, budget_since: datetime | None = N
 def context_at(
     work: "Work", seat: Seat | None, budget_since: datetime | None, as_a_round: bool = False
 ) -> Context:
-    """On `seat`, or else the round's own. With `as_a_round`, a round there can reuse the runs."""
+    """On `seat`, or else the round's own. With `as_a_round`, a round there reuses the listings."""
     service, row, request = work.service, work.row(), work.request()
     local = local_machine(service)
     there = refreshed(seated(request, seat) if seat else request, local)
