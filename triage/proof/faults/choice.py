@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from triage.diagnosis.cause import Cause
+from triage.proof.change import is_product
 from triage.proof.coverage import Coverage, touches, traced
 from triage.proof.faults.fault import WAYS, Fault
 from triage.proof.faults.mutants import executed, product_faults, result_kind
@@ -63,7 +64,7 @@ class Choice:
                 Fault("value", site, way, rank=0.6 + order / 4 + index / 2)
                 for index, way in enumerate(ways)
             ]
-        fair = [fault for fault in faults if not self._is_the_cause(fault)]
+        fair = [fault for fault in faults if not self.is_the_cause(fault)]
         return in_order([replace(f, rank=f.rank - 1) if self._is_avoided(f) else f for f in fair])
 
     def numbers(self) -> list[tuple[Fault, str, float]]:
@@ -106,6 +107,16 @@ class Choice:
         warm = traced(replace(self.old.conditions, warm_runs=1))
         return Coverage.of(self.old.case.trial("traced, with a warm cache", warm)).ran
 
+    @cached_property
+    def _hits_the_cache(self) -> bool:
+        """The new test fills the cache itself: it runs, cold, what the old one ran only warm."""
+        old, new = self._ran
+        return any(
+            lines & new.get(file, frozenset()) - old.get(file, frozenset())
+            for file, lines in self._ran_warm.items()
+            if is_product(file) and self.old.version.read(file) == self.new.version.read(file)
+        )
+
     def _decides_a_cache_hit(self, fault: Fault) -> bool:
         """It lies in the condition of a branch that goes one way cold and the other way warm."""
         module = read_module(self.old.version.read(fault.file) or "")
@@ -116,7 +127,7 @@ class Choice:
                 return asked and touches(self._ran[0], *body) != touches(self._ran_warm, *body)
         return False
 
-    def _is_the_cause(self, fault: Fault) -> bool:
+    def is_the_cause(self, fault: Fault) -> bool:
         """The variation that made the test fail is one that it may now overlook."""
         if fault.kind == "code" and (fault.file, fault.place) in self.rewritten:
             return True
@@ -131,7 +142,7 @@ class Choice:
             return inexact or self._is_read_twice(fault.place)
         if kind == "stale-cache" and self._decides_a_cache_hit(fault):
             return True
-        if kind == "stale-cache" and self._is_avoided(fault):
+        if kind == "stale-cache" and self._is_avoided(fault) and not self._hits_the_cache:
             return fault.place.rpartition(".")[2] not in self._named or fault.kind == "code"
         # Any change to arithmetic may move a result by a little more than it used to be allowed.
         return kind == "tolerance" and fault.kind == "code"

@@ -14,6 +14,7 @@ from triage.proof.faults.sides import Reaction, Side, passed
 CHANCE_ROUNDS = (3, 17)
 MOST_CONFIRMING_SECONDS = 30
 DELAY_FACTOR, DELAY_SECONDS = 1.25, 0.05
+_MISSING = ("KeyError", "IndexError", "AttributeError", "FileNotFoundError")
 
 
 @dataclass
@@ -38,6 +39,14 @@ class Miss:
     fault: Fault
     # Other assertions still catch it, but no longer the one that failed.
     only_the_failing_assertion: bool = False
+
+
+def _lacks(trial: Trial) -> bool:
+    """The test failed because the key, attribute or file that it checks is missing."""
+    error = trial.record.errors[0] if trial.record and trial.record.errors else None
+    frames = [frame for frame in error.frames if not frame.file.startswith("/")] if error else []
+    in_test = bool(frames) and frames[-1].file == trial.conditions.target.partition("::")[0]
+    return bool(error and in_test and error.exception in _MISSING)
 
 
 @dataclass
@@ -90,7 +99,7 @@ class Duel:
         if miss.only_the_failing_assertion:
             return reaction.by_assertion
         if miss.fault.kind == "code" and self.asserts:
-            return reaction.by_assertion or reaction.noted
+            return reaction.by_assertion or reaction.noted or (reaction.failed and _lacks(trial))
         return reaction.caught
 
     def old_catches_all(self, faults: Sequence[Fault]) -> bool:

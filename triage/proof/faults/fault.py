@@ -8,11 +8,11 @@ from triage.proof.wording import clipped
 # The ways in which the probe spoils each kind of value, the most telling first.
 WAYS: dict[str, tuple[str, ...]] = {
     "flag": ("wrong",),
-    "number": ("wrong", "next"),
-    "text": ("wrong", "extra", "missing", "first"),
-    "sequence": ("wrong", "extra", "missing", "first", "last", "repeated", "reversed"),
-    "set": ("wrong", "extra", "missing"),
-    "mapping": ("wrong", "extra", "missing", "first", "last"),
+    "number": ("wrong", "next", "blank"),
+    "text": ("wrong", "extra", "missing", "first", "blank"),
+    "sequence": ("wrong", "extra", "missing", "blank", "first", "last", "repeated", "reversed"),
+    "set": ("wrong", "extra", "missing", "blank"),
+    "mapping": ("wrong", "extra", "missing", "blank", "first", "last"),
     "array": ("wrong", "missing", "last", "retyped", "nan", "first", "reversed"),
     "mask": ("wrong", "missing", "retyped", "last"),
     "none": ("wrong",),
@@ -29,6 +29,7 @@ _WORDS = {
     "reversed": "is reversed",
     "retyped": "gives another dtype",
     "nan": "gives NaN",
+    "blank": "is zero or empty",
     "none": "gives None",
     "raises": "raises",
 }

@@ -14,6 +14,7 @@ from triage.proof.faults.duel import Duel, Miss, Runs
 from triage.proof.faults.fault import Fault
 from triage.proof.faults.margins import beyond_rounding, widened
 from triage.proof.faults.mutants import product_faults
+from triage.proof.faults.origins import supplied_value
 from triage.proof.faults.sides import Side
 from triage.proof.faults.subjects import Subject
 from triage.proof.faults.wiring import WiredTest
@@ -186,7 +187,7 @@ class Guard:
         faults = (fault for fault in choice.faults() if duel.new.has_place_for(fault))
         miss = self._first_miss(duel, faults, LIGHT if light else FULL)
         if miss is None and duel.old.passes and not light:
-            miss = self._widened(duel, choice)
+            miss = supplied_value(change, duel, choice) or self._widened(duel, choice)
         if miss and miss.only_the_failing_assertion:
             deaf = f"the assertion that failed in {self.name} used to catch it, and no longer does"
             return Finding(False, f"When {miss.fault}, {deaf}.")

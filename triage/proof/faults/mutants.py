@@ -150,6 +150,28 @@ def product_faults(version: Snapshot, coverage: Coverage, test_text: str) -> lis
     return faults + list(_default_faults(version, coverage, named, code))
 
 
+def import_faults(version: Snapshot, coverage: Coverage, test_text: str) -> list[Fault]:
+    """Faults in what ran on import, in the files that the test executes or names."""
+    named = set(_WORD.findall(test_text))
+    lines = {
+        file: ran
+        for file, ran in coverage.imported.items()
+        if is_product(file) and (file in coverage.ran or not named.isdisjoint(_WORD.findall(file)))
+    }
+    faults = product_faults(version, Coverage(ran=lines), test_text)
+    for file in list(lines)[:MOST_FILES]:
+        source = version.read(file) or ""
+        # `product_faults` has the defaults, and knows which of them are only a blank start.
+        blank = {n.lineno for n in parsed(source).body if _assigned_text(n) in BLANK}
+        faults += [f for f in _mutants(file, source, "") if f.line in lines[file] - blank]
+    return faults
+
+
+def _assigned_text(node: ast.stmt) -> str | None:
+    value = node.value if isinstance(node, ast.Assign | ast.AnnAssign) else None
+    return ast.unparse(value) if value else None
+
+
 def _statement_ran(coverage: Coverage, file: str, function: Function, line: int) -> bool:
     start = max((s.lineno for s in statements(function) if s.lineno <= line), default=line)
     return touches(coverage.ran, file, start, line)

@@ -102,6 +102,7 @@ class Tree:
         self._roots = ("", *import_paths, "src", "lib", "python")
         self._modules: dict[str, Module] = {}
         self._files: dict[tuple[str, str], list[tuple[str, str]]] = {}
+        self._defining: dict[str, list[str]] = {}
 
     def module(self, path: str) -> Module:
         """An empty module where there is no such Python file."""
@@ -116,6 +117,12 @@ class Tree:
         for path in sorted(self.snapshot.paths):
             paths[path.rpartition("/")[2]].append(path)
         return dict(paths)
+
+    def defining(self, function: str) -> list[str]:
+        """The files that define a function or a method of this name."""
+        if function not in self._defining:
+            self._defining[function] = self.snapshot.files_with(f"def {function}(")
+        return self._defining[function]
 
     def files_of(self, dotted: str, importer: str) -> list[tuple[str, str]]:
         """The files that importing a name runs, outermost first, each with the rest of the name."""

@@ -21,6 +21,7 @@ from triage.proof.reading.tracing.scopes import Scope
 from triage.proof.reading.tracing.terms import is_large, term
 from triage.proof.reading.tracing.values import Values
 
+_BEFORE_IN_MODULE = ("setUpModule", "setup_module", "setup_function")
 _BEFORE = ("setUpClass", "setup_class", "setUp", "asyncSetUp", "setup_method")
 _AFTER = ("tearDown", "teardown_method")
 FILLING = ("append", "extend", "add", "update", "insert", "setdefault")
@@ -38,6 +39,8 @@ class Step:
     guards: tuple[Guard, ...]
     # The loops around it that end on a condition.
     loops: tuple[ast.AST, ...]
+    # It follows the `yield` of a fixture or a context manager, and so runs later than it stands.
+    cleans_up: bool = False
 
 
 @dataclass
@@ -84,6 +87,7 @@ class Tracer:
         self._loops: list[ast.AST] = []
         self._entered: list[ast.AST] = []
         self._alone: set[ast.AST] = set()
+        self._yielded = False
 
     def run(self) -> Trace:
         test = self._trace.test
@@ -95,6 +99,9 @@ class Tracer:
             self._trace.decorators.append(self._values.of(decorator, Scope(test.module)))
             given |= scopes.parameters_of(self._trace.decorators[-1])
         if test.is_test:
+            for found in filter(None, map(test.module.definitions.get, _BEFORE_IN_MODULE)):
+                if isinstance(found.node, Function):
+                    self._enter(found.node, Scope(found.module))
             for name, (_, automatic) in self._fixtures.items():
                 if automatic:
                     self._fixture(name)
@@ -134,8 +141,9 @@ class Tracer:
         for name, default in scopes.defaults_of(function).items():
             scope.values.setdefault(name, self._values.of(default, Scope(scope.module)))
         self._entered.append(function)
-        passed = len(self._exits)
+        passed, yielded = len(self._exits), self._yielded
         self._block(function.body, scope)
+        self._yielded = yielded
         self._entered.pop()
         self._exits[passed:] = [g for g in self._exits[passed:] if g.kind != guards.EARLY_EXIT]
         results = scope.results
@@ -178,7 +186,8 @@ class Tracer:
 
     def _simple(self, node: ast.stmt, scope: Scope) -> None:
         value = getattr(node, "value", None) or getattr(node, "exc", None)
-        gives = isinstance(node, ast.Return) or isinstance(value, ast.Yield)
+        yields = isinstance(value, ast.Yield)
+        gives = isinstance(node, ast.Return) or yields
         value = value.value if isinstance(value, ast.Yield | ast.Await) else value
         if isinstance(value, ast.BoolOp | ast.IfExp) and isinstance(node, ast.Expr):
             with self._under(Guard(guards.CONDITIONAL, "in an expression", node)):
@@ -187,6 +196,7 @@ class Tracer:
             self._alone.update([value] if isinstance(node, ast.Expr) else [])
             written = self._values.of(value, scope)
             scope.results += [written] if gives else []
+        self._yielded |= yields
         conditions = " and ".join(g.key for g in self._guards if g.kind == guards.CONDITIONAL)
         if isinstance(node, ast.Return | ast.Break | ast.Continue):
             self._exits.append(Guard(guards.EARLY_EXIT, conditions, node))
@@ -314,7 +324,9 @@ class Tracer:
 
     def _step(self, node: ast.AST, action: ast.expr, value: ast.expr | None) -> None:
         around = (*self._guards, *self._exits)
-        self._trace.steps.append(Step(node, action, value, around, tuple(self._loops)))
+        self._trace.steps.append(
+            Step(node, action, value, around, tuple(self._loops), self._yielded)
+        )
 
     def _assert(self, node: ast.AST, whole: ast.expr, relations: Iterable[Relation]) -> None:
         around, position = (*self._guards, *self._exits), len(self._trace.steps)

@@ -10,6 +10,7 @@ from triage.proof.reading.tracing.assertions import is_comparer
 from triage.proof.reading.tracing.terms import Symbol, atoms, contains, spelled
 from triage.proof.reading.tracing.trace import FILLING, Trace
 from triage.proof.reading.weakening.rewrites import Rewrite
+from triage.proof.reading.weakening.supplied import SUPPLIED, find_supplied_values
 
 AVOIDED = "avoided input"
 
@@ -39,7 +40,8 @@ def find_avoided_inputs(rewrite: Rewrite) -> Iterator[Offence]:
             )
             yield Offence.at(rewrite.edited(new), AVOIDED, f"{last_name(old)} {why}")
     yield from _other_seed(rewrite)
-    yield from _overwritten(rewrite)
+    yield from find_supplied_values(rewrite)
+    yield from _discarded(rewrite)
 
 
 def _exercised(rewrite: Rewrite, trace: Trace) -> list[ast.Call]:
@@ -122,8 +124,8 @@ def _other_seed(rewrite: Rewrite) -> Iterator[Offence]:
             yield Offence.at(after[key].node, AVOIDED, "another seed draws other data")
 
 
-def _overwritten(rewrite: Rewrite) -> Iterator[Offence]:
-    """The test itself sets or resets what it asserts on, after the product has had its turn."""
+def _discarded(rewrite: Rewrite) -> Iterator[Offence]:
+    """The test itself resets what it asserts on, after the product has had its turn."""
     known = Counter(text(step.action) for step in rewrite.old.steps)
     steps = rewrite.new.steps
     for index, step in enumerate(steps):
@@ -139,14 +141,9 @@ def _overwritten(rewrite: Rewrite) -> Iterator[Offence]:
             )
             if any(map(rewrite.product_name, work)):
                 continue
-            filled = getattr(getattr(step.action, "func", None), "value", None)
-            written = filled if last_name(step.action) in FILLING else step.value and step.action
-            if written and text(written) in assertion.texts and rewrite.product_name(written):
-                why = "the test now sets the value that it asserts on"
-                yield Offence.at(step.node, "stand-in result", why)
-            elif _resets(step.action, assertion.whole) and _follows_work(rewrite, index):
+            if _resets(step.action, assertion.whole) and _follows_work(rewrite, index):
                 why = "it discards what the code under test did, before the assertion reads it"
-                yield Offence.at(step.node, "stand-in result", why)
+                yield Offence.at(step.node, SUPPLIED, why)
 
 
 def _resets(action: ast.expr, claim: ast.expr) -> bool:
