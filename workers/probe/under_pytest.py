@@ -10,6 +10,7 @@ from typing import Any
 
 import pytest
 
+from .collectors import CollectorListing
 from .instrument import relative_to
 from .recorder import Recorder
 
@@ -112,10 +113,13 @@ def run(recorder: Recorder) -> int:
     request = recorder.request
     files = [os.path.join(request["tree"], name) for name in request["files"]]
     arguments = ["-q", "--tb=native", "--color=no", "--continue-on-collection-errors"]
-    arguments += [f"--rootdir={request['tree']}", *filter(os.path.exists, files)]
-    if not any(map(os.path.exists, files)):
+    # With no file, pytest chooses them. It reads `testpaths` only if it starts in its root.
+    listing = [CollectorListing(recorder)] if request["collect_only"] and not files else []
+    root = os.getcwd() if listing else request["tree"]
+    arguments += [f"--rootdir={root}", *filter(os.path.exists, files)]
+    if not (listing or any(map(os.path.exists, files))):
         recorder.emit("problem", text=f"{request['files'][-1]} does not exist")
         return 4
     sys.path.insert(0, os.getcwd())
     sys.argv = ["pytest", *arguments]
-    return int(pytest.main(arguments, plugins=[Plugin(recorder)]))
+    return int(pytest.main(arguments, plugins=[Plugin(recorder), *listing]))
