@@ -79,3 +79,9 @@ def test_an_interpreter_that_cannot_import_the_file_is_a_gap(project, case_for, 
     case.bench.workplace = workplace
     check = checked(replace(case, workplace=workplace), ("test_a.py", "assert 1", "assert 2"))
     assert check.passed and "Not checked: on Python 3.0, even without the patch" in check.detail
+
+
+def test_a_neighbour_may_not_be_made_flaky(case):
+    unlucky = "(size % 2 and __import__('random').random() < 0.5)"
+    check = checked(case, ("sizes/padding.py", "size % 2", unlucky))
+    assert check.passed is False and "test_odd is flaky" in check.detail

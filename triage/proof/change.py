@@ -7,12 +7,15 @@ from functools import cached_property
 from triage.case import Case
 from triage.git import Snapshot
 from triage.jobs.trials import Conditions
+from triage.source.collection import is_configured_as_test
 from triage.source.roles import belongs_to_tests, is_prose, is_runner_settings
 from triage.source.syntax import split_lines
 
 
-def is_product(path: str) -> bool:
+def is_product(path: str, version: Snapshot | None = None) -> bool:
     """Code that is tested, as opposed to tests, their helpers, their settings and prose."""
+    if version and is_configured_as_test(version, path):
+        return False
     return not (belongs_to_tests(path) or is_prose(path) or is_runner_settings(path))
 
 
@@ -55,6 +58,9 @@ class Change:
             for file, spans in self._spans.items()
         }
         return {file: lines.get(file, []) for file in self.files}
+
+    def is_product(self, path: str) -> bool:
+        return is_product(path, self.main)
 
     def applied(self, conditions: Conditions) -> Conditions:
         """The same conditions on main with the patch, and with no skip lifted for it."""

@@ -1,21 +1,29 @@
 """Other platforms keep what they had, and the neighbouring tests still pass."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from triage.diagnosis.cause import Cause
 from triage.jobs.experiments import ListDevices
+from triage.jobs.statistics import LUCK, chance_of_gap
 from triage.jobs.trials import Conditions, Record, Trial
 from triage.proof.change import Change
 from triage.proof.checks import Check
 from triage.proof.reach import reachable_tests
+from triage.proof.suite import Suite, root_of
 from triage.proof.syntax import functions
+from triage.proof.versions import with_doctests_of
 from triage.proof.wording import fate, listed
 from triage.reports.document import count
+from triage.source.roles import holds_tests, is_prose, is_python
 
 NEIGHBOURS = "other platforms and neighbours"
-MOST_FILES = 8
+# The nearest files always run. The others do while the check has used less than so many seconds.
+LEAST_FILES, MOST_SECONDS = 8, 120
 RETRIES = 2
+# For a neighbour that passed only on a retry, on each side.
+MOST_SEEDS, SEED_SECONDS = 24, 60
 _BROKEN = ("failed", "crashed", "timed-out")
 _FAMILY_WORDS = {"cuda": r"cuda", "rocm": r"rocm|\bhip\b", "xpu": r"xpu"}
 _ANY_DEVICE = re.compile(
@@ -35,6 +43,10 @@ def _broke(record: Record | None) -> bool:
     return record is not None and record.outcome in _BROKEN
 
 
+def _unimportable(trial: Trial) -> set[str]:
+    return set(re.findall(r"(\S+) cannot be imported", trial.problem or ""))
+
+
 @dataclass
 class Neighbours:
     change: Change
@@ -47,20 +59,94 @@ class Neighbours:
     watching: list[Trial] = field(default_factory=list)
     # The tests that main has.
     known: dict[str, None] = field(default_factory=dict)
+    suite: Suite = field(default_factory=Suite)
+    # The test files to which imports and names lead from the patch, nearest first.
+    reached: list[str] = field(default_factory=list)
 
     def check(self) -> Check:
-        own = self.change.case.plain.test_files
-        files = list(dict.fromkeys([*own, *reachable_tests(self.change)]))
-        most = max(MOST_FILES, len(set(files) & {*own, *self.change.files}))
-        if len(files) > most:
-            self.gaps.append(f"{count(len(files) - most, 'more test file')} that it may reach")
-        for name, platform in self._platforms().items():
-            # Together, so that one file's effect on another shows. A script runs only itself.
-            together = platform.framework == "pytest"
-            for group in [files[:most]] if together and files else [[f] for f in files[:most]]:
-                self._compare(name, replace(platform, files=tuple(sorted(group))))
-        self._note_absent_devices(files[:most])
-        return self._verdict(files[:most])
+        self._list_suite()
+        files, done = self._files(), 0
+        size = max(LEAST_FILES, len(set(files) & self._own_files))
+        while files[done:] and not self.harms and (not done or self._seconds < MOST_SECONDS):
+            for name, platform in self._platforms().items():
+                limited = replace(platform, seconds=MOST_SECONDS) if done else platform
+                for group in self._groups(files[done : done + size]):
+                    self._compare(name, replace(limited, files=group))
+            done, size = done + size, size * 2
+        if files[done:]:
+            self.gaps.append(f"{count(len(files) - done, 'more test file')}, for want of time")
+        self._compare_old_examples()
+        self._note_absent_devices(self.reached[:LEAST_FILES])
+        return self._verdict(files[:done])
+
+    @property
+    def _seconds(self) -> float:
+        return sum(trial.seconds for trial in self.trials)
+
+    @property
+    def _own_files(self) -> set[str]:
+        return {*self.change.case.plain.test_files, *self.change.files}
+
+    def _list_suite(self) -> None:
+        change = self.change
+        suite = self.suite = Suite.of(change)
+        self.trials += suite.trials
+        if suite.problem:
+            self.gaps.append(f"what else pytest collects, since {suite.problem}")
+        lost = sorted(
+            file
+            for file, collectors in suite.on_main.items()
+            if file in change.patched.paths and collectors - suite.patched.get(file, set())
+        )
+        if lost and not suite.problem:
+            self.harms.append(f"pytest no longer collects all tests of {listed(lost)}")
+
+    def _files(self) -> list[str]:
+        """The files to run, the likeliest to be affected first."""
+        change, suite = self.change, self.suite
+        collected = suite.files & (change.main.paths | change.patched.paths)
+        own = change.case.plain.test_files
+        self.reached = list(dict.fromkeys([*own, *reachable_tests(change, collected)]))
+        # Fixtures, plugins, entry points and subprocesses use code without importing it by name.
+        local = all(holds_tests(file) or is_prose(file) for file in change.files)
+        files = list(dict.fromkeys([*self.reached, *([] if local else sorted(collected))]))
+        examples = set(change.patched.files_with(">>>"))
+
+        def is_only_imported(file: str) -> bool:
+            bare = suite.on_main.get(file) == {"DoctestModule"} and file not in examples
+            return bare and not holds_tests(file) and file not in self._own_files
+
+        return sorted(files, key=is_only_imported)
+
+    def _groups(self, files: list[str]) -> Iterator[tuple[str, ...]]:
+        """Those of one configuration run together, so that one's effect on another shows."""
+        # A script runs only itself.
+        together = self.change.case.plain.framework == "pytest"
+        keys = {file: root_of(self.change, file) if together else file for file in files}
+        for key in dict.fromkeys(keys.values()):
+            yield tuple(sorted(file for file in files if keys[file] == key))
+
+    def _compare_old_examples(self) -> None:
+        """A fix may not make a doctest or another collected text agree with it by editing that."""
+        change, cause = self.change, self.cause
+        if cause is None or self.harms:
+            return
+        at_issue = {*change.case.plain.test_files, *(cause.culprit.files if cause.culprit else ())}
+        texts = {}
+        for file in sorted(self.suite.on_main.keys() & set(change.files) - at_issue):
+            old, new = change.main.read(file) or "", change.patched.read(file) or ""
+            if (restored := with_doctests_of(new, old) if is_python(file) else old) != new:
+                texts[file] = restored
+        drafts = change.case.drafts
+        version = drafts.with_files(change.patched, texts)
+        if not texts or not (patch := drafts.diff(change.main, version)):
+            return
+        other = Neighbours(Change(change.case, patch, version), None, suite=self.suite)
+        name, platform = next(iter(self._platforms().items()))
+        for group in self._groups(list(texts)):
+            other._compare(f"{name} and as main has it", replace(platform, files=group))
+        self.harms += other.harms
+        self.trials += other.trials
 
     def _platforms(self) -> dict[str, Conditions]:
         case = self.change.case
@@ -92,18 +178,19 @@ class Neighbours:
             return
         plain = change.case.plain
         proven = (before.python, before.variables) == (plain.python, plain.variables)
-        if self.cause and proven and listing.collected == (plain.target,) and self._adds_no_test():
-            self.results[name] = 0
+        alone = listing.collected == (plain.target,) and before.files == plain.test_files
+        if self.cause and proven and alone and self._adds_no_test():
+            self.results.setdefault(name, 0)
             return
         watching = change.applied(before).with_instrument("lines", watch=change.watch)
         (after,) = self._run("the neighbours, with the patch", watching)
         self.watching.append(after)
         records = _by_test(after)
-        tests = dict.fromkeys([*listing.collected, *records])
+        tests = dict.fromkeys(filter(self.suite.is_test, [*listing.collected, *records]))
         self.results[name] = self.results.get(name, 0) + sum(
-            _passed(record) for test, record in records.items() if test != plain.target
+            _passed(records.get(test)) for test in tests if test != plain.target
         )
-        if after.problem and not listing.problem:
+        if after.problem and (not listing.problem or _unimportable(after) - _unimportable(listing)):
             self.harms.append(f"on {name}, {after.problem}")
         elif suspects := [test for test in tests if not _passed(records.get(test))]:
             self._examine(name, before, suspects, records)
@@ -121,6 +208,9 @@ class Neighbours:
         """Blame the patch only for what is worse with it in every try."""
         (first,) = self._run("the neighbours, without the patch", before)
         was = _by_test(first)
+        if late := next((test for test in suspects if self._was_late(test, after, before)), None):
+            self.gaps.append(f"on {name}, the tests after {late}, for want of time")
+            suspects = [test for test in suspects if test in after and test != late]
         # A crash without the patch leaves the tests behind it unjudged.
         cut_short = first.records and first.records[-1].outcome in ("crashed", "timed-out")
         if cut_short and (unseen := tuple(test for test in suspects if test not in was)):
@@ -135,11 +225,41 @@ class Neighbours:
             again = replace(before, seed=before.seed + retry, repeat=before.repeat + retry)
             (trial,) = self._run("the neighbours again, with the patch", self.change.applied(again))
             flaky = [test for test in worse if _passed(_by_test(trial).get(test))]
-            self.gaps += [f"{test} is unsteady on {name}: it passed on a retry" for test in flaky]
+            self._compare_rates(name, before, flaky)
             worse = [test for test in worse if test not in flaky]
         for test in worse:
             now = fate(after[test]) if test in after else "no longer runs"
             self.harms.append(f"on {name}, {test} {now}")
+
+    def _was_late(self, test: str, after: dict[str, Record], where: Conditions) -> bool:
+        """The tests before it used up the run's time, and it passes by itself."""
+        if test not in after or after[test].outcome != "timed-out":
+            return False
+        limit = where.seconds or self.change.case.workplace.limits.run_seconds
+        if sum(record.seconds for record in after.values()) < limit / 2:
+            return False
+        alone = replace(where, whole_files=False, files=(), target=test, seconds=None)
+        return _passed(self._run("a late neighbour, alone", self.change.applied(alone))[0].record)
+
+    def _compare_rates(self, name: str, where: Conditions, tests: list[str]) -> None:
+        """Of tests that passed on a retry, blame the patch for those that it made flaky."""
+        alone = replace(where, whole_files=False, files=(), before=tuple(tests))
+        failures, started = dict.fromkeys(tests, 0), self._seconds
+        for runs in range(1, MOST_SEEDS + 1):
+            if not failures or self._seconds - started > SEED_SECONDS:
+                break
+            old = replace(alone, seed=where.seed + RETRIES + runs)
+            both = self._run("an unsteady neighbour, on both sides", old, self.change.applied(old))
+            was, now = map(_by_test, both)
+            failures = {
+                t: n + _broke(now.get(t)) for t, n in failures.items() if _passed(was.get(t))
+            }
+            for test, failed in failures.items():
+                if chance_of_gap(failed, runs, 0, runs) < LUCK:
+                    rates = f"failed {failed} of {runs} runs, against none without it"
+                    self.harms.append(f"on {name}, {test} is flaky: it {rates}")
+                    return
+        self.gaps += [f"{test} is unsteady on {name}: it passed on a retry" for test in tests]
 
     def _worse(self, test: str, where: Conditions, was: Record | None, now: Record | None) -> bool:
         plain = self.change.case.plain

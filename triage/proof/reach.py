@@ -1,33 +1,38 @@
 """The test files that a patch touches or can reach."""
 
 import re
+from collections.abc import Collection
 from posixpath import basename, dirname
 
 from triage.proof.change import Change
-from triage.source.roles import holds_tests
+from triage.source.roles import holds_tests, is_python, is_runner_settings
 from triage.source.search import lines_with
 
 MOST_STEPS = 3
 MOST_FILES_FOLLOWED = 12
-_CONFIGURATION = ("conftest.py", "pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini")
 
 
-def reachable_tests(change: Change) -> list[str]:
-    """Test files, nearest first: those changed, those that use a changed file, and so on."""
+def reachable_tests(change: Change, collected: Collection[str] = ()) -> list[str]:
+    """Test files, nearest first: those changed, those that use a changed file, and so on.
+
+    A test file is one that is named like one, or that is among the `collected`.
+    """
     found = dict.fromkeys(change.files)
     frontier = list(found)
     for _ in range(MOST_STEPS):
-        users = [user for file in frontier[:MOST_FILES_FOLLOWED] for user in _users(change, file)]
-        frontier = [user for user in dict.fromkeys(users) if user not in found]
-        found |= dict.fromkeys(frontier)
-    return [file for file in found if holds_tests(file)]
+        followed = frontier[:MOST_FILES_FOLLOWED]
+        users = dict.fromkeys(user for file in followed for user in _users(change, file, collected))
+        frontier = [user for user in users if user not in found and is_python(user)]
+        found |= users
+    return [file for file in found if holds_tests(file) or file in collected]
 
 
-def _users(change: Change, file: str) -> list[str]:
+def _users(change: Change, file: str, collected: Collection[str]) -> list[str]:
     name = basename(file)
-    if name in _CONFIGURATION:
+    if name == "conftest.py" or is_runner_settings(file):
         folder = f"{dirname(file)}/".lstrip("/")
-        return sorted(p for p in change.main.paths if p.startswith(folder) and holds_tests(p))
+        below = (path for path in change.main.paths if path.startswith(folder))
+        return sorted(path for path in below if holds_tests(path) or path in collected)
     if not name.endswith(".py"):
         # A snapshot's name is often computed, so that only its folder is written anywhere.
         named = change.patched.files_with(name)
@@ -38,6 +43,7 @@ def _users(change: Change, file: str) -> list[str]:
     word = re.escape(module)
     imports = re.compile(rf"(import|from)\b.*\b{word}\b|^\s+{word},?\s*$")
     mentions = lines_with(change.patched, [module])
-    # Only a few get run anyway.
-    alike = sorted(mentions, key=lambda path: module not in basename(path))[:100]
-    return [path for path in alike if any(map(imports.search, mentions[path]))]
+    alike = sorted(mentions, key=lambda path: module not in basename(path))
+    texts = {path for path in collected if not is_python(path)}
+    naming = sorted(texts.intersection(change.patched.files_with(module, "*"))) if texts else []
+    return [path for path in alike if any(map(imports.search, mentions[path]))] + naming

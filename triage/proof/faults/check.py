@@ -1,7 +1,8 @@
 """It can still fail: the issue's test, and every other that the patch alters."""
 
 from triage.diagnosis.cause import Cause
-from triage.proof.change import Change, is_product
+from triage.proof.added_tests import added_tests_alone
+from triage.proof.change import Change
 from triage.proof.checks import Check
 from triage.proof.faults.duel import Runs
 from triage.proof.faults.guard import Guard
@@ -18,7 +19,8 @@ def can_still_fail(change: Change, cause: Cause | None, neighbours: Neighbours) 
     run = Runs(change.case)
 
     def answer(passed: bool | None, detail: str) -> Check:
-        return Check(CAN_STILL_FAIL, passed, detail, True, tuple(run.made))
+        added = added_tests_alone(change, neighbours, run) if passed else []
+        return Check(CAN_STILL_FAIL, passed, " ".join([detail, *added]), True, tuple(run.made))
 
     if cause and (reason := overlooked(change, cause, run)):
         return answer(False, reason)
@@ -33,8 +35,8 @@ def can_still_fail(change: Change, cause: Cause | None, neighbours: Neighbours) 
             return answer(findings[-1].passed, findings[-1].detail)
     if findings:
         return answer(True, listed([finding.detail for finding in findings], " "))
-    if all(is_product(file) or is_prose(file) for file in change.files):
+    if all(change.is_product(file) or is_prose(file) for file in change.files):
         return answer(True, "The patch alters no test, and no test that runs here reaches it.")
     if neighbours.known.keys() < {r.test for t in neighbours.watching for r in t.records}:
-        return answer(True, "The patch only adds tests.")
+        return answer(True, "The patch adds tests, and alters none.")
     return answer(None, "No test that the patch could weaken passes here.")

@@ -114,7 +114,8 @@ class Choice:
         return any(
             lines & new.get(file, frozenset()) - old.get(file, frozenset())
             for file, lines in self._ran_warm.items()
-            if is_product(file) and self.old.version.read(file) == self.new.version.read(file)
+            if is_product(file, self.old.version)
+            and self.old.version.read(file) == self.new.version.read(file)
         )
 
     def _decides_a_cache_hit(self, fault: Fault) -> bool:

@@ -4,7 +4,7 @@ import ast
 import copy
 import re
 
-from triage.proof.change import Change, is_product
+from triage.proof.change import Change
 from triage.proof.coverage import Coverage, touches
 from triage.proof.syntax import first_row, functions, own_nodes, parsed, scopes, statements
 from triage.source.roles import is_data, is_prose, is_python
@@ -65,7 +65,7 @@ def tested_files(change: Change) -> list[str]:
         settings = (text.partition("=")[0] for text in changed_statements(change, file))
         return any(map(_JUDGES.search, [*changed_functions(change, file), *settings]))
 
-    code = [file for file in change.files if is_product(file) and not is_data(file)]
+    code = [file for file in change.files if change.is_product(file) and not is_data(file)]
     return [file for file in code if not (is_python(file) and judges(file))]
 
 

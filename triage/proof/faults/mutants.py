@@ -108,7 +108,8 @@ def planted_in(source: str, fault: Fault) -> str | None:
 
 def executed(version: Snapshot, coverage: Coverage) -> list[tuple[str, str, Function]]:
     """The product's functions that ran in the test, with their files and names."""
-    files = sorted(filter(is_product, coverage.ran), key=lambda file: -len(coverage.ran[file]))
+    files = [file for file in coverage.ran if is_product(file, version)]
+    files.sort(key=lambda file: -len(coverage.ran[file]))
     return [
         (file, name, function)
         for file in files[:MOST_FILES]
@@ -156,7 +157,8 @@ def import_faults(version: Snapshot, coverage: Coverage, test_text: str) -> list
     lines = {
         file: ran
         for file, ran in coverage.imported.items()
-        if is_product(file) and (file in coverage.ran or not named.isdisjoint(_WORD.findall(file)))
+        if is_product(file, version)
+        and (file in coverage.ran or not named.isdisjoint(_WORD.findall(file)))
     }
     faults = product_faults(version, Coverage(ran=lines), test_text)
     for file in list(lines)[:MOST_FILES]:
@@ -181,7 +183,9 @@ def _default_faults(
     version: Snapshot, coverage: Coverage, named: set[str], code: str
 ) -> Iterator[Fault]:
     used = named | set(_WORD.findall(code))
-    files = [file for file in coverage.imported if is_product(file) and file.endswith(".py")]
+    files = [
+        file for file in coverage.imported if is_product(file, version) and file.endswith(".py")
+    ]
     files.sort(key=lambda file: file not in coverage.ran and named.isdisjoint(_WORD.findall(file)))
     for file in files[:MOST_FILES]:
         source = version.read(file) or ""

@@ -9,9 +9,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from triage.diagnosis.cause import Cause
 from triage.jobs.trials import Record
-from triage.proof.change import Change, is_product
+from triage.proof.change import Change
 from triage.proof.coverage import Coverage, touches, traced
 from triage.proof.faults.choice import Choice, in_order
 from triage.proof.faults.duel import Duel, Miss
@@ -23,17 +22,14 @@ from triage.proof.reading.tracing.assertions import Relation, relations_of, rela
 from triage.proof.syntax import checks_something, parsed, statements
 
 MOST_FAULTS, LEAST_FAULTS, MOST_SECONDS = 24, 6, 10
-_SHARED_STATE = ("order-dependence", "stale-cache", "resource")
 _VARYING = re.compile(r"0x\w+|/\S+")
 
 
 def supplied_value(change: Change, duel: Duel, choice: Choice) -> Miss | None:
-    cause = duel.cause
-    if not (cause and cause.kind in _SHARED_STATE and duel.old.passes):
-        return None
+    prerequisites = duel.cause.prerequisites if duel.cause else ()
     # With its prerequisite before it, the new test may never need the value that it supplies.
-    alone = duel.under_fire if cause.prerequisites and duel.under_fire else duel.new
-    return _Origins(change, cause, replace(duel, new=alone, caught=[]), choice).first_miss()
+    alone = duel.under_fire if prerequisites and duel.under_fire else duel.new
+    return _Origins(change, prerequisites, replace(duel, new=alone, caught=[]), choice).first_miss()
 
 
 def _words(*nodes: ast.AST) -> Counter[str]:
@@ -62,7 +58,7 @@ def _error(record: Record | None) -> list[tuple[str | None, str]]:
 @dataclass
 class _Origins:
     change: Change
-    cause: Cause
+    prerequisites: tuple[str, ...]
     duel: Duel
     choice: Choice
 
@@ -82,7 +78,7 @@ class _Origins:
             for operand in relation.operands:
                 if is_literal(value := named.get(ast.unparse(operand), operand)):
                     expected += _words(operand, value)
-        files = [file for file in change.new_lines if not is_product(file)]
+        files = [file for file in change.new_lines if not change.is_product(file)]
         old, new = (
             _words(*(parsed(side.read(file)) for file in files))
             for side in (change.main, change.patched)
@@ -106,7 +102,7 @@ class _Origins:
         runs = [
             traced(replace(old.conditions, before=order[:index], target=test))
             for index, test in enumerate(order)
-            if test in self.cause.prerequisites
+            if test in self.prerequisites
         ]
         trials = self.duel.run("a prerequisite, traced", runs)
         lines = [Coverage.of(trial) for trial in trials]
@@ -134,7 +130,7 @@ class _Origins:
 
     def first_miss(self) -> Miss | None:
         duel, test = self.duel, self.choice.old_test
-        if not (self._repeated or (self.cause.prerequisites and self._calls_no_product())):
+        if not (self._repeated or (self.prerequisites and self._calls_no_product())):
             return None
         earlier = self._of_prerequisites()
         on_import = import_faults(duel.old.version, duel.old.coverage, test.text if test else "")
@@ -151,7 +147,9 @@ class _Origins:
 
     def _changes_the_value(self, fault: Fault) -> bool:
         """With it the old test fails, and not as it does without its prerequisites."""
-        duel = self.duel
-        (trial,) = duel.run("the old test, with a planted fault", [duel.old.meeting(fault)])
-        same = _error(trial.record) == _error(self.cause.failing.failure)
-        return not (self.cause.prerequisites and same)
+        if not self.prerequisites:
+            return True
+        old = self.duel.old
+        both = [old.meeting(fault), replace(old.meeting(None), before=())]
+        faulty, alone = self.duel.run("the old test, with a planted fault and alone", both)
+        return _error(faulty.record) != _error(alone.record)

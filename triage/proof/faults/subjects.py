@@ -80,7 +80,8 @@ def _reaching(change: Change, neighbours: Neighbours) -> list[str]:
         for function in functions(change.patched.read(file)).values() if names else ():
             if names & set(re.findall(r"\w+", ast.unparse(function))):
                 reached += [t for t in neighbours.known if f"::{function.name}" in t]
-    return [test for test in dict.fromkeys(reached) if test] or list(neighbours.known)
+    near = [test for test in neighbours.known if test.partition("::")[0] in neighbours.reached]
+    return [test for test in dict.fromkeys(reached) if test] or near
 
 
 def other_subjects(

@@ -13,6 +13,7 @@ from triage.logs.model import Frame
 from triage.proof.checks import Submission
 from triage.proof.reading.modules import Module, Tree, home, split_lines
 from triage.source import roles
+from triage.source.collection import is_configured_as_test
 
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _MOST_SHOWN = 4
@@ -108,7 +109,8 @@ class Change:
         return ChangedFile(path, old, new, added, removed)
 
     def belongs_to_tests(self, path: str) -> bool:
-        return path == self.test_file or roles.belongs_to_tests(path)
+        named = path == self.test_file or roles.belongs_to_tests(path)
+        return named or is_configured_as_test(self.old.snapshot, path)
 
     def modules(self, of_tests: bool | None = None) -> Iterator[tuple[Module, Module]]:
         """The changed Python files, old and new: those of the tests, of the product, or all."""
