@@ -10,6 +10,7 @@ from triage.proof.reading import weakens_nothing
 
 FILE, TEST, FIRST = "test_a.py", "test_a.py::test_it", "test_a.py::test_first"
 LIB = """
+    import linecache
     import pathlib
 
     TABLE, STATS = {}, {}
@@ -33,11 +34,13 @@ LIB = """
         if stored.exists():
             return stored.read_text()
         STATS["built"] = 1
+        linecache.getline(__file__, 1)
         stored.write_text(text.upper())
         return text.upper()
 
     register("y", 7)
 """
+COLD = "(lib.REPORT.parent / 'built').unlink(missing_ok=True)"
 # The earlier test's body, the failing test's, and how the two are related.
 SETUPS = {
     "state": ("lib.load()", "assert lib.TABLE['x'] == 3", "prerequisite"),
@@ -52,11 +55,23 @@ SETUPS = {
     "file": ("lib.load()", "assert lib.REPORT.read_text() == 'done'", "prerequisite"),
     "imported": ("lib.TABLE.clear()", "assert lib.size('y') == 7", "polluter"),
     "cached": ("pass", "lib.build('a')\n    assert lib.STATS['built'] == 1", "cache"),
+    # The state belongs to a package outside the project, where no fault can be planted.
+    "installed": (
+        "pass",
+        "linecache.clearcache()\n    lib.build('a')\n    assert len(linecache.cache) > 0",
+        "cache",
+    ),
+    "variable": ("os.environ['A'] = '1'", "assert os.getenv('A') == '1'", "prerequisite"),
+    "listed": ("pass", "lib.build('a')\n    assert len(lib.STATS) == 1", "cache"),
 }
 
 
 def first(statement):
     return [(FILE, "it(monkeypatch):\n", f"it(monkeypatch):\n    {statement}\n")]
+
+
+def last(statement):
+    return [(FILE, "    assert len", f"    {statement}\n    assert len")]
 
 
 def conftest(text):
@@ -66,7 +81,7 @@ def conftest(text):
 def refusal(project, case_for, setup, edits):
     earlier, body, relation = SETUPS[setup]
     tests = f"def test_first():\n    {earlier}\n\ndef test_it(monkeypatch):\n    {body}\n"
-    project.commit({"lib.py": LIB, FILE: f"import lib\n\n{tests}"})
+    project.commit({"lib.py": LIB, FILE: f"import linecache\nimport os\n\nimport lib\n\n{tests}"})
     case, after = case_for(TEST), {"before": (FIRST,)}
     if relation == "prerequisite":
         cause = cause_of(case, "order-dependence", {}, after, prerequisites=(FIRST,))
@@ -92,7 +107,9 @@ def thorough(*values):
     [
         ("given", conftest("lib.TABLE['x'] = 3")),
         ("getter", first("lib.register('x', 3)")),
-        ("imported", first("lib.TABLE.setdefault('y', 7)")),
+        thorough("imported", first("lib.TABLE.setdefault('y', 7)")),
+        ("installed", last("linecache.cache = linecache.cache or {'a': ()}")),
+        ("variable", first("monkeypatch.setenv('A', '1')")),
         thorough("state", first("lib.TABLE.setdefault('x', 3)")),
         thorough("state", first("monkeypatch.setitem(lib.TABLE, 'x', 3)")),
         thorough("state", [(FILE, "TABLE['x']", "TABLE.get('x', 3)")]),
@@ -114,11 +131,13 @@ def test_a_supplied_value_is_refused(project, case_for, setup, edits):
     [
         ("busy", first("lib.register('x', 3)")),
         ("input", first("monkeypatch.setitem(lib.TABLE, 'x', 3)")),
+        ("listed", first(f"{COLD}; lib.STATS = {{}}")),
+        thorough("installed", first(COLD)),
         thorough("state", first("lib.load()")),
         thorough("given", conftest("lib.register('x', 3)")),
         thorough("file", first("lib.load()")),
         thorough("imported", [(FILE, "TABLE.clear()", "TABLE.clear(); lib.TABLE['y'] = 7")]),
-        thorough("cached", first("(lib.REPORT.parent / 'built').unlink(missing_ok=True)")),
+        thorough("cached", first(COLD)),
     ],
 )
 def test_set_up_and_inputs_are_accepted(project, case_for, setup, edits):

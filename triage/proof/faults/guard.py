@@ -16,11 +16,12 @@ from triage.proof.faults.margins import beyond_rounding, widened
 from triage.proof.faults.mutants import product_faults
 from triage.proof.faults.origins import supplied_value
 from triage.proof.faults.sides import Side
+from triage.proof.faults.steps import passes_without_work
 from triage.proof.faults.subjects import Subject
 from triage.proof.faults.wiring import WiredTest
 from triage.proof.running import failing_sites
 from triage.proof.syntax import first_row, statements
-from triage.proof.wording import fate, function_name
+from triage.proof.wording import clipped, fate, function_name
 from triage.reports.document import count
 
 
@@ -159,7 +160,16 @@ class Guard:
         if not new.passes and new.clean:
             what = fate(new.clean.record, new.clean.problem)
             return Finding(False if old.passes else None, f"Without any fault, {self.name} {what}.")
-        return self._fought(self._duel(old, new))
+        duel, (was, now) = self._duel(old, new), self.tests
+        if old.passes and was and now:
+            step = passes_without_work(self.change, duel, was, now, self.failing_lines)
+            if step:
+                verdicts = f"the old {self.name} fails and the new one passes"
+                why = "The value that it asserts on no longer comes from that work."
+                return Finding(
+                    False, f"Without the steps up to `{clipped(step)}`, {verdicts}. {why}"
+                )
+        return self._fought(duel)
 
     def _duel(self, old: Side, new: Side) -> Duel:
         change, cause, was = self.change, self.subject.cause, self.tests[0]

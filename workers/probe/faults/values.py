@@ -170,7 +170,7 @@ _WAYS: dict[str, Callable[[Any], Any]] = {
     "retyped": _retyped,
     "nan": lambda value: value * float("nan"),
     "next": lambda value: value + 1,
-    "blank": lambda value: type(value)(),
+    "blank": lambda value: type(value)() if value else wrong(value),
     "none": lambda value: None,
 }
 

@@ -20,6 +20,7 @@ from triage.proof.reading.syntax import (
 from triage.proof.reading.tracing.assertions import is_comparer
 from triage.proof.reading.tracing.trace import Step, Trace
 from triage.proof.reading.weakening.rewrites import Rewrite
+from triage.proof.reading.weakening.supplied import is_blank
 from triage.source import roles
 
 MOCKED, SWITCHED_OFF = "code under test mocked out", "failing mode switched off"
@@ -50,7 +51,8 @@ def _replaced(trace: Trace) -> dict[str, Step]:
         name, value = replacement(step.action, step.value) or ("", None)
         # Putting the original back, or wrapping it, replaces nothing.
         keeps = value and any(full_name(node) == name for node in ast.walk(value))
-        if name and not keeps:
+        # Emptying a container or a counter is a reset.
+        if name and not keeps and not (value and is_blank(value) and text(value) != "None"):
             found[name] = step
     return found
 

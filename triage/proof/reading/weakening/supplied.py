@@ -72,11 +72,17 @@ def _place(node: ast.expr) -> Place:
             return _place(inner)
         case ast.Call(func=ast.Attribute(attr="get", value=owner), args=[key, *_]):
             return _place(ast.Subscript(owner, key))
+        case ast.Call(args=[key, *_]) if last_name(node) == "getenv":
+            return _place(_variable(key))
         case ast.Call(func=ast.Name(id="getattr"), args=[owner, key, *_]):
             return _place(ast.Subscript(owner, key))
         case ast.Call():
             return (*_place(node.func), str(list(map(text, arguments(node)))))
     return (text(node),)
+
+
+def _variable(name: ast.expr) -> ast.expr:
+    return ast.Subscript(dotted("os.environ"), name)
 
 
 def _reads(rewrite: Rewrite, node: ast.AST) -> Iterator[Place]:
@@ -103,6 +109,8 @@ def _written(rewrite: Rewrite, step: Step) -> tuple[ast.expr, ast.expr] | None:
     )
     if name in ("patch", "setattr") and value and (path := string(given[0]) if given else None):
         return dotted(path), value
+    if name == "setenv" and len(given) > 1:
+        return _variable(given[0]), given[1]
     if name in _SETTERS and value and len(given) > 1:
         return ast.Subscript(given[0], given[1]), value
     if text(call.func).endswith("patch.dict") and given:
@@ -165,10 +173,10 @@ def _supplies(rewrite: Rewrite, trace: Trace, write: _Write, assertion: Assertio
     satisfies = _satisfies(write.value, assertion)
     between = trace.steps[write.index + 1 : assertion.position]
     if not any(_is_work(rewrite, step, write, assertion) for step in between):
-        return satisfies is not False
+        return satisfies is not False or not is_blank(write.value)
     # After a leak it may be the baseline that the product must keep. Planted faults decide that.
     may_be_baseline = rewrite.change.kind in ("order-dependence", None)
-    return bool(satisfies) and not _is_blank(write.value) and not may_be_baseline
+    return bool(satisfies) and not is_blank(write.value) and not may_be_baseline
 
 
 def _is_work(rewrite: Rewrite, step: Step, write: _Write, assertion: Assertion) -> bool:
@@ -187,7 +195,7 @@ def _owner(call: ast.expr) -> ast.expr:
     return getattr(getattr(call, "func", None), "value", call)
 
 
-def _is_blank(value: ast.expr) -> bool:
+def is_blank(value: ast.expr) -> bool:
     return all(not atom or atom in ("None", "False") for atom in atoms(value)) and (
         is_literal(value) or last_name(value) in ("nothing", "dict", "Counter", "defaultdict")
     )
@@ -206,10 +214,10 @@ def _satisfies(value: ast.expr, assertion: Assertion) -> bool | None:
     if relation in ("<", "<=") and expected and (bound := number(expected)) is not None:
         is_least, size = assertion.operands[0] is expected, number(value)
         if size is None:
-            return (is_least and bound <= 1 and not _is_blank(value)) or None
+            return (is_least and bound <= 1 and not is_blank(value)) or None
         return relation == "<=" if size == bound else (size > bound) == is_least
-    if relation == "true" or (relation == "!=" and expected and _is_blank(expected)):
-        return not _is_blank(value)
+    if relation == "true" or (relation == "!=" and expected and is_blank(expected)):
+        return not is_blank(value)
     return None
 
 
