@@ -247,6 +247,10 @@ class Guard:
         cause, cost = duel.cause, self._cost(duel)
         rounding = cause.rounding if cause and cause.kind == "tolerance" else None
         affordable = int(FULL.seconds / max(cost * (2 if rounding else MARGIN_RUNS), 0.01))
+        was, now = (set(t.plain_assertions().values()) if t else set() for t in self.tests)
+        # A new bound for rounding is measured by the reading check, whatever it costs.
+        if was - now and not rounding:
+            affordable = max(affordable, 1)
         most = MOST_MARGINS if self._is_cheap(duel) else min(affordable, MOST_MARGINS)
         for fault, kind, size in choice.numbers()[:most]:
             if rounding:
