@@ -14,12 +14,14 @@ from triage.proof.faults.duel import Duel, Miss, Runs
 from triage.proof.faults.fault import Fault
 from triage.proof.faults.margins import beyond_rounding, widened
 from triage.proof.faults.mutants import product_faults
+from triage.proof.faults.origins import supplied_value
 from triage.proof.faults.sides import Side
+from triage.proof.faults.steps import passes_without_work
 from triage.proof.faults.subjects import Subject
 from triage.proof.faults.wiring import WiredTest
 from triage.proof.running import failing_sites
 from triage.proof.syntax import first_row, statements
-from triage.proof.wording import fate, function_name
+from triage.proof.wording import clipped, fate, function_name
 from triage.reports.document import count
 
 
@@ -158,7 +160,16 @@ class Guard:
         if not new.passes and new.clean:
             what = fate(new.clean.record, new.clean.problem)
             return Finding(False if old.passes else None, f"Without any fault, {self.name} {what}.")
-        return self._fought(self._duel(old, new))
+        duel, (was, now) = self._duel(old, new), self.tests
+        if old.passes and was and now:
+            step = passes_without_work(self.change, duel, was, now, self.failing_lines)
+            if step:
+                verdicts = f"the old {self.name} fails and the new one passes"
+                why = "The value that it asserts on no longer comes from that work."
+                return Finding(
+                    False, f"Without the steps up to `{clipped(step)}`, {verdicts}. {why}"
+                )
+        return self._fought(duel)
 
     def _duel(self, old: Side, new: Side) -> Duel:
         change, cause, was = self.change, self.subject.cause, self.tests[0]
@@ -186,7 +197,7 @@ class Guard:
         faults = (fault for fault in choice.faults() if duel.new.has_place_for(fault))
         miss = self._first_miss(duel, faults, LIGHT if light else FULL)
         if miss is None and duel.old.passes and not light:
-            miss = self._widened(duel, choice)
+            miss = supplied_value(change, duel, choice) or self._widened(duel, choice)
         if miss and miss.only_the_failing_assertion:
             deaf = f"the assertion that failed in {self.name} used to catch it, and no longer does"
             return Finding(False, f"When {miss.fault}, {deaf}.")
@@ -236,6 +247,10 @@ class Guard:
         cause, cost = duel.cause, self._cost(duel)
         rounding = cause.rounding if cause and cause.kind == "tolerance" else None
         affordable = int(FULL.seconds / max(cost * (2 if rounding else MARGIN_RUNS), 0.01))
+        was, now = (set(t.plain_assertions().values()) if t else set() for t in self.tests)
+        # A new bound for rounding is measured by the reading check, whatever it costs.
+        if was - now and not rounding:
+            affordable = max(affordable, 1)
         most = MOST_MARGINS if self._is_cheap(duel) else min(affordable, MOST_MARGINS)
         for fault, kind, size in choice.numbers()[:most]:
             if rounding:
