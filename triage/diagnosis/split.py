@@ -8,7 +8,8 @@ from triage.diagnosis.cause import Cause, Split
 from triage.diagnosis.contrast import to_bisect
 from triage.jobs.arms import Arm, Tally
 from triage.jobs.experiments import Search
-from triage.source.roles import belongs_to_tests, is_prose, is_runner_settings
+from triage.source.collection import is_product
+from triage.source.roles import is_prose
 
 HALF = "half of the change"
 # "broken": the half does not work without the other, so its runs say nothing about the failure.
@@ -22,20 +23,21 @@ def split_change(
     drafts = case.drafts
     files = drafts.changed_files(drafts.at(old), drafts.at(new))
     run = cause.failing.arm.conditions.test_files
-    tests = [f for f in files if f in run or belongs_to_tests(f) or is_runner_settings(f)]
-    if all(file in tests or is_prose(file) for file in files):
+    product = [file for file in files if file not in run and is_product(file, drafts.at(new))]
+    tests = [file for file in files if file not in product and not is_prose(file)]
+    if not product:
         return None
     if not tests:
         return Split("product") if had_the_test else None
     halves = _Halves(case, cause, tests)
-    product = halves.effect("the product's", new, old) if had_the_test else "broken"
-    if product == "on":
+    effect = halves.effect("the product's", new, old) if had_the_test else "broken"
+    if effect == "on":
         return Split("product", halves.tallies)
     own = halves.effect("the tests'", old, new)
     if own == "off":
         # The new tests are sound on the old product, and fail once its changes are added.
         return Split("product", halves.tallies)
-    cleared = own == "on" or product == "off" or not had_the_test or halves.adds_a_polluter
+    cleared = own == "on" or effect == "off" or not had_the_test or halves.adds_a_polluter
     return Split("tests" if cleared else "unclear", halves.tallies)
 
 

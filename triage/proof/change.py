@@ -7,16 +7,8 @@ from functools import cached_property
 from triage.case import Case
 from triage.git import Snapshot
 from triage.jobs.trials import Conditions
-from triage.source.collection import is_configured_as_test
-from triage.source.roles import belongs_to_tests, is_prose, is_runner_settings
+from triage.source.collection import is_product
 from triage.source.syntax import split_lines
-
-
-def is_product(path: str, version: Snapshot | None = None) -> bool:
-    """Code that is tested, as opposed to tests, their helpers, their settings and prose."""
-    if version and is_configured_as_test(version, path):
-        return False
-    return not (belongs_to_tests(path) or is_prose(path) or is_runner_settings(path))
 
 
 @dataclass(frozen=True)

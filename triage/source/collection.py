@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from triage.git import Snapshot
+from triage.source.roles import belongs_to_tests, is_prose, is_runner_settings
 from triage.source.syntax import BOM
 
 # In pytest's order of preference.
@@ -56,3 +57,10 @@ def is_configured_as_test(snapshot: Snapshot, path: str) -> bool:
         else pattern not in ("*", "*.py") and fnmatch(PurePosixPath(path).name, pattern)
         for pattern in (patterns.split() if isinstance(patterns, str) else map(str, patterns))
     )
+
+
+def is_product(path: str, version: Snapshot | None = None) -> bool:
+    """Code that is tested, as opposed to tests, their helpers, their settings and prose."""
+    if version and is_configured_as_test(version, path):
+        return False
+    return not (belongs_to_tests(path) or is_prose(path) or is_runner_settings(path))

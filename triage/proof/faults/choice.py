@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from triage.diagnosis.cause import Cause
-from triage.proof.change import is_product
 from triage.proof.coverage import Coverage, touches, traced
 from triage.proof.faults.fault import WAYS, Fault
 from triage.proof.faults.mutants import executed, product_faults, result_kind
 from triage.proof.faults.sides import Side
 from triage.proof.faults.wiring import WiredTest
+from triage.source.collection import is_product
 from triage.source.syntax import read_module
 
 _NUMERIC = ("number", "array")

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import lru_cache
 
 from triage.git import Snapshot
-from triage.proof.change import is_product
 from triage.proof.coverage import Coverage, touches
 from triage.proof.faults.fault import WAYS, Fault
 from triage.proof.faults.rewrites import rewrites
@@ -22,6 +21,7 @@ from triage.proof.syntax import (
     scopes,
     statements,
 )
+from triage.source.collection import is_product
 from triage.source.syntax import Function, last_name
 
 MOST_FILES = 30

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from triage.diagnosis.cause import Cause
 from triage.jobs.experiments import Search
-from triage.proof.change import Change, is_product
+from triage.proof.change import Change
 from triage.proof.coverage import Coverage, traced
 from triage.proof.faults.duel import Runs
 from triage.proof.faults.mutants import executed
@@ -37,7 +37,7 @@ def _standing_fault(change: Change, cause: Cause, run: Runs) -> str | None:
 
 def overlooked(change: Change, cause: Cause, run: Runs) -> str | None:
     """Why not, if the patch's changes to tests would turn the test green by themselves."""
-    tests = [file for file in change.files if not (is_product(file) or is_prose(file))]
+    tests = [file for file in change.files if not (change.is_product(file) or is_prose(file))]
     fault = _standing_fault(change, cause, run) if tests else None
     failing = cause.failing.first("failed")
     if fault is None or failing is None or failing.commit != change.case.plain.commit:
