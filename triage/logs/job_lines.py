@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from triage.logs.job_failures import ending_at, ends_step
-from triage.logs.lines import Line, clean
+from triage.logs.lines import Line, Stretch, clean
 from triage.logs.reading import Reading
 from triage.logs.variables import Variables, assignments, is_test_command, listed_in, words_of
 
@@ -22,6 +22,11 @@ def on_step(log: Reading) -> None:
     if not (group and is_header) or b"test session starts" in header:
         log.scanner.skip()
         return
+    begin_step(log, header, group[0])
+
+
+def begin_step(log: Reading, header: bytes, unread: Stretch | None = None) -> None:
+    """`unread` are the header's lines, unless the scanner has passed them."""
     log.end_session()
     log.job.step_began()
     log.file = log.cut_short = None
@@ -29,7 +34,8 @@ def on_step(log: Reading) -> None:
     log.set_variables(Variables(header))
     if "image" not in log.machine.facts and (image := _IMAGE.search(header)):
         log.machine.facts["image"] = clean(image[1])
-    log.scanner.pass_over(group[0])
+    if unread:
+        log.scanner.pass_over(unread)
     log.scanner.take()
     log.output_from = log.scanner.number
 
