@@ -49,17 +49,19 @@ def explain(
         source = Repository.open(Path(repo))
     path, link = _locate(log)
     report = read_log(path)
-    statements = Statements(source, report.environment.commit) if source else None
     entries = []
-    failures = [failure for failure in report.failures if failure.flaky or not report.is_green]
+    failures = [f for f in report.failures if f.flaky or not report.job_of(f).is_green]
     tolerated = 0 if test else len(report.failures) - len(failures)
-    for failure in report.failures_named(test) if test else failures:
+    failures = report.failures_named(test) if test else failures
+    environment = (report.job_of(failures[0]) if test and failures else report).environment
+    statements = Statements(source, environment.commit) if source else None
+    for failure in failures:
         assertion = None
         if statements:
             failure, assertion = statements.complete(failure)
         where = None if as_json or not failure.log_line else link(failure.log_line, failure.member)
         entries.append(Explained(failure, assertion, where))
-    explanation = Explanation(report.environment, entries, report.left_out, tolerated)
+    explanation = Explanation(environment, entries, report.left_out, tolerated)
     if as_json:
         print(json.dumps(explanation_json(explanation), indent=2))
     else:

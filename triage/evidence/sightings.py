@@ -6,11 +6,10 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from triage.issues.model import DisabledTest, Issue
+from triage.logs.lines import without_colour
 from triage.logs.model import Environment, Failure
 from triage.logs.reader import LogReport, read_log
 from triage.logs.streams import documents, whole_lines
-
-_COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,8 @@ def sight(path: Path, test: DisabledTest) -> Sighting:
     report = _report(path)
     if failure := _failure_of(report, test):
         found = "the test failing" + (", then passing on a retry" if failure.flaky else "")
-        return Sighting(found, failure, report.environment, report.ran_before(failure))
+        environment = report.job_of(failure).environment
+        return Sighting(found, failure, environment, report.ran_before(failure))
     count = len(report.failures)
     others = f" ({count} other failure{'s' * (count != 1)})" if count else ""
     # A pipe cannot be read a second time.
@@ -106,7 +106,7 @@ def _shows_running(path: Path, test: DisabledTest) -> bool:
     words = (stem.encode(), test.name.encode())
     blocks = (block for document in documents(path) for block in whole_lines(document.chunks))
     return any(
-        sign.search(_COLOUR.sub(b"", block))
+        sign.search(without_colour(block))
         for block in blocks
         if any(word in block for word in words)
     )

@@ -9,7 +9,7 @@ from triage.logs.lines import Line
 from triage.logs.model import FailureKind
 from triage.logs.numbers import sample_index_in
 from triage.logs.repro import Repro, repro_in
-from triage.logs.tracebacks import Raised, parse_traceback
+from triage.logs.tracebacks import Raised, parse_traceback, without_margin
 from triage.logs.variables import Variables
 
 MOST_MESSAGE_CHARACTERS = 4_000
@@ -72,8 +72,8 @@ def _exception_line(lines: Sequence[Line], raised: Raised) -> int:
     opening = raised.message.partition("\n")[0][:60]
     printed = f"{raised.exception}: {opening}" if opening else raised.exception or ""
     for line in lines:
-        text = line.text.removeprefix("E ").lstrip()
-        if text.startswith(printed) or (opening and text != line.text.lstrip() and opening in text):
+        text = without_margin(line.text).removeprefix("E ").lstrip()
+        if text.startswith(printed) or (opening and line.text.startswith("E ") and opening in text):
             return line.number
     return lines[0].number
 

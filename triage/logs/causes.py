@@ -7,7 +7,7 @@ from dataclasses import replace
 from triage.logs.model import FailureKind
 from triage.logs.paths import frames_in_tests, running_test
 from triage.logs.repro import without_repro
-from triage.logs.tracebacks import HEADER, Raised, frames_in, parse_traceback
+from triage.logs.tracebacks import CHECKS, HEADER, Raised, frames_in, parse_traceback
 
 _MOST_WRAPPERS = 6
 _SAMPLE_INPUT = re.compile(r"(?m)^Caused by [\w ]{1,20} at index \d")
@@ -19,7 +19,6 @@ _CRASH = re.compile(
     r"|worker '\w+' crashed while running|.{0,200}running the test CRASHED with signal"
     r"|(?s:.{0,300})Expect(?:ed)? (?:zero |process \d+ )?exit code.{0,60} got -\d"
 )
-_CHECKS = {"AssertionError", "Failed", "DocTestFailure"}
 # FileCheck raises RuntimeError, and OpInfo's wrapper repeats torch.testing's words.
 _CHECK_MESSAGE = re.compile(
     r'Expected to (?:not )?find "|(?:Tensor-likes|Scalars) are not (?:close|equal)!'
@@ -49,7 +48,7 @@ def kind_of(raised: Raised) -> FailureKind | None:
     if _CRASH.match(raised.message):
         return "crash"
     name = (raised.exception or "").rpartition(".")[2]
-    if name in _CHECKS or _CHECK_MESSAGE.match(raised.message):
+    if name in CHECKS or _CHECK_MESSAGE.match(raised.message):
         return "assertion"
     # Only the wrapper is left, and it hides what it wrapped.
     if _SAMPLE_INPUT.search(raised.message):
@@ -68,7 +67,8 @@ def _child_failure(raised: Raised) -> Raised | None:
     if not header:
         return None
     margin = before.rpartition("\n")[2]
-    lines = textwrap.dedent((margin if margin.isspace() else "") + header + after).split("\n")
+    is_margin = margin.isspace() or margin.endswith("+ Exception Group ")
+    lines = textwrap.dedent((margin if is_margin else "") + header + after).split("\n")
     child = parse_traceback(_first_child(lines))
     if not child.exception:
         return None

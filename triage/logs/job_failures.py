@@ -34,12 +34,15 @@ _DIAGNOSTIC = re.compile(
     r"|\S+ {2,}(?:FAIL|IMPROVED)\b|.{0,200}(?:command not found|\(core dumped\))"
 )
 _CHATTER = re.compile(r"\++ |##\[|\[command\]|PRINTING LOG|Got exit code|shell: |env:|  \w+: ")
+_ERROR_MARK = re.compile(
+    r"^(?:##\[error\]|Error: (?=Process completed|The (?:operation|action|job) ))"
+)
 _SUCCESS = re.compile(r"\bPASSED\b|\.\.\. ok\b|^OK\b|^Successfully ")
 
 
 def ending_at(line: Line) -> Attempt:
     """A line that says that a process ended badly."""
-    text = line.text.removeprefix("##[error]")
+    text = _ERROR_MARK.sub("", line.text)
     kind: FailureKind | None = None
     if _TIMEOUT.search(text):
         kind = "timeout"
@@ -90,11 +93,13 @@ class JobFailures:
         self.step_has_error = False
         self._build_error: tuple[Attempt, Process] | None = None
         self._saw_step = self._saw_error = self._saw_job_end = False
+        # As in a copy of the job's web page, where not every failed step can be told.
+        self.marks_lost = False
 
     @property
     def is_green(self) -> bool:
         """GitHub marks every failed step, and this job reached its end with no mark."""
-        return self._saw_step and self._saw_job_end and not self._saw_error
+        return self._saw_step and self._saw_job_end and not (self._saw_error or self.marks_lost)
 
     def add_loose(self, attempts: Sequence[Attempt], process: Process) -> None:
         self._loose += [(attempt, process) for attempt in attempts if not _only_relays(attempt)]

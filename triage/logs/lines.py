@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +10,11 @@ from typing import NamedTuple
 # Longer lines are cut before any pattern but the few that read lists of tests sees them.
 MOST_CHARACTERS = 2_000
 
-ESCAPE = r"\x1b(?:\[[0-9;:?]*+[@-~]|[_\]][^\x07\x1b\n]{0,200}+(?:\x07|\x1b\\))"
+# gh writes ESC as `^[`, and a web page as U+FFFD or U+241B. Of those only colours are taken.
+ESCAPE = (
+    r"(?:\x1b(?:\[[0-9;:?]*+[@-~]|[_\]][^\x07\x1b\n]{0,200}+(?:\x07|\x1b\\))"
+    r"|\^\[\[[0-9;]*+[mK]|\xef\xbf\xbd\[[0-9;]*+[mK]|\xe2\x90\x9b\[[0-9;]*+[mK])"
+)
 # What a CI service puts before each line.
 _STAMP = (
     r"2\d\d\d-\d\d-\d\dT[0-9:.]++Z ?"  # GitHub Actions
@@ -18,18 +22,15 @@ _STAMP = (
     r"|[0-2]\d:\d\d:\d\d(?:\.\d++)?(?: |(?=[\r\n])|\Z)"  # a bare clock
     r"|\[rank\d++\]: ?"  # torch.distributed
     r"|[A-S][a-u][a-y] [ 0-3]\d \d\d:\d\d:\d\d ?"  # ts(1), as on CircleCI
+    r"|[F-W][a-u][d-u], \d\d? [A-S][a-u][a-y] 2\d\d\d [0-9:]{8} GMT ?"  # GitHub's web page
 )
-# `gh run view --log` starts each line with the job and the step.
-_JOB_AND_STEP = r"[^\t\n]{1,200}+\t[^\t\n]{1,200}+\t(?:\xef\xbb\xbf)?(?=2\d\d\d-)"
-# The first branch is only a quicker way through the commonest case.
-_LEAD = rf"(?>2.{{26}}Z (?=[^\x1b\xef\[0-2])|(?:{_STAMP}|\xef\xbb\xbf|{ESCAPE})*+)"
+# What may stand before a line's text. The first branch is a quicker way for the commonest case.
+LEAD = rf"(?>2.{{26}}Z (?=[^\x1b^\xe2\xef\[0-2])|(?:{_STAMP}|\xef\xbb\xbf|{ESCAPE})*+)"
 
 _ESCAPES = re.compile(ESCAPE.encode())
-_PREFIX = re.compile(
-    rf"2.{{26}}Z (?=[^\xef\[0-2])|(?:{_JOB_AND_STEP})?(?:{_STAMP}|\xef\xbb\xbf)*+".encode()
-)
+_PREFIX = re.compile(rf"2.{{26}}Z (?=[^\xef\[0-2])|(?:{_STAMP}|\xef\xbb\xbf)*+".encode())
+_RAW_LINE = re.compile(rb"\n(.*)")
 _LINE_PREFIXES = re.compile(rb"\n(?:%b)" % _PREFIX.pattern)
-_HAS_JOB_AND_STEP = re.compile(rf"(?m)^{_JOB_AND_STEP}".encode())
 
 
 class Line(NamedTuple):
@@ -37,10 +38,15 @@ class Line(NamedTuple):
     text: str
 
 
+def without_colour(raw: bytes) -> bytes:
+    # Searching for one byte is far quicker than the pattern is.
+    may_have = 0x1B in raw or (0x5E in raw and b"^[[" in raw) or 0xBD in raw or 0x9B in raw
+    return _ESCAPES.sub(b"", raw) if may_have else raw
+
+
 def clean(raw: bytes) -> str:
     """A line as a terminal would leave it, less the CI service's prefix."""
-    if b"\x1b" in raw:
-        raw = _ESCAPES.sub(b"", raw)
+    raw = without_colour(raw)
     prefix = _PREFIX.match(raw)
     raw = raw[prefix.end() if prefix else 0 :].rstrip().rpartition(b"\r")[2]
     if raw.startswith(b"##[error] "):
@@ -53,16 +59,10 @@ def clean(raw: bytes) -> str:
 
 def clean_block(raw: bytes) -> str:
     """Many lines at once; `raw` starts with the line feed before its first line."""
-    if b"\x1b" in raw:
-        raw = _ESCAPES.sub(b"", raw)
+    raw = without_colour(raw)
     if b"\r" in raw:
         raw = raw.replace(b"\r", b"")
     return _LINE_PREFIXES.sub(b"\n", raw).decode(errors="replace")
-
-
-def lead_pattern(sample: bytes) -> str:
-    """What may stand before a line's text, in a log that starts with `sample`."""
-    return f"(?:{_JOB_AND_STEP})?+{_LEAD}" if _HAS_JOB_AND_STEP.search(sample, 0, 4096) else _LEAD
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,13 @@ class Stretch:
                 if block.find(needle, start, end) >= 0:
                     return True
         return False
+
+    def lines(self) -> Iterator[Line]:
+        """Blank ones are left out."""
+        found = (raw for part in self.parts for raw in _RAW_LINE.finditer(*part))
+        for number, raw in enumerate(found, self.first_line):
+            if text := clean(raw[1][: 8 * MOST_CHARACTERS]):
+                yield Line(number, text[:MOST_CHARACTERS])
 
     def without_last(self, size: int) -> "Stretch":
         """Less the lines that its last `size` bytes belong to."""

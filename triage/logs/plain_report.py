@@ -11,7 +11,7 @@ from triage.logs.progress import UNITTEST_FIXTURES, UNITTEST_NAME, unittest_id
 from triage.logs.pytest_report import MOST_SECTION_LINES
 from triage.logs.scanner import Scanner
 from triage.logs.session import Session
-from triage.logs.tracebacks import CHAIN_LINKS, HEADER, Raised, frames_in, is_frame
+from triage.logs.tracebacks import CHAIN_LINKS, HEADER, Raised, frames_in, is_frame, is_in_group
 
 MOST_KEPT = 50
 
@@ -27,13 +27,19 @@ _REASON = re.compile(
 # The rules whose lines can stand inside a traceback.
 _INSIDE = (None, "traceback", "explanation", "repro")
 _OTHER_OUTPUT = re.compile(
-    r"\++ |\$ |```|</|\S+::\S+ [A-Z]|(?:PASSED|FAILED|SKIPPED|XFAIL)\b|\s*test\w+ \(\S+\)"
+    r"\++ (?!Exception Group)|\$ |```|</|\S+::\S+ [A-Z]|(?:PASSED|FAILED|SKIPPED|XFAIL)\b"
+    r"|\s*test\w+ \(\S+\)"
     r"|Exception ignored|={20}|-{20}|!!!|.{0,200} was successful, "
 )
 _MESSAGE_GOES_ON = re.compile(
     r" |Mismatch|Greatest |Max |Expected |(?:Absolute|Relative) diff|Not equal|Arrays |[-+?] |E "
     r"|Caused by |from user code|Searched string|From CHECK|First diff|The failure occurred"
 )
+_PROGRESS = re.compile(
+    r'^(?:\[gw\d+\] (?:\[[ \d%/]+\] )?[A-Z]+ |(?=\S+\.py::)|[.FEsx]+(?=  File "|$))'
+    r'.*?(?=  File "|$)'
+)
+_HEADERS = (HEADER, "  + Exception Group")
 _REPRO_END = "This message can be suppressed"
 
 
@@ -52,7 +58,7 @@ def read_unittest_case(scanner: Scanner, session: Session) -> None:
             scanner.skip()
         elif not (rule and HEADER in rule.text):
             return
-        body += scanner.read_until(_CASE_END.match, MOST_SECTION_LINES)
+        body += scanner.read_until(ends_case, MOST_SECTION_LINES)
     unexpected = Raised(None, "Unexpected success") if not body else None
     attempt = read_attempt(body or [line], unexpected)
     method, owner = found["method"] or found["fixture"], found["owner"] or found["module"]
@@ -64,6 +70,10 @@ def read_unittest_case(scanner: Scanner, session: Session) -> None:
         attempt.test = unittest_id(method, owner)
     session.process.framework = "unittest"
     session.cases.append(attempt)
+
+
+def ends_case(text: str) -> bool:
+    return bool(_CASE_END.match(text))
 
 
 def read_doctest(scanner: Scanner, session: Session) -> None:
@@ -94,13 +104,14 @@ def read_loose(scanner: Scanner, session: Session, earlier: list[Line]) -> None:
     while quiet < 60 and len(lines) < MOST_SECTION_LINES and (line := scanner.peek()):
         if scanner.rule_ahead() not in _INSIDE or _OTHER_OUTPUT.match(line.text):
             break
-        if line.text.startswith(HEADER) and not _leads_to_traceback(lines[-1].text):
+        if line.text.startswith(_HEADERS) and not _leads_to_traceback(lines[-1].text):
             break
         lines.append(line)
         scanner.skip()
         if line.text.startswith(_REPRO_END) and not _is_chained(scanner.peek()):
             break
-        quiet = 0 if is_frame(line.text) or line.text.startswith("E ") else quiet + 1
+        goes_on = is_frame(line.text) or is_in_group(line.text) or line.text.startswith("E ")
+        quiet = 0 if goes_on else quiet + 1
     lines = [Line(number, text.removeprefix("INTERNALERROR> ")) for number, text in lines]
     if lines[0].text.lstrip().startswith(HEADER):
         margin = lines[0].text[: lines[0].text.index(HEADER)]
@@ -118,7 +129,12 @@ def read_loose(scanner: Scanner, session: Session, earlier: list[Line]) -> None:
 def read_dump(scanner: Scanner, session: Session, innermost_first: bool) -> None:
     """One thread's stack, from faulthandler or pytest-timeout."""
     causes = [(line, found) for line in scanner.behind(4) if (found := _REASON.search(line.text))]
-    lines = [scanner.read(), *scanner.read_until(lambda text: text[0] != " ", 2_000)]
+    lines = [scanner.read()]
+    # Under xdist the other workers' progress can come between two frames.
+    lines += scanner.read_until(lambda text: text[0] != " " and not _PROGRESS.match(text), 2_000)
+    while _PROGRESS.match(lines[-1].text) and not is_frame(_PROGRESS.sub("", lines[-1].text)):
+        del lines[-1]
+    lines = [Line(number, _PROGRESS.sub("", text) or " ") for number, text in lines]
     frames = frames_in([line.text for line in lines])
     kind: FailureKind | None
     if causes:

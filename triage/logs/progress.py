@@ -20,7 +20,13 @@ _WORDS: dict[Outcome, str] = {
 _OUTCOMES = {word: outcome for outcome, words in _WORDS.items() for word in words.split("|")}
 _SUBTEST_WORD = r"SUB(?:FAIL(?:ED)?|PASS(?:ED)?|SKIP(?:PED)?)"
 _WORD = rf"PASSED|FAILED|ERROR|RERUN|SKIPPED|XFAIL|XPASS|{_SUBTEST_WORD}"
-_NAMES = r"[^ \n:./]*+[./][^ \n:]++::[^ \n\[]++"
+_FILE = r"[^ \n:./]*+[./][^ \n:]++"
+# A path with spaces is told from a sentence by the outcome before or after it.
+_SPACED_FILE = (
+    rf"(?!{_WORD}|Running )\w[\w./\\-]*+(?: [\w./\\-]++){{1,8}}(?<=\.py)"
+    rf"(?=::[^\n]{{1,2000}}? (?:{_WORD})|(?(worker)|(?!)))"
+)
+_NAMES = rf"(?:{_FILE}|{_SPACED_FILE})::[^ \n\[]++"
 # Parameters may hold spaces and brackets, so the outcome, if it is there, marks their end.
 _PARAMETERS = (
     rf"(?:\[.{{0,2000}}?\](?= (?:<- \S++ )?(?:{_WORD})| *+\n| *+\Z)|\[.{{0,2000}}?\](?= ))?"

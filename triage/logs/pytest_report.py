@@ -8,7 +8,7 @@ from triage.logs.lines import Line
 from triage.logs.model import Frame
 from triage.logs.scanner import Scanner
 from triage.logs.session import Session
-from triage.logs.tracebacks import Raised, parse_headline
+from triage.logs.tracebacks import Raised, is_in_group, parse_headline
 
 MOST_SECTION_LINES = 20_000
 TALLY = re.compile(
@@ -57,7 +57,7 @@ def read_section(scanner: Scanner, session: Session) -> None:
     if not found or session.heading not in (None, *_FAILING_HEADINGS) or session.is_full():
         return
     title = _PHASE.sub("", found[1], count=1)
-    body = scanner.read_until(_ends_section, MOST_SECTION_LINES)
+    body = scanner.read_until(ends_section, MOST_SECTION_LINES)
     if body and (worker := _WORKER.match(body[0].text)):
         session.process.platform, session.process.python = worker.groups()
         del body[0]
@@ -74,14 +74,19 @@ def read_section(scanner: Scanner, session: Session) -> None:
 
 def read_one_liners(scanner: Scanner, session: Session) -> None:
     """What --tb=line prints straight under the FAILURES heading."""
-    explanation: list[Line] = []
+    above: list[Line] = []
     for line in scanner.read_until(_ends_one_liners, MOST_SECTION_LINES):
-        if found := _ONE_LINER.fullmatch(line.text):
+        if not (found := _ONE_LINER.fullmatch(line.text)):
+            above.append(line)
+            continue
+        # An exception group is printed whole in every style.
+        if above and is_in_group(above[-1].text):
+            session.one_liners.append(read_attempt(above))
+        else:
+            explanation = [each for each in above if each.text.startswith("E ")]
             raised = replace(parse_headline(found[3]), frames=(Frame(found[1], int(found[2])),))
             session.one_liners.append(read_attempt([*explanation, line], raised))
-            explanation = []
-        elif line.text.startswith("E "):
-            explanation.append(line)
+        above = []
 
 
 def read_summary(scanner: Scanner, session: Session) -> None:
@@ -122,7 +127,7 @@ def _ends_one_liners(text: str) -> bool:
     return _ends_report_part(text) or is_title(text) or text.startswith("##[")
 
 
-def _ends_section(text: str) -> bool:
+def ends_section(text: str) -> bool:
     if text[0] == " ":
         return False
     return bool(
@@ -134,4 +139,4 @@ def _ends_section(text: str) -> bool:
 
 
 def _ends_summary_entry(text: str) -> bool:
-    return _ends_section(text) or bool(_SUMMARY_END.match(text))
+    return ends_section(text) or bool(_SUMMARY_END.match(text))

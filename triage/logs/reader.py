@@ -2,7 +2,8 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,12 +13,14 @@ from triage.logs.ledger import MOST_FAILURES
 from triage.logs.machine import Machine
 from triage.logs.model import Failure
 from triage.logs.report import LogReport, report_of
-from triage.logs.streams import Document, documents, line_blocks
+from triage.logs.splitting import job_logs
+from triage.logs.streams import Document, documents
 from triage.logs.text_log import read_blocks
 
 __all__ = ["LogReport", "read_log", "read_text"]
 
 _JUNIT = re.compile(rb"\s*+(?:<[?!][^>]*+>\s*+)*+<(?:testsuites?|!DOCTYPE)\b|\s*+<\?xml")
+_WHOLE_JUNIT = re.compile(rb"(?s)\s*+(?:<\?xml[^>]*+>\s*+)?<(testsuites?)\b.*</\1>\s*+\Z")
 _OPENING = re.compile(
     r"(?m)^([ \t>]*+)(?:Traceback \(most|_{3,} |={3,}|FAIL|ERROR|Fatal Python|E   |\S+\.py::)"
 )
@@ -25,22 +28,7 @@ _OPENING = re.compile(
 
 def read_log(path: Path) -> LogReport:
     """A plain, gzipped or zipped log or JUnit report, in any usual encoding."""
-    reports: list[LogReport] = []
-    junit, kept = None, 0
-    for document in documents(path):
-        if _JUNIT.match(document.head):
-            from triage.logs.junit import Reports
-
-            junit = junit or Reports()
-            junit.read(_valid_utf8(document), document.member or str(path), document.member)
-        elif kept < MOST_FAILURES:
-            reports.append(read_blocks(line_blocks(document.chunks), document.member))
-            kept += len(reports[-1].failures)
-        else:
-            raise InputError(f"{path} shows over {MOST_FAILURES} failures; pass one job's log")
-    if junit:
-        junit.close()
-        reports.append(report_of(junit.ledger, Machine(), Process()))
+    reports = _reports(documents(path), str(path))
     if not reports:
         raise InputError(f"{path} holds no log or test report; give an archive of a job's logs")
     return _merged(reports)
@@ -54,7 +42,42 @@ def read_text(text: str) -> LogReport:
         text = "\n".join(
             "" if line == margin.rstrip() else line.removeprefix(margin) for line in lines
         )
-    return read_blocks(line_blocks([text.encode(errors="replace")]), pasted=True)
+    data = text.encode(errors="replace")
+    reports = _reports([Document(None, data, iter([data]))], "the text", pasted=True)
+    return _merged(reports) if reports else LogReport()
+
+
+def _reports(texts: Iterable[Document], name: str, pasted: bool = False) -> list[LogReport]:
+    """One for each job's log, then one for all JUnit reports."""
+    reports: list[LogReport] = []
+    junit, kept = None, 0
+
+    def logs() -> Iterator[Document]:
+        nonlocal junit
+        for document in texts:
+            if not (_WHOLE_JUNIT if pasted else _JUNIT).match(document.head):
+                yield document
+                continue
+            from triage.logs.junit import Reports
+
+            junit = junit or Reports()
+            junit.read(_valid_utf8(document), document.member or name, document.member)
+
+    for log in job_logs(logs()):
+        if kept >= MOST_FAILURES:
+            raise InputError(f"{name} shows over {MOST_FAILURES} failures; pass one job's log")
+        report = read_blocks(log.blocks(), pasted=pasted)
+        reports.append(replace(report, failures=tuple(map(log.located, report.failures))))
+        kept += len(report.failures)
+    if junit:
+        junit.close()
+        report = report_of(junit.ledger, Machine(), Process())
+        jobs = [job for job in reports if job.environment.commit or job.environment.runner]
+        # Beside one job's log, the reports can only be that job's.
+        if len(jobs) == 1:
+            report = replace(report, environment=jobs[0].environment, is_green=jobs[0].is_green)
+        reports.append(report)
+    return reports
 
 
 def _valid_utf8(document: Document) -> Iterator[bytes]:
@@ -63,19 +86,29 @@ def _valid_utf8(document: Document) -> Iterator[bytes]:
 
 
 def _merged(reports: list[LogReport]) -> LogReport:
-    """An archive may show one failure in several files: the job's log, a step's, a report."""
+    """Several jobs may show one failure, and so may a job's log and its JUnit report."""
     if len(reports) == 1:
         return reports[0]
-    failures: dict[object, Failure] = {}
+    shown: dict[object, list[tuple[Failure, LogReport]]] = defaultdict(list)
     for report in reports:
         for failure in report.failures:
-            key = failure.test or (failure.subject, failure.signature)
-            if key not in failures or (failure.frames and not failures[key].frames):
-                failures[key] = failure
-    orders = dict(entry for report in reversed(reports) for entry in report.orders.items())
-    main = max(reports, key=lambda report: (bool(report.failures), bool(report.environment.runner)))
-    left_out = sum(report.left_out for report in reports)
-    is_green = all(report.is_green for report in reports)
-    return replace(
-        main, is_green=is_green, failures=tuple(failures.values()), left_out=left_out, orders=orders
+            shown[failure.test or (failure.subject, failure.signature)].append((failure, report))
+    origins = dict(
+        max(each, key=lambda pair: (not pair[1].is_green, bool(pair[0].frames)))
+        for each in shown.values()
     )
+    orders = dict(entry for report in reversed(reports) for entry in report.orders.items())
+    for failure, report in origins.items():
+        if failure.test in report.orders:
+            orders[failure.test] = report.orders[failure.test]
+    main = max(
+        reports,
+        key=lambda each: (
+            bool(each.failures),
+            bool(each.failures) and not each.is_green,
+            bool(each.environment.runner),
+            bool(each.environment.commit),
+        ),
+    )
+    left_out = sum(report.left_out for report in reports)
+    return replace(main, failures=tuple(origins), left_out=left_out, orders=orders, origins=origins)

@@ -28,6 +28,11 @@ class LogReport:
     orders: dict[str, tuple[Order, Place]] = field(default_factory=dict, repr=False)
     # The job passed, so it tolerated any failure that is not flaky.
     is_green: bool = False
+    # Where the file holds several jobs, the one that each failure was read from.
+    origins: dict[Failure, "LogReport"] = field(default_factory=dict, repr=False)
+
+    def job_of(self, failure: Failure) -> "LogReport":
+        return self.origins.get(failure, self)
 
     def ran_before(self, failure: Failure) -> tuple[str, ...] | None:
         """The tests before this one in its process, or None if the log does not show them."""

@@ -13,10 +13,12 @@ _END = rf"{_COLOUR}[ \r]*+(?=\n)"
 # rule passes over all of that.
 RULES: dict[str, tuple[str, ...]] = {
     "step": (r"##\[group\]Run ",),
+    "copied_step": (r"shell: [/A-Za-z][^\n]{1,300}?\{0\}", r"  shell: [/A-Za-z][^\n]{1,300}?\{0\}"),
     # With a space after it, the marker is a problem matcher's, on a line of a traceback.
     "step_error": (
         r"##\[error\](?! )",
-        r"Error: Process completed with exit code",
+        r"Error: (?:Process completed with exit code|The operation was cancel)",
+        r"Error: The (?:action|job) [^\n]{0,300}?has (?:timed out|exceeded)",
         r"\xf0\x9f\x9a\xa8 Error: The command",
         r"Exited with code",
         r"Too long with no output",
@@ -24,7 +26,11 @@ RULES: dict[str, tuple[str, ...]] = {
     ),
     "build_error": (r"FAILED: ", r"CMake Error", r"make(?:\[\d++\])?: \*\*\* "),
     "job_end": (r"Post job cleanup", r"Cleaning up orphan processes"),
-    "commit": (r"\[command\][^\n]{0,80}git[^\n]{0,8} log -1 --format",),
+    "commit": (
+        r"\[command\][^\n]{0,80}git[^\n]{0,8} log -1 --format",
+        r"/[\w/]{0,80}/git log -1 --format",
+        r"  /[\w/]{0,80}/git log -1 --format",
+    ),
     "machine": (
         r"Runner name: ",
         r"Image: ",
@@ -50,7 +56,7 @@ RULES: dict[str, tuple[str, ...]] = {
     "captured": (r"--*+ Captured ",),
     "summary": (
         rf"FAILED{_COLOUR} (?!CONSISTENTLY)",
-        rf"ERROR{_COLOUR} (?:\[[\d.]++s\] )?[^\s:]++(?:::|(?<=\.py))",
+        rf"ERROR{_COLOUR} (?:\[[\d.]++s\] )?(?:[^\s:]++(?:::|(?<=\.py))|[^\n:]++::)",
         rf"RERUN{_COLOUR} ",
         r"SUBFAIL",
         r"\([^\n]{0,200}?\) SUBFAIL",
@@ -66,8 +72,8 @@ RULES: dict[str, tuple[str, ...]] = {
     "doctest": (r"\*{70}" + _END,),
     "traceback": (
         r"Traceback \(most recent call last\)",
-        r"  \+ Exception Group Traceback",
-        r"  *+(?:File \"|Traceback \(most)",
+        r"\+ Exception Group Traceback",
+        r"  *+(?:\+ Exception Group Traceback|(?:\| ++)?(?:File \"|Traceback \(most))",
         r"File \"",
         r"ImportError while loading conftest",
         r"INTERNALERROR> Traceback",

@@ -105,6 +105,9 @@ def on_unittest_case(log: Reading) -> None:
 def on_unittest_tally(log: Reading) -> None:
     tally = log.scanner.read().text
     if log.session.process.framework != "pytest":
+        # The verdict counts the failures.
+        if (verdict := log.scanner.peek()) and verdict.text.startswith("FAILED ("):
+            tally += f", {verdict.text}"
         log.session.tally, log.session.process.framework = tally, "unittest"
         log.end_session()
 

@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
-from triage.logs.lines import MOST_CHARACTERS, Line, Stretch, clean, lead_pattern
+from triage.logs.lines import LEAD, MOST_CHARACTERS, Line, Stretch, clean
 
 MOST_KEPT_BYTES = 16 << 20
 _BEHIND_BYTES = 64 << 10
@@ -66,7 +66,7 @@ class Scanner:
         self._kept_bytes = 0
         self._kept_first_line = 1
         self._rules, rules = _dispatch(starts)
-        self._starts = re.compile(rf"\n{lead_pattern(self._block)}(?:{rules})".encode())
+        self._starts = re.compile(rf"\n{LEAD}(?:{rules})".encode())
 
     @property
     def number(self) -> int:

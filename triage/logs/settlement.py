@@ -12,6 +12,7 @@ from triage.logs.ledger import Ledger, Order, Record, stem_of
 from triage.logs.lines import Stretch, clean
 from triage.logs.model import Frame
 from triage.logs.naming import Titles, file_of_module, id_from_title, id_from_traceback
+from triage.logs.opening import opening_failure
 from triage.logs.paths import frames_in_tests, running_test
 from triage.logs.progress import (
     FAILURE_WORDS,
@@ -51,6 +52,7 @@ class Settlement:
     def enter(self) -> None:
         session = self._session
         if not (self.steps or session.has_reports()):
+            self._enter_opening([])
             return
         failed = [step for step in self.steps if step.outcome in ("failed", "rerun")]
         if session.process.framework == "unittest":
@@ -142,6 +144,9 @@ class Settlement:
             if (test := titles.find_repro(attempt)) and test not in self._failed:
                 session.loose.remove(attempt)
                 self._add(attempt, test)
+        traced = session.failed and all(entry.test in self._failed for entry in session.failed)
+        # The reports of errors come before those of failures.
+        self._enter_opening(named if traced else session.failed or named)
         subjects = {attempt.subject for _, attempt in session.sections}
         for attempt in (*session.summary, *session.reruns):
             if attempt.test or attempt.subject not in subjects:
@@ -149,6 +154,14 @@ class Settlement:
         for step in failed:
             if step.test not in self._failed:
                 self._add(Attempt(None, self.line_of(step)), step.test)
+
+    def _enter_opening(self, entries: list[Attempt]) -> None:
+        """`entries` are those of pytest's summary."""
+        if self._session.begun and self.steps:
+            return
+        untraced = [entry for entry in entries if entry.test and entry.test not in self._failed]
+        if attempt := opening_failure(self._session, untraced):
+            self._add(attempt, attempt.test)
 
     def _name(self, title: str, attempt: Attempt, titles: Titles) -> str:
         crashed = _CRASHED_WORKER.match(attempt.raised.message)
@@ -165,6 +178,8 @@ class Settlement:
 
     def _enter_unittest(self, failed: list[Step]) -> None:
         printed = self._printed_while_running(failed)
+        if not self.steps:
+            self._enter_opening([])
         for attempt in self._session.cases:
             is_bare = _CHILD_EXIT.fullmatch(attempt.raised.message)
             child = printed.get(attempt.test or "") if is_bare else None

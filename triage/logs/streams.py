@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -136,7 +137,7 @@ def _members(path: Path, stream: IO[bytes], allowance: _Allowance) -> Iterator[D
             if len(members) > MOST_MEMBERS:
                 raise InputError(f"{path} holds over {MOST_MEMBERS} files; pass one job's logs")
             allowance.check(sum(member.file_size for member in members))
-            for member in members:
+            for member in sorted(members, key=lambda member: _order(member.filename)):
                 # zipfile unpacks the other methods without a bound on memory.
                 if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                     raise InputError(f"{path} is not packed with deflate; unpack it first")
@@ -147,6 +148,11 @@ def _members(path: Path, stream: IO[bytes], allowance: _Allowance) -> Iterator[D
                         yield document
     except (zipfile.BadZipFile, RuntimeError, ValueError, OSError, EOFError, zlib.error) as error:
         raise _damaged(path, error) from None
+
+
+def _order(name: str) -> tuple[int, str]:
+    """Files before the folders beside them, and `2_` before `10_`."""
+    return name.count("/"), re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
 def _damaged(path: Path, error: Exception) -> InputError:

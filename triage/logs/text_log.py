@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from triage.logs import harness_lines, job_lines, runner_lines
+from triage.logs import copied_steps, harness_lines, job_lines, runner_lines
 from triage.logs.reading import Reading
 from triage.logs.report import LogReport, report_of
 
 # Each reads at least the line at which its rule stopped.
 HANDLERS: dict[str, Callable[[Reading], None]] = {
     "step": job_lines.on_step,
+    "copied_step": copied_steps.on_copied_step,
     "step_error": job_lines.on_step_error,
     "build_error": job_lines.on_build_error,
     "job_end": job_lines.on_job_end,

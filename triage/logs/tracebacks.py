@@ -1,8 +1,11 @@
 """Python's and pytest's ways of printing an exception."""
 
+import ast
 import re
 import textwrap
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from triage.logs.model import Frame
@@ -13,6 +16,10 @@ CHAIN_LINKS = (
     "During handling of the above exception, another exception occurred",
 )
 MOST_CHAINED = 20
+GROUP_HEADER = "Exception Group " + HEADER
+CHECKS = ("AssertionError", "Failed", "DocTestFailure")
+
+_MOST_OUTER_FRAMES = 200
 
 # faulthandler leaves out the comma before `in`.
 _FRAME = re.compile(r'\s*File "([^"]+)", line ([0-9]{1,9})(?:,? in (.+))?')
@@ -22,8 +29,14 @@ _EXCEPTION_NAME = re.compile(
     r"|StopIteration|[a-z_][\w.<>]*\.(?:_?[A-Z]\w*|\w*error|timeout)"
 )
 _MARKERS = re.compile(r"\s*(?:[~^]+|\.\.\.<\d+ lines?>\.\.\.)")
-_GROUP_MARGIN = re.compile(r"^ *[|+] (?! *-)|^ *\|$")
-_GROUP_RULE = re.compile(r" *\+[-+]+(?: \d+ -+)?")
+_GROUP_MARGIN = re.compile(r"( *)(?:\|(?: |$)|\+ (?=Exception Group))")
+# Before a group's first member, before a later one, or after the last.
+_GROUP_RULE = re.compile(r" *\+(?:(-\+)?-{16} (?:\d+|\.\.\.) -{16}|-{36})")
+_IN_GROUP = re.compile(
+    rf'{_GROUP_RULE.pattern}$| *[+|] +(?:Exception Group Traceback|Traceback \(most|File ")'
+)
+# pytest sums up a group of one by that member's repr, and cuts it to the terminal's width.
+_LONE_MEMBER = re.compile(r"([\w.]++)\((?:(.*)\) \[single exception in \w+\]|(.*)\.\.\.)")
 _EXPLANATION = re.compile(r"E(?: (?! *= )|$)")
 _LOCATION = re.compile(r"((?:[A-Za-z]:)?[^\s:>][^:]*+):([0-9]{1,9}):(?: in (\S.*)| (\w+))?")
 _DEFINITION = re.compile(r" {0,4}(?:async )?def (\w+)")
@@ -60,6 +73,8 @@ def parse_headline(text: str) -> Raised:
     first, newline, rest = text.partition("\n")
     if first.startswith("assert "):
         return Raised("AssertionError", text)
+    if (lone := _LONE_MEMBER.fullmatch(first)) and _EXCEPTION_NAME.fullmatch(lone[1]):
+        return Raised(lone[1], _message_in_repr(lone[2], lone[3]))
     found = _EXCEPTION.fullmatch(first)
     if found and (_EXCEPTION_NAME.fullmatch(found[1]) or (found[2] and _is_class_name(found[1]))):
         return Raised(found[1], ((found[2] or "") + newline + rest).strip())
@@ -77,6 +92,29 @@ def frames_in(lines: Sequence[str]) -> tuple[Frame, ...]:
 
 def is_frame(line: str) -> bool:
     return bool(_FRAME.match(line))
+
+
+def is_in_group(line: str) -> bool:
+    """Whether only an exception group prints such a line."""
+    return bool(_IN_GROUP.match(line))
+
+
+def without_margin(line: str) -> str:
+    """A line of an exception group, less the bar before it."""
+    margin = _GROUP_MARGIN.match(line)
+    return line[margin.end() :] if margin else line
+
+
+def _message_in_repr(whole: str | None, start: str | None) -> str:
+    """The message, from the `whole` of an exception's arguments or from their `start`."""
+    if start is not None:
+        whole, ended, _ = start.partition(") [s")
+        if not ended:
+            return re.split(r"\\n|['\"]\)? ?\[?$", re.sub("^['\"]", "", start))[0] + "..."
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError, SyntaxError):
+        if re.fullmatch(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", whole or ""):
+            return str(ast.literal_eval(whole or "")).encode(errors="replace").decode()
+    return whole or ""
 
 
 def _statement(entry: str, following: str) -> str | None:
@@ -109,14 +147,63 @@ def _parse_one(lines: list[str]) -> Raised:
     for line in lines:
         if _EXPLANATION.match(line) or line.startswith("> "):
             return _parse_pytest(lines)
-        if "Exception Group " + HEADER in line:
-            inner = (
-                _GROUP_MARGIN.sub("", text) for text in lines if not _GROUP_RULE.fullmatch(text)
-            )
-            return _parse_native([text for text in inner if text])
-        if line.startswith(HEADER):
-            break
-    return _parse_native(lines)
+        if is_in_group(line):
+            # pytest may be quoting source that holds such a line.
+            is_source = any(_EXPLANATION.match(text) for text in lines)
+            return _parse_pytest(lines) if is_source else _parse_group(lines)
+        if line.startswith((HEADER, GROUP_HEADER)):
+            return _parse_native(lines)
+    # Of a report that begins after its `E` lines, pytest's last line is left.
+    is_pytest = last and last[4] and _EXCEPTION_NAME.fullmatch(last[4]) and last[1].endswith(".py")
+    return _parse_pytest(lines) if is_pytest else _parse_native(lines)
+
+
+@dataclass
+class _Entry:
+    """A group's own traceback, or that of one of its members."""
+
+    lines: list[str]
+    column: int = 0
+    is_group: bool = False
+
+
+def _entries(lines: Sequence[str]) -> list[_Entry]:
+    entries = [_Entry([])]
+    for line in lines:
+        if rule := _GROUP_RULE.fullmatch(line):
+            entries[-1].is_group = bool(rule[1])
+            entries.append(_Entry([]))
+        elif (margin := _GROUP_MARGIN.match(line)) and (text := line[margin.end() :]):
+            entries[-1].column = len(margin[1])
+            # The text of a group inside a message is not parsed again.
+            if not is_in_group(text):
+                entries[-1].lines.append(text)
+    return [entry for entry in entries if entry.lines]
+
+
+def _parse_group(lines: Sequence[str]) -> Raised:
+    """The first failed assertion in a group, else its first member, under the groups' frames.
+
+    The probe chooses in the same way, so that a run's record matches the log.
+    """
+    # Each with its column and the number of members that came before it.
+    groups: list[tuple[int, Raised, int]] = []
+    members: list[Raised] = []
+    for entry in _entries(lines):
+        while groups and groups[-1][0] >= entry.column > groups[0][0]:
+            column, _, earlier = groups.pop()
+            # That group was only being handled when this exception was raised.
+            if column == entry.column and entry.lines[0].startswith(CHAIN_LINKS):
+                del members[earlier:]
+        raised = parse_traceback(entry.lines)
+        outer = groups[-1][1].frames if groups else ()
+        raised = replace(raised, frames=(*outer[:_MOST_OUTER_FRAMES], *raised.frames))
+        if entry.is_group:
+            groups.append((entry.column, raised, len(members)))
+        elif raised.exception:
+            members.append(raised)
+    checks = [member for member in members if (member.exception or "").split(".")[-1] in CHECKS]
+    return next(iter(checks or members), groups[0][1] if groups else Raised())
 
 
 def _parse_native(lines: Sequence[str]) -> Raised:

@@ -14,10 +14,15 @@ from typing import Any
 from .instrument import attach, relative_to
 
 MOST_MESSAGE_CHARACTERS = 8000
-MOST_CHAINED_ERRORS = 8
+# Python prints 15 members of a group, and the group is recorded too.
+MOST_ERRORS = 16
+MOST_FRAMES = 200
 WHILE_IMPORTING = 5_000_000
 # A failing part outweighs a skipped one, and a skipped part a passing one.
 SEVERITY = ("passed", "skipped", "xfailed", "failed")
+
+# The exception groups around an error, the outermost first.
+Groups = tuple[BaseException, ...]
 
 
 class Recorder:
@@ -91,9 +96,10 @@ class Recorder:
     def failed(self, error: BaseException | None) -> None:
         self.note("failed")
         if error is not None and self.test is not None:
-            self.errors += [self.described(link) for link in _chain(error)]
+            links = _links(error)
+            self.errors += [self.described(*link) for link in links]
             for instrument in self.instruments.values():
-                instrument.test_failed(self.test, self.is_target, error)
+                instrument.test_failed(self.test, self.is_target, links[0][0])
 
     def finished(self) -> None:
         assert self.test is not None
@@ -108,7 +114,7 @@ class Recorder:
             outcome=self.outcome or "skipped",
             reason=self.reason,
             seconds=round(seconds, 6),
-            errors=self.errors[:MOST_CHAINED_ERRORS],
+            errors=self.errors[:MOST_ERRORS],
         )
         self.test = None
 
@@ -118,7 +124,8 @@ class Recorder:
             if value is not None:
                 self.emit("observed", name=name, value=value)
 
-    def described(self, error: BaseException) -> dict[str, Any]:
+    def described(self, error: BaseException, groups: Groups) -> dict[str, Any]:
+        """A member's traceback starts at its task, so those of its `groups` come first."""
         frames = [
             {
                 "file": relative_to(self.tree, frame.filename) or frame.filename,
@@ -126,14 +133,15 @@ class Recorder:
                 "function": frame.name,
                 "statement": frame.line,
             }
-            for frame in traceback.extract_tb(error.__traceback__)
+            for raised in (*groups, error)
+            for frame in traceback.extract_tb(raised.__traceback__)
         ]
         inside = [index for index, frame in enumerate(frames) if _is_relative(frame["file"])]
         return {
             "exception": type(error).__name__,
-            "is_assertion": isinstance(error, AssertionError) or type(error).__name__ == "Failed",
+            "is_assertion": _is_assertion(error),
             "message": _text(error)[:MOST_MESSAGE_CHARACTERS],
-            "frames": frames[inside[0] if inside else 0 :][:200],
+            "frames": frames[inside[0] if inside else 0 :][:MOST_FRAMES],
         }
 
 
@@ -153,13 +161,32 @@ def _text(error: BaseException) -> str:
         return "<the exception cannot be printed>"
 
 
-def _chain(error: BaseException) -> list[BaseException]:
-    """The error, then the ones that it wraps."""
-    links: list[BaseException] = []
-    waiting = [error]
-    while waiting and len(links) < MOST_CHAINED_ERRORS:
-        link = waiting.pop(0)
-        links.append(link)
-        members = link.exceptions if hasattr(link, "subgroup") else ()  # type: ignore[attr-defined]
-        waiting += [*members, *filter(None, [link.__cause__])]
-    return links
+def _is_assertion(error: BaseException) -> bool:
+    return isinstance(error, AssertionError) or type(error).__name__ == "Failed"
+
+
+def _members(error: BaseException, groups: Groups = ()) -> list[tuple[BaseException, Groups]]:
+    """The errors in a group and in the groups inside it. Any other error is its own member."""
+    # By name, since before Python 3.11 the class comes from a backport.
+    is_group = any(base.__name__ == "BaseExceptionGroup" for base in type(error).__mro__)
+    if not is_group or len(groups) > MOST_ERRORS:
+        return [(error, groups)]
+    inner = error.exceptions  # type: ignore[attr-defined]
+    return [member for each in inner for member in _members(each, (*groups, error))]
+
+
+def _links(error: BaseException) -> list[tuple[BaseException, Groups]]:
+    """The failure, then its causes and the other members of its group.
+
+    In a group the failure is the first assertion, else the first member, as when a log is read.
+    """
+    links: list[tuple[BaseException, Groups]] = []
+    waiting: list[tuple[BaseException, Groups]] = [(error, ())]
+    while waiting and len(links) < MOST_ERRORS - 1:
+        members = sorted(_members(*waiting.pop(0)), key=lambda link: not _is_assertion(link[0]))
+        links.append(members[0])
+        link, groups = members[0]
+        causes = [] if link.__cause__ is None else [(link.__cause__, groups)]
+        waiting[:0] = [*causes, *members[1:]]
+    # A log that has only pytest's summary names the group alone.
+    return links if links[0][0] is error else [*links, (error, ())]
