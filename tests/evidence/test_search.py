@@ -212,5 +212,7 @@ def test_pytorchs_stores_are_the_default_only_for_pytorch_on_the_public_site():
     public, other = Settings(), Settings(github_api_url="https://git.example.com/api/v3")
     assert Stores.of("pytorch/pytorch", public).raw_log_url(7).endswith(".com/log/7")
     assert Stores.of("pytorch/vision", public).raw_log_url(7).endswith("/log/pytorch/vision/7")
+    # It would be sent the token.
+    assert Stores.of("pytorch/pytorch", public).hud == ""
     assert Stores.of("acme/widgets", public) == Stores("acme/widgets", "", "", "")
     assert Stores.of("pytorch/pytorch", other) == Stores("pytorch/pytorch", "", "", "")

@@ -187,6 +187,14 @@ def test_where_main_cannot_follow_the_target_is_a_branch_at_the_base(
     assert github.writes == writes
 
 
+def test_commits_that_the_user_has_not_pushed_are_not_published(github, project, propose):
+    project.repository.git("update-ref", "refs/remotes/origin/main", project.head)
+    project.commit({"other.py": "OTHER = 'private'\n"})
+    with pytest.raises(InputError, match="publishing would push it"):
+        propose()
+    assert not any("git-receive-pack" in request.path for request, _ in github.exchanges)
+
+
 def test_when_main_moves_the_pull_request_still_shows_only_the_patch(project, fork, propose):
     old_base, first = project.head, propose()
     advance_upstream(project, fork)

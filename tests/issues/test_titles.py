@@ -65,7 +65,7 @@ def test_a_node_id_needs_no_prefix():
 
 @pytest.mark.parametrize(
     "raw",
-    [{"title": "Pool.test_a is flaky"}, {"title": "Flaky", "body": "See t.py::Pool::test_a."}],
+    [{"title": "Pool.test_a is slow"}, {"title": "Slow", "body": "See t.py::Pool::test_a."}],
 )
 def test_a_quarantine_label_replaces_the_prefix(raw):
     raw = raw | {"labels": [{"name": "Quarantined"}]}

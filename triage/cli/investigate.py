@@ -10,7 +10,8 @@ from triage.errors import InputError
 
 def investigate(
     issue: Annotated[
-        str, typer.Argument(help="An issue's URL, OWNER/REPO#N, a JSON or text file, or -.")
+        str,
+        typer.Argument(help="An issue's URL, OWNER/REPO#N, a JSON or text file, -, or a node id."),
     ],
     repo: Repo = None,
     logs: Logs = None,
@@ -38,7 +39,7 @@ def investigate(
     configuration = settings.configuration()
     with shown_progress() as progress:
         progress.working_on("reading the issue")
-        read = intake.read_issue(issue, settings)
+        read = intake.read_issue(issue, settings, test)
         tests = intake.chosen_tests(read, test)
         name, section = intake.source_of(read.repository, source_repo, configuration)
         review_repo = (review_repo or section.review_repo) if publish else None

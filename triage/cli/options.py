@@ -19,7 +19,7 @@ Pythons = Annotated[
     typer.Option("--python", metavar="EXE", help="An interpreter that can run the tests."),
 ]
 TestName = Annotated[
-    str | None, typer.Option("--test", metavar="NAME", help="Only this one of the issue's tests.")
+    str | None, typer.Option("--test", metavar="NAME", help="The test, whatever the issue names.")
 ]
 SourceRepo = Annotated[
     str | None,

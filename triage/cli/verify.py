@@ -15,7 +15,8 @@ REFUSED = 1
 def verify(
     patch: Annotated[str, typer.Argument(help="A diff file, or a pull request's URL.")],
     issue: Annotated[
-        str | None, typer.Option(metavar="ISSUE", help="The issue whose failure it should fix.")
+        str | None,
+        typer.Option(metavar="ISSUE", help="The issue, or the node id of the test, that it fixes."),
     ] = None,
     repo: Repo = None,
     logs: Logs = None,
@@ -35,11 +36,13 @@ def verify(
     from triage.store.reading import standing_of
 
     if issue is None and (logs or test):
-        raise InputError("--log and --test say how a test failed; give its issue with --issue")
+        raise InputError(
+            "--log and --test say how a test failed; give its issue or its node id with --issue"
+        )
     settings = Settings()
     configuration = settings.configuration()
     with shown_progress() as progress:
-        read = intake.read_issue(issue, settings) if issue else None
+        read = intake.read_issue(issue, settings, test) if issue else None
         pull = fetch_pull_request(patch, settings) if is_pull_request_url(patch) else None
         owner = (read and read.repository) or (pull and pull.repository) or None
         name, section = intake.source_of(owner, source_repo, configuration)
@@ -56,6 +59,8 @@ def verify(
         if read and issue:
             tests, online = intake.chosen_tests(read, test), intake.is_remote(issue)
             requests = [shop.request_for(read, each, logs or (), online) for each in tests]
+            if test and requests[0].evidence.failure is None:
+                intake.check_test_is_known(source, tests[0])
         with shop.driver() as driver:
             numbers = driver.drive([replace(r, submission=submission) for r in requests], again)
             with driver.database.begin() as session:

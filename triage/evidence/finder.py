@@ -1,6 +1,7 @@
 """Find what CI left of one test's failure."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -29,7 +30,11 @@ def find_evidence(
     trail = Trail(progress)
 
     def read_issue() -> None:
-        trail.record("the issue's text", sight_in_issue(issue, test), is_log=False, url=issue.url)
+        seen = sight_in_issue(issue, test)
+        # Anyone can write an issue, so only a file of the user's may give a commit or variables.
+        if online or trail.environment:
+            seen = replace(seen, environment=None)
+        trail.record("the issue's text", seen, is_log=False, url=issue.url)
 
     if online and not log_files and issue.repository:
         # Imported here, so that working from files loads no HTTP library.

@@ -5,11 +5,15 @@ from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
+from triage.issues.choosing import tests_named
 from triage.issues.model import DisabledTest, Issue
+from triage.issues.tracebacks import pasted_reports, says_what
 from triage.logs.lines import without_colour
 from triage.logs.model import Environment, Failure
+from triage.logs.paths import running_test, same_file
 from triage.logs.reader import LogReport, read_log
 from triage.logs.streams import documents, whole_lines
+from triage.source.names import stands_for
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,9 @@ def sight(path: Path, test: DisabledTest) -> Sighting:
         found = "the test failing" + (", then passing on a retry" if failure.flaky else "")
         environment = report.job_of(failure).environment
         return Sighting(found, failure, environment, report.ran_before(failure))
+    if report.left_out:
+        found = "no failure of this test among the first of too many to read"
+        return Sighting(found, environment=report.environment)
     count = len(report.failures)
     others = f" ({count} other failure{'s' * (count != 1)})" if count else ""
     # A pipe cannot be read a second time.
@@ -38,11 +45,28 @@ def sight(path: Path, test: DisabledTest) -> Sighting:
 
 
 def sight_in_issue(issue: Issue, test: DisabledTest) -> Sighting:
+    for report in _pasted(issue.body):
+        if (failure := _failure_of(report, test)) and says_what(failure):
+            # People shorten what they paste, so the lack of earlier tests shows nothing.
+            before = report.ran_before(failure) or None
+            return Sighting("a traceback", failure, report.job_of(failure).environment, before)
     if issue.failure is None:
         return Sighting("no traceback")
     if _is_about(issue.failure, test, issue):
         return Sighting("a traceback", issue.failure)
     return Sighting("a traceback, but not one that is known to be this test's")
+
+
+def about_test(issue: Issue, name: str) -> Issue:
+    """The issue as it is read for the test that a user names."""
+    tests = tests_named(issue, name)
+    failure = sight_in_issue(issue, tests[0]).failure
+    return replace(issue, kind="test", tests=tuple(tests), failure=failure)
+
+
+@lru_cache(maxsize=4)
+def _pasted(body: str) -> tuple[LogReport, ...]:
+    return tuple(pasted_reports(body))
 
 
 def fill_gaps(known: Environment, other: Environment) -> Environment:
@@ -69,15 +93,27 @@ def _is_in_another_file(failure: Failure, test: DisabledTest) -> bool:
     file = (failure.test or "").partition("::")[0]
     if not (test.file and file.endswith(".py")):
         return False
-    return not (f"/{file}".endswith(f"/{test.file}") or f"/{test.file}".endswith(f"/{file}"))
+    return not same_file(file, test.file)
 
 
 def _is_about(failure: Failure, test: DisabledTest, issue: Issue) -> bool:
     """An issue has one traceback however many tests it lists, and bodies get copied."""
     if _failure_of(LogReport(failures=(failure,)), test):
         return True
-    *owners, method = (failure.test or "").split("::")
-    if len(issue.tests) <= 1:
+    *owners, method = (failure.test or "").partition("[")[0].split("::")
+    is_listed = any(stands_for(other.name, test.name) for other in issue.tests)
+    if not is_listed:
+        # The user or a skip named the test, so the issue may well be about another.
+        running = running_test(failure.frames)
+        function = method or (running and running.function)
+        if not function:
+            return not issue.tests
+        return (
+            len(owners) < 2
+            and f"{test.name.partition('[')[0]}_".startswith(f"{function}_")
+            and not _is_in_another_file(failure, test)
+        )
+    if len(issue.tests) == 1:
         # Without a class, the name comes from a frame, and a generated test has another.
         return len(owners) < 2 or test.name.startswith(f"{method}_")
     functions = [method] if method else [frame.function or "" for frame in failure.frames]

@@ -15,7 +15,6 @@ _PYTORCH_LOGS = "https://ossci-raw-job-status.s3.amazonaws.com/log"
 _PYTORCH_ARTIFACTS = (
     "https://gha-artifacts.s3.amazonaws.com/{repository}/{run}/{attempt}/artifact/{name}"
 )
-_PYTORCH_HUD = "https://hud.pytorch.org"
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,12 @@ class Stores:
         chosen = settings.configuration().repository(repository)
         name = repository.lower()
         defaults = ["", "", ""]
-        # On another GitHub the name means nothing, and its token is not for PyTorch's HUD.
+        # On another GitHub the name means nothing.
         if name.startswith("pytorch/") and api_url(settings) == PUBLIC_API:
             is_core = name == "pytorch/pytorch"
             logs = _PYTORCH_LOGS + ("/{job}" if is_core else "/{repository}/{job}")
-            defaults = [logs, _PYTORCH_ARTIFACTS, _PYTORCH_HUD if is_core else ""]
+            # HUD answers only to the user's token, which goes to no other site unasked.
+            defaults = [logs, _PYTORCH_ARTIFACTS, ""]
         given = (chosen.raw_log_url, chosen.artifact_url, chosen.hud_url)
         urls = (
             default if url is None else url for url, default in zip(given, defaults, strict=True)

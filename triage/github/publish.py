@@ -79,7 +79,7 @@ def publish(
     review = _review_repository(github, proposal.review_repo)
     if proposal.branch == review["default_branch"]:
         raise InputError(f"{proposal.branch} is the default branch; publish to another")
-    publication = _Publication(github, review, proposal)
+    publication = _Publication(github, review, proposal, source)
     existing = publication.open_pull()
     with scratch_for(settings, review["full_name"], review["clone_url"]) as scratch:
         scratch.borrow(source, proposal.base_commit)
@@ -116,6 +116,16 @@ def _check_wording(proposal: Proposal, source: Repository) -> None:
         raise InputError(f"{proposal.branch!r} is not a branch name; choose another") from None
 
 
+def _check_is_pushed(source: Repository, base: str) -> None:
+    """Pushing the base would publish every commit below it that the user has kept to themselves."""
+    has_remote = source.git("for-each-ref", "--count=1", "refs/remotes")
+    if has_remote and source.git("rev-list", "-1", base, "--not", "--remotes").strip():
+        raise InputError(
+            f"commit {base[:12]} is only in {source.path}, and publishing would push it; "
+            "push it yourself, or check out a commit that is pushed and investigate again"
+        )
+
+
 def _review_repository(github: GitHub, name: str) -> Json:
     if not github.has_token:
         raise InputError(
@@ -128,8 +138,11 @@ def _review_repository(github: GitHub, name: str) -> Json:
 
 
 class _Publication:
-    def __init__(self, github: GitHub, review: Json, proposal: Proposal) -> None:
+    def __init__(
+        self, github: GitHub, review: Json, proposal: Proposal, source: Repository
+    ) -> None:
         self._github = github
+        self._source = source
         self._review = review
         self._proposal = proposal
         self._name: str = review["full_name"]
@@ -207,6 +220,7 @@ class _Publication:
             # A fork can point at any commit of its network, with no upload.
             self._post("git/refs", f"create {pinned}", {"ref": f"refs/heads/{pinned}", "sha": base})
         except RejectedError:
+            _check_is_pushed(self._source, base)
             scratch.fetch(self._default)
             scratch.push(base, pinned)
         return pinned

@@ -7,7 +7,9 @@ from pathlib import Path
 from triage.errors import InputError
 from triage.git import Repository
 from triage.github.pulls import FetchedPullRequest
+from triage.issues.choosing import tests_named
 from triage.issues.load import load_issues
+from triage.issues.mentions import failing_tests
 from triage.issues.model import DisabledTest, Issue
 from triage.proof.checks import Submission
 from triage.settings import Configuration, RepositorySettings, Settings
@@ -44,32 +46,24 @@ def is_remote(reference: str) -> bool:
     return bool(_REMOTE_ISSUE.fullmatch(reference.strip())) and not Path(reference).exists()
 
 
-def read_issue(reference: str, settings: Settings) -> Issue:
+def read_issue(reference: str, settings: Settings, test: str | None = None) -> Issue:
+    """An issue that names no test is refused, unless the user names one."""
     issues = load_issues(reference, settings)
     if len(issues) != 1:
         raise InputError(f"{reference} holds {len(issues)} issues; give one at a time")
     issue = issues[0]
-    if not issue.tests:
+    if not issue.tests and test is None:
         what = "disables a whole job" if issue.kind == "job" else "names no disabled test"
+        shown = ", ".join(each.name for each in failing_tests(issue.body)[:5])
         raise InputError(
-            f"the issue {issue.title[:100]!r} {what}; "
-            "give one with a title like 'DISABLED test_x (__main__.Suite)'"
+            f"the issue {issue.title[:100]!r} {what}; on the command line, name one with --test"
+            + (f", such as {shown}" if shown else "")
         )
     return issue
 
 
 def chosen_tests(issue: Issue, name: str | None) -> list[DisabledTest]:
-    if name is None:
-        return list(issue.tests)
-
-    def spellings(test: DisabledTest) -> tuple[str, ...]:
-        return test.name, f"{test.suite}.{test.name}", f"{test.suite}::{test.name}"
-
-    chosen = [t for t in issue.tests if name in spellings(t) or name.endswith(f"::{t.name}")]
-    if not chosen:
-        known = ", ".join(test.name for test in issue.tests[:5]) + ", ..." * (len(issue.tests) > 5)
-        raise InputError(f"the issue names no test {name}; give --test one of: {known}")
-    return chosen
+    return list(issue.tests) if name is None else tests_named(issue, name)
 
 
 def source_of(
@@ -109,10 +103,12 @@ def check_test_is_known(source: Source, test: DisabledTest) -> None:
     shallow = repository.git("rev-parse", "--is-shallow-repository").strip() == "true"
     if shallow or repository.git("config", "--get-regexp", "promisor", allowed=(0, 1)):
         return
-    words = re.split(r"\W", test.name)[0].split("_")
+    # A doctest is named after its module and then its function.
+    name = test.name if test.name.lstrip("_").startswith("test") else test.name.rpartition(".")[2]
+    words = re.split(r"\W", name)[0].split("_")
     stems = "|".join("_".join(words[:count]) for count in range(len(words), 0, -1))
     if not repository.git("log", "-1", "--format=%H", f"-Gdef ({stems})\\(", "--", "*.py"):
         raise InputError(
             f"{repository.path} has no test {test.name}, now or in its history; "
-            "check the issue's title and --repo"
+            "check its name and --repo"
         )

@@ -1,5 +1,6 @@
 """Tie a failure, CI's or our own, to its statements in the source."""
 
+import re
 from dataclasses import replace
 
 from triage.drafts import Drafts
@@ -37,6 +38,13 @@ def id_in(snapshot: Snapshot, node_id: str) -> str:
     return (path_in(snapshot, file) or file) + separator + rest
 
 
+def _stands_on_its_line(frame: Frame, source: str) -> bool:
+    line = "".join("".join(source.split("\n")[frame.line - 1 : frame.line]).split())
+    # CI masks secrets, and may print other characters than ASCII in any way.
+    pieces = re.split(r"\*\*\*|\\[xuU]\w+|[^!->@-~]", "".join((frame.statement or "").split()))
+    return all(piece in line for piece in pieces)
+
+
 def _site(snapshot: Snapshot, frame: Frame, exact: bool) -> Site | None:
     """`exact` says that the frame's line number belongs to this very snapshot."""
     file = path_in(snapshot, frame.file)
@@ -44,6 +52,8 @@ def _site(snapshot: Snapshot, frame: Frame, exact: bool) -> Site | None:
     if file is None or source is None:
         return None
     at_line = site_at(source, file, frame.line)
+    # A traceback pasted into an issue need not come from the commit of the job that it links.
+    exact = exact and _stands_on_its_line(frame, source)
     if at_line and (exact or not frame.statement):
         in_function = (frame.function or "").rpartition(".")[2] in (at_line.function or "")
         return at_line if exact or (frame.function and in_function) else None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from triage.issues.model import DisabledTest
 from triage.issues.platforms import known_platforms, split_values
-from triage.issues.titles import LONGEST_TITLE, node_ids_in, read_test_name
+from triage.issues.titles import LONGEST_TITLE, read_test_name
 
 _AGGREGATE = re.compile(r"disable the following tests:\s*+```[^\n]*+\n(.*?)(?:```|\Z)", re.I | re.S)
 _CASES_HEADING = re.compile(r"^[#* \t]*+cases:", re.IGNORECASE | re.MULTILINE)
@@ -14,7 +14,6 @@ _STRUCK = re.compile(r"~~(?:[^~\n]|~(?!~)|\n(?!\n))*+~~|<(del|s)>[^<]*+</\1>")
 _FIELD = re.compile(r"(?im)^[-* \t]*+(source file|test class|test name)\**:\**[ \t]*+`?([^`\s]++)")
 _FILE_LINE = re.compile(r"(?im)^[ \t]*+Test file path:[ \t]*+`?([^`\s]++)")
 _REPRO_LINE = re.compile(r"\bpython3? (test/[\w/.-]+\.py) (?:-k )?(?:\w+\.)?(\S++)")
-_FORM_FIELD = re.compile(r"(?im)^#++ Name of failing test\s*+((?:(?!^#).*+\n?)*+)")
 _WORKSPACE = "/var/lib/jenkins/workspace/"
 _VENDORED = "third_party/torch-xpu-ops/"
 
@@ -68,12 +67,6 @@ def described_test(body: str) -> DisabledTest | None:
     if "test name" not in fields or "source file" not in fields:
         return None
     return DisabledTest(fields["test name"], fields.get("test class"), fields["source file"])
-
-
-def tests_in_form(body: str) -> list[DisabledTest]:
-    """The node ids in an issue form's `Name of failing test` field."""
-    field = _FORM_FIELD.search(body)
-    return node_ids_in(field[1]) if field else []
 
 
 def stated_file(body: str) -> str | None:

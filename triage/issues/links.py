@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from triage.issues.model import DisabledTest
-from triage.issues.titles import LONGEST_TITLE, node_ids_in, read_test_name
+from triage.issues.node_ids import node_ids_in
+from triage.issues.titles import LONGEST_TITLE, read_test_name
 
 _URL = re.compile(
     r"https?://(?:www\.)?([\w.:-]++)(/(?:(?!https?://)[^\s<>`]|<locals>)*+)", re.IGNORECASE

@@ -1,6 +1,7 @@
-"""Every way to name an issue: a URL, OWNER/REPO#N, a JSON or text file, or standard input."""
+"""Every way to name an issue: a URL, OWNER/REPO#N, a file, a node id, or standard input."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from triage.errors import InputError
+from triage.issues.choosing import named_test
 from triage.issues.fields import fields_of
 from triage.issues.model import Issue
 from triage.issues.parse import parse_issue
@@ -25,7 +27,13 @@ _URL = re.compile(
 )
 # `[Bug Skip]: ...` is a title.
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[\]{"]')
-_FORMS = "give an issue's URL, OWNER/REPO#N, a JSON or text file, or -"
+_NODE_ID = re.compile(r"(?:(?!://).)+?::")
+# Output that was saved without a title has its own first line for one.
+_OUTPUT = re.compile(
+    r"^(?:___|===|```|(?:FAIL(?:ED)?|ERROR):? \S+(?:::| \()|File \"|<\?xml|<testsuite|E   |>   )"
+    r"|Traceback \(most recent|\d\d:\d\d:\d\d\.\d{7}Z"
+)
+_FORMS = "give an issue's URL, OWNER/REPO#N, a JSON or text file, a test's node id, or -"
 
 
 def load_issues(reference: str, settings: Settings) -> list[Issue]:
@@ -34,6 +42,8 @@ def load_issues(reference: str, settings: Settings) -> list[Issue]:
         from triage.github.client import GitHub
 
         return [_parse(*GitHub(settings).issue(*named), configuration)]
+    if _NODE_ID.match(reference) and not os.path.exists(reference):
+        return [Issue(reference, "test", tests=(named_test(reference),))]
     if "://" in reference:
         raise InputError(f"{reference} is not an issue's URL; {_FORMS}")
     name = "standard input" if reference == "-" else reference
@@ -48,6 +58,8 @@ def load_issues(reference: str, settings: Settings) -> list[Issue]:
         ]
     title, *body = re.split(r"\r*\n|\r", text, maxsplit=1)
     raw = {"title": title.removeprefix("# "), "body": "".join(body).lstrip("\r\n")}
+    if _OUTPUT.search(title):
+        raw["body"] = text
     return [_parse(raw, (), configuration)]
 
 
@@ -83,7 +95,7 @@ def _read(reference: str, name: str) -> str:
         raise InputError(f"{name} is over {MOST_BYTES >> 20} MiB; split it, or give one issue")
     text = data.decode(json.detect_encoding(data), errors="replace")
     if "\0" in text:
-        raise InputError(f"{name} is not text; {_FORMS}")
+        raise InputError(f"{name} is not text; {_FORMS}, and a packed log with --log")
     return text.replace("\ufeff", "")
 
 

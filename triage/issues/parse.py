@@ -6,9 +6,12 @@ from typing import Any, Literal
 
 from triage.issues import bodies, links, misreadings
 from triage.issues.fields import Fields, fields_of
+from triage.issues.forms import tests_in_form
+from triage.issues.mentions import completed, tests_mentioned
 from triage.issues.model import DisabledTest, Issue
+from triage.issues.node_ids import node_ids_in
 from triage.issues.platforms import family_meant, known_platforms, written_platforms
-from triage.issues.titles import Title, node_ids_in, read_title
+from triage.issues.titles import Title, read_title
 from triage.issues.tracebacks import pasted_failure
 
 NEW_FLAKE = "Another case of trunk flakiness"
@@ -65,7 +68,8 @@ def _named_tests(fields: Fields, title: Title, quarantined: bool) -> list[Disabl
     elif described := bodies.described_test(fields.body):
         tests = [described]
     elif (tests := bodies.listed_cases(fields.body)) is None:
-        tests = bodies.tests_in_form(fields.body)
+        tests = completed(tests_in_form(fields.body), fields.body)
+        tests = tests or tests_mentioned(fields.title, fields.body)
         tests = tests or (node_ids_in(fields.body) if quarantined else None) or None
     platforms = known_platforms(written_platforms(fields.body))
     return tests and [replace(test, platforms=platforms) for test in tests]

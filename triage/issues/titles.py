@@ -1,10 +1,11 @@
 """The test or job that a title names, read more leniently than upstream reads it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from triage.issues.model import DisabledTest
+from triage.issues.node_ids import node_ids_in, node_ids_in_field, parameters_at
 
 # GitHub allows 256.
 LONGEST_TITLE = 1024
@@ -14,9 +15,10 @@ _UPSTREAM_TEST = re.compile(r"test_[\w.-]+\s+\([\w.-]+\)", re.ASCII)
 # The suite is the first parenthesised dotted name that follows a space or says `__main__`.
 _SUITE = re.compile(r"(?:\s|(?=\(__main__))\(\s*((?:[\w<>/-]++\.\s*+)*+\w++)\s*+(?:\)|$)")
 _DOTTED_TEST = re.compile(r"(?:[\w-]+\.)*?(?:(\w+)\.)?(_?test[^\s.]*+(?:\.\d\S*)?)")
-_NODE_ID = re.compile(
-    r"(?<![\w./\\-])([\w./\\-]+\.py)((?:::\w++)++)(\[(?:[^\[\]\n]|\[[^\[\]\n]*+\])*+\]|[\w*-]*+)"
+_NAME_IN_WORDS = re.compile(
+    r"(?<![\w./=-])((?:\w++(?:\.|::))*?_?test[_A-Z]\w*+)(?![/=]|\.\w|::|\(\w)"
 )
+_LONE_NAME = re.compile(r"((?:[\w-]++(?:\.|::))*?_?test[\w*-]*+)(\[.*\])?(?:\(\))?( +\(\S+\))?")
 
 
 @dataclass(frozen=True)
@@ -29,21 +31,28 @@ class Title:
 
 def read_title(title: str, quarantined: bool = False) -> Title:
     """`quarantined` says that the issue has the project's own label, which replaces the prefix."""
-    title = " ".join(title[:LONGEST_TITLE].replace("`", "").split())
+    # Parameters keep their spaces and backticks.
+    written = title[:LONGEST_TITLE].replace("\xa0", " ").strip().lstrip("`")
+    title = " ".join(written.replace("`", "").split())
     prefix = _PREFIX.match(title)
     rest = title[prefix.end() :] if prefix else title
     # "Disabled tests are not reported" is a sentence, not an order.
     shouted = bool(prefix and prefix[1].isupper())
     if shouted and re.match(r"MULTIPLE\b", rest):
         return Title("multiple", prefixed=True)
-    if tests := node_ids_in(rest):
+    order = _PREFIX.match(written) if shouted else None
+    if (
+        tests := node_ids_in_field(written[order.end() :].lstrip("`"))
+        if order
+        else node_ids_in(written)
+    ):
         return Title("test", tests[0], prefixed=bool(prefix))
     if prefix and (test := read_test_name(rest)) and (shouted or test.suite):
         return Title("test", test, prefixed=True)
     if shouted:
         is_job = "/" in rest and not rest.endswith(".py")
         return Title("job" if is_job or title.startswith("UNSTABLE") else "unreadable", None, True)
-    test = _test_among_words(title) if quarantined else None
+    test = name_among_words(title) if quarantined else None
     return Title("test", test) if test else Title("other")
 
 
@@ -69,20 +78,21 @@ def read_test_name(text: str) -> DisabledTest | None:
     return DisabledTest(name, None if suite == "__main__" else suite)
 
 
-def node_ids_in(text: str) -> list[DisabledTest]:
-    """The pytest node ids that name a test, not only a file or a class."""
-    tests = []
-    for found in _NODE_ID.finditer(text):
-        *classes, name = found[2].split("::")[1:]
-        if classes or not name[0].isupper():
-            file = found[1].replace("\\", "/").removeprefix("./")
-            tests.append(DisabledTest(name + found[3], classes[-1] if classes else None, file))
-    return tests
+def read_lone_name(text: str) -> DisabledTest | None:
+    """As `read_test_name`, of a text that holds nothing else."""
+    found = _LONE_NAME.fullmatch(text)
+    test = read_test_name(found[1].replace("::", ".") + (found[3] or "")) if found else None
+    return replace(test, name=test.name + (found[2] or "")) if found and test else None
 
 
-def _test_among_words(title: str) -> DisabledTest | None:
-    for word in re.finditer(r"(?<![\w./-])(?:\w+\.)*_?test[_A-Z]", title):
-        if test := read_test_name(title[word.start() :]):
+def name_among_words(title: str) -> DisabledTest | None:
+    title = title[:LONGEST_TITLE]
+    for word in _NAME_IN_WORDS.finditer(title):
+        name = word[1] + parameters_at(title, word.end())
+        suite = re.match(
+            r"`? +`?(\((?:\w+\.)+\w+\)|\(\w*Test\w*\))", title[word.start() + len(name) :]
+        )
+        if test := read_lone_name(f"{name} {suite[1]}" if suite else name):
             return test
     return None
 

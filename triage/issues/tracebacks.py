@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from triage.errors import InputError
@@ -10,8 +11,12 @@ from triage.logs.model import Failure
 from triage.logs.paths import is_harness, running_test
 from triage.logs.reader import LogReport, read_text
 
-_FENCE = re.compile(r"```++|~~~++|</?pre>")
-_SIGN_OF_FAILURE = re.compile(r"Traceback|FAIL|ERROR|Error|Fatal Python|Exception|REGRESSION")
+# Python underlines a statement with tildes, but not at the margin.
+_FENCE = re.compile(r"```++|^ {0,3}~~~++(?=\w* *$)|</?pre>", re.MULTILINE)
+_SIGN_OF_FAILURE = re.compile(
+    r"Traceback|FAIL|ERROR|Error|Fatal Python|Exception|REGRESSION|Failed|Timeout|E   |<failure"
+    r"|<error|RERUN|most recent call first|Stack of "
+)
 
 
 def pasted_failure(
@@ -20,9 +25,9 @@ def pasted_failure(
     """The body's, else the first comment's that has one. Never that of another test."""
     for text in (body, *comments):
         unnamed: list[Failure] = []
-        for report in _reports(text):
+        for report in pasted_reports(text):
             for test in tests:
-                if found := list(filter(_says_what, report.failures_of(test.name, test.suite))):
+                if found := list(filter(says_what, report.failures_of(test.name, test.suite))):
                     return found[0]
             unnamed += [each for each in report.failures if not tests or _lacks_name(each)]
         unnamed = [each for each in unnamed if each.frames or each.exception]
@@ -34,25 +39,28 @@ def pasted_failure(
     return None
 
 
-def _reports(text: str) -> Iterator[LogReport]:
+def pasted_reports(text: str) -> Iterator[LogReport]:
     """Code blocks and the prose between them are read apart, so that a message ends at a fence."""
     line = 0
     for part in _FENCE.split(text):
         if _SIGN_OF_FAILURE.search(part):
-            try:
+            # Past the log reader's limits, the rest of the issue still counts.
+            with suppress(InputError):
                 yield _counted_from(read_text(part), line)
-            except InputError:
-                # Past the log reader's limits; the rest of the issue still counts.
-                continue
         line += part.count("\n")
 
 
 def _counted_from(report: LogReport, line: int) -> LogReport:
-    failures = (replace(f, log_line=f.log_line and f.log_line + line) for f in report.failures)
-    return replace(report, failures=tuple(failures))
+    origins = {
+        replace(failure, log_line=failure.log_line and failure.log_line + line): report.job_of(
+            failure
+        )
+        for failure in report.failures
+    }
+    return replace(report, failures=tuple(origins), origins=origins)
 
 
-def _says_what(failure: Failure) -> bool:
+def says_what(failure: Failure) -> bool:
     return bool(failure.frames or failure.exception or failure.message or failure.kind)
 
 

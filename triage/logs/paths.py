@@ -36,6 +36,12 @@ def ends_with(path: str, tail: str) -> bool:
     return ("/" + slashed(path)).endswith("/" + re.sub(r"^(?:\.\.?/)+", "", slashed(tail)))
 
 
+def same_file(one: str, other: str) -> bool:
+    """Either may lack folders or, if it was read from prose, the first words of one."""
+    short, long = sorted((slashed(one), slashed(other)), key=len)
+    return f"/{long}".endswith((f"/{short}", f" {short}"))
+
+
 def is_shared_suite(path: str) -> bool:
     """PyTorch keeps distributed tests in its package, for several test files to run."""
     return bool(_SHARED_SUITE.search(slashed(path)))

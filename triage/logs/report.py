@@ -13,7 +13,7 @@ from triage.logs.numbers import numbers_in
 from triage.logs.places import Place, places_of, workspace_of
 from triage.logs.repro import SAMPLE_VARIABLE
 from triage.logs.signature import headline, message_shape, signature_of
-from triage.source.names import DEVICE, DTYPE
+from triage.source.names import DEVICE, DTYPE, NodeId, spellings
 
 # What an issue's title may leave off a test's name.
 _SUFFIX = re.compile(rf"(?:(?:_{DEVICE})?(?:_{DTYPE})+)?(?:\[.*\])?", re.DOTALL)
@@ -50,7 +50,7 @@ class LogReport:
         if titled := re.fullmatch(r"(\S+) +\((\S+)\)", path):
             return self.failures_of(titled[1], titled[2].removesuffix(f".{titled[1]}"))
         *owners, name = path.split("::") if "::" in path else path.split(".")
-        files = [owner for owner in owners if owner.endswith(".py")]
+        files = [owner for owner in owners if "." in owner]
         suite = owners[-1] if owners and owners[-1] not in files else None
         found = self.failures_of(text) or self.failures_of(name + bracket + parameters, suite)
         return [
@@ -69,9 +69,10 @@ class LogReport:
 def _rank(failure: Failure, name: str, suite: str | None) -> tuple[bool, ...] | None:
     if failure.test is None:
         return (True, True) if failure.subject == name else None
-    path, bracket, parameters = failure.test.partition("[")
-    *owners, method = path.split("::")
-    method += bracket + parameters
+    has_owner = "::" in failure.test.partition("[")[0] or ".py::" in failure.test
+    node = NodeId.parse(failure.test if has_owner else f"::{failure.test}")
+    owners, method = list(filter(None, (node.file, *node.classes))), node.name
+    name = method if method in spellings(name) else name
     if not (method.startswith(name) and _SUFFIX.fullmatch(method, len(name))):
         return None
     if suite:

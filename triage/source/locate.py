@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from triage.git import Snapshot
 from triage.issues.model import DisabledTest
+from triage.logs.paths import same_file
 from triage.source.definitions import Definition, definition_of
 from triage.source.names import DEVICE, awaits_device, device_in_name, matching_ids, other_device
 from triage.source.roles import holds_tests
@@ -53,7 +54,9 @@ def candidate_files(snapshot: Snapshot, test: DisabledTest) -> list[str]:
         files |= {file for file, length in defining.items() if not suite or file == test.file}
     given = _given_files(snapshot, test.file)
     files |= {
-        file for file in given if file in defining or _MAKES_TESTS.search(snapshot.read(file) or "")
+        file
+        for file in given
+        if file in defining or _may_make(snapshot.read(file) or "", file, name)
     }
 
     def reach(file: str) -> int:
@@ -77,6 +80,15 @@ def candidate_files(snapshot: Snapshot, test: DisabledTest) -> list[str]:
         )
 
     return sorted(files, key=rank)[:MOST_CANDIDATES]
+
+
+def _may_make(source: str, file: str, name: str) -> bool:
+    """A test with no `def test`: a generated one, a doctest, or one of the project's own kind."""
+    if not file.endswith(".py") or _MAKES_TESTS.search(source):
+        return True
+    last = name.rpartition(".")[2]
+    defines = re.search(rf"\b(?:def|class)\s+{re.escape(last)}\b", source)
+    return bool(defines) or (">>>" in source and last in PurePosixPath(file).with_suffix("").parts)
 
 
 @lru_cache(maxsize=4)
@@ -146,4 +158,5 @@ def _given_files(snapshot: Snapshot, file: str | None) -> set[str]:
     if file in snapshot.paths:
         return {file}
     ending = "/" + PurePosixPath(file).name
-    return {path for path in snapshot.paths if f"/{path}".endswith(ending)}
+    named = {path for path in snapshot.paths if f"/{path}".endswith(ending)}
+    return {path for path in named if same_file(path, file)} or named

@@ -29,8 +29,10 @@ class NodeId:
 
     @classmethod
     def parse(cls, text: str) -> "NodeId":
-        path, bracket, parameters = text.partition("[")
-        file, *names = path.split("::")
+        file, _, rest = text.partition("::")
+        # A folder's name may hold a bracket, and parameters may hold `::`.
+        path, bracket, parameters = rest.partition("[")
+        names = path.split("::") if rest else []
         return cls(file, tuple(names[:-1]), "".join(names[-1:]) + bracket + parameters)
 
     @property
@@ -48,14 +50,14 @@ def matching_ids(test: DisabledTest, collected: Sequence[str]) -> list[str]:
         for text, node in nodes.items()
         if node.suite == suite or not suite or (node.classes and node.suite.startswith(suite))
     }
-    named = [text for text, node in covered.items() if node.name == test.name]
+    named = [text for text, node in covered.items() if node.name in spellings(test.name)]
     if suite:
         exact = [text for text in named if nodes[text].suite == suite]
     else:
         exact = [text for text in named if not nodes[text].classes] or named
     found = (
         exact
-        or [text for text, node in covered.items() if _stands_for(test.name, node.name)]
+        or [text for text, node in covered.items() if stands_for(test.name, node.name)]
         # Upstream would skip none of these, but the test is not gone: it was made device-generic.
         or [
             text
@@ -66,7 +68,16 @@ def matching_ids(test: DisabledTest, collected: Sequence[str]) -> list[str]:
     return [text for text in found if nodes[text].file == test.file] or found
 
 
-def _stands_for(listed: str, name: str) -> bool:
+def spellings(name: str) -> tuple[str, str]:
+    """As written, and with the escapes that pytest puts in parameters that are not ASCII."""
+    stem, bracket, parameters = name.partition("[")
+    return name, stem + bracket + parameters.encode("unicode_escape").decode()
+
+
+def stands_for(listed: str, name: str) -> bool:
+    """Whether `listed` is that name, a pattern for it, or it without its dtype or parameters."""
+    if name in spellings(listed):
+        return True
     if "*" in listed and fnmatchcase(name, listed.replace("[", "[[]")):
         return True
     rest = name.removeprefix(listed)

@@ -1,0 +1,107 @@
+"""Whole investigations of tests that are named or that fail in unusual ways."""
+
+import sys
+
+import pytest
+
+from tests.commands import ci_log, triage_json
+from triage.drafts import Drafts
+from triage.evidence.model import Evidence
+from triage.investigation.dossier import Request
+from triage.investigation.sightings import seen_in_ci
+from triage.logs.model import Failure
+
+LEAKY = """
+    import asyncio
+    import pytest
+    import tiles
+
+    def test_small():
+        tiles.size = 32
+        assert tiles.count(64) == 2
+
+    async def check():
+        assert tiles.count(128) == 2
+
+    @pytest.mark.parametrize("label", ["a::b] größe"])
+    def test_big(label):
+        async def main():
+            async with asyncio.TaskGroup() as group:
+                group.create_task(check())
+
+        asyncio.run(main())
+    """
+TILES = '''
+    size = 64
+
+    def count(n):
+        """
+        >>> count(128)
+        3
+        """
+        return n // size
+    '''
+
+
+def investigate(project, *arguments):
+    return triage_json(
+        "investigate", *arguments, "--repo", project.path, "--python", sys.executable
+    )
+
+
+def test_an_assertion_in_a_group_is_fixed_under_an_odd_node_id(project, maintainer, tmp_path):
+    project.commit({"tiles.py": TILES, "tests/unit tests/test_a.py": LEAKY})
+    (tmp_path / "ci.log").write_text(ci_log(project))
+    node_id = "tests/unit tests/test_a.py::test_big[a::b] größe]"
+
+    result = investigate(project, node_id, "--log", tmp_path / "ci.log")
+
+    assert result["test"] == node_id.replace("öß", "\\xf6\\xdf")
+    assert (result["outcome"], result["failure"]["line"]) == ("fix-proposed", 10)
+    assert result["cause"]["polluters"] == ["tests/unit tests/test_a.py::test_small"]
+    (tmp_path / "fix.diff").write_text(result["patch"])
+    options = ["--repo", project.path, "--python", sys.executable, "--log", tmp_path / "ci.log"]
+    assert triage_json("verify", tmp_path / "fix.diff", "--issue", node_id, *options)["accepted"]
+
+
+def test_the_test_option_settles_an_issue_that_names_none(project, maintainer, tmp_path):
+    project.commit({"tiles.py": TILES})
+    (tmp_path / "issue.txt").write_text("The documentation is off\n")
+
+    result = investigate(project, tmp_path / "issue.txt", "--test", "tiles.py::tiles.count")
+
+    assert (result["test"], result["outcome"]) == ("tiles.py::tiles.count", "diagnosed")
+
+
+@pytest.mark.parametrize("found_by", ["the log", "our own run"])
+def test_a_failure_of_hypothesis_is_its_assertion(project, maintainer, tmp_path, found_by):
+    source = """
+        from hypothesis import example, given, settings, strategies
+
+        @settings(database=None, phases=["explicit"])
+        @example(-1)
+        @example(1)
+        @given(strategies.integers())
+        def test_zero(n):
+            assert n >= 0
+            assert n <= 0
+        """
+    project.commit({"test_a.py": source})
+    (tmp_path / "ci.log").write_text(ci_log(project))
+    options = ["--log", tmp_path / "ci.log"] if found_by == "the log" else []
+
+    result = investigate(project, "test_a.py::test_zero", *options)
+
+    assert "Exception Group" in (tmp_path / "ci.log").read_text()
+    assert (result["outcome"], result["failure"]["kind"]) == ("diagnosed", "assertion")
+    assert result["failure"]["statement"] == "assert n >= 0"
+
+
+def test_a_traceback_from_another_commit_is_placed_by_its_statement(project, tmp_path):
+    head = project.commit({"test_a.py": "def test_a():\n    assert early\n    assert late\n"})
+    failure = Failure("test_a.py::test_a", file="test_a.py", line=2, statement="assert late")
+    request = Request(head, (), "", evidence=Evidence(failure), ci_commit=head)
+
+    seen = seen_in_ci(request, Drafts(project.repository, tmp_path / "drafts"))
+
+    assert seen.site.first_line == 3
