@@ -1,15 +1,17 @@
 """Whole investigations of tests that are named or that fail in unusual ways."""
 
 import sys
-
-import pytest
+from dataclasses import replace
 
 from tests.commands import ci_log, triage_json
+from tests.logs.test_groups import EXPECTED, FILES, outline
 from triage.drafts import Drafts
 from triage.evidence.model import Evidence
 from triage.investigation.dossier import Request
-from triage.investigation.sightings import seen_in_ci
+from triage.investigation.sightings import failure_of, seen_in_ci
+from triage.jobs.matching import Matcher
 from triage.logs.model import Failure
+from triage.logs.reader import read_text
 
 LEAKY = """
     import asyncio
@@ -73,28 +75,34 @@ def test_the_test_option_settles_an_issue_that_names_none(project, maintainer, t
     assert (result["test"], result["outcome"]) == ("tiles.py::tiles.count", "diagnosed")
 
 
-@pytest.mark.parametrize("found_by", ["the log", "our own run"])
-def test_a_failure_of_hypothesis_is_its_assertion(project, maintainer, tmp_path, found_by):
-    source = """
-        from hypothesis import example, given, settings, strategies
+HYPOTHESIS = """
+    from hypothesis import example, given, settings, strategies
 
-        @settings(database=None, phases=["explicit"])
-        @example(-1)
-        @example(1)
-        @given(strategies.integers())
-        def test_zero(n):
-            assert n >= 0
-            assert n <= 0
-        """
-    project.commit({"test_a.py": source})
-    (tmp_path / "ci.log").write_text(ci_log(project))
-    options = ["--log", tmp_path / "ci.log"] if found_by == "the log" else []
+    @settings(database=None, phases=["explicit"])
+    @example(-1)
+    @example(1)
+    @given(strategies.integers())
+    def test_zero(n):
+        assert n >= 0
+        assert n <= 0
+    """
 
-    result = investigate(project, "test_a.py::test_zero", *options)
 
-    assert "Exception Group" in (tmp_path / "ci.log").read_text()
-    assert (result["outcome"], result["failure"]["kind"]) == ("diagnosed", "assertion")
-    assert result["failure"]["statement"] == "assert n >= 0"
+def test_our_own_run_of_a_group_matches_its_log(project, case_for):
+    head = project.commit(FILES | {"tests/test_zero.py": HYPOTHESIS})
+    logged = read_text(ci_log(project)).failures
+    case = case_for("")
+
+    assert len(logged) == len(EXPECTED) + 1
+    for failure in logged:
+        trial = case.trial("it", replace(case.plain, target=failure.test))
+        ours = failure_of(trial.record)
+        request = Request(head, (), "", evidence=Evidence(failure), ci_commit=head)
+        expected = seen_in_ci(request, case.drafts).expected
+        assert (ours.line, ours.signature) == (failure.line, failure.signature)
+        assert outline(ours) == outline(failure)
+        assert expected.sites and Matcher(expected, case.drafts.at).verdict(trial) == "failed"
+    assert (ours.kind, ours.statement) == ("assertion", "assert n >= 0")
 
 
 def test_a_traceback_from_another_commit_is_placed_by_its_statement(project, tmp_path):

@@ -38,13 +38,14 @@ STAMP = re.compile(r"(?m)^\ufeff?\S+Z ")
 @pytest.fixture(scope="module")
 def printed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved")
-    return {
+    forms = {
         "long": run_pytest(folder, FILES, "-v"),
         "colour": run_pytest(folder, FILES, "-v", "--color=yes", "--code-highlight=no"),
         "short": run_pytest(folder, FILES, "--tb=short"),
         "native": run_pytest(folder, FILES, "--tb=native"),
         "unittest": run_python(folder, FILES, "-m", "unittest", "test_a", cwd="unit tests"),
     }
+    return {name: re.sub("0x[0-9a-f]+", "0x1", text) for name, text in forms.items()}
 
 
 def whole(output, status=1, **more):

@@ -28,7 +28,7 @@ _URL = re.compile(
 # `[Bug Skip]: ...` is a title.
 _JSON_START = re.compile(r'\{\s*["}]|\[\s*[\[\]{"]')
 _NODE_ID = re.compile(r"(?:(?!://).)+?::")
-# Output that was saved without a title has its own first line for one.
+# The first line of output that was saved without a title.
 _OUTPUT = re.compile(
     r"^(?:___|===|```|(?:FAIL(?:ED)?|ERROR):? \S+(?:::| \()|File \"|<\?xml|<testsuite|E   |>   )"
     r"|Traceback \(most recent|\d\d:\d\d:\d\d\.\d{7}Z"
@@ -59,7 +59,11 @@ def load_issues(reference: str, settings: Settings) -> list[Issue]:
     title, *body = re.split(r"\r*\n|\r", text, maxsplit=1)
     raw = {"title": title.removeprefix("# "), "body": "".join(body).lstrip("\r\n")}
     if _OUTPUT.search(title):
-        raw["body"] = text
+        output = _parse(
+            {"title": f"Failures in {Path(name).name}", "body": text}, (), configuration
+        )
+        if output.tests or output.failure:
+            return [output]
     return [_parse(raw, (), configuration)]
 
 

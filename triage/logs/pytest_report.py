@@ -80,7 +80,7 @@ def read_one_liners(scanner: Scanner, session: Session) -> None:
             above.append(line)
             continue
         # An exception group is printed whole in every style.
-        if above and is_in_group(above[-1].text):
+        if above and (is_in_group(last := above[-1].text) or last.startswith("    |")):
             session.one_liners.append(read_attempt(above))
         else:
             explanation = [each for each in above if each.text.startswith("E ")]

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from triage.issues.model import DisabledTest
 from triage.logs.model import Family
+from triage.source.roles import holds_tests
 
 DEVICE = r"(?:cpu|cuda|xpu|mps|meta|xla|hpu|lazy|mtia|privateuse1|openreg)"
 DTYPE = (
@@ -66,6 +67,18 @@ def matching_ids(test: DisabledTest, collected: Sequence[str]) -> list[str]:
         ]
     )
     return [text for text in found if nodes[text].file == test.file] or found
+
+
+def is_doctest(test: DisabledTest, file: str) -> bool:
+    """A doctest is named after its module, or its package, and then after its function."""
+    path = PurePosixPath(file)
+    module = path.parent.name if path.stem == "__init__" else path.stem
+    return (
+        path.suffix == ".py"
+        and "[" not in test.name
+        and module in test.name.split(".")
+        and ("." in test.name or not holds_tests(file))
+    )
 
 
 def spellings(name: str) -> tuple[str, str]:
