@@ -18,6 +18,7 @@ from triage.repair.reenabling import skips_of
 from triage.reports.machines import not_generated
 from triage.source.excerpts import excerpt_of
 from triage.source.locate import awaits_device, candidate_files, matching_ids, other_device
+from triage.source.names import is_doctest
 from triage.source.skips import skips_citing
 from triage.store.investigations import Step
 
@@ -88,6 +89,11 @@ def _collect(
         trial = _listing(context, plain, file, sighting)
         if plain.framework == "unittest" and not matching_ids(test, trial.collected):
             plain = replace(plain, framework="pytest")
+            trial = _listing(context, plain, file, sighting)
+        if is_doctest(test, file) and not matching_ids(test, trial.collected):
+            # CI asked for doctests on its command line, which no log shows us.
+            asked = plain.variables | {"PYTEST_ADDOPTS": "--doctest-modules"}
+            plain = replace(plain, variables=asked)
             trial = _listing(context, plain, file, sighting)
         if ids := matching_ids(test, trial.collected):
             logged = sighting.failure.test if sighting else None
