@@ -42,6 +42,11 @@ class NodeId:
         return self.classes[-1] if self.classes else PurePosixPath(self.file).stem
 
 
+def name_in(test: str) -> str:
+    """The last part of a node id, with its parameters. A configured command's name stays whole."""
+    return NodeId.parse(test).name or test
+
+
 def matching_ids(test: DisabledTest, collected: Sequence[str]) -> list[str]:
     """The collected ids that the name stands for: the exact one, else all that upstream skips."""
     nodes = {text: NodeId.parse(text) for text in collected}
