@@ -16,6 +16,7 @@ from triage.proof.checks import Check, Submission, Unreproduced
 from triage.proof.gate import judge
 from triage.repair.recipes import candidates
 from triage.repair.reenabling import reenabled
+from triage.source.names import name_in
 from triage.store.investigations import Step
 from triage.store.reading import Standing
 
@@ -77,7 +78,7 @@ def _mechanical(
 def _own(case: Case, dossier: Dossier) -> Iterator[Attempt]:
     assert dossier.cause is not None
     if dossier.fixed_since and (patch := _patch(case, case.main, [dossier])):
-        name = case.test.rpartition("::")[2]
+        name = name_in(case.test)
         yield Attempt(patch, f"Re-enable {name}", "Removes the skip; the test passes as it is.")
     for candidate in candidates(case, dossier.cause) if _is_repairable(dossier) else ():
         edited = case.drafts.with_files(case.main, candidate.files)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from triage.jobs.trials import Record
+from triage.source.names import name_in
 
 MOST_NAMED = 3
 
@@ -18,7 +19,7 @@ def clipped(text: str, most: int = 120) -> str:
 
 
 def function_name(test: str) -> str:
-    return test.rpartition("::")[2]
+    return name_in(test)
 
 
 def fate(record: Record | None, problem: str | None = None) -> str:

@@ -17,6 +17,7 @@ from triage.repair.bound_arguments import Loosening
 from triage.repair.bound_idioms import loosen
 from triage.repair.candidate import Candidate
 from triage.repair.editing.draft import Draft, candidates
+from triage.source.names import name_in
 from triage.source.parsed import CannotEdit, parameters
 
 # Over the worst error seen, since the next input may be worse: as much as fits under the ceiling.
@@ -61,7 +62,7 @@ def _loosened(
         wanted = [_loosening(draft, steps[0], measured, kind) for measured in group]
         loosen(draft, steps, wanted)
         sentences += map(_sentence, wanted)
-    name = case.test.rpartition("::")[2].partition("[")[0]
+    name = name_in(case.test).partition("[")[0]
     return f"Allow for {comparisons[0].own.dtype} rounding in {name}", " ".join(sentences)
 
 

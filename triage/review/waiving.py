@@ -19,6 +19,7 @@ from triage.review.revising import revise_once
 from triage.review.skip_proof import waivers_for
 from triage.review.skips import node_of, skip_files
 from triage.review.turns import Refused, Turn
+from triage.source.names import name_in
 from triage.source.parsed import CannotEdit
 from triage.store.commands import CommandRow
 from triage.store.reading import Standing
@@ -33,7 +34,7 @@ def skip(turn: Turn, command: CommandRow) -> list[Block]:
 
 
 def _attempt(standing: Standing, patch: str, title: str, sentences: list[str]) -> Attempt:
-    name = (standing.dossier.test_name or "").rpartition("::")[2]
+    name = name_in(standing.dossier.test_name or "")
     others = tuple(part.id for part in standing.parts[1:])
     title = fitted(f"{title} {name}") + f" and {len(others)} more" * bool(others)
     summary = " ".join(dict.fromkeys(sentences))

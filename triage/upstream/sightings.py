@@ -10,6 +10,7 @@ from triage.logs.lines import Stretch
 from triage.logs.paths import ends_with
 from triage.logs.progress import pytest_steps, unittest_steps
 from triage.logs.streams import Document, documents, line_blocks
+from triage.source.names import name_in
 
 # The log names the test but gives no outcome, as PyTorch's does for a file that passes.
 LISTED = "listed"
@@ -49,7 +50,7 @@ def outcomes_in(path: Path, tests: Collection[str]) -> dict[str, str]:
 def _in_log(document: Document, tests: Collection[str]) -> Iterator[tuple[str, str]]:
     for block in line_blocks(document.chunks):
         stretch = Stretch(1, ((block, 0, len(block)),))
-        named = [test for test in tests if stretch.holds(test.rpartition("::")[2])]
+        named = [test for test in tests if stretch.holds(name_in(test))]
         yield from ((test, LISTED) for test in named)
         for step in (*pytest_steps(stretch), *unittest_steps(stretch)) if named else ():
             yield step.test, _STEPS.get(step.outcome or "", LISTED)
@@ -57,7 +58,7 @@ def _in_log(document: Document, tests: Collection[str]) -> Iterator[tuple[str, s
 
 def _in_report(document: Document, tests: Collection[str]) -> Iterator[tuple[str, str]]:
     parser: XMLPullParser[Element] = XMLPullParser(["end"])
-    names = {test.rpartition("::")[2] for test in tests}
+    names = {name_in(test) for test in tests}
     with suppress(ParseError):
         for chunk in document.chunks:
             parser.feed(chunk)

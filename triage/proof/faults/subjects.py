@@ -12,6 +12,7 @@ from triage.proof.faults.differences import changed_functions, changed_statement
 from triage.proof.neighbours import Neighbours
 from triage.proof.syntax import functions
 from triage.source.definitions import definition_of
+from triage.source.names import name_in
 
 MOST_REACHED = 5
 
@@ -66,7 +67,7 @@ def changed_tests(change: Change, known: list[str]) -> list[list[str]]:
     for file in change.new_lines:
         for function in changed_functions(change, file):
             name = function.rpartition(".")[2]
-            alike = [test for test in known if test.rpartition("::")[2].startswith(name)]
+            alike = [test for test in known if name_in(test).startswith(name)]
             made = [(test, definition_of(change.main, test)) for test in alike]
             groups.append([t for t, d in made if d and (d.file, d.function) == (file, function)])
     return [group for group in groups if group]
