@@ -152,6 +152,8 @@ def test_an_odd_node_id_is_kept_letter_for_letter(node_id):
     [
         ("Flaky test tests/test_a.py::test_b[1] [rocm]", "tests/test_a.py::test_b[1]"),
         ("Flaky: tests/unit tests/test_a.py::test_b fails", "tests/unit tests/test_a.py::test_b"),
+        ("Flaky on linux/arm64 tests/test_a.py::test_b", "tests/test_a.py::test_b"),
+        ("DISABLED the test tests/test_a.py::test_b", "tests/test_a.py::test_b"),
         ("ci/cd: test_a.py::TestA.test_b.", "test_a.py::TestA::test_b"),
     ],
 )

@@ -1,6 +1,7 @@
 """The tests of an issue in no known form: those in its title, its pasted output or its prose."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from triage.source.names import stands_for
 
 # A longer list under a title that speaks of no failure is a survey, as in a tracking issue.
 _FEW = 3
+_MOST_NAMESAKES = 100
 _FLAKY = re.compile(r"(?i)flak|intermittent|sporadic|non-?deterministic|unstable|quarantin")
 _FAILING = re.compile(
     r"(?i)fail|error|broke|break|crash|segfault|\bhang|time[sd]? ?out|\bred\b|regress|\bCI\b"
@@ -53,10 +55,13 @@ def completed(tests: Sequence[DisabledTest], body: str) -> list[DisabledTest]:
     """With the file and the class of a bare name, where the body leaves no doubt of them."""
     if all(test.file for test in tests):
         return list(tests)
-    known = [*failing_tests(body), *node_ids_in(body)]
+    known = defaultdict(list)
+    for each in dict.fromkeys([*failing_tests(body), *node_ids_in(body)]):
+        known[each.name.partition("[")[0]].append(each)
     whole = []
     for test in tests:
-        places = {(each.suite, each.file) for each in _fitting(test, known) if each.file}
+        namesakes = _fitting(test, known[test.name.partition("[")[0]][:_MOST_NAMESAKES])
+        places = {(each.suite, each.file) for each in namesakes if each.file}
         if not test.file and len(places) == 1:
             [(suite, file)] = places
             test = replace(test, suite=suite, file=file)

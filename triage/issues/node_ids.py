@@ -13,13 +13,14 @@ _NODE_ID = re.compile(
     rf"(?<!{_PATH})(?P<file>{_PATH}+\.(?:py|rst|txt|md|ya?ml|ipynb))"
     r"::(?P<names>(?:\w++::)*+)(?P<name>\w[\w*-]*+)(?P<dotted>(?:\.\w++)*+)"
 )
-# Words before an id that are the start of its path: a folder's name may hold spaces.
+# A folder's name may hold spaces. In a sentence, only a usual first folder shows where it starts.
 _START_OF_PATH = re.compile(
-    rf"(?<![^\s`'\"(])[\w.-]++[/\\]{_PATH}*+(?<![./\\])(?<!\.py)(?: [\w-]++){{0,3}} $"
+    rf"(?:(?<!{_PATH})(?:tests?|testing|src)|(?<=`)[\w-]++)[/\\]{_PATH}*+(?<=\w)(?<!\.py)"
+    r"(?: [\w-]++){0,3} $"
 )
-_WORDS = re.compile(
-    rf"(?!(?:py\.?test|python\d?|tox|uv|(?i:flaky|failed|error)) )(?:\w{_PATH}*+(?<!\.py) ){{1,4}}"
-)
+_NO_FOLDER = r"(?i:py\.?test|python\d?|tox|uv|flaky|failed|error|run|see|the|an?|in|on|of|is)"
+_WORDS = re.compile(rf"(?!test \Z)(?:(?!{_NO_FOLDER} )\w{_PATH}*+(?<!\.py) ){{1,4}}")
+_FILE_ON_GITHUB = re.compile(r"^//\S+?/blob/[^/]+/")
 _CLOSES = re.compile(r"\](?=[\s`'\",.;:)*|<]|$)")
 
 
@@ -62,7 +63,7 @@ def _in_line(line: str, is_bare: bool) -> Iterator[DisabledTest]:
         start = _WORDS.fullmatch(before) if is_bare and not at else None
         start = start or _START_OF_PATH.search(before)
         parameters = parameters_at(line, found.end())
-        file = (start[0] if start else "") + found["file"]
+        file = (start[0] if start else "") + _FILE_ON_GITHUB.sub("", found["file"])
         if test := read_node_id(f"{file}::{found['names']}{_name(found)}{parameters}"):
             yield test
         at = found.end() + len(parameters)

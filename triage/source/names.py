@@ -127,6 +127,14 @@ def other_device(test: DisabledTest, collected: Sequence[str]) -> Family | None:
     return None
 
 
+def is_written_only(test: DisabledTest, collected: Sequence[str], source: str) -> bool:
+    """Whether the file has the test's `def` and made no test of it, as under a false `if`."""
+    written = set(re.findall(r"(?m)^\s*(?:async +)?(?:def|class) +(\w+)", source))
+    name = test.name.partition("[")[0]
+    is_made = any(re.match(rf"{re.escape(name)}(?![^_\[])", name_in(each)) for each in collected)
+    return {test.suite or name, name} <= written and not is_made
+
+
 def awaits_device(test: DisabledTest, collected: Sequence[str], source: str) -> bool:
     """Whether the file still has the test's makings, and made no test for its device at all."""
     written = set(re.findall(r"\b(?:def|class)\s+(\w+)", source))
