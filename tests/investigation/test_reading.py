@@ -75,6 +75,15 @@ def test_the_test_option_settles_an_issue_that_names_none(project, maintainer, t
     assert (result["test"], result["outcome"]) == ("tiles.py::tiles.count", "diagnosed")
 
 
+def test_a_test_under_a_false_condition_is_not_gone(project, maintainer):
+    project.commit({"test_a.py": "if False:\n    def test_a():\n        pass\n"})
+
+    result = investigate(project, "test_a.py::test_a")
+
+    assert result["outcome"] == "blocked"
+    assert "does not collect it here" in result["report"]
+
+
 HYPOTHESIS = """
     from hypothesis import example, given, settings, strategies
 

@@ -18,7 +18,7 @@ from triage.repair.reenabling import skips_of
 from triage.reports.machines import not_generated
 from triage.source.excerpts import excerpt_of
 from triage.source.locate import awaits_device, candidate_files, matching_ids, other_device
-from triage.source.names import is_doctest
+from triage.source.names import is_doctest, is_written_only
 from triage.source.skips import skips_citing
 from triage.store.investigations import Step
 
@@ -129,4 +129,7 @@ def _why_missing(
     # The cards were listed outside the sandbox, and before `prepare` installed anything.
     if fitting and awaits_device(test, listing.collected, source):
         return Conclusion("blocked", not_generated(family, file), retry=True)
+    if is_written_only(test, listing.collected, source):
+        reason = f"{file} defines {test.name}, but pytest does not collect it here"
+        return Conclusion("blocked", f"{reason}; check the conditions around it", retry=True)
     return Conclusion("test-gone")
