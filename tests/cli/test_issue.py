@@ -1,8 +1,11 @@
 import json
+import os
+import subprocess
 from textwrap import dedent
 
 from typer.testing import CliRunner
 
+from tests.commands import TRIAGE
 from triage.cli.app import build_app
 
 ISSUE = dedent("""\
@@ -46,3 +49,9 @@ def test_prints_plain_text_for_people():
         "           self.assertGreater(turns, 0)",
     ]
     assert lines[-1].startswith("  Warning  Upstream knows no platform `cuda`")
+
+
+def test_text_that_the_terminal_cannot_show_is_escaped():
+    variables = os.environ | {"PYTHONIOENCODING": "ascii"}
+    printed = subprocess.check_output([*TRIAGE, "issue", "a.py::test_größe"], env=variables)
+    assert rb"Test     a.py::test_gr\xf6\xdfe" in printed

@@ -54,6 +54,7 @@ def printed(tmp_path_factory):
         f"### Failing test(s)\n```sh\npytest -x {ID}\n```",
         f"**Test:** `{ID}`\n**Job:** lint",
         f"**Flaky test**\n{ID}",
+        f"###\xa0Test\xa0name\n{ID}",
         f"Failing tests:\n\n* {ID}\n\nUnlike b.py::test_b.",
         "### Test file\ntests/test_cart.py\n### Test case\nTestCart.test_total",
         "Test name: test_total\nClass: TestCart\nFile: tests/test_cart.py",
@@ -154,6 +155,7 @@ def test_an_odd_node_id_is_kept_letter_for_letter(node_id):
         ("Flaky: tests/unit tests/test_a.py::test_b fails", "tests/unit tests/test_a.py::test_b"),
         ("Flaky on linux/arm64 tests/test_a.py::test_b", "tests/test_a.py::test_b"),
         ("DISABLED the test tests/test_a.py::test_b", "tests/test_a.py::test_b"),
+        ("Flaky cafe\u0301/test_a.py::test_b", "caf\xe9/test_a.py::test_b"),
         ("ci/cd: test_a.py::TestA.test_b.", "test_a.py::TestA::test_b"),
     ],
 )

@@ -1,6 +1,7 @@
 """The `triage` command. Commands import what they need when they run, so that start-up is quick."""
 
 import gc
+import io
 import signal
 import sys
 
@@ -69,4 +70,7 @@ def main() -> None:
     # By default Python collects garbage so often that it slows start-up by a fifth.
     gc.set_threshold(100_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A log's text may not fit the terminal's encoding.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

@@ -61,5 +61,5 @@ def _list(raw: Mapping[str, Any], key: str) -> list[Any]:
 
 
 def _number(value: object) -> int | None:
-    digits = re.fullmatch(r"\s*#?([0-9]{1,12})\s*", str(value))
+    digits = re.fullmatch(r"\s*#?([0-9]{1,12})(?:\.0)?\s*", str(value))
     return int(digits[1]) if digits else None

@@ -45,7 +45,7 @@ def _fields(body: str) -> Iterator[tuple[set[str], str]]:
     label: set[str] = set()
     # A heading's field goes on to the next heading, and `Label:` to the end of its paragraph.
     under_heading, is_empty = label, True
-    for line in map(str.strip, body.split("\n")):
+    for line in map(str.strip, body.replace("\xa0", " ").split("\n")):
         if heading := _HEADING.fullmatch(line):
             label = under_heading = _words(heading[1])
         elif labelled := _LABELLED.fullmatch(line):

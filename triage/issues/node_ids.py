@@ -1,6 +1,7 @@
 """pytest's node ids, on their own or inside a sentence."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
@@ -57,7 +58,8 @@ def parameters_at(line: str, start: int) -> str:
 
 
 def _in_line(line: str, is_bare: bool) -> Iterator[DisabledTest]:
-    at = 0
+    # macOS stores an accent as a character of its own, which is no letter.
+    line, at = unicodedata.normalize("NFC", line), 0
     while found := _NODE_ID.search(line, at):
         before = line[max(at, found.start() - 200) : found.start()]
         start = _WORDS.fullmatch(before) if is_bare and not at else None

@@ -11,10 +11,10 @@ from typing import NamedTuple
 MOST_CHARACTERS = 2_000
 
 # gh writes ESC as `^[`, and a web page as U+FFFD or U+241B. Of those only colours are taken.
-ESCAPE = (
-    r"(?:\x1b(?:\[[0-9;:?]*+[@-~]|[_\]][^\x07\x1b\n]{0,200}+(?:\x07|\x1b\\))"
-    r"|\^\[\[[0-9;]*+[mK]|\xef\xbf\xbd\[[0-9;]*+[mK]|\xe2\x90\x9b\[[0-9;]*+[mK])"
-)
+_WRITTEN_ESC = {0x5E: r"\^\[", 0xBD: r"\xef\xbf\xbd", 0x9B: r"\xe2\x90\x9b"}
+_COLOUR_CODE = r"\[[0-9;:]*+[mK]"
+COLOUR = rf"(?:\x1b|{'|'.join(_WRITTEN_ESC.values())}){_COLOUR_CODE}"
+_ESCAPE = r"\x1b(?:\[[0-9;:?]*+[@-~]|[_\]][^\x07\x1b\n]{0,200}+(?:\x07|\x1b\\))"
 # What a CI service puts before each line.
 _STAMP = (
     r"2\d\d\d-\d\d-\d\dT[0-9:.]++Z ?"  # GitHub Actions
@@ -25,9 +25,13 @@ _STAMP = (
     r"|[F-W][a-u][d-u], \d\d? [A-S][a-u][a-y] 2\d\d\d [0-9:]{8} GMT ?"  # GitHub's web page
 )
 # What may stand before a line's text. The first branch is a quicker way for the commonest case.
-LEAD = rf"(?>2.{{26}}Z (?=[^\x1b^\xe2\xef\[0-2])|(?:{_STAMP}|\xef\xbb\xbf|{ESCAPE})*+)"
+LEAD = rf"(?>2.{{26}}Z (?=[^\x1b^\xe2\xef\[0-2])|(?:{_STAMP}|\xef\xbb\xbf|{_ESCAPE}|{COLOUR})*+)"
 
-_ESCAPES = re.compile(ESCAPE.encode())
+# Each with one of its bytes, for which it is far quicker to search.
+_ESCAPES = (
+    (0x1B, re.compile(_ESCAPE.encode())),
+    *((byte, re.compile(f"{esc}{_COLOUR_CODE}".encode())) for byte, esc in _WRITTEN_ESC.items()),
+)
 _PREFIX = re.compile(rf"2.{{26}}Z (?=[^\xef\[0-2])|(?:{_STAMP}|\xef\xbb\xbf)*+".encode())
 _RAW_LINE = re.compile(rb"\n(.*)")
 _LINE_PREFIXES = re.compile(rb"\n(?:%b)" % _PREFIX.pattern)
@@ -39,9 +43,10 @@ class Line(NamedTuple):
 
 
 def without_colour(raw: bytes) -> bytes:
-    # Searching for one byte is far quicker than the pattern is.
-    may_have = 0x1B in raw or (0x5E in raw and b"^[[" in raw) or 0xBD in raw or 0x9B in raw
-    return _ESCAPES.sub(b"", raw) if may_have else raw
+    for byte, escapes in _ESCAPES:
+        if byte in raw:
+            raw = escapes.sub(b"", raw)
+    return raw
 
 
 def clean(raw: bytes) -> str:

@@ -4,9 +4,9 @@ The patterns run on bytes, after any timestamp and colour. Each starts with a li
 can, which the regex engine checks before it tries the rest.
 """
 
-from triage.logs.lines import ESCAPE
+from triage.logs.lines import COLOUR
 
-_COLOUR = rf"(?:{ESCAPE})*+"
+_COLOUR = rf"(?:{COLOUR})*+"
 _END = rf"{_COLOUR}[ \r]*+(?=\n)"
 
 # In a step's header GitHub echoes the script, errors that never fired included. The `step`
@@ -73,7 +73,7 @@ RULES: dict[str, tuple[str, ...]] = {
     "traceback": (
         r"Traceback \(most recent call last\)",
         r"\+ Exception Group Traceback",
-        r"  *+(?:\+ Exception Group Traceback|(?:\| ++)?(?:File \"|Traceback \(most))",
+        r"  *+(?:File \"|Traceback \(most|\+ Exception Group T|\|   File \"|\| Traceback \(most)",
         r"File \"",
         r"ImportError while loading conftest",
         r"INTERNALERROR> Traceback",

@@ -86,8 +86,8 @@ def _pieces(documents: Iterable[Document]) -> Iterator[_Piece]:
             yield from (_Piece((job, b""), document.member, block) for block in blocks)
             continue
         line = 1
-        for name, block in _by_job(blocks, prefix) if prefix else ((b"", b) for b in blocks):
-            count = len(block) - len(block.replace(b"\n", b"")) - 1
+        whole = ((b"", block, _lines_in(block)) for block in blocks)
+        for name, block, count in _by_job(blocks, prefix) if prefix else whole:
             yield _Piece((job, name), document.member, block, line, count)
             line += count
 
@@ -102,22 +102,41 @@ def _prefix_in(head: bytes) -> re.Pattern[bytes] | None:
     return _WITH_SPACES if 2 * len(_WITH_SPACES.findall(sample)) > lines else None
 
 
-def _by_job(blocks: Iterator[bytes], prefix: re.Pattern[bytes]) -> Iterator[tuple[bytes, bytes]]:
-    """Blocks without their prefixes, each with its job's name."""
+def _by_job(
+    blocks: Iterator[bytes], prefix: re.Pattern[bytes]
+) -> Iterator[tuple[bytes, bytes, int]]:
+    """Blocks without their prefixes, each with its job's name and its number of lines."""
     first = next(blocks, b"\n")
     job = opening[1] if (opening := prefix.search(first)) else b""
     for block in chain([first], blocks):
         at, last = 0, len(block) - 1
         while at < last:
             if found := prefix.match(block, at):
-                job, lead = _name_in(found, job), found[0]
-                other = re.compile(rb"\n(?!%b)" % re.escape(lead[1:])).search(block, at + 1)
-                end = other.start() if other else last
-                yield job, block[at : end + 1].replace(lead, b"\n")
+                job = _name_in(found, job)
+                end, lines, count = _stripped(block, at, found[0])
             else:
                 end = following.start() if (following := prefix.search(block, at)) else last
-                yield job, block[at : end + 1]
+                lines = block[at : end + 1]
+                count = _lines_in(lines)
+            yield job, lines, count
             at = end
+
+
+def _stripped(block: bytes, start: int, lead: bytes) -> tuple[int, bytes, int]:
+    """The lines from `start` that begin with `lead`: their end, their text and their number."""
+    # Nearly every block is of one step, which counting shows faster than a pattern does.
+    if start == 0:
+        bare, count = re.subn(re.escape(lead), b"\n", block)
+        if count == _lines_in(bare):
+            return len(block) - 1, bare, count
+    other = re.compile(rb"\n(?!%b)" % re.escape(lead[1:])).search(block, start + 1)
+    end = other.start() if other else len(block) - 1
+    bare = block[start : end + 1].replace(lead, b"\n")
+    return end, bare, _lines_in(bare)
+
+
+def _lines_in(block: bytes) -> int:
+    return len(block) - len(block.replace(b"\n", b"")) - 1
 
 
 def _name_in(found: re.Match[bytes], current: bytes) -> bytes:

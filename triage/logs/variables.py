@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from triage.logs.lines import LEAD, clean_block
+from triage.logs.lines import clean_block
 
 MOST_VARIABLES = 2_000
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*+)=(.*)", re.ASCII)
 _LISTED = re.compile("\n" + _ASSIGNMENT.pattern, re.ASCII)
-_LISTING_END = re.compile(rf"\n(?:{LEAD}|\S++ )(?:\++ |##\[|===)".encode())
+_LISTING_END = re.compile(rb"\n(?:\S++ |.{25} GMT )?(?:\++ |##\[|===)")
 _QUOTED = re.compile(r"""'([^']*+)'|"([^"]*+)"|\\(.)""")
 _WORD = re.compile(r"""(?:[^\s'"\\]++|'[^']*+'|"[^"]*+"|\\.)++""")
 
