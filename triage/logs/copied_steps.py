@@ -26,4 +26,5 @@ def on_copied_step(log: Reading) -> None:
     lines = [f"##[group]{title}", *script] if title else []
     lines += [shell, *(line.text for line in variables)]
     begin_step(log, "".join(f"\n{text.removeprefix(margin)}" for text in lines).encode())
+    log.output_from = log.scanner.number
     log.job.marks_lost = True

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from triage.logs.job_failures import ending_at, ends_step
-from triage.logs.lines import Line, Stretch, clean
+from triage.logs.lines import Line, clean
 from triage.logs.reading import Reading
 from triage.logs.variables import Variables, assignments, is_test_command, listed_in, words_of
 
@@ -22,11 +22,13 @@ def on_step(log: Reading) -> None:
     if not (group and is_header) or b"test session starts" in header:
         log.scanner.skip()
         return
-    begin_step(log, header, group[0])
+    begin_step(log, header)
+    log.scanner.pass_over(group[0])
+    log.scanner.take()
+    log.output_from = log.scanner.number
 
 
-def begin_step(log: Reading, header: bytes, unread: Stretch | None = None) -> None:
-    """`unread` are the header's lines, unless the scanner has passed them."""
+def begin_step(log: Reading, header: bytes) -> None:
     log.end_session()
     log.job.step_began()
     log.file = log.cut_short = None
@@ -34,10 +36,6 @@ def begin_step(log: Reading, header: bytes, unread: Stretch | None = None) -> No
     log.set_variables(Variables(header))
     if "image" not in log.machine.facts and (image := _IMAGE.search(header)):
         log.machine.facts["image"] = clean(image[1])
-    if unread:
-        log.scanner.pass_over(unread)
-    log.scanner.take()
-    log.output_from = log.scanner.number
 
 
 def on_step_error(log: Reading) -> None:

@@ -8,7 +8,6 @@ from triage.diagnosis.cause import Cause
 from triage.diagnosis.contrast import tries_to_see
 from triage.jobs.trials import CHECKOUT, SCRATCH, Conditions
 from triage.reports.document import short_name
-from triage.source.names import name_in
 
 MOST_TESTS = 12
 
@@ -26,7 +25,7 @@ def _arguments(conditions: Conditions) -> list[str]:
     if conditions.framework == "unittest":
         return [conditions.test_files[-1], *map(short_name, tests)]
     if conditions.files:
-        name = name_in(conditions.target).partition("[")[0]
+        name = conditions.target.rpartition("::")[2].partition("[")[0]
         return ["-m", "pytest", *conditions.test_files, "-k", name]
     if conditions.target in conditions.before:
         # pytest drops a test that is named twice, so this takes two sessions in one process.
