@@ -32,7 +32,8 @@ def tests_in_form(body: str) -> list[DisabledTest]:
         if rest - _FILE_WORDS - _CLASS_WORDS or _DID_NOT_FAIL.search(value):
             continue
         if words & _TEST_WORDS:
-            tests += node_ids_in_field(value) or filter(None, [not rest and read_lone_name(value)])
+            named = None if rest else read_lone_name(value)
+            tests += node_ids_in_field(value) or ([named] if named else [])
         if re.fullmatch(r"[\w ./-]+\.py", value):
             file = file or value.removeprefix("./")
         elif rest & _CLASS_WORDS and re.fullmatch(r"[A-Z]\w*", value):
