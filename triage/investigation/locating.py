@@ -18,6 +18,7 @@ from triage.repair.reenabling import skips_of
 from triage.reports.machines import not_generated
 from triage.source.excerpts import excerpt_of
 from triage.source.locate import awaits_device, candidate_files, matching_ids, other_device
+from triage.source.names import is_doctest, is_written_only
 from triage.source.skips import skips_citing
 from triage.store.investigations import Step
 
@@ -89,6 +90,11 @@ def _collect(
         if plain.framework == "unittest" and not matching_ids(test, trial.collected):
             plain = replace(plain, framework="pytest")
             trial = _listing(context, plain, file, sighting)
+        if is_doctest(test, file) and not matching_ids(test, trial.collected):
+            # CI asked for doctests on its command line, which no log shows us.
+            asked = plain.variables | {"PYTEST_ADDOPTS": "--doctest-modules"}
+            plain = replace(plain, variables=asked)
+            trial = _listing(context, plain, file, sighting)
         if ids := matching_ids(test, trial.collected):
             logged = sighting.failure.test if sighting else None
             ids = [logged] if logged and logged in ids else ids
@@ -123,4 +129,7 @@ def _why_missing(
     # The cards were listed outside the sandbox, and before `prepare` installed anything.
     if fitting and awaits_device(test, listing.collected, source):
         return Conclusion("blocked", not_generated(family, file), retry=True)
+    if is_written_only(test, listing.collected, source):
+        reason = f"{file} defines {test.name}, but pytest does not collect it here"
+        return Conclusion("blocked", f"{reason}; check the conditions around it", retry=True)
     return Conclusion("test-gone")

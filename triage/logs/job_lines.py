@@ -22,6 +22,13 @@ def on_step(log: Reading) -> None:
     if not (group and is_header) or b"test session starts" in header:
         log.scanner.skip()
         return
+    begin_step(log, header)
+    log.scanner.pass_over(group[0])
+    log.scanner.take()
+    log.output_from = log.scanner.number
+
+
+def begin_step(log: Reading, header: bytes) -> None:
     log.end_session()
     log.job.step_began()
     log.file = log.cut_short = None
@@ -29,9 +36,6 @@ def on_step(log: Reading) -> None:
     log.set_variables(Variables(header))
     if "image" not in log.machine.facts and (image := _IMAGE.search(header)):
         log.machine.facts["image"] = clean(image[1])
-    log.scanner.pass_over(group[0])
-    log.scanner.take()
-    log.output_from = log.scanner.number
 
 
 def on_step_error(log: Reading) -> None:

@@ -10,7 +10,7 @@ from triage.logs.lines import clean_block
 MOST_VARIABLES = 2_000
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*+)=(.*)", re.ASCII)
 _LISTED = re.compile("\n" + _ASSIGNMENT.pattern, re.ASCII)
-_LISTING_END = re.compile(rb"\n(?:\S++ )?(?:\++ |##\[|===)")
+_LISTING_END = re.compile(rb"\n(?:\S++ |.{25} GMT )?(?:\++ |##\[|===)")
 _QUOTED = re.compile(r"""'([^']*+)'|"([^"]*+)"|\\(.)""")
 _WORD = re.compile(r"""(?:[^\s'"\\]++|'[^']*+'|"[^"]*+"|\\.)++""")
 

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from triage.issues.model import DisabledTest
 from triage.logs.model import Family
+from triage.source.roles import holds_tests
 
 DEVICE = r"(?:cpu|cuda|xpu|mps|meta|xla|hpu|lazy|mtia|privateuse1|openreg)"
 DTYPE = (
@@ -29,14 +30,21 @@ class NodeId:
 
     @classmethod
     def parse(cls, text: str) -> "NodeId":
-        path, bracket, parameters = text.partition("[")
-        file, *names = path.split("::")
+        file, _, rest = text.partition("::")
+        # A folder's name may hold a bracket, and parameters may hold `::`.
+        path, bracket, parameters = rest.partition("[")
+        names = path.split("::") if rest else []
         return cls(file, tuple(names[:-1]), "".join(names[-1:]) + bracket + parameters)
 
     @property
     def suite(self) -> str:
         """Reports give a plain function its file's stem as a suite."""
         return self.classes[-1] if self.classes else PurePosixPath(self.file).stem
+
+
+def name_in(test: str) -> str:
+    """The last part of a node id, with its parameters. A configured command's name stays whole."""
+    return NodeId.parse(test).name or test
 
 
 def matching_ids(test: DisabledTest, collected: Sequence[str]) -> list[str]:
@@ -48,14 +56,14 @@ def matching_ids(test: DisabledTest, collected: Sequence[str]) -> list[str]:
         for text, node in nodes.items()
         if node.suite == suite or not suite or (node.classes and node.suite.startswith(suite))
     }
-    named = [text for text, node in covered.items() if node.name == test.name]
+    named = [text for text, node in covered.items() if node.name in spellings(test.name)]
     if suite:
         exact = [text for text in named if nodes[text].suite == suite]
     else:
         exact = [text for text in named if not nodes[text].classes] or named
     found = (
         exact
-        or [text for text, node in covered.items() if _stands_for(test.name, node.name)]
+        or [text for text, node in covered.items() if stands_for(test.name, node.name)]
         # Upstream would skip none of these, but the test is not gone: it was made device-generic.
         or [
             text
@@ -66,7 +74,28 @@ def matching_ids(test: DisabledTest, collected: Sequence[str]) -> list[str]:
     return [text for text in found if nodes[text].file == test.file] or found
 
 
-def _stands_for(listed: str, name: str) -> bool:
+def is_doctest(test: DisabledTest, file: str) -> bool:
+    """A doctest is named after its module, or its package, and then after its function."""
+    path = PurePosixPath(file)
+    module = path.parent.name if path.stem == "__init__" else path.stem
+    return (
+        path.suffix == ".py"
+        and "[" not in test.name
+        and module in test.name.split(".")
+        and ("." in test.name or not holds_tests(file))
+    )
+
+
+def spellings(name: str) -> tuple[str, str]:
+    """As written, and with the escapes that pytest puts in parameters that are not ASCII."""
+    stem, bracket, parameters = name.partition("[")
+    return name, stem + bracket + parameters.encode("unicode_escape").decode()
+
+
+def stands_for(listed: str, name: str) -> bool:
+    """Whether `listed` is that name, a pattern for it, or it without its dtype or parameters."""
+    if name in spellings(listed):
+        return True
     if "*" in listed and fnmatchcase(name, listed.replace("[", "[[]")):
         return True
     rest = name.removeprefix(listed)
@@ -96,6 +125,14 @@ def other_device(test: DisabledTest, collected: Sequence[str]) -> Family | None:
         if sibling != test.name and matching_ids(DisabledTest(sibling, test.suite), collected):
             return family
     return None
+
+
+def is_written_only(test: DisabledTest, collected: Sequence[str], source: str) -> bool:
+    """Whether the file has the test's `def` and made no test of it, as under a false `if`."""
+    written = set(re.findall(r"(?m)^\s*(?:async +)?(?:def|class) +(\w+)", source))
+    name = test.name.partition("[")[0]
+    is_made = any(re.match(rf"{re.escape(name)}(?![^_\[])", name_in(each)) for each in collected)
+    return {test.suite or name, name} <= written and not is_made
 
 
 def awaits_device(test: DisabledTest, collected: Sequence[str], source: str) -> bool:
