@@ -12,6 +12,7 @@ from triage.diagnosis import shell
 from triage.diagnosis.cause import Cause, Command
 from triage.diagnosis.contrast import tries_to_see
 from triage.jobs.trials import CHECKOUT, Conditions, Trial
+from triage.source.names import name_in
 from triage.source.skips import lift, skips_citing
 
 MOST_CHARACTERS = 10_000
@@ -125,7 +126,7 @@ class _CommandSearch:
         output = _COLOUR.sub("", trial.output_tail)
         if record.outcome == "crashed":
             return trial.problem is None and not re.search(r"\d+ (passed|failed|error)", output)
-        name = re.escape(re.sub(r"\[.*", "", record.test).rpartition("::")[2])
+        name = re.escape(name_in(record.test).partition("[")[0])
         named = re.search(rf"^(?:(?:SUB)?FAIL|ERROR|_+ ).*(?<!\w){name}(?!\w)", output, re.M)
         raised = not record.errors or any(
             error.is_assertion or (error.exception or "") in output for error in record.errors

@@ -1,7 +1,6 @@
 """Write a run's conditions as shell commands, for someone who does not have triage."""
 
 import json
-import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from posixpath import relpath
@@ -9,6 +8,7 @@ from typing import Any
 
 from triage.jobs.options import arguments_for
 from triage.jobs.trials import CHECKOUT, SCRATCH, Conditions
+from triage.source.names import name_in
 
 MOST_TESTS = 12
 _SEEDING = {
@@ -128,7 +128,7 @@ def _selections(conditions: Conditions) -> Iterator[list[list[str]]]:
     if conditions.framework == "unittest":
         yield [[files[-1], *(test.partition("::")[2].replace("::", ".") for test in tests)]]
     elif conditions.files:
-        name = re.sub(r"\[.*", "", tests[-1]).rpartition("::")[2]
+        name = name_in(tests[-1]).partition("[")[0]
         yield [[*files, "-k", name]]
     elif conditions.target in conditions.before:
         # Some versions of pytest drop a test that is named twice, whatever they are told.

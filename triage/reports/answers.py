@@ -16,6 +16,7 @@ from triage.reports import causes, machines, tables
 from triage.reports.document import Block, Paragraph, code, ticked
 from triage.reports.iterations import gist
 from triage.reports.report import failure_place, patch_tried_on, reproducing
+from triage.source.names import name_in
 from triage.store.reading import Standing
 
 NO_RECORD = "Nothing on record answers it, so it is left for a person."
@@ -205,7 +206,7 @@ _TOPICS = (
 
 def answer_to(question: str, standing: Standing) -> Sequence[Block]:
     """Nothing if no record answers it."""
-    name = (standing.dossier.test_name or "").rpartition("::")[2].lower()
+    name = name_in(standing.dossier.test_name or "").lower()
     words = re.findall(r"[\w']+", question.lower().replace("\u2019", "'"))
     words = ["test" if word == name else word for word in words]
     text = re.sub(r"^(?:(?:can|could) you (?:explain|tell \w+)|so|and|just) ", "", " ".join(words))

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from triage.proof.reading.change import Change, ChangedFile
 from triage.proof.reading.modules import Tree
 from triage.source import roles
+from triage.source.names import name_in
 
 # Following every import of a project of PyTorch's size would take minutes.
 _MOST_FILES_FOLLOWED = 400
@@ -89,7 +90,7 @@ def _is_named(change: Change, path: str, reached: set[str]) -> bool:
     place = PurePosixPath(path)
     names = [place.name, place.parent.name if place.stem == "__init__" else place.stem]
     if roles.is_data(path) and change.belongs_to_tests(path):
-        if change.case.test.rpartition("::")[2] in path:
+        if name_in(change.case.test) in path:
             return True
         names.append(place.parent.name)
     spelled = "|".join(re.escape(name) for name in names if name)
