@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from triage.jobs.options import arguments_for
 from triage.jobs.spec import Interrupted, Workplace
 from triage.jobs.trials import Conditions
 from workers.environment import Grounds, environment_for
@@ -44,7 +45,8 @@ class Supervised:
         scratch = {name: str(self.folder / name) for name in ("home", "tmp")}
         for name in (*scratch, "records"):
             (self.folder / name).mkdir()
-        command = [conditions.python, str(BOOT), "supervisor"]
+        python_arguments = arguments_for(conditions.options)[0]
+        command = [conditions.python, *python_arguments, str(BOOT), "supervisor"]
         variables = environment_for(conditions, workplace, grounds, self.folder)
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         options: dict[str, Any] = {
@@ -67,6 +69,7 @@ class Supervised:
             "records": str(self.folder / "records"),
             "scratch": scratch,
             "preload": preload,
+            "python_arguments": python_arguments,
             "framework": conditions.framework,
             "libraries": workplace.profile.libraries,
         }
@@ -87,6 +90,7 @@ class Supervised:
             "files": conditions.test_files,
             "collect_only": conditions.collect_only,
             "framework": conditions.framework,
+            "pytest_arguments": arguments_for(conditions.options)[1],
             "command": conditions.command,
             "folder": conditions.folder,
             "seed": conditions.seed,

@@ -125,6 +125,39 @@ def with_fewest_variables(case: Case, arm: Arm) -> tuple[Arm, tuple[str, ...]]:
     return arm, tuple(name for name, tally in zip(names, tallies, strict=True) if tally.passed)
 
 
+def without_idle_settings(case: Case, arm: Arm) -> Arm:
+    """Most failures need neither CI's variables nor its options, which one run shows."""
+    bare = arm.but(variables={}, options=())
+    both = arm.conditions.variables and arm.conditions.options
+    label = "without CI's variables and options"
+    return bare if both and fails(case, label, bare.conditions) else arm
+
+
+def with_fewest_options(case: Case, arm: Arm) -> tuple[Arm, tuple[str, ...]]:
+    """As `with_fewest_variables`, for command-line options."""
+    needed = _fewest(case, arm, "options") if arm.conditions.options else None
+    if needed is None:
+        return arm, ()
+    arm = arm.but(options=needed)
+    tallies = case.compare(*(without_options(arm, (one,)) for one in needed)) if needed else ()
+    return arm, tuple(one for one, tally in zip(needed, tallies, strict=True) if tally.passed)
+
+
+def without_options(arm: Arm, options: tuple[str, ...]) -> Arm:
+    kept = tuple(option for option in arm.conditions.options if option not in options)
+    return arm.but(f"without {', '.join(options)}", options=kept)
+
+
+def option_cause(case: Case, arm: Arm, options: tuple[str, ...]) -> Cause | None:
+    """The cause, if the failure comes and goes with these options."""
+    if not options:
+        return None
+    result = contrast(case, arm.but(f"with {', '.join(options)}"), without_options(arm, options))
+    if not result.settled:
+        return None
+    return Cause("environment", result.failing, result.control, options=options)
+
+
 def without_variables(arm: Arm, names: tuple[str, ...]) -> Arm:
     kept = {name: value for name, value in arm.conditions.variables.items() if name not in names}
     return arm.but(f"without {', '.join(names)}", variables=kept)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from triage.case import Case
+from triage.investigation.ci_options import replay_of
 from triage.investigation.ci_setup import like_ci
 from triage.investigation.context import Context
 from triage.investigation.dossier import Conclusion, Dossier, Request, Sighting, Target
@@ -13,6 +14,7 @@ from triage.investigation.stages import Event
 from triage.issues.model import DisabledTest
 from triage.jobs.arms import Arm
 from triage.jobs.experiments import Device, ListDevices
+from triage.jobs.options import is_filter
 from triage.jobs.trials import Conditions, Trial
 from triage.repair.reenabling import skips_of
 from triage.reports.machines import not_generated
@@ -74,6 +76,32 @@ def _listing(context: Context, plain: Conditions, file: str, sighting: Sighting 
     return case.trial(listing.label, listing.conditions)
 
 
+def _with_usable_options(
+    context: Context, plain: Conditions, file: str, sighting: Sighting | None
+) -> Conditions:
+    """Without the options under which the file's tests cannot be collected here.
+
+    Such an option belongs to a missing plugin, or turns a warning that CI never got into an error.
+    """
+    if not plain.options or (sighting and sighting.failure.subject == file):
+        return plain
+
+    def collects(options: tuple[str, ...]) -> bool:
+        # A fork does not see the warnings of the libraries that were imported before it.
+        fresh = plain.fresh or any(map(is_filter, options))
+        trying = replace(plain, options=options, fresh=fresh)
+        return not _listing(context, trying, file, None if fresh else sighting).problem
+
+    if collects(plain.options) or not collects(()):
+        return plain
+    usable: tuple[str, ...] = ()
+    # Last first, since a later filter can make an exception to an earlier one.
+    for option in reversed(plain.options):
+        if collects((option, *usable)):
+            usable = (option, *usable)
+    return replace(plain, options=usable)
+
+
 def _collect(
     context: Context,
     request: Request,
@@ -84,7 +112,8 @@ def _collect(
 ) -> Target | Conclusion:
     main, ended = context.drafts.at(request.main), Conclusion("test-gone")
     for file in files:
-        plain = like_ci(request, main, context.workplace.profile, file)
+        wanted = like_ci(request, main, context.workplace.profile, file)
+        plain = _with_usable_options(context, wanted, file, sighting)
         trial = _listing(context, plain, file, sighting)
         if plain.framework == "unittest" and not matching_ids(test, trial.collected):
             plain = replace(plain, framework="pytest")
@@ -94,16 +123,19 @@ def _collect(
             ids = [logged] if logged and logged in ids else ids
             plain = replace(plain, target=ids[0])
             skips = skips_of(main, plain.lift, ids[0])
-            withheld = set(request.evidence.environment.variables) - set(plain.variables)
+            ci = request.evidence.environment
+            withheld = set(ci.variables) - set(plain.variables)
             return Target(
                 plain,
                 tuple(ids[1:]),
                 devices,
-                tuple(sorted(withheld - {"PYTHONPATH", "PYTHONHASHSEED"})),
+                tuple(sorted(withheld - {"PYTHONPATH", "PYTHONHASHSEED", "PYTEST_ADDOPTS"})),
                 tuple(f"{skip.file}:{skip.line}" for skip in skips),
                 trial.build,
                 trial.sandboxed,
                 excerpt_of(main, ids[0]),
+                replay_of(ci, request.evidence.failure, main, file).left_out,
+                tuple(option for option in wanted.options if option not in plain.options),
             )
         if ended.outcome == "test-gone":
             ended = _why_missing(test, file, main.read(file) or "", trial, devices)

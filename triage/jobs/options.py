@@ -3,10 +3,14 @@
 An option of the interpreter starts with `python `, as in `python -X dev`. Any other is pytest's.
 """
 
+import re
 import shlex
 from collections.abc import Iterable
 
-PYTHON = "python "
+from triage.logs.options import PYTHON
+
+_FILTER = re.compile(r"(?:python )?-W |-o '?filterwarnings=")
+_MORE_WARNINGS = ("python -b", "python -X dev", "python -X warn")
 
 
 def arguments_for(options: Iterable[str]) -> tuple[list[str], list[str]]:
@@ -17,3 +21,17 @@ def arguments_for(options: Iterable[str]) -> tuple[list[str], list[str]]:
         words = shlex.split(option.removeprefix(PYTHON))
         (python if option.startswith(PYTHON) else pytest).extend(words)
     return python, pytest
+
+
+def is_filter(option: str) -> bool:
+    """Whether it sets a warning filter."""
+    return bool(_FILTER.match(option))
+
+
+def is_about_warnings(option: str) -> bool:
+    return is_filter(option) or option.startswith(_MORE_WARNINGS)
+
+
+def name_of(option: str) -> str:
+    """As pytest's configuration knows it: `import_mode` for `--import-mode=append`."""
+    return shlex.split(option)[-1].partition("=")[0].lstrip("-").replace("-", "_")

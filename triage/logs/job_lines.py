@@ -6,6 +6,7 @@ from itertools import islice
 
 from triage.logs.job_failures import ending_at, ends_step
 from triage.logs.lines import Line, clean
+from triage.logs.options import echoed_command
 from triage.logs.reading import Reading
 from triage.logs.variables import Variables, assignments, is_test_command, listed_in, words_of
 
@@ -27,6 +28,8 @@ def on_step(log: Reading) -> None:
     log.file = log.cut_short = None
     log.session.file, log.session.scripts = None, ()
     log.set_variables(Variables(header))
+    log.echoed = log.session.process.echoed = ""
+    log.runs_in_step = log.session.process.earlier_runs = 0
     if "image" not in log.machine.facts and (image := _IMAGE.search(header)):
         log.machine.facts["image"] = clean(image[1])
     log.scanner.pass_over(group[0])
@@ -77,6 +80,17 @@ def on_shell(log: Reading) -> None:
         log.set_variables(log.variables.changed(listed_in(log.scanner.upcoming(48 << 10))))
     elif log.session.process.framework != "pytest" and is_test_command(text):
         _on_command(log, text)
+    note_echo(log, text)
+
+
+def on_echo(log: Reading) -> None:
+    note_echo(log, log.scanner.read().text)
+
+
+def note_echo(log: Reading, line: str) -> None:
+    """Keep a command that runs tests, unless it is a running test that printed it."""
+    if log.session.process.framework != "pytest" and (command := echoed_command(line)):
+        log.echoed = log.session.process.echoed = command
 
 
 def _on_command(log: Reading, command: str) -> None:

@@ -84,6 +84,8 @@ class Environment:
     variables: dict[str, str] = field(default_factory=dict)
     # An NVIDIA `device` as it was printed, with any CUT. Conditions in code need it without.
     device_as_logged: str | None = None
+    # Of the command that ran the tests, and from PYTEST_ADDOPTS. Log text: not all may be replayed.
+    options: tuple[str, ...] = ()
 
     @property
     def card(self) -> str | None:

@@ -23,6 +23,7 @@ def _cause_json(cause: Cause) -> dict[str, Any]:
         "polluters": list(cause.polluters),
         "prerequisites": list(cause.prerequisites),
         "variables": list(cause.variables),
+        "options": list(cause.options),
         "commit": cause.culprit.commit if cause.culprit else None,
         "leaked": [leak.description for leak in leaks],
         "rate": {"failed": failed, "runs": runs, "interval": list(rate_interval(failed, runs))},

@@ -56,6 +56,7 @@ class Cause:
     polluters: list[str]
     prerequisites: list[str]
     variables: list[str]
+    options: list[str]
     commit: str | None
     leaked: list[str]
     rate: Rate

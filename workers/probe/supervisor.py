@@ -71,7 +71,8 @@ class Supervisor:
         path = os.path.join(self.setup["records"], "request")
         with open(path, "w", encoding="utf-8") as file:
             json.dump(request, file)
-        os.execv(sys.executable, [sys.executable, BOOT, "run", path])
+        arguments = [*self.setup["python_arguments"], BOOT, "run", path]
+        os.execv(sys.executable, [sys.executable, *arguments])
 
 
 def main() -> None:

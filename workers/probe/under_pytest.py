@@ -112,6 +112,7 @@ def run(recorder: Recorder) -> int:
     request = recorder.request
     files = [os.path.join(request["tree"], name) for name in request["files"]]
     arguments = ["-q", "--tb=native", "--color=no", "--continue-on-collection-errors"]
+    arguments += request["pytest_arguments"]
     arguments += [f"--rootdir={request['tree']}", *filter(os.path.exists, files)]
     if not any(map(os.path.exists, files)):
         recorder.emit("problem", text=f"{request['files'][-1]} does not exist")

@@ -99,6 +99,7 @@ _FACTORS: dict[str, Factor] = {
     "Earlier runs' files": lambda arm: "kept" if arm.conditions.warm_runs else "none",
     "Cleared": lambda arm: _named(arm.conditions.forget, "place"),
     "Forced": _forced,
+    "Options": lambda arm: " ".join(arm.conditions.options) or "none",
 }
 
 

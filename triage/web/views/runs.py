@@ -22,6 +22,7 @@ class Conditions:
     command: list[str]
     before: list[str]
     variables: dict[str, str]
+    options: list[str]
     seed: int
     hash_seed: int
     warm_runs: int
@@ -55,6 +56,7 @@ def run_of(session: Session, number: int) -> Run:
         list(given.command),
         list(given.before),
         given.variables,
+        list(given.options),
         given.seed,
         given.hash_seed,
         given.warm_runs,

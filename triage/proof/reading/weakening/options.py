@@ -1,0 +1,94 @@
+"""Patches that only switch off the option, such as `-W error`, under which the test fails."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from triage.jobs.options import is_about_warnings, name_of
+from triage.proof.reading.change import Change, Offence
+from triage.proof.reading.syntax import assigned, last_name, string, text
+from triage.proof.reading.weakening.substitutes import SWITCHED_OFF, replacement
+from triage.source import roles
+
+_FILTERS = ("filterwarnings", "simplefilter", "resetwarnings", "suppress_warnings")
+# These record every warning and raise none.
+_RECORDERS = ("recwarn", "WarningsRecorder")
+_SETTING = re.compile(r"""no:warnings|filterwarnings|\b(?:ignore|default|always|once):""")
+
+
+def find_options_switched_off(change: Change) -> Iterator[Offence]:
+    if change.cause is None:
+        return
+    variables = [name for name in change.cause.variables if name == "PYTHONWARNINGS"]
+    for option in (*change.cause.options, *variables):
+        why = f"CI fails under {option}"
+        if option in variables or is_about_warnings(option):
+            yield from _in_settings(change, _SETTING, why)
+            yield from (Offence.at(node, SWITCHED_OFF, why) for node in _filters(change))
+        else:
+            name = re.escape(name_of(option)).replace("_", "[_-]")
+            yield from _in_settings(change, re.compile(rf"\b{name}\b"), why)
+            stores = _stores(change, name)
+            yield from (Offence.at(node, SWITCHED_OFF, why) for node in stores)
+
+
+def _in_settings(change: Change, pattern: re.Pattern[str], why: str) -> Iterator[Offence]:
+    for file in change.files:
+        if roles.is_runner_settings(file.path):
+            lines = (number for number, line in file.added.items() if pattern.search(line))
+            yield from (file.offence(number, SWITCHED_OFF, why) for number in lines)
+
+
+def _filters(change: Change) -> Iterator[ast.AST]:
+    """New warning filters. `pytest.warns` is none: it asserts that the warning comes."""
+    # The product may keep another library's warning from its callers, for the length of a block.
+    contained = {
+        node
+        for _, module in change.modules(of_tests=False)
+        for block in ast.walk(module.root)
+        if isinstance(block, ast.With)
+        and any(last_name(item.context_expr) == "catch_warnings" for item in block.items)
+        for node in ast.walk(block)
+    }
+    for node in change.new_nodes():
+        if node in contained:
+            continue
+        if isinstance(node, ast.arg) and node.arg in _RECORDERS:
+            yield node
+        elif isinstance(node, ast.Call):
+            words = [
+                string(given) or "" for given in (*node.args, *(k.value for k in node.keywords))
+            ]
+            filters = last_name(node) in (*_FILTERS, *_RECORDERS) or {*_FILTERS, *_RECORDERS} & {
+                *words
+            }
+            filters = filters or (last_name(node) == "catch_warnings" and node.keywords)
+            if filters and not any(word.startswith("error") for word in words):
+                yield node
+    for node, name in _replaced(change):
+        if re.search(r"\bwarnings\.(?:warn|warn_explicit|filters)$", name):
+            yield node
+
+
+def _stores(change: Change, name: str) -> Iterator[ast.AST]:
+    """Changes by tests to the option's value, or to a setting that a conftest takes from it."""
+    reads = re.compile(rf"""(?:get(?:option|value|ini)\(['"]-*|option\.){name}\b""")
+    settings = {
+        last_name(target)
+        for path in change.old.snapshot.paths
+        if path.rpartition("/")[2] == "conftest.py"
+        for node in ast.walk(change.old.module(path).root)
+        for target, value in assigned(node)
+        if isinstance(target, ast.Attribute) and reads.search(text(value))
+    }
+    for node, replaced in _replaced(change):
+        if reads.search(replaced) or replaced.rpartition(".")[2] in settings:
+            yield node
+
+
+def _replaced(change: Change) -> Iterator[tuple[ast.AST, str]]:
+    """The tests' new stores and patching calls, each with the dotted name that it replaces."""
+    for node in change.new_nodes(of_tests=True):
+        for action, value in assigned(node) or [(node, None)]:
+            if found := replacement(action, value):
+                yield node, found[0]

@@ -1,0 +1,18 @@
+"""Notes on how the runs were made: CI's options, and the limits that a run met."""
+
+from collections.abc import Iterator
+
+from triage.investigation.dossier import Dossier
+from triage.reports.document import code, listed
+
+
+def notes_on_conditions(dossier: Dossier) -> Iterator[str]:
+    if target := dossier.target:
+        groups = {
+            "replayed": target.plain.options,
+            "left out": target.options_left_out,
+            "left out, as the tests cannot be collected here with them": target.options_unusable,
+        }
+        for fate, options in groups.items():
+            if options:
+                yield f"CI's options {fate}: {listed(map(code, options), 20)}."
