@@ -27,6 +27,9 @@ class Process:
     under_harness: bool = False
     variables: Variables = field(default_factory=Variables)
     member: str | None = None
+    # Its command, if the log repeats that, and how many runs of tests its step made before it.
+    echoed: str = ""
+    earlier_runs: int = 0
 
 
 @dataclass

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from triage.logs.attempts import Attempt, noted
 from triage.logs.job_failures import ending_at
+from triage.logs.job_lines import note_echo
 from triage.logs.lines import Line, clean
 from triage.logs.reading import Reading
 from triage.logs.runner_lines import pass_over_green_run
@@ -29,6 +30,7 @@ def on_items(log: Reading) -> None:
 def on_harness(log: Reading) -> None:
     text = log.scanner.read().text.removeprefix("##[group]")
     log.mark_harness()
+    note_echo(log, text)
     if text.startswith("PRINTING"):
         log.file = text.removeprefix("PRINTING LOG FILE of ").partition(" ")[0]
         log.in_file = True

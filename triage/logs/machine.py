@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from triage.logs.attempts import Process
 from triage.logs.jobs import family_of, parse_job_name
 from triage.logs.model import CUT, Environment, Family, System, unmarked
+from triage.logs.options import options_of
 
 # rocminfo lists the processors too, and gives some GPUs no more than a generic name.
 _NOT_A_GPU_MODEL = r"(?i:EPYC|Ryzen|Xeon|Core|CPU|Processor|Radeon Graphics|Device)"
@@ -91,6 +92,9 @@ class Machine:
             workspace=workspace,
             framework=process.framework,
             variables=variables,
+            options=options_of(
+                process.variables.header, process.echoed, process.earlier_runs, variables
+            ),
         )
 
     def _family(

@@ -24,6 +24,7 @@ class Reading:
         self.job = JobFailures(self.ledger)
         self.scanner = Scanner(blocks, RULES, self._overflow)
         self.variables = Variables()
+        self.echoed, self.runs_in_step = "", 0
         self._member = member
         self.under_harness = False
         # The test file whose output PyTorch's harness began to print last, and still is printing.
@@ -57,6 +58,7 @@ class Reading:
         process = Process(
             under_harness=self.under_harness, variables=self.variables, member=self._member
         )
+        process.echoed, process.earlier_runs = self.echoed, self.runs_in_step
         return Session(
             process,
             begun,
@@ -89,6 +91,7 @@ class Reading:
         if session.process.framework:
             self.last_process = session.process
         if session.tally is not None:
+            self.runs_in_step += session.process.framework == "pytest"
             self.went_on()
         else:
             self.job.add_loose(settlement.unowned_tracebacks(), session.process)

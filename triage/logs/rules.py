@@ -43,6 +43,14 @@ RULES: dict[str, tuple[str, ...]] = {
         rf"\+\+*+ (?:export |unset |env(?: |{_END})|printenv|(?:\S*/)?(?:python|pytest))",
         r"\$ (?:export |[A-Z_]++=|(?:\S*/)?(?:python|pytest))",
     ),
+    # A command as a shell's trace, make, tox, nox or Hatch repeats it.
+    "echo": (
+        *(rf"{lead}[\w/.$-]++[ =][^\n]{{0,300}}?pytest " for lead in (r"\+\+*+ ", r"\$ ")),
+        *(r"nox > ", r"cmd \[\d++\] \| ", r"\[command\][^\n]{0,300}?pytest "),
+        *(r"pytest (?:[^\s\d][^\n]{0,300}? )?-", r"python[\d.]*+ -[^\n]{0,300}?pytest "),
+        *(rf"{tool} run [^\n]{{0,300}}?pytest " for tool in ("uv", "poetry", "coverage")),
+        rf"[\w.-]++(?::| run-test:){_COLOUR} {_COLOUR}commands\[",
+    ),
     "banner": (r"==*+ [^\n]{1,300}=" + _END,),
     "quiet_tally": (r"[1-9]\d*+ (?:passed|failed|error|skipped|rerun)[^\n]{0,300} in [\d.]++s",),
     "pytest_header": (r"platform \S++ -- Python ", r"rootdir: "),

@@ -16,6 +16,7 @@ HANDLERS: dict[str, Callable[[Reading], None]] = {
     "commit": job_lines.on_commit,
     "machine": job_lines.on_machine,
     "shell": job_lines.on_shell,
+    "echo": job_lines.on_echo,
     "banner": runner_lines.on_banner,
     "quiet_tally": runner_lines.on_quiet_tally,
     "pytest_header": runner_lines.on_pytest_header,
