@@ -7,6 +7,7 @@ from pathlib import Path
 
 from triage.codec import digest
 from triage.git import GitError
+from triage.jobs.options import arguments_for
 from triage.jobs.spec import Interrupted, Workplace
 from triage.jobs.trials import Build, Conditions, Trial
 from workers.builds.fitting import Builds, Fitted, Fitter
@@ -27,7 +28,7 @@ def preload_key(conditions: Conditions) -> str | None:
         return None
     at_start = (conditions.python, conditions.variables, conditions.import_paths)
     preloaded = (conditions.framework, _preloaded_files(conditions))
-    return digest(*at_start, conditions.hash_seed, *preloaded)
+    return digest(*at_start, conditions.hash_seed, *preloaded, arguments_for(conditions.options)[0])
 
 
 def _preloaded_files(conditions: Conditions) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from posixpath import normpath
 
 from triage.git import Snapshot
+from triage.investigation.ci_options import replay_of
 from triage.investigation.dossier import Request
 from triage.jobs.spec import Interpreter
 from triage.jobs.trials import CHECKOUT, SCRATCH, Conditions, IssueReference
@@ -17,7 +18,7 @@ _SCRIPT_ENTRY = re.compile(r"""^if __name__ == ['"]__main__['"]""", re.MULTILINE
 # As pytest-timeout and faulthandler word it: `Timeout >5.0s`, `Timeout (0:00:05)!`.
 _TIME_LIMIT = re.compile(r"Timeout \(?>?(?:(\d+):(\d+):)?(\d+(?:\.\d+)?)[s)]")
 _START_UP_SECONDS = 15
-_SET_BY_US = ("PYTHONPATH", "PYTHONHASHSEED")
+_SET_BY_US = ("PYTHONPATH", "PYTHONHASHSEED", "PYTHONWARNINGS")
 _MOST_HASH_SEED = 2**32 - 1000
 
 
@@ -78,6 +79,9 @@ def like_ci(request: Request, main: Snapshot, profile: Profile, file: str | None
     environment, issue = request.evidence.environment, request.issue
     source = main.read(file or "") or ""
     variables = carried_variables(environment, profile)
+    replay = replay_of(environment, request.evidence.failure, main, file)
+    if replay.warnings and not profile.withholds("PYTHONWARNINGS"):
+        variables["PYTHONWARNINGS"] = replay.warnings
     if "torch.testing._internal" in source:
         # It makes PyTorch's harness load the list of disabled tests, and skip ours.
         variables.pop("CI", None)
@@ -93,6 +97,7 @@ def like_ci(request: Request, main: Snapshot, profile: Profile, file: str | None
         folder="test" if "test/run_test.py" in main.paths else "",
         import_paths=_import_paths(environment, main),
         variables=variables,
+        options=replay.options,
         seconds=_deadline(request.evidence.failure),
         hash_seed=int(hash_seed) % _MOST_HASH_SEED if re.fullmatch("[0-9]{1,10}", hash_seed) else 0,
     )
