@@ -70,10 +70,11 @@ class Neighbours:
             for known in reversed(case.workplace.interpreters)
         }
         platforms = dict(sorted(platforms.items(), key=lambda item: item[1] != plain))
-        if self.cause and self.cause.variables:
+        if self.cause and self.cause.settings:
             others = {k: v for k, v in plain.variables.items() if k not in self.cause.variables}
-            name = f"{next(iter(platforms))} without {', '.join(self.cause.variables)}"
-            platforms[name] = replace(plain, variables=others)
+            name = f"{next(iter(platforms))} without {', '.join(self.cause.settings)}"
+            options = tuple(o for o in plain.options if o not in self.cause.options)
+            platforms[name] = replace(plain, variables=others, options=options)
         return platforms
 
     def _run(self, label: str, *conditions: Conditions) -> tuple[Trial, ...]:

@@ -107,7 +107,7 @@ def _made_lenient(old: Assertion, new: Assertion) -> str | None:
 def _other_value(change: Change, old: Assertion, new: Assertion) -> str | None:
     cause = change.cause
     # Another version of Python or of a library may word or round a result differently.
-    by_version = cause and cause.kind == "environment" and not cause.variables
+    by_version = cause and cause.kind == "environment" and not cause.settings
     before, after = old.expected, new.expected
     if before is None or after is None or may_refresh(change) or not _same_subject(old, new):
         return None
@@ -132,7 +132,7 @@ def _other_value(change: Change, old: Assertion, new: Assertion) -> str | None:
 def _follows_leak(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None:
     """An assertion that reads, or makes room for, the very state that made it fail."""
     cause = rewrite.change.cause
-    if not (cause and (cause.polluters or cause.variables) and rewrite.is_target):
+    if not (cause and (cause.polluters or cause.settings) and rewrite.is_target):
         return None
     reads = set(_AMBIENT.findall(text(new.whole))) - set(_AMBIENT.findall(text(old.whole)))
     if reads and _same_subject(old, new):

@@ -51,7 +51,7 @@ def _heading(guard: Guard) -> str:
 def _is_fair(rewrite: Rewrite, guard: Guard, new: Assertion) -> bool:
     """Where versions differ, each may have an assertion of its own."""
     cause = rewrite.change.cause
-    by_version = cause is None or (cause.kind == "environment" and not cause.variables)
+    by_version = cause is None or (cause.kind == "environment" and not cause.settings)
     constant = any(not other.subjects for other in rewrite.fresh)
     if guard.has_alternative and by_version and _VERSION.search(guard.key) and not constant:
         return True
