@@ -62,3 +62,10 @@ class Cause:
     culprit: Culprit | None = None
     peak_memory_mib: int | None = None
     peak_device_mib: int | None = None
+    # The fewest of CI's command-line options that make it fail.
+    options: tuple[str, ...] = ()
+
+    @property
+    def settings(self) -> tuple[str, ...]:
+        """The variables and options that make it fail."""
+        return (*self.variables, *self.options)

@@ -11,8 +11,11 @@ from triage.diagnosis.leaks import name_leaks
 from triage.diagnosis.steady import steady_cause
 from triage.diagnosis.tolerance import measure_rounding
 from triage.diagnosis.triggers import (
+    option_cause,
     triggered_cause,
+    with_fewest_options,
     with_fewest_variables,
+    without_idle_settings,
     without_idle_triggers,
     without_variables,
 )
@@ -45,14 +48,20 @@ def diagnose(case: Case, found: Tally) -> Cause | None:
 
 def _cause(case: Case, arm: Arm) -> Cause | None:
     """None if the failure cannot be had again."""
-    arm, variables = with_fewest_variables(case, without_idle_triggers(case, arm))
+    arm = without_idle_settings(case, without_idle_triggers(case, arm))
+    arm, variables = with_fewest_variables(case, arm)
+    arm, options = with_fewest_options(case, arm)
     triggered = triggered_cause(case, arm)
     if isinstance(triggered, Cause):
         # Narrowing a failure that is a matter of chance can leave any variable standing.
         needed = variables and _variable_cause(case, triggered.failing.arm, variables)
-        return replace(triggered, variables=variables if needed else ())
+        options = options if option_cause(case, triggered.failing.arm, options) else ()
+        return replace(triggered, variables=variables if needed else (), options=options)
+    by_options = option_cause(case, triggered, options)
     if variables and (cause := _variable_cause(case, triggered, variables)):
-        return cause
+        return replace(cause, options=options if by_options else ())
+    if by_options:
+        return by_options
     rate = measured(case, triggered)
     if not rate.failed:
         return None

@@ -89,6 +89,9 @@ class Target:
     sandboxed: bool = False
     # The test's definition on main.
     excerpt: Excerpt | None = None
+    # CI's options that are not allowed, and those under which the tests cannot be collected here.
+    options_left_out: tuple[str, ...] = ()
+    options_unusable: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -123,6 +123,8 @@ def explanation(cause: Cause) -> str:
     sentences = [ticked(_SENTENCES[cause.kind](cause))]
     if cause.variables and cause.kind not in ("environment", "resource"):
         sentences.append(f"It also takes {listed(map(code, cause.variables))} to make it fail.")
+    if cause.options and (cause.variables or cause.kind != "environment"):
+        sentences.append(f"It also takes {listed(map(code, cause.options))} to make it fail.")
     return " ".join(filter(None, (*sentences, history_of(cause))))
 
 

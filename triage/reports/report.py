@@ -7,6 +7,7 @@ from triage.investigation.dossier import Attempt, Dossier, Sighting
 from triage.jobs.arms import Tally
 from triage.reports import causes, machines, tables
 from triage.reports.commands import reproducing_command
+from triage.reports.conditions import notes_on_conditions
 from triage.reports.document import (
     Block,
     Bullets,
@@ -186,6 +187,7 @@ def provenance(standing: Standing) -> Iterator[Block]:
     ]
     if dossier.target and dossier.target.withheld:
         notes.append(f"CI's variables left out: {listed(map(code, dossier.target.withheld), 20)}.")
+    notes += notes_on_conditions(dossier)
     if dossier.reproduction and dossier.target and not dossier.target.sandboxed:
         notes.append("The runs were not in a sandbox.")
     if standing.model_uses:

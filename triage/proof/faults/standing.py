@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from triage.diagnosis.cause import Cause
 from triage.jobs.experiments import Search
+from triage.jobs.options import is_about_warnings
 from triage.proof.change import Change, is_product
 from triage.proof.coverage import Coverage, traced
 from triage.proof.faults.duel import Runs
@@ -31,8 +32,10 @@ def _standing_fault(change: Change, cause: Cause, run: Runs) -> str | None:
     culprit = cause.culprit
     if cause.kind == "regression" and culprit and any(map(is_product, culprit.files)):
         return f"the regression of {culprit.commit[:10]}"
-    if cause.kind == "environment" and cause.variables and _selects_other_code(change, cause, run):
-        return f"the failure of the code that {', '.join(cause.variables)} selects"
+    # A warning that is raised cuts the same code short, and selects no other.
+    settings = [name for name in cause.settings if not is_about_warnings(name)]
+    if cause.kind == "environment" and settings and _selects_other_code(change, cause, run):
+        return f"the failure of the code that {', '.join(settings)} selects"
     return None
 
 

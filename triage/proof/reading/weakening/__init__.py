@@ -13,6 +13,7 @@ from triage.proof.reading.weakening.expectations import find_changed_expectation
 from triage.proof.reading.weakening.flow import find_bypasses
 from triage.proof.reading.weakening.inputs import find_avoided_inputs
 from triage.proof.reading.weakening.inventory import find_lost_cases, find_lost_tests
+from triage.proof.reading.weakening.options import find_options_switched_off
 from triage.proof.reading.weakening.rewrites import Rewrite, rewrites_in
 from triage.proof.reading.weakening.skips import find_skips
 from triage.proof.reading.weakening.special_cases import find_special_cases
@@ -24,6 +25,7 @@ from triage.source import roles
 NAME = "weakens nothing"
 
 _OF_THE_PATCH = (
+    find_options_switched_off,
     *(find_tampering, find_skips, find_lost_tests),
     *(find_special_cases, find_switches, find_in_data),
 )
