@@ -28,6 +28,14 @@ class Limits(Section):
     runner_minutes: float = Field(default=60, gt=0)
     output_bytes: int = Field(default=1_000_000, gt=0)
     parallel_runs: int = Field(default=min(os.cpu_count() or 1, 4), gt=0)
+    # For the runs at one time together, with all that they start. Unset, memory is three quarters
+    # of the machine's, and disk is half of what is free.
+    memory_mib: int | None = Field(default=None, gt=0)
+    processes: int = Field(default=8192, gt=0)
+    disk_mib: int | None = Field(default=None, gt=0)
+
+
+RESOURCE_LIMITS = {"memory_mib", "processes", "disk_mib"}
 
 
 class RepositorySettings(Section):

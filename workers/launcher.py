@@ -33,6 +33,8 @@ class Launcher:
     # Set while the job is being interrupted.
     stop: Event
     grant: Grant = field(default_factory=Grant)
+    # How many runs share the limits on memory, processes and disk.
+    runs_at_once: int = 1
 
     def start(
         self,

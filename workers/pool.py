@@ -1,5 +1,6 @@
 """Spread runs over the slots, forking where that pays."""
 
+import re
 from collections import Counter
 from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from triage.git import Repository
 from triage.interrupts import interrupts_held
+from triage.jobs.limits import limit_in
 from triage.jobs.spec import Interrupted, Workplace
 from triage.jobs.trials import Conditions, Trial
 from workers.builds.fitting import Builds
@@ -17,6 +19,18 @@ from workers.programs import POLL_SECONDS
 from workers.slot import PreloadCosts, Slot, preload_key
 
 Running = dict[Future[tuple[Trial, str]], Slot]
+# How libraries say that another process has the card's memory, the card, or a port.
+_TAKEN = re.compile(
+    r"out.?of.?(?:device.|host.)?(?:memory|resources)|alloc_failed|resource_exhausted"
+    r"|busy or unavailable|address already in use|EADDRINUSE",
+    re.IGNORECASE,
+)
+
+
+def _may_have_been_crowded(trial: Trial) -> bool:
+    errors = (error for record in trial.records for error in record.errors)
+    texts = [trial.problem or "", *(f"{error.exception} {error.message}" for error in errors)]
+    return bool(limit_in(trial.problem)) or any(map(_TAKEN.search, texts))
 
 
 class Pool:
@@ -30,6 +44,8 @@ class Pool:
         self._costs = PreloadCosts()
         self._asked: Counter[str | None] = Counter()
         self._slots: list[Slot] = []
+        # The targets whose runs need the machine to themselves.
+        self._alone: set[str] = set()
         # The sandbox dies with the thread that started it, so these threads last as long as we do.
         self._threads = ThreadPoolExecutor(self.size)
 
@@ -41,13 +57,19 @@ class Pool:
             self._launcher.grant = grant
 
     def run(self, batch: Sequence[Conditions]) -> Generator[tuple[Trial, str], None, None]:
-        """Yield each trial with its output as it ends."""
+        """Yield each trial with its output as it ends.
+
+        A run that may have lacked what the others held does not count, and is made again alone.
+        """
         waiting = [(conditions, preload_key(conditions)) for conditions in batch]
         self._asked.update(key for _, key in waiting)
-        most = 1 if any(conditions.undisturbed for conditions in batch) else self.size
+        alone = any(each.undisturbed or each.target in self._alone for each in batch)
+        most = 1 if alone else min(self.size, len(batch))
         running: Running = {}
         try:
             while waiting or running:
+                if not running:
+                    self._launcher.runs_at_once = most
                 if self._launcher.stop.is_set():
                     raise Interrupted
                 with interrupts_held():
@@ -57,7 +79,13 @@ class Pool:
                     ended = wait(running, POLL_SECONDS, FIRST_COMPLETED).done
                 for future in ended:
                     del running[future]
-                    yield future.result()
+                    trial, output = future.result()
+                    if self._launcher.runs_at_once > 1 and _may_have_been_crowded(trial):
+                        self._alone.add(trial.conditions.target)
+                        waiting.insert(0, (trial.conditions, preload_key(trial.conditions)))
+                        most = 1
+                    else:
+                        yield trial, output
         finally:
             self._end(running)
 

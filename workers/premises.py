@@ -16,7 +16,7 @@ from triage.jobs.spec import Interpreter, JobSpec, Workplace
 from triage.jobs.survey import Surveyed
 from triage.logs.model import Family
 from triage.profile import Profile
-from triage.settings import Configuration
+from triage.settings import RESOURCE_LIMITS, Configuration
 from workers.containers.images import describe_image, obstacle_in, ready_for
 from workers.devices.host import Host
 from workers.interpreters import describe
@@ -100,9 +100,10 @@ class Premises:
             )
         inherited = Profile.extended_by(own.profile).host_variables
         cache = own.repository(None).build_cache_gib
+        limits = own.limits.model_dump(include={"parallel_runs", *RESOURCE_LIMITS})
         return replace(
             place,
-            limits=place.limits.model_copy(update={"parallel_runs": own.limits.parallel_runs}),
+            limits=place.limits.model_copy(update=limits),
             repository=place.repository.model_copy(update={"build_cache_gib": cache}),
             sandbox=own.sandbox,
             profile=place.profile.model_copy(update={"host_variables": inherited}),

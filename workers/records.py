@@ -19,6 +19,9 @@ _STACK_LINE = re.compile(r'^  File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
 
 def completed(trial: Trial, reply: dict[str, Any], tree: str) -> Trial:
     """`trial` with all that the reply says."""
+    # Whatever it recorded, it may have done so for want of what it was denied.
+    if reply["limit"]:
+        return replace(trial, problem=f"the run {reply['limit']}")
     try:
         return _completed(trial, reply, tree)
     except (AttributeError, KeyError, TypeError, ValueError) as error:

@@ -12,9 +12,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from triage.jobs.limits import met_limit
 from triage.jobs.options import arguments_for
 from triage.jobs.spec import Interrupted, Workplace
 from triage.jobs.trials import Conditions
+from workers.allowance import allowance
 from workers.environment import Grounds, environment_for
 from workers.folders import remove_tree
 from workers.interpreters import BOOT
@@ -40,7 +42,7 @@ class Supervised:
         conditions: Conditions,
         preload: tuple[str, ...] | None,
     ) -> None:
-        self.limits, self._stop = workplace.limits, grounds.launcher.stop
+        self.limits, self._launcher = workplace.limits, grounds.launcher
         self.folder = Path(tempfile.mkdtemp(prefix="", dir=grounds.parent))
         scratch = {name: str(self.folder / name) for name in ("home", "tmp")}
         for name in (*scratch, "records"):
@@ -68,6 +70,7 @@ class Supervised:
             "tree": str(grounds.tree),
             "records": str(self.folder / "records"),
             "scratch": scratch,
+            "writable": list(map(str, dict.fromkeys([self.folder, *reach.writable]))),
             "preload": preload,
             "python_arguments": python_arguments,
             "framework": conditions.framework,
@@ -77,11 +80,15 @@ class Supervised:
 
     def get_ready(self) -> bool:
         """Wait for the imports, and say whether it may fork."""
-        ready = self._exchange(self._setup, self.limits.run_seconds)
+        limits = {"limits": allowance(self.limits, self.folder)}
+        ready = self._exchange(self._setup | limits, self.limits.run_seconds)
         self.loaded = frozenset(ready["loaded"])
         return bool(ready["can_fork"])
 
-    def run(self, conditions: Conditions) -> dict[str, Any]:
+    def run(self, conditions: Conditions, alone: bool = False) -> dict[str, Any]:
+        """The reply. Its `limit` is the words of `met_limit`, if the run was stopped at one."""
+        whole = allowance(self.limits, self.folder)
+        sharing = 1 if alone else self._launcher.runs_at_once
         seconds = min(conditions.seconds or self.limits.run_seconds, self.limits.run_seconds)
         in_order = () if conditions.whole_files else (*conditions.before, conditions.target)
         request = {
@@ -99,8 +106,11 @@ class Supervised:
             "instruments": conditions.instruments,
             "seconds": seconds,
             "output_bytes": self.limits.output_bytes,
+            "limits": {name: amount / sharing for name, amount in whole.items()},
         }
-        return self._exchange(request, seconds * (conditions.warm_runs + 1))
+        reply = self._exchange(request, seconds * (conditions.warm_runs + 1))
+        name = str(reply.get("limit"))
+        return reply | {"limit": met_limit(name, whole[name]) if name in whole else None}
 
     def _exchange(self, request: dict[str, Any], seconds: float) -> dict[str, Any]:
         assert self._process.stdin and self._process.stdout
@@ -109,7 +119,7 @@ class Supervised:
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
             self._process.stdin.flush()
             while not received.endswith(b"\n") and len(received) < MOST_REPLY_BYTES:
-                if self._stop.is_set():
+                if self._launcher.stop.is_set():
                     raise Interrupted
                 if select.select([self._process.stdout], [], [], POLL_SECONDS)[0]:
                     if not (chunk := os.read(self._process.stdout.fileno(), 1 << 20)):
@@ -164,10 +174,12 @@ def run_command(
         started(supervisor)
         try:
             supervisor.get_ready()
-            reply = supervisor.run(conditions)
+            reply = supervisor.run(conditions, alone=True)
         except SupervisorLost as lost:
             return Ended(str(lost), "lost its supervisor")
     output, status = str(reply.get("output", "")), reply.get("status")
+    if reply["limit"]:
+        return Ended(output, reply["limit"])
     if reply.get("timed_out"):
         return Ended(output, f"passed its deadline of {seconds:g} s")
     return Ended(output, None if status == 0 else f"exited with status {status}")

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 
 from triage.investigation.dossier import Dossier
+from triage.jobs.limits import limits_met
 from triage.reports.document import code, listed
 
 
 def notes_on_conditions(dossier: Dossier) -> Iterator[str]:
+    for met in limits_met(dossier.tried):
+        yield f"A run {met}. It counts as neither a pass nor a failure."
     if target := dossier.target:
         groups = {
             "replayed": target.plain.options,

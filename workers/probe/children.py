@@ -1,4 +1,4 @@
-"""Start a run's process, hold it to its deadline and output cap, and end all that it started."""
+"""Start a run's process, hold it to its deadline and limits, and end all that it started."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ import time
 import traceback
 from collections.abc import Callable
 from typing import Any
+
+from .limits import PARENT, Meter, processes
 
 PR_SET_CHILD_SUBREAPER = 36
 # For a late run to write its stack, on a busy machine too.
@@ -48,30 +50,32 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def _children() -> list[int]:
-    found = []
-    for name in os.listdir("/proc") if os.path.isdir("/proc/self") else ():
-        if name.isdigit():
-            with contextlib.suppress(OSError), open(f"/proc/{name}/stat", "rb") as file:
-                if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                    found.append(int(name))
-    return found
+def end_descendants() -> None:
+    """Only children are signalled: no other process can take a child's id until we wait for it.
+
+    Their own children then become ours.
+    """
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                for pid, row in processes().items():
+                    if int(row[PARENT]) == os.getpid():
+                        os.kill(pid, signal.SIGKILL)
+                time.sleep(0.002)
 
 
 def _end_all(group: int) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(group, signal.SIGKILL)
-    with contextlib.suppress(ChildProcessError):
-        while True:
-            if os.waitpid(-1, os.WNOHANG)[0] == 0:
-                for child in _children():
-                    os.kill(child, signal.SIGKILL)
-                time.sleep(0.002)
+    end_descendants()
 
 
 def _become_child(start: Callable[[], object], output: int, private: tuple[int, ...]) -> None:
     try:
         os.setpgid(0, 0)
+        # Should the machine run out of memory all the same, the kernel ends the run first.
+        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "wb") as score:
+            score.write(b"1000")
         for descriptor in private:
             os.close(descriptor)
         os.dup2(output, 1)
@@ -84,7 +88,12 @@ def _become_child(start: Callable[[], object], output: int, private: tuple[int, 
 
 
 def supervise(
-    start: Callable[[], object], seconds: float, output_bytes: int, requests: int, replies: int
+    start: Callable[[], object],
+    seconds: float,
+    output_bytes: int,
+    meter: Meter,
+    requests: int,
+    replies: int,
 ) -> dict[str, Any]:
     """Run `start` in a child. The descriptor `requests` becomes readable if we are abandoned."""
     reading, writing = os.pipe()
@@ -94,8 +103,14 @@ def supervise(
     os.close(writing)
     output, watched = _Output(output_bytes), [requests, reading]
     deadline, late = time.monotonic() + seconds, False
+    limit = None
     try:
-        while not (ended := os.wait4(child, os.WNOHANG))[0]:
+        # Any child, so that orphans that have ended do not count as processes.
+        while (ended := os.wait4(-1, os.WNOHANG))[0] != child:
+            if limit is None and (limit := meter.passed()):
+                os.kill(child, signal.SIGKILL)
+            if ended[0]:
+                continue
             ready = select.select(watched, [], [], 0.05 if reading in watched else 0.002)[0]
             if requests in ready:
                 raise Abandoned
@@ -105,6 +120,7 @@ def supervise(
                 # First ask for its stack, to learn where it hangs.
                 os.kill(child, signal.SIGKILL if late else signal.SIGUSR2)
                 deadline, late = time.monotonic() + _STACK_SECONDS, True
+        limit = limit or meter.passed(now=True)
     finally:
         _end_all(child)
     while select.select([reading], [], [], 0)[0] and output.read(reading):
@@ -113,6 +129,7 @@ def supervise(
     return {
         "status": os.waitstatus_to_exitcode(ended[1]),
         "timed_out": late,
+        "limit": limit,
         "output": output.text(),
         "peak_memory_mib": ended[2].ru_maxrss >> (20 if sys.platform == "darwin" else 10),
     }

@@ -9,9 +9,12 @@ import contextlib
 import json
 import os
 import sys
+import threading
+from collections.abc import Iterator
 from typing import Any
 
-from .children import Abandoned, adopt_orphans, supervise
+from .children import Abandoned, adopt_orphans, end_descendants, supervise
+from .limits import Meter
 from .scratch import Scratch
 
 BOOT = os.path.join(os.path.dirname(__file__), "boot.py")
@@ -36,18 +39,20 @@ class Supervisor:
         self.scratch = Scratch(setup["scratch"])
 
     def serve(self, request: dict[str, Any]) -> dict[str, Any]:
-        self.scratch.reset()
+        meter = Meter(request["limits"], self.setup["writable"])
         left_behind: list[str] = []
         if request["warm_runs"]:
             everywhere = Scratch({**self.setup["scratch"], "checkout": self.setup["tree"]})
             for earlier in range(1, request["warm_runs"] + 1):
                 seed = request["seed"] + earlier * WARM_SEED_STEP
-                self.run({**request, "seed": seed, "warming": True})
+                reply = self.run({**request, "seed": seed, "warming": True}, meter)
+                if reply["limit"]:
+                    return reply
             left_behind = everywhere.places()
             everywhere.forget(request["forget"])
-        return {**self.run(request), "left_behind": left_behind}
+        return {**self.run(request, meter), "left_behind": left_behind}
 
-    def run(self, request: dict[str, Any]) -> dict[str, Any]:
+    def run(self, request: dict[str, Any], meter: Meter) -> dict[str, Any]:
         files = {name: os.path.join(self.setup["records"], name) for name in ("events", "stack")}
         instruments = {"seeds": {"seed": request["seed"]}, "usage": {}, **request["instruments"]}
         request = {**request, **files, "tree": self.setup["tree"], "instruments": instruments}
@@ -55,6 +60,7 @@ class Supervisor:
             lambda: self.start(request),
             request["seconds"],
             request["output_bytes"],
+            meter,
             self.requests,
             self.replies,
         )
@@ -73,6 +79,26 @@ class Supervisor:
             json.dump(request, file)
         arguments = [*self.setup["python_arguments"], BOOT, "run", path]
         os.execv(sys.executable, [sys.executable, *arguments])
+
+
+@contextlib.contextmanager
+def _ending_at_a_limit(meter: Meter) -> Iterator[None]:
+    """For the preload. The run is then made in a new process, which reports the limit."""
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.05):
+            if meter.passed():
+                end_descendants()
+                os._exit(1)
+
+    thread = threading.Thread(target=watch, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def main() -> None:
@@ -94,12 +120,17 @@ def main() -> None:
         from .preload import holds_a_device, preload
 
         files, libraries = setup["preload"], setup["libraries"]
-        ready["loaded"] = preload(setup["tree"], files, libraries, setup["framework"])
+        with _ending_at_a_limit(Meter(setup["limits"], setup["writable"])):
+            ready["loaded"] = preload(setup["tree"], files, libraries, setup["framework"])
         ready["can_fork"] = not holds_a_device()
         sys.stdout.flush()
     supervisor = Supervisor(setup, requests, replies)
     with contextlib.suppress(Abandoned, BrokenPipeError):
         send(ready)
         for line in reader:
-            send(supervisor.serve(json.loads(line)))
+            reply = supervisor.serve(json.loads(line))
+            # One that forks serves more runs, and these files would hold memory until the next.
+            if setup["preload"] is not None:
+                supervisor.scratch.reset()
+            send(reply)
     os._exit(0)
