@@ -215,13 +215,14 @@ def test_a_job_does_not_decide_what_it_may_see_or_use(vendors):
     assert list(premises.machine.interpreters) == [UPSTREAM]
     asked = {"sandbox": {"enabled": False, "readable": ["/"]}, "profile": {"host_variables": ["*"]}}
     asked = Configuration.model_validate(
-        asked | {"limits": {"parallel_runs": 99, "run_seconds": 5}}
+        asked | {"limits": {"parallel_runs": 99, "run_seconds": 5, "memory_mib": 1 << 30}}
     )
     place = workplace_of(asked, asked.repository(None), premises.machine.interpreters[UPSTREAM])
     spec = JobSpec(1, "Observe", {}, place)
     fitted = premises.fitted(spec).workplace
     assert (fitted.sandbox.enabled, fitted.sandbox.readable) == (True, ("/data",))
     assert (fitted.limits.parallel_runs, fitted.limits.run_seconds) == (3, 5)
+    assert fitted.limits.memory_mib is None
     assert not fitted.profile.takes_from_host("TRIAGE_RUNNER_TOKEN")
     wider = (Interpreter(vendors.python, "3.11.0", folders=(str(Path.home()),)),)
     with pytest.raises(InputError, match="does not offer the interpreter"):
