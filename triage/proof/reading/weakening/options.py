@@ -53,21 +53,19 @@ def _filters(change: Change) -> Iterator[ast.AST]:
     for node in change.new_nodes():
         if node in contained:
             continue
-        if isinstance(node, ast.arg) and node.arg in _RECORDERS:
+        if (isinstance(node, ast.arg) and node.arg in _RECORDERS) or (isinstance(node, ast.Call) and _sets_a_filter(node)):
             yield node
-        elif isinstance(node, ast.Call):
-            words = [
-                string(given) or "" for given in (*node.args, *(k.value for k in node.keywords))
-            ]
-            filters = last_name(node) in (*_FILTERS, *_RECORDERS) or {*_FILTERS, *_RECORDERS} & {
-                *words
-            }
-            filters = filters or (last_name(node) == "catch_warnings" and node.keywords)
-            if filters and not any(word.startswith("error") for word in words):
-                yield node
     for node, name in _replaced(change):
-        if re.search(r"\bwarnings\.(?:warn|warn_explicit|filters)$", name):
+        if re.search(r"\b(?:warnings\.(?:warn|warn_explicit|filters)|pythonwarnings)$", name):
             yield node
+
+
+def _sets_a_filter(call: ast.Call) -> bool:
+    """Other than one that raises warnings. A fixture or a mark may be named in a string."""
+    words = [string(given) or "" for given in (*call.args, *(k.value for k in call.keywords))]
+    named = not {last_name(call), *words}.isdisjoint((*_FILTERS, *_RECORDERS))
+    records = last_name(call) == "catch_warnings" and bool(call.keywords)
+    return (named or records) and not any(word.startswith("error") for word in words)
 
 
 def _stores(change: Change, name: str) -> Iterator[ast.AST]:
