@@ -14,6 +14,7 @@ from triage.investigation.hardware import unlike_ci
 from triage.investigation.locating import without_a_failure
 from triage.investigation.sightings import id_in, seen_here
 from triage.investigation.stages import Event
+from triage.jobs.limits import limits_met
 from triage.store.investigations import Step
 
 
@@ -54,6 +55,8 @@ def _unreproduced(dossier: Dossier, reproduction: Reproduction) -> Conclusion:
     tallies = reproduction.tallies
     if unlike := unlike_ci(dossier.request, {device.family for device in dossier.target.devices}):
         return Conclusion("needs-hardware", unlike, retry=True)
+    if met := limits_met(tallies):
+        return Conclusion("blocked", f"a run {met[0]}", retry=True)
     if any(tally.passed or tally.count("failed-otherwise") for tally in tallies):
         return Conclusion("not-reproduced")
     last = reproduction.on_main.tallies[0]

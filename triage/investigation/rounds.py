@@ -15,7 +15,7 @@ from triage.fleet.machines import LOCAL, Placement
 from triage.investigation.dossier import Request
 from triage.jobs.spec import Interpreter, Workplace
 from triage.profile import Profile
-from triage.settings import Configuration, ModelSettings, RepositorySettings
+from triage.settings import RESOURCE_LIMITS, Configuration, ModelSettings, RepositorySettings
 from triage.store.investigations import create, start_round
 from triage.store.reading import dossier_of
 from triage.store.tables import InvestigationRow
@@ -71,7 +71,8 @@ def inputs_of(request: Request, workplace: Workplace, model: ModelSettings) -> s
         request.evidence, environment=ci, looked=(), source=None, url=None, copy=None
     )
     settings = (setup_of(request, workplace), workplace.repository, model)
-    return digest(request.main, request.ci_commit, evidence, *settings)
+    limits = workplace.limits.model_dump(include=RESOURCE_LIMITS, exclude_defaults=True)
+    return digest(request.main, request.ci_commit, evidence, *settings, *limits.items())
 
 
 def begin_round(

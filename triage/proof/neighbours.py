@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from triage.diagnosis.cause import Cause
 from triage.jobs.experiments import ListDevices
+from triage.jobs.limits import limit_in
 from triage.jobs.trials import Conditions, Record, Trial
 from triage.proof.change import Change
 from triage.proof.checks import Check
@@ -93,6 +94,7 @@ class Neighbours:
             return
         plain = change.case.plain
         proven = (before.python, before.variables) == (plain.python, plain.variables)
+        proven &= before.options == plain.options
         if self.cause and proven and listing.collected == (plain.target,) and self._adds_no_test():
             self.results[name] = 0
             return
@@ -101,6 +103,9 @@ class Neighbours:
         self.watching.append(after)
         records = _by_test(after)
         tests = dict.fromkeys([*listing.collected, *records])
+        if limit_in(after.problem) and limit_in(self._run("the neighbours", before)[0].problem):
+            self.gaps.append(f"on {name}, with the patch or without, {after.problem}")
+            return
         self.results[name] = self.results.get(name, 0) + sum(
             _passed(record) for test, record in records.items() if test != plain.target
         )
