@@ -42,7 +42,7 @@ def test_commands(command, options):
         "py312: commands[0]> pytest -W error tests",
         "nox > pytest -W error",
         "python -m pytest -W error tests",
-        "Executing ['/opt/bin/python', 'test_a.py', '--use-pytest', '-W', 'error'] ... [2026-01-05]",
+        "Executing ['python', 'test_a.py', '--use-pytest', '-W', 'error'] ... [2026-01-05]",
     ],
 )
 def test_a_command_that_another_program_repeats(tmp_path, echo):

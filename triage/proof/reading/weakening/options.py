@@ -51,9 +51,9 @@ def _filters(change: Change) -> Iterator[ast.AST]:
         for node in ast.walk(block)
     }
     for node in change.new_nodes():
-        if node in contained:
-            continue
-        if (isinstance(node, ast.arg) and node.arg in _RECORDERS) or (isinstance(node, ast.Call) and _sets_a_filter(node)):
+        records = isinstance(node, ast.arg) and node.arg in _RECORDERS
+        filters = isinstance(node, ast.Call) and _sets_a_filter(node)
+        if (records or filters) and node not in contained:
             yield node
     for node, name in _replaced(change):
         if re.search(r"\b(?:warnings\.(?:warn|warn_explicit|filters)|pythonwarnings)$", name):
