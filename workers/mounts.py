@@ -2,14 +2,18 @@
 
 import glob
 import os
+import stat
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 Access = Literal["read", "write", "hide", "empty"]
 _MOST_LINKS = 40
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt", "/sys", "/nix/store")
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys", "/nix/store")
+# Holds vendors' toolkits, and also applications with their credentials.
+_ADD_ONS = "/opt"
 # Not all of /etc: a service's tokens are kept there, and root may read its own files.
 _SETTINGS = (
     *("ld.so.cache", "alternatives", "passwd", "group", "nsswitch.conf", "hosts", "resolv.conf"),
@@ -69,7 +73,7 @@ def mounts(reach: Reach) -> list[str]:
 
 def _rules(reach: Reach, links: dict[str, str]) -> dict[str, Access]:
     """By real path, so that no second name for a folder shows what the first one hides."""
-    system = set(_real((*_SYSTEM, *(f"/etc/{name}" for name in _SETTINGS)), links))
+    system = set(_real((*_SYSTEM, _ADD_ONS, *(f"/etc/{name}" for name in _SETTINGS)), links))
     # Some accounts have a system folder for a home.
     hidden = {"/", *_real(reach.hidden, {})} - system
     readable = set(_real(reach.readable, links))
@@ -77,10 +81,23 @@ def _rules(reach: Reach, links: dict[str, str]) -> dict[str, Access]:
     for prefix in readable & hidden:
         readable.update(_real(installed_in(prefix), links))
     rules: dict[str, Access] = dict.fromkeys(system | readable, "read")
-    rules |= dict.fromkeys(hidden, "hide")
+    rules |= dict.fromkeys([*hidden, *_private_add_ons(readable)], "hide")
     rules |= dict.fromkeys(TEMPORARY.values(), "empty")
     rules |= dict.fromkeys(_real(reach.writable, links), "write")
     return rules
+
+
+def _private_add_ons(readable: set[str]) -> Iterator[str]:
+    """At the top of each: `.git`, `.env`, and the files and dot folders that others cannot read."""
+    root = Path(_ADD_ONS).resolve()
+    for folder in (root, *root.glob("*")):
+        with suppress(OSError):
+            for path in () if folder.is_symlink() or str(folder) in readable else folder.iterdir():
+                mode = path.lstat().st_mode
+                closed = not mode & stat.S_IROTH and (stat.S_ISREG(mode) or path.name[0] == ".")
+                wanted = path.is_symlink() or str(path) in readable
+                if (closed or path.name in (".git", ".env")) and not wanted:
+                    yield str(path)
 
 
 def _around(path: str, rules: dict[str, Access]) -> Access:

@@ -257,3 +257,14 @@ def test_a_missing_or_forbidden_sandbox_names_its_remedy(tmp_path, monkeypatch):
     assert "install the package bubblewrap" in ask()
     write(tmp_path / "bwrap", "#!/bin/sh\necho 'bwrap: not permitted' >&2; exit 1").chmod(0o755)
     assert "not permitted" in ask() and "user namespaces" in ask()
+
+
+def test_private_files_beside_a_toolkit_are_hidden(open_folder, monkeypatch):
+    monkeypatch.setattr("workers.mounts._ADD_ONS", str(open_folder))
+    names = ("rocm/lib", "app/.env", "app/key", "app/.aws/key", "python/pyvenv.cfg")
+    for name in names:
+        write(open_folder / name, f"{name}\n")
+    for name in ("app/key", "app/.aws", "python/pyvenv.cfg"):
+        (open_folder / name).chmod(0o700)
+    seen = shell(f"cd {open_folder}; cat {' '.join(names)}", Reach((open_folder / "python",)))
+    assert seen == ["rocm/lib", "python/pyvenv.cfg"]
