@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from fastapi import Request, Response
 
 from triage.service.core import Service
+from triage.web.peers import is_own_user
 from triage.web.sessions import Seals, Visitor, operator_token, same
 
 Stored = dict[str, Any]
@@ -82,9 +83,10 @@ class Access:
 
     def check_reader(self, request: Request) -> None:
         local = self._is_local and not any(name in request.headers for name in _FROM_A_PROXY)
-        if local or self.service.configuration.dashboard.public:
+        if self.service.configuration.dashboard.public or self.visitor(request):
             return
-        if not (self.visitor(request) or self.bearer(request)):
+        ends = request.scope["client"], request.scope["server"]
+        if not (self.bearer(request) or (local and all(ends) and is_own_user(*ends))):
             detail = "Sign in, or send the operator's token as a bearer token."
             raise Refusal(401, "This dashboard is not public", detail)
 
