@@ -22,9 +22,11 @@ Rung = Callable[[Conditions], Sequence[Arm]]
 
 @dataclass(frozen=True)
 class Reproduction:
-    # None where CI's commit is main itself, unknown, or not in the repository.
+    # None where CI's commit is main itself, unknown, not in the repository, or refused.
     at_ci_commit: Found | None
     on_main: Found
+    # CI's commit is not on main, and there was no sandbox for it.
+    ci_commit_refused: bool = False
 
     @property
     def hit(self) -> Tally | None:

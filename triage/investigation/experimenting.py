@@ -28,7 +28,11 @@ def search_for_failure(context: Context, dossier: Dossier) -> Reproduction:
         parts = (test.partition("::") for test in evidence.ran_before)
         ours = tuple(paths[file] + separator + rest for file, separator, rest in parts)
         evidence = replace(evidence, ran_before=ours)
-    return reproduce(case, evidence, request.ci_commit, target.variants)
+    commit, source = request.ci_commit, context.drafts.source
+    # Whoever opens an issue chooses CI's job, and so can choose their own pull request's commit.
+    if commit and context.unsafe and source.git("rev-list", "-1", commit, f"^{request.main}"):
+        return replace(reproduce(case, evidence, None, target.variants), ci_commit_refused=True)
+    return reproduce(case, evidence, commit, target.variants)
 
 
 def try_to_reproduce(context: Context, dossier: Dossier) -> Step:

@@ -1,4 +1,4 @@
-"""Notes on how the runs were made: CI's options, and the limits that a run met."""
+"""Notes on how the runs were made: CI's options and commit, and the limits that a run met."""
 
 from collections.abc import Iterator
 
@@ -10,6 +10,11 @@ from triage.reports.document import code, listed
 def notes_on_conditions(dossier: Dossier) -> Iterator[str]:
     for met in limits_met(dossier.tried):
         yield f"A run {met}. It counts as neither a pass nor a failure."
+    if dossier.reproduction and dossier.reproduction.ci_commit_refused:
+        yield (
+            "Nothing was run at CI's own commit, which is not on main and so needs a sandbox, "
+            "or `sandbox.allow_unsandboxed = true`."
+        )
     if target := dossier.target:
         groups = {
             "replayed": target.plain.options,
