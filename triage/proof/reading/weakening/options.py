@@ -87,6 +87,7 @@ def _stores(change: Change, name: str) -> Iterator[ast.AST]:
 def _replaced(change: Change) -> Iterator[tuple[ast.AST, str]]:
     """The tests' new stores and patching calls, each with the dotted name that it replaces."""
     for node in change.new_nodes(of_tests=True):
-        for action, value in assigned(node) or [(node, None)]:
+        stores: list[tuple[ast.AST, ast.expr | None]] = [*assigned(node)]
+        for action, value in stores or [(node, None)]:
             if found := replacement(action, value):
                 yield node, found[0]
