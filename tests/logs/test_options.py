@@ -50,6 +50,10 @@ def test_a_command_that_another_program_repeats(tmp_path, echo):
     assert "-W error" in read(tmp_path, log).environment.options
 
 
+def test_pytests_variable_counts_only_for_pytest():
+    assert options_of(b"", "python -m unittest", 0, {"PYTEST_ADDOPTS": "-s"}) == ()
+
+
 def test_the_options_are_those_of_the_failing_run(tmp_path):
     log = job(
         step("pytest -s", PASSED),

@@ -77,7 +77,9 @@ def options_of(
         own = [o for o in commands[0].options if all(o in other.options for other in commands)]
     else:
         own = commands[min(earlier_runs, len(commands) - 1)].options
-    added = _pytest_options(list(words_of(variables.get("PYTEST_ADDOPTS", "")[:_MOST_CHARACTERS])))
+    is_pytest = not commands or commands[0].is_pytest
+    addopts = variables.get("PYTEST_ADDOPTS", "")[:_MOST_CHARACTERS] if is_pytest else ""
+    added = _pytest_options(list(words_of(addopts)))
     # Of two equal options the later counts, as the order of warning filters matters.
     return tuple(dict.fromkeys(reversed([*added, *own])))[::-1][:_MOST_OPTIONS]
 
