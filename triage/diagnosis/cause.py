@@ -82,12 +82,19 @@ class Cause:
     culprit: Culprit | None = None
     peak_memory_mib: int | None = None
     peak_device_mib: int | None = None
+    # The fewest of CI's command-line options that make it fail.
+    options: tuple[str, ...] = ()
     split: Split | None = None
     # For a regression that shows only under some conditions: the kind that those alone suggest.
     trigger: CauseKind | None = None
     # The failing conditions, run after all else. If these passed, the failure stopped by itself.
     again: Tally | None = None
     command: Command | None = None
+
+    @property
+    def settings(self) -> tuple[str, ...]:
+        """The variables and options that make it fail."""
+        return (*self.variables, *self.options)
 
     @property
     def stopped(self) -> bool:

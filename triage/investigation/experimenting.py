@@ -16,6 +16,7 @@ from triage.investigation.hardware import unlike_ci
 from triage.investigation.locating import without_a_failure
 from triage.investigation.sightings import id_in, seen_here
 from triage.investigation.stages import Event
+from triage.jobs.limits import limits_met
 from triage.store.investigations import Step
 
 
@@ -29,7 +30,11 @@ def search_for_failure(context: Context, dossier: Dossier) -> Reproduction:
         parts = (test.partition("::") for test in evidence.ran_before)
         ours = tuple(paths[file] + separator + rest for file, separator, rest in parts)
         evidence = replace(evidence, ran_before=ours)
-    return reproduce(case, evidence, request.ci_commit, target.variants)
+    commit, source = request.ci_commit, context.drafts.source
+    # Whoever opens an issue chooses CI's job, and so can choose their own pull request's commit.
+    if commit and context.unsafe and source.git("rev-list", "-1", commit, f"^{request.main}"):
+        return replace(reproduce(case, evidence, None, target.variants), ci_commit_refused=True)
+    return reproduce(case, evidence, commit, target.variants)
 
 
 def try_to_reproduce(context: Context, dossier: Dossier) -> Step:
@@ -56,6 +61,8 @@ def _unreproduced(dossier: Dossier, reproduction: Reproduction) -> Conclusion:
     tallies = reproduction.tallies
     if unlike := unlike_ci(dossier.request, {device.family for device in dossier.target.devices}):
         return Conclusion("needs-hardware", unlike, retry=True)
+    if met := limits_met(tallies):
+        return Conclusion("blocked", f"a run {met[0]}", retry=True)
     if any(tally.passed or tally.count("failed-otherwise") for tally in tallies):
         return Conclusion("not-reproduced")
     last = reproduction.on_main.tallies[0]

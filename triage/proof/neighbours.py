@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from triage.diagnosis.cause import Cause
 from triage.jobs.experiments import ListDevices
+from triage.jobs.limits import limit_in
 from triage.jobs.statistics import LUCK, chance_of_gap
 from triage.jobs.trials import Conditions, Record, Trial
 from triage.proof.change import Change
@@ -156,10 +157,11 @@ class Neighbours:
             for known in reversed(case.workplace.interpreters)
         }
         platforms = dict(sorted(platforms.items(), key=lambda item: item[1] != plain))
-        if self.cause and self.cause.variables:
+        if self.cause and self.cause.settings:
             others = {k: v for k, v in plain.variables.items() if k not in self.cause.variables}
-            name = f"{next(iter(platforms))} without {', '.join(self.cause.variables)}"
-            platforms[name] = replace(plain, variables=others)
+            name = f"{next(iter(platforms))} without {', '.join(self.cause.settings)}"
+            options = tuple(o for o in plain.options if o not in self.cause.options)
+            platforms[name] = replace(plain, variables=others, options=options)
         return platforms
 
     def _run(self, label: str, *conditions: Conditions) -> tuple[Trial, ...]:
@@ -178,6 +180,7 @@ class Neighbours:
             return
         plain = change.case.plain
         proven = (before.python, before.variables) == (plain.python, plain.variables)
+        proven &= before.options == plain.options
         alone = listing.collected == (plain.target,) and before.files == plain.test_files
         if self.cause and proven and alone and self._adds_no_test():
             self.results.setdefault(name, 0)
@@ -187,6 +190,9 @@ class Neighbours:
         self.watching.append(after)
         records = _by_test(after)
         tests = dict.fromkeys(filter(self.suite.is_test, [*listing.collected, *records]))
+        if limit_in(after.problem) and limit_in(self._run("the neighbours", before)[0].problem):
+            self.gaps.append(f"on {name}, with the patch or without, {after.problem}")
+            return
         self.results[name] = self.results.get(name, 0) + sum(
             _passed(records.get(test)) for test in tests if test != plain.target
         )

@@ -131,6 +131,8 @@ def explanation(cause: Cause) -> str:
     sentences = [ticked(_SENTENCES[shown_by](cause.as_intended()))]
     if cause.variables and shown_by not in ("environment", "resource"):
         sentences.append(f"It also takes {listed(map(code, cause.variables))} to make it fail.")
+    if cause.options and (cause.variables or shown_by != "environment"):
+        sentences.append(f"It also takes {listed(map(code, cause.options))} to make it fail.")
     return " ".join(filter(None, (*sentences, history_of(cause), _halves(cause))))
 
 

@@ -118,6 +118,7 @@ def run(recorder: Recorder) -> int:
     request = recorder.request
     files = [os.path.join(request["tree"], name) for name in request["files"]]
     arguments = ["-q", "--tb=native", "--color=no", "--continue-on-collection-errors"]
+    arguments += request["pytest_arguments"]
     # With no file, pytest chooses them. It reads `testpaths` only if it starts in its root.
     listing = [CollectorListing(recorder)] if request["collect_only"] and not files else []
     root = os.getcwd() if listing else request["tree"]
