@@ -120,9 +120,8 @@ def _collect(
             plain = replace(plain, framework="pytest")
             trial = _listing(context, plain, file, sighting)
         if is_doctest(test, file) and not matching_ids(test, trial.collected):
-            # CI asked for doctests on its command line, which no log shows us.
-            asked = plain.variables | {"PYTEST_ADDOPTS": "--doctest-modules"}
-            plain = replace(plain, variables=asked)
+            # CI asked for doctests on a command line that we were not shown.
+            plain = replace(plain, options=(*plain.options, "--doctest-modules"))
             trial = _listing(context, plain, file, sighting)
         if ids := matching_ids(test, trial.collected):
             logged = sighting.failure.test if sighting else None
