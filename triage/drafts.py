@@ -1,5 +1,6 @@
 """Versions of a project that were never committed, kept apart from the user's repository."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -47,6 +48,12 @@ class Drafts:
     def temporary(cls, source: Repository) -> Iterator["Drafts"]:
         with tempfile.TemporaryDirectory(prefix="triage-") as folder:
             yield cls(source, Path(folder))
+
+    def copy_tags(self) -> bool:
+        """Give it the source's tags, which `git describe` needs. Returns whether there are any."""
+        tags = self.source.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+        (self.folder / "packed-refs").write_bytes(os.fsencode(tags))
+        return bool(tags)
 
     def at(self, commit: str) -> Snapshot:
         """A commit of the source, with any files that a partial clone lacks fetched in one go."""

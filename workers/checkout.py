@@ -2,8 +2,10 @@
 
 import glob
 import os
+import shutil
 import sys
 import tempfile
+from collections import ChainMap
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -14,19 +16,28 @@ from triage.drafts import Drafts
 from triage.git import GitError, Repository, Snapshot
 from triage.jobs.trials import Conditions, IssueReference
 from triage.source.skips import lift, skips_citing
+from workers.contents.filling import Contents, Filled
 from workers.folders import remove_tree
 
 
 class Checkout:
-    def __init__(self, source: Repository, folder: Path) -> None:
+    def __init__(
+        self, source: Repository, folder: Path, home: Path | None = None, submodules: bool = True
+    ) -> None:
+        """What is fetched for submodules and Git LFS is kept under `home`."""
         self.tree = folder.resolve() / "tree"
         self.tree.mkdir(parents=True)
         # Stops pytest from taking the configuration of some folder above ours.
         (folder / "pytest.ini").write_text("[pytest]\n")
         # The repository lies outside the tree, where code under test cannot plant a hook.
         self.drafts = Drafts(source, folder / "git")
-        variables = {**self.drafts.repository.variables, "GIT_WORK_TREE": str(self.tree)}
-        self._work = Repository(self.tree, variables)
+        self.drafts.repository.git("config", "core.bare", "false")
+        self._has_tags = self.drafts.copy_tags()
+        self.contents = Contents(self.drafts, home or folder, submodules)
+        self._index = self.drafts.folder / "work-index"
+        own = {"GIT_WORK_TREE": str(self.tree), "GIT_INDEX_FILE": str(self._index)}
+        self._work = Repository(self.tree, ChainMap(own, self.contents.variables))
+        self._shown: tuple[str, str] | None = None
         self._versions: dict[object, Snapshot] = {}
         self._listings: dict[str, dict[str, bool]] = {}
         self._folders: dict[str, bool] = {}
@@ -39,7 +50,8 @@ class Checkout:
 
     def switch(self, conditions: Conditions) -> list[str]:
         """Returns the tracked files that changed. Raises GitError if a patch does not apply."""
-        version = self.version(conditions)
+        filled = self.filled(conditions)
+        version = filled.snapshot
         try:
             changed = self._restore(version)
         except (GitError, OSError):
@@ -49,7 +61,27 @@ class Checkout:
         if conditions.commit != self._commit:
             self._work.git("update-ref", "--no-deref", "HEAD", conditions.commit)
             self._commit = conditions.commit
+        if self._shown != (conditions.commit, version.commit):
+            self._write_index(conditions, filled)
+            self._shown = conditions.commit, version.commit
         return changed
+
+    def filled(self, conditions: Conditions) -> Filled:
+        return self.contents.of(self.version(conditions))
+
+    def _write_index(self, conditions: Conditions, filled: Filled) -> None:
+        """For git in a run. It sees a clean tree, so that `git describe --dirty` stays the same."""
+        index = shutil.copy2(self._index, self.drafts.folder / "index")
+        if self._has_tags or filled.pointers or filled.snapshot != self.version(conditions):
+            seen = Repository(self.tree, {**self._work.variables, "GIT_INDEX_FILE": str(index)})
+            seen.git("read-tree", "--reset", conditions.commit)
+            differing = seen.git(
+                *("diff-tree", "-r", "-z", "--name-only", "--diff-filter=MTD"),
+                *(conditions.commit, filled.snapshot.commit),
+            )
+            pointers = filled.pointers.keys() & self.drafts.at(conditions.commit).paths
+            paths = differing + "".join(f"{path}\0" for path in pointers)
+            seen.git("update-index", "--assume-unchanged", "-z", "--stdin", stdin=paths)
 
     def _restore(self, version: Snapshot) -> list[str]:
         self._give_back_rights()

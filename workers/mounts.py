@@ -30,12 +30,14 @@ class Reach:
     # Not shown even inside a folder that is. What is named inside one of these is shown again.
     hidden: tuple[Path, ...] = ()
     network: bool = False
+    # Pairs of a path and the file or folder of ours that is shown there in its stead.
+    replaced: tuple[tuple[Path, Path], ...] = ()
 
     def plus(
         self, readable: Iterable[Path] = (), writable: Iterable[Path] = (), network: bool = False
     ) -> "Reach":
         more = (*self.readable, *readable), (*self.writable, *writable)
-        return Reach(*more, self.hidden, self.network or network)
+        return Reach(*more, self.hidden, self.network or network, self.replaced)
 
 
 def installed_in(prefix: str | Path) -> list[Path]:
@@ -64,6 +66,8 @@ def mounts(reach: Reach) -> list[str]:
     for place, target in links.items():
         if _around(place, rules) not in ("read", "write"):
             arguments += ["--symlink", target, place]
+    for shown_at, ours in reach.replaced:
+        arguments += ["--ro-bind", str(ours), os.path.realpath(shown_at)]
     return arguments + [part for path in sealed for part in ("--remount-ro", path)]
 
 

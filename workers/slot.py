@@ -13,6 +13,9 @@ from workers.builds.fitting import Builds, Fitted, Fitter
 from workers.builds.links import place
 from workers.builds.preparing import BuildFailed
 from workers.checkout import Checkout
+from workers.installs.supplying import Supplier
+from workers.lacking import explained
+from workers.opened import CannotWatch, watching
 from workers.records import completed
 from workers.supervised import Supervised, SupervisorLost
 
@@ -35,6 +38,14 @@ def _preloaded_files(conditions: Conditions) -> tuple[str, ...]:
     return (conditions.target.partition("::")[0],) if conditions.target else conditions.files[-1:]
 
 
+def _needs_submodules(builds: Builds) -> bool:
+    """Not where `prepare` gets them, or where they only feed a library that is built already."""
+    if "submodule" in (builds.workplace.repository.prepare or ""):
+        return False
+    files = {f"{p.name}/__init__.py" for built in builds.installed.values() for p in built}
+    return not (files and builds.source.git("ls-tree", "HEAD", "--", *files, allowed=(0, 128)))
+
+
 @dataclass
 class PreloadCosts:
     """What all slots have learnt about forking, by preload key."""
@@ -49,7 +60,10 @@ class Slot:
         self, workplace: Workplace, builds: Builds, folder: Path, costs: PreloadCosts
     ) -> None:
         self.workplace, self.costs = workplace, costs
-        self.checkout = Checkout(builds.source, folder)
+        self.checkout = Checkout(
+            builds.source, folder, builds.shelf.parent, _needs_submodules(builds)
+        )
+        self._supplier = Supplier(builds, self.checkout)
         self._fitter = Fitter(builds, self.checkout)
         self._fitted: Fitted | None = None
         self.preloaded: dict[str, Supervised] = {}
@@ -57,6 +71,17 @@ class Slot:
 
     def run(self, conditions: Conditions, fork: bool) -> tuple[Trial, str]:
         """The trial and its output."""
+        while True:
+            opened: set[str] = set()
+            trial, output = self._run(conditions, fork, opened)
+            if trial.status is None:
+                return trial, output
+            if not self.checkout.contents.supply(self.checkout.filled(conditions), opened):
+                return explained(trial, self.checkout, opened), output
+            self.discard_preloaded()
+
+    def _run(self, conditions: Conditions, fork: bool, opened: set[str]) -> tuple[Trial, str]:
+        """Adds to `opened` the patched files, pointers and empty submodules that it opened."""
         trial = Trial(digest(conditions), conditions, image=self.workplace.image)
         started = time.monotonic()
         try:
@@ -67,6 +92,10 @@ class Slot:
             seconds = self._seconds_since(started)
             return replace(trial, problem=str(failure), seconds=seconds), failure.output
         key = preload_key(conditions) if fork else None
+        patched, filled = self._patched_files(conditions), self.checkout.filled(conditions)
+        # Between warm runs the probe itself lists every folder.
+        watched = [*patched, *filled.pointers, *(() if conditions.warm_runs else filled.empty)]
+        asked = conditions.with_instrument("origins", files=patched) if patched else conditions
         try:
             supervisor = self._forking(key, conditions) if key else None
             if supervisor is None:
@@ -74,10 +103,16 @@ class Slot:
                 supervisor.get_ready()
             ready = time.monotonic()
             self._busy = supervisor
-            reply = supervisor.run(conditions)
+            # Or a module's import would open only its bytecode.
+            self.checkout.drop_bytecode(patched)
+            with watching(self.checkout.tree, watched, opened):
+                reply = supervisor.run(asked)
         except Interrupted:
             self._discard(self._busy)
             raise
+        except CannotWatch as error:
+            self._discard(self._busy)
+            return replace(trial, problem=str(error)), ""
         except SupervisorLost as lost:
             self._discard(self._busy)
             return replace(trial, problem=f"the run's supervisor was lost. {lost}"), str(lost)
@@ -88,12 +123,26 @@ class Slot:
         seconds = self._seconds_since(started)
         trial = replace(trial, forked=bool(key), sandboxed=supervisor.sandboxed, seconds=seconds)
         trial = completed(trial, reply, str(self.checkout.tree))
+        if patched:
+            origins = trial.observations.get("origins")
+            origins = origins if isinstance(origins, dict) else {}
+            origins["opened"] = sorted(opened.intersection(patched))
+            trial = replace(trial, observations=trial.observations | {"origins": origins})
         seen = {name: getattr(trial.build, name) for name in _SEEN_BY_THE_RUN}
         return replace(trial, build=replace(build, **seen)), str(reply.get("output", ""))
+
+    def _patched_files(self, conditions: Conditions) -> list[str]:
+        """The files whose origins are recorded: a patch's, in a run whose lines are traced."""
+        if not conditions.patches or "lines" not in conditions.instruments:
+            return []
+        drafts, version = self.checkout.drafts, self.checkout.version(conditions)
+        changed = drafts.changed_files(drafts.at(conditions.commit), version)
+        return [path for path in changed if path in version.paths]
 
     def _set_up(self, conditions: Conditions) -> Build:
         self._drop_outdated(self.checkout.switch(conditions))
         before, fitted = self._fitted, self._fitter.fit(conditions)
+        fitted = self._supplier.add_to(fitted, conditions)
         if before and before.grounds != fitted.grounds:
             self.discard_preloaded()
         if before and before.links != fitted.links:

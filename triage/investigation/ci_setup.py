@@ -10,6 +10,7 @@ from triage.jobs.spec import Interpreter
 from triage.jobs.trials import CHECKOUT, SCRATCH, Conditions, IssueReference
 from triage.logs.model import Environment, Failure
 from triage.profile import Profile
+from triage.source.layout import import_roots
 
 _ABSOLUTE_PATH = re.compile(r"(?:^|[:;=\s])(?:/[^/\s]|[A-Za-z]:[\\/])")
 _SCRATCH_NAME = re.compile("CACHE|TMP|TEMP")
@@ -42,15 +43,19 @@ def carried_variables(environment: Environment, profile: Profile) -> dict[str, s
     return carried
 
 
-def _import_paths(environment: Environment, main: Snapshot) -> tuple[str, ...]:
+def _import_paths(
+    environment: Environment, main: Snapshot, file: str | None, python: Interpreter
+) -> tuple[str, ...]:
     paths = []
     for entry in filter(None, environment.variables.get("PYTHONPATH", "").split(":")):
         relative = _in_our_checkout(entry, environment.workspace).replace(CHECKOUT, ".")
         if not normpath(relative).startswith(("/", "..")):
             paths.append("" if normpath(relative) == "." else normpath(relative))
     # CI installs the project; here the checkout itself must be what gets imported.
-    has_src = any(path.startswith("src/") and path.endswith(".py") for path in main.paths)
-    return tuple(dict.fromkeys([*paths, *["src"] * has_src, ""]))
+    hooked = (
+        place.removesuffix(".py").removesuffix(n.replace(".", "/")) for n, place in python.hooked
+    )
+    return tuple(dict.fromkeys([*paths, *import_roots(main, file, [*python.folders, *hooked])]))
 
 
 def nearest_interpreter(interpreters: Sequence[Interpreter], version: str | None) -> Interpreter:
@@ -84,14 +89,15 @@ def like_ci(request: Request, main: Snapshot, profile: Profile, file: str | None
     one_file = all(test.startswith(f"{file}::") for test in request.evidence.ran_before or ())
     as_script = environment.framework == "unittest" and one_file and _SCRIPT_ENTRY.search(source)
     hash_seed = environment.variables.get("PYTHONHASHSEED", "")
+    python = nearest_interpreter(request.interpreters, environment.python)
     return Conditions(
         request.main,
-        nearest_interpreter(request.interpreters, environment.python).path,
+        python.path,
         framework="unittest" if as_script else "pytest",
         lift=(IssueReference(issue.repository, issue.number),) if issue and issue.number else (),
         # PyTorch's own driver runs every file from there.
         folder="test" if "test/run_test.py" in main.paths else "",
-        import_paths=_import_paths(environment, main),
+        import_paths=_import_paths(environment, main, file, python),
         variables=variables,
         seconds=_deadline(request.evidence.failure),
         hash_seed=int(hash_seed) % _MOST_HASH_SEED if re.fullmatch("[0-9]{1,10}", hash_seed) else 0,

@@ -35,6 +35,8 @@ class Interpreter:
     # Where it and its packages live.
     folders: tuple[str, ...] = ()
     user_base: str | None = None
+    # The names that editable installs provide through import hooks, each with its file or folder.
+    hooked: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)

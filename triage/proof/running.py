@@ -1,13 +1,15 @@
 """The test really ran: on the patched files, and through its assertions."""
 
 import ast
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
 from triage.diagnosis.cause import Cause
 from triage.jobs.trials import Trial
-from triage.proof.change import Change
+from triage.proof.change import Change, is_product
 from triage.proof.checks import Check
-from triage.proof.coverage import Coverage, touches, traced
+from triage.proof.coverage import Coverage, observed, touches, traced
 from triage.proof.faults.subjects import changed_tests
 from triage.proof.neighbours import Neighbours
 from triage.proof.syntax import (
@@ -17,7 +19,7 @@ from triage.proof.syntax import (
     heading,
     statements,
 )
-from triage.proof.wording import clipped, fate
+from triage.proof.wording import clipped, fate, listed
 from triage.reports.document import count
 from triage.source import roles
 from triage.source.sites import Site, site_at
@@ -37,8 +39,9 @@ def really_ran(change: Change, cause: Cause, trial: Trial) -> Check:
 
     if trial.record is None or trial.record.outcome in ("skipped", "xfailed"):
         return answer(False, f"With the patch the test {fate(trial.record, trial.problem)}.")
-    if stranger := imported_elsewhere(change, trial):
-        return answer(False, stranger)
+    was_loaded, origins = patch_was_loaded(change, [trial], change.files)
+    if not was_loaded:
+        return answer(was_loaded, origins)
     coverage = Coverage.of(trial)
     if not coverage.ran:
         return answer(None, f"Its lines could not be traced: it {fate(trial.record)}.")
@@ -49,7 +52,7 @@ def really_ran(change: Change, cause: Cause, trial: Trial) -> Check:
             return answer(False, fault)
         if standing:
             reached = f"It reached {site.file}:{standing[-1].lineno}, where it failed before"
-    return answer(True, f"{reached}, and imported no patched file from outside the checkout.")
+    return answer(True, f"{reached}. {origins}")
 
 
 def changed_tests_ran(change: Change, neighbours: Neighbours) -> Check:
@@ -59,8 +62,11 @@ def changed_tests_ran(change: Change, neighbours: Neighbours) -> Check:
     def answer(passed: bool | None, detail: str) -> Check:
         return Check(REALLY_RAN, passed, detail, True, tuple(trial.key for trial in trials))
 
-    if stranger := next(filter(None, (imported_elsewhere(change, t) for t in trials)), None):
-        return answer(False, stranger)
+    modules = _patched_modules(change)
+    needed = list(filter(is_product, modules)) or modules
+    was_loaded, origins = patch_was_loaded(change, trials, needed)
+    if was_loaded is False:
+        return answer(False, origins)
     records = [record for trial in trials for record in trial.records]
     ran = {record.test for record in records if record.outcome not in ("skipped", "xfailed")}
     groups = changed_tests(change, list(neighbours.known))
@@ -69,20 +75,59 @@ def changed_tests_ran(change: Change, neighbours: Neighbours) -> Check:
             record = next((record for record in records if record.test == group[0]), None)
             return answer(False, f"The patch alters {group[0]}, which {fate(record)}.")
     detail = f"{count(len(ran), 'test')} ran, and the patch alters {len(groups)} of them."
-    return answer(True, f"{detail} No patched file was imported from outside the checkout.")
+    return answer(was_loaded, f"{detail} {origins}")
 
 
-def imported_elsewhere(change: Change, trial: Trial) -> str | None:
-    if unbuilt := [file for file in trial.build.unbuilt if roles.is_native(file)]:
-        return f"Nothing compiled the patched {unbuilt[0]}, so it never ran; configure `prepare`."
-    for package, origin in trial.build.shadowed.items():
-        for file in change.files:
-            parts = file.removesuffix(".py").split("/")
-            if parts[0] == package or (
-                parts[0] in ("src", "lib", "python") and package in parts[1:2]
-            ):
-                return f"{package} was imported from {origin}, so the patched {file} never ran."
-    return None
+@dataclass(frozen=True)
+class Origins:
+    """Where a run got the patched files from."""
+
+    # Those that the tests' process imported from the checkout.
+    loaded: frozenset[str] = frozenset()
+    # Those that any of the run's processes opened in the checkout.
+    opened: frozenset[str] = frozenset()
+    # By file, what was imported in place of it or of its package.
+    elsewhere: dict[str, str] = field(default_factory=dict)
+
+
+def patch_was_loaded(
+    change: Change, trials: Sequence[Trial], needed: Sequence[str]
+) -> tuple[bool | None, str]:
+    """Whether the runs' records show the patched files in use, and the words for that.
+
+    At least one of `needed` must have been used, and no file's double from outside the checkout.
+    """
+    records = [observed(Origins, trial, "origins") for trial in trials]
+    unbuilt = [file for trial in trials for file in trial.build.unbuilt if roles.is_native(file)]
+    if unbuilt:
+        return (
+            False,
+            f"Nothing compiled the patched {unbuilt[0]}, so it never ran; configure `prepare`.",
+        )
+    for record in records:
+        for file, origin in record.elsewhere.items():
+            return False, (
+                f"The patched {file} never ran: its module was imported from {origin}. "
+                "Take that copy out of the interpreter, or install the project as editable."
+            )
+    loaded = {file for record in records for file in record.loaded}
+    opened = {file for record in records for file in record.opened} - loaded
+    modules = _patched_modules(change)
+    groups = {
+        "Imported from the checkout": [file for file in modules if file in loaded],
+        "Read from the checkout": [file for file in modules if file in opened],
+        "Not loaded in these runs": [file for file in modules if file not in loaded | opened],
+    }
+    words = " ".join(f"{lead}: {listed(files)}." for lead, files in groups.items() if files)
+    if any(trial.build.rebuilt for trial in trials):
+        return True, f"The build was made again with the patch. {words}".strip()
+    if modules and needed and (loaded | opened).isdisjoint(needed):
+        return None, f"{words} So nothing shows that the patched code runs; add a test that does."
+    return True, words or "The patch changes no Python module."
+
+
+def _patched_modules(change: Change) -> list[str]:
+    return [file for file in change.files if roles.is_python(file) and file in change.patched.paths]
 
 
 def failing_sites(change: Change, cause: Cause) -> list[Site]:

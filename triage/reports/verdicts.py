@@ -1,10 +1,12 @@
 """The first lines of a report: the verdict, what it rests on, and what to do next."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from triage.investigation.dossier import Dossier
 from triage.investigation.sightings import failure_of
 from triage.jobs.arms import Tally
+from triage.jobs.problems import cause_and_remedy
 from triage.jobs.statistics import rate_ruled_out
 from triage.reports import causes, machines, waivers
 from triage.reports.document import Paragraph, code, count, listed, short_name, ticked
@@ -126,10 +128,26 @@ def _test_gone(standing: Standing) -> Iterator[Paragraph]:
 
 def _blocked(standing: Standing) -> Iterator[Paragraph]:
     dossier = standing.dossier
-    reason = _reason(dossier)
+    reason, remedy = cause_and_remedy(_reason(dossier))
     yield Paragraph(reason + "." * (reason[-1:] != "."), f"Could not run {_name(dossier)}:")
     again = f"say {code('/agent rerun')}" if dossier.request.seat else "run the same command again"
-    yield Paragraph(f"Mend that, and {again}.", "Next step.")
+    remedy = remedy or _usual_remedy(reason)
+    step = f"{remedy}. Then {again}." if remedy else f"Once that is resolved, {again}."
+    yield Paragraph(step, "Next step.")
+
+
+def _usual_remedy(reason: str) -> str | None:
+    if module := re.search(r"No module named '([\w.]+)'", reason):
+        return (
+            f"Install what provides {code(module[1])} in the tests' interpreter, or choose another "
+            "with --python. If the project builds it, set `prepare` in triage.toml"
+        )
+    if re.search("cannot be (imported|run)|no test ran", reason):
+        return (
+            "Runs get a clean clone, without your variables, untracked files or the network. Give "
+            "what the tests need as `variables` or `prepare` in triage.toml"
+        )
+    return None
 
 
 def _unfinished(standing: Standing) -> Iterator[Paragraph]:

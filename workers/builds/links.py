@@ -55,7 +55,7 @@ def place(tree: Path, links: Mapping[str, str]) -> None:
         try:
             path.symlink_to(target)
         except FileExistsError:
-            # A submodule's empty folder, or one that only its bytecode kept.
-            if is_plain_folder(path) and os.path.isdir(target):
+            # A submodule's folder, or one that only its bytecode kept.
+            if is_plain_folder(path) and os.path.isdir(target) and os.listdir(target):
                 remove_entry(path)
                 path.symlink_to(target)

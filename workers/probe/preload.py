@@ -121,7 +121,8 @@ def preload(tree: str, files: list[str], libraries: list[str], framework: str) -
 
     The project's own modules are left for each fork to import, bar the named `libraries`.
     """
-    roots = [tree, *(entry for entry in sys.path if relative_to(tree, entry))]
+    # Beside the tree lie the modules that lead from an installed name into it.
+    roots = [tree, *(entry for entry in sys.path if relative_to(os.path.dirname(tree), entry))]
     preloader = _Preloader(tree, roots, libraries)
     gc.disable()
     with noting_generators():

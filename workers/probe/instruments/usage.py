@@ -32,7 +32,7 @@ class Attached(Instrument):
             if name not in candidates or not self.in_checkout(name):
                 continue
             origin = getattr(module, "__file__", None)
-            if isinstance(origin, str) and not self.in_tree(origin) and not _is_standard(origin):
+            if isinstance(origin, str) and not self.in_tree(origin) and not is_standard(origin):
                 found[name] = origin
         return found
 
@@ -53,7 +53,7 @@ class Attached(Instrument):
         )
 
 
-def _is_standard(origin: str) -> bool:
+def is_standard(origin: str) -> bool:
     return origin.startswith(os.path.dirname(os.__file__)) and "site-packages" not in origin
 
 

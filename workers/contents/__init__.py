@@ -1,0 +1,1 @@
+"""What a commit only points to: submodules, and files in Git LFS."""

@@ -1,0 +1,90 @@
+"""Make one tree of a version's own files, its submodules' files and its files in Git LFS."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from triage.drafts import Drafts
+from triage.git import Repository, Snapshot
+from workers.contents.lfs import LargeFiles, Pointer, pointers_in, uses_lfs
+from workers.contents.submodules import MOST_DEPTH, Submodules, gitlinks
+
+# Beyond this, smallest first, a file in Git LFS is supplied only once a run has opened it.
+EAGER_BYTES, EAGER_FILES = 256 << 20, 200
+_VERSIONS_REMEMBERED = 8
+
+
+@dataclass(frozen=True)
+class Filled:
+    snapshot: Snapshot
+    # By path, the files that are still pointers.
+    pointers: dict[str, Pointer] = field(default_factory=dict)
+    # By path, why a submodule is empty.
+    empty: dict[str, str] = field(default_factory=dict)
+
+
+class Contents:
+    def __init__(self, drafts: Drafts, home: Path, submodules: bool) -> None:
+        # They grow as submodules' objects are borrowed.
+        self.variables = dict(drafts.repository.variables)
+        self._drafts, self._with_submodules = drafts, submodules
+        self._repository = Repository(drafts.folder, self.variables)
+        self._submodules = Submodules(drafts.source, drafts.folder, self.variables, home)
+        self.large_files = LargeFiles(drafts.source, self._repository, home)
+        self.of = lru_cache(_VERSIONS_REMEMBERED)(self._fill)
+
+    def _index(self, tree: str) -> Repository:
+        own = {"GIT_INDEX_FILE": str(self._drafts.folder / "filling-index")}
+        index = Repository(self._drafts.folder, self.variables | own)
+        index.git("read-tree", tree)
+        return index
+
+    def _fill(self, version: Snapshot) -> Filled:
+        empty: dict[str, str] = {}
+        if self._with_submodules and ".gitmodules" in version.paths:
+            version = self._with_submodule_files(version, empty)
+        if not uses_lfs(version):
+            return Filled(version, empty=empty)
+        index = self._index(version.commit)
+        pointers, size = pointers_in(index), 0
+        for path in sorted(pointers, key=lambda path: pointers[path].size)[:EAGER_FILES]:
+            size += pointers[path].size
+            # After one failure the rest would most likely fail too, and as slowly.
+            if size > EAGER_BYTES or self.large_files.faults:
+                break
+            self._obtain(path, pointers[path])
+        blobs = self.large_files.blobs
+        entries = (
+            f"{version.modes[p]} {blobs[v]}\t{p}\0" for p, v in pointers.items() if v in blobs
+        )
+        index.git("update-index", "-z", "--index-info", stdin="".join(entries))
+        left = {path: pointer for path, pointer in pointers.items() if pointer not in blobs}
+        return Filled(self._repository.at(index.git("write-tree").strip()), left, empty)
+
+    def _with_submodule_files(self, version: Snapshot, empty: dict[str, str]) -> Snapshot:
+        for _ in range(MOST_DEPTH):
+            links = gitlinks(self._repository, version.commit)
+            faults = {path: self._submodules.obtain(path, commit) for path, commit in links.items()}
+            empty |= {path: fault for path, fault in faults.items() if fault}
+            if links.keys() <= empty.keys():
+                break
+            index = self._index(version.commit)
+            for path in links.keys() - empty.keys():
+                index.git("update-index", "--force-remove", "--", path)
+                index.git("read-tree", f"--prefix={path}/", f"{links[path]}^{{tree}}")
+            version = self._repository.at(index.git("write-tree").strip())
+        return version
+
+    def _obtain(self, path: str, pointer: Pointer) -> None:
+        folders = [self._drafts.borrowed.parent, *self._submodules.git_folders]
+        self.large_files.obtain(path, pointer, folders)
+
+    def supply(self, filled: Filled, opened: Collection[str]) -> bool:
+        """Get the real files for the pointers that a run opened. Returns whether any came."""
+        wanted = {path: filled.pointers[path] for path in opened if path in filled.pointers}
+        for path, pointer in wanted.items():
+            self._obtain(path, pointer)
+        if came := any(pointer in self.large_files.blobs for pointer in wanted.values()):
+            self.of.cache_clear()
+        return came

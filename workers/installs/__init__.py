@@ -1,0 +1,1 @@
+"""What installing a project leaves behind: importable copies of it, and generated files."""
