@@ -1,8 +1,10 @@
 """Read-only access to a git repository, and the one way in which git is started."""
 
 import os
+import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +14,8 @@ from triage.errors import InputError, TriageError
 
 # Set by a calling git hook, these would point every command at another repository.
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+# What running or installing a project leaves, and what triage itself is given.
+_BYPRODUCT = re.compile(r"(__pycache__|_cache|\.egg-info|venv)/$|\.(pyc|log|diff|patch)$")
 
 
 class GitError(TriageError):
@@ -70,6 +74,18 @@ class Repository:
         name = f"{revision}^{{commit}}"
         found = self.git("rev-parse", "-q", "--verify", "--end-of-options", name, allowed=(0, 1))
         return found.strip() or None
+
+    def uncommitted(self) -> tuple[str, ...]:
+        """The paths that differ from HEAD, then the untracked ones."""
+        with tempfile.TemporaryDirectory() as folder:
+            # git-lfs would store each changed file, and install its hooks, in the repository.
+            options = (f"lfs.storage={folder}", f"core.hooksPath={folder}", "core.fsmonitor=false")
+            entries = self.git(
+                *(word for option in options for word in ("-c", option)),
+                *("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"),
+            ).split("\0")[:-1]
+        kept = (e[3:] for e in entries if not (e.startswith("??") and _BYPRODUCT.search(e)))
+        return tuple(dict.fromkeys(kept))
 
     def at(self, commit: str) -> "Snapshot":
         return Snapshot(self, commit)

@@ -12,18 +12,16 @@ from workers.checkout import Checkout
 _NO_MODULE = re.compile(
     r"No module named '([\w.]+)'|cannot import name '(\w+)' from [^']*'([\w.]+)'"
 )
-_NOT_FOUND = ("ModuleNotFoundError", "ImportError", "FileNotFoundError")
 
 
 def explained(trial: Trial, checkout: Checkout, opened: Collection[str]) -> Trial:
-    """A failure for want of a file that could not be supplied becomes a problem, not a record."""
-    record = trial.record
-    errors = record.errors if record else ()
-    if not (errors or (trial.problem and not record)):
+    """A result for want of a file that could not be supplied becomes a problem, not a record."""
+    errors = trial.record.errors if trial.record else ()
+    if not (trial.record or trial.problem):
         return trial
     text = "\n".join([trial.problem or "", *(f"{e.exception}: {e.message}" for e in errors)])
-    statements = "\n".join(frame.statement or "" for error in errors for frame in error.frames)
-    lack = _lack(trial, checkout, opened, text, statements)
+    lack = _pointer(trial, checkout, opened) or _module(trial, checkout, text)
+    lack = lack or _submodule(trial, checkout, text)
     if lack is None:
         return trial
     cause, remedy = lack
@@ -31,29 +29,47 @@ def explained(trial: Trial, checkout: Checkout, opened: Collection[str]) -> Tria
     return replace(trial, records=(), problem=with_remedy(said + cause, remedy))
 
 
-def _lack(
-    trial: Trial, checkout: Checkout, opened: Collection[str], text: str, statements: str
-) -> tuple[str, str] | None:
-    filled = checkout.filled(trial.conditions)
-    for path, pointer in filled.pointers.items():
-        if path in opened or basename(path) in text + statements:
+def _pointer(trial: Trial, checkout: Checkout, opened: Collection[str]) -> tuple[str, str] | None:
+    """A pass on a pointer says as little as a failure does."""
+    pointers = checkout.filled(trial.conditions).pointers
+    errors = trial.record.errors if trial.record else ()
+    # A test may ask only for the file's size.
+    statements = "\n".join(frame.statement or "" for error in errors for frame in error.frames)
+    for path, pointer in pointers.items():
+        if path in opened or basename(path) in statements:
             why = checkout.contents.large_files.faults.get(pointer, "it was not supplied")
             return (
                 f"The run got only the Git LFS pointer of {path}: {why}",
-                "Install git-lfs and run `git lfs pull` in the checkout given as --repo",
+                "Install git-lfs, run `git lfs pull` in a checkout, and give that as --repo",
             )
-    if path := _ignored_module(trial, checkout, text):
+    return None
+
+
+def _module(trial: Trial, checkout: Checkout, text: str) -> tuple[str, str] | None:
+    if (path := _ignored_module(trial, checkout, text)) is None:
+        return None
+    return (
+        f"git ignores {path}, and no generated copy without secrets was found",
+        "Generate it in the --repo checkout, as `pip install -e .` may, or set `prepare` in "
+        "triage.toml to a command that writes it",
+    )
+
+
+def _submodule(trial: Trial, checkout: Checkout, text: str) -> tuple[str, str] | None:
+    """An empty submodule that has nothing to do with the failure leaves it standing."""
+    empty, missing = checkout.filled(trial.conditions).empty, _NO_MODULE.search(text)
+    names = set(".".join(filter(None, missing.groups())).split(".")) if missing else set()
+    update = "`git submodule update --init --recursive` in a checkout, and give that as --repo"
+    for path, why in empty.items():
+        is_named = re.search(rf"""(^|[\s'"]|\./){re.escape(path)}[/'"]""", text)
+        if is_named or names & set(path.replace("-", "_").split("/")):
+            return f"The submodule {path} is empty: {why}", f"Run {update}"
+    if missing and empty and not trial.record:
+        path, why = next(iter(empty.items()))
         return (
-            f"git ignores {path}, and no generated copy without secrets was found",
-            "Generate it in the --repo checkout, as `pip install -e .` may, or set `prepare` in "
-            "triage.toml to the command that does",
+            f"The submodule {path} is empty: {why}",
+            f"If the module comes from a submodule, run {update}. If not, install it for --python",
         )
-    for path, why in filled.empty.items():
-        if path in opened or path in text or any(name in text for name in _NOT_FOUND):
-            return (
-                f"The submodule {path} is empty: {why}",
-                "Run `git submodule update --init --recursive` in the checkout given as --repo",
-            )
     return None
 
 

@@ -3,8 +3,9 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -12,6 +13,7 @@ from triage.git import Repository
 from triage.jobs.spec import Interpreter, Workplace
 from triage.settings import Settings
 from workers.environment import host_variables
+from workers.installs.generated import ignored_in, is_native
 from workers.interpreters import PROBE
 from workers.mounts import Reach, installed_in
 
@@ -24,13 +26,14 @@ def reach_of(workplace: Workplace, source: Repository, home: Path) -> Reach:
     if not (workplace.sandbox.enabled or workplace.image):
         return Reach()
     readable = [PROBE, *(Path(folder).expanduser() for folder in workplace.sandbox.readable)]
-    readable += [] if workplace.image else _software(workplace)
+    if not workplace.image:
+        readable += _without_working_files(_software(workplace), source)
     readable += _object_folders(source)
     user = Path(os.path.expanduser("~"))
     hidden = [home, user, user / ".local", _git_folder(source)]
     hidden += [value.expanduser() for _, value in Settings() if isinstance(value, Path)]
     hidden += [folder / name for folder in readable for name in (".git", ".env")]
-    # An editable install, or the operator, may ask for the source's own files.
+    # A build in place, or the operator, may ask for the source's own files.
     if source.path.resolve() not in map(Path.resolve, readable):
         hidden.append(source.path)
     return Reach(_existing(readable), (), _existing(hidden))
@@ -44,6 +47,25 @@ def _software(workplace: Workplace) -> Iterator[Path]:
         yield from program_folders(tool)
     values = (part for value in variables.values() for part in value.split(os.pathsep))
     yield from (Path(value) for value in values if value.startswith("/"))
+
+
+def _without_working_files(folders: Iterable[Path], source: Repository) -> Iterator[Path]:
+    """Of an editable install of the source, only the metadata: runs get the checkout's code."""
+    # An extension that was built in place may load libraries from anywhere in that tree.
+    built_in_place = cache(lambda: any(map(is_native, ignored_in(source))))
+    for folder in dict.fromkeys(folders):
+        if _holds_tracked_files(folder, source) and not built_in_place():
+            yield from folder.glob("*.egg-info")
+        else:
+            yield folder
+
+
+def _holds_tracked_files(folder: Path, source: Repository) -> bool:
+    real, root = folder.resolve(), source.path.resolve()
+    if not (real.is_relative_to(root) and real.is_dir()) or (real / "pyvenv.cfg").exists():
+        return False
+    inside = f":(literal){real.relative_to(root)}" if real != root else "."
+    return bool(source.git("ls-files", "-z", "--", inside, allowed=(0, 128)))
 
 
 def _existing(paths: list[Path]) -> tuple[Path, ...]:

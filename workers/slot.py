@@ -46,6 +46,17 @@ def _needs_submodules(builds: Builds) -> bool:
     return not (files and builds.source.git("ls-tree", "HEAD", "--", *files, allowed=(0, 128)))
 
 
+def _with_opened(
+    trial: Trial, opened: set[str], patched: list[str], twins: dict[str, str]
+) -> Trial:
+    """Add what subprocesses used to the probe's record of its own imports."""
+    origins = trial.observations.get("origins")
+    origins = dict(origins) if isinstance(origins, dict) else {}
+    origins["opened"] = sorted(opened.intersection(patched))
+    origins["opened_elsewhere"] = {twins[twin]: twin for twin in sorted(opened & twins.keys())}
+    return replace(trial, observations=trial.observations | {"origins": origins})
+
+
 @dataclass
 class PreloadCosts:
     """What all slots have learnt about forking, by preload key."""
@@ -81,7 +92,7 @@ class Slot:
             self.discard_preloaded()
 
     def _run(self, conditions: Conditions, fork: bool, opened: set[str]) -> tuple[Trial, str]:
-        """Adds to `opened` the patched files, pointers and empty submodules that it opened."""
+        """Adds to `opened` the patched files and the Git LFS pointers that it opened."""
         trial = Trial(digest(conditions), conditions, image=self.workplace.image)
         started = time.monotonic()
         try:
@@ -93,8 +104,6 @@ class Slot:
             return replace(trial, problem=str(failure), seconds=seconds), failure.output
         key = preload_key(conditions) if fork else None
         patched, filled = self._patched_files(conditions), self.checkout.filled(conditions)
-        # Between warm runs the probe itself lists every folder.
-        watched = [*patched, *filled.pointers, *(() if conditions.warm_runs else filled.empty)]
         asked = conditions.with_instrument("origins", files=patched) if patched else conditions
         try:
             supervisor = self._forking(key, conditions) if key else None
@@ -105,7 +114,8 @@ class Slot:
             self._busy = supervisor
             # Or a module's import would open only its bytecode.
             self.checkout.drop_bytecode(patched)
-            with watching(self.checkout.tree, watched, opened):
+            twins = {} if supervisor.sandboxed else self._supplier.installed_twins(patched)
+            with watching(self.checkout.tree, [*patched, *twins, *filled.pointers], opened):
                 reply = supervisor.run(asked)
         except Interrupted:
             self._discard(self._busy)
@@ -124,10 +134,7 @@ class Slot:
         trial = replace(trial, forked=bool(key), sandboxed=supervisor.sandboxed, seconds=seconds)
         trial = completed(trial, reply, str(self.checkout.tree))
         if patched:
-            origins = trial.observations.get("origins")
-            origins = origins if isinstance(origins, dict) else {}
-            origins["opened"] = sorted(opened.intersection(patched))
-            trial = replace(trial, observations=trial.observations | {"origins": origins})
+            trial = _with_opened(trial, opened, patched, twins)
         seen = {name: getattr(trial.build, name) for name in _SEEN_BY_THE_RUN}
         return replace(trial, build=replace(build, **seen)), str(reply.get("output", ""))
 

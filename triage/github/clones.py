@@ -97,7 +97,10 @@ def _update(clone: Repository, name: str, about: dict[str, str]) -> None:
         stale.unlink(missing_ok=True)
     clone.git("config", "remote.origin.url", about["clone_url"])
     try:
-        _fetch(clone, f"fetch {name}", f"+refs/heads/{branch}:{tracking}")
+        # With the tags on that branch, for `git describe`.
+        options = (option for option in _FETCH_OPTIONS if option != "--no-tags")
+        refspec = f"+refs/heads/{branch}:{tracking}"
+        transfer(clone, f"fetch {name}", "fetch", *options, "origin", refspec)
     except GoneError:
         raise InputError(f"{name} has no commits on {branch}; push the project first") from None
     # A checkout fetches the commit's blobs in one request; `git grep` would ask for each alone.

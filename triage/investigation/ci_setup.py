@@ -10,7 +10,7 @@ from triage.jobs.spec import Interpreter
 from triage.jobs.trials import CHECKOUT, SCRATCH, Conditions, IssueReference
 from triage.logs.model import Environment, Failure
 from triage.profile import Profile
-from triage.source.layout import import_roots
+from triage.source.layout import import_roots, searched_folders
 
 _ABSOLUTE_PATH = re.compile(r"(?:^|[:;=\s])(?:/[^/\s]|[A-Za-z]:[\\/])")
 _SCRATCH_NAME = re.compile("CACHE|TMP|TEMP")
@@ -52,10 +52,8 @@ def _import_paths(
         if not normpath(relative).startswith(("/", "..")):
             paths.append("" if normpath(relative) == "." else normpath(relative))
     # CI installs the project; here the checkout itself must be what gets imported.
-    hooked = (
-        place.removesuffix(".py").removesuffix(n.replace(".", "/")) for n, place in python.hooked
-    )
-    return tuple(dict.fromkeys([*paths, *import_roots(main, file, [*python.folders, *hooked])]))
+    installed = searched_folders(python.folders, python.hooked)
+    return tuple(dict.fromkeys([*paths, *import_roots(main, file, installed)]))
 
 
 def nearest_interpreter(interpreters: Sequence[Interpreter], version: str | None) -> Interpreter:

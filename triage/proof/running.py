@@ -1,16 +1,15 @@
 """The test really ran: on the patched files, and through its assertions."""
 
 import ast
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
 from triage.diagnosis.cause import Cause
 from triage.jobs.trials import Trial
-from triage.proof.change import Change, is_product
+from triage.proof.change import Change
 from triage.proof.checks import Check
-from triage.proof.coverage import Coverage, observed, touches, traced
+from triage.proof.coverage import Coverage, touches, traced
 from triage.proof.faults.subjects import changed_tests
+from triage.proof.loading import Loading
 from triage.proof.neighbours import Neighbours
 from triage.proof.syntax import (
     checks_something,
@@ -19,9 +18,8 @@ from triage.proof.syntax import (
     heading,
     statements,
 )
-from triage.proof.wording import clipped, fate, listed
+from triage.proof.wording import clipped, fate
 from triage.reports.document import count
-from triage.source import roles
 from triage.source.sites import Site, site_at
 
 REALLY_RAN = "really ran"
@@ -39,9 +37,6 @@ def really_ran(change: Change, cause: Cause, trial: Trial) -> Check:
 
     if trial.record is None or trial.record.outcome in ("skipped", "xfailed"):
         return answer(False, f"With the patch the test {fate(trial.record, trial.problem)}.")
-    was_loaded, origins = patch_was_loaded(change, [trial], change.files)
-    if not was_loaded:
-        return answer(was_loaded, origins)
     coverage = Coverage.of(trial)
     if not coverage.ran:
         return answer(None, f"Its lines could not be traced: it {fate(trial.record)}.")
@@ -52,7 +47,14 @@ def really_ran(change: Change, cause: Cause, trial: Trial) -> Check:
             return answer(False, fault)
         if standing:
             reached = f"It reached {site.file}:{standing[-1].lineno}, where it failed before"
-    return answer(True, f"{reached}. {origins}")
+    loading = Loading.of(change, [trial])
+    if loading.unseen and not loading.fault:
+        # A patch may also change what only other tests use. The gate needs these runs anyway.
+        neighbours = Neighbours(change, cause)
+        neighbours.check()
+        loading = Loading.of(change, [trial, *neighbours.watching])
+    passed, words = loading.verdict()
+    return Check(REALLY_RAN, passed, loading.fault or f"{reached}. {words}", True, loading.runs)
 
 
 def changed_tests_ran(change: Change, neighbours: Neighbours) -> Check:
@@ -62,11 +64,9 @@ def changed_tests_ran(change: Change, neighbours: Neighbours) -> Check:
     def answer(passed: bool | None, detail: str) -> Check:
         return Check(REALLY_RAN, passed, detail, True, tuple(trial.key for trial in trials))
 
-    modules = _patched_modules(change)
-    needed = list(filter(is_product, modules)) or modules
-    was_loaded, origins = patch_was_loaded(change, trials, needed)
-    if was_loaded is False:
-        return answer(False, origins)
+    loading = Loading.of(change, trials)
+    if loading.fault:
+        return answer(False, loading.fault)
     records = [record for trial in trials for record in trial.records]
     ran = {record.test for record in records if record.outcome not in ("skipped", "xfailed")}
     groups = changed_tests(change, list(neighbours.known))
@@ -75,59 +75,8 @@ def changed_tests_ran(change: Change, neighbours: Neighbours) -> Check:
             record = next((record for record in records if record.test == group[0]), None)
             return answer(False, f"The patch alters {group[0]}, which {fate(record)}.")
     detail = f"{count(len(ran), 'test')} ran, and the patch alters {len(groups)} of them."
-    return answer(was_loaded, f"{detail} {origins}")
-
-
-@dataclass(frozen=True)
-class Origins:
-    """Where a run got the patched files from."""
-
-    # Those that the tests' process imported from the checkout.
-    loaded: frozenset[str] = frozenset()
-    # Those that any of the run's processes opened in the checkout.
-    opened: frozenset[str] = frozenset()
-    # By file, what was imported in place of it or of its package.
-    elsewhere: dict[str, str] = field(default_factory=dict)
-
-
-def patch_was_loaded(
-    change: Change, trials: Sequence[Trial], needed: Sequence[str]
-) -> tuple[bool | None, str]:
-    """Whether the runs' records show the patched files in use, and the words for that.
-
-    At least one of `needed` must have been used, and no file's double from outside the checkout.
-    """
-    records = [observed(Origins, trial, "origins") for trial in trials]
-    unbuilt = [file for trial in trials for file in trial.build.unbuilt if roles.is_native(file)]
-    if unbuilt:
-        return (
-            False,
-            f"Nothing compiled the patched {unbuilt[0]}, so it never ran; configure `prepare`.",
-        )
-    for record in records:
-        for file, origin in record.elsewhere.items():
-            return False, (
-                f"The patched {file} never ran: its module was imported from {origin}. "
-                "Take that copy out of the interpreter, or install the project as editable."
-            )
-    loaded = {file for record in records for file in record.loaded}
-    opened = {file for record in records for file in record.opened} - loaded
-    modules = _patched_modules(change)
-    groups = {
-        "Imported from the checkout": [file for file in modules if file in loaded],
-        "Read from the checkout": [file for file in modules if file in opened],
-        "Not loaded in these runs": [file for file in modules if file not in loaded | opened],
-    }
-    words = " ".join(f"{lead}: {listed(files)}." for lead, files in groups.items() if files)
-    if any(trial.build.rebuilt for trial in trials):
-        return True, f"The build was made again with the patch. {words}".strip()
-    if modules and needed and (loaded | opened).isdisjoint(needed):
-        return None, f"{words} So nothing shows that the patched code runs; add a test that does."
-    return True, words or "The patch changes no Python module."
-
-
-def _patched_modules(change: Change) -> list[str]:
-    return [file for file in change.files if roles.is_python(file) and file in change.patched.paths]
+    passed, words = loading.verdict()
+    return Check(REALLY_RAN, passed, f"{detail} {words}", True, loading.runs)
 
 
 def failing_sites(change: Change, cause: Cause) -> list[Site]:

@@ -132,7 +132,7 @@ def _blocked(standing: Standing) -> Iterator[Paragraph]:
     yield Paragraph(reason + "." * (reason[-1:] != "."), f"Could not run {_name(dossier)}:")
     again = f"say {code('/agent rerun')}" if dossier.request.seat else "run the same command again"
     remedy = remedy or _usual_remedy(reason)
-    step = f"{remedy}. Then {again}." if remedy else f"Once that is resolved, {again}."
+    step = f"{ticked(remedy)}. Then {again}." if remedy else f"Once that is resolved, {again}."
     yield Paragraph(step, "Next step.")
 
 

@@ -42,6 +42,15 @@ def endings(path: str) -> list[str]:
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
+def searched_folders(folders: Iterable[str], hooked: Iterable[tuple[str, str]]) -> list[str]:
+    """An interpreter's import path, and the folders from which its hooks take their modules."""
+    found = list(folders)
+    for name, place in hooked:
+        stem, ending = place.removesuffix(".py"), "/" + name.replace(".", "/")
+        found += [stem.removesuffix(ending)] * stem.endswith(ending)
+    return list(dict.fromkeys(found))
+
+
 def import_roots(main: Snapshot, test_file: str | None, installed: Iterable[str]) -> list[str]:
     """The folders from which the project's code is imported, ending with its root.
 
@@ -81,4 +90,7 @@ def _candidates(
             if root in (above if name == "src" else parents):
                 yield root
     imported = set(_IMPORTED.findall(main.read(test_file or "") or ""))
-    yield from (dirname(module) for module in modules if basename(module) in imported)
+    # As for `cd backend && python -m pytest`. A package elsewhere may be a library's namesake.
+    for module in modules:
+        if basename(module) in imported and (test_file or "").startswith(f"{dirname(module)}/"):
+            yield dirname(module)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from triage.git import Snapshot
+from triage.git import Repository, Snapshot
 from triage.jobs.spec import Interpreter
-from triage.source.layout import endings, is_side_code, outermost_modules
+from triage.source.layout import endings, is_side_code, outermost_modules, searched_folders
 
 _FILES_COMPARED = 20
 # It runs the checkout's file in its own namespace, so that `reload` and `python -m` work.
@@ -28,6 +28,7 @@ def _forward():
 
 exec(_forward())
 """
+_ABSENT = "raise ModuleNotFoundError(f'No module named {__name__!r}', name=__name__)\n"
 
 
 @dataclass(frozen=True)
@@ -40,20 +41,38 @@ class Copy:
     # In the checkout.
     path: str
 
+    def is_in(self, paths: Collection[str]) -> bool:
+        return _is_in(self.path, paths)
 
-def copies_in(python: Interpreter, version: Snapshot, source: Path) -> list[Copy]:
-    modules = outermost_modules(version.paths)
+
+def copies_in(python: Interpreter, version: Snapshot, source: Repository) -> list[Copy]:
+    """The version's modules, then those that only main or the working tree has."""
     found: dict[str, Copy] = {}
-    for name, place in python.hooked:
-        for path in endings(place):
-            if {path, f"{path}/__init__.py"} & version.paths:
-                name = name.replace(".", "/") + ".py" * path.endswith(".py")
-                found[name] = Copy(name, Path(place), path)
-                break
-    for copy in _namesakes(python.folders, modules):
-        if copy.name not in found and _is_ours(copy, version, source):
-            found[copy.name] = copy
+    folders = searched_folders(python.folders, python.hooked)
+    for paths in (version.paths, _working_files(source) - version.paths):
+        for name, place in python.hooked:
+            name = name.replace(".", "/") + ".py" * place.endswith(".py")
+            for copy in (Copy(name, Path(place), path) for path in endings(place)):
+                if copy.is_in(paths) and _is_ours(copy, version, source.path):
+                    found.setdefault(name, copy)
+        modules = [m for m in outermost_modules(paths | version.paths) if _is_in(m, paths)]
+        for copy in _namesakes(folders, modules):
+            if copy.name not in found and _is_ours(copy, version, source.path):
+                found[copy.name] = copy
     return list(found.values())
+
+
+def _is_in(module: str, paths: Collection[str]) -> bool:
+    return module in paths or f"{module}/__init__.py" in paths
+
+
+def _working_files(source: Repository) -> frozenset[str]:
+    """Untracked folders are not entered, since one may be an environment."""
+    # A bare clone has no files, and git fails in it.
+    listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--directory")
+    paths = source.git(*listing, allowed=(0, 128)).split("\0")
+    inits = (f"{path}__init__.py" for path in paths if path.endswith("/"))
+    return frozenset([*paths, *(init for init in inits if os.path.isfile(source.path / init))])
 
 
 def _namesakes(folders: Sequence[str], modules: Sequence[str]) -> Iterator[Copy]:
@@ -92,14 +111,13 @@ def _is_ours(copy: Copy, version: Snapshot, source: Path) -> bool:
 
 
 def write_forwarder(copy: Copy, folder: Path, tree: Path, paths: Collection[str]) -> Path:
-    """Write in `folder` a module of the copy's name that runs the checkout's code."""
+    """Write in `folder` a module of the copy's name that runs the checkout's code, if any."""
     forwarder, real = folder / copy.name, tree / copy.path
-    forwarder.parent.mkdir(parents=True, exist_ok=True)
-    if copy.path.endswith(".py"):
-        forwarder.write_text(_FORWARDER.format(file=str(real)))
-        return forwarder
-    forwarder.mkdir()
-    (forwarder / "__init__.py").write_text(_FORWARDER.format(file=str(real / "__init__.py")))
+    is_package = not copy.path.endswith(".py")
+    file, target = (place / "__init__.py" if is_package else place for place in (forwarder, real))
+    file.parent.mkdir(parents=True, exist_ok=True)
+    text = _FORWARDER.format(file=str(target)) if copy.is_in(paths) else _ABSENT
+    file.write_text(text, encoding="utf-8")
     # For code that finds the package's files without importing it.
     inside = (path[len(copy.path) + 1 :] for path in paths if path.startswith(f"{copy.path}/"))
     for name in {path.partition("/")[0] for path in inside} - {"__init__.py"}:

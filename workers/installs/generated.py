@@ -16,15 +16,16 @@ _NEVER = re.compile(
     r"(^|/)(\.(?!libs/)[^/]*|__pycache__|node_modules|site-packages|build|dist|venv)/"
     r"|(^|/)(conftest|sitecustomize|usercustomize)\.py$"
 )
-_PRIVATE_NAME = re.compile(
-    r"secret|cred|passw|private|local(?!e)|settings|conf|auth|(\b|_)(env|keys?|tokens?)(\b|_)", re.I
+_GENERATED_NAME = re.compile(
+    r"(^|[/_])(gen|generated|autogen|protos?|pb2|parsetab|lextab|build_?info|git_?info)[/_.]"
+    r"|(^|/)(__config__|_build|_meta(data)?|_*about_*)\.py$"
 )
 _PRIVATE_TEXT = re.compile(
     r"""(secret|passw|token|credential|_key|apikey)\w*["']?\]?\s*(:\s*str\s*)?[=:]\s*b?["'][^"'\s]{6}"""
     r"|://[^/\s:@]+:[^/\s@]+@|PRIVATE KEY",
     re.IGNORECASE,
 )
-_SAYS_GENERATED = re.compile(r"generated|do not edit", re.IGNORECASE)
+_SAYS_GENERATED = re.compile(r".{0,500}?(generated|do(n't| not) edit)", re.IGNORECASE | re.DOTALL)
 _VERSION_SETTING = re.compile(r"""\b(?:write_to|version[_-]file)["']?\s*[=:]\s*["']([^"']+\.py)""")
 
 
@@ -54,45 +55,31 @@ def ignored_in(source: Repository) -> dict[str, Path]:
         if not path.endswith("/"):
             found[path] = place
         elif not _NEVER.search(path):
-            in_package = any((f / "__init__.py").is_file() for f in (place, place.parent))
-            if in_package or re.search("gen|proto", place.name):
+            in_package = any(os.path.isfile(f / "__init__.py") for f in (place, place.parent))
+            if in_package or _GENERATED_NAME.search(path):
                 found.update(files_under(place, path))
     return found
 
 
 def chosen(candidates: Mapping[str, Path], version: Snapshot) -> dict[str, Path]:
-    """Those that the version may need, that hide none of its modules and that hold no secret."""
-    found = {
+    """Those that a tool made, that hide none of the version's modules and that hold no secret."""
+    return {
         path: file
         for path, file in candidates.items()
         if (path.endswith(".py") or is_native(path) or is_version(path))
         and not (path in version.paths or _NEVER.search(path) or holds_tests(path))
         and not _hides_a_module(path, version)
-        and file.is_file()
-        and (is_native(path) or not _is_private(path, file))
-    }
-    if not found:
-        return {}
-    folders = set(map(dirname, version.paths))
-    folders |= {"/".join(f.split("/")[:n]) for f in folders for n in range(f.count("/") + 1)}
-    names = {path: _first_new_name(path, folders) for path in found}
-    mentioned = version.repository.git(
-        *("grep", "-ohwIF", "-f", "-", version.commit, "--", "*.py"),
-        stdin="".join(f"{name}\n" for name in set(names.values()) if name),
-        allowed=(0, 1),
-    ).split()
-    return {
-        path: file
-        for path, file in found.items()
-        if is_native(path) or _SAYS_GENERATED.search(_text(file)[:500]) or names[path] in mentioned
+        and os.path.isfile(file)
+        and os.access(file, os.R_OK)
+        and (is_native(path) or _is_generated_text(path, file))
     }
 
 
-def _first_new_name(path: str, folders: set[str]) -> str:
-    """What tracked code would import to get at it."""
-    while dirname(path) not in folders:
-        path = dirname(path)
-    return basename(path).partition(".")[0]
+def _is_generated_text(path: str, file: Path) -> bool:
+    """An ignored module that someone wrote, such as local settings, is theirs alone."""
+    text = file.read_text(encoding="utf-8", errors="replace")
+    by_a_tool = is_version(path) or _GENERATED_NAME.search(path) or _SAYS_GENERATED.match(text)
+    return bool(by_a_tool) and not _PRIVATE_TEXT.search(text)
 
 
 def _hides_a_module(path: str, version: Snapshot) -> bool:
@@ -103,16 +90,6 @@ def _hides_a_module(path: str, version: Snapshot) -> bool:
     stems = ["/".join(parts[: depth + 1]) for depth in range(len(parts))]
     twins = {*(f"{stem}.py" for stem in stems), f"{stems[-1]}/__init__.py"}
     return bool(twins & version.paths) or ("/" not in path and parts[0] in sys.stdlib_module_names)
-
-
-def _text(file: Path) -> str:
-    return file.read_text(encoding="utf-8", errors="replace") if os.access(file, os.R_OK) else ""
-
-
-def _is_private(path: str, file: Path) -> bool:
-    text = _text(file)
-    by_name = _PRIVATE_NAME.search(basename(path)) and not _SAYS_GENERATED.search(text[:500])
-    return bool(by_name or _PRIVATE_TEXT.search(text) or not os.access(file, os.R_OK))
 
 
 def declared_version_files(version: Snapshot) -> Iterator[str]:

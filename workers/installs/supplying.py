@@ -1,10 +1,13 @@
 """Give a run the effects of installing the project, with the checkout's code in every module."""
 
+import glob
 import os
 import shutil
 import tempfile
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from triage.codec import digest
@@ -14,6 +17,7 @@ from workers.builds.fitting import Builds, Fitted
 from workers.checkout import Checkout
 from workers.installs import generated
 from workers.installs.copies import Copy, copies_in, write_forwarder
+from workers.probe.precedence import FORWARDERS_VARIABLE
 
 # Each mount slows the sandbox's start.
 _MOST_REPLACED = 100
@@ -22,6 +26,7 @@ _MOST_NAMED = 10
 
 @dataclass(frozen=True)
 class _Supply:
+    copies: list[Copy]
     # The folder of forwarding modules, and for each installed copy its forwarder.
     forwarders: Path | None
     replaced: tuple[tuple[Path, Path], ...]
@@ -37,6 +42,17 @@ class Supplier:
         self._folder = checkout.tree.with_name("supplied")
         self._folder.mkdir()
         self._known: dict[tuple[str, int], _Supply] = {}
+        self._copies: list[Copy] = []
+
+    def installed_twins(self, paths: Collection[str]) -> dict[str, str]:
+        """The files that the last run's interpreter has for these paths, bytecode included."""
+        twins = {}
+        for copy, path in product(self._copies, paths):
+            if path.endswith(".py") and f"{path}/".startswith(f"{copy.path}/"):
+                twin = copy.installed / path[len(copy.path) + 1 :]
+                compiled = twin.parent.glob(f"__pycache__/{glob.escape(twin.stem)}.*.pyc")
+                twins |= {os.path.realpath(file): path for file in (twin, *compiled)}
+        return twins
 
     def add_to(self, fitted: Fitted, conditions: Conditions) -> Fitted:
         version = self._checkout.filled(conditions).snapshot
@@ -44,6 +60,7 @@ class Supplier:
         if key not in self._known:
             self._known[key] = self._supply(conditions.python, version, fitted.build.laid_over)
         supply, grounds, build = self._known[key], fitted.grounds, fitted.build
+        self._copies = supply.copies
         if not (supply.forwarders or supply.links):
             return fitted
         reach = replace(grounds.reach.plus([self._folder]), replaced=supply.replaced)
@@ -58,25 +75,30 @@ class Supplier:
                 foreign=build.foreign or any(map(generated.is_native, built)),
                 unbuilt=tuple(path for path in changed if path in inputs)[:_MOST_NAMED],
             )
-        grounds = replace(grounds, reach=reach, import_paths=paths)
+        variables = grounds.variables
+        if supply.forwarders and not self._builds.launcher.sandboxed:
+            variables = variables | {FORWARDERS_VARIABLE: str(supply.forwarders)}
+        grounds = replace(grounds, reach=reach, import_paths=paths, variables=variables)
         return replace(fitted, grounds=grounds, links=supply.links | fitted.links, build=build)
 
     def _supply(self, python: str, version: Snapshot, libraries: tuple[str, ...]) -> _Supply:
         place, source = self._builds.workplace, self._builds.source
         # An image's folders cannot be read from here.
-        found = [] if place.image else copies_in(place.interpreter(python), version, source.path)
+        found = [] if place.image else copies_in(place.interpreter(python), version, source)
         copies = [copy for copy in found if copy.name not in libraries]
-        # What `prepare` makes follows the commit, which these files do not.
-        links = {} if place.repository.prepare else self._generated(copies, version, libraries)
+        links = self._generated([c for c in copies if c.is_in(version.paths)], version, libraries)
+        if place.repository.prepare:
+            # What it makes follows the commit, which these files do not.
+            links = {path: file for path, file in links.items() if generated.is_version(path)}
         if not copies:
-            return _Supply(None, (), links)
+            return _Supply(copies, None, (), links)
         folder, tree = Path(tempfile.mkdtemp(dir=self._folder)), self._checkout.tree
         outermost = [c for c in copies if not any(c.name.startswith(f"{o.name}/") for o in copies)]
         pairs = [(c.installed, write_forwarder(c, folder, tree, version.paths)) for c in outermost]
         needed = self._builds.reach.readable
         # Where an environment lies inside a package, covering the package would hide it.
         free = [pair for pair in pairs if not any(pair[0] in path.parents for path in needed)]
-        return _Supply(folder, tuple(free[:_MOST_REPLACED]), links)
+        return _Supply(copies, folder, tuple(free[:_MOST_REPLACED]), links)
 
     @cached_property
     def _ignored(self) -> dict[str, Path]:

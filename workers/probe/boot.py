@@ -15,6 +15,7 @@ def main() -> None:
     assert spec is not None and spec.loader is not None
     sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[PACKAGE])
+    importlib.import_module(f"{PACKAGE}.precedence").put_checkout_first()
     importlib.import_module(f"{PACKAGE}.{sys.argv[1]}").main(*sys.argv[2:])
 
 

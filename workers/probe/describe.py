@@ -28,28 +28,36 @@ def packages_digest() -> str:
 
 def hooked() -> list[tuple[str, str]]:
     """The names that editable installs provide through import hooks, and their files or folders."""
-    names = {
-        name
-        for module in list(sys.modules.values())
-        if getattr(module, "__name__", "").startswith("__editable__")
-        for name in getattr(module, "MAPPING", ())
-    }
+    places: dict[str, str] = {}
+    for name in sorted(_editable_names()):
+        for finder in sys.meta_path:
+            # Asking meson-python's or scikit-build's hook would start a build in the user's tree.
+            if finder is PathFinder or {"rebuild", "_rebuild"} & set(dir(finder)):
+                continue
+            with contextlib.suppress(Exception):
+                if (spec := finder.find_spec(name, None)) and spec.origin:
+                    places[name] = spec.origin.removesuffix("/__init__.py")
+    for name, module in list(sys.modules.items()):
+        # setuptools lists namespace packages here too.
+        if name.startswith("__editable__"):
+            places.update(getattr(module, "MAPPING", {}))
+    return sorted(
+        (name, place if os.path.exists(place) else f"{place}.py")
+        for name, place in places.items()
+        if os.path.isabs(place)
+    )
+
+
+def _editable_names() -> set[str]:
+    # Those of the `editables` library, which hatch and pdm use.
+    names = {name for finder in sys.meta_path for name in getattr(finder, "_redirections", ())}
     for folder in filter(os.path.isdir, sys.path):
         for record in Path(folder).glob("*.dist-info/direct_url.json"):
             with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
                 if json.loads(record.read_bytes())["dir_info"]["editable"]:
                     names.add(record.parent.name.partition("-")[0])
                     names.update(record.with_name("top_level.txt").read_text().split())
-    found = []
-    for name in sorted(names):
-        for finder in sys.meta_path:
-            with contextlib.suppress(Exception):
-                if finder is not PathFinder and (spec := finder.find_spec(name, None)):
-                    is_package = os.path.basename(spec.origin or "") == "__init__.py"
-                    place = os.path.dirname(spec.origin or "") if is_package else spec.origin
-                    if place and os.path.isabs(place):
-                        found.append((name, place))
-    return found
+    return names
 
 
 def main() -> None:

@@ -115,7 +115,8 @@ class Clones:
             # A git that was killed leaves these, and under our lock nobody else writes them.
             for stale in (*clone.path.glob("*.lock"), *clone.path.glob("refs/**/*.lock")):
                 stale.unlink(missing_ok=True)
-            options = ("--quiet", "--no-tags", f"--depth={ALL_HISTORY}", "--filter=blob:none")
+            # The tags on these commits' history come too, for `git describe`.
+            options = ("--quiet", f"--depth={ALL_HISTORY}", "--filter=blob:none")
             clone.git("fetch", *options, "origin", *(f"+{sha}:refs/jobs/{sha}" for sha in unseen))
             self._fetched.update((clone.path, sha) for sha in unseen)
         if self._heads.get(clone.path) != orders.main:

@@ -1,0 +1,97 @@
+"""What the runs' records say about where the patched modules were loaded from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from triage.jobs.trials import Trial
+from triage.proof.change import Change
+from triage.proof.coverage import observed
+from triage.proof.wording import listed
+from triage.source import roles
+from triage.source.layout import is_side_code
+
+
+@dataclass(frozen=True)
+class Origins:
+    """Where one run got the patched files from."""
+
+    # Those that the tests' process imported from the checkout.
+    loaded: frozenset[str] = frozenset()
+    # Those that any of the run's processes opened in the checkout.
+    opened: frozenset[str] = frozenset()
+    # By file, what the tests' process imported in place of it or of its package.
+    elsewhere: dict[str, str] = field(default_factory=dict)
+    # By file, its installed copy, if that was opened while the run lasted.
+    opened_elsewhere: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Loading:
+    # The patched modules, by what the records show.
+    imported: list[str]
+    read: list[str]
+    unseen: list[str]
+    rebuilt: bool
+    # Why the patch is known not to have run.
+    fault: str | None
+    runs: tuple[str, ...]
+
+    @classmethod
+    def of(cls, change: Change, trials: Sequence[Trial]) -> "Loading":
+        trials = [_with_record(change, trial) for trial in trials]
+        records = [observed(Origins, trial, "origins") for trial in trials]
+        loaded = {file for record in records for file in record.loaded}
+        opened = {file for record in records for file in record.opened} - loaded
+        modules = [f for f in change.files if roles.is_python(f) and f in change.patched.paths]
+        return cls(
+            [file for file in modules if file in loaded],
+            [file for file in modules if file in opened],
+            [file for file in modules if file not in loaded | opened],
+            any(trial.build.rebuilt for trial in trials),
+            _fault(trials, records),
+            tuple(dict.fromkeys(trial.key for trial in trials)),
+        )
+
+    def verdict(self) -> tuple[bool | None, str]:
+        """Whether the records show the patched modules in use, and the words for that."""
+        if self.fault:
+            return False, self.fault
+        groups = {
+            "Imported from the checkout": self.imported,
+            "Read from the checkout": self.read,
+            "Not loaded in these runs": self.unseen,
+        }
+        words = [f"{lead}: {listed(files)}." for lead, files in groups.items() if files]
+        if self.rebuilt:
+            return True, " ".join(["The build was made again with the patch.", *words])
+        # No test loads an example or setup.py, so one may go along with code that did run.
+        needed = [f for f in self.unseen if roles.belongs_to_tests(f) or not is_side_code(f)]
+        if needed or (self.unseen and not (self.imported or self.read)):
+            return None, " ".join([*words, "Nothing shows that it works; add a test that uses it."])
+        return True, " ".join(words) or "The patch changes no Python module."
+
+
+def _with_record(change: Change, trial: Trial) -> Trial:
+    """A run that was stored without the record is made again."""
+    if "origins" in trial.observations or trial.status is None:
+        return trial
+    asked = trial.conditions.with_instrument("origins", files=list(change.files))
+    return change.case.trial("with the patch, recording its imports", asked)
+
+
+def _fault(trials: Sequence[Trial], records: Sequence[Origins]) -> str | None:
+    for file in (file for trial in trials for file in trial.build.unbuilt):
+        if roles.is_native(file):
+            return f"Nothing compiled the patched {file}, so it never ran; configure `prepare`."
+    for record in records:
+        for file, origin in record.elsewhere.items():
+            return (
+                f"The patched {file} never ran: its module was imported from {origin}. "
+                "Take that copy out of the interpreter, or out of the tests' import path."
+            )
+        for file, origin in record.opened_elsewhere.items():
+            return (
+                f"A process opened {origin}, an unpatched copy of {file}, during the run. "
+                "Install bubblewrap and turn the sandbox on, which shows the checkout in its place."
+            )
+    return None
