@@ -12,6 +12,7 @@ from triage.reports.report import report_of
 from triage.reports.results import investigation_json, judgement_json
 from triage.reports.reviews import judgement_of, review_of
 from triage.reports.terminal import print_report
+from triage.reports.uncommitted import uncommitted_notice
 from triage.store.reading import Standing
 
 
@@ -44,7 +45,7 @@ def print_investigations(standings: Sequence[Standing], as_json: bool) -> None:
         # Where nothing was found, what was tried is the result.
         brief = standing.dossier.cause is not None
         blocks += [b for b in report_of(standing) if not (brief and isinstance(b, Folded))]
-        blocks += closing_words(standing)
+        blocks += [*uncommitted_notice(standing), *closing_words(standing)]
     print_blocks(blocks)
 
 
@@ -60,7 +61,8 @@ def print_reviews(standings: Sequence[Standing], as_json: bool) -> bool:
         remarks = (remark for standing in standings for remark in judgement_of(standing).remarks)
         judgement = Judgement(tuple(checks), remarks=tuple(remarks))
     if as_json:
-        print_json(judgement_json(standings[0].id, judgement))
+        print_json(judgement_json(standings[0], judgement))
     else:
-        print_blocks(block for standing in standings for block in review_of(standing))
+        reviews = (block for standing in standings for block in review_of(standing))
+        print_blocks([*reviews, *uncommitted_notice(standings[0])])
     return judgement.accepted

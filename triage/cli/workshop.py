@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from triage.cli.progress import Progress
@@ -18,6 +19,8 @@ from triage.investigation.rounds import workplace_of
 from triage.issues.model import DisabledTest, Issue
 from triage.jobs.spec import Workplace
 from triage.profile import Profile
+from triage.reports.document import plain
+from triage.reports.uncommitted import uncommitted_words
 from triage.settings import Configuration, RepositorySettings, Settings
 from triage.store.database import open_database
 from workers import sandbox
@@ -68,7 +71,12 @@ class Workshop:
         checkout = None if source.is_our_clone else str(source.repository.path)
         interpreters = self.workplace.interpreters
         request = Request(source.main, interpreters, this_machine(), source.name, checkout=checkout)
+        request = replace(request, uncommitted=self._uncommitted)
         return replace(request, masks=own_masks(), architecture=this_architecture())
+
+    @cached_property
+    def _uncommitted(self) -> tuple[str, ...]:
+        return () if self.source.is_our_clone else self.source.repository.uncommitted()
 
     def request_for(
         self, issue: Issue, test: DisabledTest, logs: Sequence[Path], online: bool
@@ -89,6 +97,8 @@ class Workshop:
     def driver(self) -> Iterator[Driver]:
         home, source = self.settings.home, self.source
         allowed = self.workplace.sandbox.allow_unsandboxed
+        if self._uncommitted:
+            self.progress.say(plain(uncommitted_words(self._uncommitted, source.main)))
         with (
             open_database(home, self.settings.database_url) as database,
             local_runner(home, source.repository) as runner,

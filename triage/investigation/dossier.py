@@ -46,6 +46,8 @@ class Request:
     masks: tuple[str, ...] = ()
     # The processor's, of the machine that runs the tests.
     architecture: str | None = None
+    # What differed from main in the user's checkout when they last asked. No run has it.
+    uncommitted: tuple[str, ...] = ()
 
     @property
     def subject(self) -> str:

@@ -20,7 +20,7 @@ from triage.settings import ModelSettings
 from triage.store.agenda import is_paused
 from triage.store.bench import InlineBench, Watcher
 from triage.store.database import Database, reading
-from triage.store.investigations import WAITING
+from triage.store.investigations import WAITING, store_fact
 from triage.store.reading import dossier_of
 from triage.store.tables import InvestigationRow
 
@@ -43,7 +43,7 @@ class Driver:
     def drive(self, requests: Sequence[Request], again: bool = False) -> list[int]:
         """Returns the investigations' ids. `again` disregards all stored runs."""
         numbers = [self._drive(request, again) for request in requests]
-        names = ("main", "interpreters", "machine", "placement", "seat", "masks")
+        names = ("main", "interpreters", "machine", "placement", "seat", "masks", "uncommitted")
         here = {name: getattr(requests[0], name) for name in names}
         while requests[0].submission is None and (waiting := self._waiting()):
             self._drive(replace(waiting, **here), again)
@@ -91,6 +91,9 @@ class Driver:
         elif stored.conclusion and stored.conclusion.retry:
             reason = f"asked again after it ended as {stored.conclusion.outcome}"
         else:
+            if stored.request.uncommitted != request.uncommitted:
+                now = replace(stored.request, uncommitted=request.uncommitted)
+                store_fact(session, row, "request", now)
             return
         begin_round(session, row, request, self.workplace, self.model, reason, "operator", again)
 

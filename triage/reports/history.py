@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from triage.reports.document import Block, Folded, Grid, Paragraph
 from triage.reports.report import report_of
 from triage.reports.reviews import review_of
+from triage.reports.uncommitted import uncommitted_notice
 from triage.store.reading import Standing
 from triage.store.tables import RunRow
 
 
 def full_report(standing: Standing) -> list[Block]:
     blocks = review_of(standing) if standing.dossier.request.submission else report_of(standing)
+    blocks += uncommitted_notice(standing)
     moves = tuple(
         (f"{move.at:%Y-%m-%d %H:%M:%S}", move.new_stage, move.reason[:200])
         for move in standing.transitions

@@ -10,6 +10,7 @@ from triage.reports.iterations import finding_json, iteration_json
 from triage.reports.markdown import markdown
 from triage.reports.report import report_of
 from triage.reports.reviews import judgement_of
+from triage.reports.uncommitted import uncommitted_notice
 from triage.store.iterations import FindingRow, IterationRow
 from triage.store.reading import Standing
 from triage.store.tables import InvestigationRow, RunRow
@@ -46,7 +47,8 @@ def investigation_json(standing: Standing) -> dict[str, Any]:
         "waivers": [vars(waiver) for waiver in fix.waivers] if fix else [],
         "runs": standing.runs,
         "runner_seconds": round(standing.runner_seconds, 1),
-        "report": markdown(report_of(standing)),
+        "report": markdown([*report_of(standing), *uncommitted_notice(standing)]),
+        "uncommitted": list(dossier.request.uncommitted),
         "pull_request": standing.pull_request,
         "others": [],
     }
@@ -56,7 +58,7 @@ def shown_json(
     standing: Standing, iterations: list[IterationRow], findings: list[FindingRow]
 ) -> dict[str, Any]:
     if standing.dossier.request.submission:
-        return judgement_json(standing.id, judgement_of(standing))
+        return judgement_json(standing, judgement_of(standing))
     return investigation_json(standing) | {
         "history": history_json(standing),
         "iterations": list(map(iteration_json, iterations)),
@@ -80,13 +82,14 @@ def listing_json(row: InvestigationRow) -> dict[str, Any]:
     return {"id": row.id, "test": row.test, "stage": row.stage, "outcome": row.outcome}
 
 
-def judgement_json(number: int, judgement: Judgement) -> dict[str, Any]:
+def judgement_json(standing: Standing, judgement: Judgement) -> dict[str, Any]:
     return {
-        "id": number,
+        "id": standing.id,
         "accepted": judgement.accepted,
         "checks": [
             {"name": check.name, "passed": check.passed, "detail": check.detail}
             for check in judgement.checks
         ],
         "remarks": list(judgement.remarks),
+        "uncommitted": list(standing.dossier.request.uncommitted),
     }

@@ -124,6 +124,7 @@ class Investigation(Page):
     runs: int
     runner_seconds: float
     report: Markdown
+    uncommitted: list[str]
     pull_request: str | None
     others: list[Any]
     history: list[Move]
@@ -145,6 +146,7 @@ class Verification(Page):
     accepted: bool
     checks: list[Check]
     remarks: list[str]
+    uncommitted: list[str]
 
 
 @dataclass(frozen=True)
