@@ -13,6 +13,7 @@ from workers.builds.fitting import Builds, Fitted, Fitter
 from workers.builds.links import place
 from workers.builds.preparing import BuildFailed
 from workers.checkout import Checkout
+from workers.contents.filling import needs_submodules
 from workers.installs.supplying import Supplier
 from workers.lacking import explained
 from workers.opened import CannotWatch, watching
@@ -36,14 +37,6 @@ def preload_key(conditions: Conditions) -> str | None:
 def _preloaded_files(conditions: Conditions) -> tuple[str, ...]:
     """Only the target's own, since another file's imports may be the very pollution."""
     return (conditions.target.partition("::")[0],) if conditions.target else conditions.files[-1:]
-
-
-def _needs_submodules(builds: Builds) -> bool:
-    """Not where `prepare` gets them, or where they only feed a library that is built already."""
-    if "submodule" in (builds.workplace.repository.prepare or ""):
-        return False
-    files = {f"{p.name}/__init__.py" for built in builds.installed.values() for p in built}
-    return not (files and builds.source.git("ls-tree", "HEAD", "--", *files, allowed=(0, 128)))
 
 
 def _with_opened(
@@ -71,9 +64,8 @@ class Slot:
         self, workplace: Workplace, builds: Builds, folder: Path, costs: PreloadCosts
     ) -> None:
         self.workplace, self.costs = workplace, costs
-        self.checkout = Checkout(
-            builds.source, folder, builds.shelf.parent, _needs_submodules(builds)
-        )
+        submodules = needs_submodules(workplace, builds.source)
+        self.checkout = Checkout(builds.source, folder, builds.shelf.parent, submodules)
         self._supplier = Supplier(builds, self.checkout)
         self._fitter = Fitter(builds, self.checkout)
         self._fitted: Fitted | None = None

@@ -41,7 +41,7 @@ def check_github(settings: Settings, configuration: Configuration) -> list[Findi
 
 
 def _unchecked(configuration: Configuration) -> list[Finding]:
-    said = "it cannot be checked until GitHub answers; mend that, and run this again"
+    said = "it cannot be checked until GitHub answers; see GitHub's row, then run this again"
     return [Finding(name, "unknown", said) for name in configuration.served]
 
 

@@ -34,10 +34,11 @@ def source_of(service: Service, orders: Orders) -> Repository:
 def upload(source: Repository, request: bytes | None) -> Generator[bytes, None, None]:
     """The reply to one request of protocol version 2; to None, what the server can do.
 
-    It comes from a repository that only borrows the objects, and so has no branch, hook or
+    It comes from a repository that has only the objects and tags, and so has no branch, hook or
     credential of the source's. The first chunk is empty, and comes once all is ready.
     """
     with Drafts.temporary(source) as view, tempfile.TemporaryFile() as asked:
+        view.copy_tags()
         if wanted := b"\n".join(_WANT.findall(request or b"")).decode():
             listed = view.repository.git("cat-file", "--batch-check", stdin=wanted + "\n")
             lacking = re.findall(r"^(\w+) missing$", listed, re.MULTILINE)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from triage.drafts import Drafts
 from triage.git import Repository, Snapshot
+from triage.jobs.spec import Workplace
 from workers.contents.lfs import LargeFiles, Pointer, pointers_in, uses_lfs
 from workers.contents.submodules import MOST_DEPTH, Submodules, gitlinks
 
@@ -22,6 +23,14 @@ class Filled:
     pointers: dict[str, Pointer] = field(default_factory=dict)
     # By path, why a submodule is empty.
     empty: dict[str, str] = field(default_factory=dict)
+
+
+def needs_submodules(workplace: Workplace, source: Repository) -> bool:
+    """Not where `prepare` gets them, nor in a library such as PyTorch, whose build they feed."""
+    if "submodule" in (workplace.repository.prepare or ""):
+        return False
+    files = [f"{name}/__init__.py" for name in workplace.profile.libraries]
+    return not (files and source.git("ls-tree", "HEAD", "--", *files, allowed=(0, 128)))
 
 
 class Contents:
