@@ -12,6 +12,7 @@ from triage.git import Repository, Snapshot, git
 from triage.jobs.spec import Workplace
 from triage.jobs.trials import Conditions
 from workers.builds.shelf import Held, Manifest, set_writable
+from workers.contents.filling import Contents, needs_submodules
 from workers.environment import Grounds
 from workers.launcher import Launcher
 from workers.mounts import Reach
@@ -65,7 +66,10 @@ class Preparation:
     def _write(self, folder: Path, version: Snapshot) -> None:
         """Unchanged files keep their times, so that a build tool redoes only the rest."""
         places = {"GIT_WORK_TREE": str(folder / "tree"), "GIT_INDEX_FILE": str(folder / "index")}
-        work = Repository(folder / "tree", {**self.drafts.repository.variables, **places})
+        submodules = needs_submodules(self.workplace, self.drafts.source)
+        contents = Contents(self.drafts, folder.parents[1], submodules)
+        version = contents.of(version).snapshot
+        work = Repository(folder / "tree", contents.variables | places)
         work.git("update-index", "-q", "--ignore-submodules", "--ignore-missing", "--refresh")
         work.git("read-tree", "--reset", "-u", version.commit)
 
@@ -79,6 +83,7 @@ class Preparation:
         if (self.drafts.folder / "shallow").exists():
             shutil.copy(self.drafts.folder / "shallow", tree / ".git")
         shutil.copy(folder / "index", tree / ".git")
+        shutil.copy(self.drafts.folder / "packed-refs", tree / ".git")
         (tree / ".git/HEAD").write_text(f"{self.conditions.commit}\n")
 
     def _run(self, folder: Path, network: bool) -> None:
