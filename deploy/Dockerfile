@@ -28,7 +28,7 @@ FROM ${FAMILY} AS installed
 # hadolint ignore=DL3008
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-        bubblewrap build-essential ca-certificates git python3-dev python3-pip python3-venv \
+        bubblewrap build-essential ca-certificates git git-lfs python3-dev python3-pip python3-venv \
     && rm -rf /var/lib/apt/lists/*
 ARG TEST_REQUIREMENTS="pytest expecttest hypothesis numpy"
 # hadolint ignore=DL3013

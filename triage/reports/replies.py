@@ -65,13 +65,13 @@ def out_of_time(kind: str) -> str:
 
 
 def job_failed(why: str) -> str:
-    return f"The runs could not be made: {why}. Ask again once that is mended."
+    return f"The runs could not be made: {why}. Ask again when the cause is gone."
 
 
 def kept_failing(why: str) -> str:
     return (
         f"It met the same error each time: {why}. A patch that passed the gate is stored, and is "
-        "pushed once that is mended."
+        "pushed when that error is gone."
     )
 
 
