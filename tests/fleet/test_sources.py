@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests.fleet.hosts import CPU, NO_LOCAL_RUNNER
+from tests.projects import IDENTITY
 from triage.codec import dump, load
 from triage.drafts import Drafts
 from triage.fleet.orders import Greeting, Orders, Ticket
@@ -66,11 +67,13 @@ def test_history_comes_on_demand_while_the_job_lasts_and_the_clone_is_kept(site,
 def test_a_shallow_local_checkout_is_served_too(site, address, tmp_path):
     head = site.project.commit({"notes.txt": "never pushed"})
     git(tmp_path, "clone", "-q", "--depth=1", site.project.path.as_uri(), "mine")
+    git(tmp_path / "mine", *IDENTITY, "tag", "-am", "Release", "v1")
     ticket, orders = job_in(site, repository=None, path=str(tmp_path / "mine"), main=head)
     orders = replace(orders, spec=replace(orders.spec, parameters={}, expected=None))
     clones = Clones(tmp_path / "sources", address, 1e9, lambda call: call())
     source = clones.source_of(ticket, orders)
     assert source.git("rev-list", "HEAD").split() == [head]
     assert source.at(head).read("notes.txt") == "never pushed"
+    assert source.git("describe") == "v1\n"
     clones.release()
     assert source.path.exists()

@@ -31,6 +31,13 @@ def test_keeps_a_partial_clone_up_to_date_with_no_token_on_disk(github, repo, pr
     assert base64.b64encode(f"x-access-token:{github.token}".encode()) not in stored
 
 
+def test_a_clone_has_the_tags_of_its_branch(repo, project):
+    clone = cloned(repo.name, Settings())
+    project.repository.git("push", "-q", str(repo.path), "HEAD~:refs/tags/v1")
+    assert cloned(repo.name, Settings()) == clone
+    assert clone.git("describe", "--tags").startswith("v1-1-g")
+
+
 def test_a_failed_clone_leaves_nothing_and_two_at_once_share_one(github, repo, project, home):
     github.faults.fail("POST", "/git-upload-pack$", 503, times=4)
     with pytest.raises(ServiceError, match="cannot fetch acme/widgets"):

@@ -112,8 +112,12 @@ def test_a_patched_file_that_was_not_imported_is_refused(polluted):
     change = change_of(case, ("modes.py", "sorted(ENABLED)", "ENABLED[:1]"))
     trial = traced_run(change, cause)
     assert really_ran(change, cause, trial).passed
-    installed = replace(trial, build=replace(trial.build, shadowed={"modes": "/lib/modes.py"}))
+    origins = {"origins": {"elsewhere": {"modes.py": "/lib/modes.py"}}}
+    installed = replace(trial, observations=trial.observations | origins)
     assert "imported from /lib/modes.py" in really_ran(change, cause, installed).detail
+    stored_earlier = replace(trial, observations={"lines": trial.observations["lines"]})
+    check = really_ran(change, cause, stored_earlier)
+    assert "Imported from the checkout: modes.py" in check.detail and trial.key not in check.runs
 
 
 def test_a_flaky_test_is_retried_under_the_seeds_that_failed(project, case_for):

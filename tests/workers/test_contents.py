@@ -74,6 +74,18 @@ def test_a_submodule_that_cannot_be_had_blocks_only_its_users(project, case_for,
     assert "No such file" in result(case, target="test_a.py::test_unrelated")
 
 
+def test_a_submodule_is_fetched_from_the_url_that_the_user_set(project, case_for, tmp_path):
+    library = Project(tmp_path / "library")
+    library.commit({"helper.py": ""})
+    project.commit({"test_a.py": "def test_a():\n    import vendor.helper\n"})
+    add_submodule(project, library, "vendor")
+    for folder in ("vendor", ".git/modules"):
+        shutil.rmtree(project.path / folder)
+    before = files_of(project)
+    assert result(case_for("test_a.py::test_a")) == "passed"
+    assert files_of(project) == before
+
+
 def test_prepare_gets_submodules_and_tags(project, case_for, with_submodules):
     source = "def test_b():\n    assert open('built').read() == \"WORD = 'deep'v3\\n\"\n"
     project.commit({"test_b.py": source})

@@ -2,17 +2,19 @@
 
 import re
 import shutil
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from triage.drafts import Drafts
 from triage.git import GitError, Repository, Snapshot
 
 _POINTER = re.compile(
     r"version https://git-lfs\.github\.com/spec/v1\n(?:ext-.*\n)*"
     r"oid sha256:([0-9a-f]{64})\nsize (\d+)\n"
 )
+# What git-lfs prints around the reason for a failure.
+_PADDING = re.compile(r".*Smudge error: .*?[0-9a-f]{64}\): |\b[0-9a-f]{64}\b| Errors logged.*")
 _MOST_POINTER_BYTES = 1024
 _STORE = ("-c", "core.looseCompression=0", "hash-object", "-w", "--no-filters")
 
@@ -65,7 +67,7 @@ class LargeFiles:
         try:
             content = self._smudged(path, pointer)
         except GitError as error:
-            said = re.sub(r"//[^/@\s]*@", "//", str(error))[:200]
+            said = _PADDING.sub("", re.sub(r"//[^/@\s]*@", "//", str(error)))[:200]
             self.faults[pointer] = f"it could not be fetched ({said})"
             return
         if not _POINTER.match(content):
@@ -78,18 +80,31 @@ class LargeFiles:
     def _smudged(self, path: str, pointer: Pointer) -> str:
         """A filter is a command, so only the source's own configuration may name it."""
         source = self._source
-        options = {"lfs.storage": str(self._store), "lfs.transfer.maxretries": "1"}
+        shared = source.git("rev-parse", "--path-format=absolute", "--git-common-dir")[:-1]
+        options = {"include.path": f"{shared}/config"}
         configured = source.git("config", "--get-regexp", r"^filter\.lfs\.", allowed=(0, 1))
         if not configured and shutil.which("git-lfs"):
             options["filter.lfs.smudge"] = "git-lfs smudge -- %f"
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "attributes").write_text("* filter=lfs -text\n")
-            # git-lfs installs its hooks wherever it runs.
-            options |= {"core.attributesFile": f"{folder}/attributes", "core.hooksPath": folder}
-            variables = {**source.variables, "GIT_LFS_SKIP_SMUDGE": "0"}
-            # A pointer that a patch or a submodule brought is not in the source.
-            variables["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = str(self._drafts.path / "objects")
+            options["filter.lfs.required"] = "true"
+        # git-lfs writes hooks and settings into the repository that it runs in.
+        with Drafts.temporary(source) as scratch:
+            for key, value in options.items():
+                scratch.repository.git("config", key, value)
+            self._store.mkdir(parents=True, exist_ok=True)
+            (scratch.folder / "lfs").symlink_to(self._store)
+            (scratch.folder / "info").mkdir(exist_ok=True)
+            (scratch.folder / "info/attributes").write_text("* filter=lfs -text\n")
+            variables = {
+                **source.variables,
+                "GIT_DIR": str(scratch.folder),
+                # For .lfsconfig.
+                "GIT_WORK_TREE": str(source.path),
+                "GIT_LFS_SKIP_SMUDGE": "0",
+            }
+            text = self._drafts.git("cat-file", "blob", pointer.blob)
+            blob = scratch.repository.git(*_STORE, "--stdin", stdin=text).strip()
             return Repository(source.path, variables).git(
-                *(word for pair in options.items() for word in ("-c", "=".join(pair))),
-                *("cat-file", "--filters", f"--path={path}", pointer.blob),
+                *("-c", f"core.hooksPath={scratch.folder}/hooks", "-c", "core.bare=false"),
+                *("-c", "lfs.transfer.maxretries=1"),
+                *("cat-file", "--filters", f"--path={path}", blob),
             )
