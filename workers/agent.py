@@ -13,6 +13,7 @@ from triage.jobs.agent import AgentWork, RunAgent
 from triage.jobs.trials import Conditions
 from workers import sandbox
 from workers.checkout import Checkout
+from workers.contents.filling import needs_submodules
 from workers.environment import Grounds
 from workers.folders import remove_tree
 from workers.lab import Lab
@@ -55,7 +56,8 @@ def _obstacle(lab: Lab, request: RunAgent) -> str | None:
 
 
 def _work_in(folder: Path, lab: Lab, request: RunAgent) -> AgentWork:
-    checkout, prompt = Checkout(lab.source, folder), folder / "prompt"
+    home, submodules = lab.pool.builds.shelf.parent, needs_submodules(lab.workplace, lab.source)
+    checkout, prompt = Checkout(lab.source, folder, home, submodules), folder / "prompt"
     prompt.write_bytes(request.prompt.encode(errors="replace"))
     program = os.path.abspath(shutil.which(request.command[0]) or request.command[0])
     command = ("/bin/sh", "-c", _SCRIPT, str(prompt), program, *request.command[1:])

@@ -21,9 +21,7 @@ from workers.folders import remove_tree
 
 
 class Checkout:
-    def __init__(
-        self, source: Repository, folder: Path, home: Path | None = None, submodules: bool = True
-    ) -> None:
+    def __init__(self, source: Repository, folder: Path, home: Path, submodules: bool) -> None:
         """What is fetched for submodules and Git LFS is kept under `home`."""
         self.tree = folder.resolve() / "tree"
         self.tree.mkdir(parents=True)
@@ -33,7 +31,7 @@ class Checkout:
         self.drafts = Drafts(source, folder / "git")
         self.drafts.repository.git("config", "core.bare", "false")
         self._has_tags = self.drafts.copy_tags()
-        self.contents = Contents(self.drafts, home or folder, submodules)
+        self.contents = Contents(self.drafts, home, submodules)
         self._index = self.drafts.folder / "work-index"
         own = {"GIT_WORK_TREE": str(self.tree), "GIT_INDEX_FILE": str(self._index)}
         self._work = Repository(self.tree, ChainMap(own, self.contents.variables))

@@ -46,7 +46,7 @@ class Supplier:
 
     def installed_twins(self, paths: Collection[str]) -> dict[str, str]:
         """The files that the last run's interpreter has for these paths, bytecode included."""
-        twins = {}
+        twins: dict[str, str] = {}
         for copy, path in product(self._copies, paths):
             if path.endswith(".py") and f"{path}/".startswith(f"{copy.path}/"):
                 twin = copy.installed / path[len(copy.path) + 1 :]
