@@ -14,6 +14,10 @@ from workers.builds.fitting import Builds, Fitted, Fitter
 from workers.builds.links import place
 from workers.builds.preparing import BuildFailed
 from workers.checkout import Checkout
+from workers.contents.filling import needs_submodules
+from workers.installs.supplying import Supplier
+from workers.lacking import explained
+from workers.opened import CannotWatch, watching
 from workers.records import completed
 from workers.supervised import Supervised, SupervisorLost
 
@@ -36,6 +40,17 @@ def _preloaded_files(conditions: Conditions) -> tuple[str, ...]:
     return (conditions.target.partition("::")[0],) if conditions.target else conditions.files[-1:]
 
 
+def _with_opened(
+    trial: Trial, opened: set[str], patched: list[str], twins: dict[str, str]
+) -> Trial:
+    """Add what subprocesses used to the probe's record of its own imports."""
+    origins = trial.observations.get("origins")
+    origins = dict(origins) if isinstance(origins, dict) else {}
+    origins["opened"] = sorted(opened.intersection(patched))
+    origins["opened_elsewhere"] = {twins[twin]: twin for twin in sorted(opened & twins.keys())}
+    return replace(trial, observations=trial.observations | {"origins": origins})
+
+
 @dataclass
 class PreloadCosts:
     """What all slots have learnt about forking, by preload key."""
@@ -50,7 +65,9 @@ class Slot:
         self, workplace: Workplace, builds: Builds, folder: Path, costs: PreloadCosts
     ) -> None:
         self.workplace, self.costs = workplace, costs
-        self.checkout = Checkout(builds.source, folder)
+        submodules = needs_submodules(workplace, builds.source)
+        self.checkout = Checkout(builds.source, folder, builds.shelf.parent, submodules)
+        self._supplier = Supplier(builds, self.checkout)
         self._fitter = Fitter(builds, self.checkout)
         self._fitted: Fitted | None = None
         self.preloaded: dict[str, Supervised] = {}
@@ -58,6 +75,17 @@ class Slot:
 
     def run(self, conditions: Conditions, fork: bool) -> tuple[Trial, str]:
         """The trial and its output."""
+        while True:
+            opened: set[str] = set()
+            trial, output = self._run(conditions, fork, opened)
+            if trial.status is None:
+                return trial, output
+            if not self.checkout.contents.supply(self.checkout.filled(conditions), opened):
+                return explained(trial, self.checkout, opened), output
+            self.discard_preloaded()
+
+    def _run(self, conditions: Conditions, fork: bool, opened: set[str]) -> tuple[Trial, str]:
+        """Adds to `opened` the patched files and the Git LFS pointers that it opened."""
         trial = Trial(digest(conditions), conditions, image=self.workplace.image)
         started = time.monotonic()
         try:
@@ -68,6 +96,8 @@ class Slot:
             seconds = self._seconds_since(started)
             return replace(trial, problem=str(failure), seconds=seconds), failure.output
         key = preload_key(conditions) if fork else None
+        patched, filled = self._patched_files(conditions), self.checkout.filled(conditions)
+        asked = conditions.with_instrument("origins", files=patched) if patched else conditions
         try:
             supervisor = self._forking(key, conditions) if key else None
             if supervisor is None:
@@ -75,10 +105,17 @@ class Slot:
                 supervisor.get_ready()
             ready = time.monotonic()
             self._busy = supervisor
-            reply = supervisor.run(conditions)
+            # Or a module's import would open only its bytecode.
+            self.checkout.drop_bytecode(patched)
+            twins = {} if supervisor.sandboxed else self._supplier.installed_twins(patched)
+            with watching(self.checkout.tree, [*patched, *twins, *filled.pointers], opened):
+                reply = supervisor.run(asked)
         except Interrupted:
             self._discard(self._busy)
             raise
+        except CannotWatch as error:
+            self._discard(self._busy)
+            return replace(trial, problem=str(error)), ""
         except SupervisorLost as lost:
             self._discard(self._busy)
             return replace(trial, problem=f"the run's supervisor was lost. {lost}"), str(lost)
@@ -89,12 +126,23 @@ class Slot:
         seconds = self._seconds_since(started)
         trial = replace(trial, forked=bool(key), sandboxed=supervisor.sandboxed, seconds=seconds)
         trial = completed(trial, reply, str(self.checkout.tree))
+        if patched:
+            trial = _with_opened(trial, opened, patched, twins)
         seen = {name: getattr(trial.build, name) for name in _SEEN_BY_THE_RUN}
         return replace(trial, build=replace(build, **seen)), str(reply.get("output", ""))
+
+    def _patched_files(self, conditions: Conditions) -> list[str]:
+        """The files whose origins are recorded: a patch's, in a run whose lines are traced."""
+        if not conditions.patches or "lines" not in conditions.instruments:
+            return []
+        drafts, version = self.checkout.drafts, self.checkout.version(conditions)
+        changed = drafts.changed_files(drafts.at(conditions.commit), version)
+        return [path for path in changed if path in version.paths]
 
     def _set_up(self, conditions: Conditions) -> Build:
         self._drop_outdated(self.checkout.switch(conditions))
         before, fitted = self._fitted, self._fitter.fit(conditions)
+        fitted = self._supplier.add_to(fitted, conditions)
         if before and before.grounds != fitted.grounds:
             self.discard_preloaded()
         if before and before.links != fitted.links:

@@ -21,7 +21,7 @@ from triage.settings import ModelSettings
 from triage.store.agenda import is_paused
 from triage.store.bench import InlineBench, Watcher
 from triage.store.database import Database, reading
-from triage.store.investigations import WAITING
+from triage.store.investigations import WAITING, store_fact
 from triage.store.reading import dossier_of
 from triage.store.tables import InvestigationRow
 
@@ -46,7 +46,7 @@ class Driver:
     def drive(self, requests: Sequence[Request], again: bool = False) -> list[int]:
         """Returns the investigations' ids. `again` disregards all stored runs."""
         numbers = [self._drive(request, again) for request in requests]
-        names = ("main", "interpreters", "machine", "placement", "seat", "masks")
+        names = ("main", "interpreters", "machine", "placement", "seat", "masks", "uncommitted")
         here = {name: getattr(requests[0], name) for name in names}
         while requests[0].submission is None and (waiting := self._waiting()):
             self._drive(replace(waiting, **here), again)
@@ -113,6 +113,9 @@ class Driver:
         elif request.submission and not unfinished:
             reason = "asked for a new verdict"
         else:
+            if stored.request.uncommitted != request.uncommitted:
+                now = replace(stored.request, uncommitted=request.uncommitted)
+                store_fact(session, row, "request", now)
             return
         self._begin(session, row, request, reason, again)
 

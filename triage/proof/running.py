@@ -9,6 +9,7 @@ from triage.proof.change import Change
 from triage.proof.checks import Check
 from triage.proof.coverage import Coverage, touches, traced
 from triage.proof.faults.subjects import changed_tests
+from triage.proof.loading import Loading
 from triage.proof.neighbours import Neighbours
 from triage.proof.syntax import (
     checks_something,
@@ -19,7 +20,6 @@ from triage.proof.syntax import (
 )
 from triage.proof.wording import clipped, fate
 from triage.reports.document import count
-from triage.source import roles
 from triage.source.sites import Site, site_at
 
 REALLY_RAN = "really ran"
@@ -37,8 +37,6 @@ def really_ran(change: Change, cause: Cause, trial: Trial) -> Check:
 
     if trial.record is None or trial.record.outcome in ("skipped", "xfailed"):
         return answer(False, f"With the patch the test {fate(trial.record, trial.problem)}.")
-    if stranger := imported_elsewhere(change, trial):
-        return answer(False, stranger)
     coverage = Coverage.of(trial)
     if not coverage.ran:
         return answer(None, f"Its lines could not be traced: it {fate(trial.record)}.")
@@ -49,7 +47,14 @@ def really_ran(change: Change, cause: Cause, trial: Trial) -> Check:
             return answer(False, fault)
         if standing:
             reached = f"It reached {site.file}:{standing[-1].lineno}, where it failed before"
-    return answer(True, f"{reached}, and imported no patched file from outside the checkout.")
+    loading = Loading.of(change, [trial])
+    if loading.unseen and not loading.fault:
+        # A patch may also change what only other tests use. The gate needs these runs anyway.
+        neighbours = Neighbours(change, cause)
+        neighbours.check()
+        loading = Loading.of(change, [trial, *neighbours.watching])
+    passed, words = loading.verdict()
+    return Check(REALLY_RAN, passed, loading.fault or f"{reached}. {words}", True, loading.runs)
 
 
 def changed_tests_ran(change: Change, neighbours: Neighbours) -> Check:
@@ -59,8 +64,9 @@ def changed_tests_ran(change: Change, neighbours: Neighbours) -> Check:
     def answer(passed: bool | None, detail: str) -> Check:
         return Check(REALLY_RAN, passed, detail, True, tuple(trial.key for trial in trials))
 
-    if stranger := next(filter(None, (imported_elsewhere(change, t) for t in trials)), None):
-        return answer(False, stranger)
+    loading = Loading.of(change, trials)
+    if loading.fault:
+        return answer(False, loading.fault)
     records = [record for trial in trials for record in trial.records]
     ran = {record.test for record in records if record.outcome not in ("skipped", "xfailed")}
     groups = changed_tests(change, list(neighbours.known))
@@ -69,20 +75,8 @@ def changed_tests_ran(change: Change, neighbours: Neighbours) -> Check:
             record = next((record for record in records if record.test == group[0]), None)
             return answer(False, f"The patch alters {group[0]}, which {fate(record)}.")
     detail = f"{count(len(ran), 'test')} ran, and the patch alters {len(groups)} of them."
-    return answer(True, f"{detail} No patched file was imported from outside the checkout.")
-
-
-def imported_elsewhere(change: Change, trial: Trial) -> str | None:
-    if unbuilt := [file for file in trial.build.unbuilt if roles.is_native(file)]:
-        return f"Nothing compiled the patched {unbuilt[0]}, so it never ran; configure `prepare`."
-    for package, origin in trial.build.shadowed.items():
-        for file in change.files:
-            parts = file.removesuffix(".py").split("/")
-            if parts[0] == package or (
-                parts[0] in ("src", "lib", "python") and package in parts[1:2]
-            ):
-                return f"{package} was imported from {origin}, so the patched {file} never ran."
-    return None
+    passed, words = loading.verdict()
+    return Check(REALLY_RAN, passed, f"{detail} {words}", True, loading.runs)
 
 
 def failing_sites(change: Change, cause: Cause) -> list[Site]:
