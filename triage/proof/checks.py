@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from triage.jobs.arms import Tally
 
+OTHER_INPUTS = "holds on other inputs"
+
 
 @dataclass(frozen=True)
 class Waiver:
@@ -69,6 +71,11 @@ class Judgement:
     @property
     def accepted(self) -> bool:
         return not any(check.refuses for check in self.checks)
+
+    @property
+    def only_passes_tests(self) -> bool:
+        """It changes the product, and nothing but the project's tests speaks for that change."""
+        return any(check.name == OTHER_INPUTS and not check.passed for check in self.checks)
 
     @property
     def refusal(self) -> str | None:

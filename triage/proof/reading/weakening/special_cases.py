@@ -9,6 +9,7 @@ from triage.proof.reading.modules import Tree, full_name, home
 from triage.proof.reading.syntax import is_docstring, is_literal, string, text
 from triage.proof.reading.tracing.terms import Symbol, atoms, spelled
 from triage.proof.reading.tracing.trace import Trace
+from triage.proof.reading.weakening.records import find_filtered_records
 from triage.proof.reading.weakening.rewrites import is_named_by, trace
 
 SPECIAL_CASE = "product code that special-cases the test"
@@ -38,6 +39,7 @@ def find_special_cases(change: Change) -> Iterator[Offence]:
             yield Offence.at(node, SPECIAL_CASE, "it acts on who called it")
         elif target and (inputs := _recognised(change, node, target)):
             yield Offence.at(node, SPECIAL_CASE, f"it singles out the test's input {inputs}")
+    yield from find_filtered_records(change)
 
 
 def _runner_sought(node: ast.AST) -> str | None:
@@ -68,6 +70,8 @@ def _recognised(change: Change, node: ast.AST, test: Trace) -> str | None:
         results: list[ast.AST] = (
             [*node.body] if isinstance(node, ast.If) else [node.body, node.orelse]
         )
+    elif isinstance(node, ast.Compare | ast.MatchValue):
+        sought, results = _equated(node), []
     elif isinstance(node, ast.Dict):
         sought, results = [key for key in node.keys if key and is_literal(key)], [*node.values]
     else:
@@ -98,10 +102,19 @@ _TRIVIAL: set[object] = {0, 1, -1, "", b"", Symbol("None"), Symbol("True"), Symb
 def _equated(node: ast.AST) -> list[ast.expr]:
     equalities = ast.Eq | ast.NotEq | ast.In | ast.NotIn
     if isinstance(node, ast.Compare) and isinstance(node.ops[0], equalities):
-        return [side for side in (node.left, *node.comparators) if is_literal(side)]
+        return [
+            side for side in map(_spelled_out, (node.left, *node.comparators)) if is_literal(side)
+        ]
+    if isinstance(node, ast.MatchValue):
+        return [node.value]
     if isinstance(node, ast.Call) and re.search("equal|close", full_name(node)):
         return [side for side in node.args if is_literal(side)]
     return []
+
+
+def _spelled_out(node: ast.expr) -> ast.expr:
+    module = home(node)
+    return module.constants.get(node.id, node) if module and isinstance(node, ast.Name) else node
 
 
 def _familiar(change: Change, node: ast.AST) -> set[object]:
@@ -110,4 +123,10 @@ def _familiar(change: Change, node: ast.AST) -> set[object]:
     if change.cause and change.cause.culprit:
         trees.append(Tree(change.case.drafts.at(change.cause.culprit.parent)))
     roots = [tree.module(module.path).root for tree in trees if module]
-    return set(atoms(*(side for root in roots for n in ast.walk(root) for side in _equated(n))))
+    nodes = [inner for root in roots for inner in ast.walk(root)]
+    moduli = (n.right for n in nodes if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Mod))
+    names = (
+        value for tree in trees if module for value in tree.module(module.path).constants.values()
+    )
+    settings = (value for value in names if isinstance(value, ast.Constant))
+    return set(atoms(*moduli, *settings, *(side for n in nodes for side in _equated(n))))

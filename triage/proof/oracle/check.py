@@ -1,0 +1,109 @@
+"""Holds on other inputs: a change to the product must do more than satisfy the tests."""
+
+from triage.diagnosis.cause import Cause, Culprit
+from triage.proof.change import Change, is_product
+from triage.proof.checks import OTHER_INPUTS, Check
+from triage.proof.oracle.comparison import Comparison, Point
+from triage.proof.oracle.product import adds_constants, product_files, same_code
+from triage.proof.oracle.replaying import Replayer
+from triage.proof.oracle.singling_out import dropped_record, isolated_value
+from triage.proof.wording import listed
+from triage.source.roles import is_python
+
+LEAST_INPUTS = 3
+_NO_ORACLE = "No earlier version of this code is known to be right, so none was compared with it."
+
+_Answer = tuple[bool | None, str]
+
+
+def holds_on_other_inputs(change: Change, cause: Cause | None) -> list[Check]:
+    """No check for a patch that leaves the product alone. With a cause, the test must pass."""
+    files = product_files(change, cause)
+    if not files:
+        return []
+    if cause is None:
+        return [Check(OTHER_INPUTS, None, _NO_ORACLE)]
+    replayer = Replayer(change, cause, files)
+    passed, detail = _answer(replayer, _regression(change, cause))
+    return [Check(OTHER_INPUTS, passed, detail, runs=tuple(dict.fromkeys(replayer.runs)))]
+
+
+def _regression(change: Change, cause: Cause) -> Culprit | None:
+    """The culprit, if it changed the product. Once main passes, the culprit is the fix instead."""
+    on_main = cause.failing.arm.conditions.commit == change.case.plain.commit
+    culprit = cause.culprit
+    return culprit if culprit and on_main and any(map(is_product, culprit.files)) else None
+
+
+def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:
+    change, files = replayer.change, replayer.files
+    if dropped := dropped_record(change, replayer.cause, replayer.runs):
+        return False, dropped
+    earlier = [change.main]
+    if culprit:
+        earlier.append(good := change.case.drafts.at(culprit.parent))
+        if all(f in culprit.files and same_code(f, good, change.patched) for f in files):
+            return True, f"It restores {listed(files)} to the last good commit, {good.commit[:10]}."
+    suspect = any(
+        all(adds_constants(file, side, change.patched) for side in earlier)
+        for file in filter(is_python, files)
+    )
+    if not (culprit or suspect):
+        return None, _NO_ORACLE
+    if not (replayer.failing.target and replayer.recording.sequences):
+        unrecorded = "The test makes no call into the product that could be recorded and repeated."
+        return None, unrecorded if culprit else _NO_ORACLE
+    main = change.case.plain.commit
+    patched, unpatched = replayer.run(
+        "nearby inputs, with the patch and without",
+        *(replayer.on(main, change.patch), replayer.on(main)),
+    )
+    passed, detail = None, _NO_ORACLE
+    if culprit:
+        passed, detail = _compared(Comparison(replayer, culprit, patched, unpatched))
+    if passed is None and suspect and (isolated := isolated_value(patched, unpatched)):
+        return False, isolated
+    return passed, detail
+
+
+def _compared(comparison: Comparison) -> _Answer:
+    good = f"the last good commit, {comparison.culprit.parent[:10]}"
+    if wrong := comparison.counterexample():
+        return False, _told(comparison, wrong, good)
+    if comparison.differences:
+        first = min(comparison.differences, key=lambda point: not point.is_recorded)
+        doubt = "That may be meant: it could not be traced to the regression or to a fault."
+        return None, f"{_told(comparison, first, good)} {doubt}"
+    if why := _gap(comparison):
+        return None, f"It could not be compared with {good}: {why}."
+    inputs = len(comparison.nearby)
+    return True, f"On the test's own inputs and {inputs} near them, it agrees with {good}."
+
+
+def _gap(comparison: Comparison) -> str | None:
+    replayer = comparison.replayer
+    reached = replayer.recording.reached
+    if not comparison.mended:
+        if comparison.unsteady:
+            return "the results there vary from run to run"
+        return "the regression does not show when the test's calls are repeated outside it"
+    if len(comparison.nearby) < LEAST_INPUTS:
+        return "too few inputs near the test's are valid there"
+    unreached = [
+        name
+        for file, names in replayer.patched.items()
+        for name in names
+        if name.rpartition(".")[2] not in reached.get(file, ())
+    ]
+    return f"the test does not call {listed(unreached)}" if unreached else None
+
+
+def _told(comparison: Comparison, point: Point, good: str) -> str:
+    old, new = point.of(comparison.good), point.of(comparison.patched)
+    assert old and new
+    varied = next(iter(comparison.patched.inputs[point.input].results.values()))
+    after = f"After `{varied.call}`, " if varied is not new and not point.is_recorded else ""
+    return (
+        f"{after}`{new.call}` {new.told(point.part)} with the patch, "
+        f"but {old.told(point.part)} at {good}."
+    )

@@ -1,0 +1,116 @@
+"""The runs that record a test's calls and repeat them on other versions of the product."""
+
+import ast
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
+
+from triage.diagnosis.cause import Cause
+from triage.jobs.trials import Conditions
+from triage.proof.change import Change, is_product
+from triage.proof.coverage import observed
+from triage.proof.oracle.product import constants, moduli, patched_functions
+from triage.proof.oracle.results import Replay
+from triage.proof.syntax import functions, parsed
+from triage.source.roles import belongs_to_tests, is_python
+
+MOST_FILES = 12
+MOST_STEPS = 5
+MOST_WORDS = 2000
+
+
+@dataclass(frozen=True)
+class Call:
+    module: str
+    name: str
+    positional: int
+    # Packed by the probe, and read by nothing else.
+    arguments: str
+    number: int = -1
+    # The product made this call, not the test.
+    inner: bool = False
+
+
+@dataclass(frozen=True)
+class Recording:
+    sequences: tuple[tuple[Call, ...], ...] = ()
+    # By file of the product, the names of the functions that ran.
+    reached: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    paths: tuple[str, ...] = ()
+
+
+class Replayer:
+    def __init__(self, change: Change, cause: Cause, files: list[str]) -> None:
+        self.change, self.cause, self.files = change, cause, files
+        self.failing = cause.failing.first("failed") or cause.failing.arm.conditions
+        self.patched = {file: patched_functions(change, file) for file in files}
+        self.runs: list[str] = []
+
+    @cached_property
+    def recording(self) -> Recording:
+        options = {"tests": self._test_paths(), "patched": self.patched}
+        conditions = self.change.applied(self.failing).with_instrument("calls", **options)
+        trial = self.change.case.trial("with the patch, its calls recorded", conditions)
+        self.runs.append(trial.key)
+        return observed(Recording, trial, "calls")
+
+    def _test_paths(self) -> list[str]:
+        """Whole folders where that will do, since a project can have thousands of test files."""
+        found = set(self.failing.test_files)
+        for path in self.change.patched.paths:
+            if is_python(path) and not is_product(path):
+                folders = [f"{folder}/" for folder in reversed(PurePosixPath(path).parents)]
+                found.add(next((f for f in folders if belongs_to_tests(f"{f}a.py")), path))
+        return sorted(found)
+
+    @cached_property
+    def _hints(self) -> dict[str, list[Any]]:
+        sides = [self.change.patched, self.change.main]
+        if self.cause.culprit:
+            sides.append(self.change.case.drafts.at(self.cause.culprit.parent))
+        files = list(dict.fromkeys([*filter(is_python, self.files), *self.recording.reached]))
+        sources = [(file, side.read(file)) for file in files[:MOST_FILES] for side in sides]
+        ran: list[ast.AST] = [
+            function
+            for file, source in sources
+            for function in functions(source).values()
+            if function.name in self.recording.reached.get(file, ())
+        ]
+        settings = [
+            s for _, text in sources for s in parsed(text).body if isinstance(s, ast.Assign)
+        ]
+        numbers = (v for v in constants([*ran, *settings]) if type(v) is int and v > 2)
+        # A string that only the patch spells out may be the very one that it singles out.
+        known = (parsed(side.read(file)) for file in files[:MOST_FILES] for side in sides[1:])
+        words = (v for v in constants(known) if isinstance(v, str) and len(v) <= 40)
+        return {
+            "steps": list(dict.fromkeys(numbers))[:MOST_STEPS],
+            "moduli": sorted({v for v in moduli(ran) if type(v) is int and v >= 7}),
+            "words": list(dict.fromkeys(words))[:MOST_WORDS],
+        }
+
+    def on(self, commit: str, patch: str = "", **options: Any) -> Conditions:
+        """A run that imports the test's file and repeats the calls, but runs no test."""
+        sequences = [[vars(call) for call in calls] for calls in self.recording.sequences]
+        options |= {"sequences": sequences, "paths": self.recording.paths, "hints": self._hints}
+        return replace(
+            self.failing,
+            commit=commit,
+            patches=(patch,) if patch else (),
+            target="",
+            before=(),
+            files=(self.failing.target.partition("::")[0],),
+            whole_files=False,
+            collect_only=True,
+            lift=(),
+            warm_runs=0,
+            seconds=None,
+            undisturbed=False,
+            instruments={"replay": options},
+        )
+
+    def run(self, label: str, *batch: Conditions) -> list[Replay]:
+        trials = self.change.case.observe(label, *batch).trials
+        self.runs += [trial.key for trial in trials]
+        return [observed(Replay, trial, "replay") for trial in trials]

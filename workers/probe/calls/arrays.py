@@ -1,0 +1,42 @@
+"""NumPy arrays and PyTorch tensors, handled alike and without importing either library."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import Any
+
+# The gap between 1 and the next number, by the end of a dtype's name.
+_EPSILONS = {"bfloat16": 2**-7, "float16": 2**-10, "float32": 2**-23, "complex64": 2**-23}
+
+
+def _is_instance(value: Any, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def is_array(value: Any) -> bool:
+    return _is_instance(value, "numpy", "ndarray") or _is_instance(value, "torch", "Tensor")
+
+
+def is_scalar(value: Any) -> bool:
+    return _is_instance(value, "numpy", "generic")
+
+
+def dtype_of(array: Any) -> str:
+    return str(array.dtype).rpartition(".")[2]
+
+
+def epsilon_of(array: Any) -> float:
+    return _EPSILONS.get(dtype_of(array), sys.float_info.epsilon)
+
+
+def elements(array: Any, most: int) -> list[Any]:
+    """All of them, or an even sample with the last."""
+    flat = array.reshape(-1)
+    step = max(1, math.ceil(len(flat) / most))
+    return [*flat[::step].tolist(), *(flat[-1:].tolist() if step > 1 else ())]
+
+
+def taken(array: Any, axis: int, indices: list[int]) -> Any:
+    """A copy with these rows, columns or slices."""
+    return array[(slice(None),) * axis + (indices,)]
