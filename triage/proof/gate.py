@@ -14,6 +14,7 @@ from triage.proof.checks import Check, Judgement, Submission, Unreproduced, Waiv
 from triage.proof.faults.check import CAN_STILL_FAIL, can_still_fail
 from triage.proof.faults.subjects import other_subjects, where_it_passed
 from triage.proof.neighbours import NEIGHBOURS, Neighbours
+from triage.proof.oracle.check import holds_on_other_inputs
 from triage.proof.passing import PASSES_AFTER, Passing, failed_before, not_reproduced
 from triage.proof.reading import read_checks, weakens_nothing
 from triage.proof.running import REALLY_RAN, changed_tests_ran, really_ran, traced_run
@@ -112,6 +113,7 @@ class _Review:
             yield changed_tests_ran(self.change, self.neighbours)
             yield neighbours
             yield can_still_fail(self.change, None, self.neighbours)
+            yield from holds_on_other_inputs(self.change, None)
 
     def _fix_checks(self, cause: Cause, passing: Passing) -> Iterator[Check]:
         before = failed_before(self.change, cause.failing)
@@ -127,6 +129,7 @@ class _Review:
         yield self.neighbours.check()
         if passing.after.always_passed:
             yield can_still_fail(self.change, cause, self.neighbours)
+            yield from holds_on_other_inputs(self.change, cause)
         else:
             yield _not_made(CAN_STILL_FAIL, "the test does not pass with the patch")
 
