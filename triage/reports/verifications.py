@@ -17,7 +17,7 @@ from triage.reports.document import (
     plain,
     ticked,
 )
-from triage.reports.reviews import judgement_of, verdict_in
+from triage.reports.reviews import ONLY_TESTS, judgement_of, verdict_in
 from triage.reports.tables import gate_blocks
 from triage.store.reading import Standing
 
@@ -130,6 +130,7 @@ def verified(standings: Sequence[Standing], left_out: Sequence[LeftOut]) -> list
             scope += ticked(". No disabled test was read after `Fixes`, so no fix was tested.")
         if word != _result(standing):
             why = "It passed the gate, but that does not cover all that it says it fixes."
+            why += f" {ONLY_TESTS}" * judgement_of(standing).only_passes_tests
         return [Paragraph(why, lead), Paragraph(scope), *unchecked, *_checks(standing)]
     passed = sum(_result(standing) == "accepted" for standing in standings)
     cited = len(standings) + sum(len(each.tests) for each in left_out)

@@ -12,6 +12,7 @@ from triage.source.roles import is_python
 
 LEAST_INPUTS = 3
 _NO_ORACLE = "No earlier version of this code is known to be right, so none was compared with it."
+_ONLY_TESTS = " All that is known is that the change passes the project's tests."
 
 _Answer = tuple[bool | None, str]
 
@@ -22,9 +23,10 @@ def holds_on_other_inputs(change: Change, cause: Cause | None) -> list[Check]:
     if not files:
         return []
     if cause is None:
-        return [Check(OTHER_INPUTS, None, _NO_ORACLE)]
+        return [Check(OTHER_INPUTS, None, _NO_ORACLE + _ONLY_TESTS)]
     replayer = Replayer(change, cause, files)
     passed, detail = _answer(replayer, _regression(change, cause))
+    detail += _ONLY_TESTS * (passed is None)
     return [Check(OTHER_INPUTS, passed, detail, runs=tuple(dict.fromkeys(replayer.runs)))]
 
 
