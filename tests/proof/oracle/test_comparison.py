@@ -63,7 +63,8 @@ def test_containers_that_are_changed_in_place(regression):
 
 def test_a_wrong_result_that_the_test_does_not_look_at(regression):
     broken = regression(
-        "def pairs(items):\n    for i in range(0, len(items), 2):\n        yield items[i : i + 2]\n",
+        "def pairs(items):\n    for i in range(0, len(items), 2):\n"
+        "        yield items[i : i + 2]\n",
         "assert len(list(pairs([4, 9, 7]))) == 2",
         ("len(items), 2", "len(items) - 1, 2"),
     )

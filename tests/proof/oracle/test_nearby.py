@@ -6,8 +6,8 @@ from tests.real_parts import require_module
 from workers.probe.calls.nearby import Hints, nearby_calls
 
 
-def varied(defaults=None, moduli=(), words=(), **given):
-    hints = Hints([], list(moduli), list(words))
+def varied(defaults=None, moduli=(), words=(), sorts=False, **given):
+    hints = Hints([], list(moduli), list(words), sorts)
     found = [arguments for _, arguments in nearby_calls(given, defaults or {}, hints)]
     assert found
     return found
@@ -26,6 +26,17 @@ def test_sequences_stay_sorted_distinct_and_of_equal_length():
     assert all(each["keys"] == sorted(set(each["keys"])) for each in found)
     assert all(len(each["keys"]) == len(each["weights"]) for each in found)
     assert {1, 2, 3, 4} <= {len(each["keys"]) for each in found}
+
+
+def test_code_that_sorts_gets_unsorted_input():
+    assert {"values": [8, 4, 3]} in varied(values=[3, 4, 8], sorts=True)
+
+
+def test_keys_are_renamed_in_all_arguments_and_fields_are_kept():
+    found = varied(graph={"a": ["b"], "b": []}, root="b", row={"id": 7}, words=["id"])
+    assert {"graph": {"a": ["c"], "c": []}, "root": "c", "row": {"id": 7}} in found
+    assert {len(each["graph"]) for each in found} == {1, 2, 3}
+    assert all(list(each["row"]) == ["id"] for each in found)
 
 
 def test_a_mode_that_the_source_names_is_left_alone():

@@ -21,7 +21,12 @@ def test_a_value_is_singled_out_however_that_is_spelled(regression):
 
 
 def test_a_moved_boundary_and_a_new_table_entry_single_nothing_out(regression):
-    source = "RETRIED = {500, 503}\n\ndef retries(status, tries):\n    return status in RETRIED and tries < 5\n"
+    source = """
+        RETRIED = {500, 503}
+
+        def retries(status, tries):
+            return status in RETRIED and tries < 5
+    """
     never_right = regression(source, "assert retries(429, 5)")
     assert never_right.answer(("503}", "503, 429}"), ("< 5", "< 6"))[0] is None
 

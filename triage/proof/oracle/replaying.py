@@ -11,13 +11,15 @@ from triage.jobs.trials import Conditions
 from triage.proof.change import Change, is_product
 from triage.proof.coverage import observed
 from triage.proof.oracle.product import constants, moduli, patched_functions
-from triage.proof.oracle.results import Replay
+from triage.proof.oracle.results import Replay, recorded_input
+from triage.proof.reading.syntax import calls_in, last_name
 from triage.proof.syntax import functions, parsed
 from triage.source.roles import belongs_to_tests, is_python
 
 MOST_FILES = 12
 MOST_STEPS = 5
 MOST_WORDS = 2000
+_SORTING = ("sort", "sorted", "argsort")
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Replayer:
         return sorted(found)
 
     @cached_property
-    def _hints(self) -> dict[str, list[Any]]:
+    def _hints(self) -> dict[str, Any]:
         sides = [self.change.patched, self.change.main]
         if self.cause.culprit:
             sides.append(self.change.case.drafts.at(self.cause.culprit.parent))
@@ -88,6 +90,7 @@ class Replayer:
             "steps": list(dict.fromkeys(numbers))[:MOST_STEPS],
             "moduli": sorted({v for v in moduli(ran) if type(v) is int and v >= 7}),
             "words": list(dict.fromkeys(words))[:MOST_WORDS],
+            "sorts": any(last_name(c) in _SORTING for node in ran for c in calls_in(node)),
         }
 
     def on(self, commit: str, patch: str = "", **options: Any) -> Conditions:
@@ -113,4 +116,14 @@ class Replayer:
     def run(self, label: str, *batch: Conditions) -> list[Replay]:
         trials = self.change.case.observe(label, *batch).trials
         self.runs += [trial.key for trial in trials]
-        return [observed(Replay, trial, "replay") for trial in trials]
+        return [self._checked(observed(Replay, trial, "replay")) for trial in trials]
+
+    def _checked(self, replay: Replay) -> Replay:
+        """It comes from code under test, so each result must be that of a recorded call."""
+        calls = {str(n): range(len(each)) for n, each in enumerate(self.recording.sequences)}
+        sound = all(
+            position in calls.get(recorded_input(name), ())
+            for name, replayed in replay.inputs.items()
+            for position in replayed.results
+        )
+        return replay if sound else Replay()

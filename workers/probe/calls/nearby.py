@@ -33,6 +33,8 @@ class Hints(NamedTuple):
     moduli: list[int]
     # Strings that the source spells out, such as modes, have no valid neighbours.
     words: list[str]
+    # Code that sorts does not rely on sorted input.
+    sorts: bool = False
 
 
 # What was varied, or "" where code may fairly treat its value apart; and the new value.
@@ -66,7 +68,8 @@ def _floats(value: float) -> list[float]:
 
 
 def _shifted(word: str) -> str:
-    return "".join(chr(ord(c) + 1) if c not in "zZ" else chr(ord(c) - 25) for c in word)
+    """Each letter becomes the next one."""
+    return re.sub("[A-Za-z]", lambda m: chr(ord(m[0]) + (-25 if m[0] in "zZ" else 1)), word)
 
 
 def _other_tokens(token: str) -> list[str]:
@@ -108,9 +111,9 @@ def _selections(length: int) -> list[list[int]]:
     return [list(each) for each in dict.fromkeys(map(tuple, found)) if each]
 
 
-def _as_ordered(original: Any, items: list[Any]) -> list[Any]:
+def _as_ordered(original: Any, items: list[Any], hints: Hints) -> list[Any]:
     with suppress(TypeError, ValueError, RuntimeError):
-        if len(original) > 2 and list(original) == sorted(original):
+        if not hints.sorts and len(original) > 2 and list(original) == sorted(original):
             return sorted(items)
     return items
 
@@ -128,7 +131,7 @@ def _resized(items: Any, positions: list[int], hints: Hints) -> Any:
         known = set() if _repeats(items) else set(map(repr, found))
         new = (o for o in itertools.chain([items[position]], options) if repr(o) not in known)
         found += map(copy.deepcopy, itertools.islice(new, 1))
-    return _as_ordered(items, found)
+    return _as_ordered(items, found, hints)
 
 
 def _in_sequence(items: Any, name: str, hints: Hints, depth: int) -> Varied:
@@ -140,11 +143,13 @@ def _in_sequence(items: Any, name: str, hints: Hints, depth: int) -> Varied:
             elif _repeats(items) or not _repeats(changed):
                 yield (
                     f"{name}={reprlib.repr(items)}" * (len(items) > 1),
-                    _as_ordered(items, changed),
+                    _as_ordered(items, changed, hints),
                 )
 
-    if isinstance(items, list) and _as_ordered(items, items[::-1]) != items:
-        yield "", items[::-1]
+    if isinstance(items, list) and len(items) > 1:
+        for reordered in (items[::-1], items[1:] + items[:1]):
+            if _as_ordered(items, reordered, hints) is reordered:
+                yield "", reordered
     yield from in_turns(*map(at, _some(len(items))))
 
 
@@ -161,7 +166,13 @@ def _in_members(value: Any, name: str, hints: Hints, depth: int) -> Varied:
             if _keeps_bounds(members, {**members, key: new}):
                 yield subject, twin
 
-    return in_turns(*map(at, list(members)[:MOST_MEMBERS]))
+    # Keys that the source spells out are fields, which the function may need.
+    keys = [key for key in members if is_dict and isinstance(key, str) and key not in hints.words]
+    for key in keys[-1:]:
+        longer, shorter = copy.copy(value), copy.copy(value)
+        longer[_shifted(key) + "s"] = copy.deepcopy(shorter.pop(key))
+        yield from (("", twin) for twin in (longer, shorter) if twin)
+    yield from in_turns(*map(at, list(members)[:MOST_MEMBERS]))
 
 
 def _in_array(array: Any, name: str) -> Varied:
@@ -213,6 +224,15 @@ def _keeps_bounds(old: dict[Any, Any], new: dict[Any, Any]) -> bool:
     return all(new[a] <= new[b] or old[a] > old[b] for a in lower for b in upper)
 
 
+def _renamed(value: Any, old: str) -> Any:
+    """With another name for a key, wherever it occurs."""
+    if type(value) is dict:
+        return {_renamed(key, old): _renamed(item, old) for key, item in value.items()}
+    if type(value) in (list, tuple, set):
+        return type(value)(_renamed(item, old) for item in value)
+    return _shifted(old) if isinstance(value, str) and value == old else value
+
+
 def _length(value: Any) -> int:
     return len(value) if isinstance(value, list) or (arrays.is_array(value) and value.ndim) else 0
 
@@ -238,4 +258,7 @@ def nearby_calls(given: dict[str, Any], defaults: dict[str, Any], hints: Hints) 
                 yield f"len({names[0]})={length}" * (length > 2), {**given, **resized}
 
     lengths = sorted(set(map(_length, given.values())) - {0})
-    return in_turns(*map(of, every), *map(of_length, lengths))
+    keys = [key for value in given.values() if type(value) is dict for key in value]
+    names = [key for key in dict.fromkeys(keys) if isinstance(key, str) and key not in hints.words]
+    renamed = (("", {k: _renamed(v, old) for k, v in given.items()}) for old in names)
+    return in_turns(*map(of, every), *map(of_length, lengths), renamed)
