@@ -27,6 +27,7 @@ def list_investigations(as_json: AsJson = False) -> None:
     """List the stored investigations."""
     from triage.cli.output import print_blocks, print_json
     from triage.reports.document import Grid, Paragraph, code
+    from triage.reports.history import stage_name
     from triage.reports.results import listing_json
     from triage.store.reading import listed
 
@@ -35,6 +36,7 @@ def list_investigations(as_json: AsJson = False) -> None:
     if as_json:
         print_json(entries)
     elif entries:
+        entries = [entry | {"stage": stage_name(entry["stage"])} for entry in entries]
         rows = tuple(tuple(str(value or "-") for value in entry.values()) for entry in entries)
         print_blocks([Grid(("Id", "Test", "Stage", "Outcome"), rows)])
     else:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from triage.investigation.stages import Stage
 from triage.reports.document import Block, Folded, Grid, Paragraph
 from triage.reports.report import report_of
 from triage.reports.reviews import review_of
@@ -9,10 +10,15 @@ from triage.store.reading import Standing
 from triage.store.tables import RunRow
 
 
+def stage_name(stage: str) -> str:
+    """A patch that only passes the project's tests reaches the stage `proved` too."""
+    return "patch ready" if stage == Stage.PROVED else stage
+
+
 def full_report(standing: Standing) -> list[Block]:
     blocks = review_of(standing) if standing.dossier.request.submission else report_of(standing)
     moves = tuple(
-        (f"{move.at:%Y-%m-%d %H:%M:%S}", move.new_stage, move.reason[:200])
+        (f"{move.at:%Y-%m-%d %H:%M:%S}", stage_name(move.new_stage), move.reason[:200])
         for move in standing.transitions
     )
     blocks.append(Folded("History", (Grid(("When (UTC)", "Stage", "Reason"), moves),)))

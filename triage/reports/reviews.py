@@ -7,6 +7,9 @@ from triage.reports.tables import gate_blocks
 from triage.store.reading import Standing
 
 _FINISHED = "finished"
+ONLY_TESTS = (
+    "Its change to the product passes the project's tests, and may be wrong on other inputs."
+)
 
 
 def unfinished(why: str) -> Judgement:
@@ -42,7 +45,8 @@ def verdict_in(judgement: Judgement) -> Paragraph:
     gaps = sum(check.passed is None for check in judgement.checks)
     if refusals:
         return Paragraph(f"It did not pass {listed(refusals)}.", "Refused.")
+    caveat = f" {ONLY_TESTS}" * judgement.only_passes_tests
     if waived:
-        return Paragraph(f"Waived: {listed(waived)}.", "Accepted, on a waiver.")
+        return Paragraph(f"Waived: {listed(waived)}.{caveat}", "Accepted, on a waiver.")
     text = f"{count(gaps, 'check')} could not be made." if gaps else "It passed every check."
-    return Paragraph(text, "Accepted.")
+    return Paragraph(text + caveat, "Accepted.")

@@ -36,7 +36,7 @@ def commit_changed(commit: str) -> str:
 def not_proved(head: str) -> str:
     return (
         f"The draft's head, {code(head[:10])}, is not the commit that passed the gate. "
-        "Approve it once the status comment shows it as proved."
+        "Approve it once the status comment shows that it has passed."
     )
 
 

@@ -61,7 +61,8 @@ class GateCheck:
 class Patch:
     """`state` is proved, skip if that is all it does, refused, superseded, or waiting for the gate.
 
-    It is not-proved if a check that it needs could not be made.
+    It is not-proved if a check that it needs could not be made, and passes-tests if only
+    the project's tests speak for its change to the product.
     `note` is a model's own words, which nothing has checked.
     """
 
@@ -152,6 +153,8 @@ def patch_of(attempt: Attempt, current: Attempt | None, run_ids: Mapping[str, in
     state = "refused" if refused else "not-proved" if judgement else "waiting"
     if attempt.accepted:
         state = "superseded" if attempt is not current else "skip" if attempt.is_skip else "proved"
+    if state == "proved" and judgement and judgement.only_passes_tests:
+        state = "passes-tests"
     return Patch(
         attempt.id,
         attempt.title,
