@@ -25,7 +25,10 @@ def _names(standing: Standing) -> str:
 
 def _fix_proposed(standing: Standing) -> Iterator[Paragraph]:
     assert standing.fix is not None
-    yield Paragraph(ticked(standing.fix.summary), f"Proved fix for {_names(standing)}.")
+    lead = f"Proved fix for {_names(standing)}."
+    if standing.fix.judgement and standing.fix.judgement.only_passes_tests:
+        lead = f"The patch for {_names(standing)} passes the project's tests."
+    yield Paragraph(ticked(standing.fix.summary), lead)
     yield from waivers.waivers_of(standing.fix)
 
 
