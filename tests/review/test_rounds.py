@@ -167,7 +167,7 @@ def test_a_rebase_merges_main_and_a_conflict_is_said_plainly(site, review):
     assert "Nothing to do" in review.order("rebase")
     main = site.upstream.commit({"README.md": "Widgets.\n"})
 
-    assert f"Rebased onto {main[:10]}, and proved again" in review.order("rebase")
+    assert f"Rebased onto {main[:10]}, and it passed the gate again" in review.order("rebase")
     assert pull.commits == [first, pull.head_sha] and pull.merge_base == main
     assert pull.files == [FILE] and f"Main is `{main[:10]}`" in pull.body
 

@@ -29,7 +29,7 @@ def rebase(turn: Turn, command: CommandRow) -> list[Block]:
         with turn.storing() as (session, _):
             turn.note(session, "main", main)
     return revise_once(
-        turn, f"Rebased onto {main[:10]}, and proved again.", partial(_on, turn, main)
+        turn, f"Rebased onto {main[:10]}, and it passed the gate again.", partial(_on, turn, main)
     )
 
 
