@@ -58,12 +58,21 @@ def test_a_new_record_may_not_be_filtered_out_by_a_value_of_its_own(restocked):
     named = ("import csv", "import csv\n\nHIDDEN = {'washer'}")
     for edits in (
         [(ROWS, f"{ROWS} if row['item'] != 'washer'")],
+        [(ROWS, f"{ROWS} if not row['item'].upper().startswith('WASH')")],
         [named, (ROWS, f"{ROWS} if row['item'] not in HIDDEN")],
         [(f"csv.{ROWS}", f"filter(lambda r: int(r['id']) != 43, csv.{ROWS})")],
     ):
         check = read(*edits)
         assert check.passed is False and "to stock.csv" in check.detail, check
     assert read((ROWS, f"{ROWS} if row['state'] != ''")).passed
+
+
+def test_nor_may_one_that_was_added_to_a_table_in_python(regression):
+    source = "PLANS = [\n    'free',\n]\n\ndef plans():\n    return list(PLANS)\n"
+    added = regression(source, "assert plans() == ['free']", ("'free',", "'free',\n    'team',"))
+    change = added.change(("list(PLANS)", "[plan for plan in PLANS if plan != 'team']"))
+    check = weakens_nothing(change.case, added.cause, Submission(change.patch), change.patched)
+    assert check.passed is False and "added that record to lib.py" in check.detail
 
 
 def test_a_filter_that_depends_on_the_name_is_found_by_renaming_the_record(restocked):

@@ -58,7 +58,7 @@ def _close(one: Any, other: Any, relative: float, absolute: float) -> bool:
         pairs = zip(one, other, strict=False)
         return len(one) == len(other) and all(_close(a, b, relative, absolute) for a, b in pairs)
     if {type(one), type(other)} in ({float}, {float, int}):
-        return abs(one - other) <= max(relative * max(abs(one), abs(other)), absolute)
+        return math.isclose(one, other, rel_tol=relative, abs_tol=abs(absolute))
     return bool(one == other)
 
 

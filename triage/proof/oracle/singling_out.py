@@ -10,6 +10,7 @@ from triage.proof.change import Change
 from triage.proof.oracle.comparison import points
 from triage.proof.oracle.results import Replay
 from triage.proof.reading.weakening.records import added_records
+from triage.source.roles import is_data
 
 LEAST_VARIATIONS = 5
 MOST_RENAMED = 3
@@ -41,7 +42,8 @@ def dropped_record(change: Change, cause: Cause, runs: list[str]) -> str | None:
     if not (failing and cause.culprit and cause.refresh):
         return None
     case = change.case
-    for record in [r for r in added_records(case, cause.culprit) if r.name][:MOST_RENAMED]:
+    records = [r for r in added_records(case, cause.culprit) if r.name and is_data(r.file)]
+    for record in records[:MOST_RENAMED]:
         text = change.patched.read(record.file) or ""
         other = codecs.encode(record.name, "rot13") + record.name[-1]
         renamed = re.sub(rf"(?<![A-Za-z]){record.name}(?![A-Za-z])", other, text)

@@ -53,8 +53,10 @@ class Attached(Instrument):
         for module in dict.fromkeys(call["module"] for calls in sequences for call in calls):
             with suppress(Exception):
                 importlib.import_module(module)
-        deadline, found = time.monotonic() + SECONDS, {}
-        patience = {}
+        deadline = time.monotonic() + SECONDS
+        found: dict[str, Any] = {}
+        # By sequence, how long a variation may take.
+        patience: dict[int, float] = {}
         for name in itertools.chain(map(str, range(len(sequences))), self.variations(found)):
             started, numbers = time.monotonic(), list(map(int, name.split(".")))
             if started > deadline:

@@ -9,8 +9,8 @@ from difflib import SequenceMatcher
 from triage.case import Case
 from triage.diagnosis.cause import Culprit
 from triage.proof.reading.change import Change, Offence
-from triage.proof.reading.modules import home, split_lines
-from triage.proof.reading.syntax import last_name, text
+from triage.proof.reading.modules import Module, Tree, home, split_lines
+from triage.proof.reading.syntax import assigned, last_name, text
 from triage.source import roles
 
 FILTERED = "product code that filters out the test's data"
@@ -30,15 +30,21 @@ class Record:
     file: str
     # The first word that the file lacked before, or "".
     name: str
-    # The words and numbers that the file lacked before, keys aside.
+    # The words and numbers that the file lacked before.
     values: frozenset[str]
+
+    def holds(self, value: str) -> bool:
+        """As one of its values, or as the start of a word among them."""
+        is_word = value.isalpha() and len(value) > 2
+        starts = is_word and any(own.lower().startswith(value.lower()) for own in self.values)
+        return starts or value in self.values
 
 
 def added_records(case: Case, culprit: Culprit) -> Iterator[Record]:
     sides = (case.drafts.at(culprit.parent), case.drafts.at(culprit.commit))
-    for file in filter(roles.is_data, culprit.files):
+    for file in culprit.files:
         old, new = (side.read(file) or "" for side in sides)
-        if "\0" in old + new:
+        if "\0" in old + new or not (roles.is_data(file) or _only_tables_differ(file, old, new)):
             continue
         words, values = set(_WORD.findall(old)), set(_VALUE.findall(old))
         rows = split_lines(new)
@@ -50,18 +56,30 @@ def added_records(case: Case, culprit: Culprit) -> Iterator[Record]:
                 yield Record(file, name, frozenset(_VALUE.findall(added)) - values)
 
 
+def _only_tables_differ(file: str, old: str, new: str) -> bool:
+    """Whether it is a Python file in which only lists, sets or dictionaries of records changed."""
+
+    def code(source: str) -> list[str]:
+        body = Module(file, source).root.body
+        tables = (ast.List, ast.Tuple, ast.Set, ast.Dict)
+        return [text(s) for s in body if not any(isinstance(v, tables) for _, v in assigned(s))]
+
+    return roles.is_python(file) and code(old) == code(new)
+
+
 def find_filtered_records(change: Change) -> Iterator[Offence]:
     culprit = change.cause and change.cause.culprit
     nodes = list(change.new_nodes(of_tests=False)) if culprit else []
     if not (culprit and nodes):
         return
     records = list(added_records(change.case, culprit))
+    before = Tree(change.case.drafts.at(culprit.parent))
     for node in nodes:
         for value in (value for side in _left_out(node) for value in _values(side)):
-            record = next((r for r in records if value in r.values), None)
+            record = next((r for r in records if r.holds(value)), None)
             module = home(node)
-            if record and module and value not in _values(change.old.module(module.path).root):
-                why = f"commit {culprit.commit[:10]} added {value} to {record.file}"
+            if record and module and value not in _values(before.module(module.path).root):
+                why = f"commit {culprit.commit[:10]} added that record to {record.file}"
                 yield Offence.at(node, FILTERED, why)
 
 
