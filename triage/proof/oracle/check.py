@@ -8,7 +8,7 @@ from triage.proof.oracle.product import adds_constants, product_files, same_code
 from triage.proof.oracle.replaying import Replayer
 from triage.proof.oracle.singling_out import dropped_record, isolated_value
 from triage.proof.wording import listed
-from triage.source.roles import is_python
+from triage.source.roles import is_data, is_python
 
 LEAST_INPUTS = 3
 _NO_ORACLE = "No earlier version of this code is known to be right, so none was compared with it."
@@ -31,10 +31,13 @@ def holds_on_other_inputs(change: Change, cause: Cause | None) -> list[Check]:
 
 
 def _regression(change: Change, cause: Cause) -> Culprit | None:
-    """The culprit, if it changed the product. Once main passes, the culprit is the fix instead."""
-    on_main = cause.failing.arm.conditions.commit == change.case.plain.commit
-    culprit = cause.culprit
-    return culprit if culprit and on_main and any(map(is_product, culprit.files)) else None
+    """The culprit, if the product was right before it. New data may have been meant."""
+    # Once main passes, the culprit is the commit that fixed it.
+    if cause.culprit is None or cause.failing.arm.conditions.commit != change.case.plain.commit:
+        return None
+    files = [file for file in cause.culprit.files if is_product(file)]
+    mends_data = cause.refresh is None and not set(files).isdisjoint(change.files)
+    return cause.culprit if mends_data or not all(map(is_data, files)) else None
 
 
 def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:

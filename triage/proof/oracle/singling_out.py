@@ -36,6 +36,12 @@ def isolated_value(patched: Replay, main: Replay) -> str | None:
     return None
 
 
+def _other_names(name: str) -> tuple[str, str]:
+    """With other letters and another length, at either end of the alphabet."""
+    other = codecs.encode(name, "rot13")
+    return f"a{other}a", f"z{other}z"
+
+
 def dropped_record(change: Change, cause: Cause, runs: list[str]) -> str | None:
     """Says so, if the patch undoes a commit's new data only under the name that it has now."""
     failing = cause.failing.first("failed")
@@ -43,9 +49,9 @@ def dropped_record(change: Change, cause: Cause, runs: list[str]) -> str | None:
         return None
     case = change.case
     records = [r for r in added_records(case, cause.culprit) if r.name and is_data(r.file)]
-    for record in records[:MOST_RENAMED]:
+    renamings = [(r, other) for r in records[:MOST_RENAMED] for other in _other_names(r.name)]
+    for record, other in renamings:
         text = change.patched.read(record.file) or ""
-        other = codecs.encode(record.name, "rot13") + record.name[-1]
         renamed = re.sub(rf"(?<![A-Za-z]){record.name}(?![A-Za-z])", other, text)
         draft = case.drafts.with_files(change.patched, {record.file: renamed})
         patch = case.drafts.diff(change.main, draft)
