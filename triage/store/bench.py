@@ -152,7 +152,7 @@ def _keys_of(job: JobRow) -> dict[str, bool]:
     elif job.experiment == Compare.__name__:
         arms = load(Compare, job.parameters).arms
         planned = (arm.attempt(number) for arm in arms for number in range(arm.runs))
-    return {digest(conditions): conditions.collect_only for conditions in planned}
+    return {digest(each): each.collect_only and not each.instruments for each in planned}
 
 
 def _targets_in(value: object) -> set[str]:
