@@ -62,6 +62,8 @@ def setup_of(request: Request, place: Workplace) -> str:
     machine: tuple[object, ...] = (placement, seat.cards) if seat and apart else ()
     machine += (seat.system,) if seat and seat.relocated else ()
     machine += () if seat else request.masks
+    # Runs that were stored before builds had a record of their reads may have had a stale one.
+    machine += ("recorded builds",) if place.repository.prepare else ()
     return digest(place.interpreters, place.limits.run_seconds, place.profile, *settings, *machine)
 
 

@@ -73,6 +73,9 @@ class JobSpec:
     seconds: float | None = None
     # Trials that need not be run again.
     done: tuple[Trial, ...] = ()
+    # At these commits and their ancestors `prepare` may have the network, as it may on the
+    # branches that the runner's own clone has.
+    trusted: tuple[str, ...] = ()
 
 
 class BudgetSpent(Exception):

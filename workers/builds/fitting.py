@@ -1,19 +1,21 @@
 """Find or make the build that a run needs, and say what the run then really has."""
 
 import os
+import shutil
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 
+from triage.branches import is_on_a_branch, last_shared, untrusted
 from triage.codec import digest
 from triage.git import Repository, Snapshot
 from triage.jobs.spec import Workplace
 from triage.jobs.trials import Build, Conditions
 from workers.builds import shelf
 from workers.builds.inputs import Inputs
-from workers.builds.libraries import Library, held_by, installed, once_tracked, packages_in
+from workers.builds.libraries import ROOTS, Library, held_by, installed, once_tracked, packages_in
 from workers.builds.links import links_to
 from workers.builds.preparing import FOLDER_VARIABLE, BuildFailed, Preparation
 from workers.builds.shelf import Held, Manifest
@@ -48,6 +50,12 @@ class Builds:
         }
         # By key and commit. Not on disk, since an outage may be over by the next time.
         self.failures: dict[tuple[str, str], BuildFailed] = {}
+        # The current job's `JobSpec.trusted`.
+        self.trusted: tuple[str, ...] = ()
+
+    def trusts(self, commit: str) -> bool:
+        """Whether `prepare` may have the network at this commit."""
+        return is_on_a_branch(self.source, commit, self.trusted)
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,9 @@ class Fitter:
         # Seconds that the last call spent waiting for another's build.
         self.waited = 0.0
         self._held: Held | None = None
+        # Whether that was made offline, and the requests that it is known to serve.
+        self._rebuilt = False
+        self._served: set[tuple[object, ...]] = set()
         self._preparing: Supervised | None = None
         self._interrupted = False
         reach = builds.reach.plus(checkout.readable)
@@ -77,46 +88,146 @@ class Fitter:
         """For a checkout that has been switched to `conditions`. Raises BuildFailed."""
         self.waited, self._interrupted = 0, False
         packages = self.builds.installed[conditions.python]
-        rebuilt = False
         if self.builds.workplace.repository.prepare:
-            rebuilt = self._hold(conditions)
+            self._hold(conditions)
             assert self._held
+            self._carry_over(self._held, conditions, self.checkout.version(conditions))
             own = packages_in(self._held.site)
             packages = own + [p for p in packages if p.name not in {o.name for o in own}]
         libraries = tuple(held_by(self.checkout.tree, conditions.import_paths, packages))
         if self._held is None and not libraries:
             return self._bare
         version = self.checkout.version(conditions)
-        return self._fitted(conditions.commit, version, libraries, rebuilt)
+        return self._fitted(conditions.commit, version, libraries, self._rebuilt)
 
-    def _hold(self, conditions: Conditions) -> bool:
-        """Hold the build for these conditions, and say whether a patch went into it."""
+    def _hold(self, conditions: Conditions) -> None:
+        """Hold the build for these conditions."""
         builds, settings = self.builds, self.builds.workplace.repository
         python, drafts = builds.workplace.interpreter(conditions.python), self.checkout.drafts
+        recipe = (settings.prepare, settings.variables, python.path, python.version)
+        cards = builds.launcher.grant.hardware
+        setup = digest(str(drafts.borrowed), *recipe, python.packages, *cards)
         versions = [
             self.checkout.version(replace(conditions, patches=conditions.patches[:count], lift=()))
             for count in range(len(conditions.patches) + 1)
         ]
-        inputs = [builds.inputs.digest(version) for version in versions]
-        recipe = (settings.prepare, settings.variables, python.path, python.version)
-        cards = builds.launcher.grant.hardware
-        key = digest(str(drafts.borrowed), *recipe, python.packages, inputs[0], *cards)
-        # A patched build ran the patch's Python too, so it serves that patch alone.
-        needed = inputs.index(inputs[-1])
-        patched_key = digest(key, inputs[-1], conditions.patches[:needed]) if needed else key
-        if self._held is None or self._held.folder.name != patched_key:
+        wanted = (setup, conditions.commit, versions[-1].commit, builds.trusted)
+        if wanted in self._served:
+            return
+        held, rebuilt = self._build_for(setup, conditions, versions)
+        if self._held and self._held.folder == held.folder:
+            held.close()
+        else:
             self.close()
-            steps = Preparation(
-                builds.workplace, builds.reach, builds.launcher, drafts, conditions, self._started
-            )
+            self._held, self._rebuilt = held, rebuilt
+        self._served.add(wanted)
 
-            def again(folder: Path) -> Manifest:
-                with closing(self._obtain(key, conditions.commit, steps.first)) as base:
-                    return steps.again(folder, base, versions[needed])
+    def _build_for(
+        self, setup: str, conditions: Conditions, versions: list[Snapshot]
+    ) -> tuple[Held, bool]:
+        """The build for the last of `versions`, and whether it was made offline from another."""
+        builds, commit = self.builds, conditions.commit
+        if (base := self._stocked(setup, versions[0])) is None:
+            start = commit if builds.trusts(commit) else last_shared(builds.source, commit)
+            base = self._online(setup, conditions, start)
+        try:
+            built = self.checkout.drafts.at(base.manifest.commit)
+            if self._serves(base.manifest, built, versions[-1]):
+                return replace(base, descriptor=os.dup(base.descriptor)), False
+            if not self._serves(base.manifest, built, versions[0]):
+                self._check_untrusted(base, replace(conditions, patches=()), versions[0])
+            # Later patches, such as planted faults, seldom touch an input, and so share a build.
+            first = next(v for v in versions if self._serves(base.manifest, v, versions[-1]))
+            held = self._offline(base, conditions, first)
+            if not self._serves(held.manifest, first, versions[-1]):
+                held.close()
+                held = self._offline(base, conditions, versions[-1])
+            return held, True
+        finally:
+            base.close()
 
-            make = again if needed else steps.first
-            self._held = self._obtain(patched_key, conditions.commit, make)
-        return bool(needed)
+    def _serves(self, manifest: Manifest, built: Snapshot, wanted: Snapshot) -> bool:
+        """Whether two versions differ in nothing that this build depends on."""
+        inputs = self.builds.inputs
+        if inputs.digest(built) != inputs.digest(wanted):
+            return False
+        changes = inputs.changes(self.checkout.drafts.repository, built.commit, wanted.commit)
+        return not any(map(manifest.reads.may_depend_on, changes))
+
+    def _serves_commit(self, manifest: Manifest, wanted: Snapshot) -> bool:
+        # A commit that was rewritten may be gone by now.
+        drafts = self.checkout.drafts.repository
+        built = drafts.resolve(manifest.commit)
+        return bool(built and self._serves(manifest, drafts.at(built), wanted))
+
+    def _key(self, setup: str, version: Snapshot) -> str:
+        """Shared by the numbered builds of versions that differ only in what a build may read."""
+        return digest(setup, self.builds.inputs.digest(version))
+
+    def _stocked(self, setup: str, version: Snapshot) -> Held | None:
+        """A finished build that was made with the network, and serves this commit."""
+        for folder in sorted(self.builds.shelf.glob(f"{self._key(setup, version)}-*")):
+            if held := shelf.take(folder, lambda found: self._serves_commit(found, version)):
+                return held
+        return None
+
+    def _online(self, setup: str, conditions: Conditions, commit: str) -> Held:
+        """The build for a trusted commit. One that is under way is awaited, as it may serve."""
+        version, number = self.checkout.drafts.at(commit), 0
+        steps = self._preparation(replace(conditions, commit=commit, patches=()))
+        held = self._stocked(setup, version) if commit != conditions.commit else None
+        while held is None:
+            name, number = f"{self._key(setup, version)}-{number}", number + 1
+            found = shelf.manifest_in(self.builds.shelf / name)
+            if found is None or self._serves_commit(found, version):
+                held = self._obtain(name, commit, steps.first)
+                if not self._serves_commit(held.manifest, version):
+                    held.close()
+                    held = None
+        return held
+
+    def _offline(self, base: Held, conditions: Conditions, version: Snapshot) -> Held:
+        """A rebuild of `base`. It may run a stranger's code, so it is stored apart."""
+        old, repository = base.manifest.commit, self.checkout.drafts.repository
+        changes = self.builds.inputs.changes(repository, old, version.commit)
+        steps = self._preparation(conditions)
+        make = partial(steps.again, base=base, version=version, changes=changes)
+        return self._obtain(digest(base.folder.name, old, version.commit), old, make)
+
+    def _check_untrusted(self, base: Held, conditions: Conditions, version: Snapshot) -> None:
+        """Raise BuildFailed unless a commit that gets no network can be built without it."""
+        builds, commit = self.builds, conditions.commit
+        engine = builds.launcher.engine
+        confined = engine.confines if engine else builds.launcher.sandboxed
+        if not (confined or builds.workplace.sandbox.allow_unsandboxed):
+            raise BuildFailed(untrusted(commit, "there is no sandbox to keep it offline"))
+        try:
+            held = self._offline(base, conditions, version)
+        except BuildFailed as failure:
+            raise BuildFailed(untrusted(commit, str(failure)), failure.output) from None
+        with closing(held):
+            if missed := _unbuilt(held):
+                why = f"offline it did not build the changes to {', '.join(missed[:_MOST_NAMED])}"
+                raise BuildFailed(untrusted(commit, why))
+
+    def _preparation(self, conditions: Conditions) -> Preparation:
+        builds, drafts = self.builds, self.checkout.drafts
+        return Preparation(
+            builds.workplace, builds.reach, builds.launcher, drafts, conditions, self._started
+        )
+
+    def _carry_over(self, held: Held, conditions: Conditions, version: Snapshot) -> None:
+        """Put the tracked files that the build rewrote into the checkout."""
+        if not held.manifest.rewritten:
+            return
+        unlifted = self.checkout.version(replace(conditions, lift=()))
+        lifted = self.checkout.drafts.changed_files(unlifted, version)
+        paths = version.paths.intersection(held.manifest.rewritten).difference(lifted)
+        for path in paths:
+            made, own = held.tree / path, self.checkout.tree / path
+            if os.path.realpath(made) == str(made) and os.path.realpath(own) == str(own):
+                shutil.copyfile(made, own)
+        self.checkout.drop_bytecode(paths)
 
     def _obtain(self, key: str, commit: str, make: Callable[[Path], Manifest]) -> Held:
         folder, failures = self.builds.shelf / key, self.builds.failures
@@ -192,13 +303,14 @@ class Fitter:
         known = native and drafts.repository.resolve(native)
         alike = known and inputs.digest(drafts.repository.at(known)) == inputs.digest(base)
         changed = [] if rebuilt and not borrowed else drafts.changed_files(base, version)
+        unbuilt = [path for path in changed if path in inputs] + (_unbuilt(held) if held else [])
         return Build(
             prepared_at=prepared_at,
             rebuilt=rebuilt,
             laid_over=tuple(library.built.name for library in libraries),
             native_commit=native,
             foreign=not (alike or (native and native == prepared_at)),
-            unbuilt=tuple(path for path in changed if path in inputs)[:_MOST_NAMED],
+            unbuilt=tuple(dict.fromkeys(unbuilt))[:_MOST_NAMED],
         )
 
     def interrupt(self) -> None:
@@ -211,4 +323,15 @@ class Fitter:
         if self._held is not None:
             self._held.close()
             self._held = None
+            self._served.clear()
             self._fitted.cache_clear()
+
+
+def _unbuilt(held: Held) -> list[str]:
+    """Bar Python files that were only installed, since the checkout's own are imported."""
+
+    def is_installed(path: str) -> bool:
+        places = (path.removeprefix(f"{root}/") for root in ROOTS)
+        return path.endswith(".py") and any((held.site / place).is_file() for place in places)
+
+    return [path for path in held.manifest.unbuilt if not is_installed(path)]

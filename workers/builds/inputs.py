@@ -1,11 +1,13 @@
-"""Which of a project's files a build depends on."""
+"""The files that count as build inputs by their names, whatever a build is seen to read."""
 
 import hashlib
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fnmatch import translate
 from itertools import pairwise
+from typing import Literal
 
 from triage.git import Repository, Snapshot
 from triage.settings import RepositorySettings
@@ -17,17 +19,54 @@ def _matcher(patterns: Sequence[str]) -> re.Pattern[str]:
     return re.compile("|".join(map(translate, patterns)) or "(?!)")
 
 
+_USUALLY_IGNORED = RepositorySettings().build_ignores
+_USUALLY_IGNORED_NAME = _matcher(_USUALLY_IGNORED)
+
+
+def needs_reading(name: str) -> bool:
+    """Whether a file of this name is, by default, an input only of builds that read it."""
+    return bool(_USUALLY_IGNORED_NAME.match(name))
+
+
+@dataclass(frozen=True)
+class Change:
+    """A difference between two versions, in a file or in the existence of a folder."""
+
+    path: str
+    kind: Literal["added", "removed", "modified", "mode"]
+    # A symbolic link or a submodule, which is never itself opened as a file.
+    is_link: bool
+    is_folder: bool
+
+
 class Inputs:
     def __init__(self, settings: RepositorySettings) -> None:
         self._ignored, self._kept = map(_matcher, (settings.build_ignores, settings.build_inputs))
+        # The default patterns yield to what a build reads. Those that the operator added do not.
+        self._exempt = _matcher([p for p in settings.build_ignores if p not in _USUALLY_IGNORED])
         self._digests: dict[str, str] = {}
 
     def __contains__(self, path: str) -> bool:
         names = (path, path.rpartition("/")[2])
         return any(map(self._kept.match, names)) or not any(map(self._ignored.match, names))
 
+    def changes(self, repository: Repository, old: str, new: str) -> list[Change]:
+        """Between two commits or trees, bar those in files that the operator has exempted."""
+        if old == new:
+            return []
+        words = repository.git("diff-tree", "-rtz", "--no-renames", old, new).split("\0")[:-1]
+        found = []
+        for about, path in zip(words[::2], words[1::2], strict=True):
+            modes = about[1:].split()[:2]
+            names = (path, path.rpartition("/")[2])
+            exempt = any(map(self._exempt.match, names)) and path not in self
+            if not exempt and modes != ["040000", "040000"]:
+                is_link = not {"120000", "160000"}.isdisjoint(modes)
+                found.append(Change(path, _kind(*modes), is_link, "040000" in modes))
+        return found
+
     def digest(self, version: Snapshot) -> str:
-        """Equal for versions that one build serves. Submodule pointers count."""
+        """Equal for versions in which these inputs are the same. Submodule pointers count."""
         if version.commit not in self._digests:
             entries = version.repository.git("ls-tree", "-rz", version.commit).split("\0")[:-1]
             own = "\0".join(entry for entry in entries if entry.partition("\t")[2] in self)
@@ -49,3 +88,11 @@ class Inputs:
                 elif word in self:
                     return start + passed
         return len(history)
+
+
+def _kind(old_mode: str, new_mode: str) -> Literal["added", "removed", "modified", "mode"]:
+    if not int(old_mode):
+        return "added"
+    if not int(new_mode):
+        return "removed"
+    return "modified" if old_mode == new_mode else "mode"

@@ -1,27 +1,39 @@
 """Run the repository's `prepare` command in a tree of its own."""
 
+import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from triage.drafts import Drafts
 from triage.git import Repository, Snapshot, git
 from triage.jobs.spec import Workplace
 from triage.jobs.trials import Conditions
+from workers.builds.inputs import Change
+from workers.builds.reads import FIRST_READ, OFFLINE_VARIABLE, Reads, record
 from workers.builds.shelf import Held, Manifest, set_writable
+from workers.checkout import is_plain_folder, remove_entry
 from workers.environment import Grounds
 from workers.launcher import Launcher
 from workers.mounts import Reach
 from workers.supervised import Supervised, run_command
 
 FOLDER_VARIABLE = "TRIAGE_BUILD"
-OFFLINE_VARIABLE = "TRIAGE_OFFLINE"
+# Without PIP_UPGRADE, `pip install --target` leaves the earlier build's package in place.
+_OFFLINE = {OFFLINE_VARIABLE: "1", "PIP_UPGRADE": "1"}
+# In 1985. A wheel cannot hold a file from before 1980.
+_LONG_AGO = 500_000_000
 _SHOWN_CHARACTERS = 1500
 # Tests cannot write bytecode into a finished build, and not every installer does.
-_SCRIPT = f'/bin/sh -ec "$0" || exit; "$1" -Im compileall -qq "${FOLDER_VARIABLE}"; exit 0'
+_SCRIPT = f"""true 2>/dev/null <{FIRST_READ}
+/bin/sh -ec "$0" || exit
+"$1" -Im compileall -qq "${FOLDER_VARIABLE}"; exit 0"""
 
 
 class BuildFailed(Exception):
@@ -42,25 +54,80 @@ class Preparation:
     def first(self, folder: Path) -> Manifest:
         """Build the unpatched commit, with the network."""
         version = self.drafts.at(self.conditions.commit)
-        (folder / "tree").mkdir()
         (folder / "site").mkdir()
+        self._check_out(folder, version)
+        reads, rewritten = self._recorded(folder, version, network=True)
+        declared = _declared(folder / "site/COMMIT")
+        return Manifest(version.commit, declared, tuple(version.paths), 0, reads, rewritten)
+
+    def again(
+        self, folder: Path, base: Held, version: Snapshot, changes: Sequence[Change]
+    ) -> Manifest:
+        """Build another version offline, starting from `base`, which has all that was downloaded.
+
+        An incremental build may miss a change, as with an incomplete Makefile, and it keeps the
+        products of deleted files. In those cases a build without the old products is tried.
+        """
+        known = base.manifest.reads
+        inputs = [c for c in changes if known.saw(c) or (known.exports and not c.is_folder)]
+        removed = [c.path for c in inputs if c.kind == "removed" and c.path in known.files]
+
+        def build(clean: bool) -> Manifest:
+            self._start_from(base, folder, version, clean)
+            reads, rewritten = self._recorded(folder, version, network=False)
+            unread = [c for c in inputs if c.kind != "removed" and not reads.saw(c)]
+            missed = [change.path for change in unread if reads.complete]
+            # An incremental build reads less than its products depend on.
+            reads = reads.plus(known)
+            made = replace(base.manifest, tracked=tuple(version.paths), reads=reads)
+            return replace(made, rewritten=rewritten, unbuilt=tuple(missed))
+
+        incremental = build(clean=False)
+        if not (incremental.unbuilt or removed):
+            return incremental
+        with suppress(BuildFailed):
+            clean = build(clean=True)
+            if removed or len(clean.unbuilt) < len(incremental.unbuilt):
+                return clean
+        return replace(build(clean=False), unbuilt=(*incremental.unbuilt, *removed))
+
+    def _start_from(self, base: Held, folder: Path, version: Snapshot, clean: bool) -> None:
+        for leftover in folder.iterdir():
+            remove_entry(leftover)
+        # A command that skips its downloads offline counts on finding them.
+        downloads = ["site"] if base.manifest.reads.checks_offline else []
+        for name in downloads if clean else ["tree", "site", "index"]:
+            copied = subprocess.run(["cp", "-a", base.folder / name, folder], capture_output=True)
+            if copied.returncode:
+                said = copied.stderr.decode(errors="replace")
+                problem = f"the build could not be copied: {said[-_SHOWN_CHARACTERS:]}"
+                raise BuildFailed(problem, said)
+            set_writable(folder / name, True)
+        if clean:
+            (folder / "site").mkdir(exist_ok=True)
+            self._check_out(folder, version)
+            return
+        tree = folder / "tree"
+        self._write(folder, version)
+        # They are back as they were committed, and must not look up to date.
+        _set_times(tree, base.manifest.rewritten, _LONG_AGO)
+        if is_plain_folder(tree / ".git"):
+            remove_entry(tree / ".git/index")
+            shutil.copy(folder / "index", tree / ".git")
+
+    def _check_out(self, folder: Path, version: Snapshot) -> None:
+        (folder / "tree").mkdir()
+        self._write(folder, version)
+        # `git status` reads every file that is as new as the index, which would make it an input.
+        _set_times(folder / "tree", version.paths, time.time() - 2)
         self._write(folder, version)
         self._give_repository(folder)
-        self._run(folder, network=True)
-        return Manifest(version.commit, _declared(folder / "site/COMMIT"), tuple(version.paths))
 
-    def again(self, folder: Path, base: Held, version: Snapshot) -> Manifest:
-        """Build a patched version in a copy of `base`, which has all that was downloaded."""
-        parts = [str(base.folder / name) for name in ("tree", "site", "index")]
-        copied = subprocess.run(["cp", "-a", *parts, str(folder)], capture_output=True)
-        if copied.returncode:
-            said = copied.stderr.decode(errors="replace")
-            raise BuildFailed(f"the build could not be copied: {said[-_SHOWN_CHARACTERS:]}", said)
-        for part in folder.iterdir():
-            set_writable(part, True)
-        self._write(folder, version)
-        self._run(folder, network=False)
-        return Manifest(base.manifest.commit, base.manifest.declared, tuple(version.paths))
+    def _recorded(
+        self, folder: Path, version: Snapshot, network: bool
+    ) -> tuple[Reads, tuple[str, ...]]:
+        command, run = self.workplace.repository.prepare or "", partial(self._run, folder, network)
+        return record(folder / "tree", folder / "site", version.paths, command, run)
 
     def _write(self, folder: Path, version: Snapshot) -> None:
         """Unchanged files keep their times, so that a build tool redoes only the rest."""
@@ -75,6 +142,9 @@ class Preparation:
         plain["GIT_DIR"] = str(tree / ".git")
         kind = self.drafts.repository.git("rev-parse", "--show-object-format").strip()
         git(tree, "init", "-q", "--template=", f"--object-format={kind}", variables=plain)
+        # A copy of the build, or a container, shows other inodes and owners for the same files.
+        for option in (("core.checkStat", "minimal"), ("core.trustCtime", "false")):
+            git(tree, "config", *option, variables=plain)
         (tree / ".git/objects/info/alternates").write_text(f"{self.drafts.borrowed}\n")
         if (self.drafts.folder / "shallow").exists():
             shutil.copy(self.drafts.folder / "shallow", tree / ".git")
@@ -83,7 +153,7 @@ class Preparation:
 
     def _run(self, folder: Path, network: bool) -> None:
         settings, site, python = self.workplace.repository, folder / "site", self.conditions.python
-        variables = {FOLDER_VARIABLE: str(site)} | ({} if network else {OFFLINE_VARIABLE: "1"})
+        variables = {FOLDER_VARIABLE: str(site)} | ({} if network else _OFFLINE)
         reach = self.reach.plus(writable=[site], network=network)
         grounds = Grounds(
             folder / "tree",
@@ -101,10 +171,17 @@ class Preparation:
             self.workplace, grounds, conditions, settings.prepare_seconds, self.started
         )
         if ended.fault:
-            where = f"at {conditions.commit[:10]}" if network else "offline, with the patch,"
+            offline = "offline, with the patch," if self.conditions.patches else "offline"
+            where = f"at {conditions.commit[:10]}" if network else offline
             tail = ended.output.strip()[-_SHOWN_CHARACTERS:] or "(nothing)"
             problem = f"prepare {where} {ended.fault}, and its output ends: {tail}"
             raise BuildFailed(problem, ended.output)
+
+
+def _set_times(tree: Path, paths: Iterable[str], seconds: float) -> None:
+    for file in (tree / path for path in paths):
+        if os.path.lexists(file) and is_plain_folder(file.parent):
+            os.utime(file, (seconds, seconds), follow_symlinks=False)
 
 
 def _declared(file: Path) -> str | None:

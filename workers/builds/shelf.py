@@ -10,11 +10,12 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from triage.codec import dump, load
+from workers.builds.reads import Reads
 from workers.checkout import remove_entry
 from workers.folders import remove_tree
 
@@ -31,6 +32,11 @@ class Manifest:
     # The files in its tree that are no products.
     tracked: tuple[str, ...]
     size: int = 0
+    reads: Reads = field(default_factory=Reads)
+    # The tracked files that it changed.
+    rewritten: tuple[str, ...] = ()
+    # Changed inputs that an offline rebuild did not read.
+    unbuilt: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,7 @@ def obtain(
     made = False
     while True:
         if (descriptor := _lock(folder, fcntl.LOCK_SH)) is not None:
-            if manifest := _manifest(folder):
+            if manifest := manifest_in(folder):
                 os.utime(folder / MANIFEST)
                 if made:
                     _evict(folder.parent, most_bytes)
@@ -71,11 +77,24 @@ def obtain(
             waiting(_POLL_SECONDS)
             continue
         try:
-            if _manifest(folder) is None:
+            if manifest_in(folder) is None:
                 _fill(folder, make)
                 made = True
         finally:
             os.close(descriptor)
+
+
+def take(folder: Path, suits: Callable[[Manifest], bool]) -> Held | None:
+    """The build in `folder`, if it is finished and suits."""
+    if (descriptor := _lock(folder, fcntl.LOCK_SH, create=False)) is None:
+        return None
+    with ExitStack() as cleanups:
+        cleanups.callback(os.close, descriptor)
+        if (manifest := manifest_in(folder)) and suits(manifest):
+            os.utime(folder / MANIFEST)
+            cleanups.pop_all()
+            return Held(folder, manifest, descriptor)
+    return None
 
 
 def _lock(folder: Path, kind: int, create: bool = True) -> int | None:
@@ -94,7 +113,7 @@ def _lock(folder: Path, kind: int, create: bool = True) -> int | None:
     return None
 
 
-def _manifest(folder: Path) -> Manifest | None:
+def manifest_in(folder: Path) -> Manifest | None:
     try:
         return load(Manifest, json.loads((folder / MANIFEST).read_bytes()))
     except (OSError, ValueError):
@@ -136,7 +155,7 @@ def _evict(shelf: Path, most_bytes: float) -> None:
             return
         if (descriptor := _lock(folder, fcntl.LOCK_EX, create=False)) is not None:
             # One that was unfinished a moment ago may be finished now.
-            if used or _manifest(folder) is None:
+            if used or manifest_in(folder) is None:
                 (folder / MANIFEST).unlink(missing_ok=True)
                 remove_tree(folder)
                 total -= size
@@ -146,7 +165,7 @@ def _evict(shelf: Path, most_bytes: float) -> None:
 def _stock(shelf: Path) -> Iterator[tuple[float, int, Path]]:
     """When each build was last used (0 if it is unfinished), its size and its folder."""
     for folder in filter(Path.is_dir, shelf.iterdir()):
-        manifest = _manifest(folder)
+        manifest = manifest_in(folder)
         with suppress(FileNotFoundError):
             used = (folder / MANIFEST).stat().st_mtime if manifest else 0
             yield used, manifest.size if manifest else 0, folder
