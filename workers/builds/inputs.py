@@ -54,7 +54,7 @@ class Inputs:
         """Between two commits or trees, bar those in files that the operator has exempted."""
         if old == new:
             return []
-        words = repository.git("diff-tree", "-rtz", "--no-renames", old, new).split("\0")[:-1]
+        words = repository.git("diff-tree", "-t", "-z", "--no-renames", old, new).split("\0")[:-1]
         found = []
         for about, path in zip(words[::2], words[1::2], strict=True):
             modes = about[1:].split()[:2]
