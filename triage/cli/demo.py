@@ -9,6 +9,7 @@ from pathlib import Path
 
 from triage.cli.investigate import investigate
 from triage.cli.options import AsJson
+from triage.home import create_home
 
 _TITLE = "DISABLED test_ragged_edge (__main__.TestTiles)"
 _HISTORY = {
@@ -50,7 +51,7 @@ def demo(as_json: AsJson = False) -> None:
     from triage.settings import Settings
 
     home = Settings().home
-    home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    create_home(home)
     folder = home / "demo"
     shutil.rmtree(folder, ignore_errors=True)
     project, issue, log = folder / "project", folder / "issue.txt", folder / "ci.log"

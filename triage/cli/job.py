@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from triage.errors import InputError
+from triage.home import create_home
 
 Folder = Annotated[Path, typer.Argument(help="Holds the job, and under results/ its artifact.")]
 
@@ -34,6 +35,7 @@ def run(folder: Folder) -> None:
         if settings.github_token:
             raise InputError("tests must not run beside a token; unset GITHUB_TOKEN for this step")
         premises = own_premises(settings.configuration(), is_local=False)
+        create_home(settings.home)
         workflow_job.run(folder, settings.home, premises)
 
 

@@ -15,6 +15,7 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Session, sessionmaker
 
 from triage.errors import InputError, ServiceError
+from triage.home import create_home
 
 Database = sessionmaker[Session]
 FILE_NAME = "triage.db"
@@ -133,7 +134,7 @@ def open_database(home: Path, url: str | None = None) -> Iterator[Database]:
     engine = engine_for(home, url)
     place = f"the database {engine.url.database}" if url else str(home / FILE_NAME)
     try:
-        home.mkdir(parents=True, exist_ok=True, mode=0o700)
+        create_home(home)
         # SQLite does not wait for its lock when it first switches a file to WAL.
         with (home / "triage.db.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -17,6 +17,7 @@ from dbos import DBOS
 
 from triage.errors import InputError, ServiceError, TriageError
 from triage.fleet.orders import Greeting, Ticket, Unreachable, Welcome
+from triage.home import create_home
 from triage.interrupts import Interrupt, interrupts_held
 from workers import queues
 from workers.premises import Premises
@@ -36,7 +37,8 @@ def name_in(home: Path, chosen: str | None) -> Iterator[str]:
     """Runners that share a home and choose no name are HOST, HOST-2 and so on."""
     host = re.sub(r"[^\w.-]", "-", socket.gethostname(), flags=re.ASCII)[:80]
     host = "host" if host.lower() in ("", "local") else host
-    (home / "locks").mkdir(parents=True, exist_ok=True, mode=0o700)
+    create_home(home)
+    (home / "locks").mkdir(exist_ok=True)
     for number in count(1):
         name = chosen or (host if number == 1 else f"{host}-{number}")
         with (home / "locks" / f"runner-{name}").open("w") as lock:
