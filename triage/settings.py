@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeFloat, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from triage.errors import InputError
+from triage.home import keep_private
 from triage.section import Section
 from triage.service_settings import (
     ActionsSettings,
@@ -206,7 +207,9 @@ class Settings(BaseSettings):
 
     @property
     def home(self) -> Path:
-        return self.triage_home.expanduser().resolve()
+        home = self.triage_home.expanduser().resolve()
+        keep_private(home)
+        return home
 
     @property
     def database_url(self) -> str | None:
