@@ -12,6 +12,7 @@ from itertools import chain
 from pathlib import Path
 
 from triage.errors import InputError
+from triage.home import create_home
 
 _SUFFIXES = {b"\x1f\x8b": ".gz", b"PK": ".zip"}
 
@@ -67,6 +68,7 @@ class Copies:
     @contextmanager
     def _unfinished(self) -> Iterator[Path]:
         try:
+            create_home(self.home)
             (self._folder / "index").mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self._folder, prefix=".unfinished-") as folder:
                 yield Path(folder) / "part"
