@@ -13,6 +13,7 @@ from triage.git import Repository
 from triage.github.client import GitHub
 from triage.github.faults import GoneError
 from triage.github.remotes import git_variables, transfer
+from triage.home import create_home
 from triage.settings import Settings
 
 _FETCH_OPTIONS = ("--quiet", "--no-tags", "--no-recurse-submodules", "--filter=blob:none")
@@ -24,6 +25,7 @@ def cloned(repository: str, settings: Settings) -> Repository:
     variables = git_variables(settings, about["clone_url"])
     # By id, which survives a rename and tells apart a new repository under an old name.
     path = settings.home / "clones" / f"{about['name'].lower().lstrip('.')}-{about['id']}"
+    create_home(settings.home)
     with _locked(path):
         if path.exists():
             _update(Repository(path, variables), repository, about)
@@ -65,6 +67,13 @@ def fetch_commit(repository: Repository, sha: str) -> bool:
         except GoneError:
             return False
     return repository.resolve(sha) is not None
+
+
+def fetch_branches(clone: Repository) -> None:
+    """Bring all of the repository's branches into our clone, which otherwise has only main."""
+    command = ("fetch", *_FETCH_OPTIONS, "--prune", "origin", "+refs/heads/*:refs/remotes/origin/*")
+    with _locked(clone.path):
+        transfer(clone, "fetch the branches", *command)
 
 
 def fetch_files(clone: Repository, commits: Sequence[str], *, history: bool) -> None:
