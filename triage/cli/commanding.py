@@ -82,7 +82,7 @@ def _waiting_already(session: Session, number: int, said: Order) -> CommandRow |
     """So that after an interruption, the same command line goes on with the same command."""
     lead = lead_of(session, find(session, number).id)
     entry = session.get(AgendaRow, lead.id)
-    if said.name == "fix" and entry and entry.paused:
+    if said.name == "fix" and not said.implied and entry and entry.paused:
         return None
     waiting = unanswered(session, lead.id, [said.name])
     same = (Channel.CLI, _user(), said.text)

@@ -14,9 +14,10 @@ from triage.store.commands import Channel, CommandRow, answer, unanswered
 from triage.store.dispatches import withdraw
 from triage.store.investigations import members_of, move
 from triage.store.landings import did_not_hold
+from triage.store.marks import mark, set_mark
 from triage.store.tables import InvestigationRow
 
-# The commands that, if written later, make each one moot. `fix` resumes, but undoes no stop.
+# The commands that, if written later, make each one moot. An explicit `fix` undoes no stop.
 _UNDONE_BY = {
     "pause": ("resume", "fix"),
     "resume": ("pause", "stop"),
@@ -39,8 +40,23 @@ def undone_by(session: Session, lead: InvestigationRow, command: CommandRow) -> 
         CommandRow.admitted & (CommandRow.channel != Channel.SERVICE),
         CommandRow.written_at >= command.written_at,
     )
-    later = [rival for rival in session.scalars(rivals) if _is_later(rival, command)]
+    later = [
+        rival
+        for rival in session.scalars(rivals)
+        if _is_later(rival, command) and (rival.name != "fix" or mark(session, _explicit(rival)))
+    ]
     return max(later, key=lambda rival: rival.place, default=None)
+
+
+def _explicit(fix: CommandRow) -> str:
+    return f"explicit-fix:{fix.id}"
+
+
+def resume_for_fix(session: Session, lead: InvestigationRow, fix: CommandRow) -> None:
+    """End the pause for a person's explicit `fix`, and any older pause that has yet to arrive."""
+    set_mark(session, _explicit(fix), {"actor": fix.actor})
+    if is_paused(session, lead.id) and not undone_by(session, lead, fix):
+        set_paused(session, lead, False)
 
 
 def _is_later(rival: CommandRow, command: CommandRow) -> bool:
@@ -83,10 +99,10 @@ def stop(session: Session, lead: InvestigationRow, command: CommandRow) -> list[
 
 
 def give_up(session: Session, lead: InvestigationRow, reason: str, actor: str) -> None:
-    """Stop the whole group, and have its threads closed."""
+    """Stop the whole group, and have its threads closed. A pause outlasts their reopening."""
     for row in group_of(session, lead):
         halt(session, row, reason, actor)
-    set_paused(session, lead, False)
+        wake(session, row.id)
     match_threads_to(session, lead)
 
 

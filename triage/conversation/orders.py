@@ -6,20 +6,22 @@ from datetime import datetime, timedelta
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from triage.conversation.controls import CONTROLS, set_paused, undone_by
+from triage.conversation.controls import CONTROLS, resume_for_fix, undone_by
 from triage.conversation.parsing import Order, Unclear, parse_one
 from triage.conversation.table import BY_NAME, COMMANDS
 from triage.investigation.stages import Stage
 from triage.reports import agent as wording
+from triage.reports import answers
 from triage.reports.document import Block
 from triage.reports.markdown import markdown
+from triage.review.feedback import points_in
 from triage.store.agenda import ASKED_FOR, is_paused, wake
 from triage.store.bells import Bell, ring
 from triage.store.columns import now
 from triage.store.commands import Channel, CommandRow, answer
 from triage.store.investigations import lead_of
 from triage.store.landings import did_not_hold
-from triage.store.reading import find
+from triage.store.reading import find, standing_of
 from triage.store.tables import InvestigationRow
 
 
@@ -76,6 +78,8 @@ def take(
         answer(session, command.id, text)
     elif lead is None or said.name == "status":
         ring(session, Bell.INBOX)
+    elif isinstance(said, Order) and said.implied:
+        _take_free_text(session, lead, command)
     else:
         _act(session, lead, command)
 
@@ -95,6 +99,17 @@ def _refusal(
     return wording.has_landed() if too_late and not did_not_hold(session, lead.id) else None
 
 
+def _take_free_text(session: Session, lead: InvestigationRow, command: CommandRow) -> None:
+    """It waits for its turn as a `fix`. During a pause, a question is answered from the records."""
+    points = points_in(command.text) if is_paused(session, lead.id) else []
+    if points and all(point.kind == "question" for point in points):
+        standing = standing_of(session, lead.id)
+        answered = [(point.text, answers.answer_to(point.text, standing)) for point in points]
+        answer(session, command.id, markdown(answers.reply_to(answered) + wording.still_paused()))
+    else:
+        wake(session, lead.id, ASKED_FOR)
+
+
 def _act(session: Session, lead: InvestigationRow, command: CommandRow) -> None:
     by_a_person = command.channel != Channel.SERVICE
     wake(session, lead.id, ASKED_FOR if by_a_person else 0)
@@ -106,6 +121,5 @@ def _act(session: Session, lead: InvestigationRow, command: CommandRow) -> None:
             else control(session, lead, command)
         )
         answer(session, command.id, markdown(said))
-    resumes = command.name == "fix" and by_a_person and is_paused(session, lead.id)
-    if resumes and not undone_by(session, lead, command):
-        set_paused(session, lead, False)
+    elif command.name == "fix" and by_a_person:
+        resume_for_fix(session, lead, command)

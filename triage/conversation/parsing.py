@@ -14,6 +14,8 @@ class Order:
     name: str
     # What followed the name.
     text: str = ""
+    # A `fix` that was read from free text or a question, and so ends no pause.
+    implied: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ _SYNONYMS = {
     **dict.fromkeys(("approve", "approved", "merge", "land", "ship"), "lgtm"),
     **dict.fromkeys(("hold", "wait"), "pause"),
 }
-# Perhaps no request about the patch. As a `fix`, each would end a pause and let a push through.
+# Perhaps no request about the patch. As a `fix`, each would let a push through.
 _PERHAPS = {
     "pause": _pattern(
         rf"{_POLITELY}(?:hold (?:on|off|up|it|this)|hang on|wait|not (?:yet|now)"
@@ -116,11 +118,13 @@ def parse_one(text: str) -> Order | Unclear:
         return _free_text(text, word, rest.partition("\n")[0])
     apart = _SEPARATOR.match(rest)
     said = _trimmed(rest[apart.end() :] if apart else rest.lstrip(" \t\xa0"))
+    is_question = rest.partition("\n")[0].rstrip().endswith("?")
+    asks = bool((is_question or _CAN_YOU.search(first[0])) and not apart)
     if word == "fix":
-        return Order("fix", _trimmed(_LEAD_IN.sub("", said, 1)) if _LEAD_IN.match(said) else said)
+        said = _trimmed(_LEAD_IN.sub("", said, 1)) if _LEAD_IN.match(said) else said
+        return Order("fix", said, implied=asks and is_question)
     # "Can you skip seeding?" is about the patch, and a waiver is no thing to guess at.
-    asks = _CAN_YOU.search(first[0]) or rest.partition("\n")[0].rstrip().endswith("?")
-    if word == "skip" and asks and not apart:
+    if (word == "skip" and asks) or (word == "resume" and is_question):
         return Unclear("ambiguous", word, text)
     if word in ("lgtm", "accept") and _has_strings_attached(rest, said):
         return Unclear("ambiguous", word, text)
@@ -132,7 +136,7 @@ def parse_one(text: str) -> Order | Unclear:
         case "command":
             return Order(word, said)
         case "fix":
-            return Order("fix", text)
+            return Order("fix", text, implied=True)
         case why:
             return Unclear(why, word, text)
 
@@ -142,7 +146,7 @@ def _free_text(text: str, word: str, line: str) -> Order | Unclear:
     if meant := "help" if _THANKS.fullmatch(text) else _meant(word, line):
         return Unclear("typo", meant, text)
     perhaps = next((name for name, form in _PERHAPS.items() if form.match(text)), None)
-    return Unclear("ambiguous", perhaps, text) if perhaps else Order("fix", text)
+    return Unclear("ambiguous", perhaps, text) if perhaps else Order("fix", text, implied=True)
 
 
 def _has_strings_attached(rest: str, said: str) -> bool:

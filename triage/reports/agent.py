@@ -93,6 +93,10 @@ def paused(already: bool) -> list[Block]:
     return [Paragraph(text, "Already paused." if already else "Paused.")]
 
 
+def still_paused() -> list[Block]:
+    return [Paragraph(f"{_say('resume')} or {_say('fix TEXT')} goes on.", "Still paused.")]
+
+
 def resumed(was_paused: bool, waiting: int) -> list[Block]:
     if not was_paused:
         return [Paragraph(f"{_say('status')} says where it stands.", "It was not paused.")]

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from triage.codec import digest, dump
 from triage.investigation.dossier import Attempt, Conclusion, Request, Sighting
 from triage.investigation.stages import NEXT, Event, Stage
+from triage.store.agenda import entry_of, is_paused
 from triage.store.tables import (
     FactRow,
     FailureRow,
@@ -176,6 +177,10 @@ def record(session: Session, row: InvestigationRow, step: Step) -> None:
 
 def _join(session: Session, row: InvestigationRow, lead: InvestigationRow, step: Step) -> None:
     row.joined_id = lead.id
+    # The group has one patch, so a pause of any member holds for all.
+    if is_paused(session, row.id) or is_paused(session, lead.id):
+        for member in (lead, *members_of(session, lead)):
+            entry_of(session, member.id).paused = True
     _include(lead.issues, row.issues)
     _include(lead.tests, row.tests)
     _include(lead.pull_requests, [] if lead.pull_requests else row.pull_requests)
