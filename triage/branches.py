@@ -8,14 +8,18 @@ from triage.git import Repository
 _NOT_OWN = ("pr", "pull", "pulls", "merge-requests", "triage")
 
 
-def is_on_a_branch(source: Repository, commit: str, trusted: Sequence[str] = ()) -> bool:
-    """Whether HEAD, one of the repository's own branches or a `trusted` commit leads to it."""
+def is_on_main(source: Repository, commit: str) -> bool:
+    return _leads_to(source, ["HEAD"], commit)
 
-    def reached_from(tips: Sequence[str]) -> bool:
-        asked = "".join(f"^{tip}\n" for tip in tips)
-        return not source.git("rev-list", "-1", commit, "--stdin", stdin=asked)
 
-    return commit in trusted or reached_from(["HEAD", *trusted]) or reached_from(_branches(source))
+def is_on_a_branch(source: Repository, commit: str) -> bool:
+    """Whether HEAD or one of the repository's own branches leads to it."""
+    return is_on_main(source, commit) or _leads_to(source, _branches(source), commit)
+
+
+def _leads_to(source: Repository, tips: Sequence[str], commit: str) -> bool:
+    excluded = "".join(f"^{tip}\n" for tip in tips)
+    return not source.git("rev-list", "-1", commit, "--stdin", stdin=excluded)
 
 
 def _branches(source: Repository) -> list[str]:
@@ -42,6 +46,7 @@ def last_shared(source: Repository, commit: str) -> str:
 def untrusted(commit: str, why: str) -> str:
     """Why a commit that gets no network was not built, and what to do."""
     return (
-        f"commit {commit[:10]} is on none of the repository's own branches, so prepare gets no "
-        f"network there unless a maintainer reads it and says `/agent trust {commit[:10]}`; {why}"
+        f"prepare gets no network at commit {commit[:10]}, which was not found on the repository's "
+        f"own branches. To allow it, read the commit and say `/agent trust {commit}` "
+        f"(in a terminal, `triage agent ID trust` with that commit). It was not built: {why}"
     )

@@ -77,7 +77,6 @@ class Runner:
                 assert isinstance(request, ListDevices)
                 return dump(_devices(host, lease.grant, None if place.image else request.python))
             pool.use(lease.grant)
-            pool.builds.trusted = spec.trusted
             try:
                 answer = _EXPERIMENTS[type(request)](Lab(spec, sink, pool, lease), request)
                 lease.check()

@@ -15,11 +15,13 @@ from triage.investigation.driving import Driver
 from triage.investigation.hardware import this_architecture, this_machine
 from triage.investigation.intake import Source
 from triage.investigation.rounds import workplace_of
+from triage.investigation.trust import look_for_branch
 from triage.issues.model import DisabledTest, Issue
 from triage.jobs.spec import Workplace
 from triage.profile import Profile
 from triage.settings import Configuration, RepositorySettings, Settings
-from triage.store.database import open_database
+from triage.store.database import open_database, reading
+from triage.store.trust import trusted_commits
 from workers import sandbox
 from workers.devices.tools import is_mask
 from workers.interpreters import describe
@@ -83,6 +85,7 @@ class Workshop:
             source_repo=self.source.name,
         )
         commit = self.source.commit(evidence.environment.commit)
+        look_for_branch(self.source, commit, self.workplace.repository)
         return replace(self.request(), issue=issue, test=test, evidence=evidence, ci_commit=commit)
 
     @contextmanager
@@ -93,15 +96,18 @@ class Workshop:
             open_database(home, self.settings.database_url) as database,
             local_runner(home, source.repository) as runner,
         ):
+            name = (source.name or "").lower() or str(source.repository.path)
+            with reading(database) as session:
+                trusted = trusted_commits(session, name)
             yield Driver(
                 home,
                 database,
-                self.workplace,
+                replace(self.workplace, trusted=trusted),
                 Drafts(source.repository, runner.folder / "drafts"),
                 runner,
                 self.progress,
                 self.settings.configuration().model,
                 None if allowed else without_sandbox(self.workplace),
-                (source.name or "").lower() or str(source.repository.path),
+                name,
                 source.is_our_clone,
             )

@@ -15,6 +15,7 @@ from triage.reports import answers
 from triage.reports.document import Block
 from triage.reports.markdown import markdown
 from triage.review.feedback import points_in
+from triage.service.requests import ask_again
 from triage.store.agenda import ASKED_FOR, is_paused, wake
 from triage.store.bells import Bell, ring
 from triage.store.columns import now
@@ -23,6 +24,7 @@ from triage.store.investigations import lead_of
 from triage.store.landings import did_not_hold
 from triage.store.reading import find, standing_of
 from triage.store.tables import InvestigationRow
+from triage.store.trust import trust_commit
 
 
 def submit(
@@ -110,10 +112,19 @@ def _take_free_text(session: Session, lead: InvestigationRow, command: CommandRo
         wake(session, lead.id, ASKED_FOR)
 
 
+def _trust(session: Session, lead: InvestigationRow, command: CommandRow) -> list[Block]:
+    trust_commit(session, lead.source, command.text, command.actor)
+    if restart := lead.stage == Stage.FINISHED:
+        ask_again(session, lead, f"commit {command.text[:10]} is trusted", command.actor)
+    return wording.trusted(command.text, restart)
+
+
 def _act(session: Session, lead: InvestigationRow, command: CommandRow) -> None:
     by_a_person = command.channel != Channel.SERVICE
     wake(session, lead.id, ASKED_FOR if by_a_person else 0)
-    if control := CONTROLS.get(command.name):
+    if command.name == "trust":
+        answer(session, command.id, markdown(_trust(session, lead, command)))
+    elif control := CONTROLS.get(command.name):
         later = undone_by(session, lead, command)
         said = (
             wording.undone(command.name, later.name, later.actor)

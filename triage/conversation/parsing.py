@@ -53,6 +53,7 @@ _RERUN = _pattern(
     r"(?:(?:--times[ =]|x)?(?P<times>[0-9][0-9,]{0,8})(?: ?x| (?:more )?times?| runs)?(?: |$))?"
     r"(?:on (?:the |an? )?`?(?P<runner>[\w.:/@+-]*\w)`?(?: (?P<after>[0-9]{1,7}) times)?)?"
 )
+_COMMIT = _pattern(r"(?:commit )?`?([0-9a-f]{40}|[0-9a-f]{64})`?")
 _LEAD_IN = _pattern(r"(?:(?:following this|as follows|like this):?[ \t]*(?:\n|$)|following this:)")
 _POINTS_UP = _pattern(r"(?:(?:this|that|it|(?:the |as )?above|please)\W*)*")
 # "stop using sleep" is about the patch, and "stop pushing" about us.
@@ -130,6 +131,8 @@ def parse_one(text: str) -> Order | Unclear:
         return Unclear("ambiguous", word, text)
     if word == "lgtm":
         return Order(word, said)
+    if word == "trust":
+        return _trust(text, said)
     # Later lines are a remark, and so is what a comma or a colon sets apart.
     line = "" if apart else rest.partition("\n")[0].strip()
     match _reading(word, line, said):
@@ -139,6 +142,15 @@ def parse_one(text: str) -> Order | Unclear:
             return Order("fix", text, implied=True)
         case why:
             return Unclear(why, word, text)
+
+
+def _trust(text: str, said: str) -> Order | Unclear:
+    """Only a whole hash will do, since anyone can make two commits that share a short one."""
+    if found := _COMMIT.fullmatch(_without_filler("trust", said.partition("\n")[0])):
+        return Order("trust", found[1].lower())
+    if len(said.split()) > 2 and not re.search(r"(?i)\b(?:[0-9a-f]{7,}|commit)\b", said):
+        return Order("fix", text, implied=True)
+    return Unclear("form", "trust", text)
 
 
 def _free_text(text: str, word: str, line: str) -> Order | Unclear:

@@ -78,6 +78,12 @@ COMMANDS = (
         "Approve this commit and text, and open the upstream pull request",
         frozenset({Stage.IN_REVIEW}),
     ),
+    Command(
+        "trust",
+        "COMMIT",
+        "Let the build have the network at a commit that is on none of the project's branches",
+        frozenset(),
+    ),
     Command("status", "", "Say where it stands"),
     Command("help", "", "List the commands", anywhere=True),
 )

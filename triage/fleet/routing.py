@@ -20,6 +20,7 @@ from triage.investigation.dossier import Request
 from triage.investigation.hardware import families_needed, this_system
 from triage.investigation.rounds import begin_round, setup_of, workplace_of
 from triage.investigation.stages import WORKING
+from triage.investigation.trust import trusted_for
 from triage.jobs.spec import Bench, Workplace
 from triage.reports.document import plain
 from triage.reports.machines import runner_wanted, seat_words
@@ -30,6 +31,7 @@ from triage.store.dispatches import withdraw
 from triage.store.investigations import WAITING, store_fact
 from triage.store.runners import RunnerRow, all_runners, want_nothing
 from triage.store.tables import FactRow, InvestigationRow
+from triage.store.trust import trusted_commits
 
 if TYPE_CHECKING:
     from triage.service.work import Work
@@ -81,7 +83,12 @@ def _workplace(work: "Work", request: Request) -> Workplace:
     """By today's settings."""
     configuration, seat = work.service.configuration, request.seat
     place = workplace_of(configuration, work.section, request.interpreters, request.placement)
-    return replace(place, cards=seat.cards if seat else (), needs=families_needed(request))
+    place = replace(place, cards=seat.cards if seat else (), needs=families_needed(request))
+    if not (work.section.prepare and request.ci_commit):
+        return place
+    with reading(work.service.database) as session:
+        allowed = trusted_commits(session, work.row().source)
+    return replace(place, trusted=trusted_for(work.source, request.ci_commit, allowed))
 
 
 def local_machine(service: Service) -> Machine | None:

@@ -56,6 +56,9 @@ class Workplace:
     cards: tuple[Device, ...] = ()
     # Without a family: those that the test needs. Another's sick card is no concern of the job's.
     needs: tuple[Family, ...] = ()
+    # Commits at which `prepare` may have the network, besides those on the branches that the
+    # runner's own clone has.
+    trusted: tuple[str, ...] = ()
 
     def interpreter(self, path: str) -> Interpreter:
         return next(known for known in self.interpreters if known.path == path)
@@ -73,9 +76,6 @@ class JobSpec:
     seconds: float | None = None
     # Trials that need not be run again.
     done: tuple[Trial, ...] = ()
-    # At these commits and their ancestors `prepare` may have the network, as it may on the
-    # branches that the runner's own clone has.
-    trusted: tuple[str, ...] = ()
 
 
 class BudgetSpent(Exception):

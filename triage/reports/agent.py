@@ -9,6 +9,7 @@ from triage.reports.document import Block, Grid, Paragraph, code, count, listed
 _EXAMPLES = {
     "rerun": f"N is from 1 to {MOST_RERUNS:,}, as in {code(f'{PREFIX} rerun 50 on h100')}.",
     "skip": "The reason is recorded with the waiver.",
+    "trust": "Give the commit's whole hash, and nothing else.",
 }
 
 
@@ -109,6 +110,12 @@ def resumed(was_paused: bool, waiting: int) -> list[Block]:
 def started_again() -> list[Block]:
     text = "A new round reads the issue, its evidence and main as they are now."
     return [Paragraph(text, "Started again.")]
+
+
+def trusted(commit: str, restarted: bool) -> list[Block]:
+    then = "A new round has begun." if restarted else "That holds from the next run on."
+    text = f"At commit {code(commit[:10])}, {code('prepare')} may use the network. {then}"
+    return [Paragraph(text, "Trusted.")]
 
 
 def stopped() -> list[Block]:

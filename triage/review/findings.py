@@ -31,7 +31,7 @@ from triage.store.threads import Role, ThreadRow, thread_at, threads_of
 
 # Polling does not see a thread being resolved.
 THREAD_POLLS = 10
-_CONTROLS = ("pause", "resume", "stop")
+_CONTROLS = ("pause", "resume", "stop", "trust")
 _TAKE_THEIR_TEXT = ("fix", "accept", "skip", "lgtm", "stop")
 
 

@@ -11,6 +11,7 @@ from triage.fleet.routing import placed, start_round
 from triage.investigation.dossier import Conclusion, Request
 from triage.investigation.reconciler import advance
 from triage.investigation.stages import IN_A_ROUND, WORKING, Event, Stage
+from triage.investigation.trust import look_for_branch
 from triage.issues.load import load_issues
 from triage.service.core import Waiting
 from triage.service.work import Work
@@ -52,6 +53,7 @@ def as_it_is_now(work: Work) -> Request:
         # The log that an earlier round read may have expired since.
         evidence = request.evidence
     commit = source.commit(evidence.environment.commit)
+    look_for_branch(source, commit, work.section)
     return replace(request, issue=issue, test=test, evidence=evidence, ci_commit=commit)
 
 

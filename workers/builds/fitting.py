@@ -50,12 +50,10 @@ class Builds:
         }
         # By key and commit. Not on disk, since an outage may be over by the next time.
         self.failures: dict[tuple[str, str], BuildFailed] = {}
-        # The current job's `JobSpec.trusted`.
-        self.trusted: tuple[str, ...] = ()
 
     def trusts(self, commit: str) -> bool:
         """Whether `prepare` may have the network at this commit."""
-        return is_on_a_branch(self.source, commit, self.trusted)
+        return commit in self.workplace.trusted or is_on_a_branch(self.source, commit)
 
 
 @dataclass(frozen=True)
@@ -111,7 +109,7 @@ class Fitter:
             self.checkout.version(replace(conditions, patches=conditions.patches[:count], lift=()))
             for count in range(len(conditions.patches) + 1)
         ]
-        wanted = (setup, conditions.commit, versions[-1].commit, builds.trusted)
+        wanted = (setup, conditions.commit, versions[-1].commit)
         if wanted in self._served:
             return
         held, rebuilt = self._build_for(setup, conditions, versions)
