@@ -1,9 +1,10 @@
 """What an investigation has not shown."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from triage.investigation.dossier import Dossier
 from triage.investigation.hardware import architecture_in
+from triage.jobs.arms import Tally
 from triage.reports import causes, machines
 from triage.reports.document import code, count, listed, ticked
 from triage.store.reading import Standing
@@ -43,7 +44,9 @@ def _about_ci(dossier: Dossier) -> Iterator[str]:
         )
         yield f"What happens at CI's own commit: {why or 'the evidence does not name it'}."
     at_ci = dossier.reproduction.at_ci_commit if dossier.reproduction else None
-    if at_ci and at_ci.hit is None and dossier.reproduction and dossier.reproduction.hit:
+    if at_ci and (problem := _why_never_run(at_ci.tallies)):
+        yield f"What happens at CI's own commit: {ticked(problem)}"
+    elif at_ci and at_ci.hit is None and dossier.reproduction and dossier.reproduction.hit:
         yield "Why it did not fail here at CI's own commit, but only on main."
     yield from _unfinished_runs(dossier)
     if target.plain.fresh:
@@ -53,8 +56,13 @@ def _about_ci(dossier: Dossier) -> Iterator[str]:
         yield f"The issue's name stands for {count(len(target.variants) + 1, 'test')}; this is one."
 
 
+def _why_never_run(tallies: Sequence[Tally]) -> str | None:
+    never = tallies and all(tally.count("not-run") == len(tally.runs) for tally in tallies)
+    return tallies[0].problem if never else None
+
+
 def _unfinished_runs(dossier: Dossier) -> Iterator[str]:
-    tallies = dossier.reproduction.tallies if dossier.reproduction else ()
+    tallies = dossier.reproduction.on_main.tallies if dossier.reproduction else ()
     missed = {t.arm.label for t in tallies if t.runs and t.count("not-run") == len(t.runs)}
     if missed and any(tally.passed for tally in tallies) and not dossier.cause:
         yield f"What it does {listed(sorted(missed))}: those runs never reached the test."
