@@ -8,11 +8,12 @@ import pytest
 from tests.standin_github.basics import BOT
 from triage.conversation.closing import close_or_reopen
 from triage.conversation.orders import submit
-from triage.investigation.stages import Stage
+from triage.investigation.stages import Event, Stage
 from triage.service.work import Work
 from triage.store.agenda import AgendaRow
 from triage.store.commands import Channel, CommandRow
 from triage.store.dispatches import DispatchRow
+from triage.store.investigations import Step, record
 from triage.store.tables import InvestigationRow, JobRow
 from triage.store.threads import Role, ThreadRow
 
@@ -62,6 +63,42 @@ def test_a_pause_ends_the_whole_groups_jobs_and_only_a_person_lifts_it(either_da
     assert [row.paused for row in site.rows(AgendaRow)] == [False, False]
     give(site, "stop")
     assert [row.stage for row in site.rows(InvestigationRow)] == ["stopped"] * 2
+
+
+@pytest.mark.parametrize("channel", [Channel.CLI, Channel.DASHBOARD])
+def test_only_resume_and_an_explicit_fix_end_a_pause(talk, channel):
+    others = [
+        *("why is the size 32?", "rename it", "stop using sleep", "help me see why it fails"),
+        *("can you fix it?", "fix?", "fix the name or the value?", "resume?", "resume, or not?"),
+        *("rerun 5", "bisect", "verify", "accept", "skip: flaky", "rebase", "lgtm", "status"),
+        *("help", f"trust {'a' * 40}", "rerum", "continue", "stop"),
+    ]
+    for ending in ("resume", "fix the name", "please fix: could you rename it?"):
+        give(talk.site, "pause", channel=channel)
+        give(talk.site, ending, channel=channel)
+        assert not talk.paused, ending
+    give(talk.site, "pause", channel=channel)
+    for text in others:
+        give(talk.site, text, channel=channel)
+        assert talk.paused, text
+
+
+def test_a_question_does_not_undo_a_pause_that_arrives_late(talk):
+    talk.pull.comment("/agent pause")
+    talk.pull.comment("/agent why is the size 32?")
+    talk.deliver(*reversed(talk.github.deliveries[-2:]))
+    assert talk.paused
+
+
+def test_a_test_that_joins_a_group_shares_its_pause(talk):
+    site = talk.site
+    member = site.ask(site.upstream.open_issue("DISABLED test_other (__main__.TestPlanner)"))
+    give(site, "pause", member)
+    with site.service.database.begin() as session:
+        row = session.get_one(InvestigationRow, member)
+        row.stage = Stage.REPAIRING
+        record(session, row, Step(Event.SHARES_A_CAUSE, "the same polluter", joins=1))
+    assert [row.paused for row in site.rows(AgendaRow)] == [True, True]
 
 
 def test_stop_answers_what_waits_and_closes_once_and_resume_starts_again(talk):

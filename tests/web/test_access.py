@@ -51,7 +51,9 @@ def test_off_loopback_reading_needs_a_sign_in(released, visit, host, sections, h
     for path in client.app.openapi()["paths"]:
         if path.startswith("/api/") and path.count("/") < 4 and "batches" not in path:
             assert client.get(path.format(id=1)).status_code == 401, path
-    assert client.get("/api/investigations", headers=client.bearer).status_code == 200
+    assert client.get("/metrics").status_code == (401 if headers else 200)
+    for path in ("/api/investigations", "/metrics"):
+        assert client.get(path, headers=client.bearer).status_code == 200
     assert client.post("/sign-in", data={"token": "a guess"}).status_code == 401
     assert "test_ragged_edge" in client.sign_in().words("/")
     client.post("/sign-out")

@@ -30,6 +30,10 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
+def is_proxied(request: Request) -> bool:
+    return any(name in request.headers for name in _FROM_A_PROXY)
+
+
 def _host_in(url: str) -> str | None:
     try:
         return urlsplit(url).hostname
@@ -81,7 +85,7 @@ class Access:
         return Visitor(**stored) if stored else None
 
     def check_reader(self, request: Request) -> None:
-        local = self._is_local and not any(name in request.headers for name in _FROM_A_PROXY)
+        local = self._is_local and not is_proxied(request)
         if local or self.service.configuration.dashboard.public:
             return
         if not (self.visitor(request) or self.bearer(request)):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector
 from prometheus_client import generate_latest as exposition
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -23,6 +23,7 @@ from triage.store.database import reading
 from triage.store.marks import MarkRow
 from triage.store.messages import MessageRow
 from triage.store.tables import InvestigationRow
+from triage.web.access import Refusal, is_proxied
 
 # The values of the labels, then the figure.
 Samples = Iterable[Sequence[object]]
@@ -106,7 +107,13 @@ def routes(service: Service) -> APIRouter:
     ProcessCollector(registry=registry)
 
     @router.get("/metrics", summary="Figures for Prometheus", response_class=Response)
-    def metrics() -> Response:
+    def metrics(request: Request) -> Response:
+        # A proxy faces the public, and the figures name repositories and runners.
+        try:
+            if is_proxied(request):
+                request.app.state.access.check_reader(request)
+        except Refusal as refusal:
+            return Response(refusal.detail, refusal.status, media_type="text/plain")
         return Response(exposition(registry), media_type=CONTENT_TYPE_LATEST)
 
     return router

@@ -25,8 +25,10 @@ from workers.mounts import Reach
 from workers.supervised import Supervised, run_command
 
 FOLDER_VARIABLE = "TRIAGE_BUILD"
-# Without PIP_UPGRADE, `pip install --target` leaves the earlier build's package in place.
-_OFFLINE = {OFFLINE_VARIABLE: "1", "PIP_UPGRADE": "1"}
+# So that `pip install --target "$TRIAGE_BUILD" .` replaces the earlier build's package, and tries
+# no download of a build backend. pip reads "0" as "no isolation".
+_OFFLINE = {OFFLINE_VARIABLE: "1", "PIP_UPGRADE": "1", "PIP_NO_BUILD_ISOLATION": "0"}
+_OFFLINE_REMEDY = f"If it downloads anything, make it skip that when ${OFFLINE_VARIABLE} is set."
 # In 1985. A wheel cannot hold a file from before 1980.
 _LONG_AGO = 500_000_000
 _SHOWN_CHARACTERS = 1500
@@ -154,6 +156,9 @@ class Preparation:
     def _run(self, folder: Path, network: bool) -> None:
         settings, site, python = self.workplace.repository, folder / "site", self.conditions.python
         variables = {FOLDER_VARIABLE: str(site)} | ({} if network else _OFFLINE)
+        if any(site.iterdir()):
+            # The earlier build has installed them.
+            variables["PIP_NO_DEPS"] = "1"
         reach = self.reach.plus(writable=[site], network=network)
         grounds = Grounds(
             folder / "tree",
@@ -175,7 +180,7 @@ class Preparation:
             where = f"at {conditions.commit[:10]}" if network else offline
             tail = ended.output.strip()[-_SHOWN_CHARACTERS:] or "(nothing)"
             problem = f"prepare {where} {ended.fault}, and its output ends: {tail}"
-            raise BuildFailed(problem, ended.output)
+            raise BuildFailed(problem if network else f"{problem}\n{_OFFLINE_REMEDY}", ended.output)
 
 
 def _set_times(tree: Path, paths: Iterable[str], seconds: float) -> None:
