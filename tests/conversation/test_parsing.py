@@ -224,7 +224,7 @@ def test_only_what_fits_is_offered():
     assert names(Stage.IN_REVIEW, "fix-proposed", True) == {"fix", "resume", "stop"}
     assert names(Stage.FINISHED, "not-reproduced", False) == {"resume", "stop", "rerun", "skip"}
     offered = names(Stage.IN_REVIEW, "fix-proposed", False)
-    assert {c.name for c in COMMANDS} - offered == {"resume", "accept", "status", "help"}
+    assert {c.name for c in COMMANDS} - offered == {"resume", "accept", "trust", "status", "help"}
 
 
 def test_the_manual_has_the_table_and_its_examples_read_as_it_says():

@@ -8,7 +8,7 @@ import pytest
 from tests.commands import triage_json
 from tests.services import FORK
 from tests.standin_model import StandinModel
-from triage.store.agenda import wake
+from triage.store.agenda import AgendaRow, wake
 from triage.store.commands import Channel
 from triage.store.iterations import IterationRow
 from triage.store.tables import ModelUseRow, RunRow
@@ -236,3 +236,22 @@ def test_a_skip_is_narrow_waived_and_never_called_a_fix(site, review):
     assert "**Waived by maintainer:** 'passes after', 'really ran'" in body
     shown = triage_json("show", "1")
     assert (shown["outcome"], shown["patch"]) == ("diagnosed", None) and FORK in pull.url
+
+
+def test_nothing_is_pushed_during_a_pause_whatever_is_said(site, review):
+    pull = site.in_review()
+    first = pull.head_sha
+    pull.comment("/agent pause")
+    name = "    def test_c_single(self):"
+    suggest(pull, name, f"    # One element takes one block.\n{name}")
+    pull.comment("Please go on.")
+    pull.comment("/agent which assertion failed?")
+    pull.comment("/agent take the suggestion")
+    review.catch_up()
+    answer = review.plain(pull.bot_comments[-1].body)
+    assert "assertion 2 of 2" in answer and "Still paused." in answer
+    for change in (pull.close, pull.reopen):
+        change()
+        review.catch_up()
+    assert site.standing().stage == "in-review" and site.rows(AgendaRow)[0].paused
+    assert pull.commits == [first]

@@ -73,6 +73,15 @@ def test_an_input_is_built_again_in_a_patch_and_in_a_commit(
     assert read(prepared(prepare), "made", commit=case.plain.commit) == before
 
 
+@pytest.mark.parametrize(
+    "prepare", ["git show HEAD:table.json >made", "git clone -q . copy; cp copy/table.json made"]
+)
+def test_a_build_from_gits_objects_follows_the_commits(prepared, project, prepare):
+    case = prepared(prepare)
+    assert read(case, "made") == "1"
+    assert read(case, "made", commit=project.commit({"table.json": "2\n"})) == "2"
+
+
 def test_python_that_the_build_never_reads_costs_no_build(prepared, project, home):
     case = prepared("python tools/gen.py >made; git describe --always --dirty >described")
     stamp, changes = read(case, "stamp"), {"pkg/__init__.py": "x = 1\n"}

@@ -1,7 +1,7 @@
 """Read what follows /agent. Where a wrong guess would do harm, the answer is a question."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Literal
 
@@ -15,7 +15,7 @@ class Order:
     # What followed the name.
     text: str = ""
     # A `fix` that was read from free text or a question, and so ends no pause.
-    implied: bool = False
+    implied: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,10 @@ FIRST_READ = ".git/HEAD"
 OFFLINE_VARIABLE = "TRIAGE_OFFLINE"
 _GIT_INDEX, _GIT_OBJECTS = ".git/index", ".git/objects/info/alternates"
 _NAME = re.compile(rb"[\w.+-]{1,255}")
-_GIT_EXPORT = re.compile(rb"\bgit\W{1,9}(?:archive|cat-file|worktree|show\W{1,9}\S{0,99}:)")
+_GIT_EXPORT = re.compile(
+    rb"\bgit\W{1,9}(?:archive|cat-file|checkout-index|worktree|file:|show\W{1,9}\S{0,99}:"
+    rb"|clone\b(?![^\n]{0,200}(?://|@)))"
+)
 
 
 @dataclass(frozen=True)
