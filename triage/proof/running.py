@@ -75,6 +75,9 @@ def changed_tests_ran(change: Change, neighbours: Neighbours) -> Check:
 def imported_elsewhere(change: Change, trial: Trial) -> str | None:
     if unbuilt := [file for file in trial.build.unbuilt if roles.is_native(file)]:
         return f"Nothing compiled the patched {unbuilt[0]}, so it never ran; configure `prepare`."
+    skipped = [file for file in trial.build.unbuilt if file in change.main.paths]
+    if skipped and trial.build.rebuilt:
+        return f"Offline, `prepare` did not build the patched {skipped[0]}; have it do that step."
     for package, origin in trial.build.shadowed.items():
         for file in change.files:
             parts = file.removesuffix(".py").split("/")
