@@ -1,7 +1,7 @@
 """Read what follows /agent. Where a wrong guess would do harm, the answer is a question."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Literal
 
@@ -14,6 +14,8 @@ class Order:
     name: str
     # What followed the name.
     text: str = ""
+    # A `fix` that was read from free text or a question, and so ends no pause.
+    implied: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ _RERUN = _pattern(
     r"(?:(?:--times[ =]|x)?(?P<times>[0-9][0-9,]{0,8})(?: ?x| (?:more )?times?| runs)?(?: |$))?"
     r"(?:on (?:the |an? )?`?(?P<runner>[\w.:/@+-]*\w)`?(?: (?P<after>[0-9]{1,7}) times)?)?"
 )
+_COMMIT = _pattern(r"(?:commit )?`?([0-9a-f]{40}|[0-9a-f]{64})`?")
 _LEAD_IN = _pattern(r"(?:(?:following this|as follows|like this):?[ \t]*(?:\n|$)|following this:)")
 _POINTS_UP = _pattern(r"(?:(?:this|that|it|(?:the |as )?above|please)\W*)*")
 # "stop using sleep" is about the patch, and "stop pushing" about us.
@@ -79,7 +82,7 @@ _SYNONYMS = {
     **dict.fromkeys(("approve", "approved", "merge", "land", "ship"), "lgtm"),
     **dict.fromkeys(("hold", "wait"), "pause"),
 }
-# Perhaps no request about the patch. As a `fix`, each would end a pause and let a push through.
+# Perhaps no request about the patch. As a `fix`, each would let a push through.
 _PERHAPS = {
     "pause": _pattern(
         rf"{_POLITELY}(?:hold (?:on|off|up|it|this)|hang on|wait|not (?:yet|now)"
@@ -116,25 +119,38 @@ def parse_one(text: str) -> Order | Unclear:
         return _free_text(text, word, rest.partition("\n")[0])
     apart = _SEPARATOR.match(rest)
     said = _trimmed(rest[apart.end() :] if apart else rest.lstrip(" \t\xa0"))
+    is_question = rest.partition("\n")[0].rstrip().endswith("?")
+    asks = bool((is_question or _CAN_YOU.search(first[0])) and not apart)
     if word == "fix":
-        return Order("fix", _trimmed(_LEAD_IN.sub("", said, 1)) if _LEAD_IN.match(said) else said)
+        said = _trimmed(_LEAD_IN.sub("", said, 1)) if _LEAD_IN.match(said) else said
+        return Order("fix", said, implied=asks and is_question)
     # "Can you skip seeding?" is about the patch, and a waiver is no thing to guess at.
-    asks = _CAN_YOU.search(first[0]) or rest.partition("\n")[0].rstrip().endswith("?")
-    if word == "skip" and asks and not apart:
+    if (word == "skip" and asks) or (word == "resume" and is_question):
         return Unclear("ambiguous", word, text)
     if word in ("lgtm", "accept") and _has_strings_attached(rest, said):
         return Unclear("ambiguous", word, text)
     if word == "lgtm":
         return Order(word, said)
+    if word == "trust":
+        return _trust(text, said)
     # Later lines are a remark, and so is what a comma or a colon sets apart.
     line = "" if apart else rest.partition("\n")[0].strip()
     match _reading(word, line, said):
         case "command":
             return Order(word, said)
         case "fix":
-            return Order("fix", text)
+            return Order("fix", text, implied=True)
         case why:
             return Unclear(why, word, text)
+
+
+def _trust(text: str, said: str) -> Order | Unclear:
+    """Only a whole hash will do, since anyone can make two commits that share a short one."""
+    if found := _COMMIT.fullmatch(_without_filler("trust", said.partition("\n")[0])):
+        return Order("trust", found[1].lower())
+    if len(said.split()) > 2 and not re.search(r"(?i)\b(?:[0-9a-f]{7,}|commit)\b", said):
+        return Order("fix", text, implied=True)
+    return Unclear("form", "trust", text)
 
 
 def _free_text(text: str, word: str, line: str) -> Order | Unclear:
@@ -142,7 +158,7 @@ def _free_text(text: str, word: str, line: str) -> Order | Unclear:
     if meant := "help" if _THANKS.fullmatch(text) else _meant(word, line):
         return Unclear("typo", meant, text)
     perhaps = next((name for name, form in _PERHAPS.items() if form.match(text)), None)
-    return Unclear("ambiguous", perhaps, text) if perhaps else Order("fix", text)
+    return Unclear("ambiguous", perhaps, text) if perhaps else Order("fix", text, implied=True)
 
 
 def _has_strings_attached(rest: str, said: str) -> bool:

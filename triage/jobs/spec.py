@@ -58,6 +58,9 @@ class Workplace:
     cards: tuple[Device, ...] = ()
     # Without a family: those that the test needs. Another's sick card is no concern of the job's.
     needs: tuple[Family, ...] = ()
+    # Commits at which `prepare` may have the network, besides those on the branches that the
+    # runner's own clone has.
+    trusted: tuple[str, ...] = ()
 
     def interpreter(self, path: str) -> Interpreter:
         return next(known for known in self.interpreters if known.path == path)

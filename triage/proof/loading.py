@@ -48,7 +48,7 @@ class Loading:
             [file for file in modules if file in opened],
             [file for file in modules if file not in loaded | opened],
             any(trial.build.rebuilt for trial in trials),
-            _fault(trials, records),
+            _fault(change, trials, records),
             tuple(dict.fromkeys(trial.key for trial in trials)),
         )
 
@@ -79,10 +79,13 @@ def _with_record(change: Change, trial: Trial) -> Trial:
     return change.case.trial("with the patch, recording its imports", asked)
 
 
-def _fault(trials: Sequence[Trial], records: Sequence[Origins]) -> str | None:
-    for file in (file for trial in trials for file in trial.build.unbuilt):
-        if roles.is_native(file):
-            return f"Nothing compiled the patched {file}, so it never ran; configure `prepare`."
+def _fault(change: Change, trials: Sequence[Trial], records: Sequence[Origins]) -> str | None:
+    for build in (trial.build for trial in trials):
+        for file in build.unbuilt:
+            if build.rebuilt and file in change.main.paths:
+                return f"Offline, `prepare` did not build the patched {file}; have it do that step."
+            if roles.is_native(file):
+                return f"Nothing compiled the patched {file}, so it never ran; configure `prepare`."
     for record in records:
         for file, origin in record.elsewhere.items():
             return (
