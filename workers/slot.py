@@ -17,9 +17,9 @@ from workers.checkout import Checkout
 from workers.contents.filling import needs_submodules
 from workers.installs.supplying import Supplier
 from workers.lacking import explained
-from workers.opened import CannotWatch, watching
 from workers.records import completed
 from workers.supervised import Supervised, SupervisorLost
+from workers.watching import CannotWatch, watching_files
 
 # Each may hold a whole PyTorch in memory.
 MOST_PRELOADED = 2
@@ -108,7 +108,7 @@ class Slot:
             # Or a module's import would open only its bytecode.
             self.checkout.drop_bytecode(patched)
             twins = {} if supervisor.sandboxed else self._supplier.installed_twins(patched)
-            with watching(self.checkout.tree, [*patched, *twins, *filled.pointers], opened):
+            with watching_files(self.checkout.tree, [*patched, *twins, *filled.pointers], opened):
                 reply = supervisor.run(asked)
         except Interrupted:
             self._discard(self._busy)

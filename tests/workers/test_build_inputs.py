@@ -92,7 +92,7 @@ def test_python_that_the_build_never_reads_costs_no_build(prepared, project, hom
 
 def test_without_a_record_of_the_reads_every_change_is_built(prepared, monkeypatch):
     # A watch for no event is refused, as is one beyond the user's limit.
-    monkeypatch.setattr("workers.builds.watching._IN_OPEN", 0)
+    monkeypatch.setattr("workers.watching._IN_OPEN", 0)
     case = prepared("cat table.json >made")
     assert read(case, "made", {"table.json": "2\n"}) == "2"
     assert read(case, "stamp", {"pkg/__init__.py": "x = 1\n"}) != read(case, "stamp")

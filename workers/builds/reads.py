@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from workers.builds.inputs import Change, needs_reading
-from workers.builds.watching import watching
+from workers.watching import watching
 
 # The build's shell opens it first, which shows that opens are seen from where it runs.
 FIRST_READ = ".git/HEAD"

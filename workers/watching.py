@@ -8,15 +8,21 @@ import os
 import select
 import struct
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Thread
 
+from triage.jobs.problems import with_remedy
+
 # A mapped file gives no IN_ACCESS, so every open counts as a read.
 _IN_OPEN, _IN_Q_OVERFLOW, _IN_ISDIR = 0x20, 0x4000, 0x40000000
 _EVENT = struct.Struct("iIII")
+
+
+class CannotWatch(Exception):
+    """The message has the cause and the remedy."""
 
 
 @dataclass
@@ -51,6 +57,21 @@ def watching(tree: Path, folders: Iterable[str]) -> Iterator[Opened]:
                 cleanups.callback(reader.join)
                 cleanups.callback(os.close, stop)
         yield opened
+
+
+@contextmanager
+def watching_files(tree: Path, paths: Collection[str], opened: set[str]) -> Iterator[None]:
+    """Add to `opened` those of `paths` that are opened during the block."""
+    folders = {os.path.dirname(path) for path in paths if os.path.lexists(tree / path)}
+    if not folders or sys.platform != "linux":
+        yield
+        return
+    with watching(tree, folders) as seen:
+        yield
+    if not seen.complete:
+        remedy = "Raise the sysctls in fs.inotify"
+        raise CannotWatch(with_remedy("the run's files could not all be watched", remedy))
+    opened.update(seen.files.intersection(paths))
 
 
 def _collect(events: int, stopped: int, watches: dict[int, str], opened: Opened) -> None:
