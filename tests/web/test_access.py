@@ -112,6 +112,22 @@ def test_github_signs_in_those_whom_commands_obey(site, github, visit, monkeypat
     assert [(row.name, row.actor) for row in site.rows(CommandRow)] == [("pause", "alice")]
 
 
+@pytest.mark.parametrize(("role", "status"), [(None, 403), ("read", 303)])
+def test_github_signs_in_nobody_from_whom_a_served_repository_is_hidden(
+    site, github, visit, monkeypatch, role, status
+):
+    for name, value in github.accounts.oauth_variables.items():
+        monkeypatch.setenv(name, value)
+    secret = github.add_repository("acme/secret", private=True)
+    site.configure('[repositories."acme/secret"]')
+    site.upstream.grant("alice", "write")
+    if role:
+        secret.grant("alice", role)
+    client, github.accounts.visitor = visit(site.service), "alice"
+    back = httpx.get(client.get("/sign-in/github").headers["location"]).headers["location"]
+    assert client.get(back).status_code == status
+
+
 def test_the_cookie_is_kept_from_scripts_and_from_plain_http(released, visit):
     client = visit(configured(released, service={"url": PUBLIC_URL}), url=PUBLIC_URL)
     response = client.post(

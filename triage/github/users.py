@@ -24,11 +24,24 @@ def user_from(item: Json | None) -> User:
     return User(item["login"], item["id"], item.get("type") == "Bot")
 
 
-def can_write(github: GitHub, repository: str, login: str) -> bool | None:
+def _permission(github: GitHub, repository: str, login: str) -> str | None:
     """None where GitHub will not say, as to a token that cannot push there itself."""
     path = f"{repository_path(repository)}/collaborators/{quote(login, safe='')}/permission"
     try:
-        answer = github.get(path, f"read what {login} may do in {repository}")
+        return str(github.get(path, f"read what {login} may do in {repository}")["permission"])
     except UnavailableError:
         return None
-    return answer["permission"] in ("admin", "write")
+
+
+def can_write(github: GitHub, repository: str, login: str) -> bool | None:
+    permission = _permission(github, repository, login)
+    return None if permission is None else permission in ("admin", "write")
+
+
+def can_read(github: GitHub, repository: str, login: str) -> bool:
+    """False where GitHub will not say."""
+    try:
+        private = github.get(repository_path(repository), f"read {repository}")["private"]
+    except UnavailableError:
+        return False
+    return not private or _permission(github, repository, login) not in (None, "none")

@@ -4,7 +4,7 @@ from triage.conversation.orders import submit
 from triage.conversation.places import Place
 from triage.conversation.table import BY_NAME
 from triage.errors import InputError
-from triage.github.users import User
+from triage.github.users import User, can_read
 from triage.investigation.intake import read_issue
 from triage.issues.load import issue_named
 from triage.service.core import Service
@@ -23,6 +23,16 @@ from triage.web.views.detail import seen_in
 def may_act_somewhere(service: Service, user: User) -> bool:
     places = (Place(*service.repository(name)) for name in service.configuration.served)
     return any(place.obeys(service.github(), user) for place in places)
+
+
+def may_read_everywhere(service: Service, user: User) -> bool:
+    """Whether no served repository is hidden from them, since the dashboard shows them all."""
+    for name in service.configuration.served:
+        source, section = service.repository(name)
+        names = {name, source or name} if user.id not in section.review.allowlist else ()
+        if not all(can_read(service.github(), each, user.login) for each in names):
+            return False
+    return True
 
 
 def _check_permission(service: Service, visitor: Visitor, place: Place) -> None:

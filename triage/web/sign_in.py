@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from triage.github import oauth
 from triage.web.access import SESSION, Refusal
-from triage.web.acting import may_act_somewhere
+from triage.web.acting import may_act_somewhere, may_read_everywhere
 from triage.web.routing import Form, GuardedRoute, TheService, access_of, page, redirect
 from triage.web.sessions import Visitor, same
 
@@ -64,6 +64,9 @@ def from_github(request: Request, service: TheService, code: str = "", state: st
     user = oauth.signed_in_user(service.settings, code, access.address(request) + _CALLBACK)
     if not may_act_somewhere(service, user):
         detail = "It takes write access to a repository that is served here, or its allowlist."
+        raise Refusal(403, f"{user.login} may not sign in", detail)
+    if not may_read_everywhere(service, user):
+        detail = "It takes read access to each private repository served here, or its allowlist."
         raise Refusal(403, f"{user.login} may not sign in", detail)
     access.sign_in(response := redirect(pending["next"]), Visitor(user.login, user.id))
     response.delete_cookie(_PENDING)
