@@ -27,7 +27,9 @@ POOL = """
 def test_a_polluter_is_named_and_its_fix_holds(project, maintainer):
     project.commit(LEAKY)
     log = ci_log(project)
-    skip = '    @unittest.skip("https://github.com/acme/widgets/issues/7")\n    def test_default'
+    skip = (
+        '    @unittest.skip("https://github.com/acme/widgets/issues/7 #9")\n    def test_default'
+    )
     moved = [
         (FILE, "    def test_default", skip),
         (FILE, "import os\n", '"""Plans."""\n\nimport os\n'),
@@ -45,6 +47,7 @@ def test_a_polluter_is_named_and_its_fix_holds(project, maintainer):
         {"index": 2, "of": 2},
     )
     assert "assertion 2 of 2 (line 23 on main)" in result["report"]
+    assert "in `#9`, which its skip also cites" in result["report"]
     assert "5 passed" in run_in_clone(project, "python -m pytest", result["patch"])[1]
 
     assert triage_json("list") == [

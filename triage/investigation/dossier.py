@@ -94,6 +94,8 @@ class Target:
     # CI's options that are not allowed, and those under which the tests cannot be collected here.
     options_left_out: tuple[str, ...] = ()
     options_unusable: tuple[str, ...] = ()
+    # Other issues that the skips cite.
+    also_cited: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

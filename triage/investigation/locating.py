@@ -16,7 +16,7 @@ from triage.jobs.arms import Arm
 from triage.jobs.experiments import Device, ListDevices
 from triage.jobs.options import is_filter
 from triage.jobs.trials import Conditions, Trial
-from triage.repair.reenabling import skips_of
+from triage.repair.reenabling import also_cited, skips_of
 from triage.reports.machines import not_generated
 from triage.source.excerpts import excerpt_of
 from triage.source.locate import awaits_device, candidate_files, matching_ids, other_device
@@ -141,6 +141,7 @@ def _collect(
                 excerpt_of(main, ids[0]),
                 replay_of(ci, request.evidence.failure, main, file).left_out,
                 tuple(option for option in wanted.options if option not in plain.options),
+                also_cited(main, plain.lift, skips),
             )
         if ended.outcome == "test-gone":
             ended = _why_missing(test, file, main.read(file) or "", trial, devices)

@@ -1,13 +1,13 @@
 """Take out the in-source skips that keep a test from running."""
 
-from collections.abc import Iterable
-from itertools import groupby
+from collections.abc import Iterable, Sequence
+from itertools import groupby, product
 
 from triage.drafts import Drafts
 from triage.git import Snapshot
 from triage.jobs.trials import IssueReference
 from triage.source.locate import definition_of
-from triage.source.skips import Skip, lift, skips_citing
+from triage.source.skips import Skip, citing_skips, lift, skips_citing
 
 
 def skips_of(snapshot: Snapshot, issues: Iterable[IssueReference], test: str) -> list[Skip]:
@@ -24,6 +24,20 @@ def skips_of(snapshot: Snapshot, issues: Iterable[IssueReference], test: str) ->
         return name.startswith("test") and not (same or (name == own and len(skips) == 1))
 
     return [skip for skip in skips if not on_another_test(skip)]
+
+
+def also_cited(
+    snapshot: Snapshot, issues: Sequence[IssueReference], skips: Sequence[Skip]
+) -> tuple[int, ...]:
+    """The other issues for which these skips are there."""
+    lines = {(skip.file, skip.line) for skip in skips}
+    cited = {
+        number
+        for file, issue in product({skip.file for skip in skips}, issues)
+        for number, skip in citing_skips(snapshot.read(file) or "", file, issue.repository)
+        if (file, skip.line) in lines
+    }
+    return tuple(sorted(cited - {issue.number for issue in issues}))
 
 
 def reenabled(

@@ -52,6 +52,9 @@ def _about_ci(dossier: Dossier) -> Iterator[str]:
     if target.plain.fresh:
         yield "Why it failed in a forked process, which fresh ones did not bear out."
     yield from _about_the_machine(dossier)
+    if target.also_cited:
+        issues = listed([code(f"#{number}") for number in target.also_cited])
+        yield f"Whether it still fails as described in {issues}, which its skip also cites."
     if target.variants:
         yield f"The issue's name stands for {count(len(target.variants) + 1, 'test')}; this is one."
 
