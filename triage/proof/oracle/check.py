@@ -1,13 +1,14 @@
 """Holds on other inputs: a change to the product must do more than satisfy the tests."""
 
 from triage.diagnosis.cause import Cause, Culprit
-from triage.proof.change import Change, is_product
+from triage.proof.change import Change
 from triage.proof.checks import OTHER_INPUTS, Check
 from triage.proof.oracle.comparison import Comparison, Point
 from triage.proof.oracle.product import adds_constants, product_files, same_code
 from triage.proof.oracle.replaying import Replayer
 from triage.proof.oracle.singling_out import dropped_record, isolated_value
 from triage.proof.wording import listed
+from triage.source.collection import is_product
 from triage.source.roles import is_data, is_python
 
 LEAST_INPUTS = 3

@@ -6,11 +6,11 @@ from difflib import SequenceMatcher
 from itertools import islice
 
 from triage.diagnosis.cause import Culprit
-from triage.proof.change import is_product
 from triage.proof.oracle.mixtures import mixtures
 from triage.proof.oracle.product import same_code
 from triage.proof.oracle.replaying import Replayer
 from triage.proof.oracle.results import RAISED, Replay, Result, recorded_input
+from triage.source.collection import is_product
 from triage.source.roles import is_python
 from triage.source.syntax import split_lines
 

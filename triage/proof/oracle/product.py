@@ -6,9 +6,10 @@ from collections.abc import Iterable
 
 from triage.diagnosis.cause import Cause
 from triage.git import Snapshot
-from triage.proof.change import Change, is_product
+from triage.proof.change import Change
 from triage.proof.reading.syntax import is_docstring
 from triage.proof.syntax import functions, parsed
+from triage.source.collection import is_product
 from triage.source.roles import is_python
 
 _COLLECTIONS = (ast.Dict, ast.Set, ast.List, ast.Tuple)

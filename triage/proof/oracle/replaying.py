@@ -8,12 +8,13 @@ from typing import Any
 
 from triage.diagnosis.cause import Cause
 from triage.jobs.trials import Conditions
-from triage.proof.change import Change, is_product
+from triage.proof.change import Change
 from triage.proof.coverage import observed
 from triage.proof.oracle.product import constants, moduli, patched_functions
 from triage.proof.oracle.results import Replay, recorded_input
 from triage.proof.reading.syntax import calls_in, last_name
 from triage.proof.syntax import functions, parsed
+from triage.source.collection import is_product
 from triage.source.roles import belongs_to_tests, is_python
 
 MOST_FILES = 12
