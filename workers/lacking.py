@@ -8,6 +8,7 @@ from posixpath import basename, dirname, join
 from triage.jobs.problems import with_remedy
 from triage.jobs.trials import Trial
 from workers.checkout import Checkout
+from workers.contents.filling import lack_of_content
 
 _NO_MODULE = re.compile(
     r"No module named '([\w.]+)'|cannot import name '(\w+)' from [^']*'([\w.]+)'"
@@ -31,17 +32,13 @@ def explained(trial: Trial, checkout: Checkout, opened: Collection[str]) -> Tria
 
 def _pointer(trial: Trial, checkout: Checkout, opened: Collection[str]) -> tuple[str, str] | None:
     """A pass on a pointer says as little as a failure does."""
-    pointers = checkout.filled(trial.conditions).pointers
+    filled = checkout.filled(trial.conditions)
     errors = trial.record.errors if trial.record else ()
     # A test may ask only for the file's size.
     statements = "\n".join(frame.statement or "" for error in errors for frame in error.frames)
-    for path, pointer in pointers.items():
+    for path in filled.pointers:
         if path in opened or basename(path) in statements:
-            why = checkout.contents.large_files.faults.get(pointer, "it was not supplied")
-            return (
-                f"The run got only the Git LFS pointer of {path}: {why}",
-                "Install git-lfs, run `git lfs pull` in a checkout, and give that as --repo",
-            )
+            return lack_of_content(checkout.contents, filled, path, "The run")
     return None
 
 

@@ -92,6 +92,8 @@ class Slot:
             build = self._set_up(conditions)
         except GitError as error:
             return replace(trial, problem=f"the checkout could not be made: {error}"), ""
+        except CannotWatch as error:
+            return replace(trial, problem=str(error)), ""
         except BuildFailed as failure:
             seconds = self._seconds_since(started)
             return replace(trial, problem=str(failure), seconds=seconds), failure.output

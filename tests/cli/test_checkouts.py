@@ -70,3 +70,20 @@ def test_a_stored_answer_gets_the_present_list_of_changes(project, maintainer):
     assert "uncommitted changes to test_a.py" in " ".join(triage(*arguments).stdout.split())
     git(project.path, "checkout", "-q", ".")
     assert "uncommitted" not in triage_json(*arguments)["report"].lower()
+
+
+def test_data_that_may_feed_a_borrowed_module_does_not_pass(project, verify):
+    files = {".gitignore": "*_pb2.py", "backend/pkg/api_pb2.py": "", "backend/api.proto": "a\n"}
+    project.commit(files)
+    (project.path / "backend/api.proto").write_text("b\n")
+    _, checks, _ = verify(("backend/pkg/__init__.py", "-(-n // 64)", "(n + 63) // 64"), status=1)
+    assert "No run read backend/api.proto" in checks["really ran"]["detail"]
+
+
+@pytest.mark.usefixtures("short_searches")
+def test_a_failure_for_want_of_an_ignored_file_is_no_reproduction(project, maintainer):
+    test = "import os\ndef test_a():\n    open(os.path.abspath('info.json'))\n"
+    project.commit({".gitignore": "info.json", "info.json": "{}", "test_a.py": test})
+    result = maintainer.investigate("test_a")
+    assert result["outcome"] == "blocked"
+    assert "it needs info.json, which git does not track" in result["report"]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.installs import Environment
 from triage.settings import Configuration
 from workers.builds import shelf
 
@@ -119,3 +120,27 @@ def test_a_tracked_file_that_the_build_rewrites_reaches_the_run(prepared):
 def test_a_patch_that_the_offline_build_skips_is_named(prepared):
     case = prepared('[ -n "$TRIAGE_OFFLINE" ] || cat table.json >made')
     assert run(case, "made", {"table.json": "2\n"}).build.unbuilt == ("table.json",)
+
+
+INSTALL = 'cp -r pkg "$TRIAGE_BUILD"'
+
+
+def test_a_module_that_is_only_installed_costs_no_build(prepared):
+    case = prepared(INSTALL)
+    assert read(case, "stamp", {"pkg/__init__.py": "x = 1\n"}) == read(case, "stamp")
+
+
+def test_an_installed_module_that_the_build_then_uses_is_an_input(prepared):
+    case = prepared(f'{INSTALL}; cd tools; python -c "import pkg; print(dir(pkg)[-1])" >../made')
+    assert read(case, "made", {"pkg/__init__.py": "x = 1\n"}) == "x"
+
+
+@pytest.mark.parametrize("install", ["path_file", "copy"])
+def test_the_build_imports_its_own_copy_of_the_project(project, case_for, tmp_path, install):
+    project.commit({"src/pkg/__init__.py": "SIZE = 1\n"})
+    environment = Environment(tmp_path / "environment")
+    getattr(environment, install)(project.path / "src")
+    settings = {"*": {"prepare": 'python -c "import pkg; print(pkg.SIZE)" >made'}}
+    configuration = Configuration(repositories=settings)
+    case = case_for("", configuration=configuration, pythons=(environment.python,))
+    assert read(case, "made", {"src/pkg/__init__.py": "SIZE = 2\n"}) == "2"

@@ -156,3 +156,15 @@ def test_git_describe_sees_the_tags_and_a_clean_tree(project, case_for):
     assert result(case, commit=tagged).strip() == "v1.2"
     described = git(project.path, "describe").strip()
     assert result(case).strip() == result(case, patches=(patch,)).strip() == described
+
+
+def test_prepare_gets_the_files_in_lfs_that_it_reads(project, case_for, with_lfs, monkeypatch):
+    monkeypatch.setattr("workers.contents.filling.EAGER_BYTES", 0)
+    project.commit({"test_b.py": READS.replace("data.bin", "made")})
+    settings = Configuration(repositories={"*": {"prepare": "cat data.bin >made"}})
+    case = case_for("test_b.py::test_a", configuration=settings)
+    assert result(case) == "passed"
+    project.commit({"data.bin": "lost"})
+    shutil.rmtree(project.path / ".git/lfs")
+    problem = result(case_for("test_b.py::test_a", configuration=settings))
+    assert "`prepare` got only the Git LFS pointer of data.bin" in problem

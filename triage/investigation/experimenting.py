@@ -1,6 +1,8 @@
 """The steps that reproduce a failure and find its cause."""
 
+import re
 from dataclasses import replace
+from posixpath import normpath
 from typing import Any
 
 from triage.case import Case
@@ -17,6 +19,7 @@ from triage.investigation.locating import without_a_failure
 from triage.investigation.sightings import id_in, seen_here
 from triage.investigation.stages import Event
 from triage.jobs.limits import limits_met
+from triage.jobs.problems import with_remedy
 from triage.store.investigations import Step
 
 
@@ -83,8 +86,25 @@ def find_cause(context: Context, dossier: Dossier) -> Step:
     cause = diagnose(case, reproduction.hit)
     if cause is None:
         return _start_afresh(dossier)
+    if lacking := _for_want_of_a_file(case, dossier, cause):
+        return Step(Event.CONCLUDED, f"blocked: {lacking.reason}", {"conclusion": lacking})
     cause = _with_command(case, dossier, cause)
     return Step(Event.DIAGNOSED, f"cause: {cause.kind}", {"cause": cause}, cause_key=_key(cause))
+
+
+def _for_want_of_a_file(case: Case, dossier: Dossier, cause: Cause) -> Conclusion | None:
+    """Where CI showed no failure, and ours is for a file that only the user's checkout has."""
+    failure, from_ci = cause.failing.failure, dossier.sighting and dossier.sighting.from_ci
+    if from_ci or dossier.request.submission or cause.kind != "unknown" or failure is None:
+        return None
+    for error in failure.errors:
+        found = re.search(r"No such file or directory: '([^/'][^']*)'", error.message)
+        file = found and normpath(found[1])
+        if file and file not in case.main.paths and (case.drafts.source.path / file).is_file():
+            remedy = "Commit it, or set `prepare` in triage.toml to a command that writes it"
+            reason = with_remedy(f"it needs {file}, which git does not track", remedy)
+            return Conclusion("blocked", reason, retry=True)
+    return None
 
 
 def _with_command(case: Case, dossier: Dossier, cause: Cause) -> Cause:

@@ -114,6 +114,14 @@ class Build:
     foreign: bool = False
     # The patch's build inputs that nothing built, so that their changes had no effect.
     unbuilt: tuple[str, ...] = ()
+    # Untracked files that the run was given: version modules, and other generated files.
+    version_files: tuple[str, ...] = ()
+    borrowed: tuple[str, ...] = ()
+
+    @property
+    def needs_building(self) -> bool:
+        """Whether it ran over built files that `prepare` did not make."""
+        return not self.prepared_at and any(not name.endswith(".py") for name in self.laid_over)
 
     @property
     def caveat(self) -> str | None:
@@ -127,6 +135,11 @@ class Build:
             sentences.append(
                 f"The checkout's Python files ran over a native build of {made}, "
                 "not one of the commit under test."
+            )
+        if self.borrowed:
+            sentences.append(
+                f"The runs used the local copies of {', '.join(self.borrowed)}, which are "
+                "generated and do not follow the commit. Set `prepare` to generate them."
             )
         if self.unbuilt:
             sentences.append(f"Nothing built the patch's changes to {', '.join(self.unbuilt)}.")

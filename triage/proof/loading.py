@@ -35,6 +35,9 @@ class Loading:
     # Why the patch is known not to have run.
     fault: str | None
     runs: tuple[str, ...]
+    # Generated files that the runs borrowed, and patched data that may feed them.
+    borrowed: list[str]
+    unread: list[str]
 
     @classmethod
     def of(cls, change: Change, trials: Sequence[Trial]) -> "Loading":
@@ -50,6 +53,8 @@ class Loading:
             any(trial.build.rebuilt for trial in trials),
             _fault(change, trials, records),
             tuple(dict.fromkeys(trial.key for trial in trials)),
+            sorted({file for trial in trials for file in trial.build.borrowed}),
+            [f for f in change.files if _is_source_data(change, f) and f not in opened],
         )
 
     def verdict(self) -> tuple[bool | None, str]:
@@ -64,11 +69,20 @@ class Loading:
         words = [f"{lead}: {listed(files)}." for lead, files in groups.items() if files]
         if self.rebuilt:
             return True, " ".join(["The build was made again with the patch.", *words])
+        if self.borrowed and self.unread:
+            why = (
+                f"No run read {listed(self.unread)}, and nothing generated {listed(self.borrowed)}"
+            )
+            return None, " ".join([*words, f"{why} anew; set `prepare` to do that."])
         # No test loads an example or setup.py, so one may go along with code that did run.
         needed = [f for f in self.unseen if roles.belongs_to_tests(f) or not is_side_code(f)]
         if needed or (self.unseen and not (self.imported or self.read)):
             return None, " ".join([*words, "Nothing shows that it works; add a test that uses it."])
         return True, " ".join(words) or "The patch changes no Python module."
+
+
+def _is_source_data(change: Change, file: str) -> bool:
+    return roles.is_data(file) and change.is_product(file) and file in change.patched.paths
 
 
 def _with_record(change: Change, trial: Trial) -> Trial:

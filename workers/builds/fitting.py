@@ -211,7 +211,13 @@ class Fitter:
     def _preparation(self, conditions: Conditions) -> Preparation:
         builds, drafts = self.builds, self.checkout.drafts
         return Preparation(
-            builds.workplace, builds.reach, builds.launcher, drafts, conditions, self._started
+            builds.workplace,
+            builds.reach,
+            builds.launcher,
+            drafts,
+            conditions,
+            self._started,
+            builds.shelf.parent,
         )
 
     def _carry_over(self, held: Held, conditions: Conditions, version: Snapshot) -> None:

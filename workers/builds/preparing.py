@@ -8,22 +8,26 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from triage.drafts import Drafts
 from triage.git import Repository, Snapshot, git
+from triage.jobs.problems import with_remedy
 from triage.jobs.spec import Workplace
 from triage.jobs.trials import Conditions
 from workers.builds.inputs import Change
 from workers.builds.reads import FIRST_READ, OFFLINE_VARIABLE, Reads, record
 from workers.builds.shelf import Held, Manifest, set_writable
 from workers.checkout import is_plain_folder, remove_entry
-from workers.contents.filling import Contents, needs_submodules
+from workers.contents.filling import Contents, lack_of_content, needs_submodules
 from workers.environment import Grounds
+from workers.installs import generated
+from workers.installs.copies import copies_in
 from workers.launcher import Launcher
 from workers.mounts import Reach
 from workers.supervised import Supervised, run_command
+from workers.watching import watching_files
 
 FOLDER_VARIABLE = "TRIAGE_BUILD"
 # So that `pip install --target "$TRIAGE_BUILD" .` replaces the earlier build's package, and tries
@@ -53,6 +57,7 @@ class Preparation:
     drafts: Drafts
     conditions: Conditions
     started: Callable[[Supervised], object]
+    home: Path
 
     def first(self, folder: Path) -> Manifest:
         """Build the unpatched commit, with the network."""
@@ -129,16 +134,49 @@ class Preparation:
     def _recorded(
         self, folder: Path, version: Snapshot, network: bool
     ) -> tuple[Reads, tuple[str, ...]]:
-        command, run = self.workplace.repository.prepare or "", partial(self._run, folder, network)
-        return record(folder / "tree", folder / "site", version.paths, command, run)
+        """Run the command, and again whenever it opened a Git LFS pointer that can be supplied."""
+        command, tree = self.workplace.repository.prepare or "", folder / "tree"
+        roots = self._installed_roots(tree, version)
+        while True:
+            filled, opened, failure = self._contents.of(version), set[str](), None
+            with watching_files(tree, filled.pointers, opened):
+                try:
+                    run = partial(self._run, folder, network, roots)
+                    recorded = record(tree, folder / "site", version.paths, command, run)
+                except BuildFailed as error:
+                    failure = error
+            if not opened:
+                break
+            if not self._contents.supply(filled, opened):
+                lack = lack_of_content(self._contents, filled, min(opened), "`prepare`")
+                raise BuildFailed(with_remedy(*lack))
+            self._write(folder, version)
+        if failure:
+            raise failure
+        return recorded
+
+    def _installed_roots(self, tree: Path, version: Snapshot) -> tuple[Path, ...]:
+        """Where the build imports what the interpreter has installed of the project."""
+        place, source = self.workplace, self.drafts.source
+        python = place.interpreter(self.conditions.python)
+        copies = [] if place.image else copies_in(python, version, source)
+        copies = [copy for copy in copies if copy.name not in place.profile.libraries]
+        for path in generated.declared_version_files(version) if copies else ():
+            if is_plain_folder((tree / path).parent) and not os.path.lexists(tree / path):
+                (tree / path).write_text(generated.version_module(source))
+        return tuple(dict.fromkeys(tree / copy.path.removesuffix(copy.name) for copy in copies))
+
+    @cached_property
+    def _contents(self) -> Contents:
+        return Contents(
+            self.drafts, self.home, needs_submodules(self.workplace, self.drafts.source)
+        )
 
     def _write(self, folder: Path, version: Snapshot) -> None:
         """Unchanged files keep their times, so that a build tool redoes only the rest."""
         places = {"GIT_WORK_TREE": str(folder / "tree"), "GIT_INDEX_FILE": str(folder / "index")}
-        submodules = needs_submodules(self.workplace, self.drafts.source)
-        contents = Contents(self.drafts, folder.parents[1], submodules)
-        version = contents.of(version).snapshot
-        work = Repository(folder / "tree", contents.variables | places)
+        version = self._contents.of(version).snapshot
+        work = Repository(folder / "tree", self._contents.variables | places)
         work.git("update-index", "-q", "--ignore-submodules", "--ignore-missing", "--refresh")
         work.git("read-tree", "--reset", "-u", version.commit)
 
@@ -158,7 +196,7 @@ class Preparation:
         shutil.copy(self.drafts.folder / "packed-refs", tree / ".git")
         (tree / ".git/HEAD").write_text(f"{self.conditions.commit}\n")
 
-    def _run(self, folder: Path, network: bool) -> None:
+    def _run(self, folder: Path, network: bool, roots: tuple[Path, ...]) -> None:
         settings, site, python = self.workplace.repository, folder / "site", self.conditions.python
         variables = {FOLDER_VARIABLE: str(site)} | ({} if network else _OFFLINE)
         if any(site.iterdir()):
@@ -169,7 +207,7 @@ class Preparation:
             folder / "tree",
             folder,
             reach,
-            (site,),
+            (site, *roots),
             (site / "bin",),
             variables,
             launcher=self.launcher,

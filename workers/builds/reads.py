@@ -1,13 +1,16 @@
 """What `prepare` read of a project's files, and so which changes call for another build."""
 
+import filecmp
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from triage.source.layout import endings
+from triage.source.roles import is_prose
 from workers.builds.inputs import Change, needs_reading
 from workers.watching import watching
 
@@ -80,6 +83,9 @@ def record(
     listed |= {path for path in folders if not linked.isdisjoint([path, *_parents(path)])}
 
     plain = {p: status for p in files if (status := after[p]) and stat.S_ISREG(status.st_mode)}
+    rewritten = tuple(sorted(p for p in plain if plain[p].st_mtime != before[p].st_mtime))
+    # Runs import the checkout's modules, not the copies that an installer made of them.
+    files -= _only_installed(tree, site, plain.keys(), command) - set(rewritten)
     words, exports = set(), False
     for text in _texts(command, (tree / path for path in plain)):
         words.update(_NAME.findall(text))
@@ -92,7 +98,31 @@ def record(
         OFFLINE_VARIABLE.encode() in words,
         opened.complete and FIRST_READ in opened.files,
     )
-    return reads, tuple(sorted(p for p in plain if plain[p].st_mtime != before[p].st_mtime))
+    return reads, rewritten
+
+
+def _only_installed(tree: Path, site: Path, read: Collection[str], command: str) -> set[str]:
+    """The modules that were copied into `site`, unless the build may also have used one of them."""
+    copies = {
+        path: name
+        for path in read
+        for name in endings(path)
+        if path.endswith(".py") and (site / name).is_file()
+        if filecmp.cmp(tree / path, site / name, shallow=False)
+    }
+    others = (tree / path for path in read if path not in copies and not is_prose(path))
+    scripts = b"\n".join(_texts(command, others))
+    packages = {name.partition("/")[0].removesuffix(".py") for name in copies.values()}
+    signs = [rf"(?:import|from|-m)\s+{re.escape(package)}\b" for package in packages]
+    signs += [rf"(?<![\w.]){re.escape(os.path.basename(path))}" for path in copies]
+    signs += [r"""[*"']\.py\b"""]
+    imported = any(any((tree / path).parent.glob("__pycache__/*")) for path in copies)
+    # Any word of the command may be a script that was installed.
+    launched = any(
+        (site / "bin" / word.decode()).is_file() for word in _NAME.findall(command.encode())
+    )
+    used = imported or launched or re.search("|".join(signs).encode(), scripts)
+    return set() if used else set(copies)
 
 
 def _status(path: Path) -> os.stat_result | None:

@@ -97,3 +97,12 @@ class Contents:
         if came := any(pointer in self.large_files.blobs for pointer in wanted.values()):
             self.of.cache_clear()
         return came
+
+
+def lack_of_content(contents: Contents, filled: Filled, path: str, reader: str) -> tuple[str, str]:
+    """The cause and the remedy, for a reader that got only a file's pointer."""
+    why = contents.large_files.faults.get(filled.pointers[path], "it was not supplied")
+    return (
+        f"{reader} got only the Git LFS pointer of {path}: {why}",
+        "Install git-lfs, run `git lfs pull` in a checkout, and give that as --repo",
+    )

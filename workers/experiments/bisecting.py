@@ -132,7 +132,7 @@ def bisect(lab: Lab, request: Bisect) -> Turn:
             return bisection.confirmed(alike)
         suspects = tuple(bisection.history[alike:other])
         return Turn(gap=gap, candidates=suspects, oldest=oldest)
-    if cut and alike + 1 == len(bisection.history):
+    if (cut or build.borrowed) and alike + 1 == len(bisection.history):
         return Turn(gap="other-build", oldest=oldest)
     reached_the_start = alike + 1 == (len(bisection.history) if other is None else other)
     return Turn(gap="never-differed" if reached_the_start else gap, oldest=oldest)

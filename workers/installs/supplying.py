@@ -65,6 +65,8 @@ class Supplier:
             return fitted
         reach = replace(grounds.reach.plus([self._folder]), replaced=supply.replaced)
         paths = (*grounds.import_paths, *filter(None, [supply.forwarders]))
+        modules = (p for p in supply.links if generated.is_version(p) and p.endswith(".py"))
+        build = replace(build, version_files=tuple(p for p in modules if p not in fitted.links))
         if built := [path for path in supply.links if not generated.is_version(path)]:
             drafts, inputs = self._checkout.drafts, self._builds.inputs
             versions = drafts.at(conditions.commit), self._checkout.version(conditions)
@@ -72,6 +74,7 @@ class Supplier:
             build = replace(
                 build,
                 laid_over=(*build.laid_over, *built[:_MOST_NAMED]),
+                borrowed=tuple(built[:_MOST_NAMED]),
                 foreign=build.foreign or any(map(generated.is_native, built)),
                 unbuilt=tuple(path for path in changed if path in inputs)[:_MOST_NAMED],
             )
