@@ -70,6 +70,7 @@ def test_only_resume_and_an_explicit_fix_end_a_pause(talk, channel):
     others = [
         *("why is the size 32?", "rename it", "stop using sleep", "help me see why it fails"),
         *("can you fix it?", "fix?", "fix the name or the value?", "resume?", "resume, or not?"),
+        *("can you fix the name, or is it needed? Thanks", "fix? not sure", "resume? not yet"),
         *("rerun 5", "bisect", "verify", "accept", "skip: flaky", "rebase", "lgtm", "status"),
         *("help", f"trust {'a' * 40}", "rerum", "continue", "stop"),
     ]

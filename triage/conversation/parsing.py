@@ -121,11 +121,12 @@ def parse_one(text: str) -> Order | Unclear:
     said = _trimmed(rest[apart.end() :] if apart else rest.lstrip(" \t\xa0"))
     is_question = rest.partition("\n")[0].rstrip().endswith("?")
     asks = bool((is_question or _CAN_YOU.search(first[0])) and not apart)
+    doubts = bool(re.search(r"\?(\s|$)", rest.partition("\n")[0]))
     if word == "fix":
         said = _trimmed(_LEAD_IN.sub("", said, 1)) if _LEAD_IN.match(said) else said
-        return Order("fix", said, implied=asks and is_question)
+        return Order("fix", said, implied=doubts and not apart)
     # "Can you skip seeding?" is about the patch, and a waiver is no thing to guess at.
-    if (word == "skip" and asks) or (word == "resume" and is_question):
+    if (word == "skip" and asks) or (word == "resume" and doubts):
         return Unclear("ambiguous", word, text)
     if word in ("lgtm", "accept") and _has_strings_attached(rest, said):
         return Unclear("ambiguous", word, text)
