@@ -77,3 +77,20 @@ def test_none_is_given_for_a_failure_that_only_our_runs_show(project, command_fo
     probed = "any(name.startswith('_triage_probe') for name in sys.modules)"
     project.commit({"test_a.py": f"import sys\ndef test_target():\n    assert not {probed}\n"})
     assert command_for() is None
+
+
+def test_it_keeps_a_variable_without_which_the_test_fails_otherwise(project, command_for):
+    test = "import os\ndef test_target():\n    assert os.environ['MAX_TOKENS'] == '3'\n"
+    project.commit({"test_a.py": test})
+    script = command_for(settings={"variables": {"MAX_TOKENS": "64"}})
+    assert "assert '64' == '3'" in run_in_clone(project, script)[1]
+
+
+@pytest.mark.parametrize("module", ["_version", "api_pb2"])
+def test_it_counts_on_no_file_that_a_clone_lacks(project, command_for, module):
+    files = {".gitignore": f"{module}.py", "pkg/__init__.py": f"from .{module} import version"}
+    project.commit(
+        files | {f"pkg/{module}.py": "version = '1'", "test_a.py": f"import pkg\n{FAILS}"}
+    )
+    script = command_for()
+    assert fails_in_clone(project, script) if module == "_version" else script is None

@@ -92,6 +92,30 @@ def test_a_feature_that_comes_with_a_leaky_test_is_the_tests_fault(project, diag
     assert next(candidates(case, cause)).files.keys() == {"test_a.py"}
 
 
+def test_a_new_test_that_leaks_what_only_the_new_feature_reads_is_at_fault(project, diagnosed):
+    test = "import os, lib\n\ndef test_target():\n    assert lib.size() == 64\n"
+    project.commit({"lib.py": "import os\ndef size():\n    return 64\n", "test_a.py": test})
+    leaky = "def test_small():\n    os.environ['SMALL'] = '1'\n\ndef test_target"
+    feature = ("lib.py", "64", "32 if 'SMALL' in os.environ else 64")
+    project.commit(edits=[feature, ("test_a.py", "def test_target", leaky)])
+    case, cause = diagnosed()
+    assert cause.kind == "order-dependence" and next(candidates(case, cause))
+
+
+@pytest.mark.parametrize(
+    ("old", "kind"),
+    [("randrange(3)", "regression"), ("random() * 0 + random.randrange(4)", "randomness")],
+    ids=["a bug", "other seeds"],
+)
+def test_a_rare_failure_is_bisected_by_its_seed(project, diagnosed, monkeypatch, old, kind):
+    monkeypatch.setattr("triage.diagnosis.history.MOST_TRIES", 0)
+    monkeypatch.setattr("triage.diagnosis.history.PARENT_RUNS", 60)
+    product, test, _ = REGRESSIONS["randomness"]
+    project.commit({"lib.py": product.replace("randrange(3)", old), "test_a.py": test})
+    project.commit(edits=[("lib.py", old, "randrange(4)")])
+    assert diagnosed()[1].kind == kind
+
+
 def test_a_test_added_after_its_polluter_is_not_blamed_on_the_product(project, diagnosed):
     leaky = "import lib\n\ndef test_resize():\n    lib.size = 32\n"
     project.commit({"lib.py": "size = 64\n", "test_a.py": leaky})
@@ -132,10 +156,11 @@ def test_a_later_renaming_does_not_hide_the_regression(project, diagnosed, file,
     assert (cause.kind, cause.culprit.commit) == ("regression", culprit)
 
 
-def test_halves_that_only_run_together_clear_nobody(project, diagnosed):
+@pytest.mark.parametrize("renamed", [".preview", "preview"], ids=["the call", "the polluter too"])
+def test_halves_that_only_run_together_clear_nobody(project, diagnosed, renamed):
     project.commit({"lib.py": SETTING, "test_a.py": USES_SETTING})
-    renamed = [("lib.py", "def preview", "def draft"), ("test_a.py", "lib.preview", "lib.draft")]
-    project.commit(edits=[LEAK, *renamed])
+    test = USES_SETTING.replace(renamed, renamed.replace("preview", "draft"))
+    project.commit({"test_a.py": test}, edits=[LEAK, ("lib.py", "preview", "draft")])
     case, cause = diagnosed()
     assert "either may be at fault" in explanation(cause)
     assert list(candidates(case, cause)) == []

@@ -27,9 +27,7 @@ POOL = """
 def test_a_polluter_is_named_and_its_fix_holds(project, maintainer):
     project.commit(LEAKY)
     log = ci_log(project)
-    skip = (
-        '    @unittest.skip("https://github.com/acme/widgets/issues/7 #9")\n    def test_default'
-    )
+    skip = '    @unittest.skip("https://github.com/acme/widgets/issues/7 #9")\n    def test_default'
     moved = [
         (FILE, "    def test_default", skip),
         (FILE, "import os\n", '"""Plans."""\n\nimport os\n'),

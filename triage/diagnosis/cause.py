@@ -52,6 +52,8 @@ class Command:
     script: str
     # The key of the run that showed it.
     run: str
+    # It ran over native code that `prepare` did not build.
+    needs_building: bool = False
 
 
 @dataclass(frozen=True)

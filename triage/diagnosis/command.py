@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 from pathlib import PurePosixPath
 
@@ -11,7 +12,7 @@ from triage.case import Case
 from triage.diagnosis import shell
 from triage.diagnosis.cause import Cause, Command
 from triage.diagnosis.contrast import tries_to_see
-from triage.jobs.trials import CHECKOUT, Conditions, Trial
+from triage.jobs.trials import CHECKOUT, Build, Conditions, Error, Trial
 from triage.source.names import name_in
 from triage.source.skips import lift, skips_citing
 
@@ -29,6 +30,9 @@ _OVERRULING = {
     "random_order_enabled": "--random-order-bucket=none",
 }
 _CREDENTIALS = re.compile(r"://[^/\s@]+@")
+_SECRET = re.compile(r"(?i)(TOKEN|SECRET|PASS(W(OR)?D)?|CREDENTIALS?|APIKEY)($|_)|_KEY$")
+# Enough for a package to import where its build would have written the real one.
+_VERSION_MODULE = '__version__ = version = "0"; __version_tuple__ = version_tuple = (0,)'
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -57,6 +61,23 @@ def reproducing_command(case: Case, cause: Cause) -> Command | None:
     return None
 
 
+def _writing_version(file: str) -> str:
+    return f"[ -e {shlex.quote(file)} ] || echo '{_VERSION_MODULE}' >{shlex.quote(file)}"
+
+
+def _is_printed(error: Error, output: str) -> bool:
+    """Whether the output has this exception, and its line if it shows any of that file."""
+    name = re.escape((error.exception or "").rpartition(".")[2])
+    kind = rf"\b{name}\b" + r"|^E +assert | - assert " * (error.exception == "AssertionError")
+    frames = [frame for frame in error.frames if not frame.file.startswith(("/", "<"))]
+    for frame in frames[-1:]:
+        file = re.escape(PurePosixPath(frame.file).name)
+        shown = re.findall(rf'\b{file}(?::|", line )(\d+)', output)
+        if shown and str(frame.line) not in shown:
+            return False
+    return bool(re.search(kind, output, re.M))
+
+
 @dataclass(frozen=True)
 class _Candidate:
     invocation: str
@@ -72,6 +93,10 @@ class _CommandSearch:
     case: Case
     cause: Cause
     conditions: Conditions
+
+    @cached_property
+    def _build(self) -> Build:
+        return self.case.trial(self.cause.failing.arm.label, self.conditions).build
 
     def invocations(self) -> Iterator[tuple[str, int]]:
         """Each with the number of times that it may take."""
@@ -100,12 +125,16 @@ class _CommandSearch:
         return PurePosixPath(self.conditions.python).name
 
     def tried(self, candidate: _Candidate) -> Command | None:
-        conditions, script = self.conditions, self._script(candidate)
+        conditions, build = self.conditions, self._build
+        script = "\n".join([*map(_writing_version, build.version_files), self._script(candidate)])
+        # A clean clone lacks the modules that our runs borrow from the user's checkout.
+        lacking = [file for file in (*build.version_files, *build.borrowed) if file.endswith(".py")]
+        tidy = f"rm -f {shlex.join(lacking)}\n" * bool(lacking)
         unset = [f"--unset={name}" for name in (*candidate.left_out, "PYTHONHASHSEED")]
         clean = Conditions(
             conditions.commit,
             conditions.python,
-            command=("env", *unset, "sh", "-c", script),
+            command=("env", *unset, "sh", "-c", tidy + script),
             lift=conditions.lift,
             import_paths=(),
             undisturbed=conditions.undisturbed,
@@ -115,7 +144,7 @@ class _CommandSearch:
         trial = self.case.trial("as the command that the report gives", clean)
         if not self._shows_the_failure(trial):
             return None
-        return Command("\n".join([*self._set_up(), script]), trial.key)
+        return Command("\n".join([*self._set_up(), script]), trial.key, build.needs_building)
 
     def _shows_the_failure(self, trial: Trial) -> bool:
         record = self.cause.failing.failure
@@ -128,10 +157,7 @@ class _CommandSearch:
             return trial.problem is None and not re.search(r"\d+ (passed|failed|error)", output)
         name = re.escape(name_in(record.test).partition("[")[0])
         named = re.search(rf"^(?:(?:SUB)?FAIL|ERROR|_+ ).*(?<!\w){name}(?!\w)", output, re.M)
-        raised = not record.errors or any(
-            error.is_assertion or (error.exception or "") in output for error in record.errors
-        )
-        return bool(named and raised)
+        return bool(named) and (not record.errors or _is_printed(record.errors[0], output))
 
     def _assignments(self, candidate: _Candidate) -> list[str]:
         conditions, repository = self.conditions, self.case.workplace.repository
@@ -148,7 +174,7 @@ class _CommandSearch:
 
     def _assignment(self, name: str, value: str) -> str:
         """A secret's value is left to the reader's own environment."""
-        secret = re.search("TOKEN|SECRET|PASSW|_KEY$|CREDENTIAL", name.upper())
+        secret = _SECRET.search(name) and not re.fullmatch(r"(?i)\d{0,4}|true|false", value)
         if secret or _CREDENTIALS.search(value):
             return f'{name}="${{{name}:?}}"'
         return f"{name}={shell.quoted(value)}"

@@ -3,17 +3,19 @@
 from dataclasses import replace
 
 from triage.case import Case
-from triage.diagnosis.cause import Cause, Culprit
+from triage.diagnosis.cause import Cause, Culprit, Split
 from triage.diagnosis.contrast import confirmed, measured, seen_again, to_bisect
 from triage.diagnosis.expectations import find_refresh
 from triage.diagnosis.renames import before_renaming
 from triage.diagnosis.split import split_change
 from triage.jobs.arms import Arm, Tally
-from triage.jobs.experiments import Bisect, Turn
-from triage.jobs.statistics import passes_needed
+from triage.jobs.experiments import Bisect, Search, Turn
+from triage.jobs.statistics import LUCK, chance_of_gap, passes_needed
+from triage.source.collection import is_product
 
 # Rarer failures would need more runs at each commit than a bisection can afford.
 MOST_TRIES = 60
+PARENT_RUNS, PARENT_SECONDS = 600, 120
 
 
 def _culprit(case: Case, commit: str, parent: str) -> Culprit:
@@ -44,11 +46,29 @@ def _bisected(case: Case, cause: Cause, request: Bisect) -> Cause:
 
 def _first_failure(case: Case, cause: Cause) -> tuple[Case, Cause]:
     """The bisected cause, under the ids that its tests had when it began to fail."""
-    if to_bisect(cause.failing).runs > MOST_TRIES:
-        return case, cause
-    cause = _bisected(case, cause, Bisect(to_bisect(cause.failing)))
+    if to_bisect(cause.failing).runs <= MOST_TRIES:
+        cause = _bisected(case, cause, Bisect(to_bisect(cause.failing)))
+    elif cause.pinned:
+        cause = _bisected_by_seed(case, cause, cause.pinned)
     earlier = before_renaming(case, cause)
     return _first_failure(*earlier) if earlier else (case, cause)
+
+
+def _bisected_by_seed(case: Case, cause: Cause, pinned: Tally) -> Cause:
+    """Bisect a rare failure with a seed that fails, and then try the parent with many others."""
+    cause = _bisected(case, replace(cause, culprit=None), Bisect(to_bisect(pinned)))
+    if not (cause.turn and cause.culprit):
+        return cause
+    spread = cause.failing.arm.but(runs=PARENT_RUNS, commit=cause.culprit.parent)
+    (parent,) = case.run(Search((replace(spread, seconds=PARENT_SECONDS),))).tallies
+    if failing := parent.first("failed"):
+        # The commit only changed which seeds fail.
+        (pinned,) = case.compare(Arm(pinned.arm.label, failing, vary=()))
+        return _bisected_by_seed(case, cause, pinned)
+    if chance_of_gap(cause.failing.failed, len(cause.failing.runs), 0, parent.passed) < LUCK:
+        return replace(cause, turn=replace(cause.turn, tallies=(*cause.turn.tallies, parent)))
+    split = Split("unclear") if any(map(is_product, cause.culprit.files)) else None
+    return replace(_unconfirmed(cause, cause.culprit.commit), split=split)
 
 
 def with_history(case: Case, cause: Cause) -> Cause:

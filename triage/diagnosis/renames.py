@@ -6,8 +6,10 @@ from dataclasses import replace
 from triage.case import Case
 from triage.diagnosis.cause import Cause
 from triage.diagnosis.contrast import seen_again
+from triage.drafts import Drafts
 from triage.git import Snapshot
 from triage.jobs.arms import Tally
+from triage.jobs.trials import Conditions
 from triage.source.definitions import definition_of
 from triage.source.names import NodeId
 from triage.source.roles import belongs_to_tests
@@ -21,11 +23,8 @@ def before_renaming(case: Case, cause: Cause) -> tuple[Case, Cause] | None:
     parent = commit and case.drafts.source.resolve(f"{commit}^")
     if not (commit and parent):
         return None
-    old, new = case.drafts.at(parent), case.drafts.at(commit)
-    files = [file for file in case.drafts.changed_files(old, new) if file in old.paths]
-    files = [file for file in files if file.endswith(".py") and belongs_to_tests(file)]
     now = cause.failing.arm.conditions
-    ids = {test: _earlier_id(test, old, new, files) for test in (*now.before, now.target)}
+    ids = earlier_ids(case.drafts, now, parent, commit)
     if all(test == earlier for test, earlier in ids.items()):
         return None
 
@@ -38,10 +37,19 @@ def before_renaming(case: Case, cause: Cause) -> tuple[Case, Cause] | None:
     if case.expected and moved:
         # Statements are followed only within a file, so the exception and message have to match.
         case = replace(case, expected=replace(case.expected, sites=()))
-    failing, control = renamed(cause.failing), cause.control and renamed(cause.control)
-    if not seen_again(case, failing, "renamed", fresh=False).failed:
+    control, pinned = (tally and renamed(tally) for tally in (cause.control, cause.pinned))
+    cause = replace(cause, failing=renamed(cause.failing), control=control, pinned=pinned)
+    if not seen_again(case, cause.failing, "renamed", fresh=False).failed:
         return None
-    return case, replace(cause, failing=failing, control=control, turn=None, culprit=None)
+    return case, replace(cause, turn=None, culprit=None)
+
+
+def earlier_ids(drafts: Drafts, run: Conditions, old: str, new: str) -> dict[str, str]:
+    """For each test of a run at the commit `new`, its id at `old`."""
+    before, after = drafts.at(old), drafts.at(new)
+    files = [file for file in drafts.changed_files(before, after) if file in before.paths]
+    files = [file for file in files if file.endswith(".py") and belongs_to_tests(file)]
+    return {test: _earlier_id(test, before, after, files) for test in (*run.before, run.target)}
 
 
 def _earlier_id(test: str, old: Snapshot, new: Snapshot, changed: Sequence[str]) -> str:

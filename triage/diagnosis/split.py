@@ -1,15 +1,21 @@
 """Split a change into its product half and its test half, to see which turns a failure on."""
 
+import ast
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Literal
 
 from triage.case import Case
 from triage.diagnosis.cause import Cause, Split
 from triage.diagnosis.contrast import to_bisect
+from triage.diagnosis.renames import earlier_ids
+from triage.git import Snapshot
 from triage.jobs.arms import Arm, Tally
 from triage.jobs.experiments import Search
+from triage.logs.model import Frame
 from triage.source.collection import is_product
 from triage.source.roles import is_prose
+from triage.source.syntax import Function, read_module
 
 HALF = "half of the change"
 # "broken": the half does not work without the other, so its runs say nothing about the failure.
@@ -30,15 +36,38 @@ def split_change(
     if not tests:
         return Split("product") if had_the_test else None
     halves = _Halves(case, cause, tests)
-    effect = halves.effect("the product's", new, old) if had_the_test else "broken"
+    ids = earlier_ids(drafts, cause.failing.arm.conditions, old, new)
+    effect = halves.effect("the product's", new, old, ids) if had_the_test else "broken"
     if effect == "on":
         return Split("product", halves.tallies)
-    own = halves.effect("the tests'", old, new)
-    if own == "off":
-        # The new tests are sound on the old product, and fail once its changes are added.
+    own = halves.effect("the tests'", old, new, {})
+    # The new tests are sound on the old product. A new polluter may still leak by itself, and
+    # leave something that only the new feature reads.
+    if own == "off" and (not cause.polluters or _leaks_anew(cause, drafts.at(old), drafts.at(new))):
         return Split("product", halves.tallies)
-    cleared = own == "on" or effect == "off" or not had_the_test or halves.adds_a_polluter
+    # Where a test went as the polluter came, they may be one test, rewritten for the new product.
+    names = (_test_names(drafts.at(commit), run) for commit in (old, new))
+    rewritten = halves.adds_a_polluter and not set.issubset(*names)
+    alone = effect == "off" or not had_the_test or halves.adds_a_polluter
+    cleared = own != "broken" or (alone and not rewritten)
     return Split("tests" if cleared else "unclear", halves.tallies)
+
+
+def _test_names(version: Snapshot, files: Iterable[str]) -> set[str]:
+    nodes = (node for f in files for node in ast.walk(read_module(version.read(f) or "").tree))
+    return {n.name for n in nodes if isinstance(n, Function) and n.name.startswith("test")}
+
+
+def _leaks_anew(cause: Cause, old: Snapshot, new: Snapshot) -> bool:
+    """Whether the leaked state is written by a function of the product that has changed."""
+
+    def definitions(version: Snapshot, frame: Frame) -> list[str]:
+        nodes = ast.walk(read_module(version.read(frame.file) or "").tree)
+        return [ast.dump(n) for n in nodes if isinstance(n, Function) and n.name == frame.function]
+
+    leaks = cause.leaks.items if cause.leaks and cause.leaks.confirmed else ()
+    frames = (frame for leak in leaks for frame in leak.stack if is_product(frame.file, new))
+    return any(definitions(old, frame) != definitions(new, frame) for frame in frames)
 
 
 class _Halves:
@@ -47,7 +76,7 @@ class _Halves:
         self.tallies: tuple[Tally, ...] = ()
         self.adds_a_polluter = False
 
-    def effect(self, half: str, product_at: str, tests_at: str) -> Effect:
+    def effect(self, half: str, product_at: str, tests_at: str, ids: Mapping[str, str]) -> Effect:
         """Run one commit's product with the other's tests, as a patch, so its build is reused."""
         paths = (f":(literal){file}" for file in self.tests)
         patch = self.case.drafts.repository.git(
@@ -56,7 +85,10 @@ class _Halves:
 
         def with_this_half(arm: Arm) -> Arm:
             label = f"{arm.label}, with only {half} {HALF}"
-            return arm.but(label, commit=product_at, patches=(patch,))
+            run = arm.conditions
+            *before, target = (ids.get(test, test) for test in (*run.before, run.target))
+            arm = arm.but(label, before=tuple(before), target=target)
+            return arm.but(commit=product_at, patches=(patch,))
 
         failing = with_this_half(to_bisect(self.cause.failing))
         tally = self._search(failing.but(runs=2 * failing.runs - 1), "failed")

@@ -140,8 +140,14 @@ def _halves(cause: Cause) -> str | None:
     if cause.split is None or not (cause.culprit or cause.suspects_product):
         return None
     change = "That commit" if cause.culprit else "The range of commits in which it began to fail"
+    if not cause.split.tallies and cause.split.blamed == "unclear":
+        return "It is too rare to tell whether a change to the product turned it on."
     if not cause.split.tallies:
         return f"{change} changes the product and no test."
+    if cause.split.blamed != "unclear" and not any(t.failed for t in cause.split.tallies):
+        leaker = "the product" if cause.split.blamed == "product" else "a test"
+        leak = f" It is {leaker} that leaves the state behind." * bool(cause.polluters)
+        return f"{change} changes both the product and tests, and it takes both to fail.{leak}"
     finding = {
         "product": "the product's half turns the failure on",
         "tests": "the failure comes with the tests' half",

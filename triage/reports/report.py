@@ -142,12 +142,13 @@ def reproducing(standing: Standing, cause: Cause) -> Iterator[Block]:
         yield Listing(cause.command.script, "sh")
     elif not cause.stopped:
         rerun = code(f"triage agent {standing.id} rerun")
-        text = f"No shell command was seen to give the failure; {rerun} runs it again."
+        text = f"No shell command is on record as giving the failure; {rerun} runs it again."
         yield Paragraph(text, "Reproduce.")
 
 
 def where_to_reproduce(cause: Cause) -> str:
-    return f"at {code(cause.failing.arm.conditions.commit[:10])}"
+    built = ", in a checkout that is built" * bool(cause.command and cause.command.needs_building)
+    return f"at {code(cause.failing.arm.conditions.commit[:10])}{built}"
 
 
 def _member(dossier: Dossier) -> str:

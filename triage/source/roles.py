@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-_TEST_FOLDER = re.compile(r"(^|/)(\w+_)?(tests?|testing|testdata|test_\w+|__snapshots__)/")
+_TEST_FOLDER = re.compile(r"(^|/)(testing|(\w+_)?(tests?|testdata|test_\w+|__snapshots__))/")
 _CONFTEST = re.compile(r"(^|/)conftest\.py$")
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?|tests?)\.py$")
 _EXPECTATIONS = re.compile(r"expect|golden|baseline|snapshot|fixture", re.IGNORECASE)
