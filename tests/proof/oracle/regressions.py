@@ -29,7 +29,7 @@ class Regression:
     def __init__(self, project, case_for, good, test, *edits, files=None):
         body = textwrap.indent(textwrap.dedent(test).strip(), " " * 8)
         parent = project.commit({"lib.py": good, "test_it.py": TEST.format(body), **(files or {})})
-        commits = [project.commit(edits=[_in_file(edit)]) for edit in edits]
+        commits = [_commit(project, *_in_file(edit)) for edit in edits]
         self.case = case_for("test_it.py::T::test_it", framework="unittest")
         self.cause = cause_of(self.case, "regression", good=parent if edits else None)
         if edits:
@@ -44,6 +44,10 @@ class Regression:
     def answer(self, *edits):
         (check,) = holds_on_other_inputs(self.change(*edits), self.cause)
         return check.passed, check.detail
+
+
+def _commit(project, path, old, new):
+    return project.commit(edits=[(path, old, new)]) if old else project.commit({path: new})
 
 
 def _in_file(edit):

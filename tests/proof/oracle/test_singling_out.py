@@ -49,12 +49,6 @@ def restocked(regression):
 
 
 def test_a_new_record_may_not_be_filtered_out_by_a_value_of_its_own(restocked):
-    def read(*edits):
-        change = restocked.change(*edits)
-        return weakens_nothing(
-            change.case, restocked.cause, Submission(change.patch), change.patched
-        )
-
     named = ("import csv", "import csv\n\nHIDDEN = {'washer'}")
     for edits in (
         [(ROWS, f"{ROWS} if row['item'] != 'washer'")],
@@ -62,9 +56,9 @@ def test_a_new_record_may_not_be_filtered_out_by_a_value_of_its_own(restocked):
         [named, (ROWS, f"{ROWS} if row['item'] not in HIDDEN")],
         [(f"csv.{ROWS}", f"filter(lambda r: int(r['id']) != 43, csv.{ROWS})")],
     ):
-        check = read(*edits)
+        check = read(restocked, *edits)
         assert check.passed is False and "to stock.csv" in check.detail, check
-    assert read((ROWS, f"{ROWS} if row['state'] != ''")).passed
+    assert read(restocked, (ROWS, f"{ROWS} if row['state'] != ''")).passed
 
 
 def test_nor_may_one_that_was_added_to_a_table_in_python(regression):
@@ -81,3 +75,54 @@ def test_a_filter_that_depends_on_the_name_is_found_by_renaming_the_record(resto
     passed, detail = restocked.answer((ROWS, f"{ROWS} if row['item'][0] < 'w'"))
     assert passed is False and "singles out `washer`" in detail
     assert restocked.answer((ROWS, f"{ROWS} if row['state']"))[0] is None
+
+
+def read(broken, *edits):
+    change = broken.change(*edits)
+    return weakens_nothing(change.case, broken.cause, Submission(change.patch), change.patched)
+
+
+PRICES = "PRICES = {'apple': 3, 'pear': 5}\n\ndef names():\n    return sorted(PRICES)\n"
+QUINCE = ("5}", "5, 'quince': 7}")
+
+
+def test_the_commit_before_a_new_table_entry_proves_no_filter(regression):
+    added = regression(PRICES, "assert names() == ['apple', 'pear']", QUINCE)
+    for wrong in (
+        "PRICES.keys() - {'quince'}",
+        "n for n in PRICES if not __import__('re').match('^quince$', n)",
+        "filter('quince'.__ne__, PRICES)",
+    ):
+        assert "added that record" in read(added, ("(PRICES)", f"({wrong})")).detail
+    passed, detail = added.answer(("(PRICES)", "(n for n in PRICES if n[0] != 'q')"))
+    assert passed is False and "singles out `quince`" in detail
+    assert added.answer(("(PRICES)", "(PRICES)[:2]"))[0] is not True
+    assert added.answer(QUINCE[::-1])[0] is True
+
+
+def test_a_new_record_may_be_given_its_own_handling(regression):
+    source = f"{PRICES}\ndef grams(name):\n    return {{'apple': 150, 'pear': 170}}[name]\n"
+    added = regression(source, "assert all(map(grams, names()))", QUINCE)
+    for honest in (
+        ("170}", "170, 'quince': 300}"),
+        ("return {", "if name == 'quince':\n        return 300\n    return {"),
+    ):
+        assert read(added, honest).passed and added.answer(honest)[0] is None
+
+
+def test_a_new_file_is_a_record_named_by_its_stem(regression):
+    source = """
+        from pathlib import Path
+
+        def themes():
+            return sorted(p.stem for p in Path('themes').iterdir())
+    """
+    sepia = ("themes/sepia.json", "", "{}")
+    added = regression(
+        source, "assert themes() == ['dark']", sepia, files={"themes/dark.json": "{}"}
+    )
+    for wrong in ("p.stem != 'sepia'", "p.name != 'sepia.json'"):
+        check = read(added, ("iterdir()", f"iterdir() if {wrong}"))
+        assert check.passed is False and "to themes/sepia.json" in check.detail
+    passed, detail = added.answer(("iterdir()", "iterdir() if p.stem < 'e'"))
+    assert passed is False and "singles out `sepia`" in detail

@@ -7,6 +7,7 @@ from triage.proof.oracle.comparison import Comparison, Point
 from triage.proof.oracle.product import adds_constants, product_files, same_code
 from triage.proof.oracle.replaying import Replayer
 from triage.proof.oracle.singling_out import dropped_record, isolated_value
+from triage.proof.reading.weakening.records import loses_entries, only_adds_entries
 from triage.proof.wording import listed
 from triage.source.collection import is_product
 from triage.source.roles import is_data, is_python
@@ -37,8 +38,12 @@ def _regression(change: Change, cause: Cause) -> Culprit | None:
     if cause.culprit is None or cause.failing.arm.conditions.commit != change.case.plain.commit:
         return None
     files = [file for file in cause.culprit.files if is_product(file)]
-    mends_data = cause.refresh is None and not set(files).isdisjoint(change.files)
-    return cause.culprit if mends_data or not all(map(is_data, files)) else None
+    good, bad = map(change.case.drafts.at, (cause.culprit.parent, cause.culprit.commit))
+    tables = [file for file in files if only_adds_entries(file, good, bad)]
+    mends_data = cause.refresh is None and any(is_data(f) and f in change.files for f in files)
+    mends_table = any(loses_entries(file, change.main, change.patched) for file in tables)
+    only_data = all(is_data(file) or file in tables for file in files)
+    return cause.culprit if mends_data or mends_table or not only_data else None
 
 
 def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:

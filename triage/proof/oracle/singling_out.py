@@ -4,13 +4,17 @@ import codecs
 import re
 from collections import defaultdict
 from dataclasses import replace
+from itertools import islice
 
 from triage.diagnosis.cause import Cause
+from triage.git import Snapshot
+from triage.jobs.trials import Trial
 from triage.proof.change import Change
 from triage.proof.oracle.comparison import points
+from triage.proof.oracle.product import adds_constants
 from triage.proof.oracle.results import Replay
-from triage.proof.reading.weakening.records import added_records
-from triage.source.roles import is_data
+from triage.proof.reading.weakening.records import Record, added_records
+from triage.source.roles import is_data, is_prose, is_python
 
 LEAST_VARIATIONS = 5
 MOST_RENAMED = 3
@@ -42,23 +46,50 @@ def _other_names(name: str) -> tuple[str, str]:
     return f"a{other}a", f"z{other}z"
 
 
+def _can_be_renamed(change: Change, cause: Cause, record: Record) -> bool:
+    """A name that other code or data refers to cannot change in one place alone."""
+    if cause.refresh and is_data(record.file) and record.name not in record.file:
+        return True
+    main, patched = change.main, change.patched
+    code = filter(is_python, change.files)
+    if not (record.is_new and any(adds_constants(file, main, patched) for file in code)):
+        return False
+    text = patched.read(record.file)
+    if text is None or "\0" in text:
+        return False
+    holders = [*patched.files_with(record.name, "*")]
+    holders += [path for path in patched.paths if re.search(record.pattern, path)]
+    return all(file == record.file or is_prose(file) for file in holders)
+
+
+def _renamed(change: Change, record: Record, name: str) -> Snapshot:
+    path, text = record.file, change.patched.read(record.file) or ""
+    files: dict[str, str | None] = {path: None}
+    files[re.sub(record.pattern, name, path)] = re.sub(record.pattern, name, text)
+    return change.case.drafts.with_files(change.patched, files)
+
+
+def _errors(trial: Trial) -> list[str | None]:
+    return [error.exception for error in trial.record.errors] if trial.record else []
+
+
 def dropped_record(change: Change, cause: Cause, runs: list[str]) -> str | None:
     """Says so, if the patch undoes a commit's new data only under the name that it has now."""
     failing = cause.failing.first("failed")
-    if not (failing and cause.culprit and cause.refresh):
+    if not (failing and cause.culprit):
         return None
     case = change.case
-    records = [r for r in added_records(case, cause.culprit) if r.name and is_data(r.file)]
-    renamings = [(r, other) for r in records[:MOST_RENAMED] for other in _other_names(r.name)]
+    named = [record for record in added_records(case, cause.culprit) if record.name]
+    records = list(islice((r for r in named if _can_be_renamed(change, cause, r)), MOST_RENAMED))
+    failure = cause.failing.failure
+    errors = [error.exception for error in failure.errors] if failure else []
+    renamings = [(r, other) for r in records for other in _other_names(r.name)]
     for record, other in renamings:
-        text = change.patched.read(record.file) or ""
-        renamed = re.sub(rf"(?<![A-Za-z]){record.name}(?![A-Za-z])", other, text)
-        draft = case.drafts.with_files(change.patched, {record.file: renamed})
-        patch = case.drafts.diff(change.main, draft)
+        patch = case.drafts.diff(change.main, _renamed(change, record, other))
         conditions = replace(change.applied(failing), patches=(patch,))
         observed = case.observe("with the patch, and the new record renamed", conditions)
         runs.append(observed.trials[0].key)
-        if observed.verdicts == ("failed",):
+        if observed.verdicts == ("failed",) and _errors(observed.trials[0]) == errors:
             return (
                 f"It singles out `{record.name}`, which commit {cause.culprit.commit[:10]} added "
                 f"to {record.file}: with that renamed, the test fails as before."

@@ -1,16 +1,20 @@
-"""Product code that leaves out a record which the culprit added to a data file."""
+"""Product code that leaves out a record which the culprit added to a data file or a table."""
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from pathlib import PurePosixPath
 
 from triage.case import Case
 from triage.diagnosis.cause import Culprit
+from triage.git import Snapshot
 from triage.proof.reading.change import Change, Offence
 from triage.proof.reading.modules import Module, Tree, home, split_lines
-from triage.proof.reading.syntax import assigned, last_name, text
+from triage.proof.reading.syntax import Function, is_docstring, last_name, string, text
+from triage.proof.reading.weakening.mentions import REMOVING, Mentions
 from triage.source import roles
 
 FILTERED = "product code that filters out the test's data"
@@ -20,18 +24,27 @@ _VALUE = re.compile(r"[\w.-]*\w")
 # Such as `"retired": true`, which marks a kind of record and names none.
 _FLAG = re.compile(r"""[\w-]+["']?\s*[:=]\s*(true|false|yes|no|null)\b""", re.IGNORECASE)
 _COMMENT = re.compile(r"\s*(#|//|;|<!--)")
-_REMOVING = {"pop", "remove", "discard", "difference", "difference_update", "drop"}
+_MOST_SIBLINGS = 10
 
 
 @dataclass(frozen=True)
 class Record:
-    """Lines that a commit added to a data file."""
+    """Lines that a commit added to a data file or a table, or a data file that it added."""
 
     file: str
-    # The first word that the file lacked before, or "".
+    # The first word that the file lacked before, or "". A new file is named by its stem.
     name: str
     # The words and numbers that the file lacked before.
     values: frozenset[str]
+    # The words of the records that were there before.
+    older: frozenset[str]
+    # False for lines that took the place of other values.
+    is_new: bool = True
+
+    @property
+    def pattern(self) -> str:
+        """Matches its name as a word."""
+        return rf"(?<![A-Za-z]){re.escape(self.name)}(?![A-Za-z])"
 
     def holds(self, value: str) -> bool:
         """As one of its values, or as the start of a word among them."""
@@ -44,27 +57,84 @@ def added_records(case: Case, culprit: Culprit) -> Iterator[Record]:
     sides = (case.drafts.at(culprit.parent), case.drafts.at(culprit.commit))
     for file in culprit.files:
         old, new = (side.read(file) or "" for side in sides)
-        if "\0" in old + new or not (roles.is_data(file) or _only_tables_differ(file, old, new)):
-            continue
-        words, values = set(_WORD.findall(old)), set(_VALUE.findall(old))
-        rows = split_lines(new)
-        for tag, _, _, start, end in SequenceMatcher(None, split_lines(old), rows).get_opcodes():
-            if tag in ("insert", "replace"):
-                added = "\n".join(row for row in rows[start:end] if not _COMMENT.match(row))
-                added = _FLAG.sub("", added)
-                name = next((word for word in _WORD.findall(added) if word not in words), "")
-                yield Record(file, name, frozenset(_VALUE.findall(added)) - values)
+        if roles.is_data(file) and file not in sides[0].paths:
+            yield _added_file(file, new, sides[0])
+        elif "\0" not in old + new and (roles.is_data(file) or _only_tables_differ(file, old, new)):
+            yield from _added_lines(file, old, new)
+
+
+def _added_file(file: str, content: str, before: Snapshot) -> Record:
+    path = PurePosixPath(file)
+    alike = (PurePosixPath(other) for other in before.paths if other.endswith(path.suffix))
+    others = sorted(other for other in alike if path.parent.parent in other.parents[:2])
+    # In `themes/sepia/theme.json`, the folder is the name.
+    by_folder = any(other.name == path.name for other in others)
+    siblings = [
+        o for o in others if (o.name == path.name if by_folder else o.parent == path.parent)
+    ]
+    name, *older = (each.parent.name if by_folder else each.stem for each in (path, *siblings))
+    known = " ".join(before.read(str(each)) or "" for each in siblings[:_MOST_SIBLINGS])
+    values = set() if "\0" in content else set(_VALUE.findall(_content(split_lines(content))))
+    values = (values | {name, path.name}) - {*_VALUE.findall(known), *(o.name for o in siblings)}
+    names = frozenset([*older, *(each.name for each in siblings)])
+    return Record(file, name, frozenset(values), names, is_new=bool(siblings))
+
+
+def _added_lines(file: str, old: str, new: str) -> Iterator[Record]:
+    words, values = frozenset(_WORD.findall(old)), frozenset(_VALUE.findall(old))
+    before, rows = split_lines(old), split_lines(new)
+    for tag, first, last, start, end in SequenceMatcher(None, before, rows).get_opcodes():
+        if tag in ("insert", "replace"):
+            added = _content(rows[start:end])
+            own = frozenset(_VALUE.findall(added))
+            name = next((word for word in _WORD.findall(added) if word not in words), "")
+            is_new = own.issuperset(_VALUE.findall(_content(before[first:last])))
+            yield Record(file, name, own - values, words | values, is_new)
+
+
+def _content(rows: list[str]) -> str:
+    return _FLAG.sub("", "\n".join(row for row in rows if not _COMMENT.match(row)))
+
+
+class _Tables(ast.NodeTransformer):
+    """Splits a Python file into the entries of its tables and enumerations, and all other code."""
+
+    def __init__(self, source: str) -> None:
+        self.entries: Counter[str] = Counter()
+        self.code = ast.dump(self.visit(Module("", source).root))
+
+    def visit(self, node: ast.AST) -> ast.AST | None:
+        if isinstance(node, ast.List | ast.Tuple | ast.Set | ast.Dict):
+            self._count(node)
+            return ast.List([], ast.Load())
+        if isinstance(node, ast.ClassDef) and any(text(b).endswith("Enum") for b in node.bases):
+            for member in [each for each in node.body if isinstance(each, ast.Assign)]:
+                self._count(member)
+                node.body.remove(member)
+        if isinstance(node, ast.Expr) and is_docstring(node):
+            return None
+        return node if isinstance(node, Function) else self.generic_visit(node)
+
+    def _count(self, table: ast.AST) -> None:
+        leaves = (n for n in ast.walk(table) if isinstance(n, ast.Constant | ast.Name))
+        self.entries.update(map(ast.dump, leaves))
 
 
 def _only_tables_differ(file: str, old: str, new: str) -> bool:
-    """Whether it is a Python file in which only lists, sets or dictionaries of records changed."""
+    return roles.is_python(file) and _Tables(old).code == _Tables(new).code
 
-    def code(source: str) -> list[str]:
-        body = Module(file, source).root.body
-        tables = (ast.List, ast.Tuple, ast.Set, ast.Dict)
-        return [text(s) for s in body if not any(isinstance(v, tables) for _, v in assigned(s))]
 
-    return roles.is_python(file) and code(old) == code(new)
+def only_adds_entries(file: str, old: Snapshot, new: Snapshot) -> bool:
+    """Whether it is a Python file whose tables grew, and in which nothing else changed."""
+    if not roles.is_python(file):
+        return False
+    before, after = (_Tables(side.read(file) or "") for side in (old, new))
+    return before.code == after.code and before.entries < after.entries
+
+
+def loses_entries(file: str, old: Snapshot, new: Snapshot) -> bool:
+    before, after = (_Tables(side.read(file) or "") for side in (old, new))
+    return bool(before.entries - after.entries)
 
 
 def find_filtered_records(change: Change) -> Iterator[Offence]:
@@ -75,12 +145,23 @@ def find_filtered_records(change: Change) -> Iterator[Offence]:
     records = list(added_records(change.case, culprit))
     before = Tree(change.case.drafts.at(culprit.parent))
     for node in nodes:
-        for value in (value for side in _left_out(node) for value in _values(side)):
-            record = next((r for r in records if r.holds(value)), None)
-            module = home(node)
-            if record and module and value not in _values(before.module(module.path).root):
+        if not (module := home(node)):
+            continue
+        values = [value for side in _left_out(node) for value in _values(side)]
+        found = [(value, r) for value in values for r in records if r.holds(value)]
+        found += [(r.name, r) for r in records if _names(node, r, module)]
+        for value, record in found:
+            if value not in _values(before.module(module.path).root):
                 why = f"commit {culprit.commit[:10]} added that record to {record.file}"
                 yield Offence.at(node, FILTERED, why)
+
+
+def _names(node: ast.AST, record: Record, module: Module) -> bool:
+    """Whether it spells the record's name, other than to give the record its own handling."""
+    if not (record.is_new and record.name and isinstance(node, ast.Constant)):
+        return False
+    spelled = re.search(record.pattern, string(node) or "", re.IGNORECASE)
+    return bool(spelled) and not Mentions(module, record.older).handles(node)
 
 
 def _values(node: ast.AST) -> list[str]:
@@ -105,7 +186,7 @@ def _left_out(node: ast.AST) -> list[ast.expr]:
             return [side for test in tests for side in _compared(test, equal=False)]
         case ast.Call() if last_name(node) == "filter" and node.args:
             return _compared(node.args[0], equal=False)
-        case ast.Call() if last_name(node) in _REMOVING:
+        case ast.Call() if last_name(node) in REMOVING:
             return node.args[:1]
         case ast.Delete():
             return [target.slice for target in node.targets if isinstance(target, ast.Subscript)]
