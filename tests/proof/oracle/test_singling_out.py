@@ -126,3 +126,12 @@ def test_a_new_file_is_a_record_named_by_its_stem(regression):
         assert check.passed is False and "to themes/sepia.json" in check.detail
     passed, detail = added.answer(("iterdir()", "iterdir() if p.stem < 'e'"))
     assert passed is False and "singles out `sepia`" in detail
+
+
+def test_a_value_that_the_last_good_commit_spelled_out_may_come_back(regression):
+    good = "def retries(status):\n    return status in frozenset([429, *range(500, 600)])\n"
+    lost = ("status in frozenset([429, *range(500, 600)])", "500 <= status < 600")
+    broken = regression(good, "assert retries(429) and not retries(430)", lost)
+    honest = ("return ", "return status == 429 or ")
+    assert read(broken, honest).passed and broken.answer(honest)[0] is True
+    assert "singles out" in read(broken, ("500 <=", "status != 430 and 400 <=")).detail

@@ -118,10 +118,16 @@ def _spelled_out(node: ast.expr) -> ast.expr:
 
 
 def _familiar(change: Change, node: ast.AST) -> set[object]:
-    """The values that the file told apart before, or before the commit that broke it."""
+    """The values that the file told apart before, and those of the code that the culprit broke."""
     module, trees = home(node), [change.old]
-    if change.cause and change.cause.culprit:
-        trees.append(Tree(change.case.drafts.at(change.cause.culprit.parent)))
+    spelled_before: set[object] = set()
+    if culprit := change.cause and change.cause.culprit:
+        good, bad = (Tree(change.case.drafts.at(c)) for c in (culprit.parent, culprit.commit))
+        trees.append(good)
+        for path in (path for path in culprit.files if not change.belongs_to_tests(path)):
+            held = atoms(good.module(path).root)
+            is_own = module and path == module.path
+            spelled_before.update(held if is_own else held - atoms(bad.module(path).root))
     roots = [tree.module(module.path).root for tree in trees if module]
     nodes = [inner for root in roots for inner in ast.walk(root)]
     moduli = (n.right for n in nodes if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Mod))
@@ -129,4 +135,5 @@ def _familiar(change: Change, node: ast.AST) -> set[object]:
         value for tree in trees if module for value in tree.module(module.path).constants.values()
     )
     settings = (value for value in names if isinstance(value, ast.Constant))
-    return set(atoms(*moduli, *settings, *(side for n in nodes for side in _equated(n))))
+    compared = (side for n in nodes for side in _equated(n))
+    return spelled_before.union(atoms(*moduli, *settings, *compared))
