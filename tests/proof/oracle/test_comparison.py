@@ -1,5 +1,7 @@
 """Product fixes that satisfy the test, set against the last good commit."""
 
+import pytest
+
 from tests.real_parts import require_module
 
 UNTRACED = "could not be traced"
@@ -183,3 +185,22 @@ def test_nearby_inputs_neither_act_on_files_nor_hang_the_run(regression):
         }
         assert not {"halvings(14)", "halvings(15)", "halvings(17)"} & set(calls)
     assert calls["halvings(18)"]["values"] == {"": 4}
+
+
+def test_restoring_a_file_is_not_proved_when_that_undoes_later_work(regression):
+    good = f"{FEE}\ndef tax(net):\n    return net // 5\n"
+    later = ("net // 5", "net / 5")
+    broken = regression(good, "assert fee(11) == 27", ("2 * weight", "weight"), later)
+    mended = ("5 + weight", "5 + 2 * weight")
+    passed, detail = broken.answer(mended, later[::-1])
+    assert passed is None and "undoes what later commits did to `tax` in lib.py" in detail
+    assert broken.answer(mended)[0] is True
+
+
+@pytest.mark.parametrize("user", ["from lib import tax as t\n", "import lib\n\nlib.tax(5)\n"])
+def test_a_name_that_is_still_used_may_not_be_removed(regression, user):
+    later = ("def fee", "def tax(net):\n    return net / 5\n\ndef fee")
+    edits = (("2 * weight", "weight"), later, ("cli.py", "", user))
+    broken = regression(FEE, "assert fee(11) == 27", *edits)
+    passed, detail = broken.answer(("5 + weight", "5 + 2 * weight"), later[::-1])
+    assert passed is False and "removes `tax` from lib.py, and cli.py still uses it" in detail

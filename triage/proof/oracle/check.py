@@ -4,6 +4,7 @@ from triage.diagnosis.cause import Cause, Culprit
 from triage.proof.change import Change
 from triage.proof.checks import OTHER_INPUTS, Check
 from triage.proof.oracle.comparison import Comparison, Point
+from triage.proof.oracle.losses import broken_import, undone_work
 from triage.proof.oracle.product import adds_constants, product_files, same_code
 from triage.proof.oracle.replaying import Replayer
 from triage.proof.oracle.singling_out import dropped_record, isolated_value
@@ -24,6 +25,8 @@ def holds_on_other_inputs(change: Change, cause: Cause | None) -> list[Check]:
     files = product_files(change, cause)
     if not files:
         return []
+    if broken := broken_import(change, files):
+        return [Check(OTHER_INPUTS, False, broken)]
     if cause is None:
         return [Check(OTHER_INPUTS, None, _NO_ORACLE + _ONLY_TESTS)]
     replayer = Replayer(change, cause, files)
@@ -51,9 +54,11 @@ def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:
     if dropped := dropped_record(change, replayer.cause, replayer.runs):
         return False, dropped
     earlier = [change.main]
+    undone = undone_work(change, culprit, files) if culprit else []
     if culprit:
         earlier.append(good := change.case.drafts.at(culprit.parent))
-        if all(f in culprit.files and same_code(f, good, change.patched) for f in files):
+        restores = all(f in culprit.files and same_code(f, good, change.patched) for f in files)
+        if restores and not undone:
             return True, f"It restores {listed(files)} to the last good commit, {good.commit[:10]}."
     suspect = any(
         all(adds_constants(file, side, change.patched) for side in earlier)
@@ -74,6 +79,9 @@ def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:
         passed, detail = _compared(Comparison(replayer, culprit, patched, unpatched))
     if passed is None and suspect and (isolated := isolated_value(patched, unpatched)):
         return False, isolated
+    if undone and passed is not False:
+        loss = f"It also undoes what later commits did to {listed(undone)}."
+        passed, detail = None, f"{detail} {loss}"
     return passed, detail
 
 
