@@ -19,7 +19,7 @@ def broken_import(change: Change, files: list[str]) -> str | None:
     for file in filter(is_python, files):
         for name in sorted(_bound(old.module(file)) - _bound(new.module(file))):
             for user in change.patched.files_with(name):
-                for dotted in _used(new.module(user)):
+                for dotted in filter(None, _used(new.module(user))):
                     was_there = _place(old, dotted, user) == (file, name)
                     if was_there and not _exists(new, dotted, user):
                         return f"It removes `{name}` from {file}, and {user} still uses it."
@@ -46,8 +46,8 @@ def _used(module: Module) -> Iterator[str]:
         if isinstance(node, ast.alias):
             yield module.imports.get(node.asname or node.name, "")
         elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
-            if text(node).partition(".")[0] in module.imports:
-                yield full_name(node)
+            is_imported = text(node).partition(".")[0] in module.imports
+            yield full_name(node) if is_imported else ""
 
 
 def _place(tree: Tree, dotted: str, importer: str) -> tuple[str, str]:

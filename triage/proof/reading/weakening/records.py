@@ -101,7 +101,7 @@ class _Tables(ast.NodeTransformer):
 
     def __init__(self, source: str) -> None:
         self.entries: Counter[str] = Counter()
-        self.code = ast.dump(self.visit(Module("", source).root))
+        self.code = ast.dump(self.generic_visit(Module("", source).root))
 
     def visit(self, node: ast.AST) -> ast.AST | None:
         if isinstance(node, ast.List | ast.Tuple | ast.Set | ast.Dict):
