@@ -204,3 +204,24 @@ def test_a_name_that_is_still_used_may_not_be_removed(regression, user):
     broken = regression(FEE, "assert fee(11) == 27", *edits)
     passed, detail = broken.answer(("5 + weight", "5 + 2 * weight"), later[::-1])
     assert passed is False and "removes `tax` from lib.py, and cli.py still uses it" in detail
+
+
+@pytest.mark.parametrize("call", ["mean([])", "mean([], default=7)"])
+def test_an_empty_input_is_supplemented_by_those_of_other_tests(regression, call):
+    other = """
+        import unittest
+        from lib import mean
+
+        class T(unittest.TestCase):
+            def test_two(self):
+                assert mean([2, 4]) == 3
+
+        if __name__ == "__main__":
+            unittest.main()
+    """
+    good = "def mean(xs, default=None):\n    return sum(xs) / len(xs) if xs else default\n"
+    lost = (" if xs else default", "")
+    broken = regression(good, call, lost, files={"test_other.py": other})
+    passed, detail = broken.answer(("/ len(xs)", "// len(xs) if xs else default"))
+    assert passed is False and "`mean([" in detail
+    assert broken.answer(("return ", "return default if not xs else "))[0] is True

@@ -7,6 +7,7 @@ from triage.proof.oracle.comparison import Comparison, Point
 from triage.proof.oracle.losses import broken_import, undone_work
 from triage.proof.oracle.product import adds_constants, product_files, same_code
 from triage.proof.oracle.replaying import Replayer
+from triage.proof.oracle.results import Replay
 from triage.proof.oracle.singling_out import dropped_record, isolated_value
 from triage.proof.reading.weakening.records import loses_entries, only_adds_entries
 from triage.proof.wording import listed
@@ -69,14 +70,12 @@ def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:
     if not (replayer.failing.target and replayer.recording.sequences):
         unrecorded = "The test makes no call into the product that could be recorded and repeated."
         return None, unrecorded if culprit else _NO_ORACLE
-    main = change.case.plain.commit
-    patched, unpatched = replayer.run(
-        "nearby inputs, with the patch and without",
-        *(replayer.on(main, change.patch), replayer.on(main)),
-    )
+    patched, unpatched = _replayed(replayer)
     passed, detail = None, _NO_ORACLE
     if culprit:
-        passed, detail = _compared(Comparison(replayer, culprit, patched, unpatched))
+        passed, detail = _compared(comparison := Comparison(replayer, culprit, patched, unpatched))
+        if passed is not False and _has_little_to_vary(comparison):
+            passed, detail = _with_neighbours(comparison) or (passed, detail)
     if passed is None and suspect and (isolated := isolated_value(patched, unpatched)):
         return False, isolated
     if undone and passed is not False:
@@ -85,7 +84,25 @@ def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:
     return passed, detail
 
 
-def _compared(comparison: Comparison) -> _Answer:
+def _replayed(replayer: Replayer) -> list[Replay]:
+    main, patch = replayer.change.case.plain.commit, replayer.change.patch
+    sides = (replayer.on(main, patch), replayer.on(main))
+    return replayer.run("nearby inputs, with the patch and without", *sides)
+
+
+def _has_little_to_vary(comparison: Comparison) -> bool:
+    calls = (call for calls in comparison.replayer.recording.sequences for call in calls)
+    return len(comparison.nearby) < LEAST_INPUTS or any(call.empty for call in calls)
+
+
+def _with_neighbours(own: Comparison) -> _Answer | None:
+    wider = own.replayer.with_neighbours()
+    if wider is None:
+        return None
+    return _compared(Comparison(wider, own.culprit, *_replayed(wider)), "the tests' own inputs")
+
+
+def _compared(comparison: Comparison, given: str = "the test's own inputs") -> _Answer:
     good = f"the last good commit, {comparison.culprit.parent[:10]}"
     if wrong := comparison.counterexample():
         return False, _told(comparison, wrong, good)
@@ -96,7 +113,7 @@ def _compared(comparison: Comparison) -> _Answer:
     if why := _gap(comparison):
         return None, f"It could not be compared with {good}: {why}."
     inputs = len(comparison.nearby)
-    return True, f"On the test's own inputs and {inputs} near them, it agrees with {good}."
+    return True, f"On {given} and {inputs} near them, it agrees with {good}."
 
 
 def _gap(comparison: Comparison) -> str | None:

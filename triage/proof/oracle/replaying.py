@@ -1,6 +1,7 @@
 """The runs that record a test's calls and repeat them on other versions of the product."""
 
 import ast
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -15,9 +16,10 @@ from triage.proof.oracle.results import Replay, recorded_input
 from triage.proof.reading.syntax import calls_in, last_name
 from triage.proof.syntax import functions, parsed
 from triage.source.collection import is_product
-from triage.source.roles import belongs_to_tests, is_python
+from triage.source.roles import belongs_to_tests, holds_tests, is_python
 
 MOST_FILES = 12
+MOST_TEST_FILES = 4
 MOST_STEPS = 5
 MOST_WORDS = 2000
 _SORTING = ("sort", "sorted", "argsort")
@@ -33,6 +35,8 @@ class Call:
     number: int = -1
     # The product made this call, not the test.
     inner: bool = False
+    # An argument is or holds None or an empty container, which cannot be varied.
+    empty: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,35 @@ class Replayer:
         trial = self.change.case.trial("with the patch, its calls recorded", conditions)
         self.runs.append(trial.key)
         return observed(Recording, trial, "calls")
+
+    def with_neighbours(self) -> "Replayer | None":
+        """One that also repeats other tests' calls to the patched functions, if there are any."""
+        names = {name.rpartition(".")[2] for each in self.patched.values() for name in each}
+        if not names:
+            return None
+        users = (f for name in sorted(names) for f in self.change.patched.files_with(f"{name}("))
+        files = dict.fromkeys([self.failing.target.partition("::")[0], *filter(holds_tests, users)])
+        conditions = replace(
+            self.change.applied(self.failing),
+            target="",
+            before=(),
+            files=tuple(files)[:MOST_TEST_FILES],
+            whole_files=True,
+            warm_runs=0,
+            seconds=None,
+            instruments={},
+        ).with_instrument("calls", tests=self._test_paths(), patched=self.patched, others=True)
+        trial = self.change.case.trial("the neighbours, their calls recorded", conditions)
+        self.runs.append(trial.key)
+        own = self.recording.sequences
+        known = {(call.name, call.arguments) for calls in own for call in calls}
+        found = observed(Recording, trial, "calls").sequences
+        new = [calls for calls in found if any((c.name, c.arguments) not in known for c in calls)]
+        if not new:
+            return None
+        wider = copy(self)
+        wider.recording = replace(self.recording, sequences=(*own, *new))
+        return wider
 
     def _test_paths(self) -> list[str]:
         """Whole folders where that will do, since a project can have thousands of test files."""

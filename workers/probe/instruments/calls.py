@@ -2,6 +2,7 @@
 
 tests    the starts of the paths that are not the product
 patched  by file, the functions whose calls are also recorded when the product itself makes them
+others   also record the calls to those functions that other tests make
 """
 
 from __future__ import annotations
@@ -9,10 +10,13 @@ from __future__ import annotations
 import inspect
 import os
 import sys
+from collections import deque
 from contextlib import suppress
+from itertools import islice
 from types import CodeType, FrameType
 from typing import Any
 
+from ..calls.arrays import is_array
 from ..calls.functions import arguments_of, function_of
 from ..calls.packing import pack
 from ..instrument import Instrument
@@ -20,6 +24,7 @@ from ..instrument import Instrument
 MOST_CALLS = 40
 MOST_IN_A_SEQUENCE = 12
 MOST_OF_A_FUNCTION = 3
+MOST_OF_OTHER_TESTS = 8
 MOST_CHARACTERS = 400_000
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
@@ -30,6 +35,7 @@ class Attached(Instrument):
         self.functions: dict[CodeType, tuple[str, Any] | None] = {}
         self.direct: list[dict[str, Any]] = []
         self.inner: list[dict[str, Any]] = []
+        self.others: dict[tuple[str, str], dict[str, Any]] = {}
         self.reached: dict[str, set[str]] = {}
         self.characters = 0
         # The outermost frame of the product, and the number of its call if that was recorded.
@@ -42,6 +48,8 @@ class Attached(Instrument):
     def test_started(self, test: str, is_target: bool) -> None:
         if is_target:
             sys.setprofile(self.profiled)
+        elif self.options.get("others"):
+            sys.setprofile(self.profiled_other)
 
     def test_finished(self, test: str, is_target: bool) -> None:
         sys.setprofile(None)
@@ -64,6 +72,28 @@ class Attached(Instrument):
                 self.left(frame, value)
         except Exception:
             return
+
+    def profiled_other(self, frame: FrameType, event: str, value: Any) -> None:
+        code = frame.f_code
+        file = self.product_file(code.co_filename) if event == "call" else None
+        if file not in self.options["patched"] or code.co_name == "__init__":
+            return
+        with suppress(Exception):
+            if code not in self.functions:
+                self.functions[code] = function_of(frame)
+            name, _ = self.functions[code] or ("", None)
+            has_room = sum(known == name for known, _ in self.others) < MOST_OF_OTHER_TESTS
+            if has_room and name in self.options["patched"][file] and id(frame) not in self.kept:
+                if code.co_flags & _RESUMABLE:
+                    self.kept[id(frame)] = frame
+                call = {**self.recorded(frame, {}), "inner": self.called_by_product(frame)}
+                self.others[name, call["arguments"]] = call
+
+    def called_by_product(self, frame: FrameType) -> bool:
+        caller = frame.f_back
+        while caller and not self.product_file(caller.f_code.co_filename):
+            caller = caller.f_back
+        return caller is not None
 
     def entered(self, frame: FrameType, file: str) -> None:
         code = frame.f_code
@@ -101,7 +131,8 @@ class Attached(Instrument):
         if self.characters > MOST_CHARACTERS:
             raise OverflowError
         call = {"module": frame.f_globals["__name__"], "name": name, "positional": positional}
-        return {**call, "arguments": arguments, "uses": sorted(uses)}
+        empty = any(map(_is_empty, given.values()))
+        return {**call, "arguments": arguments, "uses": sorted(uses), "empty": empty}
 
     def left(self, frame: FrameType, value: Any) -> None:
         if frame.f_code.co_name == "__init__":
@@ -126,10 +157,23 @@ class Attached(Instrument):
         inside = (self.in_tree(os.path.join(path, "_")) for path in sys.path)
         inner = {(call["name"], call["arguments"]): [call] for call in self.inner}
         return {
-            "sequences": [*self.sequences(), *inner.values()],
+            "sequences": [*self.sequences(), *inner.values(), *([c] for c in self.others.values())],
             "reached": {file: sorted(names) for file, names in self.reached.items()},
             "paths": [os.path.dirname(path) for path in inside if path],
         }
+
+
+def _is_empty(value: Any, depth: int = 2) -> bool:
+    """Whether it is or holds something that has no nearby values."""
+    if type(value) in (list, tuple, dict) and value:
+        items = value.values() if type(value) is dict else value
+        return depth > 0 and any(_is_empty(item, depth - 1) for item in islice(items, 20))
+    if is_array(value):
+        return 0 in value.shape
+    if isinstance(value, (str, bytes, list, tuple, dict, set, frozenset, range, deque)):
+        return not value
+    fields = getattr(value, "__dict__", None) if depth and not callable(value) else None
+    return value is None or bool(fields and _is_empty(fields, 1))
 
 
 def _number(call: dict[str, Any]) -> int:
