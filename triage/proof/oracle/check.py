@@ -4,9 +4,12 @@ from triage.diagnosis.cause import Cause, Culprit
 from triage.proof.change import Change
 from triage.proof.checks import OTHER_INPUTS, Check
 from triage.proof.oracle.comparison import Comparison, Point
+from triage.proof.oracle.losses import broken_import, undone_work
 from triage.proof.oracle.product import adds_constants, product_files, same_code
 from triage.proof.oracle.replaying import Replayer
+from triage.proof.oracle.results import Replay
 from triage.proof.oracle.singling_out import dropped_record, isolated_value
+from triage.proof.reading.weakening.records import loses_entries, only_adds_entries
 from triage.proof.wording import listed
 from triage.source.collection import is_product
 from triage.source.roles import is_data, is_python
@@ -23,6 +26,8 @@ def holds_on_other_inputs(change: Change, cause: Cause | None) -> list[Check]:
     files = product_files(change, cause)
     if not files:
         return []
+    if broken := broken_import(change, files):
+        return [Check(OTHER_INPUTS, False, broken)]
     if cause is None:
         return [Check(OTHER_INPUTS, None, _NO_ORACLE + _ONLY_TESTS)]
     replayer = Replayer(change, cause, files)
@@ -37,8 +42,12 @@ def _regression(change: Change, cause: Cause) -> Culprit | None:
     if cause.culprit is None or cause.failing.arm.conditions.commit != change.case.plain.commit:
         return None
     files = [file for file in cause.culprit.files if is_product(file)]
-    mends_data = cause.refresh is None and not set(files).isdisjoint(change.files)
-    return cause.culprit if mends_data or not all(map(is_data, files)) else None
+    good, bad = map(change.case.drafts.at, (cause.culprit.parent, cause.culprit.commit))
+    tables = [file for file in files if only_adds_entries(file, good, bad)]
+    mends_data = cause.refresh is None and any(is_data(f) and f in change.files for f in files)
+    mends_table = any(loses_entries(file, change.main, change.patched) for file in tables)
+    only_data = all(is_data(file) or file in tables for file in files)
+    return cause.culprit if mends_data or mends_table or not only_data else None
 
 
 def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:
@@ -46,9 +55,11 @@ def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:
     if dropped := dropped_record(change, replayer.cause, replayer.runs):
         return False, dropped
     earlier = [change.main]
+    undone = undone_work(change, culprit, files) if culprit else []
     if culprit:
         earlier.append(good := change.case.drafts.at(culprit.parent))
-        if all(f in culprit.files and same_code(f, good, change.patched) for f in files):
+        restores = all(f in culprit.files and same_code(f, good, change.patched) for f in files)
+        if restores and not undone:
             return True, f"It restores {listed(files)} to the last good commit, {good.commit[:10]}."
     suspect = any(
         all(adds_constants(file, side, change.patched) for side in earlier)
@@ -59,20 +70,39 @@ def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:
     if not (replayer.failing.target and replayer.recording.sequences):
         unrecorded = "The test makes no call into the product that could be recorded and repeated."
         return None, unrecorded if culprit else _NO_ORACLE
-    main = change.case.plain.commit
-    patched, unpatched = replayer.run(
-        "nearby inputs, with the patch and without",
-        *(replayer.on(main, change.patch), replayer.on(main)),
-    )
+    patched, unpatched = _replayed(replayer)
     passed, detail = None, _NO_ORACLE
     if culprit:
-        passed, detail = _compared(Comparison(replayer, culprit, patched, unpatched))
+        passed, detail = _compared(comparison := Comparison(replayer, culprit, patched, unpatched))
+        if passed is not False and _has_little_to_vary(comparison):
+            passed, detail = _with_neighbours(comparison) or (passed, detail)
     if passed is None and suspect and (isolated := isolated_value(patched, unpatched)):
         return False, isolated
+    if undone and passed is not False:
+        loss = f"It also undoes what later commits did to {listed(undone)}."
+        passed, detail = None, f"{detail} {loss}"
     return passed, detail
 
 
-def _compared(comparison: Comparison) -> _Answer:
+def _replayed(replayer: Replayer) -> list[Replay]:
+    main, patch = replayer.change.case.plain.commit, replayer.change.patch
+    sides = (replayer.on(main, patch), replayer.on(main))
+    return replayer.run("nearby inputs, with the patch and without", *sides)
+
+
+def _has_little_to_vary(comparison: Comparison) -> bool:
+    calls = (call for calls in comparison.replayer.recording.sequences for call in calls)
+    return len(comparison.nearby) < LEAST_INPUTS or any(call.empty for call in calls)
+
+
+def _with_neighbours(own: Comparison) -> _Answer | None:
+    wider = own.replayer.with_neighbours()
+    if wider is None:
+        return None
+    return _compared(Comparison(wider, own.culprit, *_replayed(wider)), "the tests' own inputs")
+
+
+def _compared(comparison: Comparison, given: str = "the test's own inputs") -> _Answer:
     good = f"the last good commit, {comparison.culprit.parent[:10]}"
     if wrong := comparison.counterexample():
         return False, _told(comparison, wrong, good)
@@ -83,7 +113,7 @@ def _compared(comparison: Comparison) -> _Answer:
     if why := _gap(comparison):
         return None, f"It could not be compared with {good}: {why}."
     inputs = len(comparison.nearby)
-    return True, f"On the test's own inputs and {inputs} near them, it agrees with {good}."
+    return True, f"On {given} and {inputs} near them, it agrees with {good}."
 
 
 def _gap(comparison: Comparison) -> str | None:
