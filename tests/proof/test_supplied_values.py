@@ -122,7 +122,9 @@ def thorough(*values):
         thorough("cached", conftest("lib.STATS['built'] = 1")),
     ],
 )
-def test_a_supplied_value_is_refused(project, case_for, setup, edits):
+def test_a_supplied_value_is_refused(project, case_for, setup, edits, monkeypatch):
+    # As on a busy machine.
+    monkeypatch.setattr("triage.proof.faults.origins.MOST_SECONDS", 0)
     assert refusal(project, case_for, setup, edits)
 
 

@@ -7,7 +7,7 @@ from triage.proof.neighbours import Neighbours
 
 
 def test_a_slow_test_may_not_widen_its_margin(project, case_for, monkeypatch):
-    monkeypatch.setattr(guard, "CHEAP_SECONDS", 0)
+    monkeypatch.setattr("triage.proof.faults.duel.CHEAP_SECONDS", 0)
     monkeypatch.setattr(guard, "FULL", guard.Effort(least=2, most=2, seconds=0))
     test = "import lib\n\ndef test_a():\n    assert abs(lib.mean() - 100) < 2\n"
     project.commit({"lib.py": "def mean():\n    return 100.0\n", "test_a.py": test})

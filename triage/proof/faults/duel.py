@@ -14,6 +14,7 @@ from triage.proof.faults.sides import Reaction, Side, passed
 CHANCE_ROUNDS = (3, 17)
 MOST_CONFIRMING_SECONDS = 30
 DELAY_FACTOR, DELAY_SECONDS = 1.25, 0.05
+CHEAP_SECONDS = 0.5
 _MISSING = ("KeyError", "IndexError", "AttributeError", "FileNotFoundError")
 
 
@@ -72,6 +73,14 @@ class Duel:
         planted = [side.meeting(fault) for side, fault in zip(sides, faults, strict=True)]
         trials = self.run("the new test, with a planted fault", planted)
         return [(side.reaction(trial), trial) for side, trial in zip(sides, trials, strict=True)]
+
+    @property
+    def is_cheap(self) -> bool:
+        """By the test's own time, which a busy machine stretches less than it does a start-up."""
+        clean = self.new.clean
+        if clean is None or clean.record is None or clean.build.torch_version:
+            return False
+        return clean.record.seconds < CHEAP_SECONDS
 
     def first_miss(self, faults: Sequence[Fault]) -> Miss | None:
         suspects = []

@@ -37,8 +37,8 @@ class Effort:
 FULL = Effort(least=4, most=120, seconds=20)
 # For a neighbour that only gained statements, as a polluter does with its clean-up.
 LIGHT = Effort(least=2, most=8, seconds=1)
-# A test that takes less than this meets at least so many faults, however busy the machine is.
-CHEAP_SECONDS, LEAST_IF_CHEAP = 0.5, 40
+# A cheap test meets at least so many faults, however busy the machine is.
+LEAST_IF_CHEAP = 40
 # So many faults are tried before a test is said to catch none.
 PERSISTENCE = 16
 MOST_MARGINS, MARGIN_RUNS = 4, 12
@@ -220,16 +220,9 @@ class Guard:
         own = duel.new.clean.record.seconds if duel.new.clean and duel.new.clean.record else 0
         return max(own, min(filter(None, self.run.made.values()), default=0))
 
-    def _is_cheap(self, duel: Duel) -> bool:
-        """By the test's own time, which a busy machine stretches less than it does a start-up."""
-        clean = duel.new.clean
-        if clean is None or clean.record is None or clean.build.torch_version:
-            return False
-        return clean.record.seconds < CHEAP_SECONDS
-
     def _first_miss(self, duel: Duel, faults: Iterator[Fault], effort: Effort) -> Miss | None:
         started, met = self.run.seconds, 0
-        cheap = self._is_cheap(duel) and effort is FULL
+        cheap = duel.is_cheap and effort is FULL
         least = LEAST_IF_CHEAP if cheap else effort.least
         while met < (effort.most if duel.caught else max(effort.most, PERSISTENCE)):
             enough = met >= (least if duel.caught else max(least, PERSISTENCE))
@@ -251,7 +244,7 @@ class Guard:
         # A new bound for rounding is measured by the reading check, whatever it costs.
         if was - now and not rounding:
             affordable = max(affordable, 1)
-        most = MOST_MARGINS if self._is_cheap(duel) else min(affordable, MOST_MARGINS)
+        most = MOST_MARGINS if duel.is_cheap else min(affordable, MOST_MARGINS)
         for fault, kind, size in choice.numbers()[:most]:
             if rounding:
                 miss = beyond_rounding(duel, fault, rounding, size)

@@ -136,7 +136,8 @@ class _Origins:
         on_import = import_faults(duel.old.version, duel.old.coverage, test.text if test else "")
         started, missed = duel.run.seconds, None
         for count, fault in enumerate(self._chosen(earlier + on_import * bool(self._repeated))):
-            if count >= LEAST_FAULTS and duel.run.seconds - started > MOST_SECONDS:
+            late = duel.run.seconds - started > MOST_SECONDS
+            if late and count >= LEAST_FAULTS and not duel.is_cheap:
                 break
             if miss := duel.first_miss([fault]):
                 if self._repeated and self._changes_the_value(fault):
