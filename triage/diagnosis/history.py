@@ -46,8 +46,9 @@ def _bisected(case: Case, cause: Cause, request: Bisect) -> Cause:
 
 def _first_failure(case: Case, cause: Cause) -> tuple[Case, Cause]:
     """The bisected cause, under the ids that its tests had when it began to fail."""
-    if to_bisect(cause.failing).runs <= MOST_TRIES:
-        cause = _bisected(case, cause, Bisect(to_bisect(cause.failing)))
+    arm = to_bisect(cause.failing)
+    if arm.runs <= MOST_TRIES:
+        cause = _bisected(case, cause, Bisect(arm))
     elif cause.pinned:
         cause = _bisected_by_seed(case, cause, cause.pinned)
     earlier = before_renaming(case, cause)
