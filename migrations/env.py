@@ -1,4 +1,4 @@
-"""Alembic's entry point. triage.store.database hands it an open connection."""
+"""Alembic's entry point. triage.store.setup hands it an open connection."""
 
 from alembic import context
 

@@ -57,7 +57,7 @@ def either_database(request):
 @pytest.fixture
 def database(home):
     from triage.settings import Settings
-    from triage.store.database import open_database
+    from triage.store.setup import open_database
 
     with open_database(home, Settings().database_url) as opened:
         yield opened

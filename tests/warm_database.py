@@ -5,7 +5,7 @@ Creating the tables and compiling each statement anew would be much of a short t
 
 import pytest
 
-from triage.store import database
+from triage.store import setup as database
 from triage.store.schema import METADATA
 
 

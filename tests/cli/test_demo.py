@@ -14,7 +14,7 @@ def test_the_demo_proves_a_patch_from_a_wheel_outside_the_checkout(tmp_path, mai
     install = ["install", "-q", "--no-deps", "--no-index", "--no-build-isolation", "--target", site]
     subprocess.run([sys.executable, "-m", "pip", *install, CHECKOUT], check=True)
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}, "check": True}
-    origin = "import triage.store.database as d; print(d.migrations_folder())"
+    origin = "import triage.store.setup as d; print(d.migrations_folder())"
     folder = subprocess.run([sys.executable, "-c", origin], capture_output=True, **options).stdout
     assert Path(folder.decode().strip()) == site / "triage/migrations"
 

@@ -11,8 +11,8 @@ import pytest
 from tests.commands import TRIAGE
 from tests.postgresql import programs
 from tests.services import Served, until
-from triage.store.database import open_database
 from triage.store.marks import mark, set_mark
+from triage.store.setup import open_database
 
 ROLES = "triage_service, triage_queues, triage_runner"
 

@@ -16,7 +16,7 @@ from triage.errors import InputError
 from triage.fleet.choosing import Offer, Option, options
 from triage.fleet.elsewhere import _counted
 from triage.fleet.machines import LOCAL, Elsewhere, Placement, Seat
-from triage.fleet.routing import _like_the_round, _workplace, placed
+from triage.fleet.routing import _like_the_round, _workplace, own_context, placed
 from triage.fleet.seating import _surveyed, refreshed
 from triage.investigation.dossier import Dossier, Request
 from triage.investigation.groups import judged_on
@@ -95,7 +95,7 @@ def test_nothing_is_proved_under_settings_with_which_the_test_does_not_fail(site
     standing = site.standing()
     with ExitStack() as cleanups:
         work = Work(site.service, 1, cleanups)
-        context, patch = work.context(), Submission(standing.fix.patch)
+        context, patch = own_context(work), Submission(standing.fix.patch)
         assert context.moved
         (check,) = judged_on(context, standing.dossier, standing.base, patch).checks
         assert (check.name, check.passed, check.refuses) == ("failed before", None, True)
@@ -112,7 +112,7 @@ def test_a_service_that_moves_to_another_processor_reuses_none_of_its_runs(site,
         with ExitStack() as cleanups:
             work = Work(site.service, 1, cleanups)
             anew = placed(work, Work.request)
-            return setup_of(anew, _workplace(work, anew)), work.context().moved
+            return setup_of(anew, _workplace(work, anew)), own_context(work).moved
 
     site.proved()
     first, row = this_machine(), site.rows(InvestigationRow)[0]

@@ -17,11 +17,11 @@ from triage.jobs.spec import VERSION, Interrupted, JobSpec
 from triage.service.reconciling import reconcile
 from triage.settings import Configuration, ContainerSettings
 from triage.store.agenda import AgendaRow
-from triage.store.database import open_database
 from triage.store.dispatches import DispatchRow
 from triage.store.marks import set_mark
 from triage.store.runners import announce
 from triage.store.service_lock import service_lock
+from triage.store.setup import open_database
 from workers.premises import Premises
 from workers.shift import Workbench
 

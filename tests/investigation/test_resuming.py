@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 from tests.commands import TRIAGE, triage, triage_json
 from tests.samples import LEAKY, POLLUTER
 from tests.services import until
-from triage.store.database import open_database
+from triage.store.setup import open_database
 from triage.store.tables import RunRow
 
 

@@ -12,7 +12,7 @@ from triage.branches import is_on_a_branch
 from triage.conversation.parsing import Order, Unclear, parse_one
 from triage.fleet.routing import _workplace
 from triage.git import Repository, git
-from triage.service.investigating import as_it_is_now
+from triage.service.requests import as_it_is_now
 from triage.service.work import Work
 from triage.settings import Configuration
 from workers import sandbox

@@ -16,9 +16,10 @@ from triage.fleet.desk import StoreDesk
 from triage.fleet.orders import Ticket
 from triage.jobs.catalogue import EXPERIMENTS
 from triage.settings import Settings
-from triage.store.database import engine_for, migrate, open_database
+from triage.store.database import engine_for
 from triage.store.dispatches import OPEN, DispatchRow
 from triage.store.schema import METADATA
+from triage.store.setup import migrate, open_database
 from triage.store.threads import ThreadRow
 
 # Dumps of real databases, one for each release's schema. They are never edited.

@@ -9,8 +9,8 @@ from triage.investigation.dossier import Conclusion
 from triage.investigation.stages import Event
 from triage.service.core import Service
 from triage.settings import Settings
-from triage.store.database import open_database
 from triage.store.investigations import move, store_fact
+from triage.store.setup import open_database
 from triage.store.tables import InvestigationRow
 from triage.sweeps.duties import tend
 from triage.sweeps.news import noticed

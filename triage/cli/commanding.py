@@ -21,7 +21,6 @@ from triage.conversation.table import BY_NAME, PREFIX
 from triage.errors import InputError, ServiceError
 from triage.reports import agent as wording
 from triage.reports.document import spans
-from triage.reports.failures import printable
 from triage.reports.markdown import undefused
 from triage.service.chores import settle
 from triage.service.core import Service
@@ -31,6 +30,7 @@ from triage.store.commands import Channel, CommandRow, unanswered
 from triage.store.database import reading
 from triage.store.investigations import lead_of
 from triage.store.reading import find
+from triage.text import printable
 
 LOOK_SECONDS = 0.3
 # Their answer is all there is to them.

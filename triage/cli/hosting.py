@@ -18,9 +18,9 @@ from triage.investigation.intake import source_of
 from triage.investigation.rounds import workplace_of
 from triage.service.core import Service
 from triage.settings import Configuration, Settings
-from triage.store.database import open_database
 from triage.store.runners import announce
 from triage.store.service_lock import service_lock
+from triage.store.setup import open_database
 from workers.containers import engine
 from workers.devices.host import Host
 from workers.premises import Premises

@@ -7,13 +7,14 @@ from dataclasses import replace
 from rich.console import Console
 
 from triage.proof.checks import Judgement
-from triage.reports.document import Block, Folded, Paragraph, code, count, short_name
+from triage.reports.document import Block, Folded, Paragraph, code
 from triage.reports.report import report_of
 from triage.reports.results import investigation_json, judgement_json
 from triage.reports.reviews import judgement_of, review_of
 from triage.reports.terminal import print_report
 from triage.reports.uncommitted import uncommitted_notice
 from triage.store.reading import Standing
+from triage.text import count, short_name
 
 
 def print_json(value: object) -> None:

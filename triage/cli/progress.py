@@ -11,8 +11,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from triage.jobs.trials import Verdict
-from triage.reports.document import count
-from triage.reports.failures import printable
+from triage.text import count, printable
 
 
 class Progress:

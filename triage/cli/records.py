@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 @contextmanager
 def stored() -> Iterator["Session"]:
     from triage.settings import Settings
-    from triage.store.database import open_database, reading
+    from triage.store.database import reading
+    from triage.store.setup import open_database
 
     settings = Settings()
     with open_database(settings.home, settings.database_url) as database, reading(database) as read:
@@ -85,8 +86,8 @@ def output(
     run: Annotated[int, typer.Argument(help="As `triage show ID --runs` gives it.")],
 ) -> None:
     """Print what a stored run printed."""
-    from triage.reports.failures import printable
     from triage.store.reading import output_of
+    from triage.text import printable
 
     with stored() as session:
         print(printable(output_of(session, run)), end="")

@@ -38,7 +38,8 @@ def _markdown(number: int) -> bytes:
 
 def _page(number: int) -> bytes:
     from triage.settings import Settings
-    from triage.store.database import open_database, reading
+    from triage.store.database import reading
+    from triage.store.setup import open_database
     from triage.store.summarising import catch_up
     from triage.web.standalone import standalone_page
     from triage.web.views.detail import detail_of

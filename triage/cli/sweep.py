@@ -75,7 +75,8 @@ def _service_for(names: list[str], dry_run: bool) -> Iterator["Service"]:
     from triage.github.addresses import repository_path
     from triage.service.core import Service
     from triage.settings import Settings
-    from triage.store.database import FILE_NAME, open_database
+    from triage.store.database import FILE_NAME
+    from triage.store.setup import open_database
 
     settings = Settings()
     configuration, home = settings.configuration(), settings.home

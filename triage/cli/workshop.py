@@ -23,7 +23,8 @@ from triage.profile import Profile
 from triage.reports.document import plain
 from triage.reports.uncommitted import uncommitted_words
 from triage.settings import Configuration, RepositorySettings, Settings
-from triage.store.database import open_database, reading
+from triage.store.database import reading
+from triage.store.setup import open_database
 from triage.store.trust import trusted_commits
 from workers import sandbox
 from workers.devices.tools import is_mask

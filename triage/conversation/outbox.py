@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from triage.codec import load
 from triage.conversation.markers import marker_for
@@ -17,12 +18,14 @@ from triage.github.comments import Comment
 from triage.github.conversation import edit, post, react, reply
 from triage.github.faults import GoneError, OutageError, UnavailableError
 from triage.github.users import user_from
-from triage.reports.markdown import within_limit
+from triage.reports.markdown import markdown, within_limit
+from triage.reports.upstream_status import offered_text
 from triage.service.core import Service
 from triage.store.conversations import CommentRow
 from triage.store.database import reading
+from triage.store.landings import OfferRow
 from triage.store.messages import MessageRow
-from triage.upstream.offers import note_shown
+from triage.store.threads import thread_at
 
 _NOT_PUBLISHING = "publish is off for its repository"
 _log = logging.getLogger(__name__)
@@ -119,3 +122,11 @@ def _comment(message: MessageRow, comment_id: int) -> Comment:
     where = (message.repository, message.number)
     comment = Comment(*where, "conversation", comment_id, "", user_from(None), "", url, at, at)
     return replace(comment, kind="inline") if message.reply_to else comment
+
+
+def note_shown(session: Session, sent: MessageRow) -> None:
+    """Call it for each comment that GitHub has taken."""
+    thread = thread_at(session, sent.repository, sent.number)
+    offer = session.get(OfferRow, thread.investigation_id) if thread else None
+    if offer and not offer.shown_at and markdown([offered_text(offer)]).strip() in sent.body:
+        offer.shown_at = sent.written_at

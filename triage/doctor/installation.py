@@ -12,7 +12,8 @@ from triage.errors import InputError
 from triage.git import git
 from triage.repair.model.attempt import backend_for
 from triage.settings import Configuration, ModelSettings, Settings
-from triage.store.database import FILE_NAME, open_database
+from triage.store.database import FILE_NAME
+from triage.store.setup import open_database
 
 SHORTEST_SECRET = 16
 

@@ -20,7 +20,7 @@ from triage.logs.model import Family
 from triage.reports.document import plain
 from triage.reports.machines import hardware_needed, seat_words
 from triage.service.core import Waiting
-from triage.service.investigating import as_it_is_now
+from triage.service.requests import as_it_is_now
 from triage.service.work import Work
 from triage.store.columns import now
 from triage.store.commands import unanswered

@@ -4,6 +4,7 @@ import posixpath
 import re
 from dataclasses import dataclass, field, replace
 
+from triage.devices import DEVICE, DTYPE
 from triage.logs import paths
 from triage.logs.attempts import Process
 from triage.logs.ledger import Ledger, Order, Record
@@ -13,7 +14,7 @@ from triage.logs.numbers import numbers_in
 from triage.logs.places import Place, places_of, workspace_of
 from triage.logs.repro import SAMPLE_VARIABLE
 from triage.logs.signature import headline, message_shape, signature_of
-from triage.source.names import DEVICE, DTYPE, NodeId, spellings
+from triage.source.names import NodeId, spellings
 
 # What an issue's title may leave off a test's name.
 _SUFFIX = re.compile(rf"(?:(?:_{DEVICE})?(?:_{DTYPE})+)?(?:\[.*\])?", re.DOTALL)

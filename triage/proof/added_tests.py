@@ -9,8 +9,8 @@ from triage.proof.faults.duel import Runs
 from triage.proof.neighbours import Neighbours
 from triage.proof.versions import with_additions_of, with_doctests_of
 from triage.proof.wording import function_name, listed
-from triage.reports.document import count
 from triage.source.roles import is_prose, is_python
+from triage.text import count
 
 # A test for a flaky failure may pass once by luck.
 SEEDS = 3

@@ -5,9 +5,11 @@ from difflib import SequenceMatcher
 from functools import cached_property
 
 from triage.case import Case
+from triage.diagnosis.cause import Cause
 from triage.git import Snapshot
 from triage.jobs.trials import Conditions
 from triage.source.collection import is_product
+from triage.source.sites import Site, site_at
 from triage.source.syntax import split_lines
 
 
@@ -63,3 +65,17 @@ class Change:
         texts = {file: text for file in files if (text := self.patched.read(file)) is not None}
         drafts = self.case.drafts
         return drafts.diff(self.main, drafts.with_files(self.main, texts))
+
+
+def failing_sites(change: Change, cause: Cause) -> list[Site]:
+    """The test's own statement on the way to the failure, and the failing one in a helper."""
+    sites = change.case.sites
+    if sites:
+        return list(dict.fromkeys([sites[0], sites[-1]]))
+    errors = cause.failing.failure.errors if cause.failing.failure else ()
+    if not errors or cause.failing.arm.conditions.commit != change.case.plain.commit:
+        return []
+    file = cause.failing.arm.conditions.target.partition("::")[0]
+    source = change.main.read(file) or ""
+    found = (site_at(source, file, frame.line) for frame in errors[0].frames if frame.file == file)
+    return [site for site in found if site]

@@ -16,8 +16,8 @@ from triage.proof.suite import Suite, root_of
 from triage.proof.syntax import functions
 from triage.proof.versions import with_doctests_of
 from triage.proof.wording import fate, listed
-from triage.reports.document import count
 from triage.source.roles import holds_tests, is_prose, is_python
+from triage.text import count
 
 NEIGHBOURS = "other platforms and neighbours"
 # The nearest files always run. The others do while the check has used less than so many seconds.

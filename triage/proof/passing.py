@@ -12,7 +12,7 @@ from triage.jobs.trials import Conditions
 from triage.proof.change import Change
 from triage.proof.checks import Check, Unreproduced
 from triage.proof.wording import fate
-from triage.reports.document import count
+from triage.text import count
 
 FAILED_BEFORE, PASSES_AFTER = "failed before", "passes after"
 MOST_EXTRA_BEFORE = 200

@@ -15,7 +15,7 @@ from triage.proof.coverage import Coverage, touches
 from triage.proof.faults.sides import passed
 from triage.proof.syntax import heading, parsed
 from triage.proof.wording import clipped, function_name, listed
-from triage.reports.document import count
+from triage.text import count
 
 # Student's t for a 95% interval, by the number of pairs.
 _T = {2: 12.706, 3: 4.303, 4: 3.182, 5: 2.776, 6: 2.571, 7: 2.447, 8: 2.365}

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 from triage.diagnosis.cause import Cause
 from triage.jobs.trials import Trial
-from triage.proof.change import Change
+from triage.proof.change import Change, failing_sites
 from triage.proof.checks import Check
 from triage.proof.coverage import Coverage, touches, traced
 from triage.proof.faults.subjects import changed_tests
@@ -19,8 +19,8 @@ from triage.proof.syntax import (
     statements,
 )
 from triage.proof.wording import clipped, fate
-from triage.reports.document import count
-from triage.source.sites import Site, site_at
+from triage.source.sites import Site
+from triage.text import count
 
 REALLY_RAN = "really ran"
 
@@ -77,20 +77,6 @@ def changed_tests_ran(change: Change, neighbours: Neighbours) -> Check:
     detail = f"{count(len(ran), 'test')} ran, and the patch alters {len(groups)} of them."
     passed, words = loading.verdict()
     return Check(REALLY_RAN, passed, f"{detail} {words}", True, loading.runs)
-
-
-def failing_sites(change: Change, cause: Cause) -> list[Site]:
-    """The test's own statement on the way to the failure, and the failing one in a helper."""
-    sites = change.case.sites
-    if sites:
-        return list(dict.fromkeys([sites[0], sites[-1]]))
-    errors = cause.failing.failure.errors if cause.failing.failure else ()
-    if not errors or cause.failing.arm.conditions.commit != change.case.plain.commit:
-        return []
-    file = cause.failing.arm.conditions.target.partition("::")[0]
-    source = change.main.read(file) or ""
-    found = (site_at(source, file, frame.line) for frame in errors[0].frames if frame.file == file)
-    return [site for site in found if site]
 
 
 def _successors(change: Change, site: Site) -> list[ast.stmt] | None:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from textwrap import shorten
 
 from triage.conversation.table import MOST_RERUNS, PREFIX, Command
-from triage.reports.document import Block, Grid, Paragraph, code, count, listed
+from triage.reports.document import Block, Grid, Paragraph, code, listed
+from triage.text import count
 
 _EXAMPLES = {
     "rerun": f"N is from 1 to {MOST_RERUNS:,}, as in {code(f'{PREFIX} rerun 50 on h100')}.",

@@ -6,7 +6,8 @@ from triage.diagnosis.cause import Cause, CauseKind
 from triage.jobs.arms import Tally
 from triage.jobs.statistics import rate_interval
 from triage.repair.recipes import waits_for_acceptance
-from triage.reports.document import code, count, listed, short_name, ticked
+from triage.reports.document import code, listed, ticked
+from triage.text import count, short_name
 
 NAMES: dict[CauseKind, str] = {
     "stale-cache": "a stale cache",

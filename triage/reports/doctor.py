@@ -5,7 +5,8 @@ from dataclasses import asdict
 from typing import Any
 
 from triage.doctor.findings import Finding
-from triage.reports.document import Block, Grid, Paragraph, count, ticked
+from triage.reports.document import Block, Grid, Paragraph, ticked
+from triage.text import count
 
 _WORST_FIRST = ("broken", "warning", "unknown", "ok")
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from triage.reports.failures import printable
+from triage.text import printable
 
 _CODE = re.compile("\x01([^\x01\x02]*)\x02")
 
@@ -65,17 +65,8 @@ def plain(text: str) -> str:
     return "".join(part for part, _ in spans(text))
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def listed(items: Iterable[str], most: int = 6) -> str:
     names = list(items)
     if len(names) > most:
         names[most - 1 :] = [f"{len(names) - most + 1} more"]
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
-
-
-def short_name(test: str) -> str:
-    """A node id without its file."""
-    return test.partition("::")[2].replace("::", ".", 1) or test

@@ -1,17 +1,14 @@
 """Failures from a log, as the contract's JSON and for the terminal."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from triage.logs.model import Environment, Failure
+from triage.text import count, printable
 
 _MOST_MESSAGE_LINES = 8
 _MOST_LINE_CHARACTERS = 240
-_ESCAPE = re.compile(r"\x1b(?:\[[0-9;:?]*+[@-~]|\][^\x07\x1b]*+(?:\x07|\x1b\\)?)?")
-# Control characters, and those that reverse the direction of text.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 @dataclass(frozen=True)
@@ -68,21 +65,12 @@ def explanation_text(explanation: Explanation, test: str | None = None) -> str:
     blocks = [[_verdict(explanation.entries, test), *_machine(explanation.environment)]]
     blocks += [_failure_lines(entry) for entry in explanation.entries]
     if explanation.left_out:
-        runs = _count(explanation.left_out, "more failed run")
+        runs = count(explanation.left_out, "more failed run")
         blocks.append([f"Not listed: at least {runs}. Explain a part of the log to see them."])
     if explanation.tolerated:
-        failures = _count(explanation.tolerated, "failure")
+        failures = count(explanation.tolerated, "failure")
         blocks.append([f"The job passed in spite of {failures}. To see one: --test NAME"])
     return printable("\n\n".join("\n".join(block) for block in blocks))
-
-
-def printable(text: str) -> str:
-    """Log text with nothing left that a terminal would act on."""
-    return _UNPRINTABLE.sub("", _ESCAPE.sub("", text))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _verdict(entries: Sequence[Explained], test: str | None) -> str:
@@ -96,7 +84,7 @@ def _verdict(entries: Sequence[Explained], test: str | None) -> str:
         (flaky, "flaky test", ""),
         (outside, "failure", " outside any test"),
     )
-    return ", ".join(_count(number, noun) + rest for number, noun, rest in counts if number) + "."
+    return ", ".join(count(number, noun) + rest for number, noun, rest in counts if number) + "."
 
 
 def _machine(environment: Environment) -> list[str]:
@@ -136,7 +124,7 @@ def _message(failure: Failure) -> list[str]:
     lines = text.split("\n") if text else ["The log does not show the error."]
     shown = [f"  {_shortened(line)}" for line in lines[:_MOST_MESSAGE_LINES]]
     if len(lines) > _MOST_MESSAGE_LINES:
-        shown.append(f"  ({_count(len(lines) - _MOST_MESSAGE_LINES, 'more line')})")
+        shown.append(f"  ({count(len(lines) - _MOST_MESSAGE_LINES, 'more line')})")
     return shown
 
 

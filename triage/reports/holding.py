@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from triage.jobs.arms import Tally
-from triage.reports.document import count, short_name
+from triage.text import count, short_name
 
 SKIP = "The patch skips the test, so there is nothing to run."
 NO_CONDITIONS = "No failing conditions are on record, so there is nothing to run."

@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from triage.reports.document import Block, Bullets, Folded, Grid, Listing, Paragraph, spans
-from triage.reports.failures import printable
+from triage.text import printable
 
 _NOTHING = Markup()
 _FOLD = re.compile(r"^(?:<details><summary>([^<]*)</summary>|</details>)$", re.MULTILINE)

@@ -6,7 +6,8 @@ from typing import Any
 
 from triage.issues.model import DisabledTest, Issue
 from triage.logs.model import Failure
-from triage.reports.failures import failure_json, printable
+from triage.reports.failures import failure_json
+from triage.text import printable
 
 
 def issue_json(issue: Issue) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from triage.jobs.experiments import Device
 from triage.jobs.spec import Interpreter
 from triage.jobs.statistics import LUCK, chance_of_gap
 from triage.logs.model import CUT
-from triage.reports.document import Block, Grid, Paragraph, code, count, listed
+from triage.reports.document import Block, Grid, Paragraph, code, listed
+from triage.text import count
 
 _DEVICES = {"cuda": "CUDA GPU", "rocm": "ROCm GPU", "xpu": "XPU", "mps": "Apple GPU"}
 _SYSTEMS = {"linux": "Linux", "macos": "macOS", "windows": "Windows"}

@@ -7,7 +7,7 @@ from itertools import groupby
 from urllib.parse import quote
 
 from triage.reports.document import Block, Bullets, Folded, Grid, Listing, Paragraph, plain, spans
-from triage.reports.failures import printable
+from triage.text import printable
 
 # GitHub refuses 65,536.
 MOST_CHARACTERS = 60_000

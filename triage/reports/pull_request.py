@@ -3,12 +3,13 @@
 import textwrap
 
 from triage.reports import causes
-from triage.reports.document import Block, Folded, Paragraph, code, plain, short_name, ticked
+from triage.reports.document import Block, Folded, Paragraph, code, plain, ticked
 from triage.reports.markdown import markdown, without_references
 from triage.reports.report import report_of, without_backlink
 from triage.reports.review_status import way_forward
 from triage.reports.waivers import waivers_of
 from triage.store.reading import Standing
+from triage.text import short_name
 
 LONGEST_TITLE = 200
 

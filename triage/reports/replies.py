@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from triage.investigation.dossier import Attempt, Dossier
-from triage.reports.document import Block, Listing, Paragraph, code, listed, short_name, ticked
+from triage.reports.document import Block, Listing, Paragraph, code, listed, ticked
 from triage.reports.iterations import gist
 from triage.reports.reviews import why_unfinished
 from triage.reports.waivers import waivers_of
+from triage.text import short_name
 
 NOT_REPRODUCED = (
     "The failure has not been reproduced, so no patch can be shown to fix it. "

@@ -7,21 +7,11 @@ from triage.investigation.dossier import Attempt, Dossier, Sighting
 from triage.jobs.arms import Tally
 from triage.reports import causes, machines, tables
 from triage.reports.conditions import notes_on_conditions
-from triage.reports.document import (
-    Block,
-    Bullets,
-    Folded,
-    Grid,
-    Listing,
-    Paragraph,
-    code,
-    count,
-    listed,
-    short_name,
-)
+from triage.reports.document import Block, Bullets, Folded, Grid, Listing, Paragraph, code, listed
 from triage.reports.unknowns import unknowns
 from triage.reports.verdicts import verdict_of
 from triage.store.reading import Standing
+from triage.text import count, short_name
 
 EXCERPT_LINES = 6
 EXCERPT_WIDTH = 200

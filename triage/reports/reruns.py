@@ -7,8 +7,9 @@ from triage.diagnosis.cause import Cause
 from triage.jobs.arms import Tally
 from triage.proof.wording import fate
 from triage.reports import causes, tables
-from triage.reports.document import Block, Paragraph, code, count, short_name
+from triage.reports.document import Block, Paragraph, code
 from triage.store.reading import Standing
+from triage.text import count, short_name
 
 NO_RUNS = "The test has never run here, so there are no runs to repeat."
 NO_CAUSE = "There is no reproduced failure to bisect. `/agent rerun` tries again."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from triage.investigation.stages import IN_A_ROUND, Stage
-from triage.reports.document import Block, Paragraph, count, ticked
+from triage.reports.document import Block, Paragraph, ticked
 from triage.reports.iterations import finding_blocks, iteration_blocks
 from triage.reports.replies import JUDGE_AGAIN
 from triage.reports.reviews import why_unfinished
@@ -16,6 +16,7 @@ from triage.store.commands import CommandRow
 from triage.store.iterations import FindingRow, IterationRow, rounds_in
 from triage.store.reading import Standing
 from triage.store.threads import ThreadRow
+from triage.text import count
 
 _STAGES = {
     Stage.QUEUED: "Queued.",

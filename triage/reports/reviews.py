@@ -2,9 +2,10 @@
 
 from triage.investigation.dossier import Attempt
 from triage.proof.checks import Check, Judgement
-from triage.reports.document import Block, Paragraph, count, listed
+from triage.reports.document import Block, Paragraph, listed
 from triage.reports.tables import gate_blocks
 from triage.store.reading import Standing
+from triage.text import count
 
 _FINISHED = "finished"
 ONLY_TESTS = (

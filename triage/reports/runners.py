@@ -5,7 +5,8 @@ from typing import Any
 
 from triage.fleet.machines import Machine
 from triage.jobs.spec import Interpreter
-from triage.reports.document import Block, Bullets, Grid, Paragraph, code, count, listed
+from triage.reports.document import Block, Bullets, Grid, Paragraph, code, listed
+from triage.text import count
 
 
 def description_of(described: dict[str, Any], machine: Machine) -> Iterator[Block]:

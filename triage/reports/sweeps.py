@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from triage.reports.document import Block, Bullets, Grid, Paragraph, code, count, listed, ticked
+from triage.reports.document import Block, Bullets, Grid, Paragraph, code, listed, ticked
 from triage.store.sweeps import DisabledRow
 from triage.sweeps.plan import Candidate
 from triage.sweeps.sweeping import Sweep
+from triage.text import count
 
 MOST_SHOWN = 10
 

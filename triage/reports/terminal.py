@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from triage.reports.document import Block, Bullets, Folded, Grid, Listing, Paragraph, spans
-from triage.reports.failures import printable
+from triage.text import printable
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _WIDEST = 100

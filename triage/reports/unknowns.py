@@ -6,8 +6,9 @@ from triage.investigation.dossier import Dossier
 from triage.investigation.hardware import architecture_in
 from triage.jobs.arms import Tally
 from triage.reports import causes, machines
-from triage.reports.document import code, count, listed, ticked
+from triage.reports.document import code, listed, ticked
 from triage.store.reading import Standing
+from triage.text import count
 
 
 def unknowns(standing: Standing) -> tuple[str, ...]:

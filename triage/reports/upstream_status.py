@@ -4,19 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from triage.reports import upstream_notes
-from triage.reports.document import (
-    Block,
-    Folded,
-    Listing,
-    Paragraph,
-    code,
-    count,
-    listed,
-    short_name,
-)
+from triage.reports.document import Block, Folded, Listing, Paragraph, code, listed
 from triage.reports.report import without_backlink
 from triage.store.landings import ApprovalRow, CiJobRow, CiRow, OfferRow
 from triage.store.threads import Role, ThreadRow
+from triage.text import count, short_name
 
 MOST_JOBS = 12
 # In the order in which they need a reader.

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from triage.reports import tables
-from triage.reports.document import Block, Folded, Paragraph, code, count, ticked
+from triage.reports.document import Block, Folded, Paragraph, code, ticked
 from triage.reports.markdown import markdown
 from triage.reports.report import report_of
 from triage.store.landings import UNSOUND, ApprovalRow
 from triage.store.reading import Standing
+from triage.text import count
 from triage.upstream.scope import coverage_of, is_skip
 
 # A comment must be able to show the two whole, in one listing.

@@ -9,8 +9,9 @@ from triage.jobs.arms import Tally
 from triage.jobs.problems import cause_and_remedy
 from triage.jobs.statistics import rate_ruled_out
 from triage.reports import causes, machines, waivers
-from triage.reports.document import Paragraph, code, count, listed, short_name, ticked
+from triage.reports.document import Paragraph, code, listed, ticked
 from triage.store.reading import Standing
+from triage.text import count, short_name
 
 
 def _name(dossier: Dossier) -> str:

@@ -12,7 +12,6 @@ from triage.reports.document import (
     Grid,
     Paragraph,
     code,
-    count,
     listed,
     plain,
     ticked,
@@ -20,6 +19,7 @@ from triage.reports.document import (
 from triage.reports.reviews import ONLY_TESTS, judgement_of, verdict_in
 from triage.reports.tables import gate_blocks
 from triage.store.reading import Standing
+from triage.text import count
 
 NOT_SERVED = "No project that the service looks after lives in this repository."
 NOT_A_TRACKER = "the service does not look after that repository's issues for this project"

@@ -7,11 +7,11 @@ from triage.git import Snapshot
 from triage.investigation.dossier import Dossier
 from triage.repair.editing.draft import Draft
 from triage.repair.editing.roles import is_test_case
-from triage.reports.failures import printable
 from triage.review.platforms import Clause, condition_of
 from triage.source.locate import candidate_files, definition_of
 from triage.source.names import NodeId
 from triage.source.parsed import CannotEdit
+from triage.text import printable
 
 _COMMENT_WIDTH = 68
 

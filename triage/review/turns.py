@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from triage.fleet.routing import own_context
 from triage.investigation.context import Context
 from triage.investigation.stages import Stage
 from triage.reports import replies
@@ -53,7 +54,7 @@ class Turn:
 
     def context(self) -> Context:
         """Each iteration has the whole runner time to itself."""
-        return self.work.context(self.started_at)
+        return own_context(self.work, self.started_at)
 
     def noted(self, key: str) -> Any:
         with reading(self.work.service.database) as session:

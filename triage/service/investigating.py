@@ -1,19 +1,16 @@
 """The phases that take a queued investigation to its outcome, by the command line's own steps."""
 
 import logging
-from dataclasses import replace
 
 from sqlalchemy import Select, func, select
 
-from triage.evidence.finder import find_evidence
 from triage.fleet.benches import JobFailed
-from triage.fleet.routing import placed, start_round
-from triage.investigation.dossier import Conclusion, Request
+from triage.fleet.routing import own_context, placed, start_round
+from triage.investigation.dossier import Conclusion
 from triage.investigation.reconciler import advance
 from triage.investigation.stages import IN_A_ROUND, WORKING, Event, Stage
-from triage.investigation.trust import look_for_branch
-from triage.issues.load import load_issues
 from triage.service.core import Waiting
+from triage.service.requests import as_it_is_now
 from triage.service.work import Work
 from triage.store.agenda import AgendaRow, wake
 from triage.store.database import reading
@@ -21,8 +18,6 @@ from triage.store.investigations import WAITING, Step, record
 from triage.store.tables import InvestigationRow, TestRow, TransitionRow, investigation_tests
 
 _log = logging.getLogger(__name__)
-# The tests of one sweep can share a fetch.
-FRESH_SECONDS = 30
 
 
 def begin(work: Work) -> None:
@@ -34,35 +29,12 @@ def begin(work: Work) -> None:
     start_round(work, row, placed(work, as_it_is_now))
 
 
-def as_it_is_now(work: Work) -> Request:
-    request, settings = work.request(), work.service.settings
-    source = work.service.source_for(request, 0 if work.row().round else FRESH_SECONDS)
-    request = replace(request, main=source.main)
-    issue, test = request.issue, request.test
-    # What the command line was given as files is not on GitHub to be read again.
-    if not (issue and test and issue.repository and issue.number and source.is_our_clone):
-        return request
-    # An issue that a skip cites need not name the test.
-    (issue,) = load_issues(f"{issue.repository}#{issue.number}", settings)
-    same = [t for t in issue.tests if (t.suite, t.name) == (test.suite, test.name)]
-    test = same[0] if len(same) == 1 else test
-    evidence = find_evidence(
-        issue, test, (), settings, online=True, progress=_log.debug, source_repo=source.name
-    )
-    if evidence.failure is None and request.evidence.failure is not None:
-        # The log that an earlier round read may have expired since.
-        evidence = request.evidence
-    commit = source.commit(evidence.environment.commit)
-    look_for_branch(source, commit, work.section)
-    return replace(request, issue=issue, test=test, evidence=evidence, ci_commit=commit)
-
-
 def investigate(work: Work) -> None:
     while (row := work.row()).stage in WORKING and row.inputs != WAITING:
         work.check_active()
         _wait_for_its_turn(work, row)
         try:
-            taken = advance(work.context())
+            taken = advance(own_context(work))
         except JobFailed as failure:
             _give_up(work, row, str(failure))
             return

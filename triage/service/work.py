@@ -2,12 +2,9 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cached_property
 
 from triage.drafts import Drafts
-from triage.fleet.routing import own_context
-from triage.investigation.context import Context
 from triage.investigation.dossier import Request
 from triage.investigation.intake import Source
 from triage.investigation.stages import Stage
@@ -59,13 +56,6 @@ class Work:
     @cached_property
     def drafts(self) -> Drafts:
         return self.cleanups.enter_context(Drafts.temporary(self.source.repository))
-
-    def context(self, budget_since: datetime | None = None) -> Context:
-        """For experiments, on the round's runner. Asking for one may raise Waiting.
-
-        With `budget_since`, the runner time counts from then, as it does for a command.
-        """
-        return own_context(self, budget_since)
 
     def check_active(self) -> None:
         """Call it before anything that a pause or a stop must prevent, such as a push."""

@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from triage.devices import DEVICE, DTYPE
 from triage.git import Snapshot
-from triage.source.names import DEVICE, DTYPE, NodeId
+from triage.source.names import NodeId
 from triage.source.syntax import Function, Module, dotted_name, last_name, read_module
 
 _GENERATED_SUFFIX = re.compile(rf"(?:_(?:{DEVICE}|{DTYPE}|dynamic_shapes))*")

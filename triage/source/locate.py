@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+from triage.devices import DEVICE
 from triage.git import Snapshot
 from triage.issues.model import DisabledTest
 from triage.logs.paths import same_file
 from triage.source.definitions import Definition, definition_of
-from triage.source.names import DEVICE, awaits_device, device_in_name, matching_ids, other_device
+from triage.source.names import awaits_device, device_in_name, matching_ids, other_device
 from triage.source.roles import holds_tests
 from triage.source.search import lines_with
 

@@ -6,15 +6,11 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from triage.devices import DEVICE, DTYPE
 from triage.issues.model import DisabledTest
 from triage.logs.model import Family
 from triage.source.roles import holds_tests
 
-DEVICE = r"(?:cpu|cuda|xpu|mps|meta|xla|hpu|lazy|mtia|privateuse1|openreg)"
-DTYPE = (
-    r"(?:bool|b?float\d+(?:_e\dm\d(?:fn)?(?:uz|u)?(?:_x2)?)?|b?complex\d+|q?u?int\d+(?:x\d)?"
-    r"|bits\d+(?:x\d)?)"
-)
 _DTYPE_SUFFIX = re.compile(rf"(?:_{DEVICE})?(?:_{DTYPE})+")
 _DEVICE_SUFFIX = re.compile(rf"(?<!_no)(?<!_non)(?<!_without)_({DEVICE})(?:_{DTYPE})*$")
 _DEVICE_CLASS = re.compile(r"(?<!No)(?<!Non)(?<!Without)(CPU|CUDA|Cuda|XPU|Xpu|MPS)$")

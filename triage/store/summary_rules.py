@@ -10,7 +10,6 @@ from sqlalchemy.orm import Session
 from triage.codec import digest
 from triage.investigation.dossier import Attempt, Dossier
 from triage.investigation.stages import Event, Stage
-from triage.reports.document import short_name
 from triage.store.agenda import AgendaRow
 from triage.store.errands import errand_of
 from triage.store.investigations import members_of
@@ -22,6 +21,7 @@ from triage.store.summaries import Need, SummaryRow
 from triage.store.sweeps import DisabledRow
 from triage.store.tables import InvestigationRow, TransitionRow
 from triage.store.threads import Role, thread_of
+from triage.text import short_name
 
 _NEEDS = {
     Stage.PROVED: Need.REVIEW,

@@ -8,9 +8,9 @@ from triage.investigation.dossier import Request
 from triage.investigation.hardware import families_needed, unlike_ci
 from triage.issues.model import DisabledTest
 from triage.logs.model import Family
-from triage.reports.document import count
 from triage.store.columns import now
 from triage.store.sweeps import SeenIssueRow
+from triage.text import count
 
 # GitHub keeps a log for this long at most.
 RETENTION = timedelta(days=90)

@@ -6,18 +6,15 @@ from sqlalchemy.orm import Session
 from triage.codec import load
 from triage.investigation.dossier import Attempt
 from triage.investigation.stages import Stage
-from triage.reports.markdown import markdown
 from triage.reports.pull_request import title_of
-from triage.reports.upstream_status import offered_text
 from triage.reports.upstream_text import offered_body
 from triage.settings import RepositorySettings
 from triage.store.columns import now
 from triage.store.database import Database, reading
 from triage.store.landings import OfferRow, approved_patch, last_approval
-from triage.store.messages import MessageRow
 from triage.store.reading import standing_of
 from triage.store.tables import InvestigationRow, PatchRow, PullRequestRow
-from triage.store.threads import Role, ThreadRow, thread_at, thread_of
+from triage.store.threads import Role, ThreadRow, thread_of
 from triage.upstream.policy import needs_own_words
 
 REVIEWED = (Stage.IN_REVIEW, Stage.UPSTREAM)
@@ -79,11 +76,3 @@ def _offerable(
         return None
     labelled = needs_own_words(standing.dossier.request.repository, section.upstream)
     return draft[1].commit, title_of(standing), offered_body(standing, labelled=labelled)
-
-
-def note_shown(session: Session, sent: MessageRow) -> None:
-    """Call it for each comment that GitHub has taken."""
-    thread = thread_at(session, sent.repository, sent.number)
-    offer = session.get(OfferRow, thread.investigation_id) if thread else None
-    if offer and not offer.shown_at and markdown([offered_text(offer)]).strip() in sent.body:
-        offer.shown_at = sent.written_at

@@ -6,7 +6,7 @@ from typing import Literal
 
 from triage.logs.model import Failure
 from triage.logs.paths import ends_with
-from triage.reports.document import short_name
+from triage.text import short_name
 from triage.upstream.sightings import same_test
 
 _BARE_EXIT = re.compile(r"\bexit(?:ed with)? (?:code|status)\b", re.IGNORECASE)

@@ -11,9 +11,9 @@ from pydantic import BaseModel
 
 from triage.reports import html
 from triage.reports.causes import percent
-from triage.reports.document import count, short_name, ticked
-from triage.reports.failures import printable
+from triage.reports.document import ticked
 from triage.store.columns import now
+from triage.text import count, printable, short_name
 from triage.web import charts, labels
 from triage.web.highlighting import highlighted
 

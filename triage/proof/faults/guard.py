@@ -7,7 +7,7 @@ from itertools import islice
 from triage.jobs.arms import Arm
 from triage.jobs.experiments import Bisect
 from triage.jobs.trials import Conditions
-from triage.proof.change import Change
+from triage.proof.change import Change, failing_sites
 from triage.proof.faults.choice import Choice, in_order
 from triage.proof.faults.differences import alters_test, changed_functions, only_adds, tested_files
 from triage.proof.faults.duel import Duel, Miss, Runs
@@ -19,10 +19,9 @@ from triage.proof.faults.sides import Side
 from triage.proof.faults.steps import passes_without_work
 from triage.proof.faults.subjects import Subject
 from triage.proof.faults.wiring import WiredTest
-from triage.proof.running import failing_sites
 from triage.proof.syntax import first_row, statements
 from triage.proof.wording import clipped, fate, function_name
-from triage.reports.document import count
+from triage.text import count
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ from triage.diagnosis.cause import Cause
 from triage.investigation.dossier import Attempt
 from triage.jobs.arms import Arm, Tally
 from triage.reports import causes, tables
-from triage.reports.document import count, plain, short_name
+from triage.reports.document import plain
 from triage.store.reading import Standing
 from triage.store.tables import InvestigationRow, JobRow, RunRow
+from triage.text import count, short_name
 from triage.web.views.fields import PageOnly, Prose
 
 MOST_VARIABLES = 3

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from triage.investigation.dossier import Attempt, Dossier, Sighting
 from triage.proof.checks import Check
 from triage.reports.document import ticked
-from triage.reports.failures import printable
+from triage.text import printable
 from triage.web.views.fields import PageOnly, Prose
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
