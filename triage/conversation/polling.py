@@ -7,7 +7,7 @@ read in full, since a pending review appears late and with old times.
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 
 from sqlalchemy import select
@@ -31,15 +31,12 @@ from triage.github.faults import GoneError
 from triage.github.issues import updated_since
 from triage.service.core import Service
 from triage.store.columns import now
-from triage.store.conversations import VisitRow, as_json
+from triage.store.conversations import SETTLING, VisitRow, as_json
 from triage.store.database import reading
 from triage.store.marks import LAST_POLL, mark, set_mark
 from triage.store.messages import restore_status
 from triage.store.threads import Role, ThreadRow, nudge, thread_at
 
-# GitHub's times count whole seconds and its lists can lag, so whatever has changed is read until
-# a poll has begun this long after the change.
-SETTLING = timedelta(seconds=10)
 _log = logging.getLogger(__name__)
 
 

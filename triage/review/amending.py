@@ -2,13 +2,12 @@
 
 from sqlalchemy.orm import Session
 
-from triage.conversation.polling import SETTLING
 from triage.github.conversation import comments_on_issue, comments_on_pull
 from triage.github.faults import UnavailableError
 from triage.review.findings import add_finding, points_of
 from triage.service.work import Work
 from triage.store.columns import now
-from triage.store.conversations import CommentRow
+from triage.store.conversations import SETTLING, CommentRow
 from triage.store.database import reading
 from triage.store.iterations import findings_of
 from triage.store.threads import Role, thread_at

@@ -2,13 +2,17 @@
 
 import json
 from dataclasses import asdict
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, mapped_column
 
 from triage.store.columns import Table, now
+
+# GitHub's times count whole seconds and its lists can lag, so whatever has changed is read until
+# a poll has begun this long after the change.
+SETTLING = timedelta(seconds=10)
 
 
 def as_json(value: Any) -> dict[str, Any]:

@@ -3,13 +3,14 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from triage.conversation.orders import submit
+from triage.conversation.parsing import parse_one
 from triage.github.issues import add_labels
 from triage.reports import upstream_notes
 from triage.reports.document import Paragraph
 from triage.reports.markdown import markdown
 from triage.reports.report import without_backlink
 from triage.service.work import Work
+from triage.store.agenda import wake
 from triage.store.commands import Channel, CommandRow, unanswered
 from triage.store.database import reading
 from triage.store.landings import CiRow, OfferRow, jobs_at_head
@@ -57,5 +58,9 @@ def _start_round(session: Session, number: int, threads: list[ThreadRow]) -> Non
     for job in jobs if len(asked) < MOST_ROUNDS_FOR_A_COMMIT else ():
         key = f"{prefix}{job.signature}"
         if job.verdict == "new" and job.excerpt and key not in asked:
-            submit(session, number, upstream_notes.new_failure(job), "ci", Channel.SERVICE, key=key)
+            command = CommandRow(key=key, name="fix", actor="ci", channel=Channel.SERVICE)
+            command.text = parse_one(upstream_notes.new_failure(job)).text
+            command.investigation_id = number
+            session.add(command)
+            wake(session, number)
             return
