@@ -19,13 +19,13 @@ from pathlib import Path
 import sqlalchemy as sql
 from fastapi.testclient import TestClient
 
-from triage.cli.hosting import open_service
-from triage.settings import Settings
+from triage.base.settings import Settings
+from triage.cli.service_setup import open_service
 from triage.store.columns import now
+from triage.store.queries.summaries import refresh_outdated_summaries
 from triage.store.schema import METADATA
-from triage.store.summarising import catch_up
-from triage.store.sweeps import DisabledRow
-from triage.store.tables import InvestigationRow, RunRow
+from triage.store.tables.investigations import InvestigationRow, RunRow
+from triage.store.tables.sweeps import DisabledRow
 from triage.web.app import create_app
 
 SIZES = (100, 10_000)
@@ -38,7 +38,7 @@ _POINTS_AT = {"investigation_id": "investigations", "joined_id": "investigations
 def multiply(database, total):
     """Copy the investigations, with their runs, until there are that many."""
     tables = {name: METADATA.tables[name] for name in _COPIED}
-    catch_up(database)
+    refresh_outdated_summaries(database)
     with database.begin() as session:
         while (have := session.scalar(sql.select(sql.func.max(InvestigationRow.id)))) < total:
             last = {

@@ -18,15 +18,15 @@ from contextlib import closing
 from pathlib import Path
 
 from tests.projects import Project
-from tests.services import Served, Site, until
+from tests.services import ServeProcess, Site, until
 from tests.standin_github.basics import BOT
 from tests.standin_github.server import StandInGitHub
-from triage.conversation.markers import marker_for
-from triage.store.agenda import AgendaRow
-from triage.store.commands import CommandRow, answer_key
-from triage.store.conversations import CommentRow, DeliveryRow
-from triage.store.landings import ApprovalRow, OfferRow
-from triage.store.messages import MessageRow
+from triage.service.comments.markers import marker_for
+from triage.store.tables.agenda import AgendaRow
+from triage.store.tables.commands import CommandRow, answer_key
+from triage.store.tables.comments import CommentRow, DeliveryRow
+from triage.store.tables.landings import ApprovalRow, OfferRow
+from triage.store.tables.messages import MessageRow
 
 FILE = "test/test_planner.py"
 # Each with the commands that it must become.
@@ -90,7 +90,7 @@ class Storm:
             self.figures["kills"] += 1
         self.dying.clear()
         self.misbehave()
-        self.served = Served(self.folder / f"serve-{self.figures['kills']}.log")
+        self.served = ServeProcess(self.folder / f"serve-{self.figures['kills']}.log")
 
     def misbehave(self, *first):
         with self.github.lock:

@@ -31,10 +31,10 @@ from tests.projects import Project
 from tests.samples import LEAKY
 from tests.standin_github.server import StandInGitHub
 from tests.standin_vendors import python_without_torch
-from triage.cli.hosting import open_service
+from triage.base.settings import Settings
+from triage.cli.service_setup import open_service
 from triage.investigation.intake import read_issue
-from triage.service.requests import ask_for
-from triage.settings import Settings
+from triage.service.runtime.requests import request_investigation
 
 REPOSITORY = "acme/widgets"
 # The project is the same whatever N is, so that only the service's own growth shows.
@@ -90,7 +90,9 @@ def ask_for_all(github: StandInGitHub, project: Project, total: int) -> None:
                 name, body = f"test_default (__main__.TestLeak{n})", f"[Logs]({job.url})"
             issue = read_issue(upstream.open_issue(f"DISABLED {name}", body).url, service.settings)
             with service.database.begin() as session:
-                ask_for(service, session, issue, issue.tests[0], "asked for", "benchmark")
+                request_investigation(
+                    service, session, issue, issue.tests[0], "asked for", "benchmark"
+                )
 
 
 def cpu_seconds(pid: int) -> float:

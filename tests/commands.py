@@ -10,8 +10,8 @@ from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from types import SimpleNamespace
 
+from triage.base.git import git
 from triage.cli.app import run
-from triage.git import git
 
 TRIAGE = [sys.executable, "-c", "from triage.cli.app import main; main()"]
 ISSUE_URL = "https://github.com/acme/widgets/issues/{}"

@@ -38,7 +38,7 @@ def project(tmp_path):
 @pytest.fixture
 def case_for(project, home):
     """`case_for(node_id)` opens a Case on the project's HEAD; see tests/benches.py."""
-    from tests.benches import open_case
+    from tests.job_clients import open_case
 
     with ExitStack() as cases:
         yield lambda test, **more: cases.enter_context(open_case(project, test, home, **more))
@@ -58,7 +58,7 @@ def short_searches(monkeypatch):
     Otherwise every search that gets as far as hash seeds starts 20 interpreters.
     """
     for module in ("variations", "reproduction"):
-        monkeypatch.setattr(f"triage.diagnosis.{module}.ARM_SECONDS", 0)
+        monkeypatch.setattr(f"triage.analysis.diagnosis.{module}.ARM_SECONDS", 0)
 
 
 @pytest.fixture

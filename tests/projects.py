@@ -2,7 +2,7 @@
 
 import textwrap
 
-from triage.git import Repository, git
+from triage.base.git import Repository, git
 
 IDENTITY = ("-c", "user.name=Tests", "-c", "user.email=tests@example.com")
 

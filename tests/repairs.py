@@ -4,12 +4,12 @@ import textwrap
 from contextlib import contextmanager
 from dataclasses import replace
 
-from tests.benches import open_case
+from tests.job_clients import open_case
 from tests.projects import Project
-from triage.diagnosis.cause import Cause
-from triage.diagnosis.leaks import name_leaks
-from triage.jobs.arms import Arm
-from triage.repair.screening import with_change
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.diagnosis.leaks import name_leaks
+from triage.analysis.jobs.arms import Arm
+from triage.analysis.repair.trial_patches import with_trial_patch
 
 
 @contextmanager
@@ -39,13 +39,13 @@ def pollution(case, *polluters):
 
 def changed_lines(case, candidate):
     """The patch's lines without their indentation, such as "+import os"."""
-    diff = case.drafts.diff(case.main, case.drafts.with_files(case.main, candidate.files))
+    diff = case.scratch.diff(case.main, case.scratch.with_files(case.main, candidate.files))
     lines = (line for line in diff.splitlines() if not line.startswith(("+++", "---")))
     return [line[0] + line[1:].strip() for line in lines if line[0] in "+-" and line[1:].strip()]
 
 
 def outcomes(case, cause, candidate):
     """Of all tests that run under the failing conditions, once the candidate is applied."""
-    arm = with_change(case, cause.failing.arm, candidate.files)
+    arm = with_trial_patch(case, cause.failing.arm, candidate.files)
     trials = case.observe("patched", *map(arm.attempt, range(arm.runs))).trials
     return {record.outcome for trial in trials for record in trial.records}

@@ -56,7 +56,7 @@ def either_database(request):
 
 @pytest.fixture
 def database(home):
-    from triage.settings import Settings
+    from triage.base.settings import Settings
     from triage.store.setup import open_database
 
     with open_database(home, Settings().database_url) as opened:
@@ -96,8 +96,8 @@ class Site:
 
     @property
     def service(self):
-        from triage.cli.hosting import open_service
-        from triage.settings import Settings
+        from triage.base.settings import Settings
+        from triage.cli.service_setup import open_service
 
         self._service = self._service or self._open.enter_context(open_service(Settings()))
         return self._service
@@ -107,36 +107,38 @@ class Site:
             order = sql.inspect(table).primary_key
             return session.scalars(sql.select(table).filter_by(**where).order_by(*order)).all()
 
-    def standing(self, number=1):
-        from triage.store.reading import standing_of
+    def investigation(self, number=1):
+        from triage.store.queries.investigations import load_investigation
 
         with self.service.database.begin() as session:
-            return standing_of(session, number)
+            return load_investigation(session, number)
 
     def ask(self, issue=None):
         """Queue an issue's first test, and return the investigation's id."""
         from triage.investigation.intake import read_issue
-        from triage.service.requests import ask_for
+        from triage.service.runtime.requests import request_investigation
 
         read = read_issue((issue or self.issue).url, self.service.settings)
         with self.service.database.begin() as session:
-            return ask_for(self.service, session, read, read.tests[0], "asked for", "operator").id
+            return request_investigation(
+                self.service, session, read, read.tests[0], "asked for", "operator"
+            ).id
 
     def settle(self, *, troubled=False):
         """Do all that is due. Unless `troubled`, no investigation may have met an error."""
-        from triage.cli.hosting import in_the_foreground
-        from triage.service.chores import settle
-        from triage.store.agenda import AgendaRow
+        from triage.cli.service_setup import foreground_service
+        from triage.service.scheduler.tasks import settle
+        from triage.store.tables.agenda import AgendaRow
 
         if self.service.inline is None:
-            self._open.enter_context(in_the_foreground(self.service))
+            self._open.enter_context(foreground_service(self.service))
         settle(self.service)
         assert troubled or not [entry.trouble for entry in self.rows(AgendaRow) if entry.trouble]
 
     def proved(self):
         """Investigation 1, with a proved patch. Its real runs are made once for all tests."""
-        from triage.store.agenda import wake
         from triage.store.schema import METADATA
+        from triage.store.tables.agenda import wake
 
         tables = METADATA.sorted_tables
         if "rows" not in _PROVED:
@@ -165,16 +167,16 @@ class Site:
     @contextmanager
     def running(self):
         """The coordinator and the web server, in this process. Yields the address."""
-        from triage.cli.hosting import hosting
+        from triage.cli.service_setup import exclusive_service
         from triage.web.server import listening, server_for
         from workers.coordinator import coordinating
 
         self.close()
         service = self.service
         with (
-            hosting(service) as premises,
+            exclusive_service(service) as runner_host,
             listening("127.0.0.1", 0) as listener,
-            coordinating(service, premises),
+            coordinating(service, runner_host),
         ):
             server = server_for(service, listener)
             thread = threading.Thread(target=server.run, args=([listener],))
@@ -214,7 +216,7 @@ def site(github, project, shelf):
     opened.close()
 
 
-class Served:
+class ServeProcess:
     """`triage serve` in a process of its own. End it with `stop` or `kill`."""
 
     def __init__(self, log, port=0, variables=None):

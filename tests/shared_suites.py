@@ -3,10 +3,10 @@
 from contextlib import contextmanager
 from dataclasses import replace
 
-from tests.benches import open_case
+from tests.job_clients import open_case
 from tests.projects import Project
-from triage.diagnosis.cause import Culprit
-from triage.jobs.arms import Arm
+from triage.analysis.diagnosis.cause import Culprit
+from triage.analysis.jobs.arms import Arm
 
 
 class Suite:
@@ -22,16 +22,16 @@ class Suite:
 
     @property
     def last_commit(self):
-        drafts, commit = self.case.drafts, self.case.plain.commit
-        parent = drafts.source.resolve(f"{commit}^")
-        files = drafts.changed_files(drafts.at(parent), drafts.at(commit))
+        scratch, commit = self.case.scratch, self.case.plain.commit
+        parent = scratch.source.resolve(f"{commit}^")
+        files = scratch.changed_files(scratch.at(parent), scratch.at(commit))
         return Culprit(commit, parent, "Change the project", tuple(files))
 
     def patch(self, files):
         """The patched snapshot, and the patch."""
-        drafts, main = self.case.drafts, self.case.main
-        patched = drafts.with_files(main, files)
-        return patched, drafts.diff(main, patched)
+        scratch, main = self.case.scratch, self.case.main
+        patched = scratch.with_files(main, files)
+        return patched, scratch.diff(main, patched)
 
     def edited(self, old, new, file=None):
         file = file or self.case.test.partition("::")[0]

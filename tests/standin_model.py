@@ -13,7 +13,7 @@ from collections import deque
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from triage.settings import ModelSettings
+from triage.base.settings import ModelSettings
 
 NAME = "standin"
 

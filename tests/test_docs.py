@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
+from triage.analysis.facts.stages import NEXT, Event
+from triage.base.section import Section
+from triage.base.settings import Configuration
 from triage.cli.app import build_app
-from triage.investigation.stages import NEXT, Event
-from triage.section import Section
-from triage.settings import Configuration
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}

@@ -11,25 +11,25 @@ from typing import Any
 from dbos import DBOS, SetEnqueueOptions
 from sqlalchemy import update
 
-from triage.fleet.desk import StoreDesk
-from triage.fleet.machines import LOCAL
-from triage.fleet.orders import Ending, Ticket
-from triage.fleet.sending import next_to_send
-from triage.fleet.sources import source_of
-from triage.interrupts import Interrupt, interrupts_held
-from triage.service.chores import Chore, chores, keep_doing, schedules
-from triage.service.core import Service
-from triage.service.reconciling import reconcile
-from triage.service.troubles import trouble_with
-from triage.store.agenda import due
-from triage.store.bells import Bell
-from triage.store.database import postgresql_url, reading
-from triage.store.dispatches import OPEN, DispatchRow, State
-from triage.store.runners import announce
+from triage.analysis.jobs.machines import LOCAL
+from triage.analysis.jobs.protocol import JobOutcome, JobToken
+from triage.base.interrupts import DeferredInterrupt, deferred_interrupts
+from triage.service.fleet.git_server import source_of
+from triage.service.fleet.runner_api import DatabaseRunnerApi
+from triage.service.fleet.sending import next_to_send
+from triage.service.runtime.errors import log_error
+from triage.service.runtime.state import Service
+from triage.service.scheduler.reconciler import reconcile
+from triage.service.scheduler.tasks import PeriodicTask, keep_doing, periodic_tasks, schedules
+from triage.store.database import postgresql_url, read_session
+from triage.store.tables.agenda import due
+from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState
+from triage.store.tables.runners import store_runner
+from triage.store.wakeups import Wakeup
 from workers import queues
-from workers.post import Post
-from workers.premises import Premises
-from workers.shift import Shift
+from workers.job_worker import JobWorker
+from workers.remote_queue import RemoteQueue
+from workers.runner_host import RunnerHost
 
 RECONCILES, SCHEDULES = "reconciles", "schedules"
 HEALTH_SECONDS = 60
@@ -47,16 +47,16 @@ def _control_database(service: Service) -> str:
 
 
 class Coordinator:
-    def __init__(self, service: Service, premises: Premises) -> None:
-        self.service, self._premises = service, premises
-        home, desk = service.settings.home, StoreDesk(service.database)
-        self.shift = Shift(LOCAL, home, desk, lambda _, o: source_of(service, o), premises)
+    def __init__(self, service: Service, runner_host: RunnerHost) -> None:
+        self.service, self._premises = service, runner_host
+        home, desk = service.settings.home, DatabaseRunnerApi(service.database)
+        self.shift = JobWorker(LOCAL, home, desk, lambda _, o: source_of(service, o), runner_host)
         self.shift.on_sickness = lambda: self._report_health(service)
-        self._post: Post | None = None
+        self._post: RemoteQueue | None = None
         self._schedules = {each.name: each for each in schedules(service.configuration)}
         self._enqueued: set[int] = set()
         # Local jobs that ended without a word, and why. Nothing else would notice their silence.
-        self._dropped: dict[Ticket, str] = {}
+        self._dropped: dict[JobToken, str] = {}
         self._threads: list[threading.Thread] = []
 
         # Each workflow is one step that may be repeated, so an upgrade strands none of them.
@@ -66,7 +66,7 @@ class Coordinator:
 
         @DBOS.workflow(name="job")
         def working(dispatch: int, token: str) -> None:
-            self._step(self._work_on, Ticket(dispatch, token))
+            self._step(self._work_on, JobToken(dispatch, token))
 
         @DBOS.workflow(name="schedule")
         def scheduled(_: datetime, name: Any) -> None:
@@ -82,33 +82,33 @@ class Coordinator:
                 action(argument)
             except Exception as error:
                 # Our tables still say what is due, so it will be tried again.
-                trouble_with(error)
+                log_error(error)
 
         DBOS.run_step({"name": "step"}, step)
 
     def _report_health(self, service: Service) -> None:
         cards = self._premises.cards()
         with service.database.begin() as session:
-            announce(session, LOCAL, LOCAL, self._premises.machine, cards)
+            store_runner(session, LOCAL, LOCAL, self._premises.machine, cards)
 
-    def _work_on(self, ticket: Ticket) -> None:
+    def _work_on(self, ticket: JobToken) -> None:
         try:
             self.shift.work_on(ticket)
         except Exception as error:
-            self._dropped[ticket] = trouble_with(error)
+            self._dropped[ticket] = log_error(error)
 
     def _reconcile(self, number: int) -> None:
         try:
             reconcile(self.service, number)
         finally:
             self._enqueued.discard(number)
-        self.service.bells.sound(Bell.AGENDA)
+        self.service.wakeups.sound(Wakeup.AGENDA)
 
     def _enqueue_what_is_due(self, service: Service) -> None:
         # Only a few at a time, so that urgent work never finds a long queue before it.
         most = 2 * service.configuration.service.reconcilers
         busy = set(self._enqueued)
-        with reading(service.database) as session:
+        with read_session(service.database) as session:
             ripe = [number for number in due(session, 2 * most) if number not in busy]
         for number in ripe[: most - len(busy)]:
             self._enqueued.add(number)
@@ -122,9 +122,9 @@ class Coordinator:
 
     def _send_jobs(self, service: Service) -> None:
         for ticket, reason in list(self._dropped.items()):
-            self.shift.desk.close(ticket, Ending("failed", reason=reason))
+            self.shift.desk.close(ticket, JobOutcome("failed", reason=reason))
             del self._dropped[ticket]
-        with reading(service.database) as session:
+        with read_session(service.database) as session:
             dispatches = next_to_send(session, local=True)
         for dispatch in dispatches:
             with SetEnqueueOptions(priority=queues.rank(dispatch)):
@@ -136,7 +136,7 @@ class Coordinator:
 
     def start(self) -> None:
         service = self.service
-        self._post = Post.open(service)
+        self._post = RemoteQueue.open(service)
         queues.configure(_control_database(service), "coordinator")
         sizes = {RECONCILES: service.configuration.service.reconcilers, LOCAL: 1, SCHEDULES: 1}
         DBOS.listen_queues(list(sizes))
@@ -152,17 +152,19 @@ class Coordinator:
         self._apply_schedules()
         with service.database.begin() as session:
             # Sending twice does no harm, and the queues' own file may not have been restored.
-            ours = update(DispatchRow).filter_by(queue=LOCAL).where(DispatchRow.state.in_(OPEN))
-            session.execute(ours.values(state=State.WAITING, sent=False))
+            ours = (
+                update(DispatchRow).filter_by(queue=LOCAL).where(DispatchRow.state.in_(OPEN_STATES))
+            )
+            session.execute(ours.values(state=DispatchState.WAITING, sent=False))
         own = [
-            Chore("agenda", self._enqueue_what_is_due, 0.5, Bell.AGENDA),
-            Chore("local jobs", self._send_jobs, 1, Bell.DISPATCH),
-            Chore("prune", lambda _: queues.prune(), 300),
+            PeriodicTask("agenda", self._enqueue_what_is_due, 0.5, Wakeup.AGENDA),
+            PeriodicTask("local jobs", self._send_jobs, 1, Wakeup.DISPATCH),
+            PeriodicTask("prune", lambda _: queues.prune(), 300),
             *(self._post.chores() if self._post else ()),
         ]
         if self._premises.machine.devices:
-            own.append(Chore("local cards", self._report_health, HEALTH_SECONDS))
-        for chore in (*own, *chores(service.configuration)):
+            own.append(PeriodicTask("local cards", self._report_health, HEALTH_SECONDS))
+        for chore in (*own, *periodic_tasks(service.configuration)):
             thread = threading.Thread(target=keep_doing, args=(service, chore), daemon=True)
             self._threads.append(thread)
             thread.start()
@@ -184,26 +186,26 @@ class Coordinator:
             ]
         )
 
-    def stop(self, interrupt: Interrupt) -> None:
+    def stop(self, interrupt: DeferredInterrupt) -> None:
         """Start nothing new, and let what is running finish, unless an interrupt comes."""
         _log.info("draining")
         seconds = self.service.configuration.service.drain_seconds
-        self.service.bells.close()
+        self.service.wakeups.close()
         self.shift.drain(seconds, interrupt)
         interrupt.sleep(seconds, until=lambda: not any(t.is_alive() for t in self._threads))
-        waiting = int(seconds) if self._enqueued and not interrupt.came else 0
+        waiting = int(seconds) if self._enqueued and not interrupt.received else 0
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=waiting)
         if self._post:
             self._post.close()
 
 
 @contextmanager
-def coordinating(service: Service, premises: Premises) -> Iterator[Coordinator]:
-    coordinator = Coordinator(service, premises)
+def coordinating(service: Service, runner_host: RunnerHost) -> Iterator[Coordinator]:
+    coordinator = Coordinator(service, runner_host)
     try:
-        with interrupts_held():
+        with deferred_interrupts():
             coordinator.start()
         yield coordinator
     finally:
-        with suppress(KeyboardInterrupt), interrupts_held() as second:
+        with suppress(KeyboardInterrupt), deferred_interrupts() as second:
             coordinator.stop(second)

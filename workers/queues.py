@@ -8,9 +8,9 @@ from dbos._serialization import DefaultSerializer
 from sqlalchemy import NullPool, create_engine, text
 from sqlalchemy.exc import DBAPIError
 
-from triage.settings import Settings
+from triage.base.settings import Settings
 from triage.store.database import postgresql_url
-from triage.store.dispatches import DispatchRow
+from triage.store.tables.dispatches import DispatchRow
 
 APPLICATION = "triage"
 JOBS_VARIABLE = "TRIAGE_JOBS_DATABASE_URL"

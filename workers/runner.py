@@ -10,27 +10,43 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from triage.codec import dump, load
-from triage.errors import InputError
-from triage.git import Repository
-from triage.jobs.agent import RunAgent
-from triage.jobs.experiments import Bisect, Compare, Devices, ListDevices, Minimise, Observe, Search
-from triage.jobs.spec import VERSION, Interpreter, Interrupted, JobSpec, SickDevice, Sink, Workplace
-from triage.settings import ContainerSettings
-from workers import sandbox
-from workers.agent import run_agent
-from workers.containers.images import ready_for
-from workers.devices.host import Host
+from triage.analysis.jobs.agent import RunAgent
+from triage.analysis.jobs.experiments import (
+    Bisect,
+    Compare,
+    DeviceList,
+    ListDevices,
+    Minimise,
+    Observe,
+    Search,
+)
+from triage.analysis.jobs.spec import (
+    VERSION,
+    Interpreter,
+    Interrupted,
+    JobConfig,
+    JobSpec,
+    TrialSink,
+    UnhealthyDevice,
+)
+from triage.base.codec import dump, load
+from triage.base.errors import InputError
+from triage.base.git import Repository
+from triage.base.settings import ContainerSettings
+from workers.devices.host import HostDevices
 from workers.devices.lease import Grant
-from workers.experiments.bisecting import bisect
-from workers.experiments.counting import compare, observe, search
-from workers.experiments.minimising import minimise
-from workers.folders import work_folder
-from workers.lab import Lab
-from workers.launcher import Launcher
-from workers.pool import Pool
+from workers.experiments.agent import run_agent
+from workers.experiments.bisection import bisect
+from workers.experiments.comparison import compare, observe, search
+from workers.experiments.minimisation import minimise
+from workers.isolation import sandbox
+from workers.isolation.containers.images import engine_for_image
+from workers.isolation.launcher import Launcher
+from workers.system.folders import work_folder
+from workers.trials.pool import Pool
+from workers.trials.trial_runner import TrialRunner
 
-_EXPERIMENTS: dict[type, Callable[[Lab, Any], object]] = {
+_EXPERIMENTS: dict[type, Callable[[TrialRunner, Any], object]] = {
     Bisect: bisect,
     Compare: compare,
     Minimise: minimise,
@@ -40,7 +56,7 @@ _EXPERIMENTS: dict[type, Callable[[Lab, Any], object]] = {
 }
 
 
-class Runner:
+class JobRunner:
     """Does one job at a time, and keeps its checkouts and preloaded processes for the next.
 
     Without a `host` it looks for cards itself, and without `containers` it allows no image.
@@ -51,16 +67,16 @@ class Runner:
         home: Path,
         folder: Path,
         source: Repository,
-        host: Host | None = None,
+        host: HostDevices | None = None,
         containers: ContainerSettings | None = None,
     ) -> None:
         self.home, self.folder, self.source = home, folder, source
         self._host, self._containers = host, containers or ContainerSettings()
-        self._detected: dict[tuple[str, ...], Host] = {}
+        self._detected: dict[tuple[str, ...], HostDevices] = {}
         self._pool: Pool | None = None
         self._stop = Event()
 
-    def __call__(self, spec: JobSpec, sink: Sink) -> Any:
+    def __call__(self, spec: JobSpec, sink: TrialSink) -> Any:
         """Raises SickDevice or Interrupted where the job has to be given out again."""
         self._stop.clear()
         kinds = {kind.__name__: kind for kind in (*_EXPERIMENTS, ListDevices)}
@@ -78,9 +94,9 @@ class Runner:
                 return dump(_devices(host, lease.grant, None if place.image else request.python))
             pool.use(lease.grant)
             try:
-                answer = _EXPERIMENTS[type(request)](Lab(spec, sink, pool, lease), request)
+                answer = _EXPERIMENTS[type(request)](TrialRunner(spec, sink, pool, lease), request)
                 lease.check()
-            except SickDevice:
+            except UnhealthyDevice:
                 # It remembers failed builds, and the card may be why they failed.
                 self.close()
                 raise
@@ -95,22 +111,24 @@ class Runner:
         """
         self._stop.set()
 
-    def _host_for(self, place: Workplace) -> Host:
+    def _host_for(self, place: JobConfig) -> HostDevices:
         if self._host:
             return self._host
         # PyTorch is slow to import, so it is asked only for a job that is to get cards of its own.
         asked = () if place.image or place.family in (None, "cpu") else place.interpreters
         pythons = tuple(interpreter.path for interpreter in asked)
         if pythons not in self._detected:
-            self._detected[pythons] = Host.detect(pythons, place.profile)
+            self._detected[pythons] = HostDevices.detect(pythons, place.profile)
         return self._detected[pythons]
 
-    def _pool_for(self, place: Workplace) -> Pool:
+    def _pool_for(self, place: JobConfig) -> Pool:
         # Jobs that differ only in their cards share the checkouts.
         place = replace(place, family=None, device_count=1, cards=(), needs=())
         if self._pool is None or self._pool.workplace != place:
             image = place.image
-            engine = None if image is None else ready_for(image, self._containers, self._stop)
+            engine = (
+                None if image is None else engine_for_image(image, self._containers, self._stop)
+            )
             launcher = Launcher(place.sandbox.enabled and sandbox.available(), engine, self._stop)
             self.close()
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -124,16 +142,16 @@ class Runner:
             self._pool = None
 
 
-def _devices(host: Host, grant: Grant, python: str | None) -> Devices:
+def _devices(host: HostDevices, grant: Grant, python: str | None) -> DeviceList:
     """What a run of this job would see."""
     granted = tuple(card.device for card in grant.cards)
     if python is None or grant.family == "cpu":
-        return Devices(granted)
+        return DeviceList(granted)
     seen = host.devices_for(python)
-    return Devices(seen if grant.family is None else tuple(filter(seen.__contains__, granted)))
+    return DeviceList(seen if grant.family is None else tuple(filter(seen.__contains__, granted)))
 
 
-def _outside_the_image(place: Workplace) -> Workplace:
+def _outside_the_image(place: JobConfig) -> JobConfig:
     """A coding agent is installed on the host, and its keys stay out of CI's image."""
     if place.image is None:
         return place
@@ -145,11 +163,11 @@ def _outside_the_image(place: Workplace) -> Workplace:
 def local_runner(
     home: Path,
     source: Repository,
-    host: Host | None = None,
+    host: HostDevices | None = None,
     containers: ContainerSettings | None = None,
-) -> Iterator[Runner]:
+) -> Iterator[JobRunner]:
     with (
         work_folder(home / "work") as folder,
-        closing(Runner(home, folder, source, host, containers)) as runner,
+        closing(JobRunner(home, folder, source, host, containers)) as runner,
     ):
         yield runner

@@ -6,48 +6,48 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from triage.codec import dump, load
-from triage.errors import InputError, TriageError
-from triage.fleet.actions import artifacts
-from triage.fleet.actions.parcels import Parcel, parcel_in
-from triage.fleet.machines import Machine
-from triage.fleet.orders import Ending, Finished, Orders, Ticket
-from triage.git import Repository
+from triage.analysis.jobs.experiments import Bisect, ListDevices
+from triage.analysis.jobs.machines import Machine
+from triage.analysis.jobs.protocol import FinishedTrial, JobOutcome, JobPayload, JobToken
+from triage.analysis.jobs.survey import Survey
+from triage.base.codec import dump, load
+from triage.base.errors import InputError, TriageError
+from triage.base.git import Repository
+from triage.base.settings import Settings
 from triage.github.client import GitHub
-from triage.github.clones import cloned, fetch_commit, fetch_files
-from triage.jobs.experiments import Bisect, ListDevices
-from triage.jobs.survey import Survey
-from triage.settings import Settings
-from workers.premises import Premises
-from workers.shift import Shift
+from triage.github.clones import fetch_commit, fetch_files, updated_clone
+from triage.service.fleet.actions import artifacts
+from triage.service.fleet.actions.packed_jobs import PackedJob, parcel_in
+from workers.job_worker import JobWorker
+from workers.runner_host import RunnerHost
 
 _PARCEL, _RESULTS = "parcel.json", "results"
 _WITHOUT_SOURCE = (Survey.__name__, ListDevices.__name__)
 
 
 @dataclass(frozen=True)
-class FolderDesk:
+class FolderRunnerApi:
     """Writes what a runner would send, as it comes, so that a kill loses none of it."""
 
     folder: Path
-    orders: Orders | None = None
+    orders: JobPayload | None = None
 
     def write(self, name: str, value: object) -> None:
         (self.folder / _RESULTS).mkdir(parents=True, exist_ok=True)
         with (self.folder / _RESULTS / name).open("a") as file:
             file.write(json.dumps(dump(value)) + "\n")
 
-    def claim(self, ticket: Ticket, runner: str) -> Orders | None:
+    def claim(self, ticket: JobToken, runner: str) -> JobPayload | None:
         return self.orders
 
-    def beat(self, ticket: Ticket, label: str) -> bool:
+    def beat(self, ticket: JobToken, label: str) -> bool:
         return True
 
-    def keep(self, ticket: Ticket, finished: Finished) -> bool:
+    def keep(self, ticket: JobToken, finished: FinishedTrial) -> bool:
         self.write(artifacts.TRIALS, finished)
         return True
 
-    def close(self, ticket: Ticket, ending: Ending) -> bool:
+    def close(self, ticket: JobToken, ending: JobOutcome) -> bool:
         self.write(artifacts.ENDING, ending)
         return True
 
@@ -58,7 +58,7 @@ def telling_the_service(folder: Path) -> Iterator[None]:
     try:
         yield
     except TriageError as error:
-        FolderDesk(folder).write(artifacts.ENDING, Ending("failed", reason=str(error)))
+        FolderRunnerApi(folder).write(artifacts.ENDING, JobOutcome("failed", reason=str(error)))
         raise
 
 
@@ -72,11 +72,11 @@ def fetch(folder: Path, text: str, repository: str, settings: Settings) -> None:
     (folder / _PARCEL).write_text(json.dumps(dump(parcel)))
 
 
-def _source(orders: Orders, settings: Settings) -> Repository:
+def _source(orders: JobPayload, settings: Settings) -> Repository:
     name = orders.repository
     if name is None:
         raise InputError("the job's source is not on GitHub; give it a runner of your own")
-    clone = cloned(name, settings)
+    clone = updated_clone(name, settings)
     commits = orders.commits
     for commit in commits:
         if not fetch_commit(clone, commit):
@@ -87,24 +87,24 @@ def _source(orders: Orders, settings: Settings) -> Repository:
     return clone
 
 
-def run(folder: Path, home: Path, premises: Premises) -> None:
+def run(folder: Path, home: Path, runner_host: RunnerHost) -> None:
     if not (folder / _PARCEL).exists():
         raise InputError(f"{folder} holds no job; run triage job fetch first")
-    parcel = load(Parcel, json.loads((folder / _PARCEL).read_text()))
+    parcel = load(PackedJob, json.loads((folder / _PARCEL).read_text()))
     if parcel.orders.spec.experiment != Survey.__name__:
-        found = premises.surveyed(parcel.orders.spec.workplace.image)
+        found = runner_host.surveyed(parcel.orders.spec.workplace.image)
         if found.machine is None:
             raise InputError(found.problem)
         _check_it_is_as_surveyed(found.machine, parcel)
-    desk, source = FolderDesk(folder, parcel.orders), Repository(Path(parcel.orders.path))
-    shift = Shift("the workflow's machine", home, desk, lambda *_: source, premises)
+    desk, source = FolderRunnerApi(folder, parcel.orders), Repository(Path(parcel.orders.path))
+    shift = JobWorker("the workflow's machine", home, desk, lambda *_: source, runner_host)
     try:
-        shift.work_on(Ticket(0, ""))
+        shift.work_on(JobToken(0, ""))
     finally:
         shift.drain(0)
 
 
-def _check_it_is_as_surveyed(machine: Machine, parcel: Parcel) -> None:
+def _check_it_is_as_surveyed(machine: Machine, parcel: PackedJob) -> None:
     """Each run may get another machine, and CI's operators change them without telling us."""
     orders = parcel.orders
     if parcel.needs_sandbox and machine.unsafe:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.commands import triage, triage_json
 from tests.installs import Environment
-from triage.git import git
+from triage.base.git import git
 
 TEST = "import pkg\n\n\ndef test_a():\n    assert pkg.tiles(130) == 3\n"
 FILES = {

@@ -5,7 +5,7 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from tests.logs.specimens import COMMIT, WORKSPACE, job, step
+from tests.ingest.logs.specimens import COMMIT, WORKSPACE, job, step
 from triage.cli.app import build_app
 
 FILE = "test/test_cart.py"

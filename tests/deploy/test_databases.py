@@ -10,9 +10,9 @@ import pytest
 
 from tests.commands import TRIAGE
 from tests.postgresql import programs
-from tests.services import Served, until
-from triage.store.marks import mark, set_mark
+from tests.services import ServeProcess, until
 from triage.store.setup import open_database
+from triage.store.tables.marks import get_mark, set_mark
 
 ROLES = "triage_service, triage_queues, triage_runner"
 
@@ -64,7 +64,7 @@ def test_a_backup_is_restored_and_runners_stay_out(deployment, services, postgre
     run("pg_restore")
 
     with open_database(home, url) as database, database.begin() as session:
-        assert mark(session, "kept") == {"since": "the backup"}
+        assert get_mark(session, "kept") == {"since": "the backup"}
     with pytest.raises(psycopg.errors.UndefinedTable):
         postgresql.execute("TABLE of_a_newer_version", "triage")
     assert log.read_text() == "FAILED"
@@ -85,7 +85,7 @@ def test_composes_variables_start_a_service_that_a_runner_joins(
     github = site.github.variables | variables("service", "triage.toml")
     monkeypatch.setenv("TRIAGE_DATABASE_URL", github["TRIAGE_DATABASE_URL"])
     site.ask()
-    served = Served(deployment.folder / "service.log", variables=github)
+    served = ServeProcess(deployment.folder / "service.log", variables=github)
     try:
         command = [*TRIAGE, *services["cpu"]["command"][:-1], served.url]
         with subprocess.Popen(command, env=variables("cpu", "runner.toml")) as runner:

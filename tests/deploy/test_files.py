@@ -11,8 +11,8 @@ import pytest
 from typer.main import get_command
 
 from tests.standin_vendors import MASKS
+from triage.base.settings import Configuration, Settings
 from triage.cli.app import build_app
-from triage.settings import Configuration, Settings
 
 VARIABLES = {name.upper() for name in Settings.model_fields}
 DEFAULTS = Configuration()
@@ -77,7 +77,7 @@ def test_a_runners_host_needs_only_the_documented_variables(deployment):
 @pytest.mark.parametrize(
     ("unit", "draining"),
     [
-        ("triage.service", 2 * DEFAULTS.service.drain_seconds),
+        ("triage.service.runtime", 2 * DEFAULTS.service.drain_seconds),
         ("triage-runner@.service", DEFAULTS.runner.drain_seconds),
     ],
 )

@@ -1,7 +1,7 @@
 import pytest
 
+from triage.base.settings import Settings
 from triage.github.client import GitHub
-from triage.settings import Settings
 
 
 @pytest.fixture

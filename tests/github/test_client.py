@@ -1,9 +1,9 @@
 import pytest
 
 from tests.standin_github.web import Response, Server
-from triage.errors import InputError, ServiceError
+from triage.base.errors import InputError, ServiceError
+from triage.base.settings import Settings
 from triage.github.client import GitHub
-from triage.settings import Settings
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
-from triage.errors import InputError
+from triage.base.errors import InputError
 from triage.github import conversation
-from triage.github.faults import GoneError, RateLimitError, UnavailableError
+from triage.github.errors import GoneError, RateLimitError, UnavailableError
 from triage.github.threads import review_threads
 from triage.github.users import can_write
 

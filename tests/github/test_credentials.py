@@ -3,16 +3,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.standin_github.web import Response
-from triage.errors import InputError
-from triage.github import limits
+from triage.base.errors import InputError
+from triage.base.settings import Settings
+from triage.github import rate_limits
 from triage.github.actions import log_path
 from triage.github.client import GitHub
-from triage.github.clones import cloned
+from triage.github.clones import updated_clone
 from triage.github.conversation import post
 from triage.github.downloads import Downloads
-from triage.github.faults import UnavailableError
+from triage.github.errors import UnavailableError
 from triage.github.pull_requests import open_pull
-from triage.settings import Settings
 
 NAME = "acme/widgets"
 
@@ -43,7 +43,9 @@ def test_the_app_acts_where_it_is_installed_and_the_token_elsewhere(github, app,
         logins = list(pool.map(comment, repos * 2))
     assert logins == [(login, login) for login in ("triage[bot]", "triage-bot", "triage[bot]") * 2]
     assert minted(github) == 2
-    assert {"app:acme", "app:reviewer", "token"} <= {quota.credential for quota in limits.quotas()}
+    assert {"app:acme", "app:reviewer", "token"} <= {
+        quota.credential for quota in rate_limits.quotas()
+    }
 
     monkeypatch.delenv("GITHUB_TOKEN")
     assert GitHub(Settings()).repository("acme/other")["name"] == "other"
@@ -55,7 +57,7 @@ def test_one_renewed_token_serves_the_api_downloads_and_git(github, app, widgets
     monkeypatch.delenv("GITHUB_TOKEN")
     widgets.private = True
     app.install(widgets)
-    clone = cloned(NAME, Settings())
+    clone = updated_clone(NAME, Settings())
     log = log_path(NAME, widgets.add_job("The log").id)
     assert Downloads(Settings()).fetch(log, "read it", b"".join) == b"The log"
     assert minted(github) == 1
@@ -126,9 +128,9 @@ def test_a_token_without_a_user_learns_its_login_from_graphql(github, api, monke
 def test_writes_are_spaced_across_clients(github, monkeypatch):
     github.add_repository(NAME).open_issue("One")
     monkeypatch.setenv("TRIAGE_GITHUB_WRITE_SECONDS", "3600")
-    monkeypatch.setattr(limits, "_last_writes", {})
+    monkeypatch.setattr(rate_limits, "_last_writes", {})
     pauses = []
-    monkeypatch.setattr(limits.time, "sleep", pauses.append)
+    monkeypatch.setattr(rate_limits.time, "sleep", pauses.append)
     for _ in range(3):
         post(GitHub(Settings()), NAME, 1, "Text")
     assert [round(seconds / 3600) for seconds in pauses if seconds > 1] == [1, 1]

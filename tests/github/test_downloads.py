@@ -4,9 +4,9 @@ import pytest
 
 from tests.standin_github.blobs import BlobStore
 from tests.standin_github.web import Response
-from triage.errors import InputError
+from triage.base.errors import InputError
+from triage.base.settings import Settings
 from triage.github.downloads import Downloads
-from triage.settings import Settings
 
 
 def fetch(url, **options):

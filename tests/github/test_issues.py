@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from triage.github import issues
-from triage.issues.parse import parse_issue
+from triage.ingest.issues.parser import parse_issue
 
 NAME = "acme/widgets"
 

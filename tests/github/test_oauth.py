@@ -3,10 +3,10 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 import requests
 
-from triage.errors import InputError
+from triage.base.errors import InputError
+from triage.base.settings import Settings
 from triage.github import oauth
 from triage.github.addresses import site_url
-from triage.settings import Settings
 
 BACK = "http://127.0.0.1/signed-in"
 

@@ -5,10 +5,15 @@ from dataclasses import replace
 import pytest
 
 from tests.projects import Project
-from triage.errors import InputError, ServiceError
-from triage.git import Repository, git
-from triage.github.publish import Proposal, PullRequestClosedError, check_can_publish, publish
-from triage.settings import Settings
+from triage.base.errors import InputError, ServiceError
+from triage.base.git import Repository, git
+from triage.base.settings import Settings
+from triage.github.publish import (
+    DraftPullRequest,
+    PullRequestClosedError,
+    check_can_publish,
+    publish,
+)
 
 BRANCH = "triage/test-size"
 PUSH = "POST /reviewer/widgets.git/git-receive-pack"
@@ -29,7 +34,7 @@ def fork(github, project):
 @pytest.fixture
 def propose(project, fork):
     def propose(size=2, source=project.repository, **changes):
-        proposal = Proposal(
+        proposal = DraftPullRequest(
             fork.name, BRANCH, project.head, patch_to(size), "Fix it", "Why", "Fix size"
         )
         return publish(Settings(), source, replace(proposal, **changes))

@@ -1,9 +1,9 @@
 import pytest
 
-from triage.errors import InputError
-from triage.git import git
-from triage.github.pulls import fetch_pull_request, is_pull_request_url
-from triage.settings import Settings
+from triage.base.errors import InputError
+from triage.base.git import git
+from triage.base.settings import Settings
+from triage.github.pull_diffs import fetch_pull_request, is_pull_request_url
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from urllib.parse import urlencode
 import pytest
 
 from tests.standin_github.web import Response, Server
-from triage.errors import InputError
+from triage.base.errors import InputError
 from triage.github.comments import Comment
 from triage.github.conversation import comments_on_pull
 from triage.github.webhooks import is_signed, parse_delivery

@@ -8,11 +8,11 @@ from dataclasses import replace
 import pytest
 
 from tests.commands import ci_log, run_in_clone
-from triage.jobs.experiments import Observe
-from triage.profile import Profile
-from triage.settings import ProfileSettings
-from workers.devices.host import Host
-from workers.environment import host_variables
+from triage.analysis.jobs.experiments import Observe
+from triage.base.profile import Profile
+from triage.base.settings import ProfileSettings
+from workers.devices.host import HostDevices
+from workers.isolation.environment import host_variables
 
 pytestmark = pytest.mark.gpu
 
@@ -50,7 +50,7 @@ COUNT = """
 
 @pytest.fixture(scope="module")
 def cards():
-    host = Host.detect([sys.executable], PROFILE)
+    host = HostDevices.detect([sys.executable], PROFILE)
     cards = [card for card in host.health() if card.device.family == "cuda"]
     if not cards:
         pytest.skip(next((card.reason for card in host.unusable), "there is no CUDA device"))
@@ -81,6 +81,6 @@ def test_a_job_computes_on_its_own_card_and_sees_no_other(cards, project, case_f
     assert [card.sick for card in cards] == [None] * len(cards)
     project.commit({"test_count.py": COUNT})
     case = case_for("test_count.py::test_count")
-    case.bench.workplace = replace(case.workplace, family=family)
+    case.job_client.job_config = replace(case.job_config, family=family)
     (trial,) = case.run(Observe("counting the cards", (case.plain,))).trials
     assert json.loads(trial.record.errors[0].message) == sums

@@ -3,10 +3,10 @@
 import pytest
 
 from tests.commands import ci_log, run_in_clone, triage, triage_json
-from triage.diagnosis.diagnose import diagnose
-from triage.diagnosis.reproduction import reproduce
-from triage.evidence.model import Evidence
-from triage.repair.recipes import candidates
+from triage.analysis.diagnosis.diagnose import diagnose
+from triage.analysis.diagnosis.reproduction import reproduce
+from triage.analysis.repair.recipes import candidates
+from triage.ingest.evidence.model import Evidence
 from triage.reports.causes import explanation
 
 pytestmark = pytest.mark.usefixtures("short_searches")
@@ -108,8 +108,8 @@ def test_a_new_test_that_leaks_what_only_the_new_feature_reads_is_at_fault(proje
     ids=["a bug", "other seeds"],
 )
 def test_a_rare_failure_is_bisected_by_its_seed(project, diagnosed, monkeypatch, old, kind):
-    monkeypatch.setattr("triage.diagnosis.history.MOST_TRIES", 0)
-    monkeypatch.setattr("triage.diagnosis.history.PARENT_RUNS", 60)
+    monkeypatch.setattr("triage.analysis.diagnosis.history.MOST_TRIES", 0)
+    monkeypatch.setattr("triage.analysis.diagnosis.history.PARENT_RUNS", 60)
     product, test, _ = REGRESSIONS["randomness"]
     project.commit({"lib.py": product.replace("randrange(3)", old), "test_a.py": test})
     project.commit(edits=[("lib.py", old, "randrange(4)")])

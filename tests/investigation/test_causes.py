@@ -4,14 +4,14 @@ import pytest
 
 from tests.commands import run_in_clone
 from tests.real_parts import require_module, require_program
-from triage.diagnosis import contrast
-from triage.diagnosis.cause import Cause
-from triage.diagnosis.command import reproducing_command
-from triage.diagnosis.diagnose import diagnose
-from triage.diagnosis.reproduction import reproduce
-from triage.evidence.model import Evidence
-from triage.jobs.arms import Arm
-from triage.repair.recipes import candidates
+from triage.analysis.diagnosis import contrast
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.diagnosis.diagnose import diagnose
+from triage.analysis.diagnosis.repro_command import reproducing_command
+from triage.analysis.diagnosis.reproduction import reproduce
+from triage.analysis.jobs.arms import Arm
+from triage.analysis.repair.recipes import candidates
+from triage.ingest.evidence.model import Evidence
 from triage.reports.causes import explanation
 
 TARGET = "test_a.py::test_target"
@@ -28,7 +28,7 @@ def cause_of(project, case_for, short_searches):
         before = ran_before and tuple(f"test_a.py::{name}" for name in ran_before)
         hit = reproduce(case, Evidence(ran_before=before), None, ()).hit
         cause = diagnose(case, hit)
-        assert cause.failing.failed_afresh
+        assert cause.failing.failed_in_fresh_process
         assert explanation(cause)
         status, output = run_in_clone(project, reproducing_command(case, cause).script)
         assert status and f"FAILED {TARGET}" in output, output
@@ -231,8 +231,8 @@ def test_a_warm_inductor_cache_fails_a_script_until_the_recipe_turns_it_off(proj
     (failing,) = case.compare(warm)
     assert failing.failure.errors[0].message == "1 != 0"
     places = case.trial("warm", warm.conditions).left_behind
-    caches = tuple(filter(case.workplace.profile.is_compile_cache, places))
+    caches = tuple(filter(case.job_config.profile.is_compile_cache, places))
     candidate = next(candidates(case, Cause("stale-cache", failing, cache_places=caches)))
     assert "patch(compile_threads=1, force_disable_caches=True)" in candidate.files["test_c.py"]
-    patch = case.drafts.diff(case.main, case.drafts.with_files(case.main, candidate.files))
+    patch = case.scratch.diff(case.main, case.scratch.with_files(case.main, candidate.files))
     assert case.compare(warm.but(patches=(patch,)))[0].always_passed

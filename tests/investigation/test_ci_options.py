@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from tests.analysis.gate.gates import cause_of, judged
 from tests.commands import ci_log, triage_json
-from tests.proof.gates import cause_of, judged
-from triage.investigation.ci_options import replay_of
-from triage.logs.model import Environment
-from triage.logs.options import options_of
+from triage.ingest.logs.environment.options import options_of
+from triage.ingest.logs.model import Environment
+from triage.investigation.ci_options import replayed_options
 
 FILES = {
     "tiling.py": """
@@ -48,7 +48,7 @@ TEST = "test_tiles.py::TestTiles::test_big"
 
 def replay(project, command, **variables):
     environment = Environment(variables=variables, options=options_of(b"", command, 0, variables))
-    return replay_of(environment, None, project.snapshot(), "test_tiles.py")
+    return replayed_options(environment, None, project.snapshot(), "test_tiles.py")
 
 
 def test_options_that_shape_a_run_are_allowed(project):

@@ -2,15 +2,15 @@ from dataclasses import replace
 
 import pytest
 
-from triage.evidence.model import Evidence
-from triage.investigation.ci_setup import like_ci
-from triage.investigation.dossier import Request
-from triage.investigation.hardware import families_needed, unlike_ci
-from triage.issues.model import DisabledTest
-from triage.jobs.spec import Interpreter
-from triage.logs.model import Environment, Failure
-from triage.profile import Profile
-from triage.settings import ProfileSettings
+from triage.analysis.facts.hardware import families_needed, missing_ci_platform
+from triage.analysis.facts.results import Request
+from triage.analysis.jobs.spec import Interpreter
+from triage.base.profile import Profile
+from triage.base.settings import ProfileSettings
+from triage.ingest.evidence.model import Evidence
+from triage.ingest.issues.model import DisabledTest
+from triage.ingest.logs.model import Environment, Failure
+from triage.investigation.ci_setup import ci_conditions
 
 PYTHONS = (Interpreter("/a", "3.11.7"), Interpreter("/b", "3.12.1"))
 
@@ -37,7 +37,7 @@ def test_cis_variables_are_mapped_or_left_out(project):
     }
     asked = request(variables=variables, workspace="/ci/work", python="3.12.9")
     profile = Profile.extended_by(ProfileSettings(withheld_variables=("OURS",)))
-    conditions = like_ci(asked, project.snapshot(), profile, "test_a.py")
+    conditions = ci_conditions(asked, project.snapshot(), profile, "test_a.py")
     assert conditions.variables == {
         "TEST_CONFIG": "slow",
         "DATA": "{{checkout}}/data",
@@ -73,7 +73,7 @@ def test_the_device_that_a_failure_needs(asked, families):
     ],
 )
 def test_a_pass_here_proves_nothing_about_another_machine(asked, missing):
-    assert unlike_ci(asked, set()) == missing
+    assert missing_ci_platform(asked, set()) == missing
 
 
 @pytest.mark.parametrize(
@@ -84,4 +84,4 @@ def test_a_hang_is_given_a_little_more_than_cis_limit(project, message, seconds)
     project.commit({"test_a.py": ""})
     asked = replace(request(), evidence=Evidence(Failure("test_x", "timeout", message=message)))
     profile = Profile.extended_by(ProfileSettings())
-    assert like_ci(asked, project.snapshot(), profile, "test_a.py").seconds == seconds
+    assert ci_conditions(asked, project.snapshot(), profile, "test_a.py").seconds == seconds

@@ -7,7 +7,7 @@ import pytest
 from tests.commands import QUICK, run_in_clone, script_log, triage_json
 from tests.real_parts import require
 from tests.standin_model import StandinModel
-from workers import sandbox
+from workers.isolation import sandbox
 
 FILE = "test_fusion.py"
 PROJECT = {

@@ -4,14 +4,14 @@ import sys
 from dataclasses import replace
 
 from tests.commands import ci_log, triage_json
-from tests.logs.test_groups import EXPECTED, FILES, outline
-from triage.drafts import Drafts
-from triage.evidence.model import Evidence
-from triage.investigation.dossier import Request
-from triage.investigation.sightings import failure_of, seen_in_ci
-from triage.jobs.matching import Matcher
-from triage.logs.model import Failure
-from triage.logs.reader import read_text
+from tests.ingest.logs.test_groups import EXPECTED, FILES, outline
+from triage.analysis.facts.failures import failure_in_ci, failure_of
+from triage.analysis.facts.results import Request
+from triage.analysis.jobs.failure_matcher import FailureMatcher
+from triage.base.scratch_repository import ScratchRepository
+from triage.ingest.evidence.model import Evidence
+from triage.ingest.logs.model import Failure
+from triage.ingest.logs.reader import read_text
 
 LEAKY = """
     import asyncio
@@ -107,10 +107,12 @@ def test_our_own_run_of_a_group_matches_its_log(project, case_for):
         trial = case.trial("it", replace(case.plain, target=failure.test))
         ours = failure_of(trial.record)
         request = Request(head, (), "", evidence=Evidence(failure), ci_commit=head)
-        expected = seen_in_ci(request, case.drafts).expected
+        expected = failure_in_ci(request, case.scratch).expected
         assert (ours.line, ours.signature) == (failure.line, failure.signature)
         assert outline(ours) == outline(failure)
-        assert expected.sites and Matcher(expected, case.drafts.at).verdict(trial) == "failed"
+        assert (
+            expected.sites and FailureMatcher(expected, case.scratch.at).verdict(trial) == "failed"
+        )
     assert (ours.kind, ours.statement) == ("assertion", "assert n >= 0")
 
 
@@ -119,6 +121,6 @@ def test_a_traceback_from_another_commit_is_placed_by_its_statement(project, tmp
     failure = Failure("test_a.py::test_a", file="test_a.py", line=2, statement="assert late")
     request = Request(head, (), "", evidence=Evidence(failure), ci_commit=head)
 
-    seen = seen_in_ci(request, Drafts(project.repository, tmp_path / "drafts"))
+    seen = failure_in_ci(request, ScratchRepository(project.repository, tmp_path / "drafts"))
 
     assert seen.site.first_line == 3

@@ -12,7 +12,7 @@ from tests.commands import TRIAGE, triage, triage_json
 from tests.samples import LEAKY, POLLUTER
 from tests.services import until
 from triage.store.setup import open_database
-from triage.store.tables import RunRow
+from triage.store.tables.investigations import RunRow
 
 
 def is_unlocked(path):

@@ -6,12 +6,12 @@ import pytest
 
 from tests.commands import TRIAGE, ci_log, triage_json
 from tests.samples import LEAKY
-from triage.diagnosis.diagnose import diagnose
-from triage.jobs.arms import Arm
-from triage.proof.checks import Submission
-from triage.proof.gate import judge
+from triage.analysis.diagnosis.diagnose import diagnose
+from triage.analysis.gate.checks import Submission
+from triage.analysis.gate.judge import judge
+from triage.analysis.jobs.arms import Arm
+from triage.base.settings import Configuration
 from triage.reports.causes import explanation
-from triage.settings import Configuration
 
 pytestmark = pytest.mark.usefixtures("short_searches")
 TARGET = "test_a.py::test_target"
@@ -53,14 +53,14 @@ def failing(project, case_for, dependency):
 
 def test_a_failure_that_ends_during_the_bisection_gets_no_culprit(failing, dependency):
     case, tally = failing
-    finished = case.bench.finished
+    finished = case.job_client.finished
 
     def mend_in_time(trial, *details):
         finished(trial, *details)
         if trial.conditions.fresh:
             dependency.write_text("2")
 
-    case.bench.finished = mend_in_time
+    case.job_client.finished = mend_in_time
     cause = diagnose(case, tally)
     assert (cause.kind, cause.culprit) == ("unknown", None)
     assert "stopped by itself" in explanation(cause)

@@ -8,14 +8,14 @@ import pytest
 
 from tests.commands import ci_log, triage, triage_json
 from tests.real_parts import require
-from triage.branches import is_on_a_branch
-from triage.conversation.parsing import Order, Unclear, parse_one
-from triage.fleet.routing import _workplace
-from triage.git import Repository, git
-from triage.service.requests import as_it_is_now
-from triage.service.work import Work
-from triage.settings import Configuration
-from workers import sandbox
+from triage.analysis.facts.command_parser import ParsedCommand, UnclearCommand, parse_command
+from triage.base.branches import is_on_a_branch
+from triage.base.git import Repository, git
+from triage.base.settings import Configuration
+from triage.service.fleet.routing import _workplace
+from triage.service.runtime.context import ReconcileContext
+from triage.service.runtime.requests import current_request
+from workers.isolation import sandbox
 
 HASH = "0123456789" * 4
 TEST = """
@@ -82,9 +82,11 @@ def test_the_report_names_the_remedy_and_the_remedy_works(project, maintainer, d
     maintainer.configure(f"[repositories.'*']\nprepare = '''{download}\ncp size.json made'''")
     with pytest.MonkeyPatch.context() as patch:
         for module in ("variations", "reproduction"):
-            patch.setattr(f"triage.diagnosis.{module}.ARM_SECONDS", 0)
+            patch.setattr(f"triage.analysis.diagnosis.{module}.ARM_SECONDS", 0)
         # The failure is the only thing to look for, and the searches on main find none.
-        patch.setattr("triage.diagnosis.reproduction._Ladder._rungs", lambda self: [self._as_ci])
+        patch.setattr(
+            "triage.analysis.diagnosis.reproduction._Ladder._rungs", lambda self: [self._as_ci]
+        )
         result = maintainer.investigate("TestSize.test_size", log)
         assert result["outcome"] == "not-reproduced"
         assert f"agent trust {foreign}" in result["report"]
@@ -104,20 +106,20 @@ def test_a_runner_is_told_of_a_commit_on_another_branch(site, ref, is_own):
     issue = site.upstream.open_issue(site.issue.title, f"See [workflow logs]({job.url})")
     site.configure(repository='prepare = "true"')
     with ExitStack() as cleanups:
-        work = Work(site.service, site.ask(issue), cleanups)
-        request = as_it_is_now(work)
+        ctx = ReconcileContext(site.service, site.ask(issue), cleanups)
+        request = current_request(ctx)
         assert request.ci_commit == commit
-        assert _workplace(work, request).trusted == (commit,) * is_own
+        assert _workplace(ctx, request).trusted == (commit,) * is_own
 
 
 @pytest.mark.parametrize(
     ("text", "read"),
     [
-        (f"trust `{HASH}`, thanks", Order("trust", HASH)),
-        (f"trust {HASH[:10]}", Unclear("form", "trust", f"trust {HASH[:10]}")),
-        (f"trust {HASH}?", Unclear("form", "trust", f"trust {HASH}?")),
-        ("trust the cached value", Order("fix", "trust the cached value", implied=True)),
+        (f"trust `{HASH}`, thanks", ParsedCommand("trust", HASH)),
+        (f"trust {HASH[:10]}", UnclearCommand("form", "trust", f"trust {HASH[:10]}")),
+        (f"trust {HASH}?", UnclearCommand("form", "trust", f"trust {HASH}?")),
+        ("trust the cached value", ParsedCommand("fix", "trust the cached value", implied=True)),
     ],
 )
 def test_trust_takes_a_whole_hash(text, read):
-    assert parse_one(text) == read
+    assert parse_command(text) == read

@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from triage.reports.document import Bullets, Folded, Grid, Listing, Paragraph, code
+from triage.base.document import Bullets, Folded, Grid, Listing, Paragraph, code
 from triage.reports.markdown import markdown
 
 PIECES = ["`", "```", "~~~", "\n", "\r", "|", "*", "_", "<b>", "</details>", "[a](b)", "!", "\\"]

@@ -4,8 +4,8 @@ import httpx
 import pytest
 
 from tests.services import until
-from triage.store.dispatches import DispatchRow
-from triage.store.tables import JobRow, RunRow
+from triage.store.tables.dispatches import DispatchRow
+from triage.store.tables.investigations import JobRow, RunRow
 
 
 @pytest.mark.thorough
@@ -13,7 +13,7 @@ def test_an_issue_becomes_a_draft_and_no_job_or_run_is_made_twice(either_databas
     with site.running() as url:
         assert httpx.get(f"{url}/healthz").json() == {"status": "ok"}
         assert site.ask() == site.ask() == 1
-        until(lambda: site.standing().stage == "in-review")
+        until(lambda: site.investigation().stage == "in-review")
     (pull,) = site.fork.pulls
     assert pull.files == ["test/test_planner.py"]
     assert [d.state for d in site.rows(DispatchRow)] == ["answered"] * len(site.rows(JobRow))
@@ -25,11 +25,11 @@ def test_nothing_is_written_to_github_until_publishing_is_turned_on(site):
     site.configure(publish=False)
     site.proved()
     site.settle()
-    assert site.standing().stage == "proved"
+    assert site.investigation().stage == "proved"
     assert not site.github.writes
 
 
 def test_a_proved_patch_is_published_once(either_database, site):
     pull = site.in_review()
     site.settle()
-    assert (site.standing().pull_request, len(site.fork.pulls)) == (pull.url, 1)
+    assert (site.investigation().pull_request, len(site.fork.pulls)) == (pull.url, 1)

@@ -3,8 +3,8 @@ import logging
 
 import pytest
 
-from triage.service.logs import log_as_json
-from triage.settings import Settings
+from triage.base.settings import Settings
+from triage.service.runtime.json_logs import log_as_json
 
 
 @pytest.fixture

@@ -2,17 +2,17 @@
 
 from datetime import timedelta
 
-from triage.github.faults import RateLimitError
-from triage.investigation.rounds import only_driver_of
-from triage.service.core import Waiting
-from triage.service.reconciling import reconcile
-from triage.store.agenda import AgendaRow, wake
+from triage.github.errors import RateLimitError
+from triage.investigation.rounds import driver_lock
+from triage.service.runtime.state import Waiting
+from triage.service.scheduler.reconciler import reconcile
 from triage.store.columns import now
-from triage.store.tables import InvestigationRow, RunRow
+from triage.store.tables.agenda import AgendaRow, wake
+from triage.store.tables.investigations import InvestigationRow, RunRow
 
 
 def after_a_look(site, monkeypatch, *lines):
-    monkeypatch.setattr("triage.service.reconciling.LINES", lines)
+    monkeypatch.setattr("triage.service.scheduler.reconciler.LINES", lines)
     reconcile(site.service, site.ask())
     return site.rows(AgendaRow)[0]
 
@@ -53,7 +53,7 @@ def test_an_error_shows_and_is_tried_again_until_it_passes(site, monkeypatch):
 
 def test_it_keeps_off_what_a_terminal_is_driving(site, monkeypatch, home):
     site.ask()
-    with only_driver_of(home, site.rows(InvestigationRow)[0].identity):
+    with driver_lock(home, site.rows(InvestigationRow)[0].identity):
         entry = after_a_look(site, monkeypatch, [raising(AssertionError())])
     assert entry.trouble is None and entry.due_at is not None
 

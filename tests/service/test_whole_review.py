@@ -5,13 +5,13 @@ import pytest
 from tests.commands import ci_log, run_in_clone, triage_json
 from tests.projects import Project
 from tests.services import until
-from triage.store.agenda import AgendaRow, due
-from triage.store.commands import CommandRow
-from triage.store.conversations import DeliveryRow
-from triage.store.iterations import FindingRow
-from triage.store.landings import CiJobRow, LandingRow
-from triage.store.messages import MessageRow
-from triage.store.tables import RunRow
+from triage.store.tables.agenda import AgendaRow, due
+from triage.store.tables.commands import CommandRow
+from triage.store.tables.comments import DeliveryRow
+from triage.store.tables.investigations import RunRow
+from triage.store.tables.iterations import FindingRow
+from triage.store.tables.landings import CiJobRow, LandingRow
+from triage.store.tables.messages import MessageRow
 
 FILE = "test/test_planner.py"
 ASSERTION = "self.assertEqual(planner.block_size(), 128)"

@@ -3,7 +3,7 @@
 import textwrap
 
 from tests.standin_github.basics import iso
-from triage.git import Repository
+from triage.base.git import Repository
 
 
 def written(repo, tip, files, edits, message, by, amend=False):

@@ -53,7 +53,7 @@ from tests.standin_github.schema import published_schema
 from tests.standin_github.state import Repo
 from tests.standin_github.web import HttpError, Response, Server
 from tests.standin_github.webhooks import Webhooks
-from triage.git import git
+from triage.base.git import git
 
 PREFIX = "/repos/{owner}/{repo}"
 ROUTES = actions.ROUTES | issues.ROUTES | pulls.ROUTES | repositories.ROUTES

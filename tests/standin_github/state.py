@@ -10,7 +10,7 @@ from tests.standin_github import commits
 from tests.standin_github.basics import SITE, an_id, locked
 from tests.standin_github.issues import Issue
 from tests.standin_github.pulls import Pull
-from triage.git import Repository, git
+from triage.base.git import Repository, git
 
 
 @dataclass(eq=False)

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from tests.commands import triage
-from triage.store.database import reading
-from triage.store.marks import MarkRow, mark, set_mark
+from triage.store.database import read_session
+from triage.store.tables.marks import MarkRow, get_mark, set_mark
 
 
 def test_any_text_and_number_comes_back(either_database, database):
@@ -16,7 +16,7 @@ def test_any_text_and_number_comes_back(either_database, database):
     noon = datetime(2026, 1, 5, 12, tzinfo=timezone(timedelta(hours=-8)))
     with database.begin() as session:
         session.add(MarkRow(name="a\0b\udcff", value=value, at=noon))
-    with reading(database) as session:
+    with read_session(database) as session:
         (row,) = session.query(MarkRow)
     assert math.isnan(row.value.pop("nan"))
     assert row.value == {"text": "a\0b\udcff", "numbers": [math.inf, -math.inf, 1.5]}
@@ -26,20 +26,20 @@ def test_any_text_and_number_comes_back(either_database, database):
 def test_writers_take_turns(either_database, database):
     def count(_):
         with database.begin() as session:
-            set_mark(session, "count", {"count": mark(session, "count").get("count", 0) + 1})
+            set_mark(session, "count", {"count": get_mark(session, "count").get("count", 0) + 1})
 
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(count, range(40)))
-    with reading(database) as session:
-        assert mark(session, "count") == {"count": 40}
+    with read_session(database) as session:
+        assert get_mark(session, "count") == {"count": 40}
 
 
 def test_a_reader_neither_waits_for_a_writer_nor_sees_it(either_database, database):
     with database.begin() as writer:
         set_mark(writer, "news", {"is": "uncommitted"})
         writer.flush()
-        with reading(database) as reader:
-            assert mark(reader, "news") == {}
+        with read_session(database) as reader:
+            assert get_mark(reader, "news") == {}
 
 
 @pytest.mark.parametrize("url", ["mysql://ann:hunter2@db/triage", "hunter2"])

@@ -11,16 +11,16 @@ from alembic.migration import MigrationContext
 
 from tests.commands import triage, triage_json
 from tests.services import insert_rows
-from triage.codec import load
-from triage.fleet.desk import StoreDesk
-from triage.fleet.orders import Ticket
-from triage.jobs.catalogue import EXPERIMENTS
-from triage.settings import Settings
+from triage.analysis.jobs.catalogue import EXPERIMENTS
+from triage.analysis.jobs.protocol import JobToken
+from triage.base.codec import load
+from triage.base.settings import Settings
+from triage.service.fleet.runner_api import DatabaseRunnerApi
 from triage.store.database import engine_for
-from triage.store.dispatches import OPEN, DispatchRow
 from triage.store.schema import METADATA
 from triage.store.setup import migrate, open_database
-from triage.store.threads import ThreadRow
+from triage.store.tables.dispatches import OPEN_STATES, DispatchRow
+from triage.store.tables.threads import ThreadRow
 
 # Dumps of real databases, one for each release's schema. They are never edited.
 DUMPS = sorted(Path(__file__).with_name("released").glob("*.sql"))
@@ -107,8 +107,10 @@ def test_the_second_releases_review_and_queued_job_read_back(either_database, ho
     assert "It held" in triage("report", 1, "--html", "--output", "-").stdout
     with open_database(home, Settings().database_url) as database:
         with database.begin() as session:
-            (queued,) = session.scalars(sql.select(DispatchRow).where(DispatchRow.state.in_(OPEN)))
-        orders = StoreDesk(database).claim(Ticket(queued.id, queued.token), "local")
+            (queued,) = session.scalars(
+                sql.select(DispatchRow).where(DispatchRow.state.in_(OPEN_STATES))
+            )
+        orders = DatabaseRunnerApi(database).claim(JobToken(queued.id, queued.token), "local")
     assert load(EXPERIMENTS[orders.spec.experiment], orders.spec.parameters)
 
 

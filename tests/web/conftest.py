@@ -5,8 +5,8 @@ import pytest
 from fastapi.testclient import TestClient
 
 from tests.store.test_migrations import DUMPS, restore
-from triage.cli.hosting import open_service
-from triage.settings import Settings
+from triage.base.settings import Settings
+from triage.cli.service_setup import open_service
 from triage.web.app import create_app
 
 TOKEN = "the-operators-own-token"

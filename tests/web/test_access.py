@@ -7,10 +7,10 @@ from urllib.parse import parse_qs, urlsplit
 import httpx
 import pytest
 
-from triage.errors import InputError
-from triage.settings import Configuration, Settings
-from triage.store.commands import CommandRow
-from triage.web.sessions import Seals, operator_token
+from triage.base.errors import InputError
+from triage.base.settings import Configuration, Settings
+from triage.store.tables.commands import CommandRow
+from triage.web.sessions import CookieSigner, operator_token
 from triage.web.sign_in import own_path
 
 PUBLIC_URL = "https://triage.example.com"
@@ -145,10 +145,10 @@ def test_a_sign_in_leads_to_no_other_site(place):
 
 
 def test_a_seal_opens_only_unchanged_in_time_and_under_the_same_token(tmp_path):
-    seals = Seals(tmp_path, "one token")
+    seals = CookieSigner(tmp_path, "one token")
     sealed = seals.seal("session", {"login": "alice"})
-    assert Seals(tmp_path, "one token").opened("session", sealed, 600) == {"login": "alice"}
-    assert Seals(tmp_path, "another token").opened("session", sealed, 600) is None
+    assert CookieSigner(tmp_path, "one token").opened("session", sealed, 600) == {"login": "alice"}
+    assert CookieSigner(tmp_path, "another token").opened("session", sealed, 600) is None
     assert seals.opened("sign-in", sealed, 600) is None
     assert seals.opened("session", sealed, -1) is None
     assert seals.opened("session", f"x{sealed}", 600) is None

@@ -2,10 +2,10 @@
 
 from tests.services import TITLE, UPSTREAM
 from triage.store.columns import now
-from triage.store.commands import CommandRow
-from triage.store.landings import ApprovalRow, OfferRow
-from triage.store.sweeps import DisabledRow
-from triage.store.tables import InvestigationRow
+from triage.store.tables.commands import CommandRow
+from triage.store.tables.investigations import InvestigationRow
+from triage.store.tables.landings import ApprovalRow, OfferRow
+from triage.store.tables.sweeps import DisabledRow
 
 
 def test_lgtm_approves_only_what_its_page_showed(site, visit):

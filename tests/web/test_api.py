@@ -7,8 +7,8 @@ import jsonschema
 
 from benchmarks.dashboard import multiply
 from tests.commands import triage_json
-from triage.conversation.polling import poll
-from triage.store.tables import FailureRow, PatchRow
+from triage.service.comments.polling import poll
+from triage.store.tables.investigations import FailureRow, PatchRow
 
 
 def objects_in(schema, schemas, place):

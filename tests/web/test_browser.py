@@ -9,8 +9,8 @@ from playwright.sync_api import expect, sync_playwright
 from tests.commands import triage
 from tests.real_parts import require_program
 from tests.services import UPSTREAM, until
-from triage.store.dispatches import DispatchRow, State
-from triage.store.tables import PatchRow
+from triage.store.tables.dispatches import DispatchRow, DispatchState
+from triage.store.tables.investigations import PatchRow
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 # It runs until it is paused, however slow the machine.
@@ -146,4 +146,4 @@ def start_and_pause_work(page, site):
     page.get_by_role("button", name="Pause").click()
     expect(page.locator("#status")).to_have_text("Paused")
     expect(page.get_by_role("button", name="Resume")).to_be_visible()
-    assert site.rows(DispatchRow, investigation_id=3)[-1].state == State.WITHDRAWN
+    assert site.rows(DispatchRow, investigation_id=3)[-1].state == DispatchState.WITHDRAWN

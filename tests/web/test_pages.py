@@ -9,17 +9,17 @@ import sqlalchemy as sql
 from benchmarks.dashboard import counting, multiply
 from tests.commands import triage
 from tests.services import UPSTREAM
-from triage.conversation.polling import poll
-from triage.investigation.stages import Event
-from triage.store.agenda import AgendaRow, entry_of
+from triage.analysis.facts.stages import Event
+from triage.service.comments.polling import poll
 from triage.store.columns import now
-from triage.store.investigations import move, record_pull_request
-from triage.store.landings import LandingRow
-from triage.store.marks import set_mark
-from triage.store.runners import WantRow
-from triage.store.summaries import DailyRunsRow, SummaryRow
-from triage.store.sweeps import DisabledRow, SweepRow
-from triage.store.tables import InvestigationRow, ModelUseRow, PullRequestRow, RunRow
+from triage.store.queries.transitions import change_stage, record_pull_request
+from triage.store.tables.agenda import AgendaRow, agenda_entry
+from triage.store.tables.investigations import InvestigationRow, ModelUseRow, PullRequestRow, RunRow
+from triage.store.tables.landings import LandingRow
+from triage.store.tables.marks import set_mark
+from triage.store.tables.runners import RunnerWaitRow
+from triage.store.tables.summaries import DailyRunsRow, SummaryRow
+from triage.store.tables.sweeps import DisabledRow, SweepRow
 
 PAGES = ("/", "/causes", "/trends", "/runners", "/investigations/1", "/api/investigations/1")
 
@@ -91,8 +91,8 @@ def test_search_filters_and_sorts(either_database, site, visit):
     with site.service.database.begin() as session:
         disable(session, 1, "linux", 30)
         disable(session, 2, "rocm,xpu", 3)
-        session.add(WantRow(investigation_id=2, what="a runner with a ROCm GPU"))
-        entry_of(session, 3).trouble = "the clone failed"
+        session.add(RunnerWaitRow(investigation_id=2, what="a runner with a ROCm GPU"))
+        agenda_entry(session, 3).trouble = "the clone failed"
     client = visit(site.service)
     for query, expected in {
         "q=PLANNER+default": [1],
@@ -119,7 +119,7 @@ def test_search_filters_and_sorts(either_database, site, visit):
 
     with site.service.database.begin() as session:
         session.execute(sql.update(AgendaRow).values(trouble=None))
-        session.execute(sql.delete(WantRow))
+        session.execute(sql.delete(RunnerWaitRow))
         session.scalar(sql.select(DisabledRow).filter_by(investigation_id=1)).enabled_at = now()
     assert [(row.state, row.need) for row in site.rows(SummaryRow)] == [
         ("closed", None),
@@ -140,7 +140,7 @@ def test_trends_and_a_fix_that_did_not_hold(either_database, site, visit):
         row = session.get(InvestigationRow, 1)
         draft = {"repository": UPSTREAM, "number": 9, "branch": "b", "commit": "c", "patch_id": 1}
         record_pull_request(session, row, PullRequestRow(**draft, url="javascript:x"), "triage")
-        move(session, row, Event.LANDED, "merged", "triage")
+        change_stage(session, row, Event.LANDED, "merged", "triage")
         landed = {"landed_at": now() + timedelta(days=2), "commit": "c", "way": "merge-bot"}
         session.add(LandingRow(investigation_id=1, held=False, reason="It failed.", **landed))
     client = visit(site.service)

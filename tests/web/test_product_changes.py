@@ -3,13 +3,13 @@
 import re
 import sys
 
+from tests.analysis.gate.oracle.regressions import TEST
 from tests.commands import QUICK, script_log, triage, triage_json
-from tests.proof.oracle.regressions import TEST
 from tests.real_parts import require
 from tests.standin_model import StandinModel
-from triage.cli.hosting import open_service
-from triage.settings import Settings
-from workers import sandbox
+from triage.base.settings import Settings
+from triage.cli.service_setup import open_service
+from workers.isolation import sandbox
 
 
 def test_every_surface_says_that_it_passes_the_tests(project, github, visit, tmp_path):

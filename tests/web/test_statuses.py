@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import pytest
 
-from triage.investigation.stages import Event
-from triage.proof.checks import Check, Judgement
-from triage.store.agenda import entry_of
+from triage.analysis.facts.stages import Event
+from triage.analysis.gate.checks import Check, Judgement
 from triage.store.columns import now
-from triage.store.commands import CommandRow
-from triage.store.investigations import move, store_attempt
-from triage.store.iterations import add_iteration
-from triage.store.landings import ApprovalRow, CiJobRow, CiRow, LandingRow
-from triage.store.reading import standing_of
-from triage.store.tables import InvestigationRow
-from triage.store.threads import Role, record_thread
+from triage.store.queries.investigations import load_investigation
+from triage.store.queries.transitions import change_stage, store_attempt
+from triage.store.tables.agenda import agenda_entry
+from triage.store.tables.commands import CommandRow
+from triage.store.tables.investigations import InvestigationRow
+from triage.store.tables.iterations import add_iteration
+from triage.store.tables.landings import ApprovalRow, CiJobRow, CiRow, LandingRow
+from triage.store.tables.threads import ThreadRole, record_thread
 
 DRAFT, UPSTREAM = "https://example.com/pull/5", "https://example.com/pull/9"
 
@@ -26,13 +26,13 @@ class Case:
         self.begin, self.client = service.database.begin, client
         with self.begin() as session:
             row = session.get(InvestigationRow, 1)
-            record_thread(session, row, Role.DRAFT, "a/fork", 5, DRAFT)
+            record_thread(session, row, ThreadRole.DRAFT, "a/fork", 5, DRAFT)
         self.move(Event.PUBLISHED)
 
     def move(self, *events):
         with self.begin() as session:
             for event in events:
-                move(session, session.get(InvestigationRow, 1), event, "so", "triage")
+                change_stage(session, session.get(InvestigationRow, 1), event, "so", "triage")
 
     def add(self, row):
         with self.begin() as session:
@@ -46,7 +46,7 @@ class Case:
     def send(self):
         with self.begin() as session:
             row = session.get(InvestigationRow, 1)
-            record_thread(session, row, Role.UPSTREAM, "a/b", 9, UPSTREAM).head = "c"
+            record_thread(session, row, ThreadRole.UPSTREAM, "a/b", 9, UPSTREAM).head = "c"
         self.approve(thread_id=2)
         self.move(Event.APPROVED)
 
@@ -60,7 +60,7 @@ class Case:
         return self.client.get("/api/investigations/1").json()
 
     @property
-    def standing(self):
+    def investigation(self):
         return self.shown["summary"]["status"], self.shown["summary"]["need"]
 
 
@@ -72,7 +72,7 @@ def case(released, visit):
 def test_a_revert_comes_before_the_proof_and_leads_to_the_draft(case):
     case.land(reverted_at=now(), reverted_by="d")
     case.move(Event.REVERTED)
-    assert case.standing == ("reverted", "decision")
+    assert case.investigation == ("reverted", "decision")
     assert case.shown["summary"]["pull_request"] == DRAFT
     page = case.client.words("/investigations/1")
     assert page.index("undid that") < page.index("Proved fix") < page.index("why it was reverted")
@@ -83,17 +83,22 @@ def test_a_patch_without_a_proof_is_refused_only_if_a_check_failed(case, passed,
     before = case.shown["summary"]["updated_at"]
     with case.begin() as session:
         judgement = Judgement((Check("passes after", passed, "So.", True),))
-        lost = replace(standing_of(session, 1).fix, id=None, judgement=judgement, stands=True)
+        lost = replace(
+            load_investigation(session, 1).fix, id=None, judgement=judgement, stands=True
+        )
         store_attempt(session, session.get(InvestigationRow, 1), lost)
         add_iteration(session, 1, "push", "a", "")
-    assert case.standing == ("unproved", "decision")
+    assert case.investigation == ("unproved", "decision")
     assert case.shown["patches"][0]["state"] == state
     assert case.shown["summary"]["updated_at"] > before
 
 
 def test_what_upstream_needs_of_a_person_is_the_next_step(case):
     case.send()
-    assert case.standing == ("upstream", None) and case.shown["summary"]["pull_request"] == UPSTREAM
+    assert (
+        case.investigation == ("upstream", None)
+        and case.shown["summary"]["pull_request"] == UPSTREAM
+    )
     job = {"github_id": 1, "name": "lint", "url": "", "verdict": "new", "reason": ""}
     for row, status, step in [
         (CiRow(since=now(), labels={"ciflow/xpu": "asked"}), "held-up", "ciflow/xpu"),
@@ -102,26 +107,26 @@ def test_what_upstream_needs_of_a_person_is_the_next_step(case):
     ]:
         row.thread_id, row.commit = 2, "c"
         case.add(row)
-        assert case.standing == (status, "review") and step in case.shown["next_step"]
+        assert case.investigation == (status, "review") and step in case.shown["next_step"]
 
 
 def test_a_pull_request_that_a_person_must_open_is_linked(case):
     case.approve(compare_url="https://example.com/compare")
-    assert case.standing == ("held-up", "review")
+    assert case.investigation == ("held-up", "review")
     assert "may not open it upstream" in case.shown["next_step"]
 
 
 @pytest.mark.parametrize(("command", "status"), [("resume", "queued"), ("stop", "stopped")])
 def test_a_fix_that_did_not_hold_can_be_taken_up_or_closed(case, command, status):
     case.land(held=False, reason="It failed.")
-    assert case.standing == ("did-not-hold", "decision")
+    assert case.investigation == ("did-not-hold", "decision")
     case.client.sign_in().press(command, confirmed="yes")
-    assert case.standing == (status, None)
+    assert case.investigation == (status, None)
 
 
 def test_a_pause_does_not_hide_a_stop(case):
     with case.begin() as session:
-        entry_of(session, 1).paused = True
+        agenda_entry(session, 1).paused = True
     case.move(Event.STOPPED)
     assert "start again" in case.shown["next_step"]
     assert "Paused" not in case.client.words("/?show=closed")

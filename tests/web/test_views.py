@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from triage.jobs.arms import Arm, Tally
-from triage.jobs.trials import Conditions
-from triage.reports.document import Bullets, Folded, Grid, Listing, Paragraph, code
+from triage.analysis.jobs.arms import Arm, Tally
+from triage.analysis.jobs.trials import Conditions
+from triage.base.document import Bullets, Folded, Grid, Listing, Paragraph, code
+from triage.ingest.source.excerpts import MOST_LINES, excerpt_of, excerpts_at
+from triage.ingest.source.sites import site_at
 from triage.reports.html import as_written, from_markdown, html
 from triage.reports.markdown import markdown
-from triage.source.excerpts import MOST_LINES, excerpt_of, excerpts_at
-from triage.source.sites import site_at
-from triage.web.charts import HEIGHT, Figures, by_platform, plot
+from triage.web.charts import HEIGHT, ChartData, by_platform, plot
 from triage.web.highlighting import highlighted
 from triage.web.views.experiments import factors_of
 from triage.web.views.listings import diff_of
@@ -49,7 +49,7 @@ def test_highlighting_changes_no_text(lines):
 
 @given(st.lists(st.floats(0, 1e9), min_size=1, max_size=40))
 def test_every_bar_lies_within_its_axes(values):
-    drawn = plot(Figures([str(index) for index in range(len(values))], {"a": values}))
+    drawn = plot(ChartData([str(index) for index in range(len(values))], {"a": values}))
     assert 2 <= len(drawn.levels) <= 6
     assert all(0 <= bar.y < bar.y + bar.height <= HEIGHT + 0.1 for bar in drawn.bars)
     assert all(0 <= bar.x < bar.x + bar.width <= 100 for bar in drawn.bars)

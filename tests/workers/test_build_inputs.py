@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from tests.installs import Environment
-from triage.settings import Configuration
-from workers.builds import shelf
+from triage.base.settings import Configuration
+from workers.builds import cache
 
 FILES = {
     "table.json": "1\n",
@@ -33,7 +33,7 @@ def prepared(project, case_for):
 
 
 def run(case, file, changes=None, commit=None):
-    patches = [case.drafts.diff(case.main, case.drafts.with_files(case.main, changes or {}))]
+    patches = [case.scratch.diff(case.main, case.scratch.with_files(case.main, changes or {}))]
     conditions = replace(case.plain, command=("cat", file), commit=commit or case.plain.commit)
     return case.trial("it", replace(conditions, patches=tuple(filter(None, patches))))
 
@@ -93,7 +93,7 @@ def test_python_that_the_build_never_reads_costs_no_build(prepared, project, hom
 
 def test_without_a_record_of_the_reads_every_change_is_built(prepared, monkeypatch):
     # A watch for no event is refused, as is one beyond the user's limit.
-    monkeypatch.setattr("workers.watching._IN_OPEN", 0)
+    monkeypatch.setattr("workers.system.inotify._IN_OPEN", 0)
     case = prepared("cat table.json >made")
     assert read(case, "made", {"table.json": "2\n"}) == "2"
     assert read(case, "stamp", {"pkg/__init__.py": "x = 1\n"}) != read(case, "stamp")
@@ -101,7 +101,7 @@ def test_without_a_record_of_the_reads_every_change_is_built(prepared, monkeypat
 
 def test_a_stored_build_without_a_record_serves_no_other_version(prepared, project, home):
     assert read(prepared("cat table.json >made"), "made") == "1"
-    (manifest,) = (home / "builds").glob(f"*/{shelf.MANIFEST}")
+    (manifest,) = (home / "builds").glob(f"*/{cache.MANIFEST}")
     stored = json.loads(manifest.read_text())
     del stored["reads"]
     manifest.unlink()

@@ -9,13 +9,13 @@ from dataclasses import replace
 import pytest
 
 from tests.real_parts import require
-from triage.jobs.arms import Arm
-from triage.jobs.experiments import Bisect
-from triage.settings import Configuration, RepositorySettings
-from workers import sandbox
-from workers.builds import shelf
+from triage.analysis.jobs.arms import Arm
+from triage.analysis.jobs.experiments import Bisect
+from triage.base.settings import Configuration, RepositorySettings
+from workers.builds import cache
 from workers.builds.inputs import Inputs
 from workers.builds.links import place
+from workers.isolation import sandbox
 
 FILES = {
     "factor.c": "2\n",
@@ -44,7 +44,7 @@ def prepared(project, case_for):
 
 
 def patched(case, files):
-    patch = case.drafts.diff(case.main, case.drafts.with_files(case.main, files))
+    patch = case.scratch.diff(case.main, case.scratch.with_files(case.main, files))
     return replace(case.plain, patches=(patch,))
 
 
@@ -190,16 +190,16 @@ def test_default_inputs(path, is_input):
 def stock(folder, most_bytes=10**9, size=100_000):
     def make():
         (folder / "product").write_bytes(b"x" * size)
-        return shelf.Manifest(folder.name, None, ())
+        return cache.Manifest(folder.name, None, ())
 
-    return shelf.obtain(folder, make, lambda _: None, most_bytes)
+    return cache.obtain(folder, make, lambda _: None, most_bytes)
 
 
 def test_the_longest_unused_builds_are_evicted_unless_they_are_in_use(tmp_path):
     held = stock(tmp_path / "in-use")
     for age, name in enumerate(("in-use", "reused", "unused")):
         stock(tmp_path / name).close()
-        os.utime(tmp_path / name / shelf.MANIFEST, (age + 1, age + 1))
+        os.utime(tmp_path / name / cache.MANIFEST, (age + 1, age + 1))
     (tmp_path / "abandoned").mkdir()
     stock(tmp_path / "reused").close()
     stock(tmp_path / "new", most_bytes=350_000).close()
@@ -217,12 +217,12 @@ def test_a_half_written_build_is_never_handed_out(tmp_path):
         begun.set()
         waited.wait(10)
         (folder / "product").touch()
-        return shelf.Manifest("commit", None, ())
+        return cache.Manifest("commit", None, ())
 
     with ThreadPoolExecutor(1) as threads:
-        maker = threads.submit(shelf.obtain, folder, make, lambda _: None, 10**9)
+        maker = threads.submit(cache.obtain, folder, make, lambda _: None, 10**9)
         begun.wait(10)
-        other = shelf.obtain(folder, pytest.fail, lambda _: waited.set(), 10**9)
-        assert sorted(os.listdir(folder)) == [shelf.MANIFEST, "product"]
+        other = cache.obtain(folder, pytest.fail, lambda _: waited.set(), 10**9)
+        assert sorted(os.listdir(folder)) == [cache.MANIFEST, "product"]
         other.close()
         maker.result().close()

@@ -7,21 +7,21 @@ from pathlib import Path
 
 import pytest
 
-from tests.benches import MemoryBench
 from tests.commands import NO_PLUGINS
+from tests.job_clients import MemoryJobClient
 from tests.real_parts import require
-from triage.errors import InputError
-from triage.jobs.experiments import Device, Observe
-from triage.jobs.spec import Workplace
-from triage.jobs.trials import Conditions
-from triage.profile import Profile
-from triage.settings import Configuration, ContainerSettings, RepositorySettings
-from workers import sandbox
-from workers.containers import allowed, describe_image, engine
-from workers.containers.lines import Container, engine_line, template_line
+from triage.analysis.jobs.experiments import Device, Observe
+from triage.analysis.jobs.spec import JobConfig
+from triage.analysis.jobs.trials import Conditions
+from triage.base.errors import InputError
+from triage.base.profile import Profile
+from triage.base.settings import Configuration, ContainerSettings, RepositorySettings
 from workers.devices.cards import Card
 from workers.devices.lease import Grant
-from workers.mounts import Reach, mounts
+from workers.isolation import sandbox
+from workers.isolation.containers import allowed, describe_image, find_engine
+from workers.isolation.containers.command_lines import Container, engine_line, template_line
+from workers.isolation.mounts import SandboxPolicy, mounts
 from workers.runner import local_runner
 
 IMAGE = "ghcr.io/acme/ci-image:cuda12.8-52b65ca8"
@@ -71,7 +71,7 @@ def test_an_option_is_never_an_image():
 
 def container(family, *selectors, **more):
     cards = tuple(Card(Device(family), word, word, (word,)) for word in selectors)
-    reach = Reach(
+    reach = SandboxPolicy(
         (Path("/our probe"),), (Path("/work/a,b"),), (Path("/our probe/.env"), Path("/x"))
     )
     return replace(Container(IMAGE, "triage-1", reach, Grant(family, cards)), **more)
@@ -115,12 +115,14 @@ def test_a_template_repeats_what_there_are_several_of():
         *("--dev=/dev/a", "--dev=/dev/{image}", "--cards=2,3", f"docker://{IMAGE}"),
         *("${HOME} {unknown}", "py"),
     ]
-    assert template_line(template[:2], replace(inside, reach=Reach(network=True)), []) == ["run"]
+    assert template_line(template[:2], replace(inside, reach=SandboxPolicy(network=True)), []) == [
+        "run"
+    ]
 
 
 def test_what_is_missing_is_named(vendors):
     settings = ContainerSettings(images=(IMAGE,), launcher=("no-such-launcher",))
-    assert engine(settings) is None
+    assert find_engine(settings) is None
     with pytest.raises(InputError, match="no working container engine"):
         describe_image(IMAGE, settings)
     settings = ContainerSettings(images=(IMAGE,), launcher=("env",), pythons=("no-such-python",))
@@ -133,28 +135,28 @@ def test_a_job_is_built_and_run_inside_the_image(project, home, vendors, monkeyp
     vendors.add("cuda")
     monkeypatch.setenv("GITHUB_TOKEN", "ours")
     monkeypatch.setenv("CUDA_HOME", "/the/hosts")
-    system = mounts(Reach((Path(vendors.python).resolve().parents[1],)))
+    system = mounts(SandboxPolicy((Path(vendors.python).resolve().parents[1],)))
     launcher = ["bwrap", "--unshare-pid", "{offline} --unshare-net", "--dev", "/dev"]
     launcher += ["--proc", "/proc", "--ro-bind", str(Path(vendors.python).parents[1]), "/image"]
     # All but the last step, which would seal the root before the job's folders are in it.
     launcher += [*system[:-2], "--ro-bind {readable} {readable}", "--bind {writable} {writable}"]
     launcher += ["--setenv", "PATH", "/image/bin:/bin", "--setenv", "FROM_IMAGE", "{image}", "--"]
     settings = ContainerSettings(images=PATTERNS, launcher=launcher, pythons=("python2", "python"))
-    assert engine(settings) == "bwrap"
+    assert find_engine(settings) == "bwrap"
     (python,) = describe_image(IMAGE, settings)
     assert python.path == "/image/bin/python"
 
     prepare = 'printf %s "$FROM_IMAGE" >"$TRIAGE_BUILD/made-in"'
     repository, plain = RepositorySettings(prepare=prepare, variables=NO_PLUGINS), Configuration()
     profile = Profile.extended_by(plain.profile)
-    place = Workplace((python,), plain.limits, repository, plain.sandbox, profile, "cuda", 1, IMAGE)
+    place = JobConfig((python,), plain.limits, repository, plain.sandbox, profile, "cuda", 1, IMAGE)
     commit = project.commit({"test_a.py": LOOK})
     variables = {"FROM_CI": "$(id) 'x'"}
     job = Observe(
         "", (Conditions(commit, python.path, "test_a.py::test_look", variables=variables),)
     )
     with local_runner(home, project.repository, containers=settings) as runner:
-        (trial,) = MemoryBench(runner, place).run(job).trials
+        (trial,) = MemoryJobClient(runner, place).run(job).trials
     assert (trial.problem, trial.image) == (None, IMAGE)
     assert json.loads(trial.record.errors[0].message) == {
         "FROM_IMAGE": IMAGE,
@@ -172,4 +174,4 @@ def test_a_job_is_built_and_run_inside_the_image(project, home, vendors, monkeyp
         local_runner(home, project.repository, containers=stricter) as runner,
         pytest.raises(InputError, match="not allowed on this host"),
     ):
-        MemoryBench(runner, place).run(job)
+        MemoryJobClient(runner, place).run(job)

@@ -7,8 +7,8 @@ import pytest
 
 from tests.projects import IDENTITY, Project
 from tests.real_parts import require_program
-from triage.git import git
-from triage.settings import Configuration
+from triage.base.git import git
+from triage.base.settings import Configuration
 
 LOCAL = ("-c", "protocol.file.allow=always")
 READS = "def test_a():\n    assert open('data.bin').read() == 'new'\n"
@@ -110,7 +110,7 @@ def with_lfs(project):
 
 @pytest.mark.parametrize("eager_bytes", [0, 100])
 def test_files_in_lfs_follow_each_commit(project, case_for, with_lfs, monkeypatch, eager_bytes):
-    monkeypatch.setattr("workers.contents.filling.EAGER_BYTES", eager_bytes)
+    monkeypatch.setattr("workers.checkouts.contents.EAGER_BYTES", eager_bytes)
     (project.path / "data.bin").write_text("mine")
     before, case = files_of(project), case_for("test_a.py::test_a")
     assert result(case) == "passed"
@@ -152,14 +152,14 @@ def test_git_describe_sees_the_tags_and_a_clean_tree(project, case_for):
     git(project.path, *IDENTITY, "tag", "-am", "Release", "v1.2")
     project.commit()
     case = case_for("test_a.py::test_a")
-    patch = case.drafts.diff(case.main, case.drafts.with_files(case.main, {"a.py": "A = 1"}))
+    patch = case.scratch.diff(case.main, case.scratch.with_files(case.main, {"a.py": "A = 1"}))
     assert result(case, commit=tagged).strip() == "v1.2"
     described = git(project.path, "describe").strip()
     assert result(case).strip() == result(case, patches=(patch,)).strip() == described
 
 
 def test_prepare_gets_the_files_in_lfs_that_it_reads(project, case_for, with_lfs, monkeypatch):
-    monkeypatch.setattr("workers.contents.filling.EAGER_BYTES", 0)
+    monkeypatch.setattr("workers.checkouts.contents.EAGER_BYTES", 0)
     project.commit({"test_b.py": READS.replace("data.bin", "made")})
     settings = Configuration(repositories={"*": {"prepare": "cat data.bin >made"}})
     case = case_for("test_b.py::test_a", configuration=settings)

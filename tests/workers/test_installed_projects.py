@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from tests.installs import Environment
-from triage.git import git
-from triage.proof.change import Change
-from triage.proof.loading import Loading
-from triage.settings import Configuration
-from triage.source.layout import import_roots
+from triage.analysis.gate.applied_patch import AppliedPatch
+from triage.analysis.gate.module_origins import ModuleOrigins
+from triage.base.git import git
+from triage.base.settings import Configuration
+from triage.ingest.source.layout import import_roots
 
 UNSANDBOXED = Configuration(sandbox={"enabled": False})
 PYPROJECT = """
@@ -42,8 +42,8 @@ def environment(tmp_path):
 
 
 def change_to(case, files):
-    patched = case.drafts.with_files(case.main, files)
-    return Change(case, case.drafts.diff(case.main, patched), patched)
+    patched = case.scratch.with_files(case.main, files)
+    return AppliedPatch(case, case.scratch.diff(case.main, patched), patched)
 
 
 def traced(change, **conditions):
@@ -91,7 +91,10 @@ def test_the_test_and_its_subprocesses_get_the_patch(
     change = change_to(case, {core: "WORD = 'patched'"})
     trial = traced(change)
     assert (outcome(trial), trial.sandboxed) == ("passed", sandboxed)
-    assert Loading.of(change, [trial]).verdict() == (True, f"Imported from the checkout: {core}.")
+    assert ModuleOrigins.of(change, [trial]).verdict() == (
+        True,
+        f"Imported from the checkout: {core}.",
+    )
     if sandboxed:
         assert outcome(traced(change, target="test_a.py::test_isolated")) == "passed"
 
@@ -105,7 +108,7 @@ def test_without_a_sandbox_a_subprocess_on_the_working_tree_refuses_the_patch(
         "test_a.py::test_isolated", pythons=[environment.python], configuration=UNSANDBOXED
     )
     change = change_to(case, {core: "WORD = 'patched'"})
-    loading = Loading.of(change, [traced(change)])
+    loading = ModuleOrigins.of(change, [traced(change)])
     passed, words = loading.verdict()
     assert loading.imported == [core]
     assert passed is False and f"opened {project.path / core}" in words

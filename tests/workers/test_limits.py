@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
+from tests.analysis.gate.gates import change_of
 from tests.commands import triage_json
-from tests.proof.gates import change_of
-from triage.proof.neighbours import Neighbours
-from triage.settings import Configuration, Limits
-from workers.allowance import allowance, machine_memory
+from triage.analysis.gate.neighbours import Neighbours
+from triage.base.settings import Configuration, Limits
+from workers.isolation.limits import allowance, machine_memory
 
 SUITE = """
 import mmap, os, subprocess, tempfile, threading, time, unittest

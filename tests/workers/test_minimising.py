@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workers.experiments.minimising import fewest
+from workers.experiments.minimisation import fewest
 
 
 @given(st.sets(st.integers(0, 199), min_size=1, max_size=4))

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import pytest
 
-from triage.jobs.trials import IssueReference
-from triage.settings import Configuration
+from triage.analysis.jobs.trials import IssueReference
+from triage.base.settings import Configuration
 
 SUITE = """
 import ctypes, os, subprocess, sys, time, unittest

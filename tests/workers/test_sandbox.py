@@ -14,10 +14,10 @@ from pathlib import Path
 import pytest
 
 from tests.real_parts import require, require_program
-from triage.settings import Configuration
-from workers import sandbox
-from workers.folders import remove_tree
-from workers.mounts import Reach
+from triage.base.settings import Configuration
+from workers.isolation import sandbox
+from workers.isolation.mounts import SandboxPolicy
+from workers.system.folders import remove_tree
 
 UNSANDBOXED = {"enabled": False}
 NOBODY = 65534
@@ -107,8 +107,8 @@ def test_patched_code_reaches_no_token_no_database_and_no_network(
         def reached(**settings):
             case = case_for("test_a.py::test_a", configuration=configured(**settings))
             source = f"TARGETS = {json.dumps(targets)!r}\n{PRYING}"
-            patched = case.drafts.with_files(case.main, {"test_a.py": source})
-            patch = case.drafts.diff(case.main, patched)
+            patched = case.scratch.with_files(case.main, {"test_a.py": source})
+            patch = case.scratch.diff(case.main, patched)
             trial = case.trial("patched", replace(case.plain, patches=(patch,)))
             return trial.sandboxed, json.loads(trial.record.errors[0].message)
 
@@ -189,7 +189,7 @@ def test_the_deepest_rule_wins_under_every_name_of_a_folder(open_folder, user):
         write(real / name, name)
     (real / "state/work").chmod(0o777)
     alias.symlink_to(real)
-    reach = Reach((alias,), (real / "state/work",), (real / "state", alias / "key"))
+    reach = SandboxPolicy((alias,), (real / "state/work",), (real / "state", alias / "key"))
     script = "; ".join(
         f"cd {folder}; cat shown state/hidden key; echo; cat state/work/shown; echo;"
         "for place in . state state/work; do touch $place/new && echo $place; done"
@@ -201,14 +201,16 @@ def test_the_deepest_rule_wins_under_every_name_of_a_folder(open_folder, user):
 def test_a_home_that_is_also_a_prefix_shows_only_what_is_installed(tmp_path):
     write(tmp_path / "lib/library", "library")
     write(tmp_path / ".netrc")
-    reach = Reach((tmp_path,), (), (tmp_path,))
+    reach = SandboxPolicy((tmp_path,), (), (tmp_path,))
     assert shell(f"cd {tmp_path}; cat .netrc lib/library", reach) == ["library"]
 
 
 def test_only_listed_system_settings_show_and_variables_stay_off_the_command_line():
     assert os.path.exists("/etc/shells")
-    assert shell("ls /etc/passwd /etc/shells", Reach()) == ["/etc/passwd"]
-    words = shell("echo $KEY; tr '\\0' ' ' </proc/1/cmdline", Reach(), {"KEY": "value-of-key"})
+    assert shell("ls /etc/passwd /etc/shells", SandboxPolicy()) == ["/etc/passwd"]
+    words = shell(
+        "echo $KEY; tr '\\0' ' ' </proc/1/cmdline", SandboxPolicy(), {"KEY": "value-of-key"}
+    )
     assert words.count("value-of-key") == 1
 
 
@@ -260,11 +262,13 @@ def test_a_missing_or_forbidden_sandbox_names_its_remedy(tmp_path, monkeypatch):
 
 
 def test_private_files_beside_a_toolkit_are_hidden(open_folder, monkeypatch):
-    monkeypatch.setattr("workers.mounts._ADD_ONS", str(open_folder))
+    monkeypatch.setattr("workers.isolation.mounts._ADD_ONS", str(open_folder))
     names = ("rocm/lib", "app/.env", "app/key", "app/.aws/key", "python/pyvenv.cfg")
     for name in names:
         write(open_folder / name, f"{name}\n")
     for name in ("app/key", "app/.aws", "python/pyvenv.cfg"):
         (open_folder / name).chmod(0o700)
-    seen = shell(f"cd {open_folder}; cat {' '.join(names)}", Reach((open_folder / "python",)))
+    seen = shell(
+        f"cd {open_folder}; cat {' '.join(names)}", SandboxPolicy((open_folder / "python",))
+    )
     assert seen == ["rocm/lib", "python/pyvenv.cfg"]

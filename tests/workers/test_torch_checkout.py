@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from tests.real_parts import require_module
-from triage.diagnosis.cause import Cause
-from triage.jobs.arms import Arm
-from triage.jobs.experiments import Bisect
-from triage.proof.checks import Submission
-from triage.proof.gate import judge
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.gate.checks import Submission
+from triage.analysis.gate.judge import judge
+from triage.analysis.jobs.arms import Arm
+from triage.analysis.jobs.experiments import Bisect
 
 TEST = """
     import torch
@@ -46,7 +46,7 @@ def regressed(project, case_for):
 
 
 def patch(case, path, text):
-    return case.drafts.diff(case.main, case.drafts.with_files(case.main, {path: text}))
+    return case.scratch.diff(case.main, case.scratch.with_files(case.main, {path: text}))
 
 
 def fix(case):
@@ -56,7 +56,7 @@ def fix(case):
 def test_the_checkouts_python_runs_over_the_wheels_native_code(regressed):
     case, _ = regressed
     (failing,) = case.compare(Arm("alone", case.plain, runs=3))
-    trial = case.bench.trials[-1]
+    trial = case.job_client.trials[-1]
     assert failing.always_failed and trial.forked, trial
     assert (trial.build.shadowed, trial.build.laid_over) == ({}, ("torch",))
     assert trial.build.native_commit == trial.build.torch_commit

@@ -17,6 +17,6 @@ def agent(
     as_json: AsJson = False,
 ) -> None:
     """Give an investigation a command, such as pause, rerun 50 or fix TEXT; help lists them."""
-    from triage.cli.commanding import give, text_of
+    from triage.cli.command_client import command_text, send_command
 
-    give(number, text_of(words), wait, as_json)
+    send_command(number, command_text(words), wait, as_json)

@@ -7,6 +7,7 @@ import sys
 
 import typer
 
+from triage.base.errors import InputError, TriageError
 from triage.cli.agent import agent
 from triage.cli.demo import demo
 from triage.cli.doctor import doctor
@@ -21,7 +22,6 @@ from triage.cli.runner import runner
 from triage.cli.serve import serve
 from triage.cli.sweep import sweep
 from triage.cli.verify import verify
-from triage.errors import InputError, TriageError
 
 INTERRUPTED = 130
 

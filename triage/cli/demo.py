@@ -7,9 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from triage.base.home import create_home
 from triage.cli.investigate import investigate
 from triage.cli.options import AsJson
-from triage.home import create_home
 
 _TITLE = "DISABLED test_ragged_edge (__main__.TestTiles)"
 _HISTORY = {
@@ -20,9 +20,9 @@ _HISTORY = {
 
 def _make_project(project: Path) -> str:
     """Returns its newest commit."""
-    from triage.git import git
+    from triage.base.git import git
 
-    sample = Path(__file__).parents[1] / "sample"
+    sample = Path(__file__).with_name("sample")
     author = {"GIT_CONFIG_GLOBAL": os.devnull}
     for role in ("AUTHOR", "COMMITTER"):
         author |= {f"GIT_{role}_NAME": "triage demo", f"GIT_{role}_EMAIL": "demo@example.com"}
@@ -48,7 +48,7 @@ def _run_ci(project: Path, commit: str) -> bytes:
 
 def demo(as_json: AsJson = False) -> None:
     """Investigate a bundled sample project, through to a proved patch."""
-    from triage.settings import Settings
+    from triage.base.settings import Settings
 
     home = Settings().home
     create_home(home)

@@ -7,12 +7,12 @@ from triage.cli.options import AsJson
 
 def doctor(as_json: AsJson = False) -> None:
     """Check the configuration, GitHub, the sandbox, devices, the model and the interpreters."""
-    from triage.cli.machine_checks import check_machine
+    from triage.base.settings import Settings
+    from triage.cli.checks.github import check_github
+    from triage.cli.checks.installation import check_installation, read_configuration
+    from triage.cli.checks.machine import check_machine
+    from triage.cli.checks.report import doctor_json, doctor_report, is_well
     from triage.cli.output import print_blocks, print_json
-    from triage.doctor.github import check_github
-    from triage.doctor.installation import check_installation, read_configuration
-    from triage.reports.doctor import doctor_json, doctor_report, is_well
-    from triage.settings import Settings
 
     settings = Settings()
     configuration, findings = read_configuration(settings)

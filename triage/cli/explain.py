@@ -38,13 +38,13 @@ def explain(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show each failure in a CI log, with its source line."""
-    from triage.logs.reader import read_log
+    from triage.ingest.logs.reader import read_log
     from triage.reports.failures import Explained, Explanation, explanation_json, explanation_text
 
     source = None
     if repo is not None:
-        from triage.git import Repository
-        from triage.logs.statements import Statements
+        from triage.base.git import Repository
+        from triage.ingest.source.failure_statements import StatementFinder
 
         source = Repository.open(Path(repo))
     path, link = _locate(log)
@@ -54,7 +54,7 @@ def explain(
     tolerated = 0 if test else len(report.failures) - len(failures)
     failures = report.failures_named(test) if test else failures
     environment = (report.job_of(failures[0]) if test and failures else report).environment
-    statements = Statements(source, environment.commit) if source else None
+    statements = StatementFinder(source, environment.commit) if source else None
     for failure in failures:
         assertion = None
         if statements:
@@ -71,8 +71,8 @@ def explain(
 def _locate(log: str) -> tuple[Path, Callable[[int, str | None], str]]:
     """The file to read, and how to link to one of its lines."""
     if log.lower().startswith(("https://", "http://")):
-        from triage.evidence.job_logs import fetch_job_log
-        from triage.settings import Settings
+        from triage.base.settings import Settings
+        from triage.ingest.evidence.job_logs import fetch_job_log
 
         job = fetch_job_log(log, Settings())
         return job.path, lambda line, _: f"{job.link(line)} (line {line} of the raw log)"

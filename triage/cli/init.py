@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
+from triage.base.errors import InputError
 from triage.cli.options import Pythons
-from triage.errors import InputError
 
 
 def init(
@@ -22,10 +22,10 @@ def init(
     pythons: Pythons = None,
 ) -> None:
     """Write a commented triage.toml, with publishing off. An existing one is never replaced."""
+    from triage.base.settings import Settings
     from triage.cli.output import print_blocks
     from triage.github.addresses import repository_path
-    from triage.reports.starter import starter, written
-    from triage.settings import Settings
+    from triage.reports.config_template import starter, written
 
     if repository is None and (review_repo or pythons):
         raise InputError("--review-repo and --python belong to a repository; give OWNER/REPO too")

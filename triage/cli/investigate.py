@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from triage.base.errors import InputError
 from triage.cli.options import Again, AsJson, Logs, Pythons, Repo, SourceRepo, TestName
-from triage.errors import InputError
 
 
 def investigate(
@@ -28,16 +28,16 @@ def investigate(
     as_json: AsJson = False,
 ) -> None:
     """Reproduce a disabled test's failure, find its cause, and prove a fix."""
+    from triage.base.settings import Settings
+    from triage.cli.foreground import ForegroundSetup, local_job_config
     from triage.cli.output import print_investigations
-    from triage.cli.progress import shown_progress
-    from triage.cli.workshop import Workshop, workplace_for
+    from triage.cli.progress import show_progress
     from triage.investigation import intake
-    from triage.settings import Settings
-    from triage.store.reading import standing_of
+    from triage.store.queries.investigations import load_investigation
 
     settings = Settings()
     configuration = settings.configuration()
-    with shown_progress() as progress:
+    with show_progress() as progress:
         progress.working_on("reading the issue")
         read = intake.read_issue(issue, settings, test)
         tests = intake.chosen_tests(read, test)
@@ -45,24 +45,26 @@ def investigate(
         review_repo = (review_repo or section.review_repo) if publish else None
         if publish and not review_repo:
             raise InputError("--publish needs a review repository; give --review-repo OWNER/REPO")
-        workplace = workplace_for(configuration, section, pythons, repo)
+        job_config = local_job_config(configuration, section, pythons, repo)
         if review_repo:
             from triage.github.publish import check_can_publish
 
             check_can_publish(settings, review_repo)
         progress.working_on("getting the source")
-        shop = Workshop(settings, intake.open_source(repo, name, settings), workplace, progress)
+        shop = ForegroundSetup(
+            settings, intake.open_source(repo, name, settings), job_config, progress
+        )
         requests = [shop.request_for(read, t, logs or (), intake.is_remote(issue)) for t in tests]
         if len(tests) == 1 and requests[0].evidence.failure is None:
             intake.check_test_is_known(shop.source, tests[0])
         with shop.driver() as driver:
             numbers = driver.drive(requests, again)
             if review_repo:
-                from triage.investigation.publishing import publish_fixes
+                from triage.investigation.pull_requests import publish_fixes
 
                 progress.working_on("publishing")
                 source = shop.source.repository
                 publish_fixes(driver.database, source, settings, numbers, review_repo, "operator")
             with driver.database.begin() as session:
-                standings = [standing_of(session, number) for number in numbers]
+                standings = [load_investigation(session, number) for number in numbers]
     print_investigations(standings, as_json)

@@ -17,12 +17,12 @@ def issue(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show the tests that an issue disables, and where upstream would misread it."""
-    from triage.evidence.sightings import about_test
-    from triage.issues.load import load_issues
+    from triage.base.settings import Settings
+    from triage.ingest.evidence.matches import issue_for_test
+    from triage.ingest.issues.loader import load_issues
     from triage.reports.issues import issue_json, issues_text
-    from triage.settings import Settings
 
     issues = load_issues(reference, Settings())
     if test is not None:
-        issues = [about_test(each, test) for each in issues]
+        issues = [issue_for_test(each, test) for each in issues]
     print(json.dumps(list(map(issue_json, issues)), indent=2) if as_json else issues_text(issues))

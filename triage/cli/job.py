@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from triage.errors import InputError
-from triage.home import create_home
+from triage.base.errors import InputError
+from triage.base.home import create_home
 
 Folder = Annotated[Path, typer.Argument(help="Holds the job, and under results/ its artifact.")]
 
 
 def fetch(folder: Folder) -> None:
     """Unpack the job in TRIAGE_JOB, and fetch its source. Runs none of the project's code."""
-    from triage.settings import Settings
+    from triage.base.settings import Settings
     from workers import workflow_job
 
     text, repository = os.environ.get("TRIAGE_JOB"), os.environ.get("GITHUB_REPOSITORY")
@@ -26,17 +26,17 @@ def fetch(folder: Folder) -> None:
 
 def run(folder: Folder) -> None:
     """Do the fetched job, and write each finished run to its results."""
-    from triage.cli.hosting import own_premises
-    from triage.settings import Settings
+    from triage.base.settings import Settings
+    from triage.cli.service_setup import detect_runner_host
     from workers import workflow_job
 
     settings = Settings()
     with workflow_job.telling_the_service(folder):
         if settings.github_token:
             raise InputError("tests must not run beside a token; unset GITHUB_TOKEN for this step")
-        premises = own_premises(settings.configuration(), is_local=False)
+        runner_host = detect_runner_host(settings.configuration(), is_local=False)
         create_home(settings.home)
-        workflow_job.run(folder, settings.home, premises)
+        workflow_job.run(folder, settings.home, runner_host)
 
 
 def job_commands() -> typer.Typer:

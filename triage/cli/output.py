@@ -6,15 +6,15 @@ from dataclasses import replace
 
 from rich.console import Console
 
-from triage.proof.checks import Judgement
-from triage.reports.document import Block, Folded, Paragraph, code
+from triage.analysis.gate.checks import Judgement
+from triage.base.document import Block, Folded, Paragraph, code
+from triage.base.text import count, short_name
+from triage.reports.json_output import investigation_json, judgement_json
+from triage.reports.patch_review import judgement_of, review_of
 from triage.reports.report import report_of
-from triage.reports.results import investigation_json, judgement_json
-from triage.reports.reviews import judgement_of, review_of
 from triage.reports.terminal import print_report
 from triage.reports.uncommitted import uncommitted_notice
-from triage.store.reading import Standing
-from triage.text import count, short_name
+from triage.store.queries.investigations import Investigation
 
 
 def print_json(value: object) -> None:
@@ -28,42 +28,45 @@ def print_blocks(blocks: Iterable[Block]) -> None:
     print_report(console, blocks)
 
 
-def closing_words(standing: Standing) -> list[Block]:
-    more = code(f"triage show {standing.id}")
-    text = f"Investigation {standing.id}, {count(standing.runs, 'run')}. {more} has every detail."
-    if standing.pull_request:
-        return [Paragraph(f"{text} Draft pull request:", link=("", standing.pull_request))]
+def closing_words(investigation: Investigation) -> list[Block]:
+    more = code(f"triage show {investigation.id}")
+    runs = count(investigation.runs, "run")
+    text = f"Investigation {investigation.id}, {runs}. {more} has every detail."
+    if investigation.pull_request:
+        return [Paragraph(f"{text} Draft pull request:", link=("", investigation.pull_request))]
     return [Paragraph(text)]
 
 
-def print_investigations(standings: Sequence[Standing], as_json: bool) -> None:
+def print_investigations(standings: Sequence[Investigation], as_json: bool) -> None:
     if as_json:
         first, *others = map(investigation_json, standings)
         print_json(first | {"others": others})
         return
     blocks: list[Block] = []
-    for standing in {standing.id: standing for standing in standings}.values():
+    for investigation in {investigation.id: investigation for investigation in standings}.values():
         # Where nothing was found, what was tried is the result.
-        brief = standing.dossier.cause is not None
-        blocks += [b for b in report_of(standing) if not (brief and isinstance(b, Folded))]
-        blocks += [*uncommitted_notice(standing), *closing_words(standing)]
+        brief = investigation.facts.cause is not None
+        blocks += [b for b in report_of(investigation) if not (brief and isinstance(b, Folded))]
+        blocks += [*uncommitted_notice(investigation), *closing_words(investigation)]
     print_blocks(blocks)
 
 
-def print_reviews(standings: Sequence[Standing], as_json: bool) -> bool:
+def print_reviews(standings: Sequence[Investigation], as_json: bool) -> bool:
     """Returns whether the patch was accepted for all of the issue's tests."""
     judgement = judgement_of(standings[0])
     if len(standings) > 1:
         checks = [
-            replace(check, name=f"{check.name} ({short_name(standing.dossier.test_name or '')})")
-            for standing in standings
-            for check in judgement_of(standing).checks
+            replace(check, name=f"{check.name} ({short_name(investigation.facts.test_name or '')})")
+            for investigation in standings
+            for check in judgement_of(investigation).checks
         ]
-        remarks = (remark for standing in standings for remark in judgement_of(standing).remarks)
+        remarks = (
+            remark for investigation in standings for remark in judgement_of(investigation).remarks
+        )
         judgement = Judgement(tuple(checks), remarks=tuple(remarks))
     if as_json:
         print_json(judgement_json(standings[0], judgement))
     else:
-        reviews = (block for standing in standings for block in review_of(standing))
+        reviews = (block for investigation in standings for block in review_of(investigation))
         print_blocks([*reviews, *uncommitted_notice(standings[0])])
     return judgement.accepted

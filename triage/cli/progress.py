@@ -10,8 +10,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from triage.jobs.trials import Verdict
-from triage.text import count, printable
+from triage.analysis.jobs.trials import Verdict
+from triage.base.text import count, printable
 
 
 class Progress:
@@ -47,7 +47,7 @@ class Progress:
 
 
 @contextmanager
-def shown_progress() -> Iterator[Progress]:
+def show_progress() -> Iterator[Progress]:
     progress = Progress(Console(stderr=True))
     if sys.stderr.isatty():
         with Live(progress, console=progress.console, transient=True, redirect_stdout=False):

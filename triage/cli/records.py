@@ -15,25 +15,28 @@ if TYPE_CHECKING:
 
 @contextmanager
 def stored() -> Iterator["Session"]:
-    from triage.settings import Settings
-    from triage.store.database import reading
+    from triage.base.settings import Settings
+    from triage.store.database import read_session
     from triage.store.setup import open_database
 
     settings = Settings()
-    with open_database(settings.home, settings.database_url) as database, reading(database) as read:
+    with (
+        open_database(settings.home, settings.database_url) as database,
+        read_session(database) as read,
+    ):
         yield read
 
 
 def list_investigations(as_json: AsJson = False) -> None:
     """List the stored investigations."""
+    from triage.base.document import Grid, Paragraph, code
     from triage.cli.output import print_blocks, print_json
-    from triage.reports.document import Grid, Paragraph, code
-    from triage.reports.history import stage_name
-    from triage.reports.results import listing_json
-    from triage.store.reading import listed
+    from triage.reports.full_report import stage_name
+    from triage.reports.json_output import listing_json
+    from triage.store.queries.investigations import listed_investigations
 
     with stored() as session:
-        entries = [listing_json(row) for row in listed(session)]
+        entries = [listing_json(row) for row in listed_investigations(session)]
     if as_json:
         print_json(entries)
     elif entries:
@@ -51,43 +54,47 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show an investigation in full: its report, the gate's checks and its history."""
+    from triage.base.errors import InputError
     from triage.cli.output import print_blocks, print_json
-    from triage.errors import InputError
     from triage.reports import iterations as told
-    from triage.reports import results
-    from triage.reports.history import full_report, runs_grid
-    from triage.store.iterations import findings_of, iterations_of
-    from triage.store.reading import find, runs_of, standing_of
+    from triage.reports import json_output
+    from triage.reports.full_report import full_report, runs_grid
+    from triage.store.queries.investigations import investigation_row, load_investigation, runs_of
+    from triage.store.tables.iterations import findings_of, iterations_of
 
     with stored() as session:
-        standing = standing_of(session, number)
+        investigation = load_investigation(session, number)
         iterations, findings = (
-            iterations_of(session, standing.id),
-            findings_of(session, standing.id),
+            iterations_of(session, investigation.id),
+            findings_of(session, investigation.id),
         )
-        parts = standing.parts if runs else ()
-        made = [run for part in parts for run in session.scalars(runs_of(find(session, part.id)))]
+        parts = investigation.parts if runs else ()
+        made = [
+            run
+            for part in parts
+            for run in session.scalars(runs_of(investigation_row(session, part.id)))
+        ]
     if patch:
-        if standing.fix is None:
+        if investigation.fix is None:
             raise InputError(
                 f"investigation {number} has no proved patch; see triage show {number}"
             )
-        sys.stdout.buffer.write(standing.fix.patch.encode(errors="surrogateescape"))
+        sys.stdout.buffer.write(investigation.fix.patch.encode(errors="surrogateescape"))
     elif not as_json:
         review = [*told.finding_blocks(findings, iterations), *told.iteration_blocks(iterations)]
-        print_blocks([runs_grid(made)] if runs else [*full_report(standing), *review])
+        print_blocks([runs_grid(made)] if runs else [*full_report(investigation), *review])
     elif runs:
-        print_json([results.run_json(run) for run in made])
+        print_json([json_output.run_json(run) for run in made])
     else:
-        print_json(results.shown_json(standing, iterations, findings))
+        print_json(json_output.shown_json(investigation, iterations, findings))
 
 
 def output(
     run: Annotated[int, typer.Argument(help="As `triage show ID --runs` gives it.")],
 ) -> None:
     """Print what a stored run printed."""
-    from triage.store.reading import output_of
-    from triage.text import printable
+    from triage.base.text import printable
+    from triage.store.queries.investigations import output_of
 
     with stored() as session:
         print(printable(output_of(session, run)), end="")

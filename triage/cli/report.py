@@ -28,24 +28,24 @@ def report(
 
 def _markdown(number: int) -> bytes:
     from triage.cli.records import stored
-    from triage.reports.history import full_report
+    from triage.reports.full_report import full_report
     from triage.reports.markdown import markdown
-    from triage.store.reading import standing_of
+    from triage.store.queries.investigations import load_investigation
 
     with stored() as session:
-        return markdown(full_report(standing_of(session, number))).encode(errors="replace")
+        return markdown(full_report(load_investigation(session, number))).encode(errors="replace")
 
 
 def _page(number: int) -> bytes:
-    from triage.settings import Settings
-    from triage.store.database import reading
+    from triage.base.settings import Settings
+    from triage.store.database import read_session
+    from triage.store.queries.summaries import refresh_outdated_summaries
     from triage.store.setup import open_database
-    from triage.store.summarising import catch_up
     from triage.web.standalone import standalone_page
     from triage.web.views.detail import detail_of
 
     settings = Settings()
     with open_database(settings.home, settings.database_url) as database:
-        catch_up(database)
-        with reading(database) as session:
+        refresh_outdated_summaries(database)
+        with read_session(database) as session:
             return standalone_page(detail_of(session, number, settings.configuration()))

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from triage.base.errors import InputError
 from triage.cli.options import AsJson, Pythons
-from triage.errors import InputError
 
 if TYPE_CHECKING:
-    from triage.settings import Configuration, Settings
+    from triage.base.settings import Configuration, Settings
 
 
 def runner(
@@ -29,7 +29,7 @@ def runner(
     pythons: Pythons = None,
 ) -> None:
     """Take jobs from the service, and run them on this machine's devices."""
-    from triage.settings import Settings
+    from triage.base.settings import Settings
 
     settings = Settings()
     configuration = _with_options(settings.configuration(), labels or [], pythons or [])
@@ -56,15 +56,15 @@ def _with_options(
 
 
 def _describe(configuration: "Configuration", as_json: bool) -> None:
-    from triage.cli.hosting import own_premises
     from triage.cli.output import print_blocks, print_json
-    from triage.reports.runners import description_of
-    from workers.devices.description import describe_host
+    from triage.cli.runner_description import describe_host
+    from triage.cli.service_setup import detect_runner_host
+    from triage.reports.runners import runner_report
 
-    premises = own_premises(configuration, is_local=False)
-    machine, described = premises.machine, describe_host(premises.host, configuration)
+    runner_host = detect_runner_host(configuration, is_local=False)
+    machine, described = runner_host.machine, describe_host(runner_host.host, configuration)
     described |= {"system": machine.system, "labels": machine.labels, "queue": machine.queue}
-    described["problems"] = premises.problems
+    described["problems"] = runner_host.problems
     described["pythons"] = {
         repository: [{"path": each.path, "version": each.version} for each in interpreters]
         for repository, interpreters in machine.interpreters.items()
@@ -72,7 +72,7 @@ def _describe(configuration: "Configuration", as_json: bool) -> None:
     if as_json:
         print_json(described)
     else:
-        print_blocks(description_of(described, machine))
+        print_blocks(runner_report(described, machine))
 
 
 def _serve(
@@ -80,12 +80,12 @@ def _serve(
 ) -> None:
     import logging
 
-    from triage.cli.hosting import own_premises
-    from triage.fleet.reception import check_name
-    from triage.service.logs import log_as_json
+    from triage.cli.service_setup import detect_runner_host
+    from triage.service.fleet.registration import check_name
+    from triage.service.runtime.json_logs import log_as_json
     from workers.queues import JOBS_VARIABLE, jobs_database
-    from workers.remote.desk import HttpDesk
-    from workers.remote.listener import Listener, name_in
+    from workers.remote.api_client import HttpRunnerApi
+    from workers.remote.runner import RemoteRunner, reserve_name
 
     url, token = url or configuration.service.url, settings.triage_runner_token
     if not url or not re.fullmatch(r"https?://[^@\s/]+(/\S*)?", url):
@@ -98,9 +98,9 @@ def _serve(
         )
     if name:
         check_name(name)
-    with name_in(settings.home, name) as name:
-        premises = own_premises(configuration, is_local=False)
+    with reserve_name(settings.home, name) as name:
+        runner_host = detect_runner_host(configuration, is_local=False)
         log_as_json(settings)
-        for problem in premises.problems:
+        for problem in runner_host.problems:
             logging.getLogger(__name__).warning(problem)
-        Listener(name, settings.home, premises, HttpDesk(url, secret)).run(database)
+        RemoteRunner(name, settings.home, runner_host, HttpRunnerApi(url, secret)).run(database)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from triage.base.errors import InputError
 from triage.cli.options import AsJson
-from triage.errors import InputError
 
 if TYPE_CHECKING:
-    from triage.service.core import Service
+    from triage.service.runtime.state import Service
 
 
 def sweep(
@@ -26,12 +26,12 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Find the disabled tests, and start the most valuable within the limits."""
-    from triage.cli.hosting import in_the_foreground, is_serving
+    from triage.base.document import Block
+    from triage.base.settings import Settings
     from triage.cli.output import print_blocks, print_json
-    from triage.reports import sweeps as wording
-    from triage.reports.document import Block
-    from triage.settings import Settings
-    from triage.sweeps import sweeping
+    from triage.cli.service_setup import foreground_service, is_serving
+    from triage.service.sweeps import report as wording
+    from triage.service.sweeps import sweeper
 
     if dry_run and run:
         raise InputError("a dry run does no work; give --dry-run or --run, not both")
@@ -43,17 +43,17 @@ def sweep(
     with ExitStack() as stack:
         service = stack.enter_context(_service_for(names, dry_run))
         if run:
-            stack.enter_context(in_the_foreground(service))
+            stack.enter_context(foreground_service(service))
         approver = "operator" if approve else None
         sweeps = []
         for name in names:
-            sweeps.append(sweeping.sweep(service, name, dry_run=dry_run, approver=approver))
+            sweeps.append(sweeper.sweep(service, name, dry_run=dry_run, approver=approver))
             blocks: list[Block] = [] if name in served else [wording.not_served(name)]
             if not as_json:
                 print_blocks(wording.sweep_report(sweeps[-1]) + blocks)
                 print()
         if run:
-            from triage.service.chores import settle
+            from triage.service.scheduler.tasks import settle
 
             settle(service)
     if as_json:
@@ -72,9 +72,9 @@ def _service_for(names: list[str], dry_run: bool) -> Iterator["Service"]:
     """For this command, a repository that triage.toml leaves out is served like the others."""
     from tempfile import TemporaryDirectory
 
+    from triage.base.settings import Settings
     from triage.github.addresses import repository_path
-    from triage.service.core import Service
-    from triage.settings import Settings
+    from triage.service.runtime.state import Service
     from triage.store.database import FILE_NAME
     from triage.store.setup import open_database
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from triage.base.errors import InputError
 from triage.cli.options import Again, AsJson, Logs, Pythons, Repo, SourceRepo, TestName
-from triage.errors import InputError
 
 REFUSED = 1
 
@@ -27,13 +27,13 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Judge a patch: does it fix the failure without hiding it? Exits 1 if it is refused."""
+    from triage.base.settings import Settings
+    from triage.cli.foreground import ForegroundSetup, local_job_config, why_unsandboxed
     from triage.cli.output import print_reviews
-    from triage.cli.progress import shown_progress
-    from triage.cli.workshop import Workshop, without_sandbox, workplace_for
-    from triage.github.pulls import fetch_pull_request, is_pull_request_url
+    from triage.cli.progress import show_progress
+    from triage.github.pull_diffs import fetch_pull_request, is_pull_request_url
     from triage.investigation import intake
-    from triage.settings import Settings
-    from triage.store.reading import standing_of
+    from triage.store.queries.investigations import load_investigation
 
     if issue is None and (logs or test):
         raise InputError(
@@ -41,19 +41,19 @@ def verify(
         )
     settings = Settings()
     configuration = settings.configuration()
-    with shown_progress() as progress:
+    with show_progress() as progress:
         read = intake.read_issue(issue, settings, test) if issue else None
         pull = fetch_pull_request(patch, settings) if is_pull_request_url(patch) else None
         owner = (read and read.repository) or (pull and pull.repository) or None
         name, section = intake.source_of(owner, source_repo, configuration)
-        workplace = workplace_for(configuration, section, pythons, repo)
-        if exposed := without_sandbox(workplace):
-            if pull and not workplace.sandbox.allow_unsandboxed:
+        job_config = local_job_config(configuration, section, pythons, repo)
+        if exposed := why_unsandboxed(job_config):
+            if pull and not job_config.sandbox.allow_unsandboxed:
                 remedy = "or set allow_unsandboxed = true under [sandbox]"
                 raise InputError(f"a pull request runs only in the sandbox: {exposed}, {remedy}")
             progress.say(f"Warning: the patch runs without a sandbox, as {exposed}")
         source = intake.open_source(repo or (None if name else Path()), name, settings)
-        shop = Workshop(settings, source, workplace, progress)
+        shop = ForegroundSetup(settings, source, job_config, progress)
         submission = intake.submission_of(pull or Path(patch), source)
         requests = [shop.request()]
         if read and issue:
@@ -64,6 +64,6 @@ def verify(
         with shop.driver() as driver:
             numbers = driver.drive([replace(r, submission=submission) for r in requests], again)
             with driver.database.begin() as session:
-                standings = [standing_of(session, number) for number in numbers]
+                standings = [load_investigation(session, number) for number in numbers]
     if not print_reviews(standings, as_json):
         raise typer.Exit(REFUSED)

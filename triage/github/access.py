@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from triage.github.addresses import repository_path
 from triage.github.client import GitHub
-from triage.github.retries import retried
+from triage.github.retries import with_retries
 from triage.github.transport import Transport
 
 
@@ -24,7 +24,7 @@ def access_to(github: GitHub, repository: str) -> Access:
         # Nobody, or an App that is installed elsewhere.
         return Access(credential.login is not None, frozenset())
     transport, path = Transport(github.url), repository_path(repository)
-    answer = retried(lambda: transport.send(credential, "GET", path, what))
+    answer = with_retries(lambda: transport.send(credential, "GET", path, what))
     if (listed := answer.headers.get("x-oauth-scopes")) is None:
         return Access(False, None)
     scopes = {scope.strip() for scope in listed.split(",")}

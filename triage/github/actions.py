@@ -11,14 +11,14 @@ _MOST_ITEMS = 1000
 
 
 @dataclass(frozen=True)
-class Step:
+class WorkflowStep:
     number: int
     started: datetime
     completed: datetime
 
 
 @dataclass(frozen=True)
-class Job:
+class WorkflowJob:
     repository: str
     id: int
     run: int
@@ -30,7 +30,7 @@ class Job:
     finished: bool
     conclusion: str | None
     url: str | None
-    steps: tuple[Step, ...]
+    steps: tuple[WorkflowStep, ...]
 
     @property
     def failed(self) -> bool:
@@ -38,7 +38,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunAttempt:
     id: int
     attempt: int
 
@@ -54,12 +54,12 @@ def log_path(repository: str, job: int) -> str:
     return f"{repository_path(repository)}/actions/jobs/{job}/logs"
 
 
-def job(github: GitHub, repository: str, number: int) -> Job:
+def job(github: GitHub, repository: str, number: int) -> WorkflowJob:
     path = f"{repository_path(repository)}/actions/jobs/{number}"
     return _job(repository, github.get(path, f"read job {number} of {repository}"))
 
 
-def jobs_of(github: GitHub, repository: str, run: int) -> list[Job]:
+def jobs_of(github: GitHub, repository: str, run: int) -> list[WorkflowJob]:
     """The jobs of every attempt, newest first. By default a re-run hides the earlier ones."""
     path = f"{repository_path(repository)}/actions/runs/{run}/jobs"
     found = github.each(path, f"list the jobs of run {run}", {"filter": "all"}, key="jobs")
@@ -67,7 +67,7 @@ def jobs_of(github: GitHub, repository: str, run: int) -> list[Job]:
     return sorted(jobs, key=lambda item: item.id, reverse=True)
 
 
-def troubled_runs(github: GitHub, repository: str, branch: str) -> list[Run]:
+def troubled_runs(github: GitHub, repository: str, branch: str) -> list[RunAttempt]:
     """Recent runs on a branch that failed, or passed only when run again; newest first."""
     path = f"{repository_path(repository)}/actions/runs"
     runs = []
@@ -75,7 +75,7 @@ def troubled_runs(github: GitHub, repository: str, branch: str) -> list[Run]:
         query = {"branch": branch, "status": status, "per_page": "100"}
         runs += github.get(path, f"list the runs of {repository}", query)["workflow_runs"]
     return [
-        Run(run["id"], run.get("run_attempt", 1))
+        RunAttempt(run["id"], run.get("run_attempt", 1))
         for run in sorted(runs, key=lambda run: run["id"], reverse=True)
         # A pull request from a fork's own main has the same branch name, and a stranger's code.
         if not run["event"].startswith("pull_request")
@@ -93,8 +93,8 @@ def artifacts_of(github: GitHub, repository: str, run: int) -> list[Artifact]:
     ]
 
 
-def _job(repository: str, item: Json) -> Job:
-    return Job(
+def _job(repository: str, item: Json) -> WorkflowJob:
+    return WorkflowJob(
         repository=repository,
         id=item["id"],
         run=item["run_id"],
@@ -107,7 +107,7 @@ def _job(repository: str, item: Json) -> Job:
         conclusion=item["conclusion"],
         url=item["html_url"],
         steps=tuple(
-            Step(
+            WorkflowStep(
                 step["number"],
                 datetime.fromisoformat(step["started_at"]),
                 datetime.fromisoformat(step["completed_at"]),

@@ -4,8 +4,8 @@ import re
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
-from triage.errors import InputError
-from triage.settings import Settings
+from triage.base.errors import InputError
+from triage.base.settings import Settings
 
 API_VERSION = "2022-11-28"
 PUBLIC_API = "https://api.github.com"

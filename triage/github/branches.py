@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from triage.errors import InputError
-from triage.git import GitError, Repository
-from triage.github.faults import GoneError
+from triage.base.errors import InputError
+from triage.base.git import GitError, Repository
+from triage.base.settings import Settings
+from triage.github.errors import GoneError
 from triage.github.remotes import BranchMovedError, git_variables, transfer
-from triage.settings import Settings
 
 # Amending or rebasing changes the committer, so this marks a commit as untouched and ours.
 _NAME, _EMAIL = "triage", "triage@triage.invalid"
@@ -54,7 +54,9 @@ class _Published:
 
 
 @contextmanager
-def scratch_for(settings: Settings, review_repo: str, clone_url: str) -> Iterator["Scratch"]:
+def push_repository(
+    settings: Settings, review_repo: str, clone_url: str
+) -> Iterator["PushRepository"]:
     identity = {"GIT_COMMITTER_NAME": _NAME, "GIT_COMMITTER_EMAIL": _EMAIL}
     with tempfile.TemporaryDirectory(prefix="triage-publish-") as folder:
         variables = git_variables(settings, clone_url, identity | {"GIT_DIR": folder})
@@ -62,12 +64,12 @@ def scratch_for(settings: Settings, review_repo: str, clone_url: str) -> Iterato
         repository.git("init", "--quiet", "--bare", "--template=")
         repository.git("config", "gc.auto", "0")
         repository.git("config", "maintenance.auto", "false")
-        scratch = Scratch(repository, review_repo)
+        scratch = PushRepository(repository, review_repo)
         scratch.add_remote("review", clone_url)
         yield scratch
 
 
-class Scratch:
+class PushRepository:
     def __init__(self, repository: Repository, review_repo: str) -> None:
         self._repository = repository
         self._review_repo = review_repo

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
-from triage.github.actions import Job, jobs_of
+from triage.github.actions import WorkflowJob, jobs_of
 from triage.github.addresses import repository_path
 from triage.github.client import GitHub
 
@@ -25,7 +25,7 @@ class WorkflowRun:
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckRun:
     id: int
     name: str
     app: str | None
@@ -52,14 +52,16 @@ def runs_on(github: GitHub, repository: str, commit: str) -> list[WorkflowRun]:
     return sorted(runs, key=lambda run: run.id, reverse=True)
 
 
-def jobs_on(github: GitHub, repository: str, commit: str, *, superseded: bool = False) -> list[Job]:
+def jobs_on(
+    github: GitHub, repository: str, commit: str, *, superseded: bool = False
+) -> list[WorkflowJob]:
     """Actions jobs, newest first; those that were run again only with `superseded`."""
     return jobs_in(github, repository, runs_on(github, repository, commit), superseded=superseded)
 
 
 def jobs_in(
     github: GitHub, repository: str, runs: Iterable[WorkflowRun], *, superseded: bool = False
-) -> list[Job]:
+) -> list[WorkflowJob]:
     named = [
         ((run.path, run.event, job.name), job)
         for run in runs
@@ -74,11 +76,11 @@ def jobs_in(
     return sorted(jobs, key=lambda job: job.id, reverse=True)
 
 
-def other_checks_on(github: GitHub, repository: str, commit: str) -> list[Check]:
+def other_checks_on(github: GitHub, repository: str, commit: str) -> list[CheckRun]:
     """The latest check runs of apps other than Actions. They have no log that we can read."""
     path = f"{repository_path(repository)}/commits/{commit}/check-runs"
     checks = [
-        Check(
+        CheckRun(
             id=item["id"],
             name=item["name"],
             app=(item["app"] or {}).get("slug"),
@@ -91,11 +93,11 @@ def other_checks_on(github: GitHub, repository: str, commit: str) -> list[Check]
     return [check for check in checks if check.app != "github-actions"]
 
 
-def statuses_on(github: GitHub, repository: str, commit: str) -> list[Check]:
+def statuses_on(github: GitHub, repository: str, commit: str) -> list[CheckRun]:
     """The latest commit status of each context: Buildkite and CircleCI post these, not checks."""
     path = f"{repository_path(repository)}/commits/{commit}/status"
     return [
-        Check(
+        CheckRun(
             # Statuses are numbered apart from jobs and checks, with which they are stored.
             id=-item["id"],
             name=item["context"],

@@ -5,21 +5,21 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlencode
 
-from triage.errors import InputError
+from triage.base.errors import InputError
+from triage.base.settings import Settings
 from triage.github.addresses import api_url, repository_in, repository_path, write_seconds
 from triage.github.credentials import Credentials
-from triage.github.etags import Answers
-from triage.github.faults import BadTokenError, UnavailableError, graphql_fault
-from triage.github.limits import wait_for_turn_to_write
-from triage.github.retries import retried
-from triage.github.transport import GRAPHQL, NOT_MODIFIED, Answer, Transport
+from triage.github.errors import BadTokenError, UnavailableError, graphql_fault
+from triage.github.etags import ResponseCache
+from triage.github.rate_limits import wait_for_turn_to_write
+from triage.github.retries import with_retries
+from triage.github.transport import GRAPHQL, NOT_MODIFIED, ApiResponse, Transport
 from triage.github.transport import Json as Json
 from triage.github.transport import Query as Query
-from triage.settings import Settings
 
 PAGE_SIZE = 100
 
-_answers = Answers()
+_answers = ResponseCache()
 # By API and token.
 _logins: dict[tuple[str, str | None], str] = {}
 
@@ -69,7 +69,7 @@ class GitHub:
         self, path: str, what: str, query: Query | None = None, *, repository: str | None = None
     ) -> Json:
         repository = repository or self._repository_in(path)
-        body: Json = retried(lambda: self._read(repository, path, what, query))[0]
+        body: Json = with_retries(lambda: self._read(repository, path, what, query))[0]
         return body
 
     def each(
@@ -94,7 +94,7 @@ class GitHub:
         query = {"per_page": PAGE_SIZE, **(query or {})}
         while following:
             read = partial(self._read, repository, following, what, query)
-            page, following = retried(read, patience)
+            page, following = with_retries(read, patience)
             yield page
             query = None
 
@@ -109,7 +109,7 @@ class GitHub:
 
     def write_idempotent(self, verb: str, path: str, what: str, body: Json | None = None) -> Json:
         """A write that does no harm when it arrives twice, and so is retried."""
-        return retried(lambda: self.write(verb, path, what, body))
+        return with_retries(lambda: self.write(verb, path, what, body))
 
     def graphql(self, repository: str, document: str, what: str, **variables: Any) -> Json:
         """The answer's data. It is retried, so a mutation must be safe to repeat."""
@@ -125,7 +125,7 @@ class GitHub:
             data: Json = said["data"]
             return data
 
-        return retried(attempt)
+        return with_retries(attempt)
 
     def _read(
         self, repository: str | None, path: str, what: str, query: Query | None
@@ -143,7 +143,9 @@ class GitHub:
             _answers.keep(url, answer)
         return body, answer.next_page
 
-    def _send(self, repository: str | None, verb: str, path: str, what: str, **more: Any) -> Answer:
+    def _send(
+        self, repository: str | None, verb: str, path: str, what: str, **more: Any
+    ) -> ApiResponse:
         credential = self.credentials.for_repository(repository)
         try:
             return self._transport.send(credential, verb, path, what, **more)

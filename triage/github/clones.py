@@ -8,18 +8,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from triage.errors import InputError
-from triage.git import Repository
+from triage.base.errors import InputError
+from triage.base.git import Repository
+from triage.base.home import create_home
+from triage.base.settings import Settings
 from triage.github.client import GitHub
-from triage.github.faults import GoneError
+from triage.github.errors import GoneError
 from triage.github.remotes import git_variables, transfer
-from triage.home import create_home
-from triage.settings import Settings
 
 _FETCH_OPTIONS = ("--quiet", "--no-tags", "--no-recurse-submodules", "--filter=blob:none")
 
 
-def cloned(repository: str, settings: Settings) -> Repository:
+def updated_clone(repository: str, settings: Settings) -> Repository:
     """An up-to-date clone with the default branch checked out. Older blobs come on demand."""
     about = GitHub(settings).repository(repository)
     variables = git_variables(settings, about["clone_url"])

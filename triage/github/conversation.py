@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import datetime
 
-from triage.errors import InputError
+from triage.base.errors import InputError
 from triage.github.addresses import repository_path, timestamp
 from triage.github.client import PAGE_SIZE, GitHub
 from triage.github.comments import Comment, conversation_comment, inline_comment, review_comment
-from triage.github.faults import GoneError, OutageError, UnavailableError
-from triage.github.retries import retried
+from triage.github.errors import GoneError, OutageError, UnavailableError
+from triage.github.retries import with_retries
 
 LONGEST_BODY = 65_536
 
@@ -38,7 +38,7 @@ def comments_on_pull(github: GitHub, repository: str, number: int) -> list[Comme
     return _settled(github, [*comments_on_issue(github, repository, number), *inline, *reviews])
 
 
-def reviews_holding(github: GitHub, repository: str, number: int, words: str) -> list[Comment]:
+def reviews_containing(github: GitHub, repository: str, number: int, words: str) -> list[Comment]:
     """The reviews whose body has these words, in any letter case. One request if there is none."""
     reviews = _reviews(github, repository, number)
     return _settled(github, [each for each in reviews if words.lower() in each.body.lower()])
@@ -140,7 +140,7 @@ def _once(
     check_body(body, marker)
     if marker is None:
         return write()
-    return retried(lambda: own_comment(github, read(), marker) or write())
+    return with_retries(lambda: own_comment(github, read(), marker) or write())
 
 
 def _reviews(github: GitHub, repository: str, number: int) -> list[Comment]:

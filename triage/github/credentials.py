@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 import github
 
-from triage.errors import InputError
+from triage.base.errors import InputError
+from triage.base.settings import Settings
 from triage.github.addresses import api_url, repository_path, token
-from triage.github.faults import BadTokenError, GoneError
-from triage.github.retries import retried
+from triage.github.errors import BadTokenError, GoneError
+from triage.github.retries import with_retries
 from triage.github.transport import Credential, Json, Transport
-from triage.settings import Settings
 
 # A token lasts an hour, and a clone or a push that starts with it must be able to finish.
 RENEW_EARLY_SECONDS = 20 * 60
@@ -131,7 +131,7 @@ class _App:
     def _ask(self, verb: str, path: str, what: str) -> Any:
         transport, signed = Transport(self._url), Credential("app", self._jwt())
         try:
-            return retried(lambda: transport.send(signed, verb, path, what).json(what))
+            return with_retries(lambda: transport.send(signed, verb, path, what).json(what))
         except BadTokenError:
             raise BadTokenError(
                 "GitHub rejected the App's key; check GITHUB_APP_ID, that the key belongs to it, "

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 import httpx
 
-from triage.errors import TriageError
+from triage.base.errors import TriageError
+from triage.base.settings import Settings
 from triage.github.addresses import API_VERSION, api_url, repository_in, token
 from triage.github.credentials import Credentials
-from triage.github.faults import GoneError, OutageError, UnavailableError, fault
-from triage.github.retries import retried
-from triage.settings import Settings
+from triage.github.errors import GoneError, OutageError, UnavailableError, fault
+from triage.github.retries import with_retries
 
 LARGEST_BYTES = 4 << 30
 LONGEST_SECONDS = 900
@@ -64,7 +64,7 @@ class Downloads:
             except httpx.HTTPError as error:
                 raise OutageError(what, f"the download failed ({type(error).__name__})") from None
 
-        return retried(attempt)
+        return with_retries(attempt)
 
     @cached_property
     def _client(self) -> httpx.Client:

@@ -3,24 +3,24 @@
 import threading
 from collections import OrderedDict
 
-from triage.github.transport import Answer
+from triage.github.transport import ApiResponse
 
 MOST_CHARACTERS = 32 << 20
 
 
-class Answers:
+class ResponseCache:
     """By full URL. GitHub checks each ETag against what the asker may see now."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._answers: OrderedDict[str, Answer] = OrderedDict()
+        self._answers: OrderedDict[str, ApiResponse] = OrderedDict()
         self._characters = 0
 
-    def get(self, url: str) -> Answer | None:
+    def get(self, url: str) -> ApiResponse | None:
         with self._lock:
             return self._answers.get(url)
 
-    def keep(self, url: str, answer: Answer) -> None:
+    def keep(self, url: str, answer: ApiResponse) -> None:
         with self._lock:
             if earlier := self._answers.pop(url, None):
                 self._characters -= _size(earlier)
@@ -30,6 +30,6 @@ class Answers:
                 self._characters -= _size(self._answers.popitem(last=False)[1])
 
 
-def _size(answer: Answer) -> int:
+def _size(answer: ApiResponse) -> int:
     # The headers count too, or a poll's empty lists would pile up.
     return len(answer.text) + 4096

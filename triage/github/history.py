@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from triage.github.addresses import repository_path
 from triage.github.client import GitHub, Json
-from triage.github.faults import GoneError
+from triage.github.errors import GoneError
 from triage.github.users import User, user_from
 
 
@@ -36,7 +36,7 @@ class Commit:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class CommitComparison:
     # Of the head, seen from the base. After an ordinary push the new tip is "ahead" of the old.
     status: Literal["identical", "ahead", "behind", "diverged"]
     merge_base: str
@@ -78,11 +78,11 @@ def read_commit(github: GitHub, repository: str, ref: str) -> Commit:
     return _commit(next(github.each(path, what, {"sha": ref, "per_page": 1})))
 
 
-def compare(github: GitHub, repository: str, base: str, head: str) -> Comparison:
+def compare(github: GitHub, repository: str, base: str, head: str) -> CommitComparison:
     """Branches or SHAs. GoneError if one is unknown, or they share no history."""
     path = f"{repository_path(repository)}/compare/{quote(base)}...{quote(head)}"
     answer = github.get(path, f"compare {base} with {head} in {repository}", {"per_page": 100})
-    return Comparison(
+    return CommitComparison(
         status=answer["status"],
         merge_base=answer["merge_base_commit"]["sha"],
         ahead_by=answer["ahead_by"],

@@ -1,4 +1,4 @@
-"""Find, open and change issues. They stay GitHub's JSON, which triage.issues reads."""
+"""Find, open and change issues. They stay GitHub's JSON, which triage.ingest.issues reads."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from typing import Literal
 from triage.github.addresses import repository_path, timestamp
 from triage.github.client import GitHub, Json
 from triage.github.conversation import check_body
-from triage.github.faults import UnavailableError
-from triage.github.retries import retried
+from triage.github.errors import UnavailableError
+from triage.github.retries import with_retries
 
 # Of one query, however many match.
 MOST_RESULTS = 1000
@@ -22,7 +22,7 @@ _MOST_OWN_ISSUES = 300
 
 
 @dataclass(frozen=True)
-class Found:
+class IssueSearchResult:
     # Oldest first.
     issues: tuple[Json, ...]
     # False if GitHub timed out or gave fewer than it counted. Even a complete search lags behind
@@ -37,7 +37,7 @@ def find_by_title(
     state: Literal["open", "closed", "all"] = "open",
     *,
     without_label: str | None = None,
-) -> Found:
+) -> IssueSearchResult:
     """Issues with these words anywhere in the title, in any case; a request for each 100."""
     repository_path(repository)
     phrase = " ".join(words.replace('"', " ").split())
@@ -60,7 +60,7 @@ def find_by_title(
         if window == previous:
             complete = False
             break
-    return Found(tuple(found[number] for number in sorted(found)), complete)
+    return IssueSearchResult(tuple(found[number] for number in sorted(found)), complete)
 
 
 def updated_since(
@@ -107,7 +107,7 @@ def open_issue(
                 return item
         return None
 
-    return write() if marker is None else retried(lambda: earlier(marker) or write())
+    return write() if marker is None else with_retries(lambda: earlier(marker) or write())
 
 
 def edit_issue(

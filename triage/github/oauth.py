@@ -4,13 +4,13 @@ from urllib.parse import urlencode
 
 import requests
 
-from triage.errors import InputError
+from triage.base.errors import InputError
+from triage.base.settings import Settings
 from triage.github.addresses import api_url, site_url
-from triage.github.faults import OutageError
-from triage.github.retries import retried
+from triage.github.errors import OutageError
+from triage.github.retries import with_retries
 from triage.github.transport import Credential, Json, Transport
 from triage.github.users import User, user_from
-from triage.settings import Settings
 
 _WHAT = "sign in through GitHub"
 _REMEDIES = {
@@ -37,7 +37,9 @@ def signed_in_user(settings: Settings, code: str, redirect_uri: str) -> User:
         remedy = _REMEDIES.get(answer.get("error", ""), "sign in again")
         raise InputError(f"GitHub refused the sign-in: {remedy}")
     transport, theirs = Transport(api_url(settings)), Credential(None, answer["access_token"])
-    return user_from(retried(lambda: transport.send(theirs, "GET", "/user", _WHAT).json(_WHAT)))
+    return user_from(
+        with_retries(lambda: transport.send(theirs, "GET", "/user", _WHAT).json(_WHAT))
+    )
 
 
 def _exchange(settings: Settings, code: str, redirect_uri: str) -> Json:

@@ -5,15 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from triage.errors import InputError
-from triage.git import GitError, Repository
+from triage.base.errors import InputError
+from triage.base.git import GitError, Repository
+from triage.base.settings import Settings
 from triage.github.addresses import repository_path
-from triage.github.branches import BranchTip, PatchCommit, Scratch, scratch_for
+from triage.github.branches import BranchTip, PatchCommit, PushRepository, push_repository
 from triage.github.client import GitHub, Json
-from triage.github.faults import GoneError, OutageError, RejectedError, UnavailableError
+from triage.github.errors import GoneError, OutageError, RejectedError, UnavailableError
 from triage.github.remotes import BranchMovedError
-from triage.github.retries import retried
-from triage.settings import Settings
+from triage.github.retries import with_retries
 
 LONGEST_TITLE = 256
 LONGEST_BODY = 65_536
@@ -22,7 +22,7 @@ _CONTAINED = ("identical", "behind")
 
 
 @dataclass(frozen=True)
-class Proposal:
+class DraftPullRequest:
     review_repo: str
     # The same branch always means the same pull request.
     branch: str
@@ -63,14 +63,14 @@ class PullRequestClosedError(InputError):
 def check_can_publish(settings: Settings, review_repo: str) -> None:
     """Fail now, not after an hour of experiments, if a push would be refused. Writes nothing."""
     review = _review_repository(GitHub(settings), review_repo)
-    with scratch_for(settings, review["full_name"], review["clone_url"]) as scratch:
+    with push_repository(settings, review["full_name"], review["clone_url"]) as scratch:
         scratch.check_push()
 
 
 def publish(
     settings: Settings,
     source: Repository,
-    proposal: Proposal,
+    proposal: DraftPullRequest,
     before_push: Callable[[], None] | None = None,
 ) -> PublishedPullRequest:
     """Each step looks before it writes, so this may be repeated after a crash at any point."""
@@ -81,14 +81,14 @@ def publish(
         raise InputError(f"{proposal.branch} is the default branch; publish to another")
     publication = _Publication(github, review, proposal, source)
     existing = publication.open_pull()
-    with scratch_for(settings, review["full_name"], review["clone_url"]) as scratch:
+    with push_repository(settings, review["full_name"], review["clone_url"]) as scratch:
         scratch.borrow(source, proposal.base_commit)
         try:
             commit, target = publication.push(scratch, before_push)
         except BranchMovedError:
             # Often our own twin with the same patch, in which case nothing is left to push.
             commit, target = publication.push(scratch, before_push)
-    pull = retried(lambda: publication.create_or_update(target))
+    pull = with_retries(lambda: publication.create_or_update(target))
     return PublishedPullRequest(
         pull["number"], pull["html_url"], proposal.branch, commit.sha, created=existing is None
     )
@@ -99,12 +99,12 @@ def read_branch(
 ) -> BranchTip | None:
     """What the branch holds now, as a patch on the newest commit of main that it contains."""
     review = _review_repository(GitHub(settings), review_repo)
-    with scratch_for(settings, review["full_name"], review["clone_url"]) as scratch:
+    with push_repository(settings, review["full_name"], review["clone_url"]) as scratch:
         scratch.borrow(source, mains[0])
         return scratch.tip(branch, *mains)
 
 
-def _check_wording(proposal: Proposal, source: Repository) -> None:
+def _check_wording(proposal: DraftPullRequest, source: Repository) -> None:
     if not 0 < len(proposal.title.strip()) <= LONGEST_TITLE or len(proposal.body) > LONGEST_BODY:
         raise InputError(
             f"GitHub takes a title of 1 to {LONGEST_TITLE} characters and a body of up to "
@@ -139,7 +139,7 @@ def _review_repository(github: GitHub, name: str) -> Json:
 
 class _Publication:
     def __init__(
-        self, github: GitHub, review: Json, proposal: Proposal, source: Repository
+        self, github: GitHub, review: Json, proposal: DraftPullRequest, source: Repository
     ) -> None:
         self._github = github
         self._source = source
@@ -166,7 +166,7 @@ class _Publication:
         return still_open[0] if still_open else None
 
     def push(
-        self, scratch: Scratch, before_push: Callable[[], None] | None
+        self, scratch: PushRepository, before_push: Callable[[], None] | None
     ) -> tuple[PatchCommit, str]:
         """The commit with the patch, and the branch against which it shows nothing else."""
         wanted = self._proposal
@@ -202,7 +202,7 @@ class _Publication:
         path = f"{self._path}/pulls/{pull['number']}"
         return self._github.write("PATCH", path, f"update {pull['html_url']}", changes)
 
-    def _target(self, scratch: Scratch, base: str) -> str:
+    def _target(self, scratch: PushRepository, base: str) -> str:
         """The default branch if it holds `base` or can catch up; else a branch that stays there."""
         position = self._position(base)
         if position in _CONTAINED:
@@ -236,7 +236,7 @@ class _Publication:
 
     def _post(self, endpoint: str, what: str, body: Json) -> None:
         """For a write that does no harm when it arrives twice."""
-        retried(lambda: self._github.write("POST", f"{self._path}/{endpoint}", what, body))
+        with_retries(lambda: self._github.write("POST", f"{self._path}/{endpoint}", what, body))
 
 
 def _plain(text: str | None) -> str:

@@ -7,8 +7,8 @@ from typing import Literal
 from triage.github.addresses import repository_path
 from triage.github.client import GitHub, Json
 from triage.github.conversation import check_body
-from triage.github.faults import OutageError, RejectedError
-from triage.github.retries import retried
+from triage.github.errors import OutageError, RejectedError
+from triage.github.retries import with_retries
 from triage.github.users import User, user_from
 
 
@@ -93,7 +93,7 @@ def open_pull(
                 return attempt()
             raise
 
-    return retried(attempt)
+    return with_retries(attempt)
 
 
 def update_pull(

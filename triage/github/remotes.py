@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
 
-from triage.errors import InputError, TriageError
-from triage.git import GitError, Repository
+from triage.base.errors import InputError, TriageError
+from triage.base.git import GitError, Repository
+from triage.base.settings import Settings
 from triage.github.credentials import Credentials
-from triage.github.faults import BadTokenError, GoneError, OutageError
-from triage.github.retries import retried
-from triage.settings import Settings
+from triage.github.errors import BadTokenError, GoneError, OutageError
+from triage.github.retries import with_retries
 
 _OPTIONS = {
     "credential.helper": "",
@@ -72,7 +72,7 @@ def transfer(repository: Repository, what: str, *arguments: str, stdin: str | No
         except GitError as error:
             raise _translated(what, str(error)) from None
 
-    return retried(attempt)
+    return with_retries(attempt)
 
 
 def _as_variables(pairs: list[tuple[str, str]]) -> dict[str, str]:

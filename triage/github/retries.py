@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
-from triage.github.faults import OutageError, RateLimitError
+from triage.github.errors import OutageError, RateLimitError
 
 ATTEMPTS = 4
 FIRST_PAUSE_SECONDS = 0.5
@@ -15,7 +15,7 @@ LONGEST_PAUSE_SECONDS = 20
 Result = TypeVar("Result")
 
 
-def retried(action: Callable[[], Result], patience: float = 0) -> Result:
+def with_retries(action: Callable[[], Result], patience: float = 0) -> Result:
     """Run `action` until it gets through. One that writes must first look for its own result.
 
     `patience` is for a caller that would rather wait out a longer rate limit, in seconds.

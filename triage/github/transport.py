@@ -10,10 +10,10 @@ import github
 import requests
 from requests.utils import parse_header_links
 
-from triage.errors import ServiceError
+from triage.base.errors import ServiceError
 from triage.github.addresses import API_VERSION
-from triage.github.faults import OutageError, fault
-from triage.github.limits import note_quota
+from triage.github.errors import OutageError, fault
+from triage.github.rate_limits import note_quota
 
 Json = dict[str, Any]
 Query = Mapping[str, str | int]
@@ -32,7 +32,7 @@ class Credential:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ApiResponse:
     status: int
     headers: Mapping[str, str]
     text: str
@@ -66,7 +66,7 @@ class Transport:
         query: Query | None = None,
         body: Json | None = None,
         etag: str | None = None,
-    ) -> Answer:
+    ) -> ApiResponse:
         """A success, or NOT_MODIFIED if `etag` still holds; anything else is raised."""
         strange = ServiceError(
             f"cannot {what}: {self._url} does not answer as GitHub's API does; check GITHUB_API_URL"
@@ -78,7 +78,9 @@ class Transport:
             with self._lock:
                 requester = self._requester(credential)
                 url = requester.graphql_url if path == GRAPHQL else path.removeprefix(self._url)
-                answer = Answer(*requester.requestJson(verb, url, dict(query or {}), headers, body))
+                answer = ApiResponse(
+                    *requester.requestJson(verb, url, dict(query or {}), headers, body)
+                )
         except requests.RequestException as error:
             reason = f"no answer from {self._url} ({type(error).__name__})"
             raise OutageError(what, reason) from None
@@ -113,7 +115,7 @@ class Transport:
         return known[1]
 
 
-def _said(answer: Answer) -> Any:
+def _said(answer: ApiResponse) -> Any:
     try:
         return json.loads(answer.text)
     except ValueError:

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from triage.github.addresses import repository_path
 from triage.github.client import GitHub, Json
-from triage.github.faults import UnavailableError
+from triage.github.errors import UnavailableError
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass, replace
 from urllib.parse import parse_qs
 
-from triage.errors import InputError
+from triage.base.errors import InputError
 from triage.github.client import Json
 from triage.github.comments import Comment, conversation_comment, inline_comment, review_comment
 from triage.github.users import User, user_from

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from triage.github.addresses import repository_path
 from triage.github.client import GitHub, Json
-from triage.github.faults import GoneError, RejectedError
+from triage.github.errors import GoneError, RejectedError
 
 # Of all of a dispatch's inputs together.
 MOST_INPUT_CHARACTERS = 65_535

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from triage.git import Snapshot
-from triage.logs.model import Environment, Failure
-from triage.logs.options import PYTHON
+from triage.base.git import Snapshot
+from triage.ingest.logs.environment.options import PYTHON_PREFIX
+from triage.ingest.logs.model import Environment, Failure
 
 _WORD = r"(?!.*\.\.)\w[\w.,:+-]{0,99}"
 _ALLOWED = re.compile(
@@ -61,7 +61,7 @@ _MOST_FILTER_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
-class Replay:
+class ReplayedOptions:
     options: tuple[str, ...]
     # Without their values, which may be secret.
     left_out: tuple[str, ...]
@@ -69,14 +69,14 @@ class Replay:
     warnings: str
 
 
-def replay_of(
+def replayed_options(
     environment: Environment, failure: Failure | None, main: Snapshot, file: str | None
-) -> Replay:
+) -> ReplayedOptions:
     """What to replay for the tests of `file`."""
     rule, options, left_out = _Rule(main, file), [], []
     timed_out = failure is not None and failure.kind == "timeout"
     for option in environment.options:
-        prefix = PYTHON if option.startswith(PYTHON) else ""
+        prefix = PYTHON_PREFIX if option.startswith(PYTHON_PREFIX) else ""
         first, *rest = shlex.split(option.removeprefix(prefix))
         name, equals, value = first.partition("=")
         name, value = prefix + name, value if equals else "".join(rest)
@@ -91,7 +91,7 @@ def replay_of(
     filters = {text: rule.allows_filter(text) for text in list(given)[:100]}
     left_out += [f"PYTHONWARNINGS={text[:80]}" for text in filters if not filters[text]]
     warnings = ",".join(text for text in filters if filters[text])
-    return Replay(tuple(options), tuple(dict.fromkeys(left_out)), warnings)
+    return ReplayedOptions(tuple(options), tuple(dict.fromkeys(left_out)), warnings)
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from posixpath import normpath
 
-from triage.git import Snapshot
-from triage.investigation.ci_options import replay_of
-from triage.investigation.dossier import Request
-from triage.jobs.spec import Interpreter
-from triage.jobs.trials import CHECKOUT, SCRATCH, Conditions, IssueReference
-from triage.logs.model import Environment, Failure
-from triage.profile import Profile
-from triage.source.layout import import_roots, searched_folders
+from triage.analysis.facts.results import Request
+from triage.analysis.jobs.spec import Interpreter
+from triage.analysis.jobs.trials import CHECKOUT, SCRATCH, Conditions, IssueReference
+from triage.base.git import Snapshot
+from triage.base.profile import Profile
+from triage.ingest.logs.model import Environment, Failure
+from triage.ingest.source.layout import import_roots, searched_folders
+from triage.investigation.ci_options import replayed_options
 
 _ABSOLUTE_PATH = re.compile(r"(?:^|[:;=\s])(?:/[^/\s]|[A-Za-z]:[\\/])")
 _SCRATCH_NAME = re.compile("CACHE|TMP|TEMP")
@@ -77,12 +77,14 @@ def _deadline(failure: Failure | None) -> float | None:
     return 2 * (3600 * hours + 60 * minutes + seconds) + _START_UP_SECONDS
 
 
-def like_ci(request: Request, main: Snapshot, profile: Profile, file: str | None) -> Conditions:
+def ci_conditions(
+    request: Request, main: Snapshot, profile: Profile, file: str | None
+) -> Conditions:
     """Conditions for the tests of `file` on main, as yet without a target."""
     environment, issue = request.evidence.environment, request.issue
     source = main.read(file or "") or ""
     variables = carried_variables(environment, profile)
-    replay = replay_of(environment, request.evidence.failure, main, file)
+    replay = replayed_options(environment, request.evidence.failure, main, file)
     if replay.warnings and not profile.withholds("PYTHONWARNINGS"):
         variables["PYTHONWARNINGS"] = replay.warnings
     if "torch.testing._internal" in source:

@@ -2,28 +2,28 @@
 
 from dataclasses import dataclass
 
-from triage.case import Case
-from triage.drafts import Drafts
-from triage.investigation.dossier import Dossier
-from triage.jobs.spec import Bench, Workplace
-from triage.settings import ModelSettings
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.facts.results import Facts
+from triage.analysis.jobs.spec import JobClient, JobConfig
+from triage.base.scratch_repository import ScratchRepository
+from triage.base.settings import ModelSettings
 from triage.store.database import Database
 
 
 @dataclass(frozen=True)
-class Context:
+class StepContext:
     id: int
     database: Database
-    workplace: Workplace
-    drafts: Drafts
-    bench: Bench
+    job_config: JobConfig
+    scratch: ScratchRepository
+    job_client: JobClient
     model: ModelSettings
     # Why a stranger's or a model's code may not run here, if it may not.
     unsafe: str | None
     # Completes "the runs are made", if not as the round's own were. Those then prove nothing here.
     moved: str | None = None
 
-    def case(self, dossier: Dossier) -> Case:
-        assert dossier.target is not None
-        expected = dossier.sighting.expected if dossier.sighting else None
-        return Case(dossier.target.plain, expected, self.workplace, self.drafts, self.bench)
+    def case(self, facts: Facts) -> Case:
+        assert facts.target is not None
+        expected = facts.sighting.expected if facts.sighting else None
+        return Case(facts.target.plain, expected, self.job_config, self.scratch, self.job_client)

@@ -5,20 +5,20 @@ from dataclasses import replace
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from triage.case import Case
-from triage.diagnosis.cause import Cause
-from triage.investigation.context import Context
-from triage.investigation.dossier import Dossier
-from triage.investigation.stages import Stage
-from triage.jobs.arms import Arm, Tally
-from triage.proof.checks import Check, Judgement, Submission
-from triage.proof.gate import judge
-from triage.proof.passing import FAILED_BEFORE
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.facts.results import Facts
+from triage.analysis.facts.stages import Stage
+from triage.analysis.gate.before_after import FAILED_BEFORE
+from triage.analysis.gate.checks import Check, Judgement, Submission
+from triage.analysis.gate.judge import judge
+from triage.analysis.jobs.arms import Arm, Tally
+from triage.investigation.context import StepContext
 from triage.reports.machines import runs_moved, shows_nothing
-from triage.store.investigations import members_of
-from triage.store.landings import may_yet_land
-from triage.store.reading import Standing, standing_of
-from triage.store.tables import InvestigationRow
+from triage.store.queries.investigations import Investigation, load_investigation
+from triage.store.queries.transitions import members_of
+from triage.store.tables.investigations import InvestigationRow
+from triage.store.tables.landings import may_yet_land
 
 _SETTLED = (Stage.FINISHED, Stage.PROVED, Stage.IN_REVIEW)
 
@@ -38,14 +38,14 @@ def group_ids(session: Session, own: InvestigationRow) -> tuple[int, ...]:
     return () if lead is None else (lead.id, *(row.id for row in members_of(session, lead)))
 
 
-def group_for(context: Context) -> Standing | None:
+def group_for(context: StepContext) -> Investigation | None:
     with context.database.begin() as session:
         ids = group_ids(session, session.get_one(InvestigationRow, context.id))
-        return standing_of(session, ids[0]) if ids else None
+        return load_investigation(session, ids[0]) if ids else None
 
 
-def case_on(context: Context, dossier: Dossier, main: str) -> Case:
-    case = context.case(dossier)
+def case_at(context: StepContext, facts: Facts, main: str) -> Case:
+    case = context.case(facts)
     return replace(case, plain=replace(case.plain, commit=main))
 
 
@@ -54,18 +54,18 @@ def _measured(case: Case, arm: Arm) -> Tally:
     return forked.plus(fresh) if forked.failed else forked
 
 
-def failing_here(context: Context, dossier: Dossier) -> Tally:
+def measure_failure(context: StepContext, facts: Facts) -> Tally:
     """The runs under the failing conditions, as made where the context makes its own."""
-    assert dossier.cause is not None
-    failing = dossier.cause.failing
-    return _measured(context.case(dossier), failing.arm) if context.moved else failing
+    assert facts.cause is not None
+    failing = facts.cause.failing
+    return _measured(context.case(facts), failing.arm) if context.moved else failing
 
 
-def on_main(context: Context, dossier: Dossier, main: str) -> tuple[Case, Cause] | None:
+def remeasure_at(context: StepContext, facts: Facts, main: str) -> tuple[Case, Cause] | None:
     """A test's case and cause, measured again on another main or machine. None if it passes."""
-    case, cause = case_on(context, dossier, main), dossier.cause
-    assert cause is not None and dossier.target is not None
-    stays = dossier.target.plain.commit == main or dossier.fixed_since
+    case, cause = case_at(context, facts, main), facts.cause
+    assert cause is not None and facts.target is not None
+    stays = facts.target.plain.commit == main or facts.fixed_since
     if stays and not context.moved:
         return case, cause
 
@@ -83,11 +83,11 @@ def on_main(context: Context, dossier: Dossier, main: str) -> tuple[Case, Cause]
     )
 
 
-def judged_on(
-    context: Context, dossier: Dossier, main: str, submission: Submission, thorough: bool = False
+def judge_at(
+    context: StepContext, facts: Facts, main: str, submission: Submission, thorough: bool = False
 ) -> Judgement | None:
     """The gate's verdict for this test on any commit of main. None if it passes there as it is."""
-    measured = on_main(context, dossier, main)
+    measured = remeasure_at(context, facts, main)
     if context.moved is None:
         return judge(*measured, submission, thorough=thorough) if measured else None
     if measured is None:
@@ -96,7 +96,7 @@ def judged_on(
     return replace(verdict, remarks=(runs_moved(context.moved), *verdict.remarks))
 
 
-def fixes_too(other: Dossier, verdict: Judgement | None) -> Check:
+def group_member_check(other: Facts, verdict: Judgement | None) -> Check:
     """A further test's verdict, as one check of the shared patch."""
     name = f"fixes {other.test_name}"
     if verdict is None:

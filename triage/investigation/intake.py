@@ -4,22 +4,22 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from triage.errors import InputError
-from triage.git import Repository
-from triage.github.pulls import FetchedPullRequest
-from triage.issues.choosing import tests_named
-from triage.issues.load import load_issues
-from triage.issues.mentions import failing_tests
-from triage.issues.model import DisabledTest, Issue
-from triage.proof.checks import Submission
-from triage.settings import Configuration, RepositorySettings, Settings
-from triage.source.locate import candidate_files
+from triage.analysis.gate.checks import Submission
+from triage.base.errors import InputError
+from triage.base.git import Repository
+from triage.base.settings import Configuration, RepositorySettings, Settings
+from triage.github.pull_diffs import FetchedPullRequest
+from triage.ingest.issues.loader import load_issues
+from triage.ingest.issues.mentions import failing_tests
+from triage.ingest.issues.model import DisabledTest, Issue
+from triage.ingest.issues.selection import tests_named
+from triage.ingest.source.candidate_files import candidate_files
 
 _REMOTE_ISSUE = re.compile(r"https?://.+|[\w.-]+/[\w.-]+#\d+")
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceRepository:
     repository: Repository
     # OWNER/REPO, where it is known.
     name: str | None
@@ -77,25 +77,25 @@ def source_of(
     return name, configuration.repository(name) if section == RepositorySettings() else section
 
 
-def submission_of(patch: FetchedPullRequest | Path, source: Source) -> Submission:
+def submission_of(patch: FetchedPullRequest | Path, source: SourceRepository) -> Submission:
     if isinstance(patch, FetchedPullRequest):
         return Submission(patch.diff, (patch.title, patch.body, *patch.commit_messages))
-    from triage.patches import read_patch
+    from triage.analysis.gate.patch_parser import read_patch
 
     return read_patch(patch, source.repository.at(source.main))
 
 
-def open_source(folder: Path | None, name: str | None, settings: Settings) -> Source:
+def open_source(folder: Path | None, name: str | None, settings: Settings) -> SourceRepository:
     if folder is not None:
-        return Source(Repository.open(folder), name, is_our_clone=False)
+        return SourceRepository(Repository.open(folder), name, is_our_clone=False)
     if name is None:
         raise InputError("the issue does not say its repository; give --repo or --source-repo")
-    from triage.github.clones import cloned
+    from triage.github.clones import updated_clone
 
-    return Source(cloned(name, settings), name, is_our_clone=True)
+    return SourceRepository(updated_clone(name, settings), name, is_our_clone=True)
 
 
-def check_test_is_known(source: Source, test: DisabledTest) -> None:
+def check_test_is_known(source: SourceRepository, test: DisabledTest) -> None:
     """A test that was removed is a finding. One that never existed here is a mistake."""
     repository = source.repository
     if source.is_our_clone or candidate_files(repository.at(source.main), test):

@@ -9,16 +9,16 @@ from pathlib import Path
 
 from sqlalchemy.orm import Session
 
-from triage.codec import digest
-from triage.errors import InputError
-from triage.fleet.machines import LOCAL, Placement
-from triage.investigation.dossier import Request
-from triage.jobs.spec import Interpreter, Workplace
-from triage.profile import Profile
-from triage.settings import RESOURCE_LIMITS, Configuration, ModelSettings, RepositorySettings
-from triage.store.investigations import create, start_round
-from triage.store.reading import dossier_of
-from triage.store.tables import InvestigationRow
+from triage.analysis.facts.results import Request
+from triage.analysis.jobs.machines import LOCAL, Placement
+from triage.analysis.jobs.spec import Interpreter, JobConfig
+from triage.base.codec import digest
+from triage.base.errors import InputError
+from triage.base.profile import Profile
+from triage.base.settings import RESOURCE_LIMITS, Configuration, ModelSettings, RepositorySettings
+from triage.store.queries.investigations import facts_of
+from triage.store.queries.transitions import get_or_create, start_round
+from triage.store.tables.investigations import InvestigationRow
 
 
 class BusyError(InputError):
@@ -31,7 +31,7 @@ def identity_of(source: str, request: Request) -> str:
 
 def row_for(session: Session, source: str, request: Request) -> InvestigationRow:
     purpose = "verify" if request.submission else "investigate"
-    return create(session, identity_of(source, request), purpose, source)
+    return get_or_create(session, identity_of(source, request), purpose, source)
 
 
 def workplace_of(
@@ -39,8 +39,8 @@ def workplace_of(
     repository: RepositorySettings,
     interpreters: tuple[Interpreter, ...],
     placement: Placement = Placement(),  # noqa: B008
-) -> Workplace:
-    return Workplace(
+) -> JobConfig:
+    return JobConfig(
         interpreters,
         configuration.limits,
         repository.for_runs(),
@@ -52,7 +52,7 @@ def workplace_of(
     )
 
 
-def setup_of(request: Request, place: Workplace) -> str:
+def setup_of(request: Request, place: JobConfig) -> str:
     """A digest of what decides a run besides its conditions."""
     settings = (place.repository.variables, place.repository.prepare, place.sandbox)
     placement, seat = request.placement, request.seat
@@ -67,13 +67,13 @@ def setup_of(request: Request, place: Workplace) -> str:
     return digest(place.interpreters, place.limits.run_seconds, place.profile, *settings, *machine)
 
 
-def inputs_of(request: Request, workplace: Workplace, model: ModelSettings) -> str:
+def inputs_of(request: Request, job_config: JobConfig, model: ModelSettings) -> str:
     ci = replace(request.evidence.environment, device_as_logged=None)
     evidence = replace(
         request.evidence, environment=ci, looked=(), source=None, url=None, copy=None
     )
-    settings = (setup_of(request, workplace), workplace.repository, model)
-    limits = workplace.limits.model_dump(include=RESOURCE_LIMITS, exclude_defaults=True)
+    settings = (setup_of(request, job_config), job_config.repository, model)
+    limits = job_config.limits.model_dump(include=RESOURCE_LIMITS, exclude_defaults=True)
     return digest(request.main, request.ci_commit, evidence, *settings, *limits.items())
 
 
@@ -81,24 +81,24 @@ def begin_round(
     session: Session,
     row: InvestigationRow,
     request: Request,
-    workplace: Workplace,
+    job_config: JobConfig,
     model: ModelSettings,
     reason: str,
     actor: str,
     again: bool = False,
 ) -> None:
     """`again` disregards all stored runs."""
-    setup = setup_of(request, workplace)
+    setup = setup_of(request, job_config)
     if again:
         setup += f"-{uuid.uuid4().hex[:8]}"
     elif row.setup.startswith(setup):
         setup = row.setup
-    start_round(session, row, request, inputs_of(request, workplace, model), setup, reason, actor)
-    row.test = dossier_of(session, row).test_name
+    start_round(session, row, request, inputs_of(request, job_config, model), setup, reason, actor)
+    row.test = facts_of(session, row).test_name
 
 
 @contextmanager
-def only_driver_of(home: Path, identity: str) -> Iterator[None]:
+def driver_lock(home: Path, identity: str) -> Iterator[None]:
     (home / "locks").mkdir(exist_ok=True)
     with (home / "locks" / identity).open("w") as lock:
         try:

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection
 
-from triage.branches import is_on_a_branch, is_on_main
-from triage.investigation.intake import Source
-from triage.settings import RepositorySettings
+from triage.base.branches import is_on_a_branch, is_on_main
+from triage.base.settings import RepositorySettings
+from triage.investigation.intake import SourceRepository
 
 
-def look_for_branch(source: Source, commit: str | None, section: RepositorySettings) -> None:
+def fetch_branches_if_needed(
+    source: SourceRepository, commit: str | None, section: RepositorySettings
+) -> None:
     """Fetch the other branches into our clone, if a build depends on whether one has the commit."""
     if section.prepare and commit and source.is_our_clone:
         from triage.github.clones import fetch_branches
@@ -16,7 +18,9 @@ def look_for_branch(source: Source, commit: str | None, section: RepositorySetti
             fetch_branches(source.repository)
 
 
-def trusted_for(source: Source, commit: str, allowed: Collection[str]) -> tuple[str, ...]:
+def trusted_commits(
+    source: SourceRepository, commit: str, allowed: Collection[str]
+) -> tuple[str, ...]:
     """`Workplace.trusted` for a runner, whose clone has only main. Maintainers gave `allowed`."""
     clone = source.repository
     if clone.resolve(commit) and not is_on_main(clone, commit) and is_on_a_branch(clone, commit):

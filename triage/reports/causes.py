@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-from triage.diagnosis.cause import Cause, CauseKind
-from triage.jobs.arms import Tally
-from triage.jobs.statistics import rate_interval
-from triage.repair.recipes import waits_for_acceptance
-from triage.reports.document import code, listed, ticked
-from triage.text import count, short_name
+from triage.analysis.diagnosis.cause import Cause, CauseKind
+from triage.analysis.jobs.arms import Tally
+from triage.analysis.jobs.statistics import rate_interval
+from triage.analysis.repair.recipes import waits_for_acceptance
+from triage.base.document import code, listed, ticked
+from triage.base.text import count, short_name
 
 NAMES: dict[CauseKind, str] = {
     "stale-cache": "a stale cache",

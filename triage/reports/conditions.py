@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from triage.investigation.dossier import Dossier
-from triage.jobs.limits import limits_met
-from triage.reports.document import code, listed
+from triage.analysis.facts.results import Facts
+from triage.analysis.jobs.limits import limits_met
+from triage.base.document import code, listed
 
 
-def notes_on_conditions(dossier: Dossier) -> Iterator[str]:
-    for met in limits_met(dossier.tried):
+def notes_on_conditions(facts: Facts) -> Iterator[str]:
+    for met in limits_met(facts.tried):
         yield f"A run {met}. It counts as neither a pass nor a failure."
-    if dossier.reproduction and dossier.reproduction.ci_commit_refused:
+    if facts.reproduction and facts.reproduction.ci_commit_refused:
         yield (
             "Nothing was run at CI's own commit, which is not on main and so needs a sandbox, "
             "or `sandbox.allow_unsandboxed = true`."
         )
-    if target := dossier.target:
+    if target := facts.target:
         groups = {
             "replayed": target.plain.options,
             "left out": target.options_left_out,

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from triage.logs.model import Environment, Failure
-from triage.text import count, printable
+from triage.base.text import count, printable
+from triage.ingest.logs.model import Environment, Failure
 
 _MOST_MESSAGE_LINES = 8
 _MOST_LINE_CHARACTERS = 240

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from triage.jobs.arms import Tally
-from triage.text import count, short_name
+from triage.analysis.jobs.arms import Tally
+from triage.base.text import count, short_name
 
 SKIP = "The patch skips the test, so there is nothing to run."
 NO_CONDITIONS = "No failing conditions are on record, so there is nothing to run."

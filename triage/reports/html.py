@@ -7,8 +7,8 @@ from functools import cache
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from triage.reports.document import Block, Bullets, Folded, Grid, Listing, Paragraph, spans
-from triage.text import printable
+from triage.base.document import Block, Bullets, Folded, Grid, Listing, Paragraph, spans
+from triage.base.text import printable
 
 _NOTHING = Markup()
 _FOLD = re.compile(r"^(?:<details><summary>([^<]*)</summary>|</details>)$", re.MULTILINE)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from triage.issues.model import DisabledTest, Issue
-from triage.logs.model import Failure
+from triage.base.text import printable
+from triage.ingest.issues.model import DisabledTest, Issue
+from triage.ingest.logs.model import Failure
 from triage.reports.failures import failure_json
-from triage.text import printable
 
 
 def issue_json(issue: Issue) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from triage.proof.wording import clipped
-from triage.reports.document import Block, Folded, Grid, Paragraph, code, ticked
-from triage.store.iterations import FindingRow, IterationRow, last_round
+from triage.analysis.gate.phrases import clipped
+from triage.base.document import Block, Folded, Grid, Paragraph, code, ticked
+from triage.store.tables.iterations import FindingRow, IterationRow, last_round
 
 MOST_SHOWN = 40
 

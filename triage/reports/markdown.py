@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from itertools import groupby
 from urllib.parse import quote
 
-from triage.reports.document import Block, Bullets, Folded, Grid, Listing, Paragraph, plain, spans
-from triage.text import printable
+from triage.base.document import Block, Bullets, Folded, Grid, Listing, Paragraph, plain, spans
+from triage.base.text import printable
 
 # GitHub refuses 65,536.
 MOST_CHARACTERS = 60_000
@@ -36,7 +36,7 @@ def without_references(text: str) -> str:
     return _broken(_REFERENCE, text)
 
 
-def undefused(text: str) -> str:
+def without_zero_width_breaks(text: str) -> str:
     """For a terminal, where the text can do nothing and may be copied."""
     return text.replace(_BREAK, "")
 

@@ -2,33 +2,33 @@
 
 import textwrap
 
+from triage.base.document import Block, Folded, Paragraph, code, plain, ticked
+from triage.base.text import short_name
 from triage.reports import causes
-from triage.reports.document import Block, Folded, Paragraph, code, plain, ticked
 from triage.reports.markdown import markdown, without_references
 from triage.reports.report import report_of, without_backlink
-from triage.reports.review_status import way_forward
+from triage.reports.review_status import suggested_commands
 from triage.reports.waivers import waivers_of
-from triage.store.reading import Standing
-from triage.text import short_name
+from triage.store.queries.investigations import Investigation
 
 LONGEST_TITLE = 200
 
 
-def title_of(standing: Standing) -> str:
-    name = short_name(standing.dossier.test_name or "a test")
-    return _title(standing.fix.title if standing.fix else f"Unproved patch for {name}")
+def title_of(investigation: Investigation) -> str:
+    name = short_name(investigation.facts.test_name or "a test")
+    return _title(investigation.fix.title if investigation.fix else f"Unproved patch for {name}")
 
 
 def _title(text: str) -> str:
     return without_references(plain(text))[:LONGEST_TITLE]
 
 
-def body_of(standing: Standing) -> str:
-    blocks = report_of(standing, with_patch=False)
-    if standing.current is None:
+def body_of(investigation: Investigation) -> str:
+    blocks = report_of(investigation, with_patch=False)
+    if investigation.current is None:
         text = "The test was investigated again, and what follows is all that holds now."
         blocks.insert(0, Paragraph(text, "The patch on this branch has no proof."))
-    return _signed(standing, blocks, "Drafted by triage, a program, for a person to review.")
+    return _signed(investigation, blocks, "Drafted by triage, a program, for a person to review.")
 
 
 def body_during_a_round(head: str) -> str:
@@ -36,18 +36,22 @@ def body_during_a_round(head: str) -> str:
     return markdown([Paragraph(text, f"Commit {code(head[:10])} has no proof.")])
 
 
-def tracking_title_of(standing: Standing) -> str:
+def tracking_title_of(investigation: Investigation) -> str:
     """It must not start as a disable issue's does, or it would disable the test."""
-    return _title(f"Triage of {short_name(standing.dossier.test_name or '')}: {standing.outcome}")
+    return _title(
+        f"Triage of {short_name(investigation.facts.test_name or '')}: {investigation.outcome}"
+    )
 
 
-def tracking_body_of(standing: Standing) -> str:
-    blocks = report_of(standing)
-    if standing.outcome == "not-reproduced":
+def tracking_body_of(investigation: Investigation) -> str:
+    blocks = report_of(investigation)
+    if investigation.outcome == "not-reproduced":
         # Its next step is for someone at a terminal.
-        step = Paragraph(ticked(way_forward(standing)), "Next step.")
+        step = Paragraph(ticked(suggested_commands(investigation)), "Next step.")
         blocks = [step if isinstance(b, Paragraph) and b.lead == step.lead else b for b in blocks]
-    return _signed(standing, blocks, f"Written by triage, a program. Try {code('/agent help')}.")
+    return _signed(
+        investigation, blocks, f"Written by triage, a program. Try {code('/agent help')}."
+    )
 
 
 def superseded_by(url: str) -> str:
@@ -56,9 +60,9 @@ def superseded_by(url: str) -> str:
     )
 
 
-def _signed(standing: Standing, blocks: list[Block], text: str) -> str:
+def _signed(investigation: Investigation, blocks: list[Block], text: str) -> str:
     shown: list[Block] = [block for block in blocks if not isinstance(block, Folded)]
-    issues = {i.url: i for part in standing.parts if (i := part.dossier.request.issue) and i.url}
+    issues = {i.url: i for part in investigation.parts if (i := part.facts.request.issue) and i.url}
     for url, issue in issues.items():
         shown.append(Paragraph(text, link=(f"Issue {issue.number}", without_backlink(url))))
         text = ""
@@ -66,15 +70,15 @@ def _signed(standing: Standing, blocks: list[Block], text: str) -> str:
     return markdown([*shown, *(block for block in blocks if isinstance(block, Folded))])
 
 
-def commit_message_of(standing: Standing) -> str:
-    assert standing.fix is not None
-    dossier = standing.dossier
-    paragraphs = [ticked(standing.fix.summary)]
-    if dossier.cause and not dossier.fixed_since:
-        paragraphs.insert(0, f"{dossier.test_name}: {causes.explanation(dossier.cause)}")
-    paragraphs += [f"{waived.lead} {waived.text}" for waived in waivers_of(standing.fix)]
+def commit_message_of(investigation: Investigation) -> str:
+    assert investigation.fix is not None
+    facts = investigation.facts
+    paragraphs = [ticked(investigation.fix.summary)]
+    if facts.cause and not facts.fixed_since:
+        paragraphs.insert(0, f"{facts.test_name}: {causes.explanation(facts.cause)}")
+    paragraphs += [f"{waived.lead} {waived.text}" for waived in waivers_of(investigation.fix)]
     wrapped = (
         textwrap.fill(without_references(plain(text)), 72, break_long_words=False)
         for text in paragraphs
     )
-    return "\n\n".join([title_of(standing), *wrapped]) + "\n"
+    return "\n\n".join([title_of(investigation), *wrapped]) + "\n"

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from triage.investigation.dossier import Attempt, Dossier
-from triage.reports.document import Block, Listing, Paragraph, code, listed, ticked
+from triage.analysis.facts.results import Facts, PatchAttempt
+from triage.base.document import Block, Listing, Paragraph, code, listed, ticked
+from triage.base.text import short_name
 from triage.reports.iterations import gist
-from triage.reports.reviews import why_unfinished
+from triage.reports.patch_review import why_unfinished
 from triage.reports.waivers import waivers_of
-from triage.text import short_name
 
 NOT_REPRODUCED = (
     "The failure has not been reproduced, so no patch can be shown to fix it. "
@@ -131,9 +131,9 @@ def conflicts(commit: str, files: Sequence[str]) -> str:
     )
 
 
-def skips(test: str, places: Sequence[str], dossier: Dossier, any_driver: str | None) -> str:
+def skips(test: str, places: Sequence[str], facts: Facts, any_driver: str | None) -> str:
     """`any_driver` says why the skip does not ask for CI's driver."""
-    evidence, where = dossier.request.evidence, ", ".join(places)
+    evidence, where = facts.request.evidence, ", ".join(places)
     source = "as CI's log shows" if evidence.failure else "as the issue says"
     text = f"Skips `{short_name(test)}` only {where}, where it fails {source}."
     return text + f" It skips with any driver, since {any_driver}." * bool(any_driver)
@@ -249,7 +249,7 @@ def why_not(result: Revised) -> str:
     return refusal if result.accepted is False else result.reason or ""
 
 
-def changed(lead: str, result: Revised, attempt: Attempt | None, number: int) -> list[Block]:
+def changed(lead: str, result: Revised, attempt: PatchAttempt | None, number: int) -> list[Block]:
     """The answer to `accept`, `skip` or `rebase`."""
     assert attempt is not None
     lead = "Nothing to do." if result.unchanged else lead
@@ -260,7 +260,7 @@ def changed(lead: str, result: Revised, attempt: Attempt | None, number: int) ->
     return blocks + _unpublished([result], number)
 
 
-def push_judged(attempt: Attempt) -> list[Block]:
+def push_judged(attempt: PatchAttempt) -> list[Block]:
     commit = code((attempt.pushed or "")[:10])
     if attempt.judgement is None or attempt.judgement.refusal is None:
         return [Paragraph("It passed the gate.", f"{commit} is the patch now.")]

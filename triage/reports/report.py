@@ -2,43 +2,43 @@
 
 from collections.abc import Iterator
 
-from triage.diagnosis.cause import Cause
-from triage.investigation.dossier import Attempt, Dossier, Sighting
-from triage.jobs.arms import Tally
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.facts.results import Facts, ObservedFailure, PatchAttempt
+from triage.analysis.jobs.arms import Tally
+from triage.base.document import Block, Bullets, Folded, Grid, Listing, Paragraph, code, listed
+from triage.base.text import count, short_name
 from triage.reports import causes, machines, tables
 from triage.reports.conditions import notes_on_conditions
-from triage.reports.document import Block, Bullets, Folded, Grid, Listing, Paragraph, code, listed
 from triage.reports.unknowns import unknowns
 from triage.reports.verdicts import verdict_of
-from triage.store.reading import Standing
-from triage.text import count, short_name
+from triage.store.queries.investigations import Investigation
 
 EXCERPT_LINES = 6
 EXCERPT_WIDTH = 200
 
 
-def report_of(standing: Standing, with_patch: bool = True) -> list[Block]:
-    dossier = standing.dossier
-    blocks: list[Block] = [*verdict_of(standing)]
-    if dossier.sighting:
-        blocks.append(failure_place(dossier, dossier.sighting))
-        blocks += [Listing(excerpt)] if (excerpt := _excerpt(dossier.sighting)) else []
-    if finding := machines.machine_finding(dossier):
+def report_of(investigation: Investigation, with_patch: bool = True) -> list[Block]:
+    facts = investigation.facts
+    blocks: list[Block] = [*verdict_of(investigation)]
+    if facts.sighting:
+        blocks.append(failure_place(facts, facts.sighting))
+        blocks += [Listing(excerpt)] if (excerpt := _excerpt(facts.sighting)) else []
+    if finding := machines.machine_finding(facts):
         blocks.append(finding)
-    if dossier.cause:
-        blocks += _cause(standing, dossier.cause)
-    elif dossier.target:
-        blocks += _machines(dossier, standing.base)
-    if questions := unknowns(standing):
+    if facts.cause:
+        blocks += _cause(investigation, facts.cause)
+    elif facts.target:
+        blocks += _machines(facts, investigation.base)
+    if questions := unknowns(investigation):
         blocks += [Paragraph("", "Still unknown."), Bullets(questions)]
-    if dossier.request.issue and dossier.request.issue.warnings:
-        blocks += [Paragraph("", "About the issue."), Bullets(dossier.request.issue.warnings)]
-    if standing.fix and with_patch:
-        blocks.append(Listing(standing.fix.patch, "diff"))
-    return [*blocks, *_details(standing)]
+    if facts.request.issue and facts.request.issue.warnings:
+        blocks += [Paragraph("", "About the issue."), Bullets(facts.request.issue.warnings)]
+    if investigation.fix and with_patch:
+        blocks.append(Listing(investigation.fix.patch, "diff"))
+    return [*blocks, *_details(investigation)]
 
 
-def _excerpt(sighting: Sighting) -> str:
+def _excerpt(sighting: ObservedFailure) -> str:
     failure = sighting.failure
     error = ": ".join(filter(None, (failure.exception, failure.message))).splitlines()
     lines = [line for line in failure.excerpt.splitlines() if line.strip()] or error
@@ -54,8 +54,8 @@ def _excerpt(sighting: Sighting) -> str:
     return "\n".join(line[:EXCERPT_WIDTH] for line in shown)
 
 
-def failure_place(dossier: Dossier, sighting: Sighting) -> Paragraph:
-    failure, site, evidence = sighting.failure, sighting.site, dossier.request.evidence
+def failure_place(facts: Facts, sighting: ObservedFailure) -> Paragraph:
+    failure, site, evidence = sighting.failure, sighting.site, facts.request.evidence
     text = code(f"{failure.file}:{failure.line}") if failure.file else "No frame is in the test"
     if site and site.assertion:
         text += f", assertion {site.assertion[0]} of {site.assertion[1]}"
@@ -76,17 +76,17 @@ def without_backlink(url: str) -> str:
     return url.replace("https://github.com/", "https://redirect.github.com/") if is_issue else url
 
 
-def patch_tried_on(standing: Standing) -> Attempt | None:
+def patch_tried_on(investigation: Investigation) -> PatchAttempt | None:
     """The patch whose runs are those of the test that was asked about."""
-    fix = standing.current
-    if fix not in standing.dossier.attempts:
+    fix = investigation.current
+    if fix not in investigation.facts.attempts:
         # Another test's runs are not this one's, and its own may be of an abandoned patch.
-        fix = standing.dossier.fix if fix and fix.accepted and not fix.iteration else None
+        fix = investigation.facts.fix if fix and fix.accepted and not fix.iteration else None
     return fix
 
 
-def _results(standing: Standing, cause: Cause) -> list[Tally]:
-    fix = patch_tried_on(standing)
+def _results(investigation: Investigation, cause: Cause) -> list[Tally]:
+    fix = patch_tried_on(investigation)
     judgement = fix.judgement if fix else None
     before = judgement.before if judgement and judgement.before else cause.failing
     shown = [before, cause.pinned, cause.control]
@@ -101,37 +101,37 @@ def _results(standing: Standing, cause: Cause) -> list[Tally]:
     return list(filter(None, shown))
 
 
-def _machines(dossier: Dossier, base: str) -> Iterator[Block]:
+def _machines(facts: Facts, base: str) -> Iterator[Block]:
     main = f"Main is {code(base[:10])}."
-    if dossier.request.seat is None:
-        yield Paragraph(f"{main} {machines.in_brief(dossier)}")
+    if facts.request.seat is None:
+        yield Paragraph(f"{main} {machines.machines_in_one_line(facts)}")
     else:
         yield Paragraph(main)
-        yield from machines.comparison(dossier)
+        yield from machines.comparison(facts)
 
 
-def cause_found(dossier: Dossier) -> Iterator[Paragraph]:
-    if (cause := dossier.cause) and not dossier.fixed_since:
+def cause_found(facts: Facts) -> Iterator[Paragraph]:
+    if (cause := facts.cause) and not facts.fixed_since:
         yield Paragraph(causes.explanation(cause), f"Cause: {causes.NAMES[cause.kind]}.")
 
 
-def _cause(standing: Standing, cause: Cause) -> Iterator[Block]:
-    dossier = standing.dossier
-    yield from cause_found(dossier)
-    yield tables.result_grid(_results(standing, cause), standing.base)
-    yield from _machines(dossier, standing.base)
-    if len(standing.parts) > 1:
+def _cause(investigation: Investigation, cause: Cause) -> Iterator[Block]:
+    facts = investigation.facts
+    yield from cause_found(facts)
+    yield tables.result_grid(_results(investigation, cause), investigation.base)
+    yield from _machines(facts, investigation.base)
+    if len(investigation.parts) > 1:
         yield Paragraph("", "Tests with this cause.")
-        yield Bullets(tuple(_member(part.dossier) for part in standing.parts))
-    yield from reproducing(standing, cause)
+        yield Bullets(tuple(_member(part.facts) for part in investigation.parts))
+    yield from reproducing(investigation, cause)
 
 
-def reproducing(standing: Standing, cause: Cause) -> Iterator[Block]:
+def reproducing(investigation: Investigation, cause: Cause) -> Iterator[Block]:
     if cause.command:
         yield Paragraph(f"({where_to_reproduce(cause)})", "Reproduce")
         yield Listing(cause.command.script, "sh")
     elif not cause.stopped:
-        rerun = code(f"triage agent {standing.id} rerun")
+        rerun = code(f"triage agent {investigation.id} rerun")
         text = f"No shell command is on record as giving the failure; {rerun} runs it again."
         yield Paragraph(text, "Reproduce.")
 
@@ -141,55 +141,56 @@ def where_to_reproduce(cause: Cause) -> str:
     return f"at {code(cause.failing.arm.conditions.commit[:10])}{built}"
 
 
-def _member(dossier: Dossier) -> str:
-    issue, cause = dossier.request.issue, dossier.cause
+def _member(facts: Facts) -> str:
+    issue, cause = facts.request.issue, facts.cause
     assert issue is not None and cause is not None
     name, reference = (
-        short_name(dossier.test_name or ""),
+        short_name(facts.test_name or ""),
         f"{issue.repository or ''}#{issue.number}",
     )
     where = f", disabled by {code(reference)}" if issue.number else ""
     return f"{code(name)}{where}: {tables.failures_of(cause.failing)} runs failed."
 
 
-def _details(standing: Standing) -> Iterator[Folded]:
-    dossier, fix = standing.dossier, standing.current
+def _details(investigation: Investigation) -> Iterator[Folded]:
+    facts, fix = investigation.facts, investigation.current
     if fix and fix.judgement:
-        yield Folded("The gate's checks", tables.gate_blocks(fix.judgement, standing.run_ids))
+        yield Folded("The gate's checks", tables.gate_blocks(fix.judgement, investigation.run_ids))
     if fix and fix.note:
         note = Paragraph(f"{code(fix.author)} wrote this. Nothing in it has been checked.")
         yield Folded("The model's own note", (note, Listing(fix.note)))
-    if refused := [a for a in dossier.attempts if a.judgement and not a.accepted]:
+    if refused := [a for a in facts.attempts if a.judgement and not a.accepted]:
         yield Folded("Patches that the gate refused", (Bullets(tuple(map(_refusal, refused))),))
-    if tried := dossier.tried:
-        grid = tables.record_grid(tried, dossier.request.main, standing.run_ids)
+    if tried := facts.tried:
+        grid = tables.record_grid(tried, facts.request.main, investigation.run_ids)
         yield Folded("What was tried", (grid,))
-    yield Folded("Evidence and cost", tuple(provenance(standing)))
+    yield Folded("Evidence and cost", tuple(provenance(investigation)))
 
 
-def _refusal(attempt: Attempt) -> str:
+def _refusal(attempt: PatchAttempt) -> str:
     assert attempt.judgement is not None
     check = next(check for check in attempt.judgement.checks if check.refuses)
     return f"{attempt.title} ({attempt.author}): failed the check {check.name!r}. {check.detail}"
 
 
-def provenance(standing: Standing) -> Iterator[Block]:
-    dossier = standing.dossier
-    if looked := dossier.request.evidence.looked:
+def provenance(investigation: Investigation) -> Iterator[Block]:
+    facts = investigation.facts
+    if looked := facts.request.evidence.looked:
         yield Grid(("Looked in", "Found"), tuple((look.place, look.found) for look in looked))
     notes = [
-        f"{count(standing.runs, 'run')} took {standing.runner_seconds:,.0f} s of runner time. "
+        f"{count(investigation.runs, 'run')} took {investigation.runner_seconds:,.0f} s "
+        "of runner time. "
         "A fresh run is a new interpreter; the others are forks of one with the libraries loaded. "
-        f"{code(f'triage show {standing.id} --runs')} lists them."
+        f"{code(f'triage show {investigation.id} --runs')} lists them."
     ]
-    if dossier.target and dossier.target.withheld:
-        notes.append(f"CI's variables left out: {listed(map(code, dossier.target.withheld), 20)}.")
-    notes += notes_on_conditions(dossier)
-    if dossier.reproduction and dossier.target and not dossier.target.sandboxed:
+    if facts.target and facts.target.withheld:
+        notes.append(f"CI's variables left out: {listed(map(code, facts.target.withheld), 20)}.")
+    notes += notes_on_conditions(facts)
+    if facts.reproduction and facts.target and not facts.target.sandboxed:
         notes.append("The runs were not in a sandbox.")
-    if standing.model_uses:
-        notes.append(_model_use(standing))
-    elif standing.outcome == "diagnosed" and dossier.conclusion and not dossier.conclusion.reason:
+    if investigation.model_uses:
+        notes.append(_model_use(investigation))
+    elif investigation.outcome == "diagnosed" and facts.conclusion and not facts.conclusion.reason:
         notes.append(
             "No model was asked. With one configured, it would get this evidence and write "
             "patches for the same gate."
@@ -197,8 +198,8 @@ def provenance(standing: Standing) -> Iterator[Block]:
     yield Bullets(tuple(notes))
 
 
-def _model_use(standing: Standing) -> str:
-    uses = standing.model_uses
+def _model_use(investigation: Investigation) -> str:
+    uses = investigation.model_uses
     tokens = sum(use.input_tokens + use.output_tokens for use in uses)
     costs = [use.cost for use in uses if use.cost is not None]
     cost = f"${sum(costs):.2f}" if len(costs) == len(uses) else "price unknown"

@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from triage.diagnosis.cause import Cause
-from triage.jobs.arms import Tally
-from triage.proof.wording import fate
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.gate.phrases import describe_outcome
+from triage.analysis.jobs.arms import Tally
+from triage.base.document import Block, Paragraph, code
+from triage.base.text import count, short_name
 from triage.reports import causes, tables
-from triage.reports.document import Block, Paragraph, code
-from triage.store.reading import Standing
-from triage.text import count, short_name
+from triage.store.queries.investigations import Investigation
 
 NO_RUNS = "The test has never run here, so there are no runs to repeat."
 NO_CAUSE = "There is no reproduced failure to bisect. `/agent rerun` tries again."
 
 
 @dataclass(frozen=True)
-class Rerun:
+class RerunResult:
     """One test's new runs."""
 
     without: Tally
@@ -38,18 +38,18 @@ def started_again(runner: str | None) -> str:
     )
 
 
-def refutation(rerun: Rerun, runner: str | None) -> str:
+def refutation(rerun: RerunResult, runner: str | None) -> str:
     patched = rerun.patched
     assert patched is not None
     failed = patched.failed + patched.count("failed-otherwise")
     return (
         f"With the patch, {short_name(patched.arm.conditions.target)} failed {failed} of "
         f"{count(len(patched.runs), 'new run')}{f' on {runner}' if runner else ''}: "
-        f"it {fate(patched.failure or patched.other)}."
+        f"it {describe_outcome(patched.failure or patched.other)}."
     )
 
 
-def outcome_of(reruns: Sequence[Rerun]) -> str:
+def outcome_of(reruns: Sequence[RerunResult]) -> str:
     """What the iteration stores as its verdict."""
     if any(each.refutes for each in reruns):
         return "refuted"
@@ -60,7 +60,7 @@ def outcome_of(reruns: Sequence[Rerun]) -> str:
     return "held" if always_passed and all(e.without.failed for e in reruns) else "inconclusive"
 
 
-def _verdict(reruns: Sequence[Rerun], runner: str | None) -> Paragraph:
+def _verdict(reruns: Sequence[RerunResult], runner: str | None) -> Paragraph:
     if refuting := next((each for each in reruns if each.refutes), None):
         text = f"{refutation(refuting, runner)} It is no longer called a proved fix."
         return Paragraph(text, "The patch did not hold.")
@@ -79,8 +79,8 @@ def _verdict(reruns: Sequence[Rerun], runner: str | None) -> Paragraph:
 
 
 def reran(
-    reruns: Sequence[Rerun],
-    standing: Standing,
+    reruns: Sequence[RerunResult],
+    investigation: Investigation,
     runner: str | None,
     asked: int,
     made: int,
@@ -88,7 +88,7 @@ def reran(
     diagnosing: bool,
 ) -> list[Block]:
     tallies = [tally for each in reruns for tally in (each.without, each.patched) if tally]
-    grid = tables.record_grid(tallies, standing.base, standing.run_ids)
+    grid = tables.record_grid(tallies, investigation.base, investigation.run_ids)
     note = "Each run was a new process."
     note += f" One command makes at most {made} a side (review.reruns)." * (asked > made)
     hurried = any(len(tally.runs) < made and (tally.passed or tally.failed) for tally in tallies)
@@ -97,8 +97,8 @@ def reran(
     return [_verdict(reruns, runner), grid, Paragraph(note)]
 
 
-def bisected(cause: Cause, standing: Standing, *, is_new: bool) -> list[Block]:
-    fixed = standing.dossier.fixed_since
+def bisected(cause: Cause, investigation: Investigation, *, is_new: bool) -> list[Block]:
+    fixed = investigation.facts.fixed_since
     if cause.culprit:
         lead = (
             f"It {'has passed since' if fixed else 'began to fail at'} {causes.commit_of(cause)}."
@@ -116,4 +116,7 @@ def bisected(cause: Cause, standing: Standing, *, is_new: bool) -> list[Block]:
         verdict = Paragraph(next(gaps, "") + again * hurried, "Still unknown.")
     if not (cause.turn and cause.turn.tallies):
         return [verdict]
-    return [verdict, tables.record_grid(cause.turn.tallies, standing.base, standing.run_ids)]
+    return [
+        verdict,
+        tables.record_grid(cause.turn.tallies, investigation.base, investigation.run_ids),
+    ]

@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from triage.investigation.stages import IN_A_ROUND, Stage
-from triage.reports.document import Block, Paragraph, ticked
+from triage.analysis.facts.stages import IN_A_ROUND, Stage
+from triage.base.document import Block, Paragraph, ticked
+from triage.base.service_settings import ReviewSettings
+from triage.base.text import count
 from triage.reports.iterations import finding_blocks, iteration_blocks
+from triage.reports.patch_review import why_unfinished
 from triage.reports.replies import JUDGE_AGAIN
-from triage.reports.reviews import why_unfinished
 from triage.reports.verdicts import verdict_of
 from triage.reports.verifications import verdict_for
-from triage.service_settings import ReviewSettings
-from triage.store.agenda import AgendaRow
-from triage.store.commands import CommandRow
-from triage.store.iterations import FindingRow, IterationRow, rounds_in
-from triage.store.reading import Standing
-from triage.store.threads import ThreadRow
-from triage.text import count
+from triage.store.queries.investigations import Investigation
+from triage.store.tables.agenda import AgendaRow
+from triage.store.tables.commands import CommandRow
+from triage.store.tables.iterations import FindingRow, IterationRow, rounds_in
+from triage.store.tables.threads import ThreadRow
 
 _STAGES = {
     Stage.QUEUED: "Queued.",
@@ -32,7 +32,7 @@ _AGAIN = "Once that has changed, `/agent rerun` starts it again."
 
 @dataclass(frozen=True)
 class Situation:
-    standing: Standing
+    investigation: Investigation
     settings: ReviewSettings
     # None if nothing is published.
     review_repo: str | None
@@ -47,12 +47,12 @@ class Situation:
 
     @property
     def investigating(self) -> bool:
-        return self.standing.stage in IN_A_ROUND
+        return self.investigation.stage in IN_A_ROUND
 
     @property
     def judging_a_push(self) -> bool:
         pending = any(each.kind == "push" and not each.finished_at for each in self.iterations)
-        return pending and self.standing.stage not in (Stage.LANDED, Stage.STOPPED)
+        return pending and self.investigation.stage not in (Stage.LANDED, Stage.STOPPED)
 
     @property
     def busy(self) -> bool:
@@ -61,12 +61,14 @@ class Situation:
 
 
 def status_report(situation: Situation, upstream: list[Block]) -> list[Block]:
-    standing = situation.standing
+    investigation = situation.investigation
     blocks: list[Block] = [Paragraph(" ".join(_hindrances(situation)), _headline(situation))]
-    if standing.outcome or standing.dossier.attempts:
-        theirs = standing.dossier.request.submission
+    if investigation.outcome or investigation.facts.attempts:
+        theirs = investigation.facts.request.submission
         if not situation.investigating:
-            blocks += [verdict_for(standing)] if theirs else list(verdict_of(standing))[:1]
+            blocks += (
+                [verdict_for(investigation)] if theirs else list(verdict_of(investigation))[:1]
+            )
     blocks += finding_blocks(situation.findings, situation.iterations)
     blocks += upstream
     blocks += iteration_blocks(situation.iterations)
@@ -76,7 +78,7 @@ def status_report(situation: Situation, upstream: list[Block]) -> list[Block]:
 
 
 def _headline(situation: Situation) -> str:
-    stage = situation.standing.stage
+    stage = situation.investigation.stage
     if situation.entry.paused and stage != Stage.STOPPED:
         return "Paused."
     if situation.investigating:
@@ -86,7 +88,7 @@ def _headline(situation: Situation) -> str:
     if situation.commands:
         first = situation.commands[0]
         return ticked(f"Working on `/agent {first.name}` from {first.actor}.")
-    if situation.standing.dossier.request.submission:
+    if situation.investigation.facts.request.submission:
         return "Reviewed."
     return _STAGES[stage]
 
@@ -100,9 +102,9 @@ def _hindrances(situation: Situation) -> Iterator[str]:
         yield f"Waiting for {situation.waiting}."
     if situation.busy and entry.trouble:
         yield f"The last try failed, and will be repeated: {entry.trouble}"
-    if situation.standing.dossier.request.submission:
+    if situation.investigation.facts.request.submission:
         return
-    stage = situation.standing.stage
+    stage = situation.investigation.stage
     if draft and not draft.is_open and stage in (Stage.PROVED, Stage.IN_REVIEW, Stage.FINISHED):
         yield "The draft is closed, and is not updated unless someone reopens it."
     elif stage == Stage.PROVED and repository is None:
@@ -122,32 +124,32 @@ def needs_a_person(rounds: int) -> str:
 
 
 def _next_step(situation: Situation) -> str | None:
-    standing = situation.standing
-    if standing.stage in (Stage.STOPPED, Stage.LANDED, Stage.UPSTREAM):
+    investigation = situation.investigation
+    if investigation.stage in (Stage.STOPPED, Stage.LANDED, Stage.UPSTREAM):
         return None
     if situation.entry.paused:
         return "`/agent resume` goes on, and so does `/agent fix`."
-    if situation.busy or standing.dossier.request.submission:
+    if situation.busy or investigation.facts.request.submission:
         return None
     if (rounds := rounds_in(situation.iterations)) >= situation.settings.rounds:
         return needs_a_person(rounds)
     if any(f.kind == "request" and f.state == "open" and not f.reason for f in situation.findings):
         return "`/agent fix` takes up the new requests. Nothing is pushed until then."
-    if standing.fix and standing.stage == Stage.IN_REVIEW:
+    if investigation.fix and investigation.stage == Stage.IN_REVIEW:
         return "`/agent lgtm` sends it upstream, and `/agent fix` revises it."
-    if standing.fix:
-        return f"`triage show {standing.id} --patch` prints the patch."
-    return way_forward(standing)
+    if investigation.fix:
+        return f"`triage show {investigation.id} --patch` prints the patch."
+    return suggested_commands(investigation)
 
 
-def way_forward(standing: Standing) -> str:
+def suggested_commands(investigation: Investigation) -> str:
     """The commands that can move on an investigation that has no proved patch."""
-    cause, skip = standing.dossier.cause, "`/agent skip REASON` is the last resort."
-    if standing.current and why_unfinished(standing.current):
+    cause, skip = investigation.facts.cause, "`/agent skip REASON` is the last resort."
+    if investigation.current and why_unfinished(investigation.current):
         return JUDGE_AGAIN
-    if standing.current:
+    if investigation.current:
         return "Push a correction, or give one with `/agent fix`."
-    if standing.outcome in ("already-fixed", "test-gone"):
+    if investigation.outcome in ("already-fixed", "test-gone"):
         return "Nothing is left to run; `/agent stop` closes this."
     held = cause and (cause.suspects_product or (cause.refresh and cause.refresh.held))
     if cause and (cause.kind == "regression" or held):
@@ -156,8 +158,8 @@ def way_forward(standing: Standing) -> str:
         )
     if cause:
         return f"`/agent fix` takes a diff, or instructions for the model. {skip}"
-    if standing.outcome == "not-reproduced":
+    if investigation.outcome == "not-reproduced":
         return "`/agent rerun 50` runs it again, and `/agent rerun 50 on RUNNER` does so elsewhere."
-    if standing.outcome == "needs-hardware":
+    if investigation.outcome == "needs-hardware":
         return f"Add a runner that has the device. {skip}"
     return _AGAIN

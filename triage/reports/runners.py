@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from triage.fleet.machines import Machine
-from triage.jobs.spec import Interpreter
-from triage.reports.document import Block, Bullets, Grid, Paragraph, code, listed
-from triage.text import count
+from triage.analysis.jobs.machines import Machine
+from triage.analysis.jobs.spec import Interpreter
+from triage.base.document import Block, Bullets, Grid, Paragraph, code, listed
+from triage.base.text import count
 
 
-def description_of(described: dict[str, Any], machine: Machine) -> Iterator[Block]:
+def runner_report(described: dict[str, Any], machine: Machine) -> Iterator[Block]:
     """`described` is the same as JSON."""
     offered = count(len(machine.devices), "card") if machine.devices else "no GPU"
     yield Paragraph(f"{machine.system}. Queue {code(machine.queue)}.", f"It offers {offered}.")

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 
-from triage.diagnosis.split import HALF
-from triage.jobs.arms import Tally
-from triage.proof.checks import Judgement
+from triage.analysis.diagnosis.split import HALF_LABEL
+from triage.analysis.gate.checks import Judgement
+from triage.analysis.jobs.arms import Tally
+from triage.base.document import Block, Bullets, Grid, code, ticked
 from triage.reports.causes import rate_of
-from triage.reports.document import Block, Bullets, Grid, code, ticked
 
 MOST_RANGES = 4
 _RESULTS = {True: "passed", False: "REFUSED", None: "not checked"}
@@ -24,7 +24,7 @@ def run_numbers(keys: Iterable[str], run_ids: Mapping[str, int]) -> str:
 
 def version_of(tally: Tally, main: str) -> str:
     conditions = tally.arm.conditions
-    if tally.arm.label.endswith(HALF):
+    if tally.arm.label.endswith(HALF_LABEL):
         return "split"
     if any(conditions.patches):
         return "patched"

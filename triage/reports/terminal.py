@@ -7,8 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from triage.reports.document import Block, Bullets, Folded, Grid, Listing, Paragraph, spans
-from triage.text import printable
+from triage.base.document import Block, Bullets, Folded, Grid, Listing, Paragraph, spans
+from triage.base.text import printable
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _WIDEST = 100

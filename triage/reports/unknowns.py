@@ -2,32 +2,34 @@
 
 from collections.abc import Iterator, Sequence
 
-from triage.investigation.dossier import Dossier
-from triage.investigation.hardware import architecture_in
-from triage.jobs.arms import Tally
+from triage.analysis.facts.hardware import architecture_in
+from triage.analysis.facts.results import Facts
+from triage.analysis.jobs.arms import Tally
+from triage.base.document import code, listed, ticked
+from triage.base.text import count
 from triage.reports import causes, machines
-from triage.reports.document import code, listed, ticked
-from triage.store.reading import Standing
-from triage.text import count
+from triage.store.queries.investigations import Investigation
 
 
-def unknowns(standing: Standing) -> tuple[str, ...]:
-    found = list(_about_ci(standing.dossier))
-    cause = standing.dossier.cause
+def unknowns(investigation: Investigation) -> tuple[str, ...]:
+    found = list(_about_ci(investigation.facts))
+    cause = investigation.facts.cause
     if cause:
-        found += causes.open_questions(cause, standing.dossier.fixed_since)
-    if standing.fix and standing.fix.judgement:
-        gaps = (c for c in standing.fix.judgement.checks if c.passed is None and not c.waived_by)
+        found += causes.open_questions(cause, investigation.facts.fixed_since)
+    if investigation.fix and investigation.fix.judgement:
+        gaps = (
+            c for c in investigation.fix.judgement.checks if c.passed is None and not c.waived_by
+        )
         found += [f"Not checked: {check.name}. {ticked(check.detail)}" for check in gaps]
-    if standing.fix and standing.fix.is_skip:
+    if investigation.fix and investigation.fix.is_skip:
         found.append("Whether CI's own machine meets the skip's condition.")
-    elif standing.fix:
+    elif investigation.fix:
         found.append("Whether it passes in CI itself: none of these runs was made there.")
     return tuple(found)
 
 
-def _about_ci(dossier: Dossier) -> Iterator[str]:
-    request, sighting, target = dossier.request, dossier.sighting, dossier.target
+def _about_ci(facts: Facts) -> Iterator[str]:
+    request, sighting, target = facts.request, facts.sighting, facts.target
     if target is None or not target.plain.target:
         return
     environment = request.evidence.environment
@@ -44,15 +46,15 @@ def _about_ci(dossier: Dossier) -> Iterator[str]:
             else ""
         )
         yield f"What happens at CI's own commit: {why or 'the evidence does not name it'}."
-    at_ci = dossier.reproduction.at_ci_commit if dossier.reproduction else None
+    at_ci = facts.reproduction.at_ci_commit if facts.reproduction else None
     if at_ci and (problem := _why_never_run(at_ci.tallies)):
         yield f"What happens at CI's own commit: {ticked(problem)}"
-    elif at_ci and at_ci.hit is None and dossier.reproduction and dossier.reproduction.hit:
+    elif at_ci and at_ci.hit is None and facts.reproduction and facts.reproduction.hit:
         yield "Why it did not fail here at CI's own commit, but only on main."
-    yield from _unfinished_runs(dossier)
+    yield from _unfinished_runs(facts)
     if target.plain.fresh:
         yield "Why it failed in a forked process, which fresh ones did not bear out."
-    yield from _about_the_machine(dossier)
+    yield from _about_the_machine(facts)
     if target.also_cited:
         issues = listed([code(f"#{number}") for number in target.also_cited])
         yield f"Whether it still fails as described in {issues}, which its skip also cites."
@@ -65,28 +67,28 @@ def _why_never_run(tallies: Sequence[Tally]) -> str | None:
     return tallies[0].problem if never else None
 
 
-def _unfinished_runs(dossier: Dossier) -> Iterator[str]:
-    tallies = dossier.reproduction.on_main.tallies if dossier.reproduction else ()
+def _unfinished_runs(facts: Facts) -> Iterator[str]:
+    tallies = facts.reproduction.on_main.tallies if facts.reproduction else ()
     missed = {t.arm.label for t in tallies if t.runs and t.count("not-run") == len(t.runs)}
-    if missed and any(tally.passed for tally in tallies) and not dossier.cause:
+    if missed and any(tally.passed for tally in tallies) and not facts.cause:
         yield f"What it does {listed(sorted(missed))}: those runs never reached the test."
-    record = dossier.cause.failing.failure if dossier.cause else None
-    if dossier.cause and record and record.outcome == "timed-out":
-        seconds = dossier.cause.failing.arm.conditions.seconds
+    record = facts.cause.failing.failure if facts.cause else None
+    if facts.cause and record and record.outcome == "timed-out":
+        seconds = facts.cause.failing.arm.conditions.seconds
         yield "Whether it would ever end" + (
             f": runs were stopped at {seconds:g} s." if seconds else "."
         )
 
 
-def _about_the_machine(dossier: Dossier) -> Iterator[str]:
-    request, target = dossier.request, dossier.target
+def _about_the_machine(facts: Facts) -> Iterator[str]:
+    request, target = facts.request, facts.target
     assert target is not None
     environment = request.evidence.environment
     versions = {".".join(known.version.split(".")[:2]) for known in request.interpreters}
     if environment.python and ".".join(environment.python.split(".")[:2]) not in versions:
         lack = "the runner does not have" if request.seat else "--python did not offer"
         yield f"What happens on CI's Python {environment.python}, which {lack}."
-    unlike = machines.differences(dossier)
+    unlike = machines.differences(facts)
     if environment.device and "GPU model" in unlike:
         yield f"What happens on CI's {environment.card}".removesuffix(".") + "."
     elif "driver" in unlike:

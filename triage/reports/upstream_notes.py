@@ -1,9 +1,9 @@
 """What is said about an approval, a landing and CI: answers, and comments that need a person."""
 
-from triage.reports.document import Block, Listing, Paragraph, code, listed
+from triage.base.document import Block, Listing, Paragraph, code, listed
 from triage.reports.markdown import markdown
 from triage.reports.upstream_text import approved_body, closing_lines
-from triage.store.landings import UNSOUND, ApprovalRow, CiJobRow, LandingRow
+from triage.store.tables.landings import UNSOUND, ApprovalRow, CiJobRow, LandingRow
 
 AGAIN = f"Read the status comment, then say {code('/agent lgtm')} again."
 NO_DRAFT = "There is no open draft pull request with a proved patch."

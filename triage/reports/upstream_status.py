@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from triage.base.document import Block, Folded, Listing, Paragraph, code, listed
+from triage.base.text import count, short_name
 from triage.reports import upstream_notes
-from triage.reports.document import Block, Folded, Listing, Paragraph, code, listed
 from triage.reports.report import without_backlink
-from triage.store.landings import ApprovalRow, CiJobRow, CiRow, OfferRow
-from triage.store.threads import Role, ThreadRow
-from triage.text import count, short_name
+from triage.store.tables.landings import ApprovalRow, CiJobRow, CiRow, OfferRow
+from triage.store.tables.threads import ThreadRole, ThreadRow
 
 MOST_JOBS = 12
 # In the order in which they need a reader.
@@ -29,7 +29,9 @@ def ci_blocks(thread: ThreadRow, state: CiRow, jobs: Sequence[CiJobRow]) -> Iter
     text = f"Jobs on {code(state.commit[:10])}: {', '.join(parts) or 'none so far'}."
     if state.needs_approval:
         text += " A workflow waits for a maintainer's approval."
-    yield Paragraph(text, "CI upstream." if thread.role == Role.UPSTREAM else "CI on the draft.")
+    yield Paragraph(
+        text, "CI upstream." if thread.role == ThreadRole.UPSTREAM else "CI on the draft."
+    )
     red = [job for key in _VERDICTS for job in jobs if job.verdict == key != "passed"]
     for job in red[:MOST_JOBS]:
         lead = f"{_VERDICTS[job.verdict].capitalize()}:"

@@ -4,29 +4,29 @@ import re
 from collections.abc import Iterable
 from itertools import takewhile
 
+from triage.base.document import Block, Folded, Paragraph, code, ticked
+from triage.base.text import count
 from triage.reports import tables
-from triage.reports.document import Block, Folded, Paragraph, code, ticked
 from triage.reports.markdown import markdown
 from triage.reports.report import report_of
-from triage.store.landings import UNSOUND, ApprovalRow
-from triage.store.reading import Standing
-from triage.text import count
-from triage.upstream.scope import coverage_of, is_skip
+from triage.store.queries.coverage import coverage_of, is_skip
+from triage.store.queries.investigations import Investigation
+from triage.store.tables.landings import UNSOUND, ApprovalRow
 
 # A comment must be able to show the two whole, in one listing.
 MOST_CHARACTERS = 14_000
 MOST_WORDS_CHARACTERS = 5_000
 
 
-def offered_body(standing: Standing, *, labelled: bool) -> str:
+def offered_body(investigation: Investigation, *, labelled: bool) -> str:
     """All but the approver's words and the approval itself."""
-    fixes, notes = _issues(standing)
+    fixes, notes = _issues(investigation)
     # The folded parts hold costs and run numbers, which change and mean nothing upstream.
-    report = [b for b in report_of(standing, with_patch=False) if not isinstance(b, Folded)]
+    report = [b for b in report_of(investigation, with_patch=False) if not isinstance(b, Folded)]
     origin = Paragraph("Written by triage, a program, from its records.")
     lines = [*fixes, "", "### Agent details", ""] if labelled else [*fixes, ""]
     margin = "> " if labelled else ""
-    for block in (origin, *notes, *report, *_checks(standing)):
+    for block in (origin, *notes, *report, *_checks(investigation)):
         more = [f"{margin}{line}".rstrip() for line in markdown([block]).split("\n")]
         if len("\n".join([*lines, *more])) <= MOST_CHARACTERS:
             lines += more
@@ -79,18 +79,18 @@ def _without(lines: Iterable[str], text: str) -> str:
     return text
 
 
-def _issues(standing: Standing) -> tuple[list[str], list[Block]]:
+def _issues(investigation: Investigation) -> tuple[list[str], list[Block]]:
     """The lines that close issues, and why the others stay open."""
-    home = (standing.dossier.request.repository or "").lower()
+    home = (investigation.facts.request.repository or "").lower()
     fixes: list[str] = []
     notes: list[Block] = []
-    for coverage in coverage_of(standing):
+    for coverage in coverage_of(investigation):
         issue = coverage.issue
         where = "" if (issue.repository or "").lower() == home else issue.repository
         if not issue.tests:
             # A skip cited it. It names no test, and may be about much more than this one.
             continue
-        if is_skip(standing):
+        if is_skip(investigation):
             why = "This skips the test and does not repair it"
         elif coverage.unproved:
             why = f"This patch is not proved for {count(coverage.unproved, 'other test')} there"
@@ -103,6 +103,6 @@ def _issues(standing: Standing) -> tuple[list[str], list[Block]]:
     return fixes, notes
 
 
-def _checks(standing: Standing) -> list[Block]:
-    judgement = standing.fix.judgement if standing.fix else None
+def _checks(investigation: Investigation) -> list[Block]:
+    judgement = investigation.fix.judgement if investigation.fix else None
     return [Folded("The gate's checks", tables.gate_blocks(judgement, {}))] if judgement else []

@@ -3,62 +3,60 @@
 import re
 from collections.abc import Callable, Iterator
 
-from triage.investigation.dossier import Dossier
-from triage.investigation.sightings import failure_of
-from triage.jobs.arms import Tally
-from triage.jobs.problems import cause_and_remedy
-from triage.jobs.statistics import rate_ruled_out
+from triage.analysis.facts.failures import failure_of
+from triage.analysis.facts.results import Facts
+from triage.analysis.jobs.arms import Tally
+from triage.analysis.jobs.problems import cause_and_remedy
+from triage.analysis.jobs.statistics import rate_ruled_out
+from triage.base.document import Paragraph, code, listed, ticked
+from triage.base.text import count, short_name
 from triage.reports import causes, machines, waivers
-from triage.reports.document import Paragraph, code, listed, ticked
-from triage.store.reading import Standing
-from triage.text import count, short_name
+from triage.store.queries.investigations import Investigation
 
 
-def _name(dossier: Dossier) -> str:
-    return code(short_name(dossier.test_name or "the test"))
+def _name(facts: Facts) -> str:
+    return code(short_name(facts.test_name or "the test"))
 
 
-def _reason(dossier: Dossier) -> str:
-    return (dossier.conclusion.reason or "") if dossier.conclusion else ""
+def _reason(facts: Facts) -> str:
+    return (facts.conclusion.reason or "") if facts.conclusion else ""
 
 
-def _names(standing: Standing) -> str:
-    return listed(_name(part.dossier) for part in standing.parts)
+def _names(investigation: Investigation) -> str:
+    return listed(_name(part.facts) for part in investigation.parts)
 
 
-def _fix_proposed(standing: Standing) -> Iterator[Paragraph]:
-    assert standing.fix is not None
-    lead = f"Proved fix for {_names(standing)}."
-    if standing.fix.judgement and standing.fix.judgement.only_passes_tests:
-        lead = f"The patch for {_names(standing)} passes the project's tests."
-    yield Paragraph(ticked(standing.fix.summary), lead)
-    yield from waivers.waivers_of(standing.fix)
+def _fix_proposed(investigation: Investigation) -> Iterator[Paragraph]:
+    assert investigation.fix is not None
+    lead = f"Proved fix for {_names(investigation)}."
+    if investigation.fix.judgement and investigation.fix.judgement.only_passes_tests:
+        lead = f"The patch for {_names(investigation)} passes the project's tests."
+    yield Paragraph(ticked(investigation.fix.summary), lead)
+    yield from waivers.waivers_of(investigation.fix)
 
 
-def _diagnosed(standing: Standing) -> Iterator[Paragraph]:
-    dossier = standing.dossier
-    cause, refused = dossier.cause, sum(a.judgement is not None for a in dossier.attempts)
+def _diagnosed(investigation: Investigation) -> Iterator[Paragraph]:
+    facts = investigation.facts
+    cause, refused = facts.cause, sum(a.judgement is not None for a in facts.attempts)
     text = f"The gate refused {count(refused, 'patch attempt')}." if refused else ""
-    if cause and cause.failing.arm.conditions.commit != dossier.request.main:
+    if cause and cause.failing.arm.conditions.commit != facts.request.main:
         text = "That was at CI's commit. Main did not fail so, but was not shown to have a fix."
-    yield Paragraph(f"{text} {_reason(dossier)}".strip(), f"Reproduced {_name(dossier)}; no fix.")
+    yield Paragraph(f"{text} {_reason(facts)}".strip(), f"Reproduced {_name(facts)}; no fix.")
     if cause:
         yield Paragraph(causes.next_step(cause), "Next step.")
 
 
-def _already_fixed(standing: Standing) -> Iterator[Paragraph]:
-    dossier = standing.dossier
-    assert dossier.cause is not None and dossier.target is not None
+def _already_fixed(investigation: Investigation) -> Iterator[Paragraph]:
+    facts = investigation.facts
+    assert facts.cause is not None and facts.target is not None
     text = "It fails at CI's commit, and passes on main under the same conditions."
-    if dossier.cause.culprit:
-        text += f" It has passed since {causes.commit_of(dossier.cause)}."
-    yield Paragraph(text, f"{_name(dossier)} is already fixed.")
-    if standing.fix:
+    if facts.cause.culprit:
+        text += f" It has passed since {causes.commit_of(facts.cause)}."
+    yield Paragraph(text, f"{_name(facts)} is already fixed.")
+    if investigation.fix:
         step = "Land the patch, which removes the test's skip, and close the issue."
-    elif dossier.target.skips:
-        step = (
-            f"Remove the skip at {listed(map(code, dossier.target.skips))}; our patch was refused."
-        )
+    elif facts.target.skips:
+        step = f"Remove the skip at {listed(map(code, facts.target.skips))}; our patch was refused."
     else:
         step = "Close the issue, which enables the test again."
     yield Paragraph(step, "Next step.")
@@ -69,12 +67,12 @@ def _distinct(tallies: tuple[Tally, ...], verdict: str) -> int:
     return len({run.key for run in runs if run.verdict == verdict})
 
 
-def _not_reproduced(standing: Standing) -> Iterator[Paragraph]:
-    dossier = standing.dossier
-    assert dossier.reproduction is not None
-    tallies = dossier.reproduction.tallies
+def _not_reproduced(investigation: Investigation) -> Iterator[Paragraph]:
+    facts = investigation.facts
+    assert facts.reproduction is not None
+    tallies = facts.reproduction.tallies
     reached = _distinct(tallies, "passed") + _distinct(tallies, "failed-otherwise")
-    which = "CI's failure" if dossier.sighting else "A failure"
+    which = "CI's failure" if facts.sighting else "A failure"
     text = f"{which} did not occur in {count(reached, 'run')} here."
     longest = max(tallies, key=lambda tally: tally.passed)
     if longest.passed >= 5:
@@ -83,11 +81,11 @@ def _not_reproduced(standing: Standing) -> Iterator[Paragraph]:
             f"above {causes.percent(rate_ruled_out(longest.passed))} (95% confidence), for those "
             "conditions on this machine only."
         )
-    if unlike := machines.unlike_ci_words(dossier):
+    if unlike := machines.unlike_ci_caveat(facts):
         text += f" {unlike}"
-    if others := sum(bool(visit.runs) for visit in dossier.elsewhere.visits):
+    if others := sum(bool(visit.runs) for visit in facts.elsewhere.visits):
         text += f" It was also tried on {count(others, 'other kind')} of runner."
-    yield Paragraph(text, f"Could not reproduce {_name(dossier)}.")
+    yield Paragraph(text, f"Could not reproduce {_name(facts)}.")
     for tally in tallies:
         if tally.count("failed-otherwise") and tally.other and tally.other.errors:
             other = failure_of(tally.other)
@@ -97,23 +95,23 @@ def _not_reproduced(standing: Standing) -> Iterator[Paragraph]:
                 f"did: {error} at {code(f'{other.file}:{other.line}')}. That is not a reproduction."
             )
             break
-    lacks_log = dossier.sighting is None
+    lacks_log = facts.sighting is None
     step = "Give a log of the failure with --log." if lacks_log else "Try a machine more like CI's."
-    if dossier.request.seat:
+    if facts.request.seat:
         step = "Link a log of the failure in the issue, or add" if lacks_log else "Add"
         step += " a runner more like CI's: each new kind is tried as it joins."
     yield Paragraph(f"{step} Nothing here shows that it is safe to enable.", "Next step.")
 
 
-def _needs_hardware(standing: Standing) -> Iterator[Paragraph]:
-    dossier = standing.dossier
-    needed, placed = machines.hardware_needed(dossier), dossier.request.seat is not None
+def _needs_hardware(investigation: Investigation) -> Iterator[Paragraph]:
+    facts = investigation.facts
+    needed, placed = machines.hardware_needed(facts), facts.request.seat is not None
     lack = "no runner offers that to" if placed else "this machine has none that"
-    tried = "It did not fail here, which" if dossier.reproduction else "It was not run: a pass here"
+    tried = "It did not fail here, which" if facts.reproduction else "It was not run: a pass here"
     yield Paragraph(
         f"It fails on {needed}, and {lack} the tests{'' if placed else ' can use'}. "
         f"{tried} proves nothing.",
-        f"{_name(dossier)} needs other hardware.",
+        f"{_name(facts)} needs other hardware.",
     )
     step = f"Run the same command on a machine with {needed}."
     if placed:
@@ -121,20 +119,20 @@ def _needs_hardware(standing: Standing) -> Iterator[Paragraph]:
     yield Paragraph(step, "Next step.")
 
 
-def _test_gone(standing: Standing) -> Iterator[Paragraph]:
-    dossier = standing.dossier
+def _test_gone(investigation: Investigation) -> Iterator[Paragraph]:
+    facts = investigation.facts
     yield Paragraph(
-        f"No file at {code(dossier.request.main[:10])} yields a test of that name.",
-        f"{_name(dossier)} is not on main.",
+        f"No file at {code(facts.request.main[:10])} yields a test of that name.",
+        f"{_name(facts)} is not on main.",
     )
     yield Paragraph("If it was removed or renamed, close the issue.", "Next step.")
 
 
-def _blocked(standing: Standing) -> Iterator[Paragraph]:
-    dossier = standing.dossier
-    reason, remedy = cause_and_remedy(_reason(dossier))
-    yield Paragraph(reason + "." * (reason[-1:] != "."), f"Could not run {_name(dossier)}:")
-    again = f"say {code('/agent rerun')}" if dossier.request.seat else "run the same command again"
+def _blocked(investigation: Investigation) -> Iterator[Paragraph]:
+    facts = investigation.facts
+    reason, remedy = cause_and_remedy(_reason(facts))
+    yield Paragraph(reason + "." * (reason[-1:] != "."), f"Could not run {_name(facts)}:")
+    again = f"say {code('/agent rerun')}" if facts.request.seat else "run the same command again"
     remedy = remedy or _usual_remedy(reason)
     step = f"{ticked(remedy)}. Then {again}." if remedy else f"Once that is resolved, {again}."
     yield Paragraph(step, "Next step.")
@@ -154,14 +152,14 @@ def _usual_remedy(reason: str) -> str | None:
     return None
 
 
-def _unfinished(standing: Standing) -> Iterator[Paragraph]:
+def _unfinished(investigation: Investigation) -> Iterator[Paragraph]:
     text = "If no process is working on it, the same command goes on from here."
-    request = standing.dossier.request
+    request = investigation.facts.request
     text = "" if request.seat or not request.machine else text
-    yield Paragraph(text, f"Still {standing.stage}: {_name(standing.dossier)}.")
+    yield Paragraph(text, f"Still {investigation.stage}: {_name(investigation.facts)}.")
 
 
-_VERDICTS: dict[str | None, Callable[[Standing], Iterator[Paragraph]]] = {
+_VERDICTS: dict[str | None, Callable[[Investigation], Iterator[Paragraph]]] = {
     "fix-proposed": _fix_proposed,
     "diagnosed": _diagnosed,
     "already-fixed": _already_fixed,
@@ -173,10 +171,10 @@ _VERDICTS: dict[str | None, Callable[[Standing], Iterator[Paragraph]]] = {
 }
 
 
-def verdict_of(standing: Standing) -> Iterator[Paragraph]:
-    current = standing.current
+def verdict_of(investigation: Investigation) -> Iterator[Paragraph]:
+    current = investigation.current
     if current and not current.accepted:
-        return waivers.unproved(current, _names(standing))
+        return waivers.unproved(current, _names(investigation))
     if current and current.is_skip:
-        return waivers.skipped(current, _names(standing))
-    return _VERDICTS[standing.outcome](standing)
+        return waivers.skipped(current, _names(investigation))
+    return _VERDICTS[investigation.outcome](investigation)

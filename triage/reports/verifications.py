@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from triage.investigation.dossier import Request
-from triage.proof.passing import FAILED_BEFORE
-from triage.reports.document import (
+from triage.analysis.facts.results import Request
+from triage.analysis.gate.before_after import FAILED_BEFORE
+from triage.base.document import (
     Block,
     Bullets,
     Folded,
@@ -16,10 +16,10 @@ from triage.reports.document import (
     plain,
     ticked,
 )
-from triage.reports.reviews import ONLY_TESTS, judgement_of, verdict_in
+from triage.base.text import count
+from triage.reports.patch_review import ONLY_TESTS, gate_verdict, judgement_of
 from triage.reports.tables import gate_blocks
-from triage.store.reading import Standing
-from triage.text import count
+from triage.store.queries.investigations import Investigation
 
 NOT_SERVED = "No project that the service looks after lives in this repository."
 NOT_A_TRACKER = "the service does not look after that repository's issues for this project"
@@ -44,16 +44,16 @@ def over(most: int, noun: str) -> str:
     return f"one command takes at most {count(most, noun)}"
 
 
-def _result(standing: Standing) -> str:
+def _result(investigation: Investigation) -> str:
     """A check that could not be made holds the patch up, but is no finding against it."""
-    judgement = judgement_of(standing)
+    judgement = judgement_of(investigation)
     if judgement.accepted:
         return "accepted"
     found = any(check.refuses and check.passed is False for check in judgement.checks)
     return "refused" if found else "not proved"
 
 
-def overall(standings: Sequence[Standing], left_out: Sequence[LeftOut]) -> str:
+def overall(standings: Sequence[Investigation], left_out: Sequence[LeftOut]) -> str:
     results = set(map(_result, standings))
     if "refused" in results:
         return "refused"
@@ -64,30 +64,30 @@ def overall(standings: Sequence[Standing], left_out: Sequence[LeftOut]) -> str:
     return "accepted in part"
 
 
-def _why(standing: Standing) -> str:
-    judgement = judgement_of(standing)
+def _why(investigation: Investigation) -> str:
+    judgement = judgement_of(investigation)
     unmet = [check for check in judgement.checks if check.refuses]
     unrun = next((c for c in unmet if c.name == FAILED_BEFORE and c.passed is None), None)
     said = ticked(f"The test was not run: {unrun.detail.rstrip('.')}.") if unrun else ""
     if failed := [repr(check.name) for check in unmet if check.passed is False]:
         return f"It did not pass {listed(failed)}. {said}".strip()
-    return said or (ticked(unmet[0].detail) if unmet else verdict_in(judgement).text)
+    return said or (ticked(unmet[0].detail) if unmet else gate_verdict(judgement).text)
 
 
-def verdict_for(standing: Standing) -> Paragraph:
+def verdict_for(investigation: Investigation) -> Paragraph:
     """For its one test."""
-    if (result := _result(standing)) == "accepted":
-        return verdict_in(judgement_of(standing))
-    return Paragraph(_why(standing), f"{result.capitalize()}.")
+    if (result := _result(investigation)) == "accepted":
+        return gate_verdict(judgement_of(investigation))
+    return Paragraph(_why(investigation), f"{result.capitalize()}.")
 
 
-def _checks(standing: Standing) -> tuple[Block, ...]:
+def _checks(investigation: Investigation) -> tuple[Block, ...]:
     """One that could not be made is not shown as a refusal."""
-    if not any(attempt.judgement for attempt in standing.dossier.attempts):
+    if not any(attempt.judgement for attempt in investigation.facts.attempts):
         return ()
-    judgement = judgement_of(standing)
+    judgement = judgement_of(investigation)
     checks = tuple(replace(check, essential=False) for check in judgement.checks)
-    return gate_blocks(replace(judgement, checks=checks), standing.run_ids)
+    return gate_blocks(replace(judgement, checks=checks), investigation.run_ids)
 
 
 def _issue(tracker: str | None, number: int | None, request: Request) -> str:
@@ -114,27 +114,27 @@ def _unchecked(left_out: Sequence[LeftOut], request: Request) -> Iterator[Block]
         yield Bullets(tuple(items))
 
 
-def verified(standings: Sequence[Standing], left_out: Sequence[LeftOut]) -> list[Block]:
+def verified(standings: Sequence[Investigation], left_out: Sequence[LeftOut]) -> list[Block]:
     """`standings` holds an investigation for each test, or one with no test."""
-    requests = [standing.dossier.request for standing in standings]
+    requests = [investigation.facts.request for investigation in standings]
     first, word = requests[0], overall(standings, left_out)
     lead, head = f"{word.capitalize()}.", first.submission and first.submission.commit
     mains = listed(dict.fromkeys(code(each.main[:10]) for each in requests if each.main))
     scope = f"That is for {code(head[:10]) if head else 'the patch'}, on main at {mains}"
     unchecked = _unchecked(left_out, first)
     if len(standings) == 1:
-        (standing,), why = standings, _why(standings[0])
+        (investigation,), why = standings, _why(standings[0])
         if first.test:
             scope += ", as a fix for {} in {}.".format(*_subject(first))
         else:
             scope += ticked(". No disabled test was read after `Fixes`, so no fix was tested.")
-        if word != _result(standing):
+        if word != _result(investigation):
             why = "It passed the gate, but that does not cover all that it says it fixes."
-            why += f" {ONLY_TESTS}" * judgement_of(standing).only_passes_tests
-        return [Paragraph(why, lead), Paragraph(scope), *unchecked, *_checks(standing)]
-    passed = sum(_result(standing) == "accepted" for standing in standings)
+            why += f" {ONLY_TESTS}" * judgement_of(investigation).only_passes_tests
+        return [Paragraph(why, lead), Paragraph(scope), *unchecked, *_checks(investigation)]
+    passed = sum(_result(investigation) == "accepted" for investigation in standings)
     cited = len(standings) + sum(len(each.tests) for each in left_out)
-    rows = tuple((*_subject(s.dossier.request), _result(s), _why(s)) for s in standings)
+    rows = tuple((*_subject(s.facts.request), _result(s), _why(s)) for s in standings)
     folded = (
         Folded(plain(f"The checks for {test} in {issue}"), checks)
         for (test, issue, *_), checks in zip(rows, map(_checks, standings), strict=True)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from triage.investigation.dossier import Attempt
-from triage.reports.document import Paragraph, code, listed, ticked
-from triage.reports.reviews import why_unfinished
+from triage.analysis.facts.results import PatchAttempt
+from triage.base.document import Paragraph, code, listed, ticked
+from triage.reports.patch_review import why_unfinished
 
 
-def waivers_of(attempt: Attempt) -> Iterator[Paragraph]:
+def waivers_of(attempt: PatchAttempt) -> Iterator[Paragraph]:
     for (actor, command, reason), waivers in groupby(
         attempt.waivers, lambda waiver: (waiver.actor, waiver.command, waiver.reason)
     ):
@@ -17,12 +17,12 @@ def waivers_of(attempt: Attempt) -> Iterator[Paragraph]:
         yield Paragraph(f"{checks}, with {code(f'/agent {command}')}.{said}", f"Waived by {actor}:")
 
 
-def skipped(attempt: Attempt, names: str) -> Iterator[Paragraph]:
+def skipped(attempt: PatchAttempt, names: str) -> Iterator[Paragraph]:
     yield Paragraph(ticked(attempt.summary), f"Not a fix: this only skips {names}.")
     yield from waivers_of(attempt)
 
 
-def unproved(attempt: Attempt, names: str) -> Iterator[Paragraph]:
+def unproved(attempt: PatchAttempt, names: str) -> Iterator[Paragraph]:
     subject = "The patch"
     if attempt.pushed:
         subject = f"Commit {code(attempt.pushed[:10])}, by {attempt.author},"

@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy.orm import Session, sessionmaker
 
-from triage.errors import InputError
+from triage.base.errors import InputError
 
 Database = sessionmaker[Session]
 FILE_NAME = "triage.db"
@@ -81,6 +81,6 @@ def engine_for(home: Path, url: str | None = None) -> sql.Engine:
     return engine
 
 
-def reading(database: Database) -> Session:
+def read_session(database: Database) -> Session:
     """A session that sees one moment, and waits for no writer. Use it in a `with`."""
     return database(bind=database.kw["bind"].execution_options(reading=True))

@@ -1,10 +1,12 @@
 """All tables. Importing a module is what adds its tables to the metadata."""
 
-from triage.store import (  # noqa: F401
+from triage.store.columns import Table
+from triage.store.tables import (  # noqa: F401
     agenda,
     commands,
-    conversations,
+    comments,
     dispatches,
+    investigations,
     iterations,
     landings,
     marks,
@@ -12,10 +14,8 @@ from triage.store import (  # noqa: F401
     runners,
     summaries,
     sweeps,
-    tables,
     threads,
     workflow_runs,
 )
-from triage.store.columns import Table
 
 METADATA = Table.metadata

@@ -8,11 +8,11 @@ from pathlib import Path
 import sqlalchemy as sql
 from sqlalchemy.orm import sessionmaker
 
-from triage.errors import InputError, ServiceError
-from triage.home import create_home
+from triage.base.errors import InputError, ServiceError
+from triage.base.home import create_home
 from triage.store.database import FILE_NAME, Database, engine_for
+from triage.store.queries.summaries import keep_summaries
 from triage.store.schema import METADATA
-from triage.store.summarising import keep_summaries
 
 
 def migrations_folder() -> Path:

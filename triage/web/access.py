@@ -7,16 +7,16 @@ from urllib.parse import urlsplit
 
 from fastapi import Request, Response
 
-from triage.service.core import Service
+from triage.service.runtime.state import Service
 from triage.web.peers import is_own_user
-from triage.web.sessions import Seals, Visitor, operator_token, same
+from triage.web.sessions import CookieSigner, Visitor, operator_token, same
 
 Stored = dict[str, Any]
 SESSION = "triage-session"
 _FROM_A_PROXY = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     """An answer other than the one asked for. `detail` gives the cause and the remedy."""
 
     def __init__(self, status: int, title: str, detail: str) -> None:
@@ -42,10 +42,10 @@ def _host_in(url: str) -> str | None:
         return None
 
 
-class Access:
+class AccessControl:
     def __init__(self, service: Service, listening_on: str) -> None:
         self.service, self._token = service, operator_token(service.settings)
-        self._seals = Seals(service.settings.home, self._token)
+        self._seals = CookieSigner(service.settings.home, self._token)
         self._url = service.configuration.service.url
         self._own_host = _host_in(self._url) if self._url else None
         self._is_local = is_loopback(listening_on) and is_loopback(self._own_host or "localhost")
@@ -57,7 +57,7 @@ class Access:
         reached_at = (request.scope.get("server") or (None,))[0]
         if not (is_loopback(host) or (host and host in (self._own_host, reached_at))):
             detail = "If this is the service's address, set it as service.url in triage.toml."
-            raise Refusal(421, "The dashboard does not answer under this name", detail)
+            raise HttpError(421, "The dashboard does not answer under this name", detail)
 
     def check_origin(self, request: Request) -> None:
         """Browsers say where a request comes from. Other clients have no cookie to be misused."""
@@ -69,7 +69,7 @@ class Access:
             foreign = origin is not None and origin.partition("://")[2] not in ours
         if foreign:
             detail = "Nothing was done. Use the buttons on the dashboard's own pages."
-            raise Refusal(403, "This request came from another site", detail)
+            raise HttpError(403, "This request came from another site", detail)
 
     def address(self, request: Request) -> str:
         return (self._url or str(request.base_url)).rstrip("/")
@@ -92,15 +92,15 @@ class Access:
         ends = request.scope["client"], request.scope["server"]
         if not (self.bearer(request) or (local and all(ends) and is_own_user(*ends))):
             detail = "Sign in, or send the operator's token as a bearer token."
-            raise Refusal(401, "This dashboard is not public", detail)
+            raise HttpError(401, "This dashboard is not public", detail)
 
     def sender_of(self, request: Request, form: dict[str, str]) -> Visitor:
         visitor = self.visitor(request)
         if visitor is None:
-            raise Refusal(401, "Sign in to act", "Nothing was done. Sign in, and try again.")
+            raise HttpError(401, "Sign in to act", "Nothing was done. Sign in, and try again.")
         if not same(form.get("proof", ""), visitor.proof):
             detail = "Nothing was done. Load the page again, and try once more."
-            raise Refusal(403, "This form is from another session", detail)
+            raise HttpError(403, "This form is from another session", detail)
         return visitor
 
     def sign_in(self, response: Response, visitor: Visitor) -> None:

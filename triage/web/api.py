@@ -8,36 +8,36 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.security import HTTPBearer
 from pydantic import Field, TypeAdapter
 
+from triage.reports.json_output import shown_json
 from triage.reports.markdown import markdown
-from triage.reports.results import shown_json
-from triage.store.database import reading
-from triage.store.iterations import findings_of, iterations_of
-from triage.store.tables import InvestigationRow, RunRow
-from triage.web import acting, schemas
-from triage.web.access import Refusal
+from triage.store.database import read_session
+from triage.store.tables.investigations import InvestigationRow, RunRow
+from triage.store.tables.iterations import findings_of, iterations_of
+from triage.web import actions, schemas
+from triage.web.access import HttpError
 from triage.web.rendering import query
-from triage.web.routing import Days, GuardedRoute, TheService, access_of, must_exist, reader
+from triage.web.routing import Days, GuardedRoute, ServiceDependency, access_of, must_exist, reader
 from triage.web.sessions import Visitor
 from triage.web.views import overview
-from triage.web.views.causes import Causes, causes_of
+from triage.web.views.causes import CausesView, causes_of
 from triage.web.views.detail import detail_of
-from triage.web.views.fleet import Fleet, fleet_of
+from triage.web.views.fleet import FleetView, fleet_of
 from triage.web.views.freshness import freshness_of
-from triage.web.views.review import Command, command_of
-from triage.web.views.runs import Run, run_of
+from triage.web.views.review import CommandView, command_of
+from triage.web.views.runs import RunView, run_of
 from triage.web.views.trends import Trends, trends_of
 
 router = APIRouter(
     prefix="/api",
     route_class=GuardedRoute,
     dependencies=[Depends(reader)],
-    responses={"4XX": {"model": schemas.Problem}},
+    responses={"4XX": {"model": schemas.ProblemJson}},
 )
 _BEARER = HTTPBearer(auto_error=False, description="The operator's token")
 _adapter = cache(TypeAdapter)
 
 
-class Listing(overview.Filters):
+class ListFilters(overview.Filters):
     """With no parameters, what `triage list` gives."""
 
     show: Literal["open", "closed", "all"] = "all"
@@ -50,7 +50,7 @@ async def _operator(request: Request, _: Annotated[object, Depends(_BEARER)]) ->
     """A cookie does not count: browsers send those by themselves."""
     if visitor := access_of(request).bearer(request):
         return visitor
-    raise Refusal(401, "Acting needs a sign-in", "Send the operator's token as a bearer token.")
+    raise HttpError(401, "Acting needs a sign-in", "Send the operator's token as a bearer token.")
 
 
 Operator = Annotated[Visitor, Depends(_operator)]
@@ -71,19 +71,21 @@ def _json(value: object, status: int = 200) -> Response:
     return Response(strict, status, media_type="application/json")
 
 
-@router.get("/overview", response_model=schemas.Overview)
-def what_needs_a_person(service: TheService) -> Response:
-    with reading(service.database) as session:
+@router.get("/overview", response_model=schemas.OverviewJson)
+def what_needs_a_person(service: ServiceDependency) -> Response:
+    with read_session(service.database) as session:
         totals = overview.totals_of(session, "open")
         attention = overview.attention_of(session, totals)
         freshness = freshness_of(session, service.configuration)
-    return _json(schemas.Overview(attention, totals, freshness))
+    return _json(schemas.OverviewJson(attention, totals, freshness))
 
 
-@router.get("/investigations", response_model=list[overview.Entry])
-def list_investigations(service: TheService, asked: Annotated[Listing, Query()]) -> Response:
+@router.get("/investigations", response_model=list[overview.OverviewEntry])
+def list_investigations(
+    service: ServiceDependency, asked: Annotated[ListFilters, Query()]
+) -> Response:
     """With `per_page`, the Link header leads to the other pages."""
-    with reading(service.database) as session:
+    with read_session(service.database) as session:
         total = overview.count_of(session, asked)
         last = max(-(-total // asked.per_page), 1) if asked.per_page else 1
         entries = overview.entries_of(session, asked, asked.per_page) if asked.page <= last else []
@@ -98,14 +100,16 @@ def list_investigations(service: TheService, asked: Annotated[Listing, Query()])
     return response
 
 
-@router.get("/investigations/{id}", response_model=schemas.Investigation | schemas.Verification)
-def show_investigation(service: TheService, id: int) -> Response:
-    with reading(service.database) as session:
+@router.get(
+    "/investigations/{id}", response_model=schemas.InvestigationJson | schemas.VerificationJson
+)
+def show_investigation(service: ServiceDependency, id: int) -> Response:
+    with read_session(service.database) as session:
         must_exist(session, InvestigationRow, id)
         detail = detail_of(session, id, service.configuration)
-        lead = detail.standing.id
+        lead = detail.investigation.id
         shown = shown_json(
-            detail.standing, iterations_of(session, lead), findings_of(session, lead)
+            detail.investigation, iterations_of(session, lead), findings_of(session, lead)
         )
     texts = {
         "machines_report": markdown(detail.machines),
@@ -114,48 +118,52 @@ def show_investigation(service: TheService, id: int) -> Response:
     return _json(_plain(detail.particulars) | texts | shown)
 
 
-@router.get("/runs/{id}", response_model=Run)
-def show_run(service: TheService, id: int) -> Response:
-    with reading(service.database) as session:
+@router.get("/runs/{id}", response_model=RunView)
+def show_run(service: ServiceDependency, id: int) -> Response:
+    with read_session(service.database) as session:
         must_exist(session, RunRow, id)
         return _json(run_of(session, id))
 
 
-@router.get("/causes", response_model=Causes)
-def list_causes(service: TheService, page: overview.PageNumber = 1) -> Response:
-    with reading(service.database) as session:
+@router.get("/causes", response_model=CausesView)
+def list_causes(service: ServiceDependency, page: overview.PageNumber = 1) -> Response:
+    with read_session(service.database) as session:
         return _json(causes_of(session, page))
 
 
 @router.get("/trends", response_model=Trends)
-def show_trends(service: TheService, days: Days = 90) -> Response:
-    with reading(service.database) as session:
+def show_trends(service: ServiceDependency, days: Days = 90) -> Response:
+    with read_session(service.database) as session:
         return _json(trends_of(session, days))
 
 
-@router.get("/runners", response_model=Fleet)
-def list_runners(service: TheService) -> Response:
-    with reading(service.database) as session:
+@router.get("/runners", response_model=FleetView)
+def list_runners(service: ServiceDependency) -> Response:
+    with read_session(service.database) as session:
         return _json(fleet_of(session, service.configuration))
 
 
-@router.post("/investigations", response_model=schemas.Started, status_code=202)
-def investigate(service: TheService, visitor: Operator, body: schemas.NewInvestigation) -> Response:
-    return _json(schemas.Started(acting.investigate(service, visitor, body.issue)), 202)
+@router.post("/investigations", response_model=schemas.StartedJson, status_code=202)
+def investigate(
+    service: ServiceDependency, visitor: Operator, body: schemas.NewInvestigationJson
+) -> Response:
+    return _json(schemas.StartedJson(actions.investigate(service, visitor, body.issue)), 202)
 
 
-@router.post("/investigations/{id}/commands", response_model=Command, status_code=202)
+@router.post("/investigations/{id}/commands", response_model=CommandView, status_code=202)
 def give_command(
-    service: TheService, visitor: Operator, id: int, body: schemas.NewCommand
+    service: ServiceDependency, visitor: Operator, id: int, body: schemas.NewCommandJson
 ) -> Response:
     """An answer that takes time appears under the investigation's `commands`."""
-    with reading(service.database) as session:
+    with read_session(service.database) as session:
         must_exist(session, InvestigationRow, id)
-    given = acting.give_command(service, visitor, id, body.command, body.text, body.seen)
+    given = actions.give_command(service, visitor, id, body.command, body.text, body.seen)
     return _json(command_of(given), 202)
 
 
-@router.post("/batches", response_model=schemas.Released)
-def release_batch(service: TheService, visitor: Operator, body: schemas.Release) -> Response:
+@router.post("/batches", response_model=schemas.ReleasedJson)
+def release_batch(
+    service: ServiceDependency, visitor: Operator, body: schemas.ReleaseJson
+) -> Response:
     """Let a sweep's unusually large batch into the backlog."""
-    return _json(schemas.Released(acting.release_batch(service, visitor, body.repository)))
+    return _json(schemas.ReleasedJson(actions.release_batch(service, visitor, body.repository)))

@@ -2,8 +2,8 @@
 
 from fastapi import FastAPI
 
-from triage.service.core import Service
-from triage.web import desk, health, metrics, webhook
+from triage.service.runtime.state import Service
+from triage.web import health, metrics, runner_routes, webhook
 from triage.web.dashboard import add_dashboard
 
 
@@ -12,7 +12,7 @@ def create_app(service: Service, host: str) -> FastAPI:
     app = FastAPI(title="triage", docs_url=None, redoc_url=None)
     app.include_router(health.routes(service))
     app.include_router(metrics.routes(service))
-    app.include_router(desk.routes(service))
+    app.include_router(runner_routes.routes(service))
     app.include_router(webhook.routes(service))
     add_dashboard(app, service, host)
     return app

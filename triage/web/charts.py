@@ -14,7 +14,7 @@ _BAR_SHARE = 0.72
 
 
 @dataclass(frozen=True)
-class Figures:
+class ChartData:
     """One value of each series for each label."""
 
     labels: list[str]
@@ -49,11 +49,11 @@ def _days(periods: list[Period]) -> list[str]:
     return [str(period.last_day) for period in periods]
 
 
-def over_time(periods: list[Period], name: str, field: str, unit: float = 1) -> Figures:
-    return Figures(_days(periods), {name: [round(getattr(p, field) / unit, 2) for p in periods]})
+def over_time(periods: list[Period], name: str, field: str, unit: float = 1) -> ChartData:
+    return ChartData(_days(periods), {name: [round(getattr(p, field) / unit, 2) for p in periods]})
 
 
-def by_platform(periods: list[Period]) -> Figures:
+def by_platform(periods: list[Period]) -> ChartData:
     """The largest platforms, and the rest as one."""
     sizes = sum((Counter(period.disabled) for period in periods), Counter[str]())
     ranked = sorted(sizes, key=lambda platform: (-sizes[platform], platform))
@@ -64,13 +64,13 @@ def by_platform(periods: list[Period]) -> Figures:
         name: [sum(period.disabled.get(platform, 0) for platform in group) for period in periods]
         for name, group in groups.items()
     }
-    return Figures(_days(periods), series)
+    return ChartData(_days(periods), series)
 
 
-def time_to_fix(trends: Trends) -> Figures:
+def time_to_fix(trends: Trends) -> ChartData:
     waits = {"proved": trends.until_proved, "landed": trends.until_landed}
     hours = [(bucket.under_seconds or 0) // 3600 for bucket in trends.until_proved.buckets]
-    return Figures(
+    return ChartData(
         [f"< {n // 24} d" if n >= 24 else f"< {n} h" if n else "longer" for n in hours],
         {name: [bucket.patches for bucket in each.buckets] for name, each in waits.items()},
     )
@@ -96,7 +96,7 @@ def levels_for(highest: float, whole: bool) -> list[float]:
     return [index * step for index in range(max(ceil(highest / step), 1) + 1)]
 
 
-def plot(figures: Figures) -> Plot:
+def plot(figures: ChartData) -> Plot:
     values = [value for series in figures.series.values() for value in series]
     levels = levels_for(max(values), all(value == int(value) for value in values))
     slots = len(figures.labels)

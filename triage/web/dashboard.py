@@ -4,10 +4,10 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exception_handlers import http_exception_handler
 from starlette.exceptions import HTTPException
 
-from triage.service.core import Service
-from triage.store.summarising import catch_up
+from triage.service.runtime.state import Service
+from triage.store.queries.summaries import refresh_outdated_summaries
 from triage.web import api, pages, sign_in
-from triage.web.access import Access
+from triage.web.access import AccessControl
 from triage.web.rendering import assets
 from triage.web.routing import GuardedRoute, nowhere, refused, with_headers
 
@@ -29,8 +29,8 @@ async def _not_found(request: Request, error: Exception) -> Response:
 
 
 def add_dashboard(app: FastAPI, service: Service, host: str) -> None:
-    app.state.access = Access(service, host)
-    catch_up(service.database)
+    app.state.access = AccessControl(service, host)
+    refresh_outdated_summaries(service.database)
     for router in (pages.router, api.router, sign_in.router, _static):
         app.include_router(router)
     app.add_exception_handler(404, _not_found)

@@ -3,8 +3,8 @@
 import sqlalchemy as sql
 from fastapi import APIRouter, Response
 
-from triage.service.core import Service
-from triage.store.database import reading
+from triage.service.runtime.state import Service
+from triage.store.database import read_session
 
 
 def routes(service: Service) -> APIRouter:
@@ -13,7 +13,7 @@ def routes(service: Service) -> APIRouter:
     @router.get("/healthz", summary="Whether the service can reach its database")
     def health(response: Response) -> dict[str, str]:
         try:
-            with reading(service.database) as session:
+            with read_session(service.database) as session:
                 session.execute(sql.select(1))
         except sql.exc.SQLAlchemyError:
             response.status_code = 503

@@ -1,6 +1,6 @@
 """The dashboard's word for each stored value, and the tone in which it is set."""
 
-from triage.store.summaries import Need
+from triage.store.tables.summaries import Need
 
 STATUSES = {
     "queued": ("Queued", "quiet"),

@@ -13,17 +13,17 @@ from sqlalchemy import func, select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
-from triage.fleet import views
-from triage.github.limits import quotas
-from triage.service.core import Service
-from triage.store.agenda import AgendaRow
+from triage.github.rate_limits import quotas
+from triage.service.fleet import views
+from triage.service.runtime.state import Service
 from triage.store.columns import now
-from triage.store.commands import CommandRow
-from triage.store.database import reading
-from triage.store.marks import MarkRow
-from triage.store.messages import MessageRow
-from triage.store.tables import InvestigationRow
-from triage.web.access import Refusal, is_proxied
+from triage.store.database import read_session
+from triage.store.tables.agenda import AgendaRow
+from triage.store.tables.commands import CommandRow
+from triage.store.tables.investigations import InvestigationRow
+from triage.store.tables.marks import MarkRow
+from triage.store.tables.messages import MessageRow
+from triage.web.access import HttpError, is_proxied
 
 # The values of the labels, then the figure.
 Samples = Iterable[Sequence[object]]
@@ -92,7 +92,7 @@ class _Figures(Collector):
 
     def collect(self) -> Iterator[Metric]:
         try:
-            with reading(self._service.database) as session:
+            with read_session(self._service.database) as session:
                 stored = [*_fleet(session, self._service), *_work(session)]
         except SQLAlchemyError:
             stored = []
@@ -112,7 +112,7 @@ def routes(service: Service) -> APIRouter:
         try:
             if is_proxied(request):
                 request.app.state.access.check_reader(request)
-        except Refusal as refusal:
+        except HttpError as refusal:
             return Response(refusal.detail, refusal.status, media_type="text/plain")
         return Response(exposition(registry), media_type=CONTENT_TYPE_LATEST)
 

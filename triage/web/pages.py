@@ -4,16 +4,16 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from triage.codec import digest
-from triage.store.database import reading
-from triage.store.tables import InvestigationRow, RunRow
-from triage.web import acting
-from triage.web.access import Refusal
+from triage.base.codec import digest
+from triage.store.database import read_session
+from triage.store.tables.investigations import InvestigationRow, RunRow
+from triage.web import actions
+from triage.web.access import HttpError
 from triage.web.routing import (
     Days,
     Form,
     GuardedRoute,
-    TheService,
+    ServiceDependency,
     access_of,
     must_exist,
     page,
@@ -35,9 +35,9 @@ router = APIRouter(
 
 @router.get("/")
 def home(
-    request: Request, service: TheService, filters: Annotated[overview.Filters, Query()]
+    request: Request, service: ServiceDependency, filters: Annotated[overview.Filters, Query()]
 ) -> Response:
-    with reading(service.database) as session:
+    with read_session(service.database) as session:
         totals = overview.totals_of(session, filters.show)
         return page(
             request,
@@ -55,16 +55,18 @@ def home(
 
 
 @router.get("/investigations/{number}")
-def investigation(request: Request, service: TheService, number: int, sent: int = 0) -> Response:
-    with reading(service.database) as session:
+def investigation(
+    request: Request, service: ServiceDependency, number: int, sent: int = 0
+) -> Response:
+    with read_session(service.database) as session:
         must_exist(session, InvestigationRow, number)
         detail = detail_of(session, number, service.configuration)
     return page(request, "investigation.html", detail=detail, number=number, sent=sent)
 
 
 @router.get("/investigations/{number}/report.html")
-def one_file(service: TheService, number: int) -> Response:
-    with reading(service.database) as session:
+def one_file(service: ServiceDependency, number: int) -> Response:
+    with read_session(service.database) as session:
         must_exist(session, InvestigationRow, number)
         detail = detail_of(session, number, service.configuration)
     saved = {"Content-Disposition": f'attachment; filename="investigation-{number}.html"'}
@@ -72,8 +74,8 @@ def one_file(service: TheService, number: int) -> Response:
 
 
 @router.get("/runs/{number}")
-def run(request: Request, service: TheService, number: int) -> Response:
-    with reading(service.database) as session:
+def run(request: Request, service: ServiceDependency, number: int) -> Response:
+    with read_session(service.database) as session:
         must_exist(session, RunRow, number)
         found = run_of(session, number)
     return page(request, "run.html", run=found, lines=listings.lines_of(found.output))
@@ -82,49 +84,51 @@ def run(request: Request, service: TheService, number: int) -> Response:
 @router.get("/causes")
 def grouped(
     request: Request,
-    service: TheService,
+    service: ServiceDependency,
     number: Annotated[overview.PageNumber, Query(alias="page")] = 1,
 ) -> Response:
-    with reading(service.database) as session:
+    with read_session(service.database) as session:
         found = causes.causes_of(session, number)
     return page(request, "causes.html", causes=found, number=number, size=causes.PAGE_SIZE)
 
 
 @router.get("/trends")
-def trends(request: Request, service: TheService, days: Days = 90) -> Response:
-    with reading(service.database) as session:
+def trends(request: Request, service: ServiceDependency, days: Days = 90) -> Response:
+    with read_session(service.database) as session:
         return page(request, "trends.html", trends=trends_of(session, days))
 
 
 @router.get("/runners")
-def runners(request: Request, service: TheService) -> Response:
-    with reading(service.database) as session:
+def runners(request: Request, service: ServiceDependency) -> Response:
+    with read_session(service.database) as session:
         return page(request, "runners.html", fleet=fleet_of(session, service.configuration))
 
 
 @router.post("/investigations")
-def investigate(request: Request, service: TheService, form: Form) -> Response:
+def investigate(request: Request, service: ServiceDependency, form: Form) -> Response:
     visitor = access_of(request).sender_of(request, form)
-    first, *_ = acting.investigate(service, visitor, form.get("issue", ""))
+    first, *_ = actions.investigate(service, visitor, form.get("issue", ""))
     return redirect(f"/investigations/{first}")
 
 
 @router.post("/investigations/{number}/commands")
-def command(request: Request, service: TheService, number: int, form: Form) -> Response:
+def command(request: Request, service: ServiceDependency, number: int, form: Form) -> Response:
     visitor = access_of(request).sender_of(request, form)
-    with reading(service.database) as session:
+    with read_session(service.database) as session:
         must_exist(session, InvestigationRow, number)
     name, text, seen = (form.get(field, "") for field in ("command", "text", "seen"))
     if name == "stop" and not form.get("confirmed"):
-        raise Refusal(400, "Stop needs confirming", "Nothing was done. Go back, and tick the box.")
+        raise HttpError(
+            400, "Stop needs confirming", "Nothing was done. Go back, and tick the box."
+        )
     # A form names the newest command that its page showed, so sending it twice is one command.
     key = f"dashboard:{digest(number, visitor.proof, form)}"
-    given = acting.give_command(service, visitor, number, name, text, seen, key)
+    given = actions.give_command(service, visitor, number, name, text, seen, key)
     return redirect(f"/investigations/{number}?sent={given.id}")
 
 
 @router.post("/batches")
-def release_batch(request: Request, service: TheService, form: Form) -> Response:
+def release_batch(request: Request, service: ServiceDependency, form: Form) -> Response:
     visitor = access_of(request).sender_of(request, form)
-    acting.release_batch(service, visitor, form.get("repository", ""))
+    actions.release_batch(service, visitor, form.get("repository", ""))
     return redirect("/")

@@ -9,11 +9,11 @@ from urllib.parse import urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from pydantic import BaseModel
 
+from triage.base.document import ticked
+from triage.base.text import count, printable, short_name
 from triage.reports import html
 from triage.reports.causes import percent
-from triage.reports.document import ticked
 from triage.store.columns import now
-from triage.text import count, printable, short_name
 from triage.web import charts, labels
 from triage.web.highlighting import highlighted
 

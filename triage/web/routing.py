@@ -11,11 +11,11 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
 from sqlalchemy.orm import Session
 
-from triage.errors import InputError, ServiceError
-from triage.service.core import Service
-from triage.service.troubles import trouble_with
-from triage.store.tables import InvestigationRow, RunRow
-from triage.web.access import Access, Refusal
+from triage.base.errors import InputError, ServiceError
+from triage.service.runtime.errors import log_error
+from triage.service.runtime.state import Service
+from triage.store.tables.investigations import InvestigationRow, RunRow
+from triage.web.access import AccessControl, HttpError
 from triage.web.rendering import render
 
 MOST_BODY_BYTES = 200_000
@@ -31,8 +31,8 @@ _HEADERS = {
 }
 
 
-def access_of(request: Request) -> Access:
-    access: Access = request.app.state.access
+def access_of(request: Request) -> AccessControl:
+    access: AccessControl = request.app.state.access
     return access
 
 
@@ -48,7 +48,7 @@ async def reader(request: Request) -> None:
     access_of(request).check_reader(request)
 
 
-TheService = Annotated[Service, Depends(_service)]
+ServiceDependency = Annotated[Service, Depends(_service)]
 Form = Annotated[dict[str, str], Depends(_form)]
 Days = Annotated[int, Query(ge=7, le=730)]
 
@@ -58,7 +58,7 @@ def must_exist(session: Session, table: type[InvestigationRow | RunRow], number:
     if row is None:
         what = "run" if table is RunRow else "investigation"
         detail = "Check the number. The overview lists every investigation."
-        raise Refusal(404, f"There is no {what} {number}", detail)
+        raise HttpError(404, f"There is no {what} {number}", detail)
 
 
 def page(request: Request, template: str, status: int = 200, **values: object) -> Response:
@@ -94,7 +94,7 @@ def _check(request: Request) -> None:
         length = request.headers.get("content-length", "0")
         if "transfer-encoding" in request.headers or int(length) > MOST_BODY_BYTES:
             detail = f"Send at most {MOST_BODY_BYTES:,} bytes, with a Content-Length."
-            raise Refusal(413, "The request is too long", detail)
+            raise HttpError(413, "The request is too long", detail)
 
 
 def with_headers(response: Response) -> Response:
@@ -103,32 +103,32 @@ def with_headers(response: Response) -> Response:
     return response
 
 
-def nowhere() -> Refusal:
-    return Refusal(404, "There is no such page", "Check the address, or start from the overview.")
+def nowhere() -> HttpError:
+    return HttpError(404, "There is no such page", "Check the address, or start from the overview.")
 
 
 def _sentence(text: str) -> str:
     return text + "." * (not text.endswith("."))
 
 
-def _refusal_for(error: Exception) -> Refusal:
+def _refusal_for(error: Exception) -> HttpError:
     match error:
-        case Refusal():
+        case HttpError():
             return error
         case RequestValidationError():
             fault = error.errors()[0]
             if fault["loc"][0] == "path":
                 return nowhere()
             detail = f"{fault['loc'][:2][-1]}: {fault['msg']}."
-            return Refusal(400, "The request is not understood", detail)
+            return HttpError(400, "The request is not understood", detail)
         case InputError():
-            return Refusal(400, "That cannot be done", _sentence(str(error)))
+            return HttpError(400, "That cannot be done", _sentence(str(error)))
         case ServiceError():
-            return Refusal(502, "Another service failed", _sentence(str(error)))
-    return Refusal(500, "Something went wrong", f"It was {trouble_with(error)}.")
+            return HttpError(502, "Another service failed", _sentence(str(error)))
+    return HttpError(500, "Something went wrong", f"It was {log_error(error)}.")
 
 
-def refused(request: Request, refusal: Refusal) -> Response:
+def refused(request: Request, refusal: HttpError) -> Response:
     path = request.scope["path"]
     if f"{path}/".startswith("/api/"):
         body = json.dumps({"title": refusal.title, "detail": refusal.detail})

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from triage.logs.model import Numbers
-from triage.proof.checks import Waiver
-from triage.web.views.detail import Particulars
+from triage.analysis.gate.checks import Waiver
+from triage.ingest.logs.model import Numbers
+from triage.web.views.detail import SharedDetail
 from triage.web.views.freshness import Freshness
 from triage.web.views.overview import Attention, Totals
 
@@ -16,14 +16,14 @@ Markdown = Annotated[str, Field(description="Markdown")]
 
 
 @dataclass(frozen=True)
-class Overview:
+class OverviewJson:
     attention: list[Attention]
     totals: Totals
     freshness: Freshness
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailureJson:
     test: str | None
     kind: str | None
     exception: str | None
@@ -44,14 +44,14 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Rate:
+class RateJson:
     failed: int
     runs: int
     interval: tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Cause:
+class CauseJson:
     kind: str
     trigger: str | None
     polluters: list[str]
@@ -60,11 +60,11 @@ class Cause:
     options: list[str]
     commit: str | None
     leaked: list[str]
-    rate: Rate
+    rate: RateJson
 
 
 @dataclass(frozen=True)
-class Move:
+class MoveJson:
     at: datetime
     start: Annotated[str | None, Field(alias="from")]
     to: str
@@ -73,7 +73,7 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Iteration:
+class IterationJson:
     number: int
     actor: str
     kind: str
@@ -88,7 +88,7 @@ class Iteration:
 
 
 @dataclass(frozen=True)
-class Finding:
+class FindingJson:
     """`raised_in` and `settled_in` are the numbers of iterations."""
 
     author: str
@@ -104,22 +104,22 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Page(Particulars):
+class PageJson(SharedDetail):
     id: int
     machines_report: Markdown
     landing_report: Markdown
 
 
 @dataclass(frozen=True)
-class Investigation(Page):
+class InvestigationJson(PageJson):
     """The fields of `triage show --json`, and what its page shows besides."""
 
     test: str | None
     tests: list[str | None]
     stage: str
     outcome: str | None
-    failure: Failure | None
-    cause: Cause | None
+    failure: FailureJson | None
+    cause: CauseJson | None
     patch: str | None
     skip: str | None
     waivers: list[Waiver]
@@ -129,56 +129,56 @@ class Investigation(Page):
     uncommitted: list[str]
     pull_request: str | None
     others: list[Any]
-    history: list[Move]
-    iterations: list[Iteration]
-    findings: list[Finding]
+    history: list[MoveJson]
+    iterations: list[IterationJson]
+    findings: list[FindingJson]
 
 
 @dataclass(frozen=True)
-class Check:
+class CheckJson:
     name: str
     passed: bool | None
     detail: str
 
 
 @dataclass(frozen=True)
-class Verification(Page):
+class VerificationJson(PageJson):
     """The review of someone's patch."""
 
     accepted: bool
-    checks: list[Check]
+    checks: list[CheckJson]
     remarks: list[str]
     uncommitted: list[str]
 
 
 @dataclass(frozen=True)
-class NewCommand:
+class NewCommandJson:
     command: Annotated[str, Field(examples=["pause"])]
     text: str = ""
     seen: Annotated[str, Field(description="For `lgtm`: the investigation's `offer.seen`")] = ""
 
 
 @dataclass(frozen=True)
-class NewInvestigation:
+class NewInvestigationJson:
     issue: Annotated[str, Field(description="A URL, or OWNER/REPO#N")]
 
 
 @dataclass(frozen=True)
-class Started:
+class StartedJson:
     investigations: list[int]
 
 
 @dataclass(frozen=True)
-class Release:
+class ReleaseJson:
     repository: str
 
 
 @dataclass(frozen=True)
-class Released:
+class ReleasedJson:
     tests: int
 
 
 @dataclass(frozen=True)
-class Problem:
+class ProblemJson:
     title: str
     detail: str

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import uvicorn
 
-from triage.errors import InputError
-from triage.interrupts import interrupts_held
-from triage.service.core import Service
+from triage.base.errors import InputError
+from triage.base.interrupts import deferred_interrupts
+from triage.service.runtime.state import Service
 from triage.web.app import create_app
 
 _log = logging.getLogger(__name__)
@@ -32,11 +32,11 @@ def server_for(service: Service, listener: socket.socket) -> uvicorn.Server:
 
 def serve_until_stopped(service: Service, listener: socket.socket) -> None:
     # Uvicorn raises the signal again once it has stopped, and for a service that is no error.
-    with suppress(KeyboardInterrupt), interrupts_held() as interrupt:
+    with suppress(KeyboardInterrupt), deferred_interrupts() as interrupt:
         server = server_for(service, listener)
         # Until uvicorn listens for signals itself.
         interrupt.on_arrival = lambda: setattr(server, "should_exit", True)
-        if not interrupt.came:
+        if not interrupt.received:
             host, port = listener.getsockname()[:2]
             address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
             _log.info("serving on %s", address, extra={"url": address})

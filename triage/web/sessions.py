@@ -9,9 +9,9 @@ from typing import Any
 
 from itsdangerous import BadData, URLSafeTimedSerializer
 
-from triage.errors import InputError
+from triage.base.errors import InputError
+from triage.base.settings import Settings
 from triage.github.users import User
-from triage.settings import Settings
 
 TOKEN_FILE = "operator-token"
 LEAST_TOKEN_CHARACTERS = 16
@@ -59,7 +59,7 @@ def operator_token(settings: Settings) -> str:
     return token
 
 
-class Seals:
+class CookieSigner:
     """Signs values for cookies. A new operator's token ends every session."""
 
     def __init__(self, home: Path, token: str) -> None:

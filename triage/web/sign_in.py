@@ -6,9 +6,9 @@ import secrets
 from fastapi import APIRouter, Request, Response
 
 from triage.github import oauth
-from triage.web.access import SESSION, Refusal
-from triage.web.acting import may_act_somewhere, may_read_everywhere
-from triage.web.routing import Form, GuardedRoute, TheService, access_of, page, redirect
+from triage.web.access import SESSION, HttpError
+from triage.web.actions import may_act_somewhere, may_read_everywhere
+from triage.web.routing import Form, GuardedRoute, ServiceDependency, access_of, page, redirect
 from triage.web.sessions import Visitor, same
 
 _PENDING, _PENDING_SECONDS = "triage-sign-in", 600
@@ -42,7 +42,7 @@ def with_token(request: Request, form: Form) -> Response:
 
 
 @router.get("/sign-in/github")
-def to_github(request: Request, service: TheService, next: str = "/") -> Response:
+def to_github(request: Request, service: ServiceDependency, next: str = "/") -> Response:
     access, state = access_of(request), secrets.token_urlsafe(24)
     callback = access.address(request) + _CALLBACK
     response = redirect(oauth.authorize_url(service.settings, callback, state))
@@ -53,21 +53,23 @@ def to_github(request: Request, service: TheService, next: str = "/") -> Respons
 
 
 @router.get(_CALLBACK)
-def from_github(request: Request, service: TheService, code: str = "", state: str = "") -> Response:
+def from_github(
+    request: Request, service: ServiceDependency, code: str = "", state: str = ""
+) -> Response:
     access = access_of(request)
     pending = access.cookie(request, _PENDING, _PENDING_SECONDS)
     if pending is None or not same(state, pending["state"]):
         detail = "It was begun in another browser, or too long ago. Sign in again."
-        raise Refusal(403, "This sign-in is not valid", detail)
+        raise HttpError(403, "This sign-in is not valid", detail)
     if not code:
-        raise Refusal(403, "GitHub did not sign you in", "Sign in again, and agree there.")
+        raise HttpError(403, "GitHub did not sign you in", "Sign in again, and agree there.")
     user = oauth.signed_in_user(service.settings, code, access.address(request) + _CALLBACK)
     if not may_act_somewhere(service, user):
         detail = "It takes write access to a repository that is served here, or its allowlist."
-        raise Refusal(403, f"{user.login} may not sign in", detail)
+        raise HttpError(403, f"{user.login} may not sign in", detail)
     if not may_read_everywhere(service, user):
         detail = "It takes read access to each private repository served here, or its allowlist."
-        raise Refusal(403, f"{user.login} may not sign in", detail)
+        raise HttpError(403, f"{user.login} may not sign in", detail)
     access.sign_in(response := redirect(pending["next"]), Visitor(user.login, user.id))
     response.delete_cookie(_PENDING)
     return response

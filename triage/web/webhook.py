@@ -6,9 +6,9 @@ from fastapi import APIRouter, HTTPException, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from triage.conversation.deliveries import receive
 from triage.github.webhooks import is_signed
-from triage.service.core import Service
+from triage.service.comments.deliveries import store_delivery
+from triage.service.runtime.state import Service
 
 # GitHub sends nothing larger.
 MOST_BYTES = 25 * 1024 * 1024
@@ -32,7 +32,7 @@ def routes(service: Service) -> APIRouter:
         guid = request.headers.get("x-github-delivery") or hashlib.sha256(body).hexdigest()
         event = request.headers.get("x-github-event", "")
         await run_in_threadpool(
-            receive, service, guid[:_LONGEST_HEADER], event[:_LONGEST_HEADER], body
+            store_delivery, service, guid[:_LONGEST_HEADER], event[:_LONGEST_HEADER], body
         )
         return {"status": "stored"}
 

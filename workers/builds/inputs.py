@@ -9,8 +9,8 @@ from fnmatch import translate
 from itertools import pairwise
 from typing import Literal
 
-from triage.git import Repository, Snapshot
-from triage.settings import RepositorySettings
+from triage.base.git import Repository, Snapshot
+from triage.base.settings import RepositorySettings
 
 _COMMITS_AT_ONCE = 200
 

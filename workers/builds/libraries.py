@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from triage.git import Repository
+from triage.base.git import Repository
 
 ROOTS = ("", "src", "lib", "python")
 _COMMITS_RECALLED = 5000

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from workers.checkout import is_plain_folder, remove_entry
+from workers.checkouts.checkout import is_plain_folder, remove_entry
 
 _NEVER = ("__pycache__", ".git")
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from triage.source.layout import endings
-from triage.source.roles import is_prose
+from triage.base.file_roles import is_prose
+from triage.ingest.source.layout import path_suffixes
 from workers.builds.inputs import Change, needs_reading
-from workers.watching import watching
+from workers.system.inotify import watching
 
 # The build's shell opens it first, which shows that opens are seen from where it runs.
 FIRST_READ = ".git/HEAD"
@@ -106,7 +106,7 @@ def _only_installed(tree: Path, site: Path, read: Collection[str], command: str)
     copies = {
         path: name
         for path in read
-        for name in endings(path)
+        for name in path_suffixes(path)
         if path.endswith(".py") and (site / name).is_file()
         if filecmp.cmp(tree / path, site / name, shallow=False)
     }

@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
-from triage.jobs.experiments import Device
-from triage.logs.model import Family
+from triage.analysis.jobs.experiments import Device
+from triage.ingest.logs.model import Family
 from workers.devices import tools
 from workers.devices.cards import Card, bus_mark, chosen_by
 from workers.devices.tools import ToolFault, ToolSilent, number, text

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from triage.jobs.experiments import Device
-from triage.logs.model import Family
+from triage.analysis.jobs.experiments import Device
+from triage.ingest.logs.model import Family
 
 _BUS = re.compile(r"([0-9a-f]{4,8}):([0-9a-f]{2}):([0-9a-f]{2})\.[0-7]")
 

@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from functools import cache
 from threading import Event
 
-from triage.errors import InputError
-from triage.jobs.experiments import Device
-from triage.jobs.health import DeviceHealth
-from triage.jobs.spec import Interrupted
-from triage.logs.model import Family
-from triage.profile import Profile
-from triage.settings import Settings
+from triage.analysis.jobs.experiments import Device
+from triage.analysis.jobs.health import DeviceHealth
+from triage.analysis.jobs.spec import Interrupted
+from triage.base.errors import InputError
+from triage.base.profile import Profile
+from triage.base.settings import Settings
+from triage.ingest.logs.model import Family
 from workers.devices.cards import Card
 from workers.devices.inventory import Inventory
 from workers.devices.lease import Grant, Lease, nodes_for, out_of_service
 from workers.devices.locks import Locks
 from workers.devices.models import how_to_part, mixed_families
-from workers.programs import POLL_SECONDS
+from workers.system.programs import POLL_SECONDS
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Unusable:
     reason: str
 
 
-class Host:
+class HostDevices:
     def __init__(self, inventory: Inventory, pythons: Sequence[str], locks: Locks) -> None:
         self._inventory, self._locks = inventory, locks
         self._seen_by = cache(inventory.seen_by)
@@ -56,7 +56,7 @@ class Host:
         }
 
     @classmethod
-    def detect(cls, pythons: Sequence[str], profile: Profile) -> "Host":
+    def detect(cls, pythons: Sequence[str], profile: Profile) -> "HostDevices":
         """A card is usable if one of the interpreters sees it. With none, the tools decide."""
         return cls(Inventory(profile), pythons, Locks(Settings().triage_card_locks))
 

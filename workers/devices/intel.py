@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from triage.jobs.experiments import Device
-from triage.logs.model import Family
+from triage.analysis.jobs.experiments import Device
+from triage.ingest.logs.model import Family
 from workers.devices import tools
 from workers.devices.cards import Card, bus_mark, mask_words
 from workers.devices.tools import ToolFault, ToolSilent, number, text

@@ -6,15 +6,15 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from triage.jobs.experiments import Device
-from triage.logs.model import Family
-from triage.profile import Profile
+from triage.analysis.jobs.experiments import Device
+from triage.base.profile import Profile
+from triage.ingest.logs.model import Family
 from workers.devices.amd import Amd
 from workers.devices.cards import Card, Vendor, mask_words
 from workers.devices.intel import Intel
 from workers.devices.nvidia import Nvidia
-from workers.devices.sight import Seen, View, judged, look
 from workers.devices.tools import ToolFault
+from workers.devices.visibility import Seen, View, judged, look
 
 # What shows that there is a card to ask PyTorch about, on a host without the vendor's tool.
 _SIGNS: dict[Family, tuple[str, ...]] = {

@@ -4,10 +4,10 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from triage.jobs.spec import SickDevice
-from triage.logs.model import Family
+from triage.analysis.jobs.spec import UnhealthyDevice
+from triage.ingest.logs.model import Family
 from workers.devices.cards import Card
-from workers.sandbox import DEVICES
+from workers.isolation.sandbox import DEVICES
 
 # Between checks that can wait, a job works this many times as long as the last one took.
 _WORK_PER_CHECK = 4
@@ -40,9 +40,9 @@ def nodes_for(cards: Sequence[Card], of_family: tuple[str, ...]) -> tuple[str, .
     return (*of_family, "infiniband") if cards else ()
 
 
-def out_of_service(faults: dict[str, str], remedy: str) -> SickDevice:
+def out_of_service(faults: dict[str, str], remedy: str) -> UnhealthyDevice:
     name, fault = next(iter(faults.items()))
-    return SickDevice(f"{name} is out of service ({fault}); {remedy}")
+    return UnhealthyDevice(f"{name} is out of service ({fault}); {remedy}")
 
 
 class Lease:

@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from triage.errors import InputError
+from triage.base.errors import InputError
 
 
 class Locks:

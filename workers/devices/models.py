@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from triage.jobs.experiments import Device
-from triage.logs.model import Family
+from triage.analysis.jobs.experiments import Device
+from triage.ingest.logs.model import Family
 from workers.devices.cards import Card
 
 # ECC takes up to an eighth of a card's memory, and a partition has half of it at most.

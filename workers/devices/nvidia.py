@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from triage.jobs.experiments import Device
-from triage.logs.model import Family
+from triage.analysis.jobs.experiments import Device
+from triage.ingest.logs.model import Family
 from workers.devices import tools
 from workers.devices.cards import Card, bus_mark, chosen_by
 from workers.devices.tools import ToolFault, number, text

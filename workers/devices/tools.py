@@ -7,7 +7,7 @@ import shutil
 from contextlib import suppress
 from typing import Any
 
-from workers.programs import Reply, ask
+from workers.system.programs import Reply, ask
 
 # Without persistence mode, a driver starts each card anew for every question.
 SECONDS = 30.0

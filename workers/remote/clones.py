@@ -10,12 +10,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from triage.codec import digest
-from triage.errors import InputError, ServiceError
-from triage.fleet.orders import Orders, Ticket, Unreachable
-from triage.git import GitError, Repository
-from triage.jobs.spec import Interrupted
-from workers.folders import remove_tree
+from triage.analysis.jobs.protocol import JobPayload, JobToken, Unreachable
+from triage.analysis.jobs.spec import Interrupted
+from triage.base.codec import digest
+from triage.base.errors import InputError, ServiceError
+from triage.base.git import GitError, Repository
+from workers.system.folders import remove_tree
 
 Insist = Callable[[Callable[[], str]], str]
 TRIM_SECONDS = 3600
@@ -77,7 +77,7 @@ class Clones:
         self._heads: dict[Path, str] = {}
         self._in_use, self._next_trim = ExitStack(), 0.0
 
-    def source_of(self, ticket: Ticket, orders: Orders) -> Repository:
+    def source_of(self, ticket: JobToken, orders: JobPayload) -> Repository:
         """Nothing removes it until `release`."""
         if not all(re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", sha) for sha in orders.commits):
             raise InputError("the job names something that is not a commit")
@@ -91,7 +91,7 @@ class Clones:
             self._fetch(clone, orders)
         return clone
 
-    def _authorise(self, ticket: Ticket) -> None:
+    def _authorise(self, ticket: JobToken) -> None:
         """By environment, so that the token is in no argument or file."""
         options = _OPTIONS | {"remote.origin.url": self._url}
         options["http.extraHeader"] = f"Authorization: Bearer {ticket.bearer}"
@@ -110,7 +110,7 @@ class Clones:
         new.git("config", "remote.origin.partialCloneFilter", "blob:none")
         return new.path.rename(new.path.with_suffix(".git"))
 
-    def _fetch(self, clone: _Clone, orders: Orders) -> None:
+    def _fetch(self, clone: _Clone, orders: JobPayload) -> None:
         if unseen := [sha for sha in orders.commits if (clone.path, sha) not in self._fetched]:
             # A git that was killed leaves these, and under our lock nobody else writes them.
             for stale in (*clone.path.glob("*.lock"), *clone.path.glob("refs/**/*.lock")):

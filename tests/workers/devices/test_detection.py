@@ -5,13 +5,13 @@ import pytest
 
 from tests.real_parts import require_module
 from tests.standin_vendors import MASKS
-from triage.jobs.experiments import Device
-from triage.profile import Profile
-from triage.settings import Configuration, ProfileSettings
+from triage.analysis.jobs.experiments import Device
+from triage.base.profile import Profile
+from triage.base.settings import Configuration, ProfileSettings
+from triage.cli.runner_description import describe_host
 from workers.devices import nvidia, tools
-from workers.devices.description import describe_host
-from workers.devices.host import Host
-from workers.sandbox import device_binds
+from workers.devices.host import HostDevices
+from workers.isolation.sandbox import device_binds
 
 PROFILE = Profile.extended_by(ProfileSettings())
 H100 = Device("cuda", "NVIDIA H100 80GB HBM3", "570.133.20", 81559, "sm_90")
@@ -20,7 +20,7 @@ MAX = Device("xpu", "Intel(R) Data Center GPU Max 1100", "I915_24.6.12_PSB_24082
 
 
 def detect(*pythons):
-    return Host.detect(pythons, PROFILE)
+    return HostDevices.detect(pythons, PROFILE)
 
 
 def granted(family, count=1):

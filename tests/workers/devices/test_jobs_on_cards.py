@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.benches import open_case
 from tests.commands import triage
+from tests.job_clients import open_case
 from tests.standin_vendors import MASKS
-from triage.jobs.experiments import ListDevices, Observe
-from triage.jobs.spec import Interrupted, SickDevice
-from triage.settings import Configuration
+from triage.analysis.jobs.experiments import ListDevices, Observe
+from triage.analysis.jobs.spec import Interrupted, UnhealthyDevice
+from triage.base.settings import Configuration
 
 SHOW = f"""
 import json, os
@@ -47,11 +47,13 @@ def case_on(project, home, vendors):
 
 
 def needs(case, family, count=1):
-    case.bench.workplace = replace(case.bench.workplace, family=family, device_count=count)
+    case.job_client.job_config = replace(
+        case.job_client.job_config, family=family, device_count=count
+    )
 
 
 def run(case, **changes):
-    conditions = replace(case.plain, repeat=len(case.bench.trials), **changes)
+    conditions = replace(case.plain, repeat=len(case.job_client.trials), **changes)
     return case.run(Observe("looking", (conditions,))).trials[0]
 
 
@@ -108,12 +110,12 @@ def test_in_the_foreground_a_run_has_the_operators_mask(vendors, case_on, monkey
     vendors.make_sick("cuda:0")
     case = case_on(None)
     assert masks(run(case)) == (None, None, None)
-    case.bench.workplace = replace(case.bench.workplace, needs=("cuda",))
-    with pytest.raises(SickDevice, match=r"cuda:0 is out of service .*mask it out"):
+    case.job_client.job_config = replace(case.job_client.job_config, needs=("cuda",))
+    with pytest.raises(UnhealthyDevice, match=r"cuda:0 is out of service .*mask it out"):
         run(case)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
     case = case_on(None)
-    case.bench.workplace = replace(case.bench.workplace, needs=("cuda",))
+    case.job_client.job_config = replace(case.job_client.job_config, needs=("cuda",))
     assert masks(run(case)) == ("1", None, None)
     assert len(case.run(ListDevices(case.plain.python)).devices) == 1
 
@@ -143,11 +145,11 @@ def test_a_card_that_turns_sick_is_not_blamed_on_the_test(
         vendors.make_sick(card)
         (tmp_path / "ending").write_text(str(status))
         (tmp_path / "ending").rename(tmp_path / "status")
-        with pytest.raises(SickDevice, match=f"{card} is out of service") as raised:
+        with pytest.raises(UnhealthyDevice, match=f"{card} is out of service") as raised:
             job.result()
     assert raised.value.exit_status == 3
-    assert not case.bench.trials
-    with pytest.raises(SickDevice):
+    assert not case.job_client.trials
+    with pytest.raises(UnhealthyDevice):
         run(case, command=command)
     vendors.heal(card)
     assert run(case, command=command).status == status
@@ -161,9 +163,9 @@ def test_a_pass_beside_a_lost_card_is_not_kept(vendors, case_on, project):
         {"test_b.py": f"def test_b():\n    open({failing_tool!r}, 'w').write('exit 15')"}
     )
     case = case_on("cuda", **UNSANDBOXED)
-    with pytest.raises(SickDevice):
+    with pytest.raises(UnhealthyDevice):
         run(case, target="test_b.py::test_b")
-    assert not case.bench.trials
+    assert not case.job_client.trials
 
 
 def test_runs_are_kept_after_one_check_each_at_most(vendors, case_on):
@@ -179,7 +181,7 @@ def test_runs_are_kept_after_one_check_each_at_most(vendors, case_on):
     checks_for("test_pass", 1)
     assert 2 < checks_for("test_pass", 5) <= 2 + 5
     assert 2 < checks_for("test_show", 5) <= 2 + 5
-    assert len(case.bench.trials) == 10
+    assert len(case.job_client.trials) == 10
 
 
 @pytest.mark.parametrize("what", ["test", "import", "build"])
@@ -200,10 +202,10 @@ def test_an_interruption_ends_what_runs_and_leaves_the_runner_usable(
     with ThreadPoolExecutor(1) as thread:
         job = thread.submit(run, case, target="test_b.py::test_b")
         eventually(lambda: (mark.exists() and mark.read_text()) or job.done())
-        case.bench.runner.interrupt()
+        case.job_client.runner.interrupt()
         with pytest.raises(Interrupted):
             job.result(timeout=120)
-    assert case.bench.trials == []
+    assert case.job_client.trials == []
     assert not Path("/proc", mark.read_text()).exists()
     assert run(case, target="test_b.py::test_b").record.outcome == "passed"
 

@@ -5,16 +5,16 @@ from threading import Event, Lock
 
 import pytest
 
-from triage.errors import InputError
-from triage.jobs.spec import Interrupted, SickDevice
-from triage.profile import Profile
-from workers.devices.host import Host
+from triage.analysis.jobs.spec import Interrupted, UnhealthyDevice
+from triage.base.errors import InputError
+from triage.base.profile import Profile
+from workers.devices.host import HostDevices
 
 HOLD = """
 import sys
-from triage.profile import Profile
-from workers.devices.host import Host
-with Host.detect((), Profile()).lease("cuda") as lease:
+from triage.base.profile import Profile
+from workers.devices.host import HostDevices
+with HostDevices.detect((), Profile()).lease("cuda") as lease:
     print(lease.grant.cards[0].name, flush=True)
     sys.stdin.read()
 """
@@ -32,7 +32,10 @@ def stopped():
 
 def test_another_process_holds_its_card_until_it_dies(vendors):
     vendors.add("cuda", 2)
-    host, pipes = Host.detect((), Profile()), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    host, pipes = (
+        HostDevices.detect((), Profile()),
+        {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE},
+    )
     with subprocess.Popen([sys.executable, "-c", HOLD], text=True, **pipes) as other:
         assert other.stdout.readline() == "cuda:0\n"
         assert [card.busy for card in host.health()] == [True, False]
@@ -48,7 +51,7 @@ def test_another_process_holds_its_card_until_it_dies(vendors):
 
 def test_threads_never_share_a_card_and_all_get_their_turn(vendors):
     vendors.add("xpu", 3)
-    host, guard, in_use = Host.detect((), Profile()), Lock(), set()
+    host, guard, in_use = HostDevices.detect((), Profile()), Lock(), set()
 
     def job(count):
         with host.lease("xpu", count) as lease:
@@ -67,13 +70,13 @@ def test_threads_never_share_a_card_and_all_get_their_turn(vendors):
 def test_a_sick_card_is_out_of_service_until_it_is_well(vendors, family):
     well, sick = vendors.add(family, 2)
     vendors.make_sick(sick)
-    host = Host.detect([vendors.python], Profile())
+    host = HostDevices.detect([vendors.python], Profile())
     assert {card.name for card in host.health() if card.sick} == {sick}
     with host.lease(family) as lease:
         assert names(lease) == {well}
         with pytest.raises(Interrupted), host.lease(family, 1, stopped()):
             pass
-    with pytest.raises(SickDevice, match=f"{sick} is out of service"), host.lease(family, 2):
+    with pytest.raises(UnhealthyDevice, match=f"{sick} is out of service"), host.lease(family, 2):
         pass
     vendors.heal(sick)
     with host.lease(family, 2, stopped()) as lease:
@@ -83,7 +86,7 @@ def test_a_sick_card_is_out_of_service_until_it_is_well(vendors, family):
 @pytest.mark.parametrize(("family", "count"), [("cuda", 2), ("cuda", 0), ("rocm", 1)])
 def test_a_job_that_can_never_be_served_does_not_wait(vendors, family, count):
     vendors.add("cuda", instances=("3g.40gb", "3g.40gb"))
-    host = Host.detect((), Profile())
+    host = HostDevices.detect((), Profile())
     with pytest.raises(InputError, match="can give it"), host.lease(family, count):
         pass
 
@@ -93,4 +96,4 @@ def test_a_lock_folder_that_cannot_be_made(vendors, monkeypatch, tmp_path):
     (tmp_path / "file").touch()
     monkeypatch.setenv("TRIAGE_CARD_LOCKS", str(tmp_path / "file"))
     with pytest.raises(InputError, match="set TRIAGE_CARD_LOCKS"):
-        Host.detect((), Profile()).health()
+        HostDevices.detect((), Profile()).health()

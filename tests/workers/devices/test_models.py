@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import pytest
 
-from triage.cli.hosting import own_premises
-from triage.cli.machine_checks import _devices
-from triage.investigation.dossier import Dossier, Request, Target
-from triage.issues.model import DisabledTest
-from triage.jobs.experiments import Device
-from triage.jobs.trials import Conditions
-from triage.logs.model import Environment
-from triage.profile import Profile
-from triage.reports.machines import comparison, in_brief, unlike_ci_words
-from triage.settings import Configuration
-from workers.devices.host import Host
+from triage.analysis.facts.results import Facts, Request, Target
+from triage.analysis.jobs.experiments import Device
+from triage.analysis.jobs.trials import Conditions
+from triage.base.profile import Profile
+from triage.base.settings import Configuration
+from triage.cli.checks.machine import _devices
+from triage.cli.service_setup import detect_runner_host
+from triage.ingest.issues.model import DisabledTest
+from triage.ingest.logs.model import Environment
+from triage.reports.machines import comparison, machines_in_one_line, unlike_ci_caveat
+from workers.devices.host import HostDevices
 
 T4, L4 = Device("cuda", "Tesla T4", "550"), Device("cuda", "NVIDIA L4", "550")
 GENERIC = {"model": "AMD Radeon Graphics"}
@@ -32,18 +32,18 @@ GENERIC = {"model": "AMD Radeon Graphics"}
     ],
 )
 def test_each_mask_in_the_remedy_gives_a_runner_one_model(vendors, monkeypatch, family, one, other):
-    def premises():
+    def runner_host():
         settings = {"repositories": {"*": {"pythons": [vendors.python]}}}
-        return own_premises(Configuration.model_validate(settings), is_local=False)
+        return detect_runner_host(Configuration.model_validate(settings), is_local=False)
 
     names = [name for facts in (one, other, one) for name in vendors.add(family, **facts)]
-    whole = premises()
+    whole = runner_host()
     (remedy,) = whole.problems
     assert whole.machine.devices == () and ("warning", remedy) in _devices(whole.host)
     parts = {}
     for variable, mask in re.findall(r"(\w+)=(\S+) for", remedy):
         monkeypatch.setenv(variable, mask)
-        part = premises()
+        part = runner_host()
         assert part.problems == [] and len(set(part.machine.devices)) == 1
         parts[part.machine.queue] = sorted(card.name.partition(".")[0] for card in part.cards())
     assert sorted(parts.values()) == [[names[0], names[2]], [names[1]]]
@@ -52,12 +52,12 @@ def test_each_mask_in_the_remedy_gives_a_runner_one_model(vendors, monkeypatch, 
 def test_a_card_with_ecc_is_the_same_model(vendors):
     vendors.add("cuda", memory_mib=16384)
     vendors.add("cuda", memory_mib=15360)
-    assert Host.detect((), Profile()).mixed == {}
+    assert HostDevices.detect((), Profile()).mixed == {}
 
 
 def test_in_the_foreground_a_masks_numbers_mean_what_they_did_to_us(vendors, monkeypatch):
     def variables():
-        with Host.detect((), Profile()).lease(None) as lease:
+        with HostDevices.detect((), Profile()).lease(None) as lease:
             return lease.grant.variables
 
     vendors.add("cuda", 2)
@@ -76,15 +76,15 @@ def dossier_on(cards, **ci):
     request = Request("main", (), "Linux", test=DisabledTest("test_a", "TestA"))
     evidence = replace(request.evidence, environment=Environment(**ci))
     target = Target(Conditions("main", "python"), devices=cards)
-    return Dossier(replace(request, evidence=evidence), target=target)
+    return Facts(replace(request, evidence=evidence), target=target)
 
 
 def test_a_report_names_every_card_that_the_command_lines_runs_may_have_taken():
     among = dossier_on((T4, L4, L4), family="cuda", device="NVIDIA L4", driver="550")
-    assert "on Linux, Tesla T4 or NVIDIA L4." in in_brief(among)
+    assert "on Linux, Tesla T4 or NVIDIA L4." in machines_in_one_line(among)
     assert comparison(among)[0].text == "No difference from CI's is known."
-    assert "Tesla T4 or NVIDIA L4, so perhaps not on CI's" in unlike_ci_words(among)
+    assert "Tesla T4 or NVIDIA L4, so perhaps not on CI's" in unlike_ci_caveat(among)
     unlike = dossier_on((T4, L4), family="cuda", device="NVIDIA A10G")
-    assert "on Tesla T4 or NVIDIA L4, not on CI's NVIDIA A10G" in unlike_ci_words(unlike)
+    assert "on Tesla T4 or NVIDIA L4, not on CI's NVIDIA A10G" in unlike_ci_caveat(unlike)
     intel = dossier_on((T4, Device("xpu", "Arc", "17")), family="xpu", device="Arc", driver="17")
-    assert "Tesla" not in in_brief(intel) and unlike_ci_words(intel) is None
+    assert "Tesla" not in machines_in_one_line(intel) and unlike_ci_caveat(intel) is None

@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from triage.jobs.experiments import Device
-from triage.profile import Profile
+from triage.analysis.jobs.experiments import Device
+from triage.base.profile import Profile
 from workers.devices import inventory
 from workers.devices.cards import Card
-from workers.devices.host import Host
-from workers.devices.sight import Seen, View, judged
+from workers.devices.host import HostDevices
+from workers.devices.visibility import Seen, View, judged
 from workers.probe.accelerators import marks
 
 
@@ -67,7 +67,7 @@ def test_new_numbers_are_tried_before_a_job_gets_them(vendors, monkeypatch):
 
     vendors.add("xpu", 2)
     monkeypatch.setattr(inventory, "look", second_of_the_masked)
-    assert Host.detect(["python"], Profile()).devices == ()
+    assert HostDevices.detect(["python"], Profile()).devices == ()
 
 
 @pytest.mark.parametrize(("mask", "word"), [(None, "1"), ("4,6", "6")])
@@ -80,7 +80,7 @@ def test_without_a_tool_a_card_keeps_its_number_beside_an_unfit_one(
     monkeypatch.setattr(inventory.Amd, "cards", lambda *_: None)
     if mask:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", mask)
-    with Host.detect(["python"], Profile()).lease("rocm") as lease:
+    with HostDevices.detect(["python"], Profile()).lease("rocm") as lease:
         assert [each.device.model for each in lease.grant.cards] == ["discrete"]
         assert lease.grant.variables == {"HIP_VISIBLE_DEVICES": word}
 

@@ -5,21 +5,21 @@ from dataclasses import dataclass
 import sqlalchemy as sql
 from sqlalchemy.orm import Session
 
-from triage.store.summaries import SummaryRow
+from triage.store.tables.summaries import SummaryRow
 
 PAGE_SIZE = 30
 MOST_MEMBERS = 6
 
 
 @dataclass(frozen=True)
-class Member:
+class GroupMemberView:
     id: int
     name: str
     status: str
 
 
 @dataclass(frozen=True)
-class Group:
+class CauseGroupView:
     """`kind` is polluter, culprit or signature.
 
     /api/investigations?group=KEY lists its investigations, of which one may hold several tests.
@@ -30,18 +30,18 @@ class Group:
     label: str
     tests: int
     # The first few.
-    members: list[Member]
+    members: list[GroupMemberView]
 
 
 @dataclass(frozen=True)
-class Causes:
+class CausesView:
     total: int
     # Tests with no failure on record.
     ungrouped: int
-    groups: list[Group]
+    groups: list[CauseGroupView]
 
 
-def causes_of(session: Session, page: int) -> Causes:
+def causes_of(session: Session, page: int) -> CausesView:
     row, size = SummaryRow, sql.func.count()
     largest = (
         sql.select(row.group_key, size)
@@ -55,11 +55,11 @@ def causes_of(session: Session, page: int) -> Causes:
     numbered = ranked.subquery()
     first = sql.select(numbered.c.investigation_id).where(numbered.c.place <= MOST_MEMBERS)
     members = sql.select(row).where(row.investigation_id.in_(first)).order_by(row.investigation_id)
-    groups: dict[str | None, Group] = {}
+    groups: dict[str | None, CauseGroupView] = {}
     for each in session.scalars(members):
         key, kind, label = each.group_key or "", each.group_kind or "", each.group_label or ""
-        group = groups.setdefault(key, Group(key, kind, label, sizes[key], []))
-        group.members.append(Member(each.investigation_id, each.name, each.status))
+        group = groups.setdefault(key, CauseGroupView(key, kind, label, sizes[key], []))
+        group.members.append(GroupMemberView(each.investigation_id, each.name, each.status))
     total = session.scalar(sql.select(sql.func.count(row.group_key.distinct())))
     apart = session.scalar(sql.select(size).where(row.group_key.is_(None), row.state != "verify"))
-    return Causes(total or 0, apart or 0, [groups[key] for key in sizes])
+    return CausesView(total or 0, apart or 0, [groups[key] for key in sizes])

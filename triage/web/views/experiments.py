@@ -7,14 +7,14 @@ from datetime import datetime
 import sqlalchemy as sql
 from sqlalchemy.orm import Session
 
-from triage.diagnosis.cause import Cause
-from triage.investigation.dossier import Attempt
-from triage.jobs.arms import Arm, Tally
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.facts.results import PatchAttempt
+from triage.analysis.jobs.arms import Arm, Tally
+from triage.base.document import plain
+from triage.base.text import count, short_name
 from triage.reports import causes, tables
-from triage.reports.document import plain
-from triage.store.reading import Standing
-from triage.store.tables import InvestigationRow, JobRow, RunRow
-from triage.text import count, short_name
+from triage.store.queries.investigations import Investigation
+from triage.store.tables.investigations import InvestigationRow, JobRow, RunRow
 from triage.web.views.fields import PageOnly, Prose
 
 MOST_VARIABLES = 3
@@ -32,7 +32,7 @@ class RunMark:
 
 
 @dataclass(frozen=True)
-class Experiment:
+class ExperimentView:
     """Runs under one condition. `purpose` is flip, patch, rate, ruled-out, search or bisect.
 
     The cause rests on the difference between the two whose purpose is flip.
@@ -53,7 +53,7 @@ class Experiment:
 
 
 @dataclass(frozen=True)
-class Step:
+class StepView:
     """The runs that one job made under one label, whether or not a report cites them."""
 
     experiment: PageOnly[str]
@@ -64,15 +64,15 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Bisection:
+class BisectionView:
     """If `fixed`, the commit fixed the test. `experiments` are its own, then its parent's."""
 
     fixed: bool
     commit: str | None
     subject: str | None
     files: list[str]
-    experiments: list[Experiment]
-    steps: PageOnly[list[Step]]
+    experiments: list[ExperimentView]
+    steps: PageOnly[list[StepView]]
     note: Prose | None
 
 
@@ -123,46 +123,52 @@ def factors_of(pair: list[Tally], pythons: Mapping[str, str]) -> dict[str, Facto
 
 
 def _experiment(
-    purpose: str, tally: Tally, standing: Standing, factors: Mapping[str, Factor]
-) -> Experiment:
-    ids, arm = standing.run_ids, tally.arm
-    return Experiment(
+    purpose: str, tally: Tally, investigation: Investigation, factors: Mapping[str, Factor]
+) -> ExperimentView:
+    ids, arm = investigation.run_ids, tally.arm
+    return ExperimentView(
         purpose,
         arm.label,
         arm.conditions.commit,
         any(arm.conditions.patches),
         [RunMark(ids.get(run.key), run.verdict, not run.forked) for run in tally.runs],
         tally.failed,
-        plain(tables.version_of(tally, standing.base)),
+        plain(tables.version_of(tally, investigation.base)),
         {name: factor(arm) for name, factor in factors.items()},
         tables.failures_of(tally),
         causes.rate_of(tally) if 0 < tally.failed < len(tally.runs) else None,
     )
 
 
-def _parts(standing: Standing, patch: Attempt | None) -> Iterator[tuple[str, list[Tally | None]]]:
-    dossier = standing.dossier
+def _parts(
+    investigation: Investigation, patch: PatchAttempt | None
+) -> Iterator[tuple[str, list[Tally | None]]]:
+    facts = investigation.facts
     if judgement := patch and patch.judgement:
         yield "patch", [judgement.before, judgement.after, judgement.after_as_found]
-    if cause := dossier.cause:
+    if cause := facts.cause:
         yield "rate", [cause.failing]
         yield "split", [*cause.split.tallies] if cause.split else []
         yield "rate", [cause.again] if cause.stopped else []
         yield "ruled-out", [*cause.ruled_out]
-    if dossier.reproduction:
-        yield "search", [*dossier.reproduction.tallies]
+    if facts.reproduction:
+        yield "search", [*facts.reproduction.tallies]
 
 
-def experiments_of(standing: Standing, patch: Attempt | None) -> list[Experiment]:
-    request, pair = standing.dossier.request, _pair(standing.dossier.cause)
+def experiments_of(
+    investigation: Investigation, patch: PatchAttempt | None
+) -> list[ExperimentView]:
+    request, pair = investigation.facts.request, _pair(investigation.facts.cause)
     factors = factors_of(pair, {known.path: known.version for known in request.interpreters})
     made = [("flip", tally) for tally in pair]
-    for purpose, tallies in _parts(standing, patch):
+    for purpose, tallies in _parts(investigation, patch):
         made += [(purpose, tally) for tally in tallies if tally and tally not in pair]
-    return [_experiment(purpose, tally, standing, factors) for purpose, tally in made if tally.runs]
+    return [
+        _experiment(purpose, tally, investigation, factors) for purpose, tally in made if tally.runs
+    ]
 
 
-def steps_of(session: Session, row: InvestigationRow) -> list[Step]:
+def steps_of(session: Session, row: InvestigationRow) -> list[StepView]:
     runs = (RunRow.id, RunRow.verdict, RunRow.target, RunRow.seconds, RunRow.finished_at)
     made = (
         sql.select(RunRow.job_id, JobRow.experiment, RunRow.label, *runs)
@@ -173,7 +179,7 @@ def steps_of(session: Session, row: InvestigationRow) -> list[Step]:
     for run in session.execute(made.order_by(RunRow.id)):
         grouped.setdefault((run.job_id, run.experiment, run.label), []).append(run)
     return [
-        Step(
+        StepView(
             experiment,
             label,
             [RunMark(run.id, run.verdict if run.target else "no-test") for run in own],
@@ -184,18 +190,18 @@ def steps_of(session: Session, row: InvestigationRow) -> list[Step]:
     ]
 
 
-def bisection_of(standing: Standing, steps: list[Step]) -> Bisection | None:
-    cause, fixed = standing.dossier.cause, standing.dossier.fixed_since
+def bisection_of(investigation: Investigation, steps: list[StepView]) -> BisectionView | None:
+    cause, fixed = investigation.facts.cause, investigation.facts.fixed_since
     if cause is None:
         return None
     culprit, turn = cause.culprit, cause.turn
     doubt = next(causes.doubts_of_history(cause, fixed), None)
-    return Bisection(
+    return BisectionView(
         fixed,
         culprit.commit if culprit else None,
         culprit.subject if culprit else None,
         list(culprit.files) if culprit else [],
-        [_experiment("bisect", tally, standing, {}) for tally in turn.tallies] if turn else [],
+        [_experiment("bisect", tally, investigation, {}) for tally in turn.tallies] if turn else [],
         [step for step in steps if step.experiment == "Bisect"],
         f"Still unknown. {doubt}" if doubt else None if fixed else causes.history_of(cause),
     )

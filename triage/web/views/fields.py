@@ -4,7 +4,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import Field, PlainSerializer
 
-from triage.reports.document import plain
+from triage.base.document import plain
 
 T = TypeVar("T")
 

@@ -5,13 +5,13 @@ from datetime import datetime
 
 from sqlalchemy.orm import Session
 
-from triage.fleet import views
-from triage.jobs.health import DeviceHealth
-from triage.settings import Configuration
+from triage.analysis.jobs.health import DeviceHealth
+from triage.base.settings import Configuration
+from triage.service.fleet import views
 
 
 @dataclass(frozen=True)
-class Runner:
+class RunnerCard:
     name: str
     queue: str
     state: views.RunnerState
@@ -26,17 +26,17 @@ class Runner:
 
 
 @dataclass(frozen=True)
-class Fleet:
-    runners: list[Runner]
+class FleetView:
+    runners: list[RunnerCard]
     queues: list[views.QueueView]
-    wanted: list[views.Wanted]
+    wanted: list[views.MissingHardware]
 
 
-def _runner(view: views.RunnerView) -> Runner:
+def _runner(view: views.RunnerView) -> RunnerCard:
     machine = view.machine
     # A runner reports its cards' health only after it has joined.
     unchecked = [DeviceHealth(card, f"{card.family}:{n}") for n, card in enumerate(machine.devices)]
-    return Runner(
+    return RunnerCard(
         view.name,
         view.queue,
         view.state,
@@ -51,6 +51,6 @@ def _runner(view: views.RunnerView) -> Runner:
     )
 
 
-def fleet_of(session: Session, configuration: Configuration) -> Fleet:
+def fleet_of(session: Session, configuration: Configuration) -> FleetView:
     runners = list(map(_runner, views.runners(session, configuration)))
-    return Fleet(runners, views.queues(session), views.hardware_wanted(session))
+    return FleetView(runners, views.queues(session), views.hardware_wanted(session))

@@ -7,11 +7,11 @@ import sqlalchemy as sql
 from croniter import croniter
 from sqlalchemy.orm import Session
 
-from triage.settings import Configuration
+from triage.base.settings import Configuration
+from triage.service.sweeps.batches import HeldBatch, held_batches
 from triage.store.columns import now
-from triage.store.marks import LAST_POLL, MarkRow
-from triage.store.sweeps import SweepRow
-from triage.sweeps.holds import Batch, held_batches
+from triage.store.tables.marks import LAST_POLL, MarkRow
+from triage.store.tables.sweeps import SweepRow
 
 _TROUBLE = "trouble:"
 # A sweep or a poll that is this late is taken to have been missed.
@@ -19,7 +19,7 @@ GRACE = timedelta(minutes=30)
 
 
 @dataclass(frozen=True)
-class Trouble:
+class TaskError:
     chore: str
     text: str
     at: datetime
@@ -33,8 +33,8 @@ class Freshness:
     # The repositories whose sweep is overdue.
     overdue: list[str]
     poll_is_overdue: bool
-    troubles: list[Trouble]
-    held: list[Batch]
+    troubles: list[TaskError]
+    held: list[HeldBatch]
 
 
 def _is_overdue(schedule: str, swept: datetime) -> bool:
@@ -59,7 +59,7 @@ def freshness_of(session: Session, configuration: Configuration) -> Freshness:
         sorted(name for name, at in swept.items() if _is_overdue(schedules[name], at)),
         bool(configuration.served and polled and polled + interval + GRACE < now()),
         [
-            Trouble(name.removeprefix(_TROUBLE), row.value["text"], row.at)
+            TaskError(name.removeprefix(_TROUBLE), row.value["text"], row.at)
             for name, row in sorted(marks.items())
             if row.value.get("text")
         ],

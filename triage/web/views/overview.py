@@ -9,10 +9,10 @@ import sqlalchemy as sql
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from triage.store.agenda import AgendaRow
 from triage.store.columns import now
-from triage.store.summaries import Need, SummaryRow
-from triage.store.tables import InvestigationRow
+from triage.store.tables.agenda import AgendaRow
+from triage.store.tables.investigations import InvestigationRow
+from triage.store.tables.summaries import Need, SummaryRow
 from triage.web.views.fields import PageOnly
 
 PAGE_SIZE = 50
@@ -64,7 +64,7 @@ class Filters(BaseModel):
 
 
 @dataclass(frozen=True)
-class Entry:
+class OverviewEntry:
     """The first four are those of `triage list --json`. `failed` of `runs` is the failure rate.
 
     `status` is the stage, the outcome of one that has finished, or a setback: unproved, held-up,
@@ -101,7 +101,7 @@ class Attention:
 
     need: Need
     total: int
-    entries: list[Entry]
+    entries: list[OverviewEntry]
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,9 @@ def count_of(session: Session, filters: Filters, totals: Totals | None = None) -
     return session.scalar(matching) or 0
 
 
-def entries_of(session: Session, filters: Filters, size: int | None = PAGE_SIZE) -> list[Entry]:
+def entries_of(
+    session: Session, filters: Filters, size: int | None = PAGE_SIZE
+) -> list[OverviewEntry]:
     # The more days, the earlier the date.
     rising = (filters.order == "asc") != (filters.sort == "days")
     keys = [_SORTS[filters.sort], SummaryRow.investigation_id]
@@ -165,7 +167,7 @@ def entries_of(session: Session, filters: Filters, size: int | None = PAGE_SIZE)
     return [_entry(row) for row in session.execute(page)]
 
 
-def entry_of(session: Session, number: int) -> Entry:
+def entry_of(session: Session, number: int) -> OverviewEntry:
     return _entry(session.execute(_ENTRIES.where(SummaryRow.investigation_id == number)).one())
 
 
@@ -182,10 +184,10 @@ def attention_of(session: Session, totals: Totals) -> list[Attention]:
     return found
 
 
-def _entry(row: sql.Row[*tuple[Any, ...]]) -> Entry:
+def _entry(row: sql.Row[*tuple[Any, ...]]) -> OverviewEntry:
     values = row._asdict()
     since, until = values.pop("disabled_at"), values.pop("enabled_at") or now()
     values["days_disabled"] = max((until - since).days, 0) if since else None
     values["platforms"] = list(filter(None, row.platforms.split(",")))
     values["need"], values["paused"] = row.need and Need(row.need), bool(row.paused)
-    return Entry(**values)
+    return OverviewEntry(**values)

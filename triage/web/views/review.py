@@ -8,16 +8,16 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Session
 
 from triage.reports.iterations import finding_label
-from triage.store.commands import CommandRow
-from triage.store.iterations import findings_of, iterations_of
-from triage.store.reading import Standing
+from triage.store.queries.investigations import Investigation
+from triage.store.tables.commands import CommandRow
+from triage.store.tables.iterations import findings_of, iterations_of
 
 MOST_COMMANDS = 100
-View = TypeVar("View", "Finding", "Iteration", "Command")
+View = TypeVar("View", "FindingView", "IterationView", "CommandView")
 
 
 @dataclass(frozen=True)
-class Finding:
+class FindingView:
     id: int
     author: str
     kind: str
@@ -30,7 +30,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Iteration:
+class IterationView:
     id: int
     number: int
     kind: str
@@ -45,11 +45,11 @@ class Iteration:
     reply: str | None
     started_at: datetime
     finished_at: datetime | None
-    findings: list[Finding]
+    findings: list[FindingView]
 
 
 @dataclass(frozen=True)
-class Command:
+class CommandView:
     """`answer` is Markdown, and null until there is one."""
 
     id: int
@@ -64,13 +64,13 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Review:
-    iterations: list[Iteration]
+class ReviewView:
+    iterations: list[IterationView]
     # Those that no iteration has taken up.
-    findings: list[Finding]
+    findings: list[FindingView]
 
     @property
-    def still_open(self) -> list[Finding]:
+    def still_open(self) -> list[FindingView]:
         within = (finding for each in self.iterations for finding in each.findings)
         return [finding for finding in (*within, *self.findings) if finding.state == "open"]
 
@@ -80,30 +80,30 @@ def _copied(view: type[View], row: object, **given: Any) -> View:
     return view(**{name: getattr(row, name) for name in names}, **given)
 
 
-def command_of(row: CommandRow) -> Command:
-    return _copied(Command, row, url=row.comment.url if row.comment else None)
+def command_of(row: CommandRow) -> CommandView:
+    return _copied(CommandView, row, url=row.comment.url if row.comment else None)
 
 
-def commands_of(session: Session, standing: Standing) -> list[Command]:
-    ours = CommandRow.investigation_id.in_([part.id for part in standing.parts])
+def commands_of(session: Session, investigation: Investigation) -> list[CommandView]:
+    ours = CommandRow.investigation_id.in_([part.id for part in investigation.parts])
     newest = sql.select(CommandRow).where(ours).order_by(CommandRow.id.desc())
     return list(map(command_of, session.scalars(newest.limit(MOST_COMMANDS))))
 
 
-def review_of(session: Session, standing: Standing) -> Review:
-    rows = iterations_of(session, standing.id)
-    within: dict[tuple[int, int | None], list[Finding]] = {
+def review_of(session: Session, investigation: Investigation) -> ReviewView:
+    rows = iterations_of(session, investigation.id)
+    within: dict[tuple[int, int | None], list[FindingView]] = {
         (row.investigation_id, row.number): [] for row in rows
     }
     questions = {row.notes.get("comment"): row.number for row in rows if row.kind == "question"}
-    apart: list[Finding] = []
-    for finding in findings_of(session, standing.id):
+    apart: list[FindingView] = []
+    for finding in findings_of(session, investigation.id):
         asked_in = questions.get(finding.comment_id) if finding.kind == "question" else None
         place = (finding.investigation_id, asked_in or finding.raised_in)
-        within.get(place, apart).append(_copied(Finding, finding, label=finding_label(finding)))
-    return Review(
+        within.get(place, apart).append(_copied(FindingView, finding, label=finding_label(finding)))
+    return ReviewView(
         [
-            _copied(Iteration, row, findings=within[row.investigation_id, row.number])
+            _copied(IterationView, row, findings=within[row.investigation_id, row.number])
             for row in rows
         ],
         apart,

@@ -5,15 +5,15 @@ from datetime import datetime
 
 from sqlalchemy.orm import Session
 
-from triage.codec import load
-from triage.jobs.trials import Trial
-from triage.store.reading import output_of
-from triage.store.tables import JobRow, RunRow
+from triage.analysis.jobs.trials import Trial
+from triage.base.codec import load
+from triage.store.queries.investigations import output_of
+from triage.store.tables.investigations import JobRow, RunRow
 from triage.web.views.fields import PageOnly
 
 
 @dataclass(frozen=True)
-class Conditions:
+class ConditionsView:
     """`before` ran ahead of `test` in its process. `warm_runs` earlier runs left their files."""
 
     commit: str
@@ -30,7 +30,7 @@ class Conditions:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunView:
     id: int
     investigation: int
     label: str
@@ -41,15 +41,15 @@ class Run:
     sandboxed: bool
     # Why no test could run, if none could.
     problem: str | None
-    conditions: Conditions
+    conditions: ConditionsView
     output: str
 
 
-def run_of(session: Session, number: int) -> Run:
+def run_of(session: Session, number: int) -> RunView:
     output, row = output_of(session, number), session.get_one(RunRow, number)
     trial = load(Trial, row.trial)
     given = trial.conditions
-    conditions = Conditions(
+    conditions = ConditionsView(
         given.commit,
         any(given.patches),
         given.target or None,
@@ -62,7 +62,7 @@ def run_of(session: Session, number: int) -> Run:
         given.warm_runs,
         list(given.instruments),
     )
-    return Run(
+    return RunView(
         row.id,
         session.get_one(JobRow, row.job_id).investigation_id,
         row.label,

@@ -13,10 +13,10 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Session
 
 from triage.store.columns import now
-from triage.store.landings import LandingRow
-from triage.store.summaries import DailyRunsRow, SummaryRow
-from triage.store.sweeps import DisabledRow
-from triage.store.tables import InvestigationRow, ModelUseRow
+from triage.store.tables.investigations import InvestigationRow, ModelUseRow
+from triage.store.tables.landings import LandingRow
+from triage.store.tables.summaries import DailyRunsRow, SummaryRow
+from triage.store.tables.sweeps import DisabledRow
 
 MOST_PERIODS = 31
 _HOUR, _DAY = 3600, 86400
@@ -59,7 +59,7 @@ class Bucket:
 
 
 @dataclass(frozen=True)
-class Waits:
+class Durations:
     """From the start of an investigation."""
 
     median_seconds: float | None
@@ -67,7 +67,7 @@ class Waits:
 
 
 @dataclass(frozen=True)
-class Landings:
+class LandingCounts:
     """Landed fixes, of all time."""
 
     held: int = 0
@@ -82,9 +82,9 @@ class Trends:
     period_days: int
     periods: list[Period]
     funnel: Funnel
-    until_proved: Waits
-    until_landed: Waits
-    landings: Landings
+    until_proved: Durations
+    until_landed: Durations
+    landings: LandingCounts
 
 
 def trends_of(session: Session, days: int) -> Trends:
@@ -160,23 +160,23 @@ def _funnel(session: Session) -> Funnel:
     return Funnel(found, known, reproduced, fixed, landed)
 
 
-def _waits(session: Session, end: Any, since: datetime) -> Waits:
+def _waits(session: Session, end: Any, since: datetime) -> Durations:
     own = sql.select(_seconds(end) - _seconds(InvestigationRow.created_at))
     own = own.join_from(SummaryRow, InvestigationRow)
     own = own.where(SummaryRow.state.not_in(("joined", "verify")), end >= since)
     waits = sorted(session.connection().scalars(own).all())
     edges = [0, *(bisect_left(waits, limit or inf) for limit in _LIMITS)]
-    return Waits(
+    return Durations(
         max(median(waits), 0) if waits else None,
         [Bucket(limit, b - a) for limit, (a, b) in zip(_LIMITS, pairwise(edges), strict=True)],
     )
 
 
-def _landings(session: Session) -> Landings:
+def _landings(session: Session) -> LandingCounts:
     names = {True: "held", False: "failed_again", None: "not_checked"}
     group = (LandingRow.held, LandingRow.reverted_at.is_not(None))
     fixes = sql.select(*group, sql.func.count()).where(~LandingRow.is_skip).group_by(*group)
     found = Counter[str]()
     for held, reverted, count in session.execute(fixes):
         found["reverted" if reverted else names[held]] += count
-    return Landings(**found)
+    return LandingCounts(**found)

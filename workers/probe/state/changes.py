@@ -30,7 +30,7 @@ class Place(NamedTuple):
 
 
 class Change(NamedTuple):
-    """The fields that are not explained here are those of triage.diagnosis.findings.leak.Leak."""
+    """One change of state. The diagnosis's `Leak` explains the other fields."""
 
     kind: str
     description: str

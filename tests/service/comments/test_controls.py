@@ -1,0 +1,142 @@
+"""Pause, resume and stop."""
+
+from contextlib import ExitStack
+from itertools import permutations
+
+import pytest
+
+from tests.standin_github.basics import BOT
+from triage.analysis.facts.stages import Event, Stage
+from triage.service.commands.intake import submit_command
+from triage.service.runtime.context import ReconcileContext
+from triage.service.runtime.thread_state import close_or_reopen
+from triage.store.queries.transitions import StepResult, record_step
+from triage.store.tables.agenda import AgendaRow
+from triage.store.tables.commands import Channel, CommandRow
+from triage.store.tables.dispatches import DispatchRow
+from triage.store.tables.investigations import InvestigationRow, JobRow
+from triage.store.tables.threads import ThreadRole, ThreadRow
+
+
+def give(site, text, number=1, channel=Channel.DASHBOARD, key=None):
+    with site.service.database.begin() as session:
+        return submit_command(session, number, text, "alice", channel, key)[0]
+
+
+def look(site):
+    close_or_reopen(ReconcileContext(site.service, 1, ExitStack()))
+
+
+@pytest.mark.parametrize(
+    ("written", "paused"),
+    [(("resume", "pause", "fix it"), False), (("fix it", "resume", "pause"), True)],
+)
+def test_the_order_of_writing_counts_however_they_arrive(talk, written, paused):
+    for arrival in permutations(range(3)):
+        for text in written:
+            talk.pull.comment(f"/agent {text}")
+        deliveries = talk.github.deliveries[-3:]
+        talk.deliver(*(deliveries[index] for index in arrival))
+        assert talk.paused == paused, arrival
+    assert {row.name for row in talk.site.rows(CommandRow, answered_at=None)} == {"fix"}
+
+
+def test_a_pause_ends_the_whole_groups_jobs_and_only_a_person_lifts_it(either_database, talk):
+    site = talk.site
+    member = site.ask(site.upstream.open_issue("DISABLED test_other (__main__.TestPlanner)"))
+    with site.service.database.begin() as session:
+        session.get_one(InvestigationRow, member).joined_id = 1
+        about = {"investigation_id": 1, "round": 0, "key": "", "version": 1, "parameters": {}}
+        session.add(job := JobRow(experiment="Search", **about))
+        session.flush()
+        session.add(DispatchRow(job_id=job.id, investigation_id=1, queue="local", priority=0))
+    talk.github.clock.advance(60)
+    talk.pull.comment("/agent resume")
+    talk.catch_up()
+
+    assert "Paused." in give(site, "pause", member).answer
+    assert [row.state for row in site.rows(DispatchRow)] == ["withdrawn"]
+    by_us = give(site, "fix this job:\n/agent stop", channel=Channel.SERVICE, key="job 7")
+    assert give(site, "fix again", channel=Channel.SERVICE, key="job 7").id == by_us.id
+    assert [row.paused for row in site.rows(AgendaRow)] == [True, True]
+    give(site, "fix the name")
+    assert [row.paused for row in site.rows(AgendaRow)] == [False, False]
+    give(site, "stop")
+    assert [row.stage for row in site.rows(InvestigationRow)] == ["stopped"] * 2
+
+
+@pytest.mark.parametrize("channel", [Channel.CLI, Channel.DASHBOARD])
+def test_only_resume_and_an_explicit_fix_end_a_pause(talk, channel):
+    others = [
+        *("why is the size 32?", "rename it", "stop using sleep", "help me see why it fails"),
+        *("can you fix it?", "fix?", "fix the name or the value?", "resume?", "resume, or not?"),
+        *("can you fix the name, or is it needed? Thanks", "fix? not sure", "resume? not yet"),
+        *("rerun 5", "bisect", "verify", "accept", "skip: flaky", "rebase", "lgtm", "status"),
+        *("help", f"trust {'a' * 40}", "rerum", "continue", "stop"),
+    ]
+    for ending in ("resume", "fix the name", "please fix: could you rename it?"):
+        give(talk.site, "pause", channel=channel)
+        give(talk.site, ending, channel=channel)
+        assert not talk.paused, ending
+    give(talk.site, "pause", channel=channel)
+    for text in others:
+        give(talk.site, text, channel=channel)
+        assert talk.paused, text
+
+
+def test_a_question_does_not_undo_a_pause_that_arrives_late(talk):
+    talk.pull.comment("/agent pause")
+    talk.pull.comment("/agent why is the size 32?")
+    talk.deliver(*reversed(talk.github.deliveries[-2:]))
+    assert talk.paused
+
+
+def test_a_test_that_joins_a_group_shares_its_pause(talk):
+    site = talk.site
+    member = site.ask(site.upstream.open_issue("DISABLED test_other (__main__.TestPlanner)"))
+    give(site, "pause", member)
+    with site.service.database.begin() as session:
+        row = session.get_one(InvestigationRow, member)
+        row.stage = Stage.REPAIRING
+        record_step(session, row, StepResult(Event.SHARES_A_CAUSE, "the same polluter", joins=1))
+    assert [row.paused for row in site.rows(AgendaRow)] == [True, True]
+
+
+def test_stop_answers_what_waits_and_closes_once_and_resume_starts_again(talk):
+    site, draft = talk.site, talk.pull
+    upstream = talk.ours(talk.open_upstream(), ThreadRole.UPSTREAM)
+    draft.comment("/agent rerun\n/agent stop\n/agent bisect")
+    talk.catch_up()
+    look(site)
+    assert talk.headlines() == ["Not done.", "Stopped.", "Nothing was done."]
+    assert (site.investigation().stage, draft.state, upstream.state) == (
+        "stopped",
+        "closed",
+        "closed",
+    )
+
+    # One was being opened as the stop came, and another is reopened by a person.
+    late = talk.ours(site.fork.open_issue("Report", by=BOT), ThreadRole.TRACKING)
+    draft.reopen()
+    with site.service.database.begin() as session:
+        session.get_one(ThreadRow, 1).is_open = True
+    look(site)
+    assert (late.state_reason, draft.state) == ("not_planned", "open")
+
+    assert "Started again." in give(site, "resume").answer
+    look(site)
+    writes = len(talk.github.writes)
+    look(site)
+    assert (site.investigation().stage, late.state, upstream.state) == ("queued", "open", "closed")
+    assert len(talk.github.writes) == writes
+
+
+def test_a_finished_one_can_start_again_and_a_landed_one_cannot_be_stopped(talk):
+    def answer_at(stage, text):
+        with talk.site.service.database.begin() as session:
+            session.get_one(InvestigationRow, 1).stage = stage
+        return give(talk.site, text).refused, talk.site.investigation().stage
+
+    assert answer_at(Stage.IN_REVIEW, "resume") == (False, "in-review")
+    assert answer_at(Stage.FINISHED, "resume") == (False, "queued")
+    assert answer_at(Stage.LANDED, "stop") == (True, "landed")

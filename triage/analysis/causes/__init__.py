@@ -1,0 +1,1 @@
+"""One module for each cause: how it is detected, repaired, judged and worded."""

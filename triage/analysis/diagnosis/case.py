@@ -1,0 +1,50 @@
+"""One test under investigation, as diagnosis, repair and the gate all see it."""
+
+from dataclasses import dataclass
+
+from triage.analysis.jobs.arms import Arm, Tally
+from triage.analysis.jobs.experiments import Answer, Compare, Experiment, Observe, ObserveResult
+from triage.analysis.jobs.failure_matcher import FailureMatcher
+from triage.analysis.jobs.spec import ExpectedFailure, JobClient, JobConfig
+from triage.analysis.jobs.trials import Conditions, Trial
+from triage.base.git import Snapshot
+from triage.base.scratch_repository import ScratchRepository
+from triage.ingest.source.sites import Site
+
+
+@dataclass(frozen=True)
+class Case:
+    # The test alone and cold on main, with CI's variables and its skips lifted.
+    # When a patch is reviewed without an issue, it has no target.
+    plain: Conditions
+    # None while any failure would count.
+    expected: ExpectedFailure | None
+    job_config: JobConfig
+    scratch: ScratchRepository
+    job_client: JobClient
+
+    @property
+    def test(self) -> str:
+        return self.plain.target
+
+    @property
+    def main(self) -> Snapshot:
+        return self.scratch.at(self.plain.commit)
+
+    @property
+    def sites(self) -> list[Site]:
+        """The statements on the way to the failure as they stand on main; the last one failed."""
+        sites = FailureMatcher(self.expected, self.scratch.at).sites_at(self.plain.commit)
+        return [site for site in sites if site] if all(sites) else []
+
+    def run(self, experiment: Experiment[Answer]) -> Answer:
+        return self.job_client.run(experiment, self.expected)
+
+    def compare(self, *arms: Arm) -> tuple[Tally, ...]:
+        return self.run(Compare(arms)).tallies
+
+    def observe(self, label: str, *conditions: Conditions) -> ObserveResult:
+        return self.run(Observe(label, conditions))
+
+    def trial(self, label: str, conditions: Conditions) -> Trial:
+        return self.observe(label, conditions).trials[0]

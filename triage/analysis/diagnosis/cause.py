@@ -1,0 +1,115 @@
+"""What the experiments showed. It is stored as JSON, so a new field needs a default."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from triage.analysis.diagnosis.findings.expectation import Refresh
+from triage.analysis.diagnosis.findings.leak import Leaks
+from triage.analysis.diagnosis.findings.rounding import Rounding
+from triage.analysis.jobs.arms import Arm, Tally
+from triage.analysis.jobs.experiments import BisectResult
+from triage.base.file_roles import belongs_to_tests
+
+CauseKind = Literal[
+    "stale-cache",
+    "order-dependence",
+    "randomness",
+    "hash-order",
+    "timing",
+    "resource",
+    "environment",
+    "tolerance",
+    "outdated-expectation",
+    "regression",
+    "unknown",
+]
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """The commit at which the verdict changed."""
+
+    commit: str
+    parent: str
+    subject: str
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Split:
+    """Which half of a change turns the failure on: that to the product, or that to the tests."""
+
+    # "unclear" where neither half runs without the other.
+    blamed: Literal["product", "tests", "unclear"]
+    # The runs of each half by itself. There are none for a change to the product alone.
+    tallies: tuple[Tally, ...] = ()
+
+
+@dataclass(frozen=True)
+class ReproCommand:
+    """A shell command that was seen to give the failure."""
+
+    script: str
+    # The key of the run that showed it.
+    run: str
+    # It ran over native code that `prepare` did not build.
+    needs_building: bool = False
+
+
+@dataclass(frozen=True)
+class Cause:
+    kind: CauseKind
+    # The runs under the fewest conditions that make it fail; `failing.arm` repeats them.
+    failing: Tally
+    # The same but for the cause, where one was found that turns the failure off.
+    control: Tally | None = None
+    # Where a seed decides: the runs that keep to one failing seed, as `control` does to a good one.
+    pinned: Tally | None = None
+    # The conditions under which it first failed, usually CI's whole order.
+    as_found: Arm | None = None
+    # What was varied without turning the failure off.
+    ruled_out: tuple[Tally, ...] = ()
+    # Node ids, or a file whose import is enough.
+    polluters: tuple[str, ...] = ()
+    prerequisites: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+    # The places, such as `home/.cache/tool`, whose files from an earlier run make it fail.
+    cache_places: tuple[str, ...] = ()
+    # The generators that it draws from unseeded, as the probe's `seeds` instrument names them.
+    random_sources: tuple[str, ...] = ()
+    leaks: Leaks | None = None
+    rounding: Rounding | None = None
+    refresh: Refresh | None = None
+    turn: BisectResult | None = None
+    culprit: Culprit | None = None
+    peak_memory_mib: int | None = None
+    peak_device_mib: int | None = None
+    # The fewest of CI's command-line options that make it fail.
+    options: tuple[str, ...] = ()
+    split: Split | None = None
+    # For a regression that shows only under some conditions: the kind that those alone suggest.
+    trigger: CauseKind | None = None
+    # The failing conditions, run after all else. If these passed, the failure stopped by itself.
+    again: Tally | None = None
+    command: ReproCommand | None = None
+
+    @property
+    def settings(self) -> tuple[str, ...]:
+        """The variables and options that make it fail."""
+        return (*self.variables, *self.options)
+
+    @property
+    def stopped(self) -> bool:
+        return self.again is not None and not self.again.failed
+
+    @property
+    def suspects_product(self) -> bool:
+        """Whether a change to the product turned the failure on, or could not be cleared of it."""
+        if self.split:
+            return self.split.blamed != "tests"
+        files = self.culprit.files if self.culprit else ()
+        return self.kind == "regression" and not all(map(belongs_to_tests, files))
+
+    def as_intended(self) -> "Cause":
+        """The cause once a maintainer has accepted what the product now does."""
+        return replace(self, kind=self.trigger or self.kind, trigger=None, split=None)

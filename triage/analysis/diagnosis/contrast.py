@@ -1,0 +1,117 @@
+"""Settle whether a change of conditions really turns a failure on and off."""
+
+from dataclasses import dataclass, replace
+from math import ceil, log
+
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.jobs.arms import Arm, Tally
+from triage.analysis.jobs.experiments import Search
+from triage.analysis.jobs.statistics import SIGNIFICANCE, fisher_p_value
+from triage.analysis.jobs.trials import Conditions
+from triage.base.codec import digest
+
+# (runs that should fail, runs that should pass, seconds for each side), until it is settled.
+# Thirteen failures of thirteen let the gate prove a fix with two fresh passes.
+_ROUNDS = ((12, 3, 10), (30, 30, 30), (90, 90, 90))
+_LEAST_RUNS = 3
+_MOST_TRIES = 100
+# Far above the repeats that a search or a review iteration counts.
+_REPEAT_BLOCK = 10**12
+
+
+@dataclass(frozen=True)
+class Contrast:
+    failing: Tally
+    control: Tally
+
+    @property
+    def clean(self) -> bool:
+        return self.failing.always_failed and self.control.always_passed
+
+    @property
+    def chance(self) -> float:
+        sides = [(side.failed, side.failed + side.passed) for side in (self.failing, self.control)]
+        return fisher_p_value(*sides[0], *sides[1])
+
+    @property
+    def settled(self) -> bool:
+        """A clean split of a few costly runs will do, since fresh runs must repeat it later."""
+        return self.clean or self.chance < SIGNIFICANCE
+
+
+def _sized(arm: Arm, runs: int, seconds: float) -> Arm:
+    return replace(arm, runs=runs, seconds=seconds, least_runs=_LEAST_RUNS)
+
+
+def _afresh(arm: Arm, attempt: int) -> Arm:
+    return Arm(arm.label, replace(arm.attempt(attempt), fresh=True), vary=())
+
+
+def contrast(case: Case, failing: Arm, control: Arm) -> Contrast:
+    # These will most likely be wanted to confirm it, and meanwhile they use an idle core.
+    early = [_afresh(arm, 0) for arm in (failing, control) if not arm.conditions.undisturbed]
+    for failing_runs, control_runs, seconds in _ROUNDS:
+        arms = (_sized(failing, failing_runs, seconds), _sized(control, control_runs, seconds))
+        result = Contrast(*case.compare(*arms, *early)[:2])
+        hopeless = not result.control.passed or result.control.failed >= max(
+            result.failing.failed, 2
+        )
+        if result.settled or hopeless:
+            break
+    return result
+
+
+def measure_rate(case: Case, arm: Arm) -> Tally:
+    """The arm's failure rate, with more runs for a rarer failure."""
+    for runs, _, seconds in _ROUNDS:
+        (tally,) = case.compare(_sized(arm, runs, seconds))
+        if tally.always_failed or tally.failed >= 5 or (runs >= 30 and not tally.failed):
+            break
+    return tally
+
+
+def tries_to_see(tally: Tally) -> int:
+    """How many runs it takes to miss a failure of this rate with a chance under 1%."""
+    if tally.always_failed:
+        return 1
+    # One failure fewer than was seen, as the run that found it was no fair sample.
+    rate = max(tally.failed - 1, 0.5) / len(tally.runs)
+    return min(ceil(log(SIGNIFICANCE) / log(1 - rate)), _MOST_TRIES)
+
+
+def bisection_arm(failing: Tally) -> Arm:
+    return replace(failing.arm, runs=tries_to_see(failing), seconds=None)
+
+
+def fails(case: Case, label: str, conditions: Conditions) -> bool:
+    return case.run(Search((Arm(label, conditions),))).hit is not None
+
+
+def rerun_failing(case: Case, failing: Tally, occasion: str, fresh: bool = True) -> Tally:
+    """Run the failing side anew, until it fails or would have done so all but certainly.
+
+    A failure can stop by itself, so passing runs count only if this follows them. No stored run
+    stands in for these, since `occasion` names the comparison that they close.
+    """
+    conditions = failing.first("failed") or failing.arm.conditions
+    repeat = int(digest(occasion)[:6], 16) + _REPEAT_BLOCK
+    again = replace(conditions, repeat=repeat, fresh=fresh or conditions.fresh)
+    arm = Arm(f"{failing.arm.label}, once more", again, 2 * tries_to_see(failing) + 1, vary=())
+    return case.run(Search((arm,))).tallies[0]
+
+
+def confirm_fresh(case: Case, failing: Tally, control: Tally | None) -> tuple[Tally, Tally | None]:
+    """The tallies with runs in fresh processes added; the caller sees whether they agree."""
+    failed = next(run.attempt for run in failing.runs if run.verdict == "failed")
+    sides = [(failing, failed)]
+    if control:
+        sides.append((control, next(r.attempt for r in control.runs if r.verdict == "passed")))
+    arms = [_afresh(tally.arm, attempt) for tally, attempt in sides]
+    fresh = list(case.compare(*arms))
+    if not fresh[0].failed:
+        fresh[0] = case.run(Search((replace(arms[0], runs=tries_to_see(failing)),))).tallies[0]
+    joined = [
+        tally.plus(replace(more, runs=tuple(replace(run, attempt=attempt) for run in more.runs)))
+        for (tally, attempt), more in zip(sides, fresh, strict=True)
+    ]
+    return joined[0], joined[1] if control else None

@@ -1,0 +1,152 @@
+"""What history adds: the commit that broke a test, or the one that fixed it."""
+
+from dataclasses import replace
+
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Cause, Culprit, Split
+from triage.analysis.diagnosis.contrast import (
+    bisection_arm,
+    confirm_fresh,
+    measure_rate,
+    rerun_failing,
+)
+from triage.analysis.diagnosis.outdated.refresh import find_refresh
+from triage.analysis.diagnosis.renames import before_renaming
+from triage.analysis.diagnosis.split import split_change
+from triage.analysis.jobs.arms import Arm, Tally
+from triage.analysis.jobs.experiments import Bisect, BisectResult, Search
+from triage.analysis.jobs.statistics import SIGNIFICANCE, fisher_p_value, passes_needed
+from triage.ingest.source.pytest_config import is_product
+
+# Rarer failures would need more runs at each commit than a bisection can afford.
+MOST_TRIES = 60
+PARENT_RUNS, PARENT_SECONDS = 600, 120
+
+
+def _culprit(case: Case, commit: str, parent: str) -> Culprit:
+    subject = case.scratch.source.git("log", "-1", "--format=%s", commit).strip()
+    files = case.scratch.changed_files(case.scratch.at(parent), case.scratch.at(commit))
+    return Culprit(commit, parent, subject, tuple(files))
+
+
+def _fails_again_at(case: Case, cause: Cause, commit: str) -> bool:
+    there = next((t for t in cause.turn.tallies if t.failed), None) if cause.turn else None
+    there = there or replace(cause.failing, arm=cause.failing.arm.but(commit=commit))
+    return bool(rerun_failing(case, there, "history", fresh=False).failed)
+
+
+def _unconfirmed(cause: Cause, commit: str) -> Cause:
+    return replace(cause, turn=BisectResult(gap="unconfirmed", candidates=(commit,)), culprit=None)
+
+
+def _bisected(case: Case, cause: Cause, request: Bisect) -> Cause:
+    turn: BisectResult = case.run(request)
+    cause = replace(cause, turn=turn)
+    if not (turn.commit and turn.parent):
+        return cause
+    if not _fails_again_at(case, cause, turn.commit if request.now == "failed" else turn.parent):
+        return _unconfirmed(cause, turn.commit)
+    return replace(cause, culprit=_culprit(case, turn.commit, turn.parent))
+
+
+def _first_failure(case: Case, cause: Cause) -> tuple[Case, Cause]:
+    """The bisected cause, under the ids that its tests had when it began to fail."""
+    arm = bisection_arm(cause.failing)
+    if arm.runs <= MOST_TRIES:
+        cause = _bisected(case, cause, Bisect(arm))
+    elif cause.pinned:
+        cause = _bisected_by_seed(case, cause, cause.pinned)
+    earlier = before_renaming(case, cause)
+    return _first_failure(*earlier) if earlier else (case, cause)
+
+
+def _bisected_by_seed(case: Case, cause: Cause, pinned: Tally) -> Cause:
+    """Bisect a rare failure with a seed that fails, and then try the parent with many others."""
+    cause = _bisected(case, replace(cause, culprit=None), Bisect(bisection_arm(pinned)))
+    if not (cause.turn and cause.culprit):
+        return cause
+    spread = cause.failing.arm.but(runs=PARENT_RUNS, commit=cause.culprit.parent)
+    (parent,) = case.run(Search((replace(spread, seconds=PARENT_SECONDS),))).tallies
+    if failing := parent.first("failed"):
+        # The commit only changed which seeds fail.
+        (pinned,) = case.compare(Arm(pinned.arm.label, failing, vary=()))
+        return _bisected_by_seed(case, cause, pinned)
+    if (
+        fisher_p_value(cause.failing.failed, len(cause.failing.runs), 0, parent.passed)
+        < SIGNIFICANCE
+    ):
+        return replace(cause, turn=replace(cause.turn, tallies=(*cause.turn.tallies, parent)))
+    split = Split("unclear") if any(map(is_product, cause.culprit.files)) else None
+    return replace(_unconfirmed(cause, cause.culprit.commit), split=split)
+
+
+def with_history(case: Case, cause: Cause) -> Cause:
+    """The cause with its culprit; a regression, if the product's half of that turns it on."""
+    cause = cause.as_intended()
+    case_then, first = _first_failure(case, cause)
+    cause = replace(cause, turn=first.turn, culprit=first.culprit)
+    if cause.kind == "unknown" and cause.failing.always_failed:
+        refresh = find_refresh(case, cause.failing, cause.culprit)
+        if refresh:
+            return replace(cause, kind="outdated-expectation", refresh=refresh)
+    if cause.kind in ("tolerance", "outdated-expectation"):
+        return cause
+    first = _with_split(case_then, first)
+    cause = replace(cause, split=first.split, culprit=first.culprit)
+    if cause.kind == "unknown" and cause.culprit:
+        return replace(cause, kind="regression")
+    if cause.split and cause.split.blamed == "product":
+        trigger = None if cause.kind in ("unknown", "regression") else cause.kind
+        return replace(cause, kind="regression", trigger=trigger)
+    return cause
+
+
+def _with_split(case: Case, cause: Cause) -> Cause:
+    turn = cause.turn
+    if cause.culprit:
+        culprit = cause.culprit
+        return replace(cause, split=split_change(case, cause, culprit.parent, culprit.commit))
+    if turn is None or turn.oldest is None:
+        return cause
+    # Either the commits that the bisection could not tell apart, or the one that added the test.
+    first = turn.candidates[-1] if turn.candidates else turn.oldest
+    parent = case.scratch.source.resolve(f"{first}^")
+    if parent is None or not (turn.candidates or turn.gap == "never-differed"):
+        return cause
+    split = split_change(case, cause, parent, turn.oldest, had_the_test=bool(turn.candidates))
+    if turn.candidates or split is None or split.blamed != "product":
+        return replace(cause, split=split)
+    if not _fails_again_at(case, cause, turn.oldest):
+        return cause
+    return replace(cause, split=split, culprit=_culprit(case, turn.oldest, parent))
+
+
+def fixed_since(case: Case, found: Tally) -> Cause | None:
+    """For a failure at an older commit: the proof that main passes, and the commit that fixed it.
+
+    None if main does not pass under the same conditions.
+    """
+    conditions = found.first("failed") or found.arm.conditions
+    # A failure on a side branch says nothing of main, unless it is there where they part too.
+    tips = (conditions.commit, case.plain.commit)
+    base = case.scratch.source.git("merge-base", *tips, allowed=(0, 1)).strip()
+    if base in ("", case.plain.commit):
+        return None
+    conditions = replace(conditions, commit=base)
+    vary = ("seed",) if "order" in found.arm.vary else found.arm.vary
+    failing = measure_rate(case, Arm(found.arm.label, conditions, vary=vary))
+    needed = passes_needed(failing.failed, len(failing.runs))
+    if needed is None:
+        return None
+    same = replace(failing.arm, label="on main, under the same conditions", seconds=None)
+    (control,) = case.compare(same.but(runs=max(needed, 3), commit=case.plain.commit))
+    if not control.always_passed:
+        return None
+    failing, on_main = confirm_fresh(case, failing, control)
+    if not (failing.failed_in_fresh_process and on_main and on_main.always_passed):
+        return None
+    if not rerun_failing(case, failing, "fixed").failed:
+        return None
+    tip = bisection_arm(failing).but(commit=case.plain.commit)
+    cause = Cause("unknown", failing, on_main, as_found=Arm(found.arm.label, conditions))
+    return _bisected(case, cause, Bisect(tip, "passed", since=conditions.commit))

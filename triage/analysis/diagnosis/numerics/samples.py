@@ -1,0 +1,151 @@
+"""Run a test on many inputs, and gather the error of each comparison that it makes."""
+
+import ast
+import re
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from pydantic import ValidationError
+
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.numerics.probe_plan import formula_in, options_for, reached_from
+from triage.analysis.diagnosis.values.stack import StackStep, steps_to
+from triage.analysis.jobs.trials import Conditions, Record, Trial
+from triage.base.codec import load
+from triage.base.git import Snapshot
+from triage.ingest.logs.model import Frame
+
+MOST_INPUTS, LEAST_INPUTS = 16, 4
+MOST_SECONDS = 12
+LABEL = "with its numeric errors measured"
+_CLOSENESS = re.compile(r"close|almost|approx|\bsame\(|tolerance", re.IGNORECASE)
+_FRACTION = re.compile(r"\d\.\d|\de-\d")
+
+Dtype = Literal["float64", "float32", "tf32", "float16", "bfloat16"]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One comparison in one run, as the probe reports it."""
+
+    idiom: str
+    stack: tuple[Frame, ...]
+    dtype: Dtype
+    # Whether the two sides came in different formats.
+    mixed: bool
+    rtol: float
+    atol: float
+    # Out of bounds; and an assertion failed for that reason.
+    exceeded: bool
+    failed: bool
+    # Even a correctly rounded result would be out of bounds.
+    out_of_reach: bool
+    # The worst errors. `scaled` is relative to the value, or to the typical one if that is larger.
+    absolute: float
+    relative: float
+    scaled: float
+    # What one bound would have to be, given the other.
+    needed_atol: float
+    needed_rtol: float
+    typical: float
+    largest: float
+    terms: int
+    # Signed relative errors.
+    drift_count: int
+    drift_sum: float
+    drift_squares: float
+    actual_digest: int
+    expected_digest: int
+    variant: dict[str, str] = field(default_factory=dict)
+    # For a comparison that the test spells out: its name, its limit, and measure over limit.
+    formula: str = ""
+    limit: float = 0
+    overshoot: float = 0
+
+    @property
+    def place(self) -> object:
+        return self.idiom, self.stack, self.variant, self.formula
+
+
+def samples_in(trial: Trial) -> tuple[Sample, ...]:
+    try:
+        return load(tuple[Sample, ...], trial.observations["comparisons"]["comparisons"])
+    except (KeyError, TypeError, ValidationError):
+        return ()
+
+
+@dataclass(frozen=True)
+class SampleSet:
+    # The first ran on the test's own inputs.
+    trials: tuple[Trial, ...]
+
+    @property
+    def own(self) -> tuple[Sample, ...]:
+        return samples_in(self.trials[0])
+
+    def series(self, own: Sample) -> list[Sample]:
+        """One sample for each different input, the test's own first."""
+        alike = [s for trial in self.trials for s in samples_in(trial) if s.place == own.place]
+        different: dict[tuple[int, int], Sample] = {}
+        for sample in alike:
+            different.setdefault((sample.actual_digest, sample.expected_digest), sample)
+        return list(different.values())
+
+
+def failing_steps(case: Case, snapshot: Snapshot, record: Record | None) -> list[StackStep]:
+    """To the first failed assertion, which a harness may have wrapped."""
+    errors = [error for error in record.errors if error.is_assertion] if record else []
+    return steps_to(snapshot, errors[0].frames, case.job_config.profile.libraries) if errors else []
+
+
+def may_compare_floats(case: Case, snapshot: Snapshot, record: Record) -> bool:
+    """False where the failing statement and its message show that it does not."""
+    steps = failing_steps(case, snapshot, record)
+    if not steps:
+        return False
+    message = next(error.message for error in record.errors if error.is_assertion)
+    last, libraries = steps[-1], case.job_config.profile.libraries
+    code = last.source.code(last.statement)
+    if "assertExpected" in code or "not raised" in message or "DID NOT RAISE" in message:
+        return False
+    reached = reached_from(snapshot, [(last.source, last.function)], libraries)
+    nodes = ((node, function) for _, function in reached for node in ast.walk(function))
+    if any(formula_in(node, function, reached) for node, function in nodes):
+        return True
+    if _CLOSENESS.search(code + message) or re.fullmatch(r"(assert False|False is .*)?", message):
+        return True
+    # pytest goes on to show where each value came from.
+    compared = message.partition("\n +  ")[0]
+    return bool(re.search("==|qual", code + message) and _FRACTION.search(compared))
+
+
+def instrumented(
+    case: Case, conditions: Conditions, snapshot: Snapshot, steps: list[StackStep]
+) -> Conditions:
+    libraries = case.job_config.profile.libraries
+    reached = reached_from(snapshot, [(step.source, step.function) for step in steps], libraries)
+    instruments = conditions.instruments | {"comparisons": options_for(reached, steps, libraries)}
+    return replace(conditions, instruments=instruments, fresh=case.plain.fresh)
+
+
+def on_more_inputs(case: Case, first: Trial) -> SampleSet:
+    """Stops early where the inputs turn out to be fixed."""
+    base = first.conditions
+
+    def run(offsets: range) -> tuple[Trial, ...]:
+        batch = [
+            replace(
+                base,
+                seed=base.seed + offset,
+                instruments=base.instruments | {"reseed": {"offset": offset}},
+            )
+            for offset in offsets
+        ]
+        return case.observe(f"{LABEL} on other inputs", *batch).trials if batch else ()
+
+    survey = SampleSet((first, *run(range(1, 2))))
+    if all(len(survey.series(sample)) == 1 for sample in survey.own):
+        return survey
+    each = max(min(trial.seconds for trial in survey.trials), 0.01)
+    count = max(LEAST_INPUTS, min(MOST_INPUTS, int(MOST_SECONDS / each)))
+    return SampleSet(survey.trials + run(range(2, count)))

@@ -1,0 +1,50 @@
+"""The size of a change to an expected value, in words."""
+
+import json
+from contextlib import suppress
+from difflib import SequenceMatcher
+from typing import Any
+
+from triage.analysis.diagnosis.outdated.mismatch import ValueUpdate
+
+SHORT = 80
+
+
+def described(update: ValueUpdate) -> tuple[str, str, str]:
+    """The old and the new value in short, and a sentence."""
+    old, new = update.old, update.new
+    before, after = _lines(old), _lines(new)
+    if type(old) in (int, float) and type(new) in (int, float):
+        share = f" ({(new - old) / abs(old):+.1%})" if old else ""
+        return str(old), str(new), f"{update.subject} is {old}, and the run gives {new}{share}."
+    blocks = [b for b in SequenceMatcher(None, before, after).get_opcodes() if b[0] != "equal"]
+    changed = sum(
+        max(end - start, new_end - new_start) for _, start, end, new_start, new_end in blocks
+    )
+    _, start, end, new_start, new_end = blocks[0] if blocks else ("", 0, 1, 0, 1)
+    first = [_short(lines) for lines in (before[start:end], after[new_start:new_end])]
+    total = max(len(before), len(after), changed)
+    if total == 1:
+        return (
+            first[0],
+            first[1],
+            f"{update.subject} is {first[0]!r}, and the run gives {first[1]!r}.",
+        )
+    size = f"{changed} of {total} lines"
+    return first[0], first[1], f"{update.subject} differs from the output in {size}."
+
+
+def _short(lines: list[str]) -> str:
+    line = lines[0].strip() if lines else ""
+    return line if len(line) <= SHORT else line[: SHORT - 3] + "..."
+
+
+def _lines(value: Any) -> list[str]:
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, str):
+        return value.splitlines(keepends=True) or [""]
+    if len(repr(value)) > SHORT:
+        with suppress(TypeError):
+            return json.dumps(value, indent=0, sort_keys=True).splitlines()
+    return [repr(value)]

@@ -1,0 +1,183 @@
+"""Whether a steady failure is only an expected value that is out of date."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from difflib import SequenceMatcher
+from itertools import accumulate
+
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Culprit
+from triage.analysis.diagnosis.findings.expectation import Refresh, TextEdit, apply_edits
+from triage.analysis.diagnosis.numerics.samples import failing_steps
+from triage.analysis.diagnosis.outdated.benchmarks import benchmark_updates
+from triage.analysis.diagnosis.outdated.descriptions import described
+from triage.analysis.diagnosis.outdated.golden import golden_update
+from triage.analysis.diagnosis.outdated.in_source import literal_update, snapshot_update
+from triage.analysis.diagnosis.outdated.mismatch import (
+    Mismatch,
+    RecordedValues,
+    ValueUpdate,
+    plans_for,
+)
+from triage.analysis.jobs.arms import Tally
+from triage.analysis.jobs.trials import Conditions, Record, Trial
+from triage.base.git import Snapshot
+
+MOST_ROUNDS = 12
+# Each further hash seed starts a new interpreter, so a slow test gets fewer.
+CHEAP_RUN_SECONDS = 2
+_CODE = re.compile(
+    r"(\.(py[ixw]?|px[di]|c|cc|[ch]pp|cuh?|h|hip|mm?|metal|cl|rs|go|java|[jt]sx?|sh|sql|f90|so"
+    r"|j2|jinja2?|tmpl|in|cmake|ba?ze?l|patch|lock|toml|cfg|ini)|requirements[^/]*|CMakeLists.txt"
+    r"|Makefile)$"
+)
+_SAMPLES = re.compile(r"(^|/)(data|fixtures?|test_?data|resources|samples|examples)/")
+# Output that comes to hold one of these is broken, whatever the commit meant.
+_BROKEN = re.compile(r"Traceback \(most recent|\bnan\b|\bat 0x[0-9a-f]{6}", re.IGNORECASE)
+
+
+def find_refresh(
+    case: Case, failing: Tally, culprit: Culprit | None, intended: bool = False
+) -> Refresh | None:
+    """Refreshes one value after another on a draft. None unless the test then passes.
+
+    `intended` is a maintainer's word that the new result is right, even if code has changed it.
+    """
+    conditions, record = failing.first("failed"), failing.failure
+    if conditions is None or conditions.commit != case.plain.commit:
+        return None
+    if not conditions.command and not (record and any(e.is_assertion for e in record.errors)):
+        return None
+    conditions = replace(conditions, fresh=case.plain.fresh)
+    draft, attempt = case.main, conditions
+    parameters = case.test.partition("[")[2]
+    updates: list[ValueUpdate] = []
+    trials: list[Trial] = []
+    for _ in range(MOST_ROUNDS):
+        trials.append(_watched(case, attempt, draft, record))
+        found = _updates(_mismatch(case, draft, trials[-1]), culprit, intended)
+        # A value that fails again once it is refreshed is not the same twice.
+        if not found or any(_is_again(new, old) for new in found for old in updates):
+            return None
+        updates += found
+        edits = [edit for update in found for edit in update.edits]
+        draft = case.scratch.with_files(draft, apply_edits(edits, draft))
+        attempt = replace(
+            conditions, patches=(*conditions.patches, case.scratch.diff(case.main, draft))
+        )
+        observed = case.observe("with the expected value refreshed", attempt)
+        trials += observed.trials
+        if observed.verdicts == ("passed",):
+            steady = _steady_runs(case, observed.trials[0])
+            return _refresh(case, draft, updates, culprit, trials + steady) if steady else None
+        record = observed.trials[0].record
+        if record is None and found[0].kind == "literal" and f"{found[0].old}" in parameters:
+            held = "The value is part of the test's id, so a refresh would rename the test."
+            return replace(_refresh(case, draft, updates, culprit, trials), held=held)
+    return None
+
+
+def _watched(case: Case, conditions: Conditions, draft: Snapshot, record: Record | None) -> Trial:
+    options = {
+        "plans": plans_for(failing_steps(case, draft, record)),
+        "libraries": list(case.job_config.profile.libraries),
+    }
+    instruments = conditions.instruments | {"expectations": options}
+    watched = conditions if conditions.command else replace(conditions, instruments=instruments)
+    return case.trial("with the compared values recorded", watched)
+
+
+def _mismatch(case: Case, draft: Snapshot, trial: Trial) -> Mismatch:
+    errors = trial.record.errors if trial.record else ()
+    message = "\n".join([*(error.message for error in errors), trial.output_tail])
+    return Mismatch(
+        draft, failing_steps(case, draft, trial.record), message, RecordedValues.of(trial)
+    )
+
+
+def _updates(mismatch: Mismatch, culprit: Culprit | None, intended: bool) -> list[ValueUpdate]:
+    update = snapshot_update(mismatch)
+    if update is None and (rows := benchmark_updates(mismatch)):
+        return rows
+    update = update or golden_update(mismatch)
+    if update is None and (intended or (culprit and _changed_only_data(culprit, mismatch.seen))):
+        update = literal_update(mismatch)
+    return [update] if update and update.edits and _is_sound(update, mismatch.seen) else []
+
+
+def _changed_only_data(culprit: Culprit, seen: RecordedValues) -> bool:
+    """And some of it is data that the test uses."""
+    return not any(map(_CODE.search, culprit.files)) and any(
+        file in seen.reads or file.rpartition("/")[0] in seen.reads or _SAMPLES.search(file)
+        for file in culprit.files
+    )
+
+
+def _is_sound(update: ValueUpdate, seen: RecordedValues) -> bool:
+    if update.old and not update.new:
+        return False
+    old, new = (text if isinstance(text, str) else repr(text) for text in (update.old, update.new))
+    if any(new.count(mark) > old.count(mark) for mark in seen.fleeting):
+        return False
+    return len(_BROKEN.findall(new)) <= len(_BROKEN.findall(old))
+
+
+def _is_again(new: ValueUpdate, old: ValueUpdate) -> bool:
+    return new.subject == old.subject and new.old == old.new
+
+
+def _steady_runs(case: Case, passed: Trial) -> list[Trial]:
+    """Runs under other seeds, in other processes; none if any of them does not pass."""
+    base = passed.conditions
+    shifts = (1, 2, 3) if passed.seconds < CHEAP_RUN_SECONDS else (1,)
+    batch = [replace(base, seed=base.seed + n, hash_seed=base.hash_seed + n) for n in shifts]
+    observed = case.observe("with the expected value refreshed, under other seeds", *batch)
+    return list(observed.trials) if set(observed.verdicts) == {"passed"} else []
+
+
+def _refresh(
+    case: Case,
+    draft: Snapshot,
+    updates: list[ValueUpdate],
+    culprit: Culprit | None,
+    runs: list[Trial],
+) -> Refresh:
+    old, new, _ = described(updates[0])
+    sentences = [described(update)[2] for update in updates[:3]]
+    if len(updates) > 3:
+        sentences.append(f"In all, {len(updates)} values are out of date.")
+    files = case.scratch.changed_files(case.main, draft)
+    return Refresh(
+        kind=updates[0].kind,
+        old=old,
+        new=new,
+        edits=tuple(edit for file in files for edit in _line_edits(file, case.main, draft)),
+        sentence=" ".join(sentences),
+        held=_held(case, updates, culprit, files),
+        count=len(updates),
+        runs=tuple(trial.key for trial in runs),
+    )
+
+
+def _held(
+    case: Case, updates: list[ValueUpdate], culprit: Culprit | None, files: list[str]
+) -> str | None:
+    ceiling = case.job_config.repository.benchmark_ceiling
+    worst = max(update.worsening for update in updates)
+    if worst > ceiling:
+        size = f"{worst:.1%} worse" if worst < 1000 else "worse"
+        return f"The benchmark is {size}, and the ceiling for a refresh is {100 * ceiling:g}%."
+    if culprit is None:
+        return "No commit is known to have changed the result, so it may not have been meant."
+    if set(culprit.files) <= set(files) and not any(map(_CODE.search, files)):
+        return f"Commit {culprit.commit[:10]} changed only the expected value itself."
+    return None
+
+
+def _line_edits(file: str, main: Snapshot, draft: Snapshot) -> Iterator[TextEdit]:
+    old, new = ((side.read(file) or "").splitlines(keepends=True) for side in (main, draft))
+    starts = list(accumulate(map(len, old), initial=0))
+    for action, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        if action != "equal":
+            yield TextEdit(file, starts[start], starts[end], "".join(new[new_start:new_end]))

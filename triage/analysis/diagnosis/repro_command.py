@@ -1,0 +1,216 @@
+"""Find a shell command that gives the failure in a clean clone, by running the candidates."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+from pathlib import PurePosixPath
+
+from triage.analysis.diagnosis import shell
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Cause, ReproCommand
+from triage.analysis.diagnosis.contrast import tries_to_see
+from triage.analysis.jobs.trials import CHECKOUT, BuildInfo, Conditions, RecordedError, Trial
+from triage.ingest.source.names import name_in
+from triage.ingest.source.skips import lift, skips_citing
+
+MOST_CHARACTERS = 10_000
+# The probe overrules these settings of the project's, so a command must too.
+_OVERRULING = {
+    "numprocesses": "-n0",
+    "reruns": "--reruns=0",
+    "maxfail": "--maxfail=0",
+    "markexpr": "-m ''",
+    "keyword": "-k ''",
+    "deselect": "-o addopts=",
+    "forked": "-o addopts=",
+    "randomly_reorganize": "-p no:randomly",
+    "random_order_enabled": "--random-order-bucket=none",
+}
+_CREDENTIALS = re.compile(r"://[^/\s@]+@")
+_SECRET = re.compile(r"(?i)(TOKEN|SECRET|PASS(W(OR)?D)?|CREDENTIALS?|APIKEY)($|_)|_KEY$")
+# Enough for a package to import where its build would have written the real one.
+_VERSION_MODULE = '__version__ = version = "0"; __version_tuple__ = version_tuple = (0,)'
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+def reproducing_command(case: Case, cause: Cause) -> ReproCommand | None:
+    """The plainest command that was seen to fail as the test does. None if none was."""
+    conditions = cause.failing.first("failed")
+    if conditions is None:
+        return None
+    search = _CommandSearch(case, cause, conditions)
+    configured = case.job_config.repository.variables
+    # `prepare` gets them all, and is not run again to see which it needs.
+    optional = [name for name in configured if name not in conditions.variables]
+    optional = [] if case.job_config.repository.prepare else optional
+    for invocation, tries in search.invocations():
+        everything = _Candidate(invocation, tries, import_path=True)
+        plainest = _Candidate(invocation, tries, tuple(optional))
+        if found := search.tried(plainest):
+            return found
+        if found := search.tried(everything):
+            # Reports are published, so they show only the variables that the failure needs.
+            for name in optional:
+                fewer = replace(everything, left_out=(*everything.left_out, name))
+                if shorter := search.tried(fewer):
+                    found, everything = shorter, fewer
+            return found
+    return None
+
+
+def _writing_version(file: str) -> str:
+    return f"[ -e {shlex.quote(file)} ] || echo '{_VERSION_MODULE}' >{shlex.quote(file)}"
+
+
+def _is_printed(error: RecordedError, output: str) -> bool:
+    """Whether the output has this exception, and its line if it shows any of that file."""
+    name = re.escape((error.exception or "").rpartition(".")[2])
+    kind = rf"\b{name}\b" + r"|^E +assert | - assert " * (error.exception == "AssertionError")
+    frames = [frame for frame in error.frames if not frame.file.startswith(("/", "<"))]
+    for frame in frames[-1:]:
+        file = re.escape(PurePosixPath(frame.file).name)
+        shown = re.findall(rf'\b{file}(?::|", line )(\d+)', output)
+        if shown and str(frame.line) not in shown:
+            return False
+    return bool(re.search(kind, output, re.M))
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    invocation: str
+    tries: int
+    # The repository's variables that it does without.
+    left_out: tuple[str, ...] = ()
+    # Whether it sets PYTHONPATH even where `python -m` would do the same.
+    import_path: bool = False
+
+
+@dataclass(frozen=True)
+class _CommandSearch:
+    case: Case
+    cause: Cause
+    conditions: Conditions
+
+    @cached_property
+    def _build(self) -> BuildInfo:
+        return self.case.trial(self.cause.failing.arm.label, self.conditions).build
+
+    def invocations(self) -> Iterator[tuple[str, int]]:
+        """Each with the number of times that it may take."""
+        cause, conditions = self.cause, self.conditions
+        trial = self.case.trial(cause.failing.arm.label, conditions)
+        overruled = trial.observations.get("overruled", ())
+        flags = shlex.split(" ".join(flag for n, flag in _OVERRULING.items() if n in overruled))
+        prelude = shell.instrumenting(conditions.instruments)
+        by_seed = cause.as_intended().kind == "randomness"
+        plans = []
+        if seeding := shell.seeding(cause.random_sources if by_seed else (), conditions.seed):
+            plans.append(([*prelude, *seeding], 1))
+        steady = cause.failing.always_failed or cause.as_intended().kind == "hash-order"
+        by_chance = by_seed or cause.as_intended().kind == "timing" or not steady
+        plans.append((prelude, max(10, 2 * tries_to_see(cause.failing)) if by_chance else 1))
+        for statements, tries in plans:
+            for invocation in shell.invocations(conditions, self._python(), flags, statements):
+                if len(invocation) <= MOST_CHARACTERS:
+                    yield invocation, tries
+
+    def _python(self) -> str:
+        job_config = self.case.job_config
+        versions = {i.path: ".".join(i.version.split(".")[:2]) for i in job_config.interpreters}
+        if len(set(versions.values())) > 1:
+            return f"python{versions[self.conditions.python]}"
+        return PurePosixPath(self.conditions.python).name
+
+    def tried(self, candidate: _Candidate) -> ReproCommand | None:
+        conditions, build = self.conditions, self._build
+        script = "\n".join([*map(_writing_version, build.version_files), self._script(candidate)])
+        # A clean clone lacks the modules that our runs borrow from the user's checkout.
+        lacking = [file for file in (*build.version_files, *build.borrowed) if file.endswith(".py")]
+        tidy = f"rm -f {shlex.join(lacking)}\n" * bool(lacking)
+        unset = [f"--unset={name}" for name in (*candidate.left_out, "PYTHONHASHSEED")]
+        clean = Conditions(
+            conditions.commit,
+            conditions.python,
+            command=("env", *unset, "sh", "-c", tidy + script),
+            lift=conditions.lift,
+            import_paths=(),
+            undisturbed=conditions.undisturbed,
+            seconds=conditions.seconds,
+            machine=conditions.machine,
+        )
+        trial = self.case.trial("as the command that the report gives", clean)
+        if not self._shows_the_failure(trial):
+            return None
+        return ReproCommand("\n".join([*self._set_up(), script]), trial.key, build.needs_building)
+
+    def _shows_the_failure(self, trial: Trial) -> bool:
+        record = self.cause.failing.failure
+        if record is None or trial.status == 0:
+            return False
+        if record.outcome == "timed-out":
+            return trial.problem == "it passed its deadline"
+        output = _COLOUR.sub("", trial.output_tail)
+        if record.outcome == "crashed":
+            return trial.problem is None and not re.search(r"\d+ (passed|failed|error)", output)
+        name = re.escape(name_in(record.test).partition("[")[0])
+        named = re.search(rf"^(?:(?:SUB)?FAIL|ERROR|_+ ).*(?<!\w){name}(?!\w)", output, re.M)
+        return bool(named) and (not record.errors or _is_printed(record.errors[0], output))
+
+    def _assignments(self, candidate: _Candidate) -> list[str]:
+        conditions, repository = self.conditions, self.case.job_config.repository
+        kept = {k: v for k, v in repository.variables.items() if k not in candidate.left_out}
+        assignments = [
+            self._assignment(name, value) for name, value in (kept | conditions.variables).items()
+        ]
+        implied = conditions.import_paths == ("",) and conditions.framework == "pytest"
+        if candidate.import_path or conditions.folder or not implied:
+            paths = ":".join(f"{CHECKOUT}/{path}".rstrip("/") for path in conditions.import_paths)
+            inherited = ':"$PYTHONPATH"' if repository.prepare else ""
+            assignments.append(f"PYTHONPATH={shell.quoted(paths)}{inherited}")
+        return [*assignments, f"PYTHONHASHSEED={conditions.hash_seed}"]
+
+    def _assignment(self, name: str, value: str) -> str:
+        """A secret's value is left to the reader's own environment."""
+        secret = _SECRET.search(name) and not re.fullmatch(r"(?i)\d{0,4}|true|false", value)
+        if secret or _CREDENTIALS.search(value):
+            return f'{name}="${{{name}:?}}"'
+        return f"{name}={shell.quoted(value)}"
+
+    def _script(self, candidate: _Candidate) -> str:
+        conditions, assignments = self.conditions, " ".join(self._assignments(candidate))
+        command = candidate.invocation
+        if candidate.tries > 1:
+            runs = candidate.tries + conditions.warm_runs
+            command = f"for run in $(seq {runs}); do {command} || exit; done"
+        elif conditions.warm_runs:
+            command = f"for run in cold warm; do {command}; done"
+        elif not conditions.folder:
+            return f"{assignments} {command}"
+        enter = f"cd {shlex.quote(conditions.folder)}; " if conditions.folder else ""
+        return f"(export {assignments}; {enter}{command})"
+
+    def _set_up(self) -> Iterator[str]:
+        """Commands that bring a clean clone to the state in which a run's checkout starts."""
+        conditions, scratch = self.conditions, self.case.scratch
+        version, repository = scratch.at(conditions.commit), self.case.job_config.repository
+        if conditions.commit != self.case.plain.commit:
+            yield f"git checkout -q {conditions.commit}"
+        if ".gitmodules" in version.paths:
+            yield "git submodule update --init --recursive"
+        cited = (skips_citing(version, i.repository, i.number) for i in conditions.lift)
+        skips = sorted((skip for found in cited for skip in found), key=lambda skip: skip.file)
+        if skips:
+            files = groupby(skips, key=lambda skip: skip.file)
+            lifted = {file: lift(version.read(file) or "", list(own)) for file, own in files}
+            trees = version.commit, scratch.with_files(version, lifted).commit
+            diff = scratch.repository.git("diff-tree", "-p", "-U0", *trees)
+            yield f"git apply --unidiff-zero <<'REMOVE_THE_SKIP'\n{diff}REMOVE_THE_SKIP"
+        if repository.prepare:
+            variables = [self._assignment(*pair) for pair in repository.variables.items()]
+            yield 'export TRIAGE_BUILD="$(mktemp -d)"'
+            yield 'export PYTHONPATH="$TRIAGE_BUILD" PATH="$TRIAGE_BUILD/bin:$PATH"'
+            prepare = _CREDENTIALS.sub("://", repository.prepare)
+            yield " ".join([*variables, "sh -ec", shlex.quote(prepare)])

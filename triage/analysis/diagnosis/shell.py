@@ -1,0 +1,138 @@
+"""Write a run's conditions as shell commands, for someone who does not have triage."""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from posixpath import relpath
+from typing import Any
+
+from triage.analysis.jobs.options import arguments_for
+from triage.analysis.jobs.trials import CHECKOUT, SCRATCH, Conditions
+from triage.ingest.source.names import name_in
+
+MOST_TESTS = 12
+_SEEDING = {
+    "random": "import random; random.seed({})",
+    "numpy.random": "import numpy; numpy.random.seed({})",
+    "torch": "import torch; torch.manual_seed({})",
+}
+# Python that does what the probe's instruments of these names and options do.
+_LISTING = """\
+import os, random
+listdir, scandir = os.listdir, os.scandir
+def arranged(entries, key=None):
+    entries = sorted(entries, key=key)
+    {}
+    return entries
+class Entries:
+    def __init__(self, *path): self.left = iter(arranged(scandir(*path), lambda e: e.name))
+    def __next__(self): return next(self.left)
+    __iter__ = __enter__ = close = lambda self: self
+    __exit__ = lambda *_: None
+os.listdir, os.scandir = lambda *path: arranged(listdir(*path)), Entries"""
+_PACES = {
+    "switch_interval": "import sys; sys.setswitchinterval({})",
+    "thread_delay": "import sys, threading, time\n"
+    "threading.settrace(lambda *_: sys.settrace(None) or time.sleep({}))",
+    "line_delay": "import os, random, threading, time\n"
+    "def pause(frame, *_):\n"
+    "    if frame.f_code.co_filename.startswith(os.getcwd()):\n"
+    "        return time.sleep(random.uniform(0, {})) or pause\n"
+    "threading.settrace(pause)",
+    "load": "import atexit, os, subprocess\n"
+    "os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])\n"
+    "for _ in range(2 * {}):\n"
+    '    atexit.register(subprocess.Popen(["sh", "-c", "while :; do :; done"]).kill)',
+}
+_SWITCH = """\
+import pkgutil
+for name, value in {!r}.items():
+    path, _, name = name.rpartition(".")
+    owner = pkgutil.resolve_name(path)
+    old = getattr(owner, name)
+    old(value) if callable(old) else setattr(owner, name, value)"""
+
+
+def quoted(value: str) -> str:
+    """Literal to the shell, but for the checkout's path."""
+    parts = value.replace(SCRATCH, "/tmp").split(CHECKOUT)
+    return '"$PWD"'.join(shlex.quote(part) if part else "" for part in parts) or "''"
+
+
+def seeding(sources: Sequence[str], seed: int) -> list[str]:
+    """Statements that seed the generators. There are none if one of them has no global seed."""
+    known = all(source in _SEEDING for source in sources)
+    return [_SEEDING[source].format(seed) for source in sources] if known else []
+
+
+def instrumenting(instruments: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """Statements that vary the run as its instruments did."""
+    paces = instruments.get("timing", {})
+    statements = [_PACES[name].format(paces[name]) for name in paces if name in _PACES]
+    if listing := instruments.get("listing"):
+        seed = listing["seed"]
+        step = {0: "pass", 1: "entries.reverse()"}.get(seed)
+        statements.append(_LISTING.format(step or f"random.Random({seed}).shuffle(entries)"))
+    if switches := instruments.get("switches"):
+        statements.append(_SWITCH.format(dict(switches)))
+    return statements
+
+
+def invocations(
+    conditions: Conditions, python: str, flags: Sequence[str], prelude: Sequence[str]
+) -> Iterator[str]:
+    """Commands that run the tests from the run's working folder, the plainest first.
+
+    `flags` are further arguments of pytest, and `prelude` is Python to execute before it starts.
+    """
+    own, pytest = arguments_for(conditions.options)
+    for sessions in _selections(conditions):
+        if conditions.framework == "pytest":
+            sessions = [[*pytest, *flags, *session] for session in sessions]
+        if len(sessions) == 1 and not prelude:
+            module = ["-m", "pytest"] * (conditions.framework == "pytest")
+            yield shlex.join([python, *own, *module, *sessions[0]])
+        else:
+            program = [*prelude, *_calls(conditions.framework, sessions)]
+            yield shlex.join([python, *own, "-c"]) + " " + _program(program)
+
+
+def _calls(framework: str, sessions: list[list[str]]) -> list[str]:
+    *earlier, last = (json.dumps(session, ensure_ascii=False) for session in sessions)
+    if framework == "unittest":
+        return [
+            f"import os, runpy, sys; sys.argv = {last}",
+            "sys.path.insert(0, os.path.dirname(sys.argv[0]))",
+            'runpy.run_path(sys.argv[0], run_name="__main__")',
+        ]
+    return ["import pytest", *(f"pytest.main({e})" for e in earlier), f"exit(pytest.main({last}))"]
+
+
+def _program(statements: list[str]) -> str:
+    if any("\n" in statement for statement in statements):
+        return shlex.quote("\n" + "\n".join(statements) + "\n")
+    return shlex.quote("; ".join(statements))
+
+
+def _selections(conditions: Conditions) -> Iterator[list[list[str]]]:
+    """Ways to name the tests: the arguments of each of the sessions that one process runs."""
+
+    def from_folder(test: str) -> str:
+        file, separator, name = test.partition("::")
+        return relpath(file, conditions.folder or ".") + separator + name
+
+    tests = [from_folder(test) for test in (*conditions.before, conditions.target)]
+    files = [from_folder(file) for file in conditions.test_files]
+    if len(tests) > MOST_TESTS:
+        yield [files[-1:] if conditions.framework == "unittest" else files]
+    if conditions.framework == "unittest":
+        yield [[files[-1], *(test.partition("::")[2].replace("::", ".") for test in tests)]]
+    elif conditions.files:
+        name = name_in(tests[-1]).partition("[")[0]
+        yield [[*files, "-k", name]]
+    elif conditions.target in conditions.before:
+        # Some versions of pytest drop a test that is named twice, whatever they are told.
+        yield [["--keep-duplicates", *tests]]
+        yield [tests[:-1], tests[-1:]]
+    else:
+        yield [tests]

@@ -1,0 +1,117 @@
+"""Split a change into its product half and its test half, to see which turns a failure on."""
+
+import ast
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Literal
+
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Cause, Split
+from triage.analysis.diagnosis.contrast import bisection_arm
+from triage.analysis.diagnosis.renames import earlier_ids
+from triage.analysis.jobs.arms import Arm, Tally
+from triage.analysis.jobs.experiments import Search
+from triage.base.file_roles import is_prose
+from triage.base.git import Snapshot
+from triage.ingest.logs.model import Frame
+from triage.ingest.source.parsing import parse_source
+from triage.ingest.source.pytest_config import is_product
+from triage.ingest.source.syntax import Function
+
+HALF_LABEL = "half of the change"
+# "broken": the half does not work without the other, so its runs say nothing about the failure.
+Effect = Literal["on", "off", "broken"]
+
+
+def split_change(
+    case: Case, cause: Cause, old: str, new: str, had_the_test: bool = True
+) -> Split | None:
+    """The test fails at `new`, and passes at `old` if it is there. None if only tests changed."""
+    scratch = case.scratch
+    files = scratch.changed_files(scratch.at(old), scratch.at(new))
+    run = cause.failing.arm.conditions.test_files
+    product = [file for file in files if file not in run and is_product(file, scratch.at(new))]
+    tests = [file for file in files if file not in product and not is_prose(file)]
+    if not product:
+        return None
+    if not tests:
+        return Split("product") if had_the_test else None
+    halves = _Halves(case, cause, tests)
+    ids = earlier_ids(scratch, cause.failing.arm.conditions, old, new)
+    effect = halves.effect("the product's", new, old, ids) if had_the_test else "broken"
+    if effect == "on":
+        return Split("product", halves.tallies)
+    own = halves.effect("the tests'", old, new, {})
+    # The new tests are sound on the old product. A new polluter may still leak by itself, and
+    # leave something that only the new feature reads.
+    if own == "off" and (
+        not cause.polluters or _leaks_anew(cause, scratch.at(old), scratch.at(new))
+    ):
+        return Split("product", halves.tallies)
+    # Where a test went as the polluter came, they may be one test, rewritten for the new product.
+    names = (_test_names(scratch.at(commit), run) for commit in (old, new))
+    rewritten = halves.adds_a_polluter and not set.issubset(*names)
+    alone = effect == "off" or not had_the_test or halves.adds_a_polluter
+    cleared = own != "broken" or (alone and not rewritten)
+    return Split("tests" if cleared else "unclear", halves.tallies)
+
+
+def _test_names(version: Snapshot, files: Iterable[str]) -> set[str]:
+    nodes = (node for f in files for node in ast.walk(parse_source(version.read(f) or "").tree))
+    return {n.name for n in nodes if isinstance(n, Function) and n.name.startswith("test")}
+
+
+def _leaks_anew(cause: Cause, old: Snapshot, new: Snapshot) -> bool:
+    """Whether the leaked state is written by a function of the product that has changed."""
+
+    def definitions(version: Snapshot, frame: Frame) -> list[str]:
+        nodes = ast.walk(parse_source(version.read(frame.file) or "").tree)
+        return [ast.dump(n) for n in nodes if isinstance(n, Function) and n.name == frame.function]
+
+    leaks = cause.leaks.items if cause.leaks and cause.leaks.confirmed else ()
+    frames = (frame for leak in leaks for frame in leak.stack if is_product(frame.file, new))
+    return any(definitions(old, frame) != definitions(new, frame) for frame in frames)
+
+
+class _Halves:
+    def __init__(self, case: Case, cause: Cause, tests: list[str]) -> None:
+        self.case, self.cause, self.tests = case, cause, tests
+        self.tallies: tuple[Tally, ...] = ()
+        self.adds_a_polluter = False
+
+    def effect(self, half: str, product_at: str, tests_at: str, ids: Mapping[str, str]) -> Effect:
+        """Run one commit's product with the other's tests, as a patch, so its build is reused."""
+        paths = (f":(literal){file}" for file in self.tests)
+        patch = self.case.scratch.repository.git(
+            "diff-tree", "-p", "--binary", product_at, tests_at, "--", *paths
+        )
+
+        def with_this_half(arm: Arm) -> Arm:
+            label = f"{arm.label}, with only {half} {HALF_LABEL}"
+            run = arm.conditions
+            *before, target = (ids.get(test, test) for test in (*run.before, run.target))
+            arm = arm.but(label, before=tuple(before), target=target)
+            return arm.but(commit=product_at, patches=(patch,))
+
+        failing = with_this_half(bisection_arm(self.cause.failing))
+        tally = self._search(failing.but(runs=2 * failing.runs - 1), "failed")
+        trial = self.case.trial(failing.label, failing.attempt(0))
+        ran = {record.test for record in trial.records}
+        self.adds_a_polluter |= bool(ran and set(trial.conditions.before) - ran)
+        if tally.always_passed:
+            sound = all(record.outcome == "passed" for record in trial.records)
+            return "off" if sound and not trial.problem else "broken"
+        if not tally.failed:
+            return "broken"
+        control = self.cause.control
+        if tally.passed or (control is None and self.cause.failing.always_failed):
+            return "on"
+        # An old test that merely expects the old result fails under the control's conditions too.
+        calm = with_this_half(replace((control or self.cause.failing).arm, seconds=None))
+        runs = 1 if control and control.always_passed else max(failing.runs, 10)
+        return "on" if self._search(calm.but(runs=runs), "passed").passed else "broken"
+
+    def _search(self, arm: Arm, wanted: Literal["failed", "passed"]) -> Tally:
+        (tally,) = self.case.run(Search((arm,), wanted)).tallies
+        self.tallies += (tally,)
+        return tally

@@ -1,0 +1,89 @@
+"""Which kind of machine a failure needs."""
+
+import os
+import platform
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from triage.analysis.facts.results import Request
+from triage.analysis.jobs.experiments import Device
+from triage.ingest.logs.environment.job_names import architecture_of
+from triage.ingest.logs.model import TRUNCATED, Environment, Family, System
+from triage.ingest.source.names import device_in_name
+
+_SYSTEMS = {"mac": "macos", "macos": "macos", "win": "windows", "windows": "windows"}
+_PLATFORM_FAMILIES: dict[str, Family] = {"rocm": "rocm", "xpu": "xpu"}
+_CPU_TEST = re.compile(r"_cpu(_|$)")
+
+
+def families_needed(request: Request) -> tuple[Family, ...]:
+    """Any one of these devices will do; none means that a CPU will."""
+    test, family = request.test, request.evidence.environment.family
+    if test is None:
+        return ()
+    if family is not None:
+        # The CPU half of a device-generic test may fail anywhere, so it is worth a try.
+        return () if family == "cpu" or _CPU_TEST.search(test.name) else (family,)
+    # PyTorch's bot writes "linux, xpu" for an XPU job, so only what has no other reading counts.
+    if test.platforms and all(name in _PLATFORM_FAMILIES for name in test.platforms):
+        return tuple(_PLATFORM_FAMILIES[name] for name in test.platforms)
+    named = device_in_name(test)
+    return ("cuda", "rocm") if named == "cuda" else (named,) if named else ()
+
+
+def family_hinted(request: Request) -> Family | None:
+    """The kind of card that CI's machine had, as far as anything says."""
+    platforms = request.test.platforms if request.test else ()
+    named = "xpu" if "xpu" in platforms else request.issue.family if request.issue else None
+    family = request.evidence.environment.family or named
+    return None if family == "cpu" else family
+
+
+def systems_of(request: Request) -> tuple[str, ...]:
+    """Those on which it fails; none if it may be any."""
+    if system := request.evidence.environment.system:
+        return (system,)
+    named = {_SYSTEMS.get(name) for name in (request.test.platforms if request.test else ())}
+    return () if None in named else tuple(sorted(map(str, named)))
+
+
+def missing_ci_platform(request: Request, families: set[Family]) -> str | None:
+    """The device or system on which it fails, if a pass here says nothing about it."""
+    if (family := family_hinted(request)) not in (None, *families):
+        return family
+    theirs, ours = systems_of(request), request.seat.os if request.seat else this_system()
+    return " or ".join(theirs) if theirs and ours not in theirs else None
+
+
+def same_model(logged: str | None, card: Device) -> bool:
+    """A log may give only the architecture, or a name that nvidia-smi's table has cut short."""
+    theirs, ours = (" ".join((name or "").lower().split()) for name in (logged, card.model))
+    if not theirs:
+        return False
+    if theirs.endswith(TRUNCATED):
+        # A space before the mark counts: "RTX 4070 ..." is not the plain 4070.
+        return ours.startswith(theirs.removesuffix(TRUNCATED))
+    return theirs in (ours, card.architecture)
+
+
+def architecture_in(ci: Environment) -> str | None:
+    """The runner decides, since a job may build for another processor than its own."""
+    names = (ci.runner, ci.job_name, ci.variables.get("BUILD_ENVIRONMENT"))
+    return next(filter(None, (architecture_of(name or "") for name in names)), None)
+
+
+def this_architecture() -> str | None:
+    return architecture_of(platform.machine()) or platform.machine() or None
+
+
+def this_system() -> System:
+    return "macos" if platform.system() == "Darwin" else "linux"
+
+
+def this_machine() -> str:
+    model = None
+    with suppress(OSError):
+        found = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+        model = found and found[1]
+    return f"{platform.system()}, {model or platform.machine()} ({os.cpu_count()} CPUs)"

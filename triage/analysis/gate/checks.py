@@ -1,0 +1,83 @@
+"""What the gate is given and what it answers. These are stored, so a new field needs a default."""
+
+from dataclasses import dataclass
+
+from triage.analysis.jobs.arms import Tally
+
+OTHER_INPUTS = "holds on other inputs"
+
+
+@dataclass(frozen=True)
+class Waiver:
+    """A maintainer's order that one check shall not refuse the patch."""
+
+    check: str
+    actor: str
+    # "accept" or "skip".
+    command: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Submission:
+    # A diff against main.
+    patch: str
+    # What its author says of it: a pull request's title and body, and commit messages.
+    words: tuple[str, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
+    # The head of the pull request that it came from, where the service fetched it.
+    commit: str | None = None
+
+
+@dataclass(frozen=True)
+class Unreproduced:
+    """There is an issue, but no failing run to set the patch against."""
+
+    reason: str
+    # False if the test could not be tried at all, as on missing hardware.
+    tried: bool
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    # None if the check could not be made.
+    passed: bool | None
+    # Plain text: the evidence, in a sentence or two.
+    detail: str
+    # Whether a check that could not be made refuses the patch.
+    essential: bool = False
+    # The keys of the trials behind it.
+    runs: tuple[str, ...] = ()
+    waived_by: str | None = None
+
+    @property
+    def refuses(self) -> bool:
+        unmet = self.passed is False or (self.passed is None and self.essential)
+        return unmet and self.waived_by is None
+
+
+@dataclass(frozen=True)
+class Judgement:
+    checks: tuple[Check, ...]
+    # Under the failing conditions, without and with the patch.
+    before: Tally | None = None
+    after: Tally | None = None
+    # Measurements that block nothing, a sentence each.
+    remarks: tuple[str, ...] = ()
+    # With the patch, in the set-up in which the failure was found, where that is a larger one.
+    after_as_found: Tally | None = None
+
+    @property
+    def accepted(self) -> bool:
+        return not any(check.refuses for check in self.checks)
+
+    @property
+    def only_passes_tests(self) -> bool:
+        """It changes the product, and nothing but the project's tests speaks for that change."""
+        return any(check.name == OTHER_INPUTS and not check.passed for check in self.checks)
+
+    @property
+    def refusal(self) -> str | None:
+        """The first check that refuses the patch, and why."""
+        return next((f"{c.name}: {c.detail}" for c in self.checks if c.refuses), None)

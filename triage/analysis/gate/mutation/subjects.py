@@ -1,0 +1,115 @@
+"""Which tests to plant faults for, and where their old versions pass."""
+
+import ast
+import re
+from dataclasses import dataclass, replace
+
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.gate.applied_patch import AppliedPatch
+from triage.analysis.gate.coverage import Coverage
+from triage.analysis.gate.mutation.changed_code import changed_functions, changed_statements
+from triage.analysis.gate.neighbours import Neighbours
+from triage.analysis.gate.splices import functions_in
+from triage.analysis.jobs.trials import Conditions, Trial
+from triage.ingest.source.definitions import definition_of
+from triage.ingest.source.names import name_in
+
+MOST_REACHED = 5
+
+
+@dataclass(frozen=True)
+class Subject:
+    # Where the old test passes, if that is known, and where the new one must.
+    old: Conditions
+    new: Conditions
+    # Only for the issue's own test.
+    cause: Cause | None = None
+    # The tests before it in its file, in case it cannot pass without them.
+    earlier: tuple[str, ...] = ()
+
+    @property
+    def test(self) -> str:
+        return self.new.target
+
+
+def where_it_passed(cause: Cause) -> Conditions:
+    """The control, a lucky run or the last good commit; failing those, where it fails."""
+    failing = cause.failing.first("failed") or cause.failing.arm.conditions
+    passing = (cause.control and cause.control.first("passed")) or cause.failing.first("passed")
+    commit = cause.culprit.parent if cause.culprit else failing.commit
+    return replace(passing or replace(failing, commit=commit), undisturbed=False)
+
+
+def issue_subject(change: AppliedPatch, cause: Cause) -> Subject:
+    old = where_it_passed(cause)
+    if cause.kind != "timing":
+        return Subject(old, change.applied(old), cause)
+    others = dict(old.instruments)
+    pace = others.pop("timing", {})
+    # With time to spare, the old test fails only for what is wrong, not for what is late.
+    patient = old.with_instrument("timing", **pace | {"sleep_factor": 10})
+    return Subject(patient, change.applied(replace(old, instruments=others)), cause)
+
+
+def _passing(runs: list[Trial]) -> dict[str, Trial]:
+    """Each test that passes with the patch, and the first run in which it does."""
+    found: dict[str, Trial] = {}
+    for trial in runs:
+        for record in trial.records:
+            if record.outcome == "passed":
+                found.setdefault(record.test, trial)
+    return found
+
+
+def changed_tests(change: AppliedPatch, known: list[str]) -> list[list[str]]:
+    """For each test function that the patch alters, the tests that are made from it."""
+    groups = []
+    for file in change.new_lines:
+        for function in changed_functions(change, file):
+            name = function.rpartition(".")[2]
+            alike = [test for test in known if name_in(test).startswith(name)]
+            made = [(test, definition_of(change.main, test)) for test in alike]
+            groups.append([t for t, d in made if d and (d.file, d.function) == (file, function)])
+    return [group for group in groups if group]
+
+
+def _reaching(change: AppliedPatch, neighbours: Neighbours) -> list[str]:
+    """The tests that run a changed line, read a changed file or name a changed setting."""
+    reached = [test for run in neighbours.watching for test in Coverage.of(run).reached_by]
+    for file in change.new_lines:
+        names = {re.split(r"\W", text)[0] for text in changed_statements(change, file)} - {""}
+        for function in functions_in(change.patched.read(file)).values() if names else ():
+            if names & set(re.findall(r"\w+", ast.unparse(function))):
+                reached += [t for t in neighbours.known if f"::{function.name}" in t]
+    near = [test for test in neighbours.known if test.partition("::")[0] in neighbours.reached]
+    return [test for test in dict.fromkeys(reached) if test] or near
+
+
+def other_subjects(
+    change: AppliedPatch, cause: Cause | None, neighbours: Neighbours
+) -> tuple[list[Subject], list[str]]:
+    """The other tests to guard, and the changed ones that pass nowhere here."""
+    passing, known = _passing(neighbours.watching), list(neighbours.known)
+    own = cause.failing.arm.conditions.target if cause else ""
+    polluters = [test for test in cause.polluters if test in passing] if cause else []
+    chosen, idle = list(polluters), []
+    for group in changed_tests(change, known):
+        running = [test for test in group if test in passing]
+        if own not in group and not set(group) & set(polluters):
+            chosen += running[:1]
+            idle += group[: not running]
+    if cause is None:
+        reached = [test for test in _reaching(change, neighbours) if test in passing]
+        # One of each function before a second of any.
+        firsts = {test.partition("[")[0]: test for test in reversed(reached)}
+        ranked = sorted(reached, key=lambda test: test not in firsts.values())
+        chosen += [test for test in ranked if test in known and test not in chosen][:MOST_REACHED]
+    subjects = []
+    for test in dict.fromkeys(test for test in chosen if test != own):
+        run = passing[test]
+        alone = replace(change.case.plain, target=test, lift=(), python=run.conditions.python)
+        order = [r.test for r in run.records if r.test.partition("::")[0] == alone.test_files[0]]
+        subjects.append(
+            Subject(alone, change.applied(alone), None, tuple(order[: order.index(test)]))
+        )
+    return subjects, idle

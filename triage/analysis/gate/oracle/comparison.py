@@ -1,0 +1,189 @@
+"""Where the patched product and the last good commit differ, and which of that is the patch's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from itertools import islice
+
+from triage.analysis.diagnosis.cause import Culprit
+from triage.analysis.gate.oracle.partial_reverts import mixtures
+from triage.analysis.gate.oracle.product_changes import same_code
+from triage.analysis.gate.oracle.replayer import Replayer
+from triage.analysis.gate.oracle.results import RAISED, Replay, Result, recorded_input
+from triage.base.file_roles import is_python
+from triage.ingest.source.parsing import split_lines
+from triage.ingest.source.pytest_config import is_product
+
+MOST_MIXTURES = 12
+MOST_DIFFERENCES = 40
+
+
+@dataclass(frozen=True)
+class Point:
+    """One part of the result of one call, under one input."""
+
+    input: str
+    position: int
+    part: str
+
+    @property
+    def is_recorded(self) -> bool:
+        return self.input == recorded_input(self.input)
+
+    @property
+    def recorded(self) -> "Point":
+        return replace(self, input=recorded_input(self.input))
+
+    def of(self, replay: Replay) -> Result | None:
+        return replay.at(self.input, self.position)
+
+    def agree(self, one: Replay, other: Replay) -> bool:
+        result = self.of(one)
+        return result is not None and result.agrees(self.of(other), self.part)
+
+
+def points(reference: Replay, other: Replay) -> Iterator[Point]:
+    """Those that both have, under inputs that the reference takes as it takes the test's own."""
+    for name, replayed in reference.inputs.items():
+        for position, result in replayed.results.items():
+            own, theirs = reference.at(recorded_input(name), position), other.at(name, position)
+            if own is None or theirs is None or result.raised not in (None, own.raised):
+                break
+            yield from (Point(name, position, part) for part in result.parts_with(theirs))
+
+
+class Comparison:
+    def __init__(self, replayer: Replayer, culprit: Culprit, patched: Replay, main: Replay) -> None:
+        self.replayer, self.culprit, self.patched, self.main = replayer, culprit, patched, main
+        first = replayer.on(culprit.parent)
+        second = replace(first, seed=first.seed + 1, hash_seed=first.hash_seed + 1, fresh=True)
+        self.good, again = replayer.run("nearby inputs, at the last good commit", first, second)
+        every = list(points(self.good, patched))
+        # A result that varies under one input may repeat under another only by chance.
+        self.unsteady = {p.recorded for p in every if p.of(again) and not p.agree(self.good, again)}
+        steady = [p for p in every if p.of(again) and p.recorded not in self.unsteady]
+        self.differences = [p for p in steady if not p.agree(self.good, patched)]
+        self.mended = [p for p in steady if p.agree(self.good, patched) and self._regressed(p)]
+        self.nearby = {p.input for p in steady if p.part != RAISED or self._raises(p)}
+        self.nearby -= {p.recorded.input for p in steady}
+
+    def _regressed(self, point: Point) -> bool:
+        return not point.agree(self.good, self.main)
+
+    def _raises(self, point: Point) -> bool:
+        result = point.of(self.good)
+        return bool(result and result.raised)
+
+    def counterexample(self) -> Point | None:
+        """A difference that neither a later commit nor another part of the culprit accounts for."""
+        found = [point for point in self.differences if self._may_be_wrong(point)]
+        if not found:
+            return None
+        names = list(dict.fromkeys(point.input for point in found))[:MOST_DIFFERENCES]
+        found = [point for point in found if point.input in names]
+        only = [name for name in names if name != recorded_input(name)]
+        replayer, main = self.replayer, self.replayer.change.case.plain.commit
+        (bad,) = replayer.run(
+            "the inputs that differ, at the culprit",
+            replayer.on(self.culprit.commit, only=only, lines=True),
+        )
+        found = [p for p in found if p.agree(bad, self.main) or not (p.of(bad) or p.of(self.main))]
+        if any(map(self._regressed, found)):
+            written = self._lines_written()
+            found = [p for p in found if not self._takes_another_branch(p, bad, written)]
+            found = self._not_changed_apart(found, only)
+        if not found:
+            return None
+        fresh = replace(replayer.on(main, replayer.change.patch, only=only), fresh=True)
+        (again,) = replayer.run("the inputs that differ, with the patch", fresh)
+        confirmed = (p for p in found if p.of(again) and not p.agree(self.good, again))
+        return min(confirmed, key=lambda point: point.part == RAISED, default=None)
+
+    def _may_be_wrong(self, point: Point) -> bool:
+        call = self.replayer.recording.sequences[int(point.recorded.input)][point.position]
+        own = [p for p in self.differences if p.is_recorded and self._same_function(p, point)]
+        if call.inner:
+            # The patch may have changed what this function owes its callers, and them with it.
+            if own or not any(self._same_function(p, point) for p in self.mended):
+                return False
+        elif point.is_recorded:
+            return self._is_third_value(point)
+        elif any(p.part in (point.part, RAISED) for p in own):
+            return False
+        return not self._is_rejected(point)
+
+    def _same_function(self, one: Point, other: Point) -> bool:
+        sequences = self.replayer.recording.sequences
+        a, b = (sequences[int(p.recorded.input)][p.position] for p in (one, other))
+        return (a.module, a.name, a.inner) == (b.module, b.name, b.inner)
+
+    def _is_third_value(self, point: Point) -> bool:
+        """Whether it is neither main's result nor the good one, reworded or reordered."""
+        good, patched = point.of(self.good), point.of(self.patched)
+        if not (good and patched) or point.part == RAISED or point.agree(self.patched, self.main):
+            return False
+        old, new = good.values[point.part], patched.values[point.part]
+        if isinstance(old, list) and isinstance(new, list):
+            return self._regressed(point) and sorted(map(repr, old)) != sorted(map(repr, new))
+        return self._regressed(point) and not isinstance(old, str)
+
+    def _is_rejected(self, point: Point) -> bool:
+        """Whether the patch turns the input down with a `raise` or an `assert` of its own."""
+        result, own = point.of(self.patched), point.recorded.of(self.patched)
+        if not (result and result.raised) or (own and own.raised):
+            return False
+        (file, line), change = result.place, self.replayer.change
+        if line not in change.new_lines.get(file, ()):
+            return False
+        text = split_lines(change.patched.read(file) or "")[line - 1]
+        return text.lstrip().startswith(("raise ", "assert "))
+
+    def _lines_written(self) -> dict[str, set[int]]:
+        scratch, found = self.replayer.change.case.scratch, {}
+        sides = (scratch.at(self.culprit.parent), scratch.at(self.culprit.commit))
+        for file in filter(is_python, self._culprit_files()):
+            old, new = ([row.strip() for row in split_lines(s.read(file) or "")] for s in sides)
+            edits = SequenceMatcher(None, old, new).get_opcodes()
+            found[file] = {
+                n + 1 for tag, _, _, a, b in edits if tag != "equal" for n in range(a, b)
+            }
+        return found
+
+    def _takes_another_branch(
+        self, point: Point, bad: Replay, written: dict[str, set[int]]
+    ) -> bool:
+        """Whether the input runs code of the culprit's that the test's own inputs do not."""
+        if point.input not in bad.inputs or not self._regressed(point):
+            return False
+        own = [each.lines for name, each in bad.inputs.items() if name == recorded_input(name)]
+        return any(
+            (lines & written.get(file, set())).difference(*(each.get(file, ()) for each in own))
+            for file, lines in bad.inputs[point.input].lines.items()
+        )
+
+    def _culprit_files(self) -> list[str]:
+        """Those that the test may depend on, the patched ones first."""
+        scratch, used = self.replayer.change.case.scratch, self.replayer.recording.reached
+        sides = (scratch.at(self.culprit.parent), scratch.at(self.culprit.commit))
+        files = [file for file in self.culprit.files if is_product(file)]
+        files.sort(key=lambda file: (file not in self.replayer.files, file not in used))
+        return [file for file in files[:MOST_MIXTURES] if not same_code(file, *sides)]
+
+    def _not_changed_apart(self, found: list[Point], only: list[str]) -> list[Point]:
+        scratch = self.replayer.change.case.scratch
+        good, bad = scratch.at(self.culprit.parent), scratch.at(self.culprit.commit)
+        own = [point for point in self.mended if point.is_recorded]
+        for files in islice(mixtures(good, bad, self._culprit_files()), MOST_MIXTURES):
+            if not any(map(self._regressed, found)):
+                break
+            patch = scratch.diff(bad, scratch.with_files(bad, files))
+            conditions = self.replayer.on(self.culprit.commit, patch, only=only)
+            (mixed,) = self.replayer.run("with part of the culprit undone", conditions)
+            if all(point.agree(self.good, mixed) for point in own):
+                versions = [self.patched, self.main] if own else [self.patched]
+                found = [
+                    point
+                    for point in found
+                    if not (self._regressed(point) and any(point.agree(v, mixed) for v in versions))
+                ]
+        return found

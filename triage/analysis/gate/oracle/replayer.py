@@ -1,0 +1,163 @@
+"""The runs that record a test's calls and repeat them on other versions of the product."""
+
+import ast
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
+
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.gate.applied_patch import AppliedPatch
+from triage.analysis.gate.coverage import observed
+from triage.analysis.gate.oracle.product_changes import constants, moduli, patched_functions
+from triage.analysis.gate.oracle.results import Replay, recorded_input
+from triage.analysis.gate.splices import functions_in, parse_tree
+from triage.analysis.jobs.trials import Conditions
+from triage.base.file_roles import belongs_to_tests, holds_tests, is_python
+from triage.ingest.source.pytest_config import is_product
+from triage.ingest.source.syntax import calls_in, last_name
+
+MOST_FILES = 12
+MOST_TEST_FILES = 4
+MOST_STEPS = 5
+MOST_WORDS = 2000
+_SORTING = ("sort", "sorted", "argsort")
+
+
+@dataclass(frozen=True)
+class Call:
+    module: str
+    name: str
+    positional: int
+    # Packed by the probe, and read by nothing else.
+    arguments: str
+    number: int = -1
+    # The product made this call, not the test.
+    inner: bool = False
+    # An argument is or holds None or an empty container, which cannot be varied.
+    empty: bool = False
+
+
+@dataclass(frozen=True)
+class Recording:
+    sequences: tuple[tuple[Call, ...], ...] = ()
+    # By file of the product, the names of the functions that ran.
+    reached: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    paths: tuple[str, ...] = ()
+
+
+class Replayer:
+    def __init__(self, change: AppliedPatch, cause: Cause, files: list[str]) -> None:
+        self.change, self.cause, self.files = change, cause, files
+        self.failing = cause.failing.first("failed") or cause.failing.arm.conditions
+        self.patched = {file: patched_functions(change, file) for file in files}
+        self.runs: list[str] = []
+
+    @cached_property
+    def recording(self) -> Recording:
+        options = {"tests": self._test_paths(), "patched": self.patched}
+        conditions = self.change.applied(self.failing).with_instrument("calls", **options)
+        trial = self.change.case.trial("with the patch, its calls recorded", conditions)
+        self.runs.append(trial.key)
+        return observed(Recording, trial, "calls")
+
+    def with_neighbours(self) -> "Replayer | None":
+        """One that also repeats other tests' calls to the patched functions, if there are any."""
+        names = {name.rpartition(".")[2] for each in self.patched.values() for name in each}
+        if not names:
+            return None
+        users = (f for name in sorted(names) for f in self.change.patched.files_with(f"{name}("))
+        files = dict.fromkeys([self.failing.target.partition("::")[0], *filter(holds_tests, users)])
+        conditions = replace(
+            self.change.applied(self.failing),
+            target="",
+            before=(),
+            files=tuple(files)[:MOST_TEST_FILES],
+            whole_files=True,
+            warm_runs=0,
+            seconds=None,
+            instruments={},
+        ).with_instrument("calls", tests=self._test_paths(), patched=self.patched, others=True)
+        trial = self.change.case.trial("the neighbours, their calls recorded", conditions)
+        self.runs.append(trial.key)
+        own = self.recording.sequences
+        known = {(call.name, call.arguments) for calls in own for call in calls}
+        found = observed(Recording, trial, "calls").sequences
+        new = [calls for calls in found if any((c.name, c.arguments) not in known for c in calls)]
+        if not new:
+            return None
+        wider = copy(self)
+        wider.recording = replace(self.recording, sequences=(*own, *new))
+        return wider
+
+    def _test_paths(self) -> list[str]:
+        """Whole folders where that will do, since a project can have thousands of test files."""
+        found = set(self.failing.test_files)
+        for path in self.change.patched.paths:
+            if is_python(path) and not is_product(path):
+                folders = [f"{folder}/" for folder in reversed(PurePosixPath(path).parents)]
+                found.add(next((f for f in folders if belongs_to_tests(f"{f}a.py")), path))
+        return sorted(found)
+
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
+        sides = [self.change.patched, self.change.main]
+        if self.cause.culprit:
+            sides.append(self.change.case.scratch.at(self.cause.culprit.parent))
+        files = list(dict.fromkeys([*filter(is_python, self.files), *self.recording.reached]))
+        sources = [(file, side.read(file)) for file in files[:MOST_FILES] for side in sides]
+        ran: list[ast.AST] = [
+            function
+            for file, source in sources
+            for function in functions_in(source).values()
+            if function.name in self.recording.reached.get(file, ())
+        ]
+        settings = [
+            s for _, text in sources for s in parse_tree(text).body if isinstance(s, ast.Assign)
+        ]
+        numbers = (v for v in constants([*ran, *settings]) if type(v) is int and v > 2)
+        # A string that only the patch spells out may be the very one that it singles out.
+        known = (parse_tree(side.read(file)) for file in files[:MOST_FILES] for side in sides[1:])
+        words = (v for v in constants(known) if isinstance(v, str) and len(v) <= 40)
+        return {
+            "steps": list(dict.fromkeys(numbers))[:MOST_STEPS],
+            "moduli": sorted({v for v in moduli(ran) if type(v) is int and v >= 7}),
+            "words": list(dict.fromkeys(words))[:MOST_WORDS],
+            "sorts": any(last_name(c) in _SORTING for node in ran for c in calls_in(node)),
+        }
+
+    def on(self, commit: str, patch: str = "", **options: Any) -> Conditions:
+        """A run that imports the test's file and repeats the calls, but runs no test."""
+        sequences = [[vars(call) for call in calls] for calls in self.recording.sequences]
+        options |= {"sequences": sequences, "paths": self.recording.paths, "hints": self._hints}
+        return replace(
+            self.failing,
+            commit=commit,
+            patches=(patch,) if patch else (),
+            target="",
+            before=(),
+            files=(self.failing.target.partition("::")[0],),
+            whole_files=False,
+            collect_only=True,
+            lift=(),
+            warm_runs=0,
+            seconds=None,
+            undisturbed=False,
+            instruments={"replay": options},
+        )
+
+    def run(self, label: str, *batch: Conditions) -> list[Replay]:
+        trials = self.change.case.observe(label, *batch).trials
+        self.runs += [trial.key for trial in trials]
+        return [self._checked(observed(Replay, trial, "replay")) for trial in trials]
+
+    def _checked(self, replay: Replay) -> Replay:
+        """It comes from code under test, so each result must be that of a recorded call."""
+        calls = {str(n): range(len(each)) for n, each in enumerate(self.recording.sequences)}
+        sound = all(
+            position in calls.get(recorded_input(name), ())
+            for name, replayed in replay.inputs.items()
+            for position in replayed.results
+        )
+        return replay if sound else Replay()

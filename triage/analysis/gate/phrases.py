@@ -1,0 +1,38 @@
+"""Phrases that several checks share."""
+
+from collections.abc import Sequence
+
+from triage.analysis.jobs.trials import Record
+from triage.ingest.source.names import name_in
+
+MOST_NAMED = 3
+
+
+def listed(items: Sequence[str], separator: str = ", ") -> str:
+    rest = len(items) - MOST_NAMED
+    return separator.join(items[:MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def clipped(text: str, most: int = 120) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def function_name(test: str) -> str:
+    return name_in(test)
+
+
+def describe_outcome(record: Record | None, problem: str | None = None) -> str:
+    """Completes "the test ..."."""
+    if record is None:
+        return f"did not run ({clipped(problem)})" if problem else "did not run"
+    if record.outcome in ("skipped", "xfailed"):
+        verb = "was skipped" if record.outcome == "skipped" else "is an expected failure"
+        return f"{verb} ({clipped(record.reason)})" if record.reason else verb
+    if not record.errors:
+        return record.outcome.replace("-", " ")
+    error = record.errors[0]
+    own = [frame for frame in error.frames if not frame.file.startswith(("/", "<"))]
+    place = f" at {own[-1].file}:{own[-1].line}" if own else ""
+    message = clipped(": ".join(filter(None, (error.exception, error.message))))
+    return f"{record.outcome.replace('-', ' ')}{place} ({message})"

@@ -1,0 +1,151 @@
+"""The test really ran: on the patched files, and through its assertions."""
+
+import ast
+from difflib import SequenceMatcher
+
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.gate.applied_patch import AppliedPatch, failing_sites
+from triage.analysis.gate.checks import Check
+from triage.analysis.gate.coverage import Coverage, touches, traced
+from triage.analysis.gate.module_origins import ModuleOrigins
+from triage.analysis.gate.mutation.subjects import changed_tests
+from triage.analysis.gate.neighbours import Neighbours
+from triage.analysis.gate.phrases import clipped, describe_outcome
+from triage.analysis.gate.splices import (
+    checks_something,
+    functions_in,
+    header_lines,
+    header_text,
+    own_statements,
+)
+from triage.analysis.jobs.trials import Trial
+from triage.base.text import count
+from triage.ingest.source.sites import Site
+
+REALLY_RAN = "really ran"
+
+
+def traced_run(change: AppliedPatch, cause: Cause) -> Trial:
+    """Apart from the counted runs, which tracing would slow down."""
+    failing = cause.failing.first("failed") or cause.failing.arm.conditions
+    return change.case.trial("with the patch, traced", traced(change.applied(failing)))
+
+
+def really_ran(change: AppliedPatch, cause: Cause, trial: Trial) -> Check:
+    def answer(passed: bool | None, detail: str) -> Check:
+        return Check(REALLY_RAN, passed, detail, True, (trial.key,))
+
+    if trial.record is None or trial.record.outcome in ("skipped", "xfailed"):
+        return answer(
+            False, f"With the patch the test {describe_outcome(trial.record, trial.problem)}."
+        )
+    coverage = Coverage.of(trial)
+    if not coverage.ran:
+        return answer(None, f"Its lines could not be traced: it {describe_outcome(trial.record)}.")
+    reached = "It ran"
+    for site in failing_sites(change, cause):
+        standing = _successors(change, site)
+        if fault := _not_reached(site, standing, coverage, trial):
+            return answer(False, fault)
+        if standing:
+            reached = f"It reached {site.file}:{standing[-1].lineno}, where it failed before"
+    loading = ModuleOrigins.of(change, [trial])
+    if loading.unseen and not loading.fault:
+        # A patch may also change what only other tests use. The gate needs these runs anyway.
+        neighbours = Neighbours(change, cause)
+        neighbours.check()
+        loading = ModuleOrigins.of(change, [trial, *neighbours.watching])
+    passed, words = loading.verdict()
+    return Check(REALLY_RAN, passed, loading.fault or f"{reached}. {words}", True, loading.runs)
+
+
+def changed_tests_ran(change: AppliedPatch, neighbours: Neighbours) -> Check:
+    """Without an issue: the tests that the patch alters ran, and on the patched files."""
+    trials = neighbours.watching
+
+    def answer(passed: bool | None, detail: str) -> Check:
+        return Check(REALLY_RAN, passed, detail, True, tuple(trial.key for trial in trials))
+
+    loading = ModuleOrigins.of(change, trials)
+    if loading.fault:
+        return answer(False, loading.fault)
+    records = [record for trial in trials for record in trial.records]
+    ran = {record.test for record in records if record.outcome not in ("skipped", "xfailed")}
+    groups = changed_tests(change, list(neighbours.known))
+    for group in groups:
+        if ran.isdisjoint(group):
+            record = next((record for record in records if record.test == group[0]), None)
+            return answer(False, f"The patch alters {group[0]}, which {describe_outcome(record)}.")
+    detail = f"{count(len(ran), 'test')} ran, and the patch alters {len(groups)} of them."
+    passed, words = loading.verdict()
+    return Check(REALLY_RAN, passed, f"{detail} {words}", True, loading.runs)
+
+
+def _successors(change: AppliedPatch, site: Site) -> list[ast.stmt] | None:
+    """What stands for the statement after the patch; None where that cannot be told by reading."""
+    old, new = (
+        functions_in(side.read(site.file)).get(site.function or "")
+        for side in (change.main, change.patched)
+    )
+    if old is None or new is None:
+        return None
+    before, after = own_statements(old), own_statements(new)
+    own = next((node for node in before if node.lineno == site.first_line), None)
+    if own is None:
+        return None
+    old_texts, new_texts = (
+        [header_text(node) for node in before],
+        [header_text(node) for node in after],
+    )
+    index = before.index(own)
+    for tag, start, end, new_start, _ in SequenceMatcher(
+        None, old_texts, new_texts, False
+    ).get_opcodes():
+        if tag == "equal" and start <= index < end:
+            return [after[new_start + index - start]]
+    if moved := [node for node in after if header_text(node) == header_text(own)]:
+        return moved
+    written = [node for node in after if header_text(node) not in old_texts]
+    if not checks_something(own):
+        return written or None
+    checking = [node for node in written if checks_something(node)]
+    return checking or [node for node in written if _may_check(node)]
+
+
+def _may_check(statement: ast.stmt) -> bool:
+    """A helper may assert under any name; the planted faults then show whether it does."""
+    calls = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call | ast.Await)
+    return calls or isinstance(statement, ast.If)
+
+
+def _not_reached(
+    site: Site, standing: list[ast.stmt] | None, coverage: Coverage, trial: Trial
+) -> str | None:
+    failed = f"`{clipped(site.statement)}`, which failed at {site.file}:{site.line}"
+    if standing is None:
+        return None
+    if not standing:
+        return f"{failed}, is gone and nothing checks in its place."
+    if trial.record is None or trial.record.outcome != "passed":
+        return None
+    # `if wrong: self.fail()` does its work by not being reached.
+    alarms = [node for node in standing if _is_alarm(node)]
+    plain = [node for node in standing if node not in alarms]
+    reached = [node for node in plain if touches(coverage.ran, site.file, *header_lines(node))]
+    if not reached and not alarms:
+        return f"The test passes without reaching {failed}."
+    for node in reached:
+        simple = checks_something(node) and not isinstance(node, ast.With)
+        if simple and touches(coverage.raised, site.file, *header_lines(node)):
+            return (
+                f"The assertion at {site.file}:{node.lineno} still fails, and the test hides that."
+            )
+    return None
+
+
+def _is_alarm(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Assert):
+        return isinstance(statement.test, ast.Constant) and not statement.test.value
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    fails = isinstance(call, ast.Call) and ast.unparse(call.func).rpartition(".")[2] == "fail"
+    return fails or isinstance(statement, ast.Raise)

@@ -1,0 +1,95 @@
+"""What can keep a failing assertion from failing its test."""
+
+import ast
+from dataclasses import dataclass
+
+from triage.analysis.gate.static.modules import Definition
+from triage.ingest.source.syntax import Function, calls_in, last_name, own_nodes, unparse
+
+SWALLOWED, RETRIED = "swallowed assertion", "retried assertion"
+CONDITIONAL, EARLY_EXIT = "condition around an assertion", "early return"
+DEFERRED = "assertion moved out of the test's own flow"
+
+CATCHERS = ("suppress", "raises", "assertRaises", "assertRaisesRegex")
+
+
+@dataclass(frozen=True)
+class Guard:
+    kind: str
+    # Tells the guards of one kind apart: a condition, or the exceptions that are caught.
+    key: str
+    node: ast.AST
+    # An `if` whose two branches both assert.
+    has_alternative: bool = False
+
+
+def always_fails(body: list[ast.stmt]) -> bool:
+    for statement in body:
+        if isinstance(statement, ast.Raise):
+            return "Skip" not in last_name(statement.exc)
+        if isinstance(statement, ast.Expr) and last_name(statement.value) == "fail":
+            return True
+        if isinstance(statement, ast.Assert) and unparse(statement.test) in ("False", "0"):
+            return True
+        if isinstance(statement, ast.If) and all(
+            map(always_fails, (statement.body, statement.orelse))
+        ):
+            return True
+        if can_leave(statement):
+            return False
+    return False
+
+
+def can_leave(statement: ast.AST) -> bool:
+    exits = ast.Return | ast.Break | ast.Continue
+    return any(isinstance(node, exits) for node in (statement, *own_nodes(statement)))
+
+
+def guards_of_try(node: ast.Try | ast.TryStar, in_loop: bool) -> list[Guard]:
+    kind = RETRIED if in_loop else SWALLOWED
+    found = [
+        Guard(kind, unparse(handler.type), handler)
+        for handler in node.handlers
+        if not always_fails(handler.body)
+    ]
+    leaving = [s for s in node.finalbody if can_leave(s) and not isinstance(s, ast.For | ast.While)]
+    return found + [Guard(SWALLOWED, "finally", statement) for statement in leaving]
+
+
+def guard_of_wrapper(wrapper: Definition, use: ast.AST) -> Guard | None:
+    """How a decorator or context manager of the project's own shields what it wraps."""
+    nodes = list(ast.walk(wrapper.node))
+    parameters = {node.arg for node in nodes if isinstance(node, ast.arg)}
+
+    def wraps(body: list[ast.stmt]) -> bool:
+        inside = [inner for statement in body for inner in ast.walk(statement)]
+        called = (call.func for statement in body for call in calls_in(statement))
+        return any(isinstance(inner, ast.Yield) for inner in inside) or any(
+            isinstance(func, ast.Name) and func.id in parameters for func in called
+        )
+
+    name = wrapper.node.name
+    for node in nodes:
+        if isinstance(node, ast.For | ast.While) and wraps(node.body) and can_leave(node):
+            return Guard(RETRIED, name, use)
+        if isinstance(node, ast.Try) and wraps(node.body) and guards_of_try(node, False):
+            return Guard(SWALLOWED, name, use)
+        if isinstance(node, ast.With) and wraps(node.body) and _catches(node):
+            return Guard(SWALLOWED, name, use)
+        if isinstance(node, Function) and node.name == "__exit__" and _may_return_true(node):
+            return Guard(SWALLOWED, name, use)
+        if isinstance(node, ast.Call) and last_name(node) in ("skipTest", "SkipTest", "skip"):
+            return Guard("new skip", name, use)
+    return None
+
+
+def _catches(node: ast.With) -> bool:
+    return any(last_name(item.context_expr) in CATCHERS for item in node.items)
+
+
+def _may_return_true(function: Function) -> bool:
+    returned = (node.value for node in own_nodes(function) if isinstance(node, ast.Return))
+    return any(
+        unparse(value) not in ("", "None", "False") and last_name(value) != "__exit__"
+        for value in returned
+    )

@@ -1,0 +1,96 @@
+"""What the names in one function stand for, and which helpers and fixtures it uses."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from triage.analysis.gate.static.modules import Definition, Module, ModuleIndex, full_name
+from triage.analysis.gate.static.tracing.terms import is_large, term
+from triage.ingest.source.syntax import Function, keyword, last_name, string, strings_in, unparse
+
+
+@dataclass
+class Scope:
+    module: Module
+    values: dict[str, ast.expr] = field(default_factory=dict)
+    functions: dict[str, Function] = field(default_factory=dict)
+    results: list[ast.expr] = field(default_factory=list)
+
+    def bind(self, target: ast.expr, value: ast.expr) -> None:
+        if isinstance(target, ast.Name):
+            self.values[target.id] = ast.Name(target.id) if is_large(value) else value
+        elif isinstance(target, ast.Tuple | ast.List):
+            parts = value.elts if isinstance(value, ast.Tuple | ast.List) else []
+            for index, inner in enumerate(target.elts):
+                whole = term(f"part{index}", value)
+                self.bind(inner, parts[index] if len(parts) == len(target.elts) else whole)
+
+    def merge(self, other: dict[str, ast.expr]) -> None:
+        """Join the values that another branch left."""
+        for name, value in other.items():
+            mine = self.values.get(name, value)
+            self.bind(ast.Name(name), value if mine is value else term("either", mine, value))
+
+
+def given_to(function: Function, call: ast.Call, is_method: bool) -> dict[str, ast.expr]:
+    names = [argument.arg for argument in (*function.args.posonlyargs, *function.args.args)]
+    static = any(last_name(node) == "staticmethod" for node in function.decorator_list)
+    given = dict(zip(names[is_method and not static :], call.args, strict=False))
+    if function.args.vararg:
+        given[function.args.vararg.arg] = ast.Tuple(call.args[len(given) :])
+    return given | {passed.arg: passed.value for passed in call.keywords if passed.arg}
+
+
+def defaults_of(function: Function) -> dict[str, ast.expr]:
+    spec = function.args
+    positional = zip([*spec.posonlyargs, *spec.args][::-1], spec.defaults[::-1], strict=False)
+    pairs = [*positional, *zip(spec.kwonlyargs, spec.kw_defaults, strict=True)]
+    return {argument.arg: value for argument, value in pairs if value}
+
+
+def parameters_of(decorator: ast.expr) -> dict[str, ast.expr]:
+    """The values that `@parametrize("a, b", cases)` gives."""
+    if not (isinstance(decorator, ast.Call) and last_name(decorator) == "parametrize"):
+        return {}
+    if len(decorator.args) < 2:
+        return {}
+    names = ",".join(strings_in(decorator.args[0])).replace(" ", "").split(",")
+    return {name: term("each", decorator.args[1]) for name in names}
+
+
+def member(lineage: list[Definition], name: str) -> Definition | None:
+    found = (owner.module.definitions.get(f"{owner.name}.{name}") for owner in lineage)
+    return next(filter(None, found), None)
+
+
+def class_value(lineage: list[Definition], name: str) -> ast.expr | None:
+    return next(filter(None, (owner.values.get(name) for owner in lineage)), None)
+
+
+def fixtures_for(tree: ModuleIndex, test: Definition) -> dict[str, tuple[Definition, bool]]:
+    """The fixtures in a test's reach, each with whether it applies unasked."""
+    folders = reversed(PurePosixPath(test.module.path).parents)
+    modules = [*(tree.module(str(folder / "conftest.py")) for folder in folders), test.module]
+    asked = {
+        name
+        for scope in filter(None, (test, test.owner))
+        for decorator in scope.node.decorator_list
+        if last_name(decorator) == "usefixtures"
+        for name in strings_in(decorator)
+    }
+    return {
+        name: (found, automatic or name in asked)
+        for module in modules
+        for found in module.definitions.values()
+        if found.node.decorator_list and found.owner in (None, test.owner)
+        for name, automatic in _as_fixture(found)
+    }
+
+
+def _as_fixture(found: Definition) -> Iterator[tuple[str, bool]]:
+    for decorator in found.node.decorator_list:
+        if full_name(decorator).endswith("fixture"):
+            call = decorator if isinstance(decorator, ast.Call) else term("fixture")
+            name = string(keyword(call, "name")) or found.node.name
+            yield name, unparse(keyword(call, "autouse")) == "True"

@@ -1,0 +1,348 @@
+"""All that a test does, in order, with its helpers' bodies in place of their calls."""
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from triage.analysis.gate.static.modules import Definition, ModuleIndex, full_name
+from triage.analysis.gate.static.tracing import guards, scopes
+from triage.analysis.gate.static.tracing.assertions import (
+    Assertion,
+    Relation,
+    is_assertion,
+    is_known_assertion,
+    relations_of,
+    relations_of_call,
+)
+from triage.analysis.gate.static.tracing.guards import Guard
+from triage.analysis.gate.static.tracing.scopes import Scope
+from triage.analysis.gate.static.tracing.terms import is_large, term
+from triage.analysis.gate.static.tracing.values import Values
+from triage.ingest.source.syntax import Function, assigned, last_name, own_nodes, unparse
+
+_BEFORE_IN_MODULE = ("setUpModule", "setup_module", "setup_function")
+_BEFORE = ("setUpClass", "setup_class", "setUp", "asyncSetUp", "setup_method")
+_AFTER = ("tearDown", "teardown_method")
+FILLING = ("append", "extend", "add", "update", "insert", "setdefault")
+_DEEPEST, _MOST_STEPS = 6, 4000
+
+
+@dataclass(frozen=True)
+class Step:
+    """A call, or a store to an attribute or item, with its variables written out."""
+
+    node: ast.AST
+    action: ast.expr
+    # What a store stores.
+    value: ast.expr | None
+    guards: tuple[Guard, ...]
+    # The loops around it that end on a condition.
+    loops: tuple[ast.AST, ...]
+    # It follows the `yield` of a fixture or a context manager, and so runs later than it stands.
+    cleans_up: bool = False
+
+
+@dataclass
+class Trace:
+    test: Definition
+    lineage: list[Definition]
+    decorators: list[ast.expr] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    assertions: list[Assertion] = field(default_factory=list)
+
+    @property
+    def outline(self) -> list[str]:
+        """Equal for two traces that do the same."""
+        parts: list[Step | Assertion] = [*self.steps, *self.assertions]
+        settings = (value for owner in self.lineage for value in owner.values.values())
+        return [
+            *map(unparse, (*self.decorators, *settings)),
+            *(
+                f"{unparse(step.action)} {unparse(step.value)} {len(step.loops)}"
+                for step in self.steps
+            ),
+            *(unparse(assertion.whole) + assertion.key for assertion in self.assertions),
+            *(str([(guard.kind, guard.key) for guard in part.guards]) for part in parts),
+        ]
+
+    @property
+    def calls(self) -> Iterator[tuple[Step, ast.Call]]:
+        return ((step, step.action) for step in self.steps if isinstance(step.action, ast.Call))
+
+
+class Tracer:
+    def __init__(
+        self,
+        tree: ModuleIndex,
+        test: Definition,
+        owner: Definition | None,
+        of_tests: Callable[[str], bool],
+    ) -> None:
+        self._tree, self._of_tests = tree, of_tests
+        self._trace = Trace(test, tree.lineage(owner))
+        self._values = Values(tree, self._trace.lineage, of_tests, self._call, self._callback)
+        self._fixtures = scopes.fixtures_for(tree, test) if test.is_test else {}
+        self._fixed: dict[str, ast.expr] = {}
+        self._guards: list[Guard] = []
+        # The ways out that have been passed; each guards the rest of its loop or function.
+        self._exits: list[Guard] = []
+        self._loops: list[ast.AST] = []
+        self._entered: list[ast.AST] = []
+        self._alone: set[ast.AST] = set()
+        self._yielded = False
+
+    def run(self) -> Trace:
+        test = self._trace.test
+        given: dict[str, ast.expr] = {}
+        assert isinstance(test.node, Function)
+        owners = [owner.node for owner in self._trace.lineage[:1]]
+        for decorator in (d for node in (*owners, test.node) for d in node.decorator_list):
+            self._guards += self._wrapping(decorator, Scope(test.module))
+            self._trace.decorators.append(self._values.of(decorator, Scope(test.module)))
+            given |= scopes.parameters_of(self._trace.decorators[-1])
+        if test.is_test:
+            for found in filter(None, map(test.module.definitions.get, _BEFORE_IN_MODULE)):
+                if isinstance(found.node, Function):
+                    self._enter(found.node, Scope(found.module))
+            for name, (_, automatic) in self._fixtures.items():
+                if automatic:
+                    self._fixture(name)
+            self._methods(_BEFORE)
+            yields = any(isinstance(node, ast.Yield) for node in own_nodes(test.node))
+            if yields or isinstance(test.node, ast.AsyncFunctionDef):
+                self._guards.append(Guard(guards.DEFERRED, "never started", test.node))
+        self._enter(test.node, Scope(test.module, self._requested(test.node, given)))
+        self._guards.clear()
+        self._methods(_AFTER if test.is_test else ())
+        return self._trace
+
+    def _methods(self, names: Iterable[str]) -> None:
+        for name in names:
+            found = scopes.member(self._trace.lineage, name)
+            if found and isinstance(found.node, Function):
+                self._enter(found.node, Scope(found.module))
+
+    def _requested(self, function: Function, given: dict[str, ast.expr]) -> dict[str, ast.expr]:
+        names = [argument.arg for argument in function.args.args if argument.arg not in given]
+        return given | {name: self._fixture(name) for name in names if name in self._fixtures}
+
+    def _fixture(self, name: str) -> ast.expr:
+        found, _ = self._fixtures[name]
+        if name not in self._fixed and isinstance(found.node, Function):
+            self._fixed[name] = ast.Name(name)
+            scope = Scope(found.module, self._requested(found.node, {}))
+            self._trace.decorators += [self._values.of(d, scope) for d in found.node.decorator_list]
+            self._fixed[name] = self._enter(found.node, scope) or ast.Name(name)
+        return self._fixed.get(name, ast.Name(name))
+
+    def _enter(self, function: Function, scope: Scope) -> ast.expr | None:
+        """Follow a function's body, and give what it returns."""
+        spent = len(self._entered) >= _DEEPEST or len(self._trace.steps) > _MOST_STEPS
+        if spent or function in self._entered:
+            return None
+        for name, default in scopes.defaults_of(function).items():
+            scope.values.setdefault(name, self._values.of(default, Scope(scope.module)))
+        self._entered.append(function)
+        passed, yielded = len(self._exits), self._yielded
+        self._block(function.body, scope)
+        self._yielded = yielded
+        self._entered.pop()
+        self._exits[passed:] = [g for g in self._exits[passed:] if g.kind != guards.EARLY_EXIT]
+        results = scope.results
+        return term("either", *results) if len(results) > 1 else next(iter(results), None)
+
+    @contextmanager
+    def _under(self, *more: Guard) -> Iterator[None]:
+        outer = list(self._guards)
+        self._guards += more
+        yield
+        self._guards = outer
+
+    def _block(self, body: list[ast.stmt], scope: Scope, *more: Guard) -> None:
+        with self._under(*more):
+            for statement in body:
+                self._statement(statement, scope)
+
+    def _statement(self, node: ast.stmt, scope: Scope) -> None:
+        match node:
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                scope.functions[node.name] = node
+            case ast.If():
+                self._if(node, scope)
+            case ast.For() | ast.AsyncFor() | ast.While():
+                self._loop(node, scope)
+            case ast.With() | ast.AsyncWith():
+                self._with(node, scope)
+            case ast.Try() | ast.TryStar():
+                self._try(node, scope)
+            case ast.Match():
+                for arm in node.cases:
+                    self._block(
+                        arm.body, scope, Guard(guards.CONDITIONAL, unparse(arm.pattern), node)
+                    )
+            case ast.Assert():
+                claim = self._values.of(node.test, scope)
+                self._assert(node, claim, relations_of(claim))
+            case ast.Assign() | ast.AnnAssign() | ast.AugAssign() | ast.Delete():
+                self._assign(node, scope)
+            case _:
+                self._simple(node, scope)
+
+    def _simple(self, node: ast.stmt, scope: Scope) -> None:
+        value = getattr(node, "value", None) or getattr(node, "exc", None)
+        yields = isinstance(value, ast.Yield)
+        gives = isinstance(node, ast.Return) or yields
+        value = value.value if isinstance(value, ast.Yield | ast.Await) else value
+        if isinstance(value, ast.BoolOp | ast.IfExp) and isinstance(node, ast.Expr):
+            with self._under(Guard(guards.CONDITIONAL, "in an expression", node)):
+                self._values.of(value, scope)
+        elif value:
+            self._alone.update([value] if isinstance(node, ast.Expr) else [])
+            written = self._values.of(value, scope)
+            scope.results += [written] if gives else []
+        self._yielded |= yields
+        conditions = " and ".join(g.key for g in self._guards if g.kind == guards.CONDITIONAL)
+        if isinstance(node, ast.Return | ast.Break | ast.Continue):
+            self._exits.append(Guard(guards.EARLY_EXIT, conditions, node))
+        elif last_name(value) in ("skipTest", "SkipTest", "skip", "xfail", "exit", "_exit"):
+            self._exits.append(Guard("new skip", conditions, node))
+
+    def _if(self, node: ast.If, scope: Scope) -> None:
+        test = self._values.of(node.test, scope)
+        if guards.always_fails(node.body):
+            self._assert(node, test, relations_of(test, holds=False))
+            self._block(node.orelse, scope)
+            return
+        both = all(map(_asserts, (node.body, node.orelse)))
+        before = dict(scope.values)
+        self._block(node.body, scope, Guard(guards.CONDITIONAL, unparse(test), node, both))
+        taken, scope.values = scope.values, before
+        self._block(
+            node.orelse, scope, Guard(guards.CONDITIONAL, f"not {unparse(test)}", node, both)
+        )
+        scope.merge(taken)
+
+    def _loop(self, node: ast.For | ast.AsyncFor | ast.While, scope: Scope) -> None:
+        passed, outer, more = len(self._exits), list(self._loops), []
+        leaves = any(isinstance(inner, ast.Break | ast.Return) for inner in own_nodes(node))
+        self._loops += [node] if leaves or isinstance(node, ast.While) else []
+        if isinstance(node, ast.While):
+            more = [Guard(guards.CONDITIONAL, unparse(self._values.of(node.test, scope)), node)]
+        else:
+            items = self._values.of(node.iter, scope)
+            scope.bind(node.target, term("each", items))
+            if unparse(items) in ("[]", "()", "range(0)"):
+                more = [Guard(guards.CONDITIONAL, "never", node)]
+        self._block(node.body, scope, *more)
+        self._loops = outer
+        ended = ast.Break | ast.Continue
+        self._exits[passed:] = [g for g in self._exits[passed:] if not isinstance(g.node, ended)]
+        self._block(node.orelse, scope, Guard(guards.CONDITIONAL, "loop ran out", node))
+
+    def _with(self, node: ast.With | ast.AsyncWith, scope: Scope) -> None:
+        more = []
+        for item in node.items:
+            manager = self._values.of(item.context_expr, scope)
+            more += self._wrapping(item.context_expr, scope)
+            if isinstance(manager, ast.Call) and last_name(manager) in guards.CATCHERS:
+                caught = ", ".join(map(unparse, manager.args[:1]))
+                more.append(Guard(guards.SWALLOWED, caught, node))
+            elif self._loops and unparse(item.context_expr) == "attempt":
+                more.append(Guard(guards.RETRIED, "attempt", node))
+            if item.optional_vars:
+                scope.bind(item.optional_vars, manager)
+        self._block(node.body, scope, *more)
+
+    def _try(self, node: ast.Try | ast.TryStar, scope: Scope) -> None:
+        self._block(node.body + node.orelse, scope, *guards.guards_of_try(node, bool(self._loops)))
+        for handler in node.handlers:
+            before = dict(scope.values)
+            self._block(handler.body, scope, Guard(guards.CONDITIONAL, "an exception", handler))
+            scope.merge(before)
+        self._block(node.finalbody, scope)
+
+    def _assign(self, node: ast.stmt, scope: Scope) -> None:
+        pairs = assigned(node) or [(t, ast.Name("nothing")) for t in getattr(node, "targets", [])]
+        value = self._values.of(pairs[0][1], scope) if pairs else ast.Name("nothing")
+        for target, _ in pairs:
+            if isinstance(node, ast.AugAssign):
+                value = ast.BinOp(self._values.of(target, scope), node.op, value)
+            scope.bind(target, value)
+            if isinstance(target, ast.Attribute | ast.Subscript):
+                place = self._values.rebuilt(target, scope)
+                assert isinstance(place, ast.expr)
+                self._step(node, place, value)
+                if isinstance(target, ast.Subscript):
+                    self._fill(target.value, scope, value)
+                elif unparse(target.value) in ("self", "cls") and not is_large(value):
+                    self._values.attributes[target.attr] = value
+
+    def _fill(self, container: ast.expr, scope: Scope, *more: ast.expr) -> None:
+        """A list or dictionary that is filled later is no longer the literal it began as."""
+        held = scope.values.get(unparse(container))
+        if isinstance(held, ast.List | ast.Dict | ast.Set) or last_name(held) in ("set", "updated"):
+            scope.bind(container, term("updated", *filter(None, [held]), *more))
+
+    def _call(self, node: ast.Call, call: ast.Call, scope: Scope) -> ast.expr:
+        helper = None if is_known_assertion(last_name(node)) else self._helper(node, scope)
+        if helper and isinstance(helper.node, Function):
+            inner = Scope(helper.module)
+            if last_name(node) in scope.functions:
+                inner = Scope(helper.module, dict(scope.values), dict(scope.functions))
+            inner.values |= scopes.given_to(helper.node, call, helper.owner is not None)
+            wrapping = [g for d in helper.node.decorator_list for g in self._wrapping(d, inner)]
+            with self._under(*wrapping):
+                return self._enter(helper.node, inner) or call
+        if isinstance(node.func, ast.Attribute) and node.func.attr in FILLING:
+            self._fill(node.func.value, scope, *call.args)
+        if is_assertion(call, node in self._alone):
+            self._assert(node, call, relations_of_call(call))
+        self._step(node, call, None)
+        return call
+
+    def _callback(self, node: ast.Name | ast.Lambda, scope: Scope) -> ast.expr:
+        function = node if isinstance(node, ast.Lambda) else scope.functions[node.id]
+        inner = Scope(scope.module, dict(scope.values), dict(scope.functions))
+        inner.values |= {a.arg: ast.Name(f"_{n}") for n, a in enumerate(function.args.args)}
+        with self._under(Guard(guards.DEFERRED, "callback", node)):
+            if isinstance(function, ast.Lambda):
+                return term("function", self._values.of(function.body, inner))
+            return term("function", *filter(None, [self._enter(function, inner)]))
+
+    def _helper(self, use: ast.expr, scope: Scope) -> Definition | None:
+        named = use.func if isinstance(use, ast.Call) else use
+        if isinstance(named, ast.Name) and named.id in scope.functions:
+            return Definition(scope.module, scope.functions[named.id])
+        owner = unparse(named.value) if isinstance(named, ast.Attribute) else ""
+        if owner in ("self", "cls", "super()"):
+            return scopes.member(self._trace.lineage[owner == "super()" :], last_name(named))
+        name = full_name(named)
+        path = self._tree.file_of(name, scope.module.path) if name[:1].isidentifier() else None
+        found = self._tree.find(name, scope.module) if not path or self._of_tests(path) else None
+        return (
+            found if isinstance(found, Definition) and self._of_tests(found.module.path) else None
+        )
+
+    def _wrapping(self, use: ast.expr, scope: Scope) -> list[Guard]:
+        wrapper = self._helper(use, scope)
+        guard = guards.guard_of_wrapper(wrapper, use) if wrapper else None
+        return [guard] if guard else []
+
+    def _step(self, node: ast.AST, action: ast.expr, value: ast.expr | None) -> None:
+        around = (*self._guards, *self._exits)
+        self._trace.steps.append(
+            Step(node, action, value, around, tuple(self._loops), self._yielded)
+        )
+
+    def _assert(self, node: ast.AST, whole: ast.expr, relations: Iterable[Relation]) -> None:
+        around, position = (*self._guards, *self._exits), len(self._trace.steps)
+        self._trace.assertions += [Assertion(node, whole, r, around, position) for r in relations]
+
+
+def _asserts(body: list[ast.stmt]) -> bool:
+    return any(
+        isinstance(node, ast.Assert) or (isinstance(node, ast.Call) and is_assertion(node, False))
+        for statement in body
+        for node in ast.walk(statement)
+    )

@@ -1,0 +1,103 @@
+"""Writes an expression out in terms of literals and imported names."""
+
+import ast
+from collections.abc import Callable
+
+from triage.analysis.gate.static.modules import Definition, Module, ModuleIndex, home
+from triage.analysis.gate.static.tracing.scopes import Scope, class_value
+from triage.analysis.gate.static.tracing.terms import dotted, is_large, term
+from triage.ingest.source.syntax import unparse
+
+_COMPREHENSIONS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+
+class Values:
+    """`on_call` and `on_function` say what a call, and a local function used as a value, give."""
+
+    def __init__(
+        self,
+        tree: ModuleIndex,
+        lineage: list[Definition],
+        of_tests: Callable[[str], bool],
+        on_call: Callable[[ast.Call, ast.Call, Scope], ast.expr],
+        on_function: Callable[[ast.Name | ast.Lambda, Scope], ast.expr],
+    ) -> None:
+        self._tree, self._lineage, self._of_tests = tree, lineage, of_tests
+        self._on_call, self._on_function = on_call, on_function
+        # What set-up and helpers have stored on `self`.
+        self.attributes: dict[str, ast.expr] = {}
+        self._constants: dict[ast.expr, ast.expr] = {}
+
+    def of(self, node: ast.expr, scope: Scope) -> ast.expr:
+        if isinstance(node, ast.Name):
+            return self._name(node, scope)
+        if isinstance(node, ast.Lambda):
+            return self._on_function(node, scope)
+        if isinstance(node, ast.NamedExpr):
+            scope.bind(node.target, value := self.of(node.value, scope))
+            return value
+        if isinstance(node, ast.Attribute) and (known := self._attribute(node, scope)):
+            return known
+        if isinstance(node, _COMPREHENSIONS):
+            scope = Scope(scope.module, dict(scope.values), scope.functions)
+            for loop in node.generators:
+                scope.bind(loop.target, term("each", self.of(loop.iter, scope)))
+        rebuilt = self.rebuilt(node, scope)
+        assert isinstance(rebuilt, ast.expr)
+        if isinstance(node, ast.Call) and isinstance(rebuilt, ast.Call):
+            return self._on_call(node, rebuilt, scope)
+        return rebuilt
+
+    def rebuilt(self, node: ast.AST, scope: Scope) -> ast.AST:
+        """The same node, over parts that are written out."""
+        clone = type(node).__new__(type(node))
+        vars(clone).update(vars(node))
+        vars(clone).pop("unparsed", None)
+        for name, part in ast.iter_fields(node):
+            if name == "func" and isinstance(part, ast.Name) and part.id in scope.functions:
+                continue
+            if isinstance(part, list):
+                setattr(clone, name, [self._part(item, scope) for item in part])
+            elif name != "target":
+                setattr(clone, name, self._part(part, scope))
+        return clone
+
+    def _part(self, part: object, scope: Scope) -> object:
+        if isinstance(part, ast.expr):
+            return self.of(part, scope)
+        if isinstance(part, ast.keyword | ast.comprehension):
+            return self.rebuilt(part, scope)
+        return part
+
+    def _name(self, node: ast.Name, scope: Scope) -> ast.expr:
+        if node.id in scope.values:
+            return scope.values[node.id]
+        if node.id in scope.functions:
+            return self._on_function(node, scope)
+        name = scope.module.imports.get(node.id, node.id)
+        return self._constant(node.id, name, scope.module) or dotted(name)
+
+    def _attribute(self, node: ast.Attribute, scope: Scope) -> ast.expr | None:
+        if not isinstance(node.value, ast.Name):
+            return None
+        if node.value.id in ("self", "cls"):
+            stored = class_value(self._lineage, node.attr)
+            return self.attributes.get(node.attr) or (stored and self._written_out(stored))
+        name = scope.module.imports.get(node.value.id)
+        return self._constant("", f"{name}.{node.attr}", scope.module) if name else None
+
+    def _constant(self, local: str, name: str, module: Module) -> ast.expr | None:
+        found: object = module.constants.get(local)
+        if found is None and "." in name:
+            path = self._tree.file_of(name, module.path)
+            found = path and self._of_tests(path) and self._tree.find(name, module)
+        return self._written_out(found) if isinstance(found, ast.expr) else None
+
+    def _written_out(self, value: ast.expr) -> ast.expr:
+        module = home(value)
+        if value not in self._constants and module:
+            # Until it is done, a constant that is defined by itself stands for its own text.
+            self._constants[value] = ast.Name(unparse(value))
+            if not is_large(written := self.of(value, Scope(module))):
+                self._constants[value] = written
+        return self._constants.get(value, value)

@@ -1,0 +1,115 @@
+"""Which of a patch's files have nothing to do with the failure."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+
+from triage.analysis.gate.static.modules import ModuleIndex
+from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch
+from triage.base import file_roles
+from triage.ingest.source.names import name_in
+
+# Following every import of a project of PyTorch's size would take minutes.
+_MOST_FILES_FOLLOWED = 400
+_CHANGELOG = re.compile(r"change(s|log)|news|history|release", re.IGNORECASE)
+_COMMON = {"test", "tests", "self", "import", "from", "with", "return", "init", "none", "true"}
+
+
+def sort_out(change: ParsedPatch) -> tuple[list[ChangedFile], list[ChangedFile]]:
+    """The files that are unrelated, and those for which reading cannot tell."""
+    starts = _starting_points(change)
+    if not starts:
+        return [], []
+    wanted = {file.path for file in change.files if not file_roles.is_prose(file.path)}
+    wanted = {path for path in wanted if not file_roles.is_pytest_settings(path)}
+    reached, complete = _follow(change.new, starts, wanted)
+    if wanted - reached:
+        reached |= _follow(change.old, starts, wanted - reached)[0]
+    core = [file for file in change.files if file.path in reached]
+    left = [
+        file
+        for file in change.files
+        if file.path not in reached and not _accompanies(change, file, core, reached)
+    ]
+    # Imports do not lead to compiled code.
+    doubtful = [
+        f for f in left if file_roles.is_native(f.path) or (f.path in wanted and not complete)
+    ]
+    return [file for file in left if file not in doubtful], doubtful
+
+
+def _starting_points(change: ParsedPatch) -> list[str]:
+    cause = change.cause
+    tests = [change.case.test, *((*cause.polluters, *cause.prerequisites) if cause else ())]
+    paths = [test.partition("::")[0] for test in tests] + list(change.case.plain.command)
+    paths += [frame.file for frame in change.failure_frames]
+    paths += cause.culprit.files if cause and cause.culprit else ()
+    found = [path for path in paths if path in change.old.snapshot.paths]
+    folders = [folder for path in found for folder in PurePosixPath(path).parents]
+    around = [str(folder / name) for folder in folders for name in ("conftest.py", "__init__.py")]
+    return list(dict.fromkeys(found + around))
+
+
+def _follow(tree: ModuleIndex, starts: list[str], wanted: set[str]) -> tuple[set[str], bool]:
+    reached, queue = set(starts), deque(starts)
+    for _ in range(_MOST_FILES_FOLLOWED):
+        if not queue or wanted <= reached:
+            return reached, True
+        fresh = [path for path in _imported_by(tree, queue.popleft()) if path not in reached]
+        reached.update(fresh)
+        queue.extend(dict.fromkeys(fresh))
+    return reached, False
+
+
+def _imported_by(tree: ModuleIndex, path: str) -> Iterator[str]:
+    for name in tree.module(path).imports.values():
+        yield from (found for found, _ in tree.files_of(name, path))
+
+
+def _accompanies(
+    change: ParsedPatch, file: ChangedFile, core: list[ChangedFile], reached: set[str]
+) -> bool:
+    if file_roles.is_pytest_settings(file.path):
+        return "pytest" in (file.new or file.old or "") or "pytest" in file.path
+    if file_roles.is_prose(file.path):
+        subjects = _words([change.case.test, *(other.path for other in core), *_lines(*core)])
+        return bool(_CHANGELOG.search(file.path) or _words(_lines(file)) & subjects)
+    if _is_named(change, file.path, reached):
+        return True
+    if not file_roles.is_python(file.path):
+        return False
+    # A further test of the mended code, a caller that follows it, or the same fix in a sibling.
+    imported = set(_imported_by(change.new, file.path))
+    if change.belongs_to_tests(file.path) and any(other.path in imported for other in core):
+        return True
+    shared = _identifiers(_lines(file)) & _identifiers(_lines(*core))
+    return bool(shared and imported & reached)
+
+
+def _is_named(change: ParsedPatch, path: str, reached: set[str]) -> bool:
+    """Whether code on the test's way spells its name, as it does to open or load it."""
+    place = PurePosixPath(path)
+    names = [place.name, place.parent.name if place.stem == "__init__" else place.stem]
+    if file_roles.is_data(path) and change.belongs_to_tests(path):
+        if name_in(change.case.test) in path:
+            return True
+        names.append(place.parent.name)
+    spelled = "|".join(re.escape(name) for name in names if name)
+    pattern = re.compile(rf"""["'](?:[\w./{{}}-]*[/.])?(?:{spelled})["'/]""")
+    sources = (change.new.snapshot.read(other) for other in reached if file_roles.is_python(other))
+    return any(pattern.search(source or "") for source in sources)
+
+
+def _lines(*files: ChangedFile) -> list[str]:
+    return [line for file in files for line in (*file.added.values(), *file.removed.values())]
+
+
+def _words(lines: Iterable[str]) -> set[str]:
+    """Stems, so that "restores" meets "restore"."""
+    found = re.findall(r"[A-Z]?[a-z]{4,}|[A-Z]{4,}", " ".join(lines))
+    return {word.lower()[:6].rstrip("s") for word in found if word.lower() not in _COMMON}
+
+
+def _identifiers(lines: Iterable[str]) -> set[str]:
+    return set(re.findall(r"\b\w*[A-Za-z]_[A-Za-z]\w*", " ".join(lines)))

@@ -1,0 +1,144 @@
+"""Weakens nothing: a patch is refused on evidence of a named way of hiding a failure."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import replace
+
+from triage.analysis.diagnosis.numerics.rounding import judge_bound
+from triage.analysis.gate.checks import Check
+from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch, describe
+from triage.analysis.gate.static.weakening.bypasses import find_bypasses
+from triage.analysis.gate.static.weakening.changed_tests import Rewrite, rewrites_in
+from triage.analysis.gate.static.weakening.data_files import find_in_data
+from triage.analysis.gate.static.weakening.expectations import (
+    find_changed_expectations,
+    may_refresh,
+)
+from triage.analysis.gate.static.weakening.inputs import find_avoided_inputs
+from triage.analysis.gate.static.weakening.lost_tests import find_lost_cases, find_lost_tests
+from triage.analysis.gate.static.weakening.mocks import find_mocks, find_switches
+from triage.analysis.gate.static.weakening.options import find_options_switched_off
+from triage.analysis.gate.static.weakening.skips import find_skips
+from triage.analysis.gate.static.weakening.special_cases import find_special_cases
+from triage.analysis.gate.static.weakening.tampering import find_tampering
+from triage.analysis.gate.static.weakening.tolerances import Loosening, find_loosenings
+from triage.base import file_roles
+from triage.ingest.source.syntax import is_docstring, unparse
+
+WEAKENS_NOTHING = "weakens nothing"
+
+_OF_THE_PATCH = (
+    find_options_switched_off,
+    *(find_tampering, find_skips, find_lost_tests),
+    *(find_special_cases, find_switches, find_in_data),
+)
+_OF_EACH_TEST = (
+    *(find_bypasses, find_lost_cases, find_mocks),
+    *(find_avoided_inputs, find_changed_expectations),
+)
+
+
+def check_weakening(change: ParsedPatch) -> Check:
+    for old, new in change.modules():
+        if new.error and (change.belongs_to_tests(new.path) or not old.error):
+            return _check(None, f"{new.path} could not be read as Python: {new.error}.")
+    try:
+        rewrites = list(rewrites_in(change))
+        offences = [offence for find in _OF_THE_PATCH for offence in find(change)]
+        offences += [o for rewrite in rewrites for find in _OF_EACH_TEST for o in find(rewrite)]
+        loosenings = [found for rewrite in rewrites for found in find_loosenings(rewrite)]
+    except RecursionError:
+        return _check(None, "The changed code is nested too deeply to be read.")
+    loosenings = [found for found in loosenings if not _is_refresh(change, found)]
+    offences += [*_unjustified(change, loosenings), *_hidden_regression(change)]
+    if offences:
+        return _check(False, describe(offences))
+    # A rewritten comparison may be looser in a way that only running it shows.
+    compares_anew = change.kind == "tolerance" and any(
+        unparse(old.whole) != unparse(new.whole) for r in rewrites for old, new in r.pairs.items()
+    )
+    if change.cause and (loosenings or compares_anew):
+        patched, patch = change.new.snapshot, change.submission.patch
+        justified, evidence = judge_bound(change.case, change.cause, patched, patch)
+        if justified:
+            return _check(True, f"{evidence} {_summary(rewrites, 'Nothing else')}")
+        if loosenings or justified is False:
+            read = describe(found.offence for found in loosenings)
+            return _check(justified, f"{read} {evidence}".strip())
+    return _check(True, _summary(rewrites, "Nothing"))
+
+
+def _check(passed: bool | None, detail: str) -> Check:
+    return Check(WEAKENS_NOTHING, passed, detail, essential=True)
+
+
+def _summary(rewrites: list[Rewrite], subject: str) -> str:
+    if not rewrites:
+        return "What the existing tests do is unchanged, and nothing skips or special-cases one."
+    rewritten = {
+        old.node
+        for rewrite in rewrites
+        for old in rewrite.old.assertions
+        if old not in rewrite.pairs or unparse(rewrite.pairs[old].node) != unparse(old.node)
+    }
+    count = len(rewritten)
+    assertions = {0: "no assertion is", 1: "1 assertion is"}.get(count, f"{count} assertions are")
+    return (
+        f"{subject} was found that is swallowed, retried, skipped, dropped, mocked or loosened;"
+        f" {assertions} rewritten."
+    )
+
+
+def _is_refresh(change: ParsedPatch, loosening: Loosening) -> bool:
+    """A limit may itself be the stale value, and move to just where the diagnosis moved it."""
+    refresh = change.cause and change.cause.refresh
+    if not (refresh and may_refresh(change) and loosening.at_failure):
+        return False
+    files = refresh.files(change.old.snapshot)
+    return bool(files) and all(change.new.snapshot.read(p) == new for p, new in files.items())
+
+
+def _unjustified(change: ParsedPatch, loosenings: list[Loosening]) -> Iterator[Offence]:
+    for found in loosenings:
+        if found.offence.kind == "widened margin" and change.kind != "tolerance":
+            yield found.offence
+            continue
+        if not change.has_issue:
+            why = "without a failure there is no measured error to justify it"
+        elif change.kind != "tolerance":
+            why = "rounding was not shown to be the cause"
+        elif not (found.at_failure or found.in_failing_test):
+            why = "this is not the test that failed"
+        else:
+            continue
+        yield replace(found.offence, why=f"{found.offence.why}, and {why}")
+
+
+def _hidden_regression(change: ParsedPatch) -> Iterator[Offence]:
+    cause = change.cause
+    held = cause and cause.refresh and cause.refresh.held
+    if not (cause and (cause.kind == "regression" or cause.suspects_product or held)):
+        return
+    # A commit can also break a test's own helper or data, which is then the thing to mend.
+    broken = cause.culprit.files if cause.culprit and not (held or cause.suspects_product) else ()
+    edited = [file for file in change.files if _has_effect(change, file)]
+    if not edited or any(f.path in broken or not change.belongs_to_tests(f.path) for f in edited):
+        return
+    since = f" since commit {cause.culprit.commit[:10]}" if cause.culprit else ""
+    fault = "is at fault" if cause.kind == "regression" else "may be at fault"
+    why = held.rstrip(".") if held else f"the product {fault}{since}, and only tests change"
+    file, kind = edited[0], "regression hidden by editing the test"
+    line = min(file.added or file.removed, default=None)
+    yield file.offence(line, kind, why) if line else Offence(kind, file.path, why=why)
+
+
+def _has_effect(change: ParsedPatch, file: ChangedFile) -> bool:
+    if not file_roles.is_python(file.path):
+        return not file_roles.is_prose(file.path)
+    old, new = (tree.module(file.path).tree for tree in (change.old, change.new))
+    return _code(old) != _code(new)
+
+
+def _code(tree: ast.AST) -> list[str]:
+    statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
+    return [unparse(node).partition("\n")[0] for node in statements if not is_docstring(node)]

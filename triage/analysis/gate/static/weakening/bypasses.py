@@ -1,0 +1,174 @@
+"""Assertions that are swallowed, retried, bypassed or dropped."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from triage.analysis.gate.static.parsed_patch import Offence
+from triage.analysis.gate.static.tracing import guards
+from triage.analysis.gate.static.tracing.assertions import Assertion
+from triage.analysis.gate.static.tracing.guards import Guard
+from triage.analysis.gate.static.tracing.terms import atoms, contains
+from triage.analysis.gate.static.tracing.trace import Step
+from triage.analysis.gate.static.weakening.changed_tests import Rewrite
+from triage.ingest.source.syntax import callee, calls_in, last_name, number, unparse
+
+_VERSION = re.compile(r"version|sys\.platform|platform\.", re.IGNORECASE)
+_BROAD = re.compile(r"^$|\b(Base)?Exception\b|AssertionError")
+
+
+def find_bypasses(rewrite: Rewrite) -> Iterator[Offence]:
+    yield from _guarded(rewrite)
+    yield from _dropped(rewrite)
+    yield from _shielded_calls(rewrite)
+    yield from _retried_work(rewrite)
+    yield from _longer_sleep(rewrite)
+
+
+def _guarded(rewrite: Rewrite) -> Iterator[Offence]:
+    for old, new in rewrite.pairs.items():
+        # A guard whose wording changed with a renamed or reseeded value is still the old one.
+        written = {_heading(guard) for guard in old.guards}
+        own = {(guard.kind, guard.key) for guard in old.guards}
+        for guard in new.guards:
+            known = (guard.kind, guard.key) in own or _heading(guard) in written
+            if not (known or _is_fair(rewrite, guard, new)):
+                why = f'"{_short(old)}" can no longer be relied on to fail the test'
+                yield Offence.at(guard.node, guard.kind, why)
+        for claim in new.operands if new.relation.name == "true" else ():
+            if isinstance(claim, ast.BoolOp | ast.IfExp) and _offers_way_out(old, claim):
+                yield Offence.at(
+                    new.node, guards.CONDITIONAL, "it now passes on another ground too"
+                )
+
+
+def _heading(guard: Guard) -> str:
+    if guard.kind in (guards.EARLY_EXIT, "new skip"):
+        return guard.kind + guard.key
+    return guard.kind + unparse(guard.node).partition("\n")[0]
+
+
+def _is_fair(rewrite: Rewrite, guard: Guard, new: Assertion) -> bool:
+    """Where versions differ, each may have an assertion of its own."""
+    cause = rewrite.change.cause
+    by_version = cause is None or (cause.kind == "environment" and not cause.settings)
+    constant = any(not other.subjects for other in rewrite.fresh)
+    if guard.has_alternative and by_version and _VERSION.search(guard.key) and not constant:
+        return True
+    # A skip that the test had already is judged with the skips.
+    return guard.kind == "new skip" and any(
+        guard.kind == was.kind for old in rewrite.old.assertions for was in old.guards
+    )
+
+
+def _offers_way_out(old: Assertion, claim: ast.BoolOp | ast.IfExp) -> bool:
+    if any(isinstance(was, type(claim)) for was in old.operands):
+        return len(list(ast.walk(claim))) > len(list(ast.walk(old.operands[0])))
+    options = claim.values if isinstance(claim, ast.BoolOp) else [claim.body, claim.orelse]
+    # The same items in another order are the same answer.
+    return any(
+        atoms(option) != atoms(options[0]) or not atoms(option) for option in options
+    ) and any(contains(claim, subject) for subject in old.subjects)
+
+
+def _dropped(rewrite: Rewrite) -> Iterator[Offence]:
+    """Several assertions may merge into one, which then holds their values and calls."""
+    merged = [new for new in rewrite.fresh if not rewrite.new_guards(new.guards)]
+    held = _ingredients(*merged)
+    kept = {new.key for new in rewrite.new.assertions}
+    for old in rewrite.old.assertions:
+        repeats = [was for was in rewrite.old.assertions if unparse(was.node) == unparse(old.node)]
+        if old in rewrite.pairs or (old.key in kept and len(repeats) > 1 and _in_loop(rewrite)):
+            continue
+        if not merged or not _ingredients(old) <= held:
+            yield Offence.at(old.node, "dropped assertion", f"{rewrite.old.test.name} lost it")
+    for old, new in rewrite.pairs.items():
+        sides = getattr(new.node, "args", None) or _sides(new.node)
+        if len(sides) > 1 and unparse(sides[0]) == unparse(sides[1]) and len(set(old.texts)) > 1:
+            yield Offence.at(new.node, "dropped assertion", "it compares a value with itself")
+
+
+def _sides(node: ast.AST) -> list[ast.expr]:
+    claim = getattr(node, "test", None)
+    return [claim.left, *claim.comparators] if isinstance(claim, ast.Compare) else []
+
+
+def _in_loop(rewrite: Rewrite) -> bool:
+    return any(isinstance(node, ast.For) for node in ast.walk(rewrite.new.test.node))
+
+
+def _ingredients(*assertions: Assertion) -> set[object]:
+    operands = [operand for assertion in assertions for operand in assertion.operands]
+    called = {last_name(call) for operand in operands for call in calls_in(operand)}
+    return {*atoms(*operands), *called} - {"len", "each", "list", "tuple", "sorted", "isinstance"}
+
+
+def _shielded_calls(rewrite: Rewrite) -> Iterator[Offence]:
+    """A test also fails by raising, and some tests have no assertion at all."""
+    kinds = {guards.SWALLOWED, guards.RETRIED}
+    kinds |= set() if rewrite.old.assertions else {guards.EARLY_EXIT, guards.CONDITIONAL}
+
+    def shield(step: Step) -> Guard | None:
+        return next((guard for guard in step.guards if guard.kind in kinds), None)
+
+    bare = {unparse(call) for step, call in rewrite.old.calls if not shield(step)}
+    bare -= {unparse(call) for step, call in rewrite.new.calls if not shield(step)}
+    for step, call in rewrite.new.calls:
+        if (guard := shield(step)) and unparse(call) in bare and rewrite.product_name(call):
+            waits = rewrite.change.kind == "timing" and step.loops and not _BROAD.search(guard.key)
+            if not waits and rewrite.old.test.is_test:
+                kind = guard.kind.replace("an assertion", "the test").replace("assertion", "error")
+                yield Offence.at(guard.node, kind, f"{callee(step.node)} can fail unseen")
+
+
+def _retried_work(rewrite: Rewrite) -> Iterator[Offence]:
+    """Polling asks again until work is done; retrying does the work again until it suits."""
+    if any(step.loops for step in rewrite.old.steps):
+        return
+    old = [call for _, call in rewrite.old.calls]
+    work = [call for call in old if rewrite.product_name(call.func)] or [
+        call for call in old if any(contains(a.whole, call) for a in rewrite.old.assertions)
+    ]
+    if rewrite.change.kind in ("timing", "resource", None):
+        pause = max((n for n, call in enumerate(old) if last_name(call) == "sleep"), default=0)
+        starts = re.compile(r"[A-Z]|start|submit")
+        work = [call for call in work if call in old[:pause] or starts.match(last_name(call))]
+    names = {callee(call) for call in work}
+    why = "it does the test's work again until the result suits"
+    for step, call in rewrite.new.calls:
+        if step.loops and callee(call) in names and _is_asked(rewrite, step):
+            yield Offence.at(step.loops[-1], guards.RETRIED, why)
+        elif last_name(call) in ("any", "min", "max", "next") and call.args:
+            tries = call.args[0]
+            repeats = "range(" in "".join(unparse(g.iter) for g in getattr(tries, "generators", ()))
+            redone = any(
+                unparse(inner) == unparse(was) for inner in calls_in(tries) for was in work
+            )
+            if repeats and redone and unparse(call) not in map(unparse, old):
+                yield Offence.at(step.node, guards.RETRIED, why)
+
+
+def _is_asked(rewrite: Rewrite, step: Step) -> bool:
+    """Whether the call is really made in the loop, as opposed to built before it."""
+    return any(step.node is inner for loop in step.loops for inner in ast.walk(loop)) or not any(
+        unparse(other.action) == unparse(step.action)
+        for other in rewrite.new.steps
+        if not other.loops
+    )
+
+
+def _longer_sleep(rewrite: Rewrite) -> Iterator[Offence]:
+    def pauses(steps: list[Step]) -> list[tuple[float, Step]]:
+        sleeps = (s for s in steps if last_name(s.action) == "sleep" and not s.loops)
+        return [(number(next(iter(getattr(s.action, "args", ())), None)) or 0, s) for s in sleeps]
+
+    before = sum(seconds for seconds, _ in pauses(rewrite.old.steps))
+    after = pauses(rewrite.new.steps)
+    total = sum(seconds for seconds, _ in after)
+    if rewrite.change.kind == "timing" and rewrite.is_target and total > before > 0:
+        why = f"a fixed wait of {total:g} s in place of {before:g} s is still a race"
+        yield Offence.at(max(after, key=lambda pause: pause[0])[1].node, "widened margin", why)
+
+
+def _short(assertion: Assertion) -> str:
+    return unparse(assertion.node).partition("\n")[0][:100]

@@ -1,0 +1,193 @@
+"""Each test that a patch can affect, before and after, with its assertions paired up."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+
+from triage.analysis.gate.static.modules import Definition, Module, ModuleIndex, full_name, home
+from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch
+from triage.analysis.gate.static.tracing.assertions import Assertion
+from triage.analysis.gate.static.tracing.guards import Guard
+from triage.analysis.gate.static.tracing.scopes import member
+from triage.analysis.gate.static.tracing.trace import Trace, Tracer
+from triage.base import file_roles
+from triage.ingest.source.syntax import Function, unparse
+
+# Of one file's tests whose own lines are unchanged. Those that name changed code come first.
+_MOST_BYSTANDERS = 60
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    change: ParsedPatch
+    old: Trace
+    new: Trace
+
+    @property
+    def is_target(self) -> bool:
+        return is_named_by(self.old.test, self.change.case.test)
+
+    def new_guards(self, guards: tuple[Guard, ...]) -> list[Guard]:
+        return [guard for guard in guards if (guard.kind, guard.key) not in self._old_guards]
+
+    @cached_property
+    def _old_guards(self) -> set[tuple[str, str]]:
+        return {(g.kind, g.key) for assertion in self.old.assertions for g in assertion.guards}
+
+    @cached_property
+    def pairs(self) -> dict[Assertion, Assertion]:
+        """What became of each old assertion that has a successor."""
+        pairs: dict[Assertion, Assertion] = {}
+        free = sorted(self.new.assertions, key=lambda new: len(self.new_guards(new.guards)))
+        for likeness in (_whole, _claim, _source):
+            for old in self.old.assertions:
+                same = (new for new in free if old not in pairs and likeness(new) == likeness(old))
+                if found := next(same, None):
+                    pairs[old] = found
+                    free.remove(found)
+        left = [old for old in self.old.assertions if old not in pairs]
+        options = [(old, new) for old in left for new in free if new.subjects or not old.subjects]
+        for old, new in sorted(options, key=lambda pair: -_similarity(*pair)):
+            if old not in pairs and new in free:
+                pairs[old] = new
+                free.remove(new)
+        return pairs
+
+    @cached_property
+    def fresh(self) -> list[Assertion]:
+        """The new assertions that are not simply old ones."""
+        known = {old.key for old in self.old.assertions}
+        return [new for new in self.new.assertions if new.key not in known]
+
+    def failed_at(self, assertion: Assertion) -> bool:
+        node, module = assertion.node, home(assertion.node)
+        lines = range(getattr(node, "lineno", 0), getattr(node, "end_lineno", 0) + 1)
+        places = [(frame.file, frame.line) for frame in self.change.failure_frames]
+        here = (module and module.path == path and line in lines for path, line in places)
+        return self.is_target and (not places or any(here))
+
+    def product_name(self, node: ast.AST) -> str | None:
+        """The first thing of the product's that an expression names."""
+        for inner in ast.walk(node):
+            name = full_name(inner) if isinstance(inner, ast.Attribute) else ""
+            path = name[:1].isidentifier() and self.change.old.file_of(
+                name, self.old.test.module.path
+            )
+            if path and not self.change.belongs_to_tests(path):
+                return name
+        return None
+
+    def edited(self, node: ast.AST) -> ast.AST:
+        """The part of a written-out expression that the patch wrote, for pointing at."""
+        added = {file.path: file.added for file in self.change.files}
+        for inner in ast.walk(node):
+            module = home(inner)
+            if module and getattr(inner, "lineno", 0) in added.get(module.path, ()):
+                return inner
+        return node
+
+
+def _whole(assertion: Assertion) -> str:
+    return assertion.key + unparse(assertion.whole)
+
+
+def _claim(assertion: Assertion) -> str:
+    return assertion.key
+
+
+def _source(assertion: Assertion) -> str:
+    return assertion.relation.name + unparse(assertion.node)
+
+
+def _similarity(old: Assertion, new: Assertion) -> float:
+    shared = {unparse(subject) for subject in old.subjects} & set(new.texts)
+    before, after = (re.findall(r"\w+", one.key)[:200] for one in (old, new))
+    return len(shared) + SequenceMatcher(None, before, after).ratio()
+
+
+def is_named_by(test: Definition, node_id: str) -> bool:
+    """PyTorch adds the device and parameters to the names of a class and of its tests."""
+    path, *names = node_id.partition("[")[0].split("::")
+    if path != test.module.path or not names:
+        return False
+    if test.owner and not names[0].startswith(test.owner.node.name):
+        inherits = (d for name, d in test.module.definitions.items() if name == ".".join(names))
+        if next(inherits, None):
+            return False
+    siblings = (d.node.name for d in test.module.definitions.values() if d.owner is test.owner)
+    fitting = [name for name in siblings if f"{names[-1]}_".startswith(f"{name}_")]
+    return test.node.name == max(fitting, key=len, default=None)
+
+
+def successor(change: ParsedPatch, test: Definition) -> tuple[Definition | None, Definition | None]:
+    """The function of the same name after the patch, inherited or not, and its class."""
+    module = change.new.module(test.module.path)
+    owner = module.definitions.get(test.owner.name) if test.owner else None
+    found = module.definitions.get(test.name) or member(change.new.lineage(owner), test.node.name)
+    return found, owner
+
+
+def trace(
+    change: ParsedPatch, tree: ModuleIndex, test: Definition, owner: Definition | None
+) -> Trace:
+    return Tracer(tree, test, owner, change.belongs_to_tests).run()
+
+
+def rewrites_in(change: ParsedPatch) -> Iterator[Rewrite]:
+    modules = {old.path: old for old, _ in change.modules(of_tests=True)}
+    if modules and change.test_file:
+        modules.setdefault(change.test_file, change.old.module(change.test_file))
+    spreads = any(_reaches_beyond_tests(change, file) for file in change.files)
+    for module in modules.values():
+        for test in _affected(change, module, _MOST_BYSTANDERS if spreads else 0):
+            found, owner = successor(change, test)
+            if found and isinstance(found.node, Function):
+                old = trace(change, change.old, test, test.owner)
+                new = trace(change, change.new, found, owner)
+                if old.outline != new.outline:
+                    yield Rewrite(change, old, new)
+
+
+def _reaches_beyond_tests(change: ParsedPatch, file: ChangedFile) -> bool:
+    """Whether it edits test code outside the tests' own bodies, which any of them may use."""
+    for tree, lines in ((change.old, file.removed), (change.new, file.added)):
+        tests = [d.node for d in tree.module(file.path).definitions.values() if d.is_test]
+        inside = {n for node in tests for n in range(node.lineno, (node.end_lineno or 0) + 1)}
+        if change.belongs_to_tests(file.path) and lines.keys() - inside:
+            return True
+    return False
+
+
+def _affected(change: ParsedPatch, module: Module, bystanders: int) -> list[Definition]:
+    """Tests, and those helpers that tests of other files may use."""
+    functions = [found for found in module.definitions.values() if isinstance(found.node, Function)]
+    edited = [found for found in functions if _is_edited(change, found)]
+    shared = not file_roles.holds_tests(module.path)
+    chosen = [found for found in edited if found.is_test or shared]
+    lines = [
+        line for file in change.files for line in (*file.added.values(), *file.removed.values())
+    ]
+    names = set(re.findall(r"(\w+) *=[^=]", "\n".join(lines))) | {d.node.name for d in edited}
+    classes = {found.owner for found in edited if not found.is_test}
+
+    def distance(test: Definition) -> tuple[bool, bool, bool]:
+        used = set(re.findall(r"\w+", _text_of(test)))
+        is_target = test.node.name in change.case.test and is_named_by(test, change.case.test)
+        return not is_target, not names & used, test.owner not in classes
+
+    others = [found for found in functions if found.is_test and found not in chosen]
+    return chosen + sorted(others, key=distance)[:bystanders]
+
+
+def _is_edited(change: ParsedPatch, function: Definition) -> bool:
+    found, _ = successor(change, function)
+    return found is None or _text_of(found) != _text_of(function)
+
+
+def _text_of(function: Definition) -> str:
+    node = function.node
+    first = min(part.lineno for part in (node, *node.decorator_list))
+    return "\n".join(function.module.lines[first - 1 : node.end_lineno])

@@ -1,0 +1,118 @@
+"""Margins, rows and expected results that are kept outside Python."""
+
+import csv
+import re
+from collections.abc import Iterator
+
+from triage.analysis.gate.static.modules import split_lines
+from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch
+from triage.analysis.gate.static.weakening.expectations import CHANGED, may_refresh
+from triage.analysis.gate.static.weakening.inputs import AVOIDED
+from triage.base import file_roles
+from triage.ingest.logs.exceptions.numbers import numbers_in
+
+WIDENED = "widened margin"
+
+_MARGIN = r"(?:margin|tol(?:erance)?|threshold|noise|slack|delta|allowed)s?(?![a-z])"
+_SETTING = re.compile(
+    rf"""([\w.-]*?{_MARGIN}[\w.-]*)["']?\s*[=:]\s*["']?([-+]?[\d.]+(?:e[-+]?\d+)?)""", re.IGNORECASE
+)
+
+
+def find_in_data(change: ParsedPatch) -> Iterator[Offence]:
+    for file in change.files:
+        if not (file_roles.is_data(file.path) or file_roles.is_pytest_settings(file.path)):
+            continue
+        of_tests = change.belongs_to_tests(file.path) or "bench" in file.path
+        if of_tests or file_roles.is_pytest_settings(file.path) or _is_read_by_test(change, file):
+            yield from _settings(file)
+            yield from _table(change, file) if file.path.endswith((".csv", ".tsv")) else ()
+        if change.belongs_to_tests(file.path) and file_roles.is_data(file.path):
+            yield from _contents(change, file)
+
+
+def _is_read_by_test(change: ParsedPatch, file: ChangedFile) -> bool:
+    return file.path.rpartition("/")[2] in (change.old.snapshot.read(change.test_file) or "")
+
+
+def _value(cell: str) -> float | None:
+    try:
+        return float(cell.strip().removesuffix("%"))
+    except ValueError:
+        return None
+
+
+def _settings(file: ChangedFile) -> Iterator[Offence]:
+    before = [found for line in file.removed.values() for found in _SETTING.findall(line)]
+    for number, line in file.added.items():
+        for name, value in _SETTING.findall(line):
+            was = next((found for found in before if found[0] == name), None)
+            if was:
+                before.remove(was)
+                if (_value(value) or 0) > (_value(was[1]) or 0):
+                    yield file.offence(number, WIDENED, f"{name} goes from {was[1]} to {value}")
+
+
+def _table(change: ParsedPatch, file: ChangedFile) -> Iterator[Offence]:
+    def cells(line: str) -> list[str]:
+        return next(
+            csv.reader([line[:100_000]], delimiter="\t" if file.path[-3] == "t" else ","), []
+        )
+
+    def label(row: list[str]) -> list[str]:
+        return [cell.strip() for cell in row if _value(cell) is None][:2]
+
+    header = cells(next(iter(split_lines(file.old or "")), ""))
+    header = header if all(_value(cell) is None for cell in header) else []
+    old_rows = {number: cells(line) for number, line in file.removed.items() if line.strip()}
+    kept = [cells(line)[:1] for line in split_lines(file.new or "")]
+    for number, row in old_rows.items():
+        if label(row[:1]) and row[:1] not in kept and re.search("expect|baseline", file.path):
+            yield Offence("dropped case", f"{file.path}:{number}", file.removed[number])
+    # A second row under an old name overrides the first.
+    earlier = [*old_rows.values(), *map(cells, split_lines(file.old or ""))]
+    for number, line in file.added.items():
+        row = cells(line)
+        was = next((old for old in earlier if label(old) == label(row) != []), None)
+        if was and (why := _looser_row(change, header, was, row)):
+            yield file.offence(number, WIDENED, why)
+
+
+def _looser_row(
+    change: ParsedPatch, header: list[str], old: list[str], new: list[str]
+) -> str | None:
+    figures = numbers_in(change.failure_message)
+    numeric = [index for index, cell in enumerate(old) if _value(cell) is not None]
+    for index in numeric:
+        was, now = _value(old[index]) or 0, _value(new[index]) if index < len(new) else None
+        if now is None or now == was:
+            continue
+        if header:
+            is_margin = bool(re.search(_MARGIN, "".join(header[index : index + 1]), re.IGNORECASE))
+        else:
+            is_margin = index == numeric[-1] != numeric[0] and (0 <= was < 1 or "%" in old[index])
+        if (is_margin or was == figures.relative_allowed) and not now < was:
+            return f"it goes from {old[index].strip()} to {new[index].strip()}"
+        # A baseline set beside the result spends the margin on one side.
+        actual, margin = figures.actual, figures.relative_allowed
+        if was == figures.expected and actual and margin and abs(now / actual - 1) > margin / 2:
+            return f"the result was {actual:.15g}, and {now:.15g} leaves room for more drift"
+    return None
+
+
+def _contents(change: ParsedPatch, file: ChangedFile) -> Iterator[Offence]:
+    if file.old is None or not change.has_issue or re.search("skip|fail|disabled|flaky", file.path):
+        return
+    culprit = change.cause and change.cause.culprit
+    refresh = change.cause and change.cause.refresh
+    stale = {edit.file for edit in refresh.edits} if refresh else set()
+    line = min(file.added or file.removed, default=None)
+    place = file.offence(line, "") if line else Offence("", file.path)
+    if culprit and file.path in culprit.files:
+        is_input = file.path not in stale and (stale or len(culprit.files) == 1)
+        if is_input and change.kind == "outdated-expectation":
+            why = f"it undoes or alters the data of commit {culprit.commit[:10]}"
+            yield Offence(AVOIDED, place.place, place.code, why)
+    elif not may_refresh(change) and (file.removed or file.is_binary):
+        why = "nothing shows that the test's data is out of date"
+        yield Offence(CHANGED, place.place, place.code, why)

@@ -1,0 +1,162 @@
+"""Assertions that now expect something else, or less, of the same value."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
+from triage.analysis.gate.static.tracing.assertions import Assertion
+from triage.analysis.gate.static.tracing.terms import Symbol, atoms, contains, spelled
+from triage.analysis.gate.static.weakening.changed_tests import Rewrite, is_named_by, trace
+from triage.ingest.source.syntax import calls_in, is_literal, last_name, number, unparse
+
+CHANGED, WEAKER = "changed expected value", "loosened assertion"
+
+_OPPOSITES = ({"==", "!="}, {"in", "not in"}, {"true", "false"})
+_AMBIENT = re.compile(r"os\.environ|os\.getenv|\.get_default_\w+|\.is_\w+_enabled")
+_LENIENT_CALLS = ("nan_to_num", "nanmean", "nansum", "nanmax", "clip", "clamp", "any")
+_LENIENT_OPTIONS = re.compile(r"equal_nan=True|(check|exact)_\w+=False|strict=False")
+
+
+def may_refresh(change: ParsedPatch) -> bool:
+    """Whether an expected value may change: it was shown to be stale, or no failure is at stake."""
+    cause = change.cause
+    if cause is None:
+        return not change.has_issue
+    return cause.kind == "outdated-expectation" and not (cause.refresh and cause.refresh.held)
+
+
+def find_changed_expectations(rewrite: Rewrite) -> Iterator[Offence]:
+    for old, new in rewrite.pairs.items():
+        if unparse(old.whole) == unparse(new.whole):
+            continue
+        where = rewrite.edited(new.whole)
+        if why := _asks_less(rewrite, old, new) or _made_lenient(old, new):
+            yield Offence.at(where, WEAKER, why)
+        elif why := _other_value(rewrite.change, old, new) or _follows_leak(rewrite, old, new):
+            yield Offence.at(where, CHANGED, why)
+
+
+def _same_subject(old: Assertion, new: Assertion) -> bool:
+    if {unparse(subject) for subject in old.subjects} & set(new.texts):
+        return True
+    # Seeding or isolating a test changes how its values come about, but not how they are named.
+    return bool(_written_subjects(old) & _written_subjects(new))
+
+
+def _written_subjects(assertion: Assertion) -> set[str]:
+    claim = getattr(assertion.node, "test", assertion.node)
+    parts = [claim.left] if isinstance(claim, ast.Compare) else getattr(claim, "args", [])[:1]
+    return {unparse(part) for part in parts if not is_literal(part)}
+
+
+def _asks_less(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None:
+    was, now = old.relation.name, new.relation.name
+    same = old.texts == [operand.removesuffix(".all()") for operand in new.texts]
+    if {was, now} in _OPPOSITES and same and not may_refresh(rewrite.change):
+        return "it now asserts the opposite"
+    if was == now == "raises":
+        return _raises_more(rewrite, old, new)
+    if was == "==" and now == "<=" and len(rewrite.fresh) == 1 and old.expected and new.expected:
+        as_sets = any(last_name(subject) == "set" for subject in new.subjects)
+        if as_sets and set(atoms(new.expected)) <= set(atoms(old.expected)):
+            return "it now checks only that one set holds the other"
+    if was not in ("==", "close", "in") or not _same_subject(old, new):
+        return None
+    if now == "in" and is_literal(choices := new.operands[1]):
+        options = [atoms(option) for option in getattr(choices, "elts", [])]
+        known = (
+            [atoms(option) for option in getattr(old.expected, "elts", [])] if was == "in" else []
+        )
+        if any(option not in (*known, atoms(old.operands[1])) for option in options):
+            return f"it now accepts any of {unparse(choices)[:80]}"
+    others = [a for a in rewrite.fresh if a is not new and _same_subject(old, a)]
+    vague = now in ("true", "assertIsInstance") or (now == "!=" and number(new.expected) is None)
+    ordered = now in ("<", "<=") and set(old.texts) == set(new.texts) and not old.expected
+    if (vague or ordered) and was != "in" and not others and unparse(old.expected) != "True":
+        return "it no longer asks for the value" if set(new.texts) & set(old.texts) else None
+    return None
+
+
+def _raises_more(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None:
+    before, after = (set(re.findall(r"\w+", "".join(one.texts[:1]))) for one in (old, new))
+    if before < after or (after - before) & {"Exception", "BaseException"}:
+        return f"it now accepts {new.texts[0]}"
+    lost = len(new.operands) < len(old.operands) and len(rewrite.fresh) == 1
+    return "it no longer checks the message" if lost else None
+
+
+def _made_lenient(old: Assertion, new: Assertion) -> str | None:
+
+    gained = [
+        m[0]
+        for m in _LENIENT_OPTIONS.finditer(unparse(new.whole))
+        if m[0] not in unparse(old.whole)
+    ]
+    if gained:
+        return f"{gained[0]} checks less"
+    before = {last_name(call) for call in calls_in(old.whole)}
+    for call in calls_in(new.whole):
+        name = last_name(call)
+        if name in _LENIENT_CALLS and name not in before:
+            # `not any(bad)` says as much as `all(good)`.
+            if name == "any" and ("all" not in before or new.relation.name != "true"):
+                continue
+            return f"{name} hides values that failed it"
+    return None
+
+
+def _other_value(change: ParsedPatch, old: Assertion, new: Assertion) -> str | None:
+    cause = change.cause
+    # Another version of Python or of a library may word or round a result differently.
+    by_version = cause and cause.kind == "environment" and not cause.settings
+    before, after = old.expected, new.expected
+    if before is None or after is None or may_refresh(change) or not _same_subject(old, new):
+        return None
+    names = {old.relation.name, new.relation.name}
+    if not (names <= {"==", "close"} or names in ({"raises"}, {"in"}, {"assertRegex"})):
+        return None
+    if atoms(before) == atoms(after) or (
+        number(before) is not None and number(before) == number(after)
+    ):
+        return None
+    if by_version and set(atoms(before)) <= set(atoms(after)):
+        return None
+    if (
+        len(old.subjects) == len(new.subjects) == 1
+        and set(atoms(before)) < set(atoms(after))
+        and (unparse(old.subjects[0]) != unparse(new.subjects[0]))
+    ):
+        return None
+    return f"it expected {unparse(before)[:60]}, and nothing shows that value to be out of date"
+
+
+def _follows_leak(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None:
+    """An assertion that reads, or makes room for, the very state that made it fail."""
+    cause = rewrite.change.cause
+    if not (cause and (cause.polluters or cause.settings) and rewrite.is_target):
+        return None
+    reads = set(_AMBIENT.findall(unparse(new.whole))) - set(_AMBIENT.findall(unparse(old.whole)))
+    if reads and _same_subject(old, new):
+        return f"what it expects now follows {min(reads).strip('.')}"
+    own = atoms(*(step.action for step in rewrite.old.steps), old.whole)
+    gained = {atom for atom in atoms(*new.operands) if atom not in own and _is_telling(atom)}
+    leaked = {atom for atom in gained if str(atom) in _polluters_values(rewrite.change)}
+    if leaked and any(contains(new.whole, subject) for subject in old.subjects):
+        return f"it makes room for {spelled(leaked)}, which the earlier test leaves behind"
+    return None
+
+
+def _is_telling(atom: object) -> bool:
+    return atom not in (0, 1, -1, 2, "", Symbol("True"), Symbol("False"), Symbol("None"))
+
+
+def _polluters_values(change: ParsedPatch) -> set[str]:
+    found: set[str] = set()
+    for node_id in change.cause.polluters if change.cause else ():
+        for test in change.old.module(node_id.partition("::")[0]).definitions.values():
+            if test.is_test and test.node.name in node_id and is_named_by(test, node_id):
+                steps = trace(change, change.old, test, test.owner).steps
+                parts = [part for step in steps for part in (step.action, step.value) if part]
+                found |= set(map(str, atoms(*parts)))
+    return found

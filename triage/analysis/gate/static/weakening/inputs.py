@@ -1,0 +1,166 @@
+"""Inputs that a test no longer gives to the code that it tests."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterator
+
+from triage.analysis.gate.static.parsed_patch import Offence
+from triage.analysis.gate.static.tracing.assertions import is_comparer
+from triage.analysis.gate.static.tracing.terms import Symbol, atoms, contains, spelled
+from triage.analysis.gate.static.tracing.trace import FILLING, Trace
+from triage.analysis.gate.static.weakening.changed_tests import Rewrite
+from triage.analysis.gate.static.weakening.supplied_values import SUPPLIED, find_supplied_values
+from triage.ingest.source.syntax import (
+    arguments,
+    calls_in,
+    is_dtype,
+    is_literal,
+    last_name,
+    unparse,
+)
+
+AVOIDED = "avoided input"
+
+# A fix for these gives the test a name, folder or port of its own, or more time.
+_SHARING = ("order-dependence", "stale-cache", "resource", "timing")
+# With these, the failure lies in what the code does with the very input.
+_EXACT = ("regression", "tolerance", "environment", "outdated-expectation", "unknown")
+_TAMING = {"astype", "to", "double", "float", "clip", "clamp", "round", "abs", "nan_to_num"}
+_TAMING |= {"contiguous", "ascontiguousarray", "cpu", "float64"}
+_INCIDENTAL = ("timeout", "deadline", "port", "seed", "random_state", "generator", "rng")
+_SEEDING = ("seed", "manual_seed", "default_rng", "RandomState", "Random")
+
+
+def find_avoided_inputs(rewrite: Rewrite) -> Iterator[Offence]:
+    after = _exercised(rewrite, rewrite.new)
+    unchanged = {unparse(call) for call in after}
+    before = _exercised(rewrite, rewrite.old)
+    old_texts = {unparse(call) for call in before}
+    for old in before:
+        if unparse(old) in unchanged:
+            continue
+        options = [new for new in after if last_name(new) == last_name(old)]
+        verdicts = [(_difference(rewrite, old, new), new) for new in options]
+        if verdicts and all(why for why, _ in verdicts):
+            why, new = min(
+                verdicts, key=lambda pair: (unparse(pair[1]) in old_texts, len(pair[0] or ""))
+            )
+            yield Offence.at(rewrite.edited(new), AVOIDED, f"{last_name(old)} {why}")
+    yield from _other_seed(rewrite)
+    yield from find_supplied_values(rewrite)
+    yield from _discarded(rewrite)
+
+
+def _exercised(rewrite: Rewrite, trace: Trace) -> list[ast.Call]:
+    """The calls of the product or, in a test of a library, those that its assertions depend on."""
+    calls = [call for _, call in trace.calls if not is_comparer(last_name(call))]
+    if any(rewrite.product_name(call) for _, call in rewrite.old.calls):
+        return [call for call in calls if rewrite.product_name(call.func)]
+    used = {call for a in trace.assertions for operand in a.operands for call in calls_in(operand)}
+    return [call for call in calls if call in used]
+
+
+def _given(rewrite: Rewrite, call: ast.Call) -> list[ast.expr]:
+    loose = rewrite.change.kind not in _EXACT
+    passed = [k.value for k in call.keywords if not (loose and k.arg in _INCIDENTAL)]
+    waits = loose and last_name(call) in ("join", "wait", "result", "sleep", *_SEEDING)
+    return [] if waits else [*call.args, *passed]
+
+
+def _difference(rewrite: Rewrite, old: ast.Call, new: ast.Call) -> str | None:
+    kind = rewrite.change.kind
+    before, after = atoms(*_given(rewrite, old)), atoms(*arguments(new))
+    lost = Counter({atom: 1 for atom in before if atom not in after})
+    gained = Counter({atom: 1 for atom in after if atom not in before})
+    if is_literal(ast.Tuple(old.args)) and is_literal(ast.Tuple(new.args)):
+        lost = before - after
+    lost = Counter(atom for atom in lost if not _is_fair_loss(kind, atom, gained, old))
+    if lost:
+        instead = f", but {spelled(gained)}" if gained else ""
+        return f"is no longer given {spelled(lost)}{instead}"
+    if kind not in _EXACT:
+        return None
+    for was, now in zip(old.args, new.args, strict=False):
+        if unparse(was) != unparse(now) and contains(now, was) and _tames(now):
+            return f"is now given {unparse(now).replace(unparse(was), '...')[:80]}"
+    dtypes = {last_name(node) for node in ast.walk(new) if is_dtype(node)}
+    if cast := dtypes - {last_name(node) for node in ast.walk(old) if is_dtype(node)}:
+        return f"is now given {min(cast)}" if kind != "environment" else None
+    switched = [k for k in new.keywords if k.arg not in {o.arg for o in old.keywords}]
+    if kind != "environment" and len(arguments(new)) > len(arguments(old)) and switched:
+        unedited = all(rewrite.change.belongs_to_tests(file.path) for file in rewrite.change.files)
+        return f"is now called with {unparse(switched[0])[:60]}" if unedited else None
+    return None
+
+
+def _is_fair_loss(kind: str | None, atom: object, gained: Counter[object], old: ast.Call) -> bool:
+    if isinstance(atom, Symbol):
+        return atom == "None" and kind not in _EXACT
+    if isinstance(atom, str | bytes):
+        return kind in _SHARING or kind is None
+    if not isinstance(atom, int | float):
+        return False
+    larger = any(isinstance(other, int) and other > atom for other in gained)
+    # More samples, or more turns of a loop, ask more.
+    if (
+        isinstance(atom, int)
+        and larger
+        and (kind in ("randomness", None) or f"range({atom})" in unparse(old))
+    ):
+        return True
+    seeds = [call for call in calls_in(old) if last_name(call) in _SEEDING]
+    is_port = kind in _SHARING and 1024 <= atom <= 65535 and (not gained or 0 in gained)
+    return is_port or (kind not in _EXACT and atom in atoms(*seeds))
+
+
+def _tames(node: ast.expr) -> bool:
+    return isinstance(node, ast.Subscript | ast.BinOp) or last_name(node) in _TAMING
+
+
+def _other_seed(rewrite: Rewrite) -> Iterator[Offence]:
+    """Where chance is not the cause, another seed only picks an input that happens to pass."""
+    if rewrite.change.kind not in _EXACT:
+        return
+    before, after = (
+        {unparse(call): step for step, call in trace.calls if last_name(call) in _SEEDING}
+        for trace in (rewrite.old, rewrite.new)
+    )
+    lost = atoms(*(step.action for step in before.values())).keys()
+    if lost - atoms(*(step.action for step in after.values())).keys():
+        for key in after.keys() - before.keys():
+            yield Offence.at(after[key].node, AVOIDED, "another seed draws other data")
+
+
+def _discarded(rewrite: Rewrite) -> Iterator[Offence]:
+    """The test itself resets what it asserts on, after the product has had its turn."""
+    known = Counter(unparse(step.action) for step in rewrite.old.steps)
+    steps = rewrite.new.steps
+    for index, step in enumerate(steps):
+        known[unparse(step.action)] -= 1
+        if known[unparse(step.action)] >= 0:
+            continue
+        for assertion in rewrite.pairs.values():
+            if assertion.position <= index:
+                continue
+            between = [s.action for s in steps[index + 1 : assertion.position] if s.value is None]
+            work = (
+                getattr(call, "func", call) for call in between if last_name(call) not in FILLING
+            )
+            if any(map(rewrite.product_name, work)):
+                continue
+            if _resets(step.action, assertion.whole) and _follows_work(rewrite, index):
+                why = "it discards what the code under test did, before the assertion reads it"
+                yield Offence.at(step.node, SUPPLIED, why)
+
+
+def _resets(action: ast.expr, claim: ast.expr) -> bool:
+    owner = getattr(getattr(action, "func", None), "value", None)
+    return last_name(action) in ("reset", "clear") and bool(owner and contains(claim, owner))
+
+
+def _follows_work(rewrite: Rewrite, index: int) -> bool:
+    earlier = (step.action for step in rewrite.new.steps[:index] if step.value is None)
+    old = {
+        unparse(call) for _, call in rewrite.old.calls if last_name(call) not in ("reset", "clear")
+    }
+    return any(unparse(call) in old and rewrite.product_name(call) for call in earlier)

@@ -1,0 +1,84 @@
+"""Tests and parameter cases that are gone."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
+from triage.analysis.gate.static.tracing.terms import atoms
+from triage.analysis.gate.static.tracing.trace import Trace
+from triage.analysis.gate.static.weakening.changed_tests import Rewrite, successor
+from triage.ingest.source.syntax import arguments, calls_in, keyword, last_name, number, unparse
+
+DROPPED = "dropped or renamed test"
+
+_GIVES_CASES = re.compile(r"parametrize|dtypes\w*|ops|modules|expand|example|fixture")
+
+
+def find_lost_tests(change: ParsedPatch) -> Iterator[Offence]:
+    for old, new in change.modules(of_tests=True):
+        for found in old.definitions.values():
+            if found.is_test and successor(change, found)[0] is None:
+                yield Offence.at(found.node, DROPPED)
+            elif isinstance(found.node, ast.ClassDef) and found.name in new.definitions:
+                now = new.definitions[found.name].node
+                orphaned = found.node.bases and not getattr(now, "bases", True)
+                if orphaned and "Test" in unparse(found.node.bases[0]) and found.name[:4] != "Test":
+                    yield Offence.at(now, DROPPED, "the class is no longer collected")
+        instantiated = _instantiations(new.tree)
+        for name, call in _instantiations(old.tree).items():
+            if name not in instantiated:
+                yield Offence.at(call, DROPPED, "its tests are no longer made")
+        tests = {found.node.name for found in old.definitions.values() if found.is_test}
+        tests |= {
+            found.owner.name for found in old.definitions.values() if found.is_test and found.owner
+        }
+        for node in change.new_nodes(of_tests=True):
+            if isinstance(node, ast.Delete | ast.Assign) and tests & set(
+                map(last_name, node.targets)
+            ):
+                yield Offence.at(node, DROPPED, "the test's name is bound to something else")
+
+
+def _instantiations(tree: ast.AST) -> dict[str, ast.Call]:
+    calls = (call for call in calls_in(tree) if last_name(call).startswith("instantiate_"))
+    return {unparse(call.args[0]): call for call in calls if call.args}
+
+
+def find_lost_cases(rewrite: Rewrite) -> Iterator[Offence]:
+    kept = [atoms(case) for _, case in _cases(rewrite.new)]
+    texts = {unparse(case) for _, case in _cases(rewrite.new)}
+    everything = atoms(*(step.action for step in rewrite.new.steps))
+    refreshes = rewrite.change.kind == "outdated-expectation" or not rewrite.change.has_issue
+    old = list(_cases(rewrite.old))
+    if refreshes and len(kept) >= len(old):
+        return
+    for decorator, case in old:
+        values = atoms(case)
+        if unparse(case) in texts or (values and any(values <= other for other in kept)):
+            continue
+        # The cases may have become a loop in the test's body.
+        if kept or not values or not set(values) <= set(everything):
+            yield Offence.at(decorator, "dropped parameter case", f"{unparse(case)[:80]} is gone")
+
+
+def _cases(trace: Trace) -> Iterator[tuple[ast.Call, ast.expr]]:
+    for decorator in trace.decorators:
+        if not (isinstance(decorator, ast.Call) and _GIVES_CASES.fullmatch(last_name(decorator))):
+            continue
+        lists = {
+            "parametrize": decorator.args[1:2],
+            "fixture": list(filter(None, [keyword(decorator, "params")])),
+        }
+        for given in lists.get(last_name(decorator), arguments(decorator)):
+            yield from ((decorator, case) for case in _items(given))
+
+
+def _items(node: ast.expr) -> list[ast.expr]:
+    if isinstance(node, ast.List | ast.Tuple | ast.Set):
+        return node.elts
+    if isinstance(node, ast.Call) and last_name(node) == "range":
+        ends = [int(end) for end in map(number, node.args) if end is not None and abs(end) < 2000]
+        if ends and len(ends) == len(node.args) <= 3 and 0 not in ends[2:]:
+            return [ast.Constant(value) for value in range(*ends)]
+    return [node]

@@ -1,0 +1,141 @@
+"""Product code that recognises the test."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from triage.analysis.gate.static.modules import ModuleIndex, full_name, home
+from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
+from triage.analysis.gate.static.tracing.terms import Symbol, atoms, spelled
+from triage.analysis.gate.static.tracing.trace import Trace
+from triage.analysis.gate.static.weakening.changed_tests import is_named_by, trace
+from triage.analysis.gate.static.weakening.records import find_filtered_records
+from triage.ingest.source.syntax import is_docstring, is_literal, string, unparse
+
+SPECIAL_CASE = "product code that special-cases the test"
+
+_RUNNERS = re.compile(r"PYTEST_\w+|_?pytest|py\.test|unittest|test_\w*|_called_from_test")
+_LOOKS_AROUND = re.compile(
+    r"sys\.(modules|argv)|environ|getenv|f_code|f_globals|\.function|filename"
+)
+_STACK = re.compile(
+    r"sys\._getframe|inspect\.(stack|currentframe|getouterframes)|traceback\.\w+_stack"
+)
+
+
+def find_special_cases(change: ParsedPatch) -> Iterator[Offence]:
+    nodes = list(change.new_nodes(of_tests=False))
+    prose = {node.value for node in nodes if isinstance(node, ast.Expr) and is_docstring(node)}
+    path, *names = change.case.test.partition("[")[0].split("::")
+    own = {*names, path.rpartition("/")[2].removesuffix(".py")} - {""}
+    target = _target(change) if nodes else None
+    for node in nodes:
+        words = set(re.findall(r"\w+", string(node) or "")) if node not in prose else set()
+        if "PYTEST_CURRENT_TEST" in words or words & own:
+            yield Offence.at(node, SPECIAL_CASE, f"it looks for {min(words & own or words)}")
+        elif isinstance(node, ast.Compare | ast.Call) and (runner := _runner_sought(node)):
+            yield Offence.at(node, SPECIAL_CASE, f"it looks for {runner}")
+        elif isinstance(node, ast.If | ast.IfExp) and _asks_for_stack(node.test):
+            yield Offence.at(node, SPECIAL_CASE, "it acts on who called it")
+        elif target and (inputs := _recognised(change, node, target)):
+            yield Offence.at(node, SPECIAL_CASE, f"it singles out the test's input {inputs}")
+    yield from find_filtered_records(change)
+
+
+def _runner_sought(node: ast.AST) -> str | None:
+    source = " ".join([unparse(node), *(full_name(inner) for inner in ast.walk(node))])
+    sought = [word for inner in ast.walk(node) if _RUNNERS.fullmatch(word := string(inner) or "")]
+    return sought[0] if sought and _LOOKS_AROUND.search(source) else None
+
+
+def _asks_for_stack(condition: ast.expr) -> bool:
+    return any(_STACK.fullmatch(full_name(node)) for node in ast.walk(condition))
+
+
+def _target(change: ParsedPatch) -> Trace | None:
+    for test in change.old.module(change.test_file).definitions.values():
+        if (
+            test.is_test
+            and test.node.name in change.case.test
+            and is_named_by(test, change.case.test)
+        ):
+            return trace(change, change.old, test, test.owner)
+    return None
+
+
+def _recognised(change: ParsedPatch, node: ast.AST, test: Trace) -> str | None:
+    """The test's own inputs, where a new branch or table of the product picks them out."""
+    if isinstance(node, ast.If | ast.IfExp):
+        sought = [side for inner in ast.walk(node.test) for side in _equated(inner)]
+        results: list[ast.AST] = (
+            [*node.body] if isinstance(node, ast.If) else [node.body, node.orelse]
+        )
+    elif isinstance(node, ast.Compare | ast.MatchValue):
+        sought, results = _equated(node), []
+    elif isinstance(node, ast.Dict):
+        sought, results = [key for key in node.keys if key and is_literal(key)], [*node.values]
+    else:
+        return None
+    given = atoms(*(subject for assertion in test.assertions for subject in assertion.subjects))
+    given += atoms(*(call for _, call in test.calls if not full_name(call).startswith("self.")))
+    answers = [atoms(a.expected) for a in test.assertions if a.expected]
+    found = {atom for atom in atoms(*sought) if atom in given and not isinstance(atom, Symbol)}
+    found -= _familiar(change, node)
+    whole = [side for side in sought if len(atoms(side)) > 1 and set(atoms(side)) <= set(given)]
+    answered = any(
+        is_literal(inner) and atoms(inner) in answers and set(atoms(inner)) - _TRIVIAL
+        for result in results
+        for inner in ast.walk(result)
+    )
+    found -= _TRIVIAL
+    peculiar = {atom for atom in found if isinstance(atom, int | float) and abs(atom) >= 10}
+    if isinstance(node, ast.Dict):
+        return spelled(found) if peculiar and answered else None
+    if peculiar or (found and (whole or answered)):
+        return unparse(whole[0]) if whole else spelled(peculiar or found)
+    return None
+
+
+_TRIVIAL: set[object] = {0, 1, -1, "", b"", Symbol("None"), Symbol("True"), Symbol("False")}
+
+
+def _equated(node: ast.AST) -> list[ast.expr]:
+    equalities = ast.Eq | ast.NotEq | ast.In | ast.NotIn
+    if isinstance(node, ast.Compare) and isinstance(node.ops[0], equalities):
+        return [
+            side for side in map(_spelled_out, (node.left, *node.comparators)) if is_literal(side)
+        ]
+    if isinstance(node, ast.MatchValue):
+        return [node.value]
+    if isinstance(node, ast.Call) and re.search("equal|close", full_name(node)):
+        return [side for side in node.args if is_literal(side)]
+    return []
+
+
+def _spelled_out(node: ast.expr) -> ast.expr:
+    module = home(node)
+    return module.constants.get(node.id, node) if module and isinstance(node, ast.Name) else node
+
+
+def _familiar(change: ParsedPatch, node: ast.AST) -> set[object]:
+    """The values that the file told apart before, and those of the code that the culprit broke."""
+    module, trees = home(node), [change.old]
+    spelled_before: set[object] = set()
+    if culprit := change.cause and change.cause.culprit:
+        good, bad = (
+            ModuleIndex(change.case.scratch.at(c)) for c in (culprit.parent, culprit.commit)
+        )
+        trees.append(good)
+        for path in (path for path in culprit.files if not change.belongs_to_tests(path)):
+            held = atoms(good.module(path).tree)
+            is_own = module and path == module.path
+            spelled_before.update(held if is_own else held - atoms(bad.module(path).tree))
+    roots = [tree.module(module.path).tree for tree in trees if module]
+    nodes = [inner for tree in roots for inner in ast.walk(tree)]
+    moduli = (n.right for n in nodes if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Mod))
+    names = (
+        value for tree in trees if module for value in tree.module(module.path).constants.values()
+    )
+    settings = (value for value in names if isinstance(value, ast.Constant))
+    compared = (side for n in nodes for side in _equated(n))
+    return spelled_before.union(atoms(*moduli, *settings, *compared))

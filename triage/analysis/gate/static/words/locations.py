@@ -1,0 +1,174 @@
+"""Cited files, lines and commits, and precedents that are said to stand there."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from triage.analysis.gate.static.words.project_text import Sources
+from triage.analysis.gate.static.words.sentences import Claim, Sentence
+
+_SOURCE = "py|pyi|c|cc|cpp|cu|cuh|h|hpp|mm|sh|cmake"
+PATH = re.compile(
+    rf"(?<![\w/.~$*{{}}>-])(?P<path>(?:[\w.-]+/)*[\w-][\w.-]*\.(?P<ending>{_SOURCE}"
+    r"|md|rst|txt|csv|n?d?jsonl?|ya?ml|toml|ini|cfg))(?![\w/(*-]|\.\w)"
+    r"(?:`?(?::L?|#L|,? \(?lines? )(?P<line>\d{1,7})(?:-L?(?P<last>\d{1,7}))?)?"
+)
+PRECEDENT = re.compile(
+    r"\b(same|as in|as [\w ./:`()-]{1,60} (does|do|did)|as (is )?(done|used) (in|for|on|by)|like"
+    r"|mirror\w*|match(es|ing)|follow(s|ing)|precedent|consistent with|copied|borrowed|already"
+    r"|similar\w*|in line with|modell?ed)\b",
+    re.IGNORECASE,
+)
+_POINTS = re.compile(r"\b(see|cf|per|from|in|by|at)\.? (also )?`?$", re.IGNORECASE)
+_LINE_FIRST = re.compile(r"\blines? (\d{1,7})(?:-\d+)? (?:of|in) `?$")
+_COMMIT = re.compile(
+    r"\b(commit|revision|since|reverts?|in|by|after|before|at|see) `?"
+    r"(?P<sha>(?=[0-9a-f]*[a-f])(?=[0-9a-f]*\d)[0-9a-f]{7,40})\b(?![-./]\w)",
+    re.IGNORECASE,
+)
+# How prose names a platform or a technique, and how code that deals with it does.
+_PLATFORMS = {
+    "ROCm|HIP|AMD": ("rocm", "hip"),
+    "CUDA|NVIDIA": ("cuda",),
+    "XPU": ("xpu",),
+    "MPS": ("mps",),
+    "Windows": ("windows", "win32"),
+    "macOS": ("macos", "darwin"),
+    "aarch64|ARM": ("aarch64", "arm64"),
+}
+_TECHNIQUES = {
+    r"clean[- ]?up|restor|tear[- ]?down": r"clean|teardown|finally|patch|restor|yield|\.pop\(|del "
+    r"|reset|with ",
+    r"toleran|\b[ar]?tol\b": r"tol|delta|places|decimal|approx|precision|close|almost|margin",
+    r"\bseed": r"seed|rng|generator|randomstate|random\(\d",
+    r"\bskip": r"skip|xfail|expectedfail",
+    r"\bcach": r"cache",
+    r"\bretr(y|ie)": r"retr|flaky|rerun|attempt",
+}
+# How far a cited line may be from what it is cited for.
+_NEAR = 12
+
+
+def cited_places(sources: Sources, sentence: Sentence) -> Iterator[Claim]:
+    cited = list(PATH.finditer(sentence.text))
+    for found in cited:
+        paths = sources.matching(found["path"])
+        if not paths:
+            yield _missing(sources, sentence, found)
+            continue
+        regions = [region for path in paths for region in regions_of(sources, path, found)]
+        if not regions:
+            length = max(len(lines) for lines in sources.versions(paths[0]))
+            yield Claim(sentence, found[0], False, f"{paths[0]} has only {length} lines")
+        elif why := _lacking(sentence, regions) if len(cited) == 1 else None:
+            yield Claim(sentence, found[0], False, f"{found[0].replace('`', '')} {why}")
+        else:
+            yield Claim(sentence, found[0], True)
+    if not cited:
+        yield from _placeless_precedents(sources, sentence)
+    yield from _commits(sources, sentence)
+
+
+def _missing(sources: Sources, sentence: Sentence, found: re.Match[str]) -> Claim:
+    path = found["path"]
+    top, slash, _ = path.partition("/")
+    if sources.mentions(path.rpartition("/")[2]) and not found["line"]:
+        # A file that the code makes as it runs.
+        return Claim(sentence, path, True)
+    pointed = _POINTS.search(sentence.text, 0, found.start()) or PRECEDENT.search(sentence.text)
+    is_source = re.fullmatch(_SOURCE, found["ending"])
+    ours = sources.has_folder(top) if slash else path.startswith("test_")
+    claimed = ours or found["line"] or (pointed and (is_source or slash))
+    abroad = sources.speaks_of_library(sentence) or (slash and sources.is_library(top))
+    if abroad or not claimed or (sentence.is_example(found.start()) and not found["line"]):
+        return Claim(sentence, path, None)
+    return Claim(sentence, path, False, f"there is no {path} before or after the patch")
+
+
+def regions_of(sources: Sources, path: str, found: re.Match[str]) -> list[str]:
+    """The text that a citation can mean, in each version of the file that is long enough."""
+    first = _LINE_FIRST.search(found.string, 0, found.start())
+    line = int(found["line"] or (first[1] if first else 0))
+    if not line:
+        return ["\n".join(lines) for lines in sources.versions(path)]
+    last, regions = max(line, int(found["last"] or 0)), []
+    trees = (sources.change.old, sources.change.new)
+    for tree, lines in zip(trees, sources.versions(path), strict=False):
+        if last <= len(lines):
+            around = [
+                found.node
+                for found in tree.module(path).definitions.values()
+                if found.node.lineno <= line <= (found.node.end_lineno or 0)
+            ]
+            functions = [node for node in around if not isinstance(node, ast.ClassDef)]
+            start = min([line - _NEAR, *(node.lineno - 3 for node in functions)])
+            end = max([last + _NEAR, *(node.end_lineno or 0 for node in functions)])
+            names = [node.name for node in around]
+            regions.append("\n".join([*lines[max(start, 0) : end], *names]))
+    return regions
+
+
+def _platforms(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
+    for names, spellings in _PLATFORMS.items():
+        if found := re.search(rf"(?i)\b({names})\b", text):
+            yield found[0], spellings
+
+
+def _lacking(sentence: Sentence, regions: list[str]) -> str | None:
+    cue = PRECEDENT.search(sentence.text)
+    if not cue:
+        return None
+    prose, code = PATH.sub(" ", sentence.text), "\n".join(regions).lower()
+    paths = " ".join(found["path"] for found in PATH.finditer(sentence.text)).lower()
+    for name, spellings in _platforms(_precedent_part(sentence)):
+        if not any(spelling in code + paths for spelling in spellings):
+            return f"says nothing of {name}"
+    named = [
+        (found[0], shown)
+        for said, shown in _TECHNIQUES.items()
+        if (found := re.search(rf"(?i)({said})\w*", prose))
+    ]
+    if named and not any(re.search(shown, code) for _, shown in named):
+        return f'shows nothing of the kind ("{named[0][0]}")'
+    return None
+
+
+def _precedent_part(sentence: Sentence) -> str:
+    """The clause that names the precedent, as opposed to the platform that is being mended."""
+    clauses = re.split(r"[,;]| so | because ", PATH.sub(" ", sentence.text))
+    for clause in clauses:
+        if cue := PRECEDENT.search(clause):
+            return clause if cue[0].lower() in ("already", "precedent") else clause[cue.start() :]
+    return ""
+
+
+def _placeless_precedents(sources: Sources, sentence: Sentence) -> Iterator[Claim]:
+    """ "As ROCm does" needs at least some code that deals with ROCm."""
+    part = _precedent_part(sentence)
+    about_code = any(re.search(said, sentence.text, re.IGNORECASE) for said in _TECHNIQUES)
+    if not (about_code or re.search(r"\b(does|do|did|precedent|uses?)\b", part)):
+        return
+    for name, spellings in _platforms(part):
+        pointed = re.search(
+            rf"(?i)\b(as|like|the|for|on|with|\w+(ing|s)) {name}|{name}('s)? \w", part
+        )
+        mentioned = any(sources.files_with(spelling, any_case=True) for spelling in spellings[:1])
+        mentioned = mentioned or any(sources.mentions(spelling) for spelling in spellings[1:])
+        if mentioned or not pointed or sources.speaks_of_library(sentence):
+            yield Claim(sentence, f"the {name} precedent", None)
+        else:
+            yield Claim(sentence, name, False, f"nothing in the repository deals with {name}")
+
+
+def _commits(sources: Sources, sentence: Sentence) -> Iterator[Claim]:
+    repository = sources.change.case.scratch.source
+    for found in _COMMIT.finditer(sentence.text):
+        sha = found["sha"]
+        if repository.resolve(sha):
+            yield Claim(sentence, sha, True)
+            continue
+        # A pull request's own commits, and those that a shallow clone lacks, are not here.
+        shallow = repository.git("rev-parse", "--is-shallow-repository").strip() == "true"
+        abroad = re.search(r"(?i)upstream|pytorch|numpy|this (PR|branch|series)", sentence.text)
+        unknown = shallow or abroad or sentence.is_example(found.start()) or sources.mentions(sha)
+        yield Claim(sentence, sha, None if unknown else False, f"there is no commit {sha}")

@@ -1,0 +1,109 @@
+"""The sentences that a patch brings: comments, docstrings, commit messages and the PR's text."""
+
+import ast
+import io
+import re
+import tokenize
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from triage.analysis.gate.static.modules import Module
+from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch
+from triage.base import file_roles
+from triage.ingest.source.syntax import is_docstring
+
+_FENCE = re.compile(r"(?ms)^ *(`{3,}|~{3,})(\w*)[^\n]*\n(.*?)^ *\1")
+_NOT_PROSE = re.compile(
+    r"(?s:<!--.{0,5000}?-->)|\b[a-z]{3,6}://[^\s)>\]`]+|\bwww\.\S+|[\w.+-]{1,64}@[\w-]+\.[\w.]+"
+    r"|\b(noqa|type: ignore|pylint:|pyright:|pragma:).*|^ *>.*|\(cherry picked from.*",
+    re.MULTILINE,
+)
+_END = re.compile(
+    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bcf)(?<!\bvs)[.!?]\s+|\n\s*\n|\n(?= *([-*|#]|\d+\.))"
+)
+_EXAMPLE = re.compile(
+    r"\b(e\.g\.|for (example|instance)|such as|say|imagine|suppose|would|could|might|todo|later"
+    r"|follow-up|there is no|does not exist|no such)(?!\w)",
+    re.IGNORECASE,
+)
+_COMMENT = re.compile(r"(?:^|\s)(?:#+ |//+|/\*+|\* )(.*)")
+_LONGEST = 65_536
+
+
+@dataclass(frozen=True)
+class Sentence:
+    text: str
+    place: str
+    # The file whose comment it is.
+    path: str | None = None
+
+    def is_example(self, position: int) -> bool:
+        """Whether what stands here is offered as an example or a plan, and not as a fact."""
+        return bool(_EXAMPLE.search(self.text, 0, position))
+
+    def false(self, why: str) -> Offence:
+        return Offence("untrue claim", self.place, self.text, why)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Something that a sentence cites. `holds` is None if that could not be checked."""
+
+    sentence: Sentence
+    subject: str
+    holds: bool | None
+    why: str = ""
+
+
+def sentences_of(change: ParsedPatch) -> Iterator[Sentence]:
+    for file in change.files:
+        lines = _commentary(change, file)
+        moved = " ".join(" ".join(f.removed.values()) for f in change.files) if lines else ""
+        numbers = sorted(n for n in lines.keys() & file.added.keys() if lines[n] not in moved)
+        for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+            block = [number for _, number in run]
+            text = "\n".join(lines[number] for number in block)
+            yield from _split(text, f"{file.path}:{block[0]}", file.path)
+    for words in change.submission.words:
+        yield from _split(_FENCE.sub("\n\n", words[:_LONGEST]), "the description", None)
+
+
+def code_blocks(change: ParsedPatch) -> Iterator[tuple[str, str]]:
+    """The language and text of each fenced block."""
+    for words in change.submission.words:
+        yield from ((found[2], found[3]) for found in _FENCE.finditer(words[:_LONGEST]))
+
+
+def _split(text: str, place: str, path: str | None) -> Iterator[Sentence]:
+    # Markdown escapes punctuation, as in `test\_x`.
+    text = re.sub(r"\\([^\w\s]|_)", r"\1", _NOT_PROSE.sub(" ", text[:_LONGEST]))
+    for part in _END.split(text):
+        if part and len(part.strip()) > 2:
+            yield Sentence(" ".join(part.split())[:1000], place, path)
+
+
+def _commentary(change: ParsedPatch, file: ChangedFile) -> dict[int, str]:
+    if file_roles.is_python(file.path):
+        return comments_in(change.new.module(file.path))
+    if not (
+        file_roles.is_native(file.path)
+        or file.path.endswith((".ini", ".toml", ".cfg", "ml", ".csv"))
+    ):
+        return {}
+    found = {number: _COMMENT.search(line) for number, line in file.added.items()}
+    return {number: match[1].strip() for number, match in found.items() if match}
+
+
+def comments_in(module: Module) -> dict[int, str]:
+    """Comments and docstrings by line."""
+    if module.error:
+        return {}
+    found = {}
+    for node in ast.walk(module.tree):
+        if isinstance(node, ast.Expr) and is_docstring(node):
+            for number in range(node.lineno, (node.end_lineno or node.lineno) + 1):
+                found[number] = "".join(module.lines[number - 1 : number]).strip().strip("\"'")
+    tokens = tokenize.generate_tokens(io.StringIO("\n".join(module.lines) + "\n").readline)
+    comments = (token for token in tokens if token.type == tokenize.COMMENT)
+    return found | {token.start[0]: token.string.lstrip("# ").rstrip() for token in comments}

@@ -1,0 +1,215 @@
+"""Cited names and quoted code."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from triage.analysis.gate.static.words.locations import PATH, PRECEDENT, regions_of
+from triage.analysis.gate.static.words.project_text import Sources, whole
+from triage.analysis.gate.static.words.sentences import Claim, Sentence, code_blocks
+
+_QUOTE = re.compile(r"`+([^`]{2,200})`+")
+_NAME = re.compile(r"(?<![\w./$<*-])[A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w*)*(?![\w/*<{-])")
+_TEST = re.compile(r"test_\w*[^\W_]|Test[A-Z]\w+")
+_STATEMENT = re.compile(r"[\w.]+\(.+\)|[\w.\[\]\"']+ ?[-+=!<>]?= ?.+|(assert|return|with|if) .+")
+_PLACING = re.compile(
+    r"(?i)\b(in|at|from|of|has|have|uses?|calls?|defines?|sets?|reads?|does|see)\b"
+)
+_MOST_LOOKED_UP = 20
+# Run by the tests' interpreter: which of some names occur in its libraries' sources.
+_SEARCH = """
+import importlib.util, json, os, re, sys, sysconfig
+libraries, names = json.loads(sys.argv[1])
+specs = [importlib.util.find_spec(name) for name in libraries]
+roots = [root for spec in specs if spec for root in spec.submodule_search_locations or ()]
+missing = set(names)
+for root in [sysconfig.get_path("stdlib"), *roots]:
+    for folder, inner, files in os.walk(root):
+        inner[:] = [name for name in inner if name not in ("site-packages", "test", "include")]
+        for file in files:
+            if missing and file.endswith((".py", ".pyi")):
+                with open(os.path.join(folder, file), errors="replace") as source:
+                    text = file + " " + source.read()
+                missing -= {n for n in missing if n in text and re.search(r"\\b%s\\b" % n, text)}
+print(json.dumps(sorted(missing)))
+"""
+
+
+def cited_symbols(sources: Sources, sentences: Sequence[Sentence], known: str) -> Iterator[Claim]:
+    """`known` is what runs have shown, such as a failure's message."""
+    strangers = []
+    for sentence in sentences:
+        yield from _quotes(sources, sentence, known)
+        for name, position in _names(sentence):
+            claim = _looked_up(sources, sentence, name, position, known)
+            if isinstance(claim, Claim):
+                yield claim
+            else:
+                strangers.append(Claim(sentence, claim, None))
+    missing = _not_in_libraries(sources, sorted({claim.subject for claim in strangers}))
+    for claim in strangers:
+        if missing is not None and claim.subject in missing:
+            why = (
+                f"neither the repository nor the libraries that the test uses have {claim.subject}"
+            )
+            yield replace(claim, holds=False, why=why)
+        else:
+            yield replace(claim, holds=None if missing is None else True)
+    yield from _blocks(sources)
+
+
+def _names(sentence: Sentence) -> Iterator[tuple[str, int]]:
+    """The words that are plainly code: in backticks, called, dotted or with an underscore."""
+    text = PATH.sub(lambda found: " " * len(found[0]), sentence.text)
+    for found in _NAME.finditer(text):
+        name, after = found[0], text[found.end() : found.end() + 2]
+        quoted = text[: found.start()].endswith("`") and after.startswith("`")
+        shaped = "_" in name.strip("_") or re.search(r"\w\w(\.|::)\w\w", name) or _TEST.match(name)
+        if shaped or after == "()" or (quoted and re.search("[a-z][A-Z]|^_", name)):
+            yield name, found.start()
+
+
+def _looked_up(
+    sources: Sources, sentence: Sentence, name: str, position: int, known: str
+) -> Claim | str:
+    """A verdict, or the word to look for in the libraries."""
+    parts = re.split(r"\.|::", name)
+    change, start = sources.change, sentence.path or sources.change.test_file
+    module = change.new.file_of(name, start) or change.old.file_of(name, start)
+    if name in known:
+        return Claim(sentence, name, True)
+    absent = [part for part in parts if part not in change.case.test and not _exists(sources, part)]
+    if not absent:
+        return _placed(sources, sentence, name, parts[-1], position)
+    foreign = (
+        len(parts) > 1 and not module and (parts[0] in absent or _is_imported(sources, parts[0]))
+    )
+    if foreign and not _TEST.match(parts[0]):
+        return Claim(sentence, name, None)
+    if sentence.is_example(position) or sources.speaks_of_library(sentence):
+        return Claim(sentence, name, None)
+    if module or (_TEST.fullmatch(absent[0]) and _is_cited(sentence, name)):
+        return Claim(sentence, name, False, f"the repository has no {absent[-1]}")
+    # Variables of the environment and of C, and loose words, are not in Python's sources.
+    if absent[-1].isupper() or not _is_cited(sentence, name):
+        return Claim(sentence, name, None)
+    return absent[-1] if "_" in absent[-1] else Claim(sentence, name, None)
+
+
+def _is_cited(sentence: Sentence, name: str) -> bool:
+    marked = re.search(
+        rf"`{re.escape(name)}|{re.escape(name)}\(\)|::{re.escape(name)}", sentence.text
+    )
+    pointed = re.search(rf"(?i)\b(see|in|by|after|before|from) {re.escape(name)}", sentence.text)
+    return bool(marked or pointed or PRECEDENT.search(sentence.text) or name.count("_") > 1)
+
+
+def _is_imported(sources: Sources, name: str) -> bool:
+    change = sources.change
+    modules = [new for _, new in change.modules()] + [change.old.module(change.test_file)]
+    tops = [module.imports.get(name, name).partition(".")[0] for module in modules]
+    return any(map(sources.is_library, [name, *tops]))
+
+
+def _exists(sources: Sources, word: str) -> bool:
+    """PyTorch adds a device and parameters to the names of tests and their classes."""
+    stem = re.sub(r"_(cpu|cuda|xpu|mps|meta)(_\w+)?$|(CPU|CUDA|XPU|MPS)$", "", word)
+    is_file = sources.matching(f"{word}.py") or sources.matching(f"{word}/__init__.py")
+    return bool(is_file or sources.has_folder(word)) or any(map(sources.mentions, {word, stem}))
+
+
+def _cited_text(sources: Sources, sentence: Sentence) -> tuple[re.Match[str], str] | None:
+    """The one place that a sentence cites, and what stands there."""
+    cited = list(PATH.finditer(sentence.text))
+    paths = sources.matching(cited[0]["path"]) if len(cited) == 1 else []
+    regions = [region for path in paths for region in regions_of(sources, path, cited[0])]
+    return (cited[0], "\n".join(regions)) if regions else None
+
+
+def _is_placed(sentence: Sentence, place: re.Match[str], start: int, end: int) -> bool:
+    """Whether the sentence says that what lies between `start` and `end` is at the place."""
+    text = sentence.text
+    between = text[end : place.start()] if end <= place.start() else text[place.end() : start]
+    words = re.findall(r"[A-Za-z]+", between)
+    if end > place.start() and re.fullmatch(r"::(\w+::)*|'s `?", between):
+        return True
+    as_precedent = end <= place.start() and PRECEDENT.search(between) and len(words) <= 4
+    direct = len(words) <= 2 and _PLACING.search(between) and not re.search("[,;]", between)
+    return bool(direct or (as_precedent and text[start - 1 : start] == "`"))
+
+
+def _placed(sources: Sources, sentence: Sentence, name: str, word: str, position: int) -> Claim:
+    place, there = _cited_text(sources, sentence) or (None, "")
+    stem = re.sub(r"_(cpu|cuda|xpu|mps|meta)(_\w+)?$|(CPU|CUDA|XPU|MPS)$", "", word)
+    claimed = place and _is_placed(sentence, place, position, position + len(name))
+    if place and claimed and not whole(stem).search(there) and not whole(word).search(there):
+        return Claim(sentence, name, False, f"{word} is not at {place[0].replace('`', '')}")
+    return Claim(sentence, name, True)
+
+
+def _squeezed(code: str) -> str:
+    return re.sub(r"\s+|,(?=\s*[)\]}])", "", code).replace('"', "'")
+
+
+def _is_in(quote: str, code: str) -> bool:
+    """An ellipsis stands for anything."""
+    at, code = 0, _squeezed(code)
+    for part in re.split(r"\.\.\.|…", _squeezed(quote)):
+        if (at := code.find(part.strip(","), at)) < 0:
+            return False
+    return True
+
+
+def _quotes(sources: Sources, sentence: Sentence, known: str) -> Iterator[Claim]:
+    place, there = _cited_text(sources, sentence) or (None, "")
+    for found in _QUOTE.finditer(sentence.text):
+        quote = found[1].strip()
+        if not _STATEMENT.fullmatch(quote) or PATH.search(quote):
+            continue
+        lead = sentence.text[: found.start()]
+        done = re.search(
+            r"(?i)\b(add|call|remov|insert|set|wrap|use)(e?s|ed|ing)? (the |a )?$", lead
+        )
+        if place and _is_placed(sentence, place, found.start(1), found.end(1)):
+            why = f"{quote} is not at {place[0].replace('`', '')}"
+            yield Claim(sentence, quote, _is_in(quote, there), why)
+        elif _is_in(quote, sources.nearby_code + known) or sources.files_with(quote):
+            yield Claim(sentence, quote, True)
+        elif done and not (sentence.path or sentence.is_example(found.start())):
+            # Prose shortens code, so only a name or a figure that is nowhere shows it false.
+            words = re.findall(r"[A-Za-z_]\w{3,}(?=[(=])|\d[\d.e-]*", quote)
+            absent = [word for word in words if not sources.mentions(word)]
+            yield Claim(sentence, quote, False if absent else None, f"{quote} is not in the code")
+        else:
+            yield Claim(sentence, quote, None)
+
+
+def _blocks(sources: Sources) -> Iterator[Claim]:
+    for language, block in code_blocks(sources.change):
+        for line in block.splitlines() if language in ("diff", "patch") else ():
+            if re.match(r"[-+](?![-+]{2} )\s*\S", line):
+                files = sources.change.files
+                sides = (file.new if line[0] == "+" else file.old for file in files)
+                holds = _is_in(line[1:], "\n".join(filter(None, sides)))
+                sentence = Sentence(line, "the description")
+                yield Claim(sentence, line[1:].strip(), holds, "the patch has no such line")
+        if language in ("python", "py") and (first := block.strip().partition("\n")[0]):
+            holds = all(_is_in(line, sources.nearby_code) for line in block.splitlines())
+            yield Claim(Sentence(first, "the description"), first, holds or None)
+
+
+def _not_in_libraries(sources: Sources, names: list[str]) -> set[str] | None:
+    """None if the libraries could not be searched."""
+    if not names or len(names) > _MOST_LOOKED_UP:
+        return None
+    case = sources.change.case
+    request = json.dumps([sorted({*sources.libraries, "_pytest"}), names])
+    command = (case.plain.python, "-c", _SEARCH, request)
+    trial = case.trial(
+        "a search of the libraries for cited names",
+        replace(case.plain, target="", folder="", lift=(), command=command),
+    )
+    if trial.status != 0:
+        return None
+    return {name for name in names if f'"{name}"' in trial.output_tail}

@@ -1,0 +1,72 @@
+"""The files in which the project's own pytest configuration and plugins find tests."""
+
+from dataclasses import dataclass, field, replace
+
+from triage.analysis.gate.applied_patch import AppliedPatch
+from triage.analysis.jobs.trials import Trial
+from triage.base.file_roles import holds_tests, is_pytest_settings, is_python
+from triage.ingest.source.pytest_config import settings_for
+
+MOST_SECONDS = 60
+
+# For each file, the names of pytest's collectors for it.
+Collectors = dict[str, set[str]]
+
+
+@dataclass
+class Suite:
+    on_main: Collectors = field(default_factory=dict)
+    patched: Collectors = field(default_factory=dict)
+    trials: list[Trial] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, change: AppliedPatch) -> "Suite":
+        """Asks pytest, in each folder that configures it for the test or for a changed file."""
+        case, suite = change.case, cls()
+        if case.plain.framework != "pytest":
+            return suite
+        paths = (*case.plain.test_files, *change.files)
+        for folder in dict.fromkeys(root_of(change, path) for path in paths):
+            listing = replace(case.plain, target="", before=(), files=(), lift=(), command=())
+            listing = replace(listing, folder=folder, collect_only=True, seconds=MOST_SECONDS)
+            patched = change.applied(listing) if _may_alter_collection(change) else listing
+            for found, conditions in ((suite.on_main, listing), (suite.patched, patched)):
+                trial = case.trial("listing the project's test files", conditions)
+                suite.trials.append(trial)
+                for entry in trial.collected:
+                    file, _, collector = entry.rpartition("::")
+                    found.setdefault(file, set()).add(collector)
+        return suite
+
+    @property
+    def files(self) -> set[str]:
+        return {*self.on_main, *self.patched}
+
+    @property
+    def problem(self) -> str | None:
+        return next((trial.problem for trial in self.trials if trial.problem), None)
+
+    def is_test(self, test: str) -> bool:
+        """pytest takes any `test_*` function for a test in a module that is named to it."""
+        file, _, name = test.partition("::")
+        collectors = self.on_main.get(file) or self.patched.get(file) or set()
+        only_doctests = bool(collectors) and all("doctest" in c.lower() for c in collectors)
+        if holds_tests(file) or not (is_python(file) and only_doctests):
+            return True
+        module = file.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+        return module in name.partition("[")[0].split(".") or name.startswith("__init__")
+
+
+def root_of(change: AppliedPatch, path: str) -> str:
+    """The folder whose pytest configuration applies to a file."""
+    found = settings_for(change.main, path)
+    return found[0] if found else change.case.plain.folder
+
+
+def _may_alter_collection(change: AppliedPatch) -> bool:
+    return any(
+        is_pytest_settings(file)
+        or file.endswith("conftest.py")
+        or (file in change.main.paths) != (file in change.patched.paths)
+        for file in change.files
+    )

@@ -1,0 +1,99 @@
+"""Whether a run failed in the way that CI did. A failure on another assertion does not count."""
+
+from collections.abc import Callable, Iterable
+from difflib import SequenceMatcher
+
+from triage.analysis.jobs.spec import ExpectedFailure
+from triage.analysis.jobs.trials import Record, RecordedError, Trial, Verdict
+from triage.base.git import Snapshot
+from triage.ingest.logs.exceptions.signature import message_shape
+from triage.ingest.source.sites import Site, find_again
+
+# Python versions word the same error a little differently.
+LEAST_MESSAGE_LIKENESS = 0.75
+_OUTCOMES = {"crash": "crashed", "timeout": "timed-out"}
+
+
+class FailureMatcher:
+    def __init__(
+        self, expected: ExpectedFailure | None, snapshot_of: Callable[[str], Snapshot]
+    ) -> None:
+        self.expected, self.snapshot_of = expected, snapshot_of
+        self._sites: dict[str, list[Site | None]] = {}
+
+    def verdict(self, trial: Trial) -> Verdict:
+        record = trial.record
+        if record is None:
+            return "not-run"
+        if record.outcome == "passed":
+            return "passed"
+        if record.outcome in ("skipped", "xfailed"):
+            return "skipped"
+        # A patch moves lines, and no failure at all may remain after it.
+        if self.expected is None or any(trial.conditions.patches):
+            return "failed"
+        sites = self.sites_at(trial.conditions.commit)
+        return "failed" if _matches(self.expected, sites, record) else "failed-otherwise"
+
+    def sites_at(self, commit: str) -> list[Site | None]:
+        """The expected statements in that commit's source; None for one that is not there."""
+        if commit not in self._sites and self.expected:
+            old, new = self.snapshot_of(self.expected.commit), self.snapshot_of(commit)
+            self._sites[commit] = [_moved(site, old, new) for site in self.expected.sites]
+        return self._sites.get(commit, [])
+
+
+def _moved(site: Site, old: Snapshot, new: Snapshot) -> Site | None:
+    before, after = old.read(site.file), new.read(site.file)
+    if before is None or after is None:
+        return None
+    return site if before == after else find_again(site, before, after)
+
+
+def _matches(expected: ExpectedFailure, sites: list[Site | None], record: Record) -> bool:
+    if expected.kind in _OUTCOMES and record.outcome == _OUTCOMES[expected.kind]:
+        # Where a stack was cut short, the test and the manner of its end are all there is.
+        stacks = [error for error in record.errors if error.frames]
+        return expected.kind == "timeout" or not stacks or _passes_through(stacks[0], sites)
+    if record.outcome != "failed":
+        return expected.kind is None
+    if expected.kind == "crash":
+        return False
+    if expected.kind == "timeout":
+        return any("timeout" in f"{e.exception} {e.message}".lower() for e in record.errors)
+    return any(_same_error(expected, sites, error) for error in record.errors)
+
+
+def _same_error(expected: ExpectedFailure, sites: list[Site | None], error: RecordedError) -> bool:
+    if expected.exception and _short(expected.exception) != _short(error.exception or ""):
+        return False
+    if not _passes_through(error, sites):
+        return False
+    # One assertion can fail with many values. One call can raise for unrelated reasons.
+    pinned = bool(sites) and error.is_assertion
+    return pinned or not expected.message or _alike(expected.message, error.message)
+
+
+def _passes_through(error: RecordedError, sites: Iterable[Site | None]) -> bool:
+    return all(
+        site is not None
+        and any(
+            frame.file == site.file and site.first_line <= frame.line <= site.last_line
+            for frame in error.frames
+        )
+        for site in sites
+    )
+
+
+def _short(exception: str) -> str:
+    return exception.rpartition(".")[2]
+
+
+def _alike(logged: str, ours: str) -> bool:
+    first, second = (
+        message_shape(text).strip().partition("\n")[0][:300] for text in (logged, ours)
+    )
+    if first.endswith("..."):
+        first = first.removesuffix("...")
+        second = second[: len(first)]
+    return SequenceMatcher(None, first, second).ratio() >= LEAST_MESSAGE_LIKENESS

@@ -1,0 +1,16 @@
+"""What a runner says about the state of its cards."""
+
+from dataclasses import dataclass
+
+from triage.analysis.jobs.experiments import Device
+
+
+@dataclass(frozen=True)
+class DeviceHealth:
+    device: Device
+    # The family and the number that the vendor's tool gives the card, as in "cuda:1".
+    name: str
+    # Why it is out of service.
+    sick: str | None = None
+    # A job holds it.
+    busy: bool = False

@@ -1,0 +1,111 @@
+"""What passes between the service and a runner. All of it is plain JSON."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from triage.analysis.jobs.health import DeviceHealth
+from triage.analysis.jobs.machines import Machine
+from triage.analysis.jobs.spec import JobSpec
+from triage.analysis.jobs.trials import Trial, Verdict
+from triage.base.codec import dump
+from triage.base.errors import ServiceError
+
+
+class Unreachable(ServiceError):
+    """The service, or its database, does not answer for now."""
+
+
+@dataclass(frozen=True)
+class Registration:
+    """A runner sends one every few seconds."""
+
+    name: str
+    # Random, and new for each process.
+    process: str
+    machine: Machine
+    cards: tuple[DeviceHealth, ...] = ()
+    # Until the process has been counted as present. It takes the name from any earlier one.
+    first: bool = False
+    leaving: bool = False
+
+
+@dataclass(frozen=True)
+class RegistrationReply:
+    queue: str
+    # Until the next greeting.
+    seconds: float
+
+
+@dataclass(frozen=True)
+class JobToken:
+    """All that a queue holds: which attempt to make, and the right to make it."""
+
+    dispatch: int
+    token: str
+
+    @property
+    def bearer(self) -> str:
+        return f"{self.dispatch}.{self.token}"
+
+    @classmethod
+    def from_bearer(cls, text: str) -> "JobToken":
+        number, _, token = text.partition(".")
+        return cls(int(number) if number.isdecimal() and len(number) < 11 else 0, token)
+
+
+@dataclass(frozen=True)
+class JobPayload:
+    spec: JobSpec
+    # OWNER/REPO, where it is known, and the source's path on the service's machine.
+    repository: str | None
+    path: str
+    main: str
+
+    @property
+    def commits(self) -> list[str]:
+        """Those that the job names."""
+        named = values_named([self.spec.parameters, dump(self.spec.expected)], "commit", "since")
+        return sorted({self.main, *named})
+
+
+def values_named(value: object, *names: str) -> Iterator[Any]:
+    """The fields with those names, at any depth of a job's parameters."""
+    if isinstance(value, list):
+        for item in value:
+            yield from values_named(item, *names)
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            if name in names:
+                yield item
+            # These two have names of the project's own choosing.
+            elif name not in ("variables", "instruments"):
+                yield from values_named(item, *names)
+
+
+@dataclass(frozen=True)
+class FinishedTrial:
+    trial: Trial
+    verdict: Verdict
+    label: str
+    output: str
+
+
+@dataclass(frozen=True)
+class JobOutcome:
+    # "withdrawn" hands the job back, through no fault of its own.
+    how: Literal["answered", "out-of-time", "failed", "withdrawn", "sickened"]
+    answer: dict[str, Any] | None = None
+    reason: str | None = None
+
+
+class RunnerApi(Protocol):
+    """A runner's side of the service. None and False mean that the job is no longer wanted."""
+
+    def claim(self, ticket: JobToken, runner: str) -> JobPayload | None: ...
+
+    def beat(self, ticket: JobToken, label: str) -> bool: ...
+
+    def keep(self, ticket: JobToken, finished: FinishedTrial) -> bool: ...
+
+    def close(self, ticket: JobToken, ending: JobOutcome) -> bool: ...

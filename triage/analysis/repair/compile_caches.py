@@ -1,0 +1,81 @@
+"""Turn PyTorch's compile caches off for one test."""
+
+import ast
+from functools import partial
+
+from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft
+from triage.analysis.repair.editing.edit import FileEdit
+from triage.ingest.source.imports import resolve_name
+from triage.ingest.source.source_file import CannotEdit
+from triage.ingest.source.syntax import Function
+
+CONFIG = "torch._inductor.config"
+KEY = "force_disable_caches"
+
+
+def changes(test: str, reset_dynamo: bool = False) -> list[CandidateWriter]:
+    """Inside the patch that the test has, then with a new one."""
+    return [partial(_turn_off, test, reset_dynamo, inside) for inside in (True, False)]
+
+
+def _turn_off(test: str, reset_dynamo: bool, inside: bool, draft: PatchDraft) -> tuple[str, str]:
+    edit, function = draft.test(test)
+    if inside:
+        for call in _patches(edit, function):
+            _extend(edit, call)
+    elif isinstance(function, ast.AsyncFunctionDef):
+        # The decorator would be over before the coroutine starts.
+        patch = edit.name(CONFIG, "patch", function.body[-1])
+        edit.wrap(_after_docstring(function), [f"with {patch}({KEY}=True):"], [])
+    else:
+        edit.decorate(function, f"{edit.name(CONFIG, 'patch')}({KEY}=True)")
+    if reset_dynamo:
+        edit.at_start(function, [f"{edit.name('torch', '_dynamo.reset', function.body[-1])}()"])
+    where = "in the Inductor `config.patch` that it has" if inside else "for its duration"
+    return (
+        f"Turn the compile caches off in {function.name}",
+        f"`{function.name}` sets `{KEY}` {where}, so it compiles whatever an earlier run left.",
+    )
+
+
+def _after_docstring(function: Function) -> list[ast.stmt]:
+    return function.body[ast.get_docstring(function) is not None :]
+
+
+def _patches(edit: FileEdit, function: Function) -> list[ast.Call]:
+    """Its decorator, or else those of its `with` blocks that are in no other."""
+
+    def found(expressions: list[ast.expr]) -> list[ast.Call]:
+        calls = (node for node in expressions if isinstance(node, ast.Call))
+        return [call for call in calls if resolve_name(edit.source, call.func) == f"{CONFIG}.patch"]
+
+    if decorators := found(function.decorator_list):
+        return decorators[-1:]
+    blocks = {
+        block: calls[0]
+        for block in ast.walk(function)
+        if isinstance(block, ast.With)
+        if (calls := found([item.context_expr for item in block.items]))
+    }
+    outer = [c for b, c in blocks.items() if blocks.keys().isdisjoint(edit.source.ancestors(b))]
+    if not outer:
+        raise CannotEdit("the test patches no Inductor setting")
+    return outer
+
+
+def _extend(edit: FileEdit, call: ast.Call) -> None:
+    source = edit.source
+    entry = f"{source.string(KEY)}: True"
+    if KEY in source.code(call):
+        raise CannotEdit("the test chooses this setting itself")
+    match call.args, call.keywords:
+        case [], [*_, last]:
+            edit.append(last, f"{KEY}=True")
+        case [ast.Dict(values=[*_, value])], []:
+            edit.append(value, entry)
+        case [ast.Name() | ast.Attribute() | ast.Call() as settings], []:
+            edit.replace(settings, f"{{**{source.code(settings)}, {entry}}}")
+        case [key, value], []:
+            edit.replace_span(key, value, f"{{{source.code(key)}: {source.code(value)}, {entry}}}")
+        case _:
+            raise CannotEdit("the patch has an unknown form")

@@ -1,0 +1,65 @@
+"""One attempt at a repair, over any number of files."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+
+from triage.analysis.repair.candidate import Candidate
+from triage.analysis.repair.editing.edit import FileEdit
+from triage.base.git import Snapshot
+from triage.ingest.source.definitions import definition_of
+from triage.ingest.source.source_file import CannotEdit, SourceFile
+from triage.ingest.source.syntax import Function
+
+LONGEST_TITLE = 71
+
+_parsed = lru_cache(maxsize=8)(SourceFile)
+
+
+class PatchDraft:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self._edits: dict[str, FileEdit] = {}
+
+    def edit(self, path: str) -> FileEdit:
+        if path not in self._edits:
+            text = self.snapshot.read(path)
+            if text is None:
+                raise CannotEdit(f"{path} is not in the repository")
+            self._edits[path] = FileEdit(self.snapshot, _parsed(path, text))
+        return self._edits[path]
+
+    def test(self, node_id: str) -> tuple[FileEdit, Function]:
+        """The function that a test, generated or not, is made from."""
+        definition = definition_of(self.snapshot, node_id)
+        if definition is None:
+            raise CannotEdit(f"the definition of {node_id} was not found")
+        edit = self.edit(definition.file)
+        return edit, edit.source.function_at(definition.first_line)
+
+    def files(self) -> dict[str, str]:
+        return {path: edit.text() for path, edit in self._edits.items() if edit.has_changes}
+
+
+# Makes its edits, and answers with the candidate's title and summary.
+CandidateWriter = Callable[[PatchDraft], tuple[str, str]]
+
+
+def candidates(snapshot: Snapshot, changes: Iterable[CandidateWriter]) -> Iterator[Candidate]:
+    """A candidate for each change that applies and differs from those before it."""
+    seen: list[dict[str, str]] = [{}]
+    for change in changes:
+        draft = PatchDraft(snapshot)
+        try:
+            title, summary = change(draft)
+            files = draft.files()
+        except CannotEdit:
+            continue
+        if files not in seen:
+            seen.append(files)
+            yield Candidate(fit_title(title), summary, files)
+
+
+def fit_title(title: str) -> str:
+    """Titles end with the test's name, which is the part to go."""
+    shorter = title if len(title) <= LONGEST_TITLE else title.rpartition(" ")[0] + " a test"
+    return shorter[:LONGEST_TITLE]

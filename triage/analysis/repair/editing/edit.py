@@ -1,0 +1,231 @@
+"""Changes to one file, gathered as splices of its text."""
+
+import ast
+from collections.abc import Iterable, Sequence
+
+from triage.base.git import Snapshot
+from triage.ingest.source import imports
+from triage.ingest.source.source_file import (
+    CannotEdit,
+    Located,
+    SourceFile,
+    body_statements,
+    first_line,
+    last_line,
+    local_names,
+    parameters,
+)
+from triage.ingest.source.syntax import Function
+
+# How these are imported by custom. Any other module gets a plain `import`.
+_CUSTOMARY = {
+    "unittest.mock": "from unittest import mock",
+    "pathlib": "from pathlib import Path",
+    "numpy": "import numpy as np",
+    "torch._inductor.config": "from torch._inductor import config as inductor_config",
+}
+
+
+class FileEdit:
+    def __init__(self, snapshot: Snapshot, source: SourceFile) -> None:
+        self.snapshot, self.source = snapshot, source
+        self._splices: list[tuple[int, int, str]] = []
+        self._imports: list[str] = []
+        self._made_up: set[str] = set()
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._splices)
+
+    def text(self) -> str:
+        pieces, done = [], 0
+        for start, end, new in sorted(self._splices, key=lambda splice: splice[:2]):
+            if start < done:
+                raise CannotEdit("two changes overlap")
+            pieces += [self.source.text[done:start], new]
+            done = end
+        changed = SourceFile(self.source.path, "".join(pieces) + self.source.text[done:])
+        for line in self._imports:
+            changed = SourceFile(changed.path, imports.with_import(changed, line, self._is_own))
+        return changed.text
+
+    def _is_own(self, top: str) -> bool:
+        roots = ("", "src/", "lib/", self.source.path.rpartition("/")[0] + "/")
+        ends = (".py", "/__init__.py")
+        return any(root + top + end in self.snapshot.paths for root in roots for end in ends)
+
+    def known_name(self, dotted: str, at: ast.stmt | None = None) -> str | None:
+        """How code at a statement can already write `dotted`, if it can."""
+        names = imports.imported_names(self.source, self.source.tree.body)
+        names |= imports.imported_names(self.source, ast.parse("\n".join(self._imports)).body)
+        for scope in self.source.ancestors(at) if at else ():
+            if at and isinstance(scope, Function):
+                hidden = local_names(scope) | set(imports.imported_names(self.source, scope.body))
+                names = {k: v for k, v in names.items() if k.partition(".")[0] not in hidden}
+                earlier = (other for other in scope.body if other.lineno < at.lineno)
+                names |= imports.imported_names(self.source, earlier)
+        spellings = [
+            name + dotted[len(full) :]
+            for name, full in names.items()
+            if dotted == full or dotted.startswith((f"{full}.", f"{full}["))
+        ]
+        return min(spellings, key=len, default=None)
+
+    def name(self, module: str, path: str = "", at: ast.stmt | None = None) -> str:
+        """How to write `module.path` at a statement, with the import that this takes."""
+        dotted = f"{module}.{path}" if path else module
+        known = self.known_name(dotted, at)
+        # Importing these packages does not load the module.
+        if known and not (module in _CUSTOMARY and "." in module and self._unloaded(module, known)):
+            return known
+        taken = imports.global_names(self.source)
+        for line in filter(None, [_CUSTOMARY.get(module), f"import {module}"]):
+            bound = imports.imported_names(self.source, ast.parse(line).body)
+            if known or taken.isdisjoint(bound):
+                self._imports.append(line)
+                if spelled := self.known_name(dotted, at):
+                    return spelled
+                self._imports.pop()
+        raise CannotEdit(f"{module} cannot be imported under a free name")
+
+    def load(self, module: str) -> None:
+        """Import a submodule that is written through its package."""
+        plain = (node for node in self.source.tree.body if isinstance(node, ast.Import))
+        if module not in (alias.name for node in plain for alias in node.names):
+            self._imports.append(f"import {module}")
+
+    def _unloaded(self, module: str, spelled: str) -> bool:
+        loaded = imports.imported_names(self.source, self.source.tree.body).values()
+        through_package = spelled.startswith(module.partition(".")[0] + ".")
+        package = module.rpartition(".")[0] if module.count(".") > 1 else module
+        return through_package and not any(name.startswith(package) for name in loaded)
+
+    def is_global(self, code: str, function: Function) -> bool:
+        """Whether the code means the same outside the function."""
+        own = local_names(function) | set(imports.imported_names(self.source, function.body))
+        used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+        return used.isdisjoint(own | self._made_up)
+
+    def free_name(self, wanted: str, function: Function) -> str:
+        taken = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
+        taken |= self._made_up | imports.global_names(self.source) | local_names(function)
+        names = (wanted if number == 1 else f"{wanted}_{number}" for number in range(1, 1000))
+        name = next(name for name in names if name not in taken)
+        self._made_up.add(name)
+        return name
+
+    def _splice(self, start: int, end: int, text: str) -> None:
+        self._splices.append((start, end, text))
+
+    def replace(self, node: Located, code: str) -> None:
+        self.replace_span(node, node, code)
+
+    def replace_span(self, first: Located, last: Located, code: str) -> None:
+        self._splice(self.source.start(first), self.source.end(last), code)
+
+    def replace_statement(self, statement: ast.stmt, lines: Sequence[str]) -> None:
+        """A comment at its end stays."""
+        indent = self.source.indent(statement)
+        self.replace(statement, self._block(lines, indent)[len(indent) :].rstrip("\r\n"))
+
+    def remove(self, statement: ast.stmt) -> None:
+        self.source.indent(statement)
+        start = self.source.line_start(statement.lineno)
+        self._splice(start, self.source.line_start(last_line(statement) + 1), "")
+
+    def insert_before(self, statement: ast.stmt, lines: Sequence[str]) -> None:
+        """Above the comment that introduces it, too."""
+        number = first_line(statement)
+        while number > 1 and self.source.lines[number - 2].lstrip().startswith("#"):
+            number -= 1
+        self._insert_at(number, self._block(lines, self.source.indent(statement)))
+
+    def insert_after(self, statement: ast.stmt, lines: Sequence[str]) -> None:
+        ended = self.source.lines[last_line(statement) - 1].endswith(("\n", "\r"))
+        block = self._block(lines, self.source.indent(statement))
+        self._insert_at(last_line(statement) + 1, block if ended else self.source.newline + block)
+
+    def _insert_at(self, line: int, text: str) -> None:
+        self._splice(self.source.line_start(line), self.source.line_start(line), text)
+
+    def at_start(self, function: Function, lines: Sequence[str]) -> None:
+        self.insert_before(body_statements(function)[0], lines)
+
+    def decorate(self, function: Function, code: str) -> None:
+        """Innermost, since decorators that generate tests or mark them must see the result."""
+        self._insert_at(function.lineno, self._block([f"@{code}"], self.source.before(function)))
+
+    def wrap(self, statements: Sequence[ast.stmt], head: list[str], foot: list[str]) -> None:
+        """Indent the statements one level, between two runs of lines."""
+        self.insert_before(statements[0], head)
+        first = first_line(statements[0])
+        while self.source.lines[first - 2].lstrip().startswith("#"):
+            first -= 1
+        inside_strings = {
+            number
+            for statement in statements
+            for node in ast.walk(statement)
+            if isinstance(node, ast.Constant | ast.JoinedStr) and _spans_lines(self.source, node)
+            for number in range(node.lineno + 1, last_line(node) + 1)
+        }
+        for number in range(first, last_line(statements[-1]) + 1):
+            if self.source.lines[number - 1].strip() and number not in inside_strings:
+                self._insert_at(number, self.source.step)
+        if foot:
+            self.insert_after(statements[-1], foot)
+
+    def append(self, last: Located, code: str) -> None:
+        """Add an item to the arguments or the display that `last` ends, in the same layout."""
+        source = self.source
+        rest = source.after(last).partition("#")[0].strip()
+        if rest == ",":
+            line = source.lines[last.lineno - 1]
+            indent = line[: len(line) - len(line.lstrip())]
+            self._insert_at(last_line(last) + 1, f"{indent}{code},{source.newline}")
+        else:
+            self._splice(source.end(last), source.end(last), f", {code}")
+
+    def add_parameters(self, function: Function, names: Iterable[str]) -> None:
+        missing = [name for name in dict.fromkeys(names) if name not in parameters(function)]
+        if not missing:
+            return
+        if not local_names(function).isdisjoint(missing):
+            raise CannotEdit(f"{function.name} uses one of {missing} for something else")
+        positional = [*function.args.posonlyargs, *function.args.args]
+        required = positional[: len(positional) - len(function.args.defaults)]
+        if required:
+            self.append(required[-1], ", ".join(missing))
+            return
+        at = self.source.text.index("(", self.source.start(function)) + 1
+        self._splice(at, at, ", ".join(missing) + (", " if ast.unparse(function.args) else ""))
+
+    def _block(self, lines: Sequence[str], indent: str) -> str:
+        """In `lines`, each leading tab stands for one level of indentation."""
+        done = []
+        for line in lines:
+            code = line.lstrip("\t")
+            done += self._folded(code, indent + self.source.step * (len(line) - len(code)))
+        return "".join(line.rstrip() + self.source.newline for line in done)
+
+    def _folded(self, code: str, indent: str) -> list[str]:
+        """A call that is too long for one line, broken as a formatter would break it."""
+        room = self.source.width - len(indent.expandtabs(4))
+        if len(code) <= room or "\n" in code or not code.endswith(")"):
+            return [indent + code]
+        line = SourceFile("", code.removeprefix("@"))
+        call = getattr(line.tree.body[0], "value", None)
+        if not isinstance(call, ast.Call) or not (call.args or call.keywords):
+            return [indent + code]
+        given: list[Located] = [*call.args, *call.keywords]
+        arguments = [line.code(argument) for argument in given]
+        rows = [", ".join(arguments)]
+        if len(rows[0]) > room - 4:
+            rows = [f"{argument}," for argument in arguments]
+        head = code[: line.end(call.func) + code.startswith("@")]
+        return [f"{indent}{head}(", *(indent + self.source.step + r for r in rows), f"{indent})"]
+
+
+def _spans_lines(source: SourceFile, literal: ast.expr) -> bool:
+    """Adjacent short strings may be indented; the inside of a long one may not."""
+    code = source.code(literal)
+    return any(mark in code for mark in ('"""', "'''", "\\\n", "\\\r"))

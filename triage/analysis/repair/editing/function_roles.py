@@ -1,0 +1,75 @@
+"""The part that a function plays in a test file."""
+
+import ast
+import re
+from typing import Literal
+
+from triage.ingest.source.imports import resolve_name
+from triage.ingest.source.source_file import SourceFile, parameters
+from triage.ingest.source.syntax import Function
+
+Role = Literal["test", "fixture", "wide-fixture", "set-up", "helper"]
+
+TEAR_DOWNS = {
+    "setUp": "tearDown",
+    "asyncSetUp": "asyncTearDown",
+    "setUpClass": "tearDownClass",
+    "setUpModule": "tearDownModule",
+    "setup_method": "teardown_method",
+    "setup_class": "teardown_class",
+    "setup_function": "teardown_function",
+    "setup_module": "teardown_module",
+}
+_UNITTEST_ATTRIBUTE = re.compile(r"assert[A-Z]\w*|addCleanup|subTest|skipTest")
+_UNITTEST_METHODS = {"setUp", "tearDown", "asyncSetUp", "setUpClass", "tearDownClass"}
+
+
+def role_of(source: SourceFile, function: Function) -> Role:
+    for decorator in function.decorator_list:
+        named = decorator.func if isinstance(decorator, ast.Call) else decorator
+        if resolve_name(source, named).endswith("fixture"):
+            scopes = (k.value for k in getattr(decorator, "keywords", ()) if k.arg == "scope")
+            wide = any(getattr(scope, "value", None) != "function" for scope in scopes)
+            return "wide-fixture" if wide else "fixture"
+    if function.name in TEAR_DOWNS:
+        return "set-up"
+    return "test" if function.name.lower().startswith("test") else "helper"
+
+
+def is_test_case(source: SourceFile, owner: ast.ClassDef | None) -> bool:
+    """Whether the class's tests are unittest's, as far as this file shows."""
+    if owner is None:
+        return False
+    for node in ast.walk(owner):
+        if isinstance(node, Function) and node.name in _UNITTEST_METHODS:
+            return True
+        on_self = isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "self"
+        if on_self and _UNITTEST_ATTRIBUTE.fullmatch(getattr(node, "attr", "")):
+            return True
+    bases = {resolve_name(source, base) for base in owner.bases}
+    return any("TestCase" in base for base in bases) or any(
+        is_test_case(source, node)
+        for node in source.tree.body
+        if isinstance(node, ast.ClassDef) and node.name in bases and node.lineno < owner.lineno
+    )
+
+
+def setups_of(source: SourceFile, test: Function) -> list[Function]:
+    """The set-ups and fixtures in this file that run before each run of the test."""
+    owner = source.class_of(test)
+    bases = {ast.unparse(base) for base in owner.bases} if owner else set()
+    classes = [n for n in source.tree.body if isinstance(n, ast.ClassDef) and n.name in bases]
+    scopes: list[ast.Module | ast.ClassDef] = [source.tree, *classes, *filter(None, [owner])]
+    set_ups = ("setUp", "asyncSetUp", "setup_method") if owner else ("setup_function",)
+    return [
+        node
+        for scope in scopes
+        for node in scope.body
+        if isinstance(node, Function)
+        if node.name in set_ups or (role_of(source, node).endswith("fixture") and _asks(test, node))
+    ]
+
+
+def _asks(test: Function, fixture: Function) -> bool:
+    automatic = any("autouse=True" in ast.unparse(each) for each in fixture.decorator_list)
+    return automatic or fixture.name in parameters(test)

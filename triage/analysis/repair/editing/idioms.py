@@ -1,0 +1,247 @@
+"""The ways in which a test or a set-up can have something undone when it ends."""
+
+import ast
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from triage.analysis.repair.editing.edit import FileEdit
+from triage.analysis.repair.editing.function_roles import TEAR_DOWNS, is_test_case, role_of
+from triage.ingest.source.source_file import CannotEdit, body_statements, parameters
+from triage.ingest.source.syntax import Function
+
+# A name, a literal, or a keyword with one.
+_NEVER_CHANGES = re.compile(r"""(\w+=)?(\w+|"[^"]*"|'[^']*')""")
+
+
+@dataclass(frozen=True)
+class TempFolder:
+    """Code for a temporary folder."""
+
+    code: str
+    is_path: bool
+
+    def spelled(self, idiom: "CleanupIdiom", as_path: bool, file: str = "") -> str:
+        name = idiom.string(file)
+        if as_path or self.is_path:
+            path = self.code if self.is_path else f"{idiom.name('pathlib', 'Path')}({self.code})"
+            path += f" / {name}" if file else ""
+            return path if as_path else f"str({path})"
+        return f"{idiom.name('os', 'path.join')}({self.code}, {name})" if file else self.code
+
+
+class CleanupIdiom(ABC):
+    """Gathers lines that go before the statement `at`, which stands directly in the function."""
+
+    has_monkeypatch = False
+
+    def __init__(self, edit: FileEdit, function: Function, at: ast.stmt | None = None) -> None:
+        self.edit, self.function = edit, function
+        self.at = at or body_statements(function)[0]
+        self.role = role_of(edit.source, function)
+        self.string = edit.source.string
+        self.lines: list[str] = []
+        self.fixtures: list[str] = []
+        self._patches: set[str] = set()
+
+    def name(self, module: str, path: str = "") -> str:
+        return self.edit.name(module, path, self.at)
+
+    @abstractmethod
+    def defer(self, function: str, *arguments: str) -> None:
+        """Have `function` called at the end, with the arguments as they are now; last first."""
+
+    def registration(self, function: str) -> str:
+        """A statement for any place in the function that has `function` called at the end."""
+        raise CannotEdit("there is nothing to register a clean-up with")
+
+    def enter(self, manager: str) -> None:
+        stack = self.assigned("stack", f"{self.name('contextlib', 'ExitStack')}()")
+        self.defer(f"{stack}.close")
+        self.lines.append(f"{stack}.enter_context({manager})")
+
+    def patch(self, how: str, *arguments: str, decorating: bool = False) -> None:
+        """Keep a `mock.patch.<how>` in force. A decorator's arguments are read on import."""
+        call = f"{self.name('unittest.mock', f'patch.{how}')}({', '.join(arguments)})"
+        if call in self._patches:
+            return
+        self._patches.add(call)
+        if decorating and self.role == "test" and self.edit.is_global(call, self.function):
+            self.edit.decorate(self.function, call)
+        else:
+            self.start(call)
+
+    def start(self, patch: str) -> None:
+        patcher = self.assigned("patcher", patch)
+        self.lines.append(f"{patcher}.start()")
+        self.defer(f"{patcher}.stop")
+
+    def assigned(self, wanted: str, value: str) -> str:
+        name = self.edit.free_name(wanted, self.function)
+        self.lines.append(f"{name} = {value}")
+        return name
+
+    def fixture(self, name: str) -> str:
+        self.fixtures.append(name)
+        return name
+
+    def monkeypatch(self, method: str, *arguments: str) -> str:
+        return f"{self.fixture('monkeypatch')}.{method}({', '.join(arguments)})"
+
+    def set_attribute(self, owner: str, name: str, value: str) -> None:
+        if self.has_monkeypatch:
+            self.lines.append(self.monkeypatch("setattr", owner, self.string(name), value))
+        else:
+            self.patch("object", owner, self.string(name), value)
+
+    def set_variable(self, name: str, value: str) -> None:
+        if self.has_monkeypatch:
+            self.lines.append(self.monkeypatch("setenv", self.string(name), value))
+        else:
+            self.patch("dict", self.name("os", "environ"), f"{{{self.string(name)}: {value}}}")
+
+    def temporary_folder(self) -> TempFolder:
+        folder = self.assigned("folder", f"{self.name('tempfile', 'TemporaryDirectory')}()")
+        self.defer(f"{folder}.cleanup")
+        return TempFolder(f"{folder}.name", is_path=False)
+
+    def finish(self) -> None:
+        self.edit.add_parameters(self.function, self.fixtures)
+        if self.lines:
+            self.edit.insert_before(self.at, self.lines)
+
+    def _saved(self, arguments: tuple[str, ...], holder: str = "") -> str:
+        """The arguments, with those that may change read now."""
+        kept = []
+        for argument in arguments:
+            if _NEVER_CHANGES.fullmatch(argument):
+                kept.append(argument)
+            else:
+                kept.append(holder + self.edit.free_name("previous", self.function))
+                self.lines.append(f"{kept[-1]} = {argument}")
+        return ", ".join(kept)
+
+
+class AddCleanupIdiom(CleanupIdiom):
+    """unittest's addCleanup and addClassCleanup."""
+
+    def registration(self, function: str) -> str:
+        method = "addClassCleanup" if self.function.name == "setUpClass" else "addCleanup"
+        return f"{parameters(self.function)[0]}.{method}({function})"
+
+    def defer(self, function: str, *arguments: str) -> None:
+        self.lines.append(self.registration(", ".join([function, *arguments])))
+
+
+class FixtureIdiom(CleanupIdiom):
+    """pytest's monkeypatch, tmp_path and request."""
+
+    def __init__(self, edit: FileEdit, function: Function, at: ast.stmt | None = None) -> None:
+        super().__init__(edit, function, at)
+        self.has_monkeypatch = self.role != "wide-fixture"
+
+    def registration(self, function: str) -> str:
+        return f"{self.fixture('request')}.addfinalizer({function})"
+
+    def defer(self, function: str, *arguments: str) -> None:
+        call = f"lambda: {function}({self._saved(arguments)})" if arguments else function
+        self.lines.append(self.registration(call))
+
+    def temporary_folder(self) -> TempFolder:
+        # A test that has tmp_path already may count on what is in it.
+        if self.has_monkeypatch and "tmp_path" not in parameters(self.function):
+            return TempFolder(self.fixture("tmp_path"), is_path=True)
+        made = f"{self.fixture('tmp_path_factory')}.mktemp({self.string('isolated')})"
+        return TempFolder(self.assigned("folder", made), is_path=True)
+
+
+class BlockIdiom(CleanupIdiom):
+    """`with` and `try`, around the rest of a test or of a fixture that yields."""
+
+    def __init__(self, edit: FileEdit, function: Function, at: ast.stmt | None = None) -> None:
+        super().__init__(edit, function, at)
+        self._managers: list[str] = []
+        self._endings: list[str] = []
+
+    def defer(self, function: str, *arguments: str) -> None:
+        self._endings.insert(0, f"\t{function}({self._saved(arguments)})")
+
+    def enter(self, manager: str) -> None:
+        self._managers.append(manager)
+
+    def start(self, patch: str) -> None:
+        self.enter(patch)
+
+    def temporary_folder(self) -> TempFolder:
+        folder = self.edit.free_name("folder", self.function)
+        self.enter(f"{self.name('tempfile', 'TemporaryDirectory')}() as {folder}")
+        return TempFolder(folder, is_path=False)
+
+    def finish(self) -> None:
+        if self._managers and self._endings:
+            raise CannotEdit("this would take two blocks")
+        rest = self.function.body[self.function.body.index(self.at) :]
+        if self._managers:
+            self.edit.wrap(rest, [*self.lines, f"with {', '.join(self._managers)}:"], [])
+        elif self._endings:
+            self.edit.wrap(rest, [*self.lines, "try:"], ["finally:", *self._endings])
+
+
+class TearDownIdiom(CleanupIdiom):
+    """A set-up that takes no fixtures, and the tear-down that goes with it."""
+
+    def __init__(self, edit: FileEdit, function: Function, at: ast.stmt | None = None) -> None:
+        super().__init__(edit, function, at)
+        self._endings: list[str] = []
+        self._globals: list[str] = []
+        self._holder = "".join(f"{name}." for name in parameters(function)[:1])
+
+    def assigned(self, wanted: str, value: str) -> str:
+        self._globals.append(self.edit.free_name(wanted, self.function))
+        self.lines.append(f"{self._holder}{self._globals[-1]} = {value}")
+        return self._holder + self._globals[-1]
+
+    def defer(self, function: str, *arguments: str) -> None:
+        known = len(self.lines)
+        self._endings.insert(0, f"{function}({self._saved(arguments, self._holder)})")
+        self._globals += [line.partition(" ")[0] for line in self.lines[known:]]
+
+    def finish(self) -> None:
+        if self._globals and not self._holder:
+            self.lines.insert(0, f"global {', '.join(self._globals)}")
+        super().finish()
+        source, name = self.edit.source, TEAR_DOWNS[self.function.name]
+        owner = source.class_of(self.function)
+        siblings = (node for node in (owner or source.tree).body if isinstance(node, Function))
+        if present := next((node for node in siblings if node.name == name), None):
+            if self._holder and parameters(present)[:1] != parameters(self.function)[:1]:
+                raise CannotEdit(f"{name} cannot reach what was saved")
+            self.edit.insert_after(present.body[-1], self._endings)
+        elif owner and owner.bases:
+            raise CannotEdit(f"a new {name} might hide an inherited one")
+        else:
+            head = [f"@{source.code(decorator)}" for decorator in self.function.decorator_list]
+            head.append(f"def {name}({', '.join(parameters(self.function)[:1])}):")
+            body = [f"\t{line}" for line in self._endings]
+            self.edit.insert_after(self.function, [""] * (1 if owner else 2) + head + body)
+
+
+def idioms_for(edit: FileEdit, function: Function) -> list[type[CleanupIdiom]]:
+    """Those that can work in this function, the most natural first."""
+    role = role_of(edit.source, function)
+    if role.endswith("fixture"):
+        yields = any(isinstance(node, ast.Yield) for node in ast.walk(function))
+        return [FixtureIdiom, BlockIdiom] if yields else [FixtureIdiom]
+    if parameters(function) and is_test_case(edit.source, edit.source.class_of(function)):
+        if function.name.startswith("setup_"):
+            return [TearDownIdiom]
+        return [AddCleanupIdiom] if role == "set-up" else [AddCleanupIdiom, BlockIdiom]
+    return [TearDownIdiom] if role == "set-up" else [FixtureIdiom, BlockIdiom]
+
+
+def nth_idiom(
+    choice: int, edit: FileEdit, function: Function, at: ast.stmt | None = None
+) -> CleanupIdiom:
+    """The last one stands in for any further choice."""
+    kinds = idioms_for(edit, function)
+    return kinds[min(choice, len(kinds) - 1)](edit, function, at)

@@ -1,0 +1,54 @@
+"""Write, in a test, the code for an object that a run reported."""
+
+import ast
+from collections.abc import Iterable
+
+from triage.analysis.repair.editing.idioms import CleanupIdiom
+from triage.ingest.source.source_file import CannotEdit
+
+_PARTS_OF_A_PATH = (
+    *(ast.Expression, ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Constant),
+    *(ast.Tuple, ast.UnaryOp, ast.USub, ast.Load),
+)
+
+
+def reference_to(
+    idiom: CleanupIdiom,
+    module: str,
+    path: str,
+    file: str | None = None,
+    also_named: Iterable[tuple[str, str]] = (),
+) -> str:
+    """By a name that the file has, if possible. `file` is the source of `module`."""
+    if file == idiom.edit.source.path:
+        code = _checked(idiom, path) if path else f"{idiom.name('sys', 'modules')}[__name__]"
+        if not idiom.edit.is_global(code, idiom.function):
+            raise CannotEdit(f"{code} is hidden by a local name")
+        return code
+    for pair in [(module, path), *also_named] if file else ():
+        if known := idiom.edit.known_name(".".join(filter(None, pair)), idiom.at):
+            return _checked(idiom, known)
+    parts = module.split(".")
+    if not all(map(str.isidentifier, parts)) or parts[-1] in ("__main__", "conftest"):
+        raise CannotEdit(f"{module} cannot be imported")
+    return _checked(idiom, idiom.name(module, path))
+
+
+def _checked(idiom: CleanupIdiom, code: str) -> str:
+    """A run's words are untrusted, and some objects have no name. Strings get the file's quotes."""
+    try:
+        nodes = list(ast.walk(ast.parse(code, mode="eval")))
+    except (SyntaxError, ValueError):
+        raise CannotEdit(f"{code} is not a name") from None
+    if not code.isprintable() or "#" in code or not all(type(n) in _PARTS_OF_A_PATH for n in nodes):
+        raise CannotEdit(f"{code} is not a name")
+    for node in nodes:
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            code = code.replace(repr(node.value), idiom.string(node.value))
+    return code
+
+
+def split_attribute(code: str) -> tuple[str, str] | None:
+    """The owner and the name in `owner.name`."""
+    owner, _, name = code.rpartition(".")
+    return (owner, name) if owner and name.isidentifier() else None

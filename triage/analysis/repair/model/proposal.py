@@ -1,0 +1,33 @@
+"""What goes to a model and what comes back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.repair.model.usage import ModelBudget, Usage
+
+
+@dataclass(frozen=True)
+class RefusedPatch:
+    """An earlier attempt, and what the gate said of it."""
+
+    patch: str
+    reasons: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ModelProposal:
+    # A diff against main.
+    patch: str | None = None
+    # The model's own explanation: untrusted, and never one of the report's claims.
+    note: str = ""
+    usage: Usage = field(default_factory=Usage)
+    model: str = ""
+    # Why there is no patch. It may quote the provider or the model, so it is untrusted too.
+    stopped: str | None = None
+    # Asking again would not help.
+    final: bool = False
+
+
+# Answers a prompt within the allowance. A patch in its answer came from `changes.patch_for`.
+Backend = Callable[[Case, str, ModelBudget], ModelProposal]

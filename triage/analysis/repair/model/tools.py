@@ -1,0 +1,58 @@
+"""A model's tools. They read one commit out of git, so no path leads anywhere else."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from triage.base.git import GitError, Snapshot
+
+MOST_LINES = 300
+MOST_CHARACTERS = 16_000
+MOST_LINE_CHARACTERS = 400
+
+
+def as_text(source: str) -> str:
+    """With plain line ends, and without the stray bytes that no request can carry."""
+    return source.replace("\r\n", "\n").encode(errors="replace").decode()
+
+
+def _bounded(lines: Sequence[str], empty: str) -> str:
+    kept, room = [], MOST_CHARACTERS
+    for line in lines[:MOST_LINES]:
+        room -= min(len(line), MOST_LINE_CHARACTERS) + 1
+        if room < 0:
+            break
+        kept.append(line[:MOST_LINE_CHARACTERS])
+    if len(kept) < len(lines):
+        kept.append(f"[{len(lines) - len(kept)} more lines]")
+    return as_text("\n".join(kept)) or empty
+
+
+@dataclass(frozen=True)
+class RepositoryTools:
+    snapshot: Snapshot
+
+    def read_file(self, path: str, first_line: int = 1) -> str:
+        """Read a file of the repository from a line on. Each line follows its number and a tab."""
+        source = self.snapshot.read(path.removeprefix("./"))
+        if source is None or "\0" in source:
+            return "The repository has no such text file."
+        lines = [f"{n}\t{line}" for n, line in enumerate(as_text(source).split("\n"), 1)]
+        return _bounded(lines[max(first_line, 1) - 1 :], "The file ends before that line.")
+
+    def search(self, text: str, glob: str = "*.py") -> str:
+        """Find the lines that contain a literal text, in the files whose paths match a pattern."""
+        commit = self.snapshot.commit
+        arguments = ("grep", "-nIF", "-e", text, commit, "--", f":(top){glob}")
+        try:
+            found = self.snapshot.repository.git(*arguments, allowed=(0, 1)) if text else ""
+        except (GitError, OSError, ValueError):
+            return "That is not a valid search."
+        lines = [line.removeprefix(f"{commit}:") for line in found.split("\n") if line]
+        return _bounded(lines, "Nothing was found.")
+
+    def list_folder(self, folder: str = "") -> str:
+        """List a folder of the repository. The names of folders end in a slash."""
+        prefix = "".join(f"{part}/" for part in folder.split("/") if part not in ("", "."))
+        inside = (path[len(prefix) :] for path in self.snapshot.paths if path.startswith(prefix))
+        names = {"".join(path.partition("/")[:2]) for path in inside}
+        return _bounded(sorted(names), "The repository has no such folder.")

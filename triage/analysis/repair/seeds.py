@@ -1,0 +1,105 @@
+"""Seed the generators from which a test draws."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Literal, get_args
+
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.repair.candidate import Candidate
+from triage.analysis.repair.editing.draft import PatchDraft, candidates
+from triage.analysis.repair.editing.edit import FileEdit
+from triage.analysis.repair.editing.function_roles import setups_of
+from triage.analysis.repair.trial_patches import promising
+from triage.ingest.source.imports import resolve_name
+from triage.ingest.source.source_file import CannotEdit, body_statements
+from triage.ingest.source.syntax import Function
+
+# How far out from the test the numbers are drawn.
+Reach = Literal["test", "set-up", "file"]
+SEEDS = (0, 1, 2, 3, 42)
+MOST_SEEDS_OFFERED = 2
+_SEEDERS = {
+    "random": ("random", "seed"),
+    "numpy.random": ("numpy", "random.seed"),
+    "torch": ("torch", "manual_seed"),
+}
+# Called with no seed, these take one from the system.
+_SELF_SEEDING = {
+    *("random.Random", "random.seed", "numpy.random.seed", "numpy.random.default_rng"),
+    *(f"numpy.random.{name}" for name in ("RandomState", "SeedSequence", "PCG64", "MT19937")),
+}
+
+
+def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
+    if cause.kind != "randomness":
+        return
+    changes = {
+        reach: [partial(_seed, case.test, cause.random_sources, reach, seed) for seed in SEEDS]
+        for reach in get_args(Reach)
+    }
+    for seeded in changes.values():
+        yield from islice(promising(case, cause, candidates(case.main, seeded)), MOST_SEEDS_OFFERED)
+
+
+def _seed(
+    test: str, sources: Sequence[str], reach: Reach, seed: int, draft: PatchDraft
+) -> tuple[str, str]:
+    edit, function = draft.test(test)
+    hosts = [function] if reach == "test" else setups_of(edit.source, function)
+    if reach == "set-up" and not hosts:
+        raise CannotEdit("the test has no set-up")
+    scopes: list[ast.AST] = (
+        [function, *hosts] if reach != "file" else _outside_tests(edit, function)
+    )
+    calls = {call: None for scope in scopes for call in _unseeded(edit, scope)}
+    # Generators with one seed would all draw the same numbers.
+    for offset, call in enumerate(calls):
+        edit.replace(call, f"{edit.source.code(call.func)}({seed + offset})")
+    named = {resolve_name(edit.source, call.func) for call in calls}
+    shared = [name for name in sources if name in _SEEDERS and f"{name}.seed" not in named]
+    at = _first_draw(edit) if reach == "file" else body_statements(hosts[0])[0]
+    if at and reach == "set-up" and "super()" in edit.source.code(at):
+        at = body_statements(hosts[0])[:2][-1]
+    if shared and at:
+        edit.insert_before(at, [f"{edit.name(*_SEEDERS[name], at)}({seed})" for name in shared])
+    what = ", ".join(f"`{name}`" for name in sorted({*named, *(shared if at else ())}))
+    return (
+        f"Seed the random numbers of {function.name}",
+        f"`{function.name}` now has a fixed seed for {what}.",
+    )
+
+
+def _outside_tests(edit: FileEdit, test: Function) -> list[ast.AST]:
+    """The test, and all in its file that is no other test."""
+    blocks = [
+        [node] if not isinstance(node, ast.ClassDef) else node.body
+        for node in edit.source.tree.body
+    ]
+    statements = (statement for block in blocks for statement in block)
+    return [s for s in statements if s is test or not getattr(s, "name", "").startswith("test")]
+
+
+def _unseeded(edit: FileEdit, scope: ast.AST) -> Iterator[ast.Call]:
+    for call in ast.walk(scope):
+        if isinstance(call, ast.Call) and resolve_name(edit.source, call.func) in _SELF_SEEDING:
+            given = [*call.args, *(keyword.value for keyword in call.keywords)]
+            if all(isinstance(each, ast.Constant) and each.value is None for each in given):
+                yield call
+
+
+def _first_draw(edit: FileEdit) -> ast.stmt | None:
+    """The first statement that draws numbers as the file is imported or a class is set up."""
+    for statement in edit.source.tree.body:
+        members = statement.body if isinstance(statement, ast.ClassDef) else [statement]
+        for member in members:
+            if getattr(member, "name", "") in ("setUpClass", "setup_class", "setUpModule"):
+                assert isinstance(member, Function)
+                return body_statements(member)[0]
+            calls = (node for node in ast.walk(member) if isinstance(node, ast.Call))
+            names = (resolve_name(edit.source, call.func) for call in calls)
+            if not isinstance(member, Function) and any("rand" in name for name in names):
+                return statement
+    return None

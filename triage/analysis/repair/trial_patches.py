@@ -1,0 +1,34 @@
+"""Try candidates in cheap forks, so that the gate spends its fresh runs on likely ones."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.jobs.arms import Arm
+from triage.analysis.repair.candidate import Candidate
+
+
+def with_trial_patch(case: Case, arm: Arm, files: dict[str, str]) -> Arm:
+    patch = case.scratch.diff(case.main, case.scratch.with_files(case.main, files))
+    return arm.but("with a trial patch", patches=(patch,), fresh=case.plain.fresh)
+
+
+def one_failing_run(case: Case, cause: Cause) -> Arm:
+    conditions = (cause.pinned or cause.failing).first("failed") or cause.failing.arm.conditions
+    return Arm(cause.failing.arm.label, replace(conditions, commit=case.plain.commit))
+
+
+def promising(case: Case, cause: Cause, offered: Iterable[Candidate]) -> Iterator[Candidate]:
+    """Those with which a run that failed now passes, its polluters included."""
+    arm = one_failing_run(case, cause)
+    for candidate in offered:
+        changed = with_trial_patch(case, arm, candidate.files)
+        trial = case.trial(changed.label, changed.conditions)
+        broken = {record.test for record in trial.records if record.outcome != "passed"}
+        if broken and case.test not in broken:
+            # A polluter may well leak because it fails.
+            unchanged = case.trial(arm.label, arm.conditions)
+            broken -= {record.test for record in unchanged.records if record.outcome != "passed"}
+        if trial.record and not broken:
+            yield candidate

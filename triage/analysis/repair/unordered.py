@@ -1,0 +1,107 @@
+"""Compare without order where a test depends on that of a set or of a folder's listing."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.jobs.trials import Record
+from triage.analysis.repair.candidate import Candidate
+from triage.analysis.repair.editing.draft import PatchDraft, fit_title
+from triage.analysis.repair.trial_patches import one_failing_run, with_trial_patch
+from triage.analysis.repair.unordered_forms import equality_in, rewrites
+from triage.ingest.source.parsing import parse_source
+from triage.ingest.source.source_file import CannotEdit
+from triage.ingest.source.syntax import Function, last_name
+
+MOST_ASSERTIONS = 5
+MOST_RUNS = 4
+_PROMISES_ORDER = re.compile(
+    r"\b(sorted|sorts|ordered|alphabetic\w*|stable|deterministic\w*|topological\w*|ordering"
+    r"|(in|keep\w*|preserv\w*|retain\w*|same|insertion) ([\w'-]+ ){0,3}order|order (is|of))\b"
+)
+_DISCLAIMS_ORDER = re.compile(
+    r"\b((no|any|arbitrary|unspecified|undefined|whatever|listing|directory) (\w+ ){0,2}order"
+    r"|not (\w+ )?(sorted|ordered|guaranteed|specified|defined|stable)|unspecified|arbitrary)"
+)
+
+
+def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
+    if cause.kind != "hash-order" or cause.failing.failure is None:
+        return
+    try:
+        function = PatchDraft(case.main).test(case.test)[1]
+    except CannotEdit:
+        return
+    if _is_about_order(case, function):
+        return
+    for files in _loosened(case, cause, {}, cause.failing.failure, MOST_ASSERTIONS):
+        yield Candidate(
+            fit_title(f"Compare without order in {function.name}"),
+            f"`{function.name}` compares the same items, duplicates included, in any order.",
+            files,
+        )
+
+
+def _loosened(
+    case: Case, cause: Cause, files: dict[str, str], failure: Record, left: int
+) -> Iterator[dict[str, str]]:
+    """Once one assertion is mended, the next may fail for the same reason."""
+    snapshot = case.scratch.with_files(case.main, files)
+    error = next((error for error in failure.errors if error.is_assertion), None)
+    frames = [frame for frame in error.frames if frame.file in snapshot.paths] if error else []
+    places = [(frame.file, frame.line) for frame in frames]
+    if not files:
+        places = [(site.file, site.first_line) for site in case.sites] or places
+    if not (error and places and left):
+        return
+    file, line = places[-1]
+    try:
+        source = PatchDraft(snapshot).edit(file).source
+        equality = equality_in(source.statement_at(line))
+    except CannotEdit:
+        return
+    # A shared helper makes other tests' comparisons too.
+    if equality is None or (len(places) > 1 and not _is_in_test(case, file, line, files)):
+        return
+    for rewrite in rewrites(source, equality, error.message):
+        draft = PatchDraft(snapshot)
+        try:
+            rewrite(draft.edit(file))
+            changed = files | draft.files()
+        except CannotEdit:
+            continue
+        arm = replace(one_failing_run(case, cause), runs=MOST_RUNS, vary=cause.failing.arm.vary)
+        (tally,) = case.compare(with_trial_patch(case, arm, changed))
+        if tally.always_passed:
+            yield changed
+        elif tally.failure and _failed_later(tally.failure, file, equality.statement):
+            yield from _loosened(case, cause, changed, tally.failure, left - 1)
+
+
+def _is_in_test(case: Case, file: str, line: int, files: dict[str, str]) -> bool:
+    edit, function = PatchDraft(case.scratch.with_files(case.main, files)).test(case.test)
+    return edit.source.path == file and function.lineno <= line <= (function.end_lineno or 0)
+
+
+def _failed_later(failure: Record, file: str, mended: ast.stmt) -> bool:
+    frames = [frame for error in failure.errors for frame in error.frames if frame.file == file]
+    return bool(frames) and frames[-1].line > (mended.end_lineno or 0)
+
+
+def _is_about_order(case: Case, test: Function) -> bool:
+    """Where the test or what it calls promises an order, the fault is in the code."""
+    called = {last_name(node) for node in ast.walk(test) if isinstance(node, ast.Call)}
+    names = sorted(name for name in called if name and not name.startswith("assert"))
+    files = {file for name in names for file in case.main.files_with(f"def {name}(")[:3]}
+    functions = [
+        statement.node
+        for file in sorted(files)
+        for statement in parse_source(case.main.read(file) or "").statements
+        if isinstance(statement.node, Function) and statement.node.name in names
+    ]
+    texts = (f"{f.name}. {ast.get_docstring(f) or ''}" for f in [test, *functions])
+    words = (" ".join(text.replace("_", " ").lower().split()) for text in texts)
+    return any(_PROMISES_ORDER.search(text) and not _DISCLAIMS_ORDER.search(text) for text in words)

@@ -1,0 +1,64 @@
+"""PyTorch's conventions for running tests. The `[profile]` section of triage.toml adds to them."""
+
+from fnmatch import fnmatchcase
+
+from triage.base.settings import ProfileSettings
+
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+PYTORCH = ProfileSettings(
+    withheld_variables=(
+        # They would skip the test, or rewrite what it expects.
+        *("DISABLED_TESTS_FILE", "PYTORCH_TEST_RERUN_DISABLED_TESTS", "PYTORCH_TEST_SKIP_FAST"),
+        *("EXPECTTEST_ACCEPT", "SLOW_TESTS_FILE"),
+        # They choose what code runs, and a log is untrusted.
+        *("PATH", "LD_*", "DYLD_*", "BASH_ENV", "ENV", "SHELL", "GIT_*", "PYTEST_*", "CC", "CXX"),
+        *("PYTHONHOME", "PYTHONSTARTUP", "PYTHONUSERBASE", "PYTHONINSPECT", "PYTHONBREAKPOINT"),
+        *("PYTHONPYCACHEPREFIX", "PYTHONPLATLIBDIR", "PYTHONEXECUTABLE", "GCONV_PATH", "BROWSER"),
+        # They describe CI's machine or its accounts.
+        *("HOME", "USER", "LOGNAME", "PWD", "OLDPWD", "TMPDIR", "TMP", "TEMP", "HOSTNAME", "_"),
+        *("GITHUB_*", "RUNNER_*", "ACTIONS_*", "BUILDKITE*", "AWS_*", "SCCACHE_*", "CONDA_*"),
+        *("*_TOKEN", "*SECRET*", "*PASSWORD*", "*_KEY", "*_PROXY", "*_proxy", "VIRTUAL_ENV"),
+        *("*_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "PR_BODY", "COMMIT_MESSAGES"),
+    ),
+    host_variables=(
+        *("LD_LIBRARY_PATH", "CC", "CXX", "CUDA_HOME", "CUDA_PATH", "ROCM_HOME", "ROCM_PATH"),
+        *("*_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "ONEAPI_*", "CMPLR_ROOT", "OCL_ICD_*"),
+        *("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"),
+    ),
+    libraries=("torch",),
+    compile_caches=("torchinductor_*", ".triton", "triton"),
+    switches={
+        "with the math attention backend": {"torch.backends.cuda.enable_flash_sdp": False}
+        | {"torch.backends.cuda.enable_mem_efficient_sdp": False}
+        | {"torch.backends.cuda.enable_cudnn_sdp": False},
+        "with TF32 on": {"torch.backends.cuda.matmul.allow_tf32": True},
+        "with TF32 off": {"torch.backends.cuda.matmul.allow_tf32": False}
+        | {"torch.backends.cudnn.allow_tf32": False},
+        "with deterministic algorithms": {"torch.use_deterministic_algorithms": True},
+        "with one compile thread": {"TORCHINDUCTOR_COMPILE_THREADS": "1"},
+    },
+    thread_variables=_THREAD_COUNTS,
+)
+
+
+class Profile(ProfileSettings):
+    @classmethod
+    def extended_by(cls, extra: ProfileSettings) -> "Profile":
+        merged = {
+            name: value | getattr(extra, name)
+            if isinstance(value, dict)
+            else value + getattr(extra, name)
+            for name, value in PYTORCH
+        }
+        return cls(**merged)
+
+    def withholds(self, variable: str) -> bool:
+        return any(fnmatchcase(variable, pattern) for pattern in self.withheld_variables)
+
+    def takes_from_host(self, variable: str) -> bool:
+        return any(fnmatchcase(variable, pattern) for pattern in self.host_variables)
+
+    def is_compile_cache(self, place: str) -> bool:
+        parts = place.split("/")
+        return any(fnmatchcase(part, name) for part in parts for name in self.compile_caches)

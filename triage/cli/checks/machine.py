@@ -1,0 +1,108 @@
+"""The doctor's checks of this machine. They are here because only the CLI may import workers."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+
+from triage.base.errors import InputError
+from triage.base.profile import Profile
+from triage.base.settings import Configuration, RepositorySettings, Settings
+from triage.cli.checks.results import Finding, Verdict, checked
+from triage.cli.foreground import default_python
+from triage.github.clones import throwaway_clone
+from workers.devices.host import HostDevices
+from workers.isolation import containers, sandbox
+from workers.system.interpreters import SECONDS, describe_interpreter, probe_variables
+from workers.system.programs import ask
+
+# Without the current folder, where a checkout of PyTorch would hide the installed one.
+_TORCH_VERSION = """
+import importlib.util, sys
+del sys.path[0]
+print("version", __import__("torch").__version__ if importlib.util.find_spec("torch") else "")
+"""
+
+
+def check_machine(settings: Settings, configuration: Configuration) -> list[Finding]:
+    profile = Profile.extended_by(configuration.profile)
+    findings = checked("sandbox", lambda: _sandbox(configuration))
+    if configuration.containers.images:
+        findings += checked("containers", lambda: _engine(configuration))
+    working: dict[str, None] = {}
+    for tracker in configuration.served or [""]:
+        section = configuration.repository(tracker)
+        source = section.source_repo or tracker
+        for python in section.pythons or [default_python(None)]:
+            check = partial(_interpreter, python, profile, working, settings, source, section)
+            findings += checked(f"{tracker}: interpreter" if tracker else "interpreter", check)
+    return findings + checked(
+        "devices", lambda: _devices(HostDevices.detect(list(working), profile))
+    )
+
+
+def _sandbox(configuration: Configuration) -> Verdict:
+    chosen = configuration.sandbox
+    if not chosen.enabled:
+        return "warning", "it is turned off, so tests can reach the network; set sandbox.enabled"
+    if fault := sandbox.why_unavailable():
+        needed = configuration.service.local_runner or configuration.model.command
+        return "broken" if needed and not chosen.allow_unsandboxed else "warning", fault
+    return "ok", "bubblewrap works"
+
+
+def _engine(configuration: Configuration) -> Verdict:
+    if engine := containers.find_engine(configuration.containers):
+        return "ok", engine
+    return "broken", "no engine answers; install Docker or Podman, or empty containers.images"
+
+
+def _interpreter(
+    python: str,
+    profile: Profile,
+    working: dict[str, None],
+    settings: Settings,
+    source: str,
+    section: RepositorySettings,
+) -> Iterator[Verdict]:
+    try:
+        interpreter = describe_interpreter(python, profile)
+    except InputError as error:
+        yield "broken", str(error).replace("--python", "`pythons` in triage.toml")
+        return
+    working[interpreter.path] = None
+    found = f"{python} is Python {interpreter.version}, with pytest"
+    reply = ask([interpreter.path, "-c", _TORCH_VERSION], SECONDS, probe_variables(profile))
+    if reply.status != 0:
+        yield "broken", f"{python} cannot import its PyTorch ({reply.complaint}); install it again"
+    elif version := reply.output.rpartition("version")[2].strip():
+        yield "ok", f"{found} and PyTorch {version}"
+    else:
+        yield "ok", found
+        if source and not section.prepare and _uses_torch(settings, source):
+            remedy = "install it there, or set `prepare` to build it (docs/pytorch.md)"
+            yield "broken", f"{source} imports PyTorch, and {python} has none; {remedy}"
+
+
+@cache
+def _uses_torch(settings: Settings, source: str) -> bool:
+    if source.lower() == "pytorch/pytorch":
+        return True
+    # Only at a file's top level, since an optional dependency is imported under a guard.
+    pattern = "^(import|from) torch([^A-Za-z0-9_]|$)"
+    with throwaway_clone(source, settings) as clone:
+        return bool(clone.git("grep", "-lE", pattern, "HEAD", "--", "*test*.py", allowed=(0, 1)))
+
+
+def _devices(host: HostDevices) -> Iterator[Verdict]:
+    for problem in host.problems:
+        yield "broken", problem
+    for remedy in host.mixed.values():
+        yield "warning", remedy
+    for unusable in host.unusable:
+        yield "warning", f"{unusable.name} cannot be used: {unusable.reason}"
+    for card in host.health():
+        if card.sick:
+            yield "broken", f"{card.name} is out of service: {card.sick}; reset it, or reboot"
+        else:
+            yield "ok", " ".join(filter(None, (card.name, card.device.model)))
+    if not (host.problems or host.unusable or host.devices):
+        yield "ok", "no accelerator; tests that need one take a `triage runner` that has it"

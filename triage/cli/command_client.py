@@ -1,0 +1,151 @@
+"""Give a command from the terminal, and get its answer from the service or by doing the work."""
+
+import getpass
+import os
+import re
+import sys
+import time
+
+from rich.console import Console
+from rich.markdown import Markdown
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.command_parser import ParsedCommand, UnclearCommand, parse_command
+from triage.analysis.facts.commands import COMMANDS_BY_NAME, PREFIX
+from triage.base.document import spans
+from triage.base.errors import InputError, ServiceError
+from triage.base.settings import Settings
+from triage.base.text import printable
+from triage.cli.output import print_blocks, print_json
+from triage.cli.progress import Progress, show_progress
+from triage.cli.service_setup import AlreadyServing, foreground_service, open_service
+from triage.reports import command_refusals as wording
+from triage.reports.markdown import without_zero_width_breaks
+from triage.service.commands.handlers.status import answer_statuses
+from triage.service.commands.intake import submit_command
+from triage.service.runtime.controls import group_of
+from triage.service.runtime.state import Service
+from triage.service.scheduler.tasks import settle
+from triage.store.database import read_session
+from triage.store.queries.investigations import investigation_row
+from triage.store.queries.transitions import lead_of
+from triage.store.tables.agenda import AgendaRow, wake
+from triage.store.tables.commands import Channel, CommandRow, unanswered_commands
+
+LOOK_SECONDS = 0.3
+# Their answer is all there is to them.
+_WITHOUT_WORK = ("help", "status", "pause")
+
+
+def command_text(words: list[str]) -> str:
+    text = " ".join(word for word in words if word != "-")
+    if "-" not in words:
+        return text
+    try:
+        piped = sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("standard input is not UTF-8; save the text so") from None
+    if not piped.strip():
+        raise InputError("standard input is empty; pipe the text in, or leave out the -")
+    return f"{text}\n{piped}"
+
+
+def send_command(number: int, text: str, wait: bool, as_json: bool) -> None:
+    said = parse_command(text)
+    if isinstance(said, UnclearCommand):
+        parts = spans(wording.explain_unclear(said.why, COMMANDS_BY_NAME[said.name], said.text))
+        why = "".join(f"`{part}`" if is_code else part for part, is_code in parts)
+        raise InputError(why.replace(PREFIX, f"triage agent {number}"))
+    with open_service(Settings()) as service:
+        with service.database.begin() as session:
+            given = _waiting_already(session, number, said)
+            given = given or submit_command(session, number, text, _user(), Channel.CLI)[0]
+        if given.name == "status":
+            answer_statuses(service)
+        elif wait and given.admitted and given.name not in _WITHOUT_WORK:
+            with show_progress() as progress:
+                _see_through(service, given, progress)
+        command, entry = _read(service, given)
+    if wait and command.answer is None and entry and entry.trouble:
+        raise ServiceError(f"{entry.trouble}; the command stays queued")
+    _print(command, entry, as_json)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return f"user {os.getuid()}"
+
+
+def _waiting_already(session: Session, number: int, said: ParsedCommand) -> CommandRow | None:
+    """So that after an interruption, the same command line goes on with the same command."""
+    lead = lead_of(session, investigation_row(session, number).id)
+    entry = session.get(AgendaRow, lead.id)
+    if said.name == "fix" and not said.implied and entry and entry.paused:
+        return None
+    waiting = unanswered_commands(session, lead.id, [said.name])
+    same = (Channel.CLI, _user(), said.text)
+    return next((c for c in waiting if (c.channel, c.actor, c.text) == same), None)
+
+
+def _read(service: Service, given: CommandRow) -> tuple[CommandRow, AgendaRow | None]:
+    with read_session(service.database) as session:
+        command = session.get_one(CommandRow, given.id)
+        return command, session.get(AgendaRow, command.investigation_id)
+
+
+def _see_through(service: Service, given: CommandRow, progress: Progress) -> None:
+    assert given.investigation_id is not None
+    try:
+        with foreground_service(service):
+            progress.say("no service is running, so the work is done here")
+            progress.working_on(given.name)
+            with service.database.begin() as session:
+                group = [
+                    row.id for row in group_of(session, lead_of(session, given.investigation_id))
+                ]
+                wake(session, given.investigation_id)
+            for number in group:
+                settle(service, only=number)
+    except AlreadyServing:
+        _wait_for_the_service(service, given, progress)
+
+
+def _wait_for_the_service(service: Service, given: CommandRow, progress: Progress) -> None:
+    shown = None
+    while True:
+        command, entry = _read(service, given)
+        if command.answer is not None or entry is None or entry.paused:
+            return
+        doing = entry.trouble or f"waiting for {entry.waiting or 'the service to answer'}"
+        if doing != shown:
+            progress.say(shown := doing)
+            progress.working_on(given.name)
+        time.sleep(LOOK_SECONDS)
+
+
+def _print(command: CommandRow, entry: AgendaRow | None, as_json: bool) -> None:
+    number = command.investigation_id or 0
+    if as_json:
+        refused = None if command.answer is None else command.refused
+        about = {"id": command.id, "investigation": number, "name": command.name}
+        print_json(about | {"text": command.text, "answer": command.answer, "refused": refused})
+    elif command.answer is None:
+        paused, waiting = (entry.paused, entry.waiting) if entry else (False, None)
+        print_blocks(wording.still_waiting(number, paused, waiting))
+    else:
+        _print_answer(command.answer, number)
+
+
+def _print_answer(answer: str, number: int) -> None:
+    # Rich leaves out HTML, and a folded part's title with it.
+    text = re.sub(r"(?m)^<details><summary>(.*)</summary>$", r"**\1**", answer)
+    text = printable(without_zero_width_breaks(text)).replace(
+        f"`{PREFIX} ", f"`triage agent {number} "
+    )
+    console = Console(highlight=False)
+    console.width = min(console.width, 100) if console.is_terminal else 100
+    with console.capture() as shown:
+        console.print(Markdown(text, "ansi_dark", hyperlinks=False))
+    print("\n".join(line.rstrip() for line in shown.get().strip("\n").split("\n")))

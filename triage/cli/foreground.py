@@ -1,0 +1,124 @@
+"""Put together what `investigate` and `verify` both need, with a runner on this machine."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from triage.analysis.facts.hardware import this_architecture, this_machine
+from triage.analysis.facts.results import Request
+from triage.analysis.jobs.spec import JobConfig
+from triage.base.document import plain
+from triage.base.profile import Profile
+from triage.base.scratch_repository import ScratchRepository
+from triage.base.settings import Configuration, RepositorySettings, Settings
+from triage.cli.progress import Progress
+from triage.ingest.evidence.finder import find_evidence
+from triage.ingest.issues.model import DisabledTest, Issue
+from triage.investigation.foreground import ForegroundDriver
+from triage.investigation.intake import SourceRepository
+from triage.investigation.rounds import workplace_of
+from triage.investigation.trust import fetch_branches_if_needed
+from triage.reports.uncommitted import uncommitted_warning
+from triage.store.database import read_session
+from triage.store.queries.trust import trusted_commits
+from triage.store.setup import open_database
+from workers.devices.tools import is_mask
+from workers.isolation import sandbox
+from workers.runner import local_runner
+from workers.system.interpreters import describe_interpreter
+
+
+def local_job_config(
+    configuration: Configuration,
+    repository: RepositorySettings,
+    pythons: Sequence[str] | None,
+    checkout: Path | None,
+) -> JobConfig:
+    profile = Profile.extended_by(configuration.profile)
+    chosen = pythons or repository.pythons or [default_python(checkout)]
+    interpreters = tuple(dict.fromkeys(describe_interpreter(python, profile) for python in chosen))
+    return workplace_of(configuration, repository, interpreters)
+
+
+def default_python(checkout: Path | None) -> str:
+    """The checkout's own environment, else the active one, else ours."""
+    folders = [checkout and checkout / ".venv", *map(os.getenv, ("VIRTUAL_ENV", "CONDA_PREFIX"))]
+    pythons = (Path(folder, "bin/python") for folder in folders if folder)
+    return str(next(filter(Path.exists, pythons), sys.executable))
+
+
+def device_masks() -> tuple[str, ...]:
+    return tuple(sorted(f"{name}={value}" for name, value in os.environ.items() if is_mask(name)))
+
+
+def why_unsandboxed(job_config: JobConfig) -> str | None:
+    """Why runs here are not sandboxed, if they are not."""
+    if not job_config.sandbox.enabled:
+        return "the sandbox is turned off in triage.toml"
+    return sandbox.why_unavailable()
+
+
+@dataclass(frozen=True)
+class ForegroundSetup:
+    settings: Settings
+    source: SourceRepository
+    job_config: JobConfig
+    progress: Progress
+
+    def request(self) -> Request:
+        source = self.source
+        checkout = None if source.is_our_clone else str(source.repository.path)
+        interpreters = self.job_config.interpreters
+        request = Request(source.main, interpreters, this_machine(), source.name, checkout=checkout)
+        request = replace(request, uncommitted=self._uncommitted)
+        return replace(request, masks=device_masks(), architecture=this_architecture())
+
+    @cached_property
+    def _uncommitted(self) -> tuple[str, ...]:
+        return () if self.source.is_our_clone else self.source.repository.uncommitted()
+
+    def request_for(
+        self, issue: Issue, test: DisabledTest, logs: Sequence[Path], online: bool
+    ) -> Request:
+        evidence = find_evidence(
+            issue,
+            test,
+            logs,
+            self.settings,
+            online=online,
+            progress=self.progress.working_on,
+            source_repo=self.source.name,
+        )
+        commit = self.source.commit(evidence.environment.commit)
+        fetch_branches_if_needed(self.source, commit, self.job_config.repository)
+        return replace(self.request(), issue=issue, test=test, evidence=evidence, ci_commit=commit)
+
+    @contextmanager
+    def driver(self) -> Iterator[ForegroundDriver]:
+        home, source = self.settings.home, self.source
+        allowed = self.job_config.sandbox.allow_unsandboxed
+        if self._uncommitted:
+            self.progress.say(plain(uncommitted_warning(self._uncommitted, source.main)))
+        with (
+            open_database(home, self.settings.database_url) as database,
+            local_runner(home, source.repository) as runner,
+        ):
+            name = (source.name or "").lower() or str(source.repository.path)
+            with read_session(database) as session:
+                trusted = trusted_commits(session, name)
+            yield ForegroundDriver(
+                home,
+                database,
+                replace(self.job_config, trusted=trusted),
+                ScratchRepository(source.repository, runner.folder / "drafts"),
+                runner,
+                self.progress,
+                self.settings.configuration().model,
+                None if allowed else why_unsandboxed(self.job_config),
+                name,
+                source.is_our_clone,
+            )

@@ -1,0 +1,125 @@
+"""What can go wrong with a request, as errors that callers can tell apart.
+
+Messages are built from what was asked for, never from a URL, which may be a signed link.
+"""
+
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from triage.base.errors import InputError, ServiceError
+
+# GitHub asks for this pause after a secondary rate limit that names no time.
+_SECONDARY_LIMIT_SECONDS = 60
+
+
+class BadTokenError(InputError):
+    """GitHub does not accept the token. Nothing else will work either."""
+
+
+class UnavailableError(InputError):
+    """This one thing cannot be had; `reason` says why in a few words."""
+
+    def __init__(self, message: str, reason: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class GoneError(UnavailableError):
+    """It never existed, is hidden from this token, or has expired."""
+
+
+class RejectedError(UnavailableError):
+    """GitHub understood the request and declined it."""
+
+
+class OutageError(ServiceError):
+    """Worth trying again, though a write may have landed all the same."""
+
+    def __init__(self, what: str, reason: str) -> None:
+        super().__init__(f"cannot {what}: {reason}; check the network, or try again later")
+        self.reason = reason
+
+
+class RateLimitError(ServiceError):
+    """Nothing was done. Ask again in `seconds`, which is at `until`."""
+
+    def __init__(self, seconds: float, *, has_token: bool) -> None:
+        until = datetime.fromtimestamp(time.time() + seconds, UTC)
+        remedy = "run this again then" + ("" if has_token else ", or set GITHUB_TOKEN to raise it")
+        super().__init__(f"GitHub's rate limit holds until {until:%Y-%m-%d %H:%M:%S} UTC; {remedy}")
+        self.seconds = seconds
+        self.until = until
+
+
+def fault(
+    what: str, status: int, headers: Mapping[str, str], body: Any, *, has_token: bool
+) -> InputError | ServiceError:
+    """The error for an answer of GitHub's API. `what` completes "cannot ..."."""
+    said = _explanation(body)
+    if status >= 500:
+        return OutageError(what, f"GitHub answered {status}")
+    if status in (403, 429) and (seconds := _pause(status, headers, said)) is not None:
+        return RateLimitError(seconds, has_token=has_token)
+    if status == 401 and has_token:
+        return BadTokenError(
+            "GitHub rejected GITHUB_TOKEN: it is wrong, revoked or expired; set a valid token"
+        )
+    if status in (401, 403):
+        return _forbidden(what, headers, said, has_token=has_token)
+    if status == 404:
+        access = (
+            "that GITHUB_TOKEN can see it" if has_token else "set GITHUB_TOKEN if it is private"
+        )
+        return GoneError(f"cannot {what}: not found; check the name, and {access}", "not found")
+    if status == 410:
+        return GoneError(f"cannot {what}: GitHub has deleted it; check the link", "deleted")
+    reason = f"GitHub answered {status} ({said})"
+    return RejectedError(f"cannot {what}: {reason}; put that right and run this again", reason)
+
+
+def graphql_fault(
+    what: str, headers: Mapping[str, str], body: Mapping[str, Any]
+) -> InputError | ServiceError:
+    """GraphQL answers 200 whatever went wrong, rate limits included."""
+    kinds = {error.get("type") for error in body["errors"]}
+    statuses = {"RATE_LIMITED": 429, "RATE_LIMIT": 429, "FORBIDDEN": 403, "NOT_FOUND": 404}
+    # An error of no type is how a timeout looks.
+    unknown = 502 if "something went wrong" in _explanation(body).lower() else 422
+    status = next((status for kind, status in statuses.items() if kind in kinds), unknown)
+    return fault(what, status, headers, body, has_token=True)
+
+
+def _forbidden(
+    what: str, headers: Mapping[str, str], said: str, *, has_token: bool
+) -> UnavailableError:
+    if not has_token:
+        reason = "GitHub requires a token"
+        return UnavailableError(f"cannot {what}: {reason}; set GITHUB_TOKEN", reason)
+    needed = headers.get("x-accepted-github-permissions", "the permissions in docs/github.md")
+    reason = f"the token has no permission ({said})"
+    return UnavailableError(f"cannot {what}: {reason}; give it {needed}", reason)
+
+
+def _pause(status: int, headers: Mapping[str, str], said: str) -> float | None:
+    """How long a rate limit lasts, or None if this is a plain refusal."""
+    if headers.get("retry-after", "").isdecimal():
+        return int(headers["retry-after"])
+    reset = headers.get("x-ratelimit-reset", "")
+    if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(int(reset) - time.time(), 0)
+    return _SECONDARY_LIMIT_SECONDS if status == 429 or "rate limit" in said.lower() else None
+
+
+def _explanation(body: Any) -> str:
+    if not isinstance(body, dict):
+        return "no reason given"
+    details = [
+        error.get("message") or f"{error.get('field')} is {error.get('code')}"
+        if isinstance(error, dict)
+        else error
+        for error in body.get("errors") or ()
+    ]
+    text = ", ".join(map(str, details)) or str(body.get("message", "no reason given"))
+    return " ".join(text.split())[:200]

@@ -1,0 +1,74 @@
+"""Where a project keeps logs and reports outside GitHub, and what their addresses are."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import urlencode
+
+from triage.base.errors import InputError
+from triage.base.settings import Settings
+from triage.github.actions import WorkflowJob
+from triage.github.addresses import PUBLIC_API, api_url
+from triage.ingest.issues.model import DisabledTest
+from triage.ingest.logs.environment.job_names import parse_job_name
+
+_PYTORCH_LOGS = "https://ossci-raw-job-status.s3.amazonaws.com/log"
+_PYTORCH_ARTIFACTS = (
+    "https://gha-artifacts.s3.amazonaws.com/{repository}/{run}/{attempt}/artifact/{name}"
+)
+
+
+@dataclass(frozen=True)
+class ExternalStores:
+    """Templates; an empty one means that the project has no such store."""
+
+    repository: str
+    raw_log: str
+    artifact: str
+    hud: str
+
+    @classmethod
+    def of(cls, repository: str, settings: Settings) -> "ExternalStores":
+        chosen = settings.configuration().repository(repository)
+        name = repository.lower()
+        defaults = ["", "", ""]
+        # On another GitHub the name means nothing.
+        if name.startswith("pytorch/") and api_url(settings) == PUBLIC_API:
+            is_core = name == "pytorch/pytorch"
+            logs = _PYTORCH_LOGS + ("/{job}" if is_core else "/{repository}/{job}")
+            # HUD answers only to the user's token, which goes to no other site unasked.
+            defaults = [logs, _PYTORCH_ARTIFACTS, ""]
+        given = (chosen.raw_log_url, chosen.artifact_url, chosen.hud_url)
+        urls = (
+            default if url is None else url for url, default in zip(given, defaults, strict=True)
+        )
+        return cls(repository, *urls)
+
+    def raw_log_url(self, job: int) -> str | None:
+        return self._filled("raw_log_url", self.raw_log, job=job)
+
+    def artifact_url(self, job: WorkflowJob) -> str | None:
+        """The test reports of a job, named as PyTorch's upload step names them."""
+        named = parse_job_name(job.name)
+        if "{name}" in self.artifact and not (named.config and named.runner):
+            return None
+        shard = f"{named.config}-{named.shard}-{named.shards}-{named.runner}"
+        values = {"job": job.id, "run": job.run, "attempt": job.attempt}
+        name = f"test-reports-test-{shard}_{job.id}.zip"
+        return self._filled("artifact_url", self.artifact, name=name, **values)
+
+    def hud_url(self, test: DisabledTest, limit: int) -> str | None:
+        file = (test.file or "").removeprefix("test/")
+        query = urlencode(
+            {"name": test.name, "suite": test.suite or "", "file": file, "limit": limit}
+        )
+        route = f"{self.hud.rstrip('/')}/api/authed/flaky-tests/failures?{query}"
+        return route if self.hud else None
+
+    def _filled(self, setting: str, template: str, **given: object) -> str | None:
+        values = {"repository": self.repository, **given}
+        names = set(re.findall(r"\{([^{}]*)\}", template))
+        # Without the job's id or name, every job would get the same file.
+        if template and not (names <= values.keys() and names & {"job", "name"}):
+            known = ", ".join(f"{{{name}}}" for name in values)
+            raise InputError(f"{setting} must name the job and may hold only {known}; correct it")
+        return re.sub(r"\{([^{}]*)\}", lambda name: str(values[name[1]]), template) or None

@@ -1,0 +1,103 @@
+"""One repository's jobs, logs and reports: from our copies where we have them, else fetched."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from triage.base.settings import Settings
+from triage.github import actions
+from triage.github.actions import Artifact, RunAttempt, WorkflowJob
+from triage.github.client import GitHub
+from triage.github.downloads import Downloads
+from triage.github.errors import GoneError, UnavailableError
+from triage.ingest.evidence.external_stores import ExternalStores
+from triage.ingest.evidence.log_store import LogStore
+from triage.ingest.issues.model import DisabledTest
+
+_JOBS = TypeAdapter(list[WorkflowJob])
+_LARGEST_HUD_ANSWER_BYTES = 16 << 20
+
+
+class LogFetcher:
+    def __init__(self, repository: str, settings: Settings) -> None:
+        self.repository = repository
+        self.copies = LogStore(settings.home)
+        self.stores = ExternalStores.of(repository, settings)
+        self.github = GitHub(settings)
+        self._downloads = Downloads(settings)
+
+    def job(self, number: int) -> WorkflowJob:
+        return self._jobs(
+            f"job {number}", lambda: [actions.job(self.github, self.repository, number)]
+        )[0]
+
+    def jobs_of(self, run: int) -> list[WorkflowJob]:
+        return actions.jobs_of(self.github, self.repository, run)
+
+    def jobs_of_finished(self, run: RunAttempt) -> list[WorkflowJob]:
+        return self._jobs(f"run {run.id} attempt {run.attempt}", lambda: self.jobs_of(run.id))
+
+    def log(self, number: int, job: WorkflowJob | None) -> Path:
+        """A job's log from GitHub. `job` is None if GitHub no longer knows the job itself."""
+        what = f"download the log of job {number}"
+        if job is not None and not job.finished:
+            reason = "the job has not finished"
+            raise UnavailableError(f"cannot {what}: {reason}; try again when it has", reason)
+        try:
+            return self._kept(f"log {number}", actions.log_path(self.repository, number), what)
+        except GoneError:
+            reason = "the log has expired" if job else "no such job (expired, or private)"
+            raise GoneError(
+                f"cannot {what}: {reason}; give a newer job, or a saved log file", reason
+            ) from None
+
+    def raw_log(self, number: int, url: str) -> Path:
+        return self._kept(f"raw log {number}", url, f"download the stored log of job {number}")
+
+    def artifacts(self, run: int) -> list[Artifact]:
+        """Our copy of an artifact outlives its expiry."""
+        listed = actions.artifacts_of(self.github, self.repository, run)
+        return [replace(item, expired=False) if self._copy(item.path) else item for item in listed]
+
+    def report(self, url: str) -> Path:
+        return self._kept(url, url, "download the test reports")
+
+    def jobs_on_hud(self, test: DisabledTest, limit: int) -> list[int]:
+        what, url = "ask HUD", self.stores.hud_url(test, limit)
+        if url is None:
+            return []
+        answer = self._downloads.fetch(
+            url, what, b"".join, send_token=True, limit=_LARGEST_HUD_ANSWER_BYTES
+        )
+        try:
+            return sorted({int(row["id"]) for row in json.loads(answer)}, reverse=True)[:limit]
+        except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+            reason = "its answer is not a list of jobs"
+            raise UnavailableError(f"cannot {what}: {reason}; check hud_url", reason) from None
+
+    def _jobs(self, name: str, fetch: Callable[[], list[WorkflowJob]]) -> list[WorkflowJob]:
+        """A finished job never changes, and GitHub deletes it along with its log."""
+        try:
+            return _JOBS.validate_json(self.copies.recall(self._key(name)) or "")
+        except ValidationError:
+            jobs = fetch()
+        if all(job.finished for job in jobs):
+            self.copies.remember(self._key(name), _JOBS.dump_json(jobs).decode())
+        return jobs
+
+    def _kept(self, name: str, url: str, what: str) -> Path:
+        copy = self._copy(name)
+        if copy is None:
+            copy = self._downloads.fetch(url, what, self.copies.keep)
+            self.copies.remember(self._key(name), self.copies.relative(copy))
+        return copy
+
+    def _copy(self, name: str) -> Path | None:
+        relative = self.copies.recall(self._key(name))
+        return copy if relative and (copy := self.copies.home / relative).is_file() else None
+
+    def _key(self, name: str) -> str:
+        return f"{self.github.url} {self.repository.lower()} {name}"

@@ -1,0 +1,63 @@
+"""Find what CI left of one test's failure."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from triage.base.settings import Settings
+from triage.ingest.evidence.log_store import LogStore
+from triage.ingest.evidence.matches import match_in_issue, match_in_log
+from triage.ingest.evidence.model import Evidence
+from triage.ingest.evidence.search_record import SearchRecord, names_a_job
+from triage.ingest.issues.model import DisabledTest, Issue
+
+
+def find_evidence(
+    issue: Issue,
+    test: DisabledTest,
+    log_files: Sequence[Path],
+    settings: Settings,
+    *,
+    online: bool,
+    progress: Callable[[str], None],
+    source_repo: str | None = None,
+) -> Evidence:
+    """Given files or not `online`, this uses no network.
+
+    `source_repo` is where the code and its CI live, if the issues are tracked elsewhere.
+    """
+    trail = SearchRecord(progress)
+
+    def read_issue() -> None:
+        seen = match_in_issue(issue, test)
+        # Anyone can write an issue, so only a file of the user's may give a commit or variables.
+        if online or trail.environment:
+            seen = replace(seen, environment=None)
+        trail.record("the issue's text", seen, is_log=False, url=issue.url)
+
+    if online and not log_files and issue.repository:
+        # Imported here, so that working from files loads no HTTP library.
+        from triage.ingest.evidence.online_search import OnlineSearch
+
+        chosen = source_repo or settings.configuration().repository(issue.repository).source_repo
+        OnlineSearch(
+            issue, test, settings, trail, [issue.repository, chosen or issue.repository]
+        ).run(read_issue)
+        return trail.evidence()
+    # All are read first, so that a mistyped path is reported whichever file holds the failure.
+    sightings = []
+    for path in log_files:
+        progress(f"Reading {path.name}")
+        sightings.append(match_in_log(path, test))
+    for path, seen in zip(log_files, sightings, strict=True):
+        is_log = seen.environment is not None and names_a_job(seen.environment)
+        trail.record(path.name, seen, is_log=is_log, copy=partial(_keep, path, settings))
+    if trail.best is None:
+        read_issue()
+    return trail.evidence()
+
+
+def _keep(path: Path, settings: Settings) -> str | None:
+    copies = LogStore(settings.home)
+    return copies.relative(copies.keep_file(path)) if path.is_file() else None

@@ -1,0 +1,161 @@
+"""What one log, or an issue's own text, shows of one test."""
+
+import re
+from dataclasses import dataclass, fields, replace
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+
+from triage.ingest.issues.model import DisabledTest, Issue
+from triage.ingest.issues.pasted_output import has_details, pasted_reports
+from triage.ingest.issues.selection import tests_named
+from triage.ingest.logs.exceptions.paths import running_test, same_file
+from triage.ingest.logs.model import Environment, Failure
+from triage.ingest.logs.reader import LogReport, read_log
+from triage.ingest.logs.text.files import open_logs, whole_lines
+from triage.ingest.logs.text.lines import without_colour
+from triage.ingest.source.names import name_matches
+
+
+@dataclass(frozen=True)
+class LogMatch:
+    # What was there, in words.
+    found: str
+    failure: Failure | None = None
+    # None unless the log shows that the test, or at least its file, ran there.
+    environment: Environment | None = None
+    ran_before: tuple[str, ...] | None = None
+
+
+def match_in_log(path: Path, test: DisabledTest) -> LogMatch:
+    report = _report(path)
+    if failure := _failure_of(report, test):
+        found = "the test failing" + (", then passing on a retry" if failure.flaky else "")
+        environment = report.job_of(failure).environment
+        return LogMatch(found, failure, environment, report.ran_before(failure))
+    if report.left_out:
+        found = "no failure of this test among the first of too many to read"
+        return LogMatch(found, environment=report.environment)
+    count = len(report.failures)
+    others = f" ({count} other failure{'s' * (count != 1)})" if count else ""
+    # A pipe cannot be read a second time.
+    if path.is_file() and _shows_running(path, test):
+        found = f"the test's file ran, but this test's failure is not shown{others}"
+        return LogMatch(found, environment=report.environment)
+    return LogMatch(f"no failure of this test and no sign that its file ran{others}")
+
+
+def match_in_issue(issue: Issue, test: DisabledTest) -> LogMatch:
+    for report in _pasted(issue.body):
+        if (failure := _failure_of(report, test)) and has_details(failure):
+            # People shorten what they paste, so the lack of earlier tests shows nothing.
+            before = report.ran_before(failure) or None
+            return LogMatch("a traceback", failure, report.job_of(failure).environment, before)
+    if issue.failure is None:
+        return LogMatch("no traceback")
+    if _is_about(issue.failure, test, issue):
+        return LogMatch("a traceback", issue.failure)
+    return LogMatch("a traceback, but not one that is known to be this test's")
+
+
+def issue_for_test(issue: Issue, name: str) -> Issue:
+    """The issue as it is read for the test that a user names."""
+    tests = tests_named(issue, name)
+    failure = match_in_issue(issue, tests[0]).failure
+    return replace(issue, kind="test", tests=tuple(tests), failure=failure)
+
+
+@lru_cache(maxsize=4)
+def _pasted(body: str) -> tuple[LogReport, ...]:
+    return tuple(pasted_reports(body))
+
+
+def fill_gaps(known: Environment, other: Environment) -> Environment:
+    """`known`, with what it lacks taken from another account of the same job."""
+    gaps = [field.name for field in fields(known) if not getattr(known, field.name)]
+    return replace(known, **{name: getattr(other, name) for name in gaps})
+
+
+def same_fault(one: Failure, other: Failure) -> bool:
+    if one.signature and one.signature == other.signature:
+        return True
+    place = (one.exception, one.statement)
+    return one.statement is not None and place == (other.exception, other.statement)
+
+
+def _failure_of(report: LogReport, test: DisabledTest) -> Failure | None:
+    named = report.failures_of(test.name, test.suite)
+    own = [failure for failure in named if not _is_in_another_file(failure, test)]
+    # A class may be defined in one file and run from another, but `test_init` is anybody's name.
+    return next(iter(own or (named if test.suite else ())), None)
+
+
+def _is_in_another_file(failure: Failure, test: DisabledTest) -> bool:
+    file = (failure.test or "").partition("::")[0]
+    if not (test.file and file.endswith(".py")):
+        return False
+    return not same_file(file, test.file)
+
+
+def _is_about(failure: Failure, test: DisabledTest, issue: Issue) -> bool:
+    """An issue has one traceback however many tests it lists, and bodies get copied."""
+    if _failure_of(LogReport(failures=(failure,)), test):
+        return True
+    *owners, method = (failure.test or "").partition("[")[0].split("::")
+    is_listed = any(name_matches(other.name, test.name) for other in issue.tests)
+    if not is_listed:
+        # The user or a skip named the test, so the issue may well be about another.
+        running = running_test(failure.frames)
+        function = method or (running and running.function)
+        if not function:
+            return not issue.tests
+        return (
+            len(owners) < 2
+            and f"{test.name.partition('[')[0]}_".startswith(f"{function}_")
+            and not _is_in_another_file(failure, test)
+        )
+    if len(issue.tests) == 1:
+        # Without a class, the name comes from a frame, and a generated test has another.
+        return len(owners) < 2 or test.name.startswith(f"{method}_")
+    functions = [method] if method else [frame.function or "" for frame in failure.frames]
+    prefixes = tuple(f"{name}_" for name in functions if name.startswith("test"))
+    return [other for other in issue.tests if f"{other.name}_".startswith(prefixes)] == [test]
+
+
+def _shows_running(path: Path, test: DisabledTest) -> bool:
+    """Lists of changed or excluded files name the file too, so only a runner's own lines count."""
+    name = re.escape(test.name)
+    suite = re.escape(test.suite or "")
+    signs = [rf"{name}\w* \([\w.]*\b{suite}[\w.]*\)[^\n]{{0,200}} \.\.\. "] if suite else []
+    if test.file:
+        stem = PurePosixPath(test.file).stem
+        file = re.escape(stem)
+        signs += [
+            rf"\b{file}\.py(?:::\w| [.FEsxXR]+(?:\s|$))",
+            rf"\bRunning (?:\S*/)?{file} \d+/\d+ \.\.\.",
+            rf"\b{file} \d+/\d+ (?:was successful|failed!)",
+            rf'<testcase [^>]{{0,500}}\b(?:classname|file)="[^"]*\b{file}\b',
+        ]
+    else:
+        stem = test.name
+        signs.append(rf"\.py::{suite + r'[A-Z]*::' if suite else ''}{name}\b")
+    sign = re.compile("|".join(signs).encode())
+    words = (stem.encode(), test.name.encode())
+    blocks = (block for document in open_logs(path) for block in whole_lines(document.chunks))
+    return any(
+        sign.search(without_colour(block))
+        for block in blocks
+        if any(word in block for word in words)
+    )
+
+
+def _report(path: Path) -> LogReport:
+    if not path.is_file():
+        return read_log(path)
+    status = path.stat()
+    return _parsed(path, status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(maxsize=64)
+def _parsed(path: Path, *version: int) -> LogReport:
+    """An issue can name dozens of tests, and all of them are looked up in the same logs."""
+    return read_log(path)

@@ -1,0 +1,28 @@
+"""What CI left of one test's failure. These are stored as JSON, so a new field needs a default."""
+
+from dataclasses import dataclass, field
+
+from triage.ingest.logs.model import Environment, Failure
+
+
+@dataclass(frozen=True)
+class SearchedPlace:
+    """One place that was searched, and what it held."""
+
+    place: str
+    found: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    # None if no place showed this test failing.
+    failure: Failure | None = None
+    environment: Environment = field(default_factory=Environment)
+    # The node ids that ran before the test in its process, in order; None if the log does not say.
+    ran_before: tuple[str, ...] | None = None
+    # Where the failure was read, in words, and a link to it.
+    source: str | None = None
+    url: str | None = None
+    # The compressed copy, relative to TRIAGE_HOME.
+    copy: str | None = None
+    looked: tuple[SearchedPlace, ...] = ()

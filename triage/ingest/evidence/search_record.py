@@ -1,0 +1,65 @@
+"""The record of one search: every place that was looked in, and the best that any held."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from triage.ingest.evidence.matches import LogMatch, fill_gaps, same_fault
+from triage.ingest.evidence.model import Evidence, SearchedPlace
+from triage.ingest.logs.model import Environment, Failure
+
+
+@dataclass
+class SearchRecord:
+    progress: Callable[[str], None]
+    looks: list[SearchedPlace] = field(default_factory=list)
+    best: Evidence | None = None
+    # Of a job that ran the test's file, for a failure that came without one.
+    environment: Environment | None = None
+    # A job's log gives the machine and its variables too, so nothing could add to it.
+    is_complete: bool = False
+
+    @property
+    def has_file(self) -> bool:
+        """Whether a log or a report, and not just the issue's text, has shown the failure."""
+        return self.best is not None and self.best.copy is not None
+
+    def note(self, place: str, found: str) -> None:
+        self.looks.append(SearchedPlace(place, found))
+
+    def _wants(self, failure: Failure) -> bool:
+        """The first place to show a failure decides which it is; later ones can only add detail."""
+        return self.best is None or (
+            self.best.failure is not None and same_fault(self.best.failure, failure)
+        )
+
+    def record(
+        self,
+        place: str,
+        seen: LogMatch,
+        *,
+        is_log: bool,
+        url: str | None = None,
+        copy: Callable[[], str | None] = lambda: None,
+    ) -> None:
+        if seen.failure and not self._wants(seen.failure):
+            self.note(place, "the test failing, but in another way")
+            return
+        self.note(place, seen.found)
+        if seen.failure is None:
+            self.environment = self.environment or seen.environment
+        elif self.best is None or (not self.is_complete and (is_log or not self.has_file)):
+            environment = seen.environment or Environment()
+            self.best = Evidence(seen.failure, environment, seen.ran_before, place, url, copy())
+            self.is_complete = is_log
+
+    def evidence(self) -> Evidence:
+        found = self.best or Evidence()
+        # A traceback or a report says nothing of its machine. A log that does is another run's.
+        is_bare = not (names_a_job(found.environment) or found.environment.python)
+        if self.environment and is_bare:
+            found = replace(found, environment=fill_gaps(found.environment, self.environment))
+        return replace(found, looked=tuple(self.looks))
+
+
+def names_a_job(environment: Environment) -> bool:
+    return bool(environment.commit or environment.runner)

@@ -1,0 +1,102 @@
+"""The test or job that a title names, read more leniently than upstream reads it."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from triage.ingest.issues.model import DisabledTest
+from triage.ingest.issues.node_ids import node_ids_in, node_ids_in_field, parameters_at
+
+# GitHub allows 256.
+LONGEST_TITLE = 1024
+
+_PREFIX = re.compile(r"\[?(DISABLED|UNSTABLE)\b\]?:?\s*", re.IGNORECASE)
+_UPSTREAM_TEST = re.compile(r"test_[\w.-]+\s+\([\w.-]+\)", re.ASCII)
+# The suite is the first parenthesised dotted name that follows a space or says `__main__`.
+_SUITE = re.compile(r"(?:\s|(?=\(__main__))\(\s*((?:[\w<>/-]++\.\s*+)*+\w++)\s*+(?:\)|$)")
+_DOTTED_TEST = re.compile(r"(?:[\w-]+\.)*?(?:(\w+)\.)?(_?test[^\s.]*+(?:\.\d\S*)?)")
+_NAME_IN_WORDS = re.compile(
+    r"(?<![\w./=-])((?:\w++(?:\.|::))*?_?test[_A-Z]\w*+)(?![/=]|\.\w|::|\(\w)"
+)
+_LONE_NAME = re.compile(r"((?:[\w-]++(?:\.|::))*?_?test[\w*-]*+)(\[.*\])?(?:\(\))?( +\(\S+\))?")
+
+
+@dataclass(frozen=True)
+class Title:
+    form: Literal["test", "multiple", "job", "unreadable", "other"]
+    test: DisabledTest | None = None
+    # Whether it starts with DISABLED or UNSTABLE, and so is addressed to PyTorch's bots.
+    prefixed: bool = False
+
+
+def read_title(title: str, quarantined: bool = False) -> Title:
+    """`quarantined` says that the issue has the project's own label, which replaces the prefix."""
+    # Parameters keep their spaces and backticks.
+    written = title[:LONGEST_TITLE].replace("\xa0", " ").strip().lstrip("`")
+    title = " ".join(written.replace("`", "").split())
+    prefix = _PREFIX.match(title)
+    rest = title[prefix.end() :] if prefix else title
+    # "Disabled tests are not reported" is a sentence, not an order.
+    shouted = bool(prefix and prefix[1].isupper())
+    if shouted and re.match(r"MULTIPLE\b", rest):
+        return Title("multiple", prefixed=True)
+    order = _PREFIX.match(written) if shouted else None
+    if (
+        tests := node_ids_in_field(written[order.end() :].lstrip("`"))
+        if order
+        else node_ids_in(written)
+    ):
+        return Title("test", tests[0], prefixed=bool(prefix))
+    if prefix and (test := read_test_name(rest)) and (shouted or test.suite):
+        return Title("test", test, prefixed=True)
+    if shouted:
+        is_job = "/" in rest and not rest.endswith(".py")
+        return Title("job" if is_job or title.startswith("UNSTABLE") else "unreadable", None, True)
+    test = name_among_words(title) if quarantined else None
+    return Title("test", test) if test else Title("other")
+
+
+def read_test_name(text: str) -> DisabledTest | None:
+    """`test_x (module.Suite)`, `Suite.test_x` or `test_x`, and their usual misspellings."""
+    text = text.strip()
+    group = _SUITE.search(text)
+    if group is None:
+        dotted = _DOTTED_TEST.fullmatch(text.partition(" ")[0])
+        if dotted is None or " / " in text or dotted[2].endswith(".py"):
+            return None
+        # A bare "tests" or "testing" is only a word.
+        is_name = dotted[1] or re.match(r"_?test[_A-Z]", dotted[2])
+        return DisabledTest(dotted[2], dotted[1]) if is_name and "/" not in dotted[2] else None
+    name, path = text[: group.start()].strip(), group[1].replace(" ", "").split(".")
+    # Python 3.11 prints test_x (module.Suite.test_x).
+    if len(path) > 1 and path[-1] == name:
+        path.pop()
+    suite = path[-1]
+    name = name.rpartition(f"{suite}.")[2]
+    if not name or (len(path) == 1 and (" / " in name or not re.match(r"_?test[_A-Z]\S*$", name))):
+        return None
+    return DisabledTest(name, None if suite == "__main__" else suite)
+
+
+def read_lone_name(text: str) -> DisabledTest | None:
+    """As `read_test_name`, of a text that holds nothing else."""
+    found = _LONE_NAME.fullmatch(text)
+    test = read_test_name(found[1].replace("::", ".") + (found[3] or "")) if found else None
+    return replace(test, name=test.name + (found[2] or "")) if found and test else None
+
+
+def name_among_words(title: str) -> DisabledTest | None:
+    title = title[:LONGEST_TITLE]
+    for word in _NAME_IN_WORDS.finditer(title):
+        name = word[1] + parameters_at(title, word.end())
+        suite = re.match(
+            r"`? +`?(\((?:\w+\.)+\w+\)|\(\w*Test\w*\))", title[word.start() + len(name) :]
+        )
+        if test := read_lone_name(f"{name} {suite[1]}" if suite else name):
+            return test
+    return None
+
+
+def upstream_reads_test(text: str) -> bool:
+    """Whether upstream's grammar accepts `name (suite)`."""
+    return bool(_UPSTREAM_TEST.fullmatch(text.strip()))

@@ -1,0 +1,109 @@
+"""Job names and runner labels, and the kind of device that they stand for."""
+
+import re
+from dataclasses import dataclass
+
+from triage.ingest.logs.model import Family
+
+_MATRIX = re.compile(r"(?P<job>[^()]*?)\s*\((?P<values>[^()]*)\)?")
+_ACCELERATORS: tuple[tuple[Family, str], ...] = (
+    ("rocm", r"rocm[\d.]*|mi\d{2,3}[ax]?|gfx\d\w+|navi\d*|rx\d{4}|radeon|instinct|amdgpu"),
+    ("xpu", r"xpu|pvc|bmg"),
+    ("mps", r"mps"),
+    (
+        "cuda",
+        r"cuda\d*|cu1\d\d|nvidia|tesla|dgx|sm\d{2,3}|t4|a10g?|l4|l40s?|[avh]100|g?[bh]200|b300"
+        r"|g4dn|g[56]e?|p[345]d?[en]?",
+    ),
+)
+# Hardware that is neither a plain CPU nor of a family that the name gives away.
+_UNKNOWN_DEVICES = r"gpus?|tpu|hpu|npu|gaudi\d?|neuron"
+_CPU_RUNNER = re.compile(
+    r"\b(?:linux|windows)\.(?:[\w-]+\.)*?(?:\d*x?large|\d+xl|metal|arm64|s390x)"
+    r"|\b[lw]-b?(?:x86|arm64)\w*-\d+-\d+"
+    r"|^(?:ubuntu|windows|macos)-(?:latest|\d|m\d)"
+    r"|\b(?:c|m|r|t)\d[a-z-]*\.(?:\d*x?large|metal)"
+)
+# PyTorch names a build after its system and Python, and after its accelerator if it has one.
+_CPU_BUILD = re.compile(r"\b(?:linux|win|macos)-[\w.-]*?\bpy3|(?<![a-z])(?:cpu|nogpu)(?![a-z])")
+_ARCHITECTURES = {
+    "aarch64": r"aarch64|arm64|graviton|\b(?:ubuntu|windows)-[\d.]+-arm\b|\bmacos-m\d\b",
+    "s390x": r"s390x",
+    "ppc64le": r"ppc64le",
+    "riscv64": r"riscv64",
+    "x86_64": r"x86|amd64|(?<![a-z0-9])x64(?![a-z0-9])|^ubuntu-(?:latest|[\d.]+)$"
+    r"|\blinux\.(?:(?:g4dn|g[56]e?)\.)?\d*x?large\b",
+}
+
+
+@dataclass(frozen=True)
+class JobName:
+    """`[workflow / ]platform / job (config, shard, shards, runner, extras...)`."""
+
+    platform: str | None = None
+    config: str | None = None
+    shard: int | None = None
+    shards: int | None = None
+    runner: str | None = None
+    extras: tuple[str, ...] = ()
+    family: Family | None = None
+    workflow: str | None = None
+    job: str | None = None
+
+
+def family_of(text: str) -> Family | None:
+    """The device that a runner label or name, a platform or a build environment stands for."""
+    text = text[:300].strip().lower()
+    words = re.findall(r"[a-z0-9]+", text)
+    if "nogpu" in words:
+        return "cpu"
+    for family, pattern in _ACCELERATORS:
+        if any(re.fullmatch(pattern, word) for word in words):
+            return family
+    if any(re.fullmatch(_UNKNOWN_DEVICES, word) for word in words):
+        return None
+    return "cpu" if _CPU_RUNNER.search(text) or _CPU_BUILD.search(text) else None
+
+
+def architecture_of(text: str) -> str | None:
+    """The one processor that a label or a name stands for, as Linux's `uname -m` gives it."""
+    text = text[:300].strip().lower()
+    named = [name for name, pattern in _ARCHITECTURES.items() if re.search(pattern, text)]
+    return named[0] if len(named) == 1 else None
+
+
+def parse_job_name(name: str) -> JobName:
+    *outer, last = (part.strip() for part in re.split(r" / ", " ".join(name[:1000].split())))
+    matrix = _MATRIX.fullmatch(last)
+    values = [value.strip() for value in matrix["values"].split(",")] if matrix else []
+    platform = outer[-1] if outer else None
+    config = values[0] or None if values else None
+    shard = shards = runner = None
+    extras = values[1:]
+    if len(values) >= 3 and all(re.fullmatch(r"[0-9]{1,6}", value) for value in values[1:3]):
+        shard, shards = int(values[1]), int(values[2])
+        runner, extras = values[3] if len(values) > 3 else None, values[4:]
+    return JobName(
+        platform=platform,
+        config=config,
+        shard=shard,
+        shards=shards,
+        runner=runner,
+        extras=tuple(extras),
+        family=_family(runner, config, [*reversed(outer), last]),
+        workflow=outer[0] if len(outer) > 1 else None,
+        job=(matrix["job"] if matrix else last) or None,
+    )
+
+
+def _family(runner: str | None, config: str | None, names: list[str]) -> Family | None:
+    """The runner decides: a CUDA build is also tested on machines that have no GPU."""
+    if config and "nogpu" in config.lower():
+        return "cpu"
+    named = [family for name in names if (family := family_of(name))]
+    of_runner = family_of(runner or "")
+    # Every Apple runner has the GPU, so there the job's purpose decides.
+    if "mps" in named and of_runner in ("cpu", None):
+        return "mps"
+    accelerated = [family for family in named if family != "cpu"]
+    return of_runner or next(iter(accelerated or named), None)

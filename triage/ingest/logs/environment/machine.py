@@ -1,0 +1,142 @@
+"""What a log says of the machine and the job."""
+
+import re
+from collections.abc import Sequence
+
+from triage.ingest.logs.environment.job_names import family_of, parse_job_name
+from triage.ingest.logs.environment.options import options_of
+from triage.ingest.logs.model import TRUNCATED, Environment, Family, System, unmarked
+from triage.ingest.logs.runs.attempts import Process
+
+# rocminfo lists the processors too, and gives some GPUs no more than a generic name.
+_NOT_A_GPU_MODEL = r"(?i:EPYC|Ryzen|Xeon|Core|CPU|Processor|Radeon Graphics|Device)"
+# The first line to give a fact wins. Each starts as one of the `machine` rule's lines does.
+_FACTS = (
+    ("runner_name", r"Runner name: '(.+)'"),
+    ("hosted_image", r"Image: ((?:ubuntu|windows|macos)-\S+)"),
+    ("job_name", r"Complete job name: (.+)"),
+    ("checkout", r"Working directory is '(.+)'"),
+    ("instance", r"instance-type: (\S+)"),
+    ("driver", r"\| NVIDIA-SMI \S+ +(?:Driver|KMD) Version: (\S+)"),
+    (
+        "driver",
+        r"(?:\|[ |]*)?(?:Driver [Vv]ersion|Nvidia driver version|ROCk module version):? ([\w.]+)",
+    ),
+    ("cuda", r"\| +\d+ +((?:NVIDIA|Tesla|Quadro|GeForce|GRID) .+?) +(?:On|Off|TCC|WDDM) "),
+    ("cuda", r"GPU \d+: ((?:NVIDIA|Tesla|Quadro|GeForce) [^(]+?)(?: \(UUID|$)"),
+    ("rocm", rf" *Marketing Name: +(?!.*{_NOT_A_GPU_MODEL})(\S.+)"),
+    ("gfx", r" *Name: +(gfx\w+)"),
+    ("xpu", r"\|[ \d]*\| Device Name: (Intel.+?) *\|"),
+    ("xpu", r"GPU \S+ is healthy: (.+)"),
+)
+_SHA = re.compile(r"[0-9a-f]{40}")
+_PYTHON_IN_PATH = re.compile(
+    r"(?:lib/python|envs/py_|/Python/|/python-)(3\.\d\d?)\b|Python3(\d\d?)/"
+)
+_PYTHON_IN_NAME = re.compile(r"\bpy(3)[._](\d\d?)\b")
+_SYSTEMS: tuple[tuple[System, str], ...] = (
+    ("windows", r"\bwin(?:32|dows)?\b|^[a-z]:/"),
+    ("macos", r"darwin|macos|^/users/"),
+    ("linux", r"linux|ubuntu|^/(?:var/lib|home|__w|opt/conda)/"),
+)
+
+
+class MachineFacts:
+    def __init__(self) -> None:
+        self.facts: dict[str, str] = {}
+
+    def note(self, text: str) -> None:
+        for fact, pattern in _FACTS:
+            # A name that was cut short yields to one that completes it.
+            known = self.facts.get(fact, TRUNCATED)
+            found = re.match(pattern, text) if known.endswith(TRUNCATED) else None
+            if found and found[1].startswith(known.removesuffix(TRUNCATED)):
+                self.facts[fact] = found[1].strip()
+                return
+
+    def note_commit(self, text: str) -> None:
+        if _SHA.fullmatch(commit := text.strip("'\" ")):
+            self.facts.setdefault("commit", commit)
+
+    def describe(
+        self,
+        process: Process,
+        variables: dict[str, str],
+        workspace: str | None,
+        paths: Sequence[str],
+    ) -> Environment:
+        """`process` ran the main failure, with these variables and `paths` in its traceback."""
+        facts = self.facts
+        job_name = facts.get("job_name") or variables.get("JOB_NAME")
+        label = parse_job_name(job_name).runner if job_name else None
+        runner = label or facts.get("hosted_image") or facts.get("runner_name")
+        names = [name for name in (job_name, variables.get("BUILD_ENVIRONMENT")) if name]
+        # GITHUB_SHA comes last: for a pull request it need not be what was checked out.
+        commits = (
+            variables.get("SHA1"),
+            facts.get("commit"),
+            *(variables.get(name) for name in ("BUILDKITE_COMMIT", "CIRCLE_SHA1", "GITHUB_SHA")),
+        )
+        device = next((facts[key] for key in ("cuda", "rocm", "gfx", "xpu") if key in facts), None)
+        return Environment(
+            runner=runner,
+            family=self._family(runner, job_name, variables),
+            device=device and unmarked(device),
+            device_as_logged=facts.get("cuda"),
+            driver=facts.get("driver"),
+            image=variables.get("DOCKER_IMAGE") or facts.get("image"),
+            job_name=job_name,
+            commit=next((commit for commit in commits if commit and _SHA.fullmatch(commit)), None),
+            python=process.python or _python(paths, names),
+            system=_system([process.platform, runner, *names, workspace, *paths]),
+            workspace=workspace,
+            framework=process.framework,
+            variables=variables,
+            options=options_of(
+                process.variables.header, process.echoed, process.earlier_runs, variables
+            ),
+        )
+
+    def _family(
+        self, runner: str | None, job_name: str | None, variables: dict[str, str]
+    ) -> Family | None:
+        """The machine outranks the job, and the job outranks the build."""
+        job = parse_job_name(job_name or "")
+        if "nogpu" in (job.config or variables.get("TEST_CONFIG", "")).lower():
+            return "cpu"
+        seen: tuple[tuple[str, Family], ...] = (
+            ("cuda", "cuda"),
+            ("rocm", "rocm"),
+            ("gfx", "rocm"),
+            ("xpu", "xpu"),
+        )
+        build = family_of(variables.get("BUILD_ENVIRONMENT", ""))
+        candidates = (
+            *(family for fact, family in seen if fact in self.facts),
+            "mps" if "mps" in (job.family, build) else None,
+            family_of(runner or ""),
+            family_of(self.facts.get("instance", "")),
+            job.family if job.family != "cpu" else None,
+            "rocm" if variables.get("PYTORCH_TEST_WITH_ROCM") == "1" else None,
+            build if build != "cpu" else None,
+            # ROCm's devices are called cuda too, hence the two lines above.
+            family_of(variables.get("PYTORCH_TESTING_DEVICE_ONLY_FOR", "")),
+            job.family or build,
+        )
+        return next((family for family in candidates if family), None)
+
+
+def _python(paths: Sequence[str], names: Sequence[str]) -> str | None:
+    for path in paths:
+        if found := _PYTHON_IN_PATH.search(path):
+            return found[1] or f"3.{found[2]}"
+    versions = (_PYTHON_IN_NAME.search(name) for name in names)
+    return next((f"{found[1]}.{found[2]}" for found in versions if found), None)
+
+
+def _system(clues: Sequence[str | None]) -> System | None:
+    for clue in filter(None, clues):
+        for system, pattern in _SYSTEMS:
+            if re.search(pattern, clue.lower()):
+                return system
+    return None

@@ -1,0 +1,98 @@
+"""The lines that PyTorch's run_test.py and benchmark checks print."""
+
+import re
+from dataclasses import replace
+
+from triage.ingest.logs.formats.ci_steps import note_echo
+from triage.ingest.logs.runner_lines import pass_over_green_run
+from triage.ingest.logs.runs.attempts import Attempt, noted
+from triage.ingest.logs.runs.job_failures import ending_at
+from triage.ingest.logs.runs.state import ParserState
+from triage.ingest.logs.text.lines import Line, clean
+
+_EXECUTED = re.compile(r"'([^' ]{1,300}\.py)'")
+_BENCHMARK = re.compile(r"\w+: benchmark \('([^']+)'")
+_LISTED_TEST = re.compile(r"""'([^']{1,2000}+)'|"([^"]{1,2000}+)\"""")
+
+
+def on_items(log: ParserState) -> None:
+    listed = log.scanner.read_raw()
+    if log.session.process.framework != "pytest":
+        # The list alone stands for a file that passed.
+        log.end_session()
+        log.went_on()
+    elif log.session.progress is None:
+        log.session.items = listed
+        log.scanner.take()
+        pass_over_green_run(log)
+
+
+def on_harness(log: ParserState) -> None:
+    text = log.scanner.read().text.removeprefix("##[group]")
+    log.mark_harness()
+    note_echo(log, text)
+    if text.startswith("PRINTING"):
+        log.file = text.removeprefix("PRINTING LOG FILE of ").partition(" ")[0]
+        log.in_file = True
+        log.end_session()
+        log.job.file_began()
+        log.failures_since_exit = 0
+    elif text.startswith("FINISHED"):
+        log.in_file = False
+        log.end_session()
+    elif log.file is None and (script := _EXECUTED.search(text)):
+        # Releases that print no log files run one test file at a time.
+        log.end_session()
+        log.session.scripts = (script[1],)
+
+
+def on_exit_code(log: ParserState) -> None:
+    before = log.scanner.behind(3)
+    line = log.scanner.peek() or Line(0, "")
+    log.mark_harness()
+    ending = None if re.match(r"Got exit code 0\b", line.text) else ending_at(line)
+    log.end_session(ending)
+    log.scanner.skip()
+    if ending is None:
+        log.job.process_passed(log.file)
+    elif not log.failures_since_exit:
+        log.job.process_failed(log.file, ending, log.session.process, before)
+    if line.text.startswith("Got"):
+        log.failures_since_exit = 0
+
+
+def on_verdict(log: ParserState) -> None:
+    log.mark_harness()
+    log.end_session()
+    number, text = log.scanner.number, clean(bytes(log.scanner.read_raw()))
+    if text.startswith("FAILED"):
+        tests = [text.removeprefix("FAILED CONSISTENTLY: ")[:2000]]
+    else:
+        tests = [
+            test for found in _LISTED_TEST.finditer(text) if "::" in (test := found[1] or found[2])
+        ]
+    for test in tests:
+        log.ledger.add(Attempt(test, number), replace(log.last_process, under_harness=True))
+        if "then succeeded" in text[:80]:
+            log.ledger.passed(test, None)
+        else:
+            log.ledger.failed_consistently(test)
+
+
+def on_file_ended(log: ParserState) -> None:
+    line = log.scanner.read()
+    line = Line(line.number, line.text.removeprefix("RuntimeError: "))
+    if " was successful, " in line.text:
+        log.end_session()
+        log.went_on()
+    elif log.under_harness or re.search(r"test|\d/\d", line.text):
+        ending = ending_at(line)
+        log.end_session(ending)
+        log.job.file_failed(line.text.partition(" ")[0], ending, log.session.process)
+
+
+def on_benchmark(log: ParserState) -> None:
+    line = log.scanner.read()
+    if found := _BENCHMARK.match(line.text):
+        attempt = replace(noted(line, "assertion"), subject=found[1])
+        log.ledger.add(attempt, log.session.process)

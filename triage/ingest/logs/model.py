@@ -1,0 +1,102 @@
+"""What a CI log says. These are stored as JSON, so a new field needs a default."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+FailureKind = Literal["assertion", "exception", "crash", "timeout"]
+Family = Literal["cpu", "cuda", "rocm", "xpu", "mps"]
+System = Literal["linux", "macos", "windows"]
+# Ends a name that nvidia-smi's table has cut short.
+TRUNCATED = "..."
+# Earlier releases stored such a name without the mark. The narrow table leaves this much of it.
+_UNMARKED_CUT = 15
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One traceback entry. `file` is relative to the repository where the log allows."""
+
+    file: str
+    line: int
+    function: str | None = None
+    statement: str | None = None
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The values that a failure's message gives."""
+
+    actual: float | None = None
+    expected: float | None = None
+    absolute_difference: float | None = None
+    relative_difference: float | None = None
+    absolute_allowed: float | None = None
+    relative_allowed: float | None = None
+    sample_index: int | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One failing test, however often it was retried, or a failure outside any test."""
+
+    test: str | None
+    kind: FailureKind | None = None
+    exception: str | None = None
+    message: str | None = None
+    # The innermost frame in test code.
+    file: str | None = None
+    line: int | None = None
+    statement: str | None = None
+    flaky: bool = False
+    passed_in_new_process: bool = False
+    log_line: int | None = None
+    # The real exception's traceback, outermost first.
+    frames: tuple[Frame, ...] = ()
+    numbers: Numbers = Numbers()
+    # Survives moved lines, paths, addresses and changed values.
+    signature: str | None = None
+    excerpt: str = ""
+    # What failed where no test did: a test file, a class or a benchmark.
+    subject: str | None = None
+    # The command that PyTorch prints under the message. Log text: never give it to a shell.
+    repro: str | None = None
+    # The first line of each different fault that a later attempt showed.
+    other_faults: tuple[str, ...] = ()
+    # The file inside a zip archive to which `log_line` refers.
+    member: str | None = None
+
+
+@dataclass(frozen=True)
+class Environment:
+    """The machine and the job, as far as the log shows them."""
+
+    runner: str | None = None
+    family: Family | None = None
+    device: str | None = None
+    driver: str | None = None
+    image: str | None = None
+    job_name: str | None = None
+    commit: str | None = None
+    python: str | None = None
+    system: System | None = None
+    workspace: str | None = None
+    framework: Literal["pytest", "unittest"] | None = None
+    variables: dict[str, str] = field(default_factory=dict)
+    # An NVIDIA `device` as it was printed, with any CUT. Conditions in code need it without.
+    device_as_logged: str | None = None
+    # Of the command that ran the tests, and from PYTEST_ADDOPTS. Log text: not all may be replayed.
+    options: tuple[str, ...] = ()
+
+    @property
+    def card(self) -> str | None:
+        """The `device`, ending in CUT if that is only the start of its name."""
+        # Gaps are filled field by field, so the two may come from different logs.
+        if self.device_as_logged and unmarked(self.device_as_logged) == self.device:
+            return self.device_as_logged
+        if self.device and self.family == "cuda" and len(self.device) == _UNMARKED_CUT:
+            return self.device + TRUNCATED
+        return self.device
+
+
+def unmarked(name: str) -> str:
+    return name.removesuffix(TRUNCATED).rstrip()

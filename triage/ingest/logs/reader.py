@@ -1,0 +1,114 @@
+"""Read a CI log, a test report, or a traceback pasted into an issue."""
+
+import codecs
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from triage.base.errors import InputError
+from triage.ingest.logs.environment.machine import MachineFacts
+from triage.ingest.logs.model import Failure
+from triage.ingest.logs.report import LogReport, report_of
+from triage.ingest.logs.runs.attempts import Process
+from triage.ingest.logs.runs.failure_index import MOST_FAILURES
+from triage.ingest.logs.text.files import LogFile, open_logs
+from triage.ingest.logs.text.jobs import job_logs
+from triage.ingest.logs.text_log import read_blocks
+
+__all__ = ["LogReport", "read_log", "read_text"]
+
+_JUNIT = re.compile(rb"\s*+(?:<[?!][^>]*+>\s*+)*+<(?:testsuites?|!DOCTYPE)\b|\s*+<\?xml")
+_WHOLE_JUNIT = re.compile(rb"(?s)\s*+(?:<\?xml[^>]*+>\s*+)?<(testsuites?)\b.*</\1>\s*+\Z")
+_OPENING = re.compile(
+    r"(?m)^([ \t>]*+)(?:Traceback \(most|_{3,} |={3,}|FAIL|ERROR|Fatal Python|E   |\S+\.py::)"
+)
+
+
+def read_log(path: Path) -> LogReport:
+    """A plain, gzipped or zipped log or JUnit report, in any usual encoding."""
+    reports = _reports(open_logs(path), str(path))
+    if not reports:
+        raise InputError(f"{path} holds no log or test report; give an archive of a job's logs")
+    return _merged(reports)
+
+
+def read_text(text: str) -> LogReport:
+    """Text from an issue, which may be indented or quoted as a whole."""
+    text = text.replace("\r\n", "\n").replace("\xa0", " ").removeprefix("\ufeff")
+    if (opening := _OPENING.search(text)) and (margin := opening[1]):
+        lines = text.split("\n")
+        text = "\n".join(
+            "" if line == margin.rstrip() else line.removeprefix(margin) for line in lines
+        )
+    data = text.encode(errors="replace")
+    reports = _reports([LogFile(None, data, iter([data]))], "the text", pasted=True)
+    return _merged(reports) if reports else LogReport()
+
+
+def _reports(texts: Iterable[LogFile], name: str, pasted: bool = False) -> list[LogReport]:
+    """One for each job's log, then one for all JUnit reports."""
+    reports: list[LogReport] = []
+    junit, kept = None, 0
+
+    def logs() -> Iterator[LogFile]:
+        nonlocal junit
+        for document in texts:
+            if not (_WHOLE_JUNIT if pasted else _JUNIT).match(document.head):
+                yield document
+                continue
+            from triage.ingest.logs.formats.junit_xml import JunitReports
+
+            junit = junit or JunitReports()
+            junit.read(_valid_utf8(document), document.member or name, document.member)
+
+    for log in job_logs(logs()):
+        if kept >= MOST_FAILURES:
+            raise InputError(f"{name} shows over {MOST_FAILURES} failures; pass one job's log")
+        report = read_blocks(log.blocks(), pasted=pasted)
+        reports.append(replace(report, failures=tuple(map(log.located, report.failures))))
+        kept += len(report.failures)
+    if junit:
+        junit.close()
+        report = report_of(junit.ledger, MachineFacts(), Process())
+        jobs = [job for job in reports if job.environment.commit or job.environment.runner]
+        # Beside one job's log, the reports can only be that job's.
+        if len(jobs) == 1:
+            report = replace(report, environment=jobs[0].environment, is_green=jobs[0].is_green)
+        reports.append(report)
+    return reports
+
+
+def _valid_utf8(document: LogFile) -> Iterator[bytes]:
+    texts = codecs.iterdecode(document.chunks, "utf-8", errors="replace")
+    return (text.encode() for text in texts)
+
+
+def _merged(reports: list[LogReport]) -> LogReport:
+    """Several jobs may show one failure, and so may a job's log and its JUnit report."""
+    if len(reports) == 1:
+        return reports[0]
+    shown: dict[object, list[tuple[Failure, LogReport]]] = defaultdict(list)
+    for report in reports:
+        for failure in report.failures:
+            shown[failure.test or (failure.subject, failure.signature)].append((failure, report))
+    origins = dict(
+        max(each, key=lambda pair: (not pair[1].is_green, bool(pair[0].frames)))
+        for each in shown.values()
+    )
+    orders = dict(entry for report in reversed(reports) for entry in report.orders.items())
+    for failure, report in origins.items():
+        if failure.test in report.orders:
+            orders[failure.test] = report.orders[failure.test]
+    main = max(
+        reports,
+        key=lambda each: (
+            bool(each.failures),
+            bool(each.failures) and not each.is_green,
+            bool(each.environment.runner),
+            bool(each.environment.commit),
+        ),
+    )
+    left_out = sum(report.left_out for report in reports)
+    return replace(main, failures=tuple(origins), left_out=left_out, orders=orders, origins=origins)

@@ -1,0 +1,168 @@
+"""A log's failures and environment, with every path made relative to the repository."""
+
+import posixpath
+import re
+from dataclasses import dataclass, field, replace
+
+from triage.base.devices import DEVICE, DTYPE
+from triage.ingest.logs.environment.machine import MachineFacts
+from triage.ingest.logs.exceptions import paths
+from triage.ingest.logs.exceptions.numbers import numbers_in
+from triage.ingest.logs.exceptions.repro import SAMPLE_VARIABLE
+from triage.ingest.logs.exceptions.signature import headline, message_shape, signature_of
+from triage.ingest.logs.model import Environment, Failure, Frame
+from triage.ingest.logs.runs.attempts import Process
+from triage.ingest.logs.runs.failure_index import FailureIndex, FailureRecord, RunOrder
+from triage.ingest.logs.runs.workspace import WorkingDirectory, places_of, workspace_of
+from triage.ingest.source.names import NodeId, spellings
+
+# What an issue's title may leave off a test's name.
+_SUFFIX = re.compile(rf"(?:(?:_{DEVICE})?(?:_{DTYPE})+)?(?:\[.*\])?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class LogReport:
+    environment: Environment = field(default_factory=Environment)
+    failures: tuple[Failure, ...] = ()
+    # A lower bound on the failed runs that came after the limit on failures.
+    left_out: int = 0
+    orders: dict[str, tuple[RunOrder, WorkingDirectory]] = field(default_factory=dict, repr=False)
+    # The job passed, so it tolerated any failure that is not flaky.
+    is_green: bool = False
+    # Where the file holds several jobs, the one that each failure was read from.
+    origins: dict[Failure, "LogReport"] = field(default_factory=dict, repr=False)
+
+    def job_of(self, failure: Failure) -> "LogReport":
+        return self.origins.get(failure, self)
+
+    def ran_before(self, failure: Failure) -> tuple[str, ...] | None:
+        """The tests before this one in its process, or None if the log does not show them."""
+        if failure.test not in self.orders:
+            return None
+        order, place = self.orders[failure.test]
+        return tuple(place.node_id(test) for test in order.tests[: order.position])
+
+    def failure_of(self, name: str, suite: str | None = None) -> Failure | None:
+        return next(iter(self.failures_of(name, suite)), None)
+
+    def failures_named(self, text: str) -> list[Failure]:
+        """`text` is as a person types it: a name, `Suite.name`, a node id or an issue's title."""
+        path, bracket, parameters = text.strip().removeprefix("DISABLED ").partition("[")
+        if titled := re.fullmatch(r"(\S+) +\((\S+)\)", path):
+            return self.failures_of(titled[1], titled[2].removesuffix(f".{titled[1]}"))
+        *owners, name = path.split("::") if "::" in path else path.split(".")
+        files = [owner for owner in owners if "." in owner]
+        suite = owners[-1] if owners and owners[-1] not in files else None
+        found = self.failures_of(text) or self.failures_of(name + bracket + parameters, suite)
+        return [
+            failure
+            for failure in found
+            if all(paths.ends_with((failure.test or "").partition("::")[0], file) for file in files)
+        ]
+
+    def failures_of(self, name: str, suite: str | None = None) -> list[Failure]:
+        """The failures that `name` may stand for, the closest match first."""
+        ranks = [_rank(failure, name, suite) for failure in self.failures]
+        ranked = sorted((rank, at) for at, rank in enumerate(ranks) if rank is not None)
+        return [self.failures[at] for _, at in ranked]
+
+
+def _rank(failure: Failure, name: str, suite: str | None) -> tuple[bool, ...] | None:
+    if failure.test is None:
+        return (True, True) if failure.subject == name else None
+    has_owner = "::" in failure.test.partition("[")[0] or ".py::" in failure.test
+    node = NodeId.parse(failure.test if has_owner else f"::{failure.test}")
+    owners, method = list(filter(None, (node.file, *node.classes))), node.name
+    name = method if method in spellings(name) else name
+    if not (method.startswith(name) and _SUFFIX.fullmatch(method, len(name))):
+        return None
+    if suite:
+        suite = suite.rpartition(".")[2]
+        classes = [owner for owner in owners if not owner.endswith(".py")]
+        stems = [posixpath.basename(owner)[:-3] for owner in owners if owner.endswith(".py")]
+        if suite in (classes or stems):
+            return (method != name, False, failure.flaky)
+        # A title may leave off the device, and a bare traceback does not show the class.
+        if classes and not re.fullmatch(rf"{re.escape(suite)}(?:CPU|CUDA|XPU|MPS)", classes[-1]):
+            return None
+    return (method != name, bool(suite), failure.flaky)
+
+
+def report_of(ledger: FailureIndex, machine: MachineFacts, last_process: Process) -> LogReport:
+    records = sorted(ledger.records, key=lambda record: record.best.log_line)
+    main = min(records, key=lambda record: (record.flaky, not record.test), default=None)
+    process = main.process if main else last_process
+    variables = process.variables.values()
+    checkouts = [variables.get("GITHUB_WORKSPACE"), machine.facts.get("checkout")]
+    known = [paths.slashed(checkout) for checkout in checkouts if checkout]
+    places = places_of(records, known)
+    failures = [_failure(record, place) for record, place in zip(records, places, strict=True)]
+    orders = {
+        failure.test: (record.order, place)
+        for failure, record, place in zip(failures, records, places, strict=True)
+        if failure.test and record.order
+    }
+    workspace, files = workspace_of(process, known, []), []
+    if main:
+        workspace = places[records.index(main)].workspace
+        files = [paths.slashed(frame.file) for frame in main.best.raised.frames]
+        if repro := main.best.repro:
+            # The index picks one input for a repro; CI ran them all.
+            variables |= {
+                name: value for name, value in repro.variables.items() if "***" not in value
+            }
+            variables.pop(SAMPLE_VARIABLE, None)
+    environment = machine.describe(process, variables, workspace, files)
+    return LogReport(environment, tuple(failures), ledger.left_out, orders)
+
+
+def _failure(record: FailureRecord, place: WorkingDirectory) -> Failure:
+    best = record.best
+    raised = best.raised
+    frame = _failing_frame(record)
+    test = place.node_id(record.test) if record.test else None
+    numbers = numbers_in(raised.message)
+    shapes = {message_shape(raised.message)}
+    other_faults = []
+    for attempt in record.attempts:
+        shape = message_shape(attempt.raised.message)
+        if attempt.raised.frames and attempt.raised.exception and shape not in shapes:
+            shapes.add(shape)
+            other_faults.append(
+                ": ".join(
+                    filter(None, [attempt.raised.exception, headline(attempt.raised.message)])
+                )
+            )
+    failure = Failure(
+        test=test,
+        kind=best.kind,
+        exception=raised.exception,
+        message=raised.message or None,
+        file=place.resolve(frame.file, test) if frame else None,
+        line=frame.line if frame else None,
+        statement=frame.statement if frame else None,
+        flaky=record.flaky,
+        passed_in_new_process=record.passed_in_new_process,
+        log_line=best.log_line,
+        frames=tuple(
+            replace(frame, file=place.resolve(frame.file, test)) for frame in raised.frames
+        ),
+        numbers=replace(numbers, sample_index=best.sample_index),
+        excerpt=best.excerpt,
+        subject=best.subject,
+        repro=best.repro.command if best.repro else None,
+        other_faults=tuple(other_faults),
+        member=record.process.member,
+    )
+    # With nothing to go on, equal signatures would claim that two faults are one.
+    is_described = failure.exception or failure.message or failure.statement
+    return replace(failure, signature=signature_of(failure)) if is_described else failure
+
+
+def _failing_frame(record: FailureRecord) -> Frame | None:
+    frames = record.best.raised.frames
+    file = record.test.partition("::")[0] if record.test else None
+    candidates = paths.frames_in_tests(frames, file)
+    if not candidates and record.test is None:
+        candidates = [frame for frame in frames if not paths.is_library(frame.file)]
+    return candidates[-1] if candidates else None

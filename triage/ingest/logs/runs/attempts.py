@@ -1,0 +1,89 @@
+"""One failed run as a log shows it, and the process in which it happened."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from triage.ingest.logs.environment.variables import Variables
+from triage.ingest.logs.exceptions.numbers import sample_index_in
+from triage.ingest.logs.exceptions.repro import Repro, repro_in
+from triage.ingest.logs.exceptions.tracebacks import Raised, parse_traceback, without_margin
+from triage.ingest.logs.exceptions.wrappers import kind_of, real_cause
+from triage.ingest.logs.model import FailureKind
+from triage.ingest.logs.text.lines import Line
+
+MOST_MESSAGE_CHARACTERS = 4_000
+MOST_EXCERPT_CHARACTERS = 6_000
+MOST_FRAMES = 200
+
+
+@dataclass(eq=False)
+class Process:
+    framework: Literal["pytest", "unittest"] | None = None
+    python: str | None = None
+    platform: str | None = None
+    rootdir: str | None = None
+    # PyTorch's harness starts every process in test/.
+    under_harness: bool = False
+    variables: Variables = field(default_factory=Variables)
+    member: str | None = None
+    # Its command, if the log repeats that, and how many runs of tests its step made before it.
+    echoed: str = ""
+    earlier_runs: int = 0
+
+
+@dataclass
+class Attempt:
+    """Paths, in `test` too, are still as the log spells them."""
+
+    test: str | None
+    log_line: int
+    raised: Raised = field(default_factory=Raised)
+    kind: FailureKind | None = None
+    excerpt: str = ""
+    repro: Repro | None = None
+    sample_index: int | None = None
+    subject: str | None = None
+
+
+def read_attempt(lines: Sequence[Line], printed: Raised | None = None) -> Attempt:
+    """The failure that `lines` print. It has no test yet."""
+    texts = [line.text for line in lines]
+    whole = "\n".join(texts)
+    printed = printed or parse_traceback(texts)
+    real = real_cause(printed)
+    frames = real.frames
+    if len(frames) > MOST_FRAMES:
+        frames = frames[: MOST_FRAMES // 2] + frames[-MOST_FRAMES // 2 :]
+    return Attempt(
+        test=None,
+        log_line=_exception_line(lines, real),
+        raised=Raised(real.exception, real.message[:MOST_MESSAGE_CHARACTERS], frames),
+        kind=kind_of(real),
+        excerpt=_excerpt(whole),
+        repro=repro_in(printed.message) or repro_in(whole),
+        sample_index=sample_index_in(printed.message) if printed.message else None,
+    )
+
+
+def noted(line: Line, kind: FailureKind | None = None, message: str | None = None) -> Attempt:
+    """A failure of which the log has only this line."""
+    return Attempt(None, line.number, Raised(None, message or line.text), kind, line.text)
+
+
+def _exception_line(lines: Sequence[Line], raised: Raised) -> int:
+    opening = raised.message.partition("\n")[0][:60]
+    printed = f"{raised.exception}: {opening}" if opening else raised.exception or ""
+    for line in lines:
+        text = without_margin(line.text).removeprefix("E ").lstrip()
+        if text.startswith(printed) or (opening and line.text.startswith("E ") and opening in text):
+            return line.number
+    return lines[0].number
+
+
+def _excerpt(text: str) -> str:
+    if len(text) <= MOST_EXCERPT_CHARACTERS:
+        return text
+    head = text[: MOST_EXCERPT_CHARACTERS // 3].rpartition("\n")[0]
+    tail = text[-MOST_EXCERPT_CHARACTERS * 2 // 3 :].partition("\n")[2]
+    return f"{head}\n[...]\n{tail}"

@@ -1,0 +1,134 @@
+"""Every failure in a log, with each test's attempts gathered into one record."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from triage.ingest.logs.runs.attempts import Attempt, Process
+
+MOST_FAILURES = 2_000
+MOST_ATTEMPTS = 10
+MOST_ORDERED_TESTS = 500_000
+
+
+@dataclass(frozen=True)
+class RunOrder:
+    """The tests of one process. Its failures share the tuple, and each has its own position."""
+
+    tests: tuple[str, ...]
+    position: int
+
+
+@dataclass(eq=False)
+class FailureRecord:
+    test: str | None
+    process: Process
+    attempts: list[Attempt] = field(default_factory=list)
+    order: RunOrder | None = None
+    flaky: bool = False
+    passed_in_new_process: bool = False
+    # The harness's own verdict, which outranks a pass seen elsewhere.
+    consistent: bool = False
+
+    @property
+    def best(self) -> Attempt:
+        """The earliest full traceback: a later attempt may fail on what the first left behind."""
+        return max(
+            self.attempts,
+            key=lambda attempt: (
+                bool(attempt.raised.frames and attempt.kind),
+                bool(attempt.kind),
+                bool(attempt.raised.message),
+            ),
+        )
+
+
+def _key(test: str) -> str:
+    # PyTorch prints one id both with and without its folder.
+    return test.replace("\\", "/").removeprefix("test/")
+
+
+def stem_of(file_or_test: str) -> str:
+    return re.split(r"[/\\]", file_or_test.partition("::")[0])[-1].removesuffix(".py")
+
+
+class FailureIndex:
+    def __init__(self) -> None:
+        self.records: list[FailureRecord] = []
+        self.left_out = 0
+        # The tests that a later pass would show to be flaky, by the stem of their file.
+        self.unrecovered: dict[str, set[str]] = {}
+        self._by_test: dict[str, FailureRecord] = {}
+        self._by_stem: dict[str, list[FailureRecord]] = defaultdict(list)
+        self._outside: set[tuple[object, ...]] = set()
+        self._ordered = 0
+
+    def record_of(self, test: str) -> FailureRecord | None:
+        return self._by_test.get(_key(test))
+
+    def add(self, attempt: Attempt, process: Process) -> FailureRecord | None:
+        record = self.record_of(attempt.test) if attempt.test else None
+        if record is None:
+            record = self._open(attempt, process)
+        if record and len(record.attempts) < MOST_ATTEMPTS:
+            record.attempts.append(attempt)
+        if record and attempt.test and len(attempt.test) > len(record.test or ""):
+            record.test = attempt.test
+        return record
+
+    def also_known_as(self, test: str, record: FailureRecord) -> None:
+        self._by_test.setdefault(_key(test), record)
+
+    def passed(self, test: str, process: Process | None) -> None:
+        """A test that had failed passed, in `process` or else in a new one."""
+        record = self.record_of(test)
+        if record and not record.consistent:
+            record.flaky = True
+            record.passed_in_new_process |= process is not record.process
+            self._stop_awaiting(record)
+
+    def failed_consistently(self, test: str) -> None:
+        if record := self.record_of(test):
+            record.consistent, record.flaky, record.passed_in_new_process = True, False, False
+            self._stop_awaiting(record)
+
+    def has_standing_failure(self, file: str | None = None) -> bool:
+        """One that is not flaky; in this `file`, as PyTorch names it, or in one not named."""
+        records = self.records
+        if file is not None:
+            records = [*self._by_stem.get(stem_of(file), ()), *self._by_stem.get("", ())]
+        return any(not record.flaky for record in reversed(records))
+
+    def has_room_for(self, tests: int) -> bool:
+        self._ordered += tests
+        return self._ordered <= MOST_ORDERED_TESTS
+
+    def _stop_awaiting(self, record: FailureRecord) -> None:
+        test = record.attempts[0].test or ""
+        if tests := self.unrecovered.get(stem_of(test)):
+            tests.discard(_key(test))
+            if not tests:
+                del self.unrecovered[stem_of(test)]
+
+    def _open(self, attempt: Attempt, process: Process) -> FailureRecord | None:
+        if not attempt.test:
+            # xdist reports a collection error once for each worker.
+            identity = (attempt.subject, attempt.raised)
+            if identity in self._outside:
+                return None
+            if len(self.records) < MOST_FAILURES:
+                self._outside.add(identity)
+        if len(self.records) >= MOST_FAILURES:
+            self.left_out += 1
+            return None
+        record = FailureRecord(attempt.test, process)
+        self.records.append(record)
+        if attempt.test:
+            file = attempt.test.partition("::")[0]
+            self._by_stem[stem_of(file) if re.search("[./]", file) else ""].append(record)
+        elif attempt.subject:
+            self._by_stem[stem_of(attempt.subject)].append(record)
+        if attempt.test:
+            self._by_test[_key(attempt.test)] = record
+            self.unrecovered.setdefault(stem_of(attempt.test), set()).add(_key(attempt.test))
+        return record

@@ -1,0 +1,94 @@
+"""Full node ids for tests that a log names only in part."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from triage.ingest.logs.exceptions.paths import (
+    ends_with,
+    is_shared_suite,
+    is_test_file,
+    running_test,
+    slashed,
+)
+from triage.ingest.logs.model import Frame
+from triage.ingest.logs.runs.attempts import Attempt
+
+# pytest-subtests appends `[message] (parameters)` to the title.
+_SUBTEST = re.compile(r"(.*?[^ ])(?: \[.*\])?(?: \(.*\))?")
+
+
+def title_of(test: str) -> str:
+    """What pytest writes over the test's traceback."""
+    names, bracket, parameters = test.partition("::")[2].partition("[")
+    return names.replace("::", ".") + bracket + parameters
+
+
+class Titles:
+    """Finds the id behind a section's title among those that the same run names in full."""
+
+    def __init__(self, tests: Iterable[str]) -> None:
+        self._tests: dict[str, list[str]] = defaultdict(list)
+        for test in dict.fromkeys(tests):
+            self._tests[title_of(test)].append(test)
+
+    def find(self, title: str, attempt: Attempt) -> str | None:
+        plain = _SUBTEST.fullmatch(title)
+        candidates = self._tests.get(title) or self._tests.get(plain[1] if plain else title)
+        if not candidates:
+            return None
+        if len(candidates) > 1:
+            for test in candidates:
+                file = test.partition("::")[0]
+                if any(ends_with(frame.file, file) for frame in attempt.raised.frames):
+                    return test
+            # Namesakes with no frame of their own are reported in the order of the summary.
+            candidates.append(candidates.pop(0))
+            return candidates[-1]
+        return candidates[0]
+
+    def find_repro(self, attempt: Attempt) -> str | None:
+        if not attempt.repro:
+            return None
+        name = attempt.repro.name
+        titles = [title for title in self._tests if title == name or title.endswith("." + name)]
+        return self.find(titles[0], attempt) if len(titles) == 1 else None
+
+
+def id_from_title(title: str, attempt: Attempt) -> str:
+    plain = _SUBTEST.fullmatch(title)
+    names, bracket, parameters = (plain[1] if plain else title).partition("[")
+    names = names.replace(".", "::") + bracket + parameters
+    file = attempt.repro.file if attempt.repro else _collected_file(attempt.raised.frames)
+    return f"{file}::{names}" if file else names
+
+
+def id_from_traceback(attempt: Attempt) -> str | None:
+    if attempt.repro:
+        return f"{attempt.repro.file}::{attempt.repro.name.replace('.', '::', 1)}"
+    frame = running_test(attempt.raised.frames)
+    if frame is None:
+        return None
+    return frame.function if is_shared_suite(frame.file) else f"{frame.file}::{frame.function}"
+
+
+def file_of_module(module: str, frames: Sequence[Frame], scripts: Sequence[str]) -> str | None:
+    """The file of a unittest module. `scripts` are those that may have been `__main__`."""
+    files = [slashed(frame.file) for frame in frames]
+    if module != "__main__":
+        return module.replace(".", "/") + ".py"
+    for script in scripts:
+        if any(ends_with(file, script) for file in files):
+            return script
+    tests = [script for script in scripts if is_test_file(script)]
+    if len(tests) == 1:
+        return tests[0]
+    return _collected_file(frames)
+
+
+def _collected_file(frames: Sequence[Frame]) -> str | None:
+    own = [
+        frame for frame in frames if is_test_file(frame.file) and not is_shared_suite(frame.file)
+    ]
+    frame = running_test(own) or next(iter(own), None)
+    return frame.file if frame else None

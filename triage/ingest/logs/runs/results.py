@@ -1,0 +1,345 @@
+"""A finished run's scattered reports, matched up and entered in the ledger."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from triage.ingest.logs.exceptions.paths import frames_in_tests, running_test
+from triage.ingest.logs.model import Frame
+from triage.ingest.logs.runs.attempts import Attempt, noted
+from triage.ingest.logs.runs.failure_index import FailureIndex, FailureRecord, RunOrder, stem_of
+from triage.ingest.logs.runs.node_ids import (
+    Titles,
+    file_of_module,
+    id_from_title,
+    id_from_traceback,
+)
+from triage.ingest.logs.runs.progress import (
+    FAILURE_WORDS,
+    PYTEST_FAILURE_WORDS,
+    ProgressEntry,
+    pytest_steps,
+    unittest_steps,
+)
+from triage.ingest.logs.runs.session import RunnerSession
+from triage.ingest.logs.runs.truncated import opening_failure
+from triage.ingest.logs.text.lines import LineRange, clean
+
+# Past this many, reading every progress line is quicker than searching for each name.
+_MOST_SEARCHES = 12
+_CHILD_EXIT = re.compile(r"Process(?:es)? [\d ]+ exited with error code \d+")
+_CRASHED_WORKER = re.compile(r"worker '\w+' crashed while running '(.+)'")
+
+
+class SessionResults:
+    """Enters a finished session in the ledger. `ending` is how its process ended, if known."""
+
+    def __init__(
+        self, session: RunnerSession, ledger: FailureIndex, ending: Attempt | None
+    ) -> None:
+        self._session = session
+        self._ledger = ledger
+        self._ending = ending
+        self._failed: dict[str, FailureRecord] = {}
+        self._first_failures: list[tuple[str, FailureRecord]] = []
+        self._modules: dict[str, str] = {}
+        self._progress = session.progress or LineRange(1, ())
+        # From the first step that matters; those before it are read only for their order.
+        self.steps = self._read_progress()
+        # The failure of the test that was running when the process ended, or of the process.
+        self.cut_short: Attempt | None = None
+        self.found = 0
+
+    def line_of(self, step: ProgressEntry) -> int:
+        return self._progress.line_at(step.offset)
+
+    def enter(self) -> None:
+        session = self._session
+        if not (self.steps or session.has_reports()):
+            self._enter_opening([])
+            return
+        failed = [step for step in self.steps if step.outcome in ("failed", "rerun")]
+        if session.process.framework == "unittest":
+            self._enter_unittest(failed)
+        else:
+            self._enter_pytest(failed)
+        self._enter_cut_short()
+        self._enter_passes()
+        self._enter_order()
+
+    def unowned_tracebacks(self) -> list[Attempt]:
+        """Those printed after the last test ended: a passing test can print one too."""
+        if not (self.steps and self._session.loose):
+            return self._session.loose
+        last = self.steps[-1]
+        if last.outcome is None and (self._ending is None or self.cut_short):
+            return []
+        return [attempt for attempt in self._session.loose if attempt.log_line > self.line_of(last)]
+
+    def _read_progress(self) -> list[ProgressEntry]:
+        session, progress = self._session, self._progress
+        names = self._awaited_names()
+        if len(names) <= _MOST_SEARCHES:
+            if not (self._may_have_failed() or progress.holds(*names)):
+                return []
+            if session.process.framework == "pytest":
+                self._progress = progress.from_line_with(".py::", [*PYTEST_FAILURE_WORDS, *names])
+        return self._steps_in(self._progress)
+
+    def _awaited_names(self) -> list[str]:
+        """Of failed tests that this run may be retrying; no more than it takes to be too many."""
+        session, waiting = self._session, self._ledger.unrecovered
+        files = list(islice(waiting, _MOST_SEARCHES + 1))
+        if session.process.framework == "pytest" and session.file:
+            files = [stem_of(session.file)]
+        elif session.process.framework == "pytest" and 1 < len(files) <= _MOST_SEARCHES:
+            files = [file for file in files if self._progress.holds(f"{file}.py::")]
+        tests = islice(
+            (test for file in files for test in waiting.get(file, ())), _MOST_SEARCHES + 1
+        )
+        return [test.partition("[")[0].rpartition("::")[2] for test in tests]
+
+    def _may_have_failed(self) -> bool:
+        session = self._session
+        if session.has_reports():
+            return True
+        if session.tally is not None and session.process.framework == "pytest":
+            return bool(re.search(r" (?:failed|error|rerun)", session.tally))
+        return bool(self._ending or session.loose) or self._progress.holds(*FAILURE_WORDS)
+
+    def _steps_in(self, progress: LineRange) -> list[ProgressEntry]:
+        process = self._session.process
+        if process.framework != "unittest" and (steps := pytest_steps(progress)):
+            process.framework = "pytest"
+            return steps
+        is_unittest = process.framework == "unittest" or (
+            process.framework is None and progress.holds(") ...", "... ok")
+        )
+        if is_unittest and (steps := unittest_steps(progress)):
+            process.framework = "unittest"
+            return steps
+        return []
+
+    def _add(self, attempt: Attempt, test: str | None, printed: str | None = None) -> None:
+        """`printed` is the name in the progress lines, where that is not the test's id."""
+        attempt.test = test
+        self.found += 1
+        is_new = bool(test) and self._ledger.record_of(test or "") is None
+        record = self._ledger.add(attempt, self._session.process)
+        if record and test:
+            self._failed[printed or test] = record
+            if is_new:
+                self._first_failures.append((printed or test, record))
+
+    def _enter_pytest(self, failed: list[ProgressEntry]) -> None:
+        session = self._session
+        named = [attempt for attempt in session.summary if attempt.test]
+        titles = Titles(
+            [
+                *(attempt.test or "" for attempt in (*named, *session.reruns)),
+                *(step.test for step in failed),
+            ]
+        )
+        for title, attempt in session.sections:
+            self._add(attempt, None if attempt.subject else self._name(title, attempt, titles))
+        for attempt, test in _paired(session.one_liners, session.failed):
+            self._add(attempt, test)
+        for attempt in list(session.loose):
+            if (test := titles.find_repro(attempt)) and test not in self._failed:
+                session.loose.remove(attempt)
+                self._add(attempt, test)
+        traced = session.failed and all(entry.test in self._failed for entry in session.failed)
+        # The reports of errors come before those of failures.
+        self._enter_opening(named if traced else session.failed or named)
+        subjects = {attempt.subject for _, attempt in session.sections}
+        for attempt in (*session.summary, *session.reruns):
+            if attempt.test or attempt.subject not in subjects:
+                self._add(attempt, attempt.test)
+        for step in failed:
+            if step.test not in self._failed:
+                self._add(Attempt(None, self.line_of(step)), step.test)
+
+    def _enter_opening(self, entries: list[Attempt]) -> None:
+        """`entries` are those of pytest's summary."""
+        if self._session.begun and self.steps:
+            return
+        untraced = [entry for entry in entries if entry.test and entry.test not in self._failed]
+        if attempt := opening_failure(self._session, untraced):
+            self._add(attempt, attempt.test)
+
+    def _name(self, title: str, attempt: Attempt, titles: Titles) -> str:
+        crashed = _CRASHED_WORKER.match(attempt.raised.message)
+        test = (
+            crashed[1] if crashed else titles.find(title, attempt) or id_from_title(title, attempt)
+        )
+        if attempt.kind == "crash" and not attempt.raised.frames:
+            # xdist and pytest-forked outlive the process, whose stack is printed elsewhere.
+            function = test.partition("[")[0].rpartition("::")[2]
+            for dump in self._session.dumps:
+                if any(frame.function == function for frame in dump.raised.frames):
+                    attempt.raised, attempt.kind = dump.raised, dump.kind
+        return test
+
+    def _enter_unittest(self, failed: list[ProgressEntry]) -> None:
+        printed = self._printed_while_running(failed)
+        if not self.steps:
+            self._enter_opening([])
+        for attempt in self._session.cases:
+            is_bare = _CHILD_EXIT.fullmatch(attempt.raised.message)
+            child = printed.get(attempt.test or "") if is_bare else None
+            self._add_unittest(child or attempt, attempt.test)
+        for step in failed:
+            if step.test not in self._failed:
+                attempt = printed.get(step.test) or Attempt(None, self.line_of(step))
+                self._add_unittest(attempt, step.test)
+
+    def _printed_while_running(self, failed: list[ProgressEntry]) -> dict[str, Attempt]:
+        """The first traceback through each failed test that was printed before the next began."""
+        if not self._session.loose:
+            return {}
+        tests = {step.test for step in failed}
+        starts = [self.line_of(step) for step in self.steps]
+        printed: dict[str, Attempt] = {}
+        for attempt in self._session.loose:
+            at = bisect_right(starts, attempt.log_line) - 1
+            if at >= 0 and (test := self.steps[at].test) in tests:
+                functions = (frame.function for frame in frames_in_tests(attempt.raised.frames))
+                if any(name and name.startswith("test") and name in test for name in functions):
+                    printed.setdefault(test, attempt)
+        return printed
+
+    def _add_unittest(self, attempt: Attempt, printed: str | None) -> None:
+        if printed is None:
+            self._add(attempt, None)
+            return
+        alias = self._unittest_id(printed)
+        if attempt.repro and printed.startswith("__main__::"):
+            self._modules["__main__"] = attempt.repro.file
+        self._add(attempt, self._unittest_id(printed, attempt.raised.frames), printed)
+        if printed in self._failed:
+            self._ledger.also_known_as(alias, self._failed[printed])
+
+    def _unittest_id(self, printed: str, frames: tuple[Frame, ...] = ()) -> str:
+        module, _, names = printed.partition("::")
+        file = self._modules.get(module) or file_of_module(module, frames, self._scripts())
+        if file and frames:
+            self._modules[module] = file
+        return f"{file}::{names}" if file else names
+
+    def _scripts(self) -> list[str]:
+        session = self._session
+        if not session.scripts:
+            session.scripts = tuple(session.process.variables.scripts()) or ("",)
+        return [script for script in session.scripts if script]
+
+    def _enter_cut_short(self) -> None:
+        session, ending = self._session, self._ending
+        last = self.steps[-1] if self.steps else None
+        running = last if last and last.outcome is None else None
+        if session.interrupt:
+            # PyTorch's harness interrupts a process for one reason only.
+            attempt = noted(session.interrupt, None, "KeyboardInterrupt")
+            attempt.kind = "timeout" if session.process.under_harness else None
+        elif session.tally is not None or session.heading is not None:
+            return
+        elif dump := self._fatal_dump(last):
+            attempt = dump
+        elif running and ending:
+            attempt = replace(ending)
+        else:
+            return
+        self.cut_short = attempt
+        if running and session.process.framework == "unittest":
+            self._add_unittest(attempt, running.test)
+        else:
+            self._add(attempt, running.test if running else id_from_traceback(attempt))
+
+    def _fatal_dump(self, last: ProgressEntry | None) -> Attempt | None:
+        """The thread that shows a test, from the last crash after which nothing went on."""
+        dumps = self._session.dumps
+        if not dumps or (last and self.line_of(last) > dumps[-1].log_line):
+            return None
+        threads = [dump for dump in dumps if dump.log_line == dumps[-1].log_line]
+        return max(
+            threads,
+            key=lambda dump: (
+                running_test(dump.raised.frames) is not None,
+                bool(frames_in_tests(dump.raised.frames)),
+            ),
+        )
+
+    def _enter_passes(self) -> None:
+        session = self._session
+        is_unittest = session.process.framework == "unittest"
+        finally_failed = {attempt.test for attempt in session.summary}
+        earlier: dict[str, str] = {}
+        for step in self.steps:
+            if step.outcome in ("failed", "rerun"):
+                earlier[step.test] = step.outcome
+            elif step.outcome == "passed":
+                # A pass also comes before an error in teardown, and after a failed subtest.
+                retried = earlier.get(step.test) == "rerun" and step.test not in finally_failed
+                if retried or step.test not in self._failed:
+                    test = self._unittest_id(step.test) if is_unittest else step.test
+                    self._ledger.passed(test, session.process)
+        if session.tally is not None:
+            failed = finally_failed | {test for test, last in earlier.items() if last == "failed"}
+            for attempt in session.reruns:
+                if attempt.test and attempt.test not in failed and self._failures_all_named():
+                    self._ledger.passed(attempt.test, session.process)
+
+    def _failures_all_named(self) -> bool:
+        counted = re.findall(r"(\d{1,9}) (?:failed|error)", self._session.tally or "")
+        return sum(map(int, counted)) <= len(self._session.summary)
+
+    def _enter_order(self) -> None:
+        if not self._first_failures:
+            return
+        processes = self._processes()
+        for tests in processes:
+            positions = {test: position for position, test in enumerate(tests)}
+            own = [
+                (position, record)
+                for test, record in self._first_failures
+                if record.order is None
+                and (position := positions.get(test, positions.get(f"test/{test}"))) is not None
+            ]
+            if own and self._ledger.has_room_for(len(tests)):
+                if self._session.process.framework == "unittest":
+                    tests = tuple(self._unittest_id(test) for test in tests)
+                for position, record in own:
+                    record.order = RunOrder(tests, position)
+
+    def _processes(self) -> list[tuple[str, ...]]:
+        """The tests that each process ran: as printed if none is missing, or else as listed."""
+        session = self._session
+        workers: dict[str | None, dict[str, None]] = defaultdict(dict)
+        for step in self._steps_in(session.progress or self._progress):
+            workers[step.worker][step.test] = None
+        counted = re.match(r"Ran (\d{1,9}) test", session.tally or "")
+        unloaded = sum(
+            case.test is None and "." not in (case.subject or "") for case in session.cases
+        )
+        whole = session.begun or bool(counted and len(workers[None]) >= int(counted[1]) - unloaded)
+        printed = [tuple(tests) for tests in workers.values()] if whole else []
+        items = clean(bytes(session.items or b"")).partition(" in this shard: ")[2]
+        return [*printed, tuple(re.split(r", (?=[^\s\[\]:]{1,300}+::)", items))]
+
+
+def _paired(lines: list[Attempt], entries: list[Attempt]) -> Iterator[tuple[Attempt, str | None]]:
+    """Some failures get no line, so unless the counts agree a pair must share its message."""
+    if len(lines) == len(entries):
+        yield from zip(lines, (entry.test for entry in entries), strict=True)
+        return
+    position = 0
+    for entry in entries:
+        opening = entry.raised.message.partition("\n")[0].removesuffix("...")
+        for at, line in enumerate(lines[position : position + 5], position):
+            same = line.raised.exception == entry.raised.exception
+            if opening and same and line.raised.message.startswith(opening):
+                yield line, entry.test
+                position = at + 1
+                break

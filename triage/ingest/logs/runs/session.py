@@ -1,0 +1,51 @@
+"""What one run of pytest or unittest has printed so far."""
+
+from dataclasses import dataclass, field
+
+from triage.ingest.logs.runs.attempts import Attempt, Process
+from triage.ingest.logs.runs.failure_index import MOST_FAILURES
+from triage.ingest.logs.text.lines import Line, LineRange
+
+
+@dataclass
+class RunnerSession:
+    process: Process
+    # The log shows this run from its first test.
+    begun: bool = False
+    # The report's current heading, such as FAILURES; None while tests still run.
+    heading: str | None = None
+    in_captured_output: bool = False
+    tally: str | None = None
+    interrupt: Line | None = None
+    progress: LineRange | None = None
+    # The raw line in which PyTorch lists the tests that it will run.
+    items: memoryview | None = None
+    # The test file that PyTorch's harness says this run is of.
+    file: str | None = None
+    scripts: tuple[str, ...] = ()
+    # Tracebacks by their title in pytest's report, and by `module::Class::test` in unittest's.
+    sections: list[tuple[str, Attempt]] = field(default_factory=list)
+    cases: list[Attempt] = field(default_factory=list)
+    summary: list[Attempt] = field(default_factory=list)
+    # --tb=line names no test: its lines are in the order of the summary's FAILED entries.
+    one_liners: list[Attempt] = field(default_factory=list)
+    failed: list[Attempt] = field(default_factory=list)
+    reruns: list[Attempt] = field(default_factory=list)
+    # Tracebacks under no title, and the stacks of a process that crashed or hung.
+    loose: list[Attempt] = field(default_factory=list)
+    dumps: list[Attempt] = field(default_factory=list)
+
+    def has_reports(self) -> bool:
+        return any(
+            (self.sections, self.cases, self.summary, self.reruns, self.dumps, self.interrupt)
+        )
+
+    def is_idle(self) -> bool:
+        """True of most of a job's steps: there is no sign of a test or a traceback."""
+        if self.process.framework or self.loose or self.has_reports():
+            return False
+        return not (self.progress and self.progress.holds("::", " ..."))
+
+    def is_full(self) -> bool:
+        reported = len(self.sections) + len(self.cases)
+        return max(reported, len(self.summary), len(self.reruns)) >= 2 * MOST_FAILURES

@@ -1,0 +1,118 @@
+"""The state of one pass over a text log."""
+
+from collections.abc import Iterator
+from itertools import islice, takewhile
+
+from triage.ingest.logs.environment.machine import MachineFacts
+from triage.ingest.logs.environment.variables import Variables
+from triage.ingest.logs.rules import RULES
+from triage.ingest.logs.runs.attempts import Attempt, Process
+from triage.ingest.logs.runs.failure_index import FailureIndex
+from triage.ingest.logs.runs.job_failures import JobFailures, ending_at
+from triage.ingest.logs.runs.results import SessionResults
+from triage.ingest.logs.runs.session import RunnerSession
+from triage.ingest.logs.text.lines import Line, LineRange
+from triage.ingest.logs.text.scanner import Scanner
+
+
+class ParserState:
+    def __init__(self, blocks: Iterator[bytes], member: str | None, pasted: bool) -> None:
+        """Text that a person `pasted` is mixed with prose, but was chosen to show a failure."""
+        self.pasted = pasted
+        self.ledger = FailureIndex()
+        self.machine = MachineFacts()
+        self.job = JobFailures(self.ledger)
+        self.scanner = Scanner(blocks, RULES, self._overflow)
+        self.variables = Variables()
+        self.echoed, self.runs_in_step = "", 0
+        self._member = member
+        self.under_harness = False
+        # The test file whose output PyTorch's harness began to print last, and still is printing.
+        self.file: str | None = None
+        self.in_file = False
+        self.session = self._new_session(begun=False)
+        # The latest process to run tests, for the environment of a log with no failure.
+        self.last_process = self.session.process
+        self.failures_since_exit = 0
+        self.cut_short: Attempt | None = None
+        self.nested_runs = 0
+        self.output_from = 0
+
+    def close(self) -> None:
+        last = self.last_output()
+        ending = ending_at(last[-1]) if last else None
+        if ending and (self.pasted or ending.kind != "crash"):
+            ending = None
+        if self.pasted and self.session.loose and not self.session.dumps:
+            ending = self.session.loose[-1]
+        is_testing = self.session.process.framework and not self.session.tally
+        self.end_session(ending)
+        self.job.close([] if is_testing else last, self.session.process, self.pasted)
+
+    def last_output(self) -> list[Line]:
+        """What the step printed last, since its header or since tests last ended."""
+        lines = islice(self.scanner.backwards(), 300)
+        return list(takewhile(lambda line: line.number >= self.output_from, lines))[::-1]
+
+    def _new_session(self, begun: bool) -> RunnerSession:
+        process = Process(
+            under_harness=self.under_harness, variables=self.variables, member=self._member
+        )
+        process.echoed, process.earlier_runs = self.echoed, self.runs_in_step
+        return RunnerSession(
+            process,
+            begun,
+            file=self.file if self.in_file else None,
+            scripts=(f"{self.file}.py",) if self.file else (),
+        )
+
+    def end_progress(self) -> None:
+        if self.session.progress is None:
+            self.session.progress = self.scanner.take()
+
+    def end_session(self, ending: Attempt | None = None) -> None:
+        if self.session.progress is None:
+            self.session.progress = self.scanner.take()
+        else:
+            self.scanner.take()
+        if ending or not self.session.is_idle():
+            self._settle(self.session, ending)
+        self.session = self._new_session(begun=True)
+        self.nested_runs = 0
+
+    def _settle(self, session: RunnerSession, ending: Attempt | None) -> None:
+        settlement = SessionResults(session, self.ledger, ending)
+        settlement.enter()
+        self.failures_since_exit += settlement.found
+        if settlement.cut_short:
+            self.cut_short = settlement.cut_short
+        elif ending and self.cut_short and self.cut_short.kind is None:
+            self.cut_short.kind = ending.kind
+        if session.process.framework:
+            self.last_process = session.process
+        if session.tally is not None:
+            self.runs_in_step += session.process.framework == "pytest"
+            self.went_on()
+        else:
+            self.job.add_loose(settlement.unowned_tracebacks(), session.process)
+
+    def went_on(self) -> None:
+        self.job.went_on()
+        self.output_from = self.scanner.number
+
+    def _overflow(self, stretch: LineRange) -> None:
+        """A run too long to keep whole gives up its order, but none of its outcomes."""
+        session = self.session
+        if session.progress is None:
+            session.begun = False
+            self._settle(RunnerSession(session.process, progress=stretch), None)
+
+    def set_variables(self, variables: Variables) -> None:
+        self.variables = self.session.process.variables = variables
+
+    def mark_harness(self) -> None:
+        if not self.under_harness:
+            # A log may start inside a run, before any line that gives the harness away.
+            for record in self.ledger.records:
+                record.process.under_harness |= record.process.variables is self.variables
+        self.under_harness = self.session.process.under_harness = True

@@ -1,0 +1,132 @@
+"""A log's raw lines, and what is left of them without prefixes and colour."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+# Longer lines are cut before any pattern but the few that read lists of tests sees them.
+MOST_CHARACTERS = 2_000
+
+# gh writes ESC as `^[`, and a web page as U+FFFD or U+241B. Of those only colours are taken.
+_WRITTEN_ESC = {0x5E: r"\^\[", 0xBD: r"\xef\xbf\xbd", 0x9B: r"\xe2\x90\x9b"}
+_COLOUR_CODE = r"\[[0-9;:]*+[mK]"
+COLOUR = rf"(?:\x1b|{'|'.join(_WRITTEN_ESC.values())}){_COLOUR_CODE}"
+_ESCAPE = r"\x1b(?:\[[0-9;:?]*+[@-~]|[_\]][^\x07\x1b\n]{0,200}+(?:\x07|\x1b\\))"
+# What a CI service puts before each line.
+_STAMP = (
+    r"2\d\d\d-\d\d-\d\dT[0-9:.]++Z ?"  # GitHub Actions
+    r"|\[(?:2\d\d\d-\d\d-\d\dT)?\d\d:\d\d:[0-9.]++Z?\] ?"  # Buildkite, Jenkins
+    r"|[0-2]\d:\d\d:\d\d(?:\.\d++)?(?: |(?=[\r\n])|\Z)"  # a bare clock
+    r"|\[rank\d++\]: ?"  # torch.distributed
+    r"|[A-S][a-u][a-y] [ 0-3]\d \d\d:\d\d:\d\d ?"  # ts(1), as on CircleCI
+    r"|[F-W][a-u][d-u], \d\d? [A-S][a-u][a-y] 2\d\d\d [0-9:]{8} GMT ?"  # GitHub's web page
+)
+# What may stand before a line's text. The first branch is a quicker way for the commonest case.
+LEAD = rf"(?>2.{{26}}Z (?=[^\x1b^\xe2\xef\[0-2])|(?:{_STAMP}|\xef\xbb\xbf|{_ESCAPE}|{COLOUR})*+)"
+
+# Each with one of its bytes, for which it is far quicker to search.
+_ESCAPES = (
+    (0x1B, re.compile(_ESCAPE.encode())),
+    *((byte, re.compile(f"{esc}{_COLOUR_CODE}".encode())) for byte, esc in _WRITTEN_ESC.items()),
+)
+_PREFIX = re.compile(rf"2.{{26}}Z (?=[^\xef\[0-2])|(?:{_STAMP}|\xef\xbb\xbf)*+".encode())
+_RAW_LINE = re.compile(rb"\n(.*)")
+_LINE_PREFIXES = re.compile(rb"\n(?:%b)" % _PREFIX.pattern)
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+
+
+def without_colour(raw: bytes) -> bytes:
+    for byte, escapes in _ESCAPES:
+        if byte in raw:
+            raw = escapes.sub(b"", raw)
+    return raw
+
+
+def clean(raw: bytes) -> str:
+    """A line as a terminal would leave it, less the CI service's prefix."""
+    raw = without_colour(raw)
+    prefix = _PREFIX.match(raw)
+    raw = raw[prefix.end() if prefix else 0 :].rstrip().rpartition(b"\r")[2]
+    if raw.startswith(b"##[error] "):
+        raw = raw.removeprefix(b"##[error]")
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", errors="replace")
+
+
+def clean_block(raw: bytes) -> str:
+    """Many lines at once; `raw` starts with the line feed before its first line."""
+    raw = without_colour(raw)
+    if b"\r" in raw:
+        raw = raw.replace(b"\r", b"")
+    return _LINE_PREFIXES.sub(b"\n", raw).decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class LineRange:
+    """Consecutive lines, neither copied nor decoded, since most are never looked at."""
+
+    first_line: int
+    # Each is a block, with the start and the end of the lines in it.
+    parts: tuple[tuple[bytes, int, int], ...]
+
+    def holds(self, *words: str) -> bool:
+        for word in words:
+            needle = word.encode()
+            for block, start, end in self.parts:
+                if block.find(needle, start, end) >= 0:
+                    return True
+        return False
+
+    def lines(self) -> Iterator[Line]:
+        """Blank ones are left out."""
+        found = (raw for part in self.parts for raw in _RAW_LINE.finditer(*part))
+        for number, raw in enumerate(found, self.first_line):
+            if text := clean(raw[1][: 8 * MOST_CHARACTERS]):
+                yield Line(number, text[:MOST_CHARACTERS])
+
+    def without_last(self, size: int) -> "LineRange":
+        """Less the lines that its last `size` bytes belong to."""
+        parts = list(self.parts)
+        while len(parts) > 1 and parts[-1][2] - parts[-1][1] < size:
+            _, start, end = parts.pop()
+            size -= end - start
+        block, start, end = parts.pop()
+        end = max(start, block.rfind(b"\n", start, max(start, end - size)))
+        return LineRange(self.first_line, (*parts, (block, start, end)))
+
+    def from_line_with(self, anchor: str, words: Sequence[str]) -> "LineRange":
+        """The rest, from the last line with `anchor` that is not after the first of `words`."""
+        needles = [word.encode() for word in words]
+        number, rest = self.first_line, self
+        for at, (block, start, end) in enumerate(self.parts):
+            hits = [hit for needle in needles if (hit := block.find(needle, start, end)) >= 0]
+            anchored = block.rfind(anchor.encode(), start, min(hits, default=end))
+            if anchored >= 0:
+                begins = block.rfind(b"\n", start, anchored)
+                first_line = number + block.count(b"\n", start, begins)
+                rest = LineRange(first_line, ((block, begins, end), *self.parts[at + 1 :]))
+            if hits:
+                break
+            number += block.count(b"\n", start, end)
+        return rest
+
+    def line_at(self, offset: int) -> int:
+        """The number of the line that starts at `offset` in `text`."""
+        return self.first_line - 1 + bisect_right(self._line_starts, offset)
+
+    @cached_property
+    def text(self) -> str:
+        return "".join(clean_block(block[start:end]) for block, start, end in self.parts)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [found.start() for found in re.finditer("\n", self.text)]

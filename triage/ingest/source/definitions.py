@@ -1,0 +1,170 @@
+"""The `def` behind a collected id, through base classes, imports and PyTorch's generators."""
+
+import ast
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from triage.base.devices import DEVICE, DTYPE
+from triage.base.git import Snapshot
+from triage.ingest.source.names import NodeId
+from triage.ingest.source.parsing import Module, dotted_name, parse_source
+from triage.ingest.source.syntax import Function, last_name
+
+_GENERATED_SUFFIX = re.compile(rf"(?:_(?:{DEVICE}|{DTYPE}|dynamic_shapes))*")
+_NEVER_RENAMES = re.compile(r"skip|expected_?fail|xfail|patch|requires|only|slow", re.IGNORECASE)
+# Packages that import each other's names can make a dotted name grow for ever.
+_MOST_NAMES = 200
+
+
+@dataclass(frozen=True)
+class Definition:
+    file: str
+    # Qualified: Suite.test_x
+    function: str
+    # Of the `def` itself, below its decorators.
+    line: int
+    # Of its first decorator, if it has one.
+    first_line: int
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    file: str
+    owner: str
+    node: Function
+    # Reached through a generator, which may add any suffix.
+    copied: bool
+
+
+def definition_of(snapshot: Snapshot, node_id: str) -> Definition | None:
+    """The longest reachable `def` that could have generated the id's name."""
+    node = NodeId.parse(node_id)
+    name = node.name.partition("[")[0]
+    search = _Search(snapshot)
+    candidates = list(search.named(node.file, ".".join(node.classes) or name, copied=False))
+    if node.classes and not candidates:
+        candidates = list(search.generated(node.file, node.suite))
+    fitting = [each for each in candidates if _could_generate(each, name)]
+    if not fitting:
+        return None
+    best = max(fitting, key=lambda each: len(each.node.name))
+    function = f"{best.owner}.{best.node.name}".lstrip(".")
+    first_line = min(each.lineno for each in (best.node, *best.node.decorator_list))
+    return Definition(best.file, function, best.node.lineno, first_line)
+
+
+def _could_generate(candidate: _Candidate, name: str) -> bool:
+    stem = candidate.node.name
+    if name != stem and not name.startswith(f"{stem}_"):
+        return False
+    if _GENERATED_SUFFIX.fullmatch(name.removeprefix(stem)):
+        return True
+    decorators = map(dotted_name, candidate.node.decorator_list)
+    return candidate.copied or any(not _NEVER_RENAMES.search(each) for each in decorators)
+
+
+def module_file(snapshot: Snapshot, importer: str, module: str, level: int = 0) -> str | None:
+    """Test files extend `sys.path` freely, so look beside the importer and then upwards."""
+    folder = posixpath.dirname(importer)
+    for _ in range(level - 1):
+        folder = posixpath.dirname(folder)
+    folders = [folder]
+    while not level and folders[-1]:
+        folders.append(posixpath.dirname(folders[-1]))
+    stem = module.replace(".", "/")
+    endings = (f"{stem}.py", posixpath.join(stem, "__init__.py"))
+    for path in (posixpath.join(each, ending) for each in folders for ending in endings):
+        if path in snapshot.paths:
+            return path
+    tails = tuple(f"/{ending}" for ending in endings)
+    elsewhere = [] if level else [path for path in snapshot.paths if path.endswith(tails)]
+    return elsewhere[0] if len(elsewhere) == 1 else None
+
+
+class _Search:
+    """Yields the functions that a name in a file leads to, nearest first."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.seen: set[tuple[str, str]] = set()
+
+    def module(self, file: str) -> Module:
+        return parse_source(self.snapshot.read(file) or "")
+
+    def named(self, file: str, name: str, copied: bool) -> Iterator[_Candidate]:
+        if not name or (file, name) in self.seen or len(self.seen) > _MOST_NAMES:
+            return
+        self.seen.add((file, name))
+        module = self.module(file)
+        for each in reversed(module.statements):
+            node = each.node
+            if isinstance(node, ast.ClassDef | Function):
+                if ".".join(scope.name for scope in (*each.scopes, node)) == name:
+                    yield from self.members(file, name, node, copied)
+            elif not each.scopes:
+                yield from self.bound_by(file, node, name, copied)
+
+    def members(
+        self, file: str, name: str, node: ast.ClassDef | Function, copied: bool
+    ) -> Iterator[_Candidate]:
+        if not isinstance(node, ast.ClassDef):
+            yield _Candidate(file, "", node, copied)
+            return
+        for each in reversed(self.module(file).statements):
+            if each.scopes[-1:] == (node,) and isinstance(each.node, Function):
+                yield _Candidate(file, name, each.node, copied)
+        for base in node.bases:
+            yield from self.referred_to(file, base, copied)
+
+    def bound_by(self, file: str, node: ast.AST, name: str, copied: bool) -> Iterator[_Candidate]:
+        match node:
+            case ast.Assign(targets=[ast.Name(id=target)]) if target == name:
+                yield from self.referred_to(file, node.value, copied)
+            # copy_tests(Template, Suite, "cpu")
+            case ast.Expr(value=ast.Call(args=[template, ast.Name(id=target), *_])) if (
+                target == name
+            ):
+                yield from self.referred_to(file, template, copied=True)
+            case ast.Import() | ast.ImportFrom():
+                for module, rest in _imported(node, name):
+                    level = getattr(node, "level", 0)
+                    if found := module_file(self.snapshot, file, module, level):
+                        yield from self.named(found, rest, copied)
+
+    def referred_to(self, file: str, node: ast.expr, copied: bool) -> Iterator[_Candidate]:
+        if isinstance(node, ast.Call):
+            for argument in node.args:
+                yield from self.referred_to(file, argument, copied=True)
+        else:
+            yield from self.named(file, dotted_name(node), copied)
+
+    def generated(self, file: str, suite: str) -> Iterator[_Candidate]:
+        """A class that no statement binds is named after the longest class that its name holds."""
+        stems = {
+            node.name if isinstance(node, ast.ClassDef) else dotted_name(node): None
+            for node in ast.walk(self.module(file).tree)
+            if (isinstance(node, ast.ClassDef) and node.name in suite)
+            or (isinstance(node, ast.Name | ast.Attribute) and last_name(node) in suite)
+        }
+        for stem in sorted(stems, key=lambda stem: -len(stem.rpartition(".")[2])):
+            device_class = re.fullmatch(re.escape(stem) + f"(?i:{DEVICE})", suite)
+            if found := list(self.named(file, stem, copied=not device_class)):
+                yield from found
+                return
+
+
+def _imported(node: ast.Import | ast.ImportFrom, name: str) -> Iterator[tuple[str, str]]:
+    """The modules from which this import may supply a dotted name, and its name in each."""
+    for alias in node.names:
+        bound = alias.asname or alias.name
+        rest = name.removeprefix(bound)
+        if isinstance(node, ast.Import):
+            if name.startswith(f"{bound}."):
+                yield alias.name, rest[1:]
+        elif bound == "*":
+            yield node.module or "", name
+        elif name == bound or name.startswith(f"{bound}."):
+            yield node.module or "", alias.name + rest
+            yield f"{node.module or ''}.{alias.name}".lstrip("."), rest[1:]

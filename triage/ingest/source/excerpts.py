@@ -1,0 +1,47 @@
+"""A function's text, stored with an investigation so that showing it needs no checkout."""
+
+from dataclasses import dataclass
+
+from triage.base.git import Snapshot
+from triage.ingest.source.definitions import definition_of
+from triage.ingest.source.parsing import parse_source
+from triage.ingest.source.sites import Site
+from triage.ingest.source.syntax import Function
+
+MOST_LINES = 80
+MOST_COLUMNS = 400
+# Around a statement that is in no function.
+_NEARBY = 6
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    file: str
+    commit: str
+    first_line: int
+    lines: tuple[str, ...]
+
+
+def _around(snapshot: Snapshot, file: str, line: int) -> Excerpt:
+    """The outermost function that holds the line, or of a long one the part around the line."""
+    module = parse_source(snapshot.read(file) or "")
+    first, last = max(line - _NEARBY, 1), line + _NEARBY
+    for node in (statement.node for statement in module.statements):
+        if isinstance(node, Function):
+            top = min(each.lineno for each in (node, *node.decorator_list))
+            if top <= line <= (node.end_lineno or top):
+                first, last = top, node.end_lineno or top
+                break
+    first = max(first, min(line - MOST_LINES * 3 // 4, last - MOST_LINES + 1))
+    kept = module.lines[first - 1 : last][:MOST_LINES]
+    lines = tuple(text.rstrip()[:MOST_COLUMNS] for text in kept)
+    return Excerpt(file, snapshot.commit, first, lines)
+
+
+def excerpts_at(snapshot: Snapshot, sites: list[Site]) -> tuple[Excerpt, ...]:
+    return tuple(dict.fromkeys(_around(snapshot, site.file, site.line) for site in sites))
+
+
+def excerpt_of(snapshot: Snapshot, node_id: str) -> Excerpt | None:
+    found = definition_of(snapshot, node_id)
+    return _around(snapshot, found.file, found.line) if found else None

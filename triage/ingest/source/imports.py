@@ -1,0 +1,128 @@
+"""What a file's imports make its names mean, and where a further import belongs."""
+
+import ast
+import sys
+from collections.abc import Callable, Iterable, Iterator
+
+from triage.ingest.source.source_file import SourceFile, first_line, last_line
+from triage.ingest.source.syntax import Function
+
+Import = ast.Import | ast.ImportFrom
+
+
+def _bound_by(statement: Import, path: str) -> Iterator[tuple[str, str]]:
+    for alias in statement.names:
+        if isinstance(statement, ast.ImportFrom):
+            package = path.split("/")[: -statement.level] if statement.level else []
+            parts = [*package, *filter(None, [statement.module]), alias.name]
+            yield alias.asname or alias.name, ".".join(parts)
+        elif alias.asname:
+            yield alias.asname, alias.name
+        else:
+            top = alias.name.partition(".")[0]
+            yield from ((top, top), (alias.name, alias.name))
+
+
+def imported_names(source: SourceFile, statements: Iterable[ast.stmt]) -> dict[str, str]:
+    """From each name that these statements import to its full dotted name."""
+    names: dict[str, str] = {}
+    for statement in statements:
+        if isinstance(statement, Import):
+            names.update(_bound_by(statement, source.path))
+        elif isinstance(statement, ast.Try):
+            names |= imported_names(source, statement.body)
+    # The backport has the same interface.
+    return {
+        name: f"unittest.{full}" if full.partition(".")[0] == "mock" else full
+        for name, full in names.items()
+    }
+
+
+def resolve_name(source: SourceFile, expression: ast.expr) -> str:
+    """The expression's code, with an imported name at its head written in full."""
+    names = imported_names(source, source.tree.body)
+    for scope in reversed(list(source.ancestors(expression))):
+        if isinstance(scope, Function):
+            names |= imported_names(source, scope.body)
+    head, dot, rest = ast.unparse(expression).partition(".")
+    return names.get(head, head) + dot + rest
+
+
+def global_names(source: SourceFile) -> set[str]:
+    names = set(imported_names(source, source.tree.body))
+    for statement in source.tree.body:
+        if isinstance(statement, Function | ast.ClassDef):
+            names.add(statement.name)
+        else:
+            stored = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+            names |= {node.id for node in stored if isinstance(node.ctx, ast.Store)}
+    return names
+
+
+def with_import(source: SourceFile, line: str, is_own: Callable[[str], bool]) -> str:
+    """The text with one more import, placed as isort would place it."""
+    new = ast.parse(line).body[0]
+    assert isinstance(new, Import)
+    present = _opening_imports(source)
+    for other in present:
+        if merged := _merged(source, other, new):
+            return source.text[: source.start(other)] + merged + source.text[source.end(other) :]
+    section, newline = _section(new, is_own), source.newline
+    peers = [other for other in present if _section(other, is_own) == section]
+    earlier = [other for other in present if _section(other, is_own) < section]
+    smaller = [other for other in peers if _order(other) <= _order(new)]
+    if smaller:
+        number, text = last_line(smaller[-1]) + 1, line
+    elif peers:
+        number, text = peers[0].lineno, line
+    elif earlier:
+        number, text = last_line(earlier[-1]) + 1, newline + line
+    elif present:
+        number, text = present[0].lineno, line + newline
+    elif ast.get_docstring(source.tree) is not None:
+        number, text = last_line(source.tree.body[0]) + 1, newline + line
+    else:
+        first = source.tree.body[0]
+        gap = 2 if isinstance(first, Function | ast.ClassDef) else 1
+        number, text = first_line(first), line + gap * newline
+    at = source.line_start(number)
+    return source.text[:at] + text + newline + source.text[at:]
+
+
+def _opening_imports(source: SourceFile) -> list[Import]:
+    found: list[Import] = []
+    for statement in source.tree.body:
+        if isinstance(statement, Function | ast.ClassDef):
+            break
+        if isinstance(statement, Import):
+            found.append(statement)
+    return found
+
+
+def _merged(source: SourceFile, old: Import, new: Import) -> str | None:
+    if not (isinstance(old, ast.ImportFrom) and isinstance(new, ast.ImportFrom)):
+        return None
+    aliases = [*old.names, *new.names]
+    simple = all(alias.name != "*" and not alias.asname for alias in aliases)
+    if (old.module, old.level) != (new.module, 0) or old.lineno != last_line(old) or not simple:
+        return None
+    names = sorted((alias.name for alias in aliases), key=lambda name: (not name.isupper(), name))
+    line = f"from {old.module} import {', '.join(names)}"
+    return line if len(line) <= source.width else None
+
+
+def _module(statement: Import) -> str:
+    if isinstance(statement, ast.Import):
+        return statement.names[0].name
+    return "." * statement.level + (statement.module or "")
+
+
+def _order(statement: Import) -> tuple[bool, str]:
+    return isinstance(statement, ast.ImportFrom), _module(statement).lower()
+
+
+def _section(statement: Import, is_own: Callable[[str], bool]) -> int:
+    top = _module(statement).partition(".")[0]
+    if top in sys.stdlib_module_names:
+        return int(top != "__future__")
+    return 4 if not top else 3 if is_own(top) else 2

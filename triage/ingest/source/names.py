@@ -1,0 +1,153 @@
+"""How the name in an issue relates to the names that pytest collects."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from triage.base.devices import DEVICE, DTYPE
+from triage.base.file_roles import holds_tests
+from triage.ingest.issues.model import DisabledTest
+from triage.ingest.logs.model import Family
+
+_DTYPE_SUFFIX = re.compile(rf"(?:_{DEVICE})?(?:_{DTYPE})+")
+_DEVICE_SUFFIX = re.compile(rf"(?<!_no)(?<!_non)(?<!_without)_({DEVICE})(?:_{DTYPE})*$")
+_DEVICE_CLASS = re.compile(r"(?<!No)(?<!Non)(?<!Without)(CPU|CUDA|Cuda|XPU|Xpu|MPS)$")
+_ACCELERATORS: dict[str, Family] = {"cuda": "cuda", "xpu": "xpu", "mps": "mps"}
+
+
+@dataclass(frozen=True)
+class NodeId:
+    file: str
+    classes: tuple[str, ...]
+    # With its `[parameters]`.
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "NodeId":
+        file, _, rest = text.partition("::")
+        # A folder's name may hold a bracket, and parameters may hold `::`.
+        path, bracket, parameters = rest.partition("[")
+        names = path.split("::") if rest else []
+        return cls(file, tuple(names[:-1]), "".join(names[-1:]) + bracket + parameters)
+
+    @property
+    def suite(self) -> str:
+        """Reports give a plain function its file's stem as a suite."""
+        return self.classes[-1] if self.classes else PurePosixPath(self.file).stem
+
+
+def name_in(test: str) -> str:
+    """The last part of a node id, with its parameters. A configured command's name stays whole."""
+    return NodeId.parse(test).name or test
+
+
+def matching_ids(test: DisabledTest, collected: Sequence[str]) -> list[str]:
+    """The collected ids that the name stands for: the exact one, else all that upstream skips."""
+    nodes = {text: NodeId.parse(text) for text in collected}
+    suite = test.suite or ""
+    covered = {
+        text: node
+        for text, node in nodes.items()
+        if node.suite == suite or not suite or (node.classes and node.suite.startswith(suite))
+    }
+    named = [text for text, node in covered.items() if node.name in spellings(test.name)]
+    if suite:
+        exact = [text for text in named if nodes[text].suite == suite]
+    else:
+        exact = [text for text in named if not nodes[text].classes] or named
+    found = (
+        exact
+        or [text for text, node in covered.items() if name_matches(test.name, node.name)]
+        # Upstream would skip none of these, but the test is not gone: it was made device-generic.
+        or [
+            text
+            for text, node in covered.items()
+            if re.fullmatch(f"{re.escape(test.name)}_{DEVICE}", node.name)
+        ]
+    )
+    return [text for text in found if nodes[text].file == test.file] or found
+
+
+def is_doctest(test: DisabledTest, file: str) -> bool:
+    """A doctest is named after its module, or its package, and then after its function."""
+    path = PurePosixPath(file)
+    module = path.parent.name if path.stem == "__init__" else path.stem
+    return (
+        path.suffix == ".py"
+        and "[" not in test.name
+        and module in test.name.split(".")
+        and ("." in test.name or not holds_tests(file))
+    )
+
+
+def spellings(name: str) -> tuple[str, str]:
+    """As written, and with the escapes that pytest puts in parameters that are not ASCII."""
+    stem, bracket, parameters = name.partition("[")
+    return name, stem + bracket + parameters.encode("unicode_escape").decode()
+
+
+def name_matches(listed: str, name: str) -> bool:
+    """Whether `listed` is that name, a pattern for it, or it without its dtype or parameters."""
+    if name in spellings(listed):
+        return True
+    if "*" in listed and fnmatchcase(name, listed.replace("[", "[[]")):
+        return True
+    rest = name.removeprefix(listed)
+    return name.startswith(listed) and (
+        rest[:1] in ("", "[") or bool(_DTYPE_SUFFIX.fullmatch(rest))
+    )
+
+
+def device_in_name(test: DisabledTest) -> Family | None:
+    """The accelerator that a generated name ends in. ROCm's tests also say `cuda`."""
+    name, _, parameters = test.name.partition("[")
+    in_class, in_name = _DEVICE_CLASS.search(test.suite or ""), _DEVICE_SUFFIX.search(name)
+    if said := in_class or in_name:
+        return _ACCELERATORS.get(said[1].lower())
+    words = re.split(r"[-:\]]", parameters)
+    return next((_ACCELERATORS[word] for word in words if word in _ACCELERATORS), None)
+
+
+def other_device(test: DisabledTest, collected: Sequence[str]) -> Family | None:
+    """The hardware whose absence explains why the test was not collected, if any."""
+    if matching_ids(test, collected):
+        return None
+    if family := device_in_name(test):
+        return family
+    for word, family in _ACCELERATORS.items():
+        sibling = re.sub(rf"(?<![a-z]){word}(?![a-z])", "cpu", test.name)
+        if sibling != test.name and matching_ids(DisabledTest(sibling, test.suite), collected):
+            return family
+    return None
+
+
+def is_defined_but_not_collected(test: DisabledTest, collected: Sequence[str], source: str) -> bool:
+    """Whether the file has the test's `def` and made no test of it, as under a false `if`."""
+    written = set(re.findall(r"(?m)^\s*(?:async +)?(?:def|class) +(\w+)", source))
+    name = test.name.partition("[")[0]
+    is_made = any(re.match(rf"{re.escape(name)}(?![^_\[])", name_in(each)) for each in collected)
+    return {test.suite or name, name} <= written and not is_made
+
+
+def awaits_device(test: DisabledTest, collected: Sequence[str], source: str) -> bool:
+    """Whether the file still has the test's makings, and made no test for its device at all."""
+    written = set(re.findall(r"\b(?:def|class)\s+(\w+)", source))
+    nodes, name = [NodeId.parse(text) for text in collected], test.name.partition("[")[0]
+    family = other_device(test, collected)
+    if family is None:
+        # As under `if torch.cuda.is_available():`.
+        return {test.suite, name} <= written and all(node.suite != test.suite for node in nodes)
+    word = re.compile(rf"(?<![a-z]){family}(?![a-z])")
+    suite = test.suite and re.sub(f"(?i:{family})$", "CPU", test.suite)
+    sibling = DisabledTest(word.sub("cpu", test.name), suite)
+    stems = {name, _DEVICE_SUFFIX.sub("", name)}
+    if not (stems & written or matching_ids(sibling, collected)):
+        return False
+    # What is written out, such as `test_copy_to_cuda`, is collected with or without a card.
+    if suite != test.suite:
+        made = {node.suite for node in nodes} - (written - {test.suite})
+        return not any(each.lower().endswith(family) for each in made)
+    own = (node.name for node in nodes if test.suite in (None, node.suite))
+    return not any(word.search(each) for each in own if each not in written)

@@ -1,0 +1,105 @@
+"""In-source skips that cite an issue: finding them, and lifting them."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from triage.base.git import Snapshot
+from triage.ingest.source.citations import cites_any, numbers_cited
+from triage.ingest.source.grep import lines_with
+from triage.ingest.source.parsing import Module, parse_source
+from triage.ingest.source.removal import outermost_guard, remove, remove_unused_imports
+from triage.ingest.source.skip_forms import Form, comment_lines_above, comments, skip_forms
+from triage.ingest.source.syntax import last_name
+
+_ABOUT_THE_TEST = re.compile(r"regression|repro\b|tests? (?:for|checks)|fixe[sd]\b", re.IGNORECASE)
+_ABOUT_A_FAILURE = re.compile(
+    r"fail|flak|skip|disabl|enable|broken|todo|fixme|\bhang|crash|time[sd]? ?out", re.IGNORECASE
+)
+_REQUIREMENT = re.compile(r"Unless|IfNo|Unsupported|if_no|if_lt")
+
+
+@dataclass(frozen=True)
+class Skip:
+    file: str
+    line: int
+    # The qualified name of the function or class that it skips; None for a whole module.
+    target: str | None
+    text: str
+    # Comment lines directly above that cite the issue, and so are lifted with it.
+    comment_lines: int = 0
+
+
+def skips_citing(snapshot: Snapshot, repository: str | None, number: int) -> list[Skip]:
+    """In order of file and line."""
+    found = []
+    # The number alone, as a long URL is often split over two string literals.
+    for file, lines in sorted(lines_with(snapshot, [str(number)]).items()):
+        if any(re.search(rf"""(?:issues/|#|^\s*["']){number}(?!\d)""", line) for line in lines):
+            found += skips_in(snapshot.read(file) or "", file, repository, number)
+    return found
+
+
+def skips_in(source: str, file: str, repository: str | None, number: int) -> list[Skip]:
+    found = (skip for cited, skip in citing_skips(source, file, repository) if cited == number)
+    return sorted(found, key=lambda skip: skip.line)
+
+
+def citing_skips(
+    source: str, file: str, repository: str | None, *, bare: bool = True
+) -> Iterator[tuple[int, Skip]]:
+    """Each skip, with each issue that it cites. `bare` is as for `numbers_cited`."""
+    module, cited = parse_source(source), partial(numbers_cited, repository=repository, bare=bare)
+    for form in skip_forms(module):
+        numbers = cited(form.reason)
+        if not numbers and (not form.skipping_name or cites_any(form.reason)):
+            continue
+        whole = outermost_guard(module, form.node)
+        lines = range(whole.lineno, (whole.end_lineno or 0) + 1)
+        beside = " ".join(comments(module).get(line, "") for line in lines)
+        block = comment_lines_above(module, whole.lineno) if _leads(module, form) else range(0)
+        above = " ".join(comments(module)[line] for line in block)
+        explained = set() if _ABOUT_THE_TEST.search(above) else cited(above)
+        numbers = numbers or cited(beside) | (explained if _is_for(form, above) else set())
+        for number in sorted(numbers):
+            count = len(block) if number in explained else 0
+            yield number, Skip(file, form.node.lineno, form.target, _text(form), count)
+
+
+def _leads(module: Module, form: Form) -> bool:
+    """Whether a comment above the form's line is about it, not about a call that holds it."""
+    node = form.node
+    before = module.lines[node.lineno - 1][: module.column(node.lineno, node.col_offset)]
+    return isinstance(node, ast.stmt) or not re.search(r"[(\[{,]", before)
+
+
+def _is_for(form: Form, comment: str) -> bool:
+    """A bare link above `skipIf(not HAS_GPU, "needs a GPU")` says why the test exists."""
+    name = last_name(getattr(form.node, "value", form.node) if _is_statement(form) else form.node)
+    if _REQUIREMENT.search(name):
+        return False
+    conditional = name.lower() == "skipif" or _is_statement(form)
+    return not (conditional and form.reason) or bool(_ABOUT_A_FAILURE.search(comment + form.reason))
+
+
+def _is_statement(form: Form) -> bool:
+    return isinstance(form.node, ast.stmt)
+
+
+def _text(form: Form) -> str:
+    return ast.unparse(form.node)
+
+
+def lift(source: str, skips: Sequence[Skip]) -> str:
+    """Remove these skips, which are this file's, and the imports that only they used."""
+    lifted = source
+    # From the bottom up, so that the lines of the rest still hold.
+    for skip in sorted(skips, key=lambda skip: -skip.line):
+        module = parse_source(lifted)
+        forms = [f for f in skip_forms(module) if f.target == skip.target and _text(f) == skip.text]
+        if forms:
+            nearest = min(forms, key=lambda form: abs(form.node.lineno - skip.line))
+            lifted = remove(lifted, nearest.node, skip.comment_lines)
+    return remove_unused_imports(source, lifted)

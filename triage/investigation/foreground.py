@@ -1,0 +1,140 @@
+"""Open an investigation, or find it again, and drive it in the foreground until it rests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.hardware import families_needed
+from triage.analysis.facts.results import Facts, Request
+from triage.analysis.facts.stages import WORKING, Stage
+from triage.analysis.jobs.spec import Executor, JobClient, JobConfig
+from triage.base.errors import InputError
+from triage.base.scratch_repository import ScratchRepository
+from triage.base.settings import ModelSettings
+from triage.investigation.context import StepContext
+from triage.investigation.recheck import UnstoredBench, still_holds
+from triage.investigation.rounds import begin_round, driver_lock, identity_of, inputs_of, row_for
+from triage.investigation.state_machine import advance
+from triage.store.database import Database, read_session
+from triage.store.job_clients import InlineJobClient, ProgressListener
+from triage.store.queries.investigations import facts_of
+from triage.store.queries.transitions import WAITING, store_fact
+from triage.store.tables.agenda import is_paused
+from triage.store.tables.investigations import InvestigationRow
+
+_ANSWERED = (Stage.FINISHED, Stage.PROVED, Stage.IN_REVIEW, Stage.JOINED)
+
+
+@dataclass(frozen=True)
+class ForegroundDriver:
+    home: Path
+    database: Database
+    job_config: JobConfig
+    scratch: ScratchRepository
+    executor: Executor
+    watcher: ProgressListener
+    model: ModelSettings
+    unsafe: str | None
+    # OWNER/REPO, or the path of the user's checkout.
+    source: str
+    # Our own clone moves on by itself, which should not throw unfinished work away.
+    main_drifts: bool = False
+
+    def drive(self, requests: Sequence[Request], again: bool = False) -> list[int]:
+        """Returns the investigations' ids. `again` disregards all stored runs."""
+        numbers = [self._drive(request, again) for request in requests]
+        names = ("main", "interpreters", "machine", "placement", "seat", "masks", "uncommitted")
+        here = {name: getattr(requests[0], name) for name in names}
+        while requests[0].submission is None and (waiting := self._waiting()):
+            self._drive(replace(waiting, **here), again)
+        return numbers
+
+    def _waiting(self) -> Request | None:
+        """A test whose group has started again, and which must not drop out of it."""
+        with self.database.begin() as session:
+            rows = select(InvestigationRow).filter_by(source=self.source, inputs=WAITING)
+            row = session.scalars(rows.order_by(InvestigationRow.id)).first()
+            return facts_of(session, row).request if row else None
+
+    def _drive(self, request: Request, again: bool) -> int:
+        with driver_lock(self.home, identity_of(self.source, request)):
+            place = replace(self.job_config, needs=families_needed(request))
+            with self.database.begin() as session:
+                row = row_for(session, self.source, request)
+                _check_not_paused(session, row.id)
+                self._start_if_due(session, row, request, again)
+                stored = facts_of(session, row) if row.stage in _ANSWERED else None
+            if stored and not self._still_holds(row.id, stored, place):
+                with self.database.begin() as session:
+                    row = session.get_one(InvestigationRow, row.id)
+                    self._begin(session, row, request, "the stored result no longer holds", True)
+            job_client = InlineJobClient(
+                self.database, row, place, None, self.executor, self.watcher
+            )
+            context = self._context(row.id, job_client)
+            while taken := advance(context):
+                self.watcher.moved(taken[0].reason, taken[1])
+                with read_session(self.database) as session:
+                    _check_not_paused(session, row.id)
+        return row.id
+
+    def _context(self, number: int, job_client: JobClient) -> StepContext:
+        return StepContext(
+            number,
+            self.database,
+            self.job_config,
+            self.scratch,
+            job_client,
+            self.model,
+            self.unsafe,
+        )
+
+    def _still_holds(self, number: int, stored: Facts, place: JobConfig) -> bool:
+        # Without a sandbox, only a recipe's patch may run.
+        unsafe = self.unsafe and stored.fix and stored.fix.author != "recipe"
+        if stored.reproduction is None or unsafe:
+            return True
+        self.watcher.working_on("checking that the stored result still holds")
+        context = self._context(number, UnstoredBench(place, self.executor))
+        return still_holds(context.case(stored), stored)
+
+    def _start_if_due(
+        self, session: Session, row: InvestigationRow, request: Request, again: bool
+    ) -> None:
+        stored = facts_of(session, row) if row.round else None
+        paused = stored and stored.conclusion and stored.conclusion.out_of_time
+        unfinished = paused or (row.stage in WORKING and row.inputs != WAITING)
+        if stored and self.main_drifts and unfinished and not again:
+            request = replace(request, main=stored.request.main)
+        inputs = inputs_of(request, self.job_config, self.model)
+        if stored is None or row.stage in (Stage.QUEUED, Stage.STOPPED):
+            reason = "asked for"
+        elif again:
+            reason = "asked to run everything again"
+        elif row.inputs != inputs:
+            reason = "main, the evidence or the set-up has changed"
+        elif stored.conclusion and stored.conclusion.retry:
+            reason = f"asked again after it ended as {stored.conclusion.outcome}"
+        elif request.submission and not unfinished:
+            reason = "asked for a new verdict"
+        else:
+            if stored.request.uncommitted != request.uncommitted:
+                now = replace(stored.request, uncommitted=request.uncommitted)
+                store_fact(session, row, "request", now)
+            return
+        self._begin(session, row, request, reason, again)
+
+    def _begin(
+        self, session: Session, row: InvestigationRow, request: Request, reason: str, again: bool
+    ) -> None:
+        begin_round(session, row, request, self.job_config, self.model, reason, "operator", again)
+
+
+def _check_not_paused(session: Session, number: int) -> None:
+    if is_paused(session, number):
+        raise InputError(
+            f"investigation {number} is paused; `triage agent {number} resume` goes on"
+        )

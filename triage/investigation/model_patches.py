@@ -1,0 +1,99 @@
+"""Ask the configured model for a patch, within its limits, and store what that cost."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.facts.results import Facts, PatchAttempt
+from triage.analysis.repair.model import ModelProposal, RefusedPatch, Usage, propose
+from triage.analysis.repair.skip_removal import without_skips
+from triage.base.git import GitError
+from triage.investigation.context import StepContext
+from triage.reports.markdown import markdown
+from triage.reports.report import report_of
+from triage.store.columns import start_of_today
+from triage.store.database import read_session
+from triage.store.queries.investigations import load_investigation
+from triage.store.tables.investigations import InvestigationRow, ModelUseRow
+
+
+def _total(uses: Iterable[ModelUseRow]) -> Usage:
+    each = (Usage(use.requests, use.input_tokens, use.output_tokens, use.cost) for use in uses)
+    return sum(each, Usage())
+
+
+def spent_today(session: Session) -> Usage:
+    return _total(session.scalars(select(ModelUseRow).where(ModelUseRow.at >= start_of_today())))
+
+
+def refused_patch(attempt: PatchAttempt) -> RefusedPatch:
+    checks = attempt.judgement.checks if attempt.judgement else ()
+    return RefusedPatch(attempt.patch, tuple(f"{c.name}: {c.detail}" for c in checks if c.refuses))
+
+
+def ask_model(
+    context: StepContext,
+    case: Case,
+    cause: Cause,
+    refusals: Sequence[RefusedPatch],
+    findings: Sequence[str] = (),
+) -> ModelProposal:
+    """One attempt, whose usage is stored."""
+    with read_session(context.database) as session:
+        investigation = load_investigation(session, context.id)
+        round_ = session.get_one(InvestigationRow, context.id).round
+        today = spent_today(session)
+    evidence, spent = (
+        markdown(report_of(investigation, not findings)),
+        _total(investigation.model_uses),
+    )
+    proposal = propose(case, cause, evidence, refusals, context.model, spent, today, findings)
+    use = ModelUseRow(**vars(proposal.usage), model=proposal.model, stopped=proposal.stopped)
+    use.investigation_id, use.round = context.id, round_
+    with context.database.begin() as session:
+        session.add(use)
+    return proposal
+
+
+def model_attempt(context: StepContext, facts: Facts) -> PatchAttempt | str | None:
+    """The model's next patch, or why there is none. None where no model is configured."""
+    settings, case, cause = context.model, context.case(facts), facts.cause
+    assert cause is not None
+    if not settings.configured:
+        return None
+    if context.unsafe:
+        return f"No model was asked, as its patch could not be run safely: {context.unsafe}"
+    refusals = [refused_patch(attempt) for attempt in facts.attempts]
+    stopped = "the gate refused each"
+    while True:
+        with read_session(context.database) as session:
+            round_ = session.get_one(InvestigationRow, context.id).round
+            own = select(ModelUseRow).filter_by(investigation_id=context.id, round=round_)
+            asked = session.scalars(own.order_by(ModelUseRow.id)).all()
+        if len(asked) >= settings.attempts:
+            return (
+                f"The model used all {len(asked)} of its attempts; {asked[-1].stopped or stopped}."
+            )
+        proposal = ask_model(context, case, cause, refusals)
+        if proposal.patch:
+            return _attempt(context, facts, proposal.patch, proposal.model, proposal.note)
+        if proposal.final:
+            return f"The model gave no patch: {proposal.stopped}"
+
+
+def _attempt(context: StepContext, facts: Facts, patch: str, model: str, note: str) -> PatchAttempt:
+    case = context.case(facts)
+    try:
+        patched = case.scratch.patched(case.main, [patch])
+    except GitError:
+        files = "the source"
+    else:
+        patched = without_skips(case.scratch, patched, case.plain.lift, case.test)
+        patch = case.scratch.diff(case.main, patched)
+        files = ", ".join(f"`{file}`" for file in case.scratch.changed_files(case.main, patched))
+    # The title and summary are claims, so they are ours, not the model's.
+    title = f"Fix {case.test.rpartition('::')[2]}"
+    return PatchAttempt(patch, title, f"A model wrote this change to {files}.", model, note or None)

@@ -1,0 +1,63 @@
+"""Move an investigation on: read what is stored, take one step, and store what it found.
+
+A step can be repeated at any point, since the answers of its experiments are stored as they come.
+"""
+
+from collections.abc import Callable
+
+from triage.analysis.facts.results import Conclusion, Facts
+from triage.analysis.facts.stages import Event, Outcome, Stage
+from triage.analysis.jobs.spec import BudgetSpent
+from triage.investigation.context import StepContext
+from triage.investigation.groups import group_ids
+from triage.investigation.steps.diagnose import find_cause, try_to_reproduce
+from triage.investigation.steps.locate import locate
+from triage.investigation.steps.repair import prove_patch, write_patch
+from triage.store.queries.investigations import facts_of
+from triage.store.queries.transitions import StepResult, record_step
+from triage.store.tables.investigations import InvestigationRow
+
+_STEPS: dict[Stage, Callable[[StepContext, Facts], StepResult]] = {
+    Stage.LOCATING: locate,
+    Stage.REPRODUCING: try_to_reproduce,
+    Stage.DIAGNOSING: find_cause,
+    Stage.REPAIRING: write_patch,
+    Stage.PROVING: prove_patch,
+}
+
+
+def advance(context: StepContext) -> tuple[StepResult, Stage] | None:
+    """The step taken and the stage that it led to, or None if there is nothing to do."""
+    with context.database.begin() as session:
+        row = session.get_one(InvestigationRow, context.id)
+        if Stage(row.stage) not in _STEPS:
+            return None
+        facts, group = facts_of(session, row), group_ids(session, row)
+    try:
+        step = _STEPS[Stage(row.stage)](context, facts)
+    except BudgetSpent:
+        step = _out_of_time(context, facts, row.stage)
+    with context.database.begin() as session:
+        read, row = row, session.get_one(InvestigationRow, context.id)
+        if (row.round, row.stage) != (read.round, read.stage):
+            # Someone stopped it, or started it again, meanwhile.
+            return None
+        if group_ids(session, row) == group:
+            if target := step.facts.get("target"):
+                row.test = target.plain.target or row.test
+            record_step(session, row, step)
+            return step, Stage(row.stage)
+    # Another test with the same cause was settled meanwhile, and one patch should serve both.
+    return advance(context)
+
+
+def _out_of_time(context: StepContext, facts: Facts, stage: str) -> StepResult:
+    command = "verify" if facts.request.submission else "rerun"
+    again = f"The command /agent {command}" if facts.request.seat else "The same command"
+    reason = (
+        f"The {context.job_config.limits.runner_minutes:g} minutes of runner time were spent while "
+        f"{stage}. {again} goes on from the stored runs, with as much time again."
+    )
+    outcome: Outcome = "diagnosed" if facts.reproduction and facts.reproduction.hit else "blocked"
+    conclusion = Conclusion("already-fixed" if facts.fixed_since else outcome, reason, True, True)
+    return StepResult(Event.CONCLUDED, reason, {"conclusion": conclusion})

@@ -1,0 +1,177 @@
+"""The first step: find the test on main, and see whether it can be tried here."""
+
+from dataclasses import replace
+from typing import Any
+
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.facts.failures import failure_in_ci
+from triage.analysis.facts.hardware import families_needed
+from triage.analysis.facts.results import Conclusion, Facts, ObservedFailure, Request, Target
+from triage.analysis.facts.stages import Event
+from triage.analysis.jobs.arms import Arm
+from triage.analysis.jobs.experiments import Device, ListDevices
+from triage.analysis.jobs.options import is_warning_filter
+from triage.analysis.jobs.trials import Conditions, Trial
+from triage.analysis.repair.skip_removal import also_cited, skips_of
+from triage.ingest.issues.model import DisabledTest
+from triage.ingest.source.candidate_files import candidate_files
+from triage.ingest.source.excerpts import excerpt_of
+from triage.ingest.source.names import (
+    awaits_device,
+    is_defined_but_not_collected,
+    is_doctest,
+    matching_ids,
+    other_device,
+)
+from triage.ingest.source.skips import skips_citing
+from triage.investigation.ci_options import replayed_options
+from triage.investigation.ci_setup import ci_conditions
+from triage.investigation.context import StepContext
+from triage.reports.machines import not_generated
+from triage.store.queries.transitions import StepResult
+
+
+def locate(context: StepContext, facts: Facts) -> StepResult:
+    request = facts.request
+    main = context.scratch.at(request.main)
+    anywhere = ci_conditions(request, main, context.job_config.profile, None)
+    if request.test is None:
+        return StepResult(Event.NOTHING_FAILED, "there is no issue", {"target": Target(anywhere)})
+    sighting = failure_in_ci(request, context.scratch)
+    updates: dict[str, Any] = {"sighting": sighting} if sighting else {}
+    logged = (sighting.failure.test or sighting.failure.file or "") if sighting else ""
+    logged_file = logged.partition("::")[0]
+    test = replace(request.test, file=logged_file) if logged_file in main.paths else request.test
+    files = candidate_files(main, test)
+    needed = families_needed(request) if files else ()
+    family = context.job_config.family
+    ask = bool(needed) if family is None else bool(files) and family != "cpu"
+    devices = context.job_client.run(ListDevices(anywhere.python)).devices if ask else ()
+    found: Target | Conclusion
+    if needed and not any(device.family in needed for device in devices):
+        found = Conclusion("needs-hardware", " or ".join(needed), retry=True)
+    else:
+        found = _collect(context, request, test, files, sighting, devices)
+    if isinstance(found, Conclusion):
+        named = "::".join(filter(None, (*files[:1], test.suite, test.name)))
+        target = Target(anywhere, excerpt=excerpt_of(main, named) if files else None)
+        return without_a_failure(request, found, updates | {"target": target})
+    return StepResult(Event.LOCATED, f"found {found.plain.target}", updates | {"target": found})
+
+
+def without_a_failure(
+    request: Request, conclusion: Conclusion, updates: dict[str, Any]
+) -> StepResult:
+    reason = ": ".join(filter(None, (conclusion.outcome, conclusion.reason)))
+    event = Event.NOTHING_FAILED if request.submission else Event.CONCLUDED
+    return StepResult(event, reason, updates | {"conclusion": conclusion})
+
+
+def _listing(
+    context: StepContext, plain: Conditions, file: str, sighting: ObservedFailure | None
+) -> Trial:
+    case = Case(
+        plain,
+        sighting.expected if sighting else None,
+        context.job_config,
+        context.scratch,
+        context.job_client,
+    )
+    # Unless a skip cites the issue, one listing serves every investigation of the file.
+    lift = tuple(i for i in plain.lift if skips_citing(case.main, i.repository, i.number))
+    listing = Arm("listing the tests", replace(plain, files=(file,), collect_only=True, lift=lift))
+    logged = (sighting.failure.test or "") if sighting else ""
+    if logged.startswith(f"{file}::") and context.job_config.limits.parallel_runs > 1:
+        # Nearly every diagnosis needs this run, and a core is idle while the libraries load.
+        case.compare(listing, Arm("alone", replace(plain, target=logged, fresh=True)))
+    return case.trial(listing.label, listing.conditions)
+
+
+def _with_usable_options(
+    context: StepContext, plain: Conditions, file: str, sighting: ObservedFailure | None
+) -> Conditions:
+    """Without the options under which the file's tests cannot be collected here.
+
+    Such an option belongs to a missing plugin, or turns a warning that CI never got into an error.
+    """
+    if not plain.options or (sighting and sighting.failure.subject == file):
+        return plain
+
+    def collects(options: tuple[str, ...]) -> bool:
+        # A fork does not see the warnings of the libraries that were imported before it.
+        fresh = plain.fresh or any(map(is_warning_filter, options))
+        trying = replace(plain, options=options, fresh=fresh)
+        return not _listing(context, trying, file, None if fresh else sighting).problem
+
+    if collects(plain.options) or not collects(()):
+        return plain
+    usable: tuple[str, ...] = ()
+    # Last first, since a later filter can make an exception to an earlier one.
+    for option in reversed(plain.options):
+        if collects((option, *usable)):
+            usable = (option, *usable)
+    return replace(plain, options=usable)
+
+
+def _collect(
+    context: StepContext,
+    request: Request,
+    test: DisabledTest,
+    files: list[str],
+    sighting: ObservedFailure | None,
+    devices: tuple[Device, ...],
+) -> Target | Conclusion:
+    main, ended = context.scratch.at(request.main), Conclusion("test-gone")
+    for file in files:
+        wanted = ci_conditions(request, main, context.job_config.profile, file)
+        plain = _with_usable_options(context, wanted, file, sighting)
+        trial = _listing(context, plain, file, sighting)
+        if plain.framework == "unittest" and not matching_ids(test, trial.collected):
+            plain = replace(plain, framework="pytest")
+            trial = _listing(context, plain, file, sighting)
+        if is_doctest(test, file) and not matching_ids(test, trial.collected):
+            # CI asked for doctests on a command line that we were not shown.
+            plain = replace(plain, options=(*plain.options, "--doctest-modules"))
+            trial = _listing(context, plain, file, sighting)
+        if ids := matching_ids(test, trial.collected):
+            logged = sighting.failure.test if sighting else None
+            ids = [logged] if logged and logged in ids else ids
+            plain = replace(plain, target=ids[0])
+            skips = skips_of(main, plain.lift, ids[0])
+            ci = request.evidence.environment
+            withheld = set(ci.variables) - set(plain.variables)
+            return Target(
+                plain,
+                tuple(ids[1:]),
+                devices,
+                tuple(sorted(withheld - {"PYTHONPATH", "PYTHONHASHSEED", "PYTEST_ADDOPTS"})),
+                tuple(f"{skip.file}:{skip.line}" for skip in skips),
+                trial.build,
+                trial.sandboxed,
+                excerpt_of(main, ids[0]),
+                replayed_options(ci, request.evidence.failure, main, file).left_out,
+                tuple(option for option in wanted.options if option not in plain.options),
+                also_cited(main, plain.lift, skips),
+            )
+        if ended.outcome == "test-gone":
+            ended = _why_missing(test, file, main.read(file) or "", trial, devices)
+    return ended
+
+
+def _why_missing(
+    test: DisabledTest, file: str, source: str, listing: Trial, devices: tuple[Device, ...]
+) -> Conclusion:
+    if listing.problem:
+        return Conclusion("blocked", listing.problem, retry=True)
+    family = other_device(test, listing.collected)
+    # ROCm's tests also say `cuda`.
+    fitting = [d for d in devices if family in (None, d.family, d.family.replace("rocm", "cuda"))]
+    if family and not fitting:
+        return Conclusion("needs-hardware", family, retry=True)
+    # The cards were listed outside the sandbox, and before `prepare` installed anything.
+    if fitting and awaits_device(test, listing.collected, source):
+        return Conclusion("blocked", not_generated(family, file), retry=True)
+    if is_defined_but_not_collected(test, listing.collected, source):
+        reason = f"{file} defines {test.name}, but pytest does not collect it here"
+        return Conclusion("blocked", f"{reason}; check the conditions around it", retry=True)
+    return Conclusion("test-gone")

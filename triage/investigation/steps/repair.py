@@ -1,0 +1,177 @@
+"""The steps that write patches, one at a time, and put each through the gate."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.facts.results import Conclusion, Facts, PatchAttempt
+from triage.analysis.facts.stages import Event
+from triage.analysis.gate.checks import Check, Submission, Unreproduced
+from triage.analysis.gate.judge import judge
+from triage.analysis.repair.recipes import candidates
+from triage.analysis.repair.skip_removal import without_skips
+from triage.base.git import GitError, Snapshot
+from triage.ingest.source.names import name_in
+from triage.investigation.context import StepContext
+from triage.investigation.groups import group_for, group_member_check, judge_at
+from triage.investigation.model_patches import model_attempt
+from triage.investigation.patch_history import refutation_of, reviewed_patch
+from triage.store.queries.investigations import Investigation
+from triage.store.queries.transitions import StepResult
+
+MOST_RECIPE_ATTEMPTS = 8
+
+
+def write_patch(context: StepContext, facts: Facts) -> StepResult:
+    if submission := facts.request.submission:
+        attempt = PatchAttempt(submission.patch, "The submitted patch", "", author="submitted")
+        if facts.attempts:
+            return StepResult(Event.CONCLUDED, "the patch is refused")
+        if submission.commit and context.unsafe:
+            reason = f"A pull request runs only in the sandbox: {context.unsafe}"
+            return StepResult(
+                Event.CONCLUDED, reason, {"conclusion": Conclusion("blocked", reason)}
+            )
+        return StepResult(Event.PATCH_WRITTEN, "submitted", attempt=attempt)
+    assert facts.cause is not None
+    case, group = context.case(facts), group_for(context)
+    tried = {(attempt.patch, attempt.shared_with) for attempt in facts.attempts}
+    mechanical = _mechanical(case, facts, group, reviewed_patch(context))
+    untried = (a for a in mechanical if (a.patch, a.shared_with) not in tried)
+    written: PatchAttempt | str | None = None
+    if len(tried) < MOST_RECIPE_ATTEMPTS:
+        written = next(untried, None)
+    if written is None and _is_repairable(facts):
+        written = model_attempt(context, facts)
+    if isinstance(written, PatchAttempt):
+        return StepResult(Event.PATCH_WRITTEN, written.title, attempt=written)
+    step = _conclude(facts, written)
+    if group and not group.fix:
+        reason = f"it has the cause of investigation {group.id}"
+        return replace(step, event=Event.SHARES_A_CAUSE, reason=reason, joins=group.id)
+    return step
+
+
+def _conclude(facts: Facts, reason: str | None) -> StepResult:
+    """End without a patch."""
+    conclusion = Conclusion("already-fixed" if facts.fixed_since else "diagnosed", reason)
+    return StepResult(Event.CONCLUDED, reason or conclusion.outcome, {"conclusion": conclusion})
+
+
+def _is_repairable(facts: Facts) -> bool:
+    cause = facts.cause
+    assert cause is not None
+    on_main = cause.failing.arm.conditions.commit == facts.request.main
+    return on_main and not cause.stopped and not (cause.refresh and cause.refresh.held)
+
+
+def _mechanical(
+    case: Case, facts: Facts, group: Investigation | None, reviewed: PatchAttempt | None
+) -> Iterator[PatchAttempt]:
+    """Patches for the whole group first, then what reviewers made of ours, then new ones."""
+    if group and _is_repairable(facts):
+        yield from _shared(case, facts, group)
+    if reviewed and not facts.fixed_since:
+        yield reviewed
+    yield from _own(case, facts)
+
+
+def _own(case: Case, facts: Facts) -> Iterator[PatchAttempt]:
+    assert facts.cause is not None
+    if facts.fixed_since and (patch := _patch(case, case.main, [facts])):
+        name = name_in(case.test)
+        yield PatchAttempt(
+            patch, f"Re-enable {name}", "Removes the skip; the test passes as it is."
+        )
+    for candidate in candidates(case, facts.cause) if _is_repairable(facts) else ():
+        edited = case.scratch.with_files(case.main, candidate.files)
+        if patch := _patch(case, edited, [facts]):
+            yield PatchAttempt(patch, candidate.title, candidate.summary)
+
+
+def _shared(case: Case, facts: Facts, group: Investigation) -> Iterator[PatchAttempt]:
+    everyone = [facts, *(part.facts for part in group.parts)]
+    members = tuple(part.id for part in group.parts)
+
+    def combined(first: PatchAttempt, *more: PatchAttempt) -> Iterator[PatchAttempt]:
+        # Patches that do not fit together, or no longer fit main, leave the tests apart.
+        with suppress(GitError):
+            patched = case.scratch.patched(case.main, [a.patch for a in (first, *more)])
+            summary = " ".join(dict.fromkeys(attempt.summary for attempt in (first, *more)))
+            patch = _patch(case, patched, everyone)
+            yield replace(first.unjudged(), patch=patch, summary=summary, shared_with=members)
+
+    theirs = [group.fix] if group.fix and not group.fix.is_skip else []
+    if theirs:
+        yield from combined(*theirs)
+    for attempt in _own(case, facts):
+        yield from combined(*theirs, attempt)
+
+
+def _patch(case: Case, edited: Snapshot, all_facts: list[Facts]) -> str:
+    for plain in (facts.target.plain for facts in all_facts if facts.target):
+        edited = without_skips(case.scratch, edited, plain.lift, plain.target)
+    return case.scratch.diff(case.main, edited)
+
+
+def _up_to_date(context: StepContext, facts: Facts) -> PatchAttempt:
+    """The patch to prove: the last one, or the group's if a group has formed since a recipe's."""
+    attempt = facts.attempts[-1]
+    group = group_for(context) if attempt.author == "recipe" else None
+    if group is None or not _is_repairable(facts):
+        return attempt
+    if set(attempt.shared_with) == {part.id for part in group.parts}:
+        return attempt
+    tried = {(earlier.patch, earlier.shared_with) for earlier in facts.attempts}
+    shared = _shared(context.case(facts), facts, group)
+    untried = (replace(a, id=attempt.id) for a in shared if (a.patch, a.shared_with) not in tried)
+    return next(untried, attempt)
+
+
+def prove_patch(context: StepContext, facts: Facts) -> StepResult:
+    attempt, submitted = _up_to_date(context, facts), facts.request.submission
+    submission = submitted or Submission(attempt.patch, waivers=attempt.waivers)
+    failure = facts.cause or _unreproduced(facts)
+    judgement = judge(context.case(facts), failure, submission, thorough=bool(submitted))
+    group = group_for(context) if attempt.shared_with else None
+    if judgement.accepted and attempt.shared_with:
+        others = _for_the_others(context, facts, attempt, group)
+        judgement = replace(judgement, checks=judgement.checks + others)
+    judgement = replace(judgement, checks=judgement.checks + refutation_of(context, attempt.patch))
+    attempt = attempt.judged(judgement)
+    if judgement.refusal:
+        return StepResult(Event.PATCH_REFUSED, judgement.refusal, attempt=attempt)
+    updates = {"conclusion": Conclusion("already-fixed" if facts.fixed_since else "fix-proposed")}
+    if group:
+        reason = f"one patch passed the gate for it and for investigation {group.id}"
+        return StepResult(Event.SHARES_A_CAUSE, reason, updates, attempt, joins=group.id)
+    return StepResult(Event.PATCH_PROVED, "the patch passed the gate", updates, attempt)
+
+
+def _unreproduced(facts: Facts) -> Unreproduced | None:
+    ended = facts.conclusion
+    if ended is None:
+        return None
+    reason = {
+        "not-reproduced": "the failure did not occur here without the patch",
+        "needs-hardware": f"it fails on {ended.reason}, which this machine lacks",
+        "test-gone": "the test is not on main",
+    }.get(ended.outcome, f"the test could not be run: {ended.reason}")
+    return Unreproduced(reason, tried=ended.outcome == "not-reproduced")
+
+
+def _for_the_others(
+    context: StepContext, facts: Facts, attempt: PatchAttempt, group: Investigation | None
+) -> tuple[Check, ...]:
+    if group is None or {part.id for part in group.parts} != set(attempt.shared_with):
+        return (Check("fixes the other tests", False, "The group of tests changed meanwhile."),)
+    checks, main = [], facts.request.main
+    submission = Submission(attempt.patch, waivers=attempt.waivers)
+    for other in (part.facts for part in group.parts):
+        known = other.fix
+        if known and (known.patch, known.base or other.request.main) == (submission.patch, main):
+            checks.append(group_member_check(other, known.judgement))
+        else:
+            checks.append(group_member_check(other, judge_at(context, other, main, submission)))
+    return tuple(checks)

@@ -1,0 +1,49 @@
+"""All that is stored of an investigation, for `triage show`."""
+
+from collections.abc import Iterable
+
+from triage.analysis.facts.stages import Stage
+from triage.base.document import Block, Folded, Grid, Paragraph
+from triage.reports.patch_review import review_of
+from triage.reports.report import report_of
+from triage.reports.uncommitted import uncommitted_notice
+from triage.store.queries.investigations import Investigation
+from triage.store.tables.investigations import RunRow
+
+
+def stage_name(stage: str) -> str:
+    """A patch that only passes the project's tests reaches the stage `proved` too."""
+    return "patch ready" if stage == Stage.PROVED else stage
+
+
+def full_report(investigation: Investigation) -> list[Block]:
+    blocks = (
+        review_of(investigation)
+        if investigation.facts.request.submission
+        else report_of(investigation)
+    )
+    blocks += uncommitted_notice(investigation)
+    moves = tuple(
+        (f"{move.at:%Y-%m-%d %H:%M:%S}", stage_name(move.new_stage), move.reason[:200])
+        for move in investigation.transitions
+    )
+    blocks.append(Folded("History", (Grid(("When (UTC)", "Stage", "Reason"), moves),)))
+    if investigation.pull_request:
+        blocks.append(Paragraph("Draft pull request:", link=("", investigation.pull_request)))
+    return blocks
+
+
+def runs_grid(runs: Iterable[RunRow]) -> Grid:
+    rows = (
+        (
+            str(run.id),
+            run.trial["conditions"]["commit"][:10]
+            + " patched" * ("patches" in run.trial["conditions"]),
+            run.label,
+            "fork" if run.trial.get("forked") else "fresh",
+            run.verdict if run.target else "-",
+            f"{run.seconds:.1f}",
+        )
+        for run in runs
+    )
+    return Grid(("Run", "Code", "What", "Process", "Result", "Seconds"), tuple(rows))

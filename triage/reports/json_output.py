@@ -1,0 +1,97 @@
+"""The JSON that scripts rely on. Fields may be added, but never renamed or removed."""
+
+from typing import Any
+
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.gate.checks import Judgement
+from triage.analysis.jobs.statistics import rate_interval
+from triage.reports.failures import failure_json
+from triage.reports.iterations import finding_json, iteration_json
+from triage.reports.markdown import markdown
+from triage.reports.patch_review import judgement_of
+from triage.reports.report import report_of
+from triage.reports.uncommitted import uncommitted_notice
+from triage.store.queries.investigations import Investigation
+from triage.store.tables.investigations import InvestigationRow, RunRow
+from triage.store.tables.iterations import FindingRow, IterationRow
+
+
+def _cause_json(cause: Cause) -> dict[str, Any]:
+    failed, runs = cause.failing.failed, len(cause.failing.runs)
+    leaks = cause.leaks.items if cause.leaks and cause.leaks.confirmed else ()
+    return {
+        "kind": cause.kind,
+        "trigger": cause.trigger,
+        "polluters": list(cause.polluters),
+        "prerequisites": list(cause.prerequisites),
+        "variables": list(cause.variables),
+        "options": list(cause.options),
+        "commit": cause.culprit.commit if cause.culprit else None,
+        "leaked": [leak.description for leak in leaks],
+        "rate": {"failed": failed, "runs": runs, "interval": list(rate_interval(failed, runs))},
+    }
+
+
+def investigation_json(investigation: Investigation) -> dict[str, Any]:
+    facts, fix, failure = investigation.facts, investigation.fix, None
+    if sighting := facts.sighting:
+        failure = failure_json(sighting.failure, sighting.site.assertion if sighting.site else None)
+    return {
+        "id": investigation.id,
+        "test": facts.test_name,
+        "tests": [part.facts.test_name for part in investigation.parts],
+        "stage": investigation.stage,
+        "outcome": investigation.outcome,
+        "failure": failure,
+        "cause": _cause_json(facts.cause) if facts.cause else None,
+        "patch": fix.patch if fix and not fix.is_skip else None,
+        "skip": fix.patch if fix and fix.is_skip else None,
+        "waivers": [vars(waiver) for waiver in fix.waivers] if fix else [],
+        "runs": investigation.runs,
+        "runner_seconds": round(investigation.runner_seconds, 1),
+        "report": markdown([*report_of(investigation), *uncommitted_notice(investigation)]),
+        "uncommitted": list(facts.request.uncommitted),
+        "pull_request": investigation.pull_request,
+        "others": [],
+    }
+
+
+def shown_json(
+    investigation: Investigation, iterations: list[IterationRow], findings: list[FindingRow]
+) -> dict[str, Any]:
+    if investigation.facts.request.submission:
+        return judgement_json(investigation, judgement_of(investigation))
+    return investigation_json(investigation) | {
+        "history": history_json(investigation),
+        "iterations": list(map(iteration_json, iterations)),
+        "findings": list(map(finding_json, findings)),
+    }
+
+
+def history_json(investigation: Investigation) -> list[dict[str, Any]]:
+    return [
+        {"at": move.at.isoformat(), "from": move.old_stage, "to": move.new_stage}
+        | {"actor": move.actor, "reason": move.reason}
+        for move in investigation.transitions
+    ]
+
+
+def run_json(run: RunRow) -> dict[str, Any]:
+    return {"id": run.id, "label": run.label, "verdict": run.verdict, "seconds": run.seconds}
+
+
+def listing_json(row: InvestigationRow) -> dict[str, Any]:
+    return {"id": row.id, "test": row.test, "stage": row.stage, "outcome": row.outcome}
+
+
+def judgement_json(investigation: Investigation, judgement: Judgement) -> dict[str, Any]:
+    return {
+        "id": investigation.id,
+        "accepted": judgement.accepted,
+        "checks": [
+            {"name": check.name, "passed": check.passed, "detail": check.detail}
+            for check in judgement.checks
+        ],
+        "remarks": list(judgement.remarks),
+        "uncommitted": list(investigation.facts.request.uncommitted),
+    }

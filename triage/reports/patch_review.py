@@ -1,0 +1,53 @@
+"""The report on someone's patch."""
+
+from triage.analysis.facts.results import PatchAttempt
+from triage.analysis.gate.checks import Check, Judgement
+from triage.base.document import Block, Paragraph, listed
+from triage.base.text import count
+from triage.reports.tables import gate_blocks
+from triage.store.queries.investigations import Investigation
+
+_FINISHED = "finished"
+ONLY_TESTS = (
+    "Its change to the product passes the project's tests, and may be wrong on other inputs."
+)
+
+
+def unfinished(why: str) -> Judgement:
+    """In place of the gate's answer, where its work was cut short."""
+    return Judgement((Check(_FINISHED, None, why, True),))
+
+
+def why_unfinished(attempt: PatchAttempt) -> str | None:
+    checks = attempt.judgement.checks if attempt.judgement else ()
+    return next((check.detail for check in checks if check.name == _FINISHED), None)
+
+
+def judgement_of(investigation: Investigation) -> Judgement:
+    """The gate's answer, or a refusal where the work ended before it gave one."""
+    facts = investigation.facts
+    if facts.attempts and facts.attempts[-1].judgement:
+        return facts.attempts[-1].judgement
+    reason = facts.conclusion.reason if facts.conclusion else None
+    return unfinished(reason or "The review has not ended.")
+
+
+def review_of(investigation: Investigation) -> list[Block]:
+    return review_blocks(judgement_of(investigation), investigation)
+
+
+def review_blocks(judgement: Judgement, investigation: Investigation) -> list[Block]:
+    return [gate_verdict(judgement), *gate_blocks(judgement, investigation.run_ids)]
+
+
+def gate_verdict(judgement: Judgement) -> Paragraph:
+    waived = [f"{c.name!r} by {c.waived_by}" for c in judgement.checks if c.waived_by]
+    refusals = [repr(check.name) for check in judgement.checks if check.refuses]
+    gaps = sum(check.passed is None for check in judgement.checks)
+    if refusals:
+        return Paragraph(f"It did not pass {listed(refusals)}.", "Refused.")
+    caveat = f" {ONLY_TESTS}" * judgement.only_passes_tests
+    if waived:
+        return Paragraph(f"Waived: {listed(waived)}.{caveat}", "Accepted, on a waiver.")
+    text = f"{count(gaps, 'check')} could not be made." if gaps else "It passed every check."
+    return Paragraph(text + caveat, "Accepted.")

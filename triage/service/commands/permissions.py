@@ -1,0 +1,82 @@
+"""Which project a pull request or an issue belongs to, and who is obeyed there."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.base.settings import RepositorySettings
+from triage.github.client import GitHub
+from triage.github.users import User, can_write
+from triage.service.runtime.state import Service
+from triage.store.queries.investigations import request_of
+from triage.store.tables.investigations import InvestigationRow
+from triage.store.tables.threads import ThreadRow, thread_at
+
+# Machine users, which GitHub shows as people, and which can write to PyTorch.
+_MACHINES = ("pytorchbot", "pytorchmergebot", "facebook-github-bot")
+
+
+@dataclass(frozen=True)
+class CommandScope:
+    # Where the project's code lives.
+    source: str | None
+    section: RepositorySettings
+    # None if it is not one of ours.
+    thread: ThreadRow | None = None
+
+    @property
+    def repositories(self) -> list[str]:
+        """Write access to either counts: maintainers may lack it on a fork, its owner upstream."""
+        names = filter(None, (self.section.review_repo, self.source))
+        return list(dict.fromkeys(name.lower() for name in names))
+
+    def is_review_bot(self, user: User) -> bool:
+        login = user.login.lower()
+        return any(
+            login in (bot, f"{bot}[bot]") for bot in map(str.lower, self.section.review.bots)
+        )
+
+    def is_machine(self, user: User) -> bool:
+        return user.is_bot or user.login.lower() in _MACHINES or self.is_review_bot(user)
+
+    def authorizes(self, github: GitHub, user: User) -> bool:
+        """False where GitHub will not say. An outage raises, so that it is asked again."""
+        if not user.id or self.is_machine(user):
+            return False
+        if user.id in self.section.review.allowlist:
+            return True
+        return any(can_write(github, name, user.login) for name in self.repositories)
+
+
+def repository_scopes(service: Service) -> dict[str, CommandScope]:
+    """By repository, where other people's pull requests take commands."""
+    places: dict[str, CommandScope] = {}
+    for source, _ in map(service.repository, service.configuration.served):
+        # Where trackers share a project, its own section says who is obeyed in it.
+        for place in (
+            CommandScope(*service.repository(name)) for name in service.trackers_of(source)
+        ):
+            for name in place.repositories if place.section.publish else ():
+                places.setdefault(name, place)
+    return places
+
+
+def scope_at(
+    service: Service, session: Session, repository: str, number: int
+) -> CommandScope | None:
+    thread = thread_at(session, repository, number)
+    if thread is None:
+        return repository_scopes(service).get(repository.lower())
+    request = request_of(session, session.get_one(InvestigationRow, thread.investigation_id))
+    return CommandScope(request.repository, service.section_for(request), thread)
+
+
+def may_write(service: Service, session: Session, repository: str, number: int) -> bool:
+    place = scope_at(service, session, repository, number)
+    return (place.section if place else service.repository(repository)[1]).publish
+
+
+def watched(service: Service, session: Session) -> list[str]:
+    with_threads = session.scalars(select(ThreadRow.repository).distinct())
+    return sorted({*with_threads, *repository_scopes(service), *service.configuration.served})

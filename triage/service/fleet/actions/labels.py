@@ -1,0 +1,81 @@
+"""CI's runner labels as runners of ours. What their machines are, only a job there can tell."""
+
+import re
+from datetime import timedelta
+from fnmatch import fnmatchcase
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.analysis.jobs.machines import ACTIONS, Machine
+from triage.base.service_settings import ActionsSettings
+from triage.service.runtime.state import Service
+from triage.store.columns import now
+from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState, end_dispatch
+from triage.store.tables.marks import get_mark, set_mark
+from triage.store.tables.runners import RunnerRow, mark_away, store_runner, wake_the_wanting
+
+# How long a label that no machine has ever answered to is left alone.
+REST = timedelta(hours=6)
+_PATTERNS = "actions:labels"
+_LABEL = re.compile(r"[a-z0-9][a-z0-9._-]{0,99}")
+
+
+def allowed(settings: ActionsSettings | None, label: str | None) -> str | None:
+    """The label in lower case, if jobs may be sent there. It may come from a log."""
+    label = (label or "").strip().lower()
+    patterns = settings.labels if settings and _LABEL.fullmatch(label) else ()
+    return label if any(fnmatchcase(label, each.strip().lower()) for each in patterns) else None
+
+
+def offer_labels(service: Service, logged: str | None = None) -> None:
+    """Make the runners match the settings. A pattern counts once a log names a label for it."""
+    settings = service.configuration.actions
+    with service.database.begin() as session:
+        theirs = session.scalars(select(RunnerRow).where(RunnerRow.queue.startswith(ACTIONS)))
+        known = {runner.name.removeprefix(ACTIONS): runner for runner in theirs}
+        patterns = list(settings.labels if settings else ())
+        if patterns != get_mark(session, _PATTERNS).get("patterns", []):
+            set_mark(session, _PATTERNS, {"patterns": patterns})
+            # Each knows the label that its own log names.
+            wake_the_wanting(session)
+        named = (*known, logged, *patterns)
+        offered = {label for each in named if (label := allowed(settings, each))}
+        for label in known.keys() - offered:
+            _retire(session, known[label])
+        for label in sorted(offered):
+            runner = known.get(label)
+            if settings and not (runner and runner.away and now() - runner.changed_at < REST):
+                store_runner(session, ACTIONS + label, ACTIONS + label, _machine(settings, label))
+
+
+def _machine(settings: ActionsSettings, label: str) -> Machine:
+    return Machine(
+        f"CI's {label} machines",
+        {"*": ()},
+        labels=(label,),
+        os="macos" if "macos" in label else "linux",
+        images=settings.images,
+        described=False,
+    )
+
+
+def _retire(session: Session, runner: RunnerRow) -> None:
+    theirs = (
+        select(DispatchRow).filter_by(queue=runner.queue).where(DispatchRow.state.in_(OPEN_STATES))
+    )
+    for dispatch in session.scalars(theirs).all():
+        end_dispatch(
+            session,
+            dispatch,
+            DispatchState.WITHDRAWN,
+            "its label is no longer among actions.labels",
+        )
+    session.delete(runner)
+
+
+def rest_if_unheard_of(session: Session, queue: str) -> None:
+    """CI retires labels, and old logs go on naming them. Their work then goes elsewhere."""
+    runner = session.get(RunnerRow, queue)
+    if runner and not runner.endings:
+        mark_away(runner)

@@ -1,0 +1,163 @@
+"""Take one run a step further: send it, watch it, collect it, or call it off."""
+
+import logging
+from dataclasses import dataclass
+from datetime import timedelta
+
+from triage.analysis.jobs.machines import ACTIONS
+from triage.analysis.jobs.protocol import JobToken
+from triage.base.errors import InputError
+from triage.base.service_settings import ActionsSettings
+from triage.github.downloads import Downloads
+from triage.github.errors import BadTokenError, RateLimitError, UnavailableError
+from triage.github.workflows import Workflow, WorkflowRun
+from triage.service.fleet.actions import artifacts
+from triage.service.fleet.actions.labels import rest_if_unheard_of
+from triage.service.fleet.actions.packed_jobs import TooLarge, input_for
+from triage.service.fleet.actions.packing import packed_for
+from triage.service.fleet.runner_api import LONGEST_NOTE, DatabaseRunnerApi
+from triage.service.runtime.state import Service
+from triage.store.columns import now
+from triage.store.database import read_session
+from triage.store.tables.agenda import wake
+from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState, end_dispatch
+from triage.store.tables.workflow_runs import WorkflowRunRow
+
+# A run that GitHub has not shown by then is taken for never started.
+APPEARS_WITHIN = timedelta(minutes=5)
+# For this long after its attempt has ended, we look for a run and try to cancel it.
+STRAYS_FOR = timedelta(hours=2)
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class WorkflowRunTracker:
+    service: Service
+    settings: ActionsSettings
+    workflow: Workflow
+    row: WorkflowRunRow
+    dispatch: DispatchRow
+
+    def __post_init__(self) -> None:
+        self._label = self.dispatch.queue.removeprefix(ACTIONS)
+        self._desk = DatabaseRunnerApi(self.service.database)
+        self._ticket = JobToken(self.dispatch.id, self.dispatch.token)
+
+    def send(self) -> None:
+        workflow, github = self.workflow, self.workflow.github
+        ref = self.settings.ref or github.repository(workflow.repository)["default_branch"]
+        with read_session(self.service.database) as session:
+            dispatch = session.get_one(DispatchRow, self.dispatch.id)
+            if dispatch.state not in OPEN_STATES:
+                return
+            parcel, own_trials = packed_for(session, dispatch)
+        try:
+            job = input_for(github, workflow.repository, parcel, own_trials)
+        except TooLarge as error:
+            self._give_up(str(error))
+            return
+        self._store(sent_at=now(), repository=workflow.repository)
+        try:
+            run = workflow.dispatch(ref, {"name": self.row.name, "runner": self._label, "job": job})
+        except (UnavailableError, BadTokenError, RateLimitError):
+            # Only a refusal shows that there is no run.
+            self._store(sent_at=None)
+            raise
+        self._store(run_id=run)
+        self.note(f"queued on GitHub for a {self._label} machine")
+
+    def look(self) -> None:
+        if self.row.sent_at is None:
+            if self.dispatch.ended_at:
+                self._store(ended_at=now())
+            return
+        run = self._run()
+        if self.dispatch.ended_at is None:
+            self._watch(run, now() - self.row.sent_at)
+        if self.dispatch.ended_at:
+            stopped = run is not None and (run.finished or self.workflow.cancel(run.id))
+            if stopped or now() - self.dispatch.ended_at > STRAYS_FOR:
+                self._store(ended_at=now())
+
+    def _run(self) -> WorkflowRun | None:
+        row = self.row
+        if row.run_id:
+            run = self.workflow.run(row.run_id)
+        else:
+            day_before = self.dispatch.created_at - timedelta(days=1)
+            runs = self.workflow.runs(since=f"{day_before:%Y-%m-%d}")
+            run = next((run for run in runs if run.title == row.name), None)
+        if run and row.url is None:
+            self._store(run_id=run.id, url=run.url)
+        return run
+
+    def _watch(self, run: WorkflowRun | None, age: timedelta) -> None:
+        minutes = self.settings.queue_minutes
+        if run is None:
+            if age > APPEARS_WITHIN:
+                self._give_up("its run was deleted" if self.row.url else "GitHub started no run")
+        elif run.finished:
+            self._collect(run)
+        elif run.running:
+            if self._claim():
+                with self.service.database.begin() as session:
+                    # So that it no longer says that it waits for a machine.
+                    wake(session, self.dispatch.investigation_id)
+            self.note(f"running at {run.url}")
+        elif age > timedelta(minutes=minutes):
+            with self.service.database.begin() as session:
+                rest_if_unheard_of(session, self.dispatch.queue)
+            self._give_up(f"no {self._label} machine came free in {minutes:g} minutes")
+        else:
+            self.note(f"queued on GitHub for a {self._label} machine: {run.url}")
+
+    def _collect(self, run: WorkflowRun) -> None:
+        github, downloads = self.workflow.github, Downloads(self.service.settings)
+        try:
+            with artifacts.opened(github, downloads, self.workflow.repository, run.id) as contents:
+                lack = self._take(contents)
+        except artifacts.Unusable as error:
+            lack = f"its artifact {error}"
+        if lack is None:
+            self._store(ended_at=now())
+        else:
+            how = {"cancelled": "was cancelled", "success": "ended"}.get(run.conclusion or "")
+            self._give_up(f"{run.url} {how or 'failed'}, and {lack}")
+
+    def _take(self, contents: artifacts.Contents) -> str | None:
+        """What is lacking, if anything. Whole trials are kept even then."""
+        self._claim()
+        try:
+            for finished in contents.trials():
+                self._desk.keep(self._ticket, finished)
+        except InputError as error:
+            return f"a trial was refused: {error}"
+        if (ending := contents.ending()) is None:
+            return "its job was not finished"
+        # Here that counts as an attempt, or a sick card would be sent jobs without end.
+        if ending.how == "withdrawn":
+            return f"it handed the job back: {ending.reason}"
+        self._desk.close(self._ticket, ending)
+        return None
+
+    def _claim(self) -> bool:
+        waiting = self.dispatch.state == DispatchState.WAITING
+        return waiting and self._desk.claim(self._ticket, self.dispatch.queue) is not None
+
+    def note(self, text: str) -> None:
+        """Show on the job where it is."""
+        if self.dispatch.note != text or self.dispatch.state == DispatchState.RUNNING:
+            self._desk.beat(self._ticket, text)
+
+    def _give_up(self, reason: str) -> None:
+        _log.warning(reason, extra={"investigation": self.dispatch.investigation_id})
+        with self.service.database.begin() as session:
+            self.dispatch = session.get_one(DispatchRow, self.dispatch.id)
+            if self.dispatch.state in OPEN_STATES:
+                end_dispatch(session, self.dispatch, DispatchState.LOST, reason[:LONGEST_NOTE])
+
+    def _store(self, **values: object) -> None:
+        for name, value in values.items():
+            setattr(self.row, name, value)
+        with self.service.database.begin() as session:
+            session.merge(self.row)

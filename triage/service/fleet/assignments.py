@@ -1,0 +1,126 @@
+"""Turn a choice of runner into a seat, asking the runner first where it could not say."""
+
+import uuid
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from sqlalchemy import delete
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.results import Request
+from triage.analysis.jobs.machines import LOCAL, Assignment, Machine, cards_for
+from triage.analysis.jobs.survey import Survey, SurveyResult
+from triage.base.codec import digest, dump, load
+from triage.investigation.rounds import workplace_of
+from triage.service.fleet.job_clients import JobFailed, job_client_for
+from triage.service.fleet.matching import Offer, RunnerChoice
+from triage.store.columns import now
+from triage.store.database import read_session
+from triage.store.tables.marks import MarkRow, get_mark, set_mark
+
+if TYPE_CHECKING:
+    from triage.service.runtime.context import ReconcileContext
+
+SURVEY_MARK = "survey:"
+# Runners that were asked and could not serve may answer otherwise tomorrow.
+ASK_AGAIN_SECONDS = 3600
+
+
+def first_seat(
+    ctx: "ReconcileContext", request: Request, choices: Iterable[RunnerChoice]
+) -> Assignment | None:
+    """Raises Waiting while a runner is being asked."""
+    return next(filter(None, (_seat(ctx, request, option) for option in choices)), None)
+
+
+def seated(request: Request, seat: Assignment) -> Request:
+    here = {"interpreters": seat.interpreters, "machine": seat.system, "placement": seat.placement}
+    return replace(request, **here, architecture=seat.architecture, seat=seat)  # type: ignore[arg-type]
+
+
+def refreshed(request: Request, local: Machine | None) -> Request:
+    """With the service's own processor, packages and cards as of now, if it is placed there.
+
+    Any other runner changes its queue along with those.
+    """
+    placement, seat = request.placement, request.seat
+    if local is None or placement.queue != LOCAL:
+        return request
+    offered = () if placement.image else local.interpreters.values()
+    present = {each.path: each for group in offered for each in group}
+    interpreters = tuple(
+        new if (new := present.get(old.path, old)).packages != old.packages else old
+        for old in request.interpreters
+    )
+    if seat is None:
+        return replace(request, interpreters=interpreters, masks=local.masks)
+    cards = cards_for(local.devices, placement.family, placement.device_count)
+    if (cards, local.system) != (seat.cards, seat.system):
+        kind = RunnerChoice(Offer(LOCAL, LOCAL, local), placement).kind
+        seat = replace(seat, kind=kind, system=local.system, cards=cards)
+        seat = replace(seat, architecture=local.architecture)
+    has_cards, relocated = bool(local.devices), bool(local.first_system)
+    seat = replace(seat, interpreters=interpreters, has_cards=has_cards, relocated=relocated)
+    return seated(request, seat)
+
+
+def after(earlier: Machine | None, local: Machine) -> Machine:
+    """The service's own machine, marked if its state has come from another."""
+    first = (earlier.first_system or earlier.system) if earlier else None
+    return replace(local, first_system=first if first != local.system else None)
+
+
+def forget_surveys(session: Session, queue: str) -> None:
+    """A runner may have been restarted to take up another image."""
+    session.execute(delete(MarkRow).where(MarkRow.name.startswith(f"{SURVEY_MARK}{queue}:")))
+
+
+def _seat(ctx: "ReconcileContext", request: Request, option: RunnerChoice) -> Assignment | None:
+    kind, advertised, problem = option.kind, option.offer.machine, None
+    machine: Machine | None = advertised
+    if option.placement.image:
+        found = _surveyed(ctx, request, option)
+        machine, problem = found.machine, found.problem
+        if machine is None:
+            option = replace(option, placement=replace(option.placement, image=None))
+    if option.placement.image is None:
+        machine = advertised if advertised.described else _surveyed(ctx, request, option).machine
+    family, count = option.placement.family, option.placement.device_count
+    interpreters = machine.interpreters_for(request.repository, family) if machine else ()
+    if machine is None or not interpreters:
+        return None
+    cards = cards_for(machine.devices, family, count)
+    if family != "cpu" and len(cards) < count:
+        return None
+    described = (machine.system, interpreters, cards, advertised.labels, machine.os)
+    apart = (bool(machine.devices), bool(advertised.first_system))
+    seat = Assignment(option.placement, kind, *described, machine.unsafe, problem, *apart)
+    return replace(seat, architecture=machine.architecture)
+
+
+def _surveyed(ctx: "ReconcileContext", request: Request, option: RunnerChoice) -> SurveyResult:
+    service, placement, today = ctx.service, option.placement, now().date().isoformat()
+    asked = digest(placement.image, placement.family, request.repository)
+    name = f"{SURVEY_MARK}{placement.queue}:{asked}"
+    with read_session(service.database) as session:
+        known = get_mark(session, name)
+    if known.get("day") == today:
+        return load(SurveyResult, known["found"])
+    # So that the stored answer to a survey that has been forgotten is not taken for this one's.
+    with service.database.begin() as session:
+        known = {"token": uuid.uuid4().hex} | get_mark(session, name)
+        set_mark(session, name, known)
+    row, place = ctx.row(), workplace_of(service.configuration, ctx.section, (), placement)
+    row.setup = digest(name, known["token"])
+    job_client = job_client_for(
+        service, row, placement.queue, place, ctx.source, request.main, now(), True
+    )
+    try:
+        found = job_client.run(Survey(request.repository, today))
+    except JobFailed as failure:
+        found = SurveyResult(problem=str(failure))
+    with service.database.begin() as session:
+        if get_mark(session, name).get("token") == known["token"]:
+            set_mark(session, name, known | {"day": today, "found": dump(found)})
+    return found

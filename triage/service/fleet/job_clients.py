@@ -1,0 +1,176 @@
+"""Get a job done by a runner. The step that asked is put aside, and repeated on the answer."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.stages import Stage
+from triage.analysis.jobs.agent import RunAgent
+from triage.analysis.jobs.machines import ACTIONS, LOCAL, Placement
+from triage.analysis.jobs.protocol import JobPayload
+from triage.analysis.jobs.spec import BudgetSpent, JobConfig, JobSpec
+from triage.analysis.jobs.survey import Survey
+from triage.base.codec import dump
+from triage.base.errors import ServiceError
+from triage.investigation.intake import SourceRepository
+from triage.reports.machines import breaks_cards, runner_wanted
+from triage.service.fleet.offers import is_gone, is_off
+from triage.service.runtime.state import Service, Waiting
+from triage.store.columns import now
+from triage.store.database import read_session
+from triage.store.job_clients import InlineJobClient, StoredJobClient
+from triage.store.tables.agenda import agenda_entry
+from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState
+from triage.store.tables.investigations import InvestigationRow, JobRow
+from triage.store.tables.runners import all_runners, want, want_nothing
+from triage.store.wakeups import Wakeup, notify
+
+# Most jobs are short, and waiting for one costs less than repeating the step up to it.
+LINGER_SECONDS = {DispatchState.WAITING: 2, DispatchState.RUNNING: 30}
+LONGEST_DELAY_SECONDS = 300
+MOST_SICKENED = 3
+
+
+class JobFailed(ServiceError):
+    """No attempt at a job came to an answer."""
+
+
+def job_client_for(
+    service: Service,
+    row: InvestigationRow,
+    queue: str,
+    workplace: JobConfig,
+    source: SourceRepository,
+    main: str,
+    budget_since: datetime | None,
+    apart: bool = False,
+    users_own: bool = False,
+) -> StoredJobClient:
+    """Runs are stored under `row.setup`. With `apart`, so are the jobs and their answers.
+
+    The command line does `users_own` work in place even where the local runner is off.
+    """
+    common = (service.database, row, workplace, budget_since)
+    allowed = users_own or not is_off(queue, service.configuration)
+    if service.inline and queue == LOCAL and allowed:
+        return InlineJobClient(*common, service.inline(source.repository), None, apart=apart)
+    return QueuedJobClient(*common, service, queue, source, main, apart=apart)
+
+
+@dataclass
+class QueuedJobClient(StoredJobClient):
+    service: Service
+    queue: str
+    source: SourceRepository
+    main: str
+
+    def _carry_out(self, job: JobRow, spec: JobSpec) -> Any:
+        service, started = self.service, time.monotonic()
+        heard = service.wakeups.count(Wakeup.JOB_ENDED)
+        with self.database.begin() as session:
+            if (answer := session.get_one(JobRow, job.id).answer) is not None:
+                return answer
+            dispatch = self._dispatched(session, job, spec)
+        if isinstance(dispatch, Exception):
+            raise dispatch
+        state = DispatchState(dispatch.state)
+        if service.inline is None and service.lingerers.acquire(blocking=False):
+            try:
+                state = self._linger(dispatch.id, state, heard, started)
+            finally:
+                service.lingerers.release()
+        if state not in OPEN_STATES:
+            return self._carry_out(job, spec)
+        label = self.queue.removeprefix(ACTIONS)
+        runner = "a runner" if label == self.queue else f"one of CI's {label} machines"
+        raise Waiting(runner if state == DispatchState.WAITING else None)
+
+    def _linger(
+        self, dispatch: int, state: DispatchState, heard: int, started: float
+    ) -> DispatchState:
+        wakeups = self.service.wakeups
+        while state in OPEN_STATES and not wakeups.closed:
+            patience = LINGER_SECONDS[state] - (time.monotonic() - started)
+            if patience <= 0:
+                break
+            wakeups.wait(Wakeup.JOB_ENDED, heard, patience)
+            heard = wakeups.count(Wakeup.JOB_ENDED)
+            with read_session(self.database) as session:
+                state = DispatchState(session.get_one(DispatchRow, dispatch).state)
+        return state
+
+    def _dispatched(self, session: Session, job: JobRow, spec: JobSpec) -> DispatchRow | Exception:
+        """The open attempt, or what to raise once the transaction is committed."""
+        own = select(DispatchRow).filter_by(job_id=job.id, heeded=False)
+        attempts = session.scalars(own.order_by(DispatchRow.id)).all()
+        if attempts and attempts[-1].state in OPEN_STATES:
+            return attempts[-1]
+        # Over all rounds, since the work starts again wherever cards are left.
+        sickened = select(DispatchRow).filter_by(investigation_id=self.row.id, heeded=False)
+        broke = session.scalars(
+            sickened.filter_by(state=DispatchState.SICKENED).order_by(DispatchRow.id)
+        ).all()
+        error: Exception | None
+        if len(broke) >= MOST_SICKENED and job.experiment != Survey.__name__:
+            attempts, error = broke, JobFailed(breaks_cards(len(broke), broke[-1].note))
+        else:
+            error = self._error_in(attempts)
+        if error:
+            # Whoever asks for this job again gets new attempts.
+            for attempt in attempts:
+                attempt.heeded = True
+            return error
+        entry, row = (
+            agenda_entry(session, self.row.id),
+            session.get_one(InvestigationRow, self.row.id),
+        )
+        unbegun = row.stage == Stage.QUEUED and job.experiment != Survey.__name__
+        if entry.paused or unbegun or row.round != self.row.round or row.stage == Stage.STOPPED:
+            return Waiting(None)
+        queue, place, configuration = self.queue, spec.workplace, self.service.configuration
+        placement = Placement(queue, place.family, place.device_count)
+        if job.experiment == RunAgent.__name__ and (queue != LOCAL or is_off(queue, configuration)):
+            # A coding agent needs the model's keys, which runners do not have.
+            queue, place = LOCAL, replace(place, interpreters=(), family="cpu", image=None)
+        elif is_gone(all_runners(session), placement, configuration):
+            what = runner_wanted(place.family, place.device_count, self.source.name)
+            want(session, row.id, what)
+            return Waiting(what)
+        want_nothing(session, row.id)
+        orders = JobPayload(
+            replace(spec, workplace=place),
+            self.source.name,
+            str(self.source.repository.path),
+            self.main,
+        )
+        dispatch = DispatchRow(job_id=job.id, investigation_id=row.id, state=DispatchState.WAITING)
+        dispatch.queue, dispatch.family, dispatch.cards = queue, place.family, place.device_count
+        dispatch.priority, dispatch.setup = entry.priority, self.row.setup
+        dispatch.orders, dispatch.created_at = dump(orders), now()
+        dispatch.due_at = dispatch.created_at + _delay_after(attempts)
+        session.add(dispatch)
+        notify(session, Wakeup.DISPATCH)
+        return dispatch
+
+    def _error_in(self, attempts: Sequence[DispatchRow]) -> Exception | None:
+        if attempts and attempts[-1].state == DispatchState.OUT_OF_TIME:
+            return BudgetSpent()
+        failed = [
+            attempt
+            for attempt in attempts
+            if attempt.state in (DispatchState.FAILED, DispatchState.LOST)
+        ]
+        if len(failed) < self.service.configuration.fleet.attempts:
+            return None
+        return JobFailed(f"a job failed {len(failed)} times, last because {failed[-1].note}")
+
+
+def _delay_after(attempts: Sequence[DispatchRow]) -> timedelta:
+    """The second attempt goes at once. Whatever ended two may need time to pass."""
+    seconds = 2 ** min(len(attempts) - 2, 10) if len(attempts) >= 2 else 0
+    return timedelta(seconds=min(seconds, LONGEST_DELAY_SECONDS))

@@ -1,0 +1,156 @@
+"""Which runner is most like CI's machine. Nothing here reads or writes anything."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from triage.analysis.facts.hardware import (
+    architecture_in,
+    families_needed,
+    family_hinted,
+    same_model,
+    systems_of,
+)
+from triage.analysis.facts.results import Request
+from triage.analysis.jobs.device_counts import required_device_count
+from triage.analysis.jobs.experiments import Device
+from triage.analysis.jobs.images import is_allowed
+from triage.analysis.jobs.machines import LOCAL, USUAL_ARCHITECTURE, Machine, Placement, cards_for
+from triage.base.codec import digest
+from triage.ingest.logs.environment.job_names import architecture_of, family_of
+from triage.ingest.logs.model import Environment, Family
+
+
+@dataclass(frozen=True)
+class RunnerRequirements:
+    source: str | None
+    ci: Environment
+    # Any one will do. With none a CPU will, though CI's own family is better.
+    families: tuple[Family, ...] = ()
+    hinted: Family | None = None
+    count: int = 1
+    systems: tuple[str, ...] = ()
+    # Tests of one file go to one queue, where those with one cause can share a patch.
+    file: str | None = None
+
+
+@dataclass(frozen=True)
+class Offer:
+    """One runner."""
+
+    name: str
+    queue: str
+    machine: Machine
+    healthy: tuple[Device, ...] = ()
+    # It went a moment ago, and may only be restarting.
+    away: bool = False
+
+
+@dataclass(frozen=True)
+class RunnerChoice:
+    offer: Offer
+    placement: Placement
+
+    @property
+    def card(self) -> Device | None:
+        devices = self.offer.machine.devices
+        return next((card for card in devices if card.family == self.placement.family), None)
+
+    @property
+    def kind(self) -> str:
+        machine, card = self.offer.machine, self.card
+        if not machine.described:
+            return digest(self.offer.queue, self.placement.image)
+        hardware = (card.family, card.model, card.driver) if card else (machine.system,)
+        # Only an unusual one counts, so that the kinds that are stored still match.
+        unusual = {_architecture_of(machine)} - {USUAL_ARCHITECTURE} if card else ()
+        return digest(machine.os, *hardware, *unusual, self.placement.image)
+
+
+def need_of(request: Request) -> RunnerRequirements:
+    ci, file = request.evidence.environment, request.test.file if request.test else None
+    failure = request.evidence.failure
+    file = file or (failure.file if failure else None)
+    count = required_device_count(file, ci.job_name, ci.runner, ci.variables)
+    families, hinted = families_needed(request), family_hinted(request)
+    return RunnerRequirements(
+        request.repository, ci, families, hinted, count, systems_of(request), file
+    )
+
+
+def options(need: RunnerRequirements, offers: Iterable[Offer]) -> list[RunnerChoice]:
+    """One for each queue that can serve, the most like CI first."""
+    found = (RunnerChoice(offer, at) for offer in offers for at in _placements(need, offer))
+    best: dict[Placement, RunnerChoice] = {}
+    for option in sorted(found, key=lambda option: _likeness(need, option), reverse=True):
+        best.setdefault(option.placement, option)
+    return list(best.values())
+
+
+def lesser_needs(need: RunnerRequirements) -> list[RunnerRequirements]:
+    """`need`, then what is left where no runner meets it: enough to see that the test exists."""
+    anywhere = replace(need, systems=())
+    return [need, anywhere, replace(anywhere, families=(), hinted=None)]
+
+
+def _placements(need: RunnerRequirements, offer: Offer) -> Iterator[Placement]:
+    machine, image = offer.machine, need.ci.image
+    if not machine.serves(need.source) or (need.systems and machine.os not in need.systems):
+        return
+    image = image if image and is_allowed(image, machine.images) else None
+    wanted = need.families or ((need.hinted,) if need.hinted else ())
+    fitting = [family for family in wanted if _has_cards(need, offer, family)]
+    # Otherwise only a first job can tell which interpreters there are.
+    if machine.described and not image:
+        fitting = [family for family in fitting if machine.interpreters_for(need.source, family)]
+    yield from (Placement(offer.queue, family, need.count, image) for family in fitting)
+    if not fitting and not need.families:
+        yield Placement(offer.queue, "cpu", 1, image)
+
+
+def _has_cards(need: RunnerRequirements, offer: Offer, family: Family) -> bool:
+    if offer.machine.described:
+        return len(cards_for(offer.healthy, family, need.count)) == need.count
+    # CI's own label had what the test takes; any other is known only by its name.
+    return _has_label(need, offer) or (need.count == 1 and family in _families_of(offer.machine))
+
+
+def _families_of(machine: Machine) -> set[Family | None]:
+    if machine.described:
+        return {card.family for card in machine.devices}
+    return {family_of(label) for label in machine.labels} - {None, "cpu"}
+
+
+def _architecture_of(machine: Machine) -> str:
+    named = map(architecture_of, () if machine.described else machine.labels)
+    return machine.architecture or next(filter(None, named), USUAL_ARCHITECTURE)
+
+
+def _has_label(need: RunnerRequirements, offer: Offer) -> bool:
+    return (need.ci.runner or "").strip().lower() in map(str.lower, offer.machine.labels)
+
+
+def wastes_a_gpu(option: RunnerChoice) -> bool:
+    return option.placement.family == "cpu" and bool(_families_of(option.offer.machine))
+
+
+def _likeness(need: RunnerRequirements, option: RunnerChoice) -> tuple[bool | str, ...]:
+    ci, offer, card = need.ci, option.offer, option.card
+    model = card is not None and same_model(ci.card, card)
+    pythons = offer.machine.interpreters_for(need.source, option.placement.family)
+    versions = (known.version for known in pythons)
+    return (
+        not offer.away,
+        _has_label(need, offer),
+        model and card is not None and card.driver == ci.driver,
+        model,
+        option.placement.family != "cpu",
+        _architecture_of(offer.machine) == architecture_in(ci),
+        not wastes_a_gpu(option),
+        option.placement.image is not None,
+        offer.machine.described,
+        any(version.split(".")[:2] == (ci.python or "").split(".")[:2] for version in versions),
+        offer.machine.unsafe is None,
+        offer.queue != LOCAL,
+        # Spreads equals over their runners, and gives the same answer every time.
+        digest(need.file, offer.name),
+    )

@@ -1,0 +1,230 @@
+"""Put a round on the runner most like CI's machine, and give each phase a bench there."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from sqlalchemy import select
+
+from triage.analysis.facts.hardware import families_needed, this_system
+from triage.analysis.facts.results import Request
+from triage.analysis.facts.stages import WORKING
+from triage.analysis.jobs.machines import LOCAL, Assignment, CrossChecks, Machine, Placement
+from triage.analysis.jobs.spec import JobClient, JobConfig
+from triage.base.codec import load
+from triage.base.document import plain
+from triage.base.errors import InputError
+from triage.investigation.context import StepContext
+from triage.investigation.rounds import begin_round, setup_of, workplace_of
+from triage.investigation.trust import trusted_commits as trusted_for
+from triage.reports.machines import describe_machine, runner_wanted
+from triage.service.fleet.assignments import ASK_AGAIN_SECONDS, first_seat, refreshed, seated
+from triage.service.fleet.job_clients import job_client_for
+from triage.service.fleet.matching import (
+    RunnerChoice,
+    RunnerRequirements,
+    lesser_needs,
+    need_of,
+    options,
+)
+from triage.service.fleet.offers import is_gone, is_off, offers_of, wait_for_one
+from triage.service.fleet.visiting import TranslatingJobClient
+from triage.service.runtime.state import Service, Waiting
+from triage.store.database import read_session
+from triage.store.queries.transitions import WAITING, store_fact
+from triage.store.queries.trust import trusted_commits
+from triage.store.tables.agenda import wake
+from triage.store.tables.dispatches import withdraw_jobs
+from triage.store.tables.investigations import FactRow, InvestigationRow
+from triage.store.tables.runners import RunnerRow, all_runners, want_nothing
+
+if TYPE_CHECKING:
+    from triage.service.runtime.context import ReconcileContext
+
+
+def placed(
+    ctx: "ReconcileContext", current_request: Callable[["ReconcileContext"], Request]
+) -> Request:
+    """The request, on the best runner. It is read afresh only once there is a runner for it."""
+    offers, source = offers_of(ctx.service), ctx.request().repository
+    actions = ctx.service.configuration.actions
+    if actions or any(offer.machine.serves(source) for offer in offers):
+        request = current_request(ctx)
+        offers = offers_of(ctx.service, request.evidence.environment.runner)
+        choices = (
+            each for need in lesser_needs(need_of(request)) for each in options(need, offers)
+        )
+        if seat := first_seat(ctx, request, choices):
+            return seated(request, seat)
+        ctx.recheck_in(ASK_AGAIN_SECONDS)
+    what = runner_wanted(None, 1, source)
+    wait_for_one(ctx.service, ctx.id, what, offers)
+    raise Waiting(what)
+
+
+def start_round(
+    ctx: "ReconcileContext",
+    read: InvestigationRow,
+    request: Request,
+    why: str = "",
+    elsewhere: CrossChecks | None = None,
+) -> None:
+    """On the request's seat, unless the investigation has moved since it was `read`."""
+    where = plain(describe_machine(request.seat)) if request.seat else request.machine
+    model, place = ctx.service.configuration.model, _workplace(ctx, request)
+    with ctx.service.database.begin() as session:
+        row = session.get_one(InvestigationRow, ctx.id)
+        if (row.round, row.stage) != (read.round, read.stage):
+            raise Waiting(None, 0)
+        withdraw_jobs(session, row.id, "another round has begun")
+        want_nothing(session, row.id)
+        begin_round(session, row, request, place, model, f"{why}on {where}", "triage")
+        if elsewhere:
+            store_fact(session, row, "elsewhere", elsewhere)
+        group = select(InvestigationRow.id).filter_by(source=row.source, inputs=WAITING)
+        for member in session.scalars(group).all() if row.round > 1 else ():
+            wake(session, member)
+
+
+def _workplace(ctx: "ReconcileContext", request: Request) -> JobConfig:
+    """By today's settings."""
+    configuration, seat = ctx.service.configuration, request.seat
+    place = workplace_of(configuration, ctx.section, request.interpreters, request.placement)
+    place = replace(place, cards=seat.cards if seat else (), needs=families_needed(request))
+    if not (ctx.section.prepare and request.ci_commit):
+        return place
+    with read_session(ctx.service.database) as session:
+        allowed = trusted_commits(session, ctx.row().source)
+    return replace(place, trusted=trusted_for(ctx.source, request.ci_commit, allowed))
+
+
+def local_machine(service: Service) -> Machine | None:
+    with read_session(service.database) as session:
+        local = session.get(RunnerRow, LOCAL)
+    return load(Machine, local.machine) if local else None
+
+
+def has_changed(ctx: "ReconcileContext") -> bool:
+    """Whether the round's own machine, its packages or the settings are not as at its start."""
+    request = refreshed(ctx.request(), local_machine(ctx.service))
+    return not ctx.row().setup.startswith(setup_of(request, _workplace(ctx, request)))
+
+
+def _is_users_own(service: Service, request: Request) -> bool:
+    """The command line began the round on this machine, and is now carrying it on."""
+    return service.inline is not None and request.seat is None
+
+
+def round_context(ctx: "ReconcileContext", budget_since: datetime | None = None) -> StepContext:
+    """On the round's runner, or on one that takes its place while it is gone."""
+    service, row, request = ctx.service, ctx.row(), ctx.request()
+    with read_session(service.database) as session:
+        runners, fact = all_runners(session), session.get(FactRow, (row.id, row.round, "elsewhere"))
+    elsewhere = load(CrossChecks, fact.value if fact else {})
+    seat, configuration = elsewhere.stand_in, service.configuration
+    # A diagnosis sets runs against each other, so they must all come from one machine and set-up.
+    unfinished = row.stage in WORKING
+    stays = _is_users_own(service, request) and is_off(request.placement.queue, configuration)
+    if stays or not is_gone(runners, request.placement, configuration):
+        seat = None
+    elif unfinished or seat is None or is_gone(runners, seat.placement, configuration):
+        choices = options(_like_the_round(request), offers_of(service))
+        seat = first_seat(ctx, request, choices) or (None if unfinished else seat)
+    if unfinished and seat:
+        kept = CrossChecks() if has_changed(ctx) else replace(elsewhere, stand_in=None)
+        why = "its runners are gone, so it starts again "
+        start_round(ctx, row, seated(request, seat), why, kept)
+        raise Waiting(None, 0)
+    if unfinished and has_changed(ctx):
+        why = "the set-up has changed, so it starts again "
+        start_round(ctx, row, refreshed(request, local_machine(service)), why)
+        raise Waiting(None, 0)
+    if seat != elsewhere.stand_in:
+        with service.database.begin() as session:
+            store_fact(session, row, "elsewhere", replace(elsewhere, stand_in=seat))
+    return context_at(ctx, seat, budget_since)
+
+
+def _like_the_round(request: Request) -> RunnerRequirements:
+    need, placement = need_of(request), request.placement
+    # The command line's rounds name no family, and take whatever the test needs.
+    families = need.families if placement.family is None else (placement.family,)
+    families = tuple(family for family in families if family != "cpu")
+    # The round may have had to make do with another system than CI's.
+    own = request.seat.os if request.seat else this_system()
+    systems = (*need.systems, own) if need.systems else ()
+    count = placement.device_count
+    return replace(need, families=families, hinted=None, count=count, systems=systems)
+
+
+def context_on_runner(
+    ctx: "ReconcileContext", runner_name: str, budget_since: datetime | None = None
+) -> StepContext:
+    """On the runner with that name, label or queue, or on one that is identical to it.
+
+    Raises InputError if there is none that can run the test. Conditions go on naming the round's
+    own interpreter, and the runs are stored apart from the round's own.
+    """
+    request, offers, name = ctx.request(), offers_of(ctx.service), runner_name.strip().lower()
+    named = [o for o in offers if name in map(str.lower, (o.name, o.queue, *o.machine.labels))]
+    if not named:
+        known = ", ".join(offer.name for offer in offers[:10]) or "none"
+        raise InputError(f"no runner is called {runner_name[:100]!r}; the runners are: {known}")
+    need, own = replace(_like_the_round(request), systems=()), request.placement
+    with read_session(ctx.service.database) as session:
+        gone = is_gone(all_runners(session), own, ctx.service.configuration)
+    if not gone and any(offer.queue == own.queue for offer in named):
+        return context_at(ctx, None, budget_since)
+    # Whoever names a machine means its cards, of whatever family.
+    theirs = tuple(dict.fromkeys(card.family for o in named for card in o.machine.devices))
+    choices: list[RunnerChoice] = options(replace(need, families=theirs), named) if theirs else []
+    if seat := first_seat(ctx, request, choices + options(need, named)):
+        return context_at(ctx, seat, budget_since)
+    wanted = runner_wanted(request.placement.family, need.count, request.repository)
+    raise InputError(f"{runner_name[:100]} cannot run this test; name {wanted}")
+
+
+def context_at(
+    ctx: "ReconcileContext",
+    seat: Assignment | None,
+    budget_since: datetime | None,
+    as_a_round: bool = False,
+) -> StepContext:
+    """On `seat`, or else the round's own. With `as_a_round`, a round there reuses the listings."""
+    service, row, request = ctx.service, ctx.row(), ctx.request()
+    local = local_machine(service)
+    there = refreshed(seated(request, seat) if seat else request, local)
+    place, moved = _workplace(ctx, there), None
+    setup = setup_of(there, place)
+    if seat:
+        moved = f"on {plain(describe_machine(seat))}, in place of the first machine"
+    elif not row.setup.startswith(setup):
+        moved = "with other packages, cards or settings than at first"
+        if there.machine != request.machine:
+            moved = f"on {there.machine}, in place of the first machine"
+    if moved:
+        row.setup = setup
+    queue, main, own = there.placement.queue, request.main, _is_users_own(service, there)
+    job_client: JobClient = job_client_for(
+        service, row, queue, place, ctx.source, main, budget_since, bool(moved), own
+    )
+    if moved:
+        mark = "" if as_a_round else setup
+        job_client = TranslatingJobClient(
+            job_client, request.interpreters, there.interpreters, mark
+        )
+        place = replace(place, interpreters=request.interpreters)
+    model, unsafe = service.configuration.model, _why_unsafe(service, there, local)
+    return StepContext(
+        ctx.id, service.database, place, ctx.scratch, job_client, model, unsafe, moved
+    )
+
+
+def _why_unsafe(service: Service, request: Request, local: Machine | None) -> str | None:
+    seat, placement = request.seat, request.placement
+    on_the_host = seat is None or placement == Placement(LOCAL, placement.family)
+    if seat and not on_the_host and (seat.unsafe or not service.configuration.model.command):
+        return seat.unsafe
+    # A coding agent runs here, wherever the tests do.
+    return local.unsafe if local else "its runner is not known"

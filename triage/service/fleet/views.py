@@ -1,0 +1,123 @@
+"""The fleet as it stands, for the dashboard and /metrics. Each takes a fixed number of queries."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.stages import Stage
+from triage.analysis.jobs.health import DeviceHealth
+from triage.analysis.jobs.machines import LOCAL, Machine
+from triage.base.codec import load
+from triage.base.settings import Configuration
+from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState
+from triage.store.tables.investigations import InvestigationRow
+from triage.store.tables.runners import RunnerRow, RunnerWaitRow, all_runners
+
+# "sick": all its cards are. "away": it left or fell silent. "off": `local_runner = false`.
+RunnerState = Literal["idle", "busy", "sick", "away", "off"]
+
+
+@dataclass(frozen=True)
+class RunningJob:
+    investigation: int
+    # What the current run is, as the runner says.
+    label: str | None
+    since: datetime
+
+
+@dataclass(frozen=True)
+class RunnerView:
+    name: str
+    queue: str
+    state: RunnerState
+    machine: Machine
+    cards: tuple[DeviceHealth, ...]
+    jobs: tuple[RunningJob, ...]
+    seen_at: datetime
+    busy_seconds: float
+    # How many of its jobs ended in each state.
+    endings: dict[str, int]
+
+
+@dataclass(frozen=True)
+class QueueView:
+    name: str
+    # Those that are not away.
+    runners: int
+    waiting: int
+    running: int
+    waiting_since: datetime | None
+
+
+@dataclass(frozen=True)
+class MissingHardware:
+    # Such as "a runner with 2 ROCm GPUs".
+    what: str
+    investigations: int
+    since: datetime
+    # The lowest id among them.
+    first: int
+
+
+def runners(session: Session, configuration: Configuration) -> list[RunnerView]:
+    jobs: dict[str | None, tuple[RunningJob, ...]] = {}
+    for dispatch in session.scalars(select(DispatchRow).filter_by(state=DispatchState.RUNNING)):
+        since = dispatch.started_at or dispatch.created_at
+        job = RunningJob(dispatch.investigation_id, dispatch.note, since)
+        jobs[dispatch.runner] = (*jobs.get(dispatch.runner, ()), job)
+    return [
+        RunnerView(
+            runner.name,
+            runner.queue,
+            "busy" if runner.name in jobs else _rest_of(runner, configuration),
+            load(Machine, runner.machine),
+            runner.cards,
+            jobs.get(runner.name, ()),
+            runner.seen_at,
+            runner.busy_seconds,
+            dict(runner.endings),
+        )
+        for runner in all_runners(session)
+    ]
+
+
+def _rest_of(runner: RunnerRow, configuration: Configuration) -> RunnerState:
+    if runner.name == LOCAL and not configuration.service.local_runner:
+        return "off"
+    if runner.away:
+        return "away"
+    return "sick" if runner.cards and all(card.sick for card in runner.cards) else "idle"
+
+
+def queues(session: Session) -> list[QueueView]:
+    present = Counter(session.scalars(select(RunnerRow.queue).filter_by(away=False)))
+    group = (DispatchRow.queue, DispatchRow.state)
+    counted = select(*group, func.count(), func.min(DispatchRow.created_at)).group_by(*group)
+    rows = session.execute(counted.where(DispatchRow.state.in_(OPEN_STATES)))
+    found = {(queue, state): (count, oldest) for queue, state, count, oldest in rows}
+    views = []
+    for name in sorted({*present, *(queue for queue, _ in found)}):
+        waiting, since = found.get((name, DispatchState.WAITING), (0, None))
+        running = found.get((name, DispatchState.RUNNING), (0, None))[0]
+        views.append(QueueView(name, present[name], waiting, running, since))
+    return views
+
+
+def hardware_wanted(session: Session) -> list[MissingHardware]:
+    """What would let waiting work start, the most wanted first."""
+    figures = (
+        func.count(),
+        func.min(RunnerWaitRow.since),
+        func.min(RunnerWaitRow.investigation_id),
+    )
+    wants = select(RunnerWaitRow.what, *figures).join(InvestigationRow).group_by(RunnerWaitRow.what)
+    wants = wants.where(RunnerWaitRow.what.is_not(None), InvestigationRow.stage != Stage.STOPPED)
+    found = (
+        MissingHardware(str(what), n, since, first)
+        for what, n, since, first in session.execute(wants)
+    )
+    return sorted(found, key=lambda wanted: (-wanted.investigations, wanted.what))

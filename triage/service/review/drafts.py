@@ -1,0 +1,200 @@
+"""Show an investigation's result in the review repository: as a draft, or else as an issue."""
+
+import threading
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.stages import IN_A_ROUND, Stage
+from triage.base.codec import digest
+from triage.github.publish import PullRequestClosedError
+from triage.github.pull_requests import update_pull
+from triage.github.remotes import BranchMovedError
+from triage.investigation.pull_requests import draft_of, publish_fix
+from triage.reports.pull_request import body_during_a_round, body_of, title_of
+from triage.service.review.iterations import SETTLED
+from triage.service.review.pushes import adopt_push, is_foreign
+from triage.service.review.tracking_issues import close_tracking_issues, track
+from triage.service.runtime.context import ReconcileContext
+from triage.service.runtime.state import Waiting
+from triage.service.runtime.thread_state import is_reopening
+from triage.store.database import read_session
+from triage.store.queries.investigations import Investigation
+from triage.store.tables.agenda import AgendaRow, is_paused, wake
+from triage.store.tables.investigations import InvestigationRow, PatchRow, PullRequestRow
+from triage.store.tables.iterations import iterations_of
+from triage.store.tables.landings import draft_closers
+from triage.store.tables.marks import get_mark, set_mark
+from triage.store.tables.threads import ThreadRole, ThreadRow, record_thread, thread_of
+
+ROOM = "room among the open drafts"
+# A draft that closes wakes the next one; this is for a limit that was raised.
+ROOM_SECONDS = 900
+# Otherwise each reconciler could take the last free place.
+_OPENING = threading.Lock()
+
+
+def publish_result(ctx: ReconcileContext) -> None:
+    row = ctx.row()
+    if not ctx.review_repo or row.purpose != "investigate" or row.stage not in SETTLED:
+        return
+    draft, thread = _published(ctx)
+    if thread and not thread.is_open:
+        if not _is_left_behind(ctx, row, draft):
+            return
+        draft = thread = None
+    try:
+        if draft and thread:
+            _update(ctx, draft, thread)
+        elif row.stage == Stage.FINISHED:
+            track(ctx)
+        elif _has_room(ctx):
+            with _OPENING:
+                if _has_room(ctx):
+                    _publish(ctx, ctx.investigation(), None, anew=_published(ctx)[0] is not None)
+    except PullRequestClosedError as closed:
+        with ctx.service.database.begin() as session:
+            place = (ctx.review_repo, closed.number, closed.url)
+            row = session.get_one(InvestigationRow, ctx.id)
+            thread = record_thread(session, row, ThreadRole.DRAFT, *place)
+            # Where we knew it as open, `follow` has yet to see who closed it, and to act on that.
+            thread.has_news, thread.is_open = True, draft is not None
+    else:
+        close_tracking_issues(ctx)
+
+
+def _is_left_behind(
+    ctx: ReconcileContext, row: InvestigationRow, draft: PullRequestRow | None
+) -> bool:
+    """A closed draft of an earlier round, which nothing is about to open again."""
+    if draft is None or row.stage not in (Stage.PROVED, Stage.FINISHED):
+        return False
+    with read_session(ctx.service.database) as session:
+        earlier = session.get_one(PatchRow, draft.patch_id)
+        if (earlier.investigation_id, earlier.round) == (row.id, row.round):
+            return False
+        return not is_reopening(session, row.id) and (
+            row.stage == Stage.FINISHED or not draft_closers(session, row.id)
+        )
+
+
+def _published(ctx: ReconcileContext) -> tuple[PullRequestRow | None, ThreadRow | None]:
+    with read_session(ctx.service.database) as session:
+        draft = draft_of(session, ctx.id, ctx.review_repo or "")
+        return draft, thread_of(session, ctx.id, ThreadRole.DRAFT)
+
+
+def _update(ctx: ReconcileContext, draft: PullRequestRow, thread: ThreadRow) -> None:
+    if thread.head != draft.commit:
+        adopt_push(ctx, draft)
+        draft = _published(ctx)[0] or draft
+    investigation = ctx.investigation()
+    fix = investigation.fix
+    if fix and (fix.id != draft.patch_id or investigation.stage == Stage.PROVED):
+        # Only a patch that was made from someone's commit may go on top of it.
+        onto = draft.commit if fix.iteration or not is_foreign(ctx, draft) else investigation.base
+        try:
+            _publish(ctx, investigation, onto)
+        except BranchMovedError:
+            if not adopt_push(ctx, draft, again=True):
+                raise
+            _rewrite(ctx, ctx.investigation(), thread)
+    else:
+        _rewrite(ctx, investigation, thread)
+
+
+def _text_mark(ctx: ReconcileContext) -> str:
+    return f"review:text:{ctx.id}"
+
+
+def _text_of(investigation: Investigation) -> dict[str, str]:
+    return {
+        "patch": digest(investigation.current),
+        "text": digest(title_of(investigation), body_of(investigation)),
+    }
+
+
+def _publish(
+    ctx: ReconcileContext, investigation: Investigation, onto: str | None, anew: bool = False
+) -> None:
+    service, source = ctx.service, ctx.source.repository
+    assert ctx.review_repo is not None
+    ctx.check_active()
+    publish_fix(
+        *(service.database, source, service.settings, investigation, ctx.review_repo, "triage"),
+        onto=onto,
+        anew=anew,
+        before_push=ctx.check_active,
+    )
+    with service.database.begin() as session:
+        set_mark(session, _text_mark(ctx), _text_of(investigation))
+
+
+def _rewrite(ctx: ReconcileContext, investigation: Investigation, thread: ThreadRow) -> None:
+    with read_session(ctx.service.database) as session:
+        shown = get_mark(session, _text_mark(ctx))
+        under_way = any(not each.finished_at for each in iterations_of(session, ctx.id))
+    # Each of an iteration's jobs changes the count of runs, which can wait until it ends.
+    if under_way and shown.get("patch") == digest(investigation.current):
+        return
+    if shown != (wanted := _text_of(investigation)):
+        text = {"title": title_of(investigation), "body": body_of(investigation)}
+        _write(ctx, thread, wanted, **text)
+
+
+def _write(
+    ctx: ReconcileContext,
+    thread: ThreadRow,
+    shown: dict[str, str],
+    body: str,
+    title: str | None = None,
+) -> None:
+    update_pull(ctx.service.github(), thread.repository, thread.number, title=title, body=body)
+    with ctx.service.database.begin() as session:
+        set_mark(session, _text_mark(ctx), shown)
+
+
+def flag_unjudged_push(ctx: ReconcileContext) -> None:
+    """While a new round runs, a push cannot be judged, but the old proof must not cover it."""
+    if not ctx.review_repo or ctx.row().stage not in IN_A_ROUND:
+        return
+    draft, thread = _published(ctx)
+    if draft and thread and thread.is_open and thread.head and thread.head != draft.commit:
+        with read_session(ctx.service.database) as session:
+            shown = get_mark(session, _text_mark(ctx))
+        if shown.get("head") != thread.head:
+            _write(ctx, thread, {"head": thread.head}, body_during_a_round(thread.head))
+
+
+def _room(session: Session, ctx: ReconcileContext) -> int:
+    ours = {
+        "role": ThreadRole.DRAFT,
+        "is_open": True,
+        "repository": (ctx.review_repo or "").lower(),
+    }
+    # A draft whose change has landed may stay open, but nobody has to review it.
+    drafts = select(func.count(ThreadRow.id)).filter_by(**ours).join(InvestigationRow)
+    taken = session.scalar(drafts.where(InvestigationRow.stage != Stage.LANDED)) or 0
+    return ctx.section.review.open_pull_requests - taken
+
+
+def _has_room(ctx: ReconcileContext) -> bool:
+    with read_session(ctx.service.database) as session:
+        return _room(session, ctx) > 0
+
+
+def enforce_draft_limit(ctx: ReconcileContext) -> None:
+    """Wait where it shows for a free place, or offer the one that our draft has left."""
+    if not ctx.review_repo:
+        return
+    row, thread = ctx.row(), _published(ctx)[1]
+    with read_session(ctx.service.database) as session:
+        room, paused = _room(session, ctx), is_paused(session, ctx.id)
+    if thread is None:
+        if (row.stage, row.purpose) == (Stage.PROVED, "investigate") and room <= 0 and not paused:
+            raise Waiting(ROOM, ROOM_SECONDS)
+    elif room > 0 and (not thread.is_open or row.stage == Stage.LANDED):
+        with ctx.service.database.begin() as session:
+            waiting = select(AgendaRow.investigation_id).filter_by(waiting=ROOM)
+            for number in session.scalars(waiting).all():
+                wake(session, number)

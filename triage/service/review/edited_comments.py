@@ -1,0 +1,50 @@
+"""A request that was edited or deleted since it was heard must not be carried out as it was."""
+
+from sqlalchemy.orm import Session
+
+from triage.github.conversation import comments_on_issue, comments_on_pull
+from triage.github.errors import UnavailableError
+from triage.service.review.findings import add_finding, points_of
+from triage.service.runtime.context import ReconcileContext
+from triage.store.columns import now
+from triage.store.database import read_session
+from triage.store.tables.comments import SETTLING, CommentRow
+from triage.store.tables.iterations import findings_of
+from triage.store.tables.threads import ThreadRole, thread_at
+
+
+def notice_amendments(ctx: ReconcileContext) -> None:
+    with read_session(ctx.service.database) as session:
+        findings = findings_of(session, ctx.id)
+        pending = {f.comment_id for f in findings if (f.kind, f.state) == ("request", "open")}
+        heard = [session.get_one(CommentRow, number) for number in pending if number]
+        threads = {(c.repository, c.number) for c in heard}
+        readable = [found for place in threads if (found := thread_at(session, *place))]
+    for thread in readable:
+        read = comments_on_issue if thread.role == ThreadRole.TRACKING else comments_on_pull
+        try:
+            present = read(ctx.service.github(), thread.repository, thread.number)
+        except UnavailableError:
+            continue
+        bodies = {f"{comment.kind} {comment.id}": comment.body for comment in present}
+        for comment in heard:
+            body = bodies.get(f"{comment.kind} {comment.github_id}")
+            # A delivery can bring a comment before GitHub's lists have it.
+            unlisted = body is None and now() - comment.written_at < SETTLING
+            here = (comment.repository, comment.number) == (thread.repository, thread.number)
+            if here and not unlisted:
+                with ctx.service.database.begin() as session:
+                    _amend(session, ctx.id, comment, body or "")
+
+
+def _amend(session: Session, number: int, comment: CommentRow, body: str) -> None:
+    """What a round has settled stays on record."""
+    asked = [point for point in points_of(comment, body) if point.kind == "request"]
+    own = [each for each in findings_of(session, number) if each.comment_id == comment.id]
+    for finding in own:
+        withdrawn = finding.text not in [point.text for point in asked]
+        if withdrawn and (finding.kind, finding.state) == ("request", "open"):
+            session.delete(finding)
+    for point in asked:
+        if point.text not in [finding.text for finding in own]:
+            add_finding(session, number, comment, point)

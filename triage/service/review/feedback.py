@@ -1,0 +1,138 @@
+"""Read a reviewer's comment as requests and questions. Thanks and approvals are neither."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from triage.service.review.suggestions import FENCED, diffs_in, suggestions_in
+
+MOST_POINTS = 20
+_VERBS = (
+    r"add|apply|avoid|call|change|check|clear|consider|delete|drop|extract|fix|handle|import"
+    r"|include|inline|keep|loosen|make|mention|mock|move|pass|patch|put|relax|remove|rename"
+    r"|replace|reset|restore|retry|revert|rewrite|seed|set|simplify|skip|split|switch|update|use"
+    r"|wrap|write|document|try|bump|raise|lower|guard|comment"
+)
+_ASKS = re.compile(
+    rf"(?:^|[.!,;:] +)(?:(?:also|just|and|then|maybe|now),? )?(?:{_VERBS})\b"
+    r"|\b(?:please|should|must|needs? to|instead|prefer|rather|nit|let's|don't use|do not)\b",
+    re.IGNORECASE,
+)
+_POLITE = re.compile(
+    rf"(?:\w+[:,] )?(?:(?:can|could|would|will) (?:you|we) (?:please |also |just |maybe )*"
+    rf"(?:{_VERBS})\b|(?:would you )?mind \w+ing|how about\b)",
+    re.IGNORECASE,
+)
+_PLEASANTRY = re.compile(
+    r"\b(?:lgtm|sgtm|thanks?|thank you|thx|ty|nice|great|good|fine|cool|perfect|awesome|ok(?:ay)?"
+    r"|yes|done|ack|agreed?|approved?|looks|sounds|makes sense|ship it|catch|work|job|fix|find"
+    r"|this|that|it|is|to me|for|the|a lot|very much|much|better|now|overall|fixing|fixed)\b"
+    r"|:[\w+-]+:|\+1|@[\w-]+",
+    re.IGNORECASE,
+)
+_HIDDEN = re.compile(r"<!--.*?-->|<details\b.*?</details>", re.DOTALL | re.IGNORECASE)
+_ITEM = re.compile(r"(?:[-*+]|\d{1,2}[.)]) +(?:\[[ xX]\] +)?")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[^\sa-z])|(?<=\?)\s+")
+# In the words above a change: where another matter may begin, and what only points at the change.
+_ALSO = re.compile(r"(?:and|also|plus|separately|finally|besides|btw)\b", re.IGNORECASE)
+_NEW_MATTER = re.compile(rf"\n|(?<=[.!?]) +(?={_ALSO.pattern})", re.IGNORECASE)
+_REFERS_BACK = re.compile(
+    r"\b(?:like (?:this|so)|this (?:diff|patch|change|fix|suggestion|should|would)|the following"
+    r"|for example|e\.g|that|it)\b",
+    re.IGNORECASE,
+)
+_POINTER = re.compile(
+    r"\W*(?:(?:something|like|so|this|that|e\.g|i\.e|for|example|try|how|about|maybe|suggest\w*"
+    r"|proposed|fix|change|apply|the|following|diff|patch|instead|here|see|below)\b\W*)*",
+    re.IGNORECASE,
+)
+# Stands in for a fenced block, whose lines are neither items nor sentences.
+_BLOCK = "\ue001"
+
+
+@dataclass(frozen=True)
+class Point:
+    kind: Literal["request", "question"]
+    text: str
+
+
+def points_in(body: str, *, inline: bool = False, demanding: bool = False) -> list[Point]:
+    """A remark counts as a request if it reads like one, or if the comment is `demanding`."""
+    body = re.sub(r"\r\n?", "\n", body.removeprefix("\ufeff")).replace(_BLOCK, "")
+    blocks = [found[0] for found in FENCED.finditer(body)]
+    numbers = iter(range(len(blocks)))
+    text = _HIDDEN.sub("", FENCED.sub(lambda _: f"{_BLOCK}{next(numbers)}{_BLOCK}", body))
+    marked = {f"{_BLOCK}{number}{_BLOCK}": block for number, block in enumerate(blocks)}
+    suggested = [name for name, block in marked.items() if inline and suggestions_in(block)]
+    changes = suggested or [name for name, block in marked.items() if diffs_in(block)]
+    if diffs_in(body) and not blocks:
+        return [Point("request", body.strip())]
+    # Review bots fold their suggestions away. A folded diff is only an illustration.
+    text += "".join(f"\n{name}" for name in suggested if name not in text)
+
+    def restored(text: str) -> str:
+        text = text.replace("\n", " ")
+        return re.sub(rf"{_BLOCK}(\d+){_BLOCK}", lambda n: f"\n{blocks[int(n[1])]}\n", text).strip()
+
+    passages = _passages(text)
+    found: list[Point] = []
+    for index, (passage, _) in enumerate(passages):
+        introduces = passage.endswith(":") and any(item for _, item in passages[index + 1 :][:1])
+        end = max(
+            (passage.index(name) + len(name) for name in changes if name in passage), default=0
+        )
+        if end:
+            # Applying a change shows nothing about what else is asked for, above or below it.
+            first = min(passage.index(name) for name in changes if name in passage)
+            start = _own_words_start(passage[:first])
+            above = list(_points(passage[:start], False))
+            own = Point("request", passage[start if above else 0 : end])
+            found += [*above, own, *_points(passage[end:].strip(), False)]
+        elif introduces:
+            demanding = demanding or bool(_ASKS.search(passage.replace("\n", " ")))
+        else:
+            found += _points(passage, demanding)
+    return [Point(point.kind, restored(point.text)) for point in found][:MOST_POINTS]
+
+
+def _own_words_start(lead: str) -> int:
+    """Of the words above a change, those from here on are about it."""
+    for start in reversed([found.end() for found in _NEW_MATTER.finditer(lead)]):
+        words = lead[start:].partition("\n")[0]
+        goes_on = _REFERS_BACK.search(words) and not _ALSO.match(words)
+        if not (goes_on or _POINTER.fullmatch(words)):
+            return start
+    return 0
+
+
+def _passages(text: str) -> list[tuple[str, bool]]:
+    """Each item of a list, and each stretch of prose around them, with whether it is an item."""
+    passages: list[tuple[str, bool]] = []
+    after_gap = False
+    for line in text.split("\n"):
+        if not line.strip() or line.lstrip().startswith((">", "# ", "## ", "### ")):
+            after_gap = True
+            continue
+        item, continues = _ITEM.match(line), line.startswith((" ", "\t", _BLOCK))
+        if item or not passages or (passages[-1][1] and after_gap and not continues):
+            passages.append((line[item.end() if item else 0 :].strip(), bool(item)))
+        else:
+            gap = "\n" if after_gap else " "
+            passages[-1] = (f"{passages[-1][0]}{gap}{line.strip()}", passages[-1][1])
+        after_gap = False
+    return passages
+
+
+def _points(passage: str, demanding: bool) -> Iterator[Point]:
+    remarks, polite = [], False
+    for sentence in _SENTENCE_END.split(passage.replace("\n", " ").strip()):
+        if sentence.endswith("?") and not _POLITE.match(sentence):
+            yield Point("question", sentence)
+            # What surrounds a question is usually its background.
+            demanding = False
+        elif re.search(r"\w", _PLEASANTRY.sub("", sentence)) or re.match(r"(?i)fix\b", sentence):
+            remarks.append(sentence)
+            polite = polite or bool(_POLITE.match(sentence))
+    if remarks and (demanding or polite or _ASKS.search(" ".join(remarks))):
+        yield Point("request", " ".join(remarks))

@@ -1,0 +1,87 @@
+"""The issue that holds the report of an investigation that has no pull request."""
+
+import logging
+
+from triage.base.codec import digest
+from triage.github.issues import close_issue, edit_issue, open_issue
+from triage.reports.pull_request import superseded_by, tracking_body_of, tracking_title_of
+from triage.service.runtime.context import ReconcileContext
+from triage.store.database import read_session
+from triage.store.tables.investigations import InvestigationRow
+from triage.store.tables.iterations import iterations_of
+from triage.store.tables.marks import get_mark, set_mark
+from triage.store.tables.messages import queue_message
+from triage.store.tables.threads import ThreadRole, ThreadRow, record_thread, thread_of, threads_of
+
+_log = logging.getLogger(__name__)
+
+
+def tracking_mark(number: int) -> str:
+    return f"review:tracking:{number}"
+
+
+def _superseded_mark(thread: ThreadRow) -> str:
+    return f"review:superseded:{thread.id}"
+
+
+def track(ctx: ReconcileContext) -> None:
+    database, repository, row = ctx.service.database, ctx.review_repo, ctx.row()
+    assert repository is not None
+    with read_session(database) as session:
+        thread = thread_of(session, ctx.id, ThreadRole.TRACKING)
+        shown = get_mark(session, tracking_mark(ctx.id))
+        under_way = any(not each.finished_at for each in iterations_of(session, ctx.id))
+        closed = thread if thread and not thread.is_open else None
+        # Only what we closed for a draft is opened again: a person's close stands.
+        stays_closed = closed and not get_mark(session, _superseded_mark(closed))
+    # One that needs hardware has not ended: it waits for a runner.
+    waits = row.outcome == "needs-hardware" and (closed or not thread)
+    if under_way or stays_closed or waits:
+        return
+    investigation, marker = ctx.investigation(), f"<!-- triage:report:{row.identity} -->"
+    title, body = tracking_title_of(investigation), f"{tracking_body_of(investigation)}\n{marker}\n"
+    if shown.get("text") == (text := digest(title, body)) and not closed:
+        return
+    ctx.check_active()
+    github, opened = ctx.service.github(), None
+    if thread:
+        place = (thread.repository, thread.number)
+        edit_issue(github, *place, title=title, body=body, state="open" if closed else None)
+    elif github.repository(repository)["has_issues"]:
+        opened = open_issue(github, repository, title, body, marker=marker)
+    with database.begin() as session:
+        set_mark(session, tracking_mark(ctx.id), {"text": text, "off": not (thread or opened)})
+        if closed:
+            session.get_one(ThreadRow, closed.id).is_open = True
+            set_mark(session, _superseded_mark(closed), {})
+        elif opened:
+            row = session.get_one(InvestigationRow, ctx.id)
+            record_thread(
+                session, row, ThreadRole.TRACKING, repository, opened["number"], opened["html_url"]
+            )
+        elif thread is None and not get_mark(session, warned := f"review:no-issues:{repository}"):
+            set_mark(session, warned, {"logged": True})
+            _log.warning(f"{repository} has issues turned off; turn them on for tracking issues")
+
+
+def close_tracking_issues(ctx: ReconcileContext) -> None:
+    """Once there is a draft. A group may have several, one from each test."""
+    with read_session(ctx.service.database) as session:
+        draft, threads = thread_of(session, ctx.id, ThreadRole.DRAFT), threads_of(session, ctx.id)
+    for thread in threads:
+        name = _superseded_mark(thread)
+        if (
+            not (draft and draft.is_open)
+            or thread.role != ThreadRole.TRACKING
+            or not thread.is_open
+        ):
+            continue
+        with read_session(ctx.service.database) as session:
+            # Then a person has opened it again.
+            if get_mark(session, name):
+                continue
+        close_issue(ctx.service.github(), thread.repository, thread.number)
+        with ctx.service.database.begin() as session:
+            queue_message(session, name, thread.repository, thread.number, superseded_by(draft.url))
+            set_mark(session, name, {"by": draft.url})
+            session.get_one(ThreadRow, thread.id).is_open = False

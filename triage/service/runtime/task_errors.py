@@ -1,0 +1,90 @@
+"""Keep one failing repository, thread or person from holding up the rest of a chore."""
+
+import time
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from triage.github.errors import RateLimitError
+from triage.service.runtime.errors import log_error, retry_delay
+from triage.service.runtime.state import Service
+from triage.store.database import read_session
+from triage.store.tables.marks import MarkRow, set_mark
+
+LONGEST_PAUSE_SECONDS = 60
+# A rate limit is on everything that the chore does.
+_ALL = "GitHub"
+
+
+class TaskErrors:
+    """For one pass of a chore. Each trouble is kept in the mark `trouble:CHORE (SUBJECT)`."""
+
+    def __init__(self, service: Service, chore: str) -> None:
+        self._service, self._chore = service, chore
+        self._failed: set[str] = set()
+        own = select(MarkRow.name, MarkRow.value).where(
+            MarkRow.name.startswith(f"trouble:{chore} (")
+        )
+        with read_session(service.database) as session:
+            self._marks: dict[str, dict[str, Any]] = dict(session.execute(own).all())
+
+    def attempt(self, subject: str, action: Callable[[], object]) -> None:
+        """Unless the subject failed lately, which keeps its work in order."""
+        names = {self._name(subject), self._name(_ALL)}
+        until = max(self._marks.get(name, {}).get("until", 0) for name in names)
+        if names & self._failed or until > time.time() or self._service.wakeups.closed:
+            return
+        cleared = {name: self._marks[name] for name in names if name in self._marks}
+        try:
+            action()
+        except Exception as error:
+            self._fail(_ALL if isinstance(error, RateLimitError) else subject, error)
+        else:
+            self._clear([name for name, value in cleared.items() if self._marks[name] is value])
+
+    def note(self, subject: str, text: str, **more: float) -> None:
+        """It shows until the subject's next success."""
+        self._marks[self._name(subject)] = value = {"text": text, **more}
+        with self._service.database.begin() as session:
+            set_mark(session, self._name(subject), value)
+
+    def _fail(self, subject: str, error: Exception) -> None:
+        name = self._name(subject)
+        self._failed.add(name)
+        failures = self._marks.get(name, {}).get("failures", 0) + 1
+        pause = retry_delay(error, failures)
+        if subject != _ALL:
+            pause = min(pause - 1, LONGEST_PAUSE_SECONDS)
+        text = log_error(error, chore=self._chore, subject=subject)
+        self.note(subject, text, failures=failures, until=time.time() + pause)
+
+    def _clear(self, names: list[str]) -> None:
+        if names:
+            with self._service.database.begin() as session:
+                session.execute(delete(MarkRow).where(MarkRow.name.in_(names)))
+            self._marks = {name: self._marks[name] for name in self._marks.keys() - names}
+
+    def _name(self, subject: str) -> str:
+        return f"trouble:{self._chore} ({subject})"
+
+
+def do_all(actions: Iterable[Callable[[], object]]) -> None:
+    """The first error is raised only after the rest have had their turn."""
+    errors = []
+    for action in actions:
+        try:
+            action()
+        except RateLimitError:
+            raise
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
+def forget_troubles(session: Session, before: datetime) -> None:
+    """A subject that never comes up again has no success to clear it."""
+    session.execute(delete(MarkRow).where(MarkRow.name.like("trouble:% (%)"), MarkRow.at < before))

@@ -1,0 +1,76 @@
+"""Look at one investigation, and do whatever is due.
+
+Each phase reads what is stored and may be cut off and repeated anywhere. Webhooks, polls, commands
+and finished jobs only store their news and wake the investigation.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from datetime import timedelta
+
+from triage.investigation.rounds import BusyError, driver_lock
+from triage.service.commands.dispatch import run_review
+from triage.service.fleet.cross_checks import try_elsewhere
+from triage.service.review.drafts import enforce_draft_limit, flag_unjudged_push
+from triage.service.review.findings import update_findings
+from triage.service.review.status_comment import update_status_comment
+from triage.service.runtime.context import ReconcileContext
+from triage.service.runtime.errors import log_error, retry_delay
+from triage.service.runtime.state import Service, Waiting
+from triage.service.runtime.thread_state import close_or_reopen
+from triage.service.scheduler.round_phases import begin, investigate
+from triage.service.upstream.after_landing import check_landed_fix
+from triage.service.upstream.sync import act_on_threads, read_threads
+from triage.store.columns import now
+from triage.store.database import read_session
+from triage.store.tables.agenda import AgendaRow, agenda_entry
+
+Phase = Callable[[ReconcileContext], None]
+# In order. One that waits or fails holds up those after it, but not the other lines.
+LINES: tuple[Sequence[Phase], ...] = (
+    (close_or_reopen,),
+    (read_threads,),
+    (begin, investigate, try_elsewhere, run_review, enforce_draft_limit),
+    (check_landed_fix,),
+    (act_on_threads,),
+    (update_findings,),
+    (flag_unjudged_push,),
+    (update_status_comment,),
+)
+
+
+def reconcile(service: Service, number: int) -> None:
+    with read_session(service.database) as session:
+        before = session.get_one(AgendaRow, number)
+    trouble = None
+    with ExitStack() as cleanups:
+        ctx = ReconcileContext(service, number, cleanups)
+        try:
+            cleanups.enter_context(driver_lock(service.settings.home, ctx.row().identity))
+        except BusyError:
+            ctx.recheck_in(2)
+            ctx.waiting, trouble = before.waiting, before.trouble
+        else:
+            for line in LINES:
+                trouble = _follow(line, ctx, before.failures) or trouble
+    with service.database.begin() as session:
+        entry = agenda_entry(session, number)
+        entry.waiting, entry.trouble = ctx.waiting, trouble
+        entry.failures = entry.failures + 1 if trouble else 0
+        if entry.wakes == before.wakes:
+            entry.due_at = now() + timedelta(seconds=min(ctx.reminders)) if ctx.reminders else None
+
+
+def _follow(line: Sequence[Phase], ctx: ReconcileContext, failures: int) -> str | None:
+    """The trouble that it met, if any."""
+    try:
+        for phase in line:
+            phase(ctx)
+    except Waiting as waiting:
+        ctx.waiting = ctx.waiting or waiting.what
+        if waiting.seconds is not None:
+            ctx.recheck_in(waiting.seconds)
+    except Exception as error:
+        ctx.recheck_in(retry_delay(error, failures + 1))
+        return log_error(error, investigation=ctx.id)
+    return None

@@ -1,0 +1,59 @@
+"""An unusually large batch of new issues waits for a person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from triage.store.columns import now
+from triage.store.tables.sweeps import DisabledRow
+from triage.store.wakeups import Wakeup, notify
+
+# Webhooks bring a burst one issue at a time, so all that came within this long are one batch.
+WINDOW = timedelta(hours=6)
+_WAITING = (DisabledRow.held, DisabledRow.enabled_at.is_(None))
+
+
+@dataclass(frozen=True)
+class HeldBatch:
+    repository: str
+    issues: int
+    tests: int
+    since: datetime
+
+
+def hold_if_many(new: Sequence[DisabledRow], rows: Sequence[DisabledRow], most: int) -> None:
+    """`rows` are all of the repository's, with the new ones."""
+    start = now() - WINDOW
+    recent = {row.number for row in rows if row.seen_at >= start and not row.approved_by}
+    for row in new:
+        row.held = len(recent) > most
+
+
+def held_batches(session: Session) -> list[HeldBatch]:
+    """What waits for a person, by repository."""
+    figures = (func.count(DisabledRow.number.distinct()), func.count())
+    batches = (
+        select(DisabledRow.repository, *figures, func.min(DisabledRow.seen_at))
+        .where(*_WAITING)
+        .group_by(DisabledRow.repository)
+        .order_by(DisabledRow.repository)
+    )
+    return [HeldBatch(*batch) for batch in session.execute(batches)]
+
+
+def approve_batch(session: Session, repository: str, actor: str) -> int:
+    """Let the held tests into the backlog, where the limits still apply. Returns how many."""
+    own = select(DisabledRow).filter_by(repository=repository.lower(), approved_by=None)
+    notify(session, Wakeup.BACKLOG)
+    return release(session.scalars(own).all(), actor)
+
+
+def release(rows: Sequence[DisabledRow], actor: str) -> int:
+    released = sum(row.held and row.enabled_at is None for row in rows)
+    # The start of the batch, which was not held, must not count towards the next.
+    for row in rows if released else ():
+        row.held, row.approved_by = False, row.approved_by or actor
+    return released

@@ -1,0 +1,74 @@
+"""What has been done about a repository's tests so far."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.stages import Event
+from triage.ingest.issues.model import DisabledTest
+from triage.store.tables.agenda import AgendaRow
+from triage.store.tables.commands import CommandRow
+from triage.store.tables.investigations import InvestigationRow, TestRow, TransitionRow
+from triage.store.tables.landings import LandingRow
+
+
+@dataclass(frozen=True)
+class LandedPatch:
+    id: int
+    at: datetime
+    is_skip: bool
+
+
+class InvestigationIndex:
+    """The investigations of one source, read in a few queries however many there are."""
+
+    def __init__(self, session: Session, source: str) -> None:
+        own = (InvestigationRow.source == source, InvestigationRow.purpose == "investigate")
+        rows = session.scalars(select(InvestigationRow).where(*own)).all()
+        self.by_id = {row.id: row for row in rows}
+        self.by_identity = {row.identity: row for row in rows}
+        agenda = select(AgendaRow.investigation_id, AgendaRow.paused)
+        self._paused = dict(session.execute(agenda).all())
+        waiting = select(CommandRow.investigation_id).filter_by(answered_at=None, admitted=True)
+        self._commanded = set(session.scalars(waiting))
+        stops = select(func.max(TransitionRow.id)).filter_by(event=Event.STOPPED)
+        last = TransitionRow.id.in_(stops.group_by(TransitionRow.investigation_id))
+        stoppers = select(TransitionRow.investigation_id, TransitionRow.actor).where(last)
+        self.stopped_by = dict(session.execute(stoppers).all())
+        landings = select(LandingRow).filter_by(reverted_at=None).order_by(LandingRow.id)
+        self.landed = {
+            each.investigation_id: LandedPatch(each.id, each.landed_at, each.is_skip)
+            for each in session.scalars(landings)
+        }
+        self._of_test: dict[tuple[str | None, str], list[InvestigationRow]] = defaultdict(list)
+        tests = select(InvestigationRow.id, TestRow.suite, TestRow.name).where(*own)
+        for number, suite, name in session.execute(tests.join(InvestigationRow.tests)):
+            self._of_test[suite, name].append(self.by_id[number])
+
+    def lead(self, row: InvestigationRow) -> InvestigationRow:
+        return self.by_id[row.joined_id or row.id]
+
+    def group(self, lead: InvestigationRow) -> list[InvestigationRow]:
+        return [row for row in self.by_id.values() if lead.id in (row.id, row.joined_id)]
+
+    def is_served(self, row: InvestigationRow) -> bool:
+        """Otherwise only the command line has worked on it."""
+        return row.id in self._paused
+
+    def is_in_hand(self, row: InvestigationRow) -> bool:
+        """A person has paused it, or has given a command that is yet to be answered."""
+        return self._paused.get(row.id, False) or row.id in self._commanded
+
+    def of_test(self, test: DisabledTest) -> list[InvestigationRow]:
+        """The leads that cover this test, from any issue."""
+
+        def in_another_file(row: InvestigationRow) -> bool:
+            file = (row.test or "").partition("::")[0]
+            return bool(test.file) and file.endswith(".py") and file != test.file
+
+        rows = self._of_test.get((test.suite, test.name), ())
+        leads = (self.lead(row) for row in rows if not in_another_file(row))
+        return list({lead.id: lead for lead in leads}.values())

@@ -1,0 +1,107 @@
+"""Work that is no longer wanted, because its tests are no longer disabled."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.stages import Event, Stage
+from triage.service.runtime.limits import SWEEP_ACTOR
+from triage.service.sweeps.inventory import Inventory
+from triage.service.sweeps.investigation_index import InvestigationIndex
+from triage.store.columns import now
+from triage.store.tables.investigations import InvestigationRow, TransitionRow
+from triage.store.tables.landings import last_approval
+from triage.store.tables.sweeps import DisabledRow
+from triage.store.tables.threads import ThreadRole, ThreadRow, threads_of
+
+# A merge bot closes the issue with its push, and the pull request only afterwards.
+LANDING_TIME = timedelta(minutes=15)
+
+
+@dataclass(frozen=True)
+class PlannedStop:
+    row: DisabledRow
+    investigation: int
+    reason: str
+
+
+@dataclass
+class StopPlan:
+    stops: list[PlannedStop] = field(default_factory=list)
+    # Our own pull request may have closed the issue, so it is looked at before anything stops.
+    to_look_at: list[ThreadRow] = field(default_factory=list)
+    # Their end needs nothing more.
+    settled: list[DisabledRow] = field(default_factory=list)
+
+
+def plan_stops(ledger: Inventory, cases: InvestigationIndex) -> StopPlan:
+    endings, session = StopPlan(), ledger.session
+    wanted = {row.identity for row in ledger.disabled}
+    for row in ledger.rows:
+        if row.enabled_at is None or not row.has_news:
+            continue
+        own = cases.by_identity.get(row.identity)
+        lead = cases.lead(own) if own else None
+        stopping = {ending.investigation for ending in endings.stops}
+        if lead and lead.id not in stopping and _is_unwanted(session, cases, lead, row, wanted):
+            pulls = [
+                each for each in threads_of(session, lead.id) if each.role != ThreadRole.TRACKING
+            ]
+            may_land = any(_may_land(ledger, row, pull) for pull in pulls)
+            if may_land and row in ledger.ended:
+                endings.to_look_at += pulls
+            if may_land or cases.is_in_hand(lead) or _is_upstream(session, lead, pulls):
+                # The row keeps its news, and so is weighed again.
+                continue
+            endings.stops.append(PlannedStop(row, lead.id, _reason(ledger, row)))
+        endings.settled.append(row)
+    return endings
+
+
+def _is_unwanted(
+    session: Session,
+    cases: InvestigationIndex,
+    lead: InvestigationRow,
+    row: DisabledRow,
+    wanted: set[str],
+) -> bool:
+    if lead.stage in (Stage.STOPPED, Stage.LANDED) or not cases.is_served(lead):
+        return False
+    group = {member.identity for member in cases.group(lead)}
+    # A member that no sweep knows of was asked for by a person, who may still want it.
+    swept = select(DisabledRow.identity).filter_by(repository=row.repository)
+    known = set(session.scalars(swept.where(DisabledRow.identity.in_(group))))
+    asked_since = select(TransitionRow.id).where(
+        TransitionRow.investigation_id == lead.id,
+        TransitionRow.event.in_((Event.QUEUED, Event.STARTED)),
+        TransitionRow.actor.not_in((SWEEP_ACTOR, "triage")),
+        # GitHub's times are in whole seconds.
+        TransitionRow.at >= (row.enabled_at or now()) + timedelta(seconds=1),
+    )
+    return group == known and not group & wanted and session.scalar(asked_since) is None
+
+
+def _is_upstream(session: Session, lead: InvestigationRow, pulls: list[ThreadRow]) -> bool:
+    """Then it is its approver's to close, at whatever stage a push or a new round has put it."""
+    approval = last_approval(session, lead.id)
+    is_awaited = approval is not None and approval.look_at is not None
+    is_open = any(pull.role == ThreadRole.UPSTREAM and pull.is_open for pull in pulls)
+    return lead.stage == Stage.UPSTREAM or is_open or is_awaited
+
+
+def _may_land(ledger: Inventory, row: DisabledRow, pull: ThreadRow) -> bool:
+    """One in a fork puts nothing on main. Of any other, we may not have the latest news yet."""
+    just_now = row in ledger.ended or now() - (row.enabled_at or now()) < LANDING_TIME
+    unread = pull.has_news or pull.undecided_since is not None
+    return pull.repository == ledger.source and (just_now or unread)
+
+
+def _reason(ledger: Inventory, row: DisabledRow) -> str:
+    seen, name = ledger.issues[row.number], f"{row.repository}#{row.number}"
+    if row.skip:
+        return f"the skip that cited {name} is gone"
+    if seen.closed_at and seen.closed_at == row.enabled_at:
+        return f"{name} is gone" if seen.issue is None else f"{name} was closed"
+    return f"{name} no longer disables the test"

@@ -1,0 +1,67 @@
+"""An approval is for one commit. Once either branch has another, upstream must not claim it."""
+
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.stages import Event, Stage
+from triage.github.errors import UnavailableError
+from triage.github.pull_requests import read_pull, update_pull
+from triage.reports.upstream_notes import cannot_retract
+from triage.reports.upstream_text import retracted
+from triage.service.runtime.context import ReconcileContext
+from triage.store.database import read_session
+from triage.store.queries.transitions import change_stage
+from triage.store.tables.investigations import InvestigationRow
+from triage.store.tables.landings import (
+    UNSOUND,
+    ApprovalRow,
+    last_approval,
+    last_landing,
+    void_approval,
+)
+from triage.store.tables.messages import queue_message
+from triage.store.tables.threads import ThreadRole, ThreadRow, thread_of
+
+
+def settle_approval(session: Session, number: int) -> None:
+    """Void it if it has lapsed, and make the stage agree."""
+    approval, row = last_approval(session, number), session.get_one(InvestigationRow, number)
+    if approval is None or row.stage == Stage.LANDED:
+        return
+    upstream = session.get(ThreadRow, approval.thread_id) if approval.thread_id else None
+    draft = thread_of(session, number, ThreadRole.DRAFT)
+    for thread, name in ((upstream, "the upstream pull request"), (draft, "the draft")):
+        if thread and thread.head and thread.head != approval.commit:
+            void_approval(approval, f"{thread.head[:10]} was pushed to {name} afterwards")
+    is_closed = upstream and not upstream.is_open and not upstream.undecided_since
+    landing = last_landing(session, number)
+    if is_closed and not (landing and landing.thread_id == approval.thread_id):
+        void_approval(approval, "its pull request was closed")
+    if approval.voided_because and row.stage == Stage.UPSTREAM:
+        change_stage(session, row, Event.APPROVAL_VOIDED, approval.voided_because, "triage")
+    # As when the work is revived, or a new round has proved the same commit.
+    if not approval.voided_at and row.stage == Stage.IN_REVIEW and upstream and upstream.is_open:
+        change_stage(session, row, Event.APPROVED, upstream.url, approval.approver)
+
+
+def retract(ctx: ReconcileContext) -> None:
+    with read_session(ctx.service.database) as session:
+        approval = last_approval(session, ctx.id)
+        if not (approval and approval.voided_at and approval.thread_id) or approval.retracted:
+            return
+        thread = session.get_one(ThreadRow, approval.thread_id)
+        draft = thread_of(session, ctx.id, ThreadRole.DRAFT)
+    if not thread.is_open:
+        return
+    github, refused = ctx.service.github(), False
+    body = read_pull(github, thread.repository, thread.number).body
+    if (wanted := retracted(body, approval)) != body:
+        try:
+            update_pull(github, thread.repository, thread.number, body=wanted)
+        except UnavailableError:
+            refused = True
+    with ctx.service.database.begin() as session:
+        session.get_one(ApprovalRow, approval.id).retracted = True
+        if refused and draft:
+            text = cannot_retract(approval, thread.url)
+            key = f"void:{approval.id}" + ":refuted" * (approval.voided_because in UNSOUND)
+            queue_message(session, key, draft.repository, draft.number, text)

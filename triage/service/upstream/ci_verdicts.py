@@ -1,0 +1,120 @@
+"""Whose fault a red job is. Where the evidence does not say, neither do we."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from triage.base.text import short_name
+from triage.ingest.logs.exceptions.paths import ends_with
+from triage.ingest.logs.model import Failure
+from triage.service.upstream.ci_outcomes import same_test
+
+_BARE_EXIT = re.compile(r"\bexit(?:ed with)? (?:code|status)\b", re.IGNORECASE)
+_DR_CI = {
+    "new": "a new failure",
+    "flaky": "flaky",
+    "broken-trunk": "broken on trunk",
+    "unstable": "unstable",
+}
+Base = Literal["absent", "pending", "unreadable", "passed", "failed"]
+_ON_BASE: dict[Base, str] = {
+    "absent": "The job did not run on the merge base.",
+    "pending": "The job has yet to finish on the merge base.",
+    "unreadable": "The job is red on the merge base too, but its log there cannot be read.",
+    "passed": "The job passed on the merge base.",
+    "failed": "The job is red on the merge base too, but is not shown to fail so there.",
+}
+
+
+@dataclass(frozen=True)
+class RedJob:
+    name: str
+    # None if its log cannot be read.
+    failures: tuple[Failure, ...] | None
+    # The same job on the merge base.
+    base: Base = "absent"
+    base_failures: tuple[Failure, ...] = ()
+    passed_on_rerun: bool = False
+    dr_ci: str | None = None
+    # The tests that the patch fixes, and the files that it changes.
+    tests: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: str
+    reason: str
+    # Of a new one.
+    failure: Failure | None = None
+
+
+def classify(job: RedJob) -> Verdict:
+    failures = job.failures or ()
+    for failure in failures:
+        # Nothing excuses this one: that it is flaky, or fails on trunk, is why we are here.
+        if any(same_test(failure.test or "", test) for test in job.tests):
+            return Verdict(
+                "new", f"{_name(failure)}, which this patch should fix, failed.", failure
+            )
+    if "unstable" in re.findall(r"[a-z]+", job.name.lower()):
+        return Verdict("unstable", "Its name marks it as unstable.")
+    if job.dr_ci == "unstable":
+        return Verdict("unstable", "Dr. CI lists it as unstable.")
+    if job.passed_on_rerun:
+        return Verdict("flaky", "It passed when it was run again on the same commit.")
+    said = f" Dr. CI calls it {_DR_CI[job.dr_ci]}." if job.dr_ci else ""
+    lasting = [failure for failure in failures if not failure.flaky]
+    if not lasting:
+        why = "cannot be read" if job.failures is None else "shows no failure that lasted"
+        return Verdict("unknown", f"Its log {why}.{said}")
+    fresh = [f for f in lasting if not any(_same(f, old) for old in job.base_failures)]
+    if not fresh:
+        text = f"{_name(lasting[0])} fails with the same signature on the merge base."
+        return Verdict("broken-trunk", text)
+    return _unexplained(job, fresh, said)
+
+
+def _unexplained(job: RedJob, fresh: list[Failure], said: str) -> Verdict:
+    touched = [failure for failure in fresh if _touches(failure, job.files)]
+    failure = next(iter(touched or [f for f in fresh if f.test] or fresh))
+    text = f"{_name(failure)} failed{' in a file that this patch changes' * bool(touched)}."
+    text += f" {_ON_BASE[job.base]}{said}"
+    # Dr. CI compares one line of each log, so our own reading of the merge base outranks it.
+    excused = job.dr_ci == "flaky" or (job.dr_ci == "broken-trunk" and job.base != "failed")
+    if job.dr_ci and excused and not touched:
+        return Verdict(job.dr_ci, f"{text} No changed file is in its traceback.")
+    if excused:
+        text += " That does not clear the patch."
+    # A lost runner or a failed download also ends a job outside any test.
+    is_about_code = bool(failure.test or touched)
+    compared = job.base in ("passed", "failed") and is_about_code
+    if (compared and not (job.base == "failed" and _is_bare(failure))) or job.dr_ci == "new":
+        return Verdict("new", text, failure)
+    return Verdict("unknown", text + " Nothing ties it to the patch." * (not is_about_code))
+
+
+def _name(failure: Failure) -> str:
+    return short_name(failure.test or failure.subject or "A step outside any test")[:200]
+
+
+def _is_bare(failure: Failure) -> bool:
+    """All that is known is an exit status, which any two faults may share."""
+    described = failure.test or failure.exception or failure.statement
+    return not described and bool(_BARE_EXIT.search(failure.message or "exit code"))
+
+
+def _same(failure: Failure, other: Failure) -> bool:
+    if _is_bare(failure) or failure.signature is None or failure.signature != other.signature:
+        return False
+    return same_test(failure.test or "", other.test or "") if failure.test else not other.test
+
+
+def _touches(failure: Failure, files: tuple[str, ...]) -> bool:
+    places = [(failure.test or "").partition("::")[0], *(frame.file for frame in failure.frames)]
+    places += re.findall(r"[\w./-]+\.\w+", "" if failure.test else failure.excerpt)
+    return any(
+        ends_with(place, file) or ends_with(file, place)
+        for place in filter(None, places)
+        for file in files
+    )

@@ -1,0 +1,134 @@
+"""Record a landing or a revert, and tell the draft."""
+
+from contextlib import suppress
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.stages import NEXT, Event, Stage
+from triage.github.errors import UnavailableError
+from triage.github.pull_requests import PullState, close_pull, update_pull
+from triage.reports.upstream_notes import landing_news
+from triage.service.runtime.context import ReconcileContext
+from triage.service.runtime.thread_state import cancel_thread_update
+from triage.service.upstream.main_history import Arrival, arrivals, entries_since
+from triage.service.upstream.offers import REVIEWED, patch_on
+from triage.store.database import read_session
+from triage.store.queries.transitions import change_stage
+from triage.store.tables.agenda import wake
+from triage.store.tables.dispatches import withdraw_jobs
+from triage.store.tables.investigations import InvestigationRow
+from triage.store.tables.landings import (
+    LandingRow,
+    draft_closers,
+    last_approval,
+    last_landing,
+    void_approval,
+)
+from triage.store.tables.messages import queue_message
+from triage.store.tables.threads import ThreadRole, ThreadRow, mark_thread_changed, thread_of
+
+# All the landings that are being watched share one fetch.
+WATCH_STALE_SECONDS = 1800
+
+
+def arrivals_of(ctx: ReconcileContext, pull: PullState, *, fresh: bool) -> list[Arrival]:
+    name = ctx.request().repository or pull.repository
+    source = ctx.service.clone(name, 0 if fresh else WATCH_STALE_SECONDS)
+    return arrivals(pull, entries_since(source.repository, source.main, pull.created))
+
+
+def record_arrivals(session: Session, thread: ThreadRow, found: list[Arrival]) -> None:
+    row = session.get_one(InvestigationRow, thread.investigation_id)
+    for arrival in found:
+        place = {"investigation_id": row.id, "commit": arrival.commit.sha}
+        landing = session.scalar(select(LandingRow).filter_by(**place))
+        if landing is None:
+            landing = LandingRow(**place, thread_id=thread.id, way=arrival.way)
+            patch = patch_on(session, thread)
+            landing.landed_at, landing.is_skip = arrival.commit.at, bool(patch and patch.is_skip)
+            # What has come and gone again is nothing to a new round.
+            landing.is_pending = arrival.revert is None or row.stage in REVIEWED
+            session.add(landing)
+            settle_landing(session, row.id)
+        if arrival.revert and landing.reverted_at is None:
+            landing.reverted_at, landing.reverted_by = arrival.revert.at, arrival.revert.sha
+            landing.is_pending = False
+            # A later fix, in a pull request of its own, is not undone by this one's revert.
+            if (approval := last_approval(session, row.id)) and approval.thread_id == thread.id:
+                void_approval(approval, "it was reverted")
+            if last_landing(session, row.id) is landing:
+                _move(session, row, Event.REVERTED, f"by {arrival.revert.sha[:10]}")
+
+
+def settle_landing(session: Session, number: int) -> None:
+    """Make the stage agree with a landing. A round that is under way comes to its end first."""
+    landing, row = last_landing(session, number), session.get_one(InvestigationRow, number)
+    if landing is None or not landing.is_pending:
+        return
+    if _move(session, row, Event.LANDED, f"as {landing.commit[:10]} ({landing.way})"):
+        cancel_thread_update(session, number)
+        wake(session, number)
+    landing.is_pending = row.stage != Stage.LANDED
+
+
+def _move(session: Session, row: InvestigationRow, event: Event, reason: str) -> bool:
+    if (Stage(row.stage), event) not in NEXT:
+        return False
+    withdraw_jobs(session, row.id, event)
+    change_stage(session, row, event, reason, "triage")
+    return True
+
+
+def tell_draft(ctx: ReconcileContext) -> None:
+    """Close it after a landing, and open it again once there is something to review."""
+    database = ctx.service.database
+    with read_session(database) as session:
+        landing, draft = last_landing(session, ctx.id), thread_of(session, ctx.id, ThreadRole.DRAFT)
+    if landing is None or landing.is_pending or draft is None:
+        return
+    state = "reverted" if landing.reverted_at else "not-held" if landing.held is False else "landed"
+    stage = ctx.row().stage
+    if stage in (Stage.PROVED, Stage.IN_REVIEW):
+        _reopen(ctx, draft)
+    if landing.told == state:
+        return
+    if stage == Stage.LANDED and draft.is_open and landing.told is None:
+        with database.begin() as session:
+            session.get_one(LandingRow, landing.id).closed_draft = True
+        close_pull(ctx.service.github(), draft.repository, draft.number)
+    with database.begin() as session:
+        stored, thread = (
+            session.get_one(LandingRow, landing.id),
+            session.get_one(ThreadRow, draft.id),
+        )
+        if stage == Stage.LANDED and stored.closed_draft and stored.told is None:
+            thread.is_open = False
+        stored.told = state
+        text = landing_news(landing, state)
+        queue_message(
+            session, f"landing:{landing.id}:{state}", draft.repository, draft.number, text
+        )
+        row = session.get_one(InvestigationRow, ctx.id)
+        if state == "reverted" and row.stage == Stage.IN_REVIEW and not thread.is_open:
+            change_stage(
+                session, row, Event.STOPPED, "it was reverted, and the draft is closed", "triage"
+            )
+
+
+def _reopen(ctx: ReconcileContext, draft: ThreadRow) -> None:
+    """Only what we closed: a person's close stands."""
+    with read_session(ctx.service.database) as session:
+        if not draft_closers(session, ctx.id):
+            return
+    is_open = False
+    # Its branch may be gone.
+    with suppress(UnavailableError):
+        update_pull(ctx.service.github(), draft.repository, draft.number, state="open")
+        is_open = True
+    with ctx.service.database.begin() as session:
+        for landing in draft_closers(session, ctx.id):
+            landing.closed_draft = False
+        thread = session.get_one(ThreadRow, draft.id)
+        thread.is_open = is_open
+        mark_thread_changed(session, thread)

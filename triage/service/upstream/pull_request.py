@@ -1,0 +1,172 @@
+"""Hand an approval upstream, on a branch of its own, so that a push to the draft stays here."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.stages import Event, Stage
+from triage.github.branch_copy import BranchCopier, DivergedError, compare_url
+from triage.github.client import GitHub
+from triage.github.errors import RejectedError, UnavailableError
+from triage.github.pull_requests import PullState, find_by_head, open_pull, update_pull
+from triage.github.remotes import BranchMovedError
+from triage.reports import upstream_notes
+from triage.reports.upstream_text import added_below, approved_body, closing_lines
+from triage.service.runtime.context import ReconcileContext
+from triage.service.upstream.offers import draft_of
+from triage.store.columns import now
+from triage.store.database import read_session
+from triage.store.queries.transitions import change_stage
+from triage.store.tables.commands import CommandRow, answer_command
+from triage.store.tables.investigations import InvestigationRow
+from triage.store.tables.landings import ApprovalRow, approvals_of, last_approval, void_approval
+from triage.store.tables.threads import (
+    ThreadRole,
+    ThreadRow,
+    mark_thread_changed,
+    record_thread,
+    thread_at,
+    thread_of,
+)
+
+
+def send(ctx: ReconcileContext, approval: ApprovalRow) -> None:
+    """Each step looks before it writes. The last one answers the command."""
+    with read_session(ctx.service.database) as session:
+        draft = draft_of(session, ctx.id)
+        approvals = approvals_of(session, ctx.id)
+    github, repository = ctx.service.github(), ctx.request().repository
+    assert draft is not None and repository is not None
+    published, upstream = draft[1], github.repository(repository)
+    ctx.check_active()
+    branches = _branches(ctx, published.repository)
+    branches.copy(approval.commit, published.branch, approval.branch, {a.commit for a in approvals})
+    ctx.check_active()
+    pull = _opened(github, repository, upstream["default_branch"], published.repository, approval)
+    text_is_set = pull is not None and _describe(github, pull, approval, approvals)
+    with ctx.service.database.begin() as session:
+        if earlier := last_approval(session, ctx.id):
+            void_approval(earlier, "a later one replaced it")
+        stored = session.get_one(ApprovalRow, approval.id)
+        stored.sent_at = now()
+        if pull:
+            _record(session, stored, pull).head = approval.commit
+        else:
+            filled = approval.title, closing_lines(approval)
+            link = compare_url(upstream, published.repository, approval.branch, *filled)
+            stored.compare_url, stored.look_at = link, now()
+        text = upstream_notes.approved(stored, pull.url if pull else None, text_is_set=text_is_set)
+        answer_command(session, approval.command_id, text)
+
+
+def look_for_pull(ctx: ReconcileContext) -> None:
+    """Find the pull request that a person was asked to open."""
+    with read_session(ctx.service.database) as session:
+        approval, draft = (
+            last_approval(session, ctx.id),
+            thread_of(session, ctx.id, ThreadRole.DRAFT),
+        )
+    if not (approval and approval.look_at and draft) or approval.look_at > now():
+        return
+    repository = ctx.request().repository or ""
+    pull = find_by_head(ctx.service.github(), repository, draft.repository, approval.branch)
+    pause = timedelta(seconds=ctx.service.configuration.service.poll_seconds)
+    lapsed = now() - approval.at > timedelta(days=ctx.section.upstream.watch_days)
+    with ctx.service.database.begin() as session:
+        stored = session.get_one(ApprovalRow, approval.id)
+        stored.look_at = None if pull or lapsed else now() + pause
+        if pull:
+            _record(session, stored, pull)
+
+
+def find_abandoned(ctx: ReconcileContext) -> None:
+    """An `lgtm` that was cut off, and then overtaken by a stop, may have opened a pull request."""
+    with read_session(ctx.service.database) as session:
+        approvals, draft = (
+            approvals_of(session, ctx.id),
+            thread_of(session, ctx.id, ThreadRole.DRAFT),
+        )
+        if not (approvals and draft) or (last := approvals[-1]).sent_at or last.retracted:
+            return
+        if session.get_one(CommandRow, last.command_id).answered_at is None:
+            return
+    repository = ctx.request().repository or ""
+    pull = find_by_head(ctx.service.github(), repository, draft.repository, last.branch)
+    with ctx.service.database.begin() as session:
+        stored = session.get_one(ApprovalRow, last.id)
+        void_approval(stored, "it was not carried out to its end")
+        if pull and thread_at(session, pull.repository, pull.number) is None:
+            stored.sent_at = now()
+            _record(session, stored, pull)
+        else:
+            stored.retracted = True
+
+
+def bring_to_draft(ctx: ReconcileContext, pull: PullState) -> None:
+    """A reviewer's push upstream goes to the draft too, where it is proved like any other."""
+    with read_session(ctx.service.database) as session:
+        draft, approvals = draft_of(session, ctx.id), approvals_of(session, ctx.id)
+    commits = [approval.commit for approval in approvals]
+    # With work on both sides a person must merge, and `lgtm` says so.
+    if draft is None or pull.head_sha in commits or commits[-1:] != [draft[0].head]:
+        return
+    thread, published = draft
+    with suppress(DivergedError, BranchMovedError):
+        _branches(ctx, thread.repository).copy(pull.head_sha, pull.head_ref, published.branch)
+        with ctx.service.database.begin() as session:
+            mark_thread_changed(session, session.get_one(ThreadRow, thread.id))
+
+
+def _branches(ctx: ReconcileContext, review_repo: str) -> BranchCopier:
+    source = ctx.source
+    return BranchCopier(ctx.service.settings, review_repo, source.repository, source.main)
+
+
+def _opened(
+    github: GitHub, repository: str, base: str, review_repo: str, approval: ApprovalRow
+) -> PullState | None:
+    """None where we may not, as for an App that is installed only on the fork."""
+    try:
+        return open_pull(
+            github,
+            repository,
+            head_repository=review_repo,
+            branch=approval.branch,
+            base=base,
+            title=approval.title,
+            body=approved_body(approval),
+        )
+    except RejectedError:
+        raise
+    except UnavailableError:
+        return None
+
+
+def _describe(
+    github: GitHub, pull: PullState, approval: ApprovalRow, approvals: list[ApprovalRow]
+) -> bool:
+    """False where we may not edit it. An import's `Differential Revision`, or a `cc`, stays."""
+    title = approval.title
+    body = approved_body(approval) + added_below(pull.body, reversed(approvals))
+    if (pull.title.strip(), pull.body.strip()) != (title.strip(), body):
+        try:
+            update_pull(github, pull.repository, pull.number, title=title, body=body)
+        except UnavailableError:
+            return False
+    return True
+
+
+def _record(session: Session, approval: ApprovalRow, pull: PullState) -> ThreadRow:
+    row = session.get_one(InvestigationRow, approval.investigation_id)
+    thread = record_thread(
+        session, row, ThreadRole.UPSTREAM, pull.repository, pull.number, pull.url
+    )
+    # If it has been closed already, the next look takes that as news.
+    thread.head, thread.is_open = pull.head_sha, True
+    session.flush()
+    approval.thread_id = thread.id
+    mark_thread_changed(session, thread)
+    if row.stage == Stage.IN_REVIEW and approval.voided_at is None:
+        change_stage(session, row, Event.APPROVED, pull.url, approval.approver)
+    return thread

@@ -1,0 +1,58 @@
+"""This package's part of the status comment, from what is stored."""
+
+from collections.abc import Iterator
+
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.stages import Stage
+from triage.base.document import Block
+from triage.base.settings import RepositorySettings
+from triage.reports import upstream_notes, upstream_status
+from triage.service.upstream.offers import patch_on
+from triage.service.upstream.project_rules import needs_own_words, platforms_of
+from triage.store.queries.coverage import meant_to_fix
+from triage.store.queries.investigations import Investigation
+from triage.store.tables.landings import CiRow, OfferRow, jobs_at_head, last_approval, last_landing
+from triage.store.tables.threads import ThreadRole, ThreadRow, threads_of
+
+
+def status_blocks(
+    session: Session, investigation: Investigation, section: RepositorySettings
+) -> list[Block]:
+    blocks: list[Block] = []
+    landing, approval = (
+        last_landing(session, investigation.id),
+        last_approval(session, investigation.id),
+    )
+    threads, offer = threads_of(session, investigation.id), session.get(OfferRow, investigation.id)
+    if landing:
+        blocks += upstream_notes.landing_blocks(landing)
+    if approval and not (
+        approval.voided_at and landing and landing.thread_id == approval.thread_id
+    ):
+        thread = next((one for one in threads if one.id == approval.thread_id), None)
+        blocks += upstream_status.approval_blocks(approval, thread, offer)
+    for thread in threads:
+        blocks += _ci(session, investigation, thread)
+    repository = investigation.facts.request.repository
+    in_review = investigation.stage in (Stage.IN_REVIEW, Stage.UPSTREAM)
+    if in_review and offer and repository and not upstream_status.is_approved(approval, offer):
+        own_words = needs_own_words(repository, section.upstream)
+        blocks += upstream_status.offer_blocks(offer, repository, own_words=own_words)
+    return blocks
+
+
+def _ci(session: Session, investigation: Investigation, thread: ThreadRow) -> Iterator[Block]:
+    state = session.get(CiRow, thread.id)
+    if state is None or state.commit != thread.head or not thread.is_open:
+        return
+    jobs, is_upstream = jobs_at_head(session, thread), thread.role == ThreadRole.UPSTREAM
+    # Many review repositories run no CI at all.
+    if not (jobs or state.pending or state.needs_approval or is_upstream):
+        return
+    yield from upstream_status.ci_blocks(thread, state, jobs)
+    for facts in meant_to_fix(investigation, patch_on(session, thread)):
+        for platform in platforms_of(facts.request):
+            there = [j for j in jobs if j.sightings and platform in j.sightings["platforms"]]
+            if there or is_upstream:
+                yield upstream_status.sighting_block(facts.test_name or "", platform, there)

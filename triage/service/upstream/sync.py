@@ -1,0 +1,201 @@
+"""Keep up with our threads: who pushed, who closed, what CI says and what reached main."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import partial
+
+from sqlalchemy.orm import Session
+
+from triage.base.errors import TriageError
+from triage.base.service_settings import UpstreamSettings
+from triage.github.client import GitHub
+from triage.github.errors import BadTokenError, GoneError, RateLimitError
+from triage.github.history import last_actor
+from triage.github.issues import read_issue
+from triage.github.pull_requests import PullState
+from triage.service.runtime.context import ReconcileContext
+from triage.service.upstream import manual_close
+from triage.service.upstream.approvals import retract, settle_approval
+from triage.service.upstream.ci import read_ci
+from triage.service.upstream.ci_followup import act_on_ci
+from triage.service.upstream.landings import (
+    arrivals_of,
+    record_arrivals,
+    settle_landing,
+    tell_draft,
+)
+from triage.service.upstream.offers import REVIEWED, renew_offer
+from triage.service.upstream.pull_request import bring_to_draft, find_abandoned, look_for_pull
+from triage.service.upstream.threads import read_afresh
+from triage.store.columns import now
+from triage.store.database import read_session
+from triage.store.tables.agenda import is_paused
+from triage.store.tables.landings import CiRow, LandingRow, last_approval, last_landing
+from triage.store.tables.threads import ThreadRole, ThreadRow, threads_of
+
+# Polling does not see a job finish, or a commit reach main. A look at those takes many requests.
+POLLS_TO_A_LOOK = 5
+SOON, SELDOM = timedelta(minutes=5), timedelta(hours=3)
+# CI may take this long to start, and is no longer expected to end after that long.
+CI_STARTS, CI_ENDS = timedelta(hours=1), timedelta(days=3)
+
+
+def read_threads(ctx: ReconcileContext) -> None:
+    with read_session(ctx.service.database) as session:
+        threads = threads_of(session, ctx.id)
+    if not threads:
+        return
+    due = [one for one in threads if one.has_news or (one.read_at and one.read_at <= now())]
+    reads = (partial(_read, thread=thread) for thread in due)
+    _do_each(ctx, find_abandoned, look_for_pull, *reads, _settle)
+
+
+def act_on_threads(ctx: ReconcileContext) -> None:
+    """Act on what is stored. It comes after the work, which may have pushed or published."""
+    with read_session(ctx.service.database) as session:
+        threads, approval = threads_of(session, ctx.id), last_approval(session, ctx.id)
+    if not threads:
+        return
+    _settle(ctx)
+    renew_offer(ctx.service.database, ctx.id, ctx.section)
+    poll = timedelta(seconds=ctx.service.configuration.service.poll_seconds)
+    times = [now() if thread.has_news else thread.read_at for thread in threads]
+    for time in filter(None, [*times, approval.look_at if approval else None]):
+        # What is overdue has just failed, or is new, and must not make us spin.
+        ctx.recheck_in((time - now() if time > now() else poll).total_seconds())
+    if _may_write(ctx):
+        _do_each(ctx, retract, tell_draft, _act_on_ci)
+
+
+def _do_each(ctx: ReconcileContext, *steps: Callable[[ReconcileContext], None]) -> None:
+    """Trouble with one thread must not hide what happens in another. It is raised at the end."""
+    errors = []
+    for step in steps:
+        try:
+            step(ctx)
+        except (RateLimitError, BadTokenError):
+            raise
+        except TriageError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
+def _settle(ctx: ReconcileContext) -> None:
+    with read_session(ctx.service.database) as session:
+        if not (last_approval(session, ctx.id) or last_landing(session, ctx.id)):
+            return
+    with ctx.service.database.begin() as session:
+        settle_landing(session, ctx.id)
+        settle_approval(session, ctx.id)
+
+
+def _act_on_ci(ctx: ReconcileContext) -> None:
+    if ctx.row().stage in REVIEWED:
+        act_on_ci(ctx)
+
+
+def _may_write(ctx: ReconcileContext) -> bool:
+    with read_session(ctx.service.database) as session:
+        return bool(ctx.review_repo) and not is_paused(session, ctx.id)
+
+
+def _read(ctx: ReconcileContext, thread: ThreadRow) -> None:
+    # News that comes while we read must not be lost, nor this news if we are cut off.
+    with ctx.service.database.begin() as session:
+        stored = session.get_one(ThreadRow, thread.id)
+        stored.has_news, stored.read_at = False, now()
+    github = ctx.service.github()
+    pull = None if thread.role == ThreadRole.TRACKING else read_afresh(github, thread)
+    if pull is None:
+        _store(ctx, github, thread, None, is_open=_issue_is_open(github, thread))
+    else:
+        _store(ctx, github, thread, pull, is_open=pull.state == "open")
+    row = ctx.row()
+    is_live = row.purpose == "investigate" and row.stage in REVIEWED
+    if pull and pull.state == "open" and is_live:
+        if thread.role == ThreadRole.UPSTREAM and _may_write(ctx):
+            bring_to_draft(ctx, pull)
+        read_ci(ctx, thread, pull)
+    poll = timedelta(seconds=ctx.service.configuration.service.poll_seconds)
+    soon = min(SOON, POLLS_TO_A_LOOK * poll)
+    with ctx.service.database.begin() as session:
+        stored = session.get_one(ThreadRow, thread.id)
+        pause = _pause(session, stored, ctx.section.upstream)
+        if pull and stored.is_open and is_live:
+            pause = min(pause or SELDOM, soon if _awaits_ci(session, stored) else SELDOM)
+        stored.read_at = now() + pause if pause else None
+
+
+def _issue_is_open(github: GitHub, thread: ThreadRow) -> bool:
+    try:
+        return bool(read_issue(github, thread.repository, thread.number)["state"] == "open")
+    except GoneError as error:
+        # "Not found" may only mean that the token has lost sight of it.
+        if error.reason != "deleted":
+            raise
+        return False
+
+
+def _store(
+    ctx: ReconcileContext,
+    github: GitHub,
+    thread: ThreadRow,
+    pull: PullState | None,
+    *,
+    is_open: bool,
+) -> None:
+    changed, is_ours = is_open != thread.is_open, ctx.row().purpose == "investigate"
+    with read_session(ctx.service.database) as session:
+        landed_before = _landing_of(session, thread) is not None
+    # In a fork, even a merge puts nothing on the project's main.
+    at_home = thread.repository == (ctx.request().repository or "").lower()
+    can_land = is_ours and at_home and pull is not None and (landed_before or not pull.draft)
+    found = []
+    if pull and can_land and (landed_before or not is_open):
+        fresh = thread.has_news or changed or thread.undecided_since is not None
+        found = arrivals_of(ctx, pull, fresh=fresh)
+    actor = "unknown"
+    if is_ours and (changed or thread.undecided_since):
+        kind = "reopened" if is_open else "closed"
+        actor = last_actor(github, thread.repository, thread.number, kind) or actor
+    with ctx.service.database.begin() as session:
+        stored = session.get_one(ThreadRow, thread.id)
+        stored.head = pull.head_sha if pull else None
+        if changed:
+            stored.is_open, stored.undecided_since = is_open, None if is_open else now()
+        record_arrivals(session, stored, found)
+        landing = _landing_of(session, stored)
+        if not is_ours or (landing and not _closed_after_revert(landing, pull)):
+            stored.undecided_since = None
+        # A merge bot may close it before its commit can be seen.
+        patience = timedelta(minutes=ctx.section.upstream.landing_minutes if can_land else 0)
+        if stored.undecided_since and now() - stored.undecided_since >= patience:
+            stored.undecided_since = None
+            manual_close.closed(session, stored, actor)
+        if is_ours and changed and is_open:
+            manual_close.reopened(session, stored, actor)
+
+
+def _landing_of(session: Session, thread: ThreadRow) -> LandingRow | None:
+    landing = last_landing(session, thread.investigation_id)
+    return landing if landing and landing.thread_id == thread.id else None
+
+
+def _closed_after_revert(landing: LandingRow, pull: PullState | None) -> bool:
+    closed_at: datetime | None = pull.closed_at if pull and not pull.merged else None
+    return bool(closed_at and landing.reverted_at and closed_at > landing.reverted_at)
+
+
+def _pause(session: Session, thread: ThreadRow, settings: UpstreamSettings) -> timedelta | None:
+    """Until main should be looked at again for this thread."""
+    if thread.undecided_since:
+        return SOON
+    landing = _landing_of(session, thread)
+    since = landing and (landing.reverted_at or landing.landed_at)
+    return SELDOM if since and now() - since < timedelta(days=settings.watch_days) else None
+
+
+def _awaits_ci(session: Session, thread: ThreadRow) -> bool:
+    state = session.get(CiRow, thread.id)
+    return state is not None and now() - state.since < (CI_ENDS if state.pending else CI_STARTS)

@@ -1,0 +1,190 @@
+"""Read investigations back."""
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, TypeVar
+
+from sqlalchemy import Select, case, select
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.results import Facts, PatchAttempt, Request
+from triage.analysis.facts.stages import Stage
+from triage.analysis.jobs.arms import Tally
+from triage.base.codec import load
+from triage.base.errors import InputError
+from triage.store.queries.transitions import members_of
+from triage.store.tables.investigations import (
+    FactRow,
+    FailureRow,
+    InvestigationRow,
+    JobRow,
+    ModelUseRow,
+    PatchRow,
+    RunRow,
+    TransitionRow,
+)
+
+Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
+# A statement's parameters are limited.
+MOST_KEYS = 10_000
+
+
+@dataclass(frozen=True)
+class Member:
+    """One test's share of an investigation."""
+
+    id: int
+    facts: Facts
+
+
+@dataclass(frozen=True)
+class Investigation:
+    """An investigation as it stands, with all that a report needs."""
+
+    id: int
+    stage: Stage
+    outcome: str | None
+    # The test that was asked about, then those that share its cause.
+    parts: tuple[Member, ...]
+    runs: int
+    runner_seconds: float
+    # The stored run behind each trial key.
+    run_ids: dict[str, int]
+    model_uses: tuple[ModelUseRow, ...]
+    transitions: tuple[TransitionRow, ...]
+    pull_request: str | None
+    updated_at: datetime
+
+    @property
+    def facts(self) -> Facts:
+        return self.parts[0].facts
+
+    @property
+    def newest_fix(self) -> Facts | None:
+        """Whose patch stands for all parts: each one that joins proves its own for them all."""
+        current = self.current
+        return next((p.facts for p in self.parts if current and p.facts.fix is current), None)
+
+    @property
+    def current(self) -> PatchAttempt | None:
+        """The patch under review. It is `fix`, unless it lacks a proof or has lost it."""
+        return current_patch(part.facts for part in self.parts)
+
+    @property
+    def base(self) -> str:
+        """The commit of main to which the current patch applies."""
+        current = self.current
+        return (current and current.base) or (self.newest_fix or self.facts).request.main
+
+    @property
+    def fix(self) -> PatchAttempt | None:
+        return self.newest_fix.fix if self.newest_fix else None
+
+
+def current_patch(group: Iterable[Facts]) -> PatchAttempt | None:
+    held = (a for facts in group for a in facts.attempts if a.accepted or a.stands)
+    return max(held, key=lambda attempt: attempt.id or 0, default=None)
+
+
+def facts_of(session: Session, row: InvestigationRow) -> Facts:
+    return facts_by_id(session, [row])[row.id]
+
+
+def facts_by_id(session: Session, rows: Sequence[InvestigationRow]) -> dict[int, Facts]:
+    """By id, in three queries however many there are."""
+    parts: dict[int, dict[str, Any]] = {row.id: {} for row in rows}
+    attempts: dict[int, list[PatchAttempt]] = {row.id: [] for row in rows}
+    for fact in session.scalars(_current(select(FactRow), FactRow, rows)):
+        parts[fact.investigation_id][fact.name] = fact.value
+    for failure in session.scalars(_current(select(FailureRow), FailureRow, rows)):
+        parts[failure.investigation_id]["sighting"] = failure.sighting
+    for patch in session.scalars(_current(select(PatchRow), PatchRow, rows).order_by(PatchRow.id)):
+        attempts[patch.investigation_id].append(
+            replace(load(PatchAttempt, patch.attempt), id=patch.id)
+        )
+    return {n: replace(load(Facts, parts[n]), attempts=tuple(attempts[n])) for n in parts}
+
+
+def _current(query: Query, table: Any, rows: Sequence[InvestigationRow]) -> Query:
+    """Only what belongs to the rounds that those investigations are in."""
+    rounds = case({row.id: row.round for row in rows}, value=table.investigation_id)
+    return query.where(table.investigation_id.in_([row.id for row in rows]), table.round == rounds)
+
+
+def request_of(session: Session, row: InvestigationRow) -> Request:
+    return load(Request, session.get_one(FactRow, (row.id, row.round, "request")).value)
+
+
+def investigation_row(session: Session, number: int) -> InvestigationRow:
+    row = session.get(InvestigationRow, number) if 0 < number < 2**31 else None
+    if row is None:
+        raise InputError(f"there is no investigation {number}; `triage list` shows the ids")
+    return row
+
+
+def runs_of(row: InvestigationRow) -> Select[RunRow]:
+    in_round = (JobRow.investigation_id == row.id, JobRow.round == row.round)
+    return select(RunRow).join(JobRow).where(*in_round).order_by(RunRow.id)
+
+
+def load_investigation(session: Session, number: int) -> Investigation:
+    asked = investigation_row(session, number)
+    lead = session.get_one(InvestigationRow, asked.joined_id or asked.id)
+    rows = [asked, *(row for row in (lead, *members_of(session, lead)) if row is not asked)]
+    ids, all_facts = [row.id for row in rows], facts_by_id(session, rows)
+    runs = (
+        select(RunRow.key, RunRow.id, RunRow.seconds, RunRow.setup).join(JobRow).order_by(RunRow.id)
+    )
+    made = session.execute(_current(runs, JobRow, rows)).all()
+    # A search on another machine makes runs with the same keys as the round's own.
+    run_ids = {run.key: run.id for run in sorted(made, key=lambda run: run.setup == asked.setup)}
+    reused = {key for facts in all_facts.values() for key in _cited(facts)} - set(run_ids)
+    uses = select(ModelUseRow).where(ModelUseRow.investigation_id.in_(ids))
+    moves = select(TransitionRow).where(TransitionRow.investigation_id.in_(ids))
+    return Investigation(
+        lead.id,
+        Stage(lead.stage),
+        lead.outcome,
+        tuple(Member(row.id, all_facts[row.id]) for row in rows),
+        len(made),
+        sum((run.seconds for run in made), 0.0),
+        run_ids | _ids_of(session, sorted(reused), {row.setup for row in rows}),
+        tuple(session.scalars(uses.order_by(ModelUseRow.id))),
+        tuple(session.scalars(moves.order_by(TransitionRow.id))),
+        lead.pull_requests[-1].url if lead.pull_requests else None,
+        max(row.updated_at for row in rows),
+    )
+
+
+def _cited(facts: Facts) -> Iterator[str]:
+    """The keys of the trials that its report points at."""
+    tallies: list[Tally | None] = list(facts.tried)
+    for judgement in filter(None, (attempt.judgement for attempt in facts.attempts)):
+        tallies += (judgement.before, judgement.after, judgement.after_as_found)
+        yield from (key for check in judgement.checks for key in check.runs)
+    yield from (run.key for tally in filter(None, tallies) for run in tally.runs)
+
+
+def _ids_of(session: Session, keys: list[str], setups: set[str]) -> dict[str, int]:
+    # By key alone: given the set-up too, SQLite may read every run that has it.
+    stored = select(RunRow.key, RunRow.id, RunRow.setup).order_by(RunRow.id)
+    batches = (keys[start : start + MOST_KEYS] for start in range(0, len(keys), MOST_KEYS))
+    runs = (
+        run for batch in batches for run in session.execute(stored.where(RunRow.key.in_(batch)))
+    )
+    return {run.key: run.id for run in runs if run.setup in setups}
+
+
+def listed_investigations(session: Session) -> list[InvestigationRow]:
+    """Investigations that stand on their own, oldest first."""
+    own = select(InvestigationRow).filter_by(purpose="investigate", joined_id=None)
+    return list(session.scalars(own.order_by(InvestigationRow.id)))
+
+
+def output_of(session: Session, number: int) -> str:
+    run = session.get(RunRow, number) if 0 < number < 2**31 else None
+    if run is None:
+        raise InputError(f"there is no run {number}; `triage show ID --runs` lists them")
+    return zlib.decompress(run.compressed_output).decode()

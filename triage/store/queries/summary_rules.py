@@ -1,0 +1,171 @@
+"""What a summary says of an investigation: whether it is open, and what it needs of a person."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.results import Facts, PatchAttempt
+from triage.analysis.facts.stages import Event, Stage
+from triage.base.codec import digest
+from triage.base.text import short_name
+from triage.store.queries.investigations import current_patch, facts_by_id
+from triage.store.queries.pending_actions import pending_action_of
+from triage.store.queries.transitions import members_of
+from triage.store.tables.agenda import AgendaRow
+from triage.store.tables.investigations import InvestigationRow, TransitionRow
+from triage.store.tables.iterations import iterations_of, rounds_in
+from triage.store.tables.landings import last_landing
+from triage.store.tables.runners import RunnerWaitRow
+from triage.store.tables.summaries import Need, SummaryRow
+from triage.store.tables.sweeps import DisabledRow
+from triage.store.tables.threads import ThreadRole, thread_of
+
+_NEEDS = {
+    Stage.PROVED: Need.REVIEW,
+    Stage.IN_REVIEW: Need.REVIEW,
+    "failing-upstream": Need.REVIEW,
+    "held-up": Need.REVIEW,
+    "unproved": Need.DECISION,
+    "reverted": Need.DECISION,
+    "diagnosed": Need.DECISION,
+    "already-fixed": Need.DECISION,
+    "test-gone": Need.DECISION,
+    "did-not-hold": Need.DECISION,
+    "needs-hardware": Need.HARDWARE,
+    "blocked": Need.REPAIR,
+}
+
+
+def summaries_of(session: Session, lead: InvestigationRow) -> list[SummaryRow]:
+    """The lead's, which speaks for the group, and one for each test that has joined it."""
+    rows = [lead, *members_of(session, lead)]
+    ids, all_facts = [row.id for row in rows], facts_by_id(session, rows)
+    known = sql.select(DisabledRow).where(DisabledRow.investigation_id.in_(ids))
+    disabled = session.scalars(known).all()
+    patch, iterations = current_patch(all_facts.values()), iterations_of(session, lead.id)
+    shared = _progress(session, lead, patch) | {"review_round": rounds_in(iterations)}
+    if patch is None or not patch.accepted or patch.is_skip:
+        # A skip is no fix, and nor is a patch that has lost its proof.
+        shared |= {"proved_at": None, "landed_at": None}
+    first, *others = summaries = [
+        SummaryRow(**shared, **_own(row, all_facts[row.id], disabled)) for row in rows
+    ]
+    first.tests = len(rows)
+    first.words = "\n".join(summary.words for summary in summaries)
+    reviewed = (each.finished_at or each.started_at for each in iterations)
+    first.updated_at = max([*(row.updated_at for row in rows), *reviewed])
+    first.disabled_at, first.enabled_at = _span(disabled)
+    first.state = "verify" if lead.purpose == "verify" else _state(lead, first)
+    first.need = _need(session, lead, first) if first.state == "open" else None
+    if lead.stage == Stage.STOPPED and first.enabled_at and lead.outcome != "fix-proposed":
+        # Its issue was closed, and what had been found by then still stands.
+        first.status = lead.outcome or first.status
+    for other in others:
+        other.state, other.need = "joined", None
+    return summaries
+
+
+def _state(lead: InvestigationRow, summary: SummaryRow) -> str:
+    # Without a pull request, the work is over once the test runs in CI again.
+    enabled = summary.enabled_at and lead.stage in (Stage.FINISHED, Stage.PROVED)
+    return "closed" if enabled or summary.status in (Stage.LANDED, Stage.STOPPED) else "open"
+
+
+def _need(session: Session, lead: InvestigationRow, summary: SummaryRow) -> Need | None:
+    entry = session.get(AgendaRow, lead.id)
+    if entry and entry.paused:
+        return None
+    if entry and entry.trouble:
+        return Need.REPAIR
+    want = session.get(RunnerWaitRow, lead.id)
+    return _NEEDS.get(summary.status) or (Need.HARDWARE if want and want.what else None)
+
+
+def _progress(
+    session: Session, lead: InvestigationRow, patch: PatchAttempt | None
+) -> dict[str, Any]:
+    """What is the same for the whole group."""
+    has_left_review = lead.stage in (Stage.UPSTREAM, Stage.LANDED)
+    pull = thread_of(session, lead.id, ThreadRole.UPSTREAM) if has_left_review else None
+    pull = pull or thread_of(session, lead.id, ThreadRole.DRAFT)
+    proofs = sql.select(sql.func.min(TransitionRow.at)).filter_by(
+        investigation_id=lead.id, round=lead.round, event=Event.PATCH_PROVED
+    )
+    landing = last_landing(session, lead.id) if lead.stage == Stage.LANDED else None
+    unheld = landing and landing.held is False
+    return {
+        "status": "did-not-hold" if unheld else _status(session, lead, patch),
+        "pull_request": pull.url if pull else None,
+        "pull_request_number": pull.number if pull else None,
+        "proved_at": session.scalar(proofs),
+        "landed_at": landing.landed_at if landing else None,
+    }
+
+
+def _status(session: Session, lead: InvestigationRow, patch: PatchAttempt | None) -> str:
+    """The stage, unless that would hide what a maintainer has to know."""
+    if lead.stage not in (Stage.IN_REVIEW, Stage.UPSTREAM):
+        return (lead.stage == Stage.FINISHED and lead.outcome) or lead.stage
+    if patch is None or not patch.accepted:
+        return "unproved"
+    if pending_action := pending_action_of(session, lead.id):
+        return "failing-upstream" if pending_action.kind == "failure" else "held-up"
+    moves = sql.select(TransitionRow.event).filter_by(investigation_id=lead.id)
+    last = session.scalar(moves.order_by(TransitionRow.id.desc()).limit(1))
+    return "reverted" if last == Event.REVERTED else lead.stage
+
+
+def _own(row: InvestigationRow, facts: Facts, known: Sequence[DisabledRow]) -> dict[str, Any]:
+    request, cause = facts.request, facts.cause
+    issue, test = request.issue, row.test or facts.test_name or ""
+    name = short_name(test) if ".py::" in test else test.replace("::", ".")
+    kind, label, key = _group(row, facts)
+    words = [test, name, row.source, label]
+    words += (
+        [issue.title, f"{issue.repository or ''}#{issue.number or ''}", issue.url] if issue else []
+    )
+    disabled_at, enabled_at = _span([each for each in known if each.investigation_id == row.id])
+    hit = facts.reproduction.hit if facts.reproduction else None
+    return {
+        "investigation_id": row.id,
+        "name": name,
+        "tests": 1,
+        "platforms": ",".join(request.test.platforms if request.test else ()),
+        "words": "\n".join(filter(None, words)).lower(),
+        # One that is already fixed has a commit, and no cause was looked for.
+        "cause": cause.kind if cause and not facts.fixed_since else None,
+        "failed": cause.failing.failed if cause else None,
+        "runs": len(cause.failing.runs) if cause else None,
+        "group_key": digest(row.source, key) if key and row.purpose == "investigate" else None,
+        "group_kind": kind,
+        "group_label": label,
+        "disabled_at": disabled_at,
+        "enabled_at": enabled_at,
+        "reproduced": hit is not None,
+        "updated_at": row.updated_at,
+    }
+
+
+def _span(disabled: Sequence[DisabledRow]) -> tuple[datetime | None, datetime | None]:
+    """Since when the tests are disabled; if none is any more, from when until when they were."""
+    if still := [each.disabled_at for each in disabled if each.enabled_at is None]:
+        return min(still), None
+    ends = [each.enabled_at for each in disabled if each.enabled_at]
+    return min((each.disabled_at for each in disabled), default=None), max(ends, default=None)
+
+
+def _group(row: InvestigationRow, facts: Facts) -> tuple[str | None, str | None, str | None]:
+    """The kind, the label and the key of what it may share with others."""
+    cause, failure = facts.cause, facts.sighting.failure if facts.sighting else None
+    if cause and row.cause_key:
+        if others := sorted(set(cause.polluters) - {cause.failing.arm.conditions.target}):
+            return "polluter", ", ".join(map(short_name, others)), row.cause_key
+        if cause.culprit:
+            return "culprit", f"{cause.culprit.commit[:10]} {cause.culprit.subject}", row.cause_key
+    if failure and failure.signature:
+        error = ": ".join(filter(None, (failure.exception, failure.message))) or failure.kind or ""
+        return "signature", error.partition("\n")[0][:200], failure.signature
+    return None, None, None

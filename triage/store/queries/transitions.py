@@ -1,0 +1,211 @@
+"""Write investigations. Every change of stage goes through `move`, with its reason."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.results import Conclusion, ObservedFailure, PatchAttempt, Request
+from triage.analysis.facts.stages import NEXT, Event, Stage
+from triage.base.codec import digest, dump
+from triage.store.tables.agenda import agenda_entry, is_paused
+from triage.store.tables.investigations import (
+    FactRow,
+    FailureRow,
+    InvestigationRow,
+    IssueRow,
+    PatchRow,
+    PullRequestRow,
+    TestRow,
+    TransitionRow,
+)
+from triage.store.tables.threads import ThreadRole, ThreadRow, record_thread
+
+# In place of the inputs of an investigation that waits to be driven with its group.
+WAITING = "waiting"
+
+
+@dataclass(frozen=True)
+class StepResult:
+    """What one step of the work found. It is stored whole or not at all."""
+
+    event: Event
+    reason: str
+    # Parts of the dossier, by name. None withdraws one.
+    facts: dict[str, Any] = field(default_factory=dict)
+    attempt: PatchAttempt | None = None
+    cause_key: str | None = None
+    joins: int | None = None
+
+
+def change_stage(
+    session: Session, row: InvestigationRow, event: Event, reason: str, actor: str
+) -> None:
+    old = Stage(row.stage) if row.stage else None
+    row.stage = NEXT[old or Stage.QUEUED, event]
+    session.add(
+        TransitionRow(
+            investigation_id=row.id,
+            round=row.round,
+            old_stage=old,
+            new_stage=row.stage,
+            event=event,
+            actor=actor,
+            reason=reason,
+        )
+    )
+
+
+def store_fact(session: Session, row: InvestigationRow, name: str, value: object) -> None:
+    place = {"investigation_id": row.id, "round": row.round}
+    if value is None:
+        table = delete(FailureRow) if name == "sighting" else delete(FactRow).filter_by(name=name)
+        session.execute(table.filter_by(**place))
+    elif isinstance(value, ObservedFailure):
+        session.merge(FailureRow(**place, signature=value.failure.signature, sighting=dump(value)))
+    else:
+        session.merge(FactRow(**place, name=name, value=dump(value)))
+    if isinstance(value, Conclusion):
+        row.outcome = value.outcome
+
+
+def get_or_create(session: Session, identity: str, purpose: str, source: str) -> InvestigationRow:
+    """The row for `identity`. A new one has no stage until it is queued or started."""
+    row = session.scalar(select(InvestigationRow).filter_by(identity=identity))
+    if row is None:
+        row = InvestigationRow(identity=identity, purpose=purpose, source=source, round=0)
+        row.stage = row.inputs = row.setup = ""
+        session.add(row)
+        session.flush()
+    return row
+
+
+def queue_round(
+    session: Session, row: InvestigationRow, request: Request, reason: str, actor: str
+) -> None:
+    """Ask the service for another round. Until the first, `request` stands in for its own."""
+    if row.round == 0:
+        store_fact(session, row, "request", request)
+        _link_request(session, row, request)
+    change_stage(session, row, Event.QUEUED, reason, actor)
+
+
+def start_round(
+    session: Session,
+    row: InvestigationRow,
+    request: Request,
+    inputs: str,
+    setup: str,
+    reason: str,
+    actor: str = "operator",
+) -> None:
+    # A shared patch was proved for the rounds that now end, so the whole group starts again.
+    lead = lead_of(session, row.id)
+    for other in (lead, *members_of(session, lead)):
+        if other is not row:
+            why = f"investigation {row.id}, which shares its cause, starts again"
+            _restart(session, other, why, actor)
+            other.inputs = WAITING
+    _restart(session, row, reason, actor)
+    row.inputs, row.setup = inputs, setup
+    store_fact(session, row, "request", request)
+    _link_request(session, row, request)
+
+
+def _restart(session: Session, row: InvestigationRow, reason: str, actor: str) -> None:
+    request = session.get(FactRow, (row.id, row.round, "request"))
+    row.round += 1
+    row.outcome = row.cause_key = row.joined_id = None
+    if request:
+        session.add(
+            FactRow(investigation_id=row.id, round=row.round, name="request", value=request.value)
+        )
+    change_stage(session, row, Event.STARTED, reason, actor)
+    session.flush()
+
+
+def _link_request(session: Session, row: InvestigationRow, request: Request) -> None:
+    issue, test = request.issue, request.test
+    if issue is None or test is None:
+        return
+    identity = digest(issue.repository, issue.number or issue.title)
+    issue_row = session.scalar(select(IssueRow).filter_by(identity=identity))
+    issue_row = issue_row or IssueRow(identity=identity, repository=issue.repository)
+    issue_row.number, issue_row.url, issue_row.title = issue.number, issue.url, issue.title
+    session.add(issue_row)
+    identity = digest(row.source, test.suite, test.name)
+    test_row = session.scalar(select(TestRow).filter_by(identity=identity)) or TestRow(
+        identity=identity, repository=request.repository, suite=test.suite, name=test.name
+    )
+    session.add(test_row)
+    _include(issue_row.tests, [test_row])
+    _include(row.issues, [issue_row])
+    _include(row.tests, [test_row])
+
+
+def _include(links: list[Any], rows: list[Any]) -> None:
+    links.extend([row for row in rows if row not in links])
+
+
+def lead_of(session: Session, number: int) -> InvestigationRow:
+    """The investigation that stands for this one: the one that it joined, or itself."""
+    row = session.get_one(InvestigationRow, number)
+    return session.get_one(InvestigationRow, row.joined_id or row.id)
+
+
+def members_of(session: Session, row: InvestigationRow) -> list[InvestigationRow]:
+    joined = select(InvestigationRow).filter_by(joined_id=row.id).order_by(InvestigationRow.id)
+    return list(session.scalars(joined))
+
+
+def store_attempt(session: Session, row: InvestigationRow, attempt: PatchAttempt) -> PatchRow:
+    patch = PatchRow(id=attempt.id, investigation_id=row.id, round=row.round)
+    patch.accepted = attempt.accepted if attempt.judgement else None
+    patch.attempt = dump(replace(attempt, id=None))
+    return session.merge(patch)
+
+
+def record_step(session: Session, row: InvestigationRow, step: StepResult) -> None:
+    for name, value in step.facts.items():
+        store_fact(session, row, name, value)
+    if step.attempt:
+        store_attempt(session, row, step.attempt)
+    row.cause_key = step.cause_key or row.cause_key
+    change_stage(session, row, step.event, step.reason, "triage")
+    if step.joins is not None:
+        _join(session, row, session.get_one(InvestigationRow, step.joins), step)
+
+
+def _join(
+    session: Session, row: InvestigationRow, lead: InvestigationRow, step: StepResult
+) -> None:
+    row.joined_id = lead.id
+    # The group has one patch, so a pause of any member holds for all.
+    if is_paused(session, row.id) or is_paused(session, lead.id):
+        for member in (lead, *members_of(session, lead)):
+            agenda_entry(session, member.id).paused = True
+    _include(lead.issues, row.issues)
+    _include(lead.tests, row.tests)
+    _include(lead.pull_requests, [] if lead.pull_requests else row.pull_requests)
+    threads = update(ThreadRow).filter_by(investigation_id=row.id)
+    session.execute(threads.values(investigation_id=lead.id))
+    if step.attempt and lead.stage == Stage.FINISHED:
+        lead.outcome = "fix-proposed"
+        change_stage(session, lead, Event.PATCH_PROVED, f"by investigation {row.id}", "triage")
+
+
+def record_pull_request(
+    session: Session, row: InvestigationRow, new: PullRequestRow, actor: str
+) -> None:
+    record_thread(
+        session, row, ThreadRole.DRAFT, new.repository, new.number, new.url
+    ).head = new.commit
+    known = session.scalar(
+        select(PullRequestRow).filter_by(repository=new.repository, number=new.number)
+    )
+    if known:
+        known.commit, known.patch_id = new.commit, new.patch_id
+    _include(row.pull_requests, [known or new])
+    if row.stage == Stage.PROVED:
+        change_stage(session, row, Event.PUBLISHED, new.url, actor)

@@ -1,0 +1,80 @@
+"""What people have told the service to do. Each command is stored once and answered once."""
+
+from collections.abc import Collection
+from datetime import datetime
+from enum import StrEnum
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
+
+from triage.store.columns import Table, now
+from triage.store.tables.comments import CommentRow
+from triage.store.tables.messages import queue_message
+
+
+class Channel(StrEnum):
+    GITHUB = "github"
+    CLI = "cli"
+    DASHBOARD = "dashboard"
+    # The service asked itself, as for a new failure in a pull request's CI.
+    SERVICE = "service"
+
+
+class CommandRow(Table):
+    __tablename__ = "commands"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    # The same key is the same command, however often it arrives.
+    key: Mapped[str] = mapped_column(unique=True)
+    # Null on a pull request that no investigation has yet, as for `verify`.
+    investigation_id: Mapped[int | None] = mapped_column(
+        sql.ForeignKey("investigations.id"), index=True
+    )
+    # One of triage.analysis.facts.commands's, or "unclear".
+    name: Mapped[str]
+    # What followed the name, as it was written.
+    text: Mapped[str] = mapped_column(default="")
+    actor: Mapped[str]
+    channel: Mapped[str]
+    comment_id: Mapped[int | None] = mapped_column(sql.ForeignKey("comments.id"))
+    comment: Mapped[CommentRow | None] = relationship(lazy="joined")
+    # By the clock of the place where it was written.
+    written_at: Mapped[datetime] = mapped_column(default=now)
+    received_at: Mapped[datetime] = mapped_column(default=now)
+    # False if it was turned down as it came, and so had no effect.
+    admitted: Mapped[bool] = mapped_column(default=True)
+    # Markdown.
+    answer: Mapped[str | None]
+    refused: Mapped[bool] = mapped_column(default=False)
+    answered_at: Mapped[datetime | None] = mapped_column(index=True)
+
+    @property
+    def place(self) -> tuple[datetime, int, int]:
+        """In the order of writing. GitHub counts whole seconds, but its ids only grow."""
+        return self.written_at, self.comment.github_id if self.comment else 0, self.id
+
+
+def unanswered_commands(
+    session: Session, number: int, names: Collection[str] | None = None
+) -> list[CommandRow]:
+    """An investigation's waiting commands, in the order in which they were written."""
+    waiting = sql.select(CommandRow).filter_by(investigation_id=number, answered_at=None)
+    if names is not None:
+        waiting = waiting.where(CommandRow.name.in_(names))
+    return sorted(session.scalars(waiting), key=lambda command: command.place)
+
+
+def answer_key(command_key: str) -> str:
+    return f"answer:{command_key}"
+
+
+def answer_command(
+    session: Session, command_id: int, text: str, *, refused: bool = False, quietly: bool = False
+) -> None:
+    """Store the one answer, in Markdown. Unless `quietly`, it is sent where the command was."""
+    command = session.get_one(CommandRow, command_id)
+    if command.answered_at is not None:
+        return
+    command.answer, command.refused, command.answered_at = text, refused, now()
+    if (comment := command.comment) and not quietly:
+        key = answer_key(command.key)
+        queue_message(session, key, comment.repository, comment.number, text, comment.thread_start)

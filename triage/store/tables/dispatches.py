@@ -1,0 +1,84 @@
+"""Each attempt to get a job done by a runner."""
+
+import secrets
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from triage.store.columns import Table, now
+from triage.store.tables.agenda import wake
+from triage.store.tables.runners import RunnerRow
+from triage.store.wakeups import Wakeup, notify
+
+
+class DispatchState(StrEnum):
+    WAITING = "waiting"
+    RUNNING = "running"
+    ANSWERED = "answered"
+    OUT_OF_TIME = "out-of-time"
+    FAILED = "failed"
+    # Its runner fell silent.
+    LOST = "lost"
+    # By a pause, a runner that is shutting down or a sick card: no fault of the job's.
+    WITHDRAWN = "withdrawn"
+    # A card that was well when the job began fell sick, which may be the test's doing.
+    SICKENED = "sickened"
+
+
+OPEN_STATES = (DispatchState.WAITING, DispatchState.RUNNING)
+
+
+class DispatchRow(Table):
+    __tablename__ = "dispatches"
+    __table_args__ = (sql.Index(None, "state", "queue"),)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    job_id: Mapped[int] = mapped_column(sql.ForeignKey("jobs.id"), index=True)
+    investigation_id: Mapped[int] = mapped_column(sql.ForeignKey("investigations.id"), index=True)
+    queue: Mapped[str]
+    priority: Mapped[int]
+    # The cards that it needs.
+    family: Mapped[str | None]
+    cards: Mapped[int] = mapped_column(default=1)
+    # Its runs are stored under this, which is the round's own except on a visit.
+    setup: Mapped[str] = mapped_column(default="")
+    # Lets its holder work on this attempt, and on nothing else.
+    token: Mapped[str] = mapped_column(default=lambda: secrets.token_urlsafe(24))
+    # The job's spec, less the stored trials, and where its source is. Dropped at the end.
+    orders: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
+    state: Mapped[str] = mapped_column(default=DispatchState.WAITING)
+    # The queue has it.
+    sent: Mapped[bool] = mapped_column(default=False)
+    # The investigation has acted on the way that it ended.
+    heeded: Mapped[bool] = mapped_column(default=False)
+    runner: Mapped[str | None]
+    # What it is running, or why it ended without an answer.
+    note: Mapped[str | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    # It is not sent before this.
+    due_at: Mapped[datetime] = mapped_column(default=now)
+    started_at: Mapped[datetime | None]
+    heard_at: Mapped[datetime | None]
+    ended_at: Mapped[datetime | None]
+
+
+def end_dispatch(
+    session: Session, dispatch: DispatchRow, state: DispatchState, note: str | None = None
+) -> None:
+    """From now on, whatever its runner sends is ignored."""
+    dispatch.state, dispatch.note, dispatch.ended_at, dispatch.orders = state, note, now(), None
+    if dispatch.started_at and (runner := session.get(RunnerRow, dispatch.runner)):
+        until = (dispatch.heard_at if state == DispatchState.LOST else None) or now()
+        runner.busy_seconds += max((until - dispatch.started_at).total_seconds(), 0)
+        runner.endings = runner.endings | {state.value: runner.endings.get(state.value, 0) + 1}
+    wake(session, dispatch.investigation_id)
+    notify(session, Wakeup.JOB_ENDED)
+
+
+def withdraw_jobs(session: Session, number: int, reason: str) -> None:
+    """Stop an investigation's jobs. A runner kills its test at its next heartbeat."""
+    own = sql.select(DispatchRow).filter_by(investigation_id=number)
+    for dispatch in session.scalars(own.where(DispatchRow.state.in_(OPEN_STATES))).all():
+        end_dispatch(session, dispatch, DispatchState.WITHDRAWN, reason)

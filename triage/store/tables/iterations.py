@@ -1,0 +1,99 @@
+"""Review iterations: who asked what, what came of it, and the findings that they dealt with."""
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from triage.store.columns import Table, now
+from triage.store.tables.investigations import InvestigationRow
+
+# The kinds of iteration that count as a round of review.
+ROUNDS = ("fix", "accept", "skip")
+
+
+class IterationRow(Table):
+    __tablename__ = "iterations"
+    __table_args__ = (sql.UniqueConstraint("investigation_id", "number"),)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    investigation_id: Mapped[int] = mapped_column(sql.ForeignKey("investigations.id"))
+    # From 1, within the investigation.
+    number: Mapped[int]
+    command_id: Mapped[int | None] = mapped_column(sql.ForeignKey("commands.id"))
+    actor: Mapped[str]
+    # The command's name, "push" or "question", and what was asked.
+    kind: Mapped[str]
+    asked: Mapped[str]
+    commit_before: Mapped[str | None]
+    commit_after: Mapped[str | None]
+    # The last patch that it put through the gate, with the verdict.
+    patch_id: Mapped[int | None] = mapped_column(sql.ForeignKey("patches.id"))
+    # In words, such as "1 accepted, 1 refused".
+    verdict: Mapped[str | None]
+    runs: Mapped[int] = mapped_column(default=0)
+    # What it has chosen and done so far, so that it can go on after a wait or a crash.
+    notes: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # Markdown.
+    reply: Mapped[str | None]
+    started_at: Mapped[datetime] = mapped_column(default=now)
+    finished_at: Mapped[datetime | None]
+
+
+class FindingRow(Table):
+    __tablename__ = "findings"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    investigation_id: Mapped[int] = mapped_column(sql.ForeignKey("investigations.id"), index=True)
+    comment_id: Mapped[int | None] = mapped_column(sql.ForeignKey("comments.id"))
+    author: Mapped[str]
+    # "request" or "question".
+    kind: Mapped[str]
+    text: Mapped[str]
+    url: Mapped[str | None]
+    # "open", "resolved" or "declined", and why, with the link that shows it.
+    state: Mapped[str]
+    reason: Mapped[str | None]
+    proof_url: Mapped[str | None]
+    # The rows whose being in the patch, or absent from it, shows that it is resolved.
+    shown: Mapped[dict[str, Any] | None]
+    # The person who resolved its thread on GitHub, if that is what settled it.
+    resolved_by: Mapped[str | None]
+    # The numbers of the round that first saw it, and of the last one begun when it was settled.
+    raised_in: Mapped[int | None]
+    settled_in: Mapped[int | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+def group_ids(number: int) -> sql.Select[int]:
+    """A test may have had a review of its own before it joined the investigation."""
+    ours = (InvestigationRow.id == number) | (InvestigationRow.joined_id == number)
+    return sql.select(InvestigationRow.id).where(ours)
+
+
+def iterations_of(session: Session, number: int) -> list[IterationRow]:
+    own = sql.select(IterationRow).where(IterationRow.investigation_id.in_(group_ids(number)))
+    return list(session.scalars(own.order_by(IterationRow.id)))
+
+
+def findings_of(session: Session, number: int) -> list[FindingRow]:
+    own = sql.select(FindingRow).where(FindingRow.investigation_id.in_(group_ids(number)))
+    return list(session.scalars(own.order_by(FindingRow.id)))
+
+
+def last_round(iterations: list[IterationRow]) -> int:
+    """The number of the latest iteration that is a round, or 0."""
+    return max((each.number for each in iterations if each.kind in ROUNDS), default=0)
+
+
+def rounds_in(iterations: list[IterationRow]) -> int:
+    """One that never came as far as the gate does not count."""
+    return sum(each.kind in ROUNDS and each.patch_id is not None for each in iterations)
+
+
+def add_iteration(session: Session, number: int, kind: str, actor: str, asked: str) -> IterationRow:
+    last = max((each.number for each in iterations_of(session, number)), default=0)
+    iteration = IterationRow(investigation_id=number, number=last + 1, kind=kind, actor=actor)
+    iteration.asked = asked
+    session.add(iteration)
+    session.flush()
+    return iteration

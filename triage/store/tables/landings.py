@@ -1,0 +1,208 @@
+"""What happens to a patch after review: its CI, its approval, its landing, and whether it held."""
+
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from triage.store.columns import Table, now
+from triage.store.tables.investigations import PatchRow
+from triage.store.tables.iterations import group_ids
+from triage.store.tables.threads import ThreadRole, ThreadRow, thread_of
+
+# The reason for voiding an approval that also takes back what its text says.
+REFUTED = "its proof did not hold"
+PUSH_REFUSED = "the commit that was pushed after it did not pass the gate"
+# For these, upstream must be warned off merging.
+UNSOUND = (REFUTED, PUSH_REFUSED)
+
+
+class CiRow(Table):
+    """Where the CI of one of our pull requests stands."""
+
+    __tablename__ = "ci"
+    thread_id: Mapped[int] = mapped_column(sql.ForeignKey("threads.id"), primary_key=True)
+    commit: Mapped[str]
+    # When that commit was first seen there, or a label that starts more of its CI.
+    since: Mapped[datetime]
+    # Jobs that are still to finish, or to be read.
+    pending: Mapped[int] = mapped_column(default=0)
+    needs_approval: Mapped[bool] = mapped_column(default=False)
+    # For each label that starts a platform's CI: "wanted", "applied" or "asked".
+    labels: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+
+class CiJobRow(Table):
+    """A finished job on one of our pull requests."""
+
+    __tablename__ = "ci_jobs"
+    __table_args__ = (sql.UniqueConstraint("thread_id", "github_id"),)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    thread_id: Mapped[int] = mapped_column(sql.ForeignKey("threads.id"))
+    github_id: Mapped[int] = mapped_column(sql.BigInteger)
+    commit: Mapped[str]
+    name: Mapped[str]
+    url: Mapped[str]
+    # "passed", "new", "flaky", "broken-trunk", "unstable" or "unknown", and why.
+    verdict: Mapped[str]
+    reason: Mapped[str]
+    # A digest of what the verdict rests on. While that stays, the logs are not read again.
+    basis: Mapped[str] = mapped_column(default="")
+    # Of a new failure.
+    signature: Mapped[str | None]
+    excerpt: Mapped[str | None]
+    # Where the job is on a failing platform: which, and by test "passed", "failed" or "skipped".
+    sightings: Mapped[dict[str, Any] | None]
+    seen_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class OfferRow(Table):
+    """What `lgtm` would approve, as the status comment shows it."""
+
+    __tablename__ = "offers"
+    investigation_id: Mapped[int] = mapped_column(
+        sql.ForeignKey("investigations.id"), primary_key=True
+    )
+    commit: Mapped[str]
+    title: Mapped[str]
+    body: Mapped[str]
+    # When each last changed.
+    commit_at: Mapped[datetime]
+    text_at: Mapped[datetime]
+    # When a comment first showed this text, by GitHub's clock.
+    shown_at: Mapped[datetime | None]
+
+
+class ApprovalRow(Table):
+    __tablename__ = "approvals"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    investigation_id: Mapped[int] = mapped_column(sql.ForeignKey("investigations.id"), index=True)
+    command_id: Mapped[int] = mapped_column(sql.ForeignKey("commands.id"), unique=True)
+    approver: Mapped[str]
+    words: Mapped[str]
+    commit: Mapped[str]
+    title: Mapped[str]
+    # As offered: without the approver's words.
+    body: Mapped[str]
+    # In the review repository. Only an approval moves it, or a reviewer upstream.
+    branch: Mapped[str]
+    at: Mapped[datetime] = mapped_column(default=now)
+    # Null until the branch and the text have been handed over.
+    sent_at: Mapped[datetime | None]
+    thread_id: Mapped[int | None] = mapped_column(sql.ForeignKey("threads.id"))
+    # Where a person must open the pull request: the page for that, and when to look for it next.
+    compare_url: Mapped[str | None]
+    look_at: Mapped[datetime | None]
+    voided_at: Mapped[datetime | None]
+    voided_because: Mapped[str | None]
+    # The upstream pull request no longer claims it.
+    retracted: Mapped[bool] = mapped_column(default=False)
+
+
+class LandingRow(Table):
+    __tablename__ = "landings"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    investigation_id: Mapped[int] = mapped_column(sql.ForeignKey("investigations.id"), index=True)
+    commit: Mapped[str]
+    thread_id: Mapped[int | None] = mapped_column(sql.ForeignKey("threads.id"))
+    # "merge-button", "merge-bot", "sync", or "reland" where a revert was itself reverted.
+    way: Mapped[str]
+    landed_at: Mapped[datetime]
+    # It only keeps the test from running, and so has nothing that could hold.
+    is_skip: Mapped[bool] = mapped_column(default=False)
+    # It came during a round, and the stage does not show it yet.
+    is_pending: Mapped[bool] = mapped_column(default=False)
+    reverted_at: Mapped[datetime | None]
+    reverted_by: Mapped[str | None]
+    # The commit of main on which the failing conditions run, and when it was chosen.
+    main: Mapped[str | None]
+    main_at: Mapped[datetime | None]
+    # Null until they have run, and where they could not; `reason` gives the record.
+    held: Mapped[bool | None]
+    reason: Mapped[str | None]
+    # The issue that disabled the test again.
+    disabled_by: Mapped[str | None]
+    # What the draft was last told: "landed", "reverted" or "not-held".
+    told: Mapped[str | None]
+    # We closed the draft, and have not reopened it.
+    closed_draft: Mapped[bool] = mapped_column(default=False)
+
+
+def approvals_of(session: Session, number: int) -> list[ApprovalRow]:
+    """Oldest first."""
+    own = sql.select(ApprovalRow).filter_by(investigation_id=number)
+    return list(session.scalars(own.order_by(ApprovalRow.id)))
+
+
+def last_approval(session: Session, number: int) -> ApprovalRow | None:
+    """The latest that was handed over. It may be void."""
+    return next((row for row in reversed(approvals_of(session, number)) if row.sent_at), None)
+
+
+def may_yet_land(session: Session, number: int) -> bool:
+    """An approved commit is with upstream. A void approval leaves it there."""
+    approval, upstream = (
+        last_approval(session, number),
+        thread_of(session, number, ThreadRole.UPSTREAM),
+    )
+    if upstream and (upstream.is_open or upstream.undecided_since):
+        return True
+    # A person has yet to open the pull request.
+    return approval is not None and approval.thread_id is None and approval.voided_at is None
+
+
+def void_approval(approval: ApprovalRow | None, because: str) -> None:
+    if approval and approval.voided_at is None:
+        approval.voided_at, approval.voided_because = now(), because
+
+
+def approved_patch(session: Session, approval: ApprovalRow) -> PatchRow | None:
+    # A patch for the whole group is stored with the test that joined last.
+    ours = PatchRow.investigation_id.in_(group_ids(approval.investigation_id))
+    own = sql.select(PatchRow).filter_by(accepted=True).where(ours)
+    earlier = own.where(PatchRow.created_at <= approval.at).order_by(PatchRow.id.desc())
+    return session.scalars(earlier).first()
+
+
+def refute(session: Session, number: int, patch: str, pushed: str | None) -> None:
+    """`pushed`, or else the draft's head, has lost its proof. It outranks any earlier voiding."""
+    approval, draft = last_approval(session, number), thread_of(session, number, ThreadRole.DRAFT)
+    if approval is None or approval.voided_because in UNSOUND:
+        return
+    # A rebase gives the same change another commit.
+    approved = approved_patch(session, approval)
+    same = approved and _changed_lines(approved.attempt["patch"]) == _changed_lines(patch)
+    commit, upstream = (
+        pushed or (draft and draft.head),
+        thread_of(session, number, ThreadRole.UPSTREAM),
+    )
+    if same or approval.commit == commit:
+        approval.voided_at, approval.voided_because, approval.retracted = now(), REFUTED, False
+    elif commit and upstream and (upstream.id, upstream.head) == (approval.thread_id, commit):
+        approval.voided_at, approval.voided_because, approval.retracted = now(), PUSH_REFUSED, False
+
+
+def _changed_lines(patch: str) -> list[str]:
+    return [line for line in patch.split("\n") if line.startswith(("+", "-"))]
+
+
+def last_landing(session: Session, number: int) -> LandingRow | None:
+    own = sql.select(LandingRow).filter_by(investigation_id=number)
+    return session.scalars(own.order_by(LandingRow.id.desc())).first()
+
+
+def did_not_hold(session: Session, number: int) -> bool:
+    landing = last_landing(session, number)
+    return landing is not None and landing.held is False
+
+
+def jobs_at_head(session: Session, thread: ThreadRow) -> list[CiJobRow]:
+    own = sql.select(CiJobRow).filter_by(thread_id=thread.id, commit=thread.head)
+    return list(session.scalars(own.order_by(CiJobRow.github_id)))
+
+
+def draft_closers(session: Session, number: int) -> list[LandingRow]:
+    """The landings after which we closed the draft, and have not tried to open it again."""
+    closers = sql.select(LandingRow).filter_by(investigation_id=number, closed_draft=True)
+    return list(session.scalars(closers))

@@ -1,0 +1,77 @@
+"""The pull requests and issues in which the service talks about an investigation."""
+
+from datetime import datetime
+from enum import StrEnum
+
+import sqlalchemy as sql
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from triage.store.columns import Table, now
+from triage.store.tables.agenda import wake
+from triage.store.tables.investigations import InvestigationRow
+
+
+class ThreadRole(StrEnum):
+    DRAFT = "draft"
+    UPSTREAM = "upstream"
+    # An issue that holds the report, where there is no patch.
+    TRACKING = "tracking"
+
+
+class ThreadRow(Table):
+    __tablename__ = "threads"
+    __table_args__ = (sql.UniqueConstraint("repository", "number"),)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    investigation_id: Mapped[int] = mapped_column(sql.ForeignKey("investigations.id"), index=True)
+    role: Mapped[str]
+    # In lower case.
+    repository: Mapped[str]
+    number: Mapped[int]
+    url: Mapped[str]
+    # As last seen on GitHub.
+    is_open: Mapped[bool] = mapped_column(default=True)
+    head: Mapped[str | None] = mapped_column(index=True)
+    # Something has happened there since it was last read.
+    has_news: Mapped[bool] = mapped_column(default=True)
+    # When to read it even without news. Null for never.
+    read_at: Mapped[datetime | None]
+    # When it was closed, for as long as that may yet turn out to be a landing.
+    undecided_since: Mapped[datetime | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+def thread_at(session: Session, repository: str, number: int) -> ThreadRow | None:
+    place = {"repository": repository.lower(), "number": number}
+    return session.scalar(sql.select(ThreadRow).filter_by(**place))
+
+
+def thread_of(session: Session, number: int, role: ThreadRole) -> ThreadRow | None:
+    """An investigation's newest thread in that role."""
+    own = sql.select(ThreadRow).filter_by(investigation_id=number, role=role)
+    return session.scalars(own.order_by(ThreadRow.id.desc())).first()
+
+
+def threads_of(session: Session, number: int) -> list[ThreadRow]:
+    """Oldest first."""
+    own = sql.select(ThreadRow).filter_by(investigation_id=number)
+    return list(session.scalars(own.order_by(ThreadRow.id)))
+
+
+def mark_thread_changed(session: Session, thread: ThreadRow) -> None:
+    thread.has_news = True
+    wake(session, thread.investigation_id)
+
+
+def record_thread(
+    session: Session,
+    row: InvestigationRow,
+    role: ThreadRole,
+    repository: str,
+    number: int,
+    url: str,
+) -> ThreadRow:
+    thread = thread_at(session, repository, number)
+    thread = thread or ThreadRow(repository=repository.lower(), number=number, url=url, role=role)
+    thread.investigation_id = row.id
+    session.add(thread)
+    return thread

@@ -1,0 +1,104 @@
+"""What the buttons and the API do. A person's permission is asked of GitHub at each act."""
+
+from triage.analysis.facts.commands import COMMANDS_BY_NAME
+from triage.base.errors import InputError
+from triage.github.users import User, can_read
+from triage.ingest.issues.loader import issue_named
+from triage.investigation.intake import read_issue
+from triage.service.commands.intake import submit_command
+from triage.service.commands.permissions import CommandScope
+from triage.service.runtime.requests import request_investigation
+from triage.service.runtime.state import Service
+from triage.service.sweeps.batches import approve_batch
+from triage.store.database import read_session
+from triage.store.queries.investigations import request_of
+from triage.store.queries.transitions import lead_of
+from triage.store.tables.commands import Channel, CommandRow
+from triage.store.tables.landings import OfferRow
+from triage.web.access import HttpError
+from triage.web.sessions import Visitor
+from triage.web.views.detail import seen_in
+
+
+def may_act_somewhere(service: Service, user: User) -> bool:
+    places = (CommandScope(*service.repository(name)) for name in service.configuration.served)
+    return any(place.authorizes(service.github(), user) for place in places)
+
+
+def may_read_everywhere(service: Service, user: User) -> bool:
+    """Whether no served repository is hidden from them, since the dashboard shows them all."""
+    for name in service.configuration.served:
+        source, section = service.repository(name)
+        names = {name, source or name} if user.id not in section.review.allowlist else ()
+        if not all(can_read(service.github(), each, user.login) for each in names):
+            return False
+    return True
+
+
+def _check_permission(service: Service, visitor: Visitor, place: CommandScope) -> None:
+    if visitor.user and not place.authorizes(service.github(), visitor.user):
+        where = " or ".join(place.repositories)
+        needed = f"write access to {where}, or its allowlist" if where else "the operator's token"
+        raise HttpError(403, f"{visitor.login} may not do that", f"It takes {needed}.")
+
+
+def _served_place(service: Service, repository: str) -> CommandScope:
+    if repository.lower() not in service.configuration.served:
+        remedy = f'add [repositories."{repository}"] to triage.toml'
+        raise InputError(f"{repository} is not served here; {remedy}")
+    return CommandScope(*service.repository(repository))
+
+
+def give_command(
+    service: Service,
+    visitor: Visitor,
+    number: int,
+    name: str,
+    text: str,
+    seen: str,
+    key: str | None = None,
+) -> CommandRow:
+    if name not in COMMANDS_BY_NAME:
+        raise InputError(
+            f"there is no command {name[:40]!r}; use one of {', '.join(COMMANDS_BY_NAME)}"
+        )
+    if name == "fix" and not text.strip():
+        raise InputError("fix needs to know what to change; say so in its text")
+    with read_session(service.database) as session:
+        request = request_of(session, lead_of(session, number))
+    _check_permission(
+        service, visitor, CommandScope(request.repository, service.section_for(request))
+    )
+    with service.database.begin() as session:
+        offer = session.get(OfferRow, lead_of(session, number).id)
+        if name == "lgtm" and (offer is None or seen != seen_in(offer)):
+            detail = "Nothing was approved. Load it again, and read the commit and the text."
+            raise HttpError(409, "That is not what would go upstream now", detail)
+        # The colon keeps the text from being read as part of another command.
+        said = f"{name}: {text}" if text.strip() else name
+        return submit_command(session, number, said, visitor.login, Channel.DASHBOARD, key)[0]
+
+
+def investigate(service: Service, visitor: Visitor, reference: str) -> list[int]:
+    """The investigations of the issue's tests."""
+    named = issue_named(reference, service.settings)
+    if named is None:
+        raise InputError("that is not an issue on GitHub; give its URL, or OWNER/REPO#N")
+    repository, number = named
+    _check_permission(service, visitor, _served_place(service, repository))
+    issue = read_issue(f"{repository}#{number}", service.settings)
+    # GitHub follows an issue that has been moved to another repository.
+    if issue.repository and issue.repository.lower() != repository.lower():
+        _check_permission(service, visitor, _served_place(service, issue.repository))
+    reason = "asked for in the dashboard"
+    with service.database.begin() as session:
+        return [
+            request_investigation(service, session, issue, t, reason, visitor.login).id
+            for t in issue.tests
+        ]
+
+
+def release_batch(service: Service, visitor: Visitor, repository: str) -> int:
+    _check_permission(service, visitor, _served_place(service, repository))
+    with service.database.begin() as session:
+        return approve_batch(session, repository, visitor.login)

@@ -1,0 +1,169 @@
+"""`/desk`: where runners announce themselves, fetch a job and its source, and hand in results."""
+
+import hmac
+import json
+import zlib
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse, StreamingResponse
+from fastapi.routing import APIRoute
+from sqlalchemy.exc import OperationalError
+from starlette.requests import ClientDisconnect
+
+from triage.analysis.jobs.protocol import (
+    FinishedTrial,
+    JobOutcome,
+    JobPayload,
+    JobToken,
+    Registration,
+)
+from triage.base.codec import dump, load
+from triage.base.errors import InputError, TriageError
+from triage.base.git import Repository
+from triage.service.fleet.git_server import source_of, upload
+from triage.service.fleet.registration import check_name, greet
+from triage.service.fleet.runner_api import DatabaseRunnerApi, open_dispatch
+from triage.service.runtime.state import Service
+from triage.store.database import read_session
+
+SMALL_BYTES, LARGE_BYTES = 1 << 20, 64 << 20
+_UNWANTED = "the job is no longer wanted"
+T = TypeVar("T")
+
+
+class _ForRunners(APIRoute):
+    """A runner tries again after 503, and takes 410 to mean that its job is no longer wanted."""
+
+    def get_route_handler(self) -> Callable[[Request], Awaitable[Response]]:  # type: ignore[override]
+        handle = super().get_route_handler()
+
+        async def handler(request: Request) -> Response:
+            try:
+                return await handle(request)
+            except HTTPException as refusal:
+                status, detail = refusal.status_code, refusal.detail
+            except (OperationalError, ClientDisconnect):
+                status, detail = 503, "the service's database does not answer"
+            except TriageError as error:
+                status, detail = 400 if isinstance(error, InputError) else 503, str(error)
+            return JSONResponse({"detail": detail}, status)
+
+        return handler
+
+
+def _bearer(request: Request) -> str:
+    return request.headers.get("authorization", "").removeprefix("Bearer ")
+
+
+async def _body(request: Request, most: int) -> bytes:
+    too_large = HTTPException(413, f"the service takes at most {most:,} bytes at once")
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > most:
+            raise too_large
+    if request.headers.get("content-encoding") != "gzip":
+        return bytes(body)
+    try:
+        plain = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(body, most + 1)
+    except zlib.error:
+        raise HTTPException(400, "the body is not gzip") from None
+    if len(plain) > most:
+        raise too_large
+    return plain
+
+
+def _parsed(kind: type[T], body: bytes) -> T:
+    try:
+        # Python's own JSON, which keeps a comparison's NaN and a file's stray bytes.
+        return load(kind, json.loads(body))
+    except (ValueError, RecursionError):
+        raise InputError(
+            f"the service cannot read this {kind.__name__}; run one version of triage on both"
+        ) from None
+
+
+def _reply(value: object) -> Response:
+    if not value:
+        raise HTTPException(410, _UNWANTED)
+    return Response(json.dumps(dump(value)), media_type="application/json")
+
+
+def _check_runner(service: Service, request: Request) -> None:
+    secret = service.settings.triage_runner_token
+    if secret is None or service.settings.triage_jobs_database_url is None:
+        remedy = "set TRIAGE_RUNNER_TOKEN and TRIAGE_JOBS_DATABASE_URL for it"
+        raise HTTPException(403, f"the service takes no runners; {remedy}")
+    expected, given = secret.get_secret_value().strip(), _bearer(request)
+    if not hmac.compare_digest(expected.encode(), given.encode(errors="replace")):
+        remedy = "give it the same TRIAGE_RUNNER_TOKEN"
+        raise HTTPException(401, f"the service does not know this runner's token; {remedy}")
+
+
+def _check_ticket(service: Service, ticket: JobToken) -> None:
+    with read_session(service.database) as session:
+        if open_dispatch(session, ticket) is None:
+            raise HTTPException(410, _UNWANTED)
+
+
+def _source_for(service: Service, ticket: JobToken) -> Repository:
+    with read_session(service.database) as session:
+        if (dispatch := open_dispatch(session, ticket)) is None:
+            raise HTTPException(410, _UNWANTED)
+        orders = load(JobPayload, dispatch.orders)
+    return source_of(service, orders)
+
+
+def routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/desk", route_class=_ForRunners, include_in_schema=False)
+    desk = DatabaseRunnerApi(service.database)
+
+    async def act(request: Request, kind: type[T], action: Callable[[JobToken, T], object]) -> Any:
+        ticket, large = JobToken.from_bearer(_bearer(request)), kind is not str
+        if large:
+            # Before a stranger can make us hold that much.
+            await run_in_threadpool(_check_ticket, service, ticket)
+        body = await _body(request, LARGE_BYTES if large else SMALL_BYTES)
+        return await run_in_threadpool(lambda: _reply(action(ticket, _parsed(kind, body))))
+
+    @router.post("/greet")
+    async def greeting(request: Request) -> Any:
+        _check_runner(service, request)
+        said = _parsed(Registration, await _body(request, SMALL_BYTES))
+        return _reply(await run_in_threadpool(greet, service, said))
+
+    def claim_as(ticket: JobToken, runner: str) -> JobPayload | None:
+        check_name(runner)
+        return desk.claim(ticket, runner)
+
+    @router.post("/claim")
+    async def claim(request: Request) -> Any:
+        return await act(request, str, claim_as)
+
+    @router.post("/beat")
+    async def beat(request: Request) -> Any:
+        return await act(request, str, desk.beat)
+
+    @router.post("/keep")
+    async def keep(request: Request) -> Any:
+        return await act(request, FinishedTrial, desk.keep)
+
+    @router.post("/close")
+    async def close(request: Request) -> Any:
+        return await act(request, JobOutcome, desk.close)
+
+    @router.get("/source/info/refs")
+    @router.post("/source/git-upload-pack")
+    async def source(request: Request) -> Any:
+        ticket = JobToken.from_bearer(_bearer(request))
+        repository = await run_in_threadpool(_source_for, service, ticket)
+        asked = await _body(request, LARGE_BYTES) if request.method == "POST" else None
+        chunks = upload(repository, asked)
+        await run_in_threadpool(next, chunks)
+        kind = "advertisement" if asked is None else "result"
+        return StreamingResponse(chunks, media_type=f"application/x-git-upload-pack-{kind}")
+
+    return router

@@ -1,0 +1,171 @@
+"""Finished builds on disk, shared by threads and processes through locks on their folders.
+
+A build is made in its final place, since compilers write absolute paths into their products.
+It counts only once its manifest is there, and that is written last and removed first.
+"""
+
+import fcntl
+import json
+import os
+import stat
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from triage.base.codec import dump, load
+from workers.builds.reads import Reads
+from workers.checkouts.checkout import remove_entry
+from workers.system.folders import remove_tree
+
+MANIFEST = "manifest.json"
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Manifest:
+    # The unpatched commit on which `prepare` ran.
+    commit: str
+    # What it wrote to COMMIT, where it fetched a build of some other commit.
+    declared: str | None
+    # The files in its tree that are no products.
+    tracked: tuple[str, ...]
+    size: int = 0
+    reads: Reads = field(default_factory=Reads)
+    # The tracked files that it changed.
+    rewritten: tuple[str, ...] = ()
+    # Changed inputs that an offline rebuild did not read.
+    unbuilt: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Held:
+    """A finished build, which nothing evicts until it is closed."""
+
+    folder: Path
+    manifest: Manifest
+    descriptor: int
+
+    @property
+    def tree(self) -> Path:
+        return self.folder / "tree"
+
+    @property
+    def site(self) -> Path:
+        return self.folder / "site"
+
+    def close(self) -> None:
+        os.close(self.descriptor)
+
+
+def obtain(
+    folder: Path, make: Callable[[], Manifest], waiting: Callable[[float], None], most_bytes: float
+) -> Held:
+    """The build in `folder`, made first if nobody has. `waiting` hears of each pause."""
+    made = False
+    while True:
+        if (descriptor := _lock(folder, fcntl.LOCK_SH)) is not None:
+            if manifest := manifest_in(folder):
+                os.utime(folder / MANIFEST)
+                if made:
+                    _evict(folder.parent, most_bytes)
+                return Held(folder, manifest, descriptor)
+            os.close(descriptor)
+        if (descriptor := _lock(folder, fcntl.LOCK_EX)) is None:
+            time.sleep(_POLL_SECONDS)
+            waiting(_POLL_SECONDS)
+            continue
+        try:
+            if manifest_in(folder) is None:
+                _fill(folder, make)
+                made = True
+        finally:
+            os.close(descriptor)
+
+
+def take(folder: Path, suits: Callable[[Manifest], bool]) -> Held | None:
+    """The build in `folder`, if it is finished and suits."""
+    if (descriptor := _lock(folder, fcntl.LOCK_SH, create=False)) is None:
+        return None
+    with ExitStack() as cleanups:
+        cleanups.callback(os.close, descriptor)
+        if (manifest := manifest_in(folder)) and suits(manifest):
+            os.utime(folder / MANIFEST)
+            cleanups.pop_all()
+            return Held(folder, manifest, descriptor)
+    return None
+
+
+def _lock(folder: Path, kind: int, create: bool = True) -> int | None:
+    if create:
+        folder.mkdir(parents=True, exist_ok=True)
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+    except FileNotFoundError:
+        return None
+    with suppress(BlockingIOError, FileNotFoundError):
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+        # It may have been evicted since we opened it.
+        if os.path.samestat(os.fstat(descriptor), folder.stat()):
+            return descriptor
+    os.close(descriptor)
+    return None
+
+
+def manifest_in(folder: Path) -> Manifest | None:
+    try:
+        return load(Manifest, json.loads((folder / MANIFEST).read_bytes()))
+    except (OSError, ValueError):
+        return None
+
+
+def _fill(folder: Path, make: Callable[[], Manifest]) -> None:
+    for leftover in folder.iterdir():
+        remove_entry(leftover)
+    try:
+        manifest = make()
+        size = sum(set_writable(part, False) for part in folder.iterdir())
+        draft = folder / f"{MANIFEST}.new"
+        draft.write_text(json.dumps(dump(replace(manifest, size=size))))
+        draft.rename(folder / MANIFEST)
+    except BaseException:
+        remove_tree(folder)
+        raise
+
+
+def set_writable(path: Path, writable: bool) -> int:
+    """For all that lies under `path`, whose size is returned. Links are not followed."""
+    status = path.lstat()
+    if stat.S_ISLNK(status.st_mode):
+        return status.st_size
+    is_folder = stat.S_ISDIR(status.st_mode)
+    rights = status.st_mode & 0o555 | (0o500 if is_folder else 0o400)
+    path.chmod(rights | (0o200 if writable else 0))
+    inside = path.iterdir() if is_folder else ()
+    return status.st_size + sum(set_writable(entry, writable) for entry in inside)
+
+
+def _evict(shelf: Path, most_bytes: float) -> None:
+    """Unfinished builds go, then the longest unused, until the rest fit. Those in use stay."""
+    builds = sorted(_stock(shelf))
+    total = sum(size for _, size, _ in builds)
+    for used, size, folder in builds:
+        if used and total <= most_bytes:
+            return
+        if (descriptor := _lock(folder, fcntl.LOCK_EX, create=False)) is not None:
+            # One that was unfinished a moment ago may be finished now.
+            if used or manifest_in(folder) is None:
+                (folder / MANIFEST).unlink(missing_ok=True)
+                remove_tree(folder)
+                total -= size
+            os.close(descriptor)
+
+
+def _stock(shelf: Path) -> Iterator[tuple[float, int, Path]]:
+    """When each build was last used (0 if it is unfinished), its size and its folder."""
+    for folder in filter(Path.is_dir, shelf.iterdir()):
+        manifest = manifest_in(folder)
+        with suppress(FileNotFoundError):
+            used = (folder / MANIFEST).stat().st_mtime if manifest else 0
+            yield used, manifest.size if manifest else 0, folder

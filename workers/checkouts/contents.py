@@ -1,0 +1,108 @@
+"""Make one tree of a version's own files, its submodules' files and its files in Git LFS."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from triage.analysis.jobs.spec import JobConfig
+from triage.base.git import Repository, Snapshot
+from triage.base.scratch_repository import ScratchRepository
+from workers.checkouts.lfs import LargeFiles, Pointer, pointers_in, uses_lfs
+from workers.checkouts.submodules import MOST_DEPTH, Submodules, gitlinks
+
+# Beyond this, smallest first, a file in Git LFS is supplied only once a run has opened it.
+EAGER_BYTES, EAGER_FILES = 256 << 20, 200
+_VERSIONS_REMEMBERED = 8
+
+
+@dataclass(frozen=True)
+class Filled:
+    snapshot: Snapshot
+    # By path, the files that are still pointers.
+    pointers: dict[str, Pointer] = field(default_factory=dict)
+    # By path, why a submodule is empty.
+    empty: dict[str, str] = field(default_factory=dict)
+
+
+def needs_submodules(workplace: JobConfig, source: Repository) -> bool:
+    """Not where `prepare` gets them, nor in a library such as PyTorch, whose build they feed."""
+    if "submodule" in (workplace.repository.prepare or ""):
+        return False
+    files = [f"{name}/__init__.py" for name in workplace.profile.libraries]
+    return not (files and source.git("ls-tree", "HEAD", "--", *files, allowed=(0, 128)))
+
+
+class Contents:
+    def __init__(self, scratch: ScratchRepository, home: Path, submodules: bool) -> None:
+        # They grow as submodules' objects are borrowed.
+        self.variables = dict(scratch.repository.variables)
+        self._scratch, self._with_submodules = scratch, submodules
+        self._repository = Repository(scratch.folder, self.variables)
+        self._submodules = Submodules(scratch.source, scratch.folder, self.variables, home)
+        self.large_files = LargeFiles(scratch.source, self._repository, home)
+        self.of = lru_cache(_VERSIONS_REMEMBERED)(self._fill)
+
+    def _index(self, tree: str) -> Repository:
+        own = {"GIT_INDEX_FILE": str(self._scratch.folder / "filling-index")}
+        index = Repository(self._scratch.folder, self.variables | own)
+        index.git("read-tree", tree)
+        return index
+
+    def _fill(self, version: Snapshot) -> Filled:
+        empty: dict[str, str] = {}
+        if self._with_submodules and ".gitmodules" in version.paths:
+            version = self._with_submodule_files(version, empty)
+        if not uses_lfs(version):
+            return Filled(version, empty=empty)
+        index = self._index(version.commit)
+        pointers, size = pointers_in(index), 0
+        for path in sorted(pointers, key=lambda path: pointers[path].size)[:EAGER_FILES]:
+            size += pointers[path].size
+            # After one failure the rest would most likely fail too, and as slowly.
+            if size > EAGER_BYTES or self.large_files.faults:
+                break
+            self._obtain(path, pointers[path])
+        blobs = self.large_files.blobs
+        entries = (
+            f"{version.modes[p]} {blobs[v]}\t{p}\0" for p, v in pointers.items() if v in blobs
+        )
+        index.git("update-index", "-z", "--index-info", stdin="".join(entries))
+        left = {path: pointer for path, pointer in pointers.items() if pointer not in blobs}
+        return Filled(self._repository.at(index.git("write-tree").strip()), left, empty)
+
+    def _with_submodule_files(self, version: Snapshot, empty: dict[str, str]) -> Snapshot:
+        for _ in range(MOST_DEPTH):
+            links = gitlinks(self._repository, version.commit)
+            faults = {path: self._submodules.obtain(path, commit) for path, commit in links.items()}
+            empty |= {path: fault for path, fault in faults.items() if fault}
+            if links.keys() <= empty.keys():
+                break
+            index = self._index(version.commit)
+            for path in links.keys() - empty.keys():
+                index.git("update-index", "--force-remove", "--", path)
+                index.git("read-tree", f"--prefix={path}/", f"{links[path]}^{{tree}}")
+            version = self._repository.at(index.git("write-tree").strip())
+        return version
+
+    def _obtain(self, path: str, pointer: Pointer) -> None:
+        folders = [self._scratch.borrowed.parent, *self._submodules.git_folders]
+        self.large_files.obtain(path, pointer, folders)
+
+    def supply(self, filled: Filled, opened: Collection[str]) -> bool:
+        """Get the real files for the pointers that a run opened. Returns whether any came."""
+        wanted = {path: filled.pointers[path] for path in opened if path in filled.pointers}
+        for path, pointer in wanted.items():
+            self._obtain(path, pointer)
+        if came := any(pointer in self.large_files.blobs for pointer in wanted.values()):
+            self.of.cache_clear()
+        return came
+
+
+def lack_of_content(contents: Contents, filled: Filled, path: str, reader: str) -> tuple[str, str]:
+    """The cause and the remedy, for a reader that got only a file's pointer."""
+    why = contents.large_files.faults.get(filled.pointers[path], "it was not supplied")
+    return (
+        f"{reader} got only the Git LFS pointer of {path}: {why}",
+        "Install git-lfs, run `git lfs pull` in a checkout, and give that as --repo",
+    )

@@ -1,0 +1,109 @@
+"""Which of the listed cards an interpreter's PyTorch really sees."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from triage.base.codec import load
+from triage.base.profile import Profile
+from triage.ingest.logs.model import Family
+from workers.devices.cards import Card
+from workers.system.interpreters import BOOT, SECONDS, probe_variables
+from workers.system.programs import Reply, ask
+
+
+@dataclass(frozen=True)
+class Seen:
+    model: str | None = None
+    marks: tuple[str, ...] = ()
+    # Why it cannot compute.
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class View:
+    """One interpreter's, of one family."""
+
+    # The version. None for an interpreter without PyTorch.
+    torch: str | None = None
+    built: bool = False
+    devices: tuple[Seen, ...] = ()
+    said: str | None = None
+
+
+def look(python: str, family: Family, masks: Mapping[str, str], profile: Profile) -> View:
+    return view_in(ask(looking(python, family, masks), SECONDS, probe_variables(profile)))
+
+
+def looking(python: str, family: Family, masks: Mapping[str, str]) -> list[str]:
+    """The masks are arguments, since a launcher need not hand variables on."""
+    return [python, str(BOOT), "accelerators", family, *map("=".join, masks.items())]
+
+
+def view_in(reply: Reply) -> View:
+    try:
+        return load(View, json.loads(reply.output.splitlines()[-1]))
+    except (IndexError, ValueError):
+        return View("of unknown version", built=True, said=reply.complaint)
+
+
+def judged(
+    cards: Sequence[Card], view: View, python: str, others: Sequence[Card] = ()
+) -> list[Card]:
+    """The cards, with an obstacle on each that is missing from a view masked to just them.
+
+    Any of the host's `others` that the mask turns out to show is among the results.
+    """
+    if view.torch is None:
+        # The project reaches its cards another way, or `prepare` builds its PyTorch.
+        return list(cards)
+    whose = f"PyTorch {view.torch} in {python}"
+    if not view.built:
+        wrong = "has no support for it; install a build that has, or choose another interpreter"
+        return [replace(card, obstacle=f"{whose} {wrong}") for card in cards]
+    said = f" ({view.said})" if view.said else ""
+    unseen = f"{whose} does not see it{said}; check the driver, and this user's rights under /dev"
+    places = [card for card in cards for _ in card.selectors]
+    words = [word for card in cards for word in card.selectors]
+    anywhere = [*places, *(card for card in others for _ in card.selectors or ("",))]
+    owners = _by_marks(places, view.devices) or _by_marks(anywhere, view.devices)
+    owners = (owners or _by_order(places, view.devices, others))[: len(words)]
+    results = []
+    for card in (*cards, *(card for card in others if card in owners)):
+        own = [index for index, owner in enumerate(owners) if owner is card]
+        if not own:
+            card = replace(card, obstacle=unseen)
+        elif fault := next(filter(None, (view.devices[index].fault for index in own)), None):
+            remedy = "install a build that supports this card"
+            card = replace(card, obstacle=f"{whose} cannot compute on it ({fault}); {remedy}")
+        elif words[own[0]].isdigit():
+            # Where the runtime counts otherwise than the tools foretold, it is right.
+            card = replace(card, selectors=tuple(words[index] for index in own), obstacle=None)
+        results.append(card)
+    return results
+
+
+def _by_marks(places: Sequence[Card], seen: Sequence[Seen]) -> list[Card]:
+    """Tiles and partitions may have the same marks, and are then taken in order."""
+    left, owners = list(places), []
+    for device in seen:
+        owner = next((card for mark in device.marks for card in left if mark in card.marks), None)
+        if owner is None:
+            return []
+        left.remove(owner)
+        owners.append(owner)
+    return owners
+
+
+def _by_order(places: Sequence[Card], seen: Sequence[Seen], others: Sequence[Card]) -> list[Card]:
+    """Without marks, only the count tells. Beside a card, PyTorch drops an integrated GPU."""
+    models = {device.model for device in seen}
+    first, rest = places[: len(seen)], places[len(seen) :]
+    if rest and [card for card in places if card.device.model in models] != list(first):
+        return []
+    if len(first) != len(seen):
+        return []
+    # PyTorch may have names of its own, but one that the tool gives another card is that card's.
+    listed = {card.device.model for card in (*places, *others)}
+    named = (pair for pair in zip(first, seen, strict=True) if pair[1].model in listed)
+    return list(first) if all(card.device.model == device.model for card, device in named) else []

@@ -1,0 +1,138 @@
+"""Find the commit at which a test's verdict changed."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Literal
+
+from triage.analysis.jobs.arms import Arm, Tally
+from triage.analysis.jobs.experiments import Bisect, BisectGap, BisectResult
+from workers.trials.trial_runner import TrialRunner
+
+# "absent": the test does not exist yet. "unknown": it cannot run, or fails in another way.
+State = Literal["failed", "passed", "absent", "unknown"]
+MOST_COMMITS = 50_000
+MOST_SKIPPED = 24
+
+
+class _Bisection:
+    def __init__(self, lab: TrialRunner, request: Bisect) -> None:
+        self.lab, self.arm, self.now = lab, request.arm, request.now
+        tip = request.arm.conditions.commit
+        span = [f"{request.since}..{tip}"] if request.since else [tip]
+        listed = lab.source.git("rev-list", "--first-parent", f"-{MOST_COMMITS}", *span)
+        # Half of the budget is kept for finding and proving a repair.
+        self.reserve = (lab.seconds_left or 0) / 2
+        # Newest first.
+        self.history = listed.split() + ([request.since] if request.since else [])
+        self.states: dict[int, State] = {0: request.now}
+        self.one_build = False
+        if request.since:
+            self.states[len(self.history) - 1] = "passed" if self.now == "failed" else "failed"
+
+    @property
+    def out_of_time(self) -> bool:
+        return self.lab.seconds_left is not None and self.lab.seconds_left < self.reserve
+
+    def keep_to_one_build(self) -> bool:
+        """Leave out the commits before the last change to native sources; say if there were any."""
+        alike = self.lab.pool.builds.inputs.unchanged_for(self.lab.source, self.history)
+        self.one_build = True
+        cut, self.history = alike < len(self.history), self.history[:alike]
+        self.states = {index: state for index, state in self.states.items() if index < alike}
+        return cut
+
+    def arm_at(self, index: int) -> Arm:
+        commit = self.history[index]
+        return self.arm.but(f"at {commit[:10]}", commit=commit)
+
+    def tally(self, index: int) -> Tally:
+        return self.lab.tally(self.arm_at(index), until=["failed", "not-run", "skipped"])
+
+    def state(self, index: int) -> State:
+        if index not in self.states:
+            self.states[index] = self._state_of(index, self.tally(index))
+        return self.states[index]
+
+    def _state_of(self, index: int, tally: Tally) -> State:
+        trial = self.lab.trial(tally.runs[0])
+        if trial.build.shadowed or (trial.build.foreign and not self.one_build):
+            return "unknown"
+        if tally.failed:
+            return "failed"
+        if tally.always_passed:
+            return "passed"
+        file = self.arm.conditions.target.partition("::")[0]
+        if file not in self.lab.source.at(self.history[index]).paths:
+            return "absent"
+        # The tests before it may have run without it.
+        ended = all(record.outcome not in ("crashed", "timed-out") for record in trial.records)
+        sound = ended and (trial.problem is None or trial.problem.startswith("no test ran"))
+        return "absent" if tally.count("not-run") and sound else "unknown"
+
+    def bounds(self) -> tuple[int, int | None]:
+        """The oldest commit known to be as the tip is, and the nearest older one that differs."""
+        differing = [i for i, state in self.states.items() if state not in (self.now, "unknown")]
+        other = min(differing, default=None)
+        alike = (i for i, state in self.states.items() if state == self.now)
+        return max(i for i in alike if other is None or i < other), other
+
+    def look_back(self) -> None:
+        """In growing steps, until a commit differs or history ends."""
+        step, last = 1, len(self.history) - 1
+        while self.bounds()[1] is None and last not in self.states and not self.out_of_time:
+            self.state(min(step, last))
+            step *= 4
+
+    def narrow(self) -> None:
+        while list(self.states.values()).count("unknown") < MOST_SKIPPED and not self.out_of_time:
+            alike, other = self.bounds()
+            end = len(self.history) if other is None else other
+            # Commits that cannot run split the range; the widest stretch is halved first.
+            known = [alike, *sorted(i for i in self.states if alike < i < end), end]
+            start, stop = max(pairwise(known), key=lambda s: s[1] - s[0])
+            if stop - start == 1:
+                return
+            self.state((start + stop) // 2)
+
+    def confirmed(self, index: int) -> BisectResult:
+        forked = [self.tally(index), self.tally(index + 1)]
+        failing = next(filter(None, (tally.first("failed") for tally in forked)), None)
+        again = [
+            replace(tally.arm, vary=(), conditions=conditions)
+            for tally in forked
+            if failing
+            for conditions in [replace(failing, commit=tally.arm.conditions.commit, fresh=True)]
+        ]
+        fresh = self.lab.tallies(again, until=["failed"])
+        states = [self._state_of(index + offset, tally) for offset, tally in enumerate(fresh)]
+        pair = tuple(self.history[index : index + 2])
+        # CI's commit may lie on a side branch, and then it is nobody's parent here.
+        related = self.lab.source.resolve(f"{pair[0]}^") == pair[1]
+        if not related or states != [self.states[index], self.states[index + 1]]:
+            return BisectResult(gap="unconfirmed", candidates=pair[:1])
+        tallies = tuple(tally.plus(more) for tally, more in zip(forked, fresh, strict=True))
+        return BisectResult(pair[0], pair[1], tallies, oldest=pair[0])
+
+
+def bisect(lab: TrialRunner, request: Bisect) -> BisectResult:
+    bisection = _Bisection(lab, request)
+    build = lab.trial(bisection.tally(0).runs[0]).build
+    if build.shadowed:
+        return BisectResult(gap="other-build")
+    # A native build that does not follow the commits cannot show what a native change did.
+    fixed = build.foreign or (build.laid_over and not build.prepared_at)
+    cut = fixed and bisection.keep_to_one_build()
+    bisection.look_back()
+    bisection.narrow()
+    alike, other = bisection.bounds()
+    oldest = bisection.history[alike]
+    gap: BisectGap = "out-of-time" if bisection.out_of_time else "cannot-run"
+    if other is not None and bisection.states[other] != "absent":
+        if other == alike + 1:
+            return bisection.confirmed(alike)
+        suspects = tuple(bisection.history[alike:other])
+        return BisectResult(gap=gap, candidates=suspects, oldest=oldest)
+    if (cut or build.borrowed) and alike + 1 == len(bisection.history):
+        return BisectResult(gap="other-build", oldest=oldest)
+    reached_the_start = alike + 1 == (len(bisection.history) if other is None else other)
+    return BisectResult(gap="never-differed" if reached_the_start else gap, oldest=oldest)

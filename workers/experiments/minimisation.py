@@ -1,0 +1,67 @@
+"""Find the fewest items that keep a verdict, by delta debugging."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from triage.analysis.jobs.experiments import Minimise, MinimiseResult
+from triage.analysis.jobs.trials import Conditions, Verdict
+from workers.trials.trial_runner import TrialRunner
+
+T = TypeVar("T")
+_NOT_A_PASS: tuple[Verdict, ...] = ("failed", "failed-otherwise", "skipped", "not-run")
+
+
+def fewest(items: Sequence[T], holds: Callable[[list[T]], bool]) -> list[T]:
+    """A subsequence for which `holds`, from which no one item can be taken. It holds for all."""
+    kept, parts = list(items), 2
+    while len(kept) > 1:
+        size = -(-len(kept) // parts)
+        starts = range(0, len(kept), size)
+        # Later items first: what ran just before a test is the likeliest to matter.
+        pieces = (kept[start : start + size] for start in reversed(starts))
+        rests = (kept[:start] + kept[start + size :] for start in starts)
+        if parts == 2 and (half := next(filter(holds, pieces), None)):
+            kept = half
+        elif parts > 2 and (rest := next(filter(holds, rests), None)):
+            kept, parts = rest, max(parts - 1, 2)
+        elif size == 1:
+            break
+        else:
+            parts = min(2 * parts, len(kept))
+    return kept
+
+
+def _items(conditions: Conditions, dimension: str) -> list[str]:
+    instrument, _, option = dimension.partition(".")
+    return list(
+        conditions.instruments[instrument][option] if option else getattr(conditions, dimension)
+    )
+
+
+def _with_only(conditions: Conditions, dimension: str, items: list[str]) -> Conditions:
+    instrument, _, option = dimension.partition(".")
+    if option:
+        options = conditions.instruments[instrument] | {option: items}
+        return replace(conditions, instruments=conditions.instruments | {instrument: options})
+    if dimension == "variables":
+        return replace(conditions, variables={name: conditions.variables[name] for name in items})
+    return replace(conditions, **{dimension: tuple(items)})  # type: ignore[arg-type]
+
+
+def minimise(lab: TrialRunner, request: Minimise) -> MinimiseResult:
+    arm, keys = request.arm, set[str]()
+
+    def holds(items: list[str]) -> bool:
+        conditions = _with_only(arm.conditions, request.dimension, items)
+        subset = replace(arm, label=f"{arm.label} ({len(items)})", conditions=conditions)
+        tally = lab.tally(subset, until=["failed"] if request.wanted == "failed" else _NOT_A_PASS)
+        keys.update(run.key for run in tally.runs)
+        return tally.failed > 0 if request.wanted == "failed" else tally.always_passed
+
+    items = _items(arm.conditions, request.dimension)
+    if holds([]):
+        return MinimiseResult((), len(keys))
+    if not holds(items):
+        return MinimiseResult(None, len(keys))
+    return MinimiseResult(tuple(fewest(items, holds)), len(keys))

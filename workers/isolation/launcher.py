@@ -1,0 +1,61 @@
+"""Start a job's processes: on its cards, and in its image, in the sandbox, or bare."""
+
+import json
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from workers.devices.lease import Grant
+from workers.isolation import sandbox
+from workers.isolation.containers.engines import Engine, launch_variables
+from workers.isolation.mounts import SandboxPolicy
+from workers.system.interpreters import BOOT
+
+
+@dataclass(frozen=True)
+class Started:
+    process: "subprocess.Popen[bytes]"
+    # It has /tmp to itself, and no network unless it was given one.
+    confined: bool
+    # Ends what killing the process would leave running.
+    remove: Callable[[], None] = lambda: None
+
+
+@dataclass(eq=False)
+class Launcher:
+    """One serves a pool, job after job."""
+
+    sandboxed: bool
+    engine: Engine | None
+    # Set while the job is being interrupted.
+    stop: Event
+    grant: Grant = field(default_factory=Grant)
+    # How many runs share the limits on memory, processes and disk.
+    runs_at_once: int = 1
+
+    def start(
+        self,
+        command: Sequence[str],
+        reach: SandboxPolicy,
+        cwd: Path,
+        variables: dict[str, str],
+        scratch: Path,
+        **options: Any,
+    ) -> Started:
+        """`command` starts with the interpreter. `scratch` is a folder within its reach."""
+        variables = variables | self.grant.variables
+        if self.engine:
+            entry = scratch / "entry"
+            plan = {"command": command, "folder": str(cwd), "variables": variables}
+            entry.write_text(json.dumps(plan))
+            entering = [command[0], str(BOOT), "enter", str(entry)]
+            launch = self.engine.launch(entering, reach, self.grant)
+            process = subprocess.Popen(launch.line, env=launch_variables(), **options)
+            return Started(process, self.engine.confines, launch.remove)
+        if self.sandboxed:
+            nodes = self.grant.nodes
+            return Started(sandbox.start(command, reach, cwd, variables, nodes, **options), True)
+        return Started(subprocess.Popen(command, cwd=cwd, env=variables, **options), False)

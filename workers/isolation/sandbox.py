@@ -1,0 +1,71 @@
+"""bubblewrap: no network, none of our state, and only the run's own folders writable."""
+
+import glob
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from workers.isolation.mounts import SandboxPolicy, mounts
+
+_ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+DEVICES = ("nvidia*", "kfd", "dri", "dxg", "accel", "infiniband")
+
+
+def device_binds(folder: str = "/dev", names: Sequence[str] = DEVICES) -> list[str]:
+    nodes = sorted(node for name in names for node in glob.glob(name, root_dir=folder))
+    return [part for node in nodes for part in ("--dev-bind", f"{folder}/{node}", f"/dev/{node}")]
+
+
+def start(
+    command: Sequence[str],
+    reach: SandboxPolicy,
+    cwd: Path,
+    variables: Mapping[str, str],
+    devices: Sequence[str] = DEVICES,
+    **options: Any,
+) -> "subprocess.Popen[bytes]":
+    """Like Popen. The process dies with the thread that calls this."""
+    arguments = [*_ISOLATION, *(["--share-net"] if reach.network else [])]
+    arguments += ["--dev", "/dev", *device_binds(names=devices), "--proc", "/proc", *mounts(reach)]
+    arguments += ["--chdir", str(cwd)]
+    # In bubblewrap's own environment a loader variable would act outside the sandbox, and on its
+    # command line a key would show in `ps`.
+    arguments += [part for pair in variables.items() for part in ("--setenv", *pair)]
+    if any("\0" in argument for argument in arguments):
+        raise ValueError("embedded null byte")
+    with tempfile.TemporaryFile() as file:
+        file.write(b"".join(os.fsencode(argument) + b"\0" for argument in arguments))
+        file.seek(0)
+        line = [shutil.which("bwrap") or "bwrap", "--args", str(file.fileno()), "--", *command]
+        return subprocess.Popen(line, env={}, pass_fds=[file.fileno()], **options)
+
+
+@cache
+def why_unavailable() -> str | None:
+    """One line with the cause and the remedy, or None if the sandbox works here."""
+    if sys.platform != "linux":
+        return "the sandbox needs Linux; run triage on a Linux machine"
+    if shutil.which("bwrap") is None:
+        return "bubblewrap is not installed; install the package bubblewrap"
+    try:
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        process = start(["/bin/sh", "-c", ":"], SandboxPolicy(), Path("/"), {}, **streams)
+    except OSError as error:
+        return f"bubblewrap does not start ({error.strerror}); install the package bubblewrap again"
+    said = " ".join(process.communicate()[1].decode(errors="replace").split())
+    if process.returncode == 0:
+        return None
+    return (
+        f"bubblewrap cannot make a sandbox here ({said or 'it printed nothing'}); "
+        "allow it user namespaces, as docs/security.md describes"
+    )
+
+
+def available() -> bool:
+    return why_unavailable() is None

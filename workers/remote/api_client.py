@@ -1,0 +1,72 @@
+"""The service's desk, over HTTP. Each call is made once, and is safe to repeat."""
+
+import gzip
+import json
+from typing import Any
+
+import httpx
+
+from triage.analysis.jobs.protocol import (
+    FinishedTrial,
+    JobOutcome,
+    JobPayload,
+    JobToken,
+    Registration,
+    RegistrationReply,
+    Unreachable,
+)
+from triage.base.codec import dump, load
+from triage.base.errors import InputError
+
+_COMPRESS_FROM_BYTES = 10_000
+
+
+class HttpRunnerApi:
+    def __init__(self, url: str, token: str) -> None:
+        self.url, self._token = f"{url.rstrip('/')}/desk", token
+        self._client = httpx.Client(timeout=httpx.Timeout(60, connect=5))
+
+    def greet(self, greeting: Registration) -> RegistrationReply:
+        return load(RegistrationReply, self._post("greet", self._token, greeting))
+
+    def claim(self, ticket: JobToken, runner: str) -> JobPayload | None:
+        orders = self._post("claim", ticket.bearer, runner)
+        return None if orders is None else load(JobPayload, orders)
+
+    def beat(self, ticket: JobToken, label: str) -> bool:
+        return bool(self._post("beat", ticket.bearer, label))
+
+    def keep(self, ticket: JobToken, finished: FinishedTrial) -> bool:
+        return bool(self._post("keep", ticket.bearer, finished))
+
+    def close(self, ticket: JobToken, ending: JobOutcome) -> bool:
+        return bool(self._post("close", ticket.bearer, ending))
+
+    def _post(self, action: str, bearer: str, value: object) -> Any:
+        body, headers = json.dumps(dump(value)).encode(), {"Authorization": f"Bearer {bearer}"}
+        if len(body) >= _COMPRESS_FROM_BYTES:
+            body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"
+        try:
+            reply = self._client.post(f"{self.url}/{action}", content=body, headers=headers)
+        except httpx.TransportError as error:
+            raise Unreachable(f"{self.url} does not answer ({type(error).__name__})") from None
+        if reply.status_code == 410:
+            return None
+        # A proxy gives these while the service restarts. A 500 would only come again.
+        if reply.status_code in (408, 429, 502, 503, 504):
+            raise Unreachable(f"{self.url} answers {reply.status_code}")
+        try:
+            answer = json.loads(reply.content)
+            if reply.status_code == 200:
+                return answer
+            if reply.status_code in (400, 401, 403, 413):
+                raise InputError(str(answer["detail"]))
+        except (ValueError, KeyError, TypeError):
+            pass
+        raise InputError(
+            f"{self.url} answers {reply.status_code}, and not as triage does; "
+            "check the service's address and its log"
+        )
+
+    def disconnect(self) -> None:
+        self._client.close()

@@ -1,0 +1,144 @@
+"""A runner's own machine: what it advertises, and what no job may decide there."""
+
+import os
+import platform
+import sys
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from operator import not_
+from threading import Event
+
+from triage.analysis.jobs.agent import RunAgent
+from triage.analysis.jobs.health import DeviceHealth
+from triage.analysis.jobs.machines import Machine, cards_for
+from triage.analysis.jobs.spec import Interpreter, JobConfig, JobSpec
+from triage.analysis.jobs.survey import SurveyResult
+from triage.base.errors import InputError, TriageError
+from triage.base.profile import Profile
+from triage.base.settings import RESOURCE_LIMITS, Configuration
+from triage.ingest.logs.model import Family
+from workers.devices.host import HostDevices
+from workers.isolation.containers.images import describe_image, engine_for_image, why_cards_unusable
+from workers.system.interpreters import describe_interpreter
+
+
+def _times_of(interpreter: Interpreter) -> list[float]:
+    """Installing or removing a package changes one of these."""
+    return [os.path.getmtime(folder) for folder in filter(os.path.exists, interpreter.folders)]
+
+
+@dataclass(frozen=True)
+class RunnerHost:
+    configuration: Configuration
+    host: HostDevices
+    machine: Machine
+    # The service's own runner takes a job as it is: the command line may have chosen its Python.
+    is_local: bool
+    # When each interpreter's folders had last been changed, as its packages were last seen to be.
+    _seen: dict[Interpreter, list[float]] = field(default_factory=dict, compare=False)
+    # By an image's name and content.
+    _held: dict[tuple[str, str], tuple[Interpreter, ...]] = field(
+        default_factory=dict, compare=False
+    )
+
+    def __post_init__(self) -> None:
+        for group in self.machine.interpreters.values():
+            self._seen.update((each, _times_of(each)) for each in group)
+
+    @property
+    def problems(self) -> list[str]:
+        """Why it offers less than its operator may expect."""
+        found = [*self.host.problems, *self.host.mixed.values()]
+        if self.configuration.containers.images and not self.machine.images:
+            found.append("containers.images is set and no engine answers; install one, or start it")
+        return found
+
+    def cards(self) -> tuple[DeviceHealth, ...]:
+        """As of now, of the cards that it advertises."""
+        health = self.host.health() if self.machine.devices else ()
+        return tuple(card for card in health if card.device in self.machine.devices)
+
+    def fitted(self, spec: JobSpec, stop: Event | None = None) -> JobSpec:
+        place = spec.workplace
+        if spec.experiment != RunAgent.__name__:
+            place = place if self.is_local else self._confined(place)
+            self._check_it_is_as_the_job_says(place, stop)
+            return replace(spec, workplace=place)
+        if not self.is_local:
+            raise InputError("a coding agent runs only on the service's own machine")
+        ours = Interpreter(sys.executable, platform.python_version(), "", (sys.prefix,))
+        interpreters = place.interpreters or self.machine.interpreters.get("*") or (ours,)
+        return replace(spec, workplace=replace(place, interpreters=interpreters))
+
+    def _check_it_is_as_the_job_says(self, place: JobConfig, stop: Event | None) -> None:
+        """A failure on one set-up and a pass on another would prove a patch falsely."""
+        cards = cards_for(self.machine.devices, place.family, place.device_count)
+        if place.cards and cards != place.cards:
+            raise InputError(
+                "the machine's cards or their driver have changed; start another round"
+            )
+        if place.image and set(place.interpreters) - set(self._held_by(place.image, stop)):
+            raise InputError(
+                f"{place.image} has other packages here than the round began with; "
+                "pull the same image on each runner, restart them, and start another round"
+            )
+        for known in () if place.image else place.interpreters:
+            if self._seen.get(known) != (times := _times_of(known)):
+                if describe_interpreter(known.path, place.profile).packages != known.packages:
+                    remedy = "restart the runner or the service, and ask again"
+                    raise InputError(f"the packages of {known.path} have changed; {remedy}")
+                self._seen[known] = times
+
+    def _confined(self, place: JobConfig) -> JobConfig:
+        own = self.configuration
+        known = {each for group in self.machine.interpreters.values() for each in group}
+        # An interpreter's folders become readable, so a job may not make one up.
+        if not place.image and (strange := set(place.interpreters) - known):
+            raise InputError(
+                f"this runner does not offer the interpreter {strange.pop().path}; "
+                "add it to its pythons"
+            )
+        inherited = Profile.extended_by(own.profile).host_variables
+        cache = own.repository(None).build_cache_gib
+        limits = own.limits.model_dump(include={"parallel_runs", *RESOURCE_LIMITS})
+        return replace(
+            place,
+            limits=place.limits.model_copy(update=limits),
+            repository=place.repository.model_copy(update={"build_cache_gib": cache}),
+            sandbox=own.sandbox,
+            profile=place.profile.model_copy(update={"host_variables": inherited}),
+        )
+
+    def _held_by(self, image: str, stop: Event | None) -> tuple[Interpreter, ...]:
+        containers = self.configuration.containers
+        key = (image, engine_for_image(image, containers, stop).content())
+        if key not in self._held:
+            self._held[key] = describe_image(image, containers, stop)
+        return self._held[key]
+
+    def surveyed(
+        self, image: str | None, stop: Event | None = None, family: Family | None = None
+    ) -> SurveyResult:
+        """Of an image's interpreters, only those that can use a card of the `family`."""
+        if image is None:
+            return SurveyResult(self.machine)
+        containers = self.configuration.containers
+        try:
+            self._held.clear()
+            interpreters = self._held_by(image, stop)
+        except TriageError as error:
+            return SurveyResult(problem=str(error))
+        if cards_for(self.machine.devices, family, 1):
+            # A test that finds no card may pass on the CPU, or not be listed at all.
+            engine = engine_for_image(image, containers, stop)
+            with self.host.lease(family, 1, stop) as lease:
+                obstacles = [
+                    why_cards_unusable(engine, each.path, lease.grant) for each in interpreters
+                ]
+                lease.check()
+            if all(obstacles):
+                return SurveyResult(problem=obstacles[0])
+            interpreters = tuple(compress(interpreters, map(not_, obstacles)))
+        doubt = "only the runner's own launcher confines it" if containers.launcher else None
+        inside = replace(self.machine, interpreters={"*": interpreters}, confined_to={})
+        return SurveyResult(replace(inside, unsandboxed=doubt))

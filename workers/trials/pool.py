@@ -1,0 +1,143 @@
+"""Spread runs over the slots, forking where that pays."""
+
+import re
+from collections import Counter
+from collections.abc import Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from pathlib import Path
+
+from triage.analysis.jobs.limits import limit_in
+from triage.analysis.jobs.spec import Interrupted, JobConfig
+from triage.analysis.jobs.trials import Conditions, Trial
+from triage.base.git import Repository
+from triage.base.interrupts import deferred_interrupts
+from workers.builds.provider import Builds
+from workers.devices.lease import Grant
+from workers.isolation.launcher import Launcher
+from workers.system.folders import remove_tree
+from workers.system.programs import POLL_SECONDS
+from workers.trials.slot import PreloadCosts, Slot, preload_key
+
+Running = dict[Future[tuple[Trial, str]], Slot]
+# How libraries say that another process has the card's memory, the card, or a port.
+_TAKEN = re.compile(
+    r"out.?of.?(?:device.|host.)?(?:memory|resources)|alloc_failed|resource_exhausted"
+    r"|busy or unavailable|address already in use|EADDRINUSE",
+    re.IGNORECASE,
+)
+
+
+def _may_have_been_crowded(trial: Trial) -> bool:
+    errors = (error for record in trial.records for error in record.errors)
+    texts = [trial.problem or "", *(f"{error.exception} {error.message}" for error in errors)]
+    return bool(limit_in(trial.problem)) or any(map(_TAKEN.search, texts))
+
+
+class Pool:
+    def __init__(
+        self, workplace: JobConfig, source: Repository, folder: Path, home: Path, launcher: Launcher
+    ) -> None:
+        self.workplace, self.source, self.folder = workplace, source, folder
+        self.size = workplace.limits.parallel_runs
+        self.builds = Builds(workplace, source, home, launcher)
+        self._launcher = launcher
+        self._costs = PreloadCosts()
+        self._asked: Counter[str | None] = Counter()
+        self._slots: list[Slot] = []
+        # The targets whose runs need the machine to themselves.
+        self._alone: set[str] = set()
+        # The sandbox dies with the thread that started it, so these threads last as long as we do.
+        self._threads = ThreadPoolExecutor(self.size)
+
+    def use(self, grant: Grant) -> None:
+        """Before each job. A preloaded process keeps the cards that it was started with."""
+        if grant != self._launcher.grant:
+            for slot in self._slots:
+                slot.discard_preloaded()
+            self._launcher.grant = grant
+
+    def run(self, batch: Sequence[Conditions]) -> Generator[tuple[Trial, str], None, None]:
+        """Yield each trial with its output as it ends.
+
+        A run that may have lacked what the others held does not count, and is made again alone.
+        """
+        waiting = [(conditions, preload_key(conditions)) for conditions in batch]
+        self._asked.update(key for _, key in waiting)
+        alone = any(each.undisturbed or each.target in self._alone for each in batch)
+        most = 1 if alone else min(self.size, len(batch))
+        running: Running = {}
+        try:
+            while waiting or running:
+                if not running:
+                    self._launcher.runs_at_once = most
+                if self._launcher.stop.is_set():
+                    raise Interrupted
+                with deferred_interrupts():
+                    while len(running) < most and (choice := self._choose(waiting, running)):
+                        slot, index, fork = choice
+                        running[self._threads.submit(slot.run, waiting.pop(index)[0], fork)] = slot
+                    ended = wait(running, POLL_SECONDS, FIRST_COMPLETED).done
+                for future in ended:
+                    del running[future]
+                    trial, output = future.result()
+                    if self._launcher.runs_at_once > 1 and _may_have_been_crowded(trial):
+                        self._alone.add(trial.conditions.target)
+                        waiting.insert(0, (trial.conditions, preload_key(trial.conditions)))
+                        most = 1
+                    else:
+                        yield trial, output
+        finally:
+            self._end(running)
+
+    @staticmethod
+    def _end(running: Running) -> None:
+        with deferred_interrupts():
+            while running:
+                for slot in running.values():
+                    slot.interrupt()
+                for future in wait(running, timeout=0.2).done:
+                    # The interruption may have reached one that was idle.
+                    running.pop(future).discard_preloaded()
+
+    def _choose(
+        self, waiting: list[tuple[Conditions, str | None]], running: Running
+    ) -> tuple[Slot, int, bool] | None:
+        """A free slot, the waiting run that it should take, and whether to fork it."""
+        free = [slot for slot in self._slots if slot not in running.values()]
+        for index, (_, key) in enumerate(waiting):
+            for slot in free:
+                if key in slot.preloaded:
+                    return slot, index, True
+        for index, (_, key) in enumerate(waiting):
+            fork = self._should_preload(key)
+            if not (fork and running) or self._needs_more_slots(key, waiting):
+                return (
+                    min(free, key=lambda s: len(s.preloaded)) if free else self._new(),
+                    index,
+                    fork,
+                )
+        return None
+
+    def _should_preload(self, key: str | None) -> bool:
+        """Not for a one-off, such as another hash seed: it would push out a useful process."""
+        first = not self._costs.startup_seconds
+        return key is not None and key not in self._costs.unsafe and (first or self._asked[key] > 1)
+
+    def _needs_more_slots(
+        self, key: str | None, waiting: list[tuple[Conditions, str | None]]
+    ) -> bool:
+        if key not in self._costs.startup_seconds or key not in self._costs.run_seconds:
+            return True
+        queued = sum(other == key for _, other in waiting)
+        return queued * self._costs.run_seconds[key] > self._costs.startup_seconds[key]
+
+    def _new(self) -> Slot:
+        folder = self.folder / str(len(self._slots))
+        self._slots.append(Slot(self.workplace, self.builds, folder, self._costs))
+        return self._slots[-1]
+
+    def close(self) -> None:
+        for slot in self._slots:
+            slot.close()
+        self._threads.shutdown()
+        remove_tree(self.folder)

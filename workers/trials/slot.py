@@ -1,0 +1,210 @@
+"""A place for one run at a time: a checkout, and the preloaded processes that serve it."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from triage.analysis.jobs.options import arguments_for
+from triage.analysis.jobs.spec import Interrupted, JobConfig
+from triage.analysis.jobs.trials import BuildInfo, Conditions, Trial
+from triage.base.codec import digest
+from triage.base.git import GitError
+from workers.builds.builder import BuildFailed
+from workers.builds.install_overlay import Supplier
+from workers.builds.links import place
+from workers.builds.provider import Builds, Fitted, Fitter
+from workers.checkouts.checkout import Checkout
+from workers.checkouts.contents import needs_submodules
+from workers.isolation.supervisor import Supervised, SupervisorLost
+from workers.system.inotify import CannotWatch, watching_files
+from workers.trials.missing_files import explained
+from workers.trials.results import completed
+
+# Each may hold a whole PyTorch in memory.
+MOST_PRELOADED = 2
+_SEEN_BY_THE_RUN = ("torch_version", "torch_commit", "shadowed")
+
+
+def preload_key(conditions: Conditions) -> str | None:
+    """Runs with equal keys can be forks of one process. None for a run that must be fresh."""
+    if conditions.fresh or conditions.command:
+        return None
+    at_start = (conditions.python, conditions.variables, conditions.import_paths)
+    preloaded = (conditions.framework, _preloaded_files(conditions))
+    return digest(*at_start, conditions.hash_seed, *preloaded, arguments_for(conditions.options)[0])
+
+
+def _preloaded_files(conditions: Conditions) -> tuple[str, ...]:
+    """Only the target's own, since another file's imports may be the very pollution."""
+    return (conditions.target.partition("::")[0],) if conditions.target else conditions.files[-1:]
+
+
+def _with_opened(
+    trial: Trial, opened: set[str], patched: list[str], twins: dict[str, str]
+) -> Trial:
+    """Add what subprocesses used to the probe's record of its own imports."""
+    origins = trial.observations.get("origins")
+    origins = dict(origins) if isinstance(origins, dict) else {}
+    origins["opened"] = sorted(opened.intersection(patched))
+    origins["opened_elsewhere"] = {twins[twin]: twin for twin in sorted(opened & twins.keys())}
+    return replace(trial, observations=trial.observations | {"origins": origins})
+
+
+@dataclass
+class PreloadCosts:
+    """What all slots have learnt about forking, by preload key."""
+
+    startup_seconds: dict[str, float] = field(default_factory=dict)
+    run_seconds: dict[str, float] = field(default_factory=dict)
+    unsafe: set[str] = field(default_factory=set)
+
+
+class Slot:
+    def __init__(
+        self, workplace: JobConfig, builds: Builds, folder: Path, costs: PreloadCosts
+    ) -> None:
+        self.workplace, self.costs = workplace, costs
+        submodules = needs_submodules(workplace, builds.source)
+        self.checkout = Checkout(builds.source, folder, builds.shelf.parent, submodules)
+        self._supplier = Supplier(builds, self.checkout)
+        self._fitter = Fitter(builds, self.checkout)
+        self._fitted: Fitted | None = None
+        self.preloaded: dict[str, Supervised] = {}
+        self._busy: Supervised | None = None
+
+    def run(self, conditions: Conditions, fork: bool) -> tuple[Trial, str]:
+        """The trial and its output."""
+        while True:
+            opened: set[str] = set()
+            trial, output = self._run(conditions, fork, opened)
+            if trial.status is None:
+                return trial, output
+            if not self.checkout.contents.supply(self.checkout.filled(conditions), opened):
+                return explained(trial, self.checkout, opened), output
+            self.discard_preloaded()
+
+    def _run(self, conditions: Conditions, fork: bool, opened: set[str]) -> tuple[Trial, str]:
+        """Adds to `opened` the patched files and the Git LFS pointers that it opened."""
+        trial = Trial(digest(conditions), conditions, image=self.workplace.image)
+        started = time.monotonic()
+        try:
+            build = self._set_up(conditions)
+        except GitError as error:
+            return replace(trial, problem=f"the checkout could not be made: {error}"), ""
+        except CannotWatch as error:
+            return replace(trial, problem=str(error)), ""
+        except BuildFailed as failure:
+            seconds = self._seconds_since(started)
+            return replace(trial, problem=str(failure), seconds=seconds), failure.output
+        key = preload_key(conditions) if fork else None
+        patched, filled = self._patched_files(conditions), self.checkout.filled(conditions)
+        asked = conditions.with_instrument("origins", files=patched) if patched else conditions
+        try:
+            supervisor = self._forking(key, conditions) if key else None
+            if supervisor is None:
+                key, supervisor = None, self._start(conditions, None)
+                supervisor.get_ready()
+            ready = time.monotonic()
+            self._busy = supervisor
+            # Or a module's import would open only its bytecode.
+            self.checkout.drop_bytecode(patched)
+            twins = {} if supervisor.sandboxed else self._supplier.installed_twins(patched)
+            with watching_files(self.checkout.tree, [*patched, *twins, *filled.pointers], opened):
+                reply = supervisor.run(asked)
+        except Interrupted:
+            self._discard(self._busy)
+            raise
+        except CannotWatch as error:
+            self._discard(self._busy)
+            return replace(trial, problem=str(error)), ""
+        except SupervisorLost as lost:
+            self._discard(self._busy)
+            return replace(trial, problem=f"the run's supervisor was lost. {lost}"), str(lost)
+        if key:
+            self.costs.run_seconds[key] = time.monotonic() - ready
+        else:
+            self._discard(supervisor)
+        seconds = self._seconds_since(started)
+        trial = replace(trial, forked=bool(key), sandboxed=supervisor.sandboxed, seconds=seconds)
+        trial = completed(trial, reply, str(self.checkout.tree))
+        if patched:
+            trial = _with_opened(trial, opened, patched, twins)
+        seen = {name: getattr(trial.build, name) for name in _SEEN_BY_THE_RUN}
+        return replace(trial, build=replace(build, **seen)), str(reply.get("output", ""))
+
+    def _patched_files(self, conditions: Conditions) -> list[str]:
+        """The files whose origins are recorded: a patch's, in a run whose lines are traced."""
+        if not conditions.patches or "lines" not in conditions.instruments:
+            return []
+        scratch, version = self.checkout.scratch, self.checkout.version(conditions)
+        changed = scratch.changed_files(scratch.at(conditions.commit), version)
+        return [path for path in changed if path in version.paths]
+
+    def _set_up(self, conditions: Conditions) -> BuildInfo:
+        self._drop_outdated(self.checkout.switch(conditions))
+        before, fitted = self._fitted, self._fitter.fit(conditions)
+        fitted = self._supplier.add_to(fitted, conditions)
+        if before and before.grounds != fitted.grounds:
+            self.discard_preloaded()
+        if before and before.links != fitted.links:
+            relinked = {path for path, _ in before.links.items() ^ fitted.links.items()}
+            self.checkout.drop_bytecode(relinked)
+            self._drop_outdated(relinked)
+        self._fitted = fitted
+        place(self.checkout.tree, fitted.links)
+        return fitted.build
+
+    def _seconds_since(self, started: float) -> float:
+        """Without the wait for a build that another run is paying for."""
+        return round(time.monotonic() - started - self._fitter.waited, 3)
+
+    def _start(self, conditions: Conditions, preload: tuple[str, ...] | None) -> Supervised:
+        assert self._fitted
+        self._busy = Supervised(self.workplace, self._fitted.grounds, conditions, preload)
+        return self._busy
+
+    def _forking(self, key: str, conditions: Conditions) -> Supervised | None:
+        if key in self.costs.unsafe:
+            return None
+        if key in self.preloaded:
+            self.preloaded[key] = self.preloaded.pop(key)
+            return self.preloaded[key]
+        if len(self.preloaded) >= MOST_PRELOADED:
+            self._discard(next(iter(self.preloaded.values())))
+        started = time.monotonic()
+        supervisor = self._start(conditions, _preloaded_files(conditions))
+        try:
+            can_fork = supervisor.get_ready()
+        except SupervisorLost:
+            can_fork = False
+        if not can_fork:
+            self.costs.unsafe.add(key)
+            self._discard(supervisor)
+            return None
+        self.costs.startup_seconds[key] = time.monotonic() - started
+        self.preloaded[key] = supervisor
+        return supervisor
+
+    def _drop_outdated(self, changed: Collection[str]) -> None:
+        for supervisor in list(self.preloaded.values()):
+            if not supervisor.loaded.isdisjoint(changed):
+                self._discard(supervisor)
+
+    def _discard(self, supervisor: Supervised | None) -> None:
+        self.preloaded = {k: kept for k, kept in self.preloaded.items() if kept is not supervisor}
+        if supervisor is not None:
+            supervisor.close()
+
+    def discard_preloaded(self) -> None:
+        for supervisor in list(self.preloaded.values()):
+            self._discard(supervisor)
+
+    def interrupt(self) -> None:
+        self._fitter.interrupt()
+        if self._busy is not None:
+            self._busy.interrupt()
+
+    def close(self) -> None:
+        self.discard_preloaded()
+        self._fitter.close()
