@@ -13,10 +13,10 @@ from triage.analysis.jobs.health import DeviceHealth
 from triage.analysis.jobs.machines import Machine, cards_for
 from triage.analysis.jobs.spec import Interpreter, JobConfig, JobSpec
 from triage.analysis.jobs.survey import SurveyResult
+from triage.base.devices import Family
 from triage.base.errors import InputError, TriageError
 from triage.base.profile import Profile
 from triage.base.settings import RESOURCE_LIMITS, Configuration
-from triage.ingest.logs.model import Family
 from workers.devices.host import HostDevices
 from workers.isolation.containers.images import describe_image, engine_for_image, why_cards_unusable
 from workers.system.interpreters import describe_interpreter

@@ -11,7 +11,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from triage.analysis.jobs.experiments import Device
-from triage.ingest.logs.model import Family
+from triage.base.devices import Family
 from workers.devices import tools
 from workers.devices.cards import Card, bus_mark, chosen_by
 from workers.devices.tools import ToolFault, ToolSilent, number, text

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from triage.analysis.jobs.experiments import Device
-from triage.ingest.logs.model import Family
+from triage.base.devices import Family
 
 _BUS = re.compile(r"([0-9a-f]{4,8}):([0-9a-f]{2}):([0-9a-f]{2})\.[0-7]")
 

@@ -11,10 +11,10 @@ from threading import Event
 from triage.analysis.jobs.experiments import Device
 from triage.analysis.jobs.health import DeviceHealth
 from triage.analysis.jobs.spec import Interrupted
+from triage.base.devices import Family
 from triage.base.errors import InputError
 from triage.base.profile import Profile
 from triage.base.settings import Settings
-from triage.ingest.logs.model import Family
 from workers.devices.cards import Card
 from workers.devices.inventory import Inventory
 from workers.devices.lease import Grant, Lease, nodes_for, out_of_service

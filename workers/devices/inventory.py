@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from triage.analysis.jobs.experiments import Device
+from triage.base.devices import Family
 from triage.base.profile import Profile
-from triage.ingest.logs.model import Family
 from workers.devices.amd import Amd
 from workers.devices.cards import Card, Vendor, mask_words
 from workers.devices.intel import Intel

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from triage.analysis.jobs.spec import UnhealthyDevice
-from triage.ingest.logs.model import Family
+from triage.base.devices import Family
 from workers.devices.cards import Card
 from workers.isolation.sandbox import DEVICES
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from triage.analysis.jobs.experiments import Device
-from triage.ingest.logs.model import Family
+from triage.base.devices import Family
 from workers.devices.cards import Card
 
 # ECC takes up to an eighth of a card's memory, and a partition has half of it at most.

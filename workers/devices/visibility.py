@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from triage.base.codec import load
+from triage.base.devices import Family
 from triage.base.profile import Profile
-from triage.ingest.logs.model import Family
 from workers.devices.cards import Card
 from workers.system.interpreters import BOOT, SECONDS, probe_variables
 from workers.system.programs import Reply, ask

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from triage.analysis.facts.results import Request
 from triage.analysis.jobs.experiments import Device
+from triage.base.devices import Family
 from triage.ingest.logs.environment.job_names import architecture_of
-from triage.ingest.logs.model import TRUNCATED, Environment, Family, System
+from triage.ingest.logs.model import TRUNCATED, Environment, System
 from triage.ingest.source.names import device_in_name
 
 _SYSTEMS = {"mac": "macos", "macos": "macos", "win": "windows", "windows": "windows"}

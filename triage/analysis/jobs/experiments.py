@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, TypeVar, get_args
 
 from triage.analysis.jobs.arms import Arm, Tally
 from triage.analysis.jobs.trials import Conditions, Trial, Verdict
-from triage.ingest.logs.model import Family
+from triage.base.devices import Family
 
 Answer = TypeVar("Answer")
 BisectGap = Literal["never-differed", "cannot-run", "unconfirmed", "other-build", "out-of-time"]

@@ -9,7 +9,8 @@ from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.experiments import Device
 from triage.analysis.jobs.spec import Interpreter
 from triage.base.codec import digest
-from triage.ingest.logs.model import Family, System
+from triage.base.devices import Family
+from triage.ingest.logs.model import System
 
 # The name and the queue of the service's own runner.
 LOCAL = "local"

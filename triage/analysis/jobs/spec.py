@@ -5,10 +5,11 @@ from typing import Any, Protocol
 
 from triage.analysis.jobs.experiments import Answer, Device, Experiment
 from triage.analysis.jobs.trials import Trial, Verdict
+from triage.base.devices import Family
 from triage.base.errors import ServiceError
 from triage.base.profile import Profile
 from triage.base.settings import Limits, RepositorySettings, SandboxSettings
-from triage.ingest.logs.model import FailureKind, Family
+from triage.ingest.logs.model import FailureKind
 from triage.ingest.source.sites import Site
 
 VERSION = 1

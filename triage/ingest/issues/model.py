@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from triage.ingest.logs.model import Failure, Family
+from triage.base.devices import Family
+from triage.ingest.logs.model import Failure
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from triage.ingest.logs.model import Family
+from triage.base.devices import Family
 
 KNOWN = (
     *("asan", "dynamo", "inductor", "linux", "mac", "macos"),

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from triage.base.devices import Family
+
 FailureKind = Literal["assertion", "exception", "crash", "timeout"]
-Family = Literal["cpu", "cuda", "rocm", "xpu", "mps"]
 System = Literal["linux", "macos", "windows"]
 # Ends a name that nvidia-smi's table has cut short.
 TRUNCATED = "..."

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from triage.base.devices import DEVICE, DTYPE
+from triage.base.devices import DEVICE, DTYPE, Family
 from triage.base.file_roles import holds_tests
 from triage.ingest.issues.model import DisabledTest
-from triage.ingest.logs.model import Family
 
 _DTYPE_SUFFIX = re.compile(rf"(?:_{DEVICE})?(?:_{DTYPE})+")
 _DEVICE_SUFFIX = re.compile(rf"(?<!_no)(?<!_non)(?<!_without)_({DEVICE})(?:_{DTYPE})*$")

@@ -16,8 +16,8 @@ from triage.analysis.jobs.machines import (
     portable_arm_key,
 )
 from triage.analysis.jobs.spec import BudgetSpent
+from triage.base.devices import Family
 from triage.base.document import plain
-from triage.ingest.logs.model import Family
 from triage.investigation.steps.diagnose import search_for_failure
 from triage.reports.machines import describe_machine, hardware_needed
 from triage.service.fleet.admission import must_wait_for_room

@@ -16,8 +16,9 @@ from triage.analysis.jobs.experiments import Device
 from triage.analysis.jobs.images import is_allowed
 from triage.analysis.jobs.machines import LOCAL, USUAL_ARCHITECTURE, Machine, Placement, cards_for
 from triage.base.codec import digest
+from triage.base.devices import Family
 from triage.ingest.logs.environment.job_names import architecture_of, family_of
-from triage.ingest.logs.model import Environment, Family
+from triage.ingest.logs.model import Environment
 
 
 @dataclass(frozen=True)

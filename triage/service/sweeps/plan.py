@@ -6,9 +6,9 @@ from datetime import datetime
 
 from triage.analysis.facts.stages import WORKING, Stage
 from triage.base.codec import load
+from triage.base.devices import Family
 from triage.base.settings import Configuration, RepositorySettings
 from triage.ingest.issues.model import DisabledTest
-from triage.ingest.logs.model import Family
 from triage.service.fleet.offers import current_offers
 from triage.service.runtime.limits import SWEEP_ACTOR, WITH_A_PATCH, capacity_for
 from triage.service.sweeps.inventory import Inventory

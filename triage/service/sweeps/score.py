@@ -6,9 +6,9 @@ from datetime import timedelta
 
 from triage.analysis.facts.hardware import families_needed, missing_ci_platform
 from triage.analysis.facts.results import Request
+from triage.base.devices import Family
 from triage.base.text import count
 from triage.ingest.issues.model import DisabledTest
-from triage.ingest.logs.model import Family
 from triage.store.columns import now
 from triage.store.tables.sweeps import SeenIssueRow
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from triage.ingest.logs.model import Family
+from triage.base.devices import Family
 
 _MATRIX = re.compile(r"(?P<job>[^()]*?)\s*\((?P<values>[^()]*)\)?")
 _ACCELERATORS: tuple[tuple[Family, str], ...] = (

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from triage.base.devices import Family
 from triage.ingest.logs.environment.job_names import family_of, parse_job_name
 from triage.ingest.logs.environment.options import options_of
-from triage.ingest.logs.model import TRUNCATED, Environment, Family, System, unmarked
+from triage.ingest.logs.model import TRUNCATED, Environment, System, unmarked
 from triage.ingest.logs.runs.attempts import Process
 
 # rocminfo lists the processors too, and gives some GPUs no more than a generic name.

@@ -1,1 +1,0 @@
-"""What installing a project leaves behind: importable copies of it, and generated files."""
