@@ -8,7 +8,8 @@ import pytest
 
 from tests.commands import ci_log, triage, triage_json
 from tests.real_parts import require
-from triage.analysis.facts.command_parser import ParsedCommand, UnclearCommand, parse_command
+from triage.analysis.facts.command_arguments import ParsedCommand, UnclearCommand
+from triage.analysis.facts.command_parser import parse_command
 from triage.base.branches import is_on_a_branch
 from triage.base.git import Repository, git
 from triage.base.settings import Configuration

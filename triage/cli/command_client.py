@@ -10,7 +10,8 @@ from rich.console import Console
 from rich.markdown import Markdown
 from sqlalchemy.orm import Session
 
-from triage.analysis.facts.command_parser import ParsedCommand, UnclearCommand, parse_command
+from triage.analysis.facts.command_arguments import ParsedCommand, UnclearCommand
+from triage.analysis.facts.command_parser import parse_command
 from triage.analysis.facts.commands import COMMANDS_BY_NAME, PREFIX
 from triage.base.document import spans
 from triage.base.errors import InputError, ServiceError

@@ -3,15 +3,9 @@
 from collections.abc import Sequence
 from textwrap import shorten
 
-from triage.analysis.facts.commands import MOST_RERUNS, PREFIX, CommandSpec
-from triage.base.document import Block, Grid, Paragraph, code, listed
+from triage.analysis.facts.commands import PREFIX, CommandSpec
+from triage.base.document import Block, Grid, Paragraph, code, listed, ticked
 from triage.base.text import count
-
-_EXAMPLES = {
-    "rerun": f"N is from 1 to {MOST_RERUNS:,}, as in {code(f'{PREFIX} rerun 50 on h100')}.",
-    "skip": "The reason is recorded with the waiver.",
-    "trust": "Give the commit's whole hash, and nothing else.",
-}
 
 
 def _say(command: str) -> str:
@@ -34,7 +28,7 @@ def explain_unclear(why: str, command: CommandSpec, text: str) -> str:
     if why == "typo":
         return f"{code(line)} is not a command. Did you mean {code(command.form)}? {as_a_request}"
     if why == "form":
-        return f"The form is {code(command.form)}. {_EXAMPLES[command.name]}"
+        return f"The form is {code(command.form)}. {ticked(command.arguments_hint)}"
     if command.name == "lgtm":
         return (
             f"{code(line)} reads as an approval with a condition, and an approval covers this "

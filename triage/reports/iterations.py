@@ -10,7 +10,7 @@ from triage.store.tables.iterations import FindingRow, IterationRow, last_round
 MOST_SHOWN = 40
 
 
-def gist(text: str) -> str:
+def excerpt(text: str) -> str:
     """The start of what someone wrote, without its blocks of code."""
     words, fence, rest = text.partition("```")
     language, _, text = rest.lstrip("`").partition("\n")
@@ -31,7 +31,7 @@ def finding_label(finding: FindingRow) -> str:
 
 
 def _line(finding: FindingRow) -> Paragraph:
-    text = f'{finding.author}: "{gist(finding.text).strip()}" {ticked(finding.reason or "")}'
+    text = f'{finding.author}: "{excerpt(finding.text).strip()}" {ticked(finding.reason or "")}'
     url = finding.proof_url or finding.url
     link = ("Commit" if finding.proof_url else "Comment", url) if url else None
     return Paragraph(text, f"{finding_label(finding)}.", link)
@@ -67,7 +67,7 @@ def iteration_blocks(iterations: list[IterationRow]) -> Iterator[Block]:
         (
             str(each.number),
             each.actor,
-            f"{each.kind} {gist(each.asked)}",
+            f"{each.kind} {excerpt(each.asked)}",
             _commits(each),
             str(each.runs or ""),
             each.verdict or ("" if each.finished_at else "under way"),

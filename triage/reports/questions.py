@@ -15,7 +15,7 @@ from triage.analysis.gate.static.weakening import WEAKENS_NOTHING
 from triage.base.document import Block, Paragraph, code, ticked
 from triage.ingest.source.names import name_in
 from triage.reports import causes, machines, tables
-from triage.reports.iterations import gist
+from triage.reports.iterations import excerpt
 from triage.reports.report import failure_place, patch_tried_on, reproducing
 from triage.store.queries.investigations import Investigation
 
@@ -222,5 +222,5 @@ def answer_to(question: str, investigation: Investigation) -> Sequence[Block]:
 def reply_to(answered: Sequence[tuple[str, Sequence[Block]]]) -> list[Block]:
     blocks: list[Block] = []
     for question, answer in answered:
-        blocks += [Paragraph("" if answer else NO_RECORD, gist(question)), *answer]
+        blocks += [Paragraph("" if answer else NO_RECORD, excerpt(question)), *answer]
     return blocks

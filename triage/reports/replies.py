@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from triage.analysis.facts.results import Facts, PatchAttempt
 from triage.base.document import Block, Listing, Paragraph, code, listed, ticked
 from triage.base.text import short_name
-from triage.reports.iterations import gist
+from triage.reports.iterations import excerpt
 from triage.reports.patch_review import why_unfinished
 from triage.reports.waivers import waivers_of
 
@@ -152,7 +152,7 @@ def cannot_skip(why: str) -> str:
 
 
 @dataclass(frozen=True)
-class Revised:
+class RevisionResult:
     """What came of one try at a patch. It is stored as JSON."""
 
     patch_id: int | None = None
@@ -176,7 +176,7 @@ class Handled:
 
     author: str
     text: str
-    result: Revised
+    result: RevisionResult
     # The diff shows that it was done.
     shown: bool
     # It came with its own patch.
@@ -188,7 +188,7 @@ class Handled:
         return "resolved" if self.shown else "declined" if self.result.accepted is False else "open"
 
 
-def _where(result: Revised) -> str:
+def _where(result: RevisionResult) -> str:
     return f"`{result.commit[:10]}`" if result.commit else "the stored patch"
 
 
@@ -215,7 +215,7 @@ def fate(handled: Handled) -> str:
     )
 
 
-def verdicts(results: Sequence[Revised]) -> str:
+def verdicts(results: Sequence[RevisionResult]) -> str:
     names = {True: "accepted", False: "refused", None: "no patch"}
     counts = Counter("unchanged" if r.unchanged else names[r.accepted] for r in results)
     if len(results) == 1:
@@ -223,7 +223,7 @@ def verdicts(results: Sequence[Revised]) -> str:
     return ", ".join(f"{number} {name}" for name, number in counts.items())
 
 
-def _unpublished(results: Sequence[Revised], number: int) -> list[Block]:
+def _unpublished(results: Sequence[RevisionResult], number: int) -> list[Block]:
     if any(r.accepted and not r.unchanged and not r.commit for r in results):
         return said(f"Nothing was pushed. `triage show {number} --patch` prints the patch.")
     return []
@@ -239,17 +239,19 @@ def fixed(handled: Sequence[Handled], number: int) -> list[Block]:
     for each in handled:
         lead = {"resolved": "Addressed.", "declined": "Declined.", "open": "Open."}[each.state]
         link = ("Commit", each.result.url) if each.result.url else None
-        line = f'{each.author}: "{gist(each.text).strip()}" {ticked(fate(each))}'
+        line = f'{each.author}: "{excerpt(each.text).strip()}" {ticked(fate(each))}'
         blocks.append(Paragraph(line, lead, link))
     return blocks + _unpublished(results, number)
 
 
-def why_not(result: Revised) -> str:
+def why_not(result: RevisionResult) -> str:
     refusal = f"{_refused(result.reason)} The patch is as it was."
     return refusal if result.accepted is False else result.reason or ""
 
 
-def changed(lead: str, result: Revised, attempt: PatchAttempt | None, number: int) -> list[Block]:
+def changed(
+    lead: str, result: RevisionResult, attempt: PatchAttempt | None, number: int
+) -> list[Block]:
     """The answer to `accept`, `skip` or `rebase`."""
     assert attempt is not None
     lead = "Nothing to do." if result.unchanged else lead

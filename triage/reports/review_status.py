@@ -31,7 +31,7 @@ _AGAIN = "Once that has changed, `/agent rerun` starts it again."
 
 
 @dataclass(frozen=True)
-class Situation:
+class ReviewState:
     investigation: Investigation
     settings: ReviewSettings
     # None if nothing is published.
@@ -60,7 +60,7 @@ class Situation:
         return working and not self.entry.paused
 
 
-def status_report(situation: Situation, upstream: list[Block]) -> list[Block]:
+def status_report(situation: ReviewState, upstream: list[Block]) -> list[Block]:
     investigation = situation.investigation
     blocks: list[Block] = [Paragraph(" ".join(_hindrances(situation)), _headline(situation))]
     if investigation.outcome or investigation.facts.attempts:
@@ -77,7 +77,7 @@ def status_report(situation: Situation, upstream: list[Block]) -> list[Block]:
     return blocks
 
 
-def _headline(situation: Situation) -> str:
+def _headline(situation: ReviewState) -> str:
     stage = situation.investigation.stage
     if situation.entry.paused and stage != Stage.STOPPED:
         return "Paused."
@@ -93,7 +93,7 @@ def _headline(situation: Situation) -> str:
     return _STAGES[stage]
 
 
-def _hindrances(situation: Situation) -> Iterator[str]:
+def _hindrances(situation: ReviewState) -> Iterator[str]:
     entry, draft, repository = situation.entry, situation.draft, situation.review_repo
     on_one = situation.busy and not (situation.investigating or situation.judging_a_push)
     if behind := situation.commands[on_one:]:
@@ -123,7 +123,7 @@ def needs_a_person(rounds: int) -> str:
     )
 
 
-def _next_step(situation: Situation) -> str | None:
+def _next_step(situation: ReviewState) -> str | None:
     investigation = situation.investigation
     if investigation.stage in (Stage.STOPPED, Stage.LANDED, Stage.UPSTREAM):
         return None

@@ -43,7 +43,7 @@ def ci_blocks(thread: ThreadRow, state: CiRow, jobs: Sequence[CiJobRow]) -> Iter
         yield Paragraph(upstream_notes.label_wanted(asked))
 
 
-def sighting_block(test: str, platform: str, jobs: Sequence[CiJobRow]) -> Block:
+def platform_outcome_block(test: str, platform: str, jobs: Sequence[CiJobRow]) -> Block:
     """What the platform's finished `jobs` show of the test. A failure outweighs any pass."""
     name = code(short_name(test))
     first = {(job.sightings or {})["tests"].get(test): job for job in reversed(jobs)}

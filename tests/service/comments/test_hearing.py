@@ -152,7 +152,7 @@ def test_polling_obeys_nothing_old_or_edited_and_is_free_when_nothing_changed(ta
     assert talk.commands == [("stop", False)]
     assert "had been edited" in talk.pull.bot_comments[0].body
 
-    monkeypatch.setattr("triage.service.comments.polling.SETTLING", timedelta(0))
+    monkeypatch.setattr("triage.service.comments.polling.LISTING_DELAY", timedelta(0))
     monkeypatch.setattr(
         "triage.service.comments.polling.now", lambda: old.updated + timedelta(hours=1)
     )

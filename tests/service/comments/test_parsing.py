@@ -5,14 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from triage.analysis.facts.command_parser import (
+from triage.analysis.facts.command_arguments import (
     ParsedCommand,
     RerunArguments,
     UnclearCommand,
-    parse_command,
-    parse_comment,
     parse_rerun,
 )
+from triage.analysis.facts.command_parser import parse_command, parse_comment
 from triage.analysis.facts.commands import COMMANDS, COMMANDS_BY_NAME, available_commands
 from triage.analysis.facts.stages import Stage
 

@@ -14,7 +14,7 @@ from triage.service.review.findings import points_of
 from triage.service.review.patch_writer import ChangeRequest, points_at_findings
 from triage.service.review.suggestions import (
     Anchor,
-    DoesNotFit,
+    DoesNotApply,
     diffs_in,
     suggestions_in,
     with_diff,
@@ -128,7 +128,7 @@ def test_a_suggestion_follows_its_lines_and_not_their_twin():
 
 @pytest.mark.parametrize("text", [FILE.removesuffix("check(x)\n") + "verify(x)\n", "x = 1\n", None])
 def test_an_outdated_suggestion_does_not_fit(text):
-    with pytest.raises(DoesNotFit, match="no longer fits"):
+    with pytest.raises(DoesNotApply, match="no longer fits"):
         with_suggestion(text, ON_B, ["    check(y)"], "new")
 
 
@@ -149,7 +149,7 @@ def test_a_suggestion_is_not_mistaken_for_the_same_one_on_a_sibling(new, ours, o
     anchor = Anchor("f.py", "old", end - 1, 1, tuple(text().split("\n")[:end]))
 
     def suggested(before):
-        with suppress(DoesNotFit):
+        with suppress(DoesNotApply):
             return with_suggestion(before, anchor, new.split("\n"), "new")
 
     both, only_ours = text(a=new, b=new), text(**{ours: new})
@@ -175,7 +175,7 @@ def test_a_diff_may_be_typed_by_hand(project):
             ("+import os\n", "no lines to place it by"),
             (" def a():\n", "changes nothing"),
         ]:
-            with pytest.raises(DoesNotFit, match=why):
+            with pytest.raises(DoesNotApply, match=why):
                 applied(diff)
 
 

@@ -14,7 +14,7 @@ from triage.ingest.logs.model import Failure, Frame
 from triage.reports.upstream_notes import new_failure
 from triage.service.upstream.ci_followup import act_on_ci
 from triage.service.upstream.ci_outcomes import outcomes_in
-from triage.service.upstream.ci_verdicts import RedJob, classify
+from triage.service.upstream.ci_verdicts import FailedJob, classify
 from triage.service.upstream.dr_ci import dr_ci_verdicts
 from triage.service.upstream.project_rules import is_on, labels_for, needs_own_words
 from triage.store.columns import now
@@ -62,7 +62,7 @@ LINT = replace(BARE, excerpt="test/test_planner.py:3:1: F401 unused import")
     ],
 )
 def test_a_red_job_is_blamed_only_as_far_as_the_evidence_goes(failure, evidence, kind):
-    job = RedJob("test", failure and (failure,), tests=(OURS,), files=("test/test_planner.py",))
+    job = FailedJob("test", failure and (failure,), tests=(OURS,), files=("test/test_planner.py",))
     verdict = classify(replace(job, **evidence))
     assert (verdict.kind, verdict.failure) == (kind, failure if kind == "new" else None)
     assert verdict.reason.endswith(".")
@@ -70,7 +70,7 @@ def test_a_red_job_is_blamed_only_as_far_as_the_evidence_goes(failure, evidence,
 
 def test_one_new_failure_is_not_hidden_by_an_old_one():
     fresh = replace(OTHER, test="test/test_io.py::TestIO::test_write")
-    assert classify(RedJob("test", (OTHER, fresh), "failed", (OTHER,))).failure == fresh
+    assert classify(FailedJob("test", (OTHER, fresh), "failed", (OTHER,))).failure == fresh
 
 
 def dr_ci(commit, **sections):

@@ -14,9 +14,9 @@ from triage.analysis.jobs.trials import Conditions
 from triage.github.errors import GoneError
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.thread_state import is_reopening, request_thread_update
-from triage.service.upstream.after_landing import record_disabled_again, verdict_on
-from triage.service.upstream.landings import record_arrivals
-from triage.service.upstream.main_history import Arrival, Entry, arrivals
+from triage.service.upstream.after_landing import fix_held, record_disabled_again
+from triage.service.upstream.landings import record_landings
+from triage.service.upstream.main_history import Landing, LogEntry, find_landings
 from triage.service.upstream.sync import act_on_threads, read_threads
 from triage.store.queries.transitions import get_or_create, record_pull_request, store_attempt
 from triage.store.tables.commands import CommandRow
@@ -83,10 +83,10 @@ def test_main_says_what_landed(messages, about, expected):
     pull = {"url": URL, "number": 12, "repository": "acme/widgets", "title": "Mend it"}
     pull |= {"state": "closed", "merged": False, "merge_commit": None, "head_sha": sha(9)}
     pull["body"] = ""
-    entries = [Entry(sha(n), datetime.now(UTC), text) for n, text in enumerate(messages)]
+    entries = [LogEntry(sha(n), datetime.now(UTC), text) for n, text in enumerate(messages)]
     assert [
         (entries.index(found.commit), found.way, found.revert and entries.index(found.revert))
-        for found in arrivals(SimpleNamespace(**pull | about), entries)
+        for found in find_landings(SimpleNamespace(**pull | about), entries)
     ] == expected
 
 
@@ -103,7 +103,7 @@ def test_main_says_what_landed(messages, about, expected):
 )
 def test_a_fix_holds_only_if_the_test_really_ran(verdicts, held):
     runs = tuple(Run(str(n), verdict) for n, verdict in enumerate(verdicts))
-    assert verdict_on([Tally(Arm("alone", Conditions("main", "python")), runs)]) is held
+    assert fix_held([Tally(Arm("alone", Conditions("main", "python")), runs)]) is held
 
 
 def test_a_sync_whose_commit_comes_late_lands_holds_and_is_disabled_again(review_of):
@@ -146,7 +146,7 @@ def put_at(site, stage):
     ],
 )
 def test_a_skip_lands_at_any_stage_unless_it_has_gone_again(database, stage, reverted, after):
-    commit, undoing = (Entry(sha(n), datetime.now(UTC), "") for n in (1, 2))
+    commit, undoing = (LogEntry(sha(n), datetime.now(UTC), "") for n in (1, 2))
     skip = PatchAttempt("", "", "", waivers=(Waiver("really ran", "maintainer", "skip", ""),))
     with database.begin() as session:
         row = get_or_create(session, "identity", "investigate", "acme/widgets")
@@ -155,28 +155,28 @@ def test_a_skip_lands_at_any_stage_unless_it_has_gone_again(database, stage, rev
         place = {"repository": "a/b", "number": 1, "url": "", "branch": "", "commit": ""}
         record_pull_request(session, row, PullRequestRow(**place, patch_id=patch.id), "triage")
         request_thread_update(session, row)
-        found = Arrival(commit, "sync", undoing if reverted else None)
-        record_arrivals(session, thread_of(session, 1, ThreadRole.DRAFT), [found])
+        found = Landing(commit, "sync", undoing if reverted else None)
+        record_landings(session, thread_of(session, 1, ThreadRole.DRAFT), [found])
         landing = last_landing(session, 1)
         assert (row.stage, landing.is_skip, landing.is_pending) == (after, True, False)
         assert reverted or not is_reopening(session, 1)
 
 
 def test_the_revert_of_an_earlier_fix_leaves_a_later_one_alone(database):
-    first, second, undoing = (Entry(sha(n), datetime.now(UTC), "") for n in (1, 2, 3))
+    first, second, undoing = (LogEntry(sha(n), datetime.now(UTC), "") for n in (1, 2, 3))
     with database.begin() as session:
         row = get_or_create(session, "identity", "investigate", "acme/widgets")
         for number, commit in enumerate((first, second), 1):
             row.stage = "upstream"
             thread = record_thread(session, row, ThreadRole.UPSTREAM, "a/b", number, "")
-            record_arrivals(session, thread, [Arrival(commit, "sync", None)])
+            record_landings(session, thread, [Landing(commit, "sync", None)])
         command = CommandRow(key="k", name="lgtm", actor="a", channel="cli")
         session.add(command)
         session.flush()
         texts = dict.fromkeys(("approver", "words", "commit", "title", "body", "branch"), "")
         ids = {"investigation_id": 1, "command_id": command.id, "thread_id": thread.id}
         session.add(approval := ApprovalRow(**texts, **ids, sent_at=second.at))
-        record_arrivals(session, thread_at(session, "a/b", 1), [Arrival(first, "sync", undoing)])
+        record_landings(session, thread_at(session, "a/b", 1), [Landing(first, "sync", undoing)])
         assert (row.stage, approval.voided_at) == ("landed", None)
 
 

@@ -45,7 +45,9 @@ def split_comment(body: str) -> tuple[str, list[str]]:
     ]
     tokens = _parser().parse("\n".join(tagged))
     end = _mail_tail(lines, tokens)
-    starts = sorted(number for number in found.keys() & set(_spoken(tokens)) if number < end)
+    starts = sorted(
+        number for number in found.keys() & set(_unquoted_lines(tokens)) if number < end
+    )
     texts = [
         "\n".join([lines[start][found[start].end() :], *lines[start + 1 : stop]])
         for start, stop in zip(starts, [*starts[1:], end], strict=False)
@@ -53,7 +55,7 @@ def split_comment(body: str) -> tuple[str, list[str]]:
     return "\n".join(lines[: min(starts, default=end)]), texts
 
 
-def _spoken(tokens: Sequence[Token]) -> Iterator[int]:
+def _unquoted_lines(tokens: Sequence[Token]) -> Iterator[int]:
     """The tags that are outside quotes, code and HTML that hides or quotes."""
     quotes = hidden = 0
     for block in tokens:

@@ -1,11 +1,15 @@
-"""The commands. The parser, `/agent help`, the dashboard and the manual all go by this table."""
+"""The table of `/agent` commands.
+
+The parser, `/agent help`, the dashboard's buttons and the choice of handler are all derived from
+it. To add a command, add a row here and a module of the same name in `service/commands/handlers`.
+"""
 
 from dataclasses import dataclass
 
+from triage.analysis.facts import command_arguments as read
 from triage.analysis.facts.stages import Stage
 
 PREFIX = "/agent"
-MOST_RERUNS = 1000
 
 _ANY = frozenset(Stage)
 _OVER = frozenset({Stage.STOPPED, Stage.LANDED})
@@ -15,16 +19,59 @@ _WITH_FAILURE = frozenset({"fix-proposed", "diagnosed"})
 
 
 @dataclass(frozen=True)
+class Button:
+    """How the dashboard offers a command."""
+
+    # Empty for the command's name, capitalised.
+    label: str = ""
+    # Lowest first: the likeliest commands lead, and the drastic ones come last.
+    order: int = 0
+    # Labels the field for the command's text.
+    prompt: str = ""
+    # An example of that text. With one, the field is a single optional line.
+    placeholder: str = ""
+    # It takes a second click, although it has no text.
+    asks_first: bool = False
+
+
+@dataclass(frozen=True)
 class CommandSpec:
+    """One command: how it is written, when it runs, and where it is offered."""
+
     name: str
-    # As a usage line shows them. Empty if it takes none.
-    arguments: str
     summary: str
-    # Where it is worth offering, and for which outcomes of a finished one; None is any.
-    stages: frozenset[Stage] = _ANY
-    outcomes: frozenset[str] | None = None
+
+    # As a usage line shows them, and a sentence for someone who gets them wrong.
+    arguments: str = ""
+    arguments_hint: str = ""
+    parse: read.ArgumentParser = read.no_arguments
+    # A pattern for words that add nothing after its name. `{commands}` matches any command's name.
+    filler: str = ""
+    # Other bots' words for it, and a pattern for sentences that may mean it. Both get a question
+    # back, since as a `fix` they would let a push through.
+    synonyms: tuple[str, ...] = ()
+    paraphrases: str = ""
+    # The lines below it are its own text. Below other commands they are review feedback.
+    multiline: bool = False
+
+    # It waits its turn and runs as an iteration. The others are answered as they arrive.
+    queued: bool = True
+    # It changes nothing, so it works at any time and is not recorded as an iteration.
+    read_only: bool = False
+    # It counts against `review.rounds`.
+    is_round: bool = False
     # It also works on other people's pull requests.
     anywhere: bool = False
+    # Its handler is also called after a landing, when other queued commands are refused.
+    after_landing: bool = False
+    # The commands that make it moot if they were written later but arrived first.
+    overridden_by: tuple[str, ...] = ()
+
+    # The stages at which it is offered, and for which outcomes once finished; None is any.
+    stages: frozenset[Stage] = _ANY
+    outcomes: frozenset[str] | None = None
+    offered_while_paused: bool = False
+    button: Button = Button()
 
     @property
     def form(self) -> str:
@@ -34,79 +81,161 @@ class CommandSpec:
 COMMANDS = (
     CommandSpec(
         "fix",
-        "TEXT",
         "Revise the patch as told, through the gate. Any other text means the same",
-        _WITH_RESULT,
-        _WITH_FAILURE,
+        arguments="TEXT",
+        parse=read.request,
+        multiline=True,
+        is_round=True,
+        overridden_by=("pause",),
+        stages=_WITH_RESULT,
+        outcomes=_WITH_FAILURE,
+        offered_while_paused=True,
+        button=Button(prompt="What to change: instructions, or a diff"),
     ),
     CommandSpec(
-        "pause", "", "Stop running work, and push nothing", _ANY - _OVER - {Stage.FINISHED}
+        "pause",
+        "Stop running work, and push nothing",
+        # A pause that was not meant costs little, and one that was missed lets a push through.
+        parse=read.any_remark,
+        synonyms=("hold", "wait"),
+        paraphrases=(
+            rf"{read.POLITELY}(?:hold (?:on|off|up|it|this)|hang on|wait|not (?:yet|now)"
+            r"|(?:don['\u2019]?t|do not|never|no(?: more)?) "
+            r"(?:push(?:es|ing)?|merge|send|land|commit|\w+ anything))\b(?![.(]\S)"
+        ),
+        queued=False,
+        overridden_by=("resume", "fix"),
+        stages=_ANY - _OVER - {Stage.FINISHED},
+        button=Button(order=2),
     ),
-    CommandSpec("resume", "", "Go on after a pause, or start a stopped or finished one again"),
     CommandSpec(
-        "stop", "", "Give up, and close its pull requests and tracking issue", _ANY - _OVER
+        "resume",
+        "Go on after a pause, or start a stopped or finished one again",
+        parse=read.no_question,
+        filler="work(?:ing)?",
+        synonyms=("continue", "unpause", "restart", "start", "reopen"),
+        queued=False,
+        overridden_by=("pause", "stop"),
+        stages=frozenset({Stage.STOPPED, Stage.FINISHED}),
+    ),
+    CommandSpec(
+        "stop",
+        "Give up, and close its pull requests and tracking issue",
+        parse=read.no_habit,
+        synonyms=("cancel", "abort", "close", "quit"),
+        paraphrases=rf"{read.POLITELY}(?:cancel|abort|give up|never ?mind)\b(?![.(]\S)",
+        multiline=True,
+        queued=False,
+        overridden_by=("resume",),
+        stages=_ANY - _OVER,
+        offered_while_paused=True,
+        button=Button(order=3, asks_first=True),
     ),
     CommandSpec(
         "rerun",
-        "[N] [on RUNNER]",
         "Run the test again, for more evidence",
-        _WITH_RESULT,
-        _WITH_FAILURE | {"already-fixed", "not-reproduced", "needs-hardware", "blocked"},
+        arguments="[N] [on RUNNER]",
+        arguments_hint=f"N is from 1 to {read.MOST_RERUNS:,}, as in `{PREFIX} rerun 50 on h100`.",
+        parse=read.times_and_runner,
+        synonyms=("retry", "retest", "run", "test"),
+        stages=_WITH_RESULT,
+        outcomes=_WITH_FAILURE | {"already-fixed", "not-reproduced", "needs-hardware", "blocked"},
+        button=Button(prompt="How often, and where (optional)", placeholder="50 on RUNNER"),
     ),
     CommandSpec(
-        "bisect", "", "Look for the commit that broke the test", _WITH_RESULT, _WITH_FAILURE
+        "bisect",
+        "Look for the commit that broke the test",
+        stages=_WITH_RESULT,
+        outcomes=_WITH_FAILURE,
     ),
     CommandSpec(
         "verify",
-        "",
         "Run the gate on this pull request, whoever wrote it",
-        frozenset({Stage.IN_REVIEW, Stage.UPSTREAM}),
         anywhere=True,
+        stages=frozenset({Stage.IN_REVIEW, Stage.UPSTREAM}),
     ),
     CommandSpec(
         "accept",
-        "",
         "The new behaviour is intended: change the test to agree, as a recorded waiver",
-        frozenset({Stage.FINISHED}),
-        frozenset({"diagnosed"}),
+        parse=read.no_condition,
+        filler="(?:the )?new (?:values?|behaviou?r|output)",
+        multiline=True,
+        is_round=True,
+        stages=frozenset({Stage.FINISHED}),
+        outcomes=frozenset({"diagnosed"}),
+        button=Button(asks_first=True),
     ),
     CommandSpec(
         "skip",
-        "REASON",
         "The last resort: add the narrowest skip, as a recorded waiver",
-        _WITH_RESULT,
-        _WITH_FAILURE | {"not-reproduced", "needs-hardware"},
+        arguments="REASON",
+        arguments_hint="The reason is recorded with the waiver.",
+        parse=read.reason,
+        multiline=True,
+        is_round=True,
+        stages=_WITH_RESULT,
+        outcomes=_WITH_FAILURE | {"not-reproduced", "needs-hardware"},
+        button=Button(order=1, prompt="The reason"),
     ),
-    CommandSpec("rebase", "", "Move the patch onto main, and prove it again", _WITH_PATCH),
+    CommandSpec(
+        "rebase",
+        "Move the patch onto main, and prove it again",
+        filler="on(?:to)? (?:(?:the )?latest )?(?:main|master|trunk)",
+        stages=_WITH_PATCH,
+    ),
     CommandSpec(
         "lgtm",
-        "[YOUR WORDS]",
         "Approve this commit and text, and open the upstream pull request",
-        frozenset({Stage.IN_REVIEW}),
+        arguments="[YOUR WORDS]",
+        parse=read.approval,
+        synonyms=("approve", "approved", "merge", "land", "ship"),
+        multiline=True,
+        after_landing=True,
+        stages=frozenset({Stage.IN_REVIEW}),
+        button=Button("Approve (lgtm)", order=-1),
     ),
     CommandSpec(
         "trust",
-        "COMMIT",
         "Let the build have the network at a commit that is on none of the project's branches",
-        frozenset(),
+        arguments="COMMIT",
+        arguments_hint="Give the commit's whole hash, and nothing else.",
+        parse=read.commit_hash,
+        queued=False,
+        stages=frozenset(),
     ),
-    CommandSpec("status", "", "Say where it stands"),
-    CommandSpec("help", "", "List the commands", anywhere=True),
+    CommandSpec(
+        "status",
+        "Say where it stands",
+        parse=read.inquiry,
+        paraphrases=r"(?:what(?:['\u2019]?s| is) (?:the )?status|any (?:news|updates?))\b",
+        queued=False,
+        read_only=True,
+        button=Button(order=4),
+    ),
+    CommandSpec(
+        "help",
+        "List the commands",
+        parse=read.inquiry,
+        filler="me|{commands}",
+        queued=False,
+        read_only=True,
+        anywhere=True,
+        button=Button(order=5),
+    ),
 )
 COMMANDS_BY_NAME = {command.name: command for command in COMMANDS}
+QUEUED_COMMANDS = tuple(command.name for command in COMMANDS if command.queued)
 
 
 def available_commands(
     stage: Stage | str, outcome: str | None, paused: bool, *, unheld: bool = False
 ) -> list[CommandSpec]:
-    """The commands that are worth offering now. `unheld` is for a landed fix that did not hold."""
+    """Return the commands worth offering now. `unheld` is for a landed fix that did not hold."""
 
     def fits(command: CommandSpec) -> bool:
-        if unheld and command.name in ("resume", "stop"):
+        if (unheld and command.name in ("resume", "stop")) or (paused and command.name == "resume"):
             return True
-        if command.name == "resume":
-            return paused or stage in (Stage.STOPPED, Stage.FINISHED)
-        if paused and command.name not in ("fix", "stop", "status", "help"):
+        if paused and not (command.offered_while_paused or command.read_only):
             return False
         if stage == Stage.FINISHED and command.outcomes is not None:
             return outcome in command.outcomes

@@ -16,8 +16,14 @@ from triage.service.commands.handlers.rerun import bisect, rerun
 from triage.service.commands.handlers.skip import accept, skip
 from triage.service.commands.handlers.verify import pass_on, verify
 from triage.service.review.drafts import publish_result
-from triage.service.review.findings import answer_questions, take_in
-from triage.service.review.iterations import SETTLED, ActiveIteration, Refused, close, iteration_for
+from triage.service.review.findings import answer_questions, record_feedback
+from triage.service.review.iterations import (
+    REVIEWABLE,
+    ActiveIteration,
+    Refused,
+    finish_iteration,
+    iteration_for,
+)
 from triage.service.review.patch_gate import CUT_SHORT, why_cut_short
 from triage.service.review.pushes import judge_push
 from triage.service.review.status_comment import CARRIED_OUT
@@ -65,12 +71,12 @@ def carry_out(ctx: ReconcileContext) -> None:
             _hand_over(ctx, commands, row.joined_id)
             return
         push = next((each for each in pushes if each.finished_at is None), None)
-        if push and row.stage in SETTLED:
+        if push and row.stage in REVIEWABLE:
             judge_push(ctx, push)
         elif commands and pass_on(ctx, commands[0]):
             continue
         elif commands:
-            take_in(ctx)
+            record_feedback(ctx)
             _carry_out(ctx, commands[0])
         else:
             return
@@ -97,9 +103,11 @@ def _carry_out(ctx: ReconcileContext, command: CommandRow) -> None:
         if command.name == "lgtm":
             lgtm(ctx, command)
             with ctx.service.database.begin() as session:
-                close(session, turn.row(session), session.get_one(CommandRow, command.id).answer)
+                finish_iteration(
+                    session, turn.row(session), session.get_one(CommandRow, command.id).answer
+                )
             return
-        if row.stage not in SETTLED:
+        if row.stage not in REVIEWABLE:
             raise Refused(replies.too_late(row.stage))
         reply, refused = _HANDLERS[command.name](turn, command), False
     except CUT_SHORT as error:

@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from triage.analysis.facts.command_parser import ParsedCommand, UnclearCommand, parse_command
+from triage.analysis.facts.command_arguments import ParsedCommand, UnclearCommand
+from triage.analysis.facts.command_parser import parse_command
 from triage.analysis.facts.commands import COMMANDS, COMMANDS_BY_NAME
 from triage.analysis.facts.stages import Stage
 from triage.base.document import Block

@@ -83,7 +83,7 @@ def _take(service: Service, payload: dict[str, Any]) -> None:
     receive_comment(service, service.github(), comment)
     if not is_on_a_pull(comment):
         with service.database.begin() as session:
-            notice_issue(service, session, comment.repository, comment.number)
+            hint_sweep(service, session, comment.repository, comment.number)
 
 
 def _take_hint(service: Service, session: Session, hint: Hint) -> None:
@@ -94,13 +94,13 @@ def _take_hint(service: Service, session: Session, hint: Hint) -> None:
             session.execute(delete(ThreadScanRow).filter_by(thread_id=thread.id))
             notify(session, Wakeup.INBOX)
     elif hint.number and not hint.is_pull:
-        notice_issue(service, session, hint.repository, hint.number)
+        hint_sweep(service, session, hint.repository, hint.number)
     elif hint.commit:
         for thread in session.scalars(select(ThreadRow).filter_by(head=hint.commit)).all():
             mark_thread_changed(session, thread)
 
 
-def notice_issue(service: Service, session: Session, repository: str, number: int) -> None:
+def hint_sweep(service: Service, session: Session, repository: str, number: int) -> None:
     served = repository.lower() in service.configuration.served
     if served and thread_at(session, repository, number) is None:
         add_hint(session, repository, number)

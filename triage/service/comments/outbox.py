@@ -79,7 +79,7 @@ def _send(service: Service, troubles: TaskErrors, message_id: int) -> None:
             if stored.body == message.body:
                 stored.unsent, stored.refusal = False, refusal
         if refusal is None:
-            note_shown(session, message)
+            record_offer_shown(session, message)
 
 
 def _refusal_of(write: Callable[[], None]) -> str | None:
@@ -124,7 +124,7 @@ def _comment(message: MessageRow, comment_id: int) -> Comment:
     return replace(comment, kind="inline") if message.reply_to else comment
 
 
-def note_shown(session: Session, sent: MessageRow) -> None:
+def record_offer_shown(session: Session, sent: MessageRow) -> None:
     """Call it for each comment that GitHub has taken."""
     thread = thread_at(session, sent.repository, sent.number)
     offer = session.get(OfferRow, thread.investigation_id) if thread else None

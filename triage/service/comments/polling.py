@@ -25,14 +25,14 @@ from triage.github.conversation import (
 from triage.github.errors import GoneError
 from triage.github.issues import updated_since
 from triage.service.commands.permissions import repository_scopes, watched
-from triage.service.comments.deliveries import notice_issue
+from triage.service.comments.deliveries import hint_sweep
 from triage.service.comments.markers import own_marker
 from triage.service.comments.receive import receive_comment, written_at
 from triage.service.runtime.state import Service
 from triage.service.runtime.task_errors import TaskErrors, do_all
 from triage.store.columns import now
 from triage.store.database import read_session
-from triage.store.tables.comments import SETTLING, ThreadScanRow, as_json
+from triage.store.tables.comments import LISTING_DELAY, ThreadScanRow, as_json
 from triage.store.tables.marks import LAST_POLL, get_mark, set_mark
 from triage.store.tables.messages import restore_status
 from triage.store.tables.threads import ThreadRole, ThreadRow, mark_thread_changed, thread_at
@@ -41,7 +41,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Progress:
+class PollCursor:
     # What was written on other people's pull requests before this is not a command.
     listening_since: datetime
     # The latest change that has been read, by GitHub's clock. While it stays put, asking is free.
@@ -51,10 +51,10 @@ class Progress:
 
     @property
     def since(self) -> datetime:
-        return self.newest - SETTLING
+        return self.newest - LISTING_DELAY
 
     def is_fresh(self, changed: datetime) -> bool:
-        return changed > self.newest or changed + SETTLING >= self.polled_at
+        return changed > self.newest or changed + LISTING_DELAY >= self.polled_at
 
 
 def poll(service: Service) -> None:
@@ -79,20 +79,20 @@ def scan_new_threads(service: Service) -> None:
             troubles.attempt(subject, partial(_visit, service, github, thread))
 
 
-def _progress(service: Service) -> dict[str, Progress]:
+def _progress(service: Service) -> dict[str, PollCursor]:
     with read_session(service.database) as session:
         stored = {name: get_mark(session, f"polled:{name}") for name in watched(service, session)}
     for name in [name for name in stored if not stored[name]]:
         start = now().replace(microsecond=0)
         with service.database.begin() as session:
             stored[name] = get_mark(session, f"polled:{name}") or as_json(
-                Progress(start, start, start)
+                PollCursor(start, start, start)
             )
             set_mark(session, f"polled:{name}", stored[name])
-    return {name: load(Progress, value) for name, value in stored.items()}
+    return {name: load(PollCursor, value) for name, value in stored.items()}
 
 
-def _poll(service: Service, github: GitHub, repository: str, progress: Progress) -> None:
+def _poll(service: Service, github: GitHub, repository: str, progress: PollCursor) -> None:
     started = now()
     listed = updated_since(github, repository, progress.since, pulls=True)
     fresh = [item for item in listed if progress.is_fresh(_changed(item))]
@@ -113,7 +113,7 @@ def _poll(service: Service, github: GitHub, repository: str, progress: Progress)
         with service.database.begin() as session:
             for item in others:
                 if "pull_request" not in item and _changed(item) > progress.newest:
-                    notice_issue(service, session, repository, item["number"])
+                    hint_sweep(service, session, repository, item["number"])
             reached = replace(progress, newest=newest, polled_at=started)
             set_mark(session, f"polled:{repository}", as_json(reached))
     with service.database.begin() as session:
@@ -131,7 +131,7 @@ def _revisit(
     with service.database.begin() as session:
         visit = session.get(ThreadScanRow, thread.id)
         # A second change within the same second leaves no trace, so the last reading nudges too.
-        if visit is None or visit.changed_at != changed or changed + SETTLING < started:
+        if visit is None or visit.changed_at != changed or changed + LISTING_DELAY < started:
             mark_thread_changed(session, session.get_one(ThreadRow, thread.id))
         if visit:
             visit.changed_at = changed
@@ -154,7 +154,7 @@ def _visit(service: Service, github: GitHub, thread: ThreadRow) -> None:
 
 
 def _read_others(
-    service: Service, github: GitHub, repository: str, pulls: list[int], progress: Progress
+    service: Service, github: GitHub, repository: str, pulls: list[int], progress: PollCursor
 ) -> None:
     said = [c for c in comments_since(github, repository, progress.since) if c.number in pulls]
     # Reviews have no list for a whole repository.

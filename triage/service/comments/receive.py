@@ -6,7 +6,8 @@ from datetime import datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from triage.analysis.facts.command_parser import ParsedCommand, UnclearCommand, parse_comment
+from triage.analysis.facts.command_arguments import ParsedCommand, UnclearCommand
+from triage.analysis.facts.command_parser import parse_comment
 from triage.base.document import Block
 from triage.github.client import GitHub
 from triage.github.comments import Comment

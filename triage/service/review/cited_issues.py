@@ -28,7 +28,7 @@ _FIXES = re.compile(
 
 
 @dataclass
-class Cited:
+class CitedTests:
     tests: list[tuple[Issue, DisabledTest]] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
 
@@ -45,9 +45,9 @@ def issues_cited(pull: FetchedPullRequest) -> list[tuple[str, int]]:
     return list(dict.fromkeys(cited))
 
 
-def cited_by(service: Service, pull: FetchedPullRequest, source: str) -> Cited:
+def cited_by(service: Service, pull: FetchedPullRequest, source: str) -> CitedTests:
     """Only the project's own trackers are read."""
-    cited, trackers, read = Cited(), service.trackers_of(source), 0
+    cited, trackers, read = CitedTests(), service.trackers_of(source), 0
     for tracker, number in issues_cited(pull):
         if tracker not in trackers:
             cited.left_out.append(LeftOut(tracker, number, wording.NOT_A_TRACKER))
@@ -58,7 +58,7 @@ def cited_by(service: Service, pull: FetchedPullRequest, source: str) -> Cited:
     return cited
 
 
-def _read(service: Service, tracker: str, number: int, cited: Cited) -> None:
+def _read(service: Service, tracker: str, number: int, cited: CitedTests) -> None:
     try:
         (issue,) = load_issues(f"{tracker}#{number}", service.settings)
     except BadTokenError:

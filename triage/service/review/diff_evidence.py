@@ -46,7 +46,7 @@ def _rows(patch: str) -> set[str]:
     return {row for row in rows if row[1:] and row[0] in "+-" and row[:4] not in ("+++ ", "--- ")}
 
 
-def holds_rows(patch: str, part: str) -> bool:
+def contains_change(patch: str, part: str) -> bool:
     return _rows(patch) >= _rows(part)
 
 

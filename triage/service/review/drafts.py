@@ -12,9 +12,9 @@ from triage.github.pull_requests import update_pull
 from triage.github.remotes import BranchMovedError
 from triage.investigation.pull_requests import draft_of, publish_fix
 from triage.reports.pull_request import body_during_a_round, body_of, title_of
-from triage.service.review.iterations import SETTLED
+from triage.service.review.iterations import REVIEWABLE
 from triage.service.review.pushes import adopt_push, is_foreign
-from triage.service.review.tracking_issues import close_tracking_issues, track
+from triage.service.review.tracking_issues import close_tracking_issues, update_tracking_issue
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.state import Waiting
 from triage.service.runtime.thread_state import is_reopening
@@ -23,7 +23,7 @@ from triage.store.queries.investigations import Investigation
 from triage.store.tables.agenda import AgendaRow, is_paused, wake
 from triage.store.tables.investigations import InvestigationRow, PatchRow, PullRequestRow
 from triage.store.tables.iterations import iterations_of
-from triage.store.tables.landings import draft_closers
+from triage.store.tables.landings import landings_that_closed_draft
 from triage.store.tables.marks import get_mark, set_mark
 from triage.store.tables.threads import ThreadRole, ThreadRow, record_thread, thread_of
 
@@ -36,7 +36,7 @@ _OPENING = threading.Lock()
 
 def publish_result(ctx: ReconcileContext) -> None:
     row = ctx.row()
-    if not ctx.review_repo or row.purpose != "investigate" or row.stage not in SETTLED:
+    if not ctx.review_repo or row.purpose != "investigate" or row.stage not in REVIEWABLE:
         return
     draft, thread = _published(ctx)
     if thread and not thread.is_open:
@@ -47,7 +47,7 @@ def publish_result(ctx: ReconcileContext) -> None:
         if draft and thread:
             _update(ctx, draft, thread)
         elif row.stage == Stage.FINISHED:
-            track(ctx)
+            update_tracking_issue(ctx)
         elif _has_room(ctx):
             with _OPENING:
                 if _has_room(ctx):
@@ -74,7 +74,7 @@ def _is_left_behind(
         if (earlier.investigation_id, earlier.round) == (row.id, row.round):
             return False
         return not is_reopening(session, row.id) and (
-            row.stage == Stage.FINISHED or not draft_closers(session, row.id)
+            row.stage == Stage.FINISHED or not landings_that_closed_draft(session, row.id)
         )
 
 

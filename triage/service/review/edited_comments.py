@@ -8,12 +8,12 @@ from triage.service.review.findings import add_finding, points_of
 from triage.service.runtime.context import ReconcileContext
 from triage.store.columns import now
 from triage.store.database import read_session
-from triage.store.tables.comments import SETTLING, CommentRow
+from triage.store.tables.comments import LISTING_DELAY, CommentRow
 from triage.store.tables.iterations import findings_of
 from triage.store.tables.threads import ThreadRole, thread_at
 
 
-def notice_amendments(ctx: ReconcileContext) -> None:
+def sync_edited_comments(ctx: ReconcileContext) -> None:
     with read_session(ctx.service.database) as session:
         findings = findings_of(session, ctx.id)
         pending = {f.comment_id for f in findings if (f.kind, f.state) == ("request", "open")}
@@ -30,7 +30,7 @@ def notice_amendments(ctx: ReconcileContext) -> None:
         for comment in heard:
             body = bodies.get(f"{comment.kind} {comment.github_id}")
             # A delivery can bring a comment before GitHub's lists have it.
-            unlisted = body is None and now() - comment.written_at < SETTLING
+            unlisted = body is None and now() - comment.written_at < LISTING_DELAY
             here = (comment.repository, comment.number) == (thread.repository, thread.number)
             if here and not unlisted:
                 with ctx.service.database.begin() as session:

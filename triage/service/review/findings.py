@@ -3,8 +3,9 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from triage.analysis.facts.command_arguments import ParsedCommand
 from triage.analysis.facts.command_lines import split_comment
-from triage.analysis.facts.command_parser import ParsedCommand, parse_command
+from triage.analysis.facts.command_parser import parse_command
 from triage.analysis.facts.stages import IN_A_ROUND, Stage
 from triage.github.errors import UnavailableError
 from triage.github.threads import review_threads
@@ -12,7 +13,7 @@ from triage.reports import questions, replies
 from triage.reports.markdown import markdown
 from triage.service.review.diff_evidence import still_shown
 from triage.service.review.feedback import Point, points_in
-from triage.service.review.iterations import close, head_of, iteration_for
+from triage.service.review.iterations import draft_head, finish_iteration, iteration_for
 from triage.service.runtime.context import ReconcileContext
 from triage.store.database import read_session
 from triage.store.tables.commands import CommandRow, unanswered_commands
@@ -35,7 +36,7 @@ _CONTROLS = ("pause", "resume", "stop", "trust")
 _TAKE_THEIR_TEXT = ("fix", "accept", "skip", "lgtm", "stop")
 
 
-def settle(
+def set_finding_state(
     session: Session, finding: FindingRow, state: str, reason: str | None, url: str | None = None
 ) -> None:
     last = last_round(iterations_of(session, finding.investigation_id))
@@ -66,7 +67,7 @@ def _unrecorded(session: Session, number: int) -> list[CommandRow]:
     return list(session.scalars(done.where(told).order_by(CommandRow.id)))
 
 
-def take_in(ctx: ReconcileContext) -> None:
+def record_feedback(ctx: ReconcileContext) -> None:
     """Store what people have said and done since the last look, in the order of writing."""
     with read_session(ctx.service.database) as session:
         if not (_unread(session, ctx.id) or _unrecorded(session, ctx.id)):
@@ -80,7 +81,7 @@ def take_in(ctx: ReconcileContext) -> None:
             if isinstance(each, CommentRow):
                 _add_findings(session, ctx.id, each)
             else:
-                close(session, iteration_for(session, ctx.id, each), each.answer)
+                finish_iteration(session, iteration_for(session, ctx.id, each), each.answer)
 
 
 def points_of(comment: CommentRow, body: str) -> list[Point]:
@@ -113,7 +114,10 @@ def _add_findings(session: Session, number: int, comment: CommentRow) -> None:
         add_finding(session, number, comment, point)
     if questions := [point.text for point in points if point.kind == "question"]:
         iteration = add_iteration(session, number, "question", comment.author, " ".join(questions))
-        iteration.notes, iteration.commit_before = {"comment": comment.id}, head_of(session, number)
+        iteration.notes, iteration.commit_before = (
+            {"comment": comment.id},
+            draft_head(session, number),
+        )
         iteration.commit_after, iteration.finished_at = (
             iteration.commit_before,
             iteration.started_at,
@@ -143,7 +147,7 @@ def answer_questions(ctx: ReconcileContext) -> None:
             for finding, (_, blocks) in zip(own, answered, strict=True):
                 if not finding.resolved_by:
                     state, why = ("resolved", None) if blocks else ("open", questions.NO_RECORD)
-                    settle(session, session.get_one(FindingRow, finding.id), state, why)
+                    set_finding_state(session, session.get_one(FindingRow, finding.id), state, why)
             _reply(session, ctx, session.get_one(CommentRow, iteration.notes["comment"]), reply)
 
 
@@ -158,7 +162,7 @@ def _reply(session: Session, ctx: ReconcileContext, comment: CommentRow, text: s
         queue_message(session, f"question:{comment.id}", *place, text, comment.thread_start)
 
 
-def notice_resolutions(ctx: ReconcileContext) -> None:
+def sync_resolved_threads(ctx: ReconcileContext) -> None:
     """A person who resolves a thread settles its findings, in their own name."""
     with read_session(ctx.service.database) as session:
         watched = [
@@ -181,20 +185,20 @@ def notice_resolutions(ctx: ReconcileContext) -> None:
                 stored = session.get_one(FindingRow, finding.id)
                 stored.resolved_by = resolver
                 why = resolver and replies.resolved_by(resolver)
-                settle(session, stored, "resolved" if resolver else "open", why)
+                set_finding_state(session, stored, "resolved" if resolver else "open", why)
     if any(comment.thread_start not in resolvers for _, comment in watched):
         ctx.recheck_in(THREAD_POLLS * ctx.service.configuration.service.poll_seconds)
 
 
 def update_findings(ctx: ReconcileContext) -> None:
-    take_in(ctx)
+    record_feedback(ctx)
     answer_questions(ctx)
     with read_session(ctx.service.database) as session:
         busy = unanswered_commands(session, ctx.id) or any(
             not each.finished_at for each in iterations_of(session, ctx.id)
         )
     if not busy and ctx.row().stage in (Stage.IN_REVIEW, Stage.UPSTREAM):
-        notice_resolutions(ctx)
+        sync_resolved_threads(ctx)
         reopen_undone(ctx)
 
 
@@ -207,4 +211,6 @@ def reopen_undone(ctx: ReconcileContext) -> None:
     for finding in ticked:
         if current and not still_shown(finding.shown or {}, current.patch):
             with ctx.service.database.begin() as session:
-                settle(session, session.get_one(FindingRow, finding.id), "open", replies.UNDONE)
+                set_finding_state(
+                    session, session.get_one(FindingRow, finding.id), "open", replies.UNDONE
+                )

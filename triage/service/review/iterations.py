@@ -25,7 +25,7 @@ from triage.store.tables.iterations import IterationRow, add_iteration
 from triage.store.tables.threads import ThreadRole, thread_at, thread_of
 
 # The investigation has a result, which can be reviewed.
-SETTLED = (Stage.PROVED, Stage.IN_REVIEW, Stage.UPSTREAM, Stage.FINISHED)
+REVIEWABLE = (Stage.PROVED, Stage.IN_REVIEW, Stage.UPSTREAM, Stage.FINISHED)
 
 
 class Refused(Exception):
@@ -72,7 +72,7 @@ class ActiveIteration:
         """For results, which are void if someone has stopped or restarted the work meanwhile."""
         with self.ctx.service.database.begin() as session:
             row = session.get_one(InvestigationRow, self.ctx.id)
-            if row.stage not in SETTLED or row.round != self.round:
+            if row.stage not in REVIEWABLE or row.round != self.round:
                 raise Waiting(None, 0)
             yield session, row
 
@@ -80,10 +80,10 @@ class ActiveIteration:
         row, text = self.row(session), markdown(reply)
         if row.command_id:
             answer_command(session, row.command_id, text, refused=refused)
-        close(session, row, text)
+        finish_iteration(session, row, text)
 
 
-def head_of(session: Session, number: int) -> str | None:
+def draft_head(session: Session, number: int) -> str | None:
     draft = thread_of(session, number, ThreadRole.DRAFT)
     return draft.head if draft else None
 
@@ -108,13 +108,13 @@ def iteration_for(session: Session, number: int, command: CommandRow) -> Iterati
     row = session.scalar(select(IterationRow).filter_by(command_id=command.id))
     if row is None:
         row = add_iteration(session, number, command.name, command.actor, command.text)
-        row.command_id, row.commit_before = command.id, head_of(session, number)
+        row.command_id, row.commit_before = command.id, draft_head(session, number)
     return row
 
 
-def close(session: Session, row: IterationRow, reply: str | None) -> None:
+def finish_iteration(session: Session, row: IterationRow, reply: str | None) -> None:
     made = select(func.count(RunRow.id)).join(JobRow)
     own = (JobRow.investigation_id == row.investigation_id, RunRow.finished_at >= row.started_at)
     row.runs = session.scalar(made.where(*own)) or 0
-    row.commit_after = row.commit_after or head_of(session, row.investigation_id)
+    row.commit_after = row.commit_after or draft_head(session, row.investigation_id)
     row.reply, row.finished_at = reply, now()

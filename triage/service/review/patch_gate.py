@@ -20,7 +20,7 @@ from triage.service.review.skip_gate import judge_skip
 from triage.store.queries.investigations import Investigation, facts_of
 from triage.store.queries.transitions import change_stage, store_attempt, store_fact
 from triage.store.tables.investigations import InvestigationRow
-from triage.store.tables.landings import refute
+from triage.store.tables.landings import void_refuted_approval
 
 # What ends an iteration's experiments with an answer rather than a wait.
 CUT_SHORT = (Refused, BudgetSpent, JobFailed)
@@ -33,12 +33,12 @@ def why_cut_short(error: Exception, kind: str = "") -> str:
     return replies.job_failed(str(error)) if isinstance(error, JobFailed) else str(error)
 
 
-def check_safe(context: StepContext) -> None:
+def require_sandbox(context: StepContext) -> None:
     if context.unsafe:
         raise Refused(replies.unsafe(context.unsafe))
 
 
-def verdict_on(
+def judge_for_group(
     context: StepContext,
     investigation: Investigation,
     attempt: PatchAttempt,
@@ -63,7 +63,7 @@ def verdict_on(
     return judgement
 
 
-def keep(
+def store_patch(
     session: Session, row: InvestigationRow, attempt: PatchAttempt, actor: str
 ) -> PatchAttempt:
     """Store an attempt. If it becomes the current patch, the outcome and the stage follow."""
@@ -85,6 +85,6 @@ def _follow(session: Session, row: InvestigationRow, attempt: PatchAttempt, acto
         change_stage(session, row, Event.PATCH_PROVED, attempt.title, actor)
     refusal = attempt.judgement and attempt.judgement.refusal
     if refusal and not why_unfinished(attempt):
-        refute(session, row.id, attempt.patch, attempt.pushed)
+        void_refuted_approval(session, row.id, attempt.patch, attempt.pushed)
     if not attempt.accepted and row.stage == Stage.PROVED:
         change_stage(session, row, Event.PATCH_REFUSED, refusal or "someone else pushed", actor)

@@ -10,13 +10,13 @@ from triage.investigation.groups import case_at
 from triage.investigation.model_patches import ask_model, refused_patch
 from triage.investigation.pull_requests import draft_of
 from triage.reports import replies
-from triage.service.review.diff_evidence import holds_rows
+from triage.service.review.diff_evidence import contains_change
 from triage.service.review.iterations import ActiveIteration, Refused
-from triage.service.review.patch_gate import check_safe
+from triage.service.review.patch_gate import require_sandbox
 from triage.service.review.rewording import revision
 from triage.service.review.suggestions import (
     Anchor,
-    DoesNotFit,
+    DoesNotApply,
     diffs_in,
     suggestions_in,
     with_diff,
@@ -74,10 +74,10 @@ def _attempt(
     return revision(scratch, investigation, patch, author, investigation.base)
 
 
-def exactly(
+def apply_given_change(
     turn: ActiveIteration, ask: ChangeRequest, investigation: Investigation
 ) -> PatchAttempt:
-    check_safe(turn.context())
+    require_sandbox(turn.context())
     scratch, current = turn.ctx.scratch, _revisable(investigation)
     main = scratch.at(investigation.base)
     branch = scratch.patched(main, [current.patch] if current else [])
@@ -92,7 +92,7 @@ def exactly(
             path, head = ask.anchor.path, _commit_of(turn, current)
             text = with_suggestion(branch.read(path), ask.anchor, suggestions[0], head)
             edited = scratch.with_files(branch, {path: text})
-    except DoesNotFit as error:
+    except DoesNotApply as error:
         raise Refused(str(error)) from None
     return _attempt(turn, investigation, edited, ask.author)
 
@@ -125,13 +125,15 @@ def _with_diffs(
 
     try:
         return applied(branch)
-    except DoesNotFit as error:
+    except DoesNotApply as error:
         try:
             alone = applied(main)
-        except DoesNotFit:
+        except DoesNotApply:
             raise error from None
         # In place of a branch that holds it, it would only undo the rest.
-        if ask.is_finding and holds_rows(scratch.diff(main, branch), scratch.diff(main, alone)):
+        if ask.is_finding and contains_change(
+            scratch.diff(main, branch), scratch.diff(main, alone)
+        ):
             try:
                 scratch.patched(branch, [scratch.diff(alone, main)])
             except GitError:
@@ -140,7 +142,7 @@ def _with_diffs(
         return alone
 
 
-def by_model(
+def write_by_model(
     turn: ActiveIteration,
     ask: ChangeRequest,
     refused: list[PatchAttempt],
@@ -150,7 +152,7 @@ def by_model(
     assert facts.cause is not None
     if not context.model.configured:
         raise Refused(replies.NO_MODEL_FOR_CI if ask.from_ci else replies.NO_MODEL)
-    check_safe(context)
+    require_sandbox(context)
     case, request = case_at(context, facts, investigation.base), ask.text
     if ask.anchor:
         request = "\n".join(

@@ -8,8 +8,14 @@ from triage.github.publish import read_branch
 from triage.reports import replies
 from triage.reports.markdown import markdown
 from triage.reports.patch_review import unfinished, why_unfinished
-from triage.service.review.iterations import SETTLED, ActiveIteration, close
-from triage.service.review.patch_gate import CUT_SHORT, check_safe, keep, verdict_on, why_cut_short
+from triage.service.review.iterations import REVIEWABLE, ActiveIteration, finish_iteration
+from triage.service.review.patch_gate import (
+    CUT_SHORT,
+    judge_for_group,
+    require_sandbox,
+    store_patch,
+    why_cut_short,
+)
 from triage.service.review.rewording import revision
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.state import Waiting
@@ -51,11 +57,11 @@ def adopt_push(ctx: ReconcileContext, draft: PullRequestRow, *, again: bool = Fa
             session.get_one(InvestigationRow, ctx.id),
             thread_of(session, ctx.id, ThreadRole.DRAFT),
         )
-        if thread is None or row.stage not in SETTLED or row.round != round_:
+        if thread is None or row.stage not in REVIEWABLE or row.round != round_:
             raise Waiting(None, 0)
         iteration = add_iteration(session, row.id, "push", tip.committer, "\n".join(tip.messages))
         attempt = replace(attempt, iteration=iteration.number, pushed=tip.sha, stands=True)
-        iteration.patch_id = keep(session, row, attempt, tip.committer).id
+        iteration.patch_id = store_patch(session, row, attempt, tip.committer).id
         iteration.commit_before, iteration.commit_after = draft.commit, tip.sha
         stored = session.get_one(PullRequestRow, draft.id)
         stored.commit, stored.patch_id = tip.sha, iteration.patch_id or 0
@@ -69,17 +75,17 @@ def judge_push(ctx: ReconcileContext, iteration: IterationRow) -> None:
     if attempt is None or attempt.id != iteration.patch_id:
         with ctx.service.database.begin() as session:
             turn.row(session).verdict = "overtaken"
-            close(session, turn.row(session), markdown(replies.PUSH_OVERTAKEN))
+            finish_iteration(session, turn.row(session), markdown(replies.PUSH_OVERTAKEN))
         return
     ctx.check_active()
     try:
         context = turn.context()
-        check_safe(context)
-        judgement = verdict_on(context, investigation, attempt)
+        require_sandbox(context)
+        judgement = judge_for_group(context, investigation, attempt)
     except CUT_SHORT as error:
         judgement = unfinished(why_cut_short(error, "push"))
     with turn.storing() as (session, row):
-        attempt = keep(session, row, attempt.judged(judgement), turn.actor)
+        attempt = store_patch(session, row, attempt.judged(judgement), turn.actor)
         refused = "not judged" if why_unfinished(attempt) else "refused"
         turn.row(session).verdict = "accepted" if attempt.accepted else refused
         turn.finish(session, reply := replies.push_judged(attempt))

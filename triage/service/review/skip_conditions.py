@@ -26,7 +26,7 @@ _REPORTED = {"cuda": r"\d{3,}(?:\.\d+){1,2}", "xpu": r"1\.\d+\.\d+"}
 _LAST_READ_NVIDIA = 599
 _COLLECT_ENV = "torch.utils.collect_env"
 # For `mock.patch`: the options for each dotted name.
-World = dict[str, dict[str, Any]]
+MockPatches = dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Clause:
     # Completes "skips it only ...". Empty if the next clause says it.
     words: str
     # What makes it true, and what then makes it false.
-    there: World
-    elsewhere: World
+    there: MockPatches
+    elsewhere: MockPatches
     # One that some versions of its module do not import by themselves.
     submodule: str | None = None
 

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from triage.base.document import Block
 from triage.base.settings import RepositorySettings
 from triage.reports.markdown import markdown
-from triage.reports.review_status import Situation, status_report
+from triage.reports.review_status import ReviewState, status_report
 from triage.service.review.tracking_issues import tracking_mark
 from triage.service.runtime.context import ReconcileContext
 from triage.service.upstream.status import status_blocks
@@ -35,7 +35,7 @@ def status_of(
     """
     number = investigation.id
     entry = session.get(AgendaRow, number) or AgendaRow()
-    situation = Situation(
+    situation = ReviewState(
         investigation,
         section.review,
         section.review_repo if section.publish else None,

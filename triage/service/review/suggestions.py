@@ -22,7 +22,7 @@ _HEADER = re.compile(r"^(?:diff --git |--- \S.*\n\+\+\+ \S)", re.MULTILINE)
 _CONTEXT_LINES = 6
 
 
-class DoesNotFit(Exception):
+class DoesNotApply(Exception):
     """The text says why, with code in backticks."""
 
 
@@ -126,7 +126,7 @@ class Anchor:
 def with_suggestion(text: str | None, anchor: Anchor, new: list[str], head: str | None) -> str:
     """The file's text with the suggestion. `head` is the commit that the text is from, if any."""
     if text is None:
-        raise DoesNotFit(f"It no longer fits: `{anchor.path}` is gone.")
+        raise DoesNotApply(f"It no longer fits: `{anchor.path}` is gone.")
     lines = _lines(text)
     if head and head == anchor.commit and anchor.start + anchor.length <= len(lines):
         return _replaced(text, anchor.start, anchor.length, new)
@@ -139,7 +139,7 @@ def with_suggestion(text: str | None, anchor: Anchor, new: list[str], head: str 
     if old is not None and added > 0 and any(0 <= old - n <= added for n in _starts(lines, new)):
         return text
     if old is None or made not in (None, old) or len(anchor.lines) < anchor.length:
-        raise DoesNotFit("It no longer fits: the lines that it is on have changed since.")
+        raise DoesNotApply("It no longer fits: the lines that it is on have changed since.")
     return _replaced(text, old, anchor.length, new)
 
 
@@ -148,7 +148,7 @@ def with_diff(
 ) -> Snapshot:
     """One that was typed by hand, with no names or line counts, is tried on the `likely` files."""
     if not re.search(r"(?m)^(?!\+\+\+ |--- )[+-]|^(?:rename|GIT binary|\w+ (?:file )?mode) ", diff):
-        raise DoesNotFit("The diff changes nothing.")
+        raise DoesNotApply("The diff changes nothing.")
     try:
         return scratch.patched(snapshot, [parse_patch(diff, "the diff", snapshot).patch])
     except (InputError, GitError):
@@ -170,10 +170,12 @@ def _with_typed(
             texts = {path: files.get(path) or snapshot.read(path) or "" for path in paths}
             places = [(p, n) for p, t in texts.items() for n in _starts(_lines(t), old) if t]
             if not any(map(str.strip, old)) or any(row[:1] not in " +-\\" for row in rows):
-                raise DoesNotFit("The diff has no lines to place it by; paste `git diff`'s output.")
+                raise DoesNotApply(
+                    "The diff has no lines to place it by; paste `git diff`'s output."
+                )
             if len(places) != 1:
                 how = f"stand in {len(places)} places" if places else "are not there"
-                raise DoesNotFit(f"The diff does not apply: the lines that it changes {how}.")
+                raise DoesNotApply(f"The diff does not apply: the lines that it changes {how}.")
             path, start = places[0]
             files[path] = _replaced(texts[path], start, len(old), new)
     return scratch.with_files(snapshot, files)

@@ -24,7 +24,7 @@ def _superseded_mark(thread: ThreadRow) -> str:
     return f"review:superseded:{thread.id}"
 
 
-def track(ctx: ReconcileContext) -> None:
+def update_tracking_issue(ctx: ReconcileContext) -> None:
     database, repository, row = ctx.service.database, ctx.review_repo, ctx.row()
     assert repository is not None
     with read_session(database) as session:

@@ -83,10 +83,10 @@ def _measure(ctx: ReconcileContext, landing: LandingRow) -> tuple[bool | None, s
     except JobFailed as failure:
         return None, holding.could_not_run(str(failure))
     where = f" {runs_moved(context.moved)}" if context.moved else ""
-    return verdict_on(tallies), holding.record(landing.main, tallies) + where
+    return fix_held(tallies), holding.record(landing.main, tallies) + where
 
 
-def verdict_on(tallies: list[Tally]) -> bool | None:
+def fix_held(tallies: list[Tally]) -> bool | None:
     """A test that was skipped, or never reached, shows nothing."""
     if any(tally.failed or tally.count("failed-otherwise") for tally in tallies):
         return False

@@ -22,7 +22,7 @@ from triage.store.tables.messages import queue_message
 from triage.store.tables.threads import ThreadRole, ThreadRow, thread_of
 
 
-def settle_approval(session: Session, number: int) -> None:
+def sync_approval(session: Session, number: int) -> None:
     """Void it if it has lapsed, and make the stage agree."""
     approval, row = last_approval(session, number), session.get_one(InvestigationRow, number)
     if approval is None or row.stage == Stage.LANDED:
@@ -43,7 +43,7 @@ def settle_approval(session: Session, number: int) -> None:
         change_stage(session, row, Event.APPROVED, upstream.url, approval.approver)
 
 
-def retract(ctx: ReconcileContext) -> None:
+def retract_approval(ctx: ReconcileContext) -> None:
     with read_session(ctx.service.database) as session:
         approval = last_approval(session, ctx.id)
         if not (approval and approval.voided_at and approval.thread_id) or approval.retracted:

@@ -21,8 +21,8 @@ from triage.github.pull_requests import PullState
 from triage.ingest.evidence.fetcher import LogFetcher
 from triage.ingest.logs.environment.job_names import parse_job_name
 from triage.service.runtime.context import ReconcileContext
-from triage.service.upstream.ci_logs import JobRecords
-from triage.service.upstream.ci_verdicts import Base, RedJob, Verdict, classify
+from triage.service.upstream.ci_logs import CiLogs
+from triage.service.upstream.ci_verdicts import BaseResult, FailedJob, JobVerdict, classify
 from triage.service.upstream.dr_ci import dr_ci_verdicts
 from triage.service.upstream.offers import patch_on
 from triage.service.upstream.project_rules import is_on, labels_for, platforms_of
@@ -37,9 +37,9 @@ MOST_LOGS = 25
 # A log can be missing for a while after its job has finished.
 LOG_DELAY = timedelta(minutes=15)
 _CHANGED = re.compile(r"^(?:---|\+\+\+) [ab]/([^\t\r\n]+)", re.MULTILINE)
-_NO_LOG = Verdict("unknown", "It is not an Actions job, so it has no log that triage can read.")
-_OUTSIDE_VERDICTS: dict[str | None, Verdict] = {
-    "success": Verdict("passed", ""),
+_NO_LOG = JobVerdict("unknown", "It is not an Actions job, so it has no log that triage can read.")
+_OUTSIDE_VERDICTS: dict[str | None, JobVerdict] = {
+    "success": JobVerdict("passed", ""),
     **dict.fromkeys(("failure", "timed_out", "action_required"), _NO_LOG),
 }
 
@@ -55,10 +55,10 @@ def read_ci(ctx: ReconcileContext, thread: ThreadRow, pull: PullState) -> None:
     twin = upstream and upstream.is_open and (upstream.repository, upstream.head)
     if thread.role == ThreadRole.DRAFT and twin == (thread.repository, pull.head_sha):
         return
-    records = JobRecords(LogFetcher(pull.repository, service.settings))
+    records = CiLogs(LogFetcher(pull.repository, service.settings))
     meant = meant_to_fix(ctx.investigation(), patch)
     files = tuple(_CHANGED.findall(patch.patch)) if patch else ()
-    look = _Look(service.github(), records, pull, meant, files, ctx.section.upstream.dr_ci)
+    look = _CiReader(service.github(), records, pull, meant, files, ctx.section.upstream.dr_ci)
     rows, pending = look.rows(known)
     is_upstream = thread.role == ThreadRole.UPSTREAM
     wanted = labels_for(look.platforms, pull.repository, ctx.section.upstream) * is_upstream
@@ -87,9 +87,9 @@ def read_ci(ctx: ReconcileContext, thread: ThreadRow, pull: PullState) -> None:
 
 
 @dataclass
-class _Look:
+class _CiReader:
     github: GitHub
-    records: JobRecords
+    records: CiLogs
     pull: PullState
     # The tests that its patch is for, and the files that it changes.
     meant: list[Facts]
@@ -127,7 +127,9 @@ class _Look:
             if len(self.records.read) >= MOST_LOGS and (job.failed or self._platforms_of(job)):
                 pending += 1
                 continue
-            verdict = self._judge(job, peers, said, mended) if job.failed else Verdict("passed", "")
+            verdict = (
+                self._judge(job, peers, said, mended) if job.failed else JobVerdict("passed", "")
+            )
             rows.append(self._row(job, verdict, basis))
             first_seen = known[job.id].seen_at if job.id in known else now()
             if job.id in self.records.missing and now() - first_seen < LOG_DELAY:
@@ -170,15 +172,15 @@ class _Look:
 
     def _judge(
         self, job: WorkflowJob, peers: list[WorkflowJob], said: str | None, mended: bool
-    ) -> Verdict:
+    ) -> JobVerdict:
         logs = [self.records.failures(peer) for peer in peers if peer.failed]
-        base: Base = "failed" if logs else "passed" if peers else "absent"
+        base: BaseResult = "failed" if logs else "passed" if peers else "absent"
         if not all(peer.finished for peer in peers):
             base = "pending"
         elif None in logs:
             base = "unreadable"
         theirs = tuple(failure for log in logs for failure in log or ())
-        red = RedJob(job.name, self.records.failures(job), base, theirs, mended, said)
+        red = FailedJob(job.name, self.records.failures(job), base, theirs, mended, said)
         return classify(replace(red, tests=self.tests, files=self.files))
 
     def _platforms_of(self, job: WorkflowJob) -> list[str]:
@@ -192,7 +194,7 @@ class _Look:
             passed = [test for test, outcome in seen["tests"].items() if outcome == "passed"]
             self._passes.update(product(seen["platforms"], passed))
 
-    def _row(self, job: WorkflowJob, verdict: Verdict, basis: str) -> CiJobRow:
+    def _row(self, job: WorkflowJob, verdict: JobVerdict, basis: str) -> CiJobRow:
         row = CiJobRow(github_id=job.id, commit=self.pull.head_sha, name=job.name, basis=basis)
         row.url, row.verdict, row.reason = job.url or self.pull.url, verdict.kind, verdict.reason
         row.signature = row.excerpt = row.sightings = None

@@ -18,7 +18,7 @@ MOST_REPORTS = 3
 
 
 @dataclass
-class JobRecords:
+class CiLogs:
     archive: LogFetcher
     # How many logs were asked for.
     read: set[int] = field(default_factory=set)

@@ -16,8 +16,8 @@ _DR_CI = {
     "broken-trunk": "broken on trunk",
     "unstable": "unstable",
 }
-Base = Literal["absent", "pending", "unreadable", "passed", "failed"]
-_ON_BASE: dict[Base, str] = {
+BaseResult = Literal["absent", "pending", "unreadable", "passed", "failed"]
+_ON_BASE: dict[BaseResult, str] = {
     "absent": "The job did not run on the merge base.",
     "pending": "The job has yet to finish on the merge base.",
     "unreadable": "The job is red on the merge base too, but its log there cannot be read.",
@@ -27,12 +27,12 @@ _ON_BASE: dict[Base, str] = {
 
 
 @dataclass(frozen=True)
-class RedJob:
+class FailedJob:
     name: str
     # None if its log cannot be read.
     failures: tuple[Failure, ...] | None
     # The same job on the merge base.
-    base: Base = "absent"
+    base: BaseResult = "absent"
     base_failures: tuple[Failure, ...] = ()
     passed_on_rerun: bool = False
     dr_ci: str | None = None
@@ -42,40 +42,40 @@ class RedJob:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class JobVerdict:
     kind: str
     reason: str
     # Of a new one.
     failure: Failure | None = None
 
 
-def classify(job: RedJob) -> Verdict:
+def classify(job: FailedJob) -> JobVerdict:
     failures = job.failures or ()
     for failure in failures:
         # Nothing excuses this one: that it is flaky, or fails on trunk, is why we are here.
         if any(same_test(failure.test or "", test) for test in job.tests):
-            return Verdict(
+            return JobVerdict(
                 "new", f"{_name(failure)}, which this patch should fix, failed.", failure
             )
     if "unstable" in re.findall(r"[a-z]+", job.name.lower()):
-        return Verdict("unstable", "Its name marks it as unstable.")
+        return JobVerdict("unstable", "Its name marks it as unstable.")
     if job.dr_ci == "unstable":
-        return Verdict("unstable", "Dr. CI lists it as unstable.")
+        return JobVerdict("unstable", "Dr. CI lists it as unstable.")
     if job.passed_on_rerun:
-        return Verdict("flaky", "It passed when it was run again on the same commit.")
+        return JobVerdict("flaky", "It passed when it was run again on the same commit.")
     said = f" Dr. CI calls it {_DR_CI[job.dr_ci]}." if job.dr_ci else ""
     lasting = [failure for failure in failures if not failure.flaky]
     if not lasting:
         why = "cannot be read" if job.failures is None else "shows no failure that lasted"
-        return Verdict("unknown", f"Its log {why}.{said}")
+        return JobVerdict("unknown", f"Its log {why}.{said}")
     fresh = [f for f in lasting if not any(_same(f, old) for old in job.base_failures)]
     if not fresh:
         text = f"{_name(lasting[0])} fails with the same signature on the merge base."
-        return Verdict("broken-trunk", text)
+        return JobVerdict("broken-trunk", text)
     return _unexplained(job, fresh, said)
 
 
-def _unexplained(job: RedJob, fresh: list[Failure], said: str) -> Verdict:
+def _unexplained(job: FailedJob, fresh: list[Failure], said: str) -> JobVerdict:
     touched = [failure for failure in fresh if _touches(failure, job.files)]
     failure = next(iter(touched or [f for f in fresh if f.test] or fresh))
     text = f"{_name(failure)} failed{' in a file that this patch changes' * bool(touched)}."
@@ -83,15 +83,15 @@ def _unexplained(job: RedJob, fresh: list[Failure], said: str) -> Verdict:
     # Dr. CI compares one line of each log, so our own reading of the merge base outranks it.
     excused = job.dr_ci == "flaky" or (job.dr_ci == "broken-trunk" and job.base != "failed")
     if job.dr_ci and excused and not touched:
-        return Verdict(job.dr_ci, f"{text} No changed file is in its traceback.")
+        return JobVerdict(job.dr_ci, f"{text} No changed file is in its traceback.")
     if excused:
         text += " That does not clear the patch."
     # A lost runner or a failed download also ends a job outside any test.
     is_about_code = bool(failure.test or touched)
     compared = job.base in ("passed", "failed") and is_about_code
     if (compared and not (job.base == "failed" and _is_bare(failure))) or job.dr_ci == "new":
-        return Verdict("new", text, failure)
-    return Verdict("unknown", text + " Nothing ties it to the patch." * (not is_about_code))
+        return JobVerdict("new", text, failure)
+    return JobVerdict("unknown", text + " Nothing ties it to the patch." * (not is_about_code))
 
 
 def _name(failure: Failure) -> str:

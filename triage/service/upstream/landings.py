@@ -11,8 +11,8 @@ from triage.github.pull_requests import PullState, close_pull, update_pull
 from triage.reports.upstream_notes import landing_news
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.thread_state import cancel_thread_update
-from triage.service.upstream.main_history import Arrival, arrivals, entries_since
-from triage.service.upstream.offers import REVIEWED, patch_on
+from triage.service.upstream.main_history import Landing, entries_since, find_landings
+from triage.service.upstream.offers import UNDER_REVIEW, patch_on
 from triage.store.database import read_session
 from triage.store.queries.transitions import change_stage
 from triage.store.tables.agenda import wake
@@ -20,7 +20,7 @@ from triage.store.tables.dispatches import withdraw_jobs
 from triage.store.tables.investigations import InvestigationRow
 from triage.store.tables.landings import (
     LandingRow,
-    draft_closers,
+    landings_that_closed_draft,
     last_approval,
     last_landing,
     void_approval,
@@ -32,13 +32,13 @@ from triage.store.tables.threads import ThreadRole, ThreadRow, mark_thread_chang
 WATCH_STALE_SECONDS = 1800
 
 
-def arrivals_of(ctx: ReconcileContext, pull: PullState, *, fresh: bool) -> list[Arrival]:
+def landings_on_main(ctx: ReconcileContext, pull: PullState, *, fresh: bool) -> list[Landing]:
     name = ctx.request().repository or pull.repository
     source = ctx.service.clone(name, 0 if fresh else WATCH_STALE_SECONDS)
-    return arrivals(pull, entries_since(source.repository, source.main, pull.created))
+    return find_landings(pull, entries_since(source.repository, source.main, pull.created))
 
 
-def record_arrivals(session: Session, thread: ThreadRow, found: list[Arrival]) -> None:
+def record_landings(session: Session, thread: ThreadRow, found: list[Landing]) -> None:
     row = session.get_one(InvestigationRow, thread.investigation_id)
     for arrival in found:
         place = {"investigation_id": row.id, "commit": arrival.commit.sha}
@@ -48,9 +48,9 @@ def record_arrivals(session: Session, thread: ThreadRow, found: list[Arrival]) -
             patch = patch_on(session, thread)
             landing.landed_at, landing.is_skip = arrival.commit.at, bool(patch and patch.is_skip)
             # What has come and gone again is nothing to a new round.
-            landing.is_pending = arrival.revert is None or row.stage in REVIEWED
+            landing.is_pending = arrival.revert is None or row.stage in UNDER_REVIEW
             session.add(landing)
-            settle_landing(session, row.id)
+            apply_landing(session, row.id)
         if arrival.revert and landing.reverted_at is None:
             landing.reverted_at, landing.reverted_by = arrival.revert.at, arrival.revert.sha
             landing.is_pending = False
@@ -61,7 +61,7 @@ def record_arrivals(session: Session, thread: ThreadRow, found: list[Arrival]) -
                 _move(session, row, Event.REVERTED, f"by {arrival.revert.sha[:10]}")
 
 
-def settle_landing(session: Session, number: int) -> None:
+def apply_landing(session: Session, number: int) -> None:
     """Make the stage agree with a landing. A round that is under way comes to its end first."""
     landing, row = last_landing(session, number), session.get_one(InvestigationRow, number)
     if landing is None or not landing.is_pending:
@@ -80,7 +80,7 @@ def _move(session: Session, row: InvestigationRow, event: Event, reason: str) ->
     return True
 
 
-def tell_draft(ctx: ReconcileContext) -> None:
+def report_landing(ctx: ReconcileContext) -> None:
     """Close it after a landing, and open it again once there is something to review."""
     database = ctx.service.database
     with read_session(database) as session:
@@ -119,7 +119,7 @@ def tell_draft(ctx: ReconcileContext) -> None:
 def _reopen(ctx: ReconcileContext, draft: ThreadRow) -> None:
     """Only what we closed: a person's close stands."""
     with read_session(ctx.service.database) as session:
-        if not draft_closers(session, ctx.id):
+        if not landings_that_closed_draft(session, ctx.id):
             return
     is_open = False
     # Its branch may be gone.
@@ -127,7 +127,7 @@ def _reopen(ctx: ReconcileContext, draft: ThreadRow) -> None:
         update_pull(ctx.service.github(), draft.repository, draft.number, state="open")
         is_open = True
     with ctx.service.database.begin() as session:
-        for landing in draft_closers(session, ctx.id):
+        for landing in landings_that_closed_draft(session, ctx.id):
             landing.closed_draft = False
         thread = session.get_one(ThreadRow, draft.id)
         thread.is_open = is_open

@@ -17,43 +17,43 @@ _REVISION = re.compile(r"^Differential Revision: \W*(?:\S*/)?(D\d+)", re.MULTILI
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     sha: str
     at: datetime
     message: str
 
 
 @dataclass(frozen=True)
-class Arrival:
-    commit: Entry
+class Landing:
+    commit: LogEntry
     way: str
-    revert: Entry | None = None
+    revert: LogEntry | None = None
 
 
-def entries_since(clone: Repository, main: str, since: datetime) -> list[Entry]:
+def entries_since(clone: Repository, main: str, since: datetime) -> list[LogEntry]:
     """Oldest first."""
     options = ("-z", "--topo-order", "--reverse", "--no-show-signature", "--format=%H %ct %B")
     log = clone.git("log", *options, f"--since={(since - _MARGIN).isoformat()}", main)
     fields = (entry.split(" ", 2) for entry in log.split("\0") if entry)
-    return [Entry(sha, datetime.fromtimestamp(int(at), UTC), text) for sha, at, text in fields]
+    return [LogEntry(sha, datetime.fromtimestamp(int(at), UTC), text) for sha, at, text in fields]
 
 
-def arrivals(pull: PullState, entries: Iterable[Entry]) -> list[Arrival]:
+def find_landings(pull: PullState, entries: Iterable[LogEntry]) -> list[Landing]:
     """Each time that it landed, oldest first. Labels and comments can say anything; main cannot."""
-    found: list[Arrival] = []
+    found: list[Landing] = []
     for entry in entries:
         last = found[-1] if found else None
         if last and last.revert is None:
             if _undoes(entry, last.commit) or _names_as_reverted(entry, pull, last.commit):
                 found[-1] = replace(last, revert=entry)
         elif way := _way_of(entry, pull):
-            found.append(Arrival(entry, way))
+            found.append(Landing(entry, way))
         elif last and last.revert and _undoes(entry, last.revert):
-            found.append(Arrival(entry, "reland"))
+            found.append(Landing(entry, "reland"))
     return found
 
 
-def _way_of(entry: Entry, pull: PullState) -> str | None:
+def _way_of(entry: LogEntry, pull: PullState) -> str | None:
     if pull.merged and entry.sha == pull.merge_commit:
         return "merge-button"
     # A description that was copied from another pull request keeps that one's trailer.
@@ -69,11 +69,11 @@ def _way_of(entry: Entry, pull: PullState) -> str | None:
     return "sync" if _SYNCED.search(entry.message) else "merge-bot"
 
 
-def _undoes(entry: Entry, earlier: Entry) -> bool:
+def _undoes(entry: LogEntry, earlier: LogEntry) -> bool:
     return any(earlier.sha.startswith(sha) for sha in _REVERTS.findall(entry.message))
 
 
-def _names_as_reverted(entry: Entry, pull: PullState, landed: Entry) -> bool:
+def _names_as_reverted(entry: LogEntry, pull: PullState, landed: LogEntry) -> bool:
     """As a merge bot, GitHub's revert button and an internal back-out put it."""
     lines = [f"Reverted {pull.url}", f"Reverts {pull.repository}#{pull.number}"]
     lines += [f"Original Phabricator Diff: {name}" for name in _REVISION.findall(landed.message)]

@@ -23,7 +23,7 @@ _BACK_TO: dict[str | None, Event] = {
 }
 
 
-def closed(session: Session, thread: ThreadRow, actor: str) -> None:
+def on_closed(session: Session, thread: ThreadRow, actor: str) -> None:
     row = session.get_one(InvestigationRow, thread.investigation_id)
     if row.stage not in (Stage.STOPPED, Stage.LANDED) and _speaks_for_it(session, thread):
         reason = f"{_NAMES[thread.role]} was closed"
@@ -31,7 +31,7 @@ def closed(session: Session, thread: ThreadRow, actor: str) -> None:
         stop_investigation(session, row, reason, actor)
 
 
-def reopened(session: Session, thread: ThreadRow, actor: str) -> None:
+def on_reopened(session: Session, thread: ThreadRow, actor: str) -> None:
     row = session.get_one(InvestigationRow, thread.investigation_id)
     if row.stage != Stage.STOPPED or not _speaks_for_it(session, thread):
         return

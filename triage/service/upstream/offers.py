@@ -17,10 +17,10 @@ from triage.store.tables.investigations import InvestigationRow, PatchRow, PullR
 from triage.store.tables.landings import OfferRow, approved_patch, last_approval
 from triage.store.tables.threads import ThreadRole, ThreadRow, thread_of
 
-REVIEWED = (Stage.IN_REVIEW, Stage.UPSTREAM)
+UNDER_REVIEW = (Stage.IN_REVIEW, Stage.UPSTREAM)
 
 
-def draft_of(session: Session, number: int) -> tuple[ThreadRow, PullRequestRow] | None:
+def published_draft(session: Session, number: int) -> tuple[ThreadRow, PullRequestRow] | None:
     """The draft as last seen, and as we last published it."""
     thread = thread_of(session, number, ThreadRole.DRAFT)
     for pull in session.get_one(InvestigationRow, number).pull_requests if thread else ():
@@ -32,7 +32,7 @@ def draft_of(session: Session, number: int) -> tuple[ThreadRow, PullRequestRow] 
 def patch_on(session: Session, thread: ThreadRow) -> PatchAttempt | None:
     """What was published there, whether or not it still has a proof."""
     number = thread.investigation_id
-    draft, approval = draft_of(session, number), last_approval(session, number)
+    draft, approval = published_draft(session, number), last_approval(session, number)
     patch = session.get(PatchRow, draft[1].patch_id) if draft else None
     # The draft may have moved on from what upstream has, or have taken a push from there.
     is_the_drafts = draft and draft[1].commit == thread.head
@@ -67,8 +67,8 @@ def _offerable(
     session: Session, number: int, section: RepositorySettings
 ) -> tuple[str, str, str] | None:
     """The commit, the title and the body."""
-    in_review = session.get_one(InvestigationRow, number).stage in REVIEWED
-    draft = draft_of(session, number) if in_review else None
+    in_review = session.get_one(InvestigationRow, number).stage in UNDER_REVIEW
+    draft = published_draft(session, number) if in_review else None
     if not (draft and draft[0].is_open and draft[0].head == draft[1].commit):
         return None
     investigation = load_investigation(session, number)

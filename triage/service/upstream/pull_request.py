@@ -14,7 +14,7 @@ from triage.github.remotes import BranchMovedError
 from triage.reports import upstream_notes
 from triage.reports.upstream_text import added_below, approved_body, closing_lines
 from triage.service.runtime.context import ReconcileContext
-from triage.service.upstream.offers import draft_of
+from triage.service.upstream.offers import published_draft
 from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.queries.transitions import change_stage
@@ -34,7 +34,7 @@ from triage.store.tables.threads import (
 def send(ctx: ReconcileContext, approval: ApprovalRow) -> None:
     """Each step looks before it writes. The last one answers the command."""
     with read_session(ctx.service.database) as session:
-        draft = draft_of(session, ctx.id)
+        draft = published_draft(session, ctx.id)
         approvals = approvals_of(session, ctx.id)
     github, repository = ctx.service.github(), ctx.request().repository
     assert draft is not None and repository is not None
@@ -60,7 +60,7 @@ def send(ctx: ReconcileContext, approval: ApprovalRow) -> None:
         answer_command(session, approval.command_id, text)
 
 
-def look_for_pull(ctx: ReconcileContext) -> None:
+def find_opened_pull(ctx: ReconcileContext) -> None:
     """Find the pull request that a person was asked to open."""
     with read_session(ctx.service.database) as session:
         approval, draft = (
@@ -80,7 +80,7 @@ def look_for_pull(ctx: ReconcileContext) -> None:
             _record(session, stored, pull)
 
 
-def find_abandoned(ctx: ReconcileContext) -> None:
+def find_abandoned_pull(ctx: ReconcileContext) -> None:
     """An `lgtm` that was cut off, and then overtaken by a stop, may have opened a pull request."""
     with read_session(ctx.service.database) as session:
         approvals, draft = (
@@ -103,10 +103,10 @@ def find_abandoned(ctx: ReconcileContext) -> None:
             stored.retracted = True
 
 
-def bring_to_draft(ctx: ReconcileContext, pull: PullState) -> None:
+def copy_push_to_draft(ctx: ReconcileContext, pull: PullState) -> None:
     """A reviewer's push upstream goes to the draft too, where it is proved like any other."""
     with read_session(ctx.service.database) as session:
-        draft, approvals = draft_of(session, ctx.id), approvals_of(session, ctx.id)
+        draft, approvals = published_draft(session, ctx.id), approvals_of(session, ctx.id)
     commits = [approval.commit for approval in approvals]
     # With work on both sides a person must merge, and `lgtm` says so.
     if draft is None or pull.head_sha in commits or commits[-1:] != [draft[0].head]:

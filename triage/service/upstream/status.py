@@ -55,4 +55,4 @@ def _ci(session: Session, investigation: Investigation, thread: ThreadRow) -> It
         for platform in platforms_of(facts.request):
             there = [j for j in jobs if j.sightings and platform in j.sightings["platforms"]]
             if there or is_upstream:
-                yield upstream_status.sighting_block(facts.test_name or "", platform, there)
+                yield upstream_status.platform_outcome_block(facts.test_name or "", platform, there)

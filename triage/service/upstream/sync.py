@@ -15,18 +15,22 @@ from triage.github.issues import read_issue
 from triage.github.pull_requests import PullState
 from triage.service.runtime.context import ReconcileContext
 from triage.service.upstream import manual_close
-from triage.service.upstream.approvals import retract, settle_approval
+from triage.service.upstream.approvals import retract_approval, sync_approval
 from triage.service.upstream.ci import read_ci
 from triage.service.upstream.ci_followup import act_on_ci
 from triage.service.upstream.landings import (
-    arrivals_of,
-    record_arrivals,
-    settle_landing,
-    tell_draft,
+    apply_landing,
+    landings_on_main,
+    record_landings,
+    report_landing,
 )
-from triage.service.upstream.offers import REVIEWED, renew_offer
-from triage.service.upstream.pull_request import bring_to_draft, find_abandoned, look_for_pull
-from triage.service.upstream.threads import read_afresh
+from triage.service.upstream.offers import UNDER_REVIEW, renew_offer
+from triage.service.upstream.pull_request import (
+    copy_push_to_draft,
+    find_abandoned_pull,
+    find_opened_pull,
+)
+from triage.service.upstream.threads import read_current_pull
 from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.tables.agenda import is_paused
@@ -47,7 +51,7 @@ def read_threads(ctx: ReconcileContext) -> None:
         return
     due = [one for one in threads if one.has_news or (one.read_at and one.read_at <= now())]
     reads = (partial(_read, thread=thread) for thread in due)
-    _do_each(ctx, find_abandoned, look_for_pull, *reads, _settle)
+    _do_each(ctx, find_abandoned_pull, find_opened_pull, *reads, _settle)
 
 
 def act_on_threads(ctx: ReconcileContext) -> None:
@@ -64,7 +68,7 @@ def act_on_threads(ctx: ReconcileContext) -> None:
         # What is overdue has just failed, or is new, and must not make us spin.
         ctx.recheck_in((time - now() if time > now() else poll).total_seconds())
     if _may_write(ctx):
-        _do_each(ctx, retract, tell_draft, _act_on_ci)
+        _do_each(ctx, retract_approval, report_landing, _act_on_ci)
 
 
 def _do_each(ctx: ReconcileContext, *steps: Callable[[ReconcileContext], None]) -> None:
@@ -86,12 +90,12 @@ def _settle(ctx: ReconcileContext) -> None:
         if not (last_approval(session, ctx.id) or last_landing(session, ctx.id)):
             return
     with ctx.service.database.begin() as session:
-        settle_landing(session, ctx.id)
-        settle_approval(session, ctx.id)
+        apply_landing(session, ctx.id)
+        sync_approval(session, ctx.id)
 
 
 def _act_on_ci(ctx: ReconcileContext) -> None:
-    if ctx.row().stage in REVIEWED:
+    if ctx.row().stage in UNDER_REVIEW:
         act_on_ci(ctx)
 
 
@@ -106,16 +110,16 @@ def _read(ctx: ReconcileContext, thread: ThreadRow) -> None:
         stored = session.get_one(ThreadRow, thread.id)
         stored.has_news, stored.read_at = False, now()
     github = ctx.service.github()
-    pull = None if thread.role == ThreadRole.TRACKING else read_afresh(github, thread)
+    pull = None if thread.role == ThreadRole.TRACKING else read_current_pull(github, thread)
     if pull is None:
         _store(ctx, github, thread, None, is_open=_issue_is_open(github, thread))
     else:
         _store(ctx, github, thread, pull, is_open=pull.state == "open")
     row = ctx.row()
-    is_live = row.purpose == "investigate" and row.stage in REVIEWED
+    is_live = row.purpose == "investigate" and row.stage in UNDER_REVIEW
     if pull and pull.state == "open" and is_live:
         if thread.role == ThreadRole.UPSTREAM and _may_write(ctx):
-            bring_to_draft(ctx, pull)
+            copy_push_to_draft(ctx, pull)
         read_ci(ctx, thread, pull)
     poll = timedelta(seconds=ctx.service.configuration.service.poll_seconds)
     soon = min(SOON, POLLS_TO_A_LOOK * poll)
@@ -154,7 +158,7 @@ def _store(
     found = []
     if pull and can_land and (landed_before or not is_open):
         fresh = thread.has_news or changed or thread.undecided_since is not None
-        found = arrivals_of(ctx, pull, fresh=fresh)
+        found = landings_on_main(ctx, pull, fresh=fresh)
     actor = "unknown"
     if is_ours and (changed or thread.undecided_since):
         kind = "reopened" if is_open else "closed"
@@ -164,7 +168,7 @@ def _store(
         stored.head = pull.head_sha if pull else None
         if changed:
             stored.is_open, stored.undecided_since = is_open, None if is_open else now()
-        record_arrivals(session, stored, found)
+        record_landings(session, stored, found)
         landing = _landing_of(session, stored)
         if not is_ours or (landing and not _closed_after_revert(landing, pull)):
             stored.undecided_since = None
@@ -172,9 +176,9 @@ def _store(
         patience = timedelta(minutes=ctx.section.upstream.landing_minutes if can_land else 0)
         if stored.undecided_since and now() - stored.undecided_since >= patience:
             stored.undecided_since = None
-            manual_close.closed(session, stored, actor)
+            manual_close.on_closed(session, stored, actor)
         if is_ours and changed and is_open:
-            manual_close.reopened(session, stored, actor)
+            manual_close.on_reopened(session, stored, actor)
 
 
 def _landing_of(session: Session, thread: ThreadRow) -> LandingRow | None:

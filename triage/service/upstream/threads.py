@@ -10,7 +10,7 @@ from triage.github.pull_requests import PullState, read_pull
 from triage.store.tables.threads import ThreadRow
 
 
-def read_afresh(github: GitHub, thread: ThreadRow) -> PullState:
+def read_current_pull(github: GitHub, thread: ThreadRow) -> PullState:
     """Its head is the branch's own tip: for a while after a push, GitHub gives the old one."""
     pull = read_pull(github, thread.repository, thread.number)
     if pull.state == "open" and pull.head_repository:

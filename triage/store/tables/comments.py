@@ -12,7 +12,7 @@ from triage.store.columns import Table, now
 
 # GitHub's times count whole seconds and its lists can lag, so whatever has changed is read until
 # a poll has begun this long after the change.
-SETTLING = timedelta(seconds=10)
+LISTING_DELAY = timedelta(seconds=10)
 
 
 def as_json(value: Any) -> dict[str, Any]:

@@ -165,7 +165,7 @@ def approved_patch(session: Session, approval: ApprovalRow) -> PatchRow | None:
     return session.scalars(earlier).first()
 
 
-def refute(session: Session, number: int, patch: str, pushed: str | None) -> None:
+def void_refuted_approval(session: Session, number: int, patch: str, pushed: str | None) -> None:
     """`pushed`, or else the draft's head, has lost its proof. It outranks any earlier voiding."""
     approval, draft = last_approval(session, number), thread_of(session, number, ThreadRole.DRAFT)
     if approval is None or approval.voided_because in UNSOUND:
@@ -202,7 +202,7 @@ def jobs_at_head(session: Session, thread: ThreadRow) -> list[CiJobRow]:
     return list(session.scalars(own.order_by(CiJobRow.github_id)))
 
 
-def draft_closers(session: Session, number: int) -> list[LandingRow]:
+def landings_that_closed_draft(session: Session, number: int) -> list[LandingRow]:
     """The landings after which we closed the draft, and have not tried to open it again."""
     closers = sql.select(LandingRow).filter_by(investigation_id=number, closed_draft=True)
     return list(session.scalars(closers))

@@ -10,13 +10,13 @@ from triage.analysis.facts.results import PatchAttempt
 from triage.base.document import Block
 from triage.reports import replies
 from triage.reports.markdown import markdown
-from triage.reports.replies import Handled, Revised
+from triage.reports.replies import Handled, RevisionResult
 from triage.reports.review_status import needs_a_person
 from triage.service.review import patch_writer
 from triage.service.review.diff_evidence import diff_shows, quoted_in, shown_by, still_shown
-from triage.service.review.edited_comments import notice_amendments
+from triage.service.review.edited_comments import sync_edited_comments
 from triage.service.review.feedback import points_in
-from triage.service.review.findings import notice_resolutions, settle
+from triage.service.review.findings import set_finding_state, sync_resolved_threads
 from triage.service.review.iterations import ActiveIteration, Refused
 from triage.service.review.patch_writer import ChangeRequest
 from triage.service.review.revisions import revise, stored_attempt
@@ -62,7 +62,7 @@ def _as_it_ended(turn: ActiveIteration, handled: Handled, final: PatchAttempt | 
     """The patch for a later request may have undone this one."""
     if not (handled.shown and final) or still_shown(_shown(turn, handled), final.patch):
         return handled
-    return replace(handled, shown=False, result=Revised(reason=replies.UNDONE))
+    return replace(handled, shown=False, result=RevisionResult(reason=replies.UNDONE))
 
 
 def _shown(turn: ActiveIteration, handled: Handled) -> dict[str, list[str]]:
@@ -90,8 +90,8 @@ def _check_rounds(turn: ActiveIteration) -> None:
 def _items(turn: ActiveIteration, command: CommandRow) -> list[_Item]:
     """Chosen once: feedback that comes later waits for the next command."""
     if turn.noted("findings") is None:
-        notice_amendments(turn.ctx)
-        notice_resolutions(turn.ctx)
+        sync_edited_comments(turn.ctx)
+        sync_resolved_threads(turn.ctx)
         with turn.storing() as (session, row):
             still_open = [each for each in findings_of(session, row.id) if each.state == "open"]
             for finding in still_open:
@@ -138,7 +138,7 @@ def _ask(session: Session, finding: FindingRow) -> ChangeRequest:
 def _take_up(turn: ActiveIteration, item: _Item) -> Handled:
     ask, key = item.ask, item.key
     if ask.is_exact:
-        result = revise(turn, key, partial(patch_writer.exactly, turn, ask))
+        result = revise(turn, key, partial(patch_writer.apply_given_change, turn, ask))
     else:
         result = _by_the_model(turn, key, ask)
     before, after = (stored_attempt(turn, number) for number in (result.revises, result.patch_id))
@@ -150,18 +150,20 @@ def _take_up(turn: ActiveIteration, item: _Item) -> Handled:
         rows = _shown(turn, handled) if shown else None
         with turn.storing() as (session, _):
             finding = session.get_one(FindingRow, item.finding)
-            settle(session, finding, handled.state, replies.fate(handled), result.url)
+            set_finding_state(session, finding, handled.state, replies.fate(handled), result.url)
             finding.shown = rows
             turn.note(session, f"{key} settled", True)
     return handled
 
 
-def _by_the_model(turn: ActiveIteration, key: str, ask: ChangeRequest) -> Revised:
-    results: list[Revised] = []
+def _by_the_model(turn: ActiveIteration, key: str, ask: ChangeRequest) -> RevisionResult:
+    results: list[RevisionResult] = []
     for number in range(turn.ctx.service.configuration.model.attempts):
         refused = [a for result in results if (a := stored_attempt(turn, result.patch_id))]
         results.append(
-            revise(turn, f"{key}.{number}", partial(patch_writer.by_model, turn, ask, refused))
+            revise(
+                turn, f"{key}.{number}", partial(patch_writer.write_by_model, turn, ask, refused)
+            )
         )
         if results[-1].accepted is not False and not results[-1].retry:
             break

@@ -15,10 +15,10 @@ from triage.reports import upstream_notes as notes
 from triage.reports.upstream_status import is_approved
 from triage.reports.upstream_text import MOST_WORDS_CHARACTERS
 from triage.service.runtime.context import ReconcileContext
-from triage.service.upstream.offers import REVIEWED, draft_of, renew_offer
+from triage.service.upstream.offers import UNDER_REVIEW, published_draft, renew_offer
 from triage.service.upstream.project_rules import needs_own_words
 from triage.service.upstream.pull_request import send
-from triage.service.upstream.threads import read_afresh
+from triage.service.upstream.threads import read_current_pull
 from triage.store.database import read_session
 from triage.store.tables.commands import CommandRow, answer_command
 from triage.store.tables.landings import (
@@ -38,7 +38,7 @@ class _Refusal(Exception):
 
 def lgtm(ctx: ReconcileContext, command: CommandRow) -> None:
     """Answers the command. It may be cut off and repeated anywhere."""
-    if ctx.row().stage in REVIEWED:
+    if ctx.row().stage in UNDER_REVIEW:
         ctx.check_active()
     try:
         approval = _approve(ctx, command)
@@ -73,12 +73,15 @@ def _approve(ctx: ReconcileContext, command: CommandRow) -> ApprovalRow:
         # It was given, and may be upstream already. If it has lapsed since, it is voided next.
         if begun := _approval_by(session, command):
             return begun
-        draft, upstream = draft_of(session, ctx.id), thread_of(session, ctx.id, ThreadRole.UPSTREAM)
+        draft, upstream = (
+            published_draft(session, ctx.id),
+            thread_of(session, ctx.id, ThreadRole.UPSTREAM),
+        )
         earlier = last_approval(session, ctx.id)
     words = command.text.replace("\r\n", "\n").strip()
     if draft is None:
         raise _Refusal(notes.NO_DRAFT)
-    if (stage := ctx.row().stage) not in REVIEWED:
+    if (stage := ctx.row().stage) not in UNDER_REVIEW:
         raise _Refusal(notes.not_in_review(stage))
     if repository is None:
         raise _Refusal(notes.NO_UPSTREAM)
@@ -88,7 +91,7 @@ def _approve(ctx: ReconcileContext, command: CommandRow) -> ApprovalRow:
         raise _Refusal(notes.TOO_MANY_WORDS)
     github = ctx.service.github()
     # News of a push or a close may still be on its way.
-    pull = read_afresh(github, draft[0])
+    pull = read_current_pull(github, draft[0])
     if pull.state != "open":
         raise _Refusal(notes.NO_DRAFT)
     offer = renew_offer(database, ctx.id, ctx.section)

@@ -9,7 +9,7 @@ from triage.base.scratch_repository import ConflictError
 from triage.investigation.patch_history import refutation_of
 from triage.reports import replies
 from triage.service.review.iterations import ActiveIteration, Refused
-from triage.service.review.patch_gate import check_safe
+from triage.service.review.patch_gate import require_sandbox
 from triage.service.review.revisions import revise_once
 from triage.store.queries.investigations import Investigation
 from triage.store.tables.commands import CommandRow
@@ -43,7 +43,7 @@ def _on(turn: ActiveIteration, main: str, investigation: Investigation) -> Patch
     if refutation_of(turn.context(), current.patch):
         raise Refused(replies.STILL_REFUTED)
     if current.author != "recipe":
-        check_safe(turn.context())
+        require_sandbox(turn.context())
     # The merge needs the files that the patch was made from.
     scratch.at(investigation.base)
     try:

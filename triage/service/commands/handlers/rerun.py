@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from triage.analysis.diagnosis.history import with_history
-from triage.analysis.facts.command_parser import parse_rerun
+from triage.analysis.facts.command_arguments import parse_rerun
 from triage.analysis.facts.results import Facts
 from triage.analysis.facts.stages import Stage
 from triage.analysis.gate.before_after import run_keys
@@ -22,7 +22,7 @@ from triage.reports.reruns import RerunResult
 from triage.service.commands.handlers.verify import judge_again
 from triage.service.fleet.routing import context_on_runner
 from triage.service.review.iterations import ActiveIteration, Refused, commit_asked_about
-from triage.service.review.patch_gate import check_safe, keep
+from triage.service.review.patch_gate import require_sandbox, store_patch
 from triage.service.runtime.requests import request_new_round
 from triage.store.database import read_session
 from triage.store.queries.investigations import Investigation
@@ -99,7 +99,7 @@ def rerun(turn: ActiveIteration, command: CommandRow) -> list[Block]:
             refuted = replace(
                 fix, id=None, judgement=judgement, stands=True, base=investigation.base
             )
-            turn.row(session).patch_id = keep(session, row, refuted, turn.actor).id
+            turn.row(session).patch_id = store_patch(session, row, refuted, turn.actor).id
         elif step:
             row.outcome = None
             record_step(session, row, step)
@@ -119,7 +119,7 @@ def _rerun(
     arms, current = [arm], investigation.current
     if current and not current.is_skip:
         if current.author != "recipe":
-            check_safe(context)
+            require_sandbox(context)
         patched = {"commit": investigation.base, "patches": (current.patch,), "lift": ()}
         arms.append(arm.but(f"with the patch, {arm.label}", None, **patched))
     # Fewer runs that are counted say more than a job that is cut off.

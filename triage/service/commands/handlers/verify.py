@@ -20,8 +20,13 @@ from triage.reports.patch_review import review_blocks, why_unfinished
 from triage.reports.verifications import LeftOut
 from triage.service.commands.permissions import repository_scopes
 from triage.service.review.cited_issues import cited_by
-from triage.service.review.iterations import SETTLED, ActiveIteration, Refused, commit_asked_about
-from triage.service.review.patch_gate import check_safe, keep, verdict_on
+from triage.service.review.iterations import (
+    REVIEWABLE,
+    ActiveIteration,
+    Refused,
+    commit_asked_about,
+)
+from triage.service.review.patch_gate import judge_for_group, require_sandbox, store_patch
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.requests import request_new_round
 from triage.service.runtime.state import Service, Waiting
@@ -55,8 +60,8 @@ def judge_again(turn: ActiveIteration) -> list[Block]:
         raise Refused(replies.NO_PATCH)
     context = turn.context()
     if current.author != "recipe":
-        check_safe(context)
-    judgement = verdict_on(context, investigation, current, thorough=True)
+        require_sandbox(context)
+    judgement = judge_for_group(context, investigation, current, thorough=True)
     with turn.storing() as (session, row):
         row_of_turn = turn.row(session)
         row_of_turn.patch_id = current.id
@@ -69,7 +74,7 @@ def judge_again(turn: ActiveIteration) -> list[Block]:
             again = replace(
                 current, id=None, stands=True, shared_with=others, base=investigation.base
             )
-            row_of_turn.patch_id = keep(session, row, again.judged(judgement), turn.actor).id
+            row_of_turn.patch_id = store_patch(session, row, again.judged(judgement), turn.actor).id
     return review_blocks(judgement, turn.ctx.investigation())
 
 
@@ -142,7 +147,7 @@ def _started(session: Session, request: Request, actor: str) -> int:
     row = row_for(session, (request.repository or "").lower(), request)
     if not row.stage:
         queue_round(session, row, request, "asked to verify a pull request", actor)
-    elif row.stage in (*SETTLED, Stage.STOPPED):
+    elif row.stage in (*REVIEWABLE, Stage.STOPPED):
         request_new_round(session, row, "asked to verify it again", actor)
     wake(session, row.id, REQUESTED_PRIORITY)
     return row.id

@@ -1,0 +1,206 @@
+"""Parsers for what follows a command's name. Each row of the command table picks one.
+
+People write sentences, so "stop using sleep" is a request about the patch and no `stop`. Where a
+wrong guess would do harm, the result is unclear, and the person is asked.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+MOST_RERUNS = 1000
+
+pattern = partial(re.compile, flags=re.IGNORECASE)
+_CAN_YOU = pattern(r"(?:can|could|would) you")
+POLITELY = rf"(?:(?:{_CAN_YOU.pattern}|please|pl[sz]|kindly),? +)*"
+_FILLER = r"please|(?:for )?now|thanks|again|it|(?:this|the) (?:pr|one|test|patch)|this"
+# Sets a remark apart from the command.
+_SEPARATOR = pattern(r"[ \t]*(?:[:,;.!]+|[-\u2013\u2014]+(?=\s))[ \t]*")
+_RERUN = pattern(
+    r"(?:(?:--times[ =]|x)?(?P<times>[0-9][0-9,]{0,8})(?: ?x| (?:more )?times?| runs)?(?: |$))?"
+    r"(?:on (?:the |an? )?`?(?P<runner>[\w.:/@+-]*\w)`?(?: (?P<after>[0-9]{1,7}) times)?)?"
+)
+_COMMIT = pattern(r"(?:commit )?`?([0-9a-f]{40}|[0-9a-f]{64})`?")
+_LEAD_IN = pattern(r"(?:(?:following this|as follows|like this):?[ \t]*(?:\n|$)|following this:)")
+# "stop using sleep" is about the patch, and "stop pushing" about us.
+_HABIT = pattern(r"(?!(?:work|push|try|runn|investigat|do|comment|post|everyth)ing)\w+ing +\S")
+_OBJECT = pattern(r"(?:the|this|that|these|those|all|only|over|lines?|an?|any|\w+ing the)\b")
+_BECAUSE = pattern(r"(?:(?:it|th(?:is|e)(?: test)?) +)?(?:because|since|due to|until|as|on)\b")
+_RESERVATION = pattern(
+    r"(?:but|except|modulo|pending|apart from|aside from|other than|as long as"
+    r"|with (?:\w+ ){0,3}(?:nits?|comments?))\b|\?"
+)
+# An explanation may start so too, which is why a colon or a new line lets it pass.
+_CONDITION = pattern(r"[ \t,-]*(?:once|after|if|when|assuming|provided|unless)\b")
+_PRAISE = pattern(
+    r"(?:(?:overall|otherwise|mostly|generally|thanks|thank you|nice|great|to me|from me)\b\W*)*"
+)
+# Someone's account of the fix seldom asks for anything.
+_REQUEST = pattern(
+    r"\b(?:please \w+|wait|nits?|before (?:you|we|it|this|sending|merging|landing))\b"
+    r"|\bfirst\W*$"
+)
+
+
+@dataclass(frozen=True)
+class ParsedCommand:
+    """A command that was understood."""
+
+    name: str
+    # What followed the name.
+    text: str = ""
+    # A `fix` that was read from free text or a question, and so ends no pause.
+    implied: bool = field(default=False, compare=False)
+
+
+@dataclass(frozen=True)
+class UnclearCommand:
+    """Text that resembles the command `name`, but is not run."""
+
+    # "typo": `name` is probably meant. "form": its arguments are wrong. "ambiguous": it may be
+    # that command, or a request about the patch.
+    why: Literal["typo", "form", "ambiguous"]
+    name: str
+    text: str
+
+
+ParseResult = ParsedCommand | UnclearCommand
+
+
+@dataclass(frozen=True)
+class RerunArguments:
+    """How often to run the test, and on which runner. None leaves it to the service."""
+
+    times: int | None = None
+    runner: str | None = None
+
+
+class CommandText:
+    """Text that starts with a command's name, split into the parts that the parsers look at."""
+
+    def __init__(self, name: str, whole: str, name_end: int, filler: str) -> None:
+        self.name, self.whole, self.filler = name, whole, filler
+        self.rest = rest = whole[name_end:]
+        self.first_line = rest.partition("\n")[0]
+        separator = _SEPARATOR.match(rest)
+        self.set_apart = separator is not None
+        self.arguments = trimmed(rest[separator.end() :] if separator else rest.lstrip(" \t\xa0"))
+        # Later lines are a remark, and so is what a comma or a colon sets apart.
+        self.clause = "" if separator else self.first_line.strip()
+        self.has_question = bool(re.search(r"\?(\s|$)", self.first_line))
+        asks = self.first_line.rstrip().endswith("?") or _CAN_YOU.search(whole[:name_end])
+        self.is_question = bool(asks and not separator)
+
+    def as_command(self) -> ParsedCommand:
+        return ParsedCommand(self.name, self.arguments)
+
+    def as_request(self) -> ParsedCommand:
+        return ParsedCommand("fix", self.whole, implied=True)
+
+    def unclear(self, why: Literal["form", "ambiguous"] = "ambiguous") -> UnclearCommand:
+        return UnclearCommand(why, self.name, self.whole)
+
+
+ArgumentParser = Callable[[CommandText], ParseResult]
+
+
+def any_remark(text: CommandText) -> ParseResult:
+    """Take the command, whatever follows it."""
+    return text.as_command()
+
+
+def no_arguments(text: CommandText) -> ParseResult:
+    """Take the command if only filler follows it in the same clause."""
+    return text.unclear() if _without_filler(text.clause, text.filler) else text.as_command()
+
+
+def no_question(text: CommandText) -> ParseResult:
+    """As `no_arguments`, but a question mark anywhere in the line makes it unclear."""
+    return text.unclear() if text.has_question else no_arguments(text)
+
+
+def no_condition(text: CommandText) -> ParseResult:
+    """As `no_arguments`, but a condition, as in "accept, but only on XPU", makes it unclear."""
+    return text.unclear() if _is_conditional(text) else no_arguments(text)
+
+
+def no_habit(text: CommandText) -> ParseResult:
+    """As `no_arguments`, but a habit, as in "stop using sleep", is a request about the patch."""
+    is_habit = _without_filler(text.clause, text.filler) and _HABIT.match(text.clause)
+    return text.as_request() if is_habit else no_arguments(text)
+
+
+def inquiry(text: CommandText) -> ParseResult:
+    """Take "status?" and "status of this", but read "status should be checked" as a request."""
+    is_bare = not _without_filler(text.clause.rstrip("?"), text.filler)
+    is_command = is_bare or re.match(r"(?i)of|on |update", text.clause)
+    return text.as_command() if is_command else text.as_request()
+
+
+def request(text: CommandText) -> ParseResult:
+    """Take any text, without a lead-in such as "as follows:". A question only implies it."""
+    lead_in = _LEAD_IN.match(text.arguments)
+    asked = trimmed(text.arguments[lead_in.end() :]) if lead_in else text.arguments
+    return ParsedCommand(text.name, asked, implied=text.has_question and not text.set_apart)
+
+
+def approval(text: CommandText) -> ParseResult:
+    """Take any words that attach no condition."""
+    return text.unclear() if _is_conditional(text) else text.as_command()
+
+
+def reason(text: CommandText) -> ParseResult:
+    """Require a reason. "Can you skip seeding?" and "skip the second assertion" give none."""
+    if text.is_question:
+        return text.unclear()
+    if not _without_filler(text.arguments, text.filler):
+        return text.unclear("form")
+    has_object = _OBJECT.match(text.clause) and not _BECAUSE.match(text.clause)
+    return text.unclear() if has_object else text.as_command()
+
+
+def commit_hash(text: CommandText) -> ParseResult:
+    """Require a whole hash, since anyone can make two commits that share a short one."""
+    arguments = text.arguments
+    if found := _COMMIT.fullmatch(_without_filler(arguments.partition("\n")[0], text.filler)):
+        return ParsedCommand(text.name, found[1].lower())
+    if len(arguments.split()) > 2 and not re.search(r"(?i)\b(?:[0-9a-f]{7,}|commit)\b", arguments):
+        return text.as_request()
+    return text.unclear("form")
+
+
+def times_and_runner(text: CommandText) -> ParseResult:
+    """Require `[N] [on RUNNER]`."""
+    return text.as_command() if parse_rerun(text.arguments) else text.unclear("form")
+
+
+def parse_rerun(text: str) -> RerunArguments | None:
+    """Parse `[N] [on RUNNER]`, or return None. Later lines are a remark."""
+    found = _RERUN.fullmatch(_without_filler(text.partition("\n")[0]))
+    if found is None:
+        return None
+    digits = found["times"] or found["after"]
+    times = int(digits.replace(",", "")) if digits else None
+    in_range = times is None or 0 < times <= MOST_RERUNS
+    return RerunArguments(times, found["runner"]) if in_range else None
+
+
+def trimmed(text: str) -> str:
+    """Drop the blank lines around a text. A diff's last line may be a space, which must stay."""
+    return re.sub(r"\A(?:[ \t]*\n)+", "", text).rstrip("\n") if text.strip() else ""
+
+
+def _is_conditional(text: CommandText) -> bool:
+    remark = _PRAISE.sub("", text.arguments, 1)
+    after_praise = text.rest if remark == text.arguments else remark
+    if _RESERVATION.match(remark) or _CONDITION.match(after_praise):
+        return True
+    return not text.first_line.lstrip().startswith(":") and bool(_REQUEST.search(text.first_line))
+
+
+def _without_filler(line: str, own_filler: str = "") -> str:
+    words = f"{_FILLER}|{own_filler}" if own_filler else _FILLER
+    bare = re.sub(rf"(?i)(?<!\S)(?:{words})[.,!]*(?!\S)", " ", line)
+    return " ".join(bare.split()).rstrip(".,!")
