@@ -11,6 +11,7 @@ import github
 
 from triage.base.errors import InputError
 from triage.base.settings import Settings
+from triage.base.text import decode
 from triage.github.addresses import api_url, repository_path, token
 from triage.github.errors import BadTokenError, GoneError
 from triage.github.retries import with_retries
@@ -163,7 +164,7 @@ def _private_key(settings: Settings) -> str:
     if (path := settings.github_app_private_key_file) is None:
         return ""
     try:
-        return path.expanduser().read_text("utf-8-sig", "replace").strip()
+        return decode(path.expanduser().read_bytes()).replace("\r\n", "\n").strip()
     except OSError as error:
         raise InputError(
             f"cannot read {path}: {error.strerror}; check GITHUB_APP_PRIVATE_KEY_FILE"

@@ -10,6 +10,7 @@ from typing import Any
 
 from triage.base.errors import InputError
 from triage.base.settings import Configuration, Settings
+from triage.base.text import decode
 from triage.ingest.issues.fields import fields_of
 from triage.ingest.issues.model import Issue
 from triage.ingest.issues.parser import parse_issue
@@ -97,7 +98,7 @@ def _read(reference: str, name: str) -> str:
         raise InputError(f"cannot read {name}: {error.strerror}; {_FORMS}") from None
     if len(data) > MOST_BYTES:
         raise InputError(f"{name} is over {MOST_BYTES >> 20} MiB; split it, or give one issue")
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    text = decode(data)
     if "\0" in text:
         raise InputError(f"{name} is not text; {_FORMS}, and a packed log with --log")
     return text.replace("\ufeff", "")

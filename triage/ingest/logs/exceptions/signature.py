@@ -3,11 +3,12 @@
 import hashlib
 import re
 
+from triage.base.text import TERMINAL_CODE
 from triage.ingest.logs.exceptions.repro import without_repro
 from triage.ingest.logs.model import Failure
 
 _CHANGING = (
-    (re.compile(r"\x1b\[[0-9;]*+[A-Za-z]"), ""),
+    (re.compile(TERMINAL_CODE), ""),
     (re.compile(r"\b0x[0-9a-fA-F]++"), "<address>"),
     (
         re.compile(r"(?<![\w.>/\\])(?:[A-Za-z]:|\.{1,2}|~|[\w-]++)?(?:[/\\]++[\w.@+~-]++){2,}"),

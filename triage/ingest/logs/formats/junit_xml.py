@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from xml.parsers import expat
 
 from triage.base.errors import InputError
+from triage.base.text import TERMINAL_CODE
 from triage.ingest.logs.exceptions.tracebacks import parse_headline, parse_traceback
 from triage.ingest.logs.runs.attempts import Attempt, Process, read_attempt
 from triage.ingest.logs.runs.failure_index import FailureIndex, FailureRecord, RunOrder
@@ -22,7 +23,7 @@ MOST_PASSES = 500_000
 _FINAL = ("failure", "error")
 _RETRIED = ("rerun", "rerunFailure", "rerunError", "flakyFailure", "flakyError")
 # Test output often holds characters that XML forbids, and not every writer removes them.
-_FORBIDDEN = re.compile(rb"\x1b\[[0-9;]*+m|[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_FORBIDDEN = re.compile(rf"{TERMINAL_CODE}|[\x00-\x08\x0b\x0c\x0e-\x1f]".encode())
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """A saved log, however it was packed or encoded, as blocks of whole UTF-8 lines."""
 
-import codecs
 import gzip
 import re
 import zlib
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import IO, cast
 
 from triage.base.errors import InputError
+from triage.base.text import to_utf8
 
 BLOCK_BYTES = 256 << 10
 MOST_BYTES = 8 << 30
@@ -28,12 +28,6 @@ _OTHER_PACKINGS = {
     b"\x28\xb5\x2f\xfd": "zstd",
     b"7z\xbc\xaf": "7z",
 }
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 @dataclass(frozen=True)
@@ -164,13 +158,8 @@ def _unpacked(stream: IO[bytes], magic: bytes) -> IO[bytes]:
 
 
 def _document(member: str | None, stream: IO[bytes], allowance: _Allowance) -> LogFile | None:
-    chunks = allowance.chunks(stream)
+    chunks = to_utf8(allowance.chunks(stream))
     head = next(chunks, b"")
-    if encoding := _wide_encoding(head):
-        texts = codecs.iterdecode(chain([head], chunks), encoding, errors="replace")
-        chunks = (text.encode() for text in texts)
-        head = next(chunks, b"")
-    head = head.removeprefix(codecs.BOM_UTF8)
     if _is_binary(head[:4096]):
         return None
     chunks = chain([head], chunks)
@@ -179,18 +168,9 @@ def _document(member: str | None, stream: IO[bytes], allowance: _Allowance) -> L
     return LogFile(member, head, chunks)
 
 
-def _wide_encoding(head: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0:200:2], head[1:200:2]
-    if odd.count(0) > len(odd) / 2 and not even.count(0):
-        return "utf-16-le"
-    if even.count(0) > len(even) / 2 and not odd.count(0):
-        return "utf-16-be"
-    return None
-
-
 def _is_binary(sample: bytes) -> bool:
     control = bytes([*range(7), *range(14, 27), *range(28, 32)])
-    return len(sample) - len(sample.translate(None, control)) > 4 + len(sample) // 20
+    controls = len(sample) - len(sample.translate(None, control))
+    # Many binary formats start with a zero byte, as UTF-32 does, and then do not decode.
+    undecodable = sample.count("\ufffd".encode())
+    return controls > 4 + len(sample) // 20 or undecodable > 4 + len(sample) // 6

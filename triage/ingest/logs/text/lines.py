@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from triage.base.text import TERMINAL_CODE, decode_line
+
 # Longer lines are cut before any pattern but the few that read lists of tests sees them.
 MOST_CHARACTERS = 2_000
 
@@ -14,7 +16,6 @@ MOST_CHARACTERS = 2_000
 _WRITTEN_ESC = {0x5E: r"\^\[", 0xBD: r"\xef\xbf\xbd", 0x9B: r"\xe2\x90\x9b"}
 _COLOUR_CODE = r"\[[0-9;:]*+[mK]"
 COLOUR = rf"(?:\x1b|{'|'.join(_WRITTEN_ESC.values())}){_COLOUR_CODE}"
-_ESCAPE = r"\x1b(?:\[[0-9;:?]*+[@-~]|[_\]][^\x07\x1b\n]{0,200}+(?:\x07|\x1b\\))"
 # What a CI service puts before each line.
 _STAMP = (
     r"2\d\d\d-\d\d-\d\dT[0-9:.]++Z ?"  # GitHub Actions
@@ -25,11 +26,14 @@ _STAMP = (
     r"|[F-W][a-u][d-u], \d\d? [A-S][a-u][a-y] 2\d\d\d [0-9:]{8} GMT ?"  # GitHub's web page
 )
 # What may stand before a line's text. The first branch is a quicker way for the commonest case.
-LEAD = rf"(?>2.{{26}}Z (?=[^\x1b^\xe2\xef\[0-2])|(?:{_STAMP}|\xef\xbb\xbf|{_ESCAPE}|{COLOUR})*+)"
+LEAD = (
+    r"(?>2.{26}Z (?=[^\x1b^\xe2\xef\[0-2])"
+    rf"|(?:{_STAMP}|\xef\xbb\xbf|{TERMINAL_CODE}|{COLOUR})*+)"
+)
 
 # Each with one of its bytes, for which it is far quicker to search.
 _ESCAPES = (
-    (0x1B, re.compile(_ESCAPE.encode())),
+    (0x1B, re.compile(TERMINAL_CODE.encode())),
     *((byte, re.compile(f"{esc}{_COLOUR_CODE}".encode())) for byte, esc in _WRITTEN_ESC.items()),
 )
 _PREFIX = re.compile(rf"2.{{26}}Z (?=[^\xef\[0-2])|(?:{_STAMP}|\xef\xbb\xbf)*+".encode())
@@ -56,10 +60,7 @@ def clean(raw: bytes) -> str:
     raw = raw[prefix.end() if prefix else 0 :].rstrip().rpartition(b"\r")[2]
     if raw.startswith(b"##[error] "):
         raw = raw.removeprefix(b"##[error]")
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
+    return decode_line(raw)
 
 
 def clean_block(raw: bytes) -> str:
