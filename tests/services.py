@@ -169,14 +169,14 @@ class Site:
         """The coordinator and the web server, in this process. Yields the address."""
         from triage.cli.service_setup import exclusive_service
         from triage.web.server import listening, server_for
-        from workers.coordinator import coordinating
+        from workers.coordinator import running_coordinator
 
         self.close()
         service = self.service
         with (
             exclusive_service(service) as runner_host,
             listening("127.0.0.1", 0) as listener,
-            coordinating(service, runner_host),
+            running_coordinator(service, runner_host),
         ):
             server = server_for(service, listener)
             thread = threading.Thread(target=server.run, args=([listener],))

@@ -14,7 +14,7 @@ from sqlalchemy import update
 from triage.analysis.jobs.machines import LOCAL
 from triage.analysis.jobs.protocol import JobOutcome, JobToken
 from triage.base.interrupts import DeferredInterrupt, deferred_interrupts
-from triage.service.fleet.git_server import source_of
+from triage.service.fleet.git_server import job_source
 from triage.service.fleet.runner_api import DatabaseRunnerApi
 from triage.service.fleet.sending import next_to_send
 from triage.service.runtime.errors import log_error
@@ -50,8 +50,8 @@ class Coordinator:
     def __init__(self, service: Service, runner_host: RunnerHost) -> None:
         self.service, self._premises = service, runner_host
         home, desk = service.settings.home, DatabaseRunnerApi(service.database)
-        self.shift = JobWorker(LOCAL, home, desk, lambda _, o: source_of(service, o), runner_host)
-        self.shift.on_sickness = lambda: self._report_health(service)
+        self.worker = JobWorker(LOCAL, home, desk, lambda _, o: job_source(service, o), runner_host)
+        self.worker.on_sickness = lambda: self._report_health(service)
         self._post: RemoteQueue | None = None
         self._schedules = {each.name: each for each in schedules(service.configuration)}
         self._enqueued: set[int] = set()
@@ -93,7 +93,7 @@ class Coordinator:
 
     def _work_on(self, ticket: JobToken) -> None:
         try:
-            self.shift.work_on(ticket)
+            self.worker.run_job(ticket)
         except Exception as error:
             self._dropped[ticket] = log_error(error)
 
@@ -122,7 +122,7 @@ class Coordinator:
 
     def _send_jobs(self, service: Service) -> None:
         for ticket, reason in list(self._dropped.items()):
-            self.shift.desk.close(ticket, JobOutcome("failed", reason=reason))
+            self.worker.api.close(ticket, JobOutcome("failed", reason=reason))
             del self._dropped[ticket]
         with read_session(service.database) as session:
             dispatches = next_to_send(session, local=True)
@@ -191,7 +191,7 @@ class Coordinator:
         _log.info("draining")
         seconds = self.service.configuration.service.drain_seconds
         self.service.wakeups.close()
-        self.shift.drain(seconds, interrupt)
+        self.worker.drain(seconds, interrupt)
         interrupt.sleep(seconds, until=lambda: not any(t.is_alive() for t in self._threads))
         waiting = int(seconds) if self._enqueued and not interrupt.received else 0
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=waiting)
@@ -200,7 +200,7 @@ class Coordinator:
 
 
 @contextmanager
-def coordinating(service: Service, runner_host: RunnerHost) -> Iterator[Coordinator]:
+def running_coordinator(service: Service, runner_host: RunnerHost) -> Iterator[Coordinator]:
     coordinator = Coordinator(service, runner_host)
     try:
         with deferred_interrupts():

@@ -58,8 +58,8 @@ class ExecutorCache:
         def execute(spec: JobSpec, sink: TrialSink) -> Any:
             self._stop.clear()
             if own and spec.experiment == Survey.__name__:
-                return dump(own.surveyed(spec.workplace.image, self._stop, spec.workplace.family))
-            return self._runner_for(source)(own.fitted(spec, self._stop) if own else spec, sink)
+                return dump(own.survey(spec.workplace.image, self._stop, spec.workplace.family))
+            return self._runner_for(source)(own.adapt_job(spec, self._stop) if own else spec, sink)
 
         return execute
 
@@ -83,8 +83,8 @@ class ExecutorCache:
 
 
 class _Reporter:
-    def __init__(self, shift: "JobWorker", ticket: JobToken) -> None:
-        self.shift, self.ticket, self.label = shift, ticket, "starting"
+    def __init__(self, worker: "JobWorker", token: JobToken) -> None:
+        self.worker, self.token, self.label = worker, token, "starting"
         self.has_run = False
 
     def working_on(self, label: str) -> None:
@@ -92,7 +92,7 @@ class _Reporter:
 
     def finished(self, trial: Trial, verdict: Verdict, label: str, output: str) -> None:
         finished = FinishedTrial(trial, verdict, label, output)
-        if not self.shift.insist(lambda: self.shift.desk.keep(self.ticket, finished)):
+        if not self.worker.retry(lambda: self.worker.api.save_trial(self.token, finished)):
             raise Interrupted
 
 
@@ -101,32 +101,32 @@ class JobWorker:
         self,
         name: str,
         home: Path,
-        desk: RunnerApi,
+        api: RunnerApi,
         source_of: Callable[[JobToken, JobPayload], Repository],
         runner_host: RunnerHost | None = None,
     ) -> None:
-        self.name, self.desk, self._source_of = name, desk, source_of
-        self._workbench = ExecutorCache(home, runner_host)
+        self.name, self.api, self._source_of = name, api, source_of
+        self._executors = ExecutorCache(home, runner_host)
         # Called before a job is handed back for a sick card, so that it is not sent here again.
         self.on_sickness: Callable[[], object] = lambda: None
         self._busy, self._leaving, self._handing_back = threading.Lock(), False, threading.Event()
 
-    def work_on(self, ticket: JobToken) -> None:
+    def run_job(self, token: JobToken) -> None:
         # What cannot be said before we leave, the service finds out from our silence.
         with self._busy, suppress(Interrupted):
             if self._leaving:
-                ending = JobOutcome("withdrawn", reason=f"{self.name} is stopping")
-            elif orders := self.insist(lambda: self.desk.claim(ticket, self.name)):
-                ending = self._ending(ticket, orders)
+                outcome = JobOutcome("withdrawn", reason=f"{self.name} is stopping")
+            elif orders := self.retry(lambda: self.api.claim(token, self.name)):
+                outcome = self._ending(token, orders)
             else:
                 return
             try:
-                self.insist(lambda: self.desk.close(ticket, ending))
+                self.retry(lambda: self.api.close(token, outcome))
             except TriageError as error:
                 refused = JobOutcome("failed", reason=str(error))
-                self.insist(lambda: self.desk.close(ticket, refused))
+                self.retry(lambda: self.api.close(token, refused))
 
-    def insist(self, call: Callable[[], T]) -> T:
+    def retry(self, call: Callable[[], T]) -> T:
         """Through a restart of the service or its database. Raises Interrupted if we must go."""
         warned = False
         while True:
@@ -139,12 +139,12 @@ class JobWorker:
             if self._handing_back.wait(RETRY_SECONDS):
                 raise Interrupted
 
-    def _ending(self, ticket: JobToken, orders: JobPayload) -> JobOutcome:
-        reporter, over = _Reporter(self, ticket), threading.Event()
+    def _ending(self, token: JobToken, orders: JobPayload) -> JobOutcome:
+        reporter, over = _Reporter(self, token), threading.Event()
         heart = threading.Thread(target=self._beat, args=(reporter, over), daemon=True)
         heart.start()
         try:
-            execute = self._workbench(self._source_of(ticket, orders))
+            execute = self._executors(self._source_of(token, orders))
             return JobOutcome("answered", execute(orders.spec, reporter))
         except BudgetSpent:
             return JobOutcome("out-of-time")
@@ -158,7 +158,7 @@ class JobWorker:
         except TriageError as error:
             return JobOutcome("failed", reason=str(error))
         except Exception as error:
-            _log.exception("a job failed", extra={"dispatch": ticket.dispatch})
+            _log.exception("a job failed", extra={"dispatch": token.dispatch})
             return JobOutcome(
                 "failed", reason=f"{self.name} met an unexpected {type(error).__name__}"
             )
@@ -169,13 +169,13 @@ class JobWorker:
     def _beat(self, reporter: _Reporter, over: threading.Event) -> None:
         while not over.wait(BEAT_SECONDS):
             try:
-                wanted = self.desk.beat(reporter.ticket, reporter.label)
+                wanted = self.api.heartbeat(reporter.token, reporter.label)
             except Exception as error:
                 # The service may be restarting, and the test can go on meanwhile.
                 _log.debug("a heartbeat was not taken: %s", error)
                 wanted = True
             if self._handing_back.is_set() or not wanted:
-                self._workbench.interrupt()
+                self._executors.interrupt()
 
     def drain(self, seconds: float, interrupt: DeferredInterrupt | None = None) -> None:
         """Take no more jobs. The running one is handed back after that long, or on an interrupt."""
@@ -183,4 +183,4 @@ class JobWorker:
         (interrupt or DeferredInterrupt()).sleep(seconds, until=lambda: not self._busy.locked())
         self._handing_back.set()
         with self._busy:
-            self._workbench.close()
+            self._executors.close()

@@ -62,11 +62,11 @@ def why_unusable(url: str) -> str | None:
             # Taking a ticket is a write, which a standby or a role without its grant refuses.
             connection.execute(text("UPDATE dbos.workflow_status SET status = status WHERE false"))
     except DBAPIError as error:
-        return complaint(error)
+        return describe_error(error)
     return None
 
 
-def complaint(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     said = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
     remedy = f"check {JOBS_VARIABLE} here, and fleet.runner_role on the service"
     return f"cannot use the jobs database: {said}; {remedy}"

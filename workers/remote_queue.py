@@ -10,7 +10,7 @@ from sqlalchemy.exc import DBAPIError
 from triage.analysis.jobs.machines import ACTIONS, LOCAL
 from triage.base.codec import digest
 from triage.base.errors import InputError, ServiceError
-from triage.service.fleet.maintenance import watch_seconds
+from triage.service.fleet.maintenance import heartbeat_seconds
 from triage.service.fleet.sending import next_to_send
 from triage.service.runtime.state import Service
 from triage.service.scheduler.tasks import PeriodicTask
@@ -71,7 +71,7 @@ class RemoteQueue:
     def chores(self) -> list[PeriodicTask]:
         return [
             PeriodicTask("tickets", self.send, 1, Wakeup.DISPATCH),
-            PeriodicTask("lost tickets", self.look_for_lost, watch_seconds(self._fleet)),
+            PeriodicTask("lost tickets", self.look_for_lost, heartbeat_seconds(self._fleet)),
             PeriodicTask("old tickets", self.prune, 300),
         ]
 

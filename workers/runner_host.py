@@ -58,42 +58,42 @@ class RunnerHost:
         health = self.host.health() if self.machine.devices else ()
         return tuple(card for card in health if card.device in self.machine.devices)
 
-    def fitted(self, spec: JobSpec, stop: Event | None = None) -> JobSpec:
-        place = spec.workplace
+    def adapt_job(self, spec: JobSpec, stop: Event | None = None) -> JobSpec:
+        config = spec.workplace
         if spec.experiment != RunAgent.__name__:
-            place = place if self.is_local else self._confined(place)
-            self._check_it_is_as_the_job_says(place, stop)
-            return replace(spec, workplace=place)
+            config = config if self.is_local else self._confined(config)
+            self._check_it_is_as_the_job_says(config, stop)
+            return replace(spec, workplace=config)
         if not self.is_local:
             raise InputError("a coding agent runs only on the service's own machine")
         ours = Interpreter(sys.executable, platform.python_version(), "", (sys.prefix,))
-        interpreters = place.interpreters or self.machine.interpreters.get("*") or (ours,)
-        return replace(spec, workplace=replace(place, interpreters=interpreters))
+        interpreters = config.interpreters or self.machine.interpreters.get("*") or (ours,)
+        return replace(spec, workplace=replace(config, interpreters=interpreters))
 
-    def _check_it_is_as_the_job_says(self, place: JobConfig, stop: Event | None) -> None:
+    def _check_it_is_as_the_job_says(self, config: JobConfig, stop: Event | None) -> None:
         """A failure on one set-up and a pass on another would prove a patch falsely."""
-        cards = cards_for(self.machine.devices, place.family, place.device_count)
-        if place.cards and cards != place.cards:
+        cards = cards_for(self.machine.devices, config.family, config.device_count)
+        if config.cards and cards != config.cards:
             raise InputError(
                 "the machine's cards or their driver have changed; start another round"
             )
-        if place.image and set(place.interpreters) - set(self._held_by(place.image, stop)):
+        if config.image and set(config.interpreters) - set(self._held_by(config.image, stop)):
             raise InputError(
-                f"{place.image} has other packages here than the round began with; "
+                f"{config.image} has other packages here than the round began with; "
                 "pull the same image on each runner, restart them, and start another round"
             )
-        for known in () if place.image else place.interpreters:
+        for known in () if config.image else config.interpreters:
             if self._seen.get(known) != (times := _times_of(known)):
-                if describe_interpreter(known.path, place.profile).packages != known.packages:
+                if describe_interpreter(known.path, config.profile).packages != known.packages:
                     remedy = "restart the runner or the service, and ask again"
                     raise InputError(f"the packages of {known.path} have changed; {remedy}")
                 self._seen[known] = times
 
-    def _confined(self, place: JobConfig) -> JobConfig:
+    def _confined(self, config: JobConfig) -> JobConfig:
         own = self.configuration
         known = {each for group in self.machine.interpreters.values() for each in group}
         # An interpreter's folders become readable, so a job may not make one up.
-        if not place.image and (strange := set(place.interpreters) - known):
+        if not config.image and (strange := set(config.interpreters) - known):
             raise InputError(
                 f"this runner does not offer the interpreter {strange.pop().path}; "
                 "add it to its pythons"
@@ -102,11 +102,11 @@ class RunnerHost:
         cache = own.repository(None).build_cache_gib
         limits = own.limits.model_dump(include={"parallel_runs", *RESOURCE_LIMITS})
         return replace(
-            place,
-            limits=place.limits.model_copy(update=limits),
-            repository=place.repository.model_copy(update={"build_cache_gib": cache}),
+            config,
+            limits=config.limits.model_copy(update=limits),
+            repository=config.repository.model_copy(update={"build_cache_gib": cache}),
             sandbox=own.sandbox,
-            profile=place.profile.model_copy(update={"host_variables": inherited}),
+            profile=config.profile.model_copy(update={"host_variables": inherited}),
         )
 
     def _held_by(self, image: str, stop: Event | None) -> tuple[Interpreter, ...]:
@@ -116,7 +116,7 @@ class RunnerHost:
             self._held[key] = describe_image(image, containers, stop)
         return self._held[key]
 
-    def surveyed(
+    def survey(
         self, image: str | None, stop: Event | None = None, family: Family | None = None
     ) -> SurveyResult:
         """Of an image's interpreters, only those that can use a card of the `family`."""

@@ -17,11 +17,11 @@ from triage.base.settings import Settings
 from triage.github.client import GitHub
 from triage.github.clones import fetch_commit, fetch_files, updated_clone
 from triage.service.fleet.actions import artifacts
-from triage.service.fleet.actions.packed_jobs import PackedJob, parcel_in
+from triage.service.fleet.actions.packed_jobs import PackedJob, unpack_job
 from workers.job_worker import JobWorker
 from workers.runner_host import RunnerHost
 
-_PARCEL, _RESULTS = "parcel.json", "results"
+_PACKED_JOB, _RESULTS = "parcel.json", "results"
 _WITHOUT_SOURCE = (Survey.__name__, ListDevices.__name__)
 
 
@@ -37,39 +37,39 @@ class FolderRunnerApi:
         with (self.folder / _RESULTS / name).open("a") as file:
             file.write(json.dumps(dump(value)) + "\n")
 
-    def claim(self, ticket: JobToken, runner: str) -> JobPayload | None:
+    def claim(self, token: JobToken, runner: str) -> JobPayload | None:
         return self.orders
 
-    def beat(self, ticket: JobToken, label: str) -> bool:
+    def heartbeat(self, token: JobToken, label: str) -> bool:
         return True
 
-    def keep(self, ticket: JobToken, finished: FinishedTrial) -> bool:
+    def save_trial(self, token: JobToken, finished: FinishedTrial) -> bool:
         self.write(artifacts.TRIALS, finished)
         return True
 
-    def close(self, ticket: JobToken, ending: JobOutcome) -> bool:
-        self.write(artifacts.ENDING, ending)
+    def close(self, token: JobToken, outcome: JobOutcome) -> bool:
+        self.write(artifacts.OUTCOME, outcome)
         return True
 
 
 @contextmanager
-def telling_the_service(folder: Path) -> Iterator[None]:
+def reporting_errors(folder: Path) -> Iterator[None]:
     """It reads no log, so the reason for a failure goes into the results."""
     try:
         yield
     except TriageError as error:
-        FolderRunnerApi(folder).write(artifacts.ENDING, JobOutcome("failed", reason=str(error)))
+        FolderRunnerApi(folder).write(artifacts.OUTCOME, JobOutcome("failed", reason=str(error)))
         raise
 
 
 def fetch(folder: Path, text: str, repository: str, settings: Settings) -> None:
     """`text` is the workflow's input, and `repository` the one that holds the workflow."""
-    parcel = parcel_in(text, GitHub(settings), repository)
-    if parcel.orders.spec.experiment not in _WITHOUT_SOURCE:
-        path = _source(parcel.orders, settings).path
-        parcel = replace(parcel, orders=replace(parcel.orders, path=str(path)))
+    packed = unpack_job(text, GitHub(settings), repository)
+    if packed.orders.spec.experiment not in _WITHOUT_SOURCE:
+        path = _source(packed.orders, settings).path
+        packed = replace(packed, orders=replace(packed.orders, path=str(path)))
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / _PARCEL).write_text(json.dumps(dump(parcel)))
+    (folder / _PACKED_JOB).write_text(json.dumps(dump(packed)))
 
 
 def _source(orders: JobPayload, settings: Settings) -> Repository:
@@ -88,26 +88,26 @@ def _source(orders: JobPayload, settings: Settings) -> Repository:
 
 
 def run(folder: Path, home: Path, runner_host: RunnerHost) -> None:
-    if not (folder / _PARCEL).exists():
+    if not (folder / _PACKED_JOB).exists():
         raise InputError(f"{folder} holds no job; run triage job fetch first")
-    parcel = load(PackedJob, json.loads((folder / _PARCEL).read_text()))
-    if parcel.orders.spec.experiment != Survey.__name__:
-        found = runner_host.surveyed(parcel.orders.spec.workplace.image)
+    packed = load(PackedJob, json.loads((folder / _PACKED_JOB).read_text()))
+    if packed.orders.spec.experiment != Survey.__name__:
+        found = runner_host.survey(packed.orders.spec.workplace.image)
         if found.machine is None:
             raise InputError(found.problem)
-        _check_it_is_as_surveyed(found.machine, parcel)
-    desk, source = FolderRunnerApi(folder, parcel.orders), Repository(Path(parcel.orders.path))
-    shift = JobWorker("the workflow's machine", home, desk, lambda *_: source, runner_host)
+        _check_it_is_as_surveyed(found.machine, packed)
+    api, source = FolderRunnerApi(folder, packed.orders), Repository(Path(packed.orders.path))
+    worker = JobWorker("the workflow's machine", home, api, lambda *_: source, runner_host)
     try:
-        shift.work_on(JobToken(0, ""))
+        worker.run_job(JobToken(0, ""))
     finally:
-        shift.drain(0)
+        worker.drain(0)
 
 
-def _check_it_is_as_surveyed(machine: Machine, parcel: PackedJob) -> None:
+def _check_it_is_as_surveyed(machine: Machine, packed: PackedJob) -> None:
     """Each run may get another machine, and CI's operators change them without telling us."""
-    orders = parcel.orders
-    if parcel.needs_sandbox and machine.unsafe:
+    orders = packed.orders
+    if packed.needs_sandbox and machine.unsafe:
         raise InputError(f"the job has a patch, and this machine has no sandbox: {machine.unsafe}")
     # A failure under one set of packages and a pass under another would prove a patch falsely.
     present = set(machine.interpreters_for(orders.repository))

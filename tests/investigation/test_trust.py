@@ -13,7 +13,7 @@ from triage.analysis.facts.command_parser import parse_command
 from triage.base.branches import is_on_a_branch
 from triage.base.git import Repository, git
 from triage.base.settings import Configuration
-from triage.service.fleet.routing import _workplace
+from triage.service.fleet.routing import _job_config
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.requests import current_request
 from workers.isolation import sandbox
@@ -110,7 +110,7 @@ def test_a_runner_is_told_of_a_commit_on_another_branch(site, ref, is_own):
         ctx = ReconcileContext(site.service, site.ask(issue), cleanups)
         request = current_request(ctx)
         assert request.ci_commit == commit
-        assert _workplace(ctx, request).trusted == (commit,) * is_own
+        assert _job_config(ctx, request).trusted == (commit,) * is_own
 
 
 @pytest.mark.parametrize(

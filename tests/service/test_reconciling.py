@@ -12,7 +12,7 @@ from triage.store.tables.investigations import InvestigationRow, RunRow
 
 
 def after_a_look(site, monkeypatch, *lines):
-    monkeypatch.setattr("triage.service.scheduler.reconciler.LINES", lines)
+    monkeypatch.setattr("triage.service.scheduler.reconciler.PIPELINES", lines)
     reconcile(site.service, site.ask())
     return site.rows(AgendaRow)[0]
 

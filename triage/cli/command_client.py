@@ -33,7 +33,7 @@ from triage.store.queries.transitions import lead_of
 from triage.store.tables.agenda import AgendaRow, wake
 from triage.store.tables.commands import Channel, CommandRow, unanswered_commands
 
-LOOK_SECONDS = 0.3
+POLL_SECONDS = 0.3
 # Their answer is all there is to them.
 _WITHOUT_WORK = ("help", "status", "pause")
 
@@ -65,7 +65,7 @@ def send_command(number: int, text: str, wait: bool, as_json: bool) -> None:
             answer_statuses(service)
         elif wait and given.admitted and given.name not in _WITHOUT_WORK:
             with show_progress() as progress:
-                _see_through(service, given, progress)
+                _complete(service, given, progress)
         command, entry = _read(service, given)
     if wait and command.answer is None and entry and entry.trouble:
         raise ServiceError(f"{entry.trouble}; the command stays queued")
@@ -96,7 +96,7 @@ def _read(service: Service, given: CommandRow) -> tuple[CommandRow, AgendaRow | 
         return command, session.get(AgendaRow, command.investigation_id)
 
 
-def _see_through(service: Service, given: CommandRow, progress: Progress) -> None:
+def _complete(service: Service, given: CommandRow, progress: Progress) -> None:
     assert given.investigation_id is not None
     try:
         with foreground_service(service):
@@ -123,7 +123,7 @@ def _wait_for_the_service(service: Service, given: CommandRow, progress: Progres
         if doing != shown:
             progress.say(shown := doing)
             progress.working_on(given.name)
-        time.sleep(LOOK_SECONDS)
+        time.sleep(POLL_SECONDS)
 
 
 def _print(command: CommandRow, entry: AgendaRow | None, as_json: bool) -> None:

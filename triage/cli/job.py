@@ -20,7 +20,7 @@ def fetch(folder: Folder) -> None:
     text, repository = os.environ.get("TRIAGE_JOB"), os.environ.get("GITHUB_REPOSITORY")
     if not text or not repository:
         raise InputError("TRIAGE_JOB or GITHUB_REPOSITORY is not set; see docs/actions.md")
-    with workflow_job.telling_the_service(folder):
+    with workflow_job.reporting_errors(folder):
         workflow_job.fetch(folder, text, repository, Settings())
 
 
@@ -31,7 +31,7 @@ def run(folder: Folder) -> None:
     from workers import workflow_job
 
     settings = Settings()
-    with workflow_job.telling_the_service(folder):
+    with workflow_job.reporting_errors(folder):
         if settings.github_token:
             raise InputError("tests must not run beside a token; unset GITHUB_TOKEN for this step")
         runner_host = detect_runner_host(settings.configuration(), is_local=False)

@@ -81,7 +81,7 @@ def _serve(
     import logging
 
     from triage.cli.service_setup import detect_runner_host
-    from triage.service.fleet.registration import check_name
+    from triage.service.fleet.registration import check_runner_name
     from triage.service.runtime.json_logs import log_as_json
     from workers.queues import JOBS_VARIABLE, jobs_database
     from workers.remote.api_client import HttpRunnerApi
@@ -97,7 +97,7 @@ def _serve(
             "TRIAGE_RUNNER_TOKEN must be printable ASCII without spaces; choose another"
         )
     if name:
-        check_name(name)
+        check_runner_name(name)
     with reserve_name(settings.home, name) as name:
         runner_host = detect_runner_host(configuration, is_local=False)
         log_as_json(settings)

@@ -14,7 +14,7 @@ def serve(
     from triage.cli.service_setup import exclusive_service, open_service
     from triage.service.runtime.json_logs import log_as_json
     from triage.web.server import listening, serve_until_stopped
-    from workers.coordinator import coordinating
+    from workers.coordinator import running_coordinator
 
     settings = Settings()
     with (
@@ -23,5 +23,5 @@ def serve(
         listening(host, port) as listener,
     ):
         log_as_json(settings)
-        with coordinating(service, runner_host):
+        with running_coordinator(service, runner_host):
             serve_until_stopped(service, listener)

@@ -14,8 +14,8 @@ from triage.base.settings import Configuration, Settings
 from triage.cli.foreground import device_masks, local_job_config, why_unsandboxed
 from triage.investigation.intake import source_of
 from triage.investigation.rounds import workplace_of
-from triage.service.fleet.assignments import after, forget_surveys
-from triage.service.fleet.maintenance import recall_local_tests
+from triage.service.fleet.assignments import forget_surveys, mark_if_relocated
+from triage.service.fleet.maintenance import withdraw_local_tests
 from triage.service.fleet.routing import local_machine
 from triage.service.runtime.state import Service
 from triage.store.service_lock import service_lock
@@ -107,14 +107,14 @@ def exclusive_service(service: Service) -> Iterator[RunnerHost]:
         for problem in runner_host.problems if service.configuration.service.local_runner else ():
             logging.getLogger(__name__).warning(problem)
         runner_host = replace(
-            runner_host, machine=after(local_machine(service), runner_host.machine)
+            runner_host, machine=mark_if_relocated(local_machine(service), runner_host.machine)
         )
         cards = runner_host.cards()
         with service.database.begin() as session:
             forget_surveys(session, LOCAL)
             store_runner(session, LOCAL, LOCAL, runner_host.machine, cards)
             if not service.configuration.service.local_runner:
-                recall_local_tests(session)
+                withdraw_local_tests(session)
         yield runner_host
 
 

@@ -81,7 +81,7 @@ class InlineJobClient(StoredJobClient):
             done = stored_trials(session, job, self.row.setup)
         answer = self.executor(replace(spec, done=done), _JobSink(self, job.id))
         with self.database.begin() as session:
-            keep_answer(session, job.id, answer)
+            store_answer(session, job.id, answer)
         return answer
 
 
@@ -141,7 +141,7 @@ def run_row(trial: Trial, verdict: Verdict, label: str, output: str) -> RunRow:
     return run
 
 
-def keep_answer(session: Session, job_id: int, answer: Any) -> None:
+def store_answer(session: Session, job_id: int, answer: Any) -> None:
     job = session.get_one(JobRow, job_id)
     job.answer, job.finished_at = answer, now()
 

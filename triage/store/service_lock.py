@@ -15,7 +15,7 @@ _CHECK_SECONDS = 1.0
 _OPTIONS = "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=3"
 
 
-class _Lock:
+class _AdvisoryLock:
     """It lasts as long as its connection, so a restart of the database frees it."""
 
     def __init__(self, url: sql.URL) -> None:
@@ -69,7 +69,7 @@ def service_lock(database: Database) -> Iterator[bool]:
     if engine.dialect.name == "sqlite":
         yield True
         return
-    lock, over = _Lock(engine.url), threading.Event()
+    lock, over = _AdvisoryLock(engine.url), threading.Event()
     if not lock.take():
         yield False
         return

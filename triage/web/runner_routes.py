@@ -23,8 +23,8 @@ from triage.analysis.jobs.protocol import (
 from triage.base.codec import dump, load
 from triage.base.errors import InputError, TriageError
 from triage.base.git import Repository
-from triage.service.fleet.git_server import source_of, upload
-from triage.service.fleet.registration import check_name, greet
+from triage.service.fleet.git_server import job_source, upload_pack
+from triage.service.fleet.registration import check_runner_name, register_runner
 from triage.service.fleet.runner_api import DatabaseRunnerApi, open_dispatch
 from triage.service.runtime.state import Service
 from triage.store.database import read_session
@@ -103,65 +103,65 @@ def _check_runner(service: Service, request: Request) -> None:
         raise HTTPException(401, f"the service does not know this runner's token; {remedy}")
 
 
-def _check_ticket(service: Service, ticket: JobToken) -> None:
+def _check_ticket(service: Service, token: JobToken) -> None:
     with read_session(service.database) as session:
-        if open_dispatch(session, ticket) is None:
+        if open_dispatch(session, token) is None:
             raise HTTPException(410, _UNWANTED)
 
 
-def _source_for(service: Service, ticket: JobToken) -> Repository:
+def _source_for(service: Service, token: JobToken) -> Repository:
     with read_session(service.database) as session:
-        if (dispatch := open_dispatch(session, ticket)) is None:
+        if (dispatch := open_dispatch(session, token)) is None:
             raise HTTPException(410, _UNWANTED)
         orders = load(JobPayload, dispatch.orders)
-    return source_of(service, orders)
+    return job_source(service, orders)
 
 
 def routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/desk", route_class=_ForRunners, include_in_schema=False)
-    desk = DatabaseRunnerApi(service.database)
+    api = DatabaseRunnerApi(service.database)
 
     async def act(request: Request, kind: type[T], action: Callable[[JobToken, T], object]) -> Any:
-        ticket, large = JobToken.from_bearer(_bearer(request)), kind is not str
+        token, large = JobToken.from_bearer(_bearer(request)), kind is not str
         if large:
             # Before a stranger can make us hold that much.
-            await run_in_threadpool(_check_ticket, service, ticket)
+            await run_in_threadpool(_check_ticket, service, token)
         body = await _body(request, LARGE_BYTES if large else SMALL_BYTES)
-        return await run_in_threadpool(lambda: _reply(action(ticket, _parsed(kind, body))))
+        return await run_in_threadpool(lambda: _reply(action(token, _parsed(kind, body))))
 
     @router.post("/greet")
-    async def greeting(request: Request) -> Any:
+    async def registration(request: Request) -> Any:
         _check_runner(service, request)
         said = _parsed(Registration, await _body(request, SMALL_BYTES))
-        return _reply(await run_in_threadpool(greet, service, said))
+        return _reply(await run_in_threadpool(register_runner, service, said))
 
-    def claim_as(ticket: JobToken, runner: str) -> JobPayload | None:
-        check_name(runner)
-        return desk.claim(ticket, runner)
+    def claim_as(token: JobToken, runner: str) -> JobPayload | None:
+        check_runner_name(runner)
+        return api.claim(token, runner)
 
     @router.post("/claim")
     async def claim(request: Request) -> Any:
         return await act(request, str, claim_as)
 
     @router.post("/beat")
-    async def beat(request: Request) -> Any:
-        return await act(request, str, desk.beat)
+    async def heartbeat(request: Request) -> Any:
+        return await act(request, str, api.heartbeat)
 
     @router.post("/keep")
-    async def keep(request: Request) -> Any:
-        return await act(request, FinishedTrial, desk.keep)
+    async def save_trial(request: Request) -> Any:
+        return await act(request, FinishedTrial, api.save_trial)
 
     @router.post("/close")
     async def close(request: Request) -> Any:
-        return await act(request, JobOutcome, desk.close)
+        return await act(request, JobOutcome, api.close)
 
     @router.get("/source/info/refs")
     @router.post("/source/git-upload-pack")
     async def source(request: Request) -> Any:
-        ticket = JobToken.from_bearer(_bearer(request))
-        repository = await run_in_threadpool(_source_for, service, ticket)
+        token = JobToken.from_bearer(_bearer(request))
+        repository = await run_in_threadpool(_source_for, service, token)
         asked = await _body(request, LARGE_BYTES) if request.method == "POST" else None
-        chunks = upload(repository, asked)
+        chunks = upload_pack(repository, asked)
         await run_in_threadpool(next, chunks)
         kind = "advertisement" if asked is None else "result"
         return StreamingResponse(chunks, media_type=f"application/x-git-upload-pack-{kind}")

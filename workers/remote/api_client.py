@@ -26,21 +26,21 @@ class HttpRunnerApi:
         self.url, self._token = f"{url.rstrip('/')}/desk", token
         self._client = httpx.Client(timeout=httpx.Timeout(60, connect=5))
 
-    def greet(self, greeting: Registration) -> RegistrationReply:
-        return load(RegistrationReply, self._post("greet", self._token, greeting))
+    def greet(self, registration: Registration) -> RegistrationReply:
+        return load(RegistrationReply, self._post("greet", self._token, registration))
 
-    def claim(self, ticket: JobToken, runner: str) -> JobPayload | None:
-        orders = self._post("claim", ticket.bearer, runner)
+    def claim(self, token: JobToken, runner: str) -> JobPayload | None:
+        orders = self._post("claim", token.bearer, runner)
         return None if orders is None else load(JobPayload, orders)
 
-    def beat(self, ticket: JobToken, label: str) -> bool:
-        return bool(self._post("beat", ticket.bearer, label))
+    def heartbeat(self, token: JobToken, label: str) -> bool:
+        return bool(self._post("beat", token.bearer, label))
 
-    def keep(self, ticket: JobToken, finished: FinishedTrial) -> bool:
-        return bool(self._post("keep", ticket.bearer, finished))
+    def save_trial(self, token: JobToken, finished: FinishedTrial) -> bool:
+        return bool(self._post("keep", token.bearer, finished))
 
-    def close(self, ticket: JobToken, ending: JobOutcome) -> bool:
-        return bool(self._post("close", ticket.bearer, ending))
+    def close(self, token: JobToken, outcome: JobOutcome) -> bool:
+        return bool(self._post("close", token.bearer, outcome))
 
     def _post(self, action: str, bearer: str, value: object) -> Any:
         body, headers = json.dumps(dump(value)).encode(), {"Authorization": f"Bearer {bearer}"}

@@ -17,7 +17,7 @@ from triage.base.errors import InputError, ServiceError
 from triage.base.git import GitError, Repository
 from workers.system.folders import remove_tree
 
-Insist = Callable[[Callable[[], str]], str]
+Retry = Callable[[Callable[[], str]], str]
 TRIM_SECONDS = 3600
 # git's own word for it. The service's source may be shallow, and then a depth must be given.
 ALL_HISTORY = 2**31 - 1
@@ -40,7 +40,7 @@ _OPTIONS = {
 class _Clone(Repository):
     """Any command may fetch. One that fails for that must not pass for a fault in the checkout."""
 
-    insist: Insist = field(kw_only=True, repr=False, compare=False)
+    retry: Retry = field(kw_only=True, repr=False, compare=False)
 
     def git(self, *arguments: str, stdin: str | None = None, allowed: Sequence[int] = (0,)) -> str:
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -58,7 +58,7 @@ class _Clone(Repository):
                 fault = ServiceError if lasting or time.monotonic() > deadline else Unreachable
                 raise fault(f"the service does not give the source ({said[:300]})") from None
 
-        return self.insist(attempt)
+        return self.retry(attempt)
 
 
 @contextmanager
@@ -68,33 +68,33 @@ def _locked(path: Path, kind: int) -> Iterator[None]:
         yield
 
 
-class Clones:
-    def __init__(self, folder: Path, url: str, most_bytes: float, insist: Insist) -> None:
-        self._folder, self._url, self._most_bytes, self._insist = folder, url, most_bytes, insist
+class CloneCache:
+    def __init__(self, folder: Path, url: str, most_bytes: float, retry: Retry) -> None:
+        self._folder, self._url, self._most_bytes, self._insist = folder, url, most_bytes, retry
         # One mapping for all jobs, since a kept checkout goes on using its source.
         self._variables: dict[str, str] = {}
         self._fetched: set[tuple[Path, str]] = set()
         self._heads: dict[Path, str] = {}
         self._in_use, self._next_trim = ExitStack(), 0.0
 
-    def source_of(self, ticket: JobToken, orders: JobPayload) -> Repository:
+    def source_of(self, token: JobToken, orders: JobPayload) -> Repository:
         """Nothing removes it until `release`."""
         if not all(re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", sha) for sha in orders.commits):
             raise InputError("the job names something that is not a commit")
         self._folder.mkdir(parents=True, exist_ok=True)
-        self._authorise(ticket)
+        self._authorise(token)
         place = self._folder / digest((orders.repository or "").lower() or orders.path)
         self._in_use.enter_context(_locked(place.with_suffix(".use"), fcntl.LOCK_SH))
         with _locked(place.with_suffix(".fetch"), fcntl.LOCK_EX):
             path = next(place.glob("*.git"), None) or self._create(place, orders.main)
-            clone = _Clone(path, self._variables, insist=self._insist)
+            clone = _Clone(path, self._variables, retry=self._insist)
             self._fetch(clone, orders)
         return clone
 
-    def _authorise(self, ticket: JobToken) -> None:
+    def _authorise(self, token: JobToken) -> None:
         """By environment, so that the token is in no argument or file."""
         options = _OPTIONS | {"remote.origin.url": self._url}
-        options["http.extraHeader"] = f"Authorization: Bearer {ticket.bearer}"
+        options["http.extraHeader"] = f"Authorization: Bearer {token.bearer}"
         self._variables["GIT_CONFIG_COUNT"] = str(len(options))
         for n, (key, value) in enumerate(options.items()):
             self._variables |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}

@@ -22,7 +22,7 @@ from triage.base.interrupts import DeferredInterrupt, deferred_interrupts
 from workers import queues
 from workers.job_worker import JobWorker
 from workers.remote.api_client import HttpRunnerApi
-from workers.remote.clones import Clones
+from workers.remote.clones import CloneCache
 from workers.runner_host import RunnerHost
 
 POLL_SECONDS = 0.2
@@ -53,15 +53,15 @@ def reserve_name(home: Path, chosen: str | None) -> Iterator[str]:
 
 
 class RemoteRunner:
-    def __init__(self, name: str, home: Path, runner_host: RunnerHost, desk: HttpRunnerApi) -> None:
-        self._premises, self._desk = runner_host, desk
+    def __init__(self, name: str, home: Path, runner_host: RunnerHost, api: HttpRunnerApi) -> None:
+        self._premises, self._api = runner_host, api
         most = runner_host.configuration.runner.source_cache_gib * 2**30
-        self._clones = Clones(
-            home / "sources", f"{desk.url}/source", most, lambda call: self._shift.insist(call)
+        self._clones = CloneCache(
+            home / "sources", f"{api.url}/source", most, lambda call: self._worker.retry(call)
         )
-        self._shift: JobWorker = JobWorker(name, home, desk, self._clones.source_of, runner_host)
-        self._shift.on_sickness = self._fell_sick
-        self._greeting = Registration(
+        self._worker: JobWorker = JobWorker(name, home, api, self._clones.source_of, runner_host)
+        self._worker.on_sickness = self._fell_sick
+        self._registration = Registration(
             name, secrets.token_hex(8), runner_host.machine, runner_host.cards()
         )
         self._stopping, self._rest_until = threading.Event(), 0.0
@@ -74,12 +74,12 @@ class RemoteRunner:
         self._jobs_database = jobs_database
         # It learns its queue as one that is away. Were it counted as back at each failed start,
         # its work would never move.
-        asking = replace(self._greeting, first=True, leaving=True)
-        welcome = self._shift.insist(lambda: self._desk.greet(asking))
+        asking = replace(self._registration, first=True, leaving=True)
+        welcome = self._worker.retry(lambda: self._api.greet(asking))
         try:
             with deferred_interrupts() as interrupt:
                 self._listen(jobs_database, welcome.queue)
-                if self._greeting.cards:
+                if self._registration.cards:
                     threading.Thread(target=self._watch_cards, daemon=True).start()
                 while not interrupt.received:
                     welcome = self._greet() or welcome
@@ -99,7 +99,9 @@ class RemoteRunner:
         if obstacle := queues.why_unusable(url):
             raise ServiceError(obstacle)
         # A new id for each process: the service, not DBOS, gives a dead one's job out again.
-        queues.configure(url, f"{self._greeting.name}-{self._greeting.process}", migrate=False)
+        queues.configure(
+            url, f"{self._registration.name}-{self._registration.process}", migrate=False
+        )
         DBOS.listen_queues([queue])
         try:
             DBOS.launch()
@@ -110,8 +112,8 @@ class RemoteRunner:
                 on_conflict="always_update",
             )
         except Exception as error:
-            raise ServiceError(queues.complaint(error)) from None
-        _log.info("taking jobs", extra={"runner": self._greeting.name, "queue": queue})
+            raise ServiceError(queues.describe_error(error)) from None
+        _log.info("taking jobs", extra={"runner": self._registration.name, "queue": queue})
 
     def _look_for_more(self, queue: str) -> None:
         if not self._stopping.is_set():
@@ -123,7 +125,7 @@ class RemoteRunner:
             if self._stopping.is_set():
                 return
         try:
-            self._shift.work_on(ticket)
+            self._worker.run_job(ticket)
         except Exception:
             _log.exception("a job was dropped", extra={"dispatch": ticket.dispatch})
         finally:
@@ -133,7 +135,7 @@ class RemoteRunner:
             pass
 
     def _must_rest(self) -> bool:
-        sick = [bool(card.sick) for card in self._greeting.cards]
+        sick = [bool(card.sick) for card in self._registration.cards]
         return any(sick) and (all(sick) or time.monotonic() < self._rest_until)
 
     def _fell_sick(self) -> None:
@@ -143,7 +145,7 @@ class RemoteRunner:
 
     def _check_cards(self) -> None:
         cards = self._premises.cards()
-        self._greeting = replace(self._greeting, cards=cards)
+        self._registration = replace(self._registration, cards=cards)
 
     def _watch_cards(self) -> None:
         """Apart from the greetings, which a tool that hangs must not hold up."""
@@ -164,7 +166,7 @@ class RemoteRunner:
         if (first and leaving) or not (leaving or self._can_take_tickets()):
             return None
         try:
-            welcome = self._desk.greet(replace(self._greeting, first=first, leaving=leaving))
+            welcome = self._api.greet(replace(self._registration, first=first, leaving=leaving))
             self._welcomed.set()
         except Unreachable as error:
             if self._heard:
@@ -178,6 +180,6 @@ class RemoteRunner:
         self._stopping.set()
         with suppress(TriageError):
             self._greet()
-        self._shift.drain(self._premises.configuration.runner.drain_seconds, interrupt)
+        self._worker.drain(self._premises.configuration.runner.drain_seconds, interrupt)
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=2)
-        self._desk.disconnect()
+        self._api.disconnect()

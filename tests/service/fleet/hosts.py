@@ -15,8 +15,8 @@ from triage.base.settings import Configuration
 from triage.cli.service_setup import detect_runner_host
 from triage.reports.markdown import markdown
 from triage.reports.report import report_of
-from triage.service.fleet.git_server import source_of
-from triage.service.fleet.registration import greet
+from triage.service.fleet.git_server import job_source
+from triage.service.fleet.registration import register_runner
 from triage.service.fleet.runner_api import DatabaseRunnerApi
 from triage.service.fleet.sending import next_to_send
 from triage.store.database import read_session
@@ -78,11 +78,11 @@ class Host:
         with self._on_it():
             self.runner_host = detect_runner_host(Configuration.model_validate(own), is_local=False)
         self.queue, service = self.runner_host.machine.queue, site.service
-        desk, home = DatabaseRunnerApi(service.database), self.vendors.folder / "home"
-        self.shift = JobWorker(
-            name, home, desk, lambda _, o: source_of(service, o), self.runner_host
+        api, home = DatabaseRunnerApi(service.database), self.vendors.folder / "home"
+        self.worker = JobWorker(
+            name, home, api, lambda _, o: job_source(service, o), self.runner_host
         )
-        self.shift.on_sickness = self.greet
+        self.worker.on_sickness = self.greet
         self.greet()
 
     def _on_it(self):
@@ -91,14 +91,16 @@ class Host:
     def greet(self, **more):
         with self._on_it():
             machine, cards = self.runner_host.machine, self.runner_host.cards()
-        greet(self.site.service, Registration(self.name, "process", machine, cards, **more))
+        register_runner(
+            self.site.service, Registration(self.name, "process", machine, cards, **more)
+        )
 
     def work(self):
         """Returns how many tickets it took."""
         own = [each for each in waiting(self.site) if each.queue == self.queue]
         with self._on_it():
             for dispatch in own:
-                self.shift.work_on(JobToken(dispatch.id, dispatch.token))
+                self.worker.run_job(JobToken(dispatch.id, dispatch.token))
         return len(own)
 
 
@@ -113,7 +115,7 @@ def drive(site, *hosts):
     while sum(host.work() for host in hosts):
         site.settle()
     for host in hosts:
-        host.shift._workbench.close()
+        host.worker._executors.close()
 
 
 def report(site, number=1):

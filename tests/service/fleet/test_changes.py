@@ -26,10 +26,15 @@ from triage.ingest.logs.model import Environment
 from triage.investigation.groups import judge_at
 from triage.investigation.rounds import setup_of, workplace_of
 from triage.reports.machines import machine_finding
-from triage.service.fleet.assignments import _surveyed, refreshed
-from triage.service.fleet.cross_checks import _counted
-from triage.service.fleet.matching import Offer, RunnerChoice, options
-from triage.service.fleet.routing import _like_the_round, _workplace, placed, round_context
+from triage.service.fleet.assignments import _survey, with_local_changes
+from triage.service.fleet.cross_checks import _result_of
+from triage.service.fleet.matching import Offer, RunnerChoice, rank_runners
+from triage.service.fleet.routing import (
+    _job_config,
+    _round_requirements,
+    assign_runner,
+    round_context,
+)
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.state import Waiting
 from triage.service.scheduler.reconciler import reconcile
@@ -68,7 +73,7 @@ def test_machines_are_compared_only_under_the_same_conditions_at_the_same_commit
 
     def finding(*there):
         seat, hit = Assignment(Placement(), "kind", "Linux", ()), tally("failed", 5)
-        visits = CrossChecks((_counted(seat, "main", there, None),))
+        visits = CrossChecks((_result_of(seat, "main", there, None),))
         known = {"reproduction": Reproduction(None, SearchResult((hit,), hit)), "elsewhere": visits}
         return machine_finding(Facts(replace(REQUEST, seat=seat), **known))
 
@@ -81,9 +86,9 @@ def test_machines_are_compared_only_under_the_same_conditions_at_the_same_commit
 def test_a_stand_in_has_the_system_that_the_test_fails_on():
     evidence = replace(REQUEST.evidence, environment=Environment(system="macos"))
     seat = Assignment(Placement("mac", "cpu"), "kind", "Darwin", (), os="macos")
-    need = _like_the_round(replace(REQUEST, evidence=evidence, seat=seat))
+    need = _round_requirements(replace(REQUEST, evidence=evidence, seat=seat))
     offers = [Offer(name, name, replace(CPU, os=name)) for name in ("linux", "macos")]
-    assert [option.offer.name for option in options(need, offers)] == ["macos"]
+    assert [option.offer.name for option in rank_runners(need, offers)] == ["macos"]
 
 
 def test_nothing_is_proved_under_settings_with_which_the_test_does_not_fail(site):
@@ -111,8 +116,8 @@ def test_a_service_that_moves_to_another_processor_reuses_none_of_its_runs(site,
         site.settle()
         with ExitStack() as cleanups:
             ctx = ReconcileContext(site.service, 1, cleanups)
-            anew = placed(ctx, ReconcileContext.request)
-            return setup_of(anew, _workplace(ctx, anew)), round_context(ctx).moved
+            anew = assign_runner(ctx, ReconcileContext.request)
+            return setup_of(anew, _job_config(ctx, anew)), round_context(ctx).moved
 
     site.proved()
     first, row = this_machine(), site.rows(InvestigationRow)[0]
@@ -128,7 +133,7 @@ def test_an_unfinished_round_starts_again_under_other_settings_or_packages(site)
     site.ask()
 
     def look(machine):
-        site.service.lingerers = threading.Semaphore(0)
+        site.service.job_wait_slots = threading.Semaphore(0)
         with site.service.database.begin() as session:
             store_runner(session, LOCAL, LOCAL, machine)
         reconcile(site.service, 1)
@@ -150,7 +155,7 @@ def test_a_runner_refuses_a_job_for_cards_or_packages_that_it_no_longer_has(site
     place = replace(PLACE, interpreters=(python,), family="cuda", cards=machine.devices)
 
     def take(**changes):
-        return runner_host.fitted(JobSpec(VERSION, "Observe", {}, replace(place, **changes)))
+        return runner_host.adapt_job(JobSpec(VERSION, "Observe", {}, replace(place, **changes)))
 
     assert take().job_config.cards == machine.devices
     with pytest.raises(InputError, match="cards or their driver have changed"):
@@ -175,14 +180,14 @@ def test_a_runner_refuses_a_job_once_the_images_name_stands_for_other_packages(s
 
     host = Host(site, "box", settings=settings)
     monkeypatch.setenv("PATH", host.vendors.variables["PATH"])
-    (python,) = host.runner_host.surveyed("acme/ci:7").machine.interpreters["*"]
+    (python,) = host.runner_host.survey("acme/ci:7").machine.interpreters["*"]
     job = JobSpec(VERSION, "Observe", {}, replace(PLACE, interpreters=(python,), image="acme/ci:7"))
-    assert host.runner_host.fitted(job).job_config.image == "acme/ci:7"
+    assert host.runner_host.adapt_job(job).job_config.image == "acme/ci:7"
     (packages,) = host.vendors.folder.glob("python/lib/*/site-packages")
     (packages / "numpy-9.dist-info").mkdir()
     (host.vendors.folder / "another-id").touch()
     with pytest.raises(InputError, match="acme/ci:7 has other packages here"):
-        host.runner_host.fitted(job)
+        host.runner_host.adapt_job(job)
 
 
 def test_a_runner_that_starts_again_is_asked_anew_what_its_image_holds(site):
@@ -194,10 +199,10 @@ def test_a_runner_that_starts_again_is_asked_anew_what_its_image_holds(site):
     )
 
     def surveys_so_far():
-        site.service.lingerers = threading.Semaphore(0)
+        site.service.job_wait_slots = threading.Semaphore(0)
         with ExitStack() as cleanups, suppress(Waiting):
             ctx = ReconcileContext(site.service, 1, cleanups)
-            _surveyed(ctx, ctx.request(), option)
+            _survey(ctx, ctx.request(), option)
         return len(site.rows(JobRow, experiment="Survey"))
 
     assert (surveys_so_far(), surveys_so_far()) == (1, 1)
@@ -209,7 +214,7 @@ def test_the_service_reuses_the_command_lines_runs_only_under_the_same_mask(monk
     def setup_under(mask):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", mask)
         local = replace(CPU, masks=detect_runner_host(Configuration()).machine.masks)
-        return setup_of(refreshed(begun, local), PLACE)
+        return setup_of(with_local_changes(begun, local), PLACE)
 
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")
     begun = replace(REQUEST, masks=device_masks())

@@ -10,7 +10,7 @@ from triage.analysis.jobs.experiments import Device
 from triage.analysis.jobs.machines import LOCAL, Machine
 from triage.analysis.jobs.spec import Interpreter
 from triage.ingest.logs.model import Environment
-from triage.service.fleet.matching import Offer, RunnerRequirements, lesser_needs, options
+from triage.service.fleet.matching import Offer, RunnerRequirements, rank_runners, with_fallbacks
 
 PYTHONS = {"acme/widgets": (Interpreter("/bin/python", "3.12.1"),)}
 IMAGE = "ghcr.io/acme/ci:1"
@@ -27,7 +27,7 @@ def need(family=None, count=1, **ci):
 
 
 def order(wanted, offers):
-    return [option.offer.name for option in options(wanted, offers)]
+    return [option.offer.name for option in rank_runners(wanted, offers)]
 
 
 @pytest.mark.parametrize("family", ["cuda", "rocm", "xpu"])
@@ -56,7 +56,7 @@ def test_only_runners_that_can_serve():
         ),
         offer("a mac", card, card, os="macos"),
     ]
-    (only,) = options(replace(need("cuda", 2), systems=("linux",)), offers)
+    (only,) = rank_runners(replace(need("cuda", 2), systems=("linux",)), offers)
     assert (only.offer.name, only.placement.family, only.placement.device_count) == (
         "able",
         "cuda",
@@ -70,7 +70,7 @@ def test_mig_instances_serve_no_distributed_test():
 
 
 def test_cpu_work_takes_a_gpu_runner_last_and_none_of_its_cards():
-    found = options(need(), [offer("gpu", Device("cuda")), offer(LOCAL), offer("cpu")])
+    found = rank_runners(need(), [offer("gpu", Device("cuda")), offer(LOCAL), offer("cpu")])
     assert [(option.offer.name, option.placement.family) for option in found] == [
         ("cpu", "cpu"),
         (LOCAL, "cpu"),
@@ -85,7 +85,7 @@ def test_a_test_that_may_fail_anywhere_still_prefers_cis_family():
 
 
 def test_without_the_hardware_a_cpu_is_left():
-    found = [order(lesser, [offer("cpu")]) for lesser in lesser_needs(need("rocm"))]
+    found = [order(lesser, [offer("cpu")]) for lesser in with_fallbacks(need("rocm"))]
     assert found == [[], [], ["cpu"]]
 
 
@@ -94,7 +94,7 @@ def test_cis_image_is_used_only_where_it_is_allowed():
         offer("other", images=("ghcr.io/other/*:*",)),
         offer("ok", images=("ghcr.io/acme/*:*",)),
     ]
-    found = options(need(image=IMAGE), offers)
+    found = rank_runners(need(image=IMAGE), offers)
     assert [(option.offer.name, option.placement.image) for option in found] == [
         ("ok", IMAGE),
         ("other", None),

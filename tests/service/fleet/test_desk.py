@@ -19,8 +19,8 @@ from triage.analysis.jobs.protocol import FinishedTrial, JobOutcome, JobToken, R
 from triage.analysis.jobs.trials import Conditions, Trial
 from triage.base.codec import dump
 from triage.base.errors import InputError
-from triage.service.fleet.maintenance import expire_silent_runners, forget_the_old
-from triage.service.fleet.offers import offers_of
+from triage.service.fleet.maintenance import expire_silent_runners, prune_fleet_history
+from triage.service.fleet.offers import load_offers
 from triage.store.columns import now
 from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.dispatches import DispatchRow
@@ -36,17 +36,17 @@ HOUR = timedelta(hours=1)
 
 
 @pytest.fixture
-def desk(site, monkeypatch):
+def api(site, monkeypatch):
     monkeypatch.setenv("TRIAGE_RUNNER_TOKEN", "shared-secret")
     monkeypatch.setenv("TRIAGE_JOBS_DATABASE_URL", "postgresql:///never-opened")
     site.configure(NO_LOCAL_RUNNER + "[fleet]\nattempts = 2", publish=False)
-    desk = HttpRunnerApi("http://localhost", "shared-secret")
-    desk.disconnect()
-    with TestClient(create_app(site.service, "127.0.0.1")) as desk._client:
-        desk.greet(Registration("a", "first process", CPU, first=True))
+    api = HttpRunnerApi("http://localhost", "shared-secret")
+    api.disconnect()
+    with TestClient(create_app(site.service, "127.0.0.1")) as api._client:
+        api.greet(Registration("a", "first process", CPU, first=True))
         site.ask()
         site.settle()
-        yield desk
+        yield api
 
 
 def ticket_in(site):
@@ -64,30 +64,30 @@ def states(site):
 
 
 def test_a_dead_runners_job_moves_on_with_its_runs_and_its_late_words_are_ignored(
-    either_database, site, desk
+    either_database, site, api
 ):
     first = ticket_in(site)
-    assert desk.claim(first, "a") == desk.claim(first, "a") is not None
-    assert desk.claim(first, "b") is None
-    assert desk.keep(first, FINISHED) and desk.keep(first, FINISHED)
+    assert api.claim(first, "a") == api.claim(first, "a") is not None
+    assert api.claim(first, "b") is None
+    assert api.save_trial(first, FINISHED) and api.save_trial(first, FINISHED)
     change(site, DispatchRow, heard_at=now() - HOUR)
     expire_silent_runners(site.service)
     site.settle()
     assert states(site) == ["lost", "waiting"]
-    assert not desk.beat(first, "still here")
-    assert not desk.keep(first, replace(FINISHED, trial=replace(TRIAL, key="late")))
-    assert not desk.close(first, JobOutcome("answered", {"trials": [], "verdicts": []}))
+    assert not api.heartbeat(first, "still here")
+    assert not api.save_trial(first, replace(FINISHED, trial=replace(TRIAL, key="late")))
+    assert not api.close(first, JobOutcome("answered", {"trials": [], "verdicts": []}))
     assert [run.key for run in site.rows(RunRow)] == ["key"]
     assert [job.answer for job in site.rows(JobRow)] == [None]
 
     change(site, DispatchRow, ended_at=now() - 200 * HOUR)
     change(site, RunnerRow, away=True, changed_at=now() - 200 * HOUR)
-    forget_the_old(site.service)
+    prune_fleet_history(site.service)
     assert (states(site), site.rows(RunnerRow), len(site.rows(RunRow))) == ([], [], 1)
 
 
-def test_our_own_outage_kills_no_runner_but_silence_does(site, desk):
-    desk.claim(ticket_in(site), "a")
+def test_our_own_outage_kills_no_runner_but_silence_does(site, api):
+    api.claim(ticket_in(site), "a")
 
     def silent_for_an_hour():
         change(site, DispatchRow, heard_at=now() - HOUR)
@@ -101,31 +101,31 @@ def test_our_own_outage_kills_no_runner_but_silence_does(site, desk):
     assert silent_for_an_hour() == (["lost"], True)
 
 
-def test_a_restarted_runner_loses_its_job_at_once_and_its_namesake_is_refused(site, desk):
-    desk.claim(ticket_in(site), "a")
-    desk.greet(Registration("a", "second process", CPU, first=True))
+def test_a_restarted_runner_loses_its_job_at_once_and_its_namesake_is_refused(site, api):
+    api.claim(ticket_in(site), "a")
+    api.greet(Registration("a", "second process", CPU, first=True))
     assert states(site) == ["lost"]
     with pytest.raises(InputError, match="another runner has taken the name a"):
-        desk.greet(Registration("a", "first process", CPU))
+        api.greet(Registration("a", "first process", CPU))
 
 
-def test_jobs_that_are_handed_back_slow_down_and_only_failures_block(site, desk):
+def test_jobs_that_are_handed_back_slow_down_and_only_failures_block(site, api):
     endings = [JobOutcome("withdrawn")] * 3 + [JobOutcome("answered", {"trials": 1})]
-    for number, ending in enumerate([*endings, JobOutcome("failed", reason="the disk is full")]):
+    for number, outcome in enumerate([*endings, JobOutcome("failed", reason="the disk is full")]):
         dispatch = site.rows(DispatchRow)[-1]
         delay = round((dispatch.due_at - dispatch.created_at).total_seconds())
         assert delay == (0, 0, 1, 2, 4)[number]
-        assert desk.close(JobToken(dispatch.id, dispatch.token), ending)
+        assert api.close(JobToken(dispatch.id, dispatch.token), outcome)
         site.settle()
     assert states(site) == ["withdrawn"] * 3 + ["failed"] * 2
     assert site.investigation().facts.conclusion.reason.endswith("last because the disk is full")
 
 
-def test_a_test_that_keeps_breaking_cards_is_blocked(site, desk):
+def test_a_test_that_keeps_breaking_cards_is_blocked(site, api):
     for _ in range(3):
         assert site.investigation().outcome is None
         dispatch = site.rows(DispatchRow)[-1]
-        desk.close(
+        api.close(
             JobToken(dispatch.id, dispatch.token), JobOutcome("sickened", reason="on a, lost")
         )
         site.settle()
@@ -133,15 +133,15 @@ def test_a_test_that_keeps_breaking_cards_is_blocked(site, desk):
     assert "a card fell sick 3 times" in site.investigation().facts.conclusion.reason
 
 
-def test_a_runner_with_no_card_left_is_given_no_cpu_work_either(site, desk):
+def test_a_runner_with_no_card_left_is_given_no_cpu_work_either(site, api):
     card = DeviceHealth(Device("cuda"), "cuda:0", sick="it is lost")
     assert waiting(site)
-    desk.greet(Registration("a", "first process", CPU, (card,)))
+    api.greet(Registration("a", "first process", CPU, (card,)))
     assert not waiting(site)
-    assert offers_of(site.service) == []
+    assert load_offers(site.service) == []
 
 
-def test_a_queue_holds_only_its_most_urgent_few(site, desk):
+def test_a_queue_holds_only_its_most_urgent_few(site, api):
     for _ in range(3):
         site.ask(site.upstream.open_issue(TITLE, site.issue.body))
     with site.service.database.begin() as session:
@@ -150,49 +150,49 @@ def test_a_queue_holds_only_its_most_urgent_few(site, desk):
     assert [dispatch.investigation_id for dispatch in waiting(site)] == [4, 1]
 
 
-def test_each_token_opens_only_its_own_door(site, desk, monkeypatch):
-    ticket, client = ticket_in(site), desk._client
+def test_each_token_opens_only_its_own_door(site, api, monkeypatch):
+    token, client = ticket_in(site), api._client
 
     def status(action, bearer, body=b'"a"', **headers):
         headers["Authorization"] = f"Bearer {bearer}"
         return client.post(f"/desk/{action}", content=body, headers=headers).status_code
 
-    greeting = json.dumps(dump(Registration("b", "process", CPU)))
-    assert [status("greet", each, greeting) for each in ("", ticket.bearer)] == [401, 401]
-    for bearer in ("shared-secret", f"{ticket.dispatch}.", f"2.{ticket.token}", "9" * 30 + ".x"):
+    registration = json.dumps(dump(Registration("b", "process", CPU)))
+    assert [status("greet", each, registration) for each in ("", token.bearer)] == [401, 401]
+    for bearer in ("shared-secret", f"{token.dispatch}.", f"2.{token.token}", "9" * 30 + ".x"):
         for action in ("claim", "beat", "keep", "close", "source/git-upload-pack"):
             assert status(action, bearer) == 410
     for name in ("local", "actions/linux", "a b", ""):
         with pytest.raises(InputError, match="cannot be a runner's name"):
-            desk.greet(Registration(name, "process", CPU, first=True))
+            api.greet(Registration(name, "process", CPU, first=True))
     for body in (b"{", b"[]", b"\xff", b"[" * 100_000):
-        assert status("keep", ticket.bearer, body) == 400
+        assert status("keep", token.bearer, body) == 400
     with pytest.raises(InputError, match="a run cannot take -5"):
-        desk.keep(ticket, replace(FINISHED, trial=replace(TRIAL, seconds=-5)))
+        api.save_trial(token, replace(FINISHED, trial=replace(TRIAL, seconds=-5)))
     monkeypatch.setattr("triage.web.runner_routes.LARGE_BYTES", 1000)
-    assert status("keep", ticket.bearer, b" " * 1001) == 413
+    assert status("keep", token.bearer, b" " * 1001) == 413
     packed = {"Content-Encoding": "gzip"}
-    assert status("keep", ticket.bearer, gzip.compress(b" " * 1001), **packed) == 413
+    assert status("keep", token.bearer, gzip.compress(b" " * 1001), **packed) == 413
     assert (states(site), site.rows(RunRow)) == (["waiting"], [])
 
 
-def test_metrics(either_database, site, desk):
+def test_metrics(either_database, site, api):
     def scrape():
         statements, engine = [], site.service.database.kw["bind"]
         sql.event.listen(
             engine, "before_cursor_execute", note := lambda *a: statements.append(a[2])
         )
-        text = desk._client.get("/metrics").text
+        text = api._client.get("/metrics").text
         sql.event.remove(engine, "before_cursor_execute", note)
         samples = (s for family in text_string_to_metric_families(text) for s in family.samples)
         return {(s.name, *s.labels.values()): s.value for s in samples}, len(statements)
 
     before, queries = scrape()
-    ticket = ticket_in(site)
-    desk.claim(ticket, "a")
+    token = ticket_in(site)
+    api.claim(token, "a")
     change(site, DispatchRow, started_at=now() - HOUR)
-    desk.close(ticket, JobOutcome("out-of-time"))
-    desk.greet(Registration("b", "process", CPU, first=True))
+    api.close(token, JobOutcome("out-of-time"))
+    api.greet(Registration("b", "process", CPU, first=True))
     for _ in range(2):
         site.ask(site.upstream.open_issue(TITLE, site.issue.body))
     site.settle()

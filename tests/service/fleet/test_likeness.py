@@ -17,8 +17,8 @@ from triage.ingest.logs.model import Environment
 from triage.ingest.logs.reader import read_log
 from triage.investigation.rounds import inputs_of, workplace_of
 from triage.reports.machines import comparison, differences, unlike_ci_caveat
-from triage.service.fleet.assignments import first_seat, seated
-from triage.service.fleet.matching import Offer, RunnerChoice, RunnerRequirements, options
+from triage.service.fleet.assignments import first_assignment, with_assignment
+from triage.service.fleet.matching import Offer, RunnerChoice, RunnerRequirements, rank_runners
 
 REQUEST = Request("main", CPU.interpreters["*"], "Linux")
 ROW = "|   0  {}    Off |   00000000:41:00.0 Off |      Off |\n"
@@ -80,7 +80,10 @@ def on(architecture, *cards):
 def placed_on(offer, ci):
     request = replace(REQUEST, evidence=Evidence(environment=ci))
     return Facts(
-        seated(request, first_seat(None, request, options(RunnerRequirements(None, ci), [offer])))
+        with_assignment(
+            request,
+            first_assignment(None, request, rank_runners(RunnerRequirements(None, ci), [offer])),
+        )
     )
 
 
@@ -118,7 +121,7 @@ def test_cis_architecture_is_preferred():
     offers = [on("x86_64"), on(None), on("aarch64", Device("cuda")), Offer("ci", "ci", unasked)]
     for job, name in (("linux-aarch64 / test", "aarch64"), ("linux-s390x / test", "ci")):
         assert (
-            options(RunnerRequirements(None, Environment(job_name=job)), offers)[0].offer.name
+            rank_runners(RunnerRequirements(None, Environment(job_name=job)), offers)[0].offer.name
             == name
         )
 

@@ -11,7 +11,7 @@ from tests.service.fleet.hosts import CPU
 from tests.services import until
 from triage.base.errors import ServiceError
 from triage.base.settings import Configuration
-from triage.service.fleet.registration import greet
+from triage.service.fleet.registration import register_runner
 from triage.store.database import postgresql_url
 from triage.store.tables.runners import RunnerRow
 from workers.remote.runner import RemoteRunner
@@ -20,24 +20,24 @@ from workers.remote.runner import RemoteRunner
 def listen(site, home, url, heard, over):
     """Until it is `over`. The service's own reception hears it, with no HTTP between."""
 
-    def hear(greeting):
-        if over.is_set() and not greeting.leaving:
+    def hear(registration):
+        if over.is_set() and not registration.leaving:
             raise KeyboardInterrupt
-        welcome = greet(site.service, greeting)
-        heard.append(greeting)
+        welcome = register_runner(site.service, registration)
+        heard.append(registration)
         return welcome
 
-    desk = SimpleNamespace(url="unused", greet=hear, disconnect=lambda: None)
+    api = SimpleNamespace(url="unused", greet=hear, disconnect=lambda: None)
     runner_host = SimpleNamespace(configuration=Configuration(), machine=CPU, cards=tuple)
     url = postgresql_url(url, "the URL").render_as_string(hide_password=False)
-    RemoteRunner("box", home, runner_host, desk).run(url)
+    RemoteRunner("box", home, runner_host, api).run(url)
 
 
 def test_a_start_without_the_jobs_database_is_not_a_return(site, tmp_path):
     heard, nowhere = [], f"postgresql://triage@/jobs?host={tmp_path}"
     with pytest.raises(ServiceError, match="cannot use the jobs database"):
         listen(site, tmp_path, nowhere, heard, threading.Event())
-    assert all(greeting.leaving for greeting in heard)
+    assert all(registration.leaving for registration in heard)
     assert site.rows(RunnerRow) == []
 
 

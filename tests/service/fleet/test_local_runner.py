@@ -18,7 +18,7 @@ from triage.ingest.evidence.model import Evidence
 from triage.ingest.issues.model import DisabledTest
 from triage.ingest.logs.model import Environment
 from triage.service.fleet.maintenance import expire_silent_runners
-from triage.service.fleet.routing import _like_the_round
+from triage.service.fleet.routing import _round_requirements
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.state import Waiting
 from triage.service.scheduler.reconciler import reconcile
@@ -39,12 +39,12 @@ def join(site, name, queue):
 def turned_off(site):
     """Investigation 1 was placed on the local runner, where its first job still waits."""
     site.configure(publish=False)
-    site.service.lingerers = threading.Semaphore(0)
+    site.service.job_wait_slots = threading.Semaphore(0)
     join(site, LOCAL, LOCAL)
     site.ask()
     reconcile(site.service, 1)
     site.configure(NO_LOCAL_RUNNER, publish=False)
-    site.service.lingerers = threading.Semaphore(0)
+    site.service.job_wait_slots = threading.Semaphore(0)
 
 
 def finish(site, **changes):
@@ -113,4 +113,4 @@ def test_the_command_lines_round_stays_only_in_the_foreground(site):
 def test_the_command_lines_round_moves_only_to_the_card_that_its_test_needs():
     evidence = Evidence(environment=Environment(family="cuda"))
     request = Request("main", (), "Linux", test=DisabledTest("test_a"), evidence=evidence)
-    assert _like_the_round(request).families == ("cuda",)
+    assert _round_requirements(request).families == ("cuda",)

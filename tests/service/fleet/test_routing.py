@@ -52,7 +52,7 @@ def until_reproduced(site, *hosts):
         assert sum(host.work() for host in hosts)
         site.settle()
     for host in hosts:
-        host.shift.drain(0)
+        host.worker.drain(0)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_a_finished_round_runs_on_a_named_runner_and_outlives_its_own(site):
     drive(site, own)
     python, setup = own.vendors.python, site.rows(RunRow)[0].setup
     assert run_alone(site, own, ReconcileContext.context).passed == 1
-    own.shift.drain(0)
+    own.worker.drain(0)
 
     other = Host(site, "other", faulty=True)
     there = run_alone(site, other, lambda work: context_on_runner(work, "Other", None))
@@ -161,7 +161,7 @@ def test_a_finished_round_runs_on_a_named_runner_and_outlives_its_own(site):
     assert run_alone(site, own, lambda work: context_on_runner(work, "own", None)).passed == 1
     assert run_alone(site, own, ReconcileContext.context).passed == 1
     assert "That machine has since gone" not in report(site)
-    other.shift.drain(0)
+    other.worker.drain(0)
 
 
 def test_a_round_whose_runners_are_gone_waits_and_then_starts_again(site):

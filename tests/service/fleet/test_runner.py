@@ -22,7 +22,7 @@ from triage.base.errors import InputError
 from triage.base.settings import Configuration
 from triage.cli.service_setup import detect_runner_host
 from triage.investigation.rounds import workplace_of
-from triage.service.fleet.registration import greet
+from triage.service.fleet.registration import register_runner
 from triage.store.tables.agenda import agenda_entry, wake
 from triage.store.tables.dispatches import DispatchRow, withdraw_jobs
 from triage.store.tables.investigations import JobRow
@@ -155,7 +155,7 @@ def pickled_columns(database):
 def test_a_ticket_that_was_taken_and_never_claimed_is_made_again(postgresql, site, monkeypatch):
     monkeypatch.setenv("TRIAGE_JOBS_DATABASE_URL", jobs := postgresql.new_database())
     site.configure(NO_LOCAL_RUNNER + "[fleet]\nsilence_seconds = 1e-9", publish=False)
-    greet(site.service, Registration("a", "process", CPU, first=True))
+    register_runner(site.service, Registration("a", "process", CPU, first=True))
     site.ask()
     site.settle()
 
@@ -219,14 +219,14 @@ def test_a_job_does_not_decide_what_it_may_see_or_use(vendors):
     )
     place = workplace_of(asked, asked.repository(None), runner_host.machine.interpreters[UPSTREAM])
     spec = JobSpec(1, "Observe", {}, place)
-    fitted = runner_host.fitted(spec).workplace
+    fitted = runner_host.adapt_job(spec).workplace
     assert (fitted.sandbox.enabled, fitted.sandbox.readable) == (True, ("/data",))
     assert (fitted.limits.parallel_runs, fitted.limits.run_seconds) == (3, 5)
     assert fitted.limits.memory_mib is None
     assert not fitted.profile.takes_from_host("TRIAGE_RUNNER_TOKEN")
     wider = (Interpreter(vendors.python, "3.11.0", folders=(str(Path.home()),)),)
     with pytest.raises(InputError, match="does not offer the interpreter"):
-        runner_host.fitted(replace(spec, workplace=replace(place, interpreters=wider)))
+        runner_host.adapt_job(replace(spec, workplace=replace(place, interpreters=wider)))
     with pytest.raises(InputError, match="only on the service's own machine"):
-        runner_host.fitted(replace(spec, experiment="RunAgent"))
-    assert "is not allowed on this host" in runner_host.surveyed("acme/ci:1").problem
+        runner_host.adapt_job(replace(spec, experiment="RunAgent"))
+    assert "is not allowed on this host" in runner_host.survey("acme/ci:1").problem

@@ -10,9 +10,9 @@ from triage.analysis.facts.results import Conclusion, Facts, Request
 from triage.analysis.jobs.experiments import Device
 from triage.analysis.jobs.machines import LOCAL, CrossCheck, CrossChecks
 from triage.ingest.logs.model import Environment
-from triage.service.fleet.assignments import first_seat, seated
+from triage.service.fleet.assignments import first_assignment, with_assignment
 from triage.service.fleet.cross_checks import _untried
-from triage.service.fleet.matching import Offer, RunnerRequirements, options
+from triage.service.fleet.matching import Offer, RunnerRequirements, rank_runners
 
 CPU_BUILD = "__version__ = '2.9.0+cpu'\nclass version: cuda = hip = None\n"
 CUDA_BUILD = """
@@ -44,8 +44,8 @@ def test_a_round_on_a_card_gets_only_the_interpreters_that_can_use_it(site, tmp_
 
     def pythons(source, *families, hinted=None):
         need = RunnerRequirements(source, Environment(), families, hinted)
-        choices = options(need, [Offer("box", host.queue, machine, machine.devices)])
-        seat = first_seat(None, Request("main", (), "", source), choices)
+        choices = rank_runners(need, [Offer("box", host.queue, machine, machine.devices)])
+        seat = first_assignment(None, Request("main", (), "", source), choices)
         return seat and [each.path for each in seat.interpreters]
 
     assert pythons("acme/both", "cuda") == [gpu]
@@ -63,11 +63,11 @@ def offer(queue, machine=A10G):
 
 def seat_on(offer):
     need = RunnerRequirements(None, Environment(), ("cuda",))
-    return first_seat(None, Request("main", (), ""), options(need, [offer]))
+    return first_assignment(None, Request("main", (), ""), rank_runners(need, [offer]))
 
 
 def untried(own, offers, *visits):
-    request = seated(Request("main", (), ""), seat_on(own))
+    request = with_assignment(Request("main", (), ""), seat_on(own))
     lacking = Conclusion("needs-hardware", "cuda")
     facts = Facts(request, conclusion=lacking, elsewhere=CrossChecks(visits))
     return [option.offer.queue for option in _untried(facts, offers)]

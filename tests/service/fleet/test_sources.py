@@ -12,16 +12,16 @@ from triage.analysis.jobs.spec import Interrupted
 from triage.base.codec import dump, load
 from triage.base.git import git
 from triage.base.scratch_repository import ScratchRepository
-from triage.service.fleet.registration import greet
+from triage.service.fleet.registration import register_runner
 from triage.store.tables.dispatches import DispatchRow, withdraw_jobs
 from triage.web.server import listening, server_for
-from workers.remote.clones import Clones
+from workers.remote.clones import CloneCache
 
 
 @pytest.fixture
 def address(site):
     site.configure(NO_LOCAL_RUNNER, publish=False)
-    greet(site.service, Registration("a", "process", CPU, first=True))
+    register_runner(site.service, Registration("a", "process", CPU, first=True))
     with listening("127.0.0.1", 0) as listener:
         server = server_for(site.service, listener)
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -45,15 +45,17 @@ def test_history_comes_on_demand_while_the_job_lasts_and_the_clone_is_kept(site,
     old = [site.project.commit({"notes.txt": f"version {n}"}) for n in range(3)]
     site.upstream.push(site.project)
     site.upstream.private = True
-    ticket, orders = job_in(site)
-    one, other = (Clones(tmp_path / "sources", address, 0, lambda call: call()) for _ in range(2))
-    source = one.source_of(ticket, orders)
+    token, orders = job_in(site)
+    one, other = (
+        CloneCache(tmp_path / "sources", address, 0, lambda call: call()) for _ in range(2)
+    )
+    source = one.source_of(token, orders)
     assert source.git("rev-list", "-3", "HEAD").split() == old[::-1]
     with ScratchRepository.temporary(source) as scratch:
         assert scratch.at(old[1]).read("notes.txt") == "version 1"
-    assert ticket.token not in (source.path / "config").read_text()
+    assert token.token not in (source.path / "config").read_text()
 
-    assert other.source_of(ticket, orders) == source
+    assert other.source_of(token, orders) == source
     other.release()
     assert source.at(old[1]).read("notes.txt") == "version 1"
     with site.service.database.begin() as session:
@@ -68,10 +70,10 @@ def test_a_shallow_local_checkout_is_served_too(site, address, tmp_path):
     head = site.project.commit({"notes.txt": "never pushed"})
     git(tmp_path, "clone", "-q", "--depth=1", site.project.path.as_uri(), "mine")
     git(tmp_path / "mine", *IDENTITY, "tag", "-am", "Release", "v1")
-    ticket, orders = job_in(site, repository=None, path=str(tmp_path / "mine"), main=head)
+    token, orders = job_in(site, repository=None, path=str(tmp_path / "mine"), main=head)
     orders = replace(orders, spec=replace(orders.spec, parameters={}, expected=None))
-    clones = Clones(tmp_path / "sources", address, 1e9, lambda call: call())
-    source = clones.source_of(ticket, orders)
+    clones = CloneCache(tmp_path / "sources", address, 1e9, lambda call: call())
+    source = clones.source_of(token, orders)
     assert source.git("rev-list", "HEAD").split() == [head]
     assert source.at(head).read("notes.txt") == "never pushed"
     assert source.git("describe") == "v1\n"

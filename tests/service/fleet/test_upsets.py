@@ -14,7 +14,7 @@ from triage.analysis.jobs.protocol import JobToken
 from triage.analysis.jobs.spec import VERSION, Interrupted, JobSpec
 from triage.base.settings import Configuration, ContainerSettings
 from triage.investigation.rounds import workplace_of
-from triage.service.fleet.actions.labels import offer_labels
+from triage.service.fleet.actions.labels import sync_label_runners
 from triage.service.scheduler.reconciler import reconcile
 from triage.store.service_lock import service_lock
 from triage.store.setup import open_database
@@ -63,7 +63,7 @@ def test_new_label_patterns_start_waiting_work_and_a_failed_survey_is_repeated(s
 
     actions = '[fleet]\nattempts = 1\n[actions]\nrepository = "acme/lab"\nlabels = ["ci-*"]'
     site.configure(NO_LOCAL_RUNNER + actions, publish=False)
-    offer_labels(site.service)
+    sync_label_runners(site.service)
     site.settle()
     (survey,) = site.rows(DispatchRow)
     assert survey.queue == "actions/ci-machine"
@@ -81,7 +81,7 @@ def test_a_local_job_whose_claim_goes_wrong_is_not_left_open(site, monkeypatch):
     with site.service.database.begin() as session:
         store_runner(session, LOCAL, LOCAL, CPU)
     site.ask()
-    site.service.lingerers = threading.Semaphore(0)
+    site.service.job_wait_slots = threading.Semaphore(0)
     reconcile(site.service, 1)
     with site.service.database.begin() as session:
         dispatch = session.get_one(DispatchRow, 1)
@@ -103,13 +103,13 @@ def test_a_surveys_pull_can_be_stopped(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{docker.parent}:/usr/bin:/bin")
     containers = ContainerSettings(images=("acme/ci:*",), engine="docker")
     configuration = Configuration(containers=containers)
-    workbench = ExecutorCache(tmp_path, RunnerHost(configuration, None, CPU, True))
+    executors = ExecutorCache(tmp_path, RunnerHost(configuration, None, CPU, True))
     place = workplace_of(
         configuration, configuration.repository(None), (), Placement(image="acme/ci:7")
     )
     with ThreadPoolExecutor(1) as thread:
-        job = thread.submit(workbench(None), JobSpec(VERSION, "Survey", {}, place), None)
+        job = thread.submit(executors(None), JobSpec(VERSION, "Survey", {}, place), None)
         until(lambda: pulling.exists() or job.done())
-        workbench.interrupt()
+        executors.interrupt()
         with pytest.raises(Interrupted):
             job.result()

@@ -8,13 +8,13 @@ from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.limits import FOR_ANOTHER_RUNNER, SWEEP_ACTOR, capacity_for
 from triage.store.tables.agenda import AgendaRow, wake
 from triage.store.tables.investigations import InvestigationRow, TransitionRow
-from triage.store.tables.runners import RunnerWaitRow, want_nothing
+from triage.store.tables.runners import RunnerWaitRow, clear_runner_wait
 
 # `admit` comes sooner, but only in a repository that the service looks after.
-ROOM_SECONDS = 3600
+RECHECK_SECONDS = 3600
 
 
-def must_wait_for_room(ctx: ReconcileContext) -> bool:
+def must_wait_for_capacity(ctx: ReconcileContext) -> bool:
     """Call it when there is a runner to try. Unless it must wait, it now counts as in flight."""
     section, model = ctx.section, ctx.service.configuration.model
     with ctx.service.database.begin() as session:
@@ -23,10 +23,10 @@ def must_wait_for_room(ctx: ReconcileContext) -> bool:
         if want is None or row.outcome not in FOR_ANOTHER_RUNNER or not _is_a_sweeps(session, row):
             return False
         if capacity_for(session, row.source, section, model).free:
-            want_nothing(session, row.id)
+            clear_runner_wait(session, row.id)
             return False
         want.lacks_room = True
-    ctx.recheck_in(ROOM_SECONDS)
+    ctx.recheck_in(RECHECK_SECONDS)
     return True
 
 
@@ -47,5 +47,5 @@ def waiting_for_capacity(session: Session, source: str, most: int) -> list[int]:
 
 def admit(session: Session, source: str, most: int) -> None:
     for number in waiting_for_capacity(session, source, most):
-        want_nothing(session, number)
+        clear_runner_wait(session, number)
         wake(session, number)

@@ -24,22 +24,22 @@ if TYPE_CHECKING:
 
 SURVEY_MARK = "survey:"
 # Runners that were asked and could not serve may answer otherwise tomorrow.
-ASK_AGAIN_SECONDS = 3600
+SURVEY_RETRY_SECONDS = 3600
 
 
-def first_seat(
+def first_assignment(
     ctx: "ReconcileContext", request: Request, choices: Iterable[RunnerChoice]
 ) -> Assignment | None:
     """Raises Waiting while a runner is being asked."""
-    return next(filter(None, (_seat(ctx, request, option) for option in choices)), None)
+    return next(filter(None, (_assignment(ctx, request, choice) for choice in choices)), None)
 
 
-def seated(request: Request, seat: Assignment) -> Request:
+def with_assignment(request: Request, seat: Assignment) -> Request:
     here = {"interpreters": seat.interpreters, "machine": seat.system, "placement": seat.placement}
     return replace(request, **here, architecture=seat.architecture, seat=seat)  # type: ignore[arg-type]
 
 
-def refreshed(request: Request, local: Machine | None) -> Request:
+def with_local_changes(request: Request, local: Machine | None) -> Request:
     """With the service's own processor, packages and cards as of now, if it is placed there.
 
     Any other runner changes its queue along with those.
@@ -62,10 +62,10 @@ def refreshed(request: Request, local: Machine | None) -> Request:
         seat = replace(seat, architecture=local.architecture)
     has_cards, relocated = bool(local.devices), bool(local.first_system)
     seat = replace(seat, interpreters=interpreters, has_cards=has_cards, relocated=relocated)
-    return seated(request, seat)
+    return with_assignment(request, seat)
 
 
-def after(earlier: Machine | None, local: Machine) -> Machine:
+def mark_if_relocated(earlier: Machine | None, local: Machine) -> Machine:
     """The service's own machine, marked if its state has come from another."""
     first = (earlier.first_system or earlier.system) if earlier else None
     return replace(local, first_system=first if first != local.system else None)
@@ -76,17 +76,19 @@ def forget_surveys(session: Session, queue: str) -> None:
     session.execute(delete(MarkRow).where(MarkRow.name.startswith(f"{SURVEY_MARK}{queue}:")))
 
 
-def _seat(ctx: "ReconcileContext", request: Request, option: RunnerChoice) -> Assignment | None:
-    kind, advertised, problem = option.kind, option.offer.machine, None
+def _assignment(
+    ctx: "ReconcileContext", request: Request, choice: RunnerChoice
+) -> Assignment | None:
+    kind, advertised, problem = choice.kind, choice.offer.machine, None
     machine: Machine | None = advertised
-    if option.placement.image:
-        found = _surveyed(ctx, request, option)
+    if choice.placement.image:
+        found = _survey(ctx, request, choice)
         machine, problem = found.machine, found.problem
         if machine is None:
-            option = replace(option, placement=replace(option.placement, image=None))
-    if option.placement.image is None:
-        machine = advertised if advertised.described else _surveyed(ctx, request, option).machine
-    family, count = option.placement.family, option.placement.device_count
+            choice = replace(choice, placement=replace(choice.placement, image=None))
+    if choice.placement.image is None:
+        machine = advertised if advertised.described else _survey(ctx, request, choice).machine
+    family, count = choice.placement.family, choice.placement.device_count
     interpreters = machine.interpreters_for(request.repository, family) if machine else ()
     if machine is None or not interpreters:
         return None
@@ -95,12 +97,12 @@ def _seat(ctx: "ReconcileContext", request: Request, option: RunnerChoice) -> As
         return None
     described = (machine.system, interpreters, cards, advertised.labels, machine.os)
     apart = (bool(machine.devices), bool(advertised.first_system))
-    seat = Assignment(option.placement, kind, *described, machine.unsafe, problem, *apart)
+    seat = Assignment(choice.placement, kind, *described, machine.unsafe, problem, *apart)
     return replace(seat, architecture=machine.architecture)
 
 
-def _surveyed(ctx: "ReconcileContext", request: Request, option: RunnerChoice) -> SurveyResult:
-    service, placement, today = ctx.service, option.placement, now().date().isoformat()
+def _survey(ctx: "ReconcileContext", request: Request, choice: RunnerChoice) -> SurveyResult:
+    service, placement, today = ctx.service, choice.placement, now().date().isoformat()
     asked = digest(placement.image, placement.family, request.repository)
     name = f"{SURVEY_MARK}{placement.queue}:{asked}"
     with read_session(service.database) as session:
@@ -111,10 +113,10 @@ def _surveyed(ctx: "ReconcileContext", request: Request, option: RunnerChoice) -
     with service.database.begin() as session:
         known = {"token": uuid.uuid4().hex} | get_mark(session, name)
         set_mark(session, name, known)
-    row, place = ctx.row(), workplace_of(service.configuration, ctx.section, (), placement)
+    row, config = ctx.row(), workplace_of(service.configuration, ctx.section, (), placement)
     row.setup = digest(name, known["token"])
     job_client = job_client_for(
-        service, row, placement.queue, place, ctx.source, request.main, now(), True
+        service, row, placement.queue, config, ctx.source, request.main, now(), True
     )
     try:
         found = job_client.run(Survey(request.repository, today))

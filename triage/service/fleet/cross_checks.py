@@ -20,19 +20,19 @@ from triage.base.devices import Family
 from triage.base.document import plain
 from triage.investigation.steps.diagnose import search_for_failure
 from triage.reports.machines import describe_machine, hardware_needed
-from triage.service.fleet.admission import must_wait_for_room
-from triage.service.fleet.assignments import ASK_AGAIN_SECONDS, first_seat, seated
+from triage.service.fleet.admission import must_wait_for_capacity
+from triage.service.fleet.assignments import SURVEY_RETRY_SECONDS, first_assignment, with_assignment
 from triage.service.fleet.job_clients import JobFailed
 from triage.service.fleet.matching import (
     Offer,
     RunnerChoice,
     RunnerRequirements,
-    need_of,
-    options,
+    rank_runners,
+    requirements_of,
     wastes_a_gpu,
 )
-from triage.service.fleet.offers import offers_of, wait_for_one
-from triage.service.fleet.routing import context_at, has_changed, start_round
+from triage.service.fleet.offers import load_offers, wait_for_runner
+from triage.service.fleet.routing import context_at, setup_has_changed, start_round
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.requests import current_request
 from triage.service.runtime.state import Waiting
@@ -50,7 +50,7 @@ _FAILS_OTHERWISE, _OUT_OF_TIME = "it fails there in another way", "the runner ti
 _STOPPED = "by then it had stopped failing on the first runner too"
 
 
-def try_elsewhere(ctx: ReconcileContext) -> None:
+def run_cross_checks(ctx: ReconcileContext) -> None:
     while (row := ctx.row()).stage == Stage.FINISHED and row.outcome in _OUTCOMES:
         with read_session(ctx.service.database) as session:
             facts, commands = facts_of(session, row), unanswered_commands(session, row.id)
@@ -58,75 +58,77 @@ def try_elsewhere(ctx: ReconcileContext) -> None:
         if row.purpose != "investigate" or facts.request.seat is None:
             return
         # Under another set-up, a pass elsewhere would say nothing about the machine.
-        if row.outcome == "diagnosed" and (not _is_unexplained(facts) or has_changed(ctx)):
+        if row.outcome == "diagnosed" and (not _is_unexplained(facts) or setup_has_changed(ctx)):
             return
-        offers = offers_of(ctx.service, facts.request.evidence.environment.runner)
+        offers = load_offers(ctx.service, facts.request.evidence.environment.runner)
         choices = _untried(facts, offers)
         if choices and commands:
             ctx.recheck_in(30)
             return
         if choices:
             ctx.check_active()
-            if must_wait_for_room(ctx):
+            if must_wait_for_capacity(ctx):
                 return
-        seat = first_seat(ctx, facts.request, choices)
+        seat = first_assignment(ctx, facts.request, choices)
         if seat is None:
             if choices and row.outcome != "diagnosed":
-                ctx.recheck_in(ASK_AGAIN_SECONDS)
+                ctx.recheck_in(SURVEY_RETRY_SECONDS)
             if row.outcome != "diagnosed":
                 lacking = hardware_needed(facts) if row.outcome == "needs-hardware" else None
-                wait_for_one(ctx.service, row.id, lacking and f"a runner with {lacking}", offers)
+                wait_for_runner(ctx.service, row.id, lacking and f"a runner with {lacking}", offers)
             return
         if row.outcome == "needs-hardware":
             _start_on(ctx, row, facts, seat)
         else:
-            _visit(ctx, row, facts, seat)
+            _cross_check(ctx, row, facts, seat)
 
 
 def _is_unexplained(facts: Facts) -> bool:
     """Whether one try on another machine could tell something, and has yet to be made."""
     cause, tried = facts.cause, facts.elsewhere.visits
     return bool(cause and cause.kind == "unknown" and not cause.stopped) and not any(
-        visit.label for visit in tried
+        check.label for check in tried
     )
 
 
-def _need_of(facts: Facts) -> RunnerRequirements:
+def _requirements(facts: Facts) -> RunnerRequirements:
     assert facts.conclusion is not None
-    need, family = need_of(facts.request), facts.request.placement.family
+    required, family = requirements_of(facts.request), facts.request.placement.family
     if facts.conclusion.outcome == "needs-hardware":
         # Listing the tests may have shown a family that the issue does not name.
         lacking = (facts.conclusion.reason or "").split(" or ")
         families = tuple(family for family in get_args(Family) if family in lacking)
-        return replace(need, families=families or need.families)
+        return replace(required, families=families or required.families)
     if family in (None, "cpu"):
-        return need
-    return replace(need, families=need.families or (family,))
+        return required
+    return replace(required, families=required.families or (family,))
 
 
 def _untried(facts: Facts, offers: list[Offer]) -> list[RunnerChoice]:
     request, searched = facts.request, facts.cause is None
     assert request.seat is not None
-    visits = [visit for visit in facts.elsewhere.visits if searched or visit.label]
-    visits.append(_searched(request.seat, request.main, facts.reproduction))
+    visits = [check for check in facts.elsewhere.visits if searched or check.label]
+    visits.append(_search_result(request.seat, request.main, facts.reproduction))
     return [
-        option
-        for option in options(_need_of(facts), (offer for offer in offers if not offer.away))
-        if not wastes_a_gpu(option)
-        if not any(_stands_for(visit, option, request.repository) for visit in visits)
+        choice
+        for choice in rank_runners(
+            _requirements(facts), (offer for offer in offers if not offer.away)
+        )
+        if not wastes_a_gpu(choice)
+        if not any(_covers(check, choice, request.repository) for check in visits)
     ]
 
 
-def _stands_for(visit: CrossCheck, option: RunnerChoice, source: str | None) -> bool:
+def _covers(check: CrossCheck, choice: RunnerChoice, source: str | None) -> bool:
     """Where the test never ran, the packages may be why, so only that set-up has been tried."""
-    seat, placement = visit.seat, option.placement
-    if seat.kind != option.kind:
+    seat, placement = check.seat, choice.placement
+    if seat.kind != choice.kind:
         return False
-    if visit.runs or visit.problem in (_FAILS_OTHERWISE, _OUT_OF_TIME):
+    if check.runs or check.problem in (_FAILS_OTHERWISE, _OUT_OF_TIME):
         return True
     if seat.placement.queue == placement.queue == LOCAL and placement.image is None:
         # Any other runner changes its queue along with its packages.
-        return seat.interpreters == option.offer.machine.interpreters_for(source, placement.family)
+        return seat.interpreters == choice.offer.machine.interpreters_for(source, placement.family)
     return seat.placement.queue == placement.queue
 
 
@@ -137,15 +139,17 @@ def _start_on(
     assert own is not None
     # A search that has just found the failure is repeated on the same main.
     request = current_request(ctx) if row.outcome == "needs-hardware" else request
-    left = _searched(own, facts.request.main, facts.reproduction)
+    left = _search_result(own, facts.request.main, facts.reproduction)
     elsewhere = replace(facts.elsewhere, visits=(*facts.elsewhere.visits, left), stand_in=None)
     why = "a runner has the hardware: " if row.outcome == "needs-hardware" else "it failed "
-    kept = CrossChecks() if has_changed(ctx) else elsewhere
-    start_round(ctx, row, seated(request, seat), why, kept)
+    kept = CrossChecks() if setup_has_changed(ctx) else elsewhere
+    start_round(ctx, row, with_assignment(request, seat), why, kept)
     raise Waiting(None, 0)
 
 
-def _visit(ctx: ReconcileContext, row: InvestigationRow, facts: Facts, seat: Assignment) -> None:
+def _cross_check(
+    ctx: ReconcileContext, row: InvestigationRow, facts: Facts, seat: Assignment
+) -> None:
     # Each visit has the runner time of a round.
     context = context_at(ctx, seat, row.updated_at, as_a_round=facts.cause is None)
     main = facts.request.main
@@ -154,19 +158,19 @@ def _visit(ctx: ReconcileContext, row: InvestigationRow, facts: Facts, seat: Ass
             arm = facts.cause.failing.arm
             runs = max(len(facts.cause.failing.runs), FEWEST_RUNS)
             (tally,) = context.case(facts).compare(arm.but(runs=runs))
-            visit = _counted(seat, arm.conditions.commit, (tally,), arm.label)
+            check = _result_of(seat, arm.conditions.commit, (tally,), arm.label)
             if not (tally.failed or _still_fails(ctx, row, facts)):
-                visit = CrossCheck(seat, arm.conditions.commit, label=arm.label, problem=_STOPPED)
+                check = CrossCheck(seat, arm.conditions.commit, label=arm.label, problem=_STOPPED)
         elif (reproduction := search_for_failure(context, facts)).hit:
             _start_on(ctx, row, facts, seat)
         else:
-            visit = _searched(seat, main, reproduction)
+            check = _search_result(seat, main, reproduction)
     except Waiting as waiting:
         raise Waiting(f"a try on {plain(describe_machine(seat))}", waiting.seconds) from None
     except (JobFailed, BudgetSpent) as error:
         label = facts.cause.failing.arm.label if facts.cause else None
-        visit = CrossCheck(seat, main, label=label, problem=str(error) or _OUT_OF_TIME)
-    elsewhere = replace(facts.elsewhere, visits=(*facts.elsewhere.visits, visit))
+        check = CrossCheck(seat, main, label=label, problem=str(error) or _OUT_OF_TIME)
+    elsewhere = replace(facts.elsewhere, visits=(*facts.elsewhere.visits, check))
     with ctx.service.database.begin() as session:
         current = session.get_one(InvestigationRow, row.id)
         if current.round == row.round:
@@ -181,13 +185,15 @@ def _still_fails(ctx: ReconcileContext, row: InvestigationRow, facts: Facts) -> 
     return bool(rerun_failing(case, facts.cause.failing, "another runner").failed)
 
 
-def _searched(seat: Assignment, main: str, reproduction: Reproduction | None) -> CrossCheck:
+def _search_result(seat: Assignment, main: str, reproduction: Reproduction | None) -> CrossCheck:
     return (
-        _counted(seat, main, reproduction.tallies, None) if reproduction else CrossCheck(seat, main)
+        _result_of(seat, main, reproduction.tallies, None)
+        if reproduction
+        else CrossCheck(seat, main)
     )
 
 
-def _counted(
+def _result_of(
     seat: Assignment, commit: str, tallies: tuple[Tally, ...], label: str | None
 ) -> CrossCheck:
     verdicts = list({run.key: run.verdict for tally in tallies for run in tally.runs}.values())

@@ -23,7 +23,7 @@ _UPLOAD_PACK = (
 _CHUNK_BYTES = 1 << 16
 
 
-def source_of(service: Service, orders: JobPayload) -> Repository:
+def job_source(service: Service, orders: JobPayload) -> Repository:
     """The job's commits were fetched before it was made, so the clone need not be fresh."""
     path = Path(orders.path)
     if orders.repository and path.parent == service.settings.home / "clones":
@@ -31,7 +31,7 @@ def source_of(service: Service, orders: JobPayload) -> Repository:
     return Repository.open(path)
 
 
-def upload(source: Repository, request: bytes | None) -> Generator[bytes, None, None]:
+def upload_pack(source: Repository, request: bytes | None) -> Generator[bytes, None, None]:
     """The reply to one request of protocol version 2; to None, what the server can do.
 
     It comes from a repository that has only the objects and tags, and so has no branch, hook or

@@ -19,7 +19,7 @@ from triage.base.codec import dump
 from triage.base.errors import ServiceError
 from triage.investigation.intake import SourceRepository
 from triage.reports.machines import breaks_cards, runner_wanted
-from triage.service.fleet.offers import is_gone, is_off
+from triage.service.fleet.offers import is_disabled, runners_are_gone
 from triage.service.runtime.state import Service, Waiting
 from triage.store.columns import now
 from triage.store.database import read_session
@@ -27,7 +27,7 @@ from triage.store.job_clients import InlineJobClient, StoredJobClient
 from triage.store.tables.agenda import agenda_entry
 from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState
 from triage.store.tables.investigations import InvestigationRow, JobRow
-from triage.store.tables.runners import all_runners, want, want_nothing
+from triage.store.tables.runners import all_runners, clear_runner_wait, set_runner_wait
 from triage.store.wakeups import Wakeup, notify
 
 # Most jobs are short, and waiting for one costs less than repeating the step up to it.
@@ -56,7 +56,7 @@ def job_client_for(
     The command line does `users_own` work in place even where the local runner is off.
     """
     common = (service.database, row, workplace, budget_since)
-    allowed = users_own or not is_off(queue, service.configuration)
+    allowed = users_own or not is_disabled(queue, service.configuration)
     if service.inline and queue == LOCAL and allowed:
         return InlineJobClient(*common, service.inline(source.repository), None, apart=apart)
     return QueuedJobClient(*common, service, queue, source, main, apart=apart)
@@ -79,11 +79,11 @@ class QueuedJobClient(StoredJobClient):
         if isinstance(dispatch, Exception):
             raise dispatch
         state = DispatchState(dispatch.state)
-        if service.inline is None and service.lingerers.acquire(blocking=False):
+        if service.inline is None and service.job_wait_slots.acquire(blocking=False):
             try:
                 state = self._linger(dispatch.id, state, heard, started)
             finally:
-                service.lingerers.release()
+                service.job_wait_slots.release()
         if state not in OPEN_STATES:
             return self._carry_out(job, spec)
         label = self.queue.removeprefix(ACTIONS)
@@ -132,24 +132,26 @@ class QueuedJobClient(StoredJobClient):
         unbegun = row.stage == Stage.QUEUED and job.experiment != Survey.__name__
         if entry.paused or unbegun or row.round != self.row.round or row.stage == Stage.STOPPED:
             return Waiting(None)
-        queue, place, configuration = self.queue, spec.workplace, self.service.configuration
-        placement = Placement(queue, place.family, place.device_count)
-        if job.experiment == RunAgent.__name__ and (queue != LOCAL or is_off(queue, configuration)):
+        queue, config, configuration = self.queue, spec.workplace, self.service.configuration
+        placement = Placement(queue, config.family, config.device_count)
+        if job.experiment == RunAgent.__name__ and (
+            queue != LOCAL or is_disabled(queue, configuration)
+        ):
             # A coding agent needs the model's keys, which runners do not have.
-            queue, place = LOCAL, replace(place, interpreters=(), family="cpu", image=None)
-        elif is_gone(all_runners(session), placement, configuration):
-            what = runner_wanted(place.family, place.device_count, self.source.name)
-            want(session, row.id, what)
+            queue, config = LOCAL, replace(config, interpreters=(), family="cpu", image=None)
+        elif runners_are_gone(all_runners(session), placement, configuration):
+            what = runner_wanted(config.family, config.device_count, self.source.name)
+            set_runner_wait(session, row.id, what)
             return Waiting(what)
-        want_nothing(session, row.id)
+        clear_runner_wait(session, row.id)
         orders = JobPayload(
-            replace(spec, workplace=place),
+            replace(spec, workplace=config),
             self.source.name,
             str(self.source.repository.path),
             self.main,
         )
         dispatch = DispatchRow(job_id=job.id, investigation_id=row.id, state=DispatchState.WAITING)
-        dispatch.queue, dispatch.family, dispatch.cards = queue, place.family, place.device_count
+        dispatch.queue, dispatch.family, dispatch.cards = queue, config.family, config.device_count
         dispatch.priority, dispatch.setup = entry.priority, self.row.setup
         dispatch.orders, dispatch.created_at = dump(orders), now()
         dispatch.due_at = dispatch.created_at + _delay_after(attempts)

@@ -9,7 +9,7 @@ from triage.analysis.jobs.agent import RunAgent
 from triage.analysis.jobs.machines import ACTIONS, LOCAL, Placement
 from triage.base.service_settings import FleetSettings
 from triage.service.fleet.assignments import SURVEY_MARK
-from triage.service.fleet.offers import is_gone, is_off
+from triage.service.fleet.offers import is_disabled, runners_are_gone
 from triage.service.runtime.state import Service
 from triage.store.columns import now
 from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState, end_dispatch
@@ -22,7 +22,7 @@ KEPT = timedelta(days=7)
 _WATCH = "fleet:watch"
 
 
-def watch_seconds(fleet: FleetSettings) -> float:
+def heartbeat_seconds(fleet: FleetSettings) -> float:
     """How often runners announce themselves, and are looked for."""
     return min(fleet.silence_seconds / 4, 5)
 
@@ -37,7 +37,7 @@ def expire_silent_runners(service: Service) -> None:
         runners = all_runners(session)
         running = session.scalars(select(DispatchRow).filter_by(state=DispatchState.RUNNING))
         jobs = [dispatch for dispatch in running if _sends_heartbeats(dispatch.queue)]
-        _forgive_our_own_absence(session, fleet, runners, jobs)
+        _discount_service_downtime(session, fleet, runners, jobs)
         silent_since = now() - timedelta(seconds=fleet.silence_seconds)
         for runner in runners:
             if _sends_heartbeats(runner.queue) and runner.seen_at < silent_since:
@@ -50,16 +50,16 @@ def expire_silent_runners(service: Service) -> None:
                     DispatchState.LOST,
                     f"the runner {dispatch.runner} fell silent",
                 )
-        _recall_stranded(session, service, runners)
+        _withdraw_stranded(session, service, runners)
 
 
-def _forgive_our_own_absence(
+def _discount_service_downtime(
     session: Session, fleet: FleetSettings, runners: list[RunnerRow], jobs: list[DispatchRow]
 ) -> None:
     """While the service or its database was down, no runner could be heard."""
     last = get_mark(session, _WATCH).get("at")
     set_mark(session, _WATCH, {"at": now().isoformat()})
-    usual = timedelta(seconds=watch_seconds(fleet))
+    usual = timedelta(seconds=heartbeat_seconds(fleet))
     absent = now() - datetime.fromisoformat(last) - usual if last else timedelta()
     if absent <= usual:
         return
@@ -71,16 +71,16 @@ def _forgive_our_own_absence(
         dispatch.heard_at = min((dispatch.heard_at or now()) + absent, now())
 
 
-def _recall_stranded(session: Session, service: Service, runners: list[RunnerRow]) -> None:
+def _withdraw_stranded(session: Session, service: Service, runners: list[RunnerRow]) -> None:
     """Their investigations then look for another queue."""
     needs = (DispatchRow.queue, DispatchRow.family, DispatchRow.cards)
     waiting = select(*needs).filter_by(state=DispatchState.WAITING).distinct()
     for queue, family, cards in session.execute(waiting).all():
         placement = Placement(queue, family, cards)  # type: ignore[arg-type]
         # What waits for a local runner that is off is a coding agent's.
-        if is_off(queue, service.configuration):
+        if is_disabled(queue, service.configuration):
             continue
-        if is_gone(runners, placement, service.configuration):
+        if runners_are_gone(runners, placement, service.configuration):
             alike = select(DispatchRow).filter_by(queue=queue, family=family, cards=cards)
             for dispatch in session.scalars(alike.filter_by(state=DispatchState.WAITING)).all():
                 end_dispatch(
@@ -88,7 +88,7 @@ def _recall_stranded(session: Session, service: Service, runners: list[RunnerRow
                 )
 
 
-def recall_local_tests(session: Session) -> None:
+def withdraw_local_tests(session: Session) -> None:
     """For a start with the local runner off, before it can take up what it was given earlier."""
     own = select(DispatchRow).filter_by(queue=LOCAL).where(DispatchRow.state.in_(OPEN_STATES))
     tests = own.join(JobRow).where(JobRow.experiment != RunAgent.__name__)
@@ -98,7 +98,7 @@ def recall_local_tests(session: Session) -> None:
         )
 
 
-def forget_the_old(service: Service) -> None:
+def prune_fleet_history(service: Service) -> None:
     """Jobs and runs are evidence, and stay. How they got to a runner is not."""
     before = now() - KEPT
     unended = select(WorkflowRunRow.id).filter_by(dispatch_id=DispatchRow.id, ended_at=None)

@@ -67,7 +67,7 @@ class RunnerChoice:
         return digest(machine.os, *hardware, *unusual, self.placement.image)
 
 
-def need_of(request: Request) -> RunnerRequirements:
+def requirements_of(request: Request) -> RunnerRequirements:
     ci, file = request.evidence.environment, request.test.file if request.test else None
     failure = request.evidence.failure
     file = file or (failure.file if failure else None)
@@ -78,41 +78,47 @@ def need_of(request: Request) -> RunnerRequirements:
     )
 
 
-def options(need: RunnerRequirements, offers: Iterable[Offer]) -> list[RunnerChoice]:
+def rank_runners(required: RunnerRequirements, offers: Iterable[Offer]) -> list[RunnerChoice]:
     """One for each queue that can serve, the most like CI first."""
-    found = (RunnerChoice(offer, at) for offer in offers for at in _placements(need, offer))
+    found = (RunnerChoice(offer, at) for offer in offers for at in _placements(required, offer))
     best: dict[Placement, RunnerChoice] = {}
-    for option in sorted(found, key=lambda option: _likeness(need, option), reverse=True):
-        best.setdefault(option.placement, option)
+    for choice in sorted(found, key=lambda choice: _likeness(required, choice), reverse=True):
+        best.setdefault(choice.placement, choice)
     return list(best.values())
 
 
-def lesser_needs(need: RunnerRequirements) -> list[RunnerRequirements]:
+def with_fallbacks(required: RunnerRequirements) -> list[RunnerRequirements]:
     """`need`, then what is left where no runner meets it: enough to see that the test exists."""
-    anywhere = replace(need, systems=())
-    return [need, anywhere, replace(anywhere, families=(), hinted=None)]
+    anywhere = replace(required, systems=())
+    return [required, anywhere, replace(anywhere, families=(), hinted=None)]
 
 
-def _placements(need: RunnerRequirements, offer: Offer) -> Iterator[Placement]:
-    machine, image = offer.machine, need.ci.image
-    if not machine.serves(need.source) or (need.systems and machine.os not in need.systems):
+def _placements(required: RunnerRequirements, offer: Offer) -> Iterator[Placement]:
+    machine, image = offer.machine, required.ci.image
+    if not machine.serves(required.source) or (
+        required.systems and machine.os not in required.systems
+    ):
         return
     image = image if image and is_allowed(image, machine.images) else None
-    wanted = need.families or ((need.hinted,) if need.hinted else ())
-    fitting = [family for family in wanted if _has_cards(need, offer, family)]
+    wanted = required.families or ((required.hinted,) if required.hinted else ())
+    fitting = [family for family in wanted if _has_cards(required, offer, family)]
     # Otherwise only a first job can tell which interpreters there are.
     if machine.described and not image:
-        fitting = [family for family in fitting if machine.interpreters_for(need.source, family)]
-    yield from (Placement(offer.queue, family, need.count, image) for family in fitting)
-    if not fitting and not need.families:
+        fitting = [
+            family for family in fitting if machine.interpreters_for(required.source, family)
+        ]
+    yield from (Placement(offer.queue, family, required.count, image) for family in fitting)
+    if not fitting and not required.families:
         yield Placement(offer.queue, "cpu", 1, image)
 
 
-def _has_cards(need: RunnerRequirements, offer: Offer, family: Family) -> bool:
+def _has_cards(required: RunnerRequirements, offer: Offer, family: Family) -> bool:
     if offer.machine.described:
-        return len(cards_for(offer.healthy, family, need.count)) == need.count
+        return len(cards_for(offer.healthy, family, required.count)) == required.count
     # CI's own label had what the test takes; any other is known only by its name.
-    return _has_label(need, offer) or (need.count == 1 and family in _families_of(offer.machine))
+    return _has_label(required, offer) or (
+        required.count == 1 and family in _families_of(offer.machine)
+    )
 
 
 def _families_of(machine: Machine) -> set[Family | None]:
@@ -126,32 +132,32 @@ def _architecture_of(machine: Machine) -> str:
     return machine.architecture or next(filter(None, named), USUAL_ARCHITECTURE)
 
 
-def _has_label(need: RunnerRequirements, offer: Offer) -> bool:
-    return (need.ci.runner or "").strip().lower() in map(str.lower, offer.machine.labels)
+def _has_label(required: RunnerRequirements, offer: Offer) -> bool:
+    return (required.ci.runner or "").strip().lower() in map(str.lower, offer.machine.labels)
 
 
-def wastes_a_gpu(option: RunnerChoice) -> bool:
-    return option.placement.family == "cpu" and bool(_families_of(option.offer.machine))
+def wastes_a_gpu(choice: RunnerChoice) -> bool:
+    return choice.placement.family == "cpu" and bool(_families_of(choice.offer.machine))
 
 
-def _likeness(need: RunnerRequirements, option: RunnerChoice) -> tuple[bool | str, ...]:
-    ci, offer, card = need.ci, option.offer, option.card
+def _likeness(required: RunnerRequirements, choice: RunnerChoice) -> tuple[bool | str, ...]:
+    ci, offer, card = required.ci, choice.offer, choice.card
     model = card is not None and same_model(ci.card, card)
-    pythons = offer.machine.interpreters_for(need.source, option.placement.family)
+    pythons = offer.machine.interpreters_for(required.source, choice.placement.family)
     versions = (known.version for known in pythons)
     return (
         not offer.away,
-        _has_label(need, offer),
+        _has_label(required, offer),
         model and card is not None and card.driver == ci.driver,
         model,
-        option.placement.family != "cpu",
+        choice.placement.family != "cpu",
         _architecture_of(offer.machine) == architecture_in(ci),
-        not wastes_a_gpu(option),
-        option.placement.image is not None,
+        not wastes_a_gpu(choice),
+        choice.placement.image is not None,
         offer.machine.described,
         any(version.split(".")[:2] == (ci.python or "").split(".")[:2] for version in versions),
         offer.machine.unsafe is None,
         offer.queue != LOCAL,
         # Spreads equals over their runners, and gives the same answer every time.
-        digest(need.file, offer.name),
+        digest(required.file, offer.name),
     )

@@ -8,20 +8,20 @@ from sqlalchemy.orm import Session
 from triage.analysis.jobs.machines import LOCAL, Machine, Placement
 from triage.base.codec import load
 from triage.base.settings import Configuration
-from triage.service.fleet.actions.labels import offer_labels
+from triage.service.fleet.actions.labels import sync_label_runners
 from triage.service.fleet.matching import Offer
 from triage.service.runtime.state import Service
 from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.tables.agenda import wake
-from triage.store.tables.runners import RunnerRow, all_runners, want
+from triage.store.tables.runners import RunnerRow, all_runners, set_runner_wait
 
 
 def _may_recover(runner: RunnerRow, configuration: Configuration) -> bool:
     return now() - runner.changed_at < timedelta(seconds=configuration.fleet.patience_seconds)
 
 
-def is_off(queue: str, configuration: Configuration) -> bool:
+def is_disabled(queue: str, configuration: Configuration) -> bool:
     """Whether it is the service's own, and may run nothing but coding agents."""
     return queue == LOCAL and not configuration.service.local_runner
 
@@ -38,14 +38,14 @@ def current_offers(session: Session, configuration: Configuration) -> list[Offer
         )
         for runner in all_runners(session)
         if not runner.away or _may_recover(runner, configuration)
-        if not runner.is_resting and not is_off(runner.queue, configuration)
+        if not runner.is_resting and not is_disabled(runner.queue, configuration)
     ]
 
 
-def offers_of(service: Service, logged: str | None = None) -> list[Offer]:
+def load_offers(service: Service, logged: str | None = None) -> list[Offer]:
     """`logged` is CI's runner label, which is on offer too if `[actions]` allows it."""
     if service.configuration.actions:
-        offer_labels(service, logged)
+        sync_label_runners(service, logged)
     with read_session(service.database) as session:
         return current_offers(session, service.configuration)
 
@@ -58,11 +58,11 @@ def can_take(runners: Sequence[RunnerRow], placement: Placement) -> bool:
     )
 
 
-def is_gone(
+def runners_are_gone(
     runners: Sequence[RunnerRow], placement: Placement, configuration: Configuration
 ) -> bool:
     """No runner can take its jobs, and none has been able to for a while."""
-    if is_off(placement.queue, configuration):
+    if is_disabled(placement.queue, configuration):
         return True
     own = [runner for runner in runners if runner.queue == placement.queue]
     if placement.queue == LOCAL and not own:
@@ -70,9 +70,9 @@ def is_gone(
     return not (can_take(own, placement) or any(_may_recover(r, configuration) for r in own))
 
 
-def wait_for_one(service: Service, number: int, what: str | None, seen: list[Offer]) -> None:
+def wait_for_runner(service: Service, number: int, what: str | None, seen: list[Offer]) -> None:
     """Have the investigation woken when there is more on offer than it has `seen`."""
     with service.database.begin() as session:
-        want(session, number, what)
+        set_runner_wait(session, number, what)
         if current_offers(session, service.configuration) != seen:
             wake(session, number)

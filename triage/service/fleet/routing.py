@@ -19,16 +19,21 @@ from triage.investigation.context import StepContext
 from triage.investigation.rounds import begin_round, setup_of, workplace_of
 from triage.investigation.trust import trusted_commits as trusted_for
 from triage.reports.machines import describe_machine, runner_wanted
-from triage.service.fleet.assignments import ASK_AGAIN_SECONDS, first_seat, refreshed, seated
+from triage.service.fleet.assignments import (
+    SURVEY_RETRY_SECONDS,
+    first_assignment,
+    with_assignment,
+    with_local_changes,
+)
 from triage.service.fleet.job_clients import job_client_for
 from triage.service.fleet.matching import (
     RunnerChoice,
     RunnerRequirements,
-    lesser_needs,
-    need_of,
-    options,
+    rank_runners,
+    requirements_of,
+    with_fallbacks,
 )
-from triage.service.fleet.offers import is_gone, is_off, offers_of, wait_for_one
+from triage.service.fleet.offers import is_disabled, load_offers, runners_are_gone, wait_for_runner
 from triage.service.fleet.visiting import TranslatingJobClient
 from triage.service.runtime.state import Service, Waiting
 from triage.store.database import read_session
@@ -37,29 +42,31 @@ from triage.store.queries.trust import trusted_commits
 from triage.store.tables.agenda import wake
 from triage.store.tables.dispatches import withdraw_jobs
 from triage.store.tables.investigations import FactRow, InvestigationRow
-from triage.store.tables.runners import RunnerRow, all_runners, want_nothing
+from triage.store.tables.runners import RunnerRow, all_runners, clear_runner_wait
 
 if TYPE_CHECKING:
     from triage.service.runtime.context import ReconcileContext
 
 
-def placed(
+def assign_runner(
     ctx: "ReconcileContext", current_request: Callable[["ReconcileContext"], Request]
 ) -> Request:
     """The request, on the best runner. It is read afresh only once there is a runner for it."""
-    offers, source = offers_of(ctx.service), ctx.request().repository
+    offers, source = load_offers(ctx.service), ctx.request().repository
     actions = ctx.service.configuration.actions
     if actions or any(offer.machine.serves(source) for offer in offers):
         request = current_request(ctx)
-        offers = offers_of(ctx.service, request.evidence.environment.runner)
+        offers = load_offers(ctx.service, request.evidence.environment.runner)
         choices = (
-            each for need in lesser_needs(need_of(request)) for each in options(need, offers)
+            each
+            for required in with_fallbacks(requirements_of(request))
+            for each in rank_runners(required, offers)
         )
-        if seat := first_seat(ctx, request, choices):
-            return seated(request, seat)
-        ctx.recheck_in(ASK_AGAIN_SECONDS)
+        if seat := first_assignment(ctx, request, choices):
+            return with_assignment(request, seat)
+        ctx.recheck_in(SURVEY_RETRY_SECONDS)
     what = runner_wanted(None, 1, source)
-    wait_for_one(ctx.service, ctx.id, what, offers)
+    wait_for_runner(ctx.service, ctx.id, what, offers)
     raise Waiting(what)
 
 
@@ -72,14 +79,14 @@ def start_round(
 ) -> None:
     """On the request's seat, unless the investigation has moved since it was `read`."""
     where = plain(describe_machine(request.seat)) if request.seat else request.machine
-    model, place = ctx.service.configuration.model, _workplace(ctx, request)
+    model, config = ctx.service.configuration.model, _job_config(ctx, request)
     with ctx.service.database.begin() as session:
         row = session.get_one(InvestigationRow, ctx.id)
         if (row.round, row.stage) != (read.round, read.stage):
             raise Waiting(None, 0)
         withdraw_jobs(session, row.id, "another round has begun")
-        want_nothing(session, row.id)
-        begin_round(session, row, request, place, model, f"{why}on {where}", "triage")
+        clear_runner_wait(session, row.id)
+        begin_round(session, row, request, config, model, f"{why}on {where}", "triage")
         if elsewhere:
             store_fact(session, row, "elsewhere", elsewhere)
         group = select(InvestigationRow.id).filter_by(source=row.source, inputs=WAITING)
@@ -87,16 +94,16 @@ def start_round(
             wake(session, member)
 
 
-def _workplace(ctx: "ReconcileContext", request: Request) -> JobConfig:
+def _job_config(ctx: "ReconcileContext", request: Request) -> JobConfig:
     """By today's settings."""
     configuration, seat = ctx.service.configuration, request.seat
-    place = workplace_of(configuration, ctx.section, request.interpreters, request.placement)
-    place = replace(place, cards=seat.cards if seat else (), needs=families_needed(request))
+    config = workplace_of(configuration, ctx.section, request.interpreters, request.placement)
+    config = replace(config, cards=seat.cards if seat else (), needs=families_needed(request))
     if not (ctx.section.prepare and request.ci_commit):
-        return place
+        return config
     with read_session(ctx.service.database) as session:
         allowed = trusted_commits(session, ctx.row().source)
-    return replace(place, trusted=trusted_for(ctx.source, request.ci_commit, allowed))
+    return replace(config, trusted=trusted_for(ctx.source, request.ci_commit, allowed))
 
 
 def local_machine(service: Service) -> Machine | None:
@@ -105,13 +112,13 @@ def local_machine(service: Service) -> Machine | None:
     return load(Machine, local.machine) if local else None
 
 
-def has_changed(ctx: "ReconcileContext") -> bool:
+def setup_has_changed(ctx: "ReconcileContext") -> bool:
     """Whether the round's own machine, its packages or the settings are not as at its start."""
-    request = refreshed(ctx.request(), local_machine(ctx.service))
-    return not ctx.row().setup.startswith(setup_of(request, _workplace(ctx, request)))
+    request = with_local_changes(ctx.request(), local_machine(ctx.service))
+    return not ctx.row().setup.startswith(setup_of(request, _job_config(ctx, request)))
 
 
-def _is_users_own(service: Service, request: Request) -> bool:
+def _is_foreground_round(service: Service, request: Request) -> bool:
     """The command line began the round on this machine, and is now carrying it on."""
     return service.inline is not None and request.seat is None
 
@@ -125,20 +132,22 @@ def round_context(ctx: "ReconcileContext", budget_since: datetime | None = None)
     seat, configuration = elsewhere.stand_in, service.configuration
     # A diagnosis sets runs against each other, so they must all come from one machine and set-up.
     unfinished = row.stage in WORKING
-    stays = _is_users_own(service, request) and is_off(request.placement.queue, configuration)
-    if stays or not is_gone(runners, request.placement, configuration):
+    stays = _is_foreground_round(service, request) and is_disabled(
+        request.placement.queue, configuration
+    )
+    if stays or not runners_are_gone(runners, request.placement, configuration):
         seat = None
-    elif unfinished or seat is None or is_gone(runners, seat.placement, configuration):
-        choices = options(_like_the_round(request), offers_of(service))
-        seat = first_seat(ctx, request, choices) or (None if unfinished else seat)
+    elif unfinished or seat is None or runners_are_gone(runners, seat.placement, configuration):
+        choices = rank_runners(_round_requirements(request), load_offers(service))
+        seat = first_assignment(ctx, request, choices) or (None if unfinished else seat)
     if unfinished and seat:
-        kept = CrossChecks() if has_changed(ctx) else replace(elsewhere, stand_in=None)
+        kept = CrossChecks() if setup_has_changed(ctx) else replace(elsewhere, stand_in=None)
         why = "its runners are gone, so it starts again "
-        start_round(ctx, row, seated(request, seat), why, kept)
+        start_round(ctx, row, with_assignment(request, seat), why, kept)
         raise Waiting(None, 0)
-    if unfinished and has_changed(ctx):
+    if unfinished and setup_has_changed(ctx):
         why = "the set-up has changed, so it starts again "
-        start_round(ctx, row, refreshed(request, local_machine(service)), why)
+        start_round(ctx, row, with_local_changes(request, local_machine(service)), why)
         raise Waiting(None, 0)
     if seat != elsewhere.stand_in:
         with service.database.begin() as session:
@@ -146,16 +155,16 @@ def round_context(ctx: "ReconcileContext", budget_since: datetime | None = None)
     return context_at(ctx, seat, budget_since)
 
 
-def _like_the_round(request: Request) -> RunnerRequirements:
-    need, placement = need_of(request), request.placement
+def _round_requirements(request: Request) -> RunnerRequirements:
+    required, placement = requirements_of(request), request.placement
     # The command line's rounds name no family, and take whatever the test needs.
-    families = need.families if placement.family is None else (placement.family,)
+    families = required.families if placement.family is None else (placement.family,)
     families = tuple(family for family in families if family != "cpu")
     # The round may have had to make do with another system than CI's.
     own = request.seat.os if request.seat else this_system()
-    systems = (*need.systems, own) if need.systems else ()
+    systems = (*required.systems, own) if required.systems else ()
     count = placement.device_count
-    return replace(need, families=families, hinted=None, count=count, systems=systems)
+    return replace(required, families=families, hinted=None, count=count, systems=systems)
 
 
 def context_on_runner(
@@ -166,22 +175,24 @@ def context_on_runner(
     Raises InputError if there is none that can run the test. Conditions go on naming the round's
     own interpreter, and the runs are stored apart from the round's own.
     """
-    request, offers, name = ctx.request(), offers_of(ctx.service), runner_name.strip().lower()
+    request, offers, name = ctx.request(), load_offers(ctx.service), runner_name.strip().lower()
     named = [o for o in offers if name in map(str.lower, (o.name, o.queue, *o.machine.labels))]
     if not named:
         known = ", ".join(offer.name for offer in offers[:10]) or "none"
         raise InputError(f"no runner is called {runner_name[:100]!r}; the runners are: {known}")
-    need, own = replace(_like_the_round(request), systems=()), request.placement
+    required, own = replace(_round_requirements(request), systems=()), request.placement
     with read_session(ctx.service.database) as session:
-        gone = is_gone(all_runners(session), own, ctx.service.configuration)
+        gone = runners_are_gone(all_runners(session), own, ctx.service.configuration)
     if not gone and any(offer.queue == own.queue for offer in named):
         return context_at(ctx, None, budget_since)
     # Whoever names a machine means its cards, of whatever family.
     theirs = tuple(dict.fromkeys(card.family for o in named for card in o.machine.devices))
-    choices: list[RunnerChoice] = options(replace(need, families=theirs), named) if theirs else []
-    if seat := first_seat(ctx, request, choices + options(need, named)):
+    choices: list[RunnerChoice] = (
+        rank_runners(replace(required, families=theirs), named) if theirs else []
+    )
+    if seat := first_assignment(ctx, request, choices + rank_runners(required, named)):
         return context_at(ctx, seat, budget_since)
-    wanted = runner_wanted(request.placement.family, need.count, request.repository)
+    wanted = runner_wanted(request.placement.family, required.count, request.repository)
     raise InputError(f"{runner_name[:100]} cannot run this test; name {wanted}")
 
 
@@ -194,9 +205,9 @@ def context_at(
     """On `seat`, or else the round's own. With `as_a_round`, a round there reuses the listings."""
     service, row, request = ctx.service, ctx.row(), ctx.request()
     local = local_machine(service)
-    there = refreshed(seated(request, seat) if seat else request, local)
-    place, moved = _workplace(ctx, there), None
-    setup = setup_of(there, place)
+    there = with_local_changes(with_assignment(request, seat) if seat else request, local)
+    config, moved = _job_config(ctx, there), None
+    setup = setup_of(there, config)
     if seat:
         moved = f"on {plain(describe_machine(seat))}, in place of the first machine"
     elif not row.setup.startswith(setup):
@@ -205,19 +216,19 @@ def context_at(
             moved = f"on {there.machine}, in place of the first machine"
     if moved:
         row.setup = setup
-    queue, main, own = there.placement.queue, request.main, _is_users_own(service, there)
+    queue, main, own = there.placement.queue, request.main, _is_foreground_round(service, there)
     job_client: JobClient = job_client_for(
-        service, row, queue, place, ctx.source, main, budget_since, bool(moved), own
+        service, row, queue, config, ctx.source, main, budget_since, bool(moved), own
     )
     if moved:
         mark = "" if as_a_round else setup
         job_client = TranslatingJobClient(
             job_client, request.interpreters, there.interpreters, mark
         )
-        place = replace(place, interpreters=request.interpreters)
+        config = replace(config, interpreters=request.interpreters)
     model, unsafe = service.configuration.model, _why_unsafe(service, there, local)
     return StepContext(
-        ctx.id, service.database, place, ctx.scratch, job_client, model, unsafe, moved
+        ctx.id, service.database, config, ctx.scratch, job_client, model, unsafe, moved
     )
 
 

@@ -13,7 +13,7 @@ from triage.base.codec import load
 from triage.base.errors import InputError
 from triage.store.columns import now
 from triage.store.database import Database, read_session
-from triage.store.job_clients import keep_answer, run_row, stored_trials
+from triage.store.job_clients import run_row, store_answer, stored_trials
 from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState, end_dispatch
 from triage.store.tables.investigations import JobRow, RunRow
 from triage.store.wakeups import Wakeup, notify
@@ -22,11 +22,11 @@ LONGEST_NOTE = 500
 LONGEST_RUN_SECONDS = 10**7
 
 
-def open_dispatch(session: Session, ticket: JobToken) -> DispatchRow | None:
-    dispatch = session.get(DispatchRow, ticket.dispatch) if 0 < ticket.dispatch < 2**31 else None
+def open_dispatch(session: Session, token: JobToken) -> DispatchRow | None:
+    dispatch = session.get(DispatchRow, token.dispatch) if 0 < token.dispatch < 2**31 else None
     if dispatch is None or dispatch.state not in OPEN_STATES:
         return None
-    offered = ticket.token.encode(errors="replace")
+    offered = token.token.encode(errors="replace")
     return dispatch if hmac.compare_digest(dispatch.token.encode(), offered) else None
 
 
@@ -34,10 +34,10 @@ def open_dispatch(session: Session, ticket: JobToken) -> DispatchRow | None:
 class DatabaseRunnerApi:
     database: Database
 
-    def claim(self, ticket: JobToken, runner: str) -> JobPayload | None:
+    def claim(self, token: JobToken, runner: str) -> JobPayload | None:
         """A runner that was killed and started again may claim its job a second time."""
         with self.database.begin() as session:
-            dispatch = open_dispatch(session, ticket)
+            dispatch = open_dispatch(session, token)
             if dispatch is None or dispatch.runner not in (None, runner):
                 return None
             dispatch.state, dispatch.runner, dispatch.heard_at = (
@@ -54,13 +54,13 @@ class DatabaseRunnerApi:
             done = stored_trials(session, job, dispatch.setup)
         return replace(orders, spec=replace(orders.spec, done=done))
 
-    def beat(self, ticket: JobToken, label: str) -> bool:
+    def heartbeat(self, token: JobToken, label: str) -> bool:
         with self.database.begin() as session:
-            if dispatch := open_dispatch(session, ticket):
+            if dispatch := open_dispatch(session, token):
                 dispatch.heard_at, dispatch.note = now(), label[:LONGEST_NOTE]
         return dispatch is not None
 
-    def keep(self, ticket: JobToken, finished: FinishedTrial) -> bool:
+    def save_trial(self, token: JobToken, finished: FinishedTrial) -> bool:
         if not 0 <= finished.trial.seconds < LONGEST_RUN_SECONDS:
             raise InputError(
                 f"a run cannot take {finished.trial.seconds} s; mend the runner's clock"
@@ -68,7 +68,7 @@ class DatabaseRunnerApi:
         label = finished.label[:LONGEST_NOTE]
         run = run_row(finished.trial, finished.verdict, label, finished.output)
         with self.database.begin() as session:
-            dispatch = open_dispatch(session, ticket)
+            dispatch = open_dispatch(session, token)
             if dispatch is None:
                 return False
             dispatch.heard_at = now()
@@ -77,28 +77,28 @@ class DatabaseRunnerApi:
                 session.add(run)
         return True
 
-    def close(self, ticket: JobToken, ending: JobOutcome) -> bool:
+    def close(self, token: JobToken, outcome: JobOutcome) -> bool:
         with self.database.begin() as session:
-            dispatch = open_dispatch(session, ticket)
+            dispatch = open_dispatch(session, token)
             if dispatch is None:
                 return False
-            if ending.how == "answered":
-                ending = _store_answer(session, dispatch, ending)
+            if outcome.how == "answered":
+                outcome = _store_answer(session, dispatch, outcome)
             end_dispatch(
                 session,
                 dispatch,
-                DispatchState(ending.how),
-                ending.reason and ending.reason[:LONGEST_NOTE],
+                DispatchState(outcome.how),
+                outcome.reason and outcome.reason[:LONGEST_NOTE],
             )
         return True
 
 
-def _store_answer(session: Session, dispatch: DispatchRow, ending: JobOutcome) -> JobOutcome:
+def _store_answer(session: Session, dispatch: DispatchRow, outcome: JobOutcome) -> JobOutcome:
     """A stored answer is never asked for again, so one that cannot be read must not be stored."""
     experiment = session.get_one(JobRow, dispatch.job_id).experiment
     try:
-        load(EXPERIMENTS[experiment].answer_type(), ending.answer)
+        load(EXPERIMENTS[experiment].answer_type(), outcome.answer)
     except ValidationError:
         return JobOutcome("failed", reason=f"its answer is not that of a {experiment} job")
-    keep_answer(session, dispatch.job_id, ending.answer)
-    return ending
+    store_answer(session, dispatch.job_id, outcome.answer)
+    return outcome

@@ -73,7 +73,7 @@ def runners(session: Session, configuration: Configuration) -> list[RunnerView]:
         RunnerView(
             runner.name,
             runner.queue,
-            "busy" if runner.name in jobs else _rest_of(runner, configuration),
+            "busy" if runner.name in jobs else _idle_state(runner, configuration),
             load(Machine, runner.machine),
             runner.cards,
             jobs.get(runner.name, ()),
@@ -85,7 +85,7 @@ def runners(session: Session, configuration: Configuration) -> list[RunnerView]:
     ]
 
 
-def _rest_of(runner: RunnerRow, configuration: Configuration) -> RunnerState:
+def _idle_state(runner: RunnerRow, configuration: Configuration) -> RunnerState:
     if runner.name == LOCAL and not configuration.service.local_runner:
         return "off"
     if runner.away:

@@ -24,7 +24,7 @@ class ReconcileContext:
     id: int
     cleanups: ExitStack
     # The seconds after which phases want another look.
-    reminders: list[float] = field(default_factory=list)
+    recheck_delays: list[float] = field(default_factory=list)
     # What this look has had to wait for so far.
     waiting: str | None = None
 
@@ -67,4 +67,4 @@ class ReconcileContext:
             raise Waiting("the service to start again", 0)
 
     def recheck_in(self, seconds: float) -> None:
-        self.reminders.append(seconds)
+        self.recheck_delays.append(seconds)

@@ -44,7 +44,9 @@ class Service:
     def __post_init__(self) -> None:
         self.wakeups = Wakeups(self.database)
         # Half of the reconcilers may wait for a job; the rest stay free for other work.
-        self.lingerers = threading.BoundedSemaphore(self.configuration.service.reconcilers // 2)
+        self.job_wait_slots = threading.BoundedSemaphore(
+            self.configuration.service.reconcilers // 2
+        )
 
     def github(self) -> GitHub:
         """A new client, since threads cannot share one."""

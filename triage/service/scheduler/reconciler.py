@@ -10,7 +10,7 @@ from datetime import timedelta
 
 from triage.investigation.rounds import BusyError, driver_lock
 from triage.service.commands.dispatch import run_review
-from triage.service.fleet.cross_checks import try_elsewhere
+from triage.service.fleet.cross_checks import run_cross_checks
 from triage.service.review.drafts import enforce_draft_limit, flag_unjudged_push
 from triage.service.review.findings import update_findings
 from triage.service.review.status_comment import update_status_comment
@@ -18,7 +18,7 @@ from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.errors import log_error, retry_delay
 from triage.service.runtime.state import Service, Waiting
 from triage.service.runtime.thread_state import close_or_reopen
-from triage.service.scheduler.round_phases import begin, investigate
+from triage.service.scheduler.round_phases import investigate, start_queued
 from triage.service.upstream.after_landing import check_landed_fix
 from triage.service.upstream.sync import act_on_threads, read_threads
 from triage.store.columns import now
@@ -27,10 +27,10 @@ from triage.store.tables.agenda import AgendaRow, agenda_entry
 
 Phase = Callable[[ReconcileContext], None]
 # In order. One that waits or fails holds up those after it, but not the other lines.
-LINES: tuple[Sequence[Phase], ...] = (
+PIPELINES: tuple[Sequence[Phase], ...] = (
     (close_or_reopen,),
     (read_threads,),
-    (begin, investigate, try_elsewhere, run_review, enforce_draft_limit),
+    (start_queued, investigate, run_cross_checks, run_review, enforce_draft_limit),
     (check_landed_fix,),
     (act_on_threads,),
     (update_findings,),
@@ -51,17 +51,19 @@ def reconcile(service: Service, number: int) -> None:
             ctx.recheck_in(2)
             ctx.waiting, trouble = before.waiting, before.trouble
         else:
-            for line in LINES:
-                trouble = _follow(line, ctx, before.failures) or trouble
+            for line in PIPELINES:
+                trouble = _run_pipeline(line, ctx, before.failures) or trouble
     with service.database.begin() as session:
         entry = agenda_entry(session, number)
         entry.waiting, entry.trouble = ctx.waiting, trouble
         entry.failures = entry.failures + 1 if trouble else 0
         if entry.wakes == before.wakes:
-            entry.due_at = now() + timedelta(seconds=min(ctx.reminders)) if ctx.reminders else None
+            entry.due_at = (
+                now() + timedelta(seconds=min(ctx.recheck_delays)) if ctx.recheck_delays else None
+            )
 
 
-def _follow(line: Sequence[Phase], ctx: ReconcileContext, failures: int) -> str | None:
+def _run_pipeline(line: Sequence[Phase], ctx: ReconcileContext, failures: int) -> str | None:
     """The trouble that it met, if any."""
     try:
         for phase in line:

@@ -8,7 +8,7 @@ from triage.analysis.facts.results import Conclusion
 from triage.analysis.facts.stages import IN_A_ROUND, WORKING, Event, Stage
 from triage.investigation.state_machine import advance
 from triage.service.fleet.job_clients import JobFailed
-from triage.service.fleet.routing import placed, round_context, start_round
+from triage.service.fleet.routing import assign_runner, round_context, start_round
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.requests import current_request
 from triage.service.runtime.state import Waiting
@@ -25,13 +25,13 @@ from triage.store.tables.investigations import (
 _log = logging.getLogger(__name__)
 
 
-def begin(ctx: ReconcileContext) -> None:
+def start_queued(ctx: ReconcileContext) -> None:
     """Read the issue and its evidence, choose a runner, and start the round."""
     row = ctx.row()
     if row.stage != Stage.QUEUED and row.inputs != WAITING:
         return
     ctx.check_active()
-    start_round(ctx, row, placed(ctx, current_request))
+    start_round(ctx, row, assign_runner(ctx, current_request))
 
 
 def investigate(ctx: ReconcileContext) -> None:

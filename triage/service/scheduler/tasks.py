@@ -15,7 +15,11 @@ from triage.service.comments.deliveries import handle_deliveries, prune_deliveri
 from triage.service.comments.outbox import send_all
 from triage.service.comments.polling import poll, scan_new_threads
 from triage.service.fleet.actions.executor import follow_runs
-from triage.service.fleet.maintenance import expire_silent_runners, forget_the_old, watch_seconds
+from triage.service.fleet.maintenance import (
+    expire_silent_runners,
+    heartbeat_seconds,
+    prune_fleet_history,
+)
 from triage.service.runtime.errors import log_error, retry_delay
 from triage.service.runtime.state import Service
 from triage.service.scheduler.reconciler import reconcile
@@ -48,10 +52,10 @@ class Schedule:
 def periodic_tasks(configuration: Configuration) -> list[PeriodicTask]:
     actions = configuration.actions
     return [
-        PeriodicTask("reap", expire_silent_runners, watch_seconds(configuration.fleet)),
+        PeriodicTask("reap", expire_silent_runners, heartbeat_seconds(configuration.fleet)),
         PeriodicTask("actions", follow_runs, actions.poll_seconds if actions else 3600),
-        PeriodicTask("forget", forget_the_old, 3600),
-        PeriodicTask("unpublished patches", wake_the_unpublished, 86400),
+        PeriodicTask("forget", prune_fleet_history, 3600),
+        PeriodicTask("unpublished patches", wake_unpublished, 86400),
         PeriodicTask("deliveries", handle_deliveries, 2, Wakeup.INBOX),
         PeriodicTask("new threads", scan_new_threads, 2, Wakeup.INBOX),
         PeriodicTask("status", answer_statuses, 2, Wakeup.INBOX),
@@ -79,7 +83,7 @@ def schedules(configuration: Configuration) -> list[Schedule]:
     ]
 
 
-def wake_the_unpublished(service: Service) -> None:
+def wake_unpublished(service: Service) -> None:
     """`publish` may have been turned on since they were proved, and that wakes nothing."""
     if any(section.publish for section in service.configuration.repositories.values()):
         proved = select(AgendaRow.investigation_id).join(InvestigationRow)

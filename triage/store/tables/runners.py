@@ -86,11 +86,11 @@ def store_runner(
         runner.changed_at = now()
     if _state_of(runner) not in offered:
         notify(session, Wakeup.DISPATCH)
-        wake_the_wanting(session)
+        wake_runner_waits(session)
     return runner
 
 
-def wake_the_wanting(session: Session) -> None:
+def wake_runner_waits(session: Session) -> None:
     for number in session.scalars(sql.select(RunnerWaitRow.investigation_id)).all():
         wake(session, number)
 
@@ -109,11 +109,11 @@ def all_runners(session: Session) -> list[RunnerRow]:
     return list(session.scalars(sql.select(RunnerRow).order_by(RunnerRow.name)))
 
 
-def want(session: Session, number: int, what: str | None) -> None:
+def set_runner_wait(session: Session, number: int, what: str | None) -> None:
     known = session.get(RunnerWaitRow, number)
     if known is None or known.what != what:
         session.merge(RunnerWaitRow(investigation_id=number, what=what, since=now()))
 
 
-def want_nothing(session: Session, number: int) -> None:
+def clear_runner_wait(session: Session, number: int) -> None:
     session.execute(sql.delete(RunnerWaitRow).filter_by(investigation_id=number))

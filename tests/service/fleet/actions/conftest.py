@@ -15,8 +15,8 @@ from triage.analysis.jobs.trials import Conditions, Record, Trial
 from triage.base.codec import digest, dump
 from triage.investigation.rounds import workplace_of
 from triage.service.fleet.actions.executor import follow_runs
-from triage.service.fleet.actions.labels import offer_labels
-from triage.service.fleet.actions.packed_jobs import parcel_in
+from triage.service.fleet.actions.labels import sync_label_runners
+from triage.service.fleet.actions.packed_jobs import unpack_job
 from triage.store.tables.dispatches import DispatchRow
 from triage.store.tables.investigations import JobRow
 from triage.store.tables.runners import RunnerRow
@@ -57,7 +57,7 @@ class Lab:
             JobSpec(VERSION, name, parameters, place), UPSTREAM, "/x", self.plain.commit
         )
         number, key = 1 if self.site.rows(JobRow) else self.site.ask(), digest(parameters)
-        offer_labels(service, self.label)
+        sync_label_runners(service, self.label)
         with service.database.begin() as session:
             job = session.query(JobRow).filter_by(key=key).first()
             job = job or JobRow(investigation_id=number, round=0, key=key, version=VERSION)
@@ -81,21 +81,21 @@ class Lab:
             for runner in session.query(RunnerRow):
                 runner.changed_at -= time
 
-    def parcel(self, run):
-        return parcel_in(run.inputs["job"], self.site.service.github(), self.name)
+    def packed(self, run):
+        return unpack_job(run.inputs["job"], self.site.service.github(), self.name)
 
     def trial(self, repeat=0):
         conditions = replace(self.plain, repeat=repeat)
         return Trial(digest(conditions), conditions, (Record(self.target, "passed"),))
 
-    def results(self, trials=1, ending="answered"):
+    def results(self, trials=1, outcome="answered"):
         """An artifact's files."""
         done = [self.trial(repeat) for repeat in range(trials)]
-        if ending == "answered":
-            ending = JobOutcome("answered", dump(ObserveResult(tuple(done), ("passed",) * trials)))
+        if outcome == "answered":
+            outcome = JobOutcome("answered", dump(ObserveResult(tuple(done), ("passed",) * trials)))
         members = {
             "trials.jsonl": [FinishedTrial(trial, "passed", "alone", "1 passed") for trial in done],
-            "ending.json": [ending] if ending else [],
+            "ending.json": [outcome] if outcome else [],
         }
         return {
             name: "".join(json.dumps(dump(value)) + "\n" for value in values)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.standin_github.state import zipped
 from triage.service.fleet.actions import artifacts
-from triage.service.fleet.actions.artifacts import Contents, Unusable
+from triage.service.fleet.actions.artifacts import JobArtifact, UnusableArtifact
 
 ENDING = '{"how": "out-of-time"}\n'
 TRIAL = (
@@ -17,18 +17,18 @@ TRIAL = (
 
 
 def contents(files):
-    return Contents(io.BytesIO(zipped(files)))
+    return JobArtifact(io.BytesIO(zipped(files)))
 
 
 def test_members_are_read_only_by_their_exact_names():
-    assert contents({"../ending.json": ENDING, "x/ending.json": ENDING}).ending() is None
-    assert contents({"ending.json": ENDING}).ending().how == "out-of-time"
+    assert contents({"../ending.json": ENDING, "x/ending.json": ENDING}).outcome() is None
+    assert contents({"ending.json": ENDING}).outcome().how == "out-of-time"
 
 
 @pytest.mark.parametrize("text", ["[" * 100_000, b"\x80\x04K\x01.", '{"how": "passed"}', "null"])
 def test_what_is_not_our_json_is_refused(text):
-    with pytest.raises(Unusable, match="damaged ending"):
-        contents({"ending.json": text}).ending()
+    with pytest.raises(UnusableArtifact, match="damaged ending"):
+        contents({"ending.json": text}).outcome()
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_too_much_is_refused(monkeypatch, limit, value):
     three = contents({"trials.jsonl": TRIAL * 3})
     assert len(list(three.trials())) == 3
     monkeypatch.setattr(artifacts, limit, value)
-    with pytest.raises(Unusable, match=r"over|too much"):
+    with pytest.raises(UnusableArtifact, match=r"over|too much"):
         list(three.trials())
 
 
@@ -47,8 +47,8 @@ def test_a_packing_whose_work_is_unbounded_is_refused():
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_BZIP2) as archive:
         archive.writestr("ending.json", ENDING)
-    with pytest.raises(Unusable, match="unusual"):
-        Contents(file).ending()
+    with pytest.raises(UnusableArtifact, match="unusual"):
+        JobArtifact(file).outcome()
 
 
 def test_an_archive_that_is_too_large_is_not_downloaded_whole(lab, monkeypatch):
@@ -62,9 +62,9 @@ def test_an_archive_that_is_too_large_is_not_downloaded_whole(lab, monkeypatch):
 @given(st.integers(0, 10_000), st.integers(1, 255))
 def test_a_damaged_archive_gives_whole_trials_or_a_reason(place, change):
     archive = bytearray(zipped({"trials.jsonl": TRIAL * 2}))
-    whole = list(Contents(io.BytesIO(archive)).trials())
+    whole = list(JobArtifact(io.BytesIO(archive)).trials())
     archive[place % len(archive)] ^= change
     try:
-        assert list(Contents(io.BytesIO(archive)).trials()) in (whole, [])
-    except Unusable as error:
+        assert list(JobArtifact(io.BytesIO(archive)).trials()) in (whole, [])
+    except UnusableArtifact as error:
         assert str(error).startswith(("is ", "has "))

@@ -27,7 +27,7 @@ def test_a_job_waits_visibly_runs_and_is_answered(lab):
     queued = lab.look()
     assert queued.state == "waiting"
     assert queued.note == f"queued on GitHub for a linux.2xlarge machine: {run.url}"
-    assert queued.token not in repr(lab.parcel(run))
+    assert queued.token not in repr(lab.packed(run))
     run.start()
     running = lab.look()
     assert (running.state, running.runner) == ("running", "actions/linux.2xlarge")
@@ -112,7 +112,7 @@ def test_urgent_jobs_go_first_and_a_pause_cancels_the_run_and_starts_none(either
     lab.order(Observe("urgent", ()), priority=5)
     lab.look()
     (run,) = lab.runs
-    assert lab.parcel(run).orders.spec.parameters["label"] == "urgent"
+    assert lab.packed(run).orders.spec.parameters["label"] == "urgent"
     assert "actions.runs" in lab.site.rows(DispatchRow)[0].note
     run.start()
     with lab.site.service.database.begin() as session:
@@ -126,16 +126,16 @@ def test_urgent_jobs_go_first_and_a_pause_cancels_the_run_and_starts_none(either
 
 
 def test_a_run_that_ends_without_an_answer_is_no_result_but_its_trials_are_kept(lab):
-    cut = lab.results(trials=3, ending=None)
+    cut = lab.results(trials=3, outcome=None)
     cut["trials.jsonl"] = cut["trials.jsonl"][:-20]
     damaged = lab.results(trials=2)
     damaged["trials.jsonl"] = "[]\n" + damaged["trials.jsonl"]
-    sick = lab.results(0, ending=JobOutcome("withdrawn", reason="cuda:0 is sick"))
+    sick = lab.results(0, outcome=JobOutcome("withdrawn", reason="cuda:0 is sick"))
     for conclusion, files, said, stored in [
         ("cancelled", None, "was cancelled, and its artifact is missing", 0),
         ("success", damaged, "ended, and its artifact has a damaged trials.jsonl", 0),
         ("success", sick, "ended, and it handed the job back: cuda:0 is sick", 0),
-        ("cancelled", lab.results(ending=None), "was cancelled, and its job was not finished", 1),
+        ("cancelled", lab.results(outcome=None), "was cancelled, and its job was not finished", 1),
         ("failure", cut, "failed, and its artifact has a damaged trials.jsonl", 2),
         ("expired", lab.results(trials=3), "ended, and its artifact has expired", 2),
     ]:
@@ -149,7 +149,7 @@ def test_a_run_that_ends_without_an_answer_is_no_result_but_its_trials_are_kept(
         assert (lost.state, lost.note) == ("lost", f"{run.url} {said}")
         assert len(lab.site.rows(RunRow)) == stored
     assert lab.site.rows(JobRow)[0].answer is None
-    assert lab.parcel(lab.runs[-1]).orders.spec.done == (lab.trial(0), lab.trial(1))
+    assert lab.packed(lab.runs[-1]).orders.spec.done == (lab.trial(0), lab.trial(1))
 
 
 def test_a_download_that_fails_is_tried_again_and_holds_up_no_other_run(lab):
@@ -183,11 +183,11 @@ def test_a_large_job_is_compressed_then_stored_as_a_blob_then_sent_without_other
 
     second = sent("small")
     assert second.inputs["job"].startswith("blob:")
-    assert [len(trial.output_tail) for trial in lab.parcel(second).orders.spec.done] == [200_000]
+    assert [len(trial.output_tail) for trial in lab.packed(second).orders.spec.done] == [200_000]
     assert list(lab.repository.branches) == ["main"]
 
     lab.repository.permissions.remove("contents")
-    assert lab.parcel(sent("another")).orders.spec.done == ()
+    assert lab.packed(sent("another")).orders.spec.done == ()
     refused = sent(noise(200_000))
     assert refused.state == "lost"
     assert "Contents: write" in refused.note

@@ -1,7 +1,7 @@
 import pytest
 
 from triage.base.service_settings import ActionsSettings
-from triage.service.fleet.actions.labels import allowed
+from triage.service.fleet.actions.labels import allowed_label
 
 SETTINGS = ActionsSettings(repository="acme/lab", labels=("linux.g5.*", " Linux.ROCm.gpu.2"))
 
@@ -21,5 +21,5 @@ SETTINGS = ActionsSettings(repository="acme/lab", labels=("linux.g5.*", " Linux.
     ],
 )
 def test_only_a_plain_label_that_matches_a_pattern_is_allowed(logged, label):
-    assert allowed(SETTINGS, logged) == label
-    assert allowed(None, logged) is None
+    assert allowed_label(SETTINGS, logged) == label
+    assert allowed_label(None, logged) is None

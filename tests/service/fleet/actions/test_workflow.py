@@ -57,7 +57,7 @@ def test_an_issue_goes_to_the_label_on_which_it_failed(lab, monkeypatch):
     assert lab.look().state == "answered"
     site.settle()
     lab.look()
-    assert lab.parcel(lab.runs[1]).orders.spec.workplace.interpreters == (interpreter(),)
+    assert lab.packed(lab.runs[1]).orders.spec.workplace.interpreters == (interpreter(),)
 
 
 @pytest.mark.thorough
@@ -110,7 +110,7 @@ def test_a_private_history_is_bisected_from_a_blob_and_the_tests_see_no_token(la
     lab.workflow.variables["TRIAGE_TOML"] += "[sandbox]\nenabled = false"
     failing = replace(lab.plain, commit=tip, target="test/test_limit.py::test_default")
     failing = replace(failing, python=interpreter().path, variables={"PYTEST_ADDOPTS": "-s"})
-    monkeypatch.setattr("triage.service.fleet.actions.packed_jobs.ROOM", 0)
+    monkeypatch.setattr("triage.service.fleet.actions.packed_jobs.MOST_JOB_CHARACTERS", 0)
     lab.order(Bisect(Arm("alone", failing)), place=place)
     lab.look()
 
@@ -140,7 +140,7 @@ def test_the_service_is_told_why_the_source_could_not_be_fetched(lab, monkeypatc
 def test_no_test_runs_beside_a_token_or_on_a_machine_unlike_the_one_surveyed(lab, monkeypatch):
     lab.order(Observe("patched", (replace(lab.plain, patches=("diff",)),)))
     lab.look()
-    (lab.folder / "parcel.json").write_text(json.dumps(dump(lab.parcel(lab.runs[0]))))
+    (lab.folder / "parcel.json").write_text(json.dumps(dump(lab.packed(lab.runs[0]))))
     assert "unset GITHUB_TOKEN" in triage("job", "run", lab.folder, status=2).stderr
     monkeypatch.delenv("GITHUB_TOKEN")
     monkeypatch.delenv("TRIAGE_CONFIG")

@@ -19,7 +19,7 @@ from triage.github.errors import GoneError
 
 NAME = "triage-job"
 # One JSON value a line. The ending is written last, so without it the trials may stop anywhere.
-TRIALS, ENDING = "trials.jsonl", "ending.json"
+TRIALS, OUTCOME = "trials.jsonl", "ending.json"
 
 LARGEST_ARCHIVE_BYTES = 256 << 20
 LARGEST_MEMBER_BYTES = 1 << 30
@@ -31,19 +31,19 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, Ru
 T = TypeVar("T")
 
 
-class Unusable(Exception):
+class UnusableArtifact(Exception):
     """The message completes "the artifact ..."."""
 
 
-class Contents:
+class JobArtifact:
     def __init__(self, file: IO[bytes]) -> None:
         try:
             self._archive = zipfile.ZipFile(file)
         except (*_DAMAGE, ValueError):
-            raise Unusable("is not a zip archive") from None
+            raise UnusableArtifact("is not a zip archive") from None
 
-    def ending(self) -> JobOutcome | None:
-        return next(self._values(ENDING, JobOutcome), None)
+    def outcome(self) -> JobOutcome | None:
+        return next(self._values(OUTCOME, JobOutcome), None)
 
     def trials(self) -> Iterator[FinishedTrial]:
         """Raises Unusable at the first that is not whole."""
@@ -55,26 +55,28 @@ class Contents:
         about = self._archive.getinfo(name)
         # zipfile gives no more than the size that is declared, but bounds its work only for these.
         if about.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise Unusable(f"has a {name} that is packed in an unusual way")
+            raise UnusableArtifact(f"has a {name} that is packed in an unusual way")
         if about.file_size > LARGEST_MEMBER_BYTES:
-            raise Unusable(f"has a {name} of over {LARGEST_MEMBER_BYTES:,} bytes")
+            raise UnusableArtifact(f"has a {name} of over {LARGEST_MEMBER_BYTES:,} bytes")
         try:
             with self._archive.open(name) as member:
                 for number in count(1):
                     if not (line := member.readline(LONGEST_LINE_BYTES + 1)):
                         return
                     if len(line) > LONGEST_LINE_BYTES or number > MOST_TRIALS:
-                        raise Unusable(f"has too much in {name} at line {number}")
+                        raise UnusableArtifact(f"has too much in {name} at line {number}")
                     yield load(kind, json.loads(line))
         except (*_DAMAGE, ValueError):
-            raise Unusable(f"has a damaged {name}") from None
+            raise UnusableArtifact(f"has a damaged {name}") from None
 
 
 @contextmanager
-def opened(github: GitHub, downloads: Downloads, repository: str, run: int) -> Iterator[Contents]:
+def open_artifact(
+    github: GitHub, downloads: Downloads, repository: str, run: int
+) -> Iterator[JobArtifact]:
     ours = [artifact for artifact in artifacts_of(github, repository, run) if artifact.name == NAME]
     if not ours:
-        raise Unusable("is missing")
+        raise UnusableArtifact("is missing")
     with tempfile.TemporaryFile() as file:
 
         def save(chunks: Iterator[bytes]) -> None:
@@ -83,10 +85,10 @@ def opened(github: GitHub, downloads: Downloads, repository: str, run: int) -> I
             for chunk in chunks:
                 file.write(chunk)
                 if file.tell() > LARGEST_ARCHIVE_BYTES:
-                    raise Unusable(f"is over {LARGEST_ARCHIVE_BYTES:,} bytes")
+                    raise UnusableArtifact(f"is over {LARGEST_ARCHIVE_BYTES:,} bytes")
 
         try:
             downloads.fetch(ours[0].path, f"download the artifact of run {run}", save)
         except GoneError:
-            raise Unusable("has expired") from None
-        yield Contents(file)
+            raise UnusableArtifact("has expired") from None
+        yield JobArtifact(file)

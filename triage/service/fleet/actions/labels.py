@@ -13,22 +13,22 @@ from triage.service.runtime.state import Service
 from triage.store.columns import now
 from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState, end_dispatch
 from triage.store.tables.marks import get_mark, set_mark
-from triage.store.tables.runners import RunnerRow, mark_away, store_runner, wake_the_wanting
+from triage.store.tables.runners import RunnerRow, mark_away, store_runner, wake_runner_waits
 
 # How long a label that no machine has ever answered to is left alone.
-REST = timedelta(hours=6)
+SUSPENSION = timedelta(hours=6)
 _PATTERNS = "actions:labels"
 _LABEL = re.compile(r"[a-z0-9][a-z0-9._-]{0,99}")
 
 
-def allowed(settings: ActionsSettings | None, label: str | None) -> str | None:
+def allowed_label(settings: ActionsSettings | None, label: str | None) -> str | None:
     """The label in lower case, if jobs may be sent there. It may come from a log."""
     label = (label or "").strip().lower()
     patterns = settings.labels if settings and _LABEL.fullmatch(label) else ()
     return label if any(fnmatchcase(label, each.strip().lower()) for each in patterns) else None
 
 
-def offer_labels(service: Service, logged: str | None = None) -> None:
+def sync_label_runners(service: Service, logged: str | None = None) -> None:
     """Make the runners match the settings. A pattern counts once a log names a label for it."""
     settings = service.configuration.actions
     with service.database.begin() as session:
@@ -38,14 +38,14 @@ def offer_labels(service: Service, logged: str | None = None) -> None:
         if patterns != get_mark(session, _PATTERNS).get("patterns", []):
             set_mark(session, _PATTERNS, {"patterns": patterns})
             # Each knows the label that its own log names.
-            wake_the_wanting(session)
+            wake_runner_waits(session)
         named = (*known, logged, *patterns)
-        offered = {label for each in named if (label := allowed(settings, each))}
+        offered = {label for each in named if (label := allowed_label(settings, each))}
         for label in known.keys() - offered:
             _retire(session, known[label])
         for label in sorted(offered):
             runner = known.get(label)
-            if settings and not (runner and runner.away and now() - runner.changed_at < REST):
+            if settings and not (runner and runner.away and now() - runner.changed_at < SUSPENSION):
                 store_runner(session, ACTIONS + label, ACTIONS + label, _machine(settings, label))
 
 
@@ -74,7 +74,7 @@ def _retire(session: Session, runner: RunnerRow) -> None:
     session.delete(runner)
 
 
-def rest_if_unheard_of(session: Session, queue: str) -> None:
+def suspend_if_never_answered(session: Session, queue: str) -> None:
     """CI retires labels, and old logs go on naming them. Their work then goes elsewhere."""
     runner = session.get(RunnerRow, queue)
     if runner and not runner.endings:

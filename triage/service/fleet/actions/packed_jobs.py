@@ -16,7 +16,7 @@ from triage.github.errors import UnavailableError
 from triage.github.workflows import MOST_INPUT_CHARACTERS, get_blob, put_blob
 
 # The rest is for the other inputs.
-ROOM = MOST_INPUT_CHARACTERS - 1000
+MOST_JOB_CHARACTERS = MOST_INPUT_CHARACTERS - 1000
 _BLOB = "blob:"
 
 
@@ -27,14 +27,14 @@ class PackedJob:
     needs_sandbox: bool = False
 
 
-class TooLarge(InputError):
+class JobTooLarge(InputError):
     """There is no way to get this job to the workflow."""
 
 
-def input_for(github: GitHub, repository: str, parcel: PackedJob, own: Collection[str]) -> str:
+def workflow_input(github: GitHub, repository: str, parcel: PackedJob, own: Collection[str]) -> str:
     """`own` are the keys of the trials that earlier attempts at this job have stored."""
-    packed = _packed(parcel)
-    if len(text := base64.b64encode(packed).decode()) <= ROOM:
+    packed = _compress(parcel)
+    if len(text := base64.b64encode(packed).decode()) <= MOST_JOB_CHARACTERS:
         return text
     try:
         return _BLOB + put_blob(github, repository, packed)
@@ -43,21 +43,21 @@ def input_for(github: GitHub, repository: str, parcel: PackedJob, own: Collectio
     # Other jobs' trials can be run again. Its own must stay, or its answer could contradict them.
     spec = parcel.orders.spec
     spec = replace(spec, done=tuple(trial for trial in spec.done if trial.key in own))
-    packed = _packed(replace(parcel, orders=replace(parcel.orders, spec=spec)))
-    if len(text := base64.b64encode(packed).decode()) <= ROOM:
+    packed = _compress(replace(parcel, orders=replace(parcel.orders, spec=spec)))
+    if len(text := base64.b64encode(packed).decode()) <= MOST_JOB_CHARACTERS:
         return text
-    raise TooLarge(
+    raise JobTooLarge(
         f"the job is too large for a workflow's inputs, and cannot be stored in {repository}: "
         f"{refusal}; give triage the permission Contents: write there"
     )
 
 
-def _packed(parcel: PackedJob) -> bytes:
+def _compress(parcel: PackedJob) -> bytes:
     # Trials repeat their patches and test orders from further back than zlib remembers.
     return lzma.compress(json.dumps(dump(parcel)).encode(), preset=3)
 
 
-def parcel_in(text: str, github: GitHub, repository: str) -> PackedJob:
+def unpack_job(text: str, github: GitHub, repository: str) -> PackedJob:
     text = text.strip()
     blob = get_blob(github, repository, text[len(_BLOB) :]) if text.startswith(_BLOB) else None
     try:

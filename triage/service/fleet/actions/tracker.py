@@ -12,8 +12,8 @@ from triage.github.downloads import Downloads
 from triage.github.errors import BadTokenError, RateLimitError, UnavailableError
 from triage.github.workflows import Workflow, WorkflowRun
 from triage.service.fleet.actions import artifacts
-from triage.service.fleet.actions.labels import rest_if_unheard_of
-from triage.service.fleet.actions.packed_jobs import TooLarge, input_for
+from triage.service.fleet.actions.labels import suspend_if_never_answered
+from triage.service.fleet.actions.packed_jobs import JobTooLarge, workflow_input
 from triage.service.fleet.actions.packing import packed_for
 from triage.service.fleet.runner_api import LONGEST_NOTE, DatabaseRunnerApi
 from triage.service.runtime.state import Service
@@ -40,7 +40,7 @@ class WorkflowRunTracker:
 
     def __post_init__(self) -> None:
         self._label = self.dispatch.queue.removeprefix(ACTIONS)
-        self._desk = DatabaseRunnerApi(self.service.database)
+        self._api = DatabaseRunnerApi(self.service.database)
         self._ticket = JobToken(self.dispatch.id, self.dispatch.token)
 
     def send(self) -> None:
@@ -50,10 +50,10 @@ class WorkflowRunTracker:
             dispatch = session.get_one(DispatchRow, self.dispatch.id)
             if dispatch.state not in OPEN_STATES:
                 return
-            parcel, own_trials = packed_for(session, dispatch)
+            packed, own_trials = packed_for(session, dispatch)
         try:
-            job = input_for(github, workflow.repository, parcel, own_trials)
-        except TooLarge as error:
+            job = workflow_input(github, workflow.repository, packed, own_trials)
+        except JobTooLarge as error:
             self._give_up(str(error))
             return
         self._store(sent_at=now(), repository=workflow.repository)
@@ -106,7 +106,7 @@ class WorkflowRunTracker:
             self.note(f"running at {run.url}")
         elif age > timedelta(minutes=minutes):
             with self.service.database.begin() as session:
-                rest_if_unheard_of(session, self.dispatch.queue)
+                suspend_if_never_answered(session, self.dispatch.queue)
             self._give_up(f"no {self._label} machine came free in {minutes:g} minutes")
         else:
             self.note(f"queued on GitHub for a {self._label} machine: {run.url}")
@@ -114,9 +114,11 @@ class WorkflowRunTracker:
     def _collect(self, run: WorkflowRun) -> None:
         github, downloads = self.workflow.github, Downloads(self.service.settings)
         try:
-            with artifacts.opened(github, downloads, self.workflow.repository, run.id) as contents:
+            with artifacts.open_artifact(
+                github, downloads, self.workflow.repository, run.id
+            ) as contents:
                 lack = self._take(contents)
-        except artifacts.Unusable as error:
+        except artifacts.UnusableArtifact as error:
             lack = f"its artifact {error}"
         if lack is None:
             self._store(ended_at=now())
@@ -124,30 +126,30 @@ class WorkflowRunTracker:
             how = {"cancelled": "was cancelled", "success": "ended"}.get(run.conclusion or "")
             self._give_up(f"{run.url} {how or 'failed'}, and {lack}")
 
-    def _take(self, contents: artifacts.Contents) -> str | None:
+    def _take(self, contents: artifacts.JobArtifact) -> str | None:
         """What is lacking, if anything. Whole trials are kept even then."""
         self._claim()
         try:
             for finished in contents.trials():
-                self._desk.keep(self._ticket, finished)
+                self._api.save_trial(self._ticket, finished)
         except InputError as error:
             return f"a trial was refused: {error}"
-        if (ending := contents.ending()) is None:
+        if (outcome := contents.outcome()) is None:
             return "its job was not finished"
         # Here that counts as an attempt, or a sick card would be sent jobs without end.
-        if ending.how == "withdrawn":
-            return f"it handed the job back: {ending.reason}"
-        self._desk.close(self._ticket, ending)
+        if outcome.how == "withdrawn":
+            return f"it handed the job back: {outcome.reason}"
+        self._api.close(self._ticket, outcome)
         return None
 
     def _claim(self) -> bool:
         waiting = self.dispatch.state == DispatchState.WAITING
-        return waiting and self._desk.claim(self._ticket, self.dispatch.queue) is not None
+        return waiting and self._api.claim(self._ticket, self.dispatch.queue) is not None
 
     def note(self, text: str) -> None:
         """Show on the job where it is."""
         if self.dispatch.note != text or self.dispatch.state == DispatchState.RUNNING:
-            self._desk.beat(self._ticket, text)
+            self._api.heartbeat(self._ticket, text)
 
     def _give_up(self, reason: str) -> None:
         _log.warning(reason, extra={"investigation": self.dispatch.investigation_id})
