@@ -13,7 +13,7 @@ from triage.base.settings import Configuration, Limits
 from workers.isolation.limits import allowance, machine_memory
 
 SUITE = """
-import mmap, os, subprocess, tempfile, threading, time, unittest
+import mmap, os, signal, subprocess, tempfile, threading, time, unittest
 
 MIB = 1 << 20
 
@@ -63,9 +63,22 @@ class Test(unittest.TestCase):
             if os.fork() == 0:
                 time.sleep(0.4)
                 os._exit(0)
+        time.sleep(0.5)
+
+    def test_orphans_that_have_ended(self):
+        # The supervisor cannot reap them while it is stopped.
+        os.kill(os.getppid(), signal.SIGSTOP)
         for _ in range(30):
-            subprocess.run(["sh", "-c", "true &"])
-        time.sleep(0.4)
+            subprocess.run(["sh", "-c", "true &"], stdout=subprocess.PIPE)
+        time.sleep(0.1)
+        os.kill(os.getppid(), signal.SIGCONT)
+
+    def test_a_child_that_is_slow_to_start(self):
+        data, pipe = b"x" * (55 * MIB), os.path.join(tempfile.gettempdir(), "pipe")
+        os.mkfifo(pipe)
+        subprocess.Popen(["sh", "-c", 'sleep 0.5; : >"$0"', pipe])
+        opening = (os.POSIX_SPAWN_OPEN, 0, pipe, os.O_RDONLY, 0)
+        os.posix_spawnp("true", ["true"], {}, file_actions=[opening])
 
     def test_over_half(self):
         data = b"x" * (55 * MIB)
@@ -105,9 +118,11 @@ def test_a_run_at_a_limit_neither_passes_nor_fails(limited, sandboxed, fresh):
     for name, words in expected.items():
         stopped = trial(name)
         assert (stopped.problem, stopped.records) == (f"the run {words}", ()), name
-    for name in ("reserves_and_shares", "modest"):
+    within = ("reserves_and_shares", "orphans_that_have_ended", "a_child_that_is_slow_to_start")
+    for name in (*within, "modest"):
         after = case.trial("it", replace(case.plain, target=f"{TEST}test_{name}", repeat=1))
-        assert (after.problem, after.record.outcome) == (None, "passed"), name
+        assert after.problem is None, name
+        assert after.record.outcome == "passed", name
 
 
 def test_only_the_runs_own_processes_are_counted_and_ended(limited):

@@ -19,11 +19,11 @@ _LEAST_SECONDS, _MOST_SECONDS = 0.05, 1.0
 _DUTY = 0.02
 _MAY_BE_TMPFS = ("/tmp", "/var/tmp", "/dev/shm", "/dev")
 # Among the fields of /proc/PID/stat that follow the name.
-PARENT, _THREADS, _RESIDENT = 1, 17, 21
+PARENT, _THREADS, _SIZE, _RESIDENT = 1, 17, 20, 21
 
 
 def _read(path: str) -> bytes:
-    """Empty where the process has gone, or the system has no such file."""
+    """Read a file in /proc. The result is empty if the process or the file is gone."""
     try:
         with open(path, "rb") as file:
             return file.read()
@@ -32,20 +32,20 @@ def _read(path: str) -> bytes:
 
 
 def _figures(path: str) -> dict[bytes, int]:
-    """The `name: number` lines of a file in /proc."""
+    """Parse the `name: number` lines of a file in /proc."""
     rows = (line.split() for line in _read(path).splitlines())
     return {row[0][:-1]: int(row[1]) for row in rows if row[1:] and row[1].isdigit()}
 
 
 def processes() -> dict[int, list[bytes]]:
-    """By id, the fields of /proc/PID/stat that follow the name."""
+    """Return, for each process id, the fields of /proc/PID/stat that follow the name."""
     pids = filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc/self") else ())
     rows = {int(pid): _read(f"/proc/{pid}/stat").rpartition(b")")[2].split() for pid in pids}
     return {pid: row for pid, row in rows.items() if row}
 
 
 def _own_processes() -> dict[int, list[bytes]]:
-    """This process, which holds the libraries that its forks share, and its descendants."""
+    """List our descendants and this process, which holds the libraries that they share."""
     rows = processes()
     children: dict[int, list[int]] = {}
     for pid, row in rows.items():
@@ -53,11 +53,25 @@ def _own_processes() -> dict[int, list[bytes]]:
     own = [os.getpid()]
     for pid in own:
         own += children.pop(pid, ())
-    return {pid: rows[pid] for pid in own if pid in rows}
+    # An orphan that has ended waits only for us to reap it, which the run cannot help.
+    ended = [b"Z", b"%d" % os.getpid()]
+    return {pid: rows[pid] for pid in own if pid in rows and rows[pid][: PARENT + 1] != ended}
+
+
+def _memory_use(own: dict[int, list[bytes]]) -> dict[int, tuple[int, int]]:
+    """Return each process's share of anonymous and of shared memory, in KiB."""
+    use = {}
+    for pid, row in own.items():
+        # Between vfork and exec, a child reports its parent's memory as its own.
+        if own.get(int(row[PARENT]), [])[_SIZE : _RESIDENT + 1] != row[_SIZE : _RESIDENT + 1]:
+            kib = _figures(f"/proc/{pid}/smaps_rollup") or _figures(f"/proc/{pid}/status")
+            private = next((kib[k] for k in (b"Pss_Anon", b"Pss", b"RssAnon") if k in kib), 0)
+            use[pid] = private, kib.get(b"Pss_Shmem", 0)
+    return use
 
 
 class Meter:
-    """Counts from when it is made. `folders` are those that a run may write, its own first."""
+    """Measures one run against its limits. `folders` are those it may write, its own first."""
 
     def __init__(self, limits: dict[str, float], folders: list[str]) -> None:
         self._limits, self._folders = limits, folders
@@ -75,7 +89,7 @@ class Meter:
         self._disk_at_most = 0
 
     def passed(self, now: bool = False) -> str | None:
-        """The name of a limit that the run has passed. Unless `now`, it looks only when due."""
+        """Name a limit that the run has exceeded. Unless `now`, it measures only when due."""
         if not now and time.monotonic() < self._due:
             return None
         started, own = time.process_time(), _own_processes()
@@ -95,13 +109,12 @@ class Meter:
         if files + sum(int(row[_RESIDENT]) for row in own.values()) * _PAGE <= limit:
             return False
         # That sum counts shared pages many times, and mapped files. The true one is slow to get.
-        private = mapped = 0
-        for pid in own:
-            kib = _figures(f"/proc/{pid}/smaps_rollup") or _figures(f"/proc/{pid}/status")
-            private += next((kib[k] for k in (b"Pss_Anon", b"Pss", b"RssAnon") if k in kib), 0)
-            mapped += kib.get(b"Pss_Shmem", 0)
+        # Shares shift while forks end, so a page can count twice; two readings must agree.
+        first, second = _memory_use(own), _memory_use(_own_processes())
+        use = [min(first[pid], second[pid]) for pid in first.keys() & second.keys()]
+        private, mapped = (sum(each[kind] for each in use) << 10 for kind in (0, 1))
         # The shared memory that is mapped may be those very files.
-        return (private << 10) + max(files, mapped << 10) > limit
+        return private + max(files, mapped) > limit
 
     def _disk_exceeds(self, limit: float, pids: list[int]) -> bool:
         before, self._free = self._free, self._free_on_disk()
@@ -124,7 +137,7 @@ class Meter:
 
 
 def _written(pids: list[int]) -> int:
-    """A process's figures include those of the children that it has waited for."""
+    """Count the bytes written by these processes and by the children they have reaped."""
     figures = (_figures(f"/proc/{pid}/io") for pid in pids)
     return sum(io.get(b"write_bytes", 0) - io.get(b"cancelled_write_bytes", 0) for io in figures)
 
