@@ -1,6 +1,8 @@
 """What any release stored still opens whole, on both databases."""
 
+import json
 import sqlite3
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from triage.base.codec import load
 from triage.base.settings import Settings
 from triage.service.fleet.runner_api import DatabaseRunnerApi
 from triage.store.database import engine_for
+from triage.store.queries.investigations import load_investigation
 from triage.store.schema import METADATA
 from triage.store.setup import migrate, open_database
 from triage.store.tables.dispatches import OPEN_STATES, DispatchRow
@@ -60,6 +63,18 @@ def restore(home, dump, more=""):
     return engine
 
 
+def assert_includes(now, before, place=""):
+    """Assert that every value is kept. A later release may add keys."""
+    if isinstance(before, Mapping):
+        for key, value in before.items():
+            assert_includes(now[key], value, f"{place}.{key}")
+    elif isinstance(before, list):
+        for index, pair in enumerate(zip(now, before, strict=True)):
+            assert_includes(*pair, f"{place}[{index}]")
+    else:
+        assert now == before, place
+
+
 def differences_from_the_models(connection):
     return compare_metadata(MigrationContext.configure(connection), METADATA)
 
@@ -79,7 +94,7 @@ def test_filled_tables_end_at_the_models_with_every_row_kept(either_database, ho
     with open_database(home, Settings().database_url) as database, database.begin() as session:
         assert differences_from_the_models(session.connection()) == []
     with engine.begin() as connection:
-        assert rows_in(connection, tables)[1] == before
+        assert_includes(rows_in(connection, tables)[1], before)
     engine.dispose()
     for listed in triage_json("list"):
         assert triage_json("show", listed["id"])["outcome"] == listed["outcome"]
@@ -97,6 +112,26 @@ def test_the_first_releases_investigation_reads_back(either_database, home):
         (thread,) = session.scalars(sql.select(ThreadRow))
     assert (thread.investigation_id, thread.role, thread.number) == (1, "draft", 3)
     assert (thread.url, thread.head) == (shown["pull_request"], "abc123")
+
+
+@pytest.mark.parametrize(
+    ("device", "card"), [("NVIDIA A100-SXM", "NVIDIA A100-SXM..."), ("Tesla T4", None)]
+)
+def test_old_json_gains_excerpts_and_the_mark_of_a_cut_card_name(
+    either_database, home, device, card
+):
+    ci = {"family": "cuda", "device": device}
+    on_a_card = f"""
+        UPDATE facts SET value = json_set(value, '$.evidence.environment', json('{json.dumps(ci)}'))
+        WHERE name = 'request';
+    """
+    restore(home, DUMPS[0], on_a_card).dispose()
+    with open_database(home, Settings().database_url) as database, database.begin() as session:
+        facts = load_investigation(session, 1).facts
+    environment = facts.request.evidence.environment
+    assert (environment.device, environment.device_as_logged) == (device, card)
+    (excerpt,), (site,) = facts.sighting.excerpts, facts.sighting.expected.sites
+    assert (excerpt.file, excerpt.first_line, excerpt.lines) == (site.file, 14, (site.statement,))
 
 
 def test_the_second_releases_review_and_queued_job_read_back(either_database, home):

@@ -92,12 +92,6 @@ def sources_of(facts: Facts) -> list[SourceView]:
         marked = [line for line in shown if any(line in range(*span) for span in spans)]
         lines = list(map(printable, each.lines))
         found.append(SourceView(each.file, each.commit, each.first_line, lines, marked))
-    if sighting and not found:
-        # An earlier release stored the statement alone.
-        commit = sighting.expected.commit
-        return [
-            SourceView(s.file, commit, s.first_line, [s.statement], [s.first_line]) for s in sites
-        ]
     return found
 
 
