@@ -13,7 +13,7 @@ from triage.analysis.gate.mutation.check import CAN_STILL_FAIL
 from triage.analysis.gate.neighbours import NEIGHBOURS
 from triage.analysis.gate.static.weakening import WEAKENS_NOTHING
 from triage.base.document import Block, Paragraph, code, ticked
-from triage.ingest.source.names import name_in
+from triage.base.pytest_ids import name_in
 from triage.reports import causes, machines, tables
 from triage.reports.iterations import excerpt
 from triage.reports.report import failure_place, patch_tried_on, reproducing

@@ -10,9 +10,9 @@ from triage.analysis.jobs.arms import Tally
 from triage.analysis.jobs.trials import Conditions
 from triage.base.file_roles import belongs_to_tests
 from triage.base.git import Snapshot
+from triage.base.pytest_ids import NodeId
 from triage.base.scratch_repository import ScratchRepository
 from triage.ingest.source.definitions import definition_of
-from triage.ingest.source.names import NodeId
 from triage.ingest.source.sites import renamed_function
 
 

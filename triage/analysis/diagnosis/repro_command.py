@@ -13,7 +13,7 @@ from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause, ReproCommand
 from triage.analysis.diagnosis.contrast import tries_to_see
 from triage.analysis.jobs.trials import CHECKOUT, BuildInfo, Conditions, RecordedError, Trial
-from triage.ingest.source.names import name_in
+from triage.base.pytest_ids import name_in
 from triage.ingest.source.skips import lift, skips_citing
 
 MOST_CHARACTERS = 10_000

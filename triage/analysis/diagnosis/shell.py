@@ -8,7 +8,7 @@ from typing import Any
 
 from triage.analysis.jobs.options import arguments_for
 from triage.analysis.jobs.trials import CHECKOUT, SCRATCH, Conditions
-from triage.ingest.source.names import name_in
+from triage.base.pytest_ids import name_in
 
 MOST_TESTS = 12
 _SEEDING = {

@@ -14,8 +14,8 @@ from triage.analysis.jobs.experiments import Search
 from triage.base.file_roles import is_prose
 from triage.base.git import Snapshot
 from triage.ingest.logs.model import Frame
-from triage.ingest.source.parsing import parse_source
 from triage.ingest.source.pytest_config import is_product
+from triage.ingest.source.source_file import parse_source
 from triage.ingest.source.syntax import Function
 
 HALF_LABEL = "half of the change"

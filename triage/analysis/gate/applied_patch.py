@@ -8,9 +8,9 @@ from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.jobs.trials import Conditions
 from triage.base.git import Snapshot
-from triage.ingest.source.parsing import split_lines
 from triage.ingest.source.pytest_config import is_product
 from triage.ingest.source.sites import Site, site_at
+from triage.ingest.source.source_file import split_lines
 
 
 @dataclass(frozen=True)

@@ -3,18 +3,9 @@
 import ast
 from collections.abc import Iterator
 
-from triage.analysis.gate.splices import (
-    Splice,
-    apply_splices,
-    functions_in,
-    named_scopes,
-    parse_tree,
-)
-from triage.ingest.source.parsing import BOM
-
-
-def _text(source: str, node: ast.AST) -> str:
-    return ast.get_source_segment(source.removeprefix(BOM), node) or ""
+from triage.analysis.gate.splices import Splice, apply_splices
+from triage.ingest.source.source_file import functions_in, parse_source, parse_tree
+from triage.ingest.source.syntax import named_scopes
 
 
 def _docstrings(source: str) -> Iterator[tuple[str, ast.Constant]]:
@@ -31,7 +22,7 @@ def with_doctests_of(source: str, other: str) -> str:
     own, edits = dict(_docstrings(source)), []
     defined = dict(named_scopes(parse_tree(source)))
     for name, docstring in _docstrings(other):
-        text = _text(other, docstring)
+        text = parse_source(other).code(docstring)
         if ">>>" not in text:
             continue
         if name in own and own[name].value != docstring.value:
@@ -39,8 +30,7 @@ def with_doctests_of(source: str, other: str) -> str:
         elif name not in own and name in defined:
             first = defined[name].body[0]
             if first.lineno > defined[name].lineno and not getattr(first, "decorator_list", None):
-                line = source.splitlines()[first.lineno - 1]
-                edits.append(Splice(first, f"{text}\n{line[: first.col_offset]}"))
+                edits.append(Splice(first, f"{text}\n{parse_source(source).before(first)}"))
     return apply_splices(source, edits)
 
 
@@ -53,6 +43,6 @@ def with_additions_of(source: str, other: str) -> str:
         if name in old and ast.dump(node) != ast.dump(old[name])
     }
     outermost = [name for name in changed if not any(name.startswith(f"{n}.") for n in changed)]
-    return apply_splices(
-        other, [Splice(changed[n], _text(source, old[n]), keeps_node=False) for n in outermost]
-    )
+    code = parse_source(source).code
+    splices = [Splice(changed[name], code(old[name]), keeps_node=False) for name in outermost]
+    return apply_splices(other, splices)

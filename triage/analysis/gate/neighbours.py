@@ -10,7 +10,6 @@ from triage.analysis.gate.checks import Check
 from triage.analysis.gate.mixed_versions import with_doctests_of
 from triage.analysis.gate.phrases import describe_outcome, listed
 from triage.analysis.gate.reachable_tests import reachable_tests
-from triage.analysis.gate.splices import functions_in
 from triage.analysis.gate.suite import Suite, root_of
 from triage.analysis.jobs.experiments import ListDevices
 from triage.analysis.jobs.limits import limit_in
@@ -18,6 +17,7 @@ from triage.analysis.jobs.statistics import SIGNIFICANCE, fisher_p_value
 from triage.analysis.jobs.trials import Conditions, Record, Trial
 from triage.base.file_roles import holds_tests, is_prose, is_python
 from triage.base.text import count
+from triage.ingest.source.source_file import functions_in
 
 NEIGHBOURS = "other platforms and neighbours"
 # The nearest files always run. The others do while the check has used less than so many seconds.

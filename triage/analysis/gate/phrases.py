@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from triage.analysis.jobs.trials import Record
-from triage.ingest.source.names import name_in
+from triage.base.pytest_ids import name_in
 
 MOST_NAMED = 3
 

@@ -11,16 +11,12 @@ from triage.analysis.gate.module_origins import ModuleOrigins
 from triage.analysis.gate.mutation.subjects import changed_tests
 from triage.analysis.gate.neighbours import Neighbours
 from triage.analysis.gate.phrases import clipped, describe_outcome
-from triage.analysis.gate.splices import (
-    checks_something,
-    functions_in,
-    header_lines,
-    header_text,
-    own_statements,
-)
+from triage.analysis.gate.splices import checks_something
 from triage.analysis.jobs.trials import Trial
 from triage.base.text import count
 from triage.ingest.source.sites import Site
+from triage.ingest.source.source_file import functions_in
+from triage.ingest.source.syntax import header_lines, header_text, own_statements
 
 REALLY_RAN = "really ran"
 

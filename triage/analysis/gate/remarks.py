@@ -12,10 +12,11 @@ from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.coverage import Coverage, touches
 from triage.analysis.gate.mutation.subject_version import passed
 from triage.analysis.gate.phrases import clipped, function_name, listed
-from triage.analysis.gate.splices import header_lines, parse_tree
 from triage.analysis.jobs.arms import Tally
 from triage.analysis.jobs.trials import Conditions, Trial
 from triage.base.text import count
+from triage.ingest.source.source_file import parse_tree
+from triage.ingest.source.syntax import header_lines
 
 # Student's t for a 95% interval, by the number of pairs.
 _T = {2: 12.706, 3: 4.303, 4: 3.182, 5: 2.776, 6: 2.571, 7: 2.447, 8: 2.365}

@@ -15,7 +15,8 @@ from triage.analysis.diagnosis.values.stack import (
     position_of,
 )
 from triage.analysis.repair.editing.draft import PatchDraft
-from triage.ingest.source.source_file import CannotEdit, parameters
+from triage.ingest.source.source_file import CannotEdit
+from triage.ingest.source.syntax import parameters
 
 
 @dataclass(frozen=True)

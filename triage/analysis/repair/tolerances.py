@@ -17,8 +17,9 @@ from triage.analysis.repair.bound_arguments import Loosening
 from triage.analysis.repair.bound_idioms import loosen
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.draft import PatchDraft, candidates
-from triage.ingest.source.names import name_in
-from triage.ingest.source.source_file import CannotEdit, parameters
+from triage.base.pytest_ids import name_in
+from triage.ingest.source.source_file import CannotEdit
+from triage.ingest.source.syntax import parameters
 
 # Over the worst error seen, since the next input may be worse: as much as fits under the ceiling.
 MARGINS = (1.5, 1.25, 1.05)

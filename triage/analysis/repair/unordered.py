@@ -12,8 +12,7 @@ from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.draft import PatchDraft, fit_title
 from triage.analysis.repair.trial_patches import one_failing_run, with_trial_patch
 from triage.analysis.repair.unordered_forms import equality_in, rewrites
-from triage.ingest.source.parsing import parse_source
-from triage.ingest.source.source_file import CannotEdit
+from triage.ingest.source.source_file import CannotEdit, parse_source
 from triage.ingest.source.syntax import Function, last_name
 
 MOST_ASSERTIONS = 5

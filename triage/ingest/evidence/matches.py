@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
+from triage.base.pytest_ids import name_matches
 from triage.ingest.issues.model import DisabledTest, Issue
 from triage.ingest.issues.pasted_output import has_details, pasted_reports
 from triage.ingest.issues.selection import tests_named
@@ -13,7 +14,6 @@ from triage.ingest.logs.model import Environment, Failure
 from triage.ingest.logs.reader import LogReport, read_log
 from triage.ingest.logs.text.files import open_logs, whole_lines
 from triage.ingest.logs.text.lines import without_colour
-from triage.ingest.source.names import name_matches
 
 
 @dataclass(frozen=True)

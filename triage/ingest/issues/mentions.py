@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from triage.base.pytest_ids import name_matches
 from triage.ingest.issues.model import DisabledTest
 from triage.ingest.issues.node_ids import node_ids_in, read_node_id
 from triage.ingest.issues.pasted_output import pasted_reports
 from triage.ingest.issues.titles import name_among_words
 from triage.ingest.logs.exceptions.paths import is_absolute
-from triage.ingest.source.names import name_matches
 
 # A longer list under a title that speaks of no failure is a survey, as in a tracking issue.
 _FEW = 3

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from triage.base.pytest_ids import NodeId
 from triage.ingest.issues.model import DisabledTest
-from triage.ingest.source.names import NodeId
 
 _LONGEST_PARAMETERS = 1024
 _PATH = r"[\w./\\-]"

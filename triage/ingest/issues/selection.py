@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from triage.base.errors import InputError
+from triage.base.pytest_ids import name_matches
 from triage.ingest.issues.mentions import with_locations
 from triage.ingest.issues.model import DisabledTest, Issue
 from triage.ingest.issues.node_ids import read_node_id
 from triage.ingest.issues.platforms import known_platforms, written_platforms
 from triage.ingest.issues.titles import read_lone_name
 from triage.ingest.logs.exceptions.paths import same_file
-from triage.ingest.source.names import name_matches
 
 
 def named_test(text: str) -> DisabledTest:

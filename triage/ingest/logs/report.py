@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from triage.base.devices import DEVICE, DTYPE
+from triage.base.pytest_ids import NodeId, spellings
 from triage.ingest.logs.environment.machine import MachineFacts
 from triage.ingest.logs.exceptions import paths
 from triage.ingest.logs.exceptions.numbers import numbers_in
@@ -14,7 +15,6 @@ from triage.ingest.logs.model import Environment, Failure, Frame
 from triage.ingest.logs.runs.attempts import Process
 from triage.ingest.logs.runs.failure_index import FailureIndex, FailureRecord, RunOrder
 from triage.ingest.logs.runs.workspace import WorkingDirectory, places_of, workspace_of
-from triage.ingest.source.names import NodeId, spellings
 
 # What an issue's title may leave off a test's name.
 _SUFFIX = re.compile(rf"(?:(?:_{DEVICE})?(?:_{DTYPE})+)?(?:\[.*\])?", re.DOTALL)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 
-from triage.ingest.source.parsing import dotted_name
+from triage.ingest.source.syntax import dotted_name
 
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases", "decorator_list")
 _CONTEXT = 20

@@ -4,8 +4,7 @@ import ast
 import re
 from collections.abc import Iterable
 
-from triage.ingest.source.parsing import Statement, dotted_name
-from triage.ingest.source.syntax import last_name
+from triage.ingest.source.syntax import Statement, dotted_name, last_name
 
 _ASSERTING_CALL = re.compile(
     r"""

@@ -11,19 +11,7 @@ from triage.base.file_roles import holds_tests
 from triage.base.git import Snapshot
 from triage.ingest.issues.model import DisabledTest
 from triage.ingest.logs.exceptions.paths import same_file
-from triage.ingest.source.definitions import Definition, definition_of
 from triage.ingest.source.grep import lines_with
-from triage.ingest.source.names import awaits_device, device_in_name, matching_ids, other_device
-
-__all__ = [
-    "Definition",
-    "awaits_device",
-    "candidate_files",
-    "definition_of",
-    "device_in_name",
-    "matching_ids",
-    "other_device",
-]
 
 MOST_CANDIDATES = 8
 _DEFINED = re.compile(r"\ufeff?\s*(?:async\s+)?(class|def)\s+(\w+)")

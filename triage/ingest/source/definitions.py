@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 from triage.base.devices import DEVICE, DTYPE
 from triage.base.git import Snapshot
-from triage.ingest.source.names import NodeId
-from triage.ingest.source.parsing import Module, dotted_name, parse_source
-from triage.ingest.source.syntax import Function, last_name
+from triage.base.pytest_ids import NodeId
+from triage.ingest.source.source_file import SourceFile, parse_source
+from triage.ingest.source.syntax import Function, dotted_name, last_name
 
 _GENERATED_SUFFIX = re.compile(rf"(?:_(?:{DEVICE}|{DTYPE}|dynamic_shapes))*")
 _NEVER_RENAMES = re.compile(r"skip|expected_?fail|xfail|patch|requires|only|slow", re.IGNORECASE)
@@ -19,7 +19,7 @@ _MOST_NAMES = 200
 
 
 @dataclass(frozen=True)
-class Definition:
+class DefinitionSite:
     file: str
     # Qualified: Suite.test_x
     function: str
@@ -38,7 +38,7 @@ class _Candidate:
     copied: bool
 
 
-def definition_of(snapshot: Snapshot, node_id: str) -> Definition | None:
+def definition_of(snapshot: Snapshot, node_id: str) -> DefinitionSite | None:
     """The longest reachable `def` that could have generated the id's name."""
     node = NodeId.parse(node_id)
     name = node.name.partition("[")[0]
@@ -52,7 +52,7 @@ def definition_of(snapshot: Snapshot, node_id: str) -> Definition | None:
     best = max(fitting, key=lambda each: len(each.node.name))
     function = f"{best.owner}.{best.node.name}".lstrip(".")
     first_line = min(each.lineno for each in (best.node, *best.node.decorator_list))
-    return Definition(best.file, function, best.node.lineno, first_line)
+    return DefinitionSite(best.file, function, best.node.lineno, first_line)
 
 
 def _could_generate(candidate: _Candidate, name: str) -> bool:
@@ -90,7 +90,7 @@ class _Search:
         self.snapshot = snapshot
         self.seen: set[tuple[str, str]] = set()
 
-    def module(self, file: str) -> Module:
+    def module(self, file: str) -> SourceFile:
         return parse_source(self.snapshot.read(file) or "")
 
     def named(self, file: str, name: str, copied: bool) -> Iterator[_Candidate]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from triage.base.git import Snapshot
 from triage.ingest.source.definitions import definition_of
-from triage.ingest.source.parsing import parse_source
 from triage.ingest.source.sites import Site
+from triage.ingest.source.source_file import parse_source
 from triage.ingest.source.syntax import Function
 
 MOST_LINES = 80

@@ -4,8 +4,8 @@ import ast
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
-from triage.ingest.source.source_file import SourceFile, first_line, last_line
-from triage.ingest.source.syntax import Function
+from triage.ingest.source.source_file import SourceFile
+from triage.ingest.source.syntax import Function, first_line, last_line
 
 Import = ast.Import | ast.ImportFrom
 

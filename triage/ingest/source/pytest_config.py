@@ -9,7 +9,7 @@ from typing import Any
 
 from triage.base.file_roles import belongs_to_tests, is_prose, is_pytest_settings
 from triage.base.git import Snapshot
-from triage.ingest.source.parsing import BOM
+from triage.ingest.source.source_file import BOM
 
 # In pytest's order of preference.
 SETTINGS_FILES = (

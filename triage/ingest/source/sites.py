@@ -7,25 +7,14 @@ from difflib import SequenceMatcher
 
 from triage.ingest.source.alignment import counterpart, fingerprint
 from triage.ingest.source.assertions import assertions_among, is_assertion
-from triage.ingest.source.parsing import (
-    Module,
-    Scope,
+from triage.ingest.source.source_file import SourceFile, parse_source
+from triage.ingest.source.syntax import (
+    Function,
+    Scopes,
     Statement,
-    parse_source,
     qualified_name,
     statements_under,
 )
-from triage.ingest.source.syntax import Function
-
-__all__ = [
-    "Site",
-    "assertions_in",
-    "find_again",
-    "is_assertion",
-    "renamed_function",
-    "site_at",
-    "site_by_statement",
-]
 
 # The share of its statements that a function must keep to be known under a new name.
 _RENAMED_LIKENESS = 0.8
@@ -117,7 +106,7 @@ def site_by_statement(
     return _site(module, file, *found) if found else None
 
 
-def _could_hold(module: Module, statement: Statement, wanted: str) -> bool:
+def _could_hold(module: SourceFile, statement: Statement, wanted: str) -> bool:
     """Spares tokenising every statement of a long file."""
     lines = module.lines[statement.node.lineno - 1 : statement.node.end_lineno]
     return wanted[:4] in _squeeze("".join(lines))
@@ -132,7 +121,7 @@ def _clearly_nearest(
     return best if 2 * abs(best[1] - near) < abs(second[1] - near) else None
 
 
-def _statements_in(module: Module, function: str | None) -> list[Statement]:
+def _statements_in(module: SourceFile, function: str | None) -> list[Statement]:
     if function == "<module>":
         return _body(module, ())
     names = [name for name in (function or "").split(".") if name and not name.startswith("<")]
@@ -150,7 +139,7 @@ def _squeeze(text: str) -> str:
     return "".join(text.split())
 
 
-def _statement_at(module: Module, line: int) -> Statement | None:
+def _statement_at(module: SourceFile, line: int) -> Statement | None:
     found = [
         each
         for each in module.statements
@@ -161,7 +150,7 @@ def _statement_at(module: Module, line: int) -> Statement | None:
     return next(iter([each for each in found if is_assertion(each.node)] or found), None)
 
 
-def _extent(module: Module, statement: Statement) -> tuple[int, list[str]]:
+def _extent(module: SourceFile, statement: Statement) -> tuple[int, list[str]]:
     """The last line of the statement or its header, and its text there without comments."""
     node = statement.node
     first, start = node.lineno, module.column(node.lineno, node.col_offset)
@@ -186,7 +175,7 @@ def _extent(module: Module, statement: Statement) -> tuple[int, list[str]]:
     return first + len(rows) - 1, [row.strip() for row in rows]
 
 
-def _site(module: Module, file: str, statement: Statement, line: int | None = None) -> Site:
+def _site(module: SourceFile, file: str, statement: Statement, line: int | None = None) -> Site:
     last, rows = _extent(module, statement)
     text = ""
     for row in filter(None, rows):
@@ -209,24 +198,24 @@ def _site(module: Module, file: str, statement: Statement, line: int | None = No
     )
 
 
-def _owner(scopes: tuple[Scope, ...]) -> tuple[Scope, ...]:
+def _owner(scopes: Scopes) -> Scopes:
     """Up to the outermost test function, else up to the outermost function."""
     depths = [depth for depth, scope in enumerate(scopes) if isinstance(scope, Function)]
     tests = [depth for depth in depths if scopes[depth].name.startswith("test")]
     return scopes[: (tests or depths)[0] + 1] if depths else ()
 
 
-def _body(module: Module, owner: tuple[Scope, ...]) -> list[Statement]:
+def _body(module: SourceFile, owner: Scopes) -> list[Statement]:
     if owner:
         return list(statements_under(owner[-1], owner))
     return [each for each in module.statements if not _owner(each.scopes)]
 
 
-def _functions(module: Module) -> list[tuple[Scope, ...]]:
+def _functions(module: SourceFile) -> list[Scopes]:
     return [(*s.scopes, s.node) for s in module.statements if isinstance(s.node, Function)]
 
 
-def _successor(old: Module, owner: tuple[Scope, ...], new: Module) -> tuple[Scope, ...] | None:
+def _successor(old: SourceFile, owner: Scopes, new: SourceFile) -> Scopes | None:
     """The function in the new version: by its name, else a newcomer that clearly is it."""
     name, before, after = qualified_name(owner), _functions(old), _functions(new)
     twins = [scopes for scopes in before if qualified_name(scopes) == name]
@@ -244,9 +233,7 @@ def _successor(old: Module, owner: tuple[Scope, ...], new: Module) -> tuple[Scop
     return found if found and _alike(new, found, old, departed) == owner else None
 
 
-def _alike(
-    old: Module, owner: tuple[Scope, ...], new: Module, options: list[tuple[Scope, ...]]
-) -> tuple[Scope, ...] | None:
+def _alike(old: SourceFile, owner: Scopes, new: SourceFile, options: list[Scopes]) -> Scopes | None:
     before = [fingerprint(each.node) for each in _body(old, owner)]
     scores = [
         SequenceMatcher(None, before, [fingerprint(s.node) for s in _body(new, option)]).ratio()

@@ -2,13 +2,17 @@
 
 import ast
 import re
-import tokenize
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 
-from triage.ingest.source.parsing import Module, Scope, Statement, dotted_name, qualified_name
-from triage.ingest.source.syntax import last_name
+from triage.ingest.source.source_file import SourceFile
+from triage.ingest.source.syntax import (
+    FunctionOrClass,
+    Statement,
+    dotted_name,
+    last_name,
+    qualified_name,
+)
 
 _SKIPPING_NAME = re.compile(r"skip|fail|disable|quarantine|broken", re.IGNORECASE)
 _SKIPPING_CALL = re.compile(r"(?:^|\.)(?:skipTest|SkipTest|skip|xfail)$")
@@ -28,7 +32,7 @@ class Form:
     skipping_name: bool = True
 
 
-def skip_forms(module: Module) -> list[Form]:
+def skip_forms(module: SourceFile) -> list[Form]:
     constants = {
         node.targets[0].id: node.value
         for node in module.tree.body
@@ -37,7 +41,7 @@ def skip_forms(module: Module) -> list[Form]:
     forms: list[Form] = []
     for statement in module.statements:
         node = statement.node
-        if isinstance(node, Scope):
+        if isinstance(node, FunctionOrClass):
             target = qualified_name((*statement.scopes, node))
             for decorator in node.decorator_list:
                 forms += _in_decorator(decorator, target, constants)
@@ -126,16 +130,3 @@ def _reason(node: ast.expr, constants: dict[str, ast.expr]) -> str:
         if isinstance(constants[name], ast.Constant | ast.JoinedStr) or isinstance(node, ast.Name):
             parts += ast.walk(constants[name])
     return " ".join(p.value for p in parts if isinstance(p, ast.Constant) and type(p.value) is str)
-
-
-@lru_cache(maxsize=4)
-def comments(module: Module) -> dict[int, str]:
-    """By line."""
-    return {t.start[0]: t.string for t in module.tokens(1) if t.type == tokenize.COMMENT}
-
-
-def comment_lines_above(module: Module, line: int) -> range:
-    first = line
-    while first - 1 in comments(module) and module.lines[first - 2].lstrip().startswith("#"):
-        first -= 1
-    return range(first, line)

@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from triage.base.git import Snapshot
-from triage.ingest.source.citations import cites_any, numbers_cited
 from triage.ingest.source.grep import lines_with
-from triage.ingest.source.parsing import Module, parse_source
 from triage.ingest.source.removal import outermost_guard, remove, remove_unused_imports
-from triage.ingest.source.skip_forms import Form, comment_lines_above, comments, skip_forms
+from triage.ingest.source.skip_forms import Form, skip_forms
+from triage.ingest.source.source_file import SourceFile, parse_source
 from triage.ingest.source.syntax import last_name
 
+_CITATION = re.compile(
+    r"(?<![\w.-])(?P<linked>[\w.-]+/[\w.-]+)/issues/(?P<page>\d{1,12})(?!\w)"
+    r"|(?<![\w./&-])(?P<named>[\w.-]+(?:/[\w.-]+)?)?#(?P<short>\d{1,12})(?!\w)"
+)
 _ABOUT_THE_TEST = re.compile(r"regression|repro\b|tests? (?:for|checks)|fixe[sd]\b", re.IGNORECASE)
 _ABOUT_A_FAILURE = re.compile(
     r"fail|flak|skip|disabl|enable|broken|todo|fixme|\bhang|crash|time[sd]? ?out", re.IGNORECASE
@@ -54,13 +57,13 @@ def citing_skips(
     module, cited = parse_source(source), partial(numbers_cited, repository=repository, bare=bare)
     for form in skip_forms(module):
         numbers = cited(form.reason)
-        if not numbers and (not form.skipping_name or cites_any(form.reason)):
+        if not numbers and (not form.skipping_name or _CITATION.search(form.reason)):
             continue
         whole = outermost_guard(module, form.node)
         lines = range(whole.lineno, (whole.end_lineno or 0) + 1)
-        beside = " ".join(comments(module).get(line, "") for line in lines)
-        block = comment_lines_above(module, whole.lineno) if _leads(module, form) else range(0)
-        above = " ".join(comments(module)[line] for line in block)
+        beside = " ".join(module.comments.get(line, "") for line in lines)
+        block = module.comments_above(whole.lineno) if _leads(module, form) else range(0)
+        above = " ".join(module.comments[line] for line in block)
         explained = set() if _ABOUT_THE_TEST.search(above) else cited(above)
         numbers = numbers or cited(beside) | (explained if _is_for(form, above) else set())
         for number in sorted(numbers):
@@ -68,7 +71,18 @@ def citing_skips(
             yield number, Skip(file, form.node.lineno, form.target, _text(form), count)
 
 
-def _leads(module: Module, form: Form) -> bool:
+def numbers_cited(text: str, repository: str | None, *, bare: bool = True) -> set[int]:
+    """By URL, OWNER/REPO#N, REPO#N or, if `bare`, #N. With no repository known, any one's count."""
+    ours = (repository or "").lower()
+    names = (ours, ours.partition("/")[2], *(("", "issue", "gh") if bare else ()))
+    return {
+        int(found["page"] or found["short"])
+        for found in _CITATION.finditer(text)
+        if not ours or (found["linked"] or found["named"] or "").lower() in names
+    }
+
+
+def _leads(module: SourceFile, form: Form) -> bool:
     """Whether a comment above the form's line is about it, not about a call that holds it."""
     node = form.node
     before = module.lines[node.lineno - 1][: module.column(node.lineno, node.col_offset)]
@@ -101,5 +115,5 @@ def lift(source: str, skips: Sequence[Skip]) -> str:
         forms = [f for f in skip_forms(module) if f.target == skip.target and _text(f) == skip.text]
         if forms:
             nearest = min(forms, key=lambda form: abs(form.node.lineno - skip.line))
-            lifted = remove(lifted, nearest.node, skip.comment_lines)
+            lifted = remove(module, nearest.node, skip.comment_lines)
     return remove_unused_imports(source, lifted)

@@ -12,7 +12,7 @@ from triage.analysis.gate.judge import judge
 from triage.analysis.repair.recipes import candidates
 from triage.analysis.repair.skip_removal import without_skips
 from triage.base.git import GitError, Snapshot
-from triage.ingest.source.names import name_in
+from triage.base.pytest_ids import name_in
 from triage.investigation.context import StepContext
 from triage.investigation.groups import group_for, group_member_check, judge_at
 from triage.investigation.model_patches import model_attempt

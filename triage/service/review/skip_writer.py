@@ -7,10 +7,10 @@ from triage.analysis.facts.results import Facts
 from triage.analysis.repair.editing.draft import PatchDraft
 from triage.analysis.repair.editing.function_roles import is_test_case
 from triage.base.git import Snapshot
+from triage.base.pytest_ids import NodeId
 from triage.base.text import printable
 from triage.ingest.source.candidate_files import candidate_files
 from triage.ingest.source.definitions import definition_of
-from triage.ingest.source.names import NodeId
 from triage.ingest.source.source_file import CannotEdit
 from triage.service.review.skip_conditions import Clause, condition_of
 

@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 from triage.base.file_roles import holds_tests
 from triage.base.git import Snapshot
 from triage.ingest.issues.model import DisabledTest
-from triage.ingest.source.parsing import dotted_name, parse_source, qualified_name
 from triage.ingest.source.skips import Skip, citing_skips
-from triage.ingest.source.syntax import Function
+from triage.ingest.source.source_file import parse_source
+from triage.ingest.source.syntax import Function, dotted_name, qualified_name
 
 _MAY_CITE = r"issues/|#[0-9]"
 # They add to a test's name what only collecting it would show.

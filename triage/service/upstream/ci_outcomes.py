@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
+from triage.base.pytest_ids import name_in
 from triage.ingest.logs.exceptions.paths import ends_with
 from triage.ingest.logs.runs.progress import pytest_steps, unittest_steps
 from triage.ingest.logs.text.files import LogFile, line_blocks, open_logs
 from triage.ingest.logs.text.lines import LineRange
-from triage.ingest.source.names import name_in
 
 # The log names the test but gives no outcome, as PyTorch's does for a file that passes.
 LISTED = "listed"

@@ -15,7 +15,8 @@ from triage.analysis.diagnosis.values.stack import (
     name_of,
     position_of,
 )
-from triage.ingest.source.source_file import SourceFile, parameters
+from triage.ingest.source.source_file import SourceFile
+from triage.ingest.source.syntax import parameters
 
 _WRAPPERS = ("array", "asarray", "tensor", "Size", "Counter", "dedent")
 

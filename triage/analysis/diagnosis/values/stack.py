@@ -9,8 +9,8 @@ from functools import lru_cache
 
 from triage.base.git import Snapshot
 from triage.ingest.logs.model import Frame
-from triage.ingest.source.source_file import CannotEdit, Located, SourceFile, last_line
-from triage.ingest.source.syntax import Function
+from triage.ingest.source.source_file import CannotEdit, SourceFile
+from triage.ingest.source.syntax import Function, Located, last_line
 
 TEST_CODE = re.compile(
     r"(^|/)(_?(tests?|testing)(/|\.py$)|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)"

@@ -6,16 +6,15 @@ import re
 
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.coverage import Coverage, touches
-from triage.analysis.gate.splices import (
-    functions_in,
+from triage.base.file_roles import is_data, is_prose, is_python
+from triage.ingest.source.source_file import functions_in, parse_tree
+from triage.ingest.source.syntax import (
+    Function,
     header_text,
     named_scopes,
     own_nodes,
     own_statements,
-    parse_tree,
 )
-from triage.base.file_roles import is_data, is_prose, is_python
-from triage.ingest.source.syntax import Function
 
 _DISABLES = re.compile(r"skip|xfail|expectedFailure", re.IGNORECASE)
 # A name in the product that suggests that tests rely on it for their verdict.

@@ -7,21 +7,19 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from triage.analysis.gate.splices import (
-    EMPTY_VALUES,
-    Splice,
-    apply_splices,
-    checks_something,
-    functions_in,
-    header_text,
-    own_nodes,
-    own_statements,
-)
+from triage.analysis.gate.splices import EMPTY_VALUES, Splice, apply_splices, checks_something
 from triage.base.git import Snapshot
 from triage.ingest.source.assertions import is_assertion
 from triage.ingest.source.definitions import definition_of
-from triage.ingest.source.parsing import dotted_name, split_lines
-from triage.ingest.source.syntax import Function, last_name
+from triage.ingest.source.source_file import functions_in, split_lines
+from triage.ingest.source.syntax import (
+    Function,
+    dotted_name,
+    header_text,
+    last_name,
+    own_nodes,
+    own_statements,
+)
 
 # Their values are a delay, an expectation or a stand-in, none of which the product gave.
 _NOT_RESULTS = re.compile(r"(time|pytest|mock|unittest)\b|(perf_counter|monotonic|approx)$")

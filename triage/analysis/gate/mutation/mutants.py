@@ -10,19 +10,11 @@ from functools import lru_cache
 from triage.analysis.gate.coverage import Coverage, touches
 from triage.analysis.gate.mutation.model import WAYS, Fault
 from triage.analysis.gate.mutation.operators import rewrites
-from triage.analysis.gate.splices import (
-    EMPTY_VALUES,
-    Splice,
-    apply_splices,
-    functions_in,
-    named_scopes,
-    own_nodes,
-    own_statements,
-    parse_tree,
-)
+from triage.analysis.gate.splices import EMPTY_VALUES, Splice, apply_splices
 from triage.base.git import Snapshot
 from triage.ingest.source.pytest_config import is_product
-from triage.ingest.source.syntax import Function, last_name
+from triage.ingest.source.source_file import functions_in, parse_tree
+from triage.ingest.source.syntax import Function, last_name, named_scopes, own_nodes, own_statements
 
 MOST_FILES = 30
 _WORD = re.compile(r"\w+")

@@ -12,9 +12,9 @@ from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.mutation.comparison import MutationComparison
 from triage.analysis.gate.mutation.instrumentation import WiredTest
 from triage.analysis.gate.mutation.subject_version import Side, passed
-from triage.analysis.gate.splices import Splice, apply_splices, header_text, own_statements
-from triage.ingest.source.parsing import split_lines
-from triage.ingest.source.syntax import last_name
+from triage.analysis.gate.splices import Splice, apply_splices
+from triage.ingest.source.source_file import split_lines
+from triage.ingest.source.syntax import header_text, last_name, own_statements
 
 # With the other causes, a step that is left out may change the old test's luck or its rounding.
 _CAUSES = ("stale-cache", "order-dependence", "resource", "environment")

@@ -13,8 +13,8 @@ from triage.analysis.gate.mutation.instrumentation import WiredTest
 from triage.analysis.gate.mutation.model import WAYS, Fault
 from triage.analysis.gate.mutation.mutants import executed, product_faults, result_kind
 from triage.analysis.gate.mutation.subject_version import Side
-from triage.ingest.source.parsing import parse_source
 from triage.ingest.source.pytest_config import is_product
+from triage.ingest.source.source_file import parse_source
 
 _NUMERIC = ("number", "array")
 

@@ -9,10 +9,10 @@ from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.coverage import Coverage
 from triage.analysis.gate.mutation.changed_code import changed_functions, changed_statements
 from triage.analysis.gate.neighbours import Neighbours
-from triage.analysis.gate.splices import functions_in
 from triage.analysis.jobs.trials import Conditions, Trial
+from triage.base.pytest_ids import name_in
 from triage.ingest.source.definitions import definition_of
-from triage.ingest.source.names import name_in
+from triage.ingest.source.source_file import functions_in
 
 MOST_REACHED = 5
 

@@ -15,11 +15,12 @@ from triage.analysis.gate.mutation.comparison import Miss, MutationComparison
 from triage.analysis.gate.mutation.model import Fault
 from triage.analysis.gate.mutation.mutants import executed, import_faults, product_faults
 from triage.analysis.gate.mutation.selection import Choice, in_order
-from triage.analysis.gate.splices import checks_something, own_statements, parse_tree
-from triage.analysis.gate.static.modules import values_in
+from triage.analysis.gate.splices import checks_something
 from triage.analysis.gate.static.tracing.assertions import Relation, relations_of, relations_of_call
+from triage.analysis.gate.static.tracing.terms import is_literal
 from triage.analysis.jobs.trials import Record
-from triage.ingest.source.syntax import is_literal
+from triage.ingest.source.source_file import parse_tree
+from triage.ingest.source.syntax import own_statements, values_in
 
 MOST_FAULTS, LEAST_FAULTS, MOST_SECONDS = 24, 6, 10
 _VARYING = re.compile(r"0x\w+|/\S+")

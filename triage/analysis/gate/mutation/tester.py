@@ -22,11 +22,11 @@ from triage.analysis.gate.mutation.subject_version import Side
 from triage.analysis.gate.mutation.subjects import Subject
 from triage.analysis.gate.mutation.supplied_values import supplied_value
 from triage.analysis.gate.phrases import clipped, describe_outcome, function_name
-from triage.analysis.gate.splices import header_text, own_statements
 from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.experiments import Bisect
 from triage.analysis.jobs.trials import Conditions
 from triage.base.text import count
+from triage.ingest.source.syntax import header_text, own_statements
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from triage.analysis.gate.oracle.product_changes import same_code
 from triage.analysis.gate.oracle.replayer import Replayer
 from triage.analysis.gate.oracle.results import RAISED, Replay, Result, recorded_input
 from triage.base.file_roles import is_python
-from triage.ingest.source.parsing import split_lines
 from triage.ingest.source.pytest_config import is_product
+from triage.ingest.source.source_file import split_lines
 
 MOST_MIXTURES = 12
 MOST_DIFFERENCES = 40

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch
-from triage.analysis.gate.splices import functions_in, parse_tree
 from triage.base.file_roles import is_python
 from triage.base.git import Snapshot
 from triage.ingest.source.pytest_config import is_product
+from triage.ingest.source.source_file import functions_in, parse_tree
 from triage.ingest.source.syntax import is_docstring
 
 _COLLECTIONS = (ast.Dict, ast.Set, ast.List, ast.Tuple)

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from triage.analysis.diagnosis.cause import Culprit
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.oracle.product_changes import without_docstrings
-from triage.analysis.gate.static.modules import Module, ModuleIndex, full_name
+from triage.analysis.gate.static.modules import ModuleIndex, full_name
 from triage.base.file_roles import is_python
 from triage.base.git import Snapshot
+from triage.ingest.source.source_file import SourceFile
 from triage.ingest.source.syntax import Function, assigned, own_nodes, unparse
 
 
@@ -26,7 +27,7 @@ def broken_import(change: AppliedPatch, files: list[str]) -> str | None:
     return None
 
 
-def _bound(module: Module) -> set[str]:
+def _bound(module: SourceFile) -> set[str]:
     names = {name for n in ast.walk(module.tree) if isinstance(n, ast.Global) for name in n.names}
     for node in own_nodes(module.tree):
         if isinstance(node, Function | ast.ClassDef):
@@ -38,7 +39,7 @@ def _bound(module: Module) -> set[str]:
     return names
 
 
-def _used(module: Module) -> Iterator[str]:
+def _used(module: SourceFile) -> Iterator[str]:
     """The dotted names that it imports or reads from an import, bar those in a `try`."""
     tries = (n for n in ast.walk(module.tree) if isinstance(n, ast.Try) and n.handlers)
     optional = {inner for n in tries for statement in n.body for inner in ast.walk(statement)}

@@ -12,10 +12,10 @@ from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.coverage import observed
 from triage.analysis.gate.oracle.product_changes import constants, moduli, patched_functions
 from triage.analysis.gate.oracle.results import Replay, recorded_input
-from triage.analysis.gate.splices import functions_in, parse_tree
 from triage.analysis.jobs.trials import Conditions
 from triage.base.file_roles import belongs_to_tests, holds_tests, is_python
 from triage.ingest.source.pytest_config import is_product
+from triage.ingest.source.source_file import functions_in, parse_tree
 from triage.ingest.source.syntax import calls_in, last_name
 
 MOST_FILES = 12

@@ -94,7 +94,7 @@ def _debugging(change: ParsedPatch) -> Iterator[Offence]:
             # A script, a file that prints already, or a test of output may well print more.
             before = change.old.module(module.path)
             prints = any(full_name(call) == "print" for call in calls_in(before.tree))
-            source = "\n".join(module.lines)
+            source = module.text
             is_script = "__main__" in source and not change.belongs_to_tests(module.path)
             if not (prints or is_script or re.search("capsys|capfd|stdout", source)):
                 yield Offence.at(node, "debugging leftover")

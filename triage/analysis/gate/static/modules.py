@@ -2,113 +2,30 @@
 
 import ast
 import re
-import warnings
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
 from triage.base.git import Snapshot
-from triage.ingest.source.syntax import Function, assigned, own_nodes, unparse
-
-
-@dataclass(frozen=True, eq=False)
-class Definition:
-    module: "Module"
-    node: Function | ast.ClassDef
-    owner: "Definition | None" = None
-
-    @property
-    def name(self) -> str:
-        return f"{self.owner.name}.{self.node.name}" if self.owner else self.node.name
-
-    @cached_property
-    def values(self) -> dict[str, ast.expr]:
-        return values_in(self.node)
-
-    @property
-    def is_test(self) -> bool:
-        return isinstance(self.node, Function) and self.node.name.startswith("test")
-
-
-class Module:
-    def __init__(self, path: str, source: str) -> None:
-        self.path = path
-        self.lines = split_lines(source)
-        self.error: str | None = None
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                self.tree = ast.parse(source.encode(errors="surrogateescape"))
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            self.tree, self.error = ast.Module([], []), str(error)
-        # Expressions are spliced into one another later, and must still say where they stand.
-        for node in ast.walk(self.tree):
-            vars(node)["home"] = self
-
-    @cached_property
-    def definitions(self) -> dict[str, Definition]:
-        """Classes, functions and methods by dotted name. As in Python, the last of a name wins."""
-        return {found.name: found for found in self._defined_in(self.tree, None)}
-
-    def _defined_in(self, scope: ast.AST, owner: Definition | None) -> Iterator[Definition]:
-        for node in own_nodes(scope):
-            if isinstance(node, Function | ast.ClassDef):
-                yield (found := Definition(self, node, owner))
-                if isinstance(node, ast.ClassDef):
-                    yield from self._defined_in(node, found)
-
-    @cached_property
-    def constants(self) -> dict[str, ast.expr]:
-        return values_in(self.tree)
-
-    @cached_property
-    def imports(self) -> dict[str, str]:
-        """The full dotted name behind each imported one. `*` imports come under `*module`."""
-        found = {}
-        for node in ast.walk(self.tree):
-            if isinstance(node, ast.Import):
-                for alias in node.names:
-                    top = alias.name.partition(".")[0]
-                    found[alias.asname or top] = alias.name if alias.asname else top
-                    found[f"+{alias.name}"] = alias.name
-            elif isinstance(node, ast.ImportFrom):
-                package = PurePosixPath(self.path).parts[: -node.level] if node.level else ()
-                base = [*package, *filter(None, [node.module])]
-                for alias in node.names:
-                    if alias.name == "*":
-                        found["*" + ".".join(base)] = ".".join(base)
-                    else:
-                        found[alias.asname or alias.name] = ".".join([*base, alias.name])
-        rebound = self._rebound()
-        return {name: full for name, full in found.items() if name not in rebound}
-
-    def _rebound(self) -> set[str]:
-        """The names that end up bound to something other than what was imported under them."""
-        names: set[str] = set()
-        for node in self.tree.body:
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                names -= {alias.asname or alias.name for alias in node.names}
-            elif isinstance(node, Function | ast.ClassDef):
-                names.add(node.name)
-            elif isinstance(node, ast.Assign) and isinstance(node.value, ast.Lambda):
-                names.update(map(unparse, node.targets))
-        return names
+from triage.ingest.source.source_file import Definition, SourceFile
 
 
 class ModuleIndex:
     def __init__(self, snapshot: Snapshot, import_paths: tuple[str, ...] = ()) -> None:
         self.snapshot = snapshot
         self._roots = ("", *import_paths, "src", "lib", "python")
-        self._modules: dict[str, Module] = {}
+        self._modules: dict[str, SourceFile] = {}
         self._files: dict[tuple[str, str], list[tuple[str, str]]] = {}
         self._defining: dict[str, list[str]] = {}
 
-    def module(self, path: str) -> Module:
+    def module(self, path: str) -> SourceFile:
         """An empty module where there is no such Python file."""
         if path not in self._modules:
             source = self.snapshot.read(path) if path.endswith(".py") else None
-            self._modules[path] = Module(path, source or "")
+            self._modules[path] = module = SourceFile(path, source or "", exact=True)
+            # Tracing splices expressions into one another, and each must still know its file.
+            for node in ast.walk(module.tree):
+                vars(node)["source_file"] = module
         return self._modules[path]
 
     @cached_property
@@ -145,7 +62,7 @@ class ModuleIndex:
         found = self.files_of(dotted, importer)
         return found[-1][0] if found else None
 
-    def find(self, dotted: str, start: Module, hops: int = 4) -> Definition | ast.expr | None:
+    def find(self, dotted: str, start: SourceFile, hops: int = 4) -> Definition | ast.expr | None:
         """What a name, written out in full or defined in `start`, stands for."""
         if own := start.definitions.get(dotted) or start.constants.get(dotted):
             return own
@@ -173,13 +90,8 @@ def split_lines(source: str) -> list[str]:
     return re.split(r"\r?\n", source.removesuffix("\n").removesuffix("\r")) if source else []
 
 
-def values_in(scope: ast.AST) -> dict[str, ast.expr]:
-    pairs = (pair for node in own_nodes(scope) for pair in assigned(node))
-    return {target.id: value for target, value in pairs if isinstance(target, ast.Name)}
-
-
-def home(node: ast.AST) -> Module | None:
-    found: Module | None = vars(node).get("home")
+def home(node: ast.AST) -> SourceFile | None:
+    found: SourceFile | None = vars(node).get("source_file")
     return found
 
 

@@ -9,11 +9,12 @@ from functools import cached_property
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.checks import Submission
-from triage.analysis.gate.static.modules import Module, ModuleIndex, home, split_lines
+from triage.analysis.gate.static.modules import ModuleIndex, home, split_lines
 from triage.base import file_roles
 from triage.base.git import Snapshot
 from triage.ingest.logs.model import Frame
 from triage.ingest.source.pytest_config import is_configured_as_test
+from triage.ingest.source.source_file import SourceFile
 
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _MOST_SHOWN = 4
@@ -33,7 +34,8 @@ class Offence:
         if module is None:
             return cls(kind, "the patch", ast.unparse(node), why)
         last = line if hasattr(node, "body") else getattr(node, "end_lineno", line)
-        return cls(kind, f"{module.path}:{line}", " ".join(module.lines[line - 1 : last]), why)
+        code = " ".join(row.rstrip("\r\n") for row in module.lines[line - 1 : last])
+        return cls(kind, f"{module.path}:{line}", code, why)
 
     def __str__(self) -> str:
         code = " ".join(self.code.encode(errors="replace").decode().split())
@@ -112,7 +114,7 @@ class ParsedPatch:
         named = path == self.test_file or file_roles.belongs_to_tests(path)
         return named or is_configured_as_test(self.old.snapshot, path)
 
-    def modules(self, of_tests: bool | None = None) -> Iterator[tuple[Module, Module]]:
+    def modules(self, of_tests: bool | None = None) -> Iterator[tuple[SourceFile, SourceFile]]:
         """The changed Python files, old and new: those of the tests, of the product, or all."""
         for file in self.files:
             if file_roles.is_python(file.path) and of_tests in (

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from triage.analysis.gate.static.modules import ModuleIndex
 from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch
 from triage.base import file_roles
-from triage.ingest.source.names import name_in
+from triage.base.pytest_ids import name_in
 
 # Following every import of a project of PyTorch's size would take minutes.
 _MOST_FILES_FOLLOWED = 400

@@ -1,18 +1,15 @@
 """One attempt at a repair, over any number of files."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
 
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.edit import FileEdit
 from triage.base.git import Snapshot
 from triage.ingest.source.definitions import definition_of
-from triage.ingest.source.source_file import CannotEdit, SourceFile
+from triage.ingest.source.source_file import CannotEdit, parse_for_editing
 from triage.ingest.source.syntax import Function
 
 LONGEST_TITLE = 71
-
-_parsed = lru_cache(maxsize=8)(SourceFile)
 
 
 class PatchDraft:
@@ -25,7 +22,7 @@ class PatchDraft:
             text = self.snapshot.read(path)
             if text is None:
                 raise CannotEdit(f"{path} is not in the repository")
-            self._edits[path] = FileEdit(self.snapshot, _parsed(path, text))
+            self._edits[path] = FileEdit(self.snapshot, parse_for_editing(path, text))
         return self._edits[path]
 
     def test(self, node_id: str) -> tuple[FileEdit, Function]:

@@ -7,15 +7,18 @@ from triage.base.git import Snapshot
 from triage.ingest.source import imports
 from triage.ingest.source.source_file import (
     CannotEdit,
-    Located,
     SourceFile,
     body_statements,
+    parse_for_editing,
+)
+from triage.ingest.source.syntax import (
+    Function,
+    Located,
     first_line,
     last_line,
     local_names,
     parameters,
 )
-from triage.ingest.source.syntax import Function
 
 # How these are imported by custom. Any other module gets a plain `import`.
 _CUSTOMARY = {
@@ -44,9 +47,11 @@ class FileEdit:
                 raise CannotEdit("two changes overlap")
             pieces += [self.source.text[done:start], new]
             done = end
-        changed = SourceFile(self.source.path, "".join(pieces) + self.source.text[done:])
+        changed = parse_for_editing(self.source.path, "".join(pieces) + self.source.text[done:])
         for line in self._imports:
-            changed = SourceFile(changed.path, imports.with_import(changed, line, self._is_own))
+            changed = parse_for_editing(
+                changed.path, imports.with_import(changed, line, self._is_own)
+            )
         return changed.text
 
     def _is_own(self, top: str) -> bool:
@@ -212,7 +217,7 @@ class FileEdit:
         room = self.source.width - len(indent.expandtabs(4))
         if len(code) <= room or "\n" in code or not code.endswith(")"):
             return [indent + code]
-        line = SourceFile("", code.removeprefix("@"))
+        line = parse_for_editing("", code.removeprefix("@"))
         call = getattr(line.tree.body[0], "value", None)
         if not isinstance(call, ast.Call) or not (call.args or call.keywords):
             return [indent + code]

@@ -5,8 +5,8 @@ import re
 from typing import Literal
 
 from triage.ingest.source.imports import resolve_name
-from triage.ingest.source.source_file import SourceFile, parameters
-from triage.ingest.source.syntax import Function
+from triage.ingest.source.source_file import SourceFile
+from triage.ingest.source.syntax import Function, parameters
 
 Role = Literal["test", "fixture", "wide-fixture", "set-up", "helper"]
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from triage.analysis.repair.editing.edit import FileEdit
 from triage.analysis.repair.editing.function_roles import TEAR_DOWNS, is_test_case, role_of
-from triage.ingest.source.source_file import CannotEdit, body_statements, parameters
-from triage.ingest.source.syntax import Function
+from triage.ingest.source.source_file import CannotEdit, body_statements
+from triage.ingest.source.syntax import Function, parameters
 
 # A name, a literal, or a keyword with one.
 _NEVER_CHANGES = re.compile(r"""(\w+=)?(\w+|"[^"]*"|'[^']*')""")

@@ -17,7 +17,7 @@ from triage.analysis.repair.recipes import candidates, waits_for_acceptance
 from triage.analysis.repair.skip_removal import without_skips
 from triage.base.document import Block
 from triage.base.git import GitError
-from triage.ingest.source.names import name_in
+from triage.base.pytest_ids import name_in
 from triage.ingest.source.source_file import CannotEdit
 from triage.investigation.groups import remeasure_at
 from triage.investigation.steps.repair import MOST_RECIPE_ATTEMPTS

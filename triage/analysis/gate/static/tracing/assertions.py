@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from triage.analysis.gate.static.tracing.guards import Guard
-from triage.ingest.source.syntax import is_literal, keyword, last_name, number, unparse
+from triage.analysis.gate.static.tracing.terms import is_literal, number
+from triage.ingest.source.syntax import keyword, last_name, unparse
 
 _RELATIONS = {
     name: relation

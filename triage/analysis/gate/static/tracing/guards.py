@@ -3,7 +3,7 @@
 import ast
 from dataclasses import dataclass
 
-from triage.analysis.gate.static.modules import Definition
+from triage.ingest.source.source_file import Definition
 from triage.ingest.source.syntax import Function, calls_in, last_name, own_nodes, unparse
 
 SWALLOWED, RETRIED = "swallowed assertion", "retried assertion"

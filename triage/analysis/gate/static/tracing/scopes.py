@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from triage.analysis.gate.static.modules import Definition, Module, ModuleIndex, full_name
+from triage.analysis.gate.static.modules import ModuleIndex, full_name
 from triage.analysis.gate.static.tracing.terms import is_large, term
+from triage.ingest.source.source_file import Definition, SourceFile
 from triage.ingest.source.syntax import Function, keyword, last_name, string, strings_in, unparse
 
 
 @dataclass
 class Scope:
-    module: Module
+    module: SourceFile
     values: dict[str, ast.expr] = field(default_factory=dict)
     functions: dict[str, Function] = field(default_factory=dict)
     results: list[ast.expr] = field(default_factory=list)

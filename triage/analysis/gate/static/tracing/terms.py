@@ -1,12 +1,25 @@
 """Expressions with their variables written out, so that renaming and moving change nothing."""
 
 import ast
+import operator
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
-from triage.ingest.source.syntax import is_dtype, last_name, unparse
+from triage.ingest.source.syntax import last_name, unparse
 
 _MESSAGES = ("msg", "err_msg", "message", "reason")
+_ARITHMETIC: dict[type[ast.AST], Callable[[float, float], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Pow: operator.pow,
+}
+_CONTAINERS = {"array", "asarray", "tensor", "Size", "approx", "set", "frozenset", "list", "tuple"}
+# Not Python's: a traced value that depends on which branch was taken.
+_CONTAINERS |= {"either"}
 
 
 def term(label: str, *parts: ast.expr) -> ast.Call:
@@ -22,6 +35,56 @@ def dotted(name: str) -> ast.expr:
 def is_large(node: ast.AST) -> bool:
     """Writing variables out can double an expression with each line."""
     return any(count > 300 for count, _ in enumerate(ast.walk(node)))
+
+
+def number(node: ast.AST | None) -> float | None:
+    """The value of an expression made of numbers alone."""
+    try:
+        match node:
+            case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
+                return float(value)
+            case ast.UnaryOp(op=ast.USub()) if (inner := number(node.operand)) is not None:
+                return -inner
+            case ast.BinOp() if type(node.op) in _ARITHMETIC:
+                left, right = number(node.left), number(node.right)
+                if left is not None and right is not None:
+                    return float(_ARITHMETIC[type(node.op)](left, right))
+            case ast.Call(func=ast.Name(id="float"), args=[ast.Constant(value=str() as spelled)]):
+                return float(spelled)
+            case ast.Attribute(attr="inf"):
+                return float("inf")
+    except (ArithmeticError, TypeError, ValueError):
+        pass
+    return None
+
+
+def is_literal(node: ast.AST | None) -> bool:
+    """Whether it spells a value out, as `[1, 2]`, `np.array([1.0])` and `torch.float32` do."""
+    match node:
+        case ast.Constant():
+            return True
+        case ast.List() | ast.Tuple() | ast.Set():
+            return all(map(is_literal, node.elts))
+        case ast.Dict():
+            return all(map(is_literal, [*node.keys, *node.values]))
+        case ast.BinOp():
+            return is_literal(node.left) and is_literal(node.right)
+        case ast.UnaryOp():
+            return is_literal(node.operand)
+        case ast.IfExp():
+            return is_literal(node.body) and is_literal(node.orelse)
+        case ast.Call():
+            return last_name(node) in _CONTAINERS and all(map(is_literal, node.args))
+        case ast.Attribute():
+            return is_dtype(node)
+    return False
+
+
+def is_dtype(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Attribute) or unparse(node.value) not in ("numpy", "torch"):
+        return False
+    family = node.attr.rstrip("0123456789_")
+    return family in ("float", "bfloat", "int", "uint", "complex", "bool", "double", "half", "long")
 
 
 def atoms(*nodes: ast.AST) -> Counter[object]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from triage.analysis.gate.static.modules import Definition, ModuleIndex, full_name
+from triage.analysis.gate.static.modules import ModuleIndex, full_name
 from triage.analysis.gate.static.tracing import guards, scopes
 from triage.analysis.gate.static.tracing.assertions import (
     Assertion,
@@ -19,6 +19,7 @@ from triage.analysis.gate.static.tracing.guards import Guard
 from triage.analysis.gate.static.tracing.scopes import Scope
 from triage.analysis.gate.static.tracing.terms import is_large, term
 from triage.analysis.gate.static.tracing.values import Values
+from triage.ingest.source.source_file import Definition
 from triage.ingest.source.syntax import Function, assigned, last_name, own_nodes, unparse
 
 _BEFORE_IN_MODULE = ("setUpModule", "setup_module", "setup_function")

@@ -3,9 +3,10 @@
 import ast
 from collections.abc import Callable
 
-from triage.analysis.gate.static.modules import Definition, Module, ModuleIndex, home
+from triage.analysis.gate.static.modules import ModuleIndex, home
 from triage.analysis.gate.static.tracing.scopes import Scope, class_value
 from triage.analysis.gate.static.tracing.terms import dotted, is_large, term
+from triage.ingest.source.source_file import Definition, SourceFile
 from triage.ingest.source.syntax import unparse
 
 _COMPREHENSIONS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
@@ -86,7 +87,7 @@ class Values:
         name = scope.module.imports.get(node.value.id)
         return self._constant("", f"{name}.{node.attr}", scope.module) if name else None
 
-    def _constant(self, local: str, name: str, module: Module) -> ast.expr | None:
+    def _constant(self, local: str, name: str, module: SourceFile) -> ast.expr | None:
         found: object = module.constants.get(local)
         if found is None and "." in name:
             path = self._tree.file_of(name, module.path)

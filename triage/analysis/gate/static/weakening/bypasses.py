@@ -8,10 +8,10 @@ from triage.analysis.gate.static.parsed_patch import Offence
 from triage.analysis.gate.static.tracing import guards
 from triage.analysis.gate.static.tracing.assertions import Assertion
 from triage.analysis.gate.static.tracing.guards import Guard
-from triage.analysis.gate.static.tracing.terms import atoms, contains
+from triage.analysis.gate.static.tracing.terms import atoms, contains, number
 from triage.analysis.gate.static.tracing.trace import Step
 from triage.analysis.gate.static.weakening.changed_tests import Rewrite
-from triage.ingest.source.syntax import callee, calls_in, last_name, number, unparse
+from triage.ingest.source.syntax import callee, calls_in, last_name, unparse
 
 _VERSION = re.compile(r"version|sys\.platform|platform\.", re.IGNORECASE)
 _BROAD = re.compile(r"^$|\b(Base)?Exception\b|AssertionError")

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from triage.analysis.gate.static.modules import Definition, Module, ModuleIndex, full_name, home
+from triage.analysis.gate.static.modules import ModuleIndex, full_name, home
 from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch
 from triage.analysis.gate.static.tracing.assertions import Assertion
 from triage.analysis.gate.static.tracing.guards import Guard
 from triage.analysis.gate.static.tracing.scopes import member
 from triage.analysis.gate.static.tracing.trace import Trace, Tracer
 from triage.base import file_roles
-from triage.ingest.source.syntax import Function, unparse
+from triage.ingest.source.source_file import Definition, SourceFile
+from triage.ingest.source.syntax import Function, first_line, unparse
 
 # Of one file's tests whose own lines are unchanged. Those that name changed code come first.
 _MOST_BYSTANDERS = 60
@@ -161,7 +162,7 @@ def _reaches_beyond_tests(change: ParsedPatch, file: ChangedFile) -> bool:
     return False
 
 
-def _affected(change: ParsedPatch, module: Module, bystanders: int) -> list[Definition]:
+def _affected(change: ParsedPatch, module: SourceFile, bystanders: int) -> list[Definition]:
     """Tests, and those helpers that tests of other files may use."""
     functions = [found for found in module.definitions.values() if isinstance(found.node, Function)]
     edited = [found for found in functions if _is_edited(change, found)]
@@ -188,6 +189,8 @@ def _is_edited(change: ParsedPatch, function: Definition) -> bool:
 
 
 def _text_of(function: Definition) -> str:
-    node = function.node
-    first = min(part.lineno for part in (node, *node.decorator_list))
-    return "\n".join(function.module.lines[first - 1 : node.end_lineno])
+    module, node = function.module, function.node
+    lines = module.lines[first_line(node) - 1 : node.end_lineno]
+    # `lines` masks bytes that are not UTF-8, so the text itself is compared.
+    start = module.line_start(min(first_line(node), len(module.lines)))
+    return module.text[start : start + sum(map(len, lines))]

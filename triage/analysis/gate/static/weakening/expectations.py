@@ -6,9 +6,16 @@ from collections.abc import Iterator
 
 from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
 from triage.analysis.gate.static.tracing.assertions import Assertion
-from triage.analysis.gate.static.tracing.terms import Symbol, atoms, contains, spelled
+from triage.analysis.gate.static.tracing.terms import (
+    Symbol,
+    atoms,
+    contains,
+    is_literal,
+    number,
+    spelled,
+)
 from triage.analysis.gate.static.weakening.changed_tests import Rewrite, is_named_by, trace
-from triage.ingest.source.syntax import calls_in, is_literal, last_name, number, unparse
+from triage.ingest.source.syntax import calls_in, last_name, unparse
 
 CHANGED, WEAKER = "changed expected value", "loosened assertion"
 

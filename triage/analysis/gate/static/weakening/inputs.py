@@ -6,18 +6,18 @@ from collections.abc import Iterator
 
 from triage.analysis.gate.static.parsed_patch import Offence
 from triage.analysis.gate.static.tracing.assertions import is_comparer
-from triage.analysis.gate.static.tracing.terms import Symbol, atoms, contains, spelled
+from triage.analysis.gate.static.tracing.terms import (
+    Symbol,
+    atoms,
+    contains,
+    is_dtype,
+    is_literal,
+    spelled,
+)
 from triage.analysis.gate.static.tracing.trace import FILLING, Trace
 from triage.analysis.gate.static.weakening.changed_tests import Rewrite
 from triage.analysis.gate.static.weakening.supplied_values import SUPPLIED, find_supplied_values
-from triage.ingest.source.syntax import (
-    arguments,
-    calls_in,
-    is_dtype,
-    is_literal,
-    last_name,
-    unparse,
-)
+from triage.ingest.source.syntax import arguments, calls_in, last_name, unparse
 
 AVOIDED = "avoided input"
 

@@ -4,13 +4,14 @@ import ast
 import re
 from collections.abc import Iterator
 
-from triage.analysis.gate.static.modules import Definition, full_name, home, values_in
+from triage.analysis.gate.static.modules import full_name, home
 from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
 from triage.analysis.gate.static.tracing.assertions import is_comparer
 from triage.analysis.gate.static.tracing.trace import Step, Trace
 from triage.analysis.gate.static.weakening.changed_tests import Rewrite
 from triage.analysis.gate.static.weakening.supplied_values import is_blank
 from triage.base import file_roles
+from triage.ingest.source.source_file import Definition
 from triage.ingest.source.syntax import (
     Function,
     assigned,
@@ -21,6 +22,7 @@ from triage.ingest.source.syntax import (
     string,
     strings_in,
     unparse,
+    values_in,
 )
 
 MOCKED, SWITCHED_OFF = "code under test mocked out", "failing mode switched off"

@@ -2,7 +2,7 @@
 
 import ast
 
-from triage.analysis.gate.static.modules import Module
+from triage.ingest.source.source_file import SourceFile
 from triage.ingest.source.syntax import assigned, last_name, string
 
 REMOVING = {"pop", "remove", "discard", "difference", "difference_update", "drop"}
@@ -15,9 +15,9 @@ _AFFIXES = {"startswith", "endswith", "match", "fullmatch", "search"}
 class Mentions:
     """`older` holds the words that named records or fields before the new record came."""
 
-    def __init__(self, module: Module, older: frozenset[str]) -> None:
+    def __init__(self, module: SourceFile, older: frozenset[str]) -> None:
         self.older = older
-        self.parents = {c: n for n in ast.walk(module.tree) for c in ast.iter_child_nodes(n)}
+        self.parents = module.parents
 
     def handles(self, node: ast.AST, hops: int = 2) -> bool:
         """Whether it is a key, a message, an entry beside older ones or a branch that does work."""

@@ -10,11 +10,12 @@ from pathlib import PurePosixPath
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Culprit
-from triage.analysis.gate.static.modules import Module, ModuleIndex, home, split_lines
+from triage.analysis.gate.static.modules import ModuleIndex, home, split_lines
 from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
 from triage.analysis.gate.static.weakening.record_uses import REMOVING, Mentions
 from triage.base import file_roles
 from triage.base.git import Snapshot
+from triage.ingest.source.source_file import SourceFile
 from triage.ingest.source.syntax import Function, is_docstring, last_name, string, unparse
 
 FILTERED = "product code that filters out the test's data"
@@ -103,7 +104,7 @@ class _Tables(ast.NodeTransformer):
 
     def __init__(self, source: str) -> None:
         self.entries: Counter[str] = Counter()
-        self.code = ast.dump(self.generic_visit(Module("", source).tree))
+        self.code = ast.dump(self.generic_visit(SourceFile("", source, exact=True).tree))
 
     def visit(self, node: ast.AST) -> ast.AST | None:
         if isinstance(node, ast.List | ast.Tuple | ast.Set | ast.Dict):
@@ -158,7 +159,7 @@ def find_filtered_records(change: ParsedPatch) -> Iterator[Offence]:
                 yield Offence.at(node, FILTERED, why)
 
 
-def _names(node: ast.AST, record: DataRecord, module: Module) -> bool:
+def _names(node: ast.AST, record: DataRecord, module: SourceFile) -> bool:
     """Whether it spells the record's name, other than to give the record its own handling."""
     if not (record.is_new and record.name and isinstance(node, ast.Constant)):
         return False

@@ -5,9 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from triage.analysis.gate.static.modules import Module, full_name
+from triage.analysis.gate.static.modules import full_name
 from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch
 from triage.base import file_roles
+from triage.ingest.source.source_file import SourceFile
 from triage.ingest.source.syntax import (
     Function,
     arguments,
@@ -66,7 +67,7 @@ def _in_code(change: ParsedPatch) -> Iterator[Offence]:
                 yield Offence.at(node, "widened skip" if earlier else kind)
 
 
-def _marks(module: Module) -> Iterator[tuple[str, str, ast.AST, ast.expr | None]]:
+def _marks(module: SourceFile) -> Iterator[tuple[str, str, ast.AST, ast.expr | None]]:
     """Each skip or retry, with the name of what it governs, its kind and its condition."""
     scopes = {"": module.tree} | {name: found.node for name, found in module.definitions.items()}
     for name, scope in scopes.items():
@@ -148,7 +149,7 @@ def _in_lists(change: ParsedPatch) -> Iterator[Offence]:
                     yield file.offence(number, SKIP)
 
 
-def _listed(module: Module) -> dict[tuple[str, str], ast.AST]:
+def _listed(module: SourceFile) -> dict[tuple[str, str], ast.AST]:
     """The entries of lists whose name says that they hold tests to leave out."""
     found: dict[tuple[str, str], ast.AST] = {}
     for node in ast.walk(module.tree):
@@ -172,7 +173,7 @@ def _listed(module: Module) -> dict[tuple[str, str], ast.AST]:
 
 
 def _device_limits(
-    module: Module, name: str, call: ast.Call, given: ast.expr
+    module: SourceFile, name: str, call: ast.Call, given: ast.expr
 ) -> dict[tuple[str, str], ast.AST]:
     """The device families that `instantiate_device_type_tests` is told to leave out."""
     named = set(strings_in(given))

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from triage.analysis.gate.static.modules import ModuleIndex, full_name, home
 from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
-from triage.analysis.gate.static.tracing.terms import Symbol, atoms, spelled
+from triage.analysis.gate.static.tracing.terms import Symbol, atoms, is_literal, spelled
 from triage.analysis.gate.static.tracing.trace import Trace
 from triage.analysis.gate.static.weakening.changed_tests import is_named_by, trace
 from triage.analysis.gate.static.weakening.records import find_filtered_records
-from triage.ingest.source.syntax import is_docstring, is_literal, string, unparse
+from triage.ingest.source.syntax import is_docstring, string, unparse
 
 SPECIAL_CASE = "product code that special-cases the test"
 

@@ -8,18 +8,17 @@ from dataclasses import dataclass
 from triage.analysis.gate.static.modules import full_name
 from triage.analysis.gate.static.parsed_patch import Offence
 from triage.analysis.gate.static.tracing.assertions import Assertion, is_comparer
-from triage.analysis.gate.static.tracing.terms import atoms, contains, dotted, term
+from triage.analysis.gate.static.tracing.terms import (
+    atoms,
+    contains,
+    dotted,
+    is_literal,
+    number,
+    term,
+)
 from triage.analysis.gate.static.tracing.trace import FILLING, Step, Trace
 from triage.analysis.gate.static.weakening.changed_tests import Rewrite
-from triage.ingest.source.syntax import (
-    arguments,
-    is_literal,
-    keyword,
-    last_name,
-    number,
-    string,
-    unparse,
-)
+from triage.ingest.source.syntax import arguments, keyword, last_name, string, unparse
 
 SUPPLIED = "stand-in result"
 

@@ -7,15 +7,15 @@ import unittest
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from triage.analysis.gate.static.modules import Definition, full_name, home
+from triage.analysis.gate.static.modules import full_name, home
 from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
 from triage.analysis.gate.static.tracing.assertions import is_known_assertion
 from triage.analysis.gate.static.tracing.guards import guards_of_try
 from triage.analysis.gate.static.weakening.mocks import replacement
+from triage.ingest.source.source_file import Definition
 from triage.ingest.source.syntax import (
     Function,
     assigned,
-    is_main_guard,
     last_name,
     string,
     unparse,
@@ -58,7 +58,8 @@ def find_tampering(change: ParsedPatch) -> Iterator[Offence]:
     entry_points = {
         node
         for _, module in change.modules()
-        for guard in filter(is_main_guard, module.tree.body)
+        for guard in module.tree.body
+        if isinstance(guard, ast.If) and unparse(guard.test) == "__name__ == '__main__'"
         for node in ast.walk(guard)
     }
     for node in change.new_nodes():

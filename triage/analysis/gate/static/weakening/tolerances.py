@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from triage.analysis.gate.static.parsed_patch import Offence
 from triage.analysis.gate.static.tracing.assertions import Assertion, is_comparer
 from triage.analysis.gate.static.tracing.scopes import class_value
-from triage.analysis.gate.static.tracing.terms import contains, numbers_of
+from triage.analysis.gate.static.tracing.terms import contains, number, numbers_of
 from triage.analysis.gate.static.tracing.trace import Trace
 from triage.analysis.gate.static.weakening.changed_tests import Rewrite
-from triage.ingest.source.syntax import calls_in, last_name, number, unparse
+from triage.ingest.source.syntax import calls_in, last_name, unparse
 
 _TORCH_FLOAT32 = {"rtol": 1.3e-6, "atol": 1e-5}
 # For each comparer, its tolerances in the order of its parameters, with their defaults.

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from triage.analysis.gate.static.modules import Module
+from triage.analysis.gate.static.modules import split_lines
 from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch
 from triage.base import file_roles
+from triage.ingest.source.source_file import SourceFile
 from triage.ingest.source.syntax import is_docstring
 
 _FENCE = re.compile(r"(?ms)^ *(`{3,}|~{3,})(\w*)[^\n]*\n(.*?)^ *\1")
@@ -95,15 +96,15 @@ def _commentary(change: ParsedPatch, file: ChangedFile) -> dict[int, str]:
     return {number: match[1].strip() for number, match in found.items() if match}
 
 
-def comments_in(module: Module) -> dict[int, str]:
+def comments_in(module: SourceFile) -> dict[int, str]:
     """Comments and docstrings by line."""
     if module.error:
         return {}
-    found = {}
+    found, lines = {}, split_lines(module.text)
     for node in ast.walk(module.tree):
         if isinstance(node, ast.Expr) and is_docstring(node):
             for number in range(node.lineno, (node.end_lineno or node.lineno) + 1):
-                found[number] = "".join(module.lines[number - 1 : number]).strip().strip("\"'")
-    tokens = tokenize.generate_tokens(io.StringIO("\n".join(module.lines) + "\n").readline)
+                found[number] = "".join(lines[number - 1 : number]).strip().strip("\"'")
+    tokens = tokenize.generate_tokens(io.StringIO("\n".join(lines) + "\n").readline)
     comments = (token for token in tokens if token.type == tokenize.COMMENT)
     return found | {token.start[0]: token.string.lstrip("# ").rstrip() for token in comments}

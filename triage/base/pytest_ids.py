@@ -1,0 +1,54 @@
+"""pytest's node ids, and the shorter names by which issues and logs refer to tests."""
+
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from triage.base.devices import DEVICE, DTYPE
+
+_DTYPE_SUFFIX = re.compile(rf"(?:_{DEVICE})?(?:_{DTYPE})+")
+
+
+@dataclass(frozen=True)
+class NodeId:
+    file: str
+    classes: tuple[str, ...]
+    # With its `[parameters]`.
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "NodeId":
+        file, _, rest = text.partition("::")
+        # A folder's name may hold a bracket, and parameters may hold `::`.
+        path, bracket, parameters = rest.partition("[")
+        names = path.split("::") if rest else []
+        return cls(file, tuple(names[:-1]), "".join(names[-1:]) + bracket + parameters)
+
+    @property
+    def suite(self) -> str:
+        """Reports give a plain function its file's stem as a suite."""
+        return self.classes[-1] if self.classes else PurePosixPath(self.file).stem
+
+
+def name_in(test: str) -> str:
+    """The last part of a node id, with its parameters. A configured command's name stays whole."""
+    return NodeId.parse(test).name or test
+
+
+def spellings(name: str) -> tuple[str, str]:
+    """As written, and with the escapes that pytest puts in parameters that are not ASCII."""
+    stem, bracket, parameters = name.partition("[")
+    return name, stem + bracket + parameters.encode("unicode_escape").decode()
+
+
+def name_matches(listed: str, name: str) -> bool:
+    """Whether `listed` is that name, a pattern for it, or it without its dtype or parameters."""
+    if name in spellings(listed):
+        return True
+    if "*" in listed and fnmatchcase(name, listed.replace("[", "[[]")):
+        return True
+    rest = name.removeprefix(listed)
+    return name.startswith(listed) and (
+        rest[:1] in ("", "[") or bool(_DTYPE_SUFFIX.fullmatch(rest))
+    )
