@@ -3,9 +3,9 @@
 import pytest
 
 from tests.commands import ci_log, run_in_clone, triage, triage_json
+from triage.analysis.causes.table import DETECTORS, candidates
 from triage.analysis.diagnosis.diagnose import diagnose
 from triage.analysis.diagnosis.reproduction import reproduce
-from triage.analysis.repair.recipes import candidates
 from triage.ingest.evidence.model import Evidence
 from triage.reports.causes import explanation
 
@@ -65,7 +65,7 @@ REGRESSIONS = {
 def diagnosed(case_for):
     def find(test=TARGET):
         case = case_for(test)
-        return case, diagnose(case, reproduce(case, Evidence(), None, ()).hit)
+        return case, diagnose(case, reproduce(case, Evidence(), None, (), DETECTORS).hit, DETECTORS)
 
     return find
 

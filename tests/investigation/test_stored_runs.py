@@ -6,6 +6,7 @@ import pytest
 
 from tests.commands import TRIAGE, ci_log, triage_json
 from tests.samples import LEAKY
+from triage.analysis.causes.table import DETECTORS
 from triage.analysis.diagnosis.diagnose import diagnose
 from triage.analysis.gate.checks import Submission
 from triage.analysis.gate.judge import judge
@@ -61,14 +62,14 @@ def test_a_failure_that_ends_during_the_bisection_gets_no_culprit(failing, depen
             dependency.write_text("2")
 
     case.job_client.finished = mend_in_time
-    cause = diagnose(case, tally)
+    cause = diagnose(case, tally, DETECTORS)
     assert (cause.kind, cause.culprit) == ("unknown", None)
     assert "stopped by itself" in explanation(cause)
 
 
 def test_a_patch_is_refused_if_the_failure_ended_before_it_ran(failing, dependency):
     case, tally = failing
-    cause = diagnose(case, tally)
+    cause = diagnose(case, tally, DETECTORS)
     dependency.write_text("2")
     judgement = judge(case, cause, Submission(NO_OP), thorough=False)
     assert not judgement.accepted

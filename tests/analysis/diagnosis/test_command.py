@@ -3,6 +3,7 @@
 import pytest
 
 from tests.commands import run_in_clone
+from triage.analysis.causes.table import DETECTORS
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.repro_command import reproducing_command
 from triage.analysis.jobs.arms import Arm
@@ -20,7 +21,7 @@ def command_for(project, case_for):
         case = case_for(test, configuration=configuration, **conditions)
         (failing,) = case.compare(Arm("alone", case.plain))
         assert failing.always_failed, failing
-        command = reproducing_command(case, Cause("unknown", failing))
+        command = reproducing_command(case, Cause("unknown", failing), DETECTORS)
         return command and command.script
 
     return find
@@ -70,7 +71,9 @@ def test_it_runs_from_cis_folder_at_cis_commit(project, case_for):
     project.commit({"sub dir/test_a.py": "def test_target():\n    pass\n"})
     case = case_for("sub dir/test_a.py::test_target", folder="sub dir")
     (failing,) = case.compare(Arm("alone", case.plain).but(commit=failing_commit))
-    assert fails_in_clone(project, reproducing_command(case, Cause("unknown", failing)).script)
+    assert fails_in_clone(
+        project, reproducing_command(case, Cause("unknown", failing), DETECTORS).script
+    )
 
 
 def test_none_is_given_for_a_failure_that_only_our_runs_show(project, command_for):

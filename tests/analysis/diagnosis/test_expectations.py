@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.shared_suites import open_suite
+from triage.analysis.causes.table import candidates
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.outdated import json_text, refresh
 from triage.analysis.diagnosis.outdated.literals import string_like
 from triage.analysis.diagnosis.outdated.refresh import find_refresh
-from triage.analysis.repair.refreshing import recipe
 
 PRODUCT = """
 import json, os, pathlib
@@ -167,7 +167,7 @@ def refreshed(suite, name):
     case, failing = suite.failing(name)
     refresh = find_refresh(case, failing, suite.last_commit)
     cause = Cause("outdated-expectation", failing, refresh=refresh, culprit=suite.last_commit)
-    return case, refresh, list(recipe(case, cause))
+    return case, refresh, list(candidates(case, cause))
 
 
 def written(suite, name):

@@ -1,9 +1,9 @@
 import pytest
 
 from tests.repairs import aimed_at, changed_lines, outcomes, shared_case
+from triage.analysis.causes.table import candidates
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.jobs.arms import Arm
-from triage.analysis.repair import caches
 
 TOOL = """
     import os
@@ -101,6 +101,6 @@ def test_a_folder_is_isolated_in_the_way_that_the_code_finds_it(tool, test, plac
     (failing,) = case.compare(Arm("warm", case.plain).but(warm_runs=1))
     assert failing.always_failed
     cause = Cause("stale-cache", failing, cache_places=(place,))
-    candidate = next(caches.recipe(case, cause))
+    candidate = next(candidates(case, cause))
     assert f"+{line}" in changed_lines(case, candidate)
     assert outcomes(case, cause, candidate) == {"passed"}

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.repairs import aimed_at, changed_lines, function, outcomes, pollution, shared_case
+from triage.analysis.causes.table import candidates
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.jobs.arms import Arm
-from triage.analysis.repair import cleanups
 
 SHOP = """
     import functools
@@ -293,7 +293,7 @@ def shop(tmp_path_factory):
 
 
 def first_repair(case, cause):
-    candidate = next(cleanups.recipe(case, cause))
+    candidate = next(candidates(case, cause))
     assert outcomes(case, cause, candidate) == {"passed"}
     return changed_lines(case, candidate)
 
@@ -329,7 +329,7 @@ def test_a_leak_is_restored_where_it_was_made(shop, polluter, line):
 def test_every_alternative_also_mends_a_test_that_fails_its_own_second_run(shop):
     case = aimed_at(shop, "test_shop.py::test_only_once")
     cause = pollution(case, case.test)
-    offered = list(cleanups.recipe(case, cause))
+    offered = list(candidates(case, cause))
     assert [outcomes(case, cause, candidate) for candidate in offered] == [{"passed"}] * 4
     assert "+@pytest.fixture(autouse=True)" in changed_lines(case, offered[1])
     assert "+finally:" in changed_lines(case, offered[3])
@@ -341,4 +341,4 @@ def test_the_set_up_of_an_earlier_test_is_repeated(shop):
     cause = Cause("order-dependence", failing, prerequisites=("test_shop.py::test_stocks",))
     assert first_repair(case, cause) == ['+shop.stock("jam")']
     unrelated = Cause("order-dependence", failing, prerequisites=("test_shop.py::test_closed",))
-    assert list(cleanups.recipe(case, unrelated)) == []
+    assert list(candidates(case, unrelated)) == []

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from tests.real_parts import require_module
 from tests.shared_suites import open_suite
+from triage.analysis.causes.table import candidates
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.numerics import samples
 from triage.analysis.diagnosis.numerics.rounding import judge_bound, measure_rounding
@@ -220,7 +221,7 @@ def test_the_summary_gives_the_figures(suite):
 
 def test_another_cause_gets_no_looser_bound(suite):
     case, failing = suite.failing("test_default")
-    assert list(recipe(case, Cause("regression", failing))) == []
+    assert list(candidates(case, Cause("regression", failing))) == []
 
 
 def test_pytorch_idioms(tmp_path, monkeypatch):

@@ -1,1 +1,5 @@
-"""One module for each cause: how it is detected, repaired, judged and worded."""
+"""The causes of a failing test: one module each, saying how it is found, fixed, judged and worded.
+
+To add one, give it a value in `CauseKind` (diagnosis/cause.py), write a module here that exports
+its `CauseDefinition`, and list that in table.py.
+"""

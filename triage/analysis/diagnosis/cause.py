@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from triage.analysis.diagnosis.findings.expectation import Refresh
-from triage.analysis.diagnosis.findings.leak import Leaks
+from triage.analysis.diagnosis.findings.leak import Leak, Leaks
 from triage.analysis.diagnosis.findings.rounding import Rounding
 from triage.analysis.jobs.arms import Arm, Tally
 from triage.analysis.jobs.experiments import BisectResult
 from triage.base.file_roles import belongs_to_tests
 
+# Each has a module in triage/analysis/causes.
 CauseKind = Literal[
     "stale-cache",
     "order-dependence",
@@ -99,8 +100,32 @@ class Cause:
         return (*self.variables, *self.options)
 
     @property
+    def confirmed_leaks(self) -> tuple[Leak, ...]:
+        """The leaks whose undoing made the test pass."""
+        return self.leaks.items if self.leaks and self.leaks.confirmed else ()
+
+    @property
     def stopped(self) -> bool:
+        """Whether the failure stopped by itself during the investigation."""
         return self.again is not None and not self.again.failed
+
+    @property
+    def is_explained(self) -> bool:
+        return self.kind != "unknown"
+
+    @property
+    def is_regression(self) -> bool:
+        return self.kind == "regression"
+
+    @property
+    def held(self) -> str | None:
+        """Why a maintainer has to accept the new expected value, if so."""
+        return self.refresh.held if self.refresh else None
+
+    @property
+    def needs_acceptance(self) -> bool:
+        """Whether the test may change only once a maintainer accepts the new result."""
+        return self.is_regression or self.suspects_product or bool(self.held)
 
     @property
     def suspects_product(self) -> bool:
@@ -108,7 +133,7 @@ class Cause:
         if self.split:
             return self.split.blamed != "tests"
         files = self.culprit.files if self.culprit else ()
-        return self.kind == "regression" and not all(map(belongs_to_tests, files))
+        return self.is_regression and not all(map(belongs_to_tests, files))
 
     def as_intended(self) -> "Cause":
         """The cause once a maintainer has accepted what the product now does."""

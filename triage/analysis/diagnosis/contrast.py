@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from math import ceil, log
 
 from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Cause, CauseKind
 from triage.analysis.jobs.arms import Arm, Tally
 from triage.analysis.jobs.experiments import Search
 from triage.analysis.jobs.statistics import SIGNIFICANCE, fisher_p_value
@@ -59,6 +60,12 @@ def contrast(case: Case, failing: Arm, control: Arm) -> Contrast:
         if result.settled or hopeless:
             break
     return result
+
+
+def cause_by_contrast(kind: CauseKind, case: Case, failing: Arm, control: Arm) -> Cause | None:
+    """Return a cause of this kind if the failure comes and goes between the two arms."""
+    result = contrast(case, failing, control)
+    return Cause(kind, result.failing, result.control) if result.settled else None
 
 
 def measure_rate(case: Case, arm: Arm) -> Tally:

@@ -1,41 +1,30 @@
-"""From a reproduced failure to its cause."""
+"""Find the cause of a reproduced failure, by calling each cause's detector in turn."""
 
 from dataclasses import replace
 
 from triage.analysis.diagnosis.case import Case
-from triage.analysis.diagnosis.cause import Cause, CauseKind
-from triage.analysis.diagnosis.chance import intermittent_cause
-from triage.analysis.diagnosis.contrast import (
-    Contrast,
-    confirm_fresh,
-    contrast,
-    measure_rate,
-    rerun_failing,
-)
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.diagnosis.cause_search import CauseSearch
+from triage.analysis.diagnosis.contrast import Contrast, confirm_fresh, measure_rate, rerun_failing
+from triage.analysis.diagnosis.detector import Detectors
 from triage.analysis.diagnosis.history import with_history
-from triage.analysis.diagnosis.leaks import name_leaks
-from triage.analysis.diagnosis.numerics.rounding import measure_rounding
-from triage.analysis.diagnosis.steady import steady_cause
 from triage.analysis.diagnosis.triggers import (
-    option_cause,
+    contrast_settings,
     triggered_cause,
-    with_fewest_options,
-    with_fewest_variables,
+    with_fewest_settings,
     without_idle_settings,
     without_idle_triggers,
-    without_variables,
 )
 from triage.analysis.jobs.arms import Arm, Tally
 
 # Once a run has hung for its whole deadline, the others are given only this long.
 HANG_SECONDS = 30
-_OUT_OF_MEMORY = ("MemoryError", "OutOfMemoryError", "_ArrayMemoryError")
 
 
-def diagnose(case: Case, found: Tally) -> Cause | None:
-    """Experiments run in forks; if fresh processes do not bear them out, all is done afresh.
+def diagnose(case: Case, found: Tally, detectors: Detectors) -> Cause | None:
+    """Return the cause of the failure in `found`, or None if no fresh process ever shows it.
 
-    None if no fresh process ever shows the failure.
+    Experiments run in forks; if fresh processes do not bear them out, all is done again without.
     """
     conditions = found.first("failed")
     assert conditions is not None
@@ -45,9 +34,9 @@ def diagnose(case: Case, found: Tally) -> Cause | None:
     for fresh in (False, True)[conditions.fresh :]:
         plain = replace(case.plain, commit=conditions.commit, fresh=fresh, seconds=seconds)
         here = replace(case, plain=plain)
-        cause = _cause(here, as_found.but(fresh=fresh, seconds=seconds))
-        if cause and (cause := _confirmed(here, cause)):
-            cause = _with_memory(here, replace(_deepened(here, cause), as_found=as_found))
+        cause = _find(here, as_found.but(fresh=fresh, seconds=seconds), detectors)
+        if cause and (cause := _confirmed(here, cause, detectors)):
+            cause = replace(_refined(here, cause, detectors), as_found=as_found)
             return _if_it_still_fails(here, cause)
     rate = found.plus(measure_rate(case, as_found.but(fresh=True)))
     if not rate.failed_in_fresh_process:
@@ -55,78 +44,66 @@ def diagnose(case: Case, found: Tally) -> Cause | None:
     return _if_it_still_fails(case, Cause("unknown", rate, as_found=as_found))
 
 
-def _if_it_still_fails(case: Case, cause: Cause) -> Cause:
-    """Passes show nothing about a failure that has stopped by itself meanwhile."""
-    again = rerun_failing(case, cause.failing, "cause")
-    if again.failed:
-        return replace(cause, again=again)
-    return Cause("unknown", cause.failing, as_found=cause.as_found, again=again)
+def _find(case: Case, arm: Arm, detectors: Detectors) -> Cause | None:
+    """Simplify the failing arm, and name what is left. None if it does not fail again."""
+    triggers = [detector.trigger for detector in detectors.values() if detector.trigger]
+    arm = without_idle_settings(case, without_idle_triggers(case, arm, triggers))
+    arm, variables = with_fewest_settings(case, arm, "variables")
+    arm, options = with_fewest_settings(case, arm, "options")
+    found = triggered_cause(case, arm, triggers)
+    if isinstance(found, Cause):
+        # Narrowing a failure that is a matter of chance can leave any setting standing.
+        arm = found.failing.arm
+        variables = variables if contrast_settings(case, arm, "variables", variables) else ()
+        options = options if contrast_settings(case, arm, "options", options) else ()
+        return replace(found, variables=variables, options=options)
+    by_options = contrast_settings(case, found, "options", options)
+    by_variables = contrast_settings(case, found, "variables", variables)
+    if result := by_variables or by_options:
+        variables, options = variables if by_variables else (), options if by_options else ()
+        kinds = (k for k, each in detectors.items() if set(variables) & set(each.variables(case)))
+        kind = next(kinds, "environment")
+        return Cause(kind, result.failing, result.control, variables=variables, options=options)
+    rate = measure_rate(case, found)
+    return _find_alone(CauseSearch(case, rate), detectors) if rate.failed else None
 
 
-def _cause(case: Case, arm: Arm) -> Cause | None:
-    """None if the failure cannot be had again."""
-    arm = without_idle_settings(case, without_idle_triggers(case, arm))
-    arm, variables = with_fewest_variables(case, arm)
-    arm, options = with_fewest_options(case, arm)
-    triggered = triggered_cause(case, arm)
-    if isinstance(triggered, Cause):
-        # Narrowing a failure that is a matter of chance can leave any variable standing.
-        needed = variables and _variable_cause(case, triggered.failing.arm, variables)
-        options = options if option_cause(case, triggered.failing.arm, options) else ()
-        return replace(triggered, variables=variables if needed else (), options=options)
-    by_options = option_cause(case, triggered, options)
-    if variables and (cause := _variable_cause(case, triggered, variables)):
-        return replace(cause, options=options if by_options else ())
-    if by_options:
-        return by_options
-    rate = measure_rate(case, triggered)
-    if not rate.failed:
-        return None
-    if rate.always_failed:
-        return steady_cause(case, rate)
-    rounding = measure_rounding(case, rate)
-    if rounding and rounding.explained:
-        return Cause("tolerance", rate, rounding=rounding)
-    return intermittent_cause(case, rate)
+def _find_alone(search: CauseSearch, detectors: Detectors) -> Cause:
+    """Find why the test fails by itself. The kind stays unknown where only history can say more."""
+    if search.rate.always_failed:
+        finders = [detector.steady for detector in detectors.values()]
+        finders += [detector.last_resort for detector in detectors.values()]
+    else:
+        finders = [detector.intermittent for detector in detectors.values()]
+    cause = next(filter(None, (find(search) for find in finders)), None)
+    cause = cause or Cause("unknown", search.rate, ruled_out=search.ruled_out)
+    return replace(cause, **search.details)
 
 
-def _variable_cause(case: Case, arm: Arm, names: tuple[str, ...]) -> Cause | None:
-    settings = ", ".join(f"{name}={arm.conditions.variables[name]}" for name in names)
-    result = contrast(case, arm.but(f"with {settings}"), without_variables(arm, names))
-    if not result.settled:
-        return None
-    threads = set(case.job_config.profile.thread_variables) - set(case.plain.variables)
-    kind: CauseKind = "resource" if threads.intersection(names) else "environment"
-    return Cause(kind, result.failing, result.control, variables=names)
-
-
-def _confirmed(case: Case, cause: Cause) -> Cause | None:
+def _confirmed(case: Case, cause: Cause, detectors: Detectors) -> Cause | None:
+    """Return the cause with runs in fresh processes added, or None if they disagree."""
     failing, control = confirm_fresh(case, cause.failing, cause.control)
     if not failing.failed_in_fresh_process:
         return None
     spoilt = cause.control and control and cause.control.always_passed and not control.always_passed
-    # A race may be lost at any pace, so there the rates decide.
-    if control and spoilt and not (cause.kind == "timing" and Contrast(failing, control).settled):
+    by_rates = detectors[cause.kind].control_may_fail
+    if control and spoilt and not (by_rates and Contrast(failing, control).settled):
         return None
     return replace(cause, failing=failing, control=control)
 
 
-def _deepened(case: Case, cause: Cause) -> Cause:
-    if cause.polluters and cause.failing.arm.conditions.before and cause.failing.always_failed:
-        cause = replace(cause, leaks=name_leaks(case, cause.failing.arm))
-    return with_history(case, cause)
+def _refined(case: Case, cause: Cause, detectors: Detectors) -> Cause:
+    for detector in detectors.values():
+        cause = detector.before_bisection(case, cause)
+    cause = with_history(case, cause, detectors)
+    for detector in detectors.values():
+        cause = detector.after_history(case, cause)
+    return cause
 
 
-def _with_memory(case: Case, cause: Cause) -> Cause:
-    errors = cause.failing.failure.errors if cause.failing.failure else ()
-    ran_out = any(error.exception in _OUT_OF_MEMORY for error in errors)
-    conditions = cause.failing.first("failed")
-    if conditions is None or not (ran_out or cause.kind == "resource"):
-        return cause
-    trial = case.trial(cause.failing.arm.label, replace(conditions, fresh=True))
-    return replace(
-        cause,
-        kind="resource" if cause.kind == "unknown" else cause.kind,
-        peak_memory_mib=trial.peak_memory_mib,
-        peak_device_mib=trial.peak_device_mib,
-    )
+def _if_it_still_fails(case: Case, cause: Cause) -> Cause:
+    """Withdraw the cause if the failure has stopped by itself, since passes then show nothing."""
+    again = rerun_failing(case, cause.failing, "cause")
+    if again.failed:
+        return replace(cause, again=again)
+    return Cause("unknown", cause.failing, as_found=cause.as_found, again=again)

@@ -10,7 +10,7 @@ from triage.analysis.diagnosis.contrast import (
     measure_rate,
     rerun_failing,
 )
-from triage.analysis.diagnosis.outdated.refresh import find_refresh
+from triage.analysis.diagnosis.detector import Detectors
 from triage.analysis.diagnosis.renames import before_renaming
 from triage.analysis.diagnosis.split import split_change
 from triage.analysis.jobs.arms import Arm, Tally
@@ -80,24 +80,19 @@ def _bisected_by_seed(case: Case, cause: Cause, pinned: Tally) -> Cause:
     return replace(_unconfirmed(cause, cause.culprit.commit), split=split)
 
 
-def with_history(case: Case, cause: Cause) -> Cause:
-    """The cause with its culprit; a regression, if the product's half of that turns it on."""
+def with_history(case: Case, cause: Cause, detectors: Detectors) -> Cause:
+    """Bisect the failure and split its culprit, letting each detector revise the cause by that."""
     cause = cause.as_intended()
     case_then, first = _first_failure(case, cause)
     cause = replace(cause, turn=first.turn, culprit=first.culprit)
-    if cause.kind == "unknown" and cause.failing.always_failed:
-        refresh = find_refresh(case, cause.failing, cause.culprit)
-        if refresh:
-            return replace(cause, kind="outdated-expectation", refresh=refresh)
-    if cause.kind in ("tolerance", "outdated-expectation"):
+    for detector in detectors.values():
+        cause = detector.after_bisection(case, cause)
+    if not detectors[cause.kind].splits_culprit:
         return cause
     first = _with_split(case_then, first)
     cause = replace(cause, split=first.split, culprit=first.culprit)
-    if cause.kind == "unknown" and cause.culprit:
-        return replace(cause, kind="regression")
-    if cause.split and cause.split.blamed == "product":
-        trigger = None if cause.kind in ("unknown", "regression") else cause.kind
-        return replace(cause, kind="regression", trigger=trigger)
+    for detector in detectors.values():
+        cause = detector.after_split(case, cause)
     return cause
 
 

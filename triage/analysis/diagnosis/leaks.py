@@ -20,6 +20,15 @@ class _Suspect:
     leak: Leak
 
 
+def is_second_run(arm: Arm) -> bool:
+    """Whether all that runs before the test is the test itself."""
+    return arm.conditions.before == (arm.conditions.target,)
+
+
+def _polluter(arm: Arm) -> str:
+    return "its first run" if is_second_run(arm) else "the polluter"
+
+
 def name_leaks(case: Case, arm: Arm) -> Leaks | None:
     """`arm` fails steadily after its polluters. None if they changed nothing that can be seen."""
     once = replace(arm, runs=1, vary=(), seconds=None).but(fresh=case.plain.fresh)
@@ -27,7 +36,7 @@ def name_leaks(case: Case, arm: Arm) -> Leaks | None:
     # Looking inside every library is slow, and finds many harmless caches.
     for libraries in (False, True):
         watching = _undoing(once, [], libraries=libraries)
-        seen = case.observe("with the state compared around the polluter", watching.conditions)
+        seen = case.observe(f"with the state compared around {_polluter(arm)}", watching.conditions)
         if seen.verdicts[0] != "failed":
             break
         suspects = _suspects(seen.trials[0])
@@ -43,7 +52,7 @@ def name_leaks(case: Case, arm: Arm) -> Leaks | None:
 def _undoing(arm: Arm, ids: list[str], **options: bool) -> Arm:
     instruments = arm.conditions.instruments
     state = instruments.get("state", {}) | options | {"undo": ids}
-    label = "with what the polluter changed undone"
+    label = f"with what {_polluter(arm)} changed undone"
     return arm.but(label, instruments=instruments | {"state": state})
 
 

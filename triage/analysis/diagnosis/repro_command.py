@@ -12,6 +12,7 @@ from triage.analysis.diagnosis import shell
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause, ReproCommand
 from triage.analysis.diagnosis.contrast import tries_to_see
+from triage.analysis.diagnosis.detector import Detectors
 from triage.analysis.jobs.trials import CHECKOUT, BuildInfo, Conditions, RecordedError, Trial
 from triage.base.pytest_ids import name_in
 from triage.ingest.source.skips import lift, skips_citing
@@ -36,7 +37,7 @@ _VERSION_MODULE = '__version__ = version = "0"; __version_tuple__ = version_tupl
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
-def reproducing_command(case: Case, cause: Cause) -> ReproCommand | None:
+def reproducing_command(case: Case, cause: Cause, detectors: Detectors) -> ReproCommand | None:
     """The plainest command that was seen to fail as the test does. None if none was."""
     conditions = cause.failing.first("failed")
     if conditions is None:
@@ -46,7 +47,9 @@ def reproducing_command(case: Case, cause: Cause) -> ReproCommand | None:
     # `prepare` gets them all, and is not run again to see which it needs.
     optional = [name for name in configured if name not in conditions.variables]
     optional = [] if case.job_config.repository.prepare else optional
-    for invocation, tries in search.invocations():
+    loops = detectors[cause.as_intended().kind].command_loops
+    loops = not cause.failing.always_failed if loops is None else loops
+    for invocation, tries in search.invocations(loops):
         everything = _Candidate(invocation, tries, import_path=True)
         plainest = _Candidate(invocation, tries, tuple(optional))
         if found := search.tried(plainest):
@@ -98,20 +101,17 @@ class _CommandSearch:
     def _build(self) -> BuildInfo:
         return self.case.trial(self.cause.failing.arm.label, self.conditions).build
 
-    def invocations(self) -> Iterator[tuple[str, int]]:
+    def invocations(self, loops: bool) -> Iterator[tuple[str, int]]:
         """Each with the number of times that it may take."""
         cause, conditions = self.cause, self.conditions
         trial = self.case.trial(cause.failing.arm.label, conditions)
         overruled = trial.observations.get("overruled", ())
         flags = shlex.split(" ".join(flag for n, flag in _OVERRULING.items() if n in overruled))
         prelude = shell.instrumenting(conditions.instruments)
-        by_seed = cause.as_intended().kind == "randomness"
         plans = []
-        if seeding := shell.seeding(cause.random_sources if by_seed else (), conditions.seed):
+        if seeding := shell.seeding(cause.random_sources, conditions.seed):
             plans.append(([*prelude, *seeding], 1))
-        steady = cause.failing.always_failed or cause.as_intended().kind == "hash-order"
-        by_chance = by_seed or cause.as_intended().kind == "timing" or not steady
-        plans.append((prelude, max(10, 2 * tries_to_see(cause.failing)) if by_chance else 1))
+        plans.append((prelude, max(10, 2 * tries_to_see(cause.failing)) if loops else 1))
         for statements, tries in plans:
             for invocation in shell.invocations(conditions, self._python(), flags, statements):
                 if len(invocation) <= MOST_CHARACTERS:

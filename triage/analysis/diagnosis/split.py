@@ -68,7 +68,7 @@ def _leaks_anew(cause: Cause, old: Snapshot, new: Snapshot) -> bool:
         nodes = ast.walk(parse_source(version.read(frame.file) or "").tree)
         return [ast.dump(n) for n in nodes if isinstance(n, Function) and n.name == frame.function]
 
-    leaks = cause.leaks.items if cause.leaks and cause.leaks.confirmed else ()
+    leaks = cause.confirmed_leaks
     frames = (frame for leak in leaks for frame in leak.stack if is_product(frame.file, new))
     return any(definitions(old, frame) != definitions(new, frame) for frame in frames)
 

@@ -8,7 +8,7 @@ from functools import partial
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.findings.leak import Leak
-from triage.analysis.repair import prerequisites, temporary_folders
+from triage.analysis.repair import temporary_folders
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft, candidates
 from triage.analysis.repair.editing.edit import FileEdit
@@ -28,16 +28,13 @@ from triage.ingest.source.syntax import Function
 
 
 def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
-    if cause.kind == "order-dependence":
+    """Yield clean-ups for the confirmed leaks, in the polluter or around the tests beside it."""
+    if cause.confirmed_leaks:
         yield from promising(case, cause, candidates(case.main, _changes(case, cause)))
 
 
 def _changes(case: Case, cause: Cause) -> Iterator[CandidateWriter]:
-    if cause.prerequisites:
-        yield from prerequisites.changes(case, cause.prerequisites)
-    if not (cause.leaks and cause.leaks.confirmed):
-        return
-    leaks = cause.leaks.items
+    leaks = cause.confirmed_leaks
     if cause.failing.arm.conditions.commit != case.plain.commit:
         leaks = tuple(replace(leak, stack=()) for leak in leaks)
     places = [leak.name for leak in leaks if leak.module == "files"]

@@ -5,8 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from triage.analysis.diagnosis.case import Case
-from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.repair.candidate import Candidate
+from triage.analysis.repair.editing.draft import PatchDraft, candidates
 from triage.analysis.repair.editing.edit import FileEdit
+from triage.analysis.repair.trial_patches import promising
 from triage.ingest.source.assertions import is_assertion
 from triage.ingest.source.imports import global_names, resolve_name
 from triage.ingest.source.source_file import CannotEdit, body_statements
@@ -15,10 +18,12 @@ from triage.ingest.source.syntax import Function
 MOST_STEPS = 6
 
 
-def changes(case: Case, earlier_tests: Sequence[str]) -> Iterator[CandidateWriter]:
-    """Each step alone, then all of them."""
-    for chosen in [*(slice(n, n + 1) for n in range(MOST_STEPS)), slice(MOST_STEPS)]:
-        yield partial(_repeat, case.test, earlier_tests, chosen)
+def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
+    """Yield patches that repeat one of the prerequisites' steps, then one that repeats them all."""
+    if cause.prerequisites:
+        choices = [*(slice(n, n + 1) for n in range(MOST_STEPS)), slice(MOST_STEPS)]
+        changes = (partial(_repeat, case.test, cause.prerequisites, steps) for steps in choices)
+        yield from promising(case, cause, candidates(case.main, changes))
 
 
 def _repeat(

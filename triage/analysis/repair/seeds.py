@@ -34,14 +34,11 @@ _SELF_SEEDING = {
 
 
 def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
-    if cause.kind != "randomness":
-        return
-    changes = {
-        reach: [partial(_seed, case.test, cause.random_sources, reach, seed) for seed in SEEDS]
-        for reach in get_args(Reach)
-    }
-    for seeded in changes.values():
-        yield from islice(promising(case, cause, candidates(case.main, seeded)), MOST_SEEDS_OFFERED)
+    """Yield patches with a seed that passes: set in the test, its set-up, or else its file."""
+    for reach in get_args(Reach):
+        changes = [partial(_seed, case.test, cause.random_sources, reach, seed) for seed in SEEDS]
+        passing = promising(case, cause, candidates(case.main, changes))
+        yield from islice(passing, MOST_SEEDS_OFFERED)
 
 
 def _seed(

@@ -27,8 +27,7 @@ _PLAIN_VALUE = re.compile(r"[\w.:-]+", re.ASCII)
 
 
 def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
-    on_main = cause.failing.arm.conditions.commit == case.plain.commit
-    if cause.kind != "tolerance" or not on_main:
+    if cause.failing.arm.conditions.commit != case.plain.commit:
         return
     found = failing_comparisons(case, cause.failing)
     if found and all(measured.explained for measured in found[0]):

@@ -28,7 +28,7 @@ _DISCLAIMS_ORDER = re.compile(
 
 
 def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
-    if cause.kind != "hash-order" or cause.failing.failure is None:
+    if cause.failing.failure is None:
         return
     try:
         function = PatchDraft(case.main).test(case.test)[1]

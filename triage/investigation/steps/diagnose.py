@@ -1,10 +1,9 @@
 """The steps that reproduce a failure and find its cause."""
 
-import re
 from dataclasses import replace
-from posixpath import normpath
 from typing import Any
 
+from triage.analysis.causes.table import DETECTORS, definition_of
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.diagnose import diagnose
@@ -16,7 +15,6 @@ from triage.analysis.facts.hardware import missing_ci_platform
 from triage.analysis.facts.results import Conclusion, Facts
 from triage.analysis.facts.stages import Event
 from triage.analysis.jobs.limits import limits_met
-from triage.analysis.jobs.problems import with_remedy
 from triage.base.codec import digest
 from triage.investigation.context import StepContext
 from triage.investigation.steps.locate import without_a_failure
@@ -35,9 +33,13 @@ def search_for_failure(context: StepContext, facts: Facts) -> Reproduction:
         evidence = replace(evidence, ran_before=ours)
     commit, source = request.ci_commit, context.scratch.source
     # Whoever opens an issue chooses CI's job, and so can choose their own pull request's commit.
-    if commit and context.unsafe and source.git("rev-list", "-1", commit, f"^{request.main}"):
-        return replace(reproduce(case, evidence, None, target.variants), ci_commit_refused=True)
-    return reproduce(case, evidence, commit, target.variants)
+    refused = bool(
+        commit and context.unsafe and source.git("rev-list", "-1", commit, f"^{request.main}")
+    )
+    reproduction = reproduce(
+        case, evidence, None if refused else commit, target.variants, DETECTORS
+    )
+    return replace(reproduction, ci_commit_refused=refused)
 
 
 def try_to_reproduce(context: StepContext, facts: Facts) -> StepResult:
@@ -89,37 +91,24 @@ def find_cause(context: StepContext, facts: Facts) -> StepResult:
     if quiet and (fixed := fixed_since(case, reproduction.hit)):
         updates = {"cause": _with_command(case, facts, fixed)}
         return StepResult(Event.DIAGNOSED, "it passes on main", updates)
-    cause = diagnose(case, reproduction.hit)
+    cause = diagnose(case, reproduction.hit, DETECTORS)
     if cause is None:
         return _start_afresh(facts)
-    if lacking := _for_want_of_a_file(case, facts, cause):
-        return StepResult(Event.CONCLUDED, f"blocked: {lacking.reason}", {"conclusion": lacking})
+    shown_elsewhere = facts.request.submission or (facts.sighting and facts.sighting.from_ci)
+    if not shown_elsewhere and (problem := definition_of(cause).setup_problem(case, cause)):
+        conclusion = Conclusion("blocked", problem, retry=True)
+        return StepResult(Event.CONCLUDED, f"blocked: {problem}", {"conclusion": conclusion})
     cause = _with_command(case, facts, cause)
     return StepResult(
         Event.DIAGNOSED, f"cause: {cause.kind}", {"cause": cause}, cause_key=_key(cause)
     )
 
 
-def _for_want_of_a_file(case: Case, facts: Facts, cause: Cause) -> Conclusion | None:
-    """Where CI showed no failure, and ours is for a file that only the user's checkout has."""
-    failure, from_ci = cause.failing.failure, facts.sighting and facts.sighting.from_ci
-    if from_ci or facts.request.submission or cause.kind != "unknown" or failure is None:
-        return None
-    for error in failure.errors:
-        found = re.search(r"No such file or directory: '([^/'][^']*)'", error.message)
-        file = found and normpath(found[1])
-        if file and file not in case.main.paths and (case.scratch.source.path / file).is_file():
-            remedy = "Commit it, or set `prepare` in triage.toml to a command that writes it"
-            reason = with_remedy(f"it needs {file}, which git does not track", remedy)
-            return Conclusion("blocked", reason, retry=True)
-    return None
-
-
 def _with_command(case: Case, facts: Facts, cause: Cause) -> Cause:
     """The verdict on someone's patch prints no command."""
     if facts.request.submission or cause.stopped:
         return cause
-    return replace(cause, command=reproducing_command(case, cause))
+    return replace(cause, command=reproducing_command(case, cause, DETECTORS))
 
 
 def _start_afresh(facts: Facts) -> StepResult:
@@ -135,6 +124,6 @@ def _start_afresh(facts: Facts) -> StepResult:
 def _key(cause: Cause) -> str | None:
     """Equal for tests that one change should fix."""
     others = set(cause.polluters) - {cause.failing.arm.conditions.target}
-    if others and cause.kind != "regression":
+    if others and not cause.is_regression:
         return digest("polluters", sorted(others))
     return digest("culprit", cause.culprit.commit) if cause.culprit else None

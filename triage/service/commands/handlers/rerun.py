@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from triage.analysis.causes.table import DETECTORS
 from triage.analysis.diagnosis.history import with_history
 from triage.analysis.facts.command_arguments import parse_rerun
 from triage.analysis.facts.results import Facts
@@ -161,7 +162,8 @@ def bisect(turn: ActiveIteration, command: CommandRow) -> list[Block]:
             raise Refused(shows_nothing(context.moved))
         failing = replace(failing, arm=_to_bisect_again(failing.arm, turn))
         case = case_at(context, facts, facts.request.main)
-        found = replace(with_history(case, replace(cause, failing=failing)), failing=cause.failing)
+        found = with_history(case, replace(cause, failing=failing), DETECTORS)
+        found = replace(found, failing=cause.failing)
         with turn.storing() as (session, row):
             store_fact(session, row, "cause", found)
             turn.note(session, "kind", cause.kind)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+from triage.analysis.causes.table import candidates, waits_for_acceptance
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.outdated.refresh import find_refresh
@@ -13,7 +14,6 @@ from triage.analysis.gate.checks import Submission, Waiver
 from triage.analysis.gate.judge import judge
 from triage.analysis.gate.static.weakening import WEAKENS_NOTHING
 from triage.analysis.repair.editing.draft import fit_title
-from triage.analysis.repair.recipes import candidates, waits_for_acceptance
 from triage.analysis.repair.skip_removal import without_skips
 from triage.base.document import Block
 from triage.base.git import GitError

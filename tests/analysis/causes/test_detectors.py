@@ -4,15 +4,15 @@ import pytest
 
 from tests.commands import run_in_clone
 from tests.real_parts import require_module, require_program
+from triage.analysis.causes.table import DETECTORS, candidates
 from triage.analysis.diagnosis import contrast
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.diagnose import diagnose
 from triage.analysis.diagnosis.repro_command import reproducing_command
 from triage.analysis.diagnosis.reproduction import reproduce
 from triage.analysis.jobs.arms import Arm
-from triage.analysis.repair.recipes import candidates
 from triage.ingest.evidence.model import Evidence
-from triage.reports.causes import explanation
+from triage.reports.causes import explanation, next_step
 
 TARGET = "test_a.py::test_target"
 
@@ -26,11 +26,11 @@ def cause_of(project, case_for, short_searches):
             project.commit({"test_a.py": source})
         case = case_for(TARGET, **conditions)
         before = ran_before and tuple(f"test_a.py::{name}" for name in ran_before)
-        hit = reproduce(case, Evidence(ran_before=before), None, ()).hit
-        cause = diagnose(case, hit)
+        hit = reproduce(case, Evidence(ran_before=before), None, (), DETECTORS).hit
+        cause = diagnose(case, hit, DETECTORS)
         assert cause.failing.failed_in_fresh_process
         assert explanation(cause)
-        status, output = run_in_clone(project, reproducing_command(case, cause).script)
+        status, output = run_in_clone(project, reproducing_command(case, cause, DETECTORS).script)
         assert status and f"FAILED {TARGET}" in output, output
         return cause
 
@@ -58,6 +58,8 @@ def test_two_polluters_that_only_fail_together(cause_of):
 def test_a_test_that_fails_its_own_second_run(cause_of):
     cause = cause_of("SEEN = []\ndef test_target():\n    SEEN.append(1)\n    assert SEEN == [1]\n")
     assert (cause.kind, cause.polluters) == ("order-dependence", (TARGET,))
+    assert cause.failing.arm.label == "after its own first run"
+    assert next_step(cause) == "Make the test restore what it changes."
 
 
 def test_a_file_that_pollutes_by_being_imported(cause_of, project):
@@ -195,7 +197,7 @@ def test_a_failure_that_only_forks_show_gets_no_cause(project, case_for):
     case = case_for(TARGET)
     (found,) = case.compare(Arm("alone", case.plain))
     assert found.always_failed
-    assert diagnose(case, found) is None
+    assert diagnose(case, found, DETECTORS) is None
 
 
 def test_a_warm_inductor_cache_fails_a_script_until_the_recipe_turns_it_off(project, case_for):

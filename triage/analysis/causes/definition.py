@@ -1,0 +1,25 @@
+"""The record that each cause's module exports."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from triage.analysis.causes.wording import Wording
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Cause, CauseKind
+from triage.analysis.diagnosis.detector import Detector
+from triage.analysis.gate.policy import GatePolicy
+from triage.analysis.repair.candidate import Recipe
+
+
+@dataclass(frozen=True, kw_only=True)
+class CauseDefinition:
+    """All that triage knows about one kind of cause."""
+
+    kind: CauseKind
+    detector: Detector = field(default_factory=Detector)
+    # Tried in order. Without any, only a model or a person writes the patch.
+    recipes: tuple[Recipe, ...] = ()
+    policy: GatePolicy
+    wording: Wording
+    # For a failure that CI never showed: what our own set-up lacks, if that is all there is to it.
+    setup_problem: Callable[[Case, Cause], str | None] = lambda case, cause: None

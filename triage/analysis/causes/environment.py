@@ -1,0 +1,78 @@
+"""Environment: the failure needs a variable, an option, an interpreter or a library's switch."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from triage.analysis.causes.definition import CauseDefinition
+from triage.analysis.causes.wording import Wording, explain_contrast
+from triage.analysis.diagnosis import variations
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.diagnosis.cause_search import CauseSearch
+from triage.analysis.diagnosis.contrast import cause_by_contrast
+from triage.analysis.diagnosis.detector import Detector, Likelihood, Reproducer
+from triage.analysis.diagnosis.triggers import Trigger
+from triage.analysis.gate.policy import GatePolicy
+from triage.analysis.jobs.arms import Arm
+from triage.analysis.jobs.trials import Conditions
+from triage.ingest.evidence.model import Evidence
+
+
+def _switches(case: Case, conditions: Conditions) -> list[Arm]:
+    """Flip each of the profile's switches; PyTorch's only if the test loads it."""
+    uses_torch = case.trial("alone", case.plain).build.torch_version is not None
+    arms = []
+    for label, settings in case.job_config.profile.switches.items():
+        if uses_torch or not any(name.lower().startswith("torch") for name in settings):
+            variables = {name: str(value) for name, value in settings.items() if "." not in name}
+            switched = replace(conditions, variables=conditions.variables | variables)
+            attributes = {name: value for name, value in settings.items() if "." in name}
+            arms.append(Arm(label, switched.with_instrument("switches", **attributes)))
+    return arms
+
+
+def _reproducers(case: Case, evidence: Evidence) -> Iterator[Reproducer]:
+    # With no failure to match, whatever a forced switch breaks would pass for CI's failure.
+    if case.expected:
+        yield Reproducer(Likelihood.LAST_RESORT, partial(_switches, case))
+
+
+def _find_interpreter(search: CauseSearch) -> Cause | None:
+    version = search.case.job_config.interpreter(search.conditions.python).version
+    control = search.first_passing(variations.interpreters(search.case, search.conditions))
+    return search.by_contrast("environment", f"on Python {version}", control)
+
+
+def _find_switch(search: CauseSearch) -> Cause | None:
+    control = search.first_passing(_switches(search.case, search.conditions))
+    return search.by_contrast("environment", "with the default switches", control)
+
+
+DEFINITION = CauseDefinition(
+    kind="environment",
+    detector=Detector(
+        reproducers=_reproducers,
+        trigger=Trigger(
+            "without that switch",
+            lambda conditions: conditions.without_instrument("switches"),
+            partial(cause_by_contrast, "environment"),
+        ),
+        steady=_find_interpreter,
+        last_resort=_find_switch,
+    ),
+    policy=GatePolicy(
+        may_depend_on_version=True,
+        may_pin_arguments=True,
+        mutate_steps=True,
+        mutate_where_it_failed=True,
+        settings_may_expose_bug=True,
+    ),
+    wording=Wording(
+        name="the environment",
+        label="Environment",
+        explanation=explain_contrast,
+        advice=lambda _: "Decide whether the code or the test is wrong under those conditions.",
+        settings_covered=lambda cause: cause.variables or cause.options,
+    ),
+)

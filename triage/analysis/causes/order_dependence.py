@@ -1,0 +1,188 @@
+"""Test order: the test fails after a polluter, or without a prerequisite, in the same process."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from posixpath import dirname
+
+from triage.analysis.causes.definition import CauseDefinition
+from triage.analysis.causes.wording import Wording
+from triage.analysis.diagnosis import variations
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.diagnosis.cause_search import CauseSearch
+from triage.analysis.diagnosis.contrast import cause_by_contrast, fails
+from triage.analysis.diagnosis.detector import Detector, Likelihood, Reproducer
+from triage.analysis.diagnosis.leaks import is_second_run, name_leaks
+from triage.analysis.diagnosis.triggers import Trigger, fewest_failing
+from triage.analysis.gate.policy import GatePolicy
+from triage.analysis.jobs.arms import Arm
+from triage.analysis.jobs.experiments import Minimise
+from triage.analysis.jobs.trials import Conditions
+from triage.analysis.repair import cleanups, compile_caches, prerequisites
+from triage.analysis.repair.candidate import Candidate
+from triage.analysis.repair.editing.draft import candidates
+from triage.base.document import code, listed, ticked
+from triage.base.file_roles import holds_tests
+from triage.base.text import short_name
+from triage.ingest.evidence.model import Evidence
+
+MOST_SIBLING_FILES = 40
+
+
+def _collected(case: Case, conditions: Conditions, files: tuple[str, ...]) -> tuple[str, ...]:
+    listing = replace(conditions, target="", before=(), files=files, collect_only=True)
+    return case.trial("listing the tests", listing).collected
+
+
+def _file_orders(case: Case, conditions: Conditions) -> list[Arm]:
+    """Run the test after the others of its file: as the file has them, reversed, and shuffled."""
+    target = conditions.target
+    tests = _collected(case, conditions, (target.partition("::")[0],))
+    if target not in tests:
+        return []
+    position = tests.index(target)
+    earlier, others = tests[:position], tests[:position] + tests[position + 1 :]
+    orders = {earlier: "in its file's order"}
+    orders.setdefault(tests[:position:-1], "in its file's reverse order")
+    orders.setdefault(others, "after all other tests of its file")
+    arms = [
+        Arm(label, replace(conditions, before=order)) for order, label in orders.items() if order
+    ]
+    if len(others) > 1:
+        shuffled = replace(conditions, before=others)
+        arms.append(Arm("in shuffled orders", shuffled, 20, ("order",), variations.ARM_SECONDS))
+    return arms
+
+
+def _folder_order(case: Case, conditions: Conditions) -> list[Arm]:
+    """Run the test after those of the files beside it, where these are few."""
+    own = conditions.target.partition("::")[0]
+    files = tuple(
+        path
+        for path in sorted(case.scratch.at(conditions.commit).paths)
+        if dirname(path) == dirname(own) and path != own and holds_tests(path)
+    )
+    if conditions.framework != "pytest" or not 0 < len(files) <= MOST_SIBLING_FILES:
+        return []
+    tests = _collected(case, conditions, (*files, own))
+    others = tuple(test for test in tests if not test.startswith(f"{own}::"))
+    return [Arm("after the other test files in its folder", replace(conditions, before=others))]
+
+
+def _reproducers(case: Case, evidence: Evidence) -> Iterator[Reproducer]:
+    def other_orders(plain: Conditions) -> list[Arm]:
+        twice = Arm("a second time in one process", replace(plain, before=(plain.target,)))
+        return [*_file_orders(case, plain), twice]
+
+    if evidence.ran_before is not None:
+        # CI's own order has been tried already.
+        likelihood = Likelihood.RARE
+    elif evidence.failure and evidence.failure.passed_in_new_process:
+        likelihood = Likelihood.SUSPECTED
+    else:
+        likelihood = Likelihood.COMMON
+    yield Reproducer(likelihood, other_orders)
+    yield Reproducer(Likelihood.RARE, partial(_folder_order, case))
+
+
+def _find_polluters(case: Case, failing: Arm, alone: Arm) -> Cause | None:
+    polluters = fewest_failing(case, failing, "before", "the earlier tests")
+    if not polluters:
+        return None
+    failing = failing.but("after the polluter" + "s" * (len(polluters) > 1), before=polluters)
+    if is_second_run(failing):
+        failing = failing.but("after its own first run")
+    files = failing.conditions.test_files
+    others = tuple(file for file in files if file != case.test.partition("::")[0])
+    importing = failing.but("after importing another test file", before=(), files=others)
+    if others and fails(case, importing.label, importing.conditions):
+        failing, polluters = importing, others
+    cause = cause_by_contrast("order-dependence", case, failing, alone)
+    return cause and replace(cause, polluters=polluters)
+
+
+def _find_prerequisites(search: CauseSearch) -> Cause | None:
+    case = search.case
+    ordered = search.first_passing(_file_orders(case, search.conditions)[:2])
+    ordered = ordered or search.first_passing(_folder_order(case, search.conditions))
+    if ordered is None:
+        return None
+    needed = case.run(Minimise(ordered.but("narrowing down the earlier tests"), "before", "passed"))
+    if not needed.items:
+        return None
+    control = ordered.but("after the tests that it needs", before=needed.items)
+    cause = search.by_contrast("order-dependence", "alone", control)
+    return cause and replace(cause, prerequisites=needed.items)
+
+
+def _with_leaks(case: Case, cause: Cause) -> Cause:
+    if cause.polluters and cause.failing.arm.conditions.before and cause.failing.always_failed:
+        return replace(cause, leaks=name_leaks(case, cause.failing.arm))
+    return cause
+
+
+def _turn_compile_caches_off(case: Case, cause: Cause) -> Iterator[Candidate]:
+    """Mend the failing test where the polluter only compiled the same code first."""
+    leaks, is_compile_cache = cause.confirmed_leaks, case.job_config.profile.is_compile_cache
+    if any(leak.module == "files" and is_compile_cache(leak.name) for leak in leaks):
+        in_memory = any(leak.restore == ("_dynamo.reset",) for leak in leaks)
+        yield from candidates(case.main, compile_caches.changes(case.test, in_memory))
+
+
+def _names(tests: tuple[str, ...]) -> str:
+    return listed(code(short_name(test)) for test in tests)
+
+
+def _explanation(cause: Cause) -> str:
+    if cause.prerequisites:
+        return f"It fails alone, and passes after {_names(cause.prerequisites)}."
+    if not cause.failing.arm.conditions.before:
+        return f"It passes alone, and fails once {_names(cause.polluters)} has been imported."
+    own = is_second_run(cause.failing.arm)
+    earlier = "its own first run in the same process" if own else _names(cause.polluters)
+    together = " together" * (len(cause.polluters) > 1)
+    text = f"It passes alone, and fails after {earlier}{together}."
+    if leaked := listed(dict.fromkeys(ticked(leak.description) for leak in cause.confirmed_leaks)):
+        text += f" What is left behind: {leaked}. With that undone, the test passes."
+    return text
+
+
+def _advice(cause: Cause) -> str:
+    if cause.prerequisites:
+        return "Give the test the set-up that it now gets from the earlier one."
+    who = "the test" if is_second_run(cause.failing.arm) else "the earlier test"
+    return f"Make {who} restore what it changes."
+
+
+def _open_questions(cause: Cause) -> Iterator[str]:
+    if cause.polluters and not cause.confirmed_leaks:
+        seen = listed(ticked(leak.description) for leak in cause.leaks.items) if cause.leaks else ""
+        yield "What exactly is left behind." + (f" Seen to change: {seen}." if seen else "")
+
+
+DEFINITION = CauseDefinition(
+    kind="order-dependence",
+    detector=Detector(
+        reproducers=_reproducers,
+        trigger=Trigger("alone", lambda run: replace(run, before=()), _find_polluters),
+        steady=_find_prerequisites,
+        before_bisection=_with_leaks,
+    ),
+    recipes=(_turn_compile_caches_off, prerequisites.recipe, cleanups.recipe),
+    policy=GatePolicy(
+        may_change_incidentals=True,
+        may_rename_resources=True,
+        may_mock_surroundings=True,
+        may_set_baseline=True,
+        may_compare_readings=True,
+        mutate_steps=True,
+    ),
+    wording=Wording(
+        name="test order",
+        label="Test order",
+        explanation=_explanation,
+        advice=_advice,
+        open_questions=_open_questions,
+    ),
+)

@@ -1,0 +1,90 @@
+"""Resource: the failure comes with the number of compute threads, or with a lack of memory."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from functools import partial
+
+from triage.analysis.causes.definition import CauseDefinition
+from triage.analysis.causes.wording import Wording, explain_contrast
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.diagnosis.cause_search import CauseSearch
+from triage.analysis.diagnosis.detector import Detector, Likelihood, Reproducer
+from triage.analysis.gate.policy import GatePolicy
+from triage.analysis.jobs.arms import Arm
+from triage.analysis.jobs.trials import Conditions
+from triage.base.document import listed
+from triage.ingest.evidence.model import Evidence
+
+_THREAD_COUNTS = {"with one compute thread": "1", "with 8 compute threads": "8"}
+_OUT_OF_MEMORY = ("MemoryError", "OutOfMemoryError", "_ArrayMemoryError")
+
+
+def _thread_counts(case: Case, run: Conditions) -> list[Arm]:
+    names = case.job_config.profile.thread_variables
+    return [
+        Arm(label, replace(run, variables=run.variables | dict.fromkeys(names, count)))
+        for label, count in _THREAD_COUNTS.items()
+    ]
+
+
+def _reproducers(case: Case, evidence: Evidence) -> Iterator[Reproducer]:
+    yield Reproducer(Likelihood.RARE, partial(_thread_counts, case))
+
+
+def _thread_variables(case: Case) -> Collection[str]:
+    """Return those that only our experiments set. One that CI sets is part of its environment."""
+    return set(case.job_config.profile.thread_variables) - set(case.plain.variables)
+
+
+def _find_thread_count(search: CauseSearch) -> Cause | None:
+    control = search.first_passing(_thread_counts(search.case, search.conditions))
+    return search.by_contrast("resource", "with this machine's thread count", control)
+
+
+def _with_peak_memory(case: Case, cause: Cause) -> Cause:
+    """Measure the peak where it matters, and put an unexplained lack of memory down to it."""
+    errors = cause.failing.failure.errors if cause.failing.failure else ()
+    ran_out = any(error.exception in _OUT_OF_MEMORY for error in errors)
+    conditions = cause.failing.first("failed")
+    if conditions is None or not (ran_out or cause.kind == "resource"):
+        return cause
+    trial = case.trial(cause.failing.arm.label, replace(conditions, fresh=True))
+    return replace(
+        cause,
+        kind=cause.kind if cause.is_explained else "resource",
+        peak_memory_mib=trial.peak_memory_mib,
+        peak_device_mib=trial.peak_device_mib,
+    )
+
+
+def _explanation(cause: Cause) -> str:
+    peaks = [f"{cause.peak_memory_mib:,} MiB of host memory"] if cause.peak_memory_mib else []
+    peaks += [f"{cause.peak_device_mib:,} MiB on the device"] if cause.peak_device_mib else []
+    text = explain_contrast(cause) if cause.control else "It runs out of memory."
+    return text + (f" Its peak was {listed(peaks)}." if peaks else "")
+
+
+DEFINITION = CauseDefinition(
+    kind="resource",
+    detector=Detector(
+        reproducers=_reproducers,
+        variables=_thread_variables,
+        steady=_find_thread_count,
+        after_history=_with_peak_memory,
+    ),
+    policy=GatePolicy(
+        may_change_incidentals=True,
+        may_rename_resources=True,
+        may_mock_surroundings=True,
+        may_poll=True,
+        mutate_steps=True,
+        mutate_where_it_failed=True,
+    ),
+    wording=Wording(
+        name="a resource",
+        label="Resource",
+        explanation=_explanation,
+        settings_covered=lambda cause: cause.variables,
+    ),
+)
