@@ -14,7 +14,7 @@ from triage.base.document import code, listed
 
 def _find_passing_seed(search: CauseSearch) -> Cause | None:
     passing = search.first_passing([variations.random_seeds(search.conditions, 60)])
-    return passing and search.by_seed("randomness", "seed", search.rate.arm, passing)
+    return search.by_seed("randomness", "seed", search.rate.arm, passing) if passing else None
 
 
 def _find_in_measured_runs(search: CauseSearch) -> Cause | None:

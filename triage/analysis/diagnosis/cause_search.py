@@ -49,7 +49,7 @@ class CauseSearch:
     def by_contrast(self, kind: CauseKind, label: str, control: Arm | None) -> Cause | None:
         """Return the cause if `control` turns the failure off. `label` names the failing side."""
         failing = self.rate.arm.but(label)
-        cause = control and cause_by_contrast(kind, self.case, failing, control)
+        cause = cause_by_contrast(kind, self.case, failing, control) if control else None
         return cause and replace(cause, ruled_out=self.ruled_out)
 
     def by_seed(self, kind: CauseKind, varied: Variation, bad: Arm, good: Arm) -> Cause | None:

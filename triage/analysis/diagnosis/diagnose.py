@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from triage.analysis.diagnosis.case import Case
-from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.diagnosis.cause import Cause, CauseKind
 from triage.analysis.diagnosis.cause_search import CauseSearch
 from triage.analysis.diagnosis.contrast import Contrast, confirm_fresh, measure_rate, rerun_failing
 from triage.analysis.diagnosis.detector import Detectors
@@ -62,7 +62,7 @@ def _find(case: Case, arm: Arm, detectors: Detectors) -> Cause | None:
     if result := by_variables or by_options:
         variables, options = variables if by_variables else (), options if by_options else ()
         kinds = (k for k, each in detectors.items() if set(variables) & set(each.variables(case)))
-        kind = next(kinds, "environment")
+        kind: CauseKind = next(kinds, "environment")
         return Cause(kind, result.failing, result.control, variables=variables, options=options)
     rate = measure_rate(case, found)
     return _find_alone(CauseSearch(case, rate), detectors) if rate.failed else None
