@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.hardware import families_needed
@@ -15,11 +14,12 @@ from triage.base.errors import InputError
 from triage.base.scratch_repository import ScratchRepository
 from triage.base.settings import ModelSettings
 from triage.investigation.context import StepContext
-from triage.investigation.recheck import UnstoredBench, still_holds
+from triage.investigation.recheck import UnstoredJobClient, still_holds
 from triage.investigation.rounds import begin_round, driver_lock, identity_of, inputs_of, row_for
 from triage.investigation.state_machine import advance
 from triage.store.database import Database, read_session
 from triage.store.job_clients import InlineJobClient, ProgressListener
+from triage.store.queries.groups import first_waiting_request
 from triage.store.queries.investigations import facts_of
 from triage.store.queries.transitions import WAITING, store_fact
 from triage.store.tables.agenda import is_paused
@@ -53,26 +53,24 @@ class ForegroundDriver:
         return numbers
 
     def _waiting(self) -> Request | None:
-        """A test whose group has started again, and which must not drop out of it."""
+        """Return a test whose group has started again, and which must not drop out of it."""
         with self.database.begin() as session:
-            rows = select(InvestigationRow).filter_by(source=self.source, inputs=WAITING)
-            row = session.scalars(rows.order_by(InvestigationRow.id)).first()
-            return facts_of(session, row).request if row else None
+            return first_waiting_request(session, self.source)
 
     def _drive(self, request: Request, again: bool) -> int:
         with driver_lock(self.home, identity_of(self.source, request)):
-            place = replace(self.job_config, needs=families_needed(request))
+            config = replace(self.job_config, needs=families_needed(request))
             with self.database.begin() as session:
                 row = row_for(session, self.source, request)
                 _check_not_paused(session, row.id)
                 self._start_if_due(session, row, request, again)
                 stored = facts_of(session, row) if row.stage in _ANSWERED else None
-            if stored and not self._still_holds(row.id, stored, place):
+            if stored and not self._still_holds(row.id, stored, config):
                 with self.database.begin() as session:
                     row = session.get_one(InvestigationRow, row.id)
                     self._begin(session, row, request, "the stored result no longer holds", True)
             job_client = InlineJobClient(
-                self.database, row, place, None, self.executor, self.watcher
+                self.database, row, config, None, self.executor, self.watcher
             )
             context = self._context(row.id, job_client)
             while taken := advance(context):
@@ -92,13 +90,13 @@ class ForegroundDriver:
             self.unsafe,
         )
 
-    def _still_holds(self, number: int, stored: Facts, place: JobConfig) -> bool:
+    def _still_holds(self, number: int, stored: Facts, config: JobConfig) -> bool:
         # Without a sandbox, only a recipe's patch may run.
         unsafe = self.unsafe and stored.fix and stored.fix.author != "recipe"
         if stored.reproduction is None or unsafe:
             return True
         self.watcher.working_on("checking that the stored result still holds")
-        context = self._context(number, UnstoredBench(place, self.executor))
+        context = self._context(number, UnstoredJobClient(config, self.executor))
         return still_holds(context.case(stored), stored)
 
     def _start_if_due(

@@ -2,45 +2,23 @@
 
 from dataclasses import replace
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.facts.results import Facts
-from triage.analysis.facts.stages import Stage
 from triage.analysis.gate.before_after import FAILED_BEFORE
 from triage.analysis.gate.checks import Check, Judgement, Submission
 from triage.analysis.gate.judge import judge
 from triage.analysis.jobs.arms import Arm, Tally
 from triage.investigation.context import StepContext
 from triage.reports.machines import runs_moved, shows_nothing
+from triage.store.queries.groups import settled_group_ids
 from triage.store.queries.investigations import Investigation, load_investigation
-from triage.store.queries.transitions import members_of
 from triage.store.tables.investigations import InvestigationRow
-from triage.store.tables.landings import may_yet_land
-
-_SETTLED = (Stage.FINISHED, Stage.PROVED, Stage.IN_REVIEW)
-
-
-def group_ids(session: Session, own: InvestigationRow) -> tuple[int, ...]:
-    """The first settled investigation with this cause, source and set-up, and its members."""
-    if own.cause_key is None or own.purpose != "investigate":
-        return ()
-    same = {name: getattr(own, name) for name in ("cause_key", "source", "purpose")}
-    alike = select(InvestigationRow).filter_by(**same, joined_id=None)
-    # What follows the hyphen only keeps the runs of --again apart.
-    alike = alike.where(InvestigationRow.setup.startswith(own.setup.partition("-")[0]))
-    settled = alike.where(InvestigationRow.stage.in_(_SETTLED)).order_by(InvestigationRow.id)
-    # What lands would close the group's work without this test's part of the patch.
-    leads = (row for row in session.scalars(settled).all() if not may_yet_land(session, row.id))
-    lead = next(leads, None)
-    return () if lead is None else (lead.id, *(row.id for row in members_of(session, lead)))
 
 
 def group_for(context: StepContext) -> Investigation | None:
     with context.database.begin() as session:
-        ids = group_ids(session, session.get_one(InvestigationRow, context.id))
+        ids = settled_group_ids(session, session.get_one(InvestigationRow, context.id))
         return load_investigation(session, ids[0]) if ids else None
 
 

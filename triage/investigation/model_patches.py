@@ -2,21 +2,22 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.facts.results import Facts, PatchAttempt
-from triage.analysis.repair.model import ModelProposal, RefusedPatch, Usage, propose
+from triage.analysis.repair.model.backends import propose
+from triage.analysis.repair.model.proposal import ModelProposal, RefusedPatch
+from triage.analysis.repair.model.usage import Usage
 from triage.analysis.repair.skip_removal import without_skips
 from triage.base.git import GitError
 from triage.investigation.context import StepContext
 from triage.reports.markdown import markdown
 from triage.reports.report import report_of
-from triage.store.columns import start_of_today
 from triage.store.database import read_session
 from triage.store.queries.investigations import load_investigation
+from triage.store.queries.patch_attempts import model_uses_this_round, model_uses_today
 from triage.store.tables.investigations import InvestigationRow, ModelUseRow
 
 
@@ -26,7 +27,7 @@ def _total(uses: Iterable[ModelUseRow]) -> Usage:
 
 
 def spent_today(session: Session) -> Usage:
-    return _total(session.scalars(select(ModelUseRow).where(ModelUseRow.at >= start_of_today())))
+    return _total(model_uses_today(session))
 
 
 def refused_patch(attempt: PatchAttempt) -> RefusedPatch:
@@ -46,10 +47,8 @@ def ask_model(
         investigation = load_investigation(session, context.id)
         round_ = session.get_one(InvestigationRow, context.id).round
         today = spent_today(session)
-    evidence, spent = (
-        markdown(report_of(investigation, not findings)),
-        _total(investigation.model_uses),
-    )
+    evidence = markdown(report_of(investigation, not findings))
+    spent = _total(investigation.model_uses)
     proposal = propose(case, cause, evidence, refusals, context.model, spent, today, findings)
     use = ModelUseRow(**vars(proposal.usage), model=proposal.model, stopped=proposal.stopped)
     use.investigation_id, use.round = context.id, round_
@@ -70,9 +69,7 @@ def model_attempt(context: StepContext, facts: Facts) -> PatchAttempt | str | No
     stopped = "the gate refused each"
     while True:
         with read_session(context.database) as session:
-            round_ = session.get_one(InvestigationRow, context.id).round
-            own = select(ModelUseRow).filter_by(investigation_id=context.id, round=round_)
-            asked = session.scalars(own.order_by(ModelUseRow.id)).all()
+            asked = model_uses_this_round(session, context.id)
         if len(asked) >= settings.attempts:
             return (
                 f"The model used all {len(asked)} of its attempts; {asked[-1].stopped or stopped}."

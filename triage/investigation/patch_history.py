@@ -1,28 +1,30 @@
 """What a review has established must outlast a new round of the investigation."""
 
-import re
-
-from sqlalchemy import select
-
 from triage.analysis.facts.results import PatchAttempt
 from triage.analysis.gate.checks import Check
-from triage.base.codec import load
+from triage.base.diffs import parse_diff
 from triage.investigation.context import StepContext
 from triage.store.database import read_session
-from triage.store.tables.investigations import PatchRow
+from triage.store.queries.patch_attempts import attempts_in_all_rounds
 
 HOLDS_ON_A_RERUN = "holds on a rerun"
-# What changes in a patch when main changes elsewhere in its files.
-_PLACES = re.compile(r"^(?:index |@@ ).*\n", re.MULTILINE)
 
 
 def _attempts(context: StepContext) -> list[PatchAttempt]:
-    """Of all rounds, newest first."""
-    own = select(PatchRow.attempt).filter_by(investigation_id=context.id)
     with read_session(context.database) as session:
-        return [
-            load(PatchAttempt, each) for each in session.scalars(own.order_by(PatchRow.id.desc()))
-        ]
+        return attempts_in_all_rounds(session, context.id)
+
+
+def _content(patch: str) -> list[object]:
+    """Return a patch without its hashes and line numbers, which change when main does."""
+    return [
+        (
+            file.path,
+            [header for header in file.headers if not header.startswith("index ")],
+            [(line.sign, line.text) for line in file.lines],
+        )
+        for file in parse_diff(patch)
+    ]
 
 
 def reviewed_patch(context: StepContext) -> PatchAttempt | None:
@@ -34,6 +36,6 @@ def reviewed_patch(context: StepContext) -> PatchAttempt | None:
 
 def refutation_of(context: StepContext, patch: str) -> tuple[Check, ...]:
     """The gate replays its stored runs, so by itself it would pass a refuted patch again."""
-    same = (a for a in _attempts(context) if _PLACES.sub("", a.patch) == _PLACES.sub("", patch))
+    same = (a for a in _attempts(context) if _content(a.patch) == _content(patch))
     verdicts = (attempt.judgement for attempt in same if attempt.judgement)
     return tuple(c for v in verdicts for c in v.checks if c.name == HOLDS_ON_A_RERUN)[:1]

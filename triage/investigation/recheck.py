@@ -14,7 +14,7 @@ from triage.base.codec import dump, load
 
 
 @dataclass(frozen=True)
-class UnstoredBench:
+class UnstoredJobClient:
     """Runs jobs and keeps nothing: no claim rests on these runs, they only start a new round."""
 
     job_config: JobConfig

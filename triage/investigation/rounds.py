@@ -1,6 +1,5 @@
 """What makes an investigation the same one, and a round of it a new one."""
 
-import fcntl
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,8 +11,9 @@ from sqlalchemy.orm import Session
 from triage.analysis.facts.results import Request
 from triage.analysis.jobs.machines import LOCAL, Placement
 from triage.analysis.jobs.spec import Interpreter, JobConfig
-from triage.base.codec import digest
+from triage.base.codec import digest, dump
 from triage.base.errors import InputError
+from triage.base.locks import file_lock
 from triage.base.profile import Profile
 from triage.base.settings import RESOURCE_LIMITS, Configuration, ModelSettings, RepositorySettings
 from triage.store.queries.investigations import facts_of
@@ -52,9 +52,9 @@ def workplace_of(
     )
 
 
-def setup_of(request: Request, place: JobConfig) -> str:
+def setup_of(request: Request, config: JobConfig) -> str:
     """A digest of what decides a run besides its conditions."""
-    settings = (place.repository.variables, place.repository.prepare, place.sandbox)
+    settings = (config.repository.variables, config.repository.prepare, config.sandbox)
     placement, seat = request.placement, request.seat
     # A run on one machine, or with some cards, says nothing about others. Only the service's own
     # machine, if it has no cards to give or to hide, runs a test as the command line does.
@@ -63,8 +63,13 @@ def setup_of(request: Request, place: JobConfig) -> str:
     machine += (seat.system,) if seat and seat.relocated else ()
     machine += () if seat else request.masks
     # Runs that were stored before builds had a record of their reads may have had a stale one.
-    machine += ("recorded builds",) if place.repository.prepare else ()
-    return digest(place.interpreters, place.limits.run_seconds, place.profile, *settings, *machine)
+    machine += ("recorded builds",) if config.repository.prepare else ()
+    # `dump` spells out the defaults of a tuple's items, so a later field would change every digest.
+    pythons = [
+        {name: value for name, value in each.items() if value or name != "hooked"}
+        for each in dump(config.interpreters)
+    ]
+    return digest(pythons, config.limits.run_seconds, config.profile, *settings, *machine)
 
 
 def inputs_of(request: Request, job_config: JobConfig, model: ModelSettings) -> str:
@@ -99,12 +104,10 @@ def begin_round(
 
 @contextmanager
 def driver_lock(home: Path, identity: str) -> Iterator[None]:
-    (home / "locks").mkdir(exist_ok=True)
-    with (home / "locks" / identity).open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+    """Hold the lock that lets one process at a time drive an investigation."""
+    with file_lock(home / "locks" / identity, wait=False) as locked:
+        if not locked:
             raise BusyError(
                 "another triage process is working on this test; wait for it or stop it"
-            ) from None
+            )
         yield

@@ -9,10 +9,10 @@ from triage.analysis.facts.results import Conclusion, Facts
 from triage.analysis.facts.stages import Event, Outcome, Stage
 from triage.analysis.jobs.spec import BudgetSpent
 from triage.investigation.context import StepContext
-from triage.investigation.groups import group_ids
 from triage.investigation.steps.diagnose import find_cause, try_to_reproduce
 from triage.investigation.steps.locate import locate
 from triage.investigation.steps.repair import prove_patch, write_patch
+from triage.store.queries.groups import settled_group_ids
 from triage.store.queries.investigations import facts_of
 from triage.store.queries.transitions import StepResult, record_step
 from triage.store.tables.investigations import InvestigationRow
@@ -32,7 +32,7 @@ def advance(context: StepContext) -> tuple[StepResult, Stage] | None:
         row = session.get_one(InvestigationRow, context.id)
         if Stage(row.stage) not in _STEPS:
             return None
-        facts, group = facts_of(session, row), group_ids(session, row)
+        facts, group = facts_of(session, row), settled_group_ids(session, row)
     try:
         step = _STEPS[Stage(row.stage)](context, facts)
     except BudgetSpent:
@@ -42,7 +42,7 @@ def advance(context: StepContext) -> tuple[StepResult, Stage] | None:
         if (row.round, row.stage) != (read.round, read.stage):
             # Someone stopped it, or started it again, meanwhile.
             return None
-        if group_ids(session, row) == group:
+        if settled_group_ids(session, row) == group:
             if target := step.facts.get("target"):
                 row.test = target.plain.target or row.test
             record_step(session, row, step)

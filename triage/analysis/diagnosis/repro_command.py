@@ -15,6 +15,7 @@ from triage.analysis.diagnosis.contrast import tries_to_see
 from triage.analysis.diagnosis.detector import Detectors
 from triage.analysis.jobs.trials import CHECKOUT, BuildInfo, Conditions, RecordedError, Trial
 from triage.base.pytest_ids import name_in
+from triage.base.text import without_colour
 from triage.ingest.source.skips import lift, skips_citing
 
 MOST_CHARACTERS = 10_000
@@ -34,7 +35,6 @@ _CREDENTIALS = re.compile(r"://[^/\s@]+@")
 _SECRET = re.compile(r"(?i)(TOKEN|SECRET|PASS(W(OR)?D)?|CREDENTIALS?|APIKEY)($|_)|_KEY$")
 # Enough for a package to import where its build would have written the real one.
 _VERSION_MODULE = '__version__ = version = "0"; __version_tuple__ = version_tuple = (0,)'
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 def reproducing_command(case: Case, cause: Cause, detectors: Detectors) -> ReproCommand | None:
@@ -152,7 +152,7 @@ class _CommandSearch:
             return False
         if record.outcome == "timed-out":
             return trial.problem == "it passed its deadline"
-        output = _COLOUR.sub("", trial.output_tail)
+        output = without_colour(trial.output_tail)
         if record.outcome == "crashed":
             return trial.problem is None and not re.search(r"\d+ (passed|failed|error)", output)
         name = re.escape(name_in(record.test).partition("[")[0])

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from triage.analysis.facts.results import Request
 from triage.analysis.jobs.experiments import Device
-from triage.base.devices import Family
+from triage.base.devices import ISSUE_PLATFORMS, Family, families_running
 from triage.ingest.logs.environment.job_names import architecture_of
 from triage.ingest.logs.model import TRUNCATED, Environment, System
 from triage.ingest.source.names import device_in_name
 
 _SYSTEMS = {"mac": "macos", "macos": "macos", "win": "windows", "windows": "windows"}
-_PLATFORM_FAMILIES: dict[str, Family] = {"rocm": "rocm", "xpu": "xpu"}
 _CPU_TEST = re.compile(r"_cpu(_|$)")
 
 
@@ -27,10 +26,10 @@ def families_needed(request: Request) -> tuple[Family, ...]:
         # The CPU half of a device-generic test may fail anywhere, so it is worth a try.
         return () if family == "cpu" or _CPU_TEST.search(test.name) else (family,)
     # PyTorch's bot writes "linux, xpu" for an XPU job, so only what has no other reading counts.
-    if test.platforms and all(name in _PLATFORM_FAMILIES for name in test.platforms):
-        return tuple(_PLATFORM_FAMILIES[name] for name in test.platforms)
+    if test.platforms and all(name in ISSUE_PLATFORMS for name in test.platforms):
+        return tuple(ISSUE_PLATFORMS[name] for name in test.platforms)
     named = device_in_name(test)
-    return ("cuda", "rocm") if named == "cuda" else (named,) if named else ()
+    return families_running(named) if named else ()
 
 
 def family_hinted(request: Request) -> Family | None:

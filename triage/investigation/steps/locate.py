@@ -13,6 +13,7 @@ from triage.analysis.jobs.experiments import Device, ListDevices
 from triage.analysis.jobs.options import is_warning_filter
 from triage.analysis.jobs.trials import Conditions, Trial
 from triage.analysis.repair.skip_removal import also_cited, skips_of
+from triage.base.devices import families_running
 from triage.ingest.issues.model import DisabledTest
 from triage.ingest.source.candidate_files import candidate_files
 from triage.ingest.source.excerpts import excerpt_of
@@ -164,8 +165,7 @@ def _why_missing(
     if listing.problem:
         return Conclusion("blocked", listing.problem, retry=True)
     family = other_device(test, listing.collected)
-    # ROCm's tests also say `cuda`.
-    fitting = [d for d in devices if family in (None, d.family, d.family.replace("rocm", "cuda"))]
+    fitting = [d for d in devices if not family or d.family in (family, *families_running(family))]
     if family and not fitting:
         return Conclusion("needs-hardware", family, retry=True)
     # The cards were listed outside the sandbox, and before `prepare` installed anything.

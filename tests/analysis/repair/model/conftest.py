@@ -2,7 +2,8 @@ import pytest
 
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.jobs.arms import Arm, Tally
-from triage.analysis.repair.model import Usage, propose
+from triage.analysis.repair.model.backends import propose
+from triage.analysis.repair.model.usage import Usage
 
 FILES = {
     "calc.py": "def add(a, b):\n    return a - b\n",

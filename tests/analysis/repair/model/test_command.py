@@ -6,8 +6,8 @@ import socket
 import pytest
 
 from tests.real_parts import require
-from triage.analysis.repair.model import Usage
 from triage.analysis.repair.model.command import read_output
+from triage.analysis.repair.model.usage import Usage
 from triage.base.settings import Configuration, ModelSettings
 from workers.isolation import sandbox
 

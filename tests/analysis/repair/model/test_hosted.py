@@ -7,7 +7,8 @@ import pytest
 from tests.real_parts import require_module
 from tests.standin_model import StandinModel
 from triage.analysis.diagnosis.cause import Culprit
-from triage.analysis.repair.model import RefusedPatch, Usage
+from triage.analysis.repair.model.proposal import RefusedPatch
+from triage.analysis.repair.model.usage import Usage
 from triage.base.settings import ModelSettings
 
 FIX = ("calc.py", "a - b", "a + b")

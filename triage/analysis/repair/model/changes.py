@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from triage.analysis.diagnosis.case import Case
+from triage.base.diffs import changed_lines
 from triage.base.git import GitError, Snapshot
 from triage.base.settings import ModelSettings
 
@@ -70,8 +71,7 @@ def patch_for(case: Case, files: Mapping[str, str | None], settings: ModelSettin
         patch = case.scratch.diff(main, case.scratch.with_files(main, files))
     except (GitError, UnicodeError) as error:
         raise UnusableEdits(f"the files cannot be stored: {error}") from None
-    hunks = (part.partition("\n@@")[2] for part in patch.split("\ndiff --git "))
-    lines = sum(line.startswith(("+", "-")) for hunk in hunks for line in hunk.split("\n"))
+    lines = len(changed_lines(patch))
     if lines > settings.patch_lines:
         raise UnusableEdits(f"{lines} lines change, and at most {settings.patch_lines} may")
     if len(patch) > MOST_PATCH_CHARACTERS:
