@@ -14,7 +14,7 @@ _SETTLED = (Stage.FINISHED, Stage.PROVED, Stage.IN_REVIEW)
 
 
 def settled_group_ids(session: Session, own: InvestigationRow) -> tuple[int, ...]:
-    """Return the first settled investigation with this cause, source and set-up, and its members."""
+    """Return the first settled investigation of this cause, source and set-up, and its members."""
     if own.cause_key is None or own.purpose != "investigate":
         return ()
     same = {name: getattr(own, name) for name in ("cause_key", "source", "purpose")}
