@@ -8,6 +8,7 @@ import pytest
 
 from tests.commands import ci_log, triage, triage_json
 from tests.real_parts import require
+from triage.analysis.diagnosis import reproduction
 from triage.analysis.facts.command_arguments import ParsedCommand, UnclearCommand
 from triage.analysis.facts.command_parser import parse_command
 from triage.base.branches import is_on_a_branch
@@ -85,9 +86,8 @@ def test_the_report_names_the_remedy_and_the_remedy_works(project, maintainer, d
         for module in ("variations", "reproduction"):
             patch.setattr(f"triage.analysis.diagnosis.{module}.ARM_SECONDS", 0)
         # The failure is the only thing to look for, and the searches on main find none.
-        patch.setattr(
-            "triage.analysis.diagnosis.reproduction._Ladder._rungs", lambda self: [self._as_ci]
-        )
+        every = reproduction._reproducers
+        patch.setattr(reproduction, "_reproducers", lambda *given: every(*given)[:1])
         result = maintainer.investigate("TestSize.test_size", log)
         assert result["outcome"] == "not-reproduced"
         assert f"agent trust {foreign}" in result["report"]

@@ -10,6 +10,7 @@ import pytest
 from tests.real_parts import require, require_module
 from tests.service.fleet.hosts import NO_LOCAL_RUNNER, Host, disable, drive, report, waiting
 from tests.standin_vendors import MASKS, MODELS
+from triage.analysis.diagnosis.detector import Likelihood, Reproducer
 from triage.analysis.jobs.arms import Arm
 from triage.base.errors import InputError
 from triage.service.fleet import views
@@ -33,8 +34,8 @@ def few_runs(site, monkeypatch):
     """These tests are about where runs go, so a search tries only what CI did, and stops there."""
     site.configure(NO_LOCAL_RUNNER + "[fleet]\npatience_seconds = 0", publish=False)
     monkeypatch.setattr(
-        "triage.analysis.diagnosis.reproduction._Ladder._rungs",
-        lambda _: [lambda plain: [Arm("alone", plain, 5)]],
+        "triage.analysis.diagnosis.reproduction._reproducers",
+        lambda *_: [Reproducer(Likelihood.SUSPECTED, lambda plain: [Arm("alone", plain, 5)])],
     )
 
 

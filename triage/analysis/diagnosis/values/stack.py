@@ -5,17 +5,15 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 
 from triage.base.git import Snapshot
 from triage.ingest.logs.model import Frame
-from triage.ingest.source.source_file import CannotEdit, SourceFile
+from triage.ingest.source.source_file import CannotEdit, SourceFile, parse_for_editing
 from triage.ingest.source.syntax import Function, Located, last_line
 
 TEST_CODE = re.compile(
     r"(^|/)(_?(tests?|testing)(/|\.py$)|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)"
 )
-_parsed = lru_cache(maxsize=16)(SourceFile)
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class StackStep:
 def source_of(snapshot: Snapshot, file: str) -> SourceFile | None:
     text = snapshot.read(file)
     with suppress(CannotEdit):
-        return None if text is None else _parsed(file, text)
+        return None if text is None else parse_for_editing(file, text)
     return None
 
 
