@@ -1,9 +1,9 @@
-"""Carry out jobs. A runner needs a spec and the source, but none of our tables and no token."""
+"""Do jobs on this machine. That takes a spec and the source, but no database and no token."""
 
 import platform
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,13 +12,8 @@ from typing import Any
 
 from triage.analysis.jobs.agent import RunAgent
 from triage.analysis.jobs.experiments import (
-    Bisect,
-    Compare,
     DeviceList,
     ListDevices,
-    Minimise,
-    Observe,
-    Search,
 )
 from triage.analysis.jobs.spec import (
     VERSION,
@@ -35,10 +30,7 @@ from triage.base.git import Repository
 from triage.base.settings import ContainerSettings
 from workers.devices.host import HostDevices
 from workers.devices.lease import Grant
-from workers.experiments.agent import run_agent
-from workers.experiments.bisection import bisect
-from workers.experiments.comparison import compare, observe, search
-from workers.experiments.minimisation import minimise
+from workers.experiments.handlers import HANDLERS
 from workers.isolation import sandbox
 from workers.isolation.containers.images import engine_for_image
 from workers.isolation.launcher import Launcher
@@ -46,20 +38,11 @@ from workers.system.folders import work_folder
 from workers.trials.pool import Pool
 from workers.trials.trial_runner import TrialRunner
 
-_EXPERIMENTS: dict[type, Callable[[TrialRunner, Any], object]] = {
-    Bisect: bisect,
-    Compare: compare,
-    Minimise: minimise,
-    Observe: observe,
-    RunAgent: run_agent,
-    Search: search,
-}
-
 
 class JobRunner:
     """Does one job at a time, and keeps its checkouts and preloaded processes for the next.
 
-    Without a `host` it looks for cards itself, and without `containers` it allows no image.
+    Without a `host` it detects the cards itself, and without `containers` it allows no image.
     """
 
     def __init__(
@@ -77,24 +60,24 @@ class JobRunner:
         self._stop = Event()
 
     def __call__(self, spec: JobSpec, sink: TrialSink) -> Any:
-        """Raises SickDevice or Interrupted where the job has to be given out again."""
+        """Do a job. Raises UnhealthyDevice or Interrupted if it has to be given out again."""
         self._stop.clear()
-        kinds = {kind.__name__: kind for kind in (*_EXPERIMENTS, ListDevices)}
+        kinds = {kind.__name__: kind for kind in (*HANDLERS, ListDevices)}
         if spec.version > VERSION or spec.experiment not in kinds:
             raise InputError(f"a {spec.experiment} job needs a newer triage; upgrade this runner")
         request: object = load(kinds[spec.experiment], spec.parameters)
         if isinstance(request, RunAgent):
             spec = replace(spec, workplace=_outside_the_image(spec.workplace))
-        place, host = spec.workplace, self._host_for(spec.workplace)
+        config, host = spec.workplace, self._host_for(spec.workplace)
         # Before the lease, since an image may take long to pull.
-        pool = None if isinstance(request, ListDevices) else self._pool_for(place)
-        with host.lease(place.family, place.device_count, self._stop, place.needs) as lease:
+        pool = None if isinstance(request, ListDevices) else self._pool_for(config)
+        with host.lease(config.family, config.device_count, self._stop, config.needs) as lease:
             if pool is None:
                 assert isinstance(request, ListDevices)
-                return dump(_devices(host, lease.grant, None if place.image else request.python))
+                return dump(_devices(host, lease.grant, None if config.image else request.python))
             pool.use(lease.grant)
             try:
-                answer = _EXPERIMENTS[type(request)](TrialRunner(spec, sink, pool, lease), request)
+                answer = HANDLERS[type(request)](TrialRunner(spec, sink, pool, lease), request)
                 lease.check()
             except UnhealthyDevice:
                 # It remembers failed builds, and the card may be why they failed.
@@ -105,35 +88,35 @@ class JobRunner:
         return dump(answer)
 
     def interrupt(self) -> None:
-        """From any thread: end what the current call runs, and make it raise Interrupted.
+        """Make the current job stop and raise Interrupted. Safe to call from any thread.
 
-        It has no effect on a call that has not begun.
+        It has no effect on a job that has not begun.
         """
         self._stop.set()
 
-    def _host_for(self, place: JobConfig) -> HostDevices:
+    def _host_for(self, config: JobConfig) -> HostDevices:
         if self._host:
             return self._host
         # PyTorch is slow to import, so it is asked only for a job that is to get cards of its own.
-        asked = () if place.image or place.family in (None, "cpu") else place.interpreters
+        asked = () if config.image or config.family in (None, "cpu") else config.interpreters
         pythons = tuple(interpreter.path for interpreter in asked)
         if pythons not in self._detected:
-            self._detected[pythons] = HostDevices.detect(pythons, place.profile)
+            self._detected[pythons] = HostDevices.detect(pythons, config.profile)
         return self._detected[pythons]
 
-    def _pool_for(self, place: JobConfig) -> Pool:
+    def _pool_for(self, config: JobConfig) -> Pool:
         # Jobs that differ only in their cards share the checkouts.
-        place = replace(place, family=None, device_count=1, cards=(), needs=())
-        if self._pool is None or self._pool.workplace != place:
-            image = place.image
+        config = replace(config, family=None, device_count=1, cards=(), needs=())
+        if self._pool is None or self._pool.job_config != config:
+            image = config.image
             engine = (
                 None if image is None else engine_for_image(image, self._containers, self._stop)
             )
-            launcher = Launcher(place.sandbox.enabled and sandbox.available(), engine, self._stop)
+            launcher = Launcher(config.sandbox.enabled and sandbox.available(), engine, self._stop)
             self.close()
             self.folder.mkdir(parents=True, exist_ok=True)
             folder = Path(tempfile.mkdtemp(prefix="", dir=self.folder))
-            self._pool = Pool(place, self.source, folder, self.home, launcher)
+            self._pool = Pool(config, self.source, folder, self.home, launcher)
         return self._pool
 
     def close(self) -> None:
@@ -143,7 +126,7 @@ class JobRunner:
 
 
 def _devices(host: HostDevices, grant: Grant, python: str | None) -> DeviceList:
-    """What a run of this job would see."""
+    """Return the cards that a run of this job would see."""
     granted = tuple(card.device for card in grant.cards)
     if python is None or grant.family == "cpu":
         return DeviceList(granted)
@@ -151,12 +134,12 @@ def _devices(host: HostDevices, grant: Grant, python: str | None) -> DeviceList:
     return DeviceList(seen if grant.family is None else tuple(filter(seen.__contains__, granted)))
 
 
-def _outside_the_image(place: JobConfig) -> JobConfig:
-    """A coding agent is installed on the host, and its keys stay out of CI's image."""
-    if place.image is None:
-        return place
+def _outside_the_image(config: JobConfig) -> JobConfig:
+    """Return the config for a coding agent: it runs on the host, so no image gets its keys."""
+    if config.image is None:
+        return config
     ours = Interpreter(sys.executable, platform.python_version(), "", (sys.prefix, sys.base_prefix))
-    return replace(place, image=None, interpreters=(ours,))
+    return replace(config, image=None, interpreters=(ours,))
 
 
 @contextmanager
@@ -166,6 +149,7 @@ def local_runner(
     host: HostDevices | None = None,
     containers: ContainerSettings | None = None,
 ) -> Iterator[JobRunner]:
+    """Yield a JobRunner with a temporary work folder under `home`."""
     with (
         work_folder(home / "work") as folder,
         closing(JobRunner(home, folder, source, host, containers)) as runner,

@@ -1,6 +1,6 @@
 import os
 
-from triage.base.locks import file_lock, lock_folder
+from triage.base.locks import file_lock, try_lock_folder
 
 
 def test_a_file_lock_excludes_others_until_its_block_ends(tmp_path):
@@ -12,10 +12,10 @@ def test_a_file_lock_excludes_others_until_its_block_ends(tmp_path):
 
 
 def test_shared_locks_exclude_only_an_exclusive_one(tmp_path):
-    readers = [lock_folder(tmp_path, shared=True) for _ in range(2)]
-    assert None not in readers and lock_folder(tmp_path) is None
+    readers = [try_lock_folder(tmp_path, shared=True) for _ in range(2)]
+    assert None not in readers and try_lock_folder(tmp_path) is None
     for descriptor in readers:
         os.close(descriptor)
-    writer = lock_folder(tmp_path)
-    assert writer is not None and lock_folder(tmp_path, shared=True) is None
+    writer = try_lock_folder(tmp_path)
+    assert writer is not None and try_lock_folder(tmp_path, shared=True) is None
     os.close(writer)

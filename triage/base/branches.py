@@ -9,11 +9,12 @@ _NOT_OWN = ("pr", "pull", "pulls", "merge-requests", "triage")
 
 
 def is_on_main(source: Repository, commit: str) -> bool:
+    """Return whether the commit is HEAD or one of its ancestors."""
     return _leads_to(source, ["HEAD"], commit)
 
 
 def is_on_a_branch(source: Repository, commit: str) -> bool:
-    """Whether HEAD or one of the repository's own branches leads to it."""
+    """Return whether the commit is on HEAD or on one of the repository's own branches."""
     return is_on_main(source, commit) or _leads_to(source, _branches(source), commit)
 
 
@@ -23,7 +24,7 @@ def _leads_to(source: Repository, tips: Sequence[str], commit: str) -> bool:
 
 
 def _branches(source: Repository) -> list[str]:
-    """The branches of `origin`. A clone's local ones may come from `gh pr checkout`."""
+    """Return the branches of `origin`. A clone's local ones may come from `gh pr checkout`."""
     has_remotes = bool(source.git("remote"))
     prefix = "refs/remotes/origin/" if has_remotes else "refs/heads/"
     refspecs = source.git("config", "--get-all", "remote.origin.fetch", allowed=(0, 1)).split()
@@ -37,14 +38,14 @@ def _branches(source: Repository) -> list[str]:
     return [ref for ref in refs if not ref.startswith(tuple(foreign))]
 
 
-def last_shared(source: Repository, commit: str) -> str:
-    """The commit of main from which `commit` branched, or main itself if there is none."""
+def merge_base_with_main(source: Repository, commit: str) -> str:
+    """Return the commit of main from which `commit` branched, or main itself if there is none."""
     shared = source.git("merge-base", "HEAD", commit, allowed=(0, 1))
     return (shared or source.git("rev-parse", "HEAD")).strip()
 
 
-def untrusted(commit: str, why: str) -> str:
-    """Why a commit that gets no network was not built, and what to do."""
+def untrusted_commit_problem(commit: str, why: str) -> str:
+    """Explain why a commit that gets no network was not built, and how to allow it."""
     return (
         f"prepare gets no network at commit {commit[:10]}, which was not found on the repository's "
         f"own branches. To allow it, read the commit and say `/agent trust {commit}` "

@@ -2,7 +2,7 @@
 
 
 class TriageError(Exception):
-    """Printed without a traceback; the command exits with `exit_status`."""
+    """An error that is printed without a traceback; the command exits with `exit_status`."""
 
     exit_status = 2
 

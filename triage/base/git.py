@@ -1,4 +1,4 @@
-"""Read-only access to a git repository, and the one way in which git is started."""
+"""Run git, and read a repository and the files of its commits."""
 
 import os
 import re
@@ -20,6 +20,11 @@ _BYPRODUCT = re.compile(r"(__pycache__|_cache|\.egg-info|venv)/$|\.(pyc|log|diff
 
 class GitError(TriageError):
     """A git command failed."""
+
+    @property
+    def without_credentials(self) -> str:
+        """The message, without the user names and passwords in its URLs."""
+        return re.sub(r"//[^/@\s]*@", "//", str(self))
 
 
 def git(
@@ -55,7 +60,7 @@ class Repository:
 
     @classmethod
     def open(cls, path: Path) -> "Repository":
-        """The checkout that holds `path`, which must have a commit."""
+        """Open the checkout that contains `path`. It must have a commit."""
         if not path.is_dir():
             raise InputError(f"{path} is not a folder; give --repo a git checkout")
         try:
@@ -69,21 +74,31 @@ class Repository:
     def git(self, *arguments: str, stdin: str | None = None, allowed: Sequence[int] = (0,)) -> str:
         return git(self.path, *arguments, stdin=stdin, variables=self.variables, allowed=allowed)
 
+    def git_entries(
+        self, *arguments: str, stdin: str | None = None, allowed: Sequence[int] = (0,)
+    ) -> list[str]:
+        """Run a git command that has `-z`, and return the entries that it prints."""
+        return self.git(*arguments, stdin=stdin, allowed=allowed).split("\0")[:-1]
+
+    def common_folder(self) -> Path:
+        """Return the git folder with the objects and configuration, which worktrees share."""
+        return Path(self.git("rev-parse", "--path-format=absolute", "--git-common-dir")[:-1])
+
     def resolve(self, revision: str) -> str | None:
-        """The full SHA of a commit, or None if the repository does not have it."""
+        """Return the full SHA of a commit, or None if the repository does not have it."""
         name = f"{revision}^{{commit}}"
         found = self.git("rev-parse", "-q", "--verify", "--end-of-options", name, allowed=(0, 1))
         return found.strip() or None
 
     def uncommitted(self) -> tuple[str, ...]:
-        """The paths that differ from HEAD, then the untracked ones."""
+        """Return the paths that differ from HEAD, then the untracked ones."""
         with tempfile.TemporaryDirectory() as folder:
             # git-lfs would store each changed file, and install its hooks, in the repository.
             options = (f"lfs.storage={folder}", f"core.hooksPath={folder}", "core.fsmonitor=false")
-            entries = self.git(
+            entries = self.git_entries(
                 *(word for option in options for word in ("-c", option)),
                 *("status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"),
-            ).split("\0")[:-1]
+            )
         kept = (e[3:] for e in entries if not (e.startswith("??") and _BYPRODUCT.search(e)))
         return tuple(dict.fromkeys(kept))
 
@@ -101,8 +116,8 @@ class Snapshot:
 
     @cached_property
     def modes(self) -> dict[str, str]:
-        """Of each file, as git writes them."""
-        entries = self.repository.git("ls-tree", "-rz", self.commit).split("\0")
+        """Each file's git mode, such as "100644", by path."""
+        entries = self.repository.git_entries("ls-tree", "-rz", self.commit)
         rows = (entry.partition("\t") for entry in entries)
         return {path: sys.intern(about[:6]) for about, _, path in rows if " blob " in about}
 
@@ -111,6 +126,7 @@ class Snapshot:
         return frozenset(self.modes)
 
     def read(self, path: str) -> str | None:
+        """Return a file's text, or None if the commit has no such file."""
         if path not in self.paths:
             return None
         if path not in self._texts:
@@ -118,8 +134,8 @@ class Snapshot:
         return self._texts[path]
 
     def files_with(self, text: str, glob: str = "*.py") -> list[str]:
-        """The files that contain `text` literally."""
-        found = self.repository.git(
+        """Return the files that contain `text` literally."""
+        found = self.repository.git_entries(
             "grep", "-lzIF", "-e", text, self.commit, "--", glob, allowed=(0, 1)
         )
-        return [entry.partition(":")[2] for entry in found.split("\0") if entry]
+        return [entry.partition(":")[2] for entry in found]

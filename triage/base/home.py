@@ -7,13 +7,13 @@ from triage.base.errors import InputError
 
 
 def create_home(home: Path) -> None:
-    """Call it before anything is written there."""
+    """Create TRIAGE_HOME, readable only by its owner. Call this before writing there."""
     home.mkdir(parents=True, exist_ok=True, mode=0o700)
     keep_private(home)
 
 
 def keep_private(home: Path) -> None:
-    """Take away other users' access to the folder, if it exists, and so to all that it holds."""
+    """Remove other users' access to the folder, if it exists."""
     try:
         mode = home.stat().st_mode
     except OSError:

@@ -1,4 +1,4 @@
-"""Keep Ctrl-C and SIGTERM out of code that shares locks with other threads.
+"""Defer Ctrl-C and SIGTERM in code that shares locks with other threads.
 
 KeyboardInterrupt can be raised between any two instructions. Inside `threading`, `logging` or
 `concurrent.futures` it may leave a lock taken, and the other threads then wait for ever.
@@ -17,6 +17,8 @@ _POLL_SECONDS = 0.05
 
 
 class DeferredInterrupt:
+    """Records a signal that arrives inside `deferred_interrupts`."""
+
     def __init__(self) -> None:
         self._since: float | None = None
         # Called in the signal's handler, so it must take no lock.
@@ -27,12 +29,13 @@ class DeferredInterrupt:
         return self._since is not None
 
     def sleep(self, seconds: float, until: Callable[[], object] = lambda: False) -> None:
-        """Ends early once the interrupt has come."""
+        """Sleep, ending early once a signal is received or `until` returns true."""
         deadline = time.monotonic() + seconds
         while not (self.received or until()) and (left := deadline - time.monotonic()) > 0:
             time.sleep(min(left, _POLL_SECONDS))
 
     def note(self, _number: int, _frame: FrameType | None) -> None:
+        """Handle a signal: record the first, and raise on one that comes much later."""
         if self._since is None:
             self._since = time.monotonic()
             self.on_arrival()
@@ -42,7 +45,7 @@ class DeferredInterrupt:
 
 @contextmanager
 def deferred_interrupts() -> Iterator[DeferredInterrupt]:
-    """A KeyboardInterrupt that a signal would raise in the block is raised at its end."""
+    """Defer the KeyboardInterrupt that a signal would raise to the end of the block."""
     interrupt = DeferredInterrupt()
     try:
         with ExitStack() as handlers:

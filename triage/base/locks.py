@@ -18,16 +18,24 @@ def file_lock(path: Path, *, shared: bool = False, wait: bool = True) -> Iterato
         yield _lock(file.fileno(), shared, wait)
 
 
-def lock_folder(
-    folder: Path, *, shared: bool = False, wait: bool = False, open_flags: int = 0
-) -> int | None:
+@contextmanager
+def folder_lock(folder: Path, *, wait: bool = True) -> Iterator[bool]:
+    """Lock an existing folder for the block. Yields whether the lock was taken."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield _lock(descriptor, False, wait)
+    finally:
+        os.close(descriptor)
+
+
+def try_lock_folder(folder: Path, *, shared: bool = False, open_flags: int = 0) -> int | None:
     """Return a descriptor that locks an existing folder until it is closed, or None if it is held.
 
     This needs no right to write, so it works between users and on a read-only folder.
     """
     descriptor, locked = os.open(folder, os.O_RDONLY | open_flags), False
     try:
-        locked = _lock(descriptor, shared, wait)
+        locked = _lock(descriptor, shared, wait=False)
     finally:
         if not locked:
             os.close(descriptor)

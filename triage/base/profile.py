@@ -2,10 +2,12 @@
 
 from fnmatch import fnmatchcase
 
+from triage.base.devices import HOST_VARIABLES, MASK_PATTERNS
 from triage.base.settings import ProfileSettings
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
+# These values, in their order, are part of each round's digest: a change restarts open rounds.
 PYTORCH = ProfileSettings(
     withheld_variables=(
         # They would skip the test, or rewrite what it expects.
@@ -19,11 +21,10 @@ PYTORCH = ProfileSettings(
         *("HOME", "USER", "LOGNAME", "PWD", "OLDPWD", "TMPDIR", "TMP", "TEMP", "HOSTNAME", "_"),
         *("GITHUB_*", "RUNNER_*", "ACTIONS_*", "BUILDKITE*", "AWS_*", "SCCACHE_*", "CONDA_*"),
         *("*_TOKEN", "*SECRET*", "*PASSWORD*", "*_KEY", "*_PROXY", "*_proxy", "VIRTUAL_ENV"),
-        *("*_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "PR_BODY", "COMMIT_MESSAGES"),
+        *(*MASK_PATTERNS, "PR_BODY", "COMMIT_MESSAGES"),
     ),
     host_variables=(
-        *("LD_LIBRARY_PATH", "CC", "CXX", "CUDA_HOME", "CUDA_PATH", "ROCM_HOME", "ROCM_PATH"),
-        *("*_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "ONEAPI_*", "CMPLR_ROOT", "OCL_ICD_*"),
+        *("LD_LIBRARY_PATH", "CC", "CXX", *HOST_VARIABLES),
         *("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"),
     ),
     libraries=("torch",),
@@ -43,8 +44,11 @@ PYTORCH = ProfileSettings(
 
 
 class Profile(ProfileSettings):
+    """The built-in conventions together with the operator's additions."""
+
     @classmethod
     def extended_by(cls, extra: ProfileSettings) -> "Profile":
+        """Return PyTorch's profile with the `[profile]` section added to it."""
         merged = {
             name: value | getattr(extra, name)
             if isinstance(value, dict)
@@ -54,9 +58,11 @@ class Profile(ProfileSettings):
         return cls(**merged)
 
     def withholds(self, variable: str) -> bool:
+        """Return whether runs must not get this variable of CI's."""
         return any(fnmatchcase(variable, pattern) for pattern in self.withheld_variables)
 
     def takes_from_host(self, variable: str) -> bool:
+        """Return whether runs inherit this variable from the machine that they run on."""
         return any(fnmatchcase(variable, pattern) for pattern in self.host_variables)
 
     def is_compile_cache(self, place: str) -> bool:

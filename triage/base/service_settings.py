@@ -7,6 +7,8 @@ from triage.base.section import Section
 
 
 class ServiceSettings(Section):
+    """`[service]`: how `triage serve` polls and schedules."""
+
     # Where people and runners reach it, if not at the address that it listens on.
     url: str | None = Field(default=None, pattern=r"^https?://[^@\s]+$")
     poll_seconds: float = Field(default=60, gt=0)
@@ -17,12 +19,16 @@ class ServiceSettings(Section):
 
 
 class DashboardSettings(Section):
+    """`[dashboard]`: who may read it."""
+
     # Whether anyone who can reach it may read it. On loopback they always may.
     public: bool = False
     session_hours: float = Field(default=12, gt=0, le=24 * 365)
 
 
 class FleetSettings(Section):
+    """`[fleet]`: how the service treats silent runners and lost jobs."""
+
     # A runner that has been silent for this long is taken for dead.
     silence_seconds: float = Field(default=120, gt=0)
     # How often a job may be lost or fail before its investigation is blocked.
@@ -34,6 +40,8 @@ class FleetSettings(Section):
 
 
 class RunnerSettings(Section):
+    """`[runner]`: the settings of `triage runner` on this machine."""
+
     # Unset, the host's name.
     name: str | None = None
     # CI's runner labels that this machine stands for.
@@ -43,6 +51,8 @@ class RunnerSettings(Section):
 
 
 class ActionsSettings(Section):
+    """`[actions]`: running jobs through a GitHub Actions workflow."""
+
     # Holds the workflow, and can reach CI's runners.
     repository: str = Field(pattern=r"^[\w-]+/[\w.-]+$")
     # Patterns of the runner labels to which jobs may be sent.
@@ -59,6 +69,8 @@ class ActionsSettings(Section):
 
 
 class SweepSettings(Section):
+    """A repository's `sweep`: when to look for disabled tests, and how many to start."""
+
     # Cron, in UTC. Empty for no schedule.
     schedule: str = "17 */6 * * *"
     # Whether to look for in-source skips, which takes a clone.
@@ -87,6 +99,8 @@ class SweepSettings(Section):
 
 
 class ReviewSettings(Section):
+    """A repository's `review`: who may give commands, and the limits on drafts."""
+
     # Numeric ids of the users who are obeyed without write access.
     allowlist: tuple[int, ...] = ()
     # Logins of the review bots whose comments become findings.
@@ -98,6 +112,8 @@ class ReviewSettings(Section):
 
 
 class UpstreamSettings(Section):
+    """A repository's `upstream`: approval, CI labels and watching for the landing."""
+
     # Whether `lgtm` needs the approver's own words. Unset, it does for the pytorch organisation.
     own_words: bool | None = None
     # By platform, the label that starts its CI. Unset, PyTorch's for the pytorch organisation.

@@ -1,4 +1,4 @@
-"""Configuration: the environment, then the optional triage.toml."""
+"""Settings from the environment, and the configuration in the optional triage.toml."""
 
 import os
 import tomllib
@@ -25,6 +25,8 @@ from triage.base.service_settings import (
 
 
 class Limits(Section):
+    """`[limits]`: the time and resources that runs may use."""
+
     run_seconds: float = Field(default=600, gt=0)
     runner_minutes: float = Field(default=60, gt=0)
     output_bytes: int = Field(default=1_000_000, gt=0)
@@ -40,6 +42,8 @@ RESOURCE_LIMITS = {"memory_mib", "processes", "disk_mib"}
 
 
 class RepositorySettings(Section):
+    """`[repositories."OWNER/REPO"]`: how to build, test and publish for one repository."""
+
     source_repo: str | None = None
     review_repo: str | None = None
     quarantine_label: str | None = None
@@ -77,12 +81,14 @@ class RepositorySettings(Section):
     upstream: UpstreamSettings = UpstreamSettings()
 
     def for_runs(self) -> "RepositorySettings":
-        """Without the service's parts, so that a change to those starts no work again."""
+        """Return a copy without the service's settings, so that changing those reruns nothing."""
         names, plain = ("publish", "sweep", "review", "upstream"), RepositorySettings()
         return self.model_copy(update={name: getattr(plain, name) for name in names})
 
 
 class SandboxSettings(Section):
+    """`[sandbox]`: whether runs are isolated, and what else they may read."""
+
     enabled: bool = True
     # Further folders that tests may read.
     readable: tuple[str, ...] = ()
@@ -91,6 +97,8 @@ class SandboxSettings(Section):
 
 
 class ContainerSettings(Section):
+    """`[containers]`: which of CI's images may run on this machine, and how."""
+
     # The images that may run here. `*` matches within one part of a name, or within its tag.
     images: tuple[str, ...] = ()
     # Unset, whichever of the two answers.
@@ -105,6 +113,8 @@ class ContainerSettings(Section):
 
 
 class ProfileSettings(Section):
+    """`[profile]`: a project's conventions for variables, libraries and caches."""
+
     # Patterns of names: CI's variables that runs do not get, and ours that they do.
     withheld_variables: tuple[str, ...] = ()
     host_variables: tuple[str, ...] = ()
@@ -118,6 +128,8 @@ class ProfileSettings(Section):
 
 
 class EvidenceSettings(Section):
+    """`[evidence]`: where CI logs may be downloaded from."""
+
     # Besides the API's own host. `*` matches within a name; a port may follow a colon.
     hosts: tuple[str, ...] = (
         "github.com",
@@ -131,6 +143,8 @@ class EvidenceSettings(Section):
 
 
 class ModelSettings(Section):
+    """`[model]`: the language model or coding agent that writes patches, and its budget."""
+
     # "provider:model" for pydantic-ai, or else a coding agent's command line.
     name: str | None = None
     command: tuple[str, ...] = ()
@@ -165,6 +179,8 @@ class ModelSettings(Section):
 
 
 class Configuration(Section):
+    """The whole of triage.toml."""
+
     limits: Limits = Limits()
     evidence: EvidenceSettings = EvidenceSettings()
     sandbox: SandboxSettings = SandboxSettings()
@@ -184,13 +200,13 @@ class Configuration(Section):
         return [name.lower() for name in self.repositories if name != "*"]
 
     def repository(self, name: str | None) -> RepositorySettings:
-        """The section for OWNER/REPO, else the one named "*", else the defaults."""
+        """Return the section for OWNER/REPO, else the one named "*", else the defaults."""
         sections = {key.lower(): section for key, section in self.repositories.items()}
         return sections.get((name or "").lower()) or sections.get("*") or RepositorySettings()
 
 
 class Settings(BaseSettings):
-    """What the environment says. Secrets live only here, never in triage.toml."""
+    """The environment variables that triage reads. Secrets live here, never in triage.toml."""
 
     model_config = SettingsConfigDict(env_ignore_empty=True, frozen=True)
 
@@ -215,6 +231,7 @@ class Settings(BaseSettings):
 
     @property
     def home(self) -> Path:
+        """TRIAGE_HOME as an absolute path. An existing folder is made private first."""
         home = self.triage_home.expanduser().resolve()
         keep_private(home)
         return home
@@ -223,8 +240,13 @@ class Settings(BaseSettings):
     def database_url(self) -> str | None:
         return self.triage_database_url.get_secret_value() if self.triage_database_url else None
 
+    @property
+    def config_path(self) -> Path:
+        return self.triage_config or self.home / "triage.toml"
+
     def configuration(self) -> Configuration:
-        path = self.triage_config or self.home / "triage.toml"
+        """Read and validate triage.toml. Without the file, return the defaults."""
+        path = self.config_path
         if self.triage_config is None and not path.exists():
             return Configuration()
         try:

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from triage.cli.options import AsJson
+from triage.cli.options import AsJson, InvestigationId
 
 
 def agent(
-    number: Annotated[int, typer.Argument(metavar="ID", help="As `triage list` gives it.")],
+    number: InvestigationId,
     words: Annotated[
         list[str],
         typer.Argument(metavar="COMMAND...", help="What follows /agent. A - reads standard input."),

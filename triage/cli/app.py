@@ -27,6 +27,7 @@ INTERRUPTED = 130
 
 
 def build_app() -> typer.Typer:
+    """Return the Typer application with every command registered."""
     app = typer.Typer(
         help="Get disabled CI tests running again.",
         add_completion=False,
@@ -45,28 +46,29 @@ def build_app() -> typer.Typer:
     return app
 
 
-def _complain(message: str, status: int) -> int:
+def _print_error(message: str, status: int) -> int:
     print("triage:", " ".join(message.split()), file=sys.stderr)
     return status
 
 
 def run(arguments: list[str]) -> int:
-    """Returns the exit status."""
+    """Run a command line and return its exit status. Errors are printed on one line."""
     try:
         status = build_app()(arguments or ["--help"], "triage", standalone_mode=False)
     except TriageError as error:
-        return _complain(str(error), error.exit_status)
+        return _print_error(str(error), error.exit_status)
     except typer.TyperException as error:
-        return _complain(f"{error.format_message()} See triage --help.", InputError.exit_status)
+        return _print_error(f"{error.format_message()} See triage --help.", InputError.exit_status)
     except OSError as error:
         remedy = "check the path, its permissions and the disk"
-        return _complain(f"{error}; {remedy}", InputError.exit_status)
+        return _print_error(f"{error}; {remedy}", InputError.exit_status)
     if status == INTERRUPTED:
-        _complain("interrupted; finished runs are stored, and the same command resumes", status)
+        _print_error("interrupted; finished runs are stored, and the same command resumes", status)
     return status or 0
 
 
 def main() -> None:
+    """The entry point of the `triage` program."""
     # By default Python collects garbage so often that it slows start-up by a fifth.
     gc.set_threshold(100_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

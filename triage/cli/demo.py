@@ -1,4 +1,4 @@
-"""`triage demo`: really investigate a small project that ships with triage."""
+"""`triage demo`: investigate a small project that ships with triage."""
 
 import os
 import shlex
@@ -19,7 +19,7 @@ _HISTORY = {
 
 
 def _make_project(project: Path) -> str:
-    """Returns its newest commit."""
+    """Create the sample's git repository, and return its newest commit."""
     from triage.base.git import git
 
     sample = Path(__file__).with_name("sample")
@@ -64,7 +64,7 @@ def demo(as_json: AsJson = False) -> None:
 
 
 def _own_command() -> str:
-    """As it was typed, since `make demo` runs one that is not on the PATH."""
+    """Return this program's name as typed, since `make demo` runs one that is not on PATH."""
     program = Path(sys.argv[0])
     if program.name != "triage" or shutil.which("triage") == str(program):
         return "triage"

@@ -11,16 +11,16 @@ def doctor(as_json: AsJson = False) -> None:
     from triage.cli.checks.github import check_github
     from triage.cli.checks.installation import check_installation, read_configuration
     from triage.cli.checks.machine import check_machine
-    from triage.cli.checks.report import doctor_json, doctor_report, is_well
+    from triage.cli.checks.results import doctor_json, doctor_report, nothing_broken
     from triage.cli.output import print_blocks, print_json
 
     settings = Settings()
-    configuration, findings = read_configuration(settings)
+    configuration, results = read_configuration(settings)
     for check in (check_installation, check_github, check_machine):
-        findings += check(settings, configuration)
+        results += check(settings, configuration)
     if as_json:
-        print_json(doctor_json(findings))
+        print_json(doctor_json(results))
     else:
-        print_blocks(doctor_report(findings))
-    if not is_well(findings):
+        print_blocks(doctor_report(results))
+    if not nothing_broken(results):
         raise typer.Exit(1)

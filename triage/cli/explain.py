@@ -8,12 +8,14 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from triage.cli.options import AsJson
+
 
 class QuickCommand(TyperCommand):
-    """Takes a complete command line as the plain strings that it is.
+    """A command that skips Typer's validation when its arguments are complete.
 
-    Typer would load pydantic to check that they are strings, which takes as long as reading
-    60 MB of log. Help and mistakes still go its way.
+    Typer would load pydantic to check that they are strings, which takes as long as reading 60 MB
+    of log. Help and mistakes are still left to Typer.
     """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -35,7 +37,7 @@ def explain(
     repo: Annotated[
         str | None, typer.Option(metavar="DIR", help="A checkout, to say which assertion failed.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show each failure in a CI log, with its source line."""
     from triage.ingest.logs.reader import read_log
@@ -69,7 +71,7 @@ def explain(
 
 
 def _locate(log: str) -> tuple[Path, Callable[[int, str | None], str]]:
-    """The file to read, and how to link to one of its lines."""
+    """Return the file to read, and a function that links to one of its lines."""
     if log.lower().startswith(("https://", "http://")):
         from triage.base.settings import Settings
         from triage.ingest.evidence.job_logs import fetch_job_log
@@ -78,6 +80,8 @@ def _locate(log: str) -> tuple[Path, Callable[[int, str | None], str]]:
         return job.path, lambda line, _: f"{job.link(line)} (line {line} of the raw log)"
     if log == "-":
         return Path("/dev/stdin"), lambda line, _: f"line {line}"
-    return Path(
-        log
-    ), lambda line, member: f"{member}:{line} in {log}" if member else f"{log}:{line}"
+
+    def link(line: int, member: str | None) -> str:
+        return f"{member}:{line} in {log}" if member else f"{log}:{line}"
+
+    return Path(log), link

@@ -1,4 +1,4 @@
-"""Put together what `investigate` and `verify` both need, with a runner on this machine."""
+"""Run investigations in this process, for `triage investigate` and `triage verify`."""
 
 import os
 import sys
@@ -11,6 +11,7 @@ from pathlib import Path
 from triage.analysis.facts.hardware import this_architecture, this_machine
 from triage.analysis.facts.results import Request
 from triage.analysis.jobs.spec import JobConfig
+from triage.base.devices import is_device_mask
 from triage.base.document import plain
 from triage.base.profile import Profile
 from triage.base.scratch_repository import ScratchRepository
@@ -26,7 +27,6 @@ from triage.reports.uncommitted import uncommitted_warning
 from triage.store.database import read_session
 from triage.store.queries.trust import trusted_commits
 from triage.store.setup import open_database
-from workers.devices.tools import is_mask
 from workers.isolation import sandbox
 from workers.runner import local_runner
 from workers.system.interpreters import describe_interpreter
@@ -38,6 +38,7 @@ def local_job_config(
     pythons: Sequence[str] | None,
     checkout: Path | None,
 ) -> JobConfig:
+    """Return the JobConfig for running on this machine, after inspecting its interpreters."""
     profile = Profile.extended_by(configuration.profile)
     chosen = pythons or repository.pythons or [default_python(checkout)]
     interpreters = tuple(dict.fromkeys(describe_interpreter(python, profile) for python in chosen))
@@ -45,18 +46,21 @@ def local_job_config(
 
 
 def default_python(checkout: Path | None) -> str:
-    """The checkout's own environment, else the active one, else ours."""
+    """Return the checkout's own interpreter, else the active environment's, else ours."""
     folders = [checkout and checkout / ".venv", *map(os.getenv, ("VIRTUAL_ENV", "CONDA_PREFIX"))]
     pythons = (Path(folder, "bin/python") for folder in folders if folder)
     return str(next(filter(Path.exists, pythons), sys.executable))
 
 
 def device_masks() -> tuple[str, ...]:
-    return tuple(sorted(f"{name}={value}" for name, value in os.environ.items() if is_mask(name)))
+    """Return this process's device masks, each as NAME=VALUE."""
+    return tuple(
+        sorted(f"{name}={value}" for name, value in os.environ.items() if is_device_mask(name))
+    )
 
 
 def why_unsandboxed(job_config: JobConfig) -> str | None:
-    """Why runs here are not sandboxed, if they are not."""
+    """Return why runs on this machine are not sandboxed, or None if they are."""
     if not job_config.sandbox.enabled:
         return "the sandbox is turned off in triage.toml"
     return sandbox.why_unavailable()
@@ -64,12 +68,15 @@ def why_unsandboxed(job_config: JobConfig) -> str | None:
 
 @dataclass(frozen=True)
 class ForegroundSetup:
+    """Builds a foreground command's requests, and the driver that runs them."""
+
     settings: Settings
     source: SourceRepository
     job_config: JobConfig
     progress: Progress
 
     def request(self) -> Request:
+        """Return a request for this source and machine, with no issue yet."""
         source = self.source
         checkout = None if source.is_our_clone else str(source.repository.path)
         interpreters = self.job_config.interpreters
@@ -84,6 +91,7 @@ class ForegroundSetup:
     def request_for(
         self, issue: Issue, test: DisabledTest, logs: Sequence[Path], online: bool
     ) -> Request:
+        """Return the request for one test of an issue, with its CI evidence."""
         evidence = find_evidence(
             issue,
             test,
@@ -99,6 +107,7 @@ class ForegroundSetup:
 
     @contextmanager
     def driver(self) -> Iterator[ForegroundDriver]:
+        """Open the database and a local runner, and yield a Driver that uses them."""
         home, source = self.settings.home, self.source
         allowed = self.job_config.sandbox.allow_unsandboxed
         if self._uncommitted:

@@ -25,22 +25,25 @@ def init(
     from triage.base.settings import Settings
     from triage.cli.output import print_blocks
     from triage.github.addresses import repository_path
-    from triage.reports.config_template import starter, written
+    from triage.reports.config_template import config_template, next_steps
 
     if repository is None and (review_repo or pythons):
         raise InputError("--review-repo and --python belong to a repository; give OWNER/REPO too")
     for name in (repository, review_repo):
         if name is not None:
             repository_path(name)
-    text = starter(repository, review_repo, list(map(_located, pythons or ())))
+    text = config_template(repository, review_repo, list(map(_located, pythons or ())))
     settings = Settings()
-    path = settings.triage_config or settings.home / "triage.toml"
+    path = settings.config_path
     _create(path, text)
-    print_blocks(written(path, repository))
+    print_blocks(next_steps(path, repository))
 
 
 def _located(python: str) -> str:
-    """The service may run from another folder. A link is kept, since it selects the environment."""
+    """Return an interpreter's absolute path, since the service may run from another folder.
+
+    A symbolic link is not followed, since it selects the environment.
+    """
     path = shutil.which(os.path.expanduser(python))
     if path is None or not path.isprintable():
         raise InputError(f"no usable interpreter at {python}; give --python the path of a Python")
@@ -48,7 +51,7 @@ def _located(python: str) -> str:
 
 
 def _create(path: Path, text: str) -> None:
-    """Whole or not at all, and never over another file."""
+    """Write a new file atomically, and never over an existing one."""
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent) as draft:
         draft.write(text)

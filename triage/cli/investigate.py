@@ -51,20 +51,20 @@ def investigate(
 
             check_can_publish(settings, review_repo)
         progress.working_on("getting the source")
-        shop = ForegroundSetup(
+        setup = ForegroundSetup(
             settings, intake.open_source(repo, name, settings), job_config, progress
         )
-        requests = [shop.request_for(read, t, logs or (), intake.is_remote(issue)) for t in tests]
+        requests = [setup.request_for(read, t, logs or (), intake.is_remote(issue)) for t in tests]
         if len(tests) == 1 and requests[0].evidence.failure is None:
-            intake.check_test_is_known(shop.source, tests[0])
-        with shop.driver() as driver:
+            intake.check_test_is_known(setup.source, tests[0])
+        with setup.driver() as driver:
             numbers = driver.drive(requests, again)
             if review_repo:
                 from triage.investigation.pull_requests import publish_fixes
 
                 progress.working_on("publishing")
-                source = shop.source.repository
+                source = setup.source.repository
                 publish_fixes(driver.database, source, settings, numbers, review_repo, "operator")
             with driver.database.begin() as session:
-                standings = [load_investigation(session, number) for number in numbers]
-    print_investigations(standings, as_json)
+                investigations = [load_investigation(session, number) for number in numbers]
+    print_investigations(investigations, as_json)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from triage.cli.options import TestName
+from triage.cli.options import AsJson, TestName
 
 
 def issue(
@@ -14,7 +14,7 @@ def issue(
         typer.Argument(metavar="ISSUE", help="A URL, OWNER/REPO#N, a JSON or text file, or -."),
     ],
     test: TestName = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show the tests that an issue disables, and where upstream would misread it."""
     from triage.base.settings import Settings

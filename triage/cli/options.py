@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+InvestigationId = Annotated[int, typer.Argument(metavar="ID", help="As `triage list` gives it.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Repo = Annotated[
     Path | None,

@@ -22,13 +22,14 @@ def print_json(value: object) -> None:
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:
+    """Print report blocks for a terminal, 100 columns wide in a pipe."""
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = 100
     print_report(console, blocks)
 
 
-def closing_words(investigation: Investigation) -> list[Block]:
+def _footer(investigation: Investigation) -> list[Block]:
     more = code(f"triage show {investigation.id}")
     runs = count(investigation.runs, "run")
     text = f"Investigation {investigation.id}, {runs}. {more} has every detail."
@@ -37,36 +38,41 @@ def closing_words(investigation: Investigation) -> list[Block]:
     return [Paragraph(text)]
 
 
-def print_investigations(standings: Sequence[Investigation], as_json: bool) -> None:
+def print_investigations(investigations: Sequence[Investigation], as_json: bool) -> None:
+    """Print the result of `triage investigate`."""
     if as_json:
-        first, *others = map(investigation_json, standings)
+        first, *others = map(investigation_json, investigations)
         print_json(first | {"others": others})
         return
     blocks: list[Block] = []
-    for investigation in {investigation.id: investigation for investigation in standings}.values():
+    for investigation in {
+        investigation.id: investigation for investigation in investigations
+    }.values():
         # Where nothing was found, what was tried is the result.
         brief = investigation.facts.cause is not None
         blocks += [b for b in report_of(investigation) if not (brief and isinstance(b, Folded))]
-        blocks += [*uncommitted_notice(investigation), *closing_words(investigation)]
+        blocks += [*uncommitted_notice(investigation), *_footer(investigation)]
     print_blocks(blocks)
 
 
-def print_reviews(standings: Sequence[Investigation], as_json: bool) -> bool:
-    """Returns whether the patch was accepted for all of the issue's tests."""
-    judgement = judgement_of(standings[0])
-    if len(standings) > 1:
+def print_reviews(investigations: Sequence[Investigation], as_json: bool) -> bool:
+    """Print the result of `triage verify`. Return whether the patch passed for every test."""
+    judgement = judgement_of(investigations[0])
+    if len(investigations) > 1:
         checks = [
             replace(check, name=f"{check.name} ({short_name(investigation.facts.test_name or '')})")
-            for investigation in standings
+            for investigation in investigations
             for check in judgement_of(investigation).checks
         ]
         remarks = (
-            remark for investigation in standings for remark in judgement_of(investigation).remarks
+            remark
+            for investigation in investigations
+            for remark in judgement_of(investigation).remarks
         )
         judgement = Judgement(tuple(checks), remarks=tuple(remarks))
     if as_json:
-        print_json(judgement_json(standings[0], judgement))
+        print_json(judgement_json(investigations[0], judgement))
     else:
-        reviews = (block for investigation in standings for block in review_of(investigation))
-        print_blocks([*reviews, *uncommitted_notice(standings[0])])
+        reviews = (block for investigation in investigations for block in review_of(investigation))
+        print_blocks([*reviews, *uncommitted_notice(investigations[0])])
     return judgement.accepted

@@ -15,6 +15,8 @@ from triage.base.text import count, printable
 
 
 class Progress:
+    """The elapsed time, run counts and current activity of a foreground command."""
+
     def __init__(self, console: Console) -> None:
         self.console, self.spinner = console, Spinner("dots")
         self.label, self.runs, self.failures = "starting", 0, 0
@@ -48,6 +50,7 @@ class Progress:
 
 @contextmanager
 def show_progress() -> Iterator[Progress]:
+    """Yield a Progress, shown as a live line if standard error is a terminal."""
     progress = Progress(Console(stderr=True))
     if sys.stderr.isatty():
         with Live(progress, console=progress.console, transient=True, redirect_stdout=False):

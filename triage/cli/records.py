@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from triage.cli.options import AsJson
+from triage.cli.options import AsJson, InvestigationId
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
 
 
 @contextmanager
-def stored() -> Iterator["Session"]:
+def open_session() -> Iterator["Session"]:
+    """Open the configured database, and yield a read-only session."""
     from triage.base.settings import Settings
     from triage.store.database import read_session
     from triage.store.setup import open_database
@@ -35,7 +36,7 @@ def list_investigations(as_json: AsJson = False) -> None:
     from triage.reports.json_output import listing_json
     from triage.store.queries.investigations import listed_investigations
 
-    with stored() as session:
+    with open_session() as session:
         entries = [listing_json(row) for row in listed_investigations(session)]
     if as_json:
         print_json(entries)
@@ -48,7 +49,7 @@ def list_investigations(as_json: AsJson = False) -> None:
 
 
 def show(
-    number: Annotated[int, typer.Argument(metavar="ID", help="As `triage list` gives it.")],
+    number: InvestigationId,
     runs: Annotated[bool, typer.Option("--runs", help="List its runs instead.")] = False,
     patch: Annotated[bool, typer.Option("--patch", help="Print only the proved patch.")] = False,
     as_json: AsJson = False,
@@ -56,18 +57,16 @@ def show(
     """Show an investigation in full: its report, the gate's checks and its history."""
     from triage.base.errors import InputError
     from triage.cli.output import print_blocks, print_json
-    from triage.reports import iterations as told
+    from triage.reports import iterations as review_text
     from triage.reports import json_output
     from triage.reports.full_report import full_report, runs_grid
     from triage.store.queries.investigations import investigation_row, load_investigation, runs_of
     from triage.store.tables.iterations import findings_of, iterations_of
 
-    with stored() as session:
+    with open_session() as session:
         investigation = load_investigation(session, number)
-        iterations, findings = (
-            iterations_of(session, investigation.id),
-            findings_of(session, investigation.id),
-        )
+        iterations = iterations_of(session, investigation.id)
+        findings = findings_of(session, investigation.id)
         parts = investigation.parts if runs else ()
         made = [
             run
@@ -81,7 +80,10 @@ def show(
             )
         sys.stdout.buffer.write(investigation.fix.patch.encode(errors="surrogateescape"))
     elif not as_json:
-        review = [*told.finding_blocks(findings, iterations), *told.iteration_blocks(iterations)]
+        review = [
+            *review_text.finding_blocks(findings, iterations),
+            *review_text.iteration_blocks(iterations),
+        ]
         print_blocks([runs_grid(made)] if runs else [*full_report(investigation), *review])
     elif runs:
         print_json([json_output.run_json(run) for run in made])
@@ -96,5 +98,5 @@ def output(
     from triage.base.text import printable
     from triage.store.queries.investigations import output_of
 
-    with stored() as session:
+    with open_session() as session:
         print(printable(output_of(session, run)), end="")

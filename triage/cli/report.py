@@ -6,9 +6,11 @@ from typing import Annotated
 
 import typer
 
+from triage.cli.options import InvestigationId
+
 
 def report(
-    number: Annotated[int, typer.Argument(metavar="ID", help="As `triage list` gives it.")],
+    number: InvestigationId,
     as_html: Annotated[
         bool, typer.Option("--html", help="Write its dashboard page to investigation-ID.html.")
     ] = False,
@@ -27,12 +29,12 @@ def report(
 
 
 def _markdown(number: int) -> bytes:
-    from triage.cli.records import stored
+    from triage.cli.records import open_session
     from triage.reports.full_report import full_report
     from triage.reports.markdown import markdown
     from triage.store.queries.investigations import load_investigation
 
-    with stored() as session:
+    with open_session() as session:
         return markdown(full_report(load_investigation(session, number))).encode(errors="replace")
 
 

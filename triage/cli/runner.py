@@ -57,9 +57,8 @@ def _with_options(
 
 def _describe(configuration: "Configuration", as_json: bool) -> None:
     from triage.cli.output import print_blocks, print_json
-    from triage.cli.runner_description import describe_host
+    from triage.cli.runner_description import describe_host, runner_report
     from triage.cli.service_setup import detect_runner_host
-    from triage.reports.runners import runner_report
 
     runner_host = detect_runner_host(configuration, is_local=False)
     machine, described = runner_host.machine, describe_host(runner_host.host, configuration)

@@ -22,7 +22,7 @@ from triage.store.service_lock import service_lock
 from triage.store.setup import open_database
 from triage.store.tables.runners import store_runner
 from workers.devices.host import HostDevices
-from workers.isolation.containers import find_engine
+from workers.isolation.containers.engines import find_engine
 from workers.job_worker import ExecutorCache
 from workers.runner_host import RunnerHost
 

@@ -69,7 +69,7 @@ def sweep(
 
 @contextmanager
 def _service_for(names: list[str], dry_run: bool) -> Iterator["Service"]:
-    """For this command, a repository that triage.toml leaves out is served like the others."""
+    """Yield a Service that also serves the named repositories that triage.toml leaves out."""
     from tempfile import TemporaryDirectory
 
     from triage.base.settings import Settings

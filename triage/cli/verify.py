@@ -53,17 +53,17 @@ def verify(
                 raise InputError(f"a pull request runs only in the sandbox: {exposed}, {remedy}")
             progress.say(f"Warning: the patch runs without a sandbox, as {exposed}")
         source = intake.open_source(repo or (None if name else Path()), name, settings)
-        shop = ForegroundSetup(settings, source, job_config, progress)
+        setup = ForegroundSetup(settings, source, job_config, progress)
         submission = intake.submission_of(pull or Path(patch), source)
-        requests = [shop.request()]
+        requests = [setup.request()]
         if read and issue:
             tests, online = intake.chosen_tests(read, test), intake.is_remote(issue)
-            requests = [shop.request_for(read, each, logs or (), online) for each in tests]
+            requests = [setup.request_for(read, each, logs or (), online) for each in tests]
             if test and requests[0].evidence.failure is None:
                 intake.check_test_is_known(source, tests[0])
-        with shop.driver() as driver:
+        with setup.driver() as driver:
             numbers = driver.drive([replace(r, submission=submission) for r in requests], again)
             with driver.database.begin() as session:
-                standings = [load_investigation(session, number) for number in numbers]
-    if not print_reviews(standings, as_json):
+                investigations = [load_investigation(session, number) for number in numbers]
+    if not print_reviews(investigations, as_json):
         raise typer.Exit(REFUSED)

@@ -56,7 +56,9 @@ publish = false
 """
 
 
-def starter(repository: str | None, review_repo: str | None, pythons: Sequence[str]) -> str:
+def config_template(repository: str | None, review_repo: str | None, pythons: Sequence[str]) -> str:
+    """Return the text of a first triage.toml. Without a repository, its table is commented out."""
+
     def line(key: str, value: object, example: object) -> str:
         return f"{'' if value else '# '}{key} = {json.dumps(value or example, ensure_ascii=False)}"
 
@@ -72,7 +74,8 @@ def starter(repository: str | None, review_repo: str | None, pythons: Sequence[s
     return _HEAD + table
 
 
-def written(path: Path, repository: str | None) -> list[Block]:
+def next_steps(path: Path, repository: str | None) -> list[Block]:
+    """Return what `triage init` prints after writing the file."""
     first = "Next:" if repository else "Name your repository in it, and then:"
     return [
         Paragraph(f"{code(path)}. Publishing is off, so nothing is written to GitHub.", "Wrote"),

@@ -1,1 +1,1 @@
-"""Built code for a checkout: the products of `prepare`, and libraries laid under it."""
+"""Built code for a checkout: the products of `prepare`, installed libraries and generated files."""

@@ -16,18 +16,18 @@ from triage.analysis.jobs.spec import JobConfig
 from triage.analysis.jobs.trials import Conditions
 from triage.base.git import Repository, Snapshot, git
 from triage.base.scratch_repository import ScratchRepository
-from workers.builds.cache import Held, Manifest, set_writable
-from workers.builds.inputs import Change
-from workers.builds.reads import FIRST_READ, OFFLINE_VARIABLE, Reads, record
+from workers.builds.cache import CachedBuild, Manifest, set_writable
+from workers.builds.inputs import FileChange
+from workers.builds.reads import FIRST_READ, OFFLINE_VARIABLE, BuildReads, record_reads
 from workers.checkouts import generated
-from workers.checkouts.checkout import is_plain_folder, remove_entry
-from workers.checkouts.contents import Contents, lack_of_content, needs_submodules
-from workers.checkouts.installed_copies import copies_in
-from workers.isolation.environment import Grounds
+from workers.checkouts.contents import ContentResolver, explain_lfs_pointer, needs_submodules
+from workers.checkouts.installed_copies import installed_copies
+from workers.isolation.environment import Workspace
 from workers.isolation.launcher import Launcher
 from workers.isolation.mounts import SandboxPolicy
-from workers.isolation.supervisor import Supervised, run_command
-from workers.system.inotify import watching_files
+from workers.isolation.supervisor import SupervisorProcess, run_command
+from workers.system.folders import empty_folder, is_plain_folder, read_start, remove_entry
+from workers.system.inotify import watch_files
 
 FOLDER_VARIABLE = "TRIAGE_BUILD"
 # So that `pip install --target "$TRIAGE_BUILD" .` replaces the earlier build's package, and tries
@@ -44,32 +44,36 @@ _SCRIPT = f"""true 2>/dev/null <{FIRST_READ}
 
 
 class BuildFailed(Exception):
+    """A build could not be made. `output` is what its command printed."""
+
     def __init__(self, problem: str, output: str = "") -> None:
         super().__init__(problem)
         self.output = output
 
 
 @dataclass(frozen=True)
-class Preparation:
-    workplace: JobConfig
-    reach: SandboxPolicy
+class Builder:
+    """Makes the build for one commit and interpreter, in a folder of the cache."""
+
+    job_config: JobConfig
+    policy: SandboxPolicy
     launcher: Launcher
     scratch: ScratchRepository
     conditions: Conditions
-    started: Callable[[Supervised], object]
+    started: Callable[[SupervisorProcess], object]
     home: Path
 
-    def first(self, folder: Path) -> Manifest:
+    def build_online(self, folder: Path) -> Manifest:
         """Build the unpatched commit, with the network."""
         version = self.scratch.at(self.conditions.commit)
         (folder / "site").mkdir()
         self._check_out(folder, version)
         reads, rewritten = self._recorded(folder, version, network=True)
-        declared = _declared(folder / "site/COMMIT")
+        declared = _declared_commit(folder / "site/COMMIT")
         return Manifest(version.commit, declared, tuple(version.paths), 0, reads, rewritten)
 
-    def again(
-        self, folder: Path, base: Held, version: Snapshot, changes: Sequence[Change]
+    def rebuild_offline(
+        self, folder: Path, base: CachedBuild, version: Snapshot, changes: Sequence[FileChange]
     ) -> Manifest:
         """Build another version offline, starting from `base`, which has all that was downloaded.
 
@@ -99,17 +103,17 @@ class Preparation:
                 return clean
         return replace(build(clean=False), unbuilt=(*incremental.unbuilt, *removed))
 
-    def _start_from(self, base: Held, folder: Path, version: Snapshot, clean: bool) -> None:
-        for leftover in folder.iterdir():
-            remove_entry(leftover)
+    def _start_from(self, base: CachedBuild, folder: Path, version: Snapshot, clean: bool) -> None:
+        """Fill `folder` for a rebuild: a copy of `base`, or if `clean` only its downloads."""
+        empty_folder(folder)
         # A command that skips its downloads offline counts on finding them.
         downloads = ["site"] if base.manifest.reads.checks_offline else []
         for name in downloads if clean else ["tree", "site", "index"]:
             copied = subprocess.run(["cp", "-a", base.folder / name, folder], capture_output=True)
             if copied.returncode:
-                said = copied.stderr.decode(errors="replace")
-                problem = f"the build could not be copied: {said[-_SHOWN_CHARACTERS:]}"
-                raise BuildFailed(problem, said)
+                message = copied.stderr.decode(errors="replace")
+                problem = f"the build could not be copied: {message[-_SHOWN_CHARACTERS:]}"
+                raise BuildFailed(problem, message)
             set_writable(folder / name, True)
         if clean:
             (folder / "site").mkdir(exist_ok=True)
@@ -129,26 +133,26 @@ class Preparation:
         # `git status` reads every file that is as new as the index, which would make it an input.
         _set_times(folder / "tree", version.paths, time.time() - 2)
         self._write(folder, version)
-        self._give_repository(folder)
+        self._init_repository(folder)
 
     def _recorded(
         self, folder: Path, version: Snapshot, network: bool
-    ) -> tuple[Reads, tuple[str, ...]]:
+    ) -> tuple[BuildReads, tuple[str, ...]]:
         """Run the command, and again whenever it opened a Git LFS pointer that can be supplied."""
-        command, tree = self.workplace.repository.prepare or "", folder / "tree"
+        command, tree = self.job_config.repository.prepare or "", folder / "tree"
         roots = self._installed_roots(tree, version)
         while True:
-            filled, opened, failure = self._contents.of(version), set[str](), None
-            with watching_files(tree, filled.pointers, opened):
+            resolved, opened, failure = self._contents.of(version), set[str](), None
+            with watch_files(tree, resolved.pointers, opened):
                 try:
                     run = partial(self._run, folder, network, roots)
-                    recorded = record(tree, folder / "site", version.paths, command, run)
+                    recorded = record_reads(tree, folder / "site", version.paths, command, run)
                 except BuildFailed as error:
                     failure = error
             if not opened:
                 break
-            if not self._contents.supply(filled, opened):
-                lack = lack_of_content(self._contents, filled, min(opened), "`prepare`")
+            if not self._contents.fetch_opened(resolved, opened):
+                lack = explain_lfs_pointer(self._contents, resolved, min(opened), "`prepare`")
                 raise BuildFailed(with_remedy(*lack))
             self._write(folder, version)
         if failure:
@@ -156,32 +160,32 @@ class Preparation:
         return recorded
 
     def _installed_roots(self, tree: Path, version: Snapshot) -> tuple[Path, ...]:
-        """Where the build imports what the interpreter has installed of the project."""
-        place, source = self.workplace, self.scratch.source
-        python = place.interpreter(self.conditions.python)
-        copies = [] if place.image else copies_in(python, version, source)
-        copies = [copy for copy in copies if copy.name not in place.profile.libraries]
+        """Return the tree's import paths for the project's modules that are installed too."""
+        job_config, source = self.job_config, self.scratch.source
+        python = job_config.interpreter(self.conditions.python)
+        copies = [] if job_config.image else installed_copies(python, version, source)
+        copies = [copy for copy in copies if copy.name not in job_config.profile.libraries]
         for path in generated.declared_version_files(version) if copies else ():
             if is_plain_folder((tree / path).parent) and not os.path.lexists(tree / path):
                 (tree / path).write_text(generated.version_module(source))
         return tuple(dict.fromkeys(tree / copy.path.removesuffix(copy.name) for copy in copies))
 
     @cached_property
-    def _contents(self) -> Contents:
-        return Contents(
-            self.scratch, self.home, needs_submodules(self.workplace, self.scratch.source)
+    def _contents(self) -> ContentResolver:
+        return ContentResolver(
+            self.scratch, self.home, needs_submodules(self.job_config, self.scratch.source)
         )
 
     def _write(self, folder: Path, version: Snapshot) -> None:
-        """Unchanged files keep their times, so that a build tool redoes only the rest."""
+        """Write a version's files. Unchanged ones keep their times, for incremental builds."""
         places = {"GIT_WORK_TREE": str(folder / "tree"), "GIT_INDEX_FILE": str(folder / "index")}
         version = self._contents.of(version).snapshot
         work = Repository(folder / "tree", self._contents.variables | places)
         work.git("update-index", "-q", "--ignore-submodules", "--ignore-missing", "--refresh")
         work.git("read-tree", "--reset", "-u", version.commit)
 
-    def _give_repository(self, folder: Path) -> None:
-        """One that the command may write, as for submodules. We run no git in it afterwards."""
+    def _init_repository(self, folder: Path) -> None:
+        """Give the tree a repository that the command may write. We run no git in it later."""
         tree, plain = folder / "tree", dict(self.scratch.repository.variables)
         plain["GIT_DIR"] = str(tree / ".git")
         kind = self.scratch.repository.git("rev-parse", "--show-object-format").strip()
@@ -197,16 +201,16 @@ class Preparation:
         (tree / ".git/HEAD").write_text(f"{self.conditions.commit}\n")
 
     def _run(self, folder: Path, network: bool, roots: tuple[Path, ...]) -> None:
-        settings, site, python = self.workplace.repository, folder / "site", self.conditions.python
+        settings, site, python = self.job_config.repository, folder / "site", self.conditions.python
         variables = {FOLDER_VARIABLE: str(site)} | ({} if network else _OFFLINE)
         if any(site.iterdir()):
             # The earlier build has installed them.
             variables["PIP_NO_DEPS"] = "1"
-        reach = self.reach.plus(writable=[site], network=network)
-        grounds = Grounds(
+        policy = self.policy.plus(writable=[site], network=network)
+        workspace = Workspace(
             folder / "tree",
             folder,
-            reach,
+            policy,
             (site, *roots),
             (site / "bin",),
             variables,
@@ -216,7 +220,7 @@ class Preparation:
         command = ("/bin/sh", "-c", _SCRIPT, settings.prepare or "", python)
         conditions = Conditions(self.conditions.commit, python, command=command, import_paths=())
         ended = run_command(
-            self.workplace, grounds, conditions, settings.prepare_seconds, self.started
+            self.job_config, workspace, conditions, settings.prepare_seconds, self.started
         )
         if ended.fault:
             offline = "offline, with the patch," if self.conditions.patches else "offline"
@@ -232,10 +236,9 @@ def _set_times(tree: Path, paths: Iterable[str], seconds: float) -> None:
             os.utime(file, (seconds, seconds), follow_symlinks=False)
 
 
-def _declared(file: Path) -> str | None:
-    """The commit that the file names, "" for one that is unknown, or None without the file."""
-    if file.is_symlink() or not file.is_file():
+def _declared_commit(file: Path) -> str | None:
+    """Return the commit that the file names, "" if it names none, or None without the file."""
+    if (text := read_start(file, 100)) is None:
         return None
-    with file.open(encoding="utf-8-sig", errors="replace") as opened:
-        word = opened.read(100).strip().lower()
+    word = text.strip().lower()
     return word if re.fullmatch(r"[0-9a-f]{7,64}", word) else ""

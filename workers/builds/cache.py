@@ -1,10 +1,9 @@
-"""Finished builds on disk, shared by threads and processes through locks on their folders.
+"""The cache of finished builds, shared by threads and processes through locks on their folders.
 
-A build is made in its final place, since compilers write absolute paths into their products.
-It counts only once its manifest is there, and that is written last and removed first.
+A build is made in its final place, since compilers write absolute paths into their products. It
+counts only once its manifest is there, and that is written last and removed first.
 """
 
-import fcntl
 import json
 import os
 import stat
@@ -15,9 +14,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from triage.base.codec import dump, load
-from workers.builds.reads import Reads
-from workers.checkouts.checkout import remove_entry
-from workers.system.folders import remove_tree
+from triage.base.locks import try_lock_folder
+from workers.builds.reads import BuildReads
+from workers.system.folders import empty_folder, remove_tree
 
 MANIFEST = "manifest.json"
 _POLL_SECONDS = 0.05
@@ -25,6 +24,8 @@ _POLL_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Manifest:
+    """The description of a finished build, stored beside it as JSON."""
+
     # The unpatched commit on which `prepare` ran.
     commit: str
     # What it wrote to COMMIT, where it fetched a build of some other commit.
@@ -32,7 +33,7 @@ class Manifest:
     # The files in its tree that are no products.
     tracked: tuple[str, ...]
     size: int = 0
-    reads: Reads = field(default_factory=Reads)
+    reads: BuildReads = field(default_factory=BuildReads)
     # The tracked files that it changed.
     rewritten: tuple[str, ...] = ()
     # Changed inputs that an offline rebuild did not read.
@@ -40,8 +41,8 @@ class Manifest:
 
 
 @dataclass(frozen=True)
-class Held:
-    """A finished build, which nothing evicts until it is closed."""
+class CachedBuild:
+    """A finished build, locked against eviction until it is closed."""
 
     folder: Path
     manifest: Manifest
@@ -59,70 +60,68 @@ class Held:
         os.close(self.descriptor)
 
 
-def obtain(
+def get_or_build(
     folder: Path, make: Callable[[], Manifest], waiting: Callable[[float], None], most_bytes: float
-) -> Held:
-    """The build in `folder`, made first if nobody has. `waiting` hears of each pause."""
+) -> CachedBuild:
+    """Return the build in `folder`, making it if nobody has. `waiting` is told of each pause."""
     made = False
     while True:
-        if (descriptor := _lock(folder, fcntl.LOCK_SH)) is not None:
+        if (descriptor := _lock(folder, shared=True)) is not None:
             if manifest := manifest_in(folder):
                 os.utime(folder / MANIFEST)
                 if made:
                     _evict(folder.parent, most_bytes)
-                return Held(folder, manifest, descriptor)
+                return CachedBuild(folder, manifest, descriptor)
             os.close(descriptor)
-        if (descriptor := _lock(folder, fcntl.LOCK_EX)) is None:
+        if (descriptor := _lock(folder, shared=False)) is None:
             time.sleep(_POLL_SECONDS)
             waiting(_POLL_SECONDS)
             continue
         try:
             if manifest_in(folder) is None:
-                _fill(folder, make)
+                _build_into(folder, make)
                 made = True
         finally:
             os.close(descriptor)
 
 
-def take(folder: Path, suits: Callable[[Manifest], bool]) -> Held | None:
-    """The build in `folder`, if it is finished and suits."""
-    if (descriptor := _lock(folder, fcntl.LOCK_SH, create=False)) is None:
+def get_if_valid(folder: Path, suits: Callable[[Manifest], bool]) -> CachedBuild | None:
+    """Return the build in `folder` if it is finished and `suits` accepts its manifest."""
+    if (descriptor := _lock(folder, shared=True, create=False)) is None:
         return None
     with ExitStack() as cleanups:
         cleanups.callback(os.close, descriptor)
         if (manifest := manifest_in(folder)) and suits(manifest):
             os.utime(folder / MANIFEST)
             cleanups.pop_all()
-            return Held(folder, manifest, descriptor)
+            return CachedBuild(folder, manifest, descriptor)
     return None
 
 
-def _lock(folder: Path, kind: int, create: bool = True) -> int | None:
+def _lock(folder: Path, shared: bool, create: bool = True) -> int | None:
     if create:
         folder.mkdir(parents=True, exist_ok=True)
-    try:
-        descriptor = os.open(folder, os.O_RDONLY)
-    except FileNotFoundError:
-        return None
-    with suppress(BlockingIOError, FileNotFoundError):
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    descriptor = None
+    with suppress(FileNotFoundError):
+        descriptor = try_lock_folder(folder, shared=shared)
         # It may have been evicted since we opened it.
-        if os.path.samestat(os.fstat(descriptor), folder.stat()):
+        if descriptor is None or os.path.samestat(os.fstat(descriptor), folder.stat()):
             return descriptor
-    os.close(descriptor)
+    if descriptor is not None:
+        os.close(descriptor)
     return None
 
 
 def manifest_in(folder: Path) -> Manifest | None:
+    """Return a build's manifest, or None if the build is unfinished."""
     try:
         return load(Manifest, json.loads((folder / MANIFEST).read_bytes()))
     except (OSError, ValueError):
         return None
 
 
-def _fill(folder: Path, make: Callable[[], Manifest]) -> None:
-    for leftover in folder.iterdir():
-        remove_entry(leftover)
+def _build_into(folder: Path, make: Callable[[], Manifest]) -> None:
+    empty_folder(folder)
     try:
         manifest = make()
         size = sum(set_writable(part, False) for part in folder.iterdir())
@@ -135,7 +134,7 @@ def _fill(folder: Path, make: Callable[[], Manifest]) -> None:
 
 
 def set_writable(path: Path, writable: bool) -> int:
-    """For all that lies under `path`, whose size is returned. Links are not followed."""
+    """Grant or remove write access under `path`, not following links. Return the total size."""
     status = path.lstat()
     if stat.S_ISLNK(status.st_mode):
         return status.st_size
@@ -146,14 +145,14 @@ def set_writable(path: Path, writable: bool) -> int:
     return status.st_size + sum(set_writable(entry, writable) for entry in inside)
 
 
-def _evict(shelf: Path, most_bytes: float) -> None:
-    """Unfinished builds go, then the longest unused, until the rest fit. Those in use stay."""
-    builds = sorted(_stock(shelf))
+def _evict(cache_folder: Path, most_bytes: float) -> None:
+    """Remove unfinished builds, then the longest unused, until the rest fit. Skip those in use."""
+    builds = sorted(_entries(cache_folder))
     total = sum(size for _, size, _ in builds)
     for used, size, folder in builds:
         if used and total <= most_bytes:
             return
-        if (descriptor := _lock(folder, fcntl.LOCK_EX, create=False)) is not None:
+        if (descriptor := _lock(folder, shared=False, create=False)) is not None:
             # One that was unfinished a moment ago may be finished now.
             if used or manifest_in(folder) is None:
                 (folder / MANIFEST).unlink(missing_ok=True)
@@ -162,9 +161,9 @@ def _evict(shelf: Path, most_bytes: float) -> None:
             os.close(descriptor)
 
 
-def _stock(shelf: Path) -> Iterator[tuple[float, int, Path]]:
-    """When each build was last used (0 if it is unfinished), its size and its folder."""
-    for folder in filter(Path.is_dir, shelf.iterdir()):
+def _entries(cache_folder: Path) -> Iterator[tuple[float, int, Path]]:
+    """Yield each build's time of last use (0 if it is unfinished), size and folder."""
+    for folder in filter(Path.is_dir, cache_folder.iterdir()):
         manifest = manifest_in(folder)
         with suppress(FileNotFoundError):
             used = (folder / MANIFEST).stat().st_mtime if manifest else 0

@@ -1,4 +1,4 @@
-"""The files that count as build inputs by their names, whatever a build is seen to read."""
+"""Decide by their names which files are build inputs, whatever a build is seen to read."""
 
 import hashlib
 import os
@@ -23,13 +23,13 @@ _USUALLY_IGNORED = RepositorySettings().build_ignores
 _USUALLY_IGNORED_NAME = _matcher(_USUALLY_IGNORED)
 
 
-def needs_reading(name: str) -> bool:
-    """Whether a file of this name is, by default, an input only of builds that read it."""
+def is_input_only_if_read(name: str) -> bool:
+    """Return whether a file of this name is, by default, an input only of builds that read it."""
     return bool(_USUALLY_IGNORED_NAME.match(name))
 
 
 @dataclass(frozen=True)
-class Change:
+class FileChange:
     """A difference between two versions, in a file or in the existence of a folder."""
 
     path: str
@@ -39,7 +39,9 @@ class Change:
     is_folder: bool
 
 
-class Inputs:
+class BuildInputs:
+    """The set of paths that a repository's `build_ignores` and `build_inputs` make inputs."""
+
     def __init__(self, settings: RepositorySettings) -> None:
         self._ignored, self._kept = map(_matcher, (settings.build_ignores, settings.build_inputs))
         # The default patterns yield to what a build reads. Those that the operator added do not.
@@ -50,11 +52,11 @@ class Inputs:
         names = (path, path.rpartition("/")[2])
         return any(map(self._kept.match, names)) or not any(map(self._ignored.match, names))
 
-    def changes(self, repository: Repository, old: str, new: str) -> list[Change]:
-        """Between two commits or trees, bar those in files that the operator has exempted."""
+    def changes(self, repository: Repository, old: str, new: str) -> list[FileChange]:
+        """Return the changes between two commits or trees, bar those the operator exempted."""
         if old == new:
             return []
-        words = repository.git("diff-tree", "-t", "-z", "--no-renames", old, new).split("\0")[:-1]
+        words = repository.git_entries("diff-tree", "-t", "-z", "--no-renames", old, new)
         found = []
         for about, path in zip(words[::2], words[1::2], strict=True):
             modes = about[1:].split()[:2]
@@ -62,27 +64,27 @@ class Inputs:
             exempt = any(map(self._exempt.match, names)) and path not in self
             if not exempt and modes != ["040000", "040000"]:
                 is_link = not {"120000", "160000"}.isdisjoint(modes)
-                found.append(Change(path, _kind(*modes), is_link, "040000" in modes))
+                found.append(FileChange(path, _kind(*modes), is_link, "040000" in modes))
         return found
 
     def digest(self, version: Snapshot) -> str:
-        """Equal for versions in which these inputs are the same. Submodule pointers count."""
+        """Return a hash of the version's inputs, submodule pointers included."""
         if version.commit not in self._digests:
-            entries = version.repository.git("ls-tree", "-rz", version.commit).split("\0")[:-1]
+            entries = version.repository.git_entries("ls-tree", "-rz", version.commit)
             own = "\0".join(entry for entry in entries if entry.partition("\t")[2] in self)
             self._digests[version.commit] = hashlib.sha256(os.fsencode(own)).hexdigest()
         return self._digests[version.commit]
 
     def unchanged_for(self, source: Repository, history: Sequence[str]) -> int:
-        """How many commits, from the first on, have the same inputs as it."""
+        """Return how many commits, from the first on, have the same inputs as the first."""
         for start in range(0, len(history) - 1, _COMMITS_AT_ONCE):
             commits = history[start : start + _COMMITS_AT_ONCE + 1]
-            listed = source.git(
+            listed = source.git_entries(
                 *("diff-tree", "--stdin", "--always", "-r", "-z", "--name-only", "--no-renames"),
                 stdin="".join(f"{new} {old}\n" for new, old in pairwise(commits)),
             )
             passed = 0
-            for word in listed.split("\0")[:-1]:
+            for word in listed:
                 if word == commits[passed]:
                     passed += 1
                 elif word in self:

@@ -13,20 +13,21 @@ from pathlib import Path
 from triage.analysis.jobs.trials import Conditions
 from triage.base.codec import digest
 from triage.base.git import Snapshot
-from workers.builds.provider import Builds, Fitted
+from workers.builds.provider import MAX_NAMED, BuildContext, ProvidedBuild
 from workers.checkouts import generated
 from workers.checkouts.checkout import Checkout
-from workers.checkouts.installed_copies import Copy, copies_in, write_forwarder
+from workers.checkouts.installed_copies import InstalledCopy, installed_copies, write_forwarder
 from workers.probe.precedence import FORWARDERS_VARIABLE
 
 # Each mount slows the sandbox's start.
-_MOST_REPLACED = 100
-_MOST_NAMED = 10
+_MAX_REPLACED = 100
 
 
 @dataclass(frozen=True)
-class _Supply:
-    copies: list[Copy]
+class _Overlay:
+    """The forwarding modules and generated files for one interpreter and one set of paths."""
+
+    copies: list[InstalledCopy]
     # The folder of forwarding modules, and for each installed copy its forwarder.
     forwarders: Path | None
     replaced: tuple[tuple[Path, Path], ...]
@@ -34,18 +35,18 @@ class _Supply:
     links: dict[str, str]
 
 
-class Supplier:
-    """Serves one checkout."""
+class InstallOverlay:
+    """Redirects installed copies of the project to one checkout, and adds generated files."""
 
-    def __init__(self, builds: Builds, checkout: Checkout) -> None:
+    def __init__(self, builds: BuildContext, checkout: Checkout) -> None:
         self._builds, self._checkout = builds, checkout
         self._folder = checkout.tree.with_name("supplied")
         self._folder.mkdir()
-        self._known: dict[tuple[str, int], _Supply] = {}
-        self._copies: list[Copy] = []
+        self._known: dict[tuple[str, int], _Overlay] = {}
+        self._copies: list[InstalledCopy] = []
 
     def installed_twins(self, paths: Collection[str]) -> dict[str, str]:
-        """The files that the last run's interpreter has for these paths, bytecode included."""
+        """Map the last run's installed copies of these paths, bytecode too, to the paths."""
         twins: dict[str, str] = {}
         for copy, path in product(self._copies, paths):
             if path.endswith(".py") and f"{path}/".startswith(f"{copy.path}/"):
@@ -54,62 +55,72 @@ class Supplier:
                 twins |= {os.path.realpath(file): path for file in (twin, *compiled)}
         return twins
 
-    def add_to(self, fitted: Fitted, conditions: Conditions) -> Fitted:
-        version = self._checkout.filled(conditions).snapshot
+    def add_to(self, provided: ProvidedBuild, conditions: Conditions) -> ProvidedBuild:
+        """Return the build with the overlay's import paths, mounts and links added."""
+        version = self._checkout.resolved(conditions).snapshot
         key = (conditions.python, hash(version.paths))
         if key not in self._known:
-            self._known[key] = self._supply(conditions.python, version, fitted.build.laid_over)
-        supply, grounds, build = self._known[key], fitted.grounds, fitted.build
-        self._copies = supply.copies
-        if not (supply.forwarders or supply.links):
-            return fitted
-        reach = replace(grounds.reach.plus([self._folder]), replaced=supply.replaced)
-        paths = (*grounds.import_paths, *filter(None, [supply.forwarders]))
-        modules = (p for p in supply.links if generated.is_version(p) and p.endswith(".py"))
-        build = replace(build, version_files=tuple(p for p in modules if p not in fitted.links))
-        if built := [path for path in supply.links if not generated.is_version(path)]:
+            self._known[key] = self._make_overlay(
+                conditions.python, version, provided.build.laid_over
+            )
+        overlay, workspace, build = self._known[key], provided.workspace, provided.build
+        self._copies = overlay.copies
+        if not (overlay.forwarders or overlay.links):
+            return provided
+        policy = replace(workspace.policy.plus([self._folder]), replaced=overlay.replaced)
+        paths = (*workspace.import_paths, *filter(None, [overlay.forwarders]))
+        modules = (p for p in overlay.links if generated.is_version(p) and p.endswith(".py"))
+        build = replace(build, version_files=tuple(p for p in modules if p not in provided.links))
+        if built := [path for path in overlay.links if not generated.is_version(path)]:
             scratch, inputs = self._checkout.scratch, self._builds.inputs
             versions = scratch.at(conditions.commit), self._checkout.version(conditions)
             changed = scratch.changed_files(*versions) if conditions.patches else []
             build = replace(
                 build,
-                laid_over=(*build.laid_over, *built[:_MOST_NAMED]),
-                borrowed=tuple(built[:_MOST_NAMED]),
+                laid_over=(*build.laid_over, *built[:MAX_NAMED]),
+                borrowed=tuple(built[:MAX_NAMED]),
                 foreign=build.foreign or any(map(generated.is_native, built)),
-                unbuilt=tuple(path for path in changed if path in inputs)[:_MOST_NAMED],
+                unbuilt=tuple(path for path in changed if path in inputs)[:MAX_NAMED],
             )
-        variables = grounds.variables
-        if supply.forwarders and not self._builds.launcher.sandboxed:
-            variables = variables | {FORWARDERS_VARIABLE: str(supply.forwarders)}
-        grounds = replace(grounds, reach=reach, import_paths=paths, variables=variables)
-        return replace(fitted, grounds=grounds, links=supply.links | fitted.links, build=build)
+        variables = workspace.variables
+        if overlay.forwarders and not self._builds.launcher.sandboxed:
+            variables = variables | {FORWARDERS_VARIABLE: str(overlay.forwarders)}
+        workspace = replace(workspace, policy=policy, import_paths=paths, variables=variables)
+        return replace(
+            provided, workspace=workspace, links=overlay.links | provided.links, build=build
+        )
 
-    def _supply(self, python: str, version: Snapshot, libraries: tuple[str, ...]) -> _Supply:
-        place, source = self._builds.workplace, self._builds.source
+    def _make_overlay(self, python: str, version: Snapshot, libraries: tuple[str, ...]) -> _Overlay:
+        job_config, source = self._builds.job_config, self._builds.source
         # An image's folders cannot be read from here.
-        found = [] if place.image else copies_in(place.interpreter(python), version, source)
+        found = (
+            []
+            if job_config.image
+            else installed_copies(job_config.interpreter(python), version, source)
+        )
         copies = [copy for copy in found if copy.name not in libraries]
         links = self._generated([c for c in copies if c.is_in(version.paths)], version, libraries)
-        if place.repository.prepare:
+        if job_config.repository.prepare:
             # What it makes follows the commit, which these files do not.
             links = {path: file for path, file in links.items() if generated.is_version(path)}
         if not copies:
-            return _Supply(copies, None, (), links)
+            return _Overlay(copies, None, (), links)
         folder, tree = Path(tempfile.mkdtemp(dir=self._folder)), self._checkout.tree
         outermost = [c for c in copies if not any(c.name.startswith(f"{o.name}/") for o in copies)]
         pairs = [(c.installed, write_forwarder(c, folder, tree, version.paths)) for c in outermost]
-        needed = self._builds.reach.readable
+        needed = self._builds.policy.readable
         # Where an environment lies inside a package, covering the package would hide it.
         free = [pair for pair in pairs if not any(pair[0] in path.parents for path in needed)]
-        return _Supply(copies, folder, tuple(free[:_MOST_REPLACED]), links)
+        return _Overlay(copies, folder, tuple(free[:_MAX_REPLACED]), links)
 
     @cached_property
     def _ignored(self) -> dict[str, Path]:
-        return generated.ignored_in(self._builds.source)
+        return generated.ignored_files(self._builds.source)
 
     def _generated(
-        self, copies: list[Copy], version: Snapshot, libraries: tuple[str, ...]
+        self, copies: list[InstalledCopy], version: Snapshot, libraries: tuple[str, ...]
     ) -> dict[str, str]:
+        """Return links, by path in the checkout, to the generated files that runs get."""
         installed = {
             path: file
             for copy in copies
@@ -123,14 +134,14 @@ class Supplier:
         candidates = {
             p: f for p, f in candidates.items() if set(p.split("/")).isdisjoint(libraries)
         }
-        chosen = generated.chosen(candidates, version)
+        chosen = generated.select_generated(candidates, version)
         links = {path: self._copied(file) for path, file in sorted(chosen.items())}
         for path in set(generated.declared_version_files(version)) - links.keys():
             links[path] = self._version_file
         return links
 
     def _copied(self, file: Path) -> str:
-        """The sandbox hides the original, and a run must not be able to change it."""
+        """Return a copy of a file. The sandbox hides the original, which no run may change."""
         copy = self._folder / digest(str(file))
         if not os.path.lexists(copy):
             shutil.copy2(file, copy)

@@ -1,28 +1,20 @@
-"""Make built files appear in a checkout, as links to where they lie."""
+"""Make built files appear in a checkout, as symbolic links."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from workers.checkouts.checkout import is_plain_folder, remove_entry
+from workers.system.folders import is_plain_folder, remove_entry
 
 _NEVER = ("__pycache__", ".git")
 
 
-def _folders_of(paths: Iterable[str]) -> set[str]:
-    folders = set()
-    for path in paths:
-        while (path := path.rpartition("/")[0]) and path not in folders:
-            folders.add(path)
-    return folders
-
-
 def links_to(built: Path, at: str, withheld: Collection[str]) -> dict[str, str]:
-    """The fewest links, by path in the checkout, that show `built` at `at` bar `withheld`.
+    """Return the fewest links, by path in the checkout, that show `built` at `at` bar `withheld`.
 
     A folder with nothing withheld is one link, and so keeps the bytecode that it came with.
     """
-    entered = _folders_of(withheld)
+    entered = {folder for path in withheld for folder in parents_of(path)}
 
     def walk(folder: str, prefix: str) -> Iterator[tuple[str, str]]:
         for entry in list(os.scandir(folder)):
@@ -37,8 +29,8 @@ def links_to(built: Path, at: str, withheld: Collection[str]) -> dict[str, str]:
     return dict(walk(str(built), f"{at}/" if at else ""))
 
 
-def place(tree: Path, links: Mapping[str, str]) -> None:
-    """A patch may have put links in the tree as well; nothing is written through one."""
+def create_links(tree: Path, links: Mapping[str, str]) -> None:
+    """Create the links in the tree, never through a link that a patch has put there."""
     usable: dict[Path, bool] = {tree: True}
 
     def ready(folder: Path) -> bool:
@@ -59,3 +51,9 @@ def place(tree: Path, links: Mapping[str, str]) -> None:
             if is_plain_folder(path) and os.path.isdir(target) and os.listdir(target):
                 remove_entry(path)
                 path.symlink_to(target)
+
+
+def parents_of(path: str) -> Iterator[str]:
+    """Yield the folders above a relative path, innermost first, ending with ""."""
+    while path:
+        yield (path := path.rpartition("/")[0])

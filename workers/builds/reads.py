@@ -1,4 +1,4 @@
-"""What `prepare` read of a project's files, and so which changes call for another build."""
+"""Record which of a project's files `prepare` read, to tell which changes need another build."""
 
 import filecmp
 import os
@@ -11,8 +11,9 @@ from pathlib import Path
 
 from triage.base.file_roles import is_prose
 from triage.ingest.source.layout import path_suffixes
-from workers.builds.inputs import Change, needs_reading
-from workers.system.inotify import watching
+from workers.builds.inputs import FileChange, is_input_only_if_read
+from workers.builds.links import parents_of
+from workers.system.inotify import watch_folders
 
 # The build's shell opens it first, which shows that opens are seen from where it runs.
 FIRST_READ = ".git/HEAD"
@@ -26,7 +27,9 @@ _GIT_EXPORT = re.compile(
 
 
 @dataclass(frozen=True)
-class Reads:
+class BuildReads:
+    """The files, folders and file names that a build used."""
+
     files: tuple[str, ...] = ()
     # Those that it listed.
     folders: tuple[str, ...] = ()
@@ -43,34 +46,35 @@ class Reads:
     def _sets(self) -> tuple[set[str], ...]:
         return set(self.files), set(self.folders), set(self.names)
 
-    def saw(self, change: Change) -> bool:
-        """Whether it opened the changed file, or listed the folder that gained or lost it."""
+    def saw(self, change: FileChange) -> bool:
+        """Return whether the build opened the file, or listed the folder that gained or lost it."""
         files, folders, _ = self._sets
         listed = change.kind != "modified" and os.path.dirname(change.path) in folders
         return listed or change.path in files
 
-    def may_depend_on(self, change: Change) -> bool:
+    def may_depend_on(self, change: FileChange) -> bool:
+        """Return whether the change could affect the build. In doubt, it could."""
         if self.exports or not self.complete or change.is_link or self.saw(change):
             return True
         return change.kind != "modified" and os.path.basename(change.path) in self._sets[2]
 
-    def plus(self, other: "Reads") -> "Reads":
+    def plus(self, other: "BuildReads") -> "BuildReads":
         files, folders, names = (
             tuple(sorted(ours | theirs))
             for ours, theirs in zip(self._sets, other._sets, strict=True)
         )
         flags = (self.exports or other.exports, self.checks_offline or other.checks_offline)
-        return Reads(files, folders, names, *flags, self.complete and other.complete)
+        return BuildReads(files, folders, names, *flags, self.complete and other.complete)
 
 
-def record(
+def record_reads(
     tree: Path, site: Path, sources: Iterable[str], command: str, run: Callable[[], None]
-) -> tuple[Reads, tuple[str, ...]]:
-    """Call `run`. Returns what it read of the `sources` in `tree`, and those that it rewrote."""
+) -> tuple[BuildReads, tuple[str, ...]]:
+    """Call `run`. Return what it read of the `sources` in `tree`, and those that it rewrote."""
     before = {path: status for path in sources if (status := _status(tree / path))}
-    folders = {"", *(folder for path in before for folder in _parents(path))}
+    folders = {"", *(folder for path in before for folder in parents_of(path))}
     in_git = [".git", os.path.dirname(_GIT_OBJECTS)]
-    with watching(tree, [*folders, *filter(lambda f: (tree / f).is_dir(), in_git)]) as opened:
+    with watch_folders(tree, [*folders, *filter(lambda f: (tree / f).is_dir(), in_git)]) as opened:
         run()
     after = {path: _status(tree / path) for path in before}
     # Moving a file, or making a hard link to it, opens nothing.
@@ -79,8 +83,8 @@ def record(
     listed = folders if _GIT_INDEX in opened.files else folders & opened.folders
     # Tests read through the links that the build leaves.
     linked = set(_link_targets(tree, site, before.keys()))
-    files |= {path for path in before if not linked.isdisjoint([path, *_parents(path)])}
-    listed |= {path for path in folders if not linked.isdisjoint([path, *_parents(path)])}
+    files |= {path for path in before if not linked.isdisjoint([path, *parents_of(path)])}
+    listed |= {path for path in folders if not linked.isdisjoint([path, *parents_of(path)])}
 
     plain = {p: status for p in files if (status := after[p]) and stat.S_ISREG(status.st_mode)}
     rewritten = tuple(sorted(p for p in plain if plain[p].st_mtime != before[p].st_mtime))
@@ -90,10 +94,12 @@ def record(
     for text in _texts(command, (tree / path for path in plain)):
         words.update(_NAME.findall(text))
         exports = exports or bool(_GIT_OBJECTS in opened.files and _GIT_EXPORT.search(text))
-    reads = Reads(
+    reads = BuildReads(
         tuple(sorted(files)),
         tuple(sorted(listed)),
-        tuple(sorted(filter(needs_reading, (word.decode() for word in words if b"." in word)))),
+        tuple(
+            sorted(filter(is_input_only_if_read, (word.decode() for word in words if b"." in word)))
+        ),
         exports,
         OFFLINE_VARIABLE.encode() in words,
         opened.complete and FIRST_READ in opened.files,
@@ -102,7 +108,7 @@ def record(
 
 
 def _only_installed(tree: Path, site: Path, read: Collection[str], command: str) -> set[str]:
-    """The modules that were copied into `site`, unless the build may also have used one of them."""
+    """Return the modules that were copied into `site`, unless the build may have used one too."""
     copies = {
         path: name
         for path in read
@@ -133,13 +139,8 @@ def _identity(status: os.stat_result | None) -> object:
     return status and (status.st_ino, status.st_nlink, status.st_mtime_ns)
 
 
-def _parents(path: str) -> Iterator[str]:
-    while path:
-        yield (path := os.path.dirname(path))
-
-
 def _link_targets(tree: Path, site: Path, sources: Iterable[str]) -> Iterator[str]:
-    """The paths in the tree to which the build's own symbolic links lead."""
+    """Yield the paths in the tree to which the build's own symbolic links lead."""
     tracked = {str(tree / path) for path in sources}
     for top in (tree, site):
         for parent, folders, files in os.walk(top):
@@ -151,7 +152,7 @@ def _link_targets(tree: Path, site: Path, sources: Iterable[str]) -> Iterator[st
 
 
 def _texts(command: str, files: Iterable[Path]) -> Iterator[bytes]:
-    """The command, then the start of each file. Scripts are short, and data may be huge."""
+    """Yield the command, then the start of each file. Scripts are short, and data may be huge."""
     yield command.encode()
     for file in files:
         if os.access(file, os.R_OK):

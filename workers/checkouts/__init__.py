@@ -1,1 +1,1 @@
-"""What a commit only points to: submodules, and files in Git LFS."""
+"""Throwaway checkouts, and what a commit lacks: submodules, Git LFS and generated files."""

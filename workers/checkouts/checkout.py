@@ -16,13 +16,14 @@ from triage.analysis.jobs.trials import Conditions, IssueReference
 from triage.base.git import GitError, Repository, Snapshot
 from triage.base.scratch_repository import ScratchRepository
 from triage.ingest.source.skips import lift, skips_citing
-from workers.checkouts.contents import Contents, Filled
-from workers.system.folders import remove_tree
+from workers.checkouts.contents import ContentResolver, ResolvedTree
+from workers.system.folders import empty_folder, is_plain_folder, remove_entry
 
 
 class Checkout:
+    """A working tree and its private repository. Submodules and LFS files are cached in `home`."""
+
     def __init__(self, source: Repository, folder: Path, home: Path, submodules: bool) -> None:
-        """What is fetched for submodules and Git LFS is kept under `home`."""
         self.tree = folder.resolve() / "tree"
         self.tree.mkdir(parents=True)
         # Stops pytest from taking the configuration of some folder above ours.
@@ -31,7 +32,7 @@ class Checkout:
         self.scratch = ScratchRepository(source, folder / "git")
         self.scratch.repository.git("config", "core.bare", "false")
         self._has_tags = self.scratch.copy_tags()
-        self.contents = Contents(self.scratch, home, submodules)
+        self.contents = ContentResolver(self.scratch, home, submodules)
         self._index = self.scratch.folder / "work-index"
         own = {"GIT_WORK_TREE": str(self.tree), "GIT_INDEX_FILE": str(self._index)}
         self._work = Repository(self.tree, ChainMap(own, self.contents.variables))
@@ -43,54 +44,59 @@ class Checkout:
 
     @property
     def readable(self) -> tuple[Path, ...]:
-        """What a run needs from beside the tree."""
+        """The paths outside the tree that a run must be able to read."""
         return self.scratch.folder, self.tree.with_name("pytest.ini")
 
     def switch(self, conditions: Conditions) -> list[str]:
-        """Returns the tracked files that changed. Raises GitError if a patch does not apply."""
-        filled = self.filled(conditions)
-        version = filled.snapshot
+        """Reset the tree to the conditions' version, and return the tracked files that changed.
+
+        Raises GitError if a patch does not apply.
+        """
+        resolved = self.resolved(conditions)
+        version = resolved.snapshot
         try:
             changed = self._restore(version)
         except (GitError, OSError):
             # A test left what git cannot remove. The folder stays, since sandboxes hold it.
-            _empty(self.tree)
+            empty_folder(self.tree)
             changed = self._restore(version)
         if conditions.commit != self._commit:
             self._work.git("update-ref", "--no-deref", "HEAD", conditions.commit)
             self._commit = conditions.commit
         if self._shown != (conditions.commit, version.commit):
-            self._write_index(conditions, filled)
+            self._write_index(conditions, resolved)
             self._shown = conditions.commit, version.commit
         return changed
 
-    def filled(self, conditions: Conditions) -> Filled:
+    def resolved(self, conditions: Conditions) -> ResolvedTree:
+        """Return the conditions' version with its submodules and LFS files."""
         return self.contents.of(self.version(conditions))
 
-    def _write_index(self, conditions: Conditions, filled: Filled) -> None:
-        """For git in a run. It sees a clean tree, so that `git describe --dirty` stays the same."""
+    def _write_index(self, conditions: Conditions, resolved: ResolvedTree) -> None:
+        """Write an index in which a run's git sees a clean tree, for `git describe --dirty`."""
         index = shutil.copy2(self._index, self.scratch.folder / "index")
-        if self._has_tags or filled.pointers or filled.snapshot != self.version(conditions):
+        if self._has_tags or resolved.pointers or resolved.snapshot != self.version(conditions):
             seen = Repository(self.tree, {**self._work.variables, "GIT_INDEX_FILE": str(index)})
             seen.git("read-tree", "--reset", conditions.commit)
             differing = seen.git(
                 *("diff-tree", "-r", "-z", "--name-only", "--diff-filter=MTD"),
-                *(conditions.commit, filled.snapshot.commit),
+                *(conditions.commit, resolved.snapshot.commit),
             )
-            pointers = filled.pointers.keys() & self.scratch.at(conditions.commit).paths
+            pointers = resolved.pointers.keys() & self.scratch.at(conditions.commit).paths
             paths = differing + "".join(f"{path}\0" for path in pointers)
             seen.git("update-index", "--assume-unchanged", "-z", "--stdin", stdin=paths)
 
     def _restore(self, version: Snapshot) -> list[str]:
-        self._give_back_rights()
+        """Undo all that a run did to the tree, write `version`, and return what changed."""
+        self._restore_folder_modes()
         remove_entry(self.tree / ".git")
         # First, or a .gitattributes that a test left would shape the files that git writes.
         self._work.git("clean", "-ffdxq", "-e", "__pycache__")
         # To look into a submodule git would run there, under whatever configuration it finds.
-        listed = self._work.git(
+        changed = self._work.git_entries(
             "diff-index", "-z", "--name-only", "--ignore-submodules=all", version.commit
         )
-        changed = listed.split("\0")[:-1]
+
         if changed or not self._commit:
             self._work.git("read-tree", "--reset", "-u", version.commit)
         if self._commit:
@@ -99,14 +105,14 @@ class Checkout:
         for folder, is_submodule in self._folders.items():
             # `git clean` leaves these alone.
             if is_submodule and is_plain_folder(Path(folder)):
-                _empty(Path(folder))
+                empty_folder(Path(folder))
         (self.tree / ".git").write_text(f"gitdir: {self.scratch.folder}\n")
         return changed
 
     def _folders_of(self, version: Snapshot) -> dict[str, bool]:
-        """Outermost first, and whether each is a submodule's."""
+        """Map the version's folders, outermost first, to whether each is a submodule."""
         if version.commit not in self._listings:
-            entries = self._work.git("ls-tree", "-rdz", version.commit).split("\0")[:-1]
+            entries = self._work.git_entries("ls-tree", "-rdz", version.commit)
             rows = (entry.partition("\t") for entry in entries)
             found = {
                 sys.intern(f"{self.tree}/{path}"): " commit " in about for about, _, path in rows
@@ -114,14 +120,15 @@ class Checkout:
             self._listings[version.commit] = found
         return self._listings[version.commit]
 
-    def _give_back_rights(self) -> None:
-        """git does not track a folder's mode, so one that a test changed would stay."""
+    def _restore_folder_modes(self) -> None:
+        """Restore our access to folders. git does not track a mode that a test changed."""
         for folder in (str(self.tree), *self._folders):
             with suppress(OSError):
                 if ~os.lstat(folder).st_mode & 0o700 and is_plain_folder(Path(folder)):
                     os.chmod(folder, 0o755)
 
     def version(self, conditions: Conditions) -> Snapshot:
+        """Return the commit with the conditions' patches applied and its skips lifted."""
         key = (conditions.commit, conditions.patches, conditions.lift)
         if key not in self._versions:
             version = self.scratch.patched(self.scratch.at(conditions.commit), conditions.patches)
@@ -131,7 +138,7 @@ class Checkout:
         return self._versions[key]
 
     def drop_bytecode(self, changed: Iterable[str]) -> None:
-        """Python trusts bytecode whose source has the same size and second, as an edit may."""
+        """Delete changed files' bytecode, which Python trusts at the same size and second."""
         for path in (self.tree / name for name in changed if name.endswith(".py")):
             cache = path.parent / "__pycache__"
             if not is_plain_folder(path.parent) or not os.path.lexists(cache):
@@ -145,7 +152,7 @@ class Checkout:
                     path.parent.rmdir()
 
     def ignored(self, version: Snapshot, paths: Collection[str]) -> set[str]:
-        """Those of the paths that the version's own .gitignore files match."""
+        """Return those of the paths that the version's own .gitignore files match."""
         if not paths:
             return set()
         with tempfile.TemporaryDirectory(dir=self.tree.parent) as rules:
@@ -154,36 +161,17 @@ class Checkout:
                     Path(rules, path).parent.mkdir(parents=True, exist_ok=True)
                     Path(rules, path).write_bytes(os.fsencode(version.read(path) or ""))
             variables = {**self._work.variables, "GIT_WORK_TREE": rules}
-            found = Repository(Path(rules), variables).git(
+            found = Repository(Path(rules), variables).git_entries(
                 *("-c", f"core.excludesFile={os.devnull}", "check-ignore", "--no-index"),
                 *("-z", "--stdin"),
                 stdin="".join(f"./{path}\0" for path in paths),
                 allowed=(0, 1),
             )
-        return {path.removeprefix("./") for path in found.split("\0")[:-1]}
-
-
-def is_plain_folder(path: Path) -> bool:
-    """No link leads to it, so what is written there stays there."""
-    return os.path.isdir(path) and os.path.realpath(path) == str(path)
-
-
-def remove_entry(path: Path) -> None:
-    """A link is removed, never followed."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-    else:
-        path.chmod(0o700)
-        remove_tree(path)
-
-
-def _empty(folder: Path) -> None:
-    folder.chmod(0o755)
-    for entry in folder.iterdir():
-        remove_entry(entry)
+        return {path.removeprefix("./") for path in found}
 
 
 def _lifted(version: Snapshot, issue: IssueReference) -> dict[str, str]:
+    """Return the new text of each file without the skips that cite the issue."""
     skips = sorted(skips_citing(version, issue.repository, issue.number), key=lambda s: s.file)
     files = {}
     for file, group in groupby(skips, key=lambda skip: skip.file):
@@ -193,7 +181,7 @@ def _lifted(version: Snapshot, issue: IssueReference) -> dict[str, str]:
 
 
 def _padded(old: str, new: str) -> str:
-    """`new` with blank lines for the ones that it lost, so that tracebacks fit the real file."""
+    """Return `new` with a blank for each lost line, so that tracebacks fit the real file."""
     before, after = old.split("\n"), new.split("\n")
     lines = []
     for _, start, end, new_start, new_end in SequenceMatcher(None, before, after).get_opcodes():

@@ -9,7 +9,7 @@ from triage.analysis.jobs.spec import JobConfig
 from triage.base.git import Repository, Snapshot
 from triage.base.scratch_repository import ScratchRepository
 from workers.checkouts.lfs import LargeFiles, Pointer, pointers_in, uses_lfs
-from workers.checkouts.submodules import MOST_DEPTH, Submodules, gitlinks
+from workers.checkouts.submodules import MAX_DEPTH, Submodules, gitlinks
 
 # Beyond this, smallest first, a file in Git LFS is supplied only once a run has opened it.
 EAGER_BYTES, EAGER_FILES = 256 << 20, 200
@@ -17,7 +17,9 @@ _VERSIONS_REMEMBERED = 8
 
 
 @dataclass(frozen=True)
-class Filled:
+class ResolvedTree:
+    """A version with its submodules and LFS files, and those that could not be had."""
+
     snapshot: Snapshot
     # By path, the files that are still pointers.
     pointers: dict[str, Pointer] = field(default_factory=dict)
@@ -25,15 +27,17 @@ class Filled:
     empty: dict[str, str] = field(default_factory=dict)
 
 
-def needs_submodules(workplace: JobConfig, source: Repository) -> bool:
-    """Not where `prepare` gets them, nor in a library such as PyTorch, whose build they feed."""
-    if "submodule" in (workplace.repository.prepare or ""):
+def needs_submodules(job_config: JobConfig, source: Repository) -> bool:
+    """Return whether runs need submodules: not if `prepare` gets them or they only feed a build."""
+    if "submodule" in (job_config.repository.prepare or ""):
         return False
-    files = [f"{name}/__init__.py" for name in workplace.profile.libraries]
+    files = [f"{name}/__init__.py" for name in job_config.profile.libraries]
     return not (files and source.git("ls-tree", "HEAD", "--", *files, allowed=(0, 128)))
 
 
-class Contents:
+class ContentResolver:
+    """Turns versions into ResolvedTrees: call `of(version)`."""
+
     def __init__(self, scratch: ScratchRepository, home: Path, submodules: bool) -> None:
         # They grow as submodules' objects are borrowed.
         self.variables = dict(scratch.repository.variables)
@@ -41,7 +45,7 @@ class Contents:
         self._repository = Repository(scratch.folder, self.variables)
         self._submodules = Submodules(scratch.source, scratch.folder, self.variables, home)
         self.large_files = LargeFiles(scratch.source, self._repository, home)
-        self.of = lru_cache(_VERSIONS_REMEMBERED)(self._fill)
+        self.of = lru_cache(_VERSIONS_REMEMBERED)(self._resolve)
 
     def _index(self, tree: str) -> Repository:
         own = {"GIT_INDEX_FILE": str(self._scratch.folder / "filling-index")}
@@ -49,12 +53,12 @@ class Contents:
         index.git("read-tree", tree)
         return index
 
-    def _fill(self, version: Snapshot) -> Filled:
+    def _resolve(self, version: Snapshot) -> ResolvedTree:
         empty: dict[str, str] = {}
         if self._with_submodules and ".gitmodules" in version.paths:
             version = self._with_submodule_files(version, empty)
         if not uses_lfs(version):
-            return Filled(version, empty=empty)
+            return ResolvedTree(version, empty=empty)
         index = self._index(version.commit)
         pointers, size = pointers_in(index), 0
         for path in sorted(pointers, key=lambda path: pointers[path].size)[:EAGER_FILES]:
@@ -69,10 +73,10 @@ class Contents:
         )
         index.git("update-index", "-z", "--index-info", stdin="".join(entries))
         left = {path: pointer for path, pointer in pointers.items() if pointer not in blobs}
-        return Filled(self._repository.at(index.git("write-tree").strip()), left, empty)
+        return ResolvedTree(self._repository.at(index.git("write-tree").strip()), left, empty)
 
     def _with_submodule_files(self, version: Snapshot, empty: dict[str, str]) -> Snapshot:
-        for _ in range(MOST_DEPTH):
+        for _ in range(MAX_DEPTH):
             links = gitlinks(self._repository, version.commit)
             faults = {path: self._submodules.obtain(path, commit) for path, commit in links.items()}
             empty |= {path: fault for path, fault in faults.items() if fault}
@@ -89,9 +93,9 @@ class Contents:
         folders = [self._scratch.borrowed.parent, *self._submodules.git_folders]
         self.large_files.obtain(path, pointer, folders)
 
-    def supply(self, filled: Filled, opened: Collection[str]) -> bool:
-        """Get the real files for the pointers that a run opened. Returns whether any came."""
-        wanted = {path: filled.pointers[path] for path in opened if path in filled.pointers}
+    def fetch_opened(self, resolved: ResolvedTree, opened: Collection[str]) -> bool:
+        """Fetch the files for the LFS pointers that a run opened. Return whether any came."""
+        wanted = {path: resolved.pointers[path] for path in opened if path in resolved.pointers}
         for path, pointer in wanted.items():
             self._obtain(path, pointer)
         if came := any(pointer in self.large_files.blobs for pointer in wanted.values()):
@@ -99,9 +103,11 @@ class Contents:
         return came
 
 
-def lack_of_content(contents: Contents, filled: Filled, path: str, reader: str) -> tuple[str, str]:
-    """The cause and the remedy, for a reader that got only a file's pointer."""
-    why = contents.large_files.faults.get(filled.pointers[path], "it was not supplied")
+def explain_lfs_pointer(
+    contents: ContentResolver, resolved: ResolvedTree, path: str, reader: str
+) -> tuple[str, str]:
+    """Return the cause and the remedy for a reader that got only a file's LFS pointer."""
+    why = contents.large_files.faults.get(resolved.pointers[path], "it was not supplied")
     return (
         f"{reader} got only the Git LFS pointer of {path}: {why}",
         "Install git-lfs, run `git lfs pull` in a checkout, and give that as --repo",

@@ -38,19 +38,19 @@ def is_version(path: str) -> bool:
 
 
 def files_under(folder: Path, at: str) -> Iterator[tuple[str, Path]]:
-    """Each file, with the path that it would have if the folder were at `at`."""
+    """Yield each file, with the path that it would have if the folder were at `at`."""
     for parent, folders, names in os.walk(folder):
         prefix = normpath(join(at, os.path.relpath(parent, folder)))
         folders[:] = [name for name in folders if not _NEVER.search(f"{name}/")]
         yield from ((f"{prefix}/{name}", Path(parent, name)) for name in names)
 
 
-def ignored_in(source: Repository) -> dict[str, Path]:
-    """The ignored files of the user's checkout, bar the folders that cannot be imported from."""
+def ignored_files(source: Repository) -> dict[str, Path]:
+    """Return the ignored files of the user's checkout, bar folders that nothing imports from."""
     listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     found = {}
     # A bare clone has no files, and git fails in it.
-    for path in source.git(*listing, allowed=(0, 128)).split("\0")[:-1]:
+    for path in source.git_entries(*listing, allowed=(0, 128)):
         place = source.path / path
         if not path.endswith("/"):
             found[path] = place
@@ -61,8 +61,8 @@ def ignored_in(source: Repository) -> dict[str, Path]:
     return found
 
 
-def chosen(candidates: Mapping[str, Path], version: Snapshot) -> dict[str, Path]:
-    """Those that a tool made, that hide none of the version's modules and that hold no secret."""
+def select_generated(candidates: Mapping[str, Path], version: Snapshot) -> dict[str, Path]:
+    """Return the candidates that a tool made, that hide no tracked module and hold no secret."""
     return {
         path: file
         for path, file in candidates.items()
@@ -76,14 +76,14 @@ def chosen(candidates: Mapping[str, Path], version: Snapshot) -> dict[str, Path]
 
 
 def _is_generated_text(path: str, file: Path) -> bool:
-    """An ignored module that someone wrote, such as local settings, is theirs alone."""
+    """Return whether a tool wrote the file. Hand-written ones, as local settings, are private."""
     text = file.read_text(encoding="utf-8", errors="replace")
     by_a_tool = is_version(path) or _GENERATED_NAME.search(path) or _SAYS_GENERATED.match(text)
     return bool(by_a_tool) and not _PRIVATE_TEXT.search(text)
 
 
 def _hides_a_module(path: str, version: Snapshot) -> bool:
-    """As a compiled copy of a Python file does, or a package left from before a rename."""
+    """Return whether the file would shadow a module, as a compiled copy or an old package can."""
     if not (path.endswith(".py") or is_native(path)):
         return False
     parts = [*path.split("/")[:-1], basename(path).partition(".")[0]]
@@ -93,7 +93,7 @@ def _hides_a_module(path: str, version: Snapshot) -> bool:
 
 
 def declared_version_files(version: Snapshot) -> Iterator[str]:
-    """The modules that setuptools-scm or hatch-vcs is set to write."""
+    """Yield the modules that setuptools-scm or hatch-vcs is set to write."""
     for path in version.paths:
         if basename(path) in ("pyproject.toml", "setup.py"):
             for name in _VERSION_SETTING.findall(version.read(path) or ""):
@@ -103,7 +103,7 @@ def declared_version_files(version: Snapshot) -> Iterator[str]:
 
 
 def version_module(source: Repository) -> str:
-    """What those tools write for main, by their default scheme."""
+    """Return the version module that setuptools-scm would write for main by default."""
     described = source.git("describe", "--tags", "--long", "--match=*[0-9]*", allowed=(0, 128))
     tag = re.fullmatch(r"\D*(\d+(?:\.\d+)*).*-(\d+)-(g\w+)\n", described)
     numbers, distance, commit = tag.groups() if tag else ("0.0", "1", "unknown")

@@ -1,4 +1,4 @@
-"""Find the interpreter's copies of the project's modules, and lead their names to the checkout."""
+"""Find an interpreter's installed copies of the project's modules, and redirect them."""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
@@ -37,7 +37,7 @@ _ABSENT = "raise ModuleNotFoundError(f'No module named {__name__!r}', name=__nam
 
 
 @dataclass(frozen=True)
-class Copy:
+class InstalledCopy:
     """A package or a single module of the project, as the interpreter would import it."""
 
     # Its dotted name as a relative path, such as `ns/pkg` or `module.py`.
@@ -50,18 +50,20 @@ class Copy:
         return _is_in(self.path, paths)
 
 
-def copies_in(python: Interpreter, version: Snapshot, source: Repository) -> list[Copy]:
-    """The version's modules, then those that only main or the working tree has."""
-    found: dict[str, Copy] = {}
+def installed_copies(
+    python: Interpreter, version: Snapshot, source: Repository
+) -> list[InstalledCopy]:
+    """Return the copies of the version's modules, then of those only in the working tree."""
+    found: dict[str, InstalledCopy] = {}
     folders = searched_folders(python.folders, python.hooked)
     for paths in (version.paths, _working_files(source) - version.paths):
         for name, place in python.hooked:
             name = name.replace(".", "/") + ".py" * place.endswith(".py")
-            for copy in (Copy(name, Path(place), path) for path in path_suffixes(place)):
+            for copy in (InstalledCopy(name, Path(place), path) for path in path_suffixes(place)):
                 if copy.is_in(paths) and _is_ours(copy, version, source.path):
                     found.setdefault(name, copy)
         modules = [m for m in outermost_modules(paths | version.paths) if _is_in(m, paths)]
-        for copy in _namesakes(folders, modules):
+        for copy in _same_named(folders, modules):
             if copy.name not in found and _is_ours(copy, version, source.path):
                 found[copy.name] = copy
     return list(found.values())
@@ -72,16 +74,16 @@ def _is_in(module: str, paths: Collection[str]) -> bool:
 
 
 def _working_files(source: Repository) -> frozenset[str]:
-    """Untracked folders are not entered, since one may be an environment."""
+    """Return the user's files. Untracked folders are not entered: one may be an environment."""
     # A bare clone has no files, and git fails in it.
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--directory")
-    paths = source.git(*listing, allowed=(0, 128)).split("\0")
+    paths = source.git_entries(*listing, allowed=(0, 128))
     inits = (f"{path}__init__.py" for path in paths if path.endswith("/"))
     return frozenset([*paths, *(init for init in inits if os.path.isfile(source.path / init))])
 
 
-def _namesakes(folders: Sequence[str], modules: Sequence[str]) -> Iterator[Copy]:
-    """Those at the checkout's own relative path come first."""
+def _same_named(folders: Sequence[str], modules: Sequence[str]) -> Iterator[InstalledCopy]:
+    """Yield installed modules named like the project's, those at the same relative path first."""
     found = []
     for folder in filter(os.path.isdir, folders):
         entries = set(os.listdir(folder))
@@ -90,17 +92,17 @@ def _namesakes(folders: Sequence[str], modules: Sequence[str]) -> Iterator[Copy]
         for module in modules:
             for name in path_suffixes(module):
                 if name.partition("/")[0] in entries and os.path.exists(f"{folder}/{name}"):
-                    found.append(Copy(name, Path(folder, name), module))
+                    found.append(InstalledCopy(name, Path(folder, name), module))
                     break
     yield from sorted(found, key=lambda copy: not _is_in_a_clone(copy))
 
 
-def _is_in_a_clone(copy: Copy) -> bool:
+def _is_in_a_clone(copy: InstalledCopy) -> bool:
     return copy.name != copy.path and str(copy.installed).endswith(f"/{copy.path}")
 
 
-def _is_ours(copy: Copy, version: Snapshot, source: Path) -> bool:
-    """A library may have the same name, so it takes the same place or a file that git knows."""
+def _is_ours(copy: InstalledCopy, version: Snapshot, source: Path) -> bool:
+    """Tell the project's copy from a library of the same name, by its place or its contents."""
     is_named_directly = "/" not in copy.name and copy.name != copy.path
     if _is_in_a_clone(copy) and is_named_directly:
         return True
@@ -115,7 +117,7 @@ def _is_ours(copy: Copy, version: Snapshot, source: Path) -> bool:
     return " blob " in git("cat-file", "--batch-check", stdin=blobs)
 
 
-def write_forwarder(copy: Copy, folder: Path, tree: Path, paths: Collection[str]) -> Path:
+def write_forwarder(copy: InstalledCopy, folder: Path, tree: Path, paths: Collection[str]) -> Path:
     """Write in `folder` a module of the copy's name that runs the checkout's code, if any."""
     forwarder, real = folder / copy.name, tree / copy.path
     is_package = not copy.path.endswith(".py")

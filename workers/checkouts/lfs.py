@@ -15,12 +15,14 @@ _POINTER = re.compile(
 )
 # What git-lfs prints around the reason for a failure.
 _PADDING = re.compile(r".*Smudge error: .*?[0-9a-f]{64}\): |\b[0-9a-f]{64}\b| Errors logged.*")
-_MOST_POINTER_BYTES = 1024
+_MAX_POINTER_BYTES = 1024
 _STORE = ("-c", "core.looseCompression=0", "hash-object", "-w", "--no-filters")
 
 
 @dataclass(frozen=True)
 class Pointer:
+    """A Git LFS pointer: its own blob, and the hash and size of the real file."""
+
     blob: str
     oid: str
     size: int
@@ -32,15 +34,15 @@ def uses_lfs(version: Snapshot) -> bool:
 
 
 def pointers_in(index: Repository) -> dict[str, Pointer]:
-    """By path, the pointers among the files in the repository's index."""
-    rows = (entry.partition("\t") for entry in index.git("ls-files", "-sz").split("\0")[:-1])
+    """Return the LFS pointers in the repository's index, by path."""
+    rows = (entry.partition("\t") for entry in index.git_entries("ls-files", "-sz"))
     blobs = {path: about.split()[1] for about, _, path in rows if about.startswith("100")}
     asked = "".join(f"{path}\0" for path in blobs)
     words = index.git("check-attr", "--cached", "-z", "--stdin", "filter", stdin=asked).split("\0")
     paths = [path for path, value in zip(words[::3], words[2::3], strict=False) if value == "lfs"]
     listed = index.git("cat-file", "--batch-check", stdin="".join(f"{blobs[p]}\n" for p in paths))
     sizes = (line.split() for line in listed.splitlines())
-    small = "".join(f"{blob}\n" for blob, _, size in sizes if int(size) < _MOST_POINTER_BYTES)
+    small = "".join(f"{blob}\n" for blob, _, size in sizes if int(size) < _MAX_POINTER_BYTES)
     texts = index.git("cat-file", "--batch=%(objectname)", stdin=small)
     found = re.findall(rf"^([0-9a-f]+)\n{_POINTER.pattern}", texts, re.MULTILINE)
     known = {blob: Pointer(blob, oid, int(size)) for blob, oid, size in found}
@@ -48,7 +50,7 @@ def pointers_in(index: Repository) -> dict[str, Pointer]:
 
 
 class LargeFiles:
-    """Stores the real files as blobs in `drafts`."""
+    """Finds or fetches LFS files, and stores them as blobs in a scratch repository."""
 
     def __init__(self, source: Repository, scratch: Repository, home: Path) -> None:
         self._source, self._scratch, self._store = source, scratch, home / "lfs"
@@ -57,6 +59,7 @@ class LargeFiles:
         self.faults: dict[Pointer, str] = {}
 
     def obtain(self, path: str, pointer: Pointer, git_folders: Iterable[Path]) -> None:
+        """Add a pointer to `blobs`, or to `faults`. Local LFS stores are tried first."""
         if pointer in self.blobs or pointer in self.faults:
             return
         name = Path("objects", pointer.oid[:2], pointer.oid[2:4], pointer.oid)
@@ -67,8 +70,8 @@ class LargeFiles:
         try:
             content = self._smudged(path, pointer)
         except GitError as error:
-            said = _PADDING.sub("", re.sub(r"//[^/@\s]*@", "//", str(error)))[:200]
-            self.faults[pointer] = f"it could not be fetched ({said})"
+            message = _PADDING.sub("", error.without_credentials)[:200]
+            self.faults[pointer] = f"it could not be fetched ({message})"
             return
         if not _POINTER.match(content):
             self.blobs[pointer] = self._scratch.git(*_STORE, "--stdin", stdin=content).strip()
@@ -78,10 +81,9 @@ class LargeFiles:
             self.faults[pointer] = "git-lfs is not installed"
 
     def _smudged(self, path: str, pointer: Pointer) -> str:
-        """A filter is a command, so only the source's own configuration may name it."""
+        """Run the LFS filter. It is a command, so only the source's own settings may name it."""
         source = self._source
-        shared = source.git("rev-parse", "--path-format=absolute", "--git-common-dir")[:-1]
-        options = {"include.path": f"{shared}/config"}
+        options = {"include.path": f"{source.common_folder()}/config"}
         configured = source.git("config", "--get-regexp", r"^filter\.lfs\.", allowed=(0, 1))
         if not configured and shutil.which("git-lfs"):
             options["filter.lfs.smudge"] = "git-lfs smudge -- %f"

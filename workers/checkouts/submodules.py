@@ -1,6 +1,5 @@
 """Find the commits of submodules, in the source's own copies or at a trusted URL."""
 
-import fcntl
 import os
 import re
 from collections.abc import Iterator
@@ -10,15 +9,16 @@ from urllib.parse import urljoin, urlsplit
 
 from triage.base.codec import digest
 from triage.base.git import GitError, Repository, git
+from triage.base.locks import file_lock
 
-MOST_DEPTH = 8
+MAX_DEPTH = 8
 _SCP_FORM = re.compile(r"^(?:ssh://)?git@([\w.-]+)[:/]")
 _STALL = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60")
 
 
 def gitlinks(repository: Repository, tree: str) -> dict[str, str]:
-    """By path, the commit of each submodule."""
-    entries = repository.git("ls-tree", "-rdz", tree).split("\0")
+    """Return the commit of each submodule, by path."""
+    entries = repository.git_entries("ls-tree", "-rdz", tree)
     rows = (entry.partition("\t") for entry in entries)
     return {path: about.split()[2] for about, _, path in rows if " commit " in about}
 
@@ -31,7 +31,7 @@ def _git_folders(modules: Path) -> Iterator[Path]:
 
 
 class Submodules:
-    """Lends submodules' objects to the repository that `variables` describe."""
+    """Makes submodules' objects readable in the repository that `variables` describe."""
 
     def __init__(self, source: Repository, scratch: Path, variables: dict[str, str], home: Path):
         self._source, self._variables, self._store = source, variables, home / "submodules"
@@ -40,7 +40,7 @@ class Submodules:
         self._faults: dict[tuple[str, str], str | None] = {}
 
     def obtain(self, path: str, commit: str) -> str | None:
-        """Make the commit's files readable. Returns why that failed, if it did."""
+        """Make the commit's files readable. Return why that failed, if it did."""
         if (path, commit) not in self._faults:
             self._faults[path, commit] = self._obtain(path, commit)
         return self._faults[path, commit]
@@ -60,8 +60,8 @@ class Submodules:
         try:
             self._fetch(url, commit)
         except GitError as error:
-            said = re.sub(r"//[^/@\s]*@", "//", str(error))[:200]
-            return f"its commit {commit[:10]} could not be fetched ({said})"
+            message = error.without_credentials[:200]
+            return f"its commit {commit[:10]} could not be fetched ({message})"
         return None
 
     def _has(self, commit: str) -> bool:
@@ -82,7 +82,7 @@ class Submodules:
         return self._source.git("config", "--local", "--get", key, allowed=(0, 1)).strip()
 
     def _trusted_url(self, path: str) -> str | None:
-        """The URL that the user configured or that main gives, never that of another commit."""
+        """Return the URL that the user configured or that main gives, never another commit's."""
         origin = url = self._setting("remote.origin.url")
         commit, rest = self._source.resolve("HEAD") or "", path
         while rest:
@@ -99,7 +99,7 @@ class Submodules:
         return url
 
     def _declared(self, commit: str, path: str) -> tuple[str, str] | None:
-        """The name and the URL that the commit's .gitmodules has for `path`."""
+        """Return the name and the URL that the commit's .gitmodules has for `path`."""
         with suppress(GitError):
             listed = self._repository.git("config", "-zl", "--blob", f"{commit}:.gitmodules")
             values = dict(entry.partition("\n")[::2] for entry in listed.split("\0"))
@@ -109,7 +109,7 @@ class Submodules:
         return None
 
     def _allowed(self, url: str, parent: str, origin: str) -> str:
-        """In full, or "" if it is not to be asked. A user's HEAD may be someone else's commit."""
+        """Return the full URL, or "" if it may not be fetched: HEAD may be a stranger's commit."""
         url, parent, origin = (_SCP_FORM.sub(r"https://\1/", u) for u in (url, parent, origin))
         if url.startswith(("./", "../")):
             url = urljoin(f"{parent.rstrip('/')}/", url)
@@ -119,11 +119,9 @@ class Submodules:
 
     def _fetch(self, url: str, commit: str) -> None:
         folder = self._store / digest(url)
-        folder.mkdir(parents=True, exist_ok=True)
         at_origin = _site(url) == _site(self._setting("remote.origin.url"))
         store = Repository(folder, self._source.variables if at_origin else {})
-        with (folder / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with file_lock(folder / "lock"):
             kind = "sha1" if len(commit) == 40 else "sha256"
             git(folder, "init", "-q", "--bare", "--template=", f"--object-format={kind}")
             # A git that was killed leaves these.

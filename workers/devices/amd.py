@@ -14,7 +14,7 @@ from triage.analysis.jobs.experiments import Device
 from triage.base.devices import Family
 from workers.devices import tools
 from workers.devices.cards import Card, bus_mark, chosen_by
-from workers.devices.tools import ToolFault, ToolSilent, number, text
+from workers.devices.tools import ToolError, ToolUnresponsive, number, text
 
 _RUNTIME_MASK = "ROCR_VISIBLE_DEVICES"
 _UNCORRECTABLE = ("total_uncorrectable_count", "total_uncorrectable", "uncorrectable")
@@ -24,11 +24,15 @@ _MEMORY = re.compile(r"Segment: +GLOBAL; FLAGS: COARSE GRAINED\s+Size: +(\d+)\S*
 
 
 class Amd:
+    """The Vendor for ROCm."""
+
     family: Family = "rocm"
-    mask, nothing = "HIP_VISIBLE_DEVICES", "-1"
+    mask, empty_mask = "HIP_VISIBLE_DEVICES", "-1"
     # HIP takes CUDA's variable for want of its own.
-    heeds: tuple[str, ...] = (mask, "CUDA_VISIBLE_DEVICES")
+    masks_read: tuple[str, ...] = (mask, "CUDA_VISIBLE_DEVICES")
     nodes: tuple[str, ...] = ("kfd", "dri", "dxg")
+    hint_paths: tuple[str, ...] = ("/dev/kfd", "/dev/dxg")
+    card_path = "/dev/kfd"
 
     def __init__(self) -> None:
         self._tool = "amd-smi"
@@ -43,7 +47,7 @@ class Amd:
             left = chosen_by(variables[_RUNTIME_MASK], cards, _counted(cards))
         masked = [card.masked_by(_RUNTIME_MASK) for card in cards if card not in left]
         left = [replace(card, selectors=(str(place),)) for place, card in enumerate(left)]
-        if name := next((name for name in self.heeds if name in variables), None):
+        if name := next((name for name in self.masks_read if name in variables), None):
             chosen = chosen_by(variables[name], left, _counted(left))
             left = [card if card in chosen else card.masked_by(name) for card in left]
         return left + masked
@@ -52,8 +56,8 @@ class Amd:
         if tools.installed("amd-smi"):
             try:
                 return _by_amd_smi()
-            except ToolFault as fault:
-                if isinstance(fault, ToolSilent) or not tools.installed("rocminfo"):
+            except ToolError as fault:
+                if isinstance(fault, ToolUnresponsive) or not tools.installed("rocminfo"):
                     raise
         self._tool = "rocminfo"
         return _by_rocminfo() if tools.installed("rocminfo") else None
@@ -62,7 +66,7 @@ class Amd:
         entries = _error_counts() if self._tool == "amd-smi" else [{} for _ in _by_rocminfo()]
         if len(entries) != (count := len(self._all)):
             # The others' numbers may have moved up.
-            raise ToolFault(f"{self._tool} lists {len(entries)} cards where it had {count}")
+            raise ToolError(f"{self._tool} lists {len(entries)} cards where it had {count}")
         counts = {
             str(entry.get("gpu")): number(_first(_part(entry, "ecc"), *_UNCORRECTABLE))
             for entry in entries
@@ -82,7 +86,7 @@ def _counted(cards: Sequence[Card]) -> list[str]:
 
 
 def _amd_smi(*arguments: str) -> list[dict[str, Any]]:
-    """An entry for each card. ROCm 7 wraps them, and older versions print a lone one bare."""
+    """Return an entry for each card. ROCm 7 wraps them; older versions print a lone one bare."""
     value = tools.run_for_json("amd-smi", *arguments, "--json")
     if isinstance(value, dict):
         value = value.get("gpu_data", [value])
@@ -93,21 +97,21 @@ def _amd_smi(*arguments: str) -> list[dict[str, Any]]:
 def _error_counts() -> list[dict[str, Any]]:
     try:
         return _amd_smi("metric", "--ecc")
-    except ToolSilent:
+    except ToolUnresponsive:
         raise
-    except ToolFault:
+    except ToolError:
         # A virtual machine may be given no counts.
         return _amd_smi("list")
 
 
 def _part(entry: Mapping[str, Any], name: str) -> Mapping[str, Any]:
-    """A whole section may be "N/A"."""
+    """Return a section of an entry, which is empty if the tool gives "N/A" for it."""
     part = entry.get(name)
     return part if isinstance(part, dict) else {}
 
 
 def _first(part: Mapping[str, Any], *names: str) -> Any:
-    """Versions differ in what they call a value."""
+    """Return the value under the first of the names, which differ between versions."""
     return next((part[name] for name in names if name in part), None)
 
 
@@ -121,7 +125,7 @@ def _by_amd_smi() -> list[Card]:
     cards = [_completed(card, _primary(card, cards).device) for card in cards]
     agents: list[Card] = []
     if tools.installed("rocminfo"):
-        with suppress(ToolFault):
+        with suppress(ToolError):
             agents = _by_rocminfo()
     if not nodes_known:
         cards.sort(key=lambda card: _place_among(agents, card))
@@ -129,12 +133,13 @@ def _by_amd_smi() -> list[Card]:
 
 
 def _primary(card: Card, cards: Sequence[Card]) -> Card:
-    """Only a card's first partition is sure to give its facts and its errors."""
+    """Return the card's first partition, which alone is sure to give its facts and its errors."""
     address = card.marks[-1:]
     return next((other for other in cards if address and other.marks[-1:] == address), card)
 
 
 def _completed(card: Card, known: Device) -> Card:
+    """Return the card with its unknown facts taken from `known`."""
     own = {name: value for name, value in asdict(card.device).items() if value}
     return replace(card, device=replace(known, **own))
 
@@ -145,7 +150,7 @@ def _place_among(agents: Sequence[Card], card: Card) -> int:
 
 
 def _named_by(agents: Sequence[Card], card: Card, cards: Sequence[Card]) -> Card:
-    """CI's logs have rocminfo's names. amd-smi has others, and before ROCm 6.4 a wrong gfx."""
+    """Give a card rocminfo's names, as CI's logs have. amd-smi's gfx is wrong before ROCm 6.4."""
     twins = [card, *(other for other in cards if other.device == card.device)]
     places = (_place_among(agents, twin) for twin in twins)
     agent = next((agents[place].device for place in places if place < len(agents)), None)
@@ -179,7 +184,7 @@ def _by_rocminfo() -> list[Card]:
     reply = tools.run("rocminfo")
     head, *agents = re.split(r"^Agent \d+\s*$", reply.output, flags=re.MULTILINE)
     if not agents:
-        raise ToolFault(f"rocminfo failed: {reply.complaint}")
+        raise ToolError(f"rocminfo failed: {reply.error_summary}")
     driver = re.search(r"ROCk module version (\S+) is loaded", head)
     cards: list[Card] = []
     for agent in agents:

@@ -1,4 +1,4 @@
-"""A card on this host, and what every vendor has to tell about its own."""
+"""A card on this host, and the interface that each vendor's module implements."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,6 +13,8 @@ _BUS = re.compile(r"([0-9a-f]{4,8}):([0-9a-f]{2}):([0-9a-f]{2})\.[0-7]")
 
 @dataclass(frozen=True)
 class Card:
+    """One accelerator, or one partition of it, that a job can be given."""
+
     device: Device
     # As the vendor's tool counts.
     number: str
@@ -27,41 +29,48 @@ class Card:
     # A process can use no other card beside this one.
     alone: bool = False
     # Why no job can have it, and the remedy.
-    obstacle: str | None = None
+    why_unusable: str | None = None
 
     @property
     def name(self) -> str:
         return f"{self.device.family}:{self.number}"
 
     def masked_by(self, variable: str) -> "Card":
-        return replace(self, obstacle=f"{variable} leaves it out; add it there to use it")
+        """Return the card, marked as unusable because this mask leaves it out."""
+        return replace(self, why_unusable=f"{variable} leaves it out; add it there to use it")
 
 
 class Vendor(Protocol):
+    """Lists one family's cards and checks their health, through the vendor's tool."""
+
     family: Family
     # The variable that chooses cards, and a value of it that chooses none.
     mask: str
-    nothing: str
+    empty_mask: str
     # Those that its runtime reads in that way. The first that is set counts.
-    heeds: tuple[str, ...]
+    masks_read: tuple[str, ...]
     # Patterns of the files under /dev that its runtime opens.
     nodes: tuple[str, ...]
+    # For a host without the tool: patterns of paths that make it worth asking PyTorch, and a path
+    # that proves a card even with no PyTorch to ask ("" if there is none).
+    hint_paths: tuple[str, ...]
+    card_path: str
 
     def cards(self, variables: Mapping[str, str]) -> list[Card] | None:
-        """In the runtime's order, under the masks in `variables`. None without a tool.
+        """Return the cards in the runtime's order, under the masks in `variables`.
 
-        Raises ToolFault.
+        Returns None if the tool is not installed. Raises ToolError.
         """
 
     def faults(self, cards: Sequence[Card]) -> dict[str, str]:
-        """What is wrong with these cards, by identity. Raises ToolFault."""
+        """Return what is wrong with these cards, by identity. Raises ToolError."""
 
     def numbering(self, variables: Mapping[str, str]) -> dict[str, str]:
-        """Further variables on which the meaning of a selector depends."""
+        """Return the further variables on which the meaning of a selector depends."""
 
 
 def bus_mark(address: object) -> tuple[str, ...]:
-    """A PCI address without its function, which the runtimes do not give."""
+    """Return a PCI address without its function, which the runtimes do not give."""
     found = _BUS.fullmatch(str(address).lower())
     return (f"{int(found[1], 16):04x}:{found[2]}:{found[3]}",) if found else ()
 
@@ -71,7 +80,7 @@ def mask_words(value: str) -> list[str]:
 
 
 def chosen_by(mask: str, cards: Sequence[Card], numbers: Sequence[str]) -> list[Card]:
-    """As CUDA and ROCm read a mask: numbers or starts of UUIDs, up to the first that is wrong."""
+    """Return the cards that a CUDA or ROCm mask chooses: by number or UUID, up to a wrong one."""
     chosen: list[Card] = []
     for word in map(str.lower, mask_words(mask)):
         is_uuid = word.startswith(("gpu-", "mig-"))

@@ -1,6 +1,5 @@
-"""This machine's cards: what a runner advertises, and what it lends to its jobs."""
+"""This machine's cards: those that a runner advertises, and their leases to jobs."""
 
-import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -18,13 +17,15 @@ from triage.base.settings import Settings
 from workers.devices.cards import Card
 from workers.devices.inventory import Inventory
 from workers.devices.lease import Grant, Lease, nodes_for, out_of_service
-from workers.devices.locks import Locks
-from workers.devices.models import how_to_part, mixed_families
+from workers.devices.locks import CardLocks
+from workers.devices.models import mixed_families, mixed_models_remedy
 from workers.system.programs import POLL_SECONDS
 
 
 @dataclass(frozen=True)
-class Unusable:
+class UnusableCard:
+    """A card that a tool lists and no job can use."""
+
     device: Device
     name: str
     # The cause, then the remedy.
@@ -32,39 +33,44 @@ class Unusable:
 
 
 class HostDevices:
-    def __init__(self, inventory: Inventory, pythons: Sequence[str], locks: Locks) -> None:
+    """The usable and unusable cards of this machine."""
+
+    def __init__(self, inventory: Inventory, pythons: Sequence[str], locks: CardLocks) -> None:
         self._inventory, self._locks = inventory, locks
         self._seen_by = cache(inventory.seen_by)
         views = [self._seen_by(python) for python in pythons]
         # An interpreter without PyTorch takes the tools' word, so it yields to one that can look.
         deciding = [cards for cards, has_torch in views if has_torch] or [v[0] for v in views]
         cards = {card.name: card for card in inventory.listed}
-        for card in sorted((c for view in deciding for c in view), key=lambda c: not c.obstacle):
+        for card in sorted(
+            (c for view in deciding for c in view), key=lambda c: not c.why_unusable
+        ):
             cards[card.name] = card
-        self._cards = [card for card in cards.values() if not card.obstacle]
+        self._cards = [card for card in cards.values() if not card.why_unusable]
         self.devices = tuple(card.device for card in self._cards)
         self.unusable = tuple(
-            Unusable(card.device, card.name, card.obstacle)
+            UnusableCard(card.device, card.name, card.why_unusable)
             for card in cards.values()
-            if card.obstacle
+            if card.why_unusable
         )
         self.problems = tuple(inventory.problems)
         # The families that a runner may not offer, each with the remedy.
         self.mixed = {
-            family: how_to_part(family, inventory.vendors[family].mask, models)
+            family: mixed_models_remedy(family, inventory.vendors[family].mask, models)
             for family, models in mixed_families(self._cards).items()
         }
 
     @classmethod
     def detect(cls, pythons: Sequence[str], profile: Profile) -> "HostDevices":
-        """A card is usable if one of the interpreters sees it. With none, the tools decide."""
-        return cls(Inventory(profile), pythons, Locks(Settings().triage_card_locks))
+        """Detect the cards. One is usable if an interpreter sees it or, with none, if listed."""
+        return cls(Inventory(profile), pythons, CardLocks(Settings().triage_card_locks))
 
     def devices_for(self, python: str) -> tuple[Device, ...]:
-        return tuple(card.device for card in self._seen_by(python)[0] if not card.obstacle)
+        """Return the cards that one interpreter can use."""
+        return tuple(card.device for card in self._seen_by(python)[0] if not card.why_unusable)
 
     def health(self) -> tuple[DeviceHealth, ...]:
-        """Of each usable card, as of now. A tool that hangs makes this take half a minute."""
+        """Return each usable card's state now. This takes half a minute if a tool hangs."""
         faults = self._inventory.faults(self._cards)
         return tuple(
             DeviceHealth(c.device, c.name, faults.get(c.name), self._locks.is_taken(_lock_name(c)))
@@ -79,10 +85,10 @@ class HostDevices:
         stop: Event | None = None,
         needs: Sequence[Family] = (),
     ) -> Iterator[Lease]:
-        """Healthy cards for one job alone, once they are free. Without a family, all are shared,
-        and only those that the test `needs` have to be healthy.
+        """Wait for healthy cards, and lease them to one job alone for the block.
 
-        Raises SickDevice if too few are healthy, and Interrupted once `stop` is set.
+        Without a family all cards are shared, and only those that the test `needs` must be healthy.
+        Raises UnhealthyDevice if too few are healthy, and Interrupted once `stop` is set.
         """
         with ExitStack() as held:
             if family is None:
@@ -99,6 +105,7 @@ class HostDevices:
             yield lease
 
     def _take(self, family: Family, count: int, held: ExitStack, stop: Event) -> list[Card]:
+        """Wait until `count` healthy cards are locked in `held`, and return them."""
         own = [card for card in self._cards if card.device.family == family]
         fitting = [card for card in own if count == 1 or not card.alone]
         if not 0 < count <= len(fitting):
@@ -109,7 +116,7 @@ class HostDevices:
         taken: dict[Card, ExitStack] = {}
         with ExitStack() as turn:
             # One job at a time collects cards while it waits, or two could each hold half.
-            while count > 1 and not self._hold(f"{family}-turn", turn):
+            while count > 1 and not self._locks.take(f"{family}-turn", turn):
                 _pause(stop)
             while True:
                 self._collect(fitting, count, taken, held, stop)
@@ -131,19 +138,14 @@ class HostDevices:
         held: ExitStack,
         stop: Event,
     ) -> None:
+        """Lock cards as they come free, until `taken` has `count` of them."""
         while True:
             for card in (card for card in cards if card not in taken):
-                if self._hold(_lock_name(card), lock := ExitStack()):
+                if self._locks.take(_lock_name(card), lock := ExitStack()):
                     taken[card] = held.enter_context(lock)
                 if len(taken) == count:
                     return
             _pause(stop)
-
-    def _hold(self, name: str, stack: ExitStack) -> bool:
-        descriptor = self._locks.take(name)
-        if descriptor is not None:
-            stack.callback(os.close, descriptor)
-        return descriptor is not None
 
 
 def _lock_name(card: Card) -> str:

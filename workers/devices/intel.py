@@ -12,18 +12,26 @@ from triage.analysis.jobs.experiments import Device
 from triage.base.devices import Family
 from workers.devices import tools
 from workers.devices.cards import Card, bus_mark, mask_words
-from workers.devices.tools import ToolFault, ToolSilent, number, text
+from workers.devices.tools import ToolError, ToolUnresponsive, number, text
 
 _HIERARCHY = "ZE_FLAT_DEVICE_HIERARCHY"
 _INTEGRATED = "0000:00:02.0"
 
 
 class Intel:
+    """The Vendor for XPU."""
+
     family: Family = "xpu"
     # An empty mask is no mask, so this names a card that no host has.
-    mask, nothing = "ZE_AFFINITY_MASK", "999"
-    heeds: tuple[str, ...] = (mask,)
+    mask, empty_mask = "ZE_AFFINITY_MASK", "999"
+    masks_read: tuple[str, ...] = (mask,)
     nodes: tuple[str, ...] = ("dri", "dxg")
+    hint_paths: tuple[str, ...] = (
+        "/sys/bus/pci/drivers/i915/*:*",
+        "/sys/bus/pci/drivers/xe/*:*",
+        "/dev/dxg",
+    )
+    card_path = ""
 
     def __init__(self) -> None:
         self._count = 0
@@ -46,7 +54,7 @@ class Intel:
         return [self._within(words, card) for card in cards] if words else cards
 
     def _within(self, words: Sequence[str], card: Card) -> Card:
-        """Where tiles are not counted, a word such as 0.1 chooses one."""
+        """Apply a mask's words to a card. Where tiles are not counted, 0.1 chooses one."""
         own = sorted(word for word in words if word.partition(".")[0] in card.selectors)
         return replace(card, selectors=tuple(own)) if own else card.masked_by(self.mask)
 
@@ -54,7 +62,7 @@ class Intel:
         entries = {_identity(entry): entry for entry in _discovery()}
         if len(entries) != self._count or any(card.identity not in entries for card in cards):
             # The others' numbers may have moved up.
-            raise ToolFault(f"xpu-smi lists {len(entries)} cards where it had {self._count}")
+            raise ToolError(f"xpu-smi lists {len(entries)} cards where it had {self._count}")
         asked, faults, moved = {card.identity for card in cards}, {}, None
         for identity, entry in entries.items():
             if not asked:
@@ -70,7 +78,7 @@ class Intel:
         return faults
 
     def _state(self, entry: dict[str, Any]) -> str | None:
-        """None if it is well, or if its driver is too old to tell."""
+        """Return a card's abnormal state, or None if it is healthy or its driver cannot tell."""
         if self._gives_state and "device_state" not in entry:
             entry = {"device_state": "unreadable"} | _details(entry)
         state = text(entry.get("device_state"))
@@ -81,7 +89,7 @@ class Intel:
 
 
 def _discovery() -> list[dict[str, Any]]:
-    """In Level Zero's order."""
+    """Return xpu-smi's entry for each card, in Level Zero's order."""
     value = tools.run_for_json("xpu-smi", "discovery", "-j")
     entries = (value.get("device_list") if isinstance(value, dict) else None) or []
     cards = (entry for entry in entries if isinstance(entry, dict) and "device_id" in entry)
@@ -89,12 +97,12 @@ def _discovery() -> list[dict[str, Any]]:
 
 
 def _details(entry: Mapping[str, Any]) -> dict[str, Any]:
-    """The list has neither the driver, the memory nor the tiles."""
+    """Return a card's driver, memory and tiles, which the list of cards lacks."""
     try:
         value = tools.run_for_json("xpu-smi", "discovery", "-d", str(entry["device_id"]), "-j")
-    except ToolSilent:
+    except ToolUnresponsive:
         raise
-    except ToolFault:
+    except ToolError:
         return {}
     return value if isinstance(value, dict) else {}
 

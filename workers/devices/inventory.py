@@ -1,4 +1,4 @@
-"""What cards a host has, whether they are well, and which of them an interpreter can use."""
+"""List a host's cards across all vendors, with their health and their use to each interpreter."""
 
 import glob
 import os
@@ -13,24 +13,24 @@ from workers.devices.amd import Amd
 from workers.devices.cards import Card, Vendor, mask_words
 from workers.devices.intel import Intel
 from workers.devices.nvidia import Nvidia
-from workers.devices.tools import ToolFault
-from workers.devices.visibility import Seen, View, judged, look
+from workers.devices.tools import ToolError
+from workers.devices.visibility import TorchDevice, TorchView, match_cards, query_torch
 
-# What shows that there is a card to ask PyTorch about, on a host without the vendor's tool.
-_SIGNS: dict[Family, tuple[str, ...]] = {
-    "cuda": ("/dev/nvidia[0-9]*", "/dev/nvhost-gpu", "/dev/dxg"),
-    "rocm": ("/dev/kfd", "/dev/dxg"),
-    "xpu": ("/sys/bus/pci/drivers/i915/*:*", "/sys/bus/pci/drivers/xe/*:*", "/dev/dxg"),
-}
-# These are a card's own, so they count even with no PyTorch to ask.
-_PROOFS = {"cuda": "/dev/nvidia0", "rocm": "/dev/kfd"}
+VENDORS: tuple[type[Vendor], ...] = (Nvidia, Amd, Intel)
+# Patterns of every name under /dev that a run may need.
+DEVICE_NODES = (
+    *dict.fromkeys(n for vendor in VENDORS for n in vendor.nodes),
+    "accel",
+    "infiniband",
+)
 
 
 class Inventory:
+    """The cards that the vendors' tools listed when it was created."""
+
     def __init__(self, profile: Profile) -> None:
         self.profile, self.variables = profile, dict(os.environ)
-        vendors: tuple[Vendor, ...] = (Nvidia(), Amd(), Intel())
-        self.vendors = {vendor.family: vendor for vendor in vendors}
+        self.vendors = {vendor.family: vendor() for vendor in VENDORS}
         self.listed: list[Card] = []
         # Of tools that are installed and do not work.
         self.problems: list[str] = []
@@ -38,23 +38,23 @@ class Inventory:
         for family, vendor in self.vendors.items():
             try:
                 cards = vendor.cards(self.variables)
-            except ToolFault as fault:
+            except ToolError as fault:
                 remedy = f"if this host has {family} cards, mend the driver and start again"
                 self.problems.append(f"{fault}; {remedy}")
                 continue
             self.listed += cards or []
-            if cards is None and any(map(glob.glob, _SIGNS[family])):
+            if cards is None and any(map(glob.glob, vendor.hint_paths)):
                 self._unlisted.append(family)
 
     def faults(self, cards: Sequence[Card]) -> dict[str, str]:
-        """By name. Each family's tool is asked once."""
+        """Return what is wrong with these cards, by name. Each family's tool is asked once."""
         faults: dict[str, str] = {}
         known = {card.name for card in self.listed}
         for family, vendor in self.vendors.items():
             if own := [c for c in cards if c.device.family == family and c.name in known]:
                 try:
                     found = vendor.faults(own)
-                except ToolFault as fault:
+                except ToolError as fault:
                     found = {card.identity: str(fault) for card in own}
                 faults |= {
                     card.name: found[card.identity] for card in own if card.identity in found
@@ -62,18 +62,18 @@ class Inventory:
         return faults
 
     def masks(self, cards: Sequence[Card]) -> dict[str, str]:
-        """The variables under which a process sees these cards, and no other."""
+        """Return the variables under which a process sees these cards, and no other."""
         present = {*self._unlisted, *(card.device.family for card in self.listed)}
         variables = {}
         for family in present & self.vendors.keys():
             vendor = self.vendors[family]
             words = [w for card in cards if card.device.family == family for w in card.selectors]
-            variables[vendor.mask] = ",".join(words) or vendor.nothing
+            variables[vendor.mask] = ",".join(words) or vendor.empty_mask
             variables |= vendor.numbering(self.variables) if words else {}
         return variables
 
     def numbering(self) -> dict[str, str]:
-        """Under these, the masks that we were started with choose the cards that we say they do."""
+        """Return the variables under which our own masks choose the cards that we say they do."""
         families = {card.device.family for card in self.listed}
         return {
             name: value
@@ -83,45 +83,50 @@ class Inventory:
         }
 
     def seen_by(self, python: str) -> tuple[list[Card], bool]:
-        """Every card, with its obstacle for this interpreter; and whether that has PyTorch."""
-        free = [card for card in self.listed if not card.obstacle]
-        sick, cards, has_torch = self.faults(free), {c.name: c for c in self.listed}, False
+        """Return every card, marked if this interpreter cannot use it, and if it has PyTorch."""
+        free = [card for card in self.listed if not card.why_unusable]
+        unhealthy, cards, has_torch = self.faults(free), {c.name: c for c in self.listed}, False
         for group in _groups(free):
-            well = [card for card in group if card.name not in sick]
+            healthy = [card for card in group if card.name not in unhealthy]
             # Of instances that cannot be seen together, one stands for all.
-            shown = well[:1] if group[0].alone else well
+            shown = healthy[:1] if group[0].alone else healthy
             view, results = self._tried(python, shown, group)
             has_torch |= view.torch is not None
             if group[0].alone and results:
-                results = [replace(card, obstacle=results[0].obstacle) for card in group]
+                results = [replace(card, why_unusable=results[0].why_unusable) for card in group]
             cards |= {card.name: card for card in results}
         for family in self._unlisted:
-            view = look(python, family, {}, self.profile)
+            view = query_torch(python, family, {}, self.profile)
             has_torch |= view.torch is not None
-            proved = view.torch is None and os.path.exists(_PROOFS.get(family, ""))
-            cards |= self._unlisted_cards(family, (Seen(),) if proved else view.devices)
+            proof = self.vendors[family].card_path if family in self.vendors else ""
+            proved = view.torch is None and os.path.exists(proof)
+            cards |= self._unlisted_cards(family, (TorchDevice(),) if proved else view.devices)
         return list(cards.values()), has_torch
 
-    def _tried(self, python: str, shown: list[Card], group: list[Card]) -> tuple[View, list[Card]]:
+    def _tried(
+        self, python: str, shown: list[Card], group: list[Card]
+    ) -> tuple[TorchView, list[Card]]:
+        """Ask PyTorch about the `shown` cards, and return its view with the cards it judged."""
         family = group[0].device.family
 
-        def judge(cards: list[Card]) -> tuple[View, list[Card]]:
-            view = look(python, family, self.masks(cards), self.profile)
+        def judge(cards: list[Card]) -> tuple[TorchView, list[Card]]:
+            view = query_torch(python, family, self.masks(cards), self.profile)
             names = {card.name for card in cards}
             own = (card for card in self.listed if card.device.family == family)
             others = [card for card in own if card.name not in names and not card.alone]
             # A sick card is not tried, and may serve once it is well.
-            return view, judged(cards if view.built else group, view, python, others)
+            return view, match_cards(cards if view.built else group, view, python, others)
 
         view, results = judge(shown)
-        usable = [card for card in results if not card.obstacle]
+        usable = [card for card in results if not card.why_unusable]
         if any(card not in shown for card in usable):
             # The new numbers hold only if nothing else hides cards, as ONEAPI_DEVICE_SELECTOR may.
             results += judge(usable)[1]
         return view, results
 
-    def _unlisted_cards(self, family: Family, seen: Sequence[Seen]) -> Mapping[str, Card]:
-        heeded = self.vendors[family].heeds if family in self.vendors else ()
+    def _unlisted_cards(self, family: Family, seen: Sequence[TorchDevice]) -> Mapping[str, Card]:
+        """Return cards for the devices that PyTorch sees, on a host without the vendor's tool."""
+        heeded = self.vendors[family].masks_read if family in self.vendors else ()
         given = next((self.variables[name] for name in heeded if name in self.variables), None)
         words = map(str, range(len(seen))) if given is None else mask_words(given)
         cards = (
@@ -133,6 +138,7 @@ class Inventory:
 
 
 def _groups(cards: Sequence[Card]) -> list[list[Card]]:
+    """Group the cards that one question to PyTorch can cover."""
     groups: dict[object, list[Card]] = {}
     for card in cards:
         groups.setdefault(card.device if card.alone else card.device.family, []).append(card)

@@ -1,29 +1,22 @@
-"""A lock for each card, which threads and processes share, and which ends with its holder."""
+"""A lock for each card, shared by all the runners on a host."""
 
-import fcntl
 import os
 import re
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from triage.base.errors import InputError
+from triage.base.locks import try_lock_folder
 
 
-class Locks:
+class CardLocks:
+    """Locks by name, each a folder inside TRIAGE_CARD_LOCKS."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def take(self, name: str) -> int | None:
-        """A descriptor that holds the lock until it is closed. None if another has it."""
-        return self._lock(name, fcntl.LOCK_EX)
-
-    def is_taken(self, name: str) -> bool:
-        descriptor = self._lock(name, fcntl.LOCK_SH)
-        if descriptor is not None:
-            os.close(descriptor)
-        return descriptor is None
-
-    def _lock(self, name: str, kind: int) -> int | None:
+    def take(self, name: str, stack: ExitStack, shared: bool = False) -> bool:
+        """Take a lock until `stack` is closed. Return False if another holds it."""
         path = self.folder / re.sub(r"[^\w.:-]", "_", name)
         try:
             # The host's runners may be different users.
@@ -31,15 +24,17 @@ class Locks:
                 with suppress(FileExistsError):
                     folder.mkdir(parents=True)
                     folder.chmod(mode)
-            descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            flags = os.O_DIRECTORY | os.O_NOFOLLOW
+            descriptor = try_lock_folder(path, shared=shared, open_flags=flags)
         except OSError as error:
             raise InputError(
                 f"cannot lock a card in {self.folder}: {error.strerror}; "
                 "set TRIAGE_CARD_LOCKS to a folder that all of this host's runners may write"
             ) from None
-        try:
-            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(descriptor)
-            return None
-        return descriptor
+        if descriptor is not None:
+            stack.callback(os.close, descriptor)
+        return descriptor is not None
+
+    def is_taken(self, name: str) -> bool:
+        with ExitStack() as stack:
+            return not self.take(name, stack, shared=True)

@@ -10,18 +10,18 @@ from triage.analysis.jobs.experiments import Device
 from triage.base.devices import Family
 from workers.devices import tools
 from workers.devices.cards import Card, bus_mark, chosen_by
-from workers.devices.tools import ToolFault, number, text
+from workers.devices.tools import ToolError, number, text
 
 DRIVER_FOLDER = Path("/proc/driver/nvidia/gpus")
 _TOOL = "nvidia-smi"
 # The name comes last, since nothing quotes a comma in it.
-_FACTS = (
+_CARD_FIELDS = (
     *("uuid", "pci.bus_id", "driver_version", "memory.total"),
     *("compute_cap", "mig.mode.current", "name"),
 )
 _ECC, _RECOVERY = "ecc.errors.uncorrected.volatile.total", "gpu_recovery_action"
 _MIG = "mig.mode.current"
-_SIGNS = ("uuid", "driver_version", _MIG, "pstate", "temperature.gpu", _ECC, _RECOVERY)
+_HEALTH_FIELDS = ("uuid", "driver_version", _MIG, "pstate", "temperature.gpu", _ECC, _RECOVERY)
 _NO_SUCH_FIELD = re.compile(r'Field "(.+?)" is not a valid field')
 # Printed in place of a value. `[N/A]` and `[Not Supported]` are no faults.
 _BROKEN = re.compile(r"\[(GPU requires reset|GPU is lost|Unknown Error)\]|(ERR!)")
@@ -29,10 +29,14 @@ _INSTANCE = re.compile(r" +MIG (\S+) +Device +(\d+): \(UUID: (MIG-[^)]+)\)")
 
 
 class Nvidia:
+    """The Vendor for CUDA."""
+
     family: Family = "cuda"
-    mask, nothing = "CUDA_VISIBLE_DEVICES", "-1"
-    heeds: tuple[str, ...] = (mask,)
+    mask, empty_mask = "CUDA_VISIBLE_DEVICES", "-1"
+    masks_read: tuple[str, ...] = (mask,)
     nodes: tuple[str, ...] = ("nvidia*", "dxg")
+    hint_paths: tuple[str, ...] = ("/dev/nvidia[0-9]*", "/dev/nvhost-gpu", "/dev/dxg")
+    card_path = "/dev/nvidia0"
 
     def __init__(self) -> None:
         self._too_new: set[str] = set()
@@ -41,7 +45,7 @@ class Nvidia:
         if not tools.installed(_TOOL):
             return None
         cards: list[Card] = []
-        for row in self._query(_FACTS)[0]:
+        for row in self._query(_CARD_FIELDS)[0]:
             card = _card(row)
             cards += _instances(card) if row.get(_MIG) == "Enabled" else [card]
         if self.mask not in variables:
@@ -51,7 +55,7 @@ class Nvidia:
         return [card if card in chosen else card.masked_by(self.mask) for card in cards]
 
     def faults(self, cards: Sequence[Card]) -> dict[str, str]:
-        rows, remark = self._query(_SIGNS)
+        rows, remark = self._query(_HEALTH_FIELDS)
         listing = tools.run(_TOOL, "-L").output if any(card.alone for card in cards) else ""
         faults, gone = {}, f"{_TOOL} no longer lists it{remark and ': '}{remark}"
         for card in cards:
@@ -65,7 +69,7 @@ class Nvidia:
         return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} if self.mask in variables else {}
 
     def _query(self, wanted: Sequence[str]) -> tuple[list[dict[str, str]], str]:
-        """A row for each card that answers, and the first other line."""
+        """Return a row for each card that answers, and the first other line of output."""
         fields = ["index", *(field for field in wanted if field not in self._too_new)]
         reply = tools.run(_TOOL, f"--query-gpu={','.join(fields)}", "--format=csv,noheader,nounits")
         said = reply.output + reply.errors
@@ -81,7 +85,7 @@ class Nvidia:
                 remarks.append(line.strip())
         # The status is not zero for one lost card among many, or for a mere warning.
         if not rows and "No devices were found" not in remarks:
-            raise ToolFault(f"{_TOOL} failed: {reply.complaint}")
+            raise ToolError(f"{_TOOL} failed: {reply.error_summary}")
         return rows, "".join(remarks[:1])
 
 
@@ -103,7 +107,7 @@ def _card(row: Mapping[str, str]) -> Card:
 
 
 def _node(bus: str = "") -> str | None:
-    """Its number is a third one, neither the tool's nor CUDA's."""
+    """Return a card's name under /dev, whose number is neither the tool's nor CUDA's."""
     with suppress(OSError):
         information = (DRIVER_FOLDER / f"{bus}.0" / "information").read_text(errors="replace")
         if minor := re.search(r"^Device Minor:\s*(\d+)", information, re.MULTILINE):
@@ -112,7 +116,7 @@ def _node(bus: str = "") -> str | None:
 
 
 def _instances(whole: Card) -> list[Card]:
-    """In MIG mode only the instances can be used, and each serves as a card."""
+    """Return a card for each instance of a card in MIG mode, where only those can be used."""
     cards = [
         replace(
             whole,
@@ -126,7 +130,7 @@ def _instances(whole: Card) -> list[Card]:
         for size, index, uuid in _listed_under(whole)
     ]
     unsplit = "it is in MIG mode and has no instance; create one, or turn MIG off"
-    return cards or [replace(whole, obstacle=unsplit)]
+    return cards or [replace(whole, why_unusable=unsplit)]
 
 
 def _listed_under(whole: Card) -> Iterator[tuple[str, ...]]:
@@ -139,7 +143,7 @@ def _listed_under(whole: Card) -> Iterator[tuple[str, ...]]:
 
 
 def _change(card: Card, row: Mapping[str, str], listing: str) -> str | None:
-    """Runs would be stored as made on the card that it was."""
+    """Return how a card changed since it was listed. Runs would be stored under its old facts."""
     if (driver := text(row.get("driver_version"))) != card.device.driver:
         return f"its driver is now {driver}, so the runner must be started again"
     split = row.get(_MIG) == "Enabled"

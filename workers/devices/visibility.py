@@ -1,6 +1,5 @@
-"""Which of the listed cards an interpreter's PyTorch really sees."""
+"""Find which of the listed cards an interpreter's PyTorch really sees."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,12 +7,14 @@ from triage.base.codec import load
 from triage.base.devices import Family
 from triage.base.profile import Profile
 from workers.devices.cards import Card
-from workers.system.interpreters import BOOT, SECONDS, probe_variables
-from workers.system.programs import Reply, ask
+from workers.system.interpreters import BOOT, PROBE_SECONDS, probe_variables
+from workers.system.programs import ProgramResult, run_program
 
 
 @dataclass(frozen=True)
-class Seen:
+class TorchDevice:
+    """A device as PyTorch reports it through the probe."""
+
     model: str | None = None
     marks: tuple[str, ...] = ()
     # Why it cannot compute.
@@ -21,36 +22,41 @@ class Seen:
 
 
 @dataclass(frozen=True)
-class View:
-    """One interpreter's, of one family."""
+class TorchView:
+    """What one interpreter's PyTorch reports about one family."""
 
     # The version. None for an interpreter without PyTorch.
     torch: str | None = None
     built: bool = False
-    devices: tuple[Seen, ...] = ()
+    devices: tuple[TorchDevice, ...] = ()
     said: str | None = None
 
 
-def look(python: str, family: Family, masks: Mapping[str, str], profile: Profile) -> View:
-    return view_in(ask(looking(python, family, masks), SECONDS, probe_variables(profile)))
+def query_torch(
+    python: str, family: Family, masks: Mapping[str, str], profile: Profile
+) -> TorchView:
+    """Ask an interpreter's PyTorch which devices it sees under these masks."""
+    return parse_view(
+        run_program(query_command(python, family, masks), PROBE_SECONDS, probe_variables(profile))
+    )
 
 
-def looking(python: str, family: Family, masks: Mapping[str, str]) -> list[str]:
-    """The masks are arguments, since a launcher need not hand variables on."""
+def query_command(python: str, family: Family, masks: Mapping[str, str]) -> list[str]:
+    """Return the probe's command. Masks are arguments, since a launcher may drop variables."""
     return [python, str(BOOT), "accelerators", family, *map("=".join, masks.items())]
 
 
-def view_in(reply: Reply) -> View:
+def parse_view(reply: ProgramResult) -> TorchView:
     try:
-        return load(View, json.loads(reply.output.splitlines()[-1]))
-    except (IndexError, ValueError):
-        return View("of unknown version", built=True, said=reply.complaint)
+        return load(TorchView, reply.last_json())
+    except ValueError:
+        return TorchView("of unknown version", built=True, said=reply.error_summary)
 
 
-def judged(
-    cards: Sequence[Card], view: View, python: str, others: Sequence[Card] = ()
+def match_cards(
+    cards: Sequence[Card], view: TorchView, python: str, others: Sequence[Card] = ()
 ) -> list[Card]:
-    """The cards, with an obstacle on each that is missing from a view masked to just them.
+    """Return the cards, marking as unusable each that a view masked to just them lacks.
 
     Any of the host's `others` that the mask turns out to show is among the results.
     """
@@ -60,7 +66,7 @@ def judged(
     whose = f"PyTorch {view.torch} in {python}"
     if not view.built:
         wrong = "has no support for it; install a build that has, or choose another interpreter"
-        return [replace(card, obstacle=f"{whose} {wrong}") for card in cards]
+        return [replace(card, why_unusable=f"{whose} {wrong}") for card in cards]
     said = f" ({view.said})" if view.said else ""
     unseen = f"{whose} does not see it{said}; check the driver, and this user's rights under /dev"
     places = [card for card in cards for _ in card.selectors]
@@ -72,19 +78,19 @@ def judged(
     for card in (*cards, *(card for card in others if card in owners)):
         own = [index for index, owner in enumerate(owners) if owner is card]
         if not own:
-            card = replace(card, obstacle=unseen)
+            card = replace(card, why_unusable=unseen)
         elif fault := next(filter(None, (view.devices[index].fault for index in own)), None):
             remedy = "install a build that supports this card"
-            card = replace(card, obstacle=f"{whose} cannot compute on it ({fault}); {remedy}")
+            card = replace(card, why_unusable=f"{whose} cannot compute on it ({fault}); {remedy}")
         elif words[own[0]].isdigit():
             # Where the runtime counts otherwise than the tools foretold, it is right.
-            card = replace(card, selectors=tuple(words[index] for index in own), obstacle=None)
+            card = replace(card, selectors=tuple(words[index] for index in own), why_unusable=None)
         results.append(card)
     return results
 
 
-def _by_marks(places: Sequence[Card], seen: Sequence[Seen]) -> list[Card]:
-    """Tiles and partitions may have the same marks, and are then taken in order."""
+def _by_marks(places: Sequence[Card], seen: Sequence[TorchDevice]) -> list[Card]:
+    """Return each device's card by UUID or address. Tiles that share one are taken in order."""
     left, owners = list(places), []
     for device in seen:
         owner = next((card for mark in device.marks for card in left if mark in card.marks), None)
@@ -95,8 +101,10 @@ def _by_marks(places: Sequence[Card], seen: Sequence[Seen]) -> list[Card]:
     return owners
 
 
-def _by_order(places: Sequence[Card], seen: Sequence[Seen], others: Sequence[Card]) -> list[Card]:
-    """Without marks, only the count tells. Beside a card, PyTorch drops an integrated GPU."""
+def _by_order(
+    places: Sequence[Card], seen: Sequence[TorchDevice], others: Sequence[Card]
+) -> list[Card]:
+    """Return each device's card by position. Beside a card, PyTorch drops an integrated GPU."""
     models = {device.model for device in seen}
     first, rest = places[: len(seen)], places[len(seen) :]
     if rest and [card for card in places if card.device.model in models] != list(first):

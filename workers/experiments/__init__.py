@@ -1,0 +1,1 @@
+"""The code behind each experiment in triage.analysis.jobs. `handlers` lists them."""

@@ -12,39 +12,39 @@ from triage.analysis.jobs.agent import AgentResult, RunAgent
 from triage.analysis.jobs.trials import Conditions
 from triage.base.git import Snapshot
 from workers.checkouts.checkout import Checkout
-from workers.checkouts.contents import needs_submodules
 from workers.isolation import sandbox
-from workers.isolation.environment import Grounds
+from workers.isolation.environment import Workspace
 from workers.isolation.supervisor import run_command
 from workers.isolation.visible_paths import program_folders
 from workers.system.folders import remove_tree
 from workers.trials.trial_runner import TrialRunner
 
-MOST_FILES = 100
-MOST_FILE_BYTES = 4 << 20
+MAX_FILES = 100
+MAX_FILE_BYTES = 4 << 20
 # A shorter value is a switch, not a key.
 _SHORTEST_SECRET = 12
-_LITTER = (".git", "__pycache__", ".pytest_cache")
+_IGNORED_NAMES = (".git", "__pycache__", ".pytest_cache")
 # Standard error is progress, and is wanted only if the agent fails.
 _SCRIPT = (
     '"$@" <"$0" 2>"$TMPDIR/.said" || { status=$?; tail -c 2000 "$TMPDIR/.said"; exit $status; }'
 )
 
 
-def run_agent(lab: TrialRunner, request: RunAgent) -> AgentResult:
-    if obstacle := _obstacle(lab, request):
-        return AgentResult(problem=obstacle, started=False)
-    lab.pool.folder.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix="agent-", dir=lab.pool.folder))
+def run_agent(runner: TrialRunner, request: RunAgent) -> AgentResult:
+    """Run the agent, and return its changes and output without the values of its secrets."""
+    if problem := _why_cannot_start(runner, request):
+        return AgentResult(problem=problem, started=False)
+    runner.pool.folder.mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix="agent-", dir=runner.pool.folder))
     try:
-        work = _work_in(folder, lab, request)
+        work = _run_in(folder, runner, request)
     finally:
         remove_tree(folder)
     return _without_secrets(work, request.variables)
 
 
-def _obstacle(lab: TrialRunner, request: RunAgent) -> str | None:
-    settings = lab.workplace.sandbox
+def _why_cannot_start(runner: TrialRunner, request: RunAgent) -> str | None:
+    settings = runner.job_config.sandbox
     unsandboxed = sandbox.why_unavailable() if settings.enabled else "sandbox.enabled is false"
     if unsandboxed and not settings.allow_unsandboxed:
         return f"a coding agent needs the sandbox, or sandbox.allow_unsandboxed: {unsandboxed}"
@@ -55,23 +55,22 @@ def _obstacle(lab: TrialRunner, request: RunAgent) -> str | None:
     return None
 
 
-def _work_in(folder: Path, lab: TrialRunner, request: RunAgent) -> AgentResult:
-    home, submodules = lab.pool.builds.shelf.parent, needs_submodules(lab.workplace, lab.source)
-    checkout, prompt = Checkout(lab.source, folder, home, submodules), folder / "prompt"
+def _run_in(folder: Path, runner: TrialRunner, request: RunAgent) -> AgentResult:
+    checkout, prompt = runner.pool.builds.new_checkout(folder), folder / "prompt"
     prompt.write_bytes(request.prompt.encode(errors="replace"))
     program = os.path.abspath(shutil.which(request.command[0]) or request.command[0])
     command = ("/bin/sh", "-c", _SCRIPT, str(prompt), program, *request.command[1:])
-    conditions = Conditions(request.commit, lab.workplace.interpreters[0].path, command=command)
+    conditions = Conditions(request.commit, runner.job_config.interpreters[0].path, command=command)
     checkout.switch(conditions)
     before = dict(_signatures(checkout.tree))
     readable = [prompt, *checkout.readable, *program_folders(program), *program_folders("node")]
     readable += [Path(path).expanduser() for path in request.readable]
-    reach = lab.pool.builds.reach.plus(readable, network=True)
+    policy = runner.pool.builds.policy.plus(readable, network=True)
     variables = {name: os.environ[name] for name in request.variables}
-    grounds = Grounds(
-        checkout.tree, folder, reach, variables=variables, launcher=lab.pool.builds.launcher
+    workspace = Workspace(
+        checkout.tree, folder, policy, variables=variables, launcher=runner.pool.builds.launcher
     )
-    ended = run_command(lab.workplace, grounds, conditions, request.seconds)
+    ended = run_command(runner.job_config, workspace, conditions, request.seconds)
     if ended.fault:
         return AgentResult(output=ended.output, problem=f"the command {ended.fault}")
     try:
@@ -81,9 +80,9 @@ def _work_in(folder: Path, lab: TrialRunner, request: RunAgent) -> AgentResult:
 
 
 def _signatures(folder: Path, prefix: str = "") -> Iterator[tuple[str, tuple[int, ...]]]:
-    """Our own walk: git would heed the repositories, links and pipes that the agent left."""
+    """Yield each file's path and status. git would obey repositories that the agent left."""
     for entry in list(os.scandir(folder)):
-        if entry.name in _LITTER:
+        if entry.name in _IGNORED_NAMES:
             continue
         if entry.is_dir(follow_symlinks=False):
             yield from _signatures(Path(entry.path), f"{prefix}{entry.name}/")
@@ -96,24 +95,25 @@ def _signatures(folder: Path, prefix: str = "") -> Iterator[tuple[str, tuple[int
 def _changes(
     checkout: Checkout, main: Snapshot, before: dict[str, tuple[int, ...]]
 ) -> dict[str, str | None]:
+    """Return the new text of each changed file, or None for one that was deleted."""
     after = dict(_signatures(checkout.tree))
     changed = {path for path in before.keys() | after.keys() if before.get(path) != after.get(path)}
     changed -= checkout.ignored(main, changed - before.keys())
-    if len(changed) > MOST_FILES:
+    if len(changed) > MAX_FILES:
         raise ValueError(f"it touched {len(changed)} files")
     files: dict[str, str | None] = dict.fromkeys(sorted(changed))
     for path in changed & after.keys():
         mode, size, *_ = after[path]
         if not stat.S_ISREG(mode):
             raise ValueError(f"{path} is not a plain file")
-        if size > MOST_FILE_BYTES:
-            raise ValueError(f"{path} is larger than {MOST_FILE_BYTES >> 20} MiB")
+        if size > MAX_FILE_BYTES:
+            raise ValueError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB")
         files[path] = (checkout.tree / path).read_bytes().decode(errors="surrogateescape")
     return files
 
 
 def _without_secrets(work: AgentResult, names: tuple[str, ...]) -> AgentResult:
-    """The answer is stored, and a patch may be published."""
+    """Remove the variables' values from a result, which is stored and may be published."""
     for name in names:
         if len(value := os.environ[name]) < _SHORTEST_SECRET:
             continue

@@ -10,18 +10,20 @@ from workers.trials.trial_runner import TrialRunner
 
 # "absent": the test does not exist yet. "unknown": it cannot run, or fails in another way.
 State = Literal["failed", "passed", "absent", "unknown"]
-MOST_COMMITS = 50_000
-MOST_SKIPPED = 24
+MAX_COMMITS = 50_000
+MAX_SKIPPED = 24
 
 
 class _Bisection:
-    def __init__(self, lab: TrialRunner, request: Bisect) -> None:
-        self.lab, self.arm, self.now = lab, request.arm, request.now
+    """The state of one bisection. Commits are indexes into `history`, newest first."""
+
+    def __init__(self, runner: TrialRunner, request: Bisect) -> None:
+        self.runner, self.arm, self.now = runner, request.arm, request.now
         tip = request.arm.conditions.commit
         span = [f"{request.since}..{tip}"] if request.since else [tip]
-        listed = lab.source.git("rev-list", "--first-parent", f"-{MOST_COMMITS}", *span)
+        listed = runner.source.git("rev-list", "--first-parent", f"-{MAX_COMMITS}", *span)
         # Half of the budget is kept for finding and proving a repair.
-        self.reserve = (lab.seconds_left or 0) / 2
+        self.reserve = (runner.seconds_left or 0) / 2
         # Newest first.
         self.history = listed.split() + ([request.since] if request.since else [])
         self.states: dict[int, State] = {0: request.now}
@@ -31,11 +33,11 @@ class _Bisection:
 
     @property
     def out_of_time(self) -> bool:
-        return self.lab.seconds_left is not None and self.lab.seconds_left < self.reserve
+        return self.runner.seconds_left is not None and self.runner.seconds_left < self.reserve
 
     def keep_to_one_build(self) -> bool:
-        """Leave out the commits before the last change to native sources; say if there were any."""
-        alike = self.lab.pool.builds.inputs.unchanged_for(self.lab.source, self.history)
+        """Drop the commits before the last change to build inputs. Return whether any went."""
+        alike = self.runner.pool.builds.inputs.unchanged_for(self.runner.source, self.history)
         self.one_build = True
         cut, self.history = alike < len(self.history), self.history[:alike]
         self.states = {index: state for index, state in self.states.items() if index < alike}
@@ -46,7 +48,7 @@ class _Bisection:
         return self.arm.but(f"at {commit[:10]}", commit=commit)
 
     def tally(self, index: int) -> Tally:
-        return self.lab.tally(self.arm_at(index), until=["failed", "not-run", "skipped"])
+        return self.runner.tally(self.arm_at(index), until=["failed", "not-run", "skipped"])
 
     def state(self, index: int) -> State:
         if index not in self.states:
@@ -54,7 +56,7 @@ class _Bisection:
         return self.states[index]
 
     def _state_of(self, index: int, tally: Tally) -> State:
-        trial = self.lab.trial(tally.runs[0])
+        trial = self.runner.trial(tally.runs[0])
         if trial.build.shadowed or (trial.build.foreign and not self.one_build):
             return "unknown"
         if tally.failed:
@@ -62,7 +64,7 @@ class _Bisection:
         if tally.always_passed:
             return "passed"
         file = self.arm.conditions.target.partition("::")[0]
-        if file not in self.lab.source.at(self.history[index]).paths:
+        if file not in self.runner.source.at(self.history[index]).paths:
             return "absent"
         # The tests before it may have run without it.
         ended = all(record.outcome not in ("crashed", "timed-out") for record in trial.records)
@@ -70,21 +72,22 @@ class _Bisection:
         return "absent" if tally.count("not-run") and sound else "unknown"
 
     def bounds(self) -> tuple[int, int | None]:
-        """The oldest commit known to be as the tip is, and the nearest older one that differs."""
+        """Return the oldest commit known to behave as the tip, and the next that differs."""
         differing = [i for i, state in self.states.items() if state not in (self.now, "unknown")]
         other = min(differing, default=None)
         alike = (i for i, state in self.states.items() if state == self.now)
         return max(i for i in alike if other is None or i < other), other
 
     def look_back(self) -> None:
-        """In growing steps, until a commit differs or history ends."""
+        """Test older commits in growing steps, until one differs or history ends."""
         step, last = 1, len(self.history) - 1
         while self.bounds()[1] is None and last not in self.states and not self.out_of_time:
             self.state(min(step, last))
             step *= 4
 
     def narrow(self) -> None:
-        while list(self.states.values()).count("unknown") < MOST_SKIPPED and not self.out_of_time:
+        """Halve the range until its ends are adjacent, or nothing more can be tested."""
+        while list(self.states.values()).count("unknown") < MAX_SKIPPED and not self.out_of_time:
             alike, other = self.bounds()
             end = len(self.history) if other is None else other
             # Commits that cannot run split the range; the widest stretch is halved first.
@@ -95,6 +98,7 @@ class _Bisection:
             self.state((start + stop) // 2)
 
     def confirmed(self, index: int) -> BisectResult:
+        """Return the result for a commit, once fresh runs of it and its parent agree."""
         forked = [self.tally(index), self.tally(index + 1)]
         failing = next(filter(None, (tally.first("failed") for tally in forked)), None)
         again = [
@@ -103,20 +107,21 @@ class _Bisection:
             if failing
             for conditions in [replace(failing, commit=tally.arm.conditions.commit, fresh=True)]
         ]
-        fresh = self.lab.tallies(again, until=["failed"])
+        fresh = self.runner.tallies(again, until=["failed"])
         states = [self._state_of(index + offset, tally) for offset, tally in enumerate(fresh)]
         pair = tuple(self.history[index : index + 2])
         # CI's commit may lie on a side branch, and then it is nobody's parent here.
-        related = self.lab.source.resolve(f"{pair[0]}^") == pair[1]
+        related = self.runner.source.resolve(f"{pair[0]}^") == pair[1]
         if not related or states != [self.states[index], self.states[index + 1]]:
             return BisectResult(gap="unconfirmed", candidates=pair[:1])
         tallies = tuple(tally.plus(more) for tally, more in zip(forked, fresh, strict=True))
         return BisectResult(pair[0], pair[1], tallies, oldest=pair[0])
 
 
-def bisect(lab: TrialRunner, request: Bisect) -> BisectResult:
-    bisection = _Bisection(lab, request)
-    build = lab.trial(bisection.tally(0).runs[0]).build
+def bisect(runner: TrialRunner, request: Bisect) -> BisectResult:
+    """Find the commit since which the arm gives its present verdict."""
+    bisection = _Bisection(runner, request)
+    build = runner.trial(bisection.tally(0).runs[0]).build
     if build.shadowed:
         return BisectResult(gap="other-build")
     # A native build that does not follow the commits cannot show what a native change did.

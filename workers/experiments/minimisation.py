@@ -12,8 +12,11 @@ T = TypeVar("T")
 _NOT_A_PASS: tuple[Verdict, ...] = ("failed", "failed-otherwise", "skipped", "not-run")
 
 
-def fewest(items: Sequence[T], holds: Callable[[list[T]], bool]) -> list[T]:
-    """A subsequence for which `holds`, from which no one item can be taken. It holds for all."""
+def delta_debug(items: Sequence[T], holds: Callable[[list[T]], bool]) -> list[T]:
+    """Return a subsequence that `holds` and from which no one item can be removed.
+
+    `holds` must be true of all the items together.
+    """
     kept, parts = list(items), 2
     while len(kept) > 1:
         size = -(-len(kept) // parts)
@@ -49,13 +52,16 @@ def _with_only(conditions: Conditions, dimension: str, items: list[str]) -> Cond
     return replace(conditions, **{dimension: tuple(items)})  # type: ignore[arg-type]
 
 
-def minimise(lab: TrialRunner, request: Minimise) -> MinimiseResult:
+def minimise(runner: TrialRunner, request: Minimise) -> MinimiseResult:
+    """Find the fewest items of one dimension of the conditions that keep the verdict."""
     arm, keys = request.arm, set[str]()
 
     def holds(items: list[str]) -> bool:
         conditions = _with_only(arm.conditions, request.dimension, items)
         subset = replace(arm, label=f"{arm.label} ({len(items)})", conditions=conditions)
-        tally = lab.tally(subset, until=["failed"] if request.wanted == "failed" else _NOT_A_PASS)
+        tally = runner.tally(
+            subset, until=["failed"] if request.wanted == "failed" else _NOT_A_PASS
+        )
         keys.update(run.key for run in tally.runs)
         return tally.failed > 0 if request.wanted == "failed" else tally.always_passed
 
@@ -64,4 +70,4 @@ def minimise(lab: TrialRunner, request: Minimise) -> MinimiseResult:
         return MinimiseResult((), len(keys))
     if not holds(items):
         return MinimiseResult(None, len(keys))
-    return MinimiseResult(tuple(fewest(items, holds)), len(keys))
+    return MinimiseResult(tuple(delta_debug(items, holds)), len(keys))

@@ -1,4 +1,4 @@
-"""Start a job's processes: on its cards, and in its image, in the sandbox, or bare."""
+"""Start a job's processes on its cards: in its image, in the sandbox, or unconfined."""
 
 import json
 import subprocess
@@ -10,13 +10,15 @@ from typing import Any
 
 from workers.devices.lease import Grant
 from workers.isolation import sandbox
-from workers.isolation.containers.engines import Engine, launch_variables
+from workers.isolation.containers.engines import ContainerEngine, launch_variables
 from workers.isolation.mounts import SandboxPolicy
 from workers.system.interpreters import BOOT
 
 
 @dataclass(frozen=True)
-class Started:
+class StartedProcess:
+    """A running process, and how well it is isolated."""
+
     process: "subprocess.Popen[bytes]"
     # It has /tmp to itself, and no network unless it was given one.
     confined: bool
@@ -26,10 +28,10 @@ class Started:
 
 @dataclass(eq=False)
 class Launcher:
-    """One serves a pool, job after job."""
+    """Starts all the processes of one pool. Its grant changes from job to job."""
 
     sandboxed: bool
-    engine: Engine | None
+    engine: ContainerEngine | None
     # Set while the job is being interrupted.
     stop: Event
     grant: Grant = field(default_factory=Grant)
@@ -39,23 +41,25 @@ class Launcher:
     def start(
         self,
         command: Sequence[str],
-        reach: SandboxPolicy,
+        policy: SandboxPolicy,
         cwd: Path,
         variables: dict[str, str],
         scratch: Path,
         **options: Any,
-    ) -> Started:
-        """`command` starts with the interpreter. `scratch` is a folder within its reach."""
+    ) -> StartedProcess:
+        """Start `command`, whose first word is Python. The policy must let it read `scratch`."""
         variables = variables | self.grant.variables
         if self.engine:
             entry = scratch / "entry"
             plan = {"command": command, "folder": str(cwd), "variables": variables}
             entry.write_text(json.dumps(plan))
             entering = [command[0], str(BOOT), "enter", str(entry)]
-            launch = self.engine.launch(entering, reach, self.grant)
+            launch = self.engine.launch(entering, policy, self.grant)
             process = subprocess.Popen(launch.line, env=launch_variables(), **options)
-            return Started(process, self.engine.confines, launch.remove)
+            return StartedProcess(process, self.engine.confines, launch.remove)
         if self.sandboxed:
             nodes = self.grant.nodes
-            return Started(sandbox.start(command, reach, cwd, variables, nodes, **options), True)
-        return Started(subprocess.Popen(command, cwd=cwd, env=variables, **options), False)
+            return StartedProcess(
+                sandbox.start(command, policy, cwd, variables, nodes, **options), True
+            )
+        return StartedProcess(subprocess.Popen(command, cwd=cwd, env=variables, **options), False)

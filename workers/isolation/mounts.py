@@ -1,4 +1,4 @@
-"""Turn what a process may reach into bubblewrap's mounts. The deepest rule for a path wins."""
+"""Turn a sandbox policy into bubblewrap's mounts. The deepest rule for a path wins."""
 
 import glob
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 Access = Literal["read", "write", "hide", "empty"]
-_MOST_LINKS = 40
+_MAX_LINKS = 40
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/sys", "/nix/store")
 # Holds vendors' toolkits, and also applications with their credentials.
 _ADD_ONS = "/opt"
@@ -27,7 +27,7 @@ _INSTALLED = ("bin", "lib", "lib64", "libexec", "include", "nvvm", "targets", "*
 
 @dataclass(frozen=True)
 class SandboxPolicy:
-    """What a sandboxed process gets besides the system's own folders."""
+    """What a sandboxed process may read, write and connect to, besides the system's folders."""
 
     readable: tuple[Path, ...] = ()
     writable: tuple[Path, ...] = ()
@@ -40,23 +40,25 @@ class SandboxPolicy:
     def plus(
         self, readable: Iterable[Path] = (), writable: Iterable[Path] = (), network: bool = False
     ) -> "SandboxPolicy":
+        """Return a policy that also allows these paths, or the network."""
         more = (*self.readable, *readable), (*self.writable, *writable)
         return SandboxPolicy(*more, self.hidden, self.network or network, self.replaced)
 
 
 def installed_in(prefix: str | Path) -> list[Path]:
-    """The folders of programs and libraries under a prefix that may hold private files too."""
+    """Return the program and library folders under a prefix that may hold private files too."""
     return [
         Path(prefix, found) for name in _INSTALLED for found in glob.glob(name, root_dir=prefix)
     ]
 
 
-def mounts(reach: SandboxPolicy) -> list[str]:
+def mount_arguments(policy: SandboxPolicy) -> list[str]:
+    """Return the bubblewrap arguments that mount what the policy allows."""
     links: dict[str, str] = {}
-    rules = _rules(reach, links)
+    rules = _rules(policy, links)
     arguments, sealed = [], ["/"]
     for path in sorted(rules, key=len):
-        access, around = rules[path], _around(path, rules)
+        access, around = rules[path], _inherited_access(path, rules)
         if access == "write" or (access == "read" and around != "read"):
             arguments += ["--bind" if access == "write" else "--ro-bind", path, path]
         elif access == "empty":
@@ -68,31 +70,31 @@ def mounts(reach: SandboxPolicy) -> list[str]:
             else:
                 arguments += ["--ro-bind", os.devnull, path]
     for place, target in links.items():
-        if _around(place, rules) not in ("read", "write"):
+        if _inherited_access(place, rules) not in ("read", "write"):
             arguments += ["--symlink", target, place]
-    for shown_at, ours in reach.replaced:
+    for shown_at, ours in policy.replaced:
         arguments += ["--ro-bind", str(ours), os.path.realpath(shown_at)]
     return arguments + [part for path in sealed for part in ("--remount-ro", path)]
 
 
-def _rules(reach: SandboxPolicy, links: dict[str, str]) -> dict[str, Access]:
-    """By real path, so that no second name for a folder shows what the first one hides."""
+def _rules(policy: SandboxPolicy, links: dict[str, str]) -> dict[str, Access]:
+    """Return each real path's access, so that no second name for a folder shows what is hidden."""
     system = set(_real((*_SYSTEM, _ADD_ONS, *(f"/etc/{name}" for name in _SETTINGS)), links))
     # Some accounts have a system folder for a home.
-    hidden = {"/", *_real(reach.hidden, {})} - system
-    readable = set(_real(reach.readable, links))
+    hidden = {"/", *_real(policy.hidden, {})} - system
+    readable = set(_real(policy.readable, links))
     # As for a Python that was installed with the home folder as its prefix.
     for prefix in readable & hidden:
         readable.update(_real(installed_in(prefix), links))
     rules: dict[str, Access] = dict.fromkeys(system | readable, "read")
     rules |= dict.fromkeys([*hidden, *_private_add_ons(readable)], "hide")
     rules |= dict.fromkeys(TEMPORARY.values(), "empty")
-    rules |= dict.fromkeys(_real(reach.writable, links), "write")
+    rules |= dict.fromkeys(_real(policy.writable, links), "write")
     return rules
 
 
 def _private_add_ons(readable: set[str]) -> Iterator[str]:
-    """At the top of each: `.git`, `.env`, and the files and dot folders that others cannot read."""
+    """Yield `.git`, `.env` and private files at the top of /opt and of each folder in it."""
     root = Path(_ADD_ONS).resolve()
     for folder in (root, *root.glob("*")):
         with suppress(OSError):
@@ -104,17 +106,17 @@ def _private_add_ons(readable: set[str]) -> Iterator[str]:
                     yield str(path)
 
 
-def _around(path: str, rules: dict[str, Access]) -> Access:
+def _inherited_access(path: str, rules: dict[str, Access]) -> Access:
     while (path := os.path.dirname(path)) not in rules:
         pass
     return rules[path]
 
 
 def _real(paths: Iterable[str | Path], links: dict[str, str]) -> Iterator[str]:
-    """The real paths of those that exist. The links on the way to them are added to `links`."""
+    """Yield the real paths of those that exist, adding the links on the way to `links`."""
     for path in filter(os.path.exists, paths):
         real, ahead, followed = "/", os.path.join(os.getcwd(), path).split("/"), 0
-        while ahead and followed < _MOST_LINKS:
+        while ahead and followed < _MAX_LINKS:
             step = os.path.normpath(os.path.join(real, ahead.pop(0)))
             if os.path.islink(step):
                 links[step] = os.readlink(step)

@@ -1,4 +1,4 @@
-"""bubblewrap: no network, none of our state, and only the run's own folders writable."""
+"""The bubblewrap sandbox: no network, none of our state, and only the run's folders writable."""
 
 import glob
 import os
@@ -11,28 +11,36 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from workers.isolation.mounts import SandboxPolicy, mounts
+from workers.devices.inventory import DEVICE_NODES
+from workers.isolation.mounts import SandboxPolicy, mount_arguments
 
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
-DEVICES = ("nvidia*", "kfd", "dri", "dxg", "accel", "infiniband")
 
 
-def device_binds(folder: str = "/dev", names: Sequence[str] = DEVICES) -> list[str]:
+def device_binds(folder: str = "/dev", names: Sequence[str] = DEVICE_NODES) -> list[str]:
+    """Return the bubblewrap arguments that pass in the device files matching `names`."""
     nodes = sorted(node for name in names for node in glob.glob(name, root_dir=folder))
     return [part for node in nodes for part in ("--dev-bind", f"{folder}/{node}", f"/dev/{node}")]
 
 
 def start(
     command: Sequence[str],
-    reach: SandboxPolicy,
+    policy: SandboxPolicy,
     cwd: Path,
     variables: Mapping[str, str],
-    devices: Sequence[str] = DEVICES,
+    devices: Sequence[str] = DEVICE_NODES,
     **options: Any,
 ) -> "subprocess.Popen[bytes]":
-    """Like Popen. The process dies with the thread that calls this."""
-    arguments = [*_ISOLATION, *(["--share-net"] if reach.network else [])]
-    arguments += ["--dev", "/dev", *device_binds(names=devices), "--proc", "/proc", *mounts(reach)]
+    """Start a sandboxed process, as Popen would. It dies with the thread that calls this."""
+    arguments = [*_ISOLATION, *(["--share-net"] if policy.network else [])]
+    arguments += [
+        "--dev",
+        "/dev",
+        *device_binds(names=devices),
+        "--proc",
+        "/proc",
+        *mount_arguments(policy),
+    ]
     arguments += ["--chdir", str(cwd)]
     # In bubblewrap's own environment a loader variable would act outside the sandbox, and on its
     # command line a key would show in `ps`.
@@ -48,7 +56,7 @@ def start(
 
 @cache
 def why_unavailable() -> str | None:
-    """One line with the cause and the remedy, or None if the sandbox works here."""
+    """Return one line with the cause and the remedy, or None if the sandbox works here."""
     if sys.platform != "linux":
         return "the sandbox needs Linux; run triage on a Linux machine"
     if shutil.which("bwrap") is None:
@@ -58,11 +66,11 @@ def why_unavailable() -> str | None:
         process = start(["/bin/sh", "-c", ":"], SandboxPolicy(), Path("/"), {}, **streams)
     except OSError as error:
         return f"bubblewrap does not start ({error.strerror}); install the package bubblewrap again"
-    said = " ".join(process.communicate()[1].decode(errors="replace").split())
+    message = " ".join(process.communicate()[1].decode(errors="replace").split())
     if process.returncode == 0:
         return None
     return (
-        f"bubblewrap cannot make a sandbox here ({said or 'it printed nothing'}); "
+        f"bubblewrap cannot make a sandbox here ({message or 'it printed nothing'}); "
         "allow it user namespaces, as docs/security.md describes"
     )
 

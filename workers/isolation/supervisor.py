@@ -1,14 +1,16 @@
-"""Our end of a probe supervisor: a process, in the sandbox, that runs tests on request."""
+"""Start and talk to the probe's supervisor: an isolated process that runs tests on request."""
 
-import contextlib
 import json
 import os
 import select
+import shutil
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +18,8 @@ from triage.analysis.jobs.limits import met_limit
 from triage.analysis.jobs.options import arguments_for
 from triage.analysis.jobs.spec import Interrupted, JobConfig
 from triage.analysis.jobs.trials import Conditions
-from workers.isolation.environment import Grounds, environment_for
-from workers.isolation.limits import allowance
+from triage.base.settings import Limits
+from workers.isolation.environment import Workspace, environment_for
 from workers.isolation.mounts import TEMPORARY
 from workers.system.folders import remove_tree
 from workers.system.interpreters import BOOT
@@ -25,31 +27,32 @@ from workers.system.programs import POLL_SECONDS
 
 # The supervisor keeps the deadline; this much later we stop waiting for it to.
 GRACE_SECONDS = 20
-MOST_REPLY_BYTES = 256 << 20
+MAX_REPLY_BYTES = 256 << 20
+_CGROUPS = Path("/sys/fs/cgroup")
 
 
 class SupervisorLost(Exception):
-    """It died, hung or spoke nonsense; the message has its last words."""
+    """The supervisor died, hung or sent an invalid reply. The message is the end of its stderr."""
 
 
-class Supervised:
-    """With `preload`, runs are forks of a process that has imported those files' libraries."""
+class SupervisorProcess:
+    """A running supervisor. With `preload`, it imports those files' libraries once, and forks."""
 
     def __init__(
         self,
-        workplace: JobConfig,
-        grounds: Grounds,
+        job_config: JobConfig,
+        workspace: Workspace,
         conditions: Conditions,
         preload: tuple[str, ...] | None,
     ) -> None:
-        self.limits, self._launcher = workplace.limits, grounds.launcher
-        self.folder = Path(tempfile.mkdtemp(prefix="", dir=grounds.parent))
+        self.limits, self._launcher = job_config.limits, workspace.launcher
+        self.folder = Path(tempfile.mkdtemp(prefix="", dir=workspace.parent))
         scratch = {name: str(self.folder / name) for name in ("home", "tmp")}
         for name in (*scratch, "records"):
             (self.folder / name).mkdir()
         python_arguments = arguments_for(conditions.options)[0]
         command = [conditions.python, *python_arguments, str(BOOT), "supervisor"]
-        variables = environment_for(conditions, workplace, grounds, self.folder)
+        variables = environment_for(conditions, job_config, workspace, self.folder)
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         options: dict[str, Any] = {
             "stdin": subprocess.PIPE,
@@ -58,36 +61,36 @@ class Supervised:
             # Ctrl-C is ours to handle; a test that saw it would be recorded as failing.
             "start_new_session": True,
         }
-        reach = grounds.reach.plus(writable=[grounds.tree, self.folder])
-        started = grounds.launcher.start(
-            command, reach, grounds.tree, variables, self.folder, **options
+        policy = workspace.policy.plus(writable=[workspace.tree, self.folder])
+        started = workspace.launcher.start(
+            command, policy, workspace.tree, variables, self.folder, **options
         )
         self._process, self._remove = started.process, started.remove
         self.sandboxed = started.confined
         if self.sandboxed:
             scratch |= TEMPORARY
         self._setup = {
-            "tree": str(grounds.tree),
+            "tree": str(workspace.tree),
             "records": str(self.folder / "records"),
             "scratch": scratch,
-            "writable": list(map(str, dict.fromkeys([self.folder, *reach.writable]))),
+            "writable": list(map(str, dict.fromkeys([self.folder, *policy.writable]))),
             "preload": preload,
             "python_arguments": python_arguments,
             "framework": conditions.framework,
-            "libraries": workplace.profile.libraries,
+            "libraries": job_config.profile.libraries,
         }
         self.loaded: frozenset[str] = frozenset()
 
     def get_ready(self) -> bool:
-        """Wait for the imports, and say whether it may fork."""
-        limits = {"limits": allowance(self.limits, self.folder)}
+        """Wait for its imports, and return whether it may fork."""
+        limits = {"limits": resource_limits(self.limits, self.folder)}
         ready = self._exchange(self._setup | limits, self.limits.run_seconds)
         self.loaded = frozenset(ready["loaded"])
         return bool(ready["can_fork"])
 
     def run(self, conditions: Conditions, alone: bool = False) -> dict[str, Any]:
-        """The reply. Its `limit` is the words of `met_limit`, if the run was stopped at one."""
-        whole = allowance(self.limits, self.folder)
+        """Run once and return the reply. Its `limit` is `met_limit`'s text if one was met."""
+        whole = resource_limits(self.limits, self.folder)
         sharing = 1 if alone else self._launcher.runs_at_once
         seconds = min(conditions.seconds or self.limits.run_seconds, self.limits.run_seconds)
         in_order = () if conditions.whole_files else (*conditions.before, conditions.target)
@@ -118,7 +121,7 @@ class Supervised:
         try:
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
             self._process.stdin.flush()
-            while not received.endswith(b"\n") and len(received) < MOST_REPLY_BYTES:
+            while not received.endswith(b"\n") and len(received) < MAX_REPLY_BYTES:
                 if self._launcher.stop.is_set():
                     raise Interrupted
                 if select.select([self._process.stdout], [], [], POLL_SECONDS)[0]:
@@ -133,9 +136,9 @@ class Supervised:
             raise SupervisorLost(self._errors.read().decode(errors="replace").strip()) from None
 
     def interrupt(self) -> None:
-        """From any thread: make it end its run and itself."""
+        """Make it end its run and exit. Safe to call from any thread."""
         assert self._process.stdin
-        with contextlib.suppress(OSError):
+        with suppress(OSError):
             self._process.stdin.close()
 
     def close(self) -> None:
@@ -153,33 +156,58 @@ class Supervised:
 
 
 @dataclass(frozen=True)
-class Ended:
+class CommandResult:
+    """The output of `run_command`, and how the command failed if it did."""
+
     output: str
     # Completes the words "the command ...". None if it succeeded.
     fault: str | None
 
 
 def run_command(
-    workplace: JobConfig,
-    grounds: Grounds,
+    job_config: JobConfig,
+    workspace: Workspace,
     conditions: Conditions,
     seconds: float,
-    started: Callable[[Supervised], object] = lambda _: None,
-) -> Ended:
+    started: Callable[[SupervisorProcess], object] = lambda _: None,
+) -> CommandResult:
     """Run `conditions.command` once, outside any trial and with a deadline of its own."""
-    limits = workplace.limits.model_copy(update={"run_seconds": seconds})
-    with contextlib.closing(
-        Supervised(replace(workplace, limits=limits), grounds, conditions, None)
+    limits = job_config.limits.model_copy(update={"run_seconds": seconds})
+    with closing(
+        SupervisorProcess(replace(job_config, limits=limits), workspace, conditions, None)
     ) as supervisor:
         started(supervisor)
         try:
             supervisor.get_ready()
             reply = supervisor.run(conditions, alone=True)
         except SupervisorLost as lost:
-            return Ended(str(lost), "lost its supervisor")
+            return CommandResult(str(lost), "lost its supervisor")
     output, status = str(reply.get("output", "")), reply.get("status")
     if reply["limit"]:
-        return Ended(output, reply["limit"])
+        return CommandResult(output, reply["limit"])
     if reply.get("timed_out"):
-        return Ended(output, f"passed its deadline of {seconds:g} s")
-    return Ended(output, None if status == 0 else f"exited with status {status}")
+        return CommandResult(output, f"passed its deadline of {seconds:g} s")
+    return CommandResult(output, None if status == 0 else f"exited with status {status}")
+
+
+@cache
+def machine_memory(cgroups: Path = _CGROUPS, membership: Path = Path("/proc/self/cgroup")) -> int:
+    """Return the machine's memory in bytes, or less if a cgroup above this process allows less."""
+    sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for line in membership.read_text().splitlines() if membership.exists() else ():
+        _, controller, name = line.split(":", 2)
+        file = {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controller)
+        group = Path(name.lstrip("/"))
+        for folder in (group, *group.parents) if file else ():
+            with suppress(OSError, ValueError):
+                sizes.append(int((cgroups / controller / folder / str(file)).read_text()))
+    return min(sizes)
+
+
+def resource_limits(limits: Limits, folder: Path) -> dict[str, int]:
+    """Return each limit for runs that work in `folder`, by the name of its setting."""
+    return {
+        "memory_mib": limits.memory_mib or machine_memory() * 3 // 4 >> 20,
+        "processes": limits.processes,
+        "disk_mib": limits.disk_mib or shutil.disk_usage(folder).free // 2 >> 20,
+    }

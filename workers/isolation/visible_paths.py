@@ -1,4 +1,4 @@
-"""What of this machine a run needs to see, and what it must not."""
+"""Decide which of this machine's paths a run may read, and which are hidden from it."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from triage.analysis.jobs.spec import Interpreter, JobConfig
 from triage.base.git import Repository
 from triage.base.settings import Settings
-from workers.checkouts.generated import ignored_in, is_native
+from workers.checkouts.generated import ignored_files, is_native
 from workers.isolation.environment import host_variables
 from workers.isolation.mounts import SandboxPolicy, installed_in
 from workers.system.interpreters import PROBE
@@ -21,16 +21,17 @@ from workers.system.interpreters import PROBE
 _TOOLS = ("cc", "c++", "gcc", "g++", "clang", "clang++", "nvcc", "hipcc", "icpx", "ninja", "git")
 
 
-def reach_of(workplace: JobConfig, source: Repository, home: Path) -> SandboxPolicy:
-    """The same for every run. `home` is TRIAGE_HOME."""
-    if not (workplace.sandbox.enabled or workplace.image):
+def sandbox_policy(job_config: JobConfig, source: Repository, home: Path) -> SandboxPolicy:
+    """Return the policy that all of a job's runs start from. `home` is TRIAGE_HOME."""
+    if not (job_config.sandbox.enabled or job_config.image):
         return SandboxPolicy()
-    readable = [PROBE, *(Path(folder).expanduser() for folder in workplace.sandbox.readable)]
-    if not workplace.image:
-        readable += _without_working_files(_software(workplace), source)
+    readable = [PROBE, *(Path(folder).expanduser() for folder in job_config.sandbox.readable)]
+    if not job_config.image:
+        readable += _without_working_files(_software(job_config), source)
     readable += _object_folders(source)
     user = Path(os.path.expanduser("~"))
-    hidden = [home, user, user / ".local", _git_folder(source)]
+    # The source's git configuration may hold a token.
+    hidden = [home, user, user / ".local", source.common_folder()]
     hidden += [value.expanduser() for _, value in Settings() if isinstance(value, Path)]
     hidden += [folder / name for folder in readable for name in (".git", ".env")]
     # A build in place, or the operator, may ask for the source's own files.
@@ -39,10 +40,10 @@ def reach_of(workplace: JobConfig, source: Repository, home: Path) -> SandboxPol
     return SandboxPolicy(_existing(readable), (), _existing(hidden))
 
 
-def _software(workplace: JobConfig) -> Iterator[Path]:
-    for interpreter in workplace.interpreters:
+def _software(job_config: JobConfig) -> Iterator[Path]:
+    for interpreter in job_config.interpreters:
         yield from _python_folders(interpreter)
-    variables = host_variables(workplace.profile)
+    variables = host_variables(job_config.profile)
     for tool in (*_TOOLS, *filter(None, map(variables.get, ("CC", "CXX")))):
         yield from program_folders(tool)
     values = (part for value in variables.values() for part in value.split(os.pathsep))
@@ -50,9 +51,9 @@ def _software(workplace: JobConfig) -> Iterator[Path]:
 
 
 def _without_working_files(folders: Iterable[Path], source: Repository) -> Iterator[Path]:
-    """Of an editable install of the source, only the metadata: runs get the checkout's code."""
+    """Yield the folders, but of the source's editable install only the metadata."""
     # An extension that was built in place may load libraries from anywhere in that tree.
-    built_in_place = cache(lambda: any(map(is_native, ignored_in(source))))
+    built_in_place = cache(lambda: any(map(is_native, ignored_files(source))))
     for folder in dict.fromkeys(folders):
         if _holds_tracked_files(folder, source) and not built_in_place():
             yield from folder.glob("*.egg-info")
@@ -73,7 +74,7 @@ def _existing(paths: list[Path]) -> tuple[Path, ...]:
 
 
 def program_folders(name: str) -> list[Path]:
-    """What a program on PATH needs, without the rest of the folder that it was installed in."""
+    """Return the paths that a program on PATH needs, without the rest of its prefix."""
     found = shutil.which(name)
     if found is None:
         return []
@@ -96,14 +97,9 @@ def _python_folders(interpreter: Interpreter) -> Iterator[Path]:
                     yield Path(unquote(urlsplit(origin["url"]).path))
 
 
-def _git_folder(source: Repository) -> Path:
-    """Its configuration may hold a token."""
-    return Path(source.git("rev-parse", "--path-format=absolute", "--git-common-dir")[:-1])
-
-
 def _object_folders(source: Repository) -> list[Path]:
-    """So that git works in the checkout: the source's objects, and those that it borrows."""
-    folders = [_git_folder(source) / "objects"]
+    """Return the object folders that git needs in a checkout: the source's, and its alternates."""
+    folders = [source.common_folder() / "objects"]
     for folder in folders:
         with suppress(OSError):
             lines = os.fsdecode((folder / "info/alternates").read_bytes()).splitlines()

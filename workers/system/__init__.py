@@ -1,0 +1,1 @@
+"""Helpers for the operating system: programs, interpreters, folders and inotify."""

@@ -1,16 +1,17 @@
-"""Work folders that are removed after use, or by the next process if this one is killed."""
+"""Create and remove work folders, safely even after untrusted code has run in them."""
 
-import fcntl
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from triage.base.locks import folder_lock
 
 
 def remove_tree(folder: Path) -> None:
-    """Also where a test has taken away the right to write."""
+    """Remove a folder, even where a test has taken away the right to write."""
     shutil.rmtree(folder, ignore_errors=True)
     for parent, names, _ in os.walk(folder):
         for path in (Path(parent, name) for name in names):
@@ -20,28 +21,47 @@ def remove_tree(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-@contextmanager
-def _locked(folder: Path, wait: bool) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield
-    finally:
-        os.close(descriptor)
+def is_plain_folder(path: Path) -> bool:
+    """Return whether the path is a folder reached through no link, so that writes stay in it."""
+    return os.path.isdir(path) and os.path.realpath(path) == str(path)
+
+
+def remove_entry(path: Path) -> None:
+    """Remove a file, folder or link. A link is never followed."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+    else:
+        path.chmod(0o700)
+        remove_tree(path)
+
+
+def empty_folder(folder: Path) -> None:
+    """Remove all that a folder holds, and keep the folder."""
+    folder.chmod(0o755)
+    for entry in folder.iterdir():
+        remove_entry(entry)
+
+
+def read_start(file: Path, characters: int) -> str | None:
+    """Return the start of a regular file, or None for a link or anything else."""
+    if file.is_symlink() or not file.is_file():
+        return None
+    with file.open(encoding="utf-8-sig", errors="replace") as opened:
+        return opened.read(characters)
 
 
 @contextmanager
 def work_folder(parent: Path) -> Iterator[Path]:
+    """Yield a temporary folder under `parent`, first removing those that killed processes left."""
     parent.mkdir(parents=True, exist_ok=True)
-    with _locked(parent, wait=True):
-        for leftover in parent.iterdir():
-            with suppress(OSError), _locked(leftover, wait=False):
-                remove_tree(leftover)
-        folder = Path(tempfile.mkdtemp(prefix="", dir=parent))
-        descriptor = os.open(folder, os.O_RDONLY)
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-    try:
+    with ExitStack() as cleanups:
+        # Or another process could take the new folder for a leftover, before it is locked.
+        with folder_lock(parent):
+            for leftover in parent.iterdir():
+                with suppress(OSError), folder_lock(leftover, wait=False) as is_unused:
+                    if is_unused:
+                        remove_tree(leftover)
+            folder = Path(tempfile.mkdtemp(prefix="", dir=parent))
+            cleanups.enter_context(folder_lock(folder))
+        cleanups.callback(remove_tree, folder)
         yield folder
-    finally:
-        remove_tree(folder)
-        os.close(descriptor)

@@ -22,12 +22,12 @@ _EVENT = struct.Struct("iIII")
 
 
 class CannotWatch(Exception):
-    """The message has the cause and the remedy."""
+    """Not every file could be watched. The message has the cause and the remedy."""
 
 
 @dataclass
-class Opened:
-    """Paths are relative to the tree, whose own is ""."""
+class OpenedPaths:
+    """The files and folders that were opened, relative to the tree, whose own path is ""."""
 
     files: set[str] = field(default_factory=set)
     folders: set[str] = field(default_factory=set)
@@ -36,9 +36,9 @@ class Opened:
 
 
 @contextmanager
-def watching(tree: Path, folders: Iterable[str]) -> Iterator[Opened]:
+def watch_folders(tree: Path, folders: Iterable[str]) -> Iterator[OpenedPaths]:
     """Watch these folders and the files directly in them. The result is whole after the block."""
-    opened = Opened()
+    opened = OpenedPaths()
     with ExitStack() as cleanups:
         if sys.platform == "linux":
             libc = ctypes.CDLL(None)
@@ -60,13 +60,13 @@ def watching(tree: Path, folders: Iterable[str]) -> Iterator[Opened]:
 
 
 @contextmanager
-def watching_files(tree: Path, paths: Collection[str], opened: set[str]) -> Iterator[None]:
+def watch_files(tree: Path, paths: Collection[str], opened: set[str]) -> Iterator[None]:
     """Add to `opened` those of `paths` that are opened during the block."""
     folders = {os.path.dirname(path) for path in paths if os.path.lexists(tree / path)}
     if not folders or sys.platform != "linux":
         yield
         return
-    with watching(tree, folders) as seen:
+    with watch_folders(tree, folders) as seen:
         yield
     if not seen.complete:
         remedy = "Raise the sysctls in fs.inotify"
@@ -74,7 +74,7 @@ def watching_files(tree: Path, paths: Collection[str], opened: set[str]) -> Iter
     opened.update(seen.files.intersection(paths))
 
 
-def _collect(events: int, stopped: int, watches: dict[int, str], opened: Opened) -> None:
+def _collect(events: int, stopped: int, watches: dict[int, str], opened: OpenedPaths) -> None:
     """Read events until `stopped` is closed and none is left."""
     poller, seen = select.poll(), set()
     for descriptor in (events, stopped):

@@ -1,5 +1,6 @@
-"""Ask a program of the host's that may hang, as a GPU tool or a container engine can."""
+"""Run a program that may hang, such as a GPU tool or a container engine, with a deadline."""
 
+import json
 import os
 import signal
 import subprocess
@@ -9,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from subprocess import DEVNULL, PIPE
 from threading import Event
+from typing import Any
 
 from triage.analysis.jobs.spec import Interrupted
 
@@ -16,40 +18,49 @@ POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Reply:
+class ProgramResult:
+    """A program's exit status and output."""
+
     # None if it did not start, or did not end in time.
     status: int | None
     output: str = ""
     errors: str = ""
 
     @property
-    def complaint(self) -> str:
-        """Its last words, on one line."""
+    def error_summary(self) -> str:
+        """The end of its error output, on one line."""
         lines = (self.errors.strip() or self.output.strip()).splitlines()[-3:]
         return " ".join(" ".join(lines).split())[:300] or "it printed nothing"
 
+    def last_json(self) -> Any:
+        """Parse the last line of its output, where the probe answers. Raises ValueError."""
+        return json.loads(self.output.rstrip().rpartition("\n")[2])
 
-def ask(
+
+def run_program(
     command: Sequence[str],
     seconds: float,
     variables: Mapping[str, str] | None = None,
     stop: Event | None = None,
-) -> Reply:
+) -> ProgramResult:
+    """Run a command for at most `seconds`. Raises Interrupted once `stop` is set."""
     try:
         process = subprocess.Popen(
             command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=variables, start_new_session=True
         )
     except OSError as error:
-        return Reply(None, errors=f"it does not start: {error.strerror}")
+        return ProgramResult(None, errors=f"it does not start: {error.strerror}")
     deadline = time.monotonic() + seconds
     try:
         while time.monotonic() < deadline:
             with suppress(subprocess.TimeoutExpired):
                 said = process.communicate(timeout=POLL_SECONDS)
-                return Reply(process.returncode, *(part.decode(errors="replace") for part in said))
+                return ProgramResult(
+                    process.returncode, *(part.decode(errors="replace") for part in said)
+                )
             if stop and stop.is_set():
                 raise Interrupted
-        return Reply(None, errors=f"it did not answer in {seconds:g} s")
+        return ProgramResult(None, errors=f"it did not answer in {seconds:g} s")
     finally:
         if process.returncode is None:
             # One that is stuck in a driver outlives even this, so it is not waited for long.

@@ -1,0 +1,1 @@
+"""Run trials: a TrialRunner asks the Pool, which gives each run to a Slot."""

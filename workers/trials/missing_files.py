@@ -1,4 +1,4 @@
-"""Tell a run that lacked a part of the project from one whose test failed, and give the remedy."""
+"""Recognise a run that lacked a generated module, submodule or LFS file, and give the remedy."""
 
 import re
 from collections.abc import Collection
@@ -8,15 +8,15 @@ from posixpath import basename, dirname, join
 from triage.analysis.jobs.problems import with_remedy
 from triage.analysis.jobs.trials import Trial
 from workers.checkouts.checkout import Checkout
-from workers.checkouts.contents import lack_of_content
+from workers.checkouts.contents import explain_lfs_pointer
 
 _NO_MODULE = re.compile(
     r"No module named '([\w.]+)'|cannot import name '(\w+)' from [^']*'([\w.]+)'"
 )
 
 
-def explained(trial: Trial, checkout: Checkout, opened: Collection[str]) -> Trial:
-    """A result for want of a file that could not be supplied becomes a problem, not a record."""
+def flag_missing_files(trial: Trial, checkout: Checkout, opened: Collection[str]) -> Trial:
+    """Replace a trial's records with a problem if they came from a missing file."""
     errors = trial.record.errors if trial.record else ()
     if not (trial.record or trial.problem):
         return trial
@@ -26,23 +26,24 @@ def explained(trial: Trial, checkout: Checkout, opened: Collection[str]) -> Tria
     if lack is None:
         return trial
     cause, remedy = lack
-    said = f"{trial.problem.rstrip('.')}. " if trial.problem else ""
-    return replace(trial, records=(), problem=with_remedy(said + cause, remedy))
+    message = f"{trial.problem.rstrip('.')}. " if trial.problem else ""
+    return replace(trial, records=(), problem=with_remedy(message + cause, remedy))
 
 
 def _pointer(trial: Trial, checkout: Checkout, opened: Collection[str]) -> tuple[str, str] | None:
-    """A pass on a pointer says as little as a failure does."""
-    filled = checkout.filled(trial.conditions)
+    """Explain a run that read an LFS pointer. A pass on one says as little as a failure."""
+    resolved = checkout.resolved(trial.conditions)
     errors = trial.record.errors if trial.record else ()
     # A test may ask only for the file's size.
     statements = "\n".join(frame.statement or "" for error in errors for frame in error.frames)
-    for path in filled.pointers:
+    for path in resolved.pointers:
         if path in opened or basename(path) in statements:
-            return lack_of_content(checkout.contents, filled, path, "The run")
+            return explain_lfs_pointer(checkout.contents, resolved, path, "The run")
     return None
 
 
 def _module(trial: Trial, checkout: Checkout, text: str) -> tuple[str, str] | None:
+    """Explain a failed import of a module that git ignores."""
     if (path := _ignored_module(trial, checkout, text)) is None:
         return None
     return (
@@ -53,8 +54,8 @@ def _module(trial: Trial, checkout: Checkout, text: str) -> tuple[str, str] | No
 
 
 def _submodule(trial: Trial, checkout: Checkout, text: str) -> tuple[str, str] | None:
-    """An empty submodule that has nothing to do with the failure leaves it standing."""
-    empty, missing = checkout.filled(trial.conditions).empty, _NO_MODULE.search(text)
+    """Explain a failure that involves an empty submodule. Unrelated failures still count."""
+    empty, missing = checkout.resolved(trial.conditions).empty, _NO_MODULE.search(text)
     names = set(".".join(filter(None, missing.groups())).split(".")) if missing else set()
     update = "`git submodule update --init --recursive` in a checkout, and give that as --repo"
     for path, why in empty.items():
@@ -71,7 +72,7 @@ def _submodule(trial: Trial, checkout: Checkout, text: str) -> tuple[str, str] |
 
 
 def _ignored_module(trial: Trial, checkout: Checkout, text: str) -> str | None:
-    """The file of a module that could not be imported, if it would lie ignored in a package."""
+    """Return the path of a module that could not be imported, if git ignores that path."""
     found = _NO_MODULE.search(text)
     if found is None:
         return None

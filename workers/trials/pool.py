@@ -1,4 +1,4 @@
-"""Spread runs over the slots, forking where that pays."""
+"""Run trials in parallel slots, forking preloaded processes where that saves time."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ from triage.analysis.jobs.spec import Interrupted, JobConfig
 from triage.analysis.jobs.trials import Conditions, Trial
 from triage.base.git import Repository
 from triage.base.interrupts import deferred_interrupts
-from workers.builds.provider import Builds
+from workers.builds.provider import BuildContext
 from workers.devices.lease import Grant
 from workers.isolation.launcher import Launcher
 from workers.system.folders import remove_tree
@@ -20,26 +20,33 @@ from workers.trials.slot import PreloadCosts, Slot, preload_key
 
 Running = dict[Future[tuple[Trial, str]], Slot]
 # How libraries say that another process has the card's memory, the card, or a port.
-_TAKEN = re.compile(
+_CONTENTION = re.compile(
     r"out.?of.?(?:device.|host.)?(?:memory|resources)|alloc_failed|resource_exhausted"
     r"|busy or unavailable|address already in use|EADDRINUSE",
     re.IGNORECASE,
 )
 
 
-def _may_have_been_crowded(trial: Trial) -> bool:
+def _may_have_lacked_resources(trial: Trial) -> bool:
     errors = (error for record in trial.records for error in record.errors)
     texts = [trial.problem or "", *(f"{error.exception} {error.message}" for error in errors)]
-    return bool(limit_in(trial.problem)) or any(map(_TAKEN.search, texts))
+    return bool(limit_in(trial.problem)) or any(map(_CONTENTION.search, texts))
 
 
 class Pool:
+    """The slots of one JobConfig, and the threads that drive them."""
+
     def __init__(
-        self, workplace: JobConfig, source: Repository, folder: Path, home: Path, launcher: Launcher
+        self,
+        job_config: JobConfig,
+        source: Repository,
+        folder: Path,
+        home: Path,
+        launcher: Launcher,
     ) -> None:
-        self.workplace, self.source, self.folder = workplace, source, folder
-        self.size = workplace.limits.parallel_runs
-        self.builds = Builds(workplace, source, home, launcher)
+        self.job_config, self.source, self.folder = job_config, source, folder
+        self.size = job_config.limits.parallel_runs
+        self.builds = BuildContext(job_config, source, home, launcher)
         self._launcher = launcher
         self._costs = PreloadCosts()
         self._asked: Counter[str | None] = Counter()
@@ -50,7 +57,7 @@ class Pool:
         self._threads = ThreadPoolExecutor(self.size)
 
     def use(self, grant: Grant) -> None:
-        """Before each job. A preloaded process keeps the cards that it was started with."""
+        """Set the next job's cards. Preloaded processes that have other cards are ended."""
         if grant != self._launcher.grant:
             for slot in self._slots:
                 slot.discard_preloaded()
@@ -59,7 +66,7 @@ class Pool:
     def run(self, batch: Sequence[Conditions]) -> Generator[tuple[Trial, str], None, None]:
         """Yield each trial with its output as it ends.
 
-        A run that may have lacked what the others held does not count, and is made again alone.
+        A run that may have lacked resources that the others held is discarded, and repeated alone.
         """
         waiting = [(conditions, preload_key(conditions)) for conditions in batch]
         self._asked.update(key for _, key in waiting)
@@ -80,7 +87,7 @@ class Pool:
                 for future in ended:
                     del running[future]
                     trial, output = future.result()
-                    if self._launcher.runs_at_once > 1 and _may_have_been_crowded(trial):
+                    if self._launcher.runs_at_once > 1 and _may_have_lacked_resources(trial):
                         self._alone.add(trial.conditions.target)
                         waiting.insert(0, (trial.conditions, preload_key(trial.conditions)))
                         most = 1
@@ -102,7 +109,7 @@ class Pool:
     def _choose(
         self, waiting: list[tuple[Conditions, str | None]], running: Running
     ) -> tuple[Slot, int, bool] | None:
-        """A free slot, the waiting run that it should take, and whether to fork it."""
+        """Return a free slot, the index of the run that it should take, and whether to fork."""
         free = [slot for slot in self._slots if slot not in running.values()]
         for index, (_, key) in enumerate(waiting):
             for slot in free:
@@ -119,13 +126,14 @@ class Pool:
         return None
 
     def _should_preload(self, key: str | None) -> bool:
-        """Not for a one-off, such as another hash seed: it would push out a useful process."""
+        """Return whether to preload. A one-off, such as a hash seed, would evict a useful one."""
         first = not self._costs.startup_seconds
         return key is not None and key not in self._costs.unsafe and (first or self._asked[key] > 1)
 
     def _needs_more_slots(
         self, key: str | None, waiting: list[tuple[Conditions, str | None]]
     ) -> bool:
+        """Return whether the waiting runs would take longer than preloading another process."""
         if key not in self._costs.startup_seconds or key not in self._costs.run_seconds:
             return True
         queued = sum(other == key for _, other in waiting)
@@ -133,7 +141,7 @@ class Pool:
 
     def _new(self) -> Slot:
         folder = self.folder / str(len(self._slots))
-        self._slots.append(Slot(self.workplace, self.builds, folder, self._costs))
+        self._slots.append(Slot(self.job_config, self.builds, folder, self._costs))
         return self._slots[-1]
 
     def close(self) -> None:

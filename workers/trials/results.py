@@ -1,4 +1,4 @@
-"""Turn a supervisor's reply into a trial. The reply comes from code under test: trust nothing."""
+"""Turn a supervisor's reply into a trial. The reply comes from code under test, so is untrusted."""
 
 import json
 import re
@@ -17,18 +17,18 @@ OUTPUT_TAIL_CHARACTERS = 20_000
 _STACK_LINE = re.compile(r'^  File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
 
 
-def completed(trial: Trial, reply: dict[str, Any], tree: str) -> Trial:
-    """`trial` with all that the reply says."""
+def trial_from_reply(trial: Trial, reply: dict[str, Any], tree: str) -> Trial:
+    """Return `trial` with the reply's records and measurements, or with a problem."""
     # Whatever it recorded, it may have done so for want of what it was denied.
     if reply["limit"]:
         return replace(trial, problem=f"the run {reply['limit']}")
     try:
-        return _completed(trial, reply, tree)
+        return _parse_reply(trial, reply, tree)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         return replace(trial, problem=f"the run's records are malformed: {type(error).__name__}")
 
 
-def _completed(trial: Trial, reply: dict[str, Any], tree: str) -> Trial:
+def _parse_reply(trial: Trial, reply: dict[str, Any], tree: str) -> Trial:
     events: list[dict[str, Any]] = []
     for line in reply["events"].split("\n"):
         # A crash can cut the last line short.
@@ -70,6 +70,7 @@ def _last_line(output: str) -> str:
 
 
 def _unfinished(test: str, reply: dict[str, Any], tree: str) -> Record:
+    """Return the record of a test that crashed or timed out, from its stack dump."""
     frames = [
         Frame(file.removeprefix(f"{tree}/"), int(line), function)
         for file, line, function in reversed(_STACK_LINE.findall(reply["stack"]))

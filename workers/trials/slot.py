@@ -1,4 +1,4 @@
-"""A place for one run at a time: a checkout, and the preloaded processes that serve it."""
+"""Run one trial at a time, in a checkout of the slot's own."""
 
 import time
 from collections.abc import Collection
@@ -11,23 +11,21 @@ from triage.analysis.jobs.trials import BuildInfo, Conditions, Trial
 from triage.base.codec import digest
 from triage.base.git import GitError
 from workers.builds.builder import BuildFailed
-from workers.builds.install_overlay import Supplier
-from workers.builds.links import place
-from workers.builds.provider import Builds, Fitted, Fitter
-from workers.checkouts.checkout import Checkout
-from workers.checkouts.contents import needs_submodules
-from workers.isolation.supervisor import Supervised, SupervisorLost
-from workers.system.inotify import CannotWatch, watching_files
-from workers.trials.missing_files import explained
-from workers.trials.results import completed
+from workers.builds.install_overlay import InstallOverlay
+from workers.builds.links import create_links
+from workers.builds.provider import BuildContext, BuildProvider, ProvidedBuild
+from workers.isolation.supervisor import SupervisorLost, SupervisorProcess
+from workers.system.inotify import CannotWatch, watch_files
+from workers.trials.missing_files import flag_missing_files
+from workers.trials.results import trial_from_reply
 
 # Each may hold a whole PyTorch in memory.
-MOST_PRELOADED = 2
+MAX_PRELOADED = 2
 _SEEN_BY_THE_RUN = ("torch_version", "torch_commit", "shadowed")
 
 
 def preload_key(conditions: Conditions) -> str | None:
-    """Runs with equal keys can be forks of one process. None for a run that must be fresh."""
+    """Return a key shared by runs that can be forks of one process, or None for a fresh run."""
     if conditions.fresh or conditions.command:
         return None
     at_start = (conditions.python, conditions.variables, conditions.import_paths)
@@ -36,14 +34,14 @@ def preload_key(conditions: Conditions) -> str | None:
 
 
 def _preloaded_files(conditions: Conditions) -> tuple[str, ...]:
-    """Only the target's own, since another file's imports may be the very pollution."""
+    """Return only the target's own file, since another file's imports may be the pollution."""
     return (conditions.target.partition("::")[0],) if conditions.target else conditions.files[-1:]
 
 
 def _with_opened(
     trial: Trial, opened: set[str], patched: list[str], twins: dict[str, str]
 ) -> Trial:
-    """Add what subprocesses used to the probe's record of its own imports."""
+    """Add the patched files that subprocesses opened to the probe's record of its imports."""
     origins = trial.observations.get("origins")
     origins = dict(origins) if isinstance(origins, dict) else {}
     origins["opened"] = sorted(opened.intersection(patched))
@@ -53,7 +51,7 @@ def _with_opened(
 
 @dataclass
 class PreloadCosts:
-    """What all slots have learnt about forking, by preload key."""
+    """The measured costs of preloading and of forked runs, by preload key. Slots share them."""
 
     startup_seconds: dict[str, float] = field(default_factory=dict)
     run_seconds: dict[str, float] = field(default_factory=dict)
@@ -61,32 +59,33 @@ class PreloadCosts:
 
 
 class Slot:
+    """A checkout, its build, and the preloaded processes that serve it."""
+
     def __init__(
-        self, workplace: JobConfig, builds: Builds, folder: Path, costs: PreloadCosts
+        self, job_config: JobConfig, builds: BuildContext, folder: Path, costs: PreloadCosts
     ) -> None:
-        self.workplace, self.costs = workplace, costs
-        submodules = needs_submodules(workplace, builds.source)
-        self.checkout = Checkout(builds.source, folder, builds.shelf.parent, submodules)
-        self._supplier = Supplier(builds, self.checkout)
-        self._fitter = Fitter(builds, self.checkout)
-        self._fitted: Fitted | None = None
-        self.preloaded: dict[str, Supervised] = {}
-        self._busy: Supervised | None = None
+        self.job_config, self.costs = job_config, costs
+        self.checkout = builds.new_checkout(folder)
+        self._overlay = InstallOverlay(builds, self.checkout)
+        self._provider = BuildProvider(builds, self.checkout)
+        self._provided: ProvidedBuild | None = None
+        self.preloaded: dict[str, SupervisorProcess] = {}
+        self._busy: SupervisorProcess | None = None
 
     def run(self, conditions: Conditions, fork: bool) -> tuple[Trial, str]:
-        """The trial and its output."""
+        """Return a run's trial and output. It is repeated if it needed a file from Git LFS."""
         while True:
             opened: set[str] = set()
             trial, output = self._run(conditions, fork, opened)
             if trial.status is None:
                 return trial, output
-            if not self.checkout.contents.supply(self.checkout.filled(conditions), opened):
-                return explained(trial, self.checkout, opened), output
+            if not self.checkout.contents.fetch_opened(self.checkout.resolved(conditions), opened):
+                return flag_missing_files(trial, self.checkout, opened), output
             self.discard_preloaded()
 
     def _run(self, conditions: Conditions, fork: bool, opened: set[str]) -> tuple[Trial, str]:
-        """Adds to `opened` the patched files and the Git LFS pointers that it opened."""
-        trial = Trial(digest(conditions), conditions, image=self.workplace.image)
+        """Run once, adding the patched files and LFS pointers that were opened to `opened`."""
+        trial = Trial(digest(conditions), conditions, image=self.job_config.image)
         started = time.monotonic()
         try:
             build = self._set_up(conditions)
@@ -98,7 +97,7 @@ class Slot:
             seconds = self._seconds_since(started)
             return replace(trial, problem=str(failure), seconds=seconds), failure.output
         key = preload_key(conditions) if fork else None
-        patched, filled = self._patched_files(conditions), self.checkout.filled(conditions)
+        patched, resolved = self._patched_files(conditions), self.checkout.resolved(conditions)
         asked = conditions.with_instrument("origins", files=patched) if patched else conditions
         try:
             supervisor = self._forking(key, conditions) if key else None
@@ -109,8 +108,8 @@ class Slot:
             self._busy = supervisor
             # Or a module's import would open only its bytecode.
             self.checkout.drop_bytecode(patched)
-            twins = {} if supervisor.sandboxed else self._supplier.installed_twins(patched)
-            with watching_files(self.checkout.tree, [*patched, *twins, *filled.pointers], opened):
+            twins = {} if supervisor.sandboxed else self._overlay.installed_twins(patched)
+            with watch_files(self.checkout.tree, [*patched, *twins, *resolved.pointers], opened):
                 reply = supervisor.run(asked)
         except Interrupted:
             self._discard(self._busy)
@@ -127,14 +126,14 @@ class Slot:
             self._discard(supervisor)
         seconds = self._seconds_since(started)
         trial = replace(trial, forked=bool(key), sandboxed=supervisor.sandboxed, seconds=seconds)
-        trial = completed(trial, reply, str(self.checkout.tree))
+        trial = trial_from_reply(trial, reply, str(self.checkout.tree))
         if patched:
             trial = _with_opened(trial, opened, patched, twins)
         seen = {name: getattr(trial.build, name) for name in _SEEN_BY_THE_RUN}
         return replace(trial, build=replace(build, **seen)), str(reply.get("output", ""))
 
     def _patched_files(self, conditions: Conditions) -> list[str]:
-        """The files whose origins are recorded: a patch's, in a run whose lines are traced."""
+        """Return the patch's files if the run traces lines, since their origins then matter."""
         if not conditions.patches or "lines" not in conditions.instruments:
             return []
         scratch, version = self.checkout.scratch, self.checkout.version(conditions)
@@ -142,35 +141,39 @@ class Slot:
         return [path for path in changed if path in version.paths]
 
     def _set_up(self, conditions: Conditions) -> BuildInfo:
+        """Put the checkout and its build into the state that the conditions ask for."""
         self._drop_outdated(self.checkout.switch(conditions))
-        before, fitted = self._fitted, self._fitter.fit(conditions)
-        fitted = self._supplier.add_to(fitted, conditions)
-        if before and before.grounds != fitted.grounds:
+        before, provided = self._provided, self._provider.provide(conditions)
+        provided = self._overlay.add_to(provided, conditions)
+        if before and before.workspace != provided.workspace:
             self.discard_preloaded()
-        if before and before.links != fitted.links:
-            relinked = {path for path, _ in before.links.items() ^ fitted.links.items()}
+        if before and before.links != provided.links:
+            relinked = {path for path, _ in before.links.items() ^ provided.links.items()}
             self.checkout.drop_bytecode(relinked)
             self._drop_outdated(relinked)
-        self._fitted = fitted
-        place(self.checkout.tree, fitted.links)
-        return fitted.build
+        self._provided = provided
+        create_links(self.checkout.tree, provided.links)
+        return provided.build
 
     def _seconds_since(self, started: float) -> float:
-        """Without the wait for a build that another run is paying for."""
-        return round(time.monotonic() - started - self._fitter.waited, 3)
+        """Return the elapsed time, less any wait for a build that another run is paying for."""
+        return round(time.monotonic() - started - self._provider.waited, 3)
 
-    def _start(self, conditions: Conditions, preload: tuple[str, ...] | None) -> Supervised:
-        assert self._fitted
-        self._busy = Supervised(self.workplace, self._fitted.grounds, conditions, preload)
+    def _start(self, conditions: Conditions, preload: tuple[str, ...] | None) -> SupervisorProcess:
+        assert self._provided
+        self._busy = SupervisorProcess(
+            self.job_config, self._provided.workspace, conditions, preload
+        )
         return self._busy
 
-    def _forking(self, key: str, conditions: Conditions) -> Supervised | None:
+    def _forking(self, key: str, conditions: Conditions) -> SupervisorProcess | None:
+        """Return the preloaded supervisor for a key, or None if forking is unsafe."""
         if key in self.costs.unsafe:
             return None
         if key in self.preloaded:
             self.preloaded[key] = self.preloaded.pop(key)
             return self.preloaded[key]
-        if len(self.preloaded) >= MOST_PRELOADED:
+        if len(self.preloaded) >= MAX_PRELOADED:
             self._discard(next(iter(self.preloaded.values())))
         started = time.monotonic()
         supervisor = self._start(conditions, _preloaded_files(conditions))
@@ -191,7 +194,7 @@ class Slot:
             if not supervisor.loaded.isdisjoint(changed):
                 self._discard(supervisor)
 
-    def _discard(self, supervisor: Supervised | None) -> None:
+    def _discard(self, supervisor: SupervisorProcess | None) -> None:
         self.preloaded = {k: kept for k, kept in self.preloaded.items() if kept is not supervisor}
         if supervisor is not None:
             supervisor.close()
@@ -201,10 +204,10 @@ class Slot:
             self._discard(supervisor)
 
     def interrupt(self) -> None:
-        self._fitter.interrupt()
+        self._provider.interrupt()
         if self._busy is not None:
             self._busy.interrupt()
 
     def close(self) -> None:
         self.discard_preloaded()
-        self._fitter.close()
+        self._provider.close()

@@ -1,4 +1,4 @@
-"""What an experiment works with: runs that are judged, stored, budgeted and never repeated."""
+"""Run the trials of one job, within its budget and never the same conditions twice."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -16,15 +16,17 @@ from workers.trials.pool import Pool
 
 
 class TrialRunner:
+    """Runs trials for an experiment, gives each its verdict, and hands it to the job's sink."""
+
     def __init__(self, spec: JobSpec, sink: TrialSink, pool: Pool, lease: Lease) -> None:
-        self.workplace, self.source, self.size = spec.workplace, pool.source, pool.size
+        self.job_config, self.source, self.size = spec.workplace, pool.source, pool.size
         self._sink, self.pool, self._lease = sink, pool, lease
         self.seconds_left = spec.seconds
         self._trials = {trial.key: trial for trial in spec.done}
         self.verdict = FailureMatcher(spec.expected, cache(pool.source.at)).verdict
 
     def run(self, batch: Sequence[tuple[str, Conditions]]) -> list[Trial]:
-        """The trials for (label, conditions) pairs, in their order."""
+        """Return the trial for each (label, conditions) pair, running those that are new."""
         keys = [digest(conditions) for _, conditions in batch]
         new = {key: pair for key, pair in zip(keys, batch, strict=True) if key not in self._trials}
         if new:
@@ -32,16 +34,16 @@ class TrialRunner:
             self._sink.working_on(next(iter(new.values()))[0])
         # A run counts only once the cards have passed a check after it. That holds for a pass too,
         # since a test that finds no card may fall back on the CPU.
-        doubtful: list[tuple[Trial, str, str]] = []
+        unconfirmed: list[tuple[Trial, str, str]] = []
         with closing(self.pool.run([conditions for _, conditions in new.values()])) as finished:
             for trial, output in finished:
-                doubtful.append((trial, new.pop(trial.key)[0], output))
+                unconfirmed.append((trial, new.pop(trial.key)[0], output))
                 if self.seconds_left is not None:
                     self.seconds_left -= trial.seconds
                 if self._lease.check_is_due or not new or self._budget_is_spent:
                     self._lease.check()
-                    while doubtful:
-                        self._keep(*doubtful.pop(0))
+                    while unconfirmed:
+                        self._keep(*unconfirmed.pop(0))
                 if new:
                     self._check_budget()
         return [self._trials[key] for key in keys]
@@ -62,7 +64,7 @@ class TrialRunner:
         return self._trials[run.key]
 
     def tallies(self, arms: Sequence[Arm], until: Sequence[Verdict] = ()) -> list[Tally]:
-        """Run the arms in turns; each stops early at a verdict in `until`."""
+        """Run the arms interleaved, and tally them. Each stops early at a verdict in `until`."""
         tallies = [Tally(arm) for arm in arms]
         while turn := list(self._next_turn(tallies, until)):
             trials = self.run([(arms[i].label, arms[i].attempt(number)) for i, number in turn])
@@ -76,7 +78,7 @@ class TrialRunner:
     def _next_turn(
         self, tallies: list[Tally], until: Sequence[Verdict]
     ) -> Iterator[tuple[int, int]]:
-        """(arm, attempt) pairs. Turns grow, so that cheap runs keep all slots busy."""
+        """Yield the next batch's (arm, attempt) pairs. Batches grow, to keep all slots busy."""
         counts = [self._next_count(tally, until) for tally in tallies]
         for offset in range(max(counts, default=0)):
             for index, tally in enumerate(tallies):
@@ -96,7 +98,7 @@ class TrialRunner:
         return count
 
     def _affordable(self, tally: Tally) -> int:
-        """How many runs the arm gets in all, by what is known of them so far."""
+        """Return how many runs the arm gets in all, judging by its runs so far."""
         arm = tally.arm
         trials = [self.trial(run) for run in tally.runs]
         if arm.needs_randomness and len({str(t.observations.get("seeds")) for t in trials}) <= 1:

@@ -24,7 +24,7 @@ from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.dispatches import DispatchRow
 from triage.store.tables.investigations import JobRow, RunRow
 from workers.isolation import sandbox
-from workers.isolation.mounts import SandboxPolicy, mounts
+from workers.isolation.mounts import SandboxPolicy, mount_arguments
 
 OTHER_MODELS = {"cuda": "NVIDIA L4", "rocm": "AMD Instinct MI210", "xpu": "Intel(R) Arc(TM) A770"}
 
@@ -188,7 +188,10 @@ def test_cis_image_is_surveyed_and_then_used(site):
     def settings(host):
         folder, system = Path(host.vendors.python).parents[1], Path(sys._base_executable).parents[1]
         launcher = ["bwrap", "--dev", "/dev", "--proc", "/proc", "--ro-bind", str(folder), "/image"]
-        launcher += [*mounts(SandboxPolicy((system,)))[:-2], "--ro-bind {readable} {readable}"]
+        launcher += [
+            *mount_arguments(SandboxPolicy((system,)))[:-2],
+            "--ro-bind {readable} {readable}",
+        ]
         launcher += ["--bind {writable} {writable}", "--"]
         pythons = ["/image/bin/python"]
         return {"containers": {"images": [image], "launcher": launcher, "pythons": pythons}}

@@ -1,4 +1,4 @@
-"""Have a runner start a coding agent in a throwaway checkout."""
+"""The job that runs a coding agent in a throwaway checkout."""
 
 from dataclasses import dataclass, field
 
@@ -7,6 +7,8 @@ from triage.analysis.jobs.experiments import Experiment
 
 @dataclass(frozen=True)
 class AgentResult:
+    """The files that a coding agent changed, or why it failed."""
+
     # The new text of each file that it changed; None for one that it deleted.
     files: dict[str, str | None] = field(default_factory=dict)
     # Its standard output.
@@ -17,6 +19,8 @@ class AgentResult:
 
 @dataclass(frozen=True)
 class RunAgent(Experiment[AgentResult]):
+    """Run a coding agent's command on a commit, with the prompt as its standard input."""
+
     commit: str
     prompt: str
     command: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""Repeated runs under one set of conditions, and their count."""
+"""Arms, which are repeated runs under one set of conditions, and the tallies of their verdicts."""
 
 import random
 from dataclasses import dataclass, replace
@@ -25,6 +25,7 @@ class Arm:
     needs_randomness: bool = False
 
     def attempt(self, number: int) -> Conditions:
+        """Return the conditions of the arm's run with this number, counted from 0."""
         base = self.conditions
         changes: dict[str, Any] = {"repeat": base.repeat + number}
         if "seed" in self.vary:
@@ -39,7 +40,7 @@ class Arm:
         return replace(base, **changes)
 
     def but(self, label: str | None = None, runs: int | None = None, **changes: Any) -> "Arm":
-        """The same arm under changed conditions."""
+        """Return a copy with another label, another number of runs or changed conditions."""
         return replace(
             self,
             label=label or self.label,
@@ -50,7 +51,7 @@ class Arm:
 
 @dataclass(frozen=True)
 class Run:
-    """Points at a stored trial."""
+    """A reference to a stored trial, with its verdict."""
 
     key: str
     verdict: Verdict
@@ -60,6 +61,8 @@ class Run:
 
 @dataclass(frozen=True)
 class Tally:
+    """The verdicts of an arm's runs, with an example of each kind of failure."""
+
     arm: Arm
     runs: tuple[Run, ...] = ()
     # The target's record in the first run that failed in the way under investigation.
@@ -92,11 +95,12 @@ class Tally:
         return 0 < self.passed == len(self.runs)
 
     def first(self, verdict: Verdict) -> Conditions | None:
-        """The conditions of the first run with this verdict."""
+        """Return the conditions of the first run with this verdict."""
         attempts = (run.attempt for run in self.runs if run.verdict == verdict)
         return next(map(self.arm.attempt, attempts), None)
 
     def plus(self, other: "Tally") -> "Tally":
+        """Return this tally with the runs of `other` that it lacks."""
         known = {run.key for run in self.runs}
         return Tally(
             self.arm,

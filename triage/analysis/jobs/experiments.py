@@ -1,4 +1,4 @@
-"""What can be asked of a runner, and what it answers. workers/experiments carries them out."""
+"""The experiments that a runner can be asked for, and their results. See workers/experiments."""
 
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar, get_args
@@ -12,16 +12,17 @@ BisectGap = Literal["never-differed", "cannot-run", "unconfirmed", "other-build"
 
 
 class Experiment(Generic[Answer]):
-    """A subclass is a frozen dataclass. Its name is stored, so it may not change."""
+    """A job's parameters, as a frozen dataclass. The class name is stored, so it may not change."""
 
     @classmethod
     def answer_type(cls) -> Any:
+        """Return the class of this experiment's result."""
         return get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True)
 class Device:
-    """A kind of card. Which card it is, by index or UUID, only its host knows."""
+    """A kind of card. Only its host knows which card it is, by index or UUID."""
 
     family: Family
     model: str | None = None
@@ -33,23 +34,29 @@ class Device:
 
 @dataclass(frozen=True)
 class DeviceList:
+    """The cards that a run would see."""
+
     devices: tuple[Device, ...] = ()
 
 
 @dataclass(frozen=True)
 class ListDevices(Experiment[DeviceList]):
+    """List the cards that an interpreter can use."""
+
     python: str
 
 
 @dataclass(frozen=True)
 class ObserveResult:
+    """The trials and their verdicts, in the order of the conditions."""
+
     trials: tuple[Trial, ...]
     verdicts: tuple[Verdict, ...]
 
 
 @dataclass(frozen=True)
 class Observe(Experiment[ObserveResult]):
-    """Run each once, and answer with the whole trials."""
+    """Run each set of conditions once, and return the whole trials."""
 
     label: str
     conditions: tuple[Conditions, ...]
@@ -57,18 +64,22 @@ class Observe(Experiment[ObserveResult]):
 
 @dataclass(frozen=True)
 class CompareResult:
+    """A tally for each arm, in order."""
+
     tallies: tuple[Tally, ...]
 
 
 @dataclass(frozen=True)
 class Compare(Experiment[CompareResult]):
-    """Run every arm in full, taking turns."""
+    """Run every arm in full, interleaving their runs."""
 
     arms: tuple[Arm, ...]
 
 
 @dataclass(frozen=True)
 class SearchResult:
+    """A tally for each arm that was tried."""
+
     tallies: tuple[Tally, ...]
     # The arm in which the wanted verdict came up.
     hit: Tally | None = None
@@ -84,6 +95,8 @@ class Search(Experiment[SearchResult]):
 
 @dataclass(frozen=True)
 class MinimiseResult:
+    """The fewest items that give the wanted verdict, and how many runs it took to find them."""
+
     # None if even all of the items did not give the wanted verdict.
     items: tuple[str, ...] | None
     runs: int = 0
@@ -104,7 +117,7 @@ class Minimise(Experiment[MinimiseResult]):
 
 @dataclass(frozen=True)
 class BisectResult:
-    """Where in history the verdict changed."""
+    """The commit at which the verdict changed, or why none was found."""
 
     # The first commit with the verdict of the arm's own commit, and its parent.
     commit: str | None = None

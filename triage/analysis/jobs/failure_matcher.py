@@ -1,4 +1,4 @@
-"""Whether a run failed in the way that CI did. A failure on another assertion does not count."""
+"""Decide whether a run failed in the way that CI did. Failing another assertion does not count."""
 
 from collections.abc import Callable, Iterable
 from difflib import SequenceMatcher
@@ -15,6 +15,8 @@ _OUTCOMES = {"crash": "crashed", "timeout": "timed-out"}
 
 
 class FailureMatcher:
+    """Gives each trial its verdict, by comparing its errors with the expected failure."""
+
     def __init__(
         self, expected: ExpectedFailure | None, snapshot_of: Callable[[str], Snapshot]
     ) -> None:
@@ -36,7 +38,7 @@ class FailureMatcher:
         return "failed" if _matches(self.expected, sites, record) else "failed-otherwise"
 
     def sites_at(self, commit: str) -> list[Site | None]:
-        """The expected statements in that commit's source; None for one that is not there."""
+        """Return the expected statements in a commit's source, with None for each that is gone."""
         if commit not in self._sites and self.expected:
             old, new = self.snapshot_of(self.expected.commit), self.snapshot_of(commit)
             self._sites[commit] = [_moved(site, old, new) for site in self.expected.sites]
@@ -75,6 +77,7 @@ def _same_error(expected: ExpectedFailure, sites: list[Site | None], error: Reco
 
 
 def _passes_through(error: RecordedError, sites: Iterable[Site | None]) -> bool:
+    """Return whether the error's traceback includes every one of the statements."""
     return all(
         site is not None
         and any(
@@ -90,6 +93,7 @@ def _short(exception: str) -> str:
 
 
 def _alike(logged: str, ours: str) -> bool:
+    """Return whether two messages' first lines are similar, apart from the values in them."""
     first, second = (
         message_shape(text).strip().partition("\n")[0][:300] for text in (logged, ours)
     )

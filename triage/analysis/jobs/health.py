@@ -1,4 +1,4 @@
-"""What a runner says about the state of its cards."""
+"""The state of a runner's cards, as the runner reports it."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from triage.analysis.jobs.experiments import Device
 
 @dataclass(frozen=True)
 class DeviceHealth:
+    """Whether one card is healthy, and whether it is in use."""
+
     device: Device
     # The family and the number that the vendor's tool gives the card, as in "cuda:1".
     name: str

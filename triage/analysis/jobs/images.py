@@ -1,4 +1,4 @@
-"""Whether a container image is on an allowlist. A log names the image: trust none."""
+"""Match container images against an allowlist. Their names come from logs, so are untrusted."""
 
 import re
 from collections.abc import Iterable
@@ -12,12 +12,13 @@ LONGEST_NAME = 500
 
 
 def is_allowed(image: str, patterns: Iterable[str]) -> bool:
+    """Return whether the image's name is well formed and matches one of the patterns."""
     well_formed = len(image) <= LONGEST_NAME and _REFERENCE.fullmatch(image)
     return bool(well_formed) and any(_matches(image, pattern) for pattern in patterns)
 
 
 def _matches(image: str, pattern: str) -> bool:
-    """In the first part `*` matches no dot, or `acme*/ci` would let in `acme.example.com/ci`."""
+    """Match one pattern. In the registry `*` matches no dot: `acme*/ci` is not `acme.evil/ci`."""
     cut = pattern.find("/") + 1
     first = re.escape(pattern[:cut]).replace(r"\*", "[^/:@.]*")
     rest = re.escape(pattern[cut:]).replace(r"\*", "[^/:@]*")

@@ -14,7 +14,7 @@ _MORE_WARNINGS = ("python -b", "python -X dev", "python -X warn")
 
 
 def arguments_for(options: Iterable[str]) -> tuple[list[str], list[str]]:
-    """The interpreter's arguments, and pytest's."""
+    """Split options into the interpreter's arguments and pytest's."""
     python: list[str] = []
     pytest: list[str] = []
     for option in options:
@@ -24,14 +24,15 @@ def arguments_for(options: Iterable[str]) -> tuple[list[str], list[str]]:
 
 
 def is_warning_filter(option: str) -> bool:
-    """Whether it sets a warning filter."""
+    """Return whether the option sets a warning filter."""
     return bool(_FILTER.match(option))
 
 
 def is_about_warnings(option: str) -> bool:
+    """Return whether the option filters warnings or turns more of them on."""
     return is_warning_filter(option) or option.startswith(_MORE_WARNINGS)
 
 
 def option_name(option: str) -> str:
-    """As pytest's configuration knows it: `import_mode` for `--import-mode=append`."""
+    """Return the name in pytest's configuration: `import_mode` for `--import-mode=append`."""
     return shlex.split(option)[-1].partition("=")[0].lstrip("-").replace("-", "_")

@@ -1,4 +1,4 @@
-"""The text of a run's problem, which may end with its remedy."""
+"""Join and split the text of a run's problem, which may end with its remedy."""
 
 _LEAD = ". Remedy: "
 

@@ -1,4 +1,4 @@
-"""The job boundary: all that a runner is told, and all that it may do in return."""
+"""The interface to a runner: the spec of a job, and how trials and errors come back."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -17,7 +17,7 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class ExpectedFailure:
-    """The failure under investigation, as a run's record must show it to count."""
+    """The failure under investigation. A run's failure counts only if it matches this."""
 
     kind: FailureKind | None
     exception: str | None
@@ -29,6 +29,8 @@ class ExpectedFailure:
 
 @dataclass(frozen=True)
 class Interpreter:
+    """A Python interpreter that can run the tests, as the probe described it."""
+
     path: str
     version: str
     # A digest of what is installed.
@@ -42,7 +44,7 @@ class Interpreter:
 
 @dataclass(frozen=True)
 class JobConfig:
-    """What stays the same for all of an investigation's jobs."""
+    """The interpreters, settings and hardware that all of an investigation's jobs share."""
 
     interpreters: tuple[Interpreter, ...]
     limits: Limits
@@ -69,6 +71,8 @@ class JobConfig:
 
 @dataclass(frozen=True)
 class JobSpec:
+    """Everything that a runner needs to do one job, apart from the source."""
+
     version: int
     experiment: str
     parameters: dict[str, Any]
@@ -94,7 +98,7 @@ class Interrupted(Exception):
 
 
 class TrialSink(Protocol):
-    """Takes a job's progress as it is made."""
+    """Receives a job's progress, and each trial as it ends."""
 
     def working_on(self, label: str) -> None: ...
 
@@ -102,12 +106,14 @@ class TrialSink(Protocol):
 
 
 class Executor(Protocol):
+    """Anything that can do a job in this process."""
+
     def __call__(self, spec: JobSpec, sink: TrialSink) -> Any:
-        """Carry out the job, and return its answer as JSON."""
+        """Do the job, and return its result as JSON data."""
 
 
 class JobClient(Protocol):
-    """How the deciding side gets an experiment done. A stored answer is returned at once."""
+    """Submits experiments and returns their results. A stored result is returned at once."""
 
     def run(
         self, experiment: Experiment[Answer], expected: ExpectedFailure | None = None

@@ -1,4 +1,4 @@
-"""What counts of runs do and do not show."""
+"""Exact statistics for counts of passing and failing runs."""
 
 from math import comb, exp, lgamma, log
 
@@ -7,7 +7,7 @@ CONFIDENCE = 0.95
 
 
 def fisher_p_value(failed: int, runs: int, other_failed: int, other_runs: int) -> float:
-    """Fisher's exact test: the chance that luck puts this many failures on the first side."""
+    """Return the chance that luck puts this many failures on the first side (one-sided Fisher)."""
     failures = failed + other_failed
     ways = sum(
         comb(runs, count) * comb(other_runs, failures - count)
@@ -17,7 +17,7 @@ def fisher_p_value(failed: int, runs: int, other_failed: int, other_runs: int) -
 
 
 def passes_needed(failed: int, runs: int, most: int = 2000) -> int | None:
-    """How many passes in a row, after `failed` of `runs`, are luck with a chance under 1%."""
+    """Return how many passes in a row, after `failed` of `runs`, are significant evidence."""
     counts = range(1, most + 1) if failed else ()
     return next(
         (count for count in counts if fisher_p_value(failed, runs, 0, count) < SIGNIFICANCE), None
@@ -25,12 +25,12 @@ def passes_needed(failed: int, runs: int, most: int = 2000) -> int | None:
 
 
 def rate_ruled_out(passes: int) -> float:
-    """The lowest failure rate that this many clean runs exclude, with 95% confidence."""
+    """Return the lowest failure rate that this many passes exclude, with 95% confidence."""
     return float(1 - (1 - CONFIDENCE) ** (1 / passes))
 
 
 def rate_interval(failed: int, runs: int) -> tuple[float, float]:
-    """The exact (Clopper-Pearson) 95% interval of a failure rate."""
+    """Return the exact (Clopper-Pearson) 95% interval of a failure rate."""
     return _lower_bound(failed, runs), 1 - _lower_bound(runs - failed, runs)
 
 

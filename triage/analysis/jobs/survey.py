@@ -1,4 +1,4 @@
-"""Ask a runner what a job finds there, where it cannot say so beforehand.
+"""The job that asks a runner for its hardware and interpreters, where it cannot advertise them.
 
 That is the case inside a container image, and on a machine that exists only while it has a job.
 """
@@ -11,13 +11,15 @@ from triage.analysis.jobs.machines import Machine
 
 @dataclass(frozen=True)
 class SurveyResult:
+    """The machine that a job finds on the runner, or why it could not be described."""
+
     machine: Machine | None = None
     problem: str | None = None
 
 
 @dataclass(frozen=True)
 class Survey(Experiment[SurveyResult]):
-    """The image, if any, is the workplace's."""
+    """Describe the runner's machine, from inside the job's container image if it has one."""
 
     repository: str | None
     # An answer is good for one day, since a tag or a pool of machines can change.

@@ -15,13 +15,15 @@ Verdict = Literal["passed", "failed", "failed-otherwise", "skipped", "not-run"]
 
 @dataclass(frozen=True)
 class IssueReference:
+    """An issue whose in-source skips are lifted for a run."""
+
     repository: str | None
     number: int
 
 
 @dataclass(frozen=True)
 class Conditions:
-    """All that decides a run. Equal conditions are never run twice in a round."""
+    """Everything that determines a run. Equal conditions are never run twice in a round."""
 
     commit: str
     python: str
@@ -63,6 +65,7 @@ class Conditions:
     options: tuple[str, ...] = ()
 
     def with_instrument(self, name: str, /, **options: Any) -> "Conditions":
+        """Return a copy that turns on one of the probe's instruments, with these options."""
         return replace(self, instruments=self.instruments | {name: options})
 
     def without_instrument(self, name: str) -> "Conditions":
@@ -70,12 +73,15 @@ class Conditions:
 
     @property
     def test_files(self) -> tuple[str, ...]:
+        """The files that the run imports, in order."""
         names = [test.partition("::")[0] for test in (*self.before, self.target) if test]
         return tuple(dict.fromkeys([*self.files, *names]))
 
 
 @dataclass(frozen=True)
 class RecordedError:
+    """An exception, crash or time-out of a test, as the probe recorded it."""
+
     exception: str | None
     message: str = ""
     is_assertion: bool = False
@@ -85,7 +91,7 @@ class RecordedError:
 
 @dataclass(frozen=True)
 class Record:
-    """What became of one test."""
+    """The outcome of one test in a run."""
 
     test: str
     outcome: RecordOutcome
@@ -97,7 +103,7 @@ class Record:
 
 @dataclass(frozen=True)
 class BuildInfo:
-    """What a run really imported."""
+    """The code and built files that a run really imported."""
 
     torch_version: str | None = None
     torch_commit: str | None = None
@@ -120,7 +126,7 @@ class BuildInfo:
 
     @property
     def needs_building(self) -> bool:
-        """Whether it ran over built files that `prepare` did not make."""
+        """Whether the run used built files that `prepare` did not make."""
         return not self.prepared_at and any(not name.endswith(".py") for name in self.laid_over)
 
     @property
@@ -148,6 +154,8 @@ class BuildInfo:
 
 @dataclass(frozen=True)
 class Trial:
+    """One finished run: its conditions, its tests' records and its measurements."""
+
     key: str
     conditions: Conditions
     records: tuple[Record, ...] = ()

@@ -1,0 +1,1 @@
+"""The checks that `triage doctor` runs."""

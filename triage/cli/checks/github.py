@@ -5,7 +5,7 @@ from functools import partial
 
 from triage.base.errors import InputError
 from triage.base.settings import Configuration, RepositorySettings, Settings
-from triage.cli.checks.results import Finding, Verdict, checked
+from triage.cli.checks.results import CheckOutcome, CheckResult, run_check
 from triage.github.access import access_to
 from triage.github.addresses import repository_path, token
 from triage.github.client import GitHub
@@ -15,77 +15,84 @@ from triage.github.users import can_write
 from triage.investigation.intake import source_of
 
 
-def check_github(settings: Settings, configuration: Configuration) -> list[Finding]:
+def check_github(settings: Settings, configuration: Configuration) -> list[CheckResult]:
+    """Check each credential, then each served repository, then the rate limit."""
     try:
         github = GitHub(settings)
     except InputError as error:
-        return [Finding("GitHub", "broken", str(error)), *_unchecked(configuration)]
-    findings = []
+        return [CheckResult("GitHub", "broken", str(error)), *_unchecked(configuration)]
+    results = []
     if not github.has_token:
         remedy = "set GITHUB_TOKEN, or an App's variables (docs/github.md)"
-        said = f"there is no credential, and even public job logs need one; {remedy}"
-        findings.append(Finding("GitHub", "broken" if configuration.served else "warning", said))
+        message = f"there is no credential, and even public job logs need one; {remedy}"
+        results.append(
+            CheckResult("GitHub", "broken" if configuration.served else "warning", message)
+        )
     if settings.github_app_id:
-        findings += checked("GitHub App", lambda: _app(github))
+        results += run_check("GitHub App", lambda: _app(github))
     if token(settings):
-        findings += checked("GitHub token", lambda: _token(settings, configuration))
-    if github.has_token and all(finding.state == "broken" for finding in findings):
+        results += run_check("GitHub token", lambda: _token(settings, configuration))
+    if github.has_token and all(result.state == "broken" for result in results):
         # Every request would fail in the same way.
-        return findings + _unchecked(configuration)
+        return results + _unchecked(configuration)
     for tracker in configuration.served:
-        findings += _repository(settings, configuration, tracker)
+        results += _repository(settings, configuration, tracker)
     if actions := configuration.actions:
         check = partial(_may_write, settings, actions.repository, "actions", "start workflows")
-        findings += checked(f"{actions.repository}: workflows", check)
-    return findings + checked("rate limit", _rate_limit)
+        results += run_check(f"{actions.repository}: workflows", check)
+    return results + run_check("rate limit", _rate_limit)
 
 
-def _unchecked(configuration: Configuration) -> list[Finding]:
-    said = "it cannot be checked until GitHub answers; see GitHub's row, then run this again"
-    return [Finding(name, "unknown", said) for name in configuration.served]
+def _unchecked(configuration: Configuration) -> list[CheckResult]:
+    """Return an "unknown" result for each repository, for when GitHub cannot be used."""
+    message = "it cannot be checked until GitHub answers; see GitHub's row, then run this again"
+    return [CheckResult(name, "unknown", message) for name in configuration.served]
 
 
-def _token(settings: Settings, configuration: Configuration) -> Verdict:
+def _token(settings: Settings, configuration: Configuration) -> CheckOutcome:
     of_the_app = ("github_app_id", "github_app_private_key", "github_app_private_key_file")
     github = GitHub(settings.model_copy(update=dict.fromkeys(of_the_app)))
     return "ok", f"it is {github.login(next(iter(configuration.served), ''))}'s"
 
 
-def _app(github: GitHub) -> Verdict:
+def _app(github: GitHub) -> CheckOutcome:
     if login := github.credentials.app_login():
         return "ok", f"it is {login}"
     return "broken", "the App is installed nowhere; install it on the review repository"
 
 
-def _repository(settings: Settings, configuration: Configuration, tracker: str) -> list[Finding]:
-    findings = checked(f"{tracker}: issues", lambda: _issues(settings, tracker))
-    named = checked(f"{tracker}: source", lambda: _source(settings, configuration, tracker))
-    findings += named
+def _repository(
+    settings: Settings, configuration: Configuration, tracker: str
+) -> list[CheckResult]:
+    """Check reading an issue tracker and its source, and publishing if that is on."""
+    results = run_check(f"{tracker}: issues", lambda: _issues(settings, tracker))
+    named = run_check(f"{tracker}: source", lambda: _source(settings, configuration, tracker))
+    results += named
     section = configuration.repository(tracker)
     source = tracker
     if named[0].state == "ok":
         name, section = source_of(tracker, None, configuration)
         source = name or tracker
-        findings += checked(f"{tracker}: CI", lambda: _runs(settings, source))
+        results += run_check(f"{tracker}: CI", lambda: _runs(settings, source))
     if not section.publish:
-        return [*findings, Finding(f"{tracker}: publishing", "ok", "off; nothing is written")]
+        return [*results, CheckResult(f"{tracker}: publishing", "ok", "off; nothing is written")]
     if (review := section.review_repo) is None:
-        said = "publish is on, but there is nowhere to publish; set review_repo"
-        return [*findings, Finding(f"{tracker}: publishing", "broken", said)]
-    findings += checked(f"{review}: review", lambda: _review(settings, review, source))
-    findings += checked(f"{review}: push", lambda: _push(settings, review))
-    findings += checked(f"{review}: commands", lambda: _commands(settings, review, section))
+        message = "publish is on, but there is nowhere to publish; set review_repo"
+        return [*results, CheckResult(f"{tracker}: publishing", "broken", message)]
+    results += run_check(f"{review}: review", lambda: _review(settings, review, source))
+    results += run_check(f"{review}: push", lambda: _push(settings, review))
+    results += run_check(f"{review}: commands", lambda: _commands(settings, review, section))
     for place, permission, purpose in (
         (review, "pull_requests", "open drafts and answer on them"),
         (review, "issues", "open tracking issues"),
         (source, "pull_requests", "open an approved pull request upstream"),
     ):
         check = partial(_may_write, settings, place, permission, purpose)
-        findings += checked(f"{place}: {permission.replace('_', ' ')}, write", check)
-    return findings
+        results += run_check(f"{place}: {permission.replace('_', ' ')}, write", check)
+    return results
 
 
-def _issues(settings: Settings, tracker: str) -> Verdict:
+def _issues(settings: Settings, tracker: str) -> CheckOutcome:
     github, path = GitHub(settings), repository_path(tracker)
     about = github.repository(tracker)
     if about["full_name"].lower() != tracker:
@@ -96,53 +103,53 @@ def _issues(settings: Settings, tracker: str) -> Verdict:
     return "ok", "can be read"
 
 
-def _source(settings: Settings, configuration: Configuration, tracker: str) -> Verdict:
+def _source(settings: Settings, configuration: Configuration, tracker: str) -> CheckOutcome:
     github, name = GitHub(settings), source_of(tracker, None, configuration)[0] or tracker
     branch = github.repository(name)["default_branch"]
     github.get(f"{repository_path(name)}/commits", f"read the code of {name}", {"per_page": 1})
     return "ok", f"{branch} of {name} can be read"
 
 
-def _runs(settings: Settings, source: str) -> Verdict:
+def _runs(settings: Settings, source: str) -> CheckOutcome:
     path, what = f"{repository_path(source)}/actions/runs", f"list the workflow runs of {source}"
     GitHub(settings).get(path, what, {"per_page": 1})
     return "ok", "its workflow runs can be listed"
 
 
-def _review(settings: Settings, review: str, source: str) -> Iterator[Verdict]:
+def _review(settings: Settings, review: str, source: str) -> Iterator[CheckOutcome]:
     about = GitHub(settings).repository(review)
     family = [about, *filter(None, map(about.get, ("parent", "source")))]
     related = source.lower() in {each["full_name"].lower() for each in family}
     if not about["has_issues"]:
         yield "broken", "issues are off, so reports have no place; turn them on in its settings"
     if not related:
-        said = f"it is not a fork of {source}, so `/agent lgtm` cannot open a pull request there"
-        yield "broken", f"{said}; fork {source}, and name the fork as review_repo"
+        message = f"it is not a fork of {source}, so `/agent lgtm` cannot open a pull request there"
+        yield "broken", f"{message}; fork {source}, and name the fork as review_repo"
     if related and about["has_issues"]:
         kind = "the source itself" if review.lower() == source.lower() else f"a fork of {source}"
         yield "ok", f"{kind}, with issues on"
 
 
-def _push(settings: Settings, review: str) -> Verdict:
+def _push(settings: Settings, review: str) -> CheckOutcome:
     check_can_publish(settings, review)
     return "ok", "a push would be accepted"
 
 
-def _commands(settings: Settings, review: str, section: RepositorySettings) -> Verdict:
+def _commands(settings: Settings, review: str, section: RepositorySettings) -> CheckOutcome:
     if can_write(GitHub(settings), review, review.partition("/")[0]) is not None:
         return "ok", "GitHub tells who has write access"
-    said = "GitHub does not tell this credential who has write access"
+    message = "GitHub does not tell this credential who has write access"
     if section.review.allowlist:
-        return "warning", f"{said}, so only review.allowlist is obeyed; give it push access"
-    return "broken", f"{said}, so nobody is obeyed; give it push access, or set review.allowlist"
+        return "warning", f"{message}, so only review.allowlist is obeyed; give it push access"
+    return "broken", f"{message}, so nobody is obeyed; give it push access, or set review.allowlist"
 
 
-def _may_write(settings: Settings, repository: str, permission: str, purpose: str) -> Verdict:
+def _may_write(settings: Settings, repository: str, permission: str, purpose: str) -> CheckOutcome:
     github = GitHub(settings)
     access, name = access_to(github, repository), permission.replace("_", " ").capitalize()
     if access.writes is None:
-        said = f"GitHub does not tell what this kind of token may write; to {purpose} it needs"
-        return "unknown", f"{said} {name}: write"
+        message = f"GitHub does not tell what this kind of token may write; to {purpose} it needs"
+        return "unknown", f"{message} {name}: write"
     if permission in access.writes:
         return "ok", f"may {purpose}"
     if not access.is_app:
@@ -154,7 +161,7 @@ def _may_write(settings: Settings, repository: str, permission: str, purpose: st
     return "broken", f"cannot {purpose}; {remedy}"
 
 
-def _rate_limit() -> Iterator[Verdict]:
+def _rate_limit() -> Iterator[CheckOutcome]:
     for quota in (
         each for each in quotas() if each.resource == "core" and each.credential != "app"
     ):

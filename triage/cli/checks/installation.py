@@ -11,16 +11,16 @@ from triage.analysis.repair.model.backends import backend_for
 from triage.base.errors import InputError
 from triage.base.git import git
 from triage.base.settings import Configuration, ModelSettings, Settings
-from triage.cli.checks.results import Finding, Verdict, checked
+from triage.cli.checks.results import CheckOutcome, CheckResult, run_check
 from triage.store.database import FILE_NAME
 from triage.store.setup import open_database
 
 SHORTEST_SECRET = 16
 
 
-def read_configuration(settings: Settings) -> tuple[Configuration, list[Finding]]:
-    """With as much of a faulty file as is valid, so that the other checks still mean something."""
-    path = settings.triage_config or settings.home / "triage.toml"
+def read_configuration(settings: Settings) -> tuple[Configuration, list[CheckResult]]:
+    """Read and check triage.toml, keeping the valid part of a faulty file for the other checks."""
+    path = settings.config_path
     try:
         configuration = settings.configuration()
     except InputError as error:
@@ -30,16 +30,17 @@ def read_configuration(settings: Settings) -> tuple[Configuration, list[Finding]
             configuration, faults = Configuration(), []
         details = [f"{path}: {fault}; see docs/configuration.md" for fault in faults]
         return configuration, [
-            Finding("configuration", "broken", detail) for detail in details or [str(error)]
+            CheckResult("configuration", "broken", detail) for detail in details or [str(error)]
         ]
     if configuration.served:
-        return configuration, [Finding("configuration", "ok", str(path))]
+        return configuration, [CheckResult("configuration", "ok", str(path))]
     remedy = f"add one to {path}" if path.exists() else "run `triage init OWNER/REPO`"
     detail = f"no repository is named, so the service has nothing to sweep; {remedy}"
-    return configuration, [Finding("configuration", "warning", detail)]
+    return configuration, [CheckResult("configuration", "warning", detail)]
 
 
 def _salvaged(document: dict[str, Any]) -> tuple[Configuration, list[str]]:
+    """Drop faulty keys until the document is valid. Return it, and the faults."""
     faults: list[str] = []
     while True:
         try:
@@ -51,7 +52,7 @@ def _salvaged(document: dict[str, Any]) -> tuple[Configuration, list[str]]:
 
 
 def _drop(table: dict[str, Any], place: Sequence[int | str]) -> None:
-    """The faulty key, or the table that lacks a key."""
+    """Delete the faulty key, or the table that lacks a required key."""
     key, rest = str(place[0]), place[1:]
     if rest and isinstance(table[key], dict) and rest[0] in table[key]:
         _drop(table[key], rest)
@@ -59,21 +60,22 @@ def _drop(table: dict[str, Any], place: Sequence[int | str]) -> None:
         del table[key]
 
 
-def check_installation(settings: Settings, configuration: Configuration) -> list[Finding]:
+def check_installation(settings: Settings, configuration: Configuration) -> list[CheckResult]:
+    """Check git, the database, the webhook's secret and the model."""
     return [
-        *checked("git", lambda: ("ok", git(settings.home.parents[-1], "--version").strip())),
-        *checked("database", lambda: _database(settings)),
-        *checked("webhook", lambda: _webhook(settings, configuration)),
-        *checked("model", lambda: _model(configuration.model)),
+        *run_check("git", lambda: ("ok", git(settings.home.parents[-1], "--version").strip())),
+        *run_check("database", lambda: _database(settings)),
+        *run_check("webhook", lambda: _webhook(settings, configuration)),
+        *run_check("model", lambda: _model(configuration.model)),
     ]
 
 
-def _database(settings: Settings) -> Verdict:
+def _database(settings: Settings) -> CheckOutcome:
     with open_database(settings.home, settings.database_url):
         return "ok", "PostgreSQL" if settings.database_url else str(settings.home / FILE_NAME)
 
 
-def _webhook(settings: Settings, configuration: Configuration) -> Verdict:
+def _webhook(settings: Settings, configuration: Configuration) -> CheckOutcome:
     polling = f"GitHub is polled every {configuration.service.poll_seconds:g} seconds"
     if settings.triage_webhook_secret is None:
         return "ok", f"none, as TRIAGE_WEBHOOK_SECRET is not set; {polling}"
@@ -83,7 +85,7 @@ def _webhook(settings: Settings, configuration: Configuration) -> Verdict:
     return "ok", f"TRIAGE_WEBHOOK_SECRET is set, and {polling} too"
 
 
-def _model(model: ModelSettings) -> Iterator[Verdict]:
+def _model(model: ModelSettings) -> Iterator[CheckOutcome]:
     if not model.configured:
         yield "ok", "none, so only the recipes write patches"
         return

@@ -1,4 +1,4 @@
-"""The doctor's checks of this machine. They are here because only the CLI may import workers."""
+"""Check this machine's sandbox, container engine, interpreters and devices."""
 
 from collections.abc import Iterator
 from functools import cache, partial
@@ -6,13 +6,14 @@ from functools import cache, partial
 from triage.base.errors import InputError
 from triage.base.profile import Profile
 from triage.base.settings import Configuration, RepositorySettings, Settings
-from triage.cli.checks.results import Finding, Verdict, checked
+from triage.cli.checks.results import CheckOutcome, CheckResult, run_check
 from triage.cli.foreground import default_python
 from triage.github.clones import throwaway_clone
 from workers.devices.host import HostDevices
-from workers.isolation import containers, sandbox
-from workers.system.interpreters import SECONDS, describe_interpreter, probe_variables
-from workers.system.programs import ask
+from workers.isolation import sandbox
+from workers.isolation.containers.engines import find_engine
+from workers.system.interpreters import PROBE_SECONDS, describe_interpreter, probe_variables
+from workers.system.programs import run_program
 
 # Without the current folder, where a checkout of PyTorch would hide the installed one.
 _TORCH_VERSION = """
@@ -22,24 +23,25 @@ print("version", __import__("torch").__version__ if importlib.util.find_spec("to
 """
 
 
-def check_machine(settings: Settings, configuration: Configuration) -> list[Finding]:
+def check_machine(settings: Settings, configuration: Configuration) -> list[CheckResult]:
+    """Check all that runs on this machine need. Only the CLI may import workers to do so."""
     profile = Profile.extended_by(configuration.profile)
-    findings = checked("sandbox", lambda: _sandbox(configuration))
+    results = run_check("sandbox", lambda: _sandbox(configuration))
     if configuration.containers.images:
-        findings += checked("containers", lambda: _engine(configuration))
+        results += run_check("containers", lambda: _engine(configuration))
     working: dict[str, None] = {}
     for tracker in configuration.served or [""]:
         section = configuration.repository(tracker)
         source = section.source_repo or tracker
         for python in section.pythons or [default_python(None)]:
             check = partial(_interpreter, python, profile, working, settings, source, section)
-            findings += checked(f"{tracker}: interpreter" if tracker else "interpreter", check)
-    return findings + checked(
+            results += run_check(f"{tracker}: interpreter" if tracker else "interpreter", check)
+    return results + run_check(
         "devices", lambda: _devices(HostDevices.detect(list(working), profile))
     )
 
 
-def _sandbox(configuration: Configuration) -> Verdict:
+def _sandbox(configuration: Configuration) -> CheckOutcome:
     chosen = configuration.sandbox
     if not chosen.enabled:
         return "warning", "it is turned off, so tests can reach the network; set sandbox.enabled"
@@ -49,8 +51,8 @@ def _sandbox(configuration: Configuration) -> Verdict:
     return "ok", "bubblewrap works"
 
 
-def _engine(configuration: Configuration) -> Verdict:
-    if engine := containers.find_engine(configuration.containers):
+def _engine(configuration: Configuration) -> CheckOutcome:
+    if engine := find_engine(configuration.containers):
         return "ok", engine
     return "broken", "no engine answers; install Docker or Podman, or empty containers.images"
 
@@ -62,7 +64,8 @@ def _interpreter(
     settings: Settings,
     source: str,
     section: RepositorySettings,
-) -> Iterator[Verdict]:
+) -> Iterator[CheckOutcome]:
+    """Check one interpreter, and add its path to `working` if it starts."""
     try:
         interpreter = describe_interpreter(python, profile)
     except InputError as error:
@@ -70,9 +73,14 @@ def _interpreter(
         return
     working[interpreter.path] = None
     found = f"{python} is Python {interpreter.version}, with pytest"
-    reply = ask([interpreter.path, "-c", _TORCH_VERSION], SECONDS, probe_variables(profile))
+    reply = run_program(
+        [interpreter.path, "-c", _TORCH_VERSION], PROBE_SECONDS, probe_variables(profile)
+    )
     if reply.status != 0:
-        yield "broken", f"{python} cannot import its PyTorch ({reply.complaint}); install it again"
+        yield (
+            "broken",
+            f"{python} cannot import its PyTorch ({reply.error_summary}); install it again",
+        )
     elif version := reply.output.rpartition("version")[2].strip():
         yield "ok", f"{found} and PyTorch {version}"
     else:
@@ -92,7 +100,7 @@ def _uses_torch(settings: Settings, source: str) -> bool:
         return bool(clone.git("grep", "-lE", pattern, "HEAD", "--", "*test*.py", allowed=(0, 1)))
 
 
-def _devices(host: HostDevices) -> Iterator[Verdict]:
+def _devices(host: HostDevices) -> Iterator[CheckOutcome]:
     for problem in host.problems:
         yield "broken", problem
     for remedy in host.mixed.values():

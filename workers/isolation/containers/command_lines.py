@@ -16,9 +16,11 @@ _CONFINED = ("--cap-drop=ALL", "--security-opt=no-new-privileges", "--read-only"
 
 @dataclass(frozen=True)
 class Container:
+    """The image, mounts and devices of one container."""
+
     image: str
     name: str
-    reach: SandboxPolicy
+    policy: SandboxPolicy
     grant: Grant
     # The grant's nodes that this host has.
     devices: tuple[str, ...] = ()
@@ -27,18 +29,18 @@ class Container:
 def engine_line(
     engine: str, container: Container, options: Sequence[str], command: Sequence[str]
 ) -> list[str]:
-    """The command is the container's first process, and all else ends when its input does."""
+    """Return Docker's or Podman's `run` line. The container ends when the command's input does."""
     line = [engine, "run", "--rm", "--interactive", "--pull=never", f"--name={container.name}"]
     # The engine's log would keep every reply.
     line += [*_CONFINED, "--log-driver=none", "--shm-size=2g"]
-    line += [] if container.reach.network else ["--network=none"]
+    line += [] if container.policy.network else ["--network=none"]
     line += [f"--tmpfs={TEMPORARY[name]}:rw,exec,mode=1777" for name in ("system-tmp", "var-tmp")]
-    line += [*_user(engine, container), *_cards(engine, container), *_mounts(container.reach)]
+    line += [*_user(engine, container), *_cards(engine, container), *_mounts(container.policy)]
     return [*line, *options, f"--entrypoint={command[0]}", "--", container.image, *command[1:]]
 
 
 def _user(engine: str, container: Container) -> Iterator[str]:
-    """Ours, so that we can remove what it writes."""
+    """Yield the options that run it as our user, so that we can remove what it writes."""
     yield f"--user={os.getuid()}:{os.getgid()}"
     if engine == "podman":
         # It would otherwise pass on our proxy variables, which may hold a password.
@@ -51,7 +53,7 @@ def _user(engine: str, container: Container) -> Iterator[str]:
 
 
 def _cards(engine: str, container: Container) -> Iterator[str]:
-    """NVIDIA's toolkit brings the nodes, and the driver's libraries with them."""
+    """Yield the device options. NVIDIA's toolkit adds its own nodes and driver libraries."""
     cards = container.grant.cards
     uuids = [card.selectors[0] for card in cards if card.device.family == "cuda"]
     if not uuids:
@@ -65,19 +67,19 @@ def _cards(engine: str, container: Container) -> Iterator[str]:
     yield from (f"--device={node}" for node in others)
 
 
-def _mounts(reach: SandboxPolicy) -> Iterator[str]:
-    """Each folder has the path that it has here."""
-    for path in dict.fromkeys((*reach.readable, *reach.writable)):
-        access = [] if path in reach.writable else ["readonly"]
+def _mounts(policy: SandboxPolicy) -> Iterator[str]:
+    """Yield the mount options. Each folder keeps the path that it has on the host."""
+    for path in dict.fromkeys((*policy.readable, *policy.writable)):
+        access = [] if path in policy.writable else ["readonly"]
         yield "--mount=" + _fields(["type=bind", f"source={path}", f"target={path}", *access])
-    for path in reach.hidden:
-        if any(path != shown and path.is_relative_to(shown) for shown in reach.readable):
+    for path in policy.hidden:
+        if any(path != shown and path.is_relative_to(shown) for shown in policy.readable):
             cover = ["type=tmpfs"] if path.is_dir() else ["type=bind", f"source={os.devnull}"]
             yield "--mount=" + _fields([*cover, f"target={path}", "readonly"])
 
 
 def _fields(fields: Iterable[str]) -> str:
-    """The engines read such a value as a line of CSV."""
+    """Join values as a line of CSV, which is how the engines read them."""
     line = io.StringIO()
     csv.writer(line, lineterminator="").writerow(fields)
     return line.getvalue()
@@ -86,14 +88,15 @@ def _fields(fields: Iterable[str]) -> str:
 def template_line(
     template: Sequence[str], container: Container, command: Sequence[str]
 ) -> list[str]:
-    reach, cards = container.reach, container.grant.cards
+    """Return the operator's launcher line, with its placeholders filled in."""
+    policy, cards = container.policy, container.grant.cards
     single = {"image": container.image, "name": container.name}
     single["cards"] = ",".join(word for card in cards for word in card.selectors)
     several = {
-        "readable": [str(path) for path in reach.readable if path not in reach.writable],
-        "writable": list(map(str, reach.writable)),
+        "readable": [str(path) for path in policy.readable if path not in policy.writable],
+        "writable": list(map(str, policy.writable)),
         "device": list(container.devices),
-        "offline": [] if reach.network else [""],
+        "offline": [] if policy.network else [""],
     }
     line = []
     for item in template:

@@ -1,4 +1,4 @@
-"""Find this host's container engine, and have it fetch, start and remove."""
+"""Find this host's container engine, and use it to pull images and start containers."""
 
 import os
 import shutil
@@ -14,7 +14,7 @@ from workers.devices.lease import Grant
 from workers.isolation import sandbox
 from workers.isolation.containers.command_lines import Container, engine_line, template_line
 from workers.isolation.mounts import SandboxPolicy
-from workers.system.programs import ask
+from workers.system.programs import run_program
 
 _SECONDS = 30
 # All that an engine or a launcher gets of ours. A launcher may hand these on to the test.
@@ -25,16 +25,19 @@ _OWN_VARIABLES = (
 
 
 def find_engine(settings: ContainerSettings) -> str | None:
-    """The name of the program that runs containers here, if one works."""
+    """Return the name of the program that runs containers here, if one works."""
     if settings.launcher:
         return settings.launcher[0] if shutil.which(settings.launcher[0]) else None
     names = [settings.engine] if settings.engine else ["docker", "podman"]
     # A client without its daemon, or without the right to reach it, fails here.
-    working = (n for n in names if shutil.which(n) and ask([n, "info"], _SECONDS).status == 0)
+    working = (
+        n for n in names if shutil.which(n) and run_program([n, "info"], _SECONDS).status == 0
+    )
     return next(working, None)
 
 
 def launch_variables() -> dict[str, str]:
+    """Return the few variables of ours that an engine or a launcher gets."""
     return {
         name: value
         for name, value in os.environ.items()
@@ -43,26 +46,31 @@ def launch_variables() -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Launch:
+class ContainerLaunch:
+    """The command lines that start one container and remove it."""
+
     line: list[str]
     # Ends a container that has outlived its client.
     removal: list[str]
 
     def remove(self) -> None:
         if self.removal:
-            ask(self.removal, _SECONDS, launch_variables())
+            run_program(self.removal, _SECONDS, launch_variables())
 
 
 @dataclass(frozen=True)
-class Engine:
-    """Ready to run one image."""
+class ContainerEngine:
+    """A working engine or launcher, with the one image that it is to run."""
 
     program: str
     image: str
     settings: ContainerSettings
 
     @classmethod
-    def fetch(cls, image: str, settings: ContainerSettings, stop: Event | None) -> "Engine":
+    def fetch(
+        cls, image: str, settings: ContainerSettings, stop: Event | None
+    ) -> "ContainerEngine":
+        """Find the engine, and pull the image if this host lacks it."""
         program = find_engine(settings)
         if program is None:
             raise InputError(
@@ -70,29 +78,34 @@ class Engine:
                 "install Docker or Podman, or correct containers.launcher"
             )
         inspect = [program, "image", "inspect", image]
-        if not settings.launcher and ask(inspect, _SECONDS).status != 0:
-            pulled = ask([program, "pull", "--quiet", image], settings.pull_seconds, stop=stop)
+        if not settings.launcher and run_program(inspect, _SECONDS).status != 0:
+            pulled = run_program(
+                [program, "pull", "--quiet", image], settings.pull_seconds, stop=stop
+            )
             if pulled.status != 0:
                 raise ServiceError(
-                    f"{program} cannot pull {image} ({pulled.complaint}); "
+                    f"{program} cannot pull {image} ({pulled.error_summary}); "
                     "log this host in to its registry"
                 )
         return cls(program, image, settings)
 
     def content(self) -> str:
-        """Changes when the image's name is given to another. A launcher cannot be asked."""
+        """Return the image's id, which changes when its tag moves. Empty for a launcher."""
         inspect = [self.program, "image", "inspect", "--format={{.Id}}", self.image]
-        return "" if self.settings.launcher else ask(inspect, _SECONDS).output
+        return "" if self.settings.launcher else run_program(inspect, _SECONDS).output
 
     @property
     def confines(self) -> bool:
-        """What a launcher of the operator's does is not known."""
+        """Whether runs are known to be isolated. An operator's launcher may do anything."""
         return not self.settings.launcher
 
-    def launch(self, command: Sequence[str], reach: SandboxPolicy, grant: Grant) -> Launch:
+    def launch(
+        self, command: Sequence[str], policy: SandboxPolicy, grant: Grant
+    ) -> ContainerLaunch:
+        """Return the command lines that run `command` in a new container."""
         devices = tuple(sandbox.device_binds(names=grant.nodes)[2::3])
-        container = Container(self.image, f"triage-{uuid.uuid4().hex}", reach, grant, devices)
+        container = Container(self.image, f"triage-{uuid.uuid4().hex}", policy, grant, devices)
         if self.settings.launcher:
-            return Launch(template_line(self.settings.launcher, container, command), [])
+            return ContainerLaunch(template_line(self.settings.launcher, container, command), [])
         line = engine_line(self.program, container, self.settings.options, command)
-        return Launch(line, [self.program, "rm", "--force", container.name])
+        return ContainerLaunch(line, [self.program, "rm", "--force", container.name])

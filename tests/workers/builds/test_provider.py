@@ -13,8 +13,8 @@ from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.experiments import Bisect
 from triage.base.settings import Configuration, RepositorySettings
 from workers.builds import cache
-from workers.builds.inputs import Inputs
-from workers.builds.links import place
+from workers.builds.inputs import BuildInputs
+from workers.builds.links import create_links
 from workers.isolation import sandbox
 
 FILES = {
@@ -142,7 +142,7 @@ def test_no_built_file_is_placed_through_a_link(tmp_path):
     for folder in (tree, outside / "inner"):
         folder.mkdir(parents=True)
     (tree / "pkg").symlink_to(outside)
-    place(tree, dict.fromkeys(["pkg/a", "pkg/inner/a", "pkg/new/a", "plain/a"], "target"))
+    create_links(tree, dict.fromkeys(["pkg/a", "pkg/inner/a", "pkg/new/a", "plain/a"], "target"))
     assert list(outside.rglob("*")) == [outside / "inner"]
     assert os.readlink(tree / "plain/a") == "target"
 
@@ -184,7 +184,7 @@ def test_prepare_has_a_repository_of_its_own(prepared, project):
     ],
 )
 def test_default_inputs(path, is_input):
-    assert (path in Inputs(RepositorySettings())) == is_input
+    assert (path in BuildInputs(RepositorySettings())) == is_input
 
 
 def stock(folder, most_bytes=10**9, size=100_000):
@@ -192,7 +192,7 @@ def stock(folder, most_bytes=10**9, size=100_000):
         (folder / "product").write_bytes(b"x" * size)
         return cache.Manifest(folder.name, None, ())
 
-    return cache.obtain(folder, make, lambda _: None, most_bytes)
+    return cache.get_or_build(folder, make, lambda _: None, most_bytes)
 
 
 def test_the_longest_unused_builds_are_evicted_unless_they_are_in_use(tmp_path):
@@ -220,9 +220,9 @@ def test_a_half_written_build_is_never_handed_out(tmp_path):
         return cache.Manifest("commit", None, ())
 
     with ThreadPoolExecutor(1) as threads:
-        maker = threads.submit(cache.obtain, folder, make, lambda _: None, 10**9)
+        maker = threads.submit(cache.get_or_build, folder, make, lambda _: None, 10**9)
         begun.wait(10)
-        other = cache.obtain(folder, pytest.fail, lambda _: waited.set(), 10**9)
+        other = cache.get_or_build(folder, pytest.fail, lambda _: waited.set(), 10**9)
         assert sorted(os.listdir(folder)) == [cache.MANIFEST, "product"]
         other.close()
         maker.result().close()

@@ -38,10 +38,10 @@ def write(path, text="private"):
     return path
 
 
-def shell(script, reach, variables=None, **options):
+def shell(script, policy, variables=None, **options):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     command = ["/bin/sh", "-c", script]
-    process = sandbox.start(command, reach, Path("/"), variables or {}, **streams, **options)
+    process = sandbox.start(command, policy, Path("/"), variables or {}, **streams, **options)
     return process.communicate()[0].decode().split()
 
 
@@ -189,20 +189,20 @@ def test_the_deepest_rule_wins_under_every_name_of_a_folder(open_folder, user):
         write(real / name, name)
     (real / "state/work").chmod(0o777)
     alias.symlink_to(real)
-    reach = SandboxPolicy((alias,), (real / "state/work",), (real / "state", alias / "key"))
+    policy = SandboxPolicy((alias,), (real / "state/work",), (real / "state", alias / "key"))
     script = "; ".join(
         f"cd {folder}; cat shown state/hidden key; echo; cat state/work/shown; echo;"
         "for place in . state state/work; do touch $place/new && echo $place; done"
         for folder in (real, alias)
     )
-    assert shell(script, reach, user=user) == ["shown", "state/work/shown", "state/work"] * 2
+    assert shell(script, policy, user=user) == ["shown", "state/work/shown", "state/work"] * 2
 
 
 def test_a_home_that_is_also_a_prefix_shows_only_what_is_installed(tmp_path):
     write(tmp_path / "lib/library", "library")
     write(tmp_path / ".netrc")
-    reach = SandboxPolicy((tmp_path,), (), (tmp_path,))
-    assert shell(f"cd {tmp_path}; cat .netrc lib/library", reach) == ["library"]
+    policy = SandboxPolicy((tmp_path,), (), (tmp_path,))
+    assert shell(f"cd {tmp_path}; cat .netrc lib/library", policy) == ["library"]
 
 
 def test_only_listed_system_settings_show_and_variables_stay_off_the_command_line():

@@ -10,7 +10,7 @@ from tests.analysis.gate.gates import change_of
 from tests.commands import triage_json
 from triage.analysis.gate.neighbours import Neighbours
 from triage.base.settings import Configuration, Limits
-from workers.isolation.limits import allowance, machine_memory
+from workers.isolation.supervisor import machine_memory, resource_limits
 
 SUITE = """
 import mmap, os, signal, subprocess, tempfile, threading, time, unittest
@@ -219,7 +219,7 @@ def test_a_patch_is_blamed_for_a_limit_only_if_the_neighbours_keep_within_it_wit
 
 
 def test_the_defaults_follow_the_machine(tmp_path):
-    default = allowance(Limits(), tmp_path)
+    default = resource_limits(Limits(), tmp_path)
     assert default["memory_mib"] == pytest.approx(machine_memory() * 0.75 / 2**20, abs=1)
     assert default["disk_mib"] > 0
     (tmp_path / "service/run").mkdir(parents=True)

@@ -9,7 +9,7 @@ from triage.base.profile import Profile
 from workers.devices import inventory
 from workers.devices.cards import Card
 from workers.devices.host import HostDevices
-from workers.devices.visibility import Seen, View, judged
+from workers.devices.visibility import TorchDevice, TorchView, match_cards
 from workers.probe.accelerators import marks
 
 
@@ -18,12 +18,12 @@ def card(number, *selectors, model="M"):
 
 
 def at(number, **more):
-    return Seen("M", (f"0000:0{number}:00",), **more)
+    return TorchDevice("M", (f"0000:0{number}:00",), **more)
 
 
 def outcome(cards, *seen, **view):
-    results = judged(cards, View("2.9.0", True, seen, **view), "python")
-    return [None if result.obstacle else ",".join(result.selectors) for result in results]
+    results = match_cards(cards, TorchView("2.9.0", True, seen, **view), "python")
+    return [None if result.why_unusable else ",".join(result.selectors) for result in results]
 
 
 def test_the_runtimes_numbers_win():
@@ -42,31 +42,36 @@ def test_uuids_and_tiles_stay_with_their_cards():
 
 def test_without_marks_nothing_is_guessed():
     twins = [card(1, "0"), card(2, "1")]
-    assert outcome(twins, Seen("other name"), Seen("other name")) == ["0", "1"]
-    assert outcome(twins, Seen("M")) == [None, None]
-    assert outcome(twins, Seen("M"), Seen("M"), Seen("M")) == [None, None]
-    assert outcome([card(1, "0"), card(2, "1", model="integrated")], Seen("M")) == ["0", None]
+    assert outcome(twins, TorchDevice("other name"), TorchDevice("other name")) == ["0", "1"]
+    assert outcome(twins, TorchDevice("M")) == [None, None]
+    assert outcome(twins, TorchDevice("M"), TorchDevice("M"), TorchDevice("M")) == [None, None]
+    assert outcome([card(1, "0"), card(2, "1", model="integrated")], TorchDevice("M")) == [
+        "0",
+        None,
+    ]
 
 
 def test_a_mask_that_shows_another_card_than_was_meant_names_that_one():
     meant, other = card(1, "0"), card(2, "1", model="N").masked_by("MASK")
 
     def usable(seen):
-        results = judged([meant], View("2.9.0", True, (seen,)), "python", [other])
-        return [(each.device.model, each.selectors) for each in results if not each.obstacle]
+        results = match_cards([meant], TorchView("2.9.0", True, (seen,)), "python", [other])
+        return [(each.device.model, each.selectors) for each in results if not each.why_unusable]
 
     assert (usable(at(1)), usable(at(2))) == ([("M", ("0",))], [("N", ("0",))])
-    assert usable(Seen("N")) == []
+    assert usable(TorchDevice("N")) == []
 
 
 def test_new_numbers_are_tried_before_a_job_gets_them(vendors, monkeypatch):
     def second_of_the_masked(python, family, masks, profile):
         """As under ONEAPI_DEVICE_SELECTOR=level_zero:1."""
         cards = [vendors.cards[f"xpu:{word}"] for word in masks["ZE_AFFINITY_MASK"].split(",")]
-        return View("2.9.0", True, tuple(Seen("M", (each.bus[:-2],)) for each in cards[1:2]))
+        return TorchView(
+            "2.9.0", True, tuple(TorchDevice("M", (each.bus[:-2],)) for each in cards[1:2])
+        )
 
     vendors.add("xpu", 2)
-    monkeypatch.setattr(inventory, "look", second_of_the_masked)
+    monkeypatch.setattr(inventory, "query_torch", second_of_the_masked)
     assert HostDevices.detect(["python"], Profile()).devices == ()
 
 
@@ -74,9 +79,11 @@ def test_new_numbers_are_tried_before_a_job_gets_them(vendors, monkeypatch):
 def test_without_a_tool_a_card_keeps_its_number_beside_an_unfit_one(
     vendors, monkeypatch, mask, word
 ):
-    view = View("2.9.0", True, (Seen("integrated", fault="no kernel"), Seen("discrete")))
-    monkeypatch.setattr(inventory, "look", lambda *_: view)
-    monkeypatch.setattr(inventory, "_SIGNS", {"rocm": ("/dev/null",)})
+    view = TorchView(
+        "2.9.0", True, (TorchDevice("integrated", fault="no kernel"), TorchDevice("discrete"))
+    )
+    monkeypatch.setattr(inventory, "query_torch", lambda *_: view)
+    monkeypatch.setattr(inventory.Amd, "hint_paths", ("/dev/null",))
     monkeypatch.setattr(inventory.Amd, "cards", lambda *_: None)
     if mask:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", mask)
@@ -86,10 +93,16 @@ def test_without_a_tool_a_card_keeps_its_number_beside_an_unfit_one(
 
 
 def test_the_reason_quotes_pytorch():
-    old = View("2.9.0", True, said="The NVIDIA driver on your system is too old")
-    assert "does not see it (The NVIDIA driver" in judged([card(1, "0")], old, "py")[0].obstacle
-    unfit = View("2.9.0", True, (at(1, fault="no kernel image is available"),))
-    assert "cannot compute on it (no kernel" in judged([card(1, "0")], unfit, "py")[0].obstacle
+    old = TorchView("2.9.0", True, said="The NVIDIA driver on your system is too old")
+    assert (
+        "does not see it (The NVIDIA driver"
+        in match_cards([card(1, "0")], old, "py")[0].why_unusable
+    )
+    unfit = TorchView("2.9.0", True, (at(1, fault="no kernel image is available"),))
+    assert (
+        "cannot compute on it (no kernel"
+        in match_cards([card(1, "0")], unfit, "py")[0].why_unusable
+    )
 
 
 @pytest.mark.parametrize(

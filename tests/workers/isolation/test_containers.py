@@ -11,6 +11,7 @@ from tests.commands import NO_PLUGINS
 from tests.job_clients import MemoryJobClient
 from tests.real_parts import require
 from triage.analysis.jobs.experiments import Device, Observe
+from triage.analysis.jobs.images import is_allowed
 from triage.analysis.jobs.spec import JobConfig
 from triage.analysis.jobs.trials import Conditions
 from triage.base.errors import InputError
@@ -19,9 +20,10 @@ from triage.base.settings import Configuration, ContainerSettings, RepositorySet
 from workers.devices.cards import Card
 from workers.devices.lease import Grant
 from workers.isolation import sandbox
-from workers.isolation.containers import allowed, describe_image, find_engine
 from workers.isolation.containers.command_lines import Container, engine_line, template_line
-from workers.isolation.mounts import SandboxPolicy, mounts
+from workers.isolation.containers.engines import find_engine
+from workers.isolation.containers.images import describe_image
+from workers.isolation.mounts import SandboxPolicy, mount_arguments
 from workers.runner import local_runner
 
 IMAGE = "ghcr.io/acme/ci-image:cuda12.8-52b65ca8"
@@ -60,21 +62,21 @@ def test_look():
     ],
 )
 def test_only_listed_images_are_allowed(image, verdict):
-    assert allowed(image, ContainerSettings(images=PATTERNS)) is verdict
-    assert not allowed(image, ContainerSettings())
+    assert is_allowed(image, PATTERNS) is verdict
+    assert not is_allowed(image, ContainerSettings().images)
 
 
 def test_an_option_is_never_an_image():
     anything = ContainerSettings(images=("*",))
-    assert allowed("ubuntu", anything) and not allowed("--privileged", anything)
+    assert is_allowed("ubuntu", anything.images) and not is_allowed("--privileged", anything.images)
 
 
 def container(family, *selectors, **more):
     cards = tuple(Card(Device(family), word, word, (word,)) for word in selectors)
-    reach = SandboxPolicy(
+    policy = SandboxPolicy(
         (Path("/our probe"),), (Path("/work/a,b"),), (Path("/our probe/.env"), Path("/x"))
     )
-    return replace(Container(IMAGE, "triage-1", reach, Grant(family, cards)), **more)
+    return replace(Container(IMAGE, "triage-1", policy, Grant(family, cards)), **more)
 
 
 def test_dockers_command_line():
@@ -115,7 +117,7 @@ def test_a_template_repeats_what_there_are_several_of():
         *("--dev=/dev/a", "--dev=/dev/{image}", "--cards=2,3", f"docker://{IMAGE}"),
         *("${HOME} {unknown}", "py"),
     ]
-    assert template_line(template[:2], replace(inside, reach=SandboxPolicy(network=True)), []) == [
+    assert template_line(template[:2], replace(inside, policy=SandboxPolicy(network=True)), []) == [
         "run"
     ]
 
@@ -135,7 +137,7 @@ def test_a_job_is_built_and_run_inside_the_image(project, home, vendors, monkeyp
     vendors.add("cuda")
     monkeypatch.setenv("GITHUB_TOKEN", "ours")
     monkeypatch.setenv("CUDA_HOME", "/the/hosts")
-    system = mounts(SandboxPolicy((Path(vendors.python).resolve().parents[1],)))
+    system = mount_arguments(SandboxPolicy((Path(vendors.python).resolve().parents[1],)))
     launcher = ["bwrap", "--unshare-pid", "{offline} --unshare-net", "--dev", "/dev"]
     launcher += ["--proc", "/proc", "--ro-bind", str(Path(vendors.python).parents[1]), "/image"]
     # All but the last step, which would seal the root before the job's folders are in it.
