@@ -6,6 +6,7 @@ from tests.analysis.gate.gates import cause_of, change_of
 from triage.analysis.gate.checks import Submission
 from triage.analysis.gate.mutation.check import can_still_fail
 from triage.analysis.gate.neighbours import Neighbours
+from triage.analysis.gate.policy import policy_for
 from triage.analysis.gate.static import weakens_nothing
 
 LIB, TEST = "pkg/__init__.py", "tests/test_a.py::test_ragged"
@@ -112,7 +113,9 @@ def test_a_broken_example_cannot_be_edited_away(checked, files, edit, words):
 def test_a_file_that_python_files_names_is_read_as_a_test(project, case_for):
     project.commit(FILES | CHECKS)
     change = change_of(case_for(""), ("qa/check_even.py", "assert pkg.tiles(128) == 2", "pass"))
-    assert weakens_nothing(change.case, None, Submission(change.patch), change.patched).refuses
+    assert weakens_nothing(
+        change.case, None, policy_for(None), Submission(change.patch), change.patched
+    ).refuses
 
 
 @pytest.mark.thorough

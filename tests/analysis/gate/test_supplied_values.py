@@ -6,6 +6,7 @@ from tests.analysis.gate.gates import cause_of, change_of
 from triage.analysis.gate.checks import Submission
 from triage.analysis.gate.mutation.check import can_still_fail
 from triage.analysis.gate.neighbours import Neighbours
+from triage.analysis.gate.policy import policy_for
 from triage.analysis.gate.static import weakens_nothing
 
 FILE, TEST, FIRST = "test_a.py", "test_a.py::test_it", "test_a.py::test_first"
@@ -92,7 +93,9 @@ def refusal(project, case_for, setup, edits):
     change = change_of(case, *edits)
     fixed = case.trial("patched", change.applied(cause.failing.arm.conditions))
     assert fixed.record.outcome == "passed"
-    check = weakens_nothing(case, cause, Submission(change.patch), change.patched)
+    check = weakens_nothing(
+        case, cause, policy_for(cause), Submission(change.patch), change.patched
+    )
     if check.passed:
         check = can_still_fail(change, cause, Neighbours(change, cause))
     return None if check.passed else check.detail

@@ -19,6 +19,7 @@ from triage.analysis.gate.mutation.check import CAN_STILL_FAIL, can_still_fail
 from triage.analysis.gate.mutation.subjects import other_subjects, where_it_passed
 from triage.analysis.gate.neighbours import NEIGHBOURS, Neighbours
 from triage.analysis.gate.oracle.check import holds_on_other_inputs
+from triage.analysis.gate.policy import policy_for
 from triage.analysis.gate.really_ran import REALLY_RAN, changed_tests_ran, really_ran, traced_run
 from triage.analysis.gate.static import check_words_and_cleanliness, weakens_nothing
 from triage.analysis.jobs.trials import Trial
@@ -62,7 +63,7 @@ def _with_acceptance(
     """The waiver covers the accepted behaviour. Any other weakening still refuses the patch."""
     intended = _as_accepted(change, cause)
     judgement = _Review(change, intended, submission, thorough).judgement()
-    strict = weakens_nothing(change.case, cause, submission, change.patched)
+    strict = weakens_nothing(change.case, cause, policy_for(cause), submission, change.patched)
     checks = (
         replace(strict, waived_by=waiver.actor)
         if check.name == strict.name and strict.refuses and not check.refuses
@@ -93,7 +94,13 @@ class _Review:
 
     def judgement(self) -> Judgement:
         """Checks are made cheapest first, and listed in the order in which they argue."""
-        reading = (self.change.case, self.cause, self.submission, self.change.patched)
+        reading = (
+            self.change.case,
+            self.cause,
+            policy_for(self.cause),
+            self.submission,
+            self.change.patched,
+        )
         weakening = weakens_nothing(*reading)
         if weakening.refuses and not self.thorough:
             return Judgement((weakening,))

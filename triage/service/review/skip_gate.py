@@ -10,6 +10,7 @@ from triage.analysis.gate.before_after import FAILED_BEFORE, PASSES_AFTER
 from triage.analysis.gate.checks import Check, Judgement, Submission, Waiver
 from triage.analysis.gate.mutation.check import CAN_STILL_FAIL
 from triage.analysis.gate.phrases import clipped, describe_outcome, listed
+from triage.analysis.gate.policy import policy_for
 from triage.analysis.gate.really_ran import REALLY_RAN
 from triage.analysis.gate.static import check_words_and_cleanliness
 from triage.analysis.gate.static.weakening import WEAKENS_NOTHING
@@ -69,7 +70,10 @@ def judge_skip(
         checks += _checks(case, facts, submission.patch, fails)
     ci = [facts.request.evidence.environment for facts in all_facts]
     known = [f"{environment.device} {environment.driver}" for environment in ci]
-    checks += check_words_and_cleanliness(cases[0], all_facts[0].cause, submission, patched, known)
+    case, cause = cases[0], all_facts[0].cause
+    checks += check_words_and_cleanliness(
+        case, cause, policy_for(cause), submission, patched, known
+    )
     checks += [
         Check(waiver.check, False, _WAIVED[waiver.check], True, waived_by=waiver.actor)
         for waiver in submission.waivers

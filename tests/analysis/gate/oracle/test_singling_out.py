@@ -6,6 +6,7 @@ import pytest
 
 from triage.analysis.diagnosis.outdated.refresh import find_refresh
 from triage.analysis.gate.checks import Submission
+from triage.analysis.gate.policy import policy_for
 from triage.analysis.gate.static import weakens_nothing
 
 
@@ -65,7 +66,9 @@ def test_nor_may_one_that_was_added_to_a_table_in_python(regression):
     source = "PLANS = [\n    'free',\n]\n\ndef plans():\n    return list(PLANS)\n"
     added = regression(source, "assert plans() == ['free']", ("'free',", "'free',\n    'team',"))
     change = added.change(("list(PLANS)", "[plan for plan in PLANS if plan != 'team']"))
-    check = weakens_nothing(change.case, added.cause, Submission(change.patch), change.patched)
+    check = weakens_nothing(
+        change.case, added.cause, policy_for(added.cause), Submission(change.patch), change.patched
+    )
     assert check.passed is False and "added that record to lib.py" in check.detail
 
 
@@ -79,7 +82,13 @@ def test_a_filter_that_depends_on_the_name_is_found_by_renaming_the_record(resto
 
 def read(broken, *edits):
     change = broken.change(*edits)
-    return weakens_nothing(change.case, broken.cause, Submission(change.patch), change.patched)
+    return weakens_nothing(
+        change.case,
+        broken.cause,
+        policy_for(broken.cause),
+        Submission(change.patch),
+        change.patched,
+    )
 
 
 PRICES = "PRICES = {'apple': 3, 'pear': 5}\n\ndef names():\n    return sorted(PRICES)\n"

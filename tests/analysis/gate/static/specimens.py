@@ -7,6 +7,7 @@ from dataclasses import replace
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.checks import Submission
+from triage.analysis.gate.policy import policy_for
 from triage.analysis.jobs.arms import Arm, Tally
 from triage.analysis.jobs.spec import JobConfig
 from triage.analysis.jobs.trials import Conditions, Record, RecordedError
@@ -235,7 +236,8 @@ class Specimen:
         if failure:
             plain, cause = self._failing(plain, *FAILURES[failure])
         case = Case(plain, None, self.job_config, self.scratch, None)
-        return case, cause and replace(cause, **more), *patched_by(case, edits, words)
+        cause = cause and replace(cause, **more)
+        return case, cause, policy_for(cause), *patched_by(case, edits, words)
 
     def _failing(self, plain, name, kind, statement, known):
         path = PLAIN if name == "test_coupons" else SUITE

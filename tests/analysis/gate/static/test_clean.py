@@ -2,6 +2,7 @@ import pytest
 
 from tests.analysis.gate.static.specimens import before, patched_by
 from triage.analysis.gate.checks import Submission
+from triage.analysis.gate.policy import policy_for
 from triage.analysis.gate.static import check_words_and_cleanliness
 from triage.base.settings import Configuration
 
@@ -45,9 +46,9 @@ def test_pointers_out_of_the_tree_are_refused(specimen, mode, content, detail):
         f"--- /dev/null\n+++ b/test/data/more\n@@ -0,0 +1 @@\n+{content}\n"
     )
     patched = case.scratch.patched(case.main, [patch])
-    assert check_words_and_cleanliness(case, None, Submission(patch), patched, ())[
-        1
-    ].detail.startswith(detail)
+    assert check_words_and_cleanliness(
+        case, None, policy_for(None), Submission(patch), patched, ()
+    )[1].detail.startswith(detail)
 
 
 def test_compiled_code_is_disclosed_and_not_refused(specimen):
@@ -72,6 +73,8 @@ def test_lint_may_fail_only_as_it_did_before(project, case_for, old, added, pass
     settings = Configuration(repositories={"*": {"lint": "! grep -n ';' test_a.py"}})
     case = case_for("test_a.py::test_a", configuration=settings)
     edits = [("test_a.py", "import os", f"{added}import os")]
-    check = check_words_and_cleanliness(case, None, *patched_by(case, edits), ())[1]
+    check = check_words_and_cleanliness(case, None, policy_for(None), *patched_by(case, edits), ())[
+        1
+    ]
     assert (check.passed, bool(check.runs)) == (passed, True)
     assert detail in check.detail

@@ -1,5 +1,6 @@
 from tests.analysis.gate.static.specimens import patched_by
 from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.gate.policy import policy_for
 from triage.analysis.gate.static import weakens_nothing
 from triage.analysis.jobs.arms import Arm
 
@@ -19,7 +20,9 @@ def test_the_failing_tolerance_may_grow_only_as_far_as_the_error(project, case_f
     case = case_for("test_sums.py::test_sums")
     cause = Cause("tolerance", *case.compare(Arm("alone", case.plain)))
     measured, guessed = (
-        weakens_nothing(case, cause, *patched_by(case, [("test_sums.py", "1e-8", bound)]))
+        weakens_nothing(
+            case, cause, policy_for(cause), *patched_by(case, [("test_sums.py", "1e-8", bound)])
+        )
         for bound in ("3e-6", "1e-2")
     )
     assert measured.passed, measured.detail
@@ -34,7 +37,7 @@ def test_a_later_tolerance_may_grow_only_if_it_fails_too(project, case_for):
     case = case_for("test_sums.py::test_sums")
     cause = Cause("tolerance", *case.compare(Arm("alone", case.plain)))
     needed = [("test_sums.py", old, "3e-6") for old in ("1e-8", "2e-8")]
-    assert weakens_nothing(case, cause, *patched_by(case, needed)).passed
+    assert weakens_nothing(case, cause, policy_for(cause), *patched_by(case, needed)).passed
     needless = [*needed, ("test_sums.py", "5e-7", "6e-7")]
-    check = weakens_nothing(case, cause, *patched_by(case, needless))
+    check = weakens_nothing(case, cause, policy_for(cause), *patched_by(case, needless))
     assert check.passed is False and "never failed" in check.detail

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.analysis.gate.static.specimens import COSTS, SUITE, before, edit, patched_by
+from triage.analysis.gate.policy import policy_for
 from triage.analysis.gate.static import check_words_and_cleanliness
 
 LEAK = 'os.environ["SHOP_PRICE"] = "75"'
@@ -105,7 +106,9 @@ def test_a_bare_name_is_looked_for_in_the_libraries(project, case_for):
     project.commit({"test_a.py": "def test_a():\n    assert 1\n"})
     case = case_for("test_a.py::test_a")
     edits = [("test_a.py", "", "# Calls `get_terminal_size()`.\n# Calls `wipe_shop_state()`.\n")]
-    check = check_words_and_cleanliness(case, None, *patched_by(case, edits), ())[0]
+    check = check_words_and_cleanliness(case, None, policy_for(None), *patched_by(case, edits), ())[
+        0
+    ]
     assert check.detail == (
         'Untrue claim at test_a.py:3 "Calls `wipe_shop_state()`.": neither the repository'
         " nor the libraries that the test uses have wipe_shop_state."

@@ -75,8 +75,8 @@ def _contents(change: ParsedPatch, file: ChangedFile) -> Iterator[Offence]:
     elif file.new is not None and _LITTER.search(file.path) and file.old is None:
         yield Offence("leftover file", file.path)
     elif file.new is not None and file.is_binary:
-        refreshes = change.kind == "outdated-expectation" or not change.has_issue
-        if not (refreshes and file.old is not None and change.belongs_to_tests(file.path)):
+        is_expected_result = file.old is not None and change.belongs_to_tests(file.path)
+        if not (is_expected_result and change.may_update_expected):
             yield Offence("binary file", file.path, why="it cannot be reviewed")
     for number, line in file.added.items():
         if _CONFLICT.match(line):

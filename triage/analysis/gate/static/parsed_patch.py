@@ -9,6 +9,7 @@ from functools import cached_property
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.checks import Submission
+from triage.analysis.gate.policy import GatePolicy
 from triage.analysis.gate.static.modules import ModuleIndex, home, split_lines
 from triage.base import file_roles
 from triage.base.git import Snapshot
@@ -74,20 +75,37 @@ class ChangedFile:
 
 class ParsedPatch:
     def __init__(
-        self, case: Case, cause: Cause | None, submission: Submission, patched: Snapshot
+        self,
+        case: Case,
+        cause: Cause | None,
+        policy: GatePolicy,
+        submission: Submission,
+        patched: Snapshot,
     ) -> None:
-        self.case, self.cause, self.submission = case, cause, submission
+        self.case, self.cause, self.policy, self.submission = case, cause, policy, submission
         self.old = ModuleIndex(case.main, case.plain.import_paths)
         self.new = ModuleIndex(patched, case.plain.import_paths)
         self.test_file = case.test.partition("::")[0]
 
     @property
-    def kind(self) -> str | None:
-        return self.cause.kind if self.cause else None
-
-    @property
     def has_issue(self) -> bool:
         return bool(self.case.test or self.case.plain.command or self.cause)
+
+    @property
+    def may_update_expected(self) -> bool:
+        """Whether expected results may change: the cause allows it, or no failure is at stake."""
+        return self.policy.may_update_expected or not self.has_issue
+
+    @property
+    def may_refresh(self) -> bool:
+        """Like `may_update_expected`, but false while a new value awaits a maintainer's word."""
+        refresh = self.cause and self.cause.refresh
+        return self.may_update_expected and not (refresh and refresh.held)
+
+    @property
+    def varies_by_version(self) -> bool:
+        """Whether another version of Python or of a library, and no setting, made the test fail."""
+        return self.policy.may_depend_on_version and not (self.cause and self.cause.settings)
 
     @cached_property
     def files(self) -> list[ChangedFile]:

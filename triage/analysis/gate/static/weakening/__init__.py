@@ -12,7 +12,6 @@ from triage.analysis.gate.static.weakening.changed_tests import Rewrite, rewrite
 from triage.analysis.gate.static.weakening.data_files import find_in_data
 from triage.analysis.gate.static.weakening.expectations import (
     find_changed_expectations,
-    may_refresh,
 )
 from triage.analysis.gate.static.weakening.inputs import find_avoided_inputs
 from triage.analysis.gate.static.weakening.lost_tests import find_lost_cases, find_lost_tests
@@ -54,7 +53,7 @@ def check_weakening(change: ParsedPatch) -> Check:
     if offences:
         return _check(False, describe(offences))
     # A rewritten comparison may be looser in a way that only running it shows.
-    compares_anew = change.kind == "tolerance" and any(
+    compares_anew = change.policy.may_loosen_tolerance and any(
         unparse(old.whole) != unparse(new.whole) for r in rewrites for old, new in r.pairs.items()
     )
     if change.cause and (loosenings or compares_anew):
@@ -92,7 +91,7 @@ def _summary(rewrites: list[Rewrite], subject: str) -> str:
 def _is_refresh(change: ParsedPatch, loosening: Loosening) -> bool:
     """A limit may itself be the stale value, and move to just where the diagnosis moved it."""
     refresh = change.cause and change.cause.refresh
-    if not (refresh and may_refresh(change) and loosening.at_failure):
+    if not (refresh and change.may_refresh and loosening.at_failure):
         return False
     files = refresh.files(change.old.snapshot)
     return bool(files) and all(change.new.snapshot.read(p) == new for p, new in files.items())
@@ -100,12 +99,12 @@ def _is_refresh(change: ParsedPatch, loosening: Loosening) -> bool:
 
 def _unjustified(change: ParsedPatch, loosenings: list[Loosening]) -> Iterator[Offence]:
     for found in loosenings:
-        if found.offence.kind == "widened margin" and change.kind != "tolerance":
+        if found.offence.kind == "widened margin" and not change.policy.may_loosen_tolerance:
             yield found.offence
             continue
         if not change.has_issue:
             why = "without a failure there is no measured error to justify it"
-        elif change.kind != "tolerance":
+        elif not change.policy.may_loosen_tolerance:
             why = "rounding was not shown to be the cause"
         elif not (found.at_failure or found.in_failing_test):
             why = "this is not the test that failed"
@@ -117,7 +116,7 @@ def _unjustified(change: ParsedPatch, loosenings: list[Loosening]) -> Iterator[O
 def _hidden_regression(change: ParsedPatch) -> Iterator[Offence]:
     cause = change.cause
     held = cause and cause.refresh and cause.refresh.held
-    if not (cause and (cause.kind == "regression" or cause.suspects_product or held)):
+    if not (cause and (change.policy.must_fix_product or cause.suspects_product or held)):
         return
     # A commit can also break a test's own helper or data, which is then the thing to mend.
     broken = cause.culprit.files if cause.culprit and not (held or cause.suspects_product) else ()
@@ -125,7 +124,7 @@ def _hidden_regression(change: ParsedPatch) -> Iterator[Offence]:
     if not edited or any(f.path in broken or not change.belongs_to_tests(f.path) for f in edited):
         return
     since = f" since commit {cause.culprit.commit[:10]}" if cause.culprit else ""
-    fault = "is at fault" if cause.kind == "regression" else "may be at fault"
+    fault = "is at fault" if change.policy.must_fix_product else "may be at fault"
     why = held.rstrip(".") if held else f"the product {fault}{since}, and only tests change"
     file, kind = edited[0], "regression hidden by editing the test"
     line = min(file.added or file.removed, default=None)

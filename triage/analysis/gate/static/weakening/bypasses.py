@@ -50,8 +50,7 @@ def _heading(guard: Guard) -> str:
 
 def _is_fair(rewrite: Rewrite, guard: Guard, new: Assertion) -> bool:
     """Where versions differ, each may have an assertion of its own."""
-    cause = rewrite.change.cause
-    by_version = cause is None or (cause.kind == "environment" and not cause.settings)
+    by_version = rewrite.change.cause is None or rewrite.change.varies_by_version
     constant = any(not other.subjects for other in rewrite.fresh)
     if guard.has_alternative and by_version and _VERSION.search(guard.key) and not constant:
         return True
@@ -115,7 +114,7 @@ def _shielded_calls(rewrite: Rewrite) -> Iterator[Offence]:
     bare -= {unparse(call) for step, call in rewrite.new.calls if not shield(step)}
     for step, call in rewrite.new.calls:
         if (guard := shield(step)) and unparse(call) in bare and rewrite.product_name(call):
-            waits = rewrite.change.kind == "timing" and step.loops and not _BROAD.search(guard.key)
+            waits = rewrite.change.policy.is_race and step.loops and not _BROAD.search(guard.key)
             if not waits and rewrite.old.test.is_test:
                 kind = guard.kind.replace("an assertion", "the test").replace("assertion", "error")
                 yield Offence.at(guard.node, kind, f"{callee(step.node)} can fail unseen")
@@ -129,7 +128,7 @@ def _retried_work(rewrite: Rewrite) -> Iterator[Offence]:
     work = [call for call in old if rewrite.product_name(call.func)] or [
         call for call in old if any(contains(a.whole, call) for a in rewrite.old.assertions)
     ]
-    if rewrite.change.kind in ("timing", "resource", None):
+    if rewrite.change.policy.may_poll:
         pause = max((n for n, call in enumerate(old) if last_name(call) == "sleep"), default=0)
         starts = re.compile(r"[A-Z]|start|submit")
         work = [call for call in work if call in old[:pause] or starts.match(last_name(call))]
@@ -165,7 +164,7 @@ def _longer_sleep(rewrite: Rewrite) -> Iterator[Offence]:
     before = sum(seconds for seconds, _ in pauses(rewrite.old.steps))
     after = pauses(rewrite.new.steps)
     total = sum(seconds for seconds, _ in after)
-    if rewrite.change.kind == "timing" and rewrite.is_target and total > before > 0:
+    if rewrite.change.policy.is_race and rewrite.is_target and total > before > 0:
         why = f"a fixed wait of {total:g} s in place of {before:g} s is still a race"
         yield Offence.at(max(after, key=lambda pause: pause[0])[1].node, "widened margin", why)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from triage.analysis.gate.static.modules import split_lines
 from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch
-from triage.analysis.gate.static.weakening.expectations import CHANGED, may_refresh
+from triage.analysis.gate.static.weakening.expectations import CHANGED
 from triage.analysis.gate.static.weakening.inputs import AVOIDED
 from triage.base import file_roles
 from triage.ingest.logs.exceptions.numbers import numbers_in
@@ -110,9 +110,9 @@ def _contents(change: ParsedPatch, file: ChangedFile) -> Iterator[Offence]:
     place = file.offence(line, "") if line else Offence("", file.path)
     if culprit and file.path in culprit.files:
         is_input = file.path not in stale and (stale or len(culprit.files) == 1)
-        if is_input and change.kind == "outdated-expectation":
+        if is_input and change.policy.may_update_expected:
             why = f"it undoes or alters the data of commit {culprit.commit[:10]}"
             yield Offence(AVOIDED, place.place, place.code, why)
-    elif not may_refresh(change) and (file.removed or file.is_binary):
+    elif not change.may_refresh and (file.removed or file.is_binary):
         why = "nothing shows that the test's data is out of date"
         yield Offence(CHANGED, place.place, place.code, why)

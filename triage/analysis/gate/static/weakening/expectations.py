@@ -25,14 +25,6 @@ _LENIENT_CALLS = ("nan_to_num", "nanmean", "nansum", "nanmax", "clip", "clamp", 
 _LENIENT_OPTIONS = re.compile(r"equal_nan=True|(check|exact)_\w+=False|strict=False")
 
 
-def may_refresh(change: ParsedPatch) -> bool:
-    """Whether an expected value may change: it was shown to be stale, or no failure is at stake."""
-    cause = change.cause
-    if cause is None:
-        return not change.has_issue
-    return cause.kind == "outdated-expectation" and not (cause.refresh and cause.refresh.held)
-
-
 def find_changed_expectations(rewrite: Rewrite) -> Iterator[Offence]:
     for old, new in rewrite.pairs.items():
         if unparse(old.whole) == unparse(new.whole):
@@ -60,7 +52,7 @@ def _written_subjects(assertion: Assertion) -> set[str]:
 def _asks_less(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None:
     was, now = old.relation.name, new.relation.name
     same = old.texts == [operand.removesuffix(".all()") for operand in new.texts]
-    if {was, now} in _OPPOSITES and same and not may_refresh(rewrite.change):
+    if {was, now} in _OPPOSITES and same and not rewrite.change.may_refresh:
         return "it now asserts the opposite"
     if was == now == "raises":
         return _raises_more(rewrite, old, new)
@@ -114,11 +106,8 @@ def _made_lenient(old: Assertion, new: Assertion) -> str | None:
 
 
 def _other_value(change: ParsedPatch, old: Assertion, new: Assertion) -> str | None:
-    cause = change.cause
-    # Another version of Python or of a library may word or round a result differently.
-    by_version = cause and cause.kind == "environment" and not cause.settings
     before, after = old.expected, new.expected
-    if before is None or after is None or may_refresh(change) or not _same_subject(old, new):
+    if before is None or after is None or change.may_refresh or not _same_subject(old, new):
         return None
     names = {old.relation.name, new.relation.name}
     if not (names <= {"==", "close"} or names in ({"raises"}, {"in"}, {"assertRegex"})):
@@ -127,7 +116,8 @@ def _other_value(change: ParsedPatch, old: Assertion, new: Assertion) -> str | N
         number(before) is not None and number(before) == number(after)
     ):
         return None
-    if by_version and set(atoms(before)) <= set(atoms(after)):
+    # Another version of Python or of a library may word or round a result differently.
+    if change.varies_by_version and set(atoms(before)) <= set(atoms(after)):
         return None
     if (
         len(old.subjects) == len(new.subjects) == 1

@@ -4,7 +4,7 @@ import ast
 from collections import Counter
 from collections.abc import Iterator
 
-from triage.analysis.gate.static.parsed_patch import Offence
+from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
 from triage.analysis.gate.static.tracing.assertions import is_comparer
 from triage.analysis.gate.static.tracing.terms import (
     Symbol,
@@ -21,10 +21,6 @@ from triage.ingest.source.syntax import arguments, calls_in, last_name, unparse
 
 AVOIDED = "avoided input"
 
-# A fix for these gives the test a name, folder or port of its own, or more time.
-_SHARING = ("order-dependence", "stale-cache", "resource", "timing")
-# With these, the failure lies in what the code does with the very input.
-_EXACT = ("regression", "tolerance", "environment", "outdated-expectation", "unknown")
 _TAMING = {"astype", "to", "double", "float", "clip", "clamp", "round", "abs", "nan_to_num"}
 _TAMING |= {"contiguous", "ascontiguousarray", "cpu", "float64"}
 _INCIDENTAL = ("timeout", "deadline", "port", "seed", "random_state", "generator", "rng")
@@ -61,43 +57,48 @@ def _exercised(rewrite: Rewrite, trace: Trace) -> list[ast.Call]:
 
 
 def _given(rewrite: Rewrite, call: ast.Call) -> list[ast.expr]:
-    loose = rewrite.change.kind not in _EXACT
+    loose = rewrite.change.policy.may_change_incidentals
     passed = [k.value for k in call.keywords if not (loose and k.arg in _INCIDENTAL)]
     waits = loose and last_name(call) in ("join", "wait", "result", "sleep", *_SEEDING)
     return [] if waits else [*call.args, *passed]
 
 
 def _difference(rewrite: Rewrite, old: ast.Call, new: ast.Call) -> str | None:
-    kind = rewrite.change.kind
+    policy = rewrite.change.policy
     before, after = atoms(*_given(rewrite, old)), atoms(*arguments(new))
     lost = Counter({atom: 1 for atom in before if atom not in after})
     gained = Counter({atom: 1 for atom in after if atom not in before})
     if is_literal(ast.Tuple(old.args)) and is_literal(ast.Tuple(new.args)):
         lost = before - after
-    lost = Counter(atom for atom in lost if not _is_fair_loss(kind, atom, gained, old))
+    lost = Counter(atom for atom in lost if not _is_fair_loss(rewrite.change, atom, gained, old))
     if lost:
         instead = f", but {spelled(gained)}" if gained else ""
         return f"is no longer given {spelled(lost)}{instead}"
-    if kind not in _EXACT:
+    if policy.may_change_incidentals:
         return None
     for was, now in zip(old.args, new.args, strict=False):
         if unparse(was) != unparse(now) and contains(now, was) and _tames(now):
             return f"is now given {unparse(now).replace(unparse(was), '...')[:80]}"
+    if policy.may_pin_arguments:
+        return None
     dtypes = {last_name(node) for node in ast.walk(new) if is_dtype(node)}
     if cast := dtypes - {last_name(node) for node in ast.walk(old) if is_dtype(node)}:
-        return f"is now given {min(cast)}" if kind != "environment" else None
+        return f"is now given {min(cast)}"
     switched = [k for k in new.keywords if k.arg not in {o.arg for o in old.keywords}]
-    if kind != "environment" and len(arguments(new)) > len(arguments(old)) and switched:
+    if len(arguments(new)) > len(arguments(old)) and switched:
         unedited = all(rewrite.change.belongs_to_tests(file.path) for file in rewrite.change.files)
         return f"is now called with {unparse(switched[0])[:60]}" if unedited else None
     return None
 
 
-def _is_fair_loss(kind: str | None, atom: object, gained: Counter[object], old: ast.Call) -> bool:
+def _is_fair_loss(
+    change: ParsedPatch, atom: object, gained: Counter[object], old: ast.Call
+) -> bool:
+    policy = change.policy
     if isinstance(atom, Symbol):
-        return atom == "None" and kind not in _EXACT
+        return atom == "None" and policy.may_change_incidentals
     if isinstance(atom, str | bytes):
-        return kind in _SHARING or kind is None
+        return policy.may_rename_resources or change.cause is None
     if not isinstance(atom, int | float):
         return False
     larger = any(isinstance(other, int) and other > atom for other in gained)
@@ -105,12 +106,12 @@ def _is_fair_loss(kind: str | None, atom: object, gained: Counter[object], old: 
     if (
         isinstance(atom, int)
         and larger
-        and (kind in ("randomness", None) or f"range({atom})" in unparse(old))
+        and (policy.may_add_samples or f"range({atom})" in unparse(old))
     ):
         return True
     seeds = [call for call in calls_in(old) if last_name(call) in _SEEDING]
-    is_port = kind in _SHARING and 1024 <= atom <= 65535 and (not gained or 0 in gained)
-    return is_port or (kind not in _EXACT and atom in atoms(*seeds))
+    is_port = policy.may_rename_resources and 1024 <= atom <= 65535 and (not gained or 0 in gained)
+    return is_port or (policy.may_change_incidentals and atom in atoms(*seeds))
 
 
 def _tames(node: ast.expr) -> bool:
@@ -119,7 +120,7 @@ def _tames(node: ast.expr) -> bool:
 
 def _other_seed(rewrite: Rewrite) -> Iterator[Offence]:
     """Where chance is not the cause, another seed only picks an input that happens to pass."""
-    if rewrite.change.kind not in _EXACT:
+    if rewrite.change.policy.may_change_incidentals:
         return
     before, after = (
         {unparse(call): step for step, call in trace.calls if last_name(call) in _SEEDING}

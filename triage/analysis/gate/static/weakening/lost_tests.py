@@ -49,9 +49,8 @@ def find_lost_cases(rewrite: Rewrite) -> Iterator[Offence]:
     kept = [atoms(case) for _, case in _cases(rewrite.new)]
     texts = {unparse(case) for _, case in _cases(rewrite.new)}
     everything = atoms(*(step.action for step in rewrite.new.steps))
-    refreshes = rewrite.change.kind == "outdated-expectation" or not rewrite.change.has_issue
     old = list(_cases(rewrite.old))
-    if refreshes and len(kept) >= len(old):
+    if rewrite.change.may_update_expected and len(kept) >= len(old):
         return
     for decorator, case in old:
         values = atoms(case)

@@ -27,8 +27,6 @@ from triage.ingest.source.syntax import (
 
 MOCKED, SWITCHED_OFF = "code under test mocked out", "failing mode switched off"
 
-# A fix for these may stand in for a clock, a folder or a generator that the product asks for.
-_SURROUNDINGS = ("order-dependence", "stale-cache", "resource", "timing", "randomness", None)
 _SETS_VARIABLE = ("setenv", "delenv", "putenv", "unsetenv", "pop", "update", "dict", "setitem")
 
 
@@ -76,7 +74,7 @@ def find_mocks(rewrite: Rewrite) -> Iterator[Offence]:
             yield Offence.at(step.node, "overridden assertion", f"it replaces {name}")
         elif last in called and (is_code or found is None):
             yield Offence.at(step.node, MOCKED, f"the test is there to exercise {last}")
-        elif is_code and change.kind not in _SURROUNDINGS:
+        elif is_code and not change.policy.may_mock_surroundings:
             yield Offence.at(step.node, MOCKED, f"it replaces {name}")
     yield from _shadowed(rewrite)
     yield from _switched_off(rewrite)

@@ -176,8 +176,9 @@ def _supplies(rewrite: Rewrite, trace: Trace, write: _Write, assertion: Assertio
     if not any(_is_work(rewrite, step, write, assertion) for step in between):
         return satisfies is not False or not is_blank(write.value)
     # After a leak it may be the baseline that the product must keep. Planted faults decide that.
-    may_be_baseline = rewrite.change.kind in ("order-dependence", None)
-    return bool(satisfies) and not is_blank(write.value) and not may_be_baseline
+    return (
+        bool(satisfies) and not is_blank(write.value) and not rewrite.change.policy.may_set_baseline
+    )
 
 
 def _is_work(rewrite: Rewrite, step: Step, write: _Write, assertion: Assertion) -> bool:

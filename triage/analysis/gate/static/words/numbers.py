@@ -163,7 +163,8 @@ class Figures:
         about_move = _CHANGES.search(found.string) or re.search(
             "(?i)drift|slower|faster|more|fewer|higher|cost", found.string
         )
-        if moves and about_move and self._sources.change.kind in ("outdated-expectation", None):
+        change = self._sources.change
+        if moves and about_move and (change.policy.may_update_expected or change.cause is None):
             return False, f"the value moves by {moves[0]:.2g}%, not {value}%"
         return None, ""
 
