@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 
 from tests.commands import ci_log, triage_json
-from tests.ingest.logs.test_groups import EXPECTED, FILES, outline
+from tests.ingest.logs.exceptions.test_tracebacks import EXPECTED, FILES, outline
 from triage.analysis.facts.failures import failure_in_ci, failure_of
 from triage.analysis.facts.results import Request
 from triage.analysis.jobs.failure_matcher import FailureMatcher

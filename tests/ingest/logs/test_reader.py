@@ -10,18 +10,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.ingest.logs.formats.test_pytorch_harness import OPINFO, PASSING, failing, shard
+from tests.ingest.logs.formats.test_unittest_output import PASTED
 from tests.ingest.logs.specimens import job, read, step
-from tests.ingest.logs.test_harness_lines import OPINFO, PASSING, failing, shard
-from tests.ingest.logs.test_unittest_output import PASTED
 from triage.base.errors import InputError
 from triage.ingest.logs.environment.job_names import parse_job_name
 from triage.ingest.logs.exceptions.numbers import numbers_in
 from triage.ingest.logs.exceptions.signature import message_shape
 from triage.ingest.logs.reader import read_log, read_text
-from triage.ingest.logs.rules import RULES
 from triage.ingest.logs.runs import failure_index
 from triage.ingest.logs.text import files, scanner
-from triage.ingest.logs.text_log import HANDLERS
 from triage.reports.failures import failure_json
 
 LOG = shard(failing(OPINFO.replace("got, want", "größe, want")), PASSING).removeprefix("\ufeff")
@@ -72,6 +70,13 @@ def test_a_log_saved_another_way_reads_the_same(tmp_path, form):
     assert essence(read(tmp_path, (SAVED | ONLY_LOGS)[form](LOG))) == essence(clean)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_after_the_first_block(tmp_path, encoding):
+    padded = "ascii\n" * 100_000 + LOG
+
+    assert essence(read(tmp_path, padded.encode(encoding))) == essence(read(tmp_path, LOG))
+
+
 @pytest.mark.parametrize("form", SAVED)
 def test_a_report_saved_another_way_reads_the_same(tmp_path, form):
     [failure] = read(tmp_path, SAVED[form](XML)).failures
@@ -120,6 +125,7 @@ LAUGHS = b'<?xml version="1.0"?><!DOCTYPE t [<!ENTITY a "aaaa"><!ENTITY b "&a;&a
     [
         (b"", "is empty"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(32)) * 9, "is not text"),
+        (b"\0\0\0\x18ftypmp42" + bytes(range(32, 256)), "is not text"),
         (b"\xfd7zXZ\0", "packed with xz"),
         (gzip.compress(LOG.encode())[:-40], "cannot unpack"),
         (zipped(job=LOG)[:-40], "cannot unpack"),
@@ -145,10 +151,6 @@ def test_refusals(tmp_path, monkeypatch, content, cause):
 def test_a_path_that_is_no_file(tmp_path, name):
     with pytest.raises(InputError, match="cannot read"):
         read_log(tmp_path / name)
-
-
-def test_every_rule_has_a_handler():
-    assert HANDLERS.keys() == RULES.keys()
 
 
 LINES = [line.partition("Z ")[2] for line in (LOG + job(step("pytest", PASTED, 1))).splitlines()]

@@ -1,6 +1,5 @@
 """Read a CI log, a test report, or a traceback pasted into an issue."""
 
-import codecs
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,18 +8,18 @@ from pathlib import Path
 
 from triage.base.errors import InputError
 from triage.ingest.logs.environment.machine import MachineFacts
+from triage.ingest.logs.environment.process import Process
+from triage.ingest.logs.formats import FRAMEWORKS, RULES
+from triage.ingest.logs.formats.junit_xml import JunitReports, is_junit
 from triage.ingest.logs.model import Failure
 from triage.ingest.logs.report import LogReport, report_of
-from triage.ingest.logs.runs.attempts import Process
 from triage.ingest.logs.runs.failure_index import MOST_FAILURES
+from triage.ingest.logs.runs.state import ParserState
 from triage.ingest.logs.text.files import LogFile, open_logs
 from triage.ingest.logs.text.jobs import job_logs
-from triage.ingest.logs.text_log import read_blocks
 
 __all__ = ["LogReport", "read_log", "read_text"]
 
-_JUNIT = re.compile(rb"\s*+(?:<[?!][^>]*+>\s*+)*+<(?:testsuites?|!DOCTYPE)\b|\s*+<\?xml")
-_WHOLE_JUNIT = re.compile(rb"(?s)\s*+(?:<\?xml[^>]*+>\s*+)?<(testsuites?)\b.*</\1>\s*+\Z")
 _OPENING = re.compile(
     r"(?m)^([ \t>]*+)(?:Traceback \(most|_{3,} |={3,}|FAIL|ERROR|Fatal Python|E   |\S+\.py::)"
 )
@@ -50,26 +49,22 @@ def read_text(text: str) -> LogReport:
 def _reports(texts: Iterable[LogFile], name: str, pasted: bool = False) -> list[LogReport]:
     """One for each job's log, then one for all JUnit reports."""
     reports: list[LogReport] = []
-    junit, kept = None, 0
+    junit, kept = JunitReports(), 0
 
     def logs() -> Iterator[LogFile]:
-        nonlocal junit
         for document in texts:
-            if not (_WHOLE_JUNIT if pasted else _JUNIT).match(document.head):
+            if is_junit(document.head, pasted):
+                junit.read(document.chunks, document.member or name, document.member)
+            else:
                 yield document
-                continue
-            from triage.ingest.logs.formats.junit_xml import JunitReports
-
-            junit = junit or JunitReports()
-            junit.read(_valid_utf8(document), document.member or name, document.member)
 
     for log in job_logs(logs()):
         if kept >= MOST_FAILURES:
             raise InputError(f"{name} shows over {MOST_FAILURES} failures; pass one job's log")
-        report = read_blocks(log.blocks(), pasted=pasted)
+        report = _read_job(log.blocks(), pasted)
         reports.append(replace(report, failures=tuple(map(log.located, report.failures))))
         kept += len(report.failures)
-    if junit:
+    if junit.files_read:
         junit.close()
         report = report_of(junit.ledger, MachineFacts(), Process())
         jobs = [job for job in reports if job.environment.commit or job.environment.runner]
@@ -80,9 +75,10 @@ def _reports(texts: Iterable[LogFile], name: str, pasted: bool = False) -> list[
     return reports
 
 
-def _valid_utf8(document: LogFile) -> Iterator[bytes]:
-    texts = codecs.iterdecode(document.chunks, "utf-8", errors="replace")
-    return (text.encode() for text in texts)
+def _read_job(blocks: Iterator[bytes], pasted: bool) -> LogReport:
+    log = ParserState(blocks, RULES, FRAMEWORKS, pasted)
+    log.parse()
+    return replace(report_of(log.ledger, log.machine, log.last_process), is_green=log.job.is_green)
 
 
 def _merged(reports: list[LogReport]) -> LogReport:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from triage.base.devices import DEVICE, DTYPE
 from triage.base.pytest_ids import NodeId, spellings
 from triage.ingest.logs.environment.machine import MachineFacts
+from triage.ingest.logs.environment.process import Process
 from triage.ingest.logs.exceptions import paths
 from triage.ingest.logs.exceptions.numbers import numbers_in
 from triage.ingest.logs.exceptions.repro import SAMPLE_VARIABLE
 from triage.ingest.logs.exceptions.signature import headline, message_shape, signature_of
 from triage.ingest.logs.model import Environment, Failure, Frame
-from triage.ingest.logs.runs.attempts import Process
 from triage.ingest.logs.runs.failure_index import FailureIndex, FailureRecord, RunOrder
 from triage.ingest.logs.runs.workspace import WorkingDirectory, places_of, workspace_of
 

@@ -8,7 +8,8 @@ from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
 from triage.base.pytest_ids import name_in
 from triage.ingest.logs.exceptions.paths import ends_with
-from triage.ingest.logs.runs.progress import pytest_steps, unittest_steps
+from triage.ingest.logs.formats.pytest_output import pytest_steps
+from triage.ingest.logs.formats.unittest_output import unittest_steps
 from triage.ingest.logs.text.files import LogFile, line_blocks, open_logs
 from triage.ingest.logs.text.lines import LineRange
 

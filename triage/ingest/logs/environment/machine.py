@@ -6,30 +6,9 @@ from collections.abc import Sequence
 from triage.base.devices import Family
 from triage.ingest.logs.environment.job_names import family_of, parse_job_name
 from triage.ingest.logs.environment.options import options_of
-from triage.ingest.logs.model import TRUNCATED, Environment, System, unmarked
-from triage.ingest.logs.runs.attempts import Process
+from triage.ingest.logs.environment.process import Process
+from triage.ingest.logs.model import Environment, System, unmarked
 
-# rocminfo lists the processors too, and gives some GPUs no more than a generic name.
-_NOT_A_GPU_MODEL = r"(?i:EPYC|Ryzen|Xeon|Core|CPU|Processor|Radeon Graphics|Device)"
-# The first line to give a fact wins. Each starts as one of the `machine` rule's lines does.
-_FACTS = (
-    ("runner_name", r"Runner name: '(.+)'"),
-    ("hosted_image", r"Image: ((?:ubuntu|windows|macos)-\S+)"),
-    ("job_name", r"Complete job name: (.+)"),
-    ("checkout", r"Working directory is '(.+)'"),
-    ("instance", r"instance-type: (\S+)"),
-    ("driver", r"\| NVIDIA-SMI \S+ +(?:Driver|KMD) Version: (\S+)"),
-    (
-        "driver",
-        r"(?:\|[ |]*)?(?:Driver [Vv]ersion|Nvidia driver version|ROCk module version):? ([\w.]+)",
-    ),
-    ("cuda", r"\| +\d+ +((?:NVIDIA|Tesla|Quadro|GeForce|GRID) .+?) +(?:On|Off|TCC|WDDM) "),
-    ("cuda", r"GPU \d+: ((?:NVIDIA|Tesla|Quadro|GeForce) [^(]+?)(?: \(UUID|$)"),
-    ("rocm", rf" *Marketing Name: +(?!.*{_NOT_A_GPU_MODEL})(\S.+)"),
-    ("gfx", r" *Name: +(gfx\w+)"),
-    ("xpu", r"\|[ \d]*\| Device Name: (Intel.+?) *\|"),
-    ("xpu", r"GPU \S+ is healthy: (.+)"),
-)
 _SHA = re.compile(r"[0-9a-f]{40}")
 _PYTHON_IN_PATH = re.compile(
     r"(?:lib/python|envs/py_|/Python/|/python-)(3\.\d\d?)\b|Python3(\d\d?)/"
@@ -45,15 +24,6 @@ _SYSTEMS: tuple[tuple[System, str], ...] = (
 class MachineFacts:
     def __init__(self) -> None:
         self.facts: dict[str, str] = {}
-
-    def note(self, text: str) -> None:
-        for fact, pattern in _FACTS:
-            # A name that was cut short yields to one that completes it.
-            known = self.facts.get(fact, TRUNCATED)
-            found = re.match(pattern, text) if known.endswith(TRUNCATED) else None
-            if found and found[1].startswith(known.removesuffix(TRUNCATED)):
-                self.facts[fact] = found[1].strip()
-                return
 
     def note_commit(self, text: str) -> None:
         if _SHA.fullmatch(commit := text.strip("'\" ")):

@@ -50,11 +50,6 @@ class Variables:
         return list(dict.fromkeys(_SCRIPT.findall(commands)))
 
 
-def is_test_command(traced: str) -> bool:
-    """A line of `set -x` that may start tests, unlike a substitution, `python -c` or pip."""
-    return traced.startswith(("+ ", "$ ")) and " -c " not in traced and " pip " not in traced
-
-
 def words_of(command: str) -> Iterator[str]:
     """The shell's words, with one level of quotes removed."""
     for word in _WORD.finditer(command):

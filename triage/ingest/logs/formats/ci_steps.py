@@ -1,24 +1,18 @@
-"""The lines that a CI service and its shell print."""
+"""The start, failure and end of a job's steps on GitHub Actions, Buildkite, CircleCI or GitLab."""
 
 import re
-from dataclasses import replace
 from itertools import islice
 
-from triage.ingest.logs.environment.options import echoed_command
-from triage.ingest.logs.environment.variables import (
-    Variables,
-    assignments,
-    is_test_command,
-    listed_in,
-    words_of,
-)
+from triage.ingest.logs.environment.variables import Variables
 from triage.ingest.logs.runs.job_failures import ending_at, ends_step
-from triage.ingest.logs.runs.state import ParserState
+from triage.ingest.logs.runs.state import ParserState, Rule
 from triage.ingest.logs.text.lines import Line, clean
 
 _MOST_HEADER_BYTES = 1 << 20
+_MOST_HEADER_LINES = 300
 _INPUTS = re.compile(rb"(?:env|with):[ \t\r]*+\n")
 _IMAGE = re.compile(rb"  docker-image: (\S+)")
+_ENTRY = re.compile(r" +[A-Za-z_]\w*:(?: |$)| *env:$")
 
 
 def on_step(log: ParserState) -> None:
@@ -29,13 +23,33 @@ def on_step(log: ParserState) -> None:
     if not (group and is_header) or b"test session starts" in header:
         log.scanner.skip()
         return
-    begin_step(log, header)
+    _begin_step(log, header)
     log.scanner.pass_over(group[0])
     log.scanner.take()
     log.output_from = log.scanner.number
 
 
-def begin_step(log: ParserState, header: bytes) -> None:
+def on_copied_step(log: ParserState) -> None:
+    """At the header's `shell:` line, which stands between the script and the variables."""
+    script: list[str] = []
+    for line in islice(log.scanner.backwards(), _MOST_HEADER_LINES):
+        if line.number < log.output_from:
+            break
+        script.insert(0, line.text)
+        if line.text.startswith("Run "):
+            break
+    shell = log.scanner.read().text
+    margin = shell[: shell.index("shell: ")] if "shell: " in shell else ""
+    variables = log.scanner.read_until(lambda text: not _ENTRY.match(text), _MOST_HEADER_LINES)
+    title = script.pop(0) if script and script[0].startswith("Run ") else None
+    lines = [f"##[group]{title}", *script] if title else []
+    lines += [shell, *(line.text for line in variables)]
+    _begin_step(log, "".join(f"\n{text.removeprefix(margin)}" for text in lines).encode())
+    log.output_from = log.scanner.number
+    log.job.marks_lost = True
+
+
+def _begin_step(log: ParserState, header: bytes) -> None:
     log.end_session()
     log.job.step_began()
     log.file = log.cut_short = None
@@ -58,12 +72,6 @@ def on_step_error(log: ParserState) -> None:
     log.job.step_failed(ending, log.session.process, before)
 
 
-def on_build_error(log: ParserState) -> None:
-    line = log.scanner.read()
-    lines = [line, *log.scanner.read_until(lambda _: log.scanner.rule_ahead(), 40)]
-    log.job.build_failed(lines, log.session.process)
-
-
 def on_job_end(log: ParserState) -> None:
     log.scanner.skip()
     log.job.job_ended()
@@ -75,40 +83,30 @@ def on_commit(log: ParserState) -> None:
         log.machine.note_commit(line.text)
 
 
-def on_machine(log: ParserState) -> None:
-    log.machine.note(log.scanner.read().text)
-
-
-def on_shell(log: ParserState) -> None:
-    text = log.scanner.read().text
-    program, _, arguments = text.partition(" ")[2].partition(" ")
-    if program == "export":
-        log.set_variables(log.variables.changed(assignments(words_of(arguments))))
-    elif program == "unset":
-        log.set_variables(log.variables.changed(dict.fromkeys(arguments.split())))
-    elif program in ("env", "printenv") and not arguments:
-        log.set_variables(log.variables.changed(listed_in(log.scanner.upcoming(48 << 10))))
-    elif log.session.process.framework != "pytest" and is_test_command(text):
-        _on_command(log, text)
-    note_echo(log, text)
-
-
-def on_echo(log: ParserState) -> None:
-    note_echo(log, log.scanner.read().text)
-
-
-def note_echo(log: ParserState, line: str) -> None:
-    """Keep a command that runs tests, unless it is a running test that printed it."""
-    if log.session.process.framework != "pytest" and (command := echoed_command(line)):
-        log.echoed = log.session.process.echoed = command
-
-
-def _on_command(log: ParserState, command: str) -> None:
-    variables = assignments(words_of(command[2:].removeprefix("env ")))
-    # `set -x` prints the assignments of `A=1 python` on lines of their own.
-    for line in islice(log.scanner.backwards(), 1, 20):
-        if not (traced := line.text[:2] == "+ " and assignments(words_of(line.text[2:]))):
-            break
-        variables = traced | variables
-    log.end_session()
-    log.set_variables(replace(log.variables, of_command=variables, command=command))
+RULES = (
+    Rule(on_step, r"##\[group\]Run ", in_captured_output=True),
+    Rule(
+        on_copied_step,
+        r"shell: [/A-Za-z][^\n]{1,300}?\{0\}",
+        r"  shell: [/A-Za-z][^\n]{1,300}?\{0\}",
+    ),
+    # With a space after it, the marker is a problem matcher's, on a line of a traceback.
+    Rule(
+        on_step_error,
+        r"##\[error\](?! )",
+        r"Error: (?:Process completed with exit code|The operation was cancel)",
+        r"Error: The (?:action|job) [^\n]{0,300}?has (?:timed out|exceeded)",
+        r"\xf0\x9f\x9a\xa8 Error: The command",
+        r"Exited with code",
+        r"Too long with no output",
+        r"ERROR: Job failed",
+        in_captured_output=True,
+    ),
+    Rule(on_job_end, r"Post job cleanup", r"Cleaning up orphan processes"),
+    Rule(
+        on_commit,
+        r"\[command\][^\n]{0,80}git[^\n]{0,8} log -1 --format",
+        r"/[\w/]{0,80}/git log -1 --format",
+        r"  /[\w/]{0,80}/git log -1 --format",
+    ),
+)

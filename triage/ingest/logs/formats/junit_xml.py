@@ -1,5 +1,6 @@
 """JUnit XML, with the elements that PyTorch and Surefire add for retries."""
 
+import codecs
 import posixpath
 import re
 import textwrap
@@ -9,8 +10,9 @@ from xml.parsers import expat
 
 from triage.base.errors import InputError
 from triage.base.text import TERMINAL_CODE
+from triage.ingest.logs.environment.process import Process
 from triage.ingest.logs.exceptions.tracebacks import parse_headline, parse_traceback
-from triage.ingest.logs.runs.attempts import Attempt, Process, read_attempt
+from triage.ingest.logs.runs.attempts import Attempt, read_attempt
 from triage.ingest.logs.runs.failure_index import FailureIndex, FailureRecord, RunOrder
 from triage.ingest.logs.runs.node_ids import file_of_module
 from triage.ingest.logs.text.lines import MOST_CHARACTERS, Line
@@ -20,10 +22,17 @@ MOST_DEPTH = 100
 MOST_TAG_BYTES = 16 << 20
 MOST_PASSES = 500_000
 
+_START = re.compile(rb"\s*+(?:<[?!][^>]*+>\s*+)*+<(?:testsuites?|!DOCTYPE)\b|\s*+<\?xml")
+_WHOLE = re.compile(rb"(?s)\s*+(?:<\?xml[^>]*+>\s*+)?<(testsuites?)\b.*</\1>\s*+\Z")
 _FINAL = ("failure", "error")
 _RETRIED = ("rerun", "rerunFailure", "rerunError", "flakyFailure", "flakyError")
 # Test output often holds characters that XML forbids, and not every writer removes them.
 _FORBIDDEN = re.compile(rf"{TERMINAL_CODE}|[\x00-\x08\x0b\x0c\x0e-\x1f]".encode())
+
+
+def is_junit(head: bytes, pasted: bool) -> bool:
+    """Return whether a file is a JUnit report. Pasted text counts only if the report is whole."""
+    return bool((_WHOLE if pasted else _START).match(head))
 
 
 @dataclass
@@ -40,12 +49,15 @@ class JunitReports:
         self.ledger = FailureIndex()
         self._passed: set[int] = set()
         self._failed: dict[int, str] = {}
+        self.files_read = 0
 
     def read(self, chunks: Iterator[bytes], name: str, member: str | None) -> None:
+        self.files_read += 1
         process = Process(member=member)
         report = _Report(self.ledger, process)
         try:
-            report.parse(chunks)
+            # One invalid byte would stop the XML parser.
+            report.parse(text.encode() for text in codecs.iterdecode(chunks, "utf-8", "replace"))
         except expat.ExpatError as error:
             raise InputError(
                 f"{name} is not well-formed XML ({error}); download it again"

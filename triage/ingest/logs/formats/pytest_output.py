@@ -1,20 +1,22 @@
-"""The report that pytest prints after its tests: titled sections, then a summary."""
+"""pytest's output: a header, progress lines, titled tracebacks, a summary and a tally."""
 
 import re
 from dataclasses import replace
 
 from triage.ingest.logs.exceptions.tracebacks import Raised, is_in_group, parse_headline
 from triage.ingest.logs.model import Frame
-from triage.ingest.logs.runs.attempts import Attempt, read_attempt
-from triage.ingest.logs.runs.session import RunnerSession
-from triage.ingest.logs.text.lines import Line
-from triage.ingest.logs.text.scanner import Scanner
+from triage.ingest.logs.runs.attempts import MOST_TRACEBACK_LINES, Attempt, read_attempt
+from triage.ingest.logs.runs.progress import OUTCOMES, Framework, ProgressEntry, with_outcomes
+from triage.ingest.logs.runs.state import ParserState, Rule
+from triage.ingest.logs.text.lines import COLOURS, LINE_END, Line, LineRange
 
-MOST_SECTION_LINES = 20_000
-TALLY = re.compile(
+_MOST_GREEN_BYTES = 4 << 20
+_GREEN = re.compile(r"(?:\d+ (?:passed|skipped|deselected|x(?:pass|fail)ed|warnings?),? )+in ")
+_PLATFORM = re.compile(r"platform (\S+) -- Python ([\d.]+)")
+_ROOTDIR = re.compile(r"rootdir: (.+?)(?:, (?:configfile|inifile):.*)?")
+_TALLY = re.compile(
     r"(?:\d+ [a-z ]+|no tests ran)(?:, \d+ [a-z ]+)* in [\d.]+(?:s| seconds)(?: \([\d:]+\))?"
 )
-
 _FAILING_HEADINGS = ("FAILURES", "ERRORS", "RERUNS")
 _HEADING = re.compile(
     r"(?:X?FAILURES|ERRORS|RERUNS|X?PASSES|warnings summary.*|short test summary info"
@@ -37,27 +39,103 @@ _SUMMARY_END = re.compile(r"(?:PASSED|SKIPPED|XFAIL|XPASS) |Error: |\++ ")
 _ONE_LINER = re.compile(r"((?:[A-Za-z]:)?[^\s:][^:]*+):([0-9]{1,9}): (.+)")
 _WORKER = re.compile(r"\[gw\d+\] (\S+) -- Python (\S+)")
 
+# Progress lines.
+_SUBTEST_WORD = r"SUB(?:FAIL(?:ED)?|PASS(?:ED)?|SKIP(?:PED)?)"
+_WORD = rf"PASSED|FAILED|ERROR|RERUN|SKIPPED|XFAIL|XPASS|{_SUBTEST_WORD}"
+_FILE = r"[^ \n:./]*+[./][^ \n:]++"
+# A path with spaces is told from a sentence by the outcome before or after it.
+_SPACED_FILE = (
+    rf"(?!{_WORD}|Running )\w[\w./\\-]*+(?: [\w./\\-]++){{1,8}}(?<=\.py)"
+    rf"(?=::[^\n]{{1,2000}}? (?:{_WORD})|(?(worker)|(?!)))"
+)
+_NAMES = rf"(?:{_FILE}|{_SPACED_FILE})::[^ \n\[]++"
+# Parameters may hold spaces and brackets, so the outcome, if it is there, marks their end.
+_PARAMETERS = (
+    rf"(?:\[.{{0,2000}}?\](?= (?:<- \S++ )?(?:{_WORD})| *+\n| *+\Z)|\[.{{0,2000}}?\](?= ))?"
+)
+_PROGRESS = re.compile(
+    rf"\n(?:\[(?P<worker>gw\d++)\] (?:\[[ \d%/]++\] )?(?:\(')?(?P<before>{_WORD})"
+    rf"(?:', [^)\n]*+\)|\([^)\n]*+\))? )?(?P<test>{_NAMES}{_PARAMETERS})"
+    rf"(?: <- \S++)?(?: (?P<after>{_WORD})(?= *+[(\[\n]| *+\Z))?"
+)
+# A test's own output can push its outcome along the line, or onto a later one.
+_LATE_OUTCOME = re.compile(
+    r"(PASSED|FAILED|ERROR|RERUN)(?:', [^)\n]*+\))?(?= *+(?:\[ *+[\d.]++(?:%|s|/\d++)\]|\n|\Z))"
+    rf"|(SKIPPED|XFAIL|XPASS|{_SUBTEST_WORD})"
+)
 
-def banner_of(text: str) -> str | None:
-    found = _BANNER.fullmatch(text)
-    return found[1] if found else None
+
+def on_banner(log: ParserState) -> None:
+    line = log.scanner.peek()
+    banner = _banner_of(line.text if line else "") or ""
+    session = log.session
+    if banner == "test session starts" and session.in_captured_output and session.heading:
+        log.nested_runs += 1
+    elif banner == "test session starts":
+        log.end_session()
+        log.cut_short = None
+        log.session.process.framework = "pytest"
+    elif _TALLY.fullmatch(banner):
+        _on_tally(log, banner)
+        return
+    elif _HEADING.fullmatch(banner) and not log.nested_runs:
+        log.end_progress()
+        session.heading, session.in_captured_output = banner, False
+        session.process.framework = "pytest"
+        log.scanner.skip()
+        if banner == "FAILURES":
+            _read_one_liners(log)
+        return
+    log.scanner.skip()
 
 
-def is_heading(banner: str) -> bool:
-    return bool(_HEADING.fullmatch(banner))
+def on_quiet_tally(log: ParserState) -> None:
+    line = log.scanner.peek()
+    if line and _TALLY.fullmatch(line.text) and not log.session.in_captured_output:
+        _on_tally(log, line.text)
+    else:
+        log.scanner.skip()
 
 
-def is_title(text: str) -> bool:
-    return bool(_TITLE.fullmatch(text))
+def _on_tally(log: ParserState, tally: str) -> None:
+    log.end_progress()
+    log.scanner.skip()
+    if log.nested_runs:
+        log.nested_runs -= 1
+        return
+    log.session.tally, log.session.process.framework = tally, "pytest"
+    log.end_session()
 
 
-def read_section(scanner: Scanner, session: RunnerSession) -> None:
+def on_pytest_header(log: ParserState) -> None:
+    text, process = log.scanner.read().text, log.session.process
+    if platform := _PLATFORM.match(text):
+        process.platform, process.python = platform.groups()
+    elif rootdir := _ROOTDIR.fullmatch(text):
+        process.rootdir = rootdir[1]
+    log.session.begun, process.framework = True, "pytest"
+    if process.rootdir and not log.under_harness:
+        pass_over_green_run(log)
+
+
+def pass_over_green_run(log: ParserState) -> None:
+    """Most of a log is runs in which nothing failed, as their last line says."""
+    ahead = log.scanner.ahead_to(b"===", _MOST_GREEN_BYTES)
+    if ahead and _GREEN.match(_banner_of(ahead[1]) or ""):
+        # An interrupted run counts only its passes too, so its last lines are still read.
+        log.scanner.pass_over(ahead[0].without_last(2048))
+
+
+def on_section(log: ParserState) -> None:
+    scanner, session = log.scanner, log.session
     line = scanner.read()
     found = _TITLE.fullmatch(line.text)
-    if not found or session.heading not in (None, *_FAILING_HEADINGS) or session.is_full():
+    if not found or log.nested_runs or session.is_full():
+        return
+    if session.heading not in (None, *_FAILING_HEADINGS):
         return
     title = _PHASE.sub("", found[1], count=1)
-    body = scanner.read_until(ends_section, MOST_SECTION_LINES)
+    body = scanner.read_until(_ends_section, MOST_TRACEBACK_LINES)
     if body and (worker := _WORKER.match(body[0].text)):
         session.process.platform, session.process.python = worker.groups()
         del body[0]
@@ -72,10 +150,11 @@ def read_section(scanner: Scanner, session: RunnerSession) -> None:
         session.sections.append((title, attempt))
 
 
-def read_one_liners(scanner: Scanner, session: RunnerSession) -> None:
+def _read_one_liners(log: ParserState) -> None:
     """What --tb=line prints straight under the FAILURES heading."""
+    scanner, session = log.scanner, log.session
     above: list[Line] = []
-    for line in scanner.read_until(_ends_one_liners, MOST_SECTION_LINES):
+    for line in scanner.read_until(_ends_one_liners, MOST_TRACEBACK_LINES):
         if not (found := _ONE_LINER.fullmatch(line.text)):
             above.append(line)
             continue
@@ -89,7 +168,13 @@ def read_one_liners(scanner: Scanner, session: RunnerSession) -> None:
         above = []
 
 
-def read_summary(scanner: Scanner, session: RunnerSession) -> None:
+def on_captured(log: ParserState) -> None:
+    log.scanner.skip()
+    log.session.in_captured_output = True
+
+
+def on_summary(log: ParserState) -> None:
+    scanner, session = log.scanner, log.session
     line = scanner.read()
     found = _SUMMARY.fullmatch(line.text)
     if not found or session.in_captured_output or session.is_full():
@@ -104,7 +189,7 @@ def read_summary(scanner: Scanner, session: RunnerSession) -> None:
     lines, raised = [line], Raised()
     if message := found["message"]:
         if session.heading:
-            lines += scanner.read_until(_ends_summary_entry, MOST_SECTION_LINES)
+            lines += scanner.read_until(_ends_summary_entry, MOST_TRACEBACK_LINES)
         raised = parse_headline("\n".join([message, *(line.text for line in lines[1:])]))
     attempt = read_attempt(lines, raised)
     attempt.log_line = line.number
@@ -114,29 +199,74 @@ def read_summary(scanner: Scanner, session: RunnerSession) -> None:
         session.failed.append(attempt)
 
 
+def on_interrupt(log: ParserState) -> None:
+    log.end_progress()
+    log.session.interrupt = log.scanner.read()
+
+
+def pytest_steps(stretch: LineRange) -> list[ProgressEntry]:
+    if not stretch.holds("::"):
+        return []
+    steps = []
+    for found in _PROGRESS.finditer(stretch.text):
+        worker, before, test, after = found.groups()
+        steps.append(ProgressEntry(test, OUTCOMES.get(before or after), worker, found.start()))
+    # xdist names a test once as it is handed out, and again with its worker and outcome.
+    distributed = [step for step in steps if step.worker]
+    return distributed or with_outcomes(steps, stretch.text, _LATE_OUTCOME, after_name=True)
+
+
+def _banner_of(text: str) -> str | None:
+    found = _BANNER.fullmatch(text)
+    return found[1] if found else None
+
+
 def _ends_report_part(text: str) -> bool:
-    banner = banner_of(text) if text[0] == "=" else None
+    banner = _banner_of(text) if text[0] == "=" else None
     if banner:
-        return (
-            is_heading(banner) or banner == "test session starts" or bool(TALLY.fullmatch(banner))
-        )
-    return text[0].isdigit() and bool(TALLY.fullmatch(text))
+        is_start = banner == "test session starts"
+        return is_start or bool(_HEADING.fullmatch(banner) or _TALLY.fullmatch(banner))
+    return text[0].isdigit() and bool(_TALLY.fullmatch(text))
 
 
 def _ends_one_liners(text: str) -> bool:
-    return _ends_report_part(text) or is_title(text) or text.startswith("##[")
+    return bool(_ends_report_part(text) or _TITLE.fullmatch(text) or text.startswith("##["))
 
 
-def ends_section(text: str) -> bool:
+def _ends_section(text: str) -> bool:
     if text[0] == " ":
         return False
     return bool(
         _ends_report_part(text)
-        or is_title(text)
+        or _TITLE.fullmatch(text)
         or _SECTION_END.match(text)
         or _SUMMARY.fullmatch(text)
     )
 
 
 def _ends_summary_entry(text: str) -> bool:
-    return ends_section(text) or bool(_SUMMARY_END.match(text))
+    return _ends_section(text) or bool(_SUMMARY_END.match(text))
+
+
+FRAMEWORK = Framework(pytest_steps, _ends_section)
+RULES = (
+    Rule(on_banner, r"==*+ [^\n]{1,300}=" + LINE_END, in_captured_output=True),
+    Rule(
+        on_quiet_tally,
+        r"[1-9]\d*+ (?:passed|failed|error|skipped|rerun)[^\n]{0,300} in [\d.]++s",
+        in_captured_output=True,
+    ),
+    Rule(on_pytest_header, r"platform \S++ -- Python ", r"rootdir: "),
+    Rule(on_section, r"__*+ (?!_ )[^\n]++(?<=[_m\r ])", in_captured_output=True),
+    Rule(on_captured, r"--*+ Captured ", in_captured_output=True),
+    Rule(
+        on_summary,
+        rf"FAILED{COLOURS} (?!CONSISTENTLY)",
+        rf"ERROR{COLOURS} (?:\[[\d.]++s\] )?(?:[^\s:]++(?:::|(?<=\.py))|[^\n:]++::)",
+        rf"RERUN{COLOURS} ",
+        r"SUBFAIL",
+        r"\([^\n]{0,200}?\) SUBFAIL",
+        r"\[[^\n\]]{0,200}+\](?: \([^\n]{0,200}?\))? SUBFAIL",
+    ),
+    Rule(on_interrupt, r"!!*+ KeyboardInterrupt", in_captured_output=True),
+)

@@ -1,7 +1,6 @@
 """What Python itself prints: unittest's and doctest's reports, tracebacks and stack dumps."""
 
 import re
-import textwrap
 from dataclasses import replace
 
 from triage.ingest.logs.exceptions.tracebacks import (
@@ -12,27 +11,16 @@ from triage.ingest.logs.exceptions.tracebacks import (
     is_frame,
     is_in_group,
 )
-from triage.ingest.logs.formats.pytest_output import MOST_SECTION_LINES
 from triage.ingest.logs.model import FailureKind
-from triage.ingest.logs.runs.attempts import read_attempt
-from triage.ingest.logs.runs.progress import UNITTEST_FIXTURES, UNITTEST_NAME, unittest_id
-from triage.ingest.logs.runs.session import RunnerSession
+from triage.ingest.logs.runs.attempts import MOST_TRACEBACK_LINES, read_attempt
+from triage.ingest.logs.runs.state import ParserState, Rule
 from triage.ingest.logs.text.lines import Line
-from triage.ingest.logs.text.scanner import Scanner
 
-MOST_KEPT = 50
+_MOST_KEPT = 50
 
-_CASE = re.compile(
-    rf"(?P<word>FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (?:{UNITTEST_NAME}"
-    r"|(?P<fixture>(?:setUp|tearDown)Module) \((?P<module>\S+)\))"
-)
-_CASE_END = re.compile(r"={70}$|-{70}$|Ran \d+ tests? in |Std(?:out|err):$|##\[|```")
-_DOCTEST = re.compile(r'File "(.+)", line (?:\d+|\?), in (\S+)')
 _REASON = re.compile(
     r"(?:Fatal Python error|Windows fatal exception): .*|Timeout \([\d:.]+\)!|\+ Timeout \+"
 )
-# The rules whose lines can stand inside a traceback.
-_INSIDE = (None, "traceback", "explanation", "repro")
 _OTHER_OUTPUT = re.compile(
     r"\++ (?!Exception Group)|\$ |```|</|\S+::\S+ [A-Z]|(?:PASSED|FAILED|SKIPPED|XFAIL)\b"
     r"|\s*test\w+ \(\S+\)"
@@ -50,66 +38,36 @@ _HEADERS = (HEADER, "  + Exception Group")
 _REPRO_END = "This message can be suppressed"
 
 
-def read_unittest_case(scanner: Scanner, session: RunnerSession) -> None:
-    line = scanner.read()
-    found = _CASE.match(line.text)
-    if not found or session.is_full():
-        return
-    body: list[Line] = []
-    if found["word"] != "UNEXPECTED SUCCESS":
-        # The docstring's first line, then a rule.
-        body = scanner.read_until(lambda text: _CASE_END.match(text) or HEADER in text, 3)
-        rule = scanner.peek()
-        if rule and set(rule.text) == {"-"}:
-            body = []
-            scanner.skip()
-        elif not (rule and HEADER in rule.text):
-            return
-        body += scanner.read_until(ends_case, MOST_SECTION_LINES)
-    unexpected = Raised(None, "Unexpected success") if not body else None
-    attempt = read_attempt(body or [line], unexpected)
-    method, owner = found["method"] or found["fixture"], found["owner"] or found["module"]
-    if owner.startswith("unittest.loader."):
-        attempt.subject = method
-    elif method in UNITTEST_FIXTURES:
-        attempt.subject = f"{owner.removeprefix('__main__.')}.{method}"
-    else:
-        attempt.test = unittest_id(method, owner)
-    session.process.framework = "unittest"
-    session.cases.append(attempt)
+def on_traceback(log: ParserState) -> None:
+    is_ignored = any("Exception ignored" in line.text for line in log.scanner.behind(1))
+    _read_loose(log, [], keep=not is_ignored)
 
 
-def ends_case(text: str) -> bool:
-    return bool(_CASE_END.match(text))
+def on_explanation(log: ParserState) -> None:
+    """pytest's `E` lines, with their title cut off."""
+    _read_loose(log, log.scanner.behind(100))
 
 
-def read_doctest(scanner: Scanner, session: RunnerSession) -> None:
-    scanner.skip()
-    first = scanner.peek()
-    if not first or not (found := _DOCTEST.fullmatch(first.text)):
-        return
-    lines = scanner.read_until(lambda text: text.startswith(("****", "##[", "```")), 200)
-    texts = [line.text for line in lines]
-    if texts[1:2] != ["Failed example:"] or len(texts) < 4:
-        return
-    report = next((at for at in range(2, len(texts)) if not texts[at].startswith(" ")), len(texts))
-    raised = Raised("DocTestFailure", "\n".join(texts[report:]))
-    if texts[report : report + 1] == ["Exception raised:"]:
-        inner = textwrap.dedent("\n".join(texts[report + 1 :])).split("\n")
-        raised = read_attempt([Line(first.number, text) for text in inner]).raised
-    frames = [replace(frame, statement=texts[2].strip()) for frame in frames_in(texts[:1])]
-    attempt = read_attempt(lines, replace(raised, frames=tuple(frames)))
-    attempt.test = f"{found[1]}::{found[2]}"
-    if not session.is_full():
-        session.summary.append(attempt)
+def on_repro(log: ParserState) -> None:
+    _read_loose(log, log.scanner.behind(8))
 
 
-def read_loose(scanner: Scanner, session: RunnerSession, earlier: list[Line]) -> None:
+def on_dump(log: ParserState) -> None:
+    _read_dump(log, innermost_first=True)
+
+
+def on_hung_stack(log: ParserState) -> None:
+    _read_dump(log, innermost_first=False)
+
+
+def _read_loose(log: ParserState, earlier: list[Line], keep: bool = True) -> None:
     """A traceback under no title. `earlier` are lines of it that the scanner has passed."""
+    scanner, session = log.scanner, log.session
     lines = [*earlier, scanner.read()]
     quiet = 0
-    while quiet < 60 and len(lines) < MOST_SECTION_LINES and (line := scanner.peek()):
-        if scanner.rule_ahead() not in _INSIDE or _OTHER_OUTPUT.match(line.text):
+    while quiet < 60 and len(lines) < MOST_TRACEBACK_LINES and (line := scanner.peek()):
+        rule = scanner.rule_ahead()
+        if (rule and not rule.in_traceback) or _OTHER_OUTPUT.match(line.text):
             break
         if line.text.startswith(_HEADERS) and not _leads_to_traceback(lines[-1].text):
             break
@@ -128,13 +86,14 @@ def read_loose(scanner: Scanner, session: RunnerSession, earlier: list[Line]) ->
         attempt.raised = replace(attempt.raised, message="")
     elif not attempt.repro:
         attempt.raised = replace(attempt.raised, message=_own_message(attempt.raised.message))
-    if attempt.raised.exception or attempt.repro:
+    if keep and (attempt.raised.exception or attempt.repro):
         session.loose.append(attempt)
-        del session.loose[:-MOST_KEPT]
+        del session.loose[:-_MOST_KEPT]
 
 
-def read_dump(scanner: Scanner, session: RunnerSession, innermost_first: bool) -> None:
+def _read_dump(log: ParserState, innermost_first: bool) -> None:
     """One thread's stack, from faulthandler or pytest-timeout."""
+    scanner, session = log.scanner, log.session
     causes = [(line, found) for line in scanner.behind(4) if (found := _REASON.search(line.text))]
     lines = [scanner.read()]
     # Under xdist the other workers' progress can come between two frames.
@@ -159,7 +118,7 @@ def read_dump(scanner: Scanner, session: RunnerSession, innermost_first: bool) -
         lines, Raised(None, message, frames[::-1] if innermost_first else frames)
     )
     attempt.log_line, attempt.kind = number, kind
-    if len(session.dumps) < 20 * MOST_KEPT:
+    if len(session.dumps) < 20 * _MOST_KEPT:
         session.dumps.append(attempt)
 
 
@@ -178,3 +137,27 @@ def _own_message(message: str) -> str:
     while end < len(lines) and _MESSAGE_GOES_ON.match(lines[end]):
         end += 1
     return "\n".join(lines[:end])
+
+
+RULES = (
+    Rule(
+        on_traceback,
+        r"Traceback \(most recent call last\)",
+        r"\+ Exception Group Traceback",
+        r"  *+(?:File \"|Traceback \(most|\+ Exception Group T|\|   File \"|\| Traceback \(most)",
+        r"File \"",
+        r"ImportError while loading conftest",
+        r"INTERNALERROR> Traceback",
+        in_traceback=True,
+    ),
+    Rule(on_explanation, r"E   ", in_traceback=True),
+    Rule(on_repro, r"To execute this test, run", in_traceback=True),
+    Rule(
+        on_dump,
+        r"Current thread 0x",
+        r"Thread 0x",
+        r"Stack \(most recent call first\)",
+        in_captured_output=True,
+    ),
+    Rule(on_hung_stack, r"~~*+ Stack of ", in_captured_output=True),
+)

@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
-from triage.ingest.logs.formats.ci_steps import note_echo
-from triage.ingest.logs.runner_lines import pass_over_green_run
+from triage.ingest.logs.formats.pytest_output import pass_over_green_run
+from triage.ingest.logs.formats.shell_commands import note_echo
 from triage.ingest.logs.runs.attempts import Attempt, noted
 from triage.ingest.logs.runs.job_failures import ending_at
-from triage.ingest.logs.runs.state import ParserState
+from triage.ingest.logs.runs.state import ParserState, Rule
 from triage.ingest.logs.text.lines import Line, clean
 
 _EXECUTED = re.compile(r"'([^' ]{1,300}\.py)'")
@@ -96,3 +96,30 @@ def on_benchmark(log: ParserState) -> None:
     if found := _BENCHMARK.match(line.text):
         attempt = replace(noted(line, "assertion"), subject=found[1])
         log.ledger.add(attempt, log.session.process)
+
+
+RULES = (
+    Rule(on_items, r"Running \d++ items in this shard"),
+    Rule(
+        on_harness,
+        r"PRINTING LOG FILE of ",
+        r"##\[group\]PRINTING LOG FILE of ",
+        r"Executing \[",
+        r"FINISHED PRINTING LOG",
+        r"Test results will be stored in test-reports/python-pytest",
+        in_captured_output=True,
+    ),
+    Rule(on_exit_code, r"Got exit code ", r"Command took >", in_captured_output=True),
+    Rule(
+        on_verdict,
+        r"FAILED CONSISTENTLY: ",
+        r"The following tests failed ",
+        in_captured_output=True,
+    ),
+    Rule(on_benchmark, r"REGRESSION: benchmark ", r"WIN: benchmark "),
+    Rule(
+        on_file_ended,
+        r"[a-z][\w/.-]*+ (?:\d++/\d++ )?(?:failed!|was successful, )",
+        r"RuntimeError: [\w/.-]++ (?:\d++/\d++ )?failed!",
+    ),
+)

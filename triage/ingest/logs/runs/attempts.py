@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
-from triage.ingest.logs.environment.variables import Variables
 from triage.ingest.logs.exceptions.numbers import sample_index_in
 from triage.ingest.logs.exceptions.repro import Repro, repro_in
 from triage.ingest.logs.exceptions.tracebacks import Raised, parse_traceback, without_margin
@@ -15,21 +13,7 @@ from triage.ingest.logs.text.lines import Line
 MOST_MESSAGE_CHARACTERS = 4_000
 MOST_EXCERPT_CHARACTERS = 6_000
 MOST_FRAMES = 200
-
-
-@dataclass(eq=False)
-class Process:
-    framework: Literal["pytest", "unittest"] | None = None
-    python: str | None = None
-    platform: str | None = None
-    rootdir: str | None = None
-    # PyTorch's harness starts every process in test/.
-    under_harness: bool = False
-    variables: Variables = field(default_factory=Variables)
-    member: str | None = None
-    # Its command, if the log repeats that, and how many runs of tests its step made before it.
-    echoed: str = ""
-    earlier_runs: int = 0
+MOST_TRACEBACK_LINES = 20_000
 
 
 @dataclass

@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from triage.ingest.logs.runs.attempts import Attempt, Process
+from triage.ingest.logs.environment.process import Process
+from triage.ingest.logs.runs.attempts import Attempt
 
 MOST_FAILURES = 2_000
 MOST_ATTEMPTS = 10

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from triage.ingest.logs.environment.process import Process
 from triage.ingest.logs.exceptions.paths import ends_with
 from triage.ingest.logs.exceptions.tracebacks import parse_headline
 from triage.ingest.logs.model import FailureKind
-from triage.ingest.logs.runs.attempts import Attempt, Process, noted, read_attempt
+from triage.ingest.logs.runs.attempts import Attempt, noted, read_attempt
 from triage.ingest.logs.runs.failure_index import FailureIndex
 from triage.ingest.logs.runs.node_ids import id_from_traceback
 from triage.ingest.logs.text.lines import Line

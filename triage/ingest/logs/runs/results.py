@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 
@@ -17,19 +17,16 @@ from triage.ingest.logs.runs.node_ids import (
     id_from_title,
     id_from_traceback,
 )
-from triage.ingest.logs.runs.progress import (
-    FAILURE_WORDS,
-    PYTEST_FAILURE_WORDS,
-    ProgressEntry,
-    pytest_steps,
-    unittest_steps,
-)
+from triage.ingest.logs.runs.progress import Framework, ProgressEntry
 from triage.ingest.logs.runs.session import RunnerSession
 from triage.ingest.logs.runs.truncated import opening_failure
 from triage.ingest.logs.text.lines import LineRange, clean
 
 # Past this many, reading every progress line is quicker than searching for each name.
 _MOST_SEARCHES = 12
+# Progress lines with none of these words need not be parsed.
+_FAILURE_WORDS = ("FAIL", "ERROR", "RERUN", "num_retries_left")
+_PYTEST_FAILURE_WORDS = ("FAILED", "ERROR", "RERUN", "SUBFAIL")
 _CHILD_EXIT = re.compile(r"Process(?:es)? [\d ]+ exited with error code \d+")
 _CRASHED_WORKER = re.compile(r"worker '\w+' crashed while running '(.+)'")
 
@@ -38,8 +35,13 @@ class SessionResults:
     """Enters a finished session in the ledger. `ending` is how its process ended, if known."""
 
     def __init__(
-        self, session: RunnerSession, ledger: FailureIndex, ending: Attempt | None
+        self,
+        session: RunnerSession,
+        ledger: FailureIndex,
+        ending: Attempt | None,
+        frameworks: Mapping[str, Framework],
     ) -> None:
+        self._frameworks = frameworks
         self._session = session
         self._ledger = ledger
         self._ending = ending
@@ -86,7 +88,7 @@ class SessionResults:
             if not (self._may_have_failed() or progress.holds(*names)):
                 return []
             if session.process.framework == "pytest":
-                self._progress = progress.from_line_with(".py::", [*PYTEST_FAILURE_WORDS, *names])
+                self._progress = progress.from_line_with(".py::", [*_PYTEST_FAILURE_WORDS, *names])
         return self._steps_in(self._progress)
 
     def _awaited_names(self) -> list[str]:
@@ -108,17 +110,19 @@ class SessionResults:
             return True
         if session.tally is not None and session.process.framework == "pytest":
             return bool(re.search(r" (?:failed|error|rerun)", session.tally))
-        return bool(self._ending or session.loose) or self._progress.holds(*FAILURE_WORDS)
+        return bool(self._ending or session.loose) or self._progress.holds(*_FAILURE_WORDS)
 
     def _steps_in(self, progress: LineRange) -> list[ProgressEntry]:
         process = self._session.process
-        if process.framework != "unittest" and (steps := pytest_steps(progress)):
+        if process.framework != "unittest" and (
+            steps := self._frameworks["pytest"].read_progress(progress)
+        ):
             process.framework = "pytest"
             return steps
         is_unittest = process.framework == "unittest" or (
             process.framework is None and progress.holds(") ...", "... ok")
         )
-        if is_unittest and (steps := unittest_steps(progress)):
+        if is_unittest and (steps := self._frameworks["unittest"].read_progress(progress)):
             process.framework = "unittest"
             return steps
         return []
@@ -167,7 +171,8 @@ class SessionResults:
         if self._session.begun and self.steps:
             return
         untraced = [entry for entry in entries if entry.test and entry.test not in self._failed]
-        if attempt := opening_failure(self._session, untraced):
+        framework = self._frameworks[self._session.process.framework or "pytest"]
+        if attempt := opening_failure(self._session, untraced, framework):
             self._add(attempt, attempt.test)
 
     def _name(self, title: str, attempt: Attempt, titles: Titles) -> str:

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from triage.ingest.logs.runs.attempts import Attempt, Process
+from triage.ingest.logs.environment.process import Process
+from triage.ingest.logs.runs.attempts import Attempt
 from triage.ingest.logs.runs.failure_index import MOST_FAILURES
 from triage.ingest.logs.text.lines import Line, LineRange
 

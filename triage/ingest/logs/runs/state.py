@@ -1,31 +1,61 @@
 """The state of one pass over a text log."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice, takewhile
 
 from triage.ingest.logs.environment.machine import MachineFacts
+from triage.ingest.logs.environment.process import Process
 from triage.ingest.logs.environment.variables import Variables
-from triage.ingest.logs.rules import RULES
-from triage.ingest.logs.runs.attempts import Attempt, Process
+from triage.ingest.logs.runs.attempts import Attempt
 from triage.ingest.logs.runs.failure_index import FailureIndex
 from triage.ingest.logs.runs.job_failures import JobFailures, ending_at
+from triage.ingest.logs.runs.progress import Framework
 from triage.ingest.logs.runs.results import SessionResults
 from triage.ingest.logs.runs.session import RunnerSession
 from triage.ingest.logs.text.lines import Line, LineRange
 from triage.ingest.logs.text.scanner import Scanner
 
 
+class Rule:
+    """A kind of line at which the scanner stops, and the handler that reads from there.
+
+    `starts` are patterns for how such a line begins. They run on bytes, after any timestamp and
+    colour, and must have no capturing group. Start each with a literal where possible, which
+    the regex engine checks before it tries the rest. The handler must read at least that line.
+    """
+
+    def __init__(
+        self,
+        handler: Callable[["ParserState"], None],
+        *starts: str,
+        in_captured_output: bool = False,
+        in_traceback: bool = False,
+    ) -> None:
+        self.handler = handler
+        self.starts = starts
+        # The rule also applies inside a test's captured output.
+        self.in_captured_output = in_captured_output
+        # Such a line does not end the traceback that is being read.
+        self.in_traceback = in_traceback
+
+
 class ParserState:
-    def __init__(self, blocks: Iterator[bytes], member: str | None, pasted: bool) -> None:
+    def __init__(
+        self,
+        blocks: Iterator[bytes],
+        rules: Sequence[Rule],
+        frameworks: Mapping[str, Framework],
+        pasted: bool,
+    ) -> None:
         """Text that a person `pasted` is mixed with prose, but was chosen to show a failure."""
         self.pasted = pasted
         self.ledger = FailureIndex()
         self.machine = MachineFacts()
         self.job = JobFailures(self.ledger)
-        self.scanner = Scanner(blocks, RULES, self._overflow)
+        self.scanner = Scanner(blocks, {rule: rule.starts for rule in rules}, self._overflow)
+        self._frameworks = frameworks
         self.variables = Variables()
         self.echoed, self.runs_in_step = "", 0
-        self._member = member
         self.under_harness = False
         # The test file whose output PyTorch's harness began to print last, and still is printing.
         self.file: str | None = None
@@ -38,7 +68,13 @@ class ParserState:
         self.nested_runs = 0
         self.output_from = 0
 
-    def close(self) -> None:
+    def parse(self) -> None:
+        """Run each rule's handler on its lines, then record what the end of the log leaves open."""
+        while rule := self.scanner.seek():
+            if self.session.in_captured_output and not rule.in_captured_output:
+                self.scanner.skip()
+            else:
+                rule.handler(self)
         last = self.last_output()
         ending = ending_at(last[-1]) if last else None
         if ending and (self.pasted or ending.kind != "crash"):
@@ -56,9 +92,11 @@ class ParserState:
 
     def _new_session(self, begun: bool) -> RunnerSession:
         process = Process(
-            under_harness=self.under_harness, variables=self.variables, member=self._member
+            under_harness=self.under_harness,
+            variables=self.variables,
+            echoed=self.echoed,
+            earlier_runs=self.runs_in_step,
         )
-        process.echoed, process.earlier_runs = self.echoed, self.runs_in_step
         return RunnerSession(
             process,
             begun,
@@ -81,7 +119,7 @@ class ParserState:
         self.nested_runs = 0
 
     def _settle(self, session: RunnerSession, ending: Attempt | None) -> None:
-        settlement = SessionResults(session, self.ledger, ending)
+        settlement = SessionResults(session, self.ledger, ending, self._frameworks)
         settlement.enter()
         self.failures_since_exit += settlement.found
         if settlement.cut_short:

@@ -6,10 +6,9 @@ from dataclasses import replace
 from itertools import dropwhile, islice, takewhile
 
 from triage.ingest.logs.exceptions.paths import ends_with, is_test_file, running_test
-from triage.ingest.logs.formats.pytest_output import MOST_SECTION_LINES, ends_section
-from triage.ingest.logs.formats.python_tracebacks import ends_case
-from triage.ingest.logs.runs.attempts import Attempt, read_attempt
+from triage.ingest.logs.runs.attempts import MOST_TRACEBACK_LINES, Attempt, read_attempt
 from triage.ingest.logs.runs.node_ids import id_from_traceback
+from triage.ingest.logs.runs.progress import Framework
 from triage.ingest.logs.runs.session import RunnerSession
 from triage.ingest.logs.text.lines import LineRange
 
@@ -19,14 +18,16 @@ _COUNTED = re.compile(r"(\d{1,9}) (?:failed|error)|(?<!expected )(?:failures|err
 _DOTS = re.compile(r"[.FEsxX]+ +\[ *\d+%\]$")
 
 
-def opening_failure(session: RunnerSession, untraced: Sequence[Attempt]) -> Attempt | None:
+def opening_failure(
+    session: RunnerSession, untraced: Sequence[Attempt], framework: Framework
+) -> Attempt | None:
     """`untraced` are the entries of pytest's summary for which the log has no traceback."""
     is_unittest = session.process.framework == "unittest"
     reported = len(session.cases) if is_unittest else len(session.sections)
     counted = sum(int("".join(count)) for count in _COUNTED.findall(session.tally or ""))
     if not (session.progress and (untraced or (counted > reported and not session.summary))):
         return None
-    opening = _opening(session.progress, ends_case if is_unittest else ends_section)
+    opening = _opening(session.progress, framework.ends_traceback)
     if opening is None:
         return None
     attempt, is_whole = opening
@@ -51,7 +52,7 @@ def opening_failure(session: RunnerSession, untraced: Sequence[Attempt]) -> Atte
 def _opening(progress: LineRange, ends: Callable[[str], object]) -> tuple[Attempt, bool] | None:
     """The traceback with which a run's output begins, and whether it has its whole message."""
     rest = dropwhile(lambda line: _BEFORE_TRACEBACK.match(line.text), progress.lines())
-    lines = list(islice(takewhile(lambda line: not ends(line.text), rest), MOST_SECTION_LINES))
+    lines = list(islice(takewhile(lambda line: not ends(line.text), rest), MOST_TRACEBACK_LINES))
     if not lines or any(_DOTS.search(line.text) for line in lines):
         return None
     attempt = read_attempt(lines)

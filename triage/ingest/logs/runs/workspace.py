@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from triage.ingest.logs.environment.process import Process
 from triage.ingest.logs.exceptions.paths import (
     inside_package_folder,
     is_absolute,
@@ -12,7 +13,6 @@ from triage.ingest.logs.exceptions.paths import (
     is_test_file,
     slashed,
 )
-from triage.ingest.logs.runs.attempts import Process
 from triage.ingest.logs.runs.failure_index import FailureRecord
 
 _USUAL_CHECKOUT = re.compile(

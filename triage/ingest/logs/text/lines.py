@@ -15,7 +15,10 @@ MOST_CHARACTERS = 2_000
 # gh writes ESC as `^[`, and a web page as U+FFFD or U+241B. Of those only colours are taken.
 _WRITTEN_ESC = {0x5E: r"\^\[", 0xBD: r"\xef\xbf\xbd", 0x9B: r"\xe2\x90\x9b"}
 _COLOUR_CODE = r"\[[0-9;:]*+[mK]"
-COLOUR = rf"(?:\x1b|{'|'.join(_WRITTEN_ESC.values())}){_COLOUR_CODE}"
+_COLOUR = rf"(?:\x1b|{'|'.join(_WRITTEN_ESC.values())}){_COLOUR_CODE}"
+# For a rule's patterns: any number of colour codes, and the end of a line.
+COLOURS = rf"(?:{_COLOUR})*+"
+LINE_END = rf"{COLOURS}[ \r]*+(?=\n)"
 # What a CI service puts before each line.
 _STAMP = (
     r"2\d\d\d-\d\d-\d\dT[0-9:.]++Z ?"  # GitHub Actions
@@ -28,7 +31,7 @@ _STAMP = (
 # What may stand before a line's text. The first branch is a quicker way for the commonest case.
 LEAD = (
     r"(?>2.{26}Z (?=[^\x1b^\xe2\xef\[0-2])"
-    rf"|(?:{_STAMP}|\xef\xbb\xbf|{TERMINAL_CODE}|{COLOUR})*+)"
+    rf"|(?:{_STAMP}|\xef\xbb\xbf|{TERMINAL_CODE}|{_COLOUR})*+)"
 )
 
 # Each with one of its bytes, for which it is far quicker to search.

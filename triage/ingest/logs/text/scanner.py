@@ -4,6 +4,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, islice
+from typing import Generic, TypeVar
 
 from triage.ingest.logs.text.lines import LEAD, MOST_CHARACTERS, Line, LineRange, clean
 
@@ -11,22 +12,24 @@ MOST_KEPT_BYTES = 16 << 20
 _BEHIND_BYTES = 64 << 10
 _FIRST_CHARACTER = re.compile(r"(?:[\w #=!~-]|\\[^\w]|\[[\w-]+\])(?![*+?{])")
 
+RuleT = TypeVar("RuleT")
 
-def _dispatch(starts: Mapping[str, Sequence[str]]) -> tuple[list[str], str]:
+
+def _dispatch(starts: Mapping[RuleT, Sequence[str]]) -> tuple[list[RuleT], str]:
     """One pattern for all rules, and the rule that each of its groups stands for.
 
     Patterns that share a first character share a branch, and each group comes last, so that
     the regex engine dismisses most lines on one byte.
     """
-    branches: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for name, patterns in starts.items():
+    branches: dict[str, list[tuple[RuleT, str]]] = defaultdict(list)
+    for rule, patterns in starts.items():
         for pattern in patterns:
             first = _FIRST_CHARACTER.match(pattern)
             split = first.end() if first else 0
-            branches[pattern[:split]].append((name, pattern[split:]))
+            branches[pattern[:split]].append((rule, pattern[split:]))
     ordered = sorted(branches.items(), key=lambda branch: not branch[0])
-    names = [name for _, rests in ordered for name, _ in rests]
-    return names, "|".join(
+    rules = [rule for _, rests in ordered for rule, _ in rests]
+    return rules, "|".join(
         first + "(?:" + "|".join(f"{rest}()" for _, rest in rests) + ")" for first, rests in ordered
     )
 
@@ -41,7 +44,7 @@ def _find(block: bytes, marker: bytes, start: int, end: int) -> int:
     return block.find(marker, start, end)
 
 
-class Scanner:
+class Scanner(Generic[RuleT]):
     """Reads `blocks` of whole lines, each of which begins and ends with a line feed.
 
     `starts` maps a rule's name to the patterns with which its lines begin. Lines that were
@@ -51,7 +54,7 @@ class Scanner:
     def __init__(
         self,
         blocks: Iterator[bytes],
-        starts: Mapping[str, Sequence[str]],
+        starts: Mapping[RuleT, Sequence[str]],
         overflow: Callable[[LineRange], None],
     ) -> None:
         self._blocks = blocks
@@ -78,7 +81,7 @@ class Scanner:
             self._counted_to = self._at
         return self._lines_counted + 1
 
-    def seek(self) -> str | None:
+    def seek(self) -> RuleT | None:
         """Stop before the next line that a rule starts, and name the rule."""
         while not (found := self._starts.search(self._block, self._at)):
             if not self._next_block():
@@ -86,7 +89,7 @@ class Scanner:
         self._at = found.start()
         return self._rules[(found.lastindex or 0) - 1]
 
-    def rule_ahead(self) -> str | None:
+    def rule_ahead(self) -> RuleT | None:
         found = self._starts.match(self._block, self._at)
         return self._rules[(found.lastindex or 0) - 1] if found else None
 

@@ -1,0 +1,21 @@
+"""What a log shows of one process that ran tests."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from triage.ingest.logs.environment.variables import Variables
+
+
+@dataclass(eq=False)
+class Process:
+    framework: Literal["pytest", "unittest"] | None = None
+    python: str | None = None
+    platform: str | None = None
+    rootdir: str | None = None
+    # PyTorch's harness starts every process in test/.
+    under_harness: bool = False
+    variables: Variables = field(default_factory=Variables)
+    member: str | None = None
+    # Its command, if the log repeats that, and how many runs of tests its step made before it.
+    echoed: str = ""
+    earlier_runs: int = 0

@@ -1,0 +1,12 @@
+"""The first error of a build by ninja, CMake or make."""
+
+from triage.ingest.logs.runs.state import ParserState, Rule
+
+
+def on_build_error(log: ParserState) -> None:
+    line = log.scanner.read()
+    lines = [line, *log.scanner.read_until(lambda _: log.scanner.rule_ahead(), 40)]
+    log.job.build_failed(lines, log.session.process)
+
+
+RULES = (Rule(on_build_error, r"FAILED: ", r"CMake Error", r"make(?:\[\d++\])?: \*\*\* "),)
