@@ -1,4 +1,7 @@
-"""A report before it is Markdown or terminal output. Its text is always plain, never markup."""
+"""The blocks of a report, before it is rendered as Markdown, HTML or terminal output.
+
+Their text is always plain, never markup.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,6 +14,8 @@ _CODE = re.compile("\x01([^\x01\x02]*)\x02")
 
 @dataclass(frozen=True)
 class Paragraph:
+    """A paragraph, with an optional bold lead and link."""
+
     text: str
     # Set in bold before the text.
     lead: str = ""
@@ -20,23 +25,31 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Listing:
+    """A code block."""
+
     text: str
     language: str = "text"
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A table."""
+
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
 
 
 @dataclass(frozen=True)
 class Bullets:
+    """A bulleted list."""
+
     items: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Folded:
+    """A section that is collapsed where the medium allows it."""
+
     title: str
     blocks: tuple["Block", ...]
 
@@ -55,17 +68,19 @@ def ticked(text: str) -> str:
 
 
 def spans(text: str) -> Iterator[tuple[str, bool]]:
-    """(text, whether it is code) pairs, on one line and without control characters."""
+    """Split a sentence into (text, is code) pairs, without control characters."""
     for index, part in enumerate(_CODE.split(text)):
         if part:
             yield printable(re.sub(r"\s+", " ", part)), index % 2 == 1
 
 
 def plain(text: str) -> str:
+    """Return a sentence without its code marks."""
     return "".join(part for part, _ in spans(text))
 
 
 def listed(items: Iterable[str], most: int = 6) -> str:
+    """Join items as "a, b and c", ending in "N more" if there are too many."""
     names = list(items)
     if len(names) > most:
         names[most - 1 :] = [f"{len(names) - most + 1} more"]

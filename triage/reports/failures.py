@@ -1,4 +1,4 @@
-"""Failures from a log, as the contract's JSON and for the terminal."""
+"""The output of `triage explain`, as JSON and for the terminal."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -22,6 +22,8 @@ class Explained:
 
 @dataclass(frozen=True)
 class Explanation:
+    """All that `triage explain` found in one log."""
+
     environment: Environment
     entries: Sequence[Explained]
     left_out: int
@@ -30,7 +32,7 @@ class Explanation:
 
 
 def failure_json(failure: Failure, assertion: tuple[int, int] | None = None) -> dict[str, Any]:
-    """`assertion` is (index, of), counted from 1."""
+    """Convert a failure to its public JSON. `assertion` is (index, of), from 1."""
     return {
         "test": failure.test,
         "kind": failure.kind,

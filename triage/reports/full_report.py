@@ -1,4 +1,4 @@
-"""All that is stored of an investigation, for `triage show`."""
+"""The output of `triage show`: the report, its history and its runs."""
 
 from collections.abc import Iterable
 
@@ -12,11 +12,12 @@ from triage.store.tables.investigations import RunRow
 
 
 def stage_name(stage: str) -> str:
-    """A patch that only passes the project's tests reaches the stage `proved` too."""
+    """Name a stage for people. `proved` also covers a patch that only passes the tests."""
     return "patch ready" if stage == Stage.PROVED else stage
 
 
 def full_report(investigation: Investigation) -> list[Block]:
+    """Build the report with the history of stages and the draft's link."""
     blocks = (
         review_of(investigation)
         if investigation.facts.request.submission
@@ -34,16 +35,17 @@ def full_report(investigation: Investigation) -> list[Block]:
 
 
 def runs_grid(runs: Iterable[RunRow]) -> Grid:
+    """Build the table for `triage show --runs`."""
     rows = (
         (
             str(run.id),
             run.trial["conditions"]["commit"][:10]
             + " patched" * ("patches" in run.trial["conditions"]),
             run.label,
-            "fork" if run.trial.get("forked") else "fresh",
-            run.verdict if run.target else "-",
+            "forked" if run.trial.get("forked") else "new",
+            run.verdict if run.target else "no test",
             f"{run.seconds:.1f}",
         )
         for run in runs
     )
-    return Grid(("Run", "Code", "What", "Process", "Result", "Seconds"), tuple(rows))
+    return Grid(("Run", "Code", "Conditions", "Process", "Result", "Seconds"), tuple(rows))

@@ -1,4 +1,4 @@
-"""Render a report for a browser. Whatever is not our own markup is escaped."""
+"""Render a report as HTML, escaping all text."""
 
 import re
 from collections.abc import Iterable
@@ -19,13 +19,14 @@ def is_web_link(url: str | None) -> bool:
 
 
 def inline(text: str) -> Markup:
+    """Render a sentence, with its code spans in `<code>`."""
     return _NOTHING.join(
         Markup("<code>{}</code>").format(part) if is_code else part for part, is_code in spans(text)
     )
 
 
 def link(text: str, url: str | None) -> Markup:
-    """Plain text where the address is not a web page's."""
+    """Render a link, or plain text if the URL is not a web page's."""
     shown = inline(text or url or "")
     return Markup('<a href="{}">{}</a>').format(url, shown) if is_web_link(url) else shown
 
@@ -72,11 +73,11 @@ def _code_reader() -> MarkdownIt:
 
 
 def as_written(text: str) -> Markup:
-    """For a person's words. Code is set as code, and all other markup stays as it was typed."""
+    """Render a person's words: code is set as code, and other markup stays as typed."""
     return Markup(_code_reader().render(printable(text)))
 
 
 def from_markdown(text: str) -> Markup:
-    """For stored replies. Their folds are laid open, since raw HTML would show as text."""
+    """Render a stored reply. `<details>` are expanded, since raw HTML would show as text."""
     unfolded = _FOLD.sub(lambda found: f"**{found[1]}**" if found[1] else "", printable(text))
     return Markup(_reader().render(unfolded))

@@ -1,4 +1,4 @@
-"""What was read from an issue, as the contract's JSON and for the terminal."""
+"""The output of `triage issue`, as JSON and for the terminal."""
 
 from collections.abc import Sequence
 from dataclasses import asdict

@@ -1,4 +1,4 @@
-"""The JSON that scripts rely on. Fields may be added, but never renamed or removed."""
+"""The public JSON of investigations. Fields may be added, but never renamed or removed."""
 
 from typing import Any
 
@@ -33,9 +33,10 @@ def _cause_json(cause: Cause) -> dict[str, Any]:
 
 
 def investigation_json(investigation: Investigation) -> dict[str, Any]:
+    """Build the JSON of `triage investigate`."""
     facts, fix, failure = investigation.facts, investigation.fix, None
-    if sighting := facts.sighting:
-        failure = failure_json(sighting.failure, sighting.site.assertion if sighting.site else None)
+    if observed := facts.sighting:
+        failure = failure_json(observed.failure, observed.site.assertion if observed.site else None)
     return {
         "id": investigation.id,
         "test": facts.test_name,
@@ -59,6 +60,7 @@ def investigation_json(investigation: Investigation) -> dict[str, Any]:
 def shown_json(
     investigation: Investigation, iterations: list[IterationRow], findings: list[FindingRow]
 ) -> dict[str, Any]:
+    """Build the JSON of `triage show`."""
     if investigation.facts.request.submission:
         return judgement_json(investigation, judgement_of(investigation))
     return investigation_json(investigation) | {
@@ -85,6 +87,7 @@ def listing_json(row: InvestigationRow) -> dict[str, Any]:
 
 
 def judgement_json(investigation: Investigation, judgement: Judgement) -> dict[str, Any]:
+    """Build the JSON of `triage verify`."""
     return {
         "id": investigation.id,
         "accepted": judgement.accepted,

@@ -1,4 +1,4 @@
-"""CI's machine beside ours, and what other machines showed."""
+"""Compare CI's machine with ours, and report the runs on other machines."""
 
 from collections.abc import Iterator
 
@@ -24,6 +24,7 @@ _UNKNOWN = "not known"
 
 
 def _several(name: str, number: int) -> str:
+    """Name a system, or a number of cards, such as "2 CUDA GPUs"."""
     if name not in _DEVICES:
         return _SYSTEMS.get(name, name)
     article = "an" if name in ("xpu", "mps") else "a"
@@ -31,7 +32,7 @@ def _several(name: str, number: int) -> str:
 
 
 def hardware_needed(facts: Facts) -> str:
-    """What a `needs-hardware` investigation lacks, such as "2 CUDA GPUs"."""
+    """Name what a `needs-hardware` investigation lacks, such as "2 CUDA GPUs"."""
     request, lacking = facts.request, facts.conclusion.reason if facts.conclusion else None
     ci, file = request.evidence.environment, request.test.file if request.test else None
     number = (
@@ -41,6 +42,7 @@ def hardware_needed(facts: Facts) -> str:
 
 
 def runner_wanted(family: str | None, number: int, repository: str | None) -> str:
+    """Describe the runner for which an investigation waits."""
     if family is None or family == "cpu":
         return f"a runner with an interpreter for {repository or 'its checkout'}"
     return f"a runner with {_several(family, number)}"
@@ -51,6 +53,7 @@ def breaks_cards(times: int, last: str | None) -> str:
 
 
 def not_generated(family: str | None, file: str) -> str:
+    """Explain that the machine has a card, but PyTorch generated no test for it."""
     what = f"no {family.upper()} test for it" if family else "no test of its class"
     return (
         f"the machine has a card, but the tests' PyTorch generated {what} in {file}. Either that "
@@ -68,11 +71,12 @@ def _card_words(cards: tuple[Device, ...]) -> str:
     return f"{len(cards)} x {name}" if len(cards) > 1 and len(names) == 1 else name
 
 
-def describe_machine(seat: Assignment) -> str:
-    driver = seat.cards and seat.cards[0].driver
-    words = _card_words(seat.cards) if seat.cards else seat.system
-    words += f", driver {driver}" if driver else ""
-    return words + (f", in {code(seat.placement.image)}" if seat.placement.image else "")
+def describe_machine(assignment: Assignment) -> str:
+    """Describe an assigned machine by its cards, driver and image."""
+    cards, image = assignment.cards, assignment.placement.image
+    words = _card_words(cards) if cards else assignment.system
+    words += f", driver {cards[0].driver}" if cards and cards[0].driver else ""
+    return words + (f", in {code(image)}" if image else "")
 
 
 def runs_moved(how: str) -> str:
@@ -84,6 +88,7 @@ def shows_nothing(how: str) -> str:
 
 
 def cards_of(facts: Facts) -> tuple[Device, ...]:
+    """Return the cards that the test ran on, or else those that were assigned."""
     seen = facts.target.devices if facts.target else ()
     needed = families_needed(facts.request)
     seen = tuple(card for card in seen if card.family in needed) or seen
@@ -102,7 +107,7 @@ def _unlike(theirs: str | None, ours: str | None) -> bool | None:
 
 
 def _python_differs(theirs: str | None, ours: str | None) -> bool | None:
-    """Another patch release is not called a difference, nor the same."""
+    """Compare Python versions. Another patch release gives None: neither same nor different."""
     if not (theirs and ours):
         return None
     logged, own = theirs.split("."), ours.split(".")
@@ -110,10 +115,10 @@ def _python_differs(theirs: str | None, ours: str | None) -> bool | None:
 
 
 def _rows(facts: Facts) -> Iterator[tuple[str, str | None, str | None, bool | None]]:
-    """What is compared, CI's, ours, and whether they differ, if that is known."""
-    request, ci, seat = facts.request, facts.request.evidence.environment, facts.request.seat
+    """Yield (property, CI's value, ours, whether they differ); None means unknown."""
+    request, ci, assignment = facts.request, facts.request.evidence.environment, facts.request.seat
     cards, python = cards_of(facts), _interpreter_of(facts)
-    labels = seat.labels if seat else ()
+    labels = assignment.labels if assignment else ()
     # Machines with other names may still be alike.
     named = (ci.runner or "").strip().lower() in map(str.lower, labels)
     ours = ", ".join(map(code, labels)) or "no label"
@@ -148,13 +153,13 @@ def _rows(facts: Facts) -> Iterator[tuple[str, str | None, str | None, bool | No
 
 
 def differences(facts: Facts) -> list[str]:
-    """The ways in which our machine is known to be unlike CI's."""
+    """List the known differences between our machine and CI's."""
     words = {"GPU": "GPU model", "Python": "Python version"}
     return [words.get(name, name.lower()) for name, _, _, differs in _rows(facts) if differs]
 
 
 def unlike_ci_caveat(facts: Facts) -> str | None:
-    """For a failure that did not occur, where the card, its driver or the processor is not CI's."""
+    """Warn that passing runs were on another card, driver or processor than CI's."""
     ci, cards, unlike = (
         facts.request.evidence.environment,
         cards_of(facts),
@@ -178,7 +183,7 @@ def unlike_ci_caveat(facts: Facts) -> str | None:
 
 
 def comparison(facts: Facts) -> list[Block]:
-    """Nothing until a machine has been chosen."""
+    """Set CI's machine beside ours in a table; empty until a machine is chosen."""
     if not facts.request.machine:
         return []
     rows = list(_rows(facts))
@@ -191,18 +196,22 @@ def comparison(facts: Facts) -> list[Block]:
     else:
         text = "Ours is like CI's in all that the log shows."
     cells = tuple((name, theirs or _UNKNOWN, ours or _UNKNOWN) for name, theirs, ours, _ in rows)
-    seat, stand_in = facts.request.seat, facts.elsewhere.stand_in
-    if seat and seat.image_problem:
-        text += f" CI's image could not be used: {seat.image_problem}."
+    assignment, stand_in = facts.request.seat, facts.elsewhere.stand_in
+    if assignment and assignment.image_problem:
+        text += f" CI's image could not be used: {assignment.image_problem}."
     if stand_in:
         text += (
             f" That machine has since gone, and later runs were on {describe_machine(stand_in)}."
         )
-    return [Paragraph(text, "Machines."), Grid(("", "CI", "Here"), cells), *_elsewhere(facts)]
+    return [
+        Paragraph(text, "Machines."),
+        Grid(("Machine", "CI", "Here"), cells),
+        *_elsewhere(facts),
+    ]
 
 
 def machines_in_one_line(facts: Facts) -> str:
-    """The same in a line, for a machine that the user chose."""
+    """Compare the machines in a sentence, for a run on the user's own machine."""
     request, python = facts.request, _interpreter_of(facts)
     torch = facts.target.build.torch_version if facts.target else None
     cards = " or ".join(dict.fromkeys(card.model or card.family for card in cards_of(facts)))
@@ -217,36 +226,38 @@ def machines_in_one_line(facts: Facts) -> str:
     return text + (f" They differ in {listed(unlike)}." if (unlike := differences(facts)) else "")
 
 
-def _result_of(visit: CrossCheck, main: str) -> tuple[str, str, str]:
-    how = visit.label or "in every way that was tried"
-    how += f", at {code(visit.commit[:10])}" if visit.commit != main else ""
-    result = visit.problem or f"{visit.failed} of {visit.runs}"
-    return describe_machine(visit.seat), how, result
+def _result_of(check: CrossCheck, main: str) -> tuple[str, str, str]:
+    how = check.label or "in every way that was tried"
+    how += f", at {code(check.commit[:10])}" if check.commit != main else ""
+    result = check.problem or f"{check.failed} of {check.runs}"
+    return describe_machine(check.seat), how, result
 
 
 def _elsewhere(facts: Facts) -> Iterator[Block]:
-    if visits := [visit for visit in facts.elsewhere.visits if visit.runs or visit.problem]:
-        rows = tuple(_result_of(visit, facts.request.main) for visit in visits)
-        yield Grid(("Also tried on", "Test run", "Failed"), rows)
+    if checks := [check for check in facts.elsewhere.visits if check.runs or check.problem]:
+        rows = tuple(_result_of(check, facts.request.main) for check in checks)
+        yield Grid(("Also tried on", "Conditions", "Runs failed"), rows)
 
 
 def machine_finding(facts: Facts) -> Paragraph | None:
-    """That it fails on one runner and passes on another, where the runs show it."""
-    seat, hit = facts.request.seat, facts.reproduction.hit if facts.reproduction else None
-    if seat is None or hit is None:
+    """Report that the test fails on one runner and passes on another, if it does."""
+    assignment, hit = facts.request.seat, facts.reproduction.hit if facts.reproduction else None
+    if assignment is None or hit is None:
         return None
     sides = (facts.cause.failing, hit) if facts.cause else (hit,)
-    visits = [visit for visit in facts.elsewhere.visits if not visit.failed]
+    checks = [check for check in facts.elsewhere.visits if not check.failed]
     # Only runs under the same conditions, at the same commit, can be set against each other.
     for here in sides:
         alike, failed, runs = portable_arm_key(here.arm), here.failed, len(here.runs)
-        if passing := [(v.passes[alike], v.seat) for v in visits if v.passes.get(alike)]:
+        if passing := [(v.passes[alike], v.seat) for v in checks if v.passes.get(alike)]:
             break
     else:
         return None
     clear = [(n, at) for n, at in passing if fisher_p_value(failed, runs, 0, n) < SIGNIFICANCE]
     there = "; ".join(f"none of {n} on {describe_machine(at)}" for n, at in clear or passing)
-    text = f"{failed} of {count(runs, 'run')} failed on {describe_machine(seat)}, and {there}."
+    text = (
+        f"{failed} of {count(runs, 'run')} failed on {describe_machine(assignment)}, and {there}."
+    )
     if not clear:
         return Paragraph(f"{text} That could be luck.", "It may depend on the machine.")
     return Paragraph(text, "It fails on one runner and passes on another.")

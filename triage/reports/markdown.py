@@ -1,4 +1,4 @@
-"""Render a report for GitHub, where text could otherwise mention people, link or break out."""
+"""Render a report as GitHub Markdown, in which no text can mention, link or command."""
 
 import html
 import re
@@ -32,12 +32,12 @@ _LEFT_OUT = "(A part that is too long is left out.)"
 
 
 def without_references(text: str) -> str:
-    """Nothing in the result notifies a person or leaves a link on an issue."""
+    """Break mentions, issue references and URLs with a zero-width space."""
     return _broken(_REFERENCE, text)
 
 
 def without_zero_width_breaks(text: str) -> str:
-    """For a terminal, where the text can do nothing and may be copied."""
+    """Remove those spaces again, for text that is shown in a terminal."""
     return text.replace(_BREAK, "")
 
 
@@ -94,7 +94,7 @@ def _render(block: Block) -> str:
 
 
 def markdown(blocks: Iterable[Block]) -> str:
-    """Whole blocks are left out if the text would be too long for GitHub."""
+    """Render blocks, leaving out whole ones if GitHub's size limit would be passed."""
     kept: list[str] = []
     room = MOST_CHARACTERS
     for text in map(_render, blocks):
@@ -105,7 +105,7 @@ def markdown(blocks: Iterable[Block]) -> str:
 
 
 def within_limit(text: str) -> str:
-    """For rendered texts that were joined. Only whole lines are cut, so no code span is opened."""
+    """Cut joined Markdown to GitHub's limit, at a line outside any code block."""
     if len(text) <= MOST_CHARACTERS + 2 * len(_LEFT_OUT):
         return text
     text, opened = text[:MOST_CHARACTERS].rpartition("\n")[0], None

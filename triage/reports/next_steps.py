@@ -1,4 +1,4 @@
-"""The top of an investigation's page: the report's verdict, and the next step at this stage."""
+"""The top of an investigation's page: the verdict, and the next step at its stage."""
 
 from collections.abc import Iterator
 
@@ -26,6 +26,7 @@ _DOING = {
 
 
 def verdict(investigation: Investigation, landing: LandingRow | None) -> list[Block]:
+    """Build the verdict, led by a revert or a fix that did not hold."""
     found, landed = _finding(investigation), landing_blocks(landing) if landing else []
     # What happened on main outranks the proof.
     undone = landing and (landing.held is False or landing.reverted_at)
@@ -61,7 +62,7 @@ def next_step(
     paused: bool,
     served: bool,
 ) -> Paragraph | None:
-    """`served` says that the service has it on its agenda."""
+    """Say what a person should do next. `served` means that the service works on it."""
     stage = investigation.stage
     if stage == Stage.STOPPED:
         return Paragraph("None. Resume it to start again.")

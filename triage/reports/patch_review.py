@@ -1,4 +1,4 @@
-"""The report on someone's patch."""
+"""The report of `triage verify`: the gate's verdict on someone's patch."""
 
 from triage.analysis.facts.results import PatchAttempt
 from triage.analysis.gate.checks import Check, Judgement
@@ -14,7 +14,7 @@ ONLY_TESTS = (
 
 
 def unfinished(why: str) -> Judgement:
-    """In place of the gate's answer, where its work was cut short."""
+    """Make a refusing judgement for a gate that was cut short."""
     return Judgement((Check(_FINISHED, None, why, True),))
 
 
@@ -24,7 +24,7 @@ def why_unfinished(attempt: PatchAttempt) -> str | None:
 
 
 def judgement_of(investigation: Investigation) -> Judgement:
-    """The gate's answer, or a refusal where the work ended before it gave one."""
+    """Return the gate's judgement, or a refusal if the work ended before it gave one."""
     facts = investigation.facts
     if facts.attempts and facts.attempts[-1].judgement:
         return facts.attempts[-1].judgement
@@ -41,6 +41,7 @@ def review_blocks(judgement: Judgement, investigation: Investigation) -> list[Bl
 
 
 def gate_verdict(judgement: Judgement) -> Paragraph:
+    """Sum a judgement up in a line: refused, accepted, or accepted on a waiver."""
     waived = [f"{c.name!r} by {c.waived_by}" for c in judgement.checks if c.waived_by]
     refusals = [repr(check.name) for check in judgement.checks if check.refuses]
     gaps = sum(check.passed is None for check in judgement.checks)

@@ -1,4 +1,7 @@
-"""The words of a draft or a tracking issue. Never `Fixes`: closing an issue is a person's act."""
+"""The title, text and commit message of a draft or a tracking issue.
+
+They never say `Fixes`, because only a person's approval may close an issue.
+"""
 
 import textwrap
 
@@ -37,7 +40,7 @@ def body_during_a_round(head: str) -> str:
 
 
 def tracking_title_of(investigation: Investigation) -> str:
-    """It must not start as a disable issue's does, or it would disable the test."""
+    """Title a tracking issue. A title that began with DISABLED would disable the test."""
     return _title(
         f"Triage of {short_name(investigation.facts.test_name or '')}: {investigation.outcome}"
     )
@@ -61,6 +64,7 @@ def superseded_by(url: str) -> str:
 
 
 def _signed(investigation: Investigation, blocks: list[Block], text: str) -> str:
+    """Render the blocks with triage's signature and the issues' links before the details."""
     shown: list[Block] = [block for block in blocks if not isinstance(block, Folded)]
     issues = {i.url: i for part in investigation.parts if (i := part.facts.request.issue) and i.url}
     for url, issue in issues.items():

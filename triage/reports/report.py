@@ -1,14 +1,14 @@
-"""An investigation's report, written afresh each time from what is stored."""
+"""An investigation's report, rebuilt each time from what is stored."""
 
 from collections.abc import Iterator
 
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.facts.results import Facts, ObservedFailure, PatchAttempt
 from triage.analysis.jobs.arms import Tally
+from triage.analysis.jobs.limits import limits_met
 from triage.base.document import Block, Bullets, Folded, Grid, Listing, Paragraph, code, listed
 from triage.base.text import count, short_name
 from triage.reports import causes, machines, tables
-from triage.reports.conditions import notes_on_conditions
 from triage.reports.unknowns import unknowns
 from triage.reports.verdicts import verdict_of
 from triage.store.queries.investigations import Investigation
@@ -18,6 +18,7 @@ EXCERPT_WIDTH = 200
 
 
 def report_of(investigation: Investigation, with_patch: bool = True) -> list[Block]:
+    """Build the report: verdict, failure, cause, open questions, patch, then details."""
     facts = investigation.facts
     blocks: list[Block] = [*verdict_of(investigation)]
     if facts.sighting:
@@ -38,8 +39,9 @@ def report_of(investigation: Investigation, with_patch: bool = True) -> list[Blo
     return [*blocks, *_details(investigation)]
 
 
-def _excerpt(sighting: ObservedFailure) -> str:
-    failure = sighting.failure
+def _excerpt(observed: ObservedFailure) -> str:
+    """Pick the few lines of the traceback that show the failed statement and its error."""
+    failure = observed.failure
     error = ": ".join(filter(None, (failure.exception, failure.message))).splitlines()
     lines = [line for line in failure.excerpt.splitlines() if line.strip()] or error
     # From the failed statement and the frame that names it, so that its values show too.
@@ -54,30 +56,31 @@ def _excerpt(sighting: ObservedFailure) -> str:
     return "\n".join(line[:EXCERPT_WIDTH] for line in shown)
 
 
-def failure_place(facts: Facts, sighting: ObservedFailure) -> Paragraph:
-    failure, site, evidence = sighting.failure, sighting.site, facts.request.evidence
+def failure_place(facts: Facts, observed: ObservedFailure) -> Paragraph:
+    """Say where the test failed, and link to the log that shows it."""
+    failure, site, evidence = observed.failure, observed.site, facts.request.evidence
     text = code(f"{failure.file}:{failure.line}") if failure.file else "No frame is in the test"
     if site and site.assertion:
         text += f", assertion {site.assertion[0]} of {site.assertion[1]}"
-    if sighting.on_main and sighting.on_main.line != failure.line:
-        text += f" (line {sighting.on_main.line} on main)"
+    if observed.on_main and observed.on_main.line != failure.line:
+        text += f" (line {observed.on_main.line} on main)"
     text += f": {code(site.statement[:EXCERPT_WIDTH])}." if site else "."
     link = None
-    if sighting.from_ci:
+    if observed.from_ci:
         place = f"{evidence.source}" + (f", line {failure.log_line:,}" if failure.log_line else "")
         link = (f"From {place}", without_backlink(evidence.url)) if evidence.url else None
         text += "" if link else f" From {place}."
-    return Paragraph(text, "Failed in CI at" if sighting.from_ci else "Failed here at", link)
+    return Paragraph(text, "Failed in CI at" if observed.from_ci else "Failed here at", link)
 
 
 def without_backlink(url: str) -> str:
-    """A plain link would leave a note on the upstream issue, and we write nothing upstream."""
+    """Rewrite an issue's URL so that linking to it leaves no note on the issue."""
     is_issue = "/issues/" in url or "/pull/" in url
     return url.replace("https://github.com/", "https://redirect.github.com/") if is_issue else url
 
 
 def patch_tried_on(investigation: Investigation) -> PatchAttempt | None:
-    """The patch whose runs are those of the test that was asked about."""
+    """Return the patch whose gate runs belong to this investigation's own test."""
     fix = investigation.current
     if fix not in investigation.facts.attempts:
         # Another test's runs are not this one's, and its own may be of an abandoned patch.
@@ -86,6 +89,7 @@ def patch_tried_on(investigation: Investigation) -> PatchAttempt | None:
 
 
 def _results(investigation: Investigation, cause: Cause) -> list[Tally]:
+    """Choose the tallies for the main table: failing, control, and patched."""
     fix = patch_tried_on(investigation)
     judgement = fix.judgement if fix else None
     before = judgement.before if judgement and judgement.before else cause.failing
@@ -111,6 +115,7 @@ def _machines(facts: Facts, base: str) -> Iterator[Block]:
 
 
 def cause_found(facts: Facts) -> Iterator[Paragraph]:
+    """Name and explain the cause, unless main has fixed it since."""
     if (cause := facts.cause) and not facts.fixed_since:
         yield Paragraph(causes.explanation(cause), f"Cause: {causes.NAMES[cause.kind]}.")
 
@@ -127,6 +132,7 @@ def _cause(investigation: Investigation, cause: Cause) -> Iterator[Block]:
 
 
 def reproducing(investigation: Investigation, cause: Cause) -> Iterator[Block]:
+    """Give the command that reproduces the failure, or say that there is none."""
     if cause.command:
         yield Paragraph(f"({where_to_reproduce(cause)})", "Reproduce")
         yield Listing(cause.command.script, "sh")
@@ -174,18 +180,20 @@ def _refusal(attempt: PatchAttempt) -> str:
 
 
 def provenance(investigation: Investigation) -> Iterator[Block]:
+    """List where the evidence came from, how the runs were made and what they cost."""
     facts = investigation.facts
     if looked := facts.request.evidence.looked:
         yield Grid(("Looked in", "Found"), tuple((look.place, look.found) for look in looked))
     notes = [
         f"{count(investigation.runs, 'run')} took {investigation.runner_seconds:,.0f} s "
         "of runner time. "
-        "A fresh run is a new interpreter; the others are forks of one with the libraries loaded. "
+        "Most are forks of a process that has the libraries loaded; conclusions are confirmed in "
+        "new processes. "
         f"{code(f'triage show {investigation.id} --runs')} lists them."
     ]
     if facts.target and facts.target.withheld:
         notes.append(f"CI's variables left out: {listed(map(code, facts.target.withheld), 20)}.")
-    notes += notes_on_conditions(facts)
+    notes += _notes_on_conditions(facts)
     if facts.reproduction and facts.target and not facts.target.sandboxed:
         notes.append("The runs were not in a sandbox.")
     if investigation.model_uses:
@@ -196,6 +204,26 @@ def provenance(investigation: Investigation) -> Iterator[Block]:
             "patches for the same gate."
         )
     yield Bullets(tuple(notes))
+
+
+def _notes_on_conditions(facts: Facts) -> Iterator[str]:
+    """Note the limits that runs met, and what became of CI's commit and options."""
+    for met in limits_met(facts.tried):
+        yield f"A run {met}. It counts as neither a pass nor a failure."
+    if facts.reproduction and facts.reproduction.ci_commit_refused:
+        yield (
+            "Nothing was run at CI's own commit, which is not on main and so needs a sandbox, "
+            "or `sandbox.allow_unsandboxed = true`."
+        )
+    if target := facts.target:
+        groups = {
+            "replayed": target.plain.options,
+            "left out": target.options_left_out,
+            "left out, as the tests cannot be collected here with them": target.options_unusable,
+        }
+        for fate, options in groups.items():
+            if options:
+                yield f"CI's options {fate}: {listed(map(code, options), 20)}."
 
 
 def _model_use(investigation: Investigation) -> str:

@@ -1,4 +1,4 @@
-"""Counts of runs as tables, each row pointing at its stored runs."""
+"""Tables of run counts and of the gate's checks."""
 
 from collections.abc import Iterable, Mapping
 from itertools import groupby
@@ -14,6 +14,7 @@ _RESULTS = {True: "passed", False: "REFUSED", None: "not checked"}
 
 
 def run_numbers(keys: Iterable[str], run_ids: Mapping[str, int]) -> str:
+    """Format the runs' ids as ranges, such as "3-7, 12"."""
     numbers = sorted({run_ids[key] for key in keys if key in run_ids})
     runs = (
         [n for _, n in group] for _, group in groupby(enumerate(numbers), lambda p: p[1] - p[0])
@@ -23,6 +24,7 @@ def run_numbers(keys: Iterable[str], run_ids: Mapping[str, int]) -> str:
 
 
 def version_of(tally: Tally, main: str) -> str:
+    """Name the code that a tally ran: main, patched, split or a commit."""
     conditions = tally.arm.conditions
     if tally.arm.label.endswith(HALF_LABEL):
         return "split"
@@ -32,6 +34,7 @@ def version_of(tally: Tally, main: str) -> str:
 
 
 def failures_of(tally: Tally) -> str:
+    """Count the failures, as in "3 of 20; 1 skipped"."""
     others = {
         "failed in another way": tally.count("failed-otherwise"),
         "skipped": tally.count("skipped"),
@@ -41,39 +44,39 @@ def failures_of(tally: Tally) -> str:
     return "; ".join([f"{tally.failed} of {len(tally.runs)}", *notes])
 
 
-def _fresh(tally: Tally) -> str:
-    return str(sum(not run.forked for run in tally.runs))
-
-
 def result_grid(tallies: Iterable[Tally], main: str) -> Grid:
+    """Build the report's main table, with a failure rate for each set of conditions."""
     rows = [
         (
             version_of(tally, main),
             tally.arm.label.removeprefix("with the patch, "),
             failures_of(tally),
-            rate_of(tally) if tally.failed else "",
-            _fresh(tally),
+            rate_of(tally),
         )
         for tally in tallies
         if tally.runs
     ]
-    return Grid(("Code", "Test run", "Failed", "Rate (95% interval)", "Fresh"), tuple(rows))
+    return Grid(("Code", "Conditions", "Runs failed", "Failure rate (95% interval)"), tuple(rows))
 
 
 def record_grid(tallies: Iterable[Tally], main: str, run_ids: Mapping[str, int]) -> Grid:
+    """Build the table of all that was tried, with the numbers of the stored runs."""
     rows = (
         (
             version_of(tally, main),
             tally.arm.label,
             failures_of(tally),
-            run_numbers((run.key for run in tally.runs), run_ids),
+            str(sum(not run.forked for run in tally.runs)),
+            run_numbers((run.key for run in tally.runs), run_ids) or "none",
         )
         for tally in tallies
     )
-    return Grid(("Code", "Test run", "Failed", "Stored runs"), tuple(dict.fromkeys(rows)))
+    header = ("Code", "Conditions", "Runs failed", "In a new process", "Stored runs")
+    return Grid(header, tuple(dict.fromkeys(rows)))
 
 
 def gate_blocks(judgement: Judgement, run_ids: Mapping[str, int]) -> tuple[Block, ...]:
+    """Build the table of the gate's checks, followed by its remarks."""
     rows = []
     for check in judgement.checks:
         numbers = run_numbers(check.runs, run_ids)

@@ -1,4 +1,4 @@
-"""The notice of uncommitted changes in --repo. It names local files, so it is never published."""
+"""The warning about uncommitted changes. It names local files, so it is never published."""
 
 from triage.base.document import Paragraph, code, listed
 from triage.store.queries.investigations import Investigation

@@ -1,4 +1,4 @@
-"""What an investigation has not shown."""
+"""The report's "Still unknown" list."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,6 +12,7 @@ from triage.store.queries.investigations import Investigation
 
 
 def unknowns(investigation: Investigation) -> tuple[str, ...]:
+    """List what the investigation has not shown."""
     found = list(_about_ci(investigation.facts))
     cause = investigation.facts.cause
     if cause:
@@ -29,17 +30,17 @@ def unknowns(investigation: Investigation) -> tuple[str, ...]:
 
 
 def _about_ci(facts: Facts) -> Iterator[str]:
-    request, sighting, target = facts.request, facts.sighting, facts.target
+    request, observed, target = facts.request, facts.sighting, facts.target
     if target is None or not target.plain.target:
         return
     environment = request.evidence.environment
-    if sighting and not sighting.from_ci:
+    if observed and not observed.from_ci:
         yield "Whether this is the failure that CI saw: no traceback from CI was found."
-    elif sighting and not sighting.site:
+    elif observed and not observed.site:
         yield "Which statement failed in CI: runs were matched on the error alone."
-    elif sighting and sighting.on_main is None:
+    elif observed and observed.on_main is None:
         yield "Where the failed statement went: it is no longer in the test on main."
-    if sighting and sighting.from_ci and request.ci_commit is None:
+    if observed and observed.from_ci and request.ci_commit is None:
         why = (
             f"{code(environment.commit[:10])} is not in this repository"
             if environment.commit

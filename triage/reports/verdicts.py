@@ -1,4 +1,4 @@
-"""The first lines of a report: the verdict, what it rests on, and what to do next."""
+"""The first lines of a report: the verdict, its evidence, and the next step."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -63,6 +63,7 @@ def _already_fixed(investigation: Investigation) -> Iterator[Paragraph]:
 
 
 def _distinct(tallies: tuple[Tally, ...], verdict: str) -> int:
+    """Count the runs with this verdict; one run can be in several tallies."""
     runs = (run for tally in tallies for run in tally.runs)
     return len({run.key for run in runs if run.verdict == verdict})
 
@@ -83,7 +84,7 @@ def _not_reproduced(investigation: Investigation) -> Iterator[Paragraph]:
         )
     if unlike := machines.unlike_ci_caveat(facts):
         text += f" {unlike}"
-    if others := sum(bool(visit.runs) for visit in facts.elsewhere.visits):
+    if others := sum(bool(check.runs) for check in facts.elsewhere.visits):
         text += f" It was also tried on {count(others, 'other kind')} of runner."
     yield Paragraph(text, f"Could not reproduce {_name(facts)}.")
     for tally in tallies:
@@ -139,6 +140,7 @@ def _blocked(investigation: Investigation) -> Iterator[Paragraph]:
 
 
 def _usual_remedy(reason: str) -> str | None:
+    """Suggest a remedy for the common reasons why a test cannot be run."""
     if module := re.search(r"No module named '([\w.]+)'", reason):
         return (
             f"Install what provides {code(module[1])} in the tests' interpreter, or choose another "
@@ -172,6 +174,7 @@ _VERDICTS: dict[str | None, Callable[[Investigation], Iterator[Paragraph]]] = {
 
 
 def verdict_of(investigation: Investigation) -> Iterator[Paragraph]:
+    """Write the verdict for the investigation's outcome or its current patch."""
     current = investigation.current
     if current and not current.accepted:
         return waivers.unproved(current, _names(investigation))

@@ -1,4 +1,4 @@
-"""The first lines of a report whose patch is something less than a proved fix."""
+"""Verdicts for a patch that is not a proved fix: waived, skipping or unproved."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -9,6 +9,7 @@ from triage.reports.patch_review import why_unfinished
 
 
 def waivers_of(attempt: PatchAttempt) -> Iterator[Paragraph]:
+    """Name each waived check, who waived it and why."""
     for (actor, command, reason), waivers in groupby(
         attempt.waivers, lambda waiver: (waiver.actor, waiver.command, waiver.reason)
     ):
