@@ -14,11 +14,12 @@ from triage.analysis.jobs.machines import (
 )
 from triage.analysis.jobs.spec import Interpreter
 from triage.analysis.jobs.statistics import SIGNIFICANCE, fisher_p_value
+from triage.base.devices import ACCELERATORS
 from triage.base.document import Block, Grid, Paragraph, code, listed
 from triage.base.text import count
 from triage.ingest.logs.model import TRUNCATED
 
-_DEVICES = {"cuda": "CUDA GPU", "rocm": "ROCm GPU", "xpu": "XPU", "mps": "Apple GPU"}
+_DEVICES = {name: row.noun for name, row in ACCELERATORS.items()}
 _SYSTEMS = {"linux": "Linux", "macos": "macOS", "windows": "Windows"}
 _UNKNOWN = "not known"
 
@@ -27,8 +28,8 @@ def _several(name: str, number: int) -> str:
     """Name a system, or a number of cards, such as "2 CUDA GPUs"."""
     if name not in _DEVICES:
         return _SYSTEMS.get(name, name)
-    article = "an" if name in ("xpu", "mps") else "a"
-    return f"{article} {_DEVICES[name]}" if number == 1 else count(number, _DEVICES[name])
+    row = ACCELERATORS[name]
+    return f"{row.article} {row.noun}" if number == 1 else count(number, row.noun)
 
 
 def hardware_needed(facts: Facts) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from triage.analysis.causes.table import definition_of
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.facts.results import Facts, ObservedFailure, PatchAttempt
 from triage.analysis.jobs.arms import Tally
@@ -117,7 +118,7 @@ def _machines(facts: Facts, base: str) -> Iterator[Block]:
 def cause_found(facts: Facts) -> Iterator[Paragraph]:
     """Name and explain the cause, unless main has fixed it since."""
     if (cause := facts.cause) and not facts.fixed_since:
-        yield Paragraph(causes.explanation(cause), f"Cause: {causes.NAMES[cause.kind]}.")
+        yield Paragraph(causes.explanation(cause), f"Cause: {definition_of(cause).wording.name}.")
 
 
 def _cause(investigation: Investigation, cause: Cause) -> Iterator[Block]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from triage.analysis.causes.wording import commit_of
 from triage.analysis.facts.failures import failure_of
 from triage.analysis.facts.results import Facts
 from triage.analysis.jobs.arms import Tally
@@ -51,7 +52,7 @@ def _already_fixed(investigation: Investigation) -> Iterator[Paragraph]:
     assert facts.cause is not None and facts.target is not None
     text = "It fails at CI's commit, and passes on main under the same conditions."
     if facts.cause.culprit:
-        text += f" It has passed since {causes.commit_of(facts.cause)}."
+        text += f" It has passed since {commit_of(facts.cause)}."
     yield Paragraph(text, f"{_name(facts)} is already fixed.")
     if investigation.fix:
         step = "Land the patch, which removes the test's skip, and close the issue."
