@@ -14,7 +14,8 @@ from triage.base.settings import Configuration
 from triage.cli.app import build_app
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path: path.read_text() for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
+FILES = ("README.md", "docs/*.md", "deploy/README.md", "benchmarks/README.md")
+PAGES = {path: path.read_text() for pattern in FILES for path in ROOT.glob(pattern)}
 MANUAL = "\n".join(PAGES.values())
 
 
@@ -54,7 +55,25 @@ def test_commands_and_their_options_exist():
         assert {word for word in words if word.startswith("--")} <= options
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
     for page, text in PAGES.items():
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", text):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name} links to {file}"
+            assert not anchor or anchor in anchors(target), f"{page.name} links to #{anchor}"
+
+
+def test_the_pages_that_messages_name_exist():
+    sources = (*ROOT.glob("triage/**/*.py"), *ROOT.glob("workers/**/*.py"), *ROOT.glob("deploy/*.*"))
+    named = {page for file in sources for page in re.findall(r"docs/[\w-]+\.md", file.read_text())}
+    assert named and [page for page in named if not (ROOT / page).exists()] == []
+
+
+def test_the_files_that_the_manual_names_exist():
+    named = re.findall(r"`((?:triage|workers|tests)/[\w/]+(?:\.py|/))`", MANUAL)
+    assert named and [path for path in named if not (ROOT / path).exists()] == []

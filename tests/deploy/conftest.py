@@ -13,9 +13,9 @@ ROOT = Path(__file__).parents[2]
 
 
 class Deployment:
-    """A copy of deploy/, set up as docs/deployment.md says."""
+    """A copy of deploy/, set up as deploy/README.md says."""
 
-    page = (ROOT / "docs/deployment.md").read_text()
+    page = (ROOT / "deploy/README.md").read_text()
 
     def __init__(self, folder):
         self.folder = Path(shutil.copytree(ROOT / "deploy", folder / "deploy"))
