@@ -1,5 +1,5 @@
 # One runner for each profile. A file of its own, so that a runner's host needs none of the
-# service's secrets. See docs/deployment.md.
+# service's secrets. See deploy/README.md.
 name: triage
 
 x-build: &build

@@ -1,4 +1,4 @@
-# The service, its databases, and TLS in front. See docs/deployment.md.
+# The service, its databases, and TLS in front. See deploy/README.md.
 name: triage
 
 services:

@@ -1,6 +1,6 @@
 # Investigate one issue on your own runner. Copy this to .github/workflows/ of a private repository,
 # and set there: the variable TRIAGE_SOURCE (a pip URL of triage, git+https://...@COMMIT), the
-# variables TEST_PYTHON and REVIEW_REPO, and the secret TRIAGE_TOKEN (see docs/github.md).
+# variables TEST_PYTHON and REVIEW_REPO, and the secret TRIAGE_TOKEN (see docs/service.md).
 name: investigate
 run-name: investigate ${{ inputs.issue }}
 

@@ -1,5 +1,5 @@
 # Does one of the service's jobs on one of CI's own machines. Copy this to .github/workflows/ of a
-# private repository that can reach those machines; docs/actions.md lists the variables to set.
+# private repository that can reach those machines; docs/runners.md lists the variables to set.
 name: triage job
 # The service finds its run by this title.
 run-name: ${{ inputs.name }}

@@ -69,7 +69,11 @@ def test_links_lead_somewhere():
 
 
 def test_the_pages_that_messages_name_exist():
-    sources = (*ROOT.glob("triage/**/*.py"), *ROOT.glob("workers/**/*.py"), *ROOT.glob("deploy/*.*"))
+    sources = (
+        *ROOT.glob("triage/**/*.py"),
+        *ROOT.glob("workers/**/*.py"),
+        *ROOT.glob("deploy/*.*"),
+    )
     named = {page for file in sources for page in re.findall(r"docs/[\w-]+\.md", file.read_text())}
     assert named and [page for page in named if not (ROOT / page).exists()] == []
 

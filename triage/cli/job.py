@@ -19,7 +19,7 @@ def fetch(folder: Folder) -> None:
 
     text, repository = os.environ.get("TRIAGE_JOB"), os.environ.get("GITHUB_REPOSITORY")
     if not text or not repository:
-        raise InputError("TRIAGE_JOB or GITHUB_REPOSITORY is not set; see docs/actions.md")
+        raise InputError("TRIAGE_JOB or GITHUB_REPOSITORY is not set; see docs/runners.md")
     with workflow_job.reporting_errors(folder):
         workflow_job.fetch(folder, text, repository, Settings())
 

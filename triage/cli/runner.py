@@ -90,7 +90,7 @@ def _serve(
     if not url or not re.fullmatch(r"https?://[^@\s/]+(/\S*)?", url):
         raise InputError("the service's address is not known; give --service http://HOST:PORT")
     if token is None or (database := jobs_database(settings)) is None:
-        raise InputError(f"set TRIAGE_RUNNER_TOKEN and {JOBS_VARIABLE}; see docs/fleet.md")
+        raise InputError(f"set TRIAGE_RUNNER_TOKEN and {JOBS_VARIABLE}; see docs/runners.md")
     if not re.fullmatch("[!-~]+", secret := token.get_secret_value().strip()):
         raise InputError(
             "TRIAGE_RUNNER_TOKEN must be printable ASCII without spaces; choose another"

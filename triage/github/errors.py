@@ -97,7 +97,7 @@ def _forbidden(
     if not has_token:
         reason = "GitHub requires a token"
         return UnavailableError(f"cannot {what}: {reason}; set GITHUB_TOKEN", reason)
-    needed = headers.get("x-accepted-github-permissions", "the permissions in docs/github.md")
+    needed = headers.get("x-accepted-github-permissions", "the permissions in docs/service.md")
     reason = f"the token has no permission ({said})"
     return UnavailableError(f"cannot {what}: {reason}; give it {needed}", reason)
 

@@ -90,7 +90,7 @@ def _translated(what: str, said: str) -> TriageError:
             f"cannot {what}: GitHub wants a valid token; set GITHUB_TOKEN to one"
         ),
         r"error: 403": InputError(
-            f"cannot {what}: the token has no permission; see docs/github.md for what it needs"
+            f"cannot {what}: the token has no permission; see docs/service.md for what it needs"
         ),
         r"refusing to allow .* workflow": InputError(
             f"cannot {what}: the commits below ours change a workflow; "

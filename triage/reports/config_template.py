@@ -22,7 +22,7 @@ _HEAD = """\
 # runner_minutes = 60
 
 [model]
-## Optional. Without one, only the built-in recipes write patches. See docs/models.md.
+## Optional. Without one, only the built-in recipes write patches. See docs/causes.md.
 # name = "PROVIDER:MODEL"
 ## US dollars.
 # daily_cost = 50
@@ -37,7 +37,7 @@ publish = false
 {review_repo}
 ## Interpreters that have pytest and the project's dependencies.
 {pythons}
-## Builds the code under test, from the checkout's root. See docs/pytorch.md.
+## Builds the code under test, from the checkout's root. See docs/runners.md.
 # prepare = "python setup.py build_ext --inplace"
 ## Marks a disabled test, besides a title that starts with DISABLED.
 # quarantine_label = "quarantined"

@@ -64,6 +64,6 @@ class Lease:
         """Raise UnhealthyDevice if one of the cards has a fault."""
         started = time.monotonic()
         if faults := self._faults(self.grant.cards):
-            raise out_of_service(faults, "reset it, or mask it out as docs/hardware.md describes")
+            raise out_of_service(faults, "reset it, or mask it out as docs/runners.md describes")
         ended = time.monotonic()
         self._next_check = ended + _WORK_PER_CHECK * (ended - started)

@@ -234,7 +234,7 @@ def test_only_what_fits_is_offered():
 
 
 def test_the_manual_has_the_table_and_its_examples_read_as_it_says():
-    page = (Path(__file__).parents[3] / "docs/agent.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/review.md").read_text()
     assert "\n".join(f"| `{each.form}` | {each.summary} |" for each in COMMANDS) in page
     examples = re.findall(r"\| `(/agent .*)` \| (?:`(\w+)`|A .*nothing is done) \|", page)
     assert examples

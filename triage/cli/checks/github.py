@@ -23,7 +23,7 @@ def check_github(settings: Settings, configuration: Configuration) -> list[Check
         return [CheckResult("GitHub", "broken", str(error)), *_unchecked(configuration)]
     results = []
     if not github.has_token:
-        remedy = "set GITHUB_TOKEN, or an App's variables (docs/github.md)"
+        remedy = "set GITHUB_TOKEN, or an App's variables (docs/service.md)"
         message = f"there is no credential, and even public job logs need one; {remedy}"
         results.append(
             CheckResult("GitHub", "broken" if configuration.served else "warning", message)

@@ -86,7 +86,7 @@ def _interpreter(
     else:
         yield "ok", found
         if source and not section.prepare and _uses_torch(settings, source):
-            remedy = "install it there, or set `prepare` to build it (docs/pytorch.md)"
+            remedy = "install it there, or set `prepare` to build it (docs/runners.md)"
             yield "broken", f"{source} imports PyTorch, and {python} has none; {remedy}"
 
 
