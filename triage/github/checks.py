@@ -7,21 +7,9 @@ from itertools import groupby
 from triage.github.actions import WorkflowJob, jobs_of
 from triage.github.addresses import repository_path
 from triage.github.client import GitHub
+from triage.github.workflows import WorkflowRun, run_from
 
 _STATUS_CONCLUSIONS = {"success": "success", "failure": "failure", "error": "failure"}
-
-
-@dataclass(frozen=True)
-class WorkflowRun:
-    id: int
-    workflow: str
-    # The workflow's file. Unlike its name, no other workflow has it.
-    path: str
-    event: str
-    finished: bool
-    # "action_required" while it waits for a maintainer's approval, and then it has no jobs.
-    conclusion: str | None
-    url: str
 
 
 @dataclass(frozen=True)
@@ -37,18 +25,7 @@ class CheckRun:
 def runs_on(github: GitHub, repository: str, commit: str) -> list[WorkflowRun]:
     """Newest first. `commit` is a full SHA."""
     path, what = f"{repository_path(repository)}/actions/runs", f"list the runs on {commit[:12]}"
-    runs = [
-        WorkflowRun(
-            id=item["id"],
-            workflow=item.get("name") or item["path"],
-            path=item["path"],
-            event=item["event"],
-            finished=item["status"] == "completed",
-            conclusion=item["conclusion"],
-            url=item["html_url"],
-        )
-        for item in github.each(path, what, {"head_sha": commit}, key="workflow_runs")
-    ]
+    runs = map(run_from, github.each(path, what, {"head_sha": commit}, key="workflow_runs"))
     return sorted(runs, key=lambda run: run.id, reverse=True)
 
 

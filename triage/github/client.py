@@ -1,5 +1,7 @@
 """GitHub's API. Answers stay plain JSON: PyGithub's objects fetch again behind one's back."""
 
+import threading
+from collections import OrderedDict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -10,7 +12,6 @@ from triage.base.settings import Settings
 from triage.github.addresses import api_url, repository_in, repository_path, write_seconds
 from triage.github.credentials import Credentials
 from triage.github.errors import BadTokenError, UnavailableError, graphql_fault
-from triage.github.etags import ResponseCache
 from triage.github.rate_limits import wait_for_turn_to_write
 from triage.github.retries import with_retries
 from triage.github.transport import GRAPHQL, NOT_MODIFIED, ApiResponse, Transport
@@ -18,6 +19,35 @@ from triage.github.transport import Json as Json
 from triage.github.transport import Query as Query
 
 PAGE_SIZE = 100
+_MOST_CACHED_CHARACTERS = 32 << 20
+
+
+class ResponseCache:
+    """By full URL. GitHub checks each ETag against what the asker may see now."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._answers: OrderedDict[str, ApiResponse] = OrderedDict()
+        self._characters = 0
+
+    def get(self, url: str) -> ApiResponse | None:
+        with self._lock:
+            return self._answers.get(url)
+
+    def keep(self, url: str, answer: ApiResponse) -> None:
+        with self._lock:
+            if earlier := self._answers.pop(url, None):
+                self._characters -= _size(earlier)
+            self._answers[url] = answer
+            self._characters += _size(answer)
+            while self._characters > _MOST_CACHED_CHARACTERS:
+                self._characters -= _size(self._answers.popitem(last=False)[1])
+
+
+def _size(answer: ApiResponse) -> int:
+    # The headers count too, or a poll's empty lists would pile up.
+    return len(answer.text) + 4096
+
 
 _answers = ResponseCache()
 # By API and token.
@@ -121,7 +151,7 @@ class GitHub:
             answer = self._send(repository, "POST", GRAPHQL, what, body=body)
             said = answer.json(what)
             if said.get("errors"):
-                raise graphql_fault(what, answer.headers, said)
+                raise graphql_fault(what, answer.headers, answer.text)
             data: Json = said["data"]
             return data
 

@@ -1,6 +1,5 @@
 """Our own partial clones, under TRIAGE_HOME/clones."""
 
-import fcntl
 import re
 import shutil
 from collections.abc import Iterator, Sequence
@@ -11,6 +10,7 @@ from tempfile import TemporaryDirectory
 from triage.base.errors import InputError
 from triage.base.git import Repository
 from triage.base.home import create_home
+from triage.base.locks import file_lock
 from triage.base.settings import Settings
 from triage.github.client import GitHub
 from triage.github.errors import GoneError
@@ -63,7 +63,8 @@ def fetch_commit(repository: Repository, sha: str) -> bool:
     with _locked(repository.path):
         try:
             # The ref keeps the commit from being collected as garbage.
-            _fetch(repository, f"fetch commit {sha}", f"+{sha}:refs/ci/{sha.lower()}")
+            refspec = f"+{sha}:refs/ci/{sha.lower()}"
+            transfer(repository, f"fetch commit {sha}", "fetch", *_FETCH_OPTIONS, "origin", refspec)
         except GoneError:
             return False
     return repository.resolve(sha) is not None
@@ -117,17 +118,10 @@ def _update(clone: Repository, name: str, about: dict[str, str]) -> None:
     transfer(clone, f"fetch the files of {name}", *checkout, "-B", branch, tracking)
 
 
-def _fetch(clone: Repository, what: str, refspec: str) -> None:
-    transfer(clone, what, "fetch", *_FETCH_OPTIONS, "origin", refspec)
-
-
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.with_name(f"{path.name}.lock").open("w") as lock:
-            # The kernel releases it when its holder dies, however that happens.
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with file_lock(path.with_name(f"{path.name}.lock")):
             yield
     except OSError as error:
         raise InputError(

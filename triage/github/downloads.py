@@ -1,12 +1,11 @@
 """Streamed downloads that never leave the configured hosts, redirects included."""
 
-import json
 import logging
 import time
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import httpx
 
@@ -111,7 +110,7 @@ class Downloads:
     def _fault(self, response: httpx.Response, what: str) -> TriageError:
         status = response.status_code
         if self._is_api(response.url):
-            body = _error_body(response)
+            body = next(response.iter_bytes(_LARGEST_ERROR_BYTES), b"")
             return fault(what, status, response.headers, body, has_token=self._credentials.present)
         reason = f"{response.url.host} answered {status}"
         if status >= 500:
@@ -132,13 +131,6 @@ def _bounded(response: httpx.Response, what: str, limit: int) -> Iterator[bytes]
             reason = f"it takes over {LONGEST_SECONDS} seconds"
             raise _refusal(what, reason, "download it yourself and give the file")
         yield chunk
-
-
-def _error_body(response: httpx.Response) -> Any:
-    try:
-        return json.loads(next(response.iter_bytes(_LARGEST_ERROR_BYTES), b""))
-    except ValueError:
-        return None
 
 
 def _refusal(what: str, reason: str, remedy: str) -> UnavailableError:

@@ -3,10 +3,10 @@
 Messages are built from what was asked for, never from a URL, which may be a signed link.
 """
 
+import json
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any
 
 from triage.base.errors import InputError, ServiceError
 
@@ -54,7 +54,7 @@ class RateLimitError(ServiceError):
 
 
 def fault(
-    what: str, status: int, headers: Mapping[str, str], body: Any, *, has_token: bool
+    what: str, status: int, headers: Mapping[str, str], body: str | bytes, *, has_token: bool
 ) -> InputError | ServiceError:
     """The error for an answer of GitHub's API. `what` completes "cannot ..."."""
     said = _explanation(body)
@@ -79,11 +79,9 @@ def fault(
     return RejectedError(f"cannot {what}: {reason}; put that right and run this again", reason)
 
 
-def graphql_fault(
-    what: str, headers: Mapping[str, str], body: Mapping[str, Any]
-) -> InputError | ServiceError:
+def graphql_fault(what: str, headers: Mapping[str, str], body: str) -> InputError | ServiceError:
     """GraphQL answers 200 whatever went wrong, rate limits included."""
-    kinds = {error.get("type") for error in body["errors"]}
+    kinds = {error.get("type") for error in json.loads(body)["errors"]}
     statuses = {"RATE_LIMITED": 429, "RATE_LIMIT": 429, "FORBIDDEN": 403, "NOT_FOUND": 404}
     # An error of no type is how a timeout looks.
     unknown = 502 if "something went wrong" in _explanation(body).lower() else 422
@@ -112,7 +110,11 @@ def _pause(status: int, headers: Mapping[str, str], said: str) -> float | None:
     return _SECONDARY_LIMIT_SECONDS if status == 429 or "rate limit" in said.lower() else None
 
 
-def _explanation(body: Any) -> str:
+def _explanation(text: str | bytes) -> str:
+    try:
+        body = json.loads(text)
+    except ValueError:
+        body = None
     if not isinstance(body, dict):
         return "no reason given"
     details = [
@@ -121,5 +123,5 @@ def _explanation(body: Any) -> str:
         else error
         for error in body.get("errors") or ()
     ]
-    text = ", ".join(map(str, details)) or str(body.get("message", "no reason given"))
-    return " ".join(text.split())[:200]
+    joined = ", ".join(map(str, details)) or str(body.get("message", "no reason given"))
+    return " ".join(joined.split())[:200]

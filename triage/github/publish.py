@@ -11,12 +11,13 @@ from triage.base.settings import Settings
 from triage.github.addresses import repository_path
 from triage.github.branches import BranchTip, PatchCommit, PushRepository, push_repository
 from triage.github.client import GitHub, Json
-from triage.github.errors import GoneError, OutageError, RejectedError, UnavailableError
+from triage.github.conversation import LONGEST_BODY
+from triage.github.errors import GoneError, RejectedError, UnavailableError
+from triage.github.pull_requests import PullState, create_pull, find_by_head, update_pull
 from triage.github.remotes import BranchMovedError
 from triage.github.retries import with_retries
 
 LONGEST_TITLE = 256
-LONGEST_BODY = 65_536
 # How GitHub describes a commit that a branch already holds.
 _CONTAINED = ("identical", "behind")
 
@@ -49,10 +50,8 @@ class PublishedPullRequest:
 class PullRequestClosedError(InputError):
     """A person has decided on this pull request, and we do not overrule them."""
 
-    def __init__(self, pull: Json) -> None:
-        self.number: int = pull["number"]
-        self.url: str = pull["html_url"]
-        self.merged = pull["merged_at"] is not None
+    def __init__(self, pull: PullState) -> None:
+        self.number, self.url, self.merged = pull.number, pull.url, pull.merged
         super().__init__(
             f"{self.url} was merged, so nothing was published; investigate the new main instead"
             if self.merged
@@ -90,7 +89,7 @@ def publish(
             commit, target = publication.push(scratch, before_push)
     pull = with_retries(lambda: publication.create_or_update(target))
     return PublishedPullRequest(
-        pull["number"], pull["html_url"], proposal.branch, commit.sha, created=existing is None
+        pull.number, pull.url, proposal.branch, commit.sha, created=existing is None
     )
 
 
@@ -149,21 +148,12 @@ class _Publication:
         self._path = repository_path(self._name)
         self._default: str = review["default_branch"]
 
-    def open_pull(self) -> Json | None:
-        """Our branch's open pull request. Listed, not searched for: the search index lags."""
-        branch = self._proposal.branch
-        query = {"head": f"{self._review['owner']['login']}:{branch}", "state": "all"}
-        what = f"list the pull requests of {self._name}"
-        pulls = [
-            pull
-            for pull in self._github.each(f"{self._path}/pulls", what, query)
-            if pull["head"]["ref"] == branch
-            and (pull["head"]["repo"] or {}).get("id") == self._review["id"]
-        ]
-        still_open = [pull for pull in pulls if pull["state"] == "open"]
-        if pulls and not still_open:
-            raise PullRequestClosedError(pulls[0])
-        return still_open[0] if still_open else None
+    def open_pull(self) -> PullState | None:
+        """Return our branch's open pull request. Raise if it has only closed ones."""
+        pull = find_by_head(self._github, self._name, self._name, self._proposal.branch)
+        if pull and pull.state != "open":
+            raise PullRequestClosedError(pull)
+        return pull
 
     def push(
         self, scratch: PushRepository, before_push: Callable[[], None] | None
@@ -182,25 +172,26 @@ class _Publication:
             scratch.push(commit.sha, wanted.branch)
         return commit, target
 
-    def create_or_update(self, target: str) -> Json:
-        text = {"title": self._proposal.title.strip(), "body": self._proposal.body}
+    def create_or_update(self, target: str) -> PullState:
+        """Open the draft, or write only those of its title, body and base that differ."""
+        wanted = {
+            "title": self._proposal.title.strip(),
+            "body": self._proposal.body,
+            "base": target,
+        }
         pull = self.open_pull()
         if pull is None:
             what = f"open a draft pull request in {self._name}"
-            new = {**text, "base": target, "head": self._proposal.branch, "draft": True}
-            try:
-                return self._github.write("POST", f"{self._path}/pulls", what, new)
-            except RejectedError as error:
-                if "already exists" in error.reason:
-                    raise OutageError(what, "it exists, but GitHub does not list it yet") from None
-                raise
-        changes = {key: new for key, new in text.items() if _plain(pull[key]) != _plain(new)}
-        if pull["base"]["ref"] != target:
-            changes["base"] = target
-        if not changes:
-            return pull
-        path = f"{self._path}/pulls/{pull['number']}"
-        return self._github.write("PATCH", path, f"update {pull['html_url']}", changes)
+            new = {**wanted, "head": self._proposal.branch, "draft": True}
+            return create_pull(self._github, self._name, what, new)
+        current = {"title": pull.title, "body": pull.body, "base": pull.base_ref}
+        # GitHub may hand text back trimmed, or with other line ends.
+        changes: Json = {
+            key: new
+            for key, new in wanted.items()
+            if new.replace("\r\n", "\n").strip() != current[key].strip()
+        }
+        return update_pull(self._github, self._name, pull.number, **changes) if changes else pull
 
     def _target(self, scratch: PushRepository, base: str) -> str:
         """The default branch if it holds `base` or can catch up; else a branch that stays there."""
@@ -235,10 +226,4 @@ class _Publication:
             return None
 
     def _post(self, endpoint: str, what: str, body: Json) -> None:
-        """For a write that does no harm when it arrives twice."""
-        with_retries(lambda: self._github.write("POST", f"{self._path}/{endpoint}", what, body))
-
-
-def _plain(text: str | None) -> str:
-    """GitHub may hand text back with other line ends, and an empty body as null."""
-    return (text or "").replace("\r\n", "\n").strip()
+        self._github.write_idempotent("POST", f"{self._path}/{endpoint}", what, body)

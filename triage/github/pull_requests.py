@@ -39,7 +39,7 @@ class PullState:
 
 def read_pull(github: GitHub, repository: str, number: int) -> PullState:
     what = f"read the pull request {repository}#{number}"
-    return _state(github.get(f"{_path(repository)}/{number}", what))
+    return _pull_from(github.get(f"{_path(repository)}/{number}", what))
 
 
 def find_by_head(
@@ -50,7 +50,7 @@ def find_by_head(
     listed = github.each(_path(repository), f"list the pull requests of {repository}", query)
     pulls = [
         pull
-        for pull in map(_state, listed)
+        for pull in map(_pull_from, listed)
         if (pull.head_ref, (pull.head_repository or "").lower())
         == (branch, head_repository.lower())
     ]
@@ -84,16 +84,24 @@ def open_pull(
         if existing := find_by_head(github, repository, head_repository, branch):
             return existing
         try:
-            return _state(github.write("POST", _path(repository), what, wanted))
+            return create_pull(github, repository, what, wanted)
         except RejectedError as error:
-            if "already exists" in error.reason:
-                raise OutageError(what, "it exists, but GitHub does not list it yet") from None
             if "fork_collab" in error.reason and wanted.get("maintainer_can_modify"):
                 wanted["maintainer_can_modify"] = False
                 return attempt()
             raise
 
     return with_retries(attempt)
+
+
+def create_pull(github: GitHub, repository: str, what: str, fields: Json) -> PullState:
+    """Make one attempt to open a pull request. After an outage, look for it before retrying."""
+    try:
+        return _pull_from(github.write("POST", _path(repository), what, fields))
+    except RejectedError as error:
+        if "already exists" in error.reason:
+            raise OutageError(what, "it exists, but GitHub does not list it yet") from None
+        raise
 
 
 def update_pull(
@@ -110,14 +118,16 @@ def update_pull(
     wanted = {"title": title, "body": body, "base": base, "state": state}
     changes = {name: value for name, value in wanted.items() if value is not None}
     what = f"update the pull request {repository}#{number}"
-    return _state(github.write_idempotent("PATCH", f"{_path(repository)}/{number}", what, changes))
+    return _pull_from(
+        github.write_idempotent("PATCH", f"{_path(repository)}/{number}", what, changes)
+    )
 
 
 def close_pull(github: GitHub, repository: str, number: int) -> PullState:
     return update_pull(github, repository, number, state="closed")
 
 
-def _state(item: Json) -> PullState:
+def _pull_from(item: Json) -> PullState:
     merged = item["merged_at"] is not None
     return PullState(
         repository=item["base"]["repo"]["full_name"],

@@ -91,7 +91,7 @@ class Transport:
             note_quota(credential.name, answer.headers)
         if answer.status >= 300 and answer.status != NOT_MODIFIED:
             signed_in = credential.secret is not None
-            raise fault(what, answer.status, answer.headers, _said(answer), has_token=signed_in)
+            raise fault(what, answer.status, answer.headers, answer.text, has_token=signed_in)
         is_json = answer.headers.get("content-type", "").startswith("application/json")
         if not is_json and answer.status not in (204, NOT_MODIFIED):
             raise strange
@@ -113,10 +113,3 @@ class Transport:
             ).requester
             known = self._requesters[credential.name] = (credential, requester)
         return known[1]
-
-
-def _said(answer: ApiResponse) -> Any:
-    try:
-        return json.loads(answer.text)
-    except ValueError:
-        return None

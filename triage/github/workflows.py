@@ -19,8 +19,13 @@ _MOST_RUNS = 1000
 class WorkflowRun:
     id: int
     title: str
+    workflow: str
+    # The workflow's file. Unlike its name, no other workflow has it.
+    path: str
+    event: str
     url: str
     status: str
+    # "action_required" while it waits for a maintainer's approval, and then it has no jobs.
     conclusion: str | None
 
     @property
@@ -54,11 +59,11 @@ class Workflow:
         path = f"{self._actions}/workflows/{quote(self.file)}/runs"
         query = {"event": "workflow_dispatch", "created": f">={since}"}
         found = self.github.each(path, f"list the runs of {self.file}", query, key="workflow_runs")
-        return map(_run, islice(found, _MOST_RUNS))
+        return map(run_from, islice(found, _MOST_RUNS))
 
     def run(self, number: int) -> WorkflowRun | None:
         try:
-            return _run(self.github.get(f"{self._actions}/runs/{number}", f"read run {number}"))
+            return run_from(self.github.get(f"{self._actions}/runs/{number}", f"read run {number}"))
         except GoneError:
             return None
 
@@ -72,9 +77,17 @@ class Workflow:
         return True
 
 
-def _run(item: Json) -> WorkflowRun:
+def run_from(item: Json) -> WorkflowRun:
+    """Build a workflow run from GitHub's JSON."""
     return WorkflowRun(
-        item["id"], item["display_title"], item["html_url"], item["status"], item["conclusion"]
+        id=item["id"],
+        title=item["display_title"],
+        workflow=item.get("name") or item["path"],
+        path=item["path"],
+        event=item["event"],
+        url=item["html_url"],
+        status=item["status"],
+        conclusion=item["conclusion"],
     )
 
 

@@ -2,13 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal
 
 from triage.github.actions import WorkflowJob
 from triage.ingest.logs.environment.job_names import family_of, parse_job_name
-from triage.ingest.logs.model import Environment
-
-System = Literal["linux", "macos", "windows"]
+from triage.ingest.logs.model import Environment, System
 
 _SYSTEM_WORDS: dict[str, System] = {
     "win": "windows",

@@ -13,7 +13,7 @@ from triage.github.actions import WorkflowJob, WorkflowStep
 from triage.github.addresses import REPOSITORY, check_site
 from triage.github.errors import GoneError, OutageError, UnavailableError
 from triage.ingest.evidence.fetcher import LogFetcher
-from triage.ingest.logs.text.files import open_logs, whole_lines
+from triage.ingest.logs.text.files import blocks_in
 
 _JOB_URL = re.compile(
     rf"https?://(?P<host>[^/@\s]+)/(?P<repository>{REPOSITORY})"
@@ -49,7 +49,7 @@ class DownloadedLog:
     def _clock(self) -> tuple[list[int], list[str]]:
         """The lines at which the log's time, in whole seconds, changes; and those times."""
         lines, times, last = [0], [""], b"\n"
-        blocks = (block for text in open_logs(self.path) for block in whole_lines(text.chunks))
+        blocks = blocks_in(self.path)
         for number, line in enumerate((one for b in blocks for one in b.split(b"\n")[:-1]), 1):
             if not line.startswith(last) and (time := _TIME.match(line)):
                 last = time[1]

@@ -6,13 +6,14 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from triage.base.pytest_ids import name_matches
+from triage.base.text import count
 from triage.ingest.issues.model import DisabledTest, Issue
 from triage.ingest.issues.pasted_output import has_details, pasted_reports
 from triage.ingest.issues.selection import tests_named
 from triage.ingest.logs.exceptions.paths import running_test, same_file
 from triage.ingest.logs.model import Environment, Failure
 from triage.ingest.logs.reader import LogReport, read_log
-from triage.ingest.logs.text.files import open_logs, whole_lines
+from triage.ingest.logs.text.files import blocks_in
 from triage.ingest.logs.text.lines import without_colour
 
 
@@ -35,8 +36,7 @@ def match_in_log(path: Path, test: DisabledTest) -> LogMatch:
     if report.left_out:
         found = "no failure of this test among the first of too many to read"
         return LogMatch(found, environment=report.environment)
-    count = len(report.failures)
-    others = f" ({count} other failure{'s' * (count != 1)})" if count else ""
+    others = f" ({count(len(report.failures), 'other failure')})" if report.failures else ""
     # A pipe cannot be read a second time.
     if path.is_file() and _shows_running(path, test):
         found = f"the test's file ran, but this test's failure is not shown{others}"
@@ -140,7 +140,7 @@ def _shows_running(path: Path, test: DisabledTest) -> bool:
         signs.append(rf"\.py::{suite + r'[A-Z]*::' if suite else ''}{name}\b")
     sign = re.compile("|".join(signs).encode())
     words = (stem.encode(), test.name.encode())
-    blocks = (block for document in open_logs(path) for block in whole_lines(document.chunks))
+    blocks = blocks_in(path)
     return any(
         sign.search(without_colour(block))
         for block in blocks

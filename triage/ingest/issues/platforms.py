@@ -2,14 +2,11 @@
 
 from collections.abc import Iterable
 
-from triage.base.devices import Family
+from triage.base.devices import ACCELERATORS, ISSUE_PLATFORMS, Family
 
-KNOWN = (
-    *("asan", "dynamo", "inductor", "linux", "mac", "macos"),
-    *("rocm", "slow", "win", "windows", "xpu"),
-)
+_NOT_DEVICES = ("asan", "dynamo", "inductor", "linux", "mac", "macos", "slow", "win", "windows")
+KNOWN = tuple(sorted((*_NOT_DEVICES, *ISSUE_PLATFORMS)))
 _HEADING = "platforms:"
-_FAMILIES: tuple[Family, ...] = ("cuda", "rocm", "xpu", "mps")
 
 
 def written_platforms(body: str) -> list[str]:
@@ -31,7 +28,7 @@ def known_platforms(values: Iterable[str]) -> tuple[str, ...]:
 
 def family_meant(values: list[str], labels: Iterable[str]) -> Family | None:
     """The one device family that the platforms name or, failing that, the labels."""
-    if len(values) == 1 and values[0] in _FAMILIES:
-        return values[0]
-    labelled = [family for family in ("rocm", "xpu") if f"module: {family}" in labels]
-    return next((family for family in _FAMILIES if [family] == labelled), None)
+    if len(values) == 1 and values[0] in ACCELERATORS:
+        return ACCELERATORS[values[0]].name
+    labelled = [family for word, family in ISSUE_PLATFORMS.items() if f"module: {word}" in labels]
+    return labelled[0] if len(labelled) == 1 else None

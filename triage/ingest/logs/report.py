@@ -4,7 +4,7 @@ import posixpath
 import re
 from dataclasses import dataclass, field, replace
 
-from triage.base.devices import DEVICE, DTYPE
+from triage.base.devices import DEVICE, DEVICE_CLASS_SUFFIX, DTYPE
 from triage.base.pytest_ids import NodeId, spellings
 from triage.ingest.logs.environment.machine import MachineFacts
 from triage.ingest.logs.environment.process import Process
@@ -83,7 +83,7 @@ def _rank(failure: Failure, name: str, suite: str | None) -> tuple[bool, ...] | 
         if suite in (classes or stems):
             return (method != name, False, failure.flaky)
         # A title may leave off the device, and a bare traceback does not show the class.
-        if classes and not re.fullmatch(rf"{re.escape(suite)}(?:CPU|CUDA|XPU|MPS)", classes[-1]):
+        if classes and not re.fullmatch(rf"{re.escape(suite)}{DEVICE_CLASS_SUFFIX}", classes[-1]):
             return None
     return (method != name, bool(suite), failure.flaky)
 

@@ -3,19 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from triage.base.devices import Family
+from triage.base.devices import RUNNER_PATTERNS, Family
 
 _MATRIX = re.compile(r"(?P<job>[^()]*?)\s*\((?P<values>[^()]*)\)?")
-_ACCELERATORS: tuple[tuple[Family, str], ...] = (
-    ("rocm", r"rocm[\d.]*|mi\d{2,3}[ax]?|gfx\d\w+|navi\d*|rx\d{4}|radeon|instinct|amdgpu"),
-    ("xpu", r"xpu|pvc|bmg"),
-    ("mps", r"mps"),
-    (
-        "cuda",
-        r"cuda\d*|cu1\d\d|nvidia|tesla|dgx|sm\d{2,3}|t4|a10g?|l4|l40s?|[avh]100|g?[bh]200|b300"
-        r"|g4dn|g[56]e?|p[345]d?[en]?",
-    ),
-)
 # Hardware that is neither a plain CPU nor of a family that the name gives away.
 _UNKNOWN_DEVICES = r"gpus?|tpu|hpu|npu|gaudi\d?|neuron"
 _CPU_RUNNER = re.compile(
@@ -57,7 +47,7 @@ def family_of(text: str) -> Family | None:
     words = re.findall(r"[a-z0-9]+", text)
     if "nogpu" in words:
         return "cpu"
-    for family, pattern in _ACCELERATORS:
+    for family, pattern in RUNNER_PATTERNS.items():
         if any(re.fullmatch(pattern, word) for word in words):
             return family
     if any(re.fullmatch(_UNKNOWN_DEVICES, word) for word in words):

@@ -9,6 +9,8 @@ from triage.ingest.logs.environment.options import options_of
 from triage.ingest.logs.environment.process import Process
 from triage.ingest.logs.model import Environment, System, unmarked
 
+# The facts that name a device, best first, and the family that each shows.
+_DEVICE_FACTS: dict[str, Family] = {"cuda": "cuda", "rocm": "rocm", "gfx": "rocm", "xpu": "xpu"}
 _SHA = re.compile(r"[0-9a-f]{40}")
 _PYTHON_IN_PATH = re.compile(
     r"(?:lib/python|envs/py_|/Python/|/python-)(3\.\d\d?)\b|Python3(\d\d?)/"
@@ -48,7 +50,7 @@ class MachineFacts:
             facts.get("commit"),
             *(variables.get(name) for name in ("BUILDKITE_COMMIT", "CIRCLE_SHA1", "GITHUB_SHA")),
         )
-        device = next((facts[key] for key in ("cuda", "rocm", "gfx", "xpu") if key in facts), None)
+        device = next((facts[key] for key in _DEVICE_FACTS if key in facts), None)
         return Environment(
             runner=runner,
             family=self._family(runner, job_name, variables),
@@ -75,15 +77,9 @@ class MachineFacts:
         job = parse_job_name(job_name or "")
         if "nogpu" in (job.config or variables.get("TEST_CONFIG", "")).lower():
             return "cpu"
-        seen: tuple[tuple[str, Family], ...] = (
-            ("cuda", "cuda"),
-            ("rocm", "rocm"),
-            ("gfx", "rocm"),
-            ("xpu", "xpu"),
-        )
         build = family_of(variables.get("BUILD_ENVIRONMENT", ""))
         candidates = (
-            *(family for fact, family in seen if fact in self.facts),
+            *(family for fact, family in _DEVICE_FACTS.items() if fact in self.facts),
             "mps" if "mps" in (job.family, build) else None,
             family_of(runner or ""),
             family_of(self.facts.get("instance", "")),

@@ -93,9 +93,9 @@ def open_logs(path: Path) -> Iterator[LogFile]:
         yield document
 
 
-def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Regroup `chunks` so that each block ends with a line feed."""
-    return (block[1:] for block in line_blocks(chunks))
+def blocks_in(path: Path) -> Iterator[bytes]:
+    """Yield all the text in a saved file as blocks of whole lines, each ending with a line feed."""
+    return (block[1:] for log in open_logs(path) for block in line_blocks(log.chunks))
 
 
 def line_blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from triage.ingest.logs.model import Failure
 from triage.ingest.logs.text.files import LogFile, line_blocks
+from triage.ingest.logs.text.lines import line_count
 
 _SAMPLE_BYTES = 16 << 10
 _BOM = rb"(?:\xef\xbb\xbf)?"
@@ -86,7 +87,7 @@ def _pieces(documents: Iterable[LogFile]) -> Iterator[_Piece]:
             yield from (_Piece((job, b""), document.member, block) for block in blocks)
             continue
         line = 1
-        whole = ((b"", block, _lines_in(block)) for block in blocks)
+        whole = ((b"", block, line_count(block)) for block in blocks)
         for name, block, count in _by_job(blocks, prefix) if prefix else whole:
             yield _Piece((job, name), document.member, block, line, count)
             line += count
@@ -117,7 +118,7 @@ def _by_job(
             else:
                 end = following.start() if (following := prefix.search(block, at)) else last
                 lines = block[at : end + 1]
-                count = _lines_in(lines)
+                count = line_count(lines)
             yield job, lines, count
             at = end
 
@@ -127,16 +128,12 @@ def _stripped(block: bytes, start: int, lead: bytes) -> tuple[int, bytes, int]:
     # Nearly every block is of one step, which counting shows faster than a pattern does.
     if start == 0:
         bare, count = re.subn(re.escape(lead), b"\n", block)
-        if count == _lines_in(bare):
+        if count == line_count(bare):
             return len(block) - 1, bare, count
     other = re.compile(rb"\n(?!%b)" % re.escape(lead[1:])).search(block, start + 1)
     end = other.start() if other else len(block) - 1
     bare = block[start : end + 1].replace(lead, b"\n")
-    return end, bare, _lines_in(bare)
-
-
-def _lines_in(block: bytes) -> int:
-    return len(block) - len(block.replace(b"\n", b"")) - 1
+    return end, bare, line_count(bare)
 
 
 def _name_in(found: re.Match[bytes], current: bytes) -> bytes:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Generic, TypeVar
 
-from triage.ingest.logs.text.lines import LEAD, MOST_CHARACTERS, Line, LineRange, clean
+from triage.ingest.logs.text.lines import LEAD, MOST_CHARACTERS, Line, LineRange, clean, line_count
 
 MOST_KEPT_BYTES = 16 << 20
 _BEHIND_BYTES = 64 << 10
@@ -75,9 +75,7 @@ class Scanner(Generic[RuleT]):
     def number(self) -> int:
         """The number of the next unread line."""
         if self._counted_to < self._at:
-            passed = self._block[self._counted_to : self._at]
-            # `replace` finds line feeds with memchr, three times as fast as `count`.
-            self._lines_counted += len(passed) - len(passed.replace(b"\n", b""))
+            self._lines_counted += line_count(self._block[self._counted_to : self._at + 1])
             self._counted_to = self._at
         return self._lines_counted + 1
 
