@@ -1,3 +1,5 @@
+"""CI's variables, devices and time limit are carried over to our runs."""
+
 from dataclasses import replace
 
 import pytest

@@ -16,6 +16,8 @@ from pathlib import PurePosixPath
 from triage.base.git import Snapshot
 from triage.ingest.logs.environment.options import PYTHON_PREFIX
 from triage.ingest.logs.model import Environment, Failure
+from triage.ingest.source.source_file import parse_source
+from triage.ingest.source.syntax import calls_in
 
 _WORD = r"(?!.*\.\.)\w[\w.,:+-]{0,99}"
 _ALLOWED = re.compile(
@@ -62,6 +64,8 @@ _MOST_FILTER_CHARACTERS = 300
 
 @dataclass(frozen=True)
 class ReplayedOptions:
+    """CI's options, divided into those that the runs get and those that they do not."""
+
     options: tuple[str, ...]
     # Without their values, which may be secret.
     left_out: tuple[str, ...]
@@ -72,15 +76,15 @@ class ReplayedOptions:
 def replayed_options(
     environment: Environment, failure: Failure | None, main: Snapshot, file: str | None
 ) -> ReplayedOptions:
-    """What to replay for the tests of `file`."""
-    rule, options, left_out = _Rule(main, file), [], []
+    """Choose which of CI's options and warning filters the tests of `file` get."""
+    allow_list, options, left_out = _AllowList(main, file), [], []
     timed_out = failure is not None and failure.kind == "timeout"
     for option in environment.options:
         prefix = PYTHON_PREFIX if option.startswith(PYTHON_PREFIX) else ""
         first, *rest = shlex.split(option.removeprefix(prefix))
         name, equals, value = first.partition("=")
         name, value = prefix + name, value if equals else "".join(rest)
-        allowed = rule.allowed(name, value)
+        allowed = allow_list.allowed(name, value)
         # Traced runs are slower than CI's, so its time limit is kept only where it was met.
         if allowed and (name != "--timeout" or timed_out):
             options.append(allowed)
@@ -88,19 +92,21 @@ def replayed_options(
             shown = value.partition("=")[0][:80] if name[-2:] in ("-W", "-X", "-p", "-o") else ""
             left_out.append(f"{name[:80]} {shown}".strip())
     given = filter(None, map(str.strip, environment.variables.get("PYTHONWARNINGS", "").split(",")))
-    filters = {text: rule.allows_filter(text) for text in list(given)[:100]}
+    filters = {text: allow_list.allows_filter(text) for text in list(given)[:100]}
     left_out += [f"PYTHONWARNINGS={text[:80]}" for text in filters if not filters[text]]
     warnings = ",".join(text for text in filters if filters[text])
     return ReplayedOptions(tuple(options), tuple(dict.fromkeys(left_out)), warnings)
 
 
 @dataclass(frozen=True)
-class _Rule:
+class _AllowList:
+    """Decides which options are safe to replay in one project."""
+
     main: Snapshot
     file: str | None
 
     def allowed(self, name: str, value: str) -> str | None:
-        """The option as a run gets it, or None."""
+        """Return the option as a run gets it, or None if it is not allowed."""
         if name == "-o" and value.startswith("filterwarnings="):
             text = value.partition("=")[2]
             return shlex.join([name, value]) if not text or self.allows_filter(text) else None
@@ -117,7 +123,11 @@ class _Rule:
         return shlex.quote(f"{name}={value}") if fits else None
 
     def allows_filter(self, text: str) -> bool:
-        """Python imports the module of a filter's category, so the project must use it anyway."""
+        """Whether a warning filter is safe.
+
+        Python imports the module of a filter's category, so the project must use that module
+        anyway.
+        """
         action, _, category, *_ = (part.strip() for part in f"{text}::".split(":"))
         actions = ("default", "error", "ignore", "always", "all", "module", "once")
         if not (0 < len(text) <= _MOST_FILTER_CHARACTERS and text.isprintable()):
@@ -149,12 +159,9 @@ class _Rule:
 
 
 def _flags_in(source: str) -> Iterator[tuple[str, bool]]:
-    try:
-        nodes = list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError, RecursionError):
-        return
-    for call in nodes:
-        if isinstance(call, ast.Call) and getattr(call.func, "attr", "").endswith("addoption"):
+    conftest = parse_source(source)
+    for call in () if conftest.error else calls_in(conftest.tree):
+        if getattr(call.func, "attr", "").endswith("addoption"):
             flags = [str(given.value) for given in call.args if isinstance(given, ast.Constant)]
             named = {each.arg: ast.unparse(each.value).strip("'") for each in call.keywords}
             if not _RISKY_NAME.search(" ".join([*flags, named.get("dest", "")]).lower()):

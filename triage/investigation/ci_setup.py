@@ -30,7 +30,7 @@ def _in_our_checkout(value: str, workspace: str | None) -> str:
 
 
 def carried_variables(environment: Environment, profile: Profile) -> dict[str, str]:
-    """Those of the job's variables that mean something here."""
+    """Return those of CI's variables that mean something here, with their paths mapped."""
     carried = {}
     for name, original in environment.variables.items():
         if profile.withholds(name) or name in _SET_BY_US or "\0" in original:
@@ -58,6 +58,7 @@ def _import_paths(
 
 
 def nearest_interpreter(interpreters: Sequence[Interpreter], version: str | None) -> Interpreter:
+    """Return the interpreter whose version is closest to CI's."""
     wanted = (version or "").split(".")
 
     def shared_parts(interpreter: Interpreter) -> int:
@@ -67,7 +68,7 @@ def nearest_interpreter(interpreters: Sequence[Interpreter], version: str | None
 
 
 def _deadline(failure: Failure | None) -> float | None:
-    """A little over the limit that CI's run passed, so that a hang does not cost our whole one."""
+    """Return a little over the limit that CI's run passed, so that a hang costs no more."""
     if failure is None or failure.kind != "timeout":
         return None
     limit = _TIME_LIMIT.search(failure.message or "")
@@ -80,7 +81,7 @@ def _deadline(failure: Failure | None) -> float | None:
 def ci_conditions(
     request: Request, main: Snapshot, profile: Profile, file: str | None
 ) -> Conditions:
-    """Conditions for the tests of `file` on main, as yet without a target."""
+    """Return CI's conditions for the tests of `file` on main, as yet without a target."""
     environment, issue = request.evidence.environment, request.issue
     source = main.read(file or "") or ""
     variables = carried_variables(environment, profile)

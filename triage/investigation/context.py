@@ -1,4 +1,4 @@
-"""What the steps of an investigation work with."""
+"""The context that is passed to every step."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,8 @@ from triage.store.database import Database
 
 @dataclass(frozen=True)
 class StepContext:
+    """The database, source, job client and settings for one investigation's steps."""
+
     id: int
     database: Database
     job_config: JobConfig
@@ -24,6 +26,7 @@ class StepContext:
     moved: str | None = None
 
     def case(self, facts: Facts) -> Case:
+        """Return the located test, ready for experiments."""
         assert facts.target is not None
         expected = facts.sighting.expected if facts.sighting else None
         return Case(facts.target.plain, expected, self.job_config, self.scratch, self.job_client)

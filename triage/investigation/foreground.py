@@ -1,4 +1,4 @@
-"""Open an investigation, or find it again, and drive it in the foreground until it rests."""
+"""Run investigations in the caller's process, as the command line does, until each is done."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,6 +30,8 @@ _ANSWERED = (Stage.FINISHED, Stage.PROVED, Stage.IN_REVIEW, Stage.JOINED)
 
 @dataclass(frozen=True)
 class ForegroundDriver:
+    """Starts or resumes investigations of one source, and takes their steps in a loop."""
+
     home: Path
     database: Database
     job_config: JobConfig
@@ -44,7 +46,7 @@ class ForegroundDriver:
     main_drifts: bool = False
 
     def drive(self, requests: Sequence[Request], again: bool = False) -> list[int]:
-        """Returns the investigations' ids. `again` disregards all stored runs."""
+        """Run each request, and return the ids. `again` disregards all stored runs."""
         numbers = [self._drive(request, again) for request in requests]
         names = ("main", "interpreters", "machine", "placement", "seat", "masks", "uncommitted")
         here = {name: getattr(requests[0], name) for name in names}

@@ -1,4 +1,4 @@
-"""Tests that share a polluter or a culprit become one investigation, with one patch for all."""
+"""Judge one patch for several tests: those that share a polluter or a culprit form a group."""
 
 from dataclasses import replace
 
@@ -17,12 +17,14 @@ from triage.store.tables.investigations import InvestigationRow
 
 
 def group_for(context: StepContext) -> Investigation | None:
+    """Return the settled investigation that has the same cause, if there is one."""
     with context.database.begin() as session:
         ids = settled_group_ids(session, session.get_one(InvestigationRow, context.id))
         return load_investigation(session, ids[0]) if ids else None
 
 
 def case_at(context: StepContext, facts: Facts, main: str) -> Case:
+    """Return the test's case on another commit of main."""
     case = context.case(facts)
     return replace(case, plain=replace(case.plain, commit=main))
 
@@ -33,14 +35,14 @@ def _measured(case: Case, arm: Arm) -> Tally:
 
 
 def measure_failure(context: StepContext, facts: Facts) -> Tally:
-    """The runs under the failing conditions, as made where the context makes its own."""
+    """Return the failing runs, made again if the context runs on another machine."""
     assert facts.cause is not None
     failing = facts.cause.failing
     return _measured(context.case(facts), failing.arm) if context.moved else failing
 
 
 def remeasure_at(context: StepContext, facts: Facts, main: str) -> tuple[Case, Cause] | None:
-    """A test's case and cause, measured again on another main or machine. None if it passes."""
+    """Measure a test's cause again on another main or machine. None if it passes there."""
     case, cause = case_at(context, facts, main), facts.cause
     assert cause is not None and facts.target is not None
     stays = facts.target.plain.commit == main or facts.fixed_since
@@ -64,7 +66,7 @@ def remeasure_at(context: StepContext, facts: Facts, main: str) -> tuple[Case, C
 def judge_at(
     context: StepContext, facts: Facts, main: str, submission: Submission, thorough: bool = False
 ) -> Judgement | None:
-    """The gate's verdict for this test on any commit of main. None if it passes there as it is."""
+    """Judge a patch for this test on any commit of main. None if it passes there unpatched."""
     measured = remeasure_at(context, facts, main)
     if context.moved is None:
         return judge(*measured, submission, thorough=thorough) if measured else None
@@ -75,7 +77,7 @@ def judge_at(
 
 
 def group_member_check(other: Facts, verdict: Judgement | None) -> Check:
-    """A further test's verdict, as one check of the shared patch."""
+    """Turn another member's verdict into one check of the shared patch."""
     name = f"fixes {other.test_name}"
     if verdict is None:
         return Check(name, False, "It no longer fails on main.")

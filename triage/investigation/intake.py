@@ -20,6 +20,8 @@ _REMOTE_ISSUE = re.compile(r"https?://.+|[\w.-]+/[\w.-]+#\d+")
 
 @dataclass(frozen=True)
 class SourceRepository:
+    """The repository under investigation: the user's checkout, or our clone."""
+
     repository: Repository
     # OWNER/REPO, where it is known.
     name: str | None
@@ -32,7 +34,7 @@ class SourceRepository:
         return head
 
     def commit(self, logged: str | None) -> str | None:
-        """The commit that a log names, if it can be had."""
+        """Resolve the commit that a log names, fetching it into our clone if need be."""
         if not logged or not re.fullmatch("[0-9a-fA-F]{7,64}", logged):
             return None
         if self.is_our_clone:
@@ -43,11 +45,12 @@ class SourceRepository:
 
 
 def is_remote(reference: str) -> bool:
+    """Whether an issue's reference is a URL or OWNER/REPO#N, and no local file."""
     return bool(_REMOTE_ISSUE.fullmatch(reference.strip())) and not Path(reference).exists()
 
 
 def read_issue(reference: str, settings: Settings, test: str | None = None) -> Issue:
-    """An issue that names no test is refused, unless the user names one."""
+    """Load one issue. One that names no test is refused, unless the user names one."""
     issues = load_issues(reference, settings)
     if len(issues) != 1:
         raise InputError(f"{reference} holds {len(issues)} issues; give one at a time")
@@ -69,7 +72,7 @@ def chosen_tests(issue: Issue, name: str | None) -> list[DisabledTest]:
 def source_of(
     tracker: str | None, given: str | None, configuration: Configuration
 ) -> tuple[str | None, RepositorySettings]:
-    """Where the code of the issues in `tracker` lives, and the settings for it."""
+    """Return the repository that holds the code for `tracker`'s issues, and its settings."""
     section = configuration.repository(tracker or given)
     name = given or section.source_repo or tracker
     if name and not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
@@ -78,6 +81,7 @@ def source_of(
 
 
 def submission_of(patch: FetchedPullRequest | Path, source: SourceRepository) -> Submission:
+    """Read a pull request or a patch file as a submission to the gate."""
     if isinstance(patch, FetchedPullRequest):
         return Submission(patch.diff, (patch.title, patch.body, *patch.commit_messages))
     from triage.analysis.gate.patch_parser import read_patch
@@ -86,6 +90,7 @@ def submission_of(patch: FetchedPullRequest | Path, source: SourceRepository) ->
 
 
 def open_source(folder: Path | None, name: str | None, settings: Settings) -> SourceRepository:
+    """Open the user's checkout, or else clone the named repository."""
     if folder is not None:
         return SourceRepository(Repository.open(folder), name, is_our_clone=False)
     if name is None:
@@ -96,7 +101,7 @@ def open_source(folder: Path | None, name: str | None, settings: Settings) -> So
 
 
 def check_test_is_known(source: SourceRepository, test: DisabledTest) -> None:
-    """A test that was removed is a finding. One that never existed here is a mistake."""
+    """Refuse a test that never existed here. One that was removed is a finding instead."""
     repository = source.repository
     if source.is_our_clone or candidate_files(repository.at(source.main), test):
         return

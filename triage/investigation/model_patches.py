@@ -27,10 +27,12 @@ def _total(uses: Iterable[ModelUseRow]) -> Usage:
 
 
 def spent_today(session: Session) -> Usage:
+    """Return today's use of the model by all investigations."""
     return _total(model_uses_today(session))
 
 
 def refused_patch(attempt: PatchAttempt) -> RefusedPatch:
+    """Return an attempt with the gate's objections, to show to the model."""
     checks = attempt.judgement.checks if attempt.judgement else ()
     return RefusedPatch(attempt.patch, tuple(f"{c.name}: {c.detail}" for c in checks if c.refuses))
 
@@ -42,7 +44,7 @@ def ask_model(
     refusals: Sequence[RefusedPatch],
     findings: Sequence[str] = (),
 ) -> ModelProposal:
-    """One attempt, whose usage is stored."""
+    """Ask the model once, and store the usage."""
     with read_session(context.database) as session:
         investigation = load_investigation(session, context.id)
         round_ = session.get_one(InvestigationRow, context.id).round
@@ -58,7 +60,7 @@ def ask_model(
 
 
 def model_attempt(context: StepContext, facts: Facts) -> PatchAttempt | str | None:
-    """The model's next patch, or why there is none. None where no model is configured."""
+    """Return the model's next patch, or why there is none. None if no model is configured."""
     settings, case, cause = context.model, context.case(facts), facts.cause
     assert cause is not None
     if not settings.configured:

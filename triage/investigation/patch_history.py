@@ -1,4 +1,4 @@
-"""What a review has established must outlast a new round of the investigation."""
+"""Carry what a review has established over into a new round."""
 
 from triage.analysis.facts.results import PatchAttempt
 from triage.analysis.gate.checks import Check
@@ -28,14 +28,17 @@ def _content(patch: str) -> list[object]:
 
 
 def reviewed_patch(context: StepContext) -> PatchAttempt | None:
-    """The last proved patch, if reviewers had a hand in it. A recipe would undo their work."""
+    """Return the last proved patch if reviewers changed it, as a recipe would undo that."""
     last = next((attempt for attempt in _attempts(context) if attempt.accepted), None)
     usable = last and last.iteration and not last.is_skip and not context.unsafe
     return last.unjudged() if last and usable else None
 
 
 def refutation_of(context: StepContext, patch: str) -> tuple[Check, ...]:
-    """The gate replays its stored runs, so by itself it would pass a refuted patch again."""
+    """Return the check by which a rerun refuted this patch, if one did.
+
+    The gate replays its stored runs, so by itself it would pass a refuted patch again.
+    """
     same = (a for a in _attempts(context) if _content(a.patch) == _content(patch))
     verdicts = (attempt.judgement for attempt in same if attempt.judgement)
     return tuple(c for v in verdicts for c in v.checks if c.name == HOLDS_ON_A_RERUN)[:1]

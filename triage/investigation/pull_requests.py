@@ -16,7 +16,7 @@ from triage.store.tables.investigations import InvestigationRow, PullRequestRow
 
 
 def _branch(investigation: Investigation) -> str:
-    """Made from the issue and the test alone, so that another machine finds the same branch."""
+    """Name the branch by issue and test alone, so that another machine finds the same one."""
     request = next(
         part for part in investigation.parts if part.id == investigation.id
     ).facts.request
@@ -35,7 +35,7 @@ def publish_fixes(
     review_repo: str,
     actor: str,
 ) -> None:
-    """One pull request for each group of these investigations that has a proved patch."""
+    """Open one pull request for each group of these investigations with a proved patch."""
     with database.begin() as session:
         leads = dict.fromkeys(load_investigation(session, number).id for number in numbers)
         standings = [load_investigation(session, lead) for lead in leads]
@@ -45,6 +45,7 @@ def publish_fixes(
 
 
 def draft_of(session: Session, number: int, review_repo: str) -> PullRequestRow | None:
+    """Return an investigation's latest pull request in the review repository."""
     pulls = session.get_one(InvestigationRow, number).pull_requests
     return next((pull for pull in reversed(pulls) if pull.repository == review_repo.lower()), None)
 
@@ -60,7 +61,10 @@ def publish_fix(
     before_push: Callable[[], None] | None = None,
     anew: bool = False,
 ) -> None:
-    """`anew` opens another pull request, in place of one that is closed for good."""
+    """Push the patch, and open or update its draft.
+
+    `anew` opens another pull request, in place of one that is closed for good.
+    """
     fix = investigation.fix
     assert fix is not None
     with read_session(database) as session:

@@ -47,7 +47,7 @@ def still_holds(case: Case, facts: Facts) -> bool:
 
 
 def _passing(facts: Facts) -> Iterator[Tally]:
-    """The passes on which the outcome rests."""
+    """Yield the passes on which the outcome rests."""
     fix, cause = facts.fix, facts.cause
     if fix and fix.judgement and fix.judgement.after and not fix.is_skip:
         yield fix.judgement.after

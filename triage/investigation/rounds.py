@@ -1,4 +1,4 @@
-"""What makes an investigation the same one, and a round of it a new one."""
+"""Identify an investigation, and decide by digests of its inputs when a new round begins."""
 
 import uuid
 from collections.abc import Iterator
@@ -26,10 +26,12 @@ class BusyError(InputError):
 
 
 def identity_of(source: str, request: Request) -> str:
+    """Return the digest by which the same request finds its investigation again."""
     return digest(source, request.subject, request.submission)
 
 
 def row_for(session: Session, source: str, request: Request) -> InvestigationRow:
+    """Return the request's investigation, creating it if it is new."""
     purpose = "verify" if request.submission else "investigate"
     return get_or_create(session, identity_of(source, request), purpose, source)
 
@@ -40,6 +42,7 @@ def workplace_of(
     interpreters: tuple[Interpreter, ...],
     placement: Placement = Placement(),  # noqa: B008
 ) -> JobConfig:
+    """Return the settings that all of an investigation's jobs share."""
     return JobConfig(
         interpreters,
         configuration.limits,
@@ -53,7 +56,7 @@ def workplace_of(
 
 
 def setup_of(request: Request, config: JobConfig) -> str:
-    """A digest of what decides a run besides its conditions."""
+    """Return a digest of what decides a run besides its conditions."""
     settings = (config.repository.variables, config.repository.prepare, config.sandbox)
     placement, seat = request.placement, request.seat
     # A run on one machine, or with some cards, says nothing about others. Only the service's own
@@ -73,6 +76,7 @@ def setup_of(request: Request, config: JobConfig) -> str:
 
 
 def inputs_of(request: Request, job_config: JobConfig, model: ModelSettings) -> str:
+    """Return a digest of all whose change starts a new round."""
     ci = replace(request.evidence.environment, device_as_logged=None)
     evidence = replace(
         request.evidence, environment=ci, looked=(), source=None, url=None, copy=None
@@ -92,7 +96,7 @@ def begin_round(
     actor: str,
     again: bool = False,
 ) -> None:
-    """`again` disregards all stored runs."""
+    """Start a new round. `again` disregards all stored runs."""
     setup = setup_of(request, job_config)
     if again:
         setup += f"-{uuid.uuid4().hex[:8]}"

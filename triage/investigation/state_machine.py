@@ -9,9 +9,10 @@ from triage.analysis.facts.results import Conclusion, Facts
 from triage.analysis.facts.stages import Event, Outcome, Stage
 from triage.analysis.jobs.spec import BudgetSpent
 from triage.investigation.context import StepContext
-from triage.investigation.steps.diagnose import find_cause, try_to_reproduce
+from triage.investigation.steps.diagnose import find_cause
 from triage.investigation.steps.locate import locate
 from triage.investigation.steps.repair import prove_patch, write_patch
+from triage.investigation.steps.reproduce import try_to_reproduce
 from triage.store.queries.groups import settled_group_ids
 from triage.store.queries.investigations import facts_of
 from triage.store.queries.transitions import StepResult, record_step
@@ -27,7 +28,7 @@ _STEPS: dict[Stage, Callable[[StepContext, Facts], StepResult]] = {
 
 
 def advance(context: StepContext) -> tuple[StepResult, Stage] | None:
-    """The step taken and the stage that it led to, or None if there is nothing to do."""
+    """Take one step, and return it with the stage that it led to. None if there is none."""
     with context.database.begin() as session:
         row = session.get_one(InvestigationRow, context.id)
         if Stage(row.stage) not in _STEPS:

@@ -21,7 +21,10 @@ def fetch_branches_if_needed(
 def trusted_commits(
     source: SourceRepository, commit: str, allowed: Collection[str]
 ) -> tuple[str, ...]:
-    """`Workplace.trusted` for a runner, whose clone has only main. Maintainers gave `allowed`."""
+    """Return `JobConfig.trusted` for a runner, whose clone has only main.
+
+    `allowed` are the commits that maintainers have trusted.
+    """
     clone = source.repository
     if clone.resolve(commit) and not is_on_main(clone, commit) and is_on_a_branch(clone, commit):
         return (*allowed, commit)

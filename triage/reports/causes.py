@@ -1,4 +1,4 @@
-"""Say what the experiments showed, and no more."""
+"""Assemble what a report says of a cause: the cause's own wording, and what history adds."""
 
 from collections.abc import Iterator
 
@@ -19,6 +19,7 @@ def percent(rate: float) -> str:
 
 
 def rate_of(tally: Tally) -> str:
+    """Write a failure rate with its confidence interval."""
     runs = len(tally.runs)
     low, high = rate_interval(tally.failed, runs)
     return f"{percent(tally.failed / runs)} ({percent(low)} to {percent(high)})"
@@ -57,6 +58,7 @@ def _halves(cause: Cause) -> str | None:
 
 
 def history_of(cause: Cause) -> str | None:
+    """Say since which commit the test has failed, if that is known."""
     if cause.culprit and cause.turn and cause.turn.gap == "never-differed":
         return (
             f"It has failed since {commit_of(cause)} added it, and passes on the earlier product."
@@ -70,12 +72,13 @@ def history_of(cause: Cause) -> str | None:
 
 
 def open_questions(cause: Cause, fixed: bool) -> Iterator[str]:
-    """`fixed` says that the commit looked for is the one that mended it."""
+    """Yield what is still unknown. `fixed` says that the commit sought is the one that fixed it."""
     yield from definition_of(cause.as_intended()).wording.open_questions(cause)
     yield from doubts_of_history(cause, fixed)
 
 
 def doubts_of_history(cause: Cause, fixed: bool) -> Iterator[str]:
+    """Yield why no commit could be named, if none was."""
     turn, verb = cause.turn, "fixed" if fixed else "broke"
     if cause.stopped:
         yield "What made it fail for a time: perhaps a service, the clock or a dependency."

@@ -1,4 +1,4 @@
-"""Each way of showing a cause, on real runs."""
+"""Each cause's detector finds it, on real runs."""
 
 import pytest
 

@@ -1,3 +1,5 @@
+"""Naming what a polluter leaks, where the first comparison of state does not settle it."""
+
 import pytest
 
 from tests.real_parts import require_module

@@ -14,6 +14,8 @@ from triage.ingest.source.sites import Site
 
 @dataclass(frozen=True)
 class Case:
+    """One test, the failure to look for, and the means to run experiments on it."""
+
     # The test alone and cold on main, with CI's variables and its skips lifted.
     # When a patch is reviewed without an issue, it has no target.
     plain: Conditions
@@ -29,22 +31,27 @@ class Case:
 
     @property
     def main(self) -> Snapshot:
+        """The source at the commit on which the test is investigated."""
         return self.scratch.at(self.plain.commit)
 
     @property
     def sites(self) -> list[Site]:
-        """The statements on the way to the failure as they stand on main; the last one failed."""
+        """The statements on the way to the failure, as they are on main; the last one failed."""
         sites = FailureMatcher(self.expected, self.scratch.at).sites_at(self.plain.commit)
         return [site for site in sites if site] if all(sites) else []
 
     def run(self, experiment: Experiment[Answer]) -> Answer:
+        """Have a runner carry out the experiment, unless its answer is stored."""
         return self.job_client.run(experiment, self.expected)
 
     def compare(self, *arms: Arm) -> tuple[Tally, ...]:
+        """Run every arm in full, and return a tally for each."""
         return self.run(Compare(arms)).tallies
 
     def observe(self, label: str, *conditions: Conditions) -> ObserveResult:
+        """Run once under each of the conditions, and return the whole trials."""
         return self.run(Observe(label, conditions))
 
     def trial(self, label: str, conditions: Conditions) -> Trial:
+        """Run once under the conditions, and return the trial."""
         return self.observe(label, conditions).trials[0]

@@ -1,4 +1,4 @@
-"""What the experiments showed. It is stored as JSON, so a new field needs a default."""
+"""The result of a diagnosis. It is stored as JSON, so a new field needs a default."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -38,7 +38,7 @@ class Culprit:
 
 @dataclass(frozen=True)
 class Split:
-    """Which half of a change turns the failure on: that to the product, or that to the tests."""
+    """Which half of a commit turns the failure on: that to the product, or that to the tests."""
 
     # "unclear" where neither half runs without the other.
     blamed: Literal["product", "tests", "unclear"]
@@ -59,6 +59,8 @@ class ReproCommand:
 
 @dataclass(frozen=True)
 class Cause:
+    """Why a test fails, with the runs that show it. Each kind fills only its own fields."""
+
     kind: CauseKind
     # The runs under the fewest conditions that make it fail; `failing.arm` repeats them.
     failing: Tally
@@ -136,5 +138,5 @@ class Cause:
         return self.is_regression and not all(map(belongs_to_tests, files))
 
     def as_intended(self) -> "Cause":
-        """The cause once a maintainer has accepted what the product now does."""
+        """Return the cause as it is once a maintainer accepts what the product now does."""
         return replace(self, kind=self.trigger or self.kind, trigger=None, split=None)

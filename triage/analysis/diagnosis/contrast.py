@@ -22,37 +22,50 @@ _REPEAT_BLOCK = 10**12
 
 @dataclass(frozen=True)
 class Contrast:
+    """The runs under the failing conditions, beside those of a control."""
+
     failing: Tally
     control: Tally
 
     @property
     def clean(self) -> bool:
+        """Whether one side always failed and the other always passed."""
         return self.failing.always_failed and self.control.always_passed
 
     @property
     def chance(self) -> float:
+        """The probability that luck alone gives so wide a gap."""
         sides = [(side.failed, side.failed + side.passed) for side in (self.failing, self.control)]
         return fisher_p_value(*sides[0], *sides[1])
 
     @property
     def settled(self) -> bool:
-        """A clean split of a few costly runs will do, since fresh runs must repeat it later."""
+        """Whether the sides really differ.
+
+        A clean split of a few costly runs will do, since fresh runs must repeat it later.
+        """
         return self.clean or self.chance < SIGNIFICANCE
 
 
-def _sized(arm: Arm, runs: int, seconds: float) -> Arm:
+def _with_runs(arm: Arm, runs: int, seconds: float) -> Arm:
     return replace(arm, runs=runs, seconds=seconds, least_runs=_LEAST_RUNS)
 
 
-def _afresh(arm: Arm, attempt: int) -> Arm:
+def _in_fresh_process(arm: Arm, attempt: int) -> Arm:
     return Arm(arm.label, replace(arm.attempt(attempt), fresh=True), vary=())
 
 
 def contrast(case: Case, failing: Arm, control: Arm) -> Contrast:
+    """Run both arms, with more runs each time, until the difference is settled or hopeless."""
     # These will most likely be wanted to confirm it, and meanwhile they use an idle core.
-    early = [_afresh(arm, 0) for arm in (failing, control) if not arm.conditions.undisturbed]
+    early = [
+        _in_fresh_process(arm, 0) for arm in (failing, control) if not arm.conditions.undisturbed
+    ]
     for failing_runs, control_runs, seconds in _ROUNDS:
-        arms = (_sized(failing, failing_runs, seconds), _sized(control, control_runs, seconds))
+        arms = (
+            _with_runs(failing, failing_runs, seconds),
+            _with_runs(control, control_runs, seconds),
+        )
         result = Contrast(*case.compare(*arms, *early)[:2])
         hopeless = not result.control.passed or result.control.failed >= max(
             result.failing.failed, 2
@@ -69,16 +82,16 @@ def cause_by_contrast(kind: CauseKind, case: Case, failing: Arm, control: Arm) -
 
 
 def measure_rate(case: Case, arm: Arm) -> Tally:
-    """The arm's failure rate, with more runs for a rarer failure."""
+    """Measure the arm's failure rate, with more runs for a rarer failure."""
     for runs, _, seconds in _ROUNDS:
-        (tally,) = case.compare(_sized(arm, runs, seconds))
+        (tally,) = case.compare(_with_runs(arm, runs, seconds))
         if tally.always_failed or tally.failed >= 5 or (runs >= 30 and not tally.failed):
             break
     return tally
 
 
 def tries_to_see(tally: Tally) -> int:
-    """How many runs it takes to miss a failure of this rate with a chance under 1%."""
+    """Return how many runs it takes to miss a failure of this rate with a chance under 1%."""
     if tally.always_failed:
         return 1
     # One failure fewer than was seen, as the run that found it was no fair sample.
@@ -87,10 +100,12 @@ def tries_to_see(tally: Tally) -> int:
 
 
 def bisection_arm(failing: Tally) -> Arm:
+    """Return the failing arm with enough runs to judge one commit."""
     return replace(failing.arm, runs=tries_to_see(failing), seconds=None)
 
 
 def fails(case: Case, label: str, conditions: Conditions) -> bool:
+    """Whether a single run under the conditions fails."""
     return case.run(Search((Arm(label, conditions),))).hit is not None
 
 
@@ -108,12 +123,12 @@ def rerun_failing(case: Case, failing: Tally, occasion: str, fresh: bool = True)
 
 
 def confirm_fresh(case: Case, failing: Tally, control: Tally | None) -> tuple[Tally, Tally | None]:
-    """The tallies with runs in fresh processes added; the caller sees whether they agree."""
+    """Add runs in fresh processes to the tallies. The caller checks that they agree."""
     failed = next(run.attempt for run in failing.runs if run.verdict == "failed")
     sides = [(failing, failed)]
     if control:
         sides.append((control, next(r.attempt for r in control.runs if r.verdict == "passed")))
-    arms = [_afresh(tally.arm, attempt) for tally, attempt in sides]
+    arms = [_in_fresh_process(tally.arm, attempt) for tally, attempt in sides]
     fresh = list(case.compare(*arms))
     if not fresh[0].failed:
         fresh[0] = case.run(Search((replace(arms[0], runs=tries_to_see(failing)),))).tallies[0]

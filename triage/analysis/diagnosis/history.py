@@ -1,4 +1,4 @@
-"""What history adds: the commit that broke a test, or the one that fixed it."""
+"""Bisect for the commit that broke a test, or for the one that fixed it."""
 
 from dataclasses import replace
 
@@ -50,7 +50,7 @@ def _bisected(case: Case, cause: Cause, request: Bisect) -> Cause:
 
 
 def _first_failure(case: Case, cause: Cause) -> tuple[Case, Cause]:
-    """The bisected cause, under the ids that its tests had when it began to fail."""
+    """Bisect, going on under the tests' earlier ids past any commit that renamed them."""
     arm = bisection_arm(cause.failing)
     if arm.runs <= MOST_TRIES:
         cause = _bisected(case, cause, Bisect(arm))
@@ -97,6 +97,7 @@ def with_history(case: Case, cause: Cause, detectors: Detectors) -> Cause:
 
 
 def _with_split(case: Case, cause: Cause) -> Cause:
+    """Add which half of the culprit, or of the commits still suspected, is to blame."""
     turn = cause.turn
     if cause.culprit:
         culprit = cause.culprit
@@ -117,9 +118,9 @@ def _with_split(case: Case, cause: Cause) -> Cause:
 
 
 def fixed_since(case: Case, found: Tally) -> Cause | None:
-    """For a failure at an older commit: the proof that main passes, and the commit that fixed it.
+    """Prove that a failure at an older commit is gone on main, and bisect for the fix.
 
-    None if main does not pass under the same conditions.
+    Returns None if main does not pass under the same conditions.
     """
     conditions = found.first("failed") or found.arm.conditions
     # A failure on a side branch says nothing of main, unless it is there where they part too.

@@ -30,7 +30,10 @@ def _polluter(arm: Arm) -> str:
 
 
 def name_leaks(case: Case, arm: Arm) -> Leaks | None:
-    """`arm` fails steadily after its polluters. None if they changed nothing that can be seen."""
+    """Find the fewest changes of state whose undoing makes the test pass.
+
+    `arm` fails steadily after its polluters. Returns None if they changed nothing that can be seen.
+    """
     once = replace(arm, runs=1, vary=(), seconds=None).but(fresh=case.plain.fresh)
     unconfirmed: list[_Suspect] = []
     # Looking inside every library is slow, and finds many harmless caches.
@@ -57,7 +60,7 @@ def _undoing(arm: Arm, ids: list[str], **options: bool) -> Arm:
 
 
 def _suspects(trial: Trial) -> list[_Suspect]:
-    """The likeliest last, which is where the search for the fewest looks first."""
+    """Return the changes that the probe saw, the likeliest last, where `Minimise` looks first."""
     try:
         return TypeAdapter(list[_Suspect]).validate_python(trial.observations.get("state", []))
     except ValidationError:

@@ -17,7 +17,7 @@ from triage.ingest.source.sites import renamed_function
 
 
 def before_renaming(case: Case, cause: Cause) -> tuple[Case, Cause] | None:
-    """The same failure under the tests' earlier ids, if the bisection stopped at their renaming."""
+    """Return the failure under the tests' earlier ids, if bisection hit their renaming."""
     turn = cause.turn
     commit = turn.oldest if turn and (turn.commit or turn.gap == "never-differed") else None
     parent = commit and case.scratch.source.resolve(f"{commit}^")
@@ -45,7 +45,7 @@ def before_renaming(case: Case, cause: Cause) -> tuple[Case, Cause] | None:
 
 
 def earlier_ids(scratch: ScratchRepository, run: Conditions, old: str, new: str) -> dict[str, str]:
-    """For each test of a run at the commit `new`, its id at `old`."""
+    """Map each test of a run at the commit `new` to its id at `old`."""
     before, after = scratch.at(old), scratch.at(new)
     files = [file for file in scratch.changed_files(before, after) if file in before.paths]
     files = [file for file in files if file.endswith(".py") and belongs_to_tests(file)]
@@ -53,7 +53,7 @@ def earlier_ids(scratch: ScratchRepository, run: Conditions, old: str, new: str)
 
 
 def _earlier_id(test: str, old: Snapshot, new: Snapshot, changed: Sequence[str]) -> str:
-    """The id itself where the test was there already, or is new."""
+    """Return the test's id at `old`: the same one if it was there already, or is new."""
     defined = definition_of(new, test) if "::" in test else None
     if defined is None or definition_of(old, test):
         return test

@@ -38,7 +38,7 @@ _VERSION_MODULE = '__version__ = version = "0"; __version_tuple__ = version_tupl
 
 
 def reproducing_command(case: Case, cause: Cause, detectors: Detectors) -> ReproCommand | None:
-    """The plainest command that was seen to fail as the test does. None if none was."""
+    """Return the plainest command that was seen to fail as the test does, if any."""
     conditions = cause.failing.first("failed")
     if conditions is None:
         return None
@@ -52,13 +52,13 @@ def reproducing_command(case: Case, cause: Cause, detectors: Detectors) -> Repro
     for invocation, tries in search.invocations(loops):
         everything = _Candidate(invocation, tries, import_path=True)
         plainest = _Candidate(invocation, tries, tuple(optional))
-        if found := search.tried(plainest):
+        if found := search.attempt(plainest):
             return found
-        if found := search.tried(everything):
+        if found := search.attempt(everything):
             # Reports are published, so they show only the variables that the failure needs.
             for name in optional:
                 fewer = replace(everything, left_out=(*everything.left_out, name))
-                if shorter := search.tried(fewer):
+                if shorter := search.attempt(fewer):
                     found, everything = shorter, fewer
             return found
     return None
@@ -93,6 +93,8 @@ class _Candidate:
 
 @dataclass(frozen=True)
 class _CommandSearch:
+    """Writes candidate commands for one failure, and runs them."""
+
     case: Case
     cause: Cause
     conditions: Conditions
@@ -102,7 +104,7 @@ class _CommandSearch:
         return self.case.trial(self.cause.failing.arm.label, self.conditions).build
 
     def invocations(self, loops: bool) -> Iterator[tuple[str, int]]:
-        """Each with the number of times that it may take."""
+        """Yield each way to start the tests, with the number of tries that it may need."""
         cause, conditions = self.cause, self.conditions
         trial = self.case.trial(cause.failing.arm.label, conditions)
         overruled = trial.observations.get("overruled", ())
@@ -124,7 +126,8 @@ class _CommandSearch:
             return f"python{versions[self.conditions.python]}"
         return PurePosixPath(self.conditions.python).name
 
-    def tried(self, candidate: _Candidate) -> ReproCommand | None:
+    def attempt(self, candidate: _Candidate) -> ReproCommand | None:
+        """Run the candidate as in a clean clone, and return it if it shows the failure."""
         conditions, build = self.conditions, self._build
         script = "\n".join([*map(_writing_version, build.version_files), self._script(candidate)])
         # A clean clone lacks the modules that our runs borrow from the user's checkout.
@@ -173,7 +176,7 @@ class _CommandSearch:
         return [*assignments, f"PYTHONHASHSEED={conditions.hash_seed}"]
 
     def _assignment(self, name: str, value: str) -> str:
-        """A secret's value is left to the reader's own environment."""
+        """Write NAME=value, leaving a secret's value to the reader's own environment."""
         secret = _SECRET.search(name) and not re.fullmatch(r"(?i)\d{0,4}|true|false", value)
         if secret or _CREDENTIALS.search(value):
             return f'{name}="${{{name}:?}}"'
@@ -193,7 +196,7 @@ class _CommandSearch:
         return f"(export {assignments}; {enter}{command})"
 
     def _set_up(self) -> Iterator[str]:
-        """Commands that bring a clean clone to the state in which a run's checkout starts."""
+        """Yield the commands that bring a clean clone to the state of a run's checkout."""
         conditions, scratch = self.conditions, self.case.scratch
         version, repository = scratch.at(conditions.commit), self.case.job_config.repository
         if conditions.commit != self.case.plain.commit:

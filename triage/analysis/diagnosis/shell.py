@@ -11,10 +11,11 @@ from triage.analysis.jobs.trials import CHECKOUT, SCRATCH, Conditions
 from triage.base.pytest_ids import name_in
 
 MOST_TESTS = 12
-_SEEDING = {
-    "random": "import random; random.seed({})",
-    "numpy.random": "import numpy; numpy.random.seed({})",
-    "torch": "import torch; torch.manual_seed({})",
+# For each generator with a global seed: the module to import, and its function that sets it.
+SEEDERS = {
+    "random": ("random", "seed"),
+    "numpy.random": ("numpy", "random.seed"),
+    "torch": ("torch", "manual_seed"),
 }
 # Python that does what the probe's instruments of these names and options do.
 _LISTING = """\
@@ -54,19 +55,20 @@ for name, value in {!r}.items():
 
 
 def quoted(value: str) -> str:
-    """Literal to the shell, but for the checkout's path."""
+    """Quote a value for the shell, with `$PWD` for the checkout's path."""
     parts = value.replace(SCRATCH, "/tmp").split(CHECKOUT)
     return '"$PWD"'.join(shlex.quote(part) if part else "" for part in parts) or "''"
 
 
 def seeding(sources: Sequence[str], seed: int) -> list[str]:
-    """Statements that seed the generators. There are none if one of them has no global seed."""
-    known = all(source in _SEEDING for source in sources)
-    return [_SEEDING[source].format(seed) for source in sources] if known else []
+    """Return statements that seed the generators; none if one of them has no global seed."""
+    if not set(sources) <= SEEDERS.keys():
+        return []
+    return ["import {0}; {0}.{1}({2})".format(*SEEDERS[source], seed) for source in sources]
 
 
 def instrumenting(instruments: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    """Statements that vary the run as its instruments did."""
+    """Return statements that vary the run as its instruments did."""
     paces = instruments.get("timing", {})
     statements = [_PACES[name].format(paces[name]) for name in paces if name in _PACES]
     if listing := instruments.get("listing"):
@@ -81,7 +83,7 @@ def instrumenting(instruments: Mapping[str, Mapping[str, Any]]) -> list[str]:
 def invocations(
     conditions: Conditions, python: str, flags: Sequence[str], prelude: Sequence[str]
 ) -> Iterator[str]:
-    """Commands that run the tests from the run's working folder, the plainest first.
+    """Yield commands that run the tests from the run's working folder, the plainest first.
 
     `flags` are further arguments of pytest, and `prelude` is Python to execute before it starts.
     """
@@ -115,7 +117,7 @@ def _program(statements: list[str]) -> str:
 
 
 def _selections(conditions: Conditions) -> Iterator[list[list[str]]]:
-    """Ways to name the tests: the arguments of each of the sessions that one process runs."""
+    """Yield ways to name the tests, each as the arguments of one process's sessions."""
 
     def from_folder(test: str) -> str:
         file, separator, name = test.partition("::")

@@ -15,8 +15,8 @@ from triage.base.file_roles import is_prose
 from triage.base.git import Snapshot
 from triage.ingest.logs.model import Frame
 from triage.ingest.source.pytest_config import is_product
-from triage.ingest.source.source_file import parse_source
-from triage.ingest.source.syntax import Function
+from triage.ingest.source.source_file import parse_tree
+from triage.ingest.source.syntax import Function, named_scopes
 
 HALF_LABEL = "half of the change"
 # "broken": the half does not work without the other, so its runs say nothing about the failure.
@@ -26,7 +26,10 @@ Effect = Literal["on", "off", "broken"]
 def split_change(
     case: Case, cause: Cause, old: str, new: str, had_the_test: bool = True
 ) -> Split | None:
-    """The test fails at `new`, and passes at `old` if it is there. None if only tests changed."""
+    """Run each half of the change from `old` to `new` by itself, and blame one.
+
+    The test fails at `new`, and passes at `old` if it is there. Returns None if only tests changed.
+    """
     scratch = case.scratch
     files = scratch.changed_files(scratch.at(old), scratch.at(new))
     run = cause.failing.arm.conditions.test_files
@@ -56,24 +59,30 @@ def split_change(
     return Split("tests" if cleared else "unclear", halves.tallies)
 
 
+def _functions(version: Snapshot, file: str) -> list[Function]:
+    scopes = named_scopes(parse_tree(version.read(file)))
+    return [node for _, node in scopes if isinstance(node, Function)]
+
+
 def _test_names(version: Snapshot, files: Iterable[str]) -> set[str]:
-    nodes = (node for f in files for node in ast.walk(parse_source(version.read(f) or "").tree))
-    return {n.name for n in nodes if isinstance(n, Function) and n.name.startswith("test")}
+    return {
+        f.name for file in files for f in _functions(version, file) if f.name.startswith("test")
+    }
 
 
 def _leaks_anew(cause: Cause, old: Snapshot, new: Snapshot) -> bool:
     """Whether the leaked state is written by a function of the product that has changed."""
 
-    def definitions(version: Snapshot, frame: Frame) -> list[str]:
-        nodes = ast.walk(parse_source(version.read(frame.file) or "").tree)
-        return [ast.dump(n) for n in nodes if isinstance(n, Function) and n.name == frame.function]
+    def code(version: Snapshot, frame: Frame) -> list[str]:
+        return [ast.dump(f) for f in _functions(version, frame.file) if f.name == frame.function]
 
-    leaks = cause.confirmed_leaks
-    frames = (frame for leak in leaks for frame in leak.stack if is_product(frame.file, new))
-    return any(definitions(old, frame) != definitions(new, frame) for frame in frames)
+    frames = (frame for leak in cause.confirmed_leaks for frame in leak.stack)
+    return any(is_product(f.file, new) and code(old, f) != code(new, f) for f in frames)
 
 
 class _Halves:
+    """Runs the halves of one change, and keeps their tallies."""
+
     def __init__(self, case: Case, cause: Cause, tests: list[str]) -> None:
         self.case, self.cause, self.tests = case, cause, tests
         self.tallies: tuple[Tally, ...] = ()

@@ -1,0 +1,1 @@
+"""The vocabulary of an investigation: its stages, its stored results and the `/agent` commands."""

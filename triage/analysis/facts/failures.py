@@ -22,7 +22,7 @@ _WRAPPED = ("Caused by sample input", "Caused by reference input", "Traceback (m
 
 
 def path_in(snapshot: Snapshot, logged: str) -> str | None:
-    """The repository's file that a log names from some other folder, if only one fits."""
+    """Return the repository's file that a log names from some other folder, if only one fits."""
     logged = slashed(logged)
     if logged in snapshot.paths:
         return logged
@@ -34,11 +34,12 @@ def path_in(snapshot: Snapshot, logged: str) -> str | None:
 
 
 def id_in(snapshot: Snapshot, node_id: str) -> str:
+    """Return a logged node id with its file as the repository names it."""
     file, separator, rest = node_id.partition("::")
     return (path_in(snapshot, file) or file) + separator + rest
 
 
-def _stands_on_its_line(frame: Frame, source: str) -> bool:
+def _is_on_its_line(frame: Frame, source: str) -> bool:
     line = "".join("".join(source.split("\n")[frame.line - 1 : frame.line]).split())
     # CI masks secrets, and may print other characters than ASCII in any way.
     pieces = re.split(r"\*\*\*|\\[xuU]\w+|[^!->@-~]", "".join((frame.statement or "").split()))
@@ -46,21 +47,21 @@ def _stands_on_its_line(frame: Frame, source: str) -> bool:
 
 
 def _site(snapshot: Snapshot, frame: Frame, exact: bool) -> Site | None:
-    """`exact` says that the frame's line number belongs to this very snapshot."""
+    """Find a frame's statement. `exact` says that its line number belongs to this very snapshot."""
     file = path_in(snapshot, frame.file)
     source = snapshot.read(file) if file else None
     if file is None or source is None:
         return None
     at_line = site_at(source, file, frame.line)
     # A traceback pasted into an issue need not come from the commit of the job that it links.
-    exact = exact and _stands_on_its_line(frame, source)
+    exact = exact and _is_on_its_line(frame, source)
     if at_line and (exact or not frame.statement):
         in_function = (frame.function or "").rpartition(".")[2] in (at_line.function or "")
         return at_line if exact or (frame.function and in_function) else None
     return site_by_statement(source, file, frame.function, frame.statement or "", frame.line)
 
 
-def _sighting(
+def _observed(
     failure: Failure, scratch: ScratchRepository, commit: str, exact: bool, main: str, from_ci: bool
 ) -> ObservedFailure:
     snapshot, sites = scratch.at(commit), list[Site]()
@@ -84,16 +85,17 @@ def _sighting(
 
 
 def failure_in_ci(request: Request, scratch: ScratchRepository) -> ObservedFailure | None:
+    """Place CI's failure in the source, if the evidence has one."""
     failure = request.evidence.failure
     if failure is None:
         return None
     commit = request.ci_commit or request.main
     failure = replace(failure, test=failure.test and id_in(scratch.at(commit), failure.test))
-    return _sighting(failure, scratch, commit, bool(request.ci_commit), request.main, from_ci=True)
+    return _observed(failure, scratch, commit, bool(request.ci_commit), request.main, from_ci=True)
 
 
 def failure_of(record: Record) -> Failure:
-    """A run's record in the terms of a log."""
+    """Convert a run's record to a failure as a log would show it."""
     if not record.errors:
         return Failure(record.test, message=record.reason)
     error = record.errors[0]
@@ -119,4 +121,5 @@ def failure_of(record: Record) -> Failure:
 def failure_in_run(
     record: Record, scratch: ScratchRepository, commit: str, main: str
 ) -> ObservedFailure:
-    return _sighting(failure_of(record), scratch, commit, True, main, from_ci=False)
+    """Place the failure of one of our own runs in the source."""
+    return _observed(failure_of(record), scratch, commit, True, main, from_ci=False)

@@ -1,4 +1,4 @@
-"""Which kind of machine a failure needs."""
+"""Work out which kind of machine a failure needs, and describe this one."""
 
 import os
 import platform
@@ -18,7 +18,7 @@ _CPU_TEST = re.compile(r"_cpu(_|$)")
 
 
 def families_needed(request: Request) -> tuple[Family, ...]:
-    """Any one of these devices will do; none means that a CPU will."""
+    """Return the device families of which the test needs one; none if a CPU will do."""
     test, family = request.test, request.evidence.environment.family
     if test is None:
         return ()
@@ -33,7 +33,7 @@ def families_needed(request: Request) -> tuple[Family, ...]:
 
 
 def family_hinted(request: Request) -> Family | None:
-    """The kind of card that CI's machine had, as far as anything says."""
+    """Return the kind of card that CI's machine had, as far as anything says."""
     platforms = request.test.platforms if request.test else ()
     named = "xpu" if "xpu" in platforms else request.issue.family if request.issue else None
     family = request.evidence.environment.family or named
@@ -41,7 +41,7 @@ def family_hinted(request: Request) -> Family | None:
 
 
 def systems_of(request: Request) -> tuple[str, ...]:
-    """Those on which it fails; none if it may be any."""
+    """Return the operating systems on which the test fails; none if it may be any."""
     if system := request.evidence.environment.system:
         return (system,)
     named = {_SYSTEMS.get(name) for name in (request.test.platforms if request.test else ())}
@@ -49,7 +49,7 @@ def systems_of(request: Request) -> tuple[str, ...]:
 
 
 def missing_ci_platform(request: Request, families: set[Family]) -> str | None:
-    """The device or system on which it fails, if a pass here says nothing about it."""
+    """Name CI's device or system if the runs lack it, so that a pass says nothing."""
     if (family := family_hinted(request)) not in (None, *families):
         return family
     theirs, ours = systems_of(request), request.seat.os if request.seat else this_system()
@@ -57,7 +57,10 @@ def missing_ci_platform(request: Request, families: set[Family]) -> str | None:
 
 
 def same_model(logged: str | None, card: Device) -> bool:
-    """A log may give only the architecture, or a name that nvidia-smi's table has cut short."""
+    """Whether a card is the model that a log names.
+
+    A log may give only the architecture, or a name that nvidia-smi's table has cut short.
+    """
     theirs, ours = (" ".join((name or "").lower().split()) for name in (logged, card.model))
     if not theirs:
         return False
@@ -68,7 +71,7 @@ def same_model(logged: str | None, card: Device) -> bool:
 
 
 def architecture_in(ci: Environment) -> str | None:
-    """The runner decides, since a job may build for another processor than its own."""
+    """Return CI's processor architecture, by its runner first: a job may cross-compile."""
     names = (ci.runner, ci.job_name, ci.variables.get("BUILD_ENVIRONMENT"))
     return next(filter(None, (architecture_of(name or "") for name in names)), None)
 
@@ -82,6 +85,7 @@ def this_system() -> System:
 
 
 def this_machine() -> str:
+    """Describe this machine's system and processor, for the report."""
     model = None
     with suppress(OSError):
         found = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)

@@ -1,4 +1,4 @@
-"""All that one round of an investigation has established. Each part is stored as JSON."""
+"""The results of one round of an investigation. Each part is stored as JSON."""
 
 from dataclasses import dataclass, replace
 
@@ -21,7 +21,7 @@ from triage.ingest.source.sites import Site
 
 @dataclass(frozen=True)
 class Request:
-    """What was asked, and with what."""
+    """The inputs of a round: the issue, the evidence, the commit and the machine."""
 
     main: str
     interpreters: tuple[Interpreter, ...]
@@ -79,6 +79,8 @@ class ObservedFailure:
 
 @dataclass(frozen=True)
 class Target:
+    """The test as it was found on main, and the conditions under which it runs."""
+
     plain: Conditions
     # Further tests that the issue's name stands for.
     variants: tuple[str, ...] = ()
@@ -100,7 +102,7 @@ class Target:
 
 @dataclass(frozen=True)
 class PatchAttempt:
-    """A patch, and what the gate made of it."""
+    """A patch, and the gate's verdict on it."""
 
     patch: str
     title: str
@@ -132,23 +134,25 @@ class PatchAttempt:
 
     @property
     def is_skip(self) -> bool:
-        """It only stops the test from running, so nothing may call it a fix."""
+        """Whether it only stops the test from running, so that nothing may call it a fix."""
         return any(waiver.command == "skip" for waiver in self.waivers)
 
     def judged(self, judgement: Judgement) -> "PatchAttempt":
-        """With the verdict, and without any waiver that it turned out not to need."""
+        """Return it with the verdict, and without any waiver that it did not need."""
         waived = {check.name for check in judgement.checks if check.waived_by}
         needed = tuple(w for w in self.waivers if w.check in waived or not judgement.accepted)
         return replace(self, judgement=judgement, waivers=needed)
 
     def unjudged(self) -> "PatchAttempt":
-        """The same patch as a new attempt, on the request's main."""
+        """Return the same patch as a new attempt, on the request's main."""
         same = (self.patch, self.title, self.summary, self.author, self.note)
         return PatchAttempt(*same, waivers=self.waivers, iteration=self.iteration)
 
 
 @dataclass(frozen=True)
 class Conclusion:
+    """How a round ended."""
+
     outcome: Outcome
     # Plain text that the outcome alone does not say, such as what blocked the work.
     reason: str | None = None
@@ -159,6 +163,8 @@ class Conclusion:
 
 @dataclass(frozen=True)
 class Facts:
+    """All that one round has established so far."""
+
     request: Request
     sighting: ObservedFailure | None = None
     target: Target | None = None
@@ -170,6 +176,7 @@ class Facts:
 
     @property
     def fix(self) -> PatchAttempt | None:
+        """The patch that is proved, unless a pushed or refuted one has since replaced it."""
         last = next((a for a in reversed(self.attempts) if a.accepted or a.stands), None)
         return last if last and last.accepted else None
 
@@ -186,7 +193,7 @@ class Facts:
 
     @property
     def fixed_since(self) -> bool:
-        """It failed at CI's commit, and passes on main under the same conditions."""
+        """Whether it failed at CI's commit, and passes on main under the same conditions."""
         if not (self.cause and self.cause.control):
             return False
         commits = (side.arm.conditions.commit for side in (self.cause.failing, self.cause.control))

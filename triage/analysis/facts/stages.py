@@ -1,4 +1,4 @@
-"""Where an investigation stands, and the one table of what may follow what."""
+"""The stages of an investigation, and the one table of the transitions between them."""
 
 from enum import StrEnum
 from typing import Literal
@@ -15,6 +15,8 @@ Outcome = Literal[
 
 
 class Stage(StrEnum):
+    """How far an investigation has come. The values are stored."""
+
     # The service has yet to read its evidence and choose a runner.
     QUEUED = "queued"
     LOCATING = "locating"
@@ -37,6 +39,8 @@ class Stage(StrEnum):
 
 
 class Event(StrEnum):
+    """Why an investigation moves to another stage. The values are stored."""
+
     QUEUED = "queued"
     STARTED = "started"
     LOCATED = "located"

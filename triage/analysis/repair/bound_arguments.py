@@ -11,16 +11,17 @@ from triage.analysis.diagnosis.values.stack import (
     StackStep,
     argument,
     assignments,
-    name_of,
     position_of,
 )
 from triage.analysis.repair.editing.draft import PatchDraft
 from triage.ingest.source.source_file import CannotEdit
-from triage.ingest.source.syntax import parameters
+from triage.ingest.source.syntax import calls_in, last_name, parameters
 
 
 @dataclass(frozen=True)
 class Loosening:
+    """A comparison, and the looser bound that it is to get."""
+
     measured: MeasuredComparison
     kind: BoundKind
     bound: float
@@ -45,6 +46,7 @@ class BoundValue:
         return all(condition for condition, _ in self.choices)
 
     def spelled(self, otherwise: str) -> str:
+        """Write the value, with `otherwise` for when none of its conditions holds."""
         if not self.is_conditional:
             return self.choices[-1][1]
         return "".join(f"{new} if {when} else " for when, new in self.choices) + otherwise
@@ -83,7 +85,7 @@ def change(draft: PatchDraft, steps: Sequence[StackStep], old: ast.expr, value: 
 
 
 def for_caller(draft: PatchDraft, steps: Sequence[StackStep], value: BoundValue, old: str) -> str:
-    """What the last step should write. A shared helper gets a parameter, with `old` as default."""
+    """Return the code for the last step. A shared helper gets a parameter, by default `old`."""
     step = steps[-1]
     if len(steps) == 1 or not (value.is_conditional or _is_shared(draft, step)):
         return value.spelled(old)
@@ -99,6 +101,7 @@ def for_caller(draft: PatchDraft, steps: Sequence[StackStep], value: BoundValue,
 
 
 def append(draft: PatchDraft, step: StackStep, call: ast.Call, code: str) -> None:
+    """Add code after the call's last argument."""
     given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
     if not given:
         raise CannotEdit("the call has no arguments")
@@ -110,7 +113,9 @@ def _hand_down(
 ) -> None:
     """Have the caller of the last step's function give the value."""
     helper = steps[-1].function
-    call = next((call for call in steps[-2].calls() if name_of(call) == helper.name), None)
+    call = next(
+        (call for call in calls_in(steps[-2].statement) if last_name(call) == helper.name), None
+    )
     if call is None:
         raise CannotEdit(f"the call of {helper.name} was not found")
     given = argument(call, name, position_of(helper, name))
@@ -132,6 +137,6 @@ def _default(step: StackStep, name: str) -> str:
 def _is_shared(draft: PatchDraft, step: StackStep) -> bool:
     name = step.function.name
     uses = [node for node in ast.walk(step.source.tree) if not isinstance(node, ast.Call)]
-    if sum(name_of(node) == name for node in uses) != 1:
+    if sum(last_name(node) == name for node in uses) != 1:
         return True
     return draft.snapshot.files_with(name) != [step.source.path]

@@ -1,4 +1,4 @@
-"""How each way of comparing floats takes a looser bound."""
+"""Write a looser bound into each of the ways in which tests compare floats."""
 
 import ast
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from dataclasses import replace
 from triage.analysis.diagnosis.numerics.probe_plan import formula_in, reached_from
 from triage.analysis.diagnosis.numerics.sentences import figure
 from triage.analysis.diagnosis.values.equalities import condition_of, sides_of
-from triage.analysis.diagnosis.values.stack import StackStep, argument, latest_value, name_of
+from triage.analysis.diagnosis.values.stack import StackStep, argument, latest_value
 from triage.analysis.repair.bound_arguments import (
     BoundValue,
     Loosening,
@@ -18,6 +18,7 @@ from triage.analysis.repair.bound_arguments import (
 )
 from triage.analysis.repair.editing.draft import PatchDraft
 from triage.ingest.source.source_file import CannotEdit
+from triage.ingest.source.syntax import calls_in, last_name
 
 # The keyword and position of the relative bound, then of the absolute one.
 _NUMPY = (("rtol", 2), ("atol", 3))
@@ -34,13 +35,14 @@ Wanted = Sequence[Loosening]
 
 
 def loosen(draft: PatchDraft, steps: Steps, wanted: Wanted) -> None:
+    """Edit the comparison at the last step so that it allows the wanted bounds."""
     idioms = {"formula": _formula, "torch": _torch, "places": _places, "decimal": _decimal}
     idiom = wanted[0].measured.own.idiom
     idioms.get(idiom, _exact if idiom == "exact" else _by_keyword)(draft, steps, wanted)
 
 
 def _call_named(step: StackStep, *names: str) -> ast.Call:
-    calls = [call for call in step.calls() if name_of(call) in names]
+    calls = [call for call in calls_in(step.statement) if last_name(call) in names]
     if len(calls) != 1:
         raise CannotEdit("the statement does not make exactly one comparison")
     return calls[0]
@@ -49,7 +51,7 @@ def _call_named(step: StackStep, *names: str) -> ast.Call:
 def _by_keyword(draft: PatchDraft, steps: Steps, wanted: Wanted) -> None:
     own, kind = wanted[0].measured.own, wanted[0].kind
     call = _call_named(steps[-1], *(name for idiom, name in _ARGUMENTS if idiom == own.idiom))
-    name, position = _ARGUMENTS[own.idiom, name_of(call)][kind == "absolute"]
+    name, position = _ARGUMENTS[own.idiom, last_name(call)][kind == "absolute"]
     value = BoundValue.of(name, wanted)
     if given := argument(call, name, position):
         change(draft, steps, given, value)
@@ -61,7 +63,7 @@ def _by_keyword(draft: PatchDraft, steps: Steps, wanted: Wanted) -> None:
 
 
 def _torch(draft: PatchDraft, steps: Steps, wanted: Wanted) -> None:
-    """PyTorch takes both bounds or neither, and its helpers pass the two on."""
+    """Loosen a PyTorch comparison, which takes both bounds or neither, also through helpers."""
     step, own = steps[-1], wanted[0].measured.own
     call = step.statement.value if isinstance(step.statement, ast.Expr) else None
     if not isinstance(call, ast.Call):
@@ -89,12 +91,12 @@ def _is_unset(steps: Steps, given: ast.expr) -> bool:
     if not isinstance(given, ast.Name) or len(steps) < 2:
         return False
     defaults = [*steps[-1].function.args.defaults, *steps[-1].function.args.kw_defaults]
-    stated = any(argument(call, given.id) for call in steps[-2].calls())
+    stated = any(argument(call, given.id) for call in calls_in(steps[-2].statement))
     return not stated and any(getattr(default, "value", 0) is None for default in defaults)
 
 
 def _digits(wanted: Wanted, name: str, factor: float) -> BoundValue | None:
-    """The most digits that cover the error, for a bound of `factor / 10**digits`."""
+    """Return the most digits that cover the error, for a bound of `factor / 10**digits`."""
     choices = []
     for one in wanted:
         least, most = 1.25 * one.measured.needed(one.kind), one.measured.ceiling(one.kind)
@@ -143,7 +145,7 @@ def _exact(draft: PatchDraft, steps: Steps, wanted: Wanted) -> None:
     sides = sides_of(condition)
     if condition is None or not sides:
         raise CannotEdit("the two sides were not found")
-    called = name_of(condition)
+    called = last_name(condition)
     if called == "assertEqual" and isinstance(condition, ast.Call):
         if is_relative or not isinstance(condition.func, ast.Attribute):
             raise CannotEdit("assertAlmostEqual has only an absolute bound")
@@ -188,7 +190,7 @@ def _formula(draft: PatchDraft, steps: Steps, wanted: Wanted) -> None:
 
 
 def _factor_of(limit: ast.BinOp) -> tuple[ast.expr, float]:
-    """The number in a limit such as `1e-6 * abs(expected)`."""
+    """Find the number in a limit such as `1e-6 * abs(expected)`."""
     for side in (limit.left, limit.right) if isinstance(limit.op, ast.Mult) else ():
         if isinstance(side, ast.Constant) and isinstance(side.value, int | float):
             return side, side.value

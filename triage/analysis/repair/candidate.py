@@ -1,4 +1,4 @@
-"""A change that might fix a test. It is nothing more until the gate has passed it."""
+"""The types that all recipes share."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from triage.analysis.diagnosis.cause import Cause
 
 @dataclass(frozen=True)
 class Candidate:
+    """A change that might fix a test. It counts only once the gate has passed it."""
+
     # A commit subject: imperative, under 72 characters.
     title: str
     # One or two sentences of Markdown that say what changes, and claim nothing unmeasured.

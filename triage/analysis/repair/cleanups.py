@@ -51,7 +51,7 @@ def _changes(case: Case, cause: Cause) -> Iterator[CandidateWriter]:
 
 
 def _origin(draft: PatchDraft, leak: Leak) -> tuple[FileEdit, Function, ast.stmt | None]:
-    """The test, set-up or fixture that made the change, and its statement that did."""
+    """Find the test, set-up or fixture that made the change, and the statement that did."""
     for frame in leak.stack:
         try:
             edit = draft.edit(frame.file)
@@ -93,7 +93,7 @@ def _restore_all(
 
 
 def _before_all(function: Function, statements: list[ast.stmt | None]) -> ast.stmt | None:
-    """The statement of the function's own body that holds the first of them."""
+    """Return the statement of the function's own body that holds the first of them."""
     if None in statements:
         return None
     first = min(statement.lineno for statement in statements if statement)
@@ -130,7 +130,7 @@ def _around_every_test(leaks: Sequence[Leak], draft: PatchDraft) -> tuple[str, s
 
 
 def _scaffold(code: str) -> Function:
-    """Stands for a function that is yet to be written."""
+    """Parse a stand-in for a function that is yet to be written."""
     function = ast.parse(code).body[0]
     assert isinstance(function, Function)
     return function

@@ -14,7 +14,7 @@ KEY = "force_disable_caches"
 
 
 def changes(test: str, reset_dynamo: bool = False) -> list[CandidateWriter]:
-    """Inside the patch that the test has, then with a new one."""
+    """Return two edits: one inside the `config.patch` that the test has, one with a new patch."""
     return [partial(_turn_off, test, reset_dynamo, inside) for inside in (True, False)]
 
 
@@ -43,7 +43,7 @@ def _after_docstring(function: Function) -> list[ast.stmt]:
 
 
 def _patches(edit: FileEdit, function: Function) -> list[ast.Call]:
-    """Its decorator, or else those of its `with` blocks that are in no other."""
+    """Find the test's `config.patch` decorator, or else its outermost such `with` blocks."""
 
     def found(expressions: list[ast.expr]) -> list[ast.Call]:
         calls = (node for node in expressions if isinstance(node, ast.Call))

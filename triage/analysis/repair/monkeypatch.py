@@ -9,7 +9,7 @@ from triage.ingest.source.source_file import SourceFile
 
 
 def rewrite(idiom: CleanupIdiom, leak: Leak, statement: ast.stmt) -> bool:
-    """False if monkeypatch has no such call."""
+    """Replace the statement with monkeypatch's call. Returns False if it has no such call."""
     source = idiom.edit.source
     call = _attribute_call(source, leak, statement) or _item_call(source, leak, statement)
     call = call or _process_call(source, leak, statement)
@@ -19,7 +19,7 @@ def rewrite(idiom: CleanupIdiom, leak: Leak, statement: ast.stmt) -> bool:
 
 
 def argument(source: SourceFile, value: ast.expr) -> str:
-    """The value's code, fit to stand among arguments."""
+    """Return the value's code, fit to stand among arguments."""
     code = source.code(value)
     bare = isinstance(value, ast.Tuple) and ast.unparse(value).count("(") != code.count("(")
     return f"({code})" if bare else code

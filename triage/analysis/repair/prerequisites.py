@@ -45,7 +45,7 @@ def _repeat(
 
 
 def _steps(edit: FileEdit, function: Function) -> Iterator[str]:
-    """Unconditional calls and assignments that need nothing of the function's own."""
+    """Yield the unconditional calls and assignments that need none of the function's locals."""
     for statement in body_statements(function):
         for node in _effects(edit, statement):
             code = edit.source.code(node)

@@ -1,4 +1,4 @@
-"""For each kind of leak, the lines that put the state back."""
+"""Write the lines that put leaked state back, for each kind of leak."""
 
 import ast
 import posixpath
@@ -18,6 +18,8 @@ _OPPOSITES = {"register": "unregister", "add": "remove", "subscribe": "unsubscri
 
 @dataclass(frozen=True)
 class Restoration:
+    """One leak to undo, and the idiom in which to write its clean-up."""
+
     idiom: CleanupIdiom
     leak: Leak
     # The statement of the idiom's function that made the change, where that is known.
@@ -26,7 +28,7 @@ class Restoration:
     plain: bool
 
     def code(self, suffix: str = "") -> str:
-        """For the object that changed, or for something on it."""
+        """Return code for the object that changed, or for its attribute `suffix`."""
         leak = self.leak
 
         def extended(path: str) -> str:
@@ -36,53 +38,56 @@ class Restoration:
         return reference_to(self.idiom, leak.module, extended(leak.path), leak.file, others)
 
 
-def restore(job: Restoration) -> None:
-    if job.statement and not job.plain:
-        if job.idiom.has_monkeypatch and monkeypatch.rewrite(job.idiom, job.leak, job.statement):
+def restore(task: Restoration) -> None:
+    """Write the clean-up: by monkeypatch or the project's own setter, or by the leak's kind."""
+    if task.statement and not task.plain:
+        if task.idiom.has_monkeypatch and monkeypatch.rewrite(
+            task.idiom, task.leak, task.statement
+        ):
             return
-        if _own_setter(job, job.statement):
+        if _own_setter(task, task.statement):
             return
-    if job.leak.kind not in _RESTORERS:
-        raise CannotEdit(f"no recipe restores {job.leak.description}")
-    _RESTORERS[job.leak.kind](job)
+    if task.leak.kind not in _RESTORERS:
+        raise CannotEdit(f"no recipe restores {task.leak.description}")
+    _RESTORERS[task.leak.kind](task)
 
 
-def _own_setter(job: Restoration, statement: ast.stmt) -> bool:
-    """`set_x(...)` beside a `get_x`, or `register(key, ...)` beside an `unregister`."""
-    edit, call = job.idiom.edit, getattr(statement, "value", None)
-    if not (isinstance(call, ast.Call) and call.args and job.leak.file) or call.keywords:
+def _own_setter(task: Restoration, statement: ast.stmt) -> bool:
+    """Undo `set_x(...)` through its `get_x`, or `register(key, ...)` through `unregister`."""
+    edit, call = task.idiom.edit, getattr(statement, "value", None)
+    if not (isinstance(call, ast.Call) and call.args and task.leak.file) or call.keywords:
         return False
     setter = edit.source.code(call.func)
     given = [edit.source.code(argument) for argument in call.args]
     verb, _, noun = setter.rpartition(".")[2].partition("_")
-    undoes = _OPPOSITES.get(verb) if job.leak.how == "added" else None
+    undoes = _OPPOSITES.get(verb) if task.leak.how == "added" else None
     partner = "_".join(filter(None, ("get" if verb == "set" else undoes, noun)))
     keys = given[:-1] if verb == "set" else given[:1]
-    defined = re.search(rf"def {re.escape(partner)}\(", edit.snapshot.read(job.leak.file) or "")
+    defined = re.search(rf"def {re.escape(partner)}\(", edit.snapshot.read(task.leak.file) or "")
     if not ((verb == "set" or undoes) and defined):
         return False
-    if not edit.is_global(f"{setter}({', '.join(keys)})", job.idiom.function):
+    if not edit.is_global(f"{setter}({', '.join(keys)})", task.idiom.function):
         return False
     if isinstance(call.func, ast.Attribute):
         other = f"{edit.source.code(call.func.value)}.{partner}"
     else:
         module = resolve_name(edit.source, call.func).rpartition(".")[0]
-        other = reference_to(job.idiom, module or job.leak.module, partner, job.leak.file)
+        other = reference_to(task.idiom, module or task.leak.module, partner, task.leak.file)
     if undoes:
-        job.idiom.defer(other, *keys)
+        task.idiom.defer(other, *keys)
     else:
-        job.idiom.defer(setter, *keys, f"{other}({', '.join(keys)})")
+        task.idiom.defer(setter, *keys, f"{other}({', '.join(keys)})")
     return True
 
 
-def _attribute(job: Restoration) -> None:
-    idiom, leak = job.idiom, job.leak
+def _attribute(task: Restoration) -> None:
+    idiom, leak = task.idiom, task.leak
     path, _, name = leak.name.rpartition(".")
     if not name.isidentifier():
         raise CannotEdit(f"{name} is not a name")
-    owner = job.code(path)
+    owner = task.code(path)
     if leak.how == "added":
-        if job.plain or (isinstance(job.statement, ast.Assign) and job.statement is idiom.at):
+        if task.plain or (isinstance(task.statement, ast.Assign) and task.statement is idiom.at):
             idiom.defer("delattr", owner, idiom.string(name))
         else:
             idiom.patch("dict", f"vars({owner})", decorating=True)
@@ -98,84 +103,86 @@ def _attribute(job: Restoration) -> None:
         idiom.defer("setattr", owner, idiom.string(name), value)
 
 
-def _descriptor(job: Restoration) -> None:
-    """A method that was replaced can be taken from the class as it is. A lazy attribute that
-    removes itself cannot: after another test it may be gone already."""
-    if job.leak.how != "changed":
+def _descriptor(task: Restoration) -> None:
+    """Save a replaced method from its class.
+
+    A lazy attribute that removes itself cannot be saved: after another test it may be gone already.
+    """
+    if task.leak.how != "changed":
         raise CannotEdit("the attribute may not be there to save")
-    owner, name = job.code(), job.idiom.string(job.leak.name)
-    job.idiom.defer("setattr", owner, name, f"vars({owner})[{name}]")
+    owner, name = task.code(), task.idiom.string(task.leak.name)
+    task.idiom.defer("setattr", owner, name, f"vars({owner})[{name}]")
 
 
-def _config(job: Restoration) -> None:
-    idiom = job.idiom
+def _config(task: Restoration) -> None:
+    idiom = task.idiom
     body = body_statements(idiom.function)
-    match job.statement:
+    match task.statement:
         case ast.Assign(targets=[ast.Attribute()], value=ast.Constant() as value) if (
-            job.statement is body[0]
+            task.statement is body[0]
             and len(body) > 1
             and idiom.role == "test"
             and isinstance(idiom.function, ast.FunctionDef)
-            and not job.plain
-            and idiom.edit.is_global(job.code("patch"), idiom.function)
+            and not task.plain
+            and idiom.edit.is_global(task.code("patch"), idiom.function)
         ):
-            setting = f"{idiom.string(job.leak.name)}: {idiom.edit.source.code(value)}"
-            idiom.edit.decorate(idiom.function, f"{job.code('patch')}({{{setting}}})")
+            setting = f"{idiom.string(task.leak.name)}: {idiom.edit.source.code(value)}"
+            idiom.edit.decorate(idiom.function, f"{task.code('patch')}({{{setting}}})")
             idiom.edit.remove(body[0])
         case _:
-            _attribute(job)
+            _attribute(task)
 
 
-def _with_copy(job: Restoration, copy: str) -> bool:
+def _with_copy(task: Restoration, copy: str) -> bool:
     """Let the test work on a copy, which is only sound if nothing else holds the original."""
-    shared = job.leak.also_named and "." not in job.leak.path
-    parts = None if job.plain or shared else split_attribute(job.code())
-    if parts and job.idiom.has_monkeypatch and (job.leak.file or job.leak.module == "sys"):
-        job.idiom.set_attribute(*parts, f"{job.code()}.{copy}")
+    shared = task.leak.also_named and "." not in task.leak.path
+    parts = None if task.plain or shared else split_attribute(task.code())
+    if parts and task.idiom.has_monkeypatch and (task.leak.file or task.leak.module == "sys"):
+        task.idiom.set_attribute(*parts, f"{task.code()}.{copy}")
         return True
     return False
 
 
-def _mapping(job: Restoration) -> None:
-    if not (job.leak.file and _with_copy(job, "copy()")):
-        job.idiom.patch("dict", job.code(), decorating=not job.plain)
+def _mapping(task: Restoration) -> None:
+    if not (task.leak.file and _with_copy(task, "copy()")):
+        task.idiom.patch("dict", task.code(), decorating=not task.plain)
 
 
-def _members(job: Restoration) -> None:
-    if not _with_copy(job, "copy()"):
-        job.idiom.defer(
-            job.code("update" if job.leak.kind == "set" else "extend"), job.code("copy()")
+def _members(task: Restoration) -> None:
+    if not _with_copy(task, "copy()"):
+        task.idiom.defer(
+            task.code("update" if task.leak.kind == "set" else "extend"), task.code("copy()")
         )
-        job.idiom.defer(job.code("clear"))
+        task.idiom.defer(task.code("clear"))
 
 
-def _replaced(job: Restoration) -> None:
-    """An array or a counter: the test gets one of its own."""
-    if job.leak.kind == "array":
-        parts, value = split_attribute(job.code()), job.code(job.leak.restore[0])
+def _replaced(task: Restoration) -> None:
+    """Give the test an array or a counter of its own."""
+    if task.leak.kind == "array":
+        parts, value = split_attribute(task.code()), task.code(task.leak.restore[0])
     else:
         parts, value = (
-            (job.code(), job.leak.name),
-            reference_to(job.idiom, "itertools", job.leak.restore[0]),
+            (task.code(), task.leak.name),
+            reference_to(task.idiom, "itertools", task.leak.restore[0]),
         )
     if parts is None:
         raise CannotEdit("it is no attribute")
-    job.idiom.set_attribute(*parts, value)
+    task.idiom.set_attribute(*parts, value)
 
 
-def _call(job: Restoration) -> None:
-    job.idiom.defer(*map(job.code, job.leak.restore))
+def _call(task: Restoration) -> None:
+    task.idiom.defer(*map(task.code, task.leak.restore))
 
 
-def _context(job: Restoration) -> None:
-    job.idiom.enter(job.code(job.leak.restore[0]))
+def _context(task: Restoration) -> None:
+    task.idiom.enter(task.code(task.leak.restore[0]))
 
 
-def _mock(job: Restoration) -> None:
-    idiom, statement = job.idiom, job.statement
+def _mock(task: Restoration) -> None:
+    idiom, statement = task.idiom, task.statement
     call = getattr(statement, "value", None)
     method = call.func if isinstance(call, ast.Call) else None
-    if job.plain or not (
+    if task.plain or not (
         statement and isinstance(method, ast.Attribute) and method.attr == "start"
     ):
         idiom.defer(idiom.name("unittest.mock", "patch.stopall"))
@@ -190,11 +197,11 @@ def _mock(job: Restoration) -> None:
     idiom.edit.insert_after(statement, [idiom.registration(f"{patcher}.stop")])
 
 
-def _file(job: Restoration) -> None:
-    """Only a file that the test itself adds to the checkout."""
-    idiom = job.idiom
-    root, _, path = job.leak.name.partition("/")
-    if root != "checkout" or job.leak.how != "added" or path in idiom.edit.snapshot.paths:
+def _file(task: Restoration) -> None:
+    """Remove a file afterwards, but only one that the test itself adds to the checkout."""
+    idiom = task.idiom
+    root, _, path = task.leak.name.partition("/")
+    if root != "checkout" or task.leak.how != "added" or path in idiom.edit.snapshot.paths:
         raise CannotEdit("the file may be somebody's own")
     relative = posixpath.relpath(f"/{path}", "/" + posixpath.dirname(idiom.edit.source.path))
     folder = f"{idiom.name('pathlib', 'Path')}(__file__).parent"

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.diagnosis.shell import SEEDERS
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.draft import PatchDraft, candidates
 from triage.analysis.repair.editing.edit import FileEdit
@@ -15,17 +16,12 @@ from triage.analysis.repair.editing.function_roles import setups_of
 from triage.analysis.repair.trial_patches import promising
 from triage.ingest.source.imports import resolve_name
 from triage.ingest.source.source_file import CannotEdit, body_statements
-from triage.ingest.source.syntax import Function
+from triage.ingest.source.syntax import Function, arguments, calls_in
 
 # How far out from the test the numbers are drawn.
 Reach = Literal["test", "set-up", "file"]
 SEEDS = (0, 1, 2, 3, 42)
 MOST_SEEDS_OFFERED = 2
-_SEEDERS = {
-    "random": ("random", "seed"),
-    "numpy.random": ("numpy", "random.seed"),
-    "torch": ("torch", "manual_seed"),
-}
 # Called with no seed, these take one from the system.
 _SELF_SEEDING = {
     *("random.Random", "random.seed", "numpy.random.seed", "numpy.random.default_rng"),
@@ -56,12 +52,12 @@ def _seed(
     for offset, call in enumerate(calls):
         edit.replace(call, f"{edit.source.code(call.func)}({seed + offset})")
     named = {resolve_name(edit.source, call.func) for call in calls}
-    shared = [name for name in sources if name in _SEEDERS and f"{name}.seed" not in named]
+    shared = [name for name in sources if name in SEEDERS and f"{name}.seed" not in named]
     at = _first_draw(edit) if reach == "file" else body_statements(hosts[0])[0]
     if at and reach == "set-up" and "super()" in edit.source.code(at):
         at = body_statements(hosts[0])[:2][-1]
     if shared and at:
-        edit.insert_before(at, [f"{edit.name(*_SEEDERS[name], at)}({seed})" for name in shared])
+        edit.insert_before(at, [f"{edit.name(*SEEDERS[name], at)}({seed})" for name in shared])
     what = ", ".join(f"`{name}`" for name in sorted({*named, *(shared if at else ())}))
     return (
         f"Seed the random numbers of {function.name}",
@@ -70,7 +66,7 @@ def _seed(
 
 
 def _outside_tests(edit: FileEdit, test: Function) -> list[ast.AST]:
-    """The test, and all in its file that is no other test."""
+    """Return the test, and all in its file that is no other test."""
     blocks = [
         [node] if not isinstance(node, ast.ClassDef) else node.body
         for node in edit.source.tree.body
@@ -80,23 +76,21 @@ def _outside_tests(edit: FileEdit, test: Function) -> list[ast.AST]:
 
 
 def _unseeded(edit: FileEdit, scope: ast.AST) -> Iterator[ast.Call]:
-    for call in ast.walk(scope):
-        if isinstance(call, ast.Call) and resolve_name(edit.source, call.func) in _SELF_SEEDING:
-            given = [*call.args, *(keyword.value for keyword in call.keywords)]
-            if all(isinstance(each, ast.Constant) and each.value is None for each in given):
-                yield call
+    for call in calls_in(scope):
+        seedless = all(isinstance(a, ast.Constant) and a.value is None for a in arguments(call))
+        if seedless and resolve_name(edit.source, call.func) in _SELF_SEEDING:
+            yield call
 
 
 def _first_draw(edit: FileEdit) -> ast.stmt | None:
-    """The first statement that draws numbers as the file is imported or a class is set up."""
+    """Find the first statement that draws as the file is imported or a class is set up."""
     for statement in edit.source.tree.body:
         members = statement.body if isinstance(statement, ast.ClassDef) else [statement]
         for member in members:
             if getattr(member, "name", "") in ("setUpClass", "setup_class", "setUpModule"):
                 assert isinstance(member, Function)
                 return body_statements(member)[0]
-            calls = (node for node in ast.walk(member) if isinstance(node, ast.Call))
-            names = (resolve_name(edit.source, call.func) for call in calls)
+            names = (resolve_name(edit.source, call.func) for call in calls_in(member))
             if not isinstance(member, Function) and any("rand" in name for name in names):
                 return statement
     return None

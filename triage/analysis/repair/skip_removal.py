@@ -11,7 +11,7 @@ from triage.ingest.source.skips import Skip, citing_skips, lift, skips_citing
 
 
 def skips_of(snapshot: Snapshot, issues: Iterable[IssueReference], test: str) -> list[Skip]:
-    """The skips that cite the issues, bar those on other tests, which nothing here has proved."""
+    """Return the skips that cite the issues, except on other tests, which nothing has proved."""
     skips = [s for issue in issues for s in skips_citing(snapshot, issue.repository, issue.number)]
     definition = definition_of(snapshot, test) if skips else None
     if definition is None:
@@ -29,7 +29,7 @@ def skips_of(snapshot: Snapshot, issues: Iterable[IssueReference], test: str) ->
 def also_cited(
     snapshot: Snapshot, issues: Sequence[IssueReference], skips: Sequence[Skip]
 ) -> tuple[int, ...]:
-    """The other issues for which these skips are there."""
+    """Return the numbers of the other issues that these skips cite."""
     lines = {(skip.file, skip.line) for skip in skips}
     cited = {
         number
@@ -43,6 +43,7 @@ def also_cited(
 def without_skips(
     scratch: ScratchRepository, snapshot: Snapshot, issues: Iterable[IssueReference], test: str
 ) -> Snapshot:
+    """Return the snapshot with the test's skips for these issues removed."""
     files = {
         file: lift(snapshot.read(file) or "", list(skips))
         for file, skips in groupby(skips_of(snapshot, issues, test), key=lambda skip: skip.file)

@@ -17,7 +17,7 @@ from triage.analysis.repair.editing.idioms import CleanupIdiom, TempFolder, nth_
 from triage.analysis.repair.editing.references import reference_to
 from triage.ingest.source.source_file import CannotEdit
 
-MOST_WAYS = 8
+MOST_REDIRECTIONS = 8
 _NAMES_A_PATH = re.compile(
     r"(?!.*(?:NO_|DISABLE|USE_))\w*(DIR\w*|_PATH|HOME|ROOT|FOLDER|FILE|CACHE)"
 )
@@ -42,13 +42,13 @@ class _Routes:
 
 
 @dataclass(frozen=True)
-class _Way:
+class _Redirection:
     what: str
     redirect: Callable[[CleanupIdiom, TempFolder], None] = field(compare=False)
 
 
 def changes(case: Case, conditions: Conditions, places: Sequence[str]) -> Iterator[CandidateWriter]:
-    """For the target of `conditions`, which is watched once to see how it finds the places."""
+    """Yield edits that redirect the places, after one run that shows how the test finds them."""
     instruments = conditions.instruments | {"state": {"places": list(places)}}
     watched = replace(conditions, before=(), warm_runs=0, instruments=instruments)
     trial = case.trial("watched for how it finds its folders", replace(watched, fresh=False))
@@ -56,15 +56,17 @@ def changes(case: Case, conditions: Conditions, places: Sequence[str]) -> Iterat
         routes = TypeAdapter(_Routes).validate_python(trial.observations.get("state", {}))
     except ValidationError:
         routes = _Routes()
-    combined = product(*(_ways(place, routes) for place in places))
+    combined = product(*(_redirections(place, routes) for place in places))
     distinct = sorted({tuple(dict.fromkeys(ways)): None for ways in islice(combined, 200)}, key=len)
     # The test itself, then each set-up that might open the folder before the test starts.
     for host in range(3):
-        for ways in distinct[:MOST_WAYS]:
+        for ways in distinct[:MOST_REDIRECTIONS]:
             yield partial(_isolate, conditions.target, host, ways)
 
 
-def _isolate(test: str, host: int, ways: tuple[_Way, ...], draft: PatchDraft) -> tuple[str, str]:
+def _isolate(
+    test: str, host: int, ways: tuple[_Redirection, ...], draft: PatchDraft
+) -> tuple[str, str]:
     edit, function = draft.test(test)
     hosts = [function, *setups_of(edit.source, function)]
     if host >= len(hosts):
@@ -81,30 +83,32 @@ def _isolate(test: str, host: int, ways: tuple[_Way, ...], draft: PatchDraft) ->
     )
 
 
-def _ways(place: str, routes: _Routes) -> Iterator[_Way]:
-    """The narrowest first."""
+def _redirections(place: str, routes: _Routes) -> Iterator[_Redirection]:
+    """Yield the ways to redirect one place, the narrowest first."""
     root, _, rest = place.partition("/")
     leaf = rest.rpartition("/")[2]
     for name in filter(_NAMES_A_PATH.fullmatch, routes.variables):
         is_file = name.endswith(("FILE", "PATH")) and "." in leaf[1:]
-        yield _Way(f"`{name}`", partial(_set_variable, name, leaf if is_file else ""))
+        yield _Redirection(f"`{name}`", partial(_set_variable, name, leaf if is_file else ""))
     attributes = sorted(routes.attributes.get(place, ()), key=lambda attribute: attribute.value)
     groups = [list(alike) for _, alike in groupby(attributes, lambda attribute: attribute.value)]
     for group in [*([each[0]] for each in groups), *groups, attributes]:
         if group:
             names = (".".join(filter(None, (a.module, a.path, a.name))) for a in group)
-            yield _Way(", ".join(f"`{name}`" for name in names), partial(_set_attributes, group))
+            yield _Redirection(
+                ", ".join(f"`{name}`" for name in names), partial(_set_attributes, group)
+            )
     if root == "home":
         shared = {".cache": "XDG_CACHE_HOME", ".config": "XDG_CONFIG_HOME"}.get(rest.split("/")[0])
         for name in filter(None, (shared, "HOME")):
-            yield _Way(f"`{name}`", partial(_set_variable, name, ""))
+            yield _Redirection(f"`{name}`", partial(_set_variable, name, ""))
     elif root == "tmp":
-        yield _Way("`tempfile.gettempdir()`", _set_temporary_folder)
+        yield _Redirection("`tempfile.gettempdir()`", _set_temporary_folder)
     else:
         written = f"/tmp/{rest}" if root == "system-tmp" else rest
-        yield _Way(f"the path `{written}`", partial(_replace_literal, written))
+        yield _Redirection(f"the path `{written}`", partial(_replace_literal, written))
     if root == "checkout":
-        yield _Way("the working folder", _change_folder)
+        yield _Redirection("the working folder", _change_folder)
 
 
 def _set_variable(name: str, leaf: str, idiom: CleanupIdiom, folder: TempFolder) -> None:

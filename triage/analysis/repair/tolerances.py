@@ -27,6 +27,7 @@ _PLAIN_VALUE = re.compile(r"[\w.:-]+", re.ASCII)
 
 
 def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
+    """Yield patches that loosen each failing comparison, if rounding explains them all."""
     if cause.failing.arm.conditions.commit != case.plain.commit:
         return
     found = failing_comparisons(case, cause.failing)
@@ -36,7 +37,7 @@ def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
 
 
 def round_bound(needed: float, ceiling: float) -> float | None:
-    """The smallest number of one digit, or failing that two, that leaves a margin."""
+    """Return the smallest number of one digit, or failing that two, that leaves a margin."""
     for digits in (1, 2):
         for least in (needed * margin for margin in MARGINS if 0 < needed < ceiling):
             exponent = floor(log10(least)) - digits + 1
@@ -76,7 +77,7 @@ def _loosening(
 
 
 def _condition(draft: PatchDraft, test: StackStep, variant: dict[str, str]) -> str:
-    """Source that is true for this dtype and device alone; empty if the test has no others."""
+    """Write code that is true for this dtype and device alone; empty if there are no others."""
     edit = draft.edit(test.source.path)
     loops = (node for node in test.source.ancestors(test.statement) if isinstance(node, ast.For))
     varying = {*parameters(test.function), "torch"}

@@ -10,17 +10,19 @@ from triage.analysis.repair.candidate import Candidate
 
 
 def with_trial_patch(case: Case, arm: Arm, files: dict[str, str]) -> Arm:
+    """Return the arm with these files changed."""
     patch = case.scratch.diff(case.main, case.scratch.with_files(case.main, files))
     return arm.but("with a trial patch", patches=(patch,), fresh=case.plain.fresh)
 
 
 def one_failing_run(case: Case, cause: Cause) -> Arm:
+    """Return a single run that failed, moved to main."""
     conditions = (cause.pinned or cause.failing).first("failed") or cause.failing.arm.conditions
     return Arm(cause.failing.arm.label, replace(conditions, commit=case.plain.commit))
 
 
 def promising(case: Case, cause: Cause, offered: Iterable[Candidate]) -> Iterator[Candidate]:
-    """Those with which a run that failed now passes, its polluters included."""
+    """Yield the candidates with which a run that failed passes, its polluters included."""
     arm = one_failing_run(case, cause)
     for candidate in offered:
         changed = with_trial_patch(case, arm, candidate.files)

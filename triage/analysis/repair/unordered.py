@@ -13,7 +13,7 @@ from triage.analysis.repair.editing.draft import PatchDraft, fit_title
 from triage.analysis.repair.trial_patches import one_failing_run, with_trial_patch
 from triage.analysis.repair.unordered_forms import equality_in, rewrites
 from triage.ingest.source.source_file import CannotEdit, parse_source
-from triage.ingest.source.syntax import Function, last_name
+from triage.ingest.source.syntax import Function, calls_in, last_line, last_name, line_range
 
 MOST_ASSERTIONS = 5
 MOST_RUNS = 4
@@ -28,6 +28,7 @@ _DISCLAIMS_ORDER = re.compile(
 
 
 def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
+    """Yield patches that ignore order, unless the test or the code promises one."""
     if cause.failing.failure is None:
         return
     try:
@@ -47,7 +48,7 @@ def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
 def _loosened(
     case: Case, cause: Cause, files: dict[str, str], failure: Record, left: int
 ) -> Iterator[dict[str, str]]:
-    """Once one assertion is mended, the next may fail for the same reason."""
+    """Rewrite the failed assertion, and then each later one that fails for the same reason."""
     snapshot = case.scratch.with_files(case.main, files)
     error = next((error for error in failure.errors if error.is_assertion), None)
     frames = [frame for frame in error.frames if frame.file in snapshot.paths] if error else []
@@ -82,17 +83,17 @@ def _loosened(
 
 def _is_in_test(case: Case, file: str, line: int, files: dict[str, str]) -> bool:
     edit, function = PatchDraft(case.scratch.with_files(case.main, files)).test(case.test)
-    return edit.source.path == file and function.lineno <= line <= (function.end_lineno or 0)
+    return edit.source.path == file and line in line_range(function)
 
 
 def _failed_later(failure: Record, file: str, mended: ast.stmt) -> bool:
     frames = [frame for error in failure.errors for frame in error.frames if frame.file == file]
-    return bool(frames) and frames[-1].line > (mended.end_lineno or 0)
+    return bool(frames) and frames[-1].line > last_line(mended)
 
 
 def _is_about_order(case: Case, test: Function) -> bool:
-    """Where the test or what it calls promises an order, the fault is in the code."""
-    called = {last_name(node) for node in ast.walk(test) if isinstance(node, ast.Call)}
+    """Whether the test or what it calls promises an order, which puts the code at fault."""
+    called = set(map(last_name, calls_in(test)))
     names = sorted(name for name in called if name and not name.startswith("assert"))
     files = {file for name in names for file in case.main.files_with(f"def {name}(")[:3]}
     functions = [

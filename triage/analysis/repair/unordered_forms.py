@@ -19,6 +19,8 @@ _SEQUENCE_MESSAGES = ("Lists differ", "Tuples differ", "Sequences differ", "asse
 
 @dataclass(frozen=True)
 class Equality:
+    """An assertion that two expressions are equal."""
+
     statement: ast.stmt
     sides: tuple[ast.expr, ast.expr]
     # `self.assertEqual`, where it is written so.
@@ -26,6 +28,7 @@ class Equality:
 
 
 def equality_in(statement: ast.stmt) -> Equality | None:
+    """Return the plain equality that the statement asserts, if it does."""
     match statement:
         case ast.Assert(
             test=ast.Compare(left=left, ops=[ast.Eq()], comparators=[right])
@@ -46,8 +49,11 @@ def equality_in(statement: ast.stmt) -> Equality | None:
 def rewrites(
     source: SourceFile, equality: Equality, message: str
 ) -> Iterator[Callable[[FileEdit], None]]:
-    """The least loosening first. Counting a string or a dictionary would lose most of it, so
-    the sides must be known for what they are, from the source or from the failure's `message`."""
+    """Yield the rewrites that fit the equality, the least loosening first.
+
+    Counting a string or a dictionary would lose most of it, so the sides' type must be known, from
+    the source or from the failure's `message`.
+    """
     values = [_assigned(source, side) for side in equality.sides]
     literal = next((value for value in map(_literal, values) if value is not None), None)
     each = partial(partial, _on_each_side, equality)
@@ -71,7 +77,7 @@ def rewrites(
 
 
 def _assigned(source: SourceFile, side: ast.expr) -> ast.expr:
-    """What a name was given, where its function or its file gives it one value."""
+    """Return a name's value, where its function or its file gives it just one."""
     for scope in source.ancestors(side) if isinstance(side, ast.Name) else ():
         values = [
             node.value

@@ -1,0 +1,1 @@
+"""The steps of the working stages. Each reads the stored facts and returns a `StepResult`."""

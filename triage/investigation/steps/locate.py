@@ -1,4 +1,4 @@
-"""The first step: find the test on main, and see whether it can be tried here."""
+"""The locating stage: find the test on main, and see whether it can run here."""
 
 from dataclasses import replace
 from typing import Any
@@ -33,6 +33,7 @@ from triage.store.queries.transitions import StepResult
 
 
 def locate(context: StepContext, facts: Facts) -> StepResult:
+    """Find the issue's test and CI's failure in the source, and collect the test."""
     request = facts.request
     main = context.scratch.at(request.main)
     anywhere = ci_conditions(request, main, context.job_config.profile, None)
@@ -63,6 +64,7 @@ def locate(context: StepContext, facts: Facts) -> StepResult:
 def without_a_failure(
     request: Request, conclusion: Conclusion, updates: dict[str, Any]
 ) -> StepResult:
+    """End the round, unless there is someone's patch to judge all the same."""
     reason = ": ".join(filter(None, (conclusion.outcome, conclusion.reason)))
     event = Event.NOTHING_FAILED if request.submission else Event.CONCLUDED
     return StepResult(event, reason, updates | {"conclusion": conclusion})
@@ -91,7 +93,7 @@ def _listing(
 def _with_usable_options(
     context: StepContext, plain: Conditions, file: str, sighting: ObservedFailure | None
 ) -> Conditions:
-    """Without the options under which the file's tests cannot be collected here.
+    """Drop the options under which the file's tests cannot be collected here.
 
     Such an option belongs to a missing plugin, or turns a warning that CI never got into an error.
     """

@@ -1,4 +1,4 @@
-"""The steps that write patches, one at a time, and put each through the gate."""
+"""The repairing and proving stages: write patches one at a time, and put each through the gate."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -24,6 +24,7 @@ MOST_RECIPE_ATTEMPTS = 8
 
 
 def write_patch(context: StepContext, facts: Facts) -> StepResult:
+    """Choose the next patch to try: a submitted one, a recipe's or the model's."""
     if submission := facts.request.submission:
         attempt = PatchAttempt(submission.patch, "The submitted patch", "", author="submitted")
         if facts.attempts:
@@ -37,8 +38,8 @@ def write_patch(context: StepContext, facts: Facts) -> StepResult:
     assert facts.cause is not None
     case, group = context.case(facts), group_for(context)
     tried = {(attempt.patch, attempt.shared_with) for attempt in facts.attempts}
-    mechanical = _mechanical(case, facts, group, reviewed_patch(context))
-    untried = (a for a in mechanical if (a.patch, a.shared_with) not in tried)
+    patches = _patches_without_model(case, facts, group, reviewed_patch(context))
+    untried = (a for a in patches if (a.patch, a.shared_with) not in tried)
     written: PatchAttempt | str | None = None
     if len(tried) < MOST_RECIPE_ATTEMPTS:
         written = next(untried, None)
@@ -66,18 +67,18 @@ def _is_repairable(facts: Facts) -> bool:
     return on_main and not cause.stopped and not cause.held
 
 
-def _mechanical(
+def _patches_without_model(
     case: Case, facts: Facts, group: Investigation | None, reviewed: PatchAttempt | None
 ) -> Iterator[PatchAttempt]:
-    """Patches for the whole group first, then what reviewers made of ours, then new ones."""
+    """Yield patches for the whole group, then the reviewers' version of ours, then new ones."""
     if group and _is_repairable(facts):
-        yield from _shared(case, facts, group)
+        yield from _group_patches(case, facts, group)
     if reviewed and not facts.fixed_since:
         yield reviewed
-    yield from _own(case, facts)
+    yield from _own_patches(case, facts)
 
 
-def _own(case: Case, facts: Facts) -> Iterator[PatchAttempt]:
+def _own_patches(case: Case, facts: Facts) -> Iterator[PatchAttempt]:
     assert facts.cause is not None
     if facts.fixed_since and (patch := _patch(case, case.main, [facts])):
         name = name_in(case.test)
@@ -90,7 +91,7 @@ def _own(case: Case, facts: Facts) -> Iterator[PatchAttempt]:
             yield PatchAttempt(patch, candidate.title, candidate.summary)
 
 
-def _shared(case: Case, facts: Facts, group: Investigation) -> Iterator[PatchAttempt]:
+def _group_patches(case: Case, facts: Facts, group: Investigation) -> Iterator[PatchAttempt]:
     everyone = [facts, *(part.facts for part in group.parts)]
     members = tuple(part.id for part in group.parts)
 
@@ -105,7 +106,7 @@ def _shared(case: Case, facts: Facts, group: Investigation) -> Iterator[PatchAtt
     theirs = [group.fix] if group.fix and not group.fix.is_skip else []
     if theirs:
         yield from combined(*theirs)
-    for attempt in _own(case, facts):
+    for attempt in _own_patches(case, facts):
         yield from combined(*theirs, attempt)
 
 
@@ -115,8 +116,8 @@ def _patch(case: Case, edited: Snapshot, all_facts: list[Facts]) -> str:
     return case.scratch.diff(case.main, edited)
 
 
-def _up_to_date(context: StepContext, facts: Facts) -> PatchAttempt:
-    """The patch to prove: the last one, or the group's if a group has formed since a recipe's."""
+def _patch_to_prove(context: StepContext, facts: Facts) -> PatchAttempt:
+    """Return the last patch, or the group's if a group has formed since a recipe wrote it."""
     attempt = facts.attempts[-1]
     group = group_for(context) if attempt.author == "recipe" else None
     if group is None or not _is_repairable(facts):
@@ -124,19 +125,20 @@ def _up_to_date(context: StepContext, facts: Facts) -> PatchAttempt:
     if set(attempt.shared_with) == {part.id for part in group.parts}:
         return attempt
     tried = {(earlier.patch, earlier.shared_with) for earlier in facts.attempts}
-    shared = _shared(context.case(facts), facts, group)
+    shared = _group_patches(context.case(facts), facts, group)
     untried = (replace(a, id=attempt.id) for a in shared if (a.patch, a.shared_with) not in tried)
     return next(untried, attempt)
 
 
 def prove_patch(context: StepContext, facts: Facts) -> StepResult:
-    attempt, submitted = _up_to_date(context, facts), facts.request.submission
+    """Put the latest patch through the gate, for every test of its group."""
+    attempt, submitted = _patch_to_prove(context, facts), facts.request.submission
     submission = submitted or Submission(attempt.patch, waivers=attempt.waivers)
     failure = facts.cause or _unreproduced(facts)
     judgement = judge(context.case(facts), failure, submission, thorough=bool(submitted))
     group = group_for(context) if attempt.shared_with else None
     if judgement.accepted and attempt.shared_with:
-        others = _for_the_others(context, facts, attempt, group)
+        others = _group_checks(context, facts, attempt, group)
         judgement = replace(judgement, checks=judgement.checks + others)
     judgement = replace(judgement, checks=judgement.checks + refutation_of(context, attempt.patch))
     attempt = attempt.judged(judgement)
@@ -161,7 +163,7 @@ def _unreproduced(facts: Facts) -> Unreproduced | None:
     return Unreproduced(reason, tried=ended.outcome == "not-reproduced")
 
 
-def _for_the_others(
+def _group_checks(
     context: StepContext, facts: Facts, attempt: PatchAttempt, group: Investigation | None
 ) -> tuple[Check, ...]:
     if group is None or {part.id for part in group.parts} != set(attempt.shared_with):

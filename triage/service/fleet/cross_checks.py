@@ -18,7 +18,7 @@ from triage.analysis.jobs.machines import (
 from triage.analysis.jobs.spec import BudgetSpent
 from triage.base.devices import Family
 from triage.base.document import plain
-from triage.investigation.steps.diagnose import search_for_failure
+from triage.investigation.steps.reproduce import search_for_failure
 from triage.reports.machines import describe_machine, hardware_needed
 from triage.service.fleet.admission import must_wait_for_capacity
 from triage.service.fleet.assignments import SURVEY_RETRY_SECONDS, first_assignment, with_assignment

@@ -1,1 +1,1 @@
-"""Stored details of a cause, apart from the experiments that find them."""
+"""The stored details of particular causes, kept apart from the experiments that find them."""

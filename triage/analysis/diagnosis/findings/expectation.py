@@ -1,4 +1,4 @@
-"""An expected value that is out of date."""
+"""The stored details of an outdated expectation."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ RefreshKind = Literal["snapshot", "golden-file", "benchmark", "literal"]
 
 @dataclass(frozen=True)
 class TextEdit:
-    """`text` takes the place of the characters from `start` up to `end`."""
+    """Replaces the characters of a file from `start` up to `end` with `text`."""
 
     file: str
     start: int
@@ -21,6 +21,8 @@ class TextEdit:
 
 @dataclass(frozen=True)
 class Refresh:
+    """The edits that bring a test's expected values up to date."""
+
     # The kind, and the old and new value in short, of the first outdated value.
     kind: RefreshKind
     old: str
@@ -37,11 +39,12 @@ class Refresh:
     runs: tuple[str, ...] = ()
 
     def files(self, main: Snapshot) -> dict[str, str]:
-        """The new text of each file that holds an outdated value."""
+        """Return the new text of each file that holds an outdated value."""
         return apply_edits(self.edits, main)
 
 
 def apply_edits(edits: Iterable[TextEdit], snapshot: Snapshot) -> dict[str, str]:
+    """Return the new text of each edited file."""
     files: dict[str, str] = {}
     for edit in sorted(edits, key=lambda edit: edit.start, reverse=True):
         text = files.get(edit.file, snapshot.read(edit.file) or "")

@@ -1,4 +1,4 @@
-"""What a polluter leaves behind."""
+"""The stored details of the state that a polluter leaves behind."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,6 +8,8 @@ from triage.ingest.logs.model import Frame
 
 @dataclass(frozen=True)
 class Leak:
+    """One piece of state that a polluter changed and did not restore."""
+
     polluter: str
     # Plain text, such as "the variable BLOCK (unset, then '32')".
     description: str
@@ -30,6 +32,8 @@ class Leak:
 
 @dataclass(frozen=True)
 class Leaks:
+    """The leaks behind one failure."""
+
     items: tuple[Leak, ...] = ()
     # Whether the test passed with just these undone. If not, they are only differences.
     confirmed: bool = False

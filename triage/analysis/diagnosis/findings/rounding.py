@@ -1,4 +1,4 @@
-"""A numeric error, set against what rounding explains."""
+"""The stored details of a floating-point comparison that failed."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,6 +8,8 @@ BoundKind = Literal["relative", "absolute"]
 
 @dataclass(frozen=True)
 class Rounding:
+    """A measured numeric error, set against what rounding explains."""
+
     explained: bool
     # The least precise format involved: float64, float32, tf32, float16 or bfloat16.
     dtype: str

@@ -1,4 +1,4 @@
-"""Whether the bounds in effect after a patch are ones that the measured errors support."""
+"""Judge whether the measured errors support the bounds that a patch puts in effect."""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ from triage.analysis.diagnosis.numerics.samples import (
 from triage.analysis.diagnosis.numerics.sentences import error_seen, figure, rounding_verdict
 from triage.analysis.diagnosis.values.stack import StackStep, source_of, steps_to
 from triage.base.git import Snapshot
-from triage.ingest.source.syntax import Function
+from triage.ingest.source.syntax import Function, constants_in
 
 # Bounds that went through arithmetic are not equal to the last digit.
 _SAME = 1.001
@@ -29,7 +29,10 @@ BoundVerdict = tuple[bool | None, str]
 
 
 def judge_bound(case: Case, cause: Cause, patched: Snapshot, patch: str) -> BoundVerdict:
-    """Watches the test's comparisons with and without the patch. None if that shows too little."""
+    """Measure the test's comparisons with and without the patch, and judge any looser bound.
+
+    The verdict is None if the runs show too little.
+    """
     conditions = cause.failing.first("failed")
     steps = failing_steps(case, case.main, cause.failing.failure)
     if conditions is None or not steps:
@@ -51,13 +54,13 @@ def judge_bound(case: Case, cause: Cause, patched: Snapshot, patch: str) -> Boun
         return None, f"The patch may also allow {figure(max(unseen))}, where nothing was measured."
     if not loosened:
         return True, "No bound that the test applies is looser with the patch."
-    survey = on_more_inputs(case, before)
-    verdicts = [_judged(survey, old, new, cause) for old, new in loosened]
+    sample_set = on_more_inputs(case, before)
+    verdicts = [_judge_loosening(sample_set, old, new, cause) for old, new in loosened]
     return next((verdict for verdict in verdicts if not verdict[0]), verdicts[0])
 
 
 def _counterparts(patched: Snapshot, steps: Sequence[StackStep]) -> list[StackStep]:
-    """The same functions in the patched files."""
+    """Find the steps' functions in the patched files."""
     found = []
     for step in steps:
         source = source_of(patched, step.source.path)
@@ -74,7 +77,7 @@ def _counterparts(patched: Snapshot, steps: Sequence[StackStep]) -> list[StackSt
 def _bounds_not_in_effect(
     steps: Sequence[StackStep], patched: Snapshot, samples: Sequence[Sample]
 ) -> list[float]:
-    """New numbers on branches that the run did not take, as for another device or dtype."""
+    """Return new numbers on branches that the run did not take, as for another dtype."""
     known = {n for sample in samples for n in (sample.rtol, sample.atol, sample.limit)}
     known |= {n for step in steps for n in _floats(step.function)}
     return [
@@ -88,14 +91,13 @@ def _bounds_not_in_effect(
 
 
 def _floats(node: ast.AST) -> list[float]:
-    constants = (inner.value for inner in ast.walk(node) if isinstance(inner, ast.Constant))
-    return [value for value in constants if isinstance(value, float)]
+    return [value for value in constants_in(node) if isinstance(value, float)]
 
 
 def _paired(
     case: Case, olds: Sequence[Sample], patched: Snapshot, news: Sequence[Sample]
 ) -> Iterator[tuple[Sample, Sample | None]]:
-    """By the text of their statements, and where that changed, by their order."""
+    """Pair old and new samples by the text of their statements, or else by their order."""
 
     def text(snapshot: Snapshot, sample: Sample) -> str:
         steps = steps_to(snapshot, sample.stack, case.job_config.profile.libraries)
@@ -108,7 +110,7 @@ def _paired(
 
 
 def _bounds(old: Sample, new: Sample) -> dict[BoundKind, tuple[float, float]]:
-    """Each bound before and after, in the units of the old comparison."""
+    """Return each bound before and after, in the units of the old comparison."""
     # Shrinking both sides loosens an absolute bound.
     shrunk = old.largest / new.largest if old.largest and new.largest else 1
     shrunk = shrunk if shrunk > 2 else 1
@@ -129,14 +131,14 @@ def _is_looser(old: Sample, new: Sample) -> bool:
     return _is_coarser(old, new) or any(after > before * _SAME for before, after in bounds)
 
 
-def _judged(survey: SampleSet, old: Sample, new: Sample, cause: Cause) -> BoundVerdict:
-    measured = MeasuredComparison.of(survey.series(old))
+def _judge_loosening(sample_set: SampleSet, old: Sample, new: Sample, cause: Cause) -> BoundVerdict:
+    measured = MeasuredComparison.of(sample_set.series(old))
     if _is_coarser(old, new):
         return False, f"The patch compares in {new.dtype} what was compared in {old.dtype}."
     grown = {k: after for k, (before, after) in _bounds(old, new).items() if after > before * _SAME}
     kind = max(grown, key=lambda k: grown[k] / (measured.ceiling(k) or 1e-300))
     bound, worst = grown[kind], measured.worst(kind)
-    seen = error_seen(measured, kind, len(survey.trials))
+    seen = error_seen(measured, kind, len(sample_set.trials))
     allows = f"{seen} The patch allows {figure(bound)}"
     if not measured.explained:
         return False, f"{allows}. {rounding_verdict(measured, kind)}"

@@ -1,4 +1,4 @@
-"""How much error rounding explains. It errs towards calling an error unexplained."""
+"""Estimate how much error rounding explains, erring towards calling an error unexplained."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,10 @@ LEAST_DRIFT_SAMPLES = 8
 
 
 def units_allowed(dtype: str, terms: int) -> float:
-    """For a result of `terms` terms; 0 if the test's data does not show how many."""
+    """Return how many units of roundoff a result of `terms` terms may be off.
+
+    `terms` is 0 if the test's data does not show how many there are.
+    """
     if dtype == "float64":
         # There is room for the worst case, in which every rounding goes the same way.
         return min(max(terms, 4096), 2**20)
@@ -31,13 +34,16 @@ def units_allowed(dtype: str, terms: int) -> float:
 
 @dataclass(frozen=True)
 class MeasuredComparison:
-    """One comparison over all the inputs, the test's own first."""
+    """One comparison over all the inputs, the test's own first.
+
+    Where the test spells out a formula, bounds and errors are in that formula's units.
+    """
 
     samples: tuple[Sample, ...]
 
     @classmethod
     def of(cls, series: Sequence[Sample]) -> "MeasuredComparison":
-        """Other inputs count for nothing where the expected values were written for one seed."""
+        """Gather a series, dropping other inputs if the expected values suit one seed only."""
         own, others = series[0], series[1:]
         far = HOPELESS * cls((own,)).relative_limit
         tied = all(s.expected_digest == own.expected_digest and s.scaled > far for s in others)
@@ -75,30 +81,32 @@ class MeasuredComparison:
         return self.scaled <= self.relative_limit and self.drift is None
 
     def bound(self, kind: BoundKind) -> float:
-        """In a formula's own units, as the three below are."""
+        """Return the bound that the test applies."""
         if self.own.formula:
             return self.own.limit
         return self.own.rtol if kind == "relative" else self.own.atol
 
     def worst(self, kind: BoundKind) -> float:
+        """Return the worst error over all inputs."""
         if self.own.formula:
             return self.own.limit * max(sample.overshoot for sample in self.samples)
         return max(s.relative if kind == "relative" else s.absolute for s in self.samples)
 
     def needed(self, kind: BoundKind) -> float:
-        """The least bound under which every input passes, the other bound staying as it is."""
+        """Return the least bound that passes every input, the other bound unchanged."""
         if self.own.formula:
             return self.worst(kind)
         return max(s.needed_rtol if kind == "relative" else s.needed_atol for s in self.samples)
 
     def limit(self, kind: BoundKind) -> float:
+        """Return the most error that rounding explains."""
         if self.own.formula:
             return self.worst(kind) * self.relative_limit / (self.scaled or self.relative_limit)
         largest = max(sample.largest for sample in self.samples) or 1.0
         return self.relative_limit * (1 if kind == "relative" else largest)
 
     def ceiling(self, kind: BoundKind) -> float:
-        """The loosest bound that the measurements support."""
+        """Return the loosest bound that the measurements support."""
         return min(MOST_SLACK * self.worst(kind), self.limit(kind))
 
     @property

@@ -12,14 +12,13 @@ from triage.analysis.diagnosis.values.stack import (
     TEST_CODE,
     StackStep,
     latest_value,
-    name_of,
     source_of,
     span,
 )
 from triage.base.git import Snapshot
 from triage.ingest.source.imports import imported_names
 from triage.ingest.source.source_file import SourceFile
-from triage.ingest.source.syntax import Function
+from triage.ingest.source.syntax import Function, last_name
 
 MOST_FUNCTIONS = 30
 _MAGNITUDES = ("abs", "fabs", "absolute", "norm", "vector_norm", "square", "pow", "hypot")
@@ -30,7 +29,7 @@ Reached = list[tuple[SourceFile, Function]]
 
 @dataclass(frozen=True)
 class Formula:
-    """`measure < limit`, where the measure is the size of a difference."""
+    """A hand-written comparison `measure < limit`, whose measure is the size of a difference."""
 
     measure: ast.expr
     limit: ast.expr
@@ -38,13 +37,13 @@ class Formula:
 
     @property
     def name(self) -> str:
-        """The same wherever the measure is spelled the same."""
+        """An id that is the same wherever the measure is spelled the same."""
         text = ast.unparse(self.measure) + ast.unparse(self.difference)
         return str(zlib.crc32(text.encode()))
 
 
 def reached_from(snapshot: Snapshot, starts: Reached, libraries: Sequence[str]) -> Reached:
-    """These functions, and the test code that they call."""
+    """Return these functions, and the test code that they call."""
     sources = list(dict.fromkeys(source for source, _ in starts))
     sources += [
         other for source in sources for other in _imported_test_code(snapshot, source, libraries)
@@ -57,7 +56,7 @@ def reached_from(snapshot: Snapshot, starts: Reached, libraries: Sequence[str]) 
     reached = list(dict.fromkeys(starts))
     for _, function in reached:
         for call in ast.walk(function):
-            called = known.get(name_of(call), []) if isinstance(call, ast.Call) else []
+            called = known.get(last_name(call), []) if isinstance(call, ast.Call) else []
             # So common a name belongs to the models and closures of many tests.
             if len(called) <= 2 and len(reached) < MOST_FUNCTIONS:
                 reached += [pair for pair in called if pair not in reached]
@@ -78,7 +77,10 @@ def _imported_test_code(
 
 
 def options_for(reached: Reached, steps: Sequence[StackStep], libraries: Sequence[str]) -> Any:
-    """`steps` lead to a failure, whose statement is guarded whatever it is called."""
+    """Return the instrument's options: the expressions to record, and the checks to let pass.
+
+    `steps` lead to a failure, whose statement is guarded whatever it is called.
+    """
     plans: dict[str, dict[str, list[Any]]] = {
         s.path: {"taps": [], "guards": []} for s, _ in reached
     }
@@ -101,15 +103,15 @@ def options_for(reached: Reached, steps: Sequence[StackStep], libraries: Sequenc
 
 
 def _is_check(source: SourceFile, statement: ast.stmt) -> bool:
-    """An assertion whose failure nothing is waiting to catch."""
-    called = name_of(statement.value) if isinstance(statement, ast.Expr) else ""
+    """Whether the statement is an assertion whose failure nothing is waiting to catch."""
+    called = last_name(statement.value) if isinstance(statement, ast.Expr) else ""
     if not (isinstance(statement, ast.Assert) or called.startswith("assert") or called == "fail"):
         return False
     return not any(
         bool(outer.handlers)
         if isinstance(outer, ast.Try)
         else isinstance(outer, ast.With)
-        and any("aises" in name_of(item.context_expr) for item in outer.items)
+        and any("aises" in last_name(item.context_expr) for item in outer.items)
         for outer in source.ancestors(statement)
     )
 
@@ -132,25 +134,26 @@ def _taps(
 
 
 def formula_in(node: ast.AST, function: Function, reached: Reached) -> Formula | None:
+    """Return the hand-written comparison that the node is, if it is one."""
     sides: list[ast.expr] = []
     if isinstance(node, ast.Compare) and len(node.ops) == 1:
         if isinstance(node.ops[0], ast.Lt | ast.LtE | ast.Gt | ast.GtE):
             sides = [node.left, *node.comparators]
-    elif isinstance(node, ast.Call) and _ORDERINGS.fullmatch(name_of(node)):
+    elif isinstance(node, ast.Call) and _ORDERINGS.fullmatch(last_name(node)):
         sides = node.args[:2]
     if len(sides) != 2:
         return None
     found = [_difference_in(side, function, reached) for side in sides]
     # With a difference on both sides, the smaller side is the one under test.
     is_greater = isinstance(getattr(node, "ops", [None])[0], ast.Gt | ast.GtE)
-    for index in (1, 0) if is_greater or "Greater" in name_of(node) else (0, 1):
+    for index in (1, 0) if is_greater or "Greater" in last_name(node) else (0, 1):
         if difference := found[index]:
             return Formula(sides[index], sides[1 - index], difference)
     return None
 
 
 def _difference_in(measure: ast.expr, function: Function, reached: Reached) -> ast.BinOp | None:
-    """The outermost subtraction inside a magnitude, through variables and helpers."""
+    """Find the outermost subtraction inside a magnitude, through variables and helpers."""
     waiting: list[tuple[ast.AST, Function, bool]] = [(measure, function, False)]
     seen = set()
     for node, scope, inside in waiting:
@@ -160,14 +163,14 @@ def _difference_in(measure: ast.expr, function: Function, reached: Reached) -> a
         operator = getattr(node, "op", None)
         if inside and isinstance(node, ast.BinOp) and isinstance(operator, ast.Sub):
             return node
-        inside |= name_of(node) in _MAGNITUDES or isinstance(operator, ast.Pow)
+        inside |= last_name(node) in _MAGNITUDES or isinstance(operator, ast.Pow)
         waiting += [(child, scope, inside) for child in ast.iter_child_nodes(node)]
         if isinstance(node, ast.Name) and (value := latest_value(scope, node)):
             waiting.append((value, scope, inside))
         waiting += [
             (result, helper, inside)
             for _, helper in reached
-            if isinstance(node, ast.Call) and helper.name == name_of(node)
+            if isinstance(node, ast.Call) and helper.name == last_name(node)
             for result in ast.walk(helper)
             if isinstance(result, ast.Return)
         ]

@@ -64,10 +64,12 @@ class Sample:
 
     @property
     def place(self) -> object:
+        """Equal for the same comparison in different runs."""
         return self.idiom, self.stack, self.variant, self.formula
 
 
 def samples_in(trial: Trial) -> tuple[Sample, ...]:
+    """Return the comparisons that the probe reported in a trial."""
     try:
         return load(tuple[Sample, ...], trial.observations["comparisons"]["comparisons"])
     except (KeyError, TypeError, ValidationError):
@@ -76,6 +78,8 @@ def samples_in(trial: Trial) -> tuple[Sample, ...]:
 
 @dataclass(frozen=True)
 class SampleSet:
+    """Trials of one test on different inputs, with its comparisons measured."""
+
     # The first ran on the test's own inputs.
     trials: tuple[Trial, ...]
 
@@ -84,7 +88,7 @@ class SampleSet:
         return samples_in(self.trials[0])
 
     def series(self, own: Sample) -> list[Sample]:
-        """One sample for each different input, the test's own first."""
+        """Return one sample of a comparison for each different input, the test's own first."""
         alike = [s for trial in self.trials for s in samples_in(trial) if s.place == own.place]
         different: dict[tuple[int, int], Sample] = {}
         for sample in alike:
@@ -93,13 +97,13 @@ class SampleSet:
 
 
 def failing_steps(case: Case, snapshot: Snapshot, record: Record | None) -> list[StackStep]:
-    """To the first failed assertion, which a harness may have wrapped."""
+    """Return the statements that lead to the first failed assertion, wrapped or not."""
     errors = [error for error in record.errors if error.is_assertion] if record else []
     return steps_to(snapshot, errors[0].frames, case.job_config.profile.libraries) if errors else []
 
 
 def may_compare_floats(case: Case, snapshot: Snapshot, record: Record) -> bool:
-    """False where the failing statement and its message show that it does not."""
+    """Whether the failure may be a float comparison, by its statement and message."""
     steps = failing_steps(case, snapshot, record)
     if not steps:
         return False
@@ -122,6 +126,7 @@ def may_compare_floats(case: Case, snapshot: Snapshot, record: Record) -> bool:
 def instrumented(
     case: Case, conditions: Conditions, snapshot: Snapshot, steps: list[StackStep]
 ) -> Conditions:
+    """Return the conditions with the `comparisons` instrument set up for these steps."""
     libraries = case.job_config.profile.libraries
     reached = reached_from(snapshot, [(step.source, step.function) for step in steps], libraries)
     instruments = conditions.instruments | {"comparisons": options_for(reached, steps, libraries)}
@@ -129,7 +134,7 @@ def instrumented(
 
 
 def on_more_inputs(case: Case, first: Trial) -> SampleSet:
-    """Stops early where the inputs turn out to be fixed."""
+    """Repeat a trial under other seeds, stopping early if the inputs turn out to be fixed."""
     base = first.conditions
 
     def run(offsets: range) -> tuple[Trial, ...]:
@@ -143,9 +148,9 @@ def on_more_inputs(case: Case, first: Trial) -> SampleSet:
         ]
         return case.observe(f"{LABEL} on other inputs", *batch).trials if batch else ()
 
-    survey = SampleSet((first, *run(range(1, 2))))
-    if all(len(survey.series(sample)) == 1 for sample in survey.own):
-        return survey
-    each = max(min(trial.seconds for trial in survey.trials), 0.01)
+    samples = SampleSet((first, *run(range(1, 2))))
+    if all(len(samples.series(sample)) == 1 for sample in samples.own):
+        return samples
+    each = max(min(trial.seconds for trial in samples.trials), 0.01)
     count = max(LEAST_INPUTS, min(MOST_INPUTS, int(MOST_SECONDS / each)))
-    return SampleSet(survey.trials + run(range(2, count)))
+    return SampleSet(samples.trials + run(range(2, count)))

@@ -1,4 +1,4 @@
-"""A measured error, in words."""
+"""Put a measured error into words."""
 
 from triage.analysis.diagnosis.findings.rounding import BoundKind
 from triage.analysis.diagnosis.numerics.error_model import MeasuredComparison
@@ -8,7 +8,7 @@ _UNBOUNDED = 1e200
 
 
 def figure(value: float) -> str:
-    """Two digits, written as Python source would write them."""
+    """Write a number to two digits, as Python source would."""
     if value >= _UNBOUNDED:
         return "unbounded"
     digits, _, exponent = f"{value:.1e}".partition("e")
@@ -18,6 +18,7 @@ def figure(value: float) -> str:
 
 
 def error_seen(measured: MeasuredComparison, kind: BoundKind, tried: int) -> str:
+    """Say how large the worst error was, and on which inputs."""
     inputs = len(measured.samples)
     if inputs > 1:
         over = f"Over {inputs} inputs"
@@ -32,6 +33,7 @@ def error_seen(measured: MeasuredComparison, kind: BoundKind, tried: int) -> str
 
 
 def rounding_verdict(measured: MeasuredComparison, kind: BoundKind) -> str:
+    """Say how much of the error rounding explains."""
     dtype, limit = measured.own.dtype, figure(measured.limit(kind))
     if measured.explained:
         return f"Rounding in {dtype} explains up to {limit}."

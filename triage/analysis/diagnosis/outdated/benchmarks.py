@@ -1,4 +1,4 @@
-"""Rows of a benchmark's table of expected results."""
+"""Update the rows of a benchmark's table of expected results."""
 
 import re
 from collections.abc import Iterator
@@ -33,6 +33,7 @@ class _Cell:
 
 
 def benchmark_updates(mismatch: Mismatch) -> list[ValueUpdate]:
+    """Return an update for each row that the failure names, or for the row it compares."""
     if reported := list(dict.fromkeys(_REPORT.findall(mismatch.message))):
         found = [_reported(mismatch, *report) for report in reported]
         return [update for update in found if update] if all(found) else []
@@ -52,7 +53,7 @@ def _reported(mismatch: Mismatch, name: str, metric: str, new: str, old: str) ->
 
 
 def _compared(mismatch: Mismatch) -> list[ValueUpdate]:
-    """Of the numbers in the failing comparison, all but the result come from one row."""
+    """Find the row from which all numbers of the failing comparison come, but the result."""
     labels = [label for label in mismatch.seen.values if label.startswith("term ")]
     terms = [value for label in labels for value in mismatch.values(label)]
     numbers = {value for value in terms if type(value) in (int, float)}

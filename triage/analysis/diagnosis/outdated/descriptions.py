@@ -1,4 +1,4 @@
-"""The size of a change to an expected value, in words."""
+"""Put the size of a change to an expected value into words."""
 
 import json
 from contextlib import suppress
@@ -11,7 +11,7 @@ SHORT = 80
 
 
 def described(update: ValueUpdate) -> tuple[str, str, str]:
-    """The old and the new value in short, and a sentence."""
+    """Return the old and the new value in short, and a sentence about the change."""
     old, new = update.old, update.new
     before, after = _lines(old), _lines(new)
     if type(old) in (int, float) and type(new) in (int, float):

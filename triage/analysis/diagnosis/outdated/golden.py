@@ -1,4 +1,4 @@
-"""Files of text or JSON that a test reads only to compare its output with."""
+"""Update golden files: text or JSON that a test reads only to compare its output with."""
 
 import ast
 import re
@@ -11,13 +11,15 @@ from triage.analysis.diagnosis.outdated import json_text
 from triage.analysis.diagnosis.outdated.literals import is_literal
 from triage.analysis.diagnosis.outdated.mismatch import Mismatch, ValueUpdate
 from triage.analysis.diagnosis.values.equalities import condition_of, is_approximate, sides_of
-from triage.analysis.diagnosis.values.stack import StackStep, latest_value, name_of
+from triage.analysis.diagnosis.values.stack import StackStep, latest_value
+from triage.ingest.source.syntax import last_name
 
 _NAMED_AS_EXPECTED = re.compile(r"golden|expect|snap|baseline|reference|approved", re.IGNORECASE)
 _NAMED_AS_INPUT = re.compile(r"input|source|original|\bsrc\b", re.IGNORECASE)
 
 
 def golden_update(mismatch: Mismatch) -> ValueUpdate | None:
+    """Return the update of the one golden file that holds the expected value, if any."""
     found = [
         ValueUpdate("golden-file", f"The golden file {file}", old, new, edits)
         for old, new, files in _readings(mismatch)
@@ -30,7 +32,7 @@ def golden_update(mismatch: Mismatch) -> ValueUpdate | None:
 
 
 def _readings(mismatch: Mismatch) -> Iterator[tuple[Any, Any, list[str]]]:
-    """The ways to take one side as expected and the other as output, with the files in question."""
+    """Yield each way to take the sides as expected and output, with the files in question."""
     files = mismatch.read_by_tests
     if values := mismatch.values("file expected", "file actual"):
         yield values[0], values[1], files
@@ -61,7 +63,7 @@ def _is_golden(file: str, spelled: str, value: Any) -> bool:
 
 
 def _expanded(step: StackStep, node: ast.expr) -> list[ast.expr]:
-    """The expression, then the values of the local variables that go into it."""
+    """Return the expression, then the values of the local variables that go into it."""
     found = [node]
     for expression in found:
         names = (inner for inner in ast.walk(expression) if isinstance(inner, ast.Name))
@@ -78,7 +80,7 @@ def _feeds(expected: list[ast.expr], output: list[ast.expr]) -> bool:
         ast.unparse(node) in texts
         for expression in output
         for node in ast.walk(expression)
-        if isinstance(node, ast.expr) and name_of(node) != "self"
+        if isinstance(node, ast.expr) and last_name(node) != "self"
     )
 
 
@@ -95,7 +97,7 @@ def _edits(file: str, text: str, old: Any, new: Any) -> tuple[TextEdit, ...]:
 
 
 def _as_text(text: str, old: Any, new: Any) -> str | None:
-    """The file's new text, if `old` is its text but for line ends and the space around it."""
+    """Return the file's new text, if `old` is its text but for line ends and outer space."""
     before, after = _joined(old), _joined(new)
     if before is None or after is None or "\0" in text:
         return None

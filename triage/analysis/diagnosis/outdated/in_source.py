@@ -1,4 +1,4 @@
-"""Expected values that stand in a test's source: snapshots, and literals."""
+"""Update expected values that are written in a test's source: inline snapshots and literals."""
 
 import ast
 from collections.abc import Sequence
@@ -12,16 +12,16 @@ from triage.analysis.diagnosis.values.stack import (
     argument,
     assignments,
     latest_value,
-    name_of,
     position_of,
 )
 from triage.ingest.source.source_file import SourceFile
-from triage.ingest.source.syntax import parameters
+from triage.ingest.source.syntax import calls_in, last_name, parameters
 
 _WRAPPERS = ("array", "asarray", "tensor", "Size", "Counter", "dedent")
 
 
 def snapshot_update(mismatch: Mismatch) -> ValueUpdate | None:
+    """Return the update of the inline snapshot that failed, if it can be found."""
     values = mismatch.values("inline expected", "inline actual")
     if not values or not all(isinstance(value, str) for value in values):
         return None
@@ -43,6 +43,7 @@ def snapshot_update(mismatch: Mismatch) -> ValueUpdate | None:
 
 
 def literal_update(mismatch: Mismatch) -> ValueUpdate | None:
+    """Return the update of the literal behind one side of the failed equality, if any."""
     values = mismatch.values("side 0", "side 1")
     condition = condition_of(mismatch.steps[-1]) if mismatch.steps else None
     if not values or condition is None:
@@ -69,7 +70,7 @@ def _kind(value: Any) -> type:
 
 
 def _to_same_digits(old: Any, new: Any) -> Any:
-    """Eight digits pass the usual bounds, and more would only record one machine's rounding."""
+    """Round to eight digits or the old value's: more would record one machine's rounding."""
     if isinstance(new, list | tuple):
         return type(new)(_to_same_digits(old, item) for item in new)
     if not isinstance(new, float):
@@ -81,16 +82,18 @@ def _to_same_digits(old: Any, new: Any) -> Any:
 def _origin(
     steps: Sequence[StackStep], node: ast.expr, value: Any
 ) -> tuple[SourceFile, ast.expr] | None:
-    """The one literal from which an expression of the last step has this value."""
+    """Find the one literal from which an expression of the last step has this value."""
     step = steps[-1]
     if is_literal(node):
         return (step.source, node) if _same(value_of(node), value) else None
-    if isinstance(node, ast.Call) and name_of(node) in _WRAPPERS and node.args:
+    if isinstance(node, ast.Call) and last_name(node) in _WRAPPERS and node.args:
         return _origin(steps, node.args[0], value)
     if isinstance(node, ast.Name) and (assigned := latest_value(step.function, node)):
         return _origin(steps, assigned, value)
     if isinstance(node, ast.Name) and node.id in parameters(step.function) and len(steps) > 1:
-        calls = [call for call in steps[-2].calls() if name_of(call) == step.function.name]
+        calls = [
+            call for call in calls_in(steps[-2].statement) if last_name(call) == step.function.name
+        ]
         given = calls and argument(calls[0], node.id, position_of(step.function, node.id))
         return _origin(steps[:-1], given, value) if given else None
     found = [
@@ -103,13 +106,13 @@ def _origin(
 
 
 def _tables(step: StackStep, node: ast.expr) -> list[ast.expr]:
-    """The constants, parametrisations or loops that can give the expression its value."""
+    """Find the constants, parametrisations or loops that can give the expression its value."""
     while isinstance(node, ast.Subscript):
         node = node.value
-    name = name_of(node)
+    name = last_name(node)
     if isinstance(node, ast.Attribute):
         owner = step.source.class_of(step.function)
-        is_own = owner and name_of(node.value) in ("self", "cls")
+        is_own = owner and last_name(node.value) in ("self", "cls")
         return assignments(owner, name) if owner and is_own else []
     if not isinstance(node, ast.Name):
         return []
@@ -123,10 +126,10 @@ def _tables(step: StackStep, node: ast.expr) -> list[ast.expr]:
             for rows in decorator.args[1:2]
         ]
     for loop in step.source.ancestors(step.statement):
-        if isinstance(loop, ast.For) and name in map(name_of, ast.walk(loop.target)):
-            items = isinstance(loop.iter, ast.Call) and name_of(loop.iter) == "items"
+        if isinstance(loop, ast.For) and name in map(last_name, ast.walk(loop.target)):
+            items = isinstance(loop.iter, ast.Call) and last_name(loop.iter) == "items"
             tables = [getattr(loop.iter, "func").value if items else loop.iter]  # noqa: B009
-    named = [t for t in tables if isinstance(t, ast.Name | ast.Attribute) and name_of(t) != name]
+    named = [t for t in tables if isinstance(t, ast.Name | ast.Attribute) and last_name(t) != name]
     displays = (ast.Constant, ast.List, ast.Tuple, ast.Dict, ast.Set, ast.UnaryOp)
     literal: list[ast.expr] = [table for table in tables if isinstance(table, displays)]
     return literal + [table for other in named for table in _tables(step, other)]

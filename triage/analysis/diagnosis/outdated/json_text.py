@@ -1,4 +1,4 @@
-"""Where each value stands in a JSON file, and how to change some of them alone."""
+"""Change some values of a JSON file, and leave the rest of its text as it is."""
 
 import json
 import re
@@ -14,6 +14,8 @@ _DECODER = json.JSONDecoder()
 
 @dataclass(frozen=True)
 class JsonNode:
+    """A JSON value, and its span in the text."""
+
     value: Any
     start: int
     end: int
@@ -27,6 +29,7 @@ class JsonNode:
 
 
 def parse(text: str) -> JsonNode | None:
+    """Return the root of a JSON text, or None if it is not JSON."""
     try:
         json.loads(text.removeprefix("\ufeff"))
         return _node_at(text, 0)
@@ -52,7 +55,7 @@ def _node_at(text: str, at: int) -> JsonNode:
 
 
 def edits_for(file: str, text: str, old: JsonNode, new: Any) -> Iterator[TextEdit]:
-    """Raises TypeError for a value that JSON cannot hold."""
+    """Yield the smallest edits that turn `old` into `new`; TypeError if JSON cannot hold it."""
     if old.value == new:
         return
     if type(old.value) is type(new) and isinstance(new, dict | list):

@@ -14,6 +14,7 @@ _NOT_A_LITERAL = object()
 
 
 def value_of(node: ast.expr) -> Any:
+    """Evaluate a literal. Any other expression gives a value that equals nothing."""
     with suppress(ValueError, TypeError):
         return ast.literal_eval(node)
     return _NOT_A_LITERAL
@@ -24,7 +25,7 @@ def is_literal(node: ast.expr) -> bool:
 
 
 def edits_for(source: SourceFile, old: ast.expr, new: Any) -> Iterator[TextEdit]:
-    """Only the items that differ are touched, so the comments between them stay."""
+    """Yield edits for only the items that differ, so that the comments between them stay."""
     if value_of(old) == new:
         return
     if isinstance(old, ast.List | ast.Tuple) and isinstance(new, list | tuple):
@@ -74,7 +75,7 @@ def _display(source: SourceFile, value: Any) -> str:
 
 
 def string_like(value: str, prefix: str, quote: str, own_line: bool) -> str:
-    """A literal in these quotes. With `own_line`, several lines start below the opening one."""
+    """Write a literal in these quotes. With `own_line`, several lines start on a new one."""
     mark, is_long = quote[0], len(quote) == 3
     kept = "\n\t" if is_long else ""
     is_plain = all(character.isprintable() or character in kept for character in value)

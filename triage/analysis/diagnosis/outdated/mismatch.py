@@ -10,17 +10,18 @@ from pydantic import ValidationError
 
 from triage.analysis.diagnosis.findings.expectation import RefreshKind, TextEdit
 from triage.analysis.diagnosis.values.equalities import condition_of, sides_of
-from triage.analysis.diagnosis.values.stack import TEST_CODE, StackStep, latest_value, name_of, span
+from triage.analysis.diagnosis.values.stack import TEST_CODE, StackStep, latest_value, span
 from triage.analysis.jobs.trials import Trial
 from triage.base.codec import load
 from triage.base.git import Snapshot
+from triage.ingest.source.syntax import arguments, last_name
 
 _TRANSPARENT = ("abs", "fabs", "isclose", "approx")
 
 
 @dataclass(frozen=True)
 class RecordedValues:
-    """What the probe's `expectations` instrument reports."""
+    """The report of the probe's `expectations` instrument."""
 
     # Python literals, by label.
     values: dict[str, str] = field(default_factory=dict)
@@ -40,13 +41,15 @@ class RecordedValues:
 
 @dataclass(frozen=True)
 class Mismatch:
+    """A failed comparison: the statements that led to it, its message and its values."""
+
     snapshot: Snapshot
     steps: list[StackStep]
     message: str
     seen: RecordedValues
 
     def values(self, *labels: str) -> list[Any]:
-        """All of them, or none."""
+        """Return the recorded values with these labels, or none if any is missing."""
         with suppress(KeyError, SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
             return [ast.literal_eval(self.seen.values[label]) for label in labels]
         return []
@@ -78,7 +81,7 @@ class ValueUpdate:
 
 
 def plans_for(steps: list[StackStep]) -> dict[str, Any]:
-    """Taps for the two sides of the last step, and for every number that goes into it."""
+    """Tell the probe to record the last step's two sides, and every number that goes into it."""
     if not steps or (condition := condition_of(steps[-1])) is None:
         return {}
     terms = list(dict.fromkeys(_terms(steps[-1], condition)))
@@ -92,10 +95,10 @@ def _terms(step: StackStep, node: ast.expr) -> Iterator[ast.expr]:
     if isinstance(node, ast.BinOp | ast.UnaryOp | ast.BoolOp | ast.Compare):
         parts = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
     elif isinstance(node, ast.Call) and _compares(node):
-        parts = [*node.args, *(keyword.value for keyword in node.keywords)]
+        parts = arguments(node)
     elif isinstance(node, ast.Name):
         value = latest_value(step.function, node)
-        if value and (isinstance(value, ast.BinOp) or name_of(value) in _TRANSPARENT):
+        if value and (isinstance(value, ast.BinOp) or last_name(value) in _TRANSPARENT):
             parts = [value]
     if not parts and not isinstance(node, ast.Constant | ast.Starred | ast.JoinedStr):
         yield node
@@ -104,4 +107,4 @@ def _terms(step: StackStep, node: ast.expr) -> Iterator[ast.expr]:
 
 
 def _compares(call: ast.Call) -> bool:
-    return name_of(call).startswith("assert") or name_of(call) in _TRANSPARENT
+    return last_name(call).startswith("assert") or last_name(call) in _TRANSPARENT

@@ -1,4 +1,4 @@
-"""Whether a steady failure is only an expected value that is out of date."""
+"""Find out whether a steady failure is only an expected value that is out of date."""
 
 import re
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ _BROKEN = re.compile(r"Traceback \(most recent|\bnan\b|\bat 0x[0-9a-f]{6}", re.I
 def find_refresh(
     case: Case, failing: Tally, culprit: Culprit | None, intended: bool = False
 ) -> Refresh | None:
-    """Refreshes one value after another on a draft. None unless the test then passes.
+    """Refresh one value after another in a scratch commit. None unless the test then passes.
 
     `intended` is a maintainer's word that the new result is right, even if code has changed it.
     """
@@ -55,10 +55,10 @@ def find_refresh(
     updates: list[ValueUpdate] = []
     trials: list[Trial] = []
     for _ in range(MOST_ROUNDS):
-        trials.append(_watched(case, attempt, draft, record))
+        trials.append(_record_values(case, attempt, draft, record))
         found = _updates(_mismatch(case, draft, trials[-1]), culprit, intended)
         # A value that fails again once it is refreshed is not the same twice.
-        if not found or any(_is_again(new, old) for new in found for old in updates):
+        if not found or any(_repeats(new, old) for new in found for old in updates):
             return None
         updates += found
         edits = [edit for update in found for edit in update.edits]
@@ -78,7 +78,9 @@ def find_refresh(
     return None
 
 
-def _watched(case: Case, conditions: Conditions, draft: Snapshot, record: Record | None) -> Trial:
+def _record_values(
+    case: Case, conditions: Conditions, draft: Snapshot, record: Record | None
+) -> Trial:
     options = {
         "plans": plans_for(failing_steps(case, draft, record)),
         "libraries": list(case.job_config.profile.libraries),
@@ -107,7 +109,7 @@ def _updates(mismatch: Mismatch, culprit: Culprit | None, intended: bool) -> lis
 
 
 def _changed_only_data(culprit: Culprit, seen: RecordedValues) -> bool:
-    """And some of it is data that the test uses."""
+    """Whether the culprit changed no code, and some data that the test uses."""
     return not any(map(_CODE.search, culprit.files)) and any(
         file in seen.reads or file.rpartition("/")[0] in seen.reads or _SAMPLES.search(file)
         for file in culprit.files
@@ -115,6 +117,7 @@ def _changed_only_data(culprit: Culprit, seen: RecordedValues) -> bool:
 
 
 def _is_sound(update: ValueUpdate, seen: RecordedValues) -> bool:
+    """Whether the new value is fit to keep: not emptied, broken or tied to this one run."""
     if update.old and not update.new:
         return False
     old, new = (text if isinstance(text, str) else repr(text) for text in (update.old, update.new))
@@ -123,12 +126,12 @@ def _is_sound(update: ValueUpdate, seen: RecordedValues) -> bool:
     return len(_BROKEN.findall(new)) <= len(_BROKEN.findall(old))
 
 
-def _is_again(new: ValueUpdate, old: ValueUpdate) -> bool:
+def _repeats(new: ValueUpdate, old: ValueUpdate) -> bool:
     return new.subject == old.subject and new.old == old.new
 
 
 def _steady_runs(case: Case, passed: Trial) -> list[Trial]:
-    """Runs under other seeds, in other processes; none if any of them does not pass."""
+    """Run under other seeds, in other processes. Returns no trials if any does not pass."""
     base = passed.conditions
     shifts = (1, 2, 3) if passed.seconds < CHEAP_RUN_SECONDS else (1,)
     batch = [replace(base, seed=base.seed + n, hash_seed=base.hash_seed + n) for n in shifts]
@@ -154,13 +157,13 @@ def _refresh(
         new=new,
         edits=tuple(edit for file in files for edit in _line_edits(file, case.main, draft)),
         sentence=" ".join(sentences),
-        held=_held(case, updates, culprit, files),
+        held=_why_held(case, updates, culprit, files),
         count=len(updates),
         runs=tuple(trial.key for trial in runs),
     )
 
 
-def _held(
+def _why_held(
     case: Case, updates: list[ValueUpdate], culprit: Culprit | None, files: list[str]
 ) -> str | None:
     ceiling = case.job_config.repository.benchmark_ceiling

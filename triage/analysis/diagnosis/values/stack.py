@@ -1,4 +1,4 @@
-"""The project's own statements on the way to a comparison."""
+"""Follow a traceback through the project's own statements, and values through their functions."""
 
 import ast
 import re
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from triage.base.git import Snapshot
 from triage.ingest.logs.model import Frame
 from triage.ingest.source.source_file import CannotEdit, SourceFile, parse_for_editing
-from triage.ingest.source.syntax import Function, Located, last_line
+from triage.ingest.source.syntax import Function, Located, keyword, last_line
 
 TEST_CODE = re.compile(
     r"(^|/)(_?(tests?|testing)(/|\.py$)|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)"
@@ -18,16 +18,15 @@ TEST_CODE = re.compile(
 
 @dataclass(frozen=True)
 class StackStep:
+    """One frame of a traceback, as a statement in its function and file."""
+
     source: SourceFile
     function: Function
     statement: ast.stmt
 
-    def calls(self) -> list[ast.Call]:
-        """Outermost first."""
-        return [node for node in ast.walk(self.statement) if isinstance(node, ast.Call)]
-
 
 def source_of(snapshot: Snapshot, file: str) -> SourceFile | None:
+    """Return a file's source, or None if it is missing or does not parse."""
     text = snapshot.read(file)
     with suppress(CannotEdit):
         return None if text is None else parse_for_editing(file, text)
@@ -37,7 +36,7 @@ def source_of(snapshot: Snapshot, file: str) -> SourceFile | None:
 def steps_to(
     snapshot: Snapshot, frames: Iterable[Frame], libraries: Sequence[str]
 ) -> list[StackStep]:
-    """Outermost first. A library's frames are left out even where the checkout holds them."""
+    """Return the frames as steps, outermost first, without a library's even in the checkout."""
     steps: list[StackStep] = []
     for frame in frames:
         source = None if frame.file.split("/")[0] in libraries else source_of(snapshot, frame.file)
@@ -51,33 +50,28 @@ def steps_to(
     return steps
 
 
-def name_of(node: ast.AST) -> str:
-    """The last part of a name, or of the name that a call calls."""
-    named = node.func if isinstance(node, ast.Call) else node
-    return getattr(named, "attr", None) or str(getattr(named, "id", ""))
-
-
 def span(node: Located) -> list[int]:
-    """How the probe is told of a node."""
+    """Return a node's position, as the probe's instruments take it."""
     return [node.lineno, node.col_offset, last_line(node), node.end_col_offset or 0]
 
 
 def argument(call: ast.Call, name: str, position: int | None = None) -> ast.expr | None:
+    """Return what a call gives for a parameter, by position or by name."""
     if position is not None and 0 <= position < len(call.args):
         starred = any(isinstance(given, ast.Starred) for given in call.args[: position + 1])
         return None if starred else call.args[position]
-    return next((keyword.value for keyword in call.keywords if keyword.arg == name), None)
+    return keyword(call, name)
 
 
 def position_of(function: Function, parameter: str) -> int | None:
-    """Where a caller gives the parameter, if not by name."""
+    """Return the position at which a caller gives the parameter, if it has one."""
     names = [given.arg for given in (*function.args.posonlyargs, *function.args.args)]
     names = names[1:] if names[:1] in (["self"], ["cls"]) else names
     return names.index(parameter) if parameter in names else None
 
 
 def assignments(scope: ast.AST, name: str) -> list[ast.expr]:
-    """The values that a function gives a name, or that a class or module does at its top."""
+    """Return the values that a function gives a name, or a class or module at its top level."""
     nodes = ast.walk(scope) if isinstance(scope, Function) else ast.iter_child_nodes(scope)
     values = []
     for node in nodes:
@@ -91,7 +85,7 @@ def assignments(scope: ast.AST, name: str) -> list[ast.expr]:
 
 
 def latest_value(function: Function, name: ast.Name) -> ast.expr | None:
-    """What the function last assigned to a name, above this use of it."""
+    """Return what the function last assigned to a name, above this use of it."""
     earlier = [
         value
         for value in assignments(function, name.id)

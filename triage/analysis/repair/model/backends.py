@@ -28,7 +28,7 @@ def propose(
     spent_today: Usage,
     findings: Sequence[str] = (),
 ) -> ModelProposal:
-    """One attempt. Limits, outages and faulty settings come back in `stopped`, with the usage.
+    """Make one attempt. Limits, outages and faulty settings come back in `stopped`.
 
     `spent` is this investigation's usage so far, and `spent_today` that of all of them.
     """
@@ -53,6 +53,7 @@ def propose(
 
 
 def backend_for(settings: ModelSettings) -> Backend:
+    """Return the backend that the settings choose, or raise InputError."""
     if bool(settings.name) == bool(settings.command):
         raise InputError("set exactly one of model.name and model.command in triage.toml")
     if settings.command:

@@ -1,4 +1,4 @@
-"""From a model's changes to a diff. The paths and the size are checked here for every backend."""
+"""Turn a model's edits into a diff, checking the paths and the size for every backend."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Replacement:
 
 
 def edited(main: Snapshot, edits: Sequence[Replacement]) -> dict[str, str]:
-    """The new text of each file that the edits touch."""
+    """Return the new text of each file that the edits touch."""
     files: dict[str, str] = {}
     for edit in edits:
         path = edit.path.removeprefix("./")
@@ -55,7 +55,7 @@ def _applied(text: str | None, edit: Replacement) -> str:
 
 
 def patch_for(case: Case, files: Mapping[str, str | None], settings: ModelSettings) -> str:
-    """The diff that gives these files their new text, or deletes them."""
+    """Return the diff that gives these files their new text, or deletes them."""
     main = case.main
     files = {path: text for path, text in files.items() if text != main.read(path)}
     if not files:
@@ -88,7 +88,7 @@ def _check_path(path: str) -> None:
 
 
 def _check_entries(main: Snapshot, paths: list[str]) -> None:
-    """Only plain files in plain folders: no link, no submodule, and nothing below either."""
+    """Allow only plain files in plain folders: no link, no submodule, nothing below either."""
     for path in paths:
         for place in (PurePosixPath(path), *PurePosixPath(path).parents[:-1]):
             entry = main.repository.git("ls-tree", main.commit, "--", f":(literal){place}")

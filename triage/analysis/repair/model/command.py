@@ -1,4 +1,4 @@
-"""A coding agent's command as the model. A runner starts it, and sends back what it changed."""
+"""The backend for a coding agent's command. A runner starts it, and returns what it changed."""
 
 import json
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ CLOSING = "\nEdit the files in the current folder, commit nothing, and end with 
 
 
 def ask(case: Case, prompt: str, budget: ModelBudget) -> ModelProposal:
+    """Have the agent edit a checkout, and make a patch of its changes."""
     settings = budget.settings
     work = case.run(
         RunAgent(
@@ -40,7 +41,7 @@ def ask(case: Case, prompt: str, budget: ModelBudget) -> ModelProposal:
 
 
 def read_output(output: str, prompt: str) -> tuple[str, Usage]:
-    """The explanation and the usage, from JSON as Claude Code and Codex print it, or from text."""
+    """Read the explanation and the usage, from Claude Code's or Codex's JSON, or from text."""
     note, usage = output[-4000:], Usage(requests=1)
     for event in _events(output):
         said = event.get("result") or _table(event, "item").get("text")
@@ -72,6 +73,6 @@ def _table(event: dict[str, Any], key: str) -> dict[str, Any]:
 
 
 def _amount(table: dict[str, Any], key: str) -> float | None:
-    """A negative or endless figure would undo the limits."""
+    """Read a figure, unless it is negative or endless, which would undo the limits."""
     value = table.get(key)
     return value if isinstance(value, int | float) and 0 <= value < 1e12 else None

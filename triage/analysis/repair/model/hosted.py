@@ -1,4 +1,4 @@
-"""A model behind an API, through pydantic-ai. Importing this takes seconds."""
+"""The backend for a model behind an API, through pydantic-ai. Importing this takes seconds."""
 
 import asyncio
 import os
@@ -71,6 +71,7 @@ class _Metered(WrapperModel):
 
 
 def ask(case: Case, prompt: str, budget: ModelBudget) -> ModelProposal:
+    """Let the model read the source and answer with edits, within the budget."""
     # It would be printed in the middle of our progress.
     pydantic_ai.BANNER_ENABLED = False
     model = _Metered(connect(budget.settings), budget)
@@ -83,6 +84,7 @@ def ask(case: Case, prompt: str, budget: ModelBudget) -> ModelProposal:
 
 
 def connect(settings: ModelSettings) -> Model:
+    """Return the configured model, or raise InputError."""
     assert settings.name
     try:
         if settings.url is None:

@@ -1,6 +1,5 @@
-"""The words and the material that a model gets, cut to a size."""
+"""Write the model's prompt: the task and the material, cut to a size."""
 
-import ast
 import json
 from collections.abc import Iterator, Sequence
 
@@ -9,6 +8,8 @@ from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.repair.model.proposal import RefusedPatch
 from triage.analysis.repair.model.tools import as_text
 from triage.base.codec import dump
+from triage.ingest.source.source_file import parse_tree
+from triage.ingest.source.syntax import Function, first_line, last_line, named_scopes
 
 WHOLE_FILE_LINES = 250
 HEAD_LINES = 40
@@ -33,20 +34,21 @@ def prompt_for(
     findings: Sequence[str],
     characters: int,
 ) -> str:
-    sections = [("evidence", evidence), *_measured(case, cause), *_sources(case, cause)]
+    """Return the task, then the evidence, source, requests and refused patches in tags."""
+    sections = [("evidence", evidence), *_measurements(case, cause), *_sources(case, cause)]
     sections += [("review-request", finding) for finding in findings]
     for refusal in refusals:
         sections += [("refused-patch", refusal.patch), ("why-refused", "\n".join(refusal.reasons))]
     frames = [(f"\n<{tag}>\n", f"\n</{tag.split()[0]}>\n") for tag, _ in sections]
     task = TASK.format(test=case.test)
     room = characters - len(task) - sum(len(start + end) for start, end in frames)
-    bodies = _shared([as_text(body).rstrip("\n") for _, body in sections], room)
+    bodies = _cut_to_fit([as_text(body).rstrip("\n") for _, body in sections], room)
     framed = (start + body + end for (start, end), body in zip(frames, bodies, strict=True))
     return as_text(task + "".join(framed))
 
 
-def _shared(texts: list[str], room: int) -> list[str]:
-    """Short texts stay whole, and the long ones split what is left."""
+def _cut_to_fit(texts: list[str], room: int) -> list[str]:
+    """Share the room out: short texts stay whole, and the long ones split what is left."""
     mark, cut = "\n[...]\n", list(texts)
     for done, index in enumerate(sorted(range(len(texts)), key=lambda i: len(texts[i]))):
         text, share = texts[index], max(room, 0) // (len(texts) - done)
@@ -57,7 +59,7 @@ def _shared(texts: list[str], room: int) -> list[str]:
     return cut
 
 
-def _measured(case: Case, cause: Cause) -> Iterator[tuple[str, str]]:
+def _measurements(case: Case, cause: Cause) -> Iterator[tuple[str, str]]:
     if cause.failing.failure:
         errors = cause.failing.failure.errors[:3]
         yield "failure", "\n".join(f"{error.exception}: {error.message}" for error in errors)
@@ -65,7 +67,7 @@ def _measured(case: Case, cause: Cause) -> Iterator[tuple[str, str]]:
         yield "leaked-state", json.dumps(dump(cause.leaks))
     if cause.culprit:
         parent, commit = map(case.scratch.at, (cause.culprit.parent, cause.culprit.commit))
-        # Not `Drafts.diff`, which would spell out binary files.
+        # Not `ScratchRepository.diff`, which would spell out binary files.
         diff = case.scratch.repository.git("diff-tree", "-p", parent.commit, commit.commit)
         yield f"culprit commit={commit.commit}", f"{cause.culprit.subject}\n\n{diff}"
 
@@ -87,20 +89,12 @@ def _sources(case: Case, cause: Cause) -> Iterator[tuple[str, str]]:
 
 
 def _definitions(source: str, name: str) -> list[range]:
-    """The lines of the test's function; generated names only start with the function's own."""
-    try:
-        nodes = ast.walk(ast.parse(source.lstrip("\ufeff")))
-    except (SyntaxError, ValueError):
-        return []
+    """Find the lines of the test's function. A generated name only starts with its name."""
     method = name.partition("[")[0].rpartition("::")[2]
-    functions = (n for n in nodes if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef))
-    found = [node for node in functions if method.startswith(node.name)]
+    scopes = (node for _, node in named_scopes(parse_tree(source)))
+    found = [node for node in scopes if isinstance(node, Function) and method.startswith(node.name)]
     longest = max((len(node.name) for node in found), default=0)
-    return [
-        range(min(n.lineno for n in (node, *node.decorator_list)), (node.end_lineno or 0) + 1)
-        for node in found
-        if len(node.name) == longest
-    ]
+    return [range(first_line(n), last_line(n) + 1) for n in found if len(n.name) == longest]
 
 
 def _excerpt(source: str, spans: list[range]) -> str:

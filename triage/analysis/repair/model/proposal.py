@@ -1,4 +1,4 @@
-"""What goes to a model and what comes back."""
+"""The records that go to a model's backend and come back from it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from triage.analysis.repair.model.usage import ModelBudget, Usage
 
 @dataclass(frozen=True)
 class RefusedPatch:
-    """An earlier attempt, and what the gate said of it."""
+    """An earlier patch, and the gate's reasons for refusing it."""
 
     patch: str
     reasons: tuple[str, ...]
@@ -17,6 +17,8 @@ class RefusedPatch:
 
 @dataclass(frozen=True)
 class ModelProposal:
+    """A model's answer: a patch, or why there is none."""
+
     # A diff against main.
     patch: str | None = None
     # The model's own explanation: untrusted, and never one of the report's claims.

@@ -11,7 +11,7 @@ MOST_LINE_CHARACTERS = 400
 
 
 def as_text(source: str) -> str:
-    """With plain line ends, and without the stray bytes that no request can carry."""
+    """Return the text with plain line ends, and without bytes that no request can carry."""
     return source.replace("\r\n", "\n").encode(errors="replace").decode()
 
 
@@ -29,6 +29,8 @@ def _bounded(lines: Sequence[str], empty: str) -> str:
 
 @dataclass(frozen=True)
 class RepositoryTools:
+    """The tools over one commit. The model reads their names and docstrings."""
+
     snapshot: Snapshot
 
     def read_file(self, path: str, first_line: int = 1) -> str:

@@ -1,4 +1,4 @@
-"""What a model has cost, and whether it may be asked again."""
+"""Count what a model has cost, and decide whether it may be asked again."""
 
 from dataclasses import dataclass, replace
 
@@ -10,6 +10,8 @@ CHARACTERS_PER_TOKEN = 3
 
 @dataclass(frozen=True)
 class Usage:
+    """Requests, tokens and cost, added up."""
+
     requests: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -30,6 +32,7 @@ class Usage:
         )
 
     def priced(self, settings: ModelSettings) -> "Usage":
+        """Return the usage with its cost by the configured prices, if there are any."""
         if (prices := settings.prices) is None:
             return self
         millionths = self.input_tokens * prices[0] + self.output_tokens * prices[1]
@@ -38,18 +41,20 @@ class Usage:
 
 @dataclass(frozen=True)
 class ModelBudget:
+    """The limits on a model, and what this investigation and all of today's have spent."""
+
     settings: ModelSettings
     spent: Usage
     spent_today: Usage
 
     def refuses(self, more: Usage) -> str | None:
-        """The limit that spending `more` would pass, and how to raise it."""
-        own = _passed(self.settings, "investigation", "an investigation", self.spent + more)
+        """Name the limit that spending `more` would pass, and its setting."""
+        own = _limit_passed(self.settings, "investigation", "an investigation", self.spent + more)
         return own or _daily_limit(self.settings, self.spent_today, more)
 
 
 def used_up_today(settings: ModelSettings, spent_today: Usage) -> str | None:
-    """The daily limit that leaves no room for another first request, with its longest prompt."""
+    """Name the daily limit that leaves no room for another first request, if any."""
     # Limits that allow nothing at all are a way to do without a model.
     if not (settings.configured and spent_today.requests):
         return None
@@ -61,10 +66,10 @@ def _daily_limit(settings: ModelSettings, spent: Usage, more: Usage) -> str | No
     if settings.command and spent.requests >= settings.daily_commands:
         most = settings.daily_commands
         return f"the limit of {most} runs a day is reached (model.daily_commands)"
-    return _passed(settings, "daily", "a day", spent + more)
+    return _limit_passed(settings, "daily", "a day", spent + more)
 
 
-def _passed(settings: ModelSettings, key: str, scope: str, spent: Usage) -> str | None:
+def _limit_passed(settings: ModelSettings, key: str, scope: str, spent: Usage) -> str | None:
     tokens, cost = (getattr(settings, f"{key}_{unit}") for unit in ("tokens", "cost"))
     if spent.tokens > tokens:
         return f"the limit of {tokens:,} tokens {scope} is reached (model.{key}_tokens)"
@@ -74,4 +79,5 @@ def _passed(settings: ModelSettings, key: str, scope: str, spent: Usage) -> str 
 
 
 def tokens_in(text: str | bytes) -> int:
+    """Estimate the tokens of a text."""
     return -(-len(text) // CHARACTERS_PER_TOKEN)

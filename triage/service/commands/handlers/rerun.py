@@ -16,7 +16,7 @@ from triage.base.errors import InputError
 from triage.investigation.context import StepContext
 from triage.investigation.groups import case_at, measure_failure
 from triage.investigation.patch_history import HOLDS_ON_A_RERUN
-from triage.investigation.steps.diagnose import reproduction_step
+from triage.investigation.steps.reproduce import reproduction_step
 from triage.reports import replies, reruns
 from triage.reports.machines import runs_moved, shows_nothing
 from triage.reports.reruns import RerunResult

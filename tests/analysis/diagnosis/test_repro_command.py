@@ -1,4 +1,4 @@
-"""The Reproduce command, where a plain `pytest` would pass. test_causes.py covers each cause."""
+"""The Reproduce command, where a plain `pytest` would pass. test_detectors.py has each cause."""
 
 import pytest
 

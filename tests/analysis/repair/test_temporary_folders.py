@@ -1,3 +1,5 @@
+"""A test that meets an earlier run's files gets a temporary folder, however it finds the old one."""
+
 import pytest
 
 from tests.repairs import aimed_at, changed_lines, outcomes, shared_case

@@ -1,3 +1,5 @@
+"""The recipe for randomness sets a passing seed ahead of the draw."""
+
 import pytest
 
 from tests.real_parts import require_module

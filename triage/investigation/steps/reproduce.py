@@ -1,0 +1,77 @@
+"""The reproducing stage: search for the failure, and conclude if there is none."""
+
+from dataclasses import replace
+from typing import Any
+
+from triage.analysis.causes.table import DETECTORS
+from triage.analysis.diagnosis.reproduction import Reproduction, reproduce
+from triage.analysis.facts.failures import failure_in_run, id_in
+from triage.analysis.facts.hardware import missing_ci_platform
+from triage.analysis.facts.results import Conclusion, Facts
+from triage.analysis.facts.stages import Event
+from triage.analysis.jobs.limits import limits_met
+from triage.investigation.context import StepContext
+from triage.investigation.steps.locate import without_a_failure
+from triage.store.queries.transitions import StepResult
+
+
+def search_for_failure(context: StepContext, facts: Facts) -> Reproduction:
+    """Search for the failure, at CI's commit too if that is safe to run."""
+    request, target, case = facts.request, facts.target, context.case(facts)
+    assert target is not None
+    evidence = request.evidence
+    if evidence.ran_before:
+        files = {test.partition("::")[0] for test in evidence.ran_before}
+        paths = {file: id_in(case.main, file) for file in files}
+        parts = (test.partition("::") for test in evidence.ran_before)
+        ours = tuple(paths[file] + separator + rest for file, separator, rest in parts)
+        evidence = replace(evidence, ran_before=ours)
+    commit, source = request.ci_commit, context.scratch.source
+    # Whoever opens an issue chooses CI's job, and so can choose their own pull request's commit.
+    refused = bool(
+        commit and context.unsafe and source.git("rev-list", "-1", commit, f"^{request.main}")
+    )
+    reproduction = reproduce(
+        case, evidence, None if refused else commit, target.variants, DETECTORS
+    )
+    return replace(reproduction, ci_commit_refused=refused)
+
+
+def try_to_reproduce(context: StepContext, facts: Facts) -> StepResult:
+    return reproduction_step(context, facts, search_for_failure(context, facts))
+
+
+def reproduction_step(context: StepContext, facts: Facts, reproduction: Reproduction) -> StepResult:
+    """Turn a search into the step's result: a failure to diagnose, or a conclusion."""
+    request, target = facts.request, facts.target
+    assert target is not None
+    updates: dict[str, Any] = {"reproduction": reproduction}
+    hit = reproduction.hit
+    if hit is None:
+        return without_a_failure(request, _unreproduced(facts, reproduction), updates)
+    assert hit.failure is not None
+    conditions = hit.arm.conditions
+    updates["target"] = replace(target, plain=replace(target.plain, target=conditions.target))
+    if facts.sighting is None:
+        updates["sighting"] = failure_in_run(
+            hit.failure, context.scratch, conditions.commit, request.main
+        )
+    return StepResult(
+        Event.REPRODUCED, f"failed at {conditions.commit[:10]}, {hit.arm.label}", updates
+    )
+
+
+def _unreproduced(facts: Facts, reproduction: Reproduction) -> Conclusion:
+    assert facts.target is not None
+    tallies = reproduction.tallies
+    if unlike := missing_ci_platform(
+        facts.request, {device.family for device in facts.target.devices}
+    ):
+        return Conclusion("needs-hardware", unlike, retry=True)
+    if met := limits_met(tallies):
+        return Conclusion("blocked", f"a run {met[0]}", retry=True)
+    if any(tally.passed or tally.count("failed-otherwise") for tally in tallies):
+        return Conclusion("not-reproduced")
+    last = reproduction.on_main.tallies[0]
+    reason = f"it is {last.other.outcome}: {last.other.reason}" if last.other else last.problem
+    return Conclusion("blocked", reason or "the test did not run", retry=True)
