@@ -21,7 +21,7 @@ from triage.ingest.evidence.finder import find_evidence
 from triage.ingest.issues.model import DisabledTest, Issue
 from triage.investigation.foreground import ForegroundDriver
 from triage.investigation.intake import SourceRepository
-from triage.investigation.rounds import workplace_of
+from triage.investigation.rounds import job_config_for
 from triage.investigation.trust import fetch_branches_if_needed
 from triage.reports.uncommitted import uncommitted_warning
 from triage.store.database import read_session
@@ -42,7 +42,7 @@ def local_job_config(
     profile = Profile.extended_by(configuration.profile)
     chosen = pythons or repository.pythons or [default_python(checkout)]
     interpreters = tuple(dict.fromkeys(describe_interpreter(python, profile) for python in chosen))
-    return workplace_of(configuration, repository, interpreters)
+    return job_config_for(configuration, repository, interpreters)
 
 
 def default_python(checkout: Path | None) -> str:

@@ -13,7 +13,7 @@ from triage.base.errors import InputError
 from triage.base.settings import Configuration, Settings
 from triage.cli.foreground import device_masks, local_job_config, why_unsandboxed
 from triage.investigation.intake import source_of
-from triage.investigation.rounds import workplace_of
+from triage.investigation.rounds import job_config_for
 from triage.service.fleet.assignments import forget_surveys, mark_if_relocated
 from triage.service.fleet.maintenance import withdraw_local_tests
 from triage.service.fleet.routing import local_machine
@@ -36,7 +36,7 @@ def detect_runner_host(configuration: Configuration, is_local: bool = True) -> R
     for tracker in configuration.served:
         name, section = source_of(tracker, None, configuration)
         sections[(name or tracker).lower()] = section
-    plain = workplace_of(configuration, sections["*"], ())
+    plain = job_config_for(configuration, sections["*"], ())
     if is_local and not configuration.service.local_runner:
         # Its repositories' interpreters may exist only on the runners.
         sections = {}

@@ -36,7 +36,7 @@ def row_for(session: Session, source: str, request: Request) -> InvestigationRow
     return get_or_create(session, identity_of(source, request), purpose, source)
 
 
-def workplace_of(
+def job_config_for(
     configuration: Configuration,
     repository: RepositorySettings,
     interpreters: tuple[Interpreter, ...],

@@ -11,7 +11,8 @@ from tests.shared_suites import open_suite
 from triage.analysis.causes.table import candidates
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.numerics import samples
-from triage.analysis.diagnosis.numerics.rounding import judge_bound, measure_rounding
+from triage.analysis.diagnosis.numerics.bounds import judge_bound
+from triage.analysis.diagnosis.numerics.rounding import measure_rounding
 from triage.analysis.repair.tolerances import recipe, round_bound
 
 # Off by 2**-19 (1.9e-6) at 1.3, one up and one down, whatever the machine.

@@ -24,7 +24,7 @@ from triage.cli.foreground import device_masks
 from triage.cli.service_setup import detect_runner_host
 from triage.ingest.logs.model import Environment
 from triage.investigation.groups import judge_at
-from triage.investigation.rounds import setup_of, workplace_of
+from triage.investigation.rounds import job_config_for, setup_of
 from triage.reports.machines import machine_finding
 from triage.service.fleet.assignments import _survey, with_local_changes
 from triage.service.fleet.cross_checks import _result_of
@@ -44,7 +44,7 @@ from triage.store.tables.landings import LandingRow
 from triage.store.tables.runners import store_runner
 
 A10G, L4 = Device("cuda", "NVIDIA A10G", "550"), Device("cuda", "NVIDIA L4", "550")
-PLACE = workplace_of(Configuration(), Configuration().repository(None), CPU.interpreters["*"])
+PLACE = job_config_for(Configuration(), Configuration().repository(None), CPU.interpreters["*"])
 REQUEST = Request("main", PLACE.interpreters, "Linux")
 
 

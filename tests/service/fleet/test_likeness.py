@@ -15,7 +15,7 @@ from triage.cli.service_setup import detect_runner_host
 from triage.ingest.evidence.model import Evidence
 from triage.ingest.logs.model import Environment
 from triage.ingest.logs.reader import read_log
-from triage.investigation.rounds import inputs_of, workplace_of
+from triage.investigation.rounds import inputs_of, job_config_for
 from triage.reports.machines import comparison, differences, unlike_ci_caveat
 from triage.service.fleet.assignments import first_assignment, with_assignment
 from triage.service.fleet.matching import Offer, RunnerChoice, RunnerRequirements, rank_runners
@@ -64,7 +64,7 @@ def test_a_name_that_was_stored_without_its_dots_is_the_same_evidence(tmp_path):
     stored = load(Environment, {"family": "cuda", "device": "NVIDIA A100-SXM"})
     assert verdict_on(stored, "NVIDIA A100-SXM4-40GB").text == UNKNOWN
     settings = Configuration()
-    place = workplace_of(settings, settings.repository(None), REQUEST.interpreters)
+    place = job_config_for(settings, settings.repository(None), REQUEST.interpreters)
     before, now = (
         inputs_of(replace(REQUEST, evidence=Evidence(environment=ci)), place, settings.model)
         for ci in (stored, logged(tmp_path, ROW.format("NVIDIA A100-SXM...")))

@@ -21,7 +21,7 @@ from triage.analysis.jobs.spec import Interpreter, JobSpec
 from triage.base.errors import InputError
 from triage.base.settings import Configuration
 from triage.cli.service_setup import detect_runner_host
-from triage.investigation.rounds import workplace_of
+from triage.investigation.rounds import job_config_for
 from triage.service.fleet.registration import register_runner
 from triage.store.tables.agenda import agenda_entry, wake
 from triage.store.tables.dispatches import DispatchRow, withdraw_jobs
@@ -217,7 +217,9 @@ def test_a_job_does_not_decide_what_it_may_see_or_use(vendors):
     asked = Configuration.model_validate(
         asked | {"limits": {"parallel_runs": 99, "run_seconds": 5, "memory_mib": 1 << 30}}
     )
-    place = workplace_of(asked, asked.repository(None), runner_host.machine.interpreters[UPSTREAM])
+    place = job_config_for(
+        asked, asked.repository(None), runner_host.machine.interpreters[UPSTREAM]
+    )
     spec = JobSpec(1, "Observe", {}, place)
     fitted = runner_host.adapt_job(spec).workplace
     assert (fitted.sandbox.enabled, fitted.sandbox.readable) == (True, ("/data",))

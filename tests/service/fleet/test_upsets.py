@@ -13,7 +13,7 @@ from triage.analysis.jobs.machines import LOCAL, Placement
 from triage.analysis.jobs.protocol import JobToken
 from triage.analysis.jobs.spec import VERSION, Interrupted, JobSpec
 from triage.base.settings import Configuration, ContainerSettings
-from triage.investigation.rounds import workplace_of
+from triage.investigation.rounds import job_config_for
 from triage.service.fleet.actions.labels import sync_label_runners
 from triage.service.scheduler.reconciler import reconcile
 from triage.store.service_lock import service_lock
@@ -104,7 +104,7 @@ def test_a_surveys_pull_can_be_stopped(tmp_path, monkeypatch):
     containers = ContainerSettings(images=("acme/ci:*",), engine="docker")
     configuration = Configuration(containers=containers)
     executors = ExecutorCache(tmp_path, RunnerHost(configuration, None, CPU, True))
-    place = workplace_of(
+    place = job_config_for(
         configuration, configuration.repository(None), (), Placement(image="acme/ci:7")
     )
     with ThreadPoolExecutor(1) as thread:

@@ -12,7 +12,7 @@ from triage.analysis.facts.results import Request
 from triage.analysis.jobs.machines import LOCAL, Assignment, Machine, cards_for
 from triage.analysis.jobs.survey import Survey, SurveyResult
 from triage.base.codec import digest, dump, load
-from triage.investigation.rounds import workplace_of
+from triage.investigation.rounds import job_config_for
 from triage.service.fleet.job_clients import JobFailed, job_client_for
 from triage.service.fleet.matching import Offer, RunnerChoice
 from triage.store.columns import now
@@ -113,7 +113,7 @@ def _survey(ctx: "ReconcileContext", request: Request, choice: RunnerChoice) -> 
     with service.database.begin() as session:
         known = {"token": uuid.uuid4().hex} | get_mark(session, name)
         set_mark(session, name, known)
-    row, config = ctx.row(), workplace_of(service.configuration, ctx.section, (), placement)
+    row, config = ctx.row(), job_config_for(service.configuration, ctx.section, (), placement)
     row.setup = digest(name, known["token"])
     job_client = job_client_for(
         service, row, placement.queue, config, ctx.source, request.main, now(), True

@@ -16,7 +16,7 @@ from triage.base.codec import load
 from triage.base.document import plain
 from triage.base.errors import InputError
 from triage.investigation.context import StepContext
-from triage.investigation.rounds import begin_round, setup_of, workplace_of
+from triage.investigation.rounds import begin_round, job_config_for, setup_of
 from triage.investigation.trust import trusted_commits as trusted_for
 from triage.reports.machines import describe_machine, runner_wanted
 from triage.service.fleet.assignments import (
@@ -97,7 +97,7 @@ def start_round(
 def _job_config(ctx: "ReconcileContext", request: Request) -> JobConfig:
     """By today's settings."""
     configuration, seat = ctx.service.configuration, request.seat
-    config = workplace_of(configuration, ctx.section, request.interpreters, request.placement)
+    config = job_config_for(configuration, ctx.section, request.interpreters, request.placement)
     config = replace(config, cards=seat.cards if seat else (), needs=families_needed(request))
     if not (ctx.section.prepare and request.ci_commit):
         return config

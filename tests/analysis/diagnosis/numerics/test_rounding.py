@@ -5,7 +5,8 @@ import pytest
 from tests.shared_suites import open_suite
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.numerics import samples
-from triage.analysis.diagnosis.numerics.rounding import judge_bound, measure_rounding
+from triage.analysis.diagnosis.numerics.bounds import judge_bound
+from triage.analysis.diagnosis.numerics.rounding import measure_rounding
 
 KERNELS = """
 import numpy as np

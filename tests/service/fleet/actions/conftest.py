@@ -13,7 +13,7 @@ from triage.analysis.jobs.protocol import FinishedTrial, JobOutcome, JobPayload
 from triage.analysis.jobs.spec import VERSION, Interpreter, JobSpec
 from triage.analysis.jobs.trials import Conditions, Record, Trial
 from triage.base.codec import digest, dump
-from triage.investigation.rounds import workplace_of
+from triage.investigation.rounds import job_config_for
 from triage.service.fleet.actions.executor import follow_runs
 from triage.service.fleet.actions.labels import sync_label_runners
 from triage.service.fleet.actions.packed_jobs import unpack_job
@@ -52,7 +52,7 @@ class Lab:
         service, experiment = self.site.service, experiment or Observe("alone", (self.plain,))
         name, parameters = type(experiment).__name__, dump(experiment)
         section, pythons = service.repository(UPSTREAM)[1], (Interpreter(sys.executable, "3.11.7"),)
-        place = place or workplace_of(service.configuration, section, pythons)
+        place = place or job_config_for(service.configuration, section, pythons)
         orders = JobPayload(
             JobSpec(VERSION, name, parameters, place), UPSTREAM, "/x", self.plain.commit
         )

@@ -15,7 +15,7 @@ from tests.services import UPSTREAM, until
 from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.experiments import Bisect, Observe
 from triage.base.codec import dump
-from triage.investigation.rounds import workplace_of
+from triage.investigation.rounds import job_config_for
 from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.investigations import JobRow, RunRow
 
@@ -77,7 +77,7 @@ def test_a_whole_investigation_needs_no_machine_of_ours(lab):
 @pytest.mark.thorough
 def test_a_job_that_is_cancelled_midway_leaves_its_finished_runs(lab, monkeypatch):
     service, plain = lab.site.service, replace(lab.plain, python=interpreter().path)
-    place = workplace_of(service.configuration, service.repository(UPSTREAM)[1], (interpreter(),))
+    place = job_config_for(service.configuration, service.repository(UPSTREAM)[1], (interpreter(),))
     lab.order(Observe("two", (plain, replace(plain, command=("sleep", "600")))), place=place)
     lab.look()
     monkeypatch.setenv("GITHUB_REPOSITORY", lab.name)
@@ -106,7 +106,7 @@ def test_a_private_history_is_bisected_from_a_blob_and_the_tests_see_no_token(la
     site.upstream.git.git("update-ref", "-d", "refs/heads/ci")
     site.upstream.private = True
     service = site.service
-    place = workplace_of(service.configuration, service.repository(UPSTREAM)[1], (interpreter(),))
+    place = job_config_for(service.configuration, service.repository(UPSTREAM)[1], (interpreter(),))
     lab.workflow.variables["TRIAGE_TOML"] += "[sandbox]\nenabled = false"
     failing = replace(lab.plain, commit=tip, target="test/test_limit.py::test_default")
     failing = replace(failing, python=interpreter().path, variables={"PYTEST_ADDOPTS": "-s"})

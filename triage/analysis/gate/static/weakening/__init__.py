@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
-from triage.analysis.diagnosis.numerics.rounding import judge_bound
+from triage.analysis.diagnosis.numerics.bounds import judge_bound
 from triage.analysis.gate.checks import Check
 from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch, describe
 from triage.analysis.gate.static.weakening.bypasses import find_bypasses
