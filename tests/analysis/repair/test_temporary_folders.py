@@ -1,4 +1,4 @@
-"""A test that meets an earlier run's files gets a temporary folder, however it finds the old one."""
+"""A test that meets an earlier run's files gets a temporary folder, however it finds them."""
 
 import pytest
 
