@@ -21,6 +21,8 @@ def interpreter(python=sys.executable):
 
 
 class MemoryJobClient:
+    """A JobClient that runs jobs here and keeps their trials in memory."""
+
     def __init__(self, runner, job_config):
         self.runner, self.job_config = runner, job_config
         self.trials, self.outputs = [], {}
@@ -40,7 +42,7 @@ class MemoryJobClient:
 
 @contextmanager
 def open_case(project, test, home, configuration=None, pythons=(sys.executable,), **conditions):
-    """A Case on the project's HEAD in which any failure counts."""
+    """Yield a Case on the project's HEAD in which any failure counts."""
     configuration = configuration or Configuration()
     # A second slot costs a second checkout and preload, and xdist keeps the cores busy anyway.
     limits = {"parallel_runs": 1} | configuration.limits.model_dump(exclude_unset=True)

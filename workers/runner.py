@@ -80,7 +80,7 @@ class JobRunner:
                 answer = HANDLERS[type(request)](TrialRunner(spec, sink, pool, lease), request)
                 lease.check()
             except UnhealthyDevice:
-                # It remembers failed builds, and the card may be why they failed.
+                # The pool remembers failed builds, and the card may be why they failed.
                 self.close()
                 raise
         if self._stop.is_set():

@@ -28,7 +28,7 @@ def hearing():
 
 
 @pytest.mark.parametrize("number", SIGNALS)
-def test_a_held_signal_ends_a_sleep_and_is_raised_after_the_block(number, monkeypatch):
+def test_a_deferred_signal_ends_a_sleep_and_is_raised_after_the_block(number, monkeypatch):
     monkeypatch.setattr(interrupts, "PATIENCE_SECONDS", 3600)
     steps = []
     with pytest.raises(KeyboardInterrupt), deferred_interrupts() as interrupt:

@@ -1,4 +1,4 @@
-"""Real runs on a host with stand-in vendor tools: what they see, and what becomes of them."""
+"""Real jobs on a host with stand-in vendor tools: the cards that runs see, and card faults."""
 
 import json
 import sys
@@ -121,7 +121,9 @@ def test_in_the_foreground_a_run_has_the_operators_mask(vendors, case_on, monkey
 
 
 @pytest.mark.usefixtures("short_searches")
-def test_investigate_stops_at_a_sick_card_and_goes_on_once_it_is_well(vendors, project, maintainer):
+def test_investigate_stops_at_an_unhealthy_card_and_goes_on_once_it_recovers(
+    vendors, project, maintainer
+):
     project.commit({"test_b.py": "class TestB:\n    def test_b(self):\n        pass"})
     inputs = maintainer.inputs("TestB.test_b", body="Platforms: xpu")
     inputs[inputs.index("--python") + 1] = vendors.python
@@ -134,7 +136,7 @@ def test_investigate_stops_at_a_sick_card_and_goes_on_once_it_is_well(vendors, p
 
 
 @pytest.mark.parametrize(("family", "status"), [("cuda", 1), ("rocm", 1), ("xpu", 1), ("cuda", 0)])
-def test_a_card_that_turns_sick_is_not_blamed_on_the_test(
+def test_a_card_that_turns_unhealthy_is_not_blamed_on_the_test(
     vendors, case_on, tmp_path, family, status
 ):
     (card,) = vendors.add(family)

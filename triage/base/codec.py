@@ -19,7 +19,7 @@ def dump(value: object) -> Any:
     """Return a value as plain JSON data, without the fields that have their defaults."""
     kind: Any = type(value)
     plain = _adapter(kind).dump_python(value, exclude_defaults=True)
-    # Through the standard encoder, which keeps the stray bytes that a source file may hold.
+    # Use the standard encoder, which keeps the stray bytes that a source file may hold.
     return json.loads(json.dumps(plain))
 
 

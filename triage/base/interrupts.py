@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
 
-# A signal this long after a held one is not held, so that whatever is stuck can still be left.
+# A signal this long after a deferred one raises at once, so that a stuck block can be left.
 PATIENCE_SECONDS = 2.0
 _POLL_SECONDS = 0.05
 

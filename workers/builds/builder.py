@@ -121,7 +121,7 @@ class Builder:
             return
         tree = folder / "tree"
         self._write(folder, version)
-        # They are back as they were committed, and must not look up to date.
+        # Files that the base build rewrote are back as committed, and must not look up to date.
         _set_times(tree, base.manifest.rewritten, _LONG_AGO)
         if is_plain_folder(tree / ".git"):
             remove_entry(tree / ".git/index")
@@ -204,7 +204,7 @@ class Builder:
         settings, site, python = self.job_config.repository, folder / "site", self.conditions.python
         variables = {FOLDER_VARIABLE: str(site)} | ({} if network else _OFFLINE)
         if any(site.iterdir()):
-            # The earlier build has installed them.
+            # The base build has installed the dependencies.
             variables["PIP_NO_DEPS"] = "1"
         policy = self.policy.plus(writable=[site], network=network)
         workspace = Workspace(

@@ -28,13 +28,13 @@ class Manifest:
 
     # The unpatched commit on which `prepare` ran.
     commit: str
-    # What it wrote to COMMIT, where it fetched a build of some other commit.
+    # What `prepare` wrote to COMMIT, where it fetched a build of some other commit.
     declared: str | None
-    # The files in its tree that are no products.
+    # The source files in the build's tree; the rest are products.
     tracked: tuple[str, ...]
     size: int = 0
     reads: BuildReads = field(default_factory=BuildReads)
-    # The tracked files that it changed.
+    # The tracked files that `prepare` changed.
     rewritten: tuple[str, ...] = ()
     # Changed inputs that an offline rebuild did not read.
     unbuilt: tuple[str, ...] = ()

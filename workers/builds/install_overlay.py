@@ -101,7 +101,7 @@ class InstallOverlay:
         copies = [copy for copy in found if copy.name not in libraries]
         links = self._generated([c for c in copies if c.is_in(version.paths)], version, libraries)
         if job_config.repository.prepare:
-            # What it makes follows the commit, which these files do not.
+            # `prepare` generates these for each commit, while the user's copies are of one.
             links = {path: file for path, file in links.items() if generated.is_version(path)}
         if not copies:
             return _Overlay(copies, None, (), links)

@@ -87,7 +87,7 @@ class BuildProvider:
         # Seconds that the last call spent waiting for another's build.
         self.waited = 0.0
         self._cached: CachedBuild | None = None
-        # Whether that was made offline, and the requests that it is known to serve.
+        # Whether the cached build was made offline, and the requests that it is known to serve.
         self._rebuilt = False
         self._served: set[tuple[object, ...]] = set()
         self._preparing: SupervisorProcess | None = None
@@ -334,7 +334,7 @@ class BuildProvider:
             native = cached.manifest.declared or None
         elif not (native := next(filter(None, (lib.commit() for lib in libraries)), None)):
             native = None if borrowed else prepared_at
-        # In the drafts, since a partial clone would go and fetch a commit that it lacks.
+        # In the scratch repository, since a partial clone would fetch a commit that it lacks.
         known = native and scratch.repository.resolve(native)
         alike = known and inputs.digest(scratch.repository.at(known)) == inputs.digest(base)
         changed = [] if rebuilt and not borrowed else scratch.changed_files(base, version)

@@ -31,14 +31,14 @@ class BuildReads:
     """The files, folders and file names that a build used."""
 
     files: tuple[str, ...] = ()
-    # Those that it listed.
+    # The folders that the build listed.
     folders: tuple[str, ...] = ()
     # File names in the command and in the files that it read. A test for a file's existence
     # opens nothing, so only the name shows it.
     names: tuple[str, ...] = ()
-    # It takes files from git's objects, where neither its reads nor a patch show.
+    # The build takes files from git's objects, where neither its reads nor a patch show.
     exports: bool = False
-    # It may skip steps when it is offline.
+    # The build looks at $TRIAGE_OFFLINE, so it may skip steps offline.
     checks_offline: bool = False
     complete: bool = False
 

@@ -39,7 +39,7 @@ class ContentResolver:
     """Turns versions into ResolvedTrees: call `of(version)`."""
 
     def __init__(self, scratch: ScratchRepository, home: Path, submodules: bool) -> None:
-        # They grow as submodules' objects are borrowed.
+        # git's variables, which grow as submodules' objects are borrowed.
         self.variables = dict(scratch.repository.variables)
         self._scratch, self._with_submodules = scratch, submodules
         self._repository = Repository(scratch.folder, self.variables)

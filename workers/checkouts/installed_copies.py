@@ -16,7 +16,7 @@ from triage.ingest.source.layout import (
 )
 
 _FILES_COMPARED = 20
-# It runs the checkout's file in its own namespace, so that `reload` and `python -m` work.
+# A forwarder runs the checkout's file in its namespace, so that `reload` and `python -m` work.
 _FORWARDER = """\
 def _forward():
     from importlib.util import spec_from_file_location
@@ -43,7 +43,7 @@ class InstalledCopy:
     # Its dotted name as a relative path, such as `ns/pkg` or `module.py`.
     name: str
     installed: Path
-    # In the checkout.
+    # Its path in the checkout.
     path: str
 
     def is_in(self, paths: Collection[str]) -> bool:

@@ -156,7 +156,7 @@ def _named_by(agents: Sequence[Card], card: Card, cards: Sequence[Card]) -> Card
     agent = next((agents[place].device for place in places if place < len(agents)), None)
     if agent is None:
         return card
-    # That is its name for any card which is newer than the host's list of them.
+    # rocminfo gives this name to any card that is newer than the host's list of them.
     model = None if agent.model == "AMD Radeon Graphics" else agent.model
     named = replace(card.device, model=model or card.device.model, architecture=agent.architecture)
     return _completed(replace(card, device=named), agent)
@@ -200,7 +200,7 @@ def _by_rocminfo() -> list[Card]:
             int(memory[1]) >> 10 if memory else None,
             text(facts.get("Name")),
         )
-        # It gives no PCI domain, and GPU-XX for a card without a serial number.
+        # rocminfo gives no PCI domain, and GPU-XX for a card without a serial number.
         bus = f"0000:{address >> 8 & 255:02x}:{address >> 3 & 31:02x}"
         uuid = facts.get("Uuid", "GPU-XX")
         marks = (bus,) if uuid == "GPU-XX" else (uuid.lower(), bus)

@@ -16,9 +16,9 @@ class Card:
     """One accelerator, or one partition of it, that a job can be given."""
 
     device: Device
-    # As the vendor's tool counts.
+    # Its index in the vendor's tool.
     number: str
-    # The same in every process on the host.
+    # An id that is the same in every process on the host.
     identity: str
     # The words that choose it in the runtime's mask: one for each of its tiles.
     selectors: tuple[str, ...]
@@ -47,7 +47,7 @@ class Vendor(Protocol):
     # The variable that chooses cards, and a value of it that chooses none.
     mask: str
     empty_mask: str
-    # Those that its runtime reads in that way. The first that is set counts.
+    # The masks that its runtime reads. The first that is set counts.
     masks_read: tuple[str, ...]
     # Patterns of the files under /dev that its runtime opens.
     nodes: tuple[str, ...]

@@ -39,7 +39,7 @@ class HostDevices:
         self._inventory, self._locks = inventory, locks
         self._seen_by = cache(inventory.seen_by)
         views = [self._seen_by(python) for python in pythons]
-        # An interpreter without PyTorch takes the tools' word, so it yields to one that can look.
+        # An interpreter without PyTorch only repeats the tools, so one with PyTorch overrules it.
         deciding = [cards for cards, has_torch in views if has_torch] or [v[0] for v in views]
         cards = {card.name: card for card in inventory.listed}
         for card in sorted(
@@ -120,7 +120,7 @@ class HostDevices:
                 _pause(stop)
             while True:
                 self._collect(fitting, count, taken, held, stop)
-                # Only now, since the job before may have broken one.
+                # Check health after locking, since the job before may have broken a card.
                 faults = self._inventory.faults(fitting)
                 for card in [card for card in taken if card.name in faults]:
                     taken.pop(card).close()

@@ -32,7 +32,7 @@ class Inventory:
         self.profile, self.variables = profile, dict(os.environ)
         self.vendors = {vendor.family: vendor() for vendor in VENDORS}
         self.listed: list[Card] = []
-        # Of tools that are installed and do not work.
+        # A message for each tool that is installed and does not work.
         self.problems: list[str] = []
         self._unlisted: list[Family] = ["mps"] if sys.platform == "darwin" else []
         for family, vendor in self.vendors.items():
@@ -114,7 +114,7 @@ class Inventory:
             names = {card.name for card in cards}
             own = (card for card in self.listed if card.device.family == family)
             others = [card for card in own if card.name not in names and not card.alone]
-            # A sick card is not tried, and may serve once it is well.
+            # An unhealthy card is not tried, and may serve once it recovers.
             return view, match_cards(cards if view.built else group, view, python, others)
 
         view, results = judge(shown)

@@ -83,7 +83,7 @@ def match_cards(
             remedy = "install a build that supports this card"
             card = replace(card, why_unusable=f"{whose} cannot compute on it ({fault}); {remedy}")
         elif words[own[0]].isdigit():
-            # Where the runtime counts otherwise than the tools foretold, it is right.
+            # Where the runtime's numbers differ from the tool's, the runtime's win.
             card = replace(card, selectors=tuple(words[index] for index in own), why_unusable=None)
         results.append(card)
     return results

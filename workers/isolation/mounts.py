@@ -124,6 +124,6 @@ def _real(paths: Iterable[str | Path], links: dict[str, str]) -> Iterator[str]:
                 real, followed = "/" if links[step].startswith("/") else real, followed + 1
             else:
                 real = step
-        # The sandbox has its own, and the host's would show our environment.
+        # The sandbox has its own /proc and /dev; the host's would show our environment.
         if not f"{real}/".startswith("/proc/") and real != "/dev":
             yield real

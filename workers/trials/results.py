@@ -19,7 +19,7 @@ _STACK_LINE = re.compile(r'^  File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
 
 def trial_from_reply(trial: Trial, reply: dict[str, Any], tree: str) -> Trial:
     """Return `trial` with the reply's records and measurements, or with a problem."""
-    # Whatever it recorded, it may have done so for want of what it was denied.
+    # A run that met a limit may have passed or failed because of it, so its records are dropped.
     if reply["limit"]:
         return replace(trial, problem=f"the run {reply['limit']}")
     try:

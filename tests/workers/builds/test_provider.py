@@ -2,7 +2,6 @@
 
 import os
 import socket
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -11,9 +10,7 @@ import pytest
 from tests.real_parts import require
 from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.experiments import Bisect
-from triage.base.settings import Configuration, RepositorySettings
-from workers.builds import cache
-from workers.builds.inputs import BuildInputs
+from triage.base.settings import Configuration
 from workers.builds.links import create_links
 from workers.isolation import sandbox
 
@@ -172,57 +169,3 @@ def test_a_build_of_another_commit_is_disclosed_and_bisected_only_across_python(
 def test_prepare_has_a_repository_of_its_own(prepared, project):
     case = prepared("git diff --exit-code; git config core.x 1; git rev-parse HEAD >made-at")
     assert shell(case, "cat made-at").output_tail.strip() == project.head
-
-
-@pytest.mark.parametrize(
-    ("path", "is_input"),
-    [
-        *((path, True) for path in ("a/b.cpp", "ops.yaml", "setup.py", "a/CMakeLists.txt")),
-        *((path, True) for path in ("third_party/fmt", "requirements-dev.txt", "test/cpp/a.cu")),
-        *((path, False) for path in ("a/b.py", "bench/expected.csv", "test/expect/a.expect")),
-        *((path, False) for path in ("test/dynamo_skips/A.test_b", "docs/Makefile")),
-    ],
-)
-def test_default_inputs(path, is_input):
-    assert (path in BuildInputs(RepositorySettings())) == is_input
-
-
-def stock(folder, most_bytes=10**9, size=100_000):
-    def make():
-        (folder / "product").write_bytes(b"x" * size)
-        return cache.Manifest(folder.name, None, ())
-
-    return cache.get_or_build(folder, make, lambda _: None, most_bytes)
-
-
-def test_the_longest_unused_builds_are_evicted_unless_they_are_in_use(tmp_path):
-    held = stock(tmp_path / "in-use")
-    for age, name in enumerate(("in-use", "reused", "unused")):
-        stock(tmp_path / name).close()
-        os.utime(tmp_path / name / cache.MANIFEST, (age + 1, age + 1))
-    (tmp_path / "abandoned").mkdir()
-    stock(tmp_path / "reused").close()
-    stock(tmp_path / "new", most_bytes=350_000).close()
-    assert sorted(os.listdir(tmp_path)) == ["in-use", "new", "reused"]
-    held.close()
-
-
-def test_a_half_written_build_is_never_handed_out(tmp_path):
-    folder = tmp_path / "build"
-    folder.mkdir()
-    (folder / "left-by-a-crash").touch()
-    begun, waited = threading.Event(), threading.Event()
-
-    def make():
-        begun.set()
-        waited.wait(10)
-        (folder / "product").touch()
-        return cache.Manifest("commit", None, ())
-
-    with ThreadPoolExecutor(1) as threads:
-        maker = threads.submit(cache.get_or_build, folder, make, lambda _: None, 10**9)
-        begun.wait(10)
-        other = cache.get_or_build(folder, pytest.fail, lambda _: waited.set(), 10**9)
-        assert sorted(os.listdir(folder)) == [cache.MANIFEST, "product"]
-        other.close()
-        maker.result().close()

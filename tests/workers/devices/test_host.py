@@ -67,7 +67,7 @@ def test_threads_never_share_a_card_and_all_get_their_turn(vendors):
 
 
 @pytest.mark.parametrize("family", ["cuda", "rocm", "xpu"])
-def test_a_sick_card_is_out_of_service_until_it_is_well(vendors, family):
+def test_an_unhealthy_card_is_out_of_service_until_it_recovers(vendors, family):
     well, sick = vendors.add(family, 2)
     vendors.make_sick(sick)
     host = HostDevices.detect([vendors.python], Profile())

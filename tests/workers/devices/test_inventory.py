@@ -86,7 +86,7 @@ def test_an_old_nvidia_driver_and_values_that_a_card_lacks(vendors):
         ("[Unknown Error], 30, 0, None", "nvidia-smi says: Unknown Error"),
     ],
 )
-def test_what_makes_an_nvidia_card_sick(vendors, signs, sick):
+def test_each_nvidia_fault_makes_a_card_unhealthy(vendors, signs, sick):
     vendors.add("cuda")
     host = detect()
     card = f"0, GPU-{vendors.cards['cuda:0'].uuid}, {H100.driver}, Disabled"
@@ -140,7 +140,7 @@ def test_a_driver_that_does_not_match_its_library(vendors):
 @pytest.mark.parametrize(
     ("family", "tool"), [("cuda", "nvidia-smi"), ("rocm", "amd-smi"), ("xpu", "xpu-smi")]
 )
-def test_a_tool_that_hangs_makes_its_cards_sick(vendors, monkeypatch, family, tool):
+def test_a_tool_that_hangs_makes_its_cards_unhealthy(vendors, monkeypatch, family, tool):
     vendors.add(family)
     host = detect()
     monkeypatch.setattr(tools, "SECONDS", 0.1)

@@ -1,4 +1,4 @@
-"""What the sandbox holds, shown on files and listeners that these tests set up themselves."""
+"""The sandbox's isolation, shown on files and listeners that these tests set up themselves."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""What every run promises, whether forked or fresh, under pytest or as a script."""
+"""The guarantees of every run, whether forked or fresh, under pytest or as a script."""
 
 import fcntl
 import sys

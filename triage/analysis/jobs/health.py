@@ -14,5 +14,5 @@ class DeviceHealth:
     name: str
     # Why it is out of service.
     sick: str | None = None
-    # A job holds it.
+    # Whether a job holds it.
     busy: bool = False

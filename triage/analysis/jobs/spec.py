@@ -57,9 +57,9 @@ class JobConfig:
     device_count: int = 1
     # The container image in which the interpreters live and the tests run.
     image: str | None = None
-    # What those cards are taken to be, where the service chose the machine.
+    # The cards that the job is expected to get, where the service chose the machine.
     cards: tuple[Device, ...] = ()
-    # Without a family: those that the test needs. Another's sick card is no concern of the job's.
+    # Without a `family`: the families that the test needs. Only their cards must be healthy.
     needs: tuple[Family, ...] = ()
     # Commits at which `prepare` may have the network, besides those on the branches that the
     # runner's own clone has.
@@ -76,8 +76,9 @@ class JobSpec:
     version: int
     experiment: str
     parameters: dict[str, Any]
+    # Specs are stored and sent, so this field keeps its name.
     workplace: JobConfig
-    # Without one, any failure counts.
+    # If None, any failure counts.
     expected: ExpectedFailure | None = None
     # Runner time left; a job that needs more raises BudgetSpent.
     seconds: float | None = None

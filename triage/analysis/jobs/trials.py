@@ -116,7 +116,7 @@ class BuildInfo:
     laid_over: tuple[str, ...] = ()
     # The commit that the built files were made from, where they say.
     native_commit: str | None = None
-    # They are not known to come from the native sources of the commit under test.
+    # The built files are not known to come from the native sources of the commit under test.
     foreign: bool = False
     # The patch's build inputs that nothing built, so that their changes had no effect.
     unbuilt: tuple[str, ...] = ()

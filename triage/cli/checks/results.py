@@ -39,7 +39,7 @@ def run_check(
     except TriageError as error:
         results.append(CheckResult(name, "broken", str(error)))
     except Exception as error:
-        # Its text may quote a secret.
+        # Leave out the exception's text, which may quote a secret.
         message = f"the check itself failed with {type(error).__name__}; please report this"
         results.append(CheckResult(name, "broken", message))
     return results

@@ -43,7 +43,7 @@ def _user(engine: str, container: Container) -> Iterator[str]:
     """Yield the options that run it as our user, so that we can remove what it writes."""
     yield f"--user={os.getuid()}:{os.getgid()}"
     if engine == "podman":
-        # It would otherwise pass on our proxy variables, which may hold a password.
+        # Podman would otherwise pass on our proxy variables, which may hold a password.
         yield "--http-proxy=false"
     if engine == "podman" and os.getuid():
         yield "--userns=keep-id"
