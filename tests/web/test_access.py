@@ -146,12 +146,12 @@ def test_a_sign_in_leads_to_no_other_site(place):
 
 def test_a_seal_opens_only_unchanged_in_time_and_under_the_same_token(tmp_path):
     seals = CookieSigner(tmp_path, "one token")
-    sealed = seals.seal("session", {"login": "alice"})
-    assert CookieSigner(tmp_path, "one token").opened("session", sealed, 600) == {"login": "alice"}
-    assert CookieSigner(tmp_path, "another token").opened("session", sealed, 600) is None
-    assert seals.opened("sign-in", sealed, 600) is None
-    assert seals.opened("session", sealed, -1) is None
-    assert seals.opened("session", f"x{sealed}", 600) is None
+    signed = seals.sign("session", {"login": "alice"})
+    assert CookieSigner(tmp_path, "one token").opened("session", signed, 600) == {"login": "alice"}
+    assert CookieSigner(tmp_path, "another token").opened("session", signed, 600) is None
+    assert seals.opened("sign-in", signed, 600) is None
+    assert seals.opened("session", signed, -1) is None
+    assert seals.opened("session", f"x{signed}", 600) is None
 
 
 def test_a_first_run_makes_a_token_that_only_its_owner_can_read(home, monkeypatch):

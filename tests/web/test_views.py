@@ -16,11 +16,11 @@ from triage.ingest.source.excerpts import MOST_LINES, excerpt_of, excerpts_at
 from triage.ingest.source.sites import site_at
 from triage.reports.html import as_written, from_markdown, html
 from triage.reports.markdown import markdown
+from triage.store.queries.trends import Period
 from triage.web.charts import HEIGHT, ChartData, by_platform, plot
 from triage.web.highlighting import highlighted
 from triage.web.views.experiments import factors_of
 from triage.web.views.listings import diff_of
-from triage.web.views.trends import Period
 
 MARKUP = "<img src=x onerror=alert(1)> & </pre>"
 LINES = st.lists(

@@ -9,7 +9,7 @@ from fastapi import Request, Response
 
 from triage.service.runtime.state import Service
 from triage.web.peers import is_own_user
-from triage.web.sessions import CookieSigner, Visitor, operator_token, same
+from triage.web.sessions import CookieSigner, Visitor, operator_token, secrets_match
 
 Stored = dict[str, Any]
 SESSION = "triage-session"
@@ -45,7 +45,7 @@ def _host_in(url: str) -> str | None:
 class AccessControl:
     def __init__(self, service: Service, listening_on: str) -> None:
         self.service, self._token = service, operator_token(service.settings)
-        self._seals = CookieSigner(service.settings.home, self._token)
+        self._signer = CookieSigner(service.settings.home, self._token)
         self._url = service.configuration.service.url
         self._own_host = _host_in(self._url) if self._url else None
         self._is_local = is_loopback(listening_on) and is_loopback(self._own_host or "localhost")
@@ -75,7 +75,7 @@ class AccessControl:
         return (self._url or str(request.base_url)).rstrip("/")
 
     def is_token(self, given: str) -> bool:
-        return same(given.strip(), self._token)
+        return secrets_match(given.strip(), self._token)
 
     def bearer(self, request: Request) -> Visitor | None:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
@@ -94,11 +94,11 @@ class AccessControl:
             detail = "Sign in, or send the operator's token as a bearer token."
             raise HttpError(401, "This dashboard is not public", detail)
 
-    def sender_of(self, request: Request, form: dict[str, str]) -> Visitor:
+    def form_sender(self, request: Request, form: dict[str, str]) -> Visitor:
         visitor = self.visitor(request)
         if visitor is None:
             raise HttpError(401, "Sign in to act", "Nothing was done. Sign in, and try again.")
-        if not same(form.get("proof", ""), visitor.proof):
+        if not secrets_match(form.get("proof", ""), visitor.proof):
             detail = "Nothing was done. Load the page again, and try once more."
             raise HttpError(403, "This form is from another session", detail)
         return visitor
@@ -107,8 +107,8 @@ class AccessControl:
         self.set_cookie(response, SESSION, asdict(visitor), self._session_seconds)
 
     def set_cookie(self, response: Response, name: str, value: Stored, seconds: float) -> None:
-        secure, sealed = (self._url or "").startswith("https:"), self._seals.seal(name, value)
-        response.set_cookie(name, sealed, int(seconds), secure=secure, httponly=True)
+        secure, signed = (self._url or "").startswith("https:"), self._signer.sign(name, value)
+        response.set_cookie(name, signed, int(seconds), secure=secure, httponly=True)
 
     def cookie(self, request: Request, name: str, seconds: float) -> Stored | None:
-        return self._seals.opened(name, request.cookies.get(name, ""), seconds)
+        return self._signer.opened(name, request.cookies.get(name, ""), seconds)

@@ -9,15 +9,15 @@ from triage.service.commands.intake import submit_command
 from triage.service.commands.permissions import CommandScope
 from triage.service.runtime.requests import request_investigation
 from triage.service.runtime.state import Service
-from triage.service.sweeps.batches import approve_batch
 from triage.store.database import read_session
+from triage.store.queries.batches import approve_batch
 from triage.store.queries.investigations import request_of
 from triage.store.queries.transitions import lead_of
 from triage.store.tables.commands import Channel, CommandRow
 from triage.store.tables.landings import OfferRow
 from triage.web.access import HttpError
 from triage.web.sessions import Visitor
-from triage.web.views.detail import seen_in
+from triage.web.views.detail import offer_digest
 
 
 def may_act_somewhere(service: Service, user: User) -> bool:
@@ -71,7 +71,7 @@ def give_command(
     )
     with service.database.begin() as session:
         offer = session.get(OfferRow, lead_of(session, number).id)
-        if name == "lgtm" and (offer is None or seen != seen_in(offer)):
+        if name == "lgtm" and (offer is None or seen != offer_digest(offer)):
             detail = "Nothing was approved. Load it again, and read the commit and the text."
             raise HttpError(409, "That is not what would go upstream now", detail)
         # The colon keeps the text from being read as part of another command.

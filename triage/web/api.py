@@ -11,26 +11,33 @@ from pydantic import Field, TypeAdapter
 from triage.reports.json_output import shown_json
 from triage.reports.markdown import markdown
 from triage.store.database import read_session
+from triage.store.queries.cause_groups import CauseGroups, cause_groups_page
+from triage.store.queries.trends import Trends, trends_of
 from triage.store.tables.investigations import InvestigationRow, RunRow
 from triage.store.tables.iterations import findings_of, iterations_of
 from triage.web import actions, schemas
 from triage.web.access import HttpError
 from triage.web.rendering import query
-from triage.web.routing import Days, GuardedRoute, ServiceDependency, access_of, must_exist, reader
+from triage.web.routing import (
+    Days,
+    GuardedRoute,
+    ServiceDependency,
+    access_of,
+    must_exist,
+    require_reader,
+)
 from triage.web.sessions import Visitor
 from triage.web.views import overview
-from triage.web.views.causes import CausesView, causes_of
 from triage.web.views.detail import detail_of
 from triage.web.views.fleet import FleetView, fleet_of
 from triage.web.views.freshness import freshness_of
 from triage.web.views.review import CommandView, command_of
 from triage.web.views.runs import RunView, run_of
-from triage.web.views.trends import Trends, trends_of
 
 router = APIRouter(
     prefix="/api",
     route_class=GuardedRoute,
-    dependencies=[Depends(reader)],
+    dependencies=[Depends(require_reader)],
     responses={"4XX": {"model": schemas.ProblemJson}},
 )
 _BEARER = HTTPBearer(auto_error=False, description="The operator's token")
@@ -115,7 +122,7 @@ def show_investigation(service: ServiceDependency, id: int) -> Response:
         "machines_report": markdown(detail.machines),
         "landing_report": markdown(detail.landing),
     }
-    return _json(_plain(detail.particulars) | texts | shown)
+    return _json(_plain(detail.shared) | texts | shown)
 
 
 @router.get("/runs/{id}", response_model=RunView)
@@ -125,10 +132,10 @@ def show_run(service: ServiceDependency, id: int) -> Response:
         return _json(run_of(session, id))
 
 
-@router.get("/causes", response_model=CausesView)
+@router.get("/causes", response_model=CauseGroups)
 def list_causes(service: ServiceDependency, page: overview.PageNumber = 1) -> Response:
     with read_session(service.database) as session:
-        return _json(causes_of(session, page))
+        return _json(cause_groups_page(session, page))
 
 
 @router.get("/trends", response_model=Trends)

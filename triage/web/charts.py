@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from math import ceil, floor, log10
 
-from triage.web.views.trends import Period, Trends
+from triage.store.queries.trends import Period, Trends
 
 HEIGHT = 160
 MOST_LABELS = 5

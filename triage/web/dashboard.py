@@ -9,7 +9,7 @@ from triage.store.queries.summaries import refresh_outdated_summaries
 from triage.web import api, pages, sign_in
 from triage.web.access import AccessControl
 from triage.web.rendering import assets
-from triage.web.routing import GuardedRoute, nowhere, refused, with_headers
+from triage.web.routing import GuardedRoute, error_response, not_found, with_headers
 
 _static = APIRouter(route_class=GuardedRoute, include_in_schema=False)
 
@@ -17,7 +17,7 @@ _static = APIRouter(route_class=GuardedRoute, include_in_schema=False)
 @_static.get("/static/{name}")
 async def _asset(name: str, v: str = "") -> Response:
     if name not in assets():
-        raise nowhere()
+        raise not_found()
     text, kind = assets()[name]
     return Response(text, 200, {"Cache-Control": "max-age=31536000"} if v else {}, kind)
 
@@ -25,7 +25,7 @@ async def _asset(name: str, v: str = "") -> Response:
 async def _not_found(request: Request, error: Exception) -> Response:
     if "endpoint" in request.scope and isinstance(error, HTTPException):
         return await http_exception_handler(request, error)
-    return with_headers(refused(request, nowhere()))
+    return with_headers(error_response(request, not_found()))
 
 
 def add_dashboard(app: FastAPI, service: Service, host: str) -> None:

@@ -6,6 +6,8 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from triage.base.codec import digest
 from triage.store.database import read_session
+from triage.store.queries import cause_groups
+from triage.store.queries.trends import trends_of
 from triage.store.tables.investigations import InvestigationRow, RunRow
 from triage.web import actions
 from triage.web.access import HttpError
@@ -17,19 +19,18 @@ from triage.web.routing import (
     access_of,
     must_exist,
     page,
-    reader,
     redirect,
+    require_reader,
 )
 from triage.web.standalone import standalone_page
-from triage.web.views import causes, listings, overview
+from triage.web.views import listings, overview
 from triage.web.views.detail import detail_of
 from triage.web.views.fleet import fleet_of
 from triage.web.views.freshness import freshness_of
 from triage.web.views.runs import run_of
-from triage.web.views.trends import trends_of
 
 router = APIRouter(
-    route_class=GuardedRoute, include_in_schema=False, dependencies=[Depends(reader)]
+    route_class=GuardedRoute, include_in_schema=False, dependencies=[Depends(require_reader)]
 )
 
 
@@ -88,8 +89,8 @@ def grouped(
     number: Annotated[overview.PageNumber, Query(alias="page")] = 1,
 ) -> Response:
     with read_session(service.database) as session:
-        found = causes.causes_of(session, number)
-    return page(request, "causes.html", causes=found, number=number, size=causes.PAGE_SIZE)
+        found = cause_groups.cause_groups_page(session, number)
+    return page(request, "causes.html", causes=found, number=number, size=cause_groups.PAGE_SIZE)
 
 
 @router.get("/trends")
@@ -106,14 +107,14 @@ def runners(request: Request, service: ServiceDependency) -> Response:
 
 @router.post("/investigations")
 def investigate(request: Request, service: ServiceDependency, form: Form) -> Response:
-    visitor = access_of(request).sender_of(request, form)
+    visitor = access_of(request).form_sender(request, form)
     first, *_ = actions.investigate(service, visitor, form.get("issue", ""))
     return redirect(f"/investigations/{first}")
 
 
 @router.post("/investigations/{number}/commands")
 def command(request: Request, service: ServiceDependency, number: int, form: Form) -> Response:
-    visitor = access_of(request).sender_of(request, form)
+    visitor = access_of(request).form_sender(request, form)
     with read_session(service.database) as session:
         must_exist(session, InvestigationRow, number)
     name, text, seen = (form.get(field, "") for field in ("command", "text", "seen"))
@@ -129,6 +130,6 @@ def command(request: Request, service: ServiceDependency, number: int, form: For
 
 @router.post("/batches")
 def release_batch(request: Request, service: ServiceDependency, form: Form) -> Response:
-    visitor = access_of(request).sender_of(request, form)
+    visitor = access_of(request).form_sender(request, form)
     actions.release_batch(service, visitor, form.get("repository", ""))
     return redirect("/")

@@ -44,7 +44,7 @@ async def _form(request: Request) -> dict[str, str]:
     return dict(parse_qsl((await request.body()).decode(errors="replace")))
 
 
-async def reader(request: Request) -> None:
+async def require_reader(request: Request) -> None:
     access_of(request).check_reader(request)
 
 
@@ -81,7 +81,7 @@ class GuardedRoute(APIRoute):
                 _check(request)
                 response = await handle(request)
             except Exception as error:
-                response = refused(request, _refusal_for(error))
+                response = error_response(request, _refusal_for(error))
             return with_headers(response)
 
         return guarded
@@ -103,7 +103,7 @@ def with_headers(response: Response) -> Response:
     return response
 
 
-def nowhere() -> HttpError:
+def not_found() -> HttpError:
     return HttpError(404, "There is no such page", "Check the address, or start from the overview.")
 
 
@@ -118,7 +118,7 @@ def _refusal_for(error: Exception) -> HttpError:
         case RequestValidationError():
             fault = error.errors()[0]
             if fault["loc"][0] == "path":
-                return nowhere()
+                return not_found()
             detail = f"{fault['loc'][:2][-1]}: {fault['msg']}."
             return HttpError(400, "The request is not understood", detail)
         case InputError():
@@ -128,7 +128,7 @@ def _refusal_for(error: Exception) -> HttpError:
     return HttpError(500, "Something went wrong", f"It was {log_error(error)}.")
 
 
-def refused(request: Request, refusal: HttpError) -> Response:
+def error_response(request: Request, refusal: HttpError) -> Response:
     path = request.scope["path"]
     if f"{path}/".startswith("/api/"):
         body = json.dumps({"title": refusal.title, "detail": refusal.detail})

@@ -31,7 +31,7 @@ class Visitor:
         return None if self.id is None else User(self.login, self.id)
 
 
-def same(given: str, secret: str) -> bool:
+def secrets_match(given: str, secret: str) -> bool:
     return secrets.compare_digest(given.encode(errors="replace"), secret.encode(errors="replace"))
 
 
@@ -66,12 +66,12 @@ class CookieSigner:
         key = f"{_kept_secret(home / 'session-key')}{token}".encode(errors="replace")
         self._signer = URLSafeTimedSerializer(key, signer_kwargs={"digest_method": hashlib.sha256})
 
-    def seal(self, purpose: str, value: dict[str, Any]) -> str:
+    def sign(self, purpose: str, value: dict[str, Any]) -> str:
         return self._signer.dumps(value, salt=purpose)
 
-    def opened(self, purpose: str, sealed: str, seconds: float) -> dict[str, Any] | None:
+    def opened(self, purpose: str, signed: str, seconds: float) -> dict[str, Any] | None:
         try:
-            value: dict[str, Any] = self._signer.loads(sealed, int(seconds), salt=purpose)
+            value: dict[str, Any] = self._signer.loads(signed, int(seconds), salt=purpose)
         except BadData:
             return None
         return value

@@ -9,7 +9,7 @@ from triage.github import oauth
 from triage.web.access import SESSION, HttpError
 from triage.web.actions import may_act_somewhere, may_read_everywhere
 from triage.web.routing import Form, GuardedRoute, ServiceDependency, access_of, page, redirect
-from triage.web.sessions import Visitor, same
+from triage.web.sessions import Visitor, secrets_match
 
 _PENDING, _PENDING_SECONDS = "triage-sign-in", 600
 _CALLBACK = "/sign-in/github/callback"
@@ -58,7 +58,7 @@ def from_github(
 ) -> Response:
     access = access_of(request)
     pending = access.cookie(request, _PENDING, _PENDING_SECONDS)
-    if pending is None or not same(state, pending["state"]):
+    if pending is None or not secrets_match(state, pending["state"]):
         detail = "It was begun in another browser, or too long ago. Sign in again."
         raise HttpError(403, "This sign-in is not valid", detail)
     if not code:

@@ -160,7 +160,7 @@ def test_a_review_that_could_not_be_made_is_no_refusal(site, review, lack):
     assert answer.startswith("**Not proved.**") and "REFUSED" not in answer
     with site.service.database.begin() as session:
         page = detail_of(session, 1, site.service.configuration)
-    assert page.verdict[0].lead == "Not proved." and "skip" not in page.particulars.actions
+    assert page.verdict[0].lead == "Not proved." and "skip" not in page.shared.actions
     if lack == "sandbox":
         assert "only in the sandbox" in answer and not site.rows(RunRow)
     else:

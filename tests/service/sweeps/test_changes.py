@@ -27,17 +27,17 @@ def issue(tracker):
 
 def test_a_close_stops_the_work_and_a_reopening_starts_it_again(tracker, issue):
     issue.close()
-    tracker.tend(issue)
+    tracker.process_backlog(issue)
     assert tracker.stages == ["stopped"]
     issue.reopen()
-    tracker.tend(issue)
+    tracker.process_backlog(issue)
     assert tracker.stages == ["queued"]
 
 
 def test_a_close_ends_finished_work_which_keeps_its_outcome_and_its_pauses(tracker, issue):
     tracker.advance(1, outcome="needs-hardware")
     issue.close()
-    tracker.tend(issue)
+    tracker.process_backlog(issue)
     with tracker.database.begin() as session:
         summary = session.get(SummaryRow, 1)
     assert (*tracker.stages, summary.state, summary.status) == (
@@ -47,7 +47,7 @@ def test_a_close_ends_finished_work_which_keeps_its_outcome_and_its_pauses(track
     )
     tracker.configure("sweep.in_flight = 0")
     issue.reopen()
-    tracker.tend(issue)
+    tracker.process_backlog(issue)
     tracker.change(DisabledRow, retries=1)
     assert "tried lately" in tracker.sweep().plan.waiting[0].waits
 
@@ -66,15 +66,15 @@ def test_a_close_waits_for_what_a_person_has_in_hand(tracker, issue, monkeypatch
         words = dict.fromkeys(("approver", "words", "commit", "title", "body", "branch"), "")
         tracker.add(ApprovalRow(**own, **words, command_id=1, sent_at=now(), look_at=now()))
     issue.close()
-    tracker.tend(issue)
+    tracker.process_backlog(issue)
     tracker.change(ThreadRow, has_news=False)
-    tracker.tend()
+    tracker.process_backlog()
     assert tracker.stages == ["in-review"]
     tracker.change(AgendaRow, paused=False)
     tracker.change(CommandRow, answered_at=now())
     tracker.change(ThreadRow, is_open=False)
     tracker.change(ApprovalRow, look_at=None)
-    tracker.tend()
+    tracker.process_backlog()
     assert tracker.stages == ["stopped"]
 
 
@@ -90,7 +90,7 @@ def test_our_own_skip_is_no_fix_that_did_not_hold(tracker, github):
     skipped = f'    @unittest.skip("{issue.url}")\n    def test_default('
     tracker.repo.commit(edits=[("test/test_planner.py", "    def test_default(", skipped)])
     done = tracker.sweep()
-    assert len(done.added) == 1 and not (done.plan.starts or done.plan.refutations)
+    assert len(done.added) == 1 and not (done.plan.starts or done.plan.recurrences)
     # It is narrow, so the test may well fail somewhere else.
     issue.reopen()
     (start,) = tracker.sweep().plan.starts
@@ -121,11 +121,11 @@ def test_our_pull_request_is_looked_at_before_a_close_stops_it(tracker, issue, m
     tracker.sweep()
     assert tracker.rows(ThreadRow)[0].has_news
     tracker.change(ThreadRow, has_news=False)
-    tracker.tend()
+    tracker.process_backlog()
     assert tracker.stages == ["in-review"]
     tracker.change(InvestigationRow, stage="landed" if lands else "in-review")
     monkeypatch.setattr("triage.service.sweeps.stops.LANDING_TIME", timedelta(days=-1))
-    tracker.tend()
+    tracker.process_backlog()
     assert tracker.stages == ["landed" if lands else "stopped"]
 
 
@@ -140,7 +140,7 @@ def test_a_test_that_is_disabled_after_a_landing_is_started_again(tracker, githu
     github.clock.advance(2)
     again = issue if reopened else tracker.disable("a")
     again.reopen()
-    assert len(tracker.sweep().plan.refutations) == 1
+    assert len(tracker.sweep().plan.recurrences) == 1
     assert tracker.stages == (["queued"] if reopened else ["landed", "queued"])
     assert [(each.held, each.disabled_by) for each in tracker.rows(LandingRow)] == [
         (False, again.url)
@@ -173,7 +173,7 @@ def test_a_test_that_keeps_flaking_is_retried_ever_more_rarely(tracker, issue):
         assert names(plan.starts) == starts
     assert "tried lately" in plan.waiting[0].waits
     tracker.change(InvestigationRow, updated_at=now() - timedelta(days=1))
-    tracker.tend()
+    tracker.process_backlog()
     assert (tracker.stages, tracker.rows(DisabledRow)[0].retries) == (["queued"], 2)
 
 

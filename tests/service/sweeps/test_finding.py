@@ -73,11 +73,11 @@ def test_absence_from_a_search_is_not_a_close(tracker, github, always_searching)
     del tracker.repo.issues[deleted.number]
     github.faults.search_timeouts = 2
     done = tracker.sweep()
-    assert [stop.reason for stop in done.plan.endings.stops] == [
+    assert [stop.reason for stop in done.plan.stop_plan.stops] == [
         f"{NAME}#2 was closed",
         f"{NAME}#3 is gone",
     ]
-    assert not done.survey.complete
+    assert not done.discovery.complete
     assert spells(tracker) == [("a", "linux", True), ("b", "linux", False), ("c", "linux", False)]
 
 
@@ -86,8 +86,8 @@ def test_losing_sight_of_the_repository_closes_nothing(tracker, github):
     tracker.sweep()
     github.faults.fail("GET", "^/repos", 404, times=2, message="Not Found")
     with pytest.raises(InputError, match="not found"):
-        tracker.tend(issue)
-    tracker.tend()
+        tracker.process_backlog(issue)
+    tracker.process_backlog()
     assert tracker.stages == ["queued"]
 
 
@@ -107,7 +107,7 @@ def test_edits_closes_and_reopens_keep_the_record_true(either_database, tracker)
     tracker.github.clock.advance(5)
     single.reopen()
     many.edit(title="Some flaky tests")
-    tracker.tend(single, many)
+    tracker.process_backlog(single, many)
     first, *_, second = rows = tracker.rows(DisabledRow)
     assert [row.enabled_at is None for row in rows] == [False] * 4 + [True]
     assert (first.disabled_at, second.disabled_at) == (single.created, single.events[-1].created)
@@ -144,7 +144,7 @@ def test_a_skip_keeps_a_test_disabled_after_its_issue_is_closed(tracker, github)
     before = len(github.requests)
     skip(tracker, "default", f'@unittest.skipIf(IS_LINUX, "{issue.url}")')
     issue.close()
-    tracker.tend(issue)
+    tracker.process_backlog(issue)
     assert tracker.stages == ["queued", "queued"]
     assert [row.skip for row in tracker.rows(DisabledRow)] == [f"{SKIPS}:19", f"{SKIPS}:24"]
     tracker.repo.commit(edits=[(SKIPS, f'    @skipIfRocm("{older.url}")\n', "")])

@@ -14,9 +14,9 @@ from triage.analysis.repair.model.usage import Usage, used_up_today
 from triage.base.settings import ModelSettings
 from triage.investigation.intake import read_issue
 from triage.investigation.rounds import row_for
-from triage.service.sweeps.batches import approve_batch, held_batches
 from triage.service.sweeps.sweeper import sweep
 from triage.store.columns import now
+from triage.store.queries.batches import approve_batch, held_batches
 from triage.store.queries.transitions import queue_round
 from triage.store.tables.agenda import REQUESTED_PRIORITY, AgendaRow
 from triage.store.tables.investigations import InvestigationRow, JobRow, ModelUseRow, RunRow
@@ -51,7 +51,7 @@ def test_the_most_valuable_start_first_and_the_rest_as_room_appears(tracker, git
     assert REQUESTED_PRIORITY > priorities[0] > priorities[1]
     before = len(github.requests)
     tracker.advance(1, outcome="diagnosed")
-    tracker.tend()
+    tracker.process_backlog()
     started = {row.number: row.investigation_id for row in tracker.rows(DisabledRow)}
     assert {issue: number for issue, number in started.items() if number} == {1: 1, 2: 2, 6: 3}
     assert len(github.requests) == before
@@ -127,13 +127,13 @@ def test_a_burst_waits_for_a_person_even_when_it_comes_one_at_a_time(either_data
     tracker.configure("sweep.batch = 2\nsweep.in_flight = 9")
     tracker.sweep()
     for name in "abcd":
-        tracker.tend(tracker.disable(name))
+        tracker.process_backlog(tracker.disable(name))
     assert names(tracker.sweep().plan.held) == ["d", "c"]
     with tracker.database.begin() as session:
         assert [(b.repository, b.issues, b.tests) for b in held_batches(session)] == [(NAME, 2, 2)]
         assert approve_batch(session, NAME, "maintainer") == 2
         assert held_batches(session) == []
-    tracker.tend(tracker.disable("e"))
+    tracker.process_backlog(tracker.disable("e"))
     assert tracker.stages == ["queued"] * 5
 
 
@@ -164,9 +164,9 @@ def test_work_that_keeps_failing_takes_up_no_room(tracker, monkeypatch):
     with monkeypatch.context() as patch:
         # With no room and no close, the backlog is not even loaded.
         patch.delattr("triage.service.sweeps.tasks.preview_sweep")
-        tracker.tend()
+        tracker.process_backlog()
     tracker.change(AgendaRow, failures=10)
-    tracker.tend()
+    tracker.process_backlog()
     assert tracker.stages == ["queued"] * 2
 
 

@@ -60,7 +60,7 @@ class Tracker:
     def sweep(self, **options):
         return sweep(self.service, NAME, **options)
 
-    def tend(self, *issues):
+    def process_backlog(self, *issues):
         """As the service does after webhooks about these issues."""
         with self.database.begin() as session:
             for issue in issues:

@@ -90,8 +90,8 @@ def discover_all(service: Service, repository: str, *, dry_run: bool = False) ->
         # The next list covers this time too, for what the search did not show yet.
         listed = before.listed if can_list else moment
         progress = SweepCursor(moment, listed, moment if complete else 0, reader.label)
-    survey = _with_skips(service, reader, began, dry_run)
-    return replace(survey, progress=progress, complete=complete)
+    discovery = _with_skips(service, reader, began, dry_run)
+    return replace(discovery, progress=progress, complete=complete)
 
 
 def discover_issues(service: Service, repository: str, numbers: Collection[int]) -> Discovery:

@@ -11,10 +11,10 @@ from triage.analysis.facts.results import Request
 from triage.base.codec import dump, load
 from triage.ingest.issues.model import DisabledTest, Issue
 from triage.investigation.rounds import identity_of
-from triage.service.sweeps.batches import WINDOW, hold_if_many
 from triage.service.sweeps.discovery import Discovery, cursor_of, scan_in, seen_in
 from triage.service.sweeps.skip_scan import CitingSkip, SkipScan, skipped_tests
 from triage.store.columns import now
+from triage.store.queries.batches import WINDOW, hold_if_many
 from triage.store.tables.marks import set_mark
 from triage.store.tables.sweeps import DisabledRow, SeenIssueRow
 
@@ -45,30 +45,30 @@ class Inventory:
         stored = self.issues[number].issue
         return load(Issue, stored) if stored else None
 
-    def take(self, survey: Discovery, batch: int) -> None:
+    def take(self, discovery: Discovery, batch: int) -> None:
         """What an overlapping sweep has since stored is not undone."""
         earlier, scanned = scan_in(self.session, self.repository)
-        began, latest = survey.began.timestamp(), earlier
-        if survey.scan is not None and began >= scanned:
-            latest = survey.scan
+        began, latest = discovery.began.timestamp(), earlier
+        if discovery.scan is not None and began >= scanned:
+            latest = discovery.scan
             self._marks[f"skips:{self.repository}"] = {"scan": dump(latest), "began": began}
-        if survey.progress and began >= cursor_of(self.session, self.repository).swept:
-            self._marks[f"sweep:{self.repository}"] = dump(survey.progress)
+        if discovery.progress and began >= cursor_of(self.session, self.repository).swept:
+            self._marks[f"sweep:{self.repository}"] = dump(discovery.progress)
         before = dict(self.issues)
-        for seen in survey.issues:
+        for seen in discovery.issues:
             old = before.get(seen.number)
             if old is None or (old.digest != seen.digest and old.updated_at <= seen.updated_at):
                 self.issues[seen.number] = seen
                 self._unsaved.append((seen, old is None))
         skips, old_skips = _by_issue(latest), _by_issue(earlier)
-        spells: dict[int, list[DisabledRow]] = defaultdict(list)
+        periods: dict[int, list[DisabledRow]] = defaultdict(list)
         for row in self.disabled:
-            spells[row.number].append(row)
+            periods[row.number].append(row)
         for number, seen in sorted(self.issues.items()):
             if seen is not before.get(number) or skips[number] != old_skips[number]:
                 # When the first scan's skips were added is not known; their issues' age stands in.
                 has_new_skip = bool(earlier.commit) and skips[number] != old_skips[number]
-                self._update(seen, before.get(number), spells[number], skips[number], has_new_skip)
+                self._update(seen, before.get(number), periods[number], skips[number], has_new_skip)
         self.rows += self.added
         hold_if_many(self.added, self.rows, batch)
 
@@ -87,7 +87,7 @@ class Inventory:
         self,
         seen: SeenIssueRow,
         old: SeenIssueRow | None,
-        spells: Sequence[DisabledRow],
+        periods: Sequence[DisabledRow],
         skips: Sequence[CitingSkip],
         has_new_skip: bool,
     ) -> None:
@@ -97,7 +97,7 @@ class Inventory:
         tests = {self._identity(issue, test): test for test in (*skipped, *listed)}
         reopened = seen.reopened_at if old is None or old.reopened_at != seen.reopened_at else None
         kept = {}
-        for row in spells:
+        for row in periods:
             # It may have been closed and reopened between two looks.
             if row.identity in tests and not (reopened and row.skip is None):
                 kept[row.identity] = row

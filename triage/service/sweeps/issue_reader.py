@@ -19,7 +19,7 @@ from triage.store.tables.sweeps import SeenIssueRow
 
 # Of the issues that a sweep sees for the first time, only so many have their comments read. The
 # rest are ranked by their bodies; an investigation reads everything in any case.
-MOST_FIRST_LOOKS = 50
+MOST_FULL_READS = 50
 _FAILURES = re.compile(r"flaky in \d+ workflow\(s\)\s+with\s+(\d{1,6})\s+(?:failures|red)")
 
 
@@ -34,7 +34,7 @@ class IssueReader:
 
     def __post_init__(self) -> None:
         self.changed: dict[int, SeenIssueRow] = {}
-        self._first_looks = 0
+        self._full_reads = 0
 
     def fetch(self, number: int, *, cited: bool = False) -> None:
         try:
@@ -68,13 +68,13 @@ class IssueReader:
         row.created_at = datetime.fromisoformat(raw["created_at"])
         row.closed_at = raw["closed_at"] and datetime.fromisoformat(raw["closed_at"])
         row.reopened_at = known.reopened_at if known else None
-        closely = bool(known) or self._first_looks < MOST_FIRST_LOOKS
-        self._first_looks += not known and bool(reopened or raw["comments"])
-        if closely and reopened:
+        in_full = bool(known) or self._full_reads < MOST_FULL_READS
+        self._full_reads += not known and bool(reopened or raw["comments"])
+        if in_full and reopened:
             events = events_of(self.github, self.repository, row.number)
             latest = {event.kind: event.created for event in events}
             row.closed_at, row.reopened_at = latest.get("closed"), latest.get("reopened")
-        wanted = closely and raw["comments"]
+        wanted = in_full and raw["comments"]
         comments = comments_of(self.github, self.repository, row.number) if wanted else []
         self._add_evidence(row, raw, comments)
         self._keep(row)

@@ -12,11 +12,11 @@ from triage.ingest.issues.model import DisabledTest
 from triage.service.fleet.offers import current_offers
 from triage.service.runtime.limits import SWEEP_ACTOR, WITH_A_PATCH, capacity_for
 from triage.service.sweeps.inventory import Inventory
-from triage.service.sweeps.investigation_index import InvestigationIndex
 from triage.service.sweeps.retrying import OPEN_QUESTIONS, earliest_retry, new_evidence
 from triage.service.sweeps.score import Score, score_of
 from triage.service.sweeps.stops import StopPlan, plan_stops
 from triage.store.columns import now
+from triage.store.queries.investigation_index import InvestigationIndex
 from triage.store.queries.investigations import request_of
 from triage.store.tables.investigations import InvestigationRow
 from triage.store.tables.sweeps import DisabledRow
@@ -48,12 +48,12 @@ class Recurrence:
 
 @dataclass
 class SweepPlan:
-    endings: StopPlan
+    stop_plan: StopPlan
     # These three have the most valuable first.
     starts: list[SweepCandidate] = field(default_factory=list)
     waiting: list[SweepCandidate] = field(default_factory=list)
     held: list[SweepCandidate] = field(default_factory=list)
-    refutations: list[Recurrence] = field(default_factory=list)
+    recurrences: list[Recurrence] = field(default_factory=list)
     # Rows whose investigation someone else has made, and that one's id.
     links: list[tuple[DisabledRow, int]] = field(default_factory=list)
     # Their issue has changed in no way that matters.
@@ -61,54 +61,56 @@ class SweepPlan:
 
     @property
     def has_work(self) -> bool:
-        own = (self.starts, self.refutations, self.links, self.settled)
-        return any((*own, self.endings.settled, self.endings.to_look_at))
+        own = (self.starts, self.recurrences, self.links, self.settled)
+        return any((*own, self.stop_plan.settled, self.stop_plan.threads_to_read))
 
 
 def plan_for(
-    ledger: Inventory, configuration: Configuration, section: RepositorySettings
+    inventory: Inventory, configuration: Configuration, section: RepositorySettings
 ) -> SweepPlan:
-    return _Planner(ledger, configuration).plan(section)
+    return _Planner(inventory, configuration).plan(section)
 
 
 class _Planner:
-    def __init__(self, ledger: Inventory, configuration: Configuration) -> None:
-        self.ledger, self.configuration = ledger, configuration
-        self.cases = InvestigationIndex(ledger.session, ledger.source)
-        self.result = SweepPlan(plan_stops(ledger, self.cases))
-        self.sizes = Counter(row.number for row in ledger.disabled)
+    def __init__(self, inventory: Inventory, configuration: Configuration) -> None:
+        self.inventory, self.configuration = inventory, configuration
+        self.index = InvestigationIndex(inventory.session, inventory.source)
+        self.result = SweepPlan(plan_stops(inventory, self.index))
+        self.sizes = Counter(row.number for row in inventory.disabled)
         self.families: set[Family] = {"cpu"} if configuration.service.local_runner else set()
-        for offer in current_offers(ledger.session, configuration):
-            if offer.machine.serves(ledger.source) and not offer.away:
+        for offer in current_offers(inventory.session, configuration):
+            if offer.machine.serves(inventory.source) and not offer.away:
                 self.families |= {"cpu", *(device.family for device in offer.healthy)}
 
     def plan(self, section: RepositorySettings) -> SweepPlan:
-        ledger, plan = self.ledger, self.result
-        for row in ledger.rows:
-            if (own := self.cases.by_identity.get(row.identity)) and own.id != row.investigation_id:
+        inventory, plan = self.inventory, self.result
+        for row in inventory.rows:
+            if (own := self.index.by_identity.get(row.identity)) and own.id != row.investigation_id:
                 plan.links.append((row, own.id))
-        candidates = list(filter(None, map(self._candidate, ledger.disabled)))
+        candidates = list(filter(None, map(self._candidate, inventory.disabled)))
         # Among equals the newest, whose failure is likeliest still to be there.
         candidates.sort(key=lambda each: (-each.value.points, -each.row.number))
         if not candidates:
             return plan
-        room = capacity_for(ledger.session, ledger.source, section, self.configuration.model)
+        capacity = capacity_for(
+            inventory.session, inventory.source, section, self.configuration.model
+        )
         for candidate in candidates:
             waits = candidate.waits or self._covered_by(candidate)
             if candidate.row.held:
                 plan.held.append(candidate)
-            elif waits or len(plan.starts) >= room.free:
-                plan.waiting.append(replace(candidate, waits=waits or room.limit))
+            elif waits or len(plan.starts) >= capacity.free:
+                plan.waiting.append(replace(candidate, waits=waits or capacity.limit))
             else:
                 plan.starts.append(candidate)
         return plan
 
     def _candidate(self, row: DisabledRow) -> SweepCandidate | None:
-        test, seen = load(DisabledTest, row.named), self.ledger.issues[row.number]
+        test, seen = load(DisabledTest, row.named), self.inventory.issues[row.number]
         if self._is_our_own_skip(row, test):
             return None
         self._check_landings(row, test)
-        own = self.cases.by_identity.get(row.identity)
+        own = self.index.by_identity.get(row.identity)
         name = f"{row.repository}#{row.number}"
         if own is None:
             reason = f"disabled by {name}" if seen.disables else f"a skip cites {name}"
@@ -117,7 +119,7 @@ class _Planner:
         value = score_of(test, seen, self.sizes[row.number] - 1, self.families, row.retries)
         if own is None:
             return SweepCandidate(row, test, value, reason)
-        lead, waits = self.cases.lead(own), None
+        lead, waits = self.index.lead(own), None
         earliest = earliest_retry(lead.updated_at, row.retries)
         # A close may have stopped it since.
         had_no_patch = lead.stage == Stage.FINISHED or lead.outcome not in (None, "fix-proposed")
@@ -129,59 +131,59 @@ class _Planner:
         """A skip that we landed cites the issue, and so reads like any other."""
         if row.skip is None:
             return False
-        leads = (lead for lead in self.cases.of_test(test) if lead.stage == Stage.LANDED)
-        landings = filter(None, (self.cases.landed.get(lead.id) for lead in leads))
+        leads = (lead for lead in self.index.of_test(test) if lead.stage == Stage.LANDED)
+        landings = filter(None, (self.index.landed.get(lead.id) for lead in leads))
         return any(each.is_skip and not self._reopened_since(row, each.at) for each in landings)
 
     def _check_landings(self, row: DisabledRow, test: DisabledTest) -> None:
-        outlived = (lead for lead in self.cases.of_test(test) if self._outlives(row, lead))
-        landed = [lead for lead in outlived if not self.cases.landed[lead.id].is_skip]
+        outlived = (lead for lead in self.index.of_test(test) if self._outlives(row, lead))
+        landed = [lead for lead in outlived if not self.index.landed[lead.id].is_skip]
         if landed:
-            lead = max(landed, key=lambda each: self.cases.landed[each.id].id)
-            if (landing := self.cases.landed[lead.id].id) > (row.refutes_id or 0):
-                self.result.refutations.append(Recurrence(row, lead.id, landing))
+            lead = max(landed, key=lambda each: self.index.landed[each.id].id)
+            if (landing := self.index.landed[lead.id].id) > (row.refutes_id or 0):
+                self.result.recurrences.append(Recurrence(row, lead.id, landing))
 
     def _outlives(self, row: DisabledRow, lead: InvestigationRow) -> bool:
-        landing = self.cases.landed.get(lead.id) if lead.stage == Stage.LANDED else None
+        landing = self.index.landed.get(lead.id) if lead.stage == Stage.LANDED else None
         return landing is not None and self._disabled_since(row, landing.at)
 
     def _disabled_since(self, row: DisabledRow, moment: datetime) -> bool:
         return self._reopened_since(row, moment) or row.disabled_at > moment
 
     def _reopened_since(self, row: DisabledRow, moment: datetime) -> bool:
-        seen = self.ledger.issues[row.number]
+        seen = self.inventory.issues[row.number]
         return seen.disables and seen.reopened_at is not None and seen.reopened_at >= moment
 
     def _why_again(self, row: DisabledRow, test: DisabledTest, own: InvestigationRow) -> str | None:
-        lead = self.cases.lead(own)
-        if self.cases.is_in_hand(lead):
+        lead = self.index.lead(own)
+        if self.index.is_held_by_person(lead):
             return None
-        if lead.stage == Stage.STOPPED and self.cases.stopped_by.get(lead.id) == SWEEP_ACTOR:
+        if lead.stage == Stage.STOPPED and self.index.stopped_by.get(lead.id) == SWEEP_ACTOR:
             return "the test is disabled again"
         if self._outlives(row, lead):
-            patch = "skip" if self.cases.landed[lead.id].is_skip else "fix"
+            patch = "skip" if self.index.landed[lead.id].is_skip else "fix"
             return f"the test is disabled again after the {patch} landed"
         if lead.stage != Stage.FINISHED or not row.has_news:
             return None
-        reason, issue = None, self.ledger.issue(row.number)
+        reason, issue = None, self.inventory.issue(row.number)
         if self._disabled_since(row, lead.updated_at):
             reason = "the test is disabled again"
         elif issue and lead.outcome in OPEN_QUESTIONS:
-            reason = new_evidence(issue, test, request_of(self.ledger.session, own))
+            reason = new_evidence(issue, test, request_of(self.inventory.session, own))
         if reason is None:
             self.result.settled.append(row)
         return reason
 
     def _covered_by(self, candidate: SweepCandidate) -> str | None:
         """One test can have several issues, and is worked on once at a time."""
-        test, cases = candidate.test, self.cases
+        test, index = candidate.test, self.index
         for other in self.result.starts:
             same = (other.test.suite, other.test.name) == (test.suite, test.name)
             same &= None in (other.test.file, test.file) or other.test.file == test.file
             if same or (candidate.again and candidate.again == other.again):
                 return f"it is covered by the start for issue {other.row.number}"
-        stopping = {ending.investigation for ending in self.result.endings.stops}
-        for lead in cases.of_test(test):
-            if lead.stage in _UNDER_WAY and cases.is_served(lead) and lead.id not in stopping:
+        stopping = {stop.investigation for stop in self.result.stop_plan.stops}
+        for lead in index.of_test(test):
+            if lead.stage in _UNDER_WAY and index.is_served(lead) and lead.id not in stopping:
                 return f"investigation {lead.id} has the same test"
         return None

@@ -23,13 +23,13 @@ def sweep_report(sweep: Sweep) -> list[Block]:
         blocks += [Paragraph("", lead), _ranking(plan.starts, len(plan.starts))]
     else:
         blocks.append(Paragraph("", "Nothing would start." if would else "Nothing started."))
-    if plan.endings.stops:
-        stops = (f"Investigation {end.investigation}: {end.reason}" for end in plan.endings.stops)
+    if plan.stop_plan.stops:
+        stops = (f"Investigation {end.investigation}: {end.reason}" for end in plan.stop_plan.stops)
         blocks += [Paragraph("", "Would stop:" if would else "Stopped:"), Bullets(tuple(stops))]
-    if plan.refutations:
+    if plan.recurrences:
         again = (
             f"Investigation {each.investigation}: {code(each.row.test)}, by issue {each.row.number}"
-            for each in plan.refutations
+            for each in plan.recurrences
         )
         blocks += [Paragraph("", "Disabled again after a fix landed:"), Bullets(tuple(again))]
     if plan.waiting:
@@ -58,10 +58,10 @@ def _found(sweep: Sweep) -> str:
 
 
 def _gaps(sweep: Sweep) -> Iterator[str]:
-    if not sweep.survey.complete:
+    if not sweep.discovery.complete:
         yield "GitHub's search was cut short, so there may be more. The next sweep searches again."
-    if sweep.survey.unread:
-        yield f"Left for the next sweep: {count(sweep.survey.unread, 'issue')} that skips cite."
+    if sweep.discovery.unread:
+        yield f"Left for the next sweep: {count(sweep.discovery.unread, 'issue')} that skips cite."
     if sweep.passed_over:
         numbers, issues = listed(map(str, sweep.passed_over)), len(sweep.passed_over)
         yield f"Passed over for naming no test: {count(issues, 'issue')} ({numbers})."
@@ -115,7 +115,7 @@ def sweep_json(sweep: Sweep) -> dict[str, Any]:
     return {
         "repository": sweep.repository,
         "dry_run": sweep.dry_run,
-        "complete": sweep.survey.complete and not sweep.survey.unread,
+        "complete": sweep.discovery.complete and not sweep.discovery.unread,
         "disabled": list(map(_test, sweep.disabled)),
         "enabled": list(map(_test, sweep.ended)),
         "passed_over": {"issues": sweep.passed_over, "skips": sweep.skips_passed_over},
@@ -124,9 +124,9 @@ def sweep_json(sweep: Sweep) -> dict[str, Any]:
         "held": list(map(_candidate, plan.held)),
         "stopped": [
             {"investigation": each.investigation, "reason": each.reason}
-            for each in plan.endings.stops
+            for each in plan.stop_plan.stops
         ],
-        "did_not_hold": [each.investigation for each in plan.refutations],
+        "did_not_hold": [each.investigation for each in plan.recurrences],
     }
 
 

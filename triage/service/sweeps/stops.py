@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 from triage.analysis.facts.stages import Event, Stage
 from triage.service.runtime.limits import SWEEP_ACTOR
 from triage.service.sweeps.inventory import Inventory
-from triage.service.sweeps.investigation_index import InvestigationIndex
 from triage.store.columns import now
+from triage.store.queries.investigation_index import InvestigationIndex
 from triage.store.tables.investigations import InvestigationRow, TransitionRow
 from triage.store.tables.landings import last_approval
 from triage.store.tables.sweeps import DisabledRow
@@ -31,45 +31,45 @@ class PlannedStop:
 class StopPlan:
     stops: list[PlannedStop] = field(default_factory=list)
     # Our own pull request may have closed the issue, so it is looked at before anything stops.
-    to_look_at: list[ThreadRow] = field(default_factory=list)
+    threads_to_read: list[ThreadRow] = field(default_factory=list)
     # Their end needs nothing more.
     settled: list[DisabledRow] = field(default_factory=list)
 
 
-def plan_stops(ledger: Inventory, cases: InvestigationIndex) -> StopPlan:
-    endings, session = StopPlan(), ledger.session
-    wanted = {row.identity for row in ledger.disabled}
-    for row in ledger.rows:
+def plan_stops(inventory: Inventory, index: InvestigationIndex) -> StopPlan:
+    stop_plan, session = StopPlan(), inventory.session
+    wanted = {row.identity for row in inventory.disabled}
+    for row in inventory.rows:
         if row.enabled_at is None or not row.has_news:
             continue
-        own = cases.by_identity.get(row.identity)
-        lead = cases.lead(own) if own else None
-        stopping = {ending.investigation for ending in endings.stops}
-        if lead and lead.id not in stopping and _is_unwanted(session, cases, lead, row, wanted):
+        own = index.by_identity.get(row.identity)
+        lead = index.lead(own) if own else None
+        stopping = {stop.investigation for stop in stop_plan.stops}
+        if lead and lead.id not in stopping and _is_unwanted(session, index, lead, row, wanted):
             pulls = [
                 each for each in threads_of(session, lead.id) if each.role != ThreadRole.TRACKING
             ]
-            may_land = any(_may_land(ledger, row, pull) for pull in pulls)
-            if may_land and row in ledger.ended:
-                endings.to_look_at += pulls
-            if may_land or cases.is_in_hand(lead) or _is_upstream(session, lead, pulls):
+            may_land = any(_may_land(inventory, row, pull) for pull in pulls)
+            if may_land and row in inventory.ended:
+                stop_plan.threads_to_read += pulls
+            if may_land or index.is_held_by_person(lead) or _is_upstream(session, lead, pulls):
                 # The row keeps its news, and so is weighed again.
                 continue
-            endings.stops.append(PlannedStop(row, lead.id, _reason(ledger, row)))
-        endings.settled.append(row)
-    return endings
+            stop_plan.stops.append(PlannedStop(row, lead.id, _reason(inventory, row)))
+        stop_plan.settled.append(row)
+    return stop_plan
 
 
 def _is_unwanted(
     session: Session,
-    cases: InvestigationIndex,
+    index: InvestigationIndex,
     lead: InvestigationRow,
     row: DisabledRow,
     wanted: set[str],
 ) -> bool:
-    if lead.stage in (Stage.STOPPED, Stage.LANDED) or not cases.is_served(lead):
+    if lead.stage in (Stage.STOPPED, Stage.LANDED) or not index.is_served(lead):
         return False
-    group = {member.identity for member in cases.group(lead)}
+    group = {member.identity for member in index.group(lead)}
     # A member that no sweep knows of was asked for by a person, who may still want it.
     swept = select(DisabledRow.identity).filter_by(repository=row.repository)
     known = set(session.scalars(swept.where(DisabledRow.identity.in_(group))))
@@ -91,15 +91,15 @@ def _is_upstream(session: Session, lead: InvestigationRow, pulls: list[ThreadRow
     return lead.stage == Stage.UPSTREAM or is_open or is_awaited
 
 
-def _may_land(ledger: Inventory, row: DisabledRow, pull: ThreadRow) -> bool:
+def _may_land(inventory: Inventory, row: DisabledRow, pull: ThreadRow) -> bool:
     """One in a fork puts nothing on main. Of any other, we may not have the latest news yet."""
-    just_now = row in ledger.ended or now() - (row.enabled_at or now()) < LANDING_TIME
+    just_now = row in inventory.ended or now() - (row.enabled_at or now()) < LANDING_TIME
     unread = pull.has_news or pull.undecided_since is not None
-    return pull.repository == ledger.source and (just_now or unread)
+    return pull.repository == inventory.source and (just_now or unread)
 
 
-def _reason(ledger: Inventory, row: DisabledRow) -> str:
-    seen, name = ledger.issues[row.number], f"{row.repository}#{row.number}"
+def _reason(inventory: Inventory, row: DisabledRow) -> str:
+    seen, name = inventory.issues[row.number], f"{row.repository}#{row.number}"
     if row.skip:
         return f"the skip that cited {name} is gone"
     if seen.closed_at and seen.closed_at == row.enabled_at:

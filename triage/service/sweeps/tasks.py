@@ -65,10 +65,10 @@ def process_backlog(service: Service, repository: str) -> None:
 
 
 def _follow(service: Service, repository: str, hints: dict[int, int]) -> None:
-    survey = discover_issues(service, repository, hints)
+    discovery = discover_issues(service, repository, hints)
     with service.database.begin() as session:
-        if survey.issues:
-            apply_sweep(service, session, repository, survey)
+        if discovery.issues:
+            apply_sweep(service, session, repository, discovery)
         remove_hints(session, repository, hints)
         if len(hints) == MOST_HINTS:
             notify(session, Wakeup.BACKLOG)
@@ -92,12 +92,12 @@ def _top_up(service: Service, repository: str) -> None:
 
 def _may_have_work(session: Session, repository: str, *, has_room: bool) -> bool:
     """Whether something could stop or start. One query, where a plan loads every issue."""
-    spells = select(DisabledRow.id).filter_by(repository=repository)
-    spells = spells.outerjoin(InvestigationRow).outerjoin(AgendaRow)
+    periods = select(DisabledRow.id).filter_by(repository=repository)
+    periods = periods.outerjoin(InvestigationRow).outerjoin(AgendaRow)
     stage, is_disabled = InvestigationRow.stage, DisabledRow.enabled_at.is_(None)
     wanted = ~is_disabled & DisabledRow.has_news & stage.is_distinct_from(Stage.UPSTREAM)
     if has_room:
         over = stage.is_(None) | stage.in_((Stage.STOPPED, Stage.LANDED))
         news = DisabledRow.has_news & stage.in_((Stage.FINISHED, Stage.JOINED))
         wanted |= is_disabled & ~DisabledRow.held & (over | news)
-    return session.scalar(spells.where(wanted, AgendaRow.paused.is_not(True)).limit(1)) is not None
+    return session.scalar(periods.where(wanted, AgendaRow.paused.is_not(True)).limit(1)) is not None

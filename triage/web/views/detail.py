@@ -98,7 +98,7 @@ class SharedDetail:
 @dataclass(frozen=True)
 class PageDetail:
     investigation: Investigation
-    particulars: SharedDetail
+    shared: SharedDetail
     review: review.ReviewView
     buttons: list[CommandSpec]
     verdict: list[Block]
@@ -109,7 +109,7 @@ class PageDetail:
     evidence: list[Block]
 
 
-def seen_in(offer: OfferRow) -> str:
+def offer_digest(offer: OfferRow) -> str:
     return digest(offer.commit, offer.title, offer.body)
 
 
@@ -152,7 +152,9 @@ def detail_of(session: Session, number: int, configuration: Configuration) -> Pa
     offered, offer = session.get(OfferRow, investigation.id), None
     if offered and not pending_action and any(command.name == "lgtm" for command in fit):
         own_words = needs_own_words(request.repository or "", section.upstream)
-        offer = OfferView(offered.commit, offered.title, offered.body, seen_in(offered), own_words)
+        offer = OfferView(
+            offered.commit, offered.title, offered.body, offer_digest(offered), own_words
+        )
     buttons = [c for c in fit if offer or c.name != "lgtm"]
     buttons.sort(key=lambda command: _PLACES.get(command.name, 0))
     others = [each for each in reversed(facts.attempts) if each is not fix]
@@ -160,7 +162,7 @@ def detail_of(session: Session, number: int, configuration: Configuration) -> Pa
     tried = report.patch_tried_on(investigation) if fix else next(iter(others), None)
     steps = steps_of(session, investigation_row(session, number))
     threads = threads_of(session, investigation.id)
-    particulars = SharedDetail(
+    shared = SharedDetail(
         entry,
         step.text if step else None,
         list(unknowns(investigation)),
@@ -180,7 +182,7 @@ def detail_of(session: Session, number: int, configuration: Configuration) -> Pa
     )
     return PageDetail(
         investigation,
-        particulars,
+        shared,
         review.review_of(session, investigation),
         buttons,
         next_steps.verdict(investigation, landing),

@@ -11,7 +11,7 @@ from triage.service.fleet import views
 
 
 @dataclass(frozen=True)
-class RunnerCard:
+class RunnerDetailView:
     name: str
     queue: str
     state: views.RunnerState
@@ -27,16 +27,16 @@ class RunnerCard:
 
 @dataclass(frozen=True)
 class FleetView:
-    runners: list[RunnerCard]
+    runners: list[RunnerDetailView]
     queues: list[views.QueueView]
     wanted: list[views.MissingHardware]
 
 
-def _runner(view: views.RunnerView) -> RunnerCard:
+def _runner(view: views.RunnerView) -> RunnerDetailView:
     machine = view.machine
     # A runner reports its cards' health only after it has joined.
     unchecked = [DeviceHealth(card, f"{card.family}:{n}") for n, card in enumerate(machine.devices)]
-    return RunnerCard(
+    return RunnerDetailView(
         view.name,
         view.queue,
         view.state,

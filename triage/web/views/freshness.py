@@ -8,8 +8,8 @@ from croniter import croniter
 from sqlalchemy.orm import Session
 
 from triage.base.settings import Configuration
-from triage.service.sweeps.batches import HeldBatch, held_batches
 from triage.store.columns import now
+from triage.store.queries.batches import HeldBatch, held_batches
 from triage.store.tables.marks import LAST_POLL, MarkRow
 from triage.store.tables.sweeps import SweepRow
 
@@ -19,7 +19,7 @@ GRACE = timedelta(minutes=30)
 
 
 @dataclass(frozen=True)
-class TaskError:
+class TaskErrorView:
     chore: str
     text: str
     at: datetime
@@ -33,7 +33,7 @@ class Freshness:
     # The repositories whose sweep is overdue.
     overdue: list[str]
     poll_is_overdue: bool
-    troubles: list[TaskError]
+    troubles: list[TaskErrorView]
     held: list[HeldBatch]
 
 
@@ -59,7 +59,7 @@ def freshness_of(session: Session, configuration: Configuration) -> Freshness:
         sorted(name for name, at in swept.items() if _is_overdue(schedules[name], at)),
         bool(configuration.served and polled and polled + interval + GRACE < now()),
         [
-            TaskError(name.removeprefix(_TROUBLE), row.value["text"], row.at)
+            TaskErrorView(name.removeprefix(_TROUBLE), row.value["text"], row.at)
             for name, row in sorted(marks.items())
             if row.value.get("text")
         ],

@@ -12,14 +12,14 @@ MOST_MEMBERS = 6
 
 
 @dataclass(frozen=True)
-class GroupMemberView:
+class GroupMember:
     id: int
     name: str
     status: str
 
 
 @dataclass(frozen=True)
-class CauseGroupView:
+class CauseGroup:
     """`kind` is polluter, culprit or signature.
 
     /api/investigations?group=KEY lists its investigations, of which one may hold several tests.
@@ -30,18 +30,18 @@ class CauseGroupView:
     label: str
     tests: int
     # The first few.
-    members: list[GroupMemberView]
+    members: list[GroupMember]
 
 
 @dataclass(frozen=True)
-class CausesView:
+class CauseGroups:
     total: int
     # Tests with no failure on record.
     ungrouped: int
-    groups: list[CauseGroupView]
+    groups: list[CauseGroup]
 
 
-def causes_of(session: Session, page: int) -> CausesView:
+def cause_groups_page(session: Session, page: int) -> CauseGroups:
     row, size = SummaryRow, sql.func.count()
     largest = (
         sql.select(row.group_key, size)
@@ -55,11 +55,11 @@ def causes_of(session: Session, page: int) -> CausesView:
     numbered = ranked.subquery()
     first = sql.select(numbered.c.investigation_id).where(numbered.c.place <= MOST_MEMBERS)
     members = sql.select(row).where(row.investigation_id.in_(first)).order_by(row.investigation_id)
-    groups: dict[str | None, CauseGroupView] = {}
+    groups: dict[str | None, CauseGroup] = {}
     for each in session.scalars(members):
         key, kind, label = each.group_key or "", each.group_kind or "", each.group_label or ""
-        group = groups.setdefault(key, CauseGroupView(key, kind, label, sizes[key], []))
-        group.members.append(GroupMemberView(each.investigation_id, each.name, each.status))
+        group = groups.setdefault(key, CauseGroup(key, kind, label, sizes[key], []))
+        group.members.append(GroupMember(each.investigation_id, each.name, each.status))
     total = session.scalar(sql.select(sql.func.count(row.group_key.distinct())))
     apart = session.scalar(sql.select(size).where(row.group_key.is_(None), row.state != "verify"))
-    return CausesView(total or 0, apart or 0, [groups[key] for key in sizes])
+    return CauseGroups(total or 0, apart or 0, [groups[key] for key in sizes])

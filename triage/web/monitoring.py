@@ -112,8 +112,8 @@ def routes(service: Service) -> APIRouter:
         try:
             if is_proxied(request):
                 request.app.state.access.check_reader(request)
-        except HttpError as refusal:
-            return Response(refusal.detail, refusal.status, media_type="text/plain")
+        except HttpError as error:
+            return Response(error.detail, error.status, media_type="text/plain")
         return Response(exposition(registry), media_type=CONTENT_TYPE_LATEST)
 
     return router

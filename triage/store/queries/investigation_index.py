@@ -58,7 +58,7 @@ class InvestigationIndex:
         """Otherwise only the command line has worked on it."""
         return row.id in self._paused
 
-    def is_in_hand(self, row: InvestigationRow) -> bool:
+    def is_held_by_person(self, row: InvestigationRow) -> bool:
         """A person has paused it, or has given a command that is yet to be answered."""
         return self._paused.get(row.id, False) or row.id in self._commanded
 
