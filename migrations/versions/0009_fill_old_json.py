@@ -43,7 +43,7 @@ def _fill_device_as_logged(request: Json) -> bool:
 
 def _rewrite(table_name: str, column: str, fill: Callable[[Json], bool], **where: str) -> None:
     """Store each value that `fill` changes. Rows are read one at a time, since they are large."""
-    keys = [sa.column(key) for key in ("investigation_id", "round", *where)]
+    keys: list[Any] = [sa.column(key) for key in ("investigation_id", "round", *where)]
     table, connection = sa.table(table_name, sa.column(column, sa.JSON), *keys), op.get_bind()
     for key in connection.execute(sa.select(*keys).filter_by(**where)).mappings().all():
         value = connection.execute(sa.select(table.c[column]).filter_by(**key)).scalar_one()

@@ -145,13 +145,13 @@ def test_a_sign_in_leads_to_no_other_site(place):
 
 
 def test_a_seal_opens_only_unchanged_in_time_and_under_the_same_token(tmp_path):
-    seals = CookieSigner(tmp_path, "one token")
-    signed = seals.sign("session", {"login": "alice"})
-    assert CookieSigner(tmp_path, "one token").opened("session", signed, 600) == {"login": "alice"}
-    assert CookieSigner(tmp_path, "another token").opened("session", signed, 600) is None
-    assert seals.opened("sign-in", signed, 600) is None
-    assert seals.opened("session", signed, -1) is None
-    assert seals.opened("session", f"x{signed}", 600) is None
+    signer = CookieSigner(tmp_path, "one token")
+    signed = signer.sign("session", {"login": "alice"})
+    assert CookieSigner(tmp_path, "one token").verify("session", signed, 600) == {"login": "alice"}
+    assert CookieSigner(tmp_path, "another token").verify("session", signed, 600) is None
+    assert signer.verify("sign-in", signed, 600) is None
+    assert signer.verify("session", signed, -1) is None
+    assert signer.verify("session", f"x{signed}", 600) is None
 
 
 def test_a_first_run_makes_a_token_that_only_its_owner_can_read(home, monkeypatch):

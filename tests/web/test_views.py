@@ -18,7 +18,7 @@ from triage.reports.html import as_written, from_markdown, html
 from triage.reports.markdown import markdown
 from triage.store.queries.trends import Period
 from triage.web.charts import HEIGHT, ChartData, by_platform, plot
-from triage.web.highlighting import highlighted
+from triage.web.rendering import highlighted
 from triage.web.views.experiments import factors_of
 from triage.web.views.listings import diff_of
 

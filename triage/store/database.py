@@ -84,3 +84,13 @@ def engine_for(home: Path, url: str | None = None) -> sql.Engine:
 def read_session(database: Database) -> Session:
     """A session that sees one moment, and waits for no writer. Use it in a `with`."""
     return database(bind=database.kw["bind"].execution_options(reading=True))
+
+
+def is_reachable(database: Database) -> bool:
+    """Return whether the database answers a query."""
+    try:
+        with read_session(database) as session:
+            session.execute(sql.select(1))
+    except sql.exc.SQLAlchemyError:
+        return False
+    return True

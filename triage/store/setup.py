@@ -1,6 +1,5 @@
 """Open the database, creating or migrating it first."""
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from sqlalchemy.orm import sessionmaker
 
 from triage.base.errors import InputError, ServiceError
 from triage.base.home import create_home
+from triage.base.locks import file_lock
 from triage.store.database import FILE_NAME, Database, engine_for
 from triage.store.queries.summaries import keep_summaries
 from triage.store.schema import METADATA
@@ -62,8 +62,7 @@ def open_database(home: Path, url: str | None = None) -> Iterator[Database]:
     try:
         create_home(home)
         # SQLite does not wait for its lock when it first switches a file to WAL.
-        with (home / "triage.db.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with file_lock(home / "triage.db.lock"):
             _bring_up_to_date(engine, place)
     except OSError as error:
         raise InputError(f"cannot use {home}: {error.strerror}; set TRIAGE_HOME") from None

@@ -111,4 +111,4 @@ class AccessControl:
         response.set_cookie(name, signed, int(seconds), secure=secure, httponly=True)
 
     def cookie(self, request: Request, name: str, seconds: float) -> Stored | None:
-        return self._signer.opened(name, request.cookies.get(name, ""), seconds)
+        return self._signer.verify(name, request.cookies.get(name, ""), seconds)

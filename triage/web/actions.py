@@ -21,8 +21,8 @@ from triage.web.views.detail import offer_digest
 
 
 def may_act_somewhere(service: Service, user: User) -> bool:
-    places = (CommandScope(*service.repository(name)) for name in service.configuration.served)
-    return any(place.authorizes(service.github(), user) for place in places)
+    scopes = (CommandScope(*service.repository(name)) for name in service.configuration.served)
+    return any(scope.authorizes(service.github(), user) for scope in scopes)
 
 
 def may_read_everywhere(service: Service, user: User) -> bool:
@@ -35,14 +35,14 @@ def may_read_everywhere(service: Service, user: User) -> bool:
     return True
 
 
-def _check_permission(service: Service, visitor: Visitor, place: CommandScope) -> None:
-    if visitor.user and not place.authorizes(service.github(), visitor.user):
-        where = " or ".join(place.repositories)
+def _check_permission(service: Service, visitor: Visitor, scope: CommandScope) -> None:
+    if visitor.user and not scope.authorizes(service.github(), visitor.user):
+        where = " or ".join(scope.repositories)
         needed = f"write access to {where}, or its allowlist" if where else "the operator's token"
         raise HttpError(403, f"{visitor.login} may not do that", f"It takes {needed}.")
 
 
-def _served_place(service: Service, repository: str) -> CommandScope:
+def _served_scope(service: Service, repository: str) -> CommandScope:
     if repository.lower() not in service.configuration.served:
         remedy = f'add [repositories."{repository}"] to triage.toml'
         raise InputError(f"{repository} is not served here; {remedy}")
@@ -59,16 +59,14 @@ def give_command(
     key: str | None = None,
 ) -> CommandRow:
     if name not in COMMANDS_BY_NAME:
-        raise InputError(
-            f"there is no command {name[:40]!r}; use one of {', '.join(COMMANDS_BY_NAME)}"
-        )
+        known = ", ".join(COMMANDS_BY_NAME)
+        raise InputError(f"there is no command {name[:40]!r}; use one of {known}")
     if name == "fix" and not text.strip():
         raise InputError("fix needs to know what to change; say so in its text")
     with read_session(service.database) as session:
         request = request_of(session, lead_of(session, number))
-    _check_permission(
-        service, visitor, CommandScope(request.repository, service.section_for(request))
-    )
+    scope = CommandScope(request.repository, service.section_for(request))
+    _check_permission(service, visitor, scope)
     with service.database.begin() as session:
         offer = session.get(OfferRow, lead_of(session, number).id)
         if name == "lgtm" and (offer is None or seen != offer_digest(offer)):
@@ -85,11 +83,11 @@ def investigate(service: Service, visitor: Visitor, reference: str) -> list[int]
     if named is None:
         raise InputError("that is not an issue on GitHub; give its URL, or OWNER/REPO#N")
     repository, number = named
-    _check_permission(service, visitor, _served_place(service, repository))
+    _check_permission(service, visitor, _served_scope(service, repository))
     issue = read_issue(f"{repository}#{number}", service.settings)
     # GitHub follows an issue that has been moved to another repository.
     if issue.repository and issue.repository.lower() != repository.lower():
-        _check_permission(service, visitor, _served_place(service, issue.repository))
+        _check_permission(service, visitor, _served_scope(service, issue.repository))
     reason = "asked for in the dashboard"
     with service.database.begin() as session:
         return [
@@ -99,6 +97,6 @@ def investigate(service: Service, visitor: Visitor, reference: str) -> list[int]
 
 
 def release_batch(service: Service, visitor: Visitor, repository: str) -> int:
-    _check_permission(service, visitor, _served_place(service, repository))
+    _check_permission(service, visitor, _served_scope(service, repository))
     with service.database.begin() as session:
         return approve_batch(session, repository, visitor.login)

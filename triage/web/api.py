@@ -12,6 +12,13 @@ from triage.reports.json_output import shown_json
 from triage.reports.markdown import markdown
 from triage.store.database import read_session
 from triage.store.queries.cause_groups import CauseGroups, cause_groups_page
+from triage.store.queries.overview import (
+    Filters,
+    PageNumber,
+    SortKey,
+    count_matching,
+    totals_of,
+)
 from triage.store.queries.trends import Trends, trends_of
 from triage.store.tables.investigations import InvestigationRow, RunRow
 from triage.store.tables.iterations import findings_of, iterations_of
@@ -44,11 +51,11 @@ _BEARER = HTTPBearer(auto_error=False, description="The operator's token")
 _adapter = cache(TypeAdapter)
 
 
-class ListFilters(overview.Filters):
+class ListFilters(Filters):
     """With no parameters, what `triage list` gives."""
 
     show: Literal["open", "closed", "all"] = "all"
-    sort: overview.SortKey = "id"
+    sort: SortKey = "id"
     order: Literal["asc", "desc"] = "asc"
     per_page: int | None = Field(None, ge=1, le=1000, description="Unset, all are on page 1")
 
@@ -81,7 +88,7 @@ def _json(value: object, status: int = 200) -> Response:
 @router.get("/overview", response_model=schemas.OverviewJson)
 def what_needs_a_person(service: ServiceDependency) -> Response:
     with read_session(service.database) as session:
-        totals = overview.totals_of(session, "open")
+        totals = totals_of(session, "open")
         attention = overview.attention_of(session, totals)
         freshness = freshness_of(session, service.configuration)
     return _json(schemas.OverviewJson(attention, totals, freshness))
@@ -93,7 +100,7 @@ def list_investigations(
 ) -> Response:
     """With `per_page`, the Link header leads to the other pages."""
     with read_session(service.database) as session:
-        total = overview.count_of(session, asked)
+        total = count_matching(session, asked)
         last = max(-(-total // asked.per_page), 1) if asked.per_page else 1
         entries = overview.entries_of(session, asked, asked.per_page) if asked.page <= last else []
     pages = {"first": 1, "prev": asked.page - 1, "next": asked.page + 1, "last": last}
@@ -133,7 +140,7 @@ def show_run(service: ServiceDependency, id: int) -> Response:
 
 
 @router.get("/causes", response_model=CauseGroups)
-def list_causes(service: ServiceDependency, page: overview.PageNumber = 1) -> Response:
+def list_causes(service: ServiceDependency, page: PageNumber = 1) -> Response:
     with read_session(service.database) as session:
         return _json(cause_groups_page(session, page))
 

@@ -1,5 +1,8 @@
 """The dashboard's word for each stored value, and the tone in which it is set."""
 
+from triage.analysis.causes.table import CAUSES
+from triage.analysis.facts.commands import COMMANDS_BY_NAME
+from triage.base.devices import ACCELERATORS
 from triage.store.tables.summaries import Need
 
 STATUSES = {
@@ -25,11 +28,6 @@ STATUSES = {
     "not-reproduced": ("Not reproduced", "quiet"),
     "blocked": ("Blocked", "bad"),
     "stopped": ("Stopped", "quiet"),
-}
-CAUSES = {
-    "order-dependence": "Test order",
-    "hash-order": "Hash order",
-    "unknown": "Not found",
 }
 # The heading, and what stands in place of an empty list.
 NEEDS = {
@@ -62,9 +60,8 @@ TONES = {
     "not-proved": "warn",
     **dict.fromkeys(("waiting", "running", "busy", "new"), "busy"),
 }
-_COMMANDS = {"lgtm": "Approve (lgtm)"}
-_PLATFORMS = {"rocm": "ROCm", "xpu": "XPU", "cuda": "CUDA", "mps": "MPS", "asan": "ASan"}
-_PLATFORMS |= {"mac": "macOS", "macos": "macOS", "win": "Windows", "cpu": "CPU"}
+_PLATFORMS = {"asan": "ASan", "mac": "macOS", "macos": "macOS", "win": "Windows", "cpu": "CPU"}
+_PLATFORMS |= {row.name: row.label for row in ACCELERATORS.values()}
 
 
 def words(value: str) -> str:
@@ -76,11 +73,12 @@ def status(value: str) -> tuple[str, str]:
 
 
 def cause(kind: str) -> str:
-    return CAUSES.get(kind) or words(kind)
+    return CAUSES[kind].wording.label if kind in CAUSES else words(kind)
 
 
-def command(name: str) -> str:
-    return _COMMANDS.get(name) or words(name)
+def has_short_text(command: str) -> bool:
+    """Return whether a command's text is a few arguments, which are shown beside its name."""
+    return command in COMMANDS_BY_NAME and bool(COMMANDS_BY_NAME[command].button.placeholder)
 
 
 def platform(name: str) -> str:

@@ -9,7 +9,6 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCol
 from prometheus_client import generate_latest as exposition
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from sqlalchemy import func, select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
@@ -17,12 +16,8 @@ from triage.github.rate_limits import quotas
 from triage.service.fleet import views
 from triage.service.runtime.state import Service
 from triage.store.columns import now
-from triage.store.database import read_session
-from triage.store.tables.agenda import AgendaRow
-from triage.store.tables.commands import CommandRow
-from triage.store.tables.investigations import InvestigationRow
-from triage.store.tables.marks import MarkRow
-from triage.store.tables.messages import MessageRow
+from triage.store.database import is_reachable, read_session
+from triage.store.queries.status import backlog_of, stage_counts, task_marks
 from triage.web.access import HttpError, is_proxied
 
 # The values of the labels, then the figure.
@@ -45,7 +40,7 @@ def _fleet(session: Session, service: Service) -> Iterator[Metric]:
     queues, runners = views.queues(session), views.runners(session, service.configuration)
     depths = ((q.name, q.waiting) for q in queues)
     yield _metric("queue_depth", "Jobs that wait for a runner.", "queue", depths)
-    yield _metric("jobs_running", "Jobs in hand.", "queue", ((q.name, q.running) for q in queues))
+    yield _metric("jobs_running", "Running jobs.", "queue", ((q.name, q.running) for q in queues))
     waits = ((q.name, _age(q.waiting_since)) for q in queues)
     yield _metric("queue_wait_seconds", "How long the oldest job has waited.", "queue", waits)
     states = Counter((runner.queue, runner.state) for runner in runners)
@@ -61,21 +56,17 @@ def _fleet(session: Session, service: Service) -> Iterator[Metric]:
 
 
 def _work(session: Session) -> Iterator[Metric]:
-    state = (InvestigationRow.stage, InvestigationRow.outcome)
-    counted = select(*state, func.count()).filter_by(purpose="investigate").group_by(*state)
-    rows = ((stage, outcome or "none", n) for stage, outcome, n in session.execute(counted))
-    yield _metric("investigations", "Investigations.", "stage outcome", rows)
-    due = session.scalar(select(func.min(AgendaRow.due_at)))
-    yield _metric("overdue_seconds", "How late the most overdue look is.", "", [[_age(due)]])
-    for name, about, condition in (
-        ("investigations_troubled", "Their last look met an error.", AgendaRow.failures > 0),
-        ("comments_unsent", "Comments that GitHub does not have yet.", MessageRow.unsent.is_(True)),
-        ("commands_unanswered", "Commands in hand.", CommandRow.answered_at.is_(None)),
+    yield _metric("investigations", "Investigations.", "stage outcome", stage_counts(session))
+    backlog = backlog_of(session)
+    for name, about, figure in (
+        ("overdue_seconds", "How late the most overdue reconcile is.", _age(backlog.earliest_due)),
+        ("investigations_troubled", "Their last reconcile failed.", backlog.failing_investigations),
+        ("comments_unsent", "Comments that GitHub does not have yet.", backlog.unsent_comments),
+        ("commands_unanswered", "Commands without an answer.", backlog.unanswered_commands),
     ):
-        yield _metric(name, about, "", [[session.scalar(select(func.count()).where(condition))]])
-    marks = session.scalars(select(MarkRow).where(MarkRow.name.startswith("trouble:")))
-    failing = ((mark.name.removeprefix("trouble:"), bool(mark.value)) for mark in marks)
-    yield _metric("chore_failing", "Whether a chore's last round failed.", "chore", failing)
+        yield _metric(name, about, "", [[figure]])
+    failing = ((name, bool(mark.value)) for name, mark in task_marks(session).items())
+    yield _metric("chore_failing", "Whether a periodic task's last pass failed.", "chore", failing)
 
 
 def _github() -> Iterator[Metric]:
@@ -86,7 +77,7 @@ def _github() -> Iterator[Metric]:
     yield _metric("github_requests_limit", "The rate limit.", labels, limits)
 
 
-class _Figures(Collector):
+class _ServiceCollector(Collector):
     def __init__(self, service: Service) -> None:
         self._service = service
 
@@ -103,8 +94,15 @@ class _Figures(Collector):
 
 def routes(service: Service) -> APIRouter:
     router, registry = APIRouter(), CollectorRegistry(auto_describe=False)
-    registry.register(_Figures(service))
+    registry.register(_ServiceCollector(service))
     ProcessCollector(registry=registry)
+
+    @router.get("/healthz", summary="Whether the service can reach its database")
+    def health(response: Response) -> dict[str, str]:
+        if is_reachable(service.database):
+            return {"status": "ok"}
+        response.status_code = 503
+        return {"status": "the database does not answer"}
 
     @router.get("/metrics", summary="Figures for Prometheus", response_class=Response)
     def metrics(request: Request) -> Response:

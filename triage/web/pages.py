@@ -7,6 +7,12 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from triage.base.codec import digest
 from triage.store.database import read_session
 from triage.store.queries import cause_groups
+from triage.store.queries.overview import (
+    Filters,
+    PageNumber,
+    last_change,
+    totals_of,
+)
 from triage.store.queries.trends import trends_of
 from triage.store.tables.investigations import InvestigationRow, RunRow
 from triage.web import actions
@@ -36,10 +42,10 @@ router = APIRouter(
 
 @router.get("/")
 def home(
-    request: Request, service: ServiceDependency, filters: Annotated[overview.Filters, Query()]
+    request: Request, service: ServiceDependency, filters: Annotated[Filters, Query()]
 ) -> Response:
     with read_session(service.database) as session:
-        totals = overview.totals_of(session, filters.show)
+        totals = totals_of(session, filters.show)
         return page(
             request,
             "overview.html",
@@ -50,7 +56,7 @@ def home(
             total=overview.count_of(session, filters, totals),
             size=overview.PAGE_SIZE,
             freshness=freshness_of(session, service.configuration),
-            changed_at=overview.last_change(session),
+            changed_at=last_change(session),
             served=service.configuration.served,
         )
 
@@ -86,7 +92,7 @@ def run(request: Request, service: ServiceDependency, number: int) -> Response:
 def grouped(
     request: Request,
     service: ServiceDependency,
-    number: Annotated[overview.PageNumber, Query(alias="page")] = 1,
+    number: Annotated[PageNumber, Query(alias="page")] = 1,
 ) -> Response:
     with read_session(service.database) as session:
         found = cause_groups.cause_groups_page(session, number)

@@ -1,26 +1,40 @@
 """The templates, and what they may call."""
 
 import hashlib
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 from pydantic import BaseModel
+from pygments.lexers.python import PythonLexer
+from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
 from triage.base.document import ticked
 from triage.base.text import count, printable, short_name
 from triage.reports import html
 from triage.reports.causes import percent
+from triage.reports.iterations import finding_label
 from triage.store.columns import now
 from triage.web import charts, labels
-from triage.web.highlighting import highlighted
 
 STATIC = Path(__file__).with_name("static")
 # In the order in which they are joined into one stylesheet.
 _STYLES = ("base", "parts", "overview", "investigation", "charts")
 _UNITS = {"d": 86400, "h": 3600, "min": 60}
+_TOKEN_CLASSES: dict[Any, str] = {
+    Comment: "comment",
+    String: "string",
+    Number: "number",
+    Keyword: "keyword",
+    Operator.Word: "keyword",
+    Name.Function: "name",
+    Name.Decorator: "name",
+}
 
 
 @cache
@@ -51,6 +65,17 @@ def elapsed(moment: datetime) -> str:
     return duration(int((now() - moment).total_seconds())).replace(".0", "")
 
 
+def highlighted(lines: Sequence[str]) -> list[Markup]:
+    marked = [Markup()]
+    for _, kind, text in PythonLexer().get_tokens_unprocessed("\n".join(lines) + "\n"):
+        name = next((name for family, name in _TOKEN_CLASSES.items() if kind in family), None)
+        for index, part in enumerate(text.split("\n")):
+            marked += [Markup()] * bool(index)
+            span = Markup('<span class="{}">{}</span>')
+            marked[-1] += span.format(name, part) if name and part else escape(part)
+    return marked[: len(lines)]
+
+
 def query(values: BaseModel, **changes: object) -> str:
     """The query string for `values` with those changes, less all defaults."""
     changed = values.model_copy(update=changes).model_dump(exclude_defaults=True, warnings=False)
@@ -74,7 +99,7 @@ def _environment() -> Environment:
         "link": html.link,
         "markdown": html.from_markdown,
         **{each.__name__: each for each in (count, duration, elapsed, highlighted, percent)},
-        **{each.__name__: each for each in (printable, short_name, ticked)},
+        **{each.__name__: each for each in (finding_label, printable, short_name, ticked)},
     }
     environment.tests["web_link"] = html.is_web_link
     environment.globals |= {"asset_url": asset_url, "query": query, "standalone": None, "sent": 0}

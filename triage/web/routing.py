@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from triage.base.errors import InputError, ServiceError
 from triage.service.runtime.errors import log_error
 from triage.service.runtime.state import Service
+from triage.store.queries.investigations import row_by_id
 from triage.store.tables.investigations import InvestigationRow, RunRow
 from triage.web.access import AccessControl, HttpError
 from triage.web.rendering import render
@@ -54,8 +55,7 @@ Days = Annotated[int, Query(ge=7, le=730)]
 
 
 def must_exist(session: Session, table: type[InvestigationRow | RunRow], number: int) -> None:
-    row = session.get(table, number) if 0 < number < 2**31 else None
-    if row is None:
+    if row_by_id(session, table, number) is None:
         what = "run" if table is RunRow else "investigation"
         detail = "Check the number. The overview lists every investigation."
         raise HttpError(404, f"There is no {what} {number}", detail)
@@ -81,7 +81,7 @@ class GuardedRoute(APIRoute):
                 _check(request)
                 response = await handle(request)
             except Exception as error:
-                response = error_response(request, _refusal_for(error))
+                response = error_response(request, _as_http_error(error))
             return with_headers(response)
 
         return guarded
@@ -111,7 +111,7 @@ def _sentence(text: str) -> str:
     return text + "." * (not text.endswith("."))
 
 
-def _refusal_for(error: Exception) -> HttpError:
+def _as_http_error(error: Exception) -> HttpError:
     match error:
         case HttpError():
             return error

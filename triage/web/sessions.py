@@ -35,7 +35,7 @@ def secrets_match(given: str, secret: str) -> bool:
     return secrets.compare_digest(given.encode(errors="replace"), secret.encode(errors="replace"))
 
 
-def _kept_secret(path: Path) -> str:
+def _stored_secret(path: Path) -> str:
     """Made on first use, and readable by its owner alone."""
     path.touch(mode=0o600)
     if not (secret := path.read_text("utf-8-sig", errors="replace").strip()):
@@ -49,7 +49,7 @@ def operator_token(settings: Settings) -> str:
         place = "TRIAGE_OPERATOR_TOKEN"
         token = settings.triage_operator_token.get_secret_value().strip()
     else:
-        place, token = str(path := settings.home / TOKEN_FILE), _kept_secret(path)
+        place, token = str(path := settings.home / TOKEN_FILE), _stored_secret(path)
     if len(token) < LEAST_TOKEN_CHARACTERS:
         raise InputError(
             f"the token in {place} could be guessed; "
@@ -63,13 +63,13 @@ class CookieSigner:
     """Signs values for cookies. A new operator's token ends every session."""
 
     def __init__(self, home: Path, token: str) -> None:
-        key = f"{_kept_secret(home / 'session-key')}{token}".encode(errors="replace")
+        key = f"{_stored_secret(home / 'session-key')}{token}".encode(errors="replace")
         self._signer = URLSafeTimedSerializer(key, signer_kwargs={"digest_method": hashlib.sha256})
 
     def sign(self, purpose: str, value: dict[str, Any]) -> str:
         return self._signer.dumps(value, salt=purpose)
 
-    def opened(self, purpose: str, signed: str, seconds: float) -> dict[str, Any] | None:
+    def verify(self, purpose: str, signed: str, seconds: float) -> dict[str, Any] | None:
         try:
             value: dict[str, Any] = self._signer.loads(signed, int(seconds), salt=purpose)
         except BadData:

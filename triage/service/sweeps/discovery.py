@@ -5,7 +5,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.base.codec import load
@@ -18,6 +17,7 @@ from triage.service.sweeps.issue_reader import IssueReader
 from triage.service.sweeps.skip_scan import SkipScan, scan
 from triage.store.columns import now
 from triage.store.database import read_session
+from triage.store.queries.sweeps import seen_issues
 from triage.store.tables.marks import get_mark
 from triage.store.tables.sweeps import SeenIssueRow
 
@@ -48,9 +48,9 @@ class Discovery:
     began: datetime
     # Those that are new or have changed.
     issues: tuple[SeenIssueRow, ...] = ()
-    # None where the source was not looked at.
+    # None where the source was not scanned.
     scan: SkipScan | None = None
-    # None for a look at only some issues.
+    # None where only some issues were read.
     progress: SweepCursor | None = None
     # False if GitHub's search left some out.
     complete: bool = True
@@ -66,11 +66,6 @@ def scan_in(session: Session, repository: str) -> tuple[SkipScan, float]:
     """The latest, and when it was begun."""
     stored = get_mark(session, f"skips:{repository}")
     return load(SkipScan, stored.get("scan", {})), stored.get("began", 0)
-
-
-def seen_in(session: Session, repository: str) -> dict[int, SeenIssueRow]:
-    seen = session.scalars(select(SeenIssueRow).filter_by(repository=repository))
-    return {row.number: row for row in seen}
 
 
 def discover_all(service: Service, repository: str, *, dry_run: bool = False) -> Discovery:
@@ -107,7 +102,7 @@ def discover_issues(service: Service, repository: str, numbers: Collection[int])
 def _reader(service: Service, repository: str) -> IssueReader:
     label = service.configuration.repository(repository).quarantine_label
     with read_session(service.database) as session:
-        return IssueReader(service.github(), repository, label, seen_in(session, repository))
+        return IssueReader(service.github(), repository, label, seen_issues(session, repository))
 
 
 def _search(reader: IssueReader) -> bool:

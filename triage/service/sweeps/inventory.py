@@ -4,17 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.results import Request
 from triage.base.codec import dump, load
 from triage.ingest.issues.model import DisabledTest, Issue
 from triage.investigation.rounds import identity_of
-from triage.service.sweeps.discovery import Discovery, cursor_of, scan_in, seen_in
+from triage.service.sweeps.discovery import Discovery, cursor_of, scan_in
 from triage.service.sweeps.skip_scan import CitingSkip, SkipScan, skipped_tests
 from triage.store.columns import now
 from triage.store.queries.batches import WINDOW, hold_if_many
+from triage.store.queries.sweeps import current_disabled_rows, seen_issues
 from triage.store.tables.marks import set_mark
 from triage.store.tables.sweeps import DisabledRow, SeenIssueRow
 
@@ -24,14 +24,8 @@ class Inventory:
 
     def __init__(self, session: Session, repository: str, source: str) -> None:
         self.session, self.repository, self.source = session, repository, source
-        self.issues = seen_in(session, repository)
-        current = or_(
-            DisabledRow.enabled_at.is_(None),
-            DisabledRow.has_news,
-            DisabledRow.seen_at >= now() - WINDOW,
-        )
-        own = select(DisabledRow).filter_by(repository=repository).where(current)
-        self.rows = list(session.scalars(own.order_by(DisabledRow.id)))
+        self.issues = seen_issues(session, repository)
+        self.rows = current_disabled_rows(session, repository, now() - WINDOW)
         self.added: list[DisabledRow] = []
         self.ended: list[DisabledRow] = []
         self._unsaved: list[tuple[SeenIssueRow, bool]] = []
@@ -45,7 +39,7 @@ class Inventory:
         stored = self.issues[number].issue
         return load(Issue, stored) if stored else None
 
-    def take(self, discovery: Discovery, batch: int) -> None:
+    def update(self, discovery: Discovery, batch: int) -> None:
         """What an overlapping sweep has since stored is not undone."""
         earlier, scanned = scan_in(self.session, self.repository)
         began, latest = discovery.began.timestamp(), earlier
@@ -68,7 +62,9 @@ class Inventory:
             if seen is not before.get(number) or skips[number] != old_skips[number]:
                 # When the first scan's skips were added is not known; their issues' age stands in.
                 has_new_skip = bool(earlier.commit) and skips[number] != old_skips[number]
-                self._update(seen, before.get(number), periods[number], skips[number], has_new_skip)
+                self._update_issue(
+                    seen, before.get(number), periods[number], skips[number], has_new_skip
+                )
         self.rows += self.added
         hold_if_many(self.added, self.rows, batch)
 
@@ -83,7 +79,7 @@ class Inventory:
             set_mark(self.session, name, value)
         self.session.flush()
 
-    def _update(
+    def _update_issue(
         self,
         seen: SeenIssueRow,
         old: SeenIssueRow | None,
@@ -98,7 +94,7 @@ class Inventory:
         reopened = seen.reopened_at if old is None or old.reopened_at != seen.reopened_at else None
         kept = {}
         for row in periods:
-            # It may have been closed and reopened between two looks.
+            # It may have been closed and reopened between two reads.
             if row.identity in tests and not (reopened and row.skip is None):
                 kept[row.identity] = row
             else:

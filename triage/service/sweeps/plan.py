@@ -2,17 +2,17 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from triage.analysis.facts.results import Request
 from triage.analysis.facts.stages import WORKING, Stage
 from triage.base.codec import load
 from triage.base.devices import Family
 from triage.base.settings import Configuration, RepositorySettings
-from triage.ingest.issues.model import DisabledTest
+from triage.ingest.issues.model import DisabledTest, Issue
 from triage.service.fleet.offers import current_offers
 from triage.service.runtime.limits import SWEEP_ACTOR, WITH_A_PATCH, capacity_for
 from triage.service.sweeps.inventory import Inventory
-from triage.service.sweeps.retrying import OPEN_QUESTIONS, earliest_retry, new_evidence
 from triage.service.sweeps.score import Score, score_of
 from triage.service.sweeps.stops import StopPlan, plan_stops
 from triage.store.columns import now
@@ -22,18 +22,21 @@ from triage.store.tables.investigations import InvestigationRow
 from triage.store.tables.sweeps import DisabledRow
 
 _UNDER_WAY = (Stage.QUEUED, *WORKING, *WITH_A_PATCH)
+# The outcomes that more evidence could change.
+OPEN_QUESTIONS = ("not-reproduced", "needs-hardware", "blocked")
+LONGEST_PAUSE_DAYS = 30
 
 
 @dataclass(frozen=True)
 class SweepCandidate:
     row: DisabledRow
     test: DisabledTest
-    value: Score
+    score: Score
     # Why it is to be investigated.
     reason: str
     # The investigation that gets another round, if it is not a new one.
     again: int | None = None
-    # Why it does not start yet.
+    # Why it does not start yet, if it does not.
     waits: str | None = None
 
 
@@ -56,7 +59,7 @@ class SweepPlan:
     recurrences: list[Recurrence] = field(default_factory=list)
     # Rows whose investigation someone else has made, and that one's id.
     links: list[tuple[DisabledRow, int]] = field(default_factory=list)
-    # Their issue has changed in no way that matters.
+    # Rows whose issue has changed in no way that matters.
     settled: list[DisabledRow] = field(default_factory=list)
 
     @property
@@ -65,13 +68,7 @@ class SweepPlan:
         return any((*own, self.stop_plan.settled, self.stop_plan.threads_to_read))
 
 
-def plan_for(
-    inventory: Inventory, configuration: Configuration, section: RepositorySettings
-) -> SweepPlan:
-    return _Planner(inventory, configuration).plan(section)
-
-
-class _Planner:
+class Planner:
     def __init__(self, inventory: Inventory, configuration: Configuration) -> None:
         self.inventory, self.configuration = inventory, configuration
         self.index = InvestigationIndex(inventory.session, inventory.source)
@@ -89,7 +86,7 @@ class _Planner:
                 plan.links.append((row, own.id))
         candidates = list(filter(None, map(self._candidate, inventory.disabled)))
         # Among equals the newest, whose failure is likeliest still to be there.
-        candidates.sort(key=lambda each: (-each.value.points, -each.row.number))
+        candidates.sort(key=lambda each: (-each.score.points, -each.row.number))
         if not candidates:
             return plan
         capacity = capacity_for(
@@ -116,16 +113,17 @@ class _Planner:
             reason = f"disabled by {name}" if seen.disables else f"a skip cites {name}"
         elif not (reason := self._why_again(row, test, own) or ""):
             return None
-        value = score_of(test, seen, self.sizes[row.number] - 1, self.families, row.retries)
+        score = score_of(test, seen, self.sizes[row.number] - 1, self.families, row.retries)
         if own is None:
-            return SweepCandidate(row, test, value, reason)
+            return SweepCandidate(row, test, score, reason)
         lead, waits = self.index.lead(own), None
-        earliest = earliest_retry(lead.updated_at, row.retries)
+        # A test that flakes every day brings a fresh log every day, so the pauses grow.
+        earliest = lead.updated_at + timedelta(days=min(2**row.retries - 1, LONGEST_PAUSE_DAYS))
         # A close may have stopped it since.
         had_no_patch = lead.stage == Stage.FINISHED or lead.outcome not in (None, "fix-proposed")
         if had_no_patch and earliest > now():
             waits = f"it was tried lately, and is left until {earliest:%Y-%m-%d}"
-        return SweepCandidate(row, test, value, reason, lead.id, waits)
+        return SweepCandidate(row, test, score, reason, lead.id, waits)
 
     def _is_our_own_skip(self, row: DisabledRow, test: DisabledTest) -> bool:
         """A skip that we landed cites the issue, and so reads like any other."""
@@ -133,7 +131,8 @@ class _Planner:
             return False
         leads = (lead for lead in self.index.of_test(test) if lead.stage == Stage.LANDED)
         landings = filter(None, (self.index.landed.get(lead.id) for lead in leads))
-        return any(each.is_skip and not self._reopened_since(row, each.at) for each in landings)
+        skips = (landing for landing in landings if landing.is_skip)
+        return any(not self._reopened_since(row, skip.landed_at) for skip in skips)
 
     def _check_landings(self, row: DisabledRow, test: DisabledTest) -> None:
         outlived = (lead for lead in self.index.of_test(test) if self._outlives(row, lead))
@@ -145,7 +144,7 @@ class _Planner:
 
     def _outlives(self, row: DisabledRow, lead: InvestigationRow) -> bool:
         landing = self.index.landed.get(lead.id) if lead.stage == Stage.LANDED else None
-        return landing is not None and self._disabled_since(row, landing.at)
+        return landing is not None and self._disabled_since(row, landing.landed_at)
 
     def _disabled_since(self, row: DisabledRow, moment: datetime) -> bool:
         return self._reopened_since(row, moment) or row.disabled_at > moment
@@ -169,7 +168,7 @@ class _Planner:
         if self._disabled_since(row, lead.updated_at):
             reason = "the test is disabled again"
         elif issue and lead.outcome in OPEN_QUESTIONS:
-            reason = new_evidence(issue, test, request_of(self.inventory.session, own))
+            reason = _new_evidence(issue, test, request_of(self.inventory.session, own))
         if reason is None:
             self.result.settled.append(row)
         return reason
@@ -187,3 +186,18 @@ class _Planner:
             if lead.stage in _UNDER_WAY and index.is_served(lead) and lead.id not in stopping:
                 return f"investigation {lead.id} has the same test"
         return None
+
+
+def _new_evidence(issue: Issue, test: DisabledTest, request: Request) -> str | None:
+    """What the issue holds now that the last round did not have."""
+    read, tested = request.issue, request.test
+    # A round on the user's own checkout and files would be given the same again.
+    if read is None or tested is None or request.checkout:
+        return None
+    if set(issue.jobs) - set(read.jobs) or set(issue.workflow_runs) - set(read.workflow_runs):
+        return "a fresh log is linked"
+    if issue.failure and not read.failure:
+        return "a traceback was added"
+    if set(test.platforms) != set(tested.platforms):
+        return "its platforms were changed"
+    return "its file was changed" if test.file not in (None, tested.file) else None

@@ -87,8 +87,8 @@ def _ranking(candidates: Sequence[SweepCandidate], most: int) -> Grid:
     def cells(each: SweepCandidate) -> tuple[str, ...]:
         name = ".".join(filter(None, (each.test.suite, each.test.name)))
         notable = [each.reason] * bool(each.again) + ["skipped in source"] * bool(each.row.skip)
-        why = ", ".join([*notable, *each.value.reasons])
-        return str(each.row.number), code(name), str(each.value.points), why
+        why = ", ".join([*notable, *each.score.reasons])
+        return str(each.row.number), code(name), str(each.score.points), why
 
     rest = [("", f"{len(candidates) - most:,} more", "", "")] * (len(candidates) > most)
     return Grid(("Issue", "Test", "Value", "Why"), (*map(cells, candidates[:most]), *rest))
@@ -142,5 +142,5 @@ def _test(row: DisabledRow) -> dict[str, Any]:
 
 
 def _candidate(each: SweepCandidate) -> dict[str, Any]:
-    value = {"value": each.value.points, "value_reasons": list(each.value.reasons)}
+    value = {"value": each.score.points, "value_reasons": list(each.score.reasons)}
     return _test(each.row) | {"reason": each.reason, **value, "waits": each.waits}

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from triage.base.devices import ISSUE_PLATFORMS
 from triage.base.file_roles import holds_tests
 from triage.base.git import Snapshot
 from triage.ingest.issues.model import DisabledTest
@@ -15,16 +16,16 @@ from triage.ingest.source.syntax import Function, dotted_name, qualified_name
 _MAY_CITE = r"issues/|#[0-9]"
 # They add to a test's name what only collecting it would show.
 _RENAMING = re.compile(r"(?<!mark\.)\b(?:parametrize|parameterized|ops|modules|optims)\b")
+# The words by which a skip shows that it is for a platform.
 _PLATFORMS = {
     "asan": "asan",
     "dynamo": "dynamo",
     "inductor": "inductor",
     "linux": "linux",
     "macos": "macos|darwin",
-    "rocm": "rocm",
     "slow": "with_slow",
     "windows": "windows|win32",
-    "xpu": "xpu",
+    **{name: name for name in ISSUE_PLATFORMS},
 }
 
 
@@ -96,7 +97,7 @@ def _platforms(skip: Skip) -> tuple[str, ...]:
     words = re.sub(r"""(['"])(?!(?:win32|darwin|linux)\1).*?\1""", "", skip.text).lower()
     if re.search(r"\bnot\b|unless|ifno|!=", words):
         return ()
-    return tuple(name for name, pattern in _PLATFORMS.items() if re.search(pattern, words))
+    return tuple(name for name in sorted(_PLATFORMS) if re.search(_PLATFORMS[name], words))
 
 
 def skipped_tests(

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from triage.analysis.facts.stages import Event, Stage
+from triage.analysis.facts.stages import Stage
 from triage.service.runtime.limits import SWEEP_ACTOR
 from triage.service.sweeps.inventory import Inventory
 from triage.store.columns import now
 from triage.store.queries.investigation_index import InvestigationIndex
-from triage.store.tables.investigations import InvestigationRow, TransitionRow
+from triage.store.queries.sweeps import requesters_since, swept_identities
+from triage.store.tables.investigations import InvestigationRow
 from triage.store.tables.landings import last_approval
 from triage.store.tables.sweeps import DisabledRow
 from triage.store.tables.threads import ThreadRole, ThreadRow, threads_of
@@ -30,9 +30,9 @@ class PlannedStop:
 @dataclass
 class StopPlan:
     stops: list[PlannedStop] = field(default_factory=list)
-    # Our own pull request may have closed the issue, so it is looked at before anything stops.
+    # Our own pull request may have closed the issue, so it is read before anything stops.
     threads_to_read: list[ThreadRow] = field(default_factory=list)
-    # Their end needs nothing more.
+    # Rows of tests that are enabled again, about which nothing more is to be done.
     settled: list[DisabledRow] = field(default_factory=list)
 
 
@@ -46,14 +46,12 @@ def plan_stops(inventory: Inventory, index: InvestigationIndex) -> StopPlan:
         lead = index.lead(own) if own else None
         stopping = {stop.investigation for stop in stop_plan.stops}
         if lead and lead.id not in stopping and _is_unwanted(session, index, lead, row, wanted):
-            pulls = [
-                each for each in threads_of(session, lead.id) if each.role != ThreadRole.TRACKING
-            ]
+            pulls = [t for t in threads_of(session, lead.id) if t.role != ThreadRole.TRACKING]
             may_land = any(_may_land(inventory, row, pull) for pull in pulls)
             if may_land and row in inventory.ended:
                 stop_plan.threads_to_read += pulls
             if may_land or index.is_held_by_person(lead) or _is_upstream(session, lead, pulls):
-                # The row keeps its news, and so is weighed again.
+                # The row keeps its news, and so the next plan considers it again.
                 continue
             stop_plan.stops.append(PlannedStop(row, lead.id, _reason(inventory, row)))
         stop_plan.settled.append(row)
@@ -71,16 +69,11 @@ def _is_unwanted(
         return False
     group = {member.identity for member in index.group(lead)}
     # A member that no sweep knows of was asked for by a person, who may still want it.
-    swept = select(DisabledRow.identity).filter_by(repository=row.repository)
-    known = set(session.scalars(swept.where(DisabledRow.identity.in_(group))))
-    asked_since = select(TransitionRow.id).where(
-        TransitionRow.investigation_id == lead.id,
-        TransitionRow.event.in_((Event.QUEUED, Event.STARTED)),
-        TransitionRow.actor.not_in((SWEEP_ACTOR, "triage")),
-        # GitHub's times are in whole seconds.
-        TransitionRow.at >= (row.enabled_at or now()) + timedelta(seconds=1),
-    )
-    return group == known and not group & wanted and session.scalar(asked_since) is None
+    if group & wanted or group != swept_identities(session, row.repository, group):
+        return False
+    # GitHub's times are in whole seconds.
+    since = (row.enabled_at or now()) + timedelta(seconds=1)
+    return requesters_since(session, lead.id, since) <= {SWEEP_ACTOR, "triage"}
 
 
 def _is_upstream(session: Session, lead: InvestigationRow, pulls: list[ThreadRow]) -> bool:

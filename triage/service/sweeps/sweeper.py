@@ -13,7 +13,7 @@ from triage.service.runtime.state import Service
 from triage.service.runtime.thread_state import request_thread_update
 from triage.service.sweeps.discovery import Discovery, discover_all
 from triage.service.sweeps.inventory import Inventory
-from triage.service.sweeps.plan import SweepCandidate, SweepPlan, plan_for
+from triage.service.sweeps.plan import Planner, SweepCandidate, SweepPlan
 from triage.service.upstream.after_landing import record_disabled_again
 from triage.store.columns import now
 from triage.store.database import read_session
@@ -32,7 +32,7 @@ class Sweep:
     discovery: Discovery
     plan: SweepPlan
     disabled: list[DisabledRow]
-    # The spells that began and ended since the last look.
+    # The tests that were disabled, and those that were enabled, since the issues were last read.
     added: list[DisabledRow]
     ended: list[DisabledRow]
     # Open disable issues that name no test, such as those for a whole job.
@@ -91,10 +91,10 @@ def _planned(
 ) -> Sweep:
     section = service.repository(inventory.repository)[1]
     if discovery:
-        inventory.take(discovery, section.sweep.batch)
+        inventory.update(discovery, section.sweep.batch)
     if approver:
         release(inventory.rows, approver)
-    plan, disabled = plan_for(inventory, service.configuration, section), inventory.disabled
+    plan, disabled = Planner(inventory, service.configuration).plan(section), inventory.disabled
     idle = inventory.issues.keys() - {row.number for row in disabled}
     passed_over = sorted(number for number in idle if inventory.issues[number].disables)
     skips = discovery.scan.skips if discovery and discovery.scan else ()
@@ -126,7 +126,7 @@ def _apply(service: Service, inventory: Inventory, plan: SweepPlan) -> None:
 
 def _start(service: Service, inventory: Inventory, candidate: SweepCandidate) -> None:
     session, row, reason = inventory.session, candidate.row, candidate.reason
-    priority = min(max(candidate.value.points, 1), REQUESTED_PRIORITY - 1)
+    priority = min(max(candidate.score.points, 1), REQUESTED_PRIORITY - 1)
     row.has_news = False
     if candidate.again:
         row.retries += 1

@@ -1,8 +1,6 @@
 """What has been done about a repository's tests so far."""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from datetime import datetime
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -13,13 +11,6 @@ from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.commands import CommandRow
 from triage.store.tables.investigations import InvestigationRow, TestRow, TransitionRow
 from triage.store.tables.landings import LandingRow
-
-
-@dataclass(frozen=True)
-class LandedPatch:
-    id: int
-    at: datetime
-    is_skip: bool
 
 
 class InvestigationIndex:
@@ -39,10 +30,7 @@ class InvestigationIndex:
         stoppers = select(TransitionRow.investigation_id, TransitionRow.actor).where(last)
         self.stopped_by = dict(session.execute(stoppers).all())
         landings = select(LandingRow).filter_by(reverted_at=None).order_by(LandingRow.id)
-        self.landed = {
-            each.investigation_id: LandedPatch(each.id, each.landed_at, each.is_skip)
-            for each in session.scalars(landings)
-        }
+        self.landed = {each.investigation_id: each for each in session.scalars(landings)}
         self._of_test: dict[tuple[str | None, str], list[InvestigationRow]] = defaultdict(list)
         tests = select(InvestigationRow.id, TestRow.suite, TestRow.name).where(*own)
         for number, suite, name in session.execute(tests.join(InvestigationRow.tests)):

@@ -14,7 +14,7 @@ from triage.analysis.facts.stages import Stage
 from triage.analysis.jobs.arms import Tally
 from triage.base.codec import load
 from triage.base.errors import InputError
-from triage.store.queries.transitions import members_of
+from triage.store.queries.transitions import lead_of, members_of
 from triage.store.tables.investigations import (
     FactRow,
     FailureRow,
@@ -26,6 +26,7 @@ from triage.store.tables.investigations import (
     TransitionRow,
 )
 
+Row = TypeVar("Row")
 Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
 # A statement's parameters are limited.
 MOST_KEYS = 10_000
@@ -101,9 +102,8 @@ def facts_by_id(session: Session, rows: Sequence[InvestigationRow]) -> dict[int,
     for failure in session.scalars(_current(select(FailureRow), FailureRow, rows)):
         parts[failure.investigation_id]["sighting"] = failure.sighting
     for patch in session.scalars(_current(select(PatchRow), PatchRow, rows).order_by(PatchRow.id)):
-        attempts[patch.investigation_id].append(
-            replace(load(PatchAttempt, patch.attempt), id=patch.id)
-        )
+        attempt = load(PatchAttempt, patch.attempt)
+        attempts[patch.investigation_id].append(replace(attempt, id=patch.id))
     return {n: replace(load(Facts, parts[n]), attempts=tuple(attempts[n])) for n in parts}
 
 
@@ -117,8 +117,13 @@ def request_of(session: Session, row: InvestigationRow) -> Request:
     return load(Request, session.get_one(FactRow, (row.id, row.round, "request")).value)
 
 
+def row_by_id(session: Session, table: type[Row], number: int) -> Row | None:
+    """Return the row with an id that a user gave, which may be too large for the database."""
+    return session.get(table, number) if 0 < number < 2**31 else None
+
+
 def investigation_row(session: Session, number: int) -> InvestigationRow:
-    row = session.get(InvestigationRow, number) if 0 < number < 2**31 else None
+    row = row_by_id(session, InvestigationRow, number)
     if row is None:
         raise InputError(f"there is no investigation {number}; `triage list` shows the ids")
     return row
@@ -130,8 +135,7 @@ def runs_of(row: InvestigationRow) -> Select[RunRow]:
 
 
 def load_investigation(session: Session, number: int) -> Investigation:
-    asked = investigation_row(session, number)
-    lead = session.get_one(InvestigationRow, asked.joined_id or asked.id)
+    asked, lead = investigation_row(session, number), lead_of(session, number)
     rows = [asked, *(row for row in (lead, *members_of(session, lead)) if row is not asked)]
     ids, all_facts = [row.id for row in rows], facts_by_id(session, rows)
     runs = (
@@ -184,7 +188,7 @@ def listed_investigations(session: Session) -> list[InvestigationRow]:
 
 
 def output_of(session: Session, number: int) -> str:
-    run = session.get(RunRow, number) if 0 < number < 2**31 else None
+    run = row_by_id(session, RunRow, number)
     if run is None:
         raise InputError(f"there is no run {number}; `triage show ID --runs` lists them")
     return zlib.decompress(run.compressed_output).decode()

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-import sqlalchemy as sql
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.commands import CommandSpec, available_commands
@@ -17,10 +16,10 @@ from triage.reports.machines import comparison
 from triage.reports.unknowns import unknowns
 from triage.service.upstream.project_rules import needs_own_words
 from triage.service.upstream.status import status_blocks
+from triage.store.queries.details import unfinished_dispatches
 from triage.store.queries.investigations import Investigation, investigation_row, load_investigation
 from triage.store.queries.pending_actions import pending_action_of
 from triage.store.tables.agenda import AgendaRow
-from triage.store.tables.dispatches import OPEN_STATES, DispatchRow
 from triage.store.tables.landings import OfferRow, last_landing
 from triage.store.tables.threads import threads_of
 from triage.web.views import listings, review
@@ -34,10 +33,6 @@ from triage.web.views.experiments import (
 )
 from triage.web.views.fields import Prose
 from triage.web.views.overview import OverviewEntry, entry_of
-
-# The likeliest first, and the drastic last.
-_PLACES = {"lgtm": -1, "skip": 1, "pause": 2, "stop": 3, "status": 4, "help": 5}
-_ON_ANYONES = ("pause", "resume", "stop", "status", "help")
 
 
 @dataclass(frozen=True)
@@ -87,7 +82,7 @@ class SharedDetail:
     experiments: list[ExperimentView]
     steps: list[StepView]
     bisect: BisectionView | None
-    # The one that stands, then the others from the newest.
+    # The current patch, then the others from the newest.
     patches: list[listings.PatchView]
     # The newest first.
     commands: list[review.CommandView]
@@ -114,8 +109,7 @@ def offer_digest(offer: OfferRow) -> str:
 
 
 def _jobs(session: Session, investigation: Investigation) -> list[JobView]:
-    ours = DispatchRow.investigation_id.in_([part.id for part in investigation.parts])
-    rows = session.scalars(sql.select(DispatchRow).where(ours, DispatchRow.state.in_(OPEN_STATES)))
+    rows = unfinished_dispatches(session, investigation)
     return [JobView(r.state, r.runner, r.queue, r.note, r.started_at or r.created_at) for r in rows]
 
 
@@ -124,20 +118,18 @@ def _without_lead(block: Block, lead: str) -> Block:
     return replace(block, lead="") if isinstance(block, Paragraph) and block.lead == lead else block
 
 
-def _fitting(entry: OverviewEntry, *, is_ours: bool) -> list[CommandSpec]:
-    fit = available_commands(
-        entry.stage, entry.outcome, entry.paused, unheld=entry.status == "did-not-hold"
-    )
-    return [command for command in fit if is_ours or command.name in _ON_ANYONES]
+def _buttons(entry: OverviewEntry, *, is_own_patch: bool) -> list[CommandSpec]:
+    """Return the commands to offer. Those that run as iterations need a patch of our own."""
+    unheld = entry.status == "did-not-hold"
+    available = available_commands(entry.stage, entry.outcome, entry.paused, unheld=unheld)
+    offered = (command for command in available if is_own_patch or not command.queued)
+    return sorted(offered, key=lambda command: command.button.order)
 
 
 def detail_of(session: Session, number: int, configuration: Configuration) -> PageDetail:
     investigation = load_investigation(session, number)
-    facts, fix, entry = (
-        investigation.facts,
-        investigation.current,
-        entry_of(session, investigation.id),
-    )
+    facts, fix = investigation.facts, investigation.current
+    entry = entry_of(session, investigation.id)
     request, cause = facts.request, facts.cause
     tracker = request.issue.repository if request.issue else None
     section = source_of(tracker, request.repository, configuration)[1]
@@ -148,15 +140,14 @@ def detail_of(session: Session, number: int, configuration: Configuration) -> Pa
     step = next_steps.next_step(
         investigation, landing, pending_action, paused=entry.paused, served=served
     )
-    fit = _fitting(entry, is_ours=request.submission is None)
+    buttons = _buttons(entry, is_own_patch=request.submission is None)
     offered, offer = session.get(OfferRow, investigation.id), None
-    if offered and not pending_action and any(command.name == "lgtm" for command in fit):
+    if offered and not pending_action and any(command.name == "lgtm" for command in buttons):
         own_words = needs_own_words(request.repository or "", section.upstream)
         offer = OfferView(
             offered.commit, offered.title, offered.body, offer_digest(offered), own_words
         )
-    buttons = [c for c in fit if offer or c.name != "lgtm"]
-    buttons.sort(key=lambda command: _PLACES.get(command.name, 0))
+    buttons = [command for command in buttons if offer or command.name != "lgtm"]
     others = [each for each in reversed(facts.attempts) if each is not fix]
     attempts = [fix, *others] if fix else others
     tried = report.patch_tried_on(investigation) if fix else next(iter(others), None)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-import sqlalchemy as sql
 from sqlalchemy.orm import Session
 
 from triage.analysis.diagnosis.cause import Cause
@@ -13,8 +13,9 @@ from triage.analysis.jobs.arms import Arm, Tally
 from triage.base.document import plain
 from triage.base.text import count, short_name
 from triage.reports import causes, tables
+from triage.store.queries.details import run_results
 from triage.store.queries.investigations import Investigation
-from triage.store.tables.investigations import InvestigationRow, JobRow, RunRow
+from triage.store.tables.investigations import InvestigationRow
 from triage.web.views.fields import PageOnly, Prose
 
 MOST_VARIABLES = 3
@@ -169,14 +170,8 @@ def experiments_of(
 
 
 def steps_of(session: Session, row: InvestigationRow) -> list[StepView]:
-    runs = (RunRow.id, RunRow.verdict, RunRow.target, RunRow.seconds, RunRow.finished_at)
-    made = (
-        sql.select(RunRow.job_id, JobRow.experiment, RunRow.label, *runs)
-        .join(JobRow)
-        .where(JobRow.investigation_id == row.id, JobRow.round == row.round)
-    )
-    grouped: dict[tuple[int, str, str], list[sql.Row[*tuple[object, ...]]]] = {}
-    for run in session.execute(made.order_by(RunRow.id)):
+    grouped: dict[tuple[int, str, str], list[Any]] = {}
+    for run in run_results(session, row):
         grouped.setdefault((run.job_id, run.experiment, run.label), []).append(run)
     return [
         StepView(

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from triage.analysis.facts.results import Facts, ObservedFailure, PatchAttempt
 from triage.analysis.gate.checks import Check
+from triage.base.diffs import FileDiff, parse_diff
 from triage.base.document import ticked
 from triage.base.text import printable
 from triage.web.views.fields import PageOnly, Prose
 
-_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
-_NAMES = re.compile(r'diff --git .* "?b/(.*?)"?$')
+# The lines of a file's header that say more than its hunks do.
 _NOTES = ("new file", "deleted file", "rename from", "new mode", "Binary files", "GIT binary")
+_KINDS = {"+": "added", "-": "removed", " ": "kept"}
 
 
 @dataclass(frozen=True)
@@ -106,34 +107,18 @@ def log_of(sighting: ObservedFailure | None) -> LogView | None:
     return LogView(lines, marked[-1:]) if lines else None
 
 
-def _hunk(header: re.Match[str], lines: Iterator[str]) -> Iterator[DiffLineView]:
-    """By its counts, since a removed `-- x` looks like a file's header."""
-    old, new = int(header[1]), int(header[3])
-    old_end, new_end = old + int(header[2] or 1), new + int(header[4] or 1)
-    while (old < old_end or new < new_end) and (line := next(lines, None)) is not None:
-        sign, text = line[:1], line[1:]
-        if sign == "+":
-            yield DiffLineView("added", text, None, new)
-        elif sign == "-":
-            yield DiffLineView("removed", text, old)
-        else:
-            yield (
-                DiffLineView("note", line) if sign == "\\" else DiffLineView("kept", text, old, new)
-            )
-        old, new = old + (sign not in ("+", "\\")), new + (sign not in ("-", "\\"))
+def _diff_lines(file: FileDiff) -> Iterator[DiffLineView]:
+    yield from (DiffLineView("note", line) for line in file.headers if line.startswith(_NOTES))
+    for hunk in file.hunks:
+        yield DiffLineView("note", hunk.header)
+        for line in hunk.lines:
+            kind = _KINDS.get(line.sign, "note")
+            text = line.sign + line.text if kind == "note" else line.text
+            yield DiffLineView(kind, text, line.old, line.new)
 
 
 def diff_of(patch: str) -> list[FileDiffView]:
-    files: list[FileDiffView] = []
-    lines = (printable(line.rstrip("\r")) for line in patch.split("\n"))
-    for line in lines:
-        if named := _NAMES.match(line):
-            files.append(FileDiffView(named[1], []))
-        elif files and (header := _HUNK.match(line)):
-            files[-1].lines.extend([DiffLineView("note", line), *_hunk(header, lines)])
-        elif files and line.startswith((*_NOTES, "\\")):
-            files[-1].lines.append(DiffLineView("note", line))
-    return files
+    return [FileDiffView(file.path, list(_diff_lines(file))) for file in parse_diff(patch)]
 
 
 def _check(check: Check, run_ids: Mapping[str, int]) -> CheckView:

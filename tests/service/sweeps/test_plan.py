@@ -38,9 +38,9 @@ def test_the_most_valuable_start_first_and_the_rest_as_room_appears(tracker, git
     tracker.disable("mac", "Platforms: mac")
     plan = tracker.sweep().plan
     assert names(plan.starts) == ["fresh", "flaked"]
-    assert plan.starts[0].value.reasons == ("a new log", "6 failures", "off on linux")
+    assert plan.starts[0].score.reasons == ("a new log", "6 failures", "off on linux")
     assert names(plan.waiting) == ["aging", "everywhere", "expired", "rocm", "mac"]
-    assert [each.value.reasons[0] for each in plan.waiting[3:]] == [
+    assert [each.score.reasons[0] for each in plan.waiting[3:]] == [
         "no rocm runner",
         "no macos runner",
     ]

@@ -1,0 +1,52 @@
+"""Queries with which a sweep plans: the issues seen so far, and the tests that they disable."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from triage.analysis.facts.stages import Event, Stage
+from triage.store.tables.agenda import AgendaRow
+from triage.store.tables.investigations import InvestigationRow, TransitionRow
+from triage.store.tables.sweeps import DisabledRow, SeenIssueRow
+
+
+def seen_issues(session: Session, repository: str) -> dict[int, SeenIssueRow]:
+    """Return the repository's issues as they were last read, by number."""
+    seen = session.scalars(select(SeenIssueRow).filter_by(repository=repository))
+    return {row.number: row for row in seen}
+
+
+def current_disabled_rows(session: Session, repository: str, since: datetime) -> list[DisabledRow]:
+    """Return the rows of tests that are disabled, have news, or were first seen after `since`."""
+    row = DisabledRow
+    current = or_(row.enabled_at.is_(None), row.has_news, row.seen_at >= since)
+    own = select(row).filter_by(repository=repository).where(current)
+    return list(session.scalars(own.order_by(row.id)))
+
+
+def swept_identities(session: Session, repository: str, among: Collection[str]) -> set[str]:
+    """Return those investigations' identities whose tests a sweep has ever found disabled."""
+    swept = select(DisabledRow.identity).filter_by(repository=repository)
+    return set(session.scalars(swept.where(DisabledRow.identity.in_(among))))
+
+
+def requesters_since(session: Session, number: int, since: datetime) -> set[str]:
+    """Return the actors who have queued or started a round of an investigation since then."""
+    actors = select(TransitionRow.actor).filter_by(investigation_id=number)
+    is_request = TransitionRow.event.in_((Event.QUEUED, Event.STARTED))
+    return set(session.scalars(actors.where(is_request, TransitionRow.at >= since)))
+
+
+def may_have_work(session: Session, repository: str, *, has_capacity: bool) -> bool:
+    """Whether something could stop or start. One query, where a plan loads every issue."""
+    periods = select(DisabledRow.id).filter_by(repository=repository)
+    periods = periods.outerjoin(InvestigationRow).outerjoin(AgendaRow)
+    stage, is_disabled = InvestigationRow.stage, DisabledRow.enabled_at.is_(None)
+    wanted = ~is_disabled & DisabledRow.has_news & stage.is_distinct_from(Stage.UPSTREAM)
+    if has_capacity:
+        over = stage.is_(None) | stage.in_((Stage.STOPPED, Stage.LANDED))
+        news = DisabledRow.has_news & stage.in_((Stage.FINISHED, Stage.JOINED))
+        wanted |= is_disabled & ~DisabledRow.held & (over | news)
+    return session.scalar(periods.where(wanted, AgendaRow.paused.is_not(True)).limit(1)) is not None
