@@ -6,10 +6,10 @@ import pytest
 
 from tests.commands import TRIAGE, ci_log, triage_json
 from tests.samples import LEAKY
+from triage.analysis.causes.judgement import judge
 from triage.analysis.causes.table import DETECTORS
 from triage.analysis.diagnosis.diagnose import diagnose
 from triage.analysis.gate.checks import Submission
-from triage.analysis.gate.judge import judge
 from triage.analysis.jobs.arms import Arm
 from triage.base.settings import Configuration
 from triage.reports.causes import explanation

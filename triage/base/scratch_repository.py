@@ -1,4 +1,4 @@
-"""Versions of a project that were never committed, kept apart from the user's repository."""
+"""Build patched versions of a project without touching the user's repository."""
 
 import os
 import re
@@ -17,6 +17,8 @@ _SNAPSHOTS_REMEMBERED = 8
 
 
 class ConflictError(GitError):
+    """A patch conflicts with the version that it is merged into."""
+
     def __init__(self, files: list[str]) -> None:
         super().__init__(f"the patch conflicts in {', '.join(files) or 'some file'}")
         self.files = files
@@ -46,17 +48,18 @@ class ScratchRepository:
     @classmethod
     @contextmanager
     def temporary(cls, source: Repository) -> Iterator["ScratchRepository"]:
+        """Yield a scratch repository in a folder that is removed afterwards."""
         with tempfile.TemporaryDirectory(prefix="triage-") as folder:
             yield cls(source, Path(folder))
 
     def copy_tags(self) -> bool:
-        """Give it the source's tags, which `git describe` needs. Returns whether there are any."""
+        """Copy the source's tags, which `git describe` needs. Return whether there are any."""
         tags = self.source.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
         (self.folder / "packed-refs").write_bytes(os.fsencode(tags))
         return bool(tags)
 
     def at(self, commit: str) -> Snapshot:
-        """A commit of the source, with any files that a partial clone lacks fetched in one go."""
+        """Return a commit of the source, fetching in one go the files a partial clone lacks."""
         if self._partial and commit not in self._complete:
             listed = self.source.git(
                 "rev-list", "--objects", "--missing=print", f"{commit}^{{tree}}"
@@ -73,7 +76,7 @@ class ScratchRepository:
         return self._snapshot(commit)
 
     def patched(self, base: Snapshot, patches: Sequence[str]) -> Snapshot:
-        """Raises GitError if a patch does not apply."""
+        """Return `base` with the patches applied. Raise GitError if one does not apply."""
         if not any(patches):
             return base
         self._staging.git("read-tree", base.commit)
@@ -82,7 +85,7 @@ class ScratchRepository:
         return self._written()
 
     def merged(self, base: Snapshot, patch: str) -> Snapshot:
-        """With a patch that was made on another version. Raises ConflictError."""
+        """Merge in a patch that was made on another version, or raise ConflictError."""
         self._staging.git("read-tree", base.commit)
         try:
             self._staging.git("apply", "--cached", "--3way", "--whitespace=nowarn", stdin=patch)
@@ -94,7 +97,7 @@ class ScratchRepository:
         return self._written()
 
     def with_files(self, base: Snapshot, files: Mapping[str, str | None]) -> Snapshot:
-        """None deletes a file."""
+        """Return `base` with these files written. None deletes a file."""
         if not files:
             return base
         self._staging.git("read-tree", base.commit)

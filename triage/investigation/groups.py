@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from triage.analysis.causes.judgement import judge
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.facts.results import Facts
 from triage.analysis.gate.before_after import FAILED_BEFORE
 from triage.analysis.gate.checks import Check, Judgement, Submission
-from triage.analysis.gate.judge import judge
 from triage.analysis.jobs.arms import Arm, Tally
 from triage.investigation.context import StepContext
 from triage.reports.machines import runs_moved, shows_nothing

@@ -3,10 +3,10 @@
 import textwrap
 from dataclasses import replace
 
+from triage.analysis.causes.judgement import judge
 from triage.analysis.diagnosis.cause import Cause, Culprit
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.checks import Submission
-from triage.analysis.gate.judge import judge
 from triage.analysis.jobs.arms import Arm
 
 

@@ -75,6 +75,11 @@ def test_a_series_of_mails_with_a_rename_and_a_binary(project, applied):
     assert (files["pkg/newer.py"], files["blob"], "pkg/new.py" in files) == ("z = 3", "\0\1", False)
 
 
+def test_bytes_that_are_not_utf_8_are_kept(applied):
+    _, files = applied(b"--- /dev/null\n+++ b/old.txt\n@@ -0,0 +1 @@\n+caf\xe9 \x1b[0m\n")
+    assert files["old.txt"].encode(errors="surrogateescape") == b"caf\xe9 \x1b[0m\n"
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

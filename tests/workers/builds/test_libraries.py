@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from tests.real_parts import require_module
+from triage.analysis.causes.judgement import judge
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.checks import Submission
-from triage.analysis.gate.judge import judge
 from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.experiments import Bisect
 

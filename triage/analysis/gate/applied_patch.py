@@ -1,4 +1,4 @@
-"""A patch that applies, as the checks that run things see it."""
+"""A patch applied to main, for the checks that run tests."""
 
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -15,6 +15,8 @@ from triage.ingest.source.source_file import split_lines
 
 @dataclass(frozen=True)
 class AppliedPatch:
+    """A patch, the snapshot that it gives on main, and the files and lines that it changes."""
+
     case: Case
     patch: str
     patched: Snapshot
@@ -29,46 +31,55 @@ class AppliedPatch:
 
     @cached_property
     def _spans(self) -> dict[str, list[range]]:
-        """For each Python file, the new lines of each edit; a removal leaves an empty range."""
+        """The new lines of each edit, by Python file. A removal leaves an empty range."""
         found = {}
         for file in self.files:
             if file.endswith(".py"):
-                old, new = (
-                    split_lines(side.read(file) or "") for side in (self.main, self.patched)
-                )
+                old, new = map(split_lines, self.sources(file))
                 edits = SequenceMatcher(None, old, new).get_opcodes()
                 found[file] = [range(a + 1, b + 1) for tag, _, _, a, b in edits if tag != "equal"]
         return found
 
     @cached_property
     def new_lines(self) -> dict[str, list[int]]:
+        """The numbers of the added or changed lines, by Python file."""
         return {file: [n for span in spans for n in span] for file, spans in self._spans.items()}
 
     @cached_property
     def watch(self) -> dict[str, list[int]]:
-        """For the `lines` instrument: the new lines, those beside a removal, and other files."""
+        """What the `lines` instrument watches: new lines, those beside a removal, other files."""
         lines = {
             file: [n for span in spans for n in span or (span.start - 1, span.start)]
             for file, spans in self._spans.items()
         }
         return {file: lines.get(file, []) for file in self.files}
 
+    def sources(self, file: str) -> tuple[str, str]:
+        """Return a file's text on main and with the patch; "" where it does not exist."""
+        return self.main.read(file) or "", self.patched.read(file) or ""
+
     def is_product(self, path: str) -> bool:
+        """Return whether a file is code under test, by main's pytest configuration."""
         return is_product(path, self.main)
 
     def applied(self, conditions: Conditions) -> Conditions:
-        """The same conditions on main with the patch, and with no skip lifted for it."""
+        """Return the same conditions on main with the patch, and with no skip lifted."""
         return replace(conditions, commit=self.case.plain.commit, patches=(self.patch,), lift=())
 
     def part(self, files: list[str]) -> str:
-        """The patch cut down to these files."""
+        """Return the patch cut down to these files."""
         texts = {file: text for file in files if (text := self.patched.read(file)) is not None}
         scratch = self.case.scratch
         return scratch.diff(self.main, scratch.with_files(self.main, texts))
 
 
+def failing_conditions(cause: Cause) -> Conditions:
+    """Return the conditions of the first run that failed."""
+    return cause.failing.first("failed") or cause.failing.arm.conditions
+
+
 def failing_sites(change: AppliedPatch, cause: Cause) -> list[Site]:
-    """The test's own statement on the way to the failure, and the failing one in a helper."""
+    """Return the test's statement that led to the failure, and the one that failed in a helper."""
     sites = change.case.sites
     if sites:
         return list(dict.fromkeys([sites[0], sites[-1]]))

@@ -1,4 +1,4 @@
-"""It failed before, and passes after too often for luck."""
+"""The checks "failed before" and "passes after": the test now passes too often for luck."""
 
 from dataclasses import dataclass, replace
 from statistics import median
@@ -19,14 +19,17 @@ MOST_EXTRA_BEFORE = 200
 
 
 def run_keys(*tallies: Tally) -> tuple[str, ...]:
+    """Return the keys of the trials in some tallies."""
     return tuple(run.key for tally in tallies for run in tally.runs)
 
 
 def not_reproduced(failure: Unreproduced) -> Check:
+    """Return the "failed before" check of a failure that was never seen here."""
     return Check(FAILED_BEFORE, False if failure.tried else None, failure.reason, essential=True)
 
 
 def failed_before(change: AppliedPatch, before: Tally) -> Check:
+    """Check that the test failed without the patch, and that main has not fixed it since."""
     case, failing = change.case, before.first("failed")
     if failing is None:
         return Check(FAILED_BEFORE, False, "No run without the patch failed.", True)
@@ -47,7 +50,7 @@ def failed_before(change: AppliedPatch, before: Tally) -> Check:
 
 @dataclass
 class BeforeAfter:
-    """The runs with the patch, in fresh processes, and any more without it that they call for."""
+    """Runs the test with the patch in fresh processes, and again without it where needed."""
 
     change: AppliedPatch
     cause: Cause
@@ -65,7 +68,7 @@ class BeforeAfter:
 
     @property
     def passes(self) -> int:
-        """The set-up in which it was found counts too, if that is known to fail as surely."""
+        """The passes so far. Those in the original set-up count if it fails as surely."""
         found = self.as_found.passed if self.as_found and self.before.always_failed else 0
         return self.after.passed + found
 
@@ -74,6 +77,7 @@ class BeforeAfter:
         return self.after.always_passed and (self.as_found is None or self.as_found.always_passed)
 
     def check(self) -> Check:
+        """Make the runs, and return the "passes after" check."""
         self._first_runs()
         needed = self._needed() if self.clean else 0
         if needed is None:
@@ -86,7 +90,7 @@ class BeforeAfter:
         return self._verdict()
 
     def failed_before(self) -> Check:
-        """After `check`, which may have made more runs without the patch."""
+        """Return the "failed before" check. Call it after `check`, which may add runs."""
         earlier = failed_before(self.change, self.before)
         if self.again is None:
             return earlier
@@ -102,7 +106,7 @@ class BeforeAfter:
         return Check(FAILED_BEFORE, False, detail, True, runs)
 
     def _first_runs(self) -> None:
-        """Attempts that failed before come first, as they are the likeliest to fail again."""
+        """Repeat the attempts that failed before, as they are the likeliest to fail again."""
         attempts = list(dict.fromkeys(r.attempt for r in self.before.runs if r.verdict == "failed"))
         found = self._found_conditions(attempts[0])
         attempts = attempts[: 1 if found else 2]
@@ -131,7 +135,7 @@ class BeforeAfter:
         return median(trial.seconds for trial in trials)
 
     def _needed(self) -> int | None:
-        """The passes it takes, after any runs without the patch that save more than they cost."""
+        """Return the passes needed, after any unpatched runs that save more than they cost."""
         failed, runs = self.before.failed, len(self.before.runs)
         needed = passes_needed(failed, runs)
         forks = [run for run in self.before.runs if run.forked][-3:]
@@ -152,7 +156,7 @@ class BeforeAfter:
         return passes_needed(self.before.failed, len(self.before.runs))
 
     def _more_runs(self, wanted: int) -> None:
-        """The lowest attempts not yet made, stopping at a failure."""
+        """Make the lowest attempts not yet made, stopping at a failure."""
         made = {run.attempt for run in self.after.runs}
         last = [number for number in range(wanted + len(made)) if number not in made][wanted - 1]
         arm = replace(self.arm, runs=last + 1)

@@ -1,4 +1,4 @@
-"""What the gate is given and what it answers. These are stored, so a new field needs a default."""
+"""The gate's inputs and results. They are stored, so a new field needs a default."""
 
 from dataclasses import dataclass
 
@@ -20,6 +20,8 @@ class Waiver:
 
 @dataclass(frozen=True)
 class Submission:
+    """A patch to judge, with what its author says of it and any waivers."""
+
     # A diff against main.
     patch: str
     # What its author says of it: a pull request's title and body, and commit messages.
@@ -31,7 +33,7 @@ class Submission:
 
 @dataclass(frozen=True)
 class Unreproduced:
-    """There is an issue, but no failing run to set the patch against."""
+    """An issue whose failure was not reproduced, so no failing run can test the patch."""
 
     reason: str
     # False if the test could not be tried at all, as on missing hardware.
@@ -40,6 +42,8 @@ class Unreproduced:
 
 @dataclass(frozen=True)
 class Check:
+    """The result of one of the gate's checks."""
+
     name: str
     # None if the check could not be made.
     passed: bool | None
@@ -59,6 +63,8 @@ class Check:
 
 @dataclass(frozen=True)
 class Judgement:
+    """The gate's result for one patch: all its checks and measurements."""
+
     checks: tuple[Check, ...]
     # Under the failing conditions, without and with the patch.
     before: Tally | None = None
@@ -74,7 +80,7 @@ class Judgement:
 
     @property
     def only_passes_tests(self) -> bool:
-        """It changes the product, and nothing but the project's tests speaks for that change."""
+        """Whether it changes the product, with only the project's tests as evidence."""
         return any(check.name == OTHER_INPUTS and not check.passed for check in self.checks)
 
     @property

@@ -1,4 +1,4 @@
-"""What the probe's `lines` instrument saw."""
+"""Line coverage, as the probe's `lines` instrument reports it."""
 
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -11,7 +11,9 @@ Lines = dict[str, frozenset[int]]
 
 
 @dataclass(frozen=True)
-class Coverage:
+class LineCoverage:
+    """The lines that one run executed."""
+
     # By file: what ran while test files were imported, and what ran or raised in the target.
     imported: Lines = field(default_factory=dict)
     ran: Lines = field(default_factory=dict)
@@ -23,12 +25,12 @@ class Coverage:
     reached_by: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, trial: Trial) -> "Coverage":
-        return observed(cls, trial, "lines")
+    def of(cls, trial: Trial) -> "LineCoverage":
+        return load_observation(cls, trial, "lines")
 
 
-def observed(kind: type[Seen], trial: Trial, instrument: str) -> Seen:
-    """An observation comes from code under test, and a malformed one counts as empty."""
+def load_observation(kind: type[Seen], trial: Trial, instrument: str) -> Seen:
+    """Read an instrument's report. Code under test wrote it, so a malformed one is empty."""
     try:
         return load(kind, trial.observations.get(instrument, {}))
     except ValueError:
@@ -36,8 +38,10 @@ def observed(kind: type[Seen], trial: Trial, instrument: str) -> Seen:
 
 
 def touches(lines: Lines, file: str, first: int, last: int) -> bool:
+    """Return whether any line of `file` from `first` to `last` is among `lines`."""
     return not lines.get(file, frozenset()).isdisjoint(range(first, last + 1))
 
 
 def traced(conditions: Conditions) -> Conditions:
+    """Return the conditions with line tracing turned on for the target test."""
     return conditions.with_instrument("lines", target=True)

@@ -1,18 +1,18 @@
-"""What the runs' records say about where the patched modules were loaded from."""
+"""Check that runs loaded the patched modules, and not an installed or unbuilt copy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from triage.analysis.gate.applied_patch import AppliedPatch
-from triage.analysis.gate.coverage import observed
+from triage.analysis.gate.coverage import load_observation
 from triage.analysis.gate.phrases import listed
 from triage.analysis.jobs.trials import Trial
-from triage.base import file_roles
+from triage.base.file_roles import belongs_to_tests, is_data, is_native, is_python
 from triage.ingest.source.layout import is_auxiliary_code
 
 
 @dataclass(frozen=True)
-class Origins:
+class RunOrigins:
     """Where one run got the patched files from."""
 
     # Those that the tests' process imported from the checkout.
@@ -27,13 +27,15 @@ class Origins:
 
 @dataclass(frozen=True)
 class ModuleOrigins:
+    """Where a group of runs got the patched modules from."""
+
     # The patched modules, by what the records show.
     imported: list[str]
     read: list[str]
     unseen: list[str]
     rebuilt: bool
-    # Why the patch is known not to have run.
-    fault: str | None
+    # Why the runs cannot count as runs of the patch.
+    problem: str | None
     runs: tuple[str, ...]
     # Generated files that the runs borrowed, and patched data that may feed them.
     borrowed: list[str]
@@ -41,26 +43,25 @@ class ModuleOrigins:
 
     @classmethod
     def of(cls, change: AppliedPatch, trials: Sequence[Trial]) -> "ModuleOrigins":
-        trials = [_with_record(change, trial) for trial in trials]
-        records = [observed(Origins, trial, "origins") for trial in trials]
+        records = [load_observation(RunOrigins, trial, "origins") for trial in trials]
         loaded = {file for record in records for file in record.loaded}
         opened = {file for record in records for file in record.opened} - loaded
-        modules = [f for f in change.files if file_roles.is_python(f) and f in change.patched.paths]
+        modules = [f for f in change.files if is_python(f) and f in change.patched.paths]
         return cls(
             [file for file in modules if file in loaded],
             [file for file in modules if file in opened],
             [file for file in modules if file not in loaded | opened],
             any(trial.build.rebuilt for trial in trials),
-            _fault(change, trials, records),
+            _why_not_run(change, trials, records),
             tuple(dict.fromkeys(trial.key for trial in trials)),
             sorted({file for trial in trials for file in trial.build.borrowed}),
             [f for f in change.files if _is_source_data(change, f) and f not in opened],
         )
 
     def verdict(self) -> tuple[bool | None, str]:
-        """Whether the records show the patched modules in use, and the words for that."""
-        if self.fault:
-            return False, self.fault
+        """Return whether the runs used the patched modules, and a sentence saying so."""
+        if self.problem:
+            return False, self.problem
         groups = {
             "Imported from the checkout": self.imported,
             "Read from the checkout": self.read,
@@ -75,33 +76,28 @@ class ModuleOrigins:
             )
             return None, " ".join([*words, f"{why} anew; set `prepare` to do that."])
         # No test loads an example or setup.py, so one may go along with code that did run.
-        needed = [
-            f for f in self.unseen if file_roles.belongs_to_tests(f) or not is_auxiliary_code(f)
-        ]
+        needed = [f for f in self.unseen if belongs_to_tests(f) or not is_auxiliary_code(f)]
         if needed or (self.unseen and not (self.imported or self.read)):
             return None, " ".join([*words, "Nothing shows that it works; add a test that uses it."])
         return True, " ".join(words) or "The patch changes no Python module."
 
 
 def _is_source_data(change: AppliedPatch, file: str) -> bool:
-    return file_roles.is_data(file) and change.is_product(file) and file in change.patched.paths
+    return is_data(file) and change.is_product(file) and file in change.patched.paths
 
 
-def _with_record(change: AppliedPatch, trial: Trial) -> Trial:
-    """A run that was stored without the record is made again."""
-    if "origins" in trial.observations or trial.status is None:
-        return trial
-    asked = trial.conditions.with_instrument("origins", files=list(change.files))
-    return change.case.trial("with the patch, recording its imports", asked)
-
-
-def _fault(change: AppliedPatch, trials: Sequence[Trial], records: Sequence[Origins]) -> str | None:
+def _why_not_run(
+    change: AppliedPatch, trials: Sequence[Trial], records: Sequence[RunOrigins]
+) -> str | None:
     for build in (trial.build for trial in trials):
         for file in build.unbuilt:
             if build.rebuilt and file in change.main.paths:
                 return f"Offline, `prepare` did not build the patched {file}; have it do that step."
-            if file_roles.is_native(file):
+            if is_native(file):
                 return f"Nothing compiled the patched {file}, so it never ran; configure `prepare`."
+    unrecorded = any(t.status is not None and "origins" not in t.observations for t in trials)
+    if unrecorded and not change.patched.paths.isdisjoint(change.files):
+        return "A run has no record of where its modules came from, so it proves nothing."
     for record in records:
         for file, origin in record.elsewhere.items():
             return (

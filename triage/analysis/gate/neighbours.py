@@ -1,4 +1,4 @@
-"""Other platforms keep what they had, and the neighbouring tests still pass."""
+"""The check "other platforms and neighbours": tests that passed without the patch still pass."""
 
 import re
 from collections.abc import Iterator
@@ -8,25 +8,25 @@ from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.checks import Check
 from triage.analysis.gate.mixed_versions import with_doctests_of
-from triage.analysis.gate.phrases import describe_outcome, listed
+from triage.analysis.gate.phrases import describe_outcome, listed, passed
 from triage.analysis.gate.reachable_tests import reachable_tests
 from triage.analysis.gate.suite import Suite, root_of
 from triage.analysis.jobs.experiments import ListDevices
 from triage.analysis.jobs.limits import limit_in
 from triage.analysis.jobs.statistics import SIGNIFICANCE, fisher_p_value
 from triage.analysis.jobs.trials import Conditions, Record, Trial
+from triage.base.devices import ACCELERATORS
 from triage.base.file_roles import holds_tests, is_prose, is_python
 from triage.base.text import count
 from triage.ingest.source.source_file import functions_in
 
 NEIGHBOURS = "other platforms and neighbours"
-# The nearest files always run. The others do while the check has used less than so many seconds.
+# The nearest files always run. The others do while the check has used less than this many seconds.
 LEAST_FILES, MOST_SECONDS = 8, 120
 RETRIES = 2
 # For a neighbour that passed only on a retry, on each side.
 MOST_SEEDS, SEED_SECONDS = 24, 60
 _BROKEN = ("failed", "crashed", "timed-out")
-_FAMILY_WORDS = {"cuda": r"cuda", "rocm": r"rocm|\bhip\b", "xpu": r"xpu"}
 _ANY_DEVICE = re.compile(
     r"GPU_TYPE|torch\.accelerator|instantiate_device_type_tests\((?!.*only_for)"
 )
@@ -34,10 +34,6 @@ _ANY_DEVICE = re.compile(
 
 def _by_test(trial: Trial) -> dict[str, Record]:
     return {record.test: record for record in trial.records}
-
-
-def _passed(record: Record | None) -> bool:
-    return record is not None and record.outcome == "passed"
 
 
 def _broke(record: Record | None) -> bool:
@@ -50,10 +46,12 @@ def _unimportable(trial: Trial) -> set[str]:
 
 @dataclass
 class Neighbours:
+    """Runs the tests near a patch on each interpreter, and keeps the runs for other checks."""
+
     change: AppliedPatch
     cause: Cause | None
-    harms: list[str] = field(default_factory=list)
-    gaps: list[str] = field(default_factory=list)
+    breakages: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
     results: dict[str, int] = field(default_factory=dict)
     trials: list[Trial] = field(default_factory=list)
     # The runs of whole files with the patch, which watch for its lines.
@@ -65,17 +63,18 @@ class Neighbours:
     reached: list[str] = field(default_factory=list)
 
     def check(self) -> Check:
+        """Run the nearest test files, and more while time allows."""
         self._list_suite()
         files, done = self._files(), 0
         size = max(LEAST_FILES, len(set(files) & self._own_files))
-        while files[done:] and not self.harms and (not done or self._seconds < MOST_SECONDS):
+        while files[done:] and not self.breakages and (not done or self._seconds < MOST_SECONDS):
             for name, platform in self._platforms().items():
                 limited = replace(platform, seconds=MOST_SECONDS) if done else platform
                 for group in self._groups(files[done : done + size]):
                     self._compare(name, replace(limited, files=group))
             done, size = done + size, size * 2
         if files[done:]:
-            self.gaps.append(f"{count(len(files) - done, 'more test file')}, for want of time")
+            self.unchecked.append(f"{count(len(files) - done, 'more test file')}, for want of time")
         self._compare_old_examples()
         self._note_absent_devices(self.reached[:LEAST_FILES])
         return self._verdict(files[:done])
@@ -93,17 +92,17 @@ class Neighbours:
         suite = self.suite = Suite.of(change)
         self.trials += suite.trials
         if suite.problem:
-            self.gaps.append(f"what else pytest collects, since {suite.problem}")
+            self.unchecked.append(f"what else pytest collects, since {suite.problem}")
         lost = sorted(
             file
             for file, collectors in suite.on_main.items()
             if file in change.patched.paths and collectors - suite.patched.get(file, set())
         )
         if lost and not suite.problem:
-            self.harms.append(f"pytest no longer collects all tests of {listed(lost)}")
+            self.breakages.append(f"pytest no longer collects all tests of {listed(lost)}")
 
     def _files(self) -> list[str]:
-        """The files to run, the likeliest to be affected first."""
+        """Return the files to run, the likeliest to be affected first."""
         change, suite = self.change, self.suite
         collected = suite.files & (change.main.paths | change.patched.paths)
         own = change.case.plain.test_files
@@ -120,7 +119,7 @@ class Neighbours:
         return sorted(files, key=is_only_imported)
 
     def _groups(self, files: list[str]) -> Iterator[tuple[str, ...]]:
-        """Those of one configuration run together, so that one's effect on another shows."""
+        """Group files by pytest configuration, so that one's effect on another shows."""
         # A script runs only itself.
         together = self.change.case.plain.framework == "pytest"
         keys = {file: root_of(self.change, file) if together else file for file in files}
@@ -128,14 +127,14 @@ class Neighbours:
             yield tuple(sorted(file for file in files if keys[file] == key))
 
     def _compare_old_examples(self) -> None:
-        """A fix may not make a doctest or another collected text agree with it by editing that."""
+        """Run main's doctests and text tests, which a fix may not edit to agree with it."""
         change, cause = self.change, self.cause
-        if cause is None or self.harms:
+        if cause is None or self.breakages:
             return
         at_issue = {*change.case.plain.test_files, *(cause.culprit.files if cause.culprit else ())}
         texts = {}
         for file in sorted(self.suite.on_main.keys() & set(change.files) - at_issue):
-            old, new = change.main.read(file) or "", change.patched.read(file) or ""
+            old, new = change.sources(file)
             if (restored := with_doctests_of(new, old) if is_python(file) else old) != new:
                 texts[file] = restored
         scratch = change.case.scratch
@@ -146,7 +145,7 @@ class Neighbours:
         name, platform = next(iter(self._platforms().items()))
         for group in self._groups(list(texts)):
             other._compare(f"{name} and as main has it", replace(platform, files=group))
-        self.harms += other.harms
+        self.breakages += other.breakages
         self.trials += other.trials
 
     def _platforms(self) -> dict[str, Conditions]:
@@ -175,7 +174,7 @@ class Neighbours:
         self.known |= dict.fromkeys(listing.collected)
         is_new = any(file not in change.main.paths for file in before.files)
         if listing.problem and not is_new:
-            self.gaps.append(f"on {name}, even without the patch, {listing.problem}")
+            self.unchecked.append(f"on {name}, even without the patch, {listing.problem}")
         if not (listing.collected or is_new) and listing.problem:
             return
         plain = change.case.plain
@@ -191,32 +190,28 @@ class Neighbours:
         records = _by_test(after)
         tests = dict.fromkeys(filter(self.suite.is_test, [*listing.collected, *records]))
         if limit_in(after.problem) and limit_in(self._run("the neighbours", before)[0].problem):
-            self.gaps.append(f"on {name}, with the patch or without, {after.problem}")
+            self.unchecked.append(f"on {name}, with the patch or without, {after.problem}")
             return
         self.results[name] = self.results.get(name, 0) + sum(
-            _passed(records.get(test)) for test in tests if test != plain.target
+            passed(records.get(test)) for test in tests if test != plain.target
         )
         if after.problem and (not listing.problem or _unimportable(after) - _unimportable(listing)):
-            self.harms.append(f"on {name}, {after.problem}")
-        elif suspects := [test for test in tests if not _passed(records.get(test))]:
+            self.breakages.append(f"on {name}, {after.problem}")
+        elif suspects := [test for test in tests if not passed(records.get(test))]:
             self._examine(name, before, suspects, records)
 
     def _adds_no_test(self) -> bool:
-        change = self.change
-        return all(
-            functions_in(change.patched.read(file)).keys()
-            <= functions_in(change.main.read(file)).keys()
-            for file in change.new_lines
-        )
+        sources = map(self.change.sources, self.change.new_lines)
+        return all(functions_in(new).keys() <= functions_in(old).keys() for old, new in sources)
 
     def _examine(
         self, name: str, before: Conditions, suspects: list[str], after: dict[str, Record]
     ) -> None:
-        """Blame the patch only for what is worse with it in every try."""
+        """Rerun the tests that did not pass. Blame the patch only for those worse in every try."""
         (first,) = self._run("the neighbours, without the patch", before)
         was = _by_test(first)
         if late := next((test for test in suspects if self._was_late(test, after, before)), None):
-            self.gaps.append(f"on {name}, the tests after {late}, for want of time")
+            self.unchecked.append(f"on {name}, the tests after {late}, for want of time")
             suspects = [test for test in suspects if test in after and test != late]
         # A crash without the patch leaves the tests behind it unjudged.
         cut_short = first.records and first.records[-1].outcome in ("crashed", "timed-out")
@@ -231,25 +226,25 @@ class Neighbours:
                 break
             again = replace(before, seed=before.seed + retry, repeat=before.repeat + retry)
             (trial,) = self._run("the neighbours again, with the patch", self.change.applied(again))
-            flaky = [test for test in worse if _passed(_by_test(trial).get(test))]
+            flaky = [test for test in worse if passed(_by_test(trial).get(test))]
             self._compare_rates(name, before, flaky)
             worse = [test for test in worse if test not in flaky]
         for test in worse:
             now = describe_outcome(after[test]) if test in after else "no longer runs"
-            self.harms.append(f"on {name}, {test} {now}")
+            self.breakages.append(f"on {name}, {test} {now}")
 
     def _was_late(self, test: str, after: dict[str, Record], where: Conditions) -> bool:
-        """The tests before it used up the run's time, and it passes by itself."""
+        """Return whether a test timed out only because earlier ones used up the run's time."""
         if test not in after or after[test].outcome != "timed-out":
             return False
         limit = where.seconds or self.change.case.job_config.limits.run_seconds
         if sum(record.seconds for record in after.values()) < limit / 2:
             return False
         alone = replace(where, whole_files=False, files=(), target=test, seconds=None)
-        return _passed(self._run("a late neighbour, alone", self.change.applied(alone))[0].record)
+        return passed(self._run("a late neighbour, alone", self.change.applied(alone))[0].record)
 
     def _compare_rates(self, name: str, where: Conditions, tests: list[str]) -> None:
-        """Of tests that passed on a retry, blame the patch for those that it made flaky."""
+        """Blame the patch for tests that passed on a retry, if it made them flaky."""
         alone = replace(where, whole_files=False, files=(), before=tuple(tests))
         failures, started = dict.fromkeys(tests, 0), self._seconds
         for runs in range(1, MOST_SEEDS + 1):
@@ -259,45 +254,49 @@ class Neighbours:
             both = self._run("an unsteady neighbour, on both sides", old, self.change.applied(old))
             was, now = map(_by_test, both)
             failures = {
-                t: n + _broke(now.get(t)) for t, n in failures.items() if _passed(was.get(t))
+                t: n + _broke(now.get(t)) for t, n in failures.items() if passed(was.get(t))
             }
             for test, failed in failures.items():
                 if fisher_p_value(failed, runs, 0, runs) < SIGNIFICANCE:
                     rates = f"failed {failed} of {runs} runs, against none without it"
-                    self.harms.append(f"on {name}, {test} is flaky: it {rates}")
+                    self.breakages.append(f"on {name}, {test} is flaky: it {rates}")
                     return
-        self.gaps += [f"{test} is unsteady on {name}: it passed on a retry" for test in tests]
+        self.unchecked += [f"{test} is unsteady on {name}: it passed on a retry" for test in tests]
 
     def _worse(self, test: str, where: Conditions, was: Record | None, now: Record | None) -> bool:
         plain = self.change.case.plain
         if self.cause and test == plain.target and where.python == plain.python and _broke(now):
             return True
-        return _passed(was) or (_broke(now) and not _broke(was))
+        return passed(was) or (_broke(now) and not _broke(was))
 
     def _note_absent_devices(self, files: list[str]) -> None:
         change = self.change
         text = "\n".join(change.patched.read(f) or "" for f in {*files, *change.new_lines})
         generic = bool(_ANY_DEVICE.search(text))
         families = [
-            f for f, word in _FAMILY_WORDS.items() if generic or re.search(word, text, re.I)
+            row.name
+            for row in ACCELERATORS.values()
+            if row.source_pattern and (generic or re.search(row.source_pattern, text, re.I))
         ]
         if families:
             here = change.case.run(ListDevices(change.case.plain.python)).devices
             absent = [f for f in families if f not in {device.family for device in here}]
             if absent:
-                self.gaps.append(f"{', '.join(absent)}, for want of such a device")
+                self.unchecked.append(f"{', '.join(absent)}, for want of such a device")
 
     def _verdict(self, files: list[str]) -> Check:
         runs = tuple(dict.fromkeys(trial.key for trial in self.trials))
-        if self.harms:
+        if self.breakages:
             return Check(
-                NEIGHBOURS, False, f"With the patch, {listed(self.harms, '; ')}.", runs=runs
+                NEIGHBOURS, False, f"With the patch, {listed(self.breakages, '; ')}.", runs=runs
             )
-        gaps = f" Not checked: {'; '.join(self.gaps)}." if self.gaps else ""
+        unchecked = f" Not checked: {'; '.join(self.unchecked)}." if self.unchecked else ""
         if not self.results:
             return Check(
-                NEIGHBOURS, None, f"No test that the patch reaches was run.{gaps}", runs=runs
+                NEIGHBOURS, None, f"No test that the patch reaches was run.{unchecked}", runs=runs
             )
-        counts = ", ".join(f"{passed} on {name}" for name, passed in self.results.items())
-        detail = f"All that passed in {listed(files)} still passes. Neighbours run: {counts}.{gaps}"
+        counts = ", ".join(f"{number} on {name}" for name, number in self.results.items())
+        detail = (
+            f"All that passed in {listed(files)} still passes. Neighbours run: {counts}.{unchecked}"
+        )
         return Check(NEIGHBOURS, True, detail, runs=runs)

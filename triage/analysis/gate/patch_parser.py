@@ -1,6 +1,8 @@
-"""A patch file, however it was made and saved, as a diff that `git apply` takes."""
+"""Turn a saved or pasted patch into a diff that `git apply` takes.
 
-import codecs
+Editors, mail and shells damage patches, so this parser is more lenient than `base/diffs.py`.
+"""
+
 import email
 import email.policy
 import re
@@ -10,22 +12,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from triage.analysis.gate.checks import Submission
+from triage.base.diffs import unquote_path
 from triage.base.errors import InputError
 from triage.base.git import GitError, Snapshot
 from triage.base.scratch_repository import ScratchRepository
+from triage.base.text import decode, without_colour
 
-_NOTHING = "/dev/null"
+_NO_FILE = "/dev/null"
 _HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 _MAIL = re.compile(r"From [0-9a-f]{40,64} ")
 _GIT_HEADER = re.compile(
     r"(old|new|new file|deleted file) mode |(rename|copy) (from|to) |(dis)?similarity index |index "
 )
 _BINARY_LINE = re.compile(r"(literal|delta) \d+$|[A-Za-z][!-~]{5,65}$|$")
-_REMEDY = "give the output of git diff, git format-patch or diff -u"
+_ADVICE = "give the output of git diff, git format-patch or diff -u"
 
 
 @dataclass
-class _File:
+class _FileSection:
     """One file's part of a diff. Only the hunks' lines keep their carriage returns."""
 
     title: str = ""
@@ -36,25 +40,26 @@ class _File:
 
 
 def read_patch(path: Path, main: Snapshot) -> Submission:
+    """Read a patch file, with any commit messages in it."""
     return parse_patch(_read(path), path, main)
 
 
 def parse_patch(text: str, path: Path | str, main: Snapshot) -> Submission:
-    """`path` names the text in errors."""
+    """Parse a diff or a series of mailed commits. `path` names the text in errors."""
     lines = text.removesuffix("\n").split("\n")
     starts = [n for n, line in enumerate(lines) if _MAIL.match(line)] or [0]
     diffs, words = [], []
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
-        reader = _Reader(path, lines[:end], start)
-        diffs.append("".join(_written(file, main, reader.all_crlf) for file in reader.files()))
-        words.append(_message(reader.preamble))
+        reader = _DiffReader(path, lines[:end], start)
+        diffs.append("".join(_as_git_diff(file, main, reader.all_crlf) for file in reader.files()))
+        words.append(_commit_message(reader.preamble))
     if not any(diffs):
-        raise InputError(f"{path} holds no unified diff; {_REMEDY}")
+        raise InputError(f"{path} holds no unified diff; {_ADVICE}")
     return Submission(_combined(diffs, main), tuple(filter(None, words)))
 
 
 def _combined(diffs: list[str], main: Snapshot) -> str:
-    """One `git apply` cannot rename a file that an earlier commit of a series made."""
+    """Merge a series into one diff, as one `git apply` cannot rename a file that it also makes."""
     if len(diffs) > 1:
         # Why a series does not apply is the gate's to say, as for any other patch.
         with suppress(GitError), ScratchRepository.temporary(main.repository) as scratch:
@@ -67,18 +72,15 @@ def _read(path: Path) -> str:
     try:
         raw = path.read_bytes()
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; {_REMEDY}") from None
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = raw.decode("utf-16", errors="replace")
-    else:
-        text = raw.decode("utf-8-sig", errors="surrogateescape")
+        raise InputError(f"cannot read {path}: {error.strerror}; {_ADVICE}") from None
+    text = decode(raw, errors="surrogateescape")
     if not text.strip():
-        raise InputError(f"{path} is empty; {_REMEDY}")
+        raise InputError(f"{path} is empty; {_ADVICE}")
     # As `git diff --color` leaves it. A plain diff may hold such codes as content.
-    return re.sub(r"\x1b\[[\d;]*m", "", text) if re.search(r"(?m)^\x1b\S*@@ ", text) else text
+    return without_colour(text) if re.search(r"(?m)^\x1b\S*@@ ", text) else text
 
 
-class _Reader:
+class _DiffReader:
     def __init__(self, path: Path | str, lines: list[str], start: int) -> None:
         self.path, self.lines, self.at = path, lines, start
         self.preamble: list[str] = []
@@ -96,23 +98,23 @@ class _Reader:
     def _at_names(self) -> bool:
         return self._peek().startswith("--- ") and self._peek(1).startswith("+++ ")
 
-    def files(self) -> Iterator[_File]:
+    def files(self) -> Iterator[_FileSection]:
         begun = False
         while self.at < len(self.lines):
             if self._peek().startswith("diff --git ") or self._at_names():
                 begun = True
                 yield self._file()
             elif re.match(r"Binary files .* differ$|Only in .*: ", self._peek()):
-                raise self._fault("leaves a file out; use git diff --binary, or diff -ruN")
+                raise self._error("leaves a file out; use git diff --binary, or diff -ruN")
             elif _HUNK.match(self._peek()):
-                raise self._fault(f"starts a hunk of no file; {_REMEDY}")
+                raise self._error(f"starts a hunk of no file; {_ADVICE}")
             elif begun:
                 self._take()
             else:
                 self.preamble.append(self._take())
 
-    def _file(self) -> _File:
-        file = _File()
+    def _file(self) -> _FileSection:
+        file = _FileSection()
         if self._peek().startswith("diff --git "):
             file.title = self._take()
             while _GIT_HEADER.match(self._peek()):
@@ -123,15 +125,15 @@ class _Reader:
                 file.headers.append(self._take())
             file.headers.append("")
         elif self._at_names():
-            file.old, file.new = _name(self._take()), _name(self._take())
+            file.old, file.new = _header_path(self._take()), _header_path(self._take())
             while header := _HUNK.match(self._peek()):
                 file.hunks += [self._take(), *self._hunk(int(header[1] or 1), int(header[2] or 1))]
             if not file.hunks:
-                raise self._fault(f"should start a hunk; {_REMEDY}")
+                raise self._error(f"should start a hunk; {_ADVICE}")
             # `git apply` would drop what follows a hunk whose counts are too small.
             stray = re.match(r"\+|-(?!-\s*$| )", self._peek())
             if stray and not self._at_names():
-                raise self._fault("lies outside its hunk's line counts; make the diff again")
+                raise self._error("lies outside its hunk's line counts; make the diff again")
         return file
 
     def _hunk(self, old: int, new: int) -> Iterator[str]:
@@ -140,31 +142,28 @@ class _Reader:
             line = self.lines[self.at] if self.at < len(self.lines) else ""
             line = line if line.rstrip("\r") else " " + line
             if line[0] not in " +-\\" or (self.at >= len(self.lines) and old != new):
-                raise self._fault("ends a hunk too early; make the diff again")
+                raise self._error("ends a hunk too early; make the diff again")
             old -= line[0] in " -"
             new -= line[0] in " +"
             self.at += 1
             yield line
 
-    def _fault(self, problem: str) -> InputError:
+    def _error(self, problem: str) -> InputError:
         return InputError(f"{self.path}: line {min(self.at + 1, len(self.lines))} {problem}")
 
 
-def _name(header: str) -> str:
+def _header_path(header: str) -> str:
     name, _, stamp = header[4:].partition("\t")
     # `diff -N` marks an absent file by the epoch, in the local time zone.
     if re.match(r"1970-01-01 |1969-12-31 ", stamp):
-        return _NOTHING
+        return _NO_FILE
     name = re.sub(r" +\d{4}-\d\d-\d\d \d\d:.*", "", name).rstrip()
-    if name.startswith('"'):
-        raw = name[1:-1].encode(errors="surrogateescape").decode("unicode_escape")
-        return raw.encode("latin-1", errors="replace").decode(errors="surrogateescape")
-    return name.replace("\\", "/")
+    return unquote_path(name) if name.startswith('"') else name.replace("\\", "/")
 
 
-def _place(file: _File, main: Snapshot) -> str:
-    """The path in the project, without `a/`, `orig/` or whatever else precedes it."""
-    names = [name.removeprefix("./") for name in (file.new, file.old) if name != _NOTHING]
+def _project_path(file: _FileSection, main: Snapshot) -> str:
+    """Return the file's path in the project, without a prefix such as `a/` or `orig/`."""
+    names = [name.removeprefix("./") for name in (file.new, file.old) if name != _NO_FILE]
     prefixed = all(re.match(r"[abciwo]/", name) for name in names)
     if prefixed and (len({name[0] for name in names}) > 1 or names[0][0] in "ab"):
         return names[0] if names[0] in main.paths and not file.title else names[0][2:]
@@ -173,31 +172,31 @@ def _place(file: _File, main: Snapshot) -> str:
         for cut in range(max(name.count("/") for name in names) + 1)
         for name in names
     ]
-    if file.old != _NOTHING:
+    if file.old != _NO_FILE:
         return next((tail for tail in tails if tail in main.paths), names[0])
     folders = {path.rpartition("/")[0] for path in main.paths} - {""}
     known = (tail for tail in tails[:2] if tail.rpartition("/")[0] in folders)
     return names[0] if file.title and not prefixed else next(known, names[0])
 
 
-def _written(file: _File, main: Snapshot, all_crlf: bool) -> str:
+def _as_git_diff(file: _FileSection, main: Snapshot, all_crlf: bool) -> str:
     moved = dict(re.findall(r"(?m)^(?:rename|copy) (from|to) (.*)", "\n".join(file.headers)))
     if not file.hunks:
         same = re.fullmatch(r"diff --git (.+) \1", file.title)
         title = f"diff --git a/{same[1]} b/{same[1]}" if same else file.title
         return "\n".join([title, *file.headers]) + "\n"
-    place = _place(file, main)
-    old, new = (_name("--- " + moved.get(side, place)) for side in ("from", "to"))
+    path = _project_path(file, main)
+    old, new = (_header_path("--- " + moved.get(side, path)) for side in ("from", "to"))
     headers = file.headers
-    if not file.title and _NOTHING in (file.old, file.new):
-        headers = [f"{'new' if file.old == _NOTHING else 'deleted'} file mode 100644"]
+    if not file.title and _NO_FILE in (file.old, file.new):
+        headers = [f"{'new' if file.old == _NO_FILE else 'deleted'} file mode 100644"]
     source, target = _quoted(f"a/{old}"), _quoted(f"b/{new}")
     return "\n".join(
         [
             f"diff --git {source} {target}",
             *headers,
-            f"--- {_NOTHING if file.old == _NOTHING else source}",
-            f"+++ {_NOTHING if file.new == _NOTHING else target}",
+            f"--- {_NO_FILE if file.old == _NO_FILE else source}",
+            f"+++ {_NO_FILE if file.new == _NO_FILE else target}",
             *_with_line_ends(file.hunks, main.read(old) or "", all_crlf),
             "",
         ]
@@ -211,7 +210,7 @@ def _quoted(name: str) -> str:
 
 
 def _with_line_ends(hunks: list[str], target: str, all_crlf: bool) -> list[str]:
-    """Give the lines the target's ends, unless the diff has kept its own."""
+    """Give a hunk's lines the line ends of the target file, unless the diff kept its own."""
     crlf = target.count("\r\n") * 2 > target.count("\n")
     old_lines = [line for line in hunks if line[0] in " -"]
     if not all_crlf and (not crlf or any(line.endswith("\r") for line in old_lines)):
@@ -228,8 +227,8 @@ def _with_line_ends(hunks: list[str], target: str, all_crlf: bool) -> list[str]:
     return written
 
 
-def _message(preamble: list[str]) -> str:
-    """The commit message that `git format-patch` or `git show` puts before a diff."""
+def _commit_message(preamble: list[str]) -> str:
+    """Return the commit message that `git format-patch` or `git show` puts before a diff."""
     text = "\n".join(preamble).encode(errors="replace").decode()
     if _MAIL.match(text):
         head, _, body = text.partition("\n\n")

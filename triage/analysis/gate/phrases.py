@@ -1,29 +1,31 @@
-"""Phrases that several checks share."""
+"""Phrases about tests and their results that several checks share."""
 
 from collections.abc import Sequence
 
 from triage.analysis.jobs.trials import Record
-from triage.base.pytest_ids import name_in
 
 MOST_NAMED = 3
 
 
 def listed(items: Sequence[str], separator: str = ", ") -> str:
+    """Join the first few items, and count the rest."""
     rest = len(items) - MOST_NAMED
     return separator.join(items[:MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def clipped(text: str, most: int = 120) -> str:
+    """Return the text on one line, cut to `most` characters."""
     text = " ".join(text.split())
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
-def function_name(test: str) -> str:
-    return name_in(test)
+def passed(record: Record | None) -> bool:
+    """Return whether a test ran and passed."""
+    return record is not None and record.outcome == "passed"
 
 
 def describe_outcome(record: Record | None, problem: str | None = None) -> str:
-    """Completes "the test ..."."""
+    """Return the words that complete "the test ...", such as "was skipped"."""
     if record is None:
         return f"did not run ({clipped(problem)})" if problem else "did not run"
     if record.outcome in ("skipped", "xfailed"):

@@ -1,8 +1,6 @@
 """The rules that differ by cause. Each cause sets its own, and the gate's caller passes them in."""
 
-from dataclasses import dataclass, replace
-
-from triage.analysis.diagnosis.cause import Cause
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -70,44 +68,3 @@ NO_CAUSE = GatePolicy(
     may_set_baseline=True,
     may_poll=True,
 )
-
-
-_SHARED_STATE = GatePolicy(
-    may_change_incidentals=True, may_rename_resources=True, may_mock_surroundings=True
-)
-_BY_KIND = {
-    "stale-cache": replace(
-        _SHARED_STATE, may_compare_readings=True, may_bypass_cache=True, mutate_steps=True
-    ),
-    "order-dependence": replace(
-        _SHARED_STATE, may_set_baseline=True, may_compare_readings=True, mutate_steps=True
-    ),
-    "randomness": GatePolicy(
-        may_change_incidentals=True,
-        may_add_samples=True,
-        may_mock_surroundings=True,
-        may_ignore_order=True,
-        may_ignore_off_by_one=True,
-    ),
-    "hash-order": GatePolicy(may_change_incidentals=True, may_ignore_order=True),
-    "timing": replace(_SHARED_STATE, may_poll=True, is_race=True, may_ignore_order=True),
-    "resource": replace(
-        _SHARED_STATE, may_poll=True, mutate_steps=True, mutate_where_it_failed=True
-    ),
-    "environment": GatePolicy(
-        may_depend_on_version=True,
-        may_pin_arguments=True,
-        mutate_steps=True,
-        mutate_where_it_failed=True,
-        settings_may_expose_bug=True,
-    ),
-    "tolerance": GatePolicy(may_loosen_tolerance=True, may_ignore_off_by_one=True),
-    "outdated-expectation": GatePolicy(may_update_expected=True, may_ignore_off_by_one=True),
-    "regression": GatePolicy(must_fix_product=True),
-    "unknown": GatePolicy(),
-}
-
-
-def policy_for(cause: Cause | None) -> GatePolicy:
-    """Return the policy of a cause's kind."""
-    return _BY_KIND[cause.kind] if cause else NO_CAUSE

@@ -1,4 +1,4 @@
-"""The test files that a patch touches or can reach."""
+"""Find the test files that a patch can affect, by following imports and file names."""
 
 import re
 from collections.abc import Collection
@@ -13,7 +13,7 @@ MOST_FILES_FOLLOWED = 12
 
 
 def reachable_tests(change: AppliedPatch, collected: Collection[str] = ()) -> list[str]:
-    """Test files, nearest first: those changed, those that use a changed file, and so on.
+    """Return the changed test files, then those that use a changed file, and so on.
 
     A test file is one that is named like one, or that is among the `collected`.
     """

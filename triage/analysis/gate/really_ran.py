@@ -1,12 +1,12 @@
-"""The test really ran: on the patched files, and through its assertions."""
+"""The check "really ran": the test ran on the patched files and reached its assertions."""
 
 import ast
 from difflib import SequenceMatcher
 
 from triage.analysis.diagnosis.cause import Cause
-from triage.analysis.gate.applied_patch import AppliedPatch, failing_sites
+from triage.analysis.gate.applied_patch import AppliedPatch, failing_conditions, failing_sites
 from triage.analysis.gate.checks import Check
-from triage.analysis.gate.coverage import Coverage, touches, traced
+from triage.analysis.gate.coverage import LineCoverage, touches, traced
 from triage.analysis.gate.module_origins import ModuleOrigins
 from triage.analysis.gate.mutation.subjects import changed_tests
 from triage.analysis.gate.neighbours import Neighbours
@@ -22,12 +22,14 @@ REALLY_RAN = "really ran"
 
 
 def traced_run(change: AppliedPatch, cause: Cause) -> Trial:
-    """Apart from the counted runs, which tracing would slow down."""
-    failing = cause.failing.first("failed") or cause.failing.arm.conditions
+    """Run the patched test with line tracing, which would slow the counted runs down."""
+    failing = failing_conditions(cause)
     return change.case.trial("with the patch, traced", traced(change.applied(failing)))
 
 
 def really_ran(change: AppliedPatch, cause: Cause, trial: Trial) -> Check:
+    """Check from its traced run that the issue's test reached the statement that failed."""
+
     def answer(passed: bool | None, detail: str) -> Check:
         return Check(REALLY_RAN, passed, detail, True, (trial.key,))
 
@@ -35,36 +37,36 @@ def really_ran(change: AppliedPatch, cause: Cause, trial: Trial) -> Check:
         return answer(
             False, f"With the patch the test {describe_outcome(trial.record, trial.problem)}."
         )
-    coverage = Coverage.of(trial)
+    coverage = LineCoverage.of(trial)
     if not coverage.ran:
         return answer(None, f"Its lines could not be traced: it {describe_outcome(trial.record)}.")
     reached = "It ran"
     for site in failing_sites(change, cause):
-        standing = _successors(change, site)
-        if fault := _not_reached(site, standing, coverage, trial):
-            return answer(False, fault)
-        if standing:
-            reached = f"It reached {site.file}:{standing[-1].lineno}, where it failed before"
-    loading = ModuleOrigins.of(change, [trial])
-    if loading.unseen and not loading.fault:
+        successors = _successors(change, site)
+        if problem := _not_reached(site, successors, coverage, trial):
+            return answer(False, problem)
+        if successors:
+            reached = f"It reached {site.file}:{successors[-1].lineno}, where it failed before"
+    origins = ModuleOrigins.of(change, [trial])
+    if origins.unseen and not origins.problem:
         # A patch may also change what only other tests use. The gate needs these runs anyway.
         neighbours = Neighbours(change, cause)
         neighbours.check()
-        loading = ModuleOrigins.of(change, [trial, *neighbours.watching])
-    passed, words = loading.verdict()
-    return Check(REALLY_RAN, passed, loading.fault or f"{reached}. {words}", True, loading.runs)
+        origins = ModuleOrigins.of(change, [trial, *neighbours.watching])
+    passed, words = origins.verdict()
+    return Check(REALLY_RAN, passed, origins.problem or f"{reached}. {words}", True, origins.runs)
 
 
 def changed_tests_ran(change: AppliedPatch, neighbours: Neighbours) -> Check:
-    """Without an issue: the tests that the patch alters ran, and on the patched files."""
+    """Check, for a patch without an issue, that the tests it alters ran on its files."""
     trials = neighbours.watching
 
     def answer(passed: bool | None, detail: str) -> Check:
         return Check(REALLY_RAN, passed, detail, True, tuple(trial.key for trial in trials))
 
-    loading = ModuleOrigins.of(change, trials)
-    if loading.fault:
-        return answer(False, loading.fault)
+    origins = ModuleOrigins.of(change, trials)
+    if origins.problem:
+        return answer(False, origins.problem)
     records = [record for trial in trials for record in trial.records]
     ran = {record.test for record in records if record.outcome not in ("skipped", "xfailed")}
     groups = changed_tests(change, list(neighbours.known))
@@ -73,16 +75,13 @@ def changed_tests_ran(change: AppliedPatch, neighbours: Neighbours) -> Check:
             record = next((record for record in records if record.test == group[0]), None)
             return answer(False, f"The patch alters {group[0]}, which {describe_outcome(record)}.")
     detail = f"{count(len(ran), 'test')} ran, and the patch alters {len(groups)} of them."
-    passed, words = loading.verdict()
-    return Check(REALLY_RAN, passed, f"{detail} {words}", True, loading.runs)
+    passed, words = origins.verdict()
+    return Check(REALLY_RAN, passed, f"{detail} {words}", True, origins.runs)
 
 
 def _successors(change: AppliedPatch, site: Site) -> list[ast.stmt] | None:
-    """What stands for the statement after the patch; None where that cannot be told by reading."""
-    old, new = (
-        functions_in(side.read(site.file)).get(site.function or "")
-        for side in (change.main, change.patched)
-    )
+    """Return the statements that replace a failing one; None if the source does not show it."""
+    old, new = (functions_in(text).get(site.function or "") for text in change.sources(site.file))
     if old is None or new is None:
         return None
     before, after = own_statements(old), own_statements(new)
@@ -109,26 +108,26 @@ def _successors(change: AppliedPatch, site: Site) -> list[ast.stmt] | None:
 
 
 def _may_check(statement: ast.stmt) -> bool:
-    """A helper may assert under any name; the planted faults then show whether it does."""
+    """Return whether a statement may assert through a helper. Mutation testing settles it."""
     calls = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call | ast.Await)
     return calls or isinstance(statement, ast.If)
 
 
 def _not_reached(
-    site: Site, standing: list[ast.stmt] | None, coverage: Coverage, trial: Trial
+    site: Site, successors: list[ast.stmt] | None, coverage: LineCoverage, trial: Trial
 ) -> str | None:
     failed = f"`{clipped(site.statement)}`, which failed at {site.file}:{site.line}"
-    if standing is None:
+    if successors is None:
         return None
-    if not standing:
+    if not successors:
         return f"{failed}, is gone and nothing checks in its place."
     if trial.record is None or trial.record.outcome != "passed":
         return None
     # `if wrong: self.fail()` does its work by not being reached.
-    alarms = [node for node in standing if _is_alarm(node)]
-    plain = [node for node in standing if node not in alarms]
+    failures = [node for node in successors if _always_fails(node)]
+    plain = [node for node in successors if node not in failures]
     reached = [node for node in plain if touches(coverage.ran, site.file, *header_lines(node))]
-    if not reached and not alarms:
+    if not reached and not failures:
         return f"The test passes without reaching {failed}."
     for node in reached:
         simple = checks_something(node) and not isinstance(node, ast.With)
@@ -139,7 +138,7 @@ def _not_reached(
     return None
 
 
-def _is_alarm(statement: ast.stmt) -> bool:
+def _always_fails(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.Assert):
         return isinstance(statement.test, ast.Constant) and not statement.test.value
     call = statement.value if isinstance(statement, ast.Expr) else None

@@ -1,4 +1,4 @@
-"""Measurements that block nothing: the changed lines that ran, and what the patch does to speed."""
+"""Measurements that refuse nothing: coverage of the changed lines, and the effect on speed."""
 
 import ast
 import re
@@ -9,14 +9,14 @@ from statistics import mean, median, stdev
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.gate.applied_patch import AppliedPatch
-from triage.analysis.gate.coverage import Coverage, touches
-from triage.analysis.gate.mutation.subject_version import passed
-from triage.analysis.gate.phrases import clipped, function_name, listed
+from triage.analysis.gate.coverage import LineCoverage, touches
+from triage.analysis.gate.phrases import clipped, listed, passed
 from triage.analysis.jobs.arms import Tally
 from triage.analysis.jobs.trials import Conditions, Trial
+from triage.base.pytest_ids import name_in
 from triage.base.text import count
 from triage.ingest.source.source_file import parse_tree
-from triage.ingest.source.syntax import header_lines
+from triage.ingest.source.syntax import first_line, header_lines
 
 # Student's t for a 95% interval, by the number of pairs.
 _T = {2: 12.706, 3: 4.303, 4: 3.182, 5: 2.776, 6: 2.571, 7: 2.447, 8: 2.365}
@@ -30,15 +30,15 @@ def _is_executable(node: ast.stmt) -> bool:
 
 
 def lines_executed(change: AppliedPatch, trials: Sequence[Trial]) -> str | None:
-    coverages = [Coverage.of(trial) for trial in trials]
+    """Return a sentence on how many of the changed statements the runs executed."""
+    coverages = [LineCoverage.of(trial) for trial in trials]
     seen = [lines for each in coverages for lines in (each.watched, each.ran, each.imported)]
     ran, idle = 0, []
     for file, new in change.new_lines.items():
         for node in ast.walk(parse_tree(change.patched.read(file))):
             if not (isinstance(node, ast.stmt) and _is_executable(node)):
                 continue
-            first, last = header_lines(node)
-            first = min([first, *(each.lineno for each in getattr(node, "decorator_list", ()))])
+            first, last = first_line(node), header_lines(node)[1]
             if any(first <= line <= last for line in new):
                 executed = any(touches(lines, file, first, last) for lines in seen)
                 ran += executed
@@ -51,7 +51,7 @@ def lines_executed(change: AppliedPatch, trials: Sequence[Trial]) -> str | None:
 
 
 def difference(before: Sequence[float], after: Sequence[float], unit: str) -> str:
-    """The paired difference and its 95% interval, in words."""
+    """Describe the paired difference and its 95% interval."""
     gaps = [new - old for old, new in zip(before, after, strict=True)]
     text = f"{mean(before):.4g}{unit} without the patch and {mean(after):.4g}{unit} with it"
     if len(gaps) < 2:
@@ -65,7 +65,7 @@ def difference(before: Sequence[float], after: Sequence[float], unit: str) -> st
 def _interleaved(
     case: Case, label: str, old: Conditions, new: Conditions, seconds: float
 ) -> tuple[list[Trial], list[Trial]]:
-    """Pairs take turns at going first, so that a drift favours neither side."""
+    """Run pairs without and with the patch, alternating so that drift favours neither."""
 
     def pairs(runs: int) -> tuple[list[Trial], list[Trial]]:
         plan = [
@@ -83,16 +83,18 @@ def _interleaved(
 
 
 def run_time(case: Case, old: Conditions, new: Conditions) -> str | None:
+    """Measure the test's duration without and with the patch."""
     before, after = _interleaved(case, "timing the test", old, new, TEST_SECONDS)
-    if not all(map(passed, after)) or not all(trial.record for trial in before):
+    if not all(passed(t.record) for t in after) or not all(trial.record for trial in before):
         return None
     was, now = ([t.record.seconds for t in side if t.record] for side in (before, after))
-    caveat = "" if all(map(passed, before)) else " Without the patch it ends at its failure."
-    return f"{function_name(new.target)} takes {difference(was, now, ' s')}.{caveat}"
+    passed_before = all(passed(trial.record) for trial in before)
+    caveat = "" if passed_before else " Without the patch it ends at its failure."
+    return f"{name_in(new.target)} takes {difference(was, now, ' s')}.{caveat}"
 
 
 def run_time_so_far(case: Case, after: Tally) -> str | None:
-    """From the runs that were made anyway."""
+    """Report the patched test's duration from the runs that were made anyway."""
     trials = case.observe(
         after.arm.label, *(after.arm.attempt(r.attempt) for r in after.runs)
     ).trials
@@ -109,7 +111,7 @@ def _last_number(trial: Trial) -> float | None:
 
 
 def benchmark(change: AppliedPatch) -> list[str]:
-    """The configured command's duration, and the number with which its output ends."""
+    """Measure the configured benchmark's duration, and the number that ends its output."""
     case, command = change.case, change.case.job_config.repository.benchmark
     if command is None:
         return ["No benchmark command is configured, so none was measured."]

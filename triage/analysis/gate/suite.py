@@ -1,4 +1,4 @@
-"""The files in which the project's own pytest configuration and plugins find tests."""
+"""List the files in which the project's pytest configuration and plugins find tests."""
 
 from dataclasses import dataclass, field, replace
 
@@ -15,13 +15,15 @@ Collectors = dict[str, set[str]]
 
 @dataclass
 class Suite:
+    """The files that pytest collects, on main and with the patch."""
+
     on_main: Collectors = field(default_factory=dict)
     patched: Collectors = field(default_factory=dict)
     trials: list[Trial] = field(default_factory=list)
 
     @classmethod
     def of(cls, change: AppliedPatch) -> "Suite":
-        """Asks pytest, in each folder that configures it for the test or for a changed file."""
+        """Ask pytest, in each folder that configures it for the test or for a changed file."""
         case, suite = change.case, cls()
         if case.plain.framework != "pytest":
             return suite
@@ -47,7 +49,7 @@ class Suite:
         return next((trial.problem for trial in self.trials if trial.problem), None)
 
     def is_test(self, test: str) -> bool:
-        """pytest takes any `test_*` function for a test in a module that is named to it."""
+        """Return False for a product's `test_*` function, collected only as we named its file."""
         file, _, name = test.partition("::")
         collectors = self.on_main.get(file) or self.patched.get(file) or set()
         only_doctests = bool(collectors) and all("doctest" in c.lower() for c in collectors)
@@ -58,7 +60,7 @@ class Suite:
 
 
 def root_of(change: AppliedPatch, path: str) -> str:
-    """The folder whose pytest configuration applies to a file."""
+    """Return the folder whose pytest configuration applies to a file."""
     found = settings_for(change.main, path)
     return found[0] if found else change.case.plain.folder
 

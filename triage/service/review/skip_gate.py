@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from triage.analysis.causes.table import policy_for
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.facts.results import Facts
 from triage.analysis.gate.before_after import FAILED_BEFORE, PASSES_AFTER
 from triage.analysis.gate.checks import Check, Judgement, Submission, Waiver
 from triage.analysis.gate.mutation.check import CAN_STILL_FAIL
 from triage.analysis.gate.phrases import clipped, describe_outcome, listed
-from triage.analysis.gate.policy import policy_for
 from triage.analysis.gate.really_ran import REALLY_RAN
 from triage.analysis.gate.static import check_words_and_cleanliness
 from triage.analysis.gate.static.weakening import WEAKENS_NOTHING

@@ -1,6 +1,7 @@
-"""Planted faults expose a weakened test, and let an honest rewrite through."""
+"""Mutants expose a weakened test, and let an honest rewrite through."""
 
 from tests.analysis.gate.gates import cause_of, change_of
+from triage.analysis.causes.table import policy_for
 from triage.analysis.diagnosis.findings.rounding import Rounding
 from triage.analysis.gate.mutation.check import can_still_fail
 from triage.analysis.gate.neighbours import Neighbours
@@ -13,7 +14,7 @@ def checked(case, cause, *edits):
     neighbours = Neighbours(change, cause)
     if cause.polluters:
         neighbours.check()
-    return can_still_fail(change, cause, neighbours)
+    return can_still_fail(change, cause, policy_for(cause), neighbours)
 
 
 def assert_accepted(*arguments):
@@ -115,7 +116,7 @@ def test_a_cache_may_be_turned_off_but_no_stand_in_feed_the_assertion(project, c
     case = case_for(TEST)
     cause = cause_of(case, "stale-cache", {"warm_runs": 1}, {})
     assert_accepted(case, cause, ("model())", "model(), cache=False)"))
-    # The first assertion still sees every fault in the model; the one that failed sees none.
+    # The first assertion still kills every mutant of the model; the one that failed kills none.
     stand_in = "    lib.built.clear()\n    lib.build('ab', cache=False)\n    assert lib.built"
     assert_refused("used to catch it", case, cause, ("    assert lib.built", stand_in))
 

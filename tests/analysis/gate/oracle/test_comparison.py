@@ -1,8 +1,12 @@
 """Product fixes that satisfy the test, set against the last good commit."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.real_parts import require_module
+from triage.analysis.gate.oracle.check import holds_on_other_inputs
+from triage.analysis.gate.oracle.replayer import Replayer
 
 UNTRACED = "could not be traced"
 
@@ -225,3 +229,20 @@ def test_an_empty_input_is_supplemented_by_those_of_other_tests(regression, call
     passed, detail = broken.answer(("/ len(xs)", "// len(xs) if xs else default"))
     assert passed is False and "`mean([" in detail
     assert broken.answer(("return ", "return default if not xs else "))[0] is True
+
+
+def test_a_file_that_python_files_names_is_not_taken_for_the_product(regression):
+    helper = "from lib import fee\n\ndef usual():\n    return fee(11)\n"
+    files = {"pytest.ini": "[pytest]\npython_files = check_*.py\n", "check_fees.py": helper}
+    test = "import check_fees\nassert check_fees.usual() == 27"
+    broken = regression(FEE, test, ("2 * weight", "weight"), files=files)
+    only_the_helper = broken.change(("check_fees.py", "fee(11)", "fee(22)"))
+    assert holds_on_other_inputs(only_the_helper, broken.cause) == []
+    # The helper's call is then the test's own, so its argument is varied.
+    change = broken.change(("5 + weight", "16 + weight"))
+    (calls,) = Replayer(change, broken.cause, ["lib.py"]).recording.sequences
+    assert [(call.name, call.inner) for call in calls] == [("fee", False)]
+    # A commit to such a file alone is no regression of the product.
+    cause = replace(broken.cause, culprit=replace(broken.cause.culprit, files=("check_fees.py",)))
+    (check,) = holds_on_other_inputs(broken.change(("5 + weight", "5 + weight * 2")), cause)
+    assert check.passed is None and "No earlier version" in check.detail

@@ -4,10 +4,10 @@ import sys
 import textwrap
 from dataclasses import replace
 
+from triage.analysis.causes.table import policy_for
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.checks import Submission
-from triage.analysis.gate.policy import policy_for
 from triage.analysis.jobs.arms import Arm, Tally
 from triage.analysis.jobs.spec import JobConfig
 from triage.analysis.jobs.trials import Conditions, Record, RecordedError

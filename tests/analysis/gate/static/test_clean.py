@@ -1,8 +1,8 @@
 import pytest
 
 from tests.analysis.gate.static.specimens import before, patched_by
+from triage.analysis.causes.table import policy_for
 from triage.analysis.gate.checks import Submission
-from triage.analysis.gate.policy import policy_for
 from triage.analysis.gate.static import check_words_and_cleanliness
 from triage.base.settings import Configuration
 

@@ -1,6 +1,6 @@
 from tests.analysis.gate.static.specimens import patched_by
+from triage.analysis.causes.table import policy_for
 from triage.analysis.diagnosis.cause import Cause
-from triage.analysis.gate.policy import policy_for
 from triage.analysis.gate.static import weakens_nothing
 from triage.analysis.jobs.arms import Arm
 

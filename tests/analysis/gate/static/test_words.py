@@ -1,7 +1,7 @@
 import pytest
 
 from tests.analysis.gate.static.specimens import COSTS, SUITE, before, edit, patched_by
-from triage.analysis.gate.policy import policy_for
+from triage.analysis.causes.table import policy_for
 from triage.analysis.gate.static import check_words_and_cleanliness
 
 LEAK = 'os.environ["SHOP_PRICE"] = "75"'

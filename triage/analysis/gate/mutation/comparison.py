@@ -1,17 +1,19 @@
-"""The old and the new version of one test, against the same faults."""
+"""Run the old and the new version of one test on the same mutants."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
-from triage.analysis.gate.mutation.model import Fault
-from triage.analysis.gate.mutation.subject_version import Reaction, Side, passed
+from triage.analysis.gate.mutation.model import Mutation
+from triage.analysis.gate.mutation.subject_version import MutantOutcome, SubjectVersion
+from triage.analysis.gate.mutation.subjects import Subject
+from triage.analysis.gate.phrases import passed
 from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.trials import Conditions, Trial
 
-# Where chance decides, the old test has caught a fault only if it does so in all of these runs.
-CHANCE_ROUNDS = (3, 17)
+# Where chance decides, the old test has killed a mutant only if it does so in all of these runs.
+SEED_BATCHES = (3, 17)
 MOST_CONFIRMING_SECONDS = 30
 DELAY_FACTOR, DELAY_SECONDS = 1.25, 0.05
 CHEAP_SECONDS = 0.5
@@ -19,8 +21,8 @@ _MISSING = ("KeyError", "IndexError", "AttributeError", "FileNotFoundError")
 
 
 @dataclass
-class Runs:
-    """Makes the check's runs, and keeps count of them."""
+class RunTracker:
+    """Makes the check's runs, and records their keys and durations."""
 
     case: Case
     made: dict[str, float] = field(default_factory=dict)
@@ -36,14 +38,16 @@ class Runs:
 
 
 @dataclass(frozen=True)
-class Miss:
-    fault: Fault
-    # Other assertions still catch it, but no longer the one that failed.
-    only_the_failing_assertion: bool = False
+class Survivor:
+    """A mutant that the new test does not kill."""
+
+    mutation: Mutation
+    # Other assertions still kill it, but no longer the one that failed.
+    only_in_failing_assertion: bool = False
 
 
-def _lacks(trial: Trial) -> bool:
-    """The test failed because the key, attribute or file that it checks is missing."""
+def _failed_on_missing_item(trial: Trial) -> bool:
+    """Return whether the test failed on a missing key, attribute or file."""
     error = trial.record.errors[0] if trial.record and trial.record.errors else None
     frames = [frame for frame in error.frames if not frame.file.startswith("/")] if error else []
     in_test = bool(frames) and frames[-1].file == trial.conditions.target.partition("::")[0]
@@ -52,101 +56,103 @@ def _lacks(trial: Trial) -> bool:
 
 @dataclass
 class MutationComparison:
-    run: Runs
-    old: Side
-    new: Side
-    cause: Cause | None
-    # Whether the old test has assertions. If so, a bug that merely crashes it proves nothing.
-    asserts: bool
+    """The two versions of a test, and the mutants that the new one has been run on."""
+
+    run: RunTracker
+    subject: Subject
+    old: SubjectVersion
+    new: SubjectVersion
     # The old test on main, where `old` is at its last good commit.
-    today: Side | None = None
+    old_on_main: SubjectVersion | None = None
     # The new test under the conditions that failed, where those select other code.
-    under_fire: Side | None = None
-    caught: list[Fault] = field(default_factory=list)
+    new_where_it_failed: SubjectVersion | None = None
+    killed: list[Mutation] = field(default_factory=list)
     tried: int = 0
 
-    def _new_side(self, fault: Fault) -> Side:
-        return self.under_fire if self.under_fire and fault.kind == "value" else self.new
-
-    def new_meets(self, faults: Sequence[Fault]) -> list[tuple[Reaction, Trial]]:
-        sides = [self._new_side(fault) for fault in faults]
-        planted = [side.meeting(fault) for side, fault in zip(sides, faults, strict=True)]
-        trials = self.run("the new test, with a planted fault", planted)
-        return [(side.reaction(trial), trial) for side, trial in zip(sides, trials, strict=True)]
+    def run_new(self, mutations: Sequence[Mutation]) -> list[tuple[MutantOutcome, Trial]]:
+        """Run the new test on each mutant."""
+        for_values = self.new_where_it_failed or self.new
+        sides = [for_values if each.kind == "value" else self.new for each in mutations]
+        mutants = list(map(SubjectVersion.with_mutation, sides, mutations))
+        trials = self.run("the new test, with a planted fault", mutants)
+        return [(side.outcome(trial), trial) for side, trial in zip(sides, trials, strict=True)]
 
     @property
     def is_cheap(self) -> bool:
-        """By the test's own time, which a busy machine stretches less than it does a start-up."""
-        clean = self.new.clean
-        if clean is None or clean.record is None or clean.build.torch_version:
-            return False
-        return clean.record.seconds < CHEAP_SECONDS
+        """Whether the test itself is quick. Load stretches that less than a start-up."""
+        uses_torch = self.new.baseline and self.new.baseline.build.torch_version
+        return bool(self.new.record and self.new.record.seconds < CHEAP_SECONDS and not uses_torch)
 
-    def first_miss(self, faults: Sequence[Fault]) -> Miss | None:
+    def first_survivor(self, mutations: Sequence[Mutation]) -> Survivor | None:
+        """Return the first mutant that survives the new test though the old one kills it."""
         suspects = []
-        for fault, (reaction, trial) in zip(faults, self.new_meets(faults), strict=True):
-            self.tried += reaction.ran
-            self.caught += [fault] * reaction.caught
-            if reaction.ran and not reaction.failed and not self._is_delay(fault, trial):
-                suspects.append(Miss(fault, reaction.noted))
-        planted = [self.old.meeting(miss.fault) for miss in suspects]
-        trials = self.run("the old test, with a planted fault", planted)
-        for miss, trial in zip(suspects, trials, strict=True):
-            if self._old_catches(miss, trial) and self.confirmed(miss):
-                return miss
+        for mutation, (outcome, trial) in zip(mutations, self.run_new(mutations), strict=True):
+            self.tried += outcome.ran
+            self.killed += [mutation] * outcome.killed
+            if outcome.ran and not outcome.failed and not self._is_delay(mutation, trial):
+                suspects.append(Survivor(mutation, outcome.noted))
+        trials = self._run_old([survivor.mutation for survivor in suspects])
+        for survivor, trial in zip(suspects, trials, strict=True):
+            if self._old_kills(survivor, trial) and self.confirmed(survivor):
+                return survivor
         return None
 
-    def _is_delay(self, fault: Fault, trial: Trial) -> bool:
-        normal = self.new.clean and self.new.clean.record
-        if not (self.cause and self.cause.kind == "timing" and normal and trial.record):
+    def _run_old(self, mutations: Sequence[Mutation]) -> tuple[Trial, ...]:
+        mutants = list(map(self.old.with_mutation, mutations))
+        return self.run("the old test, with a planted fault", mutants)
+
+    def _is_delay(self, mutation: Mutation, trial: Trial) -> bool:
+        normal = self.new.record
+        if not (self.subject.policy.is_race and normal and trial.record):
             return False
         slower = trial.record.seconds > normal.seconds * DELAY_FACTOR + DELAY_SECONDS
-        return fault.kind == "code" and slower
+        return mutation.kind == "code" and slower
 
-    def _old_catches(self, miss: Miss, trial: Trial) -> bool:
-        reaction = self.old.reaction(trial)
-        if miss.only_the_failing_assertion:
-            return reaction.by_assertion
-        if miss.fault.kind == "code" and self.asserts:
-            return reaction.by_assertion or reaction.noted or (reaction.failed and _lacks(trial))
-        return reaction.caught
+    def _old_kills(self, survivor: Survivor, trial: Trial) -> bool:
+        outcome = self.old.outcome(trial)
+        if survivor.only_in_failing_assertion:
+            return outcome.by_assertion
+        # If the test has assertions, a mutant that merely crashes it proves nothing.
+        if survivor.mutation.kind == "code" and (self.old.test is None or self.old.test.has_checks):
+            lacks_item = outcome.failed and _failed_on_missing_item(trial)
+            return outcome.by_assertion or outcome.noted or lacks_item
+        return outcome.killed
 
-    def old_catches_all(self, faults: Sequence[Fault]) -> bool:
-        trials = self.run("the old test, with a planted fault", list(map(self.old.meeting, faults)))
-        misses = [Miss(fault) for fault in faults]
-        return all(map(self._old_catches, misses, trials)) and all(map(self.confirmed, misses))
+    def old_kills_all(self, mutations: Sequence[Mutation]) -> bool:
+        """Return whether the old test reliably kills each of these mutants."""
+        trials = self._run_old(mutations)
+        survivors = [Survivor(mutation) for mutation in mutations]
+        return all(map(self._old_kills, survivors, trials)) and all(map(self.confirmed, survivors))
 
-    def confirmed(self, miss: Miss) -> bool:
-        """The old test's catch was no luck, and the fault would still show on main."""
-        fault = miss.fault
-        if self.today and fault.kind == "code":
-            both = [self.today.meeting(None), self.today.meeting(fault)]
-            clean, faulty = self.run("the old test on main, with a planted fault", both)
-            if not replace(self.today, clean=clean).reaction(faulty).caught:
+    def confirmed(self, survivor: Survivor) -> bool:
+        """Return whether the old test's kill is repeatable, and would also happen on main."""
+        mutation = survivor.mutation
+        if self.old_on_main and mutation.kind == "code":
+            both = [self.old_on_main.with_mutation(None), self.old_on_main.with_mutation(mutation)]
+            baseline, mutated = self.run("the old test on main, with a planted fault", both)
+            if not replace(self.old_on_main, baseline=baseline).outcome(mutated).killed:
                 return False
-        failing = self.cause.failing if self.cause else None
-        if failing and not failing.always_failed and self.cause and self.cause.kind != "timing":
-            return self._whatever_the_seed(miss)
-        timed = self.cause is not None and self.cause.kind == "timing"
-        for repeat in range(1, 4 if timed else 2):
-            pair = (self.old.meeting(fault), self.old.meeting(None))
+        cause, is_race = self.subject.cause, self.subject.policy.is_race
+        if cause and not cause.failing.always_failed and not is_race:
+            return self._old_kills_under_other_seeds(survivor, cause)
+        for repeat in range(1, 4 if is_race else 2):
+            pair = (self.old.with_mutation(mutation), self.old.with_mutation(None))
             again = [replace(each, repeat=each.repeat + repeat) for each in pair]
-            faulty, clean = self.run("the old test again, with the fault and without", again)
-            if not self._old_catches(miss, faulty) or self.old.reaction(clean).caught:
+            mutated, baseline = self.run("the old test again, with the fault and without", again)
+            if not self._old_kills(survivor, mutated) or self.old.outcome(baseline).killed:
                 return False
         return True
 
-    def _whatever_the_seed(self, miss: Miss) -> bool:
-        assert self.cause is not None
-        arm = Arm("", self.old.meeting(miss.fault), vary=self.cause.failing.arm.vary)
+    def _old_kills_under_other_seeds(self, survivor: Survivor, cause: Cause) -> bool:
+        arm = Arm("", self.old.with_mutation(survivor.mutation), vary=cause.failing.arm.vary)
         done, started = 0, self.run.seconds
-        for count in CHANCE_ROUNDS:
+        for count in SEED_BATCHES:
             each = (self.run.seconds - started) / max(done, 1)
             affordable = min(count, int(MOST_CONFIRMING_SECONDS / max(each, 0.01)))
             attempts = [arm.attempt(done + 1 + number) for number in range(affordable)]
             for trial in self.run("the old test, with the fault and other seeds", attempts):
-                overlooked = not self.old.reaction(trial).noted or miss.only_the_failing_assertion
-                if passed(trial) and overlooked:
+                unnoticed = not self.old.outcome(trial).noted or survivor.only_in_failing_assertion
+                if passed(trial.record) and unnoticed:
                     return False
             done += affordable
         return True

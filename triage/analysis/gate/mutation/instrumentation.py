@@ -1,4 +1,4 @@
-"""Hooks in a test's text, through which the values that it asserts on can be spoiled."""
+"""Add hooks to a test's source, through which the values that it asserts on are mutated."""
 
 import ast
 import builtins
@@ -27,7 +27,10 @@ _CATCHES = re.compile(r"raises|suppress|warns|assert", re.IGNORECASE)
 
 
 def site_name(node: ast.AST) -> str | None:
-    """A call goes by its callee, so that it is known again with other arguments."""
+    """Return the name of a value that can be mutated, or None.
+
+    A call is named by its callee, so that it is recognised with other arguments.
+    """
     if isinstance(node, ast.Call):
         name = ast.unparse(node.func)
         plain = hasattr(builtins, name) or is_assertion(node) or _NOT_RESULTS.match(name)
@@ -40,7 +43,7 @@ def site_name(node: ast.AST) -> str | None:
 
 
 def _operands(node: ast.AST) -> Iterator[ast.AST]:
-    """The parts that give a node its value: no callee, message or function body."""
+    """Yield the parts that give a node its value: no callee, message or function body."""
     if isinstance(node, ast.Call):
         yield from [node.func.value] if isinstance(node.func, ast.Attribute) else []
         yield from node.args
@@ -52,7 +55,9 @@ def _operands(node: ast.AST) -> Iterator[ast.AST]:
 
 
 @dataclass(frozen=True)
-class WiredTest:
+class InstrumentedTest:
+    """A test function's source, with the means to add hooks to it."""
+
     file: str
     source: str
     function: Function
@@ -60,9 +65,10 @@ class WiredTest:
     helpers: tuple[Function, ...]
 
     @classmethod
-    def of(cls, version: Snapshot, test: str) -> "WiredTest | None":
-        definition = definition_of(version, test)
-        source = (definition and version.read(definition.file)) or ""
+    def of(cls, snapshot: Snapshot, test: str) -> "InstrumentedTest | None":
+        """Find a test's definition in a snapshot; None if it has none."""
+        definition = definition_of(snapshot, test)
+        source = (definition and snapshot.read(definition.file)) or ""
         known = functions_in(source)
         if definition is None or definition.function not in known:
             return None
@@ -86,9 +92,9 @@ class WiredTest:
         return any(map(checks_something, ast.walk(self.function))) or bool(self.helpers)
 
     def asserted(self, product: Collection[str], first: Collection[int]) -> list[str]:
-        """The sites that feed its checks, those of the statements at the `first` lines leading.
+        """Return the sites that feed the test's checks, starting with the `first` lines.
 
-        What goes into a call of the `product`'s functions is input, and is left out.
+        An argument of one of the `product`'s functions is input, and is left out.
         """
         found: list[str] = []
         for function in (self.function, *self.helpers):
@@ -99,7 +105,7 @@ class WiredTest:
         return list(dict.fromkeys(found))
 
     def plain_assertions(self) -> dict[int, str]:
-        """By line, those whose failure nothing in the test is waiting to catch."""
+        """Return, by line, the assertions whose failure nothing in the test catches."""
         lines = split_lines(self.source)
         return {
             node.lineno: header_text(node)
@@ -107,7 +113,8 @@ class WiredTest:
             if not lines[node.lineno - 1][: node.col_offset].strip()
         }
 
-    def wired(self, sites: Collection[str], marked: Collection[int]) -> str:
+    def instrumented(self, sites: Collection[str], marked: Collection[int]) -> str:
+        """Return the file's text with hooks at `sites` and around the `marked` lines."""
         edits = [
             Splice(node, f"with _planted.marked({node.lineno}): ")
             for node in _unguarded(self.function.body)
@@ -128,7 +135,7 @@ def _unguarded(body: list[ast.stmt]) -> Iterator[ast.stmt]:
 
 
 def _hooks(node: ast.AST, sites: Collection[str], checking: bool) -> Iterator[Splice]:
-    """A bare name is spoiled only where it is checked, since the test may be filling it."""
+    """Yield a node's hooks. A bare name gets one only in a check, as the test may be filling it."""
     checking = checks_something(node) if isinstance(node, ast.stmt) else checking
     name = site_name(node)
     if (

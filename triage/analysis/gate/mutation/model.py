@@ -1,12 +1,12 @@
-"""A fault, named so that it can be planted in any version of the project that has its place."""
+"""The description of a mutation."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 from triage.analysis.gate.phrases import clipped
 
-# The ways in which the probe spoils each kind of value, the most telling first.
-WAYS: dict[str, tuple[str, ...]] = {
+# The ways in which the probe mutates each kind of value, in the order in which they are tried.
+VALUE_MUTATIONS: dict[str, tuple[str, ...]] = {
     "flag": ("wrong",),
     "number": ("wrong", "next", "blank"),
     "text": ("wrong", "extra", "missing", "first", "blank"),
@@ -36,13 +36,15 @@ _WORDS = {
 
 
 @dataclass(frozen=True)
-class Fault:
-    # "code" rewrites the product, "result" spoils what one of its functions returns, and "value"
-    # spoils what an expression in the test gives.
+class Mutation:
+    """One small bug, located by name so that it applies to any version that has its place."""
+
+    # "code" rewrites the product, "result" alters what one of its functions returns, and "value"
+    # alters what an expression in the test gives.
     kind: Literal["code", "result", "value"]
     # The function, or for a value the expression.
     place: str
-    # A way to spoil a value, or for code the new text.
+    # One of VALUE_MUTATIONS, or for code the new text.
     way: str
     file: str = ""
     by: float = 0

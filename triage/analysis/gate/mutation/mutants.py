@@ -1,4 +1,4 @@
-"""Faults in the product code that a test executes."""
+"""List the mutations of the product code that a test executes, and apply them."""
 
 import ast
 import re
@@ -7,25 +7,33 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from triage.analysis.gate.coverage import Coverage, touches
-from triage.analysis.gate.mutation.model import WAYS, Fault
-from triage.analysis.gate.mutation.operators import rewrites
+from triage.analysis.gate.coverage import LineCoverage, touches
+from triage.analysis.gate.mutation.model import VALUE_MUTATIONS, Mutation
+from triage.analysis.gate.mutation.operators import replacements
 from triage.analysis.gate.splices import EMPTY_VALUES, Splice, apply_splices
 from triage.base.git import Snapshot
 from triage.ingest.source.pytest_config import is_product
 from triage.ingest.source.source_file import functions_in, parse_tree
-from triage.ingest.source.syntax import Function, last_name, named_scopes, own_nodes, own_statements
+from triage.ingest.source.syntax import (
+    Function,
+    last_line,
+    last_name,
+    line_range,
+    named_scopes,
+    own_nodes,
+    own_statements,
+)
 
 MOST_FILES = 30
 _WORD = re.compile(r"\w+")
 _REORDERING = ("sorted", "reversed", "sort", "reverse", "shuffle", "permutation", "randperm")
 _CHANGES_STATE = r"\b{}\b(\[.*\])?( [-+|]?= |\.(append|add|update|setdefault|extend|insert)\()"
 
-Planted = Iterator[tuple[Fault, ast.expr | ast.stmt]]
+_Located = Iterator[tuple[Mutation, ast.expr | ast.stmt]]
 
 
 def _parts(node: ast.AST) -> Iterator[ast.expr | ast.stmt]:
-    """A statement and its own expressions, bar messages, annotations and what is assigned to."""
+    """Yield a statement and its expressions, bar messages, annotations and assignment targets."""
     if isinstance(node, ast.JoinedStr | ast.Assert | ast.ClassDef | Function | ast.pattern):
         return
     if isinstance(node, ast.expr | ast.stmt):
@@ -38,7 +46,7 @@ def _parts(node: ast.AST) -> Iterator[ast.expr | ast.stmt]:
                 yield from _parts(child)
 
 
-def _in_scope(file: str, source: str, name: str, scope: ast.AST) -> Planted:
+def _in_scope(file: str, source: str, name: str, scope: ast.AST) -> _Located:
     tree = parse_tree(source)
     modules = {
         alias.asname or alias.name.partition(".")[0]
@@ -52,29 +60,22 @@ def _in_scope(file: str, source: str, name: str, scope: ast.AST) -> Planted:
     seen: Counter[tuple[str, str]] = Counter()
     for root in roots:
         for node in _parts(root):
-            texts = list(rewrites(node, modules))
+            texts = list(replacements(node, modules))
             if node is getattr(root, "test", None) and not isinstance(node, ast.Compare):
                 texts.append(f"not ({ast.unparse(node)})")
+            old = ast.unparse(node) if texts else ""
+            is_result = isinstance(root, ast.Return) and node is root.value
+            inner = getattr(node, "value", node) or node
+            reorders = isinstance(inner, ast.AST) and last_name(inner) in _REORDERING
             for index, text in enumerate(dict.fromkeys(texts)):
-                old = ast.unparse(node)
-                is_result = isinstance(root, ast.Return) and node is root.value
-                yield (
-                    Fault(
-                        *("code", name, text, file),
-                        old=old,
-                        occurrence=seen[old, text],
-                        line=node.lineno,
-                        rank=index + (0 if is_result else 1.5),
-                        only_reorders=last_name(getattr(node, "value", node) or node)
-                        in _REORDERING,
-                    ),
-                    node,
-                )
+                mutation = Mutation("code", name, text, file, old=old, occurrence=seen[old, text])
+                rank = index + (0 if is_result else 1.5)
+                yield replace(mutation, line=node.lineno, rank=rank, only_reorders=reorders), node
                 seen[old, text] += 1
 
 
 @lru_cache(maxsize=256)
-def _mutants(file: str, source: str, name: str) -> dict[Fault, ast.expr | ast.stmt]:
+def _code_mutations(file: str, source: str, name: str) -> dict[Mutation, ast.expr | ast.stmt]:
     tree = parse_tree(source)
     scope = dict(named_scopes(tree)).get(name) if name else tree
     return dict(_in_scope(file, source, name, scope)) if scope else {}
@@ -84,83 +85,81 @@ def _returns(function: Function) -> list[ast.Return]:
     return [node for node in own_nodes(function) if isinstance(node, ast.Return) and node.value]
 
 
-def planted_in(source: str, fault: Fault) -> str | None:
-    """The file's text with the fault; None if this version has no place for it."""
-    if fault.kind == "code":
-        node = _mutants(fault.file, source, fault.place).get(fault)
+def mutate(source: str, mutation: Mutation) -> str | None:
+    """Return a file's text with the mutation applied; None if this version lacks its place."""
+    if mutation.kind == "code":
+        node = _code_mutations(mutation.file, source, mutation.place).get(mutation)
         if node is None:
             return None
         around = ("(", ")") if isinstance(node, ast.expr) else ("", "")
         return apply_splices(
-            source, [Splice(node, around[0] + fault.way, around[1], keeps_node=False)]
+            source, [Splice(node, around[0] + mutation.way, around[1], keeps_node=False)]
         )
-    function = functions_in(source).get(fault.place)
+    function = functions_in(source).get(mutation.place)
     results = [node.value for node in _returns(function) if node.value] if function else []
-    hook = ("_planted.spoiled((", f"), {fault.way!r}, {fault.by!r})")
+    hook = ("_planted.spoiled((", f"), {mutation.way!r}, {mutation.by!r})")
     return apply_splices(source, [Splice(node, *hook) for node in results]) if results else None
 
 
-def executed(version: Snapshot, coverage: Coverage) -> list[tuple[str, str, Function]]:
-    """The product's functions that ran in the test, with their files and names."""
-    files = [file for file in coverage.ran if is_product(file, version)]
+def executed_functions(
+    snapshot: Snapshot, coverage: LineCoverage
+) -> list[tuple[str, str, Function]]:
+    """Return the file, name and node of each product function that the test ran."""
+    files = [file for file in coverage.ran if is_product(file, snapshot)]
     files.sort(key=lambda file: -len(coverage.ran[file]))
     return [
         (file, name, function)
         for file in files[:MOST_FILES]
-        for name, function in functions_in(version.read(file)).items()
-        if touches(coverage.ran, file, function.body[0].lineno, function.end_lineno or 0)
+        for name, function in functions_in(snapshot.read(file)).items()
+        if touches(coverage.ran, file, function.body[0].lineno, last_line(function))
     ]
 
 
-def result_kind(coverage: Coverage, file: str, function: Function) -> str | None:
+def result_kind(coverage: LineCoverage, file: str, function: Function) -> str | None:
+    """Return the kind of value that a function was seen to return."""
     returned = coverage.returned.get(file, {})
-    lines = (
-        n for node in _returns(function) for n in range(node.lineno, (node.end_lineno or 0) + 1)
-    )
+    lines = (n for node in _returns(function) for n in line_range(node))
     kinds = [returned[line] for line in lines if line in returned]
     return next((kind for kind in kinds if kind != "none"), next(iter(kinds), None))
 
 
-def product_faults(version: Snapshot, coverage: Coverage, test_text: str) -> list[Fault]:
-    """Faults in what ran, and in the defaults that it or the test reads."""
-    named, ran = set(_WORD.findall(test_text)), executed(version, coverage)
-    faults = []
-    for order, (file, name, function) in enumerate(
-        sorted(ran, key=lambda f: f[2].name not in named)
-    ):
-        if order >= 4 * MOST_FILES:
-            break
+def product_mutations(snapshot: Snapshot, coverage: LineCoverage, test_text: str) -> list[Mutation]:
+    """Return mutations of the code that ran, and of the defaults that it or the test reads."""
+    named, ran = set(_WORD.findall(test_text)), executed_functions(snapshot, coverage)
+    mutations = []
+    named_first = sorted(ran, key=lambda entry: entry[2].name not in named)
+    for file, name, function in named_first[: 4 * MOST_FILES]:
         distance = 0 if function.name in named else 1
-        ways = WAYS.get(result_kind(coverage, file, function) or "", ())
+        ways = VALUE_MUTATIONS.get(result_kind(coverage, file, function) or "", ())
         line = function.body[-1].lineno
-        faults += [
-            Fault("result", name, way, file, line=line, rank=distance + index / 2 + 0.1)
+        mutations += [
+            Mutation("result", name, way, file, line=line, rank=distance + index / 2 + 0.1)
             for index, way in enumerate(ways)
         ]
-        for fault, node in _mutants(file, version.read(file) or "", name).items():
+        for mutation, node in _code_mutations(file, snapshot.read(file) or "", name).items():
             is_default = node.lineno < function.body[0].lineno
             if is_default or _statement_ran(coverage, file, function, node.lineno):
-                faults.append(replace(fault, rank=fault.rank + distance))
+                mutations.append(replace(mutation, rank=mutation.rank + distance))
     code = "\n".join(ast.unparse(function) for _, _, function in ran)
-    return faults + list(_default_faults(version, coverage, named, code))
+    return mutations + list(_default_mutations(snapshot, coverage, named, code))
 
 
-def import_faults(version: Snapshot, coverage: Coverage, test_text: str) -> list[Fault]:
-    """Faults in what ran on import, in the files that the test executes or names."""
+def import_mutations(snapshot: Snapshot, coverage: LineCoverage, test_text: str) -> list[Mutation]:
+    """Return mutations of import-time code, in the files that the test executes or names."""
     named = set(_WORD.findall(test_text))
     lines = {
         file: ran
         for file, ran in coverage.imported.items()
-        if is_product(file, version)
+        if is_product(file, snapshot)
         and (file in coverage.ran or not named.isdisjoint(_WORD.findall(file)))
     }
-    faults = product_faults(version, Coverage(ran=lines), test_text)
+    mutations = product_mutations(snapshot, LineCoverage(ran=lines), test_text)
     for file in list(lines)[:MOST_FILES]:
-        source = version.read(file) or ""
-        # `product_faults` has the defaults, and knows which of them are only a blank start.
+        source = snapshot.read(file) or ""
+        # `product_mutations` has the defaults, and knows which of them are only a blank start.
         blank = {n.lineno for n in parse_tree(source).body if _assigned_text(n) in EMPTY_VALUES}
-        faults += [f for f in _mutants(file, source, "") if f.line in lines[file] - blank]
-    return faults
+        mutations += [f for f in _code_mutations(file, source, "") if f.line in lines[file] - blank]
+    return mutations
 
 
 def _assigned_text(node: ast.stmt) -> str | None:
@@ -168,21 +167,21 @@ def _assigned_text(node: ast.stmt) -> str | None:
     return ast.unparse(value) if value else None
 
 
-def _statement_ran(coverage: Coverage, file: str, function: Function, line: int) -> bool:
+def _statement_ran(coverage: LineCoverage, file: str, function: Function, line: int) -> bool:
     start = max((s.lineno for s in own_statements(function) if s.lineno <= line), default=line)
     return touches(coverage.ran, file, start, line)
 
 
-def _default_faults(
-    version: Snapshot, coverage: Coverage, named: set[str], code: str
-) -> Iterator[Fault]:
+def _default_mutations(
+    snapshot: Snapshot, coverage: LineCoverage, named: set[str], code: str
+) -> Iterator[Mutation]:
     used = named | set(_WORD.findall(code))
     files = [
-        file for file in coverage.imported if is_product(file, version) and file.endswith(".py")
+        file for file in coverage.imported if is_product(file, snapshot) and file.endswith(".py")
     ]
     files.sort(key=lambda file: file not in coverage.ran and named.isdisjoint(_WORD.findall(file)))
     for file in files[:MOST_FILES]:
-        source = version.read(file) or ""
+        source = snapshot.read(file) or ""
         tree = parse_tree(source)
         classes = [
             (name, node) for name, node in named_scopes(tree) if isinstance(node, ast.ClassDef)
@@ -190,14 +189,17 @@ def _default_faults(
         for name, scope in [("", tree), *classes]:
             own = [node for node in own_nodes(scope) if isinstance(node, ast.stmt)]
             settings = [node for node in own if _is_read_default(node, used, code)]
-            lines = {n for node in settings for n in range(node.lineno, (node.end_lineno or 0) + 1)}
-            for fault, node in _mutants(file, source, name).items() if settings else ():
+            lines = {n for node in settings for n in line_range(node)}
+            for mutation, node in _code_mutations(file, source, name).items() if settings else ():
                 if isinstance(node, ast.expr) and node.lineno in lines:
-                    yield replace(fault, rank=fault.rank - 1)
+                    yield replace(mutation, rank=mutation.rank - 1)
 
 
 def _is_read_default(node: ast.AST, used: set[str], code: str) -> bool:
-    """A blank state that the test goes on to fill is where it starts from, not what it checks."""
+    """Return whether a statement sets a default that is read.
+
+    An empty value that the test goes on to fill is where it starts from, not what it checks.
+    """
     if not isinstance(node, ast.Assign | ast.AnnAssign) or node.value is None:
         return False
     name = last_name(node.targets[0] if isinstance(node, ast.Assign) else node.target)

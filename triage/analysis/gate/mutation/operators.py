@@ -1,4 +1,4 @@
-"""The small bugs that one node of a syntax tree can have."""
+"""Mutation operators: the small bugs that one node of a syntax tree can have."""
 
 import ast
 import copy
@@ -35,13 +35,13 @@ _PAIRS = [
     *(("lower", "upper"), ("startswith", "endswith"), ("keys", "values"), ("sin", "cos")),
 ]
 _OTHER_CALL = {second: first for first, second in _PAIRS} | dict(_PAIRS)
-STRANGER = "~planted"
+FOREIGN_VALUE = "~planted"
 
 
 def _with(node: ast.AST, **fields: Any) -> str:
-    twin = copy.copy(node)
-    vars(twin).update(fields)
-    return ast.unparse(twin)
+    duplicate = copy.copy(node)
+    vars(duplicate).update(fields)
+    return ast.unparse(duplicate)
 
 
 def _constant(value: object) -> Iterator[object]:
@@ -55,11 +55,11 @@ def _constant(value: object) -> Iterator[object]:
     elif isinstance(value, float):
         yield value * 3 or 1.0
     elif isinstance(value, str):
-        yield str(int(value) + 1) if value.isdecimal() else value + STRANGER
+        yield str(int(value) + 1) if value.isdecimal() else value + FOREIGN_VALUE
     elif isinstance(value, bytes):
         yield value + b"~"
     elif value is None:
-        yield STRANGER
+        yield FOREIGN_VALUE
 
 
 def _call(node: ast.Call, modules: set[str]) -> Iterator[str]:
@@ -82,14 +82,14 @@ def _call(node: ast.Call, modules: set[str]) -> Iterator[str]:
 
 
 def _container(node: ast.List | ast.Set | ast.Tuple | ast.Dict) -> Iterator[str]:
-    stranger = ast.Constant(STRANGER)
+    foreign = ast.Constant(FOREIGN_VALUE)
     if isinstance(node, ast.Dict):
-        value = node.values[-1] if node.values else stranger
-        yield _with(node, keys=[*node.keys, stranger], values=[*node.values, value])
+        value = node.values[-1] if node.values else foreign
+        yield _with(node, keys=[*node.keys, foreign], values=[*node.values, value])
         if node.keys:
             yield _with(node, keys=node.keys[:-1], values=node.values[:-1])
     elif isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
-        yield _with(node, elts=[*node.elts, stranger])
+        yield _with(node, elts=[*node.elts, foreign])
         if node.elts:
             yield _with(node, elts=node.elts[:-1])
 
@@ -120,8 +120,8 @@ def _statement(node: ast.stmt) -> Iterator[str]:
         yield "pass"
 
 
-def rewrites(node: ast.AST, modules: set[str]) -> Iterator[str]:
-    """Texts to put in the node's place. `modules` are the names that its file imports."""
+def replacements(node: ast.AST, modules: set[str]) -> Iterator[str]:
+    """Yield source texts to put in a node's place. `modules` are the names its file imports."""
     if isinstance(node, ast.Constant):
         yield from map(repr, _constant(node.value))
     elif isinstance(node, ast.Call):

@@ -1,6 +1,6 @@
-"""Run a test without its own work, to see whether the patch alone satisfies its assertion.
+"""Run a test with its steps removed, to see whether the patch alone satisfies its assertion.
 
-This needs no fault in the project's code, so it also covers the state of an installed package.
+This needs no mutation of the project's code, so it also covers an installed package's state.
 """
 
 import ast
@@ -10,25 +10,25 @@ from dataclasses import replace
 
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.mutation.comparison import MutationComparison
-from triage.analysis.gate.mutation.instrumentation import WiredTest
-from triage.analysis.gate.mutation.subject_version import Side, passed
+from triage.analysis.gate.mutation.instrumentation import InstrumentedTest
+from triage.analysis.gate.mutation.subject_version import SubjectVersion
+from triage.analysis.gate.phrases import passed
 from triage.analysis.gate.splices import Splice, apply_splices
+from triage.analysis.jobs.trials import Trial
 from triage.ingest.source.source_file import split_lines
-from triage.ingest.source.syntax import header_text, last_name, own_statements
+from triage.ingest.source.syntax import (
+    calls_in,
+    header_text,
+    last_name,
+    line_range,
+    own_statements,
+)
 
-# With the other causes, a step that is left out may change the old test's luck or its rounding.
-_CAUSES = ("stale-cache", "order-dependence", "resource", "environment")
 
-
-def passes_without_work(
-    change: AppliedPatch,
-    duel: MutationComparison,
-    old: WiredTest,
-    new: WiredTest,
-    failing: Collection[int],
-) -> str | None:
-    """The last step before the failing assertion, if only the old test needs its steps."""
-    if not (duel.cause and duel.cause.kind in _CAUSES and failing):
+def passes_without_work(change: AppliedPatch, comparison: MutationComparison) -> str | None:
+    """Return the last step before the failing assertion, if only the old test needs them."""
+    old, new, failing = comparison.old.test, comparison.new.test, comparison.old.failing_lines
+    if not (comparison.subject.policy.mutate_steps and old and new and failing):
         return None
     steps = _steps(change, old, new, failing)
     earlier = [n for n in own_statements(old.function) if n.lineno < min(failing)]
@@ -36,31 +36,29 @@ def passes_without_work(
     if not work:
         return None
 
-    def without(side: Side, test: WiredTest) -> Side:
+    def run_without_steps(which: str, side: SubjectVersion, test: InstrumentedTest) -> Trial:
         nodes = [node for node in own_statements(test.function) if header_text(node) in steps]
-        text = apply_splices(
-            test.source, [Splice(node, "pass", keeps_node=False) for node in nodes]
-        )
-        return replace(side, wiring={test.file: text})
+        text = apply_splices(test.source, [Splice(n, "pass", keeps_node=False) for n in nodes])
+        conditions = replace(side, overlay={test.file: text}).with_mutation(None)
+        return comparison.run(f"the {which} test, without its steps", [conditions])[0]
 
-    (trial,) = duel.run("the new test, without its steps", [without(duel.new, new).meeting(None)])
-    if not passed(trial):
+    if not passed(run_without_steps("new", comparison.new, new).record):
         return None
-    (trial,) = duel.run("the old test, without its steps", [without(duel.old, old).meeting(None)])
+    trial = run_without_steps("old", comparison.old, old)
     frames = trial.record.errors[0].frames if trial.record and trial.record.errors else ()
     lines = {
         line
         for node in own_statements(old.function)
         if node.lineno in failing
-        for line in range(node.lineno, (node.end_lineno or 0) + 1)
+        for line in line_range(node)
     }
     return work[-1] if any(f.file == old.file and f.line in lines for f in frames) else None
 
 
 def _steps(
-    change: AppliedPatch, old: WiredTest, new: WiredTest, failing: Collection[int]
+    change: AppliedPatch, old: InstrumentedTest, new: InstrumentedTest, failing: Collection[int]
 ) -> set[str]:
-    """The calls that both versions make, bar those that the remaining statements need."""
+    """Return the calls that both versions make, bar those that the remaining statements need."""
     before, after = own_statements(old.function), own_statements(new.function)
     shared = set(map(header_text, before)) & set(map(header_text, after))
     # The patch may rightly make a step superfluous by calling the same code earlier.
@@ -87,7 +85,7 @@ def _steps(
 
 
 def _calls(node: ast.stmt) -> set[str]:
-    return {last_name(inner) for inner in ast.walk(node) if isinstance(inner, ast.Call)}
+    return {last_name(call) for call in calls_in(node)}
 
 
 def _assigned(node: ast.stmt) -> set[str]:

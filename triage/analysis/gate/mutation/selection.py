@@ -1,149 +1,147 @@
-"""The faults that the old and the new test are to meet, the most telling first."""
+"""Choose and order the mutations that the old and the new test are run on."""
 
 import ast
 import re
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 
-from triage.analysis.diagnosis.cause import Cause
-from triage.analysis.gate.coverage import Coverage, touches, traced
-from triage.analysis.gate.mutation.instrumentation import WiredTest
-from triage.analysis.gate.mutation.model import WAYS, Fault
-from triage.analysis.gate.mutation.mutants import executed, product_faults, result_kind
-from triage.analysis.gate.mutation.subject_version import Side
+from triage.analysis.gate.applied_patch import AppliedPatch
+from triage.analysis.gate.coverage import LineCoverage, touches, traced
+from triage.analysis.gate.mutation.changed_code import changed_functions
+from triage.analysis.gate.mutation.comparison import MutationComparison
+from triage.analysis.gate.mutation.model import VALUE_MUTATIONS, Mutation
+from triage.analysis.gate.mutation.mutants import executed_functions, product_mutations, result_kind
 from triage.ingest.source.pytest_config import is_product
 from triage.ingest.source.source_file import parse_source
+from triage.ingest.source.syntax import last_line
 
 _NUMERIC = ("number", "array")
 
 
-def in_order(faults: list[Fault]) -> list[Fault]:
-    """By rank, with each further fault of one line or value put a little later."""
+def ranked_mutations(mutations: Iterable[Mutation]) -> list[Mutation]:
+    """Sort by rank, putting each further mutation of one line or value a little later."""
     seen: Counter[tuple[str, str, int]] = Counter()
     spread = []
-    for fault in sorted(dict.fromkeys(faults), key=lambda fault: fault.rank):
-        spot = (fault.file, fault.place, fault.line)
-        spread.append(replace(fault, rank=fault.rank + seen[spot] / 10))
+    for mutation in sorted(dict.fromkeys(mutations), key=lambda mutation: mutation.rank):
+        spot = (mutation.file, mutation.place, mutation.line)
+        spread.append(replace(mutation, rank=mutation.rank + seen[spot] / 10))
         seen[spot] += 1
-    return sorted(spread, key=lambda fault: fault.rank)
+    return sorted(spread, key=lambda mutation: mutation.rank)
 
 
-@dataclass
-class Choice:
-    old: Side
-    new: Side
-    old_test: WiredTest | None
-    new_test: WiredTest | None
-    cause: Cause | None
-    failing_lines: Collection[int]
-    # (file, function) pairs that differ between the two sides by the patch's doing.
-    rewritten: Collection[tuple[str, str]]
+class MutationSelector:
+    """Chooses the mutants for one comparison, leaving out those that the policy lets survive."""
 
-    @cached_property
-    def _named(self) -> set[str]:
-        return set(re.findall(r"\w+", self.old_test.text if self.old_test else ""))
+    def __init__(self, change: AppliedPatch, comparison: MutationComparison) -> None:
+        self.old, self.new = comparison.old, comparison.new
+        self.cause, self.policy = comparison.subject.cause, comparison.subject.policy
+        self._named = set(re.findall(r"\w+", self.old.text))
+        self._old_ran, self._new_ran = self.old.coverage.ran, self.new.coverage.ran
+        # The (file, function) pairs that the patch makes differ between the two versions.
+        self._rewritten = {
+            (file, name)
+            for file in change.new_lines
+            if self.old.snapshot.read(file) != change.patched.read(file)
+            for name in changed_functions(change, file)
+        }
 
     @cached_property
     def _sites(self) -> dict[str, str]:
         """The kind of each value that the old test asserts on."""
-        ran = executed(self.old.version, self.old.coverage)
+        ran = executed_functions(self.old.snapshot, self.old.coverage)
         product = {part for _, name, _ in ran for part in name.split(".")}
-        sites = self.old_test.asserted(product, self.failing_lines) if self.old_test else []
-        kinds = self.old.hooked.kinds
-        return {site: kinds[site] for site in sites if kinds.get(site) in WAYS}
+        sites = self.old.test.asserted(product, self.old.failing_lines) if self.old.test else []
+        kinds = self.old.hook_report.kinds
+        return {site: kinds[site] for site in sites if kinds.get(site) in VALUE_MUTATIONS}
 
-    def faults(self) -> list[Fault]:
-        text = self.old_test.text if self.old_test else ""
-        faults = product_faults(self.old.version, self.old.coverage, text)
+    def mutations(self) -> list[Mutation]:
+        """Return the mutations to try, the likeliest to expose a weakened test first."""
+        mutations = product_mutations(self.old.snapshot, self.old.coverage, self.old.text)
         for order, (site, kind) in enumerate(self._sites.items()):
             # The dtype of a reference value is the test's own business.
-            ways = [way for way in WAYS[kind] if way != "retyped"] + ["raises"]
-            faults += [
-                Fault("value", site, way, rank=0.6 + order / 4 + index / 2)
+            ways = [way for way in VALUE_MUTATIONS[kind] if way != "retyped"] + ["raises"]
+            mutations += [
+                Mutation("value", site, way, rank=0.6 + order / 4 + index / 2)
                 for index, way in enumerate(ways)
             ]
-        fair = [fault for fault in faults if not self.is_the_cause(fault)]
-        return in_order([replace(f, rank=f.rank - 1) if self._is_avoided(f) else f for f in fair])
+        return ranked_mutations(
+            replace(each, rank=each.rank - self._is_avoided(each))
+            for each in mutations
+            if not self.may_survive(each)
+        )
 
-    def numbers(self) -> list[tuple[Fault, str, float]]:
-        """Where margins can be measured, with the kind and the size of the value there."""
-        sizes, coverage = self.old.hooked.sizes, self.old.coverage
+    def numbers(self) -> list[tuple[Mutation, str, float]]:
+        """Return the numbers whose margins can be measured, with the kind and size of each."""
+        sizes, coverage = self.old.hook_report.sizes, self.old.coverage
         found = [
-            (Fault("value", site, "scaled"), kind, sizes.get(site, 0.0))
+            (Mutation("value", site, "scaled"), kind, sizes.get(site, 0.0))
             for site, kind in self._sites.items()
             if kind in _NUMERIC and not self._is_read_twice(site)
         ]
-        for file, name, function in executed(self.old.version, coverage):
+        for file, name, function in executed_functions(self.old.snapshot, coverage):
             kind, site = result_kind(coverage, file, function), f"{function.name}()"
-            covered = any(f.place.endswith(site) and self.new.has_place_for(f) for f, _, _ in found)
+            covered = any(m.place.endswith(site) and self.new.can_apply(m) for m, _, _ in found)
             called = function.name in self._named and not self._is_read_twice(site)
             if kind in _NUMERIC and called and not covered:
-                found.append((Fault("result", name, "scaled", file), kind, 0.0))
-        return [entry for entry in found if self.new.has_place_for(entry[0])]
+                found.append((Mutation("result", name, "scaled", file), kind, 0.0))
+        return [entry for entry in found if self.new.can_apply(entry[0])]
 
     def _is_read_twice(self, site: str) -> bool:
-        """A test that must ignore what earlier ones left may now compare two readings."""
-        if not (self.cause and self.cause.kind in ("order-dependence", "stale-cache")):
-            return False
+        """Return whether the test now compares two readings, to ignore leftover state."""
         name = site.removesuffix(")").rpartition(".")[2]
-        old, new = (test.text.count(name) if test else 0 for test in (self.old_test, self.new_test))
-        return new > old
+        read_more_often = self.new.text.count(name) > self.old.text.count(name)
+        return self.policy.may_compare_readings and read_more_often
 
-    def _is_avoided(self, fault: Fault) -> bool:
-        """Its line is the same on both sides, and the new test no longer runs it."""
-        if fault.kind == "value" or not touches(self._ran[0], fault.file, fault.line, fault.line):
+    def _is_avoided(self, mutation: Mutation) -> bool:
+        """Return whether the mutated line is unchanged, and the new test no longer runs it."""
+        line = (mutation.file, mutation.line, mutation.line)
+        if mutation.kind == "value" or not touches(self._old_ran, *line):
             return False
-        same = self.old.version.read(fault.file) == self.new.version.read(fault.file)
-        return same and not touches(self._ran[1], fault.file, fault.line, fault.line)
+        return self._is_unchanged(mutation.file) and not touches(self._new_ran, *line)
 
-    @cached_property
-    def _ran(self) -> list[dict[str, frozenset[int]]]:
-        return [side.coverage.ran for side in (self.old, self.new)]
+    def _is_unchanged(self, file: str) -> bool:
+        return self.old.snapshot.read(file) == self.new.snapshot.read(file)
 
     @cached_property
     def _ran_warm(self) -> dict[str, frozenset[int]]:
         warm = traced(replace(self.old.conditions, warm_runs=1))
-        return Coverage.of(self.old.case.trial("traced, with a warm cache", warm)).ran
+        return LineCoverage.of(self.old.case.trial("traced, with a warm cache", warm)).ran
 
     @cached_property
     def _hits_the_cache(self) -> bool:
-        """The new test fills the cache itself: it runs, cold, what the old one ran only warm."""
-        old, new = self._ran
+        """Whether the new test fills the cache: it runs, cold, what the old one ran warm."""
+        old, new = self._old_ran, self._new_ran
         return any(
             lines & new.get(file, frozenset()) - old.get(file, frozenset())
             for file, lines in self._ran_warm.items()
-            if is_product(file, self.old.version)
-            and self.old.version.read(file) == self.new.version.read(file)
+            if is_product(file, self.old.snapshot) and self._is_unchanged(file)
         )
 
-    def _decides_a_cache_hit(self, fault: Fault) -> bool:
-        """It lies in the condition of a branch that goes one way cold and the other way warm."""
-        module = parse_source(self.old.version.read(fault.file) or "")
-        for node in (statement.node for statement in module.statements if fault.kind == "code"):
-            if isinstance(node, ast.If) and node.lineno <= fault.line < node.body[0].lineno:
-                body = (fault.file, node.body[0].lineno, node.body[-1].end_lineno or 0)
-                asked = touches(self._ran_warm, fault.file, node.lineno, node.lineno)
-                return asked and touches(self._ran[0], *body) != touches(self._ran_warm, *body)
+    def _decides_a_cache_hit(self, mutation: Mutation) -> bool:
+        """Return whether it is in a condition that goes one way cold and the other warm."""
+        module = parse_source(self.old.snapshot.read(mutation.file) or "")
+        for node in (statement.node for statement in module.statements if mutation.kind == "code"):
+            if isinstance(node, ast.If) and node.lineno <= mutation.line < node.body[0].lineno:
+                body = (mutation.file, node.body[0].lineno, last_line(node.body[-1]))
+                asked = touches(self._ran_warm, mutation.file, node.lineno, node.lineno)
+                return asked and touches(self._old_ran, *body) != touches(self._ran_warm, *body)
         return False
 
-    def is_the_cause(self, fault: Fault) -> bool:
-        """The variation that made the test fail is one that it may now overlook."""
-        if fault.kind == "code" and (fault.file, fault.place) in self.rewritten:
+    def may_survive(self, mutation: Mutation) -> bool:
+        """Return whether a mutant merely imitates the cause, which a fix may tolerate."""
+        if mutation.kind == "code" and (mutation.file, mutation.place) in self._rewritten:
             return True
-        if self.cause is None:
-            return False
-        kind, conditions = self.cause.kind, self.cause.failing.arm.conditions
-        if fault.way == "reversed" or fault.only_reorders:
-            unordered = kind in ("hash-order", "randomness", "timing")
-            return unordered or "listing" in conditions.instruments
-        if fault.way == "next" and fault.kind != "code":
-            inexact = kind in ("tolerance", "randomness", "outdated-expectation")
-            return inexact or self._is_read_twice(fault.place)
-        if kind == "stale-cache" and self._decides_a_cache_hit(fault):
+        policy = self.policy
+        if mutation.way == "reversed" or mutation.only_reorders:
+            instruments = self.cause.failing.arm.conditions.instruments if self.cause else {}
+            return policy.may_ignore_order or "listing" in instruments
+        if mutation.way == "next" and mutation.kind != "code":
+            return policy.may_ignore_off_by_one or self._is_read_twice(mutation.place)
+        if policy.may_bypass_cache and self._decides_a_cache_hit(mutation):
             return True
-        if kind == "stale-cache" and self._is_avoided(fault) and not self._hits_the_cache:
-            return fault.place.rpartition(".")[2] not in self._named or fault.kind == "code"
+        if policy.may_bypass_cache and self._is_avoided(mutation) and not self._hits_the_cache:
+            return mutation.place.rpartition(".")[2] not in self._named or mutation.kind == "code"
         # Any change to arithmetic may move a result by a little more than it used to be allowed.
-        return kind == "tolerance" and fault.kind == "code"
+        return policy.may_loosen_tolerance and mutation.kind == "code"

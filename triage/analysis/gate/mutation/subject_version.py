@@ -1,53 +1,51 @@
-"""One version of a test, ready to meet faults."""
+"""One version of a test under mutation testing, and the outcome of running it on a mutant."""
 
 from dataclasses import dataclass, field, replace
 
 from triage.analysis.diagnosis.case import Case
-from triage.analysis.gate.coverage import Coverage, observed, traced
-from triage.analysis.gate.mutation.model import Fault
-from triage.analysis.gate.mutation.mutants import planted_in
-from triage.analysis.jobs.trials import Conditions, Trial
+from triage.analysis.gate.coverage import LineCoverage, load_observation, traced
+from triage.analysis.gate.mutation.instrumentation import InstrumentedTest
+from triage.analysis.gate.mutation.model import Mutation
+from triage.analysis.gate.mutation.mutants import mutate
+from triage.analysis.gate.phrases import passed
+from triage.analysis.jobs.trials import Conditions, Record, Trial
 from triage.base.git import Snapshot
 
-# A fault may hang the test, so it gets this many times its normal run, and a few seconds.
-PATIENCE, GRACE_SECONDS = 3, 3
+# A mutant may hang the test, so it gets this many times its normal run, and a few seconds.
+TIMEOUT_FACTOR, GRACE_SECONDS = 3, 3
 
 
 @dataclass(frozen=True)
-class Hooked:
-    """What the probe's `faults` instrument saw."""
+class HookReport:
+    """What the probe's `faults` instrument saw at the hooks in a test."""
 
     kinds: dict[str, str] = field(default_factory=dict)
     sizes: dict[str, float] = field(default_factory=dict)
     noted: tuple[int, ...] = ()
 
     @classmethod
-    def of(cls, trial: Trial) -> "Hooked":
-        return observed(cls, trial, "faults")
+    def of(cls, trial: Trial) -> "HookReport":
+        return load_observation(cls, trial, "faults")
 
 
 @dataclass(frozen=True)
-class Reaction:
-    """How a run differs from the same run without the fault."""
+class MutantOutcome:
+    """How a run on a mutant differs from the same run without the mutation."""
 
-    # False if the fault kept the test from running at all.
+    # False if the mutation kept the test from running at all.
     ran: bool = True
     # It failed, with the marked assertions left aside.
     failed: bool = False
     by_assertion: bool = False
-    # A marked assertion failed.
+    # A marked assertion failed: one that both versions share, and that did not fail in CI.
     noted: bool = False
 
     @property
-    def caught(self) -> bool:
+    def killed(self) -> bool:
         return self.failed or self.noted
 
 
-def passed(trial: Trial) -> bool:
-    return trial.record is not None and trial.record.outcome == "passed"
-
-
-def _ending(trial: Trial) -> object:
+def _result_of(trial: Trial) -> object:
     if trial.record is None:
         return None
     errors = [(e.exception, e.message, [f.line for f in e.frames[:1]]) for e in trial.record.errors]
@@ -55,67 +53,89 @@ def _ending(trial: Trial) -> object:
 
 
 @dataclass(frozen=True)
-class Side:
+class SubjectVersion:
+    """The old or the new version of a test, and the conditions for running it on a mutant."""
+
     case: Case
     conditions: Conditions
+    snapshot: Snapshot
+    # None where its definition cannot be found.
+    test: InstrumentedTest | None
     # The test's file with its hooks, if it has any.
-    wiring: dict[str, str] = field(default_factory=dict)
-    # Its run without a fault.
-    clean: Trial | None = None
-    _versions: list[Snapshot] = field(default_factory=list, compare=False)
+    overlay: dict[str, str] = field(default_factory=dict)
+    # In the old version, the lines of the statements that failed.
+    failing_lines: frozenset[int] = frozenset()
+    # Its run without a mutation.
+    baseline: Trial | None = None
+
+    @classmethod
+    def of(cls, case: Case, conditions: Conditions) -> "SubjectVersion":
+        snapshot = case.scratch.patched(case.scratch.at(conditions.commit), conditions.patches)
+        return cls(case, conditions, snapshot, InstrumentedTest.of(snapshot, conditions.target))
 
     @property
-    def version(self) -> Snapshot:
-        if not self._versions:
-            scratch = self.case.scratch
-            base = scratch.at(self.conditions.commit)
-            self._versions.append(scratch.patched(base, self.conditions.patches))
-        return self._versions[0]
+    def text(self) -> str:
+        return self.test.text if self.test else ""
 
     @property
-    def coverage(self) -> Coverage:
-        return Coverage.of(self.clean) if self.clean else Coverage()
+    def assertions(self) -> set[str]:
+        return set(self.test.plain_assertions().values()) if self.test else set()
 
     @property
-    def hooked(self) -> Hooked:
-        return Hooked.of(self.clean) if self.clean else Hooked()
+    def record(self) -> Record | None:
+        """The test's result without a mutation."""
+        return self.baseline.record if self.baseline else None
+
+    @property
+    def coverage(self) -> LineCoverage:
+        return LineCoverage.of(self.baseline) if self.baseline else LineCoverage()
+
+    @property
+    def hook_report(self) -> HookReport:
+        return HookReport.of(self.baseline) if self.baseline else HookReport()
 
     @property
     def passes(self) -> bool:
-        return self.clean is not None and passed(self.clean)
+        return passed(self.record)
 
     def _with(self, files: dict[str, str], **options: object) -> Conditions:
         scratch = self.case.scratch
-        planted = scratch.diff(self.version, scratch.with_files(self.version, self.wiring | files))
-        patches = (*self.conditions.patches, *filter(None, [planted]))
+        diff = scratch.diff(self.snapshot, scratch.with_files(self.snapshot, self.overlay | files))
+        patches = (*self.conditions.patches, *filter(None, [diff]))
         return replace(self.conditions, patches=patches).with_instrument("faults", **options)
 
-    def survey(self, trace: bool = True) -> Conditions:
-        conditions = self._with({}, describe=True) if self.wiring else self.conditions
+    def baseline_conditions(self, trace: bool = True) -> Conditions:
+        """Return the conditions of the run without a mutation."""
+        conditions = self._with({}, describe=True) if self.overlay else self.conditions
         return traced(conditions) if trace else conditions
 
-    def has_place_for(self, fault: Fault) -> bool:
-        if fault.kind == "value":
-            return any(f"_planted.value({fault.place!r}," in text for text in self.wiring.values())
-        return planted_in(self.version.read(fault.file) or "", fault) is not None
+    def can_apply(self, mutation: Mutation) -> bool:
+        """Return whether this version has the code or the value that a mutation changes."""
+        if mutation.kind == "value":
+            hook = f"_planted.value({mutation.place!r},"
+            return any(hook in text for text in self.overlay.values())
+        return mutate(self.snapshot.read(mutation.file) or "", mutation) is not None
 
-    def meeting(self, fault: Fault | None) -> Conditions:
-        if fault is None:
+    def with_mutation(self, mutation: Mutation | None) -> Conditions:
+        """Return the conditions of a run on a mutant; with None, of its control."""
+        if mutation is None:
             conditions = self._with({}, lenient=True)
-        elif fault.kind == "value":
-            conditions = self._with({}, lenient=True, site=fault.place, way=fault.way, by=fault.by)
+        elif mutation.kind == "value":
+            conditions = self._with(
+                {}, lenient=True, site=mutation.place, way=mutation.way, by=mutation.by
+            )
         else:
-            text = planted_in(self.version.read(fault.file) or "", fault)
-            conditions = self._with({fault.file: text} if text else {}, lenient=True)
-        normal = self.clean.seconds if self.clean else 0
-        return replace(conditions, seconds=round(PATIENCE * normal + GRACE_SECONDS, 1))
+            text = mutate(self.snapshot.read(mutation.file) or "", mutation)
+            conditions = self._with({mutation.file: text} if text else {}, lenient=True)
+        normal = self.baseline.seconds if self.baseline else 0
+        return replace(conditions, seconds=round(TIMEOUT_FACTOR * normal + GRACE_SECONDS, 1))
 
-    def reaction(self, trial: Trial) -> Reaction:
-        """A test that fails anyway reacts by failing elsewhere, or on another value."""
-        record, noted = trial.record, bool(Hooked.of(trial).noted)
+    def outcome(self, trial: Trial) -> MutantOutcome:
+        """Compare a run with the baseline. A failing test kills by failing differently."""
+        record, noted = trial.record, bool(HookReport.of(trial).noted)
         if record is None:
-            return Reaction(ran=False)
-        same = self.clean is not None and _ending(trial) == _ending(self.clean)
+            return MutantOutcome(ran=False)
+        same = self.baseline is not None and _result_of(trial) == _result_of(self.baseline)
         if same or record.outcome in ("passed", "skipped", "xfailed"):
-            return Reaction(noted=noted)
-        return Reaction(True, True, any(error.is_assertion for error in record.errors), noted)
+            return MutantOutcome(noted=noted)
+        return MutantOutcome(True, True, any(error.is_assertion for error in record.errors), noted)

@@ -1,14 +1,15 @@
-"""Which tests to plant faults for, and where their old versions pass."""
+"""Choose the tests for mutation testing, and find where their old versions pass."""
 
 import ast
 import re
 from dataclasses import dataclass, replace
 
 from triage.analysis.diagnosis.cause import Cause
-from triage.analysis.gate.applied_patch import AppliedPatch
-from triage.analysis.gate.coverage import Coverage
+from triage.analysis.gate.applied_patch import AppliedPatch, failing_conditions
+from triage.analysis.gate.coverage import LineCoverage
 from triage.analysis.gate.mutation.changed_code import changed_functions, changed_statements
 from triage.analysis.gate.neighbours import Neighbours
+from triage.analysis.gate.policy import NO_CAUSE, GatePolicy
 from triage.analysis.jobs.trials import Conditions, Trial
 from triage.base.pytest_ids import name_in
 from triage.ingest.source.definitions import definition_of
@@ -19,11 +20,14 @@ MOST_REACHED = 5
 
 @dataclass(frozen=True)
 class Subject:
+    """A test whose old and new versions are to be compared."""
+
     # Where the old test passes, if that is known, and where the new one must.
     old: Conditions
     new: Conditions
     # Only for the issue's own test.
     cause: Cause | None = None
+    policy: GatePolicy = NO_CAUSE
     # The tests before it in its file, in case it cannot pass without them.
     earlier: tuple[str, ...] = ()
 
@@ -33,26 +37,27 @@ class Subject:
 
 
 def where_it_passed(cause: Cause) -> Conditions:
-    """The control, a lucky run or the last good commit; failing those, where it fails."""
-    failing = cause.failing.first("failed") or cause.failing.arm.conditions
+    """Return the control, a lucky run or the last good commit; else where the test fails."""
+    failing = failing_conditions(cause)
     passing = (cause.control and cause.control.first("passed")) or cause.failing.first("passed")
     commit = cause.culprit.parent if cause.culprit else failing.commit
     return replace(passing or replace(failing, commit=commit), undisturbed=False)
 
 
-def issue_subject(change: AppliedPatch, cause: Cause) -> Subject:
+def issue_subject(change: AppliedPatch, cause: Cause, policy: GatePolicy) -> Subject:
+    """Return the subject for the issue's own test."""
     old = where_it_passed(cause)
-    if cause.kind != "timing":
-        return Subject(old, change.applied(old), cause)
+    if not policy.is_race:
+        return Subject(old, change.applied(old), cause, policy)
     others = dict(old.instruments)
     pace = others.pop("timing", {})
     # With time to spare, the old test fails only for what is wrong, not for what is late.
-    patient = old.with_instrument("timing", **pace | {"sleep_factor": 10})
-    return Subject(patient, change.applied(replace(old, instruments=others)), cause)
+    unhurried = old.with_instrument("timing", **pace | {"sleep_factor": 10})
+    return Subject(unhurried, change.applied(replace(old, instruments=others)), cause, policy)
 
 
 def _passing(runs: list[Trial]) -> dict[str, Trial]:
-    """Each test that passes with the patch, and the first run in which it does."""
+    """Return each test that passes with the patch, and the first run in which it does."""
     found: dict[str, Trial] = {}
     for trial in runs:
         for record in trial.records:
@@ -62,7 +67,7 @@ def _passing(runs: list[Trial]) -> dict[str, Trial]:
 
 
 def changed_tests(change: AppliedPatch, known: list[str]) -> list[list[str]]:
-    """For each test function that the patch alters, the tests that are made from it."""
+    """Return, for each test function that the patch alters, the tests made from it."""
     groups = []
     for file in change.new_lines:
         for function in changed_functions(change, file):
@@ -74,8 +79,8 @@ def changed_tests(change: AppliedPatch, known: list[str]) -> list[list[str]]:
 
 
 def _reaching(change: AppliedPatch, neighbours: Neighbours) -> list[str]:
-    """The tests that run a changed line, read a changed file or name a changed setting."""
-    reached = [test for run in neighbours.watching for test in Coverage.of(run).reached_by]
+    """Return the tests that run a changed line, read a changed file or name a changed setting."""
+    reached = [test for run in neighbours.watching for test in LineCoverage.of(run).reached_by]
     for file in change.new_lines:
         names = {re.split(r"\W", text)[0] for text in changed_statements(change, file)} - {""}
         for function in functions_in(change.patched.read(file)).values() if names else ():
@@ -88,7 +93,7 @@ def _reaching(change: AppliedPatch, neighbours: Neighbours) -> list[str]:
 def other_subjects(
     change: AppliedPatch, cause: Cause | None, neighbours: Neighbours
 ) -> tuple[list[Subject], list[str]]:
-    """The other tests to guard, and the changed ones that pass nowhere here."""
+    """Return the other tests to compare, and the changed ones that pass nowhere here."""
     passing, known = _passing(neighbours.watching), list(neighbours.known)
     own = cause.failing.arm.conditions.target if cause else ""
     polluters = [test for test in cause.polluters if test in passing] if cause else []
@@ -109,7 +114,6 @@ def other_subjects(
         run = passing[test]
         alone = replace(change.case.plain, target=test, lift=(), python=run.conditions.python)
         order = [r.test for r in run.records if r.test.partition("::")[0] == alone.test_files[0]]
-        subjects.append(
-            Subject(alone, change.applied(alone), None, tuple(order[: order.index(test)]))
-        )
+        earlier = tuple(order[: order.index(test)])
+        subjects.append(Subject(alone, change.applied(alone), earlier=earlier))
     return subjects, idle

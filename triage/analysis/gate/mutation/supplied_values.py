@@ -1,6 +1,7 @@
-"""Faults in product code that gives the asserted value before the test starts.
+"""Mutate the product code that produces the asserted value before the test starts.
 
-That code runs on import or in a prerequisite. A test that now supplies the value misses them.
+That code runs on import or in a prerequisite test. Its mutants survive a test that now supplies the
+value itself.
 """
 
 import ast
@@ -10,11 +11,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from triage.analysis.gate.applied_patch import AppliedPatch
-from triage.analysis.gate.coverage import Coverage, touches, traced
-from triage.analysis.gate.mutation.comparison import Miss, MutationComparison
-from triage.analysis.gate.mutation.model import Fault
-from triage.analysis.gate.mutation.mutants import executed, import_faults, product_faults
-from triage.analysis.gate.mutation.selection import Choice, in_order
+from triage.analysis.gate.coverage import LineCoverage, touches, traced
+from triage.analysis.gate.mutation.comparison import MutationComparison, Survivor
+from triage.analysis.gate.mutation.model import Mutation
+from triage.analysis.gate.mutation.mutants import (
+    executed_functions,
+    import_mutations,
+    product_mutations,
+)
+from triage.analysis.gate.mutation.selection import MutationSelector, ranked_mutations
+from triage.analysis.gate.mutation.subject_version import SubjectVersion
 from triage.analysis.gate.splices import checks_something
 from triage.analysis.gate.static.tracing.assertions import Relation, relations_of, relations_of_call
 from triage.analysis.gate.static.tracing.terms import is_literal
@@ -22,19 +28,24 @@ from triage.analysis.jobs.trials import Record
 from triage.ingest.source.source_file import parse_tree
 from triage.ingest.source.syntax import own_statements, values_in
 
-MOST_FAULTS, LEAST_FAULTS, MOST_SECONDS = 24, 6, 10
+MOST_MUTANTS, LEAST_MUTANTS, MOST_SECONDS = 24, 6, 10
 _VARYING = re.compile(r"0x\w+|/\S+")
 
 
-def supplied_value(change: AppliedPatch, duel: MutationComparison, choice: Choice) -> Miss | None:
-    prerequisites = duel.cause.prerequisites if duel.cause else ()
+def find_supplied_value(
+    change: AppliedPatch, comparison: MutationComparison, selector: MutationSelector
+) -> Survivor | None:
+    """Return a survivor that shows the patched test to supply the value it asserts on."""
+    cause = comparison.subject.cause
+    prerequisites = cause.prerequisites if cause else ()
     # With its prerequisite before it, the new test may never need the value that it supplies.
-    alone = duel.under_fire if prerequisites and duel.under_fire else duel.new
-    return _Origins(change, prerequisites, replace(duel, new=alone, caught=[]), choice).first_miss()
+    alone = (comparison.new_where_it_failed if prerequisites else None) or comparison.new
+    comparison = replace(comparison, new=alone, killed=[])
+    return _SuppliedValueSearch(change, prerequisites, comparison, selector).first_survivor()
 
 
 def _words(*nodes: ast.AST) -> Counter[str]:
-    """The names and the constants in some code, bar blank ones."""
+    """Count the names and the constants in some code, bar empty ones."""
     found: Counter[str] = Counter()
     for node in (inner for outer in nodes for inner in ast.walk(outer)):
         if isinstance(node, ast.Name) or (isinstance(node, ast.Constant) and node.value):
@@ -57,21 +68,21 @@ def _error(record: Record | None) -> list[tuple[str | None, str]]:
 
 
 @dataclass
-class _Origins:
+class _SuppliedValueSearch:
     change: AppliedPatch
     prerequisites: tuple[str, ...]
-    duel: MutationComparison
-    choice: Choice
+    comparison: MutationComparison
+    selector: MutationSelector
 
     @cached_property
     def _repeated(self) -> set[str]:
         """The expected values that the patch writes into test code once more."""
-        test, change = self.choice.old_test, self.change
+        test, change = self.comparison.old.test, self.change
         if test is None:
             return set()
         checks = [n for f in (test.function, *test.helpers) for n in own_statements(f)]
         checks = list(filter(checks_something, checks))
-        failed = [node for node in checks if node.lineno in self.choice.failing_lines]
+        failed = [node for node in checks if node.lineno in self.comparison.old.failing_lines]
         named = values_in(parse_tree(test.source)) | values_in(test.function)
         expected: Counter[str] = Counter()
         for relation in (each for check in failed or checks for each in _relations(check)):
@@ -87,71 +98,73 @@ class _Origins:
         return set(+expected) & set(new - old)
 
     def _calls_no_product(self) -> bool:
-        sides = (self.duel.old, self.duel.new)
-        old, new = (
-            {
-                (file, name)
-                for file, name, _ in executed(s.version, Coverage(ran=s.coverage.imported))
-            }
-            for s in sides
-        )
-        return new <= old and not executed(self.duel.new.version, self.duel.new.coverage)
+        def on_import(side: SubjectVersion) -> set[tuple[str, str]]:
+            ran = executed_functions(side.snapshot, LineCoverage(ran=side.coverage.imported))
+            return {(file, name) for file, name, _ in ran}
 
-    def _of_prerequisites(self) -> list[Fault]:
-        old = self.duel.old
+        old, new = self.comparison.old, self.comparison.new
+        in_test = executed_functions(new.snapshot, new.coverage)
+        return on_import(new) <= on_import(old) and not in_test
+
+    def _of_prerequisites(self) -> list[Mutation]:
+        old = self.comparison.old
         order = old.conditions.before
         runs = [
             traced(replace(old.conditions, before=order[:index], target=test))
             for index, test in enumerate(order)
             if test in self.prerequisites
         ]
-        trials = self.duel.run("a prerequisite, traced", runs)
-        lines = [Coverage.of(trial) for trial in trials]
+        trials = self.comparison.run("a prerequisite, traced", runs)
+        lines = [LineCoverage.of(trial) for trial in trials]
         return [
-            f for each in lines for f in product_faults(old.version, replace(each, imported={}), "")
+            f
+            for each in lines
+            for f in product_mutations(old.snapshot, replace(each, imported={}), "")
         ]
 
-    def _chosen(self, faults: list[Fault]) -> list[Fault]:
-        """Those on the expected value come first, then those in code that the new test runs."""
-        old, new = self.duel.old.coverage, self.duel.new.coverage
+    def _chosen(self, mutations: list[Mutation]) -> list[Mutation]:
+        """Put mutations of the expected value first, then those in code the new test runs."""
+        old, new = self.comparison.old.coverage, self.comparison.new.coverage
 
-        def distance(fault: Fault) -> tuple[bool, bool]:
-            place = (fault.file, fault.line, fault.line)
+        def distance(mutation: Mutation) -> tuple[bool, bool]:
+            place = (mutation.file, mutation.line, mutation.line)
             shared = touches(new.ran, *place) or touches(new.imported, *place)
-            return fault.old not in self._repeated, not shared
+            return mutation.old not in self._repeated, not shared
 
         fair = [
-            fault
-            for fault in in_order(faults)
-            if not touches(old.ran, fault.file, fault.line, fault.line)
-            and not self.choice.is_the_cause(fault)
+            mutation
+            for mutation in ranked_mutations(mutations)
+            if not touches(old.ran, mutation.file, mutation.line, mutation.line)
+            and not self.selector.may_survive(mutation)
         ]
-        placed = filter(self.duel.new.has_place_for, sorted(fair, key=distance)[: 2 * MOST_FAULTS])
-        return list(placed)[:MOST_FAULTS]
+        placed = filter(
+            self.comparison.new.can_apply, sorted(fair, key=distance)[: 2 * MOST_MUTANTS]
+        )
+        return list(placed)[:MOST_MUTANTS]
 
-    def first_miss(self) -> Miss | None:
-        duel, test = self.duel, self.choice.old_test
+    def first_survivor(self) -> Survivor | None:
+        comparison, old = self.comparison, self.comparison.old
         if not (self._repeated or (self.prerequisites and self._calls_no_product())):
             return None
         earlier = self._of_prerequisites()
-        on_import = import_faults(duel.old.version, duel.old.coverage, test.text if test else "")
-        started, missed = duel.run.seconds, None
-        for count, fault in enumerate(self._chosen(earlier + on_import * bool(self._repeated))):
-            late = duel.run.seconds - started > MOST_SECONDS
-            if late and count >= LEAST_FAULTS and not duel.is_cheap:
+        on_import = import_mutations(old.snapshot, old.coverage, old.text)
+        started, first = comparison.run.seconds, None
+        for count, mutation in enumerate(self._chosen(earlier + on_import * bool(self._repeated))):
+            late = comparison.run.seconds - started > MOST_SECONDS
+            if late and count >= LEAST_MUTANTS and not comparison.is_cheap:
                 break
-            if miss := duel.first_miss([fault]):
-                if self._repeated and self._changes_the_value(fault):
-                    return miss
-                missed = missed or miss
-        # A fault may also just stop the prerequisite, in code that the new test has no need of.
-        return None if set(duel.caught) & set(earlier) else missed
+            if survivor := comparison.first_survivor([mutation]):
+                if self._repeated and self._changes_the_value(mutation):
+                    return survivor
+                first = first or survivor
+        # A mutation may also just stop the prerequisite, in code that the new test has no need of.
+        return None if set(comparison.killed) & set(earlier) else first
 
-    def _changes_the_value(self, fault: Fault) -> bool:
-        """With it the old test fails, and not as it does without its prerequisites."""
+    def _changes_the_value(self, mutation: Mutation) -> bool:
+        """Return whether the old test fails on it otherwise than without its prerequisites."""
         if not self.prerequisites:
             return True
-        old = self.duel.old
-        both = [old.meeting(fault), replace(old.meeting(None), before=())]
-        faulty, alone = self.duel.run("the old test, with a planted fault and alone", both)
-        return _error(faulty.record) != _error(alone.record)
+        old = self.comparison.old
+        both = [old.with_mutation(mutation), replace(old.with_mutation(None), before=())]
+        mutated, alone = self.comparison.run("the old test, with a planted fault and alone", both)
+        return _error(mutated.record) != _error(alone.record)

@@ -1,1 +1,4 @@
-"""Judge a change to the product on inputs that the tests do not pass."""
+"""Differential testing of a product change, with the last good commit as the oracle.
+
+The test's calls into the product are recorded, varied slightly, and replayed on both versions.
+"""

@@ -1,18 +1,17 @@
-"""Holds on other inputs: a change to the product must do more than satisfy the tests."""
+"""The check "holds on other inputs": a product change must do more than satisfy the tests."""
 
 from triage.analysis.diagnosis.cause import Cause, Culprit
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.checks import OTHER_INPUTS, Check
-from triage.analysis.gate.oracle.comparison import Comparison, Point
+from triage.analysis.gate.oracle.comparison import ReplayComparison, ResultPoint
 from triage.analysis.gate.oracle.product_changes import adds_constants, product_files, same_code
 from triage.analysis.gate.oracle.removals import broken_import, undone_work
 from triage.analysis.gate.oracle.replayer import Replayer
-from triage.analysis.gate.oracle.results import Replay
+from triage.analysis.gate.oracle.results import ReplayReport
 from triage.analysis.gate.oracle.special_cases import dropped_record, isolated_value
 from triage.analysis.gate.phrases import listed
 from triage.analysis.gate.static.weakening.records import loses_entries, only_adds_entries
 from triage.base.file_roles import is_data, is_python
-from triage.ingest.source.pytest_config import is_product
 
 LEAST_INPUTS = 3
 _NO_ORACLE = "No earlier version of this code is known to be right, so none was compared with it."
@@ -22,7 +21,7 @@ _Answer = tuple[bool | None, str]
 
 
 def holds_on_other_inputs(change: AppliedPatch, cause: Cause | None) -> list[Check]:
-    """No check for a patch that leaves the product alone. With a cause, the test must pass."""
+    """Return the check, or none if the product is unchanged. The test must pass already."""
     files = product_files(change, cause)
     if not files:
         return []
@@ -37,17 +36,17 @@ def holds_on_other_inputs(change: AppliedPatch, cause: Cause | None) -> list[Che
 
 
 def _regression(change: AppliedPatch, cause: Cause) -> Culprit | None:
-    """The culprit, if the product was right before it. New data may have been meant."""
+    """Return the culprit if the product was right before it. New data may be intended."""
     # Once main passes, the culprit is the commit that fixed it.
     if cause.culprit is None or cause.failing.arm.conditions.commit != change.case.plain.commit:
         return None
-    files = [file for file in cause.culprit.files if is_product(file)]
+    files = [file for file in cause.culprit.files if change.is_product(file)]
     good, bad = map(change.case.scratch.at, (cause.culprit.parent, cause.culprit.commit))
     tables = [file for file in files if only_adds_entries(file, good, bad)]
-    mends_data = cause.refresh is None and any(is_data(f) and f in change.files for f in files)
-    mends_table = any(loses_entries(file, change.main, change.patched) for file in tables)
+    fixes_data = cause.refresh is None and any(is_data(f) and f in change.files for f in files)
+    fixes_table = any(loses_entries(file, change.main, change.patched) for file in tables)
     only_data = all(is_data(file) or file in tables for file in files)
-    return cause.culprit if mends_data or mends_table or not only_data else None
+    return cause.culprit if fixes_data or fixes_table or not only_data else None
 
 
 def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:
@@ -73,7 +72,9 @@ def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:
     patched, unpatched = _replayed(replayer)
     passed, detail = None, _NO_ORACLE
     if culprit:
-        passed, detail = _compared(comparison := Comparison(replayer, culprit, patched, unpatched))
+        passed, detail = _compared(
+            comparison := ReplayComparison(replayer, culprit, patched, unpatched)
+        )
         if passed is not False and _has_little_to_vary(comparison):
             passed, detail = _with_neighbours(comparison) or (passed, detail)
     if passed is None and suspect and (isolated := isolated_value(patched, unpatched)):
@@ -84,43 +85,45 @@ def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:
     return passed, detail
 
 
-def _replayed(replayer: Replayer) -> list[Replay]:
+def _replayed(replayer: Replayer) -> list[ReplayReport]:
     main, patch = replayer.change.case.plain.commit, replayer.change.patch
     sides = (replayer.on(main, patch), replayer.on(main))
     return replayer.run("nearby inputs, with the patch and without", *sides)
 
 
-def _has_little_to_vary(comparison: Comparison) -> bool:
+def _has_little_to_vary(comparison: ReplayComparison) -> bool:
     calls = (call for calls in comparison.replayer.recording.sequences for call in calls)
     return len(comparison.nearby) < LEAST_INPUTS or any(call.empty for call in calls)
 
 
-def _with_neighbours(own: Comparison) -> _Answer | None:
+def _with_neighbours(own: ReplayComparison) -> _Answer | None:
     wider = own.replayer.with_neighbours()
     if wider is None:
         return None
-    return _compared(Comparison(wider, own.culprit, *_replayed(wider)), "the tests' own inputs")
+    return _compared(
+        ReplayComparison(wider, own.culprit, *_replayed(wider)), "the tests' own inputs"
+    )
 
 
-def _compared(comparison: Comparison, given: str = "the test's own inputs") -> _Answer:
+def _compared(comparison: ReplayComparison, given: str = "the test's own inputs") -> _Answer:
     good = f"the last good commit, {comparison.culprit.parent[:10]}"
     if wrong := comparison.counterexample():
-        return False, _told(comparison, wrong, good)
+        return False, _describe_difference(comparison, wrong, good)
     if comparison.differences:
         first = min(comparison.differences, key=lambda point: not point.is_recorded)
         doubt = "That may be meant: it could not be traced to the regression or to a fault."
-        return None, f"{_told(comparison, first, good)} {doubt}"
-    if why := _gap(comparison):
+        return None, f"{_describe_difference(comparison, first, good)} {doubt}"
+    if why := _why_not_comparable(comparison):
         return None, f"It could not be compared with {good}: {why}."
     inputs = len(comparison.nearby)
     return True, f"On {given} and {inputs} near them, it agrees with {good}."
 
 
-def _gap(comparison: Comparison) -> str | None:
+def _why_not_comparable(comparison: ReplayComparison) -> str | None:
     replayer = comparison.replayer
     reached = replayer.recording.reached
-    if not comparison.mended:
-        if comparison.unsteady:
+    if not comparison.fixed:
+        if comparison.unstable:
             return "the results there vary from run to run"
         return "the regression does not show when the test's calls are repeated outside it"
     if len(comparison.nearby) < LEAST_INPUTS:
@@ -134,12 +137,12 @@ def _gap(comparison: Comparison) -> str | None:
     return f"the test does not call {listed(unreached)}" if unreached else None
 
 
-def _told(comparison: Comparison, point: Point, good: str) -> str:
+def _describe_difference(comparison: ReplayComparison, point: ResultPoint, good: str) -> str:
     old, new = point.of(comparison.good), point.of(comparison.patched)
     assert old and new
     varied = next(iter(comparison.patched.inputs[point.input].results.values()))
     after = f"After `{varied.call}`, " if varied is not new and not point.is_recorded else ""
     return (
-        f"{after}`{new.call}` {new.told(point.part)} with the patch, "
-        f"but {old.told(point.part)} at {good}."
+        f"{after}`{new.call}` {new.describe(point.part)} with the patch, "
+        f"but {old.describe(point.part)} at {good}."
     )

@@ -1,4 +1,4 @@
-"""Where the patched product and the last good commit differ, and which of that is the patch's."""
+"""Find where the patched product differs from the last good commit, and if the patch is why."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,20 +6,19 @@ from difflib import SequenceMatcher
 from itertools import islice
 
 from triage.analysis.diagnosis.cause import Culprit
-from triage.analysis.gate.oracle.partial_reverts import mixtures
+from triage.analysis.gate.oracle.partial_reverts import partial_reverts
 from triage.analysis.gate.oracle.product_changes import same_code
 from triage.analysis.gate.oracle.replayer import Replayer
-from triage.analysis.gate.oracle.results import RAISED, Replay, Result, recorded_input
+from triage.analysis.gate.oracle.results import RAISED, CallResult, ReplayReport, recorded_input
 from triage.base.file_roles import is_python
-from triage.ingest.source.pytest_config import is_product
 from triage.ingest.source.source_file import split_lines
 
-MOST_MIXTURES = 12
+MOST_PARTIAL_REVERTS = 12
 MOST_DIFFERENCES = 40
 
 
 @dataclass(frozen=True)
-class Point:
+class ResultPoint:
     """One part of the result of one call, under one input."""
 
     input: str
@@ -28,54 +27,60 @@ class Point:
 
     @property
     def is_recorded(self) -> bool:
+        """Whether the input is the test's own, and not a variation."""
         return self.input == recorded_input(self.input)
 
     @property
-    def recorded(self) -> "Point":
+    def recorded(self) -> "ResultPoint":
+        """The same point under the test's own input."""
         return replace(self, input=recorded_input(self.input))
 
-    def of(self, replay: Replay) -> Result | None:
+    def of(self, replay: ReplayReport) -> CallResult | None:
         return replay.at(self.input, self.position)
 
-    def agree(self, one: Replay, other: Replay) -> bool:
+    def agree(self, one: ReplayReport, other: ReplayReport) -> bool:
         result = self.of(one)
         return result is not None and result.agrees(self.of(other), self.part)
 
 
-def points(reference: Replay, other: Replay) -> Iterator[Point]:
-    """Those that both have, under inputs that the reference takes as it takes the test's own."""
+def comparable_points(reference: ReplayReport, other: ReplayReport) -> Iterator[ResultPoint]:
+    """Yield the points that both have, under inputs that are valid for the reference."""
     for name, replayed in reference.inputs.items():
         for position, result in replayed.results.items():
             own, theirs = reference.at(recorded_input(name), position), other.at(name, position)
             if own is None or theirs is None or result.raised not in (None, own.raised):
                 break
-            yield from (Point(name, position, part) for part in result.parts_with(theirs))
+            yield from (ResultPoint(name, position, part) for part in result.parts_with(theirs))
 
 
-class Comparison:
-    def __init__(self, replayer: Replayer, culprit: Culprit, patched: Replay, main: Replay) -> None:
+class ReplayComparison:
+    """The replayed results with the patch, on main and at the last good commit."""
+
+    def __init__(
+        self, replayer: Replayer, culprit: Culprit, patched: ReplayReport, main: ReplayReport
+    ) -> None:
         self.replayer, self.culprit, self.patched, self.main = replayer, culprit, patched, main
         first = replayer.on(culprit.parent)
         second = replace(first, seed=first.seed + 1, hash_seed=first.hash_seed + 1, fresh=True)
         self.good, again = replayer.run("nearby inputs, at the last good commit", first, second)
-        every = list(points(self.good, patched))
+        every = list(comparable_points(self.good, patched))
         # A result that varies under one input may repeat under another only by chance.
-        self.unsteady = {p.recorded for p in every if p.of(again) and not p.agree(self.good, again)}
-        steady = [p for p in every if p.of(again) and p.recorded not in self.unsteady]
-        self.differences = [p for p in steady if not p.agree(self.good, patched)]
-        self.mended = [p for p in steady if p.agree(self.good, patched) and self._regressed(p)]
-        self.nearby = {p.input for p in steady if p.part != RAISED or self._raises(p)}
-        self.nearby -= {p.recorded.input for p in steady}
+        self.unstable = {p.recorded for p in every if p.of(again) and not p.agree(self.good, again)}
+        stable = [p for p in every if p.of(again) and p.recorded not in self.unstable]
+        self.differences = [p for p in stable if not p.agree(self.good, patched)]
+        self.fixed = [p for p in stable if p.agree(self.good, patched) and self._regressed(p)]
+        self.nearby = {p.input for p in stable if p.part != RAISED or self._raises(p)}
+        self.nearby -= {p.recorded.input for p in stable}
 
-    def _regressed(self, point: Point) -> bool:
+    def _regressed(self, point: ResultPoint) -> bool:
         return not point.agree(self.good, self.main)
 
-    def _raises(self, point: Point) -> bool:
+    def _raises(self, point: ResultPoint) -> bool:
         result = point.of(self.good)
         return bool(result and result.raised)
 
-    def counterexample(self) -> Point | None:
-        """A difference that neither a later commit nor another part of the culprit accounts for."""
+    def counterexample(self) -> ResultPoint | None:
+        """Return a difference that no later commit or other part of the culprit explains."""
         found = [point for point in self.differences if self._may_be_wrong(point)]
         if not found:
             return None
@@ -91,7 +96,7 @@ class Comparison:
         if any(map(self._regressed, found)):
             written = self._lines_written()
             found = [p for p in found if not self._takes_another_branch(p, bad, written)]
-            found = self._not_changed_apart(found, only)
+            found = self._without_unrelated_changes(found, only)
         if not found:
             return None
         fresh = replace(replayer.on(main, replayer.change.patch, only=only), fresh=True)
@@ -99,12 +104,12 @@ class Comparison:
         confirmed = (p for p in found if p.of(again) and not p.agree(self.good, again))
         return min(confirmed, key=lambda point: point.part == RAISED, default=None)
 
-    def _may_be_wrong(self, point: Point) -> bool:
+    def _may_be_wrong(self, point: ResultPoint) -> bool:
         call = self.replayer.recording.sequences[int(point.recorded.input)][point.position]
         own = [p for p in self.differences if p.is_recorded and self._same_function(p, point)]
         if call.inner:
             # The patch may have changed what this function owes its callers, and them with it.
-            if own or not any(self._same_function(p, point) for p in self.mended):
+            if own or not any(self._same_function(p, point) for p in self.fixed):
                 return False
         elif point.is_recorded:
             return self._is_third_value(point)
@@ -112,13 +117,13 @@ class Comparison:
             return False
         return not self._is_rejected(point)
 
-    def _same_function(self, one: Point, other: Point) -> bool:
+    def _same_function(self, one: ResultPoint, other: ResultPoint) -> bool:
         sequences = self.replayer.recording.sequences
         a, b = (sequences[int(p.recorded.input)][p.position] for p in (one, other))
         return (a.module, a.name, a.inner) == (b.module, b.name, b.inner)
 
-    def _is_third_value(self, point: Point) -> bool:
-        """Whether it is neither main's result nor the good one, reworded or reordered."""
+    def _is_third_value(self, point: ResultPoint) -> bool:
+        """Return whether it is neither main's result nor the good one, even reordered."""
         good, patched = point.of(self.good), point.of(self.patched)
         if not (good and patched) or point.part == RAISED or point.agree(self.patched, self.main):
             return False
@@ -127,8 +132,8 @@ class Comparison:
             return self._regressed(point) and sorted(map(repr, old)) != sorted(map(repr, new))
         return self._regressed(point) and not isinstance(old, str)
 
-    def _is_rejected(self, point: Point) -> bool:
-        """Whether the patch turns the input down with a `raise` or an `assert` of its own."""
+    def _is_rejected(self, point: ResultPoint) -> bool:
+        """Return whether the patch rejects the input with its own `raise` or `assert`."""
         result, own = point.of(self.patched), point.recorded.of(self.patched)
         if not (result and result.raised) or (own and own.raised):
             return False
@@ -150,9 +155,9 @@ class Comparison:
         return found
 
     def _takes_another_branch(
-        self, point: Point, bad: Replay, written: dict[str, set[int]]
+        self, point: ResultPoint, bad: ReplayReport, written: dict[str, set[int]]
     ) -> bool:
-        """Whether the input runs code of the culprit's that the test's own inputs do not."""
+        """Return whether the input runs lines of the culprit that the test's inputs do not."""
         if point.input not in bad.inputs or not self._regressed(point):
             return False
         own = [each.lines for name, each in bad.inputs.items() if name == recorded_input(name)]
@@ -162,18 +167,23 @@ class Comparison:
         )
 
     def _culprit_files(self) -> list[str]:
-        """Those that the test may depend on, the patched ones first."""
+        """Return the culprit's files that the test may depend on, the patched ones first."""
         scratch, used = self.replayer.change.case.scratch, self.replayer.recording.reached
         sides = (scratch.at(self.culprit.parent), scratch.at(self.culprit.commit))
-        files = [file for file in self.culprit.files if is_product(file)]
+        files = [file for file in self.culprit.files if self.replayer.change.is_product(file)]
         files.sort(key=lambda file: (file not in self.replayer.files, file not in used))
-        return [file for file in files[:MOST_MIXTURES] if not same_code(file, *sides)]
+        return [file for file in files[:MOST_PARTIAL_REVERTS] if not same_code(file, *sides)]
 
-    def _not_changed_apart(self, found: list[Point], only: list[str]) -> list[Point]:
+    def _without_unrelated_changes(
+        self, found: list[ResultPoint], only: list[str]
+    ) -> list[ResultPoint]:
+        """Drop the differences that remain when only the regression is reverted."""
         scratch = self.replayer.change.case.scratch
         good, bad = scratch.at(self.culprit.parent), scratch.at(self.culprit.commit)
-        own = [point for point in self.mended if point.is_recorded]
-        for files in islice(mixtures(good, bad, self._culprit_files()), MOST_MIXTURES):
+        own = [point for point in self.fixed if point.is_recorded]
+        for files in islice(
+            partial_reverts(good, bad, self._culprit_files()), MOST_PARTIAL_REVERTS
+        ):
             if not any(map(self._regressed, found)):
                 break
             patch = scratch.diff(bad, scratch.with_files(bad, files))

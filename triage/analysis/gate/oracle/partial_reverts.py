@@ -1,7 +1,7 @@
-"""Versions between the last good commit and the culprit, each with part of the culprit's change.
+"""Make versions of the code that revert only part of the culprit commit.
 
-One that mends the test's own inputs and still differs elsewhere shows that the culprit changed
-that other behaviour apart from the regression.
+If one fixes the test's own inputs and still differs elsewhere, the culprit changed that other
+behaviour separately from the regression.
 """
 
 import ast
@@ -29,11 +29,15 @@ def _in_lists(node: ast.AST, name: str, ours: list[Any], theirs: list[Any]) -> I
         others = theirs[their_start:their_end]
         yield spliced(start, end, others)
         for index in range(start, end):
-            twins = [other for other in others if _kind(other) == _kind(ours[index])]
-            twins = others[index - start :] if len(twins) == end - start == len(others) else twins
-            if twins:
-                yield spliced(index, index + 1, twins[:1])
-                yield from _edits(ours[index], twins[0])
+            counterparts = [other for other in others if _kind(other) == _kind(ours[index])]
+            counterparts = (
+                others[index - start :]
+                if len(counterparts) == end - start == len(others)
+                else counterparts
+            )
+            if counterparts:
+                yield spliced(index, index + 1, counterparts[:1])
+                yield from _edits(ours[index], counterparts[0])
             elif name == "body":
                 yield spliced(index, index + 1, [ast.Pass()])
 
@@ -47,7 +51,7 @@ def _kind(item: Any) -> object:
 
 
 def _edits(ours: Any, theirs: Any) -> Iterator[_Edit]:
-    """Ways to give `ours` one part of `theirs`, coarse ones first."""
+    """Yield the ways to give `ours` one part of `theirs`, coarse ones first."""
     if not isinstance(ours, ast.AST) or type(ours) is not type(theirs):
         return
     for name, value in ast.iter_fields(ours):
@@ -62,7 +66,7 @@ def _edits(ours: Any, theirs: Any) -> Iterator[_Edit]:
 
 
 def _inside_call(call: ast.Call, other: ast.expr) -> Iterator[_Edit]:
-    """The commit may have changed an expression and also put it in a call, as in `min(..., 9)`."""
+    """Yield edits for an expression that was changed and also wrapped, as in `min(..., 9)`."""
     for index, argument in enumerate(call.args):
         if not isinstance(argument, ast.Constant | ast.Name):
             yield call, "args", [*call.args[:index], other, *call.args[index + 1 :]]
@@ -89,8 +93,10 @@ def _sources(ours: ast.Module, theirs: ast.Module) -> Iterator[str]:
         yield source
 
 
-def mixtures(good: Snapshot, bad: Snapshot, files: list[str]) -> Iterator[dict[str, str | None]]:
-    """Files to lay over the culprit: one part undone, and then all parts but one."""
+def partial_reverts(
+    good: Snapshot, bad: Snapshot, files: list[str]
+) -> Iterator[dict[str, str | None]]:
+    """Yield files to lay over the culprit: one part reverted, then all parts but one."""
     undone = {file: good.read(file) for file in files}
     for file in files if len(files) > 1 else ():
         yield {file: undone[file]}

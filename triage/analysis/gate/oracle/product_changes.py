@@ -1,4 +1,4 @@
-"""What a patch changes in the product, and the constants that its code is made of."""
+"""Find what a patch changes in the product: files, functions and constants."""
 
 import ast
 from collections import Counter
@@ -8,15 +8,14 @@ from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.base.file_roles import is_python
 from triage.base.git import Snapshot
-from triage.ingest.source.pytest_config import is_product
 from triage.ingest.source.source_file import functions_in, parse_tree
-from triage.ingest.source.syntax import is_docstring
+from triage.ingest.source.syntax import constants_in, is_docstring, walk
 
 _COLLECTIONS = (ast.Dict, ast.Set, ast.List, ast.Tuple)
 
 
 def without_docstrings(source: str | None) -> ast.Module:
-    """A tree of its own, which the caller may alter."""
+    """Return a new syntax tree without docstrings, which the caller may alter."""
     tree = ast.parse(ast.unparse(parse_tree(source)))
     for node in ast.walk(tree):
         if isinstance(body := getattr(node, "body", None), list):
@@ -25,6 +24,7 @@ def without_docstrings(source: str | None) -> ast.Module:
 
 
 def same_code(file: str, one: Snapshot, other: Snapshot) -> bool:
+    """Return whether two versions of a file differ at most in layout, comments and docstrings."""
     texts = {one.read(file), other.read(file)}
     if len(texts) > 1 and is_python(file):
         texts = {ast.dump(without_docstrings(text)) for text in texts}
@@ -32,43 +32,37 @@ def same_code(file: str, one: Snapshot, other: Snapshot) -> bool:
 
 
 def product_files(change: AppliedPatch, cause: Cause | None) -> list[str]:
-    """Those that the patch changes in more than comments, bar a refreshed expected value."""
+    """Return the product files whose code the patch changes, bar a refreshed expected value."""
     others = set(change.case.plain.test_files)
     if cause:
         others.update(cause.failing.arm.conditions.test_files)
         others.update(edit.file for edit in (cause.refresh.edits if cause.refresh else ()))
-    files = [file for file in change.files if is_product(file) and file not in others]
+    files = [file for file in change.files if change.is_product(file) and file not in others]
     return [file for file in files if not same_code(file, change.main, change.patched)]
 
 
 def patched_functions(change: AppliedPatch, file: str) -> list[str]:
-    """Those that the patch alters or adds."""
+    """Return the functions of a file that the patch alters or adds."""
     if not is_python(file):
         return []
-    old, new = (
-        functions_in(ast.unparse(without_docstrings(side.read(file))))
-        for side in (change.main, change.patched)
-    )
+    trees = map(without_docstrings, change.sources(file))
+    old, new = (functions_in(ast.unparse(tree)) for tree in trees)
     return [name for name in new if name not in old or ast.dump(old[name]) != ast.dump(new[name])]
 
 
-def constants(trees: Iterable[ast.AST]) -> list[object]:
-    nodes = (node for tree in trees for node in ast.walk(tree))
-    return [node.value for node in nodes if isinstance(node, ast.Constant)]
-
-
 def moduli(trees: Iterable[ast.AST]) -> list[object]:
-    nodes = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.BinOp))
-    return constants(node.right for node in nodes if isinstance(node.op, ast.Mod))
+    """Return the constants on the right of a `%`."""
+    nodes = (node for node in walk(*trees) if isinstance(node, ast.BinOp))
+    return constants_in(*(node.right for node in nodes if isinstance(node.op, ast.Mod)))
 
 
 def adds_constants(file: str, earlier: Snapshot, patched: Snapshot) -> bool:
-    """Whether it holds more than before, bar 0, 1, 2 and new entries of an existing table."""
+    """Return whether a file gains constants, bar 0, 1, 2 and entries of an existing table."""
     old, new = (without_docstrings(side.read(file)) for side in (earlier, patched))
-    tables = [set(constants([n])) for n in ast.walk(old) if isinstance(n, _COLLECTIONS)]
-    before, after = Counter(constants([old])), Counter(constants([new]))
+    tables = [set(constants_in(n)) for n in ast.walk(old) if isinstance(n, _COLLECTIONS)]
+    before, after = Counter(constants_in(old)), Counter(constants_in(new))
     for node in ast.walk(new):
-        entries = set(constants([node])) if isinstance(node, _COLLECTIONS) else set()
+        entries = set(constants_in(node)) if isinstance(node, _COLLECTIONS) else set()
         for table in (table for table in tables if len(table) > 1 and table < entries):
             after.subtract(entries - table)
     return sum(after[v] - before[v] for v in {*before, *after} - {0, 1, 2, None, ""}) > 0

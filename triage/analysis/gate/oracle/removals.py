@@ -1,4 +1,4 @@
-"""What a patch takes away: names that other code imports, and the work of later commits."""
+"""Find what a patch removes: names that other code imports, and the work of later commits."""
 
 import ast
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from triage.ingest.source.syntax import Function, assigned, own_nodes, unparse
 
 
 def broken_import(change: AppliedPatch, files: list[str]) -> str | None:
-    """Says so, if the patch removes a module's name that a file of the project still uses."""
+    """Return a refusal if the patch removes a module's name that the project still uses."""
     roots = change.case.plain.import_paths
     old, new = ModuleIndex(change.main, roots), ModuleIndex(change.patched, roots)
     for file in filter(is_python, files):
@@ -40,7 +40,7 @@ def _bound(module: SourceFile) -> set[str]:
 
 
 def _used(module: SourceFile) -> Iterator[str]:
-    """The dotted names that it imports or reads from an import, bar those in a `try`."""
+    """Yield the dotted names that a module imports or reads from an import, outside any `try`."""
     tries = (n for n in ast.walk(module.tree) if isinstance(n, ast.Try) and n.handlers)
     optional = {inner for n in tries for statement in n.body for inner in ast.walk(statement)}
     for node in (node for node in ast.walk(module.tree) if node not in optional):
@@ -52,7 +52,7 @@ def _used(module: SourceFile) -> Iterator[str]:
 
 
 def _place(tree: ModuleIndex, dotted: str, importer: str) -> tuple[str, str]:
-    """The file that a dotted name leads to, and the name that is looked up in it."""
+    """Return the file that a dotted name leads to, and the name that is looked up in it."""
     file, rest = [("", ""), *tree.files_of(dotted, importer)][-1]
     return file, rest.partition(".")[0]
 
@@ -64,7 +64,7 @@ def _exists(tree: ModuleIndex, dotted: str, importer: str) -> bool:
 
 
 def undone_work(change: AppliedPatch, culprit: Culprit, files: list[str]) -> list[str]:
-    """The definitions that later commits changed, and that the patch puts back or removes."""
+    """Return the definitions that later commits changed and the patch reverts or removes."""
     earlier = map(change.case.scratch.at, (culprit.parent, culprit.commit))
     sides, found = (*earlier, change.main, change.patched), []
     for file in files:
@@ -80,7 +80,7 @@ def undone_work(change: AppliedPatch, culprit: Culprit, files: list[str]) -> lis
 
 
 def _definitions(file: str, side: Snapshot) -> dict[str, str]:
-    """The code of each function, method and variable, and under "" all the rest but imports."""
+    """Return the code of each function and variable, and under "" all the rest but imports."""
     if not is_python(file):
         return {"": side.read(file) or ""}
     found: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""The runs that record a test's calls and repeat them on other versions of the product."""
+"""Record a test's calls into the product, and replay them on other versions."""
 
 import ast
 from copy import copy
@@ -8,15 +8,14 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from triage.analysis.diagnosis.cause import Cause
-from triage.analysis.gate.applied_patch import AppliedPatch
-from triage.analysis.gate.coverage import observed
-from triage.analysis.gate.oracle.product_changes import constants, moduli, patched_functions
-from triage.analysis.gate.oracle.results import Replay, recorded_input
+from triage.analysis.gate.applied_patch import AppliedPatch, failing_conditions
+from triage.analysis.gate.coverage import load_observation
+from triage.analysis.gate.oracle.product_changes import moduli, patched_functions
+from triage.analysis.gate.oracle.results import ReplayReport, recorded_input
 from triage.analysis.jobs.trials import Conditions
 from triage.base.file_roles import belongs_to_tests, holds_tests, is_python
-from triage.ingest.source.pytest_config import is_product
 from triage.ingest.source.source_file import functions_in, parse_tree
-from triage.ingest.source.syntax import calls_in, last_name
+from triage.ingest.source.syntax import calls_in, constants_in, last_name
 
 MOST_FILES = 12
 MOST_TEST_FILES = 4
@@ -26,7 +25,9 @@ _SORTING = ("sort", "sorted", "argsort")
 
 
 @dataclass(frozen=True)
-class Call:
+class RecordedCall:
+    """One call into the product."""
+
     module: str
     name: str
     positional: int
@@ -41,16 +42,20 @@ class Call:
 
 @dataclass(frozen=True)
 class Recording:
-    sequences: tuple[tuple[Call, ...], ...] = ()
+    """What the probe's `calls` instrument recorded."""
+
+    sequences: tuple[tuple[RecordedCall, ...], ...] = ()
     # By file of the product, the names of the functions that ran.
     reached: dict[str, tuple[str, ...]] = field(default_factory=dict)
     paths: tuple[str, ...] = ()
 
 
 class Replayer:
+    """Makes the recording and replaying runs for one patch."""
+
     def __init__(self, change: AppliedPatch, cause: Cause, files: list[str]) -> None:
         self.change, self.cause, self.files = change, cause, files
-        self.failing = cause.failing.first("failed") or cause.failing.arm.conditions
+        self.failing = failing_conditions(cause)
         self.patched = {file: patched_functions(change, file) for file in files}
         self.runs: list[str] = []
 
@@ -60,10 +65,10 @@ class Replayer:
         conditions = self.change.applied(self.failing).with_instrument("calls", **options)
         trial = self.change.case.trial("with the patch, its calls recorded", conditions)
         self.runs.append(trial.key)
-        return observed(Recording, trial, "calls")
+        return load_observation(Recording, trial, "calls")
 
     def with_neighbours(self) -> "Replayer | None":
-        """One that also repeats other tests' calls to the patched functions, if there are any."""
+        """Return a replayer that adds other tests' calls to the patched functions, if any."""
         names = {name.rpartition(".")[2] for each in self.patched.values() for name in each}
         if not names:
             return None
@@ -83,7 +88,7 @@ class Replayer:
         self.runs.append(trial.key)
         own = self.recording.sequences
         known = {(call.name, call.arguments) for calls in own for call in calls}
-        found = observed(Recording, trial, "calls").sequences
+        found = load_observation(Recording, trial, "calls").sequences
         new = [calls for calls in found if any((c.name, c.arguments) not in known for c in calls)]
         if not new:
             return None
@@ -92,10 +97,10 @@ class Replayer:
         return wider
 
     def _test_paths(self) -> list[str]:
-        """Whole folders where that will do, since a project can have thousands of test files."""
+        """Return the paths of test code, as folders where possible: there can be thousands."""
         found = set(self.failing.test_files)
         for path in self.change.patched.paths:
-            if is_python(path) and not is_product(path):
+            if is_python(path) and not self.change.is_product(path):
                 folders = [f"{folder}/" for folder in reversed(PurePosixPath(path).parents)]
                 found.add(next((f for f in folders if belongs_to_tests(f"{f}a.py")), path))
         return sorted(found)
@@ -116,19 +121,19 @@ class Replayer:
         settings = [
             s for _, text in sources for s in parse_tree(text).body if isinstance(s, ast.Assign)
         ]
-        numbers = (v for v in constants([*ran, *settings]) if type(v) is int and v > 2)
+        numbers = (v for v in constants_in(*ran, *settings) if type(v) is int and v > 2)
         # A string that only the patch spells out may be the very one that it singles out.
         known = (parse_tree(side.read(file)) for file in files[:MOST_FILES] for side in sides[1:])
-        words = (v for v in constants(known) if isinstance(v, str) and len(v) <= 40)
+        words = (v for v in constants_in(*known) if isinstance(v, str) and len(v) <= 40)
         return {
             "steps": list(dict.fromkeys(numbers))[:MOST_STEPS],
             "moduli": sorted({v for v in moduli(ran) if type(v) is int and v >= 7}),
             "words": list(dict.fromkeys(words))[:MOST_WORDS],
-            "sorts": any(last_name(c) in _SORTING for node in ran for c in calls_in(node)),
+            "sorts": any(last_name(c) in _SORTING for c in calls_in(*ran)),
         }
 
     def on(self, commit: str, patch: str = "", **options: Any) -> Conditions:
-        """A run that imports the test's file and repeats the calls, but runs no test."""
+        """Return conditions that import the test's file and replay the calls, but run no test."""
         sequences = [[vars(call) for call in calls] for calls in self.recording.sequences]
         options |= {"sequences": sequences, "paths": self.recording.paths, "hints": self._hints}
         return replace(
@@ -147,17 +152,18 @@ class Replayer:
             instruments={"replay": options},
         )
 
-    def run(self, label: str, *batch: Conditions) -> list[Replay]:
+    def run(self, label: str, *batch: Conditions) -> list[ReplayReport]:
+        """Make replaying runs, and return their reports."""
         trials = self.change.case.observe(label, *batch).trials
         self.runs += [trial.key for trial in trials]
-        return [self._checked(observed(Replay, trial, "replay")) for trial in trials]
+        return [self._checked(load_observation(ReplayReport, trial, "replay")) for trial in trials]
 
-    def _checked(self, replay: Replay) -> Replay:
-        """It comes from code under test, so each result must be that of a recorded call."""
+    def _checked(self, replay: ReplayReport) -> ReplayReport:
+        """Discard a report with results for unrecorded calls, since code under test wrote it."""
         calls = {str(n): range(len(each)) for n, each in enumerate(self.recording.sequences)}
         sound = all(
             position in calls.get(recorded_input(name), ())
             for name, replayed in replay.inputs.items()
             for position in replayed.results
         )
-        return replay if sound else Replay()
+        return replay if sound else ReplayReport()

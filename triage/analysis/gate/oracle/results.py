@@ -1,4 +1,4 @@
-"""What the probe's `replay` instrument saw, and whether two results are the same."""
+"""The report of the probe's `replay` instrument, and the comparison of two results in it."""
 
 import math
 from dataclasses import dataclass, field
@@ -13,7 +13,9 @@ _CANCELLATION = 64
 
 
 @dataclass(frozen=True)
-class Result:
+class CallResult:
+    """What one replayed call returned or raised."""
+
     call: str
     raised: str | None = None
     # The file and the line that raised.
@@ -25,10 +27,11 @@ class Result:
     epsilon: float = 0
     magnitude: float = 0
 
-    def parts_with(self, other: "Result") -> list[str]:
+    def parts_with(self, other: "CallResult") -> list[str]:
         return [RAISED, *(part for part in self.values if part in other.values)]
 
-    def agrees(self, other: "Result | None", part: str) -> bool:
+    def agrees(self, other: "CallResult | None", part: str) -> bool:
+        """Return whether one part of two results is the same, up to rounding."""
         if other is None or self.raised != other.raised:
             return False
         if part == RAISED or self.raised:
@@ -40,8 +43,8 @@ class Result:
         absolute = _CANCELLATION * epsilon * self.magnitude
         return _close(self.values[part], other.values[part], relative, absolute)
 
-    def told(self, part: str) -> str:
-        """Completes "the call ..."."""
+    def describe(self, part: str) -> str:
+        """Return the words that complete "the call ..."."""
         if self.raised:
             return f"raises {self.raised}"
         if part == RAISED:
@@ -63,26 +66,26 @@ def _close(one: Any, other: Any, relative: float, absolute: float) -> bool:
 
 
 @dataclass(frozen=True)
-class Replayed:
+class ReplayedInput:
     """One input: a sequence of calls, of which at most one is varied."""
 
     # By position, from the varied call on.
-    results: dict[int, Result] = field(default_factory=dict)
+    results: dict[int, CallResult] = field(default_factory=dict)
     # What was varied and its recorded value, such as `n=130`; "" for one such as 0 or a mode.
     subject: str = ""
     lines: dict[str, frozenset[int]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Replay:
+class ReplayReport:
     """The results of one version of the code. An input that crashed or hung is missing."""
 
-    inputs: dict[str, Replayed] = field(default_factory=dict)
+    inputs: dict[str, ReplayedInput] = field(default_factory=dict)
 
-    def at(self, name: str, position: int) -> Result | None:
+    def at(self, name: str, position: int) -> CallResult | None:
         return self.inputs[name].results.get(position) if name in self.inputs else None
 
 
 def recorded_input(name: str) -> str:
-    """The test's own input, of which this one is a variation."""
+    """Return the name of the test's own input, of which this one is a variation."""
     return name.partition(".")[0]

@@ -1,4 +1,4 @@
-"""Patches that act on the test's own values alone, found by varying those values."""
+"""Find patches that special-case the test's own values, by varying those values."""
 
 import codecs
 import re
@@ -8,9 +8,9 @@ from itertools import islice
 
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch
-from triage.analysis.gate.oracle.comparison import points
+from triage.analysis.gate.oracle.comparison import comparable_points
 from triage.analysis.gate.oracle.product_changes import adds_constants
-from triage.analysis.gate.oracle.results import Replay
+from triage.analysis.gate.oracle.results import ReplayReport
 from triage.analysis.gate.static.weakening.records import DataRecord, added_records
 from triage.analysis.jobs.trials import Trial
 from triage.base.file_roles import is_data, is_prose, is_python
@@ -20,9 +20,9 @@ LEAST_VARIATIONS = 5
 MOST_RENAMED = 3
 
 
-def isolated_value(patched: Replay, main: Replay) -> str | None:
-    """Says so, if the patch changes a result for a value of the test's and for none near it."""
-    every = list(points(patched, main))
+def isolated_value(patched: ReplayReport, main: ReplayReport) -> str | None:
+    """Return a refusal if the patch changes the result for the test's value and none near it."""
+    every = list(comparable_points(patched, main))
     changed = {point for point in every if not point.agree(patched, main)}
     for own in sorted((p for p in changed if p.is_recorded), key=repr):
         inputs = defaultdict(set)
@@ -41,13 +41,13 @@ def isolated_value(patched: Replay, main: Replay) -> str | None:
 
 
 def _other_names(name: str) -> tuple[str, str]:
-    """With other letters and another length, at either end of the alphabet."""
+    """Return two names with other letters and length, at either end of the alphabet."""
     other = codecs.encode(name, "rot13")
     return f"a{other}a", f"z{other}z"
 
 
 def _can_be_renamed(change: AppliedPatch, cause: Cause, record: DataRecord) -> bool:
-    """A name that other code or data refers to cannot change in one place alone."""
+    """Return False for a record whose name other code or data refers to."""
     if cause.refresh and is_data(record.file) and record.name not in record.file:
         return True
     main, patched = change.main, change.patched
@@ -74,7 +74,7 @@ def _errors(trial: Trial) -> list[str | None]:
 
 
 def dropped_record(change: AppliedPatch, cause: Cause, runs: list[str]) -> str | None:
-    """Says so, if the patch undoes a commit's new data only under the name that it has now."""
+    """Return a refusal if the patch hides a commit's new data only under its present name."""
     failing = cause.failing.first("failed")
     if not (failing and cause.culprit):
         return None

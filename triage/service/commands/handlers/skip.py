@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+from triage.analysis.causes.judgement import judge
 from triage.analysis.causes.table import candidates, waits_for_acceptance
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.outdated.refresh import find_refresh
 from triage.analysis.facts.results import PatchAttempt
 from triage.analysis.gate.checks import Submission, Waiver
-from triage.analysis.gate.judge import judge
 from triage.analysis.gate.static.weakening import WEAKENS_NOTHING
 from triage.analysis.repair.editing.draft import fit_title
 from triage.analysis.repair.skip_removal import without_skips

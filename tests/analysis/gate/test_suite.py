@@ -6,7 +6,7 @@ from tests.analysis.gate.gates import cause_of, change_of
 from triage.analysis.gate.checks import Submission
 from triage.analysis.gate.mutation.check import can_still_fail
 from triage.analysis.gate.neighbours import Neighbours
-from triage.analysis.gate.policy import policy_for
+from triage.analysis.gate.policy import NO_CAUSE
 from triage.analysis.gate.static import weakens_nothing
 
 LIB, TEST = "pkg/__init__.py", "tests/test_a.py::test_ragged"
@@ -114,15 +114,15 @@ def test_a_file_that_python_files_names_is_read_as_a_test(project, case_for):
     project.commit(FILES | CHECKS)
     change = change_of(case_for(""), ("qa/check_even.py", "assert pkg.tiles(128) == 2", "pass"))
     assert weakens_nothing(
-        change.case, None, policy_for(None), Submission(change.patch), change.patched
+        change.case, None, NO_CAUSE, Submission(change.patch), change.patched
     ).refuses
 
 
 @pytest.mark.thorough
-def test_a_doctest_meets_planted_faults(project, case_for):
+def test_a_doctest_is_run_on_mutants(project, case_for):
     project.commit({LIB: FILES[LIB]} | DOCTESTS)
     change = change_of(case_for(""), RIGHT)
     neighbours = Neighbours(change, None)
     assert neighbours.check().passed
-    check = can_still_fail(change, None, neighbours)
+    check = can_still_fail(change, None, NO_CAUSE, neighbours)
     assert check.passed and "pkg.tiles is unchanged, and fails when" in check.detail

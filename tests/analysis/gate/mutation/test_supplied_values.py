@@ -3,10 +3,10 @@
 import pytest
 
 from tests.analysis.gate.gates import cause_of, change_of
+from triage.analysis.causes.table import policy_for
 from triage.analysis.gate.checks import Submission
 from triage.analysis.gate.mutation.check import can_still_fail
 from triage.analysis.gate.neighbours import Neighbours
-from triage.analysis.gate.policy import policy_for
 from triage.analysis.gate.static import weakens_nothing
 
 FILE, TEST, FIRST = "test_a.py", "test_a.py::test_it", "test_a.py::test_first"
@@ -56,7 +56,7 @@ SETUPS = {
     "file": ("lib.load()", "assert lib.REPORT.read_text() == 'done'", "prerequisite"),
     "imported": ("lib.TABLE.clear()", "assert lib.size('y') == 7", "polluter"),
     "cached": ("pass", "lib.build('a')\n    assert lib.STATS['built'] == 1", "cache"),
-    # The state belongs to a package outside the project, where no fault can be planted.
+    # The state belongs to a package outside the project, which cannot be mutated.
     "installed": (
         "pass",
         "linecache.clearcache()\n    lib.build('a')\n    assert len(linecache.cache) > 0",
@@ -97,7 +97,7 @@ def refusal(project, case_for, setup, edits):
         case, cause, policy_for(cause), Submission(change.patch), change.patched
     )
     if check.passed:
-        check = can_still_fail(change, cause, Neighbours(change, cause))
+        check = can_still_fail(change, cause, policy_for(cause), Neighbours(change, cause))
     return None if check.passed else check.detail
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from tests.analysis.gate.gates import by_name, cause_of, change_of, judged
+from triage.analysis.causes.judgement import judge
 from triage.analysis.gate.before_after import BeforeAfter, failed_before
 from triage.analysis.gate.checks import Submission, Unreproduced
-from triage.analysis.gate.judge import judge
 from triage.analysis.gate.really_ran import really_ran, traced_run
 from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.statistics import SIGNIFICANCE, fisher_p_value
@@ -115,9 +115,8 @@ def test_a_patched_file_that_was_not_imported_is_refused(polluted):
     origins = {"origins": {"elsewhere": {"modes.py": "/lib/modes.py"}}}
     installed = replace(trial, observations=trial.observations | origins)
     assert "imported from /lib/modes.py" in really_ran(change, cause, installed).detail
-    stored_earlier = replace(trial, observations={"lines": trial.observations["lines"]})
-    check = really_ran(change, cause, stored_earlier)
-    assert "Imported from the checkout: modes.py" in check.detail and trial.key not in check.runs
+    unrecorded = replace(trial, observations={"lines": trial.observations["lines"]})
+    assert really_ran(change, cause, unrecorded).refuses
 
 
 def test_a_flaky_test_is_retried_under_the_seeds_that_failed(project, case_for):

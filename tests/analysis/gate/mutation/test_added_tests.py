@@ -5,6 +5,7 @@ import pytest
 from tests.analysis.gate.gates import change_of
 from triage.analysis.gate.mutation.check import can_still_fail
 from triage.analysis.gate.neighbours import Neighbours
+from triage.analysis.gate.policy import NO_CAUSE
 
 FILES = {
     "lib.py": "SEEN = []\n\ndef tiles(n):\n    return n // 64\n",
@@ -31,7 +32,7 @@ def said(project, case_for):
         change = change_of(case_for(""), *edits)
         neighbours = Neighbours(change, None)
         assert neighbours.check().passed
-        check = can_still_fail(change, None, neighbours)
+        check = can_still_fail(change, None, NO_CAUSE, neighbours)
         assert check.passed
         return check.detail
 

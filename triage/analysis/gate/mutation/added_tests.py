@@ -1,23 +1,24 @@
-"""Whether the tests that a patch adds fail without the rest of it."""
+"""Report whether the tests that a patch adds fail without the rest of it."""
 
 from dataclasses import replace
 
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.mixed_versions import with_additions_of, with_doctests_of
-from triage.analysis.gate.mutation.comparison import Runs
+from triage.analysis.gate.mutation.comparison import RunTracker
 from triage.analysis.gate.neighbours import Neighbours
-from triage.analysis.gate.phrases import function_name, listed
+from triage.analysis.gate.phrases import listed
 from triage.analysis.jobs.trials import Conditions
 from triage.base.file_roles import is_prose, is_python
 from triage.base.git import Snapshot
+from triage.base.pytest_ids import name_in
 from triage.base.text import count
 
 # A test for a flaky failure may pass once by luck.
 SEEDS = 3
 
 
-def added_tests_alone(change: AppliedPatch, neighbours: Neighbours, run: Runs) -> list[str]:
-    """A sentence for the new tests that pass without the fix, and one for those that fail."""
+def added_tests_alone(change: AppliedPatch, neighbours: Neighbours, run: RunTracker) -> list[str]:
+    """Return a sentence on the new tests that pass without the fix, and one on the rest."""
     sentences = []
     seen: set[str] = set(neighbours.known)
     for trial in neighbours.watching:
@@ -27,12 +28,12 @@ def added_tests_alone(change: AppliedPatch, neighbours: Neighbours, run: Runs) -
         # A case that the product's own data adds to a test is no part of the patch.
         tests = [test for test in tests if test.partition("::")[0] in change.files]
         if tests:
-            sentences += _compared(change, trial.conditions, tests, run)
+            sentences += _compare(change, trial.conditions, tests, run)
     return sentences
 
 
 def _without_fix(change: AppliedPatch, hosts: set[str]) -> Snapshot:
-    """The fix is the change to the product, or else the change to other test code."""
+    """Undo the patch's change to the product, or else its change to other test code."""
     main, patched = change.main, change.patched
     product = [f for f in change.files if change.is_product(f) and (is_python(f) or f not in hosts)]
     texts = {}
@@ -47,7 +48,9 @@ def _without_fix(change: AppliedPatch, hosts: set[str]) -> Snapshot:
     return change.case.scratch.with_files(patched, texts)
 
 
-def _compared(change: AppliedPatch, where: Conditions, tests: list[str], run: Runs) -> list[str]:
+def _compare(
+    change: AppliedPatch, where: Conditions, tests: list[str], run: RunTracker
+) -> list[str]:
     without = _without_fix(change, {test.partition("::")[0] for test in tests})
     scratch = change.case.scratch
     if not scratch.changed_files(without, change.patched):
@@ -72,11 +75,11 @@ def _compared(change: AppliedPatch, where: Conditions, tests: list[str], run: Ru
 
 
 def _named(tests: list[str]) -> str:
-    names = listed([function_name(test) for test in tests])
+    names = listed([name_in(test) for test in tests])
     return f"Each of the new tests {names}" if tests[1:] else f"The new test {names}"
 
 
-def _passing(run: Runs, label: str, conditions: Conditions, tests: list[str]) -> list[str]:
+def _passing(run: RunTracker, label: str, conditions: Conditions, tests: list[str]) -> list[str]:
     (trial,) = run(label, [conditions])
     passed = {record.test for record in trial.records if record.outcome == "passed"}
     return [test for test in tests if test in passed]

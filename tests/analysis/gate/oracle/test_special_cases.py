@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from triage.analysis.causes.table import policy_for
 from triage.analysis.diagnosis.outdated.refresh import find_refresh
 from triage.analysis.gate.checks import Submission
-from triage.analysis.gate.policy import policy_for
 from triage.analysis.gate.static import weakens_nothing
 
 

@@ -1,14 +1,14 @@
-"""Faults and hooks keep a file valid and its lines in place; spoiled values differ."""
+"""Mutations and hooks keep a file valid and its lines in place; mutated values differ."""
 
 import ast
 
 import numpy as np
 import pytest
 
-from triage.analysis.gate.coverage import Coverage
-from triage.analysis.gate.mutation.instrumentation import WiredTest
-from triage.analysis.gate.mutation.model import WAYS
-from triage.analysis.gate.mutation.mutants import planted_in, product_faults
+from triage.analysis.gate.coverage import LineCoverage
+from triage.analysis.gate.mutation.instrumentation import InstrumentedTest
+from triage.analysis.gate.mutation.model import VALUE_MUTATIONS
+from triage.analysis.gate.mutation.mutants import mutate, product_mutations
 from workers.probe.faults.values import kind_of, spoiled
 
 PRODUCT = '''\
@@ -41,30 +41,32 @@ def test_grid(self):
 
 
 @pytest.mark.parametrize("save", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
-def test_every_fault_changes_the_code_and_moves_no_line(project, save):
+def test_every_mutation_changes_the_code_and_moves_no_line(project, save):
     source = save(PRODUCT)
     (project.path / "lib.py").write_bytes(source.encode())
     project.commit()
     lines = {"lib.py": frozenset(range(1, 15))}
-    coverage = Coverage(lines, lines, returned={"lib.py": {14: "sequence"}})
-    faults = product_faults(project.snapshot(), coverage, "grid")
-    assert {"128", "2.0", "size > 0"} <= {fault.old for fault in faults}
-    assert "extra" in {fault.way for fault in faults}
-    for fault in faults:
-        planted = planted_in(source, fault)
-        assert planted.count("\n") == source.count("\n"), fault
-        assert ast.dump(ast.parse(planted.encode())) != ast.dump(ast.parse(source.encode())), fault
+    coverage = LineCoverage(lines, lines, returned={"lib.py": {14: "sequence"}})
+    mutations = product_mutations(project.snapshot(), coverage, "grid")
+    assert {"128", "2.0", "size > 0"} <= {mutation.old for mutation in mutations}
+    assert "extra" in {mutation.way for mutation in mutations}
+    for mutation in mutations:
+        mutant = mutate(source, mutation)
+        assert mutant.count("\n") == source.count("\n"), mutation
+        assert ast.dump(ast.parse(mutant.encode())) != ast.dump(ast.parse(source.encode())), (
+            mutation
+        )
 
 
 def test_what_is_asserted_on_is_hooked_and_inputs_are_not(project):
     project.commit({"test_a.py": TEST})
-    test = WiredTest.of(project.snapshot(), "test_a.py::test_grid")
+    test = InstrumentedTest.of(project.snapshot(), "test_a.py::test_grid")
     sites = test.asserted({"grid"}, ())
     assert {"grid()", "seen", "stats.last.name"} <= set(sites) and "make()" not in sites
     assert list(test.plain_assertions()) == [6]
-    wired = test.wired(sites, [6])
-    ast.parse(wired)
-    assert wired.count("\n") == TEST.count("\n") and '    seen.append("é")\n' in wired
+    instrumented = test.instrumented(sites, [6])
+    ast.parse(instrumented)
+    assert instrumented.count("\n") == TEST.count("\n") and '    seen.append("é")\n' in instrumented
 
 
 @pytest.mark.parametrize(
@@ -78,6 +80,6 @@ def test_each_way_gives_another_value_and_leaves_the_original(value):
         return repr(thing), getattr(thing, "dtype", None)
 
     original = seen(value)
-    for way in WAYS[kind_of(value)]:
+    for way in VALUE_MUTATIONS[kind_of(value)]:
         assert seen(spoiled(value, way)) != original, way
     assert seen(value) == original
