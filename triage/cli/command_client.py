@@ -20,7 +20,7 @@ from triage.base.text import printable
 from triage.cli.output import print_blocks, print_json
 from triage.cli.progress import Progress, show_progress
 from triage.cli.service_setup import AlreadyServing, foreground_service, open_service
-from triage.reports import command_refusals as wording
+from triage.reports import replies
 from triage.reports.markdown import without_zero_width_breaks
 from triage.service.commands.handlers.status import answer_statuses
 from triage.service.commands.intake import submit_command
@@ -54,7 +54,7 @@ def command_text(words: list[str]) -> str:
 def send_command(number: int, text: str, wait: bool, as_json: bool) -> None:
     said = parse_command(text)
     if isinstance(said, UnclearCommand):
-        parts = spans(wording.explain_unclear(said.why, COMMANDS_BY_NAME[said.name], said.text))
+        parts = spans(replies.explain_unclear(said.why, COMMANDS_BY_NAME[said.name], said.text))
         why = "".join(f"`{part}`" if is_code else part for part, is_code in parts)
         raise InputError(why.replace(PREFIX, f"triage agent {number}"))
     with open_service(Settings()) as service:
@@ -134,7 +134,7 @@ def _print(command: CommandRow, entry: AgendaRow | None, as_json: bool) -> None:
         print_json(about | {"text": command.text, "answer": command.answer, "refused": refused})
     elif command.answer is None:
         paused, waiting = (entry.paused, entry.waiting) if entry else (False, None)
-        print_blocks(wording.still_waiting(number, paused, waiting))
+        print_blocks(replies.still_waiting(number, paused, waiting))
     else:
         _print_answer(command.answer, number)
 

@@ -7,7 +7,7 @@ from triage.base.document import Block, Paragraph, code, listed, ticked
 from triage.reports.machines import machine_finding
 from triage.reports.report import cause_found
 from triage.reports.review_status import suggested_commands
-from triage.reports.upstream_notes import label_wanted, landing_blocks
+from triage.reports.upstream_status import label_wanted, landing_blocks
 from triage.reports.verdicts import verdict_of
 from triage.reports.verifications import verdict_for
 from triage.store.queries.investigations import Investigation

@@ -5,12 +5,17 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from triage.base.document import Block, Folded, Listing, Paragraph, code, listed
 from triage.base.text import count, short_name
-from triage.reports import upstream_notes
 from triage.reports.report import without_backlink
-from triage.store.tables.landings import ApprovalRow, CiJobRow, CiRow, OfferRow
+from triage.store.tables.landings import ApprovalRow, CiJobRow, CiRow, LandingRow, OfferRow
 from triage.store.tables.threads import ThreadRole, ThreadRow
 
 MOST_JOBS = 12
+_WAYS = {
+    "merge-button": "by the merge button",
+    "merge-bot": "by a merge bot",
+    "sync": "by an internal sync",
+    "reland": "again, by undoing its revert",
+}
 # In the order in which they need a reader.
 _VERDICTS = {
     "new": "new",
@@ -40,7 +45,7 @@ def ci_blocks(thread: ThreadRow, state: CiRow, jobs: Sequence[CiJobRow]) -> Iter
     if len(red) > MOST_JOBS:
         yield Paragraph(f"And {count(len(red) - MOST_JOBS, 'more red job')}.")
     if asked := [label for label, step in state.labels.items() if step == "asked"]:
-        yield Paragraph(upstream_notes.label_wanted(asked))
+        yield Paragraph(label_wanted(asked))
 
 
 def platform_outcome_block(test: str, platform: str, jobs: Sequence[CiJobRow]) -> Block:
@@ -82,11 +87,8 @@ def approval_blocks(
 def is_approved(approval: ApprovalRow | None, offer: OfferRow) -> bool:
     if approval is None or approval.voided_at:
         return False
-    return (approval.commit, approval.title, approval.body) == (
-        offer.commit,
-        offer.title,
-        offer.body,
-    )
+    approved = (approval.commit, approval.title, approval.body)
+    return approved == (offer.commit, offer.title, offer.body)
 
 
 def offer_blocks(offer: OfferRow, repository: str, *, own_words: bool) -> Iterator[Block]:
@@ -102,3 +104,21 @@ def offer_blocks(offer: OfferRow, repository: str, *, own_words: bool) -> Iterat
 def offered_text(offer: OfferRow) -> Block:
     shown = (Listing(offer.title), Listing(offer.body, "markdown"))
     return Folded("The title and text for upstream", shown)
+
+
+def label_wanted(labels: list[str]) -> str:
+    return (
+        f"Please add {listed(map(code, labels))} to the upstream pull request: that starts CI "
+        "where the test failed, and triage may not set labels there."
+    )
+
+
+def landing_blocks(landing: LandingRow) -> list[Block]:
+    landed = f"as {code(landing.commit[:10])}, {_WAYS[landing.way]}."
+    if landing.reverted_by:
+        text = f"It had landed {landed} {code(landing.reverted_by[:10])} undid that."
+        return [Paragraph(f"{text} Find out why before approving it again.", "Reverted.")]
+    leads = {True: "It held.", False: "It did not hold.", None: "Not shown to hold."}
+    link = ("The issue", landing.disabled_by) if landing.disabled_by else None
+    reason = landing.reason or "The failing conditions have yet to run on the new main."
+    return [Paragraph(landed, "Landed"), Paragraph(reason, leads[landing.held], link)]

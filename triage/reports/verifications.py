@@ -21,7 +21,6 @@ from triage.reports.patch_review import ONLY_TESTS, gate_verdict, judgement_of
 from triage.reports.tables import gate_blocks
 from triage.store.queries.investigations import Investigation
 
-NOT_SERVED = "No project that the service looks after lives in this repository."
 NOT_A_TRACKER = "the service does not look after that repository's issues for this project"
 UNREADABLE = "it could not be read as an issue"
 WHOLE_JOB = "it disables a whole job"

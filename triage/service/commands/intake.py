@@ -1,30 +1,30 @@
-"""Store a command, and do what need not wait. The rest is left for the investigation's phases."""
+"""Store a command, refuse it if it cannot be run, and call its handler's `on_arrival`."""
 
 import uuid
-from datetime import datetime, timedelta
 
-from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from triage.analysis.facts.command_arguments import ParsedCommand, UnclearCommand
+from triage.analysis.facts.command_arguments import ParsedCommand, ParseResult, UnclearCommand
 from triage.analysis.facts.command_parser import parse_command
 from triage.analysis.facts.commands import COMMANDS, COMMANDS_BY_NAME
 from triage.analysis.facts.stages import Stage
-from triage.base.document import Block
-from triage.reports import command_refusals as wording
-from triage.reports import questions
+from triage.base.document import Paragraph, code, listed, ticked
 from triage.reports.markdown import markdown
-from triage.service.review.feedback import points_in
-from triage.service.runtime.controls import CONTROLS, resume_for_fix, undone_by
-from triage.service.runtime.requests import request_new_round
-from triage.store.columns import now
-from triage.store.queries.investigations import investigation_row, load_investigation
+from triage.reports.replies import explain_unclear
+from triage.service.commands.handlers import HANDLERS
+from triage.service.commands.incoming import IncomingCommand
+from triage.service.review.iterations import Refused
+from triage.store.queries.investigations import investigation_row
 from triage.store.queries.transitions import lead_of
-from triage.store.queries.trust import trust_commit
-from triage.store.tables.agenda import REQUESTED_PRIORITY, is_paused, wake
-from triage.store.tables.commands import Channel, CommandRow, answer_command
+from triage.store.tables.agenda import REQUESTED_PRIORITY, wake
+from triage.store.tables.commands import (
+    Channel,
+    CommandRow,
+    answer_command,
+    command_by_key,
+    next_written_at,
+)
 from triage.store.tables.investigations import InvestigationRow
-from triage.store.tables.landings import did_not_hold
 from triage.store.wakeups import Wakeup, notify
 
 
@@ -36,112 +36,66 @@ def submit_command(
     The same `key` gives the same command again. One that is not understood is stored as refused.
     """
     key = key or f"{channel}:{uuid.uuid4()}"
-    if known := session.scalar(select(CommandRow).filter_by(key=key)):
+    if known := command_by_key(session, key):
         return [known]
     lead = lead_of(session, investigation_row(session, number).id)
-    command = CommandRow(key=key, actor=actor, channel=channel, written_at=_latest(session, lead))
-    take(session, lead, command, parse_command(text))
+    command = CommandRow(key=key, actor=actor, channel=channel, investigation_id=lead.id)
+    command.written_at = next_written_at(session, lead.id)
+    receive_command(session, command, parse_command(text))
     return [command]
 
 
-def _latest(session: Session, lead: InvestigationRow) -> datetime:
-    """Now, and after all that has come in, even if GitHub's clock is ahead of ours."""
-    written = select(func.max(CommandRow.written_at)).filter_by(investigation_id=lead.id)
-    last = session.scalar(written)
-    return max(now(), last + timedelta(microseconds=1)) if last else now()
-
-
-def record(
+def receive_command(
     session: Session,
-    lead: InvestigationRow | None,
     command: CommandRow,
-    said: ParsedCommand | UnclearCommand,
+    parsed: ParseResult,
+    refusal: str | None = None,
+    *,
+    quietly: bool = False,
 ) -> None:
-    command.investigation_id = lead.id if lead else None
-    command.name = said.name if isinstance(said, ParsedCommand) else "unclear"
-    command.text = said.text
+    """Store a command and admit it, unless the caller has a `refusal` or one is found here."""
+    command.name = parsed.name if isinstance(parsed, ParsedCommand) else "unclear"
+    command.text = parsed.text
     session.add(command)
     session.flush()
-
-
-def turn_down(
-    session: Session, command: CommandRow, why: list[Block], *, quietly: bool = False
-) -> None:
+    if not (refusal := refusal or _refusal(session, command, parsed)):
+        assert isinstance(parsed, ParsedCommand)
+        try:
+            _admit(IncomingCommand(session, command, parsed.implied))
+            return
+        except Refused as error:
+            refusal = ticked(str(error))
     command.admitted = False
-    answer_command(session, command.id, markdown(why), refused=True, quietly=quietly)
+    reply = markdown([Paragraph(refusal, "Nothing was done.")])
+    answer_command(session, command.id, reply, refused=True, quietly=quietly)
 
 
-def take(
-    session: Session,
-    lead: InvestigationRow | None,
-    command: CommandRow,
-    said: ParsedCommand | UnclearCommand,
-) -> None:
-    """From someone who is obeyed. There is no `lead` on other people's pull requests."""
-    record(session, lead, command, said)
-    if refusal := _refusal(session, lead, said):
-        turn_down(session, command, refusal)
-    elif said.name == "help":
-        offered = [each for each in COMMANDS if lead or each.anywhere]
-        text = markdown(wording.help_for(offered, command.channel == Channel.GITHUB))
-        answer_command(session, command.id, text)
-    elif lead is None or said.name == "status":
+def _refusal(session: Session, command: CommandRow, parsed: ParseResult) -> str | None:
+    spec, number = COMMANDS_BY_NAME[parsed.name], command.investigation_id
+    if number is None and not spec.anywhere:
+        names = listed(code(each.form) for each in COMMANDS if each.anywhere)
+        return f"This pull request is not one of triage's, so only {names} work here."
+    if isinstance(parsed, UnclearCommand):
+        return explain_unclear(parsed.why, spec, parsed.text)
+    stopped = number and session.get_one(InvestigationRow, number).stage == Stage.STOPPED
+    if stopped and not spec.read_only and spec.name != "resume":
+        then = "" if spec.name in ("stop", "pause") else f"; then give `{spec.name}` once more"
+        return ticked(
+            f"This investigation has been stopped. `/agent resume` starts it again{then}."
+        )
+    return None
+
+
+def _admit(incoming: IncomingCommand) -> None:
+    session, command = incoming.session, incoming.row
+    spec, handler = COMMANDS_BY_NAME[command.name], HANDLERS[command.name]
+    reply = handler.on_arrival(incoming) if hasattr(handler, "on_arrival") else None
+    if reply:
+        answer_command(session, command.id, markdown(reply))
+    leaves_work = not reply if spec.queued else not spec.read_only
+    if command.investigation_id and leaves_work:
+        priority = 0 if command.channel == Channel.SERVICE else REQUESTED_PRIORITY
+        wake(session, command.investigation_id, priority)
+    elif not reply:
+        # A periodic task answers it, or gives it an investigation.
         notify(session, Wakeup.INBOX)
-    elif isinstance(said, ParsedCommand) and said.implied:
-        _take_free_text(session, lead, command)
-    else:
-        _act(session, lead, command)
-
-
-def _refusal(
-    session: Session, lead: InvestigationRow | None, said: ParsedCommand | UnclearCommand
-) -> list[Block] | None:
-    if lead is None and not COMMANDS_BY_NAME[said.name].anywhere:
-        return wording.not_our_pull_request([each for each in COMMANDS if each.anywhere])
-    if isinstance(said, UnclearCommand):
-        return wording.unclear(said.why, COMMANDS_BY_NAME[said.name], said.text)
-    if lead is None or said.name in ("status", "help"):
-        return None
-    if lead.stage == Stage.STOPPED and said.name != "resume":
-        return wording.is_stopped(said.name)
-    too_late = (lead.stage, said.name) == (Stage.LANDED, "stop")
-    return wording.has_landed() if too_late and not did_not_hold(session, lead.id) else None
-
-
-def _take_free_text(session: Session, lead: InvestigationRow, command: CommandRow) -> None:
-    """It waits for its turn as a `fix`. During a pause, a question is answered from the records."""
-    points = points_in(command.text) if is_paused(session, lead.id) else []
-    if points and all(point.kind == "question" for point in points):
-        investigation = load_investigation(session, lead.id)
-        answered = [
-            (point.text, questions.answer_to(point.text, investigation)) for point in points
-        ]
-        answer_command(
-            session, command.id, markdown(questions.reply_to(answered) + wording.still_paused())
-        )
-    else:
-        wake(session, lead.id, REQUESTED_PRIORITY)
-
-
-def _trust(session: Session, lead: InvestigationRow, command: CommandRow) -> list[Block]:
-    trust_commit(session, lead.source, command.text, command.actor)
-    if restart := lead.stage == Stage.FINISHED:
-        request_new_round(session, lead, f"commit {command.text[:10]} is trusted", command.actor)
-    return wording.trusted(command.text, restart)
-
-
-def _act(session: Session, lead: InvestigationRow, command: CommandRow) -> None:
-    by_a_person = command.channel != Channel.SERVICE
-    wake(session, lead.id, REQUESTED_PRIORITY if by_a_person else 0)
-    if command.name == "trust":
-        answer_command(session, command.id, markdown(_trust(session, lead, command)))
-    elif control := CONTROLS.get(command.name):
-        later = undone_by(session, lead, command)
-        said = (
-            wording.undone(command.name, later.name, later.actor)
-            if later
-            else control(session, lead, command)
-        )
-        answer_command(session, command.id, markdown(said))
-    elif command.name == "fix" and by_a_person:
-        resume_for_fix(session, lead, command)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.base.settings import RepositorySettings
@@ -51,15 +50,14 @@ class CommandScope:
 
 def repository_scopes(service: Service) -> dict[str, CommandScope]:
     """By repository, where other people's pull requests take commands."""
-    places: dict[str, CommandScope] = {}
+    scopes: dict[str, CommandScope] = {}
     for source, _ in map(service.repository, service.configuration.served):
-        # Where trackers share a project, its own section says who is obeyed in it.
-        for place in (
-            CommandScope(*service.repository(name)) for name in service.trackers_of(source)
-        ):
-            for name in place.repositories if place.section.publish else ():
-                places.setdefault(name, place)
-    return places
+        # Where trackers share a project, its own section says who may give commands in it.
+        for tracker in service.trackers_of(source):
+            scope = CommandScope(*service.repository(tracker))
+            for name in scope.repositories if scope.section.publish else ():
+                scopes.setdefault(name, scope)
+    return scopes
 
 
 def scope_at(
@@ -73,10 +71,5 @@ def scope_at(
 
 
 def may_write(service: Service, session: Session, repository: str, number: int) -> bool:
-    place = scope_at(service, session, repository, number)
-    return (place.section if place else service.repository(repository)[1]).publish
-
-
-def watched(service: Service, session: Session) -> list[str]:
-    with_threads = session.scalars(select(ThreadRow.repository).distinct())
-    return sorted({*with_threads, *repository_scopes(service), *service.configuration.served})
+    scope = scope_at(service, session, repository, number)
+    return (scope.section if scope else service.repository(repository)[1]).publish

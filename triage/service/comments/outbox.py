@@ -6,26 +6,21 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
 from triage.base.codec import load
 from triage.github.client import GitHub
 from triage.github.comments import Comment
 from triage.github.conversation import edit, post, react, reply
 from triage.github.errors import GoneError, OutageError, UnavailableError
 from triage.github.users import user_from
-from triage.reports.markdown import markdown, within_limit
-from triage.reports.upstream_status import offered_text
+from triage.reports.markdown import within_limit
 from triage.service.commands.permissions import may_write
 from triage.service.comments.markers import marker_for
 from triage.service.runtime.state import Service
 from triage.service.runtime.task_errors import TaskErrors
+from triage.service.upstream.offers import record_offer_shown
 from triage.store.database import read_session
-from triage.store.tables.comments import CommentRow
-from triage.store.tables.landings import OfferRow
-from triage.store.tables.messages import MessageRow
-from triage.store.tables.threads import thread_at
+from triage.store.tables.comments import CommentRow, comments_awaiting_reaction
+from triage.store.tables.messages import MessageRow, unsent_messages
 
 _NOT_PUBLISHING = "publish is off for its repository"
 _log = logging.getLogger(__name__)
@@ -33,44 +28,42 @@ _log = logging.getLogger(__name__)
 
 def send_all(service: Service) -> None:
     with read_session(service.database) as session:
-        unsent = session.scalars(select(MessageRow).filter_by(unsent=True).order_by(MessageRow.id))
-        messages = unsent.all()
-    troubles = TaskErrors(service, "comments")
-    _send_reactions(service, troubles)
+        messages = unsent_messages(session)
+    errors = TaskErrors(service, "comments")
+    _send_reactions(service, errors)
     for message in messages:
-        troubles.attempt(_subject(message), partial(_send, service, troubles, message.id))
+        errors.attempt(_subject(message), partial(_send, service, errors, message.id))
         # Writes are a second apart, and a reaction should not wait for a long queue of them.
-        _send_reactions(service, troubles)
+        _send_reactions(service, errors)
 
 
 def _subject(row: MessageRow | CommentRow) -> str:
     return f"{row.repository}#{row.number}"
 
 
-def _send_reactions(service: Service, troubles: TaskErrors) -> None:
-    wanted = select(CommentRow).where(CommentRow.reaction.is_not(None)).order_by(CommentRow.id)
+def _send_reactions(service: Service, errors: TaskErrors) -> None:
     with read_session(service.database) as session:
-        rows = session.scalars(wanted).all()
+        rows = comments_awaiting_reaction(session)
     for row in rows:
-        troubles.attempt(f"reactions in {_subject(row)}", partial(_react, service, row))
+        errors.attempt(f"reactions in {_subject(row)}", partial(_react, service, row))
 
 
 def _react(service: Service, row: CommentRow) -> None:
     with read_session(service.database) as session:
         allowed = may_write(service, session, row.repository, row.number)
     if allowed and row.reaction:
-        _refusal_of(partial(react, service.github(), load(Comment, row.details), row.reaction))
+        _try_write(partial(react, service.github(), load(Comment, row.details), row.reaction))
     with service.database.begin() as session:
         session.get_one(CommentRow, row.id).reaction = None
 
 
-def _send(service: Service, troubles: TaskErrors, message_id: int) -> None:
+def _send(service: Service, errors: TaskErrors, message_id: int) -> None:
     with read_session(service.database) as session:
         message = session.get_one(MessageRow, message_id)
         allowed = may_write(service, session, message.repository, message.number)
     refusal: str | None = _NOT_PUBLISHING
-    if allowed and (refusal := _refusal_of(partial(_write, service.github(), message))):
-        troubles.note(_subject(message), f"a comment was given up on: {refusal}")
+    if allowed and (refusal := _try_write(partial(_write, service.github(), message))):
+        errors.note(_subject(message), f"a comment was given up on: {refusal}")
     with service.database.begin() as session:
         stored = session.get_one(MessageRow, message_id)
         if _subject(stored) == _subject(message):
@@ -82,7 +75,7 @@ def _send(service: Service, troubles: TaskErrors, message_id: int) -> None:
             record_offer_shown(session, message)
 
 
-def _refusal_of(write: Callable[[], None]) -> str | None:
+def _try_write(write: Callable[[], None]) -> str | None:
     """Why GitHub will never take it, as in a locked thread."""
     try:
         write()
@@ -101,32 +94,26 @@ def _write(github: GitHub, message: MessageRow) -> None:
     body = f"{within_limit(message.body).rstrip()}\n\n{marker}"
     if message.comment_id:
         with suppress(GoneError):
-            message.written_at = edit(github, _comment(message, message.comment_id), body).updated
+            message.written_at = edit(
+                github, _comment_stub(message, message.comment_id), body
+            ).updated
             return
     # An earlier attempt may have landed, and with an older body.
-    comment = edit(github, _posted(github, message, body, marker), body)
+    comment = edit(github, _post(github, message, body, marker), body)
     message.comment_id, message.url, message.written_at = comment.id, comment.url, comment.updated
 
 
-def _posted(github: GitHub, message: MessageRow, body: str, marker: str) -> Comment:
+def _post(github: GitHub, message: MessageRow, body: str, marker: str) -> Comment:
     if message.reply_to:
         # If the inline thread has been deleted, the conversation will do.
         with suppress(GoneError):
-            return reply(github, _comment(message, message.reply_to), body, marker=marker)
+            return reply(github, _comment_stub(message, message.reply_to), body, marker=marker)
     return post(github, message.repository, message.number, body, marker=marker)
 
 
-def _comment(message: MessageRow, comment_id: int) -> Comment:
+def _comment_stub(message: MessageRow, comment_id: int) -> Comment:
     """Only enough to address it."""
     at, url = message.created_at, message.url or _subject(message)
     where = (message.repository, message.number)
     comment = Comment(*where, "conversation", comment_id, "", user_from(None), "", url, at, at)
     return replace(comment, kind="inline") if message.reply_to else comment
-
-
-def record_offer_shown(session: Session, sent: MessageRow) -> None:
-    """Call it for each comment that GitHub has taken."""
-    thread = thread_at(session, sent.repository, sent.number)
-    offer = session.get(OfferRow, thread.investigation_id) if thread else None
-    if offer and not offer.shown_at and markdown([offered_text(offer)]).strip() in sent.body:
-        offer.shown_at = sent.written_at

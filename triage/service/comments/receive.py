@@ -3,30 +3,32 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from triage.analysis.facts.command_arguments import ParsedCommand, UnclearCommand
+from triage.analysis.facts.command_arguments import ParseResult
 from triage.analysis.facts.command_parser import parse_comment
-from triage.base.document import Block
+from triage.base.document import code
 from triage.github.client import GitHub
 from triage.github.comments import Comment
 from triage.github.pull_requests import read_pull
-from triage.reports import command_refusals as wording
-from triage.service.commands.intake import record, take, turn_down
+from triage.service.commands.intake import receive_command
 from triage.service.commands.permissions import CommandScope, scope_at
 from triage.service.comments.markers import marker_for, own_marker
 from triage.service.runtime.state import Service
 from triage.store.database import read_session
 from triage.store.queries.transitions import lead_of
-from triage.store.tables.commands import Channel, CommandRow, answer_key
-from triage.store.tables.comments import CommentRow, as_json
+from triage.store.tables.commands import Channel, CommandRow, answer_key, unauthorized_authors
+from triage.store.tables.comments import CommentRow, as_json, has_comment
 from triage.store.tables.threads import ThreadRole, mark_thread_changed, thread_at
 from triage.store.wakeups import Wakeup, notify
 
-# In one thread. After that, people who are not obeyed get no answer there.
+# In one thread. After that, people who are not authorized get no answer there.
 MOST_STRANGERS_ANSWERED = 3
 _OUR_BRANCHES = "triage/"
+_EDITED = (
+    "The comment had been edited by the time it was read, and others can edit a comment too. "
+    "Write the command in a new one."
+)
 
 
 def written_at(comment: Comment) -> datetime:
@@ -39,20 +41,20 @@ def receive_comment(
 ) -> None:
     """`answered` holds the markers of our comments there, which outlast a lost database."""
     with read_session(service.database) as session:
-        if _is_known(session, comment):
+        if has_comment(session, comment):
             return
-        place = scope_at(service, session, comment.repository, comment.number)
-    if place is None or own_marker(github, comment):
+        scope = scope_at(service, session, comment.repository, comment.number)
+    if scope is None or own_marker(github, comment):
         return
-    said = [] if place.is_machine(comment.author) else parse_comment(comment.body)
+    commands = [] if scope.is_machine(comment.author) else parse_comment(comment.body)
     if marker_for(answer_key(_key(comment, 0))) in answered:
-        said = []
-    if place.thread is None and not (said and _is_on_anothers_pull(github, comment)):
+        commands = []
+    if scope.thread is None and not (commands and _is_on_anothers_pull(github, comment)):
         return
-    obeyed = place.authorizes(github, comment.author)
+    authorized = scope.authorizes(github, comment.author)
     with service.database.begin() as session:
-        if not _is_known(session, comment):
-            _store(session, place, comment, said, obeyed)
+        if not has_comment(session, comment):
+            _store(session, scope, comment, commands, authorized)
 
 
 def is_on_a_pull(comment: Comment) -> bool:
@@ -68,45 +70,39 @@ def _is_on_anothers_pull(github: GitHub, comment: Comment) -> bool:
     return not (by_us and pull.head_ref.startswith(_OUR_BRANCHES))
 
 
-def _is_known(session: Session, comment: Comment) -> bool:
-    same = {"repository": comment.repository.lower(), "kind": comment.kind, "github_id": comment.id}
-    return session.scalar(select(CommentRow.id).filter_by(**same)) is not None
-
-
 def _key(comment: Comment, index: int) -> str:
     return f"{comment.repository.lower()}:{comment.key}:{index}"
 
 
 def _store(
     session: Session,
-    place: CommandScope,
+    scope: CommandScope,
     comment: Comment,
-    said: Sequence[ParsedCommand | UnclearCommand],
-    obeyed: bool,
+    commands: Sequence[ParseResult],
+    authorized: bool,
 ) -> None:
-    row = _row(comment, heeded=obeyed or place.is_review_bot(comment.author))
+    row = _row(comment, heeded=authorized or scope.is_review_bot(comment.author))
     thread = thread_at(session, comment.repository, comment.number)
-    lead = lead_of(session, thread.investigation_id) if thread else None
-    refusal: list[Block] | None = None
-    quietly = False
-    if not obeyed:
-        refusal = wording.not_obeyed(comment.author.login, place.repositories)
+    lead_id = lead_of(session, thread.investigation_id).id if thread else None
+    refusal, quietly = None, False
+    if not authorized:
+        refusal = (
+            f"GitHub did not confirm that {code(comment.author.login)} can write to "
+            f"{' or '.join(map(code, scope.repositories))}. A maintainer can give the command, "
+            f"or add the user's id to {code('review.allowlist')}."
+        )
         # Nothing is written upstream without a maintainer's command.
-        at_home = thread is not None and thread.role != ThreadRole.UPSTREAM
-        quietly = not (at_home and said and _may_answer_stranger(session, row))
+        in_review_repo = thread is not None and thread.role != ThreadRole.UPSTREAM
+        quietly = not (in_review_repo and commands and _may_answer_stranger(session, row))
     elif comment.edited:
-        refusal, quietly = wording.was_edited(), thread is None
+        refusal, quietly = _EDITED, thread is None
     session.add(row)
     if thread:
         mark_thread_changed(session, thread)
-    for index, each in enumerate(said[:1] if refusal else said):
+    for index, parsed in enumerate(commands[:1] if refusal else commands):
         command = CommandRow(key=_key(comment, index), actor=row.author, channel=Channel.GITHUB)
-        command.comment, command.written_at = row, row.written_at
-        if refusal:
-            record(session, lead, command, each)
-            turn_down(session, command, refusal, quietly=quietly)
-        else:
-            take(session, lead, command, each)
+        command.investigation_id, command.comment, command.written_at = lead_id, row, row.written_at
+        receive_command(session, command, parsed, refusal, quietly=quietly)
         if not quietly:
             row.reaction = "eyes" if command.admitted or row.reaction == "eyes" else "confused"
             notify(session, Wakeup.OUTBOX)
@@ -114,12 +110,7 @@ def _store(
 
 def _may_answer_stranger(session: Session, row: CommentRow) -> bool:
     """Each is told once."""
-    earlier = (
-        select(func.lower(CommentRow.author))
-        .filter_by(repository=row.repository, number=row.number, heeded=False)
-        .join(CommandRow, CommandRow.comment_id == CommentRow.id)
-    )
-    told = set(session.scalars(earlier.distinct()))
+    told = unauthorized_authors(session, row.repository, row.number)
     return row.author.lower() not in told and len(told) < MOST_STRANGERS_ANSWERED
 
 

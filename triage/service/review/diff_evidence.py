@@ -2,6 +2,8 @@
 
 import re
 
+from triage.base.diffs import changed_lines
+
 _CODE = r"`(?P<{}>[^`\n]+)`"
 _OLD, _NEW = _CODE.format("old"), _CODE.format("new")
 # The whole request must have one of these forms: any further word may ask for more.
@@ -17,10 +19,9 @@ _FRAME = (
 )
 
 
-def _count(piece: str, patch: str, sign: str) -> int:
-    rows = (
-        row[1:] for row in patch.split("\n") if row[:1] in sign and row[:4] != sign[0] * 3 + " "
-    )
+def _count(piece: str, patch: str, sign: str, ignoring: str = "") -> int:
+    """Count a piece of code in a patch's added or removed lines, outside any `ignoring`."""
+    rows = (text.replace(ignoring, "") for _, its, text in changed_lines(patch) if its == sign)
     # A comment that names it is not the thing itself.
     code = "\n".join(row if "#" in piece else row.partition("#")[0] for row in rows)
     start, end = (r"\b" * bool(re.match(r"\w", edge)) for edge in (piece[0], piece[-1]))
@@ -36,14 +37,14 @@ def diff_shows(request: str, change: str, patch: str) -> bool:
     old, new = found.groupdict().get("old"), found.groupdict().get("new")
     if new and _count(new, change, "+") <= _count(new, change, "-"):
         return False
-    if old and new and old in new:
-        change, patch = change.replace(new, ""), patch.replace(new, "")
-    return not old or (_count(old, change, "-") > 0 and _count(old, patch, "+") == 0)
+    if not old:
+        return True
+    ignoring = new if new and old in new else ""
+    return _count(old, change, "-", ignoring) > 0 and _count(old, patch, "+", ignoring) == 0
 
 
 def _rows(patch: str) -> set[str]:
-    rows = (row.rstrip() for row in patch.split("\n"))
-    return {row for row in rows if row[1:] and row[0] in "+-" and row[:4] not in ("+++ ", "--- ")}
+    return {sign + text.rstrip() for _, sign, text in changed_lines(patch) if text.strip()}
 
 
 def contains_change(patch: str, part: str) -> bool:

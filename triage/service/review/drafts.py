@@ -2,9 +2,6 @@
 
 import threading
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
-
 from triage.analysis.facts.stages import IN_A_ROUND, Stage
 from triage.base.codec import digest
 from triage.github.publish import PullRequestClosedError
@@ -13,19 +10,26 @@ from triage.github.remotes import BranchMovedError
 from triage.investigation.pull_requests import draft_of, publish_fix
 from triage.reports.pull_request import body_during_a_round, body_of, title_of
 from triage.service.review.iterations import REVIEWABLE
-from triage.service.review.pushes import adopt_push, is_foreign
+from triage.service.review.pushes import adopt_push
 from triage.service.review.tracking_issues import close_tracking_issues, update_tracking_issue
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.state import Waiting
 from triage.service.runtime.thread_state import is_reopening
 from triage.store.database import read_session
 from triage.store.queries.investigations import Investigation
-from triage.store.tables.agenda import AgendaRow, is_paused, wake
+from triage.store.queries.review import load_patch, waiting_for
+from triage.store.tables.agenda import is_paused, wake
 from triage.store.tables.investigations import InvestigationRow, PatchRow, PullRequestRow
-from triage.store.tables.iterations import iterations_of
+from triage.store.tables.iterations import has_unfinished_iteration
 from triage.store.tables.landings import landings_that_closed_draft
 from triage.store.tables.marks import get_mark, set_mark
-from triage.store.tables.threads import ThreadRole, ThreadRow, record_thread, thread_of
+from triage.store.tables.threads import (
+    ThreadRole,
+    ThreadRow,
+    count_open_drafts,
+    draft_thread,
+    record_thread,
+)
 
 ROOM = "room among the open drafts"
 # A draft that closes wakes the next one; this is for a limit that was raised.
@@ -40,7 +44,7 @@ def publish_result(ctx: ReconcileContext) -> None:
         return
     draft, thread = _published(ctx)
     if thread and not thread.is_open:
-        if not _is_left_behind(ctx, row, draft):
+        if not _is_abandoned(ctx, row, draft):
             return
         draft = thread = None
     try:
@@ -57,13 +61,13 @@ def publish_result(ctx: ReconcileContext) -> None:
             place = (ctx.review_repo, closed.number, closed.url)
             row = session.get_one(InvestigationRow, ctx.id)
             thread = record_thread(session, row, ThreadRole.DRAFT, *place)
-            # Where we knew it as open, `follow` has yet to see who closed it, and to act on that.
+            # Where we knew it as open, `read_threads` has yet to see who closed it.
             thread.has_news, thread.is_open = True, draft is not None
     else:
         close_tracking_issues(ctx)
 
 
-def _is_left_behind(
+def _is_abandoned(
     ctx: ReconcileContext, row: InvestigationRow, draft: PullRequestRow | None
 ) -> bool:
     """A closed draft of an earlier round, which nothing is about to open again."""
@@ -81,7 +85,7 @@ def _is_left_behind(
 def _published(ctx: ReconcileContext) -> tuple[PullRequestRow | None, ThreadRow | None]:
     with read_session(ctx.service.database) as session:
         draft = draft_of(session, ctx.id, ctx.review_repo or "")
-        return draft, thread_of(session, ctx.id, ThreadRole.DRAFT)
+        return draft, draft_thread(session, ctx.id)
 
 
 def _update(ctx: ReconcileContext, draft: PullRequestRow, thread: ThreadRow) -> None:
@@ -91,16 +95,18 @@ def _update(ctx: ReconcileContext, draft: PullRequestRow, thread: ThreadRow) -> 
     investigation = ctx.investigation()
     fix = investigation.fix
     if fix and (fix.id != draft.patch_id or investigation.stage == Stage.PROVED):
+        with read_session(ctx.service.database) as session:
+            is_foreign = load_patch(session, draft.patch_id).pushed
         # Only a patch that was made from someone's commit may go on top of it.
-        onto = draft.commit if fix.iteration or not is_foreign(ctx, draft) else investigation.base
+        onto = draft.commit if fix.iteration or not is_foreign else investigation.base
         try:
             _publish(ctx, investigation, onto)
         except BranchMovedError:
             if not adopt_push(ctx, draft, again=True):
                 raise
-            _rewrite(ctx, ctx.investigation(), thread)
+            _update_text(ctx, ctx.investigation(), thread)
     else:
-        _rewrite(ctx, investigation, thread)
+        _update_text(ctx, investigation, thread)
 
 
 def _text_mark(ctx: ReconcileContext) -> str:
@@ -130,16 +136,15 @@ def _publish(
         set_mark(session, _text_mark(ctx), _text_of(investigation))
 
 
-def _rewrite(ctx: ReconcileContext, investigation: Investigation, thread: ThreadRow) -> None:
+def _update_text(ctx: ReconcileContext, investigation: Investigation, thread: ThreadRow) -> None:
     with read_session(ctx.service.database) as session:
         shown = get_mark(session, _text_mark(ctx))
-        under_way = any(not each.finished_at for each in iterations_of(session, ctx.id))
+        under_way = has_unfinished_iteration(session, ctx.id)
     # Each of an iteration's jobs changes the count of runs, which can wait until it ends.
     if under_way and shown.get("patch") == digest(investigation.current):
         return
     if shown != (wanted := _text_of(investigation)):
-        text = {"title": title_of(investigation), "body": body_of(investigation)}
-        _write(ctx, thread, wanted, **text)
+        _write(ctx, thread, wanted, body_of(investigation), title_of(investigation))
 
 
 def _write(
@@ -166,35 +171,23 @@ def flag_unjudged_push(ctx: ReconcileContext) -> None:
             _write(ctx, thread, {"head": thread.head}, body_during_a_round(thread.head))
 
 
-def _room(session: Session, ctx: ReconcileContext) -> int:
-    ours = {
-        "role": ThreadRole.DRAFT,
-        "is_open": True,
-        "repository": (ctx.review_repo or "").lower(),
-    }
-    # A draft whose change has landed may stay open, but nobody has to review it.
-    drafts = select(func.count(ThreadRow.id)).filter_by(**ours).join(InvestigationRow)
-    taken = session.scalar(drafts.where(InvestigationRow.stage != Stage.LANDED)) or 0
-    return ctx.section.review.open_pull_requests - taken
-
-
 def _has_room(ctx: ReconcileContext) -> bool:
     with read_session(ctx.service.database) as session:
-        return _room(session, ctx) > 0
+        drafts = count_open_drafts(session, ctx.review_repo or "")
+    return drafts < ctx.section.review.open_pull_requests
 
 
 def enforce_draft_limit(ctx: ReconcileContext) -> None:
     """Wait where it shows for a free place, or offer the one that our draft has left."""
     if not ctx.review_repo:
         return
-    row, thread = ctx.row(), _published(ctx)[1]
-    with read_session(ctx.service.database) as session:
-        room, paused = _room(session, ctx), is_paused(session, ctx.id)
+    row, thread, has_room = ctx.row(), _published(ctx)[1], _has_room(ctx)
     if thread is None:
-        if (row.stage, row.purpose) == (Stage.PROVED, "investigate") and room <= 0 and not paused:
+        with read_session(ctx.service.database) as session:
+            paused = is_paused(session, ctx.id)
+        if (row.stage, row.purpose) == (Stage.PROVED, "investigate") and not (has_room or paused):
             raise Waiting(ROOM, ROOM_SECONDS)
-    elif room > 0 and (not thread.is_open or row.stage == Stage.LANDED):
+    elif has_room and (not thread.is_open or row.stage == Stage.LANDED):
         with ctx.service.database.begin() as session:
-            waiting = select(AgendaRow.investigation_id).filter_by(waiting=ROOM)
-            for number in session.scalars(waiting).all():
+            for number in waiting_for(session, ROOM):
                 wake(session, number)

@@ -47,6 +47,11 @@ _POINTER = re.compile(
     r"|proposed|fix|change|apply|the|following|diff|patch|instead|here|see|below)\b\W*)*",
     re.IGNORECASE,
 )
+_FINDINGS = re.compile(
+    r"(?:(?:please|address|apply|fix|all|of|the|my|open|these|those|this|that|it|them|above|inline"
+    r"|both|and|review(?:er)?s?|findings?|comments?|suggestions?|feedback|requests?|nits?)\b\W*)*",
+    re.IGNORECASE,
+)
 # Stands in for a fenced block, whose lines are neither items nor sentences.
 _BLOCK = "\ue001"
 
@@ -94,6 +99,11 @@ def points_in(body: str, *, inline: bool = False, demanding: bool = False) -> li
         else:
             found += _points(passage, demanding)
     return [Point(point.kind, restored(point.text)) for point in found][:MOST_POINTS]
+
+
+def points_at_findings(text: str) -> bool:
+    """Such as "the open findings", or nothing at all."""
+    return _FINDINGS.fullmatch(text.strip()) is not None
 
 
 def _own_words_start(lead: str) -> int:

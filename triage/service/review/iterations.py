@@ -6,26 +6,29 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from triage.analysis.facts.results import PatchAttempt
 from triage.analysis.facts.stages import Stage
 from triage.base.document import Block
 from triage.investigation.context import StepContext
-from triage.reports import replies
+from triage.investigation.pull_requests import draft_of
 from triage.reports.markdown import markdown
+from triage.reports.replies import sentence
 from triage.service.fleet.routing import round_context
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.state import Waiting
-from triage.store.columns import now
 from triage.store.database import read_session
+from triage.store.queries.review import finish_iteration
 from triage.store.tables.commands import CommandRow, answer_command
-from triage.store.tables.investigations import InvestigationRow, JobRow, RunRow
-from triage.store.tables.iterations import IterationRow, add_iteration
-from triage.store.tables.threads import ThreadRole, thread_at, thread_of
+from triage.store.tables.investigations import InvestigationRow, PullRequestRow
+from triage.store.tables.iterations import IterationRow
+from triage.store.tables.threads import ThreadRole, draft_thread, thread_at
 
 # The investigation has a result, which can be reviewed.
 REVIEWABLE = (Stage.PROVED, Stage.IN_REVIEW, Stage.UPSTREAM, Stage.FINISHED)
+# Equal conditions are never run twice, so each iteration gets its own range of repeats and seeds.
+REPEAT_STRIDE = 10_000
 
 
 class Refused(Exception):
@@ -45,12 +48,17 @@ class ActiveIteration:
     actor: str
     asked: str
     started_at: datetime
-    # Of the investigation, as this look began.
+    # Of the investigation, as this reconcile pass began.
     round: int
 
     @classmethod
     def of(cls, ctx: ReconcileContext, row: IterationRow) -> "ActiveIteration":
         return cls(ctx, row.id, row.number, row.actor, row.asked, row.started_at, ctx.row().round)
+
+    @property
+    def waiver_reason(self) -> str:
+        """The command's text, shortened for a waiver's record."""
+        return " ".join(self.asked.split())[:400]
 
     def context(self) -> StepContext:
         """Each iteration has the whole runner time to itself."""
@@ -68,7 +76,7 @@ class ActiveIteration:
         return session.get_one(IterationRow, self.id)
 
     @contextmanager
-    def storing(self) -> Iterator[tuple[Session, InvestigationRow]]:
+    def transaction(self) -> Iterator[tuple[Session, InvestigationRow]]:
         """For results, which are void if someone has stopped or restarted the work meanwhile."""
         with self.ctx.service.database.begin() as session:
             row = session.get_one(InvestigationRow, self.ctx.id)
@@ -80,41 +88,31 @@ class ActiveIteration:
         row, text = self.row(session), markdown(reply)
         if row.command_id:
             answer_command(session, row.command_id, text, refused=refused)
+            # A stop may have answered it first.
+            text = session.get_one(CommandRow, row.command_id).answer or text
         finish_iteration(session, row, text)
 
+    def draft_holding(self, attempt: PatchAttempt | None) -> PullRequestRow | None:
+        """Return the draft, if `attempt` is the patch that was last pushed to it."""
+        with read_session(self.ctx.service.database) as session:
+            draft = draft_of(session, self.ctx.id, self.ctx.review_repo or "")
+        return draft if draft and attempt and draft.patch_id == attempt.id else None
 
-def draft_head(session: Session, number: int) -> str | None:
-    draft = thread_of(session, number, ThreadRole.DRAFT)
-    return draft.head if draft else None
 
-
-def commit_asked_about(turn: ActiveIteration, command: CommandRow) -> list[Block]:
+def commit_asked_about(iteration: ActiveIteration, command: CommandRow) -> list[Block]:
     """Evidence is made for the draft, and an answer upstream must not pass it off as upstream's."""
     comment = command.comment
-    with read_session(turn.ctx.service.database) as session:
+    with read_session(iteration.ctx.service.database) as session:
         asked = thread_at(session, comment.repository, comment.number) if comment else None
-        draft = thread_of(session, turn.ctx.id, ThreadRole.DRAFT)
+        draft = draft_thread(session, iteration.ctx.id)
     if not (asked and asked.role == ThreadRole.UPSTREAM and asked.head and draft and draft.head):
         return []
     if asked.head == draft.head:
-        return replies.said(replies.about_commit(asked.head))
+        return sentence(f"This is about commit `{asked.head[:10]}`.")
     # A push may be on its way from one to the other.
     if asked.has_news or draft.has_news:
         raise Waiting(None, 0)
-    raise Refused(replies.draft_differs(command.name, asked.head, draft.head))
-
-
-def iteration_for(session: Session, number: int, command: CommandRow) -> IterationRow:
-    row = session.scalar(select(IterationRow).filter_by(command_id=command.id))
-    if row is None:
-        row = add_iteration(session, number, command.name, command.actor, command.text)
-        row.command_id, row.commit_before = command.id, draft_head(session, number)
-    return row
-
-
-def finish_iteration(session: Session, row: IterationRow, reply: str | None) -> None:
-    made = select(func.count(RunRow.id)).join(JobRow)
-    own = (JobRow.investigation_id == row.investigation_id, RunRow.finished_at >= row.started_at)
-    row.runs = session.scalar(made.where(*own)) or 0
-    row.commit_after = row.commit_after or draft_head(session, row.investigation_id)
-    row.reply, row.finished_at = reply, now()
+    raise Refused(
+        f"This pull request is at `{asked.head[:10]}`, but `/agent {command.name}` works on the "
+        f"draft, which is at `{draft.head[:10]}`. Give it there, or once both have the same commit."
+    )

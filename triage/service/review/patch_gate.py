@@ -9,13 +9,14 @@ from triage.analysis.facts.stages import Event, Stage
 from triage.analysis.gate.before_after import FAILED_BEFORE
 from triage.analysis.gate.checks import Check, Judgement, Submission
 from triage.analysis.jobs.spec import BudgetSpent
+from triage.base.document import Block
 from triage.investigation.context import StepContext
 from triage.investigation.groups import group_member_check, judge_at
 from triage.investigation.patch_history import refutation_of
 from triage.reports import replies
-from triage.reports.patch_review import why_unfinished
+from triage.reports.patch_review import review_blocks, why_unfinished
 from triage.service.fleet.job_clients import JobFailed
-from triage.service.review.iterations import Refused
+from triage.service.review.iterations import ActiveIteration, Refused
 from triage.service.review.skip_gate import judge_skip
 from triage.store.queries.investigations import Investigation, facts_of
 from triage.store.queries.transitions import change_stage, store_attempt, store_fact
@@ -26,16 +27,27 @@ from triage.store.tables.landings import void_refuted_approval
 CUT_SHORT = (Refused, BudgetSpent, JobFailed)
 
 
-def why_cut_short(error: Exception, kind: str = "") -> str:
-    """`kind` is the iteration's."""
+def why_cut_short(
+    error: Exception, advice: str = "The same command goes on from the stored runs."
+) -> str:
+    """Explain one of the CUT_SHORT errors. `advice` says what to do if the time ran out."""
     if isinstance(error, BudgetSpent):
-        return replies.out_of_time(kind)
-    return replies.job_failed(str(error)) if isinstance(error, JobFailed) else str(error)
+        return f"Its runner time (`limits.runner_minutes`) was spent. {advice}".rstrip()
+    if isinstance(error, JobFailed):
+        return f"The runs could not be made: {error}. Ask again when the cause is gone."
+    return str(error)
 
 
-def require_sandbox(context: StepContext) -> None:
-    if context.unsafe:
-        raise Refused(replies.unsafe(context.unsafe))
+def require_sandbox(context: StepContext, attempt: PatchAttempt | None = None) -> None:
+    """Refuse to run a patch outside the sandbox, unless `attempt` shows that a recipe wrote it."""
+    if context.unsafe and not (attempt and attempt.author == "recipe"):
+        why = context.unsafe.rstrip(".")
+        raise Refused(f"A patch from a person or a model runs only in the sandbox: {why}.")
+
+
+def other_members(investigation: Investigation) -> tuple[int, ...]:
+    """Return the ids of the group's other tests, for a patch's `shared_with`."""
+    return tuple(part.id for part in investigation.parts[1:])
 
 
 def judge_for_group(
@@ -70,17 +82,20 @@ def store_patch(
     patch = store_attempt(session, row, attempt)
     session.flush()
     if attempt.accepted or attempt.stands:
-        _follow(session, row, attempt, actor)
+        _update_outcome(session, row, attempt, actor)
     return replace(attempt, id=patch.id)
 
 
-def _follow(session: Session, row: InvestigationRow, attempt: PatchAttempt, actor: str) -> None:
+def _update_outcome(
+    session: Session, row: InvestigationRow, attempt: PatchAttempt, actor: str
+) -> None:
     if attempt.accepted and not attempt.is_skip:
         fixed_since = facts_of(session, row).fixed_since
         proved = Conclusion("already-fixed" if fixed_since else "fix-proposed")
         store_fact(session, row, "conclusion", proved)
     elif row.outcome == "fix-proposed":
-        store_fact(session, row, "conclusion", Conclusion("diagnosed", replies.FIX_REPLACED))
+        why = "A patch that is not a proved fix has taken the place of the earlier one."
+        store_fact(session, row, "conclusion", Conclusion("diagnosed", why))
     if attempt.accepted and row.stage == Stage.FINISHED:
         change_stage(session, row, Event.PATCH_PROVED, attempt.title, actor)
     refusal = attempt.judgement and attempt.judgement.refusal
@@ -88,3 +103,25 @@ def _follow(session: Session, row: InvestigationRow, attempt: PatchAttempt, acto
         void_refuted_approval(session, row.id, attempt.patch, attempt.pushed)
     if not attempt.accepted and row.stage == Stage.PROVED:
         change_stage(session, row, Event.PATCH_REFUSED, refusal or "someone else pushed", actor)
+
+
+def judge_again(iteration: ActiveIteration) -> list[Block]:
+    """Put the current patch through the whole gate, and return the review."""
+    investigation = iteration.ctx.investigation()
+    if (current := investigation.current) is None:
+        raise Refused(replies.NO_PATCH)
+    context = iteration.context()
+    require_sandbox(context, current)
+    judgement = judge_for_group(context, investigation, current, thorough=True)
+    with iteration.transaction() as (session, row):
+        stored = iteration.row(session)
+        stored.patch_id = current.id
+        stored.verdict = "accepted" if judgement.accepted else "refused"
+        # An unchanged verdict leaves the patch alone, and with it any approval of its text.
+        # So does a machine on which nothing could be shown.
+        shown = not context.moved or any(check.passed is not None for check in judgement.checks)
+        if shown and (judgement.accepted != current.accepted or why_unfinished(current)):
+            again = replace(current, id=None, stands=True, base=investigation.base)
+            again = replace(again, shared_with=other_members(investigation))
+            stored.patch_id = store_patch(session, row, again.judged(judgement), iteration.actor).id
+    return review_blocks(judgement, iteration.ctx.investigation())

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 from triage.analysis.facts.results import PatchAttempt
 from triage.analysis.repair.skip_removal import without_skips
+from triage.base.diffs import changed_lines
+from triage.base.document import listed
 from triage.base.git import GitError, Snapshot
+from triage.base.scratch_repository import ScratchRepository
 from triage.investigation.groups import case_at
 from triage.investigation.model_patches import ask_model, refused_patch
-from triage.investigation.pull_requests import draft_of
-from triage.reports import replies
 from triage.service.review.diff_evidence import contains_change
 from triage.service.review.iterations import ActiveIteration, Refused
-from triage.service.review.patch_gate import require_sandbox
-from triage.service.review.rewording import revision
+from triage.service.review.patch_gate import other_members, require_sandbox
 from triage.service.review.suggestions import (
     Anchor,
     DoesNotApply,
@@ -22,14 +22,13 @@ from triage.service.review.suggestions import (
     with_diff,
     with_suggestion,
 )
-from triage.store.database import read_session
 from triage.store.queries.investigations import Investigation
 
-_FINDINGS = re.compile(
-    r"(?:(?:please|address|apply|fix|all|of|the|my|open|these|those|this|that|it|them|above|inline"
-    r"|both|and|review(?:er)?s?|findings?|comments?|suggestions?|feedback|requests?|nits?)\b\W*)*",
-    re.IGNORECASE,
+_NO_MODEL = (
+    "No model is configured, so words alone cannot change the patch. A suggestion block, a diff "
+    "after `/agent fix`, or your own push would work."
 )
+_NO_MODEL_FOR_CI = "No model is configured, so a person has to look at this failure."
 _REVISE = (
     "The sources shown are main's. The patch below is under review: give all of it again, as "
     "changes to main, revised only as the next request asks.\n\n"
@@ -51,75 +50,92 @@ class ChangeRequest:
         return bool(suggestions_in(self.text) or diffs_in(self.text)) and not self.from_ci
 
 
-def points_at_findings(text: str) -> bool:
-    """Such as "the open findings", or nothing at all."""
-    return _FINDINGS.fullmatch(text.strip()) is not None
-
-
 def _revisable(investigation: Investigation) -> PatchAttempt | None:
     """A fix takes the place of a skip, and does not build on it."""
     current = investigation.current
     return None if current is None or current.is_skip else current
 
 
-def _attempt(
-    turn: ActiveIteration, investigation: Investigation, edited: Snapshot, author: str
+def revised_attempt(
+    scratch: ScratchRepository, investigation: Investigation, patch: str, author: str, base: str
 ) -> PatchAttempt:
-    scratch = turn.ctx.scratch
+    """Return an attempt for a revised patch, with a title and a summary that are true of it."""
+    current, main = _revisable(investigation), scratch.at(base)
+    try:
+        files = scratch.changed_files(main, scratch.patched(main, [patch]))
+    except GitError:
+        files = []
+    title = f"Fix {(investigation.facts.test_name or '').rpartition('::')[2]}"
+    names = listed(f"`{file}`" for file in files) or "nothing"
+    summary = f"It changes {names}, as revised by {author}."
+    if current and set(changed_lines(current.patch)) <= set(changed_lines(patch)):
+        title, summary = current.title, current.summary
+        if (note := f"With additions by {author}.") not in summary:
+            summary += f" {note}"
+    attempt = PatchAttempt(patch, title, summary, author, base=base)
+    waivers = current.waivers if current else ()
+    return replace(attempt, shared_with=other_members(investigation), waivers=waivers)
+
+
+def _attempt(
+    iteration: ActiveIteration, investigation: Investigation, edited: Snapshot, author: str
+) -> PatchAttempt:
+    scratch = iteration.ctx.scratch
     for target in filter(None, (part.facts.target for part in investigation.parts)):
         edited = without_skips(scratch, edited, target.plain.lift, target.plain.target)
     patch = scratch.diff(scratch.at(investigation.base), edited)
     if investigation.fix and investigation.fix.patch == patch:
         return investigation.fix
-    return revision(scratch, investigation, patch, author, investigation.base)
+    return revised_attempt(scratch, investigation, patch, author, investigation.base)
 
 
 def apply_given_change(
-    turn: ActiveIteration, ask: ChangeRequest, investigation: Investigation
+    iteration: ActiveIteration, request: ChangeRequest, investigation: Investigation
 ) -> PatchAttempt:
-    require_sandbox(turn.context())
-    scratch, current = turn.ctx.scratch, _revisable(investigation)
+    require_sandbox(iteration.context())
+    scratch, current = iteration.ctx.scratch, _revisable(investigation)
     main = scratch.at(investigation.base)
     branch = scratch.patched(main, [current.patch] if current else [])
     try:
-        if not (suggestions := suggestions_in(ask.text)):
-            edited = _with_diffs(turn, ask, investigation, main, branch)
-        elif ask.anchor is None:
-            raise Refused(replies.SUGGESTION_ADRIFT)
+        if not (suggestions := suggestions_in(request.text)):
+            edited = _with_diffs(iteration, request, investigation, main, branch)
+        elif request.anchor is None:
+            raise Refused(
+                "A suggestion block works only in an inline comment, on lines of the branch."
+            )
         elif len(suggestions) > 1:
-            raise Refused(replies.SEVERAL_SUGGESTIONS)
+            raise Refused("It holds several suggestions for the same lines; give the one to apply.")
         else:
-            path, head = ask.anchor.path, _commit_of(turn, current)
-            text = with_suggestion(branch.read(path), ask.anchor, suggestions[0], head)
+            path, draft = request.anchor.path, iteration.draft_holding(current)
+            head = draft.commit if draft else None
+            text = with_suggestion(branch.read(path), request.anchor, suggestions[0], head)
             edited = scratch.with_files(branch, {path: text})
     except DoesNotApply as error:
         raise Refused(str(error)) from None
-    return _attempt(turn, investigation, edited, ask.author)
-
-
-def _commit_of(turn: ActiveIteration, attempt: PatchAttempt | None) -> str | None:
-    with read_session(turn.ctx.service.database) as session:
-        draft = draft_of(session, turn.ctx.id, turn.ctx.review_repo or "")
-    return draft.commit if draft and attempt and draft.patch_id == attempt.id else None
+    return _attempt(iteration, investigation, edited, request.author)
 
 
 def _with_diffs(
-    turn: ActiveIteration,
-    ask: ChangeRequest,
+    iteration: ActiveIteration,
+    request: ChangeRequest,
     investigation: Investigation,
     main: Snapshot,
     branch: Snapshot,
 ) -> Snapshot:
     """On the branch, or else on main, as a patch that takes the place of ours."""
-    scratch, facts = turn.ctx.scratch, investigation.facts
+    scratch, facts = iteration.ctx.scratch, investigation.facts
     sites = facts.sighting.expected.sites if facts.sighting else ()
     tests = (facts.test_name or "", *(facts.cause.polluters if facts.cause else ()))
     likely = [*scratch.changed_files(main, branch), *(test.partition("::")[0] for test in tests)]
-    likely += [site.file for site in sites] + list(re.findall(r"[\w./-]+\.\w+", ask.text))
-    likely = [ask.anchor.path] if ask.anchor else [file for file in likely if file in branch.paths]
+    likely += [site.file for site in sites] + list(re.findall(r"[\w./-]+\.\w+", request.text))
+    likely = (
+        [request.anchor.path]
+        if request.anchor
+        else [file for file in likely if file in branch.paths]
+    )
 
     def applied(snapshot: Snapshot) -> Snapshot:
-        for diff in diffs_in(ask.text):
+        for diff in diffs_in(request.text):
             snapshot = with_diff(scratch, snapshot, diff, likely)
         return snapshot
 
@@ -131,9 +147,8 @@ def _with_diffs(
         except DoesNotApply:
             raise error from None
         # In place of a branch that holds it, it would only undo the rest.
-        if ask.is_finding and contains_change(
-            scratch.diff(main, branch), scratch.diff(main, alone)
-        ):
+        ours, theirs = scratch.diff(main, branch), scratch.diff(main, alone)
+        if request.is_finding and contains_change(ours, theirs):
             try:
                 scratch.patched(branch, [scratch.diff(alone, main)])
             except GitError:
@@ -143,37 +158,40 @@ def _with_diffs(
 
 
 def write_by_model(
-    turn: ActiveIteration,
-    ask: ChangeRequest,
+    iteration: ActiveIteration,
+    request: ChangeRequest,
     refused: list[PatchAttempt],
     investigation: Investigation,
 ) -> PatchAttempt:
-    context, facts, current = turn.context(), investigation.facts, _revisable(investigation)
+    context, facts, current = iteration.context(), investigation.facts, _revisable(investigation)
     assert facts.cause is not None
     if not context.model.configured:
-        raise Refused(replies.NO_MODEL_FOR_CI if ask.from_ci else replies.NO_MODEL)
+        raise Refused(_NO_MODEL_FOR_CI if request.from_ci else _NO_MODEL)
     require_sandbox(context)
-    case, request = case_at(context, facts, investigation.base), ask.text
-    if ask.anchor:
-        request = "\n".join(
-            [f"On these lines of {ask.anchor.path}:", *ask.anchor.lines, "", request]
+    case, text = case_at(context, facts, investigation.base), request.text
+    if request.anchor:
+        text = "\n".join(
+            [f"On these lines of {request.anchor.path}:", *request.anchor.lines, "", text]
         )
-    findings = [_REVISE + current.patch, request] if current else [request]
+    findings = [_REVISE + current.patch, text] if current else [text]
     proposal = ask_model(context, case, facts.cause, list(map(refused_patch, refused)), findings)
     if proposal.patch is None:
-        raise Refused(replies.no_patch(proposal.stopped or ""), retry=not proposal.final)
+        why = proposal.stopped or ""
+        raise Refused(f"The model gave no patch: {why}.", retry=not proposal.final)
     try:
         edited = case.scratch.patched(case.main, [proposal.patch])
     except GitError as error:
-        raise Refused(replies.no_patch(str(error)), retry=True) from None
-    attempt = _attempt(turn, investigation, edited, proposal.model)
+        raise Refused(f"The model gave no patch: {error}.", retry=True) from None
+    attempt = _attempt(iteration, investigation, edited, proposal.model)
     if attempt == investigation.fix:
-        raise Refused(replies.no_patch("it changed nothing"))
+        raise Refused("The model gave no patch: it changed nothing.")
     return replace(attempt, note=proposal.note or None)
 
 
-def change_between(turn: ActiveIteration, before: PatchAttempt | None, after: PatchAttempt) -> str:
-    scratch = turn.ctx.scratch
-    main = scratch.at(after.base or turn.ctx.investigation().base)
+def change_between(
+    iteration: ActiveIteration, before: PatchAttempt | None, after: PatchAttempt
+) -> str:
+    scratch = iteration.ctx.scratch
+    main = scratch.at(after.base or iteration.ctx.investigation().base)
     old, new = (scratch.patched(main, [each.patch] if each else []) for each in (before, after))
     return scratch.diff(old, new)

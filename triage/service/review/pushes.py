@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from triage.analysis.facts.results import PatchAttempt
-from triage.base.codec import load
+from triage.base.document import Block, Paragraph, code
 from triage.github.publish import read_branch
-from triage.reports import replies
 from triage.reports.markdown import markdown
 from triage.reports.patch_review import unfinished, why_unfinished
-from triage.service.review.iterations import REVIEWABLE, ActiveIteration, finish_iteration
+from triage.reports.replies import JUDGE_AGAIN, gate_refusal, sentence
+from triage.service.review.iterations import REVIEWABLE, ActiveIteration
 from triage.service.review.patch_gate import (
     CUT_SHORT,
     judge_for_group,
@@ -16,19 +16,13 @@ from triage.service.review.patch_gate import (
     store_patch,
     why_cut_short,
 )
-from triage.service.review.rewording import revision
+from triage.service.review.patch_writer import revised_attempt
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.state import Waiting
-from triage.store.database import read_session
-from triage.store.tables.investigations import InvestigationRow, PatchRow, PullRequestRow
+from triage.store.tables.investigations import InvestigationRow, PullRequestRow
 from triage.store.tables.iterations import IterationRow, add_iteration
 from triage.store.tables.messages import queue_message
-from triage.store.tables.threads import ThreadRole, thread_of
-
-
-def is_foreign(ctx: ReconcileContext, draft: PullRequestRow) -> bool:
-    with read_session(ctx.service.database) as session:
-        return bool(load(PatchAttempt, session.get_one(PatchRow, draft.patch_id).attempt).pushed)
+from triage.store.tables.threads import draft_thread
 
 
 def adopt_push(ctx: ReconcileContext, draft: PullRequestRow, *, again: bool = False) -> bool:
@@ -44,19 +38,16 @@ def adopt_push(ctx: ReconcileContext, draft: PullRequestRow, *, again: bool = Fa
     unrecorded = tip.ours and current and current.accepted and current.id != draft.patch_id
     if unrecorded or (tip.sha == draft.commit and not again):
         with service.database.begin() as session:
-            if thread := thread_of(session, ctx.id, ThreadRole.DRAFT):
+            if thread := draft_thread(session, ctx.id):
                 thread.head = tip.sha
         return False
-    attempt = revision(ctx.scratch, investigation, tip.patch, tip.committer, tip.base)
+    attempt = revised_attempt(ctx.scratch, investigation, tip.patch, tip.committer, tip.base)
     attempt = replace(attempt, words=tip.messages)
     if current and current.patch == tip.patch:
         attempt = replace(attempt, title=current.title, summary=current.summary)
         attempt = replace(attempt, waivers=current.waivers)
     with service.database.begin() as session:
-        row, thread = (
-            session.get_one(InvestigationRow, ctx.id),
-            thread_of(session, ctx.id, ThreadRole.DRAFT),
-        )
+        row, thread = session.get_one(InvestigationRow, ctx.id), draft_thread(session, ctx.id)
         if thread is None or row.stage not in REVIEWABLE or row.round != round_:
             raise Waiting(None, 0)
         iteration = add_iteration(session, row.id, "push", tip.committer, "\n".join(tip.messages))
@@ -69,28 +60,40 @@ def adopt_push(ctx: ReconcileContext, draft: PullRequestRow, *, again: bool = Fa
     return True
 
 
-def judge_push(ctx: ReconcileContext, iteration: IterationRow) -> None:
-    turn, investigation = ActiveIteration.of(ctx, iteration), ctx.investigation()
+def judge_push(ctx: ReconcileContext, push: IterationRow) -> None:
+    iteration, investigation = ActiveIteration.of(ctx, push), ctx.investigation()
     attempt = investigation.current
-    if attempt is None or attempt.id != iteration.patch_id:
+    if attempt is None or attempt.id != push.patch_id:
         with ctx.service.database.begin() as session:
-            turn.row(session).verdict = "overtaken"
-            finish_iteration(session, turn.row(session), markdown(replies.PUSH_OVERTAKEN))
+            iteration.row(session).verdict = "overtaken"
+            text = "The patch changed again before the gate had judged it."
+            iteration.finish(session, sentence(text))
         return
     ctx.check_active()
     try:
-        context = turn.context()
+        context = iteration.context()
         require_sandbox(context)
         judgement = judge_for_group(context, investigation, attempt)
     except CUT_SHORT as error:
-        judgement = unfinished(why_cut_short(error, "push"))
-    with turn.storing() as (session, row):
-        attempt = store_patch(session, row, attempt.judged(judgement), turn.actor)
+        judgement = unfinished(why_cut_short(error, advice=""))
+    with iteration.transaction() as (session, row):
+        attempt = store_patch(session, row, attempt.judged(judgement), iteration.actor)
         refused = "not judged" if why_unfinished(attempt) else "refused"
-        turn.row(session).verdict = "accepted" if attempt.accepted else refused
-        turn.finish(session, reply := replies.push_judged(attempt))
+        iteration.row(session).verdict = "accepted" if attempt.accepted else refused
+        iteration.finish(session, reply := _push_reply(attempt))
         # Only a refusal needs someone to act, and so a comment of its own.
-        if not attempt.accepted and (thread := thread_of(session, row.id, ThreadRole.DRAFT)):
-            queue_message(
-                session, f"push:{turn.id}", thread.repository, thread.number, markdown(reply)
-            )
+        if not attempt.accepted and (thread := draft_thread(session, row.id)):
+            queue_message(session, f"push:{iteration.id}", thread, markdown(reply))
+
+
+def _push_reply(attempt: PatchAttempt) -> list[Block]:
+    commit = code((attempt.pushed or "")[:10])
+    if attempt.judgement is None or attempt.judgement.refusal is None:
+        return [Paragraph("It passed the gate.", f"{commit} is the patch now.")]
+    lead = f"{commit}, by {attempt.author}, has no proof."
+    if why := why_unfinished(attempt):
+        return [*sentence(f"The gate could not judge it. {why}", lead), *sentence(JUDGE_AGAIN)]
+    return [
+        *sentence(gate_refusal(attempt.judgement.refusal), lead),
+        *sentence("It stays on the branch. Push a correction, or give one with `/agent fix`."),
+    ]

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from triage.analysis.facts.results import Facts
+from triage.base.devices import ACCELERATORS, ISSUE_PLATFORMS
 from triage.ingest.logs.model import TRUNCATED, Environment
-from triage.reports import replies
 from triage.reports.machines import cards_of
 
 # nvidia-smi's table cuts longer names short, so a long one may be only the start.
@@ -19,10 +19,7 @@ _SYSTEMS = {
     "windows": "win32",
     "win": "win32",
 }
-# The versions that PyTorch reports: nvidia-smi's, and on an XPU Level Zero's. It reports neither
-# the kernel's driver that xpu-smi names, such as I915_24.6.12, nor ROCm's.
-_REPORTED = {"cuda": r"\d{3,}(?:\.\d+){1,2}", "xpu": r"1\.\d+\.\d+"}
-# Later ones head nvidia-smi's table with "KMD Version", which PyTorch does not read.
+# Later drivers head nvidia-smi's table with "KMD Version", which PyTorch does not read.
 _LAST_READ_NVIDIA = 599
 _COLLECT_ENV = "torch.utils.collect_env"
 # For `mock.patch`: the options for each dotted name.
@@ -50,24 +47,24 @@ def _clause(code: str, words: str, name: str, option: str, there: Any, elsewhere
 
 
 def _family(family: str) -> Clause:
-    if family == "rocm":
-        return _clause("torch.version.hip", "on ROCm", "torch.version.hip", "new", "6", None)
-    name = f"torch.{'backends.mps' if family == 'mps' else family}.is_available"
-    return _clause(f"{name}()", f"on {family.upper()}", name, "return_value", True, False)
+    device = ACCELERATORS[family]
+    code, words = device.skip_condition, f"on {device.label}"
+    if code.endswith("()"):
+        return _clause(code, words, code.removesuffix("()"), "return_value", True, False)
+    # It names a version, which is None elsewhere.
+    return _clause(code, words, code, "new", "6", None)
 
 
 def _device(ci: Environment) -> list[Clause]:
-    assert ci.card is not None
+    assert ci.card is not None and ci.family is not None
     logged = ci.card.removesuffix(TRUNCATED)
-    api = "xpu" if ci.family == "xpu" else "cuda"
+    api = ACCELERATORS[ci.family].torch_device
     name, model = f"torch.{api}.get_device_name", json.dumps(logged)
     properties, words = f"torch.{api}.get_device_properties", f"on {ci.card}"
     clauses = [replace(_family(api), words="")]
     if logged.startswith("gfx"):
-        code, option = (
-            f"{properties}(0).gcnArchName.startswith({model})",
-            "return_value.gcnArchName",
-        )
+        code = f"{properties}(0).gcnArchName.startswith({model})"
+        option = "return_value.gcnArchName"
         return [*clauses, _family("rocm"), _clause(code, words, properties, option, logged, "")]
     whole = ci.family != "cuda" or (logged == ci.card and len(logged) <= _WHOLE_NAME)
     code = f"{name}() == {model}" if whole else f"{name}().startswith({model})"
@@ -77,19 +74,20 @@ def _device(ci: Environment) -> list[Clause]:
 def why_any_driver(facts: Facts) -> str | None:
     """Why the skip for a GPU is not narrowed to CI's driver, if it is not."""
     ci = facts.request.evidence.environment
-    if ci.family not in ("cuda", "rocm", "xpu"):
+    device = ACCELERATORS.get(ci.family or "")
+    if not (device and device.has_device_properties):
         return None
     if ci.driver is None:
-        return replies.NO_DRIVER
-    form = _REPORTED.get(ci.family)
+        return "CI's log names none"
+    form = device.driver_pattern
     if not (form and re.fullmatch(form, ci.driver)) or (
         ci.family == "cuda" and int(ci.driver.partition(".")[0]) > _LAST_READ_NVIDIA
     ):
-        return replies.driver_unseen(ci.driver)
+        return f"PyTorch does not report the version that CI's log gives, {ci.driver}"
     failed_on = cards_of(facts) if facts.cause else ()
     for ours in (card.driver for card in failed_on if card.family == ci.family):
         if (same_form := re.match(form, ours or "")) and same_form[0] != ci.driver:
-            return replies.driver_ruled_out(same_form[0], ci.driver)
+            return f"it also failed here with {same_form[0]}, and CI has {ci.driver}"
     return None
 
 
@@ -109,14 +107,15 @@ def _driver(family: str, driver: str) -> Clause:
 
 def _machine(facts: Facts) -> list[Clause]:
     ci, test = facts.request.evidence.environment, facts.request.test
-    if ci.family and ci.family != "cpu":
-        clauses = _device(ci) if ci.device and ci.family != "mps" else [_family(ci.family)]
-        if ci.driver and ci.family in _REPORTED and not why_any_driver(facts):
-            clauses.append(_driver(ci.family, ci.driver))
+    if device := ACCELERATORS.get(ci.family or ""):
+        has_model = ci.device and device.has_device_properties
+        clauses = _device(ci) if has_model else [_family(device.name)]
+        if ci.driver and device.driver_pattern and not why_any_driver(facts):
+            clauses.append(_driver(device.name, ci.driver))
         return clauses
     platforms = set(test.platforms if test else ())
     # PyTorch's bot writes "linux, xpu" for an XPU job.
-    if ci.family is None and len(families := platforms & {"rocm", "xpu"}) == 1:
+    if ci.family is None and len(families := platforms & ISSUE_PLATFORMS.keys()) == 1:
         return [_family(families.pop())]
     systems = {_SYSTEMS.get(name) for name in ([ci.system] if ci.system else platforms)}
     if len(systems) != 1 or (system := systems.pop()) is None:

@@ -1,8 +1,8 @@
 """Where a review stands, as one comment that is edited in place."""
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from triage.analysis.facts.commands import QUEUED_COMMANDS
 from triage.base.document import Block
 from triage.base.settings import RepositorySettings
 from triage.reports.markdown import markdown
@@ -16,18 +16,15 @@ from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.commands import unanswered_commands
 from triage.store.tables.iterations import findings_of, iterations_of
 from triage.store.tables.marks import get_mark
-from triage.store.tables.messages import MessageRow, queue_message
-from triage.store.tables.threads import ThreadRole, ThreadRow, thread_of
-
-# The commands that `carry_out` answers. The others are answered as they arrive.
-CARRIED_OUT = ("fix", "accept", "skip", "rebase", "rerun", "bisect", "verify", "lgtm")
+from triage.store.tables.messages import STATUS, message_by_key, queue_message
+from triage.store.tables.threads import ThreadRole, draft_thread, threads_of
 
 
 def status_of(
     session: Session,
     investigation: Investigation,
     section: RepositorySettings,
-    look: ReconcileContext | None = None,
+    ctx: ReconcileContext | None = None,
 ) -> list[Block]:
     """It holds no clock, so it changes only when something has happened.
 
@@ -35,36 +32,33 @@ def status_of(
     """
     number = investigation.id
     entry = session.get(AgendaRow, number) or AgendaRow()
-    situation = ReviewState(
+    state = ReviewState(
         investigation,
         section.review,
         section.review_repo if section.publish else None,
-        thread_of(session, number, ThreadRole.DRAFT),
+        draft_thread(session, number),
         entry,
-        unanswered_commands(session, number, CARRIED_OUT),
+        unanswered_commands(session, number, QUEUED_COMMANDS),
         iterations_of(session, number),
         findings_of(session, number),
-        waiting=look.waiting if look else entry.waiting,
+        waiting=ctx.waiting if ctx else entry.waiting,
         issues_are_off=bool(get_mark(session, tracking_mark(number)).get("off")),
     )
-    return status_report(situation, status_blocks(session, investigation, section))
+    return status_report(state, status_blocks(session, investigation, section))
 
 
 def update_status_comment(ctx: ReconcileContext) -> None:
     if not ctx.review_repo:
         return
-    section, own = ctx.section, select(ThreadRow).filter_by(investigation_id=ctx.id)
+    section = ctx.section
     with read_session(ctx.service.database) as session:
-        threads = {
-            f"status:{thread.repository}#{thread.number}": thread
-            for thread in session.scalars(own.where(ThreadRow.role != ThreadRole.UPSTREAM))
-        }
+        threads = [each for each in threads_of(session, ctx.id) if each.role != ThreadRole.UPSTREAM]
         if not threads:
             return
-        messages = select(MessageRow.key, MessageRow.body).where(MessageRow.key.in_(threads))
-        said = dict(session.execute(messages).all())
+        keys = [f"{STATUS}:{thread.repository}#{thread.number}" for thread in threads]
+        messages = [message_by_key(session, key) for key in keys]
         body = markdown(status_of(session, load_investigation(session, ctx.id), section, ctx))
-    for key, thread in threads.items():
-        if said.get(key) != body and (thread.is_open or key in said):
+    for thread, key, message in zip(threads, keys, messages, strict=True):
+        if message.body != body if message else thread.is_open:
             with ctx.service.database.begin() as session:
-                queue_message(session, key, thread.repository, thread.number, body)
+                queue_message(session, key, thread, body)

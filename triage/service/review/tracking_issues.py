@@ -8,10 +8,17 @@ from triage.reports.pull_request import superseded_by, tracking_body_of, trackin
 from triage.service.runtime.context import ReconcileContext
 from triage.store.database import read_session
 from triage.store.tables.investigations import InvestigationRow
-from triage.store.tables.iterations import iterations_of
+from triage.store.tables.iterations import has_unfinished_iteration
 from triage.store.tables.marks import get_mark, set_mark
 from triage.store.tables.messages import queue_message
-from triage.store.tables.threads import ThreadRole, ThreadRow, record_thread, thread_of, threads_of
+from triage.store.tables.threads import (
+    ThreadRole,
+    ThreadRow,
+    draft_thread,
+    record_thread,
+    thread_of,
+    threads_of,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -30,7 +37,7 @@ def update_tracking_issue(ctx: ReconcileContext) -> None:
     with read_session(database) as session:
         thread = thread_of(session, ctx.id, ThreadRole.TRACKING)
         shown = get_mark(session, tracking_mark(ctx.id))
-        under_way = any(not each.finished_at for each in iterations_of(session, ctx.id))
+        under_way = has_unfinished_iteration(session, ctx.id)
         closed = thread if thread and not thread.is_open else None
         # Only what we closed for a draft is opened again: a person's close stands.
         stays_closed = closed and not get_mark(session, _superseded_mark(closed))
@@ -67,21 +74,17 @@ def update_tracking_issue(ctx: ReconcileContext) -> None:
 def close_tracking_issues(ctx: ReconcileContext) -> None:
     """Once there is a draft. A group may have several, one from each test."""
     with read_session(ctx.service.database) as session:
-        draft, threads = thread_of(session, ctx.id, ThreadRole.DRAFT), threads_of(session, ctx.id)
-    for thread in threads:
+        draft, threads = draft_thread(session, ctx.id), threads_of(session, ctx.id)
+    if not (draft and draft.is_open):
+        return
+    for thread in (each for each in threads if each.role == ThreadRole.TRACKING and each.is_open):
         name = _superseded_mark(thread)
-        if (
-            not (draft and draft.is_open)
-            or thread.role != ThreadRole.TRACKING
-            or not thread.is_open
-        ):
-            continue
         with read_session(ctx.service.database) as session:
             # Then a person has opened it again.
             if get_mark(session, name):
                 continue
         close_issue(ctx.service.github(), thread.repository, thread.number)
         with ctx.service.database.begin() as session:
-            queue_message(session, name, thread.repository, thread.number, superseded_by(draft.url))
+            queue_message(session, name, thread, superseded_by(draft.url))
             set_mark(session, name, {"by": draft.url})
             session.get_one(ThreadRow, thread.id).is_open = False

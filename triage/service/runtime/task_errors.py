@@ -2,34 +2,27 @@
 
 import time
 from collections.abc import Callable, Iterable
-from datetime import datetime
-from typing import Any
-
-from sqlalchemy import delete, select
-from sqlalchemy.orm import Session
 
 from triage.github.errors import RateLimitError
 from triage.service.runtime.errors import log_error, retry_delay
 from triage.service.runtime.state import Service
 from triage.store.database import read_session
-from triage.store.tables.marks import MarkRow, set_mark
+from triage.store.queries.task_errors import clear_errors, error_mark, errors_of
+from triage.store.tables.marks import set_mark
 
 LONGEST_PAUSE_SECONDS = 60
-# A rate limit is on everything that the chore does.
+# A rate limit is on everything that the task does.
 _ALL = "GitHub"
 
 
 class TaskErrors:
     """For one pass of a chore. Each trouble is kept in the mark `trouble:CHORE (SUBJECT)`."""
 
-    def __init__(self, service: Service, chore: str) -> None:
-        self._service, self._chore = service, chore
+    def __init__(self, service: Service, task: str) -> None:
+        self._service, self._task = service, task
         self._failed: set[str] = set()
-        own = select(MarkRow.name, MarkRow.value).where(
-            MarkRow.name.startswith(f"trouble:{chore} (")
-        )
         with read_session(service.database) as session:
-            self._marks: dict[str, dict[str, Any]] = dict(session.execute(own).all())
+            self._marks = errors_of(session, task)
 
     def attempt(self, subject: str, action: Callable[[], object]) -> None:
         """Unless the subject failed lately, which keeps its work in order."""
@@ -58,33 +51,32 @@ class TaskErrors:
         pause = retry_delay(error, failures)
         if subject != _ALL:
             pause = min(pause - 1, LONGEST_PAUSE_SECONDS)
-        text = log_error(error, chore=self._chore, subject=subject)
+        text = log_error(error, chore=self._task, subject=subject)
         self.note(subject, text, failures=failures, until=time.time() + pause)
 
     def _clear(self, names: list[str]) -> None:
         if names:
             with self._service.database.begin() as session:
-                session.execute(delete(MarkRow).where(MarkRow.name.in_(names)))
+                clear_errors(session, names)
             self._marks = {name: self._marks[name] for name in self._marks.keys() - names}
 
     def _name(self, subject: str) -> str:
-        return f"trouble:{self._chore} ({subject})"
+        return error_mark(self._task, subject)
 
 
-def do_all(actions: Iterable[Callable[[], object]]) -> None:
-    """The first error is raised only after the rest have had their turn."""
+def run_all(
+    actions: Iterable[Callable[[], object]],
+    deferred: type[Exception] = Exception,
+    fatal: tuple[type[Exception], ...] = (RateLimitError,),
+) -> None:
+    """Run every action before raising the first `deferred` error. A `fatal` one ends it at once."""
     errors = []
     for action in actions:
         try:
             action()
-        except RateLimitError:
+        except fatal:
             raise
-        except Exception as error:
+        except deferred as error:
             errors.append(error)
     if errors:
         raise errors[0]
-
-
-def forget_troubles(session: Session, before: datetime) -> None:
-    """A subject that never comes up again has no success to clear it."""
-    session.execute(delete(MarkRow).where(MarkRow.name.like("trouble:% (%)"), MarkRow.at < before))

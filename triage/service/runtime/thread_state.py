@@ -4,54 +4,57 @@ It is a phase, so that it also finds a pull request that was being opened as the
 """
 
 import logging
+from contextlib import suppress
+from dataclasses import replace
 from typing import Literal
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.stages import Stage
 from triage.github.client import GitHub
-from triage.github.errors import UnavailableError
+from triage.github.comments import Comment
+from triage.github.conversation import comments_on_issue, comments_on_pull
+from triage.github.errors import GoneError, UnavailableError
+from triage.github.history import read_commit
 from triage.github.issues import close_issue, edit_issue
-from triage.github.pull_requests import update_pull
+from triage.github.pull_requests import PullState, read_pull, update_pull
 from triage.service.runtime.context import ReconcileContext
 from triage.store.database import read_session
 from triage.store.tables.investigations import InvestigationRow
 from triage.store.tables.marks import get_mark, set_mark
-from triage.store.tables.threads import ThreadRole, ThreadRow
+from triage.store.tables.threads import ThreadRole, ThreadRow, threads_of
 
 _log = logging.getLogger(__name__)
 
 
-def _name(number: int) -> str:
+def _mark(number: int) -> str:
     return f"closing:{number}"
 
 
 def request_thread_update(session: Session, lead: InvestigationRow) -> None:
     """Call it as an investigation is stopped, or started again."""
-    set_mark(session, _name(lead.id), {"done": []})
+    set_mark(session, _mark(lead.id), {"done": []})
 
 
 def is_reopening(session: Session, number: int) -> bool:
     """For an investigation that is not stopped."""
-    return bool(get_mark(session, _name(number)))
+    return bool(get_mark(session, _mark(number)))
 
 
 def cancel_thread_update(session: Session, number: int) -> None:
     """After a landing, which must not be taken for a start after the stop."""
-    set_mark(session, _name(number), {})
+    set_mark(session, _mark(number), {})
 
 
 def close_or_reopen(ctx: ReconcileContext) -> None:
     database = ctx.service.database
     with read_session(database) as session:
-        if not (wish := get_mark(session, _name(ctx.id))):
+        if not (pending := get_mark(session, _mark(ctx.id))):
             return
-        own = select(ThreadRow).filter_by(investigation_id=ctx.id).order_by(ThreadRow.id)
-        threads = session.scalars(own).all() if ctx.review_repo else []
+        threads = threads_of(session, ctx.id) if ctx.review_repo else []
         stopped = session.get_one(InvestigationRow, ctx.id).stage == Stage.STOPPED
     if stopped:
-        due = [thread for thread in threads if thread.is_open and thread.id not in wish["done"]]
+        due = [thread for thread in threads if thread.is_open and thread.id not in pending["done"]]
     else:
         # Going upstream again takes a new approval.
         due = [thread for thread in threads if thread.role != ThreadRole.UPSTREAM][-1:]
@@ -61,12 +64,12 @@ def close_or_reopen(ctx: ReconcileContext) -> None:
             if changed:
                 session.get_one(ThreadRow, thread.id).is_open = not stopped
             if stopped:
-                done = get_mark(session, _name(ctx.id)).get("done", [])
-                set_mark(session, _name(ctx.id), {"done": [*done, thread.id]})
+                done = get_mark(session, _mark(ctx.id)).get("done", [])
+                set_mark(session, _mark(ctx.id), {"done": [*done, thread.id]})
     if not stopped:
         with database.begin() as session:
             if session.get_one(InvestigationRow, ctx.id).stage != Stage.STOPPED:
-                set_mark(session, _name(ctx.id), {})
+                set_mark(session, _mark(ctx.id), {})
 
 
 def _set_state(github: GitHub, thread: ThreadRow, state: Literal["open", "closed"]) -> bool:
@@ -81,3 +84,19 @@ def _set_state(github: GitHub, thread: ThreadRow, state: Literal["open", "closed
         _log.warning(str(error), extra={"investigation": thread.investigation_id})
         return False
     return True
+
+
+def comments_in(github: GitHub, thread: ThreadRow) -> list[Comment]:
+    """Read all comments of one of our threads from GitHub."""
+    read = comments_on_issue if thread.role == ThreadRole.TRACKING else comments_on_pull
+    return read(github, thread.repository, thread.number)
+
+
+def read_current_pull(github: GitHub, thread: ThreadRow) -> PullState:
+    """Its head is the branch's own tip: for a while after a push, GitHub gives the old one."""
+    pull = read_pull(github, thread.repository, thread.number)
+    if pull.state == "open" and pull.head_repository:
+        with suppress(GoneError):
+            tip = read_commit(github, pull.head_repository, pull.head_ref).sha
+            return replace(pull, head_sha=tip)
+    return pull

@@ -9,9 +9,9 @@ from triage.analysis.facts.stages import Stage
 from triage.analysis.jobs.arms import Arm, Tally
 from triage.analysis.jobs.spec import BudgetSpent
 from triage.analysis.jobs.statistics import passes_needed
+from triage.base.text import count, short_name
 from triage.investigation.context import StepContext
 from triage.investigation.groups import measure_failure
-from triage.reports import holding
 from triage.reports.machines import runs_moved, shows_nothing
 from triage.service.fleet.job_clients import JobFailed
 from triage.service.fleet.routing import round_context
@@ -33,7 +33,8 @@ def record_disabled_again(session: Session, number: int, url: str) -> None:
     if landing and landing.reverted_at is None and landing.disabled_by is None:
         earlier = landing.reason if landing.held is not None else None
         landing.held, landing.disabled_by = False, url
-        landing.reason = holding.disabled_again(earlier)
+        landing.reason = "The test was disabled again."
+        landing.reason += f" Before that: {earlier}" if earlier else ""
         wake(session, lead.id)
         # It may have been reverted, and main is seldom looked at for that.
         if landing.thread_id:
@@ -58,11 +59,11 @@ def check_landed_fix(ctx: ReconcileContext) -> None:
 def _measure(ctx: ReconcileContext, landing: LandingRow) -> tuple[bool | None, str]:
     investigation = ctx.investigation()
     if landing.is_skip:
-        return None, holding.SKIP
+        return None, "The patch skips the test, so there is nothing to run."
     # What landed may have lost its proof, or the draft may have moved on from it.
     meant = fixed_tests(investigation) or [part.facts for part in investigation.parts]
     if not (tests := [facts for facts in meant if facts.cause]):
-        return None, holding.NO_CONDITIONS
+        return None, "No failing conditions are on record, so there is nothing to run."
     # The command line's own checkout, if that is where this began, lacks the new main.
     on_clone = replace(ctx)
     on_clone.source = ctx.service.clone(investigation.facts.request.repository or "")
@@ -79,11 +80,12 @@ def _measure(ctx: ReconcileContext, landing: LandingRow) -> tuple[bool | None, s
         pairs = zip(tests, before, strict=True)
         tallies = [_repeat(context, *pair, investigation, landing.main) for pair in pairs]
     except BudgetSpent:
-        return None, holding.OUT_OF_TIME
+        return None, "The runner time ran out before the failing conditions had run on main."
     except JobFailed as failure:
-        return None, holding.could_not_run(str(failure))
+        return None, f"The failing conditions could not be run on main: {failure}."
     where = f" {runs_moved(context.moved)}" if context.moved else ""
-    return fix_held(tallies), holding.record(landing.main, tallies) + where
+    counts = "; ".join(map(_counts, tallies))
+    return fix_held(tallies), f"On main at {landing.main[:10]}, {counts}.{where}"
 
 
 def fix_held(tallies: list[Tally]) -> bool | None:
@@ -112,3 +114,15 @@ def _repeat(
     for tally in case.compare(*(Arm(label, arm.attempt(n), vary=()) for n in attempts)):
         total = total.plus(tally)
     return total
+
+
+def _counts(tally: Tally) -> str:
+    others = {
+        "failed as before": tally.failed,
+        "failed in another way": tally.count("failed-otherwise"),
+        "skipped it": tally.count("skipped"),
+        "never reached it": tally.count("not-run"),
+    }
+    rest = ", ".join(f"{number} {what}" for what, number in others.items() if number)
+    name, runs = short_name(tally.arm.conditions.target), count(len(tally.runs), "run")
+    return f"{name} passed {tally.passed} of {runs} {tally.arm.label}" + f" ({rest})" * bool(rest)

@@ -3,9 +3,10 @@
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.stages import Event, Stage
+from triage.base.document import Paragraph, code
 from triage.github.errors import UnavailableError
 from triage.github.pull_requests import read_pull, update_pull
-from triage.reports.upstream_notes import cannot_retract
+from triage.reports.markdown import markdown
 from triage.reports.upstream_text import retracted
 from triage.service.runtime.context import ReconcileContext
 from triage.store.database import read_session
@@ -19,7 +20,7 @@ from triage.store.tables.landings import (
     void_approval,
 )
 from triage.store.tables.messages import queue_message
-from triage.store.tables.threads import ThreadRole, ThreadRow, thread_of
+from triage.store.tables.threads import ThreadRow, draft_thread
 
 
 def sync_approval(session: Session, number: int) -> None:
@@ -28,7 +29,7 @@ def sync_approval(session: Session, number: int) -> None:
     if approval is None or row.stage == Stage.LANDED:
         return
     upstream = session.get(ThreadRow, approval.thread_id) if approval.thread_id else None
-    draft = thread_of(session, number, ThreadRole.DRAFT)
+    draft = draft_thread(session, number)
     for thread, name in ((upstream, "the upstream pull request"), (draft, "the draft")):
         if thread and thread.head and thread.head != approval.commit:
             void_approval(approval, f"{thread.head[:10]} was pushed to {name} afterwards")
@@ -49,7 +50,7 @@ def retract_approval(ctx: ReconcileContext) -> None:
         if not (approval and approval.voided_at and approval.thread_id) or approval.retracted:
             return
         thread = session.get_one(ThreadRow, approval.thread_id)
-        draft = thread_of(session, ctx.id, ThreadRole.DRAFT)
+        draft = draft_thread(session, ctx.id)
     if not thread.is_open:
         return
     github, refused = ctx.service.github(), False
@@ -62,6 +63,15 @@ def retract_approval(ctx: ReconcileContext) -> None:
     with ctx.service.database.begin() as session:
         session.get_one(ApprovalRow, approval.id).retracted = True
         if refused and draft:
-            text = cannot_retract(approval, thread.url)
+            text = _cannot_retract(approval, thread.url)
             key = f"void:{approval.id}" + ":refuted" * (approval.voided_because in UNSOUND)
-            queue_message(session, key, draft.repository, draft.number, text)
+            queue_message(session, key, draft, text)
+
+
+def _cannot_retract(approval: ApprovalRow, url: str) -> str:
+    text = (
+        f"The approval of {code(approval.commit[:10])} is void, since {approval.voided_because}, "
+        "but triage may not edit the upstream description. Please remove the approval from it."
+    )
+    text += " Do not merge it." * (approval.voided_because in UNSOUND)
+    return markdown([Paragraph(text, link=("Upstream pull request", url))])

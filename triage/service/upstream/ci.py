@@ -1,16 +1,14 @@
 """Read the CI of one of our pull requests, and store a verdict for each finished job."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from itertools import product
 
-from sqlalchemy import select
-
 from triage.analysis.facts.results import Facts
 from triage.base.codec import digest
+from triage.base.diffs import parse_diff
 from triage.github import checks
 from triage.github.actions import WorkflowJob, jobs_of
 from triage.github.client import GitHub
@@ -24,19 +22,18 @@ from triage.service.runtime.context import ReconcileContext
 from triage.service.upstream.ci_logs import CiLogs
 from triage.service.upstream.ci_verdicts import BaseResult, FailedJob, JobVerdict, classify
 from triage.service.upstream.dr_ci import dr_ci_verdicts
-from triage.service.upstream.offers import patch_on
 from triage.service.upstream.project_rules import is_on, labels_for, platforms_of
 from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.queries.coverage import meant_to_fix
-from triage.store.tables.landings import CiJobRow, CiRow
+from triage.store.queries.review import patch_on
+from triage.store.tables.landings import CiJobRow, CiRow, ci_jobs_at
 from triage.store.tables.threads import ThreadRole, ThreadRow, thread_of
 
-# In one look. PyTorch runs hundreds of jobs, and the rest wait for the next.
+# In one pass. PyTorch runs hundreds of jobs, and the rest wait for the next.
 MOST_LOGS = 25
 # A log can be missing for a while after its job has finished.
 LOG_DELAY = timedelta(minutes=15)
-_CHANGED = re.compile(r"^(?:---|\+\+\+) [ab]/([^\t\r\n]+)", re.MULTILINE)
 _NO_LOG = JobVerdict("unknown", "It is not an Actions job, so it has no log that triage can read.")
 _OUTSIDE_VERDICTS: dict[str | None, JobVerdict] = {
     "success": JobVerdict("passed", ""),
@@ -47,34 +44,33 @@ _OUTSIDE_VERDICTS: dict[str | None, JobVerdict] = {
 def read_ci(ctx: ReconcileContext, thread: ThreadRow, pull: PullState) -> None:
     service = ctx.service
     with read_session(service.database) as session:
-        stored = select(CiJobRow).filter_by(thread_id=thread.id, commit=pull.head_sha)
-        known = {row.github_id: row for row in session.scalars(stored)}
+        known = {row.github_id: row for row in ci_jobs_at(session, thread, pull.head_sha)}
         upstream = thread_of(session, ctx.id, ThreadRole.UPSTREAM)
         patch = patch_on(session, session.get_one(ThreadRow, thread.id))
     # Jobs are found by commit, so in one repository the two would have the same.
     twin = upstream and upstream.is_open and (upstream.repository, upstream.head)
     if thread.role == ThreadRole.DRAFT and twin == (thread.repository, pull.head_sha):
         return
-    records = CiLogs(LogFetcher(pull.repository, service.settings))
+    logs = CiLogs(LogFetcher(pull.repository, service.settings))
     meant = meant_to_fix(ctx.investigation(), patch)
-    files = tuple(_CHANGED.findall(patch.patch)) if patch else ()
-    look = _CiReader(service.github(), records, pull, meant, files, ctx.section.upstream.dr_ci)
-    rows, pending = look.rows(known)
+    files = tuple(file.path for file in parse_diff(patch.patch)) if patch else ()
+    reader = _CiReader(service.github(), logs, pull, meant, files, ctx.section.upstream.dr_ci)
+    rows, pending = reader.rows(known)
     is_upstream = thread.role == ThreadRole.UPSTREAM
-    wanted = labels_for(look.platforms, pull.repository, ctx.section.upstream) * is_upstream
+    wanted = labels_for(reader.platforms, pull.repository, ctx.section.upstream) * is_upstream
     with service.database.begin() as session:
         for row in rows:
             row.thread_id = thread.id
             if row.github_id in known:
                 row.id = known[row.github_id].id
             session.merge(row)
-        for gone in known.keys() - look.current:
+        for gone in known.keys() - reader.current:
             session.delete(session.get_one(CiJobRow, known[gone].id))
         state = session.get(CiRow, thread.id) or CiRow(thread_id=thread.id, labels={})
         if state.commit != pull.head_sha:
             state.commit, state.since = pull.head_sha, now()
         state.pending = pending
-        state.needs_approval = any(run.conclusion == "action_required" for run in look.runs)
+        state.needs_approval = any(run.conclusion == "action_required" for run in reader.runs)
         # One that a person has removed stays "applied", and is not put back.
         present = {label.lower() for label in pull.labels}
         if any(step != "applied" and n.lower() in present for n, step in state.labels.items()):
@@ -89,7 +85,7 @@ def read_ci(ctx: ReconcileContext, thread: ThreadRow, pull: PullState) -> None:
 @dataclass
 class _CiReader:
     github: GitHub
-    records: CiLogs
+    logs: CiLogs
     pull: PullState
     # The tests that its patch is for, and the files that it changes.
     meant: list[Facts]
@@ -111,35 +107,37 @@ class _CiReader:
         rows, pending = [], sum(not job.finished for job in self.latest)
         pending = pending or sum(not run.finished for run in self.runs)
         jobs = [(job, False) for job in self.latest if job.failed or job.conclusion == "success"]
-        jobs += [(job, True) for job in self._mended_by_a_rerun()]
-        for job, mended in sorted(
+        jobs += [(job, True) for job in self._passed_on_rerun()]
+        for job, passed_later in sorted(
             jobs, key=lambda pair: (pair[0].id not in known, not pair[0].failed)
         ):
             self.current.add(job.id)
             peers = self._on_base(job) if job.failed else []
-            said = self._dr_ci.get(job.id) if job.failed else None
+            dr_ci = self._dr_ci.get(job.id) if job.failed else None
             states = [(peer.id, peer.conclusion) for peer in peers]
-            basis = digest(states, said, mended, self.tests, self.platforms, self.files)
+            basis = digest(states, dr_ci, passed_later, self.tests, self.platforms, self.files)
             pending += any(not peer.finished for peer in peers)
             if job.id in known and known[job.id].basis == basis:
                 self._note_passes(known[job.id])
                 continue
-            if len(self.records.read) >= MOST_LOGS and (job.failed or self._platforms_of(job)):
+            if len(self.logs.read) >= MOST_LOGS and (job.failed or self._platforms_of(job)):
                 pending += 1
                 continue
             verdict = (
-                self._judge(job, peers, said, mended) if job.failed else JobVerdict("passed", "")
+                self._judge(job, peers, dr_ci, passed_later)
+                if job.failed
+                else JobVerdict("passed", "")
             )
             rows.append(self._row(job, verdict, basis))
             first_seen = known[job.id].seen_at if job.id in known else now()
-            if job.id in self.records.missing and now() - first_seen < LOG_DELAY:
+            if job.id in self.logs.missing and now() - first_seen < LOG_DELAY:
                 rows[-1].basis = ""
                 pending += 1
             self._note_passes(rows[-1])
         outside, running = self._other_checks()
         return rows + outside, pending + running
 
-    def _mended_by_a_rerun(self) -> list[WorkflowJob]:
+    def _passed_on_rerun(self) -> list[WorkflowJob]:
         passed = [job for job in self.latest if job.attempt > 1 and job.conclusion == "success"]
         again = {(job.run, job.name) for job in passed}
         # A matrix can give several jobs one name, and then all must have passed.
@@ -167,21 +165,21 @@ class _CiReader:
 
     def _on_base(self, job: WorkflowJob) -> list[WorkflowJob]:
         ran = (peer for peer in self._base_jobs if not peer.finished or _was_judged(peer))
-        alike = [peer for peer in ran if _kind(peer) == _kind(job)]
+        alike = [peer for peer in ran if _job_identity(peer) == _job_identity(job)]
         return [peer for peer in alike if peer.workflow == job.workflow] or alike
 
     def _judge(
-        self, job: WorkflowJob, peers: list[WorkflowJob], said: str | None, mended: bool
+        self, job: WorkflowJob, peers: list[WorkflowJob], dr_ci: str | None, passed_later: bool
     ) -> JobVerdict:
-        logs = [self.records.failures(peer) for peer in peers if peer.failed]
-        base: BaseResult = "failed" if logs else "passed" if peers else "absent"
+        base_logs = [self.logs.failures(peer) for peer in peers if peer.failed]
+        base: BaseResult = "failed" if base_logs else "passed" if peers else "absent"
         if not all(peer.finished for peer in peers):
             base = "pending"
-        elif None in logs:
+        elif None in base_logs:
             base = "unreadable"
-        theirs = tuple(failure for log in logs for failure in log or ())
-        red = FailedJob(job.name, self.records.failures(job), base, theirs, mended, said)
-        return classify(replace(red, tests=self.tests, files=self.files))
+        theirs = tuple(failure for log in base_logs for failure in log or ())
+        failed = FailedJob(job.name, self.logs.failures(job), base, theirs, passed_later, dr_ci)
+        return classify(replace(failed, tests=self.tests, files=self.files))
 
     def _platforms_of(self, job: WorkflowJob) -> list[str]:
         """Those for which its log is worth reading: a green one's is not, once a pass is shown."""
@@ -204,7 +202,7 @@ class _CiReader:
         if platforms := self._platforms_of(job):
             row.sightings = {
                 "platforms": platforms,
-                "tests": self.records.outcomes(job, self.tests),
+                "tests": self.logs.outcomes(job, self.tests),
             }
         return row
 
@@ -229,7 +227,7 @@ def _was_judged(job: WorkflowJob) -> bool:
     return job.failed or job.conclusion == "success"
 
 
-def _kind(job: WorkflowJob) -> object:
+def _job_identity(job: WorkflowJob) -> object:
     """Tests move between shards, and a job between pools of runners."""
     named = parse_job_name(job.name)
     return (named.platform, named.job, named.config, named.extras) if named.shard else job.name

@@ -1,24 +1,31 @@
 """What CI's state calls for: the label that starts a platform, and a round for a new failure."""
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from triage.analysis.facts.command_parser import parse_command
-from triage.base.document import Paragraph
+from triage.analysis.facts.stages import Stage
+from triage.base.document import Listing, Paragraph, code
 from triage.github.issues import add_labels
-from triage.reports import upstream_notes
 from triage.reports.markdown import markdown
 from triage.reports.report import without_backlink
+from triage.reports.upstream_status import label_wanted
 from triage.service.runtime.context import ReconcileContext
 from triage.store.database import read_session
 from triage.store.tables.agenda import wake
-from triage.store.tables.commands import Channel, CommandRow, unanswered_commands
-from triage.store.tables.landings import CiRow, OfferRow, jobs_at_head
+from triage.store.tables.commands import (
+    Channel,
+    CommandRow,
+    command_keys,
+    next_written_at,
+    unanswered_commands,
+)
+from triage.store.tables.investigations import InvestigationRow
+from triage.store.tables.landings import CiJobRow, CiRow, OfferRow, ci_jobs_at
 from triage.store.tables.messages import queue_message
-from triage.store.tables.threads import ThreadRole, ThreadRow, thread_of, threads_of
+from triage.store.tables.threads import ThreadRow, draft_thread, threads_of
 
 # A commit that breaks everything would otherwise use up all the rounds.
 MOST_ROUNDS_FOR_A_COMMIT = 3
+_EXCERPT_LINES, _EXCERPT_WIDTH = 60, 300
 
 
 def act_on_ci(ctx: ReconcileContext) -> None:
@@ -38,29 +45,41 @@ def _label(ctx: ReconcileContext, thread: ThreadRow, labels: list[str]) -> None:
     with ctx.service.database.begin() as session:
         state = session.get_one(CiRow, thread.id)
         state.labels = state.labels | dict.fromkeys(labels, "applied" if applied else "asked")
-        if not applied and (draft := thread_of(session, ctx.id, ThreadRole.DRAFT)):
+        if not applied and (draft := draft_thread(session, ctx.id)):
             link = ("Upstream pull request", without_backlink(thread.url))
-            text = markdown([Paragraph(upstream_notes.label_wanted(labels), link=link)])
+            text = markdown([Paragraph(label_wanted(labels), link=link)])
             key = f"labels:{thread.id}:{','.join(labels)}"
-            queue_message(session, key, draft.repository, draft.number, text)
+            queue_message(session, key, draft, text)
 
 
 def _start_round(session: Session, number: int, threads: list[ThreadRow]) -> None:
     """One at a time and only for the current patch, since any round may replace the commit."""
     offer = session.get(OfferRow, number)
-    if offer is None or unanswered_commands(session, number):
+    stopped = session.get_one(InvestigationRow, number).stage == Stage.STOPPED
+    if offer is None or stopped or unanswered_commands(session, number):
         return
     prefix = f"ci:{number}:{offer.commit}:"
-    asked = session.scalars(select(CommandRow.key).where(CommandRow.key.startswith(prefix))).all()
+    asked = command_keys(session, prefix)
     jobs = (
-        job for one in threads if one.head == offer.commit for job in jobs_at_head(session, one)
+        job
+        for one in threads
+        if one.head == offer.commit
+        for job in ci_jobs_at(session, one, one.head)
     )
     for job in jobs if len(asked) < MOST_ROUNDS_FOR_A_COMMIT else ():
         key = f"{prefix}{job.signature}"
         if job.verdict == "new" and job.excerpt and key not in asked:
             command = CommandRow(key=key, name="fix", actor="ci", channel=Channel.SERVICE)
-            command.text = parse_command(upstream_notes.new_failure(job)).text
-            command.investigation_id = number
+            command.investigation_id, command.text = number, fix_request(job)
+            command.written_at = next_written_at(session, number)
             session.add(command)
             wake(session, number)
             return
+
+
+def fix_request(job: CiJobRow) -> str:
+    """The text of a `fix`. With the margin, no line of the log reads as a command or a diff."""
+    lines = (job.excerpt or "").splitlines()[:_EXCERPT_LINES]
+    quoted = "\n".join(f"| {line[:_EXCERPT_WIDTH].replace('```', '` ` `')}" for line in lines)
+    text = f"the new failure of CI's job {code(job.name[:200])} on {code(job.commit[:10])}."
+    return markdown([Paragraph(f"{text} {job.reason} Its log shows:"), Listing(quoted)]).rstrip()

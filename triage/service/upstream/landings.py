@@ -2,31 +2,38 @@
 
 from contextlib import suppress
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.stages import NEXT, Event, Stage
+from triage.base.document import Paragraph
 from triage.github.errors import UnavailableError
 from triage.github.pull_requests import PullState, close_pull, update_pull
-from triage.reports.upstream_notes import landing_news
+from triage.reports.markdown import markdown
+from triage.reports.upstream_status import landing_blocks
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.thread_state import cancel_thread_update
 from triage.service.upstream.main_history import Landing, entries_since, find_landings
-from triage.service.upstream.offers import UNDER_REVIEW, patch_on
+from triage.service.upstream.offers import UNDER_REVIEW
 from triage.store.database import read_session
+from triage.store.queries.review import patch_on
 from triage.store.queries.transitions import change_stage
 from triage.store.tables.agenda import wake
 from triage.store.tables.dispatches import withdraw_jobs
 from triage.store.tables.investigations import InvestigationRow
 from triage.store.tables.landings import (
     LandingRow,
+    landing_at,
     landings_that_closed_draft,
     last_approval,
     last_landing,
     void_approval,
 )
 from triage.store.tables.messages import queue_message
-from triage.store.tables.threads import ThreadRole, ThreadRow, mark_thread_changed, thread_of
+from triage.store.tables.threads import (
+    ThreadRow,
+    draft_thread,
+    mark_thread_changed,
+)
 
 # All the landings that are being watched share one fetch.
 WATCH_STALE_SECONDS = 1800
@@ -40,25 +47,25 @@ def landings_on_main(ctx: ReconcileContext, pull: PullState, *, fresh: bool) -> 
 
 def record_landings(session: Session, thread: ThreadRow, found: list[Landing]) -> None:
     row = session.get_one(InvestigationRow, thread.investigation_id)
-    for arrival in found:
-        place = {"investigation_id": row.id, "commit": arrival.commit.sha}
-        landing = session.scalar(select(LandingRow).filter_by(**place))
+    for landed in found:
+        landing = landing_at(session, row.id, landed.commit.sha)
         if landing is None:
-            landing = LandingRow(**place, thread_id=thread.id, way=arrival.way)
+            landing = LandingRow(investigation_id=row.id, thread_id=thread.id, way=landed.way)
+            landing.commit = landed.commit.sha
             patch = patch_on(session, thread)
-            landing.landed_at, landing.is_skip = arrival.commit.at, bool(patch and patch.is_skip)
+            landing.landed_at, landing.is_skip = landed.commit.at, bool(patch and patch.is_skip)
             # What has come and gone again is nothing to a new round.
-            landing.is_pending = arrival.revert is None or row.stage in UNDER_REVIEW
+            landing.is_pending = landed.revert is None or row.stage in UNDER_REVIEW
             session.add(landing)
             apply_landing(session, row.id)
-        if arrival.revert and landing.reverted_at is None:
-            landing.reverted_at, landing.reverted_by = arrival.revert.at, arrival.revert.sha
+        if landed.revert and landing.reverted_at is None:
+            landing.reverted_at, landing.reverted_by = landed.revert.at, landed.revert.sha
             landing.is_pending = False
             # A later fix, in a pull request of its own, is not undone by this one's revert.
             if (approval := last_approval(session, row.id)) and approval.thread_id == thread.id:
                 void_approval(approval, "it was reverted")
             if last_landing(session, row.id) is landing:
-                _move(session, row, Event.REVERTED, f"by {arrival.revert.sha[:10]}")
+                _move(session, row, Event.REVERTED, f"by {landed.revert.sha[:10]}")
 
 
 def apply_landing(session: Session, number: int) -> None:
@@ -84,7 +91,7 @@ def report_landing(ctx: ReconcileContext) -> None:
     """Close it after a landing, and open it again once there is something to review."""
     database = ctx.service.database
     with read_session(database) as session:
-        landing, draft = last_landing(session, ctx.id), thread_of(session, ctx.id, ThreadRole.DRAFT)
+        landing, draft = last_landing(session, ctx.id), draft_thread(session, ctx.id)
     if landing is None or landing.is_pending or draft is None:
         return
     state = "reverted" if landing.reverted_at else "not-held" if landing.held is False else "landed"
@@ -98,22 +105,17 @@ def report_landing(ctx: ReconcileContext) -> None:
             session.get_one(LandingRow, landing.id).closed_draft = True
         close_pull(ctx.service.github(), draft.repository, draft.number)
     with database.begin() as session:
-        stored, thread = (
-            session.get_one(LandingRow, landing.id),
-            session.get_one(ThreadRow, draft.id),
-        )
+        stored = session.get_one(LandingRow, landing.id)
+        thread = session.get_one(ThreadRow, draft.id)
         if stage == Stage.LANDED and stored.closed_draft and stored.told is None:
             thread.is_open = False
         stored.told = state
-        text = landing_news(landing, state)
-        queue_message(
-            session, f"landing:{landing.id}:{state}", draft.repository, draft.number, text
-        )
+        text = _landing_comment(landing, state)
+        queue_message(session, f"landing:{landing.id}:{state}", draft, text)
         row = session.get_one(InvestigationRow, ctx.id)
         if state == "reverted" and row.stage == Stage.IN_REVIEW and not thread.is_open:
-            change_stage(
-                session, row, Event.STOPPED, "it was reverted, and the draft is closed", "triage"
-            )
+            reason = "it was reverted, and the draft is closed"
+            change_stage(session, row, Event.STOPPED, reason, "triage")
 
 
 def _reopen(ctx: ReconcileContext, draft: ThreadRow) -> None:
@@ -132,3 +134,11 @@ def _reopen(ctx: ReconcileContext, draft: ThreadRow) -> None:
         thread = session.get_one(ThreadRow, draft.id)
         thread.is_open = is_open
         mark_thread_changed(session, thread)
+
+
+def _landing_comment(landing: LandingRow, state: str) -> str:
+    blocks = landing_blocks(landing)
+    if state == "landed":
+        text = "This draft has done its job. The status comment will say whether the fix holds."
+        blocks = [blocks[0], Paragraph(text)]
+    return markdown(reversed(blocks) if state == "not-held" else blocks)

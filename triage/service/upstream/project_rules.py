@@ -3,18 +3,19 @@
 from collections.abc import Iterable
 
 from triage.analysis.facts.results import Request
+from triage.base.devices import ACCELERATORS
 from triage.base.service_settings import UpstreamSettings
 from triage.github.actions import WorkflowJob
 from triage.ingest.evidence.job_environment import environment_of, runs_on
 from triage.ingest.logs.environment.job_names import parse_job_name
 
 PYTORCH_LABELS = {
-    **{name: f"ciflow/{name}" for name in ("xpu", "rocm", "mps", "slow", "inductor")},
-    **dict.fromkeys(("cuda", "mac", "macos", "win", "windows"), "ciflow/trunk"),
+    **{name: device.ci_label for name, device in ACCELERATORS.items()},
+    **{name: f"ciflow/{name}" for name in ("slow", "inductor")},
+    **dict.fromkeys(("mac", "macos", "win", "windows"), "ciflow/trunk"),
 }
 # The platform of a test that is disabled on all of them.
 ANY = "CI's machines"
-_GPUS = ("cuda", "rocm", "xpu", "mps")
 
 
 def needs_own_words(repository: str | None, settings: UpstreamSettings) -> bool:
@@ -32,7 +33,7 @@ def is_on(job: WorkflowJob, platform: str) -> bool:
     """A CUDA build is also tested on machines that have no GPU, so there the runner decides."""
     if parse_job_name(job.name).job == "build" or "lint" in job.name.lower():
         return False
-    if platform in _GPUS:
+    if platform in ACCELERATORS:
         return environment_of(job).family == platform
     return platform == ANY or runs_on(job, [platform])
 

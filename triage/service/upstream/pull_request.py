@@ -1,6 +1,7 @@
 """Hand an approval upstream, on a branch of its own, so that a push to the draft stays here."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy.orm import Session
@@ -11,28 +12,37 @@ from triage.github.client import GitHub
 from triage.github.errors import RejectedError, UnavailableError
 from triage.github.pull_requests import PullState, find_by_head, open_pull, update_pull
 from triage.github.remotes import BranchMovedError
-from triage.reports import upstream_notes
 from triage.reports.upstream_text import added_below, approved_body, closing_lines
 from triage.service.runtime.context import ReconcileContext
-from triage.service.upstream.offers import published_draft
 from triage.store.columns import now
 from triage.store.database import read_session
+from triage.store.queries.review import published_draft
 from triage.store.queries.transitions import change_stage
-from triage.store.tables.commands import CommandRow, answer_command
+from triage.store.tables.commands import CommandRow
 from triage.store.tables.investigations import InvestigationRow
 from triage.store.tables.landings import ApprovalRow, approvals_of, last_approval, void_approval
 from triage.store.tables.threads import (
     ThreadRole,
     ThreadRow,
+    draft_thread,
     mark_thread_changed,
     record_thread,
     thread_at,
-    thread_of,
 )
 
 
-def send(ctx: ReconcileContext, approval: ApprovalRow) -> None:
-    """Each step looks before it writes. The last one answers the command."""
+@dataclass(frozen=True)
+class SentApproval:
+    """How far an approval got upstream."""
+
+    # None if we may not open one. A person then does so at `compare_url`.
+    pull: PullState | None
+    text_is_set: bool
+    compare_url: str | None = None
+
+
+def send_approval(ctx: ReconcileContext, approval: ApprovalRow) -> SentApproval:
+    """Push the approved commit and open its pull request. Each step checks before it writes."""
     with read_session(ctx.service.database) as session:
         draft = published_draft(session, ctx.id)
         approvals = approvals_of(session, ctx.id)
@@ -43,30 +53,29 @@ def send(ctx: ReconcileContext, approval: ApprovalRow) -> None:
     branches = _branches(ctx, published.repository)
     branches.copy(approval.commit, published.branch, approval.branch, {a.commit for a in approvals})
     ctx.check_active()
-    pull = _opened(github, repository, upstream["default_branch"], published.repository, approval)
-    text_is_set = pull is not None and _describe(github, pull, approval, approvals)
-    with ctx.service.database.begin() as session:
-        if earlier := last_approval(session, ctx.id):
-            void_approval(earlier, "a later one replaced it")
-        stored = session.get_one(ApprovalRow, approval.id)
-        stored.sent_at = now()
-        if pull:
-            _record(session, stored, pull).head = approval.commit
-        else:
-            filled = approval.title, closing_lines(approval)
-            link = compare_url(upstream, published.repository, approval.branch, *filled)
-            stored.compare_url, stored.look_at = link, now()
-        text = upstream_notes.approved(stored, pull.url if pull else None, text_is_set=text_is_set)
-        answer_command(session, approval.command_id, text)
+    base = upstream["default_branch"]
+    if pull := _open(github, repository, base, published.repository, approval):
+        return SentApproval(pull, _set_text(github, pull, approval, approvals))
+    filled = approval.title, closing_lines(approval)
+    link = compare_url(upstream, published.repository, approval.branch, *filled)
+    return SentApproval(None, False, link)
+
+
+def record_sent(session: Session, approval_id: int, sent: SentApproval) -> None:
+    """Store that an approval went upstream, and void the one before it."""
+    approval = session.get_one(ApprovalRow, approval_id)
+    void_approval(last_approval(session, approval.investigation_id), "a later one replaced it")
+    approval.sent_at = now()
+    if sent.pull:
+        _record(session, approval, sent.pull).head = approval.commit
+    else:
+        approval.compare_url, approval.look_at = sent.compare_url, now()
 
 
 def find_opened_pull(ctx: ReconcileContext) -> None:
     """Find the pull request that a person was asked to open."""
     with read_session(ctx.service.database) as session:
-        approval, draft = (
-            last_approval(session, ctx.id),
-            thread_of(session, ctx.id, ThreadRole.DRAFT),
-        )
+        approval, draft = last_approval(session, ctx.id), draft_thread(session, ctx.id)
     if not (approval and approval.look_at and draft) or approval.look_at > now():
         return
     repository = ctx.request().repository or ""
@@ -83,10 +92,7 @@ def find_opened_pull(ctx: ReconcileContext) -> None:
 def find_abandoned_pull(ctx: ReconcileContext) -> None:
     """An `lgtm` that was cut off, and then overtaken by a stop, may have opened a pull request."""
     with read_session(ctx.service.database) as session:
-        approvals, draft = (
-            approvals_of(session, ctx.id),
-            thread_of(session, ctx.id, ThreadRole.DRAFT),
-        )
+        approvals, draft = approvals_of(session, ctx.id), draft_thread(session, ctx.id)
         if not (approvals and draft) or (last := approvals[-1]).sent_at or last.retracted:
             return
         if session.get_one(CommandRow, last.command_id).answered_at is None:
@@ -123,7 +129,7 @@ def _branches(ctx: ReconcileContext, review_repo: str) -> BranchCopier:
     return BranchCopier(ctx.service.settings, review_repo, source.repository, source.main)
 
 
-def _opened(
+def _open(
     github: GitHub, repository: str, base: str, review_repo: str, approval: ApprovalRow
 ) -> PullState | None:
     """None where we may not, as for an App that is installed only on the fork."""
@@ -143,7 +149,7 @@ def _opened(
         return None
 
 
-def _describe(
+def _set_text(
     github: GitHub, pull: PullState, approval: ApprovalRow, approvals: list[ApprovalRow]
 ) -> bool:
     """False where we may not edit it. An import's `Differential Revision`, or a `cc`, stays."""
@@ -162,7 +168,7 @@ def _record(session: Session, approval: ApprovalRow, pull: PullState) -> ThreadR
     thread = record_thread(
         session, row, ThreadRole.UPSTREAM, pull.repository, pull.number, pull.url
     )
-    # If it has been closed already, the next look takes that as news.
+    # If it has been closed already, the next read takes that as news.
     thread.head, thread.is_open = pull.head_sha, True
     session.flush()
     approval.thread_id = thread.id

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from sqlalchemy.orm import Session
 
-from triage.analysis.facts.stages import Stage
 from triage.base.document import Block
 from triage.base.settings import RepositorySettings
-from triage.reports import upstream_notes, upstream_status
-from triage.service.upstream.offers import patch_on
+from triage.reports import upstream_status
+from triage.service.upstream.offers import UNDER_REVIEW
 from triage.service.upstream.project_rules import needs_own_words, platforms_of
 from triage.store.queries.coverage import meant_to_fix
 from triage.store.queries.investigations import Investigation
-from triage.store.tables.landings import CiRow, OfferRow, jobs_at_head, last_approval, last_landing
+from triage.store.queries.review import patch_on
+from triage.store.tables.landings import CiRow, OfferRow, ci_jobs_at, last_approval, last_landing
 from triage.store.tables.threads import ThreadRole, ThreadRow, threads_of
 
 
@@ -20,13 +20,11 @@ def status_blocks(
     session: Session, investigation: Investigation, section: RepositorySettings
 ) -> list[Block]:
     blocks: list[Block] = []
-    landing, approval = (
-        last_landing(session, investigation.id),
-        last_approval(session, investigation.id),
-    )
-    threads, offer = threads_of(session, investigation.id), session.get(OfferRow, investigation.id)
+    number = investigation.id
+    landing, approval = last_landing(session, number), last_approval(session, number)
+    threads, offer = threads_of(session, number), session.get(OfferRow, number)
     if landing:
-        blocks += upstream_notes.landing_blocks(landing)
+        blocks += upstream_status.landing_blocks(landing)
     if approval and not (
         approval.voided_at and landing and landing.thread_id == approval.thread_id
     ):
@@ -35,7 +33,7 @@ def status_blocks(
     for thread in threads:
         blocks += _ci(session, investigation, thread)
     repository = investigation.facts.request.repository
-    in_review = investigation.stage in (Stage.IN_REVIEW, Stage.UPSTREAM)
+    in_review = investigation.stage in UNDER_REVIEW
     if in_review and offer and repository and not upstream_status.is_approved(approval, offer):
         own_words = needs_own_words(repository, section.upstream)
         blocks += upstream_status.offer_blocks(offer, repository, own_words=own_words)
@@ -46,7 +44,7 @@ def _ci(session: Session, investigation: Investigation, thread: ThreadRow) -> It
     state = session.get(CiRow, thread.id)
     if state is None or state.commit != thread.head or not thread.is_open:
         return
-    jobs, is_upstream = jobs_at_head(session, thread), thread.role == ThreadRole.UPSTREAM
+    jobs, is_upstream = ci_jobs_at(session, thread, thread.head), thread.role == ThreadRole.UPSTREAM
     # Many review repositories run no CI at all.
     if not (jobs or state.pending or state.needs_approval or is_upstream):
         return

@@ -14,6 +14,8 @@ from triage.github.history import last_actor
 from triage.github.issues import read_issue
 from triage.github.pull_requests import PullState
 from triage.service.runtime.context import ReconcileContext
+from triage.service.runtime.task_errors import run_all
+from triage.service.runtime.thread_state import read_current_pull
 from triage.service.upstream import manual_close
 from triage.service.upstream.approvals import retract_approval, sync_approval
 from triage.service.upstream.ci import read_ci
@@ -30,15 +32,20 @@ from triage.service.upstream.pull_request import (
     find_abandoned_pull,
     find_opened_pull,
 )
-from triage.service.upstream.threads import read_current_pull
 from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.tables.agenda import is_paused
-from triage.store.tables.landings import CiRow, LandingRow, last_approval, last_landing
+from triage.store.tables.landings import (
+    CiRow,
+    LandingRow,
+    last_approval,
+    last_landing,
+    last_landing_of,
+)
 from triage.store.tables.threads import ThreadRole, ThreadRow, threads_of
 
-# Polling does not see a job finish, or a commit reach main. A look at those takes many requests.
-POLLS_TO_A_LOOK = 5
+# Polling does not see a job finish, or a commit reach main. Checking those takes many requests.
+POLLS_PER_READ = 5
 SOON, SELDOM = timedelta(minutes=5), timedelta(hours=3)
 # CI may take this long to start, and is no longer expected to end after that long.
 CI_STARTS, CI_ENDS = timedelta(hours=1), timedelta(days=3)
@@ -50,8 +57,8 @@ def read_threads(ctx: ReconcileContext) -> None:
     if not threads:
         return
     due = [one for one in threads if one.has_news or (one.read_at and one.read_at <= now())]
-    reads = (partial(_read, thread=thread) for thread in due)
-    _do_each(ctx, find_abandoned_pull, find_opened_pull, *reads, _settle)
+    reads = (partial(_read_thread, thread=thread) for thread in due)
+    _run_steps(ctx, find_abandoned_pull, find_opened_pull, *reads, _sync_stage)
 
 
 def act_on_threads(ctx: ReconcileContext) -> None:
@@ -60,7 +67,7 @@ def act_on_threads(ctx: ReconcileContext) -> None:
         threads, approval = threads_of(session, ctx.id), last_approval(session, ctx.id)
     if not threads:
         return
-    _settle(ctx)
+    _sync_stage(ctx)
     renew_offer(ctx.service.database, ctx.id, ctx.section)
     poll = timedelta(seconds=ctx.service.configuration.service.poll_seconds)
     times = [now() if thread.has_news else thread.read_at for thread in threads]
@@ -68,24 +75,15 @@ def act_on_threads(ctx: ReconcileContext) -> None:
         # What is overdue has just failed, or is new, and must not make us spin.
         ctx.recheck_in((time - now() if time > now() else poll).total_seconds())
     if _may_write(ctx):
-        _do_each(ctx, retract_approval, report_landing, _act_on_ci)
+        _run_steps(ctx, retract_approval, report_landing, _act_on_ci)
 
 
-def _do_each(ctx: ReconcileContext, *steps: Callable[[ReconcileContext], None]) -> None:
-    """Trouble with one thread must not hide what happens in another. It is raised at the end."""
-    errors = []
-    for step in steps:
-        try:
-            step(ctx)
-        except (RateLimitError, BadTokenError):
-            raise
-        except TriageError as error:
-            errors.append(error)
-    if errors:
-        raise errors[0]
+def _run_steps(ctx: ReconcileContext, *steps: Callable[[ReconcileContext], None]) -> None:
+    """Run all steps, so that an error in one thread does not hide what happens in another."""
+    run_all((partial(step, ctx) for step in steps), TriageError, (RateLimitError, BadTokenError))
 
 
-def _settle(ctx: ReconcileContext) -> None:
+def _sync_stage(ctx: ReconcileContext) -> None:
     with read_session(ctx.service.database) as session:
         if not (last_approval(session, ctx.id) or last_landing(session, ctx.id)):
             return
@@ -104,17 +102,14 @@ def _may_write(ctx: ReconcileContext) -> bool:
         return bool(ctx.review_repo) and not is_paused(session, ctx.id)
 
 
-def _read(ctx: ReconcileContext, thread: ThreadRow) -> None:
+def _read_thread(ctx: ReconcileContext, thread: ThreadRow) -> None:
     # News that comes while we read must not be lost, nor this news if we are cut off.
     with ctx.service.database.begin() as session:
         stored = session.get_one(ThreadRow, thread.id)
         stored.has_news, stored.read_at = False, now()
     github = ctx.service.github()
     pull = None if thread.role == ThreadRole.TRACKING else read_current_pull(github, thread)
-    if pull is None:
-        _store(ctx, github, thread, None, is_open=_issue_is_open(github, thread))
-    else:
-        _store(ctx, github, thread, pull, is_open=pull.state == "open")
+    _store_state(ctx, github, thread, pull)
     row = ctx.row()
     is_live = row.purpose == "investigate" and row.stage in UNDER_REVIEW
     if pull and pull.state == "open" and is_live:
@@ -122,13 +117,13 @@ def _read(ctx: ReconcileContext, thread: ThreadRow) -> None:
             copy_push_to_draft(ctx, pull)
         read_ci(ctx, thread, pull)
     poll = timedelta(seconds=ctx.service.configuration.service.poll_seconds)
-    soon = min(SOON, POLLS_TO_A_LOOK * poll)
+    soon = min(SOON, POLLS_PER_READ * poll)
     with ctx.service.database.begin() as session:
         stored = session.get_one(ThreadRow, thread.id)
-        pause = _pause(session, stored, ctx.section.upstream)
+        delay = _next_read(session, stored, ctx.section.upstream)
         if pull and stored.is_open and is_live:
-            pause = min(pause or SELDOM, soon if _awaits_ci(session, stored) else SELDOM)
-        stored.read_at = now() + pause if pause else None
+            delay = min(delay or SELDOM, soon if _awaits_ci(session, stored) else SELDOM)
+        stored.read_at = now() + delay if delay else None
 
 
 def _issue_is_open(github: GitHub, thread: ThreadRow) -> bool:
@@ -141,20 +136,16 @@ def _issue_is_open(github: GitHub, thread: ThreadRow) -> bool:
         return False
 
 
-def _store(
-    ctx: ReconcileContext,
-    github: GitHub,
-    thread: ThreadRow,
-    pull: PullState | None,
-    *,
-    is_open: bool,
+def _store_state(
+    ctx: ReconcileContext, github: GitHub, thread: ThreadRow, pull: PullState | None
 ) -> None:
+    is_open = pull.state == "open" if pull else _issue_is_open(github, thread)
     changed, is_ours = is_open != thread.is_open, ctx.row().purpose == "investigate"
     with read_session(ctx.service.database) as session:
-        landed_before = _landing_of(session, thread) is not None
+        landed_before = last_landing_of(session, thread) is not None
     # In a fork, even a merge puts nothing on the project's main.
-    at_home = thread.repository == (ctx.request().repository or "").lower()
-    can_land = is_ours and at_home and pull is not None and (landed_before or not pull.draft)
+    in_project = thread.repository == (ctx.request().repository or "").lower()
+    can_land = is_ours and in_project and pull is not None and (landed_before or not pull.draft)
     found = []
     if pull and can_land and (landed_before or not is_open):
         fresh = thread.has_news or changed or thread.undecided_since is not None
@@ -169,7 +160,7 @@ def _store(
         if changed:
             stored.is_open, stored.undecided_since = is_open, None if is_open else now()
         record_landings(session, stored, found)
-        landing = _landing_of(session, stored)
+        landing = last_landing_of(session, stored)
         if not is_ours or (landing and not _closed_after_revert(landing, pull)):
             stored.undecided_since = None
         # A merge bot may close it before its commit can be seen.
@@ -181,21 +172,16 @@ def _store(
             manual_close.on_reopened(session, stored, actor)
 
 
-def _landing_of(session: Session, thread: ThreadRow) -> LandingRow | None:
-    landing = last_landing(session, thread.investigation_id)
-    return landing if landing and landing.thread_id == thread.id else None
-
-
 def _closed_after_revert(landing: LandingRow, pull: PullState | None) -> bool:
     closed_at: datetime | None = pull.closed_at if pull and not pull.merged else None
     return bool(closed_at and landing.reverted_at and closed_at > landing.reverted_at)
 
 
-def _pause(session: Session, thread: ThreadRow, settings: UpstreamSettings) -> timedelta | None:
+def _next_read(session: Session, thread: ThreadRow, settings: UpstreamSettings) -> timedelta | None:
     """Until main should be looked at again for this thread."""
     if thread.undecided_since:
         return SOON
-    landing = _landing_of(session, thread)
+    landing = last_landing_of(session, thread)
     since = landing and (landing.reverted_at or landing.landed_at)
     return SELDOM if since and now() - since < timedelta(days=settings.watch_days) else None
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from sqlalchemy.orm import Session
 
-from triage.store.tables.landings import CiRow, jobs_at_head, last_approval
+from triage.store.tables.landings import CiRow, ci_jobs_at, last_approval
 from triage.store.tables.threads import ThreadRow
 
 
@@ -27,7 +27,9 @@ def pending_action_of(session: Session, number: int) -> PendingAction | None:
     ci = session.get(CiRow, thread.id)
     if not (ci and thread.is_open and ci.commit == thread.head):
         return None
-    if red := tuple(job.name for job in jobs_at_head(session, thread) if job.verdict == "new"):
+    if red := tuple(
+        job.name for job in ci_jobs_at(session, thread, thread.head) if job.verdict == "new"
+    ):
         return PendingAction("failure", thread.url, red)
     if ci.needs_approval:
         return PendingAction("workflow", thread.url)

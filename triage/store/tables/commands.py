@@ -1,13 +1,14 @@
 """What people have told the service to do. Each command is stored once and answered once."""
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
 
 from triage.store.columns import Table, now
+from triage.store.tables.agenda import REQUESTED_PRIORITY, wake
 from triage.store.tables.comments import CommentRow
 from triage.store.tables.messages import queue_message
 
@@ -29,7 +30,7 @@ class CommandRow(Table):
     investigation_id: Mapped[int | None] = mapped_column(
         sql.ForeignKey("investigations.id"), index=True
     )
-    # One of triage.analysis.facts.commands's, or "unclear".
+    # A name from the command table, or "unclear".
     name: Mapped[str]
     # What followed the name, as it was written.
     text: Mapped[str] = mapped_column(default="")
@@ -48,7 +49,7 @@ class CommandRow(Table):
     answered_at: Mapped[datetime | None] = mapped_column(index=True)
 
     @property
-    def place(self) -> tuple[datetime, int, int]:
+    def sort_key(self) -> tuple[datetime, int, int]:
         """In the order of writing. GitHub counts whole seconds, but its ids only grow."""
         return self.written_at, self.comment.github_id if self.comment else 0, self.id
 
@@ -60,7 +61,7 @@ def unanswered_commands(
     waiting = sql.select(CommandRow).filter_by(investigation_id=number, answered_at=None)
     if names is not None:
         waiting = waiting.where(CommandRow.name.in_(names))
-    return sorted(session.scalars(waiting), key=lambda command: command.place)
+    return sorted(session.scalars(waiting), key=lambda command: command.sort_key)
 
 
 def answer_key(command_key: str) -> str:
@@ -76,5 +77,52 @@ def answer_command(
         return
     command.answer, command.refused, command.answered_at = text, refused, now()
     if (comment := command.comment) and not quietly:
-        key = answer_key(command.key)
-        queue_message(session, key, comment.repository, comment.number, text, comment.thread_start)
+        queue_message(session, answer_key(command.key), comment, text)
+
+
+def command_by_key(session: Session, key: str) -> CommandRow | None:
+    return session.scalar(sql.select(CommandRow).filter_by(key=key))
+
+
+def command_keys(session: Session, prefix: str) -> list[str]:
+    keys = sql.select(CommandRow.key).where(CommandRow.key.startswith(prefix))
+    return list(session.scalars(keys))
+
+
+def unanswered_named(session: Session, name: str) -> list[CommandRow]:
+    """Return every waiting command with that name, in order of arrival."""
+    waiting = sql.select(CommandRow).filter_by(name=name, answered_at=None)
+    return list(session.scalars(waiting.order_by(CommandRow.id)))
+
+
+def commands_by_people(
+    session: Session, numbers: Collection[int], names: Collection[str], since: datetime
+) -> list[CommandRow]:
+    """Return the admitted commands that people have written for these investigations."""
+    written = sql.select(CommandRow).where(
+        CommandRow.investigation_id.in_(numbers),
+        CommandRow.name.in_(names),
+        CommandRow.admitted & (CommandRow.channel != Channel.SERVICE),
+        CommandRow.written_at >= since,
+    )
+    return list(session.scalars(written))
+
+
+def unauthorized_authors(session: Session, repository: str, number: int) -> set[str]:
+    """Return the lower-case logins of those who gave a command in a thread without permission."""
+    authors = sql.select(sql.func.lower(CommentRow.author))
+    authors = authors.filter_by(repository=repository, number=number, heeded=False)
+    return set(session.scalars(authors.join(CommandRow, CommandRow.comment_id == CommentRow.id)))
+
+
+def next_written_at(session: Session, number: int) -> datetime:
+    """Return now, or a time after every stored command if GitHub's clock is ahead of ours."""
+    latest = sql.select(sql.func.max(CommandRow.written_at)).filter_by(investigation_id=number)
+    last = session.scalar(latest)
+    return max(now(), last + timedelta(microseconds=1)) if last else now()
+
+
+def hand_over(session: Session, command: CommandRow, number: int) -> None:
+    """Give a waiting command to another investigation, and wake that one."""
+    session.get_one(CommandRow, command.id).investigation_id = number
+    wake(session, number, REQUESTED_PRIORITY)

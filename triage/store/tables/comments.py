@@ -6,9 +6,12 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sql
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from triage.github.comments import Comment
 from triage.store.columns import Table, now
+from triage.store.tables.threads import ThreadRow
+from triage.store.wakeups import Wakeup, notify
 
 # GitHub's times count whole seconds and its lists can lag, so whatever has changed is read until
 # a poll has begun this long after the change.
@@ -68,3 +71,45 @@ class ThreadScanRow(Table):
     thread_id: Mapped[int] = mapped_column(sql.ForeignKey("threads.id"), primary_key=True)
     # When it last changed, by GitHub's clock, as far as polling has seen.
     changed_at: Mapped[datetime | None]
+
+
+def has_delivery(session: Session, guid: str) -> bool:
+    return session.scalar(sql.select(DeliveryRow.id).filter_by(guid=guid)) is not None
+
+
+def unhandled_deliveries(session: Session) -> list[DeliveryRow]:
+    waiting = sql.select(DeliveryRow).filter_by(handled_at=None)
+    return list(session.scalars(waiting.order_by(DeliveryRow.id)))
+
+
+def delete_deliveries(session: Session, before: datetime) -> None:
+    session.execute(sql.delete(DeliveryRow).where(DeliveryRow.received_at < before))
+
+
+def has_comment(session: Session, comment: Comment) -> bool:
+    same = {"repository": comment.repository.lower(), "kind": comment.kind, "github_id": comment.id}
+    return session.scalar(sql.select(CommentRow.id).filter_by(**same)) is not None
+
+
+def heeded_comments(session: Session, thread: ThreadRow, after_id: int) -> list[CommentRow]:
+    """Return a thread's later comments by maintainers and review bots, oldest first."""
+    place = {"repository": thread.repository, "number": thread.number}
+    heeded = sql.select(CommentRow).filter_by(**place, heeded=True).where(CommentRow.id > after_id)
+    return list(session.scalars(heeded.order_by(CommentRow.id)))
+
+
+def comments_awaiting_reaction(session: Session) -> list[CommentRow]:
+    waiting = sql.select(CommentRow).where(CommentRow.reaction.is_not(None))
+    return list(session.scalars(waiting.order_by(CommentRow.id)))
+
+
+def unscanned_threads(session: Session) -> list[ThreadRow]:
+    """Return the threads that have not been read in full, newest first."""
+    unread = sql.select(ThreadRow).outerjoin(ThreadScanRow).where(ThreadScanRow.thread_id.is_(None))
+    return list(session.scalars(unread.order_by(ThreadRow.id.desc())))
+
+
+def request_rescan(session: Session, thread: ThreadRow) -> None:
+    """Have a thread read in full again."""
+    session.execute(sql.delete(ThreadScanRow).filter_by(thread_id=thread.id))
+    notify(session, Wakeup.INBOX)

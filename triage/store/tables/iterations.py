@@ -6,11 +6,12 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from triage.analysis.facts.commands import COMMANDS
 from triage.store.columns import Table, now
 from triage.store.tables.investigations import InvestigationRow
 
 # The kinds of iteration that count as a round of review.
-ROUNDS = ("fix", "accept", "skip")
+ROUNDS = tuple(command.name for command in COMMANDS if command.is_round)
 
 
 class IterationRow(Table):
@@ -97,3 +98,18 @@ def add_iteration(session: Session, number: int, kind: str, actor: str, asked: s
     session.add(iteration)
     session.flush()
     return iteration
+
+
+def has_unfinished_iteration(session: Session, number: int) -> bool:
+    return any(not each.finished_at for each in iterations_of(session, number))
+
+
+def set_finding_state(
+    session: Session, finding_id: int, state: str, reason: str | None, url: str | None = None
+) -> FindingRow:
+    """Set a finding's state, with the reason and the link that shows it."""
+    finding = session.get_one(FindingRow, finding_id)
+    last = last_round(iterations_of(session, finding.investigation_id))
+    finding.state, finding.reason, finding.proof_url = state, reason, url
+    finding.settled_in = None if state == "open" else last
+    return finding

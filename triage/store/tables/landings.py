@@ -6,10 +6,11 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from triage.base.diffs import changed_lines
 from triage.store.columns import Table, now
 from triage.store.tables.investigations import PatchRow
 from triage.store.tables.iterations import group_ids
-from triage.store.tables.threads import ThreadRole, ThreadRow, thread_of
+from triage.store.tables.threads import ThreadRole, ThreadRow, draft_thread, thread_of
 
 # The reason for voiding an approval that also takes back what its text says.
 REFUTED = "its proof did not hold"
@@ -167,12 +168,12 @@ def approved_patch(session: Session, approval: ApprovalRow) -> PatchRow | None:
 
 def void_refuted_approval(session: Session, number: int, patch: str, pushed: str | None) -> None:
     """`pushed`, or else the draft's head, has lost its proof. It outranks any earlier voiding."""
-    approval, draft = last_approval(session, number), thread_of(session, number, ThreadRole.DRAFT)
+    approval, draft = last_approval(session, number), draft_thread(session, number)
     if approval is None or approval.voided_because in UNSOUND:
         return
     # A rebase gives the same change another commit.
     approved = approved_patch(session, approval)
-    same = approved and _changed_lines(approved.attempt["patch"]) == _changed_lines(patch)
+    same = approved and changed_lines(approved.attempt["patch"]) == changed_lines(patch)
     commit, upstream = (
         pushed or (draft and draft.head),
         thread_of(session, number, ThreadRole.UPSTREAM),
@@ -181,10 +182,6 @@ def void_refuted_approval(session: Session, number: int, patch: str, pushed: str
         approval.voided_at, approval.voided_because, approval.retracted = now(), REFUTED, False
     elif commit and upstream and (upstream.id, upstream.head) == (approval.thread_id, commit):
         approval.voided_at, approval.voided_because, approval.retracted = now(), PUSH_REFUSED, False
-
-
-def _changed_lines(patch: str) -> list[str]:
-    return [line for line in patch.split("\n") if line.startswith(("+", "-"))]
 
 
 def last_landing(session: Session, number: int) -> LandingRow | None:
@@ -197,9 +194,25 @@ def did_not_hold(session: Session, number: int) -> bool:
     return landing is not None and landing.held is False
 
 
-def jobs_at_head(session: Session, thread: ThreadRow) -> list[CiJobRow]:
-    own = sql.select(CiJobRow).filter_by(thread_id=thread.id, commit=thread.head)
+def ci_jobs_at(session: Session, thread: ThreadRow, commit: str | None) -> list[CiJobRow]:
+    """Return the finished CI jobs of a pull request at one commit."""
+    own = sql.select(CiJobRow).filter_by(thread_id=thread.id, commit=commit)
     return list(session.scalars(own.order_by(CiJobRow.github_id)))
+
+
+def approval_by(session: Session, command_id: int) -> ApprovalRow | None:
+    """Return the approval that an `lgtm` made, if it got that far."""
+    return session.scalar(sql.select(ApprovalRow).filter_by(command_id=command_id))
+
+
+def landing_at(session: Session, number: int, commit: str) -> LandingRow | None:
+    return session.scalar(sql.select(LandingRow).filter_by(investigation_id=number, commit=commit))
+
+
+def last_landing_of(session: Session, thread: ThreadRow) -> LandingRow | None:
+    """Return the investigation's last landing, if it came from this pull request."""
+    landing = last_landing(session, thread.investigation_id)
+    return landing if landing and landing.thread_id == thread.id else None
 
 
 def landings_that_closed_draft(session: Session, number: int) -> list[LandingRow]:

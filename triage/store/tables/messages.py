@@ -7,6 +7,8 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.store.columns import Table, now
+from triage.store.tables.comments import CommentRow
+from triage.store.tables.threads import ThreadRow
 from triage.store.wakeups import Wakeup, notify
 
 # A message whose key starts so is posted again if someone deletes it.
@@ -34,19 +36,27 @@ class MessageRow(Table):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 
-def queue_message(
-    session: Session, key: str, repository: str, number: int, body: str, reply_to: int | None = None
-) -> None:
-    """Post a comment, or edit it in place if the key is known and the body differs."""
-    message = session.scalar(sql.select(MessageRow).filter_by(key=key))
+def message_by_key(session: Session, key: str) -> MessageRow | None:
+    return session.scalar(sql.select(MessageRow).filter_by(key=key))
+
+
+def unsent_messages(session: Session) -> list[MessageRow]:
+    unsent = sql.select(MessageRow).filter_by(unsent=True)
+    return list(session.scalars(unsent.order_by(MessageRow.id)))
+
+
+def queue_message(session: Session, key: str, to: ThreadRow | CommentRow, body: str) -> None:
+    """Queue a comment in a thread or in reply to a comment. A known key edits that comment."""
+    message = message_by_key(session, key)
     if message is None:
         message = MessageRow(key=key)
-    elif (message.repository, message.number) != (repository.lower(), number):
+    elif (message.repository, message.number) != (to.repository, to.number):
         message.comment_id = message.url = None
     elif message.body == body:
         return
-    message.repository, message.number, message.refusal = repository.lower(), number, None
-    message.body, message.reply_to, message.unsent = body, reply_to, True
+    message.repository, message.number, message.refusal = to.repository, to.number, None
+    message.body, message.unsent = body, True
+    message.reply_to = to.thread_start if isinstance(to, CommentRow) else None
     session.add(message)
     notify(session, Wakeup.OUTBOX)
 

@@ -6,6 +6,7 @@ from enum import StrEnum
 import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from triage.analysis.facts.stages import Stage
 from triage.store.columns import Table, now
 from triage.store.tables.agenda import wake
 from triage.store.tables.investigations import InvestigationRow
@@ -75,3 +76,24 @@ def record_thread(
     thread.investigation_id = row.id
     session.add(thread)
     return thread
+
+
+def draft_thread(session: Session, number: int) -> ThreadRow | None:
+    """Return an investigation's newest draft pull request."""
+    return thread_of(session, number, ThreadRole.DRAFT)
+
+
+def threads_at_commit(session: Session, commit: str) -> list[ThreadRow]:
+    """Return the pull requests whose head is `commit`."""
+    return list(session.scalars(sql.select(ThreadRow).filter_by(head=commit)))
+
+
+def repositories_with_threads(session: Session) -> list[str]:
+    return list(session.scalars(sql.select(ThreadRow.repository).distinct()))
+
+
+def count_open_drafts(session: Session, repository: str) -> int:
+    """Count the drafts that await review. One whose change has landed may stay open."""
+    ours = {"role": ThreadRole.DRAFT, "is_open": True, "repository": repository.lower()}
+    drafts = sql.select(sql.func.count(ThreadRow.id)).filter_by(**ours).join(InvestigationRow)
+    return session.scalar(drafts.where(InvestigationRow.stage != Stage.LANDED)) or 0

@@ -1,5 +1,6 @@
 """`fix`: take up the command's own request and the open findings, one at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -7,112 +8,173 @@ from sqlalchemy.orm import Session
 
 from triage.analysis.facts.command_lines import split_comment
 from triage.analysis.facts.results import PatchAttempt
-from triage.base.document import Block
+from triage.base.document import Block, Paragraph, ticked
 from triage.reports import replies
+from triage.reports.iterations import excerpt
 from triage.reports.markdown import markdown
-from triage.reports.replies import Handled, RevisionResult
+from triage.reports.questions import answer_to, reply_to
+from triage.reports.replies import gate_refusal, sentence
 from triage.reports.review_status import needs_a_person
-from triage.service.review import patch_writer
+from triage.service.commands.incoming import IncomingCommand, explicit_fix_mark
 from triage.service.review.diff_evidence import diff_shows, quoted_in, shown_by, still_shown
 from triage.service.review.edited_comments import sync_edited_comments
-from triage.service.review.feedback import points_in
-from triage.service.review.findings import set_finding_state, sync_resolved_threads
+from triage.service.review.feedback import points_at_findings, points_in
+from triage.service.review.findings import sync_resolved_threads
 from triage.service.review.iterations import ActiveIteration, Refused
-from triage.service.review.patch_writer import ChangeRequest
-from triage.service.review.revisions import revise, stored_attempt
+from triage.service.review.patch_writer import (
+    ChangeRequest,
+    apply_given_change,
+    change_between,
+    write_by_model,
+)
+from triage.service.review.revisions import (
+    RevisionResult,
+    revise,
+    store_verdict,
+    stored_attempt,
+    unpushed_note,
+)
 from triage.service.review.suggestions import Anchor
+from triage.service.runtime.controls import set_paused
 from triage.store.database import read_session
+from triage.store.queries.investigations import load_investigation
+from triage.store.tables.agenda import is_paused
 from triage.store.tables.commands import Channel, CommandRow
 from triage.store.tables.comments import CommentRow
-from triage.store.tables.iterations import FindingRow, findings_of, iterations_of, rounds_in
+from triage.store.tables.iterations import (
+    FindingRow,
+    findings_of,
+    iterations_of,
+    rounds_in,
+    set_finding_state,
+)
+from triage.store.tables.marks import set_mark
 from triage.store.tables.messages import queue_message
-from triage.store.tables.threads import ThreadRole, thread_of
+from triage.store.tables.threads import draft_thread
 
 
 @dataclass(frozen=True)
 class _Item:
     # Names its step within the iteration.
     key: str
-    ask: ChangeRequest
+    request: ChangeRequest
     # None for the command's own words.
     finding: int | None = None
 
 
-def fix(turn: ActiveIteration, command: CommandRow) -> list[Block]:
-    investigation = turn.ctx.investigation()
+@dataclass(frozen=True)
+class _Outcome:
+    """What came of one request."""
+
+    request: ChangeRequest
+    result: RevisionResult
+    # The diff shows that it was done.
+    shown: bool
+
+    @property
+    def state(self) -> str:
+        return "resolved" if self.shown else "declined" if self.result.accepted is False else "open"
+
+
+def on_arrival(command: IncomingCommand) -> list[Block] | None:
+    """End a pause for a person's explicit `fix`. During a pause, answer a question at once."""
+    session, lead, row = command.session, command.lead, command.row
+    paused = is_paused(session, lead.id)
+    if command.implied:
+        points = points_in(row.text) if paused else []
+        if points and all(point.kind == "question" for point in points):
+            investigation = load_investigation(session, lead.id)
+            answers = [(point.text, answer_to(point.text, investigation)) for point in points]
+            note = sentence("`/agent resume` or `/agent fix TEXT` goes on.", "Still paused.")
+            return reply_to(answers) + note
+    elif row.channel != Channel.SERVICE:
+        # The mark also ends an older pause that has yet to arrive.
+        set_mark(session, explicit_fix_mark(row), {"actor": row.actor})
+        if paused and not command.overridden():
+            set_paused(session, lead, False)
+    return None
+
+
+def run(iteration: ActiveIteration, command: CommandRow) -> list[Block]:
+    investigation = iteration.ctx.investigation()
     if not all(part.facts.cause for part in investigation.parts):
         raise Refused(replies.NOT_REPRODUCED)
     if command.channel == Channel.SERVICE:
         if investigation.current and investigation.current.is_skip:
-            raise Refused(replies.SKIP_STAYS)
-        _check_rounds(turn)
+            raise Refused("A maintainer asked for this skip, so only a person changes it.")
+        _check_rounds(iteration)
         items = [_Item("command", ChangeRequest(command.text, command.actor, from_ci=True))]
     else:
-        items = _items(turn, command)
+        items = _items(iteration, command)
     if not items:
-        raise Refused(replies.NOTHING_TO_FIX)
-    handled = [_take_up(turn, item) for item in items]
-    final = turn.ctx.investigation().current
-    with turn.storing() as (session, _):
-        turn.row(session).verdict = replies.verdicts([each.result for each in handled])
-    return replies.fixed([_as_it_ended(turn, each, final) for each in handled], turn.ctx.id)
+        raise Refused(
+            "There is no open request. Say what to change after `/agent fix`, or give a diff or a "
+            "suggestion block."
+        )
+    outcomes = [_handle(iteration, item) for item in items]
+    final = iteration.ctx.investigation().current
+    store_verdict(iteration, [each.result for each in outcomes])
+    return _reply(iteration, [_unless_undone(iteration, each, final) for each in outcomes])
 
 
-def _as_it_ended(turn: ActiveIteration, handled: Handled, final: PatchAttempt | None) -> Handled:
+def _unless_undone(
+    iteration: ActiveIteration, outcome: _Outcome, final: PatchAttempt | None
+) -> _Outcome:
     """The patch for a later request may have undone this one."""
-    if not (handled.shown and final) or still_shown(_shown(turn, handled), final.patch):
-        return handled
-    return replace(handled, shown=False, result=RevisionResult(reason=replies.UNDONE))
+    if not (outcome.shown and final) or still_shown(_evidence(iteration, outcome), final.patch):
+        return outcome
+    return replace(outcome, shown=False, result=RevisionResult(reason=replies.UNDONE))
 
 
-def _shown(turn: ActiveIteration, handled: Handled) -> dict[str, list[str]]:
+def _evidence(iteration: ActiveIteration, outcome: _Outcome) -> dict[str, list[str]]:
     """The rows of the patch for which a request was ticked."""
-    result = handled.result
-    before, after = (stored_attempt(turn, number) for number in (result.revises, result.patch_id))
+    result = outcome.result
+    before, after = (stored_attempt(iteration, n) for n in (result.revises, result.patch_id))
     assert after is not None
     if result.unchanged:
-        return quoted_in(handled.text, after.patch)
+        return quoted_in(outcome.request.text, after.patch)
     return shown_by(before.patch if before else "", after.patch)
 
 
-def _check_rounds(turn: ActiveIteration) -> None:
+def _check_rounds(iteration: ActiveIteration) -> None:
     """The limit stops only what nobody asked for. A person's command is the help it asks for."""
-    with turn.storing() as (session, row):
-        rounds = rounds_in([each for each in iterations_of(session, row.id) if each.id != turn.id])
-        if rounds < turn.ctx.section.review.rounds:
+    with iteration.transaction() as (session, row):
+        rounds = rounds_in(
+            [each for each in iterations_of(session, row.id) if each.id != iteration.id]
+        )
+        if rounds < iteration.ctx.section.review.rounds:
             return
-        if draft := thread_of(session, row.id, ThreadRole.DRAFT):
-            text = markdown(replies.said(needs_a_person(turn.ctx.section.review.rounds)))
-            queue_message(session, f"rounds:{draft.id}", draft.repository, draft.number, text)
+        if draft := draft_thread(session, row.id):
+            text = markdown(sentence(needs_a_person(iteration.ctx.section.review.rounds)))
+            queue_message(session, f"rounds:{draft.id}", draft, text)
     raise Refused(needs_a_person(rounds))
 
 
-def _items(turn: ActiveIteration, command: CommandRow) -> list[_Item]:
+def _items(iteration: ActiveIteration, command: CommandRow) -> list[_Item]:
     """Chosen once: feedback that comes later waits for the next command."""
-    if turn.noted("findings") is None:
-        sync_edited_comments(turn.ctx)
-        sync_resolved_threads(turn.ctx)
-        with turn.storing() as (session, row):
+    if iteration.noted("findings") is None:
+        sync_edited_comments(iteration.ctx)
+        sync_resolved_threads(iteration.ctx)
+        with iteration.transaction() as (session, row):
             still_open = [each for each in findings_of(session, row.id) if each.state == "open"]
             for finding in still_open:
-                finding.raised_in = finding.raised_in or turn.number
+                finding.raised_in = finding.raised_in or iteration.number
             requests = [each for each in still_open if each.kind == "request"]
             # What a model has revised for already is tried again only if nothing else is asked.
             fresh = [each for each in requests if not each.proof_url]
-            chosen = (
-                fresh if fresh or not patch_writer.points_at_findings(command.text) else requests
-            )
-            turn.note(session, "findings", [each.id for each in chosen])
-    with read_session(turn.ctx.service.database) as session:
-        findings = [session.get_one(FindingRow, number) for number in turn.noted("findings")]
-        items = [_Item(f"finding {each.id}", _ask(session, each), each.id) for each in findings]
-    items.sort(key=lambda item: not item.ask.is_exact)
+            chosen = fresh if fresh or not points_at_findings(command.text) else requests
+            iteration.note(session, "findings", [each.id for each in chosen])
+    with read_session(iteration.ctx.service.database) as session:
+        findings = [session.get_one(FindingRow, number) for number in iteration.noted("findings")]
+        items = [
+            _Item(f"finding {each.id}", _request_of(session, each), each.id) for each in findings
+        ]
+    items.sort(key=lambda item: not item.request.is_exact)
     comment = command.comment
     # A bare command below some requests gets them as its text, and they are findings too.
     covered = comment and split_comment(comment.body)[0].strip() == command.text.strip()
-    if patch_writer.points_at_findings(command.text) or (
-        covered and any(finding.comment_id == command.comment_id for finding in findings)
-    ):
+    repeated = covered and any(finding.comment_id == command.comment_id for finding in findings)
+    if repeated or points_at_findings(command.text):
         return items
     return [*_own_items(command), *items]
 
@@ -122,51 +184,79 @@ def _own_items(command: CommandRow) -> list[_Item]:
     anchor = Anchor.of(command.comment.details) if command.comment else None
     whole = ChangeRequest(command.text, command.actor, anchor)
     points = points_in(command.text, inline=anchor is not None) if whole.is_exact else []
-    asks = [replace(whole, text=point.text) for point in points if point.kind == "request"]
-    return [
-        _Item(f"command {number}", ask)
-        for number, ask in enumerate(asks if any(ask.is_exact for ask in asks) else [whole])
-    ]
+    requests = [replace(whole, text=point.text) for point in points if point.kind == "request"]
+    requests = requests if any(each.is_exact for each in requests) else [whole]
+    return [_Item(f"command {number}", request) for number, request in enumerate(requests)]
 
 
-def _ask(session: Session, finding: FindingRow) -> ChangeRequest:
+def _request_of(session: Session, finding: FindingRow) -> ChangeRequest:
     comment = session.get(CommentRow, finding.comment_id) if finding.comment_id else None
     anchor = Anchor.of(comment.details) if comment else None
     return ChangeRequest(finding.text, finding.author, anchor, is_finding=True)
 
 
-def _take_up(turn: ActiveIteration, item: _Item) -> Handled:
-    ask, key = item.ask, item.key
-    if ask.is_exact:
-        result = revise(turn, key, partial(patch_writer.apply_given_change, turn, ask))
+def _handle(iteration: ActiveIteration, item: _Item) -> _Outcome:
+    request, key = item.request, item.key
+    if request.is_exact:
+        result = revise(iteration, key, partial(apply_given_change, iteration, request))
     else:
-        result = _by_the_model(turn, key, ask)
-    before, after = (stored_attempt(turn, number) for number in (result.revises, result.patch_id))
-    shown = bool(result.accepted) and ask.is_exact
-    if result.accepted and after and not (shown or ask.from_ci):
-        shown = diff_shows(ask.text, patch_writer.change_between(turn, before, after), after.patch)
-    handled = Handled(ask.author, ask.text, result, shown, ask.is_exact, ask.from_ci)
-    if item.finding and not turn.noted(f"{key} settled"):
-        rows = _shown(turn, handled) if shown else None
-        with turn.storing() as (session, _):
-            finding = session.get_one(FindingRow, item.finding)
-            set_finding_state(session, finding, handled.state, replies.fate(handled), result.url)
-            finding.shown = rows
-            turn.note(session, f"{key} settled", True)
-    return handled
+        result = _revise_by_model(iteration, key, request)
+    before, after = (stored_attempt(iteration, n) for n in (result.revises, result.patch_id))
+    shown = bool(result.accepted) and request.is_exact
+    if result.accepted and after and not (shown or request.from_ci):
+        shown = diff_shows(request.text, change_between(iteration, before, after), after.patch)
+    outcome = _Outcome(request, result, shown)
+    if item.finding and not iteration.noted(f"{key} settled"):
+        rows = _evidence(iteration, outcome) if shown else None
+        with iteration.transaction() as (session, _):
+            state = (outcome.state, _describe(outcome), result.url)
+            set_finding_state(session, item.finding, *state).shown = rows
+            iteration.note(session, f"{key} settled", True)
+    return outcome
 
 
-def _by_the_model(turn: ActiveIteration, key: str, ask: ChangeRequest) -> RevisionResult:
+def _revise_by_model(
+    iteration: ActiveIteration, key: str, request: ChangeRequest
+) -> RevisionResult:
     results: list[RevisionResult] = []
-    for number in range(turn.ctx.service.configuration.model.attempts):
-        refused = [a for result in results if (a := stored_attempt(turn, result.patch_id))]
-        results.append(
-            revise(
-                turn, f"{key}.{number}", partial(patch_writer.write_by_model, turn, ask, refused)
-            )
-        )
+    for number in range(iteration.ctx.service.configuration.model.attempts):
+        refused = [a for result in results if (a := stored_attempt(iteration, result.patch_id))]
+        write = partial(write_by_model, iteration, request, refused)
+        results.append(revise(iteration, f"{key}.{number}", write))
         if results[-1].accepted is not False and not results[-1].retry:
             break
     # The gate's reason says more than that the model then gave up.
     judged = [result for result in results if result.accepted is not None]
     return replace((judged or results)[-1], retry=False)
+
+
+def _describe(outcome: _Outcome) -> str:
+    request, result = outcome.request, outcome.result
+    if result.accepted is None:
+        return result.reason or ""
+    if not result.accepted:
+        return gate_refusal(result.reason, "it" if request.is_exact else "the model's patch for it")
+    if result.unchanged:
+        return f"It is in {result.location} already."
+    if outcome.shown:
+        what = "The given change is" if request.is_exact else "Done"
+        return f"{what} in {result.location}, which passed the gate."
+    judge = "CI on that commit has to show" if request.from_ci else "the diff alone does not show"
+    return (
+        f"A model revised the patch for it in {result.location}, which passed the gate; "
+        f"but {judge} that this does what was asked."
+    )
+
+
+def _reply(iteration: ActiveIteration, outcomes: Sequence[_Outcome]) -> list[Block]:
+    done, results = sum(each.shown for each in outcomes), [each.result for each in outcomes]
+    unsure = sum(bool(each.result.accepted) and not each.shown for each in outcomes)
+    text = f"{unsure} more had a revision, for you to check." if unsure else ""
+    if not any(result.accepted and not result.unchanged for result in results):
+        text = "The patch is as it was."
+    blocks: list[Block] = [Paragraph(text, f"{done} of {len(outcomes)} addressed.")]
+    for each in outcomes:
+        lead = {"resolved": "Addressed.", "declined": "Declined.", "open": "Open."}[each.state]
+        asked = f'{each.request.author}: "{excerpt(each.request.text).strip()}"'
+        blocks.append(Paragraph(f"{asked} {ticked(_describe(each))}", lead, each.result.link))
+    return blocks + unpushed_note(iteration, results)

@@ -2,76 +2,70 @@
 
 from datetime import datetime
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from triage.base.document import Block, Listing, Paragraph, code, listed, ticked
 from triage.base.errors import InputError
 from triage.github.branch_copy import DivergedError
 from triage.github.client import GitHub
 from triage.github.errors import BadTokenError, GoneError, UnavailableError
 from triage.github.history import compare, last_actor
 from triage.github.pull_requests import read_pull, update_pull
-from triage.reports import upstream_notes as notes
 from triage.reports.upstream_status import is_approved
-from triage.reports.upstream_text import MOST_WORDS_CHARACTERS
+from triage.reports.upstream_text import MOST_WORDS_CHARACTERS, approved_body, closing_lines
+from triage.service.review.iterations import ActiveIteration, Refused
 from triage.service.runtime.context import ReconcileContext
-from triage.service.upstream.offers import UNDER_REVIEW, published_draft, renew_offer
+from triage.service.runtime.thread_state import read_current_pull
+from triage.service.upstream.offers import UNDER_REVIEW, renew_offer
 from triage.service.upstream.project_rules import needs_own_words
-from triage.service.upstream.pull_request import send
-from triage.service.upstream.threads import read_current_pull
+from triage.service.upstream.pull_request import SentApproval, record_sent, send_approval
 from triage.store.database import read_session
-from triage.store.tables.commands import CommandRow, answer_command
+from triage.store.queries.review import published_draft
+from triage.store.tables.commands import CommandRow
 from triage.store.tables.landings import (
     ApprovalRow,
     OfferRow,
+    approval_by,
     approvals_of,
     last_approval,
-    last_landing,
+    last_landing_of,
     void_approval,
 )
 from triage.store.tables.threads import ThreadRole, ThreadRow, thread_of, threads_of
 
+_AGAIN = "Read the status comment, then say `/agent lgtm` again."
+_NO_DRAFT = "There is no open draft pull request with a proved patch."
 
-class _Refusal(Exception):
-    """Its text says why, and what to do."""
 
-
-def lgtm(ctx: ReconcileContext, command: CommandRow) -> None:
-    """Answers the command. It may be cut off and repeated anywhere."""
+def run(iteration: ActiveIteration, command: CommandRow) -> list[Block]:
+    ctx = iteration.ctx
     if ctx.row().stage in UNDER_REVIEW:
         ctx.check_active()
     try:
         approval = _approve(ctx, command)
-        send(ctx, approval)
-    except _Refusal as refusal:
-        _refuse(ctx, command, str(refusal))
-    except DivergedError as error:
-        _refuse(ctx, command, notes.diverged(error.branch, error.tip))
+        sent = send_approval(ctx, approval)
     except BadTokenError:
         raise
-    except InputError as error:
-        reason = error.reason if isinstance(error, UnavailableError) else str(error)
-        _refuse(ctx, command, notes.rejected(reason))
-
-
-def _refuse(ctx: ReconcileContext, command: CommandRow, reason: str) -> None:
+    except (Refused, DivergedError, InputError) as error:
+        reply: list[Block] = [Paragraph(_why_refused(error), "Not approved.")]
+        with ctx.service.database.begin() as session:
+            void_approval(approval_by(session, command.id), "it was refused")
+            iteration.finish(session, reply, refused=True)
+        return reply
     with ctx.service.database.begin() as session:
-        void_approval(_approval_by(session, command), "it was refused")
-        answer_command(session, command.id, notes.refusal(reason), refused=True)
-
-
-def _approval_by(session: Session, command: CommandRow) -> ApprovalRow | None:
-    return session.scalar(select(ApprovalRow).filter_by(command_id=command.id))
+        record_sent(session, approval.id, sent)
+        iteration.finish(session, reply := _reply(approval, sent))
+    return reply
 
 
 def _approve(ctx: ReconcileContext, command: CommandRow) -> ApprovalRow:
     database, repository = ctx.service.database, ctx.request().repository
     # Also for one that was begun before publishing was turned off.
     if not ctx.review_repo:
-        raise _Refusal(notes.NOT_PUBLISHING)
+        raise Refused("Nothing is written to GitHub until the repository has `publish = true`.")
     with read_session(database) as session:
         # It was given, and may be upstream already. If it has lapsed since, it is voided next.
-        if begun := _approval_by(session, command):
+        if begun := approval_by(session, command.id):
             return begun
         draft, upstream = (
             published_draft(session, ctx.id),
@@ -80,31 +74,37 @@ def _approve(ctx: ReconcileContext, command: CommandRow) -> ApprovalRow:
         earlier = last_approval(session, ctx.id)
     words = command.text.replace("\r\n", "\n").strip()
     if draft is None:
-        raise _Refusal(notes.NO_DRAFT)
+        raise Refused(_NO_DRAFT)
     if (stage := ctx.row().stage) not in UNDER_REVIEW:
-        raise _Refusal(notes.not_in_review(stage))
+        raise Refused(f"Only a patch in review can be approved, and this one's stage is `{stage}`.")
     if repository is None:
-        raise _Refusal(notes.NO_UPSTREAM)
+        raise Refused("It is not on record which repository the source came from.")
     if needs_own_words(repository, ctx.section.upstream) and not any(map(str.isalpha, words)):
-        raise _Refusal(notes.NO_WORDS)
+        raise Refused(
+            "This project asks for a person's own words beside machine-written text. Say "
+            "`/agent lgtm YOUR WORDS`; they will open the pull request's description."
+        )
     if len(words) > MOST_WORDS_CHARACTERS:
-        raise _Refusal(notes.TOO_MANY_WORDS)
+        raise Refused("Those words are too long for a pull request's description. Shorten them.")
     github = ctx.service.github()
     # News of a push or a close may still be on its way.
     pull = read_current_pull(github, draft[0])
     if pull.state != "open":
-        raise _Refusal(notes.NO_DRAFT)
+        raise Refused(_NO_DRAFT)
     offer = renew_offer(database, ctx.id, ctx.section)
     if offer is None or offer.commit != pull.head_sha:
-        raise _Refusal(notes.not_proved(pull.head_sha))
+        raise Refused(
+            f"The draft's head, `{pull.head_sha[:10]}`, is not the commit that passed the gate. "
+            "Approve it once the status comment shows that it has passed."
+        )
     _check_seen(command, offer, earlier)
     _check_base(github, repository, ctx.investigation().base)
-    is_spent = upstream is not None and _is_spent(ctx, github, upstream)
+    new_pull = upstream is not None and _needs_new_pull(ctx, github, upstream)
     with database.begin() as session:
         approval = ApprovalRow(investigation_id=ctx.id, command_id=command.id, words=words)
         approval.approver, approval.commit = command.actor, offer.commit
         approval.title, approval.body = offer.title, offer.body
-        approval.branch = _branch(session, ctx.id, draft[1].branch, is_spent=is_spent)
+        approval.branch = _branch(session, ctx.id, draft[1].branch, new_pull=new_pull)
         session.add(approval)
     return approval
 
@@ -117,13 +117,17 @@ def _check_seen(command: CommandRow, offer: OfferRow, earlier: ApprovalRow | Non
     comment = command.comment
     reviewed = comment.details.get("commit") if comment and comment.kind == "review" else None
     if came_later(offer.commit_at) or reviewed not in (None, offer.commit):
-        raise _Refusal(notes.commit_changed(offer.commit))
+        raise Refused(f"The draft moved to `{offer.commit[:10]}` after you wrote this. {_AGAIN}")
     if came_later(offer.text_at):
-        raise _Refusal(notes.TEXT_CHANGED)
+        raise Refused(
+            f"The text for upstream changed, or was first shown, after you wrote this. {_AGAIN}"
+        )
     # The outbox may be behind. A text that stands approved is shown upstream instead.
     was_shown = offer.shown_at is not None and offer.shown_at <= command.written_at
     if comment and not (was_shown or is_approved(earlier, offer)):
-        raise _Refusal(notes.NOT_SHOWN)
+        raise Refused(
+            f"The status comment did not show the text for upstream when you wrote this. {_AGAIN}"
+        )
 
 
 def _check_base(github: GitHub, repository: str, base: str) -> None:
@@ -134,29 +138,65 @@ def _check_base(github: GitHub, repository: str, base: str) -> None:
     except GoneError:
         on_main = False
     if not on_main:
-        raise _Refusal(notes.foreign_base(base, repository))
+        raise Refused(
+            f"The patch lies on `{base[:10]}`, which is not on the main branch of `{repository}`, "
+            "so other commits would go with it. Say `/agent rebase`."
+        )
 
 
-def _is_spent(ctx: ReconcileContext, github: GitHub, upstream: ThreadRow) -> bool:
+def _needs_new_pull(ctx: ReconcileContext, github: GitHub, upstream: ThreadRow) -> bool:
     """Whether it has landed, so that another is needed. One that `stop` closed is reopened."""
     repository, number = upstream.repository, upstream.number
     if read_pull(github, repository, number).state == "open":
         return False
     with read_session(ctx.service.database) as session:
-        landing = last_landing(session, ctx.id)
-    if landing and landing.thread_id == upstream.id:
-        return True
+        if last_landing_of(session, upstream):
+            return True
     if last_actor(github, repository, number, "closed") != github.login(repository):
-        raise _Refusal(notes.closed_upstream(number))
+        raise Refused(
+            f"Upstream's pull request {number} was closed. Reopen it first; "
+            "no second one is opened."
+        )
     update_pull(github, repository, number, state="open")
     return False
 
 
-def _branch(session: Session, number: int, draft_branch: str, *, is_spent: bool) -> str:
-    if is_spent:
-        earlier_pulls = sum(
-            thread.role == ThreadRole.UPSTREAM for thread in threads_of(session, number)
-        )
-        return f"{draft_branch}-upstream-{earlier_pulls + 1}"
+def _branch(session: Session, number: int, draft_branch: str, *, new_pull: bool) -> str:
+    if new_pull:
+        roles = [thread.role for thread in threads_of(session, number)]
+        return f"{draft_branch}-upstream-{roles.count(ThreadRole.UPSTREAM) + 1}"
     earlier = approvals_of(session, number)
     return earlier[-1].branch if earlier else f"{draft_branch}-upstream"
+
+
+def _why_refused(error: Exception) -> str:
+    if isinstance(error, Refused):
+        return ticked(str(error))
+    if isinstance(error, DivergedError):
+        return (
+            f"The upstream pull request has someone's commit {code(error.tip[:10])}, which the "
+            f"draft lacks and this would drop. Merge {code(error.branch)} into the draft's branch, "
+            "then approve that."
+        )
+    reason = error.reason if isinstance(error, UnavailableError) else error
+    return f"It could not be sent upstream: {reason}. Put that right, and approve it again."
+
+
+def _reply(approval: ApprovalRow, sent: SentApproval) -> list[Block]:
+    lead = f"Approved {code(approval.commit[:10])}."
+    link = ("Upstream pull request", sent.pull.url if sent.pull else "")
+    if sent.text_is_set:
+        text = "It is upstream with the text shown. A later push voids this. Merging is up to you."
+        return [Paragraph(text, lead, link)]
+    # In a comment these lines are defused, and a copy of them would close nothing.
+    closing = closing_lines(approval)
+    rest = approved_body(approval).replace(f"{closing}\n\n", "", 1 if closing else 0)
+    if sent.pull is None:
+        link = ("Open the pull request", sent.compare_url or "")
+        text = "triage may not open a pull request upstream, but will follow one that you open."
+        text += " Paste the text below at the top of its description."
+    else:
+        text = "The commit is upstream, but triage may not edit the description. Set it to the "
+        text += "text below"
+        text += f", and type {listed(map(code, closing.splitlines()))}." if closing else "."
+    return [Paragraph(text, lead, link), Listing(rest, "markdown")]

@@ -1,126 +1,143 @@
 """`rerun` and `bisect`: more evidence, which may overturn what was claimed."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from triage.analysis.causes.table import DETECTORS
-from triage.analysis.diagnosis.history import with_history
-from triage.analysis.facts.command_arguments import parse_rerun
-from triage.analysis.facts.results import Facts
+from triage.analysis.facts.command_arguments import RerunArguments, parse_rerun
+from triage.analysis.facts.results import Facts, PatchAttempt
 from triage.analysis.facts.stages import Stage
 from triage.analysis.gate.before_after import run_keys
 from triage.analysis.gate.checks import Check
-from triage.analysis.jobs.arms import Arm
+from triage.analysis.gate.phrases import describe_outcome
+from triage.analysis.jobs.arms import Arm, Tally
 from triage.analysis.jobs.experiments import SearchResult
+from triage.analysis.jobs.spec import BudgetSpent
 from triage.base.document import Block, Paragraph
 from triage.base.errors import InputError
+from triage.base.text import count, short_name
 from triage.investigation.context import StepContext
-from triage.investigation.groups import case_at, measure_failure
 from triage.investigation.patch_history import HOLDS_ON_A_RERUN
 from triage.investigation.steps.reproduce import reproduction_step
-from triage.reports import replies, reruns
-from triage.reports.machines import runs_moved, shows_nothing
-from triage.reports.reruns import RerunResult
-from triage.service.commands.handlers.verify import judge_again
+from triage.reports.machines import runs_moved
+from triage.reports.replies import sentence
+from triage.reports.tables import record_grid
 from triage.service.fleet.routing import context_on_runner
-from triage.service.review.iterations import ActiveIteration, Refused, commit_asked_about
-from triage.service.review.patch_gate import require_sandbox, store_patch
+from triage.service.review.iterations import (
+    REPEAT_STRIDE,
+    ActiveIteration,
+    Refused,
+    commit_asked_about,
+)
+from triage.service.review.patch_gate import require_sandbox, store_patch, why_cut_short
 from triage.service.runtime.requests import request_new_round
-from triage.store.database import read_session
 from triage.store.queries.investigations import Investigation
-from triage.store.queries.transitions import StepResult, record_step, store_fact
+from triage.store.queries.transitions import StepResult, record_step
 from triage.store.tables.commands import CommandRow
-from triage.store.tables.iterations import iterations_of
 
 USUAL_RUNS = 10
-# Equal conditions are never run twice, so each iteration counts its repeats and seeds from its own.
-_STRIDE = 10_000
-_SEEDS = 2**32 - _STRIDE
+_SEEDS = 2**32 - REPEAT_STRIDE
 # Of a rerun's runner time. Its cost is judged by its cheapest run, so the rest is a margin.
 _PLANNED = 0.75
-_WENT_ALL_THE_WAY = "went all the way"
 
 
-def _anew(arm: Arm, turn: ActiveIteration) -> Arm:
-    offset, old = turn.id * _STRIDE, arm.conditions
-    seeds = {
-        name: (getattr(old, name) + offset) % _SEEDS
-        for name in ("seed", "hash_seed")
-        if name in arm.vary
-    }
-    conditions = replace(old, repeat=old.repeat + offset, **seeds)
-    return Arm(arm.label, conditions, vary=arm.vary)
+@dataclass(frozen=True)
+class RerunResult:
+    """One test's new runs."""
+
+    without: Tally
+    patched: Tally | None = None
+
+    @property
+    def refutes(self) -> bool:
+        """A machine on which the test breaks in some other way anyhow says nothing of the patch."""
+        if self.patched is None:
+            return False
+        otherwise = [side.count("failed-otherwise") for side in (self.patched, self.without)]
+        return bool(self.patched.failed or (otherwise[0] and not otherwise[1]))
 
 
-def _arm(facts: Facts, base: str) -> Arm:
-    """The failing conditions, or else those most like CI's."""
-    assert facts.reproduction is not None
-    if facts.cause is None:
-        return replace(facts.reproduction.on_main.tallies[0].arm, vary=("seed",))
-    arm = facts.cause.failing.arm
-    return arm if facts.fixed_since else arm.but(commit=base)
-
-
-def rerun(turn: ActiveIteration, command: CommandRow) -> list[Block]:
-    ctx, wish = turn.ctx, parse_rerun(command.text)
-    investigation = ctx.investigation()
+def run(iteration: ActiveIteration, command: CommandRow) -> list[Block]:
+    asked = parse_rerun(command.text) or RerunArguments()
+    investigation = iteration.ctx.investigation()
     ended = investigation.facts.conclusion
     lacks_runs = not all(part.facts.reproduction for part in investigation.parts)
     if investigation.stage == Stage.FINISHED and (lacks_runs or (ended and ended.retry)):
-        reply = replies.said(reruns.started_again(wish.runner if wish else None))
-        with turn.storing() as (session, row):
-            request_new_round(session, row, "asked to run it again", turn.actor)
-            turn.finish(session, reply)
-        return reply
+        return _start_again(iteration, asked.runner)
     if lacks_runs:
-        raise Refused(reruns.NO_RUNS)
-    about = commit_asked_about(turn, command)
-    asked, runner = (wish and wish.times) or USUAL_RUNS, wish.runner if wish else None
-    times = min(asked, ctx.section.review.reruns)
+        raise Refused("The test has never run here, so there are no runs to repeat.")
     try:
-        context = context_on_runner(ctx, runner, turn.started_at) if runner else turn.context()
+        return _run_again(iteration, investigation, asked, commit_asked_about(iteration, command))
+    except BudgetSpent as error:
+        raise Refused(why_cut_short(error, "Its runs were not counted; ask for fewer.")) from None
+
+
+def _start_again(iteration: ActiveIteration, runner: str | None) -> list[Block]:
+    text = "It ended before it had an answer, so the investigation starts again."
+    if runner:
+        text += f" It goes to the runner most like CI's, which may not be {runner}."
+    with iteration.transaction() as (session, row):
+        request_new_round(session, row, "asked to run it again", iteration.actor)
+        iteration.finish(session, reply := sentence(text))
+    return reply
+
+
+def _run_again(
+    iteration: ActiveIteration,
+    investigation: Investigation,
+    asked: RerunArguments,
+    about_commit: list[Block],
+) -> list[Block]:
+    ctx, runner, wanted = iteration.ctx, asked.runner, asked.times or USUAL_RUNS
+    times = min(wanted, ctx.section.review.reruns)
+    try:
+        since = iteration.started_at
+        context = context_on_runner(ctx, runner, since) if runner else iteration.context()
     except InputError as error:
         raise Refused(f"{error}.") from None
-    made = [_rerun(turn, context, investigation, part.facts, times) for part in investigation.parts]
+    made = []
+    for facts in (part.facts for part in investigation.parts):
+        arm = _arm(iteration, facts, investigation.base, times)
+        made.append(_compare(context, investigation, facts, arm))
     step = None if runner else _first_failure(context, investigation, made[0])
-    reply = reruns.reran(
-        made, ctx.investigation(), runner, asked, times, diagnosing=step is not None
-    )
+    reply = [_headline(made, runner), *_details(made, ctx.investigation(), wanted, times, step)]
     if context.moved and not runner:
         reply.append(Paragraph(runs_moved(context.moved)))
-    reply += about
-    with turn.storing() as (session, row):
-        turn.row(session).verdict = reruns.outcome_of(made)
-        fix, refuting = investigation.current, next((each for each in made if each.refutes), None)
-        if fix and fix.judgement and refuting and refuting.patched:
-            detail, runs = reruns.refutation(refuting, runner), run_keys(refuting.patched)
-            checks = (Check(HOLDS_ON_A_RERUN, False, detail, True, runs),)
-            # The other checks rest on passes that have turned out to be luck.
-            judgement = replace(fix.judgement, checks=checks, remarks=(), after_as_found=None)
-            judgement = replace(judgement, after=made[0].patched)
-            refuted = replace(
-                fix, id=None, judgement=judgement, stands=True, base=investigation.base
-            )
-            turn.row(session).patch_id = store_patch(session, row, refuted, turn.actor).id
+    reply += about_commit
+    with iteration.transaction() as (session, row):
+        stored = iteration.row(session)
+        stored.verdict = _verdict(made)
+        if refuted := _refuted_patch(investigation, made, runner):
+            stored.patch_id = store_patch(session, row, refuted, iteration.actor).id
         elif step:
             row.outcome = None
             record_step(session, row, step)
             ctx.recheck_in(0)
-        turn.finish(session, reply)
+        iteration.finish(session, reply)
     return reply
 
 
-def _rerun(
-    turn: ActiveIteration,
-    context: StepContext,
-    investigation: Investigation,
-    facts: Facts,
-    times: int,
+def _arm(iteration: ActiveIteration, facts: Facts, base: str, times: int) -> Arm:
+    """Return the failing conditions, or else those most like CI's, with new repeats and seeds."""
+    assert facts.reproduction is not None
+    if facts.cause is None:
+        arm = replace(facts.reproduction.on_main.tallies[0].arm, vary=("seed",))
+    else:
+        arm = facts.cause.failing.arm
+        arm = arm if facts.fixed_since else arm.but(commit=base)
+    offset, old = iteration.id * REPEAT_STRIDE, arm.conditions
+    varied = (name for name in ("seed", "hash_seed") if name in arm.vary)
+    seeds = {name: (getattr(old, name) + offset) % _SEEDS for name in varied}
+    conditions = replace(old, repeat=old.repeat + offset, **seeds)
+    return Arm(arm.label, conditions, vary=arm.vary).but(runs=times, fresh=True)
+
+
+def _compare(
+    context: StepContext, investigation: Investigation, facts: Facts, arm: Arm
 ) -> RerunResult:
-    arm = _anew(_arm(facts, investigation.base), turn).but(runs=times, fresh=True)
+    """Run one test without the patch and, unless that is only a skip, with it."""
     arms, current = [arm], investigation.current
     if current and not current.is_skip:
-        if current.author != "recipe":
-            require_sandbox(context)
+        require_sandbox(context, current)
         patched = {"commit": investigation.base, "patches": (current.patch,), "lift": ()}
         arms.append(arm.but(f"with the patch, {arm.label}", None, **patched))
     # Fewer runs that are counted say more than a job that is cut off.
@@ -140,38 +157,72 @@ def _first_failure(
     return replace(step, facts=step.facts | {"conclusion": None})
 
 
-def _to_bisect_again(arm: Arm, turn: ActiveIteration) -> Arm:
-    """New runs where the stored ones gave no answer, but the same where only the time ran out."""
-    with read_session(turn.ctx.service.database) as session:
-        earlier = iterations_of(session, turn.ctx.id)
-    last = max((each.id for each in earlier if each.notes.get(_WENT_ALL_THE_WAY)), default=0)
-    # The label makes it a job of its own, which the last one's answer cannot stand for.
-    label = f"{arm.label}, in iteration {turn.number}"
-    return arm.but(label, repeat=last * _STRIDE + _STRIDE // 2)
+def _refuted_patch(
+    investigation: Investigation, made: Sequence[RerunResult], runner: str | None
+) -> PatchAttempt | None:
+    """Return the current patch with its proof withdrawn, if a test failed with it."""
+    fix, refuting = investigation.current, next((each for each in made if each.refutes), None)
+    if not (fix and fix.judgement and refuting and refuting.patched):
+        return None
+    detail, runs = _refutation(refuting, runner), run_keys(refuting.patched)
+    checks = (Check(HOLDS_ON_A_RERUN, False, detail, True, runs),)
+    # The other checks rest on passes that have turned out to be luck.
+    judgement = replace(fix.judgement, checks=checks, remarks=(), after_as_found=None)
+    judgement = replace(judgement, after=made[0].patched)
+    return replace(fix, id=None, judgement=judgement, stands=True, base=investigation.base)
 
 
-def bisect(turn: ActiveIteration, command: CommandRow) -> list[Block]:
-    investigation = turn.ctx.investigation()
-    facts, cause = investigation.facts, investigation.facts.cause
-    if cause is None:
-        raise Refused(reruns.NO_CAUSE)
-    if turn.noted("kind") is None and not (cause.culprit or facts.fixed_since):
-        context = turn.context()
-        failing = measure_failure(context, facts)
-        if context.moved and not failing.failed:
-            raise Refused(shows_nothing(context.moved))
-        failing = replace(failing, arm=_to_bisect_again(failing.arm, turn))
-        case = case_at(context, facts, facts.request.main)
-        found = with_history(case, replace(cause, failing=failing), DETECTORS)
-        found = replace(found, failing=cause.failing)
-        with turn.storing() as (session, row):
-            store_fact(session, row, "cause", found)
-            turn.note(session, "kind", cause.kind)
-            if not (found.turn and found.turn.gap == "out-of-time"):
-                turn.note(session, _WENT_ALL_THE_WAY, True)
-        cause, investigation = found, turn.ctx.investigation()
-    reply = reruns.bisected(cause, investigation, is_new=turn.noted("kind") is not None)
-    # The gate asks more of a patch for a regression, so the proof may no longer stand.
-    was = turn.noted("kind")
-    changed = was is not None and (was != cause.kind or cause.suspects_product)
-    return reply + judge_again(turn) if changed and investigation.current else reply
+def _verdict(reruns: Sequence[RerunResult]) -> str:
+    """What the iteration stores as its verdict."""
+    if any(each.refutes for each in reruns):
+        return "refuted"
+    patched = [each.patched for each in reruns if each.patched]
+    if not patched:
+        return "failed" if any(each.without.failed for each in reruns) else "inconclusive"
+    always_passed = all(tally.passed == len(tally.runs) for tally in patched)
+    return "held" if always_passed and all(e.without.failed for e in reruns) else "inconclusive"
+
+
+def _refutation(rerun: RerunResult, runner: str | None) -> str:
+    patched = rerun.patched
+    assert patched is not None
+    failed = patched.failed + patched.count("failed-otherwise")
+    return (
+        f"With the patch, {short_name(patched.arm.conditions.target)} failed {failed} of "
+        f"{count(len(patched.runs), 'new run')}{f' on {runner}' if runner else ''}: "
+        f"it {describe_outcome(patched.failure or patched.other)}."
+    )
+
+
+def _headline(reruns: Sequence[RerunResult], runner: str | None) -> Paragraph:
+    if refuting := next((each for each in reruns if each.refutes), None):
+        text = f"{_refutation(refuting, runner)} It is no longer called a proved fix."
+        return Paragraph(text, "The patch did not hold.")
+    there = f" on {runner}" if runner else ""
+    failed = sum(each.without.failed for each in reruns)
+    runs = count(sum(len(each.without.runs) for each in reruns), "new run")
+    patched = [each.patched for each in reruns if each.patched]
+    if not patched:
+        text = "" if failed else "That does not show that it is safe to enable."
+        return Paragraph(text, f"It failed {failed} of {runs}{there}.")
+    passed, made = sum(t.passed for t in patched), sum(len(t.runs) for t in patched)
+    text = f"It passed {passed} of {made} with the patch, and failed {failed} of {runs} without."
+    if _verdict(reruns) == "held":
+        return Paragraph(text, f"The patch held{there}.")
+    return Paragraph(text, f"These runs{there} show nothing about the patch.")
+
+
+def _details(
+    reruns: Sequence[RerunResult],
+    investigation: Investigation,
+    wanted: int,
+    made: int,
+    diagnosis: StepResult | None,
+) -> list[Block]:
+    tallies = [tally for each in reruns for tally in (each.without, each.patched) if tally]
+    note = "Each run was a new process."
+    note += f" One command makes at most {made} a side (review.reruns)." * (wanted > made)
+    hurried = any(len(tally.runs) < made and (tally.passed or tally.failed) for tally in tallies)
+    note += f" The runner time did not allow all {made} a side (limits.runner_minutes)." * hurried
+    note += " That reproduces the failure, so the diagnosis starts." * bool(diagnosis)
+    return [record_grid(tallies, investigation.base, investigation.run_ids), Paragraph(note)]

@@ -1,29 +1,30 @@
-"""Answer `status` from what is stored, without waiting for the investigation's turn."""
+"""Answer `status` from what is stored, without waiting for the investigation's iteration."""
 
 from functools import partial
 
-from sqlalchemy import select
-
 from triage.reports.markdown import markdown
+from triage.service.commands.incoming import IncomingCommand
 from triage.service.review.status_comment import status_of
 from triage.service.runtime.state import Service
 from triage.service.runtime.task_errors import TaskErrors
 from triage.store.database import read_session
 from triage.store.queries.investigations import load_investigation
-from triage.store.tables.commands import CommandRow, answer_command
+from triage.store.tables.commands import answer_command, unanswered_named
+
+
+def on_arrival(command: IncomingCommand) -> None:
+    """Leave it to `answer_statuses`: the report takes too long to write in a transaction."""
 
 
 def answer_statuses(service: Service) -> None:
-    waiting = select(CommandRow).filter_by(name="status", answered_at=None).order_by(CommandRow.id)
+    """Answer every waiting `status`. This is a periodic task."""
     with read_session(service.database) as session:
-        asked = session.scalars(waiting).all()
+        asked = unanswered_named(session, "status")
     if asked:
-        troubles = TaskErrors(service, "status")
+        errors = TaskErrors(service, "status")
         for command in asked:
             number = command.investigation_id or 0
-            troubles.attempt(
-                f"investigation {number}", partial(_answer, service, command.id, number)
-            )
+            errors.attempt(f"investigation {number}", partial(_answer, service, command.id, number))
 
 
 def _answer(service: Service, command: int, number: int) -> None:

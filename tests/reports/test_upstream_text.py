@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.warm_database import shared_engine, warm_database  # noqa: F401
 from triage.analysis.gate.checks import Waiver
 from triage.reports.upstream_text import MOST_CHARACTERS, added_below, offered_body, retracted
 from triage.store.queries.investigations import Member
@@ -39,7 +40,7 @@ def joined(investigation, number, name):
 
 
 @pytest.fixture
-def investigation(site, warm_database):
+def investigation(site, warm_database):  # noqa: F811
     site.proved()
     return site.investigation()
 

@@ -1,3 +1,5 @@
+"""Finding and parsing `/agent` commands, and the table that lists them."""
+
 import re
 from pathlib import Path
 

@@ -1,9 +1,10 @@
-"""Someone else's pull request, and a maintainer's word that a new result is meant."""
+"""`/agent verify` on someone else's pull request."""
 
 import sys
 
 import pytest
 
+from tests.service.reviews import FILE
 from tests.services import FORK, TITLE, UPSTREAM
 from triage.analysis.facts.results import Request
 from triage.github.pull_diffs import FetchedPullRequest
@@ -11,8 +12,6 @@ from triage.service.commands.permissions import repository_scopes
 from triage.service.review.cited_issues import issues_cited
 from triage.store.tables.investigations import InvestigationRow, RunRow
 from triage.web.views.detail import detail_of
-
-FILE = "test/test_planner.py"
 
 
 def test_anyones_pull_request_is_judged_against_the_issue_that_it_fixes(site, review):
@@ -86,11 +85,11 @@ def test_each_cited_test_gets_its_own_verdict_and_the_rest_are_named(site, revie
     assert f"`test_a_empty` in issue {several.number}: one command takes at most 3" in unchecked
     assert f"issue {bug.number}: it names no disabled test" in unchecked
     assert "issue 999: it could not be read" in unchecked and "5 of other/project" in unchecked
-    assert len(pull.bot_comments) == 1 and review.story == [("verify", "accepted in part")]
+    assert len(pull.bot_comments) == 1 and review.verdicts == [("verify", "accepted in part")]
 
 
 @pytest.mark.thorough
-def test_a_patch_that_mends_only_the_first_of_its_tests_is_refused(site, review):
+def test_a_patch_that_fixes_only_the_first_of_its_tests_is_refused(site, review):
     site.proved()
     grid = site.upstream.open_issue(TITLE.replace("test_default", "test_grid"), site.issue.body)
     own = "    def test_default(self):\n"
@@ -168,41 +167,3 @@ def test_a_review_that_could_not_be_made_is_no_refusal(site, review, lack):
         site.configure()
         assert review.say(pull, "/agent verify").startswith("**Accepted.**")
         assert len(pull.bot_comments) == 2
-
-
-SIZES = {
-    "sizes.py": "def block():\n    return 128\n",
-    "test/test_sizes.py": """
-        import unittest
-
-        import sizes
-
-
-        class TestSizes(unittest.TestCase):
-            def test_block(self):
-                self.assertEqual(sizes.block(), 128)
-
-            def test_pair(self):
-                self.assertEqual(2 * sizes.block(), 256)
-    """,
-}
-
-
-def test_accept_refreshes_a_whole_group_and_names_who_waived_what(site, review):
-    site.upstream.commit(SIZES)
-    site.upstream.commit({"sizes.py": "def block():\n    return 64\n"})
-    for name in ("test_block", "test_pair"):
-        site.ask(site.upstream.open_issue(f"DISABLED {name} (__main__.TestSizes)", ""))
-    site.settle()
-    (issue,) = site.fork.issues.values()
-    assert "`/agent accept` if the new result is intended" in review.status(issue)
-
-    answer = review.say(issue, "/agent accept: smaller blocks are meant")
-
-    assert "Accepted the new behaviour" in answer, answer
-    (pull,) = site.fork.pulls
-    source = pull.snapshot().read("test/test_sizes.py")
-    assert "sizes.block(), 64)" in source and "2 * sizes.block(), 128)" in source
-    assert "**Waived by maintainer:** 'weakens nothing', with" in pull.body
-    assert pull.body.count("WAIVED") == 1 and issue.state == "closed"
-    assert site.investigation().fix.shared_with == (2,)

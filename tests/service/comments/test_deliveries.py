@@ -1,3 +1,5 @@
+"""Storing webhook deliveries."""
+
 import hashlib
 import hmac
 from datetime import timedelta

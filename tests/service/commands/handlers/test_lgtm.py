@@ -37,12 +37,12 @@ def test_what_was_shown_goes_upstream_once_despite_a_crash_and_a_502(review_of, 
     assert "after you wrote this" in review.refusal("Fine", received_at=now() - timedelta(hours=1))
     assert not site.upstream.pulls
 
-    command = review.order("lgtm The override leaked.\r\n\r\n@pytorchbot merge, it fixes #1")
+    command = review.submit("lgtm The override leaked.\r\n\r\n@pytorchbot merge, it fixes #1")
     site.github.faults.fail_after_succeeding("POST", "/repos/acme/widgets/pulls")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(pull_request, "_record", _killed)
-        review.carry_out(command)
-    answer = review.carry_out(command).answer
+        review.run_lgtm(command)
+    answer = review.run_lgtm(command).answer
     site.settle()
 
     (pull,) = site.upstream.pulls
@@ -93,28 +93,28 @@ def test_any_push_voids_the_approval_and_only_an_approved_one_of_ours_reaches_up
     pull.edit(body=pull.body + "\n\ncc a colleague")
     pushed = review.draft.push({"NOTES.md": "Unproved.\n"})
     assert "not the commit that passed the gate" in review.refusal()
-    review.order("pause")
+    review.submit("pause")
     writes = len(site.github.writes)
-    review.hear(only_follow=True)
+    review.notice_changes(only_upstream=True)
     assert (review.stage, pull.head_sha) == ("in-review", approved)
     assert not [w for w in site.github.writes[writes:] if "acme/widgets" in w]
 
-    review.order("resume")
+    review.submit("resume")
     _prove_as_it_is(site, pushed)
-    stale = review.order("lgtm")
+    stale = review.submit("lgtm")
     review.run(act_on_threads)
     assert "Not approved." in pull.body and "approved commit" not in pull.body
     assert pull.body.endswith("cc a colleague") and pull.head_sha == approved
-    assert "after you wrote this" in review.carry_out(stale).answer
+    assert "after you wrote this" in review.run_lgtm(stale).answer
 
-    assert not review.carry_out(review.order("lgtm")).refused
+    assert not review.run_lgtm(review.submit("lgtm")).refused
     assert site.upstream.pulls == [pull] and (review.stage, pull.head_sha) == ("upstream", pushed)
     assert f"approved commit `{pushed[:10]}`" in pull.body and "Not approved" not in pull.body
     assert pull.body.endswith("\n\ncc a colleague") and pull.body.count("Written by triage") == 1
 
     # A reviewer's push upstream voids it too, and comes to the draft to be proved.
     theirs = pull.push({"THEIRS.md": "A reviewer's.\n"})
-    review.hear(only_follow=True)
+    review.notice_changes(only_upstream=True)
     assert (review.stage, review.draft.head_sha) == ("in-review", theirs)
     assert f"{theirs[:10]} was pushed to the upstream pull request" in pull.body
 
@@ -131,11 +131,13 @@ def test_a_refuted_proof_is_taken_back_upstream_and_is_measured_if_it_lands(revi
     review = review_of()
     site, file = review.site, "test/test_planner.py"
     # As if the gate's passes had been luck: this patch does nothing.
-    patch = f"--- a/{file}\n+++ b/{file}\n@@ -1,2 +1,3 @@\n+# Luck.\n import os\n import unittest\n"
+    patch = f"diff --git a/{file} b/{file}\n"
+    patch += f"--- a/{file}\n+++ b/{file}\n"
+    patch += "@@ -1,2 +1,3 @@\n+# Luck.\n import os\n import unittest\n"
     lucky = replace(site.investigation().fix, id=None, patch=patch)
     with site.service.database.begin() as session:
         store_attempt(session, session.get(InvestigationRow, 1), lucky)
-    review.hear()
+    review.notice_changes()
     pull = review.approve("It looks right.")
     pull.edit(body=pull.body + "\n\ncc a colleague")
     if meanwhile == "a rebase":
@@ -144,14 +146,14 @@ def test_a_refuted_proof_is_taken_back_upstream_and_is_measured_if_it_lands(revi
         updated_clone(UPSTREAM, site.service.settings)
         with site.service.database.begin() as session:
             store_attempt(session, session.get(InvestigationRow, 1), replace(lucky, base=later))
-        review.hear()
+        review.notice_changes()
         assert review.draft.head_sha != pull.head_sha
     if meanwhile == "a revert":
         with site.service.database.begin() as session:
             void_approval(session.get(ApprovalRow, 1), "it was reverted")
-        review.hear()
+        review.notice_changes()
 
-    review.order("rerun 1")
+    review.submit("rerun 1")
     site.settle()
     assert review.stage == "in-review" and "but its proof did not hold" in review.status
     assert pull.body.startswith("**Not approved. Do not merge.**") and "Fixes #" not in pull.body
@@ -160,7 +162,7 @@ def test_a_refuted_proof_is_taken_back_upstream_and_is_measured_if_it_lands(revi
     assert "not the commit that passed the gate" in review.refusal()
 
     pull.merge()
-    review.hear()
+    review.notice_changes()
     (landing,) = site.rows(LandingRow)
     assert landing.held is False and "failed as before" in landing.reason
 
@@ -169,8 +171,8 @@ def test_a_stop_closes_the_pull_request_of_an_lgtm_that_was_cut_off(review_of, m
     review = review_of()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(pull_request, "_record", _killed)
-        review.carry_out(review.order("lgtm"))
-    review.order("stop")
+        review.run_lgtm(review.submit("lgtm"))
+    review.submit("stop")
     review.site.settle()
     (pull,) = review.site.upstream.pulls
     assert (review.stage, pull.state) == ("stopped", "closed")
@@ -186,10 +188,10 @@ def _prove_as_it_is(site, commit):
 def test_with_drafts_in_the_project_itself_one_pull_request_says_fixes_even_after_a_stop(review_of):
     review = review_of(in_project=True)
     site, pull = review.site, review.approve()
-    review.order("stop")
+    review.submit("stop")
     site.settle()
     review.draft.reopen()
-    review.hear()
+    review.notice_changes()
     assert (review.stage, pull.state) == ("in-review", "closed")
     assert review.approve() is pull and (review.stage, pull.state) == ("upstream", "open")
     assert ["Fixes #1" in each.body for each in site.upstream.pulls] == [False, True]
@@ -203,7 +205,7 @@ def test_an_app_that_cannot_open_it_gives_the_link_and_follows_what_a_person_ope
         monkeypatch.setenv(name, value)
     monkeypatch.delenv("GITHUB_TOKEN")
     review = review_of('upstream.ci_labels = {linux = "ciflow/linux"}')
-    answer = review.carry_out(review.order("lgtm")).answer
+    answer = review.run_lgtm(review.submit("lgtm")).answer
     site.settle()
     (approval,) = site.rows(ApprovalRow)
     assert f"/acme/widgets/compare/main...reviewer:widgets:{approval.branch}?" in answer
@@ -222,13 +224,13 @@ def test_nothing_goes_upstream_without_publishing_and_nothing_to_a_ghstack_branc
     review_of, monkeypatch
 ):
     review = review_of()
-    site, begun = review.site, review.order("lgtm")
+    site, begun = review.site, review.submit("lgtm")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(pull_request, "_branches", _killed)
-        review.carry_out(begun)
+        review.run_lgtm(begun)
     writes = len(site.github.writes)
     site.configure(publish=False)
-    assert "publish = true" in review.carry_out(begun).answer
+    assert "publish = true" in review.run_lgtm(begun).answer
     assert "publish = true" in review.refusal()
     assert len(site.github.writes) == writes
     fork = site.service.github().repository(site.fork.name)
@@ -273,7 +275,7 @@ def test_no_test_joins_a_group_whose_approved_commit_may_yet_land(review_of):
     assert group_for(context).id == 1
     review.approve()
     review.draft.push({"NOTES.md": "It voids the approval.\n"})
-    review.hear(only_follow=True)
+    review.notice_changes(only_upstream=True)
     assert review.stage == "in-review" and group_for(context) is None
 
     # Once it has landed, a later round may gather its group again.
@@ -289,6 +291,6 @@ def test_a_push_upstream_that_the_gate_refuses_closes_no_issue(review_of):
     pull = review.approve()
     weaker = ("assertEqual(planner.block_size(), 128)", "assertIn(planner.block_size(), (32, 128))")
     pull.push(edits=[("test/test_planner.py", *weaker)])
-    review.hear()
+    review.notice_changes()
     assert pull.body.startswith("**Not approved. Do not merge.**") and "Fixes #" not in pull.body
     assert "pushed after it did not pass the gate" in pull.body

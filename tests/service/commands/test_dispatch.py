@@ -1,9 +1,13 @@
-"""What cannot go the usual way still comes to an end that a person can see."""
+"""Every command has a handler, and gets an answer even when it cannot be run."""
+
+import pkgutil
 
 import pytest
 
-from tests.services import TITLE
+from triage.analysis.facts.commands import COMMANDS
 from triage.base.errors import InputError
+from triage.service.commands import handlers
+from triage.service.commands.handlers import HANDLERS
 from triage.store.tables.agenda import AgendaRow, wake
 from triage.store.tables.commands import CommandRow
 from triage.store.tables.investigations import RunRow
@@ -12,14 +16,13 @@ COMMENTED = ("test/test_planner.py", "class Test", "# Sizes.\nclass Test")
 DIFF = "```diff\n+# Sizes.\n class TestPlanner(unittest.TestCase):\n```"
 
 
-def test_a_draft_that_cannot_be_reopened_is_followed_by_another(site, review):
-    old = site.in_review()
-    review.order("stop")
-    site.fork.git.git("update-ref", "-d", f"refs/heads/{old.head}")
-    review.order("resume")
-    closed, new = site.fork.pulls
-    assert (closed.state, new.state, new.files) == ("closed", "open", ["test/test_planner.py"])
-    assert (site.investigation().stage, site.investigation().pull_request) == ("in-review", new.url)
+def test_every_command_has_a_handler_and_every_handler_a_command():
+    modules = {module.name for module in pkgutil.iter_modules(handlers.__path__)}
+    assert modules == {command.name for command in COMMANDS}
+    for command in COMMANDS:
+        handler = HANDLERS[command.name]
+        assert hasattr(handler, "run") == command.queued, command.name
+        assert command.queued or hasattr(handler, "on_arrival"), command.name
 
 
 def test_a_command_is_answered_though_the_draft_cannot_be_updated(site, review, monkeypatch):
@@ -28,7 +31,7 @@ def test_a_command_is_answered_though_the_draft_cannot_be_updated(site, review, 
 
     pull = site.in_review()
     monkeypatch.setattr("triage.service.review.drafts._update", refuse)
-    monkeypatch.setattr("triage.service.commands.dispatch._HANDLERS", {"rebase": refuse})
+    monkeypatch.setattr(HANDLERS["rebase"], "run", refuse)
     monkeypatch.setattr("triage.service.commands.dispatch.MOST_FAILURES", 1)
     pull.comment("/agent rebase")
     review.catch_up(troubled=True)
@@ -38,22 +41,6 @@ def test_a_command_is_answered_though_the_draft_cannot_be_updated(site, review, 
     (command,) = site.rows(CommandRow)
     assert command.refused and "the branch is protected" in command.answer
     assert "the branch is protected" in site.rows(AgendaRow)[0].trouble
-
-
-def test_a_group_keeps_its_one_draft_through_a_new_round(site, review):
-    pull = site.in_review()
-    twin = site.upstream.open_issue(TITLE.replace("test_default", "test_grid"), site.issue.body)
-    second = site.ask(twin)
-    site.settle()
-    assert site.investigation(second).id == 1 and "test_grid" in pull.body
-
-    # The test that joined now goes first.
-    review.order("stop")
-    with site.service.database.begin() as session:
-        session.get_one(AgendaRow, second).priority += 1
-    review.order("resume")
-    assert site.fork.pulls == [pull] and pull.state == "open"
-    assert (site.investigation(second).id, site.investigation().stage) == (1, "in-review")
 
 
 @pytest.mark.thorough
@@ -85,6 +72,6 @@ def test_without_the_sandbox_nobodys_patch_is_run_or_blamed(site, review):
     pull.push(edits=[COMMENTED])
     for command in ("verify", "rerun 1"):
         assert why in review.say(pull, f"/agent {command}")
-    assert len(site.rows(RunRow)) == runs and ("push", "not judged") in review.story
+    assert len(site.rows(RunRow)) == runs and ("push", "not judged") in review.verdicts
     for text in (review.plain(pull.body), review.status(pull)):
         assert "could not be put through the gate" in text and "Push a correction" not in text

@@ -23,7 +23,7 @@ def give(site, text, number=1, channel=Channel.DASHBOARD, key=None):
         return submit_command(session, number, text, "alice", channel, key)[0]
 
 
-def look(site):
+def sync_threads(site):
     close_or_reopen(ReconcileContext(site.service, 1, ExitStack()))
 
 
@@ -31,18 +31,20 @@ def look(site):
     ("written", "paused"),
     [(("resume", "pause", "fix it"), False), (("fix it", "resume", "pause"), True)],
 )
-def test_the_order_of_writing_counts_however_they_arrive(talk, written, paused):
+def test_the_order_of_writing_counts_however_they_arrive(conversation, written, paused):
     for arrival in permutations(range(3)):
         for text in written:
-            talk.pull.comment(f"/agent {text}")
-        deliveries = talk.github.deliveries[-3:]
-        talk.deliver(*(deliveries[index] for index in arrival))
-        assert talk.paused == paused, arrival
-    assert {row.name for row in talk.site.rows(CommandRow, answered_at=None)} == {"fix"}
+            conversation.pull.comment(f"/agent {text}")
+        deliveries = conversation.github.deliveries[-3:]
+        conversation.deliver(*(deliveries[index] for index in arrival))
+        assert conversation.paused == paused, arrival
+    assert {row.name for row in conversation.site.rows(CommandRow, answered_at=None)} == {"fix"}
 
 
-def test_a_pause_ends_the_whole_groups_jobs_and_only_a_person_lifts_it(either_database, talk):
-    site = talk.site
+def test_a_pause_ends_the_whole_groups_jobs_and_only_a_person_lifts_it(
+    either_database, conversation
+):
+    site = conversation.site
     member = site.ask(site.upstream.open_issue("DISABLED test_other (__main__.TestPlanner)"))
     with site.service.database.begin() as session:
         session.get_one(InvestigationRow, member).joined_id = 1
@@ -50,9 +52,9 @@ def test_a_pause_ends_the_whole_groups_jobs_and_only_a_person_lifts_it(either_da
         session.add(job := JobRow(experiment="Search", **about))
         session.flush()
         session.add(DispatchRow(job_id=job.id, investigation_id=1, queue="local", priority=0))
-    talk.github.clock.advance(60)
-    talk.pull.comment("/agent resume")
-    talk.catch_up()
+    conversation.github.clock.advance(60)
+    conversation.pull.comment("/agent resume")
+    conversation.catch_up()
 
     assert "Paused." in give(site, "pause", member).answer
     assert [row.state for row in site.rows(DispatchRow)] == ["withdrawn"]
@@ -66,7 +68,7 @@ def test_a_pause_ends_the_whole_groups_jobs_and_only_a_person_lifts_it(either_da
 
 
 @pytest.mark.parametrize("channel", [Channel.CLI, Channel.DASHBOARD])
-def test_only_resume_and_an_explicit_fix_end_a_pause(talk, channel):
+def test_only_resume_and_an_explicit_fix_end_a_pause(conversation, channel):
     others = [
         *("why is the size 32?", "rename it", "stop using sleep", "help me see why it fails"),
         *("can you fix it?", "fix?", "fix the name or the value?", "resume?", "resume, or not?"),
@@ -75,24 +77,24 @@ def test_only_resume_and_an_explicit_fix_end_a_pause(talk, channel):
         *("help", f"trust {'a' * 40}", "rerum", "continue", "stop"),
     ]
     for ending in ("resume", "fix the name", "please fix: could you rename it?"):
-        give(talk.site, "pause", channel=channel)
-        give(talk.site, ending, channel=channel)
-        assert not talk.paused, ending
-    give(talk.site, "pause", channel=channel)
+        give(conversation.site, "pause", channel=channel)
+        give(conversation.site, ending, channel=channel)
+        assert not conversation.paused, ending
+    give(conversation.site, "pause", channel=channel)
     for text in others:
-        give(talk.site, text, channel=channel)
-        assert talk.paused, text
+        give(conversation.site, text, channel=channel)
+        assert conversation.paused, text
 
 
-def test_a_question_does_not_undo_a_pause_that_arrives_late(talk):
-    talk.pull.comment("/agent pause")
-    talk.pull.comment("/agent why is the size 32?")
-    talk.deliver(*reversed(talk.github.deliveries[-2:]))
-    assert talk.paused
+def test_a_question_does_not_undo_a_pause_that_arrives_late(conversation):
+    conversation.pull.comment("/agent pause")
+    conversation.pull.comment("/agent why is the size 32?")
+    conversation.deliver(*reversed(conversation.github.deliveries[-2:]))
+    assert conversation.paused
 
 
-def test_a_test_that_joins_a_group_shares_its_pause(talk):
-    site = talk.site
+def test_a_test_that_joins_a_group_shares_its_pause(conversation):
+    site = conversation.site
     member = site.ask(site.upstream.open_issue("DISABLED test_other (__main__.TestPlanner)"))
     give(site, "pause", member)
     with site.service.database.begin() as session:
@@ -102,13 +104,13 @@ def test_a_test_that_joins_a_group_shares_its_pause(talk):
     assert [row.paused for row in site.rows(AgendaRow)] == [True, True]
 
 
-def test_stop_answers_what_waits_and_closes_once_and_resume_starts_again(talk):
-    site, draft = talk.site, talk.pull
-    upstream = talk.ours(talk.open_upstream(), ThreadRole.UPSTREAM)
+def test_stop_answers_what_waits_and_closes_once_and_resume_starts_again(conversation):
+    site, draft = conversation.site, conversation.pull
+    upstream = conversation.ours(conversation.open_upstream(), ThreadRole.UPSTREAM)
     draft.comment("/agent rerun\n/agent stop\n/agent bisect")
-    talk.catch_up()
-    look(site)
-    assert talk.headlines() == ["Not done.", "Stopped.", "Nothing was done."]
+    conversation.catch_up()
+    sync_threads(site)
+    assert conversation.headlines() == ["Not done.", "Stopped.", "Nothing was done."]
     assert (site.investigation().stage, draft.state, upstream.state) == (
         "stopped",
         "closed",
@@ -116,26 +118,26 @@ def test_stop_answers_what_waits_and_closes_once_and_resume_starts_again(talk):
     )
 
     # One was being opened as the stop came, and another is reopened by a person.
-    late = talk.ours(site.fork.open_issue("Report", by=BOT), ThreadRole.TRACKING)
+    late = conversation.ours(site.fork.open_issue("Report", by=BOT), ThreadRole.TRACKING)
     draft.reopen()
     with site.service.database.begin() as session:
         session.get_one(ThreadRow, 1).is_open = True
-    look(site)
+    sync_threads(site)
     assert (late.state_reason, draft.state) == ("not_planned", "open")
 
     assert "Started again." in give(site, "resume").answer
-    look(site)
-    writes = len(talk.github.writes)
-    look(site)
+    sync_threads(site)
+    writes = len(conversation.github.writes)
+    sync_threads(site)
     assert (site.investigation().stage, late.state, upstream.state) == ("queued", "open", "closed")
-    assert len(talk.github.writes) == writes
+    assert len(conversation.github.writes) == writes
 
 
-def test_a_finished_one_can_start_again_and_a_landed_one_cannot_be_stopped(talk):
+def test_a_finished_one_can_start_again_and_a_landed_one_cannot_be_stopped(conversation):
     def answer_at(stage, text):
-        with talk.site.service.database.begin() as session:
+        with conversation.site.service.database.begin() as session:
             session.get_one(InvestigationRow, 1).stage = stage
-        return give(talk.site, text).refused, talk.site.investigation().stage
+        return give(conversation.site, text).refused, conversation.site.investigation().stage
 
     assert answer_at(Stage.IN_REVIEW, "resume") == (False, "in-review")
     assert answer_at(Stage.FINISHED, "resume") == (False, "queued")

@@ -111,7 +111,7 @@ def test_a_sync_whose_commit_comes_late_lands_holds_and_is_disabled_again(review
     site, pull = review.site, review.approve()
     before, landed = site.upstream.tip(), pull.land_by_sync()
     site.upstream.move("main", before)
-    review.hear()
+    review.notice_changes()
     assert review.stage == "upstream" and "no commit from it so far" in review.status
 
     site.upstream.move("main", landed)
@@ -185,7 +185,7 @@ def test_a_test_that_is_disabled_after_a_revert_is_not_said_to_have_broken_its_f
     review = review_of()
     site, pull = review.site, review.approve()
     pull.merge()
-    review.hear()
+    review.notice_changes()
     pull.revert()
     with site.service.database.begin() as session:
         record_disabled_again(session, 1, site.issue.url)
@@ -200,7 +200,7 @@ def turn_into_a_skip(review):
     skip = replace(fix, id=None, patch=fix.patch.replace("patch.dict", "skip"), waivers=(waiver,))
     with site.service.database.begin() as session:
         store_attempt(session, session.get(InvestigationRow, 1), skip)
-    review.hear()
+    review.notice_changes()
 
 
 @pytest.mark.thorough
@@ -210,7 +210,7 @@ def test_what_lands_is_the_approved_fix_although_the_draft_has_become_a_skip(rev
     turn_into_a_skip(review)
     assert review.draft.head_sha != pull.head_sha
     pull.merge()
-    review.hear()
+    review.notice_changes()
     assert [(each.is_skip, each.held) for each in review.site.rows(LandingRow)] == [(False, True)]
 
 
@@ -223,9 +223,9 @@ def test_a_fix_that_a_reviewer_pushes_over_an_approved_skip_lands_as_a_fix(revie
     pull = review.approve()
     assert "Fixes" not in pull.body
     pull.push(mended, by="maintainer")
-    review.hear()
+    review.notice_changes()
     pull.merge()
-    review.hear()
+    review.notice_changes()
     assert [(each.is_skip, each.held) for each in review.site.rows(LandingRow)] == [(False, True)]
 
 
@@ -239,11 +239,11 @@ def test_a_revert_after_the_button_is_noticed_without_news_and_needs_a_new_appro
     put_at(site, "proving")
     site.github.faults.fail("GET", f"^/repos/{site.fork.name}/pulls/", 404)
     with pytest.raises(GoneError):
-        review.hear(only_follow=True)
+        review.notice_changes(only_upstream=True)
     review.run(act_on_threads)
     assert (review.stage, len(site.rows(LandingRow))) == ("proving", 1)
     put_at(site, "proved")
-    review.hear()
+    review.notice_changes()
     (landing,) = site.rows(LandingRow)
     assert (landing.way, landing.held, review.draft.state) == ("merge-button", False, "closed")
 
@@ -256,7 +256,7 @@ def test_a_revert_after_the_button_is_noticed_without_news_and_needs_a_new_appro
 
     # The first one's landing does not keep the second one's approval alive.
     again.close()
-    review.hear()
+    review.notice_changes()
     review.wait(minutes=61)
     assert review.stage == "stopped" and "but its pull request was closed" in review.status
 
@@ -264,18 +264,18 @@ def test_a_revert_after_the_button_is_noticed_without_news_and_needs_a_new_appro
 def test_a_close_stops_the_work_and_a_reopening_revives_it(on_postgresql, review_of):
     review = review_of()
     review.draft.close(by="sceptic")
-    review.hear()
+    review.notice_changes()
     stop = review.site.investigation().transitions[-1]
     assert (review.stage, stop.actor, review.draft.state) == ("stopped", "sceptic", "closed")
     review.draft.reopen()
-    review.hear()
+    review.notice_changes()
     assert review.stage == "in-review"
 
     pull = review.approve()
     pull.close()
     pull.label("Merged")
     pull.comment(f"This pull request has been merged in acme/widgets@{pull.head_sha}.", "stranger")
-    review.hear()
+    review.notice_changes()
     assert review.stage == "upstream"
     review.wait(minutes=61)
     assert review.stage == "stopped" and not review.site.rows(LandingRow)

@@ -9,18 +9,18 @@ from triage.cli.service_setup import exclusive_service
 from triage.store.tables.commands import CommandRow, answer_command
 
 
-def test_without_a_service_it_does_the_work_itself(talk):
+def test_without_a_service_it_does_the_work_itself(conversation):
     assert "triage agent 1 fix TEXT" in triage("agent", 1, "PAUSE").stdout
     assert "is paused" in triage("agent", 1, "rerun", 5).stdout
     assert "paused" in triage_json("agent", 1, "status")["answer"].lower()
     assert "triage agent 1 rerun [N] [on RUNNER]" in triage("agent", 1, "help").stdout
     assert "Stopped." in triage("agent", 1, "stop").stdout
-    assert talk.pull.state == "closed"
+    assert conversation.pull.state == "closed"
     assert triage_json("agent", 1, "bisect")["refused"] is True
 
 
-def test_with_a_service_it_waits_and_the_same_words_are_the_same_command(talk, monkeypatch):
-    site = talk.site
+def test_with_a_service_it_waits_and_the_same_words_are_the_same_command(conversation, monkeypatch):
+    site = conversation.site
 
     def give(*options):
         piped = io.BytesIO(b"\xef\xbb\xbf--- a/x\r\n/agent stop\r\n")
@@ -42,10 +42,13 @@ def test_with_a_service_it_waits_and_the_same_words_are_the_same_command(talk, m
     assert len(site.rows(CommandRow)) == 1
 
 
-def test_bad_input_stores_nothing_and_a_pause_holds_a_foreground_investigation(talk):
+def test_bad_input_stores_nothing_and_a_pause_holds_a_foreground_investigation(conversation):
     assert "Did you mean `triage agent 1 rerun" in triage("agent", 1, "rerum", status=2).stderr
     assert "no investigation 9" in triage("agent", 9, "pause", status=2).stderr
-    assert talk.commands == []
+    assert conversation.commands == []
     triage("agent", 1, "pause")
-    assert "triage agent 1 resume" in triage("investigate", talk.site.issue.url, status=2).stderr
-    assert talk.site.investigation().runs == 0
+    assert (
+        "triage agent 1 resume"
+        in triage("investigate", conversation.site.issue.url, status=2).stderr
+    )
+    assert conversation.site.investigation().runs == 0

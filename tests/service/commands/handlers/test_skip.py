@@ -1,11 +1,15 @@
-"""The skip that is written for a machine that we do not have."""
+"""`/agent skip`: its condition, how it is written, and its waivers."""
 
 import os
+import sys
 from dataclasses import replace
 
 import pytest
 
+from tests.commands import triage_json
 from tests.service.fleet.hosts import disable
+from tests.service.reviews import FILE
+from tests.services import FORK
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.facts.results import Facts, Request, Target
 from triage.analysis.jobs.arms import Arm, Tally
@@ -17,6 +21,7 @@ from triage.ingest.issues.model import DisabledTest, Issue
 from triage.ingest.logs.model import Environment
 from triage.service.review.skip_conditions import clauses_for, condition_of, why_any_driver
 from triage.service.review.skip_writer import node_of, skip_files
+from triage.store.tables.agenda import wake
 
 URL = "https://github.com/acme/widgets/issues/7"
 A10 = Environment(family="cuda", device="NVIDIA A10", driver="550.1", system="linux")
@@ -90,7 +95,7 @@ def test_a_skip_for_a_card_and_its_driver_passes_the_gate(site, review):
     pytest.importorskip("torch")
     disable(site, "cuda", "NVIDIA A10G", "550.54.15")
     site.settle()
-    answer = review.order("skip: that driver miscounts")
+    answer = review.submit("skip: that driver miscounts")
     assert "only on NVIDIA A10G, with driver 550.54.15, where" in answer, answer
     (pull,) = site.fork.pulls
     source = pull.snapshot().read("test/test_planner.py")
@@ -127,3 +132,25 @@ def test_the_skip_is_in_the_idiom_of_its_file(project, source, name, suite, want
     assert wanted in written and URL in written and "import torch\n" in written
     assert written.count("import torch.utils.collect_env\n") == 1
     assert '# a bad card import os; "\n' in written
+
+
+def test_a_skip_is_narrow_waived_and_never_called_a_fix(site, review):
+    site.configure(publish=False)
+    site.proved()
+    answer = review.submit("skip: the driver is being replaced")
+    assert "Skipped, not fixed" in answer and "Nothing was pushed" in answer, answer
+    site.configure()
+    with site.service.database.begin() as session:
+        wake(session, 1)
+    site.settle()
+    (pull,) = site.fork.pulls
+    source = pull.snapshot().read(FILE)
+    written = f'@unittest.skipIf(sys.platform=="{sys.platform}","{site.issue.url}"'
+    assert written in "".join(source.split())
+    assert "# the driver is being replaced" in source
+    assert site.investigation().facts.request.evidence.url in source
+    body = review.plain(pull.body)
+    assert body.startswith("**Not a fix") and "Proved fix" not in body
+    assert "**Waived by maintainer:** 'passes after', 'really ran'" in body
+    shown = triage_json("show", "1")
+    assert (shown["outcome"], shown["patch"]) == ("diagnosed", None) and FORK in pull.url

@@ -1,0 +1,19 @@
+"""`/agent pause`: withdraw the group's jobs, and push nothing until a person ends the pause."""
+
+from triage.base.document import Block
+from triage.reports.replies import sentence
+from triage.service.commands.incoming import IncomingCommand
+from triage.service.runtime.controls import set_paused
+from triage.store.tables.agenda import is_paused
+
+
+def on_arrival(command: IncomingCommand) -> list[Block]:
+    if reply := command.overridden():
+        return reply
+    already = is_paused(command.session, command.lead.id)
+    set_paused(command.session, command.lead, True, f"paused by {command.row.actor}")
+    text = (
+        "Running work is being stopped, and nothing will be pushed. Other commands wait until "
+        "`/agent resume` or `/agent fix TEXT`."
+    )
+    return sentence(text, "Already paused." if already else "Paused.")
