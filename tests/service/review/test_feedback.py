@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from triage.service.review.feedback import points_in
+from triage.service.review.feedback import points_at_findings, points_in
 from triage.service.review.findings import points_of
-from triage.service.review.patch_writer import ChangeRequest, points_at_findings
+from triage.service.review.patch_writer import ChangeRequest
 from triage.service.review.suggestions import (
     diffs_in,
     suggestions_in,
