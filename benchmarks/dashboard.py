@@ -67,7 +67,7 @@ def _copy_of(table, last, most):
 
 @contextmanager
 def counting(database):
-    """Yields the list of the statements that are run meanwhile."""
+    """Yield a list that collects the statements run meanwhile."""
     statements, engine = [], database.kw["bind"]
 
     def note(_connection, _cursor, statement, *_):
@@ -98,7 +98,7 @@ def filled(opened, source, home, size):
 
 
 def measured(database, client, page):
-    """Milliseconds of this process's CPU time, milliseconds on the clock, and queries."""
+    """Return one request's CPU time and clock time in milliseconds, and its number of queries."""
     with counting(database) as statements:
         started = time.process_time(), time.perf_counter()
         client.get(page).raise_for_status()

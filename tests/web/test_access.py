@@ -144,7 +144,7 @@ def test_a_sign_in_leads_to_no_other_site(place):
     assert own_path(place) == "/"
 
 
-def test_a_seal_opens_only_unchanged_in_time_and_under_the_same_token(tmp_path):
+def test_a_cookie_is_valid_only_unchanged_in_time_and_under_the_same_token(tmp_path):
     signer = CookieSigner(tmp_path, "one token")
     signed = signer.sign("session", {"login": "alice"})
     assert CookieSigner(tmp_path, "one token").verify("session", signed, 600) == {"login": "alice"}

@@ -30,8 +30,8 @@ def days_ago(days):
 
 def disable(session, number, platforms, since, until=None):
     issue = {"repository": UPSTREAM, "number": since, "test": "test", "platforms": platforms}
-    spell = {"disabled_at": days_ago(since), "enabled_at": until and days_ago(until)}
-    session.add(DisabledRow(**issue, **spell, investigation_id=number))
+    period = {"disabled_at": days_ago(since), "enabled_at": until and days_ago(until)}
+    session.add(DisabledRow(**issue, **period, investigation_id=number))
 
 
 def ids(client, query):

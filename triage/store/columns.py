@@ -12,12 +12,12 @@ def now() -> datetime:
 
 
 def start_of_today() -> datetime:
-    """Where every daily limit begins."""
+    """Return the last midnight in UTC, from which every daily limit counts."""
     return now().replace(hour=0, minute=0, second=0, microsecond=0)
 
 
-class AnyText(TypeDecorator[str]):
-    """Text from outside can hold NULs and lone surrogates, which databases refuse."""
+class EscapedText(TypeDecorator[str]):
+    """Text in which NULs and lone surrogates are escaped, since databases refuse them."""
 
     impl = Text
     cache_ok = True
@@ -26,8 +26,8 @@ class AnyText(TypeDecorator[str]):
         return value and value.encode(errors="backslashreplace").decode().replace("\0", "\\0")
 
 
-class Moment(TypeDecorator[datetime]):
-    """SQLite forgets the time zone."""
+class UtcDateTime(TypeDecorator[datetime]):
+    """A time that is stored and returned in UTC, since SQLite forgets the time zone."""
 
     impl = DateTime(timezone=True)
     cache_ok = True
@@ -40,9 +40,11 @@ class Moment(TypeDecorator[datetime]):
 
 
 class Table(DeclarativeBase):
+    """The base class of all tables."""
+
     type_annotation_map: ClassVar[dict[Any, Any]] = {
-        str: AnyText,
-        datetime: Moment,
+        str: EscapedText,
+        datetime: UtcDateTime,
         dict[str, Any]: JSON(none_as_null=True),
     }
     # SQLite can alter only constraints that have names.

@@ -28,6 +28,7 @@ def _configure_sqlite(connection: Any, _: object) -> None:
 
 
 def _begin(connection: sql.Connection) -> None:
+    """Begin a transaction. Unless it only reads, it first waits for other writers to finish."""
     writing = not connection.get_execution_options().get("reading")
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
@@ -38,7 +39,7 @@ def _begin(connection: sql.Connection) -> None:
 
 
 def _strict_json(value: object) -> str:
-    """PostgreSQL refuses NaN and Infinity, which a failed comparison often holds."""
+    """Encode JSON, wrapping any that holds NaN or Infinity, which PostgreSQL refuses."""
     try:
         return json.dumps(value, allow_nan=False)
     except ValueError:
@@ -51,6 +52,7 @@ def _from_strict_json(text: str | bytes) -> Any:
 
 
 def postgresql_url(url: str, variable: str) -> sql.URL:
+    """Parse the value of an environment variable. The error never repeats its password."""
     try:
         parsed = sql.make_url(url)
     except (sql.exc.ArgumentError, ValueError):
@@ -61,6 +63,7 @@ def postgresql_url(url: str, variable: str) -> sql.URL:
 
 
 def engine_for(home: Path, url: str | None = None) -> sql.Engine:
+    """Return an engine for SQLite under `home`, or for the PostgreSQL database at `url`."""
     # Threads that wait their turn to write must not use up the connections of those that read.
     options: dict[str, Any] = {"pool_size": 10, "max_overflow": 50}
     if url is None:
@@ -82,7 +85,7 @@ def engine_for(home: Path, url: str | None = None) -> sql.Engine:
 
 
 def read_session(database: Database) -> Session:
-    """A session that sees one moment, and waits for no writer. Use it in a `with`."""
+    """Return a read-only session that sees one moment and waits for no writer. Use `with`."""
     return database(bind=database.kw["bind"].execution_options(reading=True))
 
 

@@ -11,12 +11,12 @@ from triage.base.errors import InputError, ServiceError
 from triage.base.home import create_home
 from triage.base.locks import file_lock
 from triage.store.database import FILE_NAME, Database, engine_for
-from triage.store.queries.summaries import keep_summaries
+from triage.store.queries.summaries import watch_for_changes
 from triage.store.schema import METADATA
 
 
 def migrations_folder() -> Path:
-    """Inside the package in a wheel, and beside it in a checkout."""
+    """Return Alembic's folder: inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[1]
     return next(filter(Path.is_dir, (package / "migrations", package.parent / "migrations")))
 
@@ -26,6 +26,7 @@ def _revisions() -> list[str]:
 
 
 def migrate(connection: sql.Connection, revision: str = "head") -> None:
+    """Run the migrations up to `revision`, in the connection's transaction."""
     from alembic import command
     from alembic.config import Config
 
@@ -35,7 +36,7 @@ def migrate(connection: sql.Connection, revision: str = "head") -> None:
 
 
 def _create(connection: sql.Connection) -> None:
-    """Where the migrations would end, in a tenth of their time."""
+    """Create the tables as the migrations would leave them, in a tenth of their time."""
     METADATA.create_all(connection)
     column = sql.Column("version_num", sql.String(32), primary_key=True)
     version = sql.Table("alembic_version", sql.MetaData(), column)
@@ -56,7 +57,7 @@ def _bring_up_to_date(engine: sql.Engine, place: str) -> None:
 
 @contextmanager
 def open_database(home: Path, url: str | None = None) -> Iterator[Database]:
-    """SQLite under `home`, unless `url` names a PostgreSQL database."""
+    """Open SQLite under `home`, or the PostgreSQL database at `url`, and bring it up to date."""
     engine = engine_for(home, url)
     place = f"the database {engine.url.database}" if url else str(home / FILE_NAME)
     try:
@@ -73,7 +74,7 @@ def open_database(home: Path, url: str | None = None) -> Iterator[Database]:
         remedy = "restore it from a backup, or set TRIAGE_HOME to another folder"
         raise InputError(f"cannot open {place}: {error.orig}; {remedy}") from None
     database = sessionmaker(engine, expire_on_commit=False)
-    keep_summaries(database)
+    watch_for_changes(database)
     try:
         yield database
     finally:

@@ -17,7 +17,7 @@ _FROM_A_PROXY = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip"
 
 
 class HttpError(Exception):
-    """An answer other than the one asked for. `detail` gives the cause and the remedy."""
+    """An error response. `detail` gives the cause and the remedy."""
 
     def __init__(self, status: int, title: str, detail: str) -> None:
         super().__init__(detail)
@@ -43,6 +43,8 @@ def _host_in(url: str) -> str | None:
 
 
 class AccessControl:
+    """Checks each request's host, origin and sign-in, and keeps the session cookie."""
+
     def __init__(self, service: Service, listening_on: str) -> None:
         self.service, self._token = service, operator_token(service.settings)
         self._signer = CookieSigner(service.settings.home, self._token)
@@ -52,7 +54,7 @@ class AccessControl:
         self._session_seconds = service.configuration.dashboard.session_hours * 3600
 
     def check_host(self, request: Request) -> None:
-        """Any site can point a name of its own at this address, and so read as one of our pages."""
+        """Refuse a foreign host name. Any site can point one here, and read as our own pages do."""
         host = _host_in(f"//{request.headers.get('host', '')}")
         reached_at = (request.scope.get("server") or (None,))[0]
         if not (is_loopback(host) or (host and host in (self._own_host, reached_at))):
@@ -60,7 +62,7 @@ class AccessControl:
             raise HttpError(421, "The dashboard does not answer under this name", detail)
 
     def check_origin(self, request: Request) -> None:
-        """Browsers say where a request comes from. Other clients have no cookie to be misused."""
+        """Refuse a browser's request from another site. Other clients have no cookie to misuse."""
         site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
         ours = (request.headers.get("host"), self._url and urlsplit(self._url).netloc)
         if site:
@@ -72,20 +74,24 @@ class AccessControl:
             raise HttpError(403, "This request came from another site", detail)
 
     def address(self, request: Request) -> str:
+        """Return the dashboard's public URL."""
         return (self._url or str(request.base_url)).rstrip("/")
 
     def is_token(self, given: str) -> bool:
         return secrets_match(given.strip(), self._token)
 
     def bearer(self, request: Request) -> Visitor | None:
+        """Return the operator, if the request has the operator's token as its bearer token."""
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         return Visitor() if scheme.lower() == "bearer" and self.is_token(token) else None
 
     def visitor(self, request: Request) -> Visitor | None:
+        """Return who is signed in, if anyone is."""
         stored = self.cookie(request, SESSION, self._session_seconds)
         return Visitor(**stored) if stored else None
 
     def check_reader(self, request: Request) -> None:
+        """Require a sign-in, unless the dashboard is public or our own user asks on loopback."""
         local = self._is_local and not is_proxied(request)
         if self.service.configuration.dashboard.public or self.visitor(request):
             return
@@ -95,6 +101,7 @@ class AccessControl:
             raise HttpError(401, "This dashboard is not public", detail)
 
     def form_sender(self, request: Request, form: dict[str, str]) -> Visitor:
+        """Return who sent a form, after checking its CSRF token."""
         visitor = self.visitor(request)
         if visitor is None:
             raise HttpError(401, "Sign in to act", "Nothing was done. Sign in, and try again.")

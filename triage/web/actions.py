@@ -1,4 +1,4 @@
-"""What the buttons and the API do. A person's permission is asked of GitHub at each act."""
+"""What the buttons and the API do. GitHub is asked for the person's permission each time."""
 
 from triage.analysis.facts.commands import COMMANDS_BY_NAME
 from triage.base.errors import InputError
@@ -21,12 +21,13 @@ from triage.web.views.detail import offer_digest
 
 
 def may_act_somewhere(service: Service, user: User) -> bool:
+    """Return whether the user may give commands in any served repository."""
     scopes = (CommandScope(*service.repository(name)) for name in service.configuration.served)
     return any(scope.authorizes(service.github(), user) for scope in scopes)
 
 
 def may_read_everywhere(service: Service, user: User) -> bool:
-    """Whether no served repository is hidden from them, since the dashboard shows them all."""
+    """Return whether the user can read every served repository, as the dashboard shows all."""
     for name in service.configuration.served:
         source, section = service.repository(name)
         names = {name, source or name} if user.id not in section.review.allowlist else ()
@@ -58,6 +59,7 @@ def give_command(
     seen: str,
     key: str | None = None,
 ) -> CommandRow:
+    """Submit an `/agent` command. `lgtm` needs `seen`, the digest of the offer that was shown."""
     if name not in COMMANDS_BY_NAME:
         known = ", ".join(COMMANDS_BY_NAME)
         raise InputError(f"there is no command {name[:40]!r}; use one of {known}")
@@ -78,7 +80,7 @@ def give_command(
 
 
 def investigate(service: Service, visitor: Visitor, reference: str) -> list[int]:
-    """The investigations of the issue's tests."""
+    """Queue each of an issue's tests, and return their investigations' ids."""
     named = issue_named(reference, service.settings)
     if named is None:
         raise InputError("that is not an issue on GitHub; give its URL, or OWNER/REPO#N")
@@ -97,6 +99,7 @@ def investigate(service: Service, visitor: Visitor, reference: str) -> list[int]
 
 
 def release_batch(service: Service, visitor: Visitor, repository: str) -> int:
+    """Approve a repository's held batch, and return how many tests it had."""
     _check_permission(service, visitor, _served_scope(service, repository))
     with service.database.begin() as session:
         return approve_batch(session, repository, visitor.login)

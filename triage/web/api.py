@@ -1,4 +1,4 @@
-"""The pages as JSON. /openapi.json describes it."""
+"""The JSON API, which gives what the pages show. /openapi.json describes it."""
 
 import json
 from functools import cache
@@ -52,7 +52,7 @@ _adapter = cache(TypeAdapter)
 
 
 class ListFilters(Filters):
-    """With no parameters, what `triage list` gives."""
+    """The filters of the list. With no parameters, it gives what `triage list` does."""
 
     show: Literal["open", "closed", "all"] = "all"
     sort: SortKey = "id"
@@ -61,7 +61,7 @@ class ListFilters(Filters):
 
 
 async def _operator(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Visitor:
-    """A cookie does not count: browsers send those by themselves."""
+    """Require the bearer token. A cookie does not count: browsers send those by themselves."""
     if visitor := access_of(request).bearer(request):
         return visitor
     raise HttpError(401, "Acting needs a sign-in", "Send the operator's token as a bearer token.")
@@ -78,7 +78,7 @@ def _plain(value: object) -> Any:
 
 
 def _json(value: object, status: int = 200) -> Response:
-    """Not by pydantic's encoder, which refuses the stray bytes that a patch or a log may hold."""
+    """Encode a response. pydantic's encoder would refuse the stray bytes of a patch or a log."""
     text = json.dumps(_plain(value), default=lambda moment: moment.isoformat())
     # A failed comparison often holds NaN, which JSON lacks.
     strict = json.dumps(json.loads(text, parse_constant=lambda _: None))

@@ -1,4 +1,4 @@
-"""Every route of the service."""
+"""Put the service's routes together."""
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exception_handlers import http_exception_handler
@@ -23,6 +23,7 @@ async def _asset(name: str, v: str = "") -> Response:
 
 
 async def _handle_404(request: Request, error: Exception) -> Response:
+    """Answer an unknown address with our own page. A route's own 404 is left as it is."""
     if "endpoint" in request.scope and isinstance(error, HTTPException):
         return await http_exception_handler(request, error)
     return with_headers(error_response(request, not_found()))

@@ -1,4 +1,4 @@
-"""Where things go in a chart. Horizontal places are percentages, so that text keeps its size."""
+"""Lay out the charts. Horizontal positions are percentages, so that text keeps its size."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _BAR_SHARE = 0.72
 
 @dataclass(frozen=True)
 class ChartData:
-    """One value of each series for each label."""
+    """A chart's values: one of each series for each label."""
 
     labels: list[str]
     series: dict[str, list[float]]
@@ -27,6 +27,8 @@ class ChartData:
 
 @dataclass(frozen=True)
 class Bar:
+    """One rectangle of a bar chart."""
+
     series: int
     x: float
     y: float
@@ -37,6 +39,8 @@ class Bar:
 
 @dataclass(frozen=True)
 class Plot:
+    """The positions of all that a chart draws."""
+
     # (place, text) along each axis.
     levels: list[tuple[float, str]]
     labels: list[tuple[float, str]]
@@ -50,11 +54,12 @@ def _days(periods: list[Period]) -> list[str]:
 
 
 def over_time(periods: list[Period], name: str, field: str, unit: float = 1) -> ChartData:
+    """Return one field of the periods as a series, divided by `unit`."""
     return ChartData(_days(periods), {name: [round(getattr(p, field) / unit, 2) for p in periods]})
 
 
 def by_platform(periods: list[Period]) -> ChartData:
-    """The largest platforms, and the rest as one."""
+    """Return a series of disabled tests for each large platform, and one for the rest."""
     sizes = sum((Counter(period.disabled) for period in periods), Counter[str]())
     ranked = sorted(sizes, key=lambda platform: (-sizes[platform], platform))
     groups = {platform: [platform] for platform in ranked[:MOST_PLATFORMS]}
@@ -89,7 +94,7 @@ def label(text: str) -> str:
 
 
 def levels_for(highest: float, whole: bool) -> list[float]:
-    """Round steps from zero to at least `highest`."""
+    """Return the values of the grid lines: round steps from zero to at least `highest`."""
     rough = max(highest / 4, 1 if whole else 0.01)
     power = 10 ** floor(log10(rough))
     step = next(each * power for each in (1, 2, 5, 10) if each * power >= rough)

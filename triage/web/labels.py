@@ -1,4 +1,4 @@
-"""The dashboard's word for each stored value, and the tone in which it is set."""
+"""The dashboard's label for each stored value, and the tone that decides its colour."""
 
 from triage.analysis.causes.table import CAUSES
 from triage.analysis.facts.commands import COMMANDS_BY_NAME

@@ -1,4 +1,7 @@
-"""`/metrics`, for Prometheus. A scrape makes a fixed number of queries, none on runs or jobs."""
+"""`/healthz` for whatever restarts the service, and `/metrics` for Prometheus.
+
+A scrape makes a fixed number of queries, none of them on runs or jobs.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence

@@ -11,7 +11,7 @@ Address = tuple[str, int]
 
 
 def is_own_user(client: Address, server: Address) -> bool:
-    """Whether the client could read TRIAGE_HOME anyway, as our own user or as root."""
+    """Return whether the client is our own user or root, who could read TRIAGE_HOME anyway."""
     try:
         ipaddress.ip_address(client[0])
     except ValueError:
@@ -21,14 +21,14 @@ def is_own_user(client: Address, server: Address) -> bool:
 
 
 def _as_listed(host: str, port: int) -> str:
-    """As /proc/net/tcp writes it: words of four bytes, in the machine's byte order."""
+    """Spell an address as /proc/net/tcp does: words of four bytes, in the machine's byte order."""
     packed = socket.inet_pton(socket.AF_INET6 if ":" in host else socket.AF_INET, host)
     words = (int.from_bytes(packed[at : at + 4], sys.byteorder) for at in range(0, len(packed), 4))
     return "".join(f"{word:08X}" for word in words) + f":{port:04X}"
 
 
 def user_at(client: Address, server: Address) -> int | None:
-    """The id of the user who holds the client's end. None where the system does not say."""
+    """Return the id of the user who holds the client's end, or None if the system does not say."""
     # An IPv6 socket can reach an IPv4 address too, as Java's do.
     for table, prefix in (("tcp", ""), ("tcp6", "" if ":" in server[0] else "::ffff:")):
         with suppress(OSError), Path("/proc/net", table).open() as lines:

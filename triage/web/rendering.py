@@ -1,4 +1,4 @@
-"""The templates, and what they may call."""
+"""Render the templates, and define the filters and functions that they may call."""
 
 import hashlib
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ _TOKEN_CLASSES: dict[Any, str] = {
 
 @cache
 def assets() -> dict[str, tuple[str, str]]:
-    """The text and the media type of each, by name."""
+    """Return the text and the media type of each static file, by name."""
     styles = "\n".join((STATIC / f"{name}.css").read_text("utf-8") for name in _STYLES)
     return {
         "site.css": (styles, "text/css"),
@@ -50,7 +50,7 @@ def assets() -> dict[str, tuple[str, str]]:
 
 @cache
 def asset_url(name: str) -> str:
-    """It changes with the file, so browsers may keep their copy."""
+    """Return a static file's URL. It changes with the file, so browsers may keep their copy."""
     return f"/static/{name}?v={hashlib.sha256(assets()[name][0].encode()).hexdigest()[:10]}"
 
 
@@ -66,6 +66,7 @@ def elapsed(moment: datetime) -> str:
 
 
 def highlighted(lines: Sequence[str]) -> list[Markup]:
+    """Return lines of Python source as HTML with syntax colours."""
     marked = [Markup()]
     for _, kind, text in PythonLexer().get_tokens_unprocessed("\n".join(lines) + "\n"):
         name = next((name for family, name in _TOKEN_CLASSES.items() if kind in family), None)
@@ -77,7 +78,7 @@ def highlighted(lines: Sequence[str]) -> list[Markup]:
 
 
 def query(values: BaseModel, **changes: object) -> str:
-    """The query string for `values` with those changes, less all defaults."""
+    """Return the query string for `values` with those changes, leaving out all defaults."""
     changed = values.model_copy(update=changes).model_dump(exclude_defaults=True, warnings=False)
     return f"?{urlencode(changed)}" if changed else ""
 
@@ -108,5 +109,5 @@ def _environment() -> Environment:
 
 
 def render(template: str, **values: object) -> bytes:
-    """Stray bytes from a log or a source file show as question marks."""
+    """Render a template. Stray bytes from a log or a source file show as question marks."""
     return _environment().get_template(template).render(values).encode(errors="replace")

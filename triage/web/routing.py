@@ -1,4 +1,4 @@
-"""What every route of the dashboard shares: its guards, its headers and its errors."""
+"""The guards, headers and error responses that all routes of the dashboard share."""
 
 import json
 from collections.abc import Callable, Coroutine
@@ -55,6 +55,7 @@ Days = Annotated[int, Query(ge=7, le=730)]
 
 
 def must_exist(session: Session, table: type[InvestigationRow | RunRow], number: int) -> None:
+    """Answer 404 unless the investigation or run exists."""
     if row_by_id(session, table, number) is None:
         what = "run" if table is RunRow else "investigation"
         detail = "Check the number. The overview lists every investigation."
@@ -62,6 +63,7 @@ def must_exist(session: Session, table: type[InvestigationRow | RunRow], number:
 
 
 def page(request: Request, template: str, status: int = 200, **values: object) -> Response:
+    """Render a page for whoever is signed in."""
     here = "?".join(filter(None, (request.scope["path"], request.url.query)))
     values = {"here": here if request.method == "GET" else "/", **values}
     text = render(template, visitor=access_of(request).visitor(request), **values)
@@ -73,6 +75,8 @@ def redirect(place: str) -> Response:
 
 
 class GuardedRoute(APIRoute):
+    """A route that checks host, origin and size, and turns every error into a response."""
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
@@ -128,16 +132,17 @@ def _as_http_error(error: Exception) -> HttpError:
     return HttpError(500, "Something went wrong", f"It was {log_error(error)}.")
 
 
-def error_response(request: Request, refusal: HttpError) -> Response:
+def error_response(request: Request, error: HttpError) -> Response:
+    """Return an error as JSON for the API, and otherwise as a page or a redirect to sign-in."""
     path = request.scope["path"]
     if f"{path}/".startswith("/api/"):
-        body = json.dumps({"title": refusal.title, "detail": refusal.detail})
-        headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else {}
-        return Response(body, refusal.status, headers, "application/json")
-    if refusal.status == 401 and request.method == "GET":
+        body = json.dumps({"title": error.title, "detail": error.detail})
+        headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
+        return Response(body, error.status, headers, "application/json")
+    if error.status == 401 and request.method == "GET":
         here = "?".join(filter(None, (path, request.url.query)))
         return redirect(f"/sign-in?{urlencode({'next': here})}")
-    if refusal.status == 421:
+    if error.status == 421:
         # Under a foreign name not even the stylesheet is served.
-        return Response(f"{refusal.title}. {refusal.detail}\n", 421, media_type="text/plain")
-    return page(request, "error.html", refusal.status, refusal=refusal)
+        return Response(f"{error.title}. {error.detail}\n", 421, media_type="text/plain")
+    return page(request, "error.html", error.status, error=error)

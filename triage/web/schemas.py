@@ -1,4 +1,7 @@
-"""The API's bodies, where they are not simply a view."""
+"""The API's request and response bodies, where they are not simply a view.
+
+Most only describe, for /openapi.json, what `triage show --json` gives.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,6 +21,8 @@ Markdown = Annotated[str, Field(description="Markdown")]
 
 @dataclass(frozen=True)
 class OverviewJson:
+    """What needs a person, the totals, and the state of the service."""
+
     attention: list[Attention]
     totals: Totals
     freshness: Freshness
@@ -25,6 +30,8 @@ class OverviewJson:
 
 @dataclass(frozen=True)
 class FailureJson:
+    """The failure under investigation."""
+
     test: str | None
     kind: str | None
     exception: str | None
@@ -46,6 +53,8 @@ class FailureJson:
 
 @dataclass(frozen=True)
 class RateJson:
+    """How often the test failed, with the 95% interval of that rate."""
+
     failed: int
     runs: int
     interval: tuple[float, float]
@@ -53,6 +62,8 @@ class RateJson:
 
 @dataclass(frozen=True)
 class CauseJson:
+    """The diagnosed cause."""
+
     kind: str
     trigger: str | None
     polluters: list[str]
@@ -66,6 +77,8 @@ class CauseJson:
 
 @dataclass(frozen=True)
 class MoveJson:
+    """One change of stage."""
+
     at: datetime
     start: Annotated[str | None, Field(alias="from")]
     to: str
@@ -75,6 +88,8 @@ class MoveJson:
 
 @dataclass(frozen=True)
 class IterationJson:
+    """One iteration of the review."""
+
     number: int
     actor: str
     kind: str
@@ -90,7 +105,7 @@ class IterationJson:
 
 @dataclass(frozen=True)
 class FindingJson:
-    """`raised_in` and `settled_in` are the numbers of iterations."""
+    """A reviewer's request or question. `raised_in` and `settled_in` are iteration numbers."""
 
     author: str
     kind: str
@@ -106,6 +121,8 @@ class FindingJson:
 
 @dataclass(frozen=True)
 class PageJson(SharedDetail):
+    """The fields that an investigation and a verification have in common."""
+
     id: int
     machines_report: Markdown
     landing_report: Markdown
@@ -137,6 +154,8 @@ class InvestigationJson(PageJson):
 
 @dataclass(frozen=True)
 class CheckJson:
+    """One of the gate's checks. `passed` is null if it could not be made."""
+
     name: str
     passed: bool | None
     detail: str
@@ -154,6 +173,8 @@ class VerificationJson(PageJson):
 
 @dataclass(frozen=True)
 class NewCommandJson:
+    """An `/agent` command to carry out."""
+
     command: Annotated[str, Field(examples=["pause"])]
     text: str = ""
     seen: Annotated[str, Field(description="For `lgtm`: the investigation's `offer.seen`")] = ""
@@ -161,25 +182,35 @@ class NewCommandJson:
 
 @dataclass(frozen=True)
 class NewInvestigationJson:
+    """An issue whose tests are to be investigated."""
+
     issue: Annotated[str, Field(description="A URL, or OWNER/REPO#N")]
 
 
 @dataclass(frozen=True)
 class StartedJson:
+    """The ids of the investigations of an issue's tests."""
+
     investigations: list[int]
 
 
 @dataclass(frozen=True)
 class ReleaseJson:
+    """The repository whose held batch is to be approved."""
+
     repository: str
 
 
 @dataclass(frozen=True)
 class ReleasedJson:
+    """How many held tests were let into the backlog."""
+
     tests: int
 
 
 @dataclass(frozen=True)
 class ProblemJson:
+    """An error. `detail` gives the cause and the remedy."""
+
     title: str
     detail: str

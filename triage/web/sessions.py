@@ -11,6 +11,7 @@ from itsdangerous import BadData, URLSafeTimedSerializer
 
 from triage.base.errors import InputError
 from triage.base.settings import Settings
+from triage.base.text import decode
 from triage.github.users import User
 
 TOKEN_FILE = "operator-token"
@@ -20,10 +21,12 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Visitor:
+    """Someone who is signed in: a GitHub user, or the operator."""
+
     login: str = "operator"
     # GitHub's. The operator has none.
     id: int | None = None
-    # Every form must bring it back. Another site cannot read it.
+    # The CSRF token: every form must bring it back, and another site cannot read it.
     proof: str = field(default_factory=lambda: secrets.token_urlsafe(18))
 
     @property
@@ -32,19 +35,21 @@ class Visitor:
 
 
 def secrets_match(given: str, secret: str) -> bool:
+    """Compare in constant time."""
     return secrets.compare_digest(given.encode(errors="replace"), secret.encode(errors="replace"))
 
 
 def _stored_secret(path: Path) -> str:
-    """Made on first use, and readable by its owner alone."""
+    """Return the secret in a file, which is made on first use for its owner alone to read."""
     path.touch(mode=0o600)
-    if not (secret := path.read_text("utf-8-sig", errors="replace").strip()):
+    if not (secret := decode(path.read_bytes()).strip()):
         path.chmod(0o600)
         path.write_text(f"{(secret := secrets.token_urlsafe(32))}\n")
     return secret
 
 
 def operator_token(settings: Settings) -> str:
+    """Return the token from the environment, or else the one in TRIAGE_HOME."""
     if settings.triage_operator_token:
         place = "TRIAGE_OPERATOR_TOKEN"
         token = settings.triage_operator_token.get_secret_value().strip()
@@ -70,6 +75,7 @@ class CookieSigner:
         return self._signer.dumps(value, salt=purpose)
 
     def verify(self, purpose: str, signed: str, seconds: float) -> dict[str, Any] | None:
+        """Return the signed value, or None if it is forged, too old or for another purpose."""
         try:
             value: dict[str, Any] = self._signer.loads(signed, int(seconds), salt=purpose)
         except BadData:

@@ -17,7 +17,10 @@ router = APIRouter(route_class=GuardedRoute, include_in_schema=False)
 
 
 def own_path(place: str) -> str:
-    """Browsers read `//host`, and a backslash or a tab in its place, as another site."""
+    """Return `place` if it is a path on this site, and otherwise "/".
+
+    Browsers read `//host`, and a backslash or a tab in place of a slash, as another site.
+    """
     return place if re.fullmatch(r"/(?!/)[!-\[\]-~]{0,2000}", place) else "/"
 
 

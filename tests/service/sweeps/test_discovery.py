@@ -19,7 +19,7 @@ def always_searching(monkeypatch):
     monkeypatch.setattr(discovery, "SEARCH_EVERY", timedelta(0))
 
 
-def spells(tracker):
+def periods(tracker):
     rows = tracker.rows(DisabledRow)
     return [(r.test.rpartition("test_")[2], r.platforms, r.enabled_at is None) for r in rows]
 
@@ -78,7 +78,7 @@ def test_absence_from_a_search_is_not_a_close(tracker, github, always_searching)
         f"{NAME}#3 is gone",
     ]
     assert not done.discovery.complete
-    assert spells(tracker) == [("a", "linux", True), ("b", "linux", False), ("c", "linux", False)]
+    assert periods(tracker) == [("a", "linux", True), ("b", "linux", False), ("c", "linux", False)]
 
 
 def test_losing_sight_of_the_repository_closes_nothing(tracker, github):
@@ -99,7 +99,7 @@ def test_edits_closes_and_reopens_keep_the_record_true(either_database, tracker)
     single.edit(body="Platforms: rocm, xpu")
     many.edit(body=aggregate("c", "d"))
     tracker.sweep()
-    assert spells(tracker) == [
+    assert periods(tracker) == [
         *(("a", "rocm,xpu", True), ("b", "linux", False)),
         *(("c", "linux", True), ("d", "linux", True)),
     ]
@@ -126,7 +126,7 @@ def test_sweeps_that_overlap_start_nothing_twice_and_undo_nothing(either_databas
     with tracker.database.begin() as session:
         late = apply_sweep(tracker.service, session, NAME, slow)
     assert (late.plan.starts, sorted(tracker.stages)) == ([], ["queued", "stopped"])
-    assert spells(tracker) == [("a", "linux", True), ("b", "linux", False)]
+    assert periods(tracker) == [("a", "linux", True), ("b", "linux", False)]
 
 
 def test_a_skip_keeps_a_test_disabled_after_its_issue_is_closed(tracker, github):

@@ -26,7 +26,7 @@ from triage.store.tables.sweeps import DisabledRow
 LOG = "Platforms: linux\nhttps://github.com/acme/widgets/runs/5"
 
 
-def test_the_most_valuable_start_first_and_the_rest_as_room_appears(tracker, github):
+def test_the_most_valuable_start_first_and_the_rest_as_capacity_appears(tracker, github):
     tracker.configure("sweep.in_flight = 2")
     long_ago = now() - timedelta(days=100)
     tracker.disable("fresh", f"{LOG}\nflaky in 3 workflow(s) with 6 failures and 3 successes")
@@ -146,7 +146,7 @@ def test_two_issues_for_one_test_take_turns(tracker):
     assert len(tracker.sweep().plan.starts) == 1
 
 
-def test_work_whose_runner_has_gone_takes_up_no_room(tracker):
+def test_work_whose_runner_has_gone_uses_no_capacity(tracker):
     tracker.configure("sweep.in_flight = 1")
     tracker.repo.open_issues(map(title, "ab"))
     tracker.sweep()
@@ -156,7 +156,7 @@ def test_work_whose_runner_has_gone_takes_up_no_room(tracker):
     assert names(tracker.sweep().plan.starts) == ["a"]
 
 
-def test_work_that_keeps_failing_takes_up_no_room(tracker, monkeypatch):
+def test_work_that_keeps_failing_uses_no_capacity(tracker, monkeypatch):
     tracker.configure("sweep.in_flight = 1")
     tracker.repo.open_issues(map(title, "ab"))
     tracker.sweep()

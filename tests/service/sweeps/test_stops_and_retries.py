@@ -53,7 +53,7 @@ def test_a_close_ends_finished_work_which_keeps_its_outcome_and_its_pauses(track
 
 
 @pytest.mark.parametrize("holder", ["pause", "command", "pull request", "awaited pull request"])
-def test_a_close_waits_for_what_a_person_has_in_hand(tracker, issue, monkeypatch, holder):
+def test_a_close_waits_for_what_a_person_is_handling(tracker, issue, monkeypatch, holder):
     monkeypatch.setattr("triage.service.sweeps.stops.LANDING_TIME", timedelta(days=-1))
     tracker.advance(1, *TO_REVIEW)
     own, answered_at = {"investigation_id": 1}, None if holder == "command" else now()
@@ -113,7 +113,7 @@ def test_a_group_is_stopped_only_with_its_last_issue(tracker, issue):
 
 
 @pytest.mark.parametrize("lands", [True, False])
-def test_our_pull_request_is_looked_at_before_a_close_stops_it(tracker, issue, monkeypatch, lands):
+def test_our_pull_request_is_read_before_a_close_stops_it(tracker, issue, monkeypatch, lands):
     tracker.advance(1, *TO_REVIEW)
     draft = {"role": "draft", "repository": NAME, "number": 9, "url": "", "has_news": False}
     tracker.add(ThreadRow(investigation_id=1, **draft))
@@ -178,7 +178,7 @@ def test_a_test_that_keeps_flaking_is_retried_ever_more_rarely(tracker, issue):
 
 
 @pytest.mark.parametrize("state", ["in-review", "upstream", "stopped", "paused"])
-def test_what_is_in_a_persons_hands_is_never_restarted(tracker, issue, state):
+def test_what_a_person_is_handling_is_never_restarted(tracker, issue, state):
     if state == "paused":
         tracker.advance(1, outcome="not-reproduced")
         tracker.change(AgendaRow, paused=True)

@@ -22,7 +22,7 @@ def words(*arguments, **more):
     return " ".join(triage(*arguments, **more).stdout.split())
 
 
-def test_a_dry_run_writes_nothing_and_foretells_the_sweep(github, project, home):
+def test_a_dry_run_writes_nothing_and_predicts_the_sweep(github, project, home):
     project.commit(LEAKY)
     repo = github.add_repository(NAME, project)
     repo.open_issues(map(title, range(60)))

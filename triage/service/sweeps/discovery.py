@@ -1,4 +1,4 @@
-"""Look at a repository's issues and its source. Nothing is stored here."""
+"""Read a repository's issues and scan its source for skips. Nothing is stored here."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -45,6 +45,8 @@ class SweepCursor:
 
 @dataclass(frozen=True)
 class Discovery:
+    """What one reading of a repository found."""
+
     began: datetime
     # Those that are new or have changed.
     issues: tuple[SeenIssueRow, ...] = ()
@@ -63,12 +65,13 @@ def cursor_of(session: Session, repository: str) -> SweepCursor:
 
 
 def scan_in(session: Session, repository: str) -> tuple[SkipScan, float]:
-    """The latest, and when it was begun."""
+    """Return the latest stored scan for skips, and when it was begun."""
     stored = get_mark(session, f"skips:{repository}")
     return load(SkipScan, stored.get("scan", {})), stored.get("began", 0)
 
 
 def discover_all(service: Service, repository: str, *, dry_run: bool = False) -> Discovery:
+    """Read every issue that has changed since the last sweep, and scan the source."""
     began, reader = now(), _reader(service, repository)
     with read_session(service.database) as session:
         before = cursor_of(session, repository)
@@ -78,7 +81,7 @@ def discover_all(service: Service, repository: str, *, dry_run: bool = False) ->
     if can_list and searched_lately and before.label == reader.label:
         since = began - timedelta(seconds=moment - before.listed) - OVERLAP
         for raw in updated_since(reader.github, repository, since):
-            reader.take(raw)
+            reader.add(raw)
         progress = replace(before, swept=moment, listed=moment)
     else:
         complete = _search(reader)
@@ -90,6 +93,7 @@ def discover_all(service: Service, repository: str, *, dry_run: bool = False) ->
 
 
 def discover_issues(service: Service, repository: str, numbers: Collection[int]) -> Discovery:
+    """Read only these issues, and scan the source if a known one has changed."""
     began, reader = now(), _reader(service, repository)
     for number in numbers:
         reader.fetch(number)
@@ -106,6 +110,7 @@ def _reader(service: Service, repository: str) -> IssueReader:
 
 
 def _search(reader: IssueReader) -> bool:
+    """Find the disable issues by title and by label. Return whether the search was complete."""
     github, repository = reader.github, reader.repository
     # Those with the label are listed next, and are left out here if a query can name it.
     apart = None if set(reader.label or "") & set('",\\') else reader.label
@@ -113,7 +118,7 @@ def _search(reader: IssueReader) -> bool:
     labelled = open_with_label(github, repository, reader.label) if reader.label else []
     listed = {raw["number"]: raw for raw in (*found.issues, *labelled)}
     for raw in sorted(listed.values(), key=lambda raw: raw["updated_at"], reverse=True):
-        reader.take(raw)
+        reader.add(raw)
     # Absence from a search proves nothing, so each is asked after.
     for number, known in reader.known.items():
         if known.disables and number not in listed:
@@ -122,7 +127,10 @@ def _search(reader: IssueReader) -> bool:
 
 
 def _with_skips(service: Service, reader: IssueReader, began: datetime, dry_run: bool) -> Discovery:
-    """The source is read after the issues, so that it is at least as new as they are."""
+    """Scan the source and read the issues that it cites.
+
+    The source is read after the issues, so that it is at least as new as they are.
+    """
     name, section = service.repository(reader.repository)
     source, found = name or reader.repository, SkipScan()
     if section.sweep.skips:

@@ -1,4 +1,4 @@
-"""Which tests a repository has disabled, and what a survey changes about that."""
+"""Which tests a repository has disabled, and how a discovery changes that."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,7 +20,10 @@ from triage.store.tables.sweeps import DisabledRow, SeenIssueRow
 
 
 class Inventory:
-    """Changes are made in memory, so that a dry run can plan from them too."""
+    """A repository's issues and disabled tests.
+
+    Changes stay in memory until `save`, so that a dry run can plan from them too.
+    """
 
     def __init__(self, session: Session, repository: str, source: str) -> None:
         self.session, self.repository, self.source = session, repository, source
@@ -40,7 +43,7 @@ class Inventory:
         return load(Issue, stored) if stored else None
 
     def update(self, discovery: Discovery, batch: int) -> None:
-        """What an overlapping sweep has since stored is not undone."""
+        """Apply a discovery, without undoing what an overlapping sweep has stored since."""
         earlier, scanned = scan_in(self.session, self.repository)
         began, latest = discovery.began.timestamp(), earlier
         if discovery.scan is not None and began >= scanned:
@@ -87,6 +90,7 @@ class Inventory:
         skips: Sequence[CitingSkip],
         has_new_skip: bool,
     ) -> None:
+        """Begin and end periods, so that they match the tests that the issue now disables."""
         issue = self.issue(seen.number)
         listed = issue.tests if issue and seen.disables else ()
         skipped = skipped_tests(issue.tests, skips) if issue else {}

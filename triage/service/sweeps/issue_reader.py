@@ -25,7 +25,7 @@ _FAILURES = re.compile(r"flaky in \d+ workflow\(s\)\s+with\s+(\d{1,6})\s+(?:fail
 
 @dataclass
 class IssueReader:
-    """Collects what differs from `known` in `changed`, as rows that are not yet stored."""
+    """Collects the issues that differ from `known` in `changed`, as rows not yet stored."""
 
     github: GitHub
     repository: str
@@ -37,6 +37,7 @@ class IssueReader:
         self._full_reads = 0
 
     def fetch(self, number: int, *, cited: bool = False) -> None:
+        """Ask GitHub for one issue. `cited` says that a skip cites it."""
         try:
             raw = read_issue(self.github, self.repository, number)
         except GoneError:
@@ -45,13 +46,13 @@ class IssueReader:
         else:
             # An issue that was transferred answers from its new place.
             if "pull_request" not in raw and raw["number"] == number:
-                self.take(raw, cited=cited)
+                self.add(raw, cited=cited)
                 return
         if cited or number in self.known:
             self._keep(self._gone(number))
 
-    def take(self, raw: Json, *, cited: bool = False) -> None:
-        """An issue as GitHub lists it. One that has nothing to do with us is passed over."""
+    def add(self, raw: Json, *, cited: bool = False) -> None:
+        """Take in an issue as GitHub lists it, unless it is unchanged or does not concern us."""
         known, disables = self.known.get(raw["number"]), self._disables(raw)
         updated = datetime.fromisoformat(raw["updated_at"])
         reopened = raw["state"] == "open" and raw.get("state_reason") == "reopened"

@@ -1,4 +1,4 @@
-"""Decide what starts, what waits and what stops. Nothing is carried out here."""
+"""Decide which investigations start, wait and stop. Nothing is carried out here."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -29,6 +29,8 @@ LONGEST_PAUSE_DAYS = 30
 
 @dataclass(frozen=True)
 class SweepCandidate:
+    """A disabled test that should be investigated."""
+
     row: DisabledRow
     test: DisabledTest
     score: Score
@@ -51,6 +53,8 @@ class Recurrence:
 
 @dataclass
 class SweepPlan:
+    """All that a sweep is to do."""
+
     stop_plan: StopPlan
     # These three have the most valuable first.
     starts: list[SweepCandidate] = field(default_factory=list)
@@ -69,6 +73,8 @@ class SweepPlan:
 
 
 class Planner:
+    """Makes one plan from an inventory and the investigations that exist."""
+
     def __init__(self, inventory: Inventory, configuration: Configuration) -> None:
         self.inventory, self.configuration = inventory, configuration
         self.index = InvestigationIndex(inventory.session, inventory.source)
@@ -126,7 +132,7 @@ class Planner:
         return SweepCandidate(row, test, score, reason, lead.id, waits)
 
     def _is_our_own_skip(self, row: DisabledRow, test: DisabledTest) -> bool:
-        """A skip that we landed cites the issue, and so reads like any other."""
+        """Return whether we landed this skip. It cites the issue, and so reads like any other."""
         if row.skip is None:
             return False
         leads = (lead for lead in self.index.of_test(test) if lead.stage == Stage.LANDED)
@@ -135,14 +141,17 @@ class Planner:
         return any(not self._reopened_since(row, skip.landed_at) for skip in skips)
 
     def _check_landings(self, row: DisabledRow, test: DisabledTest) -> None:
-        outlived = (lead for lead in self.index.of_test(test) if self._outlives(row, lead))
-        landed = [lead for lead in outlived if not self.index.landed[lead.id].is_skip]
+        """Plan a recurrence if the test is disabled again after a fix, once for each landing."""
+        recurred = (
+            lead for lead in self.index.of_test(test) if self._is_disabled_after_landing(row, lead)
+        )
+        landed = [lead for lead in recurred if not self.index.landed[lead.id].is_skip]
         if landed:
             lead = max(landed, key=lambda each: self.index.landed[each.id].id)
             if (landing := self.index.landed[lead.id].id) > (row.refutes_id or 0):
                 self.result.recurrences.append(Recurrence(row, lead.id, landing))
 
-    def _outlives(self, row: DisabledRow, lead: InvestigationRow) -> bool:
+    def _is_disabled_after_landing(self, row: DisabledRow, lead: InvestigationRow) -> bool:
         landing = self.index.landed.get(lead.id) if lead.stage == Stage.LANDED else None
         return landing is not None and self._disabled_since(row, landing.landed_at)
 
@@ -154,12 +163,13 @@ class Planner:
         return seen.disables and seen.reopened_at is not None and seen.reopened_at >= moment
 
     def _why_again(self, row: DisabledRow, test: DisabledTest, own: InvestigationRow) -> str | None:
+        """Return why an existing investigation should get another round, if it should."""
         lead = self.index.lead(own)
         if self.index.is_held_by_person(lead):
             return None
         if lead.stage == Stage.STOPPED and self.index.stopped_by.get(lead.id) == SWEEP_ACTOR:
             return "the test is disabled again"
-        if self._outlives(row, lead):
+        if self._is_disabled_after_landing(row, lead):
             patch = "skip" if self.index.landed[lead.id].is_skip else "fix"
             return f"the test is disabled again after the {patch} landed"
         if lead.stage != Stage.FINISHED or not row.has_news:
@@ -174,7 +184,7 @@ class Planner:
         return reason
 
     def _covered_by(self, candidate: SweepCandidate) -> str | None:
-        """One test can have several issues, and is worked on once at a time."""
+        """Return which other work has this test. Its several issues are worked on one at a time."""
         test, index = candidate.test, self.index
         for other in self.result.starts:
             same = (other.test.suite, other.test.name) == (test.suite, test.name)
@@ -189,7 +199,7 @@ class Planner:
 
 
 def _new_evidence(issue: Issue, test: DisabledTest, request: Request) -> str | None:
-    """What the issue holds now that the last round did not have."""
+    """Describe what the issue holds now that the last round did not have, if anything."""
     read, tested = request.issue, request.test
     # A round on the user's own checkout and files would be given the same again.
     if read is None or tested is None or request.checkout:

@@ -1,4 +1,4 @@
-"""What a sweep found and decided, for a person and as JSON."""
+"""Report what a sweep found and decided, for a person and as JSON."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -58,6 +58,7 @@ def _found(sweep: Sweep) -> str:
 
 
 def _gaps(sweep: Sweep) -> Iterator[str]:
+    """Yield a sentence for each thing that the sweep could not read or had to pass over."""
     if not sweep.discovery.complete:
         yield "GitHub's search was cut short, so there may be more. The next sweep searches again."
     if sweep.discovery.unread:
@@ -72,6 +73,7 @@ def _gaps(sweep: Sweep) -> Iterator[str]:
 
 
 def _waits(candidates: Sequence[SweepCandidate]) -> Iterator[str]:
+    """Yield the commonest reasons for which candidates wait."""
     by_reason = defaultdict(list)
     for candidate in candidates:
         by_reason[candidate.waits or ""].append(candidate)
@@ -95,11 +97,13 @@ def _ranking(candidates: Sequence[SweepCandidate], most: int) -> Grid:
 
 
 def not_served(repository: str) -> Paragraph:
+    """Return the warning for a repository that triage.toml does not list."""
     section = code(f'[repositories."{repository}"]')
     return Paragraph(f"The service will not sweep it by itself until triage.toml has {section}.")
 
 
 def next_step(dry_run: bool, serving: bool, has_work: bool) -> list[Block]:
+    """Return the closing paragraph, which says who will do the queued work."""
     if dry_run:
         return [Paragraph("This was a dry run, and nothing was written.")]
     if not has_work:

@@ -1,4 +1,4 @@
-"""How much it is worth to investigate a test next: points, each with its reason."""
+"""Score how much it is worth to investigate a test next."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ LATELY = timedelta(days=7)
 
 @dataclass(frozen=True)
 class Score:
+    """Points, and the reasons for them."""
+
     points: int
     reasons: tuple[str, ...]
 
@@ -30,7 +32,7 @@ def score_of(
     families: Collection[Family],
     retries: int = 0,
 ) -> Score:
-    """`siblings` are the issue's other tests, and `families` those of the live runners."""
+    """Score a test. `siblings` counts the issue's other tests; `families` are the runners'."""
     parts = [_runner(test, families), *_evidence(issue), *_reach(test, siblings)]
     if retries:
         parts.append((-20 * retries, f"tried {count(retries + 1, 'time')}"))
@@ -38,7 +40,7 @@ def score_of(
 
 
 def _runner(test: DisabledTest, families: Collection[Family]) -> tuple[int, str]:
-    """It outweighs all else together, since without a runner nothing can be learnt."""
+    """Score having a runner. It outweighs all else, since without one nothing can be learnt."""
     request = Request("", (), "", test=test)
     needed = families_needed(request) or ("cpu",)
     missing = None if set(needed) & set(families) else " or ".join(needed)

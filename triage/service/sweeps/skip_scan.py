@@ -1,4 +1,4 @@
-"""Every in-source skip that cites an issue, and the tests that it keeps from running."""
+"""Find the in-source skips that cite an issue, and the tests that they keep from running."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -48,12 +48,14 @@ class CitingSkip:
 
 @dataclass(frozen=True)
 class SkipScan:
+    """All the skips at one commit that cite an issue."""
+
     commit: str = ""
     skips: tuple[CitingSkip, ...] = ()
 
 
 def scan(main: Snapshot, tracker: str, earlier: SkipScan, *, bare: bool) -> SkipScan:
-    """Reads only the files changed since `earlier`. `bare` takes #N to be the tracker's."""
+    """Scan main, reading only files changed since `earlier`. `bare` takes #N as the tracker's."""
     if main.commit == earlier.commit:
         return earlier
     git = main.repository.git
@@ -78,7 +80,7 @@ def _citing_in(source: str, file: str, tracker: str, bare: bool) -> Iterator[Cit
 
 
 def _test_of(skip: Skip, source: str) -> DisabledTest | None:
-    """A guessed name that is not collected would be reported as a test that is gone."""
+    """Return the skipped test if its name is certain. A wrong one would be reported as gone."""
     *classes, name = (skip.target or "").split(".")
     in_test_file = holds_tests(skip.file) or PurePosixPath(skip.file).match("test*.py")
     if not (name.startswith("test") and in_test_file and all("Test" in c for c in classes)):
@@ -93,7 +95,7 @@ def _test_of(skip: Skip, source: str) -> DisabledTest | None:
 
 
 def _platforms(skip: Skip) -> tuple[str, ...]:
-    """Those that its name or its condition mentions. None, which means all, if it is negated."""
+    """Return the platforms that a skip mentions. A negated one gets none, which means all."""
     words = re.sub(r"""(['"])(?!(?:win32|darwin|linux)\1).*?\1""", "", skip.text).lower()
     if re.search(r"\bnot\b|unless|ifno|!=", words):
         return ()
@@ -103,7 +105,7 @@ def _platforms(skip: Skip) -> tuple[str, ...]:
 def skipped_tests(
     named: Sequence[DisabledTest], skips: Sequence[CitingSkip]
 ) -> dict[DisabledTest, CitingSkip]:
-    """The tests that an issue's skips cover, under the issue's own names where it has them."""
+    """Return the tests that an issue's skips cover, by the issue's own names if it has them."""
     covered: dict[DisabledTest, CitingSkip] = {}
     functions = {skip.function for skip in skips if skip.function}
     for skip in skips:
@@ -114,6 +116,6 @@ def skipped_tests(
 
 
 def _defined_by(name: str, functions: set[str]) -> str:
-    """A generated name begins with that of its function."""
+    """Return the function that a test's name was generated from: the longest it begins with."""
     fitting = (each for each in functions if re.match(rf"{re.escape(each)}(?![^_\[])", name))
     return max(fitting, key=len, default="")

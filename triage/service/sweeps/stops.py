@@ -1,4 +1,4 @@
-"""Work that is no longer wanted, because its tests are no longer disabled."""
+"""Plan to stop the investigations whose tests are no longer disabled."""
 
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -22,6 +22,8 @@ LANDING_TIME = timedelta(minutes=15)
 
 @dataclass(frozen=True)
 class PlannedStop:
+    """An investigation to stop, and the row of the test that is enabled again."""
+
     row: DisabledRow
     investigation: int
     reason: str
@@ -29,6 +31,8 @@ class PlannedStop:
 
 @dataclass
 class StopPlan:
+    """What to do about the tests that are enabled again."""
+
     stops: list[PlannedStop] = field(default_factory=list)
     # Our own pull request may have closed the issue, so it is read before anything stops.
     threads_to_read: list[ThreadRow] = field(default_factory=list)
@@ -65,6 +69,7 @@ def _is_unwanted(
     row: DisabledRow,
     wanted: set[str],
 ) -> bool:
+    """Return whether only sweeps asked for the group, and none of its tests is still disabled."""
     if lead.stage in (Stage.STOPPED, Stage.LANDED) or not index.is_served(lead):
         return False
     group = {member.identity for member in index.group(lead)}
@@ -77,7 +82,7 @@ def _is_unwanted(
 
 
 def _is_upstream(session: Session, lead: InvestigationRow, pulls: list[ThreadRow]) -> bool:
-    """Then it is its approver's to close, at whatever stage a push or a new round has put it."""
+    """Return whether the patch is upstream, at any stage. Then only its approver may close it."""
     approval = last_approval(session, lead.id)
     is_awaited = approval is not None and approval.look_at is not None
     is_open = any(pull.role == ThreadRole.UPSTREAM and pull.is_open for pull in pulls)
@@ -85,7 +90,7 @@ def _is_upstream(session: Session, lead: InvestigationRow, pulls: list[ThreadRow
 
 
 def _may_land(inventory: Inventory, row: DisabledRow, pull: ThreadRow) -> bool:
-    """One in a fork puts nothing on main. Of any other, we may not have the latest news yet."""
+    """Return whether the pull request may have landed unnoticed. One in a fork cannot."""
     just_now = row in inventory.ended or now() - (row.enabled_at or now()) < LANDING_TIME
     unread = pull.has_news or pull.undecided_since is not None
     return pull.repository == inventory.source and (just_now or unread)

@@ -1,4 +1,4 @@
-"""A sweep: look, plan, and then apply the plan in the same transaction."""
+"""Run a sweep: read the repository, then plan and apply the plan in one transaction."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from triage.service.sweeps.plan import Planner, SweepCandidate, SweepPlan
 from triage.service.upstream.after_landing import record_disabled_again
 from triage.store.columns import now
 from triage.store.database import read_session
-from triage.store.queries.batches import release
+from triage.store.queries.batches import release_held
 from triage.store.tables.agenda import REQUESTED_PRIORITY
 from triage.store.tables.investigations import InvestigationRow
 from triage.store.tables.sweeps import DisabledRow, SweepRow
@@ -28,6 +28,8 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Sweep:
+    """What a sweep found and planned."""
+
     repository: str
     discovery: Discovery
     plan: SweepPlan
@@ -45,7 +47,7 @@ class Sweep:
 def sweep(
     service: Service, repository: str, *, dry_run: bool = False, approver: str | None = None
 ) -> Sweep:
-    """With an `approver`, a batch that would wait for a person is let through."""
+    """Sweep a repository. With an `approver`, a batch that would be held is let through."""
     repository = repository.lower()
     discovery = discover_all(service, repository, dry_run=dry_run)
     if dry_run:
@@ -62,6 +64,7 @@ def sweep(
 def preview_sweep(
     service: Service, repository: str, discovery: Discovery | None, approver: str | None = None
 ) -> Sweep:
+    """Plan a sweep without writing anything."""
     with read_session(service.database) as session, session.no_autoflush:
         planned = _planned(service, _inventory(service, session, repository), discovery, approver)
     return replace(planned, dry_run=True)
@@ -74,7 +77,10 @@ def apply_sweep(
     discovery: Discovery | None,
     approver: str | None = None,
 ) -> Sweep:
-    """Writers take turns, so a sweep that overlaps another plans from what that one started."""
+    """Plan a sweep and carry it out.
+
+    Writers take turns, so a sweep that overlaps another plans from what that one started.
+    """
     inventory = _inventory(service, session, repository)
     planned = _planned(service, inventory, discovery, approver)
     inventory.save()
@@ -93,7 +99,7 @@ def _planned(
     if discovery:
         inventory.update(discovery, section.sweep.batch)
     if approver:
-        release(inventory.rows, approver)
+        release_held(inventory.rows, approver)
     plan, disabled = Planner(inventory, service.configuration).plan(section), inventory.disabled
     idle = inventory.issues.keys() - {row.number for row in disabled}
     passed_over = sorted(number for number in idle if inventory.issues[number].disables)

@@ -1,4 +1,4 @@
-"""What the service does about a repository between its scheduled sweeps."""
+"""The scheduler's tasks for a repository: overdue sweeps, and the backlog between sweeps."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -23,7 +23,7 @@ MOST_HINTS = 50
 
 
 def schedules_in(configuration: Configuration) -> dict[str, str]:
-    """The cron expression of each repository that has one."""
+    """Return the cron expression of each repository that has one."""
     sections = {name: source_of(name, None, configuration)[1] for name in configuration.served}
     return {name: each.sweep.schedule for name, each in sections.items() if each.sweep.schedule}
 
@@ -75,6 +75,7 @@ def _read_hinted_issues(service: Service, repository: str, hints: dict[int, int]
 
 
 def _start_what_fits(service: Service, repository: str) -> None:
+    """Start work from the backlog, as far as the limits now allow."""
     name, section = service.repository(repository)
     source, model = (name or repository).lower(), service.configuration.model
     # Mostly there is nothing to do, and finding that out should hold up no writer.

@@ -1,0 +1,1 @@
+"""Named reads and writes that span the tables of several subjects."""

@@ -1,4 +1,4 @@
-"""An unusually large batch of new issues waits for a person."""
+"""Hold an unusually large batch of newly disabled tests until a person approves it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ _WAITING = (DisabledRow.held, DisabledRow.enabled_at.is_(None))
 
 @dataclass(frozen=True)
 class HeldBatch:
+    """One repository's held tests."""
+
     repository: str
     issues: int
     tests: int
@@ -25,7 +27,7 @@ class HeldBatch:
 
 
 def hold_if_many(new: Sequence[DisabledRow], rows: Sequence[DisabledRow], most: int) -> None:
-    """`rows` are all of the repository's, with the new ones."""
+    """Hold the `new` rows if over `most` issues came lately. `rows` must include the new ones."""
     start = now() - WINDOW
     recent = {row.number for row in rows if row.seen_at >= start and not row.approved_by}
     for row in new:
@@ -33,7 +35,7 @@ def hold_if_many(new: Sequence[DisabledRow], rows: Sequence[DisabledRow], most: 
 
 
 def held_batches(session: Session) -> list[HeldBatch]:
-    """What waits for a person, by repository."""
+    """Return the batches that wait for approval, by repository."""
     figures = (func.count(DisabledRow.number.distinct()), func.count())
     batches = (
         select(DisabledRow.repository, *figures, func.min(DisabledRow.seen_at))
@@ -48,10 +50,11 @@ def approve_batch(session: Session, repository: str, actor: str) -> int:
     """Let the held tests into the backlog, where the limits still apply. Returns how many."""
     own = select(DisabledRow).filter_by(repository=repository.lower(), approved_by=None)
     notify(session, Wakeup.BACKLOG)
-    return release(session.scalars(own).all(), actor)
+    return release_held(session.scalars(own).all(), actor)
 
 
-def release(rows: Sequence[DisabledRow], actor: str) -> int:
+def release_held(rows: Sequence[DisabledRow], actor: str) -> int:
+    """Approve the rows if any is held, and return how many were."""
     released = sum(row.held and row.enabled_at is None for row in rows)
     # The start of the batch, which was not held, must not count towards the next.
     for row in rows if released else ():

@@ -13,6 +13,8 @@ MOST_MEMBERS = 6
 
 @dataclass(frozen=True)
 class GroupMember:
+    """One test of a group."""
+
     id: int
     name: str
     status: str
@@ -20,7 +22,7 @@ class GroupMember:
 
 @dataclass(frozen=True)
 class CauseGroup:
-    """`kind` is polluter, culprit or signature.
+    """Tests that share a cause. `kind` is polluter, culprit or signature.
 
     /api/investigations?group=KEY lists its investigations, of which one may hold several tests.
     """
@@ -35,6 +37,8 @@ class CauseGroup:
 
 @dataclass(frozen=True)
 class CauseGroups:
+    """One page of groups, the largest first. `total` counts the groups on all pages."""
+
     total: int
     # Tests with no failure on record.
     ungrouped: int

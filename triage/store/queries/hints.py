@@ -1,4 +1,4 @@
-"""Webhooks about issues. They are only hints: the issue is read afresh before anything is done."""
+"""Issues that webhooks have mentioned. Each is read afresh before anything is done about it."""
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
@@ -17,12 +17,13 @@ def add_hint(session: Session, repository: str, number: int) -> None:
 
 
 def hints_in(session: Session, repository: str, most: int) -> dict[int, int]:
-    """By issue, how often it has been mentioned."""
+    """Return how often each issue has been mentioned, by its number."""
     hints = select(HintRow.number, HintRow.times).filter_by(repository=repository)
     return dict(session.execute(hints.order_by(HintRow.number).limit(most)).all())
 
 
 def remove_hints(session: Session, repository: str, hints: dict[int, int]) -> None:
+    """Remove the hints, except for issues that have been mentioned again since."""
     for number, times in hints.items():
         session.execute(
             delete(HintRow).filter_by(repository=repository, number=number, times=times)

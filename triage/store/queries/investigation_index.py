@@ -1,4 +1,4 @@
-"""What has been done about a repository's tests so far."""
+"""Look up a repository's investigations by id, identity or test, for a sweep's plan."""
 
 from collections import defaultdict
 
@@ -37,21 +37,22 @@ class InvestigationIndex:
             self._of_test[suite, name].append(self.by_id[number])
 
     def lead(self, row: InvestigationRow) -> InvestigationRow:
+        """Return the investigation that `row` has joined, or else `row`."""
         return self.by_id[row.joined_id or row.id]
 
     def group(self, lead: InvestigationRow) -> list[InvestigationRow]:
         return [row for row in self.by_id.values() if lead.id in (row.id, row.joined_id)]
 
     def is_served(self, row: InvestigationRow) -> bool:
-        """Otherwise only the command line has worked on it."""
+        """Return whether it is on the service's agenda, and not only the command line's."""
         return row.id in self._paused
 
     def is_held_by_person(self, row: InvestigationRow) -> bool:
-        """A person has paused it, or has given a command that is yet to be answered."""
+        """Return whether a person has paused it, or awaits the answer to a command."""
         return self._paused.get(row.id, False) or row.id in self._commanded
 
     def of_test(self, test: DisabledTest) -> list[InvestigationRow]:
-        """The leads that cover this test, from any issue."""
+        """Return the lead investigations that cover this test, from any issue."""
 
         def in_another_file(row: InvestigationRow) -> bool:
             file = (row.test or "").partition("::")[0]

@@ -1,4 +1,4 @@
-"""Read investigations back."""
+"""Load investigations with their facts, patches and runs."""
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -34,7 +34,7 @@ MOST_KEYS = 10_000
 
 @dataclass(frozen=True)
 class Member:
-    """One test's share of an investigation."""
+    """One test of an investigation, with its own row's id and facts."""
 
     id: int
     facts: Facts
@@ -42,7 +42,7 @@ class Member:
 
 @dataclass(frozen=True)
 class Investigation:
-    """An investigation as it stands, with all that a report needs."""
+    """A loaded investigation, with all that a report needs."""
 
     id: int
     stage: Stage
@@ -64,7 +64,7 @@ class Investigation:
 
     @property
     def newest_fix(self) -> Facts | None:
-        """Whose patch stands for all parts: each one that joins proves its own for them all."""
+        """The facts that hold the group's proved patch. Each test that joins proves one for all."""
         current = self.current
         return next((p.facts for p in self.parts if current and p.facts.fix is current), None)
 
@@ -85,30 +85,34 @@ class Investigation:
 
 
 def current_patch(group: Iterable[Facts]) -> PatchAttempt | None:
+    """Return the newest patch that is proved, or that stays in force without a proof."""
     held = (a for facts in group for a in facts.attempts if a.accepted or a.stands)
     return max(held, key=lambda attempt: attempt.id or 0, default=None)
 
 
 def facts_of(session: Session, row: InvestigationRow) -> Facts:
+    """Return the facts of the row's current round."""
     return facts_by_id(session, [row])[row.id]
 
 
 def facts_by_id(session: Session, rows: Sequence[InvestigationRow]) -> dict[int, Facts]:
-    """By id, in three queries however many there are."""
+    """Return each row's current facts by its id, in three queries however many there are."""
     parts: dict[int, dict[str, Any]] = {row.id: {} for row in rows}
     attempts: dict[int, list[PatchAttempt]] = {row.id: [] for row in rows}
-    for fact in session.scalars(_current(select(FactRow), FactRow, rows)):
+    for fact in session.scalars(_in_current_round(select(FactRow), FactRow, rows)):
         parts[fact.investigation_id][fact.name] = fact.value
-    for failure in session.scalars(_current(select(FailureRow), FailureRow, rows)):
+    for failure in session.scalars(_in_current_round(select(FailureRow), FailureRow, rows)):
         parts[failure.investigation_id]["sighting"] = failure.sighting
-    for patch in session.scalars(_current(select(PatchRow), PatchRow, rows).order_by(PatchRow.id)):
+    for patch in session.scalars(
+        _in_current_round(select(PatchRow), PatchRow, rows).order_by(PatchRow.id)
+    ):
         attempt = load(PatchAttempt, patch.attempt)
         attempts[patch.investigation_id].append(replace(attempt, id=patch.id))
     return {n: replace(load(Facts, parts[n]), attempts=tuple(attempts[n])) for n in parts}
 
 
-def _current(query: Query, table: Any, rows: Sequence[InvestigationRow]) -> Query:
-    """Only what belongs to the rounds that those investigations are in."""
+def _in_current_round(query: Query, table: Any, rows: Sequence[InvestigationRow]) -> Query:
+    """Limit a query on `table` to the rounds that those investigations are in."""
     rounds = case({row.id: row.round for row in rows}, value=table.investigation_id)
     return query.where(table.investigation_id.in_([row.id for row in rows]), table.round == rounds)
 
@@ -123,6 +127,7 @@ def row_by_id(session: Session, table: type[Row], number: int) -> Row | None:
 
 
 def investigation_row(session: Session, number: int) -> InvestigationRow:
+    """Return the investigation with an id that a user gave, or raise InputError."""
     row = row_by_id(session, InvestigationRow, number)
     if row is None:
         raise InputError(f"there is no investigation {number}; `triage list` shows the ids")
@@ -130,18 +135,20 @@ def investigation_row(session: Session, number: int) -> InvestigationRow:
 
 
 def runs_of(row: InvestigationRow) -> Select[RunRow]:
+    """Return a statement that selects the current round's runs, in order."""
     in_round = (JobRow.investigation_id == row.id, JobRow.round == row.round)
     return select(RunRow).join(JobRow).where(*in_round).order_by(RunRow.id)
 
 
 def load_investigation(session: Session, number: int) -> Investigation:
+    """Load an investigation together with all that share its cause."""
     asked, lead = investigation_row(session, number), lead_of(session, number)
     rows = [asked, *(row for row in (lead, *members_of(session, lead)) if row is not asked)]
     ids, all_facts = [row.id for row in rows], facts_by_id(session, rows)
     runs = (
         select(RunRow.key, RunRow.id, RunRow.seconds, RunRow.setup).join(JobRow).order_by(RunRow.id)
     )
-    made = session.execute(_current(runs, JobRow, rows)).all()
+    made = session.execute(_in_current_round(runs, JobRow, rows)).all()
     # A search on another machine makes runs with the same keys as the round's own.
     run_ids = {run.key: run.id for run in sorted(made, key=lambda run: run.setup == asked.setup)}
     reused = {key for facts in all_facts.values() for key in _cited(facts)} - set(run_ids)
@@ -163,7 +170,7 @@ def load_investigation(session: Session, number: int) -> Investigation:
 
 
 def _cited(facts: Facts) -> Iterator[str]:
-    """The keys of the trials that its report points at."""
+    """Yield the keys of the trials that a report on these facts refers to."""
     tallies: list[Tally | None] = list(facts.tried)
     for judgement in filter(None, (attempt.judgement for attempt in facts.attempts)):
         tallies += (judgement.before, judgement.after, judgement.after_as_found)
@@ -172,6 +179,7 @@ def _cited(facts: Facts) -> Iterator[str]:
 
 
 def _ids_of(session: Session, keys: list[str], setups: set[str]) -> dict[str, int]:
+    """Return the id of the newest run of each key, among those made in one of the set-ups."""
     # By key alone: given the set-up too, SQLite may read every run that has it.
     stored = select(RunRow.key, RunRow.id, RunRow.setup).order_by(RunRow.id)
     batches = (keys[start : start + MOST_KEYS] for start in range(0, len(keys), MOST_KEYS))
@@ -182,12 +190,13 @@ def _ids_of(session: Session, keys: list[str], setups: set[str]) -> dict[str, in
 
 
 def listed_investigations(session: Session) -> list[InvestigationRow]:
-    """Investigations that stand on their own, oldest first."""
+    """Return those that `triage list` shows, oldest first: not joined ones or verifications."""
     own = select(InvestigationRow).filter_by(purpose="investigate", joined_id=None)
     return list(session.scalars(own.order_by(InvestigationRow.id)))
 
 
 def output_of(session: Session, number: int) -> str:
+    """Return what a run printed, or raise InputError if there is no such run."""
     run = row_by_id(session, RunRow, number)
     if run is None:
         raise InputError(f"there is no run {number}; `triage show ID --runs` lists them")

@@ -46,7 +46,7 @@ _ENTRIES = (
 
 
 class Filters(BaseModel):
-    """All of it is in the URL."""
+    """Which investigations to list, and in what order. All of it is in the URL."""
 
     q: Word = Field("", description="Words that the test, its issue or its cause must hold")
     show: Literal["open", "closed", "all"] = "open"
@@ -83,6 +83,7 @@ class Totals:
 
 
 def totals_of(session: Session, show: str) -> Totals:
+    """Count the investigations for each value that the overview can filter by."""
     row = SummaryRow
     facets = (row.state, row.need, row.status, row.cause, row.platforms)
     counted = sql.select(*facets, sql.func.count()).group_by(*facets)
@@ -126,6 +127,7 @@ def overview_row(session: Session, number: int) -> OverviewRow:
 
 
 def longest_waiting(session: Session, need: Need, most: int) -> Sequence[OverviewRow]:
+    """Return the investigations with this need that have been unchanged for longest."""
     oldest = _ENTRIES.order_by(SummaryRow.updated_at, SummaryRow.investigation_id)
     return session.execute(oldest.where(SummaryRow.need == need).limit(most)).all()
 

@@ -1,4 +1,4 @@
-"""Keep each summary true, in the transaction that changes what it sums up."""
+"""Rewrite an investigation's summary in each transaction that changes what it sums up."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -23,7 +23,7 @@ from triage.store.tables.summaries import DailyRunsRow, SummaryRow
 from triage.store.tables.sweeps import DisabledRow
 from triage.store.tables.threads import ThreadRow
 
-# Raise it when summary_of's rules change.
+# Raise it when summary_rules.py changes what it writes.
 VERSION = 3
 BATCH = 100
 # The tables that a summary is made from, and the columns whose change matters.
@@ -44,7 +44,8 @@ _WATCHED: dict[type[Any], tuple[str, ...]] = {
 }
 
 
-def keep_summaries(database: Database) -> None:
+def watch_for_changes(database: Database) -> None:
+    """Have the database's sessions update summaries and daily totals before they commit."""
     sql.event.listen(database, "after_flush", _note_changes)
     sql.event.listen(database, "do_orm_execute", _note_bulk_changes)
     sql.event.listen(database, "before_commit", _write)
@@ -52,6 +53,7 @@ def keep_summaries(database: Database) -> None:
 
 
 def _stale(session: Session) -> set[int | None]:
+    """Return the ids of the investigations whose summaries the session has yet to rewrite."""
     found: set[int | None] = session.info.setdefault("stale", set())
     return found
 
@@ -82,6 +84,7 @@ def _note_bulk_changes(state: ORMExecuteState) -> None:
 
 
 def _owners(table: Any) -> sql.Select[int]:
+    """Select the id of the investigation that each row of a watched table belongs to."""
     if table in (CiRow, CiJobRow):
         return sql.select(ThreadRow.investigation_id).join_from(table, ThreadRow)
     return sql.select(table.id if table is InvestigationRow else table.investigation_id)
@@ -116,7 +119,7 @@ def summarise(session: Session, numbers: Iterable[int]) -> None:
 
 
 def refresh_outdated_summaries(database: Database) -> None:
-    """Write the summaries that an earlier release did not, or wrote by other rules."""
+    """Write the summaries that are missing, or were written by another version of the rules."""
     behind = SummaryRow.version.is_distinct_from(VERSION)
     lacking = sql.select(InvestigationRow.id).outerjoin(SummaryRow).where(behind)
     with read_session(database) as session:

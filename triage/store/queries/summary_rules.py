@@ -1,4 +1,4 @@
-"""What a summary says of an investigation: whether it is open, and what it needs of a person."""
+"""Work out an investigation's summary: whether it is open, and what it needs of a person."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -40,18 +40,18 @@ _NEEDS = {
 
 
 def summaries_of(session: Session, lead: InvestigationRow) -> list[SummaryRow]:
-    """The lead's, which speaks for the group, and one for each test that has joined it."""
+    """Return the lead's summary, which covers the group, then one for each joined test."""
     rows = [lead, *members_of(session, lead)]
     ids, all_facts = [row.id for row in rows], facts_by_id(session, rows)
     known = sql.select(DisabledRow).where(DisabledRow.investigation_id.in_(ids))
     disabled = session.scalars(known).all()
     patch, iterations = current_patch(all_facts.values()), iterations_of(session, lead.id)
-    shared = _progress(session, lead, patch) | {"review_round": rounds_in(iterations)}
+    shared = _per_group(session, lead, patch) | {"review_round": rounds_in(iterations)}
     if patch is None or not patch.accepted or patch.is_skip:
         # A skip is no fix, and nor is a patch that has lost its proof.
         shared |= {"proved_at": None, "landed_at": None}
     first, *others = summaries = [
-        SummaryRow(**shared, **_own(row, all_facts[row.id], disabled)) for row in rows
+        SummaryRow(**shared, **_per_test(row, all_facts[row.id], disabled)) for row in rows
     ]
     first.tests = len(rows)
     first.words = "\n".join(summary.words for summary in summaries)
@@ -84,10 +84,10 @@ def _need(session: Session, lead: InvestigationRow, summary: SummaryRow) -> Need
     return _NEEDS.get(summary.status) or (Need.HARDWARE if want and want.what else None)
 
 
-def _progress(
+def _per_group(
     session: Session, lead: InvestigationRow, patch: PatchAttempt | None
 ) -> dict[str, Any]:
-    """What is the same for the whole group."""
+    """Return the columns that are the same for the whole group."""
     has_left_review = lead.stage in (Stage.UPSTREAM, Stage.LANDED)
     pull = thread_of(session, lead.id, ThreadRole.UPSTREAM) if has_left_review else None
     pull = pull or thread_of(session, lead.id, ThreadRole.DRAFT)
@@ -106,7 +106,7 @@ def _progress(
 
 
 def _status(session: Session, lead: InvestigationRow, patch: PatchAttempt | None) -> str:
-    """The stage, unless that would hide what a maintainer has to know."""
+    """Return the stage, unless that would hide what a maintainer has to know."""
     if lead.stage not in (Stage.IN_REVIEW, Stage.UPSTREAM):
         return (lead.stage == Stage.FINISHED and lead.outcome) or lead.stage
     if patch is None or not patch.accepted:
@@ -118,7 +118,8 @@ def _status(session: Session, lead: InvestigationRow, patch: PatchAttempt | None
     return "reverted" if last == Event.REVERTED else lead.stage
 
 
-def _own(row: InvestigationRow, facts: Facts, known: Sequence[DisabledRow]) -> dict[str, Any]:
+def _per_test(row: InvestigationRow, facts: Facts, known: Sequence[DisabledRow]) -> dict[str, Any]:
+    """Return the columns that differ between a group's tests."""
     request, cause = facts.request, facts.cause
     issue, test = request.issue, row.test or facts.test_name or ""
     name = short_name(test) if ".py::" in test else test.replace("::", ".")
@@ -150,7 +151,7 @@ def _own(row: InvestigationRow, facts: Facts, known: Sequence[DisabledRow]) -> d
 
 
 def _span(disabled: Sequence[DisabledRow]) -> tuple[datetime | None, datetime | None]:
-    """Since when the tests are disabled; if none is any more, from when until when they were."""
+    """Return since when the tests are disabled and, if none is any more, until when."""
     if still := [each.disabled_at for each in disabled if each.enabled_at is None]:
         return min(still), None
     ends = [each.enabled_at for each in disabled if each.enabled_at]
@@ -158,7 +159,7 @@ def _span(disabled: Sequence[DisabledRow]) -> tuple[datetime | None, datetime | 
 
 
 def _group(row: InvestigationRow, facts: Facts) -> tuple[str | None, str | None, str | None]:
-    """The kind, the label and the key of what it may share with others."""
+    """Return the kind, label and key of the cause that the test may share with others."""
     cause, failure = facts.cause, facts.sighting.failure if facts.sighting else None
     if cause and row.cause_key:
         if others := sorted(set(cause.polluters) - {cause.failing.arm.conditions.target}):

@@ -40,7 +40,7 @@ def requesters_since(session: Session, number: int, since: datetime) -> set[str]
 
 
 def may_have_work(session: Session, repository: str, *, has_capacity: bool) -> bool:
-    """Whether something could stop or start. One query, where a plan loads every issue."""
+    """Return whether something could stop or start: one query, where a plan loads every issue."""
     periods = select(DisabledRow.id).filter_by(repository=repository)
     periods = periods.outerjoin(InvestigationRow).outerjoin(AgendaRow)
     stage, is_disabled = InvestigationRow.stage, DisabledRow.enabled_at.is_(None)

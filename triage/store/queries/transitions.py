@@ -1,4 +1,4 @@
-"""Write investigations. Every change of stage goes through `move`, with its reason."""
+"""Write investigations. Every change of stage goes through `change_stage`, with its reason."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -32,7 +32,7 @@ class StepResult:
 
     event: Event
     reason: str
-    # Parts of the dossier, by name. None withdraws one.
+    # Fields of `Facts`, by name. None removes one.
     facts: dict[str, Any] = field(default_factory=dict)
     attempt: PatchAttempt | None = None
     cause_key: str | None = None
@@ -42,6 +42,7 @@ class StepResult:
 def change_stage(
     session: Session, row: InvestigationRow, event: Event, reason: str, actor: str
 ) -> None:
+    """Move to the stage that the event leads to, and record the transition."""
     old = Stage(row.stage) if row.stage else None
     row.stage = NEXT[old or Stage.QUEUED, event]
     session.add(
@@ -58,6 +59,7 @@ def change_stage(
 
 
 def store_fact(session: Session, row: InvestigationRow, name: str, value: object) -> None:
+    """Store one field of the current round's `Facts`. None removes it."""
     place = {"investigation_id": row.id, "round": row.round}
     if value is None:
         table = delete(FailureRow) if name == "sighting" else delete(FactRow).filter_by(name=name)
@@ -71,7 +73,7 @@ def store_fact(session: Session, row: InvestigationRow, name: str, value: object
 
 
 def get_or_create(session: Session, identity: str, purpose: str, source: str) -> InvestigationRow:
-    """The row for `identity`. A new one has no stage until it is queued or started."""
+    """Return the row for `identity`. A new one has no stage until it is queued or started."""
     row = session.scalar(select(InvestigationRow).filter_by(identity=identity))
     if row is None:
         row = InvestigationRow(identity=identity, purpose=purpose, source=source, round=0)
@@ -100,6 +102,7 @@ def start_round(
     reason: str,
     actor: str = "operator",
 ) -> None:
+    """Begin a new round with this request. Earlier rounds stay stored."""
     # A shared patch was proved for the rounds that now end, so the whole group starts again.
     lead = lead_of(session, row.id)
     for other in (lead, *members_of(session, lead)):
@@ -126,6 +129,7 @@ def _restart(session: Session, row: InvestigationRow, reason: str, actor: str) -
 
 
 def _link_request(session: Session, row: InvestigationRow, request: Request) -> None:
+    """Link the investigation to the rows of its issue and its test, creating them if need be."""
     issue, test = request.issue, request.test
     if issue is None or test is None:
         return
@@ -149,17 +153,19 @@ def _include(links: list[Any], rows: list[Any]) -> None:
 
 
 def lead_of(session: Session, number: int) -> InvestigationRow:
-    """The investigation that stands for this one: the one that it joined, or itself."""
+    """Return the investigation that this one has joined, or else this one."""
     row = session.get_one(InvestigationRow, number)
     return session.get_one(InvestigationRow, row.joined_id or row.id)
 
 
 def members_of(session: Session, row: InvestigationRow) -> list[InvestigationRow]:
+    """Return the investigations that have joined this one, oldest first."""
     joined = select(InvestigationRow).filter_by(joined_id=row.id).order_by(InvestigationRow.id)
     return list(session.scalars(joined))
 
 
 def store_attempt(session: Session, row: InvestigationRow, attempt: PatchAttempt) -> PatchRow:
+    """Insert a patch attempt, or update it if it has an id."""
     patch = PatchRow(id=attempt.id, investigation_id=row.id, round=row.round)
     patch.accepted = attempt.accepted if attempt.judgement else None
     patch.attempt = dump(replace(attempt, id=None))
@@ -167,6 +173,7 @@ def store_attempt(session: Session, row: InvestigationRow, attempt: PatchAttempt
 
 
 def record_step(session: Session, row: InvestigationRow, step: StepResult) -> None:
+    """Store a step's results together with the transition that follows from them."""
     for name, value in step.facts.items():
         store_fact(session, row, name, value)
     if step.attempt:
@@ -180,6 +187,7 @@ def record_step(session: Session, row: InvestigationRow, step: StepResult) -> No
 def _join(
     session: Session, row: InvestigationRow, lead: InvestigationRow, step: StepResult
 ) -> None:
+    """Make `row` a member of `lead`, which takes over its issues, tests and threads."""
     row.joined_id = lead.id
     # The group has one patch, so a pause of any member holds for all.
     if is_paused(session, row.id) or is_paused(session, lead.id):
@@ -198,6 +206,7 @@ def _join(
 def record_pull_request(
     session: Session, row: InvestigationRow, new: PullRequestRow, actor: str
 ) -> None:
+    """Record a draft that was opened or pushed to. A proved patch is then in review."""
     record_thread(
         session, row, ThreadRole.DRAFT, new.repository, new.number, new.url
     ).head = new.commit

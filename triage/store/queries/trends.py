@@ -1,4 +1,4 @@
-"""The figures behind the charts. Days are UTC."""
+"""The figures behind the dashboard's charts. Days are UTC."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -25,8 +25,9 @@ _LIMITS = (_HOUR, _DAY, 7 * _DAY, 30 * _DAY, None)
 
 @dataclass
 class Period:
-    """`disabled` counts tests at its end, once for each platform; "all" is for every platform.
+    """The figures of one or more days.
 
+    `disabled` counts tests at its end, once for each platform; "all" is for every platform.
     `model_cost` is in US dollars, and leaves out the `unpriced` uses of a model.
     """
 
@@ -41,7 +42,7 @@ class Period:
 
 @dataclass(frozen=True)
 class Funnel:
-    """All tests, as they stand now: a revert or a new round takes one back."""
+    """How many tests have reached each milestone. A revert or a new round takes one back."""
 
     found: int
     investigated: int
@@ -52,7 +53,7 @@ class Funnel:
 
 @dataclass(frozen=True)
 class Bucket:
-    """Those that took less than `under_seconds`, and are in no earlier bucket."""
+    """The patches that took less than `under_seconds`, and are in no earlier bucket."""
 
     under_seconds: int | None
     patches: int
@@ -60,7 +61,7 @@ class Bucket:
 
 @dataclass(frozen=True)
 class Durations:
-    """From the start of an investigation."""
+    """How long patches took, from the start of their investigations."""
 
     median_seconds: float | None
     buckets: list[Bucket]
@@ -68,7 +69,7 @@ class Durations:
 
 @dataclass(frozen=True)
 class LandingCounts:
-    """Landed fixes, of all time."""
+    """What became of all the fixes that have landed."""
 
     held: int = 0
     failed_again: int = 0
@@ -78,6 +79,8 @@ class LandingCounts:
 
 @dataclass(frozen=True)
 class Trends:
+    """The figures of the last `days` days, in periods of `period_days`."""
+
     days: int
     period_days: int
     periods: list[Period]
@@ -99,8 +102,8 @@ def trends_of(session: Session, days: int) -> Trends:
         step,
         periods,
         _funnel(session),
-        _waits(session, SummaryRow.proved_at, since),
-        _waits(session, SummaryRow.landed_at, since),
+        _durations(session, SummaryRow.proved_at, since),
+        _durations(session, SummaryRow.landed_at, since),
         _landings(session),
     )
 
@@ -110,7 +113,7 @@ def _seconds(moment: Any) -> sql.ColumnElement[int]:
 
 
 def _period_of(moment: Any, since: datetime, step: int) -> sql.Label[int]:
-    """Its period's index. Whatever is earlier falls in the first."""
+    """Return SQL for the index of a time's period. Whatever is earlier falls in the first."""
     index = (_seconds(moment) - int(since.timestamp())) // (step * _DAY)
     return sql.case((moment < since, 0), else_=index).label("period")
 
@@ -160,7 +163,7 @@ def _funnel(session: Session) -> Funnel:
     return Funnel(found, known, reproduced, fixed, landed)
 
 
-def _waits(session: Session, end: Any, since: datetime) -> Durations:
+def _durations(session: Session, end: Any, since: datetime) -> Durations:
     own = sql.select(_seconds(end) - _seconds(InvestigationRow.created_at))
     own = own.join_from(SummaryRow, InvestigationRow)
     own = own.where(SummaryRow.state.not_in(("joined", "verify")), end >= since)

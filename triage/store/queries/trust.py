@@ -1,4 +1,4 @@
-"""The commits at which a maintainer has allowed `prepare` the network."""
+"""The commits at which a maintainer has let `prepare` use the network."""
 
 from sqlalchemy.orm import Session
 
@@ -10,7 +10,7 @@ def _name(source: str) -> str:
 
 
 def trusted_commits(session: Session, source: str) -> tuple[str, ...]:
-    """`source` is that of an investigation's row, so trust in one project covers no other."""
+    """Return the trusted commits of an investigation's `source`. Trust covers no other project."""
     return tuple(sorted(get_mark(session, _name(source))))
 
 

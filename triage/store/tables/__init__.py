@@ -1,0 +1,1 @@
+"""The tables, by subject. A change needs a new file in migrations/versions."""

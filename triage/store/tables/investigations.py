@@ -1,4 +1,4 @@
-"""The tables. A change here needs a new migration; a released one is never edited."""
+"""Investigations and what belongs to them: issues, tests, facts, patches, jobs and runs."""
 
 from datetime import datetime
 from typing import Any
@@ -10,6 +10,7 @@ from triage.store.columns import Table, now
 
 
 def _link(name: str, left: str, right: str) -> sql.Table:
+    """Return a many-to-many table between two others."""
     columns: list[sql.Column[int]] = [
         sql.Column(f"{table[:-1]}_id", sql.ForeignKey(f"{table}.id"), primary_key=True)
         for table in (left, right)
@@ -41,6 +42,8 @@ class TestRow(Table):
 
 
 class IssueRow(Table):
+    """An issue that an investigation was started from."""
+
     __tablename__ = "issues"
     id: Mapped[int] = mapped_column(primary_key=True)
     identity: Mapped[str] = mapped_column(unique=True)
@@ -52,6 +55,8 @@ class IssueRow(Table):
 
 
 class PullRequestRow(Table):
+    """A pull request that we opened, and the patch that it holds."""
+
     __tablename__ = "pull_requests"
     __table_args__ = (sql.UniqueConstraint("repository", "number"),)
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -65,6 +70,8 @@ class PullRequestRow(Table):
 
 
 class InvestigationRow(Table):
+    """The work on one test of one issue, or on one submitted patch."""
+
     __tablename__ = "investigations"
     id: Mapped[int] = mapped_column(primary_key=True)
     # The same command finds its investigation again by this.
@@ -94,6 +101,8 @@ class InvestigationRow(Table):
 
 
 class TransitionRow(Table):
+    """One change of stage, with who made it and why."""
+
     __tablename__ = "transitions"
     id: Mapped[int] = mapped_column(primary_key=True)
     investigation_id: Mapped[int] = _investigation()
@@ -107,7 +116,7 @@ class TransitionRow(Table):
 
 
 class FactRow(Table):
-    """One part of a round's dossier."""
+    """One field of a round's `Facts`, as JSON."""
 
     __tablename__ = "facts"
     investigation_id: Mapped[int] = mapped_column(
@@ -119,6 +128,8 @@ class FactRow(Table):
 
 
 class FailureRow(Table):
+    """A round's `ObservedFailure`, apart from its other facts so that signatures are indexed."""
+
     __tablename__ = "failures"
     investigation_id: Mapped[int] = mapped_column(
         sql.ForeignKey("investigations.id"), primary_key=True
@@ -129,6 +140,8 @@ class FailureRow(Table):
 
 
 class PatchRow(Table):
+    """One `PatchAttempt`, as JSON."""
+
     __tablename__ = "patches"
     id: Mapped[int] = mapped_column(primary_key=True)
     investigation_id: Mapped[int] = _investigation()
@@ -140,6 +153,8 @@ class PatchRow(Table):
 
 
 class JobRow(Table):
+    """One experiment that a round asked for, and its answer once there is one."""
+
     __tablename__ = "jobs"
     __table_args__ = (sql.UniqueConstraint("investigation_id", "round", "key"),)
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -155,6 +170,8 @@ class JobRow(Table):
 
 
 class RunRow(Table):
+    """One run of tests that a job made, with its output."""
+
     __tablename__ = "runs"
     __table_args__ = (sql.Index(None, "setup", "target"),)
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -173,6 +190,8 @@ class RunRow(Table):
 
 
 class ModelUseRow(Table):
+    """The requests that one try at a repair made to a model, and their cost."""
+
     __tablename__ = "model_uses"
     id: Mapped[int] = mapped_column(primary_key=True)
     investigation_id: Mapped[int] = _investigation()

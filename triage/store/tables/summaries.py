@@ -1,4 +1,4 @@
-"""What the dashboard filters, sorts and counts by. summarising.py derives all of it."""
+"""What the dashboard filters, sorts and counts by. queries/summaries.py derives all of it."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -10,7 +10,7 @@ from triage.store.columns import Table
 
 
 class Need(StrEnum):
-    """What an investigation wants of a person."""
+    """What an investigation needs a person to do or provide."""
 
     REVIEW = "review"
     DECISION = "decision"
@@ -19,6 +19,8 @@ class Need(StrEnum):
 
 
 class SummaryRow(Table):
+    """One investigation's line in the overview."""
+
     __tablename__ = "summaries"
     __table_args__ = (
         sql.Index(None, "state", "updated_at", "investigation_id"),
@@ -65,6 +67,8 @@ class SummaryRow(Table):
 
 
 class DailyRunsRow(Table):
+    """The number and duration of one day's runs."""
+
     __tablename__ = "daily_runs"
     # YYYY-MM-DD, in UTC.
     day: Mapped[str] = mapped_column(primary_key=True)

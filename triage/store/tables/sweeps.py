@@ -33,7 +33,7 @@ class SeenIssueRow(Table):
 
 
 class DisabledRow(Table):
-    """One spell for which one issue disables one test, whether or not it is being investigated.
+    """One period in which one issue disables one test, whether or not it is investigated.
 
     A test that is enabled and disabled again gets another row.
     """
@@ -52,7 +52,7 @@ class DisabledRow(Table):
     investigation_id: Mapped[int | None] = mapped_column(
         sql.ForeignKey("investigations.id"), index=True
     )
-    # That of its investigation, whoever makes it.
+    # The identity that its investigation has, or will have whoever starts it.
     identity: Mapped[str] = mapped_column(default="")
     # The DisabledTest.
     named: Mapped[dict[str, Any]] = mapped_column(default=dict)
@@ -62,7 +62,7 @@ class DisabledRow(Table):
     # It came in an unusually large batch, and waits for a person.
     held: Mapped[bool] = mapped_column(default=False)
     approved_by: Mapped[str | None]
-    # The issue has changed, or the spell has ended, and no sweep has acted on that yet.
+    # The issue has changed, or the period has ended, and no sweep has acted on that yet.
     has_news: Mapped[bool] = mapped_column(default=False)
     retries: Mapped[int] = mapped_column(default=0)
     # The latest landed fix that has been marked as not having held on its account.
@@ -80,6 +80,8 @@ class HintRow(Table):
 
 
 class SweepRow(Table):
+    """The totals of one sweep."""
+
     __tablename__ = "sweeps"
     id: Mapped[int] = mapped_column(primary_key=True)
     repository: Mapped[str] = mapped_column(index=True)

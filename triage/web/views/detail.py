@@ -1,4 +1,4 @@
-"""All that an investigation's page shows."""
+"""Gather all that an investigation's page shows."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -48,6 +48,8 @@ class OfferView:
 
 @dataclass(frozen=True)
 class ThreadView:
+    """A pull request or an issue in which the investigation is discussed."""
+
     role: str
     repository: str
     number: int
@@ -57,6 +59,8 @@ class ThreadView:
 
 @dataclass(frozen=True)
 class JobView:
+    """A job that waits or runs."""
+
     # "waiting" or "running".
     state: str
     runner: str | None
@@ -92,6 +96,8 @@ class SharedDetail:
 
 @dataclass(frozen=True)
 class PageDetail:
+    """An investigation's page: the part that the API shares, and its report's blocks."""
+
     investigation: Investigation
     shared: SharedDetail
     review: review.ReviewView
@@ -105,6 +111,7 @@ class PageDetail:
 
 
 def offer_digest(offer: OfferRow) -> str:
+    """Return the value by which an approval proves which offer its page showed."""
     return digest(offer.commit, offer.title, offer.body)
 
 
@@ -114,7 +121,7 @@ def _jobs(session: Session, investigation: Investigation) -> list[JobView]:
 
 
 def _without_lead(block: Block, lead: str) -> Block:
-    """The page has a heading for it."""
+    """Drop a paragraph's lead-in, for which the page has a heading."""
     return replace(block, lead="") if isinstance(block, Paragraph) and block.lead == lead else block
 
 

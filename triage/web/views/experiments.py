@@ -24,7 +24,7 @@ Factor = Callable[[Arm], str]
 
 @dataclass(frozen=True)
 class RunMark:
-    """/api/runs/ID has its conditions and output. `id` is null if it is no longer stored."""
+    """One run. /api/runs/ID has its conditions and output; `id` is null if it is not stored."""
 
     id: int | None
     verdict: str
@@ -66,7 +66,10 @@ class StepView:
 
 @dataclass(frozen=True)
 class BisectionView:
-    """If `fixed`, the commit fixed the test. `experiments` are its own, then its parent's."""
+    """The search for the commit that broke the test or, if `fixed`, that fixed it.
+
+    `experiments` are that commit's own, then its parent's.
+    """
 
     fixed: bool
     commit: str | None
@@ -106,13 +109,14 @@ _FACTORS: dict[str, Factor] = {
 
 
 def _pair(cause: Cause | None) -> list[Tally]:
-    """The two sets of runs whose difference the cause rests on."""
+    """Return the two sets of runs whose difference the cause rests on."""
     if cause and cause.control:
         return [cause.pinned or cause.failing, cause.control]
     return list(cause.turn.tallies) if cause and cause.turn and cause.culprit else []
 
 
 def factors_of(pair: list[Tally], pythons: Mapping[str, str]) -> dict[str, Factor]:
+    """Return the grid's columns: the conditions in which the pair differs."""
     names = sorted({name for tally in pair for name in tally.arm.conditions.variables})
     variables = {name: _variable(name) for name in names}
     others = _FACTORS | {"Python": lambda arm: pythons.get(arm.conditions.python, "")}
@@ -159,6 +163,7 @@ def _parts(
 def experiments_of(
     investigation: Investigation, patch: PatchAttempt | None
 ) -> list[ExperimentView]:
+    """Return the grid's rows, beginning with the pair that the cause rests on."""
     request, pair = investigation.facts.request, _pair(investigation.facts.cause)
     factors = factors_of(pair, {known.path: known.version for known in request.interpreters})
     made = [("flip", tally) for tally in pair]
@@ -170,6 +175,7 @@ def experiments_of(
 
 
 def steps_of(session: Session, row: InvestigationRow) -> list[StepView]:
+    """Return the current round's runs, grouped by job and label."""
     grouped: dict[tuple[int, str, str], list[Any]] = {}
     for run in run_results(session, row):
         grouped.setdefault((run.job_id, run.experiment, run.label), []).append(run)

@@ -1,4 +1,4 @@
-"""Views are also the API's bodies. These types say what of a field reaches it."""
+"""Annotations that say how a view's field appears in the API, whose bodies the views are."""
 
 from typing import Annotated, TypeVar
 

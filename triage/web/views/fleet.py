@@ -12,6 +12,8 @@ from triage.service.fleet import views
 
 @dataclass(frozen=True)
 class RunnerDetailView:
+    """One runner: its machine, its cards and what it is doing."""
+
     name: str
     queue: str
     state: views.RunnerState
@@ -27,6 +29,8 @@ class RunnerDetailView:
 
 @dataclass(frozen=True)
 class FleetView:
+    """All runners and queues, and the hardware that is lacking."""
+
     runners: list[RunnerDetailView]
     queues: list[views.QueueView]
     wanted: list[views.MissingHardware]

@@ -15,6 +15,8 @@ from triage.store.tables.marks import LAST_POLL, MarkRow
 
 @dataclass(frozen=True)
 class TaskErrorView:
+    """The error of a periodic task's last pass. `chore` is the task's name."""
+
     chore: str
     text: str
     at: datetime
@@ -22,6 +24,8 @@ class TaskErrorView:
 
 @dataclass(frozen=True)
 class Freshness:
+    """When GitHub was last swept and polled, and what holds the service up."""
+
     # Of the repository that was swept longest ago.
     swept_at: datetime | None
     polled_at: datetime | None

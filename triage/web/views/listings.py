@@ -18,6 +18,8 @@ _KINDS = {"+": "added", "-": "removed", " ": "kept"}
 
 @dataclass(frozen=True)
 class SourceView:
+    """An excerpt of the test's source, and the lines in it that failed."""
+
     file: str
     commit: str
     first_line: int
@@ -27,6 +29,8 @@ class SourceView:
 
 @dataclass(frozen=True)
 class LogView:
+    """An excerpt of the failure's log."""
+
     lines: list[str]
     # From 1: those that hold the error.
     marked: PageOnly[list[int]]
@@ -34,6 +38,8 @@ class LogView:
 
 @dataclass(frozen=True)
 class DiffLineView:
+    """One row of a displayed diff."""
+
     # "added", "removed", "kept", or "note" for a hunk's header and the like.
     kind: str
     text: str
@@ -43,13 +49,15 @@ class DiffLineView:
 
 @dataclass(frozen=True)
 class FileDiffView:
+    """One file of a displayed diff."""
+
     file: str
     lines: list[DiffLineView]
 
 
 @dataclass(frozen=True)
 class CheckView:
-    """`result` is passed, refused, waived or not-checked."""
+    """One of the gate's checks. `result` is passed, refused, waived or not-checked."""
 
     name: str
     result: str
@@ -60,11 +68,12 @@ class CheckView:
 
 @dataclass(frozen=True)
 class PatchView:
-    """`state` is proved, skip if that is all it does, refused, superseded, or waiting for the gate.
+    """A patch, and the gate's verdict on it.
 
-    It is not-proved if a check that it needs could not be made, and passes-tests if only
-    the project's tests speak for its change to the product.
-    `note` is a model's own words, which nothing has checked.
+    `state` is proved, skip if that is all it does, refused, superseded, or waiting for the gate. It
+    is not-proved if a check that it needs could not be made, and passes-tests if only the project's
+    tests speak for its change to the product. `note` is a model's own words, which nothing has
+    checked.
     """
 
     id: int | None
@@ -83,6 +92,7 @@ def lines_of(text: str) -> list[str]:
 
 
 def sources_of(facts: Facts) -> list[SourceView]:
+    """Return the functions in which the test failed or, without any, the test on main."""
     sighting, found = facts.sighting, []
     sites = sighting.expected.sites if sighting else ()
     excerpts = sighting.excerpts if sighting else ()

@@ -25,11 +25,11 @@ MOST_PER_NEED = 4
 
 @dataclass(frozen=True)
 class OverviewEntry:
-    """The first four are those of `triage list --json`. `failed` of `runs` is the failure rate.
+    """One investigation in the list. The first four fields are those of `triage list --json`.
 
-    `status` is the stage, the outcome of one that has finished, or a setback: unproved, held-up,
-    failing-upstream, reverted or did-not-hold. `pull_request` is upstream's from approval on, and
-    otherwise the draft.
+    `failed` of `runs` is the failure rate. `status` is the stage, the outcome of one that has
+    finished, or a setback: unproved, held-up, failing-upstream, reverted or did-not-hold.
+    `pull_request` is upstream's from approval on, and otherwise the draft.
     """
 
     id: int
@@ -57,7 +57,7 @@ class OverviewEntry:
 
 @dataclass(frozen=True)
 class Attention:
-    """`entries` are the few that have waited longest."""
+    """The investigations with one need. `entries` are the few that have waited longest."""
 
     need: Need
     total: int

@@ -1,4 +1,4 @@
-"""What people asked of an investigation, and what came of it."""
+"""An investigation's review: its commands, iterations and findings."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,7 +15,7 @@ MOST_COMMANDS = 100
 
 @dataclass(frozen=True)
 class CommandView:
-    """`answer` is Markdown, and null until there is one."""
+    """A command that was given. `answer` is Markdown, and null until there is one."""
 
     id: int
     name: str

@@ -14,7 +14,10 @@ from triage.web.views.fields import PageOnly
 
 @dataclass(frozen=True)
 class ConditionsView:
-    """`before` ran ahead of `test` in its process. `warm_runs` earlier runs left their files."""
+    """What a run was given.
+
+    `before` ran ahead of `test` in its process. `warm_runs` earlier runs left their files.
+    """
 
     commit: str
     patched: bool
@@ -31,6 +34,8 @@ class ConditionsView:
 
 @dataclass(frozen=True)
 class RunView:
+    """One stored run."""
+
     id: int
     investigation: int
     label: str
