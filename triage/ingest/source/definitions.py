@@ -10,7 +10,14 @@ from triage.base.devices import DEVICE, DTYPE
 from triage.base.git import Snapshot
 from triage.base.pytest_ids import NodeId
 from triage.ingest.source.source_file import SourceFile, parse_source
-from triage.ingest.source.syntax import Function, dotted_name, last_name
+from triage.ingest.source.syntax import (
+    Function,
+    FunctionOrClass,
+    Import,
+    dotted_name,
+    first_line,
+    last_name,
+)
 
 _GENERATED_SUFFIX = re.compile(rf"(?:_(?:{DEVICE}|{DTYPE}|dynamic_shapes))*")
 _NEVER_RENAMES = re.compile(r"skip|expected_?fail|xfail|patch|requires|only|slow", re.IGNORECASE)
@@ -51,8 +58,7 @@ def definition_of(snapshot: Snapshot, node_id: str) -> DefinitionSite | None:
         return None
     best = max(fitting, key=lambda each: len(each.node.name))
     function = f"{best.owner}.{best.node.name}".lstrip(".")
-    first_line = min(each.lineno for each in (best.node, *best.node.decorator_list))
-    return DefinitionSite(best.file, function, best.node.lineno, first_line)
+    return DefinitionSite(best.file, function, best.node.lineno, first_line(best.node))
 
 
 def _could_generate(candidate: _Candidate, name: str) -> bool:
@@ -100,14 +106,14 @@ class _Search:
         module = self.module(file)
         for each in reversed(module.statements):
             node = each.node
-            if isinstance(node, ast.ClassDef | Function):
+            if isinstance(node, FunctionOrClass):
                 if ".".join(scope.name for scope in (*each.scopes, node)) == name:
                     yield from self.members(file, name, node, copied)
             elif not each.scopes:
                 yield from self.bound_by(file, node, name, copied)
 
     def members(
-        self, file: str, name: str, node: ast.ClassDef | Function, copied: bool
+        self, file: str, name: str, node: FunctionOrClass, copied: bool
     ) -> Iterator[_Candidate]:
         if not isinstance(node, ast.ClassDef):
             yield _Candidate(file, "", node, copied)
@@ -155,7 +161,7 @@ class _Search:
                 return
 
 
-def _imported(node: ast.Import | ast.ImportFrom, name: str) -> Iterator[tuple[str, str]]:
+def _imported(node: Import, name: str) -> Iterator[tuple[str, str]]:
     """The modules from which this import may supply a dotted name, and its name in each."""
     for alias in node.names:
         bound = alias.asname or alias.name

@@ -6,7 +6,7 @@ from triage.base.git import Snapshot
 from triage.ingest.source.definitions import definition_of
 from triage.ingest.source.sites import Site
 from triage.ingest.source.source_file import parse_source
-from triage.ingest.source.syntax import Function
+from triage.ingest.source.syntax import Function, first_line, last_line
 
 MOST_LINES = 80
 MOST_COLUMNS = 400
@@ -27,11 +27,9 @@ def _around(snapshot: Snapshot, file: str, line: int) -> Excerpt:
     module = parse_source(snapshot.read(file) or "")
     first, last = max(line - _NEARBY, 1), line + _NEARBY
     for node in (statement.node for statement in module.statements):
-        if isinstance(node, Function):
-            top = min(each.lineno for each in (node, *node.decorator_list))
-            if top <= line <= (node.end_lineno or top):
-                first, last = top, node.end_lineno or top
-                break
+        if isinstance(node, Function) and first_line(node) <= line <= last_line(node):
+            first, last = first_line(node), last_line(node)
+            break
     first = max(first, min(line - MOST_LINES * 3 // 4, last - MOST_LINES + 1))
     kept = module.lines[first - 1 : last][:MOST_LINES]
     lines = tuple(text.rstrip()[:MOST_COLUMNS] for text in kept)

@@ -5,17 +5,16 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 
 from triage.ingest.source.source_file import SourceFile
-from triage.ingest.source.syntax import Function, first_line, last_line
-
-Import = ast.Import | ast.ImportFrom
+from triage.ingest.source.syntax import Function, FunctionOrClass, Import, first_line, last_line
 
 
-def _bound_by(statement: Import, path: str) -> Iterator[tuple[str, str]]:
+def _bound_by(statement: Import, source: SourceFile) -> Iterator[tuple[str, str]]:
     for alias in statement.names:
         if isinstance(statement, ast.ImportFrom):
-            package = path.split("/")[: -statement.level] if statement.level else []
-            parts = [*package, *filter(None, [statement.module]), alias.name]
-            yield alias.asname or alias.name, ".".join(parts)
+            yield (
+                alias.asname or alias.name,
+                ".".join([*source.imported_from(statement), alias.name]),
+            )
         elif alias.asname:
             yield alias.asname, alias.name
         else:
@@ -28,7 +27,7 @@ def imported_names(source: SourceFile, statements: Iterable[ast.stmt]) -> dict[s
     names: dict[str, str] = {}
     for statement in statements:
         if isinstance(statement, Import):
-            names.update(_bound_by(statement, source.path))
+            names.update(_bound_by(statement, source))
         elif isinstance(statement, ast.Try):
             names |= imported_names(source, statement.body)
     # The backport has the same interface.
@@ -51,7 +50,7 @@ def resolve_name(source: SourceFile, expression: ast.expr) -> str:
 def global_names(source: SourceFile) -> set[str]:
     names = set(imported_names(source, source.tree.body))
     for statement in source.tree.body:
-        if isinstance(statement, Function | ast.ClassDef):
+        if isinstance(statement, FunctionOrClass):
             names.add(statement.name)
         else:
             stored = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
@@ -66,7 +65,7 @@ def with_import(source: SourceFile, line: str, is_own: Callable[[str], bool]) ->
     present = _opening_imports(source)
     for other in present:
         if merged := _merged(source, other, new):
-            return source.text[: source.start(other)] + merged + source.text[source.end(other) :]
+            return source.replaced(source.start(other), source.end(other), merged)
     section, newline = _section(new, is_own), source.newline
     peers = [other for other in present if _section(other, is_own) == section]
     earlier = [other for other in present if _section(other, is_own) < section]
@@ -83,16 +82,16 @@ def with_import(source: SourceFile, line: str, is_own: Callable[[str], bool]) ->
         number, text = last_line(source.tree.body[0]) + 1, newline + line
     else:
         first = source.tree.body[0]
-        gap = 2 if isinstance(first, Function | ast.ClassDef) else 1
+        gap = 2 if isinstance(first, FunctionOrClass) else 1
         number, text = first_line(first), line + gap * newline
     at = source.line_start(number)
-    return source.text[:at] + text + newline + source.text[at:]
+    return source.replaced(at, at, text + newline)
 
 
 def _opening_imports(source: SourceFile) -> list[Import]:
     found: list[Import] = []
     for statement in source.tree.body:
-        if isinstance(statement, Function | ast.ClassDef):
+        if isinstance(statement, FunctionOrClass):
             break
         if isinstance(statement, Import):
             found.append(statement)

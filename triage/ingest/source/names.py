@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from triage.base.devices import DEVICE, DTYPE, Family
+from triage.base.devices import DEVICE, DEVICE_CLASS_SUFFIX, DTYPE, TORCH_ACCELERATORS, Family
 from triage.base.file_roles import holds_tests
 from triage.base.pytest_ids import NodeId, name_in, name_matches, spellings
 from triage.ingest.issues.model import DisabledTest
 
 _DEVICE_SUFFIX = re.compile(rf"(?<!_no)(?<!_non)(?<!_without)_({DEVICE})(?:_{DTYPE})*$")
-_DEVICE_CLASS = re.compile(r"(?<!No)(?<!Non)(?<!Without)(CPU|CUDA|Cuda|XPU|Xpu|MPS)$")
-_ACCELERATORS: dict[str, Family] = {"cuda": "cuda", "xpu": "xpu", "mps": "mps"}
+_CLASS_SUFFIXES = "|".join([DEVICE_CLASS_SUFFIX, *map(str.title, TORCH_ACCELERATORS)])
+_DEVICE_CLASS = re.compile(rf"(?<!No)(?<!Non)(?<!Without)({_CLASS_SUFFIXES})$")
 
 
 def matching_ids(test: DisabledTest, collected: Sequence[str]) -> list[str]:
@@ -58,9 +58,9 @@ def device_in_name(test: DisabledTest) -> Family | None:
     name, _, parameters = test.name.partition("[")
     in_class, in_name = _DEVICE_CLASS.search(test.suite or ""), _DEVICE_SUFFIX.search(name)
     if said := in_class or in_name:
-        return _ACCELERATORS.get(said[1].lower())
+        return TORCH_ACCELERATORS.get(said[1].lower())
     words = re.split(r"[-:\]]", parameters)
-    return next((_ACCELERATORS[word] for word in words if word in _ACCELERATORS), None)
+    return next((TORCH_ACCELERATORS[word] for word in words if word in TORCH_ACCELERATORS), None)
 
 
 def other_device(test: DisabledTest, collected: Sequence[str]) -> Family | None:
@@ -69,7 +69,7 @@ def other_device(test: DisabledTest, collected: Sequence[str]) -> Family | None:
         return None
     if family := device_in_name(test):
         return family
-    for word, family in _ACCELERATORS.items():
+    for word, family in TORCH_ACCELERATORS.items():
         sibling = re.sub(rf"(?<![a-z]){word}(?![a-z])", "cpu", test.name)
         if sibling != test.name and matching_ids(DisabledTest(sibling, test.suite), collected):
             return family

@@ -12,6 +12,7 @@ from triage.ingest.source.syntax import (
     Function,
     Scopes,
     Statement,
+    line_range,
     qualified_name,
     statements_under,
 )
@@ -143,8 +144,7 @@ def _statement_at(module: SourceFile, line: int) -> Statement | None:
     found = [
         each
         for each in module.statements
-        if each.node.lineno <= line <= (each.node.end_lineno or 0)
-        and line <= _extent(module, each)[0]
+        if line in line_range(each.node) and line <= _extent(module, each)[0]
     ]
     # `if broken: self.fail()` is two statements on one line.
     return next(iter([each for each in found if is_assertion(each.node)] or found), None)

@@ -9,6 +9,7 @@ from triage.ingest.source.source_file import SourceFile
 from triage.ingest.source.syntax import (
     FunctionOrClass,
     Statement,
+    arguments,
     dotted_name,
     last_name,
     qualified_name,
@@ -58,8 +59,9 @@ def _in_decorator(
         return
     yield from _in_lists(node, target, constants)
     if isinstance(node, ast.Call) and not _NOT_A_SKIP.search(dotted_name(node)):
-        arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
-        direct = [a for a in arguments if isinstance(a, ast.Constant | ast.JoinedStr | ast.Name)]
+        direct = [
+            a for a in arguments(node) if isinstance(a, ast.Constant | ast.JoinedStr | ast.Name)
+        ]
         reason = " ".join(_reason(argument, constants) for argument in direct)
         yield Form(node, target, reason, skipping_name=False)
 

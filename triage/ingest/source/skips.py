@@ -11,7 +11,7 @@ from triage.ingest.source.grep import lines_with
 from triage.ingest.source.removal import outermost_guard, remove, remove_unused_imports
 from triage.ingest.source.skip_forms import Form, skip_forms
 from triage.ingest.source.source_file import SourceFile, parse_source
-from triage.ingest.source.syntax import last_name
+from triage.ingest.source.syntax import last_name, line_range, unparse
 
 _CITATION = re.compile(
     r"(?<![\w.-])(?P<linked>[\w.-]+/[\w.-]+)/issues/(?P<page>\d{1,12})(?!\w)"
@@ -60,7 +60,7 @@ def citing_skips(
         if not numbers and (not form.skipping_name or _CITATION.search(form.reason)):
             continue
         whole = outermost_guard(module, form.node)
-        lines = range(whole.lineno, (whole.end_lineno or 0) + 1)
+        lines = line_range(whole)
         beside = " ".join(module.comments.get(line, "") for line in lines)
         block = module.comments_above(whole.lineno) if _leads(module, form) else range(0)
         above = " ".join(module.comments[line] for line in block)
@@ -68,7 +68,7 @@ def citing_skips(
         numbers = numbers or cited(beside) | (explained if _is_for(form, above) else set())
         for number in sorted(numbers):
             count = len(block) if number in explained else 0
-            yield number, Skip(file, form.node.lineno, form.target, _text(form), count)
+            yield number, Skip(file, form.node.lineno, form.target, unparse(form.node), count)
 
 
 def numbers_cited(text: str, repository: str | None, *, bare: bool = True) -> set[int]:
@@ -84,26 +84,17 @@ def numbers_cited(text: str, repository: str | None, *, bare: bool = True) -> se
 
 def _leads(module: SourceFile, form: Form) -> bool:
     """Whether a comment above the form's line is about it, not about a call that holds it."""
-    node = form.node
-    before = module.lines[node.lineno - 1][: module.column(node.lineno, node.col_offset)]
-    return isinstance(node, ast.stmt) or not re.search(r"[(\[{,]", before)
+    return isinstance(form.node, ast.stmt) or not re.search(r"[(\[{,]", module.before(form.node))
 
 
 def _is_for(form: Form, comment: str) -> bool:
     """A bare link above `skipIf(not HAS_GPU, "needs a GPU")` says why the test exists."""
-    name = last_name(getattr(form.node, "value", form.node) if _is_statement(form) else form.node)
+    is_statement = isinstance(form.node, ast.stmt)
+    name = last_name(getattr(form.node, "value", form.node) if is_statement else form.node)
     if _REQUIREMENT.search(name):
         return False
-    conditional = name.lower() == "skipif" or _is_statement(form)
+    conditional = name.lower() == "skipif" or is_statement
     return not (conditional and form.reason) or bool(_ABOUT_A_FAILURE.search(comment + form.reason))
-
-
-def _is_statement(form: Form) -> bool:
-    return isinstance(form.node, ast.stmt)
-
-
-def _text(form: Form) -> str:
-    return ast.unparse(form.node)
 
 
 def lift(source: str, skips: Sequence[Skip]) -> str:
@@ -112,7 +103,11 @@ def lift(source: str, skips: Sequence[Skip]) -> str:
     # From the bottom up, so that the lines of the rest still hold.
     for skip in sorted(skips, key=lambda skip: -skip.line):
         module = parse_source(lifted)
-        forms = [f for f in skip_forms(module) if f.target == skip.target and _text(f) == skip.text]
+        forms = [
+            f
+            for f in skip_forms(module)
+            if f.target == skip.target and unparse(f.node) == skip.text
+        ]
         if forms:
             nearest = min(forms, key=lambda form: abs(form.node.lineno - skip.line))
             lifted = remove(module, nearest.node, skip.comment_lines)

@@ -129,7 +129,7 @@ class SourceFile:
     def comments_above(self, line: int) -> range:
         """Return the numbers of the comment lines directly above a line."""
         first = line
-        while first - 1 in self.comments and self.lines[first - 2].lstrip().startswith("#"):
+        while self.lines[first - 2].lstrip().startswith("#") and first - 1 in self.comments:
             first -= 1
         return range(first, line)
 

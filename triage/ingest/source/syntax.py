@@ -56,6 +56,11 @@ def callee(node: ast.AST) -> str:
     return unparse(node.func if isinstance(node, ast.Call) else node)
 
 
+def receiver(node: ast.AST) -> ast.expr | None:
+    """Return `a.b` for the call `a.b.c()`."""
+    return getattr(getattr(node, "func", None), "value", None)
+
+
 def walk(*nodes: ast.AST) -> Iterator[ast.AST]:
     """Like `ast.walk`, over several nodes, such as the statements of a block."""
     return (inner for node in nodes for inner in ast.walk(node))

@@ -12,6 +12,7 @@ from triage.analysis.gate.static.modules import full_name, home
 from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch, describe
 from triage.analysis.gate.static.unrelated_files import sort_out
 from triage.analysis.jobs.trials import Trial
+from triage.base.text import count
 from triage.ingest.source.syntax import calls_in, keyword
 
 NAME = "small and clean"
@@ -32,7 +33,7 @@ def check_cleanliness(change: ParsedPatch) -> Check:
     offences += [offence for file in change.files for offence in _contents(change, file)]
     why = "neither the test, the cause's files nor their imports lead there"
     offences += [
-        replace(_whole(file, "unrelated file"), why=why)
+        file.offence("unrelated file", why)
         for file in unrelated
         if not any(offence.place.partition(":")[0] == file.path for offence in offences)
     ]
@@ -40,19 +41,13 @@ def check_cleanliness(change: ParsedPatch) -> Check:
         return Check(NAME, False, describe(offences))
     added = sum(len(file.added) for file in change.files)
     removed = sum(len(file.removed) for file in change.files)
-    count = len(change.files)
-    size = f"It changes {count} file{'' if count == 1 else 's'} (+{added} -{removed} lines)."
+    size = f"It changes {count(len(change.files), 'file')} (+{added} -{removed} lines)."
     if doubtful:
         paths = ", ".join(file.path for file in doubtful[:5])
         size += f" Imports do not show whether the test reaches {paths}."
     passed, detail, trials = _lint(change)
     detail = detail if passed is False else f"{size} {detail}"
     return Check(NAME, passed, detail, runs=tuple(trial.key for trial in trials))
-
-
-def _whole(file: ChangedFile, kind: str) -> Offence:
-    line = min(file.added or file.removed, default=None)
-    return file.offence(line, kind) if line else Offence(kind, file.path)
 
 
 def _entries(change: ParsedPatch) -> Iterator[Offence]:
@@ -71,7 +66,7 @@ def _entries(change: ParsedPatch) -> Iterator[Offence]:
 
 def _contents(change: ParsedPatch, file: ChangedFile) -> Iterator[Offence]:
     if _CI.search(file.path):
-        yield _whole(file, "change to CI's own files")
+        yield file.offence("change to CI's own files")
     elif file.new is not None and _LITTER.search(file.path) and file.old is None:
         yield Offence("leftover file", file.path)
     elif file.new is not None and file.is_binary:
@@ -80,7 +75,7 @@ def _contents(change: ParsedPatch, file: ChangedFile) -> Iterator[Offence]:
             yield Offence("binary file", file.path, why="it cannot be reviewed")
     for number, line in file.added.items():
         if _CONFLICT.match(line):
-            yield file.offence(number, "conflict marker")
+            yield file.offence("conflict marker", line=number)
 
 
 def _debugging(change: ParsedPatch) -> Iterator[Offence]:
@@ -94,9 +89,8 @@ def _debugging(change: ParsedPatch) -> Iterator[Offence]:
             # A script, a file that prints already, or a test of output may well print more.
             before = change.old.module(module.path)
             prints = any(full_name(call) == "print" for call in calls_in(before.tree))
-            source = module.text
-            is_script = "__main__" in source and not change.belongs_to_tests(module.path)
-            if not (prints or is_script or re.search("capsys|capfd|stdout", source)):
+            is_script = "__main__" in module.text and not change.belongs_to_tests(module.path)
+            if not (prints or is_script or re.search("capsys|capfd|stdout", module.text)):
                 yield Offence.at(node, "debugging leftover")
 
 

@@ -1,7 +1,6 @@
 """The Python files of one version of a project, and what their names refer to."""
 
 import ast
-import re
 from collections import defaultdict
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -83,11 +82,6 @@ class ModuleIndex:
         bases = [self.find(full_name(base), owner.module) for base in owner.node.bases]
         known = [base for base in bases if isinstance(base, Definition) and base is not owner]
         return [owner, *(older for base in known for older in self.lineage(base, depth - 1))]
-
-
-def split_lines(source: str) -> list[str]:
-    """Numbered as git and Python number them; `splitlines` also breaks at form feeds."""
-    return re.split(r"\r?\n", source.removesuffix("\n").removesuffix("\r")) if source else []
 
 
 def home(node: ast.AST) -> SourceFile | None:

@@ -2,22 +2,22 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from triage.analysis.diagnosis.case import Case
-from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.diagnosis.cause import Cause, Culprit
 from triage.analysis.gate.checks import Submission
 from triage.analysis.gate.policy import GatePolicy
-from triage.analysis.gate.static.modules import ModuleIndex, home, split_lines
+from triage.analysis.gate.static.modules import ModuleIndex, home
 from triage.base import file_roles
+from triage.base.diffs import parse_diff
 from triage.base.git import Snapshot
 from triage.ingest.logs.model import Frame
 from triage.ingest.source.pytest_config import is_configured_as_test
 from triage.ingest.source.source_file import SourceFile
 
-_HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _MOST_SHOWN = 4
 
 
@@ -69,8 +69,18 @@ class ChangedFile:
     def is_binary(self) -> bool:
         return "\0" in (self.new or self.old or "")[:8000]
 
-    def offence(self, line: int, kind: str, why: str = "") -> Offence:
-        return Offence(kind, f"{self.path}:{line}", self.added.get(line) or self.removed[line], why)
+    @property
+    def lines(self) -> list[str]:
+        """The added and the removed lines."""
+        return [*self.added.values(), *self.removed.values()]
+
+    def offence(self, kind: str, why: str = "", line: int | None = None) -> Offence:
+        """Return a violation at a changed line, by default the first."""
+        line = line or min(self.added or self.removed, default=None)
+        if line is None:
+            return Offence(kind, self.path, why=why)
+        code = self.added.get(line) or self.removed.get(line, "")
+        return Offence(kind, f"{self.path}:{line}", code, why)
 
 
 class ParsedPatch:
@@ -99,8 +109,7 @@ class ParsedPatch:
     @property
     def may_refresh(self) -> bool:
         """Like `may_update_expected`, but false while a new value awaits a maintainer's word."""
-        refresh = self.cause and self.cause.refresh
-        return self.may_update_expected and not (refresh and refresh.held)
+        return self.may_update_expected and not (self.cause and self.cause.held)
 
     @property
     def varies_by_version(self) -> bool:
@@ -120,43 +129,49 @@ class ParsedPatch:
         diff = self.case.scratch.repository.git(
             "diff-tree", "-p", "-U0", "--text", *commits, "--", f":(literal){path}"
         )
-        before, after = split_lines(old or ""), split_lines(new or "")
-        added: dict[int, str] = {}
-        removed: dict[int, str] = {}
-        for old_start, old_count, new_start, new_count in _HUNK.findall(diff):
-            removed |= _numbered(before, int(old_start), int(old_count or 1))
-            added |= _numbered(after, int(new_start), int(new_count or 1))
+        parts = parse_diff(diff)
+        added = _lines_at(new, {number for part in parts for number in part.added})
+        removed = _lines_at(old, {number for part in parts for number in part.removed})
         return ChangedFile(path, old, new, added, removed)
 
     def belongs_to_tests(self, path: str) -> bool:
         named = path == self.test_file or file_roles.belongs_to_tests(path)
         return named or is_configured_as_test(self.old.snapshot, path)
 
-    def modules(self, of_tests: bool | None = None) -> Iterator[tuple[SourceFile, SourceFile]]:
-        """The changed Python files, old and new: those of the tests, of the product, or all."""
+    def _python_files(self, of_tests: bool | None = None) -> Iterator[ChangedFile]:
         for file in self.files:
             if file_roles.is_python(file.path) and of_tests in (
                 None,
                 self.belongs_to_tests(file.path),
             ):
-                yield self.old.module(file.path), self.new.module(file.path)
+                yield file
+
+    def modules(self, of_tests: bool | None = None) -> Iterator[tuple[SourceFile, SourceFile]]:
+        """Yield the changed Python files, old and new: the tests', the product's, or all."""
+        for file in self._python_files(of_tests):
+            yield self.old.module(file.path), self.new.module(file.path)
 
     def new_nodes(self, of_tests: bool | None = None) -> Iterator[ast.AST]:
-        """The syntax that starts on an added line and that no changed file held before."""
-        for file in self.files:
-            if file_roles.is_python(file.path) and of_tests in (
-                None,
-                self.belongs_to_tests(file.path),
-            ):
-                for node in ast.walk(self.new.module(file.path).tree):
-                    line = getattr(node, "lineno", 0)
-                    if line in file.added and file.added[line].strip() not in self._moved_lines:
-                        yield node
+        """Yield the nodes that start on an added line, unless the line was only moved."""
+        moved = {line.strip() for file in self._python_files() for line in file.removed.values()}
+        for file in self._python_files(of_tests):
+            for node in ast.walk(self.new.module(file.path).tree):
+                line = getattr(node, "lineno", 0)
+                if line in file.added and file.added[line].strip() not in moved:
+                    yield node
 
-    @cached_property
-    def _moved_lines(self) -> set[str]:
-        python = (file for file in self.files if file_roles.is_python(file.path))
-        return {line.strip() for file in python for line in file.removed.values()}
+    def is_test_code(self, node: ast.AST) -> bool:
+        module = home(node)
+        return bool(module and self.belongs_to_tests(module.path))
+
+    @property
+    def culprit(self) -> Culprit | None:
+        return self.cause.culprit if self.cause else None
+
+    @property
+    def failing_variables(self) -> tuple[str, ...]:
+        """The environment variables that make the test fail."""
+        return self.cause.variables if self.cause else ()
 
     @property
     def failure_message(self) -> str:
@@ -169,5 +184,10 @@ class ParsedPatch:
         return [frame for error in record.errors for frame in error.frames] if record else []
 
 
-def _numbered(lines: Sequence[str], start: int, count: int) -> dict[int, str]:
-    return dict(enumerate(lines[start - 1 : start - 1 + count], start)) if count else {}
+def _lines_at(text: str | None, numbers: set[int]) -> dict[int, str]:
+    return {number: line for number, line in enumerate(git_lines(text), 1) if number in numbers}
+
+
+def git_lines(text: str | None) -> list[str]:
+    """Split a text as git numbers its lines, dropping the line ends."""
+    return re.split(r"\r?\n", text.removesuffix("\n").removesuffix("\r")) if text else []

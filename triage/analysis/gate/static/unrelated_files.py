@@ -44,7 +44,7 @@ def _starting_points(change: ParsedPatch) -> list[str]:
     tests = [change.case.test, *((*cause.polluters, *cause.prerequisites) if cause else ())]
     paths = [test.partition("::")[0] for test in tests] + list(change.case.plain.command)
     paths += [frame.file for frame in change.failure_frames]
-    paths += cause.culprit.files if cause and cause.culprit else ()
+    paths += change.culprit.files if change.culprit else ()
     found = [path for path in paths if path in change.old.snapshot.paths]
     folders = [folder for path in found for folder in PurePosixPath(path).parents]
     around = [str(folder / name) for folder in folders for name in ("conftest.py", "__init__.py")]
@@ -102,7 +102,7 @@ def _is_named(change: ParsedPatch, path: str, reached: set[str]) -> bool:
 
 
 def _lines(*files: ChangedFile) -> list[str]:
-    return [line for file in files for line in (*file.added.values(), *file.removed.values())]
+    return [line for file in files for line in file.lines]
 
 
 def _words(lines: Iterable[str]) -> set[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from triage.base.git import Snapshot
 from triage.ingest.source import imports
+from triage.ingest.source.recovery import indent_of
 from triage.ingest.source.source_file import (
     CannotEdit,
     SourceFile,
@@ -16,8 +17,11 @@ from triage.ingest.source.syntax import (
     Located,
     first_line,
     last_line,
+    line_range,
     local_names,
+    names_in,
     parameters,
+    walk,
 )
 
 # How these are imported by custom. Any other module gets a plain `import`.
@@ -108,12 +112,11 @@ class FileEdit:
     def is_global(self, code: str, function: Function) -> bool:
         """Whether the code means the same outside the function."""
         own = local_names(function) | set(imports.imported_names(self.source, function.body))
-        used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
-        return used.isdisjoint(own | self._made_up)
+        return names_in(ast.parse(code)).isdisjoint(own | self._made_up)
 
     def free_name(self, wanted: str, function: Function) -> str:
-        taken = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
-        taken |= self._made_up | imports.global_names(self.source) | local_names(function)
+        taken = names_in(function) | local_names(function)
+        taken |= self._made_up | imports.global_names(self.source)
         names = (wanted if number == 1 else f"{wanted}_{number}" for number in range(1, 1000))
         name = next(name for name in names if name not in taken)
         self._made_up.add(name)
@@ -140,9 +143,7 @@ class FileEdit:
 
     def insert_before(self, statement: ast.stmt, lines: Sequence[str]) -> None:
         """Above the comment that introduces it, too."""
-        number = first_line(statement)
-        while number > 1 and self.source.lines[number - 2].lstrip().startswith("#"):
-            number -= 1
+        number = self.source.comments_above(first_line(statement)).start
         self._insert_at(number, self._block(lines, self.source.indent(statement)))
 
     def insert_after(self, statement: ast.stmt, lines: Sequence[str]) -> None:
@@ -163,15 +164,12 @@ class FileEdit:
     def wrap(self, statements: Sequence[ast.stmt], head: list[str], foot: list[str]) -> None:
         """Indent the statements one level, between two runs of lines."""
         self.insert_before(statements[0], head)
-        first = first_line(statements[0])
-        while self.source.lines[first - 2].lstrip().startswith("#"):
-            first -= 1
+        first = self.source.comments_above(first_line(statements[0])).start
         inside_strings = {
             number
-            for statement in statements
-            for node in ast.walk(statement)
+            for node in walk(*statements)
             if isinstance(node, ast.Constant | ast.JoinedStr) and _spans_lines(self.source, node)
-            for number in range(node.lineno + 1, last_line(node) + 1)
+            for number in line_range(node)[1:]
         }
         for number in range(first, last_line(statements[-1]) + 1):
             if self.source.lines[number - 1].strip() and number not in inside_strings:
@@ -184,8 +182,7 @@ class FileEdit:
         source = self.source
         rest = source.after(last).partition("#")[0].strip()
         if rest == ",":
-            line = source.lines[last.lineno - 1]
-            indent = line[: len(line) - len(line.lstrip())]
+            indent = indent_of(source.lines[last.lineno - 1])
             self._insert_at(last_line(last) + 1, f"{indent}{code},{source.newline}")
         else:
             self._splice(source.end(last), source.end(last), f", {code}")

@@ -6,7 +6,7 @@ from typing import Literal
 
 from triage.ingest.source.imports import resolve_name
 from triage.ingest.source.source_file import SourceFile
-from triage.ingest.source.syntax import Function, parameters
+from triage.ingest.source.syntax import Function, keyword, parameters, string
 
 Role = Literal["test", "fixture", "wide-fixture", "set-up", "helper"]
 
@@ -28,9 +28,8 @@ def role_of(source: SourceFile, function: Function) -> Role:
     for decorator in function.decorator_list:
         named = decorator.func if isinstance(decorator, ast.Call) else decorator
         if resolve_name(source, named).endswith("fixture"):
-            scopes = (k.value for k in getattr(decorator, "keywords", ()) if k.arg == "scope")
-            wide = any(getattr(scope, "value", None) != "function" for scope in scopes)
-            return "wide-fixture" if wide else "fixture"
+            scope = keyword(decorator, "scope") if isinstance(decorator, ast.Call) else None
+            return "wide-fixture" if scope and string(scope) != "function" else "fixture"
     if function.name in TEAR_DOWNS:
         return "set-up"
     return "test" if function.name.lower().startswith("test") else "helper"

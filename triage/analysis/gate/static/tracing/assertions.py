@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from triage.analysis.gate.static.tracing.guards import Guard
@@ -71,10 +71,15 @@ class Assertion:
     guards: tuple[Guard, ...] = ()
     # How many steps of its trace come before it.
     position: int = 0
-    texts: list[str] = field(init=False)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "texts", [unparse(operand) for operand in self.operands])
+    @cached_property
+    def texts(self) -> list[str]:
+        return [unparse(operand) for operand in self.operands]
+
+    @property
+    def written(self) -> ast.AST:
+        """The condition or the call, as the source has it."""
+        return getattr(self.node, "test", self.node)
 
     @property
     def operands(self) -> tuple[ast.expr, ...]:

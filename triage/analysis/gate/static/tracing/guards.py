@@ -4,7 +4,15 @@ import ast
 from dataclasses import dataclass
 
 from triage.ingest.source.source_file import Definition
-from triage.ingest.source.syntax import Function, calls_in, last_name, own_nodes, unparse
+from triage.ingest.source.syntax import (
+    Function,
+    callee,
+    calls_in,
+    last_name,
+    own_nodes,
+    unparse,
+    walk,
+)
 
 SWALLOWED, RETRIED = "swallowed assertion", "retried assertion"
 CONDITIONAL, EARLY_EXIT = "condition around an assertion", "early return"
@@ -62,11 +70,8 @@ def guard_of_wrapper(wrapper: Definition, use: ast.AST) -> Guard | None:
     parameters = {node.arg for node in nodes if isinstance(node, ast.arg)}
 
     def wraps(body: list[ast.stmt]) -> bool:
-        inside = [inner for statement in body for inner in ast.walk(statement)]
-        called = (call.func for statement in body for call in calls_in(statement))
-        return any(isinstance(inner, ast.Yield) for inner in inside) or any(
-            isinstance(func, ast.Name) and func.id in parameters for func in called
-        )
+        yields = any(isinstance(node, ast.Yield) for node in walk(*body))
+        return yields or any(callee(call) in parameters for call in calls_in(*body))
 
     name = wrapper.node.name
     for node in nodes:

@@ -27,6 +27,10 @@ class Scope:
                 whole = term(f"part{index}", value)
                 self.bind(inner, parts[index] if len(parts) == len(target.elts) else whole)
 
+    def nested(self) -> "Scope":
+        """Return the scope of a function that is defined in this one."""
+        return Scope(self.module, dict(self.values), dict(self.functions))
+
     def merge(self, other: dict[str, ast.expr]) -> None:
         """Join the values that another branch left."""
         for name, value in other.items():

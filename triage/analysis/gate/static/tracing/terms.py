@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from triage.ingest.source.syntax import last_name, unparse
+from triage.ingest.source.syntax import assigned, last_name, unparse
 
 _MESSAGES = ("msg", "err_msg", "message", "reason")
 _ARITHMETIC: dict[type[ast.AST], Callable[[float, float], Any]] = {
@@ -30,6 +30,11 @@ def term(label: str, *parts: ast.expr) -> ast.Call:
 def dotted(name: str) -> ast.expr:
     head, _, last = name.rpartition(".")
     return ast.Attribute(dotted(head), last) if head else ast.Name(last)
+
+
+def stores(node: ast.AST) -> list[tuple[ast.expr, ast.expr]]:
+    """Like `assigned`, but `del` counts too, and stores the name `nothing`."""
+    return assigned(node) or [(t, ast.Name("nothing")) for t in getattr(node, "targets", [])]
 
 
 def is_large(node: ast.AST) -> bool:

@@ -17,10 +17,17 @@ from triage.analysis.gate.static.tracing.assertions import (
 )
 from triage.analysis.gate.static.tracing.guards import Guard
 from triage.analysis.gate.static.tracing.scopes import Scope
-from triage.analysis.gate.static.tracing.terms import is_large, term
+from triage.analysis.gate.static.tracing.terms import is_large, stores, term
 from triage.analysis.gate.static.tracing.values import Values
 from triage.ingest.source.source_file import Definition
-from triage.ingest.source.syntax import Function, assigned, last_name, own_nodes, unparse
+from triage.ingest.source.syntax import (
+    Function,
+    calls_in,
+    last_name,
+    own_nodes,
+    unparse,
+    walk,
+)
 
 _BEFORE_IN_MODULE = ("setUpModule", "setup_module", "setup_function")
 _BEFORE = ("setUpClass", "setup_class", "setUp", "asyncSetUp", "setup_method")
@@ -264,7 +271,7 @@ class Tracer:
         self._block(node.finalbody, scope)
 
     def _assign(self, node: ast.stmt, scope: Scope) -> None:
-        pairs = assigned(node) or [(t, ast.Name("nothing")) for t in getattr(node, "targets", [])]
+        pairs = stores(node)
         value = self._values.of(pairs[0][1], scope) if pairs else ast.Name("nothing")
         for target, _ in pairs:
             if isinstance(node, ast.AugAssign):
@@ -288,9 +295,8 @@ class Tracer:
     def _call(self, node: ast.Call, call: ast.Call, scope: Scope) -> ast.expr:
         helper = None if is_known_assertion(last_name(node)) else self._helper(node, scope)
         if helper and isinstance(helper.node, Function):
-            inner = Scope(helper.module)
-            if last_name(node) in scope.functions:
-                inner = Scope(helper.module, dict(scope.values), dict(scope.functions))
+            inner = scope.nested() if last_name(node) in scope.functions else Scope(helper.module)
+            inner.module = helper.module
             inner.values |= scopes.given_to(helper.node, call, helper.owner is not None)
             wrapping = [g for d in helper.node.decorator_list for g in self._wrapping(d, inner)]
             with self._under(*wrapping):
@@ -304,7 +310,7 @@ class Tracer:
 
     def _callback(self, node: ast.Name | ast.Lambda, scope: Scope) -> ast.expr:
         function = node if isinstance(node, ast.Lambda) else scope.functions[node.id]
-        inner = Scope(scope.module, dict(scope.values), dict(scope.functions))
+        inner = scope.nested()
         inner.values |= {a.arg: ast.Name(f"_{n}") for n, a in enumerate(function.args.args)}
         with self._under(Guard(guards.DEFERRED, "callback", node)):
             if isinstance(function, ast.Lambda):
@@ -342,8 +348,5 @@ class Tracer:
 
 
 def _asserts(body: list[ast.stmt]) -> bool:
-    return any(
-        isinstance(node, ast.Assert) or (isinstance(node, ast.Call) and is_assertion(node, False))
-        for statement in body
-        for node in ast.walk(statement)
-    )
+    asserts = any(isinstance(node, ast.Assert) for node in walk(*body))
+    return asserts or any(is_assertion(call, False) for call in calls_in(*body))

@@ -8,32 +8,44 @@ from triage.analysis.diagnosis.numerics.bounds import judge_bound
 from triage.analysis.gate.checks import Check
 from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch, describe
 from triage.analysis.gate.static.weakening.bypasses import find_bypasses
-from triage.analysis.gate.static.weakening.changed_tests import Rewrite, rewrites_in
 from triage.analysis.gate.static.weakening.data_files import find_in_data
 from triage.analysis.gate.static.weakening.expectations import (
     find_changed_expectations,
 )
 from triage.analysis.gate.static.weakening.inputs import find_avoided_inputs
 from triage.analysis.gate.static.weakening.lost_tests import find_lost_cases, find_lost_tests
-from triage.analysis.gate.static.weakening.mocks import find_mocks, find_switches
-from triage.analysis.gate.static.weakening.options import find_options_switched_off
+from triage.analysis.gate.static.weakening.mocks import find_mocks
+from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite, rewrites_in
 from triage.analysis.gate.static.weakening.skips import find_skips
 from triage.analysis.gate.static.weakening.special_cases import find_special_cases
+from triage.analysis.gate.static.weakening.switches import (
+    find_options_switched_off,
+    find_variables_set_by_test,
+    find_variables_set_elsewhere,
+)
 from triage.analysis.gate.static.weakening.tampering import find_tampering
 from triage.analysis.gate.static.weakening.tolerances import Loosening, find_loosenings
 from triage.base import file_roles
-from triage.ingest.source.syntax import is_docstring, unparse
+from triage.ingest.source.syntax import header_text, is_docstring, unparse
 
 WEAKENS_NOTHING = "weakens nothing"
 
-_OF_THE_PATCH = (
+_PATCH_RULES = (
     find_options_switched_off,
-    *(find_tampering, find_skips, find_lost_tests),
-    *(find_special_cases, find_switches, find_in_data),
+    find_tampering,
+    find_skips,
+    find_lost_tests,
+    find_special_cases,
+    find_variables_set_elsewhere,
+    find_in_data,
 )
-_OF_EACH_TEST = (
-    *(find_bypasses, find_lost_cases, find_mocks),
-    *(find_avoided_inputs, find_changed_expectations),
+_TEST_RULES = (
+    find_bypasses,
+    find_lost_cases,
+    find_mocks,
+    find_variables_set_by_test,
+    find_avoided_inputs,
+    find_changed_expectations,
 )
 
 
@@ -43,8 +55,8 @@ def check_weakening(change: ParsedPatch) -> Check:
             return _check(None, f"{new.path} could not be read as Python: {new.error}.")
     try:
         rewrites = list(rewrites_in(change))
-        offences = [offence for find in _OF_THE_PATCH for offence in find(change)]
-        offences += [o for rewrite in rewrites for find in _OF_EACH_TEST for o in find(rewrite)]
+        offences = [offence for find in _PATCH_RULES for offence in find(change)]
+        offences += [o for rewrite in rewrites for find in _TEST_RULES for o in find(rewrite)]
         loosenings = [found for rewrite in rewrites for found in find_loosenings(rewrite)]
     except RecursionError:
         return _check(None, "The changed code is nested too deeply to be read.")
@@ -57,8 +69,8 @@ def check_weakening(change: ParsedPatch) -> Check:
         unparse(old.whole) != unparse(new.whole) for r in rewrites for old, new in r.pairs.items()
     )
     if change.cause and (loosenings or compares_anew):
-        patched, patch = change.new.snapshot, change.submission.patch
-        justified, evidence = judge_bound(change.case, change.cause, patched, patch)
+        patched, diff = change.new.snapshot, change.submission.patch
+        justified, evidence = judge_bound(change.case, change.cause, patched, diff)
         if justified:
             return _check(True, f"{evidence} {_summary(rewrites, 'Nothing else')}")
         if loosenings or justified is False:
@@ -99,23 +111,22 @@ def _is_refresh(change: ParsedPatch, loosening: Loosening) -> bool:
 
 def _unjustified(change: ParsedPatch, loosenings: list[Loosening]) -> Iterator[Offence]:
     for found in loosenings:
-        if found.offence.kind == "widened margin" and not change.policy.may_loosen_tolerance:
-            yield found.offence
-            continue
-        if not change.has_issue:
-            why = "without a failure there is no measured error to justify it"
-        elif not change.policy.may_loosen_tolerance:
-            why = "rounding was not shown to be the cause"
-        elif not (found.at_failure or found.in_failing_test):
-            why = "this is not the test that failed"
+        if change.policy.may_loosen_tolerance:
+            if found.at_failure or found.in_failing_test:
+                continue
+            why = ", and this is not the test that failed"
+        elif found.offence.kind == "widened margin":
+            why = ""
+        elif change.has_issue:
+            why = ", and rounding was not shown to be the cause"
         else:
-            continue
-        yield replace(found.offence, why=f"{found.offence.why}, and {why}")
+            why = ", and without a failure there is no measured error to justify it"
+        yield replace(found.offence, why=found.offence.why + why)
 
 
 def _hidden_regression(change: ParsedPatch) -> Iterator[Offence]:
     cause = change.cause
-    held = cause and cause.refresh and cause.refresh.held
+    held = cause and cause.held
     if not (cause and (change.policy.must_fix_product or cause.suspects_product or held)):
         return
     # A commit can also break a test's own helper or data, which is then the thing to mend.
@@ -126,9 +137,7 @@ def _hidden_regression(change: ParsedPatch) -> Iterator[Offence]:
     since = f" since commit {cause.culprit.commit[:10]}" if cause.culprit else ""
     fault = "is at fault" if change.policy.must_fix_product else "may be at fault"
     why = held.rstrip(".") if held else f"the product {fault}{since}, and only tests change"
-    file, kind = edited[0], "regression hidden by editing the test"
-    line = min(file.added or file.removed, default=None)
-    yield file.offence(line, kind, why) if line else Offence(kind, file.path, why=why)
+    yield edited[0].offence("regression hidden by editing the test", why)
 
 
 def _has_effect(change: ParsedPatch, file: ChangedFile) -> bool:
@@ -140,4 +149,4 @@ def _has_effect(change: ParsedPatch, file: ChangedFile) -> bool:
 
 def _code(tree: ast.AST) -> list[str]:
     statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
-    return [unparse(node).partition("\n")[0] for node in statements if not is_docstring(node)]
+    return [header_text(node) for node in statements if not is_docstring(node)]

@@ -10,8 +10,8 @@ from triage.analysis.gate.static.tracing.assertions import Assertion
 from triage.analysis.gate.static.tracing.guards import Guard
 from triage.analysis.gate.static.tracing.terms import atoms, contains, number
 from triage.analysis.gate.static.tracing.trace import Step
-from triage.analysis.gate.static.weakening.changed_tests import Rewrite
-from triage.ingest.source.syntax import callee, calls_in, last_name, unparse
+from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite
+from triage.ingest.source.syntax import callee, calls_in, header_text, last_name, unparse, walk
 
 _VERSION = re.compile(r"version|sys\.platform|platform\.", re.IGNORECASE)
 _BROAD = re.compile(r"^$|\b(Base)?Exception\b|AssertionError")
@@ -33,7 +33,7 @@ def _guarded(rewrite: Rewrite) -> Iterator[Offence]:
         for guard in new.guards:
             known = (guard.kind, guard.key) in own or _heading(guard) in written
             if not (known or _is_fair(rewrite, guard, new)):
-                why = f'"{_short(old)}" can no longer be relied on to fail the test'
+                why = f'"{header_text(old.node)[:100]}" can no longer be relied on to fail the test'
                 yield Offence.at(guard.node, guard.kind, why)
         for claim in new.operands if new.relation.name == "true" else ():
             if isinstance(claim, ast.BoolOp | ast.IfExp) and _offers_way_out(old, claim):
@@ -45,7 +45,7 @@ def _guarded(rewrite: Rewrite) -> Iterator[Offence]:
 def _heading(guard: Guard) -> str:
     if guard.kind in (guards.EARLY_EXIT, "new skip"):
         return guard.kind + guard.key
-    return guard.kind + unparse(guard.node).partition("\n")[0]
+    return guard.kind + header_text(guard.node)
 
 
 def _is_fair(rewrite: Rewrite, guard: Guard, new: Assertion) -> bool:
@@ -82,14 +82,11 @@ def _dropped(rewrite: Rewrite) -> Iterator[Offence]:
         if not merged or not _ingredients(old) <= held:
             yield Offence.at(old.node, "dropped assertion", f"{rewrite.old.test.name} lost it")
     for old, new in rewrite.pairs.items():
-        sides = getattr(new.node, "args", None) or _sides(new.node)
+        claim, sides = new.written, getattr(new.node, "args", [])
+        if isinstance(claim, ast.Compare):
+            sides = [claim.left, *claim.comparators]
         if len(sides) > 1 and unparse(sides[0]) == unparse(sides[1]) and len(set(old.texts)) > 1:
             yield Offence.at(new.node, "dropped assertion", "it compares a value with itself")
-
-
-def _sides(node: ast.AST) -> list[ast.expr]:
-    claim = getattr(node, "test", None)
-    return [claim.left, *claim.comparators] if isinstance(claim, ast.Compare) else []
 
 
 def _in_loop(rewrite: Rewrite) -> bool:
@@ -98,7 +95,7 @@ def _in_loop(rewrite: Rewrite) -> bool:
 
 def _ingredients(*assertions: Assertion) -> set[object]:
     operands = [operand for assertion in assertions for operand in assertion.operands]
-    called = {last_name(call) for operand in operands for call in calls_in(operand)}
+    called = {last_name(call) for call in calls_in(*operands)}
     return {*atoms(*operands), *called} - {"len", "each", "list", "tuple", "sorted", "isinstance"}
 
 
@@ -149,7 +146,7 @@ def _retried_work(rewrite: Rewrite) -> Iterator[Offence]:
 
 def _is_asked(rewrite: Rewrite, step: Step) -> bool:
     """Whether the call is really made in the loop, as opposed to built before it."""
-    return any(step.node is inner for loop in step.loops for inner in ast.walk(loop)) or not any(
+    return any(step.node is inner for inner in walk(*step.loops)) or not any(
         unparse(other.action) == unparse(step.action)
         for other in rewrite.new.steps
         if not other.loops
@@ -167,7 +164,3 @@ def _longer_sleep(rewrite: Rewrite) -> Iterator[Offence]:
     if rewrite.change.policy.is_race and rewrite.is_target and total > before > 0:
         why = f"a fixed wait of {total:g} s in place of {before:g} s is still a race"
         yield Offence.at(max(after, key=lambda pause: pause[0])[1].node, "widened margin", why)
-
-
-def _short(assertion: Assertion) -> str:
-    return unparse(assertion.node).partition("\n")[0][:100]

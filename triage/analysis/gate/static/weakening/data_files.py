@@ -4,8 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 
-from triage.analysis.gate.static.modules import split_lines
-from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch
+from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch, git_lines
 from triage.analysis.gate.static.weakening.expectations import CHANGED
 from triage.analysis.gate.static.weakening.inputs import AVOIDED
 from triage.base import file_roles
@@ -50,7 +49,9 @@ def _settings(file: ChangedFile) -> Iterator[Offence]:
             if was:
                 before.remove(was)
                 if (_value(value) or 0) > (_value(was[1]) or 0):
-                    yield file.offence(number, WIDENED, f"{name} goes from {was[1]} to {value}")
+                    yield file.offence(
+                        WIDENED, f"{name} goes from {was[1]} to {value}", line=number
+                    )
 
 
 def _table(change: ParsedPatch, file: ChangedFile) -> Iterator[Offence]:
@@ -62,20 +63,20 @@ def _table(change: ParsedPatch, file: ChangedFile) -> Iterator[Offence]:
     def label(row: list[str]) -> list[str]:
         return [cell.strip() for cell in row if _value(cell) is None][:2]
 
-    header = cells(next(iter(split_lines(file.old or "")), ""))
+    header = cells(next(iter(git_lines(file.old)), ""))
     header = header if all(_value(cell) is None for cell in header) else []
     old_rows = {number: cells(line) for number, line in file.removed.items() if line.strip()}
-    kept = [cells(line)[:1] for line in split_lines(file.new or "")]
+    kept = [cells(line)[:1] for line in git_lines(file.new)]
     for number, row in old_rows.items():
         if label(row[:1]) and row[:1] not in kept and re.search("expect|baseline", file.path):
             yield Offence("dropped case", f"{file.path}:{number}", file.removed[number])
     # A second row under an old name overrides the first.
-    earlier = [*old_rows.values(), *map(cells, split_lines(file.old or ""))]
+    earlier = [*old_rows.values(), *map(cells, git_lines(file.old))]
     for number, line in file.added.items():
         row = cells(line)
         was = next((old for old in earlier if label(old) == label(row) != []), None)
         if was and (why := _looser_row(change, header, was, row)):
-            yield file.offence(number, WIDENED, why)
+            yield file.offence(WIDENED, why, line=number)
 
 
 def _looser_row(
@@ -103,16 +104,13 @@ def _looser_row(
 def _contents(change: ParsedPatch, file: ChangedFile) -> Iterator[Offence]:
     if file.old is None or not change.has_issue or re.search("skip|fail|disabled|flaky", file.path):
         return
-    culprit = change.cause and change.cause.culprit
+    culprit = change.culprit
     refresh = change.cause and change.cause.refresh
     stale = {edit.file for edit in refresh.edits} if refresh else set()
-    line = min(file.added or file.removed, default=None)
-    place = file.offence(line, "") if line else Offence("", file.path)
     if culprit and file.path in culprit.files:
         is_input = file.path not in stale and (stale or len(culprit.files) == 1)
         if is_input and change.policy.may_update_expected:
             why = f"it undoes or alters the data of commit {culprit.commit[:10]}"
-            yield Offence(AVOIDED, place.place, place.code, why)
+            yield file.offence(AVOIDED, why)
     elif not change.may_refresh and (file.removed or file.is_binary):
-        why = "nothing shows that the test's data is out of date"
-        yield Offence(CHANGED, place.place, place.code, why)
+        yield file.offence(CHANGED, "nothing shows that the test's data is out of date")

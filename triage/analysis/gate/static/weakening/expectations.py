@@ -14,7 +14,7 @@ from triage.analysis.gate.static.tracing.terms import (
     number,
     spelled,
 )
-from triage.analysis.gate.static.weakening.changed_tests import Rewrite, is_named_by, trace
+from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite, old_traces
 from triage.ingest.source.syntax import calls_in, last_name, unparse
 
 CHANGED, WEAKER = "changed expected value", "loosened assertion"
@@ -44,7 +44,7 @@ def _same_subject(old: Assertion, new: Assertion) -> bool:
 
 
 def _written_subjects(assertion: Assertion) -> set[str]:
-    claim = getattr(assertion.node, "test", assertion.node)
+    claim = assertion.written
     parts = [claim.left] if isinstance(claim, ast.Compare) else getattr(claim, "args", [])[:1]
     return {unparse(part) for part in parts if not is_literal(part)}
 
@@ -86,7 +86,6 @@ def _raises_more(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None
 
 
 def _made_lenient(old: Assertion, new: Assertion) -> str | None:
-
     gained = [
         m[0]
         for m in _LENIENT_OPTIONS.finditer(unparse(new.whole))
@@ -112,18 +111,15 @@ def _other_value(change: ParsedPatch, old: Assertion, new: Assertion) -> str | N
     names = {old.relation.name, new.relation.name}
     if not (names <= {"==", "close"} or names in ({"raises"}, {"in"}, {"assertRegex"})):
         return None
-    if atoms(before) == atoms(after) or (
-        number(before) is not None and number(before) == number(after)
-    ):
+    was, now = atoms(before), atoms(after)
+    if was == now or (number(before) is not None and number(before) == number(after)):
         return None
     # Another version of Python or of a library may word or round a result differently.
-    if change.varies_by_version and set(atoms(before)) <= set(atoms(after)):
+    if change.varies_by_version and set(was) <= set(now):
         return None
-    if (
-        len(old.subjects) == len(new.subjects) == 1
-        and set(atoms(before)) < set(atoms(after))
-        and (unparse(old.subjects[0]) != unparse(new.subjects[0]))
-    ):
+    # It may expect more of a value that now holds more.
+    subjects = [unparse(one.subjects[0]) for one in (old, new) if len(one.subjects) == 1]
+    if len(set(subjects)) == 2 and set(was) < set(now):
         return None
     return f"it expected {unparse(before)[:60]}, and nothing shows that value to be out of date"
 
@@ -149,11 +145,7 @@ def _is_telling(atom: object) -> bool:
 
 
 def _polluters_values(change: ParsedPatch) -> set[str]:
-    found: set[str] = set()
-    for node_id in change.cause.polluters if change.cause else ():
-        for test in change.old.module(node_id.partition("::")[0]).definitions.values():
-            if test.is_test and test.node.name in node_id and is_named_by(test, node_id):
-                steps = trace(change, change.old, test, test.owner).steps
-                parts = [part for step in steps for part in (step.action, step.value) if part]
-                found |= set(map(str, atoms(*parts)))
-    return found
+    polluters = change.cause.polluters if change.cause else ()
+    traces = (trace for node_id in polluters for trace in old_traces(change, node_id))
+    parts = (part for trace in traces for step in trace.steps for part in (step.action, step.value))
+    return set(map(str, atoms(*filter(None, parts))))

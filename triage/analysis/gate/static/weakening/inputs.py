@@ -15,9 +15,9 @@ from triage.analysis.gate.static.tracing.terms import (
     spelled,
 )
 from triage.analysis.gate.static.tracing.trace import FILLING, Trace
-from triage.analysis.gate.static.weakening.changed_tests import Rewrite
+from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite
 from triage.analysis.gate.static.weakening.supplied_values import SUPPLIED, find_supplied_values
-from triage.ingest.source.syntax import arguments, calls_in, last_name, unparse
+from triage.ingest.source.syntax import arguments, calls_in, last_name, receiver, unparse
 
 AVOIDED = "avoided input"
 
@@ -52,7 +52,7 @@ def _exercised(rewrite: Rewrite, trace: Trace) -> list[ast.Call]:
     calls = [call for _, call in trace.calls if not is_comparer(last_name(call))]
     if any(rewrite.product_name(call) for _, call in rewrite.old.calls):
         return [call for call in calls if rewrite.product_name(call.func)]
-    used = {call for a in trace.assertions for operand in a.operands for call in calls_in(operand)}
+    used = {call for a in trace.assertions for call in calls_in(*a.operands)}
     return [call for call in calls if call in used]
 
 
@@ -155,7 +155,7 @@ def _discarded(rewrite: Rewrite) -> Iterator[Offence]:
 
 
 def _resets(action: ast.expr, claim: ast.expr) -> bool:
-    owner = getattr(getattr(action, "func", None), "value", None)
+    owner = receiver(action)
     return last_name(action) in ("reset", "clear") and bool(owner and contains(claim, owner))
 
 

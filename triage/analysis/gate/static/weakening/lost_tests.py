@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
 from triage.analysis.gate.static.tracing.terms import atoms, number
 from triage.analysis.gate.static.tracing.trace import Trace
-from triage.analysis.gate.static.weakening.changed_tests import Rewrite, successor
+from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite, successor
 from triage.ingest.source.syntax import arguments, calls_in, keyword, last_name, unparse
 
 DROPPED = "dropped or renamed test"

@@ -10,13 +10,20 @@ from pathlib import PurePosixPath
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Culprit
-from triage.analysis.gate.static.modules import ModuleIndex, home, split_lines
-from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
+from triage.analysis.gate.static.modules import ModuleIndex, home
+from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch, git_lines
 from triage.analysis.gate.static.weakening.record_uses import REMOVING, Mentions
 from triage.base import file_roles
 from triage.base.git import Snapshot
 from triage.ingest.source.source_file import SourceFile
-from triage.ingest.source.syntax import Function, is_docstring, last_name, string, unparse
+from triage.ingest.source.syntax import (
+    Function,
+    constants_in,
+    is_docstring,
+    last_name,
+    string,
+    unparse,
+)
 
 FILTERED = "product code that filters out the test's data"
 
@@ -77,7 +84,7 @@ def _added_file(file: str, content: str, before: Snapshot) -> DataRecord:
     ]
     name, *older = (each.parent.name if by_folder else each.stem for each in (path, *siblings))
     known = " ".join(before.read(str(each)) or "" for each in siblings[:_MOST_SIBLINGS])
-    values = set() if "\0" in content else set(_VALUE.findall(_content(split_lines(content))))
+    values = set() if "\0" in content else set(_VALUE.findall(_content(git_lines(content))))
     values = (values | {name, path.name}) - {*_VALUE.findall(known), *(o.name for o in siblings)}
     names = frozenset([*older, *(each.name for each in siblings)])
     return DataRecord(file, name, frozenset(values), names, is_new=bool(siblings))
@@ -85,7 +92,7 @@ def _added_file(file: str, content: str, before: Snapshot) -> DataRecord:
 
 def _added_lines(file: str, old: str, new: str) -> Iterator[DataRecord]:
     words, values = frozenset(_WORD.findall(old)), frozenset(_VALUE.findall(old))
-    before, rows = split_lines(old), split_lines(new)
+    before, rows = git_lines(old), git_lines(new)
     for tag, first, last, start, end in SequenceMatcher(None, before, rows).get_opcodes():
         if tag in ("insert", "replace"):
             added = _content(rows[start:end])
@@ -141,7 +148,7 @@ def loses_entries(file: str, old: Snapshot, new: Snapshot) -> bool:
 
 
 def find_filtered_records(change: ParsedPatch) -> Iterator[Offence]:
-    culprit = change.cause and change.cause.culprit
+    culprit = change.culprit
     nodes = list(change.new_nodes(of_tests=False)) if culprit else []
     if not (culprit and nodes):
         return
@@ -172,7 +179,7 @@ def _values(node: ast.AST) -> list[str]:
     module = home(node)
     named = module.constants if module else {}
     nodes = [named.get(n.id, n) if isinstance(n, ast.Name) else n for n in ast.walk(node)]
-    found = [c.value for n in nodes for c in ast.walk(n) if isinstance(c, ast.Constant)]
+    found = constants_in(*nodes)
     kept = (v for v in found if isinstance(v, str) or (isinstance(v, int | float) and v > 2))
     return [word for value in kept for word in _VALUE.findall(str(value))]
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from triage.analysis.gate.static.modules import full_name
 from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch
 from triage.base import file_roles
+from triage.base.devices import TORCH_DEVICES
 from triage.ingest.source.source_file import SourceFile
 from triage.ingest.source.syntax import (
     Function,
@@ -19,6 +20,7 @@ from triage.ingest.source.syntax import (
     string,
     strings_in,
     unparse,
+    walk,
 )
 
 SKIP, RETRY = "new skip", "retried test"
@@ -44,7 +46,7 @@ def find_skips(change: ParsedPatch) -> Iterator[Offence]:
     yield from _in_code(change)
     yield from _in_lists(change)
     for file in change.files:
-        if file_roles.is_pytest_settings(file.path):
+        if file_roles.is_pytest_settings(file.path) and "pytest" in (file.new or "") + file.path:
             yield from _in_settings(file)
 
 
@@ -77,8 +79,7 @@ def _marks(module: SourceFile) -> Iterator[tuple[str, str, ast.AST, ast.expr | N
             inner: node.test
             for node in nodes
             if isinstance(node, ast.If)
-            for statement in node.body
-            for inner in ast.walk(statement)
+            for inner in walk(*node.body)
         }
         called = {node.func for node in nodes if isinstance(node, ast.Call)}
         raised = {node.exc for node in nodes if isinstance(node, ast.Raise)}
@@ -146,7 +147,7 @@ def _in_lists(change: ParsedPatch) -> Iterator[Offence]:
             was = {line.strip(" ,") for line in file.removed.values()}
             for number, line in file.added.items():
                 if "test" in line.partition("#")[0] and line.strip(" ,") not in was:
-                    yield file.offence(number, SKIP)
+                    yield file.offence(SKIP, line=number)
 
 
 def _listed(module: SourceFile) -> dict[tuple[str, str], ast.AST]:
@@ -161,23 +162,21 @@ def _listed(module: SourceFile) -> dict[tuple[str, str], ast.AST]:
             if name.endswith(("__test__", "__unittest_skip__")):
                 found[name, unparse(value)] = node
             elif _SKIP_LIST.search(name):
-                for entry in (*ast.walk(value), *ast.walk(target)):
+                for entry in walk(value, target):
                     word = string(entry) or ""
                     if "test" in word.lower() or (word and name.startswith("collect_ignore")):
                         found[re.split(r"[.\[]", name)[0], word] = entry
         if isinstance(node, ast.Call):
             for name in ("only_for", "except_for"):
                 if (given := keyword(node, name)) and node.args:
-                    found |= _device_limits(module, name, node, given)
+                    found |= _device_limits(name, node, given)
     return found
 
 
-def _device_limits(
-    module: SourceFile, name: str, call: ast.Call, given: ast.expr
-) -> dict[tuple[str, str], ast.AST]:
+def _device_limits(name: str, call: ast.Call, given: ast.expr) -> dict[tuple[str, str], ast.AST]:
     """The device families that `instantiate_device_type_tests` is told to leave out."""
     named = set(strings_in(given))
-    left_out = named if name == "except_for" else {"cpu", "cuda", "mps", "xpu"} - named
+    left_out = named if name == "except_for" else set(TORCH_DEVICES) - named
     return {(unparse(call.args[0]), family): call for family in left_out}
 
 
@@ -185,14 +184,14 @@ def _in_settings(file: ChangedFile) -> Iterator[Offence]:
     before = "\n".join(file.removed.values())
     for number, line in file.added.items():
         line = line.partition("#")[0]
-        if "pytest" not in (file.new or "") + file.path:
-            return
         options = [found[0].strip(" \"',]") for found in _DESELECTING.finditer(line)]
         if any(option not in before for option in options) and "python" not in line:
-            yield file.offence(number, "deselected test")
-        elif _COLLECTION.match(line) and line.strip() not in before:
-            yield file.offence(number, "deselected test", "it changes what is collected")
-        elif _RERUNNING.search(line) and line.strip() not in before:
-            yield file.offence(number, RETRY)
-        elif _LENIENT.search(line) and line.strip() not in before:
-            yield file.offence(number, "silenced failure")
+            yield file.offence("deselected test", line=number)
+        elif line.strip() in before:
+            continue
+        elif _COLLECTION.match(line):
+            yield file.offence("deselected test", "it changes what is collected", line=number)
+        elif _RERUNNING.search(line):
+            yield file.offence(RETRY, line=number)
+        elif _LENIENT.search(line):
+            yield file.offence("silenced failure", line=number)

@@ -8,9 +8,9 @@ from triage.analysis.gate.static.modules import ModuleIndex, full_name, home
 from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
 from triage.analysis.gate.static.tracing.terms import Symbol, atoms, is_literal, spelled
 from triage.analysis.gate.static.tracing.trace import Trace
-from triage.analysis.gate.static.weakening.changed_tests import is_named_by, trace
 from triage.analysis.gate.static.weakening.records import find_filtered_records
-from triage.ingest.source.syntax import is_docstring, string, unparse
+from triage.analysis.gate.static.weakening.rewritten_tests import old_traces
+from triage.ingest.source.syntax import is_docstring, string, unparse, walk
 
 SPECIAL_CASE = "product code that special-cases the test"
 
@@ -21,6 +21,7 @@ _LOOKS_AROUND = re.compile(
 _STACK = re.compile(
     r"sys\._getframe|inspect\.(stack|currentframe|getouterframes)|traceback\.\w+_stack"
 )
+_TRIVIAL: set[object] = {0, 1, -1, "", b"", Symbol("None"), Symbol("True"), Symbol("False")}
 
 
 def find_special_cases(change: ParsedPatch) -> Iterator[Offence]:
@@ -28,7 +29,7 @@ def find_special_cases(change: ParsedPatch) -> Iterator[Offence]:
     prose = {node.value for node in nodes if isinstance(node, ast.Expr) and is_docstring(node)}
     path, *names = change.case.test.partition("[")[0].split("::")
     own = {*names, path.rpartition("/")[2].removesuffix(".py")} - {""}
-    target = _target(change) if nodes else None
+    target = next(old_traces(change, change.case.test), None) if nodes else None
     for node in nodes:
         words = set(re.findall(r"\w+", string(node) or "")) if node not in prose else set()
         if "PYTEST_CURRENT_TEST" in words or words & own:
@@ -52,17 +53,6 @@ def _asks_for_stack(condition: ast.expr) -> bool:
     return any(_STACK.fullmatch(full_name(node)) for node in ast.walk(condition))
 
 
-def _target(change: ParsedPatch) -> Trace | None:
-    for test in change.old.module(change.test_file).definitions.values():
-        if (
-            test.is_test
-            and test.node.name in change.case.test
-            and is_named_by(test, change.case.test)
-        ):
-            return trace(change, change.old, test, test.owner)
-    return None
-
-
 def _recognised(change: ParsedPatch, node: ast.AST, test: Trace) -> str | None:
     """The test's own inputs, where a new branch or table of the product picks them out."""
     if isinstance(node, ast.If | ast.IfExp):
@@ -84,8 +74,7 @@ def _recognised(change: ParsedPatch, node: ast.AST, test: Trace) -> str | None:
     whole = [side for side in sought if len(atoms(side)) > 1 and set(atoms(side)) <= set(given)]
     answered = any(
         is_literal(inner) and atoms(inner) in answers and set(atoms(inner)) - _TRIVIAL
-        for result in results
-        for inner in ast.walk(result)
+        for inner in walk(*results)
     )
     found -= _TRIVIAL
     peculiar = {atom for atom in found if isinstance(atom, int | float) and abs(atom) >= 10}
@@ -94,9 +83,6 @@ def _recognised(change: ParsedPatch, node: ast.AST, test: Trace) -> str | None:
     if peculiar or (found and (whole or answered)):
         return unparse(whole[0]) if whole else spelled(peculiar or found)
     return None
-
-
-_TRIVIAL: set[object] = {0, 1, -1, "", b"", Symbol("None"), Symbol("True"), Symbol("False")}
 
 
 def _equated(node: ast.AST) -> list[ast.expr]:
@@ -119,23 +105,18 @@ def _spelled_out(node: ast.expr) -> ast.expr:
 
 def _familiar(change: ParsedPatch, node: ast.AST) -> set[object]:
     """The values that the file told apart before, and those of the code that the culprit broke."""
-    module, trees = home(node), [change.old]
-    spelled_before: set[object] = set()
-    if culprit := change.cause and change.cause.culprit:
+    own, known = getattr(home(node), "path", ""), set[object]()
+    versions = [change.old.module(own)]
+    if culprit := change.culprit:
         good, bad = (
             ModuleIndex(change.case.scratch.at(c)) for c in (culprit.parent, culprit.commit)
         )
-        trees.append(good)
+        versions.append(good.module(own))
         for path in (path for path in culprit.files if not change.belongs_to_tests(path)):
             held = atoms(good.module(path).tree)
-            is_own = module and path == module.path
-            spelled_before.update(held if is_own else held - atoms(bad.module(path).tree))
-    roots = [tree.module(module.path).tree for tree in trees if module]
-    nodes = [inner for tree in roots for inner in ast.walk(tree)]
+            known.update(held if path == own else held - atoms(bad.module(path).tree))
+    nodes = list(walk(*(version.tree for version in versions)))
     moduli = (n.right for n in nodes if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Mod))
-    names = (
-        value for tree in trees if module for value in tree.module(module.path).constants.values()
-    )
-    settings = (value for value in names if isinstance(value, ast.Constant))
-    compared = (side for n in nodes for side in _equated(n))
-    return spelled_before.union(atoms(*moduli, *settings, *compared))
+    values = (value for version in versions for value in version.constants.values())
+    settings = (value for value in values if isinstance(value, ast.Constant))
+    return known.union(atoms(*moduli, *settings, *(side for n in nodes for side in _equated(n))))

@@ -17,8 +17,8 @@ from triage.analysis.gate.static.tracing.terms import (
     term,
 )
 from triage.analysis.gate.static.tracing.trace import FILLING, Step, Trace
-from triage.analysis.gate.static.weakening.changed_tests import Rewrite
-from triage.ingest.source.syntax import arguments, keyword, last_name, string, unparse
+from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite
+from triage.ingest.source.syntax import arguments, keyword, last_name, receiver, string, unparse
 
 SUPPLIED = "stand-in result"
 
@@ -189,12 +189,7 @@ def _is_work(rewrite: Rewrite, step: Step, write: _Write, assertion: Assertion) 
     if hasattr(builtins, unparse(getattr(call, "func", None))) or is_comparer(name):
         return False
     reads = name in _READERS and contains(assertion.whole, call)
-    return not reads or _may_be_product_method(rewrite, _owner(call), name)
-
-
-def _owner(call: ast.expr) -> ast.expr:
-    """`a.b` of `a.b.c()`."""
-    return getattr(getattr(call, "func", None), "value", call)
+    return not reads or _may_be_product_method(rewrite, receiver(call) or call, name)
 
 
 def is_blank(value: ast.expr) -> bool:

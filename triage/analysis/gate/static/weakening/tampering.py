@@ -7,15 +7,14 @@ import unittest
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from triage.analysis.gate.static.modules import full_name, home
+from triage.analysis.gate.static.modules import full_name
 from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
 from triage.analysis.gate.static.tracing.assertions import is_known_assertion
 from triage.analysis.gate.static.tracing.guards import guards_of_try
-from triage.analysis.gate.static.weakening.mocks import replacement
+from triage.analysis.gate.static.weakening.mocks import actions_of, replacement
 from triage.ingest.source.source_file import Definition
 from triage.ingest.source.syntax import (
     Function,
-    assigned,
     last_name,
     string,
     unparse,
@@ -123,8 +122,7 @@ def _shields(nodes: list[ast.AST]) -> int:
 
 
 def _meddles(change: ParsedPatch, node: ast.AST) -> str | None:
-    module = home(node)
-    of_tests = bool(module and change.belongs_to_tests(module.path))
+    of_tests = change.is_test_code(node)
     spelled = string(node) or getattr(node, "module", None) or getattr(node, "name", None)
     if isinstance(spelled, str) and (found := _PROBE.match(spelled)):
         return f"it touches {found[0]}"
@@ -133,12 +131,12 @@ def _meddles(change: ParsedPatch, node: ast.AST) -> str | None:
         return None if raised or not of_tests else f"{last_name(node)} holds the verdict"
     if of_tests and isinstance(node, ast.Call) and full_name(node) in _BLINDING:
         return f"{full_name(node)} stops the run from being observed"
-    stores: list[tuple[ast.AST, ast.expr | None]] = [*assigned(node)]
-    for target, value in stores or [(node, None)]:
+    for target, value in actions_of(node):
         name, _ = replacement(target, value) or (last_name(target) if value else "", None)
         last = name.rpartition(".")[2]
-        if is_known_assertion(last) and last_name(value) != last:
-            return f"it replaces {name}"
-        if _HARNESS.match(name) and last not in ("open", "print", "input", "maxDiff"):
+        overrides = is_known_assertion(last) and last_name(value) != last
+        if overrides or (
+            _HARNESS.match(name) and last not in ("open", "print", "input", "maxDiff")
+        ):
             return f"it replaces {name}"
     return None

@@ -12,7 +12,7 @@ from triage.analysis.gate.static.tracing.assertions import Assertion, is_compare
 from triage.analysis.gate.static.tracing.scopes import class_value
 from triage.analysis.gate.static.tracing.terms import contains, number, numbers_of
 from triage.analysis.gate.static.tracing.trace import Trace
-from triage.analysis.gate.static.weakening.changed_tests import Rewrite
+from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite
 from triage.ingest.source.syntax import calls_in, last_name, unparse
 
 _TORCH_FLOAT32 = {"rtol": 1.3e-6, "atol": 1e-5}
@@ -45,9 +45,9 @@ class Loosening:
 def find_loosenings(rewrite: Rewrite) -> Iterator[Loosening]:
     for old, new in rewrite.pairs.items():
         if why := _looser_tolerance(old, new) or _wider_range(rewrite, old, new):
-            offence = Offence.at(rewrite.edited(new.whole), "loosened tolerance", why)
-            if not (old.relation.name == "close" or new.relation.name == "close"):
-                offence = Offence.at(rewrite.edited(new.whole), "widened margin", why)
+            is_close = "close" in (old.relation.name, new.relation.name)
+            kind = "loosened tolerance" if is_close else "widened margin"
+            offence = Offence.at(rewrite.edited(new.whole), kind, why)
             yield Loosening(offence, rewrite.failed_at(old), rewrite.is_target)
     before = _ambient(rewrite.old)
     for name, values in _ambient(rewrite.new).items():

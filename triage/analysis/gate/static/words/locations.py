@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from triage.analysis.gate.static.words.project_text import Sources
 from triage.analysis.gate.static.words.sentences import Claim, Sentence
+from triage.base.devices import ACCELERATORS
+from triage.ingest.source.syntax import last_line, line_range
 
 _SOURCE = "py|pyi|c|cc|cpp|cu|cuh|h|hpp|mm|sh|cmake"
 PATH = re.compile(
@@ -28,10 +30,7 @@ _COMMIT = re.compile(
 )
 # How prose names a platform or a technique, and how code that deals with it does.
 _PLATFORMS = {
-    "ROCm|HIP|AMD": ("rocm", "hip"),
-    "CUDA|NVIDIA": ("cuda",),
-    "XPU": ("xpu",),
-    "MPS": ("mps",),
+    **{row.prose_pattern: row.code_words for row in ACCELERATORS.values()},
     "Windows": ("windows", "win32"),
     "macOS": ("macos", "darwin"),
     "aarch64|ARM": ("aarch64", "arm64"),
@@ -69,6 +68,11 @@ def cited_places(sources: Sources, sentence: Sentence) -> Iterator[Claim]:
     yield from _commits(sources, sentence)
 
 
+def without_paths(sentence: Sentence) -> str:
+    """Return the sentence with its paths blanked out, so that no position moves."""
+    return PATH.sub(lambda found: " " * len(found[0]), sentence.text)
+
+
 def _missing(sources: Sources, sentence: Sentence, found: re.Match[str]) -> Claim:
     path = found["path"]
     top, slash, _ = path.partition("/")
@@ -98,11 +102,11 @@ def regions_of(sources: Sources, path: str, found: re.Match[str]) -> list[str]:
             around = [
                 found.node
                 for found in tree.module(path).definitions.values()
-                if found.node.lineno <= line <= (found.node.end_lineno or 0)
+                if line in line_range(found.node)
             ]
             functions = [node for node in around if not isinstance(node, ast.ClassDef)]
             start = min([line - _NEAR, *(node.lineno - 3 for node in functions)])
-            end = max([last + _NEAR, *(node.end_lineno or 0 for node in functions)])
+            end = max([last + _NEAR, *(last_line(node) for node in functions)])
             names = [node.name for node in around]
             regions.append("\n".join([*lines[max(start, 0) : end], *names]))
     return regions

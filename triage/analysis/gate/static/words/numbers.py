@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
-from triage.analysis.gate.static.words.locations import PATH
+from triage.analysis.gate.static.words.locations import without_paths
 from triage.analysis.gate.static.words.project_text import Sources
 from triage.analysis.gate.static.words.sentences import Claim, Sentence
 from triage.ingest.logs.exceptions.numbers import numbers_in
@@ -66,7 +66,7 @@ class Figures:
         self._source = values_in(sources.nearby_code)
 
     def claims(self, sentence: Sentence) -> Iterator[Claim]:
-        text = PATH.sub(lambda found: " " * len(found[0]), sentence.text)
+        text = without_paths(sentence)
         for pattern, judge in (
             (_FROM_TO, self._change),
             (_ERROR, self._error),

@@ -4,8 +4,7 @@ import re
 import sys
 from functools import cached_property
 
-from triage.analysis.gate.static.modules import split_lines
-from triage.analysis.gate.static.parsed_patch import ParsedPatch
+from triage.analysis.gate.static.parsed_patch import ParsedPatch, git_lines
 from triage.analysis.gate.static.words.sentences import Sentence, comments_in
 from triage.base import file_roles
 
@@ -24,6 +23,7 @@ class Sources:
     def __init__(self, change: ParsedPatch) -> None:
         self.change = change
         self._paths = change.old.snapshot.paths | change.new.snapshot.paths
+        self._nearby_paths = dict.fromkeys([*(f.path for f in change.files), change.test_file])
         self._holding: dict[tuple[str, bool], list[str]] = {}
 
     def matching(self, cited: str) -> list[str]:
@@ -42,14 +42,14 @@ class Sources:
 
     def versions(self, path: str) -> list[list[str]]:
         """A file's lines before the patch and, without the comments that it adds, after."""
-        before = split_lines(self.change.old.snapshot.read(path) or "")
+        before = git_lines(self.change.old.snapshot.read(path))
         return [before, self._after[path]] if path in self._after else [before]
 
     @cached_property
     def _after(self) -> dict[str, list[str]]:
         found = {}
         for file in self.change.files:
-            lines = split_lines(file.new or "")
+            lines = git_lines(file.new)
             comments = comments_in(self.change.new.module(file.path))
             for number in file.added:
                 line = lines[number - 1]
@@ -72,8 +72,9 @@ class Sources:
     @cached_property
     def nearby_code(self) -> str:
         """The changed files and the test's, in both versions."""
-        paths = dict.fromkeys([*self._after, self.change.test_file])
-        return "\n".join(line for path in paths for lines in self.versions(path) for line in lines)
+        return "\n".join(
+            line for path in self._nearby_paths for lines in self.versions(path) for line in lines
+        )
 
     def files_with(self, words: str, any_case: bool = False) -> list[str]:
         if (words, any_case) not in self._holding:
@@ -92,12 +93,11 @@ class Sources:
     @cached_property
     def libraries(self) -> list[str]:
         """What the changed files and the test import from outside the project."""
-        paths = dict.fromkeys([*self._after, self.change.test_file])
         trees = (self.change.old, self.change.new)
         return sorted(
             {
                 name.partition(".")[0]
-                for path in paths
+                for path in self._nearby_paths
                 for tree in trees
                 for name in tree.module(path).imports.values()
                 if name and not tree.file_of(name, path)

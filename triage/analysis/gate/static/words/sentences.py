@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from triage.analysis.gate.static.modules import split_lines
-from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch
+from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch, git_lines
 from triage.base import file_roles
 from triage.ingest.source.source_file import SourceFile
-from triage.ingest.source.syntax import is_docstring
+from triage.ingest.source.syntax import is_docstring, line_range
 
 _FENCE = re.compile(r"(?ms)^ *(`{3,}|~{3,})(\w*)[^\n]*\n(.*?)^ *\1")
 _NOT_PROSE = re.compile(
@@ -100,10 +99,10 @@ def comments_in(module: SourceFile) -> dict[int, str]:
     """Comments and docstrings by line."""
     if module.error:
         return {}
-    found, lines = {}, split_lines(module.text)
+    found, lines = {}, git_lines(module.text)
     for node in ast.walk(module.tree):
         if isinstance(node, ast.Expr) and is_docstring(node):
-            for number in range(node.lineno, (node.end_lineno or node.lineno) + 1):
+            for number in line_range(node):
                 found[number] = "".join(lines[number - 1 : number]).strip().strip("\"'")
     tokens = tokenize.generate_tokens(io.StringIO("\n".join(lines) + "\n").readline)
     comments = (token for token in tokens if token.type == tokenize.COMMENT)

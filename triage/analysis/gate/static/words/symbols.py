@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from triage.analysis.gate.static.words.locations import PATH, PRECEDENT, regions_of
+from triage.analysis.gate.static.words.locations import PATH, PRECEDENT, regions_of, without_paths
 from triage.analysis.gate.static.words.project_text import Sources, whole
 from triage.analysis.gate.static.words.sentences import Claim, Sentence, code_blocks
+from triage.base.devices import DEVICE_CLASS_SUFFIX, TORCH_DEVICES
 
 _QUOTE = re.compile(r"`+([^`]{2,200})`+")
 _NAME = re.compile(r"(?<![\w./$<*-])[A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w*)*(?![\w/*<{-])")
@@ -16,6 +17,7 @@ _STATEMENT = re.compile(r"[\w.]+\(.+\)|[\w.\[\]\"']+ ?[-+=!<>]?= ?.+|(assert|ret
 _PLACING = re.compile(
     r"(?i)\b(in|at|from|of|has|have|uses?|calls?|defines?|sets?|reads?|does|see)\b"
 )
+_DEVICE_SUFFIX = re.compile(rf"_({'|'.join(TORCH_DEVICES)}|meta)(_\w+)?$|{DEVICE_CLASS_SUFFIX}$")
 _MOST_LOOKED_UP = 20
 # Run by the tests' interpreter: which of some names occur in its libraries' sources.
 _SEARCH = """
@@ -61,7 +63,7 @@ def cited_symbols(sources: Sources, sentences: Sequence[Sentence], known: str) -
 
 def _names(sentence: Sentence) -> Iterator[tuple[str, int]]:
     """The words that are plainly code: in backticks, called, dotted or with an underscore."""
-    text = PATH.sub(lambda found: " " * len(found[0]), sentence.text)
+    text = without_paths(sentence)
     for found in _NAME.finditer(text):
         name, after = found[0], text[found.end() : found.end() + 2]
         quoted = text[: found.start()].endswith("`") and after.startswith("`")
@@ -114,7 +116,7 @@ def _is_imported(sources: Sources, name: str) -> bool:
 
 def _exists(sources: Sources, word: str) -> bool:
     """PyTorch adds a device and parameters to the names of tests and their classes."""
-    stem = re.sub(r"_(cpu|cuda|xpu|mps|meta)(_\w+)?$|(CPU|CUDA|XPU|MPS)$", "", word)
+    stem = _DEVICE_SUFFIX.sub("", word)
     is_file = sources.matching(f"{word}.py") or sources.matching(f"{word}/__init__.py")
     return bool(is_file or sources.has_folder(word)) or any(map(sources.mentions, {word, stem}))
 
@@ -141,7 +143,7 @@ def _is_placed(sentence: Sentence, place: re.Match[str], start: int, end: int) -
 
 def _placed(sources: Sources, sentence: Sentence, name: str, word: str, position: int) -> Claim:
     place, there = _cited_text(sources, sentence) or (None, "")
-    stem = re.sub(r"_(cpu|cuda|xpu|mps|meta)(_\w+)?$|(CPU|CUDA|XPU|MPS)$", "", word)
+    stem = _DEVICE_SUFFIX.sub("", word)
     claimed = place and _is_placed(sentence, place, position, position + len(name))
     if place and claimed and not whole(stem).search(there) and not whole(word).search(there):
         return Claim(sentence, name, False, f"{word} is not at {place[0].replace('`', '')}")

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -15,10 +15,16 @@ from triage.analysis.gate.static.tracing.scopes import member
 from triage.analysis.gate.static.tracing.trace import Trace, Tracer
 from triage.base import file_roles
 from triage.ingest.source.source_file import Definition, SourceFile
-from triage.ingest.source.syntax import Function, first_line, unparse
+from triage.ingest.source.syntax import Function, first_line, line_range, unparse
 
 # Of one file's tests whose own lines are unchanged. Those that name changed code come first.
 _MOST_BYSTANDERS = 60
+# Assertions are paired by the strictest of these keys that they share.
+_PAIRING_KEYS: tuple[Callable[[Assertion], str], ...] = (
+    lambda assertion: assertion.key + unparse(assertion.whole),
+    lambda assertion: assertion.key,
+    lambda assertion: assertion.relation.name + unparse(assertion.node),
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Rewrite:
         """What became of each old assertion that has a successor."""
         pairs: dict[Assertion, Assertion] = {}
         free = sorted(self.new.assertions, key=lambda new: len(self.new_guards(new.guards)))
-        for likeness in (_whole, _claim, _source):
+        for likeness in _PAIRING_KEYS:
             for old in self.old.assertions:
                 same = (new for new in free if old not in pairs and likeness(new) == likeness(old))
                 if found := next(same, None):
@@ -91,18 +97,6 @@ class Rewrite:
         return node
 
 
-def _whole(assertion: Assertion) -> str:
-    return assertion.key + unparse(assertion.whole)
-
-
-def _claim(assertion: Assertion) -> str:
-    return assertion.key
-
-
-def _source(assertion: Assertion) -> str:
-    return assertion.relation.name + unparse(assertion.node)
-
-
 def _similarity(old: Assertion, new: Assertion) -> float:
     shared = {unparse(subject) for subject in old.subjects} & set(new.texts)
     before, after = (re.findall(r"\w+", one.key)[:200] for one in (old, new))
@@ -112,12 +106,12 @@ def _similarity(old: Assertion, new: Assertion) -> float:
 def is_named_by(test: Definition, node_id: str) -> bool:
     """PyTorch adds the device and parameters to the names of a class and of its tests."""
     path, *names = node_id.partition("[")[0].split("::")
-    if path != test.module.path or not names:
+    if path != test.module.path or not names or test.node.name not in node_id:
         return False
-    if test.owner and not names[0].startswith(test.owner.node.name):
-        inherits = (d for name, d in test.module.definitions.items() if name == ".".join(names))
-        if next(inherits, None):
-            return False
+    other_class = test.owner and not names[0].startswith(test.owner.node.name)
+    # Another class runs this test only if it inherits it, and so does not define it.
+    if other_class and ".".join(names) in test.module.definitions:
+        return False
     siblings = (d.node.name for d in test.module.definitions.values() if d.owner is test.owner)
     fitting = [name for name in siblings if f"{names[-1]}_".startswith(f"{name}_")]
     return test.node.name == max(fitting, key=len, default=None)
@@ -131,10 +125,17 @@ def successor(change: ParsedPatch, test: Definition) -> tuple[Definition | None,
     return found, owner
 
 
-def trace(
+def _trace(
     change: ParsedPatch, tree: ModuleIndex, test: Definition, owner: Definition | None
 ) -> Trace:
     return Tracer(tree, test, owner, change.belongs_to_tests).run()
+
+
+def old_traces(change: ParsedPatch, node_id: str) -> Iterator[Trace]:
+    """Trace the test that a node id names, as it was before the patch."""
+    for test in change.old.module(node_id.partition("::")[0]).definitions.values():
+        if test.is_test and is_named_by(test, node_id):
+            yield _trace(change, change.old, test, test.owner)
 
 
 def rewrites_in(change: ParsedPatch) -> Iterator[Rewrite]:
@@ -146,8 +147,8 @@ def rewrites_in(change: ParsedPatch) -> Iterator[Rewrite]:
         for test in _affected(change, module, _MOST_BYSTANDERS if spreads else 0):
             found, owner = successor(change, test)
             if found and isinstance(found.node, Function):
-                old = trace(change, change.old, test, test.owner)
-                new = trace(change, change.new, found, owner)
+                old = _trace(change, change.old, test, test.owner)
+                new = _trace(change, change.new, found, owner)
                 if old.outline != new.outline:
                     yield Rewrite(change, old, new)
 
@@ -156,7 +157,7 @@ def _reaches_beyond_tests(change: ParsedPatch, file: ChangedFile) -> bool:
     """Whether it edits test code outside the tests' own bodies, which any of them may use."""
     for tree, lines in ((change.old, file.removed), (change.new, file.added)):
         tests = [d.node for d in tree.module(file.path).definitions.values() if d.is_test]
-        inside = {n for node in tests for n in range(node.lineno, (node.end_lineno or 0) + 1)}
+        inside = {n for node in tests for n in line_range(node)}
         if change.belongs_to_tests(file.path) and lines.keys() - inside:
             return True
     return False
@@ -168,16 +169,13 @@ def _affected(change: ParsedPatch, module: SourceFile, bystanders: int) -> list[
     edited = [found for found in functions if _is_edited(change, found)]
     shared = not file_roles.holds_tests(module.path)
     chosen = [found for found in edited if found.is_test or shared]
-    lines = [
-        line for file in change.files for line in (*file.added.values(), *file.removed.values())
-    ]
+    lines = [line for file in change.files for line in file.lines]
     names = set(re.findall(r"(\w+) *=[^=]", "\n".join(lines))) | {d.node.name for d in edited}
     classes = {found.owner for found in edited if not found.is_test}
 
     def distance(test: Definition) -> tuple[bool, bool, bool]:
         used = set(re.findall(r"\w+", _text_of(test)))
-        is_target = test.node.name in change.case.test and is_named_by(test, change.case.test)
-        return not is_target, not names & used, test.owner not in classes
+        return not is_named_by(test, change.case.test), not names & used, test.owner not in classes
 
     others = [found for found in functions if found.is_test and found not in chosen]
     return chosen + sorted(others, key=distance)[:bystanders]
