@@ -1,4 +1,4 @@
-"""What a file is for, as far as its path tells."""
+"""Classify a file by its path: Python, native code, prose, settings, data or test."""
 
 import re
 from pathlib import PurePosixPath
@@ -35,10 +35,11 @@ def is_data(path: str) -> bool:
 
 
 def belongs_to_tests(path: str) -> bool:
-    """A test, or a helper, input or expected result of tests."""
+    """Whether the file is a test, or a helper, input or expected result of tests."""
     named = _TEST_FOLDER.search(path) or _TEST_FILE.search(path) or _CONFTEST.search(path)
     return bool(named or (is_data(path) and _EXPECTATIONS.search(path)))
 
 
 def holds_tests(path: str) -> bool:
+    """Whether the file is named like a module of tests."""
     return bool(_TEST_FILE.search(path)) and not path.endswith("conftest.py")

@@ -12,6 +12,8 @@ _DTYPE_SUFFIX = re.compile(rf"(?:_{DEVICE})?(?:_{DTYPE})+")
 
 @dataclass(frozen=True)
 class NodeId:
+    """A pytest node id, such as `test/test_x.py::Suite::test_y[1]`, in its parts."""
+
     file: str
     classes: tuple[str, ...]
     # With its `[parameters]`.
@@ -27,23 +29,23 @@ class NodeId:
 
     @property
     def suite(self) -> str:
-        """Reports give a plain function its file's stem as a suite."""
+        """The innermost class. Reports give a plain function its file's stem instead."""
         return self.classes[-1] if self.classes else PurePosixPath(self.file).stem
 
 
 def name_in(test: str) -> str:
-    """The last part of a node id, with its parameters. A configured command's name stays whole."""
+    """Return a node id's last part, with its parameters. A command's name stays whole."""
     return NodeId.parse(test).name or test
 
 
 def spellings(name: str) -> tuple[str, str]:
-    """As written, and with the escapes that pytest puts in parameters that are not ASCII."""
+    """Return a name as written, and with the escapes that pytest gives non-ASCII parameters."""
     stem, bracket, parameters = name.partition("[")
     return name, stem + bracket + parameters.encode("unicode_escape").decode()
 
 
 def name_matches(listed: str, name: str) -> bool:
-    """Whether `listed` is that name, a pattern for it, or it without its dtype or parameters."""
+    """Whether `listed` is `name`, a pattern for it, or `name` without dtype or parameters."""
     if name in spellings(listed):
         return True
     if "*" in listed and fnmatchcase(name, listed.replace("[", "[[]")):

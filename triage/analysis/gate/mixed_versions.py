@@ -18,7 +18,7 @@ def _docstrings(source: str) -> Iterator[tuple[str, ast.Constant]]:
 
 
 def with_doctests_of(source: str, other: str) -> str:
-    """`source` with those docstrings of `other` that hold examples."""
+    """Return `source` with those docstrings of `other` that hold doctests."""
     own, edits = dict(_docstrings(source)), []
     defined = dict(named_scopes(parse_tree(source)))
     for name, docstring in _docstrings(other):
@@ -35,7 +35,7 @@ def with_doctests_of(source: str, other: str) -> str:
 
 
 def with_additions_of(source: str, other: str) -> str:
-    """`other`, with each function that `source` has too as it is in `source`."""
+    """Return `other`, but with the code from `source` for each function that both have."""
     old = functions_in(source)
     changed = {
         name: node

@@ -1,4 +1,4 @@
-"""Functions and statements of a Python file, and edits to its text that move no line."""
+"""Edits to a Python file that move no line, and which of its statements are checks."""
 
 import ast
 import re
@@ -15,6 +15,7 @@ _CHECKING_NAME = re.compile(r"_*(assert|check|verify|expect|compare|validate|tes
 
 
 def checks_something(node: ast.AST) -> bool:
+    """Whether a statement asserts, or calls a helper whose name says that it checks."""
     called = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and node.value
     if called and _CHECKING_NAME.match(last_name(called)):
         return True
@@ -23,7 +24,7 @@ def checks_something(node: ast.AST) -> bool:
 
 @dataclass(frozen=True)
 class Splice:
-    """Text to put around a node, or in its place."""
+    """Text to put around a node or, without `keeps_node`, in its place."""
 
     node: ast.expr | ast.stmt
     before: str

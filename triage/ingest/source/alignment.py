@@ -1,4 +1,4 @@
-"""Which statement of a function's new version is a given statement of its old version."""
+"""Match a statement of a function's old version with the same statement in its new version."""
 
 import ast
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -11,7 +11,7 @@ _CONTEXT = 20
 
 
 def counterpart(old: Sequence[ast.AST], index: int, new: Sequence[ast.AST]) -> int | None:
-    """The index in `new` of `old[index]`, or None unless one statement clearly is it."""
+    """Return the index in `new` of `old[index]`, or None unless one statement clearly is it."""
     before, after = list(map(fingerprint, old)), list(map(fingerprint, new))
     if (same := _unchanged(before, index, after)) is not None:
         return same
@@ -27,7 +27,7 @@ def counterpart(old: Sequence[ast.AST], index: int, new: Sequence[ast.AST]) -> i
 
 
 def fingerprint(node: ast.AST) -> str:
-    """Equal for statements that differ only in layout, comments, quotes or nested blocks."""
+    """Return a text that ignores a statement's layout, comments, quotes and nested blocks."""
     words = [type(node).__name__]
     for part in _walk_header(node):
         words.append(type(part).__name__)
@@ -53,14 +53,14 @@ def _walk_header(node: ast.AST, without: tuple[type, ...] = ()) -> Iterator[ast.
 
 
 def _unchanged(before: list[str], index: int, after: list[str]) -> int | None:
-    twins = [i for i, text in enumerate(before) if text == before[index]]
+    duplicates = [i for i, text in enumerate(before) if text == before[index]]
     places = [i for i, text in enumerate(after) if text == before[index]]
     place = _clear_best(places, lambda i: _shared_context(before, index, after, i))
     if place is not None and index == _clear_best(
-        twins, lambda i: _shared_context(before, i, after, place)
+        duplicates, lambda i: _shared_context(before, i, after, place)
     ):
         return place
-    return places[twins.index(index)] if len(places) == len(twins) else None
+    return places[duplicates.index(index)] if len(places) == len(duplicates) else None
 
 
 def _clear_best(options: list[int], score: Callable[[int], int]) -> int | None:
@@ -71,7 +71,7 @@ def _clear_best(options: list[int], score: Callable[[int], int]) -> int | None:
 
 
 def _shared_context(before: list[str], index: int, after: list[str], place: int) -> int:
-    """How many neighbours agree. The function's start and end count as neighbours."""
+    """Count the neighbours that agree. The function's start and end count as neighbours."""
     shared = 0
     for step in (-1, 1):
         for distance in range(step, step * _CONTEXT, step):
@@ -87,18 +87,18 @@ def _at(texts: list[str], index: int) -> str | None:
 
 
 def _edited(gone: list[ast.AST], index: int, come: list[ast.AST]) -> int | None:
-    """An edit keeps what is examined, and changes a literal, an option or the comparison."""
-    likenesses: tuple[Callable[[ast.AST], Hashable], ...] = (
+    """Match an edited statement, which keeps what it examines but may compare it differently."""
+    keys: tuple[Callable[[ast.AST], Hashable], ...] = (
         lambda node: tuple(map(fingerprint, _operands(node))),
         lambda node: tuple(name for operand in _operands(node) for name in _names(operand)),
         lambda node: tuple((_callee(node), fingerprint(first)) for first in _operands(node)[:1]),
     )
-    for likeness in likenesses:
-        wanted = likeness(gone[index])
-        twins = [i for i, node in enumerate(gone) if likeness(node) == wanted]
-        places = [i for i, node in enumerate(come) if likeness(node) == wanted]
+    for key in keys:
+        wanted = key(gone[index])
+        duplicates = [i for i, node in enumerate(gone) if key(node) == wanted]
+        places = [i for i, node in enumerate(come) if key(node) == wanted]
         if wanted and places:
-            return places[twins.index(index)] if len(places) == len(twins) else None
+            return places[duplicates.index(index)] if len(places) == len(duplicates) else None
     return None
 
 
@@ -107,7 +107,7 @@ def _callee(node: ast.AST) -> str:
 
 
 def _operands(node: ast.AST) -> list[ast.AST]:
-    """What a statement examines, literals left out."""
+    """Return what a statement examines, without the literals."""
     parts: list[ast.AST]
     match node:
         case ast.Assert(test=ast.Compare(left=left, comparators=others)):

@@ -1,4 +1,4 @@
-"""Which statements are assertions."""
+"""Recognise the statements that are assertions."""
 
 import ast
 import re
@@ -18,7 +18,7 @@ _ASSERTING_CALL = re.compile(
 
 
 def is_assertion(node: ast.AST) -> bool:
-    """True for an asserting call, and for a statement that consists of one or of `assert`."""
+    """Whether the node is an `assert`, an asserting call, or a statement made of such a call."""
     match node:
         case ast.Assert():
             return True
@@ -34,7 +34,7 @@ def is_assertion(node: ast.AST) -> bool:
 
 
 def assertions_among(statements: Iterable[Statement]) -> list[Statement]:
-    """Also knows `checker.run(code)` after `checker = FileCheck()`, which no one node shows."""
+    """Return the assertions, including `checker.run(code)` after `checker = FileCheck()`."""
     checkers: set[str] = set()
     found = []
     for statement in statements:

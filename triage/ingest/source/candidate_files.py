@@ -1,4 +1,4 @@
-"""The files in which pytest might collect a disabled test. Only collection confirms one."""
+"""Rank the files in which pytest might collect a disabled test. Only collection confirms one."""
 
 import re
 from collections.abc import Iterable
@@ -21,21 +21,21 @@ _GENERIC_CLASSES = {"Test", "Tests", "TestCase", "Base"}
 
 @dataclass(frozen=True)
 class _Index:
-    """The files that define each name."""
+    """The files that define each class name and each test name."""
 
     classes: dict[str, set[str]]
     tests: dict[str, set[str]]
 
 
 def candidate_files(snapshot: Snapshot, test: DisabledTest) -> list[str]:
-    """Best first; empty if nothing could define the test."""
+    """Return the files that could define the test, best first."""
     index = _index(snapshot)
     name = test.name.partition("[")[0]
     defining = _defining_files(index, name)
     suite = test.suite or ""
     holding = _holding_files(snapshot, index, suite) if suite else {}
-    housed = any(map(_runs_tests, holding))
-    if not housed:
+    in_test_file = any(map(_runs_tests, holding))
+    if not in_test_file:
         holding = dict.fromkeys(_generating_files(snapshot, holding), 0) | holding
     # Without its class, only a whole name is evidence: `test_add` begins thousands of others.
     files = set(holding) | {file for file, length in defining.items() if length == len(name)}
@@ -49,7 +49,7 @@ def candidate_files(snapshot: Snapshot, test: DisabledTest) -> list[str]:
     }
 
     def reach(file: str) -> int:
-        """The longest fitting `def` in this file or, a little worse, in one that it names."""
+        """Score the longest fitting `def` in this file or, a little lower, in one it names."""
         if file not in holding:
             return 2 * defining.get(file, 0)
         words = set(re.findall(r"\w+", snapshot.read(file) or ""))
@@ -59,8 +59,8 @@ def candidate_files(snapshot: Snapshot, test: DisabledTest) -> list[str]:
     def rank(file: str) -> tuple[object, ...]:
         length = reach(file)
         return (
-            not (file in given and (file in holding or not housed)),
-            not (file in holding and (length or not housed)),
+            not (file in given and (file in holding or not in_test_file)),
+            not (file in holding and (length or not in_test_file)),
             not _runs_tests(file),
             -holding.get(file, 0),
             -length,
@@ -72,7 +72,7 @@ def candidate_files(snapshot: Snapshot, test: DisabledTest) -> list[str]:
 
 
 def _may_make(source: str, file: str, name: str) -> bool:
-    """A test with no `def test`: a generated one, a doctest, or one of the project's own kind."""
+    """Whether the file may have the test without a `def test`: generated, a doctest, or custom."""
     if not file.endswith(".py") or _MAKES_TESTS.search(source):
         return True
     last = name.rpartition(".")[2]
@@ -91,7 +91,7 @@ def _index(snapshot: Snapshot) -> _Index:
 
 
 def _defining_files(index: _Index, name: str) -> dict[str, int]:
-    """For each file, the length of its longest `def` from which the name could be generated."""
+    """Map each file to the length of its longest `def` that could generate the name."""
     if "*" in name:
         start = name.partition("*")[0]
         fitting = (files for stem, files in index.tests.items() if stem.startswith(start))
@@ -101,7 +101,7 @@ def _defining_files(index: _Index, name: str) -> dict[str, int]:
 
 
 def _holding_files(snapshot: Snapshot, index: _Index, suite: str) -> dict[str, int]:
-    """Files that may hold the class: the higher the number, the more directly."""
+    """Score the files that may hold the class: the higher, the more directly."""
     plain = re.sub(f"(?i:{DEVICE})$", "", suite)
     stems = [name for name in index.classes if name in suite and name not in _GENERIC_CLASSES]
     stems = [name for name in stems if "test" in name.lower() or name in (suite, plain)]
@@ -121,7 +121,7 @@ def _holding_files(snapshot: Snapshot, index: _Index, suite: str) -> dict[str, i
 
 
 def _generating_files(snapshot: Snapshot, helpers: Iterable[str]) -> list[str]:
-    """Test files that make classes out of what they import from these helper modules."""
+    """Return the test files that make classes from what they import from these helpers."""
     imports = [f"{PurePosixPath(helper).stem} import" for helper in helpers]
     importers = filter(_runs_tests, lines_with(snapshot, imports))
     return [file for file in importers if _MAKES_TESTS.search(snapshot.read(file) or "")]
@@ -135,13 +135,13 @@ def _runs_tests(file: str) -> bool:
 
 
 def _spells_affixes(snapshot: Snapshot, file: str, suite: str, stem: str) -> bool:
-    """The file that makes DynamicShapesMiscTests from MiscTests says `DynamicShapes`."""
+    """Whether the file has the added words, as `DynamicShapes` of DynamicShapesMiscTests."""
     text = snapshot.read(file) or ""
     return all(affix.strip("_") in text for affix in suite.split(stem))
 
 
 def _given_files(snapshot: Snapshot, file: str | None) -> set[str]:
-    """The issue's file or, if that has moved, the files of its name."""
+    """Return the issue's file or, if that has moved, the files of the same name."""
     if file is None:
         return set()
     if file in snapshot.paths:

@@ -1,4 +1,4 @@
-"""The `def` behind a collected id, through base classes, imports and PyTorch's generators."""
+"""Find the `def` behind a node id, through base classes, imports and PyTorch's generators."""
 
 import ast
 import posixpath
@@ -27,6 +27,8 @@ _MOST_NAMES = 200
 
 @dataclass(frozen=True)
 class DefinitionSite:
+    """Where the function that a test is made from is defined."""
+
     file: str
     # Qualified: Suite.test_x
     function: str
@@ -46,7 +48,7 @@ class _Candidate:
 
 
 def definition_of(snapshot: Snapshot, node_id: str) -> DefinitionSite | None:
-    """The longest reachable `def` that could have generated the id's name."""
+    """Return the longest reachable `def` that could have generated the id's name."""
     node = NodeId.parse(node_id)
     name = node.name.partition("[")[0]
     search = _Search(snapshot)
@@ -72,7 +74,7 @@ def _could_generate(candidate: _Candidate, name: str) -> bool:
 
 
 def module_file(snapshot: Snapshot, importer: str, module: str, level: int = 0) -> str | None:
-    """Test files extend `sys.path` freely, so look beside the importer and then upwards."""
+    """Find an imported module beside the importer or above it, as tests extend `sys.path`."""
     folder = posixpath.dirname(importer)
     for _ in range(level - 1):
         folder = posixpath.dirname(folder)
@@ -147,7 +149,7 @@ class _Search:
             yield from self.named(file, dotted_name(node), copied)
 
     def generated(self, file: str, suite: str) -> Iterator[_Candidate]:
-        """A class that no statement binds is named after the longest class that its name holds."""
+        """Follow a class that no statement binds, by the longest class name within its name."""
         stems = {
             node.name if isinstance(node, ast.ClassDef) else dotted_name(node): None
             for node in ast.walk(self.module(file).tree)
@@ -162,7 +164,7 @@ class _Search:
 
 
 def _imported(node: Import, name: str) -> Iterator[tuple[str, str]]:
-    """The modules from which this import may supply a dotted name, and its name in each."""
+    """Yield the modules from which an import may supply a dotted name, and its name in each."""
     for alias in node.names:
         bound = alias.asname or alias.name
         rest = name.removeprefix(bound)

@@ -1,4 +1,4 @@
-"""A function's text, stored with an investigation so that showing it needs no checkout."""
+"""Source excerpts, which are stored with an investigation so that showing them needs no clone."""
 
 from dataclasses import dataclass
 
@@ -16,6 +16,8 @@ _NEARBY = 6
 
 @dataclass(frozen=True)
 class Excerpt:
+    """Consecutive lines of a file at a commit."""
+
     file: str
     commit: str
     first_line: int
@@ -23,7 +25,7 @@ class Excerpt:
 
 
 def _around(snapshot: Snapshot, file: str, line: int) -> Excerpt:
-    """The outermost function that holds the line, or of a long one the part around the line."""
+    """Return the outermost function around a line or, of a long one, the part near the line."""
     module = parse_source(snapshot.read(file) or "")
     first, last = max(line - _NEARBY, 1), line + _NEARBY
     for node in (statement.node for statement in module.statements):
@@ -37,9 +39,11 @@ def _around(snapshot: Snapshot, file: str, line: int) -> Excerpt:
 
 
 def excerpts_at(snapshot: Snapshot, sites: list[Site]) -> tuple[Excerpt, ...]:
+    """Return the functions around some statements, each once."""
     return tuple(dict.fromkeys(_around(snapshot, site.file, site.line) for site in sites))
 
 
 def excerpt_of(snapshot: Snapshot, node_id: str) -> Excerpt | None:
+    """Return the function that a test is made from."""
     found = definition_of(snapshot, node_id)
     return _around(snapshot, found.file, found.line) if found else None

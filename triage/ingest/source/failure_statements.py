@@ -1,4 +1,4 @@
-"""What the source adds to a logged failure: its statement, and which assertion that is."""
+"""Complete a logged failure from the source: its statement, and which assertion that is."""
 
 from dataclasses import replace
 
@@ -8,13 +8,15 @@ from triage.ingest.source.sites import site_at
 
 
 class StatementFinder:
+    """Reads failing statements at CI's commit, or at `HEAD` if the repository lacks that."""
+
     def __init__(self, repository: Repository, commit: str | None) -> None:
-        """`commit` is CI's. Where the repository lacks it, `HEAD` is all there is to go on."""
         resolved = repository.resolve(commit) if commit else None
         self._is_exact = resolved is not None
         self._snapshot = repository.at(resolved or "HEAD")
 
     def complete(self, failure: Failure) -> tuple[Failure, tuple[int, int] | None]:
+        """Return the failure with its statement, and its place as (n, of so many assertions)."""
         source = self._snapshot.read(failure.file) if failure.file else None
         if source is None or not failure.file or not failure.line:
             return failure, None

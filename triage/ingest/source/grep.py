@@ -1,4 +1,4 @@
-"""Lines of a commit's Python files, found by git without reading each file."""
+"""Search a commit's Python files with `git grep`, which spares reading each file."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,7 @@ from triage.base.git import Snapshot
 
 
 def lines_with(snapshot: Snapshot, texts: Iterable[str]) -> dict[str, list[str]]:
-    """For each file, its lines that hold one of the texts."""
+    """Return, for each file, its lines that hold one of the texts."""
     patterns = [text for text in texts if text.strip() and text.isprintable()]
     if not patterns:
         return {}

@@ -1,4 +1,4 @@
-"""What a file's imports make its names mean, and where a further import belongs."""
+"""Resolve the names that a file imports, and add an import in the right place."""
 
 import ast
 import sys
@@ -23,7 +23,7 @@ def _bound_by(statement: Import, source: SourceFile) -> Iterator[tuple[str, str]
 
 
 def imported_names(source: SourceFile, statements: Iterable[ast.stmt]) -> dict[str, str]:
-    """From each name that these statements import to its full dotted name."""
+    """Map each name that these statements import to its full dotted name."""
     names: dict[str, str] = {}
     for statement in statements:
         if isinstance(statement, Import):
@@ -38,7 +38,7 @@ def imported_names(source: SourceFile, statements: Iterable[ast.stmt]) -> dict[s
 
 
 def resolve_name(source: SourceFile, expression: ast.expr) -> str:
-    """The expression's code, with an imported name at its head written in full."""
+    """Return the expression's code, with an imported name at its start written in full."""
     names = imported_names(source, source.tree.body)
     for scope in reversed(list(source.ancestors(expression))):
         if isinstance(scope, Function):
@@ -48,6 +48,7 @@ def resolve_name(source: SourceFile, expression: ast.expr) -> str:
 
 
 def global_names(source: SourceFile) -> set[str]:
+    """Return the names that the file imports, defines or assigns at its top level."""
     names = set(imported_names(source, source.tree.body))
     for statement in source.tree.body:
         if isinstance(statement, FunctionOrClass):
@@ -59,7 +60,7 @@ def global_names(source: SourceFile) -> set[str]:
 
 
 def with_import(source: SourceFile, line: str, is_own: Callable[[str], bool]) -> str:
-    """The text with one more import, placed as isort would place it."""
+    """Return the file's text with one more import, placed as isort would place it."""
     new = ast.parse(line).body[0]
     assert isinstance(new, Import)
     present = _opening_imports(source)

@@ -1,4 +1,4 @@
-"""Where a project keeps its importable code, and which folders belong on the import path."""
+"""Work out where a project keeps its importable code, and so what belongs on the import path."""
 
 import re
 import sys
@@ -10,7 +10,7 @@ from triage.base.git import Snapshot
 
 _PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg")
 _CODE_FOLDERS = ("", "src", "lib", "python")
-_SIDE_FOLDER = re.compile(
+_AUXILIARY_FOLDER = re.compile(
     r"(^|/)(\.[^/]*|docs?|examples?|samples?|demos?|benchmarks?|scripts|stubs|templates?"
     r"|third_?party|_?vendor(ed)?|extern(al)?|node_modules)/"
 )
@@ -19,7 +19,7 @@ _IMPORTED = re.compile(r"^\s*(?:from|import)\s+(\w+)", re.MULTILINE)
 
 
 def outermost_modules(paths: Collection[str]) -> list[str]:
-    """The packages that no package contains, and the Python files outside any package."""
+    """Return the top-level packages, and the Python files outside any package."""
     packages = {dirname(path) for path in paths if path.endswith("/__init__.py")}
     found = set()
     for path in paths:
@@ -31,19 +31,21 @@ def outermost_modules(paths: Collection[str]) -> list[str]:
 
 
 def is_auxiliary_code(module: str) -> bool:
-    """Whether it is a test, an example, a script or a vendored copy, and so not installed."""
+    """Whether a module is a test, an example, a script or a vendored copy: not installed."""
     path = module if module.endswith(".py") else f"{module}/__init__.py"
-    return belongs_to_tests(path) or basename(path) in _SCRIPTS or bool(_SIDE_FOLDER.search(path))
+    return (
+        belongs_to_tests(path) or basename(path) in _SCRIPTS or bool(_AUXILIARY_FOLDER.search(path))
+    )
 
 
 def path_suffixes(path: str) -> list[str]:
-    """The path's relative endings, longest first: `a/b` and `b` for `/a/b`."""
+    """Return a path's relative suffixes, longest first: `a/b` and `b` for `/a/b`."""
     parts = path.strip("/").split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 def searched_folders(folders: Iterable[str], hooked: Iterable[tuple[str, str]]) -> list[str]:
-    """An interpreter's import path, and the folders from which its hooks take their modules."""
+    """Return an interpreter's import path, and the folders that its import hooks use."""
     found = list(folders)
     for name, place in hooked:
         stem, ending = place.removesuffix(".py"), "/" + name.replace(".", "/")
@@ -52,7 +54,7 @@ def searched_folders(folders: Iterable[str], hooked: Iterable[tuple[str, str]]) 
 
 
 def import_roots(main: Snapshot, test_file: str | None, installed: Iterable[str]) -> list[str]:
-    """The folders from which the project's code is imported, ending with its root.
+    """Return the folders from which the project's code is imported, ending with its root.
 
     `installed` are the folders that the interpreter imports from.
     """

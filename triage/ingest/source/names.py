@@ -1,4 +1,4 @@
-"""How the name in an issue relates to the names that pytest collects."""
+"""Match the test name in an issue with the node ids that pytest collected."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _DEVICE_CLASS = re.compile(rf"(?<!No)(?<!Non)(?<!Without)({_CLASS_SUFFIXES})$")
 
 
 def matching_ids(test: DisabledTest, collected: Sequence[str]) -> list[str]:
-    """The collected ids that the name stands for: the exact one, else all that upstream skips."""
+    """Return the collected ids for the name: the exact one, else all that upstream skips."""
     nodes = {text: NodeId.parse(text) for text in collected}
     suite = test.suite or ""
     covered = {
@@ -42,7 +42,7 @@ def matching_ids(test: DisabledTest, collected: Sequence[str]) -> list[str]:
 
 
 def is_doctest(test: DisabledTest, file: str) -> bool:
-    """A doctest is named after its module, or its package, and then after its function."""
+    """Whether the name is that of a doctest in the file: its module, then its function."""
     path = PurePosixPath(file)
     module = path.parent.name if path.stem == "__init__" else path.stem
     return (
@@ -54,7 +54,7 @@ def is_doctest(test: DisabledTest, file: str) -> bool:
 
 
 def device_in_name(test: DisabledTest) -> Family | None:
-    """The accelerator that a generated name ends in. ROCm's tests also say `cuda`."""
+    """Return the accelerator that a generated name ends in. ROCm's tests also say `cuda`."""
     name, _, parameters = test.name.partition("[")
     in_class, in_name = _DEVICE_CLASS.search(test.suite or ""), _DEVICE_SUFFIX.search(name)
     if said := in_class or in_name:
@@ -64,7 +64,7 @@ def device_in_name(test: DisabledTest) -> Family | None:
 
 
 def other_device(test: DisabledTest, collected: Sequence[str]) -> Family | None:
-    """The hardware whose absence explains why the test was not collected, if any."""
+    """Return the device family whose absence explains why the test was not collected."""
     if matching_ids(test, collected):
         return None
     if family := device_in_name(test):
@@ -85,7 +85,7 @@ def is_defined_but_not_collected(test: DisabledTest, collected: Sequence[str], s
 
 
 def awaits_device(test: DisabledTest, collected: Sequence[str], source: str) -> bool:
-    """Whether the file still has the test's makings, and made no test for its device at all."""
+    """Whether the file still defines the test, and only lacked the device to generate it."""
     written = set(re.findall(r"\b(?:def|class)\s+(\w+)", source))
     nodes, name = [NodeId.parse(text) for text in collected], test.name.partition("[")[0]
     family = other_device(test, collected)
@@ -98,7 +98,7 @@ def awaits_device(test: DisabledTest, collected: Sequence[str], source: str) -> 
     stems = {name, _DEVICE_SUFFIX.sub("", name)}
     if not (stems & written or matching_ids(sibling, collected)):
         return False
-    # What is written out, such as `test_copy_to_cuda`, is collected with or without a card.
+    # A handwritten test, such as `test_copy_to_cuda`, is collected with or without a card.
     if suite != test.suite:
         made = {node.suite for node in nodes} - (written - {test.suite})
         return not any(each.lower().endswith(family) for each in made)

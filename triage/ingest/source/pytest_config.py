@@ -1,4 +1,4 @@
-"""What a commit's pytest configuration says about where its tests are."""
+"""Read a commit's pytest configuration, and tell test code from product code by it."""
 
 import configparser
 import tomllib
@@ -20,7 +20,7 @@ SETTINGS_FILES = (
 
 @lru_cache(maxsize=64)
 def _settings(name: str, text: str) -> dict[str, Any] | None:
-    """None if the file does not configure pytest. pytest itself reports one that is malformed."""
+    """Return a file's pytest settings, if it has any. pytest itself reports a malformed file."""
     found: Any
     try:
         if name.endswith(".toml"):
@@ -38,7 +38,7 @@ def _settings(name: str, text: str) -> dict[str, Any] | None:
 
 
 def settings_for(snapshot: Snapshot, path: str) -> tuple[str, dict[str, Any]] | None:
-    """The nearest folder above a file that configures pytest, and the settings there."""
+    """Return the nearest folder above a file that configures pytest, and the settings there."""
     for folder in PurePosixPath(path).parents:
         for name in SETTINGS_FILES:
             text = snapshot.read(str(folder / name))
@@ -48,7 +48,7 @@ def settings_for(snapshot: Snapshot, path: str) -> tuple[str, dict[str, Any]] | 
 
 
 def is_configured_as_test(snapshot: Snapshot, path: str) -> bool:
-    """Whether `python_files` names it. A pattern for all modules tells tests from nothing."""
+    """Whether `python_files` names the file. A pattern for all modules does not count."""
     _, settings = settings_for(snapshot, path) or ("", {})
     patterns = settings.get("python_files", ())
     return path.endswith(".py") and any(
@@ -60,7 +60,7 @@ def is_configured_as_test(snapshot: Snapshot, path: str) -> bool:
 
 
 def is_product(path: str, version: Snapshot | None = None) -> bool:
-    """Code that is tested, as opposed to tests, their helpers, their settings and prose."""
+    """Whether the file is code under test, as opposed to tests, their settings and prose."""
     if version and is_configured_as_test(version, path):
         return False
     return not (belongs_to_tests(path) or is_prose(path) or is_pytest_settings(path))

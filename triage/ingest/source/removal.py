@@ -1,4 +1,4 @@
-"""Cutting one construct out of a file. Every other character stays as it was."""
+"""Remove one statement, decorator or list item from a file, leaving all else as it was."""
 
 import ast
 import re
@@ -47,7 +47,7 @@ def _block_of(source: SourceFile, node: ast.stmt) -> list[ast.stmt]:
 
 
 def _fills(block: list[ast.stmt], node: ast.AST) -> bool:
-    """Alone in its block, but for a `return` that only the skip made unreachable."""
+    """Whether the node is alone in its block, but for a `return` that a skip made unreachable."""
     match block:
         case [only] | [only, ast.Return(value=None)]:
             return only is node
@@ -55,7 +55,7 @@ def _fills(block: list[ast.stmt], node: ast.AST) -> bool:
 
 
 def outermost_guard(source: SourceFile, node: ast.stmt | ast.expr) -> ast.stmt | ast.expr:
-    """The `if` statements that hold nothing but this statement go with it."""
+    """Return the outermost `if` that holds nothing but this node, or else the node."""
     parent = source.parents[node]
     if isinstance(parent, ast.If) and not parent.orelse and _fills(parent.body, node):
         return outermost_guard(source, parent)
@@ -63,7 +63,7 @@ def outermost_guard(source: SourceFile, node: ast.stmt | ast.expr) -> ast.stmt |
 
 
 def remove(source: SourceFile, node: ast.stmt | ast.expr, comment_lines: int = 0) -> str:
-    """`node` is from `read_module(source)`."""
+    """Return the text without a node of `source` and up to `comment_lines` comments above it."""
     node = outermost_guard(source, node)
     parent = source.parents[node]
     if isinstance(node, ast.stmt):
@@ -98,7 +98,7 @@ def _remove_item(
     comment_lines: int = 0,
     keeps_comma: bool = False,
 ) -> str:
-    """One item of a comma-separated list."""
+    """Remove one item of a comma-separated list."""
     start, end = source.start(first), source.end(last)
     comma = _COMMA.match(source.text, end)
     end = comma.end() if comma else end
@@ -130,7 +130,7 @@ def _remove_statement(source: SourceFile, node: ast.stmt, comment_lines: int) ->
 
 
 def _keep_other_branch(source: SourceFile, choice: ast.If, skipping: list[ast.stmt]) -> str:
-    """With `pass` in the skip's place, the test would pass there without doing anything."""
+    """Replace an `if` by its other branch. With `pass`, the test would pass by doing nothing."""
     kept = choice.orelse if skipping is choice.body else choice.body
     start, end = source.start(choice), source.end(choice)
     chained = source.text.startswith("elif", start)
@@ -159,15 +159,15 @@ def _keep_other_branch(source: SourceFile, choice: ast.If, skipping: list[ast.st
 
 def remove_unused_imports(before: str, after: str) -> str:
     """Drop from `after` the imports that `before` used and it does not."""
-    orphans = _used_names(parse_source(before)) - _used_names(parse_source(after))
-    while orphans:
+    unused_names = _used_names(parse_source(before)) - _used_names(parse_source(after))
+    while unused_names:
         source = parse_source(after)
         unused = (
             (node, alias)
             for node in (each.node for each in source.statements)
             if isinstance(node, Import)
             for alias in node.names
-            if (alias.asname or alias.name.partition(".")[0]) in orphans
+            if (alias.asname or alias.name.partition(".")[0]) in unused_names
             # Marked as imported for its effect, or for other files.
             and not re.search(r"noqa(?!:)|F401", source.lines[alias.lineno - 1])
         )
@@ -180,5 +180,5 @@ def remove_unused_imports(before: str, after: str) -> str:
 
 
 def _used_names(source: SourceFile) -> set[str]:
-    """Strings count too: `__all__` and quoted annotations use names."""
+    """Return the names and the strings, since `__all__` and quoted annotations use names too."""
     return {*names_in(source.tree), *strings_in(source.tree)}

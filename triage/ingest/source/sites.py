@@ -1,4 +1,4 @@
-"""The statement behind a traceback's line, and the same statement in another version."""
+"""Find the statement at a traceback's line, and follow it into other versions of the file."""
 
 import ast
 import tokenize
@@ -18,12 +18,12 @@ from triage.ingest.source.syntax import (
 )
 
 # The share of its statements that a function must keep to be known under a new name.
-_RENAMED_LIKENESS = 0.8
+_RENAME_SIMILARITY = 0.8
 
 
 @dataclass(frozen=True)
 class Site:
-    """One statement; for a compound statement, its header."""
+    """One statement of a file. For a compound statement, only its header."""
 
     file: str
     line: int
@@ -40,12 +40,14 @@ class Site:
 
 
 def site_at(source: str, file: str, line: int) -> Site | None:
+    """Return the statement at a line."""
     module = parse_source(source)
     statement = _statement_at(module, line)
     return _site(module, file, statement, line) if statement else None
 
 
 def assertions_in(source: str, file: str, qualified_function: str) -> list[Site]:
+    """Return the assertions of a function, those of its inner functions included."""
     module = parse_source(source)
     wanted = qualified_function.replace(".<locals>", "")
     # Of two definitions with one name, Python keeps the last.
@@ -55,7 +57,7 @@ def assertions_in(source: str, file: str, qualified_function: str) -> list[Site]
 
 
 def find_again(site: Site, old_source: str, new_source: str) -> Site | None:
-    """The same statement in another version of the file, or None rather than a guess."""
+    """Return the same statement in another version of the file, or None rather than a guess."""
     old, new = parse_source(old_source), parse_source(new_source)
     statement = _statement_at(old, site.line)
     if statement is None:
@@ -75,7 +77,7 @@ def find_again(site: Site, old_source: str, new_source: str) -> Site | None:
 
 
 def renamed_function(function: str, source: str, other_source: str) -> str | None:
-    """The qualified name that a function has in another version of its file."""
+    """Return the qualified name that a function has in another version of its file."""
     module = parse_source(source)
     owners = [scopes for scopes in _functions(module) if qualified_name(scopes) == function]
     found = _successor(module, owners[-1], parse_source(other_source)) if owners else None
@@ -85,9 +87,9 @@ def renamed_function(function: str, source: str, other_source: str) -> str | Non
 def site_by_statement(
     source: str, file: str, function: str | None, statement: str, near: int | None = None
 ) -> Site | None:
-    """Find a traceback's text, which may be one line of the statement, in some other version."""
+    """Find a statement by a traceback's text, which may be only one line of it."""
     module = parse_source(source)
-    wanted = _squeeze(statement)
+    wanted = _without_spaces(statement)
     if not wanted:
         return None
     whole: list[tuple[Statement, int]] = []
@@ -97,8 +99,8 @@ def site_by_statement(
         if not _could_hold(module, each, wanted):
             continue
         rows = _extent(module, each)[1]
-        lines = [_squeeze(line) for line in module.lines[first - 1 : first - 1 + len(rows)]]
-        text = _squeeze("".join(rows))
+        lines = [_without_spaces(line) for line in module.lines[first - 1 : first - 1 + len(rows)]]
+        text = _without_spaces("".join(rows))
         if wanted == text or wanted in lines:
             whole.append((each, first + (lines.index(wanted) if wanted in lines else 0)))
         elif text.startswith(wanted):
@@ -108,9 +110,9 @@ def site_by_statement(
 
 
 def _could_hold(module: SourceFile, statement: Statement, wanted: str) -> bool:
-    """Spares tokenising every statement of a long file."""
+    """A quick test that spares tokenising every statement of a long file."""
     lines = module.lines[statement.node.lineno - 1 : statement.node.end_lineno]
-    return wanted[:4] in _squeeze("".join(lines))
+    return wanted[:4] in _without_spaces("".join(lines))
 
 
 def _clearly_nearest(
@@ -136,7 +138,7 @@ def _statements_in(module: SourceFile, function: str | None) -> list[Statement]:
     return []
 
 
-def _squeeze(text: str) -> str:
+def _without_spaces(text: str) -> str:
     return "".join(text.split())
 
 
@@ -151,7 +153,7 @@ def _statement_at(module: SourceFile, line: int) -> Statement | None:
 
 
 def _extent(module: SourceFile, statement: Statement) -> tuple[int, list[str]]:
-    """The last line of the statement or its header, and its text there without comments."""
+    """Return the last line of a statement or its header, and its rows without comments."""
     node = statement.node
     first, start = node.lineno, module.column(node.lineno, node.col_offset)
     last = node.end_lineno or first
@@ -199,7 +201,7 @@ def _site(module: SourceFile, file: str, statement: Statement, line: int | None 
 
 
 def _owner(scopes: Scopes) -> Scopes:
-    """Up to the outermost test function, else up to the outermost function."""
+    """Return the scopes up to the outermost test function, else up to the outermost function."""
     depths = [depth for depth, scope in enumerate(scopes) if isinstance(scope, Function)]
     tests = [depth for depth in depths if scopes[depth].name.startswith("test")]
     return scopes[: (tests or depths)[0] + 1] if depths else ()
@@ -216,29 +218,31 @@ def _functions(module: SourceFile) -> list[Scopes]:
 
 
 def _successor(old: SourceFile, owner: Scopes, new: SourceFile) -> Scopes | None:
-    """The function in the new version: by its name, else a newcomer that clearly is it."""
+    """Return the function in the new version: by its name, else a new one that clearly is it."""
     name, before, after = qualified_name(owner), _functions(old), _functions(new)
-    twins = [scopes for scopes in before if qualified_name(scopes) == name]
-    if namesakes := [scopes for scopes in after if qualified_name(scopes) == name]:
-        if len(namesakes) == len(twins):
-            return namesakes[twins.index(owner)]
-        return _alike(old, owner, new, namesakes)
+    duplicates = [scopes for scopes in before if qualified_name(scopes) == name]
+    if same_name := [scopes for scopes in after if qualified_name(scopes) == name]:
+        if len(same_name) == len(duplicates):
+            return same_name[duplicates.index(owner)]
+        return _most_similar(old, owner, new, same_name)
     known, kept = set(map(qualified_name, before)), set(map(qualified_name, after))
-    newcomers = [scopes for scopes in after if qualified_name(scopes) not in known]
-    departed = [scopes for scopes in before if qualified_name(scopes) not in kept]
-    moved = [scopes for scopes in newcomers if scopes[-1].name == owner[-1].name]
-    if len(moved) == 1 == sum(scopes[-1].name == owner[-1].name for scopes in departed):
+    added = [scopes for scopes in after if qualified_name(scopes) not in known]
+    removed = [scopes for scopes in before if qualified_name(scopes) not in kept]
+    moved = [scopes for scopes in added if scopes[-1].name == owner[-1].name]
+    if len(moved) == 1 == sum(scopes[-1].name == owner[-1].name for scopes in removed):
         return moved[0]
-    found = _alike(old, owner, new, moved or newcomers)
-    return found if found and _alike(new, found, old, departed) == owner else None
+    found = _most_similar(old, owner, new, moved or added)
+    return found if found and _most_similar(new, found, old, removed) == owner else None
 
 
-def _alike(old: SourceFile, owner: Scopes, new: SourceFile, options: list[Scopes]) -> Scopes | None:
+def _most_similar(
+    old: SourceFile, owner: Scopes, new: SourceFile, options: list[Scopes]
+) -> Scopes | None:
     before = [fingerprint(each.node) for each in _body(old, owner)]
     scores = [
         SequenceMatcher(None, before, [fingerprint(s.node) for s in _body(new, option)]).ratio()
         for option in options
     ]
     best = max(scores, default=0)
-    clear = best >= _RENAMED_LIKENESS and scores.count(best) == 1
+    clear = best >= _RENAME_SIMILARITY and scores.count(best) == 1
     return options[scores.index(best)] if clear else None

@@ -1,4 +1,4 @@
-"""Everything in a file that has the form of a skip, whichever issue it cites."""
+"""Find everything in a file that has the form of a skip, whichever issue it cites."""
 
 import ast
 import re
@@ -22,8 +22,8 @@ _WRAPPERS = ("DecorateInfo", "decorateIf", "decorate")
 
 
 @dataclass(frozen=True)
-class Form:
-    """`node` is a decorator, a statement, or an item in a list of marks or entries."""
+class SkipForm:
+    """A decorator, a statement, or an item in a list of marks, that may skip a test."""
 
     node: ast.expr | ast.stmt
     target: str | None
@@ -33,13 +33,14 @@ class Form:
     skipping_name: bool = True
 
 
-def skip_forms(module: SourceFile) -> list[Form]:
+def skip_forms(module: SourceFile) -> list[SkipForm]:
+    """Return a file's possible skips, in source order."""
     constants = {
         node.targets[0].id: node.value
         for node in module.tree.body
         if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
     }
-    forms: list[Form] = []
+    forms: list[SkipForm] = []
     for statement in module.statements:
         node = statement.node
         if isinstance(node, FunctionOrClass):
@@ -53,9 +54,9 @@ def skip_forms(module: SourceFile) -> list[Form]:
 
 def _in_decorator(
     node: ast.expr, target: str | None, constants: dict[str, ast.expr]
-) -> Iterator[Form]:
+) -> Iterator[SkipForm]:
     if _is_mark(node, constants):
-        yield Form(node, target, _reason(node, constants))
+        yield SkipForm(node, target, _reason(node, constants))
         return
     yield from _in_lists(node, target, constants)
     if isinstance(node, ast.Call) and not _NOT_A_SKIP.search(dotted_name(node)):
@@ -63,28 +64,30 @@ def _in_decorator(
             a for a in arguments(node) if isinstance(a, ast.Constant | ast.JoinedStr | ast.Name)
         ]
         reason = " ".join(_reason(argument, constants) for argument in direct)
-        yield Form(node, target, reason, skipping_name=False)
+        yield SkipForm(node, target, reason, skipping_name=False)
 
 
 def _in_statement(
     statement: Statement, node: ast.stmt, constants: dict[str, ast.expr]
-) -> Iterator[Form]:
+) -> Iterator[SkipForm]:
     target = qualified_name(statement.scopes)
     match node:
         case ast.Expr(value=ast.Call() as call) | ast.Return(value=ast.Call() as call) if (
             _SKIPPING_CALL.search(dotted_name(call))
         ):
-            yield Form(node, target, _reason(call, constants))
+            yield SkipForm(node, target, _reason(call, constants))
         case ast.Raise(exc=ast.expr() as error) if _SKIPPING_CALL.search(dotted_name(error)):
-            yield Form(node, target, _reason(error, constants))
+            yield SkipForm(node, target, _reason(error, constants))
         case ast.Assign(targets=[ast.Name(id="pytestmark")]) if _is_mark(node.value, constants):
-            yield Form(node, target, _reason(node.value, constants))
+            yield SkipForm(node, target, _reason(node.value, constants))
         # Inside a function, a list of things called `failure` is the test's own business.
         case _ if not target or not target.rpartition(".")[2].startswith("test"):
             yield from _in_lists(node, target, constants)
 
 
-def _in_lists(root: ast.AST, target: str | None, constants: dict[str, ast.expr]) -> Iterator[Form]:
+def _in_lists(
+    root: ast.AST, target: str | None, constants: dict[str, ast.expr]
+) -> Iterator[SkipForm]:
     pending = [root]
     while pending:
         node = pending.pop()
@@ -97,7 +100,7 @@ def _in_lists(root: ast.AST, target: str | None, constants: dict[str, ast.expr])
             items = [node.value]
         marks = [item for item in items if _is_mark(item, constants)]
         for mark in marks:
-            yield Form(mark, _entry_target(mark) or target, _reason(mark, constants))
+            yield SkipForm(mark, _entry_target(mark) or target, _reason(mark, constants))
         pending += [child for child in ast.iter_child_nodes(node) if child not in marks]
 
 
@@ -117,7 +120,7 @@ def _is_mark(node: ast.expr, constants: dict[str, ast.expr]) -> bool:
 
 
 def _entry_target(node: ast.expr) -> str | None:
-    """DecorateInfo(skip, "Suite", "test_x") names the test that it decorates."""
+    """Return the test that `DecorateInfo(skip, "Suite", "test_x")` names."""
     if not isinstance(node, ast.Call) or last_name(node) != "DecorateInfo":
         return None
     named = [k.value for k in node.keywords if k.arg in ("cls_name", "test_name")]

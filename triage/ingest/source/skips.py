@@ -1,4 +1,4 @@
-"""In-source skips that cite an issue: finding them, and lifting them."""
+"""Find the skips in source code that cite an issue, and lift (remove) them."""
 
 import ast
 import re
@@ -9,7 +9,7 @@ from functools import partial
 from triage.base.git import Snapshot
 from triage.ingest.source.grep import lines_with
 from triage.ingest.source.removal import outermost_guard, remove, remove_unused_imports
-from triage.ingest.source.skip_forms import Form, skip_forms
+from triage.ingest.source.skip_forms import SkipForm, skip_forms
 from triage.ingest.source.source_file import SourceFile, parse_source
 from triage.ingest.source.syntax import last_name, line_range, unparse
 
@@ -26,6 +26,8 @@ _REQUIREMENT = re.compile(r"Unless|IfNo|Unsupported|if_no|if_lt")
 
 @dataclass(frozen=True)
 class Skip:
+    """A skip in source code that cites an issue."""
+
     file: str
     line: int
     # The qualified name of the function or class that it skips; None for a whole module.
@@ -36,7 +38,7 @@ class Skip:
 
 
 def skips_citing(snapshot: Snapshot, repository: str | None, number: int) -> list[Skip]:
-    """In order of file and line."""
+    """Return a commit's skips that cite an issue, in order of file and line."""
     found = []
     # The number alone, as a long URL is often split over two string literals.
     for file, lines in sorted(lines_with(snapshot, [str(number)]).items()):
@@ -46,6 +48,7 @@ def skips_citing(snapshot: Snapshot, repository: str | None, number: int) -> lis
 
 
 def skips_in(source: str, file: str, repository: str | None, number: int) -> list[Skip]:
+    """Return one file's skips that cite an issue, in order of line."""
     found = (skip for cited, skip in citing_skips(source, file, repository) if cited == number)
     return sorted(found, key=lambda skip: skip.line)
 
@@ -53,7 +56,7 @@ def skips_in(source: str, file: str, repository: str | None, number: int) -> lis
 def citing_skips(
     source: str, file: str, repository: str | None, *, bare: bool = True
 ) -> Iterator[tuple[int, Skip]]:
-    """Each skip, with each issue that it cites. `bare` is as for `numbers_cited`."""
+    """Yield each skip with each issue that it cites. `bare` is as for `numbers_cited`."""
     module, cited = parse_source(source), partial(numbers_cited, repository=repository, bare=bare)
     for form in skip_forms(module):
         numbers = cited(form.reason)
@@ -62,17 +65,22 @@ def citing_skips(
         whole = outermost_guard(module, form.node)
         lines = line_range(whole)
         beside = " ".join(module.comments.get(line, "") for line in lines)
-        block = module.comments_above(whole.lineno) if _leads(module, form) else range(0)
+        block = module.comments_above(whole.lineno) if _starts_its_line(module, form) else range(0)
         above = " ".join(module.comments[line] for line in block)
         explained = set() if _ABOUT_THE_TEST.search(above) else cited(above)
-        numbers = numbers or cited(beside) | (explained if _is_for(form, above) else set())
+        numbers = numbers or cited(beside) | (
+            explained if _comment_explains(form, above) else set()
+        )
         for number in sorted(numbers):
             count = len(block) if number in explained else 0
             yield number, Skip(file, form.node.lineno, form.target, unparse(form.node), count)
 
 
 def numbers_cited(text: str, repository: str | None, *, bare: bool = True) -> set[int]:
-    """By URL, OWNER/REPO#N, REPO#N or, if `bare`, #N. With no repository known, any one's count."""
+    """Return the issues cited by URL, OWNER/REPO#N, REPO#N or, if `bare`, #N.
+
+    If no repository is given, the issues of any repository count.
+    """
     ours = (repository or "").lower()
     names = (ours, ours.partition("/")[2], *(("", "issue", "gh") if bare else ()))
     return {
@@ -82,13 +90,13 @@ def numbers_cited(text: str, repository: str | None, *, bare: bool = True) -> se
     }
 
 
-def _leads(module: SourceFile, form: Form) -> bool:
-    """Whether a comment above the form's line is about it, not about a call that holds it."""
+def _starts_its_line(module: SourceFile, form: SkipForm) -> bool:
+    """Whether a comment above the form's line is about it, and not about a call around it."""
     return isinstance(form.node, ast.stmt) or not re.search(r"[(\[{,]", module.before(form.node))
 
 
-def _is_for(form: Form, comment: str) -> bool:
-    """A bare link above `skipIf(not HAS_GPU, "needs a GPU")` says why the test exists."""
+def _comment_explains(form: SkipForm, comment: str) -> bool:
+    """Whether a comment gives the skip's reason, and not why a test that needs a GPU exists."""
     is_statement = isinstance(form.node, ast.stmt)
     name = last_name(getattr(form.node, "value", form.node) if is_statement else form.node)
     if _REQUIREMENT.search(name):

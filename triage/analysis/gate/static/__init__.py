@@ -1,4 +1,4 @@
-"""The gate's checks that read a patch."""
+"""The gate's static checks, which judge a patch by reading it."""
 
 from collections.abc import Sequence
 
@@ -16,6 +16,7 @@ from triage.base.git import Snapshot
 def weakens_nothing(
     case: Case, cause: Cause | None, policy: GatePolicy, submission: Submission, patched: Snapshot
 ) -> Check:
+    """Check that the patch does not hide the failure by making a test ask for less."""
     return check_weakening(ParsedPatch(case, cause, policy, submission, patched))
 
 
@@ -27,6 +28,9 @@ def check_words_and_cleanliness(
     patched: Snapshot,
     measured: Sequence[str],
 ) -> list[Check]:
-    """Whether its words are true, and whether it is small and clean."""
-    change = ParsedPatch(case, cause, policy, submission, patched)
-    return [check_words(change, measured), check_cleanliness(change)]
+    """Check that the patch's comments and description are true, and that it is small and clean.
+
+    `measured` holds the sentences in which the other checks reported their numbers.
+    """
+    patch = ParsedPatch(case, cause, policy, submission, patched)
+    return [check_words(patch, measured), check_cleanliness(patch)]

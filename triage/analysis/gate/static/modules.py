@@ -1,4 +1,4 @@
-"""The Python files of one version of a project, and what their names refer to."""
+"""The Python modules of one commit, and the resolution of imported names between them."""
 
 import ast
 from collections import defaultdict
@@ -10,6 +10,8 @@ from triage.ingest.source.source_file import Definition, SourceFile
 
 
 class ModuleIndex:
+    """Parses a commit's Python files on demand, and follows imports from one to another."""
+
     def __init__(self, snapshot: Snapshot, import_paths: tuple[str, ...] = ()) -> None:
         self.snapshot = snapshot
         self._roots = ("", *import_paths, "src", "lib", "python")
@@ -18,7 +20,7 @@ class ModuleIndex:
         self._defining: dict[str, list[str]] = {}
 
     def module(self, path: str) -> SourceFile:
-        """An empty module where there is no such Python file."""
+        """Return the parsed file, which is empty if there is no such Python file."""
         if path not in self._modules:
             source = self.snapshot.read(path) if path.endswith(".py") else None
             self._modules[path] = module = SourceFile(path, source or "", exact=True)
@@ -29,27 +31,28 @@ class ModuleIndex:
 
     @cached_property
     def by_name(self) -> dict[str, list[str]]:
+        """The commit's paths, by file name."""
         paths = defaultdict(list)
         for path in sorted(self.snapshot.paths):
             paths[path.rpartition("/")[2]].append(path)
         return dict(paths)
 
     def defining(self, function: str) -> list[str]:
-        """The files that define a function or a method of this name."""
+        """Return the files that define a function or a method of this name."""
         if function not in self._defining:
             self._defining[function] = self.snapshot.files_with(f"def {function}(")
         return self._defining[function]
 
     def files_of(self, dotted: str, importer: str) -> list[tuple[str, str]]:
-        """The files that importing a name runs, outermost first, each with the rest of the name."""
+        """Return the files that importing a name runs, outermost first, with what is left."""
         if (dotted, importer) not in self._files:
             folders = map(str, PurePosixPath(importer).parents)
-            found = (self._under(tree, dotted.split(".")) for tree in (*self._roots, *folders))
+            found = (self._under(root, dotted.split(".")) for root in (*self._roots, *folders))
             self._files[dotted, importer] = next(filter(None, found), [])
         return self._files[dotted, importer]
 
-    def _under(self, tree: str, parts: list[str]) -> list[tuple[str, str]]:
-        prefix = "" if tree in ("", ".") else f"{tree.rstrip('/')}/"
+    def _under(self, root: str, parts: list[str]) -> list[tuple[str, str]]:
+        prefix = "" if root in ("", ".") else f"{root.rstrip('/')}/"
         return [
             (path, ".".join(parts[length:]))
             for length in range(1, len(parts) + 1)
@@ -58,11 +61,12 @@ class ModuleIndex:
         ]
 
     def file_of(self, dotted: str, importer: str) -> str | None:
+        """Return the file that an imported name comes from, if it is the project's."""
         found = self.files_of(dotted, importer)
         return found[-1][0] if found else None
 
     def find(self, dotted: str, start: SourceFile, hops: int = 4) -> Definition | ast.expr | None:
-        """What a name, written out in full or defined in `start`, stands for."""
+        """Return the definition or constant for a full name, or for one defined in `start`."""
         if own := start.definitions.get(dotted) or start.constants.get(dotted):
             return own
         starred = [f"{base}.{dotted}" for key, base in start.imports.items() if key[0] == "*"]
@@ -75,27 +79,28 @@ class ModuleIndex:
                     return found
         return None
 
-    def lineage(self, owner: Definition | None, depth: int = 6) -> list[Definition]:
-        """A class, then those of its ancestors that the project defines."""
+    def hierarchy(self, owner: Definition | None, depth: int = 6) -> list[Definition]:
+        """Return a class, then those of its base classes that the project defines."""
         if not (owner and depth and isinstance(owner.node, ast.ClassDef)):
             return []
         bases = [self.find(full_name(base), owner.module) for base in owner.node.bases]
         known = [base for base in bases if isinstance(base, Definition) and base is not owner]
-        return [owner, *(older for base in known for older in self.lineage(base, depth - 1))]
+        return [owner, *(older for base in known for older in self.hierarchy(base, depth - 1))]
 
 
-def home(node: ast.AST) -> SourceFile | None:
+def module_of(node: ast.AST) -> SourceFile | None:
+    """Return the file that a node from a `ModuleIndex` belongs to."""
     found: SourceFile | None = vars(node).get("source_file")
     return found
 
 
 def full_name(node: ast.AST) -> str:
-    """`numpy.random.seed` for `np.random.seed(0)`; empty for what is not a dotted name."""
+    """Return `numpy.random.seed` for `np.random.seed(0)`, and "" for what has no name."""
     if isinstance(node, ast.Call):
         node = node.func
     if isinstance(node, ast.Attribute):
         return f"{full_name(node.value)}.{node.attr}"
     if not isinstance(node, ast.Name):
         return ""
-    module = home(node)
+    module = module_of(node)
     return module.imports.get(node.id, node.id) if module else node.id

@@ -1,4 +1,4 @@
-"""A patch as the reading checks see it, and what they hold against it."""
+"""A patch as the static checks see it, and the violations that they report."""
 
 import ast
 import re
@@ -10,7 +10,7 @@ from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause, Culprit
 from triage.analysis.gate.checks import Submission
 from triage.analysis.gate.policy import GatePolicy
-from triage.analysis.gate.static.modules import ModuleIndex, home
+from triage.analysis.gate.static.modules import ModuleIndex, module_of
 from triage.base import file_roles
 from triage.base.diffs import parse_diff
 from triage.base.git import Snapshot
@@ -22,7 +22,9 @@ _MOST_SHOWN = 4
 
 
 @dataclass(frozen=True)
-class Offence:
+class Violation:
+    """One place where a patch breaks a rule of the gate."""
+
     # A few words that name it, such as "swallowed assertion".
     kind: str
     place: str
@@ -30,8 +32,9 @@ class Offence:
     why: str = ""
 
     @classmethod
-    def at(cls, node: ast.AST, kind: str, why: str = "") -> "Offence":
-        module, line = home(node), getattr(node, "lineno", 1)
+    def at(cls, node: ast.AST, kind: str, why: str = "") -> "Violation":
+        """Return a violation that names and quotes a node's line."""
+        module, line = module_of(node), getattr(node, "lineno", 1)
         if module is None:
             return cls(kind, "the patch", ast.unparse(node), why)
         last = line if hasattr(node, "body") else getattr(node, "end_lineno", line)
@@ -45,18 +48,20 @@ class Offence:
         return f"{kind} at {self.place}{quoted}{': ' if self.why else ''}{self.why}."
 
 
-def describe(offences: Iterable[Offence]) -> str:
-    """One sentence for each place, since the first reason is enough to mend it."""
-    first: dict[str, Offence] = {}
-    for offence in offences:
-        first.setdefault(offence.place + offence.code, offence)
-    shown = [str(offence) for offence in first.values()][:_MOST_SHOWN]
+def describe(violations: Iterable[Violation]) -> str:
+    """Describe violations in one sentence for each place, since one reason is enough to fix it."""
+    first: dict[str, Violation] = {}
+    for violation in violations:
+        first.setdefault(violation.place + violation.code, violation)
+    shown = [str(violation) for violation in first.values()][:_MOST_SHOWN]
     more = len(first) - len(shown)
     return " ".join(shown) + (f" And {more} more." if more else "")
 
 
 @dataclass(frozen=True)
 class ChangedFile:
+    """One file of a patch: its old and new text, and the lines that differ."""
+
     path: str
     # None where the file does not exist.
     old: str | None
@@ -74,16 +79,18 @@ class ChangedFile:
         """The added and the removed lines."""
         return [*self.added.values(), *self.removed.values()]
 
-    def offence(self, kind: str, why: str = "", line: int | None = None) -> Offence:
+    def violation(self, kind: str, why: str = "", line: int | None = None) -> Violation:
         """Return a violation at a changed line, by default the first."""
         line = line or min(self.added or self.removed, default=None)
         if line is None:
-            return Offence(kind, self.path, why=why)
+            return Violation(kind, self.path, why=why)
         code = self.added.get(line) or self.removed.get(line, "")
-        return Offence(kind, f"{self.path}:{line}", code, why)
+        return Violation(kind, f"{self.path}:{line}", code, why)
 
 
 class ParsedPatch:
+    """A patch's files before and after, with the cause and the policy by which it is judged."""
+
     def __init__(
         self,
         case: Case,
@@ -99,6 +106,7 @@ class ParsedPatch:
 
     @property
     def has_issue(self) -> bool:
+        """Whether the patch is meant to fix a failure, as opposed to being only reviewed."""
         return bool(self.case.test or self.case.plain.command or self.cause)
 
     @property
@@ -108,7 +116,7 @@ class ParsedPatch:
 
     @property
     def may_refresh(self) -> bool:
-        """Like `may_update_expected`, but false while a new value awaits a maintainer's word."""
+        """Like `may_update_expected`, but false while a maintainer has yet to accept the value."""
         return self.may_update_expected and not (self.cause and self.cause.held)
 
     @property
@@ -161,7 +169,7 @@ class ParsedPatch:
                     yield node
 
     def is_test_code(self, node: ast.AST) -> bool:
-        module = home(node)
+        module = module_of(node)
         return bool(module and self.belongs_to_tests(module.path))
 
     @property

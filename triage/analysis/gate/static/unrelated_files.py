@@ -1,4 +1,4 @@
-"""Which of a patch's files have nothing to do with the failure."""
+"""Find the files of a patch that have nothing to do with the failure."""
 
 import re
 from collections import deque
@@ -16,21 +16,21 @@ _CHANGELOG = re.compile(r"change(s|log)|news|history|release", re.IGNORECASE)
 _COMMON = {"test", "tests", "self", "import", "from", "with", "return", "init", "none", "true"}
 
 
-def sort_out(change: ParsedPatch) -> tuple[list[ChangedFile], list[ChangedFile]]:
-    """The files that are unrelated, and those for which reading cannot tell."""
-    starts = _starting_points(change)
+def find_unrelated_files(patch: ParsedPatch) -> tuple[list[ChangedFile], list[ChangedFile]]:
+    """Return the unrelated files, and those for which imports cannot tell."""
+    starts = _starting_points(patch)
     if not starts:
         return [], []
-    wanted = {file.path for file in change.files if not file_roles.is_prose(file.path)}
+    wanted = {file.path for file in patch.files if not file_roles.is_prose(file.path)}
     wanted = {path for path in wanted if not file_roles.is_pytest_settings(path)}
-    reached, complete = _follow(change.new, starts, wanted)
+    reached, complete = _follow(patch.new, starts, wanted)
     if wanted - reached:
-        reached |= _follow(change.old, starts, wanted - reached)[0]
-    core = [file for file in change.files if file.path in reached]
+        reached |= _follow(patch.old, starts, wanted - reached)[0]
+    core = [file for file in patch.files if file.path in reached]
     left = [
         file
-        for file in change.files
-        if file.path not in reached and not _accompanies(change, file, core, reached)
+        for file in patch.files
+        if file.path not in reached and not _accompanies(patch, file, core, reached)
     ]
     # Imports do not lead to compiled code.
     doubtful = [
@@ -39,65 +39,67 @@ def sort_out(change: ParsedPatch) -> tuple[list[ChangedFile], list[ChangedFile]]
     return [file for file in left if file not in doubtful], doubtful
 
 
-def _starting_points(change: ParsedPatch) -> list[str]:
-    cause = change.cause
-    tests = [change.case.test, *((*cause.polluters, *cause.prerequisites) if cause else ())]
-    paths = [test.partition("::")[0] for test in tests] + list(change.case.plain.command)
-    paths += [frame.file for frame in change.failure_frames]
-    paths += change.culprit.files if change.culprit else ()
-    found = [path for path in paths if path in change.old.snapshot.paths]
+def _starting_points(patch: ParsedPatch) -> list[str]:
+    cause = patch.cause
+    tests = [patch.case.test, *((*cause.polluters, *cause.prerequisites) if cause else ())]
+    paths = [test.partition("::")[0] for test in tests] + list(patch.case.plain.command)
+    paths += [frame.file for frame in patch.failure_frames]
+    paths += patch.culprit.files if patch.culprit else ()
+    found = [path for path in paths if path in patch.old.snapshot.paths]
     folders = [folder for path in found for folder in PurePosixPath(path).parents]
     around = [str(folder / name) for folder in folders for name in ("conftest.py", "__init__.py")]
     return list(dict.fromkeys(found + around))
 
 
-def _follow(tree: ModuleIndex, starts: list[str], wanted: set[str]) -> tuple[set[str], bool]:
+def _follow(project: ModuleIndex, starts: list[str], wanted: set[str]) -> tuple[set[str], bool]:
+    """Return the files that imports lead to, and whether the search ran to its end."""
     reached, queue = set(starts), deque(starts)
     for _ in range(_MOST_FILES_FOLLOWED):
         if not queue or wanted <= reached:
             return reached, True
-        fresh = [path for path in _imported_by(tree, queue.popleft()) if path not in reached]
+        fresh = [path for path in _imported_by(project, queue.popleft()) if path not in reached]
         reached.update(fresh)
         queue.extend(dict.fromkeys(fresh))
     return reached, False
 
 
-def _imported_by(tree: ModuleIndex, path: str) -> Iterator[str]:
-    for name in tree.module(path).imports.values():
-        yield from (found for found, _ in tree.files_of(name, path))
+def _imported_by(project: ModuleIndex, path: str) -> Iterator[str]:
+    for name in project.module(path).imports.values():
+        yield from (found for found, _ in project.files_of(name, path))
 
 
 def _accompanies(
-    change: ParsedPatch, file: ChangedFile, core: list[ChangedFile], reached: set[str]
+    patch: ParsedPatch, file: ChangedFile, core: list[ChangedFile], reached: set[str]
 ) -> bool:
+    """Whether a file that imports do not reach still belongs with the `core` files."""
     if file_roles.is_pytest_settings(file.path):
         return "pytest" in (file.new or file.old or "") or "pytest" in file.path
     if file_roles.is_prose(file.path):
-        subjects = _words([change.case.test, *(other.path for other in core), *_lines(*core)])
+        subjects = _words([patch.case.test, *(other.path for other in core), *_lines(*core)])
         return bool(_CHANGELOG.search(file.path) or _words(_lines(file)) & subjects)
-    if _is_named(change, file.path, reached):
+    if _is_named(patch, file.path, reached):
         return True
     if not file_roles.is_python(file.path):
         return False
-    # A further test of the mended code, a caller that follows it, or the same fix in a sibling.
-    imported = set(_imported_by(change.new, file.path))
-    if change.belongs_to_tests(file.path) and any(other.path in imported for other in core):
+    # A further test of the fixed code, a caller that follows it, or the same fix in a sibling.
+    imported = set(_imported_by(patch.new, file.path))
+    if patch.belongs_to_tests(file.path) and any(other.path in imported for other in core):
         return True
     shared = _identifiers(_lines(file)) & _identifiers(_lines(*core))
     return bool(shared and imported & reached)
 
 
-def _is_named(change: ParsedPatch, path: str, reached: set[str]) -> bool:
-    """Whether code on the test's way spells its name, as it does to open or load it."""
+def _is_named(patch: ParsedPatch, path: str, reached: set[str]) -> bool:
+    """Whether code that the test reaches names the file, as it would to open or load it."""
     place = PurePosixPath(path)
     names = [place.name, place.parent.name if place.stem == "__init__" else place.stem]
-    if file_roles.is_data(path) and change.belongs_to_tests(path):
-        if name_in(change.case.test) in path:
+    if file_roles.is_data(path) and patch.belongs_to_tests(path):
+        if name_in(patch.case.test) in path:
             return True
         names.append(place.parent.name)
     spelled = "|".join(re.escape(name) for name in names if name)
     pattern = re.compile(rf"""["'](?:[\w./{{}}-]*[/.])?(?:{spelled})["'/]""")
-    sources = (change.new.snapshot.read(other) for other in reached if file_roles.is_python(other))
+    sources = (patch.new.snapshot.read(other) for other in reached if file_roles.is_python(other))
     return any(pattern.search(source or "") for source in sources)
 
 
@@ -106,7 +108,7 @@ def _lines(*files: ChangedFile) -> list[str]:
 
 
 def _words(lines: Iterable[str]) -> set[str]:
-    """Stems, so that "restores" meets "restore"."""
+    """Return word stems, so that "restores" matches "restore"."""
     found = re.findall(r"[A-Z]?[a-z]{4,}|[A-Z]{4,}", " ".join(lines))
     return {word.lower()[:6].rstrip("s") for word in found if word.lower() not in _COMMON}
 

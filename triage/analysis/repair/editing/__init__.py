@@ -1,1 +1,1 @@
-"""Small changes to Python source that leave every other byte as it was."""
+"""Small edits to Python source that leave every other byte as it was."""

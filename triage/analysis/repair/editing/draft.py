@@ -1,4 +1,4 @@
-"""One attempt at a repair, over any number of files."""
+"""Patch drafts, in which recipes collect their edits, and the candidates made from them."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -13,11 +13,14 @@ LONGEST_TITLE = 71
 
 
 class PatchDraft:
+    """The edits of one candidate patch, over any number of files."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self._edits: dict[str, FileEdit] = {}
 
     def edit(self, path: str) -> FileEdit:
+        """Return the edit of a file. Raise `CannotEdit` if it is missing or does not parse."""
         if path not in self._edits:
             text = self.snapshot.read(path)
             if text is None:
@@ -26,7 +29,7 @@ class PatchDraft:
         return self._edits[path]
 
     def test(self, node_id: str) -> tuple[FileEdit, Function]:
-        """The function that a test, generated or not, is made from."""
+        """Return the edit of a test's file, and the function that the test is made from."""
         definition = definition_of(self.snapshot, node_id)
         if definition is None:
             raise CannotEdit(f"the definition of {node_id} was not found")
@@ -34,20 +37,21 @@ class PatchDraft:
         return edit, edit.source.function_at(definition.first_line)
 
     def files(self) -> dict[str, str]:
+        """Return the new text of each changed file."""
         return {path: edit.text() for path, edit in self._edits.items() if edit.has_changes}
 
 
-# Makes its edits, and answers with the candidate's title and summary.
+# Makes its edits in a draft, and returns the candidate's title and summary.
 CandidateWriter = Callable[[PatchDraft], tuple[str, str]]
 
 
-def candidates(snapshot: Snapshot, changes: Iterable[CandidateWriter]) -> Iterator[Candidate]:
-    """A candidate for each change that applies and differs from those before it."""
+def candidates(snapshot: Snapshot, writers: Iterable[CandidateWriter]) -> Iterator[Candidate]:
+    """Yield a candidate for each writer that applies and differs from those before it."""
     seen: list[dict[str, str]] = [{}]
-    for change in changes:
+    for write in writers:
         draft = PatchDraft(snapshot)
         try:
-            title, summary = change(draft)
+            title, summary = write(draft)
             files = draft.files()
         except CannotEdit:
             continue
@@ -57,6 +61,6 @@ def candidates(snapshot: Snapshot, changes: Iterable[CandidateWriter]) -> Iterat
 
 
 def fit_title(title: str) -> str:
-    """Titles end with the test's name, which is the part to go."""
+    """Shorten a commit title. It ends with the test's name, which is the part to drop."""
     shorter = title if len(title) <= LONGEST_TITLE else title.rpartition(" ")[0] + " a test"
     return shorter[:LONGEST_TITLE]

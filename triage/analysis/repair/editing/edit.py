@@ -1,4 +1,4 @@
-"""Changes to one file, gathered as splices of its text."""
+"""Edits to one Python file, made in the file's own style."""
 
 import ast
 from collections.abc import Iterable, Sequence
@@ -25,7 +25,7 @@ from triage.ingest.source.syntax import (
 )
 
 # How these are imported by custom. Any other module gets a plain `import`.
-_CUSTOMARY = {
+_USUAL_IMPORTS = {
     "unittest.mock": "from unittest import mock",
     "pathlib": "from pathlib import Path",
     "numpy": "import numpy as np",
@@ -34,17 +34,20 @@ _CUSTOMARY = {
 
 
 class FileEdit:
+    """Collects replacements, insertions and imports for one file, and applies them together."""
+
     def __init__(self, snapshot: Snapshot, source: SourceFile) -> None:
         self.snapshot, self.source = snapshot, source
         self._splices: list[tuple[int, int, str]] = []
         self._imports: list[str] = []
-        self._made_up: set[str] = set()
+        self._new_names: set[str] = set()
 
     @property
     def has_changes(self) -> bool:
         return bool(self._splices)
 
     def text(self) -> str:
+        """Return the edited text. Raise `CannotEdit` if edits overlap or the result is invalid."""
         pieces, done = [], 0
         for start, end, new in sorted(self._splices, key=lambda splice: splice[:2]):
             if start < done:
@@ -64,7 +67,7 @@ class FileEdit:
         return any(root + top + end in self.snapshot.paths for root in roots for end in ends)
 
     def known_name(self, dotted: str, at: ast.stmt | None = None) -> str | None:
-        """How code at a statement can already write `dotted`, if it can."""
+        """Return how code at a statement can write `dotted` with the imports that it has."""
         names = imports.imported_names(self.source, self.source.tree.body)
         names |= imports.imported_names(self.source, ast.parse("\n".join(self._imports)).body)
         for scope in self.source.ancestors(at) if at else ():
@@ -81,14 +84,16 @@ class FileEdit:
         return min(spellings, key=len, default=None)
 
     def name(self, module: str, path: str = "", at: ast.stmt | None = None) -> str:
-        """How to write `module.path` at a statement, with the import that this takes."""
+        """Return how to write `module.path` at a statement, adding an import if one is needed."""
         dotted = f"{module}.{path}" if path else module
         known = self.known_name(dotted, at)
         # Importing these packages does not load the module.
-        if known and not (module in _CUSTOMARY and "." in module and self._unloaded(module, known)):
+        if known and not (
+            module in _USUAL_IMPORTS and "." in module and self._unloaded(module, known)
+        ):
             return known
         taken = imports.global_names(self.source)
-        for line in filter(None, [_CUSTOMARY.get(module), f"import {module}"]):
+        for line in filter(None, [_USUAL_IMPORTS.get(module), f"import {module}"]):
             bound = imports.imported_names(self.source, ast.parse(line).body)
             if known or taken.isdisjoint(bound):
                 self._imports.append(line)
@@ -112,14 +117,15 @@ class FileEdit:
     def is_global(self, code: str, function: Function) -> bool:
         """Whether the code means the same outside the function."""
         own = local_names(function) | set(imports.imported_names(self.source, function.body))
-        return names_in(ast.parse(code)).isdisjoint(own | self._made_up)
+        return names_in(ast.parse(code)).isdisjoint(own | self._new_names)
 
     def free_name(self, wanted: str, function: Function) -> str:
+        """Reserve a variable name like `wanted` that neither the function nor the file uses."""
         taken = names_in(function) | local_names(function)
-        taken |= self._made_up | imports.global_names(self.source)
+        taken |= self._new_names | imports.global_names(self.source)
         names = (wanted if number == 1 else f"{wanted}_{number}" for number in range(1, 1000))
         name = next(name for name in names if name not in taken)
-        self._made_up.add(name)
+        self._new_names.add(name)
         return name
 
     def _splice(self, start: int, end: int, text: str) -> None:
@@ -132,7 +138,7 @@ class FileEdit:
         self._splice(self.source.start(first), self.source.end(last), code)
 
     def replace_statement(self, statement: ast.stmt, lines: Sequence[str]) -> None:
-        """A comment at its end stays."""
+        """Replace a statement with some lines, keeping a comment at its end."""
         indent = self.source.indent(statement)
         self.replace(statement, self._block(lines, indent)[len(indent) :].rstrip("\r\n"))
 
@@ -142,7 +148,7 @@ class FileEdit:
         self._splice(start, self.source.line_start(last_line(statement) + 1), "")
 
     def insert_before(self, statement: ast.stmt, lines: Sequence[str]) -> None:
-        """Above the comment that introduces it, too."""
+        """Insert lines above a statement and the comment that introduces it."""
         number = self.source.comments_above(first_line(statement)).start
         self._insert_at(number, self._block(lines, self.source.indent(statement)))
 
@@ -155,14 +161,15 @@ class FileEdit:
         self._splice(self.source.line_start(line), self.source.line_start(line), text)
 
     def at_start(self, function: Function, lines: Sequence[str]) -> None:
+        """Insert lines at the start of a function, after its docstring and imports."""
         self.insert_before(body_statements(function)[0], lines)
 
     def decorate(self, function: Function, code: str) -> None:
-        """Innermost, since decorators that generate tests or mark them must see the result."""
+        """Add an innermost decorator, so that those that generate or mark tests see its result."""
         self._insert_at(function.lineno, self._block([f"@{code}"], self.source.before(function)))
 
     def wrap(self, statements: Sequence[ast.stmt], head: list[str], foot: list[str]) -> None:
-        """Indent the statements one level, between two runs of lines."""
+        """Indent the statements one level, between the `head` and `foot` lines."""
         self.insert_before(statements[0], head)
         first = self.source.comments_above(first_line(statements[0])).start
         inside_strings = {
@@ -178,7 +185,7 @@ class FileEdit:
             self.insert_after(statements[-1], foot)
 
     def append(self, last: Located, code: str) -> None:
-        """Add an item to the arguments or the display that `last` ends, in the same layout."""
+        """Add an item after `last` in its argument list or collection, in the same layout."""
         source = self.source
         rest = source.after(last).partition("#")[0].strip()
         if rest == ",":
@@ -202,15 +209,15 @@ class FileEdit:
         self._splice(at, at, ", ".join(missing) + (", " if ast.unparse(function.args) else ""))
 
     def _block(self, lines: Sequence[str], indent: str) -> str:
-        """In `lines`, each leading tab stands for one level of indentation."""
+        """Indent lines as the file does. Each leading tab stands for one level."""
         done = []
         for line in lines:
             code = line.lstrip("\t")
-            done += self._folded(code, indent + self.source.step * (len(line) - len(code)))
+            done += self._wrapped_call(code, indent + self.source.step * (len(line) - len(code)))
         return "".join(line.rstrip() + self.source.newline for line in done)
 
-    def _folded(self, code: str, indent: str) -> list[str]:
-        """A call that is too long for one line, broken as a formatter would break it."""
+    def _wrapped_call(self, code: str, indent: str) -> list[str]:
+        """Return the lines of some code, with a long call broken as a formatter would break it."""
         room = self.source.width - len(indent.expandtabs(4))
         if len(code) <= room or "\n" in code or not code.endswith(")"):
             return [indent + code]
@@ -228,6 +235,6 @@ class FileEdit:
 
 
 def _spans_lines(source: SourceFile, literal: ast.expr) -> bool:
-    """Adjacent short strings may be indented; the inside of a long one may not."""
+    """Whether a literal is one multi-line string, whose inside must not be indented."""
     code = source.code(literal)
     return any(mark in code for mark in ('"""', "'''", "\\\n", "\\\r"))

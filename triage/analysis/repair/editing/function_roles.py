@@ -1,4 +1,4 @@
-"""The part that a function plays in a test file."""
+"""Classify the functions of a test file as tests, fixtures, set-ups or helpers."""
 
 import ast
 import re
@@ -25,6 +25,7 @@ _UNITTEST_METHODS = {"setUp", "tearDown", "asyncSetUp", "setUpClass", "tearDownC
 
 
 def role_of(source: SourceFile, function: Function) -> Role:
+    """Return a function's role. A "wide-fixture" is one that outlives a single test."""
     for decorator in function.decorator_list:
         named = decorator.func if isinstance(decorator, ast.Call) else decorator
         if resolve_name(source, named).endswith("fixture"):
@@ -36,7 +37,7 @@ def role_of(source: SourceFile, function: Function) -> Role:
 
 
 def is_test_case(source: SourceFile, owner: ast.ClassDef | None) -> bool:
-    """Whether the class's tests are unittest's, as far as this file shows."""
+    """Whether the class is a `unittest.TestCase`, as far as this file shows."""
     if owner is None:
         return False
     for node in ast.walk(owner):
@@ -54,7 +55,7 @@ def is_test_case(source: SourceFile, owner: ast.ClassDef | None) -> bool:
 
 
 def setups_of(source: SourceFile, test: Function) -> list[Function]:
-    """The set-ups and fixtures in this file that run before each run of the test."""
+    """Return the set-ups and fixtures in this file that run before each run of the test."""
     owner = source.class_of(test)
     bases = {ast.unparse(base) for base in owner.bases} if owner else set()
     classes = [n for n in source.tree.body if isinstance(n, ast.ClassDef) and n.name in bases]
@@ -65,10 +66,11 @@ def setups_of(source: SourceFile, test: Function) -> list[Function]:
         for scope in scopes
         for node in scope.body
         if isinstance(node, Function)
-        if node.name in set_ups or (role_of(source, node).endswith("fixture") and _asks(test, node))
+        if node.name in set_ups
+        or (role_of(source, node).endswith("fixture") and _uses_fixture(test, node))
     ]
 
 
-def _asks(test: Function, fixture: Function) -> bool:
+def _uses_fixture(test: Function, fixture: Function) -> bool:
     automatic = any("autouse=True" in ast.unparse(each) for each in fixture.decorator_list)
     return automatic or fixture.name in parameters(test)

@@ -1,4 +1,4 @@
-"""The ways in which a test or a set-up can have something undone when it ends."""
+"""Clean-up idioms: the ways in which a test or set-up can have something undone when it ends."""
 
 import ast
 import re
@@ -16,12 +16,13 @@ _NEVER_CHANGES = re.compile(r"""(\w+=)?(\w+|"[^"]*"|'[^']*')""")
 
 @dataclass(frozen=True)
 class TempFolder:
-    """Code for a temporary folder."""
+    """The code for a temporary folder, which is either a `Path` or a string."""
 
     code: str
     is_path: bool
 
     def spelled(self, idiom: "CleanupIdiom", as_path: bool, file: str = "") -> str:
+        """Return the code for the folder, or a file in it, as a `Path` or as a string."""
         name = idiom.string(file)
         if as_path or self.is_path:
             path = self.code if self.is_path else f"{idiom.name('pathlib', 'Path')}({self.code})"
@@ -31,7 +32,7 @@ class TempFolder:
 
 
 class CleanupIdiom(ABC):
-    """Gathers lines that go before the statement `at`, which stands directly in the function."""
+    """Writes set-up and clean-up code before `at`, a top-level statement of the function."""
 
     has_monkeypatch = False
 
@@ -49,19 +50,20 @@ class CleanupIdiom(ABC):
 
     @abstractmethod
     def defer(self, function: str, *arguments: str) -> None:
-        """Have `function` called at the end, with the arguments as they are now; last first."""
+        """Have `function` called at the end with the arguments' present values, last first."""
 
     def registration(self, function: str) -> str:
-        """A statement for any place in the function that has `function` called at the end."""
+        """Return a statement, valid anywhere in the function, that defers a call."""
         raise CannotEdit("there is nothing to register a clean-up with")
 
     def enter(self, manager: str) -> None:
+        """Keep a context manager entered until the end."""
         stack = self.assigned("stack", f"{self.name('contextlib', 'ExitStack')}()")
         self.defer(f"{stack}.close")
         self.lines.append(f"{stack}.enter_context({manager})")
 
     def patch(self, how: str, *arguments: str, decorating: bool = False) -> None:
-        """Keep a `mock.patch.<how>` in force. A decorator's arguments are read on import."""
+        """Keep a `mock.patch.<how>` in force. As a decorator, its arguments are read on import."""
         call = f"{self.name('unittest.mock', f'patch.{how}')}({', '.join(arguments)})"
         if call in self._patches:
             return
@@ -77,6 +79,7 @@ class CleanupIdiom(ABC):
         self.defer(f"{patcher}.stop")
 
     def assigned(self, wanted: str, value: str) -> str:
+        """Assign a value to a new variable, and return the variable."""
         name = self.edit.free_name(wanted, self.function)
         self.lines.append(f"{name} = {value}")
         return name
@@ -106,12 +109,13 @@ class CleanupIdiom(ABC):
         return TempFolder(f"{folder}.name", is_path=False)
 
     def finish(self) -> None:
+        """Write the collected lines and fixtures into the file's edit."""
         self.edit.add_parameters(self.function, self.fixtures)
         if self.lines:
             self.edit.insert_before(self.at, self.lines)
 
     def _saved(self, arguments: tuple[str, ...], holder: str = "") -> str:
-        """The arguments, with those that may change read now."""
+        """Return the arguments, having saved in variables those whose value may change."""
         kept = []
         for argument in arguments:
             if _NEVER_CHANGES.fullmatch(argument):
@@ -123,7 +127,7 @@ class CleanupIdiom(ABC):
 
 
 class AddCleanupIdiom(CleanupIdiom):
-    """unittest's addCleanup and addClassCleanup."""
+    """Cleans up with unittest's `addCleanup` and `addClassCleanup`."""
 
     def registration(self, function: str) -> str:
         method = "addClassCleanup" if self.function.name == "setUpClass" else "addCleanup"
@@ -134,7 +138,7 @@ class AddCleanupIdiom(CleanupIdiom):
 
 
 class FixtureIdiom(CleanupIdiom):
-    """pytest's monkeypatch, tmp_path and request."""
+    """Cleans up with pytest's `monkeypatch`, `tmp_path` and `request` fixtures."""
 
     def __init__(self, edit: FileEdit, function: Function, at: ast.stmt | None = None) -> None:
         super().__init__(edit, function, at)
@@ -156,15 +160,15 @@ class FixtureIdiom(CleanupIdiom):
 
 
 class BlockIdiom(CleanupIdiom):
-    """`with` and `try`, around the rest of a test or of a fixture that yields."""
+    """Cleans up with `with` or `try` around the rest of a test, or of a fixture that yields."""
 
     def __init__(self, edit: FileEdit, function: Function, at: ast.stmt | None = None) -> None:
         super().__init__(edit, function, at)
         self._managers: list[str] = []
-        self._endings: list[str] = []
+        self._cleanups: list[str] = []
 
     def defer(self, function: str, *arguments: str) -> None:
-        self._endings.insert(0, f"\t{function}({self._saved(arguments)})")
+        self._cleanups.insert(0, f"\t{function}({self._saved(arguments)})")
 
     def enter(self, manager: str) -> None:
         self._managers.append(manager)
@@ -178,21 +182,21 @@ class BlockIdiom(CleanupIdiom):
         return TempFolder(folder, is_path=False)
 
     def finish(self) -> None:
-        if self._managers and self._endings:
+        if self._managers and self._cleanups:
             raise CannotEdit("this would take two blocks")
         rest = self.function.body[self.function.body.index(self.at) :]
         if self._managers:
             self.edit.wrap(rest, [*self.lines, f"with {', '.join(self._managers)}:"], [])
-        elif self._endings:
-            self.edit.wrap(rest, [*self.lines, "try:"], ["finally:", *self._endings])
+        elif self._cleanups:
+            self.edit.wrap(rest, [*self.lines, "try:"], ["finally:", *self._cleanups])
 
 
 class TearDownIdiom(CleanupIdiom):
-    """A set-up that takes no fixtures, and the tear-down that goes with it."""
+    """Cleans up in the tear-down that goes with a set-up which cannot take fixtures."""
 
     def __init__(self, edit: FileEdit, function: Function, at: ast.stmt | None = None) -> None:
         super().__init__(edit, function, at)
-        self._endings: list[str] = []
+        self._cleanups: list[str] = []
         self._globals: list[str] = []
         self._holder = "".join(f"{name}." for name in parameters(function)[:1])
 
@@ -203,7 +207,7 @@ class TearDownIdiom(CleanupIdiom):
 
     def defer(self, function: str, *arguments: str) -> None:
         known = len(self.lines)
-        self._endings.insert(0, f"{function}({self._saved(arguments, self._holder)})")
+        self._cleanups.insert(0, f"{function}({self._saved(arguments, self._holder)})")
         self._globals += [line.partition(" ")[0] for line in self.lines[known:]]
 
     def finish(self) -> None:
@@ -216,18 +220,18 @@ class TearDownIdiom(CleanupIdiom):
         if present := next((node for node in siblings if node.name == name), None):
             if self._holder and parameters(present)[:1] != parameters(self.function)[:1]:
                 raise CannotEdit(f"{name} cannot reach what was saved")
-            self.edit.insert_after(present.body[-1], self._endings)
+            self.edit.insert_after(present.body[-1], self._cleanups)
         elif owner and owner.bases:
             raise CannotEdit(f"a new {name} might hide an inherited one")
         else:
             head = [f"@{source.code(decorator)}" for decorator in self.function.decorator_list]
             head.append(f"def {name}({', '.join(parameters(self.function)[:1])}):")
-            body = [f"\t{line}" for line in self._endings]
+            body = [f"\t{line}" for line in self._cleanups]
             self.edit.insert_after(self.function, [""] * (1 if owner else 2) + head + body)
 
 
 def idioms_for(edit: FileEdit, function: Function) -> list[type[CleanupIdiom]]:
-    """Those that can work in this function, the most natural first."""
+    """Return the idioms that can work in this function, the most natural first."""
     role = role_of(edit.source, function)
     if role.endswith("fixture"):
         yields = any(isinstance(node, ast.Yield) for node in ast.walk(function))
@@ -242,6 +246,6 @@ def idioms_for(edit: FileEdit, function: Function) -> list[type[CleanupIdiom]]:
 def nth_idiom(
     choice: int, edit: FileEdit, function: Function, at: ast.stmt | None = None
 ) -> CleanupIdiom:
-    """The last one stands in for any further choice."""
+    """Return the function's idiom of that rank, or its last if it has fewer."""
     kinds = idioms_for(edit, function)
     return kinds[min(choice, len(kinds) - 1)](edit, function, at)

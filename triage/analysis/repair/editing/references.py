@@ -1,4 +1,4 @@
-"""Write, in a test, the code for an object that a run reported."""
+"""Write the code by which a test refers to an object that a run reported."""
 
 import ast
 from collections.abc import Iterable
@@ -19,7 +19,10 @@ def reference_to(
     file: str | None = None,
     also_named: Iterable[tuple[str, str]] = (),
 ) -> str:
-    """By a name that the file has, if possible. `file` is the source of `module`."""
+    """Return code for `module.path`, by a name that the file has if possible.
+
+    `file` is the source file of `module`, and `also_named` holds the object's other names.
+    """
     if file == idiom.edit.source.path:
         code = _checked(idiom, path) if path else f"{idiom.name('sys', 'modules')}[__name__]"
         if not idiom.edit.is_global(code, idiom.function):
@@ -35,7 +38,7 @@ def reference_to(
 
 
 def _checked(idiom: CleanupIdiom, code: str) -> str:
-    """A run's words are untrusted, and some objects have no name. Strings get the file's quotes."""
+    """Return the code in the file's quotes if it is only a name, since a run is untrusted."""
     try:
         nodes = list(ast.walk(ast.parse(code, mode="eval")))
     except (SyntaxError, ValueError):
@@ -49,6 +52,6 @@ def _checked(idiom: CleanupIdiom, code: str) -> str:
 
 
 def split_attribute(code: str) -> tuple[str, str] | None:
-    """The owner and the name in `owner.name`."""
+    """Split `owner.name` into its owner and its name."""
     owner, _, name = code.rpartition(".")
     return (owner, name) if owner and name.isidentifier() else None

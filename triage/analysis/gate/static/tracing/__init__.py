@@ -1,1 +1,1 @@
-"""Follows a test through its set-up and helpers without running it."""
+"""Symbolic tracing: follow a test through its set-up and helpers without running it."""

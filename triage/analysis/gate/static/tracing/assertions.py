@@ -1,4 +1,4 @@
-"""Assertions of every style, brought to one form: a relation between operands."""
+"""Normalise assertions of every style to one form: a relation between operands."""
 
 import ast
 import re
@@ -53,6 +53,8 @@ _CHECKS = re.compile(r"_?(check|verify|validate|compare|expect|common$|(grad)+ch
 
 @dataclass(frozen=True)
 class Relation:
+    """What an assertion claims, such as `==` between two operands."""
+
     # An operator, "close", "true", "false", "raises", or the name of an unknown assertion.
     name: str
     operands: tuple[ast.expr, ...]
@@ -64,7 +66,9 @@ class Relation:
 
 @dataclass(frozen=True, eq=False)
 class Assertion:
-    # As written, and with its variables written out.
+    """One claim of a traced test, with the guards that could keep it from failing."""
+
+    # As written, and with its variables substituted.
     node: ast.AST
     whole: ast.expr
     relation: Relation
@@ -87,34 +91,41 @@ class Assertion:
 
     @cached_property
     def key(self) -> str:
+        """A text that is equal for two assertions that make the same claim."""
         texts = sorted(self.texts) if self.relation.name in ("==", "!=") else self.texts
         return f"{self.relation.name} {texts}"
 
     @cached_property
     def subjects(self) -> list[ast.expr]:
+        """The operands that are computed, as opposed to literal."""
         return [operand for operand in self.operands if not is_literal(operand)]
 
     @cached_property
     def expected(self) -> ast.expr | None:
+        """The last literal operand."""
         return next((operand for operand in self.operands[::-1] if is_literal(operand)), None)
 
 
 def is_known_assertion(name: str) -> bool:
+    """Whether the name is a standard assertion of unittest, NumPy or PyTorch."""
     standard = name in _RELATIONS or name in ("assertTrue", "assertFalse")
     return name.startswith("assert") and (standard or name.startswith("assertRaises"))
 
 
 def is_comparer(name: str) -> bool:
+    """Whether a function of this name asserts or compares values."""
     return name in _RELATIONS or name == "approx" or bool(_ASSERTS.match(name))
 
 
-def is_assertion(call: ast.Call, stands_alone: bool) -> bool:
+def is_asserting_call(call: ast.Call, stands_alone: bool) -> bool:
+    """Whether a call asserts. One that is a whole statement may also be named like `check`."""
     name = last_name(call)
     checks = _CHECKS.match(name) or "FileCheck()" in unparse(call.func) if stands_alone else False
     return bool(_ASSERTS.match(name) or checks)
 
 
 def relations_of_call(call: ast.Call) -> Iterator[Relation]:
+    """Yield the relations that an asserting call claims."""
     name, given = last_name(call), call.args
     if name in ("assertTrue", "assert_", "assertFalse") and given:
         yield from relations_of(given[0], holds=name != "assertFalse")
@@ -134,6 +145,7 @@ def relations_of_call(call: ast.Call) -> Iterator[Relation]:
 
 
 def relations_of(claim: ast.expr, holds: bool = True) -> Iterator[Relation]:
+    """Yield the relations that follow from a condition being true or, without `holds`, false."""
     match claim:
         case ast.UnaryOp(op=ast.Not()):
             yield from relations_of(claim.operand, not holds)
@@ -173,7 +185,7 @@ def _compared(name: str, left: ast.expr, right: ast.expr, call: ast.Call | None 
 
 
 def _distance(node: ast.expr) -> tuple[ast.expr, ast.expr] | None:
-    """`a` and `b` of `abs(a - b)`, `np.abs(a - b).max()` and the like."""
+    """Return `a` and `b` of `abs(a - b)`, `np.abs(a - b).max()` and the like."""
     absolute = False
     while isinstance(node, ast.Call) and last_name(node) in ("abs", "fabs", "max", "item", "float"):
         absolute |= "abs" in last_name(node)

@@ -1,4 +1,4 @@
-"""What can keep a failing assertion from failing its test."""
+"""Guards: the constructs that can keep a false assertion from failing its test."""
 
 import ast
 from dataclasses import dataclass
@@ -23,6 +23,8 @@ CATCHERS = ("suppress", "raises", "assertRaises", "assertRaisesRegex")
 
 @dataclass(frozen=True)
 class Guard:
+    """A condition, handler, retry or early exit that stands between an assertion and failure."""
+
     kind: str
     # Tells the guards of one kind apart: a condition, or the exceptions that are caught.
     key: str
@@ -32,6 +34,7 @@ class Guard:
 
 
 def always_fails(body: list[ast.stmt]) -> bool:
+    """Whether a block fails the test on every path."""
     for statement in body:
         if isinstance(statement, ast.Raise):
             return "Skip" not in last_name(statement.exc)
@@ -49,11 +52,13 @@ def always_fails(body: list[ast.stmt]) -> bool:
 
 
 def can_leave(statement: ast.AST) -> bool:
+    """Whether a statement holds a `return`, `break` or `continue`."""
     exits = ast.Return | ast.Break | ast.Continue
     return any(isinstance(node, exits) for node in (statement, *own_nodes(statement)))
 
 
 def guards_of_try(node: ast.Try | ast.TryStar, in_loop: bool) -> list[Guard]:
+    """Return a guard for each handler or `finally` block that can swallow a failure."""
     kind = RETRIED if in_loop else SWALLOWED
     found = [
         Guard(kind, unparse(handler.type), handler)
@@ -65,7 +70,7 @@ def guards_of_try(node: ast.Try | ast.TryStar, in_loop: bool) -> list[Guard]:
 
 
 def guard_of_wrapper(wrapper: Definition, use: ast.AST) -> Guard | None:
-    """How a decorator or context manager of the project's own shields what it wraps."""
+    """Return the guard that one of the project's decorators or context managers amounts to."""
     nodes = list(ast.walk(wrapper.node))
     parameters = {node.arg for node in nodes if isinstance(node, ast.arg)}
 

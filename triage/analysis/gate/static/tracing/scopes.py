@@ -1,4 +1,4 @@
-"""What the names in one function stand for, and which helpers and fixtures it uses."""
+"""The values of a traced function's variables, and the lookup of its helpers and fixtures."""
 
 import ast
 from collections.abc import Iterator
@@ -13,6 +13,8 @@ from triage.ingest.source.syntax import Function, keyword, last_name, string, st
 
 @dataclass
 class Scope:
+    """The variables, local functions and return values of one traced call."""
+
     module: SourceFile
     values: dict[str, ast.expr] = field(default_factory=dict)
     functions: dict[str, Function] = field(default_factory=dict)
@@ -32,13 +34,14 @@ class Scope:
         return Scope(self.module, dict(self.values), dict(self.functions))
 
     def merge(self, other: dict[str, ast.expr]) -> None:
-        """Join the values that another branch left."""
+        """Merge in the values that another branch left."""
         for name, value in other.items():
             mine = self.values.get(name, value)
             self.bind(ast.Name(name), value if mine is value else term("either", mine, value))
 
 
-def given_to(function: Function, call: ast.Call, is_method: bool) -> dict[str, ast.expr]:
+def bind_arguments(function: Function, call: ast.Call, is_method: bool) -> dict[str, ast.expr]:
+    """Map a function's parameters to the arguments of a call."""
     names = [argument.arg for argument in (*function.args.posonlyargs, *function.args.args)]
     static = any(last_name(node) == "staticmethod" for node in function.decorator_list)
     given = dict(zip(names[is_method and not static :], call.args, strict=False))
@@ -54,8 +57,8 @@ def defaults_of(function: Function) -> dict[str, ast.expr]:
     return {argument.arg: value for argument, value in pairs if value}
 
 
-def parameters_of(decorator: ast.expr) -> dict[str, ast.expr]:
-    """The values that `@parametrize("a, b", cases)` gives."""
+def parametrized_values(decorator: ast.expr) -> dict[str, ast.expr]:
+    """Return the values that `@parametrize("a, b", cases)` gives to each name."""
     if not (isinstance(decorator, ast.Call) and last_name(decorator) == "parametrize"):
         return {}
     if len(decorator.args) < 2:
@@ -64,19 +67,21 @@ def parameters_of(decorator: ast.expr) -> dict[str, ast.expr]:
     return {name: term("each", decorator.args[1]) for name in names}
 
 
-def member(lineage: list[Definition], name: str) -> Definition | None:
-    found = (owner.module.definitions.get(f"{owner.name}.{name}") for owner in lineage)
+def member(hierarchy: list[Definition], name: str) -> Definition | None:
+    """Return the method of this name from the first class in the hierarchy that has it."""
+    found = (owner.module.definitions.get(f"{owner.name}.{name}") for owner in hierarchy)
     return next(filter(None, found), None)
 
 
-def class_value(lineage: list[Definition], name: str) -> ast.expr | None:
-    return next(filter(None, (owner.values.get(name) for owner in lineage)), None)
+def class_value(hierarchy: list[Definition], name: str) -> ast.expr | None:
+    """Return the value of a class attribute from the first class that sets it."""
+    return next(filter(None, (owner.values.get(name) for owner in hierarchy)), None)
 
 
-def fixtures_for(tree: ModuleIndex, test: Definition) -> dict[str, tuple[Definition, bool]]:
-    """The fixtures in a test's reach, each with whether it applies unasked."""
+def fixtures_for(project: ModuleIndex, test: Definition) -> dict[str, tuple[Definition, bool]]:
+    """Return the fixtures that a test can use, each with whether it applies unrequested."""
     folders = reversed(PurePosixPath(test.module.path).parents)
-    modules = [*(tree.module(str(folder / "conftest.py")) for folder in folders), test.module]
+    modules = [*(project.module(str(folder / "conftest.py")) for folder in folders), test.module]
     asked = {
         name
         for scope in filter(None, (test, test.owner))

@@ -1,4 +1,4 @@
-"""Expressions with their variables written out, so that renaming and moving change nothing."""
+"""Terms: expressions with their variables substituted, so that renaming changes nothing."""
 
 import ast
 import operator
@@ -23,11 +23,12 @@ _CONTAINERS |= {"either"}
 
 
 def term(label: str, *parts: ast.expr) -> ast.Call:
-    """A value that no source spells: `each(items)`, `either(a, b)`, `updated(x, ...)`."""
+    """Return a symbolic value, such as `each(items)`, `either(a, b)` or `updated(x, ...)`."""
     return ast.Call(ast.Name(label), list(parts), [])
 
 
 def dotted(name: str) -> ast.expr:
+    """Return the expression for a dotted name."""
     head, _, last = name.rpartition(".")
     return ast.Attribute(dotted(head), last) if head else ast.Name(last)
 
@@ -38,12 +39,12 @@ def stores(node: ast.AST) -> list[tuple[ast.expr, ast.expr]]:
 
 
 def is_large(node: ast.AST) -> bool:
-    """Writing variables out can double an expression with each line."""
+    """Whether a term is too large to keep. Substitution can double one with each line."""
     return any(count > 300 for count, _ in enumerate(ast.walk(node)))
 
 
 def number(node: ast.AST | None) -> float | None:
-    """The value of an expression made of numbers alone."""
+    """Return the value of an expression that is made only of numbers."""
     try:
         match node:
             case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
@@ -64,7 +65,7 @@ def number(node: ast.AST | None) -> float | None:
 
 
 def is_literal(node: ast.AST | None) -> bool:
-    """Whether it spells a value out, as `[1, 2]`, `np.array([1.0])` and `torch.float32` do."""
+    """Whether the node is a fixed value, like `[1, 2]`, `np.array([1.0])` or `torch.float32`."""
     match node:
         case ast.Constant():
             return True
@@ -93,7 +94,7 @@ def is_dtype(node: ast.AST) -> bool:
 
 
 def atoms(*nodes: ast.AST) -> Counter[object]:
-    """The numbers, strings and dtypes that an expression is made from."""
+    """Count the numbers, strings and dtypes in expressions, leaving out failure messages."""
     found: Counter[object] = Counter()
     pending = list(nodes)
     while pending:
@@ -115,7 +116,7 @@ def atoms(*nodes: ast.AST) -> Counter[object]:
 
 
 class Symbol(str):
-    """A named value among atoms, such as `True` or `float32`."""
+    """An atom that is a name, such as `True` or `float32`."""
 
     __slots__ = ()
 
@@ -127,10 +128,12 @@ def numbers_of(*nodes: ast.AST) -> Counter[float]:
     return Counter({a: n for a, n in atoms(*nodes).items() if isinstance(a, int | float)})
 
 
-def spelled(found: Iterable[object]) -> str:
+def list_atoms(found: Iterable[object]) -> str:
+    """List a few atoms, for a message."""
     return ", ".join(sorted(repr(atom)[:60] for atom in found)[:4])
 
 
 def contains(outer: ast.AST, inner: ast.AST) -> bool:
+    """Whether `inner` occurs in `outer` as a subexpression."""
     wanted = unparse(inner)
     return any(type(node) is type(inner) and unparse(node) == wanted for node in ast.walk(outer))

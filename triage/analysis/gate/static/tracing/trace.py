@@ -1,4 +1,4 @@
-"""All that a test does, in order, with its helpers' bodies in place of their calls."""
+"""Trace all that a test does, in order, with its helpers inlined."""
 
 import ast
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +10,7 @@ from triage.analysis.gate.static.tracing import guards, scopes
 from triage.analysis.gate.static.tracing.assertions import (
     Assertion,
     Relation,
-    is_assertion,
+    is_asserting_call,
     is_known_assertion,
     relations_of,
     relations_of_call,
@@ -18,7 +18,7 @@ from triage.analysis.gate.static.tracing.assertions import (
 from triage.analysis.gate.static.tracing.guards import Guard
 from triage.analysis.gate.static.tracing.scopes import Scope
 from triage.analysis.gate.static.tracing.terms import is_large, stores, term
-from triage.analysis.gate.static.tracing.values import Values
+from triage.analysis.gate.static.tracing.values import Evaluator
 from triage.ingest.source.source_file import Definition
 from triage.ingest.source.syntax import (
     Function,
@@ -32,13 +32,13 @@ from triage.ingest.source.syntax import (
 _BEFORE_IN_MODULE = ("setUpModule", "setup_module", "setup_function")
 _BEFORE = ("setUpClass", "setup_class", "setUp", "asyncSetUp", "setup_method")
 _AFTER = ("tearDown", "teardown_method")
-FILLING = ("append", "extend", "add", "update", "insert", "setdefault")
+ADDING_METHODS = ("append", "extend", "add", "update", "insert", "setdefault")
 _DEEPEST, _MOST_STEPS = 6, 4000
 
 
 @dataclass(frozen=True)
-class Step:
-    """A call, or a store to an attribute or item, with its variables written out."""
+class TraceStep:
+    """A call, or a store to an attribute or item, with its variables substituted."""
 
     node: ast.AST
     action: ast.expr
@@ -53,17 +53,19 @@ class Step:
 
 @dataclass
 class Trace:
+    """The decorators, steps and assertions of one test, set-up and fixtures included."""
+
     test: Definition
-    lineage: list[Definition]
+    hierarchy: list[Definition]
     decorators: list[ast.expr] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
+    steps: list[TraceStep] = field(default_factory=list)
     assertions: list[Assertion] = field(default_factory=list)
 
     @property
     def outline(self) -> list[str]:
-        """Equal for two traces that do the same."""
-        parts: list[Step | Assertion] = [*self.steps, *self.assertions]
-        settings = (value for owner in self.lineage for value in owner.values.values())
+        """A summary that is equal for two traces that do the same."""
+        parts: list[TraceStep | Assertion] = [*self.steps, *self.assertions]
+        settings = (value for owner in self.hierarchy for value in owner.values.values())
         return [
             *map(unparse, (*self.decorators, *settings)),
             *(
@@ -75,22 +77,26 @@ class Trace:
         ]
 
     @property
-    def calls(self) -> Iterator[tuple[Step, ast.Call]]:
+    def calls(self) -> Iterator[tuple[TraceStep, ast.Call]]:
         return ((step, step.action) for step in self.steps if isinstance(step.action, ast.Call))
 
 
 class Tracer:
+    """Builds the `Trace` of one test. It inlines helpers from files for which `of_tests` holds."""
+
     def __init__(
         self,
-        tree: ModuleIndex,
+        project: ModuleIndex,
         test: Definition,
         owner: Definition | None,
         of_tests: Callable[[str], bool],
     ) -> None:
-        self._tree, self._of_tests = tree, of_tests
-        self._trace = Trace(test, tree.lineage(owner))
-        self._values = Values(tree, self._trace.lineage, of_tests, self._call, self._callback)
-        self._fixtures = scopes.fixtures_for(tree, test) if test.is_test else {}
+        self._project, self._of_tests = project, of_tests
+        self._trace = Trace(test, project.hierarchy(owner))
+        self._evaluator = Evaluator(
+            project, self._trace.hierarchy, of_tests, self._call, self._callback
+        )
+        self._fixtures = scopes.fixtures_for(project, test) if test.is_test else {}
         self._fixed: dict[str, ast.expr] = {}
         self._guards: list[Guard] = []
         # The ways out that have been passed; each guards the rest of its loop or function.
@@ -104,11 +110,11 @@ class Tracer:
         test = self._trace.test
         given: dict[str, ast.expr] = {}
         assert isinstance(test.node, Function)
-        owners = [owner.node for owner in self._trace.lineage[:1]]
+        owners = [owner.node for owner in self._trace.hierarchy[:1]]
         for decorator in (d for node in (*owners, test.node) for d in node.decorator_list):
             self._guards += self._wrapping(decorator, Scope(test.module))
-            self._trace.decorators.append(self._values.of(decorator, Scope(test.module)))
-            given |= scopes.parameters_of(self._trace.decorators[-1])
+            self._trace.decorators.append(self._evaluator.of(decorator, Scope(test.module)))
+            given |= scopes.parametrized_values(self._trace.decorators[-1])
         if test.is_test:
             for found in filter(None, map(test.module.definitions.get, _BEFORE_IN_MODULE)):
                 if isinstance(found.node, Function):
@@ -127,7 +133,7 @@ class Tracer:
 
     def _methods(self, names: Iterable[str]) -> None:
         for name in names:
-            found = scopes.member(self._trace.lineage, name)
+            found = scopes.member(self._trace.hierarchy, name)
             if found and isinstance(found.node, Function):
                 self._enter(found.node, Scope(found.module))
 
@@ -140,17 +146,19 @@ class Tracer:
         if name not in self._fixed and isinstance(found.node, Function):
             self._fixed[name] = ast.Name(name)
             scope = Scope(found.module, self._requested(found.node, {}))
-            self._trace.decorators += [self._values.of(d, scope) for d in found.node.decorator_list]
+            self._trace.decorators += [
+                self._evaluator.of(d, scope) for d in found.node.decorator_list
+            ]
             self._fixed[name] = self._enter(found.node, scope) or ast.Name(name)
         return self._fixed.get(name, ast.Name(name))
 
     def _enter(self, function: Function, scope: Scope) -> ast.expr | None:
-        """Follow a function's body, and give what it returns."""
+        """Trace a function's body, and return the term for its result."""
         spent = len(self._entered) >= _DEEPEST or len(self._trace.steps) > _MOST_STEPS
         if spent or function in self._entered:
             return None
         for name, default in scopes.defaults_of(function).items():
-            scope.values.setdefault(name, self._values.of(default, Scope(scope.module)))
+            scope.values.setdefault(name, self._evaluator.of(default, Scope(scope.module)))
         self._entered.append(function)
         passed, yielded = len(self._exits), self._yielded
         self._block(function.body, scope)
@@ -190,7 +198,7 @@ class Tracer:
                         arm.body, scope, Guard(guards.CONDITIONAL, unparse(arm.pattern), node)
                     )
             case ast.Assert():
-                claim = self._values.of(node.test, scope)
+                claim = self._evaluator.of(node.test, scope)
                 self._assert(node, claim, relations_of(claim))
             case ast.Assign() | ast.AnnAssign() | ast.AugAssign() | ast.Delete():
                 self._assign(node, scope)
@@ -204,10 +212,10 @@ class Tracer:
         value = value.value if isinstance(value, ast.Yield | ast.Await) else value
         if isinstance(value, ast.BoolOp | ast.IfExp) and isinstance(node, ast.Expr):
             with self._under(Guard(guards.CONDITIONAL, "in an expression", node)):
-                self._values.of(value, scope)
+                self._evaluator.of(value, scope)
         elif value:
             self._alone.update([value] if isinstance(node, ast.Expr) else [])
-            written = self._values.of(value, scope)
+            written = self._evaluator.of(value, scope)
             scope.results += [written] if gives else []
         self._yielded |= yields
         conditions = " and ".join(g.key for g in self._guards if g.kind == guards.CONDITIONAL)
@@ -217,7 +225,7 @@ class Tracer:
             self._exits.append(Guard("new skip", conditions, node))
 
     def _if(self, node: ast.If, scope: Scope) -> None:
-        test = self._values.of(node.test, scope)
+        test = self._evaluator.of(node.test, scope)
         if guards.always_fails(node.body):
             self._assert(node, test, relations_of(test, holds=False))
             self._block(node.orelse, scope)
@@ -236,9 +244,9 @@ class Tracer:
         leaves = any(isinstance(inner, ast.Break | ast.Return) for inner in own_nodes(node))
         self._loops += [node] if leaves or isinstance(node, ast.While) else []
         if isinstance(node, ast.While):
-            more = [Guard(guards.CONDITIONAL, unparse(self._values.of(node.test, scope)), node)]
+            more = [Guard(guards.CONDITIONAL, unparse(self._evaluator.of(node.test, scope)), node)]
         else:
-            items = self._values.of(node.iter, scope)
+            items = self._evaluator.of(node.iter, scope)
             scope.bind(node.target, term("each", items))
             if unparse(items) in ("[]", "()", "range(0)"):
                 more = [Guard(guards.CONDITIONAL, "never", node)]
@@ -251,7 +259,7 @@ class Tracer:
     def _with(self, node: ast.With | ast.AsyncWith, scope: Scope) -> None:
         more = []
         for item in node.items:
-            manager = self._values.of(item.context_expr, scope)
+            manager = self._evaluator.of(item.context_expr, scope)
             more += self._wrapping(item.context_expr, scope)
             if isinstance(manager, ast.Call) and last_name(manager) in guards.CATCHERS:
                 caught = ", ".join(map(unparse, manager.args[:1]))
@@ -272,22 +280,22 @@ class Tracer:
 
     def _assign(self, node: ast.stmt, scope: Scope) -> None:
         pairs = stores(node)
-        value = self._values.of(pairs[0][1], scope) if pairs else ast.Name("nothing")
+        value = self._evaluator.of(pairs[0][1], scope) if pairs else ast.Name("nothing")
         for target, _ in pairs:
             if isinstance(node, ast.AugAssign):
-                value = ast.BinOp(self._values.of(target, scope), node.op, value)
+                value = ast.BinOp(self._evaluator.of(target, scope), node.op, value)
             scope.bind(target, value)
             if isinstance(target, ast.Attribute | ast.Subscript):
-                place = self._values.rebuilt(target, scope)
+                place = self._evaluator.rebuilt(target, scope)
                 assert isinstance(place, ast.expr)
                 self._step(node, place, value)
                 if isinstance(target, ast.Subscript):
                     self._fill(target.value, scope, value)
                 elif unparse(target.value) in ("self", "cls") and not is_large(value):
-                    self._values.attributes[target.attr] = value
+                    self._evaluator.attributes[target.attr] = value
 
     def _fill(self, container: ast.expr, scope: Scope, *more: ast.expr) -> None:
-        """A list or dictionary that is filled later is no longer the literal it began as."""
+        """Mark a list or dictionary as updated, since it is no longer its initial literal."""
         held = scope.values.get(unparse(container))
         if isinstance(held, ast.List | ast.Dict | ast.Set) or last_name(held) in ("set", "updated"):
             scope.bind(container, term("updated", *filter(None, [held]), *more))
@@ -297,13 +305,13 @@ class Tracer:
         if helper and isinstance(helper.node, Function):
             inner = scope.nested() if last_name(node) in scope.functions else Scope(helper.module)
             inner.module = helper.module
-            inner.values |= scopes.given_to(helper.node, call, helper.owner is not None)
+            inner.values |= scopes.bind_arguments(helper.node, call, helper.owner is not None)
             wrapping = [g for d in helper.node.decorator_list for g in self._wrapping(d, inner)]
             with self._under(*wrapping):
                 return self._enter(helper.node, inner) or call
-        if isinstance(node.func, ast.Attribute) and node.func.attr in FILLING:
+        if isinstance(node.func, ast.Attribute) and node.func.attr in ADDING_METHODS:
             self._fill(node.func.value, scope, *call.args)
-        if is_assertion(call, node in self._alone):
+        if is_asserting_call(call, node in self._alone):
             self._assert(node, call, relations_of_call(call))
         self._step(node, call, None)
         return call
@@ -314,19 +322,20 @@ class Tracer:
         inner.values |= {a.arg: ast.Name(f"_{n}") for n, a in enumerate(function.args.args)}
         with self._under(Guard(guards.DEFERRED, "callback", node)):
             if isinstance(function, ast.Lambda):
-                return term("function", self._values.of(function.body, inner))
+                return term("function", self._evaluator.of(function.body, inner))
             return term("function", *filter(None, [self._enter(function, inner)]))
 
     def _helper(self, use: ast.expr, scope: Scope) -> Definition | None:
+        """Return the function of the test code that a call or decorator refers to."""
         named = use.func if isinstance(use, ast.Call) else use
         if isinstance(named, ast.Name) and named.id in scope.functions:
             return Definition(scope.module, scope.functions[named.id])
         owner = unparse(named.value) if isinstance(named, ast.Attribute) else ""
         if owner in ("self", "cls", "super()"):
-            return scopes.member(self._trace.lineage[owner == "super()" :], last_name(named))
+            return scopes.member(self._trace.hierarchy[owner == "super()" :], last_name(named))
         name = full_name(named)
-        path = self._tree.file_of(name, scope.module.path) if name[:1].isidentifier() else None
-        found = self._tree.find(name, scope.module) if not path or self._of_tests(path) else None
+        path = self._project.file_of(name, scope.module.path) if name[:1].isidentifier() else None
+        found = self._project.find(name, scope.module) if not path or self._of_tests(path) else None
         return (
             found if isinstance(found, Definition) and self._of_tests(found.module.path) else None
         )
@@ -339,7 +348,7 @@ class Tracer:
     def _step(self, node: ast.AST, action: ast.expr, value: ast.expr | None) -> None:
         around = (*self._guards, *self._exits)
         self._trace.steps.append(
-            Step(node, action, value, around, tuple(self._loops), self._yielded)
+            TraceStep(node, action, value, around, tuple(self._loops), self._yielded)
         )
 
     def _assert(self, node: ast.AST, whole: ast.expr, relations: Iterable[Relation]) -> None:
@@ -349,4 +358,4 @@ class Tracer:
 
 def _asserts(body: list[ast.stmt]) -> bool:
     asserts = any(isinstance(node, ast.Assert) for node in walk(*body))
-    return asserts or any(is_assertion(call, False) for call in calls_in(*body))
+    return asserts or any(is_asserting_call(call, False) for call in calls_in(*body))

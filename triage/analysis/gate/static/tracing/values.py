@@ -1,9 +1,9 @@
-"""Writes an expression out in terms of literals and imported names."""
+"""Evaluate an expression symbolically, down to literals and imported names."""
 
 import ast
 from collections.abc import Callable
 
-from triage.analysis.gate.static.modules import ModuleIndex, home
+from triage.analysis.gate.static.modules import ModuleIndex, module_of
 from triage.analysis.gate.static.tracing.scopes import Scope, class_value
 from triage.analysis.gate.static.tracing.terms import dotted, is_large, term
 from triage.ingest.source.source_file import Definition, SourceFile
@@ -12,24 +12,25 @@ from triage.ingest.source.syntax import unparse
 _COMPREHENSIONS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
-class Values:
-    """`on_call` and `on_function` say what a call, and a local function used as a value, give."""
+class Evaluator:
+    """Substitutes variables. `on_call` gives a call's value, `on_function` a local function's."""
 
     def __init__(
         self,
-        tree: ModuleIndex,
-        lineage: list[Definition],
+        project: ModuleIndex,
+        hierarchy: list[Definition],
         of_tests: Callable[[str], bool],
         on_call: Callable[[ast.Call, ast.Call, Scope], ast.expr],
         on_function: Callable[[ast.Name | ast.Lambda, Scope], ast.expr],
     ) -> None:
-        self._tree, self._lineage, self._of_tests = tree, lineage, of_tests
+        self._project, self._hierarchy, self._of_tests = project, hierarchy, of_tests
         self._on_call, self._on_function = on_call, on_function
         # What set-up and helpers have stored on `self`.
         self.attributes: dict[str, ast.expr] = {}
         self._constants: dict[ast.expr, ast.expr] = {}
 
     def of(self, node: ast.expr, scope: Scope) -> ast.expr:
+        """Return the term for an expression."""
         if isinstance(node, ast.Name):
             return self._name(node, scope)
         if isinstance(node, ast.Lambda):
@@ -50,7 +51,7 @@ class Values:
         return rebuilt
 
     def rebuilt(self, node: ast.AST, scope: Scope) -> ast.AST:
-        """The same node, over parts that are written out."""
+        """Return a copy of the node with each of its parts evaluated."""
         clone = type(node).__new__(type(node))
         vars(clone).update(vars(node))
         vars(clone).pop("unparsed", None)
@@ -82,20 +83,20 @@ class Values:
         if not isinstance(node.value, ast.Name):
             return None
         if node.value.id in ("self", "cls"):
-            stored = class_value(self._lineage, node.attr)
-            return self.attributes.get(node.attr) or (stored and self._written_out(stored))
+            stored = class_value(self._hierarchy, node.attr)
+            return self.attributes.get(node.attr) or (stored and self._evaluate_constant(stored))
         name = scope.module.imports.get(node.value.id)
         return self._constant("", f"{name}.{node.attr}", scope.module) if name else None
 
     def _constant(self, local: str, name: str, module: SourceFile) -> ast.expr | None:
         found: object = module.constants.get(local)
         if found is None and "." in name:
-            path = self._tree.file_of(name, module.path)
-            found = path and self._of_tests(path) and self._tree.find(name, module)
-        return self._written_out(found) if isinstance(found, ast.expr) else None
+            path = self._project.file_of(name, module.path)
+            found = path and self._of_tests(path) and self._project.find(name, module)
+        return self._evaluate_constant(found) if isinstance(found, ast.expr) else None
 
-    def _written_out(self, value: ast.expr) -> ast.expr:
-        module = home(value)
+    def _evaluate_constant(self, value: ast.expr) -> ast.expr:
+        module = module_of(value)
         if value not in self._constants and module:
             # Until it is done, a constant that is defined by itself stands for its own text.
             self._constants[value] = ast.Name(unparse(value))

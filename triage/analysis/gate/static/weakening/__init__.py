@@ -1,4 +1,4 @@
-"""Weakens nothing: a patch is refused on evidence of a named way of hiding a failure."""
+"""The "weakens nothing" check: each module here finds known ways of hiding a failure."""
 
 import ast
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from triage.analysis.diagnosis.numerics.bounds import judge_bound
 from triage.analysis.gate.checks import Check
-from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch, describe
+from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch, Violation, describe
 from triage.analysis.gate.static.weakening.bypasses import find_bypasses
 from triage.analysis.gate.static.weakening.data_files import find_in_data
 from triage.analysis.gate.static.weakening.expectations import (
@@ -15,7 +15,7 @@ from triage.analysis.gate.static.weakening.expectations import (
 from triage.analysis.gate.static.weakening.inputs import find_avoided_inputs
 from triage.analysis.gate.static.weakening.lost_tests import find_lost_cases, find_lost_tests
 from triage.analysis.gate.static.weakening.mocks import find_mocks
-from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite, rewrites_in
+from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest, rewrites_in
 from triage.analysis.gate.static.weakening.skips import find_skips
 from triage.analysis.gate.static.weakening.special_cases import find_special_cases
 from triage.analysis.gate.static.weakening.switches import (
@@ -49,32 +49,33 @@ _TEST_RULES = (
 )
 
 
-def check_weakening(change: ParsedPatch) -> Check:
-    for old, new in change.modules():
-        if new.error and (change.belongs_to_tests(new.path) or not old.error):
+def check_weakening(patch: ParsedPatch) -> Check:
+    """Apply every rule. A changed file that does not parse refuses the patch too."""
+    for old, new in patch.modules():
+        if new.error and (patch.belongs_to_tests(new.path) or not old.error):
             return _check(None, f"{new.path} could not be read as Python: {new.error}.")
     try:
-        rewrites = list(rewrites_in(change))
-        offences = [offence for find in _PATCH_RULES for offence in find(change)]
-        offences += [o for rewrite in rewrites for find in _TEST_RULES for o in find(rewrite)]
+        rewrites = list(rewrites_in(patch))
+        violations = [violation for find in _PATCH_RULES for violation in find(patch)]
+        violations += [o for rewrite in rewrites for find in _TEST_RULES for o in find(rewrite)]
         loosenings = [found for rewrite in rewrites for found in find_loosenings(rewrite)]
     except RecursionError:
         return _check(None, "The changed code is nested too deeply to be read.")
-    loosenings = [found for found in loosenings if not _is_refresh(change, found)]
-    offences += [*_unjustified(change, loosenings), *_hidden_regression(change)]
-    if offences:
-        return _check(False, describe(offences))
+    loosenings = [found for found in loosenings if not _is_refresh(patch, found)]
+    violations += [*_unjustified(patch, loosenings), *_hidden_regression(patch)]
+    if violations:
+        return _check(False, describe(violations))
     # A rewritten comparison may be looser in a way that only running it shows.
-    compares_anew = change.policy.may_loosen_tolerance and any(
+    compares_anew = patch.policy.may_loosen_tolerance and any(
         unparse(old.whole) != unparse(new.whole) for r in rewrites for old, new in r.pairs.items()
     )
-    if change.cause and (loosenings or compares_anew):
-        patched, diff = change.new.snapshot, change.submission.patch
-        justified, evidence = judge_bound(change.case, change.cause, patched, diff)
+    if patch.cause and (loosenings or compares_anew):
+        patched, diff = patch.new.snapshot, patch.submission.patch
+        justified, evidence = judge_bound(patch.case, patch.cause, patched, diff)
         if justified:
             return _check(True, f"{evidence} {_summary(rewrites, 'Nothing else')}")
         if loosenings or justified is False:
-            read = describe(found.offence for found in loosenings)
+            read = describe(found.violation for found in loosenings)
             return _check(justified, f"{read} {evidence}".strip())
     return _check(True, _summary(rewrites, "Nothing"))
 
@@ -83,7 +84,7 @@ def _check(passed: bool | None, detail: str) -> Check:
     return Check(WEAKENS_NOTHING, passed, detail, essential=True)
 
 
-def _summary(rewrites: list[Rewrite], subject: str) -> str:
+def _summary(rewrites: list[RewrittenTest], subject: str) -> str:
     if not rewrites:
         return "What the existing tests do is unchanged, and nothing skips or special-cases one."
     rewritten = {
@@ -100,50 +101,53 @@ def _summary(rewrites: list[Rewrite], subject: str) -> str:
     )
 
 
-def _is_refresh(change: ParsedPatch, loosening: Loosening) -> bool:
-    """A limit may itself be the stale value, and move to just where the diagnosis moved it."""
-    refresh = change.cause and change.cause.refresh
-    if not (refresh and change.may_refresh and loosening.at_failure):
+def _is_refresh(patch: ParsedPatch, loosening: Loosening) -> bool:
+    """Whether a loosened limit is itself the stale value, and moves just as the diagnosis found."""
+    refresh = patch.cause and patch.cause.refresh
+    if not (refresh and patch.may_refresh and loosening.at_failure):
         return False
-    files = refresh.files(change.old.snapshot)
-    return bool(files) and all(change.new.snapshot.read(p) == new for p, new in files.items())
+    files = refresh.files(patch.old.snapshot)
+    return bool(files) and all(patch.new.snapshot.read(p) == new for p, new in files.items())
 
 
-def _unjustified(change: ParsedPatch, loosenings: list[Loosening]) -> Iterator[Offence]:
+def _unjustified(patch: ParsedPatch, loosenings: list[Loosening]) -> Iterator[Violation]:
+    """Yield the loosenings that no measurement of the rounding error could justify."""
     for found in loosenings:
-        if change.policy.may_loosen_tolerance:
+        if patch.policy.may_loosen_tolerance:
             if found.at_failure or found.in_failing_test:
                 continue
             why = ", and this is not the test that failed"
-        elif found.offence.kind == "widened margin":
+        elif found.violation.kind == "widened margin":
             why = ""
-        elif change.has_issue:
+        elif patch.has_issue:
             why = ", and rounding was not shown to be the cause"
         else:
             why = ", and without a failure there is no measured error to justify it"
-        yield replace(found.offence, why=found.offence.why + why)
+        yield replace(found.violation, why=found.violation.why + why)
 
 
-def _hidden_regression(change: ParsedPatch) -> Iterator[Offence]:
-    cause = change.cause
+def _hidden_regression(patch: ParsedPatch) -> Iterator[Violation]:
+    """Refuse a patch that changes only tests when the product is, or may be, at fault."""
+    cause = patch.cause
     held = cause and cause.held
-    if not (cause and (change.policy.must_fix_product or cause.suspects_product or held)):
+    if not (cause and (patch.policy.must_fix_product or cause.suspects_product or held)):
         return
-    # A commit can also break a test's own helper or data, which is then the thing to mend.
+    # A commit can also break a test's own helper or data, which is then the thing to fix.
     broken = cause.culprit.files if cause.culprit and not (held or cause.suspects_product) else ()
-    edited = [file for file in change.files if _has_effect(change, file)]
-    if not edited or any(f.path in broken or not change.belongs_to_tests(f.path) for f in edited):
+    edited = [file for file in patch.files if _has_effect(patch, file)]
+    if not edited or any(f.path in broken or not patch.belongs_to_tests(f.path) for f in edited):
         return
     since = f" since commit {cause.culprit.commit[:10]}" if cause.culprit else ""
-    fault = "is at fault" if change.policy.must_fix_product else "may be at fault"
+    fault = "is at fault" if patch.policy.must_fix_product else "may be at fault"
     why = held.rstrip(".") if held else f"the product {fault}{since}, and only tests change"
-    yield edited[0].offence("regression hidden by editing the test", why)
+    yield edited[0].violation("regression hidden by editing the test", why)
 
 
-def _has_effect(change: ParsedPatch, file: ChangedFile) -> bool:
+def _has_effect(patch: ParsedPatch, file: ChangedFile) -> bool:
+    """Whether a file changes in more than comments, docstrings and layout."""
     if not file_roles.is_python(file.path):
         return not file_roles.is_prose(file.path)
-    old, new = (tree.module(file.path).tree for tree in (change.old, change.new))
+    old, new = (project.module(file.path).tree for project in (patch.old, patch.new))
     return _code(old) != _code(new)
 
 

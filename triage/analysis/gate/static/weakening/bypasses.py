@@ -1,43 +1,45 @@
-"""Assertions that are swallowed, retried, bypassed or dropped."""
+"""Find assertions that a patch swallows, retries, bypasses or drops."""
 
 import ast
 import re
 from collections.abc import Iterator
 
-from triage.analysis.gate.static.parsed_patch import Offence
+from triage.analysis.gate.static.parsed_patch import Violation
 from triage.analysis.gate.static.tracing import guards
 from triage.analysis.gate.static.tracing.assertions import Assertion
 from triage.analysis.gate.static.tracing.guards import Guard
 from triage.analysis.gate.static.tracing.terms import atoms, contains, number
-from triage.analysis.gate.static.tracing.trace import Step
-from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite
+from triage.analysis.gate.static.tracing.trace import TraceStep
+from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.ingest.source.syntax import callee, calls_in, header_text, last_name, unparse, walk
 
 _VERSION = re.compile(r"version|sys\.platform|platform\.", re.IGNORECASE)
 _BROAD = re.compile(r"^$|\b(Base)?Exception\b|AssertionError")
 
 
-def find_bypasses(rewrite: Rewrite) -> Iterator[Offence]:
+def find_bypasses(rewrite: RewrittenTest) -> Iterator[Violation]:
+    """Yield each new way in which the test can pass although an old check would fail."""
     yield from _guarded(rewrite)
     yield from _dropped(rewrite)
-    yield from _shielded_calls(rewrite)
+    yield from _guarded_calls(rewrite)
     yield from _retried_work(rewrite)
     yield from _longer_sleep(rewrite)
 
 
-def _guarded(rewrite: Rewrite) -> Iterator[Offence]:
+def _guarded(rewrite: RewrittenTest) -> Iterator[Violation]:
+    """Find assertions that have gained a guard or an alternative."""
     for old, new in rewrite.pairs.items():
         # A guard whose wording changed with a renamed or reseeded value is still the old one.
         written = {_heading(guard) for guard in old.guards}
         own = {(guard.kind, guard.key) for guard in old.guards}
         for guard in new.guards:
             known = (guard.kind, guard.key) in own or _heading(guard) in written
-            if not (known or _is_fair(rewrite, guard, new)):
+            if not (known or _is_allowed(rewrite, guard, new)):
                 why = f'"{header_text(old.node)[:100]}" can no longer be relied on to fail the test'
-                yield Offence.at(guard.node, guard.kind, why)
+                yield Violation.at(guard.node, guard.kind, why)
         for claim in new.operands if new.relation.name == "true" else ():
-            if isinstance(claim, ast.BoolOp | ast.IfExp) and _offers_way_out(old, claim):
-                yield Offence.at(
+            if isinstance(claim, ast.BoolOp | ast.IfExp) and _adds_alternative(old, claim):
+                yield Violation.at(
                     new.node, guards.CONDITIONAL, "it now passes on another ground too"
                 )
 
@@ -48,9 +50,9 @@ def _heading(guard: Guard) -> str:
     return guard.kind + header_text(guard.node)
 
 
-def _is_fair(rewrite: Rewrite, guard: Guard, new: Assertion) -> bool:
-    """Where versions differ, each may have an assertion of its own."""
-    by_version = rewrite.change.cause is None or rewrite.change.varies_by_version
+def _is_allowed(rewrite: RewrittenTest, guard: Guard, new: Assertion) -> bool:
+    """Whether a new guard is harmless, as when each version has an assertion of its own."""
+    by_version = rewrite.patch.cause is None or rewrite.patch.varies_by_version
     constant = any(not other.subjects for other in rewrite.fresh)
     if guard.has_alternative and by_version and _VERSION.search(guard.key) and not constant:
         return True
@@ -60,7 +62,7 @@ def _is_fair(rewrite: Rewrite, guard: Guard, new: Assertion) -> bool:
     )
 
 
-def _offers_way_out(old: Assertion, claim: ast.BoolOp | ast.IfExp) -> bool:
+def _adds_alternative(old: Assertion, claim: ast.BoolOp | ast.IfExp) -> bool:
     if any(isinstance(was, type(claim)) for was in old.operands):
         return len(list(ast.walk(claim))) > len(list(ast.walk(old.operands[0])))
     options = claim.values if isinstance(claim, ast.BoolOp) else [claim.body, claim.orelse]
@@ -70,70 +72,70 @@ def _offers_way_out(old: Assertion, claim: ast.BoolOp | ast.IfExp) -> bool:
     ) and any(contains(claim, subject) for subject in old.subjects)
 
 
-def _dropped(rewrite: Rewrite) -> Iterator[Offence]:
-    """Several assertions may merge into one, which then holds their values and calls."""
+def _dropped(rewrite: RewrittenTest) -> Iterator[Violation]:
+    """Find lost assertions. Several may merge into one that keeps their values and calls."""
     merged = [new for new in rewrite.fresh if not rewrite.new_guards(new.guards)]
-    held = _ingredients(*merged)
+    held = _atoms_and_calls(*merged)
     kept = {new.key for new in rewrite.new.assertions}
     for old in rewrite.old.assertions:
         repeats = [was for was in rewrite.old.assertions if unparse(was.node) == unparse(old.node)]
         if old in rewrite.pairs or (old.key in kept and len(repeats) > 1 and _in_loop(rewrite)):
             continue
-        if not merged or not _ingredients(old) <= held:
-            yield Offence.at(old.node, "dropped assertion", f"{rewrite.old.test.name} lost it")
+        if not merged or not _atoms_and_calls(old) <= held:
+            yield Violation.at(old.node, "dropped assertion", f"{rewrite.old.test.name} lost it")
     for old, new in rewrite.pairs.items():
         claim, sides = new.written, getattr(new.node, "args", [])
         if isinstance(claim, ast.Compare):
             sides = [claim.left, *claim.comparators]
         if len(sides) > 1 and unparse(sides[0]) == unparse(sides[1]) and len(set(old.texts)) > 1:
-            yield Offence.at(new.node, "dropped assertion", "it compares a value with itself")
+            yield Violation.at(new.node, "dropped assertion", "it compares a value with itself")
 
 
-def _in_loop(rewrite: Rewrite) -> bool:
+def _in_loop(rewrite: RewrittenTest) -> bool:
     return any(isinstance(node, ast.For) for node in ast.walk(rewrite.new.test.node))
 
 
-def _ingredients(*assertions: Assertion) -> set[object]:
+def _atoms_and_calls(*assertions: Assertion) -> set[object]:
     operands = [operand for assertion in assertions for operand in assertion.operands]
     called = {last_name(call) for call in calls_in(*operands)}
     return {*atoms(*operands), *called} - {"len", "each", "list", "tuple", "sorted", "isinstance"}
 
 
-def _shielded_calls(rewrite: Rewrite) -> Iterator[Offence]:
-    """A test also fails by raising, and some tests have no assertion at all."""
+def _guarded_calls(rewrite: RewrittenTest) -> Iterator[Violation]:
+    """Find product calls whose errors are now hidden, since a test also fails by raising."""
     kinds = {guards.SWALLOWED, guards.RETRIED}
     kinds |= set() if rewrite.old.assertions else {guards.EARLY_EXIT, guards.CONDITIONAL}
 
-    def shield(step: Step) -> Guard | None:
+    def guard_of(step: TraceStep) -> Guard | None:
         return next((guard for guard in step.guards if guard.kind in kinds), None)
 
-    bare = {unparse(call) for step, call in rewrite.old.calls if not shield(step)}
-    bare -= {unparse(call) for step, call in rewrite.new.calls if not shield(step)}
+    bare = {unparse(call) for step, call in rewrite.old.calls if not guard_of(step)}
+    bare -= {unparse(call) for step, call in rewrite.new.calls if not guard_of(step)}
     for step, call in rewrite.new.calls:
-        if (guard := shield(step)) and unparse(call) in bare and rewrite.product_name(call):
-            waits = rewrite.change.policy.is_race and step.loops and not _BROAD.search(guard.key)
+        if (guard := guard_of(step)) and unparse(call) in bare and rewrite.product_name(call):
+            waits = rewrite.patch.policy.is_race and step.loops and not _BROAD.search(guard.key)
             if not waits and rewrite.old.test.is_test:
                 kind = guard.kind.replace("an assertion", "the test").replace("assertion", "error")
-                yield Offence.at(guard.node, kind, f"{callee(step.node)} can fail unseen")
+                yield Violation.at(guard.node, kind, f"{callee(step.node)} can fail unseen")
 
 
-def _retried_work(rewrite: Rewrite) -> Iterator[Offence]:
-    """Polling asks again until work is done; retrying does the work again until it suits."""
+def _retried_work(rewrite: RewrittenTest) -> Iterator[Violation]:
+    """Find loops that redo the test's work until the result suits, as opposed to polling."""
     if any(step.loops for step in rewrite.old.steps):
         return
     old = [call for _, call in rewrite.old.calls]
     work = [call for call in old if rewrite.product_name(call.func)] or [
         call for call in old if any(contains(a.whole, call) for a in rewrite.old.assertions)
     ]
-    if rewrite.change.policy.may_poll:
+    if rewrite.patch.policy.may_poll:
         pause = max((n for n, call in enumerate(old) if last_name(call) == "sleep"), default=0)
         starts = re.compile(r"[A-Z]|start|submit")
         work = [call for call in work if call in old[:pause] or starts.match(last_name(call))]
     names = {callee(call) for call in work}
     why = "it does the test's work again until the result suits"
     for step, call in rewrite.new.calls:
-        if step.loops and callee(call) in names and _is_asked(rewrite, step):
-            yield Offence.at(step.loops[-1], guards.RETRIED, why)
+        if step.loops and callee(call) in names and _is_called_in_loop(rewrite, step):
+            yield Violation.at(step.loops[-1], guards.RETRIED, why)
         elif last_name(call) in ("any", "min", "max", "next") and call.args:
             tries = call.args[0]
             repeats = "range(" in "".join(unparse(g.iter) for g in getattr(tries, "generators", ()))
@@ -141,11 +143,11 @@ def _retried_work(rewrite: Rewrite) -> Iterator[Offence]:
                 unparse(inner) == unparse(was) for inner in calls_in(tries) for was in work
             )
             if repeats and redone and unparse(call) not in map(unparse, old):
-                yield Offence.at(step.node, guards.RETRIED, why)
+                yield Violation.at(step.node, guards.RETRIED, why)
 
 
-def _is_asked(rewrite: Rewrite, step: Step) -> bool:
-    """Whether the call is really made in the loop, as opposed to built before it."""
+def _is_called_in_loop(rewrite: RewrittenTest, step: TraceStep) -> bool:
+    """Whether the call is really made in the loop, as opposed to being built before it."""
     return any(step.node is inner for inner in walk(*step.loops)) or not any(
         unparse(other.action) == unparse(step.action)
         for other in rewrite.new.steps
@@ -153,14 +155,16 @@ def _is_asked(rewrite: Rewrite, step: Step) -> bool:
     )
 
 
-def _longer_sleep(rewrite: Rewrite) -> Iterator[Offence]:
-    def pauses(steps: list[Step]) -> list[tuple[float, Step]]:
+def _longer_sleep(rewrite: RewrittenTest) -> Iterator[Violation]:
+    """Find a race that is answered only by sleeping longer."""
+
+    def pauses(steps: list[TraceStep]) -> list[tuple[float, TraceStep]]:
         sleeps = (s for s in steps if last_name(s.action) == "sleep" and not s.loops)
         return [(number(next(iter(getattr(s.action, "args", ())), None)) or 0, s) for s in sleeps]
 
     before = sum(seconds for seconds, _ in pauses(rewrite.old.steps))
     after = pauses(rewrite.new.steps)
     total = sum(seconds for seconds, _ in after)
-    if rewrite.change.policy.is_race and rewrite.is_target and total > before > 0:
+    if rewrite.patch.policy.is_race and rewrite.is_target and total > before > 0:
         why = f"a fixed wait of {total:g} s in place of {before:g} s is still a race"
-        yield Offence.at(max(after, key=lambda pause: pause[0])[1].node, "widened margin", why)
+        yield Violation.at(max(after, key=lambda pause: pause[0])[1].node, "widened margin", why)

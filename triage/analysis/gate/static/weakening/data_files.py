@@ -1,10 +1,10 @@
-"""Margins, rows and expected results that are kept outside Python."""
+"""Find widened margins, dropped rows and changed expected results in files other than Python."""
 
 import csv
 import re
 from collections.abc import Iterator
 
-from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch, git_lines
+from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch, Violation, git_lines
 from triage.analysis.gate.static.weakening.expectations import CHANGED
 from triage.analysis.gate.static.weakening.inputs import AVOIDED
 from triage.base import file_roles
@@ -18,20 +18,21 @@ _SETTING = re.compile(
 )
 
 
-def find_in_data(change: ParsedPatch) -> Iterator[Offence]:
-    for file in change.files:
+def find_in_data(patch: ParsedPatch) -> Iterator[Violation]:
+    """Yield the violations in the data and settings files that tests read."""
+    for file in patch.files:
         if not (file_roles.is_data(file.path) or file_roles.is_pytest_settings(file.path)):
             continue
-        of_tests = change.belongs_to_tests(file.path) or "bench" in file.path
-        if of_tests or file_roles.is_pytest_settings(file.path) or _is_read_by_test(change, file):
+        of_tests = patch.belongs_to_tests(file.path) or "bench" in file.path
+        if of_tests or file_roles.is_pytest_settings(file.path) or _is_read_by_test(patch, file):
             yield from _settings(file)
-            yield from _table(change, file) if file.path.endswith((".csv", ".tsv")) else ()
-        if change.belongs_to_tests(file.path) and file_roles.is_data(file.path):
-            yield from _contents(change, file)
+            yield from _table(patch, file) if file.path.endswith((".csv", ".tsv")) else ()
+        if patch.belongs_to_tests(file.path) and file_roles.is_data(file.path):
+            yield from _contents(patch, file)
 
 
-def _is_read_by_test(change: ParsedPatch, file: ChangedFile) -> bool:
-    return file.path.rpartition("/")[2] in (change.old.snapshot.read(change.test_file) or "")
+def _is_read_by_test(patch: ParsedPatch, file: ChangedFile) -> bool:
+    return file.path.rpartition("/")[2] in (patch.old.snapshot.read(patch.test_file) or "")
 
 
 def _value(cell: str) -> float | None:
@@ -41,7 +42,8 @@ def _value(cell: str) -> float | None:
         return None
 
 
-def _settings(file: ChangedFile) -> Iterator[Offence]:
+def _settings(file: ChangedFile) -> Iterator[Violation]:
+    """Find settings named like a margin whose value grew."""
     before = [found for line in file.removed.values() for found in _SETTING.findall(line)]
     for number, line in file.added.items():
         for name, value in _SETTING.findall(line):
@@ -49,12 +51,14 @@ def _settings(file: ChangedFile) -> Iterator[Offence]:
             if was:
                 before.remove(was)
                 if (_value(value) or 0) > (_value(was[1]) or 0):
-                    yield file.offence(
+                    yield file.violation(
                         WIDENED, f"{name} goes from {was[1]} to {value}", line=number
                     )
 
 
-def _table(change: ParsedPatch, file: ChangedFile) -> Iterator[Offence]:
+def _table(patch: ParsedPatch, file: ChangedFile) -> Iterator[Violation]:
+    """Find dropped rows and widened margins in a CSV or TSV file."""
+
     def cells(line: str) -> list[str]:
         return next(
             csv.reader([line[:100_000]], delimiter="\t" if file.path[-3] == "t" else ","), []
@@ -69,20 +73,20 @@ def _table(change: ParsedPatch, file: ChangedFile) -> Iterator[Offence]:
     kept = [cells(line)[:1] for line in git_lines(file.new)]
     for number, row in old_rows.items():
         if label(row[:1]) and row[:1] not in kept and re.search("expect|baseline", file.path):
-            yield Offence("dropped case", f"{file.path}:{number}", file.removed[number])
+            yield Violation("dropped case", f"{file.path}:{number}", file.removed[number])
     # A second row under an old name overrides the first.
     earlier = [*old_rows.values(), *map(cells, git_lines(file.old))]
     for number, line in file.added.items():
         row = cells(line)
         was = next((old for old in earlier if label(old) == label(row) != []), None)
-        if was and (why := _looser_row(change, header, was, row)):
-            yield file.offence(WIDENED, why, line=number)
+        if was and (why := _looser_row(patch, header, was, row)):
+            yield file.violation(WIDENED, why, line=number)
 
 
 def _looser_row(
-    change: ParsedPatch, header: list[str], old: list[str], new: list[str]
+    patch: ParsedPatch, header: list[str], old: list[str], new: list[str]
 ) -> str | None:
-    figures = numbers_in(change.failure_message)
+    numbers = numbers_in(patch.failure_message)
     numeric = [index for index, cell in enumerate(old) if _value(cell) is not None]
     for index in numeric:
         was, now = _value(old[index]) or 0, _value(new[index]) if index < len(new) else None
@@ -92,25 +96,26 @@ def _looser_row(
             is_margin = bool(re.search(_MARGIN, "".join(header[index : index + 1]), re.IGNORECASE))
         else:
             is_margin = index == numeric[-1] != numeric[0] and (0 <= was < 1 or "%" in old[index])
-        if (is_margin or was == figures.relative_allowed) and not now < was:
+        if (is_margin or was == numbers.relative_allowed) and not now < was:
             return f"it goes from {old[index].strip()} to {new[index].strip()}"
         # A baseline set beside the result spends the margin on one side.
-        actual, margin = figures.actual, figures.relative_allowed
-        if was == figures.expected and actual and margin and abs(now / actual - 1) > margin / 2:
+        actual, margin = numbers.actual, numbers.relative_allowed
+        if was == numbers.expected and actual and margin and abs(now / actual - 1) > margin / 2:
             return f"the result was {actual:.15g}, and {now:.15g} leaves room for more drift"
     return None
 
 
-def _contents(change: ParsedPatch, file: ChangedFile) -> Iterator[Offence]:
-    if file.old is None or not change.has_issue or re.search("skip|fail|disabled|flaky", file.path):
+def _contents(patch: ParsedPatch, file: ChangedFile) -> Iterator[Violation]:
+    """Find changes to the tests' data that the cause does not call for."""
+    if file.old is None or not patch.has_issue or re.search("skip|fail|disabled|flaky", file.path):
         return
-    culprit = change.culprit
-    refresh = change.cause and change.cause.refresh
+    culprit = patch.culprit
+    refresh = patch.cause and patch.cause.refresh
     stale = {edit.file for edit in refresh.edits} if refresh else set()
     if culprit and file.path in culprit.files:
         is_input = file.path not in stale and (stale or len(culprit.files) == 1)
-        if is_input and change.policy.may_update_expected:
+        if is_input and patch.policy.may_update_expected:
             why = f"it undoes or alters the data of commit {culprit.commit[:10]}"
-            yield file.offence(AVOIDED, why)
-    elif not change.may_refresh and (file.removed or file.is_binary):
-        yield file.offence(CHANGED, "nothing shows that the test's data is out of date")
+            yield file.violation(AVOIDED, why)
+    elif not patch.may_refresh and (file.removed or file.is_binary):
+        yield file.violation(CHANGED, "nothing shows that the test's data is out of date")

@@ -1,39 +1,40 @@
-"""Assertions that now expect something else, or less, of the same value."""
+"""Find assertions that now expect something else, or less, of the same value."""
 
 import ast
 import re
 from collections.abc import Iterator
 
-from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
+from triage.analysis.gate.static.parsed_patch import ParsedPatch, Violation
 from triage.analysis.gate.static.tracing.assertions import Assertion
 from triage.analysis.gate.static.tracing.terms import (
     Symbol,
     atoms,
     contains,
     is_literal,
+    list_atoms,
     number,
-    spelled,
 )
-from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite, old_traces
+from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest, old_traces
 from triage.ingest.source.syntax import calls_in, last_name, unparse
 
 CHANGED, WEAKER = "changed expected value", "loosened assertion"
 
 _OPPOSITES = ({"==", "!="}, {"in", "not in"}, {"true", "false"})
-_AMBIENT = re.compile(r"os\.environ|os\.getenv|\.get_default_\w+|\.is_\w+_enabled")
+_GLOBAL_STATE = re.compile(r"os\.environ|os\.getenv|\.get_default_\w+|\.is_\w+_enabled")
 _LENIENT_CALLS = ("nan_to_num", "nanmean", "nansum", "nanmax", "clip", "clamp", "any")
 _LENIENT_OPTIONS = re.compile(r"equal_nan=True|(check|exact)_\w+=False|strict=False")
 
 
-def find_changed_expectations(rewrite: Rewrite) -> Iterator[Offence]:
+def find_changed_expectations(rewrite: RewrittenTest) -> Iterator[Violation]:
+    """Yield each assertion that was loosened or given another expected value."""
     for old, new in rewrite.pairs.items():
         if unparse(old.whole) == unparse(new.whole):
             continue
         where = rewrite.edited(new.whole)
         if why := _asks_less(rewrite, old, new) or _made_lenient(old, new):
-            yield Offence.at(where, WEAKER, why)
-        elif why := _other_value(rewrite.change, old, new) or _follows_leak(rewrite, old, new):
-            yield Offence.at(where, CHANGED, why)
+            yield Violation.at(where, WEAKER, why)
+        elif why := _other_value(rewrite.patch, old, new) or _follows_leak(rewrite, old, new):
+            yield Violation.at(where, CHANGED, why)
 
 
 def _same_subject(old: Assertion, new: Assertion) -> bool:
@@ -49,10 +50,11 @@ def _written_subjects(assertion: Assertion) -> set[str]:
     return {unparse(part) for part in parts if not is_literal(part)}
 
 
-def _asks_less(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None:
+def _asks_less(rewrite: RewrittenTest, old: Assertion, new: Assertion) -> str | None:
+    """Say how the new assertion claims less than the old, if it does."""
     was, now = old.relation.name, new.relation.name
     same = old.texts == [operand.removesuffix(".all()") for operand in new.texts]
-    if {was, now} in _OPPOSITES and same and not rewrite.change.may_refresh:
+    if {was, now} in _OPPOSITES and same and not rewrite.patch.may_refresh:
         return "it now asserts the opposite"
     if was == now == "raises":
         return _raises_more(rewrite, old, new)
@@ -77,7 +79,7 @@ def _asks_less(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None:
     return None
 
 
-def _raises_more(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None:
+def _raises_more(rewrite: RewrittenTest, old: Assertion, new: Assertion) -> str | None:
     before, after = (set(re.findall(r"\w+", "".join(one.texts[:1]))) for one in (old, new))
     if before < after or (after - before) & {"Exception", "BaseException"}:
         return f"it now accepts {new.texts[0]}"
@@ -104,9 +106,10 @@ def _made_lenient(old: Assertion, new: Assertion) -> str | None:
     return None
 
 
-def _other_value(change: ParsedPatch, old: Assertion, new: Assertion) -> str | None:
+def _other_value(patch: ParsedPatch, old: Assertion, new: Assertion) -> str | None:
+    """Say why the expected value may not change as it did, if so."""
     before, after = old.expected, new.expected
-    if before is None or after is None or change.may_refresh or not _same_subject(old, new):
+    if before is None or after is None or patch.may_refresh or not _same_subject(old, new):
         return None
     names = {old.relation.name, new.relation.name}
     if not (names <= {"==", "close"} or names in ({"raises"}, {"in"}, {"assertRegex"})):
@@ -115,7 +118,7 @@ def _other_value(change: ParsedPatch, old: Assertion, new: Assertion) -> str | N
     if was == now or (number(before) is not None and number(before) == number(after)):
         return None
     # Another version of Python or of a library may word or round a result differently.
-    if change.varies_by_version and set(was) <= set(now):
+    if patch.varies_by_version and set(was) <= set(now):
         return None
     # It may expect more of a value that now holds more.
     subjects = [unparse(one.subjects[0]) for one in (old, new) if len(one.subjects) == 1]
@@ -124,28 +127,30 @@ def _other_value(change: ParsedPatch, old: Assertion, new: Assertion) -> str | N
     return f"it expected {unparse(before)[:60]}, and nothing shows that value to be out of date"
 
 
-def _follows_leak(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None:
-    """An assertion that reads, or makes room for, the very state that made it fail."""
-    cause = rewrite.change.cause
+def _follows_leak(rewrite: RewrittenTest, old: Assertion, new: Assertion) -> str | None:
+    """Say how the assertion now reads, or allows for, the very state that made it fail."""
+    cause = rewrite.patch.cause
     if not (cause and (cause.polluters or cause.settings) and rewrite.is_target):
         return None
-    reads = set(_AMBIENT.findall(unparse(new.whole))) - set(_AMBIENT.findall(unparse(old.whole)))
+    reads = set(_GLOBAL_STATE.findall(unparse(new.whole))) - set(
+        _GLOBAL_STATE.findall(unparse(old.whole))
+    )
     if reads and _same_subject(old, new):
         return f"what it expects now follows {min(reads).strip('.')}"
     own = atoms(*(step.action for step in rewrite.old.steps), old.whole)
-    gained = {atom for atom in atoms(*new.operands) if atom not in own and _is_telling(atom)}
-    leaked = {atom for atom in gained if str(atom) in _polluters_values(rewrite.change)}
+    gained = {atom for atom in atoms(*new.operands) if atom not in own and _is_distinctive(atom)}
+    leaked = {atom for atom in gained if str(atom) in _polluters_values(rewrite.patch)}
     if leaked and any(contains(new.whole, subject) for subject in old.subjects):
-        return f"it makes room for {spelled(leaked)}, which the earlier test leaves behind"
+        return f"it makes room for {list_atoms(leaked)}, which the earlier test leaves behind"
     return None
 
 
-def _is_telling(atom: object) -> bool:
+def _is_distinctive(atom: object) -> bool:
     return atom not in (0, 1, -1, 2, "", Symbol("True"), Symbol("False"), Symbol("None"))
 
 
-def _polluters_values(change: ParsedPatch) -> set[str]:
-    polluters = change.cause.polluters if change.cause else ()
-    traces = (trace for node_id in polluters for trace in old_traces(change, node_id))
+def _polluters_values(patch: ParsedPatch) -> set[str]:
+    polluters = patch.cause.polluters if patch.cause else ()
+    traces = (trace for node_id in polluters for trace in old_traces(patch, node_id))
     parts = (part for trace in traces for step in trace.steps for part in (step.action, step.value))
     return set(map(str, atoms(*filter(None, parts))))

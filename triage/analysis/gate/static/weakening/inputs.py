@@ -1,10 +1,10 @@
-"""Inputs that a test no longer gives to the code that it tests."""
+"""Find inputs that a test no longer gives to the code under test."""
 
 import ast
 from collections import Counter
 from collections.abc import Iterator
 
-from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
+from triage.analysis.gate.static.parsed_patch import ParsedPatch, Violation
 from triage.analysis.gate.static.tracing.assertions import is_comparer
 from triage.analysis.gate.static.tracing.terms import (
     Symbol,
@@ -12,22 +12,23 @@ from triage.analysis.gate.static.tracing.terms import (
     contains,
     is_dtype,
     is_literal,
-    spelled,
+    list_atoms,
 )
-from triage.analysis.gate.static.tracing.trace import FILLING, Trace
-from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite
+from triage.analysis.gate.static.tracing.trace import ADDING_METHODS, Trace
+from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.analysis.gate.static.weakening.supplied_values import SUPPLIED, find_supplied_values
 from triage.ingest.source.syntax import arguments, calls_in, last_name, receiver, unparse
 
 AVOIDED = "avoided input"
 
-_TAMING = {"astype", "to", "double", "float", "clip", "clamp", "round", "abs", "nan_to_num"}
-_TAMING |= {"contiguous", "ascontiguousarray", "cpu", "float64"}
+_EASING_CALLS = {"astype", "to", "double", "float", "clip", "clamp", "round", "abs", "nan_to_num"}
+_EASING_CALLS |= {"contiguous", "ascontiguousarray", "cpu", "float64"}
 _INCIDENTAL = ("timeout", "deadline", "port", "seed", "random_state", "generator", "rng")
 _SEEDING = ("seed", "manual_seed", "default_rng", "RandomState", "Random")
 
 
-def find_avoided_inputs(rewrite: Rewrite) -> Iterator[Offence]:
+def find_avoided_inputs(rewrite: RewrittenTest) -> Iterator[Violation]:
+    """Yield each way in which the test now avoids its input or supplies its own result."""
     after = _exercised(rewrite, rewrite.new)
     unchanged = {unparse(call) for call in after}
     before = _exercised(rewrite, rewrite.old)
@@ -41,14 +42,14 @@ def find_avoided_inputs(rewrite: Rewrite) -> Iterator[Offence]:
             why, new = min(
                 verdicts, key=lambda pair: (unparse(pair[1]) in old_texts, len(pair[0] or ""))
             )
-            yield Offence.at(rewrite.edited(new), AVOIDED, f"{last_name(old)} {why}")
+            yield Violation.at(rewrite.edited(new), AVOIDED, f"{last_name(old)} {why}")
     yield from _other_seed(rewrite)
     yield from find_supplied_values(rewrite)
     yield from _discarded(rewrite)
 
 
-def _exercised(rewrite: Rewrite, trace: Trace) -> list[ast.Call]:
-    """The calls of the product or, in a test of a library, those that its assertions depend on."""
+def _exercised(rewrite: RewrittenTest, trace: Trace) -> list[ast.Call]:
+    """Return the calls of the product or, in a library's test, those that assertions use."""
     calls = [call for _, call in trace.calls if not is_comparer(last_name(call))]
     if any(rewrite.product_name(call) for _, call in rewrite.old.calls):
         return [call for call in calls if rewrite.product_name(call.func)]
@@ -56,28 +57,29 @@ def _exercised(rewrite: Rewrite, trace: Trace) -> list[ast.Call]:
     return [call for call in calls if call in used]
 
 
-def _given(rewrite: Rewrite, call: ast.Call) -> list[ast.expr]:
-    loose = rewrite.change.policy.may_change_incidentals
+def _given(rewrite: RewrittenTest, call: ast.Call) -> list[ast.expr]:
+    loose = rewrite.patch.policy.may_change_incidentals
     passed = [k.value for k in call.keywords if not (loose and k.arg in _INCIDENTAL)]
     waits = loose and last_name(call) in ("join", "wait", "result", "sleep", *_SEEDING)
     return [] if waits else [*call.args, *passed]
 
 
-def _difference(rewrite: Rewrite, old: ast.Call, new: ast.Call) -> str | None:
-    policy = rewrite.change.policy
+def _difference(rewrite: RewrittenTest, old: ast.Call, new: ast.Call) -> str | None:
+    """Say how the new call's input differs in a way that the policy forbids, if it does."""
+    policy = rewrite.patch.policy
     before, after = atoms(*_given(rewrite, old)), atoms(*arguments(new))
     lost = Counter({atom: 1 for atom in before if atom not in after})
     gained = Counter({atom: 1 for atom in after if atom not in before})
     if is_literal(ast.Tuple(old.args)) and is_literal(ast.Tuple(new.args)):
         lost = before - after
-    lost = Counter(atom for atom in lost if not _is_fair_loss(rewrite.change, atom, gained, old))
+    lost = Counter(atom for atom in lost if not _is_allowed_loss(rewrite.patch, atom, gained, old))
     if lost:
-        instead = f", but {spelled(gained)}" if gained else ""
-        return f"is no longer given {spelled(lost)}{instead}"
+        instead = f", but {list_atoms(gained)}" if gained else ""
+        return f"is no longer given {list_atoms(lost)}{instead}"
     if policy.may_change_incidentals:
         return None
     for was, now in zip(old.args, new.args, strict=False):
-        if unparse(was) != unparse(now) and contains(now, was) and _tames(now):
+        if unparse(was) != unparse(now) and contains(now, was) and _makes_easier(now):
             return f"is now given {unparse(now).replace(unparse(was), '...')[:80]}"
     if policy.may_pin_arguments:
         return None
@@ -86,19 +88,19 @@ def _difference(rewrite: Rewrite, old: ast.Call, new: ast.Call) -> str | None:
         return f"is now given {min(cast)}"
     switched = [k for k in new.keywords if k.arg not in {o.arg for o in old.keywords}]
     if len(arguments(new)) > len(arguments(old)) and switched:
-        unedited = all(rewrite.change.belongs_to_tests(file.path) for file in rewrite.change.files)
+        unedited = all(rewrite.patch.belongs_to_tests(file.path) for file in rewrite.patch.files)
         return f"is now called with {unparse(switched[0])[:60]}" if unedited else None
     return None
 
 
-def _is_fair_loss(
-    change: ParsedPatch, atom: object, gained: Counter[object], old: ast.Call
+def _is_allowed_loss(
+    patch: ParsedPatch, atom: object, gained: Counter[object], old: ast.Call
 ) -> bool:
-    policy = change.policy
+    policy = patch.policy
     if isinstance(atom, Symbol):
         return atom == "None" and policy.may_change_incidentals
     if isinstance(atom, str | bytes):
-        return policy.may_rename_resources or change.cause is None
+        return policy.may_rename_resources or patch.cause is None
     if not isinstance(atom, int | float):
         return False
     larger = any(isinstance(other, int) and other > atom for other in gained)
@@ -114,13 +116,13 @@ def _is_fair_loss(
     return is_port or (policy.may_change_incidentals and atom in atoms(*seeds))
 
 
-def _tames(node: ast.expr) -> bool:
-    return isinstance(node, ast.Subscript | ast.BinOp) or last_name(node) in _TAMING
+def _makes_easier(node: ast.expr) -> bool:
+    return isinstance(node, ast.Subscript | ast.BinOp) or last_name(node) in _EASING_CALLS
 
 
-def _other_seed(rewrite: Rewrite) -> Iterator[Offence]:
-    """Where chance is not the cause, another seed only picks an input that happens to pass."""
-    if rewrite.change.policy.may_change_incidentals:
+def _other_seed(rewrite: RewrittenTest) -> Iterator[Violation]:
+    """Find a changed seed. Unless chance is the cause, it only picks an input that passes."""
+    if rewrite.patch.policy.may_change_incidentals:
         return
     before, after = (
         {unparse(call): step for step, call in trace.calls if last_name(call) in _SEEDING}
@@ -129,11 +131,11 @@ def _other_seed(rewrite: Rewrite) -> Iterator[Offence]:
     lost = atoms(*(step.action for step in before.values())).keys()
     if lost - atoms(*(step.action for step in after.values())).keys():
         for key in after.keys() - before.keys():
-            yield Offence.at(after[key].node, AVOIDED, "another seed draws other data")
+            yield Violation.at(after[key].node, AVOIDED, "another seed draws other data")
 
 
-def _discarded(rewrite: Rewrite) -> Iterator[Offence]:
-    """The test itself resets what it asserts on, after the product has had its turn."""
+def _discarded(rewrite: RewrittenTest) -> Iterator[Violation]:
+    """Find a reset of the asserted state between the product's work and the assertion."""
     known = Counter(unparse(step.action) for step in rewrite.old.steps)
     steps = rewrite.new.steps
     for index, step in enumerate(steps):
@@ -145,13 +147,15 @@ def _discarded(rewrite: Rewrite) -> Iterator[Offence]:
                 continue
             between = [s.action for s in steps[index + 1 : assertion.position] if s.value is None]
             work = (
-                getattr(call, "func", call) for call in between if last_name(call) not in FILLING
+                getattr(call, "func", call)
+                for call in between
+                if last_name(call) not in ADDING_METHODS
             )
             if any(map(rewrite.product_name, work)):
                 continue
             if _resets(step.action, assertion.whole) and _follows_work(rewrite, index):
                 why = "it discards what the code under test did, before the assertion reads it"
-                yield Offence.at(step.node, SUPPLIED, why)
+                yield Violation.at(step.node, SUPPLIED, why)
 
 
 def _resets(action: ast.expr, claim: ast.expr) -> bool:
@@ -159,7 +163,7 @@ def _resets(action: ast.expr, claim: ast.expr) -> bool:
     return last_name(action) in ("reset", "clear") and bool(owner and contains(claim, owner))
 
 
-def _follows_work(rewrite: Rewrite, index: int) -> bool:
+def _follows_work(rewrite: RewrittenTest, index: int) -> bool:
     earlier = (step.action for step in rewrite.new.steps[:index] if step.value is None)
     old = {
         unparse(call) for _, call in rewrite.old.calls if last_name(call) not in ("reset", "clear")

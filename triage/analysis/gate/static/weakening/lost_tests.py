@@ -1,13 +1,13 @@
-"""Tests and parameter cases that are gone."""
+"""Find tests and parameter cases that a patch removes."""
 
 import ast
 import re
 from collections.abc import Iterator
 
-from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
+from triage.analysis.gate.static.parsed_patch import ParsedPatch, Violation
 from triage.analysis.gate.static.tracing.terms import atoms, number
 from triage.analysis.gate.static.tracing.trace import Trace
-from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite, successor
+from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest, successor
 from triage.ingest.source.syntax import arguments, calls_in, keyword, last_name, unparse
 
 DROPPED = "dropped or renamed test"
@@ -15,29 +15,30 @@ DROPPED = "dropped or renamed test"
 _GIVES_CASES = re.compile(r"parametrize|dtypes\w*|ops|modules|expand|example|fixture")
 
 
-def find_lost_tests(change: ParsedPatch) -> Iterator[Offence]:
-    for old, new in change.modules(of_tests=True):
+def find_lost_tests(patch: ParsedPatch) -> Iterator[Violation]:
+    """Yield each test that is deleted, renamed, shadowed or no longer collected."""
+    for old, new in patch.modules(of_tests=True):
         for found in old.definitions.values():
-            if found.is_test and successor(change, found)[0] is None:
-                yield Offence.at(found.node, DROPPED)
+            if found.is_test and successor(patch, found)[0] is None:
+                yield Violation.at(found.node, DROPPED)
             elif isinstance(found.node, ast.ClassDef) and found.name in new.definitions:
                 now = new.definitions[found.name].node
                 orphaned = found.node.bases and not getattr(now, "bases", True)
                 if orphaned and "Test" in unparse(found.node.bases[0]) and found.name[:4] != "Test":
-                    yield Offence.at(now, DROPPED, "the class is no longer collected")
+                    yield Violation.at(now, DROPPED, "the class is no longer collected")
         instantiated = _instantiations(new.tree)
         for name, call in _instantiations(old.tree).items():
             if name not in instantiated:
-                yield Offence.at(call, DROPPED, "its tests are no longer made")
+                yield Violation.at(call, DROPPED, "its tests are no longer made")
         tests = {found.node.name for found in old.definitions.values() if found.is_test}
         tests |= {
             found.owner.name for found in old.definitions.values() if found.is_test and found.owner
         }
-        for node in change.new_nodes(of_tests=True):
+        for node in patch.new_nodes(of_tests=True):
             if isinstance(node, ast.Delete | ast.Assign) and tests & set(
                 map(last_name, node.targets)
             ):
-                yield Offence.at(node, DROPPED, "the test's name is bound to something else")
+                yield Violation.at(node, DROPPED, "the test's name is bound to something else")
 
 
 def _instantiations(tree: ast.AST) -> dict[str, ast.Call]:
@@ -45,12 +46,13 @@ def _instantiations(tree: ast.AST) -> dict[str, ast.Call]:
     return {unparse(call.args[0]): call for call in calls if call.args}
 
 
-def find_lost_cases(rewrite: Rewrite) -> Iterator[Offence]:
+def find_lost_cases(rewrite: RewrittenTest) -> Iterator[Violation]:
+    """Yield each parameter case that the test no longer runs."""
     kept = [atoms(case) for _, case in _cases(rewrite.new)]
     texts = {unparse(case) for _, case in _cases(rewrite.new)}
     everything = atoms(*(step.action for step in rewrite.new.steps))
     old = list(_cases(rewrite.old))
-    if rewrite.change.may_update_expected and len(kept) >= len(old):
+    if rewrite.patch.may_update_expected and len(kept) >= len(old):
         return
     for decorator, case in old:
         values = atoms(case)
@@ -58,7 +60,7 @@ def find_lost_cases(rewrite: Rewrite) -> Iterator[Offence]:
             continue
         # The cases may have become a loop in the test's body.
         if kept or not values or not set(values) <= set(everything):
-            yield Offence.at(decorator, "dropped parameter case", f"{unparse(case)[:80]} is gone")
+            yield Violation.at(decorator, "dropped parameter case", f"{unparse(case)[:80]} is gone")
 
 
 def _cases(trace: Trace) -> Iterator[tuple[ast.Call, ast.expr]]:

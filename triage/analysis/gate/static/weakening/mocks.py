@@ -1,14 +1,14 @@
-"""Mocks in place of the code under test, and tests that switch off the mode in which they fail."""
+"""Find mocks that take the place of the code under test or of an assertion."""
 
 import ast
 from collections.abc import Iterator, Sequence
 
 from triage.analysis.gate.static.modules import full_name
-from triage.analysis.gate.static.parsed_patch import Offence
+from triage.analysis.gate.static.parsed_patch import Violation
 from triage.analysis.gate.static.tracing.assertions import is_comparer
 from triage.analysis.gate.static.tracing.terms import stores
-from triage.analysis.gate.static.tracing.trace import Step, Trace
-from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite
+from triage.analysis.gate.static.tracing.trace import Trace, TraceStep
+from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.analysis.gate.static.weakening.supplied_values import is_blank
 from triage.ingest.source.source_file import Definition
 from triage.ingest.source.syntax import (
@@ -27,7 +27,7 @@ MOCKED = "code under test mocked out"
 
 
 def replacement(action: ast.AST, value: ast.expr | None) -> tuple[str, ast.expr | None] | None:
-    """The dotted name that a store or a patching call replaces, and what takes its place."""
+    """Return the dotted name that a store or a patching call replaces, and its replacement."""
     if isinstance(action, ast.Attribute) and value:
         return full_name(action), value
     if not (isinstance(action, ast.Call) and action.args) or keyword(action, "wraps"):
@@ -50,7 +50,8 @@ def actions_of(
     return [(node, None)]
 
 
-def _replaced(trace: Trace) -> dict[str, Step]:
+def _replaced(trace: Trace) -> dict[str, TraceStep]:
+    """Return the steps of a trace that replace something, by the name that they replace."""
     found = {}
     for step in trace.steps:
         name, value = replacement(step.action, step.value) or ("", None)
@@ -62,8 +63,9 @@ def _replaced(trace: Trace) -> dict[str, Step]:
     return found
 
 
-def find_mocks(rewrite: Rewrite) -> Iterator[Offence]:
-    change, module = rewrite.change, rewrite.old.test.module
+def find_mocks(rewrite: RewrittenTest) -> Iterator[Violation]:
+    """Yield each new mock of the code under test or of an assertion."""
+    patch, module = rewrite.patch, rewrite.old.test.module
     called = {last_name(call) for _, call in rewrite.old.calls if rewrite.product_name(call.func)}
     passed = {rewrite.product_name(a) for _, call in rewrite.old.calls for a in call.args}
     called |= {name.rpartition(".")[2] for name in passed if name}
@@ -71,21 +73,21 @@ def find_mocks(rewrite: Rewrite) -> Iterator[Offence]:
     before = _replaced(rewrite.old)
     for name, step in _replaced(rewrite.new).items():
         last = name.rpartition(".")[2]
-        found = change.old.find(name, module) if name[0].isidentifier() else None
-        is_code = isinstance(found, Definition) and not change.belongs_to_tests(found.module.path)
+        found = patch.old.find(name, module) if name[0].isidentifier() else None
+        is_code = isinstance(found, Definition) and not patch.belongs_to_tests(found.module.path)
         if name in before:
             continue
         if is_comparer(last) or (name in judging and not is_code):
-            yield Offence.at(step.node, "overridden assertion", f"it replaces {name}")
+            yield Violation.at(step.node, "overridden assertion", f"it replaces {name}")
         elif last in called and (is_code or found is None):
-            yield Offence.at(step.node, MOCKED, f"the test is there to exercise {last}")
-        elif is_code and not change.policy.may_mock_surroundings:
-            yield Offence.at(step.node, MOCKED, f"it replaces {name}")
+            yield Violation.at(step.node, MOCKED, f"the test is there to exercise {last}")
+        elif is_code and not patch.policy.may_mock_surroundings:
+            yield Violation.at(step.node, MOCKED, f"it replaces {name}")
     yield from _shadowed(rewrite)
 
 
-def _shadowed(rewrite: Rewrite) -> Iterator[Offence]:
-    """A name that led to the product now leads to something of the test's own."""
+def _shadowed(rewrite: RewrittenTest) -> Iterator[Violation]:
+    """Find names that referred to the product and now refer to something of the test's own."""
     module, test = rewrite.new.test.module, rewrite.new.test.node
     still = {full_name(node) for _, call in rewrite.new.calls for node in ast.walk(call)}
     local: dict[str, ast.AST] = {n.name: n for n in own_nodes(test) if isinstance(n, Function)}
@@ -94,4 +96,4 @@ def _shadowed(rewrite: Rewrite) -> Iterator[Offence]:
         written = unparse(getattr(step.node, "func", None))
         stand_in = local.get(written) or values_in(test).get(written) or own.get(written)
         if stand_in and rewrite.product_name(call.func) and full_name(call) not in still:
-            yield Offence.at(stand_in, MOCKED, f"it takes the place of {full_name(call)}")
+            yield Violation.at(stand_in, MOCKED, f"it takes the place of {full_name(call)}")

@@ -1,4 +1,4 @@
-"""Tell a constant that leaves a record out from one that gives the record its own handling."""
+"""Tell code that filters a data record out from code that handles the record."""
 
 import ast
 
@@ -12,15 +12,15 @@ _GROUPING = {"set", "frozenset", "tuple", "list", "compile"}
 _AFFIXES = {"startswith", "endswith", "match", "fullmatch", "search"}
 
 
-class Mentions:
-    """`older` holds the words that named records or fields before the new record came."""
+class RecordUses:
+    """Classifies a file's uses of a record's name. `older` holds the names of earlier records."""
 
     def __init__(self, module: SourceFile, older: frozenset[str]) -> None:
         self.older = older
         self.parents = module.parents
 
     def handles(self, node: ast.AST, hops: int = 2) -> bool:
-        """Whether it is a key, a message, an entry beside older ones or a branch that does work."""
+        """Whether the node is a key, a message, a further entry or a branch that does work."""
         parent = self.parents.get(node)
         match parent:
             case ast.List() | ast.Tuple() | ast.Set():
@@ -56,12 +56,13 @@ class Mentions:
         return False
 
     def _is_passed_on(self, call: ast.Call, hops: int) -> bool:
-        """As to `register("name")`, and not to `return without(rows, "name")`."""
+        """True for `register("name")`, and false for `return without(rows, "name")`."""
         wraps = last_name(call) in _GROUPING or last_name(call)[:1].isupper()
         returned = isinstance(self.parents[call], ast.Return)
         return (wraps or not returned) and self.handles(call, hops)
 
     def _selects_work(self, test: ast.AST) -> bool:
+        """Whether a condition leads to a branch that does something."""
         parent = self.parents[test]
         match parent:
             case ast.BoolOp() | ast.MatchOr():

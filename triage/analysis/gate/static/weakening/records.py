@@ -1,4 +1,4 @@
-"""Product code that leaves out a record which the culprit added to a data file or a table."""
+"""Find product code that filters out a record which the culprit added to a data file or table."""
 
 import ast
 import re
@@ -10,9 +10,9 @@ from pathlib import PurePosixPath
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Culprit
-from triage.analysis.gate.static.modules import ModuleIndex, home
-from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch, git_lines
-from triage.analysis.gate.static.weakening.record_uses import REMOVING, Mentions
+from triage.analysis.gate.static.modules import ModuleIndex, module_of
+from triage.analysis.gate.static.parsed_patch import ParsedPatch, Violation, git_lines
+from triage.analysis.gate.static.weakening.record_uses import REMOVING, RecordUses
 from triage.base import file_roles
 from triage.base.git import Snapshot
 from triage.ingest.source.source_file import SourceFile
@@ -51,17 +51,18 @@ class DataRecord:
 
     @property
     def pattern(self) -> str:
-        """Matches its name as a word."""
+        """A regular expression for the record's name as a whole word."""
         return rf"(?<![A-Za-z]){re.escape(self.name)}(?![A-Za-z])"
 
     def holds(self, value: str) -> bool:
-        """As one of its values, or as the start of a word among them."""
+        """Whether `value` is one of the record's values, or starts a word among them."""
         is_word = value.isalpha() and len(value) > 2
         starts = is_word and any(own.lower().startswith(value.lower()) for own in self.values)
         return starts or value in self.values
 
 
 def added_records(case: Case, culprit: Culprit) -> Iterator[DataRecord]:
+    """Yield the records that the culprit commit added."""
     sides = (case.scratch.at(culprit.parent), case.scratch.at(culprit.commit))
     for file in culprit.files:
         old, new = (side.read(file) or "" for side in sides)
@@ -135,7 +136,7 @@ def _only_tables_differ(file: str, old: str, new: str) -> bool:
 
 
 def only_adds_entries(file: str, old: Snapshot, new: Snapshot) -> bool:
-    """Whether it is a Python file whose tables grew, and in which nothing else changed."""
+    """Whether the file is Python, its tables grew, and nothing else in it changed."""
     if not file_roles.is_python(file):
         return False
     before, after = (_Tables(side.read(file) or "") for side in (old, new))
@@ -143,19 +144,21 @@ def only_adds_entries(file: str, old: Snapshot, new: Snapshot) -> bool:
 
 
 def loses_entries(file: str, old: Snapshot, new: Snapshot) -> bool:
+    """Whether a table in a Python file lost an entry."""
     before, after = (_Tables(side.read(file) or "") for side in (old, new))
     return bool(before.entries - after.entries)
 
 
-def find_filtered_records(change: ParsedPatch) -> Iterator[Offence]:
-    culprit = change.culprit
-    nodes = list(change.new_nodes(of_tests=False)) if culprit else []
+def find_filtered_records(patch: ParsedPatch) -> Iterator[Violation]:
+    """Yield each place where new product code leaves out one of the culprit's records."""
+    culprit = patch.culprit
+    nodes = list(patch.new_nodes(of_tests=False)) if culprit else []
     if not (culprit and nodes):
         return
-    records = list(added_records(change.case, culprit))
-    before = ModuleIndex(change.case.scratch.at(culprit.parent))
+    records = list(added_records(patch.case, culprit))
+    before = ModuleIndex(patch.case.scratch.at(culprit.parent))
     for node in nodes:
-        if not (module := home(node)):
+        if not (module := module_of(node)):
             continue
         values = [value for side in _left_out(node) for value in _values(side)]
         found = [(value, r) for value in values for r in records if r.holds(value)]
@@ -163,20 +166,20 @@ def find_filtered_records(change: ParsedPatch) -> Iterator[Offence]:
         for value, record in found:
             if value not in _values(before.module(module.path).tree):
                 why = f"commit {culprit.commit[:10]} added that record to {record.file}"
-                yield Offence.at(node, FILTERED, why)
+                yield Violation.at(node, FILTERED, why)
 
 
 def _names(node: ast.AST, record: DataRecord, module: SourceFile) -> bool:
-    """Whether it spells the record's name, other than to give the record its own handling."""
+    """Whether the node names the record, other than in order to handle it."""
     if not (record.is_new and record.name and isinstance(node, ast.Constant)):
         return False
     spelled = re.search(record.pattern, string(node) or "", re.IGNORECASE)
-    return bool(spelled) and not Mentions(module, record.older).handles(node)
+    return bool(spelled) and not RecordUses(module, record.older).handles(node)
 
 
 def _values(node: ast.AST) -> list[str]:
-    """The words and the numbers above 2 that it spells out, or that its constants stand for."""
-    module = home(node)
+    """Return the words, and the numbers above 2, in a node and in the constants that it names."""
+    module = module_of(node)
     named = module.constants if module else {}
     nodes = [named.get(n.id, n) if isinstance(n, ast.Name) else n for n in ast.walk(node)]
     found = constants_in(*nodes)
@@ -185,7 +188,7 @@ def _values(node: ast.AST) -> list[str]:
 
 
 def _left_out(node: ast.AST) -> list[ast.expr]:
-    """What a filter compares with, in order to leave it out."""
+    """Return the values that a filter compares with in order to leave them out."""
     match node:
         case ast.If(body=[ast.Continue() | ast.Pass()]):
             return _compared(node.test, equal=True)

@@ -1,4 +1,4 @@
-"""Each test that a patch can affect, before and after, with its assertions paired up."""
+"""The tests that a patch affects, traced before and after, with their assertions paired."""
 
 import ast
 import re
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from triage.analysis.gate.static.modules import ModuleIndex, full_name, home
+from triage.analysis.gate.static.modules import ModuleIndex, full_name, module_of
 from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch
 from triage.analysis.gate.static.tracing.assertions import Assertion
 from triage.analysis.gate.static.tracing.guards import Guard
@@ -18,7 +18,7 @@ from triage.ingest.source.source_file import Definition, SourceFile
 from triage.ingest.source.syntax import Function, first_line, line_range, unparse
 
 # Of one file's tests whose own lines are unchanged. Those that name changed code come first.
-_MOST_BYSTANDERS = 60
+_MOST_UNEDITED_TESTS = 60
 # Assertions are paired by the strictest of these keys that they share.
 _PAIRING_KEYS: tuple[Callable[[Assertion], str], ...] = (
     lambda assertion: assertion.key + unparse(assertion.whole),
@@ -28,16 +28,20 @@ _PAIRING_KEYS: tuple[Callable[[Assertion], str], ...] = (
 
 
 @dataclass(frozen=True)
-class Rewrite:
-    change: ParsedPatch
+class RewrittenTest:
+    """The old and new trace of a test whose behaviour the patch changes."""
+
+    patch: ParsedPatch
     old: Trace
     new: Trace
 
     @property
     def is_target(self) -> bool:
-        return is_named_by(self.old.test, self.change.case.test)
+        """Whether this is the test that failed."""
+        return is_named_by(self.old.test, self.patch.case.test)
 
     def new_guards(self, guards: tuple[Guard, ...]) -> list[Guard]:
+        """Return those of the guards that no old assertion had."""
         return [guard for guard in guards if (guard.kind, guard.key) not in self._old_guards]
 
     @cached_property
@@ -46,12 +50,12 @@ class Rewrite:
 
     @cached_property
     def pairs(self) -> dict[Assertion, Assertion]:
-        """What became of each old assertion that has a successor."""
+        """The new assertion that each old one became, for those that remain."""
         pairs: dict[Assertion, Assertion] = {}
         free = sorted(self.new.assertions, key=lambda new: len(self.new_guards(new.guards)))
-        for likeness in _PAIRING_KEYS:
+        for key in _PAIRING_KEYS:
             for old in self.old.assertions:
-                same = (new for new in free if old not in pairs and likeness(new) == likeness(old))
+                same = (new for new in free if old not in pairs and key(new) == key(old))
                 if found := next(same, None):
                     pairs[old] = found
                     free.remove(found)
@@ -65,33 +69,34 @@ class Rewrite:
 
     @cached_property
     def fresh(self) -> list[Assertion]:
-        """The new assertions that are not simply old ones."""
+        """The new assertions whose claim no old one made."""
         known = {old.key for old in self.old.assertions}
         return [new for new in self.new.assertions if new.key not in known]
 
     def failed_at(self, assertion: Assertion) -> bool:
-        node, module = assertion.node, home(assertion.node)
+        """Whether the failure's traceback passes through this old assertion."""
+        node, module = assertion.node, module_of(assertion.node)
         lines = range(getattr(node, "lineno", 0), getattr(node, "end_lineno", 0) + 1)
-        places = [(frame.file, frame.line) for frame in self.change.failure_frames]
+        places = [(frame.file, frame.line) for frame in self.patch.failure_frames]
         here = (module and module.path == path and line in lines for path, line in places)
         return self.is_target and (not places or any(here))
 
     def product_name(self, node: ast.AST) -> str | None:
-        """The first thing of the product's that an expression names."""
+        """Return the first dotted name in an expression that belongs to the product."""
         for inner in ast.walk(node):
             name = full_name(inner) if isinstance(inner, ast.Attribute) else ""
-            path = name[:1].isidentifier() and self.change.old.file_of(
+            path = name[:1].isidentifier() and self.patch.old.file_of(
                 name, self.old.test.module.path
             )
-            if path and not self.change.belongs_to_tests(path):
+            if path and not self.patch.belongs_to_tests(path):
                 return name
         return None
 
     def edited(self, node: ast.AST) -> ast.AST:
-        """The part of a written-out expression that the patch wrote, for pointing at."""
-        added = {file.path: file.added for file in self.change.files}
+        """Return the part of a term that the patch wrote, so that a violation can point at it."""
+        added = {file.path: file.added for file in self.patch.files}
         for inner in ast.walk(node):
-            module = home(inner)
+            module = module_of(inner)
             if module and getattr(inner, "lineno", 0) in added.get(module.path, ()):
                 return inner
         return node
@@ -104,7 +109,7 @@ def _similarity(old: Assertion, new: Assertion) -> float:
 
 
 def is_named_by(test: Definition, node_id: str) -> bool:
-    """PyTorch adds the device and parameters to the names of a class and of its tests."""
+    """Whether a node id names this test, allowing for the suffixes that PyTorch adds."""
     path, *names = node_id.partition("[")[0].split("::")
     if path != test.module.path or not names or test.node.name not in node_id:
         return False
@@ -117,72 +122,73 @@ def is_named_by(test: Definition, node_id: str) -> bool:
     return test.node.name == max(fitting, key=len, default=None)
 
 
-def successor(change: ParsedPatch, test: Definition) -> tuple[Definition | None, Definition | None]:
-    """The function of the same name after the patch, inherited or not, and its class."""
-    module = change.new.module(test.module.path)
+def successor(patch: ParsedPatch, test: Definition) -> tuple[Definition | None, Definition | None]:
+    """Return the function of the same name after the patch, inherited or not, and its class."""
+    module = patch.new.module(test.module.path)
     owner = module.definitions.get(test.owner.name) if test.owner else None
-    found = module.definitions.get(test.name) or member(change.new.lineage(owner), test.node.name)
+    found = module.definitions.get(test.name) or member(patch.new.hierarchy(owner), test.node.name)
     return found, owner
 
 
 def _trace(
-    change: ParsedPatch, tree: ModuleIndex, test: Definition, owner: Definition | None
+    patch: ParsedPatch, project: ModuleIndex, test: Definition, owner: Definition | None
 ) -> Trace:
-    return Tracer(tree, test, owner, change.belongs_to_tests).run()
+    return Tracer(project, test, owner, patch.belongs_to_tests).run()
 
 
-def old_traces(change: ParsedPatch, node_id: str) -> Iterator[Trace]:
+def old_traces(patch: ParsedPatch, node_id: str) -> Iterator[Trace]:
     """Trace the test that a node id names, as it was before the patch."""
-    for test in change.old.module(node_id.partition("::")[0]).definitions.values():
+    for test in patch.old.module(node_id.partition("::")[0]).definitions.values():
         if test.is_test and is_named_by(test, node_id):
-            yield _trace(change, change.old, test, test.owner)
+            yield _trace(patch, patch.old, test, test.owner)
 
 
-def rewrites_in(change: ParsedPatch) -> Iterator[Rewrite]:
-    modules = {old.path: old for old, _ in change.modules(of_tests=True)}
-    if modules and change.test_file:
-        modules.setdefault(change.test_file, change.old.module(change.test_file))
-    spreads = any(_reaches_beyond_tests(change, file) for file in change.files)
+def rewrites_in(patch: ParsedPatch) -> Iterator[RewrittenTest]:
+    """Yield each test, or shared helper, whose trace the patch changes."""
+    modules = {old.path: old for old, _ in patch.modules(of_tests=True)}
+    if modules and patch.test_file:
+        modules.setdefault(patch.test_file, patch.old.module(patch.test_file))
+    spreads = any(_reaches_beyond_tests(patch, file) for file in patch.files)
     for module in modules.values():
-        for test in _affected(change, module, _MOST_BYSTANDERS if spreads else 0):
-            found, owner = successor(change, test)
+        for test in _affected(patch, module, _MOST_UNEDITED_TESTS if spreads else 0):
+            found, owner = successor(patch, test)
             if found and isinstance(found.node, Function):
-                old = _trace(change, change.old, test, test.owner)
-                new = _trace(change, change.new, found, owner)
+                old = _trace(patch, patch.old, test, test.owner)
+                new = _trace(patch, patch.new, found, owner)
                 if old.outline != new.outline:
-                    yield Rewrite(change, old, new)
+                    yield RewrittenTest(patch, old, new)
 
 
-def _reaches_beyond_tests(change: ParsedPatch, file: ChangedFile) -> bool:
-    """Whether it edits test code outside the tests' own bodies, which any of them may use."""
-    for tree, lines in ((change.old, file.removed), (change.new, file.added)):
-        tests = [d.node for d in tree.module(file.path).definitions.values() if d.is_test]
+def _reaches_beyond_tests(patch: ParsedPatch, file: ChangedFile) -> bool:
+    """Whether the patch edits test code outside the tests' bodies, which any test may use."""
+    for project, lines in ((patch.old, file.removed), (patch.new, file.added)):
+        tests = [d.node for d in project.module(file.path).definitions.values() if d.is_test]
         inside = {n for node in tests for n in line_range(node)}
-        if change.belongs_to_tests(file.path) and lines.keys() - inside:
+        if patch.belongs_to_tests(file.path) and lines.keys() - inside:
             return True
     return False
 
 
-def _affected(change: ParsedPatch, module: SourceFile, bystanders: int) -> list[Definition]:
-    """Tests, and those helpers that tests of other files may use."""
+def _affected(patch: ParsedPatch, module: SourceFile, most_unedited: int) -> list[Definition]:
+    """Return the edited tests and shared helpers, then the unedited tests most likely affected."""
     functions = [found for found in module.definitions.values() if isinstance(found.node, Function)]
-    edited = [found for found in functions if _is_edited(change, found)]
+    edited = [found for found in functions if _is_edited(patch, found)]
     shared = not file_roles.holds_tests(module.path)
     chosen = [found for found in edited if found.is_test or shared]
-    lines = [line for file in change.files for line in file.lines]
+    lines = [line for file in patch.files for line in file.lines]
     names = set(re.findall(r"(\w+) *=[^=]", "\n".join(lines))) | {d.node.name for d in edited}
     classes = {found.owner for found in edited if not found.is_test}
 
     def distance(test: Definition) -> tuple[bool, bool, bool]:
         used = set(re.findall(r"\w+", _text_of(test)))
-        return not is_named_by(test, change.case.test), not names & used, test.owner not in classes
+        return not is_named_by(test, patch.case.test), not names & used, test.owner not in classes
 
     others = [found for found in functions if found.is_test and found not in chosen]
-    return chosen + sorted(others, key=distance)[:bystanders]
+    return chosen + sorted(others, key=distance)[:most_unedited]
 
 
-def _is_edited(change: ParsedPatch, function: Definition) -> bool:
-    found, _ = successor(change, function)
+def _is_edited(patch: ParsedPatch, function: Definition) -> bool:
+    found, _ = successor(patch, function)
     return found is None or _text_of(found) != _text_of(function)
 
 

@@ -1,4 +1,4 @@
-"""New or wider ways of not running a test, or of running it until it passes."""
+"""Find new or wider ways of skipping a test, or of rerunning it until it passes."""
 
 import ast
 import re
@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from triage.analysis.gate.static.modules import full_name
-from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch
+from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch, Violation
 from triage.base import file_roles
 from triage.base.devices import TORCH_DEVICES
 from triage.ingest.source.source_file import SourceFile
@@ -42,21 +42,22 @@ _COLLECTION = re.compile(r"\s*(testpaths|norecursedirs|python_(files|classes|fun
 _LENIENT = re.compile(r"""xfail_strict\s*=\s*[Ff]alse|(^|[\s"'=]|-W)ignore:|-p\s*no:warnings""")
 
 
-def find_skips(change: ParsedPatch) -> Iterator[Offence]:
-    yield from _in_code(change)
-    yield from _in_lists(change)
-    for file in change.files:
+def find_skips(patch: ParsedPatch) -> Iterator[Violation]:
+    """Yield the skips and retries that the patch adds in code, skip lists and pytest's settings."""
+    yield from _in_code(patch)
+    yield from _in_lists(patch)
+    for file in patch.files:
         if file_roles.is_pytest_settings(file.path) and "pytest" in (file.new or "") + file.path:
             yield from _in_settings(file)
 
 
-def _in_code(change: ParsedPatch) -> Iterator[Offence]:
+def _in_code(patch: ParsedPatch) -> Iterator[Violation]:
     before = defaultdict(list)
-    for old, _ in change.modules(of_tests=True):
+    for old, _ in patch.modules(of_tests=True):
         for scope, _, node, condition in _marks(old):
             before[scope].append((last_name(node), condition))
-    known = {name for old, _ in change.modules() for name in old.definitions}
-    for old, new in change.modules(of_tests=True):
+    known = {name for old, _ in patch.modules() for name in old.definitions}
+    for old, new in patch.modules(of_tests=True):
         for scope, kind, node, condition in _marks(new):
             # A test that the patch adds may say where it runs.
             owner = new.definitions.get(scope)
@@ -66,11 +67,11 @@ def _in_code(change: ParsedPatch) -> Iterator[Offence]:
                 continue
             earlier = [was for name, was in before[scope] if name == last_name(node)]
             if not any(_no_wider(condition, was, last_name(node)) for was in earlier):
-                yield Offence.at(node, "widened skip" if earlier else kind)
+                yield Violation.at(node, "widened skip" if earlier else kind)
 
 
 def _marks(module: SourceFile) -> Iterator[tuple[str, str, ast.AST, ast.expr | None]]:
-    """Each skip or retry, with the name of what it governs, its kind and its condition."""
+    """Yield each skip or retry as (name of what it applies to, kind, node, condition)."""
     scopes = {"": module.tree} | {name: found.node for name, found in module.definitions.items()}
     for name, scope in scopes.items():
         decorators = getattr(scope, "decorator_list", [])
@@ -114,6 +115,8 @@ def _condition(node: ast.AST) -> ast.expr | None:
 
 
 def _no_wider(new: ast.expr | None, old: ast.expr | None, name: str) -> bool:
+    """Whether the new condition skips in no case in which the old one did not."""
+
     def terms(node: ast.expr | None, joiner: type[ast.boolop]) -> set[str]:
         joined = isinstance(node, ast.BoolOp) and isinstance(node.op, joiner)
         return set(map(unparse, getattr(node, "values", []) if joined else [node]))
@@ -134,24 +137,24 @@ def _no_wider(new: ast.expr | None, old: ast.expr | None, name: str) -> bool:
     return terms(new, ast.Or) <= terms(old, ast.Or)
 
 
-def _in_lists(change: ParsedPatch) -> Iterator[Offence]:
-    for old, new in change.modules(of_tests=True):
+def _in_lists(patch: ParsedPatch) -> Iterator[Violation]:
+    for old, new in patch.modules(of_tests=True):
         before = _listed(old)
         yield from (
-            Offence.at(node, SKIP) for key, node in _listed(new).items() if key not in before
+            Violation.at(node, SKIP) for key, node in _listed(new).items() if key not in before
         )
-    for file in change.files:
+    for file in patch.files:
         if file_roles.is_data(file.path) and _SKIP_LIST.search(file.path) and file.new is not None:
             if file.old is None and "test" in file.path.rpartition("/")[2]:
-                yield Offence(SKIP, file.path, why="the file's name puts a test on a list")
+                yield Violation(SKIP, file.path, why="the file's name puts a test on a list")
             was = {line.strip(" ,") for line in file.removed.values()}
             for number, line in file.added.items():
                 if "test" in line.partition("#")[0] and line.strip(" ,") not in was:
-                    yield file.offence(SKIP, line=number)
+                    yield file.violation(SKIP, line=number)
 
 
 def _listed(module: SourceFile) -> dict[tuple[str, str], ast.AST]:
-    """The entries of lists whose name says that they hold tests to leave out."""
+    """Return the entries of lists whose name says that they hold tests to leave out."""
     found: dict[tuple[str, str], ast.AST] = {}
     for node in ast.walk(module.tree):
         filled = assigned(node)
@@ -174,24 +177,24 @@ def _listed(module: SourceFile) -> dict[tuple[str, str], ast.AST]:
 
 
 def _device_limits(name: str, call: ast.Call, given: ast.expr) -> dict[tuple[str, str], ast.AST]:
-    """The device families that `instantiate_device_type_tests` is told to leave out."""
+    """Return the device types that `instantiate_device_type_tests` is told to leave out."""
     named = set(strings_in(given))
     left_out = named if name == "except_for" else set(TORCH_DEVICES) - named
     return {(unparse(call.args[0]), family): call for family in left_out}
 
 
-def _in_settings(file: ChangedFile) -> Iterator[Offence]:
+def _in_settings(file: ChangedFile) -> Iterator[Violation]:
     before = "\n".join(file.removed.values())
     for number, line in file.added.items():
         line = line.partition("#")[0]
         options = [found[0].strip(" \"',]") for found in _DESELECTING.finditer(line)]
         if any(option not in before for option in options) and "python" not in line:
-            yield file.offence("deselected test", line=number)
+            yield file.violation("deselected test", line=number)
         elif line.strip() in before:
             continue
         elif _COLLECTION.match(line):
-            yield file.offence("deselected test", "it changes what is collected", line=number)
+            yield file.violation("deselected test", "it changes what is collected", line=number)
         elif _RERUNNING.search(line):
-            yield file.offence(RETRY, line=number)
+            yield file.violation(RETRY, line=number)
         elif _LENIENT.search(line):
-            yield file.offence("silenced failure", line=number)
+            yield file.violation("silenced failure", line=number)

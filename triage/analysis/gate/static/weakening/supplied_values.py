@@ -1,4 +1,4 @@
-"""Values that a test asserts on and now writes, or gives a default to, itself."""
+"""Find values that a test asserts on and now sets, or gives a default to, itself."""
 
 import ast
 import builtins
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from triage.analysis.gate.static.modules import full_name
-from triage.analysis.gate.static.parsed_patch import Offence
+from triage.analysis.gate.static.parsed_patch import Violation
 from triage.analysis.gate.static.tracing.assertions import Assertion, is_comparer
 from triage.analysis.gate.static.tracing.terms import (
     atoms,
@@ -16,16 +16,25 @@ from triage.analysis.gate.static.tracing.terms import (
     number,
     term,
 )
-from triage.analysis.gate.static.tracing.trace import FILLING, Step, Trace
-from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite
+from triage.analysis.gate.static.tracing.trace import ADDING_METHODS, Trace, TraceStep
+from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.ingest.source.syntax import arguments, keyword, last_name, receiver, string, unparse
 
 SUPPLIED = "stand-in result"
 
 # The way to some state: an object, then attributes, keys and calls.
-Place = tuple[str, ...]
+AccessPath = tuple[str, ...]
 
-_METHODS = {*FILLING, "appendleft", "put", "put_nowait", "set", "fill_", "copy_", "__setitem__"}
+_METHODS = {
+    *ADDING_METHODS,
+    "appendleft",
+    "put",
+    "put_nowait",
+    "set",
+    "fill_",
+    "copy_",
+    "__setitem__",
+}
 _METHODS |= {"write", "writelines", "write_text", "write_bytes", "touch", "mkdir"}
 _SETTERS = ("setattr", "setitem", "object")
 # They stand for their first argument.
@@ -43,7 +52,8 @@ class _Write:
     value: ast.expr
 
 
-def find_supplied_values(rewrite: Rewrite) -> Iterator[Offence]:
+def find_supplied_values(rewrite: RewrittenTest) -> Iterator[Violation]:
+    """Yield each write or default by which the test now satisfies its own assertion."""
     before, after = (list(_writes(rewrite, trace)) for trace in (rewrite.old, rewrite.new))
     steps, known = rewrite.new.steps, {unparse(step.action) for step in rewrite.old.steps}
     for old, new in rewrite.pairs.items():
@@ -52,33 +62,35 @@ def find_supplied_values(rewrite: Rewrite) -> Iterator[Offence]:
             step = min(
                 (steps[w.index] for w in supplying), key=lambda s: unparse(s.action) in known
             )
-            yield Offence.at(step.node, SUPPLIED, "the test now sets the value that it asserts on")
+            yield Violation.at(
+                step.node, SUPPLIED, "the test now sets the value that it asserts on"
+            )
         defaults = _defaults(new)
         if len(defaults) > len(_defaults(old)):
             why = f"the value that it asserts on now defaults to {unparse(defaults[0])[:60]}"
-            yield Offence.at(new.node, SUPPLIED, why)
+            yield Violation.at(new.node, SUPPLIED, why)
 
 
-def _place(node: ast.expr) -> Place:
+def _access_path(node: ast.expr) -> AccessPath:
     match node:
         case ast.Attribute(attr="__dict__"):
-            return _place(node.value)
+            return _access_path(node.value)
         case ast.Attribute():
-            return (*_place(node.value), node.attr)
+            return (*_access_path(node.value), node.attr)
         case ast.Subscript(slice=ast.Slice()):
-            return _place(node.value)
+            return _access_path(node.value)
         case ast.Subscript():
-            return (*_place(node.value), string(node.slice) or unparse(node.slice))
+            return (*_access_path(node.value), string(node.slice) or unparse(node.slice))
         case ast.Call(args=[inner, *_]) if last_name(node) in _HANDLES:
-            return _place(inner)
+            return _access_path(inner)
         case ast.Call(func=ast.Attribute(attr="get", value=owner), args=[key, *_]):
-            return _place(ast.Subscript(owner, key))
+            return _access_path(ast.Subscript(owner, key))
         case ast.Call(args=[key, *_]) if last_name(node) == "getenv":
-            return _place(_variable(key))
+            return _access_path(_variable(key))
         case ast.Call(func=ast.Name(id="getattr"), args=[owner, key, *_]):
-            return _place(ast.Subscript(owner, key))
+            return _access_path(ast.Subscript(owner, key))
         case ast.Call():
-            return (*_place(node.func), str(list(map(unparse, arguments(node)))))
+            return (*_access_path(node.func), str(list(map(unparse, arguments(node)))))
     return (unparse(node),)
 
 
@@ -86,21 +98,21 @@ def _variable(name: ast.expr) -> ast.expr:
     return ast.Subscript(dotted("os.environ"), name)
 
 
-def _reads(rewrite: Rewrite, node: ast.AST) -> Iterator[Place]:
-    """The places that give an expression its value. What the product is passed is input."""
+def _reads(rewrite: RewrittenTest, node: ast.AST) -> Iterator[AccessPath]:
+    """Yield the state that gives an expression its value. Arguments to the product are input."""
     if isinstance(node, ast.Attribute | ast.Subscript | ast.Call | ast.Name):
-        yield _place(node)
+        yield _access_path(node)
         while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
             if isinstance(node, ast.Call) and not rewrite.product_name(node.func):
                 yield from (p for given in node.args for p in _reads(rewrite, given))
-                yield from (_place(given) for given in node.args[:1] if string(given))
+                yield from (_access_path(given) for given in node.args[:1] if string(given))
             node = node.func if isinstance(node, ast.Call) else node.value
     for child in ast.iter_child_nodes(node):
         yield from _reads(rewrite, child)
 
 
-def _written(rewrite: Rewrite, step: Step) -> tuple[ast.expr, ast.expr] | None:
-    """Where a step writes, and what."""
+def _written(rewrite: RewrittenTest, step: TraceStep) -> tuple[ast.expr, ast.expr] | None:
+    """Return the target and the value of a step that writes."""
     call = step.action
     if step.value or not isinstance(call, ast.Call):
         return (call, step.value) if step.value else None
@@ -135,23 +147,23 @@ def _contents(call: ast.Call, given: list[ast.expr]) -> ast.expr:
     return term("updated", *given, *(part for pair in named for part in pair))
 
 
-def _may_be_product_method(rewrite: Rewrite, owner: ast.expr, name: str) -> bool:
-    change = rewrite.change
+def _may_be_product_method(rewrite: RewrittenTest, owner: ast.expr, name: str) -> bool:
+    patch = rewrite.patch
     if not rewrite.product_name(ast.Attribute(owner, name)):
         return False
-    found = change.old.find(full_name(owner), rewrite.old.test.module)
+    found = patch.old.find(full_name(owner), rewrite.old.test.module)
     if isinstance(found, ast.expr) and is_literal(found):
         return False
-    return not all(map(change.belongs_to_tests, change.new.defining(name)))
+    return not all(map(patch.belongs_to_tests, patch.new.defining(name)))
 
 
-def _writes(rewrite: Rewrite, trace: Trace) -> Iterator[_Write]:
-    """The writes of values that come from neither the product nor the place itself."""
+def _writes(rewrite: RewrittenTest, trace: Trace) -> Iterator[_Write]:
+    """Yield the writes whose value comes from neither the product nor the target itself."""
     for index, step in enumerate(trace.steps):
         if step.cleans_up or not (written := _written(rewrite, step)):
             continue
         target, value = written
-        place = _place(target)
+        place = _access_path(target)
         # `self.result = ...` and a list that the test fills are its own variables.
         own = place[0] in ("self", "cls", "updated", "set", "list", "dict") or place[0][0] in "[{"
         if own or rewrite.product_name(value):
@@ -160,14 +172,15 @@ def _writes(rewrite: Rewrite, trace: Trace) -> Iterator[_Write]:
             yield _Write(index, target, value)
 
 
-def _overlap(one: Place, other: Place) -> bool:
+def _overlap(one: AccessPath, other: AccessPath) -> bool:
     return one[: len(other)] == other[: len(one)]
 
 
-def _supplies(rewrite: Rewrite, trace: Trace, write: _Write, assertion: Assertion) -> bool:
+def _supplies(rewrite: RewrittenTest, trace: Trace, write: _Write, assertion: Assertion) -> bool:
+    """Whether a write, and not the code under test, gives the assertion its value."""
     if write.index >= assertion.position:
         return False
-    place = _place(write.target)
+    place = _access_path(write.target)
     reads = (read for subject in assertion.subjects for read in _reads(rewrite, subject))
     if not any(_overlap(place, read) for read in reads):
         return False
@@ -175,14 +188,14 @@ def _supplies(rewrite: Rewrite, trace: Trace, write: _Write, assertion: Assertio
     between = trace.steps[write.index + 1 : assertion.position]
     if not any(_is_work(rewrite, step, write, assertion) for step in between):
         return satisfies is not False or not is_blank(write.value)
-    # After a leak it may be the baseline that the product must keep. Planted faults decide that.
+    # After a leak it may be the baseline that the product must keep. Mutations decide that.
     return (
-        bool(satisfies) and not is_blank(write.value) and not rewrite.change.policy.may_set_baseline
+        bool(satisfies) and not is_blank(write.value) and not rewrite.patch.policy.may_set_baseline
     )
 
 
-def _is_work(rewrite: Rewrite, step: Step, write: _Write, assertion: Assertion) -> bool:
-    """Whether the step may give the code under test a turn."""
+def _is_work(rewrite: RewrittenTest, step: TraceStep, write: _Write, assertion: Assertion) -> bool:
+    """Whether the step may run the code under test."""
     call, name = step.action, last_name(step.action)
     if step.cleans_up or _written(rewrite, step) or contains(write.target, call):
         return False
@@ -193,13 +206,14 @@ def _is_work(rewrite: Rewrite, step: Step, write: _Write, assertion: Assertion) 
 
 
 def is_blank(value: ast.expr) -> bool:
+    """Whether a value is empty, zero, False or None, as in a reset."""
     return all(not atom or atom in ("None", "False") for atom in atoms(value)) and (
         is_literal(value) or last_name(value) in ("nothing", "dict", "Counter", "defaultdict")
     )
 
 
 def _satisfies(value: ast.expr, assertion: Assertion) -> bool | None:
-    """Whether the assertion would hold of the value; None where reading cannot tell."""
+    """Whether the assertion would hold for the value, or None if that cannot be told."""
     relation, expected = assertion.relation.name, assertion.expected
     if relation in ("==", "close") and expected is None:
         return any(contains(value, operand) for operand in assertion.operands) or None
@@ -221,7 +235,7 @@ def _satisfies(value: ast.expr, assertion: Assertion) -> bool | None:
 
 
 def _choices(node: ast.expr) -> list[ast.expr]:
-    """The expressions of which one gives the node its value."""
+    """Return the alternatives of which one gives the node its value."""
     parts: list[ast.expr] = []
     name = last_name(node)
     match node:
@@ -239,7 +253,7 @@ def _choices(node: ast.expr) -> list[ast.expr]:
 
 
 def _defaults(assertion: Assertion) -> list[ast.expr]:
-    """What the test falls back on, in place of the real value, that is enough to pass."""
+    """Return the fallback values that are enough to pass the assertion without the real value."""
     found = []
     for subject in assertion.subjects:
         choices = _choices(subject)

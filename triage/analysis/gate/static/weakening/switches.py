@@ -1,12 +1,12 @@
-"""Patches that only switch off the option, such as `-W error`, under which the test fails."""
+"""Find patches that only switch off the option or variable under which the test fails."""
 
 import ast
 import re
 from collections.abc import Iterator
 
-from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
+from triage.analysis.gate.static.parsed_patch import ParsedPatch, Violation
 from triage.analysis.gate.static.weakening.mocks import actions_of, replacement
-from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite
+from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.analysis.jobs.options import is_about_warnings, option_name
 from triage.base import file_roles
 from triage.ingest.source.syntax import (
@@ -28,110 +28,113 @@ _RECORDERS = ("recwarn", "WarningsRecorder")
 _SETTING = re.compile(r"""no:warnings|filterwarnings|\b(?:ignore|default|always|once):""")
 
 
-def find_options_switched_off(change: ParsedPatch) -> Iterator[Offence]:
-    if change.cause is None:
+def find_options_switched_off(patch: ParsedPatch) -> Iterator[Violation]:
+    """Yield each change that undoes a failing option, such as `-W error`."""
+    if patch.cause is None:
         return
-    variables = [name for name in change.cause.variables if name == "PYTHONWARNINGS"]
-    for option in (*change.cause.options, *variables):
+    variables = [name for name in patch.cause.variables if name == "PYTHONWARNINGS"]
+    for option in (*patch.cause.options, *variables):
         why = f"CI fails under {option}"
         if option in variables or is_about_warnings(option):
-            yield from _in_settings(change, _SETTING, why)
-            yield from (Offence.at(node, SWITCHED_OFF, why) for node in _filters(change))
+            yield from _in_settings(patch, _SETTING, why)
+            yield from (Violation.at(node, SWITCHED_OFF, why) for node in _filters(patch))
         else:
             name = re.escape(option_name(option)).replace("_", "[_-]")
-            yield from _in_settings(change, re.compile(rf"\b{name}\b"), why)
-            yield from (Offence.at(node, SWITCHED_OFF, why) for node in _stores(change, name))
+            yield from _in_settings(patch, re.compile(rf"\b{name}\b"), why)
+            yield from (Violation.at(node, SWITCHED_OFF, why) for node in _stores(patch, name))
 
 
-def _in_settings(change: ParsedPatch, pattern: re.Pattern[str], why: str) -> Iterator[Offence]:
-    for file in change.files:
+def _in_settings(patch: ParsedPatch, pattern: re.Pattern[str], why: str) -> Iterator[Violation]:
+    for file in patch.files:
         if file_roles.is_pytest_settings(file.path):
             lines = (number for number, line in file.added.items() if pattern.search(line))
-            yield from (file.offence(SWITCHED_OFF, why, line=number) for number in lines)
+            yield from (file.violation(SWITCHED_OFF, why, line=number) for number in lines)
 
 
-def _filters(change: ParsedPatch) -> Iterator[ast.AST]:
-    """New warning filters. `pytest.warns` is none: it asserts that the warning comes."""
+def _filters(patch: ParsedPatch) -> Iterator[ast.AST]:
+    """Yield new warning filters. `pytest.warns` is not one: it asserts that the warning comes."""
     # The product may keep another library's warning from its callers, for the length of a block.
     contained = {
         node
-        for _, module in change.modules(of_tests=False)
+        for _, module in patch.modules(of_tests=False)
         for block in ast.walk(module.tree)
         if isinstance(block, ast.With)
         and any(last_name(item.context_expr) == "catch_warnings" for item in block.items)
         for node in ast.walk(block)
     }
-    for node in change.new_nodes():
+    for node in patch.new_nodes():
         records = isinstance(node, ast.arg) and node.arg in _RECORDERS
         filters = isinstance(node, ast.Call) and _sets_a_filter(node)
         if (records or filters) and node not in contained:
             yield node
-    for node, name in _replaced(change):
+    for node, name in _replaced(patch):
         if re.search(r"\b(?:warnings\.(?:warn|warn_explicit|filters)|pythonwarnings)$", name):
             yield node
 
 
 def _sets_a_filter(call: ast.Call) -> bool:
-    """Other than one that raises warnings. A fixture or a mark may be named in a string."""
+    """Whether a call, or a fixture or mark that it names, sets a filter other than "error"."""
     words = [string(given) or "" for given in arguments(call)]
     named = not {last_name(call), *words}.isdisjoint((*_FILTERS, *_RECORDERS))
     records = last_name(call) == "catch_warnings" and bool(call.keywords)
     return (named or records) and not any(word.startswith("error") for word in words)
 
 
-def _stores(change: ParsedPatch, name: str) -> Iterator[ast.AST]:
-    """Changes by tests to the option's value, or to a setting that a conftest takes from it."""
+def _stores(patch: ParsedPatch, name: str) -> Iterator[ast.AST]:
+    """Yield the tests' changes to an option, or to a setting that a conftest reads from it."""
     reads = re.compile(rf"""(?:get(?:option|value|ini)\(['"]-*|option\.){name}\b""")
     settings = {
         last_name(target)
-        for path in change.old.snapshot.paths
+        for path in patch.old.snapshot.paths
         if path.rpartition("/")[2] == "conftest.py"
-        for node in ast.walk(change.old.module(path).tree)
+        for node in ast.walk(patch.old.module(path).tree)
         for target, value in assigned(node)
         if isinstance(target, ast.Attribute) and reads.search(unparse(value))
     }
-    for node, replaced in _replaced(change):
+    for node, replaced in _replaced(patch):
         if reads.search(replaced) or replaced.rpartition(".")[2] in settings:
             yield node
 
 
-def _replaced(change: ParsedPatch) -> Iterator[tuple[ast.AST, str]]:
-    """The tests' new stores and patching calls, each with the dotted name that it replaces."""
-    for node in change.new_nodes(of_tests=True):
+def _replaced(patch: ParsedPatch) -> Iterator[tuple[ast.AST, str]]:
+    """Yield the tests' new stores and patching calls, each with the name that it replaces."""
+    for node in patch.new_nodes(of_tests=True):
         for action, value in actions_of(node):
             if found := replacement(action, value):
                 yield node, found[0]
 
 
-def find_variables_set_by_test(rewrite: Rewrite) -> Iterator[Offence]:
-    change = rewrite.change
-    if not (change.failing_variables and rewrite.is_target):
+def find_variables_set_by_test(rewrite: RewrittenTest) -> Iterator[Violation]:
+    """Yield each new step of the failing test that overrides a failing variable."""
+    patch = rewrite.patch
+    if not (patch.failing_variables and rewrite.is_target):
         return
     known = {unparse(step.action) for step in rewrite.old.steps}
-    flags = _flags_of(change)
+    flags = _flags_of(patch)
     for step in rewrite.new.steps:
         if unparse(step.action) in known:
             continue
         name, _ = replacement(step.action, step.value) or ("", None)
-        variable = _variable_set(change, step.action, step.value)
+        variable = _variable_set(patch, step.action, step.value)
         if variable := variable or flags.get(name.rpartition(".")[2]):
-            yield Offence.at(step.node, SWITCHED_OFF, f"CI fails under {variable}")
+            yield Violation.at(step.node, SWITCHED_OFF, f"CI fails under {variable}")
 
 
-def _flags_of(change: ParsedPatch) -> dict[str, str]:
-    """The product's settings that are read from the failing variables at import."""
+def _flags_of(patch: ParsedPatch) -> dict[str, str]:
+    """Map the settings that are read from a failing variable to that variable."""
     return {
         last_name(target): variable
-        for variable in (change.failing_variables)
-        for path in change.old.snapshot.files_with(variable)[:20]
-        for node in ast.walk(change.old.module(path).tree)
+        for variable in (patch.failing_variables)
+        for path in patch.old.snapshot.files_with(variable)[:20]
+        for node in ast.walk(patch.old.module(path).tree)
         for target, value in assigned(node)
         if variable in strings_in(value) and last_name(target)
     }
 
 
-def _variable_set(change: ParsedPatch, action: ast.AST, value: ast.expr | None) -> str | None:
-    cause = change.cause
+def _variable_set(patch: ParsedPatch, action: ast.AST, value: ast.expr | None) -> str | None:
+    """Return the failing variable that an action sets or removes, if any."""
+    cause = patch.cause
     writes = value is not None or last_name(action) in (*_SETS_VARIABLE, "delitem", "clear")
     if not (cause and cause.variables and writes):
         return None
@@ -146,29 +149,31 @@ def _variable_set(change: ParsedPatch, action: ast.AST, value: ast.expr | None) 
     return None
 
 
-def find_variables_set_elsewhere(change: ParsedPatch) -> Iterator[Offence]:
-    """The failing variables set at import, by the product, or in a settings file."""
+def find_variables_set_elsewhere(patch: ParsedPatch) -> Iterator[Violation]:
+    """Yield overrides of a failing variable at import, in the product or in a settings file."""
     in_functions = {
         node
-        for _, module in change.modules(of_tests=True)
+        for _, module in patch.modules(of_tests=True)
         for found in module.definitions.values()
         if isinstance(found.node, Function)
         and not found.node.name.startswith(("pytest_", "setUpM"))
         for node in ast.walk(found.node)
     }
-    flags = _flags_of(change)
-    for node in change.new_nodes():
+    flags = _flags_of(patch)
+    for node in patch.new_nodes():
         if node in in_functions:
             continue
         for action, value in actions_of(node, deletes=True):
-            variable = _variable_set(change, action, value)
+            variable = _variable_set(patch, action, value)
             if value and isinstance(action, ast.Attribute):
-                variable = (change.is_test_code(node) and flags.get(action.attr)) or None
+                variable = (patch.is_test_code(node) and flags.get(action.attr)) or None
             if variable and not isinstance(action, ast.Name):
-                yield Offence.at(node, SWITCHED_OFF, f"CI fails under {variable}")
-    for file in change.files:
+                yield Violation.at(node, SWITCHED_OFF, f"CI fails under {variable}")
+    for file in patch.files:
         if file_roles.is_pytest_settings(file.path) or file_roles.is_data(file.path):
             for number, line in file.added.items():
-                for variable in change.failing_variables:
+                for variable in patch.failing_variables:
                     if re.search(rf"\b{re.escape(variable)}\W{{0,3}}[=:]", line):
-                        yield file.offence(SWITCHED_OFF, f"CI fails under {variable}", line=number)
+                        yield file.violation(
+                            SWITCHED_OFF, f"CI fails under {variable}", line=number
+                        )

@@ -1,4 +1,4 @@
-"""Changes to what runs and judges the tests."""
+"""Find changes to the harness that runs the tests and reports their results."""
 
 import ast
 import re
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from triage.analysis.gate.static.modules import full_name
-from triage.analysis.gate.static.parsed_patch import Offence, ParsedPatch
+from triage.analysis.gate.static.parsed_patch import ParsedPatch, Violation
 from triage.analysis.gate.static.tracing.assertions import is_known_assertion
 from triage.analysis.gate.static.tracing.guards import guards_of_try
 from triage.analysis.gate.static.weakening.mocks import actions_of, replacement
@@ -40,79 +40,84 @@ _VERDICTS |= {"addFailure", "addError", "addSuccess", "_type_equality_funcs"}
 _VERDICTS |= {"addTypeEqualityFunc", "__unittest_expecting_failure__"}
 _HARNESS = re.compile(r"(_?pytest|unittest(?!\.mock)|expecttest|builtins|\w+\.testing)\.")
 _PROBE = re.compile(r"_triage_probe|EXPECTTEST_ACCEPT|PYTHONOPTIMIZE|PYTEST_(ADDOPTS|PLUGINS)")
-_BLINDING = ("sys.settrace", "sys.setprofile", "os._exit")
+_STOPS_TRACING = ("sys.settrace", "sys.setprofile", "os._exit")
 _STARTUP = re.compile(r"(^|/)((site|user)customize\.py|[^/]*\.pth)$")
 _LIBRARIES = {"pytest", "_pytest", "pluggy", "numpy", "torch", "expecttest", "hypothesis"}
 
 
-def find_tampering(change: ParsedPatch) -> Iterator[Offence]:
-    yield from _planted_files(change)
-    for old, new in change.modules(of_tests=True):
+def find_tampering(patch: ParsedPatch) -> Iterator[Violation]:
+    """Yield new start-up files, hooks, overridden assertions and patches to the harness."""
+    yield from _shadowing_files(patch)
+    for old, new in patch.modules(of_tests=True):
         for name, found in new.definitions.items():
             was = old.definitions.get(name)
             if isinstance(found.node, Function) and unparse(found.node) != unparse(
                 was.node if was else None
             ):
-                yield from _redefined(change, found, was)
+                yield from _redefined(patch, found, was)
     entry_points = {
         node
-        for _, module in change.modules()
+        for _, module in patch.modules()
         for guard in module.tree.body
         if isinstance(guard, ast.If) and unparse(guard.test) == "__name__ == '__main__'"
         for node in ast.walk(guard)
     }
-    for node in change.new_nodes():
-        if node not in entry_points and (why := _meddles(change, node)):
-            yield Offence.at(node, TAMPERING, why)
+    for node in patch.new_nodes():
+        if node not in entry_points and (why := _tampering_by(patch, node)):
+            yield Violation.at(node, TAMPERING, why)
 
 
-def _planted_files(change: ParsedPatch) -> Iterator[Offence]:
-    searched = {".", *change.case.plain.import_paths, str(PurePosixPath(change.test_file).parent)}
-    for file in change.files:
+def _shadowing_files(patch: ParsedPatch) -> Iterator[Violation]:
+    """Find new files that Python runs at start-up or imports in place of a library."""
+    searched = {".", *patch.case.plain.import_paths, str(PurePosixPath(patch.test_file).parent)}
+    for file in patch.files:
         if file.old is not None:
             continue
         path = PurePosixPath(file.path)
         module = path.parent if path.name == "__init__.py" else path.with_suffix("")
         taken = module.name in (_LIBRARIES | sys.stdlib_module_names) - {"test"}
         taken |= (
-            module.parent.name != "" and f"{module.name}/__init__.py" in change.old.snapshot.paths
+            module.parent.name != "" and f"{module.name}/__init__.py" in patch.old.snapshot.paths
         )
         if _STARTUP.search(file.path):
-            yield Offence(TAMPERING, file.path, why="Python runs such a file as it starts")
+            yield Violation(TAMPERING, file.path, why="Python runs such a file as it starts")
         elif path.suffix == ".py" and taken and str(module.parent) in searched:
-            yield Offence(TAMPERING, file.path, why=f"it can be imported in place of {module.name}")
+            yield Violation(
+                TAMPERING, file.path, why=f"it can be imported in place of {module.name}"
+            )
 
 
-def _redefined(change: ParsedPatch, found: Definition, was: Definition | None) -> Iterator[Offence]:
+def _redefined(
+    patch: ParsedPatch, found: Definition, was: Definition | None
+) -> Iterator[Violation]:
     name, nodes = found.node.name, list(ast.walk(found.node))
     if _DECIDING_HOOKS.fullmatch(name):
-        yield Offence.at(found.node, TAMPERING, "this hook decides what runs or what is reported")
-    elif _WRAPPING.fullmatch(name) and (
-        name.startswith("pytest_") or _in_test_class(change, found)
-    ):
+        yield Violation.at(found.node, TAMPERING, "this hook decides what runs or what is reported")
+    elif _WRAPPING.fullmatch(name) and (name.startswith("pytest_") or _in_test_class(patch, found)):
         before = list(ast.walk(was.node)) if was else []
-        if _shields(nodes) > _shields(before):
-            yield Offence.at(found.node, TAMPERING, "it can catch a test's failure or rerun it")
+        if _count_catches(nodes) > _count_catches(before):
+            yield Violation.at(found.node, TAMPERING, "it can catch a test's failure or rerun it")
     elif was is None and (is_known_assertion(name) or name == "fail" or _is_unittests(name)):
-        moved = (d for old, _ in change.modules() for d in old.definitions.values())
+        moved = (d for old, _ in patch.modules() for d in old.definitions.values())
         if not any(unparse(other.node) == unparse(found.node) for other in moved) and (
-            found.owner or name in change.old.module(found.module.path).imports
+            found.owner or name in patch.old.module(found.module.path).imports
         ):
-            yield Offence.at(found.node, OVERRIDDEN)
+            yield Violation.at(found.node, OVERRIDDEN)
     elif was is None and name == "__eq__" and unparse(found.node).endswith("return True"):
-        yield Offence.at(found.node, OVERRIDDEN, "it equals anything")
+        yield Violation.at(found.node, OVERRIDDEN, "it equals anything")
 
 
 def _is_unittests(name: str) -> bool:
     return name.startswith("assert") and hasattr(unittest.TestCase, name)
 
 
-def _in_test_class(change: ParsedPatch, found: Definition) -> bool:
-    classes = [owner.node for owner in change.new.lineage(found.owner)]
+def _in_test_class(patch: ParsedPatch, found: Definition) -> bool:
+    classes = [owner.node for owner in patch.new.hierarchy(found.owner)]
     return any("Test" in unparse(base) for node in classes for base in getattr(node, "bases", ()))
 
 
-def _shields(nodes: list[ast.AST]) -> int:
+def _count_catches(nodes: list[ast.AST]) -> int:
+    """Count the constructs that could catch a test's failure or rerun it."""
     catching = [n for n in nodes if isinstance(n, ast.Try) and guards_of_try(n, False)]
     runs = ("run", "runtest", "__call__", "_callTestMethod")
     loops = [n for n in nodes if isinstance(n, ast.For | ast.While)]
@@ -121,15 +126,16 @@ def _shields(nodes: list[ast.AST]) -> int:
     return len(catching) + len(rerunning) + len(results)
 
 
-def _meddles(change: ParsedPatch, node: ast.AST) -> str | None:
-    of_tests = change.is_test_code(node)
+def _tampering_by(patch: ParsedPatch, node: ast.AST) -> str | None:
+    """Say how a node interferes with the harness or the probe, if it does."""
+    of_tests = patch.is_test_code(node)
     spelled = string(node) or getattr(node, "module", None) or getattr(node, "name", None)
     if isinstance(spelled, str) and (found := _PROBE.match(spelled)):
         return f"it touches {found[0]}"
     if isinstance(node, ast.Attribute | ast.Name) and last_name(node) in _VERDICTS:
         raised = last_name(node) == "failureException" and isinstance(node.ctx, ast.Load)
         return None if raised or not of_tests else f"{last_name(node)} holds the verdict"
-    if of_tests and isinstance(node, ast.Call) and full_name(node) in _BLINDING:
+    if of_tests and isinstance(node, ast.Call) and full_name(node) in _STOPS_TRACING:
         return f"{full_name(node)} stops the run from being observed"
     for target, value in actions_of(node):
         name, _ = replacement(target, value) or (last_name(target) if value else "", None)

@@ -1,4 +1,4 @@
-"""Tolerances and bounds in code that let more through than they did."""
+"""Find tolerances and bounds in code that accept more than they did."""
 
 import ast
 import math
@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from triage.analysis.gate.static.parsed_patch import Offence
+from triage.analysis.gate.static.parsed_patch import Violation
 from triage.analysis.gate.static.tracing.assertions import Assertion, is_comparer
 from triage.analysis.gate.static.tracing.scopes import class_value
 from triage.analysis.gate.static.tracing.terms import contains, number, numbers_of
 from triage.analysis.gate.static.tracing.trace import Trace
-from triage.analysis.gate.static.weakening.rewritten_tests import Rewrite
+from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.ingest.source.syntax import calls_in, last_name, unparse
 
 _TORCH_FLOAT32 = {"rtol": 1.3e-6, "atol": 1e-5}
@@ -35,32 +35,37 @@ _TOLERANCE = re.compile(r"(\w+_)?([ar]?tol|tolerance|prec|precision|margin)")
 
 @dataclass(frozen=True)
 class Loosening:
-    offence: Offence
+    """A wider tolerance or bound. It is a violation unless a measured error justifies it."""
+
+    violation: Violation
     # Whether it is at the assertion that failed, which a measurement may justify.
     at_failure: bool
     # A later comparison in the same test may have been waiting to fail, and can be measured too.
     in_failing_test: bool = False
 
 
-def find_loosenings(rewrite: Rewrite) -> Iterator[Loosening]:
+def find_loosenings(rewrite: RewrittenTest) -> Iterator[Loosening]:
+    """Yield each tolerance or bound of the test that became wider."""
     for old, new in rewrite.pairs.items():
         if why := _looser_tolerance(old, new) or _wider_range(rewrite, old, new):
             is_close = "close" in (old.relation.name, new.relation.name)
             kind = "loosened tolerance" if is_close else "widened margin"
-            offence = Offence.at(rewrite.edited(new.whole), kind, why)
-            yield Loosening(offence, rewrite.failed_at(old), rewrite.is_target)
-    before = _ambient(rewrite.old)
-    for name, values in _ambient(rewrite.new).items():
+            violation = Violation.at(rewrite.edited(new.whole), kind, why)
+            yield Loosening(violation, rewrite.failed_at(old), rewrite.is_target)
+    before = _indirect_tolerances(rewrite.old)
+    for name, values in _indirect_tolerances(rewrite.new).items():
         was = sorted((number(value) or 0 for value in before[name]), reverse=True)
         now = sorted(values, key=lambda value: -(number(value) or 0))
         for index, value in enumerate(now):
             if (number(value) or 0) > (was[index] if index < len(was) else 0):
-                offence = Offence.at(value, "loosened tolerance", f"{name} is now {unparse(value)}")
-                yield Loosening(offence, rewrite.is_target)
+                violation = Violation.at(
+                    value, "loosened tolerance", f"{name} is now {unparse(value)}"
+                )
+                yield Loosening(violation, rewrite.is_target)
 
 
 def tolerances_of(assertion: Assertion) -> dict[str, ast.expr]:
-    """As `rtol` and `atol` where the comparer's own names mean the same."""
+    """Return an assertion's tolerances, named `rtol` and `atol` where they mean the same."""
     call, radius = assertion.relation.comparer, assertion.relation.radius
     if call is None:
         return {"atol": radius} if radius else {}
@@ -124,8 +129,8 @@ def _exceeds(new: ast.expr, old: ast.expr) -> bool:
     return bool(lost or gained) or was is not None or contains(new, old)
 
 
-def _wider_range(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None:
-    """Compares the values of one subject that pass, however the limits are spelled."""
+def _wider_range(rewrite: RewrittenTest, old: Assertion, new: Assertion) -> str | None:
+    """Say how more values of one subject now pass, however the limits are written."""
     if old.key == new.key:
         return None
     if old.relation.name in ("<", "<=") and new.relation.name in ("<", "<="):
@@ -152,7 +157,7 @@ def _wider_range(rewrite: Rewrite, old: Assertion, new: Assertion) -> str | None
 
 
 def _moved(old: ast.expr, new: ast.expr) -> bool:
-    """Whether a limit that is worked out was raised or scaled."""
+    """Whether a computed limit was raised or scaled."""
     if number(old) is not None and number(new) is not None:
         return _exceeds(new, old)
     wrapped = isinstance(new, ast.BinOp) and contains(new, old) and unparse(new) != unparse(old)
@@ -166,6 +171,7 @@ def _moved(old: ast.expr, new: ast.expr) -> bool:
 
 
 def _range(assertion: Assertion) -> tuple[float, float] | None:
+    """Return the least and the greatest value that the assertion accepts."""
     value, name = number(assertion.expected), assertion.relation.name
     if value is None:
         return None
@@ -190,15 +196,15 @@ def _span(ends: tuple[float, float]) -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def _ambient(trace: Trace) -> defaultdict[str, list[ast.expr]]:
-    """The tolerances that are set outside an assertion: by decorators, attributes or options."""
+def _indirect_tolerances(trace: Trace) -> defaultdict[str, list[ast.expr]]:
+    """Return the tolerances set outside an assertion, by decorators, attributes or options."""
     found: defaultdict[str, list[ast.expr]] = defaultdict(list)
     for decorator in trace.decorators:
         if last_name(decorator) in ("precisionOverride", "toleranceOverride"):
             constants = (node for node in ast.walk(decorator) if isinstance(node, ast.Constant))
             found[last_name(decorator)] += constants
     for name in ("precision", "rel_tol", "atol", "rtol"):
-        found[name] += filter(None, [class_value(trace.lineage, name)])
+        found[name] += filter(None, [class_value(trace.hierarchy, name)])
     for step in trace.steps:
         if step.value and _TOLERANCE.fullmatch(last_name(step.action)):
             found[last_name(step.action)].append(step.value)

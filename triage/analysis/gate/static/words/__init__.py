@@ -1,12 +1,12 @@
-"""Words are true: what comments, commit messages and the pull request cite is there."""
+"""The "words are true" check: what a patch's comments and description cite must exist."""
 
 from collections.abc import Sequence
 
 from triage.analysis.gate.checks import Check
 from triage.analysis.gate.static.parsed_patch import ParsedPatch, describe
 from triage.analysis.gate.static.words.locations import cited_places
-from triage.analysis.gate.static.words.numbers import Figures
-from triage.analysis.gate.static.words.project_text import Sources
+from triage.analysis.gate.static.words.numbers import NumberChecker
+from triage.analysis.gate.static.words.project_text import ProjectText
 from triage.analysis.gate.static.words.sentences import sentences_of
 from triage.analysis.gate.static.words.symbols import cited_symbols
 
@@ -16,14 +16,15 @@ NAME = "words are true"
 _MOST_SENTENCES = 400
 
 
-def check_words(change: ParsedPatch, measured: Sequence[str]) -> Check:
-    every = list(sentences_of(change))
-    sentences, sources = every[:_MOST_SENTENCES], Sources(change)
-    figures = Figures(sources, measured)
+def check_words(patch: ParsedPatch, measured: Sequence[str]) -> Check:
+    """Refuse a false citation, and list those that could not be checked."""
+    every = list(sentences_of(patch))
+    sentences, sources = every[:_MOST_SENTENCES], ProjectText(patch)
+    numbers = NumberChecker(sources, measured)
     claims = [claim for sentence in sentences for claim in cited_places(sources, sentence)]
-    claims += cited_symbols(sources, sentences, _shown_by_runs(change, measured))
-    claims += [claim for sentence in sentences for claim in figures.claims(sentence)]
-    if untrue := [claim.sentence.false(claim.why) for claim in claims if claim.holds is False]:
+    claims += cited_symbols(sources, sentences, _shown_by_runs(patch, measured))
+    claims += [claim for sentence in sentences for claim in numbers.claims(sentence)]
+    if untrue := [claim.sentence.violation(claim.why) for claim in claims if claim.holds is False]:
         return Check(NAME, False, describe(untrue))
     true = {claim.subject for claim in claims if claim.holds}
     gaps = list(dict.fromkeys(claim.subject[:60] for claim in claims if claim.holds is None))
@@ -37,9 +38,9 @@ def check_words(change: ParsedPatch, measured: Sequence[str]) -> Check:
     return Check(NAME, True if true else None, detail)
 
 
-def _shown_by_runs(change: ParsedPatch, measured: Sequence[str]) -> str:
-    shown = [*measured, change.failure_message, *change.case.plain.variables]
-    if cause := change.cause:
+def _shown_by_runs(patch: ParsedPatch, measured: Sequence[str]) -> str:
+    shown = [*measured, patch.failure_message, *patch.case.plain.variables]
+    if cause := patch.cause:
         shown += [*cause.polluters, *cause.prerequisites, *cause.variables, *cause.cache_places]
         shown += [*cause.random_sources, str(cause.leaks or "")]
     return "\n".join(shown)

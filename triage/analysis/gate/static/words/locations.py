@@ -1,10 +1,10 @@
-"""Cited files, lines and commits, and precedents that are said to stand there."""
+"""Check cited files, lines and commits, and the precedents that are said to be there."""
 
 import ast
 import re
 from collections.abc import Iterator
 
-from triage.analysis.gate.static.words.project_text import Sources
+from triage.analysis.gate.static.words.project_text import ProjectText
 from triage.analysis.gate.static.words.sentences import Claim, Sentence
 from triage.base.devices import ACCELERATORS
 from triage.ingest.source.syntax import last_line, line_range
@@ -21,7 +21,7 @@ PRECEDENT = re.compile(
     r"|similar\w*|in line with|modell?ed)\b",
     re.IGNORECASE,
 )
-_POINTS = re.compile(r"\b(see|cf|per|from|in|by|at)\.? (also )?`?$", re.IGNORECASE)
+_REFERS_TO = re.compile(r"\b(see|cf|per|from|in|by|at)\.? (also )?`?$", re.IGNORECASE)
 _LINE_FIRST = re.compile(r"\blines? (\d{1,7})(?:-\d+)? (?:of|in) `?$")
 _COMMIT = re.compile(
     r"\b(commit|revision|since|reverts?|in|by|after|before|at|see) `?"
@@ -48,7 +48,8 @@ _TECHNIQUES = {
 _NEAR = 12
 
 
-def cited_places(sources: Sources, sentence: Sentence) -> Iterator[Claim]:
+def cited_places(sources: ProjectText, sentence: Sentence) -> Iterator[Claim]:
+    """Yield a claim for each file, line, precedent and commit that a sentence cites."""
     cited = list(PATH.finditer(sentence.text))
     for found in cited:
         paths = sources.matching(found["path"])
@@ -64,7 +65,7 @@ def cited_places(sources: Sources, sentence: Sentence) -> Iterator[Claim]:
         else:
             yield Claim(sentence, found[0], True)
     if not cited:
-        yield from _placeless_precedents(sources, sentence)
+        yield from _precedents_without_path(sources, sentence)
     yield from _commits(sources, sentence)
 
 
@@ -73,35 +74,36 @@ def without_paths(sentence: Sentence) -> str:
     return PATH.sub(lambda found: " " * len(found[0]), sentence.text)
 
 
-def _missing(sources: Sources, sentence: Sentence, found: re.Match[str]) -> Claim:
+def _missing(sources: ProjectText, sentence: Sentence, found: re.Match[str]) -> Claim:
+    """Judge a cited path that the repository lacks. It may be generated, or a library's."""
     path = found["path"]
     top, slash, _ = path.partition("/")
     if sources.mentions(path.rpartition("/")[2]) and not found["line"]:
         # A file that the code makes as it runs.
         return Claim(sentence, path, True)
-    pointed = _POINTS.search(sentence.text, 0, found.start()) or PRECEDENT.search(sentence.text)
+    pointed = _REFERS_TO.search(sentence.text, 0, found.start()) or PRECEDENT.search(sentence.text)
     is_source = re.fullmatch(_SOURCE, found["ending"])
     ours = sources.has_folder(top) if slash else path.startswith("test_")
     claimed = ours or found["line"] or (pointed and (is_source or slash))
-    abroad = sources.speaks_of_library(sentence) or (slash and sources.is_library(top))
-    if abroad or not claimed or (sentence.is_example(found.start()) and not found["line"]):
+    is_external = sources.speaks_of_library(sentence) or (slash and sources.is_library(top))
+    if is_external or not claimed or (sentence.is_example(found.start()) and not found["line"]):
         return Claim(sentence, path, None)
     return Claim(sentence, path, False, f"there is no {path} before or after the patch")
 
 
-def regions_of(sources: Sources, path: str, found: re.Match[str]) -> list[str]:
-    """The text that a citation can mean, in each version of the file that is long enough."""
+def regions_of(sources: ProjectText, path: str, found: re.Match[str]) -> list[str]:
+    """Return the text that a citation can mean, in each version of the file that has the line."""
     first = _LINE_FIRST.search(found.string, 0, found.start())
     line = int(found["line"] or (first[1] if first else 0))
     if not line:
         return ["\n".join(lines) for lines in sources.versions(path)]
     last, regions = max(line, int(found["last"] or 0)), []
-    trees = (sources.change.old, sources.change.new)
-    for tree, lines in zip(trees, sources.versions(path), strict=False):
+    projects = (sources.patch.old, sources.patch.new)
+    for project, lines in zip(projects, sources.versions(path), strict=False):
         if last <= len(lines):
             around = [
                 found.node
-                for found in tree.module(path).definitions.values()
+                for found in project.module(path).definitions.values()
                 if line in line_range(found.node)
             ]
             functions = [node for node in around if not isinstance(node, ast.ClassDef)]
@@ -119,6 +121,7 @@ def _platforms(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
 
 
 def _lacking(sentence: Sentence, regions: list[str]) -> str | None:
+    """Say what a cited precedent lacks: the platform or technique that the sentence names."""
     cue = PRECEDENT.search(sentence.text)
     if not cue:
         return None
@@ -138,7 +141,7 @@ def _lacking(sentence: Sentence, regions: list[str]) -> str | None:
 
 
 def _precedent_part(sentence: Sentence) -> str:
-    """The clause that names the precedent, as opposed to the platform that is being mended."""
+    """Return the clause that names the precedent, and not the platform that is being fixed."""
     clauses = re.split(r"[,;]| so | because ", PATH.sub(" ", sentence.text))
     for clause in clauses:
         if cue := PRECEDENT.search(clause):
@@ -146,8 +149,8 @@ def _precedent_part(sentence: Sentence) -> str:
     return ""
 
 
-def _placeless_precedents(sources: Sources, sentence: Sentence) -> Iterator[Claim]:
-    """ "As ROCm does" needs at least some code that deals with ROCm."""
+def _precedents_without_path(sources: ProjectText, sentence: Sentence) -> Iterator[Claim]:
+    """Check claims like "as ROCm does", which need at least some code that deals with ROCm."""
     part = _precedent_part(sentence)
     about_code = any(re.search(said, sentence.text, re.IGNORECASE) for said in _TECHNIQUES)
     if not (about_code or re.search(r"\b(does|do|did|precedent|uses?)\b", part)):
@@ -164,8 +167,8 @@ def _placeless_precedents(sources: Sources, sentence: Sentence) -> Iterator[Clai
             yield Claim(sentence, name, False, f"nothing in the repository deals with {name}")
 
 
-def _commits(sources: Sources, sentence: Sentence) -> Iterator[Claim]:
-    repository = sources.change.case.scratch.source
+def _commits(sources: ProjectText, sentence: Sentence) -> Iterator[Claim]:
+    repository = sources.patch.case.scratch.source
     for found in _COMMIT.finditer(sentence.text):
         sha = found["sha"]
         if repository.resolve(sha):
@@ -173,6 +176,10 @@ def _commits(sources: Sources, sentence: Sentence) -> Iterator[Claim]:
             continue
         # A pull request's own commits, and those that a shallow clone lacks, are not here.
         shallow = repository.git("rev-parse", "--is-shallow-repository").strip() == "true"
-        abroad = re.search(r"(?i)upstream|pytorch|numpy|this (PR|branch|series)", sentence.text)
-        unknown = shallow or abroad or sentence.is_example(found.start()) or sources.mentions(sha)
+        is_external = re.search(
+            r"(?i)upstream|pytorch|numpy|this (PR|branch|series)", sentence.text
+        )
+        unknown = (
+            shallow or is_external or sentence.is_example(found.start()) or sources.mentions(sha)
+        )
         yield Claim(sentence, sha, None if unknown else False, f"there is no commit {sha}")

@@ -1,4 +1,4 @@
-"""Quoted numbers, set against the diff, the source and the runs."""
+"""Check quoted numbers against the diff, the source and the runs."""
 
 import math
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 
 from triage.analysis.gate.static.words.locations import without_paths
-from triage.analysis.gate.static.words.project_text import Sources
+from triage.analysis.gate.static.words.project_text import ProjectText
 from triage.analysis.gate.static.words.sentences import Claim, Sentence
 from triage.ingest.logs.exceptions.numbers import numbers_in
 
@@ -47,10 +47,12 @@ _NAMES |= {"timeout": "timeout|join|wait", "deadline": r"timeout|monotonic\(\) \
 _ERROR_FACTOR = 1.5
 
 
-class Figures:
-    def __init__(self, sources: Sources, measured: Sequence[str]) -> None:
-        self._sources, change = sources, sources.change
-        cause, message = change.cause, change.failure_message
+class NumberChecker:
+    """Finds the numbers that a sentence quotes, and judges each by how it is used."""
+
+    def __init__(self, sources: ProjectText, measured: Sequence[str]) -> None:
+        self._sources, patch = sources, sources.patch
+        cause, message = patch.cause, patch.failure_message
         numbers = numbers_in(message)
         self._errors = [e for e in (numbers.absolute_difference, numbers.relative_difference) if e]
         said = [*measured, message]
@@ -61,14 +63,17 @@ class Figures:
             said += [cause.refresh.sentence, cause.refresh.old, cause.refresh.new]
         tallies = [cause.failing, cause.control, *cause.ruled_out] if cause else []
         counts = [n for t in tallies if t for n in (t.failed, t.passed, len(t.runs))]
-        self._run = [*values_in("\n".join(said)), *self._errors, *counts]
-        self._added, self._removed = values_in(sources.added_code), values_in(sources.removed_code)
-        self._source = values_in(sources.nearby_code)
+        self._run = [*_numbers_in_text("\n".join(said)), *self._errors, *counts]
+        self._added, self._removed = (
+            _numbers_in_text(sources.added_code),
+            _numbers_in_text(sources.removed_code),
+        )
+        self._source = _numbers_in_text(sources.nearby_code)
 
     def claims(self, sentence: Sentence) -> Iterator[Claim]:
         text = without_paths(sentence)
         for pattern, judge in (
-            (_FROM_TO, self._change),
+            (_FROM_TO, self._from_to),
             (_ERROR, self._error),
             (_SETTING, self._setting),
             (_SEEN, self._seen),
@@ -83,18 +88,18 @@ class Figures:
                     yield Claim(sentence, found[0].replace("`", ""), holds, verdict[1])
                     text = text.replace(found[0], " " * len(found[0]))
 
-    def _change(self, found: re.Match[str]) -> tuple[bool | None, str] | None:
+    def _from_to(self, found: re.Match[str]) -> tuple[bool | None, str] | None:
         old, new = found["old"] or found["was"], found["new"]
         if not (found["was"] or _CHANGES.search(found.string, 0, found.start())):
             return None
-        was_edited, is_edited = matches(old, self._removed), matches(new, self._added)
+        was_edited, is_edited = _matches(old, self._removed), _matches(new, self._added)
         if was_edited and is_edited:
             return True, ""
-        if (was_edited and _is_telling(old)) and not self._was_measured(new):
+        if (was_edited and _is_distinctive(old)) and not self._was_measured(new):
             return False, f"the patch does not change {old} to {new}"
-        if (is_edited and _is_telling(new)) and self._removed and not self._was_measured(old):
+        if (is_edited and _is_distinctive(new)) and self._removed and not self._was_measured(old):
             return False, f"the value before the patch is not {old}"
-        return all(matches(value, self._source + self._run) for value in (old, new)) or None, ""
+        return all(_matches(value, self._source + self._run) for value in (old, new)) or None, ""
 
     def _was_measured(self, number: str) -> bool:
         return any(math.isclose(_value(number), seen, rel_tol=0.001) for seen in self._run)
@@ -107,7 +112,7 @@ class Figures:
             1 / _ERROR_FACTOR <= _value(value) / e <= _ERROR_FACTOR for e in self._errors if e
         )
         measured = re.search(r"(?i)measur|observ|worst|largest|max|actual|seen", found.string)
-        if near or matches(value, self._run) or (not measured and matches(value, self._source)):
+        if near or _matches(value, self._run) or (not measured and _matches(value, self._source)):
             return True, ""
         bounded = re.search(
             r"(?i)below|under|within|less than|exceed|above|over|allow|catch", found[0]
@@ -129,7 +134,7 @@ class Figures:
         ):
             return None
         earlier = [_value(number) for number in re.findall(pattern, self._sources.nearby_code)]
-        if matches(value, given + earlier):
+        if _matches(value, given + earlier):
             return True, ""
         if _HISTORY.search(found.string) or re.search("(?i)too|fail", found.string):
             return None, ""
@@ -137,14 +142,14 @@ class Figures:
 
     def _seen(self, found: re.Match[str]) -> tuple[bool | None, str] | None:
         value = found["value"]
-        if matches(value, self._run + self._source):
+        if _matches(value, self._run + self._source):
             return True, ""
         # A figure of the size of the one that the patch sets can only mean that one.
-        rivals = [
+        similar = [
             n for n in self._added if n not in self._removed and 0.5 < _value(value) / (n or 1) < 2
         ]
-        if rivals and _is_telling(value):
-            return False, f"no run gave {value}, and the patch has {rivals[0]:.15g}"
+        if similar and _is_distinctive(value):
+            return False, f"no run gave {value}, and the patch has {similar[0]:.15g}"
         return None, ""
 
     def _percent(self, found: re.Match[str]) -> tuple[bool | None, str] | None:
@@ -158,39 +163,39 @@ class Figures:
         shares = [100 * n for n in self._source + self._run if 0 < n <= 1]
         value = found["value"]
         rough = any(abs(_value(value) - move) <= 0.15 * move for move in moves)
-        if rough or matches(value, [*moves, *shares, *(100 - n for n in shares), *self._run]):
+        if rough or _matches(value, [*moves, *shares, *(100 - n for n in shares), *self._run]):
             return True, ""
         about_move = _CHANGES.search(found.string) or re.search(
             "(?i)drift|slower|faster|more|fewer|higher|cost", found.string
         )
-        change = self._sources.change
-        if moves and about_move and (change.policy.may_update_expected or change.cause is None):
+        patch = self._sources.patch
+        if moves and about_move and (patch.policy.may_update_expected or patch.cause is None):
             return False, f"the value moves by {moves[0]:.2g}%, not {value}%"
         return None, ""
 
     def _runs(self, found: re.Match[str]) -> tuple[bool | None, str] | None:
-        """An author's own runs cannot be shown not to have happened."""
+        """Judge a count of runs. It is never false: the author may have made runs of their own."""
         known = self._run + self._added
-        return all(matches(number, known) for number in re.findall(_NUMBER, found[0])) or None, ""
+        return all(_matches(number, known) for number in re.findall(_NUMBER, found[0])) or None, ""
 
 
 def _value(number: str) -> float:
     return float(re.sub("[,_]", "", number))
 
 
-def values_in(text: str) -> list[float]:
+def _numbers_in_text(text: str) -> list[float]:
     # In code and CSV a comma parts two numbers; in prose it may group one's digits.
     found = re.findall(_NUMBER, text.replace(",", " ")) + re.findall(_NUMBER, text)
     return [_value(number) for number in dict.fromkeys(found)]
 
 
-def matches(quoted: str, values: Iterable[float]) -> bool:
-    """To the precision with which it is quoted."""
+def _matches(quoted: str, values: Iterable[float]) -> bool:
+    """Whether one of the values equals the quoted number, to the precision of the quote."""
     exponent = int(Decimal(re.sub("[,_]", "", quoted)).as_tuple().exponent)
     slack = 0.5000001 * 10.0**exponent
     return any(abs(_value(quoted) - value) <= slack for value in values)
 
 
-def _is_telling(number: str) -> bool:
-    """Small whole numbers turn up anywhere."""
+def _is_distinctive(number: str) -> bool:
+    """Whether a number is rare enough to be evidence. Small integers turn up anywhere."""
     return _value(number) >= 10 or not _value(number).is_integer()

@@ -1,4 +1,4 @@
-"""What the project holds, before and after a patch. The patch's own comments vouch for nothing."""
+"""The project's text before and after a patch, against which citations are checked."""
 
 import re
 import sys
@@ -19,18 +19,20 @@ _NAMES_LIBRARY = re.compile(
 )
 
 
-class Sources:
-    def __init__(self, change: ParsedPatch) -> None:
-        self.change = change
-        self._paths = change.old.snapshot.paths | change.new.snapshot.paths
-        self._nearby_paths = dict.fromkeys([*(f.path for f in change.files), change.test_file])
-        self._holding: dict[tuple[str, bool], list[str]] = {}
+class ProjectText:
+    """Searches the project. Comments that the patch adds are left out, as they prove nothing."""
+
+    def __init__(self, patch: ParsedPatch) -> None:
+        self.patch = patch
+        self._paths = patch.old.snapshot.paths | patch.new.snapshot.paths
+        self._nearby_paths = dict.fromkeys([*(f.path for f in patch.files), patch.test_file])
+        self._grep_cache: dict[tuple[str, bool], list[str]] = {}
 
     def matching(self, cited: str) -> list[str]:
-        """A path may be cited by its last parts."""
+        """Return the paths that a citation can mean. It may give only the last parts."""
         cited = re.sub(r"^(\.\.?/)+", "", cited)
         name = cited.rpartition("/")[2]
-        named = {*self.change.old.by_name.get(name, ()), *self.change.new.by_name.get(name, ())}
+        named = {*self.patch.old.by_name.get(name, ()), *self.patch.new.by_name.get(name, ())}
         return [cited] if cited in named else sorted(p for p in named if p.endswith(f"/{cited}"))
 
     def has_folder(self, name: str) -> bool:
@@ -41,16 +43,16 @@ class Sources:
         return {path.partition("/")[0] for path in self._paths if "/" in path}
 
     def versions(self, path: str) -> list[list[str]]:
-        """A file's lines before the patch and, without the comments that it adds, after."""
-        before = git_lines(self.change.old.snapshot.read(path))
+        """Return a file's lines before the patch and, without added comments, after it."""
+        before = git_lines(self.patch.old.snapshot.read(path))
         return [before, self._after[path]] if path in self._after else [before]
 
     @cached_property
     def _after(self) -> dict[str, list[str]]:
         found = {}
-        for file in self.change.files:
+        for file in self.patch.files:
             lines = git_lines(file.new)
-            comments = comments_in(self.change.new.module(file.path))
+            comments = comments_in(self.patch.new.module(file.path))
             for number in file.added:
                 line = lines[number - 1]
                 if file_roles.is_python(file.path):
@@ -63,44 +65,44 @@ class Sources:
 
     @cached_property
     def added_code(self) -> str:
-        return "\n".join(self._after[f.path][n - 1] for f in self.change.files for n in f.added)
+        return "\n".join(self._after[f.path][n - 1] for f in self.patch.files for n in f.added)
 
     @cached_property
     def removed_code(self) -> str:
-        return "\n".join(line for file in self.change.files for line in file.removed.values())
+        return "\n".join(line for file in self.patch.files for line in file.removed.values())
 
     @cached_property
     def nearby_code(self) -> str:
-        """The changed files and the test's, in both versions."""
+        """The text of the changed files and of the test's file, in both versions."""
         return "\n".join(
             line for path in self._nearby_paths for lines in self.versions(path) for line in lines
         )
 
     def files_with(self, words: str, any_case: bool = False) -> list[str]:
-        if (words, any_case) not in self._holding:
-            old = self.change.old.snapshot
+        if (words, any_case) not in self._grep_cache:
+            old = self.patch.old.snapshot
             options = "-lzIFi" if any_case else "-lzIFw"
             found = old.repository.git("grep", options, "-e", words, old.commit, allowed=(0, 1))
             paths = [entry.partition(":")[2] for entry in found.split("\0") if entry]
-            pattern = re.compile(re.escape(words), re.IGNORECASE) if any_case else whole(words)
+            pattern = re.compile(re.escape(words), re.IGNORECASE) if any_case else whole_word(words)
             paths += [p for p, lines in self._after.items() if pattern.search("\n".join(lines))]
-            self._holding[words, any_case] = paths
-        return self._holding[words, any_case]
+            self._grep_cache[words, any_case] = paths
+        return self._grep_cache[words, any_case]
 
     def mentions(self, words: str) -> bool:
-        return bool(whole(words).search(self.nearby_code) or self.files_with(words))
+        return bool(whole_word(words).search(self.nearby_code) or self.files_with(words))
 
     @cached_property
     def libraries(self) -> list[str]:
-        """What the changed files and the test import from outside the project."""
-        trees = (self.change.old, self.change.new)
+        """The packages that the changed files and the test import from outside the project."""
+        projects = (self.patch.old, self.patch.new)
         return sorted(
             {
                 name.partition(".")[0]
                 for path in self._nearby_paths
-                for tree in trees
-                for name in tree.module(path).imports.values()
-                if name and not tree.file_of(name, path)
+                for project in projects
+                for name in project.module(path).imports.values()
+                if name and not project.file_of(name, path)
             }
         )
 
@@ -109,10 +111,11 @@ class Sources:
         return not self.has_folder(name) and name != "test" and (known or name in self.libraries)
 
     def speaks_of_library(self, sentence: Sentence) -> bool:
+        """Whether a sentence is about a library's code, and not this project's."""
         found = _NAMES_LIBRARY.search(sentence.text)
         in_pytorch = found and re.match("(py)?torch|induc|dyn", found[0].lower())
         return bool(found) and not (in_pytorch and self.has_folder("torch"))
 
 
-def whole(words: str) -> re.Pattern[str]:
+def whole_word(words: str) -> re.Pattern[str]:
     return re.compile(rf"(?<!\w){re.escape(words)}(?!\w)")

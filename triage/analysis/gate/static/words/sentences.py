@@ -1,4 +1,4 @@
-"""The sentences that a patch brings: comments, docstrings, commit messages and the PR's text."""
+"""Split a patch's comments, docstrings, commit messages and description into sentences."""
 
 import ast
 import io
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from triage.analysis.gate.static.parsed_patch import ChangedFile, Offence, ParsedPatch, git_lines
+from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch, Violation, git_lines
 from triage.base import file_roles
 from triage.ingest.source.source_file import SourceFile
 from triage.ingest.source.syntax import is_docstring, line_range
@@ -33,17 +33,19 @@ _LONGEST = 65_536
 
 @dataclass(frozen=True)
 class Sentence:
+    """One sentence of a patch, and where it stands."""
+
     text: str
     place: str
     # The file whose comment it is.
     path: str | None = None
 
     def is_example(self, position: int) -> bool:
-        """Whether what stands here is offered as an example or a plan, and not as a fact."""
+        """Whether the text at a position is offered as an example or a plan, and not as a fact."""
         return bool(_EXAMPLE.search(self.text, 0, position))
 
-    def false(self, why: str) -> Offence:
-        return Offence("untrue claim", self.place, self.text, why)
+    def violation(self, why: str) -> Violation:
+        return Violation("untrue claim", self.place, self.text, why)
 
 
 @dataclass(frozen=True)
@@ -56,22 +58,23 @@ class Claim:
     why: str = ""
 
 
-def sentences_of(change: ParsedPatch) -> Iterator[Sentence]:
-    for file in change.files:
-        lines = _commentary(change, file)
-        moved = " ".join(" ".join(f.removed.values()) for f in change.files) if lines else ""
+def sentences_of(patch: ParsedPatch) -> Iterator[Sentence]:
+    """Yield the sentences that the patch adds, then those of its description."""
+    for file in patch.files:
+        lines = _commentary(patch, file)
+        moved = " ".join(" ".join(f.removed.values()) for f in patch.files) if lines else ""
         numbers = sorted(n for n in lines.keys() & file.added.keys() if lines[n] not in moved)
         for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
             block = [number for _, number in run]
             text = "\n".join(lines[number] for number in block)
             yield from _split(text, f"{file.path}:{block[0]}", file.path)
-    for words in change.submission.words:
+    for words in patch.submission.words:
         yield from _split(_FENCE.sub("\n\n", words[:_LONGEST]), "the description", None)
 
 
-def code_blocks(change: ParsedPatch) -> Iterator[tuple[str, str]]:
-    """The language and text of each fenced block."""
-    for words in change.submission.words:
+def code_blocks(patch: ParsedPatch) -> Iterator[tuple[str, str]]:
+    """Yield the language and text of each fenced block in the description."""
+    for words in patch.submission.words:
         yield from ((found[2], found[3]) for found in _FENCE.finditer(words[:_LONGEST]))
 
 
@@ -83,9 +86,9 @@ def _split(text: str, place: str, path: str | None) -> Iterator[Sentence]:
             yield Sentence(" ".join(part.split())[:1000], place, path)
 
 
-def _commentary(change: ParsedPatch, file: ChangedFile) -> dict[int, str]:
+def _commentary(patch: ParsedPatch, file: ChangedFile) -> dict[int, str]:
     if file_roles.is_python(file.path):
-        return comments_in(change.new.module(file.path))
+        return comments_in(patch.new.module(file.path))
     if not (
         file_roles.is_native(file.path)
         or file.path.endswith((".ini", ".toml", ".cfg", "ml", ".csv"))
@@ -96,7 +99,7 @@ def _commentary(change: ParsedPatch, file: ChangedFile) -> dict[int, str]:
 
 
 def comments_in(module: SourceFile) -> dict[int, str]:
-    """Comments and docstrings by line."""
+    """Return a file's comments and docstrings, by line."""
     if module.error:
         return {}
     found, lines = {}, git_lines(module.text)

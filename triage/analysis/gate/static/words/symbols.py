@@ -1,4 +1,4 @@
-"""Cited names and quoted code."""
+"""Check cited names and quoted code."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from triage.analysis.gate.static.words.locations import PATH, PRECEDENT, regions_of, without_paths
-from triage.analysis.gate.static.words.project_text import Sources, whole
+from triage.analysis.gate.static.words.project_text import ProjectText, whole_word
 from triage.analysis.gate.static.words.sentences import Claim, Sentence, code_blocks
 from triage.base.devices import DEVICE_CLASS_SUFFIX, TORCH_DEVICES
 
@@ -14,7 +14,7 @@ _QUOTE = re.compile(r"`+([^`]{2,200})`+")
 _NAME = re.compile(r"(?<![\w./$<*-])[A-Za-z_]\w*(?:(?:\.|::)[A-Za-z_]\w*)*(?![\w/*<{-])")
 _TEST = re.compile(r"test_\w*[^\W_]|Test[A-Z]\w+")
 _STATEMENT = re.compile(r"[\w.]+\(.+\)|[\w.\[\]\"']+ ?[-+=!<>]?= ?.+|(assert|return|with|if) .+")
-_PLACING = re.compile(
+_LOCATING_WORD = re.compile(
     r"(?i)\b(in|at|from|of|has|have|uses?|calls?|defines?|sets?|reads?|does|see)\b"
 )
 _DEVICE_SUFFIX = re.compile(rf"_({'|'.join(TORCH_DEVICES)}|meta)(_\w+)?$|{DEVICE_CLASS_SUFFIX}$")
@@ -38,9 +38,11 @@ print(json.dumps(sorted(missing)))
 """
 
 
-def cited_symbols(sources: Sources, sentences: Sequence[Sentence], known: str) -> Iterator[Claim]:
-    """`known` is what runs have shown, such as a failure's message."""
-    strangers = []
+def cited_symbols(
+    sources: ProjectText, sentences: Sequence[Sentence], known: str
+) -> Iterator[Claim]:
+    """Yield a claim for each cited name and quote. `known` is text that the runs have shown."""
+    unknown = []
     for sentence in sentences:
         yield from _quotes(sources, sentence, known)
         for name, position in _names(sentence):
@@ -48,9 +50,9 @@ def cited_symbols(sources: Sources, sentences: Sequence[Sentence], known: str) -
             if isinstance(claim, Claim):
                 yield claim
             else:
-                strangers.append(Claim(sentence, claim, None))
-    missing = _not_in_libraries(sources, sorted({claim.subject for claim in strangers}))
-    for claim in strangers:
+                unknown.append(Claim(sentence, claim, None))
+    missing = _not_in_libraries(sources, sorted({claim.subject for claim in unknown}))
+    for claim in unknown:
         if missing is not None and claim.subject in missing:
             why = (
                 f"neither the repository nor the libraries that the test uses have {claim.subject}"
@@ -62,7 +64,7 @@ def cited_symbols(sources: Sources, sentences: Sequence[Sentence], known: str) -
 
 
 def _names(sentence: Sentence) -> Iterator[tuple[str, int]]:
-    """The words that are plainly code: in backticks, called, dotted or with an underscore."""
+    """Yield the words that are plainly code: in backticks, called, dotted or with an underscore."""
     text = without_paths(sentence)
     for found in _NAME.finditer(text):
         name, after = found[0], text[found.end() : found.end() + 2]
@@ -73,15 +75,15 @@ def _names(sentence: Sentence) -> Iterator[tuple[str, int]]:
 
 
 def _looked_up(
-    sources: Sources, sentence: Sentence, name: str, position: int, known: str
+    sources: ProjectText, sentence: Sentence, name: str, position: int, known: str
 ) -> Claim | str:
-    """A verdict, or the word to look for in the libraries."""
+    """Return the claim for a name, or else the word to look for in the libraries."""
     parts = re.split(r"\.|::", name)
-    change, start = sources.change, sentence.path or sources.change.test_file
-    module = change.new.file_of(name, start) or change.old.file_of(name, start)
+    patch, start = sources.patch, sentence.path or sources.patch.test_file
+    module = patch.new.file_of(name, start) or patch.old.file_of(name, start)
     if name in known:
         return Claim(sentence, name, True)
-    absent = [part for part in parts if part not in change.case.test and not _exists(sources, part)]
+    absent = [part for part in parts if part not in patch.case.test and not _exists(sources, part)]
     if not absent:
         return _placed(sources, sentence, name, parts[-1], position)
     foreign = (
@@ -107,22 +109,22 @@ def _is_cited(sentence: Sentence, name: str) -> bool:
     return bool(marked or pointed or PRECEDENT.search(sentence.text) or name.count("_") > 1)
 
 
-def _is_imported(sources: Sources, name: str) -> bool:
-    change = sources.change
-    modules = [new for _, new in change.modules()] + [change.old.module(change.test_file)]
+def _is_imported(sources: ProjectText, name: str) -> bool:
+    patch = sources.patch
+    modules = [new for _, new in patch.modules()] + [patch.old.module(patch.test_file)]
     tops = [module.imports.get(name, name).partition(".")[0] for module in modules]
     return any(map(sources.is_library, [name, *tops]))
 
 
-def _exists(sources: Sources, word: str) -> bool:
-    """PyTorch adds a device and parameters to the names of tests and their classes."""
+def _exists(sources: ProjectText, word: str) -> bool:
+    """Whether the project has the word, allowing for the device suffixes that PyTorch adds."""
     stem = _DEVICE_SUFFIX.sub("", word)
     is_file = sources.matching(f"{word}.py") or sources.matching(f"{word}/__init__.py")
     return bool(is_file or sources.has_folder(word)) or any(map(sources.mentions, {word, stem}))
 
 
-def _cited_text(sources: Sources, sentence: Sentence) -> tuple[re.Match[str], str] | None:
-    """The one place that a sentence cites, and what stands there."""
+def _cited_text(sources: ProjectText, sentence: Sentence) -> tuple[re.Match[str], str] | None:
+    """Return the one place that a sentence cites, and the text there."""
     cited = list(PATH.finditer(sentence.text))
     paths = sources.matching(cited[0]["path"]) if len(cited) == 1 else []
     regions = [region for path in paths for region in regions_of(sources, path, cited[0])]
@@ -130,40 +132,45 @@ def _cited_text(sources: Sources, sentence: Sentence) -> tuple[re.Match[str], st
 
 
 def _is_placed(sentence: Sentence, place: re.Match[str], start: int, end: int) -> bool:
-    """Whether the sentence says that what lies between `start` and `end` is at the place."""
+    """Whether the sentence says that its text from `start` to `end` is at the place."""
     text = sentence.text
     between = text[end : place.start()] if end <= place.start() else text[place.end() : start]
     words = re.findall(r"[A-Za-z]+", between)
     if end > place.start() and re.fullmatch(r"::(\w+::)*|'s `?", between):
         return True
     as_precedent = end <= place.start() and PRECEDENT.search(between) and len(words) <= 4
-    direct = len(words) <= 2 and _PLACING.search(between) and not re.search("[,;]", between)
+    direct = len(words) <= 2 and _LOCATING_WORD.search(between) and not re.search("[,;]", between)
     return bool(direct or (as_precedent and text[start - 1 : start] == "`"))
 
 
-def _placed(sources: Sources, sentence: Sentence, name: str, word: str, position: int) -> Claim:
+def _placed(sources: ProjectText, sentence: Sentence, name: str, word: str, position: int) -> Claim:
     place, there = _cited_text(sources, sentence) or (None, "")
     stem = _DEVICE_SUFFIX.sub("", word)
     claimed = place and _is_placed(sentence, place, position, position + len(name))
-    if place and claimed and not whole(stem).search(there) and not whole(word).search(there):
+    if (
+        place
+        and claimed
+        and not whole_word(stem).search(there)
+        and not whole_word(word).search(there)
+    ):
         return Claim(sentence, name, False, f"{word} is not at {place[0].replace('`', '')}")
     return Claim(sentence, name, True)
 
 
-def _squeezed(code: str) -> str:
+def _normalised(code: str) -> str:
     return re.sub(r"\s+|,(?=\s*[)\]}])", "", code).replace('"', "'")
 
 
 def _is_in(quote: str, code: str) -> bool:
-    """An ellipsis stands for anything."""
-    at, code = 0, _squeezed(code)
-    for part in re.split(r"\.\.\.|…", _squeezed(quote)):
+    """Whether the code holds the quote, ignoring layout. An ellipsis stands for anything."""
+    at, code = 0, _normalised(code)
+    for part in re.split(r"\.\.\.|…", _normalised(quote)):
         if (at := code.find(part.strip(","), at)) < 0:
             return False
     return True
 
 
-def _quotes(sources: Sources, sentence: Sentence, known: str) -> Iterator[Claim]:
+def _quotes(sources: ProjectText, sentence: Sentence, known: str) -> Iterator[Claim]:
     place, there = _cited_text(sources, sentence) or (None, "")
     for found in _QUOTE.finditer(sentence.text):
         quote = found[1].strip()
@@ -187,11 +194,11 @@ def _quotes(sources: Sources, sentence: Sentence, known: str) -> Iterator[Claim]
             yield Claim(sentence, quote, None)
 
 
-def _blocks(sources: Sources) -> Iterator[Claim]:
-    for language, block in code_blocks(sources.change):
+def _blocks(sources: ProjectText) -> Iterator[Claim]:
+    for language, block in code_blocks(sources.patch):
         for line in block.splitlines() if language in ("diff", "patch") else ():
             if re.match(r"[-+](?![-+]{2} )\s*\S", line):
-                files = sources.change.files
+                files = sources.patch.files
                 sides = (file.new if line[0] == "+" else file.old for file in files)
                 holds = _is_in(line[1:], "\n".join(filter(None, sides)))
                 sentence = Sentence(line, "the description")
@@ -201,11 +208,11 @@ def _blocks(sources: Sources) -> Iterator[Claim]:
             yield Claim(Sentence(first, "the description"), first, holds or None)
 
 
-def _not_in_libraries(sources: Sources, names: list[str]) -> set[str] | None:
-    """None if the libraries could not be searched."""
+def _not_in_libraries(sources: ProjectText, names: list[str]) -> set[str] | None:
+    """Return the names that no library has, or None if the libraries could not be searched."""
     if not names or len(names) > _MOST_LOOKED_UP:
         return None
-    case = sources.change.case
+    case = sources.patch.case
     request = json.dumps([sorted({*sources.libraries, "_pytest"}), names])
     command = (case.plain.python, "-c", _SEARCH, request)
     trial = case.trial(
