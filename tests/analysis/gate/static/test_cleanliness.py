@@ -78,3 +78,16 @@ def test_lint_may_fail_only_as_it_did_before(project, case_for, old, added, pass
     ]
     assert (check.passed, bool(check.runs)) == (passed, True)
     assert detail in check.detail
+
+
+@pytest.mark.parametrize("first", ["", "\r", "a\rb\f", "\udce9", "-- x", "\\ x", "@@ -1 +1 @@"])
+def test_changed_lines_are_found_whatever_they_hold(specimen, first):
+    submitted = specimen.submit("leak", [*FIX, ("other.txt", "", f"{first}\n<<<<<<< ours")])
+    check = check_words_and_cleanliness(*submitted, ())[1]
+    assert check.detail.startswith("Conflict marker at other.txt:2")
+
+
+def test_an_unrelated_file_may_begin_with_a_blank_line(specimen):
+    submitted = specimen.submit("leak", [*FIX, ("other.txt", "", "\nmore\n")])
+    check = check_words_and_cleanliness(*submitted, ())[1]
+    assert check.detail.startswith("Unrelated file at other.txt:1")
