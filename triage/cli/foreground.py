@@ -79,10 +79,16 @@ class ForegroundSetup:
         """Return a request for this source and machine, with no issue yet."""
         source = self.source
         checkout = None if source.is_our_clone else str(source.repository.path)
-        interpreters = self.job_config.interpreters
-        request = Request(source.main, interpreters, this_machine(), source.name, checkout=checkout)
-        request = replace(request, uncommitted=self._uncommitted)
-        return replace(request, masks=device_masks(), architecture=this_architecture())
+        return Request(
+            source.main,
+            self.job_config.interpreters,
+            this_machine(),
+            source.name,
+            checkout=checkout,
+            uncommitted=self._uncommitted,
+            masks=device_masks(),
+            architecture=this_architecture(),
+        )
 
     @cached_property
     def _uncommitted(self) -> tuple[str, ...]:

@@ -45,9 +45,7 @@ def print_investigations(investigations: Sequence[Investigation], as_json: bool)
         print_json(first | {"others": others})
         return
     blocks: list[Block] = []
-    for investigation in {
-        investigation.id: investigation for investigation in investigations
-    }.values():
+    for investigation in {each.id: each for each in investigations}.values():
         # Where nothing was found, what was tried is the result.
         brief = investigation.facts.cause is not None
         blocks += [b for b in report_of(investigation) if not (brief and isinstance(b, Folded))]
@@ -64,11 +62,7 @@ def print_reviews(investigations: Sequence[Investigation], as_json: bool) -> boo
             for investigation in investigations
             for check in judgement_of(investigation).checks
         ]
-        remarks = (
-            remark
-            for investigation in investigations
-            for remark in judgement_of(investigation).remarks
-        )
+        remarks = (remark for each in investigations for remark in judgement_of(each).remarks)
         judgement = Judgement(tuple(checks), remarks=tuple(remarks))
     if as_json:
         print_json(judgement_json(investigations[0], judgement))

@@ -162,8 +162,7 @@ class Builder:
     def _installed_roots(self, tree: Path, version: Snapshot) -> tuple[Path, ...]:
         """Return the tree's import paths for the project's modules that are installed too."""
         job_config, source = self.job_config, self.scratch.source
-        python = job_config.interpreter(self.conditions.python)
-        copies = [] if job_config.image else installed_copies(python, version, source)
+        copies = installed_copies(job_config, self.conditions.python, version, source)
         copies = [copy for copy in copies if copy.name not in job_config.profile.libraries]
         for path in generated.declared_version_files(version) if copies else ():
             if is_plain_folder((tree / path).parent) and not os.path.lexists(tree / path):

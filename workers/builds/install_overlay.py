@@ -92,12 +92,7 @@ class InstallOverlay:
 
     def _make_overlay(self, python: str, version: Snapshot, libraries: tuple[str, ...]) -> _Overlay:
         job_config, source = self._builds.job_config, self._builds.source
-        # An image's folders cannot be read from here.
-        found = (
-            []
-            if job_config.image
-            else installed_copies(job_config.interpreter(python), version, source)
-        )
+        found = installed_copies(job_config, python, version, source)
         copies = [copy for copy in found if copy.name not in libraries]
         links = self._generated([c for c in copies if c.is_in(version.paths)], version, libraries)
         if job_config.repository.prepare:

@@ -292,11 +292,8 @@ class BuildProvider:
         self, commit: str, version: Snapshot, libraries: tuple[Library, ...], rebuilt: bool
     ) -> ProvidedBuild:
         """Work out the links and import paths that put the build under this version."""
-        base, cached, workspace = (
-            self.checkout.scratch.at(commit),
-            self._cached,
-            self._bare.workspace,
-        )
+        base = self.checkout.scratch.at(commit)
+        cached, workspace = self._cached, self._bare.workspace
         links: dict[str, str] = {}
         for library in libraries:
             links |= library.companions()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from triage.analysis.jobs.spec import Interpreter
+from triage.analysis.jobs.spec import JobConfig
 from triage.base.git import Repository, Snapshot
 from triage.ingest.source.layout import (
     is_auxiliary_code,
@@ -51,9 +51,13 @@ class InstalledCopy:
 
 
 def installed_copies(
-    python: Interpreter, version: Snapshot, source: Repository
+    job_config: JobConfig, python_path: str, version: Snapshot, source: Repository
 ) -> list[InstalledCopy]:
     """Return the copies of the version's modules, then of those only in the working tree."""
+    if job_config.image:
+        # An image's folders cannot be read from here.
+        return []
+    python = job_config.interpreter(python_path)
     found: dict[str, InstalledCopy] = {}
     folders = searched_folders(python.folders, python.hooked)
     for paths in (version.paths, _working_files(source) - version.paths):

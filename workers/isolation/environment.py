@@ -40,11 +40,9 @@ def environment_for(
     programs = map(str, (Path(interpreter.path).parent, *workspace.programs))
     search, inherited = os.get_exec_path(), host_variables(job_config.profile)
     if job_config.image:
-        # It has its own programs and libraries.
-        search, inherited = (
-            [],
-            {name: inherited[name] for name in filter(is_device_mask, inherited)},
-        )
+        # An image has its own programs and libraries.
+        search = []
+        inherited = {name: inherited[name] for name in filter(is_device_mask, inherited)}
     variables = {
         "PATH": os.pathsep.join([*programs, *search]),
         "LANG": "C.UTF-8",
