@@ -1,172 +1,140 @@
-"""The service's engine: DBOS queues and cron, under a reconciler whose state is in our tables."""
+"""The service's engine: DBOS queues the work and keeps the schedules; our tables say what is due.
+
+Work is enqueued when the transaction that stores it commits. Periodic tasks enqueue whatever is due
+and DBOS does not hold. That covers crashes, upgrades and other processes' writes, and lets a wait
+of days be only a row.
+"""
 
 import logging
-import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any
 
-from dbos import DBOS, SetEnqueueOptions
-from sqlalchemy import update
+from dbos import DBOS
 
 from triage.analysis.jobs.machines import LOCAL
-from triage.analysis.jobs.protocol import JobOutcome, JobToken
 from triage.base.interrupts import DeferredInterrupt, deferred_interrupts
 from triage.service.fleet.git_server import job_source
+from triage.service.fleet.maintenance import heartbeat_seconds
 from triage.service.fleet.runner_api import DatabaseRunnerApi
-from triage.service.fleet.sending import next_to_send
 from triage.service.runtime.errors import log_error
 from triage.service.runtime.state import Service
-from triage.service.scheduler.reconciler import reconcile
-from triage.service.scheduler.tasks import PeriodicTask, keep_doing, periodic_tasks, schedules
-from triage.store.database import postgresql_url, read_session
-from triage.store.tables.agenda import due
-from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState
+from triage.service.scheduler.reconciler import reconcile_while_due
+from triage.service.scheduler.tasks import PeriodicTask, periodic_tasks, schedules
+from triage.store.database import read_session
+from triage.store.tables.agenda import AgendaRow, due_entries
 from triage.store.tables.runners import store_runner
 from triage.store.wakeups import Wakeup
 from workers import queues
+from workers.job_queues import JobQueues, open_remote_queues
 from workers.job_worker import JobWorker
-from workers.remote_queue import RemoteQueue
 from workers.runner_host import RunnerHost
 
 RECONCILES, SCHEDULES = "reconciles", "schedules"
+CATCH_UP_SECONDS = 1
 HEALTH_SECONDS = 60
 _log = logging.getLogger(__name__)
 
 
-def _control_database(service: Service) -> str:
-    if url := service.settings.database_url:
-        return postgresql_url(url, "TRIAGE_DATABASE_URL").render_as_string(hide_password=False)
-    path = service.settings.home / "queues.db"
-    # DBOS does not do this itself, and is five times slower without it.
-    with closing(sqlite3.connect(path)) as connection:
-        connection.execute("PRAGMA journal_mode=WAL")
-    return f"sqlite:///{path}"
-
-
 class Coordinator:
-    def __init__(self, service: Service, runner_host: RunnerHost) -> None:
-        self.service, self._premises = service, runner_host
-        home, desk = service.settings.home, DatabaseRunnerApi(service.database)
-        self.worker = JobWorker(LOCAL, home, desk, lambda _, o: job_source(service, o), runner_host)
-        self.worker.on_sickness = lambda: self._report_health(service)
-        self._post: RemoteQueue | None = None
+    """Runs reconciles, local jobs and schedules as DBOS workflows, and the periodic tasks."""
+
+    def __init__(self, service: Service, host: RunnerHost) -> None:
+        self._service, self._host = service, host
+        home, api = service.settings.home, DatabaseRunnerApi(service.database)
+        self._worker = JobWorker(LOCAL, home, api, lambda _, job: job_source(service, job), host)
+        self._worker.on_unhealthy_device = lambda: self._report_health(service)
+        self._remote = open_remote_queues(service)
+        self._url = queues.control_database(service.settings)
+        self._control = JobQueues(self._url, local=True)
         self._schedules = {each.name: each for each in schedules(service.configuration)}
-        self._enqueued: set[int] = set()
-        # Local jobs that ended without a word, and why. Nothing else would notice their silence.
-        self._dropped: dict[JobToken, str] = {}
-        self._threads: list[threading.Thread] = []
+        # Those of the periodic tasks, and those that are in a workflow's step.
+        self._threads: set[threading.Thread] = set()
 
         # Each workflow is one step that may be repeated, so an upgrade strands none of them.
         @DBOS.workflow(name="reconcile")
-        def reconciling(number: int) -> None:
-            self._step(self._reconcile, number)
+        def reconcile(number: int) -> None:
+            self._step(lambda: reconcile_while_due(service, number))
+            queues.poll_soon(RECONCILES)
 
         @DBOS.workflow(name="job")
-        def working(dispatch: int, token: str) -> None:
-            self._step(self._work_on, JobToken(dispatch, token))
+        def job(dispatch: int, _: str) -> None:
+            self._step(lambda: self._worker.run_job(dispatch))
+            queues.poll_soon(LOCAL)
 
         @DBOS.workflow(name="schedule")
-        def scheduled(_: datetime, name: Any) -> None:
+        def schedule(_: datetime, name: Any) -> None:
             if name in self._schedules:
-                self._step(self._schedules[name].run, service)
+                self._step(lambda: self._schedules[name].run(service))
 
-        self._reconciling, self._working, self._scheduled = reconciling, working, scheduled
+        self._schedule_workflow = schedule
 
-    @staticmethod
-    def _step(action: Callable[[Any], None], argument: object) -> None:
+    def _own_tasks(self) -> Iterator[PeriodicTask]:
+        yield PeriodicTask("agenda", self._enqueue_due_reconciles, CATCH_UP_SECONDS)
+        yield PeriodicTask("local jobs", self._control.enqueue_missing, CATCH_UP_SECONDS)
+        yield PeriodicTask("prune", lambda _: self._control.prune(), 300)
+        if self._host.machine.devices:
+            yield PeriodicTask("local cards", self._report_health, HEALTH_SECONDS)
+        if remote := self._remote:
+            seconds = heartbeat_seconds(self._service.configuration.fleet)
+            yield PeriodicTask("tickets", remote.enqueue_missing, CATCH_UP_SECONDS)
+            yield PeriodicTask("lost tickets", remote.cancel_abandoned, seconds)
+            yield PeriodicTask("old tickets", lambda _: remote.prune(), 300)
+
+    def _step(self, action: Callable[[], None]) -> None:
         def step() -> None:
-            try:
-                action(argument)
-            except Exception as error:
-                # Our tables still say what is due, so it will be tried again.
-                log_error(error)
+            self._threads.add(threading.current_thread())
+            with _logging_errors():
+                action()
+            self._threads.discard(threading.current_thread())
 
         DBOS.run_step({"name": "step"}, step)
 
+    def _enqueue_committed(self, wakeup: Wakeup, row: Any) -> None:
+        with _logging_errors():
+            if wakeup == Wakeup.AGENDA:
+                self._enqueue_reconcile(row)
+            elif wakeup == Wakeup.DISPATCH:
+                for database in filter(None, (self._control, self._remote)):
+                    database.enqueue_job(row)
+                DBOS.wake_queue(LOCAL)
+
+    def _enqueue_reconcile(self, entry: AgendaRow) -> None:
+        number = entry.investigation_id
+        rank = queues.rank(entry.priority, number)
+        self._control.enqueue(RECONCILES, _key_of(entry), "reconcile", number, rank=rank)
+        DBOS.wake_queue(RECONCILES)
+
+    def _enqueue_due_reconciles(self, service: Service) -> None:
+        with read_session(service.database) as session:
+            due = due_entries(session)
+        held = {each.deduplication_id for each in self._control.unfinished("reconcile")}
+        for entry in due:
+            if _key_of(entry) not in held:
+                self._enqueue_reconcile(entry)
+
     def _report_health(self, service: Service) -> None:
-        cards = self._premises.cards()
+        cards = self._host.cards()
         with service.database.begin() as session:
-            store_runner(session, LOCAL, LOCAL, self._premises.machine, cards)
-
-    def _work_on(self, ticket: JobToken) -> None:
-        try:
-            self.worker.run_job(ticket)
-        except Exception as error:
-            self._dropped[ticket] = log_error(error)
-
-    def _reconcile(self, number: int) -> None:
-        try:
-            reconcile(self.service, number)
-        finally:
-            self._enqueued.discard(number)
-        self.service.wakeups.sound(Wakeup.AGENDA)
-
-    def _enqueue_what_is_due(self, service: Service) -> None:
-        # Only a few at a time, so that urgent work never finds a long queue before it.
-        most = 2 * service.configuration.service.reconcilers
-        busy = set(self._enqueued)
-        with read_session(service.database) as session:
-            ripe = [number for number in due(session, 2 * most) if number not in busy]
-        for number in ripe[: most - len(busy)]:
-            self._enqueued.add(number)
-            try:
-                DBOS.enqueue_workflow(RECONCILES, self._reconciling, number)
-            except Exception:
-                self._enqueued.discard(number)
-                raise
-        if self._enqueued:
-            DBOS.wake_queue(RECONCILES)
-
-    def _send_jobs(self, service: Service) -> None:
-        for ticket, reason in list(self._dropped.items()):
-            self.worker.api.close(ticket, JobOutcome("failed", reason=reason))
-            del self._dropped[ticket]
-        with read_session(service.database) as session:
-            dispatches = next_to_send(session, local=True)
-        for dispatch in dispatches:
-            with SetEnqueueOptions(priority=queues.rank(dispatch)):
-                DBOS.enqueue_workflow(LOCAL, self._working, dispatch.id, dispatch.token)
-            with service.database.begin() as session:
-                session.get_one(DispatchRow, dispatch.id).sent = True
-        if dispatches:
-            DBOS.wake_queue(LOCAL)
+            store_runner(session, LOCAL, LOCAL, self._host.machine, cards)
 
     def start(self) -> None:
-        service = self.service
-        self._post = RemoteQueue.open(service)
-        queues.configure(_control_database(service), "coordinator")
-        sizes = {RECONCILES: service.configuration.service.reconcilers, LOCAL: 1, SCHEDULES: 1}
+        """Launch DBOS, which also takes up the workflows that an earlier process left."""
+        reconcilers = self._service.configuration.service.reconcilers
+        sizes = {RECONCILES: reconcilers, LOCAL: 1, SCHEDULES: 1}
+        queues.configure(self._url, "coordinator")
         DBOS.listen_queues(list(sizes))
         DBOS.launch()
         for name, size in sizes.items():
-            DBOS.register_queue(
-                name,
-                worker_concurrency=size,
-                # Whoever enqueues also wakes the queue, so polling only finds a freed place.
-                polling_interval_sec=2 if name == SCHEDULES else 0.5,
-                on_conflict="always_update",
-            )
+            # Whoever enqueues also wakes the queue, but DBOS's own timers do not.
+            queues.register(name, size, 2 if name == SCHEDULES else 0.5)
         self._apply_schedules()
-        with service.database.begin() as session:
-            # Sending twice does no harm, and the queues' own file may not have been restored.
-            ours = (
-                update(DispatchRow).filter_by(queue=LOCAL).where(DispatchRow.state.in_(OPEN_STATES))
-            )
-            session.execute(ours.values(state=DispatchState.WAITING, sent=False))
-        own = [
-            PeriodicTask("agenda", self._enqueue_what_is_due, 0.5, Wakeup.AGENDA),
-            PeriodicTask("local jobs", self._send_jobs, 1, Wakeup.DISPATCH),
-            PeriodicTask("prune", lambda _: queues.prune(), 300),
-            *(self._post.chores() if self._post else ()),
-        ]
-        if self._premises.machine.devices:
-            own.append(PeriodicTask("local cards", self._report_health, HEALTH_SECONDS))
-        for chore in (*own, *periodic_tasks(service.configuration)):
-            thread = threading.Thread(target=keep_doing, args=(service, chore), daemon=True)
-            self._threads.append(thread)
+        self._service.wakeups.listener = self._enqueue_committed
+        for task in (*self._own_tasks(), *periodic_tasks(self._service.configuration)):
+            thread = threading.Thread(target=task.repeat, args=(self._service,), daemon=True)
+            self._threads.add(thread)
             thread.start()
 
     def _apply_schedules(self) -> None:
@@ -177,7 +145,7 @@ class Coordinator:
             [
                 {
                     "schedule_name": name,
-                    "workflow_fn": self._scheduled,
+                    "workflow_fn": self._schedule_workflow,
                     "schedule": schedule.cron,
                     "context": name,
                     "queue_name": SCHEDULES,
@@ -189,23 +157,37 @@ class Coordinator:
     def stop(self, interrupt: DeferredInterrupt) -> None:
         """Start nothing new, and let what is running finish, unless an interrupt comes."""
         _log.info("draining")
-        seconds = self.service.configuration.service.drain_seconds
-        self.service.wakeups.close()
-        self.worker.drain(seconds, interrupt)
-        interrupt.sleep(seconds, until=lambda: not any(t.is_alive() for t in self._threads))
-        waiting = int(seconds) if self._enqueued and not interrupt.received else 0
-        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=waiting)
-        if self._post:
-            self._post.close()
+        seconds = self._service.configuration.service.drain_seconds
+        self._service.wakeups.close()
+        self._worker.drain(seconds, interrupt)
+        interrupt.sleep(seconds, until=lambda: not any(t.is_alive() for t in [*self._threads]))
+        DBOS.destroy(destroy_registry=True)
+        for database in filter(None, (self._control, self._remote)):
+            database.close()
+
+
+def _key_of(entry: AgendaRow) -> str:
+    """Return a reconcile's key. It has the priority, since DBOS ignores a duplicate's."""
+    return f"{entry.investigation_id}:{entry.priority}"
 
 
 @contextmanager
-def running_coordinator(service: Service, runner_host: RunnerHost) -> Iterator[Coordinator]:
-    coordinator = Coordinator(service, runner_host)
+def _logging_errors() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # Our tables still say what is due, so a periodic task will enqueue it again.
+        log_error(error)
+
+
+@contextmanager
+def running_coordinator(service: Service, host: RunnerHost) -> Iterator[None]:
+    """Run the coordinator for the block, and drain it afterwards."""
+    coordinator = Coordinator(service, host)
     try:
         with deferred_interrupts():
             coordinator.start()
-        yield coordinator
+        yield
     finally:
         with suppress(KeyboardInterrupt), deferred_interrupts() as second:
             coordinator.stop(second)

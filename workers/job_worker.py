@@ -11,6 +11,7 @@ from sqlalchemy.exc import OperationalError
 
 from triage.analysis.jobs.protocol import (
     FinishedTrial,
+    JobClaim,
     JobOutcome,
     JobPayload,
     JobToken,
@@ -34,7 +35,7 @@ from triage.base.interrupts import DeferredInterrupt
 from workers.runner import JobRunner, local_runner
 from workers.runner_host import RunnerHost
 
-BEAT_SECONDS = 1.0
+HEARTBEAT_SECONDS = 1.0
 RETRY_SECONDS = 1.0
 _OUTAGES = (Unreachable, OperationalError)
 _log = logging.getLogger(__name__)
@@ -48,18 +49,20 @@ class ExecutorCache:
     """
 
     def __init__(self, home: Path, runner_host: RunnerHost | None = None) -> None:
-        self._home, self._premises, self._open = home, runner_host, ExitStack()
+        self._home, self._host, self._open = home, runner_host, ExitStack()
         self.runner: JobRunner | None = None
         self._stop = threading.Event()
 
     def __call__(self, source: Repository) -> Executor:
-        own = self._premises
+        host = self._host
 
         def execute(spec: JobSpec, sink: TrialSink) -> Any:
             self._stop.clear()
-            if own and spec.experiment == Survey.__name__:
-                return dump(own.survey(spec.workplace.image, self._stop, spec.workplace.family))
-            return self._runner_for(source)(own.adapt_job(spec, self._stop) if own else spec, sink)
+            if host and spec.experiment == Survey.__name__:
+                return dump(host.survey(spec.workplace.image, self._stop, spec.workplace.family))
+            return self._runner_for(source)(
+                host.adapt_job(spec, self._stop) if host else spec, sink
+            )
 
         return execute
 
@@ -72,8 +75,8 @@ class ExecutorCache:
     def _runner_for(self, source: Repository) -> JobRunner:
         if self.runner is None or self.runner.source != source:
             self.close()
-            own = self._premises
-            given = (own.host, own.configuration.containers) if own else (None, None)
+            host = self._host
+            given = (host.host, host.configuration.containers) if host else (None, None)
             self.runner = self._open.enter_context(local_runner(self._home, source, *given))
         return self.runner
 
@@ -82,7 +85,7 @@ class ExecutorCache:
         self._open.close()
 
 
-class _Reporter:
+class _ApiSink:
     def __init__(self, worker: "JobWorker", token: JobToken) -> None:
         self.worker, self.token, self.label = worker, token, "starting"
         self.has_run = False
@@ -104,27 +107,29 @@ class JobWorker:
         api: RunnerApi,
         source_of: Callable[[JobToken, JobPayload], Repository],
         runner_host: RunnerHost | None = None,
+        process: str = "",
     ) -> None:
-        self.name, self.api, self._source_of = name, api, source_of
+        self.name, self.api, self._source_of, self._process = name, api, source_of, process
         self._executors = ExecutorCache(home, runner_host)
         # Called before a job is handed back for a sick card, so that it is not sent here again.
-        self.on_sickness: Callable[[], object] = lambda: None
+        self.on_unhealthy_device: Callable[[], object] = lambda: None
         self._busy, self._leaving, self._handing_back = threading.Lock(), False, threading.Event()
 
-    def run_job(self, token: JobToken) -> None:
+    def run_job(self, dispatch: int) -> None:
+        """Claim an attempt, run it and report its outcome. One left unclaimed is queued again."""
+        claim = JobClaim(dispatch, self.name, self._process)
         # What cannot be said before we leave, the service finds out from our silence.
         with self._busy, suppress(Interrupted):
-            if self._leaving:
-                outcome = JobOutcome("withdrawn", reason=f"{self.name} is stopping")
-            elif orders := self.retry(lambda: self.api.claim(token, self.name)):
-                outcome = self._ending(token, orders)
-            else:
+            if self._leaving or not (job := self.retry(lambda: self.api.claim(claim))):
                 return
+            outcome = self._execute(job.token, job.payload)
             try:
-                self.retry(lambda: self.api.close(token, outcome))
-            except TriageError as error:
-                refused = JobOutcome("failed", reason=str(error))
-                self.retry(lambda: self.api.close(token, refused))
+                self.retry(lambda: self.api.finish(job.token, outcome))
+            except Interrupted:
+                raise
+            except Exception as error:
+                refused = JobOutcome("failed", reason=self._describe(error, dispatch))
+                self.retry(lambda: self.api.finish(job.token, refused))
 
     def retry(self, call: Callable[[], T]) -> T:
         """Through a restart of the service or its database. Raises Interrupted if we must go."""
@@ -139,37 +144,38 @@ class JobWorker:
             if self._handing_back.wait(RETRY_SECONDS):
                 raise Interrupted
 
-    def _ending(self, token: JobToken, orders: JobPayload) -> JobOutcome:
-        reporter, over = _Reporter(self, token), threading.Event()
-        heart = threading.Thread(target=self._beat, args=(reporter, over), daemon=True)
-        heart.start()
+    def _execute(self, token: JobToken, payload: JobPayload) -> JobOutcome:
+        sink, over = _ApiSink(self, token), threading.Event()
+        heartbeats = threading.Thread(target=self._send_heartbeats, args=(sink, over), daemon=True)
+        heartbeats.start()
         try:
-            execute = self._executors(self._source_of(token, orders))
-            return JobOutcome("answered", execute(orders.spec, reporter))
+            execute = self._executors(self._source_of(token, payload))
+            return JobOutcome("answered", execute(payload.spec, sink))
         except BudgetSpent:
             return JobOutcome("out-of-time")
         except Interrupted:
             return JobOutcome("withdrawn", reason=f"{self.name} was told to stop")
         except UnhealthyDevice as error:
             with suppress(TriageError, OperationalError):
-                self.on_sickness()
+                self.on_unhealthy_device()
             reason = f"on {self.name}, {error}"
-            return JobOutcome("sickened" if reporter.has_run else "withdrawn", reason=reason)
-        except TriageError as error:
-            return JobOutcome("failed", reason=str(error))
+            return JobOutcome("sickened" if sink.has_run else "withdrawn", reason=reason)
         except Exception as error:
-            _log.exception("a job failed", extra={"dispatch": token.dispatch})
-            return JobOutcome(
-                "failed", reason=f"{self.name} met an unexpected {type(error).__name__}"
-            )
+            return JobOutcome("failed", reason=self._describe(error, token.dispatch))
         finally:
             over.set()
-            heart.join()
+            heartbeats.join()
 
-    def _beat(self, reporter: _Reporter, over: threading.Event) -> None:
-        while not over.wait(BEAT_SECONDS):
+    def _describe(self, error: Exception, dispatch: int) -> str:
+        if isinstance(error, TriageError):
+            return str(error)
+        _log.error("a job failed", exc_info=error, extra={"dispatch": dispatch})
+        return f"{self.name} met an unexpected {type(error).__name__}"
+
+    def _send_heartbeats(self, sink: _ApiSink, over: threading.Event) -> None:
+        while not over.wait(HEARTBEAT_SECONDS):
             try:
-                wanted = self.api.heartbeat(reporter.token, reporter.label)
+                wanted = self.api.heartbeat(sink.token, sink.label)
             except Exception as error:
                 # The service may be restarting, and the test can go on meanwhile.
                 _log.debug("a heartbeat was not taken: %s", error)

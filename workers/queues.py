@@ -1,16 +1,26 @@
 """DBOS, set up in the one way that the coordinator and the runners share."""
 
+import sqlite3
+import threading
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from typing import NoReturn
 
-from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
+from dbos import (
+    DBOS,
+    DBOSClient,
+    DBOSConfig,
+    DBOSPortableJSONSerializer,
+    EnqueueOptions,
+    WorkflowStatus,
+)
+from dbos import error as dbos_errors
 from dbos._serialization import DefaultSerializer
 from sqlalchemy import NullPool, create_engine, text
 from sqlalchemy.exc import DBAPIError
 
 from triage.base.settings import Settings
 from triage.store.database import postgresql_url
-from triage.store.tables.dispatches import DispatchRow
 
 APPLICATION = "triage"
 JOBS_VARIABLE = "TRIAGE_JOBS_DATABASE_URL"
@@ -46,10 +56,45 @@ def configure(url: str, executor: str, *, migrate: bool = True) -> None:
     DBOS(config=config)
 
 
+def register(queue: str, concurrency: int | None, polling_seconds: float) -> None:
+    """Create or update a queue. Each process that listens runs `concurrency` workflows at once."""
+    DBOS.register_queue(
+        queue,
+        worker_concurrency=concurrency,
+        polling_interval_sec=polling_seconds,
+        on_conflict="always_update",
+    )
+
+
+def poll_soon(queue: str) -> None:
+    """Poll a queue once the calling workflow has ended. DBOS would wait out its interval."""
+
+    def poll() -> None:
+        # It may have shut down by then.
+        with suppress(dbos_errors.DBOSException):
+            DBOS.wake_queue(queue)
+
+    threading.Timer(0.02, poll).start()
+
+
+def control_database(settings: Settings) -> str:
+    """Return the URL of the coordinator's own queues, which no runner can reach."""
+    if url := settings.database_url:
+        return postgresql_url(url, "TRIAGE_DATABASE_URL").render_as_string(hide_password=False)
+    path = settings.home / "queues.db"
+    # DBOS does not do this itself, and is five times slower without it.
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("PRAGMA journal_mode=WAL")
+    return f"sqlite:///{path}"
+
+
 def jobs_database(settings: Settings) -> str | None:
+    """Return the URL of the remote runners' queues, if there is one."""
     if settings.triage_jobs_database_url is None:
         return None
     url = postgresql_url(settings.triage_jobs_database_url.get_secret_value(), JOBS_VARIABLE)
+    # Reconcilers enqueue there, and must not hang while it is down.
+    url = url.set(query={"connect_timeout": str(_CHECK_SECONDS), **url.query})
     return url.render_as_string(hide_password=False)
 
 
@@ -72,16 +117,55 @@ def describe_error(error: Exception) -> str:
     return f"cannot use the jobs database: {said}; {remedy}"
 
 
-def rank(dispatch: DispatchRow) -> int:
-    """DBOS takes the lowest first. Older work is finished before newer work goes on."""
-    urgency = _HIGHEST_PRIORITY - min(max(dispatch.priority, 0), _HIGHEST_PRIORITY)
-    return urgency * _MOST_INVESTIGATIONS + min(dispatch.investigation_id, _MOST_INVESTIGATIONS)
+def rank(priority: int, investigation: int) -> int:
+    """Return a DBOS priority, where the lowest goes first. Older work goes before newer."""
+    urgency = _HIGHEST_PRIORITY - min(max(priority, 0), _HIGHEST_PRIORITY)
+    return urgency * _MOST_INVESTIGATIONS + min(investigation, _MOST_INVESTIGATIONS)
 
 
-def prune() -> None:
-    """What a finished workflow found is in our own tables."""
-    before = (datetime.now(UTC) - KEPT).isoformat()
-    while old := DBOS.list_workflows(
-        completed_before=before, limit=500, load_input=False, load_output=False
-    ):
-        DBOS.delete_workflows([workflow.workflow_id for workflow in old])
+class QueueClient:
+    """Enqueues and lists workflows. It reads only statuses, since runners may write the rest."""
+
+    def __init__(self, url: str) -> None:
+        never_unpickle()
+        self._client = DBOSClient(
+            system_database_url=url,
+            serializer=DBOSPortableJSONSerializer(),
+            application_name=APPLICATION,
+            lazy=True,
+            retry_connection_errors=False,
+        )
+        self.cancel, self.close = self._client.cancel_workflows, self._client.destroy
+
+    def enqueue(
+        self, queue: str, key: str, workflow: str, *args: object, rank: int = 1, delay: float = 0
+    ) -> None:
+        """Enqueue a workflow, unless one with that key is waiting or running in the queue."""
+        options: EnqueueOptions = {
+            "workflow_name": workflow,
+            "queue_name": queue,
+            "app_version": VERSION,
+            "deduplication_id": key,
+            "duplication_policy": "return-existing",
+            "priority": rank,
+        }
+        if delay > 0:
+            options["delay_seconds"] = delay
+        self._client.enqueue(options, *args)
+
+    def unfinished(self, workflow: str) -> list[WorkflowStatus]:
+        """Return the workflows of that name that are waiting or running."""
+        return self._client.list_workflows(
+            name=workflow,
+            status=["DELAYED", "ENQUEUED", "PENDING"],
+            load_input=False,
+            load_output=False,
+        )
+
+    def prune(self) -> None:
+        """Delete workflows that ended a while ago. What they found is in our own tables."""
+        before = (datetime.now(UTC) - KEPT).isoformat()
+        while old := self._client.list_workflows(
+            completed_before=before, limit=500, load_input=False, load_output=False
+        ):
+            self._client.delete_workflows([workflow.workflow_id for workflow in old])

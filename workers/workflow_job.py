@@ -8,7 +8,14 @@ from pathlib import Path
 
 from triage.analysis.jobs.experiments import Bisect, ListDevices
 from triage.analysis.jobs.machines import Machine
-from triage.analysis.jobs.protocol import FinishedTrial, JobOutcome, JobPayload, JobToken
+from triage.analysis.jobs.protocol import (
+    ClaimedJob,
+    FinishedTrial,
+    JobClaim,
+    JobOutcome,
+    JobPayload,
+    JobToken,
+)
 from triage.analysis.jobs.survey import Survey
 from triage.base.codec import dump, load
 from triage.base.errors import InputError, TriageError
@@ -30,15 +37,15 @@ class FolderRunnerApi:
     """Writes what a runner would send, as it comes, so that a kill loses none of it."""
 
     folder: Path
-    orders: JobPayload | None = None
+    payload: JobPayload | None = None
 
     def write(self, name: str, value: object) -> None:
         (self.folder / _RESULTS).mkdir(parents=True, exist_ok=True)
         with (self.folder / _RESULTS / name).open("a") as file:
             file.write(json.dumps(dump(value)) + "\n")
 
-    def claim(self, token: JobToken, runner: str) -> JobPayload | None:
-        return self.orders
+    def claim(self, claim: JobClaim) -> ClaimedJob | None:
+        return ClaimedJob(JobToken(0, ""), self.payload) if self.payload else None
 
     def heartbeat(self, token: JobToken, label: str) -> bool:
         return True
@@ -47,7 +54,7 @@ class FolderRunnerApi:
         self.write(artifacts.TRIALS, finished)
         return True
 
-    def close(self, token: JobToken, outcome: JobOutcome) -> bool:
+    def finish(self, token: JobToken, outcome: JobOutcome) -> bool:
         self.write(artifacts.OUTCOME, outcome)
         return True
 
@@ -99,7 +106,7 @@ def run(folder: Path, home: Path, runner_host: RunnerHost) -> None:
     api, source = FolderRunnerApi(folder, packed.orders), Repository(Path(packed.orders.path))
     worker = JobWorker("the workflow's machine", home, api, lambda *_: source, runner_host)
     try:
-        worker.run_job(JobToken(0, ""))
+        worker.run_job(0)
     finally:
         worker.drain(0)
 

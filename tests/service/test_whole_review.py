@@ -5,7 +5,7 @@ import pytest
 from tests.commands import ci_log, run_in_clone, triage_json
 from tests.projects import Project
 from tests.services import until
-from triage.store.tables.agenda import AgendaRow, due
+from triage.store.tables.agenda import AgendaRow, due_entries
 from triage.store.tables.commands import CommandRow
 from triage.store.tables.comments import DeliveryRow
 from triage.store.tables.investigations import RunRow
@@ -41,7 +41,10 @@ def said(thread, words):
 
 def is_at_rest(site):
     with site.service.database.begin() as session:
-        return not due(session, 1) and not session.query(MessageRow).filter_by(unsent=True).count()
+        return (
+            not due_entries(session)
+            and not session.query(MessageRow).filter_by(unsent=True).count()
+        )
 
 
 @pytest.fixture(params=["webhook on SQLite", "polling on PostgreSQL"])

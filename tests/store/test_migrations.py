@@ -14,7 +14,7 @@ from alembic.migration import MigrationContext
 from tests.commands import triage, triage_json
 from tests.services import insert_rows
 from triage.analysis.jobs.catalogue import EXPERIMENTS
-from triage.analysis.jobs.protocol import JobToken
+from triage.analysis.jobs.protocol import JobClaim
 from triage.base.codec import load
 from triage.base.settings import Settings
 from triage.service.fleet.runner_api import DatabaseRunnerApi
@@ -27,6 +27,8 @@ from triage.store.tables.threads import ThreadRow
 
 # Dumps of real databases, one for each release's schema. They are never edited.
 DUMPS = sorted(Path(__file__).with_name("released").glob("*.sql"))
+# Columns that a migration removes on purpose.
+DROPPED = ("dispatches.sent",)
 PUBLISHED = """
     INSERT INTO pull_requests VALUES
         (1, 'reviewer/widgets', 3, 'https://github.com/reviewer/widgets/pull/3', 'triage/x',
@@ -35,15 +37,17 @@ PUBLISHED = """
 """
 
 
-def rows_in(connection, like=None):
+def rows_in(connection, like=None, dropped=()):
     """Every table's rows, in the columns that `like` has."""
     tables = like or sql.MetaData()
     if like is None:
         tables.reflect(connection, only=lambda name, _: name != "alembic_version")
-    return tables, {
-        table: connection.execute(table.select().order_by(*table.primary_key)).mappings().all()
-        for table in tables.sorted_tables
-    }
+    rows = {}
+    for table in tables.sorted_tables:
+        columns = (column for column in table.c if str(column) not in dropped)
+        query = sql.select(*columns).order_by(*table.primary_key)
+        rows[table] = connection.execute(query).mappings().all()
+    return tables, rows
 
 
 def restore(home, dump, more=""):
@@ -89,12 +93,12 @@ def test_a_new_database_is_where_the_migrations_would_end(either_database, datab
 def test_filled_tables_end_at_the_models_with_every_row_kept(either_database, home, dump):
     engine = restore(home, dump)
     with engine.begin() as connection:
-        tables, before = rows_in(connection)
+        tables, before = rows_in(connection, dropped=DROPPED)
     assert before[tables.tables["runs"]]
     with open_database(home, Settings().database_url) as database, database.begin() as session:
         assert differences_from_the_models(session.connection()) == []
     with engine.begin() as connection:
-        assert_includes(rows_in(connection, tables)[1], before)
+        assert_includes(rows_in(connection, tables, DROPPED)[1], before)
     engine.dispose()
     for listed in triage_json("list"):
         assert triage_json("show", listed["id"])["outcome"] == listed["outcome"]
@@ -145,7 +149,7 @@ def test_the_second_releases_review_and_queued_job_read_back(either_database, ho
             (queued,) = session.scalars(
                 sql.select(DispatchRow).where(DispatchRow.state.in_(OPEN_STATES))
             )
-        orders = DatabaseRunnerApi(database).claim(JobToken(queued.id, queued.token), "local")
+        orders = DatabaseRunnerApi(database).claim(JobClaim(queued.id, "local")).payload
     assert load(EXPERIMENTS[orders.spec.experiment], orders.spec.parameters)
 
 

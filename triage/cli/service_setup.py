@@ -1,23 +1,24 @@
 """Put the service together, for `serve` and for the commands that act on its state."""
 
-import fcntl
 import logging
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from triage.analysis.facts.hardware import this_architecture, this_machine, this_system
 from triage.analysis.jobs.machines import LOCAL, Machine
 from triage.base.errors import InputError
+from triage.base.locks import file_lock
 from triage.base.settings import Configuration, Settings
 from triage.cli.foreground import device_masks, local_job_config, why_unsandboxed
 from triage.investigation.intake import source_of
 from triage.investigation.rounds import job_config_for
-from triage.service.fleet.assignments import forget_surveys, mark_if_relocated
+from triage.service.fleet.assignments import mark_if_relocated
 from triage.service.fleet.maintenance import withdraw_local_tests
 from triage.service.fleet.routing import local_machine
 from triage.service.runtime.state import Service
+from triage.store.queries.fleet import forget_surveys
 from triage.store.service_lock import service_lock
 from triage.store.setup import open_database
 from triage.store.tables.runners import store_runner
@@ -25,6 +26,8 @@ from workers.devices.host import HostDevices
 from workers.isolation.containers.engines import find_engine
 from workers.job_worker import ExecutorCache
 from workers.runner_host import RunnerHost
+
+_LOCK_FILE = "serve.lock"
 
 
 class AlreadyServing(InputError):
@@ -67,25 +70,12 @@ def detect_runner_host(configuration: Configuration, is_local: bool = True) -> R
     return RunnerHost(configuration, host, machine, is_local)
 
 
-@contextmanager
-def _only_service_in(home: Path) -> Iterator[None]:
-    with (home / "serve.lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            remedy = "stop it, or set TRIAGE_HOME to another folder"
-            raise AlreadyServing(f"triage is already serving {home}; {remedy}") from None
-        yield
-
-
 def is_serving(home: Path) -> bool:
-    if not (home / "serve.lock").exists():
+    """Return whether a process is carrying out the service's work in this TRIAGE_HOME."""
+    if not (home / _LOCK_FILE).exists():
         return False
-    try:
-        with _only_service_in(home):
-            return False
-    except AlreadyServing:
-        return True
+    with file_lock(home / _LOCK_FILE, wait=False) as locked:
+        return not locked
 
 
 @contextmanager
@@ -99,8 +89,12 @@ def open_service(settings: Settings) -> Iterator[Service]:
 @contextmanager
 def exclusive_service(service: Service) -> Iterator[RunnerHost]:
     """Be the one process that carries out the service's work. Raises AlreadyServing."""
-    with _only_service_in(service.settings.home), service_lock(service.database) as held:
-        if not held:
+    home = service.settings.home
+    with ExitStack() as locks:
+        if not locks.enter_context(file_lock(home / _LOCK_FILE, wait=False)):
+            remedy = "stop it, or set TRIAGE_HOME to another folder"
+            raise AlreadyServing(f"triage is already serving {home}; {remedy}")
+        if not locks.enter_context(service_lock(service.database)):
             remedy = "stop it, or give TRIAGE_DATABASE_URL another"
             raise AlreadyServing(f"triage is already serving this database; {remedy}")
         runner_host = detect_runner_host(service.configuration)

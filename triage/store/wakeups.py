@@ -1,10 +1,14 @@
-"""Tell this process's threads, once a transaction is committed, that there is work for them.
+"""Tell this process, once a transaction is committed, that it has stored new work.
 
-A bell only saves waiting: each listener also looks by itself, for other processes' writes.
+A wake-up only saves waiting. Periodic tasks also find the work, as they must when another process
+wrote it or this one was killed.
 """
 
 import threading
+from collections import Counter
+from collections.abc import Callable
 from enum import Enum, auto
+from typing import Any
 
 import sqlalchemy as sql
 from sqlalchemy.orm import Session
@@ -13,6 +17,8 @@ from triage.store.database import Database
 
 
 class Wakeup(Enum):
+    """The kind of work that was stored."""
+
     AGENDA = auto()
     INBOX = auto()
     OUTBOX = auto()
@@ -21,34 +27,36 @@ class Wakeup(Enum):
     BACKLOG = auto()
 
 
-def notify(session: Session, bell: Wakeup) -> None:
-    session.info.setdefault("bells", set()).add(bell)
+def notify(session: Session, wakeup: Wakeup, row: object = None) -> None:
+    """Send a wake-up when the session commits. AGENDA and DISPATCH carry their row."""
+    session.info.setdefault("wakeups", set()).add((wakeup, row))
 
 
 class Wakeups:
+    """Delivers a database's wake-ups to the coordinator, and to the threads that wait for one."""
+
     def __init__(self, database: Database) -> None:
-        self._rung = dict.fromkeys(Wakeup, 0)
-        self._changed = threading.Condition()
+        # Called in the thread that committed, so it must not raise.
+        self.listener: Callable[[Wakeup, Any], None] = lambda wakeup, row: None
+        # How many of each have come.
+        self.counts: Counter[Wakeup | None] = Counter()
+        # The service is stopping, and should start nothing new.
         self.closed = False
-        sql.event.listen(database, "after_commit", self._committed)
+        self._changed = threading.Condition()
+        sql.event.listen(database, "after_commit", self._deliver)
 
-    def _committed(self, session: Session) -> None:
-        self.sound(*session.info.pop("bells", ()))
-
-    def sound(self, *wakeups: Wakeup) -> None:
-        if wakeups:
+    def _deliver(self, session: Session) -> None:
+        for wakeup, row in session.info.pop("wakeups", ()):
             with self._changed:
-                for bell in wakeups:
-                    self._rung[bell] += 1
+                self.counts[wakeup] += 1
                 self._changed.notify_all()
+            if not self.closed:
+                self.listener(wakeup, row)
 
-    def count(self, bell: Wakeup | None) -> int:
-        return self._rung[bell] if bell else 0
-
-    def wait(self, bell: Wakeup | None, heard: int, seconds: float) -> None:
-        """`heard` is the count from before the caller last looked, so that no ring is missed."""
+    def wait(self, wakeup: Wakeup | None, seen: int, seconds: float) -> None:
+        """Wait for a wake-up. `seen` is its count from before the caller last read the tables."""
         with self._changed:
-            self._changed.wait_for(lambda: self.closed or self.count(bell) != heard, seconds)
+            self._changed.wait_for(lambda: self.closed or self.counts[wakeup] != seen, seconds)
 
     def close(self) -> None:
         """End every wait, now and from now on."""

@@ -14,7 +14,10 @@ from sqlalchemy.exc import OperationalError
 from starlette.requests import ClientDisconnect
 
 from triage.analysis.jobs.protocol import (
+    PROTOCOL_VERSION,
+    VERSION_HEADER,
     FinishedTrial,
+    JobClaim,
     JobOutcome,
     JobPayload,
     JobToken,
@@ -25,7 +28,7 @@ from triage.base.errors import InputError, TriageError
 from triage.base.git import Repository
 from triage.service.fleet.git_server import job_source, upload_pack
 from triage.service.fleet.registration import check_runner_name, register_runner
-from triage.service.fleet.runner_api import DatabaseRunnerApi, open_dispatch
+from triage.service.fleet.runner_api import DatabaseRunnerApi, dispatch_for
 from triage.service.runtime.state import Service
 from triage.store.database import read_session
 
@@ -101,20 +104,22 @@ def _check_runner(service: Service, request: Request) -> None:
     if not hmac.compare_digest(expected.encode(), given.encode(errors="replace")):
         remedy = "give it the same TRIAGE_RUNNER_TOKEN"
         raise HTTPException(401, f"the service does not know this runner's token; {remedy}")
+    if request.headers.get(VERSION_HEADER) != PROTOCOL_VERSION:
+        raise InputError("this runner and the service differ; run one version of triage on both")
 
 
-def _check_ticket(service: Service, token: JobToken) -> None:
+def _check_job_token(service: Service, token: JobToken) -> None:
     with read_session(service.database) as session:
-        if open_dispatch(session, token) is None:
+        if dispatch_for(session, token) is None:
             raise HTTPException(410, _UNWANTED)
 
 
 def _source_for(service: Service, token: JobToken) -> Repository:
     with read_session(service.database) as session:
-        if (dispatch := open_dispatch(session, token)) is None:
+        if (dispatch := dispatch_for(session, token)) is None:
             raise HTTPException(410, _UNWANTED)
-        orders = load(JobPayload, dispatch.orders)
-    return job_source(service, orders)
+        payload = load(JobPayload, dispatch.orders)
+    return job_source(service, payload)
 
 
 def routes(service: Service) -> APIRouter:
@@ -125,23 +130,22 @@ def routes(service: Service) -> APIRouter:
         token, large = JobToken.from_bearer(_bearer(request)), kind is not str
         if large:
             # Before a stranger can make us hold that much.
-            await run_in_threadpool(_check_ticket, service, token)
+            await run_in_threadpool(_check_job_token, service, token)
         body = await _body(request, LARGE_BYTES if large else SMALL_BYTES)
         return await run_in_threadpool(lambda: _reply(action(token, _parsed(kind, body))))
 
     @router.post("/greet")
-    async def registration(request: Request) -> Any:
+    async def register(request: Request) -> Any:
         _check_runner(service, request)
         said = _parsed(Registration, await _body(request, SMALL_BYTES))
         return _reply(await run_in_threadpool(register_runner, service, said))
 
-    def claim_as(token: JobToken, runner: str) -> JobPayload | None:
-        check_runner_name(runner)
-        return api.claim(token, runner)
-
     @router.post("/claim")
     async def claim(request: Request) -> Any:
-        return await act(request, str, claim_as)
+        _check_runner(service, request)
+        claim = _parsed(JobClaim, await _body(request, SMALL_BYTES))
+        check_runner_name(claim.runner)
+        return _reply(await run_in_threadpool(api.claim, claim))
 
     @router.post("/beat")
     async def heartbeat(request: Request) -> Any:
@@ -152,8 +156,8 @@ def routes(service: Service) -> APIRouter:
         return await act(request, FinishedTrial, api.save_trial)
 
     @router.post("/close")
-    async def close(request: Request) -> Any:
-        return await act(request, JobOutcome, api.close)
+    async def finish(request: Request) -> Any:
+        return await act(request, JobOutcome, api.finish)
 
     @router.get("/source/info/refs")
     @router.post("/source/git-upload-pack")

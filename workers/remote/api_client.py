@@ -7,9 +7,12 @@ from typing import Any
 import httpx
 
 from triage.analysis.jobs.protocol import (
+    PROTOCOL_VERSION,
+    VERSION_HEADER,
+    ClaimedJob,
     FinishedTrial,
+    JobClaim,
     JobOutcome,
-    JobPayload,
     JobToken,
     Registration,
     RegistrationReply,
@@ -26,12 +29,12 @@ class HttpRunnerApi:
         self.url, self._token = f"{url.rstrip('/')}/desk", token
         self._client = httpx.Client(timeout=httpx.Timeout(60, connect=5))
 
-    def greet(self, registration: Registration) -> RegistrationReply:
+    def register(self, registration: Registration) -> RegistrationReply:
         return load(RegistrationReply, self._post("greet", self._token, registration))
 
-    def claim(self, token: JobToken, runner: str) -> JobPayload | None:
-        orders = self._post("claim", token.bearer, runner)
-        return None if orders is None else load(JobPayload, orders)
+    def claim(self, claim: JobClaim) -> ClaimedJob | None:
+        claimed = self._post("claim", self._token, claim)
+        return None if claimed is None else load(ClaimedJob, claimed)
 
     def heartbeat(self, token: JobToken, label: str) -> bool:
         return bool(self._post("beat", token.bearer, label))
@@ -39,11 +42,12 @@ class HttpRunnerApi:
     def save_trial(self, token: JobToken, finished: FinishedTrial) -> bool:
         return bool(self._post("keep", token.bearer, finished))
 
-    def close(self, token: JobToken, outcome: JobOutcome) -> bool:
+    def finish(self, token: JobToken, outcome: JobOutcome) -> bool:
         return bool(self._post("close", token.bearer, outcome))
 
     def _post(self, action: str, bearer: str, value: object) -> Any:
-        body, headers = json.dumps(dump(value)).encode(), {"Authorization": f"Bearer {bearer}"}
+        body = json.dumps(dump(value)).encode()
+        headers = {"Authorization": f"Bearer {bearer}", VERSION_HEADER: PROTOCOL_VERSION}
         if len(body) >= _COMPRESS_FROM_BYTES:
             body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"
         try:
@@ -68,5 +72,5 @@ class HttpRunnerApi:
             "check the service's address and its log"
         )
 
-    def disconnect(self) -> None:
+    def close(self) -> None:
         self._client.close()

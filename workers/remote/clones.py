@@ -1,12 +1,11 @@
 """A host's one clone of each source, which the service fills as jobs need it."""
 
-import fcntl
 import os
 import re
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from triage.analysis.jobs.spec import Interrupted
 from triage.base.codec import digest
 from triage.base.errors import InputError, ServiceError
 from triage.base.git import GitError, Repository
+from triage.base.locks import file_lock
 from workers.system.folders import remove_tree
 
 Retry = Callable[[Callable[[], str]], str]
@@ -61,34 +61,26 @@ class _Clone(Repository):
         return self.retry(attempt)
 
 
-@contextmanager
-def _locked(path: Path, kind: int) -> Iterator[None]:
-    with path.open("w") as lock:
-        fcntl.flock(lock, kind)
-        yield
-
-
 class CloneCache:
     def __init__(self, folder: Path, url: str, most_bytes: float, retry: Retry) -> None:
-        self._folder, self._url, self._most_bytes, self._insist = folder, url, most_bytes, retry
+        self._folder, self._url, self._most_bytes, self._retry = folder, url, most_bytes, retry
         # One mapping for all jobs, since a kept checkout goes on using its source.
         self._variables: dict[str, str] = {}
         self._fetched: set[tuple[Path, str]] = set()
         self._heads: dict[Path, str] = {}
         self._in_use, self._next_trim = ExitStack(), 0.0
 
-    def source_of(self, token: JobToken, orders: JobPayload) -> Repository:
+    def source_of(self, token: JobToken, payload: JobPayload) -> Repository:
         """Nothing removes it until `release`."""
-        if not all(re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", sha) for sha in orders.commits):
+        if not all(re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", sha) for sha in payload.commits):
             raise InputError("the job names something that is not a commit")
-        self._folder.mkdir(parents=True, exist_ok=True)
         self._authorise(token)
-        place = self._folder / digest((orders.repository or "").lower() or orders.path)
-        self._in_use.enter_context(_locked(place.with_suffix(".use"), fcntl.LOCK_SH))
-        with _locked(place.with_suffix(".fetch"), fcntl.LOCK_EX):
-            path = next(place.glob("*.git"), None) or self._create(place, orders.main)
-            clone = _Clone(path, self._variables, retry=self._insist)
-            self._fetch(clone, orders)
+        folder = self._folder / digest((payload.repository or "").lower() or payload.path)
+        self._in_use.enter_context(file_lock(folder.with_suffix(".use"), shared=True))
+        with file_lock(folder.with_suffix(".fetch")):
+            path = next(folder.glob("*.git"), None) or self._create(folder, payload.main)
+            clone = _Clone(path, self._variables, retry=self._retry)
+            self._fetch(clone, payload)
         return clone
 
     def _authorise(self, token: JobToken) -> None:
@@ -99,19 +91,19 @@ class CloneCache:
         for n, (key, value) in enumerate(options.items()):
             self._variables |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
 
-    def _create(self, place: Path, commit: str) -> Path:
+    def _create(self, folder: Path, commit: str) -> Path:
         """Under a new name each time, so that no process takes it for one that was removed."""
-        remove_tree(place)
-        place.mkdir()
-        new = Repository(Path(tempfile.mkdtemp(dir=place)))
+        remove_tree(folder)
+        folder.mkdir()
+        new = Repository(Path(tempfile.mkdtemp(dir=folder)))
         kind = "sha1" if len(commit) == 40 else "sha256"
         new.git("init", "--quiet", "--bare", "--template=", f"--object-format={kind}")
         new.git("config", "remote.origin.promisor", "true")
         new.git("config", "remote.origin.partialCloneFilter", "blob:none")
         return new.path.rename(new.path.with_suffix(".git"))
 
-    def _fetch(self, clone: _Clone, orders: JobPayload) -> None:
-        if unseen := [sha for sha in orders.commits if (clone.path, sha) not in self._fetched]:
+    def _fetch(self, clone: _Clone, payload: JobPayload) -> None:
+        if unseen := [sha for sha in payload.commits if (clone.path, sha) not in self._fetched]:
             # A git that was killed leaves these, and under our lock nobody else writes them.
             for stale in (*clone.path.glob("*.lock"), *clone.path.glob("refs/**/*.lock")):
                 stale.unlink(missing_ok=True)
@@ -119,9 +111,9 @@ class CloneCache:
             options = ("--quiet", f"--depth={ALL_HISTORY}", "--filter=blob:none")
             clone.git("fetch", *options, "origin", *(f"+{sha}:refs/jobs/{sha}" for sha in unseen))
             self._fetched.update((clone.path, sha) for sha in unseen)
-        if self._heads.get(clone.path) != orders.main:
-            clone.git("update-ref", "--no-deref", "HEAD", orders.main)
-            self._heads[clone.path] = orders.main
+        if self._heads.get(clone.path) != payload.main:
+            clone.git("update-ref", "--no-deref", "HEAD", payload.main)
+            self._heads[clone.path] = payload.main
 
     def release(self) -> None:
         """After each job."""
@@ -137,7 +129,9 @@ class CloneCache:
         for use in uses:
             if sum(sizes.values()) <= self._most_bytes:
                 return
-            with suppress(BlockingIOError), _locked(use, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            with file_lock(use, wait=False) as unused:
+                if not unused:
+                    continue
                 for clone in use.with_suffix("").glob("*.git"):
                     remove_tree(clone.rename(clone.with_suffix(".gone")))
                 sizes[use] = 0

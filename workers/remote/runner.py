@@ -1,6 +1,5 @@
 """Announce this machine to the service, and take tickets from its queue until told to stop."""
 
-import fcntl
 import logging
 import re
 import secrets
@@ -15,10 +14,11 @@ from pathlib import Path
 
 from dbos import DBOS
 
-from triage.analysis.jobs.protocol import JobToken, Registration, RegistrationReply, Unreachable
+from triage.analysis.jobs.protocol import Registration, RegistrationReply, Unreachable
 from triage.base.errors import InputError, ServiceError, TriageError
 from triage.base.home import create_home
 from triage.base.interrupts import DeferredInterrupt, deferred_interrupts
+from triage.base.locks import file_lock
 from workers import queues
 from workers.job_worker import JobWorker
 from workers.remote.api_client import HttpRunnerApi
@@ -38,96 +38,82 @@ def reserve_name(home: Path, chosen: str | None) -> Iterator[str]:
     host = re.sub(r"[^\w.-]", "-", socket.gethostname(), flags=re.ASCII)[:80]
     host = "host" if host.lower() in ("", "local") else host
     create_home(home)
-    (home / "locks").mkdir(exist_ok=True)
     for number in count(1):
         name = chosen or (host if number == 1 else f"{host}-{number}")
-        with (home / "locks" / f"runner-{name}").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                if chosen:
-                    raise InputError(f"{name} is already running; give this one a --name") from None
-                continue
-            yield name
-            return
+        with file_lock(home / "locks" / f"runner-{name}", wait=False) as locked:
+            if locked:
+                yield name
+                return
+        if chosen:
+            raise InputError(f"{name} is already running; give this one a --name")
 
 
 class RemoteRunner:
     def __init__(self, name: str, home: Path, runner_host: RunnerHost, api: HttpRunnerApi) -> None:
-        self._premises, self._api = runner_host, api
+        self._host, self._api, process = runner_host, api, secrets.token_hex(8)
         most = runner_host.configuration.runner.source_cache_gib * 2**30
         self._clones = CloneCache(
             home / "sources", f"{api.url}/source", most, lambda call: self._worker.retry(call)
         )
-        self._worker: JobWorker = JobWorker(name, home, api, self._clones.source_of, runner_host)
-        self._worker.on_sickness = self._fell_sick
-        self._registration = Registration(
-            name, secrets.token_hex(8), runner_host.machine, runner_host.cards()
+        self._worker: JobWorker = JobWorker(
+            name, home, api, self._clones.source_of, runner_host, process
         )
+        self._worker.on_unhealthy_device = self._report_unhealthy_device
+        self._registration = Registration(name, process, runner_host.machine, runner_host.cards())
         self._stopping, self._rest_until = threading.Event(), 0.0
-        self._heard, self._welcomed = True, threading.Event()
+        self._reachable, self._registered = True, threading.Event()
         self._jobs_database = ""
         self._obstacle: str | None = None
 
     def run(self, jobs_database: str) -> None:
         """Until KeyboardInterrupt, after which the running job may finish."""
         self._jobs_database = jobs_database
-        # It learns its queue as one that is away. Were it counted as back at each failed start,
-        # its work would never move.
-        asking = replace(self._registration, first=True, leaving=True)
-        welcome = self._worker.retry(lambda: self._api.greet(asking))
+        # Register as absent, only to learn the queue's name. If every failed start counted as a
+        # return, the service would never move this runner's work.
+        absent = replace(self._registration, first=True, leaving=True)
+        reply = self._worker.retry(lambda: self._api.register(absent))
         try:
             with deferred_interrupts() as interrupt:
-                self._listen(jobs_database, welcome.queue)
+                self._listen(jobs_database, reply.queue)
                 if self._registration.cards:
                     threading.Thread(target=self._watch_cards, daemon=True).start()
                 while not interrupt.received:
-                    welcome = self._greet() or welcome
-                    interrupt.sleep(welcome.seconds)
+                    reply = self._register() or reply
+                    interrupt.sleep(reply.seconds)
         finally:
             # A second signal cuts the wait short.
             with suppress(KeyboardInterrupt), deferred_interrupts() as second:
-                self._leave(second)
+                self._shut_down(second)
 
     def _listen(self, url: str, queue: str) -> None:
         @DBOS.workflow(name="job")
-        def working(dispatch: int, token: str) -> None:
-            self._work_on(JobToken(int(dispatch), str(token)))
-            # By then this workflow has ended, and there is room for the next.
-            threading.Timer(0.02, self._look_for_more, [queue]).start()
+        def job(dispatch: int, _: str) -> None:
+            self._run_job(int(dispatch))
+            if not self._stopping.is_set():
+                queues.poll_soon(queue)
 
         if obstacle := queues.why_unusable(url):
             raise ServiceError(obstacle)
         # A new id for each process: the service, not DBOS, gives a dead one's job out again.
-        queues.configure(
-            url, f"{self._registration.name}-{self._registration.process}", migrate=False
-        )
+        # Other runners can read it, so it is not the registration's `process`.
+        queues.configure(url, f"{self._registration.name}-{secrets.token_hex(8)}", migrate=False)
         DBOS.listen_queues([queue])
         try:
             DBOS.launch()
-            DBOS.register_queue(
-                queue,
-                worker_concurrency=1,
-                polling_interval_sec=POLL_SECONDS,
-                on_conflict="always_update",
-            )
+            queues.register(queue, 1, POLL_SECONDS)
         except Exception as error:
             raise ServiceError(queues.describe_error(error)) from None
         _log.info("taking jobs", extra={"runner": self._registration.name, "queue": queue})
 
-    def _look_for_more(self, queue: str) -> None:
-        if not self._stopping.is_set():
-            DBOS.wake_queue(queue)
-
-    def _work_on(self, ticket: JobToken) -> None:
+    def _run_job(self, dispatch: int) -> None:
         # Its first greeting ends whatever job is held under its name.
-        while not self._welcomed.wait(POLL_SECONDS):
+        while not self._registered.wait(POLL_SECONDS):
             if self._stopping.is_set():
                 return
         try:
-            self._worker.run_job(ticket)
+            self._worker.run_job(dispatch)
         except Exception:
-            _log.exception("a job was dropped", extra={"dispatch": ticket.dispatch})
+            _log.exception("a job was dropped", extra={"dispatch": dispatch})
         finally:
             self._clones.release()
         # Its one place in the queue stays taken, so that tickets go to runners that are well.
@@ -138,13 +124,13 @@ class RemoteRunner:
         sick = [bool(card.sick) for card in self._registration.cards]
         return any(sick) and (all(sick) or time.monotonic() < self._rest_until)
 
-    def _fell_sick(self) -> None:
+    def _report_unhealthy_device(self) -> None:
         self._rest_until = time.monotonic() + REST_SECONDS
         self._check_cards()
-        self._greet()
+        self._register()
 
     def _check_cards(self) -> None:
-        cards = self._premises.cards()
+        cards = self._host.cards()
         self._registration = replace(self._registration, cards=cards)
 
     def _watch_cards(self) -> None:
@@ -152,34 +138,34 @@ class RemoteRunner:
         while not self._stopping.wait(HEALTH_SECONDS):
             self._check_cards()
 
-    def _can_take_tickets(self) -> bool:
+    def _can_use_queue(self) -> bool:
         before, self._obstacle = self._obstacle, queues.why_unusable(self._jobs_database)
         if self._obstacle and self._obstacle != before:
-            _log.warning("not greeting the service: %s", self._obstacle)
+            _log.warning("not registering with the service: %s", self._obstacle)
         elif before and not self._obstacle:
             _log.info("the jobs database is back")
         return self._obstacle is None
 
-    def _greet(self) -> RegistrationReply | None:
+    def _register(self) -> RegistrationReply | None:
         """Silent while it cannot take tickets, so that the service moves its work."""
-        first, leaving = not self._welcomed.is_set(), self._stopping.is_set()
-        if (first and leaving) or not (leaving or self._can_take_tickets()):
+        first, leaving = not self._registered.is_set(), self._stopping.is_set()
+        if (first and leaving) or not (leaving or self._can_use_queue()):
             return None
         try:
-            welcome = self._api.greet(replace(self._registration, first=first, leaving=leaving))
-            self._welcomed.set()
+            reply = self._api.register(replace(self._registration, first=first, leaving=leaving))
+            self._registered.set()
         except Unreachable as error:
-            if self._heard:
+            if self._reachable:
                 _log.warning("%s", error)
-            welcome = None
-        self._heard = welcome is not None
-        return welcome
+            reply = None
+        self._reachable = reply is not None
+        return reply
 
-    def _leave(self, interrupt: DeferredInterrupt) -> None:
+    def _shut_down(self, interrupt: DeferredInterrupt) -> None:
         _log.info("draining")
         self._stopping.set()
         with suppress(TriageError):
-            self._greet()
-        self._worker.drain(self._premises.configuration.runner.drain_seconds, interrupt)
+            self._register()
+        self._worker.drain(self._host.configuration.runner.drain_seconds, interrupt)
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=2)
-        self._api.disconnect()
+        self._api.close()

@@ -9,7 +9,7 @@ from unittest.mock import patch
 from tests.commands import script_log
 from tests.standin_vendors import Vendors
 from triage.analysis.jobs.machines import Machine
-from triage.analysis.jobs.protocol import JobToken, Registration
+from triage.analysis.jobs.protocol import Registration
 from triage.analysis.jobs.spec import Interpreter
 from triage.base.settings import Configuration
 from triage.cli.service_setup import detect_runner_host
@@ -18,8 +18,8 @@ from triage.reports.report import report_of
 from triage.service.fleet.git_server import job_source
 from triage.service.fleet.registration import register_runner
 from triage.service.fleet.runner_api import DatabaseRunnerApi
-from triage.service.fleet.sending import next_to_send
-from triage.store.database import read_session
+from triage.store.columns import now
+from triage.store.tables.dispatches import DispatchRow
 from workers.job_worker import JobWorker
 
 NO_LOCAL_RUNNER = "[service]\nlocal_runner = false\n"
@@ -80,15 +80,15 @@ class Host:
         self.queue, service = self.runner_host.machine.queue, site.service
         api, home = DatabaseRunnerApi(service.database), self.vendors.folder / "home"
         self.worker = JobWorker(
-            name, home, api, lambda _, o: job_source(service, o), self.runner_host
+            name, home, api, lambda _, job: job_source(service, job), self.runner_host, "process"
         )
-        self.worker.on_sickness = self.greet
-        self.greet()
+        self.worker.on_unhealthy_device = self.register
+        self.register()
 
     def _on_it(self):
         return patch.dict(os.environ, self.vendors.variables)
 
-    def greet(self, **more):
+    def register(self, **more):
         with self._on_it():
             machine, cards = self.runner_host.machine, self.runner_host.cards()
         register_runner(
@@ -96,17 +96,17 @@ class Host:
         )
 
     def work(self):
-        """Returns how many tickets it took."""
-        own = [each for each in waiting(self.site) if each.queue == self.queue]
+        """Offer it each waiting job of its queue, and return how many it claimed."""
+        own = [each.id for each in waiting(self.site) if each.queue == self.queue]
         with self._on_it():
-            for dispatch in own:
-                self.worker.run_job(JobToken(dispatch.id, dispatch.token))
-        return len(own)
+            for number in own:
+                self.worker.run_job(number)
+        return sum(each.id in own for each in self.site.rows(DispatchRow, runner=self.name))
 
 
 def waiting(site):
-    with read_session(site.service.database) as session:
-        return next_to_send(session, local=False)
+    """Return the attempts that a queue would now give out."""
+    return [each for each in site.rows(DispatchRow, state="waiting") if each.due_at <= now()]
 
 
 def drive(site, *hosts):

@@ -153,12 +153,12 @@ def test_a_finished_round_runs_on_a_named_runner_and_outlives_its_own(site):
     with pytest.raises(InputError, match="no runner is called 'h100'; the runners are: other, own"):
         run_alone(site, other, lambda work: context_on_runner(work, "h100", None))
 
-    own.greet(leaving=True)
+    own.register(leaving=True)
     assert run_alone(site, other, ReconcileContext.context).failed == 1
     assert site.investigation().outcome == "not-reproduced"
     assert "That machine has since gone" in report(site)
 
-    own.greet()
+    own.register()
     assert run_alone(site, own, lambda work: context_on_runner(work, "own", None)).passed == 1
     assert run_alone(site, own, ReconcileContext.context).passed == 1
     assert "That machine has since gone" not in report(site)
@@ -169,7 +169,7 @@ def test_a_round_whose_runners_are_gone_waits_and_then_starts_again(site):
     site.ask()
     old = Host(site, "box")
     site.settle()
-    old.greet(leaving=True)
+    old.register(leaving=True)
     expire_silent_runners(site.service)
     site.settle()
     assert wanted(site) == [("a runner with an interpreter for acme/widgets", 1)]

@@ -11,6 +11,9 @@ from triage.analysis.jobs.trials import Trial, Verdict
 from triage.base.codec import dump
 from triage.base.errors import ServiceError
 
+# Runners send this header and value. Those of the first version sent none, and cannot claim jobs.
+VERSION_HEADER, PROTOCOL_VERSION = "Triage-Protocol", "2"
+
 
 class Unreachable(ServiceError):
     """The service, or its database, does not answer for now."""
@@ -99,13 +102,31 @@ class JobOutcome:
     reason: str | None = None
 
 
-class RunnerApi(Protocol):
-    """A runner's side of the service. None and False mean that the job is no longer wanted."""
+@dataclass(frozen=True)
+class JobClaim:
+    """A runner's request for the attempt whose number it has taken from its queue."""
 
-    def claim(self, token: JobToken, runner: str) -> JobPayload | None: ...
+    dispatch: int
+    runner: str
+    # As in the runner's registration. No other runner knows it, so none can use this one's name.
+    process: str = ""
+
+
+@dataclass(frozen=True)
+class ClaimedJob:
+    """The reply to a claim that is granted."""
+
+    token: JobToken
+    payload: JobPayload
+
+
+class RunnerApi(Protocol):
+    """What a runner calls on the service. None and False mean that the job is not its to run."""
+
+    def claim(self, claim: JobClaim) -> ClaimedJob | None: ...
 
     def heartbeat(self, token: JobToken, label: str) -> bool: ...
 
     def save_trial(self, token: JobToken, finished: FinishedTrial) -> bool: ...
 
-    def close(self, token: JobToken, outcome: JobOutcome) -> bool: ...
+    def finish(self, token: JobToken, outcome: JobOutcome) -> bool: ...

@@ -3,10 +3,6 @@
 import uuid
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
-
-from sqlalchemy import delete
-from sqlalchemy.orm import Session
 
 from triage.analysis.facts.results import Request
 from triage.analysis.jobs.machines import LOCAL, Assignment, Machine, cards_for
@@ -15,20 +11,18 @@ from triage.base.codec import digest, dump, load
 from triage.investigation.rounds import job_config_for
 from triage.service.fleet.job_clients import JobFailed, job_client_for
 from triage.service.fleet.matching import Offer, RunnerChoice
+from triage.service.runtime.context import ReconcileContext
 from triage.store.columns import now
 from triage.store.database import read_session
-from triage.store.tables.marks import MarkRow, get_mark, set_mark
+from triage.store.queries.fleet import SURVEY_MARK
+from triage.store.tables.marks import get_mark, set_mark
 
-if TYPE_CHECKING:
-    from triage.service.runtime.context import ReconcileContext
-
-SURVEY_MARK = "survey:"
 # Runners that were asked and could not serve may answer otherwise tomorrow.
 SURVEY_RETRY_SECONDS = 3600
 
 
 def first_assignment(
-    ctx: "ReconcileContext", request: Request, choices: Iterable[RunnerChoice]
+    ctx: ReconcileContext, request: Request, choices: Iterable[RunnerChoice]
 ) -> Assignment | None:
     """Raises Waiting while a runner is being asked."""
     return next(filter(None, (_assignment(ctx, request, choice) for choice in choices)), None)
@@ -71,14 +65,7 @@ def mark_if_relocated(earlier: Machine | None, local: Machine) -> Machine:
     return replace(local, first_system=first if first != local.system else None)
 
 
-def forget_surveys(session: Session, queue: str) -> None:
-    """A runner may have been restarted to take up another image."""
-    session.execute(delete(MarkRow).where(MarkRow.name.startswith(f"{SURVEY_MARK}{queue}:")))
-
-
-def _assignment(
-    ctx: "ReconcileContext", request: Request, choice: RunnerChoice
-) -> Assignment | None:
+def _assignment(ctx: ReconcileContext, request: Request, choice: RunnerChoice) -> Assignment | None:
     kind, advertised, problem = choice.kind, choice.offer.machine, None
     machine: Machine | None = advertised
     if choice.placement.image:
@@ -101,7 +88,7 @@ def _assignment(
     return replace(seat, architecture=machine.architecture)
 
 
-def _survey(ctx: "ReconcileContext", request: Request, choice: RunnerChoice) -> SurveyResult:
+def _survey(ctx: ReconcileContext, request: Request, choice: RunnerChoice) -> SurveyResult:
     service, placement, today = ctx.service, choice.placement, now().date().isoformat()
     asked = digest(placement.image, placement.family, request.repository)
     name = f"{SURVEY_MARK}{placement.queue}:{asked}"

@@ -23,11 +23,11 @@ _UPLOAD_PACK = (
 _CHUNK_BYTES = 1 << 16
 
 
-def job_source(service: Service, orders: JobPayload) -> Repository:
+def job_source(service: Service, payload: JobPayload) -> Repository:
     """The job's commits were fetched before it was made, so the clone need not be fresh."""
-    path = Path(orders.path)
-    if orders.repository and path.parent == service.settings.home / "clones":
-        return service.clone(orders.repository, inf).repository
+    path = Path(payload.path)
+    if payload.repository and path.parent == service.settings.home / "clones":
+        return service.clone(payload.repository, inf).repository
     return Repository.open(path)
 
 

@@ -1,22 +1,30 @@
 """Get a job done by a runner. The step that asked is put aside, and repeated on the answer."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.stages import Stage
 from triage.analysis.jobs.agent import RunAgent
+from triage.analysis.jobs.experiments import Answer, Experiment
 from triage.analysis.jobs.machines import ACTIONS, LOCAL, Placement
 from triage.analysis.jobs.protocol import JobPayload
-from triage.analysis.jobs.spec import BudgetSpent, JobConfig, JobSpec
+from triage.analysis.jobs.spec import (
+    BudgetSpent,
+    ExpectedFailure,
+    Interpreter,
+    JobClient,
+    JobConfig,
+    JobSpec,
+)
 from triage.analysis.jobs.survey import Survey
-from triage.base.codec import dump
+from triage.base.codec import dump, load
 from triage.base.errors import ServiceError
+from triage.investigation.ci_setup import nearest_interpreter
 from triage.investigation.intake import SourceRepository
 from triage.reports.machines import breaks_cards, runner_wanted
 from triage.service.fleet.offers import is_disabled, runners_are_gone
@@ -25,13 +33,14 @@ from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.job_clients import InlineJobClient, StoredJobClient
 from triage.store.tables.agenda import agenda_entry
-from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState
+from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState, find_dispatches
 from triage.store.tables.investigations import InvestigationRow, JobRow
 from triage.store.tables.runners import all_runners, clear_runner_wait, set_runner_wait
 from triage.store.wakeups import Wakeup, notify
 
-# Most jobs are short, and waiting for one costs less than repeating the step up to it.
-LINGER_SECONDS = {DispatchState.WAITING: 2, DispatchState.RUNNING: 30}
+# How long a reconciler waits for a job in each state. Most jobs are short, and waiting for one
+# costs less than repeating the step up to it.
+WAIT_SECONDS = {DispatchState.WAITING: 2, DispatchState.RUNNING: 30}
 LONGEST_DELAY_SECONDS = 300
 MOST_SICKENED = 3
 
@@ -70,18 +79,17 @@ class QueuedJobClient(StoredJobClient):
     main: str
 
     def _carry_out(self, job: JobRow, spec: JobSpec) -> Any:
-        service, started = self.service, time.monotonic()
-        heard = service.wakeups.count(Wakeup.JOB_ENDED)
+        service = self.service
         with self.database.begin() as session:
             if (answer := session.get_one(JobRow, job.id).answer) is not None:
                 return answer
-            dispatch = self._dispatched(session, job, spec)
+            dispatch = self._open_attempt(session, job, spec)
         if isinstance(dispatch, Exception):
             raise dispatch
         state = DispatchState(dispatch.state)
         if service.inline is None and service.job_wait_slots.acquire(blocking=False):
             try:
-                state = self._linger(dispatch.id, state, heard, started)
+                state = self._wait_briefly(dispatch.id)
             finally:
                 service.job_wait_slots.release()
         if state not in OPEN_STATES:
@@ -90,31 +98,29 @@ class QueuedJobClient(StoredJobClient):
         runner = "a runner" if label == self.queue else f"one of CI's {label} machines"
         raise Waiting(runner if state == DispatchState.WAITING else None)
 
-    def _linger(
-        self, dispatch: int, state: DispatchState, heard: int, started: float
-    ) -> DispatchState:
-        wakeups = self.service.wakeups
-        while state in OPEN_STATES and not wakeups.closed:
-            patience = LINGER_SECONDS[state] - (time.monotonic() - started)
-            if patience <= 0:
-                break
-            wakeups.wait(Wakeup.JOB_ENDED, heard, patience)
-            heard = wakeups.count(Wakeup.JOB_ENDED)
+    def _wait_briefly(self, dispatch: int) -> DispatchState:
+        """Return the attempt's state once it has ended, or has outlasted WAIT_SECONDS."""
+        wakeups, started = self.service.wakeups, time.monotonic()
+        while True:
+            seen = wakeups.counts[Wakeup.JOB_ENDED]
             with read_session(self.database) as session:
                 state = DispatchState(session.get_one(DispatchRow, dispatch).state)
-        return state
+            left = WAIT_SECONDS.get(state, 0) - (time.monotonic() - started)
+            if left <= 0 or wakeups.closed:
+                return state
+            wakeups.wait(Wakeup.JOB_ENDED, seen, left)
 
-    def _dispatched(self, session: Session, job: JobRow, spec: JobSpec) -> DispatchRow | Exception:
+    def _open_attempt(
+        self, session: Session, job: JobRow, spec: JobSpec
+    ) -> DispatchRow | Exception:
         """The open attempt, or what to raise once the transaction is committed."""
-        own = select(DispatchRow).filter_by(job_id=job.id, heeded=False)
-        attempts = session.scalars(own.order_by(DispatchRow.id)).all()
+        attempts = find_dispatches(session, job_id=job.id, heeded=False)
         if attempts and attempts[-1].state in OPEN_STATES:
             return attempts[-1]
         # Over all rounds, since the work starts again wherever cards are left.
-        sickened = select(DispatchRow).filter_by(investigation_id=self.row.id, heeded=False)
-        broke = session.scalars(
-            sickened.filter_by(state=DispatchState.SICKENED).order_by(DispatchRow.id)
-        ).all()
+        broke = find_dispatches(
+            session, investigation_id=self.row.id, state=DispatchState.SICKENED, heeded=False
+        )
         error: Exception | None
         if len(broke) >= MOST_SICKENED and job.experiment != Survey.__name__:
             attempts, error = broke, JobFailed(breaks_cards(len(broke), broke[-1].note))
@@ -144,19 +150,15 @@ class QueuedJobClient(StoredJobClient):
             set_runner_wait(session, row.id, what)
             return Waiting(what)
         clear_runner_wait(session, row.id)
-        orders = JobPayload(
-            replace(spec, workplace=config),
-            self.source.name,
-            str(self.source.repository.path),
-            self.main,
-        )
+        path = str(self.source.repository.path)
+        payload = JobPayload(replace(spec, workplace=config), self.source.name, path, self.main)
         dispatch = DispatchRow(job_id=job.id, investigation_id=row.id, state=DispatchState.WAITING)
         dispatch.queue, dispatch.family, dispatch.cards = queue, config.family, config.device_count
         dispatch.priority, dispatch.setup = entry.priority, self.row.setup
-        dispatch.orders, dispatch.created_at = dump(orders), now()
+        dispatch.orders, dispatch.created_at = dump(payload), now()
         dispatch.due_at = dispatch.created_at + _delay_after(attempts)
         session.add(dispatch)
-        notify(session, Wakeup.DISPATCH)
+        notify(session, Wakeup.DISPATCH, dispatch)
         return dispatch
 
     def _error_in(self, attempts: Sequence[DispatchRow]) -> Exception | None:
@@ -176,3 +178,52 @@ def _delay_after(attempts: Sequence[DispatchRow]) -> timedelta:
     """The second attempt goes at once. Whatever ended two may need time to pass."""
     seconds = 2 ** min(len(attempts) - 2, 10) if len(attempts) >= 2 else 0
     return timedelta(seconds=min(seconds, LONGEST_DELAY_SECONDS))
+
+
+@dataclass(frozen=True)
+class TranslatingJobClient:
+    """The round goes on naming its own interpreters, and the other machine gets its nearest."""
+
+    job_client: JobClient
+    ours: tuple[Interpreter, ...]
+    theirs: tuple[Interpreter, ...]
+    # Unless it is empty, the runs get keys that none of the round's own has.
+    mark: str
+
+    def run(
+        self, experiment: Experiment[Answer], expected: ExpectedFailure | None = None
+    ) -> Answer:
+        if type(experiment).__name__ == RunAgent.__name__:
+            return self.job_client.run(experiment, expected)
+        there = {own.path: self._counterpart(own).path for own in self.ours}
+        back: dict[str, str] = {}
+
+        def outward(named: dict[str, Any]) -> dict[str, Any]:
+            python = there.get(named["python"], self.theirs[0].path)
+            back.setdefault(python, named["python"])
+            return named | {"python": python, "machine": self.mark}
+
+        def homeward(named: dict[str, Any]) -> dict[str, Any]:
+            return named | {"python": back.get(named["python"], named["python"]), "machine": ""}
+
+        sent = load(type(experiment), _changed(dump(experiment), outward))
+        answer = dump(self.job_client.run(sent, expected))
+        loaded: Answer = load(experiment.answer_type(), _changed(answer, homeward))
+        return loaded
+
+    def _counterpart(self, own: Interpreter) -> Interpreter:
+        same = (
+            each for each in self.theirs if (each.path, each.version) == (own.path, own.version)
+        )
+        return next(same, None) or nearest_interpreter(self.theirs, own.version)
+
+
+def _changed(value: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
+    """With `change` applied to all Conditions in it."""
+    if isinstance(value, list):
+        return [_changed(part, change) for part in value]
+    if not isinstance(value, dict):
+        return value
+    if isinstance(value.get("python"), str) and ("commit" in value or len(value) == 1):
+        return change(value)
+    return {name: _changed(part, change) for name, part in value.items()}

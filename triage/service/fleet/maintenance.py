@@ -2,21 +2,25 @@
 
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from triage.analysis.jobs.agent import RunAgent
-from triage.analysis.jobs.machines import ACTIONS, LOCAL, Placement
+from triage.analysis.jobs.machines import ACTIONS, LOCAL
 from triage.base.service_settings import FleetSettings
-from triage.service.fleet.assignments import SURVEY_MARK
 from triage.service.fleet.offers import is_disabled, runners_are_gone
 from triage.service.runtime.state import Service
 from triage.store.columns import now
-from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState, end_dispatch
+from triage.store.queries.fleet import delete_old_dispatches, delete_old_surveys, waiting_placements
+from triage.store.tables.dispatches import (
+    DispatchRow,
+    DispatchState,
+    end_dispatch,
+    find_dispatches,
+    open_dispatches,
+)
 from triage.store.tables.investigations import JobRow
-from triage.store.tables.marks import MarkRow, get_mark, set_mark
-from triage.store.tables.runners import RunnerRow, all_runners, mark_away
-from triage.store.tables.workflow_runs import WorkflowRunRow
+from triage.store.tables.marks import get_mark, set_mark
+from triage.store.tables.runners import RunnerRow, all_runners, delete_departed_runners, mark_away
 
 KEPT = timedelta(days=7)
 _WATCH = "fleet:watch"
@@ -35,7 +39,7 @@ def expire_silent_runners(service: Service) -> None:
     fleet = service.configuration.fleet
     with service.database.begin() as session:
         runners = all_runners(session)
-        running = session.scalars(select(DispatchRow).filter_by(state=DispatchState.RUNNING))
+        running = find_dispatches(session, state=DispatchState.RUNNING)
         jobs = [dispatch for dispatch in running if _sends_heartbeats(dispatch.queue)]
         _discount_service_downtime(session, fleet, runners, jobs)
         silent_since = now() - timedelta(seconds=fleet.silence_seconds)
@@ -73,43 +77,36 @@ def _discount_service_downtime(
 
 def _withdraw_stranded(session: Session, service: Service, runners: list[RunnerRow]) -> None:
     """Their investigations then look for another queue."""
-    needs = (DispatchRow.queue, DispatchRow.family, DispatchRow.cards)
-    waiting = select(*needs).filter_by(state=DispatchState.WAITING).distinct()
-    for queue, family, cards in session.execute(waiting).all():
-        placement = Placement(queue, family, cards)  # type: ignore[arg-type]
+    for placement in waiting_placements(session):
         # What waits for a local runner that is off is a coding agent's.
-        if is_disabled(queue, service.configuration):
+        if is_disabled(placement.queue, service.configuration):
             continue
         if runners_are_gone(runners, placement, service.configuration):
-            alike = select(DispatchRow).filter_by(queue=queue, family=family, cards=cards)
-            for dispatch in session.scalars(alike.filter_by(state=DispatchState.WAITING)).all():
-                end_dispatch(
-                    session, dispatch, DispatchState.WITHDRAWN, "no runner is left that can take it"
-                )
+            for dispatch in find_dispatches(
+                session,
+                state=DispatchState.WAITING,
+                queue=placement.queue,
+                family=placement.family,
+                cards=placement.device_count,
+            ):
+                reason = "no runner is left that can take it"
+                end_dispatch(session, dispatch, DispatchState.WITHDRAWN, reason)
 
 
 def withdraw_local_tests(session: Session) -> None:
-    """For a start with the local runner off, before it can take up what it was given earlier."""
-    own = select(DispatchRow).filter_by(queue=LOCAL).where(DispatchRow.state.in_(OPEN_STATES))
-    tests = own.join(JobRow).where(JobRow.experiment != RunAgent.__name__)
-    for dispatch in session.scalars(tests).all():
-        end_dispatch(
-            session, dispatch, DispatchState.WITHDRAWN, "the local runner has been turned off"
-        )
+    """Withdraw all local jobs but coding agents', for a start with the local runner turned off."""
+    for dispatch in open_dispatches(session, queue=LOCAL):
+        if session.get_one(JobRow, dispatch.job_id).experiment != RunAgent.__name__:
+            reason = "the local runner has been turned off"
+            end_dispatch(session, dispatch, DispatchState.WITHDRAWN, reason)
 
 
 def prune_fleet_history(service: Service) -> None:
-    """Jobs and runs are evidence, and stay. How they got to a runner is not."""
-    before = now() - KEPT
-    unended = select(WorkflowRunRow.id).filter_by(dispatch_id=DispatchRow.id, ended_at=None)
-    old = select(DispatchRow.id).where(DispatchRow.ended_at < before, ~unended.exists()).limit(500)
-    while True:
+    """Delete old attempts, departed runners and surveys. Jobs and runs are evidence, and stay."""
+    before, more = now() - KEPT, True
+    while more:
         with service.database.begin() as session:
-            if not (ids := session.scalars(old).all()):
-                break
-            session.execute(delete(WorkflowRunRow).where(WorkflowRunRow.dispatch_id.in_(ids)))
-            session.execute(delete(DispatchRow).where(DispatchRow.id.in_(ids)))
+            more = delete_old_dispatches(session, before)
     with service.database.begin() as session:
-        session.execute(delete(RunnerRow).where(RunnerRow.away, RunnerRow.changed_at < before))
-        surveys = delete(MarkRow).where(MarkRow.name.startswith(SURVEY_MARK))
-        session.execute(surveys.where(MarkRow.at < before))
+        delete_departed_runners(session, before)
+        delete_old_surveys(session, before)

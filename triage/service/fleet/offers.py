@@ -50,14 +50,6 @@ def load_offers(service: Service, logged: str | None = None) -> list[Offer]:
         return current_offers(session, service.configuration)
 
 
-def can_take(runners: Sequence[RunnerRow], placement: Placement) -> bool:
-    return any(
-        runner.has_cards_for(placement.family, placement.device_count)
-        for runner in runners
-        if runner.queue == placement.queue and not runner.away
-    )
-
-
 def runners_are_gone(
     runners: Sequence[RunnerRow], placement: Placement, configuration: Configuration
 ) -> bool:
@@ -67,7 +59,12 @@ def runners_are_gone(
     own = [runner for runner in runners if runner.queue == placement.queue]
     if placement.queue == LOCAL and not own:
         return False
-    return not (can_take(own, placement) or any(_may_recover(r, configuration) for r in own))
+    family, count = placement.family, placement.device_count
+    return not any(
+        (not runner.away and runner.has_cards_for(family, count))
+        or _may_recover(runner, configuration)
+        for runner in own
+    )
 
 
 def wait_for_runner(service: Service, number: int, what: str | None, seen: list[Offer]) -> None:

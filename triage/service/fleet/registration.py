@@ -2,15 +2,13 @@
 
 import re
 
-from sqlalchemy import select
-
 from triage.analysis.jobs.machines import LOCAL
 from triage.analysis.jobs.protocol import Registration, RegistrationReply
 from triage.base.errors import InputError
-from triage.service.fleet.assignments import forget_surveys
 from triage.service.fleet.maintenance import heartbeat_seconds
 from triage.service.runtime.state import Service
-from triage.store.tables.dispatches import DispatchRow, DispatchState, end_dispatch
+from triage.store.queries.fleet import forget_surveys
+from triage.store.tables.dispatches import DispatchState, end_dispatch, open_dispatches
 from triage.store.tables.runners import RunnerRow, mark_away, store_runner
 
 
@@ -30,8 +28,7 @@ def register_runner(service: Service, registration: Registration) -> Registratio
         if known and known.process != registration.process:
             if not registration.first:
                 raise InputError(f"another runner has taken the name {name}; give each its own")
-            held = select(DispatchRow).filter_by(state=DispatchState.RUNNING, runner=name)
-            for dispatch in session.scalars(held).all():
+            for dispatch in open_dispatches(session, runner=name):
                 end_dispatch(
                     session, dispatch, DispatchState.LOST, f"the runner {name} was started again"
                 )

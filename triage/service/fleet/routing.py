@@ -1,11 +1,7 @@
 """Put a round on the runner most like CI's machine, and give each phase a bench there."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING
-
-from sqlalchemy import select
 
 from triage.analysis.facts.hardware import families_needed, this_system
 from triage.analysis.facts.results import Request
@@ -25,7 +21,7 @@ from triage.service.fleet.assignments import (
     with_assignment,
     with_local_changes,
 )
-from triage.service.fleet.job_clients import job_client_for
+from triage.service.fleet.job_clients import TranslatingJobClient, job_client_for
 from triage.service.fleet.matching import (
     RunnerChoice,
     RunnerRequirements,
@@ -34,23 +30,20 @@ from triage.service.fleet.matching import (
     with_fallbacks,
 )
 from triage.service.fleet.offers import is_disabled, load_offers, runners_are_gone, wait_for_runner
-from triage.service.fleet.visiting import TranslatingJobClient
+from triage.service.runtime.context import ReconcileContext
+from triage.service.runtime.requests import current_request
 from triage.service.runtime.state import Service, Waiting
 from triage.store.database import read_session
+from triage.store.queries.fleet import cross_checks_of
+from triage.store.queries.scheduling import wake_matching
 from triage.store.queries.transitions import WAITING, store_fact
 from triage.store.queries.trust import trusted_commits
-from triage.store.tables.agenda import wake
 from triage.store.tables.dispatches import withdraw_jobs
-from triage.store.tables.investigations import FactRow, InvestigationRow
+from triage.store.tables.investigations import InvestigationRow
 from triage.store.tables.runners import RunnerRow, all_runners, clear_runner_wait
 
-if TYPE_CHECKING:
-    from triage.service.runtime.context import ReconcileContext
 
-
-def assign_runner(
-    ctx: "ReconcileContext", current_request: Callable[["ReconcileContext"], Request]
-) -> Request:
+def assign_runner(ctx: ReconcileContext) -> Request:
     """The request, on the best runner. It is read afresh only once there is a runner for it."""
     offers, source = load_offers(ctx.service), ctx.request().repository
     actions = ctx.service.configuration.actions
@@ -71,7 +64,7 @@ def assign_runner(
 
 
 def start_round(
-    ctx: "ReconcileContext",
+    ctx: ReconcileContext,
     read: InvestigationRow,
     request: Request,
     why: str = "",
@@ -89,12 +82,11 @@ def start_round(
         begin_round(session, row, request, config, model, f"{why}on {where}", "triage")
         if elsewhere:
             store_fact(session, row, "elsewhere", elsewhere)
-        group = select(InvestigationRow.id).filter_by(source=row.source, inputs=WAITING)
-        for member in session.scalars(group).all() if row.round > 1 else ():
-            wake(session, member)
+        if row.round > 1:
+            wake_matching(session, adopt=True, source=row.source, inputs=WAITING)
 
 
-def _job_config(ctx: "ReconcileContext", request: Request) -> JobConfig:
+def _job_config(ctx: ReconcileContext, request: Request) -> JobConfig:
     """By today's settings."""
     configuration, seat = ctx.service.configuration, request.seat
     config = job_config_for(configuration, ctx.section, request.interpreters, request.placement)
@@ -112,7 +104,7 @@ def local_machine(service: Service) -> Machine | None:
     return load(Machine, local.machine) if local else None
 
 
-def setup_has_changed(ctx: "ReconcileContext") -> bool:
+def setup_has_changed(ctx: ReconcileContext) -> bool:
     """Whether the round's own machine, its packages or the settings are not as at its start."""
     request = with_local_changes(ctx.request(), local_machine(ctx.service))
     return not ctx.row().setup.startswith(setup_of(request, _job_config(ctx, request)))
@@ -123,12 +115,11 @@ def _is_foreground_round(service: Service, request: Request) -> bool:
     return service.inline is not None and request.seat is None
 
 
-def round_context(ctx: "ReconcileContext", budget_since: datetime | None = None) -> StepContext:
+def round_context(ctx: ReconcileContext, budget_since: datetime | None = None) -> StepContext:
     """On the round's runner, or on one that takes its place while it is gone."""
     service, row, request = ctx.service, ctx.row(), ctx.request()
     with read_session(service.database) as session:
-        runners, fact = all_runners(session), session.get(FactRow, (row.id, row.round, "elsewhere"))
-    elsewhere = load(CrossChecks, fact.value if fact else {})
+        runners, elsewhere = all_runners(session), cross_checks_of(session, row)
     seat, configuration = elsewhere.stand_in, service.configuration
     # A diagnosis sets runs against each other, so they must all come from one machine and set-up.
     unfinished = row.stage in WORKING
@@ -168,7 +159,7 @@ def _round_requirements(request: Request) -> RunnerRequirements:
 
 
 def context_on_runner(
-    ctx: "ReconcileContext", runner_name: str, budget_since: datetime | None = None
+    ctx: ReconcileContext, runner_name: str, budget_since: datetime | None = None
 ) -> StepContext:
     """On the runner with that name, label or queue, or on one that is identical to it.
 
@@ -197,7 +188,7 @@ def context_on_runner(
 
 
 def context_at(
-    ctx: "ReconcileContext",
+    ctx: ReconcileContext,
     seat: Assignment | None,
     budget_since: datetime | None,
     as_a_round: bool = False,

@@ -2,61 +2,90 @@
 
 import hmac
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from pydantic import ValidationError
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.analysis.jobs.catalogue import EXPERIMENTS
-from triage.analysis.jobs.protocol import FinishedTrial, JobOutcome, JobPayload, JobToken
+from triage.analysis.jobs.protocol import (
+    ClaimedJob,
+    FinishedTrial,
+    JobClaim,
+    JobOutcome,
+    JobPayload,
+    JobToken,
+)
 from triage.base.codec import load
 from triage.base.errors import InputError
 from triage.store.columns import now
 from triage.store.database import Database, read_session
 from triage.store.job_clients import run_row, store_answer, stored_trials
+from triage.store.queries.fleet import run_keys
 from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState, end_dispatch
-from triage.store.tables.investigations import JobRow, RunRow
-from triage.store.wakeups import Wakeup, notify
+from triage.store.tables.investigations import JobRow
+from triage.store.tables.runners import RunnerRow
 
 LONGEST_NOTE = 500
 LONGEST_RUN_SECONDS = 10**7
+# How long a job stays out of its queue after a runner without enough healthy cards has taken it.
+HAND_BACK = timedelta(seconds=30)
 
 
-def open_dispatch(session: Session, token: JobToken) -> DispatchRow | None:
-    dispatch = session.get(DispatchRow, token.dispatch) if 0 < token.dispatch < 2**31 else None
-    if dispatch is None or dispatch.state not in OPEN_STATES:
-        return None
-    offered = token.token.encode(errors="replace")
-    return dispatch if hmac.compare_digest(dispatch.token.encode(), offered) else None
+def _open_dispatch(session: Session, number: int) -> DispatchRow | None:
+    dispatch = session.get(DispatchRow, number) if 0 < number < 2**31 else None
+    return dispatch if dispatch and dispatch.state in OPEN_STATES else None
+
+
+def dispatch_for(session: Session, token: JobToken) -> DispatchRow | None:
+    """Return the open attempt that a token authorises, if there is one."""
+    dispatch, offered = (
+        _open_dispatch(session, token.dispatch),
+        token.token.encode(errors="replace"),
+    )
+    return dispatch if dispatch and hmac.compare_digest(dispatch.token.encode(), offered) else None
+
+
+def payload_of(session: Session, dispatch: DispatchRow) -> JobPayload:
+    """Return an open attempt's payload, with the stored trials that it need not run again."""
+    payload = load(JobPayload, dispatch.orders)
+    done = stored_trials(session, session.get_one(JobRow, dispatch.job_id), dispatch.setup)
+    return replace(payload, spec=replace(payload.spec, done=done))
 
 
 @dataclass(frozen=True)
 class DatabaseRunnerApi:
+    """The RunnerApi on the service's tables. The local runner calls it directly."""
+
     database: Database
 
-    def claim(self, token: JobToken, runner: str) -> JobPayload | None:
-        """A runner that was killed and started again may claim its job a second time."""
+    def claim(self, claim: JobClaim) -> ClaimedJob | None:
+        """Give an attempt to a runner of its queue. Only that runner may claim it again."""
         with self.database.begin() as session:
-            dispatch = open_dispatch(session, token)
-            if dispatch is None or dispatch.runner not in (None, runner):
+            dispatch = _open_dispatch(session, claim.dispatch)
+            runner = session.get(RunnerRow, claim.runner)
+            if dispatch is None or runner is None or dispatch.runner not in (None, runner.name):
                 return None
-            dispatch.state, dispatch.runner, dispatch.heard_at = (
-                DispatchState.RUNNING,
-                runner,
-                now(),
-            )
-            dispatch.started_at = dispatch.started_at or now()
-            orders = load(JobPayload, dispatch.orders)
-            # There is room in the queue for the next.
-            notify(session, Wakeup.DISPATCH)
-        with read_session(self.database) as session:
-            job = session.get_one(JobRow, dispatch.job_id)
-            done = stored_trials(session, job, dispatch.setup)
-        return replace(orders, spec=replace(orders.spec, done=done))
+            if (runner.queue, runner.process) != (dispatch.queue, claim.process):
+                return None
+            if not (dispatch.runner or runner.has_cards_for(dispatch.family, dispatch.cards)):
+                dispatch.due_at = now() + HAND_BACK
+                return None
+            dispatch.state, dispatch.runner = DispatchState.RUNNING, runner.name
+            dispatch.started_at, dispatch.heard_at = dispatch.started_at or now(), now()
+        token = JobToken(dispatch.id, dispatch.token)
+        try:
+            with read_session(self.database) as session:
+                return ClaimedJob(
+                    token, payload_of(session, session.get_one(DispatchRow, dispatch.id))
+                )
+        except ValidationError:
+            self.finish(token, JobOutcome("failed", reason="its stored payload cannot be read"))
+            return None
 
     def heartbeat(self, token: JobToken, label: str) -> bool:
         with self.database.begin() as session:
-            if dispatch := open_dispatch(session, token):
+            if dispatch := dispatch_for(session, token):
                 dispatch.heard_at, dispatch.note = now(), label[:LONGEST_NOTE]
         return dispatch is not None
 
@@ -68,28 +97,24 @@ class DatabaseRunnerApi:
         label = finished.label[:LONGEST_NOTE]
         run = run_row(finished.trial, finished.verdict, label, finished.output)
         with self.database.begin() as session:
-            dispatch = open_dispatch(session, token)
+            dispatch = dispatch_for(session, token)
             if dispatch is None:
                 return False
             dispatch.heard_at = now()
             run.job_id, run.setup = dispatch.job_id, dispatch.setup
-            if not session.scalar(select(RunRow.id).filter_by(job_id=run.job_id, key=run.key)):
+            if not run_keys(session, run.job_id, key=run.key):
                 session.add(run)
         return True
 
-    def close(self, token: JobToken, outcome: JobOutcome) -> bool:
+    def finish(self, token: JobToken, outcome: JobOutcome) -> bool:
         with self.database.begin() as session:
-            dispatch = open_dispatch(session, token)
+            dispatch = dispatch_for(session, token)
             if dispatch is None:
                 return False
             if outcome.how == "answered":
                 outcome = _store_answer(session, dispatch, outcome)
-            end_dispatch(
-                session,
-                dispatch,
-                DispatchState(outcome.how),
-                outcome.reason and outcome.reason[:LONGEST_NOTE],
-            )
+            reason = outcome.reason and outcome.reason[:LONGEST_NOTE]
+            end_dispatch(session, dispatch, DispatchState(outcome.how), reason)
         return True
 
 

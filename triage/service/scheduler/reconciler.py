@@ -23,7 +23,7 @@ from triage.service.upstream.after_landing import check_landed_fix
 from triage.service.upstream.sync import act_on_threads, read_threads
 from triage.store.columns import now
 from triage.store.database import read_session
-from triage.store.tables.agenda import AgendaRow, agenda_entry
+from triage.store.tables.agenda import AgendaRow, agenda_entry, due_entries
 
 Phase = Callable[[ReconcileContext], None]
 # In order. One that waits or fails holds up those after it, but not the other lines.
@@ -39,6 +39,15 @@ PIPELINES: tuple[Sequence[Phase], ...] = (
 )
 
 
+def reconcile_while_due(service: Service, number: int) -> None:
+    """Reconcile until nothing is due, since DBOS drops a wake-up that comes during a pass."""
+    while not service.wakeups.closed:
+        with read_session(service.database) as session:
+            if not due_entries(session, number):
+                return
+        reconcile(service, number)
+
+
 def reconcile(service: Service, number: int) -> None:
     with read_session(service.database) as session:
         before = session.get_one(AgendaRow, number)
@@ -51,8 +60,8 @@ def reconcile(service: Service, number: int) -> None:
             ctx.recheck_in(2)
             ctx.waiting, trouble = before.waiting, before.trouble
         else:
-            for line in PIPELINES:
-                trouble = _run_pipeline(line, ctx, before.failures) or trouble
+            for pipeline in PIPELINES:
+                trouble = _run_pipeline(pipeline, ctx, before.failures) or trouble
     with service.database.begin() as session:
         entry = agenda_entry(session, number)
         entry.waiting, entry.trouble = ctx.waiting, trouble
@@ -63,10 +72,10 @@ def reconcile(service: Service, number: int) -> None:
             )
 
 
-def _run_pipeline(line: Sequence[Phase], ctx: ReconcileContext, failures: int) -> str | None:
+def _run_pipeline(pipeline: Sequence[Phase], ctx: ReconcileContext, failures: int) -> str | None:
     """The trouble that it met, if any."""
     try:
-        for phase in line:
+        for phase in pipeline:
             phase(ctx)
     except Waiting as waiting:
         ctx.waiting = ctx.waiting or waiting.what

@@ -2,24 +2,19 @@
 
 import logging
 
-from sqlalchemy import Select, func, select
-
 from triage.analysis.facts.results import Conclusion
-from triage.analysis.facts.stages import IN_A_ROUND, WORKING, Event, Stage
+from triage.analysis.facts.stages import WORKING, Event, Stage
 from triage.investigation.state_machine import advance
 from triage.service.fleet.job_clients import JobFailed
 from triage.service.fleet.routing import assign_runner, round_context, start_round
 from triage.service.runtime.context import ReconcileContext
-from triage.service.runtime.requests import current_request
 from triage.service.runtime.state import Waiting
 from triage.store.database import read_session
+from triage.store.queries.scheduling import first_to_repair, wake_matching
 from triage.store.queries.transitions import WAITING, StepResult, record_step
-from triage.store.tables.agenda import AgendaRow, wake
+from triage.store.tables.agenda import wake
 from triage.store.tables.investigations import (
     InvestigationRow,
-    TestRow,
-    TransitionRow,
-    investigation_tests,
 )
 
 _log = logging.getLogger(__name__)
@@ -31,7 +26,7 @@ def start_queued(ctx: ReconcileContext) -> None:
     if row.stage != Stage.QUEUED and row.inputs != WAITING:
         return
     ctx.check_active()
-    start_round(ctx, row, assign_runner(ctx, current_request))
+    start_round(ctx, row, assign_runner(ctx))
 
 
 def investigate(ctx: ReconcileContext) -> None:
@@ -54,33 +49,10 @@ def _wait_for_its_turn(ctx: ReconcileContext, row: InvestigationRow) -> None:
     """Tests with one cause are repaired in turn, so that each can join the one before."""
     if row.stage != Stage.REPAIRING or row.cause_key is None or row.purpose != "investigate":
         return
-    unhindered = select(InvestigationRow.id).join(AgendaRow).where(AgendaRow.failures == 0)
-    # A group that starts again goes on in its pull request, so the test that has that goes first.
-    former_lead = unhindered.where(
-        InvestigationRow.stage.in_(IN_A_ROUND),
-        InvestigationRow.pull_requests.any(),
-        InvestigationRow.tests.any(TestRow.id.in_(_tests_of(row.id))),
-    )
-    repairing = (
-        unhindered.where(InvestigationRow.cause_key == row.cause_key)
-        .where(InvestigationRow.source == row.source, InvestigationRow.purpose == row.purpose)
-        .join(TransitionRow, TransitionRow.investigation_id == InvestigationRow.id)
-        .where(InvestigationRow.stage.in_(WORKING), TransitionRow.event == Event.DIAGNOSED)
-        .where(~AgendaRow.paused)
-        .group_by(InvestigationRow.id)
-    )
     with read_session(ctx.service.database) as session:
-        first = (
-            session.scalars(former_lead.order_by(InvestigationRow.id)).first()
-            or session.scalars(repairing.order_by(func.max(TransitionRow.id))).first()
-        )
+        first = first_to_repair(session, row)
     if first not in (None, row.id):
         raise Waiting(f"investigation {first}, which has the same cause", 60)
-
-
-def _tests_of(number: int) -> Select[int]:
-    links = investigation_tests.c
-    return select(links.test_id).where(links.investigation_id == number)
 
 
 def _wake_those_with_its_cause(ctx: ReconcileContext) -> None:
@@ -88,10 +60,10 @@ def _wake_those_with_its_cause(ctx: ReconcileContext) -> None:
         row = session.get_one(InvestigationRow, ctx.id)
         if row.joined_id:
             wake(session, row.joined_id)
-        alike = select(InvestigationRow.id).filter_by(cause_key=row.cause_key, source=row.source)
-        waiting = alike.filter_by(stage=Stage.REPAIRING).join(AgendaRow)
-        for number in session.scalars(waiting).all() if row.cause_key else ():
-            wake(session, number)
+        if row.cause_key:
+            wake_matching(
+                session, cause_key=row.cause_key, source=row.source, stage=Stage.REPAIRING
+            )
 
 
 def _give_up(ctx: ReconcileContext, read: InvestigationRow, reason: str) -> None:

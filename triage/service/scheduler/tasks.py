@@ -1,10 +1,10 @@
 """The service's work that belongs to no one investigation."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from triage.analysis.facts.stages import Stage
@@ -25,21 +25,43 @@ from triage.service.runtime.state import Service
 from triage.service.scheduler.reconciler import reconcile
 from triage.service.sweeps.tasks import on_schedule, process_backlog, schedules_in, sweep_if_overdue
 from triage.store.database import read_session
-from triage.store.tables.agenda import AgendaRow, due, wake
-from triage.store.tables.investigations import InvestigationRow
+from triage.store.queries.scheduling import wake_matching
+from triage.store.tables.agenda import due_entries
 from triage.store.tables.marks import set_mark
 from triage.store.wakeups import Wakeup
 
 
 @dataclass(frozen=True)
 class PeriodicTask:
-    """Has a thread of its own. It may be cut off and repeated anywhere."""
+    """Work that a thread repeats at an interval. It may be cut off and repeated anywhere.
+
+    It is no DBOS workflow: it has no state to keep, and most runs find nothing to do, in a
+    seventh of the CPU time that a workflow takes.
+    """
 
     name: str
     run: Callable[[Service], None]
-    # It runs this often, and whenever its bell rings.
+    # It runs this often, and after each such wake-up.
     seconds: float
-    bell: Wakeup | None = None
+    wakeup: Wakeup | None = None
+
+    def repeat(self, service: Service) -> None:
+        """Run until the service stops. The last run's error is kept in the mark `trouble:NAME`."""
+        wakeups, failures, stored = service.wakeups, 0, None
+        while not wakeups.closed:
+            seen, text = wakeups.counts[self.wakeup], ""
+            try:
+                self.run(service)
+                failures, wait = 0, (self.wakeup, seen, self.seconds)
+            except Exception as error:
+                failures, text = failures + 1, log_error(error, chore=self.name)
+                wait = (None, 0, min(retry_delay(error, failures), max(self.seconds, 60)))
+            if text != stored:
+                with suppress(SQLAlchemyError):
+                    with service.database.begin() as session:
+                        set_mark(session, f"trouble:{self.name}", {"text": text} if text else {})
+                    stored = text
+            wakeups.wait(*wait)
 
 
 @dataclass(frozen=True)
@@ -86,47 +108,18 @@ def schedules(configuration: Configuration) -> list[Schedule]:
 def wake_unpublished(service: Service) -> None:
     """`publish` may have been turned on since they were proved, and that wakes nothing."""
     if any(section.publish for section in service.configuration.repositories.values()):
-        proved = select(AgendaRow.investigation_id).join(InvestigationRow)
         with service.database.begin() as session:
-            for number in session.scalars(proved.filter_by(stage=Stage.PROVED)).all():
-                wake(session, number)
-
-
-def keep_doing(service: Service, chore: PeriodicTask) -> None:
-    """Until the service stops. A chore's trouble is kept in the mark `trouble:NAME`."""
-    wakeups, failures, stored = service.wakeups, 0, "whatever an earlier process left"
-    while not wakeups.closed:
-        heard, trouble = wakeups.count(chore.bell), ""
-        bell, seconds = chore.bell, chore.seconds
-        try:
-            chore.run(service)
-            failures = 0
-        except Exception as error:
-            failures += 1
-            trouble = log_error(error, chore=chore.name)
-            bell, seconds = None, min(retry_delay(error, failures), max(chore.seconds, 60))
-        if trouble != stored and _store_trouble(service, chore, trouble):
-            stored = trouble
-        wakeups.wait(bell, heard if bell else 0, seconds)
-
-
-def _store_trouble(service: Service, chore: PeriodicTask, trouble: str) -> bool:
-    try:
-        with service.database.begin() as session:
-            set_mark(session, f"trouble:{chore.name}", {"text": trouble} if trouble else {})
-    except SQLAlchemyError:
-        return False
-    return True
+            wake_matching(session, stage=Stage.PROVED)
 
 
 def settle(service: Service, only: int | None = None) -> None:
     """With no coordinator: do all that is due now, or all for one investigation, in this thread."""
-    ringing = [chore for chore in periodic_tasks(service.configuration) if chore.bell]
+    tasks = [task for task in periodic_tasks(service.configuration) if task.wakeup]
     while True:
-        for chore in ringing:
-            chore.run(service)
+        for task in tasks:
+            task.run(service)
         with read_session(service.database) as session:
-            ripe = [number for number in due(session, None) if only in (None, number)]
-        if not ripe:
+            due = due_entries(session, only)
+        if not due:
             return
-        reconcile(service, ripe[0])
+        reconcile(service, due[0].investigation_id)

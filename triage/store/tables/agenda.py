@@ -45,14 +45,17 @@ def wake(session: Session, number: int, priority: int = 0) -> None:
     entry = agenda_entry(session, number)
     entry.due_at, entry.wakes = min(entry.due_at or now(), now()), entry.wakes + 1
     entry.priority = max(entry.priority, priority)
-    notify(session, Wakeup.AGENDA)
+    notify(session, Wakeup.AGENDA, entry)
 
 
-def due(session: Session, most: int | None) -> list[int]:
-    ripe = sql.select(AgendaRow.investigation_id).where(AgendaRow.due_at <= now())
+def due_entries(session: Session, only: int | None = None) -> list[AgendaRow]:
+    """Return the entries that are due, or `only` that investigation's, the most urgent first."""
+    due = sql.select(AgendaRow).where(AgendaRow.due_at <= now())
+    if only is not None:
+        due = due.filter_by(investigation_id=only)
     # Older ones first, so that work is finished before more is begun.
     order = (AgendaRow.priority.desc(), AgendaRow.investigation_id)
-    return list(session.scalars(ripe.order_by(*order).limit(most)))
+    return list(session.scalars(due.order_by(*order)))
 
 
 def is_paused(session: Session, number: int) -> bool:

@@ -49,15 +49,13 @@ class DispatchRow(Table):
     # The job's spec, less the stored trials, and where its source is. Dropped at the end.
     orders: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
     state: Mapped[str] = mapped_column(default=DispatchState.WAITING)
-    # The queue has it.
-    sent: Mapped[bool] = mapped_column(default=False)
     # The investigation has acted on the way that it ended.
     heeded: Mapped[bool] = mapped_column(default=False)
     runner: Mapped[str | None]
     # What it is running, or why it ended without an answer.
     note: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
-    # It is not sent before this.
+    # The queue gives it to no runner before this.
     due_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     heard_at: Mapped[datetime | None]
@@ -77,8 +75,19 @@ def end_dispatch(
     notify(session, Wakeup.JOB_ENDED)
 
 
+def find_dispatches(session: Session, **columns: object) -> list[DispatchRow]:
+    """Return the attempts whose columns have these values, the oldest first."""
+    matching = sql.select(DispatchRow).filter_by(**columns)
+    return list(session.scalars(matching.order_by(DispatchRow.id)))
+
+
+def open_dispatches(session: Session, **columns: object) -> list[DispatchRow]:
+    """Return the waiting and running attempts whose columns have these values."""
+    matching = sql.select(DispatchRow).filter_by(**columns)
+    return list(session.scalars(matching.where(DispatchRow.state.in_(OPEN_STATES))))
+
+
 def withdraw_jobs(session: Session, number: int, reason: str) -> None:
     """Stop an investigation's jobs. A runner kills its test at its next heartbeat."""
-    own = sql.select(DispatchRow).filter_by(investigation_id=number)
-    for dispatch in session.scalars(own.where(DispatchRow.state.in_(OPEN_STATES))).all():
+    for dispatch in open_dispatches(session, investigation_id=number):
         end_dispatch(session, dispatch, DispatchState.WITHDRAWN, reason)

@@ -12,7 +12,6 @@ from triage.analysis.jobs.machines import LOCAL, Machine, cards_for
 from triage.base.codec import dump, load
 from triage.store.columns import Table, now
 from triage.store.tables.agenda import wake
-from triage.store.wakeups import Wakeup, notify
 
 
 class RunnerRow(Table):
@@ -85,7 +84,6 @@ def store_runner(
     if _state_of(runner) != before:
         runner.changed_at = now()
     if _state_of(runner) not in offered:
-        notify(session, Wakeup.DISPATCH)
         wake_runner_waits(session)
     return runner
 
@@ -107,6 +105,10 @@ def mark_away(runner: RunnerRow) -> None:
 
 def all_runners(session: Session) -> list[RunnerRow]:
     return list(session.scalars(sql.select(RunnerRow).order_by(RunnerRow.name)))
+
+
+def delete_departed_runners(session: Session, before: datetime) -> None:
+    session.execute(sql.delete(RunnerRow).where(RunnerRow.away, RunnerRow.changed_at < before))
 
 
 def set_runner_wait(session: Session, number: int, what: str | None) -> None:

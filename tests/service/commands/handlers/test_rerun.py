@@ -52,7 +52,7 @@ def test_a_rerun_on_a_second_runner_is_made_there_and_can_refute_the_patch(site,
     assert review.verdicts == [("rerun", "held"), ("rerun", "refuted")]
 
     assert not say("/agent rerun 1 on sound") and "Waiting for a runner" in review.status(pull)
-    sound.greet(leaving=True)
+    sound.register(leaving=True)
     expire_silent_runners(site.service)
     site.settle()
     assert "the runners are: local, odd" in site.rows(CommandRow)[-1].answer

@@ -3,9 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import select
-
-from triage.analysis.jobs.machines import ACTIONS
 from triage.base.errors import TriageError
 from triage.base.service_settings import ActionsSettings
 from triage.github.errors import RateLimitError
@@ -13,9 +10,7 @@ from triage.github.workflows import Workflow
 from triage.service.fleet.actions.labels import sync_label_runners
 from triage.service.fleet.actions.tracker import WorkflowRunTracker
 from triage.service.runtime.state import Service
-from triage.store.columns import now
-from triage.store.tables.dispatches import DispatchRow, DispatchState
-from triage.store.tables.workflow_runs import WorkflowRunRow
+from triage.store.queries.fleet import add_workflow_runs, unended_workflow_runs
 
 
 def follow_runs(service: Service) -> None:
@@ -25,7 +20,7 @@ def follow_runs(service: Service) -> None:
     errors: list[TriageError] = []
     for tracker in _trackers(service, settings):
         with _collect_error(tracker, errors):
-            tracker.look()
+            tracker.poll()
     trackers = [
         tracker for tracker in _trackers(service, settings) if not tracker.dispatch.ended_at
     ]
@@ -54,14 +49,9 @@ def _collect_error(tracker: WorkflowRunTracker, errors: list[TriageError]) -> It
 
 def _trackers(service: Service, settings: ActionsSettings) -> list[WorkflowRunTracker]:
     """The most urgent first."""
-    new = select(DispatchRow).filter_by(state=DispatchState.WAITING).outerjoin(WorkflowRunRow)
-    new = new.where(DispatchRow.queue.startswith(ACTIONS), WorkflowRunRow.dispatch_id.is_(None))
-    unended = select(WorkflowRunRow, DispatchRow).join(DispatchRow)
-    unended = unended.where(WorkflowRunRow.ended_at.is_(None))
     with service.database.begin() as session:
-        for dispatch in session.scalars(new.where(DispatchRow.due_at <= now())).all():
-            session.add(WorkflowRunRow(dispatch_id=dispatch.id))
-        rows = session.execute(unended.order_by(DispatchRow.priority.desc(), DispatchRow.id)).all()
+        add_workflow_runs(session)
+        rows = unended_workflow_runs(session)
     github, trackers = service.github(), []
     for row, dispatch in rows:
         repository = row.repository if row.sent_at and row.repository else settings.repository

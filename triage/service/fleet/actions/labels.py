@@ -4,16 +4,25 @@ import re
 from datetime import timedelta
 from fnmatch import fnmatchcase
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.analysis.jobs.machines import ACTIONS, Machine
 from triage.base.service_settings import ActionsSettings
 from triage.service.runtime.state import Service
 from triage.store.columns import now
-from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState, end_dispatch
+from triage.store.tables.dispatches import (
+    DispatchState,
+    end_dispatch,
+    open_dispatches,
+)
 from triage.store.tables.marks import get_mark, set_mark
-from triage.store.tables.runners import RunnerRow, mark_away, store_runner, wake_runner_waits
+from triage.store.tables.runners import (
+    RunnerRow,
+    all_runners,
+    mark_away,
+    store_runner,
+    wake_runner_waits,
+)
 
 # How long a label that no machine has ever answered to is left alone.
 SUSPENSION = timedelta(hours=6)
@@ -32,7 +41,7 @@ def sync_label_runners(service: Service, logged: str | None = None) -> None:
     """Make the runners match the settings. A pattern counts once a log names a label for it."""
     settings = service.configuration.actions
     with service.database.begin() as session:
-        theirs = session.scalars(select(RunnerRow).where(RunnerRow.queue.startswith(ACTIONS)))
+        theirs = [runner for runner in all_runners(session) if runner.queue.startswith(ACTIONS)]
         known = {runner.name.removeprefix(ACTIONS): runner for runner in theirs}
         patterns = list(settings.labels if settings else ())
         if patterns != get_mark(session, _PATTERNS).get("patterns", []):
@@ -61,16 +70,9 @@ def _machine(settings: ActionsSettings, label: str) -> Machine:
 
 
 def _retire(session: Session, runner: RunnerRow) -> None:
-    theirs = (
-        select(DispatchRow).filter_by(queue=runner.queue).where(DispatchRow.state.in_(OPEN_STATES))
-    )
-    for dispatch in session.scalars(theirs).all():
-        end_dispatch(
-            session,
-            dispatch,
-            DispatchState.WITHDRAWN,
-            "its label is no longer among actions.labels",
-        )
+    for dispatch in open_dispatches(session, queue=runner.queue):
+        reason = "its label is no longer among actions.labels"
+        end_dispatch(session, dispatch, DispatchState.WITHDRAWN, reason)
     session.delete(runner)
 
 

@@ -1,11 +1,13 @@
 """Take one run a step further: send it, watch it, collect it, or call it off."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
+from sqlalchemy.orm import Session
+
 from triage.analysis.jobs.machines import ACTIONS
-from triage.analysis.jobs.protocol import JobToken
+from triage.analysis.jobs.protocol import JobClaim, JobToken, values_named
 from triage.base.errors import InputError
 from triage.base.service_settings import ActionsSettings
 from triage.github.downloads import Downloads
@@ -13,14 +15,16 @@ from triage.github.errors import BadTokenError, RateLimitError, UnavailableError
 from triage.github.workflows import Workflow, WorkflowRun
 from triage.service.fleet.actions import artifacts
 from triage.service.fleet.actions.labels import suspend_if_never_answered
-from triage.service.fleet.actions.packed_jobs import JobTooLarge, workflow_input
-from triage.service.fleet.actions.packing import packed_for
-from triage.service.fleet.runner_api import LONGEST_NOTE, DatabaseRunnerApi
+from triage.service.fleet.actions.packed_jobs import JobTooLarge, PackedJob, workflow_input
+from triage.service.fleet.runner_api import LONGEST_NOTE, DatabaseRunnerApi, payload_of
 from triage.service.runtime.state import Service
 from triage.store.columns import now
 from triage.store.database import read_session
+from triage.store.queries.fleet import cross_checks_of, run_keys
+from triage.store.queries.investigations import request_of
 from triage.store.tables.agenda import wake
 from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState, end_dispatch
+from triage.store.tables.investigations import InvestigationRow
 from triage.store.tables.workflow_runs import WorkflowRunRow
 
 # A run that GitHub has not shown by then is taken for never started.
@@ -41,7 +45,7 @@ class WorkflowRunTracker:
     def __post_init__(self) -> None:
         self._label = self.dispatch.queue.removeprefix(ACTIONS)
         self._api = DatabaseRunnerApi(self.service.database)
-        self._ticket = JobToken(self.dispatch.id, self.dispatch.token)
+        self._token = JobToken(self.dispatch.id, self.dispatch.token)
 
     def send(self) -> None:
         workflow, github = self.workflow, self.workflow.github
@@ -50,7 +54,7 @@ class WorkflowRunTracker:
             dispatch = session.get_one(DispatchRow, self.dispatch.id)
             if dispatch.state not in OPEN_STATES:
                 return
-            packed, own_trials = packed_for(session, dispatch)
+            packed, own_trials = _pack(session, dispatch), run_keys(session, dispatch.job_id)
         try:
             job = workflow_input(github, workflow.repository, packed, own_trials)
         except JobTooLarge as error:
@@ -66,7 +70,7 @@ class WorkflowRunTracker:
         self._store(run_id=run)
         self.note(f"queued on GitHub for a {self._label} machine")
 
-    def look(self) -> None:
+    def poll(self) -> None:
         if self.row.sent_at is None:
             if self.dispatch.ended_at:
                 self._store(ended_at=now())
@@ -117,21 +121,21 @@ class WorkflowRunTracker:
             with artifacts.open_artifact(
                 github, downloads, self.workflow.repository, run.id
             ) as contents:
-                lack = self._take(contents)
+                missing = self._take(contents)
         except artifacts.UnusableArtifact as error:
-            lack = f"its artifact {error}"
-        if lack is None:
+            missing = f"its artifact {error}"
+        if missing is None:
             self._store(ended_at=now())
         else:
             how = {"cancelled": "was cancelled", "success": "ended"}.get(run.conclusion or "")
-            self._give_up(f"{run.url} {how or 'failed'}, and {lack}")
+            self._give_up(f"{run.url} {how or 'failed'}, and {missing}")
 
     def _take(self, contents: artifacts.JobArtifact) -> str | None:
-        """What is lacking, if anything. Whole trials are kept even then."""
+        """What is missing, if anything. Whole trials are kept even then."""
         self._claim()
         try:
             for finished in contents.trials():
-                self._api.save_trial(self._ticket, finished)
+                self._api.save_trial(self._token, finished)
         except InputError as error:
             return f"a trial was refused: {error}"
         if (outcome := contents.outcome()) is None:
@@ -139,17 +143,17 @@ class WorkflowRunTracker:
         # Here that counts as an attempt, or a sick card would be sent jobs without end.
         if outcome.how == "withdrawn":
             return f"it handed the job back: {outcome.reason}"
-        self._api.close(self._ticket, outcome)
+        self._api.finish(self._token, outcome)
         return None
 
     def _claim(self) -> bool:
         waiting = self.dispatch.state == DispatchState.WAITING
-        return waiting and self._api.claim(self._ticket, self.dispatch.queue) is not None
+        return waiting and bool(self._api.claim(JobClaim(self.dispatch.id, self.dispatch.queue)))
 
     def note(self, text: str) -> None:
         """Show on the job where it is."""
         if self.dispatch.note != text or self.dispatch.state == DispatchState.RUNNING:
-            self._api.heartbeat(self._ticket, text)
+            self._api.heartbeat(self._token, text)
 
     def _give_up(self, reason: str) -> None:
         _log.warning(reason, extra={"investigation": self.dispatch.investigation_id})
@@ -163,3 +167,17 @@ class WorkflowRunTracker:
             setattr(self.row, name, value)
         with self.service.database.begin() as session:
             session.merge(self.row)
+
+
+def _pack(session: Session, dispatch: DispatchRow) -> PackedJob:
+    payload = payload_of(session, dispatch)
+    patched = any(values_named(payload.spec.parameters, "patches"))
+    needs_sandbox = patched and not _is_known_unsandboxed(session, dispatch)
+    return PackedJob(replace(payload, path=""), needs_sandbox)
+
+
+def _is_known_unsandboxed(session: Session, dispatch: DispatchRow) -> bool:
+    """Return whether the round knows of no sandbox there, and so sends only trusted patches."""
+    row = session.get_one(InvestigationRow, dispatch.investigation_id)
+    assigned = cross_checks_of(session, row).stand_in or request_of(session, row).seat
+    return bool(assigned and assigned.unsafe and assigned.placement.queue == dispatch.queue)

@@ -36,26 +36,26 @@ def job_in(site, **changes):
     site.settle()
     with site.service.database.begin() as session:
         dispatch = session.get(DispatchRow, 1)
-        orders = replace(load(JobPayload, dispatch.orders), **changes)
-        dispatch.orders = dump(orders)
-    return JobToken(1, dispatch.token), orders
+        payload = replace(load(JobPayload, dispatch.orders), **changes)
+        dispatch.orders = dump(payload)
+    return JobToken(1, dispatch.token), payload
 
 
 def test_history_comes_on_demand_while_the_job_lasts_and_the_clone_is_kept(site, address, tmp_path):
     old = [site.project.commit({"notes.txt": f"version {n}"}) for n in range(3)]
     site.upstream.push(site.project)
     site.upstream.private = True
-    token, orders = job_in(site)
+    token, payload = job_in(site)
     one, other = (
         CloneCache(tmp_path / "sources", address, 0, lambda call: call()) for _ in range(2)
     )
-    source = one.source_of(token, orders)
+    source = one.source_of(token, payload)
     assert source.git("rev-list", "-3", "HEAD").split() == old[::-1]
     with ScratchRepository.temporary(source) as scratch:
         assert scratch.at(old[1]).read("notes.txt") == "version 1"
     assert token.token not in (source.path / "config").read_text()
 
-    assert other.source_of(token, orders) == source
+    assert other.source_of(token, payload) == source
     other.release()
     assert source.at(old[1]).read("notes.txt") == "version 1"
     with site.service.database.begin() as session:
@@ -70,10 +70,10 @@ def test_a_shallow_local_checkout_is_served_too(site, address, tmp_path):
     head = site.project.commit({"notes.txt": "never pushed"})
     git(tmp_path, "clone", "-q", "--depth=1", site.project.path.as_uri(), "mine")
     git(tmp_path / "mine", *IDENTITY, "tag", "-am", "Release", "v1")
-    token, orders = job_in(site, repository=None, path=str(tmp_path / "mine"), main=head)
-    orders = replace(orders, spec=replace(orders.spec, parameters={}, expected=None))
+    token, payload = job_in(site, repository=None, path=str(tmp_path / "mine"), main=head)
+    payload = replace(payload, spec=replace(payload.spec, parameters={}, expected=None))
     clones = CloneCache(tmp_path / "sources", address, 1e9, lambda call: call())
-    source = clones.source_of(token, orders)
+    source = clones.source_of(token, payload)
     assert source.git("rev-list", "HEAD").split() == [head]
     assert source.at(head).read("notes.txt") == "never pushed"
     assert source.git("describe") == "v1\n"

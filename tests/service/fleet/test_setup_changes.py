@@ -206,7 +206,7 @@ def test_a_runner_that_starts_again_is_asked_anew_what_its_image_holds(site):
         return len(site.rows(JobRow, experiment="Survey"))
 
     assert (surveys_so_far(), surveys_so_far()) == (1, 1)
-    host.greet(first=True)
+    host.register(first=True)
     assert (surveys_so_far(), surveys_so_far()) == (2, 2)
 
 

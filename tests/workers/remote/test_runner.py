@@ -6,29 +6,20 @@ import os
 import pickle
 import subprocess
 from contextlib import closing
-from dataclasses import replace
-from pathlib import Path
 
 import psycopg
 import pytest
 
 from tests.commands import ONE_SLOT, TRIAGE, script_log, triage, triage_json
 from tests.real_parts import require_program
-from tests.service.fleet.hosts import CPU, NO_LOCAL_RUNNER, runner_toml
-from tests.services import TITLE, UPSTREAM, until
-from triage.analysis.jobs.protocol import Registration
-from triage.analysis.jobs.spec import Interpreter, JobSpec
-from triage.base.errors import InputError
-from triage.base.settings import Configuration
-from triage.cli.service_setup import detect_runner_host
-from triage.investigation.rounds import job_config_for
-from triage.service.fleet.registration import register_runner
+from tests.service.fleet.hosts import NO_LOCAL_RUNNER, runner_toml
+from tests.services import TITLE, until
 from triage.store.tables.agenda import agenda_entry, wake
 from triage.store.tables.dispatches import DispatchRow, withdraw_jobs
 from triage.store.tables.investigations import JobRow
 from triage.store.tables.runners import RunnerRow
 from workers import queues
-from workers.remote_queue import RemoteQueue
+from workers.job_queues import open_remote_queues
 
 # It failed in CI. On main it hangs, and names its process so that we can watch it.
 BROKEN = """
@@ -115,6 +106,7 @@ def test_a_runner_with_no_secret_of_ours_works_pauses_and_drains(
                 changes = ", ".join(f"{name} = '{marker}'" for name in columns)
                 database.execute(f"UPDATE dbos.{table} SET {changes} WHERE workflow_uuid = {first}")
             again = "serialization = 'py_pickle', status = 'ENQUEUED', completed_at = NULL"
+            again += ", updated_at = extract(epoch FROM now()) * 1000"
             database.execute(
                 f"UPDATE dbos.workflow_status SET {again} WHERE workflow_uuid = {first}"
             )
@@ -134,8 +126,11 @@ def test_a_runner_with_no_secret_of_ours_works_pauses_and_drains(
         assert site.rows(RunnerRow, name="box")[0].away
 
     monkeypatch.setattr(queues, "KEPT", queues.KEPT * 0)
-    with closing(RemoteQueue.open(site.service)) as post, psycopg.connect(restricted) as database:
-        post.prune(site.service)
+    with (
+        closing(open_remote_queues(site.service)) as remote,
+        psycopg.connect(restricted) as database,
+    ):
+        remote.prune()
         left = database.execute("SELECT count(*) FROM dbos.workflow_status").fetchone()[0]
     assert left <= len(site.rows(DispatchRow, state="waiting"))
     assert not (tmp_path / "unpickled").exists()
@@ -150,35 +145,6 @@ def pickled_columns(database):
     columns = f"information_schema.columns WHERE {names}"
     query = f"SELECT table_name, array_agg(column_name::text) FROM {columns} GROUP BY 1"
     return dict(database.execute(query).fetchall())
-
-
-def test_a_ticket_that_was_taken_and_never_claimed_is_made_again(postgresql, site, monkeypatch):
-    monkeypatch.setenv("TRIAGE_JOBS_DATABASE_URL", jobs := postgresql.new_database())
-    site.configure(NO_LOCAL_RUNNER + "[fleet]\nsilence_seconds = 1e-9", publish=False)
-    register_runner(site.service, Registration("a", "process", CPU, first=True))
-    site.ask()
-    site.settle()
-
-    def states_after_two_looks():
-        post.look_for_lost(site.service)
-        post.look_for_lost(site.service)
-        site.settle()
-        return [dispatch.state for dispatch in site.rows(DispatchRow)]
-
-    with (
-        closing(RemoteQueue.open(site.service)) as post,
-        psycopg.connect(jobs, autocommit=True) as database,
-    ):
-        post.send(site.service)
-        assert states_after_two_looks() == ["waiting"]
-        database.execute("UPDATE dbos.workflow_status SET status = 'PENDING'")
-        assert states_after_two_looks() == ["withdrawn", "waiting"]
-
-
-def test_the_jobs_database_may_not_be_the_services_own(on_postgresql, site, monkeypatch):
-    monkeypatch.setenv("TRIAGE_JOBS_DATABASE_URL", os.environ["TRIAGE_DATABASE_URL"])
-    with pytest.raises(InputError, match="runners must not reach the service's own database"):
-        RemoteQueue.open(site.service)
 
 
 def test_describe(vendors):
@@ -206,29 +172,3 @@ def test_describe(vendors):
 )
 def test_what_a_runner_lacks_is_named(options, words):
     assert words in triage("runner", *options, status=2).stderr
-
-
-def test_a_job_does_not_decide_what_it_may_see_or_use(vendors):
-    own = {"sandbox": {"readable": ["/data"]}, "limits": {"parallel_runs": 3}}
-    own["repositories"] = {UPSTREAM: {"pythons": [vendors.python]}}
-    runner_host = detect_runner_host(Configuration.model_validate(own), is_local=False)
-    assert list(runner_host.machine.interpreters) == [UPSTREAM]
-    asked = {"sandbox": {"enabled": False, "readable": ["/"]}, "profile": {"host_variables": ["*"]}}
-    asked = Configuration.model_validate(
-        asked | {"limits": {"parallel_runs": 99, "run_seconds": 5, "memory_mib": 1 << 30}}
-    )
-    place = job_config_for(
-        asked, asked.repository(None), runner_host.machine.interpreters[UPSTREAM]
-    )
-    spec = JobSpec(1, "Observe", {}, place)
-    fitted = runner_host.adapt_job(spec).workplace
-    assert (fitted.sandbox.enabled, fitted.sandbox.readable) == (True, ("/data",))
-    assert (fitted.limits.parallel_runs, fitted.limits.run_seconds) == (3, 5)
-    assert fitted.limits.memory_mib is None
-    assert not fitted.profile.takes_from_host("TRIAGE_RUNNER_TOKEN")
-    wider = (Interpreter(vendors.python, "3.11.0", folders=(str(Path.home()),)),)
-    with pytest.raises(InputError, match="does not offer the interpreter"):
-        runner_host.adapt_job(replace(spec, workplace=replace(place, interpreters=wider)))
-    with pytest.raises(InputError, match="only on the service's own machine"):
-        runner_host.adapt_job(replace(spec, experiment="RunAgent"))
-    assert "is not allowed on this host" in runner_host.survey("acme/ci:1").problem

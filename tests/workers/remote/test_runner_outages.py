@@ -1,4 +1,4 @@
-"""A runner that cannot take tickets does not pass for one that can."""
+"""A runner that cannot use its queue does not pass for one that can."""
 
 import threading
 import time
@@ -18,16 +18,16 @@ from workers.remote.runner import RemoteRunner
 
 
 def listen(site, home, url, heard, over):
-    """Until it is `over`. The service's own reception hears it, with no HTTP between."""
+    """Run a runner until it is `over`. It registers with the service directly, without HTTP."""
 
     def hear(registration):
         if over.is_set() and not registration.leaving:
             raise KeyboardInterrupt
-        welcome = register_runner(site.service, registration)
+        reply = register_runner(site.service, registration)
         heard.append(registration)
-        return welcome
+        return reply
 
-    api = SimpleNamespace(url="unused", greet=hear, disconnect=lambda: None)
+    api = SimpleNamespace(url="unused", register=hear, close=lambda: None)
     runner_host = SimpleNamespace(configuration=Configuration(), machine=CPU, cards=tuple)
     url = postgresql_url(url, "the URL").render_as_string(hide_password=False)
     RemoteRunner("box", home, runner_host, api).run(url)

@@ -33,3 +33,15 @@ def test_a_proved_patch_is_published_once(either_database, site):
     pull = site.in_review()
     site.settle()
     assert (site.investigation().pull_request, len(site.fork.pulls)) == (pull.url, 1)
+
+
+def test_a_patch_that_was_proved_before_gets_its_draft(site):
+    """The first run's last step: `publish = true`, and a restart."""
+    site.configure(publish=False)
+    site.proved()
+    site.settle()
+    assert not site.github.writes
+    site.configure(publish=True)
+    with site.running():
+        (pull,) = until(lambda: site.fork.pulls)
+    assert "Proved fix" in pull.body

@@ -15,14 +15,19 @@ from tests.service.fleet.hosts import CPU, NO_LOCAL_RUNNER, waiting
 from tests.services import TITLE
 from triage.analysis.jobs.experiments import Device
 from triage.analysis.jobs.health import DeviceHealth
-from triage.analysis.jobs.protocol import FinishedTrial, JobOutcome, JobToken, Registration
+from triage.analysis.jobs.protocol import (
+    FinishedTrial,
+    JobClaim,
+    JobOutcome,
+    JobToken,
+    Registration,
+)
 from triage.analysis.jobs.trials import Conditions, Trial
 from triage.base.codec import dump
 from triage.base.errors import InputError
 from triage.service.fleet.maintenance import expire_silent_runners, prune_fleet_history
 from triage.service.fleet.offers import load_offers
 from triage.store.columns import now
-from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.dispatches import DispatchRow
 from triage.store.tables.investigations import JobRow, RunRow
 from triage.store.tables.marks import set_mark
@@ -41,17 +46,18 @@ def api(site, monkeypatch):
     monkeypatch.setenv("TRIAGE_JOBS_DATABASE_URL", "postgresql:///never-opened")
     site.configure(NO_LOCAL_RUNNER + "[fleet]\nattempts = 2", publish=False)
     api = HttpRunnerApi("http://localhost", "shared-secret")
-    api.disconnect()
+    api.close()
     with TestClient(create_app(site.service, "127.0.0.1")) as api._client:
-        api.greet(Registration("a", "first process", CPU, first=True))
+        api.register(Registration("a", "first process", CPU, first=True))
         site.ask()
         site.settle()
         yield api
 
 
-def ticket_in(site):
-    (dispatch,) = waiting(site)
-    return JobToken(dispatch.id, dispatch.token)
+def claim(api, runner="a", process="first process"):
+    """Claim the first attempt, and return its token."""
+    claimed = api.claim(JobClaim(1, runner, process))
+    return claimed and claimed.token
 
 
 def change(site, table, **values):
@@ -66,9 +72,10 @@ def states(site):
 def test_a_dead_runners_job_moves_on_with_its_runs_and_its_late_words_are_ignored(
     either_database, site, api
 ):
-    first = ticket_in(site)
-    assert api.claim(first, "a") == api.claim(first, "a") is not None
-    assert api.claim(first, "b") is None
+    api.register(Registration("b", "process", CPU, first=True))
+    first = claim(api)
+    assert claim(api) == first is not None
+    assert claim(api, "b", "process") is None
     assert api.save_trial(first, FINISHED) and api.save_trial(first, FINISHED)
     change(site, DispatchRow, heard_at=now() - HOUR)
     expire_silent_runners(site.service)
@@ -76,7 +83,7 @@ def test_a_dead_runners_job_moves_on_with_its_runs_and_its_late_words_are_ignore
     assert states(site) == ["lost", "waiting"]
     assert not api.heartbeat(first, "still here")
     assert not api.save_trial(first, replace(FINISHED, trial=replace(TRIAL, key="late")))
-    assert not api.close(first, JobOutcome("answered", {"trials": [], "verdicts": []}))
+    assert not api.finish(first, JobOutcome("answered", {"trials": [], "verdicts": []}))
     assert [run.key for run in site.rows(RunRow)] == ["key"]
     assert [job.answer for job in site.rows(JobRow)] == [None]
 
@@ -87,7 +94,7 @@ def test_a_dead_runners_job_moves_on_with_its_runs_and_its_late_words_are_ignore
 
 
 def test_our_own_outage_kills_no_runner_but_silence_does(site, api):
-    api.claim(ticket_in(site), "a")
+    claim(api)
 
     def silent_for_an_hour():
         change(site, DispatchRow, heard_at=now() - HOUR)
@@ -102,20 +109,20 @@ def test_our_own_outage_kills_no_runner_but_silence_does(site, api):
 
 
 def test_a_restarted_runner_loses_its_job_at_once_and_its_namesake_is_refused(site, api):
-    api.claim(ticket_in(site), "a")
-    api.greet(Registration("a", "second process", CPU, first=True))
+    claim(api)
+    api.register(Registration("a", "second process", CPU, first=True))
     assert states(site) == ["lost"]
     with pytest.raises(InputError, match="another runner has taken the name a"):
-        api.greet(Registration("a", "first process", CPU))
+        api.register(Registration("a", "first process", CPU))
 
 
 def test_jobs_that_are_handed_back_slow_down_and_only_failures_block(site, api):
-    endings = [JobOutcome("withdrawn")] * 3 + [JobOutcome("answered", {"trials": 1})]
-    for number, outcome in enumerate([*endings, JobOutcome("failed", reason="the disk is full")]):
+    outcomes = [JobOutcome("withdrawn")] * 3 + [JobOutcome("answered", {"trials": 1})]
+    for number, outcome in enumerate([*outcomes, JobOutcome("failed", reason="the disk is full")]):
         dispatch = site.rows(DispatchRow)[-1]
         delay = round((dispatch.due_at - dispatch.created_at).total_seconds())
         assert delay == (0, 0, 1, 2, 4)[number]
-        assert api.close(JobToken(dispatch.id, dispatch.token), outcome)
+        assert api.finish(JobToken(dispatch.id, dispatch.token), outcome)
         site.settle()
     assert states(site) == ["withdrawn"] * 3 + ["failed"] * 2
     assert site.investigation().facts.conclusion.reason.endswith("last because the disk is full")
@@ -125,7 +132,7 @@ def test_a_test_that_keeps_breaking_cards_is_blocked(site, api):
     for _ in range(3):
         assert site.investigation().outcome is None
         dispatch = site.rows(DispatchRow)[-1]
-        api.close(
+        api.finish(
             JobToken(dispatch.id, dispatch.token), JobOutcome("sickened", reason="on a, lost")
         )
         site.settle()
@@ -135,36 +142,52 @@ def test_a_test_that_keeps_breaking_cards_is_blocked(site, api):
 
 def test_a_runner_with_no_card_left_is_given_no_cpu_work_either(site, api):
     card = DeviceHealth(Device("cuda"), "cuda:0", sick="it is lost")
-    assert waiting(site)
-    api.greet(Registration("a", "first process", CPU, (card,)))
-    assert not waiting(site)
+    api.register(Registration("a", "first process", CPU, (card,)))
+    assert claim(api) is None
+    assert states(site) == ["waiting"] and not waiting(site)
     assert load_offers(site.service) == []
 
 
-def test_a_queue_holds_only_its_most_urgent_few(site, api):
-    for _ in range(3):
-        site.ask(site.upstream.open_issue(TITLE, site.issue.body))
-    with site.service.database.begin() as session:
-        session.get(AgendaRow, 4).priority += 1
-    site.settle()
-    assert [dispatch.investigation_id for dispatch in waiting(site)] == [4, 1]
+def test_a_job_goes_only_to_a_registered_runner_of_its_queue(site, api):
+    api.register(Registration("other", "process", replace(CPU, labels=("x",)), first=True))
+    assert claim(api, "other", "process") is None
+    assert claim(api, "stranger", "") is None
+    assert claim(api, "a", "another process") is None
+    assert api.claim(JobClaim(2**70, "a", "first process")) is None
+    with pytest.raises(InputError, match="cannot be a runner's name"):
+        claim(api, "local", "")
+    assert waiting(site) and claim(api)
 
 
-def test_each_token_opens_only_its_own_door(site, api, monkeypatch):
-    token, client = ticket_in(site), api._client
+def test_a_runner_of_the_first_protocol_is_told_to_upgrade(api):
+    body = json.dumps(dump(Registration("old", "process", CPU, first=True)))
+    headers = {"Authorization": "Bearer shared-secret"}
+    reply = api._client.post("/desk/greet", content=body, headers=headers)
+    assert reply.status_code == 400 and "run one version of triage on both" in reply.text
+
+
+def test_a_job_whose_payload_cannot_be_read_is_not_left_open(site, api):
+    change(site, DispatchRow, orders={"spec": "of another version"})
+    assert claim(api) is None
+    assert states(site) == ["failed"]
+
+
+def test_each_token_authorises_only_its_own_routes(site, api, monkeypatch):
+    token, client = claim(api), api._client
 
     def status(action, bearer, body=b'"a"', **headers):
         headers["Authorization"] = f"Bearer {bearer}"
         return client.post(f"/desk/{action}", content=body, headers=headers).status_code
 
     registration = json.dumps(dump(Registration("b", "process", CPU)))
-    assert [status("greet", each, registration) for each in ("", token.bearer)] == [401, 401]
+    for action in ("greet", "claim"):
+        assert [status(action, each, registration) for each in ("", token.bearer)] == [401, 401]
     for bearer in ("shared-secret", f"{token.dispatch}.", f"2.{token.token}", "9" * 30 + ".x"):
-        for action in ("claim", "beat", "keep", "close", "source/git-upload-pack"):
+        for action in ("beat", "keep", "close", "source/git-upload-pack"):
             assert status(action, bearer) == 410
     for name in ("local", "actions/linux", "a b", ""):
         with pytest.raises(InputError, match="cannot be a runner's name"):
-            api.greet(Registration(name, "process", CPU, first=True))
+            api.register(Registration(name, "process", CPU, first=True))
     for body in (b"{", b"[]", b"\xff", b"[" * 100_000):
         assert status("keep", token.bearer, body) == 400
     with pytest.raises(InputError, match="a run cannot take -5"):
@@ -173,7 +196,7 @@ def test_each_token_opens_only_its_own_door(site, api, monkeypatch):
     assert status("keep", token.bearer, b" " * 1001) == 413
     packed = {"Content-Encoding": "gzip"}
     assert status("keep", token.bearer, gzip.compress(b" " * 1001), **packed) == 413
-    assert (states(site), site.rows(RunRow)) == (["waiting"], [])
+    assert (states(site), site.rows(RunRow)) == (["running"], [])
 
 
 def test_metrics(either_database, site, api):
@@ -188,11 +211,10 @@ def test_metrics(either_database, site, api):
         return {(s.name, *s.labels.values()): s.value for s in samples}, len(statements)
 
     before, queries = scrape()
-    token = ticket_in(site)
-    api.claim(token, "a")
+    token = claim(api)
     change(site, DispatchRow, started_at=now() - HOUR)
-    api.close(token, JobOutcome("out-of-time"))
-    api.greet(Registration("b", "process", CPU, first=True))
+    api.finish(token, JobOutcome("out-of-time"))
+    api.register(Registration("b", "process", CPU, first=True))
     for _ in range(2):
         site.ask(site.upstream.open_issue(TITLE, site.issue.body))
     site.settle()
