@@ -86,7 +86,7 @@ def run_cross_checks(ctx: ReconcileContext) -> None:
 def _is_unexplained(facts: Facts) -> bool:
     """Whether one try on another machine could tell something, and has yet to be made."""
     cause, tried = facts.cause, facts.elsewhere.visits
-    return bool(cause and cause.kind == "unknown" and not cause.stopped) and not any(
+    return bool(cause and not cause.is_explained and not cause.stopped) and not any(
         check.label for check in tried
     )
 
