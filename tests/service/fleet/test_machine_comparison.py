@@ -61,7 +61,10 @@ def test_a_later_line_completes_a_cut_name(tmp_path):
 
 
 def test_a_name_that_was_stored_without_its_dots_is_the_same_evidence(tmp_path):
-    stored = load(Environment, {"family": "cuda", "device": "NVIDIA A100-SXM"})
+    stored = load(
+        Environment,
+        {"family": "cuda", "device": "NVIDIA A100-SXM", "device_as_logged": "NVIDIA A100-SXM..."},
+    )
     assert verdict_on(stored, "NVIDIA A100-SXM4-40GB").text == UNKNOWN
     settings = Configuration()
     place = job_config_for(settings, settings.repository(None), REQUEST.interpreters)
