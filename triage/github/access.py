@@ -9,26 +9,30 @@ from triage.github.transport import Transport
 
 
 @dataclass(frozen=True)
-class Access:
+class WritePermissions:
     is_app: bool
     # An App's permissions that are at "write", or all that a classic token's scopes give.
     # None for any other token: GitHub does not say.
     writes: frozenset[str] | None
 
 
-def access_to(github: GitHub, repository: str) -> Access:
+def access_to(github: GitHub, repository: str) -> WritePermissions:
     if (granted := github.credentials.app_permissions(repository)) is not None:
-        return Access(True, frozenset(name for name, level in granted.items() if level != "read"))
+        return WritePermissions(
+            True, frozenset(name for name, level in granted.items() if level != "read")
+        )
     credential, what = github.credentials.for_repository(repository), f"read {repository}"
     if credential.login or credential.secret is None:
         # Nobody, or an App that is installed elsewhere.
-        return Access(credential.login is not None, frozenset())
+        return WritePermissions(credential.login is not None, frozenset())
     transport, path = Transport(github.url), repository_path(repository)
-    answer = with_retries(lambda: transport.send(credential, "GET", path, what))
-    if (listed := answer.headers.get("x-oauth-scopes")) is None:
-        return Access(False, None)
+    response = with_retries(lambda: transport.send(credential, "GET", path, what))
+    if (listed := response.headers.get("x-oauth-scopes")) is None:
+        return WritePermissions(False, None)
     scopes = {scope.strip() for scope in listed.split(",")}
-    enough = "repo" in scopes or ("public_repo" in scopes and not answer.json(what)["private"])
+    enough = "repo" in scopes or ("public_repo" in scopes and not response.json(what)["private"])
     writes = {"contents", "issues", "pull_requests"} if enough else set()
     writes |= {"actions"} if "repo" in scopes else set()
-    return Access(False, frozenset(writes | ({"workflows"} if "workflow" in scopes else set())))
+    return WritePermissions(
+        False, frozenset(writes | ({"workflows"} if "workflow" in scopes else set()))
+    )

@@ -36,7 +36,7 @@ class BranchCopier:
             if tip == commit:
                 return
             scratch.fetch(origin)
-            forward = tip is None or scratch.holds(commit, tip)
+            forward = tip is None or scratch.contains(commit, tip)
             if tip and not forward and tip not in ours:
                 raise DivergedError(target, tip)
             scratch.push(commit, target, replacing=None if forward else tip)

@@ -118,7 +118,7 @@ class PushRepository:
             return None
         return self._repository.resolve(tracking)
 
-    def holds(self, tip: str, commit: str) -> bool:
+    def contains(self, tip: str, commit: str) -> bool:
         """Whether `commit` is `tip` or one of its ancestors."""
         return not self._git("rev-list", "-1", commit, f"^{tip}")
 

@@ -11,8 +11,8 @@ from triage.base.errors import InputError
 from triage.base.settings import Settings
 from triage.github.addresses import api_url, repository_in, repository_path, write_seconds
 from triage.github.credentials import Credentials
-from triage.github.errors import BadTokenError, UnavailableError, graphql_fault
-from triage.github.rate_limits import wait_for_turn_to_write
+from triage.github.errors import BadTokenError, UnavailableError, graphql_error
+from triage.github.rate_limits import throttle_write
 from triage.github.retries import with_retries
 from triage.github.transport import GRAPHQL, NOT_MODIFIED, ApiResponse, Transport
 from triage.github.transport import Json as Json
@@ -27,29 +27,29 @@ class ResponseCache:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._answers: OrderedDict[str, ApiResponse] = OrderedDict()
+        self._cache: OrderedDict[str, ApiResponse] = OrderedDict()
         self._characters = 0
 
     def get(self, url: str) -> ApiResponse | None:
         with self._lock:
-            return self._answers.get(url)
+            return self._cache.get(url)
 
-    def keep(self, url: str, answer: ApiResponse) -> None:
+    def keep(self, url: str, response: ApiResponse) -> None:
         with self._lock:
-            if earlier := self._answers.pop(url, None):
+            if earlier := self._cache.pop(url, None):
                 self._characters -= _size(earlier)
-            self._answers[url] = answer
-            self._characters += _size(answer)
+            self._cache[url] = response
+            self._characters += _size(response)
             while self._characters > _MOST_CACHED_CHARACTERS:
-                self._characters -= _size(self._answers.popitem(last=False)[1])
+                self._characters -= _size(self._cache.popitem(last=False)[1])
 
 
-def _size(answer: ApiResponse) -> int:
+def _size(response: ApiResponse) -> int:
     # The headers count too, or a poll's empty lists would pile up.
-    return len(answer.text) + 4096
+    return len(response.text) + 4096
 
 
-_answers = ResponseCache()
+_cache = ResponseCache()
 # By API and token.
 _logins: dict[tuple[str, str | None], str] = {}
 
@@ -133,9 +133,11 @@ class GitHub:
 
         An answer without a body gives an empty dict.
         """
-        wait_for_turn_to_write(self.url, self._write_seconds)
-        answer: Json = self._send(self._repository_in(path), verb, path, what, body=body).json(what)
-        return answer
+        throttle_write(self.url, self._write_seconds)
+        response: Json = self._send(self._repository_in(path), verb, path, what, body=body).json(
+            what
+        )
+        return response
 
     def write_idempotent(self, verb: str, path: str, what: str, body: Json | None = None) -> Json:
         """A write that does no harm when it arrives twice, and so is retried."""
@@ -146,12 +148,12 @@ class GitHub:
 
         def attempt() -> Json:
             if document.lstrip().startswith("mutation"):
-                wait_for_turn_to_write(self.url, self._write_seconds)
+                throttle_write(self.url, self._write_seconds)
             body = {"query": document, "variables": variables}
-            answer = self._send(repository, "POST", GRAPHQL, what, body=body)
-            said = answer.json(what)
+            response = self._send(repository, "POST", GRAPHQL, what, body=body)
+            said = response.json(what)
             if said.get("errors"):
-                raise graphql_fault(what, answer.headers, answer.text)
+                raise graphql_error(what, response.headers, response.text)
             data: Json = said["data"]
             return data
 
@@ -161,17 +163,17 @@ class GitHub:
         self, repository: str | None, path: str, what: str, query: Query | None
     ) -> tuple[Any, str | None]:
         url = f"{self.url}{path.removeprefix(self.url)}?{urlencode(query or {})}"
-        earlier = _answers.get(url)
+        earlier = _cache.get(url)
         etag = earlier.headers["etag"] if earlier else None
-        answer = self._send(repository, "GET", path, what, query=query, etag=etag)
-        if earlier and answer.status == NOT_MODIFIED:
-            answer = earlier
-        body = answer.json(what)
+        response = self._send(repository, "GET", path, what, query=query, etag=etag)
+        if earlier and response.status == NOT_MODIFIED:
+            response = earlier
+        body = response.json(what)
         # An ETag covers only the body, so it would not show that a full last page got a successor.
-        may_grow = isinstance(body, list) and len(body) >= PAGE_SIZE and not answer.next_page
-        if "etag" in answer.headers and not may_grow:
-            _answers.keep(url, answer)
-        return body, answer.next_page
+        may_grow = isinstance(body, list) and len(body) >= PAGE_SIZE and not response.next_page
+        if "etag" in response.headers and not may_grow:
+            _cache.keep(url, response)
+        return body, response.next_page
 
     def _send(
         self, repository: str | None, verb: str, path: str, what: str, **more: Any

@@ -35,13 +35,17 @@ def comments_on_issue(github: GitHub, repository: str, number: int) -> list[Comm
 def comments_on_pull(github: GitHub, repository: str, number: int) -> list[Comment]:
     """All three kinds, oldest first."""
     reviews, inline = _reviews(github, repository, number), _inline(github, repository, number)
-    return _settled(github, [*comments_on_issue(github, repository, number), *inline, *reviews])
+    return _with_edit_flags(
+        github, [*comments_on_issue(github, repository, number), *inline, *reviews]
+    )
 
 
 def reviews_containing(github: GitHub, repository: str, number: int, words: str) -> list[Comment]:
     """The reviews whose body has these words, in any letter case. One request if there is none."""
     reviews = _reviews(github, repository, number)
-    return _settled(github, [each for each in reviews if words.lower() in each.body.lower()])
+    return _with_edit_flags(
+        github, [each for each in reviews if words.lower() in each.body.lower()]
+    )
 
 
 def comments_since(github: GitHub, repository: str, since: datetime) -> list[Comment]:
@@ -56,7 +60,7 @@ def comments_since(github: GitHub, repository: str, since: datetime) -> list[Com
         for kind, parse in (("issues", conversation_comment), ("pulls", inline_comment))
         for item in github.each(f"{path}/{kind}/comments", what, query)
     ]
-    return _settled(github, found)
+    return _with_edit_flags(github, found)
 
 
 def post(
@@ -160,7 +164,7 @@ def _path(comment: Comment) -> str:
     return f"{repository_path(comment.repository)}/{family}/comments/{comment.id}"
 
 
-def _settled(github: GitHub, comments: list[Comment]) -> list[Comment]:
+def _with_edit_flags(github: GitHub, comments: list[Comment]) -> list[Comment]:
     """In order, each once, and with `edited` put right where REST's times do not tell.
 
     A review has no time of update, and an inline comment's moves when its review is submitted.

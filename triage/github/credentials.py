@@ -25,7 +25,7 @@ INSTALLATION_SECONDS = 5 * 60
 Value = TypeVar("Value")
 
 # For the whole process, by API, App and question: an answer and the time when it goes stale.
-_answers: dict[tuple[str, str, str], tuple[Any, float]] = {}
+_cache: dict[tuple[str, str, str], tuple[Any, float]] = {}
 _lock = threading.RLock()
 
 
@@ -96,14 +96,14 @@ class _App:
                 found = None
             return found, INSTALLATION_SECONDS
 
-        return self._remembered(f"installation on {repository.lower()}", ask)
+        return self._cached(f"installation on {repository.lower()}", ask)
 
     def any_installation(self) -> _Installation | None:
         def ask() -> tuple[_Installation | None, float]:
             listed = self._ask("GET", "/app/installations", "list the App's installations")
             return next(filter(None, map(_installation, listed)), None), INSTALLATION_SECONDS
 
-        return self._remembered("any installation", ask)
+        return self._cached("any installation", ask)
 
     def credential(self, installation: _Installation) -> Credential:
         def ask() -> tuple[Credential, float]:
@@ -113,20 +113,20 @@ class _App:
             name, login = f"app:{installation.owner}", f"{installation.slug}[bot]"
             return Credential(name, minted["token"], login), left - RENEW_EARLY_SECONDS
 
-        return self._remembered(f"token of {installation.id}", ask)
+        return self._cached(f"token of {installation.id}", ask)
 
     def forget(self) -> None:
         with _lock:
-            for key in [key for key in _answers if key[:2] == (self._url, self._id)]:
-                del _answers[key]
+            for key in [key for key in _cache if key[:2] == (self._url, self._id)]:
+                del _cache[key]
 
-    def _remembered(self, question: str, ask: Callable[[], tuple[Value, float]]) -> Value:
+    def _cached(self, question: str, ask: Callable[[], tuple[Value, float]]) -> Value:
         key = (self._url, self._id, question)
         with _lock:
-            if key not in _answers or _answers[key][1] <= time.time():
+            if key not in _cache or _cache[key][1] <= time.time():
                 answer, seconds = ask()
-                _answers[key] = (answer, time.time() + seconds)
-            value: Value = _answers[key][0]
+                _cache[key] = (answer, time.time() + seconds)
+            value: Value = _cache[key][0]
             return value
 
     def _ask(self, verb: str, path: str, what: str) -> Any:

@@ -13,7 +13,7 @@ from triage.base.errors import TriageError
 from triage.base.settings import Settings
 from triage.github.addresses import API_VERSION, api_url, repository_in, token
 from triage.github.credentials import Credentials
-from triage.github.errors import GoneError, OutageError, UnavailableError, fault
+from triage.github.errors import GoneError, OutageError, UnavailableError, api_error
 from triage.github.retries import with_retries
 
 LARGEST_BYTES = 4 << 30
@@ -54,12 +54,12 @@ class Downloads:
                 response = self._follow(start, what, accept, send_token)
                 try:
                     if response.status_code != httpx.codes.OK:
-                        raise self._fault(response, what)
+                        raise self._error_for(response, what)
                     return consume(_bounded(response, what, limit))
                 finally:
                     response.close()
             except (httpx.InvalidURL, UnicodeError):
-                raise _refusal(what, "its address is malformed", "check the link") from None
+                raise _unavailable(what, "its address is malformed", "check the link") from None
             except httpx.HTTPError as error:
                 raise OutageError(what, f"the download failed ({type(error).__name__})") from None
 
@@ -79,7 +79,7 @@ class Downloads:
         for _ in range(_MOST_REDIRECTS + 1):
             if not self._allows(url):
                 reason = f"{url.scheme}://{url.netloc.decode()} is not an allowed host"
-                raise _refusal(what, reason, "if you trust it, add it to evidence.hosts")
+                raise _unavailable(what, reason, "if you trust it, add it to evidence.hosts")
             headers = {"Accept": accept, "X-GitHub-Api-Version": API_VERSION}
             secret = self._token if send_token and url == start else None
             if self._is_api(url):
@@ -92,7 +92,7 @@ class Downloads:
                 return response
             response.close()
             url = url.join(response.headers["location"])
-        raise _refusal(what, "it redirects without end", "check the link")
+        raise _unavailable(what, "it redirects without end", "check the link")
 
     def _is_api(self, url: httpx.URL) -> bool:
         api = httpx.URL(self._base)
@@ -107,17 +107,19 @@ class Downloads:
         listed = any(fnmatchcase(name, host) for name in names for host in self._hosts)
         return listed or self._is_api(url)
 
-    def _fault(self, response: httpx.Response, what: str) -> TriageError:
+    def _error_for(self, response: httpx.Response, what: str) -> TriageError:
         status = response.status_code
         if self._is_api(response.url):
             body = next(response.iter_bytes(_LARGEST_ERROR_BYTES), b"")
-            return fault(what, status, response.headers, body, has_token=self._credentials.present)
+            return api_error(
+                what, status, response.headers, body, has_token=self._credentials.present
+            )
         reason = f"{response.url.host} answered {status}"
         if status >= 500:
             return OutageError(what, reason)
         if status in (404, 410):
             return GoneError(f"cannot {what}: {reason}; check the link", "not found")
-        return _refusal(what, reason, "try again later")
+        return _unavailable(what, reason, "try again later")
 
 
 def _bounded(response: httpx.Response, what: str, limit: int) -> Iterator[bytes]:
@@ -126,12 +128,14 @@ def _bounded(response: httpx.Response, what: str, limit: int) -> Iterator[bytes]
     for chunk in response.iter_bytes():
         size += len(chunk)
         if size > limit:
-            raise _refusal(what, f"it is over {limit:,} bytes", "give the relevant part as a file")
+            raise _unavailable(
+                what, f"it is over {limit:,} bytes", "give the relevant part as a file"
+            )
         if time.monotonic() > deadline:
             reason = f"it takes over {LONGEST_SECONDS} seconds"
-            raise _refusal(what, reason, "download it yourself and give the file")
+            raise _unavailable(what, reason, "download it yourself and give the file")
         yield chunk
 
 
-def _refusal(what: str, reason: str, remedy: str) -> UnavailableError:
+def _unavailable(what: str, reason: str, remedy: str) -> UnavailableError:
     return UnavailableError(f"cannot {what}: {reason}; {remedy}", reason)

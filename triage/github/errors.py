@@ -53,7 +53,7 @@ class RateLimitError(ServiceError):
         self.until = until
 
 
-def fault(
+def api_error(
     what: str, status: int, headers: Mapping[str, str], body: str | bytes, *, has_token: bool
 ) -> InputError | ServiceError:
     """The error for an answer of GitHub's API. `what` completes "cannot ..."."""
@@ -79,14 +79,14 @@ def fault(
     return RejectedError(f"cannot {what}: {reason}; put that right and run this again", reason)
 
 
-def graphql_fault(what: str, headers: Mapping[str, str], body: str) -> InputError | ServiceError:
+def graphql_error(what: str, headers: Mapping[str, str], body: str) -> InputError | ServiceError:
     """GraphQL answers 200 whatever went wrong, rate limits included."""
     kinds = {error.get("type") for error in json.loads(body)["errors"]}
     statuses = {"RATE_LIMITED": 429, "RATE_LIMIT": 429, "FORBIDDEN": 403, "NOT_FOUND": 404}
     # An error of no type is how a timeout looks.
     unknown = 502 if "something went wrong" in _explanation(body).lower() else 422
     status = next((status for kind, status in statuses.items() if kind in kinds), unknown)
-    return fault(what, status, headers, body, has_token=True)
+    return api_error(what, status, headers, body, has_token=True)
 
 
 def _forbidden(

@@ -20,7 +20,7 @@ class Quota:
 
 _lock = threading.Lock()
 _quotas: dict[tuple[str, str], Quota] = {}
-_turn = threading.Lock()
+_write_lock = threading.Lock()
 _last_writes: dict[str, float] = {}
 
 
@@ -41,8 +41,8 @@ def note_quota(credential: str, headers: Mapping[str, str]) -> None:
         _quotas[credential, resource] = quota
 
 
-def wait_for_turn_to_write(api: str, seconds_apart: float) -> None:
-    with _turn:
+def throttle_write(api: str, seconds_apart: float) -> None:
+    with _write_lock:
         if api in _last_writes:
             time.sleep(max(_last_writes[api] + seconds_apart - time.monotonic(), 0))
         _last_writes[api] = time.monotonic()

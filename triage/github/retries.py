@@ -21,7 +21,7 @@ def with_retries(action: Callable[[], Result], patience: float = 0) -> Result:
     `patience` is for a caller that would rather wait out a longer rate limit, in seconds.
     """
     policy = Retrying(
-        retry=retry_if_exception(lambda error: _passes(error, patience)),
+        retry=retry_if_exception(lambda error: _is_transient(error, patience)),
         wait=_pause,
         stop=stop_after_attempt(ATTEMPTS),
         reraise=True,
@@ -29,7 +29,7 @@ def with_retries(action: Callable[[], Result], patience: float = 0) -> Result:
     return policy(action)
 
 
-def _passes(error: BaseException, patience: float) -> bool:
+def _is_transient(error: BaseException, patience: float) -> bool:
     if isinstance(error, RateLimitError):
         return error.seconds <= max(LONGEST_PAUSE_SECONDS, patience)
     return isinstance(error, OutageError)

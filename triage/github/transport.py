@@ -12,7 +12,7 @@ from requests.utils import parse_header_links
 
 from triage.base.errors import ServiceError
 from triage.github.addresses import API_VERSION
-from triage.github.errors import OutageError, fault
+from triage.github.errors import OutageError, api_error
 from triage.github.rate_limits import note_quota
 
 Json = dict[str, Any]
@@ -78,7 +78,7 @@ class Transport:
             with self._lock:
                 requester = self._requester(credential)
                 url = requester.graphql_url if path == GRAPHQL else path.removeprefix(self._url)
-                answer = ApiResponse(
+                response = ApiResponse(
                     *requester.requestJson(verb, url, dict(query or {}), headers, body)
                 )
         except requests.RequestException as error:
@@ -88,14 +88,16 @@ class Transport:
             # PyGithub's word for a redirect to another host or scheme.
             raise strange from None
         if credential.name:
-            note_quota(credential.name, answer.headers)
-        if answer.status >= 300 and answer.status != NOT_MODIFIED:
+            note_quota(credential.name, response.headers)
+        if response.status >= 300 and response.status != NOT_MODIFIED:
             signed_in = credential.secret is not None
-            raise fault(what, answer.status, answer.headers, answer.text, has_token=signed_in)
-        is_json = answer.headers.get("content-type", "").startswith("application/json")
-        if not is_json and answer.status not in (204, NOT_MODIFIED):
+            raise api_error(
+                what, response.status, response.headers, response.text, has_token=signed_in
+            )
+        is_json = response.headers.get("content-type", "").startswith("application/json")
+        if not is_json and response.status not in (204, NOT_MODIFIED):
             raise strange
-        return answer
+        return response
 
     def _requester(self, credential: Credential) -> github.Requester.Requester:
         known = self._requesters.get(credential.name)

@@ -24,7 +24,7 @@ _LARGEST_HUD_ANSWER_BYTES = 16 << 20
 class LogFetcher:
     def __init__(self, repository: str, settings: Settings) -> None:
         self.repository = repository
-        self.copies = LogStore(settings.home)
+        self.log_store = LogStore(settings.home)
         self.stores = ExternalStores.of(repository, settings)
         self.github = GitHub(settings)
         self._downloads = Downloads(settings)
@@ -47,7 +47,9 @@ class LogFetcher:
             reason = "the job has not finished"
             raise UnavailableError(f"cannot {what}: {reason}; try again when it has", reason)
         try:
-            return self._kept(f"log {number}", actions.log_path(self.repository, number), what)
+            return self._cached_download(
+                f"log {number}", actions.log_path(self.repository, number), what
+            )
         except GoneError:
             reason = "the log has expired" if job else "no such job (expired, or private)"
             raise GoneError(
@@ -55,7 +57,9 @@ class LogFetcher:
             ) from None
 
     def raw_log(self, number: int, url: str) -> Path:
-        return self._kept(f"raw log {number}", url, f"download the stored log of job {number}")
+        return self._cached_download(
+            f"raw log {number}", url, f"download the stored log of job {number}"
+        )
 
     def artifacts(self, run: int) -> list[Artifact]:
         """Our copy of an artifact outlives its expiry."""
@@ -63,7 +67,7 @@ class LogFetcher:
         return [replace(item, expired=False) if self._copy(item.path) else item for item in listed]
 
     def report(self, url: str) -> Path:
-        return self._kept(url, url, "download the test reports")
+        return self._cached_download(url, url, "download the test reports")
 
     def jobs_on_hud(self, test: DisabledTest, limit: int) -> list[int]:
         what, url = "ask HUD", self.stores.hud_url(test, limit)
@@ -81,23 +85,23 @@ class LogFetcher:
     def _jobs(self, name: str, fetch: Callable[[], list[WorkflowJob]]) -> list[WorkflowJob]:
         """A finished job never changes, and GitHub deletes it along with its log."""
         try:
-            return _JOBS.validate_json(self.copies.recall(self._key(name)) or "")
+            return _JOBS.validate_json(self.log_store.read_index(self._key(name)) or "")
         except ValidationError:
             jobs = fetch()
         if all(job.finished for job in jobs):
-            self.copies.remember(self._key(name), _JOBS.dump_json(jobs).decode())
+            self.log_store.write_index(self._key(name), _JOBS.dump_json(jobs).decode())
         return jobs
 
-    def _kept(self, name: str, url: str, what: str) -> Path:
+    def _cached_download(self, name: str, url: str, what: str) -> Path:
         copy = self._copy(name)
         if copy is None:
-            copy = self._downloads.fetch(url, what, self.copies.keep)
-            self.copies.remember(self._key(name), self.copies.relative(copy))
+            copy = self._downloads.fetch(url, what, self.log_store.save)
+            self.log_store.write_index(self._key(name), self.log_store.relative(copy))
         return copy
 
     def _copy(self, name: str) -> Path | None:
-        relative = self.copies.recall(self._key(name))
-        return copy if relative and (copy := self.copies.home / relative).is_file() else None
+        relative = self.log_store.read_index(self._key(name))
+        return copy if relative and (copy := self.log_store.home / relative).is_file() else None
 
     def _key(self, name: str) -> str:
         return f"{self.github.url} {self.repository.lower()} {name}"

@@ -27,14 +27,14 @@ def find_evidence(
 
     `source_repo` is where the code and its CI live, if the issues are tracked elsewhere.
     """
-    trail = SearchRecord(progress)
+    searched = SearchRecord(progress)
 
     def read_issue() -> None:
-        seen = match_in_issue(issue, test)
+        match = match_in_issue(issue, test)
         # Anyone can write an issue, so only a file of the user's may give a commit or variables.
-        if online or trail.environment:
-            seen = replace(seen, environment=None)
-        trail.record("the issue's text", seen, is_log=False, url=issue.url)
+        if online or searched.environment:
+            match = replace(match, environment=None)
+        searched.add_match("the issue's text", match, is_log=False, url=issue.url)
 
     if online and not log_files and issue.repository:
         # Imported here, so that working from files loads no HTTP library.
@@ -42,22 +42,22 @@ def find_evidence(
 
         chosen = source_repo or settings.configuration().repository(issue.repository).source_repo
         OnlineSearch(
-            issue, test, settings, trail, [issue.repository, chosen or issue.repository]
+            issue, test, settings, searched, [issue.repository, chosen or issue.repository]
         ).run(read_issue)
-        return trail.evidence()
+        return searched.evidence()
     # All are read first, so that a mistyped path is reported whichever file holds the failure.
-    sightings = []
+    matches = []
     for path in log_files:
         progress(f"Reading {path.name}")
-        sightings.append(match_in_log(path, test))
-    for path, seen in zip(log_files, sightings, strict=True):
-        is_log = seen.environment is not None and names_a_job(seen.environment)
-        trail.record(path.name, seen, is_log=is_log, copy=partial(_keep, path, settings))
-    if trail.best is None:
+        matches.append(match_in_log(path, test))
+    for path, match in zip(log_files, matches, strict=True):
+        is_log = match.environment is not None and names_a_job(match.environment)
+        searched.add_match(path.name, match, is_log=is_log, copy=partial(_save, path, settings))
+    if searched.best is None:
         read_issue()
-    return trail.evidence()
+    return searched.evidence()
 
 
-def _keep(path: Path, settings: Settings) -> str | None:
-    copies = LogStore(settings.home)
-    return copies.relative(copies.keep_file(path)) if path.is_file() else None
+def _save(path: Path, settings: Settings) -> str | None:
+    log_store = LogStore(settings.home)
+    return log_store.relative(log_store.save_file(path)) if path.is_file() else None

@@ -66,20 +66,20 @@ def fetch_job_log(url: str, settings: Settings) -> DownloadedLog:
             "OWNER/REPO/actions/runs/R/job/J"
         )
     check_site(link["host"], settings)
-    archive, number = LogFetcher(link["repository"], settings), int(link["job"])
+    fetcher, number = LogFetcher(link["repository"], settings), int(link["job"])
     try:
-        job = archive.job(number)
+        job = fetcher.job(number)
     except GoneError:
         job = None
-    page = (job and job.url) or f"https://{link['host']}/{archive.repository}/runs/{number}"
+    page = (job and job.url) or f"https://{link['host']}/{fetcher.repository}/runs/{number}"
     try:
-        return DownloadedLog(archive.log(number, job), page, job, job.steps if job else ())
+        return DownloadedLog(fetcher.log(number, job), page, job, job.steps if job else ())
     except (UnavailableError, OutageError) as error:
-        stored = archive.stores.raw_log_url(number)
+        stored = fetcher.stores.raw_log_url(number)
         if stored is None or (job and not job.finished):
             raise
         try:
-            return DownloadedLog(archive.raw_log(number, stored), stored, job)
+            return DownloadedLog(fetcher.raw_log(number, stored), stored, job)
         except (UnavailableError, OutageError):
             raise error from None
 

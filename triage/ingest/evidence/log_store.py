@@ -27,7 +27,7 @@ class LogStore:
     def _folder(self) -> Path:
         return self.home / "evidence"
 
-    def keep(self, chunks: Iterable[bytes]) -> Path:
+    def save(self, chunks: Iterable[bytes]) -> Path:
         """Store a stream, compressing it unless it is compressed already."""
         rest = iter(chunks)
         start = b""
@@ -43,18 +43,18 @@ class LogStore:
             copy = self._folder / (digest.hexdigest() + (suffix or ".gz"))
             return copy if copy.exists() else self._finish(unfinished, copy.name)
 
-    def keep_file(self, path: Path) -> Path:
+    def save_file(self, path: Path) -> Path:
         with path.open("rb") as file:
-            return self.keep(iter(partial(file.read, 1 << 20), b""))
+            return self.save(iter(partial(file.read, 1 << 20), b""))
 
-    def remember(self, key: str, note: str) -> None:
+    def write_index(self, key: str, note: str) -> None:
         """File a short text under `key`, such as which copy holds which job's log."""
         with self._unfinished() as unfinished:
             unfinished.write_text(note, "utf-8")
-            self._finish(unfinished, _note_name(key))
+            self._finish(unfinished, _index_name(key))
 
-    def recall(self, key: str) -> str | None:
-        path = self._folder / _note_name(key)
+    def read_index(self, key: str) -> str | None:
+        path = self._folder / _index_name(key)
         return path.read_text("utf-8") if path.is_file() else None
 
     def relative(self, copy: Path) -> str:
@@ -79,5 +79,5 @@ class LogStore:
             ) from None
 
 
-def _note_name(key: str) -> str:
+def _index_name(key: str) -> str:
     return f"index/{hashlib.sha256(key.encode()).hexdigest()}"

@@ -36,13 +36,13 @@ class OnlineSearch:
         issue: Issue,
         test: DisabledTest,
         settings: Settings,
-        trail: SearchRecord,
+        searched: SearchRecord,
         repositories: Sequence[str],
     ) -> None:
         self._issue = issue
         self._test = test
-        self._trail = trail
-        self._archives = [LogFetcher(name, settings) for name in dict.fromkeys(repositories)]
+        self._searched = searched
+        self._fetchers = [LogFetcher(name, settings) for name in dict.fromkeys(repositories)]
         self._scan_limit = settings.configuration().evidence.scan_jobs
         # Every job that was tried, with GitHub's record of it if there still is one.
         self._jobs: dict[int, tuple[LogFetcher, WorkflowJob | None]] = {}
@@ -50,219 +50,221 @@ class OnlineSearch:
         self._outage: OutageError | None = None
 
     def run(self, read_issue: Callable[[], None]) -> None:
-        trail = self._trail
-        for look in self._linked_places(read_issue):
-            look()
-            if trail.is_complete:
+        searched = self._searched
+        for try_place in self._linked_places(read_issue):
+            try_place()
+            if searched.is_complete:
                 return
         self._fall_back_on_a_linked_job()
-        if trail.best is None:
-            for look in self._wider_places():
-                look()
-                if trail.best:
+        if searched.best is None:
+            for try_place in self._wider_places():
+                try_place()
+                if searched.best:
                     return
-        if trail.best is None and self._outage:
+        if searched.best is None and self._outage:
             # "Nothing found" would be a claim about places that we could not see.
             raise self._outage
 
     def _linked_places(self, read_issue: Callable[[], None]) -> Iterator[Callable[[], None]]:
         issue = self._issue
         if not issue.jobs and not issue.workflow_runs:
-            self._trail.note("the issue's links", "none leads to a job")
+            self._searched.note("the issue's links", "none leads to a job")
         for number in issue.jobs[:MOST_LINKED_JOBS]:
             yield from self._linked_job(number)
         if older := len(issue.jobs[MOST_LINKED_JOBS:]):
-            self._trail.note("the issue's links", f"older jobs that were not tried: {older}")
+            self._searched.note("the issue's links", f"older jobs that were not tried: {older}")
         for number in issue.workflow_runs[:MOST_RUNS]:
             yield from self._linked_run(number)
         yield read_issue
-        for archive, job in list(self._jobs.values()):
-            if job and not self._trail.has_file:
-                yield from self._reports(archive, job)
-        for number, (archive, job) in list(self._jobs.items()):
-            yield partial(self._raw_log, archive, number, job)
+        for fetcher, job in list(self._jobs.values()):
+            if job and not self._searched.has_file:
+                yield from self._reports(fetcher, job)
+        for number, (fetcher, job) in list(self._jobs.items()):
+            yield partial(self._raw_log, fetcher, number, job)
 
     def _linked_job(self, number: int) -> Iterator[Callable[[], None]]:
-        archive, job = None, None
-        for archive in self._holders(f"job {number}", number):
-            if job := self._record_of(archive, number):
+        fetcher, job = None, None
+        for fetcher in self._fetchers_for(f"job {number}", number):
+            if job := self._record_of(fetcher, number):
                 break
-        if archive is None:
+        if fetcher is None:
             return
-        yield partial(self._log, archive, number, job)
+        yield partial(self._log, fetcher, number, job)
         if job and job.attempt > 1:
             # The link may lead to the re-run that passed.
-            for earlier in self._jobs_of(archive, job.run):
+            for earlier in self._jobs_of(fetcher, job.run):
                 if earlier.name == job.name and earlier.id not in self._jobs:
-                    yield partial(self._log, archive, earlier.id, earlier)
+                    yield partial(self._log, fetcher, earlier.id, earlier)
 
     def _linked_run(self, number: int) -> Iterator[Callable[[], None]]:
-        for archive in self._holders(f"run {number}", number):
-            if jobs := self._jobs_of(archive, number):
-                suspects = self._suspects(jobs)
-                found = f"failed jobs on the test's platforms, not yet tried: {len(suspects)}"
-                self._trail.note(f"run {number}", found)
-                for job in suspects[: max(MOST_LINKED_JOBS - len(self._jobs), 0)]:
-                    yield partial(self._log, archive, job.id, job)
+        for fetcher in self._fetchers_for(f"run {number}", number):
+            if jobs := self._jobs_of(fetcher, number):
+                failed = self._failed_on_platform(jobs)
+                found = f"failed jobs on the test's platforms, not yet tried: {len(failed)}"
+                self._searched.note(f"run {number}", found)
+                for job in failed[: max(MOST_LINKED_JOBS - len(self._jobs), 0)]:
+                    yield partial(self._log, fetcher, job.id, job)
                 return
 
-    def _reports(self, archive: LogFetcher, job: WorkflowJob) -> Iterator[Callable[[], None]]:
+    def _reports(self, fetcher: LogFetcher, job: WorkflowJob) -> Iterator[Callable[[], None]]:
         place = f"the test reports of job {job.id}"
         listed: list[Artifact] | None = None
-        with self._noting(place):
-            listed = archive.artifacts(job.run)
+        with self._recording_errors(place):
+            listed = fetcher.artifacts(job.run)
         reports = [item for item in listed or () if _REPORT_NAME.search(item.name)]
         own = [item for item in reports if re.search(rf"(?<!\d){job.id}(?!\d)", item.name)]
         # A run's other reports come from other machines, so they cannot be credited to this job.
         shared = [] if own else [item for item in reports if not re.search(r"_\d{4,}", item.name)]
-        stored = archive.stores.artifact_url(job)
+        stored = fetcher.stores.artifact_url(job)
         if listed is not None and not (own or shared):
-            self._trail.note(place, "none among the run's artifacts")
+            self._searched.note(place, "none among the run's artifacts")
         for item in (own or shared)[:MOST_ARTIFACTS]:
             name = f"the artifact {item.name} of run {job.run}"
             if item.expired:
-                self._trail.note(name, "it has expired")
-            elif name not in {look.place for look in self._trail.looks}:
-                yield partial(self._report, name, archive, item.path, job, is_own=bool(own))
-        if stored and not self._trail.has_file:
+                self._searched.note(name, "it has expired")
+            elif name not in {attempt.place for try_place in self._searched.places}:
+                yield partial(self._report, name, fetcher, item.path, job, is_own=bool(own))
+        if stored and not self._searched.has_file:
             name = f"the artifact store, for job {job.id}"
-            yield partial(self._report, name, archive, stored, job, is_own=True)
+            yield partial(self._report, name, fetcher, stored, job, is_own=True)
 
     def _wider_places(self) -> Iterator[Callable[[], None]]:
-        archive = self._archives[-1]
-        if not archive.github.has_token:
-            self._trail.note("recent failed jobs", "not searched, since that needs GITHUB_TOKEN")
+        fetcher = self._fetchers[-1]
+        if not fetcher.github.has_token:
+            self._searched.note("recent failed jobs", "not searched, since that needs GITHUB_TOKEN")
             return
         if self._scan_limit == 0:
-            self._trail.note("recent failed jobs", "not searched, since evidence.scan_jobs is 0")
+            self._searched.note("recent failed jobs", "not searched, since evidence.scan_jobs is 0")
             return
-        for number, job in self._on_hud(archive):
-            yield partial(self._log, archive, number, job)
-            yield partial(self._raw_log, archive, number, job)
-        for job in self._recently_failed(archive):
-            yield partial(self._log, archive, job.id, job)
-            yield partial(self._raw_log, archive, job.id, job)
+        for number, job in self._on_hud(fetcher):
+            yield partial(self._log, fetcher, number, job)
+            yield partial(self._raw_log, fetcher, number, job)
+        for job in self._recently_failed(fetcher):
+            yield partial(self._log, fetcher, job.id, job)
+            yield partial(self._raw_log, fetcher, job.id, job)
 
-    def _on_hud(self, archive: LogFetcher) -> Iterator[tuple[int, WorkflowJob | None]]:
+    def _on_hud(self, fetcher: LogFetcher) -> Iterator[tuple[int, WorkflowJob | None]]:
         numbers = []
-        if archive.stores.hud:
-            with self._noting("HUD", is_optional=True):
-                numbers = archive.jobs_on_hud(self._test, self._scan_limit)
-                self._trail.note("HUD", f"jobs in which the test failed: {len(numbers)}")
+        if fetcher.stores.hud:
+            with self._recording_errors("HUD", is_optional=True):
+                numbers = fetcher.jobs_on_hud(self._test, self._scan_limit)
+                self._searched.note("HUD", f"jobs in which the test failed: {len(numbers)}")
         for number in (number for number in numbers if number not in self._jobs):
-            job = self._record_of(archive, number)
+            job = self._record_of(fetcher, number)
             if job is None or runs_on(job, self._test.platforms):
                 yield number, job
 
-    def _recently_failed(self, archive: LogFetcher) -> Iterator[WorkflowJob]:
-        place = f"recent runs of {archive.repository}"
+    def _recently_failed(self, fetcher: LogFetcher) -> Iterator[WorkflowJob]:
+        place = f"recent runs of {fetcher.repository}"
         left = self._scan_limit
         runs = []
-        with self._noting(place):
-            branch = archive.github.repository(archive.repository)["default_branch"]
-            runs = actions.troubled_runs(archive.github, archive.repository, branch)[:MOST_RUNS]
-            self._trail.note(place, f"failed or re-run on {branch}: {len(runs)}")
+        with self._recording_errors(place):
+            branch = fetcher.github.repository(fetcher.repository)["default_branch"]
+            runs = actions.troubled_runs(fetcher.github, fetcher.repository, branch)[:MOST_RUNS]
+            self._searched.note(place, f"failed or re-run on {branch}: {len(runs)}")
         for run in runs:
             jobs = []
-            with self._noting(f"run {run.id}"):
-                jobs = self._suspects(archive.jobs_of_finished(run))[:left]
+            with self._recording_errors(f"run {run.id}"):
+                jobs = self._failed_on_platform(fetcher.jobs_of_finished(run))[:left]
             yield from jobs
             left -= len(jobs)
             if left == 0:
-                self._trail.note(place, f"stopped at evidence.scan_jobs, {self._scan_limit}")
+                self._searched.note(place, f"stopped at evidence.scan_jobs, {self._scan_limit}")
                 return
 
-    def _log(self, archive: LogFetcher, number: int, job: WorkflowJob | None) -> None:
-        self._jobs[number] = (archive, job)
+    def _log(self, fetcher: LogFetcher, number: int, job: WorkflowJob | None) -> None:
+        self._jobs[number] = (fetcher, job)
         place = f"the log of job {number}"
-        with self._noting(place):
-            self._see(place, archive, archive.log(number, job), number, job.url if job else None)
+        with self._recording_errors(place):
+            self._record_log(
+                place, fetcher, fetcher.log(number, job), number, job.url if job else None
+            )
 
-    def _raw_log(self, archive: LogFetcher, number: int, job: WorkflowJob | None) -> None:
-        url = archive.stores.raw_log_url(number)
+    def _raw_log(self, fetcher: LogFetcher, number: int, job: WorkflowJob | None) -> None:
+        url = fetcher.stores.raw_log_url(number)
         if url and number not in self._read and (job is None or job.finished):
             place = f"the raw log store, for job {number}"
-            with self._noting(place, is_optional=True):
-                self._see(place, archive, archive.raw_log(number, url), number, url)
+            with self._recording_errors(place, is_optional=True):
+                self._record_log(place, fetcher, fetcher.raw_log(number, url), number, url)
 
-    def _see(
-        self, place: str, archive: LogFetcher, log: Path, number: int, url: str | None
+    def _record_log(
+        self, place: str, fetcher: LogFetcher, log: Path, number: int, url: str | None
     ) -> None:
-        seen, job = _readable(log, self._test), self._jobs[number][1]
-        if job and seen.environment:
-            seen = replace(seen, environment=fill_gaps(seen.environment, environment_of(job)))
-        if job and job.conclusion == "success" and seen.failure is None:
-            seen = replace(seen, found=f"a green job: {seen.found}")
-        self._read[number] = seen
-        if seen.failure is None and not self._is_linked(number, job):
+        match, job = _readable(log, self._test), self._jobs[number][1]
+        if job and match.environment:
+            match = replace(match, environment=fill_gaps(match.environment, environment_of(job)))
+        if job and job.conclusion == "success" and match.failure is None:
+            match = replace(match, found=f"a green job: {match.found}")
+        self._read[number] = match
+        if match.failure is None and not self._is_linked(number, job):
             # A job that merely ran the file says nothing about where the test fails.
-            seen = replace(seen, environment=None)
-        copy = partial(archive.copies.relative, log)
-        self._trail.record(place, seen, is_log=True, url=url, copy=copy)
+            match = replace(match, environment=None)
+        copy = partial(fetcher.log_store.relative, log)
+        self._searched.add_match(place, match, is_log=True, url=url, copy=copy)
 
     def _report(
-        self, place: str, archive: LogFetcher, url: str, job: WorkflowJob, *, is_own: bool
+        self, place: str, fetcher: LogFetcher, url: str, job: WorkflowJob, *, is_own: bool
     ) -> None:
-        with self._noting(place, is_optional=not url.startswith("/")):
-            path = archive.report(url)
-            seen = _readable(path, self._test)
+        with self._recording_errors(place, is_optional=not url.startswith("/")):
+            path = fetcher.report(url)
+            match = _readable(path, self._test)
             machine = Environment(commit=job.commit)
             if is_own:
                 logged = self._read.get(job.id)
                 machine = (logged and logged.environment) or environment_of(job)
-            environment = fill_gaps(machine, seen.environment or Environment())
-            seen = replace(seen, environment=environment if seen.failure else None)
-            copy = partial(archive.copies.relative, path)
-            self._trail.record(place, seen, is_log=False, url=job.url, copy=copy)
+            environment = fill_gaps(machine, match.environment or Environment())
+            match = replace(match, environment=environment if match.failure else None)
+            copy = partial(fetcher.log_store.relative, path)
+            self._searched.add_match(place, match, is_log=False, url=job.url, copy=copy)
 
     def _fall_back_on_a_linked_job(self) -> None:
         """With its log gone, a linked job's record still gives the commit and the hardware."""
         for number in self._issue.jobs:
             job = self._jobs[number][1] if number in self._jobs else None
-            if job and number not in self._read and self._trail.environment is None:
-                self._trail.note(f"GitHub's record of job {number}", "its commit and its runner")
-                self._trail.environment = environment_of(job)
+            if job and number not in self._read and self._searched.environment is None:
+                self._searched.note(f"GitHub's record of job {number}", "its commit and its runner")
+                self._searched.environment = environment_of(job)
 
     def _is_linked(self, number: int, job: WorkflowJob | None) -> bool:
         return number in self._issue.jobs or bool(job and job.run in self._issue.workflow_runs)
 
-    def _holders(self, place: str, number: int) -> list[LogFetcher]:
+    def _fetchers_for(self, place: str, number: int) -> list[LogFetcher]:
         """The repositories that a linked job or run may belong to."""
         link = re.search(rf"{_ACTIONS_LINK}{number}\b", self._issue.body, re.ASCII)
         if link is None:
-            return self._archives
-        named = [one for one in self._archives if one.repository.lower() == link[1].lower()]
+            return self._fetchers
+        named = [one for one in self._fetchers if one.repository.lower() == link[1].lower()]
         if not named:
-            self._trail.note(place, f"not tried: it is in {link[1]}, which is not the source")
+            self._searched.note(place, f"not tried: it is in {link[1]}, which is not the source")
         return named
 
-    def _record_of(self, archive: LogFetcher, number: int) -> WorkflowJob | None:
-        with self._noting(f"job {number}"):
+    def _record_of(self, fetcher: LogFetcher, number: int) -> WorkflowJob | None:
+        with self._recording_errors(f"job {number}"):
             try:
-                return archive.job(number)
+                return fetcher.job(number)
             except GoneError:
                 pass  # The look for its log says so, or finds our copy.
         return None
 
-    def _jobs_of(self, archive: LogFetcher, run: int) -> list[WorkflowJob]:
-        with self._noting(f"run {run}"):
-            return archive.jobs_of(run)
+    def _jobs_of(self, fetcher: LogFetcher, run: int) -> list[WorkflowJob]:
+        with self._recording_errors(f"run {run}"):
+            return fetcher.jobs_of(run)
         return []
 
-    def _suspects(self, jobs: list[WorkflowJob]) -> list[WorkflowJob]:
+    def _failed_on_platform(self, jobs: list[WorkflowJob]) -> list[WorkflowJob]:
         failed = (job for job in jobs if job.failed and job.id not in self._jobs)
         return [job for job in failed if runs_on(job, self._test.platforms)]
 
     @contextmanager
-    def _noting(self, place: str, *, is_optional: bool = False) -> Iterator[None]:
+    def _recording_errors(self, place: str, *, is_optional: bool = False) -> Iterator[None]:
         """A place that cannot be seen is recorded. A bad token or a rate limit passes through."""
-        self._trail.progress(f"Looking at {place}")
+        self._searched.progress(f"Looking at {place}")
         try:
             yield
         except UnavailableError as error:
-            self._trail.note(place, error.reason)
+            self._searched.note(place, error.reason)
         except OutageError as error:
-            self._trail.note(place, error.reason)
+            self._searched.note(place, error.reason)
             if not is_optional:
                 self._outage = self._outage or error
 

@@ -11,7 +11,7 @@ from triage.ingest.logs.model import Environment, Failure
 @dataclass
 class SearchRecord:
     progress: Callable[[str], None]
-    looks: list[SearchedPlace] = field(default_factory=list)
+    places: list[SearchedPlace] = field(default_factory=list)
     best: Evidence | None = None
     # Of a job that ran the test's file, for a failure that came without one.
     environment: Environment | None = None
@@ -24,7 +24,7 @@ class SearchRecord:
         return self.best is not None and self.best.copy is not None
 
     def note(self, place: str, found: str) -> None:
-        self.looks.append(SearchedPlace(place, found))
+        self.places.append(SearchedPlace(place, found))
 
     def _wants(self, failure: Failure) -> bool:
         """The first place to show a failure decides which it is; later ones can only add detail."""
@@ -32,24 +32,24 @@ class SearchRecord:
             self.best.failure is not None and same_fault(self.best.failure, failure)
         )
 
-    def record(
+    def add_match(
         self,
         place: str,
-        seen: LogMatch,
+        match: LogMatch,
         *,
         is_log: bool,
         url: str | None = None,
         copy: Callable[[], str | None] = lambda: None,
     ) -> None:
-        if seen.failure and not self._wants(seen.failure):
+        if match.failure and not self._wants(match.failure):
             self.note(place, "the test failing, but in another way")
             return
-        self.note(place, seen.found)
-        if seen.failure is None:
-            self.environment = self.environment or seen.environment
+        self.note(place, match.found)
+        if match.failure is None:
+            self.environment = self.environment or match.environment
         elif self.best is None or (not self.is_complete and (is_log or not self.has_file)):
-            environment = seen.environment or Environment()
-            self.best = Evidence(seen.failure, environment, seen.ran_before, place, url, copy())
+            environment = match.environment or Environment()
+            self.best = Evidence(match.failure, environment, match.ran_before, place, url, copy())
             self.is_complete = is_log
 
     def evidence(self) -> Evidence:
@@ -58,7 +58,7 @@ class SearchRecord:
         is_bare = not (names_a_job(found.environment) or found.environment.python)
         if self.environment and is_bare:
             found = replace(found, environment=fill_gaps(found.environment, self.environment))
-        return replace(found, looked=tuple(self.looks))
+        return replace(found, looked=tuple(self.places))
 
 
 def names_a_job(environment: Environment) -> bool:

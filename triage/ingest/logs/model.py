@@ -92,12 +92,12 @@ class Environment:
     def card(self) -> str | None:
         """The `device`, ending in CUT if that is only the start of its name."""
         # Gaps are filled field by field, so the two may come from different logs.
-        if self.device_as_logged and unmarked(self.device_as_logged) == self.device:
+        if self.device_as_logged and without_truncation_mark(self.device_as_logged) == self.device:
             return self.device_as_logged
         if self.device and self.family == "cuda" and len(self.device) == _UNMARKED_CUT:
             return self.device + TRUNCATED
         return self.device
 
 
-def unmarked(name: str) -> str:
+def without_truncation_mark(name: str) -> str:
     return name.removesuffix(TRUNCATED).rstrip()

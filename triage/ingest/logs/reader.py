@@ -52,11 +52,11 @@ def _reports(texts: Iterable[LogFile], name: str, pasted: bool = False) -> list[
     junit, kept = JunitReports(), 0
 
     def logs() -> Iterator[LogFile]:
-        for document in texts:
-            if is_junit(document.head, pasted):
-                junit.read(document.chunks, document.member or name, document.member)
+        for log_file in texts:
+            if is_junit(log_file.head, pasted):
+                junit.read(log_file.chunks, log_file.member or name, log_file.member)
             else:
-                yield document
+                yield log_file
 
     for log in job_logs(logs()):
         if kept >= MOST_FAILURES:
@@ -66,7 +66,7 @@ def _reports(texts: Iterable[LogFile], name: str, pasted: bool = False) -> list[
         kept += len(report.failures)
     if junit.files_read:
         junit.close()
-        report = report_of(junit.ledger, MachineFacts(), Process())
+        report = report_of(junit.index, MachineFacts(), Process())
         jobs = [job for job in reports if job.environment.commit or job.environment.runner]
         # Beside one job's log, the reports can only be that job's.
         if len(jobs) == 1:
@@ -78,7 +78,7 @@ def _reports(texts: Iterable[LogFile], name: str, pasted: bool = False) -> list[
 def _read_job(blocks: Iterator[bytes], pasted: bool) -> LogReport:
     log = ParserState(blocks, RULES, FRAMEWORKS, pasted)
     log.parse()
-    return replace(report_of(log.ledger, log.machine, log.last_process), is_green=log.job.is_green)
+    return replace(report_of(log.index, log.machine, log.last_process), is_green=log.job.is_green)
 
 
 def _merged(reports: list[LogReport]) -> LogReport:

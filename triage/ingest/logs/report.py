@@ -14,7 +14,7 @@ from triage.ingest.logs.exceptions.repro import SAMPLE_VARIABLE
 from triage.ingest.logs.exceptions.signature import headline, message_shape, signature_of
 from triage.ingest.logs.model import Environment, Failure, Frame
 from triage.ingest.logs.runs.failure_index import FailureIndex, FailureRecord, RunOrder
-from triage.ingest.logs.runs.workspace import WorkingDirectory, places_of, workspace_of
+from triage.ingest.logs.runs.workspace import WorkingDirectory, working_directories, workspace_of
 
 # What an issue's title may leave off a test's name.
 _SUFFIX = re.compile(rf"(?:(?:_{DEVICE})?(?:_{DTYPE})+)?(?:\[.*\])?", re.DOTALL)
@@ -39,8 +39,8 @@ class LogReport:
         """The tests before this one in its process, or None if the log does not show them."""
         if failure.test not in self.orders:
             return None
-        order, place = self.orders[failure.test]
-        return tuple(place.node_id(test) for test in order.tests[: order.position])
+        order, workdir = self.orders[failure.test]
+        return tuple(workdir.node_id(test) for test in order.tests[: order.position])
 
     def failure_of(self, name: str, suite: str | None = None) -> Failure | None:
         return next(iter(self.failures_of(name, suite)), None)
@@ -88,23 +88,25 @@ def _rank(failure: Failure, name: str, suite: str | None) -> tuple[bool, ...] | 
     return (method != name, bool(suite), failure.flaky)
 
 
-def report_of(ledger: FailureIndex, machine: MachineFacts, last_process: Process) -> LogReport:
-    records = sorted(ledger.records, key=lambda record: record.best.log_line)
+def report_of(index: FailureIndex, machine: MachineFacts, last_process: Process) -> LogReport:
+    records = sorted(index.records, key=lambda record: record.best.log_line)
     main = min(records, key=lambda record: (record.flaky, not record.test), default=None)
     process = main.process if main else last_process
     variables = process.variables.values()
     checkouts = [variables.get("GITHUB_WORKSPACE"), machine.facts.get("checkout")]
     known = [paths.slashed(checkout) for checkout in checkouts if checkout]
-    places = places_of(records, known)
-    failures = [_failure(record, place) for record, place in zip(records, places, strict=True)]
+    workdirs = working_directories(records, known)
+    failures = [
+        _failure(record, workdir) for record, workdir in zip(records, workdirs, strict=True)
+    ]
     orders = {
-        failure.test: (record.order, place)
-        for failure, record, place in zip(failures, records, places, strict=True)
+        failure.test: (record.order, workdir)
+        for failure, record, workdir in zip(failures, records, workdirs, strict=True)
         if failure.test and record.order
     }
     workspace, files = workspace_of(process, known, []), []
     if main:
-        workspace = places[records.index(main)].workspace
+        workspace = workdirs[records.index(main)].workspace
         files = [paths.slashed(frame.file) for frame in main.best.raised.frames]
         if repro := main.best.repro:
             # The index picks one input for a repro; CI ran them all.
@@ -113,14 +115,14 @@ def report_of(ledger: FailureIndex, machine: MachineFacts, last_process: Process
             }
             variables.pop(SAMPLE_VARIABLE, None)
     environment = machine.describe(process, variables, workspace, files)
-    return LogReport(environment, tuple(failures), ledger.left_out, orders)
+    return LogReport(environment, tuple(failures), index.left_out, orders)
 
 
-def _failure(record: FailureRecord, place: WorkingDirectory) -> Failure:
+def _failure(record: FailureRecord, workdir: WorkingDirectory) -> Failure:
     best = record.best
     raised = best.raised
     frame = _failing_frame(record)
-    test = place.node_id(record.test) if record.test else None
+    test = workdir.node_id(record.test) if record.test else None
     numbers = numbers_in(raised.message)
     shapes = {message_shape(raised.message)}
     other_faults = []
@@ -138,14 +140,14 @@ def _failure(record: FailureRecord, place: WorkingDirectory) -> Failure:
         kind=best.kind,
         exception=raised.exception,
         message=raised.message or None,
-        file=place.resolve(frame.file, test) if frame else None,
+        file=workdir.resolve(frame.file, test) if frame else None,
         line=frame.line if frame else None,
         statement=frame.statement if frame else None,
         flaky=record.flaky,
         passed_in_new_process=record.passed_in_new_process,
         log_line=best.log_line,
         frames=tuple(
-            replace(frame, file=place.resolve(frame.file, test)) for frame in raised.frames
+            replace(frame, file=workdir.resolve(frame.file, test)) for frame in raised.frames
         ),
         numbers=replace(numbers, sample_index=best.sample_index),
         excerpt=best.excerpt,

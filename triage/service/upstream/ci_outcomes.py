@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
 from triage.base.pytest_ids import name_in
 from triage.ingest.logs.exceptions.paths import ends_with
-from triage.ingest.logs.formats.pytest_output import pytest_steps
-from triage.ingest.logs.formats.unittest_output import unittest_steps
+from triage.ingest.logs.formats.pytest_output import pytest_progress
+from triage.ingest.logs.formats.unittest_output import unittest_progress
 from triage.ingest.logs.text.files import LogFile, line_blocks, open_logs
 from triage.ingest.logs.text.lines import LineRange
 
@@ -51,9 +51,9 @@ def outcomes_in(path: Path, tests: Collection[str]) -> dict[str, str]:
 def _in_log(document: LogFile, tests: Collection[str]) -> Iterator[tuple[str, str]]:
     for block in line_blocks(document.chunks):
         stretch = LineRange(1, ((block, 0, len(block)),))
-        named = [test for test in tests if stretch.holds(name_in(test))]
+        named = [test for test in tests if stretch.contains(name_in(test))]
         yield from ((test, LISTED) for test in named)
-        for step in (*pytest_steps(stretch), *unittest_steps(stretch)) if named else ():
+        for step in (*pytest_progress(stretch), *unittest_progress(stretch)) if named else ():
             yield step.test, _STEPS.get(step.outcome or "", LISTED)
 
 

@@ -7,7 +7,7 @@ from triage.base.devices import Family
 from triage.ingest.logs.environment.job_names import family_of, parse_job_name
 from triage.ingest.logs.environment.options import options_of
 from triage.ingest.logs.environment.process import Process
-from triage.ingest.logs.model import Environment, System, unmarked
+from triage.ingest.logs.model import Environment, System, without_truncation_mark
 
 # The facts that name a device, best first, and the family that each shows.
 _DEVICE_FACTS: dict[str, Family] = {"cuda": "cuda", "rocm": "rocm", "gfx": "rocm", "xpu": "xpu"}
@@ -54,7 +54,7 @@ class MachineFacts:
         return Environment(
             runner=runner,
             family=self._family(runner, job_name, variables),
-            device=device and unmarked(device),
+            device=device and without_truncation_mark(device),
             device_as_logged=facts.get("cuda"),
             driver=facts.get("driver"),
             image=variables.get("DOCKER_IMAGE") or facts.get("image"),

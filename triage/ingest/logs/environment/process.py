@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from triage.ingest.logs.environment.variables import Variables
+from triage.ingest.logs.environment.variables import StepVariables
 
 
 @dataclass(eq=False)
@@ -14,7 +14,7 @@ class Process:
     rootdir: str | None = None
     # PyTorch's harness starts every process in test/.
     under_harness: bool = False
-    variables: Variables = field(default_factory=Variables)
+    variables: StepVariables = field(default_factory=StepVariables)
     member: str | None = None
     # Its command, if the log repeats that, and how many runs of tests its step made before it.
     echoed: str = ""

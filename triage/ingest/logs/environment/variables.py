@@ -20,7 +20,7 @@ _SCRIPT = re.compile(r"\bpython[\d.]*(?:\.exe)?(?: +-(?:[XW] *\S+|[bBEIOPsSuv]+)
 
 
 @dataclass(frozen=True)
-class Variables:
+class StepVariables:
     """A step's header is kept raw, as few of a job's hundred steps are ever asked about."""
 
     header: bytes = b""
@@ -30,7 +30,7 @@ class Variables:
     of_command: dict[str, str] = field(default_factory=dict)
     command: str = ""
 
-    def changed(self, changes: Mapping[str, str | None]) -> "Variables":
+    def changed(self, changes: Mapping[str, str | None]) -> "StepVariables":
         if len(self.changes) > MOST_VARIABLES:
             return self
         return replace(self, changes={**self.changes, **changes})

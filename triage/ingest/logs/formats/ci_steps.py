@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from triage.ingest.logs.environment.variables import Variables
+from triage.ingest.logs.environment.variables import StepVariables
 from triage.ingest.logs.runs.job_failures import ending_at, ends_step
 from triage.ingest.logs.runs.state import ParserState, Rule
 from triage.ingest.logs.text.lines import Line, clean
@@ -24,7 +24,7 @@ def on_step(log: ParserState) -> None:
         log.scanner.skip()
         return
     _begin_step(log, header)
-    log.scanner.pass_over(group[0])
+    log.scanner.skip_range(group[0])
     log.scanner.take()
     log.output_from = log.scanner.number
 
@@ -54,7 +54,7 @@ def _begin_step(log: ParserState, header: bytes) -> None:
     log.job.step_began()
     log.file = log.cut_short = None
     log.session.file, log.session.scripts = None, ()
-    log.set_variables(Variables(header))
+    log.set_variables(StepVariables(header))
     log.echoed = log.session.process.echoed = ""
     log.runs_in_step = log.session.process.earlier_runs = 0
     if "image" not in log.machine.facts and (image := _IMAGE.search(header)):
@@ -62,7 +62,7 @@ def _begin_step(log: ParserState, header: bytes) -> None:
 
 
 def on_step_error(log: ParserState) -> None:
-    is_explained = log.job.step_has_error or log.ledger.has_standing_failure()
+    is_explained = log.job.step_has_error or log.index.has_persistent_failure()
     before = [] if is_explained else log.last_output()
     ending = ending_at(log.scanner.peek() or Line(0, ""))
     # An annotation can come in the middle of a run. Nobody is to blame for a cancellation.

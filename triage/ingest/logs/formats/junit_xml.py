@@ -12,7 +12,7 @@ from triage.base.errors import InputError
 from triage.base.text import TERMINAL_CODE
 from triage.ingest.logs.environment.process import Process
 from triage.ingest.logs.exceptions.tracebacks import parse_headline, parse_traceback
-from triage.ingest.logs.runs.attempts import Attempt, read_attempt
+from triage.ingest.logs.runs.attempts import FailedAttempt, read_attempt
 from triage.ingest.logs.runs.failure_index import FailureIndex, FailureRecord, RunOrder
 from triage.ingest.logs.runs.node_ids import file_of_module
 from triage.ingest.logs.text.lines import MOST_CHARACTERS, Line
@@ -38,7 +38,7 @@ def is_junit(head: bytes, pasted: bool) -> bool:
 @dataclass
 class _Case:
     attributes: dict[str, str]
-    attempts: list[Attempt] = field(default_factory=list)
+    attempts: list[FailedAttempt] = field(default_factory=list)
     tags: set[str] = field(default_factory=set)
 
 
@@ -46,7 +46,7 @@ class JunitReports:
     """One job's reports. PyTorch writes one for each process, so a retry is in another file."""
 
     def __init__(self) -> None:
-        self.ledger = FailureIndex()
+        self.index = FailureIndex()
         self._passed: set[int] = set()
         self._failed: dict[int, str] = {}
         self.files_read = 0
@@ -54,7 +54,7 @@ class JunitReports:
     def read(self, chunks: Iterator[bytes], name: str, member: str | None) -> None:
         self.files_read += 1
         process = Process(member=member)
-        report = _Report(self.ledger, process)
+        report = _Report(self.index, process)
         try:
             # One invalid byte would stop the XML parser.
             report.parse(text.encode() for text in codecs.iterdecode(chunks, "utf-8", "replace"))
@@ -70,15 +70,15 @@ class JunitReports:
 
     def close(self) -> None:
         for identity in self._failed.keys() & self._passed:
-            self.ledger.passed(self._failed[identity], None)
+            self.index.passed(self._failed[identity], None)
 
 
 class _Report:
-    def __init__(self, ledger: FailureIndex, process: Process) -> None:
+    def __init__(self, index: FailureIndex, process: Process) -> None:
         # Tests by the hash of their id, which takes less room.
         self.passed: set[int] = set()
         self.failed: dict[int, str] = {}
-        self._ledger = ledger
+        self._index = index
         self._process = process
         self._case: _Case | None = None
         self._text: list[str] | None = None
@@ -108,7 +108,7 @@ class _Report:
         # Only PyTorch's reports are known to come from a single process.
         if self._process.under_harness and self._first_failures:
             tests = tuple(self._tests)
-            if self._ledger.has_room_for(len(tests)):
+            if self._index.has_room_for(len(tests)):
                 for test, record in self._first_failures:
                     record.order = RunOrder(tests, self._tests[test])
 
@@ -143,11 +143,11 @@ class _Report:
             del self._case.attempts[10:-1]
             self._text = None
         elif self._case and tag == "testcase":
-            self._enter(self._case)
+            self._record_case(self._case)
             self._case = None
 
-    def _enter(self, case: _Case) -> None:
-        ledger, attributes = self._ledger, case.attributes
+    def _record_case(self, case: _Case) -> None:
+        index, attributes = self._index, case.attributes
         classname = attributes.get("classname", "")
         # PyTorch leaves the module out of `classname`, and gives `file` relative to test/.
         if attributes.get("file") and classname[:1].isupper() and "." not in classname:
@@ -161,14 +161,14 @@ class _Report:
             self._tests.setdefault(test, len(self._tests))
         for attempt in case.attempts:
             attempt.test, attempt.subject = test, None if test else attributes.get("name")
-            is_new = test in self._tests and not ledger.record_of(test or "")
-            if (record := ledger.add(attempt, self._process)) and test and is_new:
+            is_new = test in self._tests and not index.record_of(test or "")
+            if (record := index.add(attempt, self._process)) and test and is_new:
                 self._first_failures.append((test, record))
         if test and case.attempts and case.tags <= set(_RETRIED):
-            ledger.passed(test, self._process)
+            index.passed(test, self._process)
 
 
-def _attempt(text: str, number: int, attributes: dict[str, str]) -> Attempt:
+def _attempt(text: str, number: int, attributes: dict[str, str]) -> FailedAttempt:
     first, _, rest = text.partition("\n")
     # A formatter may have indented all but the first line.
     if not re.search(r"(?m)^\S", rest):

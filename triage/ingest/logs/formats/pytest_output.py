@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from triage.ingest.logs.exceptions.tracebacks import Raised, is_in_group, parse_headline
 from triage.ingest.logs.model import Frame
-from triage.ingest.logs.runs.attempts import MOST_TRACEBACK_LINES, Attempt, read_attempt
+from triage.ingest.logs.runs.attempts import MOST_TRACEBACK_LINES, FailedAttempt, read_attempt
 from triage.ingest.logs.runs.progress import OUTCOMES, Framework, ProgressEntry, with_outcomes
 from triage.ingest.logs.runs.state import ParserState, Rule
 from triage.ingest.logs.text.lines import COLOURS, LINE_END, Line, LineRange
@@ -115,15 +115,15 @@ def on_pytest_header(log: ParserState) -> None:
         process.rootdir = rootdir[1]
     log.session.begun, process.framework = True, "pytest"
     if process.rootdir and not log.under_harness:
-        pass_over_green_run(log)
+        skip_green_run(log)
 
 
-def pass_over_green_run(log: ParserState) -> None:
+def skip_green_run(log: ParserState) -> None:
     """Most of a log is runs in which nothing failed, as their last line says."""
     ahead = log.scanner.ahead_to(b"===", _MOST_GREEN_BYTES)
     if ahead and _GREEN.match(_banner_of(ahead[1]) or ""):
         # An interrupted run counts only its passes too, so its last lines are still read.
-        log.scanner.pass_over(ahead[0].without_last(2048))
+        log.scanner.skip_range(ahead[0].without_last(2048))
 
 
 def on_section(log: ParserState) -> None:
@@ -139,7 +139,7 @@ def on_section(log: ParserState) -> None:
     if body and (worker := _WORKER.match(body[0].text)):
         session.process.platform, session.process.python = worker.groups()
         del body[0]
-    attempt = read_attempt(body) if body else Attempt(None, line.number)
+    attempt = read_attempt(body) if body else FailedAttempt(None, line.number)
     if title.startswith("ERROR collecting "):
         attempt.subject = title.removeprefix("ERROR collecting ")
     # Any program can print a line between underscores.
@@ -184,7 +184,7 @@ def on_summary(log: ParserState) -> None:
         return
     session.process.framework = "pytest"
     if found["word"] == "RERUN":
-        session.reruns.append(Attempt(found["test"], line.number))
+        session.reruns.append(FailedAttempt(found["test"], line.number))
         return
     lines, raised = [line], Raised()
     if message := found["message"]:
@@ -204,16 +204,16 @@ def on_interrupt(log: ParserState) -> None:
     log.session.interrupt = log.scanner.read()
 
 
-def pytest_steps(stretch: LineRange) -> list[ProgressEntry]:
-    if not stretch.holds("::"):
+def pytest_progress(line_range: LineRange) -> list[ProgressEntry]:
+    if not line_range.contains("::"):
         return []
-    steps = []
-    for found in _PROGRESS.finditer(stretch.text):
+    runs = []
+    for found in _PROGRESS.finditer(line_range.text):
         worker, before, test, after = found.groups()
-        steps.append(ProgressEntry(test, OUTCOMES.get(before or after), worker, found.start()))
+        runs.append(ProgressEntry(test, OUTCOMES.get(before or after), worker, found.start()))
     # xdist names a test once as it is handed out, and again with its worker and outcome.
-    distributed = [step for step in steps if step.worker]
-    return distributed or with_outcomes(steps, stretch.text, _LATE_OUTCOME, after_name=True)
+    distributed = [run for run in runs if run.worker]
+    return distributed or with_outcomes(runs, line_range.text, _LATE_OUTCOME, after_name=True)
 
 
 def _banner_of(text: str) -> str | None:
@@ -248,7 +248,7 @@ def _ends_summary_entry(text: str) -> bool:
     return _ends_section(text) or bool(_SUMMARY_END.match(text))
 
 
-FRAMEWORK = Framework(pytest_steps, _ends_section)
+FRAMEWORK = Framework(pytest_progress, _ends_section)
 RULES = (
     Rule(on_banner, r"==*+ [^\n]{1,300}=" + LINE_END, in_captured_output=True),
     Rule(

@@ -40,16 +40,16 @@ _REPRO_END = "This message can be suppressed"
 
 def on_traceback(log: ParserState) -> None:
     is_ignored = any("Exception ignored" in line.text for line in log.scanner.behind(1))
-    _read_loose(log, [], keep=not is_ignored)
+    _read_untitled(log, [], keep=not is_ignored)
 
 
 def on_explanation(log: ParserState) -> None:
     """pytest's `E` lines, with their title cut off."""
-    _read_loose(log, log.scanner.behind(100))
+    _read_untitled(log, log.scanner.behind(100))
 
 
 def on_repro(log: ParserState) -> None:
-    _read_loose(log, log.scanner.behind(8))
+    _read_untitled(log, log.scanner.behind(8))
 
 
 def on_dump(log: ParserState) -> None:
@@ -60,7 +60,7 @@ def on_hung_stack(log: ParserState) -> None:
     _read_dump(log, innermost_first=False)
 
 
-def _read_loose(log: ParserState, earlier: list[Line], keep: bool = True) -> None:
+def _read_untitled(log: ParserState, earlier: list[Line], keep: bool = True) -> None:
     """A traceback under no title. `earlier` are lines of it that the scanner has passed."""
     scanner, session = log.scanner, log.session
     lines = [*earlier, scanner.read()]
@@ -87,8 +87,8 @@ def _read_loose(log: ParserState, earlier: list[Line], keep: bool = True) -> Non
     elif not attempt.repro:
         attempt.raised = replace(attempt.raised, message=_own_message(attempt.raised.message))
     if keep and (attempt.raised.exception or attempt.repro):
-        session.loose.append(attempt)
-        del session.loose[:-_MOST_KEPT]
+        session.untitled.append(attempt)
+        del session.untitled[:-_MOST_KEPT]
 
 
 def _read_dump(log: ParserState, innermost_first: bool) -> None:

@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from triage.ingest.logs.formats.pytest_output import pass_over_green_run
+from triage.ingest.logs.formats.pytest_output import skip_green_run
 from triage.ingest.logs.formats.shell_commands import note_echo
-from triage.ingest.logs.runs.attempts import Attempt, noted
+from triage.ingest.logs.runs.attempts import FailedAttempt, attempt_from_line
 from triage.ingest.logs.runs.job_failures import ending_at
 from triage.ingest.logs.runs.state import ParserState, Rule
 from triage.ingest.logs.text.lines import Line, clean
@@ -20,11 +20,11 @@ def on_items(log: ParserState) -> None:
     if log.session.process.framework != "pytest":
         # The list alone stands for a file that passed.
         log.end_session()
-        log.went_on()
+        log.tests_finished()
     elif log.session.progress is None:
         log.session.items = listed
         log.scanner.take()
-        pass_over_green_run(log)
+        skip_green_run(log)
 
 
 def on_harness(log: ParserState) -> None:
@@ -72,11 +72,11 @@ def on_verdict(log: ParserState) -> None:
             test for found in _LISTED_TEST.finditer(text) if "::" in (test := found[1] or found[2])
         ]
     for test in tests:
-        log.ledger.add(Attempt(test, number), replace(log.last_process, under_harness=True))
+        log.index.add(FailedAttempt(test, number), replace(log.last_process, under_harness=True))
         if "then succeeded" in text[:80]:
-            log.ledger.passed(test, None)
+            log.index.passed(test, None)
         else:
-            log.ledger.failed_consistently(test)
+            log.index.failed_consistently(test)
 
 
 def on_file_ended(log: ParserState) -> None:
@@ -84,7 +84,7 @@ def on_file_ended(log: ParserState) -> None:
     line = Line(line.number, line.text.removeprefix("RuntimeError: "))
     if " was successful, " in line.text:
         log.end_session()
-        log.went_on()
+        log.tests_finished()
     elif log.under_harness or re.search(r"test|\d/\d", line.text):
         ending = ending_at(line)
         log.end_session(ending)
@@ -94,8 +94,8 @@ def on_file_ended(log: ParserState) -> None:
 def on_benchmark(log: ParserState) -> None:
     line = log.scanner.read()
     if found := _BENCHMARK.match(line.text):
-        attempt = replace(noted(line, "assertion"), subject=found[1])
-        log.ledger.add(attempt, log.session.process)
+        attempt = replace(attempt_from_line(line, "assertion"), subject=found[1])
+        log.index.add(attempt, log.session.process)
 
 
 RULES = (

@@ -67,16 +67,16 @@ def on_unittest_tally(log: ParserState) -> None:
         log.end_session()
 
 
-def unittest_steps(stretch: LineRange) -> list[ProgressEntry]:
-    steps = [
+def unittest_progress(line_range: LineRange) -> list[ProgressEntry]:
+    runs = [
         ProgressEntry(_test_id(*found.groups()), None, None, found.start())
-        for found in _PROGRESS.finditer(stretch.text)
+        for found in _PROGRESS.finditer(line_range.text)
     ]
     # A module that cannot be imported and a class's fixture are listed as if they were tests.
     return [
-        step
-        for step in with_outcomes(steps, stretch.text, _OUTCOME)
-        if not (step.test.startswith("unittest.loader") or step.test.endswith(_FIXTURES))
+        run
+        for run in with_outcomes(runs, line_range.text, _OUTCOME)
+        if not (run.test.startswith("unittest.loader") or run.test.endswith(_FIXTURES))
     ]
 
 
@@ -86,7 +86,7 @@ def _test_id(method: str, owner: str) -> str:
     return f"{module or '__main__'}::{suite}::{method}"
 
 
-FRAMEWORK = Framework(unittest_steps, _CASE_END.match)
+FRAMEWORK = Framework(unittest_progress, _CASE_END.match)
 RULES = (
     Rule(
         on_unittest_case,

@@ -17,7 +17,7 @@ MOST_TRACEBACK_LINES = 20_000
 
 
 @dataclass
-class Attempt:
+class FailedAttempt:
     """Paths, in `test` too, are still as the log spells them."""
 
     test: str | None
@@ -30,7 +30,7 @@ class Attempt:
     subject: str | None = None
 
 
-def read_attempt(lines: Sequence[Line], printed: Raised | None = None) -> Attempt:
+def read_attempt(lines: Sequence[Line], printed: Raised | None = None) -> FailedAttempt:
     """The failure that `lines` print. It has no test yet."""
     texts = [line.text for line in lines]
     whole = "\n".join(texts)
@@ -39,7 +39,7 @@ def read_attempt(lines: Sequence[Line], printed: Raised | None = None) -> Attemp
     frames = real.frames
     if len(frames) > MOST_FRAMES:
         frames = frames[: MOST_FRAMES // 2] + frames[-MOST_FRAMES // 2 :]
-    return Attempt(
+    return FailedAttempt(
         test=None,
         log_line=_exception_line(lines, real),
         raised=Raised(real.exception, real.message[:MOST_MESSAGE_CHARACTERS], frames),
@@ -50,9 +50,11 @@ def read_attempt(lines: Sequence[Line], printed: Raised | None = None) -> Attemp
     )
 
 
-def noted(line: Line, kind: FailureKind | None = None, message: str | None = None) -> Attempt:
+def attempt_from_line(
+    line: Line, kind: FailureKind | None = None, message: str | None = None
+) -> FailedAttempt:
     """A failure of which the log has only this line."""
-    return Attempt(None, line.number, Raised(None, message or line.text), kind, line.text)
+    return FailedAttempt(None, line.number, Raised(None, message or line.text), kind, line.text)
 
 
 def _exception_line(lines: Sequence[Line], raised: Raised) -> int:

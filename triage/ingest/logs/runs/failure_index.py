@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from triage.ingest.logs.environment.process import Process
-from triage.ingest.logs.runs.attempts import Attempt
+from triage.ingest.logs.runs.attempts import FailedAttempt
 
 MOST_FAILURES = 2_000
 MOST_ATTEMPTS = 10
@@ -24,7 +24,7 @@ class RunOrder:
 class FailureRecord:
     test: str | None
     process: Process
-    attempts: list[Attempt] = field(default_factory=list)
+    attempts: list[FailedAttempt] = field(default_factory=list)
     order: RunOrder | None = None
     flaky: bool = False
     passed_in_new_process: bool = False
@@ -32,7 +32,7 @@ class FailureRecord:
     consistent: bool = False
 
     @property
-    def best(self) -> Attempt:
+    def best(self) -> FailedAttempt:
         """The earliest full traceback: a later attempt may fail on what the first left behind."""
         return max(
             self.attempts,
@@ -67,7 +67,7 @@ class FailureIndex:
     def record_of(self, test: str) -> FailureRecord | None:
         return self._by_test.get(_key(test))
 
-    def add(self, attempt: Attempt, process: Process) -> FailureRecord | None:
+    def add(self, attempt: FailedAttempt, process: Process) -> FailureRecord | None:
         record = self.record_of(attempt.test) if attempt.test else None
         if record is None:
             record = self._open(attempt, process)
@@ -77,7 +77,7 @@ class FailureIndex:
             record.test = attempt.test
         return record
 
-    def also_known_as(self, test: str, record: FailureRecord) -> None:
+    def add_alias(self, test: str, record: FailureRecord) -> None:
         self._by_test.setdefault(_key(test), record)
 
     def passed(self, test: str, process: Process | None) -> None:
@@ -86,14 +86,14 @@ class FailureIndex:
         if record and not record.consistent:
             record.flaky = True
             record.passed_in_new_process |= process is not record.process
-            self._stop_awaiting(record)
+            self._mark_resolved(record)
 
     def failed_consistently(self, test: str) -> None:
         if record := self.record_of(test):
             record.consistent, record.flaky, record.passed_in_new_process = True, False, False
-            self._stop_awaiting(record)
+            self._mark_resolved(record)
 
-    def has_standing_failure(self, file: str | None = None) -> bool:
+    def has_persistent_failure(self, file: str | None = None) -> bool:
         """One that is not flaky; in this `file`, as PyTorch names it, or in one not named."""
         records = self.records
         if file is not None:
@@ -104,14 +104,14 @@ class FailureIndex:
         self._ordered += tests
         return self._ordered <= MOST_ORDERED_TESTS
 
-    def _stop_awaiting(self, record: FailureRecord) -> None:
+    def _mark_resolved(self, record: FailureRecord) -> None:
         test = record.attempts[0].test or ""
         if tests := self.unrecovered.get(stem_of(test)):
             tests.discard(_key(test))
             if not tests:
                 del self.unrecovered[stem_of(test)]
 
-    def _open(self, attempt: Attempt, process: Process) -> FailureRecord | None:
+    def _open(self, attempt: FailedAttempt, process: Process) -> FailureRecord | None:
         if not attempt.test:
             # xdist reports a collection error once for each worker.
             identity = (attempt.subject, attempt.raised)

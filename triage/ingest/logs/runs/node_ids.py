@@ -12,7 +12,7 @@ from triage.ingest.logs.exceptions.paths import (
     slashed,
 )
 from triage.ingest.logs.model import Frame
-from triage.ingest.logs.runs.attempts import Attempt
+from triage.ingest.logs.runs.attempts import FailedAttempt
 
 # pytest-subtests appends `[message] (parameters)` to the title.
 _SUBTEST = re.compile(r"(.*?[^ ])(?: \[.*\])?(?: \(.*\))?")
@@ -32,7 +32,7 @@ class Titles:
         for test in dict.fromkeys(tests):
             self._tests[title_of(test)].append(test)
 
-    def find(self, title: str, attempt: Attempt) -> str | None:
+    def find(self, title: str, attempt: FailedAttempt) -> str | None:
         plain = _SUBTEST.fullmatch(title)
         candidates = self._tests.get(title) or self._tests.get(plain[1] if plain else title)
         if not candidates:
@@ -47,7 +47,7 @@ class Titles:
             return candidates[-1]
         return candidates[0]
 
-    def find_repro(self, attempt: Attempt) -> str | None:
+    def find_repro(self, attempt: FailedAttempt) -> str | None:
         if not attempt.repro:
             return None
         name = attempt.repro.name
@@ -55,7 +55,7 @@ class Titles:
         return self.find(titles[0], attempt) if len(titles) == 1 else None
 
 
-def id_from_title(title: str, attempt: Attempt) -> str:
+def id_from_title(title: str, attempt: FailedAttempt) -> str:
     plain = _SUBTEST.fullmatch(title)
     names, bracket, parameters = (plain[1] if plain else title).partition("[")
     names = names.replace(".", "::") + bracket + parameters
@@ -63,7 +63,7 @@ def id_from_title(title: str, attempt: Attempt) -> str:
     return f"{file}::{names}" if file else names
 
 
-def id_from_traceback(attempt: Attempt) -> str | None:
+def id_from_traceback(attempt: FailedAttempt) -> str | None:
     if attempt.repro:
         return f"{attempt.repro.file}::{attempt.repro.name.replace('.', '::', 1)}"
     frame = running_test(attempt.raised.frames)

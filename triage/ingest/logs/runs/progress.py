@@ -39,13 +39,13 @@ class Framework:
 
 
 def with_outcomes(
-    steps: list[ProgressEntry], text: str, outcome: re.Pattern[str], after_name: bool = False
+    runs: list[ProgressEntry], text: str, outcome: re.Pattern[str], after_name: bool = False
 ) -> list[ProgressEntry]:
     """Fill in each missing outcome from the text between its test and the next."""
-    for at, step in enumerate(steps):
-        if step.outcome is None:
-            end = steps[at + 1].offset if at + 1 < len(steps) else len(text)
-            start = step.offset + (len(step.test) if after_name else 1)
+    for at, run in enumerate(runs):
+        if run.outcome is None:
+            end = runs[at + 1].offset if at + 1 < len(runs) else len(text)
+            start = run.offset + (len(run.test) if after_name else 1)
             if found := outcome.search(text, start, end):
-                steps[at] = step._replace(outcome=OUTCOMES[found[found.lastindex or 0]])
-    return steps
+                runs[at] = run._replace(outcome=OUTCOMES[found[found.lastindex or 0]])
+    return runs

@@ -9,7 +9,7 @@ from itertools import islice
 
 from triage.ingest.logs.exceptions.paths import frames_in_tests, running_test
 from triage.ingest.logs.model import Frame
-from triage.ingest.logs.runs.attempts import Attempt, noted
+from triage.ingest.logs.runs.attempts import FailedAttempt, attempt_from_line
 from triage.ingest.logs.runs.failure_index import FailureIndex, FailureRecord, RunOrder, stem_of
 from triage.ingest.logs.runs.node_ids import (
     Titles,
@@ -19,7 +19,7 @@ from triage.ingest.logs.runs.node_ids import (
 )
 from triage.ingest.logs.runs.progress import Framework, ProgressEntry
 from triage.ingest.logs.runs.session import RunnerSession
-from triage.ingest.logs.runs.truncated import opening_failure
+from triage.ingest.logs.runs.truncated import truncated_failure
 from triage.ingest.logs.text.lines import LineRange, clean
 
 # Past this many, reading every progress line is quicker than searching for each name.
@@ -37,68 +37,70 @@ class SessionResults:
     def __init__(
         self,
         session: RunnerSession,
-        ledger: FailureIndex,
-        ending: Attempt | None,
+        index: FailureIndex,
+        ending: FailedAttempt | None,
         frameworks: Mapping[str, Framework],
     ) -> None:
         self._frameworks = frameworks
         self._session = session
-        self._ledger = ledger
+        self._index = index
         self._ending = ending
         self._failed: dict[str, FailureRecord] = {}
         self._first_failures: list[tuple[str, FailureRecord]] = []
         self._modules: dict[str, str] = {}
         self._progress = session.progress or LineRange(1, ())
         # From the first step that matters; those before it are read only for their order.
-        self.steps = self._read_progress()
+        self.runs = self._read_progress()
         # The failure of the test that was running when the process ended, or of the process.
-        self.cut_short: Attempt | None = None
+        self.cut_short: FailedAttempt | None = None
         self.found = 0
 
-    def line_of(self, step: ProgressEntry) -> int:
-        return self._progress.line_at(step.offset)
+    def line_of(self, run: ProgressEntry) -> int:
+        return self._progress.line_at(run.offset)
 
-    def enter(self) -> None:
+    def record_all(self) -> None:
         session = self._session
-        if not (self.steps or session.has_reports()):
-            self._enter_opening([])
+        if not (self.runs or session.has_reports()):
+            self._record_truncated([])
             return
-        failed = [step for step in self.steps if step.outcome in ("failed", "rerun")]
+        failed = [run for run in self.runs if run.outcome in ("failed", "rerun")]
         if session.process.framework == "unittest":
-            self._enter_unittest(failed)
+            self._record_unittest(failed)
         else:
-            self._enter_pytest(failed)
-        self._enter_cut_short()
-        self._enter_passes()
-        self._enter_order()
+            self._record_pytest(failed)
+        self._record_cut_short()
+        self._record_passes()
+        self._record_order()
 
-    def unowned_tracebacks(self) -> list[Attempt]:
+    def unowned_tracebacks(self) -> list[FailedAttempt]:
         """Those printed after the last test ended: a passing test can print one too."""
-        if not (self.steps and self._session.loose):
-            return self._session.loose
-        last = self.steps[-1]
+        if not (self.runs and self._session.untitled):
+            return self._session.untitled
+        last = self.runs[-1]
         if last.outcome is None and (self._ending is None or self.cut_short):
             return []
-        return [attempt for attempt in self._session.loose if attempt.log_line > self.line_of(last)]
+        return [
+            attempt for attempt in self._session.untitled if attempt.log_line > self.line_of(last)
+        ]
 
     def _read_progress(self) -> list[ProgressEntry]:
         session, progress = self._session, self._progress
         names = self._awaited_names()
         if len(names) <= _MOST_SEARCHES:
-            if not (self._may_have_failed() or progress.holds(*names)):
+            if not (self._may_have_failed() or progress.contains(*names)):
                 return []
             if session.process.framework == "pytest":
                 self._progress = progress.from_line_with(".py::", [*_PYTEST_FAILURE_WORDS, *names])
-        return self._steps_in(self._progress)
+        return self._runs_in(self._progress)
 
     def _awaited_names(self) -> list[str]:
         """Of failed tests that this run may be retrying; no more than it takes to be too many."""
-        session, waiting = self._session, self._ledger.unrecovered
+        session, waiting = self._session, self._index.unrecovered
         files = list(islice(waiting, _MOST_SEARCHES + 1))
         if session.process.framework == "pytest" and session.file:
             files = [stem_of(session.file)]
         elif session.process.framework == "pytest" and 1 < len(files) <= _MOST_SEARCHES:
-            files = [file for file in files if self._progress.holds(f"{file}.py::")]
+            files = [file for file in files if self._progress.contains(f"{file}.py::")]
         tests = islice(
             (test for file in files for test in waiting.get(file, ())), _MOST_SEARCHES + 1
         )
@@ -110,72 +112,72 @@ class SessionResults:
             return True
         if session.tally is not None and session.process.framework == "pytest":
             return bool(re.search(r" (?:failed|error|rerun)", session.tally))
-        return bool(self._ending or session.loose) or self._progress.holds(*_FAILURE_WORDS)
+        return bool(self._ending or session.untitled) or self._progress.contains(*_FAILURE_WORDS)
 
-    def _steps_in(self, progress: LineRange) -> list[ProgressEntry]:
+    def _runs_in(self, progress: LineRange) -> list[ProgressEntry]:
         process = self._session.process
         if process.framework != "unittest" and (
-            steps := self._frameworks["pytest"].read_progress(progress)
+            runs := self._frameworks["pytest"].read_progress(progress)
         ):
             process.framework = "pytest"
-            return steps
+            return runs
         is_unittest = process.framework == "unittest" or (
-            process.framework is None and progress.holds(") ...", "... ok")
+            process.framework is None and progress.contains(") ...", "... ok")
         )
-        if is_unittest and (steps := self._frameworks["unittest"].read_progress(progress)):
+        if is_unittest and (runs := self._frameworks["unittest"].read_progress(progress)):
             process.framework = "unittest"
-            return steps
+            return runs
         return []
 
-    def _add(self, attempt: Attempt, test: str | None, printed: str | None = None) -> None:
+    def _add(self, attempt: FailedAttempt, test: str | None, printed: str | None = None) -> None:
         """`printed` is the name in the progress lines, where that is not the test's id."""
         attempt.test = test
         self.found += 1
-        is_new = bool(test) and self._ledger.record_of(test or "") is None
-        record = self._ledger.add(attempt, self._session.process)
+        is_new = bool(test) and self._index.record_of(test or "") is None
+        record = self._index.add(attempt, self._session.process)
         if record and test:
             self._failed[printed or test] = record
             if is_new:
                 self._first_failures.append((printed or test, record))
 
-    def _enter_pytest(self, failed: list[ProgressEntry]) -> None:
+    def _record_pytest(self, failed: list[ProgressEntry]) -> None:
         session = self._session
         named = [attempt for attempt in session.summary if attempt.test]
         titles = Titles(
             [
                 *(attempt.test or "" for attempt in (*named, *session.reruns)),
-                *(step.test for step in failed),
+                *(run.test for run in failed),
             ]
         )
         for title, attempt in session.sections:
             self._add(attempt, None if attempt.subject else self._name(title, attempt, titles))
         for attempt, test in _paired(session.one_liners, session.failed):
             self._add(attempt, test)
-        for attempt in list(session.loose):
+        for attempt in list(session.untitled):
             if (test := titles.find_repro(attempt)) and test not in self._failed:
-                session.loose.remove(attempt)
+                session.untitled.remove(attempt)
                 self._add(attempt, test)
         traced = session.failed and all(entry.test in self._failed for entry in session.failed)
         # The reports of errors come before those of failures.
-        self._enter_opening(named if traced else session.failed or named)
+        self._record_truncated(named if traced else session.failed or named)
         subjects = {attempt.subject for _, attempt in session.sections}
         for attempt in (*session.summary, *session.reruns):
             if attempt.test or attempt.subject not in subjects:
                 self._add(attempt, attempt.test)
-        for step in failed:
-            if step.test not in self._failed:
-                self._add(Attempt(None, self.line_of(step)), step.test)
+        for run in failed:
+            if run.test not in self._failed:
+                self._add(FailedAttempt(None, self.line_of(run)), run.test)
 
-    def _enter_opening(self, entries: list[Attempt]) -> None:
+    def _record_truncated(self, entries: list[FailedAttempt]) -> None:
         """`entries` are those of pytest's summary."""
-        if self._session.begun and self.steps:
+        if self._session.begun and self.runs:
             return
         untraced = [entry for entry in entries if entry.test and entry.test not in self._failed]
         framework = self._frameworks[self._session.process.framework or "pytest"]
-        if attempt := opening_failure(self._session, untraced, framework):
+        if attempt := truncated_failure(self._session, untraced, framework):
             self._add(attempt, attempt.test)
 
-    def _name(self, title: str, attempt: Attempt, titles: Titles) -> str:
+    def _name(self, title: str, attempt: FailedAttempt, titles: Titles) -> str:
         crashed = _CRASHED_WORKER.match(attempt.raised.message)
         test = (
             crashed[1] if crashed else titles.find(title, attempt) or id_from_title(title, attempt)
@@ -188,35 +190,35 @@ class SessionResults:
                     attempt.raised, attempt.kind = dump.raised, dump.kind
         return test
 
-    def _enter_unittest(self, failed: list[ProgressEntry]) -> None:
+    def _record_unittest(self, failed: list[ProgressEntry]) -> None:
         printed = self._printed_while_running(failed)
-        if not self.steps:
-            self._enter_opening([])
+        if not self.runs:
+            self._record_truncated([])
         for attempt in self._session.cases:
             is_bare = _CHILD_EXIT.fullmatch(attempt.raised.message)
             child = printed.get(attempt.test or "") if is_bare else None
             self._add_unittest(child or attempt, attempt.test)
-        for step in failed:
-            if step.test not in self._failed:
-                attempt = printed.get(step.test) or Attempt(None, self.line_of(step))
-                self._add_unittest(attempt, step.test)
+        for run in failed:
+            if run.test not in self._failed:
+                attempt = printed.get(run.test) or FailedAttempt(None, self.line_of(run))
+                self._add_unittest(attempt, run.test)
 
-    def _printed_while_running(self, failed: list[ProgressEntry]) -> dict[str, Attempt]:
+    def _printed_while_running(self, failed: list[ProgressEntry]) -> dict[str, FailedAttempt]:
         """The first traceback through each failed test that was printed before the next began."""
-        if not self._session.loose:
+        if not self._session.untitled:
             return {}
-        tests = {step.test for step in failed}
-        starts = [self.line_of(step) for step in self.steps]
-        printed: dict[str, Attempt] = {}
-        for attempt in self._session.loose:
+        tests = {run.test for run in failed}
+        starts = [self.line_of(run) for run in self.runs]
+        printed: dict[str, FailedAttempt] = {}
+        for attempt in self._session.untitled:
             at = bisect_right(starts, attempt.log_line) - 1
-            if at >= 0 and (test := self.steps[at].test) in tests:
+            if at >= 0 and (test := self.runs[at].test) in tests:
                 functions = (frame.function for frame in frames_in_tests(attempt.raised.frames))
                 if any(name and name.startswith("test") and name in test for name in functions):
                     printed.setdefault(test, attempt)
         return printed
 
-    def _add_unittest(self, attempt: Attempt, printed: str | None) -> None:
+    def _add_unittest(self, attempt: FailedAttempt, printed: str | None) -> None:
         if printed is None:
             self._add(attempt, None)
             return
@@ -225,7 +227,7 @@ class SessionResults:
             self._modules["__main__"] = attempt.repro.file
         self._add(attempt, self._unittest_id(printed, attempt.raised.frames), printed)
         if printed in self._failed:
-            self._ledger.also_known_as(alias, self._failed[printed])
+            self._index.add_alias(alias, self._failed[printed])
 
     def _unittest_id(self, printed: str, frames: tuple[Frame, ...] = ()) -> str:
         module, _, names = printed.partition("::")
@@ -240,13 +242,13 @@ class SessionResults:
             session.scripts = tuple(session.process.variables.scripts()) or ("",)
         return [script for script in session.scripts if script]
 
-    def _enter_cut_short(self) -> None:
+    def _record_cut_short(self) -> None:
         session, ending = self._session, self._ending
-        last = self.steps[-1] if self.steps else None
+        last = self.runs[-1] if self.runs else None
         running = last if last and last.outcome is None else None
         if session.interrupt:
             # PyTorch's harness interrupts a process for one reason only.
-            attempt = noted(session.interrupt, None, "KeyboardInterrupt")
+            attempt = attempt_from_line(session.interrupt, None, "KeyboardInterrupt")
             attempt.kind = "timeout" if session.process.under_harness else None
         elif session.tally is not None or session.heading is not None:
             return
@@ -262,7 +264,7 @@ class SessionResults:
         else:
             self._add(attempt, running.test if running else id_from_traceback(attempt))
 
-    def _fatal_dump(self, last: ProgressEntry | None) -> Attempt | None:
+    def _fatal_dump(self, last: ProgressEntry | None) -> FailedAttempt | None:
         """The thread that shows a test, from the last crash after which nothing went on."""
         dumps = self._session.dumps
         if not dumps or (last and self.line_of(last) > dumps[-1].log_line):
@@ -276,31 +278,31 @@ class SessionResults:
             ),
         )
 
-    def _enter_passes(self) -> None:
+    def _record_passes(self) -> None:
         session = self._session
         is_unittest = session.process.framework == "unittest"
         finally_failed = {attempt.test for attempt in session.summary}
         earlier: dict[str, str] = {}
-        for step in self.steps:
-            if step.outcome in ("failed", "rerun"):
-                earlier[step.test] = step.outcome
-            elif step.outcome == "passed":
+        for run in self.runs:
+            if run.outcome in ("failed", "rerun"):
+                earlier[run.test] = run.outcome
+            elif run.outcome == "passed":
                 # A pass also comes before an error in teardown, and after a failed subtest.
-                retried = earlier.get(step.test) == "rerun" and step.test not in finally_failed
-                if retried or step.test not in self._failed:
-                    test = self._unittest_id(step.test) if is_unittest else step.test
-                    self._ledger.passed(test, session.process)
+                retried = earlier.get(run.test) == "rerun" and run.test not in finally_failed
+                if retried or run.test not in self._failed:
+                    test = self._unittest_id(run.test) if is_unittest else run.test
+                    self._index.passed(test, session.process)
         if session.tally is not None:
             failed = finally_failed | {test for test, last in earlier.items() if last == "failed"}
             for attempt in session.reruns:
                 if attempt.test and attempt.test not in failed and self._failures_all_named():
-                    self._ledger.passed(attempt.test, session.process)
+                    self._index.passed(attempt.test, session.process)
 
     def _failures_all_named(self) -> bool:
         counted = re.findall(r"(\d{1,9}) (?:failed|error)", self._session.tally or "")
         return sum(map(int, counted)) <= len(self._session.summary)
 
-    def _enter_order(self) -> None:
+    def _record_order(self) -> None:
         if not self._first_failures:
             return
         processes = self._processes()
@@ -312,7 +314,7 @@ class SessionResults:
                 if record.order is None
                 and (position := positions.get(test, positions.get(f"test/{test}"))) is not None
             ]
-            if own and self._ledger.has_room_for(len(tests)):
+            if own and self._index.has_room_for(len(tests)):
                 if self._session.process.framework == "unittest":
                     tests = tuple(self._unittest_id(test) for test in tests)
                 for position, record in own:
@@ -322,8 +324,8 @@ class SessionResults:
         """The tests that each process ran: as printed if none is missing, or else as listed."""
         session = self._session
         workers: dict[str | None, dict[str, None]] = defaultdict(dict)
-        for step in self._steps_in(session.progress or self._progress):
-            workers[step.worker][step.test] = None
+        for run in self._runs_in(session.progress or self._progress):
+            workers[run.worker][run.test] = None
         counted = re.match(r"Ran (\d{1,9}) test", session.tally or "")
         unloaded = sum(
             case.test is None and "." not in (case.subject or "") for case in session.cases
@@ -334,7 +336,9 @@ class SessionResults:
         return [*printed, tuple(re.split(r", (?=[^\s\[\]:]{1,300}+::)", items))]
 
 
-def _paired(lines: list[Attempt], entries: list[Attempt]) -> Iterator[tuple[Attempt, str | None]]:
+def _paired(
+    lines: list[FailedAttempt], entries: list[FailedAttempt]
+) -> Iterator[tuple[FailedAttempt, str | None]]:
     """Some failures get no line, so unless the counts agree a pair must share its message."""
     if len(lines) == len(entries):
         yield from zip(lines, (entry.test for entry in entries), strict=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from triage.ingest.logs.environment.process import Process
-from triage.ingest.logs.runs.attempts import Attempt
+from triage.ingest.logs.runs.attempts import FailedAttempt
 from triage.ingest.logs.runs.failure_index import MOST_FAILURES
 from triage.ingest.logs.text.lines import Line, LineRange
 
@@ -25,16 +25,16 @@ class RunnerSession:
     file: str | None = None
     scripts: tuple[str, ...] = ()
     # Tracebacks by their title in pytest's report, and by `module::Class::test` in unittest's.
-    sections: list[tuple[str, Attempt]] = field(default_factory=list)
-    cases: list[Attempt] = field(default_factory=list)
-    summary: list[Attempt] = field(default_factory=list)
+    sections: list[tuple[str, FailedAttempt]] = field(default_factory=list)
+    cases: list[FailedAttempt] = field(default_factory=list)
+    summary: list[FailedAttempt] = field(default_factory=list)
     # --tb=line names no test: its lines are in the order of the summary's FAILED entries.
-    one_liners: list[Attempt] = field(default_factory=list)
-    failed: list[Attempt] = field(default_factory=list)
-    reruns: list[Attempt] = field(default_factory=list)
+    one_liners: list[FailedAttempt] = field(default_factory=list)
+    failed: list[FailedAttempt] = field(default_factory=list)
+    reruns: list[FailedAttempt] = field(default_factory=list)
     # Tracebacks under no title, and the stacks of a process that crashed or hung.
-    loose: list[Attempt] = field(default_factory=list)
-    dumps: list[Attempt] = field(default_factory=list)
+    untitled: list[FailedAttempt] = field(default_factory=list)
+    dumps: list[FailedAttempt] = field(default_factory=list)
 
     def has_reports(self) -> bool:
         return any(
@@ -43,9 +43,9 @@ class RunnerSession:
 
     def is_idle(self) -> bool:
         """True of most of a job's steps: there is no sign of a test or a traceback."""
-        if self.process.framework or self.loose or self.has_reports():
+        if self.process.framework or self.untitled or self.has_reports():
             return False
-        return not (self.progress and self.progress.holds("::", " ..."))
+        return not (self.progress and self.progress.contains("::", " ..."))
 
     def is_full(self) -> bool:
         reported = len(self.sections) + len(self.cases)

@@ -5,8 +5,8 @@ from itertools import islice, takewhile
 
 from triage.ingest.logs.environment.machine import MachineFacts
 from triage.ingest.logs.environment.process import Process
-from triage.ingest.logs.environment.variables import Variables
-from triage.ingest.logs.runs.attempts import Attempt
+from triage.ingest.logs.environment.variables import StepVariables
+from triage.ingest.logs.runs.attempts import FailedAttempt
 from triage.ingest.logs.runs.failure_index import FailureIndex
 from triage.ingest.logs.runs.job_failures import JobFailures, ending_at
 from triage.ingest.logs.runs.progress import Framework
@@ -49,12 +49,12 @@ class ParserState:
     ) -> None:
         """Text that a person `pasted` is mixed with prose, but was chosen to show a failure."""
         self.pasted = pasted
-        self.ledger = FailureIndex()
+        self.index = FailureIndex()
         self.machine = MachineFacts()
-        self.job = JobFailures(self.ledger)
+        self.job = JobFailures(self.index)
         self.scanner = Scanner(blocks, {rule: rule.starts for rule in rules}, self._overflow)
         self._frameworks = frameworks
-        self.variables = Variables()
+        self.variables = StepVariables()
         self.echoed, self.runs_in_step = "", 0
         self.under_harness = False
         # The test file whose output PyTorch's harness began to print last, and still is printing.
@@ -64,7 +64,7 @@ class ParserState:
         # The latest process to run tests, for the environment of a log with no failure.
         self.last_process = self.session.process
         self.failures_since_exit = 0
-        self.cut_short: Attempt | None = None
+        self.cut_short: FailedAttempt | None = None
         self.nested_runs = 0
         self.output_from = 0
 
@@ -79,8 +79,8 @@ class ParserState:
         ending = ending_at(last[-1]) if last else None
         if ending and (self.pasted or ending.kind != "crash"):
             ending = None
-        if self.pasted and self.session.loose and not self.session.dumps:
-            ending = self.session.loose[-1]
+        if self.pasted and self.session.untitled and not self.session.dumps:
+            ending = self.session.untitled[-1]
         is_testing = self.session.process.framework and not self.session.tally
         self.end_session(ending)
         self.job.close([] if is_testing else last, self.session.process, self.pasted)
@@ -108,49 +108,49 @@ class ParserState:
         if self.session.progress is None:
             self.session.progress = self.scanner.take()
 
-    def end_session(self, ending: Attempt | None = None) -> None:
+    def end_session(self, ending: FailedAttempt | None = None) -> None:
         if self.session.progress is None:
             self.session.progress = self.scanner.take()
         else:
             self.scanner.take()
         if ending or not self.session.is_idle():
-            self._settle(self.session, ending)
+            self._record_session(self.session, ending)
         self.session = self._new_session(begun=True)
         self.nested_runs = 0
 
-    def _settle(self, session: RunnerSession, ending: Attempt | None) -> None:
-        settlement = SessionResults(session, self.ledger, ending, self._frameworks)
-        settlement.enter()
-        self.failures_since_exit += settlement.found
-        if settlement.cut_short:
-            self.cut_short = settlement.cut_short
+    def _record_session(self, session: RunnerSession, ending: FailedAttempt | None) -> None:
+        results = SessionResults(session, self.index, ending, self._frameworks)
+        results.record_all()
+        self.failures_since_exit += results.found
+        if results.cut_short:
+            self.cut_short = results.cut_short
         elif ending and self.cut_short and self.cut_short.kind is None:
             self.cut_short.kind = ending.kind
         if session.process.framework:
             self.last_process = session.process
         if session.tally is not None:
             self.runs_in_step += session.process.framework == "pytest"
-            self.went_on()
+            self.tests_finished()
         else:
-            self.job.add_loose(settlement.unowned_tracebacks(), session.process)
+            self.job.add_untitled(results.unowned_tracebacks(), session.process)
 
-    def went_on(self) -> None:
-        self.job.went_on()
+    def tests_finished(self) -> None:
+        self.job.tests_finished()
         self.output_from = self.scanner.number
 
-    def _overflow(self, stretch: LineRange) -> None:
+    def _overflow(self, line_range: LineRange) -> None:
         """A run too long to keep whole gives up its order, but none of its outcomes."""
         session = self.session
         if session.progress is None:
             session.begun = False
-            self._settle(RunnerSession(session.process, progress=stretch), None)
+            self._record_session(RunnerSession(session.process, progress=line_range), None)
 
-    def set_variables(self, variables: Variables) -> None:
+    def set_variables(self, variables: StepVariables) -> None:
         self.variables = self.session.process.variables = variables
 
     def mark_harness(self) -> None:
         if not self.under_harness:
             # A log may start inside a run, before any line that gives the harness away.
-            for record in self.ledger.records:
+            for record in self.index.records:
                 record.process.under_harness |= record.process.variables is self.variables
         self.under_harness = self.session.process.under_harness = True

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import dropwhile, islice, takewhile
 
 from triage.ingest.logs.exceptions.paths import ends_with, is_test_file, running_test
-from triage.ingest.logs.runs.attempts import MOST_TRACEBACK_LINES, Attempt, read_attempt
+from triage.ingest.logs.runs.attempts import MOST_TRACEBACK_LINES, FailedAttempt, read_attempt
 from triage.ingest.logs.runs.node_ids import id_from_traceback
 from triage.ingest.logs.runs.progress import Framework
 from triage.ingest.logs.runs.session import RunnerSession
@@ -18,9 +18,9 @@ _COUNTED = re.compile(r"(\d{1,9}) (?:failed|error)|(?<!expected )(?:failures|err
 _DOTS = re.compile(r"[.FEsxX]+ +\[ *\d+%\]$")
 
 
-def opening_failure(
-    session: RunnerSession, untraced: Sequence[Attempt], framework: Framework
-) -> Attempt | None:
+def truncated_failure(
+    session: RunnerSession, untraced: Sequence[FailedAttempt], framework: Framework
+) -> FailedAttempt | None:
     """`untraced` are the entries of pytest's summary for which the log has no traceback."""
     is_unittest = session.process.framework == "unittest"
     reported = len(session.cases) if is_unittest else len(session.sections)
@@ -49,7 +49,9 @@ def opening_failure(
     )
 
 
-def _opening(progress: LineRange, ends: Callable[[str], object]) -> tuple[Attempt, bool] | None:
+def _opening(
+    progress: LineRange, ends: Callable[[str], object]
+) -> tuple[FailedAttempt, bool] | None:
     """The traceback with which a run's output begins, and whether it has its whole message."""
     rest = dropwhile(lambda line: _BEFORE_TRACEBACK.match(line.text), progress.lines())
     lines = list(islice(takewhile(lambda line: not ends(line.text), rest), MOST_TRACEBACK_LINES))
@@ -61,7 +63,7 @@ def _opening(progress: LineRange, ends: Callable[[str], object]) -> tuple[Attemp
     return attempt, any(frame.statement for frame in attempt.raised.frames)
 
 
-def _runs_through(attempt: Attempt, test: str) -> bool:
+def _runs_through(attempt: FailedAttempt, test: str) -> bool:
     """False only if the frames show another test."""
     file, _, names = test.partition("::")
     frames = attempt.raised.frames
@@ -71,7 +73,7 @@ def _runs_through(attempt: Attempt, test: str) -> bool:
     return not in_tests or any(ends_with(f.file, file) or ends_with(file, f.file) for f in in_tests)
 
 
-def _agrees(attempt: Attempt, entry: Attempt) -> bool:
+def _agrees(attempt: FailedAttempt, entry: FailedAttempt) -> bool:
     shown, summed_up = attempt.raised, entry.raised
     if summed_up.exception is None or summed_up.exception.endswith("Group"):
         return shown.exception is not None

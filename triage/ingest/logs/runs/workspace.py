@@ -56,13 +56,17 @@ class WorkingDirectory:
         return f"{self.resolve(file)}::{names}" if names and re.search("[./]", file) else test
 
 
-def places_of(records: Sequence[FailureRecord], checkouts: list[str]) -> list[WorkingDirectory]:
+def working_directories(
+    records: Sequence[FailureRecord], checkouts: list[str]
+) -> list[WorkingDirectory]:
     """Each record's place. What one failure shows holds for the others of its process."""
     of_process: dict[Process, list[FailureRecord]] = {}
     for record in records:
         of_process.setdefault(record.process, []).append(record)
-    places = {process: _place(process, own, checkouts) for process, own in of_process.items()}
-    return [places[record.process] for record in records]
+    workdirs = {
+        process: _workdir_of(process, own, checkouts) for process, own in of_process.items()
+    }
+    return [workdirs[record.process] for record in records]
 
 
 def workspace_of(process: Process, checkouts: list[str], files: list[str]) -> str | None:
@@ -80,7 +84,7 @@ def workspace_of(process: Process, checkouts: list[str], files: list[str]) -> st
     return checkouts[0] if checkouts and not own else None
 
 
-def _place(
+def _workdir_of(
     process: Process, records: list[FailureRecord], checkouts: list[str]
 ) -> WorkingDirectory:
     files = [file for record in records for file in _own_files(record)]

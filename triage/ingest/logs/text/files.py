@@ -22,7 +22,7 @@ FREE_EXPANSION_BYTES = 64 << 20
 
 _GZIP = b"\x1f\x8b"
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
-_OTHER_PACKINGS = {
+_OTHER_COMPRESSIONS = {
     b"\xfd7zXZ": "xz",
     b"BZh91AY": "bzip2",
     b"\x28\xb5\x2f\xfd": "zstd",
@@ -39,7 +39,7 @@ class LogFile:
     chunks: Iterator[bytes]
 
 
-class _Allowance:
+class _SizeLimit:
     """Counts unpacked bytes, so that a bomb is refused as it starts to unfold."""
 
     def __init__(self, path: Path) -> None:
@@ -77,20 +77,20 @@ def open_logs(path: Path) -> Iterator[LogFile]:
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; give the path of a log") from None
     with stream:
-        allowance = _Allowance(path)
+        limit = _SizeLimit(path)
         magic = stream.peek(8)[:8]
         if magic.startswith(_ZIP):
-            yield from _members(path, stream, allowance)
+            yield from _members(path, stream, limit)
             return
-        for signature, packing in _OTHER_PACKINGS.items():
+        for signature, compression in _OTHER_COMPRESSIONS.items():
             if magic.startswith(signature):
-                raise InputError(f"{path} is packed with {packing}; unpack it first")
-        document = _document(None, _unpacked(stream, magic), allowance)
-        if document is None:
+                raise InputError(f"{path} is packed with {compression}; unpack it first")
+        log_file = _log_file(None, _unpacked(stream, magic), limit)
+        if log_file is None:
             raise InputError(f"{path} is not text; give a log, JUnit XML, or a gzip or zip of them")
-        if not document.head:
+        if not log_file.head:
             raise InputError(f"{path} is empty; download the log again")
-        yield document
+        yield log_file
 
 
 def blocks_in(path: Path) -> Iterator[bytes]:
@@ -122,7 +122,7 @@ def _plain_spaces(block: bytes) -> bytes:
     return block.replace(b"\xc2\xa0", b" ") if b"\xa0" in block else block
 
 
-def _members(path: Path, stream: IO[bytes], allowance: _Allowance) -> Iterator[LogFile]:
+def _members(path: Path, stream: IO[bytes], limit: _SizeLimit) -> Iterator[LogFile]:
     import zipfile
 
     try:
@@ -130,16 +130,16 @@ def _members(path: Path, stream: IO[bytes], allowance: _Allowance) -> Iterator[L
             members = [member for member in archive.infolist() if not member.is_dir()]
             if len(members) > MOST_MEMBERS:
                 raise InputError(f"{path} holds over {MOST_MEMBERS} files; pass one job's logs")
-            allowance.check(sum(member.file_size for member in members))
+            limit.check(sum(member.file_size for member in members))
             for member in sorted(members, key=lambda member: _order(member.filename)):
                 # zipfile unpacks the other methods without a bound on memory.
                 if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                     raise InputError(f"{path} is not packed with deflate; unpack it first")
                 with archive.open(member) as opened:
                     magic = cast(zipfile.ZipExtFile, opened).peek(2)[:2]
-                    document = _document(member.filename, _unpacked(opened, magic), allowance)
-                    if document:
-                        yield document
+                    log_file = _log_file(member.filename, _unpacked(opened, magic), limit)
+                    if log_file:
+                        yield log_file
     except (zipfile.BadZipFile, RuntimeError, ValueError, OSError, EOFError, zlib.error) as error:
         raise _damaged(path, error) from None
 
@@ -157,8 +157,8 @@ def _unpacked(stream: IO[bytes], magic: bytes) -> IO[bytes]:
     return cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if magic.startswith(_GZIP) else stream
 
 
-def _document(member: str | None, stream: IO[bytes], allowance: _Allowance) -> LogFile | None:
-    chunks = to_utf8(allowance.chunks(stream))
+def _log_file(member: str | None, stream: IO[bytes], limit: _SizeLimit) -> LogFile | None:
+    chunks = to_utf8(limit.chunks(stream))
     head = next(chunks, b"")
     if _is_binary(head[:4096]):
         return None

@@ -63,33 +63,33 @@ class JobLog:
         return replace(failure, member=member, log_line=log_line)
 
 
-def job_logs(documents: Iterable[LogFile]) -> Iterator[JobLog]:
+def job_logs(log_files: Iterable[LogFile]) -> Iterator[JobLog]:
     """Read one to its end before asking for the next."""
-    return (JobLog(pieces) for _, pieces in groupby(_pieces(documents), lambda piece: piece.job))
+    return (JobLog(pieces) for _, pieces in groupby(_pieces(log_files), lambda piece: piece.job))
 
 
-def _pieces(documents: Iterable[LogFile]) -> Iterator[_Piece]:
+def _pieces(log_files: Iterable[LogFile]) -> Iterator[_Piece]:
     """`documents` come with each job's file before its folder, and with steps in order."""
     read_whole: set[str] = set()
     job, last_folder = 0, ""
-    for document in documents:
-        numbered = _NUMBERED_FILE.fullmatch(document.member or "")
+    for log_file in log_files:
+        numbered = _NUMBERED_FILE.fullmatch(log_file.member or "")
         folder = numbered[1] if numbered else ""
         if folder in read_whole:
             continue
-        if numbered and document.head:
+        if numbered and log_file.head:
             read_whole.add(f"{folder}{numbered[2]}/")
-        if not folder or folder != last_folder or _JOB_BEGINS.search(document.head):
+        if not folder or folder != last_folder or _JOB_BEGINS.search(log_file.head):
             job += 1
         last_folder = folder
-        blocks, prefix = line_blocks(document.chunks), _prefix_in(document.head)
+        blocks, prefix = line_blocks(log_file.chunks), _prefix_in(log_file.head)
         if not (prefix or folder):
-            yield from (_Piece((job, b""), document.member, block) for block in blocks)
+            yield from (_Piece((job, b""), log_file.member, block) for block in blocks)
             continue
         line = 1
         whole = ((b"", block, line_count(block)) for block in blocks)
         for name, block, count in _by_job(blocks, prefix) if prefix else whole:
-            yield _Piece((job, name), document.member, block, line, count)
+            yield _Piece((job, name), log_file.member, block, line, count)
             line += count
 
 

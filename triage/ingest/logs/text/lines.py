@@ -88,7 +88,7 @@ class LineRange:
     # Each is a block, with the start and the end of the lines in it.
     parts: tuple[tuple[bytes, int, int], ...]
 
-    def holds(self, *words: str) -> bool:
+    def contains(self, *words: str) -> bool:
         for word in words:
             needle = word.encode()
             for block, start, end in self.parts:

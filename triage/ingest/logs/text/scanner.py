@@ -143,11 +143,11 @@ class Scanner(Generic[RuleT]):
                 break
         return None
 
-    def pass_over(self, stretch: LineRange) -> None:
+    def skip_range(self, line_range: LineRange) -> None:
         """Move past what `ahead_to` gave."""
-        for _ in stretch.parts[1:]:
+        for _ in line_range.parts[1:]:
             self._next_block()
-        self._at = stretch.parts[-1][2]
+        self._at = line_range.parts[-1][2]
 
     def upcoming(self, size: int) -> bytes:
         """About `size` bytes of whole raw lines, left unread."""
@@ -176,10 +176,10 @@ class Scanner(Generic[RuleT]):
     def take(self) -> LineRange:
         """Everything passed since the last call."""
         last = (self._block, self._kept_from, self._at)
-        stretch = LineRange(self._kept_first_line, (*self._kept, last))
+        line_range = LineRange(self._kept_first_line, (*self._kept, last))
         self._kept, self._kept_bytes, self._kept_from = [], 0, self._at
         self._kept_first_line = self.number
-        return stretch
+        return line_range
 
     def _line_end(self) -> int:
         """Where the next line ends, or 0 after the last."""
