@@ -1,3 +1,5 @@
+"""Paging, tokens, rate limits and outages in the API client."""
+
 import pytest
 
 from tests.standin_github.web import Response, Server

@@ -1,3 +1,5 @@
+"""Partial clones and their updates."""
+
 import base64
 from concurrent.futures import ThreadPoolExecutor
 

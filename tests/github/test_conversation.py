@@ -1,3 +1,5 @@
+"""Reading, posting and editing comments."""
+
 from datetime import timedelta
 
 import pytest

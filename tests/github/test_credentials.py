@@ -1,3 +1,5 @@
+"""Choosing between the App and the token."""
+
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest

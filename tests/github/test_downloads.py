@@ -1,3 +1,5 @@
+"""Allowed hosts, retries and limits of downloads."""
+
 import gzip
 
 import pytest

@@ -1,3 +1,5 @@
+"""Searching, listing and changing issues."""
+
 from datetime import timedelta
 
 from triage.github import issues

@@ -1,3 +1,5 @@
+"""Signing in through GitHub."""
+
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest

@@ -1,3 +1,5 @@
+"""Pushing a patch and opening its draft pull request."""
+
 import base64
 import os
 from dataclasses import replace

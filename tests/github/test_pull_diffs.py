@@ -1,3 +1,5 @@
+"""Fetching a pull request's diff."""
+
 import pytest
 
 from triage.base.errors import InputError

@@ -1,3 +1,5 @@
+"""Opening pull requests, and reading their history and CI."""
+
 import pytest
 
 from triage.github import checks, history

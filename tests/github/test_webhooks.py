@@ -1,3 +1,5 @@
+"""Verifying and parsing webhook deliveries."""
+
 from urllib.parse import urlencode
 
 import pytest

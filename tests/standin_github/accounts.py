@@ -16,6 +16,8 @@ APP_PERMISSIONS = frozenset(
 
 @dataclass(frozen=True)
 class Caller:
+    """Who made a request, as its credential shows."""
+
     # "nobody", "token", "app" (by its JWT), "installation" or "visitor".
     kind: str
     login: str | None = None
@@ -25,6 +27,8 @@ class Caller:
 
 
 class App:
+    """The GitHub App, with its key and installations."""
+
     id = "4242"
 
     def __init__(self):
@@ -55,6 +59,8 @@ class App:
 
 
 class Accounts:
+    """The tokens that the stand-in has issued, and who each belongs to."""
+
     client_id = "Iv1.standin"
     client_secret = "stand-in-client-secret"
 

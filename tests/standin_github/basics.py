@@ -1,4 +1,4 @@
-"""What all of the stand-in's state shares: names, ids, time and the lock."""
+"""Names, ids, time and the lock, shared by all of the stand-in's state."""
 
 import time
 from dataclasses import field
@@ -21,7 +21,7 @@ def an_id():
 
 
 def locked(method):
-    """For a method of anything with a `hub`, so that no request sees half of a change."""
+    """Run a method under its `hub`'s lock, so that no request sees half of a change."""
 
     @wraps(method)
     def guarded(self, *arguments, **named):
@@ -45,7 +45,7 @@ class Clock:
         return max(datetime.fromtimestamp(int(time.time()), UTC), self._earliest)
 
     def after(self, moment):
-        """For what takes a person at least a second, such as an edit."""
+        """Return a time for an action that takes a person at least a second, such as an edit."""
         self._earliest = max(self._earliest, moment + timedelta(seconds=1))
         return self.now()
 

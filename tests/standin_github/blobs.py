@@ -17,7 +17,7 @@ class BlobStore(Server):
         return self.url + path
 
     def sign(self, content):
-        """A link that works once, which is how a short-lived one looks to a slow retry."""
+        """Return a link that works once, as a short-lived one does for a slow retry."""
         signature = secrets.token_hex(8)
         self._signed[signature] = (
             content if isinstance(content, Response) else Response(200, content)

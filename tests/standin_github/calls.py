@@ -1,4 +1,4 @@
-"""What a route is given: the request, who made it, the repository that it names, and paging."""
+"""The argument of every route: the request, its caller, its repository, and paging helpers."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -50,7 +50,7 @@ class Call:
         raise HttpError(403, f"Resource not accessible by {who}", headers=headers)
 
     def need_to_write_on(self, issue):
-        """Whatever the URL says, a pull request's conversation goes with pull requests."""
+        """Require write permission for an issue's or a pull request's conversation."""
         self.need("pull_requests" if isinstance(issue, Pull) else "issues")
 
     def since(self, items):
@@ -70,7 +70,7 @@ class Call:
         return items[(number - 1) * size : number * size], headers
 
     def page_by_cursor(self, items):
-        """For the list of issues, where GitHub refuses deep page numbers."""
+        """Page by cursor, as for the list of issues, where GitHub refuses deep page numbers."""
         query = self.request.query
         if "page" in query and "after" not in query:
             raise HttpError(422, "Pagination with the page parameter is not supported")

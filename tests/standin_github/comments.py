@@ -66,7 +66,7 @@ class Review(Comment):
 
     @locked
     def submit(self, state="COMMENTED"):
-        """Its inline comments appear only now, with their old ids and times."""
+        """Submit a pending review. Its inline comments appear now, with their old ids and times."""
         pending = self.state == "PENDING"
         self.state = state.upper()
         self.created = self.updated = (

@@ -77,7 +77,7 @@ class Faults:
         self.intercept(method, path, act, float("inf"))
 
     def exhaust_graphql_limit(self, *, reset=None):
-        """Which GitHub reports with a 200."""
+        """Use up GraphQL's rate limit, which GitHub reports with a 200."""
         headers = {
             "X-RateLimit-Remaining": 0,
             "X-RateLimit-Reset": reset or int(time.time()) + 3600,

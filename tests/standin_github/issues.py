@@ -63,7 +63,7 @@ class Issue:
 
     @locked
     def edit(self, *, by="maintainer", **fields):
-        """`title`, `body`, or a pull request's `base`."""
+        """Change the `title`, the `body`, or a pull request's `base`."""
         changed = {name: new for name, new in fields.items() if getattr(self, name) != new}
         changes = {name: {"from": getattr(self, name)} for name in changed}
         for name, new in changed.items():
@@ -101,7 +101,7 @@ class Issue:
         self.happened("unlabeled", by, label=name)
 
     def touch(self):
-        """Like GitHub's, the time does not move for a second comment in the same second."""
+        """Update the time. As on GitHub, a second comment in the same second does not move it."""
         self.updated = self.hub.clock.now()
 
     def record(self, kind, by, **about):

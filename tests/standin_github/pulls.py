@@ -87,7 +87,7 @@ class Pull(Issue):
 
     @locked
     def reply(self, to, body, by="maintainer"):
-        """Like GitHub, this adds an empty review too."""
+        """Reply in a thread. Like GitHub, this adds an empty review too."""
         review, first = self._draft_review("", "COMMENTED", by), to.first
         place = "path original_line original_start_line original_commit diff_hunk line start_line"
         same = {name: getattr(first, name) for name in (*place.split(), "commit")}
@@ -122,7 +122,7 @@ class Pull(Issue):
 
     @locked
     def merge(self, by="maintainer"):
-        """The squash button. Each way of landing gives the new commit of the base branch."""
+        """Press the squash button. Each way of landing returns the base branch's new commit."""
         self._land("", by)
         self.merged = True
         self.record("merged", by, commit=self.landed)
@@ -138,7 +138,7 @@ class Pull(Issue):
 
     @locked
     def land_by_sync(self, by=SYNC_BOT):
-        """Here the event that closes it names no commit, so only the branch's history does."""
+        """Land by an internal sync, whose closing event names no commit."""
         trailers = f"Pull Request resolved: {self.url}\n\nDifferential Revision: D{self.id}"
         self._land(f"{trailers}\n\nfbshipit-source-id: {self.id:040x}", by)
         self.close(by)
@@ -150,7 +150,7 @@ class Pull(Issue):
 
     @locked
     def revert(self, by="maintainer", reason="it broke trunk"):
-        """After the button, a plain revert; after a bot, the bot's, which reopens this."""
+        """Revert the landing. If a bot landed it, the bot's revert reopens the pull request."""
         message = f'Revert "{self.title} (#{self.number})"\n\nThis reverts commit {self.landed}.'
         if not self.merged:
             message += f"\n\nReverted {self.url} on behalf of {SITE}/{by} due to {reason}"

@@ -1,4 +1,4 @@
-"""What the stand-in remembers. Tests build it through these methods, and may set any field."""
+"""The stand-in's repositories, runs and jobs. Tests build them here, and may set any field."""
 
 import io
 import zipfile
@@ -106,6 +106,8 @@ class Status:
 
 @dataclass(eq=False)
 class Repo:
+    """A repository, backed by a bare git repository."""
+
     hub: object = field(repr=False)
     name: str
     # A bare repository.

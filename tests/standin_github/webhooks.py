@@ -1,4 +1,4 @@
-"""A signed delivery for all that happens, recorded and, if a test wishes, posted."""
+"""Signed webhook deliveries for every event, recorded and, if a test wishes, posted."""
 
 import hashlib
 import hmac
@@ -77,7 +77,7 @@ class Webhooks:
             self._sender.start()
 
     def flush(self):
-        """Wait until all that was to be posted has been."""
+        """Wait until every pending delivery has been posted."""
         self._queue.join()
 
     def stop(self):

@@ -1,0 +1,1 @@
+"""The only GitHub client: `client` makes requests, and most other modules cover one resource."""

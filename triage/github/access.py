@@ -1,4 +1,4 @@
-"""What a credential may write, as far as GitHub tells without a write being tried."""
+"""Find out what a credential may write, as far as GitHub tells without a write being tried."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,8 @@ from triage.github.transport import Transport
 
 @dataclass(frozen=True)
 class WritePermissions:
+    """The kinds of thing that our credential may write in one repository."""
+
     is_app: bool
     # An App's permissions that are at "write", or all that a classic token's scopes give.
     # None for any other token: GitHub does not say.
@@ -17,6 +19,7 @@ class WritePermissions:
 
 
 def access_to(github: GitHub, repository: str) -> WritePermissions:
+    """Return our write permissions, from the App's installation or the token's scopes."""
     if (granted := github.credentials.app_permissions(repository)) is not None:
         return WritePermissions(
             True, frozenset(name for name, level in granted.items() if level != "read")

@@ -1,4 +1,4 @@
-"""Workflow runs, their jobs and their artifacts."""
+"""Read workflow runs' jobs and artifacts."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +12,8 @@ _MOST_ITEMS = 1000
 
 @dataclass(frozen=True)
 class WorkflowStep:
+    """When one step of a job ran."""
+
     number: int
     started: datetime
     completed: datetime
@@ -19,6 +21,8 @@ class WorkflowStep:
 
 @dataclass(frozen=True)
 class WorkflowJob:
+    """One attempt of a job in GitHub Actions."""
+
     repository: str
     id: int
     run: int
@@ -39,12 +43,16 @@ class WorkflowJob:
 
 @dataclass(frozen=True)
 class RunAttempt:
+    """A workflow run's id and the number of its latest attempt."""
+
     id: int
     attempt: int
 
 
 @dataclass(frozen=True)
 class Artifact:
+    """A file that a workflow run uploaded, with the API path that downloads it."""
+
     name: str
     expired: bool
     path: str
@@ -60,7 +68,7 @@ def job(github: GitHub, repository: str, number: int) -> WorkflowJob:
 
 
 def jobs_of(github: GitHub, repository: str, run: int) -> list[WorkflowJob]:
-    """The jobs of every attempt, newest first. By default a re-run hides the earlier ones."""
+    """Return the jobs of all of a run's attempts, newest first. GitHub's default is the last."""
     path = f"{repository_path(repository)}/actions/runs/{run}/jobs"
     found = github.each(path, f"list the jobs of run {run}", {"filter": "all"}, key="jobs")
     jobs = [_job(repository, item) for item in islice(found, _MOST_ITEMS)]
@@ -68,7 +76,7 @@ def jobs_of(github: GitHub, repository: str, run: int) -> list[WorkflowJob]:
 
 
 def troubled_runs(github: GitHub, repository: str, branch: str) -> list[RunAttempt]:
-    """Recent runs on a branch that failed, or passed only when run again; newest first."""
+    """Return a branch's recent runs that failed or passed only on a re-run, newest first."""
     path = f"{repository_path(repository)}/actions/runs"
     runs = []
     for status in ("failure", "success"):

@@ -1,4 +1,4 @@
-"""Checks on the names, links and settings from which requests are built."""
+"""Validate the names, links and settings from which requests are built."""
 
 import re
 from datetime import UTC, datetime
@@ -31,7 +31,7 @@ def api_url(settings: Settings) -> str:
 
 
 def site_url(settings: Settings) -> str:
-    """Where people sign in: github.com for api.github.com, or a server's address less /api/v3."""
+    """Return the web address: github.com for api.github.com, or a server's without /api/v3."""
     url = api_url(settings)
     if url.endswith("/api/v3"):
         return url.removesuffix("/api/v3")
@@ -39,7 +39,7 @@ def site_url(settings: Settings) -> str:
 
 
 def repository_in(path: str) -> str | None:
-    """The repository that an API path is about."""
+    """Return the repository that an API path is about."""
     named = re.match(rf"/repos/({REPOSITORY})", path, re.ASCII)
     return named[1] if named else None
 
@@ -57,6 +57,7 @@ def token(settings: Settings) -> str | None:
 
 
 def write_seconds(settings: Settings) -> float:
+    """Return the configured least time between two writes."""
     text = settings.triage_github_write_seconds.strip()
     if not re.fullmatch(r"\d{1,4}(\.\d*)?|\.\d+", text, re.ASCII):
         raise InputError("TRIAGE_GITHUB_WRITE_SECONDS is not a number of seconds; correct it")

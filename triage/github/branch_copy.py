@@ -1,4 +1,4 @@
-"""Move a commit from one branch of the review repository to another."""
+"""Copy a commit from one branch of the review repository to another."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ class DivergedError(InputError):
 
 @dataclass(frozen=True)
 class BranchCopier:
+    """Moves branches of the review repository without losing other people's commits."""
+
     settings: Settings
     review_repo: str
     # Holds `base`, so that only the commits above it are fetched.
@@ -43,7 +45,7 @@ class BranchCopier:
 
 
 def compare_url(upstream: Json, head_repository: str, branch: str, title: str, body: str) -> str:
-    """The page on which a person can open the branch's pull request. A long `body` won't fit."""
+    """Return the page for opening the branch's pull request by hand. Keep `body` short."""
     head = quote(f"{head_repository.replace('/', ':')}:{branch}", safe=":/")
     query = urlencode({"expand": 1, "title": title, "body": body}, quote_via=quote)
     return f"{upstream['html_url']}/compare/{quote(upstream['default_branch'])}...{head}?{query}"

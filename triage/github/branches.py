@@ -32,7 +32,7 @@ class PatchCommit:
 
 @dataclass(frozen=True)
 class BranchTip:
-    """What a branch holds, whoever pushed it."""
+    """A branch's newest commit, whoever pushed it, as a patch on main."""
 
     sha: str
     # The commit of main from which `patch` leads to the tip's tree.
@@ -57,6 +57,7 @@ class _Published:
 def push_repository(
     settings: Settings, review_repo: str, clone_url: str
 ) -> Iterator["PushRepository"]:
+    """Yield a temporary bare repository whose remote is the review repository."""
     identity = {"GIT_COMMITTER_NAME": _NAME, "GIT_COMMITTER_EMAIL": _EMAIL}
     with tempfile.TemporaryDirectory(prefix="triage-publish-") as folder:
         variables = git_variables(settings, clone_url, identity | {"GIT_DIR": folder})
@@ -70,19 +71,21 @@ def push_repository(
 
 
 class PushRepository:
+    """A temporary repository in which commits for the review repository are built."""
+
     def __init__(self, repository: Repository, review_repo: str) -> None:
         self._repository = repository
         self._review_repo = review_repo
         self._git = repository.git
 
     def add_remote(self, name: str, url: str) -> None:
-        """A remote from which missing objects are fetched on demand."""
+        """Add a remote from which missing objects are fetched on demand."""
         self._git("config", f"remote.{name}.url", url)
         self._git("config", f"remote.{name}.promisor", "true")
         self._git("config", f"remote.{name}.partialCloneFilter", "blob:none")
 
     def borrow(self, source: Repository, base: str) -> None:
-        """See the objects and the author of `source`, which may be shallow or partial."""
+        """Use the objects and the author of `source`, which may be shallow or partial."""
         places = ("--path-format=absolute", "--git-path", "objects", "--git-path", "shallow")
         objects, shallow = source.git("rev-parse", *places).splitlines()
         alternates = self._repository.path / "objects/info/alternates"
@@ -104,12 +107,12 @@ class PushRepository:
         self._git("update-ref", "refs/heads/base", base)
 
     def check_push(self) -> None:
-        """Only the git endpoint knows whether this token, not just its owner, may push."""
+        """Try a dry-run push: only git's endpoint knows whether this token may push."""
         what = f"push to {self._review_repo}"
         transfer(self._repository, what, "push", "--dry-run", "review", ":refs/heads/triage-check")
 
     def fetch(self, branch: str) -> str | None:
-        """The tip of a branch of the review repository, if it has one of that name."""
+        """Fetch a branch of the review repository; return its tip, or None if it is absent."""
         tracking = f"refs/remotes/review/{branch}"
         arguments = ("fetch", "--quiet", "--no-tags", "review", f"+refs/heads/{branch}:{tracking}")
         try:
@@ -119,11 +122,11 @@ class PushRepository:
         return self._repository.resolve(tracking)
 
     def contains(self, tip: str, commit: str) -> bool:
-        """Whether `commit` is `tip` or one of its ancestors."""
+        """Return whether `commit` is `tip` or one of its ancestors."""
         return not self._git("rev-list", "-1", commit, f"^{tip}")
 
     def push(self, commit: str, branch: str, replacing: str | None = None) -> None:
-        """Only a fast-forward, unless the branch is still at the commit `replacing`."""
+        """Push a fast-forward, or replace the tip if it is still the commit `replacing`."""
         if _GHSTACK.fullmatch(branch):
             raise InputError(
                 f"{branch} belongs to ghstack, where a push would not land; "
@@ -134,7 +137,7 @@ class PushRepository:
         transfer(self._repository, f"push {branch} to {self._review_repo}", *arguments)
 
     def tip(self, branch: str, *mains: str) -> BranchTip | None:
-        """None if the branch is gone, or shares no history with these commits of main."""
+        """Return a branch's tip, or None if it is gone or shares no history with `mains`."""
         sha = self.fetch(branch)
         base = sha and self._git("merge-base", sha, *mains, allowed=(0, 1)).strip()
         if not (sha and base):
@@ -151,7 +154,7 @@ class PushRepository:
     def commit(
         self, branch: str, base: str, patch: str, message: str, onto: str | None = None
     ) -> PatchCommit:
-        """The commit of `branch` that holds the patch already, or a new one that extends it.
+        """Return the commit of `branch` that has the patch, making a new one if none does.
 
         With `onto`, the commit is the tip and has exactly `base` plus the patch. It may extend
         `onto` whoever made that, but no later commit of someone else's.
@@ -209,7 +212,7 @@ class PushRepository:
         return [tip.sha, base]
 
     def _since_our_last(self, tip: str, base: str) -> Iterator[_Published]:
-        """The branch's own commits, newest first, down to the last that we made."""
+        """Yield the branch's own commits, newest first, down to our last."""
         fields = f"%H%n%T%n%P%n%cn%n%ce%n%(trailers:key={_BASE_TRAILER},valueonly,separator=%x20)"
         limits = ("--first-parent", f"--max-count={_MOST_FOREIGN_COMMITS}", tip, f"^{base}")
         log = self._git("log", "-z", "--no-show-signature", f"--format={fields}", *limits)
@@ -221,7 +224,7 @@ class PushRepository:
             yield _Published(sha, tree, (parents or sha).split()[0], name, ours=False)
 
     def _patched(self, base: str, patch: str) -> str | None:
-        """The tree of `base` with the patch, or None if it does not apply there."""
+        """Return the tree of `base` with the patch, or None if it does not apply."""
         what = f"read commit {base[:12]}"
         transfer(self._repository, what, "read-tree", base)
         try:

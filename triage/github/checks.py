@@ -1,4 +1,4 @@
-"""CI on one commit. Found by SHA, since runs for a fork's branch name no pull request."""
+"""Read CI's results on one commit. By SHA, since runs for a fork's branch name no pull request."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ _STATUS_CONCLUSIONS = {"success": "success", "failure": "failure", "error": "fai
 
 @dataclass(frozen=True)
 class CheckRun:
+    """A check run or commit status from a CI service other than Actions."""
+
     id: int
     name: str
     app: str | None
@@ -23,7 +25,7 @@ class CheckRun:
 
 
 def runs_on(github: GitHub, repository: str, commit: str) -> list[WorkflowRun]:
-    """Newest first. `commit` is a full SHA."""
+    """Return the workflow runs on a full SHA, newest first."""
     path, what = f"{repository_path(repository)}/actions/runs", f"list the runs on {commit[:12]}"
     runs = map(run_from, github.each(path, what, {"head_sha": commit}, key="workflow_runs"))
     return sorted(runs, key=lambda run: run.id, reverse=True)
@@ -32,13 +34,14 @@ def runs_on(github: GitHub, repository: str, commit: str) -> list[WorkflowRun]:
 def jobs_on(
     github: GitHub, repository: str, commit: str, *, superseded: bool = False
 ) -> list[WorkflowJob]:
-    """Actions jobs, newest first; those that were run again only with `superseded`."""
+    """Return a commit's Actions jobs, newest first; those since re-run only with `superseded`."""
     return jobs_in(github, repository, runs_on(github, repository, commit), superseded=superseded)
 
 
 def jobs_in(
     github: GitHub, repository: str, runs: Iterable[WorkflowRun], *, superseded: bool = False
 ) -> list[WorkflowJob]:
+    """Return the jobs of these runs, newest first; those since re-run only with `superseded`."""
     named = [
         ((run.path, run.event, job.name), job)
         for run in runs
@@ -54,7 +57,7 @@ def jobs_in(
 
 
 def other_checks_on(github: GitHub, repository: str, commit: str) -> list[CheckRun]:
-    """The latest check runs of apps other than Actions. They have no log that we can read."""
+    """Return the latest check runs of apps other than Actions, whose logs we cannot read."""
     path = f"{repository_path(repository)}/commits/{commit}/check-runs"
     checks = [
         CheckRun(
@@ -71,7 +74,7 @@ def other_checks_on(github: GitHub, repository: str, commit: str) -> list[CheckR
 
 
 def statuses_on(github: GitHub, repository: str, commit: str) -> list[CheckRun]:
-    """The latest commit status of each context: Buildkite and CircleCI post these, not checks."""
+    """Return each context's latest commit status, as Buildkite and CircleCI post them."""
     path = f"{repository_path(repository)}/commits/{commit}/status"
     return [
         CheckRun(

@@ -1,4 +1,4 @@
-"""GitHub's API. Answers stay plain JSON: PyGithub's objects fetch again behind one's back."""
+"""GitHub's API client. It returns plain JSON, since PyGithub's objects make hidden requests."""
 
 import threading
 from collections import OrderedDict
@@ -23,7 +23,10 @@ _MOST_CACHED_CHARACTERS = 32 << 20
 
 
 class ResponseCache:
-    """By full URL. GitHub checks each ETag against what the asker may see now."""
+    """The latest response for each URL, so that an unchanged one costs no rate limit.
+
+    GitHub checks each ETag against what the caller may see now.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -55,10 +58,10 @@ _logins: dict[tuple[str, str | None], str] = {}
 
 
 class GitHub:
-    """Cheap to make; threads that share one take turns. Each `what` completes "cannot ...".
+    """A client for the REST and GraphQL APIs. Cheap to make; threads sharing one take turns.
 
-    The credential is chosen by the repository in the path, or by `repository` where it has none.
-    Every GET is conditional.
+    Each `what` completes "cannot ..." in an error. The credential is chosen by the repository in
+    the path, or by `repository` where it has none. Every GET is conditional.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -69,7 +72,7 @@ class GitHub:
         self._write_seconds = write_seconds(settings)
 
     def login(self, repository: str) -> str:
-        """The author of what we write in that repository: `slug[bot]`, or the token's user."""
+        """Return who we write as in that repository: `slug[bot]`, or the token's user."""
         credential = self.credentials.for_repository(repository)
         if credential.login:
             return credential.login
@@ -87,7 +90,7 @@ class GitHub:
         return self.get(repository_path(name), f"read the repository {name}")
 
     def issue(self, repository: str, number: int) -> tuple[Json, list[Json]]:
-        """An issue and all its comments, oldest first."""
+        """Return an issue and all its comments, oldest first."""
         what = f"read {repository}#{number}"
         issue = self.get(f"{repository_path(repository)}/issues/{number}", what)
         if "pull_request" in issue:
@@ -105,7 +108,7 @@ class GitHub:
     def each(
         self, path: str, what: str, query: Query | None = None, *, key: str | None = None
     ) -> Iterator[Json]:
-        """A list's items; a page is fetched only when it is reached."""
+        """Yield a list's items, fetching each page only when it is reached."""
         for page in self.pages(path, what, query):
             yield from page[key] if key else page
 
@@ -118,6 +121,7 @@ class GitHub:
         repository: str | None = None,
         patience: float = 0,
     ) -> Iterator[Any]:
+        """Yield a list's pages. `patience` is the longest rate limit to wait out, in seconds."""
         # Later links name the repository only by its id.
         repository = repository or self._repository_in(path)
         following: str | None = path
@@ -129,9 +133,9 @@ class GitHub:
             query = None
 
     def write(self, verb: str, path: str, what: str, body: Json | None = None) -> Json:
-        """One attempt only: after an outage the caller must look before it writes again.
+        """Make one attempt at a write. After an outage, check for it before writing again.
 
-        An answer without a body gives an empty dict.
+        A response without a body gives an empty dict.
         """
         throttle_write(self.url, self._write_seconds)
         response: Json = self._send(self._repository_in(path), verb, path, what, body=body).json(
@@ -140,11 +144,11 @@ class GitHub:
         return response
 
     def write_idempotent(self, verb: str, path: str, what: str, body: Json | None = None) -> Json:
-        """A write that does no harm when it arrives twice, and so is retried."""
+        """Make a write that does no harm when it arrives twice, with retries."""
         return with_retries(lambda: self.write(verb, path, what, body))
 
     def graphql(self, repository: str, document: str, what: str, **variables: Any) -> Json:
-        """The answer's data. It is retried, so a mutation must be safe to repeat."""
+        """Run a query and return its data. It is retried, so a mutation must be safe to repeat."""
 
         def attempt() -> Json:
             if document.lstrip().startswith("mutation"):

@@ -20,7 +20,7 @@ _FETCH_OPTIONS = ("--quiet", "--no-tags", "--no-recurse-submodules", "--filter=b
 
 
 def updated_clone(repository: str, settings: Settings) -> Repository:
-    """An up-to-date clone with the default branch checked out. Older blobs come on demand."""
+    """Return an up-to-date clone of the default branch. Older blobs are fetched on demand."""
     about = GitHub(settings).repository(repository)
     variables = git_variables(settings, about["clone_url"])
     # By id, which survives a rename and tells apart a new repository under an old name.
@@ -44,7 +44,7 @@ def updated_clone(repository: str, settings: Settings) -> Repository:
 
 @contextmanager
 def throwaway_clone(repository: str, settings: Settings) -> Iterator[Repository]:
-    """Only the tip of the default branch, as HEAD, and outside TRIAGE_HOME."""
+    """Yield a temporary clone, outside TRIAGE_HOME, of only the default branch's tip."""
     about = GitHub(settings).repository(repository)
     with TemporaryDirectory(prefix="triage-") as folder:
         clone = Repository(Path(folder), git_variables(settings, about["clone_url"]))
@@ -78,7 +78,7 @@ def fetch_branches(clone: Repository) -> None:
 
 
 def fetch_files(clone: Repository, commits: Sequence[str], *, history: bool) -> None:
-    """Complete these commits, or all that lead to them too, for use without a credential."""
+    """Fetch these commits' files, and with `history` their ancestors', for use offline."""
     reach = commits if history else [f"{commit}^{{tree}}" for commit in commits]
     listed = clone.git("rev-list", "--objects", "--no-object-names", "--missing=print", *reach)
     if missing := [line[1:] for line in listed.splitlines() if line.startswith("?")]:
@@ -86,7 +86,7 @@ def fetch_files(clone: Repository, commits: Sequence[str], *, history: bool) -> 
 
 
 def fetch_objects(clone: Repository, objects: Sequence[str]) -> None:
-    """In one request, where git by itself would make one for each."""
+    """Fetch objects in one request, where git by itself would make one for each."""
     fetch = ("-c", "fetch.negotiationAlgorithm=noop", "fetch", "--no-write-fetch-head")
     command = (*fetch, *_FETCH_OPTIONS, "--stdin", "origin")
     transfer(clone, "fetch older files", *command, stdin="\n".join(objects) + "\n")

@@ -1,4 +1,4 @@
-"""One form for the three kinds of comment, whether polled or delivered."""
+"""One model for conversation comments, inline comments and reviews, whether polled or delivered."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +12,8 @@ Kind = Literal["conversation", "inline", "review"]
 
 @dataclass(frozen=True)
 class Comment:
+    """A conversation comment, an inline comment or a review."""
+
     repository: str
     # Of the issue or pull request.
     number: int
@@ -48,7 +50,7 @@ class Comment:
 
     @property
     def key(self) -> str:
-        """The same however the comment reached us, and no other comment's."""
+        """An id that is unique across kinds, and the same however the comment reached us."""
         return f"{self.kind}:{self.id}"
 
     @property
@@ -86,7 +88,7 @@ def inline_comment(repository: str, item: Json) -> Comment:
 
 
 def review_comment(repository: str, item: Json) -> Comment | None:
-    """None for a pending review, and for the empty one that merely holds inline comments."""
+    """Parse a review. None for a pending one, or an empty one that holds inline comments."""
     # Webhooks write it in lower case, and the API in upper.
     state, submitted = item["state"].lower(), item.get("submitted_at")
     if not submitted or (state == "commented" and not item["body"]):

@@ -26,14 +26,14 @@ _REACTIONS = {"+1": "THUMBS_UP", "-1": "THUMBS_DOWN"}
 
 
 def comments_on_issue(github: GitHub, repository: str, number: int) -> list[Comment]:
-    """The conversation of an issue or a pull request, oldest first."""
+    """Return the conversation of an issue or a pull request, oldest first."""
     path = f"{repository_path(repository)}/issues/{number}/comments"
     found = github.each(path, f"read the comments of {repository}#{number}")
     return [conversation_comment(repository, item) for item in found]
 
 
 def comments_on_pull(github: GitHub, repository: str, number: int) -> list[Comment]:
-    """All three kinds, oldest first."""
+    """Return a pull request's comments of all three kinds, oldest first."""
     reviews, inline = _reviews(github, repository, number), _inline(github, repository, number)
     return _with_edit_flags(
         github, [*comments_on_issue(github, repository, number), *inline, *reviews]
@@ -41,7 +41,7 @@ def comments_on_pull(github: GitHub, repository: str, number: int) -> list[Comme
 
 
 def reviews_containing(github: GitHub, repository: str, number: int, words: str) -> list[Comment]:
-    """The reviews whose body has these words, in any letter case. One request if there is none."""
+    """Return the reviews whose body has these words, in any case. One request if none."""
     reviews = _reviews(github, repository, number)
     return _with_edit_flags(
         github, [each for each in reviews if words.lower() in each.body.lower()]
@@ -49,9 +49,10 @@ def reviews_containing(github: GitHub, repository: str, number: int, words: str)
 
 
 def comments_since(github: GitHub, repository: str, since: datetime) -> list[Comment]:
-    """A repository's conversation and inline comments made or edited since then, oldest first.
+    """Return conversation and inline comments made or edited since then, oldest first.
 
-    GitHub has no such list of reviews. An unchanged answer is free only while `since` stays put.
+    GitHub has no such list of reviews. An unchanged response is free only while `since` stays the
+    same.
     """
     path, what = repository_path(repository), f"read the latest comments of {repository}"
     query = {"since": timestamp(since), "sort": "created", "direction": "asc"}
@@ -81,7 +82,7 @@ def post(
 
 
 def reply(github: GitHub, to: Comment, body: str, *, marker: str | None = None) -> Comment:
-    """In the thread of an inline comment, and otherwise in the conversation; see `post`."""
+    """Reply in an inline comment's thread, or else in the conversation. See `post` for `marker`."""
     if to.kind != "inline":
         return post(github, to.repository, to.number, body, marker=marker)
     # Only a thread's first comment takes replies.
@@ -106,7 +107,7 @@ def edit(github: GitHub, comment: Comment, body: str) -> Comment:
 
 
 def react(github: GitHub, comment: Comment, content: str = "eyes") -> None:
-    """Safe to repeat. `content` is +1, -1, laugh, confused, heart, hooray, rocket or eyes."""
+    """Add a reaction: +1, -1, laugh, confused, heart, hooray, rocket or eyes. Safe to repeat."""
     what = f"react to {comment.url}"
     if comment.kind == "review":
         name = _REACTIONS.get(content, content.upper())
@@ -116,7 +117,7 @@ def react(github: GitHub, comment: Comment, content: str = "eyes") -> None:
 
 
 def own_comment(github: GitHub, comments: Iterable[Comment], marker: str) -> Comment | None:
-    """Our first comment that holds `marker`. Anyone can copy a marker, so the author counts too."""
+    """Return our first comment with `marker`. Anyone can copy one, so the author counts too."""
     for comment in comments:
         if marker in comment.body and is_ours(github, comment):
             return comment
@@ -128,6 +129,7 @@ def is_ours(github: GitHub, comment: Comment) -> bool:
 
 
 def check_body(body: str, marker: str | None = None) -> None:
+    """Refuse a body that is too long for GitHub, or that lacks its marker."""
     if len(body) > LONGEST_BODY:
         raise InputError(f"GitHub takes up to {LONGEST_BODY:,} characters; shorten the text")
     if marker is not None and (not marker or marker not in body):
@@ -165,7 +167,7 @@ def _path(comment: Comment) -> str:
 
 
 def _with_edit_flags(github: GitHub, comments: list[Comment]) -> list[Comment]:
-    """In order, each once, and with `edited` put right where REST's times do not tell.
+    """Sort and deduplicate comments, and correct `edited` where REST's times mislead.
 
     A review has no time of update, and an inline comment's moves when its review is submitted.
     """

@@ -1,4 +1,4 @@
-"""Who we are in each repository: the App where it is installed, and otherwise the token."""
+"""Choose the credential for each repository: the App's where it is installed, else the token."""
 
 import threading
 import time
@@ -38,6 +38,8 @@ class _Installation:
 
 
 class Credentials:
+    """The configured token and GitHub App."""
+
     def __init__(self, settings: Settings) -> None:
         secret = token(settings)
         self._token = Credential("token" if secret else "anonymous", secret)
@@ -45,6 +47,7 @@ class Credentials:
         self.present = secret is not None or self._app is not None
 
     def for_repository(self, repository: str | None) -> Credential:
+        """Return the credential to use there, renewing an App's token if needed."""
         if self._app is None:
             return self._token
         installation = self._app.installation_on(repository) if repository else None
@@ -57,17 +60,17 @@ class Credentials:
         return self._app is not None and self._app.installation_on(repository) is not None
 
     def app_permissions(self, repository: str) -> dict[str, str] | None:
-        """None where the App is not installed."""
+        """Return the App's permissions there, or None if it is not installed."""
         installation = self._app.installation_on(repository) if self._app else None
         return installation.permissions if installation else None
 
     def app_login(self) -> str | None:
-        """None if the App is installed nowhere."""
+        """Return the App's login, or None if it is installed nowhere."""
         installation = self._app.any_installation() if self._app else None
         return f"{installation.slug}[bot]" if installation else None
 
     def forget(self) -> None:
-        """After GitHub refused an App's token, which happens when it is reinstalled."""
+        """Drop the App's cached tokens, which GitHub refuses once it is reinstalled."""
         if self._app:
             self._app.forget()
 

@@ -25,6 +25,8 @@ Result = TypeVar("Result")
 
 
 class Downloads:
+    """Downloads from GitHub's API and from the hosts in `evidence.hosts`."""
+
     def __init__(self, settings: Settings) -> None:
         self._base = api_url(settings)
         self._token = token(settings)
@@ -41,10 +43,10 @@ class Downloads:
         send_token: bool = False,
         limit: int = LARGEST_BYTES,
     ) -> Result:
-        """Hand the body of `url`, or of an API path, to `consume`; afresh after a broken stream.
+        """Stream the body of a URL or API path to `consume`, starting again if it breaks.
 
-        A credential goes to the API. With `send_token`, GITHUB_TOKEN (but never the App's) goes
-        to `url` itself. Neither follows a redirect to another host.
+        A credential goes to the API. With `send_token`, GITHUB_TOKEN (but never the App's) goes to
+        `url` itself. Neither follows a redirect to another host.
         """
 
         def attempt() -> Result:
@@ -99,7 +101,7 @@ class Downloads:
         return (url.scheme, url.host, url.port) == (api.scheme, api.host, api.port)
 
     def _allows(self, url: httpx.URL) -> bool:
-        """A pattern without a port stands for HTTPS on its usual port, and for nothing else."""
+        """Return whether a host is allowed. A pattern without a port means only HTTPS on 443."""
         if url.scheme not in ("http", "https") or url.userinfo:
             return False
         port = url.port or (443 if url.scheme == "https" else 80)

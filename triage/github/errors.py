@@ -1,4 +1,4 @@
-"""What can go wrong with a request, as errors that callers can tell apart.
+"""The errors of GitHub requests, as classes that callers can tell apart.
 
 Messages are built from what was asked for, never from a URL, which may be a signed link.
 """
@@ -19,7 +19,7 @@ class BadTokenError(InputError):
 
 
 class UnavailableError(InputError):
-    """This one thing cannot be had; `reason` says why in a few words."""
+    """One resource cannot be read or written; `reason` says why in a few words."""
 
     def __init__(self, message: str, reason: str) -> None:
         super().__init__(message)
@@ -27,7 +27,7 @@ class UnavailableError(InputError):
 
 
 class GoneError(UnavailableError):
-    """It never existed, is hidden from this token, or has expired."""
+    """The resource never existed, is hidden from this token, or has expired."""
 
 
 class RejectedError(UnavailableError):
@@ -35,7 +35,7 @@ class RejectedError(UnavailableError):
 
 
 class OutageError(ServiceError):
-    """Worth trying again, though a write may have landed all the same."""
+    """A temporary failure that is worth retrying. A write may have succeeded all the same."""
 
     def __init__(self, what: str, reason: str) -> None:
         super().__init__(f"cannot {what}: {reason}; check the network, or try again later")
@@ -43,7 +43,7 @@ class OutageError(ServiceError):
 
 
 class RateLimitError(ServiceError):
-    """Nothing was done. Ask again in `seconds`, which is at `until`."""
+    """A rate limit stopped the request. It ends in `seconds`, which is at `until`."""
 
     def __init__(self, seconds: float, *, has_token: bool) -> None:
         until = datetime.fromtimestamp(time.time() + seconds, UTC)
@@ -56,7 +56,7 @@ class RateLimitError(ServiceError):
 def api_error(
     what: str, status: int, headers: Mapping[str, str], body: str | bytes, *, has_token: bool
 ) -> InputError | ServiceError:
-    """The error for an answer of GitHub's API. `what` completes "cannot ..."."""
+    """Return the error for a failed API response. `what` completes "cannot ..."."""
     said = _explanation(body)
     if status >= 500:
         return OutageError(what, f"GitHub answered {status}")
@@ -80,7 +80,7 @@ def api_error(
 
 
 def graphql_error(what: str, headers: Mapping[str, str], body: str) -> InputError | ServiceError:
-    """GraphQL answers 200 whatever went wrong, rate limits included."""
+    """Return the error for a GraphQL response, whose status is 200 whatever went wrong."""
     kinds = {error.get("type") for error in json.loads(body)["errors"]}
     statuses = {"RATE_LIMITED": 429, "RATE_LIMIT": 429, "FORBIDDEN": 403, "NOT_FOUND": 404}
     # An error of no type is how a timeout looks.
@@ -101,7 +101,7 @@ def _forbidden(
 
 
 def _pause(status: int, headers: Mapping[str, str], said: str) -> float | None:
-    """How long a rate limit lasts, or None if this is a plain refusal."""
+    """Return how long a rate limit lasts, or None if this is a plain refusal."""
     if headers.get("retry-after", "").isdecimal():
         return int(headers["retry-after"])
     reset = headers.get("x-ratelimit-reset", "")

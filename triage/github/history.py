@@ -1,4 +1,4 @@
-"""What has happened: to an issue or a pull request, and on a branch."""
+"""Read the events of an issue or a pull request, and the commits of a branch."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,6 +13,8 @@ from triage.github.users import User, user_from
 
 @dataclass(frozen=True)
 class IssueEvent:
+    """One event in the timeline of an issue or a pull request."""
+
     id: int
     # Such as "closed", "reopened", "merged", "labeled" or "head_ref_force_pushed".
     kind: str
@@ -25,6 +27,8 @@ class IssueEvent:
 
 @dataclass(frozen=True)
 class Commit:
+    """A commit as GitHub's API describes it."""
+
     sha: str
     message: str
     parents: tuple[str, ...]
@@ -37,6 +41,8 @@ class Commit:
 
 @dataclass(frozen=True)
 class CommitComparison:
+    """How a head commit relates to a base commit."""
+
     # Of the head, seen from the base. After an ordinary push the new tip is "ahead" of the old.
     status: Literal["identical", "ahead", "behind", "diverged"]
     merge_base: str
@@ -47,7 +53,7 @@ class CommitComparison:
 
 
 def events_of(github: GitHub, repository: str, number: int) -> list[IssueEvent]:
-    """Oldest first."""
+    """Return the events of an issue or a pull request, oldest first."""
     path = f"{repository_path(repository)}/issues/{number}/events"
     return [
         IssueEvent(
@@ -63,7 +69,7 @@ def events_of(github: GitHub, repository: str, number: int) -> list[IssueEvent]:
 
 
 def last_actor(github: GitHub, repository: str, number: int, kind: str) -> str | None:
-    """The login behind the latest event of that kind, such as "closed"."""
+    """Return the login behind the latest event of a kind, such as "closed"."""
     try:
         events = events_of(github, repository, number)
     except GoneError:
@@ -72,14 +78,14 @@ def last_actor(github: GitHub, repository: str, number: int, kind: str) -> str |
 
 
 def read_commit(github: GitHub, repository: str, ref: str) -> Commit:
-    """By SHA, or a branch's tip."""
+    """Return the commit that a SHA or a branch names."""
     path, what = f"{repository_path(repository)}/commits", f"read {ref} of {repository}"
     # The list leaves out the diff, which may be huge.
     return _commit(next(github.each(path, what, {"sha": ref, "per_page": 1})))
 
 
 def compare(github: GitHub, repository: str, base: str, head: str) -> CommitComparison:
-    """Branches or SHAs. GoneError if one is unknown, or they share no history."""
+    """Compare branches or SHAs. Raise GoneError if one is unknown, or they share no history."""
     path = f"{repository_path(repository)}/compare/{quote(base)}...{quote(head)}"
     answer = github.get(path, f"compare {base} with {head} in {repository}", {"per_page": 100})
     return CommitComparison(

@@ -1,4 +1,4 @@
-"""Find, open and change issues. They stay GitHub's JSON, which triage.ingest.issues reads."""
+"""Find, open and change issues. They stay GitHub's JSON, which triage.ingest.issues parses."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,6 +23,8 @@ _MOST_OWN_ISSUES = 300
 
 @dataclass(frozen=True)
 class IssueSearchResult:
+    """The issues that a search found, and whether it found all of them."""
+
     # Oldest first.
     issues: tuple[Json, ...]
     # False if GitHub timed out or gave fewer than it counted. Even a complete search lags behind
@@ -38,7 +40,7 @@ def find_by_title(
     *,
     without_label: str | None = None,
 ) -> IssueSearchResult:
-    """Issues with these words anywhere in the title, in any case; a request for each 100."""
+    """Search for issues with these words in the title, in any case; a request for each 100."""
     repository_path(repository)
     phrase = " ".join(words.replace('"', " ").split())
     terms = f'is:issue repo:{repository} in:title "{phrase}"'
@@ -66,7 +68,7 @@ def find_by_title(
 def updated_since(
     github: GitHub, repository: str, since: datetime, *, pulls: bool = False
 ) -> list[Json]:
-    """Open and closed issues, least recently updated first. Unlike a search, this does not lag."""
+    """List open and closed issues, least recently updated first, without a search's lag."""
     # Newest first, so that an update between two pages repeats an issue rather than hides one.
     query = {"state": "all", "sort": "updated", "direction": "desc", "since": timestamp(since)}
     path, what = f"{repository_path(repository)}/issues", f"list the issues of {repository}"
@@ -81,7 +83,7 @@ def open_with_label(github: GitHub, repository: str, label: str) -> list[Json]:
 
 
 def read_issue(github: GitHub, repository: str, number: int) -> Json:
-    """Without its comments; `GitHub.issue` has them."""
+    """Return an issue without its comments; `GitHub.issue` includes them."""
     return github.get(_path(repository, number), f"read {repository}#{number}")
 
 
@@ -93,7 +95,7 @@ def comments_of(github: GitHub, repository: str, number: int) -> list[Json]:
 def open_issue(
     github: GitHub, repository: str, title: str, body: str, *, marker: str | None = None
 ) -> Json:
-    """With a `marker`, a piece of `body`, this is safe to repeat; see `conversation.post`."""
+    """Open an issue. With a `marker` this is safe to repeat; see `conversation.post`."""
     check_body(body, marker)
     path, what = f"{repository_path(repository)}/issues", f"open an issue in {repository}"
 
@@ -133,7 +135,7 @@ def close_issue(github: GitHub, repository: str, number: int, *, completed: bool
 
 
 def add_labels(github: GitHub, repository: str, number: int, labels: Sequence[str]) -> bool:
-    """To an issue or a pull request. False where we may not, and so must ask someone."""
+    """Label an issue or a pull request. Return False if we may not, and must ask someone."""
     path, what = f"{_path(repository, number)}/labels", f"label {repository}#{number}"
     try:
         github.write_idempotent("POST", path, what, {"labels": list(labels)})
@@ -143,7 +145,7 @@ def add_labels(github: GitHub, repository: str, number: int, labels: Sequence[st
 
 
 def _search(github: GitHub, repository: str, terms: str) -> tuple[list[Json], int, bool]:
-    """The oldest matches, how many there are, and whether none that could come is missing."""
+    """Return the oldest matches, the total count, and whether the results are complete."""
     items: list[Json] = []
     total, timed_out = 0, False
     for page in github.pages(

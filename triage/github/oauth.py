@@ -25,12 +25,13 @@ def is_configured(settings: Settings) -> bool:
 
 
 def authorize_url(settings: Settings, redirect_uri: str, state: str) -> str:
-    """Where to send the browser. It returns with `code`, and a `state` for the caller to check."""
+    """Return the sign-in page. The browser comes back with `code` and a `state` to check."""
     query = {"client_id": _client(settings)[0], "redirect_uri": redirect_uri, "state": state}
     return f"{site_url(settings)}/login/oauth/authorize?{urlencode(query)}"
 
 
 def signed_in_user(settings: Settings, code: str, redirect_uri: str) -> User:
+    """Exchange a sign-in code for the identity of its user."""
     answer = _exchange(settings, code, redirect_uri)
     # A refusal is a 200 too.
     if "access_token" not in answer:
@@ -43,7 +44,7 @@ def signed_in_user(settings: Settings, code: str, redirect_uri: str) -> User:
 
 
 def _exchange(settings: Settings, code: str, redirect_uri: str) -> Json:
-    """One attempt, since a code works only once."""
+    """Exchange a code for a token, with no retry, since a code works only once."""
     client_id, secret = _client(settings)
     form = {"client_id": client_id, "client_secret": secret, "code": code}
     try:

@@ -24,6 +24,8 @@ _CONTAINED = ("identical", "behind")
 
 @dataclass(frozen=True)
 class DraftPullRequest:
+    """The patch and text to publish as a draft pull request."""
+
     review_repo: str
     # The same branch always means the same pull request.
     branch: str
@@ -39,6 +41,8 @@ class DraftPullRequest:
 
 @dataclass(frozen=True)
 class PublishedPullRequest:
+    """The pull request that `publish` opened or updated."""
+
     number: int
     url: str
     branch: str
@@ -48,7 +52,7 @@ class PublishedPullRequest:
 
 
 class PullRequestClosedError(InputError):
-    """A person has decided on this pull request, and we do not overrule them."""
+    """A person closed or merged the pull request, and we do not overrule them."""
 
     def __init__(self, pull: PullState) -> None:
         self.number, self.url, self.merged = pull.number, pull.url, pull.merged
@@ -72,7 +76,7 @@ def publish(
     proposal: DraftPullRequest,
     before_push: Callable[[], None] | None = None,
 ) -> PublishedPullRequest:
-    """Each step looks before it writes, so this may be repeated after a crash at any point."""
+    """Push the patch and open or update its draft. Safe to repeat after a crash at any point."""
     _check_wording(proposal, source)
     github = GitHub(settings)
     review = _review_repository(github, proposal.review_repo)
@@ -96,7 +100,7 @@ def publish(
 def read_branch(
     settings: Settings, source: Repository, review_repo: str, branch: str, mains: Sequence[str]
 ) -> BranchTip | None:
-    """What the branch holds now, as a patch on the newest commit of main that it contains."""
+    """Return the branch's contents as a patch on the newest commit of main that it contains."""
     review = _review_repository(GitHub(settings), review_repo)
     with push_repository(settings, review["full_name"], review["clone_url"]) as scratch:
         scratch.borrow(source, mains[0])
@@ -116,7 +120,7 @@ def _check_wording(proposal: DraftPullRequest, source: Repository) -> None:
 
 
 def _check_is_pushed(source: Repository, base: str) -> None:
-    """Pushing the base would publish every commit below it that the user has kept to themselves."""
+    """Refuse an unpushed base, since pushing it would publish the user's private commits."""
     has_remote = source.git("for-each-ref", "--count=1", "refs/remotes")
     if has_remote and source.git("rev-list", "-1", base, "--not", "--remotes").strip():
         raise InputError(
@@ -158,7 +162,7 @@ class _Publication:
     def push(
         self, scratch: PushRepository, before_push: Callable[[], None] | None
     ) -> tuple[PatchCommit, str]:
-        """The commit with the patch, and the branch against which it shows nothing else."""
+        """Push the patch; return its commit and the base branch that shows nothing else."""
         wanted = self._proposal
         commit = scratch.commit(
             wanted.branch, wanted.base_commit, wanted.patch, wanted.commit_message, wanted.onto
@@ -194,7 +198,7 @@ class _Publication:
         return update_pull(self._github, self._name, pull.number, **changes) if changes else pull
 
     def _target(self, scratch: PushRepository, base: str) -> str:
-        """The default branch if it holds `base` or can catch up; else a branch that stays there."""
+        """Choose the base branch: the default if it can hold `base`, else one pinned there."""
         position = self._position(base)
         if position in _CONTAINED:
             return self._default
@@ -217,7 +221,7 @@ class _Publication:
         return pinned
 
     def _position(self, base: str) -> str | None:
-        """Where `base` stands in relation to the default branch; None if GitHub cannot say."""
+        """Compare `base` with the default branch; return None if GitHub cannot say."""
         path = f"{self._path}/compare/{quote(self._default)}...{base}"
         try:
             what = f"compare {self._default} of {self._name} with {base[:12]}"

@@ -1,4 +1,4 @@
-"""Read a pull request, whoever wrote it, for the gate."""
+"""Fetch a pull request's diff and commit messages, whoever wrote it, for the gate."""
 
 import re
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ _LARGEST_DIFF_BYTES = 64 << 20
 
 @dataclass(frozen=True)
 class FetchedPullRequest:
+    """A pull request's text and its diff from where it left its target."""
+
     repository: str
     number: int
     url: str
@@ -35,6 +37,7 @@ def is_pull_request_url(text: str) -> bool:
 
 
 def fetch_pull_request(url: str, settings: Settings) -> FetchedPullRequest:
+    """Fetch the pull request at a URL, with a diff that `git apply` takes."""
     # Imported here, so that telling a URL from a file's name loads no HTTP library.
     from triage.github.client import GitHub
 
@@ -65,7 +68,7 @@ def fetch_pull_request(url: str, settings: Settings) -> FetchedPullRequest:
 
 
 def _served_diff(settings: Settings, comparison: str, what: str) -> str | None:
-    """None where GitHub's diff would not apply: it omits binary files and refuses large changes."""
+    """Return GitHub's diff, or None if it omits binary files or the change is too large."""
     from triage.github.downloads import Downloads
     from triage.github.errors import RejectedError
 

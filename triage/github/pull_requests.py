@@ -1,4 +1,4 @@
-"""Where a pull request stands, and opening or changing one from a branch that is already pushed."""
+"""Read pull requests, and open or change one from a branch that is already pushed."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,6 +14,8 @@ from triage.github.users import User, user_from
 
 @dataclass(frozen=True)
 class PullState:
+    """A pull request as GitHub last described it."""
+
     repository: str
     number: int
     url: str
@@ -45,7 +47,7 @@ def read_pull(github: GitHub, repository: str, number: int) -> PullState:
 def find_by_head(
     github: GitHub, repository: str, head_repository: str, branch: str
 ) -> PullState | None:
-    """The branch's open pull request, or else its latest. Listed, since the search index lags."""
+    """Return a branch's open pull request, else its latest. Listed, since searches lag."""
     query = {"head": _head(head_repository, branch), "state": "all"}
     listed = github.each(_path(repository), f"list the pull requests of {repository}", query)
     pulls = [
@@ -68,7 +70,7 @@ def open_pull(
     body: str,
     draft: bool = False,
 ) -> PullState:
-    """Safe to repeat: if the branch has a pull request there, even a closed one, that is given."""
+    """Open a pull request, or return the branch's existing one, even if closed. Safe to repeat."""
     check_body(body)
     what = f"open a pull request in {repository}"
     head = _head(head_repository, branch)

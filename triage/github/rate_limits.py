@@ -1,4 +1,4 @@
-"""What the whole process shares about GitHub's limits: what is left, and the pace of writes."""
+"""The process's record of GitHub's rate limits, and the throttle on its writes."""
 
 import threading
 import time
@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 
 @dataclass(frozen=True)
 class Quota:
+    """What is left of one rate limit for one credential."""
+
     # Never a secret: "token", "anonymous", "app", or "app:OWNER" for an installation.
     credential: str
     # "core", "search" or "graphql".
@@ -25,12 +27,13 @@ _last_writes: dict[str, float] = {}
 
 
 def quotas() -> list[Quota]:
-    """What GitHub last said of each limit. Costs no request."""
+    """Return what GitHub last said of each limit, without making a request."""
     with _lock:
         return [_quotas[key] for key in sorted(_quotas)]
 
 
 def note_quota(credential: str, headers: Mapping[str, str]) -> None:
+    """Record the rate limit that a response's headers report."""
     figures = [headers.get(f"x-ratelimit-{name}", "") for name in ("limit", "remaining", "reset")]
     if not all(figure.isdecimal() for figure in figures):
         return
@@ -42,6 +45,7 @@ def note_quota(credential: str, headers: Mapping[str, str]) -> None:
 
 
 def throttle_write(api: str, seconds_apart: float) -> None:
+    """Wait until `seconds_apart` have passed since the last write to this API."""
     with _write_lock:
         if api in _last_writes:
             time.sleep(max(_last_writes[api] + seconds_apart - time.monotonic(), 0))

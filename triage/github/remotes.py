@@ -1,4 +1,4 @@
-"""Git over HTTPS: credentials, and failures put in our words."""
+"""Run git over HTTPS with our credentials, and translate its failures into our errors."""
 
 import base64
 import os
@@ -25,18 +25,18 @@ _OPTIONS = {
 
 
 class BranchMovedError(InputError):
-    """Someone pushed between our look and our push."""
+    """Someone pushed between our fetch and our push."""
 
 
 def git_variables(
     settings: Settings, clone_url: str, extra: Mapping[str, str] | None = None
 ) -> Mapping[str, str]:
-    """Configuration by environment, so that the token is in no URL, argument or file."""
+    """Return git's configuration as variables, so the token is in no URL, argument or file."""
     return _Variables(Credentials(settings), clone_url, extra or {})
 
 
 class _Variables(Mapping[str, str]):
-    """Worked out on each use: a partial clone is read for longer than an App's token lasts."""
+    """Variables computed on each use: a partial clone outlives an App's token."""
 
     def __init__(self, credentials: Credentials, clone_url: str, extra: Mapping[str, str]) -> None:
         self._credentials = credentials

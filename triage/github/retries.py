@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 
 def with_retries(action: Callable[[], Result], patience: float = 0) -> Result:
-    """Run `action` until it gets through. One that writes must first look for its own result.
+    """Run `action` until it succeeds. One that writes must first check for its own result.
 
     `patience` is for a caller that would rather wait out a longer rate limit, in seconds.
     """

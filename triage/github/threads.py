@@ -1,4 +1,4 @@
-"""Review threads, whose resolved state only GraphQL has."""
+"""Read review threads, whose resolved state only GraphQL has."""
 
 from dataclasses import dataclass
 
@@ -24,6 +24,8 @@ query Threads($owner: String!, $name: String!, $number: Int!, $after: String) {
 
 @dataclass(frozen=True)
 class ReviewThread:
+    """A thread of inline comments, and whether it is resolved."""
+
     repository: str
     id: str
     # The id of its first comment, which the others have as `in_reply_to`.

@@ -1,4 +1,4 @@
-"""One request to GitHub's API, with a given credential."""
+"""Send one request to GitHub's API with a given credential."""
 
 import json
 import threading
@@ -24,6 +24,8 @@ GRAPHQL = "/graphql"
 
 @dataclass(frozen=True)
 class Credential:
+    """A token, or the lack of one, with which to call GitHub."""
+
     # Under which its rate limit is noted; None for one that is not ours.
     name: str | None
     secret: str | None = field(repr=False)
@@ -33,6 +35,8 @@ class Credential:
 
 @dataclass(frozen=True)
 class ApiResponse:
+    """The status, headers and body of an API response."""
+
     status: int
     headers: Mapping[str, str]
     text: str
@@ -50,6 +54,8 @@ class ApiResponse:
 
 
 class Transport:
+    """Sends requests through PyGithub, with no retries or caching."""
+
     def __init__(self, url: str) -> None:
         self._url = url
         # PyGithub's connection holds one request's URL between two calls.
@@ -67,7 +73,7 @@ class Transport:
         body: Json | None = None,
         etag: str | None = None,
     ) -> ApiResponse:
-        """A success, or NOT_MODIFIED if `etag` still holds; anything else is raised."""
+        """Return a success, or NOT_MODIFIED if `etag` still holds. Raise for anything else."""
         strange = ServiceError(
             f"cannot {what}: {self._url} does not answer as GitHub's API does; check GITHUB_API_URL"
         )

@@ -1,4 +1,4 @@
-"""People and bots, and what they may do in a repository."""
+"""Users and bots, and their permissions in a repository."""
 
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -10,6 +10,8 @@ from triage.github.errors import UnavailableError
 
 @dataclass(frozen=True)
 class User:
+    """A GitHub account."""
+
     login: str
     # Unlike the login, it never passes to someone else.
     id: int
@@ -25,7 +27,7 @@ def user_from(item: Json | None) -> User:
 
 
 def _permission(github: GitHub, repository: str, login: str) -> str | None:
-    """None where GitHub will not say, as to a token that cannot push there itself."""
+    """Return a user's role, or None if GitHub will not say, as to a token that cannot push."""
     path = f"{repository_path(repository)}/collaborators/{quote(login, safe='')}/permission"
     try:
         return str(github.get(path, f"read what {login} may do in {repository}")["permission"])
@@ -34,12 +36,13 @@ def _permission(github: GitHub, repository: str, login: str) -> str | None:
 
 
 def can_write(github: GitHub, repository: str, login: str) -> bool | None:
+    """Return whether a user may push, or None if GitHub will not say."""
     permission = _permission(github, repository, login)
     return None if permission is None else permission in ("admin", "write")
 
 
 def can_read(github: GitHub, repository: str, login: str) -> bool:
-    """False where GitHub will not say."""
+    """Return whether a user may see the repository; False if GitHub will not say."""
     try:
         private = github.get(repository_path(repository), f"read {repository}")["private"]
     except UnavailableError:

@@ -1,4 +1,4 @@
-"""Check a delivery's signature, and say what it is about."""
+"""Verify and parse webhook deliveries."""
 
 import hashlib
 import hmac
@@ -17,7 +17,7 @@ _CI_EVENTS = ("check_run", "check_suite", "workflow_job", "workflow_run")
 
 @dataclass(frozen=True)
 class Hint:
-    """Something changed. Deliveries come late, twice and out of order, so read it afresh."""
+    """A notice that something changed. Deliveries come late, twice and out of order: reread it."""
 
     repository: str
     event: str
@@ -33,14 +33,14 @@ class Hint:
 
 
 def is_signed(body: bytes, signature: str | None, secret: str) -> bool:
-    """`body` as it arrived, and the X-Hub-Signature-256 header. An empty secret signs nothing."""
+    """Check the raw body against the X-Hub-Signature-256 header. An empty secret never matches."""
     expected = "sha256=" + hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
     given = (signature or "").encode(errors="replace")
     return bool(secret) and hmac.compare_digest(expected.encode(), given)
 
 
 def parse_delivery(event: str, body: bytes) -> Comment | Hint | None:
-    """A new comment or review; else a hint; None for a ping, or what names no repository.
+    """Return a new comment or review, else a hint; None for a ping or with no repository.
 
     `event` is the X-GitHub-Event header, which is not signed. `body` is JSON, or a form with it.
     """

@@ -1,4 +1,4 @@
-"""Start, find and cancel the runs of a workflow of ours, and hand them files."""
+"""Start, find and cancel the runs of one of our workflows, and pass files to them."""
 
 import base64
 from collections.abc import Iterator, Mapping
@@ -17,6 +17,8 @@ _MOST_RUNS = 1000
 
 @dataclass(frozen=True)
 class WorkflowRun:
+    """One run of a GitHub Actions workflow."""
+
     id: int
     title: str
     workflow: str
@@ -39,6 +41,8 @@ class WorkflowRun:
 
 @dataclass(frozen=True)
 class Workflow:
+    """A workflow file in a repository, which can be dispatched."""
+
     github: GitHub
     repository: str
     file: str
@@ -48,14 +52,14 @@ class Workflow:
         return f"{repository_path(self.repository)}/actions"
 
     def dispatch(self, ref: str, inputs: Mapping[str, str]) -> int | None:
-        """The run's id, if GitHub says it. After an OutageError the run may exist all the same."""
+        """Start a run; return its id if GitHub gives one. It may exist despite an OutageError."""
         path = f"{self._actions}/workflows/{quote(self.file)}/dispatches"
         body = {"ref": ref, "inputs": dict(inputs), "return_run_details": True}
         what = f"start {self.file} in {self.repository}"
         return self.github.write("POST", path, what, body).get("workflow_run_id")
 
     def runs(self, since: str) -> Iterator[WorkflowRun]:
-        """Those that were dispatched on that day or later, newest first."""
+        """Yield the runs dispatched on the day `since` or later, newest first."""
         path = f"{self._actions}/workflows/{quote(self.file)}/runs"
         query = {"event": "workflow_dispatch", "created": f">={since}"}
         found = self.github.each(path, f"list the runs of {self.file}", query, key="workflow_runs")
@@ -68,7 +72,7 @@ class Workflow:
             return None
 
     def cancel(self, number: int) -> bool:
-        """False if GitHub declines, as it does for a run that has ended or is not queued yet."""
+        """Cancel a run. Return False if GitHub declines, as when it is over or not yet queued."""
         path = f"{self._actions}/runs/{number}/cancel"
         try:
             self.github.write_idempotent("POST", path, f"cancel run {number}")

@@ -1,3 +1,5 @@
+"""Downloading one job's log by its URL."""
+
 import gzip
 
 import pytest

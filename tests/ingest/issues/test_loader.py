@@ -1,3 +1,5 @@
+"""Loading issues from files, lists and GitHub."""
+
 import gzip
 import json
 

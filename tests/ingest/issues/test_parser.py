@@ -1,3 +1,5 @@
+"""The tests, platforms, links and failure that an issue gives."""
+
 from textwrap import dedent, indent
 from urllib.parse import quote
 

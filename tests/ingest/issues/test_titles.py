@@ -1,3 +1,5 @@
+"""The test that a title names."""
+
 import pytest
 
 from triage.ingest.issues.parser import parse_issue

@@ -7,7 +7,7 @@ from tests.standin_github.web import HttpError, Response
 
 
 def list_issues(call):
-    """Pull requests too."""
+    """List issues and, as GitHub does, pull requests too."""
     query = call.request.query
     labels = set(filter(None, query.get("labels", "").split(",")))
     issues = [

@@ -1,4 +1,4 @@
-"""Where a project keeps logs and reports outside GitHub, and what their addresses are."""
+"""The URLs at which a project keeps logs and reports outside GitHub."""
 
 import re
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _PYTORCH_ARTIFACTS = (
 
 @dataclass(frozen=True)
 class ExternalStores:
-    """Templates; an empty one means that the project has no such store."""
+    """A project's URL templates. An empty one means that it has no such store."""
 
     repository: str
     raw_log: str
@@ -28,6 +28,7 @@ class ExternalStores:
 
     @classmethod
     def of(cls, repository: str, settings: Settings) -> "ExternalStores":
+        """Return the configured stores, or PyTorch's own for its repositories."""
         chosen = settings.configuration().repository(repository)
         name = repository.lower()
         defaults = ["", "", ""]
@@ -47,7 +48,7 @@ class ExternalStores:
         return self._filled("raw_log_url", self.raw_log, job=job)
 
     def artifact_url(self, job: WorkflowJob) -> str | None:
-        """The test reports of a job, named as PyTorch's upload step names them."""
+        """Return the URL of a job's test reports, as PyTorch's upload step names it."""
         named = parse_job_name(job.name)
         if "{name}" in self.artifact and not (named.config and named.runner):
             return None

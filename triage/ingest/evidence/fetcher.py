@@ -1,4 +1,4 @@
-"""One repository's jobs, logs and reports: from our copies where we have them, else fetched."""
+"""Fetch one repository's jobs, logs and test reports, using stored copies where they exist."""
 
 import json
 from collections.abc import Callable
@@ -22,6 +22,8 @@ _LARGEST_HUD_ANSWER_BYTES = 16 << 20
 
 
 class LogFetcher:
+    """Downloads a repository's CI logs and reports, each at most once."""
+
     def __init__(self, repository: str, settings: Settings) -> None:
         self.repository = repository
         self.log_store = LogStore(settings.home)
@@ -38,10 +40,11 @@ class LogFetcher:
         return actions.jobs_of(self.github, self.repository, run)
 
     def jobs_of_finished(self, run: RunAttempt) -> list[WorkflowJob]:
+        """Return the jobs of a finished run, which are cached."""
         return self._jobs(f"run {run.id} attempt {run.attempt}", lambda: self.jobs_of(run.id))
 
     def log(self, number: int, job: WorkflowJob | None) -> Path:
-        """A job's log from GitHub. `job` is None if GitHub no longer knows the job itself."""
+        """Download a job's log from GitHub. `job` is None if GitHub no longer knows the job."""
         what = f"download the log of job {number}"
         if job is not None and not job.finished:
             reason = "the job has not finished"
@@ -57,19 +60,22 @@ class LogFetcher:
             ) from None
 
     def raw_log(self, number: int, url: str) -> Path:
+        """Download a job's log from the project's own log store."""
         return self._cached_download(
             f"raw log {number}", url, f"download the stored log of job {number}"
         )
 
     def artifacts(self, run: int) -> list[Artifact]:
-        """Our copy of an artifact outlives its expiry."""
+        """List a run's artifacts. One that we have a copy of does not count as expired."""
         listed = actions.artifacts_of(self.github, self.repository, run)
         return [replace(item, expired=False) if self._copy(item.path) else item for item in listed]
 
     def report(self, url: str) -> Path:
+        """Download an archive of test reports."""
         return self._cached_download(url, url, "download the test reports")
 
     def jobs_on_hud(self, test: DisabledTest, limit: int) -> list[int]:
+        """Ask PyTorch's HUD for the jobs in which a test failed, newest first."""
         what, url = "ask HUD", self.stores.hud_url(test, limit)
         if url is None:
             return []
@@ -83,7 +89,7 @@ class LogFetcher:
             raise UnavailableError(f"cannot {what}: {reason}; check hud_url", reason) from None
 
     def _jobs(self, name: str, fetch: Callable[[], list[WorkflowJob]]) -> list[WorkflowJob]:
-        """A finished job never changes, and GitHub deletes it along with its log."""
+        """Cache finished jobs: they never change, and GitHub deletes them with their logs."""
         try:
             return _JOBS.validate_json(self.log_store.read_index(self._key(name)) or "")
         except ValidationError:

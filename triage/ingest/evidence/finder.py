@@ -1,4 +1,4 @@
-"""Find what CI left of one test's failure."""
+"""Find the evidence of one test's failure in CI."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -23,9 +23,10 @@ def find_evidence(
     progress: Callable[[str], None],
     source_repo: str | None = None,
 ) -> Evidence:
-    """Given files or not `online`, this uses no network.
+    """Search the given files or, if there are none and `online` is set, the network.
 
-    `source_repo` is where the code and its CI live, if the issues are tracked elsewhere.
+    The issue's own text is read too. `source_repo` is where the code and its CI live, if the issues
+    are tracked elsewhere.
     """
     searched = SearchRecord(progress)
 

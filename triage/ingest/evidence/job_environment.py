@@ -1,4 +1,4 @@
-"""What GitHub's record of a job says about its machine, and whether an issue is about it."""
+"""Infer a job's machine from GitHub's record of it, and match that against an issue's platforms."""
 
 import re
 from collections.abc import Sequence
@@ -19,6 +19,7 @@ _GENERIC_LABELS = {"self-hosted", "linux", "windows", "macos", "x64", "arm", "ar
 
 
 def environment_of(job: WorkflowJob) -> Environment:
+    """Return what a job's name and labels show of its machine."""
     named = parse_job_name(job.name)
     labels = [label for label in job.labels if label.lower() not in _GENERIC_LABELS]
     # The labels say where it ran; the name may only say what it was built for.
@@ -35,7 +36,7 @@ def environment_of(job: WorkflowJob) -> Environment:
 
 
 def runs_on(job: WorkflowJob, platforms: Sequence[str]) -> bool:
-    """No platform means all of them."""
+    """Return whether a job ran on one of the platforms. An empty list means all of them."""
     machine = environment_of(job)
     traits = {machine.family, machine.system, *_words(job)}
     return not platforms or any(_SYSTEM_WORDS.get(name, name) in traits for name in platforms)

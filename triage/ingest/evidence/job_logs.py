@@ -25,6 +25,8 @@ _TIME = re.compile(rb"(?:\xef\xbb\xbf)?(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)")
 
 @dataclass(frozen=True)
 class DownloadedLog:
+    """A job's log on disk, and the page on which people can read it."""
+
     # Our compressed copy.
     path: Path
     url: str
@@ -34,7 +36,7 @@ class DownloadedLog:
     steps: tuple[WorkflowStep, ...] = ()
 
     def link(self, line: int) -> str:
-        """The step that printed a line, where the line's time settles that; else the whole log.
+        """Link to the step that printed a line if its time shows which, else to the log.
 
         GitHub numbers the lines anew within each step, in a way that it does not document.
         """
@@ -59,6 +61,7 @@ class DownloadedLog:
 
 
 def fetch_job_log(url: str, settings: Settings) -> DownloadedLog:
+    """Download a job's log from GitHub or, failing that, from the project's log store."""
     link = _JOB_URL.fullmatch(url.strip())
     if link is None:
         raise InputError(

@@ -44,16 +44,18 @@ class LogStore:
             return copy if copy.exists() else self._finish(unfinished, copy.name)
 
     def save_file(self, path: Path) -> Path:
+        """Store a copy of a file, and return the copy's path."""
         with path.open("rb") as file:
             return self.save(iter(partial(file.read, 1 << 20), b""))
 
     def write_index(self, key: str, note: str) -> None:
-        """File a short text under `key`, such as which copy holds which job's log."""
+        """Store a short text under `key`, such as which copy holds which job's log."""
         with self._unfinished() as unfinished:
             unfinished.write_text(note, "utf-8")
             self._finish(unfinished, _index_name(key))
 
     def read_index(self, key: str) -> str | None:
+        """Return the text stored under `key`, if any."""
         path = self._folder / _index_name(key)
         return path.read_text("utf-8") if path.is_file() else None
 

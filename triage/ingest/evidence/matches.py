@@ -1,4 +1,4 @@
-"""What one log, or an issue's own text, shows of one test."""
+"""Look for one test's failure in a log or in an issue's own text."""
 
 import re
 from dataclasses import dataclass, fields, replace
@@ -14,11 +14,13 @@ from triage.ingest.logs.exceptions.paths import running_test, same_file
 from triage.ingest.logs.model import Environment, Failure
 from triage.ingest.logs.reader import LogReport, read_log
 from triage.ingest.logs.text.files import blocks_in
-from triage.ingest.logs.text.lines import without_colour
+from triage.ingest.logs.text.lines import without_raw_colour
 
 
 @dataclass(frozen=True)
 class LogMatch:
+    """What one log or issue shows of one test."""
+
     # What was there, in words.
     found: str
     failure: Failure | None = None
@@ -28,6 +30,7 @@ class LogMatch:
 
 
 def match_in_log(path: Path, test: DisabledTest) -> LogMatch:
+    """Return the test's failure in a log or, without one, whether its file ran there."""
     report = _report(path)
     if failure := _failure_of(report, test):
         found = "the test failing" + (", then passing on a retry" if failure.flaky else "")
@@ -45,6 +48,7 @@ def match_in_log(path: Path, test: DisabledTest) -> LogMatch:
 
 
 def match_in_issue(issue: Issue, test: DisabledTest) -> LogMatch:
+    """Return the test's failure in the output pasted into an issue."""
     for report in _pasted(issue.body):
         if (failure := _failure_of(report, test)) and has_details(failure):
             # People shorten what they paste, so the lack of earlier tests shows nothing.
@@ -58,7 +62,7 @@ def match_in_issue(issue: Issue, test: DisabledTest) -> LogMatch:
 
 
 def issue_for_test(issue: Issue, name: str) -> Issue:
-    """The issue as it is read for the test that a user names."""
+    """Narrow an issue, and its pasted failure, to the test that a user names."""
     tests = tests_named(issue, name)
     failure = match_in_issue(issue, tests[0]).failure
     return replace(issue, kind="test", tests=tuple(tests), failure=failure)
@@ -70,12 +74,13 @@ def _pasted(body: str) -> tuple[LogReport, ...]:
 
 
 def fill_gaps(known: Environment, other: Environment) -> Environment:
-    """`known`, with what it lacks taken from another account of the same job."""
+    """Return `known`, with what it lacks taken from another account of the same job."""
     gaps = [field.name for field in fields(known) if not getattr(known, field.name)]
     return replace(known, **{name: getattr(other, name) for name in gaps})
 
 
 def same_fault(one: Failure, other: Failure) -> bool:
+    """Return whether two failures share a signature, or an exception and a statement."""
     if one.signature and one.signature == other.signature:
         return True
     place = (one.exception, one.statement)
@@ -97,7 +102,7 @@ def _is_in_another_file(failure: Failure, test: DisabledTest) -> bool:
 
 
 def _is_about(failure: Failure, test: DisabledTest, issue: Issue) -> bool:
-    """An issue has one traceback however many tests it lists, and bodies get copied."""
+    """Return whether an issue's one traceback is this test's. Issues list many, and get copied."""
     if _failure_of(LogReport(failures=(failure,)), test):
         return True
     *owners, method = (failure.test or "").partition("[")[0].split("::")
@@ -122,7 +127,7 @@ def _is_about(failure: Failure, test: DisabledTest, issue: Issue) -> bool:
 
 
 def _shows_running(path: Path, test: DisabledTest) -> bool:
-    """Lists of changed or excluded files name the file too, so only a runner's own lines count."""
+    """Return whether a test runner's own lines name the file; lists of files do not count."""
     name = re.escape(test.name)
     suite = re.escape(test.suite or "")
     signs = [rf"{name}\w* \([\w.]*\b{suite}[\w.]*\)[^\n]{{0,200}} \.\.\. "] if suite else []
@@ -142,7 +147,7 @@ def _shows_running(path: Path, test: DisabledTest) -> bool:
     words = (stem.encode(), test.name.encode())
     blocks = blocks_in(path)
     return any(
-        sign.search(without_colour(block))
+        sign.search(without_raw_colour(block))
         for block in blocks
         if any(word in block for word in words)
     )
@@ -157,5 +162,5 @@ def _report(path: Path) -> LogReport:
 
 @lru_cache(maxsize=64)
 def _parsed(path: Path, *version: int) -> LogReport:
-    """An issue can name dozens of tests, and all of them are looked up in the same logs."""
+    """Parse a log once, since an issue's dozens of tests are all looked up in the same logs."""
     return read_log(path)

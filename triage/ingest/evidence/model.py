@@ -1,4 +1,4 @@
-"""What CI left of one test's failure. These are stored as JSON, so a new field needs a default."""
+"""The evidence of one test's failure in CI. Stored as JSON, so a new field needs a default."""
 
 from dataclasses import dataclass, field
 
@@ -15,6 +15,8 @@ class SearchedPlace:
 
 @dataclass(frozen=True)
 class Evidence:
+    """A test's failure in CI, the environment that it ran in, and where it was found."""
+
     # None if no place showed this test failing.
     failure: Failure | None = None
     environment: Environment = field(default_factory=Environment)

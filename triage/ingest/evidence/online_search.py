@@ -1,4 +1,4 @@
-"""The places where a failure may be found online, in the order in which they are tried."""
+"""Search for a test's failure in linked jobs, artifacts, log stores and recent runs, in order."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -29,7 +29,10 @@ _ACTIONS_LINK = rf"/({REPOSITORY})/(?:actions/)?runs/(?:\d+/(?:attempts/\d+/)?jo
 
 
 class OnlineSearch:
-    """`repositories` are the issue's and the source's. No link leads the token to a third."""
+    """One search for one test's failure.
+
+    `repositories` are the issue's and the source's. No link leads the token to a third.
+    """
 
     def __init__(
         self,
@@ -50,6 +53,7 @@ class OnlineSearch:
         self._outage: OutageError | None = None
 
     def run(self, read_issue: Callable[[], None]) -> None:
+        """Try the places that the issue links to and, if none shows the failure, wider ones."""
         searched = self._searched
         for try_place in self._linked_places(read_issue):
             try_place()
@@ -122,7 +126,7 @@ class OnlineSearch:
             name = f"the artifact {item.name} of run {job.run}"
             if item.expired:
                 self._searched.note(name, "it has expired")
-            elif name not in {attempt.place for try_place in self._searched.places}:
+            elif name not in {tried.place for tried in self._searched.places}:
                 yield partial(self._report, name, fetcher, item.path, job, is_own=bool(own))
         if stored and not self._searched.has_file:
             name = f"the artifact store, for job {job.id}"
@@ -218,7 +222,7 @@ class OnlineSearch:
             self._searched.add_match(place, match, is_log=False, url=job.url, copy=copy)
 
     def _fall_back_on_a_linked_job(self) -> None:
-        """With its log gone, a linked job's record still gives the commit and the hardware."""
+        """Take the commit and hardware from a linked job whose log is gone."""
         for number in self._issue.jobs:
             job = self._jobs[number][1] if number in self._jobs else None
             if job and number not in self._read and self._searched.environment is None:
@@ -229,7 +233,7 @@ class OnlineSearch:
         return number in self._issue.jobs or bool(job and job.run in self._issue.workflow_runs)
 
     def _fetchers_for(self, place: str, number: int) -> list[LogFetcher]:
-        """The repositories that a linked job or run may belong to."""
+        """Return a fetcher for each repository that a linked job or run may be in."""
         link = re.search(rf"{_ACTIONS_LINK}{number}\b", self._issue.body, re.ASCII)
         if link is None:
             return self._fetchers
@@ -243,7 +247,7 @@ class OnlineSearch:
             try:
                 return fetcher.job(number)
             except GoneError:
-                pass  # The look for its log says so, or finds our copy.
+                pass  # Fetching its log reports that, or finds our copy.
         return None
 
     def _jobs_of(self, fetcher: LogFetcher, run: int) -> list[WorkflowJob]:
@@ -257,7 +261,7 @@ class OnlineSearch:
 
     @contextmanager
     def _recording_errors(self, place: str, *, is_optional: bool = False) -> Iterator[None]:
-        """A place that cannot be seen is recorded. A bad token or a rate limit passes through."""
+        """Record a place that cannot be read. A bad token or rate limit is raised."""
         self._searched.progress(f"Looking at {place}")
         try:
             yield

@@ -1,4 +1,4 @@
-"""The record of one search: every place that was looked in, and the best that any held."""
+"""The record of one search: every place that was tried, and the best evidence that any held."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -10,6 +10,8 @@ from triage.ingest.logs.model import Environment, Failure
 
 @dataclass
 class SearchRecord:
+    """Collects what each place held, and keeps the best match."""
+
     progress: Callable[[str], None]
     places: list[SearchedPlace] = field(default_factory=list)
     best: Evidence | None = None
@@ -24,10 +26,11 @@ class SearchRecord:
         return self.best is not None and self.best.copy is not None
 
     def note(self, place: str, found: str) -> None:
+        """Record a place and, in words, what it held."""
         self.places.append(SearchedPlace(place, found))
 
     def _wants(self, failure: Failure) -> bool:
-        """The first place to show a failure decides which it is; later ones can only add detail."""
+        """Return whether a failure is the first found, or the same one with more detail."""
         return self.best is None or (
             self.best.failure is not None and same_fault(self.best.failure, failure)
         )
@@ -41,6 +44,7 @@ class SearchRecord:
         url: str | None = None,
         copy: Callable[[], str | None] = lambda: None,
     ) -> None:
+        """Record a match, and keep it if it is the best. Only then is `copy` called."""
         if match.failure and not self._wants(match.failure):
             self.note(place, "the test failing, but in another way")
             return
@@ -53,6 +57,7 @@ class SearchRecord:
             self.is_complete = is_log
 
     def evidence(self) -> Evidence:
+        """Return the best match, with the list of places that were searched."""
         found = self.best or Evidence()
         # A traceback or a report says nothing of its machine. A log that does is another run's.
         is_bare = not (names_a_job(found.environment) or found.environment.python)
@@ -62,4 +67,5 @@ class SearchRecord:
 
 
 def names_a_job(environment: Environment) -> bool:
+    """Return whether an environment has a commit or a runner, as a job's log gives."""
     return bool(environment.commit or environment.runner)

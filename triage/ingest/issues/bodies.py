@@ -1,4 +1,4 @@
-"""The tests and files that an issue's body names."""
+"""Parse the tests and files that an issue's body names in PyTorch's known formats."""
 
 import re
 from dataclasses import dataclass, replace
@@ -28,6 +28,7 @@ class ListedTest:
 
 
 def aggregate_entries(body: str) -> list[ListedTest]:
+    """Parse the code block after "disable the following tests:"."""
     block = _AGGREGATE.search(body)
     entries = []
     for line in filter(None, map(str.strip, block[1].split("\n") if block else [])):
@@ -41,7 +42,7 @@ def aggregate_entries(body: str) -> list[ListedTest]:
 
 
 def listed_cases(body: str) -> list[DisabledTest] | None:
-    """torch-xpu-ops' `category,dotted.Class,test` lines; None if the body has no such list."""
+    """Parse torch-xpu-ops' `category,dotted.Class,test` lines; None if there is no list."""
     heading = _CASES_HEADING.search(body)
     if heading is None:
         return None
@@ -62,7 +63,7 @@ def listed_cases(body: str) -> list[DisabledTest] | None:
 
 
 def described_test(body: str) -> DisabledTest | None:
-    """From the `Source file`, `Test class` and `Test name` fields of ROCm's skip issues."""
+    """Parse the `Source file`, `Test class` and `Test name` fields of ROCm's skip issues."""
     fields = {found[1].lower(): found[2] for found in reversed(list(_FIELD.finditer(body)))}
     if "test name" not in fields or "source file" not in fields:
         return None
@@ -70,18 +71,18 @@ def described_test(body: str) -> DisabledTest | None:
 
 
 def stated_file(body: str) -> str | None:
-    """The bot's `Test file path`, which is relative to `test/`."""
+    """Return the file on the bot's `Test file path` line, which is relative to `test/`."""
     found = _FILE_LINE.search(body)
     return under_test_folder(found[1]) if found else None
 
 
 def repro_files(body: str) -> dict[str, str]:
-    """For each test that a pasted repro line runs, its file."""
+    """Map each test that a pasted reproduction command runs to its file."""
     return {found[2]: found[1] for found in _REPRO_LINE.finditer(body)}
 
 
 def under_test_folder(file: str | None) -> str | None:
-    """PyTorch's CI runs in `test/`, and names files from there, sometimes without `.py`."""
+    """Complete a file name from PyTorch's CI, which omits `test/` and sometimes `.py`."""
     path = (file or "").replace("\\", "/").removeprefix("./").removesuffix(".py")
     if path.startswith(_WORKSPACE):
         return path.removeprefix(_WORKSPACE) + ".py"

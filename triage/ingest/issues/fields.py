@@ -1,4 +1,4 @@
-"""An issue's fields, from GitHub's REST form or from `gh issue view --json`."""
+"""Normalise an issue's JSON, from GitHub's REST API or from `gh issue view --json`."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,6 +16,8 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 @dataclass(frozen=True)
 class IssueFields:
+    """An issue's fields, with line ends normalised and values of the wrong type dropped."""
+
     title: str
     body: str
     labels: frozenset[str]
@@ -28,6 +30,7 @@ class IssueFields:
 
 
 def fields_of(raw: Mapping[str, Any], comments: Sequence[Mapping[str, Any]] = ()) -> IssueFields:
+    """Extract the fields from an issue's JSON. Only the title is required."""
     if not isinstance(raw.get("title"), str):
         raise InputError("the JSON has no title, so is not an issue; save its title and body")
     addresses = (_ISSUE_URL.match(_text(raw.get(key)).strip()) for key in ("html_url", "url"))

@@ -1,4 +1,4 @@
-"""The tests that the fields of an issue form name, whatever a project calls those fields."""
+"""Find the tests in the fields of an issue form, whatever a project calls those fields."""
 
 import re
 from collections.abc import Iterator
@@ -24,6 +24,7 @@ _DID_NOT_FAIL = re.compile(r"(?:^| )(?:PASSED|SKIPPED|XFAIL)\b|^~~")
 
 
 def tests_in_form(body: str) -> list[DisabledTest]:
+    """Return the tests in fields whose labels speak only of a test, its file or its class."""
     tests: list[DisabledTest] = []
     file = suite = None
     for words, line in _fields(body):
@@ -42,7 +43,7 @@ def tests_in_form(body: str) -> list[DisabledTest]:
 
 
 def _fields(body: str) -> Iterator[tuple[set[str], str]]:
-    """Each line of a field's value, with the words of its label."""
+    """Yield each line of a field's value, with the words of its label."""
     label: set[str] = set()
     # A heading's field goes on to the next heading, and `Label:` to the end of its paragraph.
     under_heading, is_empty = label, True

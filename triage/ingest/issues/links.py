@@ -1,4 +1,4 @@
-"""What an issue's links say: Actions jobs and runs, and the test that a dashboard link names."""
+"""Parse an issue's links to Actions jobs, workflow runs and PyTorch's dashboards."""
 
 import re
 from collections.abc import Iterator
@@ -27,6 +27,8 @@ _LOG_STORE = "ossci-raw-job-status.s3.amazonaws.com"
 
 @dataclass(frozen=True)
 class Link:
+    """A URL found in an issue's text."""
+
     host: str
     # With its query and fragment, and perhaps the punctuation that followed it.
     path: str
@@ -38,7 +40,7 @@ def _links(text: str) -> Iterator[Link]:
 
 
 def jobs_in(text: str, site: str | None) -> list[int]:
-    """Freshest first, as ids grow. `site` is the host of the issue itself."""
+    """Return the ids of linked jobs, newest first. `site` is the host of the issue itself."""
     patterns = dict.fromkeys(_DASHBOARDS, _JOB_ON_DASHBOARD) | {_LOG_STORE: _JOB_IN_LOG_STORE}
     patterns |= dict.fromkeys(("github.com", site or "github.com"), _JOB_ON_GITHUB)
     links = (link for link in _links(text) if link.host in patterns)
@@ -47,14 +49,14 @@ def jobs_in(text: str, site: str | None) -> list[int]:
 
 
 def runs_in(text: str, site: str | None) -> list[int]:
-    """Workflow runs that are linked without one of their jobs, freshest first."""
+    """Return the ids of workflow runs linked without one of their jobs, newest first."""
     paths = (link.path for link in _links(text) if link.host in ("github.com", site))
     matches = (_RUN_ON_GITHUB.match(path) for path in paths if not _JOB_ON_GITHUB.match(path))
     return sorted({int(found[1]) for found in matches if found}, reverse=True)
 
 
 def tests_linked(text: str) -> list[DisabledTest]:
-    """The tests that dashboard links search for. Their files may lack the leading `test/`."""
+    """Return the tests that dashboard links search for. Files may lack the leading `test/`."""
     tests = []
     for link in _links(text):
         if link.host in _DASHBOARDS and (test := _test_in(_without_punctuation(link.path))):
@@ -63,7 +65,7 @@ def tests_linked(text: str) -> list[DisabledTest]:
 
 
 def _without_punctuation(path: str) -> str:
-    """Names may hold brackets of their own, so only an unopened one ends the link."""
+    """Trim punctuation after a link. Only an unopened bracket ends it: names hold some."""
     depth = 0
     for index, character in enumerate(path):
         depth += (character == "(") - (character == ")")

@@ -1,4 +1,4 @@
-"""Every way to name an issue: a URL, OWNER/REPO#N, a file, a node id, or standard input."""
+"""Load issues from a URL, OWNER/REPO#N, a file, a node id, or standard input."""
 
 import json
 import os
@@ -38,6 +38,7 @@ _FORMS = "give an issue's URL, OWNER/REPO#N, a JSON or text file, a test's node 
 
 
 def load_issues(reference: str, settings: Settings) -> list[Issue]:
+    """Return the issues that a command-line argument refers to. A JSON file may hold many."""
     configuration = settings.configuration()
     if named := issue_named(reference, settings):
         from triage.github.client import GitHub
@@ -76,7 +77,7 @@ def _parse(
 
 
 def issue_named(reference: str, settings: Settings) -> tuple[str, int] | None:
-    """The repository and the number in a URL or in OWNER/REPO#N. No file is looked at."""
+    """Return the repository and number in a URL or OWNER/REPO#N, without reading any file."""
     remote = _URL.fullmatch(reference.strip()) or _SHORT.fullmatch(reference.strip())
     if remote and remote.re is _URL:
         from triage.github.addresses import check_site
@@ -105,7 +106,7 @@ def _read(reference: str, name: str) -> str:
 
 
 def _documents(text: str, name: str) -> Iterator[object]:
-    """One value, or several in a row, as `gh api --paginate` and `jq` print them."""
+    """Yield JSON values that follow each other, as `gh api --paginate` and `jq` print them."""
     decoder, gap, position = json.JSONDecoder(strict=False), re.compile(r"\s*"), 0
     while position < len(text):
         try:

@@ -1,4 +1,4 @@
-"""The tests of an issue in no known form: those in its title, its pasted output or its prose."""
+"""Find the tests of a free-form issue in its title, its pasted output or its prose."""
 
 import re
 from collections import defaultdict
@@ -23,6 +23,7 @@ _OF_TESTS = re.compile(r"(?i)\b(?:tests?|CI|pytest|nightly)\b|^\W*test[_A-Z]")
 
 
 def tests_mentioned(title: str, body: str) -> list[DisabledTest]:
+    """Return the tests that a free-form issue reports as failing, if it is about any."""
     failing = failing_tests(body)
     named = name_among_words(title)
     # `test_size` may be a parameter of the product, in a title that is about no test at all.
@@ -39,7 +40,7 @@ def tests_mentioned(title: str, body: str) -> list[DisabledTest]:
 
 
 def failing_tests(text: str) -> list[DisabledTest]:
-    """Those that pasted output shows failing."""
+    """Return the tests that pasted output shows failing."""
     ids = (failure.test for report in pasted_reports(text) for failure in report.failures)
     tests = (
         read_node_id(node_id) if "::" in node_id else DisabledTest(node_id)
@@ -52,7 +53,7 @@ def failing_tests(text: str) -> list[DisabledTest]:
 
 
 def with_locations(tests: Sequence[DisabledTest], body: str) -> list[DisabledTest]:
-    """With the file and the class of a bare name, where the body leaves no doubt of them."""
+    """Add the file and class to each bare name, where the body leaves no doubt of them."""
     if all(test.file for test in tests):
         return list(tests)
     known = defaultdict(list)
@@ -70,7 +71,7 @@ def with_locations(tests: Sequence[DisabledTest], body: str) -> list[DisabledTes
 
 
 def _fitting(named: DisabledTest, tests: Sequence[DisabledTest]) -> list[DisabledTest]:
-    """A bare traceback does not show the class, so the name's own is kept."""
+    """Return the tests that match `named`, keeping its class where a traceback shows none."""
     return [
         replace(test, suite=test.suite or named.suite)
         for test in tests

@@ -1,4 +1,4 @@
-"""What a disable issue says. These are stored as JSON, so a new field needs a default."""
+"""A parsed issue and its tests. These are stored as JSON, so a new field needs a default."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -22,6 +22,8 @@ class DisabledTest:
 
 @dataclass(frozen=True)
 class Issue:
+    """A parsed issue: the tests that it disables, its links to CI and any pasted failure."""
+
     title: str
     kind: Literal["test", "job", "other"]
     number: int | None = None

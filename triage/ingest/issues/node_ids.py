@@ -1,4 +1,4 @@
-"""pytest's node ids, on their own or inside a sentence."""
+"""Parse pytest's node ids, on their own or inside a sentence."""
 
 import re
 import unicodedata
@@ -26,17 +26,17 @@ _CLOSES = re.compile(r"\](?=[\s`'\",.;:)*|<]|$)")
 
 
 def node_ids_in(text: str) -> list[DisabledTest]:
-    """The node ids that name a test, not only a file or a class."""
+    """Return the node ids in `text` that name a test, not only a file or a class."""
     return [test for line in text.split("\n") for test in _in_line(line, is_bare=False)]
 
 
 def node_ids_in_field(line: str) -> list[DisabledTest]:
-    """Where a line is meant to hold ids alone, words before the first belong to its path."""
+    """Parse a line meant to hold only ids, where leading words belong to the first path."""
     return list(_in_line(line, is_bare=True))
 
 
 def read_node_id(node_id: str) -> DisabledTest | None:
-    """`node_id` is taken letter for letter. None for the id of a class."""
+    """Parse a node id exactly as written. Return None for the id of a class."""
     node = NodeId.parse(node_id)
     file: str | None = node.file.replace("\\", "/").removeprefix("./")
     classes = node.classes
@@ -48,7 +48,7 @@ def read_node_id(node_id: str) -> DisabledTest | None:
 
 
 def parameters_at(line: str, start: int) -> str:
-    """The `[parameters]` that begin there. They may hold anything, unpaired brackets too."""
+    """Return the `[parameters]` at `start`, which may hold anything, unpaired brackets too."""
     text = line[start : start + _LONGEST_PARAMETERS]
     if not text.startswith("["):
         return ""
@@ -72,7 +72,7 @@ def _in_line(line: str, is_bare: bool) -> Iterator[DisabledTest]:
 
 
 def _name(found: re.Match[str]) -> str:
-    """A doctest's name has dots. Elsewhere a dot stands for `::`, or ends a sentence."""
+    """Return the matched name. A dot is part of a doctest's name, else `::` or a full stop."""
     name, dotted, path = found["name"], found["dotted"], PurePosixPath(found["file"])
     if name[0].isupper() and dotted.startswith(".test"):
         return name + dotted.replace(".", "::")

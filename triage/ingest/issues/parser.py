@@ -1,4 +1,4 @@
-"""From an issue and its comments to the tests that it disables and the evidence that it holds."""
+"""Parse an issue and its comments into the tests that it disables and its evidence."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -24,7 +24,7 @@ def parse_issue(
     comments: Sequence[Mapping[str, Any]] = (),
     quarantine_label: str | None = None,
 ) -> Issue:
-    """`raw` is GitHub's REST form, or that of `gh issue view --json`, which embeds comments."""
+    """Parse an issue from GitHub's REST API or `gh issue view --json`, which embeds comments."""
     fields = fields_of(raw, comments)
     quarantined = bool(quarantine_label and quarantine_label.lower() in fields.labels)
     title = read_title(fields.title, quarantined)
@@ -57,7 +57,7 @@ def parse_issue(
 
 
 def _named_tests(fields: IssueFields, title: Title, quarantined: bool) -> list[DisabledTest] | None:
-    """None if the issue is not about tests; empty if it is, but none is left on its list."""
+    """Return the issue's tests: None if it is not about tests, empty if none is left listed."""
     if title.form == "multiple":
         return [entry.test for entry in bodies.aggregate_entries(fields.body) if entry.test]
     if title.form == "job":

@@ -1,4 +1,4 @@
-"""The failure that a traceback pasted into an issue shows."""
+"""Read the failures in test output that was pasted into an issue."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ _SIGN_OF_FAILURE = re.compile(
 def pasted_failure(
     body: str, comments: Sequence[str], tests: Sequence[DisabledTest]
 ) -> Failure | None:
-    """The body's, else the first comment's that has one. Never that of another test."""
+    """Return the failure in the body, else in a comment; never that of another test."""
     for text in (body, *comments):
         unnamed: list[Failure] = []
         for report in pasted_reports(text):
@@ -40,7 +40,7 @@ def pasted_failure(
 
 
 def pasted_reports(text: str) -> Iterator[LogReport]:
-    """Code blocks and the prose between them are read apart, so that a message ends at a fence."""
+    """Read each code block and stretch of prose apart, so that a message ends at a fence."""
     line = 0
     for part in _FENCE.split(text):
         if _SIGN_OF_FAILURE.search(part):
@@ -61,11 +61,12 @@ def _counted_from(report: LogReport, line: int) -> LogReport:
 
 
 def has_details(failure: Failure) -> bool:
+    """Return whether more is known of a failure than its test's name."""
     return bool(failure.frames or failure.exception or failure.message or failure.kind)
 
 
 def _lacks_name(failure: Failure) -> bool:
-    """A generated test's bare traceback shows the name of its `def`, without class or suffixes."""
+    """Return whether a failure has no full id, as when a generated test shows only its `def`."""
     generated = any(is_harness(frame.file) for frame in failure.frames)
     return failure.test is None or (
         generated and ".py::" in failure.test and failure.test.count("::") == 1

@@ -1,4 +1,4 @@
-"""The `Platforms:` line, as upstream reads it, and the hardware that an issue points to."""
+"""Parse the `Platforms:` line as upstream does, and infer the hardware that an issue points to."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ _HEADING = "platforms:"
 
 
 def written_platforms(body: str) -> list[str]:
-    """Every value on every `Platforms:` line, valid or not, even inside a code block."""
+    """Return every value on every `Platforms:` line, even invalid or in a code block."""
     lines = (line.strip().lower() for line in body.split("\n"))
     return split_values(
         ",".join(line.removeprefix(_HEADING) for line in lines if line.startswith(_HEADING))
@@ -22,12 +22,12 @@ def split_values(text: str) -> list[str]:
 
 
 def known_platforms(values: Iterable[str]) -> tuple[str, ...]:
-    """Upstream drops the rest; none left means all."""
+    """Keep the values that upstream knows. An empty result means all platforms."""
     return tuple(value for value in dict.fromkeys(values) if value in KNOWN)
 
 
 def family_meant(values: list[str], labels: Iterable[str]) -> Family | None:
-    """The one device family that the platforms name or, failing that, the labels."""
+    """Return the one device family that the platforms name or, failing that, the labels."""
     if len(values) == 1 and values[0] in ACCELERATORS:
         return ACCELERATORS[values[0]].name
     labelled = [family for word, family in ISSUE_PLATFORMS.items() if f"module: {word}" in labels]

@@ -1,4 +1,4 @@
-"""PyTorch's published lists of disabled tests and jobs, as the issues that they came from."""
+"""Turn PyTorch's published lists of disabled tests and jobs back into their issues."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,7 +15,10 @@ def is_published_list(document: Mapping[str, Any]) -> bool:
 
 
 def published_issues(document: Mapping[str, Any]) -> list[Issue]:
-    """An entry is `[number, url, platforms]`, CI's `[url, platforms]`, or a job's six values."""
+    """Return a list's issues, merging the entries that share one.
+
+    An entry is `[number, url, platforms]`, CI's `[url, platforms]`, or a job's six values.
+    """
     issues: dict[str | None, Issue] = {}
     for name, entry in document.items():
         platforms = entry[-1] if isinstance(entry[-1], list) else []

@@ -1,4 +1,4 @@
-"""Which of an issue's tests to work on. A name from the user settles it."""
+"""Select the tests to work on when the user names one."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from triage.ingest.logs.exceptions.paths import same_file
 
 
 def named_test(text: str) -> DisabledTest:
-    """From a node id, `Suite.name`, `name (module.Suite)` or a name."""
+    """Parse a node id, `Suite.name`, `name (module.Suite)` or a bare name."""
     text = text.strip().removeprefix("DISABLED ")
     if "::" in text.partition("[")[0] or ".py::" in text:
         test = read_node_id(text)
@@ -28,7 +28,7 @@ def named_test(text: str) -> DisabledTest:
 
 
 def tests_named(issue: Issue, name: str) -> list[DisabledTest]:
-    """The issue's tests of that name or, if it has none, the test that the name spells."""
+    """Return the issue's tests of that name or, if it has none, the test that the name spells."""
     if listed := [t for t in issue.tests if name in (t.name, f"{t.suite}.{t.name}")]:
         return listed
     wanted = named_test(name)

@@ -1,4 +1,4 @@
-"""The test or job that a title names, read more leniently than upstream reads it."""
+"""Parse the test or job that a title names, more leniently than upstream does."""
 
 import re
 from dataclasses import dataclass, replace
@@ -23,6 +23,8 @@ _LONE_NAME = re.compile(r"((?:[\w-]++(?:\.|::))*?_?test[\w*-]*+)(\[.*\])?(?:\(\)
 
 @dataclass(frozen=True)
 class Title:
+    """The form of an issue's title, and the test that it names."""
+
     form: Literal["test", "multiple", "job", "unreadable", "other"]
     test: DisabledTest | None = None
     # Whether it starts with DISABLED or UNSTABLE, and so is addressed to PyTorch's bots.
@@ -30,7 +32,7 @@ class Title:
 
 
 def read_title(title: str, quarantined: bool = False) -> Title:
-    """`quarantined` says that the issue has the project's own label, which replaces the prefix."""
+    """Parse a title. With the project's quarantine label, it needs no DISABLED prefix."""
     # Parameters keep their spaces and backticks.
     written = title[:LONGEST_TITLE].replace("\xa0", " ").strip().lstrip("`")
     title = " ".join(written.replace("`", "").split())
@@ -57,7 +59,7 @@ def read_title(title: str, quarantined: bool = False) -> Title:
 
 
 def read_test_name(text: str) -> DisabledTest | None:
-    """`test_x (module.Suite)`, `Suite.test_x` or `test_x`, and their usual misspellings."""
+    """Parse `test_x (module.Suite)`, `Suite.test_x` or `test_x`, even if a little misspelt."""
     text = text.strip()
     group = _SUITE.search(text)
     if group is None:
@@ -79,13 +81,14 @@ def read_test_name(text: str) -> DisabledTest | None:
 
 
 def read_lone_name(text: str) -> DisabledTest | None:
-    """As `read_test_name`, of a text that holds nothing else."""
+    """Parse a test's name from text that holds nothing else."""
     found = _LONE_NAME.fullmatch(text)
     test = read_test_name(found[1].replace("::", ".") + (found[3] or "")) if found else None
     return replace(test, name=test.name + (found[2] or "")) if found and test else None
 
 
 def name_among_words(title: str) -> DisabledTest | None:
+    """Return the first test's name inside a sentence."""
     title = title[:LONGEST_TITLE]
     for word in _NAME_IN_WORDS.finditer(title):
         name = word[1] + parameters_at(title, word.end())
@@ -98,5 +101,5 @@ def name_among_words(title: str) -> DisabledTest | None:
 
 
 def upstream_reads_test(text: str) -> bool:
-    """Whether upstream's grammar accepts `name (suite)`."""
+    """Return whether upstream's grammar accepts `text` as `name (suite)`."""
     return bool(_UPSTREAM_TEST.fullmatch(text.strip()))

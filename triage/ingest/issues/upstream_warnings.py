@@ -1,4 +1,4 @@
-"""Where upstream's bots would read an issue otherwise than its author meant."""
+"""Warnings for an issue that PyTorch's bots would read differently than its author meant."""
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -13,6 +13,7 @@ _FORM = "DISABLED test_name (__main__.Suite)"
 
 
 def about_title(text: str, title: Title) -> Iterator[str]:
+    """Warn about a title that disables nothing."""
     if title.form == "unreadable":
         yield f"The title names no Python test or job, so it disables nothing; write `{_FORM}`."
     if title.test is None or not title.prefixed:
@@ -29,6 +30,7 @@ def _remedy(test: DisabledTest) -> str:
 
 
 def about_platforms(values: Sequence[str], subject: str = "the test") -> Iterator[str]:
+    """Warn about platform names that upstream drops."""
     kept = ", ".join(known_platforms(values))
     effect = f"only on {kept}" if kept else "everywhere"
     if any("fill this in" in value for value in values):
@@ -41,6 +43,7 @@ def about_platforms(values: Sequence[str], subject: str = "the test") -> Iterato
 
 
 def about_entries(entries: Sequence[ListedTest]) -> Iterator[str]:
+    """Warn about the lines of an aggregate issue's list."""
     if not entries:
         yield "No code block follows `disable the following tests:`, so nothing is disabled."
     for entry in entries:
@@ -51,13 +54,14 @@ def about_entries(entries: Sequence[ListedTest]) -> Iterator[str]:
 
 
 def about_links(tests: Sequence[DisabledTest], linked: Sequence[DisabledTest]) -> Iterator[str]:
+    """Warn if the link to recent examples is for another test."""
     if tests and linked and not any(is_same(test, link) for test in tests for link in linked):
         other = ".".join(filter(None, (linked[0].suite, linked[0].name)))
         yield f"The link to recent examples is for another test, {other}; the title counts."
 
 
 def is_same(test: DisabledTest, other: DisabledTest) -> bool:
-    """Either may leave off the suite, or a device and dtype."""
+    """Return whether two names may be one test. Either may lack the suite, device or dtype."""
     names = sorted((f"{test.name}_", f"{other.name}_"), key=len)
     suites = sorted((test.suite or "", other.suite or ""), key=len)
     same_name = names[1].startswith(names[0]) or ("*" in test.name and _matches(test, other))

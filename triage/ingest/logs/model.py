@@ -1,4 +1,4 @@
-"""What a CI log says. These are stored as JSON, so a new field needs a default."""
+"""The failures and environment read from a log. Stored as JSON, so a new field needs a default."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -90,7 +90,7 @@ class Environment:
 
     @property
     def card(self) -> str | None:
-        """The `device`, ending in CUT if that is only the start of its name."""
+        """The GPU's model, ending in TRUNCATED if the log shows only the start of its name."""
         # Gaps are filled field by field, so the two may come from different logs.
         if self.device_as_logged and without_truncation_mark(self.device_as_logged) == self.device:
             return self.device_as_logged
@@ -100,4 +100,5 @@ class Environment:
 
 
 def without_truncation_mark(name: str) -> str:
+    """Return a device name without the dots that show that it was cut short."""
     return name.removesuffix(TRUNCATED).rstrip()

@@ -26,7 +26,7 @@ _OPENING = re.compile(
 
 
 def read_log(path: Path) -> LogReport:
-    """A plain, gzipped or zipped log or JUnit report, in any usual encoding."""
+    """Read a plain, gzipped or zipped log or JUnit report, in any usual encoding."""
     reports = _reports(open_logs(path), str(path))
     if not reports:
         raise InputError(f"{path} holds no log or test report; give an archive of a job's logs")
@@ -34,7 +34,7 @@ def read_log(path: Path) -> LogReport:
 
 
 def read_text(text: str) -> LogReport:
-    """Text from an issue, which may be indented or quoted as a whole."""
+    """Read output pasted into an issue, which may be indented or quoted as a whole."""
     text = text.replace("\r\n", "\n").replace("\xa0", " ").removeprefix("\ufeff")
     if (opening := _OPENING.search(text)) and (margin := opening[1]):
         lines = text.split("\n")
@@ -47,7 +47,7 @@ def read_text(text: str) -> LogReport:
 
 
 def _reports(texts: Iterable[LogFile], name: str, pasted: bool = False) -> list[LogReport]:
-    """One for each job's log, then one for all JUnit reports."""
+    """Return one report for each job's log, then one for all JUnit reports together."""
     reports: list[LogReport] = []
     junit, kept = JunitReports(), 0
 
@@ -82,7 +82,7 @@ def _read_job(blocks: Iterator[bytes], pasted: bool) -> LogReport:
 
 
 def _merged(reports: list[LogReport]) -> LogReport:
-    """Several jobs may show one failure, and so may a job's log and its JUnit report."""
+    """Merge reports, listing once a failure that several jobs or JUnit reports show."""
     if len(reports) == 1:
         return reports[0]
     shown: dict[object, list[tuple[Failure, LogReport]]] = defaultdict(list)

@@ -22,6 +22,8 @@ _SUFFIX = re.compile(rf"(?:(?:_{DEVICE})?(?:_{DTYPE})+)?(?:\[.*\])?", re.DOTALL)
 
 @dataclass(frozen=True)
 class LogReport:
+    """Everything read from one log file: its failures, environment and test order."""
+
     environment: Environment = field(default_factory=Environment)
     failures: tuple[Failure, ...] = ()
     # A lower bound on the failed runs that came after the limit on failures.
@@ -33,20 +35,22 @@ class LogReport:
     origins: dict[Failure, "LogReport"] = field(default_factory=dict, repr=False)
 
     def job_of(self, failure: Failure) -> "LogReport":
+        """Return the report of the job that a failure was read from."""
         return self.origins.get(failure, self)
 
     def ran_before(self, failure: Failure) -> tuple[str, ...] | None:
-        """The tests before this one in its process, or None if the log does not show them."""
+        """Return the tests that ran earlier in the failure's process, or None if unknown."""
         if failure.test not in self.orders:
             return None
         order, workdir = self.orders[failure.test]
         return tuple(workdir.node_id(test) for test in order.tests[: order.position])
 
     def failure_of(self, name: str, suite: str | None = None) -> Failure | None:
+        """Return the failure that best matches a test's name, if any does."""
         return next(iter(self.failures_of(name, suite)), None)
 
     def failures_named(self, text: str) -> list[Failure]:
-        """`text` is as a person types it: a name, `Suite.name`, a node id or an issue's title."""
+        """Find failures by a name, `Suite.name`, a node id or an issue's title."""
         path, bracket, parameters = text.strip().removeprefix("DISABLED ").partition("[")
         if titled := re.fullmatch(r"(\S+) +\((\S+)\)", path):
             return self.failures_of(titled[1], titled[2].removesuffix(f".{titled[1]}"))
@@ -61,13 +65,14 @@ class LogReport:
         ]
 
     def failures_of(self, name: str, suite: str | None = None) -> list[Failure]:
-        """The failures that `name` may stand for, the closest match first."""
+        """Return the failures that `name` may stand for, the closest match first."""
         ranks = [_rank(failure, name, suite) for failure in self.failures]
         ranked = sorted((rank, at) for at, rank in enumerate(ranks) if rank is not None)
         return [self.failures[at] for _, at in ranked]
 
 
 def _rank(failure: Failure, name: str, suite: str | None) -> tuple[bool, ...] | None:
+    """Return a sort key for how closely a failure matches the name, or None if it does not."""
     if failure.test is None:
         return (True, True) if failure.subject == name else None
     has_owner = "::" in failure.test.partition("[")[0] or ".py::" in failure.test
@@ -89,6 +94,7 @@ def _rank(failure: Failure, name: str, suite: str | None) -> tuple[bool, ...] | 
 
 
 def report_of(index: FailureIndex, machine: MachineFacts, last_process: Process) -> LogReport:
+    """Build the report for a parsed log. Its environment is that of the main failure."""
     records = sorted(index.records, key=lambda record: record.best.log_line)
     main = min(records, key=lambda record: (record.flaky, not record.test), default=None)
     process = main.process if main else last_process

@@ -1,3 +1,5 @@
+"""Job names, runner labels and their device families."""
+
 import pytest
 
 from triage.ingest.logs.environment.job_names import JobName, family_of, parse_job_name

@@ -1,3 +1,5 @@
+"""The values and tolerances in failure messages."""
+
 import unittest
 from dataclasses import asdict
 

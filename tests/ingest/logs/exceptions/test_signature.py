@@ -1,3 +1,5 @@
+"""Which failures count as the same."""
+
 from dataclasses import replace
 
 import pytest

@@ -1,3 +1,5 @@
+"""Failures in the output of real pytest runs."""
+
 import pytest
 
 from tests.ingest.logs.specimens import WORKSPACE, by_name, job, read, run_pytest, step

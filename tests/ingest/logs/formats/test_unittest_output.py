@@ -1,3 +1,5 @@
+"""Failures in the output of unittest and doctest, and in pasted tracebacks."""
+
 import sys
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Job names and runner labels, and the kind of device that they stand for."""
+"""Parse job names and runner labels, and infer their device family and architecture."""
 
 import re
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ _ARCHITECTURES = {
 
 @dataclass(frozen=True)
 class JobName:
-    """`[workflow / ]platform / job (config, shard, shards, runner, extras...)`."""
+    """The parts of `[workflow / ]platform / job (config, shard, shards, runner, extras...)`."""
 
     platform: str | None = None
     config: str | None = None
@@ -42,7 +42,7 @@ class JobName:
 
 
 def family_of(text: str) -> Family | None:
-    """The device that a runner label or name, a platform or a build environment stands for."""
+    """Return the device family of a runner label or name, a platform or a build environment."""
     text = text[:300].strip().lower()
     words = re.findall(r"[a-z0-9]+", text)
     if "nogpu" in words:
@@ -56,13 +56,14 @@ def family_of(text: str) -> Family | None:
 
 
 def architecture_of(text: str) -> str | None:
-    """The one processor that a label or a name stands for, as Linux's `uname -m` gives it."""
+    """Return the one architecture that a label names, as Linux's `uname -m` spells it."""
     text = text[:300].strip().lower()
     named = [name for name, pattern in _ARCHITECTURES.items() if re.search(pattern, text)]
     return named[0] if len(named) == 1 else None
 
 
 def parse_job_name(name: str) -> JobName:
+    """Split a job's name into its parts, and infer its device family."""
     *outer, last = (part.strip() for part in re.split(r" / ", " ".join(name[:1000].split())))
     matrix = _MATRIX.fullmatch(last)
     values = [value.strip() for value in matrix["values"].split(",")] if matrix else []
@@ -87,7 +88,7 @@ def parse_job_name(name: str) -> JobName:
 
 
 def _family(runner: str | None, config: str | None, names: list[str]) -> Family | None:
-    """The runner decides: a CUDA build is also tested on machines that have no GPU."""
+    """Choose a job's family, by its runner first: CUDA builds are also tested without a GPU."""
     if config and "nogpu" in config.lower():
         return "cpu"
     named = [family for name in names if (family := family_of(name))]

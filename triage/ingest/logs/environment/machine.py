@@ -1,4 +1,4 @@
-"""What a log says of the machine and the job."""
+"""Combine a log's facts about the machine and the job into an `Environment`."""
 
 import re
 from collections.abc import Sequence
@@ -24,10 +24,13 @@ _SYSTEMS: tuple[tuple[System, str], ...] = (
 
 
 class MachineFacts:
+    """Facts about the machine and the job, collected while a log is parsed."""
+
     def __init__(self) -> None:
         self.facts: dict[str, str] = {}
 
     def note_commit(self, text: str) -> None:
+        """Record the commit that was checked out, if `text` is the first SHA seen."""
         if _SHA.fullmatch(commit := text.strip("'\" ")):
             self.facts.setdefault("commit", commit)
 
@@ -38,7 +41,7 @@ class MachineFacts:
         workspace: str | None,
         paths: Sequence[str],
     ) -> Environment:
-        """`process` ran the main failure, with these variables and `paths` in its traceback."""
+        """Return the environment of `process`. `paths` are the files of its traceback."""
         facts = self.facts
         job_name = facts.get("job_name") or variables.get("JOB_NAME")
         label = parse_job_name(job_name).runner if job_name else None
@@ -73,7 +76,7 @@ class MachineFacts:
     def _family(
         self, runner: str | None, job_name: str | None, variables: dict[str, str]
     ) -> Family | None:
-        """The machine outranks the job, and the job outranks the build."""
+        """Choose the device family: by the machine, else the job, else the build."""
         job = parse_job_name(job_name or "")
         if "nogpu" in (job.config or variables.get("TEST_CONFIG", "")).lower():
             return "cpu"

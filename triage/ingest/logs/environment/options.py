@@ -1,4 +1,4 @@
-"""The options with which CI ran the tests, from a step's script or an echo of its command."""
+"""Find the options with which CI ran the tests, in a step's script or an echo of its command."""
 
 import re
 import shlex
@@ -52,7 +52,7 @@ class _Command:
 
 
 def echoed_command(line: str) -> str | None:
-    """The command that a line of output repeats, if it runs tests."""
+    """Return the command that a line of output repeats, if it runs tests."""
     line = line[:_MOST_CHARACTERS]
     if line.startswith("Executing ["):
         # PyTorch's harness prints a list.
@@ -66,7 +66,7 @@ def echoed_command(line: str) -> str | None:
 def options_of(
     header: bytes, echoed: str, earlier_runs: int, variables: Mapping[str, str]
 ) -> tuple[str, ...]:
-    """The options of the step's run of tests that follows `earlier_runs` others."""
+    """Return the options of the step's test run that follows `earlier_runs` others."""
     script = echoed or _script_in(header)
     commands = list(_commands(script, variables))
     commands = [command for command in commands if command.is_pytest] or commands
@@ -158,7 +158,7 @@ def _short_options(words: list[str], with_value: str) -> Iterator[tuple[str, str
 
 
 def _pytest_options(words: list[str]) -> Iterator[str]:
-    """`--name word` stays in two words where it is not known whether `word` is its value."""
+    """Normalise pytest's options, keeping `--name word` if `word` may be its value."""
     while words and words[0] != "--":
         if re.match(r"-\w", words[0]):
             for pair in _short_options(words, "Wpokmcrn"):

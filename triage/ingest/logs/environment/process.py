@@ -8,6 +8,8 @@ from triage.ingest.logs.environment.variables import StepVariables
 
 @dataclass(eq=False)
 class Process:
+    """A process that ran tests, and the settings that the log shows for it."""
+
     framework: Literal["pytest", "unittest"] | None = None
     python: str | None = None
     platform: str | None = None

@@ -21,7 +21,7 @@ _SCRIPT = re.compile(r"\bpython[\d.]*(?:\.exe)?(?: +-(?:[XW] *\S+|[bBEIOPsSuv]+)
 
 @dataclass(frozen=True)
 class StepVariables:
-    """A step's header is kept raw, as few of a job's hundred steps are ever asked about."""
+    """A step's variables. Its header is kept raw, since few steps are ever asked about."""
 
     header: bytes = b""
     # What the shell then printed or traced; None stands for `unset`.
@@ -31,11 +31,13 @@ class StepVariables:
     command: str = ""
 
     def changed(self, changes: Mapping[str, str | None]) -> "StepVariables":
+        """Return a copy with variables set, or unset where the value is None."""
         if len(self.changes) > MOST_VARIABLES:
             return self
         return replace(self, changes={**self.changes, **changes})
 
     def values(self) -> dict[str, str]:
+        """Return the variables in effect, without those that CI masked as secrets."""
         script, declared = _split_header(self.header)
         merged = declared | _set_by(script) | self.changes | self.of_command
         return {
@@ -45,32 +47,32 @@ class StepVariables:
         }
 
     def scripts(self) -> list[str]:
-        """The Python files that the step may have been running."""
+        """Return the Python files that the step may have been running."""
         commands = self.command or "\n".join(_split_header(self.header)[0])
         return list(dict.fromkeys(_SCRIPT.findall(commands)))
 
 
 def words_of(command: str) -> Iterator[str]:
-    """The shell's words, with one level of quotes removed."""
+    """Split a command into shell words, removing one level of quotes."""
     for word in _WORD.finditer(command):
         yield _QUOTED.sub(lambda quoted: quoted[quoted.lastindex or 0], word[0])
 
 
 def assignments(words: Iterable[str]) -> dict[str, str]:
-    """The leading `NAME=value` words."""
+    """Return the leading `NAME=value` words."""
     return {
         found[1]: found[2] for found in takewhile(bool, map(_ASSIGNMENT.fullmatch, words)) if found
     }
 
 
 def listed_in(output: bytes) -> dict[str, str]:
-    """What `env` printed at the start of `output`."""
+    """Parse the variables that `env` printed at the start of `output`."""
     end = _LISTING_END.search(output)
     return dict(_LISTED.findall(clean_block(output[: end.start()] if end else output)))
 
 
 def _split_header(header: bytes) -> tuple[list[str], dict[str, str]]:
-    """The script that GitHub echoes, and the `env:` block under it."""
+    """Split a step's header into the echoed script and the `env:` block under it."""
     before, _, block = clean_block(header).rpartition("\nenv:")
     if not before:
         before, block = block, ""
@@ -80,7 +82,7 @@ def _split_header(header: bytes) -> tuple[list[str], dict[str, str]]:
 
 
 def _set_by(script: list[str]) -> dict[str, str]:
-    """Only what is sure to have run: no indented branch, and no value left to the shell."""
+    """Return the variables that a script surely sets: unindented, and with literal values."""
     found: dict[str, str] = {}
     for line in script:
         if "=" not in line or line[0].isspace():

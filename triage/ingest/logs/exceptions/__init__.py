@@ -1,0 +1,1 @@
+"""Parse a printed exception: its traceback, real cause, numbers and signature."""

@@ -1,4 +1,4 @@
-"""The values in a failure's message."""
+"""Extract actual and expected values and tolerances from a failure's message."""
 
 import math
 import re
@@ -54,7 +54,7 @@ _BENCHMARK = (
 
 
 def numbers_in(message: str) -> Numbers:
-    """Where a message does not say which side is which, the left one is `actual`."""
+    """Return a message's values. Unless it says which is which, the left one is `actual`."""
     sample_index = sample_index_in(message)
     message = message[:20_000].strip().removeprefix("AssertionError: ")
     values: dict[str, float] = {}
@@ -77,6 +77,7 @@ def numbers_in(message: str) -> Numbers:
 
 
 def sample_index_in(message: str) -> int | None:
+    """Return the index of the OpInfo sample input that failed."""
     found = re.search(_SAMPLE, message)
     return int(found[1]) if found else None
 

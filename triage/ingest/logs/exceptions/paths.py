@@ -1,4 +1,4 @@
-"""Which of a traceback's files are tests, helpers, harness or libraries."""
+"""Classify a traceback's files as tests, helpers, harness or libraries."""
 
 import re
 from collections.abc import Sequence
@@ -33,17 +33,18 @@ def is_harness(path: str) -> bool:
 
 
 def ends_with(path: str, tail: str) -> bool:
+    """Return whether `tail` is the last whole components of `path`."""
     return ("/" + slashed(path)).endswith("/" + re.sub(r"^(?:\.\.?/)+", "", slashed(tail)))
 
 
 def same_file(one: str, other: str) -> bool:
-    """Either may lack folders or, if it was read from prose, the first words of one."""
+    """Compare two paths, one of which may lack leading folders or a folder's first words."""
     short, long = sorted((slashed(one), slashed(other)), key=len)
     return f"/{long}".endswith((f"/{short}", f" {short}"))
 
 
 def is_shared_suite(path: str) -> bool:
-    """PyTorch keeps distributed tests in its package, for several test files to run."""
+    """Recognise distributed tests that PyTorch keeps in its package for other files to run."""
     return bool(_SHARED_SUITE.search(slashed(path)))
 
 
@@ -58,7 +59,7 @@ def is_test_file(path: str) -> bool:
 
 
 def frames_in_tests(frames: Sequence[Frame], test_file: str | None = None) -> list[Frame]:
-    """The frames in test files or, failing that, in the helpers beside them."""
+    """Return the frames in test files or, failing that, in the helpers beside them."""
     in_files = [
         frame
         for frame in frames
@@ -73,10 +74,11 @@ def frames_in_tests(frames: Sequence[Frame], test_file: str | None = None) -> li
 
 
 def running_test(frames: Sequence[Frame]) -> Frame | None:
-    """The outermost frame that is a test function."""
+    """Return the outermost frame that is a test function."""
     tests = (frame for frame in frames if (frame.function or "").startswith("test"))
     return next((frame for frame in tests if is_test_file(frame.file)), None)
 
 
 def inside_package_folder(path: str) -> str:
+    """Return the part of a path after site-packages."""
     return _INSTALLED.split(path)[-1]

@@ -1,4 +1,4 @@
-"""The hint that PyTorch appends to a failing test's message."""
+"""Parse the reproduction command that PyTorch appends to a failing test's message."""
 
 import re
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ _COMMAND = re.compile(
 
 @dataclass(frozen=True)
 class Repro:
+    """PyTorch's command for running one failed test again."""
+
     command: str
     variables: dict[str, str]
     file: str
@@ -22,6 +24,7 @@ class Repro:
 
 
 def repro_in(text: str) -> Repro | None:
+    """Return the reproduction command in `text`, if there is one."""
     after = text.partition(_OPENING)[2][:2000]
     # KeyError shows its message as a repr, with the line ends spelled out.
     if after.startswith("\\n"):
@@ -35,6 +38,7 @@ def repro_in(text: str) -> Repro | None:
 
 
 def without_repro(message: str) -> str:
+    """Return a message without PyTorch's reproduction hint."""
     before, opening, _ = message.partition(_OPENING)
     if not opening:
         return message.strip()

@@ -1,4 +1,4 @@
-"""What stays the same when one fault is seen twice."""
+"""Signatures that recognise the same failure in different runs."""
 
 import hashlib
 import re
@@ -30,13 +30,13 @@ _COLLECTION = re.compile(r"\[[^\[\]{}]*+\]|\{[^\[\]{}]*+\}")
 
 
 def headline(message: str) -> str:
-    """The first line, and the second too where the first only announces it."""
+    """Return a message's first line, and its second too if the first ends with a colon."""
     lines = [line.strip() for line in without_repro(message).splitlines() if line.strip()]
     return " ".join(lines[: 2 if lines and lines[0].endswith(":") else 1])
 
 
 def message_shape(message: str) -> str:
-    """The headline, with values, addresses and paths normalised.
+    """Return the headline with values, addresses and paths replaced by placeholders.
 
     Later lines are left out: they hold diffs whose length depends on the runner's verbosity.
     """
@@ -51,7 +51,7 @@ def message_shape(message: str) -> str:
 
 
 def signature_of(failure: Failure) -> str:
-    """Equal for the same exception, with the same shape of message, from the same statement."""
+    """Hash a failure's kind, exception, message shape and statement."""
     parts = (
         failure.kind or "",
         (failure.exception or "").rpartition(".")[2],

@@ -1,4 +1,4 @@
-"""Python's and pytest's ways of printing an exception."""
+"""Parse tracebacks in Python's and pytest's styles, exception groups and doctests included."""
 
 import ast
 import re
@@ -54,7 +54,7 @@ class Raised:
 
 
 def parse_traceback(lines: Sequence[str]) -> Raised:
-    """The last exception in `lines`, which hold no blank line, linked to those before it."""
+    """Parse non-blank `lines` into their last exception, chained to those before it."""
     parts: list[list[str]] = [[]]
     for line in lines:
         if line.startswith(CHAIN_LINKS):
@@ -69,7 +69,7 @@ def parse_traceback(lines: Sequence[str]) -> Raised:
 
 
 def parse_headline(text: str) -> Raised:
-    """`Name: message`, as in pytest's summary, which drops the name before `assert`."""
+    """Parse `Name: message` as in pytest's summary, which drops the name before `assert`."""
     first, newline, rest = text.partition("\n")
     if first.startswith("assert "):
         return Raised("AssertionError", text)
@@ -82,7 +82,7 @@ def parse_headline(text: str) -> Raised:
 
 
 def frames_in(lines: Sequence[str]) -> tuple[Frame, ...]:
-    """Every `File "...", line N` entry, with the statement under it."""
+    """Return every `File "...", line N` entry, with the statement under it."""
     frames = []
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         if found := _FRAME.match(line):
@@ -95,18 +95,18 @@ def is_frame(line: str) -> bool:
 
 
 def is_in_group(line: str) -> bool:
-    """Whether only an exception group prints such a line."""
+    """Return whether the line is of a kind that only an exception group prints."""
     return bool(_IN_GROUP.match(line))
 
 
 def without_margin(line: str) -> str:
-    """A line of an exception group, less the bar before it."""
+    """Remove the bar before a line of an exception group."""
     margin = _GROUP_MARGIN.match(line)
     return line[margin.end() :] if margin else line
 
 
 def _message_in_repr(whole: str | None, start: str | None) -> str:
-    """The message, from the `whole` of an exception's arguments or from their `start`."""
+    """Extract the message from the `whole` of a repr's arguments, or from their `start`."""
     if start is not None:
         whole, ended, _ = start.partition(") [s")
         if not ended:
@@ -182,7 +182,7 @@ def _entries(lines: Sequence[str]) -> list[_Entry]:
 
 
 def _parse_group(lines: Sequence[str]) -> Raised:
-    """The first failed assertion in a group, else its first member, under the groups' frames.
+    """Return a group's first failed assertion, else its first member, with outer frames.
 
     The probe chooses in the same way, so that a run's record matches the log.
     """
@@ -228,7 +228,7 @@ def _parse_native(lines: Sequence[str]) -> Raised:
 
 
 def _parse_pytest(lines: Sequence[str]) -> Raised:
-    """The long style names a frame under its source, and the short style above it."""
+    """Parse pytest's long style (location under the source) or short style (above it)."""
     frames: list[Frame] = []
     explanation: list[str] = []
     function = statement = named = None

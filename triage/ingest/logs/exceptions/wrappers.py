@@ -1,4 +1,4 @@
-"""The real exception behind one that a test harness raised in its place."""
+"""Find the real exception behind one that a test harness raised in its place."""
 
 import re
 import textwrap
@@ -49,6 +49,7 @@ def real_cause(raised: Raised) -> Raised:
 
 
 def kind_of(raised: Raised) -> FailureKind | None:
+    """Classify an exception as a timeout, crash, failed assertion or other exception."""
     if _TIMEOUT.match(raised.message):
         return "timeout"
     if _CRASH.match(raised.message):

@@ -4,6 +4,7 @@ from triage.ingest.logs.runs.state import ParserState, Rule
 
 
 def on_build_error(log: ParserState) -> None:
+    """Record the compiler's first error under the build tool's failure line."""
     line = log.scanner.read()
     lines = [line, *log.scanner.read_until(lambda _: log.scanner.rule_ahead(), 40)]
     log.job.build_failed(lines, log.session.process)

@@ -16,6 +16,7 @@ _ENTRY = re.compile(r" +[A-Za-z_]\w*:(?: |$)| *env:$")
 
 
 def on_step(log: ParserState) -> None:
+    """Read a step's header, skipping the echoed script with its errors that never fired."""
     group = log.scanner.ahead_to(b"##[endgroup]", _MOST_HEADER_BYTES)
     header = b"".join(block[start:end] for block, start, end in group[0].parts) if group else b""
     # A job can open a group of its own, with real output inside.
@@ -30,7 +31,10 @@ def on_step(log: ParserState) -> None:
 
 
 def on_copied_step(log: ParserState) -> None:
-    """At the header's `shell:` line, which stands between the script and the variables."""
+    """Read a step's header copied from a web page, which has none of the `##[` marks.
+
+    The rule stops at the `shell:` line, which stands between the script and the variables.
+    """
     script: list[str] = []
     for line in islice(log.scanner.backwards(), _MOST_HEADER_LINES):
         if line.number < log.output_from:
@@ -62,6 +66,7 @@ def _begin_step(log: ParserState, header: bytes) -> None:
 
 
 def on_step_error(log: ParserState) -> None:
+    """Record the error with which a step ended."""
     is_explained = log.job.step_has_error or log.index.has_persistent_failure()
     before = [] if is_explained else log.last_output()
     ending = ending_at(log.scanner.peek() or Line(0, ""))
@@ -78,6 +83,7 @@ def on_job_end(log: ParserState) -> None:
 
 
 def on_commit(log: ParserState) -> None:
+    """Record the SHA on the line after the checkout's `git log -1`."""
     log.scanner.skip()
     if line := log.scanner.peek():
         log.machine.note_commit(line.text)

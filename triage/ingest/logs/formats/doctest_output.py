@@ -13,6 +13,7 @@ _DOCTEST = re.compile(r'File "(.+)", line (?:\d+|\?), in (\S+)')
 
 
 def on_doctest(log: ParserState) -> None:
+    """Read the failed example under a line of asterisks."""
     scanner, session = log.scanner, log.session
     scanner.skip()
     first = scanner.peek()

@@ -1,4 +1,4 @@
-"""JUnit XML, with the elements that PyTorch and Surefire add for retries."""
+"""JUnit XML reports, with the elements that PyTorch and Surefire add for retries."""
 
 import codecs
 import posixpath
@@ -52,6 +52,7 @@ class JunitReports:
         self.files_read = 0
 
     def read(self, chunks: Iterator[bytes], name: str, member: str | None) -> None:
+        """Add one report's failures. `name` is the file's name in errors."""
         self.files_read += 1
         process = Process(member=member)
         report = _Report(self.index, process)
@@ -69,6 +70,7 @@ class JunitReports:
                 self._passed |= report.passed - report.failed.keys()
 
     def close(self) -> None:
+        """Mark as flaky the tests that failed in one report and passed in another."""
         for identity in self._failed.keys() & self._passed:
             self.index.passed(self._failed[identity], None)
 

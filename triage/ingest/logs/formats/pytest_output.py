@@ -66,6 +66,7 @@ _LATE_OUTCOME = re.compile(
 
 
 def on_banner(log: ParserState) -> None:
+    """Handle a line between `===`: a session's start, a heading of its report, or its tally."""
     line = log.scanner.peek()
     banner = _banner_of(line.text if line else "") or ""
     session = log.session
@@ -90,6 +91,7 @@ def on_banner(log: ParserState) -> None:
 
 
 def on_quiet_tally(log: ParserState) -> None:
+    """Handle the tally of `pytest -q`, which has no `===`."""
     line = log.scanner.peek()
     if line and _TALLY.fullmatch(line.text) and not log.session.in_captured_output:
         _on_tally(log, line.text)
@@ -108,6 +110,7 @@ def _on_tally(log: ParserState, tally: str) -> None:
 
 
 def on_pytest_header(log: ParserState) -> None:
+    """Record the platform, Python version or rootdir."""
     text, process = log.scanner.read().text, log.session.process
     if platform := _PLATFORM.match(text):
         process.platform, process.python = platform.groups()
@@ -119,7 +122,7 @@ def on_pytest_header(log: ParserState) -> None:
 
 
 def skip_green_run(log: ParserState) -> None:
-    """Most of a log is runs in which nothing failed, as their last line says."""
+    """Skip a run whose tally shows no failure. Most of a log is such runs."""
     ahead = log.scanner.ahead_to(b"===", _MOST_GREEN_BYTES)
     if ahead and _GREEN.match(_banner_of(ahead[1]) or ""):
         # An interrupted run counts only its passes too, so its last lines are still read.
@@ -127,6 +130,7 @@ def skip_green_run(log: ParserState) -> None:
 
 
 def on_section(log: ParserState) -> None:
+    """Read a traceback under its `___ title ___`."""
     scanner, session = log.scanner, log.session
     line = scanner.read()
     found = _TITLE.fullmatch(line.text)
@@ -151,7 +155,7 @@ def on_section(log: ParserState) -> None:
 
 
 def _read_one_liners(log: ParserState) -> None:
-    """What --tb=line prints straight under the FAILURES heading."""
+    """Read what --tb=line prints straight under the FAILURES heading."""
     scanner, session = log.scanner, log.session
     above: list[Line] = []
     for line in scanner.read_until(_ends_one_liners, MOST_TRACEBACK_LINES):
@@ -174,6 +178,7 @@ def on_captured(log: ParserState) -> None:
 
 
 def on_summary(log: ParserState) -> None:
+    """Read a FAILED, ERROR or RERUN entry of the short summary."""
     scanner, session = log.scanner, log.session
     line = scanner.read()
     found = _SUMMARY.fullmatch(line.text)
@@ -205,6 +210,7 @@ def on_interrupt(log: ParserState) -> None:
 
 
 def pytest_progress(line_range: LineRange) -> list[ProgressEntry]:
+    """Parse the progress lines of `pytest -v`, with or without xdist."""
     if not line_range.contains("::"):
         return []
     runs = []

@@ -1,4 +1,4 @@
-"""What Python itself prints: unittest's and doctest's reports, tracebacks and stack dumps."""
+"""Tracebacks under no test's title, and the stack dumps of faulthandler and pytest-timeout."""
 
 import re
 from dataclasses import replace
@@ -44,11 +44,12 @@ def on_traceback(log: ParserState) -> None:
 
 
 def on_explanation(log: ParserState) -> None:
-    """pytest's `E` lines, with their title cut off."""
+    """Read a traceback from pytest's `E` lines, when its title was cut off."""
     _read_untitled(log, log.scanner.behind(100))
 
 
 def on_repro(log: ParserState) -> None:
+    """Read the end of a traceback from PyTorch's reproduction hint."""
     _read_untitled(log, log.scanner.behind(8))
 
 
@@ -61,7 +62,7 @@ def on_hung_stack(log: ParserState) -> None:
 
 
 def _read_untitled(log: ParserState, earlier: list[Line], keep: bool = True) -> None:
-    """A traceback under no title. `earlier` are lines of it that the scanner has passed."""
+    """Read a traceback under no title. `earlier` are its lines that were already passed."""
     scanner, session = log.scanner, log.session
     lines = [*earlier, scanner.read()]
     quiet = 0
@@ -92,7 +93,7 @@ def _read_untitled(log: ParserState, earlier: list[Line], keep: bool = True) -> 
 
 
 def _read_dump(log: ParserState, innermost_first: bool) -> None:
-    """One thread's stack, from faulthandler or pytest-timeout."""
+    """Read one thread's stack, from faulthandler or pytest-timeout."""
     scanner, session = log.scanner, log.session
     causes = [(line, found) for line in scanner.behind(4) if (found := _REASON.search(line.text))]
     lines = [scanner.read()]
@@ -131,7 +132,7 @@ def _leads_to_traceback(text: str) -> bool:
 
 
 def _own_message(message: str) -> str:
-    """Nothing marks where such a message ends, so keep only lines of a known kind."""
+    """Cut a message at the first line of no known kind, since nothing marks its end."""
     lines = message.split("\n")
     end = 2 if lines[0].endswith(":") else 1
     while end < len(lines) and _MESSAGE_GOES_ON.match(lines[end]):

@@ -16,6 +16,7 @@ _LISTED_TEST = re.compile(r"""'([^']{1,2000}+)'|"([^"]{1,2000}+)\"""")
 
 
 def on_items(log: ParserState) -> None:
+    """Keep the list of tests that a shard will run, which gives their order."""
     listed = log.scanner.read_raw()
     if log.session.process.framework != "pytest":
         # The list alone stands for a file that passed.
@@ -28,6 +29,7 @@ def on_items(log: ParserState) -> None:
 
 
 def on_harness(log: ParserState) -> None:
+    """Follow the start and end of each test file's output."""
     text = log.scanner.read().text.removeprefix("##[group]")
     log.mark_harness()
     note_echo(log, text)
@@ -47,6 +49,7 @@ def on_harness(log: ParserState) -> None:
 
 
 def on_exit_code(log: ParserState) -> None:
+    """End the session with its process's exit code or timeout."""
     before = log.scanner.behind(3)
     line = log.scanner.peek() or Line(0, "")
     log.mark_harness()
@@ -62,6 +65,7 @@ def on_exit_code(log: ParserState) -> None:
 
 
 def on_verdict(log: ParserState) -> None:
+    """Record which tests the harness found to fail consistently or to pass on a retry."""
     log.mark_harness()
     log.end_session()
     number, text = log.scanner.number, clean(bytes(log.scanner.read_raw()))
@@ -80,6 +84,7 @@ def on_verdict(log: ParserState) -> None:
 
 
 def on_file_ended(log: ParserState) -> None:
+    """Handle the line that says whether a test file passed."""
     line = log.scanner.read()
     line = Line(line.number, line.text.removeprefix("RuntimeError: "))
     if " was successful, " in line.text:
@@ -92,6 +97,7 @@ def on_file_ended(log: ParserState) -> None:
 
 
 def on_benchmark(log: ParserState) -> None:
+    """Record a benchmark that left its expected range."""
     line = log.scanner.read()
     if found := _BENCHMARK.match(line.text):
         attempt = replace(attempt_from_line(line, "assertion"), subject=found[1])

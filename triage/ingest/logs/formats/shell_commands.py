@@ -10,6 +10,7 @@ from triage.ingest.logs.text.lines import COLOURS, LINE_END
 
 
 def on_shell(log: ParserState) -> None:
+    """Follow a traced command that sets or lists variables, or that starts tests."""
     text = log.scanner.read().text
     program, _, arguments = text.partition(" ")[2].partition(" ")
     if program == "export":
@@ -28,7 +29,7 @@ def on_echo(log: ParserState) -> None:
 
 
 def note_echo(log: ParserState, line: str) -> None:
-    """Keep a command that runs tests, unless it is a running test that printed it."""
+    """Keep a command that runs tests, unless a running test printed it."""
     if log.session.process.framework != "pytest" and (command := echoed_command(line)):
         log.echoed = log.session.process.echoed = command
 
@@ -45,7 +46,7 @@ def _on_command(log: ParserState, command: str) -> None:
 
 
 def _is_test_command(traced: str) -> bool:
-    """A line of `set -x` that may start tests, unlike a substitution, `python -c` or pip."""
+    """Return whether a traced line may start tests, unlike a substitution, -c or pip."""
     return traced.startswith(("+ ", "$ ")) and " -c " not in traced and " pip " not in traced
 
 

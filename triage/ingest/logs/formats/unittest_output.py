@@ -28,6 +28,7 @@ _OUTCOME = re.compile(
 
 
 def on_unittest_case(log: ParserState) -> None:
+    """Read the report under `FAIL:` or `ERROR:`."""
     scanner, session = log.scanner, log.session
     line = scanner.read()
     found = _CASE.match(line.text)
@@ -58,6 +59,7 @@ def on_unittest_case(log: ParserState) -> None:
 
 
 def on_unittest_tally(log: ParserState) -> None:
+    """End the session at `Ran N tests`."""
     tally = log.scanner.read().text
     if log.session.process.framework != "pytest":
         # The verdict counts the failures.
@@ -68,6 +70,7 @@ def on_unittest_tally(log: ParserState) -> None:
 
 
 def unittest_progress(line_range: LineRange) -> list[ProgressEntry]:
+    """Parse the progress lines of `unittest -v`."""
     runs = [
         ProgressEntry(_test_id(*found.groups()), None, None, found.start())
         for found in _PROGRESS.finditer(line_range.text)
@@ -81,7 +84,7 @@ def unittest_progress(line_range: LineRange) -> list[ProgressEntry]:
 
 
 def _test_id(method: str, owner: str) -> str:
-    """`module::Class::method`; the module gives way to a file once that is known."""
+    """Return `module::Class::method`. The module is replaced by a file once that is known."""
     module, _, suite = owner.removesuffix("." + method).rpartition(".")
     return f"{module or '__main__'}::{suite}::{method}"
 

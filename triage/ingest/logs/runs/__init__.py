@@ -1,0 +1,1 @@
+"""The parser's state, and the matching of each test run's scattered output into failures."""

@@ -1,4 +1,4 @@
-"""One failed run as a log shows it, and the process in which it happened."""
+"""One failed run of a test, parsed from the lines that report it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ MOST_TRACEBACK_LINES = 20_000
 
 @dataclass
 class FailedAttempt:
-    """Paths, in `test` too, are still as the log spells them."""
+    """One failed run. Its paths, including the one in `test`, are as the log spells them."""
 
     test: str | None
     log_line: int
@@ -31,7 +31,7 @@ class FailedAttempt:
 
 
 def read_attempt(lines: Sequence[Line], printed: Raised | None = None) -> FailedAttempt:
-    """The failure that `lines` print. It has no test yet."""
+    """Parse the failure that `lines` print. The caller fills in its test."""
     texts = [line.text for line in lines]
     whole = "\n".join(texts)
     printed = printed or parse_traceback(texts)
@@ -53,7 +53,7 @@ def read_attempt(lines: Sequence[Line], printed: Raised | None = None) -> Failed
 def attempt_from_line(
     line: Line, kind: FailureKind | None = None, message: str | None = None
 ) -> FailedAttempt:
-    """A failure of which the log has only this line."""
+    """Return a failure of which the log has only this line."""
     return FailedAttempt(None, line.number, Raised(None, message or line.text), kind, line.text)
 
 

@@ -14,7 +14,7 @@ MOST_ORDERED_TESTS = 500_000
 
 @dataclass(frozen=True)
 class RunOrder:
-    """The tests of one process. Its failures share the tuple, and each has its own position."""
+    """The tests that one process ran, shared by its failures, and one failure's position."""
 
     tests: tuple[str, ...]
     position: int
@@ -22,6 +22,8 @@ class RunOrder:
 
 @dataclass(eq=False)
 class FailureRecord:
+    """One failing test with all its attempts, or one failure outside any test."""
+
     test: str | None
     process: Process
     attempts: list[FailedAttempt] = field(default_factory=list)
@@ -33,7 +35,7 @@ class FailureRecord:
 
     @property
     def best(self) -> FailedAttempt:
-        """The earliest full traceback: a later attempt may fail on what the first left behind."""
+        """The earliest full traceback: a later attempt may fail on what the first left."""
         return max(
             self.attempts,
             key=lambda attempt: (
@@ -50,10 +52,13 @@ def _key(test: str) -> str:
 
 
 def stem_of(file_or_test: str) -> str:
+    """Return the name of a path's or node id's file, without folders or `.py`."""
     return re.split(r"[/\\]", file_or_test.partition("::")[0])[-1].removesuffix(".py")
 
 
 class FailureIndex:
+    """A log's failure records, by test and by file, with limits on their number."""
+
     def __init__(self) -> None:
         self.records: list[FailureRecord] = []
         self.left_out = 0
@@ -68,6 +73,7 @@ class FailureIndex:
         return self._by_test.get(_key(test))
 
     def add(self, attempt: FailedAttempt, process: Process) -> FailureRecord | None:
+        """Add an attempt to its test's record. Return None for a duplicate, or when full."""
         record = self.record_of(attempt.test) if attempt.test else None
         if record is None:
             record = self._open(attempt, process)
@@ -78,10 +84,11 @@ class FailureIndex:
         return record
 
     def add_alias(self, test: str, record: FailureRecord) -> None:
+        """Make `record` findable under another spelling of its test's id."""
         self._by_test.setdefault(_key(test), record)
 
     def passed(self, test: str, process: Process | None) -> None:
-        """A test that had failed passed, in `process` or else in a new one."""
+        """Mark a failed test as flaky: it passed in `process`, or in a new one if None."""
         record = self.record_of(test)
         if record and not record.consistent:
             record.flaky = True
@@ -89,18 +96,20 @@ class FailureIndex:
             self._mark_resolved(record)
 
     def failed_consistently(self, test: str) -> None:
+        """Record the harness's verdict that a test is not flaky."""
         if record := self.record_of(test):
             record.consistent, record.flaky, record.passed_in_new_process = True, False, False
             self._mark_resolved(record)
 
     def has_persistent_failure(self, file: str | None = None) -> bool:
-        """One that is not flaky; in this `file`, as PyTorch names it, or in one not named."""
+        """Return whether a non-flaky failure is in `file`, or has no known file."""
         records = self.records
         if file is not None:
             records = [*self._by_stem.get(stem_of(file), ()), *self._by_stem.get("", ())]
         return any(not record.flaky for record in reversed(records))
 
     def has_room_for(self, tests: int) -> bool:
+        """Count `tests` against the limit on stored order, and say if they fit."""
         self._ordered += tests
         return self._ordered <= MOST_ORDERED_TESTS
 

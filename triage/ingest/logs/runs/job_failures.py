@@ -1,4 +1,4 @@
-"""Why a test file or a whole job failed, when no failing test accounts for it."""
+"""Explain why a test file or a whole job failed, when no failing test accounts for it."""
 
 import re
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ _SUCCESS = re.compile(r"\bPASSED\b|\.\.\. ok\b|^OK\b|^Successfully ")
 
 
 def ending_at(line: Line) -> FailedAttempt:
-    """A line that says that a process ended badly."""
+    """Parse a line that says that a process ended badly, and classify that ending."""
     text = _ERROR_MARK.sub("", line.text)
     kind: FailureKind | None = None
     if _TIMEOUT.search(text):
@@ -53,6 +53,7 @@ def ending_at(line: Line) -> FailedAttempt:
 
 
 def ends_step(ending: FailedAttempt) -> bool:
+    """Return whether an error line ends its step, as a mere annotation does not."""
     message = ending.raised.message
     return bool(
         _TIMEOUT.search(message) or _BARE_STATUS.search(message) or _STOPPED.search(message)
@@ -60,7 +61,7 @@ def ends_step(ending: FailedAttempt) -> bool:
 
 
 def _is_harness_relay(attempt: FailedAttempt) -> bool:
-    """run_test.py's own traceback repeats that a file failed."""
+    """Recognise run_test.py's own traceback, which only repeats that a file failed."""
     frames = attempt.raised.frames
     return (
         bool(frames)
@@ -70,7 +71,7 @@ def _is_harness_relay(attempt: FailedAttempt) -> bool:
 
 
 def _first_diagnostic(lines: Sequence[Line]) -> FailedAttempt | None:
-    """Among those that no success follows; a compiler's first error causes the rest."""
+    """Return the first error after the last success; a compiler's first causes the rest."""
     first = None
     for line in reversed(lines):
         if _SUCCESS.search(line.text):
@@ -85,6 +86,8 @@ def _first_diagnostic(lines: Sequence[Line]) -> FailedAttempt | None:
 
 
 class JobFailures:
+    """Collects possible causes of a failed job, and records the best when the log ends."""
+
     def __init__(self, index: FailureIndex) -> None:
         self._index = index
         # Tracebacks that no test owns and that no success has followed.
@@ -99,7 +102,7 @@ class JobFailures:
 
     @property
     def is_green(self) -> bool:
-        """GitHub marks every failed step, and this job reached its end with no mark."""
+        """Whether the job reached its end with no step marked as failed."""
         return self._saw_step and self._saw_job_end and not (self._saw_error or self.marks_lost)
 
     def add_untitled(self, attempts: Sequence[FailedAttempt], process: Process) -> None:
@@ -109,7 +112,7 @@ class JobFailures:
         del self._untitled[:-MOST_UNTITLED]
 
     def tests_finished(self) -> None:
-        """Tests ran to their end, so nothing printed before them was fatal."""
+        """Forget earlier errors: tests ran to their end, so none was fatal."""
         self.file_began()
         self._errors = [error for error in self._errors if error[0].kind == "timeout"]
 
@@ -131,7 +134,7 @@ class JobFailures:
     def process_failed(
         self, file: str | None, ending: FailedAttempt, process: Process, before: Sequence[Line]
     ) -> None:
-        """PyTorch's harness saw a bad exit status, and no test had failed."""
+        """Note that PyTorch's harness saw a bad exit status with no failed test."""
         if ending.kind or file not in self._files:
             earlier = self._files.get(file)
             if not (earlier and earlier[0].kind == ending.kind):
@@ -142,6 +145,7 @@ class JobFailures:
         self._files.pop(file, None)
 
     def file_failed(self, file: str, ending: FailedAttempt, process: Process) -> None:
+        """Record a failed test file, unless one of its tests accounts for that."""
         explanation = self._files.pop(file, None) or self._files.pop(None, None)
         if not self._index.has_persistent_failure(file):
             attempt, process = explanation or self._explain(ending, process, ())
@@ -157,6 +161,7 @@ class JobFailures:
         self.step_has_error = self._saw_error = True
 
     def close(self, last: Sequence[Line], process: Process, pasted: bool) -> None:
+        """Record the job's own failure at the end of the log, unless a test explains it."""
         index = self._index
         if self._errors or not self._saw_job_end:
             for file, (attempt, its_process) in self._files.items():
@@ -178,7 +183,7 @@ class JobFailures:
     def _without_verdict(
         self, last: Sequence[Line], process: Process, pasted: bool
     ) -> list[tuple[FailedAttempt, Process]]:
-        """The text ends before the job does, as a fragment or a pasted traceback will."""
+        """Find failures in text that ends before the job does, such as a paste."""
         for attempt, _ in self._untitled:
             attempt.test = id_from_traceback(attempt)
         if named := [entry for entry in self._untitled if entry[0].test]:
@@ -191,7 +196,7 @@ class JobFailures:
         return [(diagnostic, process)]
 
     def _shown_cause(self) -> tuple[FailedAttempt, Process] | None:
-        """A build tool's traceback only says that the compiler failed."""
+        """Return the build error, which tracebacks only repeat, or else the last traceback."""
         raised = [entry for entry in self._untitled if entry[0].kind]
         return self._build_error or (raised[-1] if raised else None)
 

@@ -1,4 +1,4 @@
-"""Full node ids for tests that a log names only in part."""
+"""Work out full node ids for tests that a log names only in part."""
 
 import re
 from collections import defaultdict
@@ -19,7 +19,7 @@ _SUBTEST = re.compile(r"(.*?[^ ])(?: \[.*\])?(?: \(.*\))?")
 
 
 def title_of(test: str) -> str:
-    """What pytest writes over the test's traceback."""
+    """Return the title that pytest prints over a test's traceback."""
     names, bracket, parameters = test.partition("::")[2].partition("[")
     return names.replace("::", ".") + bracket + parameters
 
@@ -33,6 +33,7 @@ class Titles:
             self._tests[title_of(test)].append(test)
 
     def find(self, title: str, attempt: FailedAttempt) -> str | None:
+        """Return the id of the test with this title; the traceback tells namesakes apart."""
         plain = _SUBTEST.fullmatch(title)
         candidates = self._tests.get(title) or self._tests.get(plain[1] if plain else title)
         if not candidates:
@@ -48,6 +49,7 @@ class Titles:
         return candidates[0]
 
     def find_repro(self, attempt: FailedAttempt) -> str | None:
+        """Return the id of the one test that the attempt's reproduction command names."""
         if not attempt.repro:
             return None
         name = attempt.repro.name
@@ -56,6 +58,7 @@ class Titles:
 
 
 def id_from_title(title: str, attempt: FailedAttempt) -> str:
+    """Build an id from a section's title and the file that its traceback shows."""
     plain = _SUBTEST.fullmatch(title)
     names, bracket, parameters = (plain[1] if plain else title).partition("[")
     names = names.replace(".", "::") + bracket + parameters
@@ -64,6 +67,7 @@ def id_from_title(title: str, attempt: FailedAttempt) -> str:
 
 
 def id_from_traceback(attempt: FailedAttempt) -> str | None:
+    """Build an id from a reproduction command or the frame of a test function."""
     if attempt.repro:
         return f"{attempt.repro.file}::{attempt.repro.name.replace('.', '::', 1)}"
     frame = running_test(attempt.raised.frames)
@@ -73,7 +77,7 @@ def id_from_traceback(attempt: FailedAttempt) -> str | None:
 
 
 def file_of_module(module: str, frames: Sequence[Frame], scripts: Sequence[str]) -> str | None:
-    """The file of a unittest module. `scripts` are those that may have been `__main__`."""
+    """Return a unittest module's file. `scripts` are those that may have been `__main__`."""
     files = [slashed(frame.file) for frame in frames]
     if module != "__main__":
         return module.replace(".", "/") + ".py"

@@ -1,4 +1,4 @@
-"""The lines that pytest -v and unittest -v print as each test runs."""
+"""The progress lines that a test framework prints as each test runs, in a common form."""
 
 import re
 from collections.abc import Callable
@@ -25,7 +25,7 @@ class ProgressEntry(NamedTuple):
     test: str
     outcome: Outcome | None
     worker: str | None
-    # Where it starts in its stretch's text.
+    # Where it starts in the text of its line range.
     offset: int
 
 

@@ -1,4 +1,4 @@
-"""A finished run's scattered reports, matched up and entered in the ledger."""
+"""Match up a finished session's progress lines, tracebacks and summary into failure records."""
 
 import re
 from bisect import bisect_right
@@ -32,7 +32,7 @@ _CRASHED_WORKER = re.compile(r"worker '\w+' crashed while running '(.+)'")
 
 
 class SessionResults:
-    """Enters a finished session in the ledger. `ending` is how its process ended, if known."""
+    """Records a finished session in the index. `ending` is how its process ended, if known."""
 
     def __init__(
         self,
@@ -59,6 +59,7 @@ class SessionResults:
         return self._progress.line_at(run.offset)
 
     def record_all(self) -> None:
+        """Record the session's failures, its passes on retry and its test order."""
         session = self._session
         if not (self.runs or session.has_reports()):
             self._record_truncated([])
@@ -73,7 +74,7 @@ class SessionResults:
         self._record_order()
 
     def unowned_tracebacks(self) -> list[FailedAttempt]:
-        """Those printed after the last test ended: a passing test can print one too."""
+        """Return tracebacks after the last test: passing tests print some too."""
         if not (self.runs and self._session.untitled):
             return self._session.untitled
         last = self.runs[-1]
@@ -94,7 +95,7 @@ class SessionResults:
         return self._runs_in(self._progress)
 
     def _awaited_names(self) -> list[str]:
-        """Of failed tests that this run may be retrying; no more than it takes to be too many."""
+        """Name the failed tests that this session may be retrying, up to a limit."""
         session, waiting = self._session, self._index.unrecovered
         files = list(islice(waiting, _MOST_SEARCHES + 1))
         if session.process.framework == "pytest" and session.file:
@@ -130,7 +131,7 @@ class SessionResults:
         return []
 
     def _add(self, attempt: FailedAttempt, test: str | None, printed: str | None = None) -> None:
-        """`printed` is the name in the progress lines, where that is not the test's id."""
+        """Record a failure. `printed` is its name in progress lines, if not its id."""
         attempt.test = test
         self.found += 1
         is_new = bool(test) and self._index.record_of(test or "") is None
@@ -169,7 +170,7 @@ class SessionResults:
                 self._add(FailedAttempt(None, self.line_of(run)), run.test)
 
     def _record_truncated(self, entries: list[FailedAttempt]) -> None:
-        """`entries` are those of pytest's summary."""
+        """Record a failure that the log begins in, given the summary's `entries`."""
         if self._session.begun and self.runs:
             return
         untraced = [entry for entry in entries if entry.test and entry.test not in self._failed]
@@ -204,7 +205,7 @@ class SessionResults:
                 self._add_unittest(attempt, run.test)
 
     def _printed_while_running(self, failed: list[ProgressEntry]) -> dict[str, FailedAttempt]:
-        """The first traceback through each failed test that was printed before the next began."""
+        """Map each failed test to the first traceback printed while it ran."""
         if not self._session.untitled:
             return {}
         tests = {run.test for run in failed}
@@ -265,7 +266,7 @@ class SessionResults:
             self._add(attempt, running.test if running else id_from_traceback(attempt))
 
     def _fatal_dump(self, last: ProgressEntry | None) -> FailedAttempt | None:
-        """The thread that shows a test, from the last crash after which nothing went on."""
+        """Return the test's thread from the last stack dump, if no test ran after it."""
         dumps = self._session.dumps
         if not dumps or (last and self.line_of(last) > dumps[-1].log_line):
             return None
@@ -321,7 +322,7 @@ class SessionResults:
                     record.order = RunOrder(tests, position)
 
     def _processes(self) -> list[tuple[str, ...]]:
-        """The tests that each process ran: as printed if none is missing, or else as listed."""
+        """List each process's tests: as printed if none is missing, then as listed."""
         session = self._session
         workers: dict[str | None, dict[str, None]] = defaultdict(dict)
         for run in self._runs_in(session.progress or self._progress):
@@ -339,7 +340,7 @@ class SessionResults:
 def _paired(
     lines: list[FailedAttempt], entries: list[FailedAttempt]
 ) -> Iterator[tuple[FailedAttempt, str | None]]:
-    """Some failures get no line, so unless the counts agree a pair must share its message."""
+    """Pair --tb=line lines with summary entries: by position, or by message if some are missing."""
     if len(lines) == len(entries):
         yield from zip(lines, (entry.test for entry in entries), strict=True)
         return

@@ -1,4 +1,4 @@
-"""What one run of pytest or unittest has printed so far."""
+"""The output that one run of pytest or unittest has printed so far."""
 
 from dataclasses import dataclass, field
 
@@ -10,6 +10,8 @@ from triage.ingest.logs.text.lines import Line, LineRange
 
 @dataclass
 class RunnerSession:
+    """One run of pytest or unittest, filled in by the formats' handlers."""
+
     process: Process
     # The log shows this run from its first test.
     begun: bool = False
@@ -42,11 +44,12 @@ class RunnerSession:
         )
 
     def is_idle(self) -> bool:
-        """True of most of a job's steps: there is no sign of a test or a traceback."""
+        """Return whether there is no sign of a test or a traceback, as in most steps."""
         if self.process.framework or self.untitled or self.has_reports():
             return False
         return not (self.progress and self.progress.contains("::", " ..."))
 
     def is_full(self) -> bool:
+        """Return whether the limit on reported failures has been reached."""
         reported = len(self.sections) + len(self.cases)
         return max(reported, len(self.summary), len(self.reruns)) >= 2 * MOST_FAILURES

@@ -1,4 +1,4 @@
-"""The state of one pass over a text log."""
+"""The state of one pass over a text log, and the rules that drive it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice, takewhile
@@ -40,6 +40,11 @@ class Rule:
 
 
 class ParserState:
+    """What the formats' handlers share while one job's log is parsed.
+
+    Text that a person `pasted` is mixed with prose, but was chosen to show a failure.
+    """
+
     def __init__(
         self,
         blocks: Iterator[bytes],
@@ -47,7 +52,6 @@ class ParserState:
         frameworks: Mapping[str, Framework],
         pasted: bool,
     ) -> None:
-        """Text that a person `pasted` is mixed with prose, but was chosen to show a failure."""
         self.pasted = pasted
         self.index = FailureIndex()
         self.machine = MachineFacts()
@@ -86,7 +90,7 @@ class ParserState:
         self.job.close([] if is_testing else last, self.session.process, self.pasted)
 
     def last_output(self) -> list[Line]:
-        """What the step printed last, since its header or since tests last ended."""
+        """Return what the step printed last, since its header or since tests last ended."""
         lines = islice(self.scanner.backwards(), 300)
         return list(takewhile(lambda line: line.number >= self.output_from, lines))[::-1]
 
@@ -105,10 +109,12 @@ class ParserState:
         )
 
     def end_progress(self) -> None:
+        """Mark the end of the session's progress lines, where its report begins."""
         if self.session.progress is None:
             self.session.progress = self.scanner.take()
 
     def end_session(self, ending: FailedAttempt | None = None) -> None:
+        """Record the current session and start a new one. `ending` is how it ended."""
         if self.session.progress is None:
             self.session.progress = self.scanner.take()
         else:
@@ -139,7 +145,7 @@ class ParserState:
         self.output_from = self.scanner.number
 
     def _overflow(self, line_range: LineRange) -> None:
-        """A run too long to keep whole gives up its order, but none of its outcomes."""
+        """Record the outcomes of a run too long to keep whole, giving up its order."""
         session = self.session
         if session.progress is None:
             session.begun = False
@@ -149,6 +155,7 @@ class ParserState:
         self.variables = self.session.process.variables = variables
 
     def mark_harness(self) -> None:
+        """Note that PyTorch's run_test.py is running the tests."""
         if not self.under_harness:
             # A log may start inside a run, before any line that gives the harness away.
             for record in self.index.records:

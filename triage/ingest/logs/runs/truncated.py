@@ -1,4 +1,4 @@
-"""A failure whose title is missing, because the log begins inside its traceback."""
+"""Recover a failure whose title is missing, because the log begins inside its traceback."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ _DOTS = re.compile(r"[.FEsxX]+ +\[ *\d+%\]$")
 def truncated_failure(
     session: RunnerSession, untraced: Sequence[FailedAttempt], framework: Framework
 ) -> FailedAttempt | None:
-    """`untraced` are the entries of pytest's summary for which the log has no traceback."""
+    """Return that failure. `untraced` are pytest's summary entries with no traceback."""
     is_unittest = session.process.framework == "unittest"
     reported = len(session.cases) if is_unittest else len(session.sections)
     counted = sum(int("".join(count)) for count in _COUNTED.findall(session.tally or ""))
@@ -52,7 +52,7 @@ def truncated_failure(
 def _opening(
     progress: LineRange, ends: Callable[[str], object]
 ) -> tuple[FailedAttempt, bool] | None:
-    """The traceback with which a run's output begins, and whether it has its whole message."""
+    """Return the traceback with which the output begins, and whether its message is whole."""
     rest = dropwhile(lambda line: _BEFORE_TRACEBACK.match(line.text), progress.lines())
     lines = list(islice(takewhile(lambda line: not ends(line.text), rest), MOST_TRACEBACK_LINES))
     if not lines or any(_DOTS.search(line.text) for line in lines):
@@ -64,7 +64,7 @@ def _opening(
 
 
 def _runs_through(attempt: FailedAttempt, test: str) -> bool:
-    """False only if the frames show another test."""
+    """Return whether the traceback may be this test's: its frames show no other."""
     file, _, names = test.partition("::")
     frames = attempt.raised.frames
     if frame := running_test(frames):

@@ -1,4 +1,4 @@
-"""Where CI's paths lie in the repository."""
+"""Map the paths in a log to paths in the repository."""
 
 import posixpath
 import re
@@ -32,7 +32,7 @@ class WorkingDirectory:
     folder: str = ""
 
     def resolve(self, path: str, test: str | None = None) -> str:
-        """Relative to the repository for its own files, and absolute for the rest."""
+        """Return a path relative to the repository, or absolute if it lies outside."""
         path = slashed(path)
         if path.startswith("<"):
             return path
@@ -52,6 +52,7 @@ class WorkingDirectory:
         return _within(posixpath.normpath(path), self.workspace) or path
 
     def node_id(self, test: str) -> str:
+        """Return a node id with its file relative to the repository."""
         file, _, names = test.partition("::")
         return f"{self.resolve(file)}::{names}" if names and re.search("[./]", file) else test
 
@@ -59,7 +60,7 @@ class WorkingDirectory:
 def working_directories(
     records: Sequence[FailureRecord], checkouts: list[str]
 ) -> list[WorkingDirectory]:
-    """Each record's place. What one failure shows holds for the others of its process."""
+    """Return each record's working directory, inferred from all failures of its process."""
     of_process: dict[Process, list[FailureRecord]] = {}
     for record in records:
         of_process.setdefault(record.process, []).append(record)
@@ -70,7 +71,7 @@ def working_directories(
 
 
 def workspace_of(process: Process, checkouts: list[str], files: list[str]) -> str | None:
-    """In a container the checkout is not where the runner has it, so the test's paths decide."""
+    """Return CI's checkout, judging by the tests' paths, since a container may move it."""
     rootdir = slashed(process.rootdir or "")
     own = [path for path in (rootdir, *files) if is_absolute(path) and not is_library(path)]
     for checkout in checkouts:
@@ -113,7 +114,7 @@ def _file_as_printed(record: FailureRecord) -> str:
 
 
 def _working_directory(record: FailureRecord) -> str | None:
-    """A frame that spells the test's file in full gives it away."""
+    """Infer the working directory from a frame that spells the test's file in full."""
     file = _file_as_printed(record)
     if not file or (record.process.under_harness and file.startswith("test/")):
         return None
@@ -128,7 +129,7 @@ def _repro_adds_folder(record: FailureRecord) -> bool:
 
 
 def _above_tests(folder: str) -> str:
-    """Tests are often run from the test folder, which is never the repository itself."""
+    """Strip a final test folder: tests often run there, but it is never the repository."""
     return re.sub(r"(?<=.)/tests?$", "", folder)
 
 

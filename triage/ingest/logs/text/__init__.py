@@ -1,0 +1,1 @@
+"""From a saved file to numbered lines: unpacking, splitting by job, cleaning and scanning."""

@@ -1,4 +1,4 @@
-"""A saved log, however it was packed or encoded, as blocks of whole UTF-8 lines."""
+"""Open a saved log, however it was compressed or encoded, as blocks of whole UTF-8 lines."""
 
 import gzip
 import re
@@ -32,7 +32,7 @@ _OTHER_COMPRESSIONS = {
 
 @dataclass(frozen=True)
 class LogFile:
-    """One text: the file itself, or a `member` of a zip archive."""
+    """One text file being streamed: the given file itself, or a `member` of a zip archive."""
 
     member: str | None
     head: bytes
@@ -40,7 +40,7 @@ class LogFile:
 
 
 class _SizeLimit:
-    """Counts unpacked bytes, so that a bomb is refused as it starts to unfold."""
+    """Counts decompressed bytes, so that a zip bomb is refused early."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -71,7 +71,7 @@ class _SizeLimit:
 
 
 def open_logs(path: Path) -> Iterator[LogFile]:
-    """Each text in the file. Read one to its end before asking for the next."""
+    """Yield each text file at `path`. Read one to its end before asking for the next."""
     try:
         stream = path.open("rb")
     except OSError as error:
@@ -118,7 +118,7 @@ def line_blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _plain_spaces(block: bytes) -> bytes:
-    """Text copied from a web page has no-break spaces."""
+    """Replace the no-break spaces that text copied from a web page has."""
     return block.replace(b"\xc2\xa0", b" ") if b"\xa0" in block else block
 
 
@@ -145,7 +145,7 @@ def _members(path: Path, stream: IO[bytes], limit: _SizeLimit) -> Iterator[LogFi
 
 
 def _order(name: str) -> tuple[int, str]:
-    """Files before the folders beside them, and `2_` before `10_`."""
+    """Return a key that sorts files before the folders beside them, and `2_` before `10_`."""
     return name.count("/"), re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
@@ -158,6 +158,7 @@ def _unpacked(stream: IO[bytes], magic: bytes) -> IO[bytes]:
 
 
 def _log_file(member: str | None, stream: IO[bytes], limit: _SizeLimit) -> LogFile | None:
+    """Start streaming a file, or return None if it is binary."""
     chunks = to_utf8(limit.chunks(stream))
     head = next(chunks, b"")
     if _is_binary(head[:4096]):

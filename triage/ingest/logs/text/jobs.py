@@ -1,4 +1,4 @@
-"""Each job's log in a saved file.
+"""Split a saved file into each job's log.
 
 `gh run view --log` prints a whole run, with the job and the step before each line. A run's zip
 holds a file for each job, a file for each step, or both.
@@ -38,7 +38,7 @@ class _Piece(NamedTuple):
 
 
 class JobLog:
-    """One job's lines, as its raw log has them."""
+    """One job's lines, restored to the form of its raw log."""
 
     def __init__(self, pieces: Iterator[_Piece]) -> None:
         self._pieces = pieces
@@ -57,19 +57,19 @@ class JobLog:
             yield piece.block
 
     def located(self, failure: Failure) -> Failure:
-        """A failure that was read from `blocks`, with its place in the saved file."""
+        """Translate a failure's line in `blocks` into its member and line in the saved file."""
         member, shift = self._origins[bisect_right(self._starts, failure.log_line or 1) - 1]
         log_line = failure.log_line and failure.log_line + shift
         return replace(failure, member=member, log_line=log_line)
 
 
 def job_logs(log_files: Iterable[LogFile]) -> Iterator[JobLog]:
-    """Read one to its end before asking for the next."""
+    """Yield each job's log. Read one to its end before asking for the next."""
     return (JobLog(pieces) for _, pieces in groupby(_pieces(log_files), lambda piece: piece.job))
 
 
 def _pieces(log_files: Iterable[LogFile]) -> Iterator[_Piece]:
-    """`documents` come with each job's file before its folder, and with steps in order."""
+    """Label blocks with their job. A job's file must precede its folder of ordered steps."""
     read_whole: set[str] = set()
     job, last_folder = 0, ""
     for log_file in log_files:
@@ -94,7 +94,7 @@ def _pieces(log_files: Iterable[LogFile]) -> Iterator[_Piece]:
 
 
 def _prefix_in(head: bytes) -> re.Pattern[bytes] | None:
-    """The pattern of gh's prefix, if the text has that."""
+    """Return the pattern of the prefix that gh puts on each line, if the text has one."""
     sample = b"\n" + head[:_SAMPLE_BYTES].strip()
     if _WITH_TABS.search(sample):
         return _WITH_TABS
@@ -106,7 +106,7 @@ def _prefix_in(head: bytes) -> re.Pattern[bytes] | None:
 def _by_job(
     blocks: Iterator[bytes], prefix: re.Pattern[bytes]
 ) -> Iterator[tuple[bytes, bytes, int]]:
-    """Blocks without their prefixes, each with its job's name and its number of lines."""
+    """Yield blocks without gh's prefixes, each with its job's name and its number of lines."""
     first = next(blocks, b"\n")
     job = opening[1] if (opening := prefix.search(first)) else b""
     for block in chain([first], blocks):
@@ -124,7 +124,7 @@ def _by_job(
 
 
 def _stripped(block: bytes, start: int, lead: bytes) -> tuple[int, bytes, int]:
-    """The lines from `start` that begin with `lead`: their end, their text and their number."""
+    """Strip `lead` from the lines at `start` that have it; return their end, text and count."""
     # Nearly every block is of one step, which counting shows faster than a pattern does.
     if start == 0:
         bare, count = re.subn(re.escape(lead), b"\n", block)

@@ -1,4 +1,4 @@
-"""A log's raw lines, and what is left of them without prefixes and colour."""
+"""Log lines, and the removal of their timestamps and colour codes."""
 
 import re
 from bisect import bisect_right
@@ -45,6 +45,8 @@ _LINE_PREFIXES = re.compile(rb"\n(?:%b)" % _PREFIX.pattern)
 
 
 class Line(NamedTuple):
+    """A cleaned line and its number in the log."""
+
     number: int
     text: str
 
@@ -55,7 +57,8 @@ def line_count(block: bytes) -> int:
     return len(block) - len(block.replace(b"\n", b"")) - 1
 
 
-def without_colour(raw: bytes) -> bytes:
+def without_raw_colour(raw: bytes) -> bytes:
+    """Remove terminal codes from raw bytes, also as gh or a web page spells them."""
     for byte, escapes in _ESCAPES:
         if byte in raw:
             raw = escapes.sub(b"", raw)
@@ -63,8 +66,8 @@ def without_colour(raw: bytes) -> bytes:
 
 
 def clean(raw: bytes) -> str:
-    """A line as a terminal would leave it, less the CI service's prefix."""
-    raw = without_colour(raw)
+    """Return a raw line as a terminal would show it, without the CI service's prefix."""
+    raw = without_raw_colour(raw)
     prefix = _PREFIX.match(raw)
     raw = raw[prefix.end() if prefix else 0 :].rstrip().rpartition(b"\r")[2]
     if raw.startswith(b"##[error] "):
@@ -73,8 +76,8 @@ def clean(raw: bytes) -> str:
 
 
 def clean_block(raw: bytes) -> str:
-    """Many lines at once; `raw` starts with the line feed before its first line."""
-    raw = without_colour(raw)
+    """Clean many lines at once. `raw` starts with the line feed before its first line."""
+    raw = without_raw_colour(raw)
     if b"\r" in raw:
         raw = raw.replace(b"\r", b"")
     return _LINE_PREFIXES.sub(b"\n", raw).decode(errors="replace")
@@ -82,13 +85,14 @@ def clean_block(raw: bytes) -> str:
 
 @dataclass(frozen=True)
 class LineRange:
-    """Consecutive lines, neither copied nor decoded, since most are never looked at."""
+    """Consecutive raw lines, neither copied nor decoded, since most are never read."""
 
     first_line: int
     # Each is a block, with the start and the end of the lines in it.
     parts: tuple[tuple[bytes, int, int], ...]
 
     def contains(self, *words: str) -> bool:
+        """Return whether any of the words occurs in the raw lines."""
         for word in words:
             needle = word.encode()
             for block, start, end in self.parts:
@@ -97,14 +101,14 @@ class LineRange:
         return False
 
     def lines(self) -> Iterator[Line]:
-        """Blank ones are left out."""
+        """Yield the cleaned lines, leaving out blank ones."""
         found = (raw for part in self.parts for raw in _RAW_LINE.finditer(*part))
         for number, raw in enumerate(found, self.first_line):
             if text := clean(raw[1][: 8 * MOST_CHARACTERS]):
                 yield Line(number, text[:MOST_CHARACTERS])
 
     def without_last(self, size: int) -> "LineRange":
-        """Less the lines that its last `size` bytes belong to."""
+        """Return the range without the lines that its last `size` bytes belong to."""
         parts = list(self.parts)
         while len(parts) > 1 and parts[-1][2] - parts[-1][1] < size:
             _, start, end = parts.pop()
@@ -114,7 +118,7 @@ class LineRange:
         return LineRange(self.first_line, (*parts, (block, start, end)))
 
     def from_line_with(self, anchor: str, words: Sequence[str]) -> "LineRange":
-        """The rest, from the last line with `anchor` that is not after the first of `words`."""
+        """Start the range at the last line with `anchor` up to the first of `words`."""
         needles = [word.encode() for word in words]
         number, rest = self.first_line, self
         for at, (block, start, end) in enumerate(self.parts):
@@ -130,7 +134,7 @@ class LineRange:
         return rest
 
     def line_at(self, offset: int) -> int:
-        """The number of the line that starts at `offset` in `text`."""
+        """Return the number of the line that starts at `offset` in `text`."""
         return self.first_line - 1 + bisect_right(self._line_starts, offset)
 
     @cached_property

@@ -16,10 +16,10 @@ RuleT = TypeVar("RuleT")
 
 
 def _dispatch(starts: Mapping[RuleT, Sequence[str]]) -> tuple[list[RuleT], str]:
-    """One pattern for all rules, and the rule that each of its groups stands for.
+    """Combine all rules into one pattern, and list the rule that each group stands for.
 
-    Patterns that share a first character share a branch, and each group comes last, so that
-    the regex engine dismisses most lines on one byte.
+    Patterns that share a first character share a branch, and each group comes last, so that the
+    regex engine dismisses most lines on one byte.
     """
     branches: dict[str, list[tuple[RuleT, str]]] = defaultdict(list)
     for rule, patterns in starts.items():
@@ -35,7 +35,7 @@ def _dispatch(starts: Mapping[RuleT, Sequence[str]]) -> tuple[list[RuleT], str]:
 
 
 def _find(block: bytes, marker: bytes, start: int, end: int) -> int:
-    """Searching for one byte is many times as fast, as long as that byte is rare."""
+    """Find `marker` by its first byte, which is many times as fast while that byte is rare."""
     for _ in range(40):
         start = block.find(marker[:1], start, end)
         if start < 0 or block.startswith(marker, start):
@@ -45,10 +45,10 @@ def _find(block: bytes, marker: bytes, start: int, end: int) -> int:
 
 
 class Scanner(Generic[RuleT]):
-    """Reads `blocks` of whole lines, each of which begins and ends with a line feed.
+    """A cursor over `blocks` of whole lines, each of which begins and ends with a line feed.
 
-    `starts` maps a rule's name to the patterns with which its lines begin. Lines that were
-    passed are kept for `take`, or go to `overflow` once there are too many.
+    `starts` maps a rule to the patterns with which its lines begin. Lines that were passed are kept
+    for `take`, or go to `overflow` once there are too many.
     """
 
     def __init__(
@@ -80,7 +80,7 @@ class Scanner(Generic[RuleT]):
         return self._lines_counted + 1
 
     def seek(self) -> RuleT | None:
-        """Stop before the next line that a rule starts, and name the rule."""
+        """Move to the next line that matches a rule, and return the rule."""
         while not (found := self._starts.search(self._block, self._at)):
             if not self._next_block():
                 return None
@@ -88,11 +88,12 @@ class Scanner(Generic[RuleT]):
         return self._rules[(found.lastindex or 0) - 1]
 
     def rule_ahead(self) -> RuleT | None:
+        """Return the rule that the next line matches, without moving."""
         found = self._starts.match(self._block, self._at)
         return self._rules[(found.lastindex or 0) - 1] if found else None
 
     def peek(self) -> Line | None:
-        """The next line that is not blank, left unread."""
+        """Return the next line that is not blank, leaving it unread."""
         while end := self._line_end():
             if text := self._cleaned(end):
                 return Line(self.number, text)
@@ -109,14 +110,14 @@ class Scanner(Generic[RuleT]):
         return line
 
     def read_raw(self) -> memoryview:
-        """The next line at its full length."""
+        """Read the next line uncleaned and at its full length."""
         end = self._line_end()
         raw = memoryview(self._block)[self._at + 1 : end]
         self.skip()
         return raw
 
     def read_until(self, stop: Callable[[str], object], most: int) -> list[Line]:
-        """The lines, blank ones left out, before the first for which `stop` holds."""
+        """Read up to `most` non-blank lines, stopping before one for which `stop` holds."""
         lines: list[Line] = []
         while len(lines) < most and (end := self._line_end()):
             if text := self._cleaned(end):
@@ -127,7 +128,7 @@ class Scanner(Generic[RuleT]):
         return lines
 
     def ahead_to(self, marker: bytes, most_bytes: int) -> tuple[LineRange, str] | None:
-        """If a line with `marker` is near: what comes before it, and that line. None is read."""
+        """Look ahead for a line with `marker`; return the lines before it, and that line."""
         parts: list[tuple[bytes, int, int]] = []
         start = self._at
         for block in chain([self._block], tuple(self._later), self._read_ahead()):
@@ -144,13 +145,13 @@ class Scanner(Generic[RuleT]):
         return None
 
     def skip_range(self, line_range: LineRange) -> None:
-        """Move past what `ahead_to` gave."""
+        """Move past a range that `ahead_to` returned."""
         for _ in line_range.parts[1:]:
             self._next_block()
         self._at = line_range.parts[-1][2]
 
     def upcoming(self, size: int) -> bytes:
-        """About `size` bytes of whole raw lines, left unread."""
+        """Return about `size` bytes of whole raw lines, leaving them unread."""
         text = self._block[self._at : self._at + size]
         if len(text) < size:
             following = next(chain(tuple(self._later), self._read_ahead()), b"")
@@ -158,7 +159,7 @@ class Scanner(Generic[RuleT]):
         return text[: text.rfind(b"\n")]
 
     def backwards(self) -> Iterator[Line]:
-        """The lines just passed, the latest first and blank ones left out."""
+        """Yield the non-blank lines just passed, the latest first."""
         text, end, number = self._block, self._at, self.number
         if end < _BEHIND_BYTES:
             text = self._earlier[-_BEHIND_BYTES:-1] + text[:end]
@@ -171,10 +172,11 @@ class Scanner(Generic[RuleT]):
             end = start
 
     def behind(self, most: int) -> list[Line]:
+        """Return the last `most` non-blank lines that were passed, in order."""
         return list(islice(self.backwards(), most))[::-1]
 
     def take(self) -> LineRange:
-        """Everything passed since the last call."""
+        """Return every line passed since the last call."""
         last = (self._block, self._kept_from, self._at)
         line_range = LineRange(self._kept_first_line, (*self._kept, last))
         self._kept, self._kept_bytes, self._kept_from = [], 0, self._at
@@ -182,7 +184,7 @@ class Scanner(Generic[RuleT]):
         return line_range
 
     def _line_end(self) -> int:
-        """Where the next line ends, or 0 after the last."""
+        """Return where the next line ends, or 0 after the last."""
         if self._at == len(self._block) - 1 and not self._next_block():
             return 0
         return self._block.index(b"\n", self._at + 1)
