@@ -23,7 +23,7 @@ NAME = "acme/widgets"
 def app(github, monkeypatch):
     for name, value in github.app.variables.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("triage.github.credentials._answers", {})
+    monkeypatch.setattr("triage.github.credentials._cache", {})
     return github.app
 
 
