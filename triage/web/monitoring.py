@@ -16,10 +16,10 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from triage.github.rate_limits import quotas
-from triage.service.fleet import views
 from triage.service.runtime.state import Service
 from triage.store.columns import now
 from triage.store.database import is_reachable, read_session
+from triage.store.queries import fleet_status
 from triage.store.queries.status import backlog_of, stage_counts, task_marks
 from triage.web.access import HttpError, is_proxied
 
@@ -40,7 +40,10 @@ def _age(moment: datetime | None) -> float:
 
 
 def _fleet(session: Session, service: Service) -> Iterator[Metric]:
-    queues, runners = views.queues(session), views.runners(session, service.configuration)
+    queues, runners = (
+        fleet_status.queues(session),
+        fleet_status.runners(session, service.configuration),
+    )
     depths = ((q.name, q.waiting) for q in queues)
     yield _metric("queue_depth", "Jobs that wait for a runner.", "queue", depths)
     yield _metric("jobs_running", "Running jobs.", "queue", ((q.name, q.running) for q in queues))
@@ -54,7 +57,7 @@ def _fleet(session: Session, service: Service) -> Iterator[Metric]:
     yield _metric("runner_seconds_total", "Time spent on jobs that have ended.", "runner", busy)
     endings = ((r.name, *ending) for r in runners for ending in r.endings.items())
     yield _metric("jobs_total", "Attempts at jobs, by how they ended.", "runner ending", endings)
-    wanted = ((each.what, each.investigations) for each in views.hardware_wanted(session))
+    wanted = ((each.what, each.investigations) for each in fleet_status.hardware_wanted(session))
     yield _metric("hardware_wanted", "Investigations that lack a runner.", "what", wanted)
 
 

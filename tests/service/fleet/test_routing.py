@@ -13,12 +13,12 @@ from tests.standin_vendors import MASKS, MODELS
 from triage.analysis.diagnosis.detector import Likelihood, Reproducer
 from triage.analysis.jobs.arms import Arm
 from triage.base.errors import InputError
-from triage.service.fleet import views
 from triage.service.fleet.maintenance import expire_silent_runners
 from triage.service.fleet.routing import context_on_runner
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.state import Waiting
 from triage.store.database import read_session
+from triage.store.queries import fleet_status
 from triage.store.queries.investigations import output_of
 from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.dispatches import DispatchRow
@@ -41,7 +41,7 @@ def few_runs(site, monkeypatch):
 
 def wanted(site):
     with read_session(site.service.database) as session:
-        return [(each.what, each.investigations) for each in views.hardware_wanted(session)]
+        return [(each.what, each.investigations) for each in fleet_status.hardware_wanted(session)]
 
 
 def until_reproduced(site, *hosts):
@@ -86,7 +86,9 @@ def test_work_waits_for_its_family_prefers_cis_model_and_leaves_a_sick_card(site
     assert site.investigation().facts.request.seat.cards[0].model == OTHER_MODELS[family]
     with read_session(site.service.database) as session:
         output = output_of(session, site.rows(RunRow, verdict="failed")[0].id)
-        states = {r.name: r.state for r in views.runners(session, site.service.configuration)}
+        states = {
+            r.name: r.state for r in fleet_status.runners(session, site.service.configuration)
+        }
     mask = f"GPU-{other.vendors.cards['cuda:0'].uuid}" if family == "cuda" else "0"
     assert f"'{MASKS[family]}': '{mask}'" in output
     assert states == {"cpu": "idle", "local": "off", "other": "idle", "same": "sick"}

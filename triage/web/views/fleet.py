@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from triage.analysis.jobs.health import DeviceHealth
 from triage.base.settings import Configuration
-from triage.service.fleet import views
+from triage.store.queries import fleet_status
 
 
 @dataclass(frozen=True)
@@ -16,13 +16,13 @@ class RunnerDetailView:
 
     name: str
     queue: str
-    state: views.RunnerState
+    state: fleet_status.RunnerState
     system: str
     labels: list[str]
     pythons: list[str]
     unsandboxed: str | None
     cards: list[DeviceHealth]
-    jobs: list[views.RunningJob]
+    jobs: list[fleet_status.RunningJob]
     seen_at: datetime
     busy_seconds: float
 
@@ -32,11 +32,11 @@ class FleetView:
     """All runners and queues, and the hardware that is lacking."""
 
     runners: list[RunnerDetailView]
-    queues: list[views.QueueView]
-    wanted: list[views.MissingHardware]
+    queues: list[fleet_status.QueueView]
+    wanted: list[fleet_status.MissingHardware]
 
 
-def _runner(view: views.RunnerView) -> RunnerDetailView:
+def _runner(view: fleet_status.RunnerView) -> RunnerDetailView:
     machine = view.machine
     # A runner reports its cards' health only after it has joined.
     unchecked = [DeviceHealth(card, f"{card.family}:{n}") for n, card in enumerate(machine.devices)]
@@ -56,5 +56,5 @@ def _runner(view: views.RunnerView) -> RunnerDetailView:
 
 
 def fleet_of(session: Session, configuration: Configuration) -> FleetView:
-    runners = list(map(_runner, views.runners(session, configuration)))
-    return FleetView(runners, views.queues(session), views.hardware_wanted(session))
+    runners = list(map(_runner, fleet_status.runners(session, configuration)))
+    return FleetView(runners, fleet_status.queues(session), fleet_status.hardware_wanted(session))
