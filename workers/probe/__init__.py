@@ -1,4 +1,5 @@
-"""Runs inside the interpreter under test: Python 3.9, the standard library and pytest only.
+"""The probe: runs tests inside the interpreter under test, and reports what happens.
 
-It is loaded by path under a name of its own (see boot.py), so its imports are relative.
+It may use only Python 3.9, the standard library and pytest. It is loaded by path under a name of
+its own (see boot.py), so its imports are relative.
 """

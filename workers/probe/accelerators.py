@@ -10,8 +10,8 @@ import os
 import warnings
 from typing import Any
 
-# A card that another job has filled, or holds in exclusive mode, is none the worse for it.
-MERELY_BUSY = ("out of memory", "busy")
+# A card that another job has filled, or holds in exclusive mode, is not broken.
+BUSY_ERRORS = ("out of memory", "busy")
 
 
 def _first_line(error: object) -> str:
@@ -19,7 +19,7 @@ def _first_line(error: object) -> str:
 
 
 def marks(family: str, properties: Any) -> list[str]:
-    """Its UUID and PCI address as the vendor's tool gives them. Older versions have neither."""
+    """Return a card's UUID and PCI address as its vendor's tool prints them, if known."""
     found = []
     with contextlib.suppress(AttributeError, ValueError):
         uuid = str(properties.uuid).lower()
@@ -37,11 +37,11 @@ def marks(family: str, properties: Any) -> list[str]:
 
 
 def _fault(torch: Any, device: str) -> str | None:
-    """A build without kernels for a card still lists it."""
+    """Return why a device cannot compute, if so. A build without its kernels still lists it."""
     try:
         total = (torch.ones(2, device=device) + 1).sum().item()
     except Exception as error:
-        return None if any(word in str(error) for word in MERELY_BUSY) else _first_line(error)
+        return None if any(word in str(error) for word in BUSY_ERRORS) else _first_line(error)
     return None if total == 4 else f"it adds 2 and 2 to {total}"
 
 
@@ -71,6 +71,7 @@ def _built_for(torch: Any, family: str) -> bool:
 
 
 def view(torch: Any, family: str) -> dict[str, Any]:
+    """Return what PyTorch reports about one device family."""
     seen: dict[str, Any] = {"torch": str(torch.__version__), "built": _built_for(torch, family)}
     # A driver that is too old is only warned of.
     with warnings.catch_warnings(record=True) as warned:

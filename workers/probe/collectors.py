@@ -12,7 +12,7 @@ from .recorder import Recorder
 
 
 class CollectorListing:
-    """Reports each as `path::Collector`, such as `pkg/a.py::DoctestModule`."""
+    """A pytest plugin that reports each collected file, as in `pkg/a.py::DoctestModule`."""
 
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder

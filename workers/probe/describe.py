@@ -1,4 +1,4 @@
-"""Print what an interpreter is."""
+"""Print the interpreter's version, packages and folders as JSON."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from pathlib import Path
 
 
 def packages_digest() -> str:
+    """Return a digest of the Python version and the installed packages."""
     names = sorted(
         name
         for folder in sys.path
@@ -27,7 +28,7 @@ def packages_digest() -> str:
 
 
 def hooked() -> list[tuple[str, str]]:
-    """The names that editable installs provide through import hooks, and their files or folders."""
+    """Return the names that editable installs provide through import hooks, with their paths."""
     places: dict[str, str] = {}
     for name in sorted(_editable_names()):
         for finder in sys.meta_path:

@@ -1,6 +1,6 @@
 """Start a command inside a container, with a run's variables laid over the image's own.
 
-They come in a file, so that they act on no launcher and pass through no shell.
+The variables come in a file, so that they affect no launcher and pass through no shell.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""What a run can be made to observe or to vary.
+"""The base class of instruments, which observe or vary something in a run.
 
 An instrument is a module in instruments/ with a subclass named `Attached`. A run attaches those
 that its conditions name, and stores each one's observation under the same name.
@@ -6,40 +6,45 @@ that its conditions name, and stores each one's observation under the same name.
 
 from __future__ import annotations
 
+import functools
 import importlib
 import os
 from typing import Any
 
 
 class Instrument:
+    """Callbacks that a run makes at each of its steps."""
+
     def __init__(self, options: dict[str, Any], tree: str) -> None:
         self.options = options
         self.tree = tree
+        # For trace functions, which ask about the same few paths on every call.
+        self.cached_in_tree = functools.cache(self.in_tree)
 
     def process_started(self) -> None:
-        """Before any test file is imported. A forked run has its libraries imported already."""
+        """Called before test files are imported. A fork already has its libraries."""
 
     def collected(self) -> None:
-        """The test files are imported, and no test has run."""
+        """Called once the test files are imported, before any test runs."""
 
     def test_started(self, test: str, is_target: bool) -> None:
-        """Before the test's set-up, that of its class and module included."""
+        """Called before a test's set-up, including that of its class and module."""
 
     def test_failed(self, test: str, is_target: bool, error: BaseException) -> None:
-        """The test raised `error`, whose traceback still has its frames."""
+        """Called when a test raises `error`, whose traceback still has its frames."""
 
     def test_finished(self, test: str, is_target: bool) -> None:
-        """After the test's tear-down, that of a class or module that it ends included."""
+        """Called after a test's tear-down, including any of its class or module."""
 
     def observation(self) -> Any:
-        """JSON to store, asked for after the last test. None stores nothing."""
+        """Return the JSON to store after the last test, or None to store nothing."""
 
     def in_tree(self, path: str) -> str | None:
         return relative_to(self.tree, path)
 
 
 def relative_to(tree: str, path: str) -> str | None:
-    """`path` relative to the checkout, or None if it lies outside."""
+    """Return `path` relative to the checkout, or None if it lies outside."""
     if path.startswith("<"):
         return None
     path = os.path.abspath(path)
@@ -47,6 +52,7 @@ def relative_to(tree: str, path: str) -> str | None:
 
 
 def attach(name: str, options: dict[str, Any], tree: str) -> Instrument:
+    """Import and create the instrument of this name."""
     module = importlib.import_module(f"{__package__}.instruments.{name}")
     instrument: Instrument = module.Attached(options, tree)
     return instrument

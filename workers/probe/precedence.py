@@ -1,4 +1,4 @@
-"""Put the checkout ahead of whatever an installation has arranged for the project's imports."""
+"""Make imports find the checkout before any installed copy of the project."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ class _CheckoutFinder:
 
 
 def put_checkout_first() -> None:
+    """Put PYTHONPATH ahead of .pth files and import hooks."""
     roots = list(filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
     # A .pth file may have put its folder, or its import hook, in front.
     sys.path.sort(key=lambda entry: entry not in roots)

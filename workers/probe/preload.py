@@ -11,7 +11,7 @@ import os
 import sys
 from typing import Any
 
-from . import head_start
+from . import pytest_startup
 from .instrument import relative_to
 from .instruments.seeds import noting_generators
 
@@ -51,7 +51,7 @@ class _Preloader:
                 self.follow(path)
 
     def project_files(self, name: str, beside: str) -> list[str]:
-        """The checkout's files and folders that importing `name` goes through."""
+        """Return the checkout's files and folders that importing `name` goes through."""
         parts = name.split(".")
         for root in (beside, *self.roots):
             stems = [os.path.join(root, *parts[: depth + 1]) for depth in range(len(parts))]
@@ -77,8 +77,8 @@ def _sets_variables(statement: ast.stmt) -> bool:
 
 
 def _preload_pytest() -> None:
-    """pytest and its plugins take longer to import than most tests take to run."""
-    plugin = importlib.import_module(f"{__package__}.under_pytest").Plugin
+    """Import pytest and its plugins, which takes longer than most tests take to run."""
+    plugin = importlib.import_module(f"{__package__}.pytest_driver").RecordingPlugin
     builtin = getattr(sys.modules["_pytest.config"], "default_plugins", ())
     names = [
         "pdb",
@@ -96,12 +96,12 @@ def _preload_pytest() -> None:
     # Their own asserts stay plain, of which pytest would warn, and a warning can be an error.
     rewriter = sys.modules["_pytest.assertion.rewrite"].AssertionRewritingHook
     rewriter._warn_already_imported = lambda *arguments: None
-    head_start.list_only_hooks_and_fixtures()
-    head_start.register_builtin_plugins(plugin)
+    pytest_startup.list_only_hooks_and_fixtures()
+    pytest_startup.register_builtin_plugins(plugin)
 
 
 def holds_a_device() -> bool:
-    """A driver that has been opened does not survive a fork."""
+    """Return whether a GPU driver may be open, in which case a fork is unsafe."""
     torch: Any = sys.modules.get("torch")
     backends = (getattr(torch, name, None) for name in ("cuda", "xpu"))
     if any(backend is not None and backend.is_initialized() for backend in backends):
@@ -131,7 +131,7 @@ def preload(tree: str, files: list[str], libraries: list[str], framework: str) -
             for depth in range(len(parts)):
                 preloader.follow(os.path.join(tree, *parts[:depth], "conftest.py"))
             preloader.follow(os.path.join(tree, file))
-        for ours in ("run", "instruments.usage", f"under_{framework}"):
+        for ours in ("run", "instruments.usage", f"{framework}_driver"):
             importlib.import_module(f"{__package__}.{ours}")
         if framework == "pytest":
             _preload_pytest()

@@ -26,6 +26,8 @@ Groups = tuple[BaseException, ...]
 
 
 class Recorder:
+    """Collects each test's outcome, calls the instruments, and writes the events."""
+
     def __init__(self, request: dict[str, Any]) -> None:
         self.request = request
         self.tree: str = request["tree"]
@@ -57,7 +59,7 @@ class Recorder:
             os.write(self.descriptor, _encode({"event": event, **fields}).encode() + b"\n")
 
     def arrange(self, collected: list[str]) -> list[str]:
-        """The tests to run, in order, of those that were collected."""
+        """Return the collected tests that are to run, in the requested order."""
         if self.request["collect_only"]:
             self.emit("collected", tests=collected)
             return []
@@ -81,11 +83,12 @@ class Recorder:
         self.began = _clock()
 
     def note(self, outcome: str, reason: str | None = None) -> None:
+        """Set the current test's outcome, unless it already has a more severe one."""
         if not self.outcome or SEVERITY.index(outcome) > SEVERITY.index(self.outcome):
             self.outcome, self.reason = outcome, reason
 
     def part_ended(self, outcome: str, reason: str | None = None) -> None:
-        """A subtest passed or was skipped or, last of all, the test's own body did."""
+        """Note that a subtest, or finally the test's own body, passed or was skipped."""
         self.parts.append((outcome, reason))
 
     def _settle_parts(self) -> None:
@@ -125,7 +128,7 @@ class Recorder:
                 self.emit("observed", name=name, value=value)
 
     def described(self, error: BaseException, groups: Groups) -> dict[str, Any]:
-        """A member's traceback starts at its task, so those of its `groups` come first."""
+        """Return an error as JSON. A group member's frames follow those of its `groups`."""
         frames = [
             {
                 "file": relative_to(self.tree, frame.filename) or frame.filename,
@@ -166,7 +169,7 @@ def _is_assertion(error: BaseException) -> bool:
 
 
 def _members(error: BaseException, groups: Groups = ()) -> list[tuple[BaseException, Groups]]:
-    """The errors in a group and in the groups inside it. Any other error is its own member."""
+    """Return the errors in a group and its subgroups. Any other error is its own member."""
     # By name, since before Python 3.11 the class comes from a backport.
     is_group = any(base.__name__ == "BaseExceptionGroup" for base in type(error).__mro__)
     if not is_group or len(groups) > MOST_ERRORS:
@@ -176,7 +179,7 @@ def _members(error: BaseException, groups: Groups = ()) -> list[tuple[BaseExcept
 
 
 def _links(error: BaseException) -> list[tuple[BaseException, Groups]]:
-    """The failure, then its causes and the other members of its group.
+    """Return the failure, then its causes and the other members of its group.
 
     In a group the failure is the first assertion, else the first member, as when a log is read.
     """

@@ -1,4 +1,4 @@
-"""One process that runs tests: a new interpreter, or a fork of the supervisor."""
+"""The entry point of the process that runs tests: a new interpreter, or a supervisor's fork."""
 
 from __future__ import annotations
 
@@ -14,13 +14,14 @@ from .recorder import Recorder
 
 
 def run_and_exit(request: dict[str, Any]) -> NoReturn:
+    """Run the requested tests, and exit without Python's usual clean-up."""
     status = 1
     try:
         recorder = Recorder(request)
         if request["framework"] == "unittest":
-            from .under_unittest import run
+            from .unittest_driver import run
         else:
-            from .under_pytest import run
+            from .pytest_driver import run
         status = run(recorder)
         recorder.close()
         if request.get("warming"):
@@ -35,7 +36,7 @@ def run_and_exit(request: dict[str, Any]) -> NoReturn:
 
 
 def _shut_down() -> None:
-    """What a normal exit does that a later run could notice: caches are often written here."""
+    """Join threads and run exit handlers, which often write caches that a later run sees."""
     for thread in threading.enumerate():
         if not thread.daemon and thread is not threading.current_thread():
             thread.join(0.5)

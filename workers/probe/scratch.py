@@ -1,4 +1,4 @@
-"""The folders in which a run can leave files for a later one."""
+"""Track and remove the files that one run leaves for a later one."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ SHARED_FOLDERS = {".cache", ".config", ".local", ".local/share", ".local/state"}
 NOT_STATE = {"__pycache__", ".pytest_cache", ".git"}
 
 
-class Scratch:
-    """Knows what `roots` (name to folder) held when it was made, and what was added since."""
+class ScratchFolders:
+    """Remembers what `roots` (name to folder) held at first, to find what was added since."""
 
     def __init__(self, roots: dict[str, str]) -> None:
         self.roots = roots
@@ -27,15 +27,17 @@ class Scratch:
                         yield f"{name}/{place}", entry
 
     def places(self) -> list[str]:
-        """Where files were added, such as `home/.cache/tool`."""
+        """Return where files were added, such as `home/.cache/tool`."""
         return sorted({place for place, _ in self._added()})
 
     def forget(self, places: list[str]) -> None:
+        """Remove what was added in these places."""
         for place, path in list(self._added()):
             if place in places:
                 _remove(path)
 
     def reset(self) -> None:
+        """Remove all that was added."""
         for root in self.roots.values():
             for path in list(_walk(root, self.original)):
                 if path not in self.original:
@@ -55,7 +57,7 @@ def _places(path: str, relative: str, root_name: str) -> Iterator[tuple[str, str
 
 
 def _walk(folder: str, known: set[str] | None) -> Iterator[str]:
-    """Entries below `folder`, without entering a mount or a folder that is not `known`."""
+    """Yield the entries below `folder`, entering no mount and no folder that is not `known`."""
     with contextlib.suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             if entry.name in NOT_STATE:

@@ -15,7 +15,7 @@ from typing import Any
 
 from .children import Abandoned, adopt_orphans, end_descendants, supervise
 from .limits import Meter
-from .scratch import Scratch
+from .scratch import ScratchFolders
 
 BOOT = os.path.join(os.path.dirname(__file__), "boot.py")
 MOST_EVENT_BYTES = 64 << 20
@@ -34,15 +34,18 @@ def _take(path: str) -> str:
 
 
 class Supervisor:
+    """Starts each run as a child process, and gathers its records."""
+
     def __init__(self, setup: dict[str, Any], requests: int, replies: int) -> None:
         self.setup, self.requests, self.replies = setup, requests, replies
-        self.scratch = Scratch(setup["scratch"])
+        self.scratch = ScratchFolders(setup["scratch"])
 
     def serve(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Make a request's warm-up runs, then the run itself, and return the reply."""
         meter = Meter(request["limits"], self.setup["writable"])
         left_behind: list[str] = []
         if request["warm_runs"]:
-            everywhere = Scratch({**self.setup["scratch"], "checkout": self.setup["tree"]})
+            everywhere = ScratchFolders({**self.setup["scratch"], "checkout": self.setup["tree"]})
             for earlier in range(1, request["warm_runs"] + 1):
                 seed = request["seed"] + earlier * WARM_SEED_STEP
                 reply = self.run({**request, "seed": seed, "warming": True}, meter)
@@ -82,8 +85,8 @@ class Supervisor:
 
 
 @contextlib.contextmanager
-def _ending_at_a_limit(meter: Meter) -> Iterator[None]:
-    """For the preload. The run is then made in a new process, which reports the limit."""
+def _exit_at_limit(meter: Meter) -> Iterator[None]:
+    """Exit if the preload passes a limit. The run then reports it from a new process."""
     done = threading.Event()
 
     def watch() -> None:
@@ -120,7 +123,7 @@ def main() -> None:
         from .preload import holds_a_device, preload
 
         files, libraries = setup["preload"], setup["libraries"]
-        with _ending_at_a_limit(Meter(setup["limits"], setup["writable"])):
+        with _exit_at_limit(Meter(setup["limits"], setup["writable"])):
             ready["loaded"] = preload(setup["tree"], files, libraries, setup["framework"])
         ready["can_fork"] = not holds_a_device()
         sys.stdout.flush()

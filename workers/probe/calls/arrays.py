@@ -1,4 +1,4 @@
-"""NumPy arrays and PyTorch tensors, handled alike and without importing either library."""
+"""Handle NumPy arrays and PyTorch tensors alike, without importing either library."""
 
 from __future__ import annotations
 
@@ -31,12 +31,12 @@ def epsilon_of(array: Any) -> float:
 
 
 def elements(array: Any, most: int) -> list[Any]:
-    """All of them, or an even sample with the last."""
+    """Return all of an array's elements, or an even sample that includes the last."""
     flat = array.reshape(-1)
     step = max(1, math.ceil(len(flat) / most))
     return [*flat[::step].tolist(), *(flat[-1:].tolist() if step > 1 else ())]
 
 
 def taken(array: Any, axis: int, indices: list[int]) -> Any:
-    """A copy with these rows, columns or slices."""
+    """Return a copy with only these indices along an axis."""
     return array[(slice(None),) * axis + (indices,)]

@@ -13,7 +13,7 @@ EXTRA = "*"
 
 
 def _plain(member: Any) -> Any:
-    """The function behind a property, a static method or a class method."""
+    """Return the function behind a property, a static method or a class method."""
     if isinstance(member, property):
         return member.fget
     if isinstance(member, (staticmethod, classmethod)):
@@ -30,7 +30,7 @@ def _members(space: Mapping[str, Any], module: str, prefix: str = "") -> Iterato
 
 
 def function_of(frame: FrameType) -> tuple[str, Any] | None:
-    """Its dotted name in its module, and the function. None for a nested one."""
+    """Return the dotted name and the function that a frame runs; None for a nested one."""
     for name, member in _members(frame.f_globals, frame.f_globals.get("__name__", "")):
         if name.rpartition(".")[2] == frame.f_code.co_name:
             function = inspect.unwrap(_plain(member))
@@ -40,7 +40,7 @@ def function_of(frame: FrameType) -> tuple[str, Any] | None:
 
 
 def arguments_of(frame: FrameType, function: Any) -> tuple[dict[str, Any], int, dict[str, Any]]:
-    """The arguments by name, how many go by position, and those left at their defaults."""
+    """Return the arguments by name, how many go by position, and those left at defaults."""
     given: dict[str, Any] = {}
     defaults: dict[str, Any] = {}
     positional, values = 0, frame.f_locals
@@ -62,6 +62,7 @@ def arguments_of(frame: FrameType, function: Any) -> tuple[dict[str, Any], int, 
 
 
 def call(module: str, name: str, arguments: dict[str, Any], positional: int) -> Any:
+    """Call a function of a module by its dotted name."""
     owner: Any = importlib.import_module(module)
     *classes, last = name.split(".")
     for part in classes:

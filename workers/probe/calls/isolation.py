@@ -1,4 +1,4 @@
-"""Run a function in a child process that may not hang, fill the memory or act on anything."""
+"""Run a function in a child process that cannot hang, fill the memory or have side effects."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from typing import Any
 
 MORE_MEMORY_BYTES = 1 << 30
 # A varied argument can be another path, host or process than the one that the test meant.
-_ACTIONS = (
+_SIDE_EFFECTS = (
     *("os.remove", "os.rename", "os.rmdir", "os.mkdir", "os.link", "os.symlink", "os.truncate"),
     *("os.chmod", "os.chown", "os.utime", "os.setxattr", "os.kill", "os.system", "os.exec"),
     *("os.fork", "os.spawn", "os.posix_spawn", "subprocess.", "shutil.", "sqlite3.connect"),
@@ -24,8 +24,8 @@ _ACTIONS = (
 _WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 
-def _end_at_action(event: str, arguments: tuple[Any, ...]) -> None:
-    if event.startswith(_ACTIONS) or (event == "open" and arguments[2] & _WRITES):
+def _exit_on_side_effect(event: str, arguments: tuple[Any, ...]) -> None:
+    if event.startswith(_SIDE_EFFECTS) or (event == "open" and arguments[2] & _WRITES):
         os._exit(1)
 
 
@@ -38,11 +38,11 @@ def _confine() -> None:
     for descriptor in range(3):
         os.dup2(silence, descriptor)
     sys.dont_write_bytecode = True
-    sys.addaudithook(_end_at_action)
+    sys.addaudithook(_exit_on_side_effect)
 
 
 def isolated(work: Callable[[], Any], seconds: float) -> Any:
-    """What `work` returns, through JSON. None if it raised, crashed, acted or took too long."""
+    """Return `work`'s result through JSON; None after an error, side effect or timeout."""
     reading, writing = os.pipe()
     child = os.fork()
     if child == 0:

@@ -1,4 +1,4 @@
-"""Arguments near those of a recorded call.
+"""Generate arguments near those of a recorded call.
 
 They keep what the function may rely on: types, signs, sorted order, distinct elements, equal
 lengths and the order of bounds. None is made zero or empty.
@@ -27,6 +27,8 @@ _TOKEN = re.compile(r"[A-Za-z]+|[0-9]{1,18}|\s+")
 
 
 class Hints(NamedTuple):
+    """Facts from the product's source that guide which values are tried."""
+
     # Integers of the source and the call, around whose multiples results tend to change.
     steps: list[int]
     # A number within one of these, such as a month, may not be valid above it.
@@ -41,7 +43,8 @@ class Hints(NamedTuple):
 Varied = Iterator["tuple[str, Any]"]
 
 
-def in_turns(*sources: Iterator[Any]) -> Iterator[Any]:
+def interleaved(*sources: Iterator[Any]) -> Iterator[Any]:
+    """Yield one item of each source in turn, until all are exhausted."""
     missing = object()
     rounds = itertools.zip_longest(*sources, fillvalue=missing)
     return (item for items in rounds for item in items if item is not missing)
@@ -68,7 +71,7 @@ def _floats(value: float) -> list[float]:
 
 
 def _shifted(word: str) -> str:
-    """Each letter becomes the next one."""
+    """Replace each letter with the next one."""
     return re.sub("[A-Za-z]", lambda m: chr(ord(m[0]) + (-25 if m[0] in "zZ" else 1)), word)
 
 
@@ -94,17 +97,17 @@ def _strings(text: str) -> list[str]:
     if len(words) > 1:
         start, end = words[-2].end(), words[-1].end()
         found += [text[:end] + text[start:], text[:start] + text[end:]]
-    found += in_turns(*(replacing(tokens[index]) for index in _some(len(tokens))))
+    found += interleaved(*(replacing(tokens[index]) for index in _some(len(tokens))))
     return [other for other in dict.fromkeys(found) if other != text]
 
 
 def _some(length: int) -> list[int]:
-    """Positions at the start and at the end."""
+    """Return a few positions at the start and at the end."""
     return sorted({*range(length)[: MOST_MEMBERS - 2], *range(length)[-2:]})
 
 
 def _selections(length: int) -> list[list[int]]:
-    """Positions that make a sequence shorter or longer."""
+    """Return lists of positions that make a sequence shorter or longer."""
     whole = list(range(length))
     longer = [whole + whole[-1:], whole + whole[:2], whole + whole[:3], whole * 2]
     found = [whole[:-1], longer[0], whole[1:], longer[1], whole[:-2], whole[: length // 2], *longer]
@@ -150,29 +153,29 @@ def _in_sequence(items: Any, name: str, hints: Hints, depth: int) -> Varied:
         for reordered in (items[::-1], items[1:] + items[:1]):
             if _as_ordered(items, reordered, hints) is reordered:
                 yield "", reordered
-    yield from in_turns(*map(at, _some(len(items))))
+    yield from interleaved(*map(at, _some(len(items))))
 
 
 def _in_members(value: Any, name: str, hints: Hints, depth: int) -> Varied:
-    """The values of a dictionary, or the public attributes of an object."""
+    """Vary the values of a dictionary, or the public attributes of an object."""
     is_dict = isinstance(value, dict)
     members = value if is_dict else {k: v for k, v in vars(value).items() if k[0] != "_"}
 
     def at(key: Any) -> Varied:
         place = f"{name}[{key!r}]" if is_dict else f"{name}.{key}"
         for subject, new in near(members[key], place, hints, depth + 1):
-            twin = copy.copy(value)
-            (twin if is_dict else vars(twin))[key] = new
+            duplicate = copy.copy(value)
+            (duplicate if is_dict else vars(duplicate))[key] = new
             if _keeps_bounds(members, {**members, key: new}):
-                yield subject, twin
+                yield subject, duplicate
 
     # Keys that the source spells out are fields, which the function may need.
     keys = [key for key in members if is_dict and isinstance(key, str) and key not in hints.words]
     for key in keys[-1:]:
         longer, shorter = copy.copy(value), copy.copy(value)
         longer[_shifted(key) + "s"] = copy.deepcopy(shorter.pop(key))
-        yield from (("", twin) for twin in (longer, shorter) if twin)
-    yield from in_turns(*map(at, list(members)[:MOST_MEMBERS]))
+        yield from (("", duplicate) for duplicate in (longer, shorter) if duplicate)
+    yield from interleaved(*map(at, list(members)[:MOST_MEMBERS]))
 
 
 def _in_array(array: Any, name: str) -> Varied:
@@ -200,6 +203,7 @@ def _scalars(value: Any, hints: Hints, is_setting: bool) -> list[Any]:
 
 
 def near(value: Any, name: str, hints: Hints, depth: int = 0, is_setting: bool = False) -> Varied:
+    """Yield values near one argument, each with a description of what was varied."""
     if depth > MOST_DEPTH or isinstance(value, (enum.Enum, type)):
         return
     if isinstance(value, (int, float, str, bytes)):
@@ -225,7 +229,7 @@ def _keeps_bounds(old: dict[Any, Any], new: dict[Any, Any]) -> bool:
 
 
 def _renamed(value: Any, old: str) -> Any:
-    """With another name for a key, wherever it occurs."""
+    """Return the value with a key renamed wherever it occurs."""
     if type(value) is dict:
         return {_renamed(key, old): _renamed(item, old) for key, item in value.items()}
     if type(value) in (list, tuple, set):
@@ -238,7 +242,7 @@ def _length(value: Any) -> int:
 
 
 def nearby_calls(given: dict[str, Any], defaults: dict[str, Any], hints: Hints) -> Varied:
-    """The same arguments in the same order, each time with one thing varied."""
+    """Yield the same arguments in the same order, each time with one thing varied."""
     every = {**given, **defaults}
     numbers = [value for value in every.values() if type(value) is int and value > 2]
     hints = hints._replace(steps=list(dict.fromkeys([*numbers, *hints.steps])))
@@ -261,4 +265,4 @@ def nearby_calls(given: dict[str, Any], defaults: dict[str, Any], hints: Hints) 
     keys = [key for value in given.values() if type(value) is dict for key in value]
     names = [key for key in dict.fromkeys(keys) if isinstance(key, str) and key not in hints.words]
     renamed = (("", {k: _renamed(v, old) for k, v in given.items()}) for old in names)
-    return in_turns(*map(of, every), *map(of_length, lengths), renamed)
+    return interleaved(*map(of, every), *map(of_length, lengths), renamed)

@@ -1,4 +1,4 @@
-"""Values as JSON, so that what two versions of the code return can be compared elsewhere."""
+"""Encode values as JSON, so that the results of two versions of the code can be compared."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
 def attributes(value: Any) -> dict[str, Any]:
-    """The public ones, of an object that is no more than its attributes."""
+    """Return the public attributes of an object that is no more than its attributes."""
     if isinstance(value, (type, enum.Enum, Mapping, list, tuple)) or arrays.is_array(value):
         return {}
     return {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
@@ -31,8 +31,8 @@ def _short(text: str) -> str:
     return text[:40] + hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
-class Describer:
-    """It also notes the coarsest precision and the largest magnitude among the floats it meets."""
+class ValueEncoder:
+    """Encodes values, noting the coarsest precision and largest magnitude of their floats."""
 
     def __init__(self) -> None:
         self.epsilon, self.magnitude = sys.float_info.epsilon, 0.0
@@ -70,7 +70,7 @@ class Describer:
 
 
 def parts_of(value: Any) -> dict[str, Any]:
-    """A result's fields by how they are reached, since a commit may change one on purpose."""
+    """Split a result into its fields, since a commit may change one of them on purpose."""
     if isinstance(value, tuple) and 0 < len(value) <= 4:
         return {".__len__()": len(value), **{f"[{i}]": item for i, item in enumerate(value)}}
     if isinstance(value, dict) and len(value) <= MOST_ITEMS:
@@ -79,6 +79,7 @@ def parts_of(value: Any) -> dict[str, Any]:
 
 
 def shown(value: Any) -> str:
+    """Return a short text for a value, without memory addresses."""
     if arrays.is_array(value) and math.prod(value.shape) > 6:
         first = ", ".join(f"{item!r:.9}" for item in value.reshape(-1)[:3].tolist())
         return f"<{arrays.dtype_of(value)} {tuple(value.shape)}: {first}, ...>"

@@ -7,6 +7,7 @@ others   also record the calls to those functions that other tests make
 
 from __future__ import annotations
 
+import functools
 import inspect
 import os
 import sys
@@ -18,7 +19,7 @@ from typing import Any
 
 from ..calls.arrays import is_array
 from ..calls.functions import arguments_of, function_of
-from ..calls.packing import pack
+from ..calls.serialization import pack
 from ..instrument import Instrument
 
 MOST_CALLS = 40
@@ -31,7 +32,7 @@ _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENE
 
 class Attached(Instrument):
     def process_started(self) -> None:
-        self.files: dict[str, str | None] = {}
+        self.product_file = functools.cache(self._product_file)
         self.functions: dict[CodeType, tuple[str, Any] | None] = {}
         self.direct: list[dict[str, Any]] = []
         self.inner: list[dict[str, Any]] = []
@@ -54,12 +55,9 @@ class Attached(Instrument):
     def test_finished(self, test: str, is_target: bool) -> None:
         sys.setprofile(None)
 
-    def product_file(self, path: str) -> str | None:
-        if path not in self.files:
-            file = self.in_tree(path)
-            is_product = file and not file.startswith(tuple(self.options["tests"]))
-            self.files[path] = file if is_product else None
-        return self.files[path]
+    def _product_file(self, path: str) -> str | None:
+        file = self.in_tree(path)
+        return file if file and not file.startswith(tuple(self.options["tests"])) else None
 
     def profiled(self, frame: FrameType, event: str, value: Any) -> None:
         file = self.product_file(frame.f_code.co_filename) if event == "call" else None
@@ -143,7 +141,7 @@ class Attached(Instrument):
             self.kept[id(value)] = value
 
     def sequences(self) -> list[list[dict[str, Any]]]:
-        """A few calls stay together, as they may share state; more are grouped by their objects."""
+        """Group the calls: a few stay together, as they may share state; more, by object."""
         if len(self.direct) <= MOST_IN_A_SEQUENCE:
             return [self.direct] if self.direct else []
         found: list[list[dict[str, Any]]] = []
@@ -164,7 +162,7 @@ class Attached(Instrument):
 
 
 def _is_empty(value: Any, depth: int = 2) -> bool:
-    """Whether it is or holds something that has no nearby values."""
+    """Return whether a value is or holds something that has no nearby values."""
     if type(value) in (list, tuple, dict) and value:
         items = value.values() if type(value) is dict else value
         return depth > 0 and any(_is_empty(item, depth - 1) for item in islice(items, 20))

@@ -1,6 +1,6 @@
 """Measure each floating-point comparison that the target makes, and let it go on past failures.
 
-`plans` (see values/rewriting.py) guard the assertions, and tap the comparisons that no library
+`plans` (see values/taps.py) guard the assertions, and tap the comparisons that no library
 makes, with labels `ROLE KEY`: `first` and `second` of an equality; `minuend` and `subtrahend` of
 a difference; `measure` and `limit` of a formula over that difference, whose name follows the key.
 """
@@ -13,11 +13,11 @@ from types import FrameType
 from typing import Any
 
 from ..instrument import Instrument
-from ..values import surroundings
-from ..values.errors import Bounds, Formula, formula_summary, merged, summary
-from ..values.hooks import Hooks
+from ..values import local_variables
+from ..values.float_errors import Bounds, Formula, formula_summary, merged, summary
+from ..values.hooks import ComparisonHooks
 from ..values.operands import joined, paired
-from ..values.rewriting import rewrite
+from ..values.taps import rewrite
 
 MOST_COMPARISONS = 60
 
@@ -33,7 +33,7 @@ class Attached(Instrument):
         self.differences: dict[str, list[tuple[Any, Any, set[str]]]] = {}
         self.measured: set[str] = set()
         self.libraries = tuple(f"{name}/" for name in self.options["libraries"])
-        Hooks(self.compared, self.options["names"])
+        ComparisonHooks(self.compared, self.options["names"])
 
     def collected(self) -> None:
         rewrite(self.tree, self.options["plans"], self.tap, guard=self)
@@ -84,12 +84,12 @@ class Attached(Instrument):
                 labels = [f"{side} {key} {formula[0]}" for side in ("measure", "limit")]
                 if all(name in self.tapped for name in labels):
                     self.measured.add(key)
-                    self.held_to_limit(key, formula[0], *map(self.tapped.pop, labels))
+                    self.record_formula(key, formula[0], *map(self.tapped.pop, labels))
 
-    def held_to_limit(self, key: str, name: str, measure: Any, limit: Any) -> None:
+    def record_formula(self, key: str, name: str, measure: Any, limit: Any) -> None:
         actuals, expecteds, formats = zip(*self.differences[key])
         measures, limits, _ = paired(measure, limit)
-        formula = Formula.at_its_worst(name, measures, limits)
+        formula = Formula.worst_of(name, measures, limits)
         self.record("formula", joined(actuals), joined(expecteds), set().union(*formats), formula)
 
     def compared(self, idiom: str, actual: Any, expected: Any, bounds: Bounds) -> None:
@@ -103,13 +103,13 @@ class Attached(Instrument):
         if not (formats and frames and len(actual)):
             return
         summarise: Any = summary if isinstance(bounds, Bounds) else formula_summary
-        found = summarise(actual, expected, formats, bounds, surroundings.formats_at_hand(frames))
+        found = summarise(actual, expected, formats, bounds, local_variables.formats_in(frames))
         stack = [
             {"file": self.in_tree(frame.f_code.co_filename), "line": frame.f_lineno}
             for frame in frames
         ]
-        place = {"idiom": idiom, "stack": stack, "variant": surroundings.variant(frames[0])}
-        found |= place | {"terms": surroundings.terms_at_hand(frames, len(actual)), "failed": False}
+        place = {"idiom": idiom, "stack": stack, "variant": local_variables.variant(frames[0])}
+        found |= place | {"terms": local_variables.terms_in(frames, len(actual)), "failed": False}
         key = repr((place, found.get("formula")))
         if key in self.groups:
             self.groups[key] = merged(self.groups[key], found)
@@ -119,7 +119,7 @@ class Attached(Instrument):
             self.suspects.append(key)
 
     def test_frames(self) -> list[FrameType]:
-        """The checkout's frames, outermost first, if the innermost is not the code under test."""
+        """Return the checkout's frames, outermost first, if the innermost is test code."""
         frames, files = [], []
         frame: FrameType | None = sys._getframe()
         while frame is not None:

@@ -1,6 +1,6 @@
-"""What the target compared when it first failed, and which of the checkout's files it read.
+"""Report what the target compared when it first failed, and which checkout files it read.
 
-`plans` (see values/rewriting.py) tap the expressions whose last values are wanted.
+`plans` (see values/taps.py) tap the expressions whose last values are wanted.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from typing import Any
 
 from ..instrument import Instrument
 from ..values.literals import as_literal
-from ..values.rewriting import rewrite
+from ..values.taps import rewrite
 
 MOST_FILES = 300
 _READS = ("open", "os.listdir", "os.scandir", "sqlite3.connect")
@@ -47,7 +47,7 @@ class Attached(Instrument):
                     self.reads[path].append(reader)
 
     def reader(self, frame: FrameType | None) -> str | None:
-        """The innermost of the project's files on the stack, unless an import is reading."""
+        """Return the innermost project file on the stack, unless an import is reading."""
         while frame is not None and "importlib._bootstrap" not in frame.f_code.co_filename:
             file = self.in_tree(frame.f_code.co_filename)
             if file and not file.startswith(self.libraries):
@@ -77,7 +77,7 @@ class Attached(Instrument):
 
 
 def _snapshot(frames: list[FrameType]) -> dict[str, Any]:
-    """From expecttest's own frames: the literal as given, and the output as compared."""
+    """Return the expected and the actual text from expecttest's own frames."""
     found: dict[str, Any] = {}
     for frame in frames:
         name, variables = frame.f_code.co_name, frame.f_locals

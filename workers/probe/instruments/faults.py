@@ -1,6 +1,6 @@
-"""Serve the hooks that the gate writes into a test and into the code under test. Options:
+"""Serve the hooks that mutation testing writes into a test and the code under test. Options:
 
-site, way, by  the value of the test that is made wrong, and how
+site, way, by  the value of the test that is mutated, and how
 describe       report the kind and the size of each value
 lenient        note the failure of a marked assertion, and go on
 """
@@ -12,12 +12,13 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from ..faults.values import kind_of, size_of, spoiled
 from ..instrument import Instrument
+from ..values.mutations import kind_of, mutated, size_of
 
 
 class Attached(Instrument):
-    spoiled = staticmethod(spoiled)
+    # The name by which a mutant's source calls it.
+    spoiled = staticmethod(mutated)
 
     def process_started(self) -> None:
         self.active = False
@@ -31,7 +32,7 @@ class Attached(Instrument):
 
     def value(self, site: str, value: Any) -> Any:
         if self.active and site == self.options.get("site"):
-            return spoiled(value, self.options["way"], self.options["by"])
+            return mutated(value, self.options["way"], self.options["by"])
         if self.active and self.options.get("describe") and site not in self.kinds:
             self.kinds[site], self.sizes[site] = kind_of(value), size_of(value)
         return value

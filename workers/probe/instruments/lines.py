@@ -12,8 +12,8 @@ import threading
 from types import FrameType
 from typing import Any
 
-from ..faults.values import kind_of
 from ..instrument import Instrument
+from ..values.mutations import kind_of
 
 IMPORTING = ""
 # Generators and loops raise these in their ordinary course.
@@ -23,7 +23,6 @@ _ROUTINE = (StopIteration, StopAsyncIteration, GeneratorExit)
 class Attached(Instrument):
     def process_started(self) -> None:
         self.watch = {file: set(lines) for file, lines in self.options.get("watch", {}).items()}
-        self.names: dict[str, str | None] = {}
         self.test, self.phase = IMPORTING, "imported" if self.options.get("target") else None
         self.seen: dict[str, dict[str, set[int]]] = {"imported": {}, "ran": {}, "raised": {}}
         self.returned: dict[str, dict[int, str]] = {}
@@ -43,24 +42,19 @@ class Attached(Instrument):
     def test_finished(self, test: str, is_target: bool) -> None:
         self.phase = None
 
-    def name_of(self, path: str) -> str | None:
-        if path not in self.names:
-            self.names[path] = self.in_tree(path)
-        return self.names[path]
-
     def audited(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
-            file = self.name_of(str(arguments[0])) or ""
+            file = self.cached_in_tree(str(arguments[0])) or ""
             if file in self.watch and not self.watch[file]:
                 self.watched.setdefault(file, set())
                 self.reached_by[self.test] = None
 
     def called(self, frame: FrameType, event: str, argument: object) -> Any:
-        file = self.name_of(frame.f_code.co_filename)
+        file = self.cached_in_tree(frame.f_code.co_filename)
         return self.stepped if file and (self.phase or file in self.watch) else None
 
     def stepped(self, frame: FrameType, event: str, argument: Any) -> Any:
-        file, line = self.names[frame.f_code.co_filename] or "", frame.f_lineno
+        file, line = self.cached_in_tree(frame.f_code.co_filename) or "", frame.f_lineno
         if event == "line" and line in self.watch.get(file, ()):
             self.watched.setdefault(file, set()).add(line)
             self.reached_by[self.test] = None

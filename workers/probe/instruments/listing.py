@@ -13,7 +13,7 @@ from ..instrument import Instrument
 
 
 class _Entries:
-    """What os.scandir returns: an iterator that is also a context manager."""
+    """An iterator that is also a context manager, like the result of os.scandir."""
 
     def __init__(self, entries: list[Any]) -> None:
         self.entries = iter(entries)
@@ -60,7 +60,7 @@ class Attached(Instrument):
                     setattr(holder, name, staticmethod(shuffled))
 
     def arranged(self, entries: list[Any]) -> list[Any]:
-        """Seed 0 is sorted and seed 1 its reverse, the two orders that tests most often assume."""
+        """Shuffle by seed. 0 is sorted and 1 reversed, the orders that tests most often assume."""
         seed = self.options["seed"]
         if seed == 1:
             entries.reverse()

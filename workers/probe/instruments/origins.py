@@ -18,7 +18,7 @@ class Attached(Instrument):
         self.files = {file: self.module_names(file) for file in self.options["files"]}
 
     def module_names(self, file: str) -> list[str]:
-        """What the file, or the outermost package around it, can be imported as."""
+        """Return the names that may import the file, or the outermost package around it."""
         parts = file.split("/")
         for depth in range(1, len(parts)):
             if os.path.isfile(os.path.join(self.tree, *parts[:depth], "__init__.py")):

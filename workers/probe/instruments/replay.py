@@ -26,9 +26,9 @@ from typing import Any
 
 from ..calls import functions
 from ..calls.isolation import isolated
-from ..calls.nearby import Hints, in_turns, nearby_calls
-from ..calls.packing import unpack
-from ..calls.results import Describer, parts_of, shown
+from ..calls.nearby import Hints, interleaved, nearby_calls
+from ..calls.results import ValueEncoder, parts_of, shown
+from ..calls.serialization import unpack
 from ..instrument import Instrument
 
 MOST_INPUTS = 200
@@ -37,12 +37,12 @@ MOST_YIELDED = 1000
 SECONDS = 20
 
 
-class _Made:
-    """Stands for an object that an earlier call made, which is varied through that call."""
+class _EarlierResult:
+    """A placeholder for an earlier call's result, which is varied through that call."""
 
     __slots__ = ()
 
-    def __getitem__(self, number: int) -> _Made:
+    def __getitem__(self, number: int) -> _EarlierResult:
         return self
 
 
@@ -56,14 +56,14 @@ class Attached(Instrument):
         deadline = time.monotonic() + SECONDS
         found: dict[str, Any] = {}
         # By sequence, how long a variation may take.
-        patience: dict[int, float] = {}
+        timeouts: dict[int, float] = {}
         for name in itertools.chain(map(str, range(len(sequences))), self.variations(found)):
             started, numbers = time.monotonic(), list(map(int, name.split(".")))
             if started > deadline:
                 break
             work = functools.partial(self.replayed, sequences[numbers[0]], *numbers[1:])
-            result = isolated(work, patience.get(numbers[0], SECONDS / 2))
-            patience.setdefault(numbers[0], 1 + 5 * (time.monotonic() - started))
+            result = isolated(work, timeouts.get(numbers[0], SECONDS / 2))
+            timeouts.setdefault(numbers[0], 1 + 5 * (time.monotonic() - started))
             if result is not None:
                 found[name] = result
         return {"inputs": found}
@@ -78,17 +78,17 @@ class Attached(Instrument):
             for position, count in enumerate(functools.partial(self.count, c) for c in calls)
             if str(index) in found
         )
-        yield from itertools.islice(in_turns(*names), MOST_INPUTS)
+        yield from itertools.islice(interleaved(*names), MOST_INPUTS)
 
     def nearby(self, call: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-        given, defaults = unpack(call["arguments"], _Made())
+        given, defaults = unpack(call["arguments"], _EarlierResult())
         for subject, varied in itertools.islice(
             nearby_calls(given, defaults, self.hints), MOST_OF_A_CALL
         ):
             changed = {
                 name: value for name, value in varied.items() if value is not given.get(name)
             }
-            if not _holds_made(changed):
+            if not _holds_earlier_result(changed):
                 yield subject, changed
 
     def count(self, call: dict[str, Any]) -> int:
@@ -99,7 +99,6 @@ class Attached(Instrument):
     ) -> dict[str, Any]:
         _unseed()
         self.lines: dict[str, set[int]] = {}
-        self.files: dict[str, str | None] = {}
         made: dict[int, Any] = {}
         results, subject = {}, ""
         for position, call in enumerate(calls):
@@ -119,9 +118,9 @@ class Attached(Instrument):
     def result(
         self, call: dict[str, Any], arguments: dict[str, Any], made: dict[int, Any]
     ) -> dict[str, Any]:
-        describe, name = Describer(), call["name"]
+        describe, name = ValueEncoder(), call["name"]
         describe(list(arguments.values()))
-        found = {"call": _spelled(call, arguments), "magnitude": describe.magnitude}
+        found = {"call": _call_source(call, arguments), "magnitude": describe.magnitude}
         first = next(iter(arguments), "")
         try:
             sys.settrace(self.traced if self.options.get("lines") else None)
@@ -148,25 +147,22 @@ class Attached(Instrument):
         return {**found, "values": values, "texts": texts, "epsilon": describe.epsilon}
 
     def traced(self, frame: FrameType, event: str, argument: object) -> Any:
-        path = frame.f_code.co_filename
-        if path not in self.files:
-            self.files[path] = self.in_tree(path)
-        file = self.files[path]
+        file = self.cached_in_tree(frame.f_code.co_filename)
         if file and event == "line":
             self.lines.setdefault(file, set()).add(frame.f_lineno)
         return self.traced if file else None
 
 
-def _holds_made(value: Any) -> bool:
+def _holds_earlier_result(value: Any) -> bool:
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, (list, tuple, set, frozenset)):
-        return any(map(_holds_made, value))
-    return isinstance(value, _Made)
+        return any(map(_holds_earlier_result, value))
+    return isinstance(value, _EarlierResult)
 
 
 def _unseed() -> None:
-    """A fork inherits these generators, which would make a random result look steady."""
+    """Reseed the generators that a fork inherits, or a random result would look stable."""
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()
     if hasattr(sys.modules.get("torch"), "default_generator"):
@@ -179,7 +175,7 @@ def _finished(value: Any) -> Any:
     return list(itertools.islice(value, MOST_YIELDED)) if isinstance(value, Iterator) else value
 
 
-def _spelled(call: dict[str, Any], arguments: dict[str, Any]) -> str:
+def _call_source(call: dict[str, Any], arguments: dict[str, Any]) -> str:
     texts = [
         shown(value) if position < call["positional"] else f"{name}={shown(value)}"
         for position, (name, value) in enumerate(arguments.items())

@@ -10,7 +10,7 @@ import numbers
 import random
 from typing import Any
 
-from ..imports import when_imported
+from ..import_hooks import when_imported
 from ..instrument import Instrument
 
 # Keeps a shifted seed clear of the small ones that tests use side by side.
@@ -53,7 +53,7 @@ class Attached(Instrument):
         setattr(owner, name, seed)
 
     def shift_method(self, module: Any, name: str, method: str) -> None:
-        """A compiled class cannot be changed, so a subclass that passes for it takes its name."""
+        """Replace a compiled class, which cannot be changed, by a subclass that shifts."""
         original = getattr(module, name)
 
         def is_instance(_: type, value: object) -> bool:

@@ -14,11 +14,11 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..imports import when_imported
+from ..import_hooks import when_imported
 from ..instrument import Instrument
 
 # These ask for randomness to name things, which says nothing about a test's inputs.
-NAMERS = ("tempfile", "multiprocessing", "_pytest", "concurrent", "torch.")
+NAME_GENERATORS = ("tempfile", "multiprocessing", "_pytest", "concurrent", "torch.")
 
 
 # Made unseeded by preloaded libraries. Every fork would otherwise draw the same numbers from them.
@@ -27,10 +27,11 @@ _INHERITED: list[random.Random] = []
 
 @contextlib.contextmanager
 def noting_generators() -> Iterator[None]:
+    """Note the unseeded generators made during a preload, so that each fork seeds them."""
     seed = random.Random.seed
 
     def noting_seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
-        if a is None and not _asked_by_namer(2):
+        if a is None and not _is_for_a_name(2):
             _INHERITED.append(generator)
         seed(generator, a, version)
 
@@ -68,7 +69,7 @@ class Attached(Instrument):
 
     def draw(self, source: str, size: int, system: Callable[[int], bytes]) -> bytes:
         # A child of the test must not repeat its parent's or its siblings' bytes.
-        if os.getpid() != self.process or _asked_by_namer(3):
+        if os.getpid() != self.process or _is_for_a_name(3):
             return system(size)
         self.drawn[source] = self.seed
         return self.entropy.randbytes(size)
@@ -114,8 +115,8 @@ def _listed(part: Any) -> object:
     return part.tolist() if hasattr(part, "tolist") else part
 
 
-def _asked_by_namer(depth: int) -> bool:
+def _is_for_a_name(depth: int) -> bool:
     frame: Any = sys._getframe(depth)
     while frame and frame.f_globals.get("__name__") in ("random", "secrets", "uuid"):
         frame = frame.f_back
-    return bool(frame) and str(frame.f_globals.get("__name__")).startswith(NAMERS)
+    return bool(frame) and str(frame.f_globals.get("__name__")).startswith(NAME_GENERATORS)

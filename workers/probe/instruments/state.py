@@ -12,13 +12,13 @@ import sys
 from typing import Any
 
 from ..instrument import Instrument
-from ..state.changes import Change
+from ..state.changes import StateChange
 from ..state.files import roots_of
 from ..state.objects import attributes_of
 from ..state.routes import VariableReads, attributes_towards
-from ..state.snapshot import Snapshot
-from ..state.tracing import Tracer
-from ..state.walking import Walker
+from ..state.snapshot import StateSnapshot
+from ..state.tracer import ChangeTracer
+from ..state.walker import Walker
 
 MOST_CHANGES = 300
 # When this few are undone, the run also finds the statements that made them.
@@ -30,8 +30,8 @@ class Attached(Instrument):
         self.roots = roots_of(self.tree)
         self.found: list[dict[str, Any]] = []
         self.number = 0
-        self.snapshot: Snapshot | None = None
-        self.tracer: Tracer | None = None
+        self.snapshot: StateSnapshot | None = None
+        self.tracer: ChangeTracer | None = None
         self.routes: dict[str, Any] = {}
 
     def file_of(self, module: Any) -> str | None:
@@ -39,7 +39,7 @@ class Attached(Instrument):
         return self.in_tree(file) if isinstance(file, str) else None
 
     def own_file(self, path: str) -> str | None:
-        """PyTorch is too large to walk or to trace, also where it is the project."""
+        """Return a project file's path. PyTorch never counts: it is too large to walk."""
         file = self.in_tree(path)
         return None if not file or file.startswith("torch/") or "site-packages" in file else file
 
@@ -51,11 +51,13 @@ class Attached(Instrument):
         if "places" in self.options:
             self.reads = VariableReads(self.in_tree)
         elif not is_target:
-            self.snapshot = Snapshot(self.roots, self.is_own, self.options.get("libraries", False))
+            self.snapshot = StateSnapshot(
+                self.roots, self.is_own, self.options.get("libraries", False)
+            )
             ids = [text.partition(" ") for text in self.options.get("undo", ())]
             self.undone = [key for number, _, key in ids if number == str(self.number)]
             if self.undone and len(ids) <= MOST_TRACED:
-                self.tracer = Tracer(self.snapshot, self.undone, self.own_file)
+                self.tracer = ChangeTracer(self.snapshot, self.undone, self.own_file)
 
     def test_finished(self, test: str, is_target: bool) -> None:
         if "places" in self.options:
@@ -73,7 +75,7 @@ class Attached(Instrument):
         self.snapshot = self.tracer = None
         self.number += 1
 
-    def described(self, change: Change, test: str) -> dict[str, Any]:
+    def described(self, change: StateChange, test: str) -> dict[str, Any]:
         assert self.snapshot is not None
         description = change.description
         for name, root in list(self.roots.items())[:-1]:

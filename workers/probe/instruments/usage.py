@@ -26,7 +26,7 @@ class Attached(Instrument):
         }
 
     def shadowed(self) -> dict[str, str]:
-        """The checkout's own packages that were imported from somewhere else."""
+        """Return the checkout's own packages that were imported from somewhere else."""
         found, candidates = {}, self.top_names()
         for name, module in list(sys.modules.items()):
             if name not in candidates or not self.in_checkout(name):
@@ -37,7 +37,7 @@ class Attached(Instrument):
         return found
 
     def top_names(self) -> set[str]:
-        """A listing is cheaper than asking after each of the modules that are loaded."""
+        """List the checkout's top-level names, which is cheaper than testing each module."""
         names: set[str] = set()
         for root in ROOTS:
             with contextlib.suppress(OSError):
@@ -54,6 +54,7 @@ class Attached(Instrument):
 
 
 def is_standard(origin: str) -> bool:
+    """Return whether a file belongs to the standard library."""
     return origin.startswith(os.path.dirname(os.__file__)) and "site-packages" not in origin
 
 

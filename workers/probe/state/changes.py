@@ -1,4 +1,4 @@
-"""A difference between the state before a test and after it."""
+"""The model of a change to the process's state, and of the watches that find one."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ LONGEST_VALUE = 60
 UNLIKELY, POSSIBLE, LIKELY = range(3)
 
 
-class Place(NamedTuple):
-    """An object, as the code `path` reaches it from a module."""
+class ObjectPath(NamedTuple):
+    """The location of an object: a module, and the code `path` that reaches it from there."""
 
     module: str
     path: str = ""
@@ -22,20 +22,20 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         return f"{self.module}.{self.path}" if self.path else self.module
 
-    def attribute(self, name: str) -> Place:
-        return Place(self.module, f"{self.path}.{name}" if self.path else name)
+    def attribute(self, name: str) -> ObjectPath:
+        return ObjectPath(self.module, f"{self.path}.{name}" if self.path else name)
 
-    def item(self, key: str) -> Place:
-        return Place(self.module, f"{self.path}[{key}]")
+    def item(self, key: str) -> ObjectPath:
+        return ObjectPath(self.module, f"{self.path}[{key}]")
 
 
-class Change(NamedTuple):
-    """One change of state. The diagnosis's `Leak` explains the other fields."""
+class StateChange(NamedTuple):
+    """One change, and how to undo it. Most fields are those of the diagnosis's `Leak`."""
 
     kind: str
     description: str
     undo: Callable[[], object]
-    place: Place = Place("")
+    place: ObjectPath = ObjectPath("")
     name: str = ""
     how: str = "changed"
     restore: tuple[str, ...] = ()
@@ -43,19 +43,19 @@ class Change(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The same in every run."""
+        """An identifier that is the same in every run."""
         return f"{self.place} {self.name}"
 
 
 class Watch:
     """Remembers one piece of state as it was when the watch was made."""
 
-    place = Place("")
+    place = ObjectPath("")
 
     def may_report(self, key: str) -> bool:
         return key.startswith(f"{self.place} ")
 
-    def changes(self) -> Iterable[Change]:
+    def changes(self) -> Iterable[StateChange]:
         raise NotImplementedError
 
 
@@ -64,7 +64,7 @@ def is_plain(value: Any) -> bool:
 
 
 def same(old: Any, new: Any) -> bool:
-    """Without running any code of the project's."""
+    """Compare two values without running any of the project's code."""
     return old is new or (type(old) is type(new) and is_plain(old) and is_plain(new) and old == new)
 
 
@@ -73,6 +73,7 @@ def how_changed(old: Any, new: Any) -> str:
 
 
 def shown(value: Any) -> str:
+    """Return a short text for a value, without running any of the project's code."""
     kind = type(value)
     if value is MISSING:
         return "unset"

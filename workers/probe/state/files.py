@@ -13,7 +13,7 @@ from stat import S_ISDIR, S_ISREG
 from typing import Any
 
 from ..scratch import NOT_STATE, SHARED_FOLDERS
-from .changes import POSSIBLE, Change, Place, Watch
+from .changes import POSSIBLE, ObjectPath, StateChange, Watch
 
 MOST_ENTRIES = 40_000
 MOST_BYTES_KEPT = 4 << 20
@@ -23,7 +23,7 @@ EVENTS = {"open": 1, "os.mkdir": 1, "os.remove": 1, "os.rename": 2, "sqlite3.con
 
 
 def roots_of(tree: str) -> dict[str, str]:
-    """The folders by the names that places begin with, the innermost first."""
+    """Return the watched folders by name, the innermost first."""
     own = {"tmp": os.environ.get("TMPDIR"), "home": os.environ.get("HOME"), "checkout": tree}
     return {**{name: path for name, path in own.items() if path}, "system-tmp": "/tmp"}
 
@@ -73,11 +73,14 @@ def _write(path: str, content: bytes) -> None:
         file.write(content)
 
 
-class Files(Watch):
-    """Listings show what any process added to the run's own folders. Contents are kept only of
-    what this process is about to change, and the shared /tmp is watched in that way alone."""
+class FilesWatch(Watch):
+    """Watches the run's folders for files that are added, changed or removed.
 
-    place = Place("files")
+    Listings show what any process added. Contents are kept only of what this process is about to
+    change, and the shared /tmp is watched in that way alone.
+    """
+
+    place = ObjectPath("files")
 
     def __init__(self, roots: dict[str, str]) -> None:
         self.roots = roots
@@ -85,18 +88,18 @@ class Files(Watch):
         # None for a path that did not exist.
         self.touched: dict[str, bytes | None] = {}
         self.listening = True
-        sys.addaudithook(self.heard)
+        sys.addaudithook(self.audited)
 
     def may_report(self, key: str) -> bool:
-        """Not after every line: that would be too slow."""
+        """Never, since checking the files after every line would be too slow."""
         return False
 
     def listing(self, name: str) -> set[str]:
-        """Empty for a folder that is too large to list."""
+        """Return a root's paths, or none if it is too large to list."""
         paths = {path for path, _ in zip(_entries(self.roots[name]), range(MOST_ENTRIES))}
         return {self.roots[name], *paths} if len(paths) < MOST_ENTRIES else set()
 
-    def heard(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def audited(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self.listening or event not in EVENTS:
             return
         # A path that is relative to a descriptor cannot be placed.
@@ -122,14 +125,14 @@ class Files(Watch):
         return None
 
     def added(self) -> list[str]:
-        """The outermost new paths, but within the folders that many programs share."""
+        """Return the outermost new paths, looking inside the folders that many programs share."""
         new = {path for path, old in self.touched.items() if old is None and _mode(path)}
         for name, before in self.listed.items():
             new |= self.listing(name) - before if before else set()
         new -= {f"{self.roots.get('home')}/{folder}" for folder in SHARED_FOLDERS}
         return sorted(path for path in new if path.rpartition("/")[0] not in new)
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[StateChange]:
         self.listening = False
         for path in self.added():
             if place := self.place_of(path):
@@ -140,7 +143,7 @@ class Files(Watch):
                 how = "changed" if _mode(path) else "removed"
                 yield self.change("file", place, how, partial(_write, path, old))
 
-    def change(self, kind: str, place: str, how: str, undo: Any) -> Change:
-        return Change(
+    def change(self, kind: str, place: str, how: str, undo: Any) -> StateChange:
+        return StateChange(
             kind, f"the {kind} {place} ({how})", undo, self.place, place, how, rank=POSSIBLE
         )

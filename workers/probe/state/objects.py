@@ -14,8 +14,8 @@ from .changes import (
     LIKELY,
     MISSING,
     POSSIBLE,
-    Change,
-    Place,
+    ObjectPath,
+    StateChange,
     Watch,
     from_to,
     how_changed,
@@ -23,7 +23,7 @@ from .changes import (
     same,
 )
 
-# The interpreter and the test runners keep their own books in these.
+# The interpreter and the test runners keep their own state in these.
 BOOKKEEPING = {
     *("__warningregistry__", "__slotnames__", "__annotations__", "__abstractmethods__"),
     *("__spec__", "__loader__", "__builtins__", "__doc__", "__cached__", "_abc_impl", "_"),
@@ -33,7 +33,7 @@ BOOKKEEPING = {
 
 
 def attributes_of(owner: Any) -> dict[str, Any]:
-    """What it holds itself. Properties and lazy modules are not woken."""
+    """Return an object's own attributes, without triggering properties or lazy modules."""
     found = {}
     with contextlib.suppress(AttributeError, TypeError):
         read = type.__getattribute__ if issubclass(type(owner), type) else object.__getattribute__
@@ -59,12 +59,14 @@ def _differing(old: dict[Any, Any], new: dict[Any, Any]) -> list[Any]:
     return [key for key in keys if not same(old.get(key, MISSING), new.get(key, MISSING))]
 
 
-class Attributes(Watch):
-    def __init__(self, owner: Any, place: Place, rank: int = LIKELY) -> None:
+class AttributesWatch(Watch):
+    """Watches an object's attributes."""
+
+    def __init__(self, owner: Any, place: ObjectPath, rank: int = LIKELY) -> None:
         self.owner, self.place, self.rank = owner, place, rank
         self.before = attributes_of(owner)
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[StateChange]:
         now = attributes_of(self.owner)
         for name in _differing(self.before, now):
             old, new = self.before.get(name, MISSING), now.get(name, MISSING)
@@ -72,7 +74,7 @@ class Attributes(Watch):
                 continue
             # Reading one of these through its class gives something else, or has effects.
             odd = issubclass(type(self.owner), type) and _is_odd_descriptor(old)
-            yield Change(
+            yield StateChange(
                 "descriptor" if odd else "attribute",
                 f"the attribute {self.place.attribute(name)} ({from_to(old, new)})",
                 partial(self.put, name, old),
@@ -106,8 +108,10 @@ def _is_odd_descriptor(value: Any) -> bool:
     return hasattr(type(value), "__get__") and type(value).__name__ not in ("function", "property")
 
 
-class Mapping(Watch):
-    def __init__(self, mapping: Any, place: Place, rank: int = LIKELY) -> None:
+class MappingWatch(Watch):
+    """Watches a dictionary's items and their order."""
+
+    def __init__(self, mapping: Any, place: ObjectPath, rank: int = LIKELY) -> None:
         self.mapping, self.place, self.rank = mapping, place, rank
         self.base: Any = OrderedDict if issubclass(type(mapping), OrderedDict) else dict
         self.before = self.read()
@@ -115,7 +119,7 @@ class Mapping(Watch):
     def read(self) -> dict[Any, Any]:
         return dict(self.base.items(self.mapping))
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[StateChange]:
         old, new = self.before, self.read()
         keys = _differing(old, new)
         if keys or (not _identical(old, new) and list(old) != list(new)):
@@ -127,7 +131,7 @@ class Mapping(Watch):
             kind = "entry" if len(keys) == 1 else "mapping"
             description = f"the dictionary {self.place} ({what})"
             how = "added" if all(key not in old for key in keys) else "changed"
-            yield Change(kind, description, self.undo, self.place, how=how, rank=self.rank)
+            yield StateChange(kind, description, self.undo, self.place, how=how, rank=self.rank)
 
     def undo(self) -> None:
         for key in [key for key in self.read() if key not in self.before]:
@@ -138,17 +142,17 @@ class Mapping(Watch):
             self.base.__setitem__(self.mapping, key, value)
 
 
-class Members(Watch):
-    """A list, a deque or a set."""
+class MembersWatch(Watch):
+    """Watches a list, a deque or a set."""
 
-    def __init__(self, members: Any, base: Any, place: Place, rank: int = LIKELY) -> None:
+    def __init__(self, members: Any, base: Any, place: ObjectPath, rank: int = LIKELY) -> None:
         self.members, self.base, self.place, self.rank = members, base, place, rank
         self.before = self.read()
 
     def read(self) -> list[Any]:
         return list(self.base.__iter__(self.members))
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[StateChange]:
         old, new = self.before, self.read()
         if len(old) == len(new) and all(map(same, old, new)):
             return
@@ -160,23 +164,25 @@ class Members(Watch):
             what = f"length {len(old)}, then {len(new)}"
         kind = self.base.__name__
         description, how = f"the {kind} {self.place} ({what})", "changed" if removed else "added"
-        yield Change(kind, description, self.undo, self.place, how=how, rank=self.rank)
+        yield StateChange(kind, description, self.undo, self.place, how=how, rank=self.rank)
 
     def undo(self) -> None:
         self.base.clear(self.members)
         (set.update if self.base is set else self.base.extend)(self.members, self.before)
 
 
-class FunctionCache(Watch):
-    def __init__(self, function: Any, place: Place, rank: int = LIKELY) -> None:
+class FunctionCacheWatch(Watch):
+    """Watches an `lru_cache`."""
+
+    def __init__(self, function: Any, place: ObjectPath, rank: int = LIKELY) -> None:
         self.function, self.place, self.rank = function, place, rank
         self.before = function.cache_info()
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[StateChange]:
         now = self.function.cache_info()
         # A mere hit counts too: the test may have changed the object that it was handed.
         if now != self.before:
-            yield Change(
+            yield StateChange(
                 "call",
                 f"the cached results of {self.place}",
                 self.function.cache_clear,

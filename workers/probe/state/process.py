@@ -13,8 +13,8 @@ from .changes import (
     MISSING,
     POSSIBLE,
     UNLIKELY,
-    Change,
-    Place,
+    ObjectPath,
+    StateChange,
     Watch,
     from_to,
     how_changed,
@@ -29,19 +29,21 @@ def _put(mapping: Any, key: str, value: Any) -> None:
         mapping[key] = value
 
 
-class Variables(Watch):
-    place = Place("os", "environ")
+class EnvironWatch(Watch):
+    """Watches the environment variables."""
+
+    place = ObjectPath("os", "environ")
 
     def __init__(self) -> None:
         self.environ = os.environ
         self.before = dict(self.environ)
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[StateChange]:
         now = dict(self.environ)
         for name in {**self.before, **now}:
             old, new = self.before.get(name, MISSING), now.get(name, MISSING)
             if old != new and name != "PYTEST_CURRENT_TEST":
-                yield Change(
+                yield StateChange(
                     "variable",
                     f"the variable {name} ({from_to(old, new)})",
                     partial(_put, self.environ, name, old),
@@ -51,16 +53,16 @@ class Variables(Watch):
                 )
 
 
-class Modules(Watch):
-    """`imported` is kept up to date with the modules that the import system has loaded."""
+class ModulesWatch(Watch):
+    """Watches sys.modules. The caller adds to `imported` what the import system loads."""
 
-    place = Place("sys", "modules")
+    place = ObjectPath("sys", "modules")
 
     def __init__(self, imported: set[str], is_own: Callable[[Any], bool], libraries: bool) -> None:
         self.imported, self.is_own, self.libraries = imported, is_own, libraries
         self.before = dict(sys.modules)
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[StateChange]:
         now, place = dict(sys.modules), self.place
         packages: dict[str, list[str]] = {}
         for name in {**self.before, **now}:
@@ -71,20 +73,22 @@ class Modules(Watch):
             loaded = old is MISSING and name in self.imported
             if loaded and self.is_own(new):
                 undo = partial(self.forget, [name])
-                yield Change("import", f"the import of {name}", undo, place, name, rank=UNLIKELY)
+                yield StateChange(
+                    "import", f"the import of {name}", undo, place, name, rank=UNLIKELY
+                )
             elif loaded or (old is MISSING and _is_alias(name, new, self.imported)):
                 packages.setdefault(top, []).append(name)
             else:
                 how = how_changed(old, new)
                 undo = partial(_put, sys.modules, name, old)
                 description = f"the entry {name} of sys.modules ({from_to(old, new)})"
-                yield Change("entry", description, undo, place, name, how)
+                yield StateChange("entry", description, undo, place, name, how)
         for top, names in packages.items() if self.libraries else ():
             # A compiled library does not survive being imported twice.
             if top not in ("torch", "numpy") and not any(map(_is_compiled, map(now.get, names))):
                 description = f"the import of {max(names, key=len) if len(names) < 4 else top}"
                 undo = partial(self.forget, names)
-                yield Change("other", description, undo, place, top, rank=UNLIKELY)
+                yield StateChange("other", description, undo, place, top, rank=UNLIKELY)
 
     def forget(self, names: list[str]) -> None:
         for name in names:
@@ -97,7 +101,7 @@ class Modules(Watch):
 
 
 def _is_alias(name: str, module: Any, imported: set[str]) -> bool:
-    """Libraries enter modules of their own making as they load."""
+    """Return whether a library put the module into sys.modules itself, as it loaded."""
     top = name.partition(".")[0]
     return any(other.partition(".")[0] == top for other in imported) or _is_compiled(module)
 
@@ -106,8 +110,8 @@ def _is_compiled(module: Any) -> bool:
     return str(attributes_of(module).get("__file__")).endswith((".so", ".pyd"))
 
 
-class Mocks(Watch):
-    """Patchers that were started and not stopped."""
+class MocksWatch(Watch):
+    """Watches for patchers that were started and not stopped."""
 
     def __init__(self) -> None:
         self.before = self.active()
@@ -117,7 +121,7 @@ class Mocks(Watch):
         kinds = filter(None, (getattr(module, "_patch", None) for module in modules))
         return [patcher for kind in kinds for patcher in kind._active_patches]
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[StateChange]:
         new = [patcher for patcher in self.active() if patcher not in self.before]
         # Of two patches on one name, the later has to be stopped first.
         for number, patcher in reversed(list(enumerate(new))):
@@ -125,14 +129,16 @@ class Mocks(Watch):
             name = getattr(patcher, "attribute", "a dictionary")
             what = f"{owner}.{name}" if isinstance(owner, str) else name
             description = f"a patch of {what} that was started and never stopped"
-            yield Change("mock", description, patcher.stop, name=f"{number} {what}")
+            yield StateChange("mock", description, patcher.stop, name=f"{number} {what}")
 
     def patched(self) -> set[tuple[int, str]]:
         new = (patcher for patcher in self.active() if patcher not in self.before)
         return {(id(p.target), p.attribute) for p in new if hasattr(p, "target")}
 
 
-class Loggers(Watch):
+class LoggersWatch(Watch):
+    """Watches each logger's level, flags, handlers and filters."""
+
     FRESH: tuple[Any, ...] = (0, True, False, [], [])
     FIELDS = ("level", "propagate", "disabled", "handlers", "filters")
 
@@ -151,7 +157,7 @@ class Loggers(Watch):
         handlers = [h for h in logger.handlers if not type(h).__module__.startswith("_pytest")]
         return logger.level, logger.propagate, logger.disabled, handlers, list(logger.filters)
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[StateChange]:
         for name, logger in self.loggers().items():
             before = self.before.get(name, self.FRESH)
             for field, old, new in zip(self.FIELDS, before, self.read(logger)):
@@ -159,17 +165,19 @@ class Loggers(Watch):
                     rank = LIKELY if name in self.before else POSSIBLE
                     yield self.change(name, logger, field, old, new)._replace(rank=rank)
 
-    def change(self, name: str, logger: Any, field: str, old: Any, new: Any) -> Change:
-        place = Place("logging", f"getLogger({name!r})" if name else "getLogger()")
+    def change(self, name: str, logger: Any, field: str, old: Any, new: Any) -> StateChange:
+        place = ObjectPath("logging", f"getLogger({name!r})" if name else "getLogger()")
         whose = f"the logger {name}" if name else "the root logger"
         if isinstance(old, list):
             undo = partial(setattr, logger, field, old)
             description = f"the {field} of {whose} ({len(old)}, then {len(new)})"
-            return Change("list", description, undo, place.attribute(field))
+            return StateChange("list", description, undo, place.attribute(field))
         if field == "level":
             levels = ", then ".join(map(self.logging.getLevelName, (old, new)))
             undo = partial(logger.setLevel, old)
             description = f"the level of {whose} ({levels})"
-            return Change("call", description, undo, place, restore=("setLevel", "level"))
+            return StateChange("call", description, undo, place, restore=("setLevel", "level"))
         description = f"the flag {field} of {whose} ({from_to(old, new)})"
-        return Change("attribute", description, partial(setattr, logger, field, old), place, field)
+        return StateChange(
+            "attribute", description, partial(setattr, logger, field, old), place, field
+        )

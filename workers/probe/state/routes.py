@@ -1,4 +1,4 @@
-"""The ways by which code may find a folder: attributes that lead to it, and variables."""
+"""Find the attributes and environment variables through which code may locate a folder."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePath
 from typing import Any
 
-from .objects import Attributes
-from .walking import Walker
+from .objects import AttributesWatch
+from .walker import Walker
 
 MOST_ROUTES = 8
 
@@ -37,7 +37,7 @@ class VariableReads:
 def attributes_towards(
     target: str, tree: str, walker: Walker, file_of: Callable[[str], str | None]
 ) -> list[dict[str, Any]]:
-    """Those that name the target, something in it or a folder above it; the nearest first."""
+    """Return attributes that name the target, or a path above or below; nearest first."""
     found = sorted(_leading_to(target, tree, walker), key=lambda route: route[0])
     values = [path for *_, path in found]
     return [
@@ -57,7 +57,7 @@ def attributes_towards(
 
 def _leading_to(target: str, tree: str, walker: Walker) -> Iterator[tuple[int, Any, str, str]]:
     for watch in walker.watches:
-        if not isinstance(watch, Attributes) or watch.place.module not in walker.own_modules:
+        if not isinstance(watch, AttributesWatch) or watch.place.module not in walker.own_modules:
             continue
         for name, value in watch.before.items():
             if not issubclass(type(value), (str, PurePath)) or str(name).startswith("__"):

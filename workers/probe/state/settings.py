@@ -1,4 +1,4 @@
-"""The global settings of the standard library, NumPy and PyTorch."""
+"""Watches on the global settings of the standard library, NumPy and PyTorch."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from .changes import LIKELY, POSSIBLE, UNLIKELY, Change, Place, Watch, from_to
-from .objects import Members
-from .process import Loggers
-from .values import Value
+from .changes import LIKELY, POSSIBLE, UNLIKELY, ObjectPath, StateChange, Watch, from_to
+from .objects import MembersWatch
+from .process import LoggersWatch
+from .values import ValueWatch
 
 # For each module: a label, the setter, and the code for its arguments. The last one is the value.
 SETTERS: dict[str, list[tuple[str, ...]]] = {
@@ -96,9 +96,9 @@ def _setter(name: str, module: Any, label: str, setter: str, *arguments: str) ->
     *fixed, value = (compile(f"{name}.{code}", "<setting>", "eval") for code in arguments)
     write = partial(operator.attrgetter(setter)(module), *(eval(c, {name: module}) for c in fixed))
     is_random = label.startswith("the state")
-    return Value(
+    return ValueWatch(
         partial(eval, value, {name: module}),
-        *(write, "call", label, Place(name), _equal),
+        *(write, "call", label, ObjectPath(name), _equal),
         show=not is_random and name not in ("decimal", "os"),
         name=label,
         restore=(setter, *arguments),
@@ -111,14 +111,16 @@ def _flag(name: str, module: Any, dotted: str) -> Watch:
     owner = operator.attrgetter(path)(module) if path else module
     read, write = partial(getattr, owner, flag), partial(setattr, owner, flag)
     label = f"the setting {name}.{dotted}"
-    return Value(read, write, "setting", label, Place(name, path), name=flag, rank=POSSIBLE)
+    return ValueWatch(
+        read, write, "setting", label, ObjectPath(name, path), name=flag, rank=POSSIBLE
+    )
 
 
 def _options(name: str, module: Any, label: str, getter: str, setter: str, manager: str) -> Watch:
-    return Value(
+    return ValueWatch(
         getattr(module, getter),
         lambda old: getattr(module, setter)(**old),
-        *("context", label, Place(name), _equal, False),
+        *("context", label, ObjectPath(name), _equal, False),
         name=label,
         restore=(manager,),
     )
@@ -129,19 +131,19 @@ def _warning_filters(warnings: Any) -> Watch:
         warnings.resetwarnings()
         warnings.filters[:] = old
 
-    return Value(
+    return ValueWatch(
         lambda: list(warnings.filters),
-        *(write, "context", "the warnings filters", Place("warnings"), _equal, False),
+        *(write, "context", "the warnings filters", ObjectPath("warnings"), _equal, False),
         restore=("catch_warnings()",),
     )
 
 
 def _compiled_code(modules: dict[str, Any]) -> Watch:
     from_utils = modules["torch._dynamo.utils"]
-    return Value(
+    return ValueWatch(
         lambda: len(from_utils.compilation_time_metrics),
         lambda _: modules["torch._dynamo"].reset(),
-        *("call", "the code that torch.compile keeps in memory", Place("torch")),
+        *("call", "the code that torch.compile keeps in memory", ObjectPath("torch")),
         show=False,
         name="compiled code",
         restore=("_dynamo.reset",),
@@ -149,11 +151,11 @@ def _compiled_code(modules: dict[str, Any]) -> Watch:
     )
 
 
-class Config(Watch):
-    """One of PyTorch's config modules, such as torch._inductor.config."""
+class TorchConfigWatch(Watch):
+    """Watches one of PyTorch's config modules, such as torch._inductor.config."""
 
     def __init__(self, name: str, module: Any) -> None:
-        self.place, self.module = Place(name), module
+        self.place, self.module = ObjectPath(name), module
         self.keys = [
             key
             for key, entry in module._config.items()
@@ -161,13 +163,13 @@ class Config(Watch):
         ]
         self.before = {key: _copied(getattr(module, key)) for key in self.keys}
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[StateChange]:
         for key, old in self.before.items():
             new = getattr(self.module, key, None)
             if old is not new and old != new:
                 description = f"the setting {self.place}.{key} ({from_to(old, new)})"
                 undo = partial(setattr, self.module, key, old)
-                yield Change("config", description, undo, self.place, key)
+                yield StateChange("config", description, undo, self.place, key)
 
 
 def _copied(value: Any) -> Any:
@@ -180,15 +182,17 @@ def _makers(name: str, module: Any, loaded: dict[str, Any]) -> Iterator[Callable
     yield from (partial(_options, name, module, *row) for row in OPTIONS.get(name, ()))
     if name == "sys":
         for attribute in ("path", "argv", "meta_path"):
-            yield partial(Members, getattr(module, attribute), list, Place(name, attribute))
+            yield partial(
+                MembersWatch, getattr(module, attribute), list, ObjectPath(name, attribute)
+            )
     elif name == "logging":
-        yield partial(Loggers, module)
+        yield partial(LoggersWatch, module)
     elif name == "warnings":
         yield partial(_warning_filters, module)
     elif name == "torch._dynamo.utils":
         yield partial(_compiled_code, loaded)
     elif is_config(module):
-        yield partial(Config, name, module)
+        yield partial(TorchConfigWatch, name, module)
 
 
 def is_config(module: Any) -> bool:
@@ -196,6 +200,7 @@ def is_config(module: Any) -> bool:
 
 
 def watches_on_settings(modules: dict[str, Any], loaded: dict[str, Any]) -> Iterator[Watch]:
+    """Yield a watch for each known setting of these modules."""
     for name, module in modules.items():
         for make in _makers(name, module, loaded) if name in MODULES or is_config(module) else ():
             # Each version of a library lacks some of them.

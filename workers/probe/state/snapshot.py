@@ -1,4 +1,4 @@
-"""All the watches around one test."""
+"""Take a snapshot of the process's state before a test, and compare it afterwards."""
 
 from __future__ import annotations
 
@@ -8,18 +8,18 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .changes import Change, Watch
-from .files import Files
-from .objects import Attributes
-from .process import Mocks, Modules, Variables
+from .changes import StateChange, Watch
+from .files import FilesWatch
+from .objects import AttributesWatch
+from .process import EnvironWatch, MocksWatch, ModulesWatch
 from .settings import is_config, watches_on_settings
-from .walking import Walker
+from .walker import Walker
 
 _bootstrap: Any = importlib._bootstrap
 
 
-class Snapshot:
-    """A module that the test imports is remembered as its import leaves it."""
+class StateSnapshot:
+    """All the watches around one test. A module that it imports is watched from then on."""
 
     def __init__(self, roots: dict[str, str], is_own: Callable[[Any], bool], libraries: bool):
         self.libraries = libraries
@@ -27,12 +27,12 @@ class Snapshot:
         self.imported: set[str] = set()
         self.unwatched: list[str] = []
         self.depth = 0
-        self.mocks = Mocks()
+        self.mocks = MocksWatch()
         # In the order of undoing. The files come last, when no mock is in their way any more.
-        self.process = [self.mocks, Variables(), Modules(self.imported, is_own, libraries)]
+        self.process = [self.mocks, EnvironWatch(), ModulesWatch(self.imported, is_own, libraries)]
         self.settings: list[Watch] = []
         self.watch_modules(dict(sys.modules))
-        self.files = Files(roots)
+        self.files = FilesWatch(roots)
         self.load = _bootstrap._load_unlocked
         _bootstrap._load_unlocked = self.load_and_watch
 
@@ -58,13 +58,13 @@ class Snapshot:
     def watches(self) -> list[Watch]:
         return [*self.process, *self.settings, *self.walker.watches, self.files]
 
-    def finish(self) -> dict[str, Change]:
-        """What has changed, by key."""
+    def finish(self) -> dict[str, StateChange]:
+        """Stop watching, and return the changes by key."""
         _bootstrap._load_unlocked = self.load
         patched = self.mocks.patched()
-        found: dict[str, Change] = {}
+        found: dict[str, StateChange] = {}
         for watch in self.watches:
-            owner = id(watch.owner) if isinstance(watch, Attributes) else None
+            owner = id(watch.owner) if isinstance(watch, AttributesWatch) else None
             for change in changes_of(watch):
                 # Two watches can see one setting, and a live mock is also a changed attribute.
                 if (owner, change.name) not in patched:
@@ -72,8 +72,8 @@ class Snapshot:
         return found
 
 
-def changes_of(watch: Watch) -> list[Change]:
-    """A test can leave any object in a state in which it cannot be read."""
+def changes_of(watch: Watch) -> list[StateChange]:
+    """Return a watch's changes, or none if the test left its object unreadable."""
     with contextlib.suppress(Exception):
         return list(watch.changes())
     return []

@@ -8,13 +8,13 @@ import random
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .changes import MISSING, POSSIBLE, Change, Place, Watch, from_to, same
+from .changes import MISSING, POSSIBLE, ObjectPath, StateChange, Watch, from_to, same
 
 MOST_ARRAY_ELEMENTS = 100_000
 
 
-class Value(Watch):
-    """`fields` are further ones of the Change."""
+class ValueWatch(Watch):
+    """Watches a value through `read` and `write`. `fields` go into its StateChange."""
 
     def __init__(
         self,
@@ -22,30 +22,31 @@ class Value(Watch):
         write: Callable[[Any], object],
         kind: str,
         label: str,
-        place: Place,
+        place: ObjectPath,
         equal: Callable[[Any, Any], bool] = same,
         show: bool = True,
         **fields: Any,
     ) -> None:
         self.read, self.equal, self.show, self.place = read, equal, show, place
         self.before = before = read()
-        self.change = Change(kind, label, lambda: write(before), place, **fields)
+        self.change = StateChange(kind, label, lambda: write(before), place, **fields)
 
     def may_report(self, key: str) -> bool:
         return key == self.change.key
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[StateChange]:
         now = self.read()
         if not self.equal(self.before, now):
             values = f" ({from_to(self.before, now)})" if self.show else ""
             yield self.change._replace(description=self.change.description + values)
 
 
-def watch_on_value(value: Any, place: Place) -> Watch | None:
+def watch_on_value(value: Any, place: ObjectPath) -> Watch | None:
+    """Return a watch for a generator, context variable, mock or array; else None."""
     kind = type(value)
     names = {f"{base.__module__}.{base.__name__}" for base in kind.__mro__}
     if kind is random.Random:
-        return Value(
+        return ValueWatch(
             *(value.getstate, value.setstate, "call", f"the state of the generator {place}", place),
             show=False,
             restore=("setstate", "getstate()"),
@@ -54,7 +55,7 @@ def watch_on_value(value: Any, place: Place) -> Watch | None:
     if kind is contextvars.ContextVar:
         return _context_variable(value, place)
     if "unittest.mock.NonCallableMock" in names:
-        return Value(
+        return ValueWatch(
             lambda: len(value.mock_calls),
             lambda _: value.reset_mock(),
             *("call", f"the calls recorded by {place}", place),
@@ -67,7 +68,7 @@ def watch_on_value(value: Any, place: Place) -> Watch | None:
     return None
 
 
-def _context_variable(variable: Any, place: Place) -> Watch:
+def _context_variable(variable: Any, place: ObjectPath) -> Watch:
     def read() -> Any:
         try:
             return variable.get()
@@ -77,27 +78,29 @@ def _context_variable(variable: Any, place: Place) -> Watch:
     label = f"the context variable {place}"
     if read() is MISSING:
         # Only the token of the call that set it could unset it.
-        return Value(read, lambda _: None, "other", label, place)
-    return Value(read, variable.set, "call", label, place, restore=("set", "get()"))
+        return ValueWatch(read, lambda _: None, "other", label, place)
+    return ValueWatch(read, variable.set, "call", label, place, restore=("set", "get()"))
 
 
 def _array(
-    array: Any, place: Place, copy: Callable[[], Any], equal: Callable[[Any, Any], bool]
+    array: Any, place: ObjectPath, copy: Callable[[], Any], equal: Callable[[Any, Any], bool]
 ) -> Watch:
     def write(old: Any) -> None:
         array[...] = old
 
     label = f"the contents of the array {place}"
-    return Value(copy, write, "array", label, place, equal, False, restore=(f"{copy.__name__}()",))
+    return ValueWatch(
+        copy, write, "array", label, place, equal, False, restore=(f"{copy.__name__}()",)
+    )
 
 
-def watch_on_counter(owner: Any, name: str, counter: Any, place: Place) -> Watch:
-    """An itertools.count cannot be wound back, so its owner gets a new one."""
+def watch_on_counter(owner: Any, name: str, counter: Any, place: ObjectPath) -> Watch:
+    """Watch an itertools.count. It cannot be wound back, so undoing makes a new one."""
 
     def read() -> tuple[int, ...]:
         return tuple(map(int, repr(counter)[len("count(") : -1].split(",")))
 
-    return Value(
+    return ValueWatch(
         read,
         lambda old: setattr(owner, name, itertools.count(*old)),
         *("counter", f"the position of the counter {place.attribute(name)}", place),

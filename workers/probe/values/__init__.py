@@ -1,1 +1,1 @@
-"""Support for the instruments that look at the values which a test compares."""
+"""Support for the instruments that measure or mutate the values that a test compares."""

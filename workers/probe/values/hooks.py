@@ -9,8 +9,8 @@ import unittest
 from collections.abc import Callable
 from typing import Any
 
-from ..imports import when_imported
-from .errors import Bounds
+from ..import_hooks import when_imported
+from .float_errors import Bounds
 
 Seen = tuple[str, Any, Any, Bounds]
 
@@ -66,7 +66,9 @@ def _number_pair(pair: Any) -> Seen:
     return "torch", pair.actual, pair.expected, Bounds(float(pair.rtol), float(pair.atol))
 
 
-class Hooks:
+class ComparisonHooks:
+    """Wraps the comparison functions of unittest, pytest, NumPy and PyTorch."""
+
     def __init__(self, report: Callable[[str, Any, Any, Bounds], None], names: list[str]) -> None:
         """Compilers know some functions by identity, so those are wrapped only if in `names`."""
         self.report, self.names, self.depth = report, names, 0

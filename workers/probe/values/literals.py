@@ -1,4 +1,4 @@
-"""A value as the source of a literal, which can be read back without running anything."""
+"""Write a value as a Python literal, which can be read back without running anything."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ MOST_ELEMENTS = 10_000
 
 
 def as_literal(value: Any) -> str | None:
-    """None for a value that is too large, or is not plain data."""
+    """Return the literal, or None for a value that is too large or is not plain data."""
     try:
         text = ascii(_plain(value))
     except (TypeError, ValueError, RuntimeError):

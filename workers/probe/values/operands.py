@@ -1,4 +1,4 @@
-"""Numbers, arrays, tensors and containers of them, as flat sequences with a known format."""
+"""Flatten numbers, arrays, tensors and containers of them into sequences of a known format."""
 
 from __future__ import annotations
 
@@ -23,13 +23,14 @@ def is_array(value: object) -> bool:
 
 
 def format_of(dtype: object) -> str | None:
-    """The floating-point format of a NumPy or PyTorch dtype, or None."""
+    """Return the floating-point format of a NumPy or PyTorch dtype, or None."""
     name = str(getattr(dtype, "__name__", dtype)).rpartition(".")[2]
     name = _PARTS.get(name, name)
     return name if name in PRECISION else None
 
 
 def rounded(value: complex, bits: int) -> complex:
+    """Round a value to `bits` bits of significand."""
     if isinstance(value, complex):
         return complex(rounded(value.real, bits), rounded(value.imag, bits))
     fraction, exponent = math.frexp(value)
@@ -37,7 +38,7 @@ def rounded(value: complex, bits: int) -> complex:
 
 
 def paired(actual: Any, expected: Any) -> tuple[Any, Any, set[str]]:
-    """Both sides flat and equally long, and their formats. Raises unless both hold numbers."""
+    """Return both sides flat and equally long, and their formats. Raise unless both are numeric."""
     formats: set[str] = set()
     if isinstance(actual, Mapping) and isinstance(expected, Mapping):
         if actual.keys() != expected.keys():
@@ -57,7 +58,7 @@ def paired(actual: Any, expected: Any) -> tuple[Any, Any, set[str]]:
 
 
 def joined(sides: Any) -> Any:
-    """One flat sequence of several that `paired` gave."""
+    """Concatenate several flat sequences that `paired` returned."""
     numpy: Any = sys.modules.get("numpy")
     return _flat(list(sides)) if numpy is None else numpy.concatenate(sides)
 

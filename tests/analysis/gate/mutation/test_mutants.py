@@ -9,7 +9,7 @@ from triage.analysis.gate.coverage import LineCoverage
 from triage.analysis.gate.mutation.instrumentation import InstrumentedTest
 from triage.analysis.gate.mutation.model import VALUE_MUTATIONS
 from triage.analysis.gate.mutation.mutants import mutate, product_mutations
-from workers.probe.faults.values import kind_of, spoiled
+from workers.probe.values.mutations import kind_of, mutated
 
 PRODUCT = '''\
 import math
@@ -81,5 +81,5 @@ def test_each_way_gives_another_value_and_leaves_the_original(value):
 
     original = seen(value)
     for way in VALUE_MUTATIONS[kind_of(value)]:
-        assert seen(spoiled(value, way)) != original, way
+        assert seen(mutated(value, way)) != original, way
     assert seen(value) == original

@@ -14,7 +14,9 @@ from typing import Any
 from .recorder import Recorder
 
 
-class Result(unittest.TestResult):
+class RecordingResult(unittest.TestResult):
+    """Passes unittest's results to the recorder."""
+
     def __init__(self, recorder: Recorder) -> None:
         super().__init__()
         self.recorder = recorder
@@ -62,7 +64,7 @@ def _run_in_order(recorder: Recorder, file: str, suite: Any) -> None:
     }
     names = recorder.arrange(list(by_name))
     tests = [type(by_name[name])(by_name[name]._testMethodName) for name in names]
-    result: Any = Result(recorder)
+    result: Any = RecordingResult(recorder)
     # With this set, a suite leaves class and module fixtures standing for the next one.
     result._testRunEntered = True
     for name, test, following in itertools.zip_longest(names, tests, tests[1:]):
@@ -71,15 +73,15 @@ def _run_in_order(recorder: Recorder, file: str, suite: Any) -> None:
         single.run(result)
         if type(following) is not type(test):
             single._tearDownPreviousClass(None, result)
-            result._previousTestClass = _ended_class(test)
+            result._previousTestClass = _torn_down_class(test)
         if following is None:
             single._handleModuleTearDown(result)
         print(name, recorder.outcome, file=sys.stderr)
         recorder.finished()
 
 
-def _ended_class(test: unittest.TestCase) -> type:
-    """Stands for a class that is torn down already, in a module that is still set up."""
+def _torn_down_class(test: unittest.TestCase) -> type:
+    """Return a stand-in for a class that is torn down, in a module that is still set up."""
     return type("Ended", (), {"__module__": type(test).__module__, "_classSetupFailed": True})
 
 

@@ -1,4 +1,4 @@
-"""Arguments as text. Only the probe unpacks it, in a run; triage passes it on unread."""
+"""Pickle a call's arguments as text. Only the probe unpickles it; triage passes it on unread."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class _Bounded(io.BytesIO):
 
 
 def pack(value: Any, made: dict[int, int]) -> tuple[str, set[int]]:
-    """The text, and the earlier calls that it refers to.
+    """Return the text, and the earlier calls that it refers to.
 
     `made` maps an object's id to the call that made it. Each version of the code then makes the
     object in its own way.
@@ -45,7 +45,7 @@ def pack(value: Any, made: dict[int, int]) -> tuple[str, set[int]]:
 
 
 def unpack(text: str, made: Any) -> Any:
-    """`made[number]` is the object that an earlier call made."""
+    """Read packed text back. `made[number]` is the object that an earlier call made."""
 
     class Unpacker(pickle.Unpickler):
         def persistent_load(self, key: Any) -> Any:

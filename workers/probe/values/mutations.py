@@ -1,4 +1,4 @@
-"""Make a value wrong in a stated way, whatever its type. A value that has no such way is kept."""
+"""Mutate a value in a named way, whatever its type."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-STRANGER = "~planted"
+FOREIGN_VALUE = "~planted"
 _ARRAYS = ("array", "mask")
 _SEQUENCES = (list, tuple, collections.deque)
 
 
-class PlantedFault(Exception):
+class InjectedError(Exception):
     """Raised in place of a value."""
 
 
@@ -28,6 +28,7 @@ def _array_library(value: Any) -> Any:
 
 
 def kind_of(value: Any) -> str:
+    """Return the kind of a value, which decides the ways in which it can be mutated."""
     kinds: tuple[tuple[Any, str], ...] = (
         (type(None), "none"),
         (bool, "flag"),
@@ -52,7 +53,7 @@ def _like(value: Any, items: list[Any]) -> Any:
 
 
 def _inside(value: Any, change: Callable[[Any], Any], which: slice) -> Any:
-    """A copy of a container with some of its members changed."""
+    """Return a copy of a container with some of its members changed."""
     if isinstance(value, dict):
         changed = copy.copy(value)
         for key in list(value)[which]:
@@ -68,7 +69,7 @@ def _array_as(value: Any, changed: Any) -> Any:
 
 
 def wrong(value: Any, which: slice = slice(None)) -> Any:
-    """Tripled rather than shifted, as a test may rightly assert on a difference of two readings."""
+    """Return another value. A number is tripled, as a shift cancels out between two readings."""
     kind = kind_of(value)
     if kind == "flag":
         return not value
@@ -80,7 +81,7 @@ def wrong(value: Any, which: slice = slice(None)) -> Any:
         return ~value if kind == "mask" else _array_as(value, value * 3 + (value == 0))
     if kind in ("sequence", "set", "mapping"):
         return _inside(value, wrong, which)
-    return STRANGER if value is None else value
+    return FOREIGN_VALUE if value is None else value
 
 
 def _next_character(character: str) -> str:
@@ -95,25 +96,25 @@ def _one_wrong(value: Any, which: slice) -> Any:
         return flat.reshape(value.shape)
     if kind == "text":
         before, after = (value[:0], value[1:]) if which.stop else (value[:-1], value[:0])
-        return before + _stranger_like(value) + after
+        return before + _foreign_like(value) + after
     return wrong(value, which)
 
 
-def _stranger_like(member: Any) -> Any:
+def _foreign_like(member: Any) -> Any:
     if isinstance(member, (str, bytes)):
-        return STRANGER if isinstance(member, str) else STRANGER.encode()
+        return FOREIGN_VALUE if isinstance(member, str) else FOREIGN_VALUE.encode()
     return member + 1009 if kind_of(member) == "number" else wrong(member)
 
 
 def _extra(value: Any) -> Any:
     if kind_of(value) == "text":
-        return value + _stranger_like(value)
-    stranger = _stranger_like(list(value)[-1]) if len(value) else STRANGER
+        return value + _foreign_like(value)
+    foreign = _foreign_like(list(value)[-1]) if len(value) else FOREIGN_VALUE
     if isinstance(value, dict):
         changed = copy.copy(value)
-        changed[stranger] = next(iter(value.values()), 1)
+        changed[foreign] = next(iter(value.values()), 1)
         return changed
-    return _like(value, [*value, stranger])
+    return _like(value, [*value, foreign])
 
 
 def _missing(value: Any) -> Any:
@@ -137,6 +138,7 @@ def _retyped(array: Any) -> Any:
 
 
 def scaled(value: Any, by: float) -> Any:
+    """Return the value with a relative error of `by`."""
     kind = kind_of(value)
     if kind == "number" and hasattr(value, "__index__"):
         return value + max(1, round(abs(value * by))) * (1 if by > 0 else -1)
@@ -150,7 +152,7 @@ def scaled(value: Any, by: float) -> Any:
 
 
 def size_of(value: Any) -> float:
-    """The largest magnitude in a number or an array; 0 for anything else."""
+    """Return the largest magnitude in a number or an array; 0 for anything else."""
     try:
         kind = kind_of(value)
         size = float(abs(value).max() if kind == "array" else abs(value) if kind == "number" else 0)
@@ -159,7 +161,7 @@ def size_of(value: Any) -> float:
     return size if math.isfinite(size) else 0.0
 
 
-_WAYS: dict[str, Callable[[Any], Any]] = {
+_MUTATIONS: dict[str, Callable[[Any], Any]] = {
     "wrong": wrong,
     "first": lambda value: _one_wrong(value, slice(None, 1)),
     "last": lambda value: _one_wrong(value, slice(-1, None)),
@@ -175,10 +177,11 @@ _WAYS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def spoiled(value: Any, way: str, by: float = 0.0) -> Any:
+def mutated(value: Any, way: str, by: float = 0.0) -> Any:
+    """Return the value mutated in the named way, or unchanged if that does not apply to it."""
     if way == "raises":
-        raise PlantedFault
+        raise InjectedError
     try:
-        return scaled(value, by) if way == "scaled" else _WAYS[way](value)
+        return scaled(value, by) if way == "scaled" else _MUTATIONS[way](value)
     except Exception:
         return value

@@ -1,6 +1,6 @@
-"""Spare each run the part of pytest's start that is the same for all of them.
+"""Do the common part of pytest's start-up once, before runs are forked.
 
-This leans on pytest's internals. Where they differ from what we expect, pytest starts as usual.
+This relies on pytest's internals. Where they differ from what we expect, pytest starts as usual.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from typing import Any
 
 
 def list_only_hooks_and_fixtures() -> None:
-    """pytest examines every name in each of its own plugins, twice, to find the few that count."""
+    """Hide the other names in pytest's own plugins, each of which it would examine twice."""
     with contextlib.suppress(AttributeError, ImportError):
         marker_of = importlib.import_module("_pytest.fixtures").getfixturemarker
         for plugin in importlib.import_module("_pytest.config").default_plugins:
@@ -25,7 +25,7 @@ def list_only_hooks_and_fixtures() -> None:
 
 
 def register_builtin_plugins(ours: type) -> None:
-    """Have the `pytest.main` that is given a plugin of this type begin with a Config made now.
+    """Make a Config now, for the `pytest.main` call that gets a plugin of type `ours`.
 
     At this point a Config has read no arguments and no file of the project.
     """

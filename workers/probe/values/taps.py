@@ -50,7 +50,7 @@ class _Rewriter(ast.NodeTransformer):
 def rewrite(
     tree: str, plans: dict[str, Any], report: Callable[[str, Any], None], guard: object = None
 ) -> None:
-    """Tapped expressions call `report(label, value)`; guarded statements run `with guard`."""
+    """Make tapped expressions call `report(label, value)`, and guarded ones run `with guard`."""
 
     def tap(label: str, value: Any) -> Any:
         report(label, value)

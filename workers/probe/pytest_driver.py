@@ -22,12 +22,14 @@ SELECT_ALL = {"markexpr": "", "keyword": "", "deselect": None}
 OVERRULED = (*OVERRIDES, *SELECT_ALL, "randomly_reorganize", "random_order_enabled")
 
 
-class Plugin:
+class RecordingPlugin:
+    """A pytest plugin that selects and orders the tests, and reports to the recorder."""
+
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
 
     def name_of(self, item: Any) -> str:
-        """The node id from the repository's root, wherever pytest puts its own."""
+        """Return the node id from the repository's root, wherever pytest puts its own."""
         path = relative_to(self.recorder.tree, str(getattr(item, "path", None) or item.fspath))
         return f"{path}::{item.nodeid.partition('::')[2]}"
 
@@ -72,7 +74,7 @@ class Plugin:
         used = set()
         items.clear()
         for name in self.recorder.arrange([*by_name, *dropped]):
-            items.append(_twin(by_name[name]) if name in used else by_name[name])
+            items.append(_duplicate(by_name[name]) if name in used else by_name[name])
             used.add(name)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -98,20 +100,20 @@ class Plugin:
             self.recorder.part_ended("passed")
 
 
-def _twin(item: Any) -> Any:
-    """An item keeps its fixtures and its instance, so a second run needs a new one."""
+def _duplicate(item: Any) -> Any:
+    """Return a new item for a test's second run, as an item keeps its fixtures and instance."""
     if not isinstance(item, pytest.Function):
-        return next(twin for twin in item.parent.collect() if twin.name == item.name)
+        return next(duplicate for duplicate in item.parent.collect() if duplicate.name == item.name)
     assert item.parent is not None
-    twin = type(item).from_parent(
+    duplicate = type(item).from_parent(
         item.parent,
         name=item.name,
         originalname=item.originalname,
         callspec=getattr(item, "callspec", None),
         fixtureinfo=item._fixtureinfo,
     )
-    twin.own_markers = list(item.own_markers)
-    return twin
+    duplicate.own_markers = list(item.own_markers)
+    return duplicate
 
 
 def run(recorder: Recorder) -> int:
@@ -128,4 +130,4 @@ def run(recorder: Recorder) -> int:
         return 4
     sys.path.insert(0, os.getcwd())
     sys.argv = ["pytest", *arguments]
-    return int(pytest.main(arguments, plugins=[Plugin(recorder), *listing]))
+    return int(pytest.main(arguments, plugins=[RecordingPlugin(recorder), *listing]))

@@ -1,4 +1,4 @@
-"""The error of one floating-point comparison, in a few figures that can be pooled."""
+"""Summarise the error of a floating-point comparison in a few figures that can be pooled."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ Pairs = list[tuple[complex, complex]]
 
 @dataclass(frozen=True)
 class Bounds:
+    """The relative and absolute tolerance of a comparison."""
+
     rtol: float = 0.0
     atol: float = 0.0
     # NumPy and PyTorch add the two allowances; math.isclose and pytest.approx take the larger.
@@ -38,24 +40,25 @@ class Formula:
     limit: float
 
     @classmethod
-    def at_its_worst(cls, name: str, measures: Any, limits: Any) -> Formula:
-        sample, extremes = _thinned(measures, limits, Bounds())
+    def worst_of(cls, name: str, measures: Any, limits: Any) -> Formula:
+        """Return the formula at the element that comes closest to its limit, or furthest over."""
+        sample, extremes = _sampled(measures, limits, Bounds())
         pairs = [(_most([m.real]), _most([limit.real])) for m, limit in sample + extremes]
         return cls(name, *max(pairs, key=lambda pair: pair[0] / (pair[1] or 1 / UNBOUNDED)))
 
 
 def summary(
-    actual: Any, expected: Any, formats: set[str], bounds: Bounds, at_hand: set[str]
+    actual: Any, expected: Any, formats: set[str], bounds: Bounds, local_formats: set[str]
 ) -> dict[str, Any]:
-    """`at_hand` are the formats of the test's own variables."""
-    sample, extremes = _thinned(actual, expected, bounds)
+    """Summarise one comparison. `local_formats` are those of the test's own variables."""
+    sample, extremes = _sampled(actual, expected, bounds)
     finite = [pair for pair in sample if _finite(pair)]
     typical = statistics.median([abs(e) for _, e in finite if e] or [0.0])
     gaps = [(abs(a - e), abs(e)) for a, e in finite + list(filter(_finite, extremes))]
     if any(not _finite(pair) and repr(pair[0]) != repr(pair[1]) for pair in sample + extremes):
         gaps.append((math.inf, typical or 1.0))
     over = [(gap, size) for gap, size in gaps if gap > bounds.allowed(size)]
-    dtype = _least_precise(finite, formats, at_hand)
+    dtype = _least_precise(finite, formats, local_formats)
     # Equal pairs would count one piece of evidence many times.
     drifts = [((a - e) / e).real for a, e in set(finite) if e and abs(e) >= typical / 4]
     drifts = [max(-1.0, min(1.0, drift)) for drift in drifts]
@@ -88,13 +91,13 @@ def summary(
 
 
 def formula_summary(
-    actual: Any, expected: Any, formats: set[str], formula: Formula, at_hand: set[str]
+    actual: Any, expected: Any, formats: set[str], formula: Formula, local_formats: set[str]
 ) -> dict[str, Any]:
-    """As `summary`, with the absolute bound that would be missed or met by the same factor."""
-    gap = summary(actual, expected, formats, Bounds(), at_hand)["absolute"]
+    """Summarise a formula, with the absolute bound that it would miss by the same factor."""
+    gap = summary(actual, expected, formats, Bounds(), local_formats)["absolute"]
     overshoot = _most([formula.measure / (formula.limit or 1 / UNBOUNDED)])
     bounds = Bounds(atol=gap / overshoot if overshoot else formula.limit)
-    return summary(actual, expected, formats, bounds, at_hand) | {
+    return summary(actual, expected, formats, bounds, local_formats) | {
         "exceeded": overshoot >= 1,
         "formula": formula.name,
         "limit": formula.limit,
@@ -103,7 +106,7 @@ def formula_summary(
 
 
 def merged(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
-    """The summary of two passes through one comparison."""
+    """Return the summary of two passes through one comparison."""
     both = dict(first)
     for name, value in second.items():
         if name.startswith("drift_") or name.endswith("_digest"):
@@ -124,8 +127,8 @@ def _finite(pair: tuple[complex, complex]) -> bool:
     return cmath.isfinite(pair[0]) and cmath.isfinite(pair[1])
 
 
-def _thinned(actual: Any, expected: Any, bounds: Bounds) -> tuple[Pairs, Pairs]:
-    """An even sample of the pairs, and those of the rest that are worst by some measure."""
+def _sampled(actual: Any, expected: Any, bounds: Bounds) -> tuple[Pairs, Pairs]:
+    """Return an even sample of the pairs, and the others that are worst by some measure."""
     if isinstance(actual, list):
         return list(zip(actual, expected)), []
     step = (len(actual) // MOST_SAMPLED) | 1
@@ -145,15 +148,15 @@ def _thinned(actual: Any, expected: Any, bounds: Bounds) -> tuple[Pairs, Pairs]:
     return sample, list(zip(actual[worst].tolist(), expected[worst].tolist()))
 
 
-def _least_precise(pairs: Pairs, formats: set[str], at_hand: set[str]) -> str:
-    """A result that was widened for the comparison, as by `.item()`, still shows its format."""
+def _least_precise(pairs: Pairs, formats: set[str], local_formats: set[str]) -> str:
+    """Return the coarsest format in use. A result widened by `.item()` still shows its own."""
     stated = min(sorted(formats), key=PRECISION.__getitem__)
     for name in ("bfloat16", "float16", "float32"):
         bits = PRECISION[name]
-        if bits < PRECISION[stated] and (name in at_hand or name == "float32"):
+        if bits < PRECISION[stated] and (name in local_formats or name == "float32"):
             for side in zip(*pairs):
                 # Whole numbers and short fractions fit any format, so they show nothing.
                 telling = any(v.real % 1 and rounded(v, bits * 2 // 3) != v for v in side)
-                if (telling or name in at_hand) and all(rounded(v, bits) == v for v in side):
+                if (telling or name in local_formats) and all(rounded(v, bits) == v for v in side):
                     return name
     return stated

@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
 from .changes import Watch
-from .snapshot import Snapshot, changes_of
+from .snapshot import StateSnapshot, changes_of
 
 MOST_LINES = 20_000
 MOST_FRAMES = 30
 
 
-class Tracer:
+class ChangeTracer:
+    """Records the stack at which each of the changes with these `keys` was made."""
+
     def __init__(
-        self, snapshot: Snapshot, keys: list[str], in_tree: Callable[[str], str | None]
+        self, snapshot: StateSnapshot, keys: list[str], in_tree: Callable[[str], str | None]
     ) -> None:
-        self.snapshot, self.keys, self.in_tree = snapshot, keys, in_tree
+        self.snapshot, self.keys, self.in_tree = snapshot, keys, functools.cache(in_tree)
         self.lines_left = MOST_LINES
         self.known = 0
         self.watches: list[Watch] = []
         self.last_lines: dict[FrameType, int] = {}
-        self.files: dict[str, str | None] = {}
         # For each change that is in force, the stack that made it, outermost first.
         self.stacks: dict[str, list[dict[str, Any]]] = {}
         self.previous = sys.gettrace()
@@ -32,14 +34,10 @@ class Tracer:
     def stop(self) -> None:
         sys.settrace(self.previous)
 
-    def file_of(self, frame: FrameType) -> str | None:
-        name = frame.f_code.co_filename
-        if name not in self.files:
-            self.files[name] = self.in_tree(name)
-        return self.files[name]
-
     def called(self, frame: FrameType, event: str, argument: object) -> Any:
-        return self.stepped if self.lines_left > 0 and self.file_of(frame) else None
+        return (
+            self.stepped if self.lines_left > 0 and self.in_tree(frame.f_code.co_filename) else None
+        )
 
     def stepped(self, frame: FrameType, event: str, argument: object) -> Any:
         self.lines_left -= 1
@@ -58,7 +56,7 @@ class Tracer:
         return self.stepped
 
     def relevant(self) -> list[Watch]:
-        """Imports add watches as the test goes."""
+        """Return the watches that may report the keys. Imports add more during the test."""
         snapshot = self.snapshot
         count = len(snapshot.settings) + len(snapshot.walker.watches)
         if count != self.known:
@@ -71,7 +69,7 @@ class Tracer:
         frame: FrameType | None = innermost
         while frame:
             line = self.last_lines.get(frame) if frame is innermost else frame.f_lineno
-            if line and (file := self.file_of(frame)):
+            if line and (file := self.in_tree(frame.f_code.co_filename)):
                 found.append({"file": file, "line": line, "function": frame.f_code.co_name})
             frame = frame.f_back
         return found[::-1][:MOST_FRAMES]

@@ -1,4 +1,4 @@
-"""What a test's own variables say about a comparison that it makes."""
+"""Read the formats, sizes and variant of a comparison from the test's local variables."""
 
 from __future__ import annotations
 
@@ -22,14 +22,15 @@ def _is_dtype(value: object) -> bool:
     return name.partition(".")[0] in ("numpy", "torch") and not is_data and bool(format_of(value))
 
 
-def formats_at_hand(frames: list[FrameType]) -> set[str]:
+def formats_in(frames: list[FrameType]) -> set[str]:
+    """Return the floating-point formats of the test's variables."""
     values = _variables(frames)
     dtypes = [value.dtype for value in values if is_array(value) or is_tensor(value)]
     return set(filter(None, map(format_of, dtypes + list(filter(_is_dtype, values)))))
 
 
-def terms_at_hand(frames: list[FrameType], results: int) -> int:
-    """How many terms may go into one result, judging by the sizes of the test's data."""
+def terms_in(frames: list[FrameType], results: int) -> int:
+    """Estimate how many terms go into one result, from the sizes of the test's data."""
     most = 0
     for value in _variables(frames):
         if is_array(value) or (is_tensor(value) and not value.is_nested):
@@ -41,7 +42,7 @@ def terms_at_hand(frames: list[FrameType], results: int) -> int:
 
 
 def variant(frame: FrameType) -> dict[str, str]:
-    """The dtype, device and operator for which a generic test is running, by expression."""
+    """Return, by expression, the dtype, device and operator that a generic test is running for."""
     found = {}
     for name, value in frame.f_locals.items():
         if _is_dtype(value):
