@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from triage.ingest.source.assertions import is_assertion
-from triage.ingest.source.sites import assertions_in, find_again, site_at, site_by_statement
+from triage.ingest.source.sites import find_again, site_at, site_by_statement
 
 SOURCE = dedent("""\
     import unittest
@@ -63,7 +63,7 @@ def test_a_compound_statement_is_its_header():
 def test_an_inner_function_counts_among_its_tests_assertions():
     site = site_at(SOURCE, "t.py", 14)
     assert (site.function, site.assertion) == ("TestPool.test_resize.grow", (3, 4))
-    assert [s.line for s in assertions_in(SOURCE, "t.py", site.owner)] == [7, 8, 14, 16]
+    assert [site_at(SOURCE, "t.py", line).assertion[0] for line in (7, 8, 14, 16)] == [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("line", [-1, 0, 2, 12, 999])
@@ -120,7 +120,7 @@ def test_knows_assertions(statement, counts):
 
 def test_a_file_check_kept_in_a_variable_counts_when_it_runs():
     source = function_of("checker = FileCheck()", "checker.check('a')", "checker.run(code)")
-    assert [site.line for site in assertions_in(source, "t.py", "Suite.test_a")] == [5]
+    assert [site_at(source, "t.py", line).assertion for line in (3, 4, 5)] == [None, None, (1, 1)]
 
 
 CHECK = "self.assertEqual(count(), 1)"

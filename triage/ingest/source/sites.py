@@ -46,16 +46,6 @@ def site_at(source: str, file: str, line: int) -> Site | None:
     return _site(module, file, statement, line) if statement else None
 
 
-def assertions_in(source: str, file: str, qualified_function: str) -> list[Site]:
-    """Return the assertions of a function, those of its inner functions included."""
-    module = parse_source(source)
-    wanted = qualified_function.replace(".<locals>", "")
-    # Of two definitions with one name, Python keeps the last.
-    functions = [scopes for scopes in _functions(module) if qualified_name(scopes) == wanted]
-    found = assertions_among(_body(module, functions[-1])) if functions else []
-    return [_site(module, file, statement) for statement in found]
-
-
 def find_again(site: Site, old_source: str, new_source: str) -> Site | None:
     """Return the same statement in another version of the file, or None rather than a guess."""
     old, new = parse_source(old_source), parse_source(new_source)

@@ -231,7 +231,7 @@ class Specimen:
         )
 
     def submit(self, failure, edits, words=(), **more):
-        """The arguments of the reading checks. No bench: these checks must need no run."""
+        """Return the arguments of the static checks, with no job client: they need no run."""
         plain, cause = Conditions(self.commit, sys.executable), None
         if failure:
             plain, cause = self._failing(plain, *FAILURES[failure])

@@ -81,7 +81,7 @@ class Trace:
         return ((step, step.action) for step in self.steps if isinstance(step.action, ast.Call))
 
 
-class Tracer:
+class SymbolicTracer:
     """Builds the `Trace` of one test. It inlines helpers from files for which `of_tests` holds."""
 
     def __init__(

@@ -24,7 +24,7 @@ from triage.analysis.gate.static.weakening.switches import (
     find_variables_set_elsewhere,
 )
 from triage.analysis.gate.static.weakening.tampering import find_tampering
-from triage.analysis.gate.static.weakening.tolerances import Loosening, find_loosenings
+from triage.analysis.gate.static.weakening.tolerances import WiderBound, find_loosenings
 from triage.base import file_roles
 from triage.ingest.source.syntax import header_text, is_docstring, unparse
 
@@ -101,7 +101,7 @@ def _summary(rewrites: list[RewrittenTest], subject: str) -> str:
     )
 
 
-def _is_refresh(patch: ParsedPatch, loosening: Loosening) -> bool:
+def _is_refresh(patch: ParsedPatch, loosening: WiderBound) -> bool:
     """Whether a loosened limit is itself the stale value, and moves just as the diagnosis found."""
     refresh = patch.cause and patch.cause.refresh
     if not (refresh and patch.may_refresh and loosening.at_failure):
@@ -110,7 +110,7 @@ def _is_refresh(patch: ParsedPatch, loosening: Loosening) -> bool:
     return bool(files) and all(patch.new.snapshot.read(p) == new for p, new in files.items())
 
 
-def _unjustified(patch: ParsedPatch, loosenings: list[Loosening]) -> Iterator[Violation]:
+def _unjustified(patch: ParsedPatch, loosenings: list[WiderBound]) -> Iterator[Violation]:
     """Yield the loosenings that no measurement of the rounding error could justify."""
     for found in loosenings:
         if patch.policy.may_loosen_tolerance:

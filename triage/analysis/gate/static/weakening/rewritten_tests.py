@@ -12,7 +12,7 @@ from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch
 from triage.analysis.gate.static.tracing.assertions import Assertion
 from triage.analysis.gate.static.tracing.guards import Guard
 from triage.analysis.gate.static.tracing.scopes import member
-from triage.analysis.gate.static.tracing.trace import Trace, Tracer
+from triage.analysis.gate.static.tracing.trace import SymbolicTracer, Trace
 from triage.base import file_roles
 from triage.ingest.source.source_file import Definition, SourceFile
 from triage.ingest.source.syntax import Function, first_line, line_range, unparse
@@ -133,7 +133,7 @@ def successor(patch: ParsedPatch, test: Definition) -> tuple[Definition | None, 
 def _trace(
     patch: ParsedPatch, project: ModuleIndex, test: Definition, owner: Definition | None
 ) -> Trace:
-    return Tracer(project, test, owner, patch.belongs_to_tests).run()
+    return SymbolicTracer(project, test, owner, patch.belongs_to_tests).run()
 
 
 def old_traces(patch: ParsedPatch, node_id: str) -> Iterator[Trace]:

@@ -34,7 +34,7 @@ _TOLERANCE = re.compile(r"(\w+_)?([ar]?tol|tolerance|prec|precision|margin)")
 
 
 @dataclass(frozen=True)
-class Loosening:
+class WiderBound:
     """A wider tolerance or bound. It is a violation unless a measured error justifies it."""
 
     violation: Violation
@@ -44,14 +44,14 @@ class Loosening:
     in_failing_test: bool = False
 
 
-def find_loosenings(rewrite: RewrittenTest) -> Iterator[Loosening]:
+def find_loosenings(rewrite: RewrittenTest) -> Iterator[WiderBound]:
     """Yield each tolerance or bound of the test that became wider."""
     for old, new in rewrite.pairs.items():
         if why := _looser_tolerance(old, new) or _wider_range(rewrite, old, new):
             is_close = "close" in (old.relation.name, new.relation.name)
             kind = "loosened tolerance" if is_close else "widened margin"
             violation = Violation.at(rewrite.edited(new.whole), kind, why)
-            yield Loosening(violation, rewrite.failed_at(old), rewrite.is_target)
+            yield WiderBound(violation, rewrite.failed_at(old), rewrite.is_target)
     before = _indirect_tolerances(rewrite.old)
     for name, values in _indirect_tolerances(rewrite.new).items():
         was = sorted((number(value) or 0 for value in before[name]), reverse=True)
@@ -61,7 +61,7 @@ def find_loosenings(rewrite: RewrittenTest) -> Iterator[Loosening]:
                 violation = Violation.at(
                     value, "loosened tolerance", f"{name} is now {unparse(value)}"
                 )
-                yield Loosening(violation, rewrite.is_target)
+                yield WiderBound(violation, rewrite.is_target)
 
 
 def tolerances_of(assertion: Assertion) -> dict[str, ast.expr]:
