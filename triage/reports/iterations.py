@@ -11,7 +11,7 @@ MOST_SHOWN = 40
 
 
 def excerpt(text: str) -> str:
-    """The start of what someone wrote, without its blocks of code."""
+    """Return the start of what someone wrote, without its blocks of code."""
     words, fence, rest = text.partition("```")
     language, _, text = rest.lstrip("`").partition("\n")
     if language.strip() != "suggestion" or words.strip():
@@ -44,7 +44,7 @@ def _lines(findings: Sequence[FindingRow]) -> Iterator[Block]:
 
 
 def finding_blocks(findings: list[FindingRow], iterations: list[IterationRow]) -> Iterator[Block]:
-    """What is open, then what the last round settled. Earlier ones are folded away."""
+    """List the open findings, then those that the last round settled. Earlier ones are folded."""
     if not findings:
         return
     last = last_round(iterations)
@@ -63,6 +63,7 @@ def _commits(iteration: IterationRow) -> str:
 
 
 def iteration_blocks(iterations: list[IterationRow]) -> Iterator[Block]:
+    """Show the iterations as a folded table."""
     rows = tuple(
         (
             str(each.number),

@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from triage.analysis.causes.table import definition_of
+from triage.analysis.causes.wording import commit_of
 from triage.analysis.gate.before_after import FAILED_BEFORE, PASSES_AFTER
 from triage.analysis.gate.mutation.check import CAN_STILL_FAIL
 from triage.analysis.gate.neighbours import NEIGHBOURS
@@ -30,7 +32,7 @@ _OF_THE_PRESENT = re.compile(
     r"^(?!.*\b(?:did|was|were|had|failed|flaky|originally)\b)"
     r"(?=.*\b(?:fail\w*|error|traceback|assert\w*)\b).*\b(?:ci|failing)\b"
 )
-Answer = Callable[[Investigation], Sequence[Block]]
+_Answerer = Callable[[Investigation], Sequence[Block]]
 
 
 def _assertion(investigation: Investigation) -> Sequence[Block]:
@@ -44,11 +46,11 @@ def _assertion(investigation: Investigation) -> Sequence[Block]:
 
 def _cause(investigation: Investigation) -> Sequence[Block]:
     cause = investigation.facts.cause
-    if cause is None or cause.kind == "unknown":
+    if cause is None or not cause.is_explained:
         return ()
     tallies = filter(None, (cause.failing, cause.pinned, cause.control))
     return [
-        Paragraph(causes.explanation(cause), f"Cause: {causes.NAMES[cause.kind]}."),
+        Paragraph(causes.explanation(cause), f"Cause: {definition_of(cause).wording.name}."),
         tables.record_grid(tallies, investigation.base, investigation.run_ids),
     ]
 
@@ -65,8 +67,8 @@ def _polluter(investigation: Investigation) -> Sequence[Block]:
 
 
 def _leak(investigation: Investigation) -> Sequence[Block]:
-    leaks = investigation.facts.cause and investigation.facts.cause.leaks
-    return _cause(investigation) if leaks and leaks.confirmed and leaks.items else ()
+    cause = investigation.facts.cause
+    return _cause(investigation) if cause and cause.confirmed_leaks else ()
 
 
 def _culprit(investigation: Investigation) -> Sequence[Block]:
@@ -75,7 +77,7 @@ def _culprit(investigation: Investigation) -> Sequence[Block]:
         return ()
     tallies = cause.turn.tallies + (cause.split.tallies if cause.split else ())
     grid = tables.record_grid(tallies, investigation.base, investigation.run_ids)
-    return [Paragraph(f"It began to fail at {causes.commit_of(cause)}."), grid]
+    return [Paragraph(f"It began to fail at {commit_of(cause)}."), grid]
 
 
 def _rate(investigation: Investigation) -> Sequence[Block]:
@@ -116,7 +118,7 @@ def _command(investigation: Investigation) -> Sequence[Block]:
     return list(reproducing(investigation, cause)) if cause else ()
 
 
-def _checks(*names: str) -> Answer:
+def _checks(*names: str) -> _Answerer:
     def answer(investigation: Investigation) -> Sequence[Block]:
         judgement = investigation.fix.judgement if investigation.fix else None
         made = {c.name: c for c in judgement.checks if c.passed} if judgement else {}
@@ -136,10 +138,12 @@ def _checks(*names: str) -> Answer:
 
 @dataclass(frozen=True)
 class _Topic:
+    """One kind of question: a pattern for it, and the function that answers it."""
+
     asks: str
     # The words that it knows, besides the common ones.
     words: str
-    answer: Answer
+    answer: _Answerer
 
 
 _PATCH = "patch change fix pr with after"
@@ -205,7 +209,7 @@ _TOPICS = (
 
 
 def answer_to(question: str, investigation: Investigation) -> Sequence[Block]:
-    """Nothing if no record answers it."""
+    """Return the answer to a question, or nothing if no record answers it."""
     name = name_in(investigation.facts.test_name or "").lower()
     words = re.findall(r"[\w']+", question.lower().replace("\u2019", "'"))
     words = ["test" if word == name else word for word in words]
@@ -220,6 +224,7 @@ def answer_to(question: str, investigation: Investigation) -> Sequence[Block]:
 
 
 def reply_to(answered: Sequence[tuple[str, Sequence[Block]]]) -> list[Block]:
+    """Return a reply that quotes each question above its answer."""
     blocks: list[Block] = []
     for question, answer in answered:
         blocks += [Paragraph("" if answer else NO_RECORD, excerpt(question)), *answer]

@@ -34,7 +34,7 @@ def _command(text: str) -> str:
 
 
 def explain_unclear(why: str, command: CommandSpec, text: str) -> str:
-    """Why a command was not understood, and what to write instead."""
+    """Say why a command was not understood, and what to write instead."""
     line = shorten(text.partition("\n")[0][:200], 80, placeholder=" ...")
     as_a_request = f"To ask for a change to the patch, start with {_command('fix')}."
     if why == "typo":
@@ -53,7 +53,7 @@ def explain_unclear(why: str, command: CommandSpec, text: str) -> str:
 
 
 def still_waiting(number: int, paused: bool, waiting: str | None) -> list[Block]:
-    """For the terminal."""
+    """Tell someone at the terminal that their command is queued, and why."""
     why = f"It is waiting for {waiting}. " if waiting else ""
     if paused:
         why = f"The investigation is paused until {code(f'triage agent {number} resume')}. "

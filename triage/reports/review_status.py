@@ -1,4 +1,4 @@
-"""The status comment: where it stands, the findings, and what to do next."""
+"""The wording of the status comment: the review's state, its findings and the next step."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -32,6 +32,8 @@ _AGAIN = "Once that has changed, `/agent rerun` starts it again."
 
 @dataclass(frozen=True)
 class ReviewState:
+    """The stored state from which the status comment is written."""
+
     investigation: Investigation
     settings: ReviewSettings
     # None if nothing is published.
@@ -60,80 +62,82 @@ class ReviewState:
         return working and not self.entry.paused
 
 
-def status_report(situation: ReviewState, upstream: list[Block]) -> list[Block]:
-    investigation = situation.investigation
-    blocks: list[Block] = [Paragraph(" ".join(_hindrances(situation)), _headline(situation))]
+def status_report(state: ReviewState, upstream: list[Block]) -> list[Block]:
+    """Write the status comment. `upstream` is its part on the approval, CI and the landing."""
+    investigation = state.investigation
+    blocks: list[Block] = [Paragraph(" ".join(_blockers(state)), _headline(state))]
     if investigation.outcome or investigation.facts.attempts:
         theirs = investigation.facts.request.submission
-        if not situation.investigating:
+        if not state.investigating:
             blocks += (
                 [verdict_for(investigation)] if theirs else list(verdict_of(investigation))[:1]
             )
-    blocks += finding_blocks(situation.findings, situation.iterations)
+    blocks += finding_blocks(state.findings, state.iterations)
     blocks += upstream
-    blocks += iteration_blocks(situation.iterations)
-    if step := _next_step(situation):
+    blocks += iteration_blocks(state.iterations)
+    if step := _next_step(state):
         blocks.append(Paragraph(ticked(step), "Next step."))
     return blocks
 
 
-def _headline(situation: ReviewState) -> str:
-    stage = situation.investigation.stage
-    if situation.entry.paused and stage != Stage.STOPPED:
+def _headline(state: ReviewState) -> str:
+    stage = state.investigation.stage
+    if state.entry.paused and stage != Stage.STOPPED:
         return "Paused."
-    if situation.investigating:
+    if state.investigating:
         return _STAGES.get(stage, f"Working: {stage}.")
-    if situation.judging_a_push:
+    if state.judging_a_push:
         return "Putting a push through the gate."
-    if situation.commands:
-        first = situation.commands[0]
+    if state.commands:
+        first = state.commands[0]
         return ticked(f"Working on `/agent {first.name}` from {first.actor}.")
-    if situation.investigation.facts.request.submission:
+    if state.investigation.facts.request.submission:
         return "Reviewed."
     return _STAGES[stage]
 
 
-def _hindrances(situation: ReviewState) -> Iterator[str]:
-    entry, draft, repository = situation.entry, situation.draft, situation.review_repo
-    on_one = situation.busy and not (situation.investigating or situation.judging_a_push)
-    if behind := situation.commands[on_one:]:
-        yield f"{count(len(behind), 'command')} queued."
-    if situation.busy and situation.waiting:
-        yield f"Waiting for {situation.waiting}."
-    if situation.busy and entry.trouble:
+def _blockers(state: ReviewState) -> Iterator[str]:
+    entry, draft, repository = state.entry, state.draft, state.review_repo
+    running_one = state.busy and not (state.investigating or state.judging_a_push)
+    if queued := state.commands[running_one:]:
+        yield f"{count(len(queued), 'command')} queued."
+    if state.busy and state.waiting:
+        yield f"Waiting for {state.waiting}."
+    if state.busy and entry.trouble:
         yield f"The last try failed, and will be repeated: {entry.trouble}"
-    if situation.investigation.facts.request.submission:
+    if state.investigation.facts.request.submission:
         return
-    stage = situation.investigation.stage
+    stage = state.investigation.stage
     if draft and not draft.is_open and stage in (Stage.PROVED, Stage.IN_REVIEW, Stage.FINISHED):
         yield "The draft is closed, and is not updated unless someone reopens it."
     elif stage == Stage.PROVED and repository is None:
         yield "Publishing is turned off for this repository."
     elif stage == Stage.PROVED and draft is None:
-        most = situation.settings.open_pull_requests
+        most = state.settings.open_pull_requests
         yield f"It gets a draft once fewer than {most} of ours are open in {repository}."
-    elif stage == Stage.FINISHED and situation.issues_are_off:
+    elif stage == Stage.FINISHED and state.issues_are_off:
         yield f"It has no tracking issue, as issues are turned off in {repository}."
 
 
 def needs_a_person(rounds: int) -> str:
+    """Say that the rounds of review are used up."""
     return (
         f"This has had {count(rounds, 'round')} of review, and needs a person. A new CI failure "
         "no longer starts a round. Your commands still work, or you can push to the branch."
     )
 
 
-def _next_step(situation: ReviewState) -> str | None:
-    investigation = situation.investigation
+def _next_step(state: ReviewState) -> str | None:
+    investigation = state.investigation
     if investigation.stage in (Stage.STOPPED, Stage.LANDED, Stage.UPSTREAM):
         return None
-    if situation.entry.paused:
+    if state.entry.paused:
         return "`/agent resume` goes on, and so does `/agent fix`."
-    if situation.busy or investigation.facts.request.submission:
+    if state.busy or investigation.facts.request.submission:
         return None
-    if (rounds := rounds_in(situation.iterations)) >= situation.settings.rounds:
+    if (rounds := rounds_in(state.iterations)) >= state.settings.rounds:
         return needs_a_person(rounds)
-    if any(f.kind == "request" and f.state == "open" and not f.reason for f in situation.findings):
+    if any(f.kind == "request" and f.state == "open" and not f.reason for f in state.findings):
         return "`/agent fix` takes up the new requests. Nothing is pushed until then."
     if investigation.fix and investigation.stage == Stage.IN_REVIEW:
         return "`/agent lgtm` sends it upstream, and `/agent fix` revises it."
@@ -143,7 +147,7 @@ def _next_step(situation: ReviewState) -> str | None:
 
 
 def suggested_commands(investigation: Investigation) -> str:
-    """The commands that can move on an investigation that has no proved patch."""
+    """Name the commands that can move on an investigation that has no proved patch."""
     cause, skip = investigation.facts.cause, "`/agent skip REASON` is the last resort."
     if investigation.current and why_unfinished(investigation.current):
         return JUDGE_AGAIN
@@ -151,8 +155,7 @@ def suggested_commands(investigation: Investigation) -> str:
         return "Push a correction, or give one with `/agent fix`."
     if investigation.outcome in ("already-fixed", "test-gone"):
         return "Nothing is left to run; `/agent stop` closes this."
-    held = cause and (cause.suspects_product or (cause.refresh and cause.refresh.held))
-    if cause and (cause.kind == "regression" or held):
+    if cause and cause.needs_acceptance:
         return (
             f"`/agent accept` if the new result is intended, else `/agent fix` with a diff. {skip}"
         )

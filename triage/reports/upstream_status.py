@@ -1,4 +1,4 @@
-"""The status comment's words on CI, on the text for upstream and on its approval."""
+"""The status comment's wording on CI, the offer, the approval and the landing."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,6 +28,7 @@ _VERDICTS = {
 
 
 def ci_blocks(thread: ThreadRow, state: CiRow, jobs: Sequence[CiJobRow]) -> Iterator[Block]:
+    """Count a pull request's jobs by verdict, and list those that failed."""
     counts = Counter(job.verdict for job in jobs)
     parts = [f"{counts[key]} {words}" for key, words in _VERDICTS.items() if counts[key]]
     parts += [f"{state.pending} pending"] * bool(state.pending)
@@ -37,19 +38,19 @@ def ci_blocks(thread: ThreadRow, state: CiRow, jobs: Sequence[CiJobRow]) -> Iter
     yield Paragraph(
         text, "CI upstream." if thread.role == ThreadRole.UPSTREAM else "CI on the draft."
     )
-    red = [job for key in _VERDICTS for job in jobs if job.verdict == key != "passed"]
-    for job in red[:MOST_JOBS]:
+    failed = [job for key in _VERDICTS for job in jobs if job.verdict == key != "passed"]
+    for job in failed[:MOST_JOBS]:
         lead = f"{_VERDICTS[job.verdict].capitalize()}:"
         link = ("Log", without_backlink(job.url))
         yield Paragraph(f"{code(job.name[:200])}. {job.reason}", lead, link)
-    if len(red) > MOST_JOBS:
-        yield Paragraph(f"And {count(len(red) - MOST_JOBS, 'more red job')}.")
+    if len(failed) > MOST_JOBS:
+        yield Paragraph(f"And {count(len(failed) - MOST_JOBS, 'more red job')}.")
     if asked := [label for label, step in state.labels.items() if step == "asked"]:
         yield Paragraph(label_wanted(asked))
 
 
 def platform_outcome_block(test: str, platform: str, jobs: Sequence[CiJobRow]) -> Block:
-    """What the platform's finished `jobs` show of the test. A failure outweighs any pass."""
+    """Say what a platform's finished `jobs` show of the test. A failure outweighs any pass."""
     name = code(short_name(test))
     first = {(job.sightings or {})["tests"].get(test): job for job in reversed(jobs)}
     wording: Mapping[str, str] = {
@@ -85,6 +86,7 @@ def approval_blocks(
 
 
 def is_approved(approval: ApprovalRow | None, offer: OfferRow) -> bool:
+    """Whether an approval stands, and is for exactly the offer's commit and text."""
     if approval is None or approval.voided_at:
         return False
     approved = (approval.commit, approval.title, approval.body)
@@ -92,6 +94,7 @@ def is_approved(approval: ApprovalRow | None, offer: OfferRow) -> bool:
 
 
 def offer_blocks(offer: OfferRow, repository: str, *, own_words: bool) -> Iterator[Block]:
+    """Show what `lgtm` would approve."""
     command = code("/agent lgtm YOUR WORDS" if own_words else "/agent lgtm")
     approves = listed([f"commit {code(offer.commit[:10])}", "the text below"])
     text = f"{command} approves {approves}, and sends them to {code(repository)}."

@@ -19,7 +19,7 @@ MOST_WORDS_CHARACTERS = 5_000
 
 
 def offered_body(investigation: Investigation, *, labelled: bool) -> str:
-    """All but the approver's words and the approval itself."""
+    """Write the description, without the approver's words and the approval itself."""
     fixes, notes = _issues(investigation)
     # The folded parts hold costs and run numbers, which change and mean nothing upstream.
     report = [b for b in report_of(investigation, with_patch=False) if not isinstance(b, Folded)]
@@ -34,22 +34,25 @@ def offered_body(investigation: Investigation, *, labelled: bool) -> str:
 
 
 def approved_body(approval: ApprovalRow) -> str:
+    """Write the whole description: the approver's words, the approval and the offered text."""
     paragraphs = filter(str.strip, re.split(r"\n\s*\n", approval.words))
     words = markdown(Paragraph(ticked(text)) for text in paragraphs).strip()
     return "\n\n".join(filter(None, (words, claim(approval), approval.body)))
 
 
 def closing_lines(approval: ApprovalRow) -> str:
+    """Return the description's `Fixes` lines."""
     return "\n".join(takewhile(lambda line: line.startswith("Fixes "), approval.body.splitlines()))
 
 
 def claim(approval: ApprovalRow) -> str:
+    """Return the sentence that says who approved which commit."""
     text = f"{code(approval.approver)} approved commit {code(approval.commit[:10])} and this text."
     return markdown([Paragraph(text)]).strip()
 
 
 def added_below(description: str, approvals: Iterable[ApprovalRow]) -> str:
-    """What others have put under the text of the first of these that is there."""
+    """Return what others wrote below our text, for the first approval whose text is there."""
     for approval in approvals:
         ours = approval.body.removeprefix(closing_lines(approval)).strip()
         if ours in description:
@@ -59,7 +62,7 @@ def added_below(description: str, approvals: Iterable[ApprovalRow]) -> str:
 
 
 def retracted(description: str, approval: ApprovalRow) -> str:
-    """Only our own lines change, so that what people have written stays."""
+    """Return a description without its approval. Only our own lines change."""
     text = (
         f"The approval of commit {code(approval.commit[:10])} is void: {approval.voided_because}."
     )
@@ -80,7 +83,7 @@ def _without(lines: Iterable[str], text: str) -> str:
 
 
 def _issues(investigation: Investigation) -> tuple[list[str], list[Block]]:
-    """The lines that close issues, and why the others stay open."""
+    """Return the lines that close issues, and notes on why the others stay open."""
     home = (investigation.facts.request.repository or "").lower()
     fixes: list[str] = []
     notes: list[Block] = []

@@ -31,7 +31,7 @@ MOST_LISTED = 20
 
 @dataclass(frozen=True)
 class LeftOut:
-    """A cited issue, or some of its tests, that the patch was not set against. It is stored."""
+    """A cited issue, or some of its tests, that the patch was not checked against. It is stored."""
 
     tracker: str
     number: int | None
@@ -40,11 +40,12 @@ class LeftOut:
 
 
 def over(most: int, noun: str) -> str:
+    """Say that a citation was left out because of a limit."""
     return f"one command takes at most {count(most, noun)}"
 
 
 def _result(investigation: Investigation) -> str:
-    """A check that could not be made holds the patch up, but is no finding against it."""
+    """Return one test's result. A check that could not be made is "not proved", not a refusal."""
     judgement = judgement_of(investigation)
     if judgement.accepted:
         return "accepted"
@@ -52,8 +53,9 @@ def _result(investigation: Investigation) -> str:
     return "refused" if found else "not proved"
 
 
-def overall(standings: Sequence[Investigation], left_out: Sequence[LeftOut]) -> str:
-    results = set(map(_result, standings))
+def overall(reviews: Sequence[Investigation], left_out: Sequence[LeftOut]) -> str:
+    """Return the result for the whole pull request."""
+    results = set(map(_result, reviews))
     if "refused" in results:
         return "refused"
     if "accepted" not in results:
@@ -74,14 +76,14 @@ def _why(investigation: Investigation) -> str:
 
 
 def verdict_for(investigation: Investigation) -> Paragraph:
-    """For its one test."""
+    """Word the verdict for one investigation's test."""
     if (result := _result(investigation)) == "accepted":
         return gate_verdict(judgement_of(investigation))
     return Paragraph(_why(investigation), f"{result.capitalize()}.")
 
 
 def _checks(investigation: Investigation) -> tuple[Block, ...]:
-    """One that could not be made is not shown as a refusal."""
+    """Show the gate's checks. One that could not be made is not shown as a refusal."""
     if not any(attempt.judgement for attempt in investigation.facts.attempts):
         return ()
     judgement = judgement_of(investigation)
@@ -90,12 +92,12 @@ def _checks(investigation: Investigation) -> tuple[Block, ...]:
 
 
 def _issue(tracker: str | None, number: int | None, request: Request) -> str:
-    at_home = (tracker or "").lower() in ("", (request.repository or "").lower())
-    return (f"issue {number}" if number else "the issue") + f" of {tracker}" * (not at_home)
+    in_project = (tracker or "").lower() in ("", (request.repository or "").lower())
+    return (f"issue {number}" if number else "the issue") + f" of {tracker}" * (not in_project)
 
 
 def _subject(request: Request) -> tuple[str, str]:
-    """The test and its issue."""
+    """Name the test and its issue."""
     issue, test = request.issue, request.test
     assert issue is not None and test is not None
     return code(test.name), _issue(issue.repository, issue.number, request)
@@ -113,16 +115,16 @@ def _unchecked(left_out: Sequence[LeftOut], request: Request) -> Iterator[Block]
         yield Bullets(tuple(items))
 
 
-def verified(standings: Sequence[Investigation], left_out: Sequence[LeftOut]) -> list[Block]:
-    """`standings` holds an investigation for each test, or one with no test."""
-    requests = [investigation.facts.request for investigation in standings]
-    first, word = requests[0], overall(standings, left_out)
+def verified(reviews: Sequence[Investigation], left_out: Sequence[LeftOut]) -> list[Block]:
+    """Write the review. `reviews` holds an investigation for each test, or one with no test."""
+    requests = [investigation.facts.request for investigation in reviews]
+    first, word = requests[0], overall(reviews, left_out)
     lead, head = f"{word.capitalize()}.", first.submission and first.submission.commit
     mains = listed(dict.fromkeys(code(each.main[:10]) for each in requests if each.main))
     scope = f"That is for {code(head[:10]) if head else 'the patch'}, on main at {mains}"
     unchecked = _unchecked(left_out, first)
-    if len(standings) == 1:
-        (investigation,), why = standings, _why(standings[0])
+    if len(reviews) == 1:
+        (investigation,), why = reviews, _why(reviews[0])
         if first.test:
             scope += ", as a fix for {} in {}.".format(*_subject(first))
         else:
@@ -131,12 +133,12 @@ def verified(standings: Sequence[Investigation], left_out: Sequence[LeftOut]) ->
             why = "It passed the gate, but that does not cover all that it says it fixes."
             why += f" {ONLY_TESTS}" * judgement_of(investigation).only_passes_tests
         return [Paragraph(why, lead), Paragraph(scope), *unchecked, *_checks(investigation)]
-    passed = sum(_result(investigation) == "accepted" for investigation in standings)
-    cited = len(standings) + sum(len(each.tests) for each in left_out)
-    rows = tuple((*_subject(s.facts.request), _result(s), _why(s)) for s in standings)
+    passed = sum(_result(investigation) == "accepted" for investigation in reviews)
+    cited = len(reviews) + sum(len(each.tests) for each in left_out)
+    rows = tuple((*_subject(s.facts.request), _result(s), _why(s)) for s in reviews)
     folded = (
         Folded(plain(f"The checks for {test} in {issue}"), checks)
-        for (test, issue, *_), checks in zip(rows, map(_checks, standings), strict=True)
+        for (test, issue, *_), checks in zip(rows, map(_checks, reviews), strict=True)
         if checks
     )
     verdict = Paragraph(f"It passed the gate for {passed} of {cited} tests. {scope}.", lead)

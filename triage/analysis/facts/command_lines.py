@@ -31,7 +31,7 @@ def _parser() -> MarkdownIt:
 
 
 def split_comment(body: str) -> tuple[str, list[str]]:
-    """What comes before the first command, and what follows each /agent, exactly as written."""
+    """Return the text above the first command, and what follows each /agent, as written."""
     lines = re.split(r"\r\n?|\n", body.removeprefix("\ufeff"))
     found = {number: start for number, line in enumerate(lines) if (start := _START.match(line))}
     if not found:
@@ -56,7 +56,7 @@ def split_comment(body: str) -> tuple[str, list[str]]:
 
 
 def _unquoted_lines(tokens: Sequence[Token]) -> Iterator[int]:
-    """The tags that are outside quotes, code and HTML that hides or quotes."""
+    """Yield the numbers of the tagged lines outside quotes, code, and HTML that hides or quotes."""
     quotes = hidden = 0
     for block in tokens:
         quotes += block.nesting if block.tag == "blockquote" else 0
@@ -73,7 +73,7 @@ def _unquoted_lines(tokens: Sequence[Token]) -> Iterator[int]:
 
 
 def _mail_tail(lines: Sequence[str], tokens: Sequence[Token]) -> int:
-    """The number of the line where it starts, or of lines if there is none."""
+    """Return the line at which a mail program's footer starts, or the number of lines."""
     spans = (token.map for token in tokens if token.type == "fence" and token.map)
     fenced = {number for start, stop in spans for number in range(start, stop)}
     for number in range(len(lines)):

@@ -1,4 +1,4 @@
-"""Carry out the waiting commands in order. Each is one iteration, and gets one answer."""
+"""Run an investigation's queued commands in order. Each is one iteration, with one reply."""
 
 from sqlalchemy.exc import OperationalError
 
@@ -23,12 +23,12 @@ from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.commands import CommandRow, hand_over, unanswered_commands
 from triage.store.tables.iterations import iterations_of
 
-# With the pauses between them, that is a quarter of a minute.
+# After this many failed passes, a quarter of a minute, a command is answered with the error.
 MOST_FAILURES = 4
 
 
 def run_review(ctx: ReconcileContext) -> None:
-    """A draft that cannot be pushed must not leave the commands unanswered."""
+    """Publish the result, then run the queued commands, even if publishing keeps failing."""
     try:
         publish_result(ctx)
     except Exception as error:
@@ -39,6 +39,7 @@ def run_review(ctx: ReconcileContext) -> None:
 
 
 def _is_persistent(ctx: ReconcileContext, error: Exception) -> bool:
+    """Whether an error has recurred so often that another try is unlikely to help."""
     if isinstance(error, Waiting | ServiceError | BadTokenError | OperationalError):
         return False
     with read_session(ctx.service.database) as session:
@@ -46,6 +47,7 @@ def _is_persistent(ctx: ReconcileContext, error: Exception) -> bool:
 
 
 def _run_queue(ctx: ReconcileContext) -> None:
+    """Judge any push, then run commands until none is left or a new round starts."""
     while (row := ctx.row()).stage not in (Stage.STOPPED, *IN_A_ROUND):
         with read_session(ctx.service.database) as session:
             commands = unanswered_commands(session, ctx.id, QUEUED_COMMANDS)

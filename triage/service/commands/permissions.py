@@ -1,4 +1,4 @@
-"""Which project a pull request or an issue belongs to, and who is obeyed there."""
+"""Which project a pull request or an issue belongs to, and who may give commands there."""
 
 from dataclasses import dataclass
 
@@ -18,15 +18,17 @@ _MACHINES = ("pytorchbot", "pytorchmergebot", "facebook-github-bot")
 
 @dataclass(frozen=True)
 class CommandScope:
+    """The project and the settings that apply to commands in one thread or repository."""
+
     # Where the project's code lives.
     source: str | None
     section: RepositorySettings
-    # None if it is not one of ours.
+    # None on a pull request that is not one of ours.
     thread: ThreadRow | None = None
 
     @property
     def repositories(self) -> list[str]:
-        """Write access to either counts: maintainers may lack it on a fork, its owner upstream."""
+        """Where write access counts. Maintainers may lack it on a fork, and its owner upstream."""
         names = filter(None, (self.section.review_repo, self.source))
         return list(dict.fromkeys(name.lower() for name in names))
 
@@ -40,7 +42,7 @@ class CommandScope:
         return user.is_bot or user.login.lower() in _MACHINES or self.is_review_bot(user)
 
     def authorizes(self, github: GitHub, user: User) -> bool:
-        """False where GitHub will not say. An outage raises, so that it is asked again."""
+        """Whether a user may give commands. False if GitHub will not say; an outage raises."""
         if not user.id or self.is_machine(user):
             return False
         if user.id in self.section.review.allowlist:
@@ -49,7 +51,7 @@ class CommandScope:
 
 
 def repository_scopes(service: Service) -> dict[str, CommandScope]:
-    """By repository, where other people's pull requests take commands."""
+    """Return the repositories in which other people's pull requests take commands."""
     scopes: dict[str, CommandScope] = {}
     for source, _ in map(service.repository, service.configuration.served):
         # Where trackers share a project, its own section says who may give commands in it.
@@ -63,6 +65,7 @@ def repository_scopes(service: Service) -> dict[str, CommandScope]:
 def scope_at(
     service: Service, session: Session, repository: str, number: int
 ) -> CommandScope | None:
+    """Return the scope of a pull request or an issue, or None if it takes no commands."""
     thread = thread_at(session, repository, number)
     if thread is None:
         return repository_scopes(service).get(repository.lower())
@@ -71,5 +74,6 @@ def scope_at(
 
 
 def may_write(service: Service, session: Session, repository: str, number: int) -> bool:
+    """Whether publishing is turned on for a pull request or an issue."""
     scope = scope_at(service, session, repository, number)
     return (scope.section if scope else service.repository(repository)[1]).publish

@@ -1,0 +1,1 @@
+"""Receive comments from GitHub, by webhook or by polling, and send comments and reactions."""

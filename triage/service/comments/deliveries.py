@@ -1,4 +1,4 @@
-"""Webhook deliveries: stored as they come, and handled by a chore."""
+"""Store webhook deliveries as they arrive, and handle them in a periodic task."""
 
 import logging
 from datetime import timedelta
@@ -38,7 +38,7 @@ _log = logging.getLogger(__name__)
 
 
 def store_delivery(service: Service, guid: str, event: str, body: bytes) -> None:
-    """A delivery whose signature is good. Makes no request."""
+    """Store a delivery whose signature has been checked, once. Makes no request."""
     try:
         content = parse_delivery(event, body)
     except InputError as error:
@@ -53,6 +53,7 @@ def store_delivery(service: Service, guid: str, event: str, body: bytes) -> None
 
 
 def handle_deliveries(service: Service) -> None:
+    """Handle the stored deliveries in order."""
     with read_session(service.database) as session:
         rows = unhandled_deliveries(session)
     if not rows:
@@ -106,12 +107,14 @@ def _apply_hint(service: Service, session: Session, hint: Hint) -> None:
 
 
 def hint_sweep(service: Service, session: Session, repository: str, number: int) -> None:
+    """Tell the next sweep that an issue has changed, unless it is one of our own threads."""
     served = repository.lower() in service.configuration.served
     if served and thread_at(session, repository, number) is None:
         add_hint(session, repository, number)
 
 
 def prune_deliveries(service: Service) -> None:
+    """Delete the deliveries that are too old to be redelivered, and errors as old."""
     with service.database.begin() as session:
         delete_deliveries(session, now() - KEPT_FOR)
         delete_old_errors(session, now() - KEPT_FOR)

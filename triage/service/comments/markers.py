@@ -15,6 +15,10 @@ def marker_for(key: str) -> str:
 
 
 def own_marker(github: GitHub, comment: Comment) -> str | None:
-    """Anyone can copy a marker, and the token's user may be a person, so it takes both."""
+    """Return a comment's marker if we wrote it.
+
+    Both the marker and the author must fit: anyone can copy a marker, and the token's user may be a
+    person.
+    """
     found = _LAST_LINE.search(comment.body)
     return found[0] if found and is_ours(github, comment) else None

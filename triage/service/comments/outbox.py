@@ -27,6 +27,7 @@ _log = logging.getLogger(__name__)
 
 
 def send_all(service: Service) -> None:
+    """Send the queued reactions and comments. This is a periodic task."""
     with read_session(service.database) as session:
         messages = unsent_messages(session)
     errors = TaskErrors(service, "comments")
@@ -76,7 +77,7 @@ def _send(service: Service, errors: TaskErrors, message_id: int) -> None:
 
 
 def _try_write(write: Callable[[], None]) -> str | None:
-    """Why GitHub will never take it, as in a locked thread."""
+    """Write to GitHub. Return the reason if it will never accept that, as in a locked thread."""
     try:
         write()
     except UnavailableError as error:
@@ -89,7 +90,7 @@ def _try_write(write: Callable[[], None]) -> str | None:
 
 
 def _write(github: GitHub, message: MessageRow) -> None:
-    """Sets the message's comment, URL and time."""
+    """Post or edit a message's comment, and set the message's comment id, URL and time."""
     marker = marker_for(message.key)
     body = f"{within_limit(message.body).rstrip()}\n\n{marker}"
     if message.comment_id:
@@ -112,7 +113,7 @@ def _post(github: GitHub, message: MessageRow, body: str, marker: str) -> Commen
 
 
 def _comment_stub(message: MessageRow, comment_id: int) -> Comment:
-    """Only enough to address it."""
+    """Return a Comment with only enough in it to address the real one."""
     at, url = message.created_at, message.url or _subject(message)
     where = (message.repository, message.number)
     comment = Comment(*where, "conversation", comment_id, "", user_from(None), "", url, at, at)

@@ -1,4 +1,4 @@
-"""Ask GitHub for what a webhook would have brought.
+"""Poll GitHub for what a webhook would have delivered.
 
 One conditional request for each repository lists what has changed there. Our own threads are then
 read in full, since a pending review appears late and with old times.
@@ -45,6 +45,8 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class PollCursor:
+    """How far one repository has been polled."""
+
     # What was written on other people's pull requests before this is not a command.
     listening_since: datetime
     # The latest change that has been read, by GitHub's clock. While it stays put, asking is free.
@@ -61,6 +63,7 @@ class PollCursor:
 
 
 def poll(service: Service) -> None:
+    """Receive the new comments of every watched repository. This is a periodic task."""
     github = service.github()
     # Without a token even an unchanged answer counts, against 60 an hour.
     if github.has_token:
@@ -70,7 +73,7 @@ def poll(service: Service) -> None:
 
 
 def scan_new_threads(service: Service) -> None:
-    """Read what was comments in a thread before it was recorded as ours."""
+    """Read the comments that were written in a thread before it was recorded as ours."""
     _cursors(service)
     with read_session(service.database) as session:
         threads = unscanned_threads(session)
@@ -159,6 +162,7 @@ def _scan(service: Service, github: GitHub, thread: ThreadRow) -> None:
 def _read_others(
     service: Service, github: GitHub, repository: str, pulls: list[int], cursor: PollCursor
 ) -> None:
+    """Receive the comments on pull requests that are not ours."""
     comments = [c for c in comments_since(github, repository, cursor.since) if c.number in pulls]
     # Reviews have no list for a whole repository.
     comments += [

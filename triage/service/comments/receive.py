@@ -1,4 +1,4 @@
-"""Take in a comment, once, whether a delivery or a poll brought it."""
+"""Store a comment and its commands once, whether a webhook or a poll brought it."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -22,7 +22,7 @@ from triage.store.tables.comments import CommentRow, as_json, has_comment
 from triage.store.tables.threads import ThreadRole, mark_thread_changed, thread_at
 from triage.store.wakeups import Wakeup, notify
 
-# In one thread. After that, people who are not authorized get no answer there.
+# In one thread, this many people without permission get an answer. Later ones get none.
 MOST_STRANGERS_ANSWERED = 3
 _OUR_BRANCHES = "triage/"
 _EDITED = (
@@ -32,14 +32,17 @@ _EDITED = (
 
 
 def written_at(comment: Comment) -> datetime:
-    """An inline comment that waited in a pending review counts from when that was submitted."""
+    """Return when a comment counts as written: in a pending review, when that was submitted."""
     return comment.created if comment.edited else comment.updated
 
 
 def receive_comment(
     service: Service, github: GitHub, comment: Comment, answered: Collection[str | None] = ()
 ) -> None:
-    """`answered` holds the markers of our comments there, which outlast a lost database."""
+    """Store a comment and admit or refuse its commands.
+
+    `answered` holds the markers of our replies in that thread, which outlast a lost database.
+    """
     with read_session(service.database) as session:
         if has_comment(session, comment):
             return
@@ -62,7 +65,7 @@ def is_on_a_pull(comment: Comment) -> bool:
 
 
 def _is_on_anothers_pull(github: GitHub, comment: Comment) -> bool:
-    """One that we have opened and not yet recorded is read in full as soon as it is."""
+    """Whether it is on someone else's pull request. An unrecorded one of ours is scanned later."""
     if not is_on_a_pull(comment):
         return False
     pull = read_pull(github, comment.repository, comment.number)
@@ -109,7 +112,7 @@ def _store(
 
 
 def _may_answer_stranger(session: Session, row: CommentRow) -> bool:
-    """Each is told once."""
+    """Whether to tell an author that they lack permission. Each is told once."""
     told = unauthorized_authors(session, row.repository, row.number)
     return row.author.lower() not in told and len(told) < MOST_STRANGERS_ANSWERED
 

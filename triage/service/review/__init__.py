@@ -1,0 +1,1 @@
+"""Publish drafts, record reviewers' findings, and revise the patch through the gate."""

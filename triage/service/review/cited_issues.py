@@ -1,4 +1,4 @@
-"""The disabled tests that someone's pull request says it fixes."""
+"""Find the disabled tests that someone's pull request says it fixes."""
 
 import re
 from dataclasses import dataclass, field
@@ -29,12 +29,14 @@ _FIXES = re.compile(
 
 @dataclass
 class CitedTests:
+    """The cited tests that will be checked, and the citations that will not."""
+
     tests: list[tuple[Issue, DisabledTest]] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
 
 
 def issues_cited(pull: FetchedPullRequest) -> list[tuple[str, int]]:
-    """Each repository and number once, in the order of writing."""
+    """Return each cited (repository, number) once, in the order of writing."""
     texts = (pull.title, re.sub(r"(?s)<!--.*?-->", "", pull.body), *pull.commit_messages)
     cited = (
         ((named or linked or pull.repository).lower(), int(number))
@@ -46,7 +48,7 @@ def issues_cited(pull: FetchedPullRequest) -> list[tuple[str, int]]:
 
 
 def cited_by(service: Service, pull: FetchedPullRequest, source: str) -> CitedTests:
-    """Only the project's own trackers are read."""
+    """Load the tests that a pull request cites. Only the project's own trackers are read."""
     cited, trackers, read = CitedTests(), service.trackers_of(source), 0
     for tracker, number in issues_cited(pull):
         if tracker not in trackers:

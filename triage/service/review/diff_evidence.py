@@ -1,4 +1,4 @@
-"""Whether a diff shows, by itself, that a request in plain words was met."""
+"""Decide whether a diff shows, by itself, that a reviewer's request was met."""
 
 import re
 
@@ -29,7 +29,7 @@ def _count(piece: str, patch: str, sign: str, ignoring: str = "") -> int:
 
 
 def diff_shows(request: str, change: str, patch: str) -> bool:
-    """`change` is the diff of the revision alone, and `patch` the whole of it against main."""
+    """Whether a request in plain words was met. `change` is the revision, `patch` the whole."""
     text = " ".join(request.split())
     matches = (re.fullmatch(_FRAME.format(form), text, re.IGNORECASE) for form in _FORMS)
     if (found := next(filter(None, matches), None)) is None:
@@ -48,22 +48,24 @@ def _rows(patch: str) -> set[str]:
 
 
 def contains_change(patch: str, part: str) -> bool:
+    """Whether a patch has every changed line of `part`."""
     return _rows(patch) >= _rows(part)
 
 
 def shown_by(before: str, after: str) -> dict[str, list[str]]:
-    """The rows that a revision put into the patch, and those that it took out of it."""
+    """Return the lines that a revision put into the patch, and those that it took out."""
     old, new = _rows(before), _rows(after)
     return {"present": sorted(new - old), "absent": sorted(old - new)}
 
 
 def quoted_in(request: str, patch: str) -> dict[str, list[str]]:
-    """As `shown_by`, for a given change that the patch held already."""
+    """Return the lines of a patch that a request quotes, in the form of `shown_by`."""
     lines = [line.strip() for line in request.split("\n")]
     quoted = {*lines, *(line[1:].strip() for line in lines if line[:1] in ("+", "-"))}
     return {"present": sorted(row for row in _rows(patch) if row[1:].strip() in quoted)}
 
 
 def still_shown(shown: dict[str, list[str]], patch: str) -> bool:
+    """Whether a patch still agrees with a result of `shown_by`."""
     rows = _rows(patch)
     return rows.issuperset(shown.get("present", ())) and rows.isdisjoint(shown.get("absent", ()))

@@ -1,4 +1,4 @@
-"""Show an investigation's result in the review repository: as a draft, or else as an issue."""
+"""Publish an investigation's result as a draft pull request, or else as a tracking issue."""
 
 import threading
 
@@ -32,13 +32,14 @@ from triage.store.tables.threads import (
 )
 
 ROOM = "room among the open drafts"
-# A draft that closes wakes the next one; this is for a limit that was raised.
+# A draft that closes wakes the next one, so this timer only notices a limit that was raised.
 ROOM_SECONDS = 900
 # Otherwise each reconciler could take the last free place.
 _OPENING = threading.Lock()
 
 
 def publish_result(ctx: ReconcileContext) -> None:
+    """Open or update the draft or the tracking issue, so that it shows the stored result."""
     row = ctx.row()
     if not ctx.review_repo or row.purpose != "investigate" or row.stage not in REVIEWABLE:
         return
@@ -70,7 +71,7 @@ def publish_result(ctx: ReconcileContext) -> None:
 def _is_abandoned(
     ctx: ReconcileContext, row: InvestigationRow, draft: PullRequestRow | None
 ) -> bool:
-    """A closed draft of an earlier round, which nothing is about to open again."""
+    """Whether a closed draft is of an earlier round, and nothing is about to reopen it."""
     if draft is None or row.stage not in (Stage.PROVED, Stage.FINISHED):
         return False
     with read_session(ctx.service.database) as session:
@@ -89,6 +90,7 @@ def _published(ctx: ReconcileContext) -> tuple[PullRequestRow | None, ThreadRow 
 
 
 def _update(ctx: ReconcileContext, draft: PullRequestRow, thread: ThreadRow) -> None:
+    """Adopt anyone's push, then push a newer patch or update the text."""
     if thread.head != draft.commit:
         adopt_push(ctx, draft)
         draft = _published(ctx)[0] or draft
@@ -160,7 +162,7 @@ def _write(
 
 
 def flag_unjudged_push(ctx: ReconcileContext) -> None:
-    """While a new round runs, a push cannot be judged, but the old proof must not cover it."""
+    """Take the old proof off a draft that is pushed to during a round, which cannot judge it."""
     if not ctx.review_repo or ctx.row().stage not in IN_A_ROUND:
         return
     draft, thread = _published(ctx)
@@ -178,7 +180,7 @@ def _has_room(ctx: ReconcileContext) -> bool:
 
 
 def enforce_draft_limit(ctx: ReconcileContext) -> None:
-    """Wait where it shows for a free place, or offer the one that our draft has left."""
+    """Wait while too many drafts are open, or wake those that wait once ours has closed."""
     if not ctx.review_repo:
         return
     row, thread, has_room = ctx.row(), _published(ctx)[1], _has_room(ctx)

@@ -1,4 +1,4 @@
-"""A request that was edited or deleted since it was heard must not be carried out as it was."""
+"""Update the open findings whose comments have been edited or deleted since they were stored."""
 
 from sqlalchemy.orm import Session
 
@@ -14,6 +14,7 @@ from triage.store.tables.threads import thread_at
 
 
 def sync_edited_comments(ctx: ReconcileContext) -> None:
+    """Read the open requests again, so that none is carried out in an outdated form."""
     with read_session(ctx.service.database) as session:
         findings = findings_of(session, ctx.id)
         pending = {f.comment_id for f in findings if (f.kind, f.state) == ("request", "open")}
@@ -37,7 +38,7 @@ def sync_edited_comments(ctx: ReconcileContext) -> None:
 
 
 def _update_findings(session: Session, number: int, comment: CommentRow, body: str) -> None:
-    """What a round has settled stays on record."""
+    """Make a comment's open requests agree with its new text. Settled ones stay on record."""
     asked = [point for point in points_of(comment, body) if point.kind == "request"]
     own = [each for each in findings_of(session, number) if each.comment_id == comment.id]
     for finding in own:

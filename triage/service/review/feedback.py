@@ -58,12 +58,14 @@ _BLOCK = "\ue001"
 
 @dataclass(frozen=True)
 class Point:
+    """One request or question in a comment."""
+
     kind: Literal["request", "question"]
     text: str
 
 
 def points_in(body: str, *, inline: bool = False, demanding: bool = False) -> list[Point]:
-    """A remark counts as a request if it reads like one, or if the comment is `demanding`."""
+    """Return a comment's requests and questions. If it is `demanding`, any remark is a request."""
     body = re.sub(r"\r\n?", "\n", body.removeprefix("\ufeff")).replace(_BLOCK, "")
     blocks = [found[0] for found in FENCED.finditer(body)]
     numbers = iter(range(len(blocks)))
@@ -102,12 +104,12 @@ def points_in(body: str, *, inline: bool = False, demanding: bool = False) -> li
 
 
 def points_at_findings(text: str) -> bool:
-    """Such as "the open findings", or nothing at all."""
+    """Whether a `fix`'s text only refers to the findings, as "the open findings" or "" do."""
     return _FINDINGS.fullmatch(text.strip()) is not None
 
 
 def _own_words_start(lead: str) -> int:
-    """Of the words above a change, those from here on are about it."""
+    """Return where, in the text above a change, the words about that change begin."""
     for start in reversed([found.end() for found in _NEW_MATTER.finditer(lead)]):
         words = lead[start:].partition("\n")[0]
         goes_on = _REFERS_BACK.search(words) and not _ALSO.match(words)
@@ -117,7 +119,7 @@ def _own_words_start(lead: str) -> int:
 
 
 def _passages(text: str) -> list[tuple[str, bool]]:
-    """Each item of a list, and each stretch of prose around them, with whether it is an item."""
+    """Split a text into list items and the prose around them, each with whether it is an item."""
     passages: list[tuple[str, bool]] = []
     after_gap = False
     for line in text.split("\n"):

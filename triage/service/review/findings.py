@@ -1,4 +1,4 @@
-"""Keep the findings: make them from comments, answer the questions, and see who resolves them."""
+"""Turn reviewers' comments into findings, answer their questions, and track what is resolved."""
 
 from sqlalchemy.orm import Session
 
@@ -54,7 +54,7 @@ def _unread(session: Session, number: int) -> list[CommentRow]:
 
 
 def record_feedback(ctx: ReconcileContext) -> None:
-    """Store what people have said and done since the last look, in the order of writing."""
+    """Store the findings of new comments and the iterations of immediate commands, in order."""
     with read_session(ctx.service.database) as session:
         if not (_unread(session, ctx.id) or unrecorded_commands(session, ctx.id)):
             return
@@ -71,6 +71,7 @@ def record_feedback(ctx: ReconcileContext) -> None:
 
 
 def points_of(comment: CommentRow, body: str) -> list[Point]:
+    """Return the requests and questions in a comment, apart from its commands' own text."""
     inline = comment.kind == "inline"
     opens_a_thread = inline and comment.thread_start == comment.github_id
     demanding = opens_a_thread or comment.details.get("state") == "changes_requested"
@@ -103,7 +104,7 @@ def _add_findings(session: Session, number: int, comment: CommentRow) -> None:
 
 
 def answer_questions(ctx: ReconcileContext) -> None:
-    """Afresh at each look, so that an answer is corrected when its evidence changes."""
+    """Answer the questions afresh in each pass, so that new evidence corrects an answer."""
     with read_session(ctx.service.database) as session:
         asked = [each for each in iterations_of(session, ctx.id) if each.kind == "question"]
         findings = [each for each in findings_of(session, ctx.id) if each.kind == "question"]
@@ -139,7 +140,7 @@ def _reply(session: Session, ctx: ReconcileContext, comment: CommentRow, text: s
 
 
 def sync_resolved_threads(ctx: ReconcileContext) -> None:
-    """A person who resolves a thread settles its findings, in their own name."""
+    """Resolve the findings of each review thread that a person has resolved, in their name."""
     with read_session(ctx.service.database) as session:
         watched = [
             (finding, comment)
@@ -166,6 +167,7 @@ def sync_resolved_threads(ctx: ReconcileContext) -> None:
 
 
 def update_findings(ctx: ReconcileContext) -> None:
+    """Record new feedback, answer questions, and update the findings' states. This is a phase."""
     record_feedback(ctx)
     answer_questions(ctx)
     with read_session(ctx.service.database) as session:
@@ -176,7 +178,7 @@ def update_findings(ctx: ReconcileContext) -> None:
 
 
 def _reopen_undone(ctx: ReconcileContext) -> None:
-    """A later revision or push may take out what a finding was ticked for."""
+    """Reopen the findings whose change a later revision or push has taken out."""
     with read_session(ctx.service.database) as session:
         resolved = [f for f in findings_of(session, ctx.id) if f.state == "resolved"]
     addressed = [finding for finding in resolved if finding.shown and not finding.resolved_by]

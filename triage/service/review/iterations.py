@@ -1,4 +1,4 @@
-"""One iteration while it is under way. Its work is repeated after each wait, so it keeps notes."""
+"""The review iteration that is running, as command handlers and the judging of pushes see it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,7 +32,7 @@ REPEAT_STRIDE = 10_000
 
 
 class Refused(Exception):
-    """It cannot be done. The text is for the person who asked, with code in backticks."""
+    """A command cannot be done. The text is for the person who asked, with code in backticks."""
 
     def __init__(self, text: str, *, retry: bool = False) -> None:
         """`retry` says that asking a model again might help."""
@@ -42,6 +42,8 @@ class Refused(Exception):
 
 @dataclass(frozen=True)
 class ActiveIteration:
+    """An unfinished iteration. Its work is repeated after each wait, so it keeps notes."""
+
     ctx: ReconcileContext
     id: int
     number: int
@@ -61,10 +63,11 @@ class ActiveIteration:
         return " ".join(self.asked.split())[:400]
 
     def context(self) -> StepContext:
-        """Each iteration has the whole runner time to itself."""
+        """Return the context for experiments. Each iteration has a runner time of its own."""
         return round_context(self.ctx, self.started_at)
 
     def noted(self, key: str) -> Any:
+        """Return what `note` has stored under a key, or None."""
         with read_session(self.ctx.service.database) as session:
             return self.row(session).notes.get(key)
 
@@ -77,7 +80,7 @@ class ActiveIteration:
 
     @contextmanager
     def transaction(self) -> Iterator[tuple[Session, InvestigationRow]]:
-        """For results, which are void if someone has stopped or restarted the work meanwhile."""
+        """Open a transaction for results, unless the work was stopped or restarted meanwhile."""
         with self.ctx.service.database.begin() as session:
             row = session.get_one(InvestigationRow, self.ctx.id)
             if row.stage not in REVIEWABLE or row.round != self.round:
@@ -85,6 +88,7 @@ class ActiveIteration:
             yield session, row
 
     def finish(self, session: Session, reply: list[Block], *, refused: bool = False) -> None:
+        """Store the reply, and answer the iteration's command with it."""
         row, text = self.row(session), markdown(reply)
         if row.command_id:
             answer_command(session, row.command_id, text, refused=refused)
@@ -100,7 +104,10 @@ class ActiveIteration:
 
 
 def commit_asked_about(iteration: ActiveIteration, command: CommandRow) -> list[Block]:
-    """Evidence is made for the draft, and an answer upstream must not pass it off as upstream's."""
+    """Name the commit in a reply upstream, and refuse if the draft has another.
+
+    Evidence is made for the draft, and must not be passed off as upstream's.
+    """
     comment = command.comment
     with read_session(iteration.ctx.service.database) as session:
         asked = thread_at(session, comment.repository, comment.number) if comment else None

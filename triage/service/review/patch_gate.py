@@ -56,6 +56,7 @@ def judge_for_group(
     attempt: PatchAttempt,
     thorough: bool = False,
 ) -> Judgement:
+    """Judge a patch for the investigation's own test, and then for the rest of its group."""
     base = attempt.base or investigation.base
     submission = Submission(attempt.patch, attempt.words, attempt.waivers)
     all_facts = [part.facts for part in investigation.parts]

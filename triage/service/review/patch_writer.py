@@ -1,4 +1,4 @@
-"""From a request to a revised patch: exactly as given, or by the configured model."""
+"""Write a revised patch for a request: exactly as it was given, or by the configured model."""
 
 import re
 from dataclasses import dataclass, replace
@@ -37,6 +37,8 @@ _REVISE = (
 
 @dataclass(frozen=True)
 class ChangeRequest:
+    """A request to change the patch, from a command, a finding or CI."""
+
     text: str
     author: str
     anchor: Anchor | None = None
@@ -47,11 +49,12 @@ class ChangeRequest:
 
     @property
     def is_exact(self) -> bool:
+        """Whether it brings its own change, as a suggestion block or a diff."""
         return bool(suggestions_in(self.text) or diffs_in(self.text)) and not self.from_ci
 
 
 def _revisable(investigation: Investigation) -> PatchAttempt | None:
-    """A fix takes the place of a skip, and does not build on it."""
+    """Return the patch to build on. A fix replaces a skip, and does not build on it."""
     current = investigation.current
     return None if current is None or current.is_skip else current
 
@@ -92,6 +95,7 @@ def _attempt(
 def apply_given_change(
     iteration: ActiveIteration, request: ChangeRequest, investigation: Investigation
 ) -> PatchAttempt:
+    """Apply a request's suggestion block or diffs to the current patch."""
     require_sandbox(iteration.context())
     scratch, current = iteration.ctx.scratch, _revisable(investigation)
     main = scratch.at(investigation.base)
@@ -122,7 +126,7 @@ def _with_diffs(
     main: Snapshot,
     branch: Snapshot,
 ) -> Snapshot:
-    """On the branch, or else on main, as a patch that takes the place of ours."""
+    """Apply the diffs to the branch, or else to main, as a patch that replaces ours."""
     scratch, facts = iteration.ctx.scratch, investigation.facts
     sites = facts.sighting.expected.sites if facts.sighting else ()
     tests = (facts.test_name or "", *(facts.cause.polluters if facts.cause else ()))
@@ -163,6 +167,7 @@ def write_by_model(
     refused: list[PatchAttempt],
     investigation: Investigation,
 ) -> PatchAttempt:
+    """Have the model revise the patch. `refused` holds its earlier tries for this request."""
     context, facts, current = iteration.context(), investigation.facts, _revisable(investigation)
     assert facts.cause is not None
     if not context.model.configured:
@@ -191,6 +196,7 @@ def write_by_model(
 def change_between(
     iteration: ActiveIteration, before: PatchAttempt | None, after: PatchAttempt
 ) -> str:
+    """Return the diff from one attempt's files to another's."""
     scratch = iteration.ctx.scratch
     main = scratch.at(after.base or iteration.ctx.investigation().base)
     old, new = (scratch.patched(main, [each.patch] if each else []) for each in (before, after))

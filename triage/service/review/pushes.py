@@ -1,4 +1,4 @@
-"""Someone else's push becomes the patch under review, and has no proof until the gate gives one."""
+"""Adopt someone else's push to the draft as the patch under review, and judge it."""
 
 from dataclasses import replace
 
@@ -26,7 +26,10 @@ from triage.store.tables.threads import draft_thread
 
 
 def adopt_push(ctx: ReconcileContext, draft: PullRequestRow, *, again: bool = False) -> bool:
-    """Look at the branch itself. `again` also takes a commit that an earlier round took."""
+    """Store the branch's tip as an unproved patch, and return whether it was someone's push.
+
+    With `again`, a commit that an earlier round adopted is adopted once more.
+    """
     service, investigation = ctx.service, ctx.investigation()
     source = service.source_for(ctx.request(), 0)
     mains = (source.main, investigation.base)
@@ -61,6 +64,7 @@ def adopt_push(ctx: ReconcileContext, draft: PullRequestRow, *, again: bool = Fa
 
 
 def judge_push(ctx: ReconcileContext, push: IterationRow) -> None:
+    """Put an adopted push through the gate, and finish its iteration."""
     iteration, investigation = ActiveIteration.of(ctx, push), ctx.investigation()
     attempt = investigation.current
     if attempt is None or attempt.id != push.patch_id:

@@ -1,4 +1,4 @@
-"""One step of an iteration: write a patch, put it through the gate, and push it if it passes."""
+"""Make one revision: write a patch, put it through the gate, and push it if it passes."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -25,13 +25,13 @@ from triage.store.database import read_session
 from triage.store.queries.investigations import Investigation, load_investigation
 from triage.store.queries.review import load_patch
 
-# Gives the new patch, or the current one where that already does it. May raise Refused.
-Write = Callable[[Investigation], PatchAttempt]
+# Returns the new patch, or the current one where that already does it. May raise Refused.
+PatchWriter = Callable[[Investigation], PatchAttempt]
 
 
 @dataclass(frozen=True)
 class RevisionResult:
-    """What came of one try at a patch. It is stored as JSON."""
+    """The result of one try at a patch. It is stored as JSON."""
 
     patch_id: int | None = None
     # None if there was no patch to judge.
@@ -59,6 +59,8 @@ class RevisionResult:
 
 @dataclass(frozen=True)
 class _Step:
+    """A revision's progress, kept in its iteration's notes."""
+
     # The stored patch, and the one that was current when it was written.
     patch_id: int | None = None
     revises: int | None = None
@@ -69,8 +71,8 @@ def _current_id(investigation: Investigation) -> int | None:
     return investigation.current.id if investigation.current else None
 
 
-def revise(iteration: ActiveIteration, key: str, write: Write) -> RevisionResult:
-    """`key` names the step within the iteration. A finished step gives its result again."""
+def revise(iteration: ActiveIteration, key: str, write: PatchWriter) -> RevisionResult:
+    """Make the revision that `key` names within the iteration, or return its stored result."""
     step = load(_Step, iteration.noted(key) or {})
     if step.result:
         return step.result
@@ -85,7 +87,9 @@ def revise(iteration: ActiveIteration, key: str, write: Write) -> RevisionResult
     return result
 
 
-def _run_step(iteration: ActiveIteration, key: str, step: _Step, write: Write) -> RevisionResult:
+def _run_step(
+    iteration: ActiveIteration, key: str, step: _Step, write: PatchWriter
+) -> RevisionResult:
     ctx, investigation = iteration.ctx, iteration.ctx.investigation()
     attempt = next((a for a in investigation.facts.attempts if a.id == step.patch_id), None)
     # A push, or a test that joins, moves the starting point.
@@ -120,7 +124,7 @@ def _published(iteration: ActiveIteration, attempt: PatchAttempt) -> RevisionRes
     return RevisionResult(attempt.id, True, commit=draft.commit, url=url)
 
 
-def revise_once(iteration: ActiveIteration, lead: str, write: Write) -> list[Block]:
+def revise_once(iteration: ActiveIteration, lead: str, write: PatchWriter) -> list[Block]:
     """Run a command that makes one patch, and return its reply, which starts with `lead`."""
     result = revise(iteration, "command", write)
     store_verdict(iteration, [result])

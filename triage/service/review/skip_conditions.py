@@ -1,4 +1,4 @@
-"""The narrowest condition that holds on the machines where a test fails."""
+"""Build the narrowest skip condition that holds on the machines where a test fails."""
 
 import json
 import re
@@ -28,6 +28,8 @@ MockPatches = dict[str, dict[str, Any]]
 
 @dataclass(frozen=True)
 class Clause:
+    """One term of a skip condition, with the mocks that make it true and false."""
+
     code: str
     # Completes "skips it only ...". Empty if the next clause says it.
     words: str
@@ -72,7 +74,7 @@ def _device(ci: Environment) -> list[Clause]:
 
 
 def why_any_driver(facts: Facts) -> str | None:
-    """Why the skip for a GPU is not narrowed to CI's driver, if it is not."""
+    """Return why the skip for a GPU is not narrowed to CI's driver, if it is not."""
     ci = facts.request.evidence.environment
     device = ACCELERATORS.get(ci.family or "")
     if not (device and device.has_device_properties):
@@ -125,7 +127,7 @@ def _machine(facts: Facts) -> list[Clause]:
 
 
 def clauses_for(facts: Facts) -> list[Clause]:
-    """All must hold. Beyond CI's machine, only what the runs showed to matter narrows it."""
+    """Return the clauses that must all hold: CI's machine, and what the runs showed to matter."""
     clauses, cause = _machine(facts), facts.cause
     if cause is None:
         return clauses
@@ -148,4 +150,5 @@ def clauses_for(facts: Facts) -> list[Clause]:
 
 
 def condition_of(clauses: list[Clause]) -> str:
+    """Join clauses into a Python expression."""
     return " and ".join(clause.code for clause in clauses)

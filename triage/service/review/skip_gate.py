@@ -1,4 +1,4 @@
-"""The gate for a skip. What a skip cannot meet is waived; that it is narrow has to be shown."""
+"""The gate for a skip: waive the checks that a skip cannot meet, and prove that it is narrow."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,7 @@ _WAIVED = {
     CAN_STILL_FAIL: "Where it is skipped, it guards nothing.",
     WEAKENS_NOTHING: "It adds a skip.",
 }
-# Prints the condition's value in each made-up world, the first being this machine as it is.
+# Prints the condition's value under each set of mocks. The first is empty: the machine as it is.
 _EVALUATE = """
 import ast, contextlib, json, sys
 from unittest import mock
@@ -49,6 +49,7 @@ print(json.dumps(values))
 
 
 def waivers_for(all_facts: Sequence[Facts], actor: str, reason: str) -> tuple[Waiver, ...]:
+    """Return the waivers that a skip needs."""
     reproduced = all(facts.cause for facts in all_facts)
     checks = [name for name in _WAIVED if name != FAILED_BEFORE or not reproduced]
     return tuple(Waiver(check, actor, "skip", reason) for check in checks)
@@ -57,6 +58,7 @@ def waivers_for(all_facts: Sequence[Facts], actor: str, reason: str) -> tuple[Wa
 def judge_skip(
     context: StepContext, all_facts: Sequence[Facts], base: str, submission: Submission
 ) -> Judgement:
+    """Check that a skip applies, imports, and skips each test only where it fails."""
     try:
         patched = context.scratch.patched(context.scratch.at(base), [submission.patch])
     except GitError as error:
@@ -120,6 +122,7 @@ def _checks(case: Case, facts: Facts, patch: str, fails: bool) -> Iterator[Check
 
 
 def _values(case: Case, clauses: list[Clause]) -> tuple[list[bool], Trial]:
+    """Evaluate the condition here, as on CI's machine, and with each clause made false."""
     there = {name: options for clause in clauses for name, options in clause.there.items()}
     worlds = [{}, there, *(there | clause.elsewhere for clause in clauses)]
     given = repr((condition_of(clauses), sorted({clause.module for clause in clauses}), worlds))

@@ -18,7 +18,7 @@ _COMMENT_WIDTH = 68
 
 
 def node_of(facts: Facts, main: Snapshot) -> str:
-    """A test for hardware that we lack was never collected, so its id comes from the source."""
+    """Return the test's node id. One that was never collected here is found in the source."""
     test = facts.request.test
     if facts.target and facts.target.plain.target:
         return facts.target.plain.target
@@ -32,6 +32,7 @@ def node_of(facts: Facts, main: Snapshot) -> str:
 
 
 def citation_of(facts: Facts) -> str:
+    """Return the skip's reason text: the issue's URL, or else its number or title."""
     issue = facts.request.issue
     assert issue is not None
     return issue.url or (
@@ -51,7 +52,7 @@ def _comment(facts: Facts, reason: str) -> list[str]:
 def skip_files(
     snapshot: Snapshot, node: str, facts: Facts, clauses: list[Clause], reason: str
 ) -> dict[str, str]:
-    """The new text of the test's file. Raises CannotEdit."""
+    """Return the new text of the test's file. Raises CannotEdit."""
     draft, name = PatchDraft(snapshot), NodeId.parse(node).name
     edit, function = draft.test(node)
     for module in dict.fromkeys(clause.module for clause in clauses):

@@ -1,4 +1,4 @@
-"""Where a review stands, as one comment that is edited in place."""
+"""Keep the status comment, which is edited in place, up to date."""
 
 from sqlalchemy.orm import Session
 
@@ -26,9 +26,9 @@ def status_of(
     section: RepositorySettings,
     ctx: ReconcileContext | None = None,
 ) -> list[Block]:
-    """It holds no clock, so it changes only when something has happened.
+    """Return the status report. It holds no clock, so it changes only when something happens.
 
-    During a `look`, the agenda still holds what the one before it waited for.
+    Pass `ctx` during a reconcile pass, when the agenda still holds what the last one waited for.
     """
     number = investigation.id
     entry = session.get(AgendaRow, number) or AgendaRow()
@@ -48,6 +48,7 @@ def status_of(
 
 
 def update_status_comment(ctx: ReconcileContext) -> None:
+    """Queue the status comment for each draft and tracking issue where it has changed."""
     if not ctx.review_repo:
         return
     section = ctx.section

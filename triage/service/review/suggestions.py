@@ -1,4 +1,4 @@
-"""The changes that need no model: suggestion blocks and pasted diffs."""
+"""Find and apply the changes that need no model: suggestion blocks and pasted diffs."""
 
 import re
 from bisect import bisect_left
@@ -23,7 +23,7 @@ _CONTEXT_LINES = 6
 
 
 class DoesNotApply(Exception):
-    """The text says why, with code in backticks."""
+    """A suggestion or a diff cannot be applied. The text says why, with code in backticks."""
 
 
 def _blocks(text: str) -> Iterator[tuple[str, str]]:
@@ -34,11 +34,12 @@ def _blocks(text: str) -> Iterator[tuple[str, str]]:
 
 
 def suggestions_in(text: str) -> list[list[str]]:
-    """The lines of each suggestion block. An empty one deletes."""
+    """Return the lines of each suggestion block. An empty block deletes."""
     return [lines.split("\n")[:-1] for language, lines in _blocks(text) if language == "suggestion"]
 
 
 def diffs_in(text: str) -> list[str]:
+    """Return the fenced diffs in a comment, or else one that was pasted without a fence."""
     blocks = list(_blocks(text))
     fenced = [t for language, t in blocks if language in ("diff", "patch") or _HEADER.match(t)]
     bare = None if blocks else _HEADER.search(text := text.replace("\r\n", "\n"))
@@ -75,7 +76,7 @@ class Anchor:
 
     @classmethod
     def of(cls, details: Mapping[str, Any]) -> "Anchor | None":
-        """None unless it is on lines that the branch had."""
+        """Return a stored comment's anchor, or None unless it is on lines that the branch had."""
         last = details.get("original_line")
         if not (details.get("path") and last) or details.get("side") == "LEFT":
             return None
@@ -91,7 +92,7 @@ class Anchor:
         return self.hunk[-self.length :]
 
     def find(self, lines: list[str], wanted: Sequence[str], *, strict: bool = False) -> int | None:
-        """Where `wanted` now stands after what stood before our lines; None rather than a guess.
+        """Return the line at which `wanted` follows the anchor's context, or None if unsure.
 
         Other lines may have come between the two, unless `strict`.
         """
@@ -124,7 +125,7 @@ class Anchor:
 
 
 def with_suggestion(text: str | None, anchor: Anchor, new: list[str], head: str | None) -> str:
-    """The file's text with the suggestion. `head` is the commit that the text is from, if any."""
+    """Apply a suggestion to a file's text. `head` is the commit that the text is from, if any."""
     if text is None:
         raise DoesNotApply(f"It no longer fits: `{anchor.path}` is gone.")
     lines = _lines(text)
@@ -146,7 +147,7 @@ def with_suggestion(text: str | None, anchor: Anchor, new: list[str], head: str 
 def with_diff(
     scratch: ScratchRepository, snapshot: Snapshot, diff: str, likely: Sequence[str]
 ) -> Snapshot:
-    """One that was typed by hand, with no names or line counts, is tried on the `likely` files."""
+    """Apply a diff. A hand-typed one, without names or counts, is tried on the `likely` files."""
     if not re.search(r"(?m)^(?!\+\+\+ |--- )[+-]|^(?:rename|GIT binary|\w+ (?:file )?mode) ", diff):
         raise DoesNotApply("The diff changes nothing.")
     try:

@@ -1,4 +1,4 @@
-"""The issue that holds the report of an investigation that has no pull request."""
+"""Keep the tracking issue, which holds the report of an investigation that has no draft."""
 
 import logging
 
@@ -32,6 +32,7 @@ def _superseded_mark(thread: ThreadRow) -> str:
 
 
 def update_tracking_issue(ctx: ReconcileContext) -> None:
+    """Open, edit or reopen the tracking issue, so that it shows the stored report."""
     database, repository, row = ctx.service.database, ctx.review_repo, ctx.row()
     assert repository is not None
     with read_session(database) as session:
@@ -72,7 +73,7 @@ def update_tracking_issue(ctx: ReconcileContext) -> None:
 
 
 def close_tracking_issues(ctx: ReconcileContext) -> None:
-    """Once there is a draft. A group may have several, one from each test."""
+    """Close the tracking issues once a draft is open. A group may have one from each test."""
     with read_session(ctx.service.database) as session:
         draft, threads = draft_thread(session, ctx.id), threads_of(session, ctx.id)
     if not (draft and draft.is_open):

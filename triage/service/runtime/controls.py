@@ -1,4 +1,4 @@
-"""Pause, resume and stop. They act as they are stored, and on all tests that share the cause."""
+"""Pause or stop an investigation, together with all tests that share its cause."""
 
 from sqlalchemy.orm import Session
 
@@ -14,10 +14,12 @@ from triage.store.tables.investigations import InvestigationRow
 
 
 def group_of(session: Session, lead: InvestigationRow) -> list[InvestigationRow]:
+    """Return a lead investigation and those that have joined it."""
     return [lead, *members_of(session, lead)]
 
 
 def set_paused(session: Session, lead: InvestigationRow, paused: bool, reason: str = "") -> None:
+    """Pause the whole group and withdraw its jobs, or end its pause."""
     for row in group_of(session, lead):
         agenda_entry(session, row.id).paused = paused
         if paused:
@@ -34,7 +36,7 @@ def stop_group(session: Session, lead: InvestigationRow, reason: str, actor: str
 
 
 def stop_investigation(session: Session, row: InvestigationRow, reason: str, actor: str) -> None:
-    """End one investigation's jobs, and answer the commands that wait for it."""
+    """Stop one investigation: withdraw its jobs, and answer the commands that wait for it."""
     withdraw_jobs(session, row.id, reason)
     change_stage(session, row, Event.STOPPED, reason, actor)
     for waiting in unanswered_commands(session, row.id):

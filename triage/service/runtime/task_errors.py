@@ -1,4 +1,4 @@
-"""Keep one failing repository, thread or person from holding up the rest of a chore."""
+"""Keep one failing repository, thread or person from holding up the rest of a periodic task."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -16,7 +16,7 @@ _ALL = "GitHub"
 
 
 class TaskErrors:
-    """For one pass of a chore. Each trouble is kept in the mark `trouble:CHORE (SUBJECT)`."""
+    """Runs the actions of one pass of a periodic task, with a backoff for each subject."""
 
     def __init__(self, service: Service, task: str) -> None:
         self._service, self._task = service, task
@@ -25,7 +25,7 @@ class TaskErrors:
             self._marks = errors_of(session, task)
 
     def attempt(self, subject: str, action: Callable[[], object]) -> None:
-        """Unless the subject failed lately, which keeps its work in order."""
+        """Run an action, unless its subject has just failed. That keeps its work in order."""
         names = {self._name(subject), self._name(_ALL)}
         until = max(self._marks.get(name, {}).get("until", 0) for name in names)
         if names & self._failed or until > time.time() or self._service.wakeups.closed:
@@ -39,7 +39,7 @@ class TaskErrors:
             self._clear([name for name, value in cleared.items() if self._marks[name] is value])
 
     def note(self, subject: str, text: str, **more: float) -> None:
-        """It shows until the subject's next success."""
+        """Store an error, which shows until the subject's next success."""
         self._marks[self._name(subject)] = value = {"text": text, **more}
         with self._service.database.begin() as session:
             set_mark(session, self._name(subject), value)

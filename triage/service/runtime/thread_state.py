@@ -1,7 +1,4 @@
-"""Close our threads after `stop`, and reopen one after `resume`. Each is done only once.
-
-It is a phase, so that it also finds a pull request that was being opened as the stop came.
-"""
+"""Read our threads on GitHub, close them after `stop`, and reopen one after `resume`."""
 
 import logging
 from contextlib import suppress
@@ -32,21 +29,25 @@ def _mark(number: int) -> str:
 
 
 def request_thread_update(session: Session, lead: InvestigationRow) -> None:
-    """Call it as an investigation is stopped, or started again."""
+    """Have `close_or_reopen` act on an investigation that was just stopped or restarted."""
     set_mark(session, _mark(lead.id), {"done": []})
 
 
 def is_reopening(session: Session, number: int) -> bool:
-    """For an investigation that is not stopped."""
+    """Whether an investigation that is not stopped still has a thread to reopen."""
     return bool(get_mark(session, _mark(number)))
 
 
 def cancel_thread_update(session: Session, number: int) -> None:
-    """After a landing, which must not be taken for a start after the stop."""
+    """Drop the request after a landing, which must not be taken for a restart."""
     set_mark(session, _mark(number), {})
 
 
 def close_or_reopen(ctx: ReconcileContext) -> None:
+    """Close a stopped investigation's threads, or reopen a restarted one's. Each is done once.
+
+    This is a phase, so that it also finds a pull request that was being opened as the stop came.
+    """
     database = ctx.service.database
     with read_session(database) as session:
         if not (pending := get_mark(session, _mark(ctx.id))):
@@ -93,7 +94,7 @@ def comments_in(github: GitHub, thread: ThreadRow) -> list[Comment]:
 
 
 def read_current_pull(github: GitHub, thread: ThreadRow) -> PullState:
-    """Its head is the branch's own tip: for a while after a push, GitHub gives the old one."""
+    """Read a pull request with its branch's real tip. After a push, GitHub's `head` lags."""
     pull = read_pull(github, thread.repository, thread.number)
     if pull.state == "open" and pull.head_repository:
         with suppress(GoneError):

@@ -1,4 +1,4 @@
-"""Whether a fix that has landed holds: on the new main, and in the time after."""
+"""Check that a landed fix holds: on the new main, and when its test is disabled again."""
 
 from dataclasses import replace
 
@@ -57,6 +57,7 @@ def check_landed_fix(ctx: ReconcileContext) -> None:
 
 
 def _measure(ctx: ReconcileContext, landing: LandingRow) -> tuple[bool | None, str]:
+    """Return whether the fix held, or None if that was not shown, and the record in words."""
     investigation = ctx.investigation()
     if landing.is_skip:
         return None, "The patch skips the test, so there is nothing to run."
@@ -89,7 +90,7 @@ def _measure(ctx: ReconcileContext, landing: LandingRow) -> tuple[bool | None, s
 
 
 def fix_held(tallies: list[Tally]) -> bool | None:
-    """A test that was skipped, or never reached, shows nothing."""
+    """Whether the runs show that the fix held. None if a test was skipped or never reached."""
     if any(tally.failed or tally.count("failed-otherwise") for tally in tallies):
         return False
     return all(tally.always_passed for tally in tallies) or None
@@ -98,7 +99,7 @@ def fix_held(tallies: list[Tally]) -> bool | None:
 def _repeat(
     context: StepContext, facts: Facts, failing: Tally, investigation: Investigation, main: str
 ) -> Tally:
-    """As many fresh runs as the gate made, starting with the seeds and orders that failed."""
+    """Make as many fresh runs as the gate did, starting with the seeds and orders that failed."""
     proved = next((a for a in reversed(facts.attempts) if a.accepted and not a.is_skip), None)
     case, fix = context.case(facts), proved or investigation.fix
     judgement = fix.judgement if fix and not fix.is_skip else None

@@ -1,4 +1,4 @@
-"""An approval is for one commit. Once either branch has another, upstream must not claim it."""
+"""Void an approval once either branch has another commit, and retract it upstream."""
 
 from sqlalchemy.orm import Session
 
@@ -24,7 +24,7 @@ from triage.store.tables.threads import ThreadRow, draft_thread
 
 
 def sync_approval(session: Session, number: int) -> None:
-    """Void it if it has lapsed, and make the stage agree."""
+    """Void the approval if it has lapsed, and make the stage agree."""
     approval, row = last_approval(session, number), session.get_one(InvestigationRow, number)
     if approval is None or row.stage == Stage.LANDED:
         return
@@ -45,6 +45,7 @@ def sync_approval(session: Session, number: int) -> None:
 
 
 def retract_approval(ctx: ReconcileContext) -> None:
+    """Take a void approval out of the upstream description, or ask a person to."""
     with read_session(ctx.service.database) as session:
         approval = last_approval(session, ctx.id)
         if not (approval and approval.voided_at and approval.thread_id) or approval.retracted:

@@ -30,7 +30,7 @@ from triage.store.queries.review import patch_on
 from triage.store.tables.landings import CiJobRow, CiRow, ci_jobs_at
 from triage.store.tables.threads import ThreadRole, ThreadRow, thread_of
 
-# In one pass. PyTorch runs hundreds of jobs, and the rest wait for the next.
+# The logs read in one pass. PyTorch runs hundreds of jobs, and the rest wait for the next.
 MOST_LOGS = 25
 # A log can be missing for a while after its job has finished.
 LOG_DELAY = timedelta(minutes=15)
@@ -42,6 +42,7 @@ _OUTSIDE_VERDICTS: dict[str | None, JobVerdict] = {
 
 
 def read_ci(ctx: ReconcileContext, thread: ThreadRow, pull: PullState) -> None:
+    """Store the state of a pull request's CI at its head: verdicts, pending jobs and labels."""
     service = ctx.service
     with read_session(service.database) as session:
         known = {row.github_id: row for row in ci_jobs_at(session, thread, pull.head_sha)}
@@ -84,6 +85,8 @@ def read_ci(ctx: ReconcileContext, thread: ThreadRow, pull: PullState) -> None:
 
 @dataclass
 class _CiReader:
+    """Reads the jobs and checks of one commit, and judges those that failed."""
+
     github: GitHub
     logs: CiLogs
     pull: PullState
@@ -103,7 +106,7 @@ class _CiReader:
         self._passes: set[tuple[str, str]] = set()
 
     def rows(self, known: dict[int, CiJobRow]) -> tuple[list[CiJobRow], int]:
-        """Those that are new or have changed, and how many jobs are outstanding."""
+        """Return the rows that are new or have changed, and how many jobs are outstanding."""
         rows, pending = [], sum(not job.finished for job in self.latest)
         pending = pending or sum(not run.finished for run in self.runs)
         jobs = [(job, False) for job in self.latest if job.failed or job.conclusion == "success"]
@@ -182,7 +185,7 @@ class _CiReader:
         return classify(replace(failed, tests=self.tests, files=self.files))
 
     def _platforms_of(self, job: WorkflowJob) -> list[str]:
-        """Those for which its log is worth reading: a green one's is not, once a pass is shown."""
+        """Return the platforms for which a job's log is worth reading: not once a pass is shown."""
         own = [name for name in self.platforms if is_on(job, name)]
         shown = all((name, test) in self._passes for name in own for test in self.tests)
         return [] if shown and not job.failed else own
@@ -228,6 +231,6 @@ def _was_judged(job: WorkflowJob) -> bool:
 
 
 def _job_identity(job: WorkflowJob) -> object:
-    """Tests move between shards, and a job between pools of runners."""
+    """Identify a job without its shard and runner pool, since both vary between commits."""
     named = parse_job_name(job.name)
     return (named.platform, named.job, named.config, named.extras) if named.shard else job.name

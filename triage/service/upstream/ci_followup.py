@@ -1,4 +1,4 @@
-"""What CI's state calls for: the label that starts a platform, and a round for a new failure."""
+"""Act on CI: add the label that starts a platform's jobs, and queue a `fix` for a new failure."""
 
 from sqlalchemy.orm import Session
 
@@ -53,7 +53,7 @@ def _label(ctx: ReconcileContext, thread: ThreadRow, labels: list[str]) -> None:
 
 
 def _start_round(session: Session, number: int, threads: list[ThreadRow]) -> None:
-    """One at a time and only for the current patch, since any round may replace the commit."""
+    """Queue one `fix` at a time, for the current patch only, since it may replace the commit."""
     offer = session.get(OfferRow, number)
     stopped = session.get_one(InvestigationRow, number).stage == Stage.STOPPED
     if offer is None or stopped or unanswered_commands(session, number):
@@ -78,7 +78,7 @@ def _start_round(session: Session, number: int, threads: list[ThreadRow]) -> Non
 
 
 def fix_request(job: CiJobRow) -> str:
-    """The text of a `fix`. With the margin, no line of the log reads as a command or a diff."""
+    """Return the text of a `fix`. Its margin keeps log lines from reading as commands or diffs."""
     lines = (job.excerpt or "").splitlines()[:_EXCERPT_LINES]
     quoted = "\n".join(f"| {line[:_EXCERPT_WIDTH].replace('```', '` ` `')}" for line in lines)
     text = f"the new failure of CI's job {code(job.name[:200])} on {code(job.commit[:10])}."

@@ -1,4 +1,4 @@
-"""What finished jobs show: their failures, and what became of our tests."""
+"""Fetch finished CI jobs' logs and reports, for their failures and our tests' outcomes."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -19,6 +19,8 @@ MOST_REPORTS = 3
 
 @dataclass
 class CiLogs:
+    """Fetches and parses CI logs during one reading of a pull request's CI."""
+
     archive: LogFetcher
     # How many logs were asked for.
     read: set[int] = field(default_factory=set)
@@ -27,7 +29,7 @@ class CiLogs:
     _failures: dict[int, tuple[Failure, ...] | None] = field(default_factory=dict)
 
     def failures(self, job: WorkflowJob) -> tuple[Failure, ...] | None:
-        """None if its log cannot be read."""
+        """Return a job's failures, or None if its log cannot be read."""
         if job.id not in self._failures:
             self._failures[job.id] = None
             if log := self._log(job):
@@ -36,6 +38,7 @@ class CiLogs:
         return self._failures[job.id]
 
     def outcomes(self, job: WorkflowJob, tests: Collection[str]) -> dict[str, str]:
+        """Return "passed", "failed" or "skipped" for each test that the job has a record of."""
         log = self._log(job)
         found = _outcomes(log, tests) if log else {}
         if LISTED in found.values() or not found:
@@ -58,7 +61,7 @@ class CiLogs:
         return None
 
     def _reports(self, job: WorkflowJob) -> Iterator[Path]:
-        """Only those that name the job: a run's other artifacts come from other machines."""
+        """Yield the reports that name the job. A run's other artifacts come from other machines."""
         urls = []
         with suppress(UnavailableError):
             urls = [

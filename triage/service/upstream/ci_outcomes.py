@@ -1,4 +1,4 @@
-"""A record of one exact test in a job's log or reports. A green job is not one."""
+"""Find a test's own outcome in a CI log or report. A green job alone does not show that it ran."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -22,7 +22,7 @@ _XML = re.compile(rb"\s*(?:<\?xml|<testsuite)")
 
 
 def same_test(logged: str, test: str) -> bool:
-    """Logs leave off leading folders, and unittest gives a module or `__main__` for the file."""
+    """Whether a logged id names the test. Logs drop folders, and unittest gives a module."""
     (place, _, name), (file, _, wanted) = logged.partition("::"), test.partition("::")
     if not name or name != wanted:
         return logged == test
@@ -33,11 +33,12 @@ def same_test(logged: str, test: str) -> bool:
 
 
 def strongest(*outcomes: str | None) -> str | None:
+    """Return the outcome that outranks the others."""
     return max(outcomes, key=_RANKS.index, default=None)
 
 
 def outcomes_in(path: Path, tests: Collection[str]) -> dict[str, str]:
-    """For each of these node ids that is there: "passed", "failed", "skipped" or LISTED."""
+    """Return "passed", "failed", "skipped" or LISTED for each node id that the file has."""
     found: dict[str, str] = {}
     for document in open_logs(path):
         read = _in_report if _XML.match(document.head) else _in_log

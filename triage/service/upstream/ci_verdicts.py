@@ -1,4 +1,4 @@
-"""Whose fault a red job is. Where the evidence does not say, neither do we."""
+"""Decide whether the patch is to blame for a failed CI job. Without evidence, it is "unknown"."""
 
 import re
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ _ON_BASE: dict[BaseResult, str] = {
 
 @dataclass(frozen=True)
 class FailedJob:
+    """A failed CI job, with the evidence for judging it."""
+
     name: str
     # None if its log cannot be read.
     failures: tuple[Failure, ...] | None
@@ -43,6 +45,8 @@ class FailedJob:
 
 @dataclass(frozen=True)
 class JobVerdict:
+    """Why a job failed, as one of the verdicts of `CiJobRow`."""
+
     kind: str
     reason: str
     # Of a new one.
@@ -50,6 +54,7 @@ class JobVerdict:
 
 
 def classify(job: FailedJob) -> JobVerdict:
+    """Judge a failed job by its log, its reruns, the merge base and Dr. CI."""
     failures = job.failures or ()
     for failure in failures:
         # Nothing excuses this one: that it is flaky, or fails on trunk, is why we are here.
@@ -63,23 +68,23 @@ def classify(job: FailedJob) -> JobVerdict:
         return JobVerdict("unstable", "Dr. CI lists it as unstable.")
     if job.passed_on_rerun:
         return JobVerdict("flaky", "It passed when it was run again on the same commit.")
-    said = f" Dr. CI calls it {_DR_CI[job.dr_ci]}." if job.dr_ci else ""
+    dr_ci_note = f" Dr. CI calls it {_DR_CI[job.dr_ci]}." if job.dr_ci else ""
     lasting = [failure for failure in failures if not failure.flaky]
     if not lasting:
         why = "cannot be read" if job.failures is None else "shows no failure that lasted"
-        return JobVerdict("unknown", f"Its log {why}.{said}")
+        return JobVerdict("unknown", f"Its log {why}.{dr_ci_note}")
     fresh = [f for f in lasting if not any(_same(f, old) for old in job.base_failures)]
     if not fresh:
         text = f"{_name(lasting[0])} fails with the same signature on the merge base."
         return JobVerdict("broken-trunk", text)
-    return _unexplained(job, fresh, said)
+    return _unexplained(job, fresh, dr_ci_note)
 
 
-def _unexplained(job: FailedJob, fresh: list[Failure], said: str) -> JobVerdict:
+def _unexplained(job: FailedJob, fresh: list[Failure], dr_ci_note: str) -> JobVerdict:
     touched = [failure for failure in fresh if _touches(failure, job.files)]
     failure = next(iter(touched or [f for f in fresh if f.test] or fresh))
     text = f"{_name(failure)} failed{' in a file that this patch changes' * bool(touched)}."
-    text += f" {_ON_BASE[job.base]}{said}"
+    text += f" {_ON_BASE[job.base]}{dr_ci_note}"
     # Dr. CI compares one line of each log, so our own reading of the merge base outranks it.
     excused = job.dr_ci == "flaky" or (job.dr_ci == "broken-trunk" and job.base != "failed")
     if job.dr_ci and excused and not touched:
@@ -99,7 +104,7 @@ def _name(failure: Failure) -> str:
 
 
 def _is_bare(failure: Failure) -> bool:
-    """All that is known is an exit status, which any two faults may share."""
+    """Whether only an exit status is known, which any two failures may share."""
     described = failure.test or failure.exception or failure.statement
     return not described and bool(_BARE_EXIT.search(failure.message or "exit code"))
 

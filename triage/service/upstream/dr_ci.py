@@ -1,4 +1,4 @@
-"""What Dr. CI's comment says of each red job."""
+"""Parse the verdicts on failed jobs out of the comment of Dr. CI, PyTorch's bot."""
 
 import re
 from collections.abc import Iterable
@@ -20,7 +20,10 @@ _VERDICTS = {
 
 
 def dr_ci_verdicts(comments: Iterable[Comment], author: str, commit: str) -> dict[int, str]:
-    """By job id. Other bots quote the comment, and it lags behind a push."""
+    """Return the verdicts by job id, if the comment is by `author` and about `commit`.
+
+    Other bots quote the comment, and it lags behind a push.
+    """
     for comment in comments:
         if comment.author.login.lower() == author.lower() and _START in comment.body:
             about = _COMMIT.search(comment.body)

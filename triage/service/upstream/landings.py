@@ -1,4 +1,4 @@
-"""Record a landing or a revert, and tell the draft."""
+"""Record a landing or a revert, and report it on the draft."""
 
 from contextlib import suppress
 
@@ -40,12 +40,14 @@ WATCH_STALE_SECONDS = 1800
 
 
 def landings_on_main(ctx: ReconcileContext, pull: PullState, *, fresh: bool) -> list[Landing]:
+    """Find a pull request's landings on main. With `fresh`, main is fetched first."""
     name = ctx.request().repository or pull.repository
     source = ctx.service.clone(name, 0 if fresh else WATCH_STALE_SECONDS)
     return find_landings(pull, entries_since(source.repository, source.main, pull.created))
 
 
 def record_landings(session: Session, thread: ThreadRow, found: list[Landing]) -> None:
+    """Store the landings and reverts that are new, and change the stage to match."""
     row = session.get_one(InvestigationRow, thread.investigation_id)
     for landed in found:
         landing = landing_at(session, row.id, landed.commit.sha)
@@ -88,7 +90,7 @@ def _move(session: Session, row: InvestigationRow, event: Event, reason: str) ->
 
 
 def report_landing(ctx: ReconcileContext) -> None:
-    """Close it after a landing, and open it again once there is something to review."""
+    """Comment on the draft, close it after a landing, and reopen it for more review."""
     database = ctx.service.database
     with read_session(database) as session:
         landing, draft = last_landing(session, ctx.id), draft_thread(session, ctx.id)
@@ -119,7 +121,7 @@ def report_landing(ctx: ReconcileContext) -> None:
 
 
 def _reopen(ctx: ReconcileContext, draft: ThreadRow) -> None:
-    """Only what we closed: a person's close stands."""
+    """Reopen the draft if we closed it. A person's close stands."""
     with read_session(ctx.service.database) as session:
         if not landings_that_closed_draft(session, ctx.id):
             return

@@ -18,6 +18,8 @@ _REVISION = re.compile(r"^Differential Revision: \W*(?:\S*/)?(D\d+)", re.MULTILI
 
 @dataclass(frozen=True)
 class LogEntry:
+    """A commit on main."""
+
     sha: str
     at: datetime
     message: str
@@ -25,13 +27,15 @@ class LogEntry:
 
 @dataclass(frozen=True)
 class Landing:
+    """The commit with which a pull request landed, how it landed, and any revert of it."""
+
     commit: LogEntry
     way: str
     revert: LogEntry | None = None
 
 
 def entries_since(clone: Repository, main: str, since: datetime) -> list[LogEntry]:
-    """Oldest first."""
+    """Return main's commits from some time before `since`, oldest first."""
     options = ("-z", "--topo-order", "--reverse", "--no-show-signature", "--format=%H %ct %B")
     log = clone.git("log", *options, f"--since={(since - _MARGIN).isoformat()}", main)
     fields = (entry.split(" ", 2) for entry in log.split("\0") if entry)
@@ -39,7 +43,7 @@ def entries_since(clone: Repository, main: str, since: datetime) -> list[LogEntr
 
 
 def find_landings(pull: PullState, entries: Iterable[LogEntry]) -> list[Landing]:
-    """Each time that it landed, oldest first. Labels and comments can say anything; main cannot."""
+    """Return a pull request's landings, oldest first. Unlike labels, main cannot be forged."""
     found: list[Landing] = []
     for entry in entries:
         last = found[-1] if found else None
@@ -74,7 +78,7 @@ def _undoes(entry: LogEntry, earlier: LogEntry) -> bool:
 
 
 def _names_as_reverted(entry: LogEntry, pull: PullState, landed: LogEntry) -> bool:
-    """As a merge bot, GitHub's revert button and an internal back-out put it."""
+    """Whether a message reverts the pull request, as a bot, GitHub or a back-out words it."""
     lines = [f"Reverted {pull.url}", f"Reverts {pull.repository}#{pull.number}"]
     lines += [f"Original Phabricator Diff: {name}" for name in _REVISION.findall(landed.message)]
     named = "|".join(map(re.escape, lines))

@@ -1,4 +1,4 @@
-"""A person who closes one of our threads stops the work, and one who reopens it revives it."""
+"""Stop an investigation when a person closes its thread, and revive it when they reopen it."""
 
 from sqlalchemy.orm import Session
 
@@ -32,6 +32,7 @@ def on_closed(session: Session, thread: ThreadRow, actor: str) -> None:
 
 
 def on_reopened(session: Session, thread: ThreadRow, actor: str) -> None:
+    """Return a stopped investigation to its earlier stage, or start a new round."""
     row = session.get_one(InvestigationRow, thread.investigation_id)
     if row.stage != Stage.STOPPED or not _is_current(session, thread):
         return
@@ -47,7 +48,7 @@ def on_reopened(session: Session, thread: ThreadRow, actor: str) -> None:
 
 
 def _is_current(session: Session, thread: ThreadRow) -> bool:
-    """Not one that a later thread has replaced, nor a tracking issue beside an open draft."""
+    """Whether no later thread has replaced it, and it is no tracking issue beside an open draft."""
     others = [one for one in threads_of(session, thread.investigation_id) if one.id != thread.id]
     has_draft = any(other.role == ThreadRole.DRAFT and other.is_open for other in others)
     replaced = any(other.role == thread.role and other.id > thread.id for other in others)

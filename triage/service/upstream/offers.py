@@ -1,4 +1,4 @@
-"""Keep what `lgtm` would approve, and when it last changed."""
+"""Keep the offer: the commit and the text that `lgtm` would approve, and when each changed."""
 
 from sqlalchemy.orm import Session
 
@@ -22,7 +22,7 @@ UNDER_REVIEW = (Stage.IN_REVIEW, Stage.UPSTREAM)
 
 
 def renew_offer(database: Database, number: int, section: RepositorySettings) -> OfferRow | None:
-    """None unless the open draft's head is the commit of the current proved patch."""
+    """Update and return the offer. There is none unless the open draft's head is proved."""
     # Writing the text takes long, and mostly changes nothing, so it holds up no writer.
     with read_session(database) as session:
         wanted, offer = _offerable(session, number, section), session.get(OfferRow, number)
@@ -47,7 +47,7 @@ def renew_offer(database: Database, number: int, section: RepositorySettings) ->
 def _offerable(
     session: Session, number: int, section: RepositorySettings
 ) -> tuple[str, str, str] | None:
-    """The commit, the title and the body."""
+    """Return the commit, the title and the body to offer, if there are any."""
     in_review = session.get_one(InvestigationRow, number).stage in UNDER_REVIEW
     draft = published_draft(session, number) if in_review else None
     if not (draft and draft[0].is_open and draft[0].head == draft[1].commit):
@@ -60,7 +60,7 @@ def _offerable(
 
 
 def record_offer_shown(session: Session, sent: MessageRow) -> None:
-    """Call it for each comment that GitHub has taken."""
+    """Note when a comment that GitHub has accepted first showed the offer's text."""
     thread = thread_at(session, sent.repository, sent.number)
     offer = session.get(OfferRow, thread.investigation_id) if thread else None
     if offer and not offer.shown_at and markdown([offered_text(offer)]).strip() in sent.body:

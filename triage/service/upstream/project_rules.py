@@ -1,4 +1,4 @@
-"""What a project asks of a pull request, and where a test must be seen to pass."""
+"""A project's rules for pull requests: the approver's own words, CI labels and platforms."""
 
 from collections.abc import Iterable
 
@@ -19,18 +19,19 @@ ANY = "CI's machines"
 
 
 def needs_own_words(repository: str | None, settings: UpstreamSettings) -> bool:
+    """Whether the project wants a person's words beside machine-written text."""
     return _is_pytorch(repository) if settings.own_words is None else settings.own_words
 
 
 def platforms_of(request: Request) -> list[str]:
-    """Those that the issue names, and the kind of GPU on which CI's failure was seen."""
+    """Return the platforms that the issue names, and the GPU family of CI's failure."""
     named = request.test.platforms if request.test else ()
     family = request.evidence.environment.family or (request.issue and request.issue.family)
     return list(dict.fromkeys([*named, *([family] if family and family != "cpu" else [])])) or [ANY]
 
 
 def is_on(job: WorkflowJob, platform: str) -> bool:
-    """A CUDA build is also tested on machines that have no GPU, so there the runner decides."""
+    """Whether a job tests on a platform. For a GPU its runner decides, not its build."""
     if parse_job_name(job.name).job == "build" or "lint" in job.name.lower():
         return False
     if platform in ACCELERATORS:
@@ -39,6 +40,7 @@ def is_on(job: WorkflowJob, platform: str) -> bool:
 
 
 def labels_for(platforms: Iterable[str], repository: str, settings: UpstreamSettings) -> list[str]:
+    """Return the labels that start CI on these platforms."""
     labels = settings.ci_labels
     if labels is None:
         # Elsewhere GitHub would create the label, and it would start nothing.

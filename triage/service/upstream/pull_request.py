@@ -1,4 +1,7 @@
-"""Hand an approval upstream, on a branch of its own, so that a push to the draft stays here."""
+"""Open and find the upstream pull request.
+
+It has a branch of its own, so that a push to the draft does not reach upstream.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -90,7 +93,7 @@ def find_opened_pull(ctx: ReconcileContext) -> None:
 
 
 def find_abandoned_pull(ctx: ReconcileContext) -> None:
-    """An `lgtm` that was cut off, and then overtaken by a stop, may have opened a pull request."""
+    """Find a pull request that an `lgtm` opened before it was interrupted and then stopped."""
     with read_session(ctx.service.database) as session:
         approvals, draft = approvals_of(session, ctx.id), draft_thread(session, ctx.id)
         if not (approvals and draft) or (last := approvals[-1]).sent_at or last.retracted:
@@ -110,7 +113,7 @@ def find_abandoned_pull(ctx: ReconcileContext) -> None:
 
 
 def copy_push_to_draft(ctx: ReconcileContext, pull: PullState) -> None:
-    """A reviewer's push upstream goes to the draft too, where it is proved like any other."""
+    """Copy a reviewer's push upstream to the draft, where it is judged like any other."""
     with read_session(ctx.service.database) as session:
         draft, approvals = published_draft(session, ctx.id), approvals_of(session, ctx.id)
     commits = [approval.commit for approval in approvals]
@@ -132,7 +135,7 @@ def _branches(ctx: ReconcileContext, review_repo: str) -> BranchCopier:
 def _open(
     github: GitHub, repository: str, base: str, review_repo: str, approval: ApprovalRow
 ) -> PullState | None:
-    """None where we may not, as for an App that is installed only on the fork."""
+    """Open the pull request. None if we may not, as for an App installed only on the fork."""
     try:
         return open_pull(
             github,
@@ -152,7 +155,7 @@ def _open(
 def _set_text(
     github: GitHub, pull: PullState, approval: ApprovalRow, approvals: list[ApprovalRow]
 ) -> bool:
-    """False where we may not edit it. An import's `Differential Revision`, or a `cc`, stays."""
+    """Set the approved text, keeping what others added below. False if we may not edit it."""
     title = approval.title
     body = approved_body(approval) + added_below(pull.body, reversed(approvals))
     if (pull.title.strip(), pull.body.strip()) != (title.strip(), body):

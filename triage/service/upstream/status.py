@@ -1,4 +1,4 @@
-"""This package's part of the status comment, from what is stored."""
+"""The status comment's part on the approval, CI and the landing, from what is stored."""
 
 from collections.abc import Iterator
 

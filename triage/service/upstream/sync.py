@@ -1,4 +1,4 @@
-"""Keep up with our threads: who pushed, who closed, what CI says and what reached main."""
+"""Keep the stored threads in step with GitHub: pushes, closes, CI and landings."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -52,6 +52,7 @@ CI_STARTS, CI_ENDS = timedelta(hours=1), timedelta(days=3)
 
 
 def read_threads(ctx: ReconcileContext) -> None:
+    """Read the threads that have changed or are due. This is a phase."""
     with read_session(ctx.service.database) as session:
         threads = threads_of(session, ctx.id)
     if not threads:
@@ -62,7 +63,7 @@ def read_threads(ctx: ReconcileContext) -> None:
 
 
 def act_on_threads(ctx: ReconcileContext) -> None:
-    """Act on what is stored. It comes after the work, which may have pushed or published."""
+    """Act on the stored threads. This phase follows the review, which may have pushed."""
     with read_session(ctx.service.database) as session:
         threads, approval = threads_of(session, ctx.id), last_approval(session, ctx.id)
     if not threads:
@@ -139,6 +140,7 @@ def _issue_is_open(github: GitHub, thread: ThreadRow) -> bool:
 def _store_state(
     ctx: ReconcileContext, github: GitHub, thread: ThreadRow, pull: PullState | None
 ) -> None:
+    """Store a thread's head and state, and what follows from a close, a reopening or a landing."""
     is_open = pull.state == "open" if pull else _issue_is_open(github, thread)
     changed, is_ours = is_open != thread.is_open, ctx.row().purpose == "investigate"
     with read_session(ctx.service.database) as session:
@@ -178,7 +180,7 @@ def _closed_after_revert(landing: LandingRow, pull: PullState | None) -> bool:
 
 
 def _next_read(session: Session, thread: ThreadRow, settings: UpstreamSettings) -> timedelta | None:
-    """Until main should be looked at again for this thread."""
+    """Return the time until main should be checked again for this thread, or None for never."""
     if thread.undecided_since:
         return SOON
     landing = last_landing_of(session, thread)

@@ -9,6 +9,8 @@ from triage.store.queries.investigations import Investigation
 
 @dataclass(frozen=True)
 class Coverage:
+    """How much of an issue a patch is proved to fix."""
+
     issue: Issue
     # How many tests that it disables were not proved with this patch.
     unproved: int
@@ -19,6 +21,7 @@ def is_skip(investigation: Investigation) -> bool:
 
 
 def fixed_tests(investigation: Investigation) -> list[Facts]:
+    """Return the facts of the tests that the proved patch fixes. A skip fixes none."""
     if investigation.fix is None or is_skip(investigation):
         return []
     return [
@@ -29,12 +32,12 @@ def fixed_tests(investigation: Investigation) -> list[Facts]:
 
 
 def meant_to_fix(investigation: Investigation, patch: PatchAttempt | None) -> list[Facts]:
-    """The tests that a published patch is for, even while it lacks a proof."""
+    """Return the tests that a published patch is for, even while it lacks a proof."""
     return [] if patch is None or patch.is_skip else [part.facts for part in investigation.parts]
 
 
 def coverage_of(investigation: Investigation) -> list[Coverage]:
-    """One for each issue that can be referred to, in a fixed order."""
+    """Return the coverage of each issue that can be referred to, in a fixed order."""
     fixed = fixed_tests(investigation)
     issues = {_key(issue): issue for part in investigation.parts if (issue := _issue(part.facts))}
     covered = []
@@ -49,7 +52,7 @@ def coverage_of(investigation: Investigation) -> list[Coverage]:
 
 
 def _is_named(facts: Facts, issue: Issue) -> bool:
-    """A sweep also finds tests that an issue does not name, by a skip that cites it."""
+    """Whether the issue names the test. A sweep also finds tests by a skip that cites it."""
     own = facts.request.test
     return own is not None and (own.suite, own.name) in {(t.suite, t.name) for t in issue.tests}
 

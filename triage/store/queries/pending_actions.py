@@ -11,6 +11,8 @@ from triage.store.tables.threads import ThreadRow
 
 @dataclass(frozen=True)
 class PendingAction:
+    """What a person must do: open the pull request, see to a failure, approve CI or add a label."""
+
     kind: Literal["open", "failure", "workflow", "label"]
     url: str
     # Of the jobs that fail, or the labels that are asked for.
@@ -18,6 +20,7 @@ class PendingAction:
 
 
 def pending_action_of(session: Session, number: int) -> PendingAction | None:
+    """Return what holds an approved patch up, if anything does."""
     approval = last_approval(session, number)
     if approval is None or approval.voided_at:
         return None

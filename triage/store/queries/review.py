@@ -29,6 +29,7 @@ def draft_head(session: Session, number: int) -> str | None:
 
 
 def iteration_for(session: Session, number: int, command: CommandRow) -> IterationRow:
+    """Return a command's iteration, creating it if need be."""
     row = session.scalar(select(IterationRow).filter_by(command_id=command.id))
     if row is None:
         row = add_iteration(session, number, command.name, command.actor, command.text)
@@ -37,6 +38,7 @@ def iteration_for(session: Session, number: int, command: CommandRow) -> Iterati
 
 
 def finish_iteration(session: Session, row: IterationRow, reply: str | None) -> None:
+    """Store an iteration's reply, its count of runs and the draft's head after it."""
     made = select(func.count(RunRow.id)).join(JobRow)
     own = (JobRow.investigation_id == row.investigation_id, RunRow.finished_at >= row.started_at)
     row.runs = session.scalar(made.where(*own)) or 0
@@ -59,7 +61,7 @@ def load_patch(session: Session, patch_id: int) -> PatchAttempt:
 
 
 def published_draft(session: Session, number: int) -> tuple[ThreadRow, PullRequestRow] | None:
-    """The draft as last seen, and as we last published it."""
+    """Return the draft as it was last seen on GitHub, and as we last published it."""
     thread = draft_thread(session, number)
     for pull in session.get_one(InvestigationRow, number).pull_requests if thread else ():
         if thread and (pull.repository, pull.number) == (thread.repository, thread.number):
@@ -68,7 +70,7 @@ def published_draft(session: Session, number: int) -> tuple[ThreadRow, PullReque
 
 
 def patch_on(session: Session, thread: ThreadRow) -> PatchAttempt | None:
-    """What was published there, whether or not it still has a proof."""
+    """Return the patch that was published in a thread, whether or not it still has a proof."""
     number = thread.investigation_id
     draft, approval = published_draft(session, number), last_approval(session, number)
     patch = session.get(PatchRow, draft[1].patch_id) if draft else None

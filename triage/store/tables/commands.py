@@ -1,4 +1,4 @@
-"""What people have told the service to do. Each command is stored once and answered once."""
+"""The `/agent` commands that were given. Each is stored once and answered once."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -14,6 +14,8 @@ from triage.store.tables.messages import queue_message
 
 
 class Channel(StrEnum):
+    """Where a command came from."""
+
     GITHUB = "github"
     CLI = "cli"
     DASHBOARD = "dashboard"
@@ -22,6 +24,8 @@ class Channel(StrEnum):
 
 
 class CommandRow(Table):
+    """One command, with its answer once it has one."""
+
     __tablename__ = "commands"
     id: Mapped[int] = mapped_column(primary_key=True)
     # The same key is the same command, however often it arrives.
@@ -41,7 +45,7 @@ class CommandRow(Table):
     # By the clock of the place where it was written.
     written_at: Mapped[datetime] = mapped_column(default=now)
     received_at: Mapped[datetime] = mapped_column(default=now)
-    # False if it was turned down as it came, and so had no effect.
+    # False if it was refused as it arrived, and so had no effect.
     admitted: Mapped[bool] = mapped_column(default=True)
     # Markdown.
     answer: Mapped[str | None]
@@ -50,14 +54,14 @@ class CommandRow(Table):
 
     @property
     def sort_key(self) -> tuple[datetime, int, int]:
-        """In the order of writing. GitHub counts whole seconds, but its ids only grow."""
+        """The order of writing. GitHub counts whole seconds, but its ids only grow."""
         return self.written_at, self.comment.github_id if self.comment else 0, self.id
 
 
 def unanswered_commands(
     session: Session, number: int, names: Collection[str] | None = None
 ) -> list[CommandRow]:
-    """An investigation's waiting commands, in the order in which they were written."""
+    """Return an investigation's waiting commands, in the order in which they were written."""
     waiting = sql.select(CommandRow).filter_by(investigation_id=number, answered_at=None)
     if names is not None:
         waiting = waiting.where(CommandRow.name.in_(names))

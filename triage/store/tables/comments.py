@@ -1,4 +1,4 @@
-"""What has come in from GitHub: webhook deliveries, and the comments in our threads."""
+"""Webhook deliveries, other people's comments, and which of our threads have been scanned."""
 
 import json
 from dataclasses import asdict
@@ -19,12 +19,14 @@ LISTING_DELAY = timedelta(seconds=10)
 
 
 def as_json(value: Any) -> dict[str, Any]:
-    """A dataclass that holds times, in the form that triage.base.codec loads."""
+    """Convert a dataclass that holds times to the form that `codec.load` reads."""
     plain: dict[str, Any] = json.loads(json.dumps(asdict(value), default=datetime.isoformat))
     return plain
 
 
 class DeliveryRow(Table):
+    """One webhook delivery."""
+
     __tablename__ = "deliveries"
     id: Mapped[int] = mapped_column(primary_key=True)
     guid: Mapped[str] = mapped_column(unique=True)
@@ -53,7 +55,7 @@ class CommentRow(Table):
     # For an inline comment, GitHub's id of the first in its thread.
     thread_start: Mapped[int | None] = mapped_column(sql.BigInteger)
     author: Mapped[str]
-    # From someone who is obeyed, or from a configured review bot.
+    # From someone who may give commands, or from a configured review bot.
     heeded: Mapped[bool]
     body: Mapped[str]
     url: Mapped[str]

@@ -15,6 +15,8 @@ ROUNDS = tuple(command.name for command in COMMANDS if command.is_round)
 
 
 class IterationRow(Table):
+    """One command, push or question during a review, with its result."""
+
     __tablename__ = "iterations"
     __table_args__ = (sql.UniqueConstraint("investigation_id", "number"),)
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -42,6 +44,8 @@ class IterationRow(Table):
 
 
 class FindingRow(Table):
+    """One request or question from a reviewer, and its state."""
+
     __tablename__ = "findings"
     id: Mapped[int] = mapped_column(primary_key=True)
     investigation_id: Mapped[int] = mapped_column(sql.ForeignKey("investigations.id"), index=True)
@@ -66,28 +70,30 @@ class FindingRow(Table):
 
 
 def group_ids(number: int) -> sql.Select[int]:
-    """A test may have had a review of its own before it joined the investigation."""
+    """Select a group's ids, since a test may have had a review of its own before it joined."""
     ours = (InvestigationRow.id == number) | (InvestigationRow.joined_id == number)
     return sql.select(InvestigationRow.id).where(ours)
 
 
 def iterations_of(session: Session, number: int) -> list[IterationRow]:
+    """Return the iterations of an investigation and its group, oldest first."""
     own = sql.select(IterationRow).where(IterationRow.investigation_id.in_(group_ids(number)))
     return list(session.scalars(own.order_by(IterationRow.id)))
 
 
 def findings_of(session: Session, number: int) -> list[FindingRow]:
+    """Return the findings of an investigation and its group, oldest first."""
     own = sql.select(FindingRow).where(FindingRow.investigation_id.in_(group_ids(number)))
     return list(session.scalars(own.order_by(FindingRow.id)))
 
 
 def last_round(iterations: list[IterationRow]) -> int:
-    """The number of the latest iteration that is a round, or 0."""
+    """Return the number of the latest iteration that is a round of review, or 0."""
     return max((each.number for each in iterations if each.kind in ROUNDS), default=0)
 
 
 def rounds_in(iterations: list[IterationRow]) -> int:
-    """One that never came as far as the gate does not count."""
+    """Count the rounds of review that came as far as the gate."""
     return sum(each.kind in ROUNDS and each.patch_id is not None for each in iterations)
 
 

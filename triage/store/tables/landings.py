@@ -1,4 +1,4 @@
-"""What happens to a patch after review: its CI, its approval, its landing, and whether it held."""
+"""A patch's CI, offer, approvals and landings."""
 
 from datetime import datetime
 from typing import Any
@@ -20,7 +20,7 @@ UNSOUND = (REFUTED, PUSH_REFUSED)
 
 
 class CiRow(Table):
-    """Where the CI of one of our pull requests stands."""
+    """The state of CI on one of our pull requests."""
 
     __tablename__ = "ci"
     thread_id: Mapped[int] = mapped_column(sql.ForeignKey("threads.id"), primary_key=True)
@@ -76,6 +76,8 @@ class OfferRow(Table):
 
 
 class ApprovalRow(Table):
+    """A person's approval of one commit and one text."""
+
     __tablename__ = "approvals"
     id: Mapped[int] = mapped_column(primary_key=True)
     investigation_id: Mapped[int] = mapped_column(sql.ForeignKey("investigations.id"), index=True)
@@ -102,6 +104,8 @@ class ApprovalRow(Table):
 
 
 class LandingRow(Table):
+    """A patch's arrival on main, any revert of it, and whether the fix held."""
+
     __tablename__ = "landings"
     id: Mapped[int] = mapped_column(primary_key=True)
     investigation_id: Mapped[int] = mapped_column(sql.ForeignKey("investigations.id"), index=True)
@@ -131,18 +135,18 @@ class LandingRow(Table):
 
 
 def approvals_of(session: Session, number: int) -> list[ApprovalRow]:
-    """Oldest first."""
+    """Return an investigation's approvals, oldest first."""
     own = sql.select(ApprovalRow).filter_by(investigation_id=number)
     return list(session.scalars(own.order_by(ApprovalRow.id)))
 
 
 def last_approval(session: Session, number: int) -> ApprovalRow | None:
-    """The latest that was handed over. It may be void."""
+    """Return the latest approval that was sent upstream. It may be void."""
     return next((row for row in reversed(approvals_of(session, number)) if row.sent_at), None)
 
 
 def may_yet_land(session: Session, number: int) -> bool:
-    """An approved commit is with upstream. A void approval leaves it there."""
+    """Whether an approved commit is with upstream. Voiding its approval leaves it there."""
     approval, upstream = (
         last_approval(session, number),
         thread_of(session, number, ThreadRole.UPSTREAM),
@@ -154,11 +158,13 @@ def may_yet_land(session: Session, number: int) -> bool:
 
 
 def void_approval(approval: ApprovalRow | None, because: str) -> None:
+    """Void an approval, unless it is void already."""
     if approval and approval.voided_at is None:
         approval.voided_at, approval.voided_because = now(), because
 
 
 def approved_patch(session: Session, approval: ApprovalRow) -> PatchRow | None:
+    """Return the last patch that the gate had accepted when the approval was given."""
     # A patch for the whole group is stored with the test that joined last.
     ours = PatchRow.investigation_id.in_(group_ids(approval.investigation_id))
     own = sql.select(PatchRow).filter_by(accepted=True).where(ours)
@@ -167,7 +173,10 @@ def approved_patch(session: Session, approval: ApprovalRow) -> PatchRow | None:
 
 
 def void_refuted_approval(session: Session, number: int, patch: str, pushed: str | None) -> None:
-    """`pushed`, or else the draft's head, has lost its proof. It outranks any earlier voiding."""
+    """Void the approval of a patch that has lost its proof, overriding any earlier reason.
+
+    The patch is at the commit `pushed`, or else at the draft's head.
+    """
     approval, draft = last_approval(session, number), draft_thread(session, number)
     if approval is None or approval.voided_because in UNSOUND:
         return
@@ -190,6 +199,7 @@ def last_landing(session: Session, number: int) -> LandingRow | None:
 
 
 def did_not_hold(session: Session, number: int) -> bool:
+    """Whether the last landed fix is known to have failed again."""
     landing = last_landing(session, number)
     return landing is not None and landing.held is False
 
@@ -216,6 +226,6 @@ def last_landing_of(session: Session, thread: ThreadRow) -> LandingRow | None:
 
 
 def landings_that_closed_draft(session: Session, number: int) -> list[LandingRow]:
-    """The landings after which we closed the draft, and have not tried to open it again."""
+    """Return the landings after which we closed the draft and have not tried to reopen it."""
     closers = sql.select(LandingRow).filter_by(investigation_id=number, closed_draft=True)
     return list(session.scalars(closers))

@@ -1,4 +1,4 @@
-"""What is to be said on GitHub. It is stored with its cause, and sent afterwards, once."""
+"""The outbox: comments for GitHub, stored with the change that causes them and sent later."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -16,6 +16,8 @@ STATUS = "status"
 
 
 class MessageRow(Table):
+    """One comment of ours, and whether GitHub has its latest body."""
+
     __tablename__ = "messages"
     id: Mapped[int] = mapped_column(primary_key=True)
     # The same key always means the same comment.

@@ -1,4 +1,4 @@
-"""The pull requests and issues in which the service talks about an investigation."""
+"""Threads: the pull requests and issues that the service keeps for an investigation."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -13,6 +13,8 @@ from triage.store.tables.investigations import InvestigationRow
 
 
 class ThreadRole(StrEnum):
+    """What a thread is for."""
+
     DRAFT = "draft"
     UPSTREAM = "upstream"
     # An issue that holds the report, where there is no patch.
@@ -20,6 +22,8 @@ class ThreadRole(StrEnum):
 
 
 class ThreadRow(Table):
+    """One of our pull requests or issues, as it was last seen on GitHub."""
+
     __tablename__ = "threads"
     __table_args__ = (sql.UniqueConstraint("repository", "number"),)
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -42,23 +46,25 @@ class ThreadRow(Table):
 
 
 def thread_at(session: Session, repository: str, number: int) -> ThreadRow | None:
+    """Return our thread with that number on GitHub, if it is one of ours."""
     place = {"repository": repository.lower(), "number": number}
     return session.scalar(sql.select(ThreadRow).filter_by(**place))
 
 
 def thread_of(session: Session, number: int, role: ThreadRole) -> ThreadRow | None:
-    """An investigation's newest thread in that role."""
+    """Return an investigation's newest thread in that role."""
     own = sql.select(ThreadRow).filter_by(investigation_id=number, role=role)
     return session.scalars(own.order_by(ThreadRow.id.desc())).first()
 
 
 def threads_of(session: Session, number: int) -> list[ThreadRow]:
-    """Oldest first."""
+    """Return an investigation's threads, oldest first."""
     own = sql.select(ThreadRow).filter_by(investigation_id=number)
     return list(session.scalars(own.order_by(ThreadRow.id)))
 
 
 def mark_thread_changed(session: Session, thread: ThreadRow) -> None:
+    """Have a thread read again, and wake its investigation."""
     thread.has_news = True
     wake(session, thread.investigation_id)
 
@@ -71,6 +77,7 @@ def record_thread(
     number: int,
     url: str,
 ) -> ThreadRow:
+    """Store a thread, or move a known one to this investigation."""
     thread = thread_at(session, repository, number)
     thread = thread or ThreadRow(repository=repository.lower(), number=number, url=url, role=role)
     thread.investigation_id = row.id

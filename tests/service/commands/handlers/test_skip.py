@@ -39,7 +39,13 @@ def dossier_for(environment, name="test_add", suite="TestOps", platforms=()):
         (replace(A10, driver=None), (), 'torch.cuda.get_device_name() == "NVIDIA A10"'),
         (A10, (), 'get_nvidia_driver_version(torch.utils.collect_env.run) == "550.1"'),
         (Environment(family="cuda", device="NVIDIA A100-SXM4"), (), 'with("NVIDIA A100-SXM4")'),
-        (Environment(family="cuda", device="NVIDIA A100-SXM"), (), 'with("NVIDIA A100-SXM")'),
+        (
+            Environment(
+                family="cuda", device="NVIDIA A100-SXM", device_as_logged="NVIDIA A100-SXM..."
+            ),
+            (),
+            'with("NVIDIA A100-SXM")',
+        ),
         (
             Environment(
                 family="cuda", device="NVIDIA GeForce", device_as_logged="NVIDIA GeForce ..."

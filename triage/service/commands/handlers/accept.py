@@ -69,7 +69,7 @@ def _waivers(iteration: ActiveIteration) -> tuple[Waiver, ...]:
 def _updated_test(
     case: Case, cause: Cause, iteration: ActiveIteration
 ) -> tuple[Mapping[str, str], str]:
-    """The files with which the test agrees with the product, and a sentence on the change."""
+    """Return the files in which the test expects the new behaviour, and a summary."""
     if not waits_for_acceptance(cause):
         if (refresh := find_refresh(case, cause.failing, cause.culprit, intended=True)) is None:
             raise Refused(_NO_REFRESH)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from triage.analysis.causes.table import DETECTORS
+from triage.analysis.causes.wording import commit_of
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.history import with_history
 from triage.analysis.jobs.arms import Arm
@@ -20,7 +21,7 @@ from triage.store.tables.commands import CommandRow
 from triage.store.tables.iterations import iterations_of
 
 # A note on an iteration whose bisection did not run out of time.
-_WENT_ALL_THE_WAY = "went all the way"
+_COMPLETED = "went all the way"
 
 
 def run(iteration: ActiveIteration, command: CommandRow) -> list[Block]:
@@ -33,7 +34,7 @@ def run(iteration: ActiveIteration, command: CommandRow) -> list[Block]:
         failing = measure_failure(context, facts)
         if context.moved and not failing.failed:
             raise Refused(shows_nothing(context.moved))
-        failing = replace(failing, arm=_to_bisect_again(failing.arm, iteration))
+        failing = replace(failing, arm=_bisection_arm(failing.arm, iteration))
         case = case_at(context, facts, facts.request.main)
         found = with_history(case, replace(cause, failing=failing), DETECTORS)
         found = replace(found, failing=cause.failing)
@@ -41,7 +42,7 @@ def run(iteration: ActiveIteration, command: CommandRow) -> list[Block]:
             store_fact(session, row, "cause", found)
             iteration.note(session, "kind", cause.kind)
             if not (found.turn and found.turn.gap == "out-of-time"):
-                iteration.note(session, _WENT_ALL_THE_WAY, True)
+                iteration.note(session, _COMPLETED, True)
         cause, investigation = found, iteration.ctx.investigation()
     reply = _reply(cause, investigation, is_new=iteration.noted("kind") is not None)
     # The gate asks more of a patch for a regression, so the proof may no longer stand.
@@ -50,11 +51,11 @@ def run(iteration: ActiveIteration, command: CommandRow) -> list[Block]:
     return reply + judge_again(iteration) if changed and investigation.current else reply
 
 
-def _to_bisect_again(arm: Arm, iteration: ActiveIteration) -> Arm:
-    """New runs where the stored ones gave no answer, but the same where only the time ran out."""
+def _bisection_arm(arm: Arm, iteration: ActiveIteration) -> Arm:
+    """Return an arm that repeats the last bisection's runs only if that one ran out of time."""
     with read_session(iteration.ctx.service.database) as session:
         earlier = iterations_of(session, iteration.ctx.id)
-    last = max((each.id for each in earlier if each.notes.get(_WENT_ALL_THE_WAY)), default=0)
+    last = max((each.id for each in earlier if each.notes.get(_COMPLETED)), default=0)
     # The label makes it a job of its own, which the last one's answer cannot stand for.
     label = f"{arm.label}, in iteration {iteration.number}"
     return arm.but(label, repeat=last * REPEAT_STRIDE + REPEAT_STRIDE // 2)
@@ -63,9 +64,7 @@ def _to_bisect_again(arm: Arm, iteration: ActiveIteration) -> Arm:
 def _reply(cause: Cause, investigation: Investigation, *, is_new: bool) -> list[Block]:
     fixed = investigation.facts.fixed_since
     if cause.culprit:
-        lead = (
-            f"It {'has passed since' if fixed else 'began to fail at'} {causes.commit_of(cause)}."
-        )
+        lead = f"It {'has passed since' if fixed else 'began to fail at'} {commit_of(cause)}."
         verdict = Paragraph("" if is_new else "That is from the bisection already made.", lead)
     elif cause.turn and cause.turn.gap == "never-differed" and cause.turn.oldest:
         text = f"It fails so at {code(cause.turn.oldest[:10])}, the first commit with the test."
@@ -75,8 +74,8 @@ def _reply(cause: Cause, investigation: Investigation, *, is_new: bool) -> list[
             gap for gap in causes.open_questions(cause, fixed) if gap.startswith("Which commit")
         )
         again = " The same command goes on from there."
-        hurried = bool(cause.turn and cause.turn.gap == "out-of-time" and not fixed)
-        verdict = Paragraph(next(gaps, "") + again * hurried, "Still unknown.")
+        timed_out = bool(cause.turn and cause.turn.gap == "out-of-time" and not fixed)
+        verdict = Paragraph(next(gaps, "") + again * timed_out, "Still unknown.")
     if not (cause.turn and cause.turn.tallies):
         return [verdict]
     return [verdict, record_grid(cause.turn.tallies, investigation.base, investigation.run_ids)]

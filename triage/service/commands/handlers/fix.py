@@ -1,4 +1,4 @@
-"""`fix`: take up the command's own request and the open findings, one at a time."""
+"""`/agent fix`: revise the patch for the command's own request and each open finding."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -55,6 +55,8 @@ from triage.store.tables.threads import draft_thread
 
 @dataclass(frozen=True)
 class _Item:
+    """One request that the command deals with."""
+
     # Names its step within the iteration.
     key: str
     request: ChangeRequest
@@ -120,14 +122,14 @@ def run(iteration: ActiveIteration, command: CommandRow) -> list[Block]:
 def _unless_undone(
     iteration: ActiveIteration, outcome: _Outcome, final: PatchAttempt | None
 ) -> _Outcome:
-    """The patch for a later request may have undone this one."""
+    """Reopen a request if the patch for a later one has undone it."""
     if not (outcome.shown and final) or still_shown(_evidence(iteration, outcome), final.patch):
         return outcome
     return replace(outcome, shown=False, result=RevisionResult(reason=replies.UNDONE))
 
 
 def _evidence(iteration: ActiveIteration, outcome: _Outcome) -> dict[str, list[str]]:
-    """The rows of the patch for which a request was ticked."""
+    """Return the lines of the patch that show that a request was addressed."""
     result = outcome.result
     before, after = (stored_attempt(iteration, n) for n in (result.revises, result.patch_id))
     assert after is not None
@@ -137,7 +139,7 @@ def _evidence(iteration: ActiveIteration, outcome: _Outcome) -> dict[str, list[s
 
 
 def _check_rounds(iteration: ActiveIteration) -> None:
-    """The limit stops only what nobody asked for. A person's command is the help it asks for."""
+    """Refuse a fix for CI once the rounds are used up. A person's command has no such limit."""
     with iteration.transaction() as (session, row):
         rounds = rounds_in(
             [each for each in iterations_of(session, row.id) if each.id != iteration.id]
@@ -151,7 +153,7 @@ def _check_rounds(iteration: ActiveIteration) -> None:
 
 
 def _items(iteration: ActiveIteration, command: CommandRow) -> list[_Item]:
-    """Chosen once: feedback that comes later waits for the next command."""
+    """Choose the requests, once. Feedback that comes later waits for the next command."""
     if iteration.noted("findings") is None:
         sync_edited_comments(iteration.ctx)
         sync_resolved_threads(iteration.ctx)
@@ -180,7 +182,7 @@ def _items(iteration: ActiveIteration, command: CommandRow) -> list[_Item]:
 
 
 def _own_items(command: CommandRow) -> list[_Item]:
-    """A given change meets only the request that it comes with, so any others stand apart."""
+    """Split the command's text, since a pasted change meets only the request that it comes with."""
     anchor = Anchor.of(command.comment.details) if command.comment else None
     whole = ChangeRequest(command.text, command.actor, anchor)
     points = points_in(command.text, inline=anchor is not None) if whole.is_exact else []
@@ -196,6 +198,7 @@ def _request_of(session: Session, finding: FindingRow) -> ChangeRequest:
 
 
 def _handle(iteration: ActiveIteration, item: _Item) -> _Outcome:
+    """Revise the patch for one request, and update its finding."""
     request, key = item.request, item.key
     if request.is_exact:
         result = revise(iteration, key, partial(apply_given_change, iteration, request))
@@ -218,6 +221,7 @@ def _handle(iteration: ActiveIteration, item: _Item) -> _Outcome:
 def _revise_by_model(
     iteration: ActiveIteration, key: str, request: ChangeRequest
 ) -> RevisionResult:
+    """Ask the model until the gate accepts its patch or its attempts are used up."""
     results: list[RevisionResult] = []
     for number in range(iteration.ctx.service.configuration.model.attempts):
         refused = [a for result in results if (a := stored_attempt(iteration, result.patch_id))]

@@ -1,4 +1,4 @@
-"""`lgtm`: approve one commit and one text, and hand exactly those upstream."""
+"""`/agent lgtm`: approve one commit and one text, and send exactly those upstream."""
 
 from datetime import datetime
 
@@ -59,6 +59,7 @@ def run(iteration: ActiveIteration, command: CommandRow) -> list[Block]:
 
 
 def _approve(ctx: ReconcileContext, command: CommandRow) -> ApprovalRow:
+    """Check that the commit may be approved, and store the approval. Raises Refused."""
     database, repository = ctx.service.database, ctx.request().repository
     # Also for one that was begun before publishing was turned off.
     if not ctx.review_repo:
@@ -110,6 +111,8 @@ def _approve(ctx: ReconcileContext, command: CommandRow) -> ApprovalRow:
 
 
 def _check_seen(command: CommandRow, offer: OfferRow, earlier: ApprovalRow | None) -> None:
+    """Refuse unless the approver could have seen this commit and this text."""
+
     def came_later(change: datetime) -> bool:
         # Our own clock orders a queued command. A late one has only GitHub's, in whole seconds.
         return command.received_at < change or command.written_at < change.replace(microsecond=0)
@@ -131,7 +134,7 @@ def _check_seen(command: CommandRow, offer: OfferRow, earlier: ApprovalRow | Non
 
 
 def _check_base(github: GitHub, repository: str, base: str) -> None:
-    """The command line may have proved the patch on a checkout with commits of its own."""
+    """Refuse a base that is not on main, as when the patch was proved on a local checkout."""
     main = github.repository(repository)["default_branch"]
     try:
         on_main = compare(github, repository, main, base).ahead_by == 0
@@ -145,7 +148,7 @@ def _check_base(github: GitHub, repository: str, base: str) -> None:
 
 
 def _needs_new_pull(ctx: ReconcileContext, github: GitHub, upstream: ThreadRow) -> bool:
-    """Whether it has landed, so that another is needed. One that `stop` closed is reopened."""
+    """Whether the upstream pull request has landed. One that `stop` closed is reopened."""
     repository, number = upstream.repository, upstream.number
     if read_pull(github, repository, number).state == "open":
         return False

@@ -1,4 +1,4 @@
-"""`rebase`: the same change on main as it is now, proved again and merged into the branch."""
+"""`/agent rebase`: move the patch onto today's main, and put it through the gate again."""
 
 from dataclasses import replace
 from functools import partial

@@ -1,4 +1,4 @@
-"""`rerun` and `bisect`: more evidence, which may overturn what was claimed."""
+"""`/agent rerun`: run the test again, without and with the patch. That may refute the patch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -49,7 +49,7 @@ class RerunResult:
 
     @property
     def refutes(self) -> bool:
-        """A machine on which the test breaks in some other way anyhow says nothing of the patch."""
+        """Whether the patch failed. Another error that also occurs without it does not count."""
         if self.patched is None:
             return False
         otherwise = [side.count("failed-otherwise") for side in (self.patched, self.without)]
@@ -149,6 +149,7 @@ def _compare(
 def _first_failure(
     context: StepContext, investigation: Investigation, made: RerunResult
 ) -> StepResult | None:
+    """Return the step that starts the diagnosis, if these runs are the first to fail."""
     facts, known = investigation.facts, investigation.facts.reproduction
     if investigation.stage != Stage.FINISHED or facts.cause or not (known and made.without.failed):
         return None
@@ -173,7 +174,7 @@ def _refuted_patch(
 
 
 def _verdict(reruns: Sequence[RerunResult]) -> str:
-    """What the iteration stores as its verdict."""
+    """Return the iteration's verdict."""
     if any(each.refutes for each in reruns):
         return "refuted"
     patched = [each.patched for each in reruns if each.patched]
@@ -222,7 +223,7 @@ def _details(
     tallies = [tally for each in reruns for tally in (each.without, each.patched) if tally]
     note = "Each run was a new process."
     note += f" One command makes at most {made} a side (review.reruns)." * (wanted > made)
-    hurried = any(len(tally.runs) < made and (tally.passed or tally.failed) for tally in tallies)
-    note += f" The runner time did not allow all {made} a side (limits.runner_minutes)." * hurried
+    cut_off = any(len(tally.runs) < made and (tally.passed or tally.failed) for tally in tallies)
+    note += f" The runner time did not allow all {made} a side (limits.runner_minutes)." * cut_off
     note += " That reproduces the failure, so the diagnosis starts." * bool(diagnosis)
     return [record_grid(tallies, investigation.base, investigation.run_ids), Paragraph(note)]

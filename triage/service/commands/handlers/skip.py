@@ -1,4 +1,4 @@
-"""`accept` and `skip`: the two commands that waive a check, in a maintainer's name."""
+"""`/agent skip`: skip the test only on the machines where it fails, in a maintainer's name."""
 
 from dataclasses import replace
 from functools import partial

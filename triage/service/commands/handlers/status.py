@@ -1,4 +1,4 @@
-"""Answer `status` from what is stored, without waiting for the investigation's iteration."""
+"""`/agent status`: report from what is stored, without waiting behind queued commands."""
 
 from functools import partial
 

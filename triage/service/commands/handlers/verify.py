@@ -1,4 +1,4 @@
-"""`verify`: the whole gate, on our own pull request or on anyone's."""
+"""`/agent verify`: run the whole gate, on our own pull request or on anyone's."""
 
 from dataclasses import dataclass, replace
 
@@ -42,7 +42,7 @@ from triage.store.tables.marks import get_mark, set_mark
 
 @dataclass(frozen=True)
 class _Verification:
-    """Of the review of someone's pull request: an investigation for each test that it cites."""
+    """The review of someone's pull request: one investigation for each test that it cites."""
 
     investigations: tuple[int, ...]
     left_out: tuple[LeftOut, ...] = ()
@@ -71,7 +71,7 @@ def _verification_of(session: Session, number: int, request: Request) -> _Verifi
 
 
 def forward_verify(ctx: ReconcileContext, command: CommandRow) -> bool:
-    """A `verify` goes on to a test that is still under way, so that the last one answers it."""
+    """Hand a `verify` to a cited test that is still running, so that the last one answers it."""
     request = ctx.request()
     if command.name != "verify" or request.submission is None:
         return False
@@ -97,7 +97,10 @@ def _review_others_pull(iteration: ActiveIteration) -> list[Block]:
 
 
 def start_verifications(service: Service) -> None:
-    """Give each `verify` on someone else's pull request its investigations, which answer it."""
+    """Start the investigations for each `verify` on someone else's pull request.
+
+    This is a periodic task. The investigations then answer the command.
+    """
     with read_session(service.database) as session:
         commands = unanswered_named(session, "verify")
     for command in (each for each in commands if each.investigation_id is None):
