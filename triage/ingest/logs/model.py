@@ -9,8 +9,6 @@ FailureKind = Literal["assertion", "exception", "crash", "timeout"]
 System = Literal["linux", "macos", "windows"]
 # Ends a name that nvidia-smi's table has cut short.
 TRUNCATED = "..."
-# Earlier releases stored such a name without the mark. The narrow table leaves this much of it.
-_UNMARKED_CUT = 15
 
 
 @dataclass(frozen=True)
@@ -94,8 +92,6 @@ class Environment:
         # Gaps are filled field by field, so the two may come from different logs.
         if self.device_as_logged and without_truncation_mark(self.device_as_logged) == self.device:
             return self.device_as_logged
-        if self.device and self.family == "cuda" and len(self.device) == _UNMARKED_CUT:
-            return self.device + TRUNCATED
         return self.device
 
 
