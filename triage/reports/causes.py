@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator
 
-from triage.analysis.causes.table import CAUSES, definition_of, waits_for_acceptance
-from triage.analysis.causes.wording import commit_of as commit_of
-from triage.analysis.causes.wording import suspect_change
+from triage.analysis.causes.table import definition_of, waits_for_acceptance
+from triage.analysis.causes.wording import commit_of, suspect_change
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.jobs.arms import Tally
 from triage.analysis.jobs.statistics import rate_interval
 from triage.base.document import code, listed, ticked
 from triage.base.text import count
-
-NAMES = {kind: definition.wording.name for kind, definition in CAUSES.items()}
 
 
 def percent(rate: float) -> str:
