@@ -291,8 +291,8 @@ def main():
         for variable in [each for each in os.environ if each.startswith(("GITHUB_", "TRIAGE_"))]:
             del os.environ[variable]
         os.environ.update(github.variables, TRIAGE_HOME=str(folder / "home"))
-        (folder / "shelf").mkdir()
-        with closing(Site(github, Project(folder / "project"), folder / "shelf")) as site:
+        (folder / "project-cache").mkdir()
+        with closing(Site(github, Project(folder / "project"), folder / "project-cache")) as site:
             storm = Storm(site, folder, given.seed, approving=True)
             faults = storm.run(given.deliveries, given.kills, given.fixes)
     for what, figure in storm.figures.items():

@@ -11,7 +11,7 @@ from tests.services import (  # noqa: F401
     either_database,
     on_postgresql,
     postgresql,
-    shelf,
+    project_cache,
     site,
 )
 from tests.standin_github.fixture import github  # noqa: F401

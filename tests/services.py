@@ -1,7 +1,7 @@
 """The service, on real databases and the stand-in GitHub.
 
 `Site` is a project with a disabled test. Its `settle()` does all due work in the test's own thread;
-`running()` adds the real coordinator and web server, and `Served` is `triage serve` itself.
+`running()` adds the real coordinator and web server, and `ServeProcess` is `triage serve` itself.
 """
 
 import json
@@ -64,17 +64,19 @@ def database(home):
 
 
 class Site:
-    def __init__(self, github, project, shelf):
-        self.github, self.project, self._shelf = github, project, shelf
-        if not (shelf / "project").exists():
+    def __init__(self, github, project, project_cache):
+        self.github, self.project = github, project
+        if not (project_cache / "project").exists():
             project.commit(LEAKY)
-            (shelf / "ci.log").write_text(ci_log(project))
-            shutil.copytree(project.path, shelf / "project")
+            (project_cache / "ci.log").write_text(ci_log(project))
+            shutil.copytree(project.path, project_cache / "project")
         shutil.rmtree(project.path)
-        shutil.copytree(shelf / "project", project.path)
+        shutil.copytree(project_cache / "project", project.path)
         self.upstream = github.add_repository(UPSTREAM, project)
         self.fork = github.fork(self.upstream, FORK.partition("/")[0])
-        self.job = self.upstream.add_job((shelf / "ci.log").read_text(), labels=["linux.2xlarge"])
+        self.job = self.upstream.add_job(
+            (project_cache / "ci.log").read_text(), labels=["linux.2xlarge"]
+        )
         body = f"Platforms: linux\n\nSee [workflow logs]({self.job.url})"
         self.issue = self.upstream.open_issue(TITLE, body)
         self._open, self._service = ExitStack(), None
@@ -205,13 +207,13 @@ def insert_rows(connection, table, rows):
 
 
 @pytest.fixture(scope="session")
-def shelf(tmp_path_factory):
-    return tmp_path_factory.mktemp("shelf")
+def project_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("project-cache")
 
 
 @pytest.fixture
-def site(github, project, shelf):
-    opened = Site(github, project, shelf)
+def site(github, project, project_cache):
+    opened = Site(github, project, project_cache)
     yield opened
     opened.close()
 

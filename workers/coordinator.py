@@ -72,6 +72,7 @@ class Coordinator:
         self._schedule_workflow = schedule
 
     def _own_tasks(self) -> Iterator[PeriodicTask]:
+        """Yield the tasks that look after the queues. Operators know their names from /metrics."""
         yield PeriodicTask("agenda", self._enqueue_due_reconciles, CATCH_UP_SECONDS)
         yield PeriodicTask("local jobs", self._control.enqueue_missing, CATCH_UP_SECONDS)
         yield PeriodicTask("prune", lambda _: self._control.prune(), 300)

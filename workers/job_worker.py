@@ -1,4 +1,4 @@
-"""Work on one ticket at a time: claim it, report as the job goes, and stop when told to."""
+"""Run one job at a time: claim it, report as it goes, and stop when told to."""
 
 import logging
 import threading
@@ -43,9 +43,9 @@ T = TypeVar("T")
 
 
 class ExecutorCache:
-    """Keeps a Runner, with its checkouts and preloaded processes, while the source is the same.
+    """Keeps a JobRunner, with its checkouts and preloaded processes, while the source is the same.
 
-    Without `premises`, each job is done as it is given.
+    Without a `runner_host`, each job is run as it is given.
     """
 
     def __init__(self, home: Path, runner_host: RunnerHost | None = None) -> None:
@@ -67,7 +67,7 @@ class ExecutorCache:
         return execute
 
     def interrupt(self) -> None:
-        """From any thread. It has no effect on a job that has not begun."""
+        """Stop the running job, from any thread. It has no effect on one that has not begun."""
         self._stop.set()
         if runner := self.runner:
             runner.interrupt()
@@ -86,6 +86,8 @@ class ExecutorCache:
 
 
 class _ApiSink:
+    """Sends each finished trial to the service."""
+
     def __init__(self, worker: "JobWorker", token: JobToken) -> None:
         self.worker, self.token, self.label = worker, token, "starting"
         self.has_run = False
@@ -100,6 +102,8 @@ class _ApiSink:
 
 
 class JobWorker:
+    """Runs the jobs that a queue hands it, for the local runner, a remote one or a workflow."""
+
     def __init__(
         self,
         name: str,
@@ -132,7 +136,7 @@ class JobWorker:
                 self.retry(lambda: self.api.finish(job.token, refused))
 
     def retry(self, call: Callable[[], T]) -> T:
-        """Through a restart of the service or its database. Raises Interrupted if we must go."""
+        """Repeat a call through an outage of the service. Raises Interrupted on shutdown."""
         warned = False
         while True:
             try:

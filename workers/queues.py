@@ -36,11 +36,12 @@ def _refuse(*_: object) -> NoReturn:
 
 
 def never_unpickle() -> None:
-    """DBOS reads each row in the format that the row names, whatever serializer it was given."""
+    """Turn off DBOS's pickle reader, which it uses for any row that names that format."""
     DefaultSerializer.deserialize = _refuse  # type: ignore[method-assign, assignment]
 
 
 def configure(url: str, executor: str, *, migrate: bool = True) -> None:
+    """Create this process's DBOS instance. `executor` must be unique among live processes."""
     never_unpickle()
     config: DBOSConfig = {
         "name": APPLICATION,
@@ -99,12 +100,12 @@ def jobs_database(settings: Settings) -> str | None:
 
 
 def why_unusable(url: str) -> str | None:
-    """Why no ticket can be taken there now. DBOS itself only tries again, for ever."""
+    """Return why a runner cannot use the jobs database now. DBOS itself only retries, for ever."""
     limits = {"connect_timeout": _CHECK_SECONDS, "tcp_user_timeout": _CHECK_SECONDS * 1000}
     try:
         with create_engine(url, poolclass=NullPool, connect_args=limits).connect() as connection:
             connection.execute(text(f"SET LOCAL statement_timeout = '{_CHECK_SECONDS}s'"))
-            # Taking a ticket is a write, which a standby or a role without its grant refuses.
+            # Dequeueing is a write, which a standby or a role without its grant refuses.
             connection.execute(text("UPDATE dbos.workflow_status SET status = status WHERE false"))
     except DBAPIError as error:
         return describe_error(error)
@@ -112,6 +113,7 @@ def why_unusable(url: str) -> str | None:
 
 
 def describe_error(error: Exception) -> str:
+    """Return a runner's message for an error from the jobs database."""
     said = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
     remedy = f"check {JOBS_VARIABLE} here, and fleet.runner_role on the service"
     return f"cannot use the jobs database: {said}; {remedy}"

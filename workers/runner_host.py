@@ -1,4 +1,4 @@
-"""A runner's own machine: what it advertises, and what no job may decide there."""
+"""A runner's hardware, and the local settings that jobs cannot override."""
 
 import os
 import platform
@@ -22,13 +22,15 @@ from workers.isolation.containers.images import describe_image, engine_for_image
 from workers.system.interpreters import describe_interpreter
 
 
-def _times_of(interpreter: Interpreter) -> list[float]:
-    """Installing or removing a package changes one of these."""
+def _modification_times(interpreter: Interpreter) -> list[float]:
+    """Return the times of an interpreter's folders, which change along with its packages."""
     return [os.path.getmtime(folder) for folder in filter(os.path.exists, interpreter.folders)]
 
 
 @dataclass(frozen=True)
 class RunnerHost:
+    """The machine that a runner is on."""
+
     configuration: Configuration
     host: HostDevices
     machine: Machine
@@ -37,32 +39,33 @@ class RunnerHost:
     # When each interpreter's folders had last been changed, as its packages were last seen to be.
     _seen: dict[Interpreter, list[float]] = field(default_factory=dict, compare=False)
     # By an image's name and content.
-    _held: dict[tuple[str, str], tuple[Interpreter, ...]] = field(
+    _images: dict[tuple[str, str], tuple[Interpreter, ...]] = field(
         default_factory=dict, compare=False
     )
 
     def __post_init__(self) -> None:
         for group in self.machine.interpreters.values():
-            self._seen.update((each, _times_of(each)) for each in group)
+            self._seen.update((each, _modification_times(each)) for each in group)
 
     @property
     def problems(self) -> list[str]:
-        """Why it offers less than its operator may expect."""
+        """The reasons why it offers less than its operator may expect."""
         found = [*self.host.problems, *self.host.mixed.values()]
         if self.configuration.containers.images and not self.machine.images:
             found.append("containers.images is set and no engine answers; install one, or start it")
         return found
 
     def cards(self) -> tuple[DeviceHealth, ...]:
-        """As of now, of the cards that it advertises."""
+        """Return the present health of the cards that it advertises."""
         health = self.host.health() if self.machine.devices else ()
         return tuple(card for card in health if card.device in self.machine.devices)
 
     def adapt_job(self, spec: JobSpec, stop: Event | None = None) -> JobSpec:
+        """Return the job under this host's own settings, or raise InputError if it cannot run."""
         config = spec.workplace
         if spec.experiment != RunAgent.__name__:
             config = config if self.is_local else self._confined(config)
-            self._check_it_is_as_the_job_says(config, stop)
+            self._check_matches_job(config, stop)
             return replace(spec, workplace=config)
         if not self.is_local:
             raise InputError("a coding agent runs only on the service's own machine")
@@ -70,26 +73,29 @@ class RunnerHost:
         interpreters = config.interpreters or self.machine.interpreters.get("*") or (ours,)
         return replace(spec, workplace=replace(config, interpreters=interpreters))
 
-    def _check_it_is_as_the_job_says(self, config: JobConfig, stop: Event | None) -> None:
-        """A failure on one set-up and a pass on another would prove a patch falsely."""
+    def _check_matches_job(self, config: JobConfig, stop: Event | None) -> None:
+        """Refuse a job made for other cards or packages, which could prove a patch falsely."""
         cards = cards_for(self.machine.devices, config.family, config.device_count)
         if config.cards and cards != config.cards:
             raise InputError(
                 "the machine's cards or their driver have changed; start another round"
             )
-        if config.image and set(config.interpreters) - set(self._held_by(config.image, stop)):
+        if config.image and set(config.interpreters) - set(
+            self._image_interpreters(config.image, stop)
+        ):
             raise InputError(
                 f"{config.image} has other packages here than the round began with; "
                 "pull the same image on each runner, restart them, and start another round"
             )
         for known in () if config.image else config.interpreters:
-            if self._seen.get(known) != (times := _times_of(known)):
+            if self._seen.get(known) != (times := _modification_times(known)):
                 if describe_interpreter(known.path, config.profile).packages != known.packages:
                     remedy = "restart the runner or the service, and ask again"
                     raise InputError(f"the packages of {known.path} have changed; {remedy}")
                 self._seen[known] = times
 
     def _confined(self, config: JobConfig) -> JobConfig:
+        """Replace the settings that only the runner's operator may decide."""
         own = self.configuration
         known = {each for group in self.machine.interpreters.values() for each in group}
         # An interpreter's folders become readable, so a job may not make one up.
@@ -109,23 +115,23 @@ class RunnerHost:
             profile=config.profile.model_copy(update={"host_variables": inherited}),
         )
 
-    def _held_by(self, image: str, stop: Event | None) -> tuple[Interpreter, ...]:
+    def _image_interpreters(self, image: str, stop: Event | None) -> tuple[Interpreter, ...]:
         containers = self.configuration.containers
         key = (image, engine_for_image(image, containers, stop).content())
-        if key not in self._held:
-            self._held[key] = describe_image(image, containers, stop)
-        return self._held[key]
+        if key not in self._images:
+            self._images[key] = describe_image(image, containers, stop)
+        return self._images[key]
 
     def survey(
         self, image: str | None, stop: Event | None = None, family: Family | None = None
     ) -> SurveyResult:
-        """Of an image's interpreters, only those that can use a card of the `family`."""
+        """Describe the machine, or an image with those interpreters that can use a `family`."""
         if image is None:
             return SurveyResult(self.machine)
         containers = self.configuration.containers
         try:
-            self._held.clear()
-            interpreters = self._held_by(image, stop)
+            self._images.clear()
+            interpreters = self._image_interpreters(image, stop)
         except TriageError as error:
             return SurveyResult(problem=str(error))
         if cards_for(self.machine.devices, family, 1):

@@ -1,4 +1,4 @@
-"""One job inside a GitHub Actions run. Fetching has the token, and running has the tests."""
+"""Run one job inside a GitHub Actions run. Only `fetch` has the token; only `run` runs tests."""
 
 import json
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ _WITHOUT_SOURCE = (Survey.__name__, ListDevices.__name__)
 
 @dataclass(frozen=True)
 class FolderRunnerApi:
-    """Writes what a runner would send, as it comes, so that a kill loses none of it."""
+    """A RunnerApi that writes each result to a file as it comes, so that a kill loses none."""
 
     folder: Path
     payload: JobPayload | None = None
@@ -61,7 +61,7 @@ class FolderRunnerApi:
 
 @contextmanager
 def reporting_errors(folder: Path) -> Iterator[None]:
-    """It reads no log, so the reason for a failure goes into the results."""
+    """Write the reason for a failure into the results, since the service reads no log."""
     try:
         yield
     except TriageError as error:
@@ -70,7 +70,7 @@ def reporting_errors(folder: Path) -> Iterator[None]:
 
 
 def fetch(folder: Path, text: str, repository: str, settings: Settings) -> None:
-    """`text` is the workflow's input, and `repository` the one that holds the workflow."""
+    """Unpack the workflow's input `text` and fetch its source. `repository` holds the workflow."""
     packed = unpack_job(text, GitHub(settings), repository)
     if packed.orders.spec.experiment not in _WITHOUT_SOURCE:
         path = _source(packed.orders, settings).path
@@ -79,22 +79,23 @@ def fetch(folder: Path, text: str, repository: str, settings: Settings) -> None:
     (folder / _PACKED_JOB).write_text(json.dumps(dump(packed)))
 
 
-def _source(orders: JobPayload, settings: Settings) -> Repository:
-    name = orders.repository
+def _source(payload: JobPayload, settings: Settings) -> Repository:
+    name = payload.repository
     if name is None:
         raise InputError("the job's source is not on GitHub; give it a runner of your own")
     clone = updated_clone(name, settings)
-    commits = orders.commits
+    commits = payload.commits
     for commit in commits:
         if not fetch_commit(clone, commit):
             raise InputError(f"{name} has no commit {commit}; push it, or start another round")
     # Without the token, a public repository's other files can still come on demand.
-    bisecting = orders.spec.experiment == Bisect.__name__
+    bisecting = payload.spec.experiment == Bisect.__name__
     fetch_files(clone, commits, history=bisecting and GitHub(settings).repository(name)["private"])
     return clone
 
 
 def run(folder: Path, home: Path, runner_host: RunnerHost) -> None:
+    """Run the job that `fetch` left in the folder, and write its results there."""
     if not (folder / _PACKED_JOB).exists():
         raise InputError(f"{folder} holds no job; run triage job fetch first")
     packed = load(PackedJob, json.loads((folder / _PACKED_JOB).read_text()))
@@ -102,7 +103,7 @@ def run(folder: Path, home: Path, runner_host: RunnerHost) -> None:
         found = runner_host.survey(packed.orders.spec.workplace.image)
         if found.machine is None:
             raise InputError(found.problem)
-        _check_it_is_as_surveyed(found.machine, packed)
+        _check_matches_survey(found.machine, packed)
     api, source = FolderRunnerApi(folder, packed.orders), Repository(Path(packed.orders.path))
     worker = JobWorker("the workflow's machine", home, api, lambda *_: source, runner_host)
     try:
@@ -111,14 +112,14 @@ def run(folder: Path, home: Path, runner_host: RunnerHost) -> None:
         worker.drain(0)
 
 
-def _check_it_is_as_surveyed(machine: Machine, packed: PackedJob) -> None:
-    """Each run may get another machine, and CI's operators change them without telling us."""
-    orders = packed.orders
+def _check_matches_survey(machine: Machine, packed: PackedJob) -> None:
+    """Refuse a machine unlike the surveyed one. CI's operators change them without telling us."""
+    payload = packed.orders
     if packed.needs_sandbox and machine.unsafe:
         raise InputError(f"the job has a patch, and this machine has no sandbox: {machine.unsafe}")
     # A failure under one set of packages and a pass under another would prove a patch falsely.
-    present = set(machine.interpreters_for(orders.repository))
-    if changed := set(orders.spec.workplace.interpreters) - present:
+    present = set(machine.interpreters_for(payload.repository))
+    if changed := set(payload.spec.workplace.interpreters) - present:
         raise InputError(
             f"{changed.pop().path} or its packages have changed on CI's machines; "
             "start another round tomorrow, when they are asked again"

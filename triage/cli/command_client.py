@@ -1,4 +1,4 @@
-"""Give a command from the terminal, and get its answer from the service or by doing the work."""
+"""Send a command from the terminal, and get its answer from the service or by doing the work."""
 
 import getpass
 import os
@@ -16,7 +16,7 @@ from triage.analysis.facts.commands import COMMANDS_BY_NAME, PREFIX
 from triage.base.document import spans
 from triage.base.errors import InputError, ServiceError
 from triage.base.settings import Settings
-from triage.base.text import printable
+from triage.base.text import decode, printable
 from triage.cli.output import print_blocks, print_json
 from triage.cli.progress import Progress, show_progress
 from triage.cli.service_setup import AlreadyServing, foreground_service, open_service
@@ -34,16 +34,15 @@ from triage.store.tables.agenda import AgendaRow, wake
 from triage.store.tables.commands import Channel, CommandRow, unanswered_commands
 
 POLL_SECONDS = 0.3
-# Their answer is all there is to them.
-_WITHOUT_WORK = ("help", "status", "pause")
 
 
 def command_text(words: list[str]) -> str:
+    """Join a command's words, with standard input in place of a `-`."""
     text = " ".join(word for word in words if word != "-")
     if "-" not in words:
         return text
     try:
-        piped = sys.stdin.buffer.read().decode("utf-8-sig")
+        piped = decode(sys.stdin.buffer.read(), "strict")
     except UnicodeDecodeError:
         raise InputError("standard input is not UTF-8; save the text so") from None
     if not piped.strip():
@@ -52,24 +51,31 @@ def command_text(words: list[str]) -> str:
 
 
 def send_command(number: int, text: str, wait: bool, as_json: bool) -> None:
-    said = parse_command(text)
-    if isinstance(said, UnclearCommand):
-        parts = spans(replies.explain_unclear(said.why, COMMANDS_BY_NAME[said.name], said.text))
+    """Store a command for an investigation, wait for its answer if asked to, and print it."""
+    parsed = parse_command(text)
+    if isinstance(parsed, UnclearCommand):
+        parts = spans(
+            replies.explain_unclear(parsed.why, COMMANDS_BY_NAME[parsed.name], parsed.text)
+        )
         why = "".join(f"`{part}`" if is_code else part for part, is_code in parts)
         raise InputError(why.replace(PREFIX, f"triage agent {number}"))
     with open_service(Settings()) as service:
         with service.database.begin() as session:
-            given = _waiting_already(session, number, said)
+            given = _unanswered_duplicate(session, number, parsed)
             given = given or submit_command(session, number, text, _user(), Channel.CLI)[0]
         if given.name == "status":
             answer_statuses(service)
-        elif wait and given.admitted and given.name not in _WITHOUT_WORK:
+        elif wait and given.admitted and _takes_work(given.name):
             with show_progress() as progress:
                 _complete(service, given, progress)
         command, entry = _read(service, given)
     if wait and command.answer is None and entry and entry.trouble:
         raise ServiceError(f"{entry.trouble}; the command stays queued")
     _print(command, entry, as_json)
+
+
+def _takes_work(name: str) -> bool:
+    return name != "pause" and not COMMANDS_BY_NAME[name].read_only
 
 
 def _user() -> str:
@@ -79,14 +85,16 @@ def _user() -> str:
         return f"user {os.getuid()}"
 
 
-def _waiting_already(session: Session, number: int, said: ParsedCommand) -> CommandRow | None:
-    """So that after an interruption, the same command line goes on with the same command."""
+def _unanswered_duplicate(
+    session: Session, number: int, parsed: ParsedCommand
+) -> CommandRow | None:
+    """Return the same command if it is still open, so that an interrupted one is continued."""
     lead = lead_of(session, investigation_row(session, number).id)
     entry = session.get(AgendaRow, lead.id)
-    if said.name == "fix" and not said.implied and entry and entry.paused:
+    if parsed.name == "fix" and not parsed.implied and entry and entry.paused:
         return None
-    waiting = unanswered_commands(session, lead.id, [said.name])
-    same = (Channel.CLI, _user(), said.text)
+    waiting = unanswered_commands(session, lead.id, [parsed.name])
+    same = (Channel.CLI, _user(), parsed.text)
     return next((c for c in waiting if (c.channel, c.actor, c.text) == same), None)
 
 
@@ -97,6 +105,7 @@ def _read(service: Service, given: CommandRow) -> tuple[CommandRow, AgendaRow | 
 
 
 def _complete(service: Service, given: CommandRow, progress: Progress) -> None:
+    """Do the command's work in this process, or wait for the service if one is running."""
     assert given.investigation_id is not None
     try:
         with foreground_service(service):

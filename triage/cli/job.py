@@ -40,6 +40,7 @@ def run(folder: Folder) -> None:
 
 
 def job_commands() -> typer.Typer:
+    """Return the `triage job` group of commands."""
     group = typer.Typer(help="Do a job inside a GitHub Actions run.", rich_markup_mode=None)
     for command in (fetch, run):
         group.command()(command)

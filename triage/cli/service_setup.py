@@ -1,4 +1,4 @@
-"""Put the service together, for `serve` and for the commands that act on its state."""
+"""Set up the service, for `serve` and for the commands that act on its state."""
 
 import logging
 from collections.abc import Iterator
@@ -35,6 +35,7 @@ class AlreadyServing(InputError):
 
 
 def detect_runner_host(configuration: Configuration, is_local: bool = True) -> RunnerHost:
+    """Inspect this machine's interpreters, cards and confinement, for use as a runner."""
     sections = {"*": configuration.repository(None)}
     for tracker in configuration.served:
         name, section = source_of(tracker, None, configuration)
@@ -80,7 +81,7 @@ def is_serving(home: Path) -> bool:
 
 @contextmanager
 def open_service(settings: Settings) -> Iterator[Service]:
-    """The service's state, to read and to add to. Nothing is carried out."""
+    """Open the service's state, to read and to add to. No work is carried out."""
     configuration = settings.configuration()
     with open_database(settings.home, settings.database_url) as database:
         yield Service(settings, configuration, database)
@@ -88,7 +89,7 @@ def open_service(settings: Settings) -> Iterator[Service]:
 
 @contextmanager
 def exclusive_service(service: Service) -> Iterator[RunnerHost]:
-    """Be the one process that carries out the service's work. Raises AlreadyServing."""
+    """Become the one process that carries out the service's work, or raise AlreadyServing."""
     home = service.settings.home
     with ExitStack() as locks:
         if not locks.enter_context(file_lock(home / _LOCK_FILE, wait=False)):
@@ -114,7 +115,7 @@ def exclusive_service(service: Service) -> Iterator[RunnerHost]:
 
 @contextmanager
 def foreground_service(service: Service) -> Iterator[Service]:
-    """For `settle`, which then runs local jobs in place. Raises AlreadyServing."""
+    """Like `exclusive_service`, but for `settle`: local jobs run in the caller's thread."""
     with (
         exclusive_service(service) as runner_host,
         closing(ExecutorCache(service.settings.home, runner_host)) as service.inline,

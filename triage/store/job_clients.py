@@ -1,4 +1,4 @@
-"""Get experiments done, storing each job, each run as it ends, and each answer."""
+"""Job clients that store each job, each run as it ends, and each answer."""
 
 import zlib
 from abc import ABC, abstractmethod
@@ -22,7 +22,7 @@ from triage.store.tables.investigations import FactRow, InvestigationRow, JobRow
 
 
 class ProgressListener(Protocol):
-    """Told of progress, for a person who is waiting."""
+    """Receives progress, to show to a person who is waiting."""
 
     def working_on(self, label: str) -> None: ...
 
@@ -33,6 +33,8 @@ class ProgressListener(Protocol):
 
 @dataclass
 class StoredJobClient(ABC):
+    """A JobClient that answers a repeated job from the database."""
+
     database: Database
     row: InvestigationRow
     job_config: JobConfig
@@ -54,7 +56,7 @@ class StoredJobClient(ABC):
                 session.add(job)
             seconds = self._seconds_left(session) if job.answer is None else None
         spec = JobSpec(VERSION, name, parameters, self.job_config, expected, seconds)
-        answer = self._carry_out(job, spec) if job.answer is None else job.answer
+        answer = self._get_answer(job, spec) if job.answer is None else job.answer
         loaded: Answer = load(experiment.answer_type(), answer)
         return loaded
 
@@ -65,8 +67,8 @@ class StoredJobClient(ABC):
         return self.job_config.limits.runner_minutes * 60 - (session.scalar(made) or 0.0)
 
     @abstractmethod
-    def _carry_out(self, job: JobRow, spec: JobSpec) -> Any:
-        """The job's answer, once it is stored. `spec` lacks the trials that are done."""
+    def _get_answer(self, job: JobRow, spec: JobSpec) -> Any:
+        """Return the job's answer, once it is stored. `spec` lacks the trials that are done."""
 
 
 @dataclass
@@ -76,7 +78,7 @@ class InlineJobClient(StoredJobClient):
     executor: Executor
     watcher: ProgressListener | None
 
-    def _carry_out(self, job: JobRow, spec: JobSpec) -> Any:
+    def _get_answer(self, job: JobRow, spec: JobSpec) -> Any:
         with read_session(self.database) as session:
             done = stored_trials(session, job, self.row.setup)
         answer = self.executor(replace(spec, done=done), _JobSink(self, job.id))
@@ -104,10 +106,10 @@ class _JobSink:
 
 
 def stored_trials(session: Session, job: JobRow, setup: str) -> tuple[Trial, ...]:
-    """The trials that a job need not run again.
+    """Return the trials that a job need not run again.
 
-    A dependency or a service can change unseen, so the runs of other rounds and investigations
-    only serve to list tests and to narrow a search, whose answer is then tested by new runs.
+    A dependency or a service can change unseen, so the runs of other rounds and investigations only
+    serve to list tests and to narrow a search, whose answer is then tested by new runs.
     """
     own = JobRow.investigation_id == job.investigation_id
     this_round = own & (JobRow.round == job.round)
@@ -124,7 +126,7 @@ def stored_trials(session: Session, job: JobRow, setup: str) -> tuple[Trial, ...
 
 
 def _first_continued_round(session: Session, job: JobRow) -> int:
-    """A round that ran out of runner time is continued by the next, which keeps its runs."""
+    """Return the earliest round whose runs count: one that ran out of time is continued."""
     first = job.round
     while ended := session.get(FactRow, (job.investigation_id, first - 1, "conclusion")):
         if not load(Conclusion, ended.value).out_of_time:
@@ -147,7 +149,7 @@ def store_answer(session: Session, job_id: int, answer: Any) -> None:
 
 
 def _keys_of(job: JobRow) -> dict[str, bool]:
-    """The key of each trial that the job could make, where known, and whether it is a listing."""
+    """Map the keys of the job's possible trials, where known, to whether each is a listing."""
     planned: Iterable[Conditions] = ()
     if job.experiment == Observe.__name__:
         planned = load(Observe, job.parameters).conditions
@@ -158,7 +160,7 @@ def _keys_of(job: JobRow) -> dict[str, bool]:
 
 
 def _targets_in(value: object) -> set[str]:
-    """The targets of all conditions in a job's parameters."""
+    """Return the targets of all conditions in a job's parameters."""
     if isinstance(value, dict) and "commit" in value and "python" in value:
         return {value.get("target", "")}
     parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()

@@ -1,4 +1,4 @@
-"""One service to a PostgreSQL database, whatever each process's TRIAGE_HOME is."""
+"""Allow one service to a PostgreSQL database, whatever each process's TRIAGE_HOME is."""
 
 import threading
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _OPTIONS = "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepa
 
 
 class _AdvisoryLock:
-    """It lasts as long as its connection, so a restart of the database frees it."""
+    """A lock that lasts as long as its connection, so a restart of the database frees it."""
 
     def __init__(self, url: sql.URL) -> None:
         self._engine = sql.create_engine(
@@ -26,10 +26,10 @@ class _AdvisoryLock:
             connect_args={"options": _OPTIONS},
         )
         self._connection: sql.Connection | None = None
-        self._turn = threading.Lock()
+        self._mutex = threading.Lock()
 
     def take(self) -> bool:
-        with self._turn:
+        with self._mutex:
             if self._connection is None:
                 connection = self._engine.connect()
                 if connection.scalar(sql.select(sql.func.pg_try_advisory_lock(_LOCK))):
@@ -38,12 +38,13 @@ class _AdvisoryLock:
                     connection.close()
             return self._connection is not None
 
-    def insist(self, _: sql.Connection) -> None:
-        """While another process has it, this one fares as if the database were down."""
+    def require(self, _: sql.Connection) -> None:
+        """Fail as if the database were down while another process has the lock."""
         if not self.take():
             raise OperationalError(None, None, Exception("another triage serves this database"))
 
-    def keep(self, over: threading.Event) -> None:
+    def maintain(self, over: threading.Event) -> None:
+        """Take the lock again whenever its connection is lost, until `over` is set."""
         while not over.wait(_CHECK_SECONDS):
             try:
                 if self._connection:
@@ -54,7 +55,7 @@ class _AdvisoryLock:
                 self.take()
 
     def release(self) -> None:
-        with self._turn:
+        with self._mutex:
             connection, self._connection = self._connection, None
         if connection:
             # Closing frees it too, but only a moment later.
@@ -64,7 +65,7 @@ class _AdvisoryLock:
 
 @contextmanager
 def service_lock(database: Database) -> Iterator[bool]:
-    """Whether this process has it. SQLite needs none, since its file lies in TRIAGE_HOME."""
+    """Yield whether this process has the lock. SQLite needs none: its file is in TRIAGE_HOME."""
     engine: sql.Engine = database.kw["bind"]
     if engine.dialect.name == "sqlite":
         yield True
@@ -73,13 +74,13 @@ def service_lock(database: Database) -> Iterator[bool]:
     if not lock.take():
         yield False
         return
-    keeper = threading.Thread(target=lock.keep, args=(over,), daemon=True)
+    keeper = threading.Thread(target=lock.maintain, args=(over,), daemon=True)
     keeper.start()
-    sql.event.listen(engine, "begin", lock.insist)
+    sql.event.listen(engine, "begin", lock.require)
     try:
         yield True
     finally:
-        sql.event.remove(engine, "begin", lock.insist)
+        sql.event.remove(engine, "begin", lock.require)
         over.set()
         keeper.join()
         lock.release()

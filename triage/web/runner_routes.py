@@ -1,4 +1,4 @@
-"""`/desk`: where runners announce themselves, fetch a job and its source, and hand in results."""
+"""The routes under `/desk`, where runners register, claim jobs, fetch source and send results."""
 
 import hmac
 import json
@@ -37,8 +37,8 @@ _UNWANTED = "the job is no longer wanted"
 T = TypeVar("T")
 
 
-class _ForRunners(APIRoute):
-    """A runner tries again after 503, and takes 410 to mean that its job is no longer wanted."""
+class _RunnerRoute(APIRoute):
+    """Turns errors into the statuses that runners act on: 503 to retry, 410 to drop the job."""
 
     def get_route_handler(self) -> Callable[[Request], Awaitable[Response]]:  # type: ignore[override]
         handle = super().get_route_handler()
@@ -62,6 +62,7 @@ def _bearer(request: Request) -> str:
 
 
 async def _body(request: Request, most: int) -> bytes:
+    """Read and decompress a request's body, refusing more than `most` bytes."""
     too_large = HTTPException(413, f"the service takes at most {most:,} bytes at once")
     body = bytearray()
     async for chunk in request.stream():
@@ -96,6 +97,7 @@ def _reply(value: object) -> Response:
 
 
 def _check_runner(service: Service, request: Request) -> None:
+    """Refuse a request that lacks the runners' shared token, or speaks another protocol."""
     secret = service.settings.triage_runner_token
     if secret is None or service.settings.triage_jobs_database_url is None:
         remedy = "set TRIAGE_RUNNER_TOKEN and TRIAGE_JOBS_DATABASE_URL for it"
@@ -123,10 +125,11 @@ def _source_for(service: Service, token: JobToken) -> Repository:
 
 
 def routes(service: Service) -> APIRouter:
-    router = APIRouter(prefix="/desk", route_class=_ForRunners, include_in_schema=False)
+    """Return the runners' routes."""
+    router = APIRouter(prefix="/desk", route_class=_RunnerRoute, include_in_schema=False)
     api = DatabaseRunnerApi(service.database)
 
-    async def act(request: Request, kind: type[T], action: Callable[[JobToken, T], object]) -> Any:
+    async def call(request: Request, kind: type[T], action: Callable[[JobToken, T], object]) -> Any:
         token, large = JobToken.from_bearer(_bearer(request)), kind is not str
         if large:
             # Before a stranger can make us hold that much.
@@ -137,8 +140,8 @@ def routes(service: Service) -> APIRouter:
     @router.post("/greet")
     async def register(request: Request) -> Any:
         _check_runner(service, request)
-        said = _parsed(Registration, await _body(request, SMALL_BYTES))
-        return _reply(await run_in_threadpool(register_runner, service, said))
+        registration = _parsed(Registration, await _body(request, SMALL_BYTES))
+        return _reply(await run_in_threadpool(register_runner, service, registration))
 
     @router.post("/claim")
     async def claim(request: Request) -> Any:
@@ -149,15 +152,15 @@ def routes(service: Service) -> APIRouter:
 
     @router.post("/beat")
     async def heartbeat(request: Request) -> Any:
-        return await act(request, str, api.heartbeat)
+        return await call(request, str, api.heartbeat)
 
     @router.post("/keep")
     async def save_trial(request: Request) -> Any:
-        return await act(request, FinishedTrial, api.save_trial)
+        return await call(request, FinishedTrial, api.save_trial)
 
     @router.post("/close")
     async def finish(request: Request) -> Any:
-        return await act(request, JobOutcome, api.finish)
+        return await call(request, JobOutcome, api.finish)
 
     @router.get("/source/info/refs")
     @router.post("/source/git-upload-pack")

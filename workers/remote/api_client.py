@@ -1,4 +1,4 @@
-"""The service's desk, over HTTP. Each call is made once, and is safe to repeat."""
+"""The HTTP client for the service's runner routes."""
 
 import gzip
 import json
@@ -25,6 +25,8 @@ _COMPRESS_FROM_BYTES = 10_000
 
 
 class HttpRunnerApi:
+    """The RunnerApi over HTTP. Each call is made once, and is safe to repeat."""
+
     def __init__(self, url: str, token: str) -> None:
         self.url, self._token = f"{url.rstrip('/')}/desk", token
         self._client = httpx.Client(timeout=httpx.Timeout(60, connect=5))

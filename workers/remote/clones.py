@@ -38,7 +38,7 @@ _OPTIONS = {
 
 @dataclass(frozen=True)
 class _Clone(Repository):
-    """Any command may fetch. One that fails for that must not pass for a fault in the checkout."""
+    """A partial clone. Any command may fetch, and a failed fetch is not the checkout's fault."""
 
     retry: Retry = field(kw_only=True, repr=False, compare=False)
 
@@ -62,6 +62,8 @@ class _Clone(Repository):
 
 
 class CloneCache:
+    """The clones in a runner's home, which all runners with that home share."""
+
     def __init__(self, folder: Path, url: str, most_bytes: float, retry: Retry) -> None:
         self._folder, self._url, self._most_bytes, self._retry = folder, url, most_bytes, retry
         # One mapping for all jobs, since a kept checkout goes on using its source.
@@ -71,7 +73,7 @@ class CloneCache:
         self._in_use, self._next_trim = ExitStack(), 0.0
 
     def source_of(self, token: JobToken, payload: JobPayload) -> Repository:
-        """Nothing removes it until `release`."""
+        """Return a clone with the job's commits. Nothing removes it until `release`."""
         if not all(re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", sha) for sha in payload.commits):
             raise InputError("the job names something that is not a commit")
         self._authorise(token)
@@ -84,7 +86,7 @@ class CloneCache:
         return clone
 
     def _authorise(self, token: JobToken) -> None:
-        """By environment, so that the token is in no argument or file."""
+        """Give git the token by its environment, so that it is in no argument or file."""
         options = _OPTIONS | {"remote.origin.url": self._url}
         options["http.extraHeader"] = f"Authorization: Bearer {token.bearer}"
         self._variables["GIT_CONFIG_COUNT"] = str(len(options))
@@ -92,7 +94,7 @@ class CloneCache:
             self._variables |= {f"GIT_CONFIG_KEY_{n}": key, f"GIT_CONFIG_VALUE_{n}": value}
 
     def _create(self, folder: Path, commit: str) -> Path:
-        """Under a new name each time, so that no process takes it for one that was removed."""
+        """Create a clone under a new name, so that no process takes it for a removed one."""
         remove_tree(folder)
         folder.mkdir()
         new = Repository(Path(tempfile.mkdtemp(dir=folder)))
@@ -116,14 +118,14 @@ class CloneCache:
             self._heads[clone.path] = payload.main
 
     def release(self) -> None:
-        """After each job."""
+        """Let go of the last job's clone, and trim the cache if that is due."""
         self._in_use.close()
         if time.monotonic() >= self._next_trim:
             self._next_trim = time.monotonic() + TRIM_SECONDS
             self.trim()
 
     def trim(self) -> None:
-        """The longest unused go until the rest fit, bar those that a job is using."""
+        """Remove the longest unused clones until the rest fit, bar those that a job is using."""
         uses = sorted(self._folder.glob("*.use"), key=lambda use: use.stat().st_mtime)
         sizes = {use: _size_of(use.with_suffix("")) for use in uses}
         for use in uses:

@@ -1,4 +1,4 @@
-"""Announce this machine to the service, and take tickets from its queue until told to stop."""
+"""`triage runner`'s main loop: register with the service, and take jobs until told to stop."""
 
 import logging
 import re
@@ -34,7 +34,7 @@ _log = logging.getLogger(__name__)
 
 @contextmanager
 def reserve_name(home: Path, chosen: str | None) -> Iterator[str]:
-    """Runners that share a home and choose no name are HOST, HOST-2 and so on."""
+    """Lock and yield a runner's name: the chosen one, or the first free of HOST, HOST-2..."""
     host = re.sub(r"[^\w.-]", "-", socket.gethostname(), flags=re.ASCII)[:80]
     host = "host" if host.lower() in ("", "local") else host
     create_home(home)
@@ -49,6 +49,8 @@ def reserve_name(home: Path, chosen: str | None) -> Iterator[str]:
 
 
 class RemoteRunner:
+    """A runner process: it takes attempts' numbers from its DBOS queue, and claims them by HTTP."""
+
     def __init__(self, name: str, home: Path, runner_host: RunnerHost, api: HttpRunnerApi) -> None:
         self._host, self._api, process = runner_host, api, secrets.token_hex(8)
         most = runner_host.configuration.runner.source_cache_gib * 2**30
@@ -66,7 +68,7 @@ class RemoteRunner:
         self._obstacle: str | None = None
 
     def run(self, jobs_database: str) -> None:
-        """Until KeyboardInterrupt, after which the running job may finish."""
+        """Take jobs until KeyboardInterrupt, after which the running job may finish."""
         self._jobs_database = jobs_database
         # Register as absent, only to learn the queue's name. If every failed start counted as a
         # return, the service would never move this runner's work.
@@ -106,7 +108,7 @@ class RemoteRunner:
         _log.info("taking jobs", extra={"runner": self._registration.name, "queue": queue})
 
     def _run_job(self, dispatch: int) -> None:
-        # Its first greeting ends whatever job is held under its name.
+        # Its first registration ends whatever job is held under its name.
         while not self._registered.wait(POLL_SECONDS):
             if self._stopping.is_set():
                 return
@@ -116,7 +118,7 @@ class RemoteRunner:
             _log.exception("a job was dropped", extra={"dispatch": dispatch})
         finally:
             self._clones.release()
-        # Its one place in the queue stays taken, so that tickets go to runners that are well.
+        # Its one place in the queue stays taken, so that jobs go to healthy runners.
         while self._must_rest() and not self._stopping.wait(1):
             pass
 
@@ -134,7 +136,7 @@ class RemoteRunner:
         self._registration = replace(self._registration, cards=cards)
 
     def _watch_cards(self) -> None:
-        """Apart from the greetings, which a tool that hangs must not hold up."""
+        """Check the cards in a thread of its own, so that a hung tool delays no heartbeat."""
         while not self._stopping.wait(HEALTH_SECONDS):
             self._check_cards()
 
@@ -147,7 +149,7 @@ class RemoteRunner:
         return self._obstacle is None
 
     def _register(self) -> RegistrationReply | None:
-        """Silent while it cannot take tickets, so that the service moves its work."""
+        """Send a heartbeat, unless the queue is out of reach: the service then moves the work."""
         first, leaving = not self._registered.is_set(), self._stopping.is_set()
         if (first and leaving) or not (leaving or self._can_use_queue()):
             return None

@@ -61,13 +61,13 @@ def offer(queue, machine=A10G):
     return Offer(queue, queue, machine, machine.devices)
 
 
-def seat_on(offer):
+def assignment_on(offer):
     need = RunnerRequirements(None, Environment(), ("cuda",))
     return first_assignment(None, Request("main", (), ""), rank_runners(need, [offer]))
 
 
 def untried(own, offers, *visits):
-    request = with_assignment(Request("main", (), ""), seat_on(own))
+    request = with_assignment(Request("main", (), ""), assignment_on(own))
     lacking = Conclusion("needs-hardware", "cuda")
     facts = Facts(request, conclusion=lacking, elsewhere=CrossChecks(visits))
     return [option.offer.queue for option in _untried(facts, offers)]
@@ -77,7 +77,7 @@ def test_a_test_that_never_ran_goes_once_to_each_queue_of_the_same_kind():
     first, second = offer("first"), offer("second")
     assert untried(first, [first]) == []
     assert untried(first, [first, second]) == ["second"]
-    assert untried(second, [first, second], CrossCheck(seat_on(first), "main")) == []
+    assert untried(second, [first, second], CrossCheck(assignment_on(first), "main")) == []
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,9 @@ def test_a_test_that_never_ran_goes_once_to_each_queue_of_the_same_kind():
 )
 def test_a_kind_has_been_tried_once_the_test_ran_on_it(showed, left):
     offers = [offer("first"), offer("second"), offer("third")]
-    assert untried(offers[0], offers, CrossCheck(seat_on(offers[1]), "main", **showed)) == left
+    assert (
+        untried(offers[0], offers, CrossCheck(assignment_on(offers[1]), "main", **showed)) == left
+    )
 
 
 def test_the_services_own_runner_is_tried_again_with_other_packages():

@@ -55,7 +55,7 @@ def finish(site, **changes):
         store_fact(session, row, "request", request)
 
 
-def ask_for(site, job):
+def run_job(site, job):
     with ExitStack() as cleanups:
         return ReconcileContext(site.service, 1, cleanups).context().job_client.run(job)
 
@@ -83,15 +83,15 @@ def test_later_runs_move_and_only_a_coding_agent_stays(site, serving):
     finish(site)
     with serving(site.service):
         with pytest.raises(Waiting) as waits:
-            ask_for(site, JOB)
+            run_job(site, JOB)
         assert waits.value.what.startswith("a runner with an interpreter")
         with pytest.raises(Waiting):
-            ask_for(site, RunAgent("main", "mend it", ("agent",), (), (), 1))
+            run_job(site, RunAgent("main", "mend it", ("agent",), (), (), 1))
         expire_silent_runners(site.service)
         assert open_on(site) == [LOCAL]
         join(site, "box", CPU.queue)
         with pytest.raises(Waiting):
-            ask_for(site, JOB)
+            run_job(site, JOB)
     with exclusive_service(site.service):
         assert open_on(site) == [LOCAL, CPU.queue]
 
@@ -103,11 +103,11 @@ def test_the_command_lines_round_stays_only_in_the_foreground(site):
     )
     finish(site, seat=None, placement=Placement(), interpreters=(python,))
     with exclusive_service(site.service), pytest.raises(Waiting):
-        ask_for(site, JOB)
+        run_job(site, JOB)
     assert open_on(site) == []
     join(site, "box", CPU.queue)
     with foreground_service(site.service):
-        assert ask_for(site, JOB).devices == ()
+        assert run_job(site, JOB).devices == ()
 
 
 def test_the_command_lines_round_moves_only_to_the_card_that_its_test_needs():

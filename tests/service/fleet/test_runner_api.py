@@ -69,7 +69,7 @@ def states(site):
     return [dispatch.state for dispatch in site.rows(DispatchRow)]
 
 
-def test_a_dead_runners_job_moves_on_with_its_runs_and_its_late_words_are_ignored(
+def test_a_dead_runners_job_moves_on_with_its_runs_and_its_late_calls_are_ignored(
     either_database, site, api
 ):
     api.register(Registration("b", "process", CPU, first=True))

@@ -1,4 +1,4 @@
-"""What a look at an investigation leaves on the agenda."""
+"""What a reconcile pass leaves on the agenda."""
 
 from datetime import timedelta
 
@@ -11,50 +11,50 @@ from triage.store.tables.agenda import AgendaRow, wake
 from triage.store.tables.investigations import InvestigationRow, RunRow
 
 
-def after_a_look(site, monkeypatch, *lines):
-    monkeypatch.setattr("triage.service.scheduler.reconciler.PIPELINES", lines)
+def after_a_pass(site, monkeypatch, *pipelines):
+    monkeypatch.setattr("triage.service.scheduler.reconciler.PIPELINES", pipelines)
     reconcile(site.service, site.ask())
     return site.rows(AgendaRow)[0]
 
 
 def raising(error):
-    def phase(work):
+    def phase(ctx):
         raise error
 
     return phase
 
 
-def test_news_that_comes_during_a_look_is_not_lost(either_database, site, monkeypatch):
-    def meanwhile(work):
+def test_a_wakeup_that_comes_during_a_pass_is_not_lost(either_database, site, monkeypatch):
+    def meanwhile(ctx):
         with site.service.database.begin() as session:
-            wake(session, work.id)
+            wake(session, ctx.id)
 
-    assert after_a_look(site, monkeypatch, [meanwhile]).due_at <= now()
-    assert after_a_look(site, monkeypatch, []).due_at is None
+    assert after_a_pass(site, monkeypatch, [meanwhile]).due_at <= now()
+    assert after_a_pass(site, monkeypatch, []).due_at is None
 
 
-def test_a_wait_holds_up_its_own_line_only(site, monkeypatch):
+def test_a_wait_holds_up_its_own_pipeline_only(site, monkeypatch):
     seen = []
     held = [raising(Waiting("a rocm runner")), lambda _: seen.append("held")]
-    entry = after_a_look(site, monkeypatch, held, [lambda _: seen.append("free")])
+    entry = after_a_pass(site, monkeypatch, held, [lambda _: seen.append("free")])
     assert (seen, entry.waiting, entry.due_at) == (["free"], "a rocm runner", None)
 
 
 def test_an_error_shows_and_is_tried_again_until_it_passes(site, monkeypatch):
     for failures in (1, 2):
-        entry = after_a_look(site, monkeypatch, [raising(KeyError("a secret"))])
+        entry = after_a_pass(site, monkeypatch, [raising(KeyError("a secret"))])
         assert entry.failures == failures and entry.due_at is not None
     assert "KeyError" in entry.trouble and "a secret" not in entry.trouble
-    entry = after_a_look(site, monkeypatch, [raising(RateLimitError(3000, has_token=True))])
+    entry = after_a_pass(site, monkeypatch, [raising(RateLimitError(3000, has_token=True))])
     assert entry.due_at > now() + timedelta(seconds=2000)
-    entry = after_a_look(site, monkeypatch, [])
+    entry = after_a_pass(site, monkeypatch, [])
     assert (entry.trouble, entry.failures) == (None, 0)
 
 
-def test_it_keeps_off_what_a_terminal_is_driving(site, monkeypatch, home):
+def test_an_investigation_that_a_terminal_is_driving_is_left_alone(site, monkeypatch, home):
     site.ask()
     with driver_lock(home, site.rows(InvestigationRow)[0].identity):
-        entry = after_a_look(site, monkeypatch, [raising(AssertionError())])
+        entry = after_a_pass(site, monkeypatch, [raising(AssertionError())])
     assert entry.trouble is None and entry.due_at is not None
 
 

@@ -1,4 +1,4 @@
-"""How many cards a test needs."""
+"""Work out from CI's log how many cards a test needs."""
 
 import re
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ def required_device_count(
     runner_label: str | None,
     variables: Mapping[str, str],
 ) -> int:
-    """One, or for a distributed test as many as CI gave it. All four come from CI's log."""
+    """Return one, or for a distributed test as many cards as CI gave it."""
     job = parse_job_name(job_name or "")
     names = (test_file, job.config, variables.get("TEST_CONFIG"))
     if not any(_DISTRIBUTED.search(name.lower()) for name in names if name):
@@ -35,6 +35,7 @@ def required_device_count(
 
 
 def _cards_of(label: str) -> int | None:
+    """Return how many cards the machines with a runner label have, if the label tells."""
     if family_of(label) == "cpu" or _ONE_CARD.search(label):
         return 1
     if size := _AWS_SIZE.search(label):

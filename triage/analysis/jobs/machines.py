@@ -1,4 +1,4 @@
-"""What a runner offers, and where an investigation has been placed. All are stored as JSON."""
+"""Runners' machines, and a round's assignment to one. All are stored as JSON."""
 
 import re
 from collections.abc import Iterable
@@ -21,13 +21,15 @@ USUAL_ARCHITECTURE = "x86_64"
 
 
 def cards_for(cards: Iterable[Device], family: str | None, count: int) -> tuple[Device, ...]:
-    """Those that a job would get: too few if it cannot be served. MIG instances do not combine."""
+    """Return the cards that a job would get, or too few. MIG instances do not combine."""
     own = (card for card in cards if card.family == family)
     return tuple(card for card in own if count == 1 or " MIG " not in (card.model or ""))[:count]
 
 
 @dataclass(frozen=True)
 class Machine:
+    """The hardware, interpreters and confinement that a runner advertises."""
+
     # The system and the processor, in words.
     system: str
     # By source repository, in lower case; "*" for any other.
@@ -55,7 +57,10 @@ class Machine:
     def interpreters_for(
         self, source: str | None, family: Family | None = None
     ) -> tuple[Interpreter, ...]:
-        """With a `family`, only those that can use its cards: on another, a test may just pass."""
+        """Return a repository's interpreters; with a `family`, only those that can use its cards.
+
+        On any other, a test of that family may just pass.
+        """
         own = self.interpreters.get((source or "").lower()) or self.interpreters.get("*", ())
         if family in (None, "cpu"):
             return own
@@ -71,7 +76,7 @@ class Machine:
 
     @property
     def queue(self) -> str:
-        """The same for machines that can stand in for each other."""
+        """The name of its queue, which is the same for interchangeable machines."""
         card = self.devices[0] if self.devices else Device("cpu")
         words = re.findall("[a-z0-9]+", (card.model or "").lower())[:6]
         # `system` tells processors apart, and a queue of another name would lose its stored runs.
@@ -81,7 +86,7 @@ class Machine:
 
 @dataclass(frozen=True)
 class Placement:
-    """Where a round's jobs go, and what each asks for there."""
+    """The queue that a round's jobs go to, and the cards and image that each asks for."""
 
     queue: str = LOCAL
     family: Family | None = None
@@ -91,7 +96,7 @@ class Placement:
 
 @dataclass(frozen=True)
 class Assignment:
-    """A placement, and what the machine was when it was chosen."""
+    """A round's placement, with a description of the machine at the time it was chosen."""
 
     placement: Placement
     # Equal for machines that are not worth trying one after the other.
@@ -113,14 +118,14 @@ class Assignment:
 
 
 def portable_arm_key(arm: Arm) -> str:
-    """Equal for arms that differ only in the machine, and in what varies from run to run."""
+    """Return a key that ignores an arm's machine, and whatever varies from run to run."""
     seeds: dict[str, Any] = {name: 0 for name in ("seed", "hash_seed") if name in arm.vary}
     return digest(replace(arm.conditions, python="", fresh=False, repeat=0, **seeds), arm.vary)
 
 
 @dataclass(frozen=True)
 class CrossCheck:
-    """What the test did on another machine than the round's own."""
+    """The result of running the test on another machine than the round's own."""
 
     seat: Assignment
     commit: str
@@ -137,6 +142,8 @@ class CrossCheck:
 
 @dataclass(frozen=True)
 class CrossChecks:
+    """A round's use of machines other than its own."""
+
     visits: tuple[CrossCheck, ...] = ()
     # Takes the jobs of a round whose own runners are gone.
     stand_in: Assignment | None = None

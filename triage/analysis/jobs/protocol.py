@@ -1,4 +1,4 @@
-"""What passes between the service and a runner. All of it is plain JSON."""
+"""The messages between the service and a runner. All of them are plain JSON."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,10 +21,10 @@ class Unreachable(ServiceError):
 
 @dataclass(frozen=True)
 class Registration:
-    """A runner sends one every few seconds."""
+    """A runner's description of itself, which it sends every few seconds as a heartbeat."""
 
     name: str
-    # Random, and new for each process.
+    # Random, new for each process, and known only to it and the service.
     process: str
     machine: Machine
     cards: tuple[DeviceHealth, ...] = ()
@@ -35,14 +35,16 @@ class Registration:
 
 @dataclass(frozen=True)
 class RegistrationReply:
+    """The service's reply to a registration."""
+
     queue: str
-    # Until the next greeting.
+    # Until the next registration.
     seconds: float
 
 
 @dataclass(frozen=True)
 class JobToken:
-    """All that a queue holds: which attempt to make, and the right to make it."""
+    """Authorises a runner's calls for one attempt, until that attempt ends."""
 
     dispatch: int
     token: str
@@ -59,6 +61,8 @@ class JobToken:
 
 @dataclass(frozen=True)
 class JobPayload:
+    """A job's spec, and where its source is."""
+
     spec: JobSpec
     # OWNER/REPO, where it is known, and the source's path on the service's machine.
     repository: str | None
@@ -67,13 +71,13 @@ class JobPayload:
 
     @property
     def commits(self) -> list[str]:
-        """Those that the job names."""
+        """The commits that the job names."""
         named = values_named([self.spec.parameters, dump(self.spec.expected)], "commit", "since")
         return sorted({self.main, *named})
 
 
 def values_named(value: object, *names: str) -> Iterator[Any]:
-    """The fields with those names, at any depth of a job's parameters."""
+    """Yield the values of the fields with those names, at any depth of a job's parameters."""
     if isinstance(value, list):
         for item in value:
             yield from values_named(item, *names)
@@ -88,6 +92,8 @@ def values_named(value: object, *names: str) -> Iterator[Any]:
 
 @dataclass(frozen=True)
 class FinishedTrial:
+    """One trial's result, which a runner sends as soon as it has it."""
+
     trial: Trial
     verdict: Verdict
     label: str
@@ -96,6 +102,8 @@ class FinishedTrial:
 
 @dataclass(frozen=True)
 class JobOutcome:
+    """How an attempt ended, with its answer or the reason why it has none."""
+
     # "withdrawn" hands the job back, through no fault of its own.
     how: Literal["answered", "out-of-time", "failed", "withdrawn", "sickened"]
     answer: dict[str, Any] | None = None

@@ -1,0 +1,1 @@
+"""Choose a runner for each round, and track the attempts at its jobs."""

@@ -1,4 +1,4 @@
-"""A new runner may suit hundreds of investigations. Those of a sweep take turns, in its limits."""
+"""Keep a sweep's investigations within its limits when a new runner suits hundreds of them."""
 
 from sqlalchemy.orm import Session
 
@@ -9,12 +9,12 @@ from triage.store.tables.agenda import wake
 from triage.store.tables.investigations import InvestigationRow
 from triage.store.tables.runners import RunnerWaitRow, clear_runner_wait
 
-# `admit` comes sooner, but only in a repository that the service looks after.
+# `admit` wakes it sooner, but only in a repository that the service serves.
 RECHECK_SECONDS = 3600
 
 
 def must_wait_for_capacity(ctx: ReconcileContext) -> bool:
-    """Call it when there is a runner to try. Unless it must wait, it now counts as in flight."""
+    """Return whether a cross-check must wait. If not, the investigation now counts as in flight."""
     section, model = ctx.section, ctx.service.configuration.model
     with ctx.service.database.begin() as session:
         row, wait = session.get_one(InvestigationRow, ctx.id), session.get(RunnerWaitRow, ctx.id)
@@ -32,6 +32,7 @@ def must_wait_for_capacity(ctx: ReconcileContext) -> bool:
 
 
 def admit(session: Session, source: str, most: int) -> None:
+    """Wake up to `most` of the investigations that wait for capacity."""
     for number in waiting_for_capacity(session, source, most):
         clear_runner_wait(session, number)
         wake(session, number)

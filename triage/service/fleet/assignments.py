@@ -1,4 +1,4 @@
-"""Turn a choice of runner into a seat, asking the runner first where it could not say."""
+"""Assign a runner. If its hardware or interpreters are unknown, run a Survey job first."""
 
 import uuid
 from collections.abc import Iterable
@@ -24,21 +24,26 @@ SURVEY_RETRY_SECONDS = 3600
 def first_assignment(
     ctx: ReconcileContext, request: Request, choices: Iterable[RunnerChoice]
 ) -> Assignment | None:
-    """Raises Waiting while a runner is being asked."""
+    """Assign the first choice that can run the test. Raises Waiting while one is surveyed."""
     return next(filter(None, (_assignment(ctx, request, choice) for choice in choices)), None)
 
 
-def with_assignment(request: Request, seat: Assignment) -> Request:
-    here = {"interpreters": seat.interpreters, "machine": seat.system, "placement": seat.placement}
-    return replace(request, **here, architecture=seat.architecture, seat=seat)  # type: ignore[arg-type]
+def with_assignment(request: Request, assigned: Assignment) -> Request:
+    """Return the request, moved to the assigned machine and its interpreters."""
+    here = {
+        "interpreters": assigned.interpreters,
+        "machine": assigned.system,
+        "placement": assigned.placement,
+    }
+    return replace(request, **here, architecture=assigned.architecture, seat=assigned)  # type: ignore[arg-type]
 
 
 def with_local_changes(request: Request, local: Machine | None) -> Request:
-    """With the service's own processor, packages and cards as of now, if it is placed there.
+    """Update a request on the local runner with its present processor, packages and cards.
 
     Any other runner changes its queue along with those.
     """
-    placement, seat = request.placement, request.seat
+    placement, assigned = request.placement, request.seat
     if local is None or placement.queue != LOCAL:
         return request
     offered = () if placement.image else local.interpreters.values()
@@ -47,20 +52,22 @@ def with_local_changes(request: Request, local: Machine | None) -> Request:
         new if (new := present.get(old.path, old)).packages != old.packages else old
         for old in request.interpreters
     )
-    if seat is None:
+    if assigned is None:
         return replace(request, interpreters=interpreters, masks=local.masks)
     cards = cards_for(local.devices, placement.family, placement.device_count)
-    if (cards, local.system) != (seat.cards, seat.system):
+    if (cards, local.system) != (assigned.cards, assigned.system):
         kind = RunnerChoice(Offer(LOCAL, LOCAL, local), placement).kind
-        seat = replace(seat, kind=kind, system=local.system, cards=cards)
-        seat = replace(seat, architecture=local.architecture)
+        assigned = replace(assigned, kind=kind, system=local.system, cards=cards)
+        assigned = replace(assigned, architecture=local.architecture)
     has_cards, relocated = bool(local.devices), bool(local.first_system)
-    seat = replace(seat, interpreters=interpreters, has_cards=has_cards, relocated=relocated)
-    return with_assignment(request, seat)
+    assigned = replace(
+        assigned, interpreters=interpreters, has_cards=has_cards, relocated=relocated
+    )
+    return with_assignment(request, assigned)
 
 
 def mark_if_relocated(earlier: Machine | None, local: Machine) -> Machine:
-    """The service's own machine, marked if its state has come from another."""
+    """Return the service's own machine, marked if its state has come from another."""
     first = (earlier.first_system or earlier.system) if earlier else None
     return replace(local, first_system=first if first != local.system else None)
 
@@ -84,11 +91,12 @@ def _assignment(ctx: ReconcileContext, request: Request, choice: RunnerChoice) -
         return None
     described = (machine.system, interpreters, cards, advertised.labels, machine.os)
     apart = (bool(machine.devices), bool(advertised.first_system))
-    seat = Assignment(choice.placement, kind, *described, machine.unsafe, problem, *apart)
-    return replace(seat, architecture=machine.architecture)
+    assigned = Assignment(choice.placement, kind, *described, machine.unsafe, problem, *apart)
+    return replace(assigned, architecture=machine.architecture)
 
 
 def _survey(ctx: ReconcileContext, request: Request, choice: RunnerChoice) -> SurveyResult:
+    """Return what a runner or its image holds, asking at most once a day."""
     service, placement, today = ctx.service, choice.placement, now().date().isoformat()
     asked = digest(placement.image, placement.family, request.repository)
     name = f"{SURVEY_MARK}{placement.queue}:{asked}"

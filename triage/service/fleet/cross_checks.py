@@ -1,4 +1,4 @@
-"""Before a result is presented, and whenever a new kind of runner joins: try other machines."""
+"""Try a test on other machines, before a result is presented and when a new kind joins."""
 
 from dataclasses import replace
 from typing import NoReturn, get_args
@@ -51,6 +51,7 @@ _STOPPED = "by then it had stopped failing on the first runner too"
 
 
 def run_cross_checks(ctx: ReconcileContext) -> None:
+    """The phase that takes a finished but inconclusive round to each untried kind of runner."""
     while (row := ctx.row()).stage == Stage.FINISHED and row.outcome in _OUTCOMES:
         with read_session(ctx.service.database) as session:
             facts, commands = facts_of(session, row), unanswered_commands(session, row.id)
@@ -69,8 +70,8 @@ def run_cross_checks(ctx: ReconcileContext) -> None:
             ctx.check_active()
             if must_wait_for_capacity(ctx):
                 return
-        seat = first_assignment(ctx, facts.request, choices)
-        if seat is None:
+        assigned = first_assignment(ctx, facts.request, choices)
+        if assigned is None:
             if choices and row.outcome != "diagnosed":
                 ctx.recheck_in(SURVEY_RETRY_SECONDS)
             if row.outcome != "diagnosed":
@@ -78,13 +79,13 @@ def run_cross_checks(ctx: ReconcileContext) -> None:
                 wait_for_runner(ctx.service, row.id, lacking and f"a runner with {lacking}", offers)
             return
         if row.outcome == "needs-hardware":
-            _start_on(ctx, row, facts, seat)
+            _start_on(ctx, row, facts, assigned)
         else:
-            _cross_check(ctx, row, facts, seat)
+            _cross_check(ctx, row, facts, assigned)
 
 
 def _is_unexplained(facts: Facts) -> bool:
-    """Whether one try on another machine could tell something, and has yet to be made."""
+    """Return whether the cause is unknown, and no other machine has been tried for it."""
     cause, tried = facts.cause, facts.elsewhere.visits
     return bool(cause and not cause.is_explained and not cause.stopped) and not any(
         check.label for check in tried
@@ -107,34 +108,40 @@ def _requirements(facts: Facts) -> RunnerRequirements:
 def _untried(facts: Facts, offers: list[Offer]) -> list[RunnerChoice]:
     request, searched = facts.request, facts.cause is None
     assert request.seat is not None
-    visits = [check for check in facts.elsewhere.visits if searched or check.label]
-    visits.append(_search_result(request.seat, request.main, facts.reproduction))
+    checks = [check for check in facts.elsewhere.visits if searched or check.label]
+    checks.append(_search_result(request.seat, request.main, facts.reproduction))
     return [
         choice
         for choice in rank_runners(
             _requirements(facts), (offer for offer in offers if not offer.away)
         )
         if not wastes_a_gpu(choice)
-        if not any(_covers(check, choice, request.repository) for check in visits)
+        if not any(_covers(check, choice, request.repository) for check in checks)
     ]
 
 
 def _covers(check: CrossCheck, choice: RunnerChoice, source: str | None) -> bool:
-    """Where the test never ran, the packages may be why, so only that set-up has been tried."""
-    seat, placement = check.seat, choice.placement
-    if seat.kind != choice.kind:
+    """Return whether an earlier check makes a choice not worth trying.
+
+    Where the test never ran, the packages may be why, so only that set-up has been tried.
+    """
+    assigned, placement = check.seat, choice.placement
+    if assigned.kind != choice.kind:
         return False
     if check.runs or check.problem in (_FAILS_OTHERWISE, _OUT_OF_TIME):
         return True
-    if seat.placement.queue == placement.queue == LOCAL and placement.image is None:
+    if assigned.placement.queue == placement.queue == LOCAL and placement.image is None:
         # Any other runner changes its queue along with its packages.
-        return seat.interpreters == choice.offer.machine.interpreters_for(source, placement.family)
-    return seat.placement.queue == placement.queue
+        return assigned.interpreters == choice.offer.machine.interpreters_for(
+            source, placement.family
+        )
+    return assigned.placement.queue == placement.queue
 
 
 def _start_on(
-    ctx: ReconcileContext, row: InvestigationRow, facts: Facts, seat: Assignment
+    ctx: ReconcileContext, row: InvestigationRow, facts: Facts, assigned: Assignment
 ) -> NoReturn:
+    """Start a new round on the assigned machine."""
     request, own = facts.request, facts.request.seat
     assert own is not None
     # A search that has just found the failure is repeated on the same main.
@@ -143,33 +150,36 @@ def _start_on(
     elsewhere = replace(facts.elsewhere, visits=(*facts.elsewhere.visits, left), stand_in=None)
     why = "a runner has the hardware: " if row.outcome == "needs-hardware" else "it failed "
     kept = CrossChecks() if setup_has_changed(ctx) else elsewhere
-    start_round(ctx, row, with_assignment(request, seat), why, kept)
+    start_round(ctx, row, with_assignment(request, assigned), why, kept)
     raise Waiting(None, 0)
 
 
 def _cross_check(
-    ctx: ReconcileContext, row: InvestigationRow, facts: Facts, seat: Assignment
+    ctx: ReconcileContext, row: InvestigationRow, facts: Facts, assigned: Assignment
 ) -> None:
-    # Each visit has the runner time of a round.
-    context = context_at(ctx, seat, row.updated_at, as_a_round=facts.cause is None)
+    """Search for the failure on the assigned machine, or repeat it there, and store the result."""
+    # Each cross-check has the runner time of a round.
+    context = context_at(ctx, assigned, row.updated_at, as_a_round=facts.cause is None)
     main = facts.request.main
     try:
         if facts.cause:
             arm = facts.cause.failing.arm
             runs = max(len(facts.cause.failing.runs), FEWEST_RUNS)
             (tally,) = context.case(facts).compare(arm.but(runs=runs))
-            check = _result_of(seat, arm.conditions.commit, (tally,), arm.label)
+            check = _result_of(assigned, arm.conditions.commit, (tally,), arm.label)
             if not (tally.failed or _still_fails(ctx, row, facts)):
-                check = CrossCheck(seat, arm.conditions.commit, label=arm.label, problem=_STOPPED)
+                check = CrossCheck(
+                    assigned, arm.conditions.commit, label=arm.label, problem=_STOPPED
+                )
         elif (reproduction := search_for_failure(context, facts)).hit:
-            _start_on(ctx, row, facts, seat)
+            _start_on(ctx, row, facts, assigned)
         else:
-            check = _search_result(seat, main, reproduction)
+            check = _search_result(assigned, main, reproduction)
     except Waiting as waiting:
-        raise Waiting(f"a try on {plain(describe_machine(seat))}", waiting.seconds) from None
+        raise Waiting(f"a try on {plain(describe_machine(assigned))}", waiting.seconds) from None
     except (JobFailed, BudgetSpent) as error:
         label = facts.cause.failing.arm.label if facts.cause else None
-        check = CrossCheck(seat, main, label=label, problem=str(error) or _OUT_OF_TIME)
+        check = CrossCheck(assigned, main, label=label, problem=str(error) or _OUT_OF_TIME)
     elsewhere = replace(facts.elsewhere, visits=(*facts.elsewhere.visits, check))
     with ctx.service.database.begin() as session:
         current = session.get_one(InvestigationRow, row.id)
@@ -179,22 +189,24 @@ def _cross_check(
 
 
 def _still_fails(ctx: ReconcileContext, row: InvestigationRow, facts: Facts) -> bool:
-    """Whether it fails on the round's own runner after it has passed on another."""
+    """Return whether the test fails on the round's own runner after it has passed on another."""
     assert facts.cause is not None
     case = context_at(ctx, None, row.updated_at).case(facts)
     return bool(rerun_failing(case, facts.cause.failing, "another runner").failed)
 
 
-def _search_result(seat: Assignment, main: str, reproduction: Reproduction | None) -> CrossCheck:
+def _search_result(
+    assigned: Assignment, main: str, reproduction: Reproduction | None
+) -> CrossCheck:
     return (
-        _result_of(seat, main, reproduction.tallies, None)
+        _result_of(assigned, main, reproduction.tallies, None)
         if reproduction
-        else CrossCheck(seat, main)
+        else CrossCheck(assigned, main)
     )
 
 
 def _result_of(
-    seat: Assignment, commit: str, tallies: tuple[Tally, ...], label: str | None
+    assigned: Assignment, commit: str, tallies: tuple[Tally, ...], label: str | None
 ) -> CrossCheck:
     verdicts = list({run.key: run.verdict for tally in tallies for run in tally.runs}.values())
     failed, passed = verdicts.count("failed"), verdicts.count("passed")
@@ -205,4 +217,4 @@ def _result_of(
     else:
         problem = "it is skipped there" if "skipped" in verdicts else "the test did not run there"
     passes = {portable_arm_key(t.arm): t.passed for t in sorted(tallies, key=lambda t: t.passed)}
-    return CrossCheck(seat, commit, failed, failed + passed, label, problem, passes)
+    return CrossCheck(assigned, commit, failed, failed + passed, label, problem, passes)

@@ -1,4 +1,4 @@
-"""Give a runner the source of its job, by git's own protocol, so that it needs no GitHub token."""
+"""Serve a job's source by git's own protocol, so that its runner needs no GitHub token."""
 
 import os
 import re
@@ -24,7 +24,7 @@ _CHUNK_BYTES = 1 << 16
 
 
 def job_source(service: Service, payload: JobPayload) -> Repository:
-    """The job's commits were fetched before it was made, so the clone need not be fresh."""
+    """Return a job's source. Its commits were fetched earlier, so the clone need not be fresh."""
     path = Path(payload.path)
     if payload.repository and path.parent == service.settings.home / "clones":
         return service.clone(payload.repository, inf).repository
@@ -32,7 +32,7 @@ def job_source(service: Service, payload: JobPayload) -> Repository:
 
 
 def upload_pack(source: Repository, request: bytes | None) -> Generator[bytes, None, None]:
-    """The reply to one request of protocol version 2; to None, what the server can do.
+    """Yield the reply to one request of git's protocol 2; for None, the server's capabilities.
 
     It comes from a repository that has only the objects and tags, and so has no branch, hook or
     credential of the source's. The first chunk is empty, and comes once all is ready.

@@ -1,4 +1,4 @@
-"""Get a job done by a runner. The step that asked is put aside, and repeated on the answer."""
+"""Job clients that send jobs to runners. The step that asked is repeated on the answer."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -42,7 +42,9 @@ from triage.store.wakeups import Wakeup, notify
 # costs less than repeating the step up to it.
 WAIT_SECONDS = {DispatchState.WAITING: 2, DispatchState.RUNNING: 30}
 LONGEST_DELAY_SECONDS = 300
+# How often cards may fall sick under one investigation's tests before it is blocked.
 MOST_SICKENED = 3
+_FAILURES = (DispatchState.FAILED, DispatchState.LOST)
 
 
 class JobFailed(ServiceError):
@@ -53,19 +55,19 @@ def job_client_for(
     service: Service,
     row: InvestigationRow,
     queue: str,
-    workplace: JobConfig,
+    config: JobConfig,
     source: SourceRepository,
     main: str,
     budget_since: datetime | None,
     apart: bool = False,
-    users_own: bool = False,
+    foreground: bool = False,
 ) -> StoredJobClient:
-    """Runs are stored under `row.setup`. With `apart`, so are the jobs and their answers.
+    """Return the client for a queue. Runs are stored under `row.setup`; with `apart`, jobs too.
 
-    The command line does `users_own` work in place even where the local runner is off.
+    The command line does `foreground` work in place even where the local runner is off.
     """
-    common = (service.database, row, workplace, budget_since)
-    allowed = users_own or not is_disabled(queue, service.configuration)
+    common = (service.database, row, config, budget_since)
+    allowed = foreground or not is_disabled(queue, service.configuration)
     if service.inline and queue == LOCAL and allowed:
         return InlineJobClient(*common, service.inline(source.repository), None, apart=apart)
     return QueuedJobClient(*common, service, queue, source, main, apart=apart)
@@ -73,12 +75,14 @@ def job_client_for(
 
 @dataclass
 class QueuedJobClient(StoredJobClient):
+    """Stores an attempt for a runner's queue, and raises Waiting unless it ends soon."""
+
     service: Service
     queue: str
     source: SourceRepository
     main: str
 
-    def _carry_out(self, job: JobRow, spec: JobSpec) -> Any:
+    def _get_answer(self, job: JobRow, spec: JobSpec) -> Any:
         service = self.service
         with self.database.begin() as session:
             if (answer := session.get_one(JobRow, job.id).answer) is not None:
@@ -93,7 +97,7 @@ class QueuedJobClient(StoredJobClient):
             finally:
                 service.job_wait_slots.release()
         if state not in OPEN_STATES:
-            return self._carry_out(job, spec)
+            return self._get_answer(job, spec)
         label = self.queue.removeprefix(ACTIONS)
         runner = "a runner" if label == self.queue else f"one of CI's {label} machines"
         raise Waiting(runner if state == DispatchState.WAITING else None)
@@ -113,17 +117,17 @@ class QueuedJobClient(StoredJobClient):
     def _open_attempt(
         self, session: Session, job: JobRow, spec: JobSpec
     ) -> DispatchRow | Exception:
-        """The open attempt, or what to raise once the transaction is committed."""
+        """Find or add the job's open attempt, or return what to raise after the commit."""
         attempts = find_dispatches(session, job_id=job.id, heeded=False)
         if attempts and attempts[-1].state in OPEN_STATES:
             return attempts[-1]
         # Over all rounds, since the work starts again wherever cards are left.
-        broke = find_dispatches(
+        sickened = find_dispatches(
             session, investigation_id=self.row.id, state=DispatchState.SICKENED, heeded=False
         )
         error: Exception | None
-        if len(broke) >= MOST_SICKENED and job.experiment != Survey.__name__:
-            attempts, error = broke, JobFailed(breaks_cards(len(broke), broke[-1].note))
+        if len(sickened) >= MOST_SICKENED and job.experiment != Survey.__name__:
+            attempts, error = sickened, JobFailed(breaks_cards(len(sickened), sickened[-1].note))
         else:
             error = self._error_in(attempts)
         if error:
@@ -131,12 +135,10 @@ class QueuedJobClient(StoredJobClient):
             for attempt in attempts:
                 attempt.heeded = True
             return error
-        entry, row = (
-            agenda_entry(session, self.row.id),
-            session.get_one(InvestigationRow, self.row.id),
-        )
-        unbegun = row.stage == Stage.QUEUED and job.experiment != Survey.__name__
-        if entry.paused or unbegun or row.round != self.row.round or row.stage == Stage.STOPPED:
+        entry = agenda_entry(session, self.row.id)
+        row = session.get_one(InvestigationRow, self.row.id)
+        not_started = row.stage == Stage.QUEUED and job.experiment != Survey.__name__
+        if entry.paused or not_started or row.round != self.row.round or row.stage == Stage.STOPPED:
             return Waiting(None)
         queue, config, configuration = self.queue, spec.workplace, self.service.configuration
         placement = Placement(queue, config.family, config.device_count)
@@ -164,25 +166,21 @@ class QueuedJobClient(StoredJobClient):
     def _error_in(self, attempts: Sequence[DispatchRow]) -> Exception | None:
         if attempts and attempts[-1].state == DispatchState.OUT_OF_TIME:
             return BudgetSpent()
-        failed = [
-            attempt
-            for attempt in attempts
-            if attempt.state in (DispatchState.FAILED, DispatchState.LOST)
-        ]
+        failed = [each for each in attempts if each.state in _FAILURES]
         if len(failed) < self.service.configuration.fleet.attempts:
             return None
         return JobFailed(f"a job failed {len(failed)} times, last because {failed[-1].note}")
 
 
 def _delay_after(attempts: Sequence[DispatchRow]) -> timedelta:
-    """The second attempt goes at once. Whatever ended two may need time to pass."""
+    """Return the next attempt's delay: none for the second, then growing, to let a fault pass."""
     seconds = 2 ** min(len(attempts) - 2, 10) if len(attempts) >= 2 else 0
     return timedelta(seconds=min(seconds, LONGEST_DELAY_SECONDS))
 
 
 @dataclass(frozen=True)
 class TranslatingJobClient:
-    """The round goes on naming its own interpreters, and the other machine gets its nearest."""
+    """Runs a round's jobs on another machine, swapping each interpreter for its nearest there."""
 
     job_client: JobClient
     ours: tuple[Interpreter, ...]
@@ -198,17 +196,17 @@ class TranslatingJobClient:
         there = {own.path: self._counterpart(own).path for own in self.ours}
         back: dict[str, str] = {}
 
-        def outward(named: dict[str, Any]) -> dict[str, Any]:
+        def translate(named: dict[str, Any]) -> dict[str, Any]:
             python = there.get(named["python"], self.theirs[0].path)
             back.setdefault(python, named["python"])
             return named | {"python": python, "machine": self.mark}
 
-        def homeward(named: dict[str, Any]) -> dict[str, Any]:
+        def translate_back(named: dict[str, Any]) -> dict[str, Any]:
             return named | {"python": back.get(named["python"], named["python"]), "machine": ""}
 
-        sent = load(type(experiment), _changed(dump(experiment), outward))
+        sent = load(type(experiment), _map_conditions(dump(experiment), translate))
         answer = dump(self.job_client.run(sent, expected))
-        loaded: Answer = load(experiment.answer_type(), _changed(answer, homeward))
+        loaded: Answer = load(experiment.answer_type(), _map_conditions(answer, translate_back))
         return loaded
 
     def _counterpart(self, own: Interpreter) -> Interpreter:
@@ -218,12 +216,12 @@ class TranslatingJobClient:
         return next(same, None) or nearest_interpreter(self.theirs, own.version)
 
 
-def _changed(value: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
-    """With `change` applied to all Conditions in it."""
+def _map_conditions(value: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
+    """Return the JSON with `change` applied to all Conditions in it."""
     if isinstance(value, list):
-        return [_changed(part, change) for part in value]
+        return [_map_conditions(part, change) for part in value]
     if not isinstance(value, dict):
         return value
     if isinstance(value.get("python"), str) and ("commit" in value or len(value) == 1):
         return change(value)
-    return {name: _changed(part, change) for name, part in value.items()}
+    return {name: _map_conditions(part, change) for name, part in value.items()}

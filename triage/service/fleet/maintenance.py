@@ -1,4 +1,4 @@
-"""Notice runners that have gone, take their jobs away, and forget what is old."""
+"""Notice runners that have gone, take their jobs away, and prune old records."""
 
 from datetime import datetime, timedelta
 
@@ -27,7 +27,7 @@ _WATCH = "fleet:watch"
 
 
 def heartbeat_seconds(fleet: FleetSettings) -> float:
-    """How often runners announce themselves, and are looked for."""
+    """Return how often runners register, and how often the service checks that they did."""
     return min(fleet.silence_seconds / 4, 5)
 
 
@@ -36,6 +36,7 @@ def _sends_heartbeats(queue: str) -> bool:
 
 
 def expire_silent_runners(service: Service) -> None:
+    """Mark silent runners as away and end their jobs, since DBOS does not notice a dead runner."""
     fleet = service.configuration.fleet
     with service.database.begin() as session:
         runners = all_runners(session)
@@ -60,7 +61,7 @@ def expire_silent_runners(service: Service) -> None:
 def _discount_service_downtime(
     session: Session, fleet: FleetSettings, runners: list[RunnerRow], jobs: list[DispatchRow]
 ) -> None:
-    """While the service or its database was down, no runner could be heard."""
+    """Move heartbeats forward by the time for which the service or its database was down."""
     last = get_mark(session, _WATCH).get("at")
     set_mark(session, _WATCH, {"at": now().isoformat()})
     usual = timedelta(seconds=heartbeat_seconds(fleet))
@@ -76,7 +77,7 @@ def _discount_service_downtime(
 
 
 def _withdraw_stranded(session: Session, service: Service, runners: list[RunnerRow]) -> None:
-    """Their investigations then look for another queue."""
+    """Withdraw the jobs that no runner can take, so that their rounds look for another queue."""
     for placement in waiting_placements(session):
         # What waits for a local runner that is off is a coding agent's.
         if is_disabled(placement.queue, service.configuration):

@@ -1,4 +1,4 @@
-"""Which runner is most like CI's machine. Nothing here reads or writes anything."""
+"""Rank runners by their likeness to CI's machine. Nothing here reads or writes anything."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -23,6 +23,8 @@ from triage.ingest.logs.model import Environment
 
 @dataclass(frozen=True)
 class RunnerRequirements:
+    """What a test needs of a runner, and what CI's machine was."""
+
     source: str | None
     ci: Environment
     # Any one will do. With none a CPU will, though CI's own family is better.
@@ -36,7 +38,7 @@ class RunnerRequirements:
 
 @dataclass(frozen=True)
 class Offer:
-    """One runner."""
+    """A runner that work may be placed on."""
 
     name: str
     queue: str
@@ -48,6 +50,8 @@ class Offer:
 
 @dataclass(frozen=True)
 class RunnerChoice:
+    """One way to run a test: a runner, and the cards and image to ask it for."""
+
     offer: Offer
     placement: Placement
 
@@ -58,6 +62,7 @@ class RunnerChoice:
 
     @property
     def kind(self) -> str:
+        """A key that is equal for machines not worth trying one after the other."""
         machine, card = self.offer.machine, self.card
         if not machine.described:
             return digest(self.offer.queue, self.placement.image)
@@ -79,7 +84,7 @@ def requirements_of(request: Request) -> RunnerRequirements:
 
 
 def rank_runners(required: RunnerRequirements, offers: Iterable[Offer]) -> list[RunnerChoice]:
-    """One for each queue that can serve, the most like CI first."""
+    """Return a choice for each queue that can serve, the most like CI's machine first."""
     found = (RunnerChoice(offer, at) for offer in offers for at in _placements(required, offer))
     best: dict[Placement, RunnerChoice] = {}
     for choice in sorted(found, key=lambda choice: _likeness(required, choice), reverse=True):
@@ -88,7 +93,7 @@ def rank_runners(required: RunnerRequirements, offers: Iterable[Offer]) -> list[
 
 
 def with_fallbacks(required: RunnerRequirements) -> list[RunnerRequirements]:
-    """`need`, then what is left where no runner meets it: enough to see that the test exists."""
+    """Return the requirements, then weaker ones that suffice to see that the test exists."""
     anywhere = replace(required, systems=())
     return [required, anywhere, replace(anywhere, families=(), hinted=None)]
 
@@ -141,6 +146,7 @@ def wastes_a_gpu(choice: RunnerChoice) -> bool:
 
 
 def _likeness(required: RunnerRequirements, choice: RunnerChoice) -> tuple[bool | str, ...]:
+    """Return a sort key, whose parts are in order of importance."""
     ci, offer, card = required.ci, choice.offer, choice.card
     model = card is not None and same_model(ci.card, card)
     pythons = offer.machine.interpreters_for(required.source, choice.placement.family)

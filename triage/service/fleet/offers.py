@@ -1,4 +1,4 @@
-"""What the runners offer now, and how work waits for one that is not there."""
+"""The runners that are available now, and waiting for one that is not."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -22,12 +22,12 @@ def _may_recover(runner: RunnerRow, configuration: Configuration) -> bool:
 
 
 def is_disabled(queue: str, configuration: Configuration) -> bool:
-    """Whether it is the service's own, and may run nothing but coding agents."""
+    """Return whether the queue is the local one, and may run nothing but coding agents."""
     return queue == LOCAL and not configuration.service.local_runner
 
 
 def current_offers(session: Session, configuration: Configuration) -> list[Offer]:
-    """Those that new work may be placed on."""
+    """Return the runners that new work may be placed on."""
     return [
         Offer(
             runner.name,
@@ -38,12 +38,12 @@ def current_offers(session: Session, configuration: Configuration) -> list[Offer
         )
         for runner in all_runners(session)
         if not runner.away or _may_recover(runner, configuration)
-        if not runner.is_resting and not is_disabled(runner.queue, configuration)
+        if not runner.has_only_sick_cards and not is_disabled(runner.queue, configuration)
     ]
 
 
 def load_offers(service: Service, logged: str | None = None) -> list[Offer]:
-    """`logged` is CI's runner label, which is on offer too if `[actions]` allows it."""
+    """Return the current offers, with CI's `logged` runner label if `[actions]` allows it."""
     if service.configuration.actions:
         sync_label_runners(service, logged)
     with read_session(service.database) as session:
@@ -53,7 +53,7 @@ def load_offers(service: Service, logged: str | None = None) -> list[Offer]:
 def runners_are_gone(
     runners: Sequence[RunnerRow], placement: Placement, configuration: Configuration
 ) -> bool:
-    """No runner can take its jobs, and none has been able to for a while."""
+    """Return whether no runner can take a placement's jobs, and none could for a while."""
     if is_disabled(placement.queue, configuration):
         return True
     own = [runner for runner in runners if runner.queue == placement.queue]
@@ -68,7 +68,7 @@ def runners_are_gone(
 
 
 def wait_for_runner(service: Service, number: int, what: str | None, seen: list[Offer]) -> None:
-    """Have the investigation woken when there is more on offer than it has `seen`."""
+    """Have the investigation woken when the offers differ from those that it has `seen`."""
     with service.database.begin() as session:
         set_runner_wait(session, number, what)
         if current_offers(session, service.configuration) != seen:

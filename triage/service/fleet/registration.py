@@ -1,4 +1,4 @@
-"""Take a runner's greeting. All that it says of itself is untrusted."""
+"""Take runners' registrations. All that a runner says of itself is untrusted."""
 
 import re
 
@@ -13,6 +13,7 @@ from triage.store.tables.runners import RunnerRow, mark_away, store_runner
 
 
 def check_runner_name(name: str) -> None:
+    """Raise InputError unless a remote runner may have this name."""
     if name.lower() == LOCAL or not re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII):
         raise InputError(
             f"{name[:100]!r} cannot be a runner's name; "
@@ -21,6 +22,7 @@ def check_runner_name(name: str) -> None:
 
 
 def register_runner(service: Service, registration: Registration) -> RegistrationReply:
+    """Record that a runner is there, or is leaving. A restarted one loses the job that it had."""
     check_runner_name(name := registration.name)
     queue = registration.machine.queue
     with service.database.begin() as session:

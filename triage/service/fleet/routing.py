@@ -1,4 +1,4 @@
-"""Put a round on the runner most like CI's machine, and give each phase a bench there."""
+"""Start each round on the runner most like CI's machine, and send its later jobs there."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -44,7 +44,7 @@ from triage.store.tables.runners import RunnerRow, all_runners, clear_runner_wai
 
 
 def assign_runner(ctx: ReconcileContext) -> Request:
-    """The request, on the best runner. It is read afresh only once there is a runner for it."""
+    """Return the request, assigned to the best runner. It is read afresh only if there is one."""
     offers, source = load_offers(ctx.service), ctx.request().repository
     actions = ctx.service.configuration.actions
     if actions or any(offer.machine.serves(source) for offer in offers):
@@ -55,8 +55,8 @@ def assign_runner(ctx: ReconcileContext) -> Request:
             for required in with_fallbacks(requirements_of(request))
             for each in rank_runners(required, offers)
         )
-        if seat := first_assignment(ctx, request, choices):
-            return with_assignment(request, seat)
+        if assigned := first_assignment(ctx, request, choices):
+            return with_assignment(request, assigned)
         ctx.recheck_in(SURVEY_RETRY_SECONDS)
     what = runner_wanted(None, 1, source)
     wait_for_runner(ctx.service, ctx.id, what, offers)
@@ -70,7 +70,7 @@ def start_round(
     why: str = "",
     elsewhere: CrossChecks | None = None,
 ) -> None:
-    """On the request's seat, unless the investigation has moved since it was `read`."""
+    """Start a round on the request's runner, unless the investigation has moved on from `read`."""
     where = plain(describe_machine(request.seat)) if request.seat else request.machine
     model, config = ctx.service.configuration.model, _job_config(ctx, request)
     with ctx.service.database.begin() as session:
@@ -87,10 +87,12 @@ def start_round(
 
 
 def _job_config(ctx: ReconcileContext, request: Request) -> JobConfig:
-    """By today's settings."""
-    configuration, seat = ctx.service.configuration, request.seat
+    """Return the configuration of a request's jobs, by today's settings."""
+    configuration, assigned = ctx.service.configuration, request.seat
     config = job_config_for(configuration, ctx.section, request.interpreters, request.placement)
-    config = replace(config, cards=seat.cards if seat else (), needs=families_needed(request))
+    config = replace(
+        config, cards=assigned.cards if assigned else (), needs=families_needed(request)
+    )
     if not (ctx.section.prepare and request.ci_commit):
         return config
     with read_session(ctx.service.database) as session:
@@ -105,48 +107,56 @@ def local_machine(service: Service) -> Machine | None:
 
 
 def setup_has_changed(ctx: ReconcileContext) -> bool:
-    """Whether the round's own machine, its packages or the settings are not as at its start."""
+    """Return whether the round's machine, packages or settings have changed since its start."""
     request = with_local_changes(ctx.request(), local_machine(ctx.service))
     return not ctx.row().setup.startswith(setup_of(request, _job_config(ctx, request)))
 
 
 def _is_foreground_round(service: Service, request: Request) -> bool:
-    """The command line began the round on this machine, and is now carrying it on."""
+    """Return whether the command line began the round here, and is now carrying it on."""
     return service.inline is not None and request.seat is None
 
 
 def round_context(ctx: ReconcileContext, budget_since: datetime | None = None) -> StepContext:
-    """On the round's runner, or on one that takes its place while it is gone."""
+    """Return a context for jobs on the round's runner, or on a substitute while that is gone.
+
+    With `budget_since`, the runner time counts from then, as it does for a command.
+    """
     service, row, request = ctx.service, ctx.row(), ctx.request()
     with read_session(service.database) as session:
         runners, elsewhere = all_runners(session), cross_checks_of(session, row)
-    seat, configuration = elsewhere.stand_in, service.configuration
+    assigned, configuration = elsewhere.stand_in, service.configuration
     # A diagnosis sets runs against each other, so they must all come from one machine and set-up.
     unfinished = row.stage in WORKING
     stays = _is_foreground_round(service, request) and is_disabled(
         request.placement.queue, configuration
     )
     if stays or not runners_are_gone(runners, request.placement, configuration):
-        seat = None
-    elif unfinished or seat is None or runners_are_gone(runners, seat.placement, configuration):
+        assigned = None
+    elif (
+        unfinished
+        or assigned is None
+        or runners_are_gone(runners, assigned.placement, configuration)
+    ):
         choices = rank_runners(_round_requirements(request), load_offers(service))
-        seat = first_assignment(ctx, request, choices) or (None if unfinished else seat)
-    if unfinished and seat:
+        assigned = first_assignment(ctx, request, choices) or (None if unfinished else assigned)
+    if unfinished and assigned:
         kept = CrossChecks() if setup_has_changed(ctx) else replace(elsewhere, stand_in=None)
         why = "its runners are gone, so it starts again "
-        start_round(ctx, row, with_assignment(request, seat), why, kept)
+        start_round(ctx, row, with_assignment(request, assigned), why, kept)
         raise Waiting(None, 0)
     if unfinished and setup_has_changed(ctx):
         why = "the set-up has changed, so it starts again "
         start_round(ctx, row, with_local_changes(request, local_machine(service)), why)
         raise Waiting(None, 0)
-    if seat != elsewhere.stand_in:
+    if assigned != elsewhere.stand_in:
         with service.database.begin() as session:
-            store_fact(session, row, "elsewhere", replace(elsewhere, stand_in=seat))
-    return context_at(ctx, seat, budget_since)
+            store_fact(session, row, "elsewhere", replace(elsewhere, stand_in=assigned))
+    return context_at(ctx, assigned, budget_since)
 
 
 def _round_requirements(request: Request) -> RunnerRequirements:
+    """Return what a runner needs in order to take the place of the round's own."""
     required, placement = requirements_of(request), request.placement
     # The command line's rounds name no family, and take whatever the test needs.
     families = required.families if placement.family is None else (placement.family,)
@@ -161,7 +171,7 @@ def _round_requirements(request: Request) -> RunnerRequirements:
 def context_on_runner(
     ctx: ReconcileContext, runner_name: str, budget_since: datetime | None = None
 ) -> StepContext:
-    """On the runner with that name, label or queue, or on one that is identical to it.
+    """Return a context for jobs on the runner with that name, label or queue, or its equal.
 
     Raises InputError if there is none that can run the test. Conditions go on naming the round's
     own interpreter, and the runs are stored apart from the round's own.
@@ -181,26 +191,29 @@ def context_on_runner(
     choices: list[RunnerChoice] = (
         rank_runners(replace(required, families=theirs), named) if theirs else []
     )
-    if seat := first_assignment(ctx, request, choices + rank_runners(required, named)):
-        return context_at(ctx, seat, budget_since)
+    if assigned := first_assignment(ctx, request, choices + rank_runners(required, named)):
+        return context_at(ctx, assigned, budget_since)
     wanted = runner_wanted(request.placement.family, required.count, request.repository)
     raise InputError(f"{runner_name[:100]} cannot run this test; name {wanted}")
 
 
 def context_at(
     ctx: ReconcileContext,
-    seat: Assignment | None,
+    assigned: Assignment | None,
     budget_since: datetime | None,
     as_a_round: bool = False,
 ) -> StepContext:
-    """On `seat`, or else the round's own. With `as_a_round`, a round there reuses the listings."""
+    """Return a context for jobs on the assigned machine, or else on the round's own.
+
+    With `as_a_round`, a later round on that machine reuses the listings.
+    """
     service, row, request = ctx.service, ctx.row(), ctx.request()
     local = local_machine(service)
-    there = with_local_changes(with_assignment(request, seat) if seat else request, local)
+    there = with_local_changes(with_assignment(request, assigned) if assigned else request, local)
     config, moved = _job_config(ctx, there), None
     setup = setup_of(there, config)
-    if seat:
-        moved = f"on {plain(describe_machine(seat))}, in place of the first machine"
+    if assigned:
+        moved = f"on {plain(describe_machine(assigned))}, in place of the first machine"
     elif not row.setup.startswith(setup):
         moved = "with other packages, cards or settings than at first"
         if there.machine != request.machine:
@@ -224,9 +237,14 @@ def context_at(
 
 
 def _why_unsafe(service: Service, request: Request, local: Machine | None) -> str | None:
-    seat, placement = request.seat, request.placement
-    on_the_host = seat is None or placement == Placement(LOCAL, placement.family)
-    if seat and not on_the_host and (seat.unsafe or not service.configuration.model.command):
-        return seat.unsafe
+    """Return why a stranger's or a model's code may not run for this request, if it may not."""
+    assigned, placement = request.seat, request.placement
+    on_the_host = assigned is None or placement == Placement(LOCAL, placement.family)
+    if (
+        assigned
+        and not on_the_host
+        and (assigned.unsafe or not service.configuration.model.command)
+    ):
+        return assigned.unsafe
     # A coding agent runs here, wherever the tests do.
     return local.unsafe if local else "its runner is not known"

@@ -1,4 +1,4 @@
-"""Take what runners send. Each call may come twice, or late, and is checked against its ticket."""
+"""The service's side of the runners' API. Each call may come twice, or late."""
 
 import hmac
 from dataclasses import dataclass, replace
@@ -84,12 +84,14 @@ class DatabaseRunnerApi:
             return None
 
     def heartbeat(self, token: JobToken, label: str) -> bool:
+        """Note that the attempt is alive, and return whether it is still wanted."""
         with self.database.begin() as session:
             if dispatch := dispatch_for(session, token):
                 dispatch.heard_at, dispatch.note = now(), label[:LONGEST_NOTE]
         return dispatch is not None
 
     def save_trial(self, token: JobToken, finished: FinishedTrial) -> bool:
+        """Store a trial once, and return whether the attempt is still wanted."""
         if not 0 <= finished.trial.seconds < LONGEST_RUN_SECONDS:
             raise InputError(
                 f"a run cannot take {finished.trial.seconds} s; mend the runner's clock"
@@ -107,6 +109,7 @@ class DatabaseRunnerApi:
         return True
 
     def finish(self, token: JobToken, outcome: JobOutcome) -> bool:
+        """End the attempt, and return whether it was still open."""
         with self.database.begin() as session:
             dispatch = dispatch_for(session, token)
             if dispatch is None:
@@ -119,7 +122,7 @@ class DatabaseRunnerApi:
 
 
 def _store_answer(session: Session, dispatch: DispatchRow, outcome: JobOutcome) -> JobOutcome:
-    """A stored answer is never asked for again, so one that cannot be read must not be stored."""
+    """Store a valid answer, or return a failure: a stored one is never asked for again."""
     experiment = session.get_one(JobRow, dispatch.job_id).experiment
     try:
         load(EXPERIMENTS[experiment].answer_type(), outcome.answer)

@@ -1,4 +1,4 @@
-"""One look at one investigation: what its phases work with."""
+"""State shared by the phases of one reconcile pass."""
 
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -18,14 +18,17 @@ from triage.store.tables.investigations import InvestigationRow
 
 @dataclass
 class ReconcileContext:
-    """The methods read afresh at each call, since an earlier phase may have changed things."""
+    """The investigation that is being reconciled.
+
+    The methods read afresh at each call, since an earlier phase may have changed things.
+    """
 
     service: Service
     id: int
     cleanups: ExitStack
-    # The seconds after which phases want another look.
+    # The seconds after which phases want another pass.
     recheck_delays: list[float] = field(default_factory=list)
-    # What this look has had to wait for so far.
+    # What this pass has had to wait for so far.
     waiting: str | None = None
 
     def row(self) -> InvestigationRow:
@@ -46,7 +49,7 @@ class ReconcileContext:
 
     @property
     def review_repo(self) -> str | None:
-        """Where drafts go. None if nothing may be written to GitHub."""
+        """The repository that drafts go to. None if nothing may be written to GitHub."""
         return self.section.review_repo if self.section.publish else None
 
     @cached_property
@@ -58,7 +61,7 @@ class ReconcileContext:
         return self.cleanups.enter_context(ScratchRepository.temporary(self.source.repository))
 
     def check_active(self) -> None:
-        """Call it before anything that a pause or a stop must prevent, such as a push."""
+        """Raise Waiting after a pause or a stop. Call it before what those prevent, as a push."""
         with read_session(self.service.database) as session:
             stopped = session.get_one(InvestigationRow, self.id).stage == Stage.STOPPED
             if stopped or is_paused(session, self.id):
@@ -67,4 +70,5 @@ class ReconcileContext:
             raise Waiting("the service to start again", 0)
 
     def recheck_in(self, seconds: float) -> None:
+        """Ask for another pass after that long at the latest."""
         self.recheck_delays.append(seconds)

@@ -1,4 +1,4 @@
-"""What the service does with an error that it will try to get past."""
+"""Logging and back-off for the errors that the service retries."""
 
 import logging
 
@@ -10,14 +10,14 @@ _log = logging.getLogger(__name__)
 
 
 def retry_delay(error: Exception, failures: int) -> float:
-    """The seconds to let pass before trying again what has now failed that often."""
+    """Return the seconds to wait before retrying what has now failed that often."""
     if isinstance(error, RateLimitError):
         return error.seconds
     return float(min(2 ** min(failures - 1, 10), LONGEST_PAUSE_SECONDS))
 
 
 def log_error(error: Exception, **context: object) -> str:
-    """Log an error, and put it in words for a maintainer."""
+    """Log an error, and return it in words for a maintainer."""
     if isinstance(error, TriageError):
         _log.warning(str(error), extra=context)
         return str(error)

@@ -1,4 +1,4 @@
-"""Logs as one JSON object a line, with every secret that we know of taken out."""
+"""Log one JSON object a line, with every secret that we know of taken out."""
 
 import logging
 import re
@@ -55,6 +55,7 @@ class _Redacting(structlog.stdlib.ProcessorFormatter):
 
 
 def log_as_json(settings: Settings) -> None:
+    """Send all of this process's logging to standard error, as redacted JSON."""
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Redacting(settings))
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)

@@ -1,4 +1,4 @@
-"""How many more investigations fit within the limits."""
+"""Work out how many more investigations fit within a repository's limits."""
 
 from dataclasses import dataclass
 
@@ -23,6 +23,8 @@ WITH_A_PATCH = (Stage.PROVED, Stage.IN_REVIEW, Stage.UPSTREAM)
 
 @dataclass(frozen=True)
 class Capacity:
+    """How many more investigations may start."""
+
     free: int
     # Why no more than that can start.
     limit: str
@@ -31,6 +33,7 @@ class Capacity:
 def capacity_for(
     session: Session, source: str, section: RepositorySettings, model: ModelSettings
 ) -> Capacity:
+    """Return the capacity that the tightest of a repository's limits leaves."""
     limits, midnight = section.sweep, start_of_today()
     # Work begun now would reach its repair with no model left to ask.
     if limit := used_up_today(model, spent_today(session)):

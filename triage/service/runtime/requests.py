@@ -1,4 +1,4 @@
-"""Put a test on the service's agenda."""
+"""Put tests on the service's agenda, and bring a stored request up to date."""
 
 import logging
 from dataclasses import replace
@@ -35,7 +35,7 @@ def request_investigation(
     actor: str,
     priority: int = REQUESTED_PRIORITY,
 ) -> InvestigationRow:
-    """The test's investigation. Only a new one is started."""
+    """Return the test's investigation, and queue it if it is new."""
     name = service.repository(issue.repository)[0]
     if name is None:
         raise InputError("the issue does not say its repository; give its URL")
@@ -60,6 +60,7 @@ def request_new_round(
 
 
 def current_request(ctx: ReconcileContext) -> Request:
+    """Return the request with the issue, its evidence and main as they are now."""
     request, settings = ctx.request(), ctx.service.settings
     source = ctx.service.source_for(request, 0 if ctx.row().round else FRESH_SECONDS)
     request = replace(request, main=source.main)

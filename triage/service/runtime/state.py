@@ -1,4 +1,4 @@
-"""What every part of the service works with."""
+"""The state that every part of the service shares."""
 
 import threading
 import time
@@ -23,16 +23,18 @@ STALE_SECONDS = 240
 
 
 class Waiting(Exception):
-    """Nothing more can be done for now. Whatever ends the wait wakes the investigation."""
+    """A phase can do no more for now. Whatever ends the wait wakes the investigation."""
 
     def __init__(self, what: str | None, seconds: float | None = None) -> None:
-        """`what` completes "waiting for". With `seconds`, look again then in any case."""
+        """`what` completes "waiting for". With `seconds`, reconcile again then in any case."""
         super().__init__(what)
         self.what, self.seconds = what, seconds
 
 
 @dataclass
 class Service:
+    """The settings, database and clones of one process."""
+
     settings: Settings
     configuration: Configuration
     database: Database
@@ -49,27 +51,28 @@ class Service:
         )
 
     def github(self) -> GitHub:
-        """A new client, since threads cannot share one."""
+        """Return a new client, since threads cannot share one."""
         return GitHub(self.settings)
 
     def repository(self, tracker: str | None) -> tuple[str | None, RepositorySettings]:
-        """Where the code of the issues in `tracker` lives, and the settings for it."""
+        """Return the repository with the code for a tracker's issues, and its settings."""
         return source_of(tracker, None, self.configuration)
 
     def trackers_of(self, source: str | None) -> list[str]:
-        """The served repositories whose issues are about that code: itself first, if it is one."""
+        """Return the served repositories whose issues are about that code, itself first."""
         source = (source or "").lower()
         served = sorted(self.configuration.served, key=lambda name: name != source)
         return [name for name in served if (self.repository(name)[0] or "").lower() == source]
 
     def section_for(self, request: Request) -> RepositorySettings:
+        """Return the settings of a request's repository."""
         # A patch without an issue still needs the settings of the project's tracker.
         trackers = iter(self.trackers_of(request.repository))
         tracker = request.issue.repository if request.issue else next(trackers, None)
         return source_of(tracker, request.repository, self.configuration)[1]
 
     def clone(self, name: str, seconds_old: float = STALE_SECONDS) -> SourceRepository:
-        """Our clone of OWNER/REPO, fetched at most `seconds_old` ago."""
+        """Return our clone of OWNER/REPO, fetched at most `seconds_old` ago."""
         with self._cloning[name.lower()]:
             clone, fetched = self._clones.get(name.lower(), (None, 0.0))
             if clone is None or time.monotonic() - fetched >= seconds_old:
@@ -78,7 +81,7 @@ class Service:
         return SourceRepository(clone, name, is_our_clone=True)
 
     def source_for(self, request: Request, seconds_old: float = STALE_SECONDS) -> SourceRepository:
-        """The checkout that the command line was given, while it lasts, or else our clone."""
+        """Return the checkout that the command line was given, while it lasts, or our clone."""
         if request.checkout and (request.repository is None or Path(request.checkout).is_dir()):
             return SourceRepository(
                 Repository.open(Path(request.checkout)), request.repository, False

@@ -1,4 +1,4 @@
-"""Look at one investigation, and do whatever is due.
+"""Reconcile one investigation: run its phases, each of which does whatever is due.
 
 Each phase reads what is stored and may be cut off and repeated anywhere. Webhooks, polls, commands
 and finished jobs only store their news and wake the investigation.
@@ -26,7 +26,7 @@ from triage.store.database import read_session
 from triage.store.tables.agenda import AgendaRow, agenda_entry, due_entries
 
 Phase = Callable[[ReconcileContext], None]
-# In order. One that waits or fails holds up those after it, but not the other lines.
+# In order. One that waits or fails holds up those after it, but not the other pipelines.
 PIPELINES: tuple[Sequence[Phase], ...] = (
     (close_or_reopen,),
     (read_threads,),
@@ -49,23 +49,26 @@ def reconcile_while_due(service: Service, number: int) -> None:
 
 
 def reconcile(service: Service, number: int) -> None:
+    """Make one pass over the phases, and store what it waits for and when the next is due."""
     with read_session(service.database) as session:
         before = session.get_one(AgendaRow, number)
-    trouble = None
+    trouble, busy = None, False
     with ExitStack() as cleanups:
         ctx = ReconcileContext(service, number, cleanups)
         try:
             cleanups.enter_context(driver_lock(service.settings.home, ctx.row().identity))
         except BusyError:
+            # A terminal has it, or a pass that began under another priority.
             ctx.recheck_in(2)
-            ctx.waiting, trouble = before.waiting, before.trouble
+            busy = True
         else:
             for pipeline in PIPELINES:
                 trouble = _run_pipeline(pipeline, ctx, before.failures) or trouble
     with service.database.begin() as session:
         entry = agenda_entry(session, number)
-        entry.waiting, entry.trouble = ctx.waiting, trouble
-        entry.failures = entry.failures + 1 if trouble else 0
+        if not busy:
+            entry.waiting, entry.trouble = ctx.waiting, trouble
+            entry.failures = entry.failures + 1 if trouble else 0
         if entry.wakes == before.wakes:
             entry.due_at = (
                 now() + timedelta(seconds=min(ctx.recheck_delays)) if ctx.recheck_delays else None
@@ -73,7 +76,7 @@ def reconcile(service: Service, number: int) -> None:
 
 
 def _run_pipeline(pipeline: Sequence[Phase], ctx: ReconcileContext, failures: int) -> str | None:
-    """The trouble that it met, if any."""
+    """Run phases until one waits or fails, and return the error's text, if any."""
     try:
         for phase in pipeline:
             phase(ctx)

@@ -30,23 +30,24 @@ def start_queued(ctx: ReconcileContext) -> None:
 
 
 def investigate(ctx: ReconcileContext) -> None:
+    """Take the round's steps until it reaches an outcome or has to wait."""
     while (row := ctx.row()).stage in WORKING and row.inputs != WAITING:
         ctx.check_active()
         _wait_for_its_turn(ctx, row)
         try:
             taken = advance(round_context(ctx))
         except JobFailed as failure:
-            _give_up(ctx, row, str(failure))
+            _conclude_blocked(ctx, row, str(failure))
             return
         if taken:
             step, stage = taken
             _log.info(step.reason, extra={"investigation": ctx.id, "stage": stage})
             if stage not in WORKING:
-                _wake_those_with_its_cause(ctx)
+                _wake_same_cause(ctx)
 
 
 def _wait_for_its_turn(ctx: ReconcileContext, row: InvestigationRow) -> None:
-    """Tests with one cause are repaired in turn, so that each can join the one before."""
+    """Repair tests with one cause in turn, so that each can join the one before."""
     if row.stage != Stage.REPAIRING or row.cause_key is None or row.purpose != "investigate":
         return
     with read_session(ctx.service.database) as session:
@@ -55,7 +56,7 @@ def _wait_for_its_turn(ctx: ReconcileContext, row: InvestigationRow) -> None:
         raise Waiting(f"investigation {first}, which has the same cause", 60)
 
 
-def _wake_those_with_its_cause(ctx: ReconcileContext) -> None:
+def _wake_same_cause(ctx: ReconcileContext) -> None:
     with ctx.service.database.begin() as session:
         row = session.get_one(InvestigationRow, ctx.id)
         if row.joined_id:
@@ -66,7 +67,7 @@ def _wake_those_with_its_cause(ctx: ReconcileContext) -> None:
             )
 
 
-def _give_up(ctx: ReconcileContext, read: InvestigationRow, reason: str) -> None:
+def _conclude_blocked(ctx: ReconcileContext, read: InvestigationRow, reason: str) -> None:
     step = StepResult(
         Event.CONCLUDED, reason, {"conclusion": Conclusion("blocked", reason, retry=True)}
     )

@@ -1,4 +1,4 @@
-"""The service's work that belongs to no one investigation."""
+"""The service's work that belongs to no one investigation: periodic tasks and schedules."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -36,7 +36,7 @@ class PeriodicTask:
     """Work that a thread repeats at an interval. It may be cut off and repeated anywhere.
 
     It is no DBOS workflow: it has no state to keep, and most runs find nothing to do, in a
-    seventh of the CPU time that a workflow takes.
+    fraction of the CPU time that a workflow takes.
     """
 
     name: str
@@ -66,12 +66,15 @@ class PeriodicTask:
 
 @dataclass(frozen=True)
 class Schedule:
+    """Work that DBOS starts at the times of a cron expression."""
+
     name: str
     run: Callable[[Service], None]
     cron: str
 
 
 def periodic_tasks(configuration: Configuration) -> list[PeriodicTask]:
+    """Return the service's periodic tasks. Their names appear in /metrics."""
     actions = configuration.actions
     return [
         PeriodicTask("reap", expire_silent_runners, heartbeat_seconds(configuration.fleet)),
@@ -106,14 +109,14 @@ def schedules(configuration: Configuration) -> list[Schedule]:
 
 
 def wake_unpublished(service: Service) -> None:
-    """`publish` may have been turned on since they were proved, and that wakes nothing."""
+    """Wake proved investigations, since `publish` may have been turned on after their proof."""
     if any(section.publish for section in service.configuration.repositories.values()):
         with service.database.begin() as session:
             wake_matching(session, stage=Stage.PROVED)
 
 
 def settle(service: Service, only: int | None = None) -> None:
-    """With no coordinator: do all that is due now, or all for one investigation, in this thread."""
+    """Do all that is due, or all for one investigation, in this thread and with no coordinator."""
     tasks = [task for task in periodic_tasks(service.configuration) if task.wakeup]
     while True:
         for task in tasks:

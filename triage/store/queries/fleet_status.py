@@ -1,4 +1,4 @@
-"""The fleet as it stands, for the dashboard and /metrics. Each takes a fixed number of queries."""
+"""The fleet's status, for the dashboard and /metrics. Each takes a fixed number of queries."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -23,6 +23,8 @@ RunnerState = Literal["idle", "busy", "sick", "away", "off"]
 
 @dataclass(frozen=True)
 class RunningJob:
+    """A job that a runner has claimed."""
+
     investigation: int
     # What the current run is, as the runner says.
     label: str | None
@@ -31,6 +33,8 @@ class RunningJob:
 
 @dataclass(frozen=True)
 class RunnerView:
+    """A runner's state, hardware and jobs."""
+
     name: str
     queue: str
     state: RunnerState
@@ -45,6 +49,8 @@ class RunnerView:
 
 @dataclass(frozen=True)
 class QueueView:
+    """A queue's counts of runners and jobs."""
+
     name: str
     # Those that are not away.
     runners: int
@@ -55,6 +61,8 @@ class QueueView:
 
 @dataclass(frozen=True)
 class MissingHardware:
+    """A kind of runner that investigations wait for."""
+
     # Such as "a runner with 2 ROCm GPUs".
     what: str
     investigations: int
@@ -108,7 +116,7 @@ def queues(session: Session) -> list[QueueView]:
 
 
 def hardware_wanted(session: Session) -> list[MissingHardware]:
-    """What would let waiting work start, the most wanted first."""
+    """Return the runners that would let waiting work start, the most wanted first."""
     figures = (
         func.count(),
         func.min(RunnerWaitRow.since),

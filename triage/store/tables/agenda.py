@@ -1,4 +1,4 @@
-"""When the service should next look at each investigation, and what holds it up."""
+"""The agenda: when each investigation is next due to be reconciled, and what holds it up."""
 
 from datetime import datetime
 
@@ -13,7 +13,7 @@ REQUESTED_PRIORITY = 1000
 
 
 class AgendaRow(Table):
-    """The service leaves an investigation alone until it has one of these."""
+    """An investigation's entry. The service leaves alone those that have none."""
 
     __tablename__ = "agenda"
     investigation_id: Mapped[int] = mapped_column(
@@ -23,16 +23,17 @@ class AgendaRow(Table):
     priority: Mapped[int] = mapped_column(default=0)
     paused: Mapped[bool] = mapped_column(default=False)
     due_at: Mapped[datetime | None] = mapped_column(index=True)
-    # Counts the calls to `wake`, so that one which comes during a look is not lost.
+    # Counts the calls to `wake`, so that one which comes during a reconcile is not lost.
     wakes: Mapped[int] = mapped_column(default=0)
     # Completes "waiting for ...".
     waiting: Mapped[str | None]
-    # The error that ended the last look, and how many in a row have ended in one.
+    # The error that ended the last reconcile, and how many in a row have ended in one.
     trouble: Mapped[str | None]
     failures: Mapped[int] = mapped_column(default=0)
 
 
 def agenda_entry(session: Session, number: int) -> AgendaRow:
+    """Return an investigation's entry, adding one if it has none."""
     entry = session.get(AgendaRow, number)
     if entry is None:
         session.add(entry := AgendaRow(investigation_id=number))
@@ -41,7 +42,7 @@ def agenda_entry(session: Session, number: int) -> AgendaRow:
 
 
 def wake(session: Session, number: int, priority: int = 0) -> None:
-    """Call it in the transaction that stores the news."""
+    """Make an investigation due now. Call it in the transaction that stores the news."""
     entry = agenda_entry(session, number)
     entry.due_at, entry.wakes = min(entry.due_at or now(), now()), entry.wakes + 1
     entry.priority = max(entry.priority, priority)

@@ -1,4 +1,4 @@
-"""Each attempt to get a job done by a runner."""
+"""Dispatches: the record of each attempt to get a job done by a runner."""
 
 import secrets
 from datetime import datetime
@@ -15,6 +15,8 @@ from triage.store.wakeups import Wakeup, notify
 
 
 class DispatchState(StrEnum):
+    """Whether an attempt is still open, and otherwise how it ended."""
+
     WAITING = "waiting"
     RUNNING = "running"
     ANSWERED = "answered"
@@ -32,6 +34,8 @@ OPEN_STATES = (DispatchState.WAITING, DispatchState.RUNNING)
 
 
 class DispatchRow(Table):
+    """One attempt at a job."""
+
     __tablename__ = "dispatches"
     __table_args__ = (sql.Index(None, "state", "queue"),)
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -42,11 +46,11 @@ class DispatchRow(Table):
     # The cards that it needs.
     family: Mapped[str | None]
     cards: Mapped[int] = mapped_column(default=1)
-    # Its runs are stored under this, which is the round's own except on a visit.
+    # Its runs are stored under this, which is the round's own except in a cross-check.
     setup: Mapped[str] = mapped_column(default="")
-    # Lets its holder work on this attempt, and on nothing else.
+    # Given to the runner that claims the attempt, and valid for nothing else.
     token: Mapped[str] = mapped_column(default=lambda: secrets.token_urlsafe(24))
-    # The job's spec, less the stored trials, and where its source is. Dropped at the end.
+    # The JobPayload: the spec, less the stored trials, and its source. Dropped at the end.
     orders: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
     state: Mapped[str] = mapped_column(default=DispatchState.WAITING)
     # The investigation has acted on the way that it ended.
@@ -65,7 +69,7 @@ class DispatchRow(Table):
 def end_dispatch(
     session: Session, dispatch: DispatchRow, state: DispatchState, note: str | None = None
 ) -> None:
-    """From now on, whatever its runner sends is ignored."""
+    """End an attempt and wake its investigation. What its runner still sends is ignored."""
     dispatch.state, dispatch.note, dispatch.ended_at, dispatch.orders = state, note, now(), None
     if dispatch.started_at and (runner := session.get(RunnerRow, dispatch.runner)):
         until = (dispatch.heard_at if state == DispatchState.LOST else None) or now()

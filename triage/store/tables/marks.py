@@ -1,4 +1,4 @@
-"""Small named values that the service keeps between runs, such as how far it has polled."""
+"""Marks: small named values that the service keeps between runs, such as how far it has polled."""
 
 from datetime import datetime
 from typing import Any
@@ -12,6 +12,8 @@ LAST_POLL = "last-poll"
 
 
 class MarkRow(Table):
+    """A named value, and when it was last set."""
+
     __tablename__ = "marks"
     name: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[dict[str, Any]]
@@ -19,6 +21,7 @@ class MarkRow(Table):
 
 
 def get_mark(session: Session, name: str) -> dict[str, Any]:
+    """Return a mark's value, which is empty if it was never set."""
     row = session.get(MarkRow, name)
     return dict(row.value) if row else {}
 

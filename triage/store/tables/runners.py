@@ -1,4 +1,4 @@
-"""The runners that have made themselves known, and the work that waits for one."""
+"""The registered runners, and the investigations that wait for one."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -15,6 +15,8 @@ from triage.store.tables.agenda import wake
 
 
 class RunnerRow(Table):
+    """A runner, as it last described itself."""
+
     __tablename__ = "runners"
     name: Mapped[str] = mapped_column(primary_key=True)
     # Runners that can stand in for each other share one.
@@ -39,13 +41,14 @@ class RunnerRow(Table):
         return tuple(load(DeviceHealth, card) for card in self.health.get("devices", ()))
 
     @property
-    def is_resting(self) -> bool:
-        """With no card left, a runner process takes no ticket at all, not even for a CPU."""
+    def has_only_sick_cards(self) -> bool:
+        """Whether a remote runner has no healthy card left. It then takes no CPU job either."""
         return self.name != LOCAL and bool(self.cards) and all(card.sick for card in self.cards)
 
     def has_cards_for(self, family: str | None, count: int) -> bool:
+        """Return whether it has enough healthy cards for a job."""
         if family is None or family == "cpu" or not self.machine.get("described", True):
-            return not self.is_resting
+            return not self.has_only_sick_cards
         healthy = (card.device for card in self.cards if not card.sick)
         return len(cards_for(healthy, family, count)) == count
 
@@ -60,7 +63,7 @@ class RunnerWaitRow(Table):
     # Completes "waiting for". Null where it has a result, and any untried machine is welcome.
     what: Mapped[str | None] = mapped_column(index=True)
     since: Mapped[datetime] = mapped_column(default=now)
-    # The runner has come, and now it waits for room within the sweep's limits.
+    # The runner has come, and now it waits for capacity within the sweep's limits.
     lacks_room: Mapped[bool] = mapped_column(default=False)
 
 
@@ -71,7 +74,10 @@ def store_runner(
     machine: Machine,
     cards: Sequence[DeviceHealth] | None = None,
 ) -> RunnerRow:
-    """Without `cards`, all of the machine's are taken to be well."""
+    """Store a runner as present, and wake waiting work if it offers something new.
+
+    Without `cards`, all of the machine's are taken to be healthy.
+    """
     if cards is None:
         cards = [DeviceHealth(card, f"{card.family}:{n}") for n, card in enumerate(machine.devices)]
     present = sql.select(RunnerRow).filter_by(queue=queue, away=False)
@@ -112,6 +118,7 @@ def delete_departed_runners(session: Session, before: datetime) -> None:
 
 
 def set_runner_wait(session: Session, number: int, what: str | None) -> None:
+    """Have an investigation woken when a runner joins or recovers."""
     known = session.get(RunnerWaitRow, number)
     if known is None or known.what != what:
         session.merge(RunnerWaitRow(investigation_id=number, what=what, since=now()))

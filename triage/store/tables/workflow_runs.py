@@ -1,4 +1,4 @@
-"""Each run that we ask of the Actions workflow."""
+"""The runs that we ask of the GitHub Actions workflow."""
 
 import secrets
 from datetime import datetime
@@ -10,6 +10,8 @@ from triage.store.columns import Table
 
 
 class WorkflowRunRow(Table):
+    """The workflow run of one attempt at a job."""
+
     __tablename__ = "workflow_runs"
     id: Mapped[int] = mapped_column(primary_key=True)
     # The run's title, by which it is found when GitHub's reply is lost.

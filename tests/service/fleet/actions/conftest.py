@@ -25,7 +25,7 @@ from triage.store.tables.workflow_runs import WorkflowRunRow
 ROOT = Path(__file__).parents[4]
 
 
-class Lab:
+class ActionsSite:
     """A site whose [actions] name a repository with the workflow from deploy/."""
 
     name, label = "acme/lab", "linux.2xlarge"
@@ -47,13 +47,13 @@ class Lab:
         actions = f'[actions]\nrepository = "{self.name}"\nlabels = {json.dumps(labels)}\n{more}'
         self.site.configure(f"{toml}\n[limits]\nparallel_runs = 1\n{actions}", publish=False)
 
-    def order(self, experiment=None, priority=0, place=None):
-        """A waiting dispatch of investigation 1, as its bench makes one. Returns its id."""
+    def dispatch(self, experiment=None, priority=0, place=None):
+        """A waiting dispatch of investigation 1, as its job client makes one. Returns its id."""
         service, experiment = self.site.service, experiment or Observe("alone", (self.plain,))
         name, parameters = type(experiment).__name__, dump(experiment)
         section, pythons = service.repository(UPSTREAM)[1], (Interpreter(sys.executable, "3.11.7"),)
         place = place or job_config_for(service.configuration, section, pythons)
-        orders = JobPayload(
+        payload = JobPayload(
             JobSpec(VERSION, name, parameters, place), UPSTREAM, "/x", self.plain.commit
         )
         number, key = 1 if self.site.rows(JobRow) else self.site.ask(), digest(parameters)
@@ -64,12 +64,12 @@ class Lab:
             job.experiment, job.parameters = name, parameters
             session.add(job)
             session.flush()
-            dispatch = DispatchRow(job_id=job.id, investigation_id=number, orders=dump(orders))
+            dispatch = DispatchRow(job_id=job.id, investigation_id=number, orders=dump(payload))
             dispatch.queue, dispatch.priority = f"actions/{self.label}", priority
             session.add(dispatch)
         return dispatch.id
 
-    def look(self):
+    def poll(self):
         """What the service does at each poll. Returns the last dispatch."""
         follow_runs(self.site.service)
         return next(reversed(self.site.rows(DispatchRow)), None)
@@ -111,5 +111,5 @@ class Lab:
 
 
 @pytest.fixture
-def lab(site, tmp_path):
-    return Lab(site, tmp_path)
+def actions(site, tmp_path):
+    return ActionsSite(site, tmp_path)

@@ -51,12 +51,12 @@ def test_a_packing_whose_work_is_unbounded_is_refused():
         JobArtifact(file).outcome()
 
 
-def test_an_archive_that_is_too_large_is_not_downloaded_whole(lab, monkeypatch):
+def test_an_archive_that_is_too_large_is_not_downloaded_whole(actions, monkeypatch):
     monkeypatch.setattr(artifacts, "LARGEST_ARCHIVE_BYTES", 100)
-    lab.order()
-    lab.look()
-    lab.runs[0].finish(files=lab.results())
-    assert lab.look().note.endswith("its artifact is over 100 bytes")
+    actions.dispatch()
+    actions.poll()
+    actions.runs[0].finish(files=actions.results())
+    assert actions.poll().note.endswith("its artifact is over 100 bytes")
 
 
 @given(st.integers(0, 10_000), st.integers(1, 255))

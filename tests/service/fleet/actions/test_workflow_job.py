@@ -36,66 +36,66 @@ LOOKS_FOR_THE_TOKEN = """
 """
 
 
-def test_an_issue_goes_to_the_label_on_which_it_failed(lab, monkeypatch):
-    site = lab.site
+def test_an_issue_goes_to_the_label_on_which_it_failed(actions, monkeypatch):
+    site = actions.site
     site.ask()
     site.settle()
     (entry,) = site.rows(AgendaRow)
     assert entry.waiting == "one of CI's linux.2xlarge machines"
-    lab.look()
-    (survey,) = lab.runs
+    actions.poll()
+    (survey,) = actions.runs
     assert survey.label == "linux.2xlarge"
 
     with monkeypatch.context() as step:
-        step.setenv("GITHUB_REPOSITORY", lab.name)
+        step.setenv("GITHUB_REPOSITORY", actions.name)
         step.setenv("TRIAGE_JOB", survey.inputs["job"])
         step.delenv("GITHUB_TOKEN")
         for command in ("fetch", "run"):
-            triage("job", command, lab.folder)
-    survey.finish(files={"ending.json": (lab.folder / "results/ending.json").read_text()})
+            triage("job", command, actions.folder)
+    survey.finish(files={"ending.json": (actions.folder / "results/ending.json").read_text()})
 
-    assert lab.look().state == "answered"
+    assert actions.poll().state == "answered"
     site.settle()
-    lab.look()
-    assert lab.packed(lab.runs[1]).orders.spec.workplace.interpreters == (interpreter(),)
+    actions.poll()
+    assert actions.packed(actions.runs[1]).orders.spec.workplace.interpreters == (interpreter(),)
 
 
 @pytest.mark.thorough
-def test_a_whole_investigation_needs_no_machine_of_ours(lab):
-    lab.configure(toml="[service]\nlocal_runner = false")
-    lab.site.ask()
-    lab.site.settle()
-    while lab.site.investigation().stage not in ("proved", "finished"):
-        lab.look()
-        lab.execute(lab.runs[-1])
-        assert lab.look().state == "answered", lab.runs[-1].log
-        lab.site.settle()
-    assert lab.site.investigation().stage == "proved"
-    assert len(lab.runs) == len(lab.site.rows(JobRow))
+def test_a_whole_investigation_needs_no_machine_of_ours(actions):
+    actions.configure(toml="[service]\nlocal_runner = false")
+    actions.site.ask()
+    actions.site.settle()
+    while actions.site.investigation().stage not in ("proved", "finished"):
+        actions.poll()
+        actions.execute(actions.runs[-1])
+        assert actions.poll().state == "answered", actions.runs[-1].log
+        actions.site.settle()
+    assert actions.site.investigation().stage == "proved"
+    assert len(actions.runs) == len(actions.site.rows(JobRow))
 
 
 @pytest.mark.thorough
-def test_a_job_that_is_cancelled_midway_leaves_its_finished_runs(lab, monkeypatch):
-    service, plain = lab.site.service, replace(lab.plain, python=interpreter().path)
+def test_a_job_that_is_cancelled_midway_leaves_its_finished_runs(actions, monkeypatch):
+    service, plain = actions.site.service, replace(actions.plain, python=interpreter().path)
     place = job_config_for(service.configuration, service.repository(UPSTREAM)[1], (interpreter(),))
-    lab.order(Observe("two", (plain, replace(plain, command=("sleep", "600")))), place=place)
-    lab.look()
-    monkeypatch.setenv("GITHUB_REPOSITORY", lab.name)
-    monkeypatch.setenv("TRIAGE_JOB", lab.runs[0].inputs["job"])
-    triage("job", "fetch", lab.folder)
-    results, variables = lab.folder / "results", os.environ | {"GITHUB_TOKEN": ""}
-    with subprocess.Popen([*TRIAGE, "job", "run", lab.folder], env=variables) as step:
+    actions.dispatch(Observe("two", (plain, replace(plain, command=("sleep", "600")))), place=place)
+    actions.poll()
+    monkeypatch.setenv("GITHUB_REPOSITORY", actions.name)
+    monkeypatch.setenv("TRIAGE_JOB", actions.runs[0].inputs["job"])
+    triage("job", "fetch", actions.folder)
+    results, variables = actions.folder / "results", os.environ | {"GITHUB_TOKEN": ""}
+    with subprocess.Popen([*TRIAGE, "job", "run", actions.folder], env=variables) as step:
         try:
             until(lambda: step.poll() is not None or (results / "trials.jsonl").exists())
         finally:
             step.terminate()
-    lab.runs[0].finish("cancelled", {path.name: path.read_text() for path in results.iterdir()})
-    assert lab.look().note.endswith("was cancelled, and its job was not finished")
-    assert [row.verdict for row in lab.site.rows(RunRow)] == ["passed"]
+    actions.runs[0].finish("cancelled", {path.name: path.read_text() for path in results.iterdir()})
+    assert actions.poll().note.endswith("was cancelled, and its job was not finished")
+    assert [row.verdict for row in actions.site.rows(RunRow)] == ["passed"]
 
 
-def test_a_private_history_is_bisected_from_a_blob_and_the_tests_see_no_token(lab, monkeypatch):
-    site, project = lab.site, lab.site.project
+def test_a_private_history_is_bisected_from_a_blob_and_the_tests_see_no_token(actions, monkeypatch):
+    site, project = actions.site, actions.site.project
     project.commit({"test/test_limit.py": LOOKS_FOR_THE_TOKEN, "limit.txt": "1"})
     culprit = project.commit({"limit.txt": "2"})
     site.upstream.push(project)
@@ -107,50 +107,50 @@ def test_a_private_history_is_bisected_from_a_blob_and_the_tests_see_no_token(la
     site.upstream.private = True
     service = site.service
     place = job_config_for(service.configuration, service.repository(UPSTREAM)[1], (interpreter(),))
-    lab.workflow.variables["TRIAGE_TOML"] += "[sandbox]\nenabled = false"
-    failing = replace(lab.plain, commit=tip, target="test/test_limit.py::test_default")
+    actions.workflow.variables["TRIAGE_TOML"] += "[sandbox]\nenabled = false"
+    failing = replace(actions.plain, commit=tip, target="test/test_limit.py::test_default")
     failing = replace(failing, python=interpreter().path, variables={"PYTEST_ADDOPTS": "-s"})
     monkeypatch.setattr("triage.service.fleet.actions.packed_jobs.MOST_JOB_CHARACTERS", 0)
-    lab.order(Bisect(Arm("alone", failing)), place=place)
-    lab.look()
+    actions.dispatch(Bisect(Arm("alone", failing)), place=place)
+    actions.poll()
 
-    (run,) = lab.runs
-    lab.execute(run)
+    (run,) = actions.runs
+    actions.execute(run)
 
-    assert lab.look().state == "answered", run.log
+    assert actions.poll().state == "answered", run.log
     assert site.rows(JobRow)[0].answer["commit"] == culprit
     with service.database.begin() as session:
         outputs = [zlib.decompress(row.compressed_output).decode() for row in session.query(RunRow)]
     assert set(re.findall("step seen: ([TF].*)", "".join(outputs))) == {"True token seen: False"}
 
 
-def test_the_service_is_told_why_the_source_could_not_be_fetched(lab, monkeypatch):
-    lab.order(Observe("alone", (replace(lab.plain, commit="f" * 40),)))
-    lab.look()
-    (run,) = lab.runs
-    monkeypatch.setenv("GITHUB_REPOSITORY", lab.name)
+def test_the_service_is_told_why_the_source_could_not_be_fetched(actions, monkeypatch):
+    actions.dispatch(Observe("alone", (replace(actions.plain, commit="f" * 40),)))
+    actions.poll()
+    (run,) = actions.runs
+    monkeypatch.setenv("GITHUB_REPOSITORY", actions.name)
     monkeypatch.setenv("TRIAGE_JOB", run.inputs["job"])
-    triage("job", "fetch", lab.folder / "job", status=2)
-    run.finish("failure", {"ending.json": (lab.folder / "job/results/ending.json").read_text()})
-    failed = lab.look()
+    triage("job", "fetch", actions.folder / "job", status=2)
+    run.finish("failure", {"ending.json": (actions.folder / "job/results/ending.json").read_text()})
+    failed = actions.poll()
     assert failed.state == "failed"
     assert failed.note.startswith(f"acme/widgets has no commit {'f' * 40}")
 
 
-def test_no_test_runs_beside_a_token_or_on_a_machine_unlike_the_one_surveyed(lab, monkeypatch):
-    lab.order(Observe("patched", (replace(lab.plain, patches=("diff",)),)))
-    lab.look()
-    (lab.folder / "parcel.json").write_text(json.dumps(dump(lab.packed(lab.runs[0]))))
-    assert "unset GITHUB_TOKEN" in triage("job", "run", lab.folder, status=2).stderr
+def test_no_test_runs_beside_a_token_or_on_a_machine_unlike_the_one_surveyed(actions, monkeypatch):
+    actions.dispatch(Observe("patched", (replace(actions.plain, patches=("diff",)),)))
+    actions.poll()
+    (actions.folder / "parcel.json").write_text(json.dumps(dump(actions.packed(actions.runs[0]))))
+    assert "unset GITHUB_TOKEN" in triage("job", "run", actions.folder, status=2).stderr
     monkeypatch.delenv("GITHUB_TOKEN")
     monkeypatch.delenv("TRIAGE_CONFIG")
     monkeypatch.setattr(
         "workers.isolation.sandbox.why_unavailable", lambda: "bubblewrap is not installed"
     )
-    assert "has no sandbox" in triage("job", "run", lab.folder, status=2).stderr
+    assert "has no sandbox" in triage("job", "run", actions.folder, status=2).stderr
     monkeypatch.setattr("workers.isolation.sandbox.why_unavailable", lambda: None)
-    assert "have changed on CI's machines" in triage("job", "run", lab.folder, status=2).stderr
-    assert not (lab.folder / "results/trials.jsonl").exists()
+    assert "have changed on CI's machines" in triage("job", "run", actions.folder, status=2).stderr
+    assert not (actions.folder / "results/trials.jsonl").exists()
 
 
 def test_bad_input_is_one_line(tmp_path, monkeypatch):

@@ -1,0 +1,1 @@
+"""Run jobs on CI's own machines, through a GitHub Actions workflow."""

@@ -1,4 +1,4 @@
-"""What a run leaves in its artifact. Code under test ran beside it, so none of it is trusted."""
+"""Read a workflow run's artifact. Code under test ran beside it, so none of it is trusted."""
 
 import json
 import lzma
@@ -18,7 +18,7 @@ from triage.github.downloads import Downloads
 from triage.github.errors import GoneError
 
 NAME = "triage-job"
-# One JSON value a line. The ending is written last, so without it the trials may stop anywhere.
+# One JSON value a line. The outcome is written last, so without it the trials may stop anywhere.
 TRIALS, OUTCOME = "trials.jsonl", "ending.json"
 
 LARGEST_ARCHIVE_BYTES = 256 << 20
@@ -32,10 +32,12 @@ T = TypeVar("T")
 
 
 class UnusableArtifact(Exception):
-    """The message completes "the artifact ..."."""
+    """The artifact cannot be read. The message completes "the artifact ..."."""
 
 
 class JobArtifact:
+    """The zip archive with a job's trials and outcome."""
+
     def __init__(self, file: IO[bytes]) -> None:
         try:
             self._archive = zipfile.ZipFile(file)
@@ -46,7 +48,7 @@ class JobArtifact:
         return next(self._values(OUTCOME, JobOutcome), None)
 
     def trials(self) -> Iterator[FinishedTrial]:
-        """Raises Unusable at the first that is not whole."""
+        """Yield the trials, and raise UnusableArtifact at the first that is not whole."""
         return self._values(TRIALS, FinishedTrial)
 
     def _values(self, name: str, kind: type[T]) -> Iterator[T]:
@@ -74,6 +76,7 @@ class JobArtifact:
 def open_artifact(
     github: GitHub, downloads: Downloads, repository: str, run: int
 ) -> Iterator[JobArtifact]:
+    """Download and open a run's artifact, or raise UnusableArtifact."""
     ours = [artifact for artifact in artifacts_of(github, repository, run) if artifact.name == NAME]
     if not ours:
         raise UnusableArtifact("is missing")

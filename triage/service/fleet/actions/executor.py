@@ -1,4 +1,4 @@
-"""The Actions executor's chore: follow the runs that are out, and send more while there is room."""
+"""The periodic task that sends jobs to GitHub Actions and follows their runs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +14,7 @@ from triage.store.queries.fleet import add_workflow_runs, unended_workflow_runs
 
 
 def follow_runs(service: Service) -> None:
+    """Poll the runs that are out, then send waiting jobs up to the limit `actions.runs`."""
     sync_label_runners(service)
     if (settings := service.configuration.actions) is None:
         return
@@ -38,6 +39,7 @@ def follow_runs(service: Service) -> None:
 
 @contextmanager
 def _collect_error(tracker: WorkflowRunTracker, errors: list[TriageError]) -> Iterator[None]:
+    """Keep one run's error from holding up the others."""
     try:
         yield
     except RateLimitError:
@@ -48,7 +50,7 @@ def _collect_error(tracker: WorkflowRunTracker, errors: list[TriageError]) -> It
 
 
 def _trackers(service: Service, settings: ActionsSettings) -> list[WorkflowRunTracker]:
-    """The most urgent first."""
+    """Return a tracker for each unended run, the most urgent first."""
     with service.database.begin() as session:
         add_workflow_runs(session)
         rows = unended_workflow_runs(session)

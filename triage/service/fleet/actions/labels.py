@@ -1,4 +1,4 @@
-"""CI's runner labels as runners of ours. What their machines are, only a job there can tell."""
+"""Register CI's runner labels as runners. Only a survey can tell what their machines are."""
 
 import re
 from datetime import timedelta
@@ -31,7 +31,7 @@ _LABEL = re.compile(r"[a-z0-9][a-z0-9._-]{0,99}")
 
 
 def allowed_label(settings: ActionsSettings | None, label: str | None) -> str | None:
-    """The label in lower case, if jobs may be sent there. It may come from a log."""
+    """Return a label in lower case if jobs may be sent there. It may come from a log."""
     label = (label or "").strip().lower()
     patterns = settings.labels if settings and _LABEL.fullmatch(label) else ()
     return label if any(fnmatchcase(label, each.strip().lower()) for each in patterns) else None
@@ -77,7 +77,10 @@ def _retire(session: Session, runner: RunnerRow) -> None:
 
 
 def suspend_if_never_answered(session: Session, queue: str) -> None:
-    """CI retires labels, and old logs go on naming them. Their work then goes elsewhere."""
+    """Mark a label as away if no machine ever took a job there, so that its work moves.
+
+    CI retires labels, and old logs go on naming them.
+    """
     runner = session.get(RunnerRow, queue)
     if runner and not runner.endings:
         mark_away(runner)

@@ -1,4 +1,4 @@
-"""A job on its way to the workflow: in an input, or in a git blob that the input names."""
+"""Pack a job for the workflow: in an input, or in a git blob that the input names."""
 
 import base64
 import json
@@ -22,6 +22,8 @@ _BLOB = "blob:"
 
 @dataclass(frozen=True)
 class PackedJob:
+    """A job as the workflow receives it."""
+
     orders: JobPayload
     # It may hold a stranger's patch. A label's machines need not all be like the one surveyed.
     needs_sandbox: bool = False
@@ -31,9 +33,11 @@ class JobTooLarge(InputError):
     """There is no way to get this job to the workflow."""
 
 
-def workflow_input(github: GitHub, repository: str, parcel: PackedJob, own: Collection[str]) -> str:
-    """`own` are the keys of the trials that earlier attempts at this job have stored."""
-    packed = _compress(parcel)
+def workflow_input(
+    github: GitHub, repository: str, job: PackedJob, own_trials: Collection[str]
+) -> str:
+    """Return the workflow's `job` input. `own_trials` are the keys of the job's earlier trials."""
+    packed = _compress(job)
     if len(text := base64.b64encode(packed).decode()) <= MOST_JOB_CHARACTERS:
         return text
     try:
@@ -41,9 +45,9 @@ def workflow_input(github: GitHub, repository: str, parcel: PackedJob, own: Coll
     except UnavailableError as error:
         refusal = error.reason
     # Other jobs' trials can be run again. Its own must stay, or its answer could contradict them.
-    spec = parcel.orders.spec
-    spec = replace(spec, done=tuple(trial for trial in spec.done if trial.key in own))
-    packed = _compress(replace(parcel, orders=replace(parcel.orders, spec=spec)))
+    spec = job.orders.spec
+    spec = replace(spec, done=tuple(trial for trial in spec.done if trial.key in own_trials))
+    packed = _compress(replace(job, orders=replace(job.orders, spec=spec)))
     if len(text := base64.b64encode(packed).decode()) <= MOST_JOB_CHARACTERS:
         return text
     raise JobTooLarge(
@@ -52,12 +56,13 @@ def workflow_input(github: GitHub, repository: str, parcel: PackedJob, own: Coll
     )
 
 
-def _compress(parcel: PackedJob) -> bytes:
+def _compress(job: PackedJob) -> bytes:
     # Trials repeat their patches and test orders from further back than zlib remembers.
-    return lzma.compress(json.dumps(dump(parcel)).encode(), preset=3)
+    return lzma.compress(json.dumps(dump(job)).encode(), preset=3)
 
 
 def unpack_job(text: str, github: GitHub, repository: str) -> PackedJob:
+    """Return the job in a workflow's input, fetching its blob if it names one."""
     text = text.strip()
     blob = get_blob(github, repository, text[len(_BLOB) :]) if text.startswith(_BLOB) else None
     try:

@@ -1,4 +1,4 @@
-"""Take one run a step further: send it, watch it, collect it, or call it off."""
+"""Track the workflow run of one attempt at a job."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -36,6 +36,8 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class WorkflowRunTracker:
+    """Takes one workflow run a step further: sends, watches, collects or cancels it."""
+
     service: Service
     settings: ActionsSettings
     workflow: Workflow
@@ -48,6 +50,7 @@ class WorkflowRunTracker:
         self._token = JobToken(self.dispatch.id, self.dispatch.token)
 
     def send(self) -> None:
+        """Ask GitHub to start the run."""
         workflow, github = self.workflow, self.workflow.github
         ref = self.settings.ref or github.repository(workflow.repository)["default_branch"]
         with read_session(self.service.database) as session:
@@ -71,6 +74,7 @@ class WorkflowRunTracker:
         self.note(f"queued on GitHub for a {self._label} machine")
 
     def poll(self) -> None:
+        """Bring the attempt up to date with its run, or cancel the run of an ended attempt."""
         if self.row.sent_at is None:
             if self.dispatch.ended_at:
                 self._store(ended_at=now())
@@ -131,7 +135,7 @@ class WorkflowRunTracker:
             self._give_up(f"{run.url} {how or 'failed'}, and {missing}")
 
     def _take(self, contents: artifacts.JobArtifact) -> str | None:
-        """What is missing, if anything. Whole trials are kept even then."""
+        """Store an artifact's whole trials and its outcome. Return what is missing, if any."""
         self._claim()
         try:
             for finished in contents.trials():
@@ -151,7 +155,7 @@ class WorkflowRunTracker:
         return waiting and bool(self._api.claim(JobClaim(self.dispatch.id, self.dispatch.queue)))
 
     def note(self, text: str) -> None:
-        """Show on the job where it is."""
+        """Show the run's progress on its attempt."""
         if self.dispatch.note != text or self.dispatch.state == DispatchState.RUNNING:
             self._api.heartbeat(self._token, text)
 
