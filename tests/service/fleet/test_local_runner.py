@@ -18,7 +18,7 @@ from triage.ingest.evidence.model import Evidence
 from triage.ingest.issues.model import DisabledTest
 from triage.ingest.logs.model import Environment
 from triage.service.fleet.maintenance import expire_silent_runners
-from triage.service.fleet.routing import _round_requirements
+from triage.service.fleet.routing import _round_requirements, round_context
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.state import Waiting
 from triage.service.scheduler.reconciler import reconcile
@@ -57,7 +57,7 @@ def finish(site, **changes):
 
 def run_job(site, job):
     with ExitStack() as cleanups:
-        return ReconcileContext(site.service, 1, cleanups).context().job_client.run(job)
+        return round_context(ReconcileContext(site.service, 1, cleanups)).job_client.run(job)
 
 
 def open_on(site):

@@ -14,7 +14,7 @@ from triage.analysis.diagnosis.detector import Likelihood, Reproducer
 from triage.analysis.jobs.arms import Arm
 from triage.base.errors import InputError
 from triage.service.fleet.maintenance import expire_silent_runners
-from triage.service.fleet.routing import context_on_runner
+from triage.service.fleet.routing import context_on_runner, round_context
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.state import Waiting
 from triage.store.database import read_session
@@ -142,7 +142,7 @@ def test_a_finished_round_runs_on_a_named_runner_and_outlives_its_own(site):
     own = Host(site, "own")
     drive(site, own)
     python, setup = own.vendors.python, site.rows(RunRow)[0].setup
-    assert run_alone(site, own, ReconcileContext.context).passed == 1
+    assert run_alone(site, own, round_context).passed == 1
     own.worker.drain(0)
 
     other = Host(site, "other", faulty=True)
@@ -151,18 +151,18 @@ def test_a_finished_round_runs_on_a_named_runner_and_outlives_its_own(site):
     stored = site.rows(RunRow)[-1]
     assert stored.setup != setup and stored.trial["conditions"]["python"] == other.vendors.python
     assert site.investigation().run_ids[there.runs[0].key] == stored.id
-    assert run_alone(site, own, ReconcileContext.context).passed == 1
+    assert run_alone(site, own, round_context).passed == 1
     with pytest.raises(InputError, match="no runner is called 'h100'; the runners are: other, own"):
         run_alone(site, other, lambda work: context_on_runner(work, "h100", None))
 
     own.register(leaving=True)
-    assert run_alone(site, other, ReconcileContext.context).failed == 1
+    assert run_alone(site, other, round_context).failed == 1
     assert site.investigation().outcome == "not-reproduced"
     assert "That machine has since gone" in report(site)
 
     own.register()
     assert run_alone(site, own, lambda work: context_on_runner(work, "own", None)).passed == 1
-    assert run_alone(site, own, ReconcileContext.context).passed == 1
+    assert run_alone(site, own, round_context).passed == 1
     assert "That machine has since gone" not in report(site)
     other.worker.drain(0)
 

@@ -17,7 +17,7 @@ from triage.analysis.jobs.experiments import Device, SearchResult
 from triage.analysis.jobs.machines import LOCAL, Assignment, CrossChecks, Placement
 from triage.analysis.jobs.spec import VERSION, JobSpec
 from triage.analysis.jobs.trials import Conditions
-from triage.base.codec import digest
+from triage.base.codec import digest, dump
 from triage.base.errors import InputError
 from triage.base.settings import Configuration
 from triage.cli.foreground import device_masks
@@ -55,7 +55,11 @@ def setup_on(placement, *cards, has_cards=True):
 
 def test_other_cards_are_another_setup_and_the_command_lines_is_as_released():
     settings = (PLACE.repository.variables, PLACE.repository.prepare, PLACE.sandbox)
-    released = digest(PLACE.interpreters, PLACE.limits.run_seconds, PLACE.profile, *settings)
+    # The release's Interpreter had no such field.
+    pythons = [
+        {k: v for k, v in each.items() if k != "hooked"} for each in dump(PLACE.interpreters)
+    ]
+    released = digest(pythons, PLACE.limits.run_seconds, PLACE.profile, *settings)
     assert (
         setup_of(REQUEST, PLACE) == setup_on(Placement(LOCAL, "cpu"), has_cards=False) == released
     )
@@ -157,7 +161,7 @@ def test_a_runner_refuses_a_job_for_cards_or_packages_that_it_no_longer_has(site
     def take(**changes):
         return runner_host.adapt_job(JobSpec(VERSION, "Observe", {}, replace(place, **changes)))
 
-    assert take().job_config.cards == machine.devices
+    assert take().workplace.cards == machine.devices
     with pytest.raises(InputError, match="cards or their driver have changed"):
         take(cards=(L4,), image="acme/ci:7")
     own = str(host.vendors.folder)
@@ -182,7 +186,7 @@ def test_a_runner_refuses_a_job_once_the_images_name_stands_for_other_packages(s
     monkeypatch.setenv("PATH", host.vendors.variables["PATH"])
     (python,) = host.runner_host.survey("acme/ci:7").machine.interpreters["*"]
     job = JobSpec(VERSION, "Observe", {}, replace(PLACE, interpreters=(python,), image="acme/ci:7"))
-    assert host.runner_host.adapt_job(job).job_config.image == "acme/ci:7"
+    assert host.runner_host.adapt_job(job).workplace.image == "acme/ci:7"
     (packages,) = host.vendors.folder.glob("python/lib/*/site-packages")
     (packages / "numpy-9.dist-info").mkdir()
     (host.vendors.folder / "another-id").touch()
