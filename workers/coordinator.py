@@ -33,7 +33,7 @@ from workers.job_worker import JobWorker
 from workers.runner_host import RunnerHost
 
 RECONCILES, SCHEDULES = "reconciles", "schedules"
-CATCH_UP_SECONDS = 1
+CATCH_UP_SECONDS, CATCH_UP_BATCH = 1, 100
 HEALTH_SECONDS = 60
 _log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ class Coordinator:
 
     def _own_tasks(self) -> Iterator[PeriodicTask]:
         """Yield the tasks that look after the queues. Operators know their names from /metrics."""
-        yield PeriodicTask("agenda", self._enqueue_due_reconciles, CATCH_UP_SECONDS)
+        yield PeriodicTask("agenda", self._enqueue_due_reconciles, CATCH_UP_SECONDS / 2)
         yield PeriodicTask("local jobs", self._control.enqueue_missing, CATCH_UP_SECONDS)
         yield PeriodicTask("prune", lambda _: self._control.prune(), 300)
         if self._host.machine.devices:
@@ -110,7 +110,9 @@ class Coordinator:
 
     def _enqueue_due_reconciles(self, service: Service) -> None:
         with read_session(service.database) as session:
-            due = due_entries(session)
+            due = due_entries(session, most=CATCH_UP_BATCH)
+        if not due:
+            return
         held = {each.deduplication_id for each in self._control.unfinished("reconcile")}
         for entry in due:
             if _key_of(entry) not in held:

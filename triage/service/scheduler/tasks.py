@@ -122,7 +122,7 @@ def settle(service: Service, only: int | None = None) -> None:
         for task in tasks:
             task.run(service)
         with read_session(service.database) as session:
-            due = due_entries(session, only)
+            due = due_entries(session, only, most=1)
         if not due:
             return
         reconcile(service, due[0].investigation_id)

@@ -49,14 +49,16 @@ def wake(session: Session, number: int, priority: int = 0) -> None:
     notify(session, Wakeup.AGENDA, entry)
 
 
-def due_entries(session: Session, only: int | None = None) -> list[AgendaRow]:
+def due_entries(
+    session: Session, only: int | None = None, most: int | None = None
+) -> list[AgendaRow]:
     """Return the entries that are due, or `only` that investigation's, the most urgent first."""
     due = sql.select(AgendaRow).where(AgendaRow.due_at <= now())
     if only is not None:
         due = due.filter_by(investigation_id=only)
     # Older ones first, so that work is finished before more is begun.
     order = (AgendaRow.priority.desc(), AgendaRow.investigation_id)
-    return list(session.scalars(due.order_by(*order)))
+    return list(session.scalars(due.order_by(*order).limit(most)))
 
 
 def is_paused(session: Session, number: int) -> bool:
