@@ -153,6 +153,15 @@ def test_the_second_releases_review_and_queued_job_read_back(either_database, ho
     assert load(EXPERIMENTS[orders.spec.experiment], orders.spec.parameters)
 
 
+def test_a_sqlite_that_cannot_drop_a_column_is_migrated(home, monkeypatch):
+    restore(home, DUMPS[1]).dispose()
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with open_database(home) as database, database.begin() as session:
+        columns = sql.inspect(session.connection()).get_columns("dispatches")
+        assert "sent" not in {column["name"] for column in columns}
+        assert session.scalars(sql.select(DispatchRow)).all()
+
+
 def test_a_newer_releases_database_is_refused(either_database, database):
     with database.begin() as session:
         session.execute(sql.text("UPDATE alembic_version SET version_num = '9999'"))

@@ -46,6 +46,12 @@ def test_empty_pages_say_what_to_do(site, visit):
     assert "No runner has joined" in client.words("/runners")
 
 
+def test_an_error_page_is_not_marked_as_the_current_page(site, visit):
+    client = visit(site.service)
+    assert 'aria-current="page"' in client.get("/trends").text
+    assert 'aria-current="page"' not in client.get("/trends?days=1").text
+
+
 def test_what_the_first_release_stored_shows_without_its_source(released, visit):
     client = visit(released)
     assert "TestTiles.test_ragged_edge Linux Patch ready Test order 100%" in client.words("/")

@@ -60,7 +60,7 @@ def show(
     from triage.reports import iterations as review_text
     from triage.reports import json_output
     from triage.reports.full_report import full_report, runs_grid
-    from triage.store.queries.investigations import investigation_row, load_investigation, runs_of
+    from triage.store.queries.investigations import load_investigation, runs_of
     from triage.store.tables.iterations import findings_of, iterations_of
 
     with open_session() as session:
@@ -68,11 +68,7 @@ def show(
         iterations = iterations_of(session, investigation.id)
         findings = findings_of(session, investigation.id)
         parts = investigation.parts if runs else ()
-        made = [
-            run
-            for part in parts
-            for run in session.scalars(runs_of(investigation_row(session, part.id)))
-        ]
+        made = [run for part in parts for run in runs_of(session, part.id)]
     if patch:
         if investigation.fix is None:
             raise InputError(

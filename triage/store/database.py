@@ -1,7 +1,7 @@
 """Database engines and sessions.
 
 Transactions that may write take turns, on PostgreSQL as on SQLite, so that code which reads and
-then writes is right on both. Keep them short, and use `reading` where nothing is written.
+then writes is right on both. Keep them short, and use `read_session` to only read.
 """
 
 import json

@@ -17,7 +17,6 @@ from triage.analysis.jobs.trials import Conditions, Trial, Verdict
 from triage.base.codec import digest, dump, load
 from triage.store.columns import now
 from triage.store.database import Database, read_session
-from triage.store.queries.investigations import runs_of
 from triage.store.tables.investigations import FactRow, InvestigationRow, JobRow, RunRow
 
 
@@ -61,7 +60,8 @@ class StoredJobClient(ABC):
         return loaded
 
     def _seconds_left(self, session: Session) -> float:
-        made = runs_of(self.row).with_only_columns(func.sum(RunRow.seconds)).order_by(None)
+        made = select(func.sum(RunRow.seconds)).join(JobRow)
+        made = made.filter_by(investigation_id=self.row.id, round=self.row.round)
         if self.budget_since:
             made = made.where(RunRow.finished_at >= self.budget_since)
         return self.job_config.limits.runner_minutes * 60 - (session.scalar(made) or 0.0)

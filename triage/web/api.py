@@ -11,14 +11,10 @@ from pydantic import Field, TypeAdapter
 from triage.reports.json_output import shown_json
 from triage.reports.markdown import markdown
 from triage.store.database import read_session
+from triage.store.queries import overview
 from triage.store.queries.cause_groups import CauseGroups, cause_groups_page
-from triage.store.queries.overview import (
-    Filters,
-    PageNumber,
-    SortKey,
-    count_matching,
-    totals_of,
-)
+from triage.store.queries.fleet_status import FleetView, fleet_of
+from triage.store.queries.overview import Filters, PageNumber, SortKey
 from triage.store.queries.trends import Trends, trends_of
 from triage.store.tables.investigations import InvestigationRow, RunRow
 from triage.store.tables.iterations import findings_of, iterations_of
@@ -28,15 +24,14 @@ from triage.web.rendering import query
 from triage.web.routing import (
     Days,
     GuardedRoute,
+    ReadSession,
     ServiceDependency,
     access_of,
     must_exist,
     require_reader,
 )
 from triage.web.sessions import Visitor
-from triage.web.views import overview
 from triage.web.views.detail import detail_of
-from triage.web.views.fleet import FleetView, fleet_of
 from triage.web.views.freshness import freshness_of
 from triage.web.views.review import CommandView, command_of
 from triage.web.views.runs import RunView, run_of
@@ -86,23 +81,19 @@ def _json(value: object, status: int = 200) -> Response:
 
 
 @router.get("/overview", response_model=schemas.OverviewJson)
-def what_needs_a_person(service: ServiceDependency) -> Response:
-    with read_session(service.database) as session:
-        totals = totals_of(session, "open")
-        attention = overview.attention_of(session, totals)
-        freshness = freshness_of(session, service.configuration)
+def what_needs_a_person(service: ServiceDependency, session: ReadSession) -> Response:
+    totals = overview.totals_of(session, "open")
+    attention = overview.attention_of(session, totals)
+    freshness = freshness_of(session, service.configuration)
     return _json(schemas.OverviewJson(attention, totals, freshness))
 
 
 @router.get("/investigations", response_model=list[overview.OverviewEntry])
-def list_investigations(
-    service: ServiceDependency, asked: Annotated[ListFilters, Query()]
-) -> Response:
+def list_investigations(session: ReadSession, asked: Annotated[ListFilters, Query()]) -> Response:
     """With `per_page`, the Link header leads to the other pages."""
-    with read_session(service.database) as session:
-        total = count_matching(session, asked)
-        last = max(-(-total // asked.per_page), 1) if asked.per_page else 1
-        entries = overview.entries_of(session, asked, asked.per_page) if asked.page <= last else []
+    total = overview.count_matching(session, asked)
+    last = max(-(-total // asked.per_page), 1) if asked.per_page else 1
+    entries = overview.entries_of(session, asked, asked.per_page) if asked.page <= last else []
     pages = {"first": 1, "prev": asked.page - 1, "next": asked.page + 1, "last": last}
     response = _json(entries)
     response.headers["X-Total-Count"] = str(total)
@@ -117,14 +108,13 @@ def list_investigations(
 @router.get(
     "/investigations/{id}", response_model=schemas.InvestigationJson | schemas.VerificationJson
 )
-def show_investigation(service: ServiceDependency, id: int) -> Response:
-    with read_session(service.database) as session:
-        must_exist(session, InvestigationRow, id)
-        detail = detail_of(session, id, service.configuration)
-        lead = detail.investigation.id
-        shown = shown_json(
-            detail.investigation, iterations_of(session, lead), findings_of(session, lead)
-        )
+def show_investigation(service: ServiceDependency, session: ReadSession, id: int) -> Response:
+    must_exist(session, InvestigationRow, id)
+    detail = detail_of(session, id, service.configuration)
+    lead = detail.investigation.id
+    shown = shown_json(
+        detail.investigation, iterations_of(session, lead), findings_of(session, lead)
+    )
     texts = {
         "machines_report": markdown(detail.machines),
         "landing_report": markdown(detail.landing),
@@ -133,28 +123,24 @@ def show_investigation(service: ServiceDependency, id: int) -> Response:
 
 
 @router.get("/runs/{id}", response_model=RunView)
-def show_run(service: ServiceDependency, id: int) -> Response:
-    with read_session(service.database) as session:
-        must_exist(session, RunRow, id)
-        return _json(run_of(session, id))
+def show_run(session: ReadSession, id: int) -> Response:
+    must_exist(session, RunRow, id)
+    return _json(run_of(session, id))
 
 
 @router.get("/causes", response_model=CauseGroups)
-def list_causes(service: ServiceDependency, page: PageNumber = 1) -> Response:
-    with read_session(service.database) as session:
-        return _json(cause_groups_page(session, page))
+def list_causes(session: ReadSession, page: PageNumber = 1) -> Response:
+    return _json(cause_groups_page(session, page))
 
 
 @router.get("/trends", response_model=Trends)
-def show_trends(service: ServiceDependency, days: Days = 90) -> Response:
-    with read_session(service.database) as session:
-        return _json(trends_of(session, days))
+def show_trends(session: ReadSession, days: Days = 90) -> Response:
+    return _json(trends_of(session, days))
 
 
 @router.get("/runners", response_model=FleetView)
-def list_runners(service: ServiceDependency) -> Response:
-    with read_session(service.database) as session:
-        return _json(fleet_of(session, service.configuration))
+def list_runners(service: ServiceDependency, session: ReadSession) -> Response:
+    return _json(fleet_of(session, service.configuration))
 
 
 @router.post("/investigations", response_model=schemas.StartedJson, status_code=202)

@@ -19,8 +19,9 @@ from triage.github.rate_limits import quotas
 from triage.service.runtime.state import Service
 from triage.store.columns import now
 from triage.store.database import is_reachable, read_session
-from triage.store.queries import fleet_status
-from triage.store.queries.status import backlog_of, stage_counts, task_marks
+from triage.store.queries.fleet_status import FleetView, fleet_of
+from triage.store.queries.status import backlog_of, stage_counts
+from triage.store.queries.task_errors import task_marks
 from triage.web.access import HttpError, is_proxied
 
 # The values of the labels, then the figure.
@@ -39,11 +40,8 @@ def _age(moment: datetime | None) -> float:
     return max((now() - moment).total_seconds(), 0) if moment else 0
 
 
-def _fleet(session: Session, service: Service) -> Iterator[Metric]:
-    queues, runners = (
-        fleet_status.queues(session),
-        fleet_status.runners(session, service.configuration),
-    )
+def _fleet(fleet: FleetView) -> Iterator[Metric]:
+    queues, runners = fleet.queues, fleet.runners
     depths = ((q.name, q.waiting) for q in queues)
     yield _metric("queue_depth", "Jobs that wait for a runner.", "queue", depths)
     yield _metric("jobs_running", "Running jobs.", "queue", ((q.name, q.running) for q in queues))
@@ -57,7 +55,7 @@ def _fleet(session: Session, service: Service) -> Iterator[Metric]:
     yield _metric("runner_seconds_total", "Time spent on jobs that have ended.", "runner", busy)
     endings = ((r.name, *ending) for r in runners for ending in r.endings.items())
     yield _metric("jobs_total", "Attempts at jobs, by how they ended.", "runner ending", endings)
-    wanted = ((each.what, each.investigations) for each in fleet_status.hardware_wanted(session))
+    wanted = ((each.what, each.investigations) for each in fleet.wanted)
     yield _metric("hardware_wanted", "Investigations that lack a runner.", "what", wanted)
 
 
@@ -90,7 +88,7 @@ class _ServiceCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         try:
             with read_session(self._service.database) as session:
-                stored = [*_fleet(session, self._service), *_work(session)]
+                stored = [*_fleet(fleet_of(session, self._service.configuration)), *_work(session)]
         except SQLAlchemyError:
             stored = []
         yield _metric("database_up", "Whether the database answers.", "", [[bool(stored)]])

@@ -6,13 +6,9 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from triage.base.codec import digest
 from triage.store.database import read_session
-from triage.store.queries import cause_groups
-from triage.store.queries.overview import (
-    Filters,
-    PageNumber,
-    last_change,
-    totals_of,
-)
+from triage.store.queries import cause_groups, overview
+from triage.store.queries.fleet_status import fleet_of
+from triage.store.queries.overview import Filters, PageNumber
 from triage.store.queries.trends import trends_of
 from triage.store.tables.investigations import InvestigationRow, RunRow
 from triage.web import actions
@@ -21,6 +17,7 @@ from triage.web.routing import (
     Days,
     Form,
     GuardedRoute,
+    ReadSession,
     ServiceDependency,
     access_of,
     must_exist,
@@ -29,9 +26,8 @@ from triage.web.routing import (
     require_reader,
 )
 from triage.web.standalone import standalone_page
-from triage.web.views import listings, overview
+from triage.web.views import listings
 from triage.web.views.detail import detail_of
-from triage.web.views.fleet import fleet_of
 from triage.web.views.freshness import freshness_of
 from triage.web.views.runs import run_of
 
@@ -42,73 +38,67 @@ router = APIRouter(
 
 @router.get("/")
 def home(
-    request: Request, service: ServiceDependency, filters: Annotated[Filters, Query()]
+    request: Request,
+    service: ServiceDependency,
+    session: ReadSession,
+    filters: Annotated[Filters, Query()],
 ) -> Response:
-    with read_session(service.database) as session:
-        totals = totals_of(session, filters.show)
-        return page(
-            request,
-            "overview.html",
-            filters=filters,
-            totals=totals,
-            attention=overview.attention_of(session, totals),
-            entries=overview.entries_of(session, filters),
-            total=overview.count_of(session, filters, totals),
-            size=overview.PAGE_SIZE,
-            freshness=freshness_of(session, service.configuration),
-            changed_at=last_change(session),
-            served=service.configuration.served,
-        )
+    totals = overview.totals_of(session, filters.show)
+    return page(
+        request,
+        "overview.html",
+        filters=filters,
+        totals=totals,
+        attention=overview.attention_of(session, totals),
+        entries=overview.entries_of(session, filters, overview.PAGE_SIZE),
+        total=overview.count_of(session, filters, totals),
+        size=overview.PAGE_SIZE,
+        freshness=freshness_of(session, service.configuration),
+        changed_at=overview.last_change(session),
+        served=service.configuration.served,
+    )
 
 
 @router.get("/investigations/{number}")
 def investigation(
-    request: Request, service: ServiceDependency, number: int, sent: int = 0
+    request: Request, service: ServiceDependency, session: ReadSession, number: int, sent: int = 0
 ) -> Response:
-    with read_session(service.database) as session:
-        must_exist(session, InvestigationRow, number)
-        detail = detail_of(session, number, service.configuration)
+    must_exist(session, InvestigationRow, number)
+    detail = detail_of(session, number, service.configuration)
     return page(request, "investigation.html", detail=detail, number=number, sent=sent)
 
 
 @router.get("/investigations/{number}/report.html")
-def one_file(service: ServiceDependency, number: int) -> Response:
-    with read_session(service.database) as session:
-        must_exist(session, InvestigationRow, number)
-        detail = detail_of(session, number, service.configuration)
+def download_report(service: ServiceDependency, session: ReadSession, number: int) -> Response:
+    must_exist(session, InvestigationRow, number)
+    detail = detail_of(session, number, service.configuration)
     saved = {"Content-Disposition": f'attachment; filename="investigation-{number}.html"'}
     return Response(standalone_page(detail), headers=saved, media_type="text/html")
 
 
 @router.get("/runs/{number}")
-def run(request: Request, service: ServiceDependency, number: int) -> Response:
-    with read_session(service.database) as session:
-        must_exist(session, RunRow, number)
-        found = run_of(session, number)
+def run(request: Request, session: ReadSession, number: int) -> Response:
+    must_exist(session, RunRow, number)
+    found = run_of(session, number)
     return page(request, "run.html", run=found, lines=listings.lines_of(found.output))
 
 
 @router.get("/causes")
-def grouped(
-    request: Request,
-    service: ServiceDependency,
-    number: Annotated[PageNumber, Query(alias="page")] = 1,
+def causes(
+    request: Request, session: ReadSession, number: Annotated[PageNumber, Query(alias="page")] = 1
 ) -> Response:
-    with read_session(service.database) as session:
-        found = cause_groups.cause_groups_page(session, number)
+    found = cause_groups.cause_groups_page(session, number)
     return page(request, "causes.html", causes=found, number=number, size=cause_groups.PAGE_SIZE)
 
 
 @router.get("/trends")
-def trends(request: Request, service: ServiceDependency, days: Days = 90) -> Response:
-    with read_session(service.database) as session:
-        return page(request, "trends.html", trends=trends_of(session, days))
+def trends(request: Request, session: ReadSession, days: Days = 90) -> Response:
+    return page(request, "trends.html", trends=trends_of(session, days))
 
 
 @router.get("/runners")
-def runners(request: Request, service: ServiceDependency) -> Response:
-    with read_session(service.database) as session:
-        return page(request, "runners.html", fleet=fleet_of(session, service.configuration))
+def runners(request: Request, service: ServiceDependency, session: ReadSession) -> Response:
+    return page(request, "runners.html", fleet=fleet_of(session, service.configuration))
 
 
 @router.post("/investigations")

@@ -1,7 +1,7 @@
 """The guards, headers and error responses that all routes of the dashboard share."""
 
 import json
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from triage.base.errors import InputError, ServiceError
 from triage.service.runtime.errors import log_error
 from triage.service.runtime.state import Service
+from triage.store.database import read_session
 from triage.store.queries.investigations import row_by_id
 from triage.store.tables.investigations import InvestigationRow, RunRow
 from triage.web.access import AccessControl, HttpError
@@ -50,6 +51,14 @@ async def require_reader(request: Request) -> None:
 
 
 ServiceDependency = Annotated[Service, Depends(_service)]
+
+
+def _reading(service: ServiceDependency) -> Iterator[Session]:
+    with read_session(service.database) as session:
+        yield session
+
+
+ReadSession = Annotated[Session, Depends(_reading)]
 Form = Annotated[dict[str, str], Depends(_form)]
 Days = Annotated[int, Query(ge=7, le=730)]
 
@@ -62,10 +71,13 @@ def must_exist(session: Session, table: type[InvestigationRow | RunRow], number:
         raise HttpError(404, f"There is no {what} {number}", detail)
 
 
+def _here(request: Request) -> str:
+    return "?".join(filter(None, (request.scope["path"], request.url.query)))
+
+
 def page(request: Request, template: str, status: int = 200, **values: object) -> Response:
     """Render a page for whoever is signed in."""
-    here = "?".join(filter(None, (request.scope["path"], request.url.query)))
-    values = {"here": here if request.method == "GET" else "/", **values}
+    values = {"here": _here(request) if request.method == "GET" else "/", **values}
     text = render(template, visitor=access_of(request).visitor(request), **values)
     return HTMLResponse(text, status)
 
@@ -111,10 +123,6 @@ def not_found() -> HttpError:
     return HttpError(404, "There is no such page", "Check the address, or start from the overview.")
 
 
-def _sentence(text: str) -> str:
-    return text + "." * (not text.endswith("."))
-
-
 def _as_http_error(error: Exception) -> HttpError:
     match error:
         case HttpError():
@@ -126,22 +134,20 @@ def _as_http_error(error: Exception) -> HttpError:
             detail = f"{fault['loc'][:2][-1]}: {fault['msg']}."
             return HttpError(400, "The request is not understood", detail)
         case InputError():
-            return HttpError(400, "That cannot be done", _sentence(str(error)))
+            return HttpError(400, "That cannot be done", f"{str(error).removesuffix('.')}.")
         case ServiceError():
-            return HttpError(502, "Another service failed", _sentence(str(error)))
+            return HttpError(502, "Another service failed", f"{str(error).removesuffix('.')}.")
     return HttpError(500, "Something went wrong", f"It was {log_error(error)}.")
 
 
 def error_response(request: Request, error: HttpError) -> Response:
     """Return an error as JSON for the API, and otherwise as a page or a redirect to sign-in."""
-    path = request.scope["path"]
-    if f"{path}/".startswith("/api/"):
+    if f"{request.scope['path']}/".startswith("/api/"):
         body = json.dumps({"title": error.title, "detail": error.detail})
         headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else {}
         return Response(body, error.status, headers, "application/json")
     if error.status == 401 and request.method == "GET":
-        here = "?".join(filter(None, (path, request.url.query)))
-        return redirect(f"/sign-in?{urlencode({'next': here})}")
+        return redirect(f"/sign-in?{urlencode({'next': _here(request)})}")
     if error.status == 421:
         # Under a foreign name not even the stylesheet is served.
         return Response(f"{error.title}. {error.detail}\n", 421, media_type="text/plain")

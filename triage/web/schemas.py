@@ -11,10 +11,9 @@ from pydantic import Field
 
 from triage.analysis.gate.checks import Waiver
 from triage.ingest.logs.model import Numbers
-from triage.store.queries.overview import Totals
+from triage.store.queries.overview import Attention, Totals
 from triage.web.views.detail import SharedDetail
 from triage.web.views.freshness import Freshness
-from triage.web.views.overview import Attention
 
 Markdown = Annotated[str, Field(description="Markdown")]
 

@@ -31,7 +31,7 @@ def _form_page(request: Request, place: str, mistake: bool) -> Response:
 
 
 @router.get("/sign-in")
-def offer(request: Request, next: str = "/") -> Response:
+def sign_in_form(request: Request, next: str = "/") -> Response:
     return _form_page(request, next, mistake=False)
 
 

@@ -119,7 +119,7 @@ def _search(reader: IssueReader) -> bool:
     listed = {raw["number"]: raw for raw in (*found.issues, *labelled)}
     for raw in sorted(listed.values(), key=lambda raw: raw["updated_at"], reverse=True):
         reader.add(raw)
-    # Absence from a search proves nothing, so each is asked after.
+    # Absence from a search proves nothing, so each is read by itself.
     for number, known in reader.known.items():
         if known.disables and number not in listed:
             reader.fetch(number)

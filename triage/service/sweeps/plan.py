@@ -19,6 +19,7 @@ from triage.store.columns import now
 from triage.store.queries.investigation_index import InvestigationIndex
 from triage.store.queries.investigations import request_of
 from triage.store.tables.investigations import InvestigationRow
+from triage.store.tables.landings import LandingRow
 from triage.store.tables.sweeps import DisabledRow
 
 _UNDER_WAY = (Stage.QUEUED, *WORKING, *WITH_A_PATCH)
@@ -114,46 +115,44 @@ class Planner:
             return None
         self._check_landings(row, test)
         own = self.index.by_identity.get(row.identity)
-        name = f"{row.repository}#{row.number}"
-        if own is None:
-            reason = f"disabled by {name}" if seen.disables else f"a skip cites {name}"
-        elif not (reason := self._why_again(row, test, own) or ""):
-            return None
         score = score_of(test, seen, self.sizes[row.number] - 1, self.families, row.retries)
         if own is None:
+            name = f"{row.repository}#{row.number}"
+            reason = f"disabled by {name}" if seen.disables else f"a skip cites {name}"
             return SweepCandidate(row, test, score, reason)
+        if not (why := self._why_again(row, test, own)):
+            return None
         lead, waits = self.index.lead(own), None
         # A test that flakes every day brings a fresh log every day, so the pauses grow.
         earliest = lead.updated_at + timedelta(days=min(2**row.retries - 1, LONGEST_PAUSE_DAYS))
-        # A close may have stopped it since.
+        # Closing its issue may have changed the stage to stopped, but not the outcome.
         had_no_patch = lead.stage == Stage.FINISHED or lead.outcome not in (None, "fix-proposed")
         if had_no_patch and earliest > now():
             waits = f"it was tried lately, and is left until {earliest:%Y-%m-%d}"
-        return SweepCandidate(row, test, score, reason, lead.id, waits)
+        return SweepCandidate(row, test, score, why, lead.id, waits)
 
     def _is_our_own_skip(self, row: DisabledRow, test: DisabledTest) -> bool:
         """Return whether we landed this skip. It cites the issue, and so reads like any other."""
         if row.skip is None:
             return False
-        leads = (lead for lead in self.index.of_test(test) if lead.stage == Stage.LANDED)
-        landings = filter(None, (self.index.landed.get(lead.id) for lead in leads))
+        landings = filter(None, map(self.index.landing_of, self.index.of_test(test)))
         skips = (landing for landing in landings if landing.is_skip)
         return any(not self._reopened_since(row, skip.landed_at) for skip in skips)
 
     def _check_landings(self, row: DisabledRow, test: DisabledTest) -> None:
         """Plan a recurrence if the test is disabled again after a fix, once for each landing."""
-        recurred = (
-            lead for lead in self.index.of_test(test) if self._is_disabled_after_landing(row, lead)
+        landings = filter(
+            None, (self._landing_before(row, lead) for lead in self.index.of_test(test))
         )
-        landed = [lead for lead in recurred if not self.index.landed[lead.id].is_skip]
-        if landed:
-            lead = max(landed, key=lambda each: self.index.landed[each.id].id)
-            if (landing := self.index.landed[lead.id].id) > (row.refutes_id or 0):
-                self.result.recurrences.append(Recurrence(row, lead.id, landing))
+        fixes = (landing for landing in landings if not landing.is_skip)
+        fix = max(fixes, key=lambda landing: landing.id, default=None)
+        if fix and fix.id > (row.refutes_id or 0):
+            self.result.recurrences.append(Recurrence(row, fix.investigation_id, fix.id))
 
-    def _is_disabled_after_landing(self, row: DisabledRow, lead: InvestigationRow) -> bool:
-        landing = self.index.landed.get(lead.id) if lead.stage == Stage.LANDED else None
-        return landing is not None and self._disabled_since(row, landing.landed_at)
+    def _landing_before(self, row: DisabledRow, lead: InvestigationRow) -> LandingRow | None:
+        """Return the investigation's landing, if the test was disabled again after it."""
+        landing = self.index.landing_of(lead)
+        return landing if landing and self._disabled_since(row, landing.landed_at) else None
 
     def _disabled_since(self, row: DisabledRow, moment: datetime) -> bool:
         return self._reopened_since(row, moment) or row.disabled_at > moment
@@ -169,8 +168,8 @@ class Planner:
             return None
         if lead.stage == Stage.STOPPED and self.index.stopped_by.get(lead.id) == SWEEP_ACTOR:
             return "the test is disabled again"
-        if self._is_disabled_after_landing(row, lead):
-            patch = "skip" if self.index.landed[lead.id].is_skip else "fix"
+        if landing := self._landing_before(row, lead):
+            patch = "skip" if landing.is_skip else "fix"
             return f"the test is disabled again after the {patch} landed"
         if lead.stage != Stage.FINISHED or not row.has_news:
             return None

@@ -30,7 +30,7 @@ def score_of(
     issue: SeenIssueRow,
     siblings: int,
     families: Collection[Family],
-    retries: int = 0,
+    retries: int,
 ) -> Score:
     """Score a test. `siblings` counts the issue's other tests; `families` are the runners'."""
     parts = [_runner(test, families), *_evidence(issue), *_reach(test, siblings)]

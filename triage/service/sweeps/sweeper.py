@@ -121,10 +121,8 @@ def _apply(service: Service, inventory: Inventory, plan: SweepPlan) -> None:
         lead = session.get_one(InvestigationRow, stop.investigation)
         stop_group(session, lead, stop.reason, SWEEP_ACTOR)
     for recurrence in plan.recurrences:
-        recurrence.row.refutes_id, issue = (
-            recurrence.landing,
-            inventory.issue(recurrence.row.number),
-        )
+        recurrence.row.refutes_id = recurrence.landing
+        issue = inventory.issue(recurrence.row.number)
         record_disabled_again(session, recurrence.investigation, (issue and issue.url) or "")
     for candidate in plan.starts:
         _start(service, inventory, candidate)

@@ -8,12 +8,12 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from triage.store.columns import now
+from triage.store.lookup import find_all
 from triage.store.tables.sweeps import DisabledRow
 from triage.store.wakeups import Wakeup, notify
 
 # Webhooks bring a burst one issue at a time, so all that came within this long are one batch.
 WINDOW = timedelta(hours=6)
-_WAITING = (DisabledRow.held, DisabledRow.enabled_at.is_(None))
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def held_batches(session: Session) -> list[HeldBatch]:
     figures = (func.count(DisabledRow.number.distinct()), func.count())
     batches = (
         select(DisabledRow.repository, *figures, func.min(DisabledRow.seen_at))
-        .where(*_WAITING)
+        .where(DisabledRow.held, DisabledRow.enabled_at.is_(None))
         .group_by(DisabledRow.repository)
         .order_by(DisabledRow.repository)
     )
@@ -48,9 +48,9 @@ def held_batches(session: Session) -> list[HeldBatch]:
 
 def approve_batch(session: Session, repository: str, actor: str) -> int:
     """Let the held tests into the backlog, where the limits still apply. Returns how many."""
-    own = select(DisabledRow).filter_by(repository=repository.lower(), approved_by=None)
+    rows = find_all(session, DisabledRow, repository=repository.lower(), approved_by=None)
     notify(session, Wakeup.BACKLOG)
-    return release_held(session.scalars(own).all(), actor)
+    return release_held(rows, actor)
 
 
 def release_held(rows: Sequence[DisabledRow], actor: str) -> int:

@@ -6,7 +6,8 @@ from typing import Any
 from sqlalchemy import Row, select
 from sqlalchemy.orm import Session
 
-from triage.store.queries.investigations import Investigation, runs_of
+from triage.store.lookup import find_all
+from triage.store.queries.investigations import Investigation, in_current_round
 from triage.store.tables.commands import CommandRow
 from triage.store.tables.dispatches import OPEN_STATES, DispatchRow
 from triage.store.tables.investigations import InvestigationRow, JobRow, RunRow
@@ -15,8 +16,7 @@ from triage.store.tables.investigations import InvestigationRow, JobRow, RunRow
 def unfinished_dispatches(session: Session, investigation: Investigation) -> Sequence[DispatchRow]:
     """Return the waiting and running job attempts of all of an investigation's tests."""
     ours = DispatchRow.investigation_id.in_([member.id for member in investigation.parts])
-    unfinished = select(DispatchRow).where(ours, DispatchRow.state.in_(OPEN_STATES))
-    return session.scalars(unfinished).all()
+    return find_all(session, DispatchRow, ours, DispatchRow.state.in_(OPEN_STATES))
 
 
 def latest_commands(
@@ -32,4 +32,5 @@ def run_results(session: Session, row: InvestigationRow) -> Sequence[Row[*tuple[
     """Return the current round's runs in order, without their large columns."""
     job = (RunRow.job_id, JobRow.experiment, RunRow.label)
     result = (RunRow.id, RunRow.verdict, RunRow.target, RunRow.seconds, RunRow.finished_at)
-    return session.execute(runs_of(row).with_only_columns(*job, *result)).all()
+    runs = select(*job, *result).join_from(RunRow, JobRow).where(in_current_round(JobRow, [row]))
+    return session.execute(runs.order_by(RunRow.id)).all()

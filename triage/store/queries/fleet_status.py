@@ -1,6 +1,6 @@
 """The fleet's status, for the dashboard and /metrics. Each takes a fixed number of queries."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -11,9 +11,10 @@ from sqlalchemy.orm import Session
 from triage.analysis.facts.stages import Stage
 from triage.analysis.jobs.health import DeviceHealth
 from triage.analysis.jobs.machines import LOCAL, Machine
+from triage.base.api_fields import PageOnly
 from triage.base.codec import load
 from triage.base.settings import Configuration
-from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState
+from triage.store.tables.dispatches import OPEN_STATES, DispatchRow, DispatchState, find_dispatches
 from triage.store.tables.investigations import InvestigationRow
 from triage.store.tables.runners import RunnerRow, RunnerWaitRow, all_runners
 
@@ -38,13 +39,16 @@ class RunnerView:
     name: str
     queue: str
     state: RunnerState
-    machine: Machine
-    cards: tuple[DeviceHealth, ...]
-    jobs: tuple[RunningJob, ...]
+    system: str
+    labels: list[str]
+    pythons: list[str]
+    unsandboxed: str | None
+    cards: list[DeviceHealth]
+    jobs: list[RunningJob]
     seen_at: datetime
     busy_seconds: float
     # How many of its jobs ended in each state.
-    endings: dict[str, int]
+    endings: PageOnly[dict[str, int]]
 
 
 @dataclass(frozen=True)
@@ -71,26 +75,45 @@ class MissingHardware:
     first: int
 
 
+@dataclass(frozen=True)
+class FleetView:
+    """All runners and queues, and the hardware that is lacking."""
+
+    runners: list[RunnerView]
+    queues: list[QueueView]
+    wanted: list[MissingHardware]
+
+
+def fleet_of(session: Session, configuration: Configuration) -> FleetView:
+    return FleetView(runners(session, configuration), _queues(session), hardware_wanted(session))
+
+
 def runners(session: Session, configuration: Configuration) -> list[RunnerView]:
-    jobs: dict[str | None, tuple[RunningJob, ...]] = {}
-    for dispatch in session.scalars(select(DispatchRow).filter_by(state=DispatchState.RUNNING)):
+    jobs: dict[str | None, list[RunningJob]] = defaultdict(list)
+    for dispatch in find_dispatches(session, state=DispatchState.RUNNING):
         since = dispatch.started_at or dispatch.created_at
-        job = RunningJob(dispatch.investigation_id, dispatch.note, since)
-        jobs[dispatch.runner] = (*jobs.get(dispatch.runner, ()), job)
-    return [
-        RunnerView(
-            runner.name,
-            runner.queue,
-            "busy" if runner.name in jobs else _idle_state(runner, configuration),
-            load(Machine, runner.machine),
-            runner.cards,
-            jobs.get(runner.name, ()),
-            runner.seen_at,
-            runner.busy_seconds,
-            dict(runner.endings),
-        )
-        for runner in all_runners(session)
-    ]
+        jobs[dispatch.runner].append(RunningJob(dispatch.investigation_id, dispatch.note, since))
+    return [_view(runner, jobs[runner.name], configuration) for runner in all_runners(session)]
+
+
+def _view(runner: RunnerRow, jobs: list[RunningJob], configuration: Configuration) -> RunnerView:
+    machine = load(Machine, runner.machine)
+    # A runner reports its cards' health only after it has joined.
+    unchecked = [DeviceHealth(card, f"{card.family}:{n}") for n, card in enumerate(machine.devices)]
+    return RunnerView(
+        runner.name,
+        runner.queue,
+        "busy" if jobs else _idle_state(runner, configuration),
+        machine.system,
+        list(machine.labels),
+        sorted({python.version for each in machine.interpreters.values() for python in each}),
+        machine.unsandboxed,
+        list(runner.cards) or unchecked,
+        jobs,
+        runner.seen_at,
+        runner.busy_seconds,
+        dict(runner.endings),
+    )
 
 
 def _idle_state(runner: RunnerRow, configuration: Configuration) -> RunnerState:
@@ -101,7 +124,7 @@ def _idle_state(runner: RunnerRow, configuration: Configuration) -> RunnerState:
     return "sick" if runner.cards and all(card.sick for card in runner.cards) else "idle"
 
 
-def queues(session: Session) -> list[QueueView]:
+def _queues(session: Session) -> list[QueueView]:
     present = Counter(session.scalars(select(RunnerRow.queue).filter_by(away=False)))
     group = (DispatchRow.queue, DispatchRow.state)
     counted = select(*group, func.count(), func.min(DispatchRow.created_at)).group_by(*group)
@@ -117,15 +140,9 @@ def queues(session: Session) -> list[QueueView]:
 
 def hardware_wanted(session: Session) -> list[MissingHardware]:
     """Return the runners that would let waiting work start, the most wanted first."""
-    figures = (
-        func.count(),
-        func.min(RunnerWaitRow.since),
-        func.min(RunnerWaitRow.investigation_id),
-    )
-    wants = select(RunnerWaitRow.what, *figures).join(InvestigationRow).group_by(RunnerWaitRow.what)
-    wants = wants.where(RunnerWaitRow.what.is_not(None), InvestigationRow.stage != Stage.STOPPED)
-    found = (
-        MissingHardware(str(what), n, since, first)
-        for what, n, since, first in session.execute(wants)
-    )
+    wait = RunnerWaitRow
+    figures = (func.count(), func.min(wait.since), func.min(wait.investigation_id))
+    waits = select(wait.what, *figures).join(InvestigationRow).group_by(wait.what)
+    waits = waits.where(wait.what.is_not(None), InvestigationRow.stage != Stage.STOPPED)
+    found = (MissingHardware(str(what), *rest) for what, *rest in session.execute(waits))
     return sorted(found, key=lambda wanted: (-wanted.investigations, wanted.what))

@@ -1,10 +1,10 @@
 """Queries for investigations that share a cause."""
 
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.results import Request
 from triage.analysis.facts.stages import Stage
+from triage.store.lookup import find_all
 from triage.store.queries.investigations import facts_of
 from triage.store.queries.transitions import WAITING, members_of
 from triage.store.tables.investigations import InvestigationRow
@@ -18,18 +18,16 @@ def settled_group_ids(session: Session, own: InvestigationRow) -> tuple[int, ...
     if own.cause_key is None or own.purpose != "investigate":
         return ()
     same = {name: getattr(own, name) for name in ("cause_key", "source", "purpose")}
-    alike = select(InvestigationRow).filter_by(**same, joined_id=None)
     # What follows the hyphen only keeps the runs of --again apart.
-    alike = alike.where(InvestigationRow.setup.startswith(own.setup.partition("-")[0]))
-    settled = alike.where(InvestigationRow.stage.in_(_SETTLED)).order_by(InvestigationRow.id)
-    # What lands would close the group's work without this test's part of the patch.
-    leads = (row for row in session.scalars(settled).all() if not may_yet_land(session, row.id))
-    lead = next(leads, None)
+    same_setup = InvestigationRow.setup.startswith(own.setup.partition("-")[0])
+    settled = InvestigationRow.stage.in_(_SETTLED)
+    alike = find_all(session, InvestigationRow, same_setup, settled, **same, joined_id=None)
+    # A patch that is already upstream could land without this test's part.
+    lead = next((row for row in alike if not may_yet_land(session, row.id)), None)
     return () if lead is None else (lead.id, *(row.id for row in members_of(session, lead)))
 
 
 def first_waiting_request(session: Session, source: str) -> Request | None:
     """Return the request of a test whose group has started again, and which has yet to follow."""
-    rows = select(InvestigationRow).filter_by(source=source, inputs=WAITING)
-    row = session.scalars(rows.order_by(InvestigationRow.id)).first()
-    return facts_of(session, row).request if row else None
+    rows = find_all(session, InvestigationRow, source=source, inputs=WAITING)
+    return facts_of(session, rows[0]).request if rows else None

@@ -5,8 +5,9 @@ from collections import defaultdict
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from triage.analysis.facts.stages import Event
+from triage.analysis.facts.stages import Event, Stage
 from triage.ingest.issues.model import DisabledTest
+from triage.store.lookup import find_all
 from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.commands import CommandRow
 from triage.store.tables.investigations import InvestigationRow, TestRow, TransitionRow
@@ -29,8 +30,8 @@ class InvestigationIndex:
         last = TransitionRow.id.in_(stops.group_by(TransitionRow.investigation_id))
         stoppers = select(TransitionRow.investigation_id, TransitionRow.actor).where(last)
         self.stopped_by = dict(session.execute(stoppers).all())
-        landings = select(LandingRow).filter_by(reverted_at=None).order_by(LandingRow.id)
-        self.landed = {each.investigation_id: each for each in session.scalars(landings)}
+        landings = find_all(session, LandingRow, reverted_at=None)
+        self._landings = {each.investigation_id: each for each in landings}
         self._of_test: dict[tuple[str | None, str], list[InvestigationRow]] = defaultdict(list)
         tests = select(InvestigationRow.id, TestRow.suite, TestRow.name).where(*own)
         for number, suite, name in session.execute(tests.join(InvestigationRow.tests)):
@@ -42,6 +43,10 @@ class InvestigationIndex:
 
     def group(self, lead: InvestigationRow) -> list[InvestigationRow]:
         return [row for row in self.by_id.values() if lead.id in (row.id, row.joined_id)]
+
+    def landing_of(self, lead: InvestigationRow) -> LandingRow | None:
+        """Return the last landing that was not reverted, while the stage is `landed`."""
+        return self._landings.get(lead.id) if lead.stage == Stage.LANDED else None
 
     def is_served(self, row: InvestigationRow) -> bool:
         """Return whether it is on the service's agenda, and not only the command line's."""

@@ -4,9 +4,9 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
-from sqlalchemy import Select, case, select
+from sqlalchemy import and_, case, select
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.results import Facts, PatchAttempt, Request
@@ -14,6 +14,7 @@ from triage.analysis.facts.stages import Stage
 from triage.analysis.jobs.arms import Tally
 from triage.base.codec import load
 from triage.base.errors import InputError
+from triage.store.lookup import Condition, Row, find_all
 from triage.store.queries.transitions import lead_of, members_of
 from triage.store.tables.investigations import (
     FactRow,
@@ -26,8 +27,6 @@ from triage.store.tables.investigations import (
     TransitionRow,
 )
 
-Row = TypeVar("Row")
-Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
 # A statement's parameters are limited.
 MOST_KEYS = 10_000
 
@@ -99,22 +98,20 @@ def facts_by_id(session: Session, rows: Sequence[InvestigationRow]) -> dict[int,
     """Return each row's current facts by its id, in three queries however many there are."""
     parts: dict[int, dict[str, Any]] = {row.id: {} for row in rows}
     attempts: dict[int, list[PatchAttempt]] = {row.id: [] for row in rows}
-    for fact in session.scalars(_in_current_round(select(FactRow), FactRow, rows)):
+    for fact in session.scalars(select(FactRow).where(in_current_round(FactRow, rows))):
         parts[fact.investigation_id][fact.name] = fact.value
-    for failure in session.scalars(_in_current_round(select(FailureRow), FailureRow, rows)):
+    for failure in session.scalars(select(FailureRow).where(in_current_round(FailureRow, rows))):
         parts[failure.investigation_id]["sighting"] = failure.sighting
-    for patch in session.scalars(
-        _in_current_round(select(PatchRow), PatchRow, rows).order_by(PatchRow.id)
-    ):
+    for patch in find_all(session, PatchRow, in_current_round(PatchRow, rows)):
         attempt = load(PatchAttempt, patch.attempt)
         attempts[patch.investigation_id].append(replace(attempt, id=patch.id))
     return {n: replace(load(Facts, parts[n]), attempts=tuple(attempts[n])) for n in parts}
 
 
-def _in_current_round(query: Query, table: Any, rows: Sequence[InvestigationRow]) -> Query:
-    """Limit a query on `table` to the rounds that those investigations are in."""
+def in_current_round(table: Any, rows: Sequence[InvestigationRow]) -> Condition:
+    """Return the condition that limits `table` to the rounds that those investigations are in."""
     rounds = case({row.id: row.round for row in rows}, value=table.investigation_id)
-    return query.where(table.investigation_id.in_([row.id for row in rows]), table.round == rounds)
+    return and_(table.investigation_id.in_([row.id for row in rows]), table.round == rounds)
 
 
 def request_of(session: Session, row: InvestigationRow) -> Request:
@@ -134,10 +131,10 @@ def investigation_row(session: Session, number: int) -> InvestigationRow:
     return row
 
 
-def runs_of(row: InvestigationRow) -> Select[RunRow]:
-    """Return a statement that selects the current round's runs, in order."""
-    in_round = (JobRow.investigation_id == row.id, JobRow.round == row.round)
-    return select(RunRow).join(JobRow).where(*in_round).order_by(RunRow.id)
+def runs_of(session: Session, number: int) -> list[RunRow]:
+    """Return the runs of an investigation's current round, in order."""
+    in_round = in_current_round(JobRow, [investigation_row(session, number)])
+    return find_all(session, RunRow, RunRow.job_id.in_(select(JobRow.id).where(in_round)))
 
 
 def load_investigation(session: Session, number: int) -> Investigation:
@@ -145,15 +142,11 @@ def load_investigation(session: Session, number: int) -> Investigation:
     asked, lead = investigation_row(session, number), lead_of(session, number)
     rows = [asked, *(row for row in (lead, *members_of(session, lead)) if row is not asked)]
     ids, all_facts = [row.id for row in rows], facts_by_id(session, rows)
-    runs = (
-        select(RunRow.key, RunRow.id, RunRow.seconds, RunRow.setup).join(JobRow).order_by(RunRow.id)
-    )
-    made = session.execute(_in_current_round(runs, JobRow, rows)).all()
+    runs = select(RunRow.key, RunRow.id, RunRow.seconds, RunRow.setup).join(JobRow)
+    made = session.execute(runs.where(in_current_round(JobRow, rows)).order_by(RunRow.id)).all()
     # A search on another machine makes runs with the same keys as the round's own.
     run_ids = {run.key: run.id for run in sorted(made, key=lambda run: run.setup == asked.setup)}
     reused = {key for facts in all_facts.values() for key in _cited(facts)} - set(run_ids)
-    uses = select(ModelUseRow).where(ModelUseRow.investigation_id.in_(ids))
-    moves = select(TransitionRow).where(TransitionRow.investigation_id.in_(ids))
     return Investigation(
         lead.id,
         Stage(lead.stage),
@@ -162,8 +155,8 @@ def load_investigation(session: Session, number: int) -> Investigation:
         len(made),
         sum((run.seconds for run in made), 0.0),
         run_ids | _ids_of(session, sorted(reused), {row.setup for row in rows}),
-        tuple(session.scalars(uses.order_by(ModelUseRow.id))),
-        tuple(session.scalars(moves.order_by(TransitionRow.id))),
+        tuple(find_all(session, ModelUseRow, ModelUseRow.investigation_id.in_(ids))),
+        tuple(find_all(session, TransitionRow, TransitionRow.investigation_id.in_(ids))),
         lead.pull_requests[-1].url if lead.pull_requests else None,
         max(row.updated_at for row in rows),
     )
@@ -191,8 +184,7 @@ def _ids_of(session: Session, keys: list[str], setups: set[str]) -> dict[str, in
 
 def listed_investigations(session: Session) -> list[InvestigationRow]:
     """Return those that `triage list` shows, oldest first: not joined ones or verifications."""
-    own = select(InvestigationRow).filter_by(purpose="investigate", joined_id=None)
-    return list(session.scalars(own.order_by(InvestigationRow.id)))
+    return find_all(session, InvestigationRow, purpose="investigate", joined_id=None)
 
 
 def output_of(session: Session, number: int) -> str:

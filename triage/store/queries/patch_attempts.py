@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from triage.analysis.facts.results import PatchAttempt
 from triage.base.codec import load
 from triage.store.columns import start_of_today
+from triage.store.lookup import find_all
 from triage.store.tables.investigations import InvestigationRow, ModelUseRow, PatchRow
 
 
@@ -25,5 +26,4 @@ def model_uses_today(session: Session) -> Sequence[ModelUseRow]:
 def model_uses_this_round(session: Session, number: int) -> Sequence[ModelUseRow]:
     """Return the uses of the model in an investigation's current round, oldest first."""
     round_ = session.get_one(InvestigationRow, number).round
-    own = select(ModelUseRow).filter_by(investigation_id=number, round=round_)
-    return session.scalars(own.order_by(ModelUseRow.id)).all()
+    return find_all(session, ModelUseRow, investigation_id=number, round=round_)

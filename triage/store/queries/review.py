@@ -8,6 +8,7 @@ from triage.analysis.facts.results import PatchAttempt
 from triage.analysis.facts.stages import Event, Stage
 from triage.base.codec import load
 from triage.store.columns import now
+from triage.store.lookup import find_last
 from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.commands import CommandRow
 from triage.store.tables.investigations import (
@@ -30,7 +31,7 @@ def draft_head(session: Session, number: int) -> str | None:
 
 def iteration_for(session: Session, number: int, command: CommandRow) -> IterationRow:
     """Return a command's iteration, creating it if need be."""
-    row = session.scalar(select(IterationRow).filter_by(command_id=command.id))
+    row = find_last(session, IterationRow, command_id=command.id)
     if row is None:
         row = add_iteration(session, number, command.name, command.actor, command.text)
         row.command_id, row.commit_before = command.id, draft_head(session, number)
@@ -62,10 +63,10 @@ def load_patch(session: Session, patch_id: int) -> PatchAttempt:
 
 def published_draft(session: Session, number: int) -> tuple[ThreadRow, PullRequestRow] | None:
     """Return the draft as it was last seen on GitHub, and as we last published it."""
-    thread = draft_thread(session, number)
-    for pull in session.get_one(InvestigationRow, number).pull_requests if thread else ():
-        if thread and (pull.repository, pull.number) == (thread.repository, thread.number):
-            return thread, pull
+    if thread := draft_thread(session, number):
+        for pull in session.get_one(InvestigationRow, number).pull_requests:
+            if (pull.repository, pull.number) == (thread.repository, thread.number):
+                return thread, pull
     return None
 
 

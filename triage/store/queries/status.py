@@ -9,11 +9,8 @@ from sqlalchemy.orm import Session
 from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.commands import CommandRow
 from triage.store.tables.investigations import InvestigationRow
-from triage.store.tables.marks import MarkRow
 from triage.store.tables.messages import MessageRow
 from triage.store.tables.sweeps import SweepRow
-
-_TASK_MARK = "trouble:"
 
 
 @dataclass(frozen=True)
@@ -43,12 +40,6 @@ def stage_counts(session: Session) -> list[tuple[str, str, int]]:
     state = (InvestigationRow.stage, InvestigationRow.outcome)
     counted = select(*state, func.count()).filter_by(purpose="investigate").group_by(*state)
     return [(stage, outcome or "none", n) for stage, outcome, n in session.execute(counted)]
-
-
-def task_marks(session: Session) -> dict[str, MarkRow]:
-    """Return each periodic task's mark, by the task's name. Its value is empty unless it fails."""
-    marks = session.scalars(select(MarkRow).where(MarkRow.name.startswith(_TASK_MARK)))
-    return {mark.name.removeprefix(_TASK_MARK): mark for mark in marks}
 
 
 def last_sweeps(session: Session) -> dict[str, datetime]:

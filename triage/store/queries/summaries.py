@@ -95,7 +95,7 @@ def _write(session: Session) -> None:
     for run in session.info.pop("runs", ()):
         _count(session, run)
     if stale := set(filter(None, session.info.pop("stale", ()))):
-        summarise(session, stale)
+        _summarise(session, stale)
 
 
 def _count(session: Session, run: RunRow) -> None:
@@ -105,7 +105,7 @@ def _count(session: Session, run: RunRow) -> None:
     session.add(total)
 
 
-def summarise(session: Session, numbers: Iterable[int]) -> None:
+def _summarise(session: Session, numbers: Iterable[int]) -> None:
     """Write the summaries of these investigations, and of all that share a patch with them."""
     # Commands that only read should not have to load this.
     from triage.store.queries.summary_rules import summaries_of
@@ -126,4 +126,4 @@ def refresh_outdated_summaries(database: Database) -> None:
         numbers = session.scalars(lacking).all()
     for start in range(0, len(numbers), BATCH):
         with database.begin() as session:
-            summarise(session, numbers[start : start + BATCH])
+            _summarise(session, numbers[start : start + BATCH])

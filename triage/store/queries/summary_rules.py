@@ -11,6 +11,7 @@ from triage.analysis.facts.results import Facts, PatchAttempt
 from triage.analysis.facts.stages import Event, Stage
 from triage.base.codec import digest
 from triage.base.text import short_name
+from triage.store.lookup import find_all, find_last
 from triage.store.queries.investigations import current_patch, facts_by_id
 from triage.store.queries.pending_actions import pending_action_of
 from triage.store.queries.transitions import members_of
@@ -43,8 +44,7 @@ def summaries_of(session: Session, lead: InvestigationRow) -> list[SummaryRow]:
     """Return the lead's summary, which covers the group, then one for each joined test."""
     rows = [lead, *members_of(session, lead)]
     ids, all_facts = [row.id for row in rows], facts_by_id(session, rows)
-    known = sql.select(DisabledRow).where(DisabledRow.investigation_id.in_(ids))
-    disabled = session.scalars(known).all()
+    disabled = find_all(session, DisabledRow, DisabledRow.investigation_id.in_(ids))
     patch, iterations = current_patch(all_facts.values()), iterations_of(session, lead.id)
     shared = _per_group(session, lead, patch) | {"review_round": rounds_in(iterations)}
     if patch is None or not patch.accepted or patch.is_skip:
@@ -80,8 +80,8 @@ def _need(session: Session, lead: InvestigationRow, summary: SummaryRow) -> Need
         return None
     if entry and entry.trouble:
         return Need.REPAIR
-    want = session.get(RunnerWaitRow, lead.id)
-    return _NEEDS.get(summary.status) or (Need.HARDWARE if want and want.what else None)
+    wait = session.get(RunnerWaitRow, lead.id)
+    return _NEEDS.get(summary.status) or (Need.HARDWARE if wait and wait.what else None)
 
 
 def _per_group(
@@ -95,9 +95,9 @@ def _per_group(
         investigation_id=lead.id, round=lead.round, event=Event.PATCH_PROVED
     )
     landing = last_landing(session, lead.id) if lead.stage == Stage.LANDED else None
-    unheld = landing and landing.held is False
+    failed_again = landing and landing.held is False
     return {
-        "status": "did-not-hold" if unheld else _status(session, lead, patch),
+        "status": "did-not-hold" if failed_again else _status(session, lead, patch),
         "pull_request": pull.url if pull else None,
         "pull_request_number": pull.number if pull else None,
         "proved_at": session.scalar(proofs),
@@ -113,9 +113,8 @@ def _status(session: Session, lead: InvestigationRow, patch: PatchAttempt | None
         return "unproved"
     if pending_action := pending_action_of(session, lead.id):
         return "failing-upstream" if pending_action.kind == "failure" else "held-up"
-    moves = sql.select(TransitionRow.event).filter_by(investigation_id=lead.id)
-    last = session.scalar(moves.order_by(TransitionRow.id.desc()).limit(1))
-    return "reverted" if last == Event.REVERTED else lead.stage
+    last = find_last(session, TransitionRow, investigation_id=lead.id)
+    return "reverted" if last and last.event == Event.REVERTED else lead.stage
 
 
 def _per_test(row: InvestigationRow, facts: Facts, known: Sequence[DisabledRow]) -> dict[str, Any]:
@@ -125,9 +124,8 @@ def _per_test(row: InvestigationRow, facts: Facts, known: Sequence[DisabledRow])
     name = short_name(test) if ".py::" in test else test.replace("::", ".")
     kind, label, key = _group(row, facts)
     words = [test, name, row.source, label]
-    words += (
-        [issue.title, f"{issue.repository or ''}#{issue.number or ''}", issue.url] if issue else []
-    )
+    if issue:
+        words += [issue.title, f"{issue.repository or ''}#{issue.number or ''}", issue.url]
     disabled_at, enabled_at = _span([each for each in known if each.investigation_id == row.id])
     hit = facts.reproduction.hit if facts.reproduction else None
     return {

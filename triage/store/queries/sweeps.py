@@ -7,6 +7,7 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.stages import Event, Stage
+from triage.store.lookup import find_all
 from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.investigations import InvestigationRow, TransitionRow
 from triage.store.tables.sweeps import DisabledRow, SeenIssueRow
@@ -14,16 +15,14 @@ from triage.store.tables.sweeps import DisabledRow, SeenIssueRow
 
 def seen_issues(session: Session, repository: str) -> dict[int, SeenIssueRow]:
     """Return the repository's issues as they were last read, by number."""
-    seen = session.scalars(select(SeenIssueRow).filter_by(repository=repository))
-    return {row.number: row for row in seen}
+    return {row.number: row for row in find_all(session, SeenIssueRow, repository=repository)}
 
 
 def current_disabled_rows(session: Session, repository: str, since: datetime) -> list[DisabledRow]:
     """Return the rows of tests that are disabled, have news, or were first seen after `since`."""
     row = DisabledRow
     current = or_(row.enabled_at.is_(None), row.has_news, row.seen_at >= since)
-    own = select(row).filter_by(repository=repository).where(current)
-    return list(session.scalars(own.order_by(row.id)))
+    return find_all(session, row, current, repository=repository)
 
 
 def swept_identities(session: Session, repository: str, among: Collection[str]) -> set[str]:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, update
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.results import Conclusion, ObservedFailure, PatchAttempt, Request
 from triage.analysis.facts.stages import NEXT, Event, Stage
 from triage.base.codec import digest, dump
+from triage.store.lookup import find_all, find_last
 from triage.store.tables.agenda import agenda_entry, is_paused
 from triage.store.tables.investigations import (
     FactRow,
@@ -22,7 +23,7 @@ from triage.store.tables.investigations import (
 )
 from triage.store.tables.threads import ThreadRole, ThreadRow, record_thread
 
-# In place of the inputs of an investigation that waits to be driven with its group.
+# In place of the inputs of an investigation that waits to start again with its group.
 WAITING = "waiting"
 
 
@@ -74,7 +75,7 @@ def store_fact(session: Session, row: InvestigationRow, name: str, value: object
 
 def get_or_create(session: Session, identity: str, purpose: str, source: str) -> InvestigationRow:
     """Return the row for `identity`. A new one has no stage until it is queued or started."""
-    row = session.scalar(select(InvestigationRow).filter_by(identity=identity))
+    row = find_last(session, InvestigationRow, identity=identity)
     if row is None:
         row = InvestigationRow(identity=identity, purpose=purpose, source=source, round=0)
         row.stage = row.inputs = row.setup = ""
@@ -134,12 +135,12 @@ def _link_request(session: Session, row: InvestigationRow, request: Request) -> 
     if issue is None or test is None:
         return
     identity = digest(issue.repository, issue.number or issue.title)
-    issue_row = session.scalar(select(IssueRow).filter_by(identity=identity))
+    issue_row = find_last(session, IssueRow, identity=identity)
     issue_row = issue_row or IssueRow(identity=identity, repository=issue.repository)
     issue_row.number, issue_row.url, issue_row.title = issue.number, issue.url, issue.title
     session.add(issue_row)
     identity = digest(row.source, test.suite, test.name)
-    test_row = session.scalar(select(TestRow).filter_by(identity=identity)) or TestRow(
+    test_row = find_last(session, TestRow, identity=identity) or TestRow(
         identity=identity, repository=request.repository, suite=test.suite, name=test.name
     )
     session.add(test_row)
@@ -160,8 +161,7 @@ def lead_of(session: Session, number: int) -> InvestigationRow:
 
 def members_of(session: Session, row: InvestigationRow) -> list[InvestigationRow]:
     """Return the investigations that have joined this one, oldest first."""
-    joined = select(InvestigationRow).filter_by(joined_id=row.id).order_by(InvestigationRow.id)
-    return list(session.scalars(joined))
+    return find_all(session, InvestigationRow, joined_id=row.id)
 
 
 def store_attempt(session: Session, row: InvestigationRow, attempt: PatchAttempt) -> PatchRow:
@@ -207,12 +207,9 @@ def record_pull_request(
     session: Session, row: InvestigationRow, new: PullRequestRow, actor: str
 ) -> None:
     """Record a draft that was opened or pushed to. A proved patch is then in review."""
-    record_thread(
-        session, row, ThreadRole.DRAFT, new.repository, new.number, new.url
-    ).head = new.commit
-    known = session.scalar(
-        select(PullRequestRow).filter_by(repository=new.repository, number=new.number)
-    )
+    thread = record_thread(session, row, ThreadRole.DRAFT, new.repository, new.number, new.url)
+    thread.head = new.commit
+    known = find_last(session, PullRequestRow, repository=new.repository, number=new.number)
     if known:
         known.commit, known.patch_id = new.commit, new.patch_id
     _include(row.pull_requests, [known or new])

@@ -8,6 +8,7 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
 
 from triage.store.columns import Table, now
+from triage.store.lookup import find_all, find_last
 from triage.store.tables.agenda import REQUESTED_PRIORITY, wake
 from triage.store.tables.comments import CommentRow
 from triage.store.tables.messages import queue_message
@@ -62,10 +63,9 @@ def unanswered_commands(
     session: Session, number: int, names: Collection[str] | None = None
 ) -> list[CommandRow]:
     """Return an investigation's waiting commands, in the order in which they were written."""
-    waiting = sql.select(CommandRow).filter_by(investigation_id=number, answered_at=None)
-    if names is not None:
-        waiting = waiting.where(CommandRow.name.in_(names))
-    return sorted(session.scalars(waiting), key=lambda command: command.sort_key)
+    waiting = find_all(session, CommandRow, investigation_id=number, answered_at=None)
+    wanted = (command for command in waiting if names is None or command.name in names)
+    return sorted(wanted, key=lambda command: command.sort_key)
 
 
 def answer_key(command_key: str) -> str:
@@ -85,7 +85,7 @@ def answer_command(
 
 
 def command_by_key(session: Session, key: str) -> CommandRow | None:
-    return session.scalar(sql.select(CommandRow).filter_by(key=key))
+    return find_last(session, CommandRow, key=key)
 
 
 def command_keys(session: Session, prefix: str) -> list[str]:
@@ -95,8 +95,7 @@ def command_keys(session: Session, prefix: str) -> list[str]:
 
 def unanswered_named(session: Session, name: str) -> list[CommandRow]:
     """Return every waiting command with that name, in order of arrival."""
-    waiting = sql.select(CommandRow).filter_by(name=name, answered_at=None)
-    return list(session.scalars(waiting.order_by(CommandRow.id)))
+    return find_all(session, CommandRow, name=name, answered_at=None)
 
 
 def commands_by_people(

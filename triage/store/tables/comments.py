@@ -10,6 +10,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.github.comments import Comment
 from triage.store.columns import Table, now
+from triage.store.lookup import find_all
 from triage.store.tables.threads import ThreadRow
 from triage.store.wakeups import Wakeup, notify
 
@@ -80,8 +81,7 @@ def has_delivery(session: Session, guid: str) -> bool:
 
 
 def unhandled_deliveries(session: Session) -> list[DeliveryRow]:
-    waiting = sql.select(DeliveryRow).filter_by(handled_at=None)
-    return list(session.scalars(waiting.order_by(DeliveryRow.id)))
+    return find_all(session, DeliveryRow, handled_at=None)
 
 
 def delete_deliveries(session: Session, before: datetime) -> None:
@@ -96,13 +96,11 @@ def has_comment(session: Session, comment: Comment) -> bool:
 def heeded_comments(session: Session, thread: ThreadRow, after_id: int) -> list[CommentRow]:
     """Return a thread's later comments by maintainers and review bots, oldest first."""
     place = {"repository": thread.repository, "number": thread.number}
-    heeded = sql.select(CommentRow).filter_by(**place, heeded=True).where(CommentRow.id > after_id)
-    return list(session.scalars(heeded.order_by(CommentRow.id)))
+    return find_all(session, CommentRow, CommentRow.id > after_id, **place, heeded=True)
 
 
 def comments_awaiting_reaction(session: Session) -> list[CommentRow]:
-    waiting = sql.select(CommentRow).where(CommentRow.reaction.is_not(None))
-    return list(session.scalars(waiting.order_by(CommentRow.id)))
+    return find_all(session, CommentRow, CommentRow.reaction.is_not(None))
 
 
 def unscanned_threads(session: Session) -> list[ThreadRow]:

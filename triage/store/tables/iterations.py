@@ -8,6 +8,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.analysis.facts.commands import COMMANDS
 from triage.store.columns import Table, now
+from triage.store.lookup import find_all
 from triage.store.tables.investigations import InvestigationRow
 
 # The kinds of iteration that count as a round of review.
@@ -77,14 +78,12 @@ def group_ids(number: int) -> sql.Select[int]:
 
 def iterations_of(session: Session, number: int) -> list[IterationRow]:
     """Return the iterations of an investigation and its group, oldest first."""
-    own = sql.select(IterationRow).where(IterationRow.investigation_id.in_(group_ids(number)))
-    return list(session.scalars(own.order_by(IterationRow.id)))
+    return find_all(session, IterationRow, IterationRow.investigation_id.in_(group_ids(number)))
 
 
 def findings_of(session: Session, number: int) -> list[FindingRow]:
     """Return the findings of an investigation and its group, oldest first."""
-    own = sql.select(FindingRow).where(FindingRow.investigation_id.in_(group_ids(number)))
-    return list(session.scalars(own.order_by(FindingRow.id)))
+    return find_all(session, FindingRow, FindingRow.investigation_id.in_(group_ids(number)))
 
 
 def last_round(iterations: list[IterationRow]) -> int:

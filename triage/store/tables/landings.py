@@ -8,14 +8,15 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.base.diffs import changed_lines
 from triage.store.columns import Table, now
+from triage.store.lookup import find_all, find_last
 from triage.store.tables.investigations import PatchRow
 from triage.store.tables.iterations import group_ids
 from triage.store.tables.threads import ThreadRole, ThreadRow, draft_thread, thread_of
 
-# The reason for voiding an approval that also takes back what its text says.
+# Reasons for voiding an approval.
 REFUTED = "its proof did not hold"
 PUSH_REFUSED = "the commit that was pushed after it did not pass the gate"
-# For these, upstream must be warned off merging.
+# With these, the approved text is no longer true, and upstream must be warned not to merge.
 UNSOUND = (REFUTED, PUSH_REFUSED)
 
 
@@ -136,24 +137,23 @@ class LandingRow(Table):
 
 def approvals_of(session: Session, number: int) -> list[ApprovalRow]:
     """Return an investigation's approvals, oldest first."""
-    own = sql.select(ApprovalRow).filter_by(investigation_id=number)
-    return list(session.scalars(own.order_by(ApprovalRow.id)))
+    return find_all(session, ApprovalRow, investigation_id=number)
 
 
 def last_approval(session: Session, number: int) -> ApprovalRow | None:
     """Return the latest approval that was sent upstream. It may be void."""
-    return next((row for row in reversed(approvals_of(session, number)) if row.sent_at), None)
+    return find_last(
+        session, ApprovalRow, ApprovalRow.sent_at.is_not(None), investigation_id=number
+    )
 
 
 def may_yet_land(session: Session, number: int) -> bool:
     """Whether an approved commit is with upstream. Voiding its approval leaves it there."""
-    approval, upstream = (
-        last_approval(session, number),
-        thread_of(session, number, ThreadRole.UPSTREAM),
-    )
+    upstream = thread_of(session, number, ThreadRole.UPSTREAM)
     if upstream and (upstream.is_open or upstream.undecided_since):
         return True
     # A person has yet to open the pull request.
+    approval = last_approval(session, number)
     return approval is not None and approval.thread_id is None and approval.voided_at is None
 
 
@@ -167,9 +167,7 @@ def approved_patch(session: Session, approval: ApprovalRow) -> PatchRow | None:
     """Return the last patch that the gate had accepted when the approval was given."""
     # A patch for the whole group is stored with the test that joined last.
     ours = PatchRow.investigation_id.in_(group_ids(approval.investigation_id))
-    own = sql.select(PatchRow).filter_by(accepted=True).where(ours)
-    earlier = own.where(PatchRow.created_at <= approval.at).order_by(PatchRow.id.desc())
-    return session.scalars(earlier).first()
+    return find_last(session, PatchRow, ours, PatchRow.created_at <= approval.at, accepted=True)
 
 
 def void_refuted_approval(session: Session, number: int, patch: str, pushed: str | None) -> None:
@@ -183,10 +181,8 @@ def void_refuted_approval(session: Session, number: int, patch: str, pushed: str
     # A rebase gives the same change another commit.
     approved = approved_patch(session, approval)
     same = approved and changed_lines(approved.attempt["patch"]) == changed_lines(patch)
-    commit, upstream = (
-        pushed or (draft and draft.head),
-        thread_of(session, number, ThreadRole.UPSTREAM),
-    )
+    commit = pushed or (draft and draft.head)
+    upstream = thread_of(session, number, ThreadRole.UPSTREAM)
     if same or approval.commit == commit:
         approval.voided_at, approval.voided_because, approval.retracted = now(), REFUTED, False
     elif commit and upstream and (upstream.id, upstream.head) == (approval.thread_id, commit):
@@ -194,8 +190,7 @@ def void_refuted_approval(session: Session, number: int, patch: str, pushed: str
 
 
 def last_landing(session: Session, number: int) -> LandingRow | None:
-    own = sql.select(LandingRow).filter_by(investigation_id=number)
-    return session.scalars(own.order_by(LandingRow.id.desc())).first()
+    return find_last(session, LandingRow, investigation_id=number)
 
 
 def did_not_hold(session: Session, number: int) -> bool:
@@ -212,7 +207,7 @@ def ci_jobs_at(session: Session, thread: ThreadRow, commit: str | None) -> list[
 
 def approval_by(session: Session, command_id: int) -> ApprovalRow | None:
     """Return the approval that an `lgtm` made, if it got that far."""
-    return session.scalar(sql.select(ApprovalRow).filter_by(command_id=command_id))
+    return find_last(session, ApprovalRow, command_id=command_id)
 
 
 def landing_at(session: Session, number: int, commit: str) -> LandingRow | None:
@@ -227,5 +222,4 @@ def last_landing_of(session: Session, thread: ThreadRow) -> LandingRow | None:
 
 def landings_that_closed_draft(session: Session, number: int) -> list[LandingRow]:
     """Return the landings after which we closed the draft and have not tried to reopen it."""
-    closers = sql.select(LandingRow).filter_by(investigation_id=number, closed_draft=True)
-    return list(session.scalars(closers))
+    return find_all(session, LandingRow, investigation_id=number, closed_draft=True)

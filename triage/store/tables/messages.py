@@ -7,6 +7,7 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.store.columns import Table, now
+from triage.store.lookup import find_all, find_last
 from triage.store.tables.comments import CommentRow
 from triage.store.tables.threads import ThreadRow
 from triage.store.wakeups import Wakeup, notify
@@ -39,12 +40,11 @@ class MessageRow(Table):
 
 
 def message_by_key(session: Session, key: str) -> MessageRow | None:
-    return session.scalar(sql.select(MessageRow).filter_by(key=key))
+    return find_last(session, MessageRow, key=key)
 
 
 def unsent_messages(session: Session) -> list[MessageRow]:
-    unsent = sql.select(MessageRow).filter_by(unsent=True)
-    return list(session.scalars(unsent.order_by(MessageRow.id)))
+    return find_all(session, MessageRow, unsent=True)
 
 
 def queue_message(session: Session, key: str, to: ThreadRow | CommentRow, body: str) -> None:

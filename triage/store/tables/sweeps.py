@@ -65,7 +65,7 @@ class DisabledRow(Table):
     # The issue has changed, or the period has ended, and no sweep has acted on that yet.
     has_news: Mapped[bool] = mapped_column(default=False)
     retries: Mapped[int] = mapped_column(default=0)
-    # The latest landed fix that has been marked as not having held on its account.
+    # The latest landed fix that was marked as not having held because of this period.
     refutes_id: Mapped[int | None] = mapped_column(sql.ForeignKey("landings.id"))
 
 

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.analysis.facts.stages import Stage
 from triage.store.columns import Table, now
+from triage.store.lookup import find_all, find_last
 from triage.store.tables.agenda import wake
 from triage.store.tables.investigations import InvestigationRow
 
@@ -47,20 +48,17 @@ class ThreadRow(Table):
 
 def thread_at(session: Session, repository: str, number: int) -> ThreadRow | None:
     """Return our thread with that number on GitHub, if it is one of ours."""
-    place = {"repository": repository.lower(), "number": number}
-    return session.scalar(sql.select(ThreadRow).filter_by(**place))
+    return find_last(session, ThreadRow, repository=repository.lower(), number=number)
 
 
 def thread_of(session: Session, number: int, role: ThreadRole) -> ThreadRow | None:
     """Return an investigation's newest thread in that role."""
-    own = sql.select(ThreadRow).filter_by(investigation_id=number, role=role)
-    return session.scalars(own.order_by(ThreadRow.id.desc())).first()
+    return find_last(session, ThreadRow, investigation_id=number, role=role)
 
 
 def threads_of(session: Session, number: int) -> list[ThreadRow]:
     """Return an investigation's threads, oldest first."""
-    own = sql.select(ThreadRow).filter_by(investigation_id=number)
-    return list(session.scalars(own.order_by(ThreadRow.id)))
+    return find_all(session, ThreadRow, investigation_id=number)
 
 
 def mark_thread_changed(session: Session, thread: ThreadRow) -> None:
@@ -92,7 +90,7 @@ def draft_thread(session: Session, number: int) -> ThreadRow | None:
 
 def threads_at_commit(session: Session, commit: str) -> list[ThreadRow]:
     """Return the pull requests whose head is `commit`."""
-    return list(session.scalars(sql.select(ThreadRow).filter_by(head=commit)))
+    return find_all(session, ThreadRow, head=commit)
 
 
 def repositories_with_threads(session: Session) -> list[str]:

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from triage.analysis.facts.commands import CommandSpec, available_commands
 from triage.analysis.facts.stages import Stage
+from triage.base.api_fields import Prose
 from triage.base.codec import digest
 from triage.base.document import Block, Paragraph
 from triage.base.settings import Configuration
@@ -18,6 +19,7 @@ from triage.service.upstream.project_rules import needs_own_words
 from triage.service.upstream.status import status_blocks
 from triage.store.queries.details import unfinished_dispatches
 from triage.store.queries.investigations import Investigation, investigation_row, load_investigation
+from triage.store.queries.overview import OverviewEntry, entry_of
 from triage.store.queries.pending_actions import pending_action_of
 from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.landings import OfferRow, last_landing
@@ -31,8 +33,6 @@ from triage.web.views.experiments import (
     experiments_of,
     steps_of,
 )
-from triage.web.views.fields import Prose
-from triage.web.views.overview import OverviewEntry, entry_of
 
 
 @dataclass(frozen=True)
@@ -141,8 +141,8 @@ def detail_of(session: Session, number: int, configuration: Configuration) -> Pa
     tracker = request.issue.repository if request.issue else None
     section = source_of(tracker, request.repository, configuration)[1]
     served = session.get(AgendaRow, investigation.id) is not None
-    is_news = investigation.stage == Stage.LANDED or entry.status == "reverted"
-    landing = last_landing(session, investigation.id) if is_news else None
+    shows_landing = investigation.stage == Stage.LANDED or entry.status == "reverted"
+    landing = last_landing(session, investigation.id) if shows_landing else None
     pending_action = pending_action_of(session, investigation.id)
     step = next_steps.next_step(
         investigation, landing, pending_action, paused=entry.paused, served=served

@@ -10,13 +10,13 @@ from sqlalchemy.orm import Session
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.facts.results import PatchAttempt
 from triage.analysis.jobs.arms import Arm, Tally
+from triage.base.api_fields import PageOnly, Prose
 from triage.base.document import plain
 from triage.base.text import count, short_name
 from triage.reports import causes, tables
 from triage.store.queries.details import run_results
 from triage.store.queries.investigations import Investigation
 from triage.store.tables.investigations import InvestigationRow
-from triage.web.views.fields import PageOnly, Prose
 
 MOST_VARIABLES = 3
 Factor = Callable[[Arm], str]
@@ -28,7 +28,7 @@ class RunMark:
 
     id: int | None
     verdict: str
-    # None where it was not looked up.
+    # Whether it ran in a fresh process. None where that was not looked up.
     fresh: PageOnly[bool | None] = None
 
 

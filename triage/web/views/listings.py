@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from triage.analysis.facts.results import Facts, ObservedFailure, PatchAttempt
 from triage.analysis.gate.checks import Check
+from triage.base.api_fields import PageOnly, Prose
 from triage.base.diffs import FileDiff, parse_diff
 from triage.base.document import ticked
 from triage.base.text import printable
-from triage.web.views.fields import PageOnly, Prose
 
 # The lines of a file's header that say more than its hunks do.
 _NOTES = ("new file", "deleted file", "rename from", "new mode", "Binary files", "GIT binary")

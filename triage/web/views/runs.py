@@ -6,10 +6,10 @@ from datetime import datetime
 from sqlalchemy.orm import Session
 
 from triage.analysis.jobs.trials import Trial
+from triage.base.api_fields import PageOnly
 from triage.base.codec import load
 from triage.store.queries.investigations import output_of
 from triage.store.tables.investigations import JobRow, RunRow
-from triage.web.views.fields import PageOnly
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Annotations that say how a view's field appears in the API, whose bodies the views are."""
+"""Annotations that say how a dataclass's field appears in the dashboard's JSON API."""
 
 from typing import Annotated, TypeVar
 
@@ -10,5 +10,5 @@ T = TypeVar("T")
 
 # A report's sentence. It marks its code spans, which JSON leaves out.
 Prose = Annotated[str, PlainSerializer(plain, return_type=str)]
-# Presentation, which may change with the page. Any other field is kept for ever.
+# Left out of the API, so it may change. Every other field must stay.
 PageOnly = Annotated[T, Field(exclude=True)]
