@@ -144,5 +144,6 @@ def hardware_wanted(session: Session) -> list[MissingHardware]:
     figures = (func.count(), func.min(wait.since), func.min(wait.investigation_id))
     waits = select(wait.what, *figures).join(InvestigationRow).group_by(wait.what)
     waits = waits.where(wait.what.is_not(None), InvestigationRow.stage != Stage.STOPPED)
-    found = (MissingHardware(str(what), *rest) for what, *rest in session.execute(waits))
+    rows = session.execute(waits)
+    found = (MissingHardware(str(what), n, since, first) for what, n, since, first in rows)
     return sorted(found, key=lambda wanted: (-wanted.investigations, wanted.what))
