@@ -69,12 +69,12 @@ def test_a_push_moves_or_outdates_a_thread_and_it_can_be_resolved(github, api, p
     before = pull.head_sha
     pull.push(edits=[("a.py", "2", "deux\nzwei")])
     assert [
-        (c.line, c.original_line, c.outdated, c.original_commit)
+        (c.line, c.original_line, c.original_commit)
         for c in conversation.comments_on_pull(api, NAME, 1)
-    ] == [(None, 2, True, before), (5, 4, False, before), (None, None, False, before)]
+    ] == [(None, 2, before), (5, 4, before), (None, None, before)]
 
     changed.resolve()
-    assert [(t.first_comment, t.outdated, t.resolved_by) for t in review_threads(api, NAME, 1)] == [
+    assert [(t.first_comment, t.resolved, t.resolved_by) for t in review_threads(api, NAME, 1)] == [
         (changed.id, True, "maintainer"),
         (kept.id, False, None),
         (whole.id, False, None),

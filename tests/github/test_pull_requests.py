@@ -47,19 +47,22 @@ def test_shows_each_way_of_landing_and_a_revert(github, api, pull, way, closer, 
     assert (closed.actor.login, closed.commit) == (closer, landed if names_commit else None)
 
     pull.revert()
-    landing, revert = (history.read_commit(api, NAME, sha) for sha in (landed, repo.tip()))
-    assert f"This reverts commit {landed}." in revert.message
-    assert (f"Pull Request resolved: {pull.url}" in landing.message) != by_button
-    assert ["2" in repo.git.at(c.sha).read("a.py") for c in (landing, revert)] == [True, False]
+    landing, revert = (
+        next(api.each(f"/repos/{NAME}/commits", "read", {"sha": sha}))["commit"]["message"]
+        for sha in (landed, repo.tip())
+    )
+    assert f"This reverts commit {landed}." in revert
+    assert (f"Pull Request resolved: {pull.url}" in landing) != by_button
+    assert ["2" in repo.git.at(sha).read("a.py") for sha in (landed, repo.tip())] == [True, False]
 
 
 def test_tells_a_push_from_a_force_push(api, pull):
     first, second = pull.head_sha, pull.push({"b.py": "new\n"}, by="guest")
-    pushed = history.compare(api, NAME, first, second)
-    assert (pushed.status, [c.author_name for c in pushed.commits]) == ("ahead", ["guest"])
+    assert history.compare(api, NAME, first, second) == history.CommitComparison(first, 1)
+    assert history.compare(api, NAME, second, first).ahead_by == 0
     third = pull.force_push({"b.py": None, "c.py": "other\n"})
-    assert history.compare(api, NAME, second, third).status == "diverged"
-    assert history.read_commit(api, NAME, "fix").parents == (first,)
+    assert history.compare(api, NAME, second, third).merge_base == first
+    assert history.branch_tip(api, NAME, "fix") == third
     assert pull.files == ["a.py", "c.py"]
 
 
@@ -71,11 +74,8 @@ def test_gives_the_latest_try_of_each_job_on_exactly_that_commit(api, widgets, p
     other = pull.add_job(name="test", workflow="xpu")
     widgets.add_check(pull.head_sha, "EasyCLA", "failure")
 
-    def found(**options):
-        return [job.id for job in checks.jobs_on(api, NAME, pull.head_sha, **options)]
-
-    assert found() == [other.id, again.id, lint.id]
-    assert found(superseded=True) == [other.id, again.id, failed.id, lint.id]
+    jobs = checks.jobs_on(api, NAME, pull.head_sha)
+    assert [job.id for job in jobs] == [other.id, again.id, lint.id]
     runs = checks.runs_on(api, NAME, pull.head_sha)
     assert [(run.workflow, run.finished) for run in runs] == [("xpu", True), ("pull", False)]
     assert [check.name for check in checks.other_checks_on(api, NAME, pull.head_sha)] == ["EasyCLA"]

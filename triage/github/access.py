@@ -20,13 +20,12 @@ class WritePermissions:
 
 def access_to(github: GitHub, repository: str) -> WritePermissions:
     """Return our write permissions, from the App's installation or the token's scopes."""
-    if (granted := github.credentials.app_permissions(repository)) is not None:
-        return WritePermissions(
-            True, frozenset(name for name, level in granted.items() if level != "read")
-        )
+    if installation := github.credentials.installation_on(repository):
+        granted = (name for name, level in installation.permissions.items() if level != "read")
+        return WritePermissions(True, frozenset(granted))
     credential, what = github.credentials.for_repository(repository), f"read {repository}"
     if credential.login or credential.secret is None:
-        # Nobody, or an App that is installed elsewhere.
+        # No token, or an App that is installed elsewhere.
         return WritePermissions(credential.login is not None, frozenset())
     transport, path = Transport(github.url), repository_path(repository)
     response = with_retries(lambda: transport.send(credential, "GET", path, what))
@@ -36,6 +35,5 @@ def access_to(github: GitHub, repository: str) -> WritePermissions:
     enough = "repo" in scopes or ("public_repo" in scopes and not response.json(what)["private"])
     writes = {"contents", "issues", "pull_requests"} if enough else set()
     writes |= {"actions"} if "repo" in scopes else set()
-    return WritePermissions(
-        False, frozenset(writes | ({"workflows"} if "workflow" in scopes else set()))
-    )
+    writes |= {"workflows"} if "workflow" in scopes else set()
+    return WritePermissions(False, frozenset(writes))

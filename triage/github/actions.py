@@ -75,7 +75,7 @@ def jobs_of(github: GitHub, repository: str, run: int) -> list[WorkflowJob]:
     return sorted(jobs, key=lambda item: item.id, reverse=True)
 
 
-def troubled_runs(github: GitHub, repository: str, branch: str) -> list[RunAttempt]:
+def failed_or_rerun(github: GitHub, repository: str, branch: str) -> list[RunAttempt]:
     """Return a branch's recent runs that failed or passed only on a re-run, newest first."""
     path = f"{repository_path(repository)}/actions/runs"
     runs = []

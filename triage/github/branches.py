@@ -40,12 +40,14 @@ class BranchTip:
     patch: str
     committer: str
     ours: bool
-    # Of the commits since our last.
+    # The messages of the commits that others added after our last.
     messages: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class _Published:
+    """A commit that is already on the branch."""
+
     sha: str
     tree: str
     base: str

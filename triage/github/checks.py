@@ -1,8 +1,8 @@
 """Read CI's results on one commit. By SHA, since runs for a fork's branch name no pull request."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import groupby
 
 from triage.github.actions import WorkflowJob, jobs_of
 from triage.github.addresses import repository_path
@@ -31,28 +31,22 @@ def runs_on(github: GitHub, repository: str, commit: str) -> list[WorkflowRun]:
     return sorted(runs, key=lambda run: run.id, reverse=True)
 
 
-def jobs_on(
-    github: GitHub, repository: str, commit: str, *, superseded: bool = False
-) -> list[WorkflowJob]:
-    """Return a commit's Actions jobs, newest first; those since re-run only with `superseded`."""
-    return jobs_in(github, repository, runs_on(github, repository, commit), superseded=superseded)
+def jobs_on(github: GitHub, repository: str, commit: str) -> list[WorkflowJob]:
+    """Return the latest attempt of each Actions job on a commit, newest first."""
+    return jobs_in(github, repository, runs_on(github, repository, commit))
 
 
-def jobs_in(
-    github: GitHub, repository: str, runs: Iterable[WorkflowRun], *, superseded: bool = False
-) -> list[WorkflowJob]:
-    """Return the jobs of these runs, newest first; those since re-run only with `superseded`."""
-    named = [
-        ((run.path, run.event, job.name), job)
-        for run in runs
-        for job in jobs_of(github, repository, run.id)
-    ]
+def jobs_in(github: GitHub, repository: str, runs: Iterable[WorkflowRun]) -> list[WorkflowJob]:
+    """Return the latest attempt of each job in these runs, newest first."""
+    attempts = defaultdict(list)
+    for run in runs:
+        for job in jobs_of(github, repository, run.id):
+            attempts[run.path, run.event, job.name].append(job)
     jobs = []
-    for _, group in groupby(sorted(named, key=lambda pair: pair[0]), key=lambda pair: pair[0]):
-        tries = [job for _, job in group]
+    for same_name in attempts.values():
         # A matrix can give several jobs of one attempt the same name.
-        latest = max((job.run, job.attempt) for job in tries)
-        jobs += [job for job in tries if superseded or (job.run, job.attempt) == latest]
+        latest = max((job.run, job.attempt) for job in same_name)
+        jobs += [job for job in same_name if (job.run, job.attempt) == latest]
     return sorted(jobs, key=lambda job: job.id, reverse=True)
 
 

@@ -119,16 +119,16 @@ class GitHub:
         query: Query | None = None,
         *,
         repository: str | None = None,
-        patience: float = 0,
+        longest_wait: float = 0,
     ) -> Iterator[Any]:
-        """Yield a list's pages. `patience` is the longest rate limit to wait out, in seconds."""
+        """Yield a list's pages, waiting out a rate limit of up to `longest_wait` seconds."""
         # Later links name the repository only by its id.
         repository = repository or self._repository_in(path)
         following: str | None = path
         query = {"per_page": PAGE_SIZE, **(query or {})}
         while following:
             read = partial(self._read, repository, following, what, query)
-            page, following = with_retries(read, patience)
+            page, following = with_retries(read, longest_wait)
             yield page
             query = None
 
@@ -138,10 +138,9 @@ class GitHub:
         A response without a body gives an empty dict.
         """
         throttle_write(self.url, self._write_seconds)
-        response: Json = self._send(self._repository_in(path), verb, path, what, body=body).json(
-            what
-        )
-        return response
+        response = self._send(self._repository_in(path), verb, path, what, body=body)
+        answer: Json = response.json(what)
+        return answer
 
     def write_idempotent(self, verb: str, path: str, what: str, body: Json | None = None) -> Json:
         """Make a write that does no harm when it arrives twice, with retries."""
@@ -155,10 +154,10 @@ class GitHub:
                 throttle_write(self.url, self._write_seconds)
             body = {"query": document, "variables": variables}
             response = self._send(repository, "POST", GRAPHQL, what, body=body)
-            said = response.json(what)
-            if said.get("errors"):
+            answer = response.json(what)
+            if answer.get("errors"):
                 raise graphql_error(what, response.headers, response.text)
-            data: Json = said["data"]
+            data: Json = answer["data"]
             return data
 
         return with_retries(attempt)

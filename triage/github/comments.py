@@ -53,10 +53,6 @@ class Comment:
         """An id that is unique across kinds, and the same however the comment reached us."""
         return f"{self.kind}:{self.id}"
 
-    @property
-    def outdated(self) -> bool:
-        return self.line is None and self.original_line is not None
-
 
 def conversation_comment(repository: str, item: Json) -> Comment:
     return Comment(

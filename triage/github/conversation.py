@@ -185,7 +185,7 @@ def _with_edit_flags(github: GitHub, comments: list[Comment]) -> list[Comment]:
         except GoneError:
             raise OutageError("look for edits", "a comment was deleted meanwhile") from None
         except UnavailableError:
-            # GraphQL needs a token. Without one, REST's word stands.
+            # GraphQL needs a token. Without one, REST's times decide.
             continue
         for node in answer["nodes"]:
             by_node[node["id"]] = replace(by_node[node["id"]], edited=bool(node["lastEditedAt"]))

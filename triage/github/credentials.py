@@ -24,16 +24,18 @@ INSTALLATION_SECONDS = 5 * 60
 
 Value = TypeVar("Value")
 
-# For the whole process, by API, App and question: an answer and the time when it goes stale.
+# For the whole process, by API, App and name: a value and the time when it goes stale.
 _cache: dict[tuple[str, str, str], tuple[Any, float]] = {}
 _lock = threading.RLock()
 
 
 @dataclass(frozen=True)
-class _Installation:
+class Installation:
+    """The App as installed on one account."""
+
     id: int
     owner: str
-    slug: str
+    login: str
     permissions: dict[str, str]
 
 
@@ -43,96 +45,69 @@ class Credentials:
     def __init__(self, settings: Settings) -> None:
         secret = token(settings)
         self._token = Credential("token" if secret else "anonymous", secret)
-        self._app = _App.configured(settings)
-        self.present = secret is not None or self._app is not None
+        self._url = api_url(settings)
+        self._app_id, self._key = (settings.github_app_id or "").strip(), _private_key(settings)
+        if bool(self._app_id) != bool(self._key):
+            missing = "GITHUB_APP_PRIVATE_KEY or its _FILE" if self._app_id else "GITHUB_APP_ID"
+            raise InputError(f"a GitHub App needs both its id and its key; set {missing} too")
+        self.present = bool(secret or self._app_id)
 
     def for_repository(self, repository: str | None) -> Credential:
         """Return the credential to use there, renewing an App's token if needed."""
-        if self._app is None:
-            return self._token
-        installation = self._app.installation_on(repository) if repository else None
+        installation = self.installation_on(repository) if repository else None
         if installation is None and self._token.secret is None:
-            # Any installation may read what is public, and gets a far higher limit than nobody.
-            installation = self._app.any_installation()
-        return self._app.credential(installation) if installation else self._token
+            # Any installation may read what is public, with a far higher limit than no token has.
+            installation = self.any_installation()
+        return self._token_of(installation) if installation else self._token
 
-    def app_is_installed(self, repository: str) -> bool:
-        return self._app is not None and self._app.installation_on(repository) is not None
+    def installation_on(self, repository: str) -> Installation | None:
+        """Return the App's installation there. One may cover only some of an owner's projects."""
 
-    def app_permissions(self, repository: str) -> dict[str, str] | None:
-        """Return the App's permissions there, or None if it is not installed."""
-        installation = self._app.installation_on(repository) if self._app else None
-        return installation.permissions if installation else None
-
-    def app_login(self) -> str | None:
-        """Return the App's login, or None if it is installed nowhere."""
-        installation = self._app.any_installation() if self._app else None
-        return f"{installation.slug}[bot]" if installation else None
-
-    def forget(self) -> None:
-        """Drop the App's cached tokens, which GitHub refuses once it is reinstalled."""
-        if self._app:
-            self._app.forget()
-
-
-class _App:
-    def __init__(self, url: str, app_id: str, key: str) -> None:
-        self._url = url
-        self._id = app_id
-        self._key = key
-
-    @classmethod
-    def configured(cls, settings: Settings) -> "_App | None":
-        app_id, key = (settings.github_app_id or "").strip(), _private_key(settings)
-        if bool(app_id) != bool(key):
-            missing = "GITHUB_APP_PRIVATE_KEY or its _FILE" if app_id else "GITHUB_APP_ID"
-            raise InputError(f"a GitHub App needs both its id and its key; set {missing} too")
-        return cls(api_url(settings), app_id, key) if app_id else None
-
-    def installation_on(self, repository: str) -> _Installation | None:
-        # Asked of the repository, since an installation may cover only some of its owner's.
-        def ask() -> tuple[_Installation | None, float]:
+        def fetch() -> tuple[Installation | None, float]:
             path = f"{repository_path(repository)}/installation"
             try:
-                found = _installation(self._ask("GET", path, f"find the App on {repository}"))
+                found = _installation(self._as_app("GET", path, f"find the App on {repository}"))
             except GoneError:
                 found = None
             return found, INSTALLATION_SECONDS
 
-        return self._cached(f"installation on {repository.lower()}", ask)
+        name = f"installation on {repository.lower()}"
+        return self._cached(name, fetch) if self._app_id else None
 
-    def any_installation(self) -> _Installation | None:
-        def ask() -> tuple[_Installation | None, float]:
-            listed = self._ask("GET", "/app/installations", "list the App's installations")
+    def any_installation(self) -> Installation | None:
+        def fetch() -> tuple[Installation | None, float]:
+            listed = self._as_app("GET", "/app/installations", "list the App's installations")
             return next(filter(None, map(_installation, listed)), None), INSTALLATION_SECONDS
 
-        return self._cached("any installation", ask)
-
-    def credential(self, installation: _Installation) -> Credential:
-        def ask() -> tuple[Credential, float]:
-            path = f"/app/installations/{installation.id}/access_tokens"
-            minted = self._ask("POST", path, f"get the App's token for {installation.owner}")
-            left = datetime.fromisoformat(minted["expires_at"]).timestamp() - time.time()
-            name, login = f"app:{installation.owner}", f"{installation.slug}[bot]"
-            return Credential(name, minted["token"], login), left - RENEW_EARLY_SECONDS
-
-        return self._cached(f"token of {installation.id}", ask)
+        return self._cached("any installation", fetch) if self._app_id else None
 
     def forget(self) -> None:
+        """Drop the App's cached tokens, which GitHub refuses once it is reinstalled."""
         with _lock:
-            for key in [key for key in _cache if key[:2] == (self._url, self._id)]:
+            for key in [key for key in _cache if key[:2] == (self._url, self._app_id)]:
                 del _cache[key]
 
-    def _cached(self, question: str, ask: Callable[[], tuple[Value, float]]) -> Value:
-        key = (self._url, self._id, question)
+    def _token_of(self, installation: Installation) -> Credential:
+        def fetch() -> tuple[Credential, float]:
+            path = f"/app/installations/{installation.id}/access_tokens"
+            issued = self._as_app("POST", path, f"get the App's token for {installation.owner}")
+            left = datetime.fromisoformat(issued["expires_at"]).timestamp() - time.time()
+            name = f"app:{installation.owner}"
+            return Credential(name, issued["token"], installation.login), left - RENEW_EARLY_SECONDS
+
+        return self._cached(f"token of {installation.id}", fetch)
+
+    def _cached(self, name: str, fetch: Callable[[], tuple[Value, float]]) -> Value:
+        """Return a cached value. `fetch` gives a new one, and the seconds for which it holds."""
+        key = (self._url, self._app_id, name)
         with _lock:
             if key not in _cache or _cache[key][1] <= time.time():
-                answer, seconds = ask()
-                _cache[key] = (answer, time.time() + seconds)
+                fetched, seconds = fetch()
+                _cache[key] = (fetched, time.time() + seconds)
             value: Value = _cache[key][0]
             return value
 
-    def _ask(self, verb: str, path: str, what: str) -> Any:
+    def _as_app(self, verb: str, path: str, what: str) -> Any:
         transport, signed = Transport(self._url), Credential("app", self._jwt())
         try:
             return with_retries(lambda: transport.send(signed, verb, path, what).json(what))
@@ -144,7 +119,7 @@ class _App:
 
     def _jwt(self) -> str:
         try:
-            return github.Auth.AppAuth(self._id, self._key).token
+            return github.Auth.AppAuth(self._app_id, self._key).token
         except Exception:
             # PyJWT and cryptography raise several kinds, and may quote the key.
             raise InputError(
@@ -153,11 +128,11 @@ class _App:
             ) from None
 
 
-def _installation(item: Json) -> _Installation | None:
+def _installation(item: Json) -> Installation | None:
     if item["suspended_at"]:
         return None
     owner = (item["account"] or {}).get("login", "")
-    return _Installation(item["id"], owner, item["app_slug"], item["permissions"])
+    return Installation(item["id"], owner, f"{item['app_slug']}[bot]", item["permissions"])
 
 
 def _private_key(settings: Settings) -> str:

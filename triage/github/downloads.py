@@ -61,7 +61,7 @@ class Downloads:
                 finally:
                     response.close()
             except (httpx.InvalidURL, UnicodeError):
-                raise _unavailable(what, "its address is malformed", "check the link") from None
+                raise UnavailableError(what, "its address is malformed", "check the link") from None
             except httpx.HTTPError as error:
                 raise OutageError(what, f"the download failed ({type(error).__name__})") from None
 
@@ -81,7 +81,7 @@ class Downloads:
         for _ in range(_MOST_REDIRECTS + 1):
             if not self._allows(url):
                 reason = f"{url.scheme}://{url.netloc.decode()} is not an allowed host"
-                raise _unavailable(what, reason, "if you trust it, add it to evidence.hosts")
+                raise UnavailableError(what, reason, "if you trust it, add it to evidence.hosts")
             headers = {"Accept": accept, "X-GitHub-Api-Version": API_VERSION}
             secret = self._token if send_token and url == start else None
             if self._is_api(url):
@@ -94,7 +94,7 @@ class Downloads:
                 return response
             response.close()
             url = url.join(response.headers["location"])
-        raise _unavailable(what, "it redirects without end", "check the link")
+        raise UnavailableError(what, "it redirects without end", "check the link")
 
     def _is_api(self, url: httpx.URL) -> bool:
         api = httpx.URL(self._base)
@@ -120,8 +120,8 @@ class Downloads:
         if status >= 500:
             return OutageError(what, reason)
         if status in (404, 410):
-            return GoneError(f"cannot {what}: {reason}; check the link", "not found")
-        return _unavailable(what, reason, "try again later")
+            return GoneError(what, reason, "check the link", brief="not found")
+        return UnavailableError(what, reason, "try again later")
 
 
 def _bounded(response: httpx.Response, what: str, limit: int) -> Iterator[bytes]:
@@ -130,14 +130,10 @@ def _bounded(response: httpx.Response, what: str, limit: int) -> Iterator[bytes]
     for chunk in response.iter_bytes():
         size += len(chunk)
         if size > limit:
-            raise _unavailable(
+            raise UnavailableError(
                 what, f"it is over {limit:,} bytes", "give the relevant part as a file"
             )
         if time.monotonic() > deadline:
             reason = f"it takes over {LONGEST_SECONDS} seconds"
-            raise _unavailable(what, reason, "download it yourself and give the file")
+            raise UnavailableError(what, reason, "download it yourself and give the file")
         yield chunk
-
-
-def _unavailable(what: str, reason: str, remedy: str) -> UnavailableError:
-    return UnavailableError(f"cannot {what}: {reason}; {remedy}", reason)

@@ -19,11 +19,11 @@ class BadTokenError(InputError):
 
 
 class UnavailableError(InputError):
-    """One resource cannot be read or written; `reason` says why in a few words."""
+    """One resource cannot be read or written. `brief`, if given, is stored as the `reason`."""
 
-    def __init__(self, message: str, reason: str) -> None:
-        super().__init__(message)
-        self.reason = reason
+    def __init__(self, what: str, reason: str, remedy: str, *, brief: str | None = None) -> None:
+        super().__init__(f"cannot {what}: {reason}; {remedy}")
+        self.reason = brief or reason
 
 
 class GoneError(UnavailableError):
@@ -57,26 +57,31 @@ def api_error(
     what: str, status: int, headers: Mapping[str, str], body: str | bytes, *, has_token: bool
 ) -> InputError | ServiceError:
     """Return the error for a failed API response. `what` completes "cannot ..."."""
-    said = _explanation(body)
+    detail = _explanation(body)
     if status >= 500:
         return OutageError(what, f"GitHub answered {status}")
-    if status in (403, 429) and (seconds := _pause(status, headers, said)) is not None:
+    if status in (403, 429) and (seconds := _pause(status, headers, detail)) is not None:
         return RateLimitError(seconds, has_token=has_token)
     if status == 401 and has_token:
         return BadTokenError(
             "GitHub rejected GITHUB_TOKEN: it is wrong, revoked or expired; set a valid token"
         )
-    if status in (401, 403):
-        return _forbidden(what, headers, said, has_token=has_token)
+    if status in (401, 403) and not has_token:
+        return UnavailableError(what, "GitHub requires a token", "set GITHUB_TOKEN")
+    if status == 403:
+        needed = headers.get("x-accepted-github-permissions", "the permissions in docs/service.md")
+        return UnavailableError(
+            what, f"the token has no permission ({detail})", f"give it {needed}"
+        )
     if status == 404:
         access = (
             "that GITHUB_TOKEN can see it" if has_token else "set GITHUB_TOKEN if it is private"
         )
-        return GoneError(f"cannot {what}: not found; check the name, and {access}", "not found")
+        return GoneError(what, "not found", f"check the name, and {access}")
     if status == 410:
-        return GoneError(f"cannot {what}: GitHub has deleted it; check the link", "deleted")
-    reason = f"GitHub answered {status} ({said})"
-    return RejectedError(f"cannot {what}: {reason}; put that right and run this again", reason)
+        return GoneError(what, "GitHub has deleted it", "check the link", brief="deleted")
+    reason = f"GitHub answered {status} ({detail})"
+    return RejectedError(what, reason, "put that right and run this again")
 
 
 def graphql_error(what: str, headers: Mapping[str, str], body: str) -> InputError | ServiceError:
@@ -89,25 +94,14 @@ def graphql_error(what: str, headers: Mapping[str, str], body: str) -> InputErro
     return api_error(what, status, headers, body, has_token=True)
 
 
-def _forbidden(
-    what: str, headers: Mapping[str, str], said: str, *, has_token: bool
-) -> UnavailableError:
-    if not has_token:
-        reason = "GitHub requires a token"
-        return UnavailableError(f"cannot {what}: {reason}; set GITHUB_TOKEN", reason)
-    needed = headers.get("x-accepted-github-permissions", "the permissions in docs/service.md")
-    reason = f"the token has no permission ({said})"
-    return UnavailableError(f"cannot {what}: {reason}; give it {needed}", reason)
-
-
-def _pause(status: int, headers: Mapping[str, str], said: str) -> float | None:
+def _pause(status: int, headers: Mapping[str, str], detail: str) -> float | None:
     """Return how long a rate limit lasts, or None if this is a plain refusal."""
     if headers.get("retry-after", "").isdecimal():
         return int(headers["retry-after"])
     reset = headers.get("x-ratelimit-reset", "")
     if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
         return max(int(reset) - time.time(), 0)
-    return _SECONDARY_LIMIT_SECONDS if status == 429 or "rate limit" in said.lower() else None
+    return _SECONDARY_LIMIT_SECONDS if status == 429 or "rate limit" in detail.lower() else None
 
 
 def _explanation(text: str | bytes) -> str:

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
 from urllib.parse import quote
 
 from triage.github.addresses import repository_path
-from triage.github.client import GitHub, Json
+from triage.github.client import GitHub
 from triage.github.errors import GoneError
 from triage.github.users import User, user_from
 
@@ -26,30 +25,12 @@ class IssueEvent:
 
 
 @dataclass(frozen=True)
-class Commit:
-    """A commit as GitHub's API describes it."""
-
-    sha: str
-    message: str
-    parents: tuple[str, ...]
-    url: str
-    # As git has them. Whoever makes a commit can write anything there.
-    author_name: str
-    committer_email: str
-    committed: datetime
-
-
-@dataclass(frozen=True)
 class CommitComparison:
     """How a head commit relates to a base commit."""
 
-    # Of the head, seen from the base. After an ordinary push the new tip is "ahead" of the old.
-    status: Literal["identical", "ahead", "behind", "diverged"]
     merge_base: str
+    # How many commits only the head has.
     ahead_by: int
-    behind_by: int
-    # The head's own, oldest first; only the first 100.
-    commits: tuple[Commit, ...]
 
 
 def events_of(github: GitHub, repository: str, number: int) -> list[IssueEvent]:
@@ -77,34 +58,15 @@ def last_actor(github: GitHub, repository: str, number: int, kind: str) -> str |
     return next((event.actor.login for event in reversed(events) if event.kind == kind), None)
 
 
-def read_commit(github: GitHub, repository: str, ref: str) -> Commit:
-    """Return the commit that a SHA or a branch names."""
-    path, what = f"{repository_path(repository)}/commits", f"read {ref} of {repository}"
+def branch_tip(github: GitHub, repository: str, branch: str) -> str:
+    """Return the SHA of a branch's newest commit."""
+    path, what = f"{repository_path(repository)}/commits", f"read {branch} of {repository}"
     # The list leaves out the diff, which may be huge.
-    return _commit(next(github.each(path, what, {"sha": ref, "per_page": 1})))
+    return str(next(github.each(path, what, {"sha": branch, "per_page": 1}))["sha"])
 
 
 def compare(github: GitHub, repository: str, base: str, head: str) -> CommitComparison:
     """Compare branches or SHAs. Raise GoneError if one is unknown, or they share no history."""
     path = f"{repository_path(repository)}/compare/{quote(base)}...{quote(head)}"
-    answer = github.get(path, f"compare {base} with {head} in {repository}", {"per_page": 100})
-    return CommitComparison(
-        status=answer["status"],
-        merge_base=answer["merge_base_commit"]["sha"],
-        ahead_by=answer["ahead_by"],
-        behind_by=answer["behind_by"],
-        commits=tuple(map(_commit, answer["commits"])),
-    )
-
-
-def _commit(item: Json) -> Commit:
-    about = item["commit"]
-    return Commit(
-        sha=item["sha"],
-        message=about["message"],
-        parents=tuple(parent["sha"] for parent in item["parents"]),
-        url=item["html_url"],
-        author_name=about["author"]["name"],
-        committer_email=about["committer"]["email"],
-        committed=datetime.fromisoformat(about["committer"]["date"]),
-    )
+    answer = github.get(path, f"compare {base} with {head} in {repository}", {"per_page": 1})
+    return CommitComparison(answer["merge_base_commit"]["sha"], answer["ahead_by"])

@@ -12,12 +12,12 @@ from triage.github.conversation import check_body
 from triage.github.errors import UnavailableError
 from triage.github.retries import with_retries
 
-# Of one query, however many match.
+# GitHub returns no more for one query, however many match.
 MOST_RESULTS = 1000
 # Search's own limit is by the minute, so a long one could never end without waiting for it.
-_SEARCH_PATIENCE_SECONDS = 65
+_SEARCH_WAIT_SECONDS = 65
 _SEARCH_ATTEMPTS = 2
-# One that an interrupted attempt opened is among our latest.
+# An issue that an interrupted attempt opened is among our latest.
 _MOST_OWN_ISSUES = 300
 
 
@@ -33,18 +33,12 @@ class IssueSearchResult:
 
 
 def find_by_title(
-    github: GitHub,
-    repository: str,
-    words: str,
-    state: Literal["open", "closed", "all"] = "open",
-    *,
-    without_label: str | None = None,
+    github: GitHub, repository: str, words: str, *, without_label: str | None = None
 ) -> IssueSearchResult:
-    """Search for issues with these words in the title, in any case; a request for each 100."""
+    """Search for open issues with these words in the title, in any case; a request for each 100."""
     repository_path(repository)
     phrase = " ".join(words.replace('"', " ").split())
-    terms = f'is:issue repo:{repository} in:title "{phrase}"'
-    terms += "" if state == "all" else f" is:{state}"
+    terms = f'is:issue repo:{repository} in:title "{phrase}" is:open'
     terms += f' -label:"{without_label}"' if without_label else ""
     found: dict[int, Json] = {}
     complete, window = True, ""
@@ -92,24 +86,19 @@ def comments_of(github: GitHub, repository: str, number: int) -> list[Json]:
     return list(github.each(f"{_path(repository, number)}/comments", what))
 
 
-def open_issue(
-    github: GitHub, repository: str, title: str, body: str, *, marker: str | None = None
-) -> Json:
-    """Open an issue. With a `marker` this is safe to repeat; see `conversation.post`."""
+def open_issue(github: GitHub, repository: str, title: str, body: str, *, marker: str) -> Json:
+    """Open an issue, or return our earlier one with `marker` in its body. Safe to repeat."""
     check_body(body, marker)
     path, what = f"{repository_path(repository)}/issues", f"open an issue in {repository}"
 
-    def write() -> Json:
-        return github.write("POST", path, what, {"title": title, "body": body})
-
-    def earlier(marker: str) -> Json | None:
+    def attempt() -> Json:
         ours = github.each(path, what, {"state": "all", "creator": github.login(repository)})
         for item in islice(ours, _MOST_OWN_ISSUES):
             if marker in (item["body"] or "") and "pull_request" not in item:
                 return item
-        return None
+        return github.write("POST", path, what, {"title": title, "body": body})
 
-    return write() if marker is None else with_retries(lambda: earlier(marker) or write())
+    return with_retries(attempt)
 
 
 def edit_issue(
@@ -153,7 +142,7 @@ def _search(github: GitHub, repository: str, terms: str) -> tuple[list[Json], in
         f"search the issues of {repository}",
         {"q": terms, "sort": "created", "order": "asc"},
         repository=repository,
-        patience=_SEARCH_PATIENCE_SECONDS,
+        longest_wait=_SEARCH_WAIT_SECONDS,
     ):
         items += page["items"]
         total = max(total, page["total_count"])

@@ -35,7 +35,7 @@ class DraftPullRequest:
     title: str
     body: str
     commit_message: str
-    # The tip that the patch was made from, in a review; see Scratch.commit.
+    # The tip that the patch was made from, in a review; see PushRepository.commit.
     onto: str | None = None
 
 
@@ -77,7 +77,7 @@ def publish(
     before_push: Callable[[], None] | None = None,
 ) -> PublishedPullRequest:
     """Push the patch and open or update its draft. Safe to repeat after a crash at any point."""
-    _check_wording(proposal, source)
+    _check_text_and_branch(proposal, source)
     github = GitHub(settings)
     review = _review_repository(github, proposal.review_repo)
     if proposal.branch == review["default_branch"]:
@@ -89,7 +89,7 @@ def publish(
         try:
             commit, target = publication.push(scratch, before_push)
         except BranchMovedError:
-            # Often our own twin with the same patch, in which case nothing is left to push.
+            # Often another of our processes pushed the same patch, and nothing is left to push.
             commit, target = publication.push(scratch, before_push)
     pull = with_retries(lambda: publication.create_or_update(target))
     return PublishedPullRequest(
@@ -107,7 +107,7 @@ def read_branch(
         return scratch.tip(branch, *mains)
 
 
-def _check_wording(proposal: DraftPullRequest, source: Repository) -> None:
+def _check_text_and_branch(proposal: DraftPullRequest, source: Repository) -> None:
     if not 0 < len(proposal.title.strip()) <= LONGEST_TITLE or len(proposal.body) > LONGEST_BODY:
         raise InputError(
             f"GitHub takes a title of 1 to {LONGEST_TITLE} characters and a body of up to "

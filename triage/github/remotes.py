@@ -83,8 +83,8 @@ def _as_variables(pairs: list[tuple[str, str]]) -> dict[str, str]:
     return variables
 
 
-def _translated(what: str, said: str) -> TriageError:
-    brief = said.partition(" hint:")[0][:300]
+def _translated(what: str, stderr: str) -> TriageError:
+    brief = stderr.partition(" hint:")[0][:300]
     known: Mapping[str, TriageError] = {
         r"could not read Username|Authentication failed|error: 401": BadTokenError(
             f"cannot {what}: GitHub wants a valid token; set GITHUB_TOKEN to one"
@@ -107,11 +107,11 @@ def _translated(what: str, said: str) -> TriageError:
             f"cannot {what}: {brief}; check the repository's branch rules"
         ),
         r"not our ref|couldn't find remote ref|unadvertised object|repository .* not found": (
-            GoneError(f"cannot {what}: GitHub does not have it; check the name", "not found")
+            GoneError(what, "GitHub does not have it", "check the name", brief="not found")
         ),
         r"unable to access|RPC failed|early EOF|hung up|unexpected disconnect": OutageError(
             what, brief
         ),
     }
-    found = (error for pattern, error in known.items() if re.search(pattern, said))
+    found = (error for pattern, error in known.items() if re.search(pattern, stderr))
     return next(found, GitError(f"cannot {what}: {brief}"))

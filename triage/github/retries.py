@@ -15,13 +15,13 @@ LONGEST_PAUSE_SECONDS = 20
 Result = TypeVar("Result")
 
 
-def with_retries(action: Callable[[], Result], patience: float = 0) -> Result:
+def with_retries(action: Callable[[], Result], longest_wait: float = 0) -> Result:
     """Run `action` until it succeeds. One that writes must first check for its own result.
 
-    `patience` is for a caller that would rather wait out a longer rate limit, in seconds.
+    `longest_wait` is for a caller that would rather wait out a longer rate limit, in seconds.
     """
     policy = Retrying(
-        retry=retry_if_exception(lambda error: _is_transient(error, patience)),
+        retry=retry_if_exception(lambda error: _is_transient(error, longest_wait)),
         wait=_pause,
         stop=stop_after_attempt(ATTEMPTS),
         reraise=True,
@@ -29,9 +29,9 @@ def with_retries(action: Callable[[], Result], patience: float = 0) -> Result:
     return policy(action)
 
 
-def _is_transient(error: BaseException, patience: float) -> bool:
+def _is_transient(error: BaseException, longest_wait: float) -> bool:
     if isinstance(error, RateLimitError):
-        return error.seconds <= max(LONGEST_PAUSE_SECONDS, patience)
+        return error.seconds <= max(LONGEST_PAUSE_SECONDS, longest_wait)
     return isinstance(error, OutageError)
 
 

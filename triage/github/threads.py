@@ -11,7 +11,7 @@ query Threads($owner: String!, $name: String!, $number: Int!, $after: String) {
       reviewThreads(first: 100, after: $after) {
         pageInfo { hasNextPage endCursor }
         nodes {
-          id isResolved isOutdated path line
+          isResolved
           resolvedBy { login }
           comments(first: 1) { nodes { fullDatabaseId } }
         }
@@ -26,13 +26,8 @@ query Threads($owner: String!, $name: String!, $number: Int!, $after: String) {
 class ReviewThread:
     """A thread of inline comments, and whether it is resolved."""
 
-    repository: str
-    id: str
     # The id of its first comment, which the others have as `in_reply_to`.
     first_comment: int
-    path: str
-    line: int | None
-    outdated: bool
     resolved: bool
     resolved_by: str | None
 
@@ -47,20 +42,15 @@ def review_threads(github: GitHub, repository: str, number: int) -> list[ReviewT
             repository, _THREADS, what, owner=owner, name=name, number=number, after=after
         )
         page = answer["repository"]["pullRequest"]["reviewThreads"]
-        threads += [_thread(repository, n) for n in page["nodes"] if n["comments"]["nodes"]]
+        threads += [_thread(node) for node in page["nodes"] if node["comments"]["nodes"]]
         if not page["pageInfo"]["hasNextPage"]:
             return threads
         after = page["pageInfo"]["endCursor"]
 
 
-def _thread(repository: str, node: Json) -> ReviewThread:
+def _thread(node: Json) -> ReviewThread:
     return ReviewThread(
-        repository=repository,
-        id=node["id"],
         first_comment=int(node["comments"]["nodes"][0]["fullDatabaseId"]),
-        path=node["path"],
-        line=node["line"],
-        outdated=node["isOutdated"],
         resolved=node["isResolved"],
         resolved_by=(node["resolvedBy"] or {}).get("login"),
     )

@@ -74,11 +74,11 @@ class Transport:
         etag: str | None = None,
     ) -> ApiResponse:
         """Return a success, or NOT_MODIFIED if `etag` still holds. Raise for anything else."""
-        strange = ServiceError(
+        not_github = ServiceError(
             f"cannot {what}: {self._url} does not answer as GitHub's API does; check GITHUB_API_URL"
         )
         if not path.startswith(("/", f"{self._url}/")):
-            raise strange
+            raise not_github
         headers = {"If-None-Match": etag} if etag else {}
         try:
             with self._lock:
@@ -91,8 +91,8 @@ class Transport:
             reason = f"no answer from {self._url} ({type(error).__name__})"
             raise OutageError(what, reason) from None
         except RuntimeError:
-            # PyGithub's word for a redirect to another host or scheme.
-            raise strange from None
+            # PyGithub raises this for a redirect to another host or scheme.
+            raise not_github from None
         if credential.name:
             note_quota(credential.name, response.headers)
         if response.status >= 300 and response.status != NOT_MODIFIED:
@@ -102,7 +102,7 @@ class Transport:
             )
         is_json = response.headers.get("content-type", "").startswith("application/json")
         if not is_json and response.status not in (204, NOT_MODIFIED):
-            raise strange
+            raise not_github
         return response
 
     def _requester(self, credential: Credential) -> github.Requester.Requester:

@@ -56,8 +56,8 @@ def _token(settings: Settings, configuration: Configuration) -> CheckOutcome:
 
 
 def _app(github: GitHub) -> CheckOutcome:
-    if login := github.credentials.app_login():
-        return "ok", f"it is {login}"
+    if installation := github.credentials.any_installation():
+        return "ok", f"it is {installation.login}"
     return "broken", "the App is installed nowhere; install it on the review repository"
 
 
@@ -154,7 +154,7 @@ def _may_write(settings: Settings, repository: str, permission: str, purpose: st
         return "ok", f"may {purpose}"
     if not access.is_app:
         remedy = "set GITHUB_TOKEN to one with the scope public_repo, or repo"
-    elif github.credentials.app_is_installed(repository):
+    elif github.credentials.installation_on(repository):
         remedy = f"give the App {name}: write, and accept that on its installation"
     else:
         remedy = "install the App there, or add a machine user's classic token as GITHUB_TOKEN"

@@ -31,18 +31,20 @@ class ExternalStores:
         """Return the configured stores, or PyTorch's own for its repositories."""
         chosen = settings.configuration().repository(repository)
         name = repository.lower()
-        defaults = ["", "", ""]
+        logs = artifacts = ""
         # On another GitHub the name means nothing.
         if name.startswith("pytorch/") and api_url(settings) == PUBLIC_API:
-            is_core = name == "pytorch/pytorch"
-            logs = _PYTORCH_LOGS + ("/{job}" if is_core else "/{repository}/{job}")
-            # HUD answers only to the user's token, which goes to no other site unasked.
-            defaults = [logs, _PYTORCH_ARTIFACTS, ""]
-        given = (chosen.raw_log_url, chosen.artifact_url, chosen.hud_url)
-        urls = (
-            default if url is None else url for url, default in zip(given, defaults, strict=True)
+            logs = _PYTORCH_LOGS + (
+                "/{job}" if name == "pytorch/pytorch" else "/{repository}/{job}"
+            )
+            artifacts = _PYTORCH_ARTIFACTS
+        return cls(
+            repository,
+            raw_log=logs if chosen.raw_log_url is None else chosen.raw_log_url,
+            artifact=artifacts if chosen.artifact_url is None else chosen.artifact_url,
+            # HUD has no default: it needs the user's token, which goes to no other site unasked.
+            hud=chosen.hud_url or "",
         )
-        return cls(repository, *urls)
 
     def raw_log_url(self, job: int) -> str | None:
         return self._filled("raw_log_url", self.raw_log, job=job)

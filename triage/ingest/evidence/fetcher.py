@@ -47,17 +47,14 @@ class LogFetcher:
         """Download a job's log from GitHub. `job` is None if GitHub no longer knows the job."""
         what = f"download the log of job {number}"
         if job is not None and not job.finished:
-            reason = "the job has not finished"
-            raise UnavailableError(f"cannot {what}: {reason}; try again when it has", reason)
+            raise UnavailableError(what, "the job has not finished", "try again when it has")
         try:
             return self._cached_download(
                 f"log {number}", actions.log_path(self.repository, number), what
             )
         except GoneError:
             reason = "the log has expired" if job else "no such job (expired, or private)"
-            raise GoneError(
-                f"cannot {what}: {reason}; give a newer job, or a saved log file", reason
-            ) from None
+            raise GoneError(what, reason, "give a newer job, or a saved log file") from None
 
     def raw_log(self, number: int, url: str) -> Path:
         """Download a job's log from the project's own log store."""
@@ -86,7 +83,7 @@ class LogFetcher:
             return sorted({int(row["id"]) for row in json.loads(answer)}, reverse=True)[:limit]
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
             reason = "its answer is not a list of jobs"
-            raise UnavailableError(f"cannot {what}: {reason}; check hud_url", reason) from None
+            raise UnavailableError(what, reason, "check hud_url") from None
 
     def _jobs(self, name: str, fetch: Callable[[], list[WorkflowJob]]) -> list[WorkflowJob]:
         """Cache finished jobs: they never change, and GitHub deletes them with their logs."""

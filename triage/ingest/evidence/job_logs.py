@@ -42,13 +42,13 @@ class DownloadedLog:
         """
         if not self.steps:
             return self.url
-        lines, times = self._clock
+        lines, times = self._time_changes
         time = times[bisect_right(lines, line) - 1]
         steps = [step.number for step in self.steps if _covers(step, time)]
         return f"{self.url}#step:{steps[0]}:1" if len(steps) == 1 else self.url
 
     @cached_property
-    def _clock(self) -> tuple[list[int], list[str]]:
+    def _time_changes(self) -> tuple[list[int], list[str]]:
         """The lines at which the log's time, in whole seconds, changes; and those times."""
         lines, times, last = [0], [""], b"\n"
         blocks = blocks_in(self.path)

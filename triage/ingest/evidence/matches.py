@@ -12,7 +12,8 @@ from triage.ingest.issues.pasted_output import has_details, pasted_reports
 from triage.ingest.issues.selection import tests_named
 from triage.ingest.logs.exceptions.paths import running_test, same_file
 from triage.ingest.logs.model import Environment, Failure
-from triage.ingest.logs.reader import LogReport, read_log
+from triage.ingest.logs.reader import read_log
+from triage.ingest.logs.report import LogReport
 from triage.ingest.logs.text.files import blocks_in
 from triage.ingest.logs.text.lines import without_raw_colour
 
@@ -90,15 +91,13 @@ def same_fault(one: Failure, other: Failure) -> bool:
 def _failure_of(report: LogReport, test: DisabledTest) -> Failure | None:
     named = report.failures_of(test.name, test.suite)
     own = [failure for failure in named if not _is_in_another_file(failure, test)]
-    # A class may be defined in one file and run from another, but `test_init` is anybody's name.
+    # A class may be defined in one file and run from another, but many files have a `test_init`.
     return next(iter(own or (named if test.suite else ())), None)
 
 
 def _is_in_another_file(failure: Failure, test: DisabledTest) -> bool:
     file = (failure.test or "").partition("::")[0]
-    if not (test.file and file.endswith(".py")):
-        return False
-    return not same_file(file, test.file)
+    return bool(test.file and file.endswith(".py") and not same_file(file, test.file))
 
 
 def _is_about(failure: Failure, test: DisabledTest, issue: Issue) -> bool:
@@ -145,10 +144,9 @@ def _shows_running(path: Path, test: DisabledTest) -> bool:
         signs.append(rf"\.py::{suite + r'[A-Z]*::' if suite else ''}{name}\b")
     sign = re.compile("|".join(signs).encode())
     words = (stem.encode(), test.name.encode())
-    blocks = blocks_in(path)
     return any(
         sign.search(without_raw_colour(block))
-        for block in blocks
+        for block in blocks_in(path)
         if any(word in block for word in words)
     )
 

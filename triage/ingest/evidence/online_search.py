@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from triage.base.errors import InputError
@@ -140,12 +141,10 @@ class OnlineSearch:
         if self._scan_limit == 0:
             self._searched.note("recent failed jobs", "not searched, since evidence.scan_jobs is 0")
             return
-        for number, job in self._on_hud(fetcher):
+        recent = ((job.id, job) for job in self._recently_failed(fetcher))
+        for number, job in chain(self._on_hud(fetcher), recent):
             yield partial(self._log, fetcher, number, job)
             yield partial(self._raw_log, fetcher, number, job)
-        for job in self._recently_failed(fetcher):
-            yield partial(self._log, fetcher, job.id, job)
-            yield partial(self._raw_log, fetcher, job.id, job)
 
     def _on_hud(self, fetcher: LogFetcher) -> Iterator[tuple[int, WorkflowJob | None]]:
         numbers = []
@@ -164,7 +163,7 @@ class OnlineSearch:
         runs = []
         with self._recording_errors(place):
             branch = fetcher.github.repository(fetcher.repository)["default_branch"]
-            runs = actions.troubled_runs(fetcher.github, fetcher.repository, branch)[:MOST_RUNS]
+            runs = actions.failed_or_rerun(fetcher.github, fetcher.repository, branch)[:MOST_RUNS]
             self._searched.note(place, f"failed or re-run on {branch}: {len(runs)}")
         for run in runs:
             jobs = []
@@ -243,11 +242,9 @@ class OnlineSearch:
         return named
 
     def _record_of(self, fetcher: LogFetcher, number: int) -> WorkflowJob | None:
-        with self._recording_errors(f"job {number}"):
-            try:
-                return fetcher.job(number)
-            except GoneError:
-                pass  # Fetching its log reports that, or finds our copy.
+        # If the job is gone, fetching its log reports that, or finds our copy.
+        with self._recording_errors(f"job {number}"), suppress(GoneError):
+            return fetcher.job(number)
         return None
 
     def _jobs_of(self, fetcher: LogFetcher, run: int) -> list[WorkflowJob]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from triage.ingest.evidence.matches import LogMatch, fill_gaps, same_fault
 from triage.ingest.evidence.model import Evidence, SearchedPlace
-from triage.ingest.logs.model import Environment, Failure
+from triage.ingest.logs.model import Environment
 
 
 @dataclass
@@ -29,12 +29,6 @@ class SearchRecord:
         """Record a place and, in words, what it held."""
         self.places.append(SearchedPlace(place, found))
 
-    def _wants(self, failure: Failure) -> bool:
-        """Return whether a failure is the first found, or the same one with more detail."""
-        return self.best is None or (
-            self.best.failure is not None and same_fault(self.best.failure, failure)
-        )
-
     def add_match(
         self,
         place: str,
@@ -45,7 +39,8 @@ class SearchRecord:
         copy: Callable[[], str | None] = lambda: None,
     ) -> None:
         """Record a match, and keep it if it is the best. Only then is `copy` called."""
-        if match.failure and not self._wants(match.failure):
+        earlier = self.best.failure if self.best else None
+        if match.failure and earlier and not same_fault(earlier, match.failure):
             self.note(place, "the test failing, but in another way")
             return
         self.note(place, match.found)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from urllib.parse import unquote
 
 from triage.ingest.issues.model import DisabledTest
@@ -25,43 +24,31 @@ _DASHBOARDS = ("hud.pytorch.org", "hud2.pytorch.org", "torch-ci.com")
 _LOG_STORE = "ossci-raw-job-status.s3.amazonaws.com"
 
 
-@dataclass(frozen=True)
-class Link:
-    """A URL found in an issue's text."""
-
-    host: str
-    # With its query and fragment, and perhaps the punctuation that followed it.
-    path: str
-
-
-def _links(text: str) -> Iterator[Link]:
+def _links(text: str) -> Iterator[tuple[str, str]]:
+    """Yield each URL's host, and all that follows it, perhaps with the sentence's punctuation."""
     for found in _URL.finditer(text):
-        yield Link(found[1].lower(), found[2][: 4 * LONGEST_TITLE].replace("&amp;", "&"))
+        yield found[1].lower(), found[2][: 4 * LONGEST_TITLE].replace("&amp;", "&")
 
 
 def jobs_in(text: str, site: str | None) -> list[int]:
     """Return the ids of linked jobs, newest first. `site` is the host of the issue itself."""
     patterns = dict.fromkeys(_DASHBOARDS, _JOB_ON_DASHBOARD) | {_LOG_STORE: _JOB_IN_LOG_STORE}
     patterns |= dict.fromkeys(("github.com", site or "github.com"), _JOB_ON_GITHUB)
-    links = (link for link in _links(text) if link.host in patterns)
-    matches = (patterns[link.host].match(link.path) for link in links)
+    matches = (patterns[host].match(path) for host, path in _links(text) if host in patterns)
     return sorted({int(found[1]) for found in matches if found}, reverse=True)
 
 
 def runs_in(text: str, site: str | None) -> list[int]:
     """Return the ids of workflow runs linked without one of their jobs, newest first."""
-    paths = (link.path for link in _links(text) if link.host in ("github.com", site))
+    paths = (path for host, path in _links(text) if host in ("github.com", site))
     matches = (_RUN_ON_GITHUB.match(path) for path in paths if not _JOB_ON_GITHUB.match(path))
     return sorted({int(found[1]) for found in matches if found}, reverse=True)
 
 
 def tests_linked(text: str) -> list[DisabledTest]:
     """Return the tests that dashboard links search for. Files may lack the leading `test/`."""
-    tests = []
-    for link in _links(text):
-        if link.host in _DASHBOARDS and (test := _test_in(_without_punctuation(link.path))):
-            tests.append(test)
-    return tests
+    paths = (_without_punctuation(path) for host, path in _links(text) if host in _DASHBOARDS)
+    return [test for path in paths if (test := _test_in(path))]
 
 
 def _without_punctuation(path: str) -> str:

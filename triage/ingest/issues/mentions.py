@@ -12,7 +12,7 @@ from triage.ingest.issues.pasted_output import pasted_reports
 from triage.ingest.issues.titles import name_among_words
 from triage.ingest.logs.exceptions.paths import is_absolute
 
-# A longer list under a title that speaks of no failure is a survey, as in a tracking issue.
+# A longer list under a title that speaks of no failure is only an overview, as in a tracking issue.
 _FEW = 3
 _MOST_NAMESAKES = 100
 _FLAKY = re.compile(r"(?i)flak|intermittent|sporadic|non-?deterministic|unstable|quarantin")

@@ -9,7 +9,8 @@ from triage.base.errors import InputError
 from triage.ingest.issues.model import DisabledTest
 from triage.ingest.logs.exceptions.paths import is_harness, running_test
 from triage.ingest.logs.model import Failure
-from triage.ingest.logs.reader import LogReport, read_text
+from triage.ingest.logs.reader import read_text
+from triage.ingest.logs.report import LogReport
 
 # Python underlines a statement with tildes, but not at the margin.
 _FENCE = re.compile(r"```++|^ {0,3}~~~++(?=\w* *$)|</?pre>", re.MULTILINE)
@@ -51,12 +52,11 @@ def pasted_reports(text: str) -> Iterator[LogReport]:
 
 
 def _counted_from(report: LogReport, line: int) -> LogReport:
-    origins = {
-        replace(failure, log_line=failure.log_line and failure.log_line + line): report.job_of(
-            failure
-        )
-        for failure in report.failures
-    }
+    """Shift a report's line numbers by `line`, where its text begins in the issue."""
+    origins = {}
+    for failure in report.failures:
+        shifted = replace(failure, log_line=failure.log_line and failure.log_line + line)
+        origins[shifted] = report.job_of(failure)
     return replace(report, failures=tuple(origins), origins=origins)
 
 

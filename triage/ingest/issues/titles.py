@@ -38,20 +38,20 @@ def read_title(title: str, quarantined: bool = False) -> Title:
     title = " ".join(written.replace("`", "").split())
     prefix = _PREFIX.match(title)
     rest = title[prefix.end() :] if prefix else title
-    # "Disabled tests are not reported" is a sentence, not an order.
-    shouted = bool(prefix and prefix[1].isupper())
-    if shouted and re.match(r"MULTIPLE\b", rest):
+    # "Disabled tests are not reported" is a sentence, not a request to the bots.
+    in_capitals = bool(prefix and prefix[1].isupper())
+    if in_capitals and re.match(r"MULTIPLE\b", rest):
         return Title("multiple", prefixed=True)
-    order = _PREFIX.match(written) if shouted else None
-    if (
-        tests := node_ids_in_field(written[order.end() :].lstrip("`"))
-        if order
-        else node_ids_in(written)
-    ):
+    keyword = _PREFIX.match(written) if in_capitals else None
+    if keyword:
+        tests = node_ids_in_field(written[keyword.end() :].lstrip("`"))
+    else:
+        tests = node_ids_in(written)
+    if tests:
         return Title("test", tests[0], prefixed=bool(prefix))
-    if prefix and (test := read_test_name(rest)) and (shouted or test.suite):
+    if prefix and (test := read_test_name(rest)) and (in_capitals or test.suite):
         return Title("test", test, prefixed=True)
-    if shouted:
+    if in_capitals:
         is_job = "/" in rest and not rest.endswith(".py")
         return Title("job" if is_job or title.startswith("UNSTABLE") else "unreadable", None, True)
     test = name_among_words(title) if quarantined else None

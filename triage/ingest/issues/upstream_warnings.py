@@ -64,9 +64,5 @@ def is_same(test: DisabledTest, other: DisabledTest) -> bool:
     """Return whether two names may be one test. Either may lack the suite, device or dtype."""
     names = sorted((f"{test.name}_", f"{other.name}_"), key=len)
     suites = sorted((test.suite or "", other.suite or ""), key=len)
-    same_name = names[1].startswith(names[0]) or ("*" in test.name and _matches(test, other))
-    return same_name and suites[1].startswith(suites[0])
-
-
-def _matches(glob: DisabledTest, other: DisabledTest) -> bool:
-    return fnmatchcase(other.name, glob.name.replace("[", "[[]"))
+    is_glob = "*" in test.name and fnmatchcase(other.name, test.name.replace("[", "[[]"))
+    return (names[1].startswith(names[0]) or is_glob) and suites[1].startswith(suites[0])

@@ -81,7 +81,7 @@ class Environment:
     workspace: str | None = None
     framework: Literal["pytest", "unittest"] | None = None
     variables: dict[str, str] = field(default_factory=dict)
-    # An NVIDIA `device` as it was printed, with any CUT. Conditions in code need it without.
+    # An NVIDIA `device` as it was printed, perhaps ending in TRUNCATED, which `device` omits.
     device_as_logged: str | None = None
     # Of the command that ran the tests, and from PYTEST_ADDOPTS. Log text: not all may be replayed.
     options: tuple[str, ...] = ()

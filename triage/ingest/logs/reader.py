@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from triage.base.errors import InputError
-from triage.ingest.logs.environment.machine import MachineFacts
 from triage.ingest.logs.environment.process import Process
 from triage.ingest.logs.formats import FRAMEWORKS, RULES
 from triage.ingest.logs.formats.junit_xml import JunitReports, is_junit
@@ -17,8 +16,6 @@ from triage.ingest.logs.runs.failure_index import MOST_FAILURES
 from triage.ingest.logs.runs.state import ParserState
 from triage.ingest.logs.text.files import LogFile, open_logs
 from triage.ingest.logs.text.jobs import job_logs
-
-__all__ = ["LogReport", "read_log", "read_text"]
 
 _OPENING = re.compile(
     r"(?m)^([ \t>]*+)(?:Traceback \(most|_{3,} |={3,}|FAIL|ERROR|Fatal Python|E   |\S+\.py::)"
@@ -66,7 +63,7 @@ def _reports(texts: Iterable[LogFile], name: str, pasted: bool = False) -> list[
         kept += len(report.failures)
     if junit.files_read:
         junit.close()
-        report = report_of(junit.index, MachineFacts(), Process())
+        report = report_of(junit.index, {}, Process())
         jobs = [job for job in reports if job.environment.commit or job.environment.runner]
         # Beside one job's log, the reports can only be that job's.
         if len(jobs) == 1:
@@ -78,7 +75,9 @@ def _reports(texts: Iterable[LogFile], name: str, pasted: bool = False) -> list[
 def _read_job(blocks: Iterator[bytes], pasted: bool) -> LogReport:
     log = ParserState(blocks, RULES, FRAMEWORKS, pasted)
     log.parse()
-    return replace(report_of(log.index, log.machine, log.last_process), is_green=log.job.is_green)
+    return replace(
+        report_of(log.index, log.machine_facts, log.last_process), is_green=log.job.is_green
+    )
 
 
 def _merged(reports: list[LogReport]) -> LogReport:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from triage.base.devices import DEVICE, DEVICE_CLASS_SUFFIX, DTYPE
 from triage.base.pytest_ids import NodeId, spellings
-from triage.ingest.logs.environment.machine import MachineFacts
+from triage.ingest.logs.environment.machine import environment_from
 from triage.ingest.logs.environment.process import Process
 from triage.ingest.logs.exceptions import paths
 from triage.ingest.logs.exceptions.numbers import numbers_in
@@ -44,10 +44,6 @@ class LogReport:
             return None
         order, workdir = self.orders[failure.test]
         return tuple(workdir.node_id(test) for test in order.tests[: order.position])
-
-    def failure_of(self, name: str, suite: str | None = None) -> Failure | None:
-        """Return the failure that best matches a test's name, if any does."""
-        return next(iter(self.failures_of(name, suite)), None)
 
     def failures_named(self, text: str) -> list[Failure]:
         """Find failures by a name, `Suite.name`, a node id or an issue's title."""
@@ -93,13 +89,13 @@ def _rank(failure: Failure, name: str, suite: str | None) -> tuple[bool, ...] | 
     return (method != name, bool(suite), failure.flaky)
 
 
-def report_of(index: FailureIndex, machine: MachineFacts, last_process: Process) -> LogReport:
+def report_of(index: FailureIndex, facts: dict[str, str], last_process: Process) -> LogReport:
     """Build the report for a parsed log. Its environment is that of the main failure."""
     records = sorted(index.records, key=lambda record: record.best.log_line)
     main = min(records, key=lambda record: (record.flaky, not record.test), default=None)
     process = main.process if main else last_process
     variables = process.variables.values()
-    checkouts = [variables.get("GITHUB_WORKSPACE"), machine.facts.get("checkout")]
+    checkouts = [variables.get("GITHUB_WORKSPACE"), facts.get("checkout")]
     known = [paths.slashed(checkout) for checkout in checkouts if checkout]
     workdirs = working_directories(records, known)
     failures = [
@@ -120,7 +116,7 @@ def report_of(index: FailureIndex, machine: MachineFacts, last_process: Process)
                 name: value for name, value in repro.variables.items() if "***" not in value
             }
             variables.pop(SAMPLE_VARIABLE, None)
-    environment = machine.describe(process, variables, workspace, files)
+    environment = environment_from(facts, process, variables, workspace, files)
     return LogReport(environment, tuple(failures), index.left_out, orders)
 
 
@@ -130,17 +126,6 @@ def _failure(record: FailureRecord, workdir: WorkingDirectory) -> Failure:
     frame = _failing_frame(record)
     test = workdir.node_id(record.test) if record.test else None
     numbers = numbers_in(raised.message)
-    shapes = {message_shape(raised.message)}
-    other_faults = []
-    for attempt in record.attempts:
-        shape = message_shape(attempt.raised.message)
-        if attempt.raised.frames and attempt.raised.exception and shape not in shapes:
-            shapes.add(shape)
-            other_faults.append(
-                ": ".join(
-                    filter(None, [attempt.raised.exception, headline(attempt.raised.message)])
-                )
-            )
     failure = Failure(
         test=test,
         kind=best.kind,
@@ -159,12 +144,23 @@ def _failure(record: FailureRecord, workdir: WorkingDirectory) -> Failure:
         excerpt=best.excerpt,
         subject=best.subject,
         repro=best.repro.command if best.repro else None,
-        other_faults=tuple(other_faults),
+        other_faults=_other_faults(record),
         member=record.process.member,
     )
     # With nothing to go on, equal signatures would claim that two faults are one.
     is_described = failure.exception or failure.message or failure.statement
     return replace(failure, signature=signature_of(failure)) if is_described else failure
+
+
+def _other_faults(record: FailureRecord) -> tuple[str, ...]:
+    """Return one line for each way of failing that differs from the best attempt's."""
+    faults: dict[str, str] = {}
+    for raised in (attempt.raised for attempt in record.attempts):
+        if raised.frames and raised.exception:
+            line = ": ".join(filter(None, [raised.exception, headline(raised.message)]))
+            faults.setdefault(message_shape(raised.message), line)
+    faults.pop(message_shape(record.best.raised.message), None)
+    return tuple(faults.values())
 
 
 def _failing_frame(record: FailureRecord) -> Frame | None:

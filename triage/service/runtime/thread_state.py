@@ -12,7 +12,7 @@ from triage.github.client import GitHub
 from triage.github.comments import Comment
 from triage.github.conversation import comments_on_issue, comments_on_pull
 from triage.github.errors import GoneError, UnavailableError
-from triage.github.history import read_commit
+from triage.github.history import branch_tip
 from triage.github.issues import close_issue, edit_issue
 from triage.github.pull_requests import PullState, read_pull, update_pull
 from triage.service.runtime.context import ReconcileContext
@@ -98,6 +98,6 @@ def read_current_pull(github: GitHub, thread: ThreadRow) -> PullState:
     pull = read_pull(github, thread.repository, thread.number)
     if pull.state == "open" and pull.head_repository:
         with suppress(GoneError):
-            tip = read_commit(github, pull.head_repository, pull.head_ref).sha
+            tip = branch_tip(github, pull.head_repository, pull.head_ref)
             return replace(pull, head_sha=tip)
     return pull

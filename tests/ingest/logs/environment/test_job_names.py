@@ -18,7 +18,6 @@ def test_a_full_name():
         runner="linux.rocm.gpu.gfx942.1",
         extras=("unstable",),
         family="rocm",
-        workflow="nightly",
         job="test",
     )
 

@@ -144,7 +144,7 @@ def test_one_line_tracebacks_are_paired_with_the_summary(tmp_path):
 def test_a_run_from_the_test_folder_gives_order_and_paths_from_the_root(tmp_path):
     output = run_pytest(tmp_path, SHOP, "-v", "--tb=native", cwd="tests")
     report = read(tmp_path, output)
-    failure = report.failure_of("test_price")
+    failure = report.failures_of("test_price")[0]
 
     assert report.environment.workspace == WORKSPACE
     assert failure.test == f"{FILE}::test_price[tea - green]"
@@ -159,7 +159,7 @@ def test_junit_xml_gives_the_same_failures(tmp_path):
     report = read(tmp_path, (tmp_path / "report.xml").read_bytes())
 
     assert facts(report) == EXPECTED
-    assert report.failure_of("test_count", "TestStock").test == f"{FILE}::TestStock::test_count"
+    assert report.failures_of("test_count", "TestStock")[0].test == f"{FILE}::TestStock::test_count"
 
 
 @pytest.mark.parametrize("flags", ["-v", "-v -p xdist -n 1"])

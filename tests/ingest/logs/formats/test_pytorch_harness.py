@@ -123,7 +123,7 @@ def test_a_pass_in_a_new_process_is_flaky_and_the_job_green(tmp_path):
 def test_an_issues_name_may_lack_its_dtype(tmp_path, name, suite, found):
     report = read(tmp_path, shard(failing(OPINFO)))
 
-    assert (report.failure_of(name, suite) is not None) == found
+    assert bool(report.failures_of(name, suite)) == found
 
 
 PARENT = f"""Traceback (most recent call last):

@@ -63,7 +63,7 @@ def test_failures_subtests_and_order(tmp_path, python, command):
         f"{FILE}::TestScale::test_d_missing": ("KeyError", FILE, 20),
         None: ("OSError", FILE, 26),
     }
-    assert report.ran_before(report.failure_of("test_d_missing")) == tuple(
+    assert report.ran_before(report.failures_of("test_d_missing")[0]) == tuple(
         f"{FILE}::TestScale::test_{name}" for name in ("a_talks", "b_weighs", "c_each")
     )
     assert report.environment.framework == "unittest"
@@ -73,7 +73,7 @@ def test_dots_show_no_order_and_a_failed_import_is_no_test(tmp_path):
     files = SCALE | {"test/test_broken.py": "import absent_module\n"}
     report = read(tmp_path, run_python(tmp_path, files, "-m", "unittest", "discover", "-s", "test"))
 
-    assert report.ran_before(report.failure_of("test_b_weighs")) is None
+    assert report.ran_before(report.failures_of("test_b_weighs")[0]) is None
     assert by_name(report)["test_broken"].exception == "ModuleNotFoundError"
 
 
@@ -119,7 +119,7 @@ def test_pasted_text_reads_the_same_under_any_prefix(prefix):
 def test_a_bare_traceback_is_named_by_its_frames():
     report = read_text(PASTED.split("\n", 2)[2] + "It fails about once a day.")
 
-    failure = report.failure_of("test_spin", "TestTop")
+    failure = report.failures_of("test_spin", "TestTop")[0]
     assert (failure.test, failure.message) == ("test/test_top.py::test_spin", "2 != 3")
 
 

@@ -168,14 +168,14 @@ def test_a_log_that_begins_inside_a_traceback_gives_its_line(tmp_path, printed, 
         assert places["test_third"] == 18
         assert places.get("test_first") in (None, 9 if style == "unittest" else None)
         if start <= own_frame:
-            failure = report.failure_of("test_second", "Tests")
+            failure = report.failures_of("test_second", "Tests")[0]
             assert (failure.line, failure.statement) == (5, "return json.loads(text)"), start
             assert failure.exception == "json.decoder.JSONDecodeError"
 
 
 def test_pytests_last_line_of_a_report_is_enough(tmp_path, printed):
     rest = printed["long"][printed["long"].index("unit tests/test_a.py:18: ") :]
-    failure = read(tmp_path, rest.encode()).failure_of("test_third")
+    failure = read(tmp_path, rest.encode()).failures_of("test_third")[0]
 
     assert (failure.exception, failure.line) == ("AssertionError", 18)
 

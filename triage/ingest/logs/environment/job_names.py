@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from triage.base.devices import RUNNER_PATTERNS, Family
 
 _MATRIX = re.compile(r"(?P<job>[^()]*?)\s*\((?P<values>[^()]*)\)?")
-# Hardware that is neither a plain CPU nor of a family that the name gives away.
+# Hardware that is neither a plain CPU nor of a family that the name shows.
 _UNKNOWN_DEVICES = r"gpus?|tpu|hpu|npu|gaudi\d?|neuron"
 _CPU_RUNNER = re.compile(
     r"\b(?:linux|windows)\.(?:[\w-]+\.)*?(?:\d*x?large|\d+xl|metal|arm64|s390x)"
@@ -37,7 +37,6 @@ class JobName:
     runner: str | None = None
     extras: tuple[str, ...] = ()
     family: Family | None = None
-    workflow: str | None = None
     job: str | None = None
 
 
@@ -64,7 +63,7 @@ def architecture_of(text: str) -> str | None:
 
 def parse_job_name(name: str) -> JobName:
     """Split a job's name into its parts, and infer its device family."""
-    *outer, last = (part.strip() for part in re.split(r" / ", " ".join(name[:1000].split())))
+    *outer, last = (part.strip() for part in " ".join(name[:1000].split()).split(" / "))
     matrix = _MATRIX.fullmatch(last)
     values = [value.strip() for value in matrix["values"].split(",")] if matrix else []
     platform = outer[-1] if outer else None
@@ -82,7 +81,6 @@ def parse_job_name(name: str) -> JobName:
         runner=runner,
         extras=tuple(extras),
         family=_family(runner, config, [*reversed(outer), last]),
-        workflow=outer[0] if len(outer) > 1 else None,
         job=(matrix["job"] if matrix else last) or None,
     )
 

@@ -1,7 +1,7 @@
 """Combine a log's facts about the machine and the job into an `Environment`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from triage.base.devices import Family
 from triage.ingest.logs.environment.job_names import family_of, parse_job_name
@@ -11,7 +11,7 @@ from triage.ingest.logs.model import Environment, System, without_truncation_mar
 
 # The facts that name a device, best first, and the family that each shows.
 _DEVICE_FACTS: dict[str, Family] = {"cuda": "cuda", "rocm": "rocm", "gfx": "rocm", "xpu": "xpu"}
-_SHA = re.compile(r"[0-9a-f]{40}")
+SHA = re.compile(r"[0-9a-f]{40}")
 _PYTHON_IN_PATH = re.compile(
     r"(?:lib/python|envs/py_|/Python/|/python-)(3\.\d\d?)\b|Python3(\d\d?)/"
 )
@@ -23,77 +23,66 @@ _SYSTEMS: tuple[tuple[System, str], ...] = (
 )
 
 
-class MachineFacts:
-    """Facts about the machine and the job, collected while a log is parsed."""
+def environment_from(
+    facts: Mapping[str, str],
+    process: Process,
+    variables: dict[str, str],
+    workspace: str | None,
+    paths: Sequence[str],
+) -> Environment:
+    """Return the environment of `process`. `paths` are the files of its traceback."""
+    job_name = facts.get("job_name") or variables.get("JOB_NAME")
+    label = parse_job_name(job_name or "").runner
+    runner = label or facts.get("hosted_image") or facts.get("runner_name")
+    names = [name for name in (job_name, variables.get("BUILD_ENVIRONMENT")) if name]
+    # GITHUB_SHA comes last: for a pull request it need not be what was checked out.
+    commits = (
+        variables.get("SHA1"),
+        facts.get("commit"),
+        *(variables.get(name) for name in ("BUILDKITE_COMMIT", "CIRCLE_SHA1", "GITHUB_SHA")),
+    )
+    device = next((facts[key] for key in _DEVICE_FACTS if key in facts), None)
+    return Environment(
+        runner=runner,
+        family=_family(facts, runner, job_name, variables),
+        device=device and without_truncation_mark(device),
+        device_as_logged=facts.get("cuda"),
+        driver=facts.get("driver"),
+        image=variables.get("DOCKER_IMAGE") or facts.get("image"),
+        job_name=job_name,
+        commit=next((commit for commit in commits if commit and SHA.fullmatch(commit)), None),
+        python=process.python or _python(paths, names),
+        system=_system([process.platform, runner, *names, workspace, *paths]),
+        workspace=workspace,
+        framework=process.framework,
+        variables=variables,
+        options=options_of(
+            process.variables.header, process.echoed, process.earlier_runs, variables
+        ),
+    )
 
-    def __init__(self) -> None:
-        self.facts: dict[str, str] = {}
 
-    def note_commit(self, text: str) -> None:
-        """Record the commit that was checked out, if `text` is the first SHA seen."""
-        if _SHA.fullmatch(commit := text.strip("'\" ")):
-            self.facts.setdefault("commit", commit)
-
-    def describe(
-        self,
-        process: Process,
-        variables: dict[str, str],
-        workspace: str | None,
-        paths: Sequence[str],
-    ) -> Environment:
-        """Return the environment of `process`. `paths` are the files of its traceback."""
-        facts = self.facts
-        job_name = facts.get("job_name") or variables.get("JOB_NAME")
-        label = parse_job_name(job_name).runner if job_name else None
-        runner = label or facts.get("hosted_image") or facts.get("runner_name")
-        names = [name for name in (job_name, variables.get("BUILD_ENVIRONMENT")) if name]
-        # GITHUB_SHA comes last: for a pull request it need not be what was checked out.
-        commits = (
-            variables.get("SHA1"),
-            facts.get("commit"),
-            *(variables.get(name) for name in ("BUILDKITE_COMMIT", "CIRCLE_SHA1", "GITHUB_SHA")),
-        )
-        device = next((facts[key] for key in _DEVICE_FACTS if key in facts), None)
-        return Environment(
-            runner=runner,
-            family=self._family(runner, job_name, variables),
-            device=device and without_truncation_mark(device),
-            device_as_logged=facts.get("cuda"),
-            driver=facts.get("driver"),
-            image=variables.get("DOCKER_IMAGE") or facts.get("image"),
-            job_name=job_name,
-            commit=next((commit for commit in commits if commit and _SHA.fullmatch(commit)), None),
-            python=process.python or _python(paths, names),
-            system=_system([process.platform, runner, *names, workspace, *paths]),
-            workspace=workspace,
-            framework=process.framework,
-            variables=variables,
-            options=options_of(
-                process.variables.header, process.echoed, process.earlier_runs, variables
-            ),
-        )
-
-    def _family(
-        self, runner: str | None, job_name: str | None, variables: dict[str, str]
-    ) -> Family | None:
-        """Choose the device family: by the machine, else the job, else the build."""
-        job = parse_job_name(job_name or "")
-        if "nogpu" in (job.config or variables.get("TEST_CONFIG", "")).lower():
-            return "cpu"
-        build = family_of(variables.get("BUILD_ENVIRONMENT", ""))
-        candidates = (
-            *(family for fact, family in _DEVICE_FACTS.items() if fact in self.facts),
-            "mps" if "mps" in (job.family, build) else None,
-            family_of(runner or ""),
-            family_of(self.facts.get("instance", "")),
-            job.family if job.family != "cpu" else None,
-            "rocm" if variables.get("PYTORCH_TEST_WITH_ROCM") == "1" else None,
-            build if build != "cpu" else None,
-            # ROCm's devices are called cuda too, hence the two lines above.
-            family_of(variables.get("PYTORCH_TESTING_DEVICE_ONLY_FOR", "")),
-            job.family or build,
-        )
-        return next((family for family in candidates if family), None)
+def _family(
+    facts: Mapping[str, str], runner: str | None, job_name: str | None, variables: dict[str, str]
+) -> Family | None:
+    """Choose the device family: by the machine, else the job, else the build."""
+    job = parse_job_name(job_name or "")
+    if "nogpu" in (job.config or variables.get("TEST_CONFIG", "")).lower():
+        return "cpu"
+    build = family_of(variables.get("BUILD_ENVIRONMENT", ""))
+    candidates = (
+        *(family for fact, family in _DEVICE_FACTS.items() if fact in facts),
+        "mps" if "mps" in (job.family, build) else None,
+        family_of(runner or ""),
+        family_of(facts.get("instance", "")),
+        job.family if job.family != "cpu" else None,
+        "rocm" if variables.get("PYTORCH_TEST_WITH_ROCM") == "1" else None,
+        build if build != "cpu" else None,
+        # ROCm's devices are called cuda too, hence the two lines above.
+        family_of(variables.get("PYTORCH_TESTING_DEVICE_ONLY_FOR", "")),
+        job.family or build,
+    )
+    return next((family for family in candidates if family), None)
 
 
 def _python(paths: Sequence[str], names: Sequence[str]) -> str | None:

@@ -61,8 +61,8 @@ def numbers_in(message: str) -> Numbers:
     for word, pattern in _PATTERNS:
         if word in message:
             values = _find(pattern, message) | values
-    if workdirs := re.search(_PLACES, message):
-        values.setdefault("absolute_allowed", float(f"0.5e-{workdirs[1]}"))
+    if places := re.search(_PLACES, message):
+        values.setdefault("absolute_allowed", float(f"0.5e-{places[1]}"))
     if decimals := re.search(_DECIMALS, message):
         values.setdefault("absolute_allowed", float(f"1.5e-{decimals[1]}"))
     if "actual result" in message and (benchmark := _find(_BENCHMARK, message)):

@@ -3,6 +3,7 @@
 import re
 from itertools import islice
 
+from triage.ingest.logs.environment.machine import SHA
 from triage.ingest.logs.environment.variables import StepVariables
 from triage.ingest.logs.runs.job_failures import ending_at, ends_step
 from triage.ingest.logs.runs.state import ParserState, Rule
@@ -61,8 +62,8 @@ def _begin_step(log: ParserState, header: bytes) -> None:
     log.set_variables(StepVariables(header))
     log.echoed = log.session.process.echoed = ""
     log.runs_in_step = log.session.process.earlier_runs = 0
-    if "image" not in log.machine.facts and (image := _IMAGE.search(header)):
-        log.machine.facts["image"] = clean(image[1])
+    if "image" not in log.machine_facts and (image := _IMAGE.search(header)):
+        log.machine_facts["image"] = clean(image[1])
 
 
 def on_step_error(log: ParserState) -> None:
@@ -70,7 +71,7 @@ def on_step_error(log: ParserState) -> None:
     is_explained = log.job.step_has_error or log.index.has_persistent_failure()
     before = [] if is_explained else log.last_output()
     ending = ending_at(log.scanner.peek() or Line(0, ""))
-    # An annotation can come in the middle of a run. Nobody is to blame for a cancellation.
+    # An annotation can come in the middle of a run. A cancellation is no test's failure.
     if ends_step(ending):
         log.end_session(None if "cancel" in ending.raised.message else ending)
     log.scanner.skip()
@@ -79,14 +80,14 @@ def on_step_error(log: ParserState) -> None:
 
 def on_job_end(log: ParserState) -> None:
     log.scanner.skip()
-    log.job.job_ended()
+    log.job.saw_job_end = True
 
 
 def on_commit(log: ParserState) -> None:
     """Record the SHA on the line after the checkout's `git log -1`."""
     log.scanner.skip()
-    if line := log.scanner.peek():
-        log.machine.note_commit(line.text)
+    if (line := log.scanner.peek()) and SHA.fullmatch(commit := line.text.strip("'\" ")):
+        log.machine_facts.setdefault("commit", commit)
 
 
 RULES = (

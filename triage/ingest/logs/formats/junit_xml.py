@@ -77,14 +77,14 @@ class JunitReports:
 
 class _Report:
     def __init__(self, index: FailureIndex, process: Process) -> None:
-        # Tests by the hash of their id, which takes less room.
+        # Tests by the hash of their id, which takes less memory.
         self.passed: set[int] = set()
         self.failed: dict[int, str] = {}
         self._index = index
         self._process = process
         self._case: _Case | None = None
         self._text: list[str] | None = None
-        self._room = 0
+        self._characters_left = 0
         self._opening: tuple[int, dict[str, str]] = (0, {})
         self._depth = 0
         self._tests: dict[str, int] = {}
@@ -130,13 +130,13 @@ class _Report:
         elif self._case and tag in (*_FINAL, *_RETRIED, "skipped"):
             self._case.tags.add(tag)
             if tag != "skipped":
-                self._text, self._room = [], MOST_TEXT_CHARACTERS
+                self._text, self._characters_left = [], MOST_TEXT_CHARACTERS
                 self._opening = (self._parser.CurrentLineNumber, attributes)
 
     def _characters(self, text: str) -> None:
-        if self._text is not None and self._room > 0:
+        if self._text is not None and self._characters_left > 0:
             self._text.append(text)
-            self._room -= len(text)
+            self._characters_left -= len(text)
 
     def _end(self, tag: str) -> None:
         self._depth -= 1
@@ -173,10 +173,8 @@ class _Report:
 def _attempt(text: str, number: int, attributes: dict[str, str]) -> FailedAttempt:
     first, _, rest = text.partition("\n")
     # A formatter may have indented all but the first line.
-    if not re.search(r"(?m)^\S", rest):
-        rest = (
-            textwrap.dedent(rest) if re.search(r"(?m)^\s+E ", rest) or not first.strip() else rest
-        )
+    if not re.search(r"(?m)^\S", rest) and (re.search(r"(?m)^\s+E ", rest) or not first.strip()):
+        rest = textwrap.dedent(rest)
     texts = (line.rstrip()[:MOST_CHARACTERS] for line in [first, *rest.split("\n")])
     lines = [Line(number + offset, line) for offset, line in enumerate(texts) if line]
     raised = parse_traceback([line.text for line in lines])

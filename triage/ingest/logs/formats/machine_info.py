@@ -30,7 +30,7 @@ _FACTS = (
 
 def on_machine(log: ParserState) -> None:
     """Record the fact that the line gives, unless it is known already."""
-    text, facts = log.scanner.read().text, log.machine.facts
+    text, facts = log.scanner.read().text, log.machine_facts
     for fact, pattern in _FACTS:
         # A name that was cut short yields to one that completes it.
         known = facts.get(fact, TRUNCATED)

@@ -68,7 +68,7 @@ _LATE_OUTCOME = re.compile(
 def on_banner(log: ParserState) -> None:
     """Handle a line between `===`: a session's start, a heading of its report, or its tally."""
     line = log.scanner.peek()
-    banner = _banner_of(line.text if line else "") or ""
+    banner = _banner_of(line.text if line else "")
     session = log.session
     if banner == "test session starts" and session.in_captured_output and session.heading:
         log.nested_runs += 1
@@ -124,7 +124,7 @@ def on_pytest_header(log: ParserState) -> None:
 def skip_green_run(log: ParserState) -> None:
     """Skip a run whose tally shows no failure. Most of a log is such runs."""
     ahead = log.scanner.ahead_to(b"===", _MOST_GREEN_BYTES)
-    if ahead and _GREEN.match(_banner_of(ahead[1]) or ""):
+    if ahead and _GREEN.match(_banner_of(ahead[1])):
         # An interrupted run counts only its passes too, so its last lines are still read.
         log.scanner.skip_range(ahead[0].without_last(2048))
 
@@ -222,14 +222,14 @@ def pytest_progress(line_range: LineRange) -> list[ProgressEntry]:
     return distributed or with_outcomes(runs, line_range.text, _LATE_OUTCOME, after_name=True)
 
 
-def _banner_of(text: str) -> str | None:
+def _banner_of(text: str) -> str:
+    """Return the words between a line's `===`, or an empty string."""
     found = _BANNER.fullmatch(text)
-    return found[1] if found else None
+    return found[1] if found else ""
 
 
 def _ends_report_part(text: str) -> bool:
-    banner = _banner_of(text) if text[0] == "=" else None
-    if banner:
+    if banner := _banner_of(text):
         is_start = banner == "test session starts"
         return is_start or bool(_HEADING.fullmatch(banner) or _TALLY.fullmatch(banner))
     return text[0].isdigit() and bool(_TALLY.fullmatch(text))

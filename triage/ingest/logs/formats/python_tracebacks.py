@@ -65,8 +65,8 @@ def _read_untitled(log: ParserState, earlier: list[Line], keep: bool = True) -> 
     """Read a traceback under no title. `earlier` are its lines that were already passed."""
     scanner, session = log.scanner, log.session
     lines = [*earlier, scanner.read()]
-    quiet = 0
-    while quiet < 60 and len(lines) < MOST_TRACEBACK_LINES and (line := scanner.peek()):
+    since_frame = 0
+    while since_frame < 60 and len(lines) < MOST_TRACEBACK_LINES and (line := scanner.peek()):
         rule = scanner.rule_ahead()
         if (rule and not rule.in_traceback) or _OTHER_OUTPUT.match(line.text):
             break
@@ -77,7 +77,7 @@ def _read_untitled(log: ParserState, earlier: list[Line], keep: bool = True) -> 
         if line.text.startswith(_REPRO_END) and not _is_chained(scanner.peek()):
             break
         goes_on = is_frame(line.text) or is_in_group(line.text) or line.text.startswith("E ")
-        quiet = 0 if goes_on else quiet + 1
+        since_frame = 0 if goes_on else since_frame + 1
     lines = [Line(number, text.removeprefix("INTERNALERROR> ")) for number, text in lines]
     if lines[0].text.lstrip().startswith(HEADER):
         margin = lines[0].text[: lines[0].text.index(HEADER)]

@@ -121,13 +121,9 @@ class FailureIndex:
                 del self.unrecovered[stem_of(test)]
 
     def _open(self, attempt: FailedAttempt, process: Process) -> FailureRecord | None:
-        if not attempt.test:
-            # xdist reports a collection error once for each worker.
-            identity = (attempt.subject, attempt.raised)
-            if identity in self._outside:
-                return None
-            if len(self.records) < MOST_FAILURES:
-                self._outside.add(identity)
+        # xdist reports a collection error once for each worker.
+        if not attempt.test and (attempt.subject, attempt.raised) in self._outside:
+            return None
         if len(self.records) >= MOST_FAILURES:
             self.left_out += 1
             return None
@@ -136,9 +132,10 @@ class FailureIndex:
         if attempt.test:
             file = attempt.test.partition("::")[0]
             self._by_stem[stem_of(file) if re.search("[./]", file) else ""].append(record)
-        elif attempt.subject:
-            self._by_stem[stem_of(attempt.subject)].append(record)
-        if attempt.test:
             self._by_test[_key(attempt.test)] = record
             self.unrecovered.setdefault(stem_of(attempt.test), set()).add(_key(attempt.test))
+        else:
+            self._outside.add((attempt.subject, attempt.raised))
+            if attempt.subject:
+                self._by_stem[stem_of(attempt.subject)].append(record)
         return record

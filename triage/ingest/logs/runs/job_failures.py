@@ -14,6 +14,8 @@ from triage.ingest.logs.runs.node_ids import id_from_traceback
 from triage.ingest.logs.text.lines import Line
 
 MOST_UNTITLED = 20
+# A failure that may explain the job's, and the process that printed it.
+Cause = tuple[FailedAttempt, Process]
 
 _TIMEOUT = re.compile(
     r"has timed out after|Timeout of \d|exceeded the maximum execution time|Command took >"
@@ -60,7 +62,7 @@ def ends_step(ending: FailedAttempt) -> bool:
     )
 
 
-def _is_harness_relay(attempt: FailedAttempt) -> bool:
+def _only_repeats_failure(attempt: FailedAttempt) -> bool:
     """Recognise run_test.py's own traceback, which only repeats that a file failed."""
     frames = attempt.raised.frames
     return (
@@ -91,23 +93,23 @@ class JobFailures:
     def __init__(self, index: FailureIndex) -> None:
         self._index = index
         # Tracebacks that no test owns and that no success has followed.
-        self._untitled: list[tuple[FailedAttempt, Process]] = []
-        self._files: dict[str | None, tuple[FailedAttempt, Process]] = {}
-        self._errors: list[tuple[FailedAttempt, Process]] = []
+        self._untitled: list[Cause] = []
+        self._files: dict[str | None, Cause] = {}
+        self._errors: list[Cause] = []
         self.step_has_error = False
-        self._build_error: tuple[FailedAttempt, Process] | None = None
-        self._saw_step = self._saw_error = self._saw_job_end = False
+        self._build_error: Cause | None = None
+        self._saw_step = self._saw_error = self.saw_job_end = False
         # As in a copy of the job's web page, where not every failed step can be told.
         self.marks_lost = False
 
     @property
     def is_green(self) -> bool:
         """Whether the job reached its end with no step marked as failed."""
-        return self._saw_step and self._saw_job_end and not (self._saw_error or self.marks_lost)
+        return self._saw_step and self.saw_job_end and not (self._saw_error or self.marks_lost)
 
     def add_untitled(self, attempts: Sequence[FailedAttempt], process: Process) -> None:
         self._untitled += [
-            (attempt, process) for attempt in attempts if not _is_harness_relay(attempt)
+            (attempt, process) for attempt in attempts if not _only_repeats_failure(attempt)
         ]
         del self._untitled[:-MOST_UNTITLED]
 
@@ -128,17 +130,13 @@ class JobFailures:
         if self._build_error is None:
             self._build_error = (_first_diagnostic(lines) or attempt_from_line(lines[0]), process)
 
-    def job_ended(self) -> None:
-        self._saw_job_end = True
-
     def process_failed(
         self, file: str | None, ending: FailedAttempt, process: Process, before: Sequence[Line]
     ) -> None:
         """Note that PyTorch's harness saw a bad exit status with no failed test."""
-        if ending.kind or file not in self._files:
-            earlier = self._files.get(file)
-            if not (earlier and earlier[0].kind == ending.kind):
-                self._files[file] = self._explain(ending, process, before)
+        earlier = self._files.get(file)
+        if earlier is None or ending.kind not in (None, earlier[0].kind):
+            self._files[file] = self._explain(ending, process, before)
         self._untitled.clear()
 
     def process_passed(self, file: str | None) -> None:
@@ -163,7 +161,7 @@ class JobFailures:
     def close(self, last: Sequence[Line], process: Process, pasted: bool) -> None:
         """Record the job's own failure at the end of the log, unless a test explains it."""
         index = self._index
-        if self._errors or not self._saw_job_end:
+        if self._errors or not self.saw_job_end:
             for file, (attempt, its_process) in self._files.items():
                 if not self._index.has_persistent_failure(file):
                     index.add(replace(attempt, subject=file), its_process)
@@ -176,13 +174,11 @@ class JobFailures:
         elif self._errors:
             # A step may be allowed to fail, so one that shows a cause outranks an earlier one.
             index.add(*max(self._errors, key=lambda error: error[0].kind is not None))
-        elif not self._saw_job_end:
+        elif not self.saw_job_end:
             for entry in self._without_verdict(last, process, pasted):
                 index.add(*entry)
 
-    def _without_verdict(
-        self, last: Sequence[Line], process: Process, pasted: bool
-    ) -> list[tuple[FailedAttempt, Process]]:
+    def _without_verdict(self, last: Sequence[Line], process: Process, pasted: bool) -> list[Cause]:
         """Find failures in text that ends before the job does, such as a paste."""
         for attempt, _ in self._untitled:
             attempt.test = id_from_traceback(attempt)
@@ -195,24 +191,20 @@ class JobFailures:
             return []
         return [(diagnostic, process)]
 
-    def _shown_cause(self) -> tuple[FailedAttempt, Process] | None:
+    def _shown_cause(self) -> Cause | None:
         """Return the build error, which tracebacks only repeat, or else the last traceback."""
         raised = [entry for entry in self._untitled if entry[0].kind]
         return self._build_error or (raised[-1] if raised else None)
 
-    def _explain(
-        self, ending: FailedAttempt, process: Process, before: Sequence[Line]
-    ) -> tuple[FailedAttempt, Process]:
-        if ending.kind:
-            return ending, process
-        if not _BARE_STATUS.search(ending.raised.message):
+    def _explain(self, ending: FailedAttempt, process: Process, before: Sequence[Line]) -> Cause:
+        """Return the best cause of a bad ending that gives only an exit status."""
+        if ending.kind or not _BARE_STATUS.search(ending.raised.message):
             return ending, process
         if shown := self._shown_cause():
             return shown
         if diagnostic := _first_diagnostic(before):
             return diagnostic, process
         if before and not _NOISE.match(before[-1].text):
-            return attempt_from_line(
-                before[-1], "crash" if _SIGNAL.search(before[-1].text) else None
-            ), process
+            last = before[-1]
+            return attempt_from_line(last, "crash" if _SIGNAL.search(last.text) else None), process
         return ending, process

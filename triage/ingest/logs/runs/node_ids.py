@@ -9,7 +9,6 @@ from triage.ingest.logs.exceptions.paths import (
     is_shared_suite,
     is_test_file,
     running_test,
-    slashed,
 )
 from triage.ingest.logs.model import Frame
 from triage.ingest.logs.runs.attempts import FailedAttempt
@@ -24,6 +23,11 @@ def title_of(test: str) -> str:
     return names.replace("::", ".") + bracket + parameters
 
 
+def function_of(test: str) -> str:
+    """Return the name of a test's function, without its parameters."""
+    return test.partition("[")[0].rpartition("::")[2]
+
+
 class Titles:
     """Finds the id behind a section's title among those that the same run names in full."""
 
@@ -34,8 +38,7 @@ class Titles:
 
     def find(self, title: str, attempt: FailedAttempt) -> str | None:
         """Return the id of the test with this title; the traceback tells namesakes apart."""
-        plain = _SUBTEST.fullmatch(title)
-        candidates = self._tests.get(title) or self._tests.get(plain[1] if plain else title)
+        candidates = self._tests.get(title) or self._tests.get(_without_subtest(title))
         if not candidates:
             return None
         if len(candidates) > 1:
@@ -59,8 +62,7 @@ class Titles:
 
 def id_from_title(title: str, attempt: FailedAttempt) -> str:
     """Build an id from a section's title and the file that its traceback shows."""
-    plain = _SUBTEST.fullmatch(title)
-    names, bracket, parameters = (plain[1] if plain else title).partition("[")
+    names, bracket, parameters = _without_subtest(title).partition("[")
     names = names.replace(".", "::") + bracket + parameters
     file = attempt.repro.file if attempt.repro else _collected_file(attempt.raised.frames)
     return f"{file}::{names}" if file else names
@@ -78,16 +80,20 @@ def id_from_traceback(attempt: FailedAttempt) -> str | None:
 
 def file_of_module(module: str, frames: Sequence[Frame], scripts: Sequence[str]) -> str | None:
     """Return a unittest module's file. `scripts` are those that may have been `__main__`."""
-    files = [slashed(frame.file) for frame in frames]
     if module != "__main__":
         return module.replace(".", "/") + ".py"
     for script in scripts:
-        if any(ends_with(file, script) for file in files):
+        if any(ends_with(frame.file, script) for frame in frames):
             return script
     tests = [script for script in scripts if is_test_file(script)]
     if len(tests) == 1:
         return tests[0]
     return _collected_file(frames)
+
+
+def _without_subtest(title: str) -> str:
+    plain = _SUBTEST.fullmatch(title)
+    return plain[1] if plain else title
 
 
 def _collected_file(frames: Sequence[Frame]) -> str | None:

@@ -14,6 +14,7 @@ from triage.ingest.logs.runs.failure_index import FailureIndex, FailureRecord, R
 from triage.ingest.logs.runs.node_ids import (
     Titles,
     file_of_module,
+    function_of,
     id_from_title,
     id_from_traceback,
 )
@@ -49,7 +50,7 @@ class SessionResults:
         self._first_failures: list[tuple[str, FailureRecord]] = []
         self._modules: dict[str, str] = {}
         self._progress = session.progress or LineRange(1, ())
-        # From the first step that matters; those before it are read only for their order.
+        # From the first run that failed or is a retry; earlier ones matter only for order.
         self.runs = self._read_progress()
         # The failure of the test that was running when the process ended, or of the process.
         self.cut_short: FailedAttempt | None = None
@@ -86,7 +87,7 @@ class SessionResults:
 
     def _read_progress(self) -> list[ProgressEntry]:
         session, progress = self._session, self._progress
-        names = self._awaited_names()
+        names = self._possibly_retried()
         if len(names) <= _MOST_SEARCHES:
             if not (self._may_have_failed() or progress.contains(*names)):
                 return []
@@ -94,18 +95,18 @@ class SessionResults:
                 self._progress = progress.from_line_with(".py::", [*_PYTEST_FAILURE_WORDS, *names])
         return self._runs_in(self._progress)
 
-    def _awaited_names(self) -> list[str]:
+    def _possibly_retried(self) -> list[str]:
         """Name the failed tests that this session may be retrying, up to a limit."""
-        session, waiting = self._session, self._index.unrecovered
-        files = list(islice(waiting, _MOST_SEARCHES + 1))
+        session, unrecovered = self._session, self._index.unrecovered
+        files = list(islice(unrecovered, _MOST_SEARCHES + 1))
         if session.process.framework == "pytest" and session.file:
             files = [stem_of(session.file)]
         elif session.process.framework == "pytest" and 1 < len(files) <= _MOST_SEARCHES:
             files = [file for file in files if self._progress.contains(f"{file}.py::")]
         tests = islice(
-            (test for file in files for test in waiting.get(file, ())), _MOST_SEARCHES + 1
+            (test for file in files for test in unrecovered.get(file, ())), _MOST_SEARCHES + 1
         )
-        return [test.partition("[")[0].rpartition("::")[2] for test in tests]
+        return [function_of(test) for test in tests]
 
     def _may_have_failed(self) -> bool:
         session = self._session
@@ -144,12 +145,8 @@ class SessionResults:
     def _record_pytest(self, failed: list[ProgressEntry]) -> None:
         session = self._session
         named = [attempt for attempt in session.summary if attempt.test]
-        titles = Titles(
-            [
-                *(attempt.test or "" for attempt in (*named, *session.reruns)),
-                *(run.test for run in failed),
-            ]
-        )
+        listed = [attempt.test or "" for attempt in (*named, *session.reruns)]
+        titles = Titles(listed + [run.test for run in failed])
         for title, attempt in session.sections:
             self._add(attempt, None if attempt.subject else self._name(title, attempt, titles))
         for attempt, test in _paired(session.one_liners, session.failed):
@@ -185,9 +182,8 @@ class SessionResults:
         )
         if attempt.kind == "crash" and not attempt.raised.frames:
             # xdist and pytest-forked outlive the process, whose stack is printed elsewhere.
-            function = test.partition("[")[0].rpartition("::")[2]
             for dump in self._session.dumps:
-                if any(frame.function == function for frame in dump.raised.frames):
+                if any(frame.function == function_of(test) for frame in dump.raised.frames):
                     attempt.raised, attempt.kind = dump.raised, dump.kind
         return test
 
@@ -306,8 +302,7 @@ class SessionResults:
     def _record_order(self) -> None:
         if not self._first_failures:
             return
-        processes = self._processes()
-        for tests in processes:
+        for tests in self._processes():
             positions = {test: position for position, test in enumerate(tests)}
             own = [
                 (position, record)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice, takewhile
 
-from triage.ingest.logs.environment.machine import MachineFacts
 from triage.ingest.logs.environment.process import Process
 from triage.ingest.logs.environment.variables import StepVariables
 from triage.ingest.logs.runs.attempts import FailedAttempt
@@ -54,7 +53,8 @@ class ParserState:
     ) -> None:
         self.pasted = pasted
         self.index = FailureIndex()
-        self.machine = MachineFacts()
+        # Such as the runner's name and the GPU; see `environment.machine`.
+        self.machine_facts: dict[str, str] = {}
         self.job = JobFailures(self.index)
         self.scanner = Scanner(blocks, {rule: rule.starts for rule in rules}, self._overflow)
         self._frameworks = frameworks
@@ -115,10 +115,9 @@ class ParserState:
 
     def end_session(self, ending: FailedAttempt | None = None) -> None:
         """Record the current session and start a new one. `ending` is how it ended."""
-        if self.session.progress is None:
-            self.session.progress = self.scanner.take()
-        else:
-            self.scanner.take()
+        self.end_progress()
+        # The report's lines are no part of the next session's progress.
+        self.scanner.take()
         if ending or not self.session.is_idle():
             self._record_session(self.session, ending)
         self.session = self._new_session(begun=True)
@@ -157,7 +156,7 @@ class ParserState:
     def mark_harness(self) -> None:
         """Note that PyTorch's run_test.py is running the tests."""
         if not self.under_harness:
-            # A log may start inside a run, before any line that gives the harness away.
+            # A log may start inside a run, before any line of the harness's own.
             for record in self.index.records:
                 record.process.under_harness |= record.process.variables is self.variables
         self.under_harness = self.session.process.under_harness = True

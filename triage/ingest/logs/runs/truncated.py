@@ -7,7 +7,7 @@ from itertools import dropwhile, islice, takewhile
 
 from triage.ingest.logs.exceptions.paths import ends_with, is_test_file, running_test
 from triage.ingest.logs.runs.attempts import MOST_TRACEBACK_LINES, FailedAttempt, read_attempt
-from triage.ingest.logs.runs.node_ids import id_from_traceback
+from triage.ingest.logs.runs.node_ids import function_of, id_from_traceback
 from triage.ingest.logs.runs.progress import Framework
 from triage.ingest.logs.runs.session import RunnerSession
 from triage.ingest.logs.text.lines import LineRange
@@ -27,10 +27,9 @@ def truncated_failure(
     counted = sum(int("".join(count)) for count in _COUNTED.findall(session.tally or ""))
     if not (session.progress and (untraced or (counted > reported and not session.summary))):
         return None
-    opening = _opening(session.progress, framework.ends_traceback)
-    if opening is None:
+    attempt = _opening(session.progress, framework.ends_traceback)
+    if attempt is None:
         return None
-    attempt, is_whole = opening
     if not untraced:
         attempt.test = id_from_traceback(attempt)
         return attempt if attempt.test or is_test_file(attempt.raised.frames[-1].file) else None
@@ -42,25 +41,22 @@ def truncated_failure(
     attempt.test = entry.test
     if _agrees(attempt, entry):
         return attempt
-    if is_whole:
+    # With a statement above it the message is whole, so it must be another test's.
+    if any(frame.statement for frame in attempt.raised.frames):
         return None
     return replace(
         attempt, kind=entry.kind, raised=replace(entry.raised, frames=attempt.raised.frames)
     )
 
 
-def _opening(
-    progress: LineRange, ends: Callable[[str], object]
-) -> tuple[FailedAttempt, bool] | None:
-    """Return the traceback with which the output begins, and whether its message is whole."""
+def _opening(progress: LineRange, ends: Callable[[str], object]) -> FailedAttempt | None:
+    """Return the traceback with which the output begins."""
     rest = dropwhile(lambda line: _BEFORE_TRACEBACK.match(line.text), progress.lines())
     lines = list(islice(takewhile(lambda line: not ends(line.text), rest), MOST_TRACEBACK_LINES))
     if not lines or any(_DOTS.search(line.text) for line in lines):
         return None
     attempt = read_attempt(lines)
-    if not attempt.raised.frames:
-        return None
-    return attempt, any(frame.statement for frame in attempt.raised.frames)
+    return attempt if attempt.raised.frames else None
 
 
 def _runs_through(attempt: FailedAttempt, test: str) -> bool:
@@ -68,7 +64,7 @@ def _runs_through(attempt: FailedAttempt, test: str) -> bool:
     file, _, names = test.partition("::")
     frames = attempt.raised.frames
     if frame := running_test(frames):
-        return names.partition("[")[0].rpartition("::")[2].startswith(frame.function or "")
+        return function_of(names).startswith(frame.function or "")
     in_tests = [frame for frame in frames if is_test_file(frame.file)]
     return not in_tests or any(ends_with(f.file, file) or ends_with(file, f.file) for f in in_tests)
 

@@ -61,7 +61,7 @@ class _SizeLimit:
         while True:
             try:
                 chunk = stream.read(BLOCK_BYTES)
-            except Exception as error:  # Each packing has its own errors, with no common base.
+            except Exception as error:  # The decompressors' errors share no base class.
                 raise _damaged(self._path, error) from None
             if not chunk:
                 return

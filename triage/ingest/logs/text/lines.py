@@ -93,12 +93,11 @@ class LineRange:
 
     def contains(self, *words: str) -> bool:
         """Return whether any of the words occurs in the raw lines."""
-        for word in words:
-            needle = word.encode()
-            for block, start, end in self.parts:
-                if block.find(needle, start, end) >= 0:
-                    return True
-        return False
+        return any(
+            block.find(word.encode(), start, end) >= 0
+            for word in words
+            for block, start, end in self.parts
+        )
 
     def lines(self) -> Iterator[Line]:
         """Yield the cleaned lines, leaving out blank ones."""
