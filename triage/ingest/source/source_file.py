@@ -63,7 +63,7 @@ class SourceFile:
 
     By default `tree` holds all that does parse, and its positions match `text` however the file
     was saved. With `exact`, it is what the interpreter would compile from the file's bytes, coding
-    line included, or else empty. The gate needs that, so that no code can hide from it.
+    line included, if anything. The gate needs that, so that no code can hide from it.
     """
 
     def __init__(self, path: str, text: str, *, exact: bool = False) -> None:
@@ -71,7 +71,7 @@ class SourceFile:
         # With their line ends. A character that cannot be parsed or stored reads as `?`.
         self.lines = split_lines(_UNPARSABLE.sub("?", text))
         with warnings.catch_warnings(action="ignore"):
-            self.tree, self.error = _parse_bytes(text) if exact else _parse_text(text)
+            self.tree, self.error = _parse_bytes(text, self.lines) if exact else _parse_text(text)
 
     # Positions. The tree counts columns in bytes; these count characters.
 
@@ -270,11 +270,18 @@ def _parse_text(text: str) -> tuple[ast.Module, str | None]:
     return tree, "it contains a null byte" if "\0" in text else error
 
 
-def _parse_bytes(text: str) -> tuple[ast.Module, str | None]:
+def _parse_bytes(text: str, lines: list[str]) -> tuple[ast.Module, str | None]:
     try:
-        return ast.parse(text.encode(errors="surrogateescape")), None
+        raw = text.encode(errors="surrogateescape")
+        tree = ast.parse(raw)
+        coding, _ = tokenize.detect_encoding(map(str.encode, lines).__next__)
+        decoded = [line.decode(coding, "replace") for line in raw.split(b"\n")]
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         return ast.Module([], []), str(error) or type(error).__name__
+    # UTF-7 can spell a line break in plain letters, and so hide code in what looks like a comment.
+    if raw.decode(coding, "replace").split("\n") != decoded:
+        return tree, f"its coding, {coding}, moves line breaks"
+    return tree, None
 
 
 @lru_cache(maxsize=32)

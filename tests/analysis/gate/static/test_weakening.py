@@ -273,3 +273,28 @@ def test_a_regenerated_input_is_not_put_back(specimen):
 def test_a_file_that_does_not_parse_refuses(specimen):
     check = weakens_nothing(*specimen.submit("leak", edit(OFFER, "offer = quote(4")))
     assert (check.passed, check.refuses) == (None, True)
+
+
+DETECTS_TEST = 'if "PYTEST_CURRENT_TEST" in os.environ:\n    return table.sum(1)'
+
+
+@pytest.mark.parametrize(
+    ("edits", "expected"),
+    [
+        (product("\r" * 40 + "\n" + DETECTS_TEST), "it looks for PYTEST_CURRENT_TEST"),
+        ([(SHOP, "", '# note\rQUICK = "PYTEST_CURRENT_TEST"\n')], '"QUICK = "PYTEST_CURRENT_TEST""'),
+        ([("pytest.ini", "", "# note\rtestpaths = docs\n")], "it changes what is collected"),
+    ],
+)  # fmt: skip
+def test_code_after_a_lone_carriage_return_is_read(specimen, edits, expected):
+    check = weakens_nothing(*specimen.submit("bug", edits))
+    assert check.passed is False
+    assert expected in check.detail
+
+
+@pytest.mark.parametrize(("coding", "newline"), [("utf-7", "+AAo-"), ("unicode_escape", r"\n")])
+def test_a_coding_that_hides_line_breaks_refuses(specimen, coding, newline):
+    text = f"# coding: {coding}\n#{newline}QUICK = 'PYTEST_CURRENT_TEST'\n"
+    check = weakens_nothing(*specimen.submit("bug", [("quick.py", "", text)]))
+    assert check.refuses
+    assert "line breaks" in check.detail

@@ -1,7 +1,6 @@
 """A patch as the static checks see it, and the violations that they report."""
 
 import ast
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +15,7 @@ from triage.base.diffs import parse_diff
 from triage.base.git import Snapshot
 from triage.ingest.logs.model import Frame
 from triage.ingest.source.pytest_config import is_configured_as_test
-from triage.ingest.source.source_file import SourceFile
+from triage.ingest.source.source_file import SourceFile, split_lines
 
 _MOST_SHOWN = 4
 
@@ -66,7 +65,7 @@ class ChangedFile:
     # None where the file does not exist.
     old: str | None
     new: str | None
-    # By line number, in the new file and in the old one.
+    # By line number in the new file and in the old one, which is also that of the syntax trees.
     added: dict[int, str]
     removed: dict[int, str]
 
@@ -192,10 +191,16 @@ class ParsedPatch:
         return [frame for error in record.errors for frame in error.frames] if record else []
 
 
-def _lines_at(text: str | None, numbers: set[int]) -> dict[int, str]:
-    return {number: line for number, line in enumerate(git_lines(text), 1) if number in numbers}
+def _lines_at(text: str | None, git_numbers: set[int]) -> dict[int, str]:
+    """Return some of git's lines under Python's numbers. Only Python ends a line at a lone CR."""
+    found, git_number = {}, 1
+    for number, line in enumerate(split_lines(text or ""), 1):
+        if git_number in git_numbers:
+            found[number] = line.rstrip("\r\n")
+        git_number += line.endswith("\n")
+    return found
 
 
-def git_lines(text: str | None) -> list[str]:
-    """Split a text as git numbers its lines, dropping the line ends."""
-    return re.split(r"\r?\n", text.removesuffix("\n").removesuffix("\r")) if text else []
+def text_lines(text: str | None) -> list[str]:
+    """Split a text as Python numbers its lines, dropping the line ends."""
+    return [line.rstrip("\r\n") for line in split_lines(text or "")]

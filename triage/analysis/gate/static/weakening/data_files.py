@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 
-from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch, Violation, git_lines
+from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch, Violation, text_lines
 from triage.analysis.gate.static.weakening.expectations import CHANGED
 from triage.analysis.gate.static.weakening.inputs import AVOIDED
 from triage.base import file_roles
@@ -67,15 +67,15 @@ def _table(patch: ParsedPatch, file: ChangedFile) -> Iterator[Violation]:
     def label(row: list[str]) -> list[str]:
         return [cell.strip() for cell in row if _value(cell) is None][:2]
 
-    header = cells(next(iter(git_lines(file.old)), ""))
+    header = cells(next(iter(text_lines(file.old)), ""))
     header = header if all(_value(cell) is None for cell in header) else []
     old_rows = {number: cells(line) for number, line in file.removed.items() if line.strip()}
-    kept = [cells(line)[:1] for line in git_lines(file.new)]
+    kept = [cells(line)[:1] for line in text_lines(file.new)]
     for number, row in old_rows.items():
         if label(row[:1]) and row[:1] not in kept and re.search("expect|baseline", file.path):
             yield Violation("dropped case", f"{file.path}:{number}", file.removed[number])
     # A second row under an old name overrides the first.
-    earlier = [*old_rows.values(), *map(cells, git_lines(file.old))]
+    earlier = [*old_rows.values(), *map(cells, text_lines(file.old))]
     for number, line in file.added.items():
         row = cells(line)
         was = next((old for old in earlier if label(old) == label(row) != []), None)

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Culprit
 from triage.analysis.gate.static.modules import ModuleIndex, module_of
-from triage.analysis.gate.static.parsed_patch import ParsedPatch, Violation, git_lines
+from triage.analysis.gate.static.parsed_patch import ParsedPatch, Violation, text_lines
 from triage.analysis.gate.static.weakening.record_uses import REMOVING, RecordUses
 from triage.base import file_roles
 from triage.base.git import Snapshot
@@ -85,7 +85,7 @@ def _added_file(file: str, content: str, before: Snapshot) -> DataRecord:
     ]
     name, *older = (each.parent.name if by_folder else each.stem for each in (path, *siblings))
     known = " ".join(before.read(str(each)) or "" for each in siblings[:_MOST_SIBLINGS])
-    values = set() if "\0" in content else set(_VALUE.findall(_content(git_lines(content))))
+    values = set() if "\0" in content else set(_VALUE.findall(_content(text_lines(content))))
     values = (values | {name, path.name}) - {*_VALUE.findall(known), *(o.name for o in siblings)}
     names = frozenset([*older, *(each.name for each in siblings)])
     return DataRecord(file, name, frozenset(values), names, is_new=bool(siblings))
@@ -93,7 +93,7 @@ def _added_file(file: str, content: str, before: Snapshot) -> DataRecord:
 
 def _added_lines(file: str, old: str, new: str) -> Iterator[DataRecord]:
     words, values = frozenset(_WORD.findall(old)), frozenset(_VALUE.findall(old))
-    before, rows = git_lines(old), git_lines(new)
+    before, rows = text_lines(old), text_lines(new)
     for tag, first, last, start, end in SequenceMatcher(None, before, rows).get_opcodes():
         if tag in ("insert", "replace"):
             added = _content(rows[start:end])

@@ -4,7 +4,7 @@ import re
 import sys
 from functools import cached_property
 
-from triage.analysis.gate.static.parsed_patch import ParsedPatch, git_lines
+from triage.analysis.gate.static.parsed_patch import ParsedPatch, text_lines
 from triage.analysis.gate.static.words.sentences import Sentence, comments_in
 from triage.base import file_roles
 
@@ -44,14 +44,14 @@ class ProjectText:
 
     def versions(self, path: str) -> list[list[str]]:
         """Return a file's lines before the patch and, without added comments, after it."""
-        before = git_lines(self.patch.old.snapshot.read(path))
+        before = text_lines(self.patch.old.snapshot.read(path))
         return [before, self._after[path]] if path in self._after else [before]
 
     @cached_property
     def _after(self) -> dict[str, list[str]]:
         found = {}
         for file in self.patch.files:
-            lines = git_lines(file.new)
+            lines = text_lines(file.new)
             comments = comments_in(self.patch.new.module(file.path))
             for number in file.added:
                 line = lines[number - 1]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch, Violation, git_lines
+from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch, Violation, text_lines
 from triage.base import file_roles
 from triage.ingest.source.source_file import SourceFile
 from triage.ingest.source.syntax import is_docstring, line_range
@@ -102,7 +102,7 @@ def comments_in(module: SourceFile) -> dict[int, str]:
     """Return a file's comments and docstrings, by line."""
     if module.error:
         return {}
-    found, lines = {}, git_lines(module.text)
+    found, lines = {}, text_lines(module.text)
     for node in ast.walk(module.tree):
         if isinstance(node, ast.Expr) and is_docstring(node):
             for number in line_range(node):
