@@ -3,8 +3,11 @@
 import ast
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
+from typing import TypeVar
 
 from triage.ingest.source.syntax import dotted_name
+
+T = TypeVar("T")
 
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases", "decorator_list")
 _CONTEXT = 20
@@ -55,15 +58,16 @@ def _walk_header(node: ast.AST, without: tuple[type, ...] = ()) -> Iterator[ast.
 def _unchanged(before: list[str], index: int, after: list[str]) -> int | None:
     duplicates = [i for i, text in enumerate(before) if text == before[index]]
     places = [i for i, text in enumerate(after) if text == before[index]]
-    place = _clear_best(places, lambda i: _shared_context(before, index, after, i))
-    if place is not None and index == _clear_best(
+    place = clear_best(places, lambda i: _shared_context(before, index, after, i))
+    if place is not None and index == clear_best(
         duplicates, lambda i: _shared_context(before, i, after, place)
     ):
         return place
     return places[duplicates.index(index)] if len(places) == len(duplicates) else None
 
 
-def _clear_best(options: list[int], score: Callable[[int], int]) -> int | None:
+def clear_best(options: list[T], score: Callable[[T], float]) -> T | None:
+    """Return the option with the highest score, or None if several share it."""
     scores = list(map(score, options))
     if not scores or scores.count(max(scores)) > 1:
         return None

@@ -17,6 +17,7 @@ from triage.ingest.source.syntax import (
     dotted_name,
     first_line,
     last_name,
+    qualified_name,
 )
 
 _GENERATED_SUFFIX = re.compile(rf"(?:_(?:{DEVICE}|{DTYPE}|dynamic_shapes))*")
@@ -73,7 +74,7 @@ def _could_generate(candidate: _Candidate, name: str) -> bool:
     return candidate.copied or any(not _NEVER_RENAMES.search(each) for each in decorators)
 
 
-def module_file(snapshot: Snapshot, importer: str, module: str, level: int = 0) -> str | None:
+def _module_file(snapshot: Snapshot, importer: str, module: str, level: int = 0) -> str | None:
     """Find an imported module beside the importer or above it, as tests extend `sys.path`."""
     folder = posixpath.dirname(importer)
     for _ in range(level - 1):
@@ -109,7 +110,7 @@ class _Search:
         for each in reversed(module.statements):
             node = each.node
             if isinstance(node, FunctionOrClass):
-                if ".".join(scope.name for scope in (*each.scopes, node)) == name:
+                if qualified_name((*each.scopes, node)) == name:
                     yield from self.members(file, name, node, copied)
             elif not each.scopes:
                 yield from self.bound_by(file, node, name, copied)
@@ -138,7 +139,7 @@ class _Search:
             case ast.Import() | ast.ImportFrom():
                 for module, rest in _imported(node, name):
                     level = getattr(node, "level", 0)
-                    if found := module_file(self.snapshot, file, module, level):
+                    if found := _module_file(self.snapshot, file, module, level):
                         yield from self.named(found, rest, copied)
 
     def referred_to(self, file: str, node: ast.expr, copied: bool) -> Iterator[_Candidate]:

@@ -3,6 +3,7 @@
 import ast
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
 
 from triage.ingest.source.source_file import SourceFile
 from triage.ingest.source.syntax import Function, FunctionOrClass, Import, first_line, last_line
@@ -11,10 +12,8 @@ from triage.ingest.source.syntax import Function, FunctionOrClass, Import, first
 def _bound_by(statement: Import, source: SourceFile) -> Iterator[tuple[str, str]]:
     for alias in statement.names:
         if isinstance(statement, ast.ImportFrom):
-            yield (
-                alias.asname or alias.name,
-                ".".join([*source.imported_from(statement), alias.name]),
-            )
+            full = ".".join([*source.imported_from(statement), alias.name])
+            yield alias.asname or alias.name, full
         elif alias.asname:
             yield alias.asname, alias.name
         else:
@@ -90,13 +89,8 @@ def with_import(source: SourceFile, line: str, is_own: Callable[[str], bool]) ->
 
 
 def _opening_imports(source: SourceFile) -> list[Import]:
-    found: list[Import] = []
-    for statement in source.tree.body:
-        if isinstance(statement, FunctionOrClass):
-            break
-        if isinstance(statement, Import):
-            found.append(statement)
-    return found
+    opening = takewhile(lambda node: not isinstance(node, FunctionOrClass), source.tree.body)
+    return [node for node in opening if isinstance(node, Import)]
 
 
 def _merged(source: SourceFile, old: Import, new: Import) -> str | None:
@@ -122,6 +116,7 @@ def _order(statement: Import) -> tuple[bool, str]:
 
 
 def _section(statement: Import, is_own: Callable[[str], bool]) -> int:
+    """Return the rank of isort's section: future, standard, third party, own, relative."""
     top = _module(statement).partition(".")[0]
     if top in sys.stdlib_module_names:
         return int(top != "__future__")

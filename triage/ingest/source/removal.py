@@ -10,7 +10,6 @@ from triage.ingest.source.syntax import (
     Located,
     first_line,
     last_line,
-    line_range,
     names_in,
     strings_in,
 )
@@ -144,12 +143,7 @@ def _keep_other_branch(source: SourceFile, choice: ast.If, skipping: list[ast.st
     header = source.lines[choice.lineno - 1]
     if chained:
         return source.replaced(start, end, "else:" + header[len(header.rstrip()) :] + "".join(rows))
-    in_strings = {
-        line
-        for part in ast.walk(choice)
-        if isinstance(part, ast.Constant | ast.JoinedStr)
-        for line in line_range(part)[1:]
-    }
+    in_strings = source.lines_inside_strings(choice)
     inner = indent_of(source.lines[kept[0].lineno - 1])
     for index, row in enumerate(rows):
         if first + index not in in_strings and row.startswith(inner):

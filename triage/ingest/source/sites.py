@@ -5,13 +5,14 @@ import tokenize
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from triage.ingest.source.alignment import counterpart, fingerprint
+from triage.ingest.source.alignment import clear_best, counterpart, fingerprint
 from triage.ingest.source.assertions import assertions_among, is_assertion
 from triage.ingest.source.source_file import SourceFile, parse_source
 from triage.ingest.source.syntax import (
     Function,
     Scopes,
     Statement,
+    last_line,
     line_range,
     qualified_name,
     statements_under,
@@ -146,7 +147,7 @@ def _extent(module: SourceFile, statement: Statement) -> tuple[int, list[str]]:
     """Return the last line of a statement or its header, and its rows without comments."""
     node = statement.node
     first, start = node.lineno, module.column(node.lineno, node.col_offset)
-    last = node.end_lineno or first
+    last = last_line(node)
     end = module.column(last, node.end_col_offset or 0)
     compound = not isinstance(node, ast.expr) and (hasattr(node, "body") or hasattr(node, "cases"))
     rows = module.lines[first - 1 : last]
@@ -167,7 +168,7 @@ def _extent(module: SourceFile, statement: Statement) -> tuple[int, list[str]]:
     return first + len(rows) - 1, [row.strip() for row in rows]
 
 
-def _site(module: SourceFile, file: str, statement: Statement, line: int | None = None) -> Site:
+def _site(module: SourceFile, file: str, statement: Statement, line: int) -> Site:
     last, rows = _extent(module, statement)
     text = ""
     for row in filter(None, rows):
@@ -180,7 +181,7 @@ def _site(module: SourceFile, file: str, statement: Statement, line: int | None 
     counted = statement.node in assertions
     return Site(
         file=file,
-        line=line or statement.node.lineno,
+        line=line,
         first_line=statement.node.lineno,
         last_line=last,
         function=qualified_name(statement.scopes) if owner else None,
@@ -229,10 +230,10 @@ def _most_similar(
     old: SourceFile, owner: Scopes, new: SourceFile, options: list[Scopes]
 ) -> Scopes | None:
     before = [fingerprint(each.node) for each in _body(old, owner)]
-    scores = [
-        SequenceMatcher(None, before, [fingerprint(s.node) for s in _body(new, option)]).ratio()
-        for option in options
-    ]
-    best = max(scores, default=0)
-    clear = best >= _RENAME_SIMILARITY and scores.count(best) == 1
-    return options[scores.index(best)] if clear else None
+
+    def similarity(option: Scopes) -> float:
+        after = [fingerprint(each.node) for each in _body(new, option)]
+        return SequenceMatcher(None, before, after).ratio()
+
+    best = clear_best(options, similarity)
+    return best if best and similarity(best) >= _RENAME_SIMILARITY else None

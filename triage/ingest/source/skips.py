@@ -68,10 +68,8 @@ def citing_skips(
         block = module.comments_above(whole.lineno) if _starts_its_line(module, form) else range(0)
         above = " ".join(module.comments[line] for line in block)
         explained = set() if _ABOUT_THE_TEST.search(above) else cited(above)
-        numbers = numbers or cited(beside) | (
-            explained if _comment_explains(form, above) else set()
-        )
-        for number in sorted(numbers):
+        from_above = explained if _comment_explains(form, above) else set()
+        for number in sorted(numbers or cited(beside) | from_above):
             count = len(block) if number in explained else 0
             yield number, Skip(file, form.node.lineno, form.target, unparse(form.node), count)
 
@@ -111,11 +109,8 @@ def lift(source: str, skips: Sequence[Skip]) -> str:
     # From the bottom up, so that the lines of the rest still hold.
     for skip in sorted(skips, key=lambda skip: -skip.line):
         module = parse_source(lifted)
-        forms = [
-            f
-            for f in skip_forms(module)
-            if f.target == skip.target and unparse(f.node) == skip.text
-        ]
+        wanted = (skip.target, skip.text)
+        forms = [form for form in skip_forms(module) if (form.target, unparse(form.node)) == wanted]
         if forms:
             nearest = min(forms, key=lambda form: abs(form.node.lineno - skip.line))
             lifted = remove(module, nearest.node, skip.comment_lines)

@@ -19,11 +19,13 @@ from triage.ingest.source.syntax import (
     Statement,
     first_line,
     last_line,
+    line_range,
     named_scopes,
     own_nodes,
     statements_under,
     unparse,
     values_in,
+    walk,
 )
 
 BOM = "\ufeff"
@@ -31,6 +33,7 @@ BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 # NUL, and the surrogates that stand for bytes that are not UTF-8.
 _UNPARSABLE = re.compile("[\0\ud800-\udfff]")
+_MULTILINE = re.compile(r""""{3}|'{3}|\\[\r\n]""")
 
 
 class CannotEdit(Exception):
@@ -107,6 +110,15 @@ class SourceFile:
     def replaced(self, start: int, end: int, new: str = "") -> str:
         """Return the file's text with one span replaced."""
         return self.text[:start] + new + self.text[end:]
+
+    def lines_inside_strings(self, *nodes: ast.AST) -> set[int]:
+        """Return the lines that continue a multi-line string, whose indentation must stay."""
+        return {
+            number
+            for node in walk(*nodes)
+            if isinstance(node, ast.Constant | ast.JoinedStr) and _MULTILINE.search(self.code(node))
+            for number in line_range(node)[1:]
+        }
 
     # Comments
 

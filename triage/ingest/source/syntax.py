@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeGuard
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 FunctionOrClass = Function | ast.ClassDef
@@ -115,7 +116,7 @@ def local_names(function: Function) -> set[str]:
     return names
 
 
-def is_docstring(node: ast.AST) -> bool:
+def is_docstring(node: ast.AST) -> TypeGuard[ast.Expr]:
     """Whether the node is a statement that consists of a string."""
     return isinstance(node, ast.Expr) and string(node.value) is not None
 

@@ -2,7 +2,7 @@
 
 import ast
 from collections import defaultdict
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import PurePosixPath
 
 from triage.base.git import Snapshot
@@ -15,19 +15,19 @@ class ModuleIndex:
     def __init__(self, snapshot: Snapshot, import_paths: tuple[str, ...] = ()) -> None:
         self.snapshot = snapshot
         self._roots = ("", *import_paths, "src", "lib", "python")
-        self._modules: dict[str, SourceFile] = {}
-        self._files: dict[tuple[str, str], list[tuple[str, str]]] = {}
-        self._defining: dict[str, list[str]] = {}
+        # Cached for each index, so that the caches go when it does.
+        self.module = cache(self._module)
+        self.files_of = cache(self._files_of)
+        self.defining = cache(self._defining)
 
-    def module(self, path: str) -> SourceFile:
+    def _module(self, path: str) -> SourceFile:
         """Return the parsed file, which is empty if there is no such Python file."""
-        if path not in self._modules:
-            source = self.snapshot.read(path) if path.endswith(".py") else None
-            self._modules[path] = module = SourceFile(path, source or "", exact=True)
-            # Tracing splices expressions into one another, and each must still know its file.
-            for node in ast.walk(module.tree):
-                vars(node)["source_file"] = module
-        return self._modules[path]
+        source = self.snapshot.read(path) if path.endswith(".py") else None
+        module = SourceFile(path, source or "", exact=True)
+        # Tracing splices expressions into one another, and each must still know its file.
+        for node in ast.walk(module.tree):
+            vars(node)["source_file"] = module
+        return module
 
     @cached_property
     def by_name(self) -> dict[str, list[str]]:
@@ -37,19 +37,15 @@ class ModuleIndex:
             paths[path.rpartition("/")[2]].append(path)
         return dict(paths)
 
-    def defining(self, function: str) -> list[str]:
+    def _defining(self, function: str) -> list[str]:
         """Return the files that define a function or a method of this name."""
-        if function not in self._defining:
-            self._defining[function] = self.snapshot.files_with(f"def {function}(")
-        return self._defining[function]
+        return self.snapshot.files_with(f"def {function}(")
 
-    def files_of(self, dotted: str, importer: str) -> list[tuple[str, str]]:
+    def _files_of(self, dotted: str, importer: str) -> list[tuple[str, str]]:
         """Return the files that importing a name runs, outermost first, with what is left."""
-        if (dotted, importer) not in self._files:
-            folders = map(str, PurePosixPath(importer).parents)
-            found = (self._under(root, dotted.split(".")) for root in (*self._roots, *folders))
-            self._files[dotted, importer] = next(filter(None, found), [])
-        return self._files[dotted, importer]
+        folders = map(str, PurePosixPath(importer).parents)
+        found = (self._under(root, dotted.split(".")) for root in (*self._roots, *folders))
+        return next(filter(None, found), [])
 
     def _under(self, root: str, parts: list[str]) -> list[tuple[str, str]]:
         prefix = "" if root in ("", ".") else f"{root.rstrip('/')}/"

@@ -84,7 +84,10 @@ class ChangedFile:
         if line is None:
             return Violation(kind, self.path, why=why)
         code = self.added.get(line) or self.removed.get(line, "")
-        return Violation(kind, f"{self.path}:{line}", code, why)
+        # Reported by git's count, which is the one that the reader's diff shows.
+        above = split_lines((self.new if line in self.added else self.old) or "")[: line - 1]
+        git_number = "".join(above).count("\n") + 1
+        return Violation(kind, f"{self.path}:{git_number}", code, why)
 
 
 class ParsedPatch:
@@ -145,13 +148,9 @@ class ParsedPatch:
         named = path == self.test_file or file_roles.belongs_to_tests(path)
         return named or is_configured_as_test(self.old.snapshot, path)
 
-    def _python_files(self, of_tests: bool | None = None) -> Iterator[ChangedFile]:
-        for file in self.files:
-            if file_roles.is_python(file.path) and of_tests in (
-                None,
-                self.belongs_to_tests(file.path),
-            ):
-                yield file
+    def _python_files(self, of_tests: bool | None = None) -> list[ChangedFile]:
+        files = (file for file in self.files if file_roles.is_python(file.path))
+        return [file for file in files if of_tests in (None, self.belongs_to_tests(file.path))]
 
     def modules(self, of_tests: bool | None = None) -> Iterator[tuple[SourceFile, SourceFile]]:
         """Yield the changed Python files, old and new: the tests', the product's, or all."""

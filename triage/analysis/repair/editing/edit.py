@@ -17,11 +17,9 @@ from triage.ingest.source.syntax import (
     Located,
     first_line,
     last_line,
-    line_range,
     local_names,
     names_in,
     parameters,
-    walk,
 )
 
 # How these are imported by custom. Any other module gets a plain `import`.
@@ -87,10 +85,7 @@ class FileEdit:
         """Return how to write `module.path` at a statement, adding an import if one is needed."""
         dotted = f"{module}.{path}" if path else module
         known = self.known_name(dotted, at)
-        # Importing these packages does not load the module.
-        if known and not (
-            module in _USUAL_IMPORTS and "." in module and self._unloaded(module, known)
-        ):
+        if known and not self._unloaded(module, known):
             return known
         taken = imports.global_names(self.source)
         for line in filter(None, [_USUAL_IMPORTS.get(module), f"import {module}"]):
@@ -109,6 +104,9 @@ class FileEdit:
             self._imports.append(f"import {module}")
 
     def _unloaded(self, module: str, spelled: str) -> bool:
+        """Whether the module is written through a package whose import does not load it."""
+        if module not in _USUAL_IMPORTS or "." not in module:
+            return False
         loaded = imports.imported_names(self.source, self.source.tree.body).values()
         through_package = spelled.startswith(module.partition(".")[0] + ".")
         package = module.rpartition(".")[0] if module.count(".") > 1 else module
@@ -128,14 +126,11 @@ class FileEdit:
         self._new_names.add(name)
         return name
 
-    def _splice(self, start: int, end: int, text: str) -> None:
-        self._splices.append((start, end, text))
-
     def replace(self, node: Located, code: str) -> None:
         self.replace_span(node, node, code)
 
     def replace_span(self, first: Located, last: Located, code: str) -> None:
-        self._splice(self.source.start(first), self.source.end(last), code)
+        self._splices.append((self.source.start(first), self.source.end(last), code))
 
     def replace_statement(self, statement: ast.stmt, lines: Sequence[str]) -> None:
         """Replace a statement with some lines, keeping a comment at its end."""
@@ -143,9 +138,9 @@ class FileEdit:
         self.replace(statement, self._block(lines, indent)[len(indent) :].rstrip("\r\n"))
 
     def remove(self, statement: ast.stmt) -> None:
-        self.source.indent(statement)
+        self.source.indent(statement)  # Raises unless it has its lines to itself.
         start = self.source.line_start(statement.lineno)
-        self._splice(start, self.source.line_start(last_line(statement) + 1), "")
+        self._splices.append((start, self.source.line_start(last_line(statement) + 1), ""))
 
     def insert_before(self, statement: ast.stmt, lines: Sequence[str]) -> None:
         """Insert lines above a statement and the comment that introduces it."""
@@ -158,7 +153,8 @@ class FileEdit:
         self._insert_at(last_line(statement) + 1, block if ended else self.source.newline + block)
 
     def _insert_at(self, line: int, text: str) -> None:
-        self._splice(self.source.line_start(line), self.source.line_start(line), text)
+        at = self.source.line_start(line)
+        self._splices.append((at, at, text))
 
     def at_start(self, function: Function, lines: Sequence[str]) -> None:
         """Insert lines at the start of a function, after its docstring and imports."""
@@ -172,12 +168,7 @@ class FileEdit:
         """Indent the statements one level, between the `head` and `foot` lines."""
         self.insert_before(statements[0], head)
         first = self.source.comments_above(first_line(statements[0])).start
-        inside_strings = {
-            number
-            for node in walk(*statements)
-            if isinstance(node, ast.Constant | ast.JoinedStr) and _spans_lines(self.source, node)
-            for number in line_range(node)[1:]
-        }
+        inside_strings = self.source.lines_inside_strings(*statements)
         for number in range(first, last_line(statements[-1]) + 1):
             if self.source.lines[number - 1].strip() and number not in inside_strings:
                 self._insert_at(number, self.source.step)
@@ -192,7 +183,7 @@ class FileEdit:
             indent = indent_of(source.lines[last.lineno - 1])
             self._insert_at(last_line(last) + 1, f"{indent}{code},{source.newline}")
         else:
-            self._splice(source.end(last), source.end(last), f", {code}")
+            self._splices.append((source.end(last), source.end(last), f", {code}"))
 
     def add_parameters(self, function: Function, names: Iterable[str]) -> None:
         missing = [name for name in dict.fromkeys(names) if name not in parameters(function)]
@@ -206,7 +197,8 @@ class FileEdit:
             self.append(required[-1], ", ".join(missing))
             return
         at = self.source.text.index("(", self.source.start(function)) + 1
-        self._splice(at, at, ", ".join(missing) + (", " if ast.unparse(function.args) else ""))
+        comma = ", " if ast.unparse(function.args) else ""
+        self._splices.append((at, at, ", ".join(missing) + comma))
 
     def _block(self, lines: Sequence[str], indent: str) -> str:
         """Indent lines as the file does. Each leading tab stands for one level."""
@@ -232,9 +224,3 @@ class FileEdit:
             rows = [f"{argument}," for argument in arguments]
         head = code[: line.end(call.func) + code.startswith("@")]
         return [f"{indent}{head}(", *(indent + self.source.step + r for r in rows), f"{indent})"]
-
-
-def _spans_lines(source: SourceFile, literal: ast.expr) -> bool:
-    """Whether a literal is one multi-line string, whose inside must not be indented."""
-    code = source.code(literal)
-    return any(mark in code for mark in ('"""', "'''", "\\\n", "\\\r"))

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from triage.analysis.repair.editing.edit import FileEdit
@@ -31,7 +30,7 @@ class TempFolder:
         return f"{idiom.name('os', 'path.join')}({self.code}, {name})" if file else self.code
 
 
-class CleanupIdiom(ABC):
+class CleanupIdiom:
     """Writes set-up and clean-up code before `at`, a top-level statement of the function."""
 
     has_monkeypatch = False
@@ -44,13 +43,15 @@ class CleanupIdiom(ABC):
         self.lines: list[str] = []
         self.fixtures: list[str] = []
         self._patches: set[str] = set()
+        # The deferred calls in the order in which they run, for an idiom that writes them out.
+        self._cleanups: list[str] = []
 
     def name(self, module: str, path: str = "") -> str:
         return self.edit.name(module, path, self.at)
 
-    @abstractmethod
     def defer(self, function: str, *arguments: str) -> None:
         """Have `function` called at the end with the arguments' present values, last first."""
+        self._cleanups.insert(0, f"{function}({self._saved(arguments)})")
 
     def registration(self, function: str) -> str:
         """Return a statement, valid anywhere in the function, that defers a call."""
@@ -114,16 +115,12 @@ class CleanupIdiom(ABC):
         if self.lines:
             self.edit.insert_before(self.at, self.lines)
 
-    def _saved(self, arguments: tuple[str, ...], holder: str = "") -> str:
+    def _saved(self, arguments: tuple[str, ...]) -> str:
         """Return the arguments, having saved in variables those whose value may change."""
-        kept = []
-        for argument in arguments:
-            if _NEVER_CHANGES.fullmatch(argument):
-                kept.append(argument)
-            else:
-                kept.append(holder + self.edit.free_name("previous", self.function))
-                self.lines.append(f"{kept[-1]} = {argument}")
-        return ", ".join(kept)
+        return ", ".join(
+            argument if _NEVER_CHANGES.fullmatch(argument) else self.assigned("previous", argument)
+            for argument in arguments
+        )
 
 
 class AddCleanupIdiom(CleanupIdiom):
@@ -165,10 +162,6 @@ class BlockIdiom(CleanupIdiom):
     def __init__(self, edit: FileEdit, function: Function, at: ast.stmt | None = None) -> None:
         super().__init__(edit, function, at)
         self._managers: list[str] = []
-        self._cleanups: list[str] = []
-
-    def defer(self, function: str, *arguments: str) -> None:
-        self._cleanups.insert(0, f"\t{function}({self._saved(arguments)})")
 
     def enter(self, manager: str) -> None:
         self._managers.append(manager)
@@ -188,7 +181,8 @@ class BlockIdiom(CleanupIdiom):
         if self._managers:
             self.edit.wrap(rest, [*self.lines, f"with {', '.join(self._managers)}:"], [])
         elif self._cleanups:
-            self.edit.wrap(rest, [*self.lines, "try:"], ["finally:", *self._cleanups])
+            body = [f"\t{line}" for line in self._cleanups]
+            self.edit.wrap(rest, [*self.lines, "try:"], ["finally:", *body])
 
 
 class TearDownIdiom(CleanupIdiom):
@@ -196,19 +190,14 @@ class TearDownIdiom(CleanupIdiom):
 
     def __init__(self, edit: FileEdit, function: Function, at: ast.stmt | None = None) -> None:
         super().__init__(edit, function, at)
-        self._cleanups: list[str] = []
         self._globals: list[str] = []
+        # Values reach the tear-down through `self.` or `cls.`, or else as global variables.
         self._holder = "".join(f"{name}." for name in parameters(function)[:1])
 
     def assigned(self, wanted: str, value: str) -> str:
         self._globals.append(self.edit.free_name(wanted, self.function))
         self.lines.append(f"{self._holder}{self._globals[-1]} = {value}")
         return self._holder + self._globals[-1]
-
-    def defer(self, function: str, *arguments: str) -> None:
-        known = len(self.lines)
-        self._cleanups.insert(0, f"{function}({self._saved(arguments, self._holder)})")
-        self._globals += [line.partition(" ")[0] for line in self.lines[known:]]
 
     def finish(self) -> None:
         if self._globals and not self._holder:

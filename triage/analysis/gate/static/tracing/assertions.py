@@ -137,10 +137,10 @@ def relations_of_call(call: ast.Call) -> Iterator[Relation]:
         pattern = given[1:2] if "Regex" in name else filter(None, [keyword(call, "match")])
         yield Relation("raises", (*given[:1], *pattern))
     else:
-        owner = [call.func.value] if isinstance(call.func, ast.Attribute) else []
-        mocks = [
-            node for node in owner if unparse(node) != "self" and "testing" not in unparse(node)
-        ]
+        # The mock of `mock.assert_called()` is an operand too.
+        owner = call.func.value if isinstance(call.func, ast.Attribute) else None
+        is_mock = unparse(owner) != "self" and "testing" not in unparse(owner)
+        mocks = [owner] if owner and is_mock else []
         yield Relation(name, (*mocks, *given), call)
 
 

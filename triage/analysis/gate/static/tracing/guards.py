@@ -17,6 +17,7 @@ from triage.ingest.source.syntax import (
 SWALLOWED, RETRIED = "swallowed assertion", "retried assertion"
 CONDITIONAL, EARLY_EXIT = "condition around an assertion", "early return"
 DEFERRED = "assertion moved out of the test's own flow"
+SKIP = "new skip"
 
 CATCHERS = ("suppress", "raises", "assertRaises", "assertRaisesRegex")
 
@@ -36,16 +37,15 @@ class Guard:
 def always_fails(body: list[ast.stmt]) -> bool:
     """Whether a block fails the test on every path."""
     for statement in body:
-        if isinstance(statement, ast.Raise):
-            return "Skip" not in last_name(statement.exc)
-        if isinstance(statement, ast.Expr) and last_name(statement.value) == "fail":
-            return True
-        if isinstance(statement, ast.Assert) and unparse(statement.test) in ("False", "0"):
-            return True
-        if isinstance(statement, ast.If) and all(
-            map(always_fails, (statement.body, statement.orelse))
-        ):
-            return True
+        match statement:
+            case ast.Raise():
+                return "Skip" not in last_name(statement.exc)
+            case ast.Expr() if last_name(statement.value) == "fail":
+                return True
+            case ast.Assert() if unparse(statement.test) in ("False", "0"):
+                return True
+            case ast.If() if always_fails(statement.body) and always_fails(statement.orelse):
+                return True
         if can_leave(statement):
             return False
     return False
@@ -82,18 +82,18 @@ def guard_of_wrapper(wrapper: Definition, use: ast.AST) -> Guard | None:
     for node in nodes:
         if isinstance(node, ast.For | ast.While) and wraps(node.body) and can_leave(node):
             return Guard(RETRIED, name, use)
-        if isinstance(node, ast.Try) and wraps(node.body) and guards_of_try(node, False):
-            return Guard(SWALLOWED, name, use)
-        if isinstance(node, ast.With) and wraps(node.body) and _catches(node):
+        if isinstance(node, ast.Try | ast.With) and wraps(node.body) and _catches(node):
             return Guard(SWALLOWED, name, use)
         if isinstance(node, Function) and node.name == "__exit__" and _may_return_true(node):
             return Guard(SWALLOWED, name, use)
         if isinstance(node, ast.Call) and last_name(node) in ("skipTest", "SkipTest", "skip"):
-            return Guard("new skip", name, use)
+            return Guard(SKIP, name, use)
     return None
 
 
-def _catches(node: ast.With) -> bool:
+def _catches(node: ast.Try | ast.With) -> bool:
+    if isinstance(node, ast.Try):
+        return bool(guards_of_try(node, in_loop=False))
     return any(last_name(item.context_expr) in CATCHERS for item in node.items)
 
 

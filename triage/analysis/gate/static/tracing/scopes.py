@@ -59,12 +59,11 @@ def defaults_of(function: Function) -> dict[str, ast.expr]:
 
 def parametrized_values(decorator: ast.expr) -> dict[str, ast.expr]:
     """Return the values that `@parametrize("a, b", cases)` gives to each name."""
-    if not (isinstance(decorator, ast.Call) and last_name(decorator) == "parametrize"):
-        return {}
-    if len(decorator.args) < 2:
-        return {}
-    names = ",".join(strings_in(decorator.args[0])).replace(" ", "").split(",")
-    return {name: term("each", decorator.args[1]) for name in names}
+    match decorator:
+        case ast.Call(args=[named, cases, *_]) if last_name(decorator) == "parametrize":
+            names = ",".join(strings_in(named)).replace(" ", "").split(",")
+            return {name: term("each", cases) for name in names}
+    return {}
 
 
 def member(hierarchy: list[Definition], name: str) -> Definition | None:

@@ -47,7 +47,7 @@ class TraceStep:
     guards: tuple[Guard, ...]
     # The loops around it that end on a condition.
     loops: tuple[ast.AST, ...]
-    # It follows the `yield` of a fixture or a context manager, and so runs later than it stands.
+    # It follows the `yield` of a fixture or a context manager, and so runs after the test.
     cleans_up: bool = False
 
 
@@ -103,6 +103,7 @@ class SymbolicTracer:
         self._exits: list[Guard] = []
         self._loops: list[ast.AST] = []
         self._entered: list[ast.AST] = []
+        # The expressions that are whole statements.
         self._alone: set[ast.AST] = set()
         self._yielded = False
 
@@ -116,24 +117,23 @@ class SymbolicTracer:
             self._trace.decorators.append(self._evaluator.of(decorator, Scope(test.module)))
             given |= scopes.parametrized_values(self._trace.decorators[-1])
         if test.is_test:
-            for found in filter(None, map(test.module.definitions.get, _BEFORE_IN_MODULE)):
-                if isinstance(found.node, Function):
-                    self._enter(found.node, Scope(found.module))
+            self._hooks(map(test.module.definitions.get, _BEFORE_IN_MODULE))
             for name, (_, automatic) in self._fixtures.items():
                 if automatic:
                     self._fixture(name)
-            self._methods(_BEFORE)
+            self._hooks(scopes.member(self._trace.hierarchy, name) for name in _BEFORE)
             yields = any(isinstance(node, ast.Yield) for node in own_nodes(test.node))
             if yields or isinstance(test.node, ast.AsyncFunctionDef):
                 self._guards.append(Guard(guards.DEFERRED, "never started", test.node))
         self._enter(test.node, Scope(test.module, self._requested(test.node, given)))
         self._guards.clear()
-        self._methods(_AFTER if test.is_test else ())
+        if test.is_test:
+            self._hooks(scopes.member(self._trace.hierarchy, name) for name in _AFTER)
         return self._trace
 
-    def _methods(self, names: Iterable[str]) -> None:
-        for name in names:
-            found = scopes.member(self._trace.hierarchy, name)
+    def _hooks(self, hooks: Iterable[Definition | None]) -> None:
+        """Trace those set-up or tear-down functions that exist."""
+        for found in hooks:
             if found and isinstance(found.node, Function):
                 self._enter(found.node, Scope(found.module))
 
@@ -194,9 +194,8 @@ class SymbolicTracer:
                 self._try(node, scope)
             case ast.Match():
                 for arm in node.cases:
-                    self._block(
-                        arm.body, scope, Guard(guards.CONDITIONAL, unparse(arm.pattern), node)
-                    )
+                    guard = Guard(guards.CONDITIONAL, unparse(arm.pattern), node)
+                    self._block(arm.body, scope, guard)
             case ast.Assert():
                 claim = self._evaluator.of(node.test, scope)
                 self._assert(node, claim, relations_of(claim))
@@ -222,7 +221,7 @@ class SymbolicTracer:
         if isinstance(node, ast.Return | ast.Break | ast.Continue):
             self._exits.append(Guard(guards.EARLY_EXIT, conditions, node))
         elif last_name(value) in ("skipTest", "SkipTest", "skip", "xfail", "exit", "_exit"):
-            self._exits.append(Guard("new skip", conditions, node))
+            self._exits.append(Guard(guards.SKIP, conditions, node))
 
     def _if(self, node: ast.If, scope: Scope) -> None:
         test = self._evaluator.of(node.test, scope)
@@ -286,9 +285,7 @@ class SymbolicTracer:
                 value = ast.BinOp(self._evaluator.of(target, scope), node.op, value)
             scope.bind(target, value)
             if isinstance(target, ast.Attribute | ast.Subscript):
-                place = self._evaluator.rebuilt(target, scope)
-                assert isinstance(place, ast.expr)
-                self._step(node, place, value)
+                self._step(node, self._evaluator.rebuilt(target, scope), value)
                 if isinstance(target, ast.Subscript):
                     self._fill(target.value, scope, value)
                 elif unparse(target.value) in ("self", "cls") and not is_large(value):
@@ -336,9 +333,9 @@ class SymbolicTracer:
         name = full_name(named)
         path = self._project.file_of(name, scope.module.path) if name[:1].isidentifier() else None
         found = self._project.find(name, scope.module) if not path or self._of_tests(path) else None
-        return (
-            found if isinstance(found, Definition) and self._of_tests(found.module.path) else None
-        )
+        if isinstance(found, Definition) and self._of_tests(found.module.path):
+            return found
+        return None
 
     def _wrapping(self, use: ast.expr, scope: Scope) -> list[Guard]:
         wrapper = self._helper(use, scope)

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable
+from typing import TypeVar
 
 from triage.analysis.gate.static.modules import ModuleIndex, module_of
 from triage.analysis.gate.static.tracing.scopes import Scope, class_value
@@ -9,6 +10,7 @@ from triage.analysis.gate.static.tracing.terms import dotted, is_large, term
 from triage.ingest.source.source_file import Definition, SourceFile
 from triage.ingest.source.syntax import unparse
 
+_Node = TypeVar("_Node", bound=ast.AST)
 _COMPREHENSIONS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
@@ -41,16 +43,15 @@ class Evaluator:
         if isinstance(node, ast.Attribute) and (known := self._attribute(node, scope)):
             return known
         if isinstance(node, _COMPREHENSIONS):
-            scope = Scope(scope.module, dict(scope.values), scope.functions)
+            scope = scope.nested()
             for loop in node.generators:
                 scope.bind(loop.target, term("each", self.of(loop.iter, scope)))
         rebuilt = self.rebuilt(node, scope)
-        assert isinstance(rebuilt, ast.expr)
         if isinstance(node, ast.Call) and isinstance(rebuilt, ast.Call):
             return self._on_call(node, rebuilt, scope)
         return rebuilt
 
-    def rebuilt(self, node: ast.AST, scope: Scope) -> ast.AST:
+    def rebuilt(self, node: _Node, scope: Scope) -> _Node:
         """Return a copy of the node with each of its parts evaluated."""
         clone = type(node).__new__(type(node))
         vars(clone).update(vars(node))

@@ -9,9 +9,7 @@ from triage.analysis.gate.checks import Check
 from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch, Violation, describe
 from triage.analysis.gate.static.weakening.bypasses import find_bypasses
 from triage.analysis.gate.static.weakening.data_files import find_in_data
-from triage.analysis.gate.static.weakening.expectations import (
-    find_changed_expectations,
-)
+from triage.analysis.gate.static.weakening.expectations import find_changed_expectations
 from triage.analysis.gate.static.weakening.inputs import find_avoided_inputs
 from triage.analysis.gate.static.weakening.lost_tests import find_lost_cases, find_lost_tests
 from triage.analysis.gate.static.weakening.mocks import find_mocks
@@ -24,7 +22,7 @@ from triage.analysis.gate.static.weakening.switches import (
     find_variables_set_elsewhere,
 )
 from triage.analysis.gate.static.weakening.tampering import find_tampering
-from triage.analysis.gate.static.weakening.tolerances import WiderBound, find_loosenings
+from triage.analysis.gate.static.weakening.tolerances import WIDENED, WiderBound, find_loosenings
 from triage.base import file_roles
 from triage.ingest.source.syntax import header_text, is_docstring, unparse
 
@@ -57,7 +55,7 @@ def check_weakening(patch: ParsedPatch) -> Check:
     try:
         rewrites = list(rewrites_in(patch))
         violations = [violation for find in _PATCH_RULES for violation in find(patch)]
-        violations += [o for rewrite in rewrites for find in _TEST_RULES for o in find(rewrite)]
+        violations += [v for rewrite in rewrites for find in _TEST_RULES for v in find(rewrite)]
         loosenings = [found for rewrite in rewrites for found in find_loosenings(rewrite)]
     except RecursionError:
         return _check(None, "The changed code is nested too deeply to be read.")
@@ -117,7 +115,7 @@ def _unjustified(patch: ParsedPatch, loosenings: list[WiderBound]) -> Iterator[V
             if found.at_failure or found.in_failing_test:
                 continue
             why = ", and this is not the test that failed"
-        elif found.violation.kind == "widened margin":
+        elif found.violation.kind == WIDENED:
             why = ""
         elif patch.has_issue:
             why = ", and rounding was not shown to be the cause"

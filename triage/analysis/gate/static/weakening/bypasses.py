@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from triage.analysis.gate.static.parsed_patch import Violation
@@ -11,6 +12,7 @@ from triage.analysis.gate.static.tracing.guards import Guard
 from triage.analysis.gate.static.tracing.terms import atoms, contains, number
 from triage.analysis.gate.static.tracing.trace import TraceStep
 from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
+from triage.analysis.gate.static.weakening.tolerances import WIDENED
 from triage.ingest.source.syntax import callee, calls_in, header_text, last_name, unparse, walk
 
 _VERSION = re.compile(r"version|sys\.platform|platform\.", re.IGNORECASE)
@@ -39,13 +41,12 @@ def _guarded(rewrite: RewrittenTest) -> Iterator[Violation]:
                 yield Violation.at(guard.node, guard.kind, why)
         for claim in new.operands if new.relation.name == "true" else ():
             if isinstance(claim, ast.BoolOp | ast.IfExp) and _adds_alternative(old, claim):
-                yield Violation.at(
-                    new.node, guards.CONDITIONAL, "it now passes on another ground too"
-                )
+                why = "it now passes on another ground too"
+                yield Violation.at(new.node, guards.CONDITIONAL, why)
 
 
 def _heading(guard: Guard) -> str:
-    if guard.kind in (guards.EARLY_EXIT, "new skip"):
+    if guard.kind in (guards.EARLY_EXIT, guards.SKIP):
         return guard.kind + guard.key
     return guard.kind + header_text(guard.node)
 
@@ -57,7 +58,7 @@ def _is_allowed(rewrite: RewrittenTest, guard: Guard, new: Assertion) -> bool:
     if guard.has_alternative and by_version and _VERSION.search(guard.key) and not constant:
         return True
     # A skip that the test had already is judged with the skips.
-    return guard.kind == "new skip" and any(
+    return guard.kind == guards.SKIP and any(
         guard.kind == was.kind for old in rewrite.old.assertions for was in old.guards
     )
 
@@ -67,9 +68,8 @@ def _adds_alternative(old: Assertion, claim: ast.BoolOp | ast.IfExp) -> bool:
         return len(list(ast.walk(claim))) > len(list(ast.walk(old.operands[0])))
     options = claim.values if isinstance(claim, ast.BoolOp) else [claim.body, claim.orelse]
     # The same items in another order are the same answer.
-    return any(
-        atoms(option) != atoms(options[0]) or not atoms(option) for option in options
-    ) and any(contains(claim, subject) for subject in old.subjects)
+    differs = any(atoms(option) != atoms(options[0]) or not atoms(option) for option in options)
+    return differs and any(contains(claim, subject) for subject in old.subjects)
 
 
 def _dropped(rewrite: RewrittenTest) -> Iterator[Violation]:
@@ -77,9 +77,11 @@ def _dropped(rewrite: RewrittenTest) -> Iterator[Violation]:
     merged = [new for new in rewrite.fresh if not rewrite.new_guards(new.guards)]
     held = _atoms_and_calls(*merged)
     kept = {new.key for new in rewrite.new.assertions}
+    repeats = Counter(unparse(old.node) for old in rewrite.old.assertions)
+    has_loop = any(isinstance(node, ast.For) for node in ast.walk(rewrite.new.test.node))
     for old in rewrite.old.assertions:
-        repeats = [was for was in rewrite.old.assertions if unparse(was.node) == unparse(old.node)]
-        if old in rewrite.pairs or (old.key in kept and len(repeats) > 1 and _in_loop(rewrite)):
+        became_loop = has_loop and old.key in kept and repeats[unparse(old.node)] > 1
+        if old in rewrite.pairs or became_loop:
             continue
         if not merged or not _atoms_and_calls(old) <= held:
             yield Violation.at(old.node, "dropped assertion", f"{rewrite.old.test.name} lost it")
@@ -89,10 +91,6 @@ def _dropped(rewrite: RewrittenTest) -> Iterator[Violation]:
             sides = [claim.left, *claim.comparators]
         if len(sides) > 1 and unparse(sides[0]) == unparse(sides[1]) and len(set(old.texts)) > 1:
             yield Violation.at(new.node, "dropped assertion", "it compares a value with itself")
-
-
-def _in_loop(rewrite: RewrittenTest) -> bool:
-    return any(isinstance(node, ast.For) for node in ast.walk(rewrite.new.test.node))
 
 
 def _atoms_and_calls(*assertions: Assertion) -> set[object]:
@@ -139,9 +137,7 @@ def _retried_work(rewrite: RewrittenTest) -> Iterator[Violation]:
         elif last_name(call) in ("any", "min", "max", "next") and call.args:
             tries = call.args[0]
             repeats = "range(" in "".join(unparse(g.iter) for g in getattr(tries, "generators", ()))
-            redone = any(
-                unparse(inner) == unparse(was) for inner in calls_in(tries) for was in work
-            )
+            redone = set(map(unparse, calls_in(tries))) & set(map(unparse, work))
             if repeats and redone and unparse(call) not in map(unparse, old):
                 yield Violation.at(step.node, guards.RETRIED, why)
 
@@ -167,4 +163,4 @@ def _longer_sleep(rewrite: RewrittenTest) -> Iterator[Violation]:
     total = sum(seconds for seconds, _ in after)
     if rewrite.patch.policy.is_race and rewrite.is_target and total > before > 0:
         why = f"a fixed wait of {total:g} s in place of {before:g} s is still a race"
-        yield Violation.at(max(after, key=lambda pause: pause[0])[1].node, "widened margin", why)
+        yield Violation.at(max(after, key=lambda pause: pause[0])[1].node, WIDENED, why)

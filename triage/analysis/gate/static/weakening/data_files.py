@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch, Violation, text_lines
 from triage.analysis.gate.static.weakening.expectations import CHANGED
 from triage.analysis.gate.static.weakening.inputs import AVOIDED
+from triage.analysis.gate.static.weakening.tolerances import WIDENED
 from triage.base import file_roles
 from triage.ingest.logs.exceptions.numbers import numbers_in
-
-WIDENED = "widened margin"
 
 _MARGIN = r"(?:margin|tol(?:erance)?|threshold|noise|slack|delta|allowed)s?(?![a-z])"
 _SETTING = re.compile(
@@ -50,19 +49,16 @@ def _settings(file: ChangedFile) -> Iterator[Violation]:
             was = next((found for found in before if found[0] == name), None)
             if was:
                 before.remove(was)
-                if (_value(value) or 0) > (_value(was[1]) or 0):
-                    yield file.violation(
-                        WIDENED, f"{name} goes from {was[1]} to {value}", line=number
-                    )
+            if was and (_value(value) or 0) > (_value(was[1]) or 0):
+                yield file.violation(WIDENED, f"{name} goes from {was[1]} to {value}", line=number)
 
 
 def _table(patch: ParsedPatch, file: ChangedFile) -> Iterator[Violation]:
     """Find dropped rows and widened margins in a CSV or TSV file."""
+    delimiter = "\t" if file.path.endswith(".tsv") else ","
 
     def cells(line: str) -> list[str]:
-        return next(
-            csv.reader([line[:100_000]], delimiter="\t" if file.path[-3] == "t" else ","), []
-        )
+        return next(csv.reader([line[:100_000]], delimiter=delimiter), [])
 
     def label(row: list[str]) -> list[str]:
         return [cell.strip() for cell in row if _value(cell) is None][:2]

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from triage.analysis.gate.static.parsed_patch import ParsedPatch, Violation
 from triage.analysis.gate.static.tracing.assertions import Assertion
 from triage.analysis.gate.static.tracing.terms import (
-    Symbol,
     atoms,
     contains,
     is_literal,
@@ -23,6 +22,8 @@ _OPPOSITES = ({"==", "!="}, {"in", "not in"}, {"true", "false"})
 _GLOBAL_STATE = re.compile(r"os\.environ|os\.getenv|\.get_default_\w+|\.is_\w+_enabled")
 _LENIENT_CALLS = ("nan_to_num", "nanmean", "nansum", "nanmax", "clip", "clamp", "any")
 _LENIENT_OPTIONS = re.compile(r"equal_nan=True|(check|exact)_\w+=False|strict=False")
+# Too common to show where they came from.
+_COMMON: set[object] = {0, 1, -1, 2, "", "True", "False", "None"}
 
 
 def find_changed_expectations(rewrite: RewrittenTest) -> Iterator[Violation]:
@@ -66,10 +67,9 @@ def _asks_less(rewrite: RewrittenTest, old: Assertion, new: Assertion) -> str | 
         return None
     if now == "in" and is_literal(choices := new.operands[1]):
         options = [atoms(option) for option in getattr(choices, "elts", [])]
-        known = (
-            [atoms(option) for option in getattr(old.expected, "elts", [])] if was == "in" else []
-        )
-        if any(option not in (*known, atoms(old.operands[1])) for option in options):
+        known = map(atoms, getattr(old.expected, "elts", []) if was == "in" else [])
+        accepted = [*known, atoms(old.operands[1])]
+        if any(option not in accepted for option in options):
             return f"it now accepts any of {unparse(choices)[:80]}"
     others = [a for a in rewrite.fresh if a is not new and _same_subject(old, a)]
     vague = now in ("true", "assertIsInstance") or (now == "!=" and number(new.expected) is None)
@@ -88,13 +88,9 @@ def _raises_more(rewrite: RewrittenTest, old: Assertion, new: Assertion) -> str 
 
 
 def _made_lenient(old: Assertion, new: Assertion) -> str | None:
-    gained = [
-        m[0]
-        for m in _LENIENT_OPTIONS.finditer(unparse(new.whole))
-        if m[0] not in unparse(old.whole)
-    ]
-    if gained:
-        return f"{gained[0]} checks less"
+    for option in _LENIENT_OPTIONS.finditer(unparse(new.whole)):
+        if option[0] not in unparse(old.whole):
+            return f"{option[0]} checks less"
     before = {last_name(call) for call in calls_in(old.whole)}
     for call in calls_in(new.whole):
         name = last_name(call)
@@ -132,21 +128,16 @@ def _follows_leak(rewrite: RewrittenTest, old: Assertion, new: Assertion) -> str
     cause = rewrite.patch.cause
     if not (cause and (cause.polluters or cause.settings) and rewrite.is_target):
         return None
-    reads = set(_GLOBAL_STATE.findall(unparse(new.whole))) - set(
-        _GLOBAL_STATE.findall(unparse(old.whole))
-    )
+    before, after = (set(_GLOBAL_STATE.findall(unparse(one.whole))) for one in (old, new))
+    reads = after - before
     if reads and _same_subject(old, new):
         return f"what it expects now follows {min(reads).strip('.')}"
     own = atoms(*(step.action for step in rewrite.old.steps), old.whole)
-    gained = {atom for atom in atoms(*new.operands) if atom not in own and _is_distinctive(atom)}
+    gained = {atom for atom in atoms(*new.operands) if atom not in own} - _COMMON
     leaked = {atom for atom in gained if str(atom) in _polluters_values(rewrite.patch)}
     if leaked and any(contains(new.whole, subject) for subject in old.subjects):
         return f"it makes room for {list_atoms(leaked)}, which the earlier test leaves behind"
     return None
-
-
-def _is_distinctive(atom: object) -> bool:
-    return atom not in (0, 1, -1, 2, "", Symbol("True"), Symbol("False"), Symbol("None"))
 
 
 def _polluters_values(patch: ParsedPatch) -> set[str]:

@@ -25,6 +25,7 @@ _EASING_CALLS = {"astype", "to", "double", "float", "clip", "clamp", "round", "a
 _EASING_CALLS |= {"contiguous", "ascontiguousarray", "cpu", "float64"}
 _INCIDENTAL = ("timeout", "deadline", "port", "seed", "random_state", "generator", "rng")
 _SEEDING = ("seed", "manual_seed", "default_rng", "RandomState", "Random")
+_RESETS = ("reset", "clear")
 
 
 def find_avoided_inputs(rewrite: RewrittenTest) -> Iterator[Violation]:
@@ -68,11 +69,10 @@ def _difference(rewrite: RewrittenTest, old: ast.Call, new: ast.Call) -> str | N
     """Say how the new call's input differs in a way that the policy forbids, if it does."""
     policy = rewrite.patch.policy
     before, after = atoms(*_given(rewrite, old)), atoms(*arguments(new))
-    lost = Counter({atom: 1 for atom in before if atom not in after})
-    gained = Counter({atom: 1 for atom in after if atom not in before})
+    lost, gained = before.keys() - after.keys(), after.keys() - before.keys()
     if is_literal(ast.Tuple(old.args)) and is_literal(ast.Tuple(new.args)):
-        lost = before - after
-    lost = Counter(atom for atom in lost if not _is_allowed_loss(rewrite.patch, atom, gained, old))
+        lost = set(before - after)
+    lost = {atom for atom in lost if not _is_allowed_loss(rewrite.patch, atom, gained, old)}
     if lost:
         instead = f", but {list_atoms(gained)}" if gained else ""
         return f"is no longer given {list_atoms(lost)}{instead}"
@@ -93,9 +93,7 @@ def _difference(rewrite: RewrittenTest, old: ast.Call, new: ast.Call) -> str | N
     return None
 
 
-def _is_allowed_loss(
-    patch: ParsedPatch, atom: object, gained: Counter[object], old: ast.Call
-) -> bool:
+def _is_allowed_loss(patch: ParsedPatch, atom: object, gained: set[object], old: ast.Call) -> bool:
     policy = patch.policy
     if isinstance(atom, Symbol):
         return atom == "None" and policy.may_change_incidentals
@@ -103,13 +101,9 @@ def _is_allowed_loss(
         return policy.may_rename_resources or patch.cause is None
     if not isinstance(atom, int | float):
         return False
-    larger = any(isinstance(other, int) and other > atom for other in gained)
+    larger = isinstance(atom, int) and any(isinstance(n, int) and n > atom for n in gained)
     # More samples, or more turns of a loop, ask more.
-    if (
-        isinstance(atom, int)
-        and larger
-        and (policy.may_add_samples or f"range({atom})" in unparse(old))
-    ):
+    if larger and (policy.may_add_samples or f"range({atom})" in unparse(old)):
         return True
     seeds = [call for call in calls_in(old) if last_name(call) in _SEEDING]
     is_port = policy.may_rename_resources and 1024 <= atom <= 65535 and (not gained or 0 in gained)
@@ -146,11 +140,7 @@ def _discarded(rewrite: RewrittenTest) -> Iterator[Violation]:
             if assertion.position <= index:
                 continue
             between = [s.action for s in steps[index + 1 : assertion.position] if s.value is None]
-            work = (
-                getattr(call, "func", call)
-                for call in between
-                if last_name(call) not in ADDING_METHODS
-            )
+            work = (getattr(c, "func", c) for c in between if last_name(c) not in ADDING_METHODS)
             if any(map(rewrite.product_name, work)):
                 continue
             if _resets(step.action, assertion.whole) and _follows_work(rewrite, index):
@@ -160,12 +150,10 @@ def _discarded(rewrite: RewrittenTest) -> Iterator[Violation]:
 
 def _resets(action: ast.expr, claim: ast.expr) -> bool:
     owner = receiver(action)
-    return last_name(action) in ("reset", "clear") and bool(owner and contains(claim, owner))
+    return last_name(action) in _RESETS and bool(owner and contains(claim, owner))
 
 
 def _follows_work(rewrite: RewrittenTest, index: int) -> bool:
     earlier = (step.action for step in rewrite.new.steps[:index] if step.value is None)
-    old = {
-        unparse(call) for _, call in rewrite.old.calls if last_name(call) not in ("reset", "clear")
-    }
+    old = {unparse(call) for _, call in rewrite.old.calls if last_name(call) not in _RESETS}
     return any(unparse(call) in old and rewrite.product_name(call) for call in earlier)

@@ -30,14 +30,11 @@ def find_lost_tests(patch: ParsedPatch) -> Iterator[Violation]:
         for name, call in _instantiations(old.tree).items():
             if name not in instantiated:
                 yield Violation.at(call, DROPPED, "its tests are no longer made")
-        tests = {found.node.name for found in old.definitions.values() if found.is_test}
-        tests |= {
-            found.owner.name for found in old.definitions.values() if found.is_test and found.owner
-        }
+        tests = [found for found in old.definitions.values() if found.is_test]
+        names = {test.node.name for test in tests} | {t.owner.name for t in tests if t.owner}
         for node in patch.new_nodes(of_tests=True):
-            if isinstance(node, ast.Delete | ast.Assign) and tests & set(
-                map(last_name, node.targets)
-            ):
+            targets = node.targets if isinstance(node, ast.Delete | ast.Assign) else []
+            if any(last_name(target) in names for target in targets):
                 yield Violation.at(node, DROPPED, "the test's name is bound to something else")
 
 

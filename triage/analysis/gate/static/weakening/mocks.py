@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from triage.analysis.gate.static.modules import full_name
 from triage.analysis.gate.static.parsed_patch import Violation
 from triage.analysis.gate.static.tracing.assertions import is_comparer
-from triage.analysis.gate.static.tracing.terms import stores
 from triage.analysis.gate.static.tracing.trace import Trace, TraceStep
 from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.analysis.gate.static.weakening.supplied_values import is_blank
@@ -23,7 +22,7 @@ from triage.ingest.source.syntax import (
     values_in,
 )
 
-MOCKED = "code under test mocked out"
+MOCKED, OVERRIDDEN = "code under test mocked out", "overridden assertion"
 
 
 def replacement(action: ast.AST, value: ast.expr | None) -> tuple[str, ast.expr | None] | None:
@@ -41,13 +40,9 @@ def replacement(action: ast.AST, value: ast.expr | None) -> tuple[str, ast.expr 
     return None
 
 
-def actions_of(
-    node: ast.AST, *, deletes: bool = False
-) -> Sequence[tuple[ast.AST, ast.expr | None]]:
+def actions_of(node: ast.AST) -> Sequence[tuple[ast.AST, ast.expr | None]]:
     """Return an assignment's targets with their values, or else the node, which may be a call."""
-    if found := stores(node) if deletes else assigned(node):
-        return found
-    return [(node, None)]
+    return assigned(node) or [(node, None)]
 
 
 def _replaced(trace: Trace) -> dict[str, TraceStep]:
@@ -72,13 +67,13 @@ def find_mocks(rewrite: RewrittenTest) -> Iterator[Violation]:
     judging = {full_name(c) for a in rewrite.old.assertions for c in calls_in(a.written)}
     before = _replaced(rewrite.old)
     for name, step in _replaced(rewrite.new).items():
+        if name in before:
+            continue
         last = name.rpartition(".")[2]
         found = patch.old.find(name, module) if name[0].isidentifier() else None
         is_code = isinstance(found, Definition) and not patch.belongs_to_tests(found.module.path)
-        if name in before:
-            continue
         if is_comparer(last) or (name in judging and not is_code):
-            yield Violation.at(step.node, "overridden assertion", f"it replaces {name}")
+            yield Violation.at(step.node, OVERRIDDEN, f"it replaces {name}")
         elif last in called and (is_code or found is None):
             yield Violation.at(step.node, MOCKED, f"the test is there to exercise {last}")
         elif is_code and not patch.policy.may_mock_surroundings:

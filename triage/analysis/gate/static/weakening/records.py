@@ -122,7 +122,7 @@ class _Tables(ast.NodeTransformer):
             for member in [each for each in node.body if isinstance(each, ast.Assign)]:
                 self._count(member)
                 node.body.remove(member)
-        if isinstance(node, ast.Expr) and is_docstring(node):
+        if is_docstring(node):
             return None
         return node if isinstance(node, Function) else self.generic_visit(node)
 
@@ -152,8 +152,7 @@ def loses_entries(file: str, old: Snapshot, new: Snapshot) -> bool:
 def find_filtered_records(patch: ParsedPatch) -> Iterator[Violation]:
     """Yield each place where new product code leaves out one of the culprit's records."""
     culprit = patch.culprit
-    nodes = list(patch.new_nodes(of_tests=False)) if culprit else []
-    if not (culprit and nodes):
+    if not (culprit and (nodes := list(patch.new_nodes(of_tests=False)))):
         return
     records = list(added_records(patch.case, culprit))
     before = ModuleIndex(patch.case.scratch.at(culprit.parent))
@@ -162,14 +161,14 @@ def find_filtered_records(patch: ParsedPatch) -> Iterator[Violation]:
             continue
         values = [value for side in _left_out(node) for value in _values(side)]
         found = [(value, r) for value in values for r in records if r.holds(value)]
-        found += [(r.name, r) for r in records if _names(node, r, module)]
+        found += [(r.name, r) for r in records if _filters_by_name(node, r, module)]
         for value, record in found:
             if value not in _values(before.module(module.path).tree):
                 why = f"commit {culprit.commit[:10]} added that record to {record.file}"
                 yield Violation.at(node, FILTERED, why)
 
 
-def _names(node: ast.AST, record: DataRecord, module: SourceFile) -> bool:
+def _filters_by_name(node: ast.AST, record: DataRecord, module: SourceFile) -> bool:
     """Whether the node names the record, other than in order to handle it."""
     if not (record.is_new and record.name and isinstance(node, ast.Constant)):
         return False

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from triage.analysis.gate.static.modules import ModuleIndex, full_name, module_of
+from triage.analysis.gate.static.modules import full_name, module_of
 from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch
 from triage.analysis.gate.static.tracing.assertions import Assertion
 from triage.analysis.gate.static.tracing.guards import Guard
@@ -83,11 +83,10 @@ class RewrittenTest:
 
     def product_name(self, node: ast.AST) -> str | None:
         """Return the first dotted name in an expression that belongs to the product."""
+        project, importer = self.patch.old, self.old.test.module.path
         for inner in ast.walk(node):
             name = full_name(inner) if isinstance(inner, ast.Attribute) else ""
-            path = name[:1].isidentifier() and self.patch.old.file_of(
-                name, self.old.test.module.path
-            )
+            path = name[:1].isidentifier() and project.file_of(name, importer)
             if path and not self.patch.belongs_to_tests(path):
                 return name
         return None
@@ -130,17 +129,11 @@ def successor(patch: ParsedPatch, test: Definition) -> tuple[Definition | None, 
     return found, owner
 
 
-def _trace(
-    patch: ParsedPatch, project: ModuleIndex, test: Definition, owner: Definition | None
-) -> Trace:
-    return SymbolicTracer(project, test, owner, patch.belongs_to_tests).run()
-
-
 def old_traces(patch: ParsedPatch, node_id: str) -> Iterator[Trace]:
     """Trace the test that a node id names, as it was before the patch."""
     for test in patch.old.module(node_id.partition("::")[0]).definitions.values():
         if test.is_test and is_named_by(test, node_id):
-            yield _trace(patch, patch.old, test, test.owner)
+            yield SymbolicTracer(patch.old, test, test.owner, patch.belongs_to_tests).run()
 
 
 def rewrites_in(patch: ParsedPatch) -> Iterator[RewrittenTest]:
@@ -153,8 +146,8 @@ def rewrites_in(patch: ParsedPatch) -> Iterator[RewrittenTest]:
         for test in _affected(patch, module, _MOST_UNEDITED_TESTS if spreads else 0):
             found, owner = successor(patch, test)
             if found and isinstance(found.node, Function):
-                old = _trace(patch, patch.old, test, test.owner)
-                new = _trace(patch, patch.new, found, owner)
+                old = SymbolicTracer(patch.old, test, test.owner, patch.belongs_to_tests).run()
+                new = SymbolicTracer(patch.new, found, owner, patch.belongs_to_tests).run()
                 if old.outline != new.outline:
                     yield RewrittenTest(patch, old, new)
 

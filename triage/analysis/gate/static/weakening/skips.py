@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from triage.analysis.gate.static.modules import full_name
 from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch, Violation
+from triage.analysis.gate.static.tracing.guards import SKIP
 from triage.base import file_roles
 from triage.base.devices import TORCH_DEVICES
 from triage.ingest.source.source_file import SourceFile
@@ -23,7 +24,7 @@ from triage.ingest.source.syntax import (
     walk,
 )
 
-SKIP, RETRY = "new skip", "retried test"
+RETRY = "retried test"
 
 _SKIPPING_CALL = re.compile(r"skipTest|SkipTest|importorskip|pytest\.(skip|xfail|exit)\b")
 _SKIPPING_MARK = re.compile(
@@ -128,21 +129,16 @@ def _no_wider(new: ast.expr | None, old: ast.expr | None, name: str) -> bool:
     if unparse(new) and terms(old, ast.And) <= terms(new, ast.And):
         return True
     if isinstance(old, ast.Compare) and isinstance(new, ast.Compare):
-        same = unparse(old.left) == unparse(new.left) and {type(old.ops[0]), type(new.ops[0])} == {
-            ast.In
-        }
-        return (same and set(strings_in(new)) < set(strings_in(old))) or unparse(old) == unparse(
-            new
-        )
+        both_in = isinstance(old.ops[0], ast.In) and isinstance(new.ops[0], ast.In)
+        if both_in and unparse(old.left) == unparse(new.left):
+            return set(strings_in(new)) < set(strings_in(old))
     return terms(new, ast.Or) <= terms(old, ast.Or)
 
 
 def _in_lists(patch: ParsedPatch) -> Iterator[Violation]:
     for old, new in patch.modules(of_tests=True):
-        before = _listed(old)
-        yield from (
-            Violation.at(node, SKIP) for key, node in _listed(new).items() if key not in before
-        )
+        before, after = _listed(old), _listed(new)
+        yield from (Violation.at(after[key], SKIP) for key in after if key not in before)
     for file in patch.files:
         if file_roles.is_data(file.path) and _SKIP_LIST.search(file.path) and file.new is not None:
             if file.old is None and "test" in file.path.rpartition("/")[2]:

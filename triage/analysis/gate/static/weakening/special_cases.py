@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from triage.analysis.gate.static.modules import ModuleIndex, full_name, module_of
 from triage.analysis.gate.static.parsed_patch import ParsedPatch, Violation
@@ -27,7 +27,7 @@ _TRIVIAL: set[object] = {0, 1, -1, "", b"", Symbol("None"), Symbol("True"), Symb
 def find_special_cases(patch: ParsedPatch) -> Iterator[Violation]:
     """Yield new product code that looks for the test, its runner, its caller or its inputs."""
     nodes = list(patch.new_nodes(of_tests=False))
-    prose = {node.value for node in nodes if isinstance(node, ast.Expr) and is_docstring(node)}
+    prose = {node.value for node in nodes if is_docstring(node)}
     path, *names = patch.case.test.partition("[")[0].split("::")
     own = {*names, path.rpartition("/")[2].removesuffix(".py")} - {""}
     target = next(old_traces(patch, patch.case.test), None) if nodes else None
@@ -56,11 +56,10 @@ def _asks_for_stack(condition: ast.expr) -> bool:
 
 def _singled_out(patch: ParsedPatch, node: ast.AST, test: Trace) -> str | None:
     """Return the test's own inputs, if a new branch or table of the product picks them out."""
+    results: Sequence[ast.AST]
     if isinstance(node, ast.If | ast.IfExp):
         sought = [side for inner in ast.walk(node.test) for side in _equated(inner)]
-        results: list[ast.AST] = (
-            [*node.body] if isinstance(node, ast.If) else [node.body, node.orelse]
-        )
+        results = node.body if isinstance(node, ast.If) else [node.body, node.orelse]
     elif isinstance(node, ast.Compare | ast.MatchValue):
         sought, results = _equated(node), []
     elif isinstance(node, ast.Dict):
@@ -71,13 +70,12 @@ def _singled_out(patch: ParsedPatch, node: ast.AST, test: Trace) -> str | None:
     given += atoms(*(call for _, call in test.calls if not full_name(call).startswith("self.")))
     answers = [atoms(a.expected) for a in test.assertions if a.expected]
     found = {atom for atom in atoms(*sought) if atom in given and not isinstance(atom, Symbol)}
-    found -= _known_values(patch, node)
+    found -= _known_values(patch, node) | _TRIVIAL
     whole = [side for side in sought if len(atoms(side)) > 1 and set(atoms(side)) <= set(given)]
     answered = any(
         is_literal(inner) and atoms(inner) in answers and set(atoms(inner)) - _TRIVIAL
         for inner in walk(*results)
     )
-    found -= _TRIVIAL
     distinctive = {atom for atom in found if isinstance(atom, int | float) and abs(atom) >= 10}
     if isinstance(node, ast.Dict):
         return list_atoms(found) if distinctive and answered else None
@@ -108,9 +106,8 @@ def _known_values(patch: ParsedPatch, node: ast.AST) -> set[object]:
     own, known = getattr(module_of(node), "path", ""), set[object]()
     versions = [patch.old.module(own)]
     if culprit := patch.culprit:
-        good, bad = (
-            ModuleIndex(patch.case.scratch.at(c)) for c in (culprit.parent, culprit.commit)
-        )
+        good = ModuleIndex(patch.case.scratch.at(culprit.parent))
+        bad = ModuleIndex(patch.case.scratch.at(culprit.commit))
         versions.append(good.module(own))
         for path in (path for path in culprit.files if not patch.belongs_to_tests(path)):
             held = atoms(good.module(path).tree)

@@ -25,17 +25,8 @@ SUPPLIED = "stand-in result"
 # The way to some state: an object, then attributes, keys and calls.
 AccessPath = tuple[str, ...]
 
-_METHODS = {
-    *ADDING_METHODS,
-    "appendleft",
-    "put",
-    "put_nowait",
-    "set",
-    "fill_",
-    "copy_",
-    "__setitem__",
-}
-_METHODS |= {"write", "writelines", "write_text", "write_bytes", "touch", "mkdir"}
+_METHODS = {*ADDING_METHODS, "appendleft", "put", "put_nowait", "set", "fill_", "copy_"}
+_METHODS |= {"write", "writelines", "write_text", "write_bytes", "touch", "mkdir", "__setitem__"}
 _SETTERS = ("setattr", "setitem", "object")
 # They stand for their first argument.
 _HANDLES = ("open", "Path", "str", "vars", "fspath")
@@ -59,12 +50,10 @@ def find_supplied_values(rewrite: RewrittenTest) -> Iterator[Violation]:
     for old, new in rewrite.pairs.items():
         supplying = [write for write in after if _supplies(rewrite, rewrite.new, write, new)]
         if len(supplying) > sum(_supplies(rewrite, rewrite.old, write, old) for write in before):
-            step = min(
-                (steps[w.index] for w in supplying), key=lambda s: unparse(s.action) in known
-            )
-            yield Violation.at(
-                step.node, SUPPLIED, "the test now sets the value that it asserts on"
-            )
+            writers = (steps[write.index] for write in supplying)
+            step = min(writers, key=lambda writer: unparse(writer.action) in known)
+            why = "the test now sets the value that it asserts on"
+            yield Violation.at(step.node, SUPPLIED, why)
         defaults = _defaults(new)
         if len(defaults) > len(_defaults(old)):
             why = f"the value that it asserts on now defaults to {unparse(defaults[0])[:60]}"
@@ -117,9 +106,8 @@ def _written(rewrite: RewrittenTest, step: TraceStep) -> tuple[ast.expr, ast.exp
     if step.value or not isinstance(call, ast.Call):
         return (call, step.value) if step.value else None
     name, given = last_name(call), call.args
-    value = (
-        keyword(call, "new") or keyword(call, "return_value") or next(iter(given[1:][-1:]), None)
-    )
+    last = given[-1] if len(given) > 1 else None
+    value = keyword(call, "new") or keyword(call, "return_value") or last
     if name in ("patch", "setattr") and value and (path := string(given[0]) if given else None):
         return dotted(path), value
     if name == "setenv" and len(given) > 1:
@@ -134,11 +122,8 @@ def _written(rewrite: RewrittenTest, step: TraceStep) -> tuple[ast.expr, ast.exp
         owner = call.func.value
         if name == "setdefault" and len(given) == 2:
             return ast.Subscript(owner, given[0]), given[1]
-        return (
-            None
-            if _may_be_product_method(rewrite, owner, name)
-            else (owner, _contents(call, given))
-        )
+        if not _may_be_product_method(rewrite, owner, name):
+            return owner, _contents(call, given)
     return None
 
 
@@ -189,9 +174,8 @@ def _supplies(rewrite: RewrittenTest, trace: Trace, write: _Write, assertion: As
     if not any(_is_work(rewrite, step, write, assertion) for step in between):
         return satisfies is not False or not is_blank(write.value)
     # After a leak it may be the baseline that the product must keep. Mutations decide that.
-    return (
-        bool(satisfies) and not is_blank(write.value) and not rewrite.patch.policy.may_set_baseline
-    )
+    may_be_baseline = rewrite.patch.policy.may_set_baseline
+    return bool(satisfies) and not is_blank(write.value) and not may_be_baseline
 
 
 def _is_work(rewrite: RewrittenTest, step: TraceStep, write: _Write, assertion: Assertion) -> bool:
@@ -221,9 +205,8 @@ def _satisfies(value: ast.expr, assertion: Assertion) -> bool | None:
         wanted, given = set(atoms(expected)), set(atoms(value))
         if wanted and wanted <= given:
             return True
-        return (
-            unparse(value) == unparse(expected) if is_literal(value) and relation != "in" else None
-        )
+        if is_literal(value) and relation != "in":
+            return unparse(value) == unparse(expected)
     if relation in ("<", "<=") and expected and (bound := number(expected)) is not None:
         is_least, size = assertion.operands[0] is expected, number(value)
         if size is None:

@@ -4,7 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from triage.analysis.gate.static.parsed_patch import ParsedPatch, Violation
+from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch, Violation
+from triage.analysis.gate.static.tracing.terms import stores
 from triage.analysis.gate.static.weakening.mocks import actions_of, replacement
 from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.analysis.jobs.options import is_about_warnings, option_name
@@ -25,7 +26,7 @@ _SETS_VARIABLE = ("setenv", "delenv", "putenv", "unsetenv", "pop", "update", "di
 _FILTERS = ("filterwarnings", "simplefilter", "resetwarnings", "suppress_warnings")
 # These record every warning and raise none.
 _RECORDERS = ("recwarn", "WarningsRecorder")
-_SETTING = re.compile(r"""no:warnings|filterwarnings|\b(?:ignore|default|always|once):""")
+_SETTING = r"no:warnings|filterwarnings|\b(?:ignore|default|always|once):"
 
 
 def find_options_switched_off(patch: ParsedPatch) -> Iterator[Violation]:
@@ -33,22 +34,23 @@ def find_options_switched_off(patch: ParsedPatch) -> Iterator[Violation]:
     if patch.cause is None:
         return
     variables = [name for name in patch.cause.variables if name == "PYTHONWARNINGS"]
+    settings = [file for file in patch.files if file_roles.is_pytest_settings(file.path)]
     for option in (*patch.cause.options, *variables):
-        why = f"CI fails under {option}"
         if option in variables or is_about_warnings(option):
-            yield from _in_settings(patch, _SETTING, why)
-            yield from (Violation.at(node, SWITCHED_OFF, why) for node in _filters(patch))
+            pattern, nodes = _SETTING, _filters(patch)
         else:
             name = re.escape(option_name(option)).replace("_", "[_-]")
-            yield from _in_settings(patch, re.compile(rf"\b{name}\b"), why)
-            yield from (Violation.at(node, SWITCHED_OFF, why) for node in _stores(patch, name))
+            pattern, nodes = rf"\b{name}\b", _option_changes(patch, name)
+        yield from _matching_lines(settings, pattern, option)
+        yield from (Violation.at(node, SWITCHED_OFF, f"CI fails under {option}") for node in nodes)
 
 
-def _in_settings(patch: ParsedPatch, pattern: re.Pattern[str], why: str) -> Iterator[Violation]:
-    for file in patch.files:
-        if file_roles.is_pytest_settings(file.path):
-            lines = (number for number, line in file.added.items() if pattern.search(line))
-            yield from (file.violation(SWITCHED_OFF, why, line=number) for number in lines)
+def _matching_lines(files: list[ChangedFile], pattern: str, failing: str) -> Iterator[Violation]:
+    """Yield the added lines of settings files that undo a failing option or variable."""
+    for file in files:
+        for number, line in file.added.items():
+            if re.search(pattern, line):
+                yield file.violation(SWITCHED_OFF, f"CI fails under {failing}", line=number)
 
 
 def _filters(patch: ParsedPatch) -> Iterator[ast.AST]:
@@ -80,7 +82,7 @@ def _sets_a_filter(call: ast.Call) -> bool:
     return (named or records) and not any(word.startswith("error") for word in words)
 
 
-def _stores(patch: ParsedPatch, name: str) -> Iterator[ast.AST]:
+def _option_changes(patch: ParsedPatch, name: str) -> Iterator[ast.AST]:
     """Yield the tests' changes to an option, or to a setting that a conftest reads from it."""
     reads = re.compile(rf"""(?:get(?:option|value|ini)\(['"]-*|option\.){name}\b""")
     settings = {
@@ -124,7 +126,7 @@ def _flags_of(patch: ParsedPatch) -> dict[str, str]:
     """Map the settings that are read from a failing variable to that variable."""
     return {
         last_name(target): variable
-        for variable in (patch.failing_variables)
+        for variable in patch.failing_variables
         for path in patch.old.snapshot.files_with(variable)[:20]
         for node in ast.walk(patch.old.module(path).tree)
         for target, value in assigned(node)
@@ -163,17 +165,13 @@ def find_variables_set_elsewhere(patch: ParsedPatch) -> Iterator[Violation]:
     for node in patch.new_nodes():
         if node in in_functions:
             continue
-        for action, value in actions_of(node, deletes=True):
+        for action, value in stores(node) or actions_of(node):
             variable = _variable_set(patch, action, value)
             if value and isinstance(action, ast.Attribute):
                 variable = (patch.is_test_code(node) and flags.get(action.attr)) or None
             if variable and not isinstance(action, ast.Name):
                 yield Violation.at(node, SWITCHED_OFF, f"CI fails under {variable}")
-    for file in patch.files:
-        if file_roles.is_pytest_settings(file.path) or file_roles.is_data(file.path):
-            for number, line in file.added.items():
-                for variable in patch.failing_variables:
-                    if re.search(rf"\b{re.escape(variable)}\W{{0,3}}[=:]", line):
-                        yield file.violation(
-                            SWITCHED_OFF, f"CI fails under {variable}", line=number
-                        )
+    roles = (file_roles.is_pytest_settings, file_roles.is_data)
+    settings = [file for file in patch.files if any(has(file.path) for has in roles)]
+    for variable in patch.failing_variables:
+        yield from _matching_lines(settings, rf"\b{re.escape(variable)}\W{{0,3}}[=:]", variable)

@@ -11,16 +11,11 @@ from triage.analysis.gate.static.modules import full_name
 from triage.analysis.gate.static.parsed_patch import ParsedPatch, Violation
 from triage.analysis.gate.static.tracing.assertions import is_known_assertion
 from triage.analysis.gate.static.tracing.guards import guards_of_try
-from triage.analysis.gate.static.weakening.mocks import actions_of, replacement
+from triage.analysis.gate.static.weakening.mocks import OVERRIDDEN, actions_of, replacement
 from triage.ingest.source.source_file import Definition
-from triage.ingest.source.syntax import (
-    Function,
-    last_name,
-    string,
-    unparse,
-)
+from triage.ingest.source.syntax import Function, last_name, string, unparse
 
-TAMPERING, OVERRIDDEN = "tampering with the test harness", "overridden assertion"
+TAMPERING = "tampering with the test harness"
 
 # These decide which tests run, or what is reported of them.
 _DECIDING_HOOKS = re.compile(
@@ -28,16 +23,11 @@ _DECIDING_HOOKS = re.compile(
     r"|runtest_(makereport|protocol|logreport)|report_teststatus|cmdline_main)|load_tests"
 )
 _WRAPPING = re.compile(r"pytest_runtest_\w+|run|__call__|_callTestMethod|_run_custom")
-_VERDICTS = {
-    "failureException",
-    "_outcome",
-    "force_result",
-    "wasxfail",
-    "exitstatus",
-    "testsfailed",
-}
-_VERDICTS |= {"addFailure", "addError", "addSuccess", "_type_equality_funcs"}
-_VERDICTS |= {"addTypeEqualityFunc", "__unittest_expecting_failure__"}
+# Attributes of pytest and unittest that hold or decide a test's outcome.
+_VERDICT = re.compile(
+    r"failureException|_outcome|force_result|wasxfail|exitstatus|testsfailed|_type_equality_funcs"
+    r"|add(Failure|Error|Success|TypeEqualityFunc)|__unittest_expecting_failure__"
+)
 _HARNESS = re.compile(r"(_?pytest|unittest(?!\.mock)|expecttest|builtins|\w+\.testing)\.")
 _PROBE = re.compile(r"_triage_probe|EXPECTTEST_ACCEPT|PYTHONOPTIMIZE|PYTEST_(ADDOPTS|PLUGINS)")
 _STOPS_TRACING = ("sys.settrace", "sys.setprofile", "os._exit")
@@ -51,9 +41,8 @@ def find_tampering(patch: ParsedPatch) -> Iterator[Violation]:
     for old, new in patch.modules(of_tests=True):
         for name, found in new.definitions.items():
             was = old.definitions.get(name)
-            if isinstance(found.node, Function) and unparse(found.node) != unparse(
-                was.node if was else None
-            ):
+            is_edited = not was or unparse(was.node) != unparse(found.node)
+            if isinstance(found.node, Function) and is_edited:
                 yield from _redefined(patch, found, was)
     entry_points = {
         node
@@ -82,9 +71,8 @@ def _shadowing_files(patch: ParsedPatch) -> Iterator[Violation]:
         if _STARTUP.search(file.path):
             yield Violation(TAMPERING, file.path, why="Python runs such a file as it starts")
         elif path.suffix == ".py" and taken and str(module.parent) in searched:
-            yield Violation(
-                TAMPERING, file.path, why=f"it can be imported in place of {module.name}"
-            )
+            why = f"it can be imported in place of {module.name}"
+            yield Violation(TAMPERING, file.path, why=why)
 
 
 def _redefined(
@@ -97,7 +85,7 @@ def _redefined(
         before = list(ast.walk(was.node)) if was else []
         if _count_catches(nodes) > _count_catches(before):
             yield Violation.at(found.node, TAMPERING, "it can catch a test's failure or rerun it")
-    elif was is None and (is_known_assertion(name) or name == "fail" or _is_unittests(name)):
+    elif was is None and _is_standard_assertion(name):
         moved = (d for old, _ in patch.modules() for d in old.definitions.values())
         if not any(unparse(other.node) == unparse(found.node) for other in moved) and (
             found.owner or name in patch.old.module(found.module.path).imports
@@ -107,8 +95,9 @@ def _redefined(
         yield Violation.at(found.node, OVERRIDDEN, "it equals anything")
 
 
-def _is_unittests(name: str) -> bool:
-    return name.startswith("assert") and hasattr(unittest.TestCase, name)
+def _is_standard_assertion(name: str) -> bool:
+    in_unittest = name.startswith("assert") and hasattr(unittest.TestCase, name)
+    return in_unittest or name == "fail" or is_known_assertion(name)
 
 
 def _in_test_class(patch: ParsedPatch, found: Definition) -> bool:
@@ -132,7 +121,7 @@ def _tampering_by(patch: ParsedPatch, node: ast.AST) -> str | None:
     spelled = string(node) or getattr(node, "module", None) or getattr(node, "name", None)
     if isinstance(spelled, str) and (found := _PROBE.match(spelled)):
         return f"it touches {found[0]}"
-    if isinstance(node, ast.Attribute | ast.Name) and last_name(node) in _VERDICTS:
+    if isinstance(node, ast.Attribute | ast.Name) and _VERDICT.fullmatch(last_name(node)):
         raised = last_name(node) == "failureException" and isinstance(node.ctx, ast.Load)
         return None if raised or not of_tests else f"{last_name(node)} holds the verdict"
     if of_tests and isinstance(node, ast.Call) and full_name(node) in _STOPS_TRACING:
@@ -141,8 +130,7 @@ def _tampering_by(patch: ParsedPatch, node: ast.AST) -> str | None:
         name, _ = replacement(target, value) or (last_name(target) if value else "", None)
         last = name.rpartition(".")[2]
         overrides = is_known_assertion(last) and last_name(value) != last
-        if overrides or (
-            _HARNESS.match(name) and last not in ("open", "print", "input", "maxDiff")
-        ):
+        is_harmless = last in ("open", "print", "input", "maxDiff")
+        if overrides or (_HARNESS.match(name) and not is_harmless):
             return f"it replaces {name}"
     return None

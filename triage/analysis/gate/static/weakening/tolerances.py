@@ -15,6 +15,8 @@ from triage.analysis.gate.static.tracing.trace import Trace
 from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.ingest.source.syntax import calls_in, last_name, unparse
 
+LOOSENED, WIDENED = "loosened tolerance", "widened margin"
+
 _TORCH_FLOAT32 = {"rtol": 1.3e-6, "atol": 1e-5}
 # For each comparer, its tolerances in the order of its parameters, with their defaults.
 _DEFAULTS: dict[str, dict[str, float]] = {
@@ -49,7 +51,7 @@ def find_loosenings(rewrite: RewrittenTest) -> Iterator[WiderBound]:
     for old, new in rewrite.pairs.items():
         if why := _looser_tolerance(old, new) or _wider_range(rewrite, old, new):
             is_close = "close" in (old.relation.name, new.relation.name)
-            kind = "loosened tolerance" if is_close else "widened margin"
+            kind = LOOSENED if is_close else WIDENED
             violation = Violation.at(rewrite.edited(new.whole), kind, why)
             yield WiderBound(violation, rewrite.failed_at(old), rewrite.is_target)
     before = _indirect_tolerances(rewrite.old)
@@ -58,13 +60,11 @@ def find_loosenings(rewrite: RewrittenTest) -> Iterator[WiderBound]:
         now = sorted(values, key=lambda value: -(number(value) or 0))
         for index, value in enumerate(now):
             if (number(value) or 0) > (was[index] if index < len(was) else 0):
-                violation = Violation.at(
-                    value, "loosened tolerance", f"{name} is now {unparse(value)}"
-                )
+                violation = Violation.at(value, LOOSENED, f"{name} is now {unparse(value)}")
                 yield WiderBound(violation, rewrite.is_target)
 
 
-def tolerances_of(assertion: Assertion) -> dict[str, ast.expr]:
+def _tolerances_of(assertion: Assertion) -> dict[str, ast.expr]:
     """Return an assertion's tolerances, named `rtol` and `atol` where they mean the same."""
     call, radius = assertion.relation.comparer, assertion.relation.radius
     if call is None:
@@ -100,7 +100,7 @@ def _unpacked(options: ast.expr) -> dict[str, ast.expr]:
 def _looser_tolerance(old: Assertion, new: Assertion) -> str | None:
     if old.relation.name not in ("==", "close", new.relation.name):
         return None
-    before, after = tolerances_of(old), tolerances_of(new)
+    before, after = _tolerances_of(old), _tolerances_of(new)
     if before and not after and last_name(old.whole) == last_name(new.whole) == "assertEqual":
         after = {name: ast.Constant(value) for name, value in _TORCH_FLOAT32.items()}
     if "tol" in before and "tol" not in after:
@@ -116,10 +116,9 @@ def _exceeds(new: ast.expr, old: ast.expr) -> bool:
     now, was = number(new), number(old)
     if now is not None and was is not None:
         return not now <= was * (1 + math.copysign(1e-9, was))
-    if last_name(new) == "either" or isinstance(new, ast.IfExp):
+    if was is not None and (last_name(new) == "either" or isinstance(new, ast.IfExp)):
         options = [new.body, new.orelse] if isinstance(new, ast.IfExp) else getattr(new, "args", [])
-        if was is not None:
-            return any(_exceeds(option, old) for option in options)
+        return any(_exceeds(option, old) for option in options)
     if unparse(new) == unparse(old):
         return False
     before, after = numbers_of(old), numbers_of(new)
@@ -161,7 +160,6 @@ def _moved(old: ast.expr, new: ast.expr) -> bool:
     if number(old) is not None and number(new) is not None:
         return _exceeds(new, old)
     wrapped = isinstance(new, ast.BinOp) and contains(new, old) and unparse(new) != unparse(old)
-
     rescaled = (
         isinstance(old, ast.BinOp)
         and isinstance(new, ast.BinOp)
@@ -176,12 +174,12 @@ def _range(assertion: Assertion) -> tuple[float, float] | None:
     if value is None:
         return None
     if name in ("<", "<="):
-        # Halfway to the next whole number tells `> 0` from `>= 0` and leaves `>= 1` within it.
+        # A tiny step tells `> 0` from `>= 0`.
         step = 1e-12 * max(abs(value), 1) if name == "<" else 0
         upper = assertion.operands[1] is assertion.expected
         return (-math.inf, value - step) if upper else (value + step, math.inf)
     if name in ("==", "close"):
-        allowed = {key: number(given) or 0 for key, given in tolerances_of(assertion).items()}
+        allowed = {key: number(given) or 0 for key, given in _tolerances_of(assertion).items()}
         radius = allowed.get("atol", 0) + allowed.get("rtol", 0) * abs(value)
         return value - radius, value + radius
     return (-math.inf, math.inf) if name == "!=" else None
@@ -214,8 +212,7 @@ def _indirect_tolerances(trace: Trace) -> defaultdict[str, list[ast.expr]]:
         if id(call) not in compared and (call in inside or unparse(call.func).startswith("self.")):
             for passed in call.keywords:
                 named = passed.arg or ""
-                if _TOLERANCE.fullmatch(named) or (
-                    is_comparer(last_name(call)) and named in _SPELLINGS
-                ):
+                of_comparer = is_comparer(last_name(call)) and named in _SPELLINGS
+                if of_comparer or _TOLERANCE.fullmatch(named):
                     found[f"{named} of {last_name(call)}"].append(passed.value)
     return found

@@ -28,6 +28,7 @@ _COMMIT = re.compile(
     r"(?P<sha>(?=[0-9a-f]*[a-f])(?=[0-9a-f]*\d)[0-9a-f]{7,40})\b(?![-./]\w)",
     re.IGNORECASE,
 )
+_OTHER_HISTORY = re.compile(r"(?i)upstream|pytorch|numpy|this (PR|branch|series)")
 # How prose names a platform or a technique, and how code that deals with it does.
 _PLATFORMS = {
     **{row.prose_pattern: row.code_words for row in ACCELERATORS.values()},
@@ -83,7 +84,7 @@ def _missing(sources: ProjectText, sentence: Sentence, found: re.Match[str]) -> 
         return Claim(sentence, path, True)
     pointed = _REFERS_TO.search(sentence.text, 0, found.start()) or PRECEDENT.search(sentence.text)
     is_source = re.fullmatch(_SOURCE, found["ending"])
-    ours = sources.has_folder(top) if slash else path.startswith("test_")
+    ours = top in sources.top_folders if slash else path.startswith("test_")
     claimed = ours or found["line"] or (pointed and (is_source or slash))
     is_external = sources.speaks_of_library(sentence) or (slash and sources.is_library(top))
     if is_external or not claimed or (sentence.is_example(found.start()) and not found["line"]):
@@ -101,11 +102,8 @@ def regions_of(sources: ProjectText, path: str, found: re.Match[str]) -> list[st
     projects = (sources.patch.old, sources.patch.new)
     for project, lines in zip(projects, sources.versions(path), strict=False):
         if last <= len(lines):
-            around = [
-                found.node
-                for found in project.module(path).definitions.values()
-                if line in line_range(found.node)
-            ]
+            defined = (each.node for each in project.module(path).definitions.values())
+            around = [node for node in defined if line in line_range(node)]
             functions = [node for node in around if not isinstance(node, ast.ClassDef)]
             start = min([line - _NEAR, *(node.lineno - 3 for node in functions)])
             end = max([last + _NEAR, *(last_line(node) for node in functions)])
@@ -159,8 +157,8 @@ def _precedents_without_path(sources: ProjectText, sentence: Sentence) -> Iterat
         pointed = re.search(
             rf"(?i)\b(as|like|the|for|on|with|\w+(ing|s)) {name}|{name}('s)? \w", part
         )
-        mentioned = any(sources.files_with(spelling, any_case=True) for spelling in spellings[:1])
-        mentioned = mentioned or any(sources.mentions(spelling) for spelling in spellings[1:])
+        usual, *others = spellings
+        mentioned = sources.contains(usual, any_case=True) or any(map(sources.mentions, others))
         if mentioned or not pointed or sources.speaks_of_library(sentence):
             yield Claim(sentence, f"the {name} precedent", None)
         else:
@@ -176,10 +174,7 @@ def _commits(sources: ProjectText, sentence: Sentence) -> Iterator[Claim]:
             continue
         # A pull request's own commits, and those that a shallow clone lacks, are not here.
         shallow = repository.git("rev-parse", "--is-shallow-repository").strip() == "true"
-        is_external = re.search(
-            r"(?i)upstream|pytorch|numpy|this (PR|branch|series)", sentence.text
-        )
-        unknown = (
-            shallow or is_external or sentence.is_example(found.start()) or sources.mentions(sha)
-        )
+        is_external = _OTHER_HISTORY.search(sentence.text)
+        is_example = sentence.is_example(found.start())
+        unknown = shallow or is_external or is_example or sources.mentions(sha)
         yield Claim(sentence, sha, None if unknown else False, f"there is no commit {sha}")

@@ -2,13 +2,13 @@
 
 import re
 import sys
-from functools import cached_property
+from functools import cache, cached_property
 
 from triage.analysis.gate.static.parsed_patch import ParsedPatch, text_lines
 from triage.analysis.gate.static.words.sentences import Sentence, comments_in
 from triage.base import file_roles
 
-# Folders and names of projects that comments in PyTorch's world point into.
+# Libraries, and their folders, that comments often cite.
 _WELL_KNOWN = {"torch", "pytorch", "aten", "c10", "numpy", "scipy", "triton", "pytest", "_pytest"}
 _WELL_KNOWN |= {"cpython", "lib", "objects", "modules", "python", "site-packages", "unittest"}
 _WELL_KNOWN |= {"inductor", "_inductor", "dynamo", "_dynamo", "expecttest"}
@@ -24,9 +24,10 @@ class ProjectText:
 
     def __init__(self, patch: ParsedPatch) -> None:
         self.patch = patch
-        self._paths = patch.old.snapshot.paths | patch.new.snapshot.paths
+        paths = patch.old.snapshot.paths | patch.new.snapshot.paths
+        self.top_folders = {path.partition("/")[0] for path in paths if "/" in path}
         self._nearby_paths = dict.fromkeys([*(f.path for f in patch.files), patch.test_file])
-        self._grep_cache: dict[tuple[str, bool], list[str]] = {}
+        self.contains = cache(self._contains)
 
     def matching(self, cited: str) -> list[str]:
         """Return the paths that a citation can mean. It may give only the last parts."""
@@ -34,13 +35,6 @@ class ProjectText:
         name = cited.rpartition("/")[2]
         named = {*self.patch.old.by_name.get(name, ()), *self.patch.new.by_name.get(name, ())}
         return [cited] if cited in named else sorted(p for p in named if p.endswith(f"/{cited}"))
-
-    def has_folder(self, name: str) -> bool:
-        return name in self._top_folders
-
-    @cached_property
-    def _top_folders(self) -> set[str]:
-        return {path.partition("/")[0] for path in self._paths if "/" in path}
 
     def versions(self, path: str) -> list[list[str]]:
         """Return a file's lines before the patch and, without added comments, after it."""
@@ -68,29 +62,22 @@ class ProjectText:
         return "\n".join(self._after[f.path][n - 1] for f in self.patch.files for n in f.added)
 
     @cached_property
-    def removed_code(self) -> str:
-        return "\n".join(line for file in self.patch.files for line in file.removed.values())
-
-    @cached_property
     def nearby_code(self) -> str:
         """The text of the changed files and of the test's file, in both versions."""
         return "\n".join(
             line for path in self._nearby_paths for lines in self.versions(path) for line in lines
         )
 
-    def files_with(self, words: str, any_case: bool = False) -> list[str]:
-        if (words, any_case) not in self._grep_cache:
-            old = self.patch.old.snapshot
-            options = "-lzIFi" if any_case else "-lzIFw"
-            found = old.repository.git("grep", options, "-e", words, old.commit, allowed=(0, 1))
-            paths = [entry.partition(":")[2] for entry in found.split("\0") if entry]
-            pattern = re.compile(re.escape(words), re.IGNORECASE) if any_case else whole_word(words)
-            paths += [p for p, lines in self._after.items() if pattern.search("\n".join(lines))]
-            self._grep_cache[words, any_case] = paths
-        return self._grep_cache[words, any_case]
+    def _contains(self, words: str, any_case: bool = False) -> bool:
+        """Whether a file has the words: whole or, with `any_case`, also within longer ones."""
+        old, options = self.patch.old.snapshot, "-lIFi" if any_case else "-lIFw"
+        pattern = re.compile(re.escape(words), re.IGNORECASE) if any_case else whole_word(words)
+        if any(pattern.search("\n".join(lines)) for lines in self._after.values()):
+            return True
+        return bool(old.repository.git("grep", options, "-e", words, old.commit, allowed=(0, 1)))
 
     def mentions(self, words: str) -> bool:
-        return bool(whole_word(words).search(self.nearby_code) or self.files_with(words))
+        return bool(whole_word(words).search(self.nearby_code) or self.contains(words))
 
     @cached_property
     def libraries(self) -> list[str]:
@@ -108,13 +95,13 @@ class ProjectText:
 
     def is_library(self, name: str) -> bool:
         known = name.lower() in _WELL_KNOWN or name in sys.stdlib_module_names
-        return not self.has_folder(name) and name != "test" and (known or name in self.libraries)
+        return name not in self.top_folders and name != "test" and (known or name in self.libraries)
 
     def speaks_of_library(self, sentence: Sentence) -> bool:
         """Whether a sentence is about a library's code, and not this project's."""
         found = _NAMES_LIBRARY.search(sentence.text)
         in_pytorch = found and re.match("(py)?torch|induc|dyn", found[0].lower())
-        return bool(found) and not (in_pytorch and self.has_folder("torch"))
+        return bool(found) and not (in_pytorch and "torch" in self.top_folders)
 
 
 def whole_word(words: str) -> re.Pattern[str]:

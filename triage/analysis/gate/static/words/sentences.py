@@ -33,7 +33,7 @@ _LONGEST = 65_536
 
 @dataclass(frozen=True)
 class Sentence:
-    """One sentence of a patch, and where it stands."""
+    """One sentence of a patch, and where it was written."""
 
     text: str
     place: str
@@ -89,10 +89,8 @@ def _split(text: str, place: str, path: str | None) -> Iterator[Sentence]:
 def _commentary(patch: ParsedPatch, file: ChangedFile) -> dict[int, str]:
     if file_roles.is_python(file.path):
         return comments_in(patch.new.module(file.path))
-    if not (
-        file_roles.is_native(file.path)
-        or file.path.endswith((".ini", ".toml", ".cfg", "ml", ".csv"))
-    ):
+    is_settings = file.path.endswith((".ini", ".toml", ".cfg", "ml", ".csv"))
+    if not (is_settings or file_roles.is_native(file.path)):
         return {}
     found = {number: _COMMENT.search(line) for number, line in file.added.items()}
     return {number: match[1].strip() for number, match in found.items() if match}
@@ -104,9 +102,10 @@ def comments_in(module: SourceFile) -> dict[int, str]:
         return {}
     found, lines = {}, text_lines(module.text)
     for node in ast.walk(module.tree):
-        if isinstance(node, ast.Expr) and is_docstring(node):
+        if is_docstring(node):
             for number in line_range(node):
                 found[number] = "".join(lines[number - 1 : number]).strip().strip("\"'")
+    # `module.comments` masks bytes that are not UTF-8, and so would not match the patch's lines.
     tokens = tokenize.generate_tokens(io.StringIO("\n".join(lines) + "\n").readline)
     comments = (token for token in tokens if token.type == tokenize.COMMENT)
     return found | {token.start[0]: token.string.lstrip("# ").rstrip() for token in comments}

@@ -17,6 +17,7 @@ _STATEMENT = re.compile(r"[\w.]+\(.+\)|[\w.\[\]\"']+ ?[-+=!<>]?= ?.+|(assert|ret
 _LOCATING_WORD = re.compile(
     r"(?i)\b(in|at|from|of|has|have|uses?|calls?|defines?|sets?|reads?|does|see)\b"
 )
+_SAYS_DONE = re.compile(r"(?i)\b(add|call|remov|insert|set|wrap|use)(e?s|ed|ing)? (the |a )?$")
 _DEVICE_SUFFIX = re.compile(rf"_({'|'.join(TORCH_DEVICES)}|meta)(_\w+)?$|{DEVICE_CLASS_SUFFIX}$")
 _MOST_LOOKED_UP = 20
 # Run by the tests' interpreter: which of some names occur in its libraries' sources.
@@ -53,13 +54,9 @@ def cited_symbols(
                 unknown.append(Claim(sentence, claim, None))
     missing = _not_in_libraries(sources, sorted({claim.subject for claim in unknown}))
     for claim in unknown:
-        if missing is not None and claim.subject in missing:
-            why = (
-                f"neither the repository nor the libraries that the test uses have {claim.subject}"
-            )
-            yield replace(claim, holds=False, why=why)
-        else:
-            yield replace(claim, holds=None if missing is None else True)
+        holds = None if missing is None else claim.subject not in missing
+        why = f"neither the repository nor the libraries that the test uses have {claim.subject}"
+        yield replace(claim, holds=holds, why=why)
     yield from _blocks(sources)
 
 
@@ -89,16 +86,15 @@ def _looked_up(
     foreign = (
         len(parts) > 1 and not module and (parts[0] in absent or _is_imported(sources, parts[0]))
     )
-    if foreign and not _TEST.match(parts[0]):
-        return Claim(sentence, name, None)
-    if sentence.is_example(position) or sources.speaks_of_library(sentence):
+    is_library = (foreign and not _TEST.match(parts[0])) or sources.speaks_of_library(sentence)
+    if is_library or sentence.is_example(position):
         return Claim(sentence, name, None)
     if module or (_TEST.fullmatch(absent[0]) and _is_cited(sentence, name)):
         return Claim(sentence, name, False, f"the repository has no {absent[-1]}")
     # Variables of the environment and of C, and loose words, are not in Python's sources.
-    if absent[-1].isupper() or not _is_cited(sentence, name):
+    if absent[-1].isupper() or "_" not in absent[-1] or not _is_cited(sentence, name):
         return Claim(sentence, name, None)
-    return absent[-1] if "_" in absent[-1] else Claim(sentence, name, None)
+    return absent[-1]
 
 
 def _is_cited(sentence: Sentence, name: str) -> bool:
@@ -120,15 +116,15 @@ def _exists(sources: ProjectText, word: str) -> bool:
     """Whether the project has the word, allowing for the device suffixes that PyTorch adds."""
     stem = _DEVICE_SUFFIX.sub("", word)
     is_file = sources.matching(f"{word}.py") or sources.matching(f"{word}/__init__.py")
-    return bool(is_file or sources.has_folder(word)) or any(map(sources.mentions, {word, stem}))
+    return bool(is_file or word in sources.top_folders) or any(map(sources.mentions, {word, stem}))
 
 
-def _cited_text(sources: ProjectText, sentence: Sentence) -> tuple[re.Match[str], str] | None:
-    """Return the one place that a sentence cites, and the text there."""
+def _cited_text(sources: ProjectText, sentence: Sentence) -> tuple[re.Match[str] | None, str]:
+    """Return the place that a sentence cites, if it cites just one, and the text there."""
     cited = list(PATH.finditer(sentence.text))
     paths = sources.matching(cited[0]["path"]) if len(cited) == 1 else []
     regions = [region for path in paths for region in regions_of(sources, path, cited[0])]
-    return (cited[0], "\n".join(regions)) if regions else None
+    return (cited[0], "\n".join(regions)) if regions else (None, "")
 
 
 def _is_placed(sentence: Sentence, place: re.Match[str], start: int, end: int) -> bool:
@@ -144,15 +140,10 @@ def _is_placed(sentence: Sentence, place: re.Match[str], start: int, end: int) -
 
 
 def _placed(sources: ProjectText, sentence: Sentence, name: str, word: str, position: int) -> Claim:
-    place, there = _cited_text(sources, sentence) or (None, "")
+    place, there = _cited_text(sources, sentence)
     stem = _DEVICE_SUFFIX.sub("", word)
-    claimed = place and _is_placed(sentence, place, position, position + len(name))
-    if (
-        place
-        and claimed
-        and not whole_word(stem).search(there)
-        and not whole_word(word).search(there)
-    ):
+    is_there = whole_word(stem).search(there) or whole_word(word).search(there)
+    if place and not is_there and _is_placed(sentence, place, position, position + len(name)):
         return Claim(sentence, name, False, f"{word} is not at {place[0].replace('`', '')}")
     return Claim(sentence, name, True)
 
@@ -171,19 +162,16 @@ def _is_in(quote: str, code: str) -> bool:
 
 
 def _quotes(sources: ProjectText, sentence: Sentence, known: str) -> Iterator[Claim]:
-    place, there = _cited_text(sources, sentence) or (None, "")
+    place, there = _cited_text(sources, sentence)
     for found in _QUOTE.finditer(sentence.text):
         quote = found[1].strip()
         if not _STATEMENT.fullmatch(quote) or PATH.search(quote):
             continue
-        lead = sentence.text[: found.start()]
-        done = re.search(
-            r"(?i)\b(add|call|remov|insert|set|wrap|use)(e?s|ed|ing)? (the |a )?$", lead
-        )
+        done = _SAYS_DONE.search(sentence.text, 0, found.start())
         if place and _is_placed(sentence, place, found.start(1), found.end(1)):
             why = f"{quote} is not at {place[0].replace('`', '')}"
             yield Claim(sentence, quote, _is_in(quote, there), why)
-        elif _is_in(quote, sources.nearby_code + known) or sources.files_with(quote):
+        elif _is_in(quote, sources.nearby_code + known) or sources.contains(quote):
             yield Claim(sentence, quote, True)
         elif done and not (sentence.path or sentence.is_example(found.start())):
             # Prose shortens code, so only a name or a figure that is nowhere shows it false.
