@@ -40,7 +40,7 @@ class OpenDraft:
 
     def submit(self, text, **fields):
         with self.site.service.database.begin() as session:
-            (command,) = submit_command(session, 1, text, "maintainer", Channel.CLI)
+            command = submit_command(session, 1, text, "maintainer", Channel.CLI)
             for name, value in fields.items():
                 setattr(command, name, value)
         return command.id

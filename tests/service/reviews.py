@@ -48,7 +48,7 @@ class Review:
     def submit(self, text, channel=Channel.CLI, number=1):
         """Give a command without GitHub, and return its answer."""
         with self.site.service.database.begin() as session:
-            (command,) = submit_command(session, number, text, "maintainer", channel)
+            command = submit_command(session, number, text, "maintainer", channel)
         self.site.settle()
         return self.plain(self.site.rows(CommandRow, id=command.id)[0].answer)
 

@@ -54,15 +54,13 @@ def send_command(number: int, text: str, wait: bool, as_json: bool) -> None:
     """Store a command for an investigation, wait for its answer if asked to, and print it."""
     parsed = parse_command(text)
     if isinstance(parsed, UnclearCommand):
-        parts = spans(
-            replies.explain_unclear(parsed.why, COMMANDS_BY_NAME[parsed.name], parsed.text)
-        )
+        parts = spans(replies.explain_unclear(parsed))
         why = "".join(f"`{part}`" if is_code else part for part, is_code in parts)
         raise InputError(why.replace(PREFIX, f"triage agent {number}"))
     with open_service(Settings()) as service:
         with service.database.begin() as session:
             given = _unanswered_duplicate(session, number, parsed)
-            given = given or submit_command(session, number, text, _user(), Channel.CLI)[0]
+            given = given or submit_command(session, number, text, _user(), Channel.CLI)
         if given.name == "status":
             answer_statuses(service)
         elif wait and given.admitted and _takes_work(given.name):

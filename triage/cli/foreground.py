@@ -23,7 +23,7 @@ from triage.investigation.foreground import ForegroundDriver
 from triage.investigation.intake import SourceRepository
 from triage.investigation.rounds import job_config_for
 from triage.investigation.trust import fetch_branches_if_needed
-from triage.reports.uncommitted import uncommitted_warning
+from triage.reports.full_report import uncommitted_warning
 from triage.store.database import read_session
 from triage.store.queries.trust import trusted_commits
 from triage.store.setup import open_database

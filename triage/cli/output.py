@@ -9,11 +9,11 @@ from rich.console import Console
 from triage.analysis.gate.checks import Judgement
 from triage.base.document import Block, Folded, Paragraph, code
 from triage.base.text import count, short_name
+from triage.reports.full_report import uncommitted_notice
 from triage.reports.json_output import investigation_json, judgement_json
 from triage.reports.patch_review import judgement_of, review_of
 from triage.reports.report import report_of
 from triage.reports.terminal import print_report
-from triage.reports.uncommitted import uncommitted_notice
 from triage.store.queries.investigations import Investigation
 
 

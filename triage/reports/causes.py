@@ -31,10 +31,10 @@ def explanation(cause: Cause) -> str:
     for settings in (cause.variables, cause.options):
         if others := [name for name in settings if name not in wording.settings_covered(shown)]:
             sentences.append(f"It also takes {listed(map(code, others))} to make it fail.")
-    return " ".join(filter(None, (*sentences, history_of(cause), _halves(cause))))
+    return " ".join(filter(None, (*sentences, history_of(cause), _product_or_tests(cause))))
 
 
-def _halves(cause: Cause) -> str | None:
+def _product_or_tests(cause: Cause) -> str | None:
     if cause.split is None or not (cause.culprit or cause.suspects_product):
         return None
     change = "That commit" if cause.culprit else "The range of commits in which it began to fail"
@@ -90,9 +90,8 @@ def doubts_of_history(cause: Cause, fixed: bool) -> Iterator[str]:
         }[turn.gap]
         suspects = listed(code(commit[:10]) for commit in turn.candidates)
         left = f" It is down to {count(len(turn.candidates), 'commit')}: {suspects}."
-        yield f"Which commit {verb} it: {why}." + left * (
-            bool(suspects) and turn.gap != "unconfirmed"
-        )
+        has_suspects = bool(suspects) and turn.gap != "unconfirmed"
+        yield f"Which commit {verb} it: {why}." + left * has_suspects
 
 
 def next_step(cause: Cause) -> str:

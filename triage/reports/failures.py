@@ -102,9 +102,9 @@ def _machine(environment: Environment) -> list[str]:
 
 def _failure_lines(entry: Explained) -> list[str]:
     failure = entry.failure
-    notes = [failure.kind] if failure.kind in ("crash", "timeout") else []
+    kind = f" ({failure.kind})" if failure.kind in ("crash", "timeout") else ""
     title = failure.test or failure.subject or "Outside any test"
-    lines = [title + "".join(f" ({note})" for note in notes), *_message(failure)]
+    lines = [title + kind, *_message(failure)]
     if failure.file:
         place = f"  {failure.file}:{failure.line}"
         if entry.assertion:

@@ -1,14 +1,15 @@
-"""The output of `triage show`: the report, its history and its runs."""
+"""The parts of a report that are shown only locally: history, runs and uncommitted changes."""
 
 from collections.abc import Iterable
 
 from triage.analysis.facts.stages import Stage
-from triage.base.document import Block, Folded, Grid, Paragraph
+from triage.base.document import Block, Folded, Grid, Paragraph, code, listed
 from triage.reports.patch_review import review_of
 from triage.reports.report import report_of
-from triage.reports.uncommitted import uncommitted_notice
 from triage.store.queries.investigations import Investigation
 from triage.store.tables.investigations import RunRow
+
+MOST_NAMED = 10
 
 
 def stage_name(stage: str) -> str:
@@ -18,11 +19,8 @@ def stage_name(stage: str) -> str:
 
 def full_report(investigation: Investigation) -> list[Block]:
     """Build the report with the history of stages and the draft's link."""
-    blocks = (
-        review_of(investigation)
-        if investigation.facts.request.submission
-        else report_of(investigation)
-    )
+    is_review = investigation.facts.request.submission
+    blocks = review_of(investigation) if is_review else report_of(investigation)
     blocks += uncommitted_notice(investigation)
     moves = tuple(
         (f"{move.at:%Y-%m-%d %H:%M:%S}", stage_name(move.new_stage), move.reason[:200])
@@ -49,3 +47,18 @@ def runs_grid(runs: Iterable[RunRow]) -> Grid:
         for run in runs
     )
     return Grid(("Run", "Code", "Conditions", "Process", "Result", "Seconds"), tuple(rows))
+
+
+def uncommitted_warning(paths: tuple[str, ...], main: str) -> str:
+    return (
+        f"Runs use commit {code(main[:10])}, without the uncommitted changes to "
+        f"{listed(map(code, paths), MOST_NAMED)}. Commit them to have them included."
+    )
+
+
+def uncommitted_notice(investigation: Investigation) -> list[Paragraph]:
+    """Warn of uncommitted changes. The warning names local files, so it is never published."""
+    request = investigation.facts.request
+    if not request.uncommitted:
+        return []
+    return [Paragraph(uncommitted_warning(request.uncommitted, request.main), "Not included.")]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
 
 from markdown_it import MarkdownIt
 from markupsafe import Markup
@@ -62,22 +61,16 @@ class _Reader(MarkdownIt):
         return is_web_link(url)
 
 
-@cache
-def _reader() -> MarkdownIt:
-    return _Reader("commonmark", {"html": False}).enable("table").disable("image")
-
-
-@cache
-def _code_reader() -> MarkdownIt:
-    return MarkdownIt("zero").enable(["fence", "backticks"])
+_READER = _Reader("commonmark", {"html": False}).enable("table").disable("image")
+_CODE_READER = MarkdownIt("zero").enable(["fence", "backticks"])
 
 
 def as_written(text: str) -> Markup:
     """Render a person's words: code is set as code, and other markup stays as typed."""
-    return Markup(_code_reader().render(printable(text)))
+    return Markup(_CODE_READER.render(printable(text)))
 
 
 def from_markdown(text: str) -> Markup:
     """Render a stored reply. `<details>` are expanded, since raw HTML would show as text."""
     unfolded = _FOLD.sub(lambda found: f"**{found[1]}**" if found[1] else "", printable(text))
-    return Markup(_reader().render(unfolded))
+    return Markup(_READER.render(unfolded))

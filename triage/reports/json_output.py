@@ -6,11 +6,11 @@ from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.checks import Judgement
 from triage.analysis.jobs.statistics import rate_interval
 from triage.reports.failures import failure_json
+from triage.reports.full_report import uncommitted_notice
 from triage.reports.iterations import finding_json, iteration_json
 from triage.reports.markdown import markdown
 from triage.reports.patch_review import judgement_of
 from triage.reports.report import report_of
-from triage.reports.uncommitted import uncommitted_notice
 from triage.store.queries.investigations import Investigation
 from triage.store.tables.investigations import InvestigationRow, RunRow
 from triage.store.tables.iterations import FindingRow, IterationRow

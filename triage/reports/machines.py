@@ -161,11 +161,7 @@ def differences(facts: Facts) -> list[str]:
 
 def unlike_ci_caveat(facts: Facts) -> str | None:
     """Warn that passing runs were on another card, driver or processor than CI's."""
-    ci, cards, unlike = (
-        facts.request.evidence.environment,
-        cards_of(facts),
-        differences(facts),
-    )
+    ci, cards, unlike = facts.request.evidence.environment, cards_of(facts), differences(facts)
     models = tuple({card.model: card for card in cards}.values())
     if "GPU model" in unlike and ci.card:
         ours = _card_words(models) if cards else "a CPU"
@@ -207,7 +203,7 @@ def comparison(facts: Facts) -> list[Block]:
     return [
         Paragraph(text, "Machines."),
         Grid(("Machine", "CI", "Here"), cells),
-        *_elsewhere(facts),
+        *_cross_checks(facts),
     ]
 
 
@@ -234,7 +230,7 @@ def _result_of(check: CrossCheck, main: str) -> tuple[str, str, str]:
     return describe_machine(check.seat), how, result
 
 
-def _elsewhere(facts: Facts) -> Iterator[Block]:
+def _cross_checks(facts: Facts) -> Iterator[Block]:
     if checks := [check for check in facts.elsewhere.visits if check.runs or check.problem]:
         rows = tuple(_result_of(check, facts.request.main) for check in checks)
         yield Grid(("Also tried on", "Conditions", "Runs failed"), rows)

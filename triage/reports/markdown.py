@@ -17,7 +17,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])")
 # What would open a heading or a list.
 _BLOCK_MARK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#+=-]))(.)")
 _REFERENCE = re.compile(r"@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//)|\bwww(?=\.)", re.IGNORECASE)
-# Bots read raw text, and a merge bot copies it into a commit, so code is no shelter from these:
+# Bots read raw text, and a merge bot copies it into a commit, so these act even inside code:
 # a slash command, a bot's name, a hidden marker, and a word that closes an issue.
 _COMMAND = re.compile(
     r"(?:^|[\u2028\u2029])[^\S\n]*/(?=[a-z][\w-]*[:,]?(?:\s|$))", re.IGNORECASE | re.MULTILINE

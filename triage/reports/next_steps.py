@@ -90,13 +90,12 @@ def _upstream(pending_action: PendingAction) -> Paragraph:
     if pending_action.kind == "open":
         text = "It is approved, but triage may not open it upstream. Its answer has the text."
         return Paragraph(text, "", ("Open the pull request", pending_action.url))
-    jobs = listed(
-        [*map(code, pending_action.names[:3]), *["more"] * bool(pending_action.names[3:])]
-    )
+    names = pending_action.names
+    jobs = listed([*map(code, names[:3]), *["more"] * bool(names[3:])])
     text = {
         "failure": f"Upstream's CI has a new failure, in {jobs}. Revise the patch, or stop.",
         "workflow": "A workflow on the upstream pull request waits for a maintainer's approval.",
-        "label": label_wanted(list(pending_action.names)),
+        "label": label_wanted(list(names)),
     }[pending_action.kind]
     return Paragraph(text, "", ("Upstream pull request", pending_action.url))
 

@@ -11,7 +11,7 @@ from triage.reports import causes
 from triage.reports.markdown import markdown, without_references
 from triage.reports.report import report_of, without_backlink
 from triage.reports.review_status import suggested_commands
-from triage.reports.waivers import waivers_of
+from triage.reports.verdicts import waivers_of
 from triage.store.queries.investigations import Investigation
 
 LONGEST_TITLE = 200

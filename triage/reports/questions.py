@@ -14,7 +14,7 @@ from triage.analysis.gate.before_after import FAILED_BEFORE, PASSES_AFTER
 from triage.analysis.gate.mutation.check import CAN_STILL_FAIL
 from triage.analysis.gate.neighbours import NEIGHBOURS
 from triage.analysis.gate.static.weakening import WEAKENS_NOTHING
-from triage.base.document import Block, Paragraph, code, ticked
+from triage.base.document import Block, Paragraph, code
 from triage.base.pytest_ids import name_in
 from triage.reports import causes, machines, tables
 from triage.reports.iterations import excerpt
@@ -51,13 +51,13 @@ def _cause(investigation: Investigation) -> Sequence[Block]:
     tallies = filter(None, (cause.failing, cause.pinned, cause.control))
     return [
         Paragraph(causes.explanation(cause), f"Cause: {definition_of(cause).wording.name}."),
-        tables.record_grid(tallies, investigation.base, investigation.run_ids),
+        tables.record_grid(tallies, investigation),
     ]
 
 
 def _cause_in_ci(investigation: Investigation) -> Sequence[Block]:
-    sighting = investigation.facts.sighting
-    blocks = _cause(investigation) if sighting and sighting.from_ci else ()
+    observed = investigation.facts.sighting
+    blocks = _cause(investigation) if observed and observed.from_ci else ()
     return blocks and [*blocks, Paragraph("That is from runs here which failed as CI's log shows.")]
 
 
@@ -76,7 +76,7 @@ def _culprit(investigation: Investigation) -> Sequence[Block]:
     if not (cause and cause.culprit and cause.turn) or investigation.facts.fixed_since:
         return ()
     tallies = cause.turn.tallies + (cause.split.tallies if cause.split else ())
-    grid = tables.record_grid(tallies, investigation.base, investigation.run_ids)
+    grid = tables.record_grid(tallies, investigation)
     return [Paragraph(f"It began to fail at {commit_of(cause)}."), grid]
 
 
@@ -87,7 +87,7 @@ def _rate(investigation: Investigation) -> Sequence[Block]:
     judgement = current.judgement if current else None
     before = (judgement and judgement.before) or cause.failing
     tallies = filter(None, (before, cause.control, judgement.after if judgement else None))
-    grid = tables.record_grid(tallies, investigation.base, investigation.run_ids)
+    grid = tables.record_grid(tallies, investigation)
     return [Paragraph("In the runs here; its rate in CI is not on record."), grid]
 
 
@@ -104,13 +104,13 @@ def _ruled_out(investigation: Investigation) -> Sequence[Block]:
     cause = investigation.facts.cause
     if not (cause and cause.ruled_out):
         return ()
-    grid = tables.record_grid(cause.ruled_out, investigation.base, investigation.run_ids)
+    grid = tables.record_grid(cause.ruled_out, investigation)
     return [Paragraph("None of these turned the failure off."), grid]
 
 
 def _tried(investigation: Investigation) -> Sequence[Block]:
     tried = investigation.facts.tried
-    return [tables.record_grid(tried, investigation.base, investigation.run_ids)] if tried else ()
+    return [tables.record_grid(tried, investigation)] if tried else ()
 
 
 def _command(investigation: Investigation) -> Sequence[Block]:
@@ -124,14 +124,8 @@ def _checks(*names: str) -> _Answerer:
         made = {c.name: c for c in judgement.checks if c.passed} if judgement else {}
         if not made.keys() >= set(names):
             return ()
-        runs = {name: tables.run_numbers(made[name].runs, investigation.run_ids) for name in names}
-        return [
-            Paragraph(
-                ticked(made[name].detail) + (f" Runs {runs[name]}." if runs[name] else ""),
-                f"The gate's check {name!r}:",
-            )
-            for name in names
-        ]
+        evidence = {name: tables.evidence_of(made[name], investigation.run_ids) for name in names}
+        return [Paragraph(evidence[name], f"The gate's check {name!r}:") for name in names]
 
     return answer
 

@@ -2,7 +2,8 @@
 
 from textwrap import shorten
 
-from triage.analysis.facts.commands import PREFIX, CommandSpec
+from triage.analysis.facts.command_arguments import UnclearCommand
+from triage.analysis.facts.commands import COMMANDS_BY_NAME, PREFIX
 from triage.base.document import Block, Paragraph, code, ticked
 
 NOT_REPRODUCED = (
@@ -29,27 +30,18 @@ def gate_refusal(refusal: str | None, what: str = "it") -> str:
     return f'The gate refused {what} at the check "{check}". {detail}'
 
 
-def _command(text: str) -> str:
-    return code(f"{PREFIX} {text}")
-
-
-def explain_unclear(why: str, command: CommandSpec, text: str) -> str:
+def explain_unclear(unclear: UnclearCommand) -> str:
     """Say why a command was not understood, and what to write instead."""
-    line = shorten(text.partition("\n")[0][:200], 80, placeholder=" ...")
-    as_a_request = f"To ask for a change to the patch, start with {_command('fix')}."
-    if why == "typo":
-        return f"{code(line)} is not a command. Did you mean {code(command.form)}? {as_a_request}"
-    if why == "form":
-        return f"The form is {code(command.form)}. {ticked(command.arguments_hint)}"
-    if command.name == "lgtm":
-        return (
-            f"{code(line)} reads as an approval with a condition, and an approval covers this "
-            f"exact commit. {as_a_request} To approve it as it is, say "
-            f"{_command('lgtm: YOUR WORDS')}."
-        )
-    plainly = f"{command.name}: {command.arguments}" if command.arguments else command.name
-    aim = "see where it stands" if command.name == "status" else command.name
-    return f"{code(line)} could mean two things. To {aim}, say {_command(plainly)}. {as_a_request}"
+    command = COMMANDS_BY_NAME[unclear.name]
+    if unclear.why == "form":
+        return ticked(f"The form is `{command.form}`. {command.arguments_hint}")
+    if unclear.why == "typo":
+        hint = f"is not a command. Did you mean `{command.form}`?"
+    else:
+        usage = f"{PREFIX} {command.name}: {command.arguments}".removesuffix(": ")
+        hint = command.ambiguity_hint.format(name=command.name, usage=usage)
+    line = code(shorten(unclear.text.partition("\n")[0][:200], 80, placeholder=" ..."))
+    return line + ticked(f" {hint} To ask for a change to the patch, start with `/agent fix`.")
 
 
 def still_waiting(number: int, paused: bool, waiting: str | None) -> list[Block]:

@@ -151,10 +151,7 @@ def where_to_reproduce(cause: Cause) -> str:
 def _member(facts: Facts) -> str:
     issue, cause = facts.request.issue, facts.cause
     assert issue is not None and cause is not None
-    name, reference = (
-        short_name(facts.test_name or ""),
-        f"{issue.repository or ''}#{issue.number}",
-    )
+    name, reference = short_name(facts.test_name or ""), f"{issue.repository or ''}#{issue.number}"
     where = f", disabled by {code(reference)}" if issue.number else ""
     return f"{code(name)}{where}: {tables.failures_of(cause.failing)} runs failed."
 
@@ -169,7 +166,7 @@ def _details(investigation: Investigation) -> Iterator[Folded]:
     if refused := [a for a in facts.attempts if a.judgement and not a.accepted]:
         yield Folded("Patches that the gate refused", (Bullets(tuple(map(_refusal, refused))),))
     if tried := facts.tried:
-        grid = tables.record_grid(tried, facts.request.main, investigation.run_ids)
+        grid = tables.record_grid(tried, investigation, facts.request.main)
         yield Folded("What was tried", (grid,))
     yield Folded("Evidence and cost", tuple(provenance(investigation)))
 
@@ -184,7 +181,7 @@ def provenance(investigation: Investigation) -> Iterator[Block]:
     """List where the evidence came from, how the runs were made and what they cost."""
     facts = investigation.facts
     if looked := facts.request.evidence.looked:
-        yield Grid(("Looked in", "Found"), tuple((look.place, look.found) for look in looked))
+        yield Grid(("Looked in", "Found"), tuple((each.place, each.found) for each in looked))
     notes = [
         f"{count(investigation.runs, 'run')} took {investigation.runner_seconds:,.0f} s "
         "of runner time. "
@@ -222,9 +219,9 @@ def _notes_on_conditions(facts: Facts) -> Iterator[str]:
             "left out": target.options_left_out,
             "left out, as the tests cannot be collected here with them": target.options_unusable,
         }
-        for fate, options in groups.items():
+        for handling, options in groups.items():
             if options:
-                yield f"CI's options {fate}: {listed(map(code, options), 20)}."
+                yield f"CI's options {handling}: {listed(map(code, options), 20)}."
 
 
 def _model_use(investigation: Investigation) -> str:

@@ -27,7 +27,6 @@ _STAGES = {
     Stage.STOPPED: "Stopped.",
     Stage.FINISHED: "Ended without a proved patch.",
 }
-_AGAIN = "Once that has changed, `/agent rerun` starts it again."
 
 
 @dataclass(frozen=True)
@@ -66,12 +65,9 @@ def status_report(state: ReviewState, upstream: list[Block]) -> list[Block]:
     """Write the status comment. `upstream` is its part on the approval, CI and the landing."""
     investigation = state.investigation
     blocks: list[Block] = [Paragraph(" ".join(_blockers(state)), _headline(state))]
-    if investigation.outcome or investigation.facts.attempts:
+    if (investigation.outcome or investigation.facts.attempts) and not state.investigating:
         theirs = investigation.facts.request.submission
-        if not state.investigating:
-            blocks += (
-                [verdict_for(investigation)] if theirs else list(verdict_of(investigation))[:1]
-            )
+        blocks.append(verdict_for(investigation) if theirs else next(verdict_of(investigation)))
     blocks += finding_blocks(state.findings, state.iterations)
     blocks += upstream
     blocks += iteration_blocks(state.iterations)
@@ -165,4 +161,4 @@ def suggested_commands(investigation: Investigation) -> str:
         return "`/agent rerun 50` runs it again, and `/agent rerun 50 on RUNNER` does so elsewhere."
     if investigation.outcome == "needs-hardware":
         return f"Add a runner that has the device. {skip}"
-    return _AGAIN
+    return "Once that has changed, `/agent rerun` starts it again."

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby
 
 from triage.analysis.diagnosis.split import HALF_LABEL
-from triage.analysis.gate.checks import Judgement
+from triage.analysis.gate.checks import Check, Judgement
 from triage.analysis.jobs.arms import Tally
 from triage.base.document import Block, Bullets, Grid, code, ticked
 from triage.reports.causes import rate_of
+from triage.store.queries.investigations import Investigation
 
 MOST_RANGES = 4
 _RESULTS = {True: "passed", False: "REFUSED", None: "not checked"}
@@ -16,9 +17,8 @@ _RESULTS = {True: "passed", False: "REFUSED", None: "not checked"}
 def run_numbers(keys: Iterable[str], run_ids: Mapping[str, int]) -> str:
     """Format the runs' ids as ranges, such as "3-7, 12"."""
     numbers = sorted({run_ids[key] for key in keys if key in run_ids})
-    runs = (
-        [n for _, n in group] for _, group in groupby(enumerate(numbers), lambda p: p[1] - p[0])
-    )
+    consecutive = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
+    runs = ([number for _, number in group] for _, group in consecutive)
     ranges = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
     return ", ".join(ranges[:MOST_RANGES]) + ", ..." * (len(ranges) > MOST_RANGES)
 
@@ -59,15 +59,15 @@ def result_grid(tallies: Iterable[Tally], main: str) -> Grid:
     return Grid(("Code", "Conditions", "Runs failed", "Failure rate (95% interval)"), tuple(rows))
 
 
-def record_grid(tallies: Iterable[Tally], main: str, run_ids: Mapping[str, int]) -> Grid:
-    """Build the table of all that was tried, with the numbers of the stored runs."""
+def record_grid(tallies: Iterable[Tally], investigation: Investigation, main: str = "") -> Grid:
+    """Build a table with the numbers of the stored runs. `main` defaults to the patch's base."""
     rows = (
         (
-            version_of(tally, main),
+            version_of(tally, main or investigation.base),
             tally.arm.label,
             failures_of(tally),
             str(sum(not run.forked for run in tally.runs)),
-            run_numbers((run.key for run in tally.runs), run_ids) or "none",
+            run_numbers((run.key for run in tally.runs), investigation.run_ids) or "none",
         )
         for tally in tallies
     )
@@ -75,14 +75,17 @@ def record_grid(tallies: Iterable[Tally], main: str, run_ids: Mapping[str, int])
     return Grid(header, tuple(dict.fromkeys(rows)))
 
 
+def evidence_of(check: Check, run_ids: Mapping[str, int]) -> str:
+    numbers = run_numbers(check.runs, run_ids)
+    return ticked(check.detail) + (f" Runs {numbers}." if numbers else "")
+
+
 def gate_blocks(judgement: Judgement, run_ids: Mapping[str, int]) -> tuple[Block, ...]:
     """Build the table of the gate's checks, followed by its remarks."""
     rows = []
     for check in judgement.checks:
-        numbers = run_numbers(check.runs, run_ids)
         result = "REFUSED, not checked" if check.refuses and check.passed is None else None
         result = f"WAIVED by {check.waived_by}" if check.waived_by else result
-        evidence = ticked(check.detail) + (f" Runs {numbers}." if numbers else "")
-        rows.append((check.name, result or _RESULTS[check.passed], evidence))
+        rows.append((check.name, result or _RESULTS[check.passed], evidence_of(check, run_ids)))
     grid = Grid(("Check", "Result", "Evidence"), tuple(rows))
     return (grid, Bullets(tuple(map(ticked, judgement.remarks)))) if judgement.remarks else (grid,)

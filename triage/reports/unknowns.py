@@ -13,18 +13,16 @@ from triage.store.queries.investigations import Investigation
 
 def unknowns(investigation: Investigation) -> tuple[str, ...]:
     """List what the investigation has not shown."""
-    found = list(_about_ci(investigation.facts))
-    cause = investigation.facts.cause
-    if cause:
-        found += causes.open_questions(cause, investigation.facts.fixed_since)
-    if investigation.fix and investigation.fix.judgement:
-        gaps = (
-            c for c in investigation.fix.judgement.checks if c.passed is None and not c.waived_by
-        )
+    facts, fix = investigation.facts, investigation.fix
+    found = list(_about_ci(facts))
+    if facts.cause:
+        found += causes.open_questions(facts.cause, facts.fixed_since)
+    if fix and fix.judgement:
+        gaps = (c for c in fix.judgement.checks if c.passed is None and not c.waived_by)
         found += [f"Not checked: {check.name}. {ticked(check.detail)}" for check in gaps]
-    if investigation.fix and investigation.fix.is_skip:
+    if fix and fix.is_skip:
         found.append("Whether CI's own machine meets the skip's condition.")
-    elif investigation.fix:
+    elif fix:
         found.append("Whether it passes in CI itself: none of these runs was made there.")
     return tuple(found)
 
@@ -41,11 +39,7 @@ def _about_ci(facts: Facts) -> Iterator[str]:
     elif observed and observed.on_main is None:
         yield "Where the failed statement went: it is no longer in the test on main."
     if observed and observed.from_ci and request.ci_commit is None:
-        why = (
-            f"{code(environment.commit[:10])} is not in this repository"
-            if environment.commit
-            else ""
-        )
+        why = environment.commit and f"{code(environment.commit[:10])} is not in this repository"
         yield f"What happens at CI's own commit: {why or 'the evidence does not name it'}."
     at_ci = facts.reproduction.at_ci_commit if facts.reproduction else None
     if at_ci and (problem := _why_never_run(at_ci.tallies)):

@@ -13,7 +13,7 @@ from triage.store.queries.coverage import coverage_of, is_skip
 from triage.store.queries.investigations import Investigation
 from triage.store.tables.landings import UNSOUND, ApprovalRow
 
-# A comment must be able to show the two whole, in one listing.
+# A comment must be able to show the text and the approver's words whole, in one listing.
 MOST_CHARACTERS = 14_000
 MOST_WORDS_CHARACTERS = 5_000
 
@@ -22,11 +22,14 @@ def offered_body(investigation: Investigation, *, labelled: bool) -> str:
     """Write the description, without the approver's words and the approval itself."""
     fixes, notes = _issues(investigation)
     # The folded parts hold costs and run numbers, which change and mean nothing upstream.
-    report = [b for b in report_of(investigation, with_patch=False) if not isinstance(b, Folded)]
+    blocks = report_of(investigation, with_patch=False)
+    report: list[Block] = [block for block in blocks if not isinstance(block, Folded)]
+    if judgement := investigation.fix and investigation.fix.judgement:
+        report.append(Folded("The gate's checks", tables.gate_blocks(judgement, {})))
     origin = Paragraph("Written by triage, a program, from its records.")
     lines = [*fixes, "", "### Agent details", ""] if labelled else [*fixes, ""]
     margin = "> " if labelled else ""
-    for block in (origin, *notes, *report, *_checks(investigation)):
+    for block in (origin, *notes, *report):
         more = [f"{margin}{line}".rstrip() for line in markdown([block]).split("\n")]
         if len("\n".join([*lines, *more])) <= MOST_CHARACTERS:
             lines += more
@@ -104,8 +107,3 @@ def _issues(investigation: Investigation) -> tuple[list[str], list[Block]]:
         link = (f"Issue {issue.number}", issue.url) if issue.url else None
         notes.append(Paragraph(f"{why}.", f"Issue {issue.number} stays open.", link))
     return fixes, notes
-
-
-def _checks(investigation: Investigation) -> list[Block]:
-    judgement = investigation.fix.judgement if investigation.fix else None
-    return [Folded("The gate's checks", tables.gate_blocks(judgement, {}))] if judgement else []

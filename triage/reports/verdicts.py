@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import groupby
 
 from triage.analysis.causes.wording import commit_of
 from triage.analysis.facts.failures import failure_of
-from triage.analysis.facts.results import Facts
+from triage.analysis.facts.results import Facts, PatchAttempt
 from triage.analysis.jobs.arms import Tally
 from triage.analysis.jobs.problems import cause_and_remedy
 from triage.analysis.jobs.statistics import rate_ruled_out
 from triage.base.document import Paragraph, code, listed, ticked
 from triage.base.text import count, short_name
-from triage.reports import causes, machines, waivers
+from triage.reports import causes, machines
+from triage.reports.patch_review import why_unfinished
 from triage.store.queries.investigations import Investigation
 
 
@@ -33,7 +35,7 @@ def _fix_proposed(investigation: Investigation) -> Iterator[Paragraph]:
     if investigation.fix.judgement and investigation.fix.judgement.only_passes_tests:
         lead = f"The patch for {_names(investigation)} passes the project's tests."
     yield Paragraph(ticked(investigation.fix.summary), lead)
-    yield from waivers.waivers_of(investigation.fix)
+    yield from waivers_of(investigation.fix)
 
 
 def _diagnosed(investigation: Investigation) -> Iterator[Paragraph]:
@@ -162,6 +164,32 @@ def _unfinished(investigation: Investigation) -> Iterator[Paragraph]:
     yield Paragraph(text, f"Still {investigation.stage}: {_name(investigation.facts)}.")
 
 
+def waivers_of(attempt: PatchAttempt) -> Iterator[Paragraph]:
+    """Name each waived check, who waived it and why."""
+    for (actor, command, reason), waivers in groupby(
+        attempt.waivers, lambda waiver: (waiver.actor, waiver.command, waiver.reason)
+    ):
+        checks = listed(repr(waiver.check) for waiver in waivers)
+        said = f" Their reason: {reason}" if reason else ""
+        yield Paragraph(f"{checks}, with {code(f'/agent {command}')}.{said}", f"Waived by {actor}:")
+
+
+def _skipped(attempt: PatchAttempt, names: str) -> Iterator[Paragraph]:
+    yield Paragraph(ticked(attempt.summary), f"Not a fix: this only skips {names}.")
+    yield from waivers_of(attempt)
+
+
+def _unproved(attempt: PatchAttempt, names: str) -> Iterator[Paragraph]:
+    subject = "The patch"
+    if attempt.pushed:
+        subject = f"Commit {code(attempt.pushed[:10])}, by {attempt.author},"
+    refusal = attempt.judgement and attempt.judgement.refusal
+    text = f"did not pass the check {ticked(refusal)}" if refusal else "has yet to pass the gate."
+    if why := why_unfinished(attempt):
+        text = f"could not be put through the gate. {ticked(why)}"
+    yield Paragraph(f"{subject} {text}", f"No proved fix for {names}.")
+
+
 _VERDICTS: dict[str | None, Callable[[Investigation], Iterator[Paragraph]]] = {
     "fix-proposed": _fix_proposed,
     "diagnosed": _diagnosed,
@@ -178,7 +206,7 @@ def verdict_of(investigation: Investigation) -> Iterator[Paragraph]:
     """Write the verdict for the investigation's outcome or its current patch."""
     current = investigation.current
     if current and not current.accepted:
-        return waivers.unproved(current, _names(investigation))
+        return _unproved(current, _names(investigation))
     if current and current.is_skip:
-        return waivers.skipped(current, _names(investigation))
+        return _skipped(current, _names(investigation))
     return _VERDICTS[investigation.outcome](investigation)

@@ -21,11 +21,8 @@ from triage.reports.patch_review import ONLY_TESTS, gate_verdict, judgement_of
 from triage.reports.tables import gate_blocks
 from triage.store.queries.investigations import Investigation
 
-NOT_A_TRACKER = "the service does not look after that repository's issues for this project"
-UNREADABLE = "it could not be read as an issue"
-WHOLE_JOB = "it disables a whole job"
+# The one reason for leaving a citation out that does not limit the verdict.
 NO_TEST = "it names no disabled test"
-NOT_ASKED = "the review was asked for one test"
 MOST_LISTED = 20
 
 
@@ -37,11 +34,6 @@ class LeftOut:
     number: int | None
     why: str
     tests: tuple[str, ...] = ()
-
-
-def over(most: int, noun: str) -> str:
-    """Say that a citation was left out because of a limit."""
-    return f"one command takes at most {count(most, noun)}"
 
 
 def _result(investigation: Investigation) -> str:

@@ -76,7 +76,7 @@ def give_command(
             raise HttpError(409, "That is not what would go upstream now", detail)
         # The colon keeps the text from being read as part of another command.
         said = f"{name}: {text}" if text.strip() else name
-        return submit_command(session, number, said, visitor.login, Channel.DASHBOARD, key)[0]
+        return submit_command(session, number, said, visitor.login, Channel.DASHBOARD, key)
 
 
 def investigate(service: Service, visitor: Visitor, reference: str) -> list[int]:

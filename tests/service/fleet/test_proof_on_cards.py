@@ -21,7 +21,7 @@ PLANNER = LEAKY["planner.py"].replace(
 
 def order(site, text, *hosts):
     with site.service.database.begin() as session:
-        (command,) = submit_command(session, 1, text, "maintainer", Channel.CLI)
+        command = submit_command(session, 1, text, "maintainer", Channel.CLI)
     drive(site, *hosts)
     return site.rows(CommandRow, id=command.id)[0].answer.replace("\\", "")
 

@@ -6,9 +6,9 @@ import pytest
 
 from triage.base.git import Repository
 from triage.base.scratch_repository import ScratchRepository
+from triage.service.review.iterations import Refused
 from triage.service.review.suggestions import (
     Anchor,
-    DoesNotApply,
     with_diff,
     with_suggestion,
 )
@@ -29,7 +29,7 @@ def test_a_suggestion_follows_its_lines_and_not_their_twin():
 
 @pytest.mark.parametrize("text", [FILE.removesuffix("check(x)\n") + "verify(x)\n", "x = 1\n", None])
 def test_an_outdated_suggestion_does_not_fit(text):
-    with pytest.raises(DoesNotApply, match="no longer fits"):
+    with pytest.raises(Refused, match="no longer fits"):
         with_suggestion(text, ON_B, ["    check(y)"], "new")
 
 
@@ -50,7 +50,7 @@ def test_a_suggestion_is_not_mistaken_for_the_same_one_on_a_sibling(new, ours, o
     anchor = Anchor("f.py", "old", end - 1, 1, tuple(text().split("\n")[:end]))
 
     def suggested(before):
-        with suppress(DoesNotApply):
+        with suppress(Refused):
             return with_suggestion(before, anchor, new.split("\n"), "new")
 
     both, only_ours = text(a=new, b=new), text(**{ours: new})
@@ -76,5 +76,5 @@ def test_a_diff_may_be_typed_by_hand(project):
             ("+import os\n", "no lines to place it by"),
             (" def a():\n", "changes nothing"),
         ]:
-            with pytest.raises(DoesNotApply, match=why):
+            with pytest.raises(Refused, match=why):
                 applied(diff)

@@ -11,10 +11,10 @@ from tests.standin_github.state import zipped
 from triage.analysis.facts.command_parser import parse_comment
 from triage.base.service_settings import UpstreamSettings
 from triage.ingest.logs.model import Failure, Frame
+from triage.service.upstream.ci import paths_in
 from triage.service.upstream.ci_followup import act_on_ci, fix_request
-from triage.service.upstream.ci_outcomes import outcomes_in
-from triage.service.upstream.ci_verdicts import FailedJob, classify
-from triage.service.upstream.dr_ci import dr_ci_verdicts
+from triage.service.upstream.ci_logs import outcomes_in
+from triage.service.upstream.ci_verdicts import FailedJob, classify, dr_ci_verdicts
 from triage.service.upstream.project_rules import is_on, labels_for, needs_own_words
 from triage.store.columns import now
 from triage.store.queries.transitions import store_attempt
@@ -281,3 +281,11 @@ def test_red_jobs_are_sorted_and_only_a_new_one_starts_a_round(review_of):
             session.query(CommandRow).update({"answered_at": command.received_at})
         review.run(act_on_ci)
     assert len(site.rows(CommandRow, name="fix")) == 3
+
+
+def test_a_renamed_file_counts_as_changed_under_both_of_its_names():
+    patch = (
+        "diff --git a/old.py b/new.py\nsimilarity index 90%\nrename from old.py\nrename to new.py\n"
+        "--- a/old.py\n+++ b/new.py\n@@ -1 +1 @@\n-a\n+b\n"
+    )
+    assert paths_in(patch) == ("new.py", "old.py")

@@ -24,7 +24,7 @@ _RERUN = pattern(
 )
 _COMMIT = pattern(r"(?:commit )?`?([0-9a-f]{40}|[0-9a-f]{64})`?")
 _LEAD_IN = pattern(r"(?:(?:following this|as follows|like this):?[ \t]*(?:\n|$)|following this:)")
-# "stop using sleep" is about the patch, and "stop pushing" about us.
+# "stop using sleep" is about the patch, but "stop pushing" is addressed to triage.
 _HABIT = pattern(r"(?!(?:work|push|try|runn|investigat|do|comment|post|everyth)ing)\w+ing +\S")
 _OBJECT = pattern(r"(?:the|this|that|these|those|all|only|over|lines?|an?|any|\w+ing the)\b")
 _BECAUSE = pattern(r"(?:(?:it|th(?:is|e)(?: test)?) +)?(?:because|since|due to|until|as|on)\b")
@@ -32,12 +32,12 @@ _RESERVATION = pattern(
     r"(?:but|except|modulo|pending|apart from|aside from|other than|as long as"
     r"|with (?:\w+ ){0,3}(?:nits?|comments?))\b|\?"
 )
-# An explanation may start so too, which is why a colon or a new line lets it pass.
+# An explanation may also start with these, so they do not count after a colon or a new line.
 _CONDITION = pattern(r"[ \t,-]*(?:once|after|if|when|assuming|provided|unless)\b")
 _PRAISE = pattern(
     r"(?:(?:overall|otherwise|mostly|generally|thanks|thank you|nice|great|to me|from me)\b\W*)*"
 )
-# Someone's account of the fix seldom asks for anything.
+# Words that ask for something. An approver who only describes the fix seldom uses them.
 _REQUEST = pattern(
     r"\b(?:please \w+|wait|nits?|before (?:you|we|it|this|sending|merging|landing))\b"
     r"|\bfirst\W*$"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -23,11 +22,7 @@ _HIDING = re.compile(
 # A private-use character, around the number of the line that it was put on.
 _TAG = "\ue000"
 _TAGGED = re.compile(rf"^(?i:{PREFIX})[:,]?{_TAG}(\d{{1,6}}){_TAG}")
-
-
-@cache
-def _parser() -> MarkdownIt:
-    return MarkdownIt("commonmark")
+_MARKDOWN = MarkdownIt("commonmark")
 
 
 def split_comment(body: str) -> tuple[str, list[str]]:
@@ -43,7 +38,7 @@ def split_comment(body: str) -> tuple[str, list[str]]:
         else line.replace(_TAG, "")
         for number, line in enumerate(lines)
     ]
-    tokens = _parser().parse("\n".join(tagged))
+    tokens = _MARKDOWN.parse("\n".join(tagged))
     end = _mail_tail(lines, tokens)
     starts = sorted(
         number for number in found.keys() & set(_unquoted_lines(tokens)) if number < end

@@ -18,10 +18,10 @@ from triage.analysis.facts.command_lines import split_comment
 from triage.analysis.facts.commands import COMMANDS, COMMANDS_BY_NAME, PREFIX
 
 _FIRST_WORD = pattern(rf"{POLITELY}([a-z]+(?:-[a-z]+)?)(?=$|\s|[:,;!?]|\.+(?:\s|$))")
-_POINTS_UP = pattern(r"(?:(?:this|that|it|(?:the |as )?above|please)\W*)*")
+_MEANS_TEXT_ABOVE = pattern(r"(?:(?:this|that|it|(?:the |as )?above|please)\W*)*")
 _THANKS = pattern(r"(?:(?:thanks?|thx|you|a lot|ok(?:ay)?|nice|great|good|job|work)\b\W*)+")
 # One typo away from a command, but also the first word of an ordinary request.
-_ENGLISH = pattern(r"fit|mix|six|parse|cause|presume|step|top|slip|snip|skim|heap|held")
+_ORDINARY_WORDS = pattern(r"fit|mix|six|parse|cause|presume|step|top|slip|snip|skim|heap|held")
 _SYNONYMS = {word: command.name for command in COMMANDS for word in command.synonyms}
 
 
@@ -30,7 +30,7 @@ def parse_comment(body: str) -> list[ParseResult]:
     above, texts = split_comment(body)
     found = [parse_command(text) for text in texts]
     match found:
-        case [ParsedCommand("fix", text) as first, *rest] if _POINTS_UP.fullmatch(text):
+        case [ParsedCommand("fix", text) as first, *rest] if _MEANS_TEXT_ABOVE.fullmatch(text):
             return [replace(first, text=trimmed(above) or text), *rest]
     return found
 
@@ -66,7 +66,7 @@ def _intended_command(word: str, line: str) -> str | None:
         close = get_close_matches(word, COMMANDS_BY_NAME, n=1, cutoff=0.7)
         if meant := _SYNONYMS.get(word) or next(iter(close), None):
             return meant
-    elif _ENGLISH.fullmatch(word):
+    elif _ORDINARY_WORDS.fullmatch(word):
         return None
     return next((name for name in COMMANDS_BY_NAME if _one_typo_apart(word, name)), None)
 

@@ -12,7 +12,7 @@ from triage.analysis.facts.stages import Stage
 PREFIX = "/agent"
 
 _ANY = frozenset(Stage)
-_OVER = frozenset({Stage.STOPPED, Stage.LANDED})
+_ENDED = frozenset({Stage.STOPPED, Stage.LANDED})
 _WITH_PATCH = frozenset({Stage.PROVED, Stage.IN_REVIEW, Stage.UPSTREAM})
 _WITH_RESULT = _WITH_PATCH | {Stage.FINISHED}
 _WITH_FAILURE = frozenset({"fix-proposed", "diagnosed"})
@@ -30,7 +30,7 @@ class Button:
     prompt: str = ""
     # An example of that text. With one, the field is a single optional line.
     placeholder: str = ""
-    # It takes a second click, although it has no text.
+    # The click has to be confirmed. A command with text always has that step.
     asks_first: bool = False
 
 
@@ -44,11 +44,13 @@ class CommandSpec:
     # As a usage line shows them, and a sentence for someone who gets them wrong.
     arguments: str = ""
     arguments_hint: str = ""
+    # For a line that may instead be a request about the patch. It follows a quote of that line.
+    ambiguity_hint: str = "could mean two things. To {name}, say `{usage}`."
     parse: read.ArgumentParser = read.no_arguments
     # A pattern for words that add nothing after its name. `{commands}` matches any command's name.
     filler: str = ""
-    # Other bots' words for it, and a pattern for sentences that may mean it. Both get a question
-    # back, since as a `fix` they would let a push through.
+    # Other bots' words for it, and a pattern for sentences that may mean it. Their author is asked
+    # what was meant: read as a `fix`, they could cause a push.
     synonyms: tuple[str, ...] = ()
     paraphrases: str = ""
     # The lines below it are its own text. Below other commands they are review feedback.
@@ -64,7 +66,7 @@ class CommandSpec:
     anywhere: bool = False
     # Its handler is also called after a landing, when other queued commands are refused.
     after_landing: bool = False
-    # The commands that make it moot if they were written later but arrived first.
+    # The commands that cancel it if they were written later but arrived first.
     overridden_by: tuple[str, ...] = ()
 
     # The stages at which it is offered, and for which outcomes once finished; None is any.
@@ -105,7 +107,7 @@ COMMANDS = (
         ),
         queued=False,
         overridden_by=("resume", "fix"),
-        stages=_ANY - _OVER - {Stage.FINISHED},
+        stages=_ANY - _ENDED - {Stage.FINISHED},
         button=Button(order=2),
     ),
     CommandSpec(
@@ -127,7 +129,7 @@ COMMANDS = (
         multiline=True,
         queued=False,
         overridden_by=("resume",),
-        stages=_ANY - _OVER,
+        stages=_ANY - _ENDED,
         offered_while_paused=True,
         button=Button(order=3, asks_first=True),
     ),
@@ -187,6 +189,10 @@ COMMANDS = (
         "lgtm",
         "Approve this commit and text, and open the upstream pull request",
         arguments="[YOUR WORDS]",
+        ambiguity_hint=(
+            "reads as an approval with a condition, and an approval covers this exact commit. "
+            "To approve it as it is, say `/agent lgtm: YOUR WORDS`."
+        ),
         parse=read.approval,
         synonyms=("approve", "approved", "merge", "land", "ship"),
         multiline=True,
@@ -206,6 +212,7 @@ COMMANDS = (
     CommandSpec(
         "status",
         "Say where it stands",
+        ambiguity_hint="could mean two things. To see where it stands, say `{usage}`.",
         parse=read.inquiry,
         paraphrases=r"(?:what(?:['\u2019]?s| is) (?:the )?status|any (?:news|updates?))\b",
         queued=False,

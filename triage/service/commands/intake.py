@@ -30,19 +30,19 @@ from triage.store.wakeups import Wakeup, notify
 
 def submit_command(
     session: Session, number: int, text: str, actor: str, channel: Channel, key: str | None = None
-) -> list[CommandRow]:
+) -> CommandRow:
     """Take what follows "/agent" as one command, whatever its later lines hold.
 
     The same `key` gives the same command again. One that is not understood is stored as refused.
     """
     key = key or f"{channel}:{uuid.uuid4()}"
     if known := command_by_key(session, key):
-        return [known]
+        return known
     lead = lead_of(session, investigation_row(session, number).id)
     command = CommandRow(key=key, actor=actor, channel=channel, investigation_id=lead.id)
     command.written_at = next_written_at(session, lead.id)
     receive_command(session, command, parse_command(text))
-    return [command]
+    return command
 
 
 def receive_command(
@@ -76,10 +76,11 @@ def _refusal(session: Session, command: CommandRow, parsed: ParseResult) -> str 
         names = listed(code(each.form) for each in COMMANDS if each.anywhere)
         return f"This pull request is not one of triage's, so only {names} work here."
     if isinstance(parsed, UnclearCommand):
-        return explain_unclear(parsed.why, spec, parsed.text)
+        return explain_unclear(parsed)
     stopped = number and session.get_one(InvestigationRow, number).stage == Stage.STOPPED
-    if stopped and not spec.read_only and spec.name != "resume":
-        then = "" if spec.name in ("stop", "pause") else f"; then give `{spec.name}` once more"
+    if stopped and Stage.STOPPED not in spec.stages:
+        # Repeating a command that `resume` cancels would only halt the work again.
+        then = "" if "resume" in spec.overridden_by else f"; then give `{spec.name}` once more"
         return ticked(
             f"This investigation has been stopped. `/agent resume` starts it again{then}."
         )

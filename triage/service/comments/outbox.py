@@ -95,9 +95,8 @@ def _write(github: GitHub, message: MessageRow) -> None:
     body = f"{within_limit(message.body).rstrip()}\n\n{marker}"
     if message.comment_id:
         with suppress(GoneError):
-            message.written_at = edit(
-                github, _comment_stub(message, message.comment_id), body
-            ).updated
+            stub = _comment_stub(message, message.comment_id)
+            message.written_at = edit(github, stub, body).updated
             return
     # An earlier attempt may have landed, and with an older body.
     comment = edit(github, _post(github, message, body, marker), body)

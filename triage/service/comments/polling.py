@@ -14,10 +14,7 @@ from triage.analysis.facts.commands import PREFIX
 from triage.base.codec import load
 from triage.github.client import GitHub
 from triage.github.comments import Comment
-from triage.github.conversation import (
-    comments_since,
-    reviews_containing,
-)
+from triage.github.conversation import comments_since, reviews_containing
 from triage.github.errors import GoneError
 from triage.github.issues import updated_since
 from triage.github.transport import Json
@@ -49,9 +46,9 @@ class PollCursor:
 
     # What was written on other people's pull requests before this is not a command.
     listening_since: datetime
-    # The latest change that has been read, by GitHub's clock. While it stays put, asking is free.
+    # The latest change that has been read, by GitHub's clock. Polls are free until it moves.
     newest: datetime
-    # When the last complete poll began, by ours.
+    # When the last complete poll began, by our clock.
     polled_at: datetime
 
     @property
@@ -74,6 +71,7 @@ def poll(service: Service) -> None:
 
 def scan_new_threads(service: Service) -> None:
     """Read the comments that were written in a thread before it was recorded as ours."""
+    # Starts the cursors of new repositories, so that the first poll misses nothing.
     _cursors(service)
     with read_session(service.database) as session:
         threads = unscanned_threads(session)

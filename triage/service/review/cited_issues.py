@@ -1,15 +1,14 @@
 """Find the disabled tests that someone's pull request says it fixes."""
 
 import re
-from dataclasses import dataclass, field
 
 from triage.base.errors import InputError
+from triage.base.text import count
 from triage.github.errors import BadTokenError
 from triage.github.pull_diffs import FetchedPullRequest
 from triage.ingest.issues.loader import load_issues
 from triage.ingest.issues.model import DisabledTest, Issue
-from triage.reports import verifications as wording
-from triage.reports.verifications import LeftOut
+from triage.reports.verifications import NO_TEST, LeftOut
 from triage.service.runtime.state import Service
 
 MOST_ISSUES = 10
@@ -27,14 +26,6 @@ _FIXES = re.compile(
 )
 
 
-@dataclass
-class CitedTests:
-    """The cited tests that will be checked, and the citations that will not."""
-
-    tests: list[tuple[Issue, DisabledTest]] = field(default_factory=list)
-    left_out: list[LeftOut] = field(default_factory=list)
-
-
 def issues_cited(pull: FetchedPullRequest) -> list[tuple[str, int]]:
     """Return each cited (repository, number) once, in the order of writing."""
     texts = (pull.title, re.sub(r"(?s)<!--.*?-->", "", pull.body), *pull.commit_messages)
@@ -47,31 +38,37 @@ def issues_cited(pull: FetchedPullRequest) -> list[tuple[str, int]]:
     return list(dict.fromkeys(cited))
 
 
-def cited_by(service: Service, pull: FetchedPullRequest, source: str) -> CitedTests:
-    """Load the tests that a pull request cites. Only the project's own trackers are read."""
-    cited, trackers, read = CitedTests(), service.trackers_of(source), 0
+def cited_by(
+    service: Service, pull: FetchedPullRequest, source: str
+) -> tuple[list[tuple[Issue, DisabledTest]], list[LeftOut]]:
+    """Load the tests that a pull request cites, and list the citations that are left out."""
+    tests: list[tuple[Issue, DisabledTest]] = []
+    left_out, trackers, read = [], service.trackers_of(source), 0
     for tracker, number in issues_cited(pull):
+        why = None
+        rest: tuple[str, ...] = ()
         if tracker not in trackers:
-            cited.left_out.append(LeftOut(tracker, number, wording.NOT_A_TRACKER))
+            why = "the service does not look after that repository's issues for this project"
         elif (read := read + 1) > MOST_ISSUES:
-            cited.left_out.append(LeftOut(tracker, number, wording.over(MOST_ISSUES, "issue")))
+            why = f"one command takes at most {count(MOST_ISSUES, 'issue')}"
+        elif (issue := _load(service, tracker, number)) is None:
+            why = "it could not be read as an issue"
+        elif not issue.tests:
+            why = "it disables a whole job" if issue.kind == "job" else NO_TEST
         else:
-            _read(service, tracker, number, cited)
-    return cited
+            free = MOST_TESTS - len(tests)
+            tests += [(issue, test) for test in issue.tests[:free]]
+            if rest := tuple(test.name for test in issue.tests[free:]):
+                why = f"one command takes at most {count(MOST_TESTS, 'test')}"
+        if why:
+            left_out.append(LeftOut(tracker, number, why, rest))
+    return tests, left_out
 
 
-def _read(service: Service, tracker: str, number: int, cited: CitedTests) -> None:
+def _load(service: Service, tracker: str, number: int) -> Issue | None:
     try:
-        (issue,) = load_issues(f"{tracker}#{number}", service.settings)
+        return load_issues(f"{tracker}#{number}", service.settings)[0]
     except BadTokenError:
         raise
     except InputError:
-        cited.left_out.append(LeftOut(tracker, number, wording.UNREADABLE))
-        return
-    room = MOST_TESTS - len(cited.tests)
-    cited.tests += [(issue, test) for test in issue.tests[:room]]
-    if rest := tuple(test.name for test in issue.tests[room:]):
-        cited.left_out.append(LeftOut(tracker, number, wording.over(MOST_TESTS, "test"), rest))
-    elif not issue.tests:
-        why = wording.WHOLE_JOB if issue.kind == "job" else wording.NO_TEST
-        cited.left_out.append(LeftOut(tracker, number, why))
+        return None

@@ -31,6 +31,7 @@ from triage.store.tables.threads import (
     record_thread,
 )
 
+# What an investigation waits for while too many drafts are open.
 ROOM = "room among the open drafts"
 # A draft that closes wakes the next one, so this timer only notices a limit that was raised.
 ROOM_SECONDS = 900
@@ -62,7 +63,7 @@ def publish_result(ctx: ReconcileContext) -> None:
             place = (ctx.review_repo, closed.number, closed.url)
             row = session.get_one(InvestigationRow, ctx.id)
             thread = record_thread(session, row, ThreadRole.DRAFT, *place)
-            # Where we knew it as open, `read_threads` has yet to see who closed it.
+            # If it was stored as open, it stays so until `read_threads` sees who closed it.
             thread.has_news, thread.is_open = True, draft is not None
     else:
         close_tracking_issues(ctx)
@@ -85,8 +86,7 @@ def _is_abandoned(
 
 def _published(ctx: ReconcileContext) -> tuple[PullRequestRow | None, ThreadRow | None]:
     with read_session(ctx.service.database) as session:
-        draft = draft_of(session, ctx.id, ctx.review_repo or "")
-        return draft, draft_thread(session, ctx.id)
+        return draft_of(session, ctx.id, ctx.review_repo or ""), draft_thread(session, ctx.id)
 
 
 def _update(ctx: ReconcileContext, draft: PullRequestRow, thread: ThreadRow) -> None:

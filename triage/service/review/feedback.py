@@ -34,7 +34,7 @@ _PLEASANTRY = re.compile(
 _HIDDEN = re.compile(r"<!--.*?-->|<details\b.*?</details>", re.DOTALL | re.IGNORECASE)
 _ITEM = re.compile(r"(?:[-*+]|\d{1,2}[.)]) +(?:\[[ xX]\] +)?")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[^\sa-z])|(?<=\?)\s+")
-# In the words above a change: where another matter may begin, and what only points at the change.
+# For the text above a change: words that start another request, and words that only introduce it.
 _ALSO = re.compile(r"(?:and|also|plus|separately|finally|besides|btw)\b", re.IGNORECASE)
 _NEW_MATTER = re.compile(rf"\n|(?<=[.!?]) +(?={_ALSO.pattern})", re.IGNORECASE)
 _REFERS_BACK = re.compile(

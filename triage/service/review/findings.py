@@ -14,7 +14,9 @@ from triage.reports.markdown import markdown
 from triage.service.review.diff_evidence import still_shown
 from triage.service.review.feedback import Point, points_in
 from triage.service.runtime.context import ReconcileContext
+from triage.service.runtime.thread_state import comments_in
 from triage.service.upstream.offers import UNDER_REVIEW
+from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.queries.review import (
     draft_head,
@@ -23,7 +25,7 @@ from triage.store.queries.review import (
     unrecorded_commands,
 )
 from triage.store.tables.commands import CommandRow, unanswered_commands
-from triage.store.tables.comments import CommentRow, heeded_comments
+from triage.store.tables.comments import LISTING_DELAY, CommentRow, heeded_comments
 from triage.store.tables.iterations import (
     FindingRow,
     IterationRow,
@@ -70,7 +72,7 @@ def record_feedback(ctx: ReconcileContext) -> None:
                 finish_iteration(session, iteration_for(session, ctx.id, each), each.answer)
 
 
-def points_of(comment: CommentRow, body: str) -> list[Point]:
+def _points_of(comment: CommentRow, body: str) -> list[Point]:
     """Return the requests and questions in a comment, apart from its commands' own text."""
     inline = comment.kind == "inline"
     opens_a_thread = inline and comment.thread_start == comment.github_id
@@ -81,12 +83,12 @@ def points_of(comment: CommentRow, body: str) -> list[Point]:
         parsed = parse_command(text)
         if isinstance(parsed, ParsedCommand) and not COMMANDS_BY_NAME[parsed.name].multiline:
             below = points_in(text.strip().partition("\n")[2], inline=inline)
-            # "Please do not push yet" is said of us, and not of the patch.
+            # "Please do not push yet" is addressed to triage, and is no request about the patch.
             points += [point for point in below if parse_command(point.text).name != "pause"]
     return points
 
 
-def add_finding(session: Session, number: int, comment: CommentRow, point: Point) -> None:
+def _add_finding(session: Session, number: int, comment: CommentRow, point: Point) -> None:
     finding = FindingRow(investigation_id=number, comment_id=comment.id, url=comment.url)
     finding.author, finding.kind, finding.text = comment.author, point.kind, point.text
     finding.state = "open"
@@ -94,9 +96,9 @@ def add_finding(session: Session, number: int, comment: CommentRow, point: Point
 
 
 def _add_findings(session: Session, number: int, comment: CommentRow) -> None:
-    points = points_of(comment, comment.body)
+    points = _points_of(comment, comment.body)
     for point in points:
-        add_finding(session, number, comment, point)
+        _add_finding(session, number, comment, point)
     if asked := " ".join(point.text for point in points if point.kind == "question"):
         iteration = add_iteration(session, number, "question", comment.author, asked)
         iteration.commit_before = iteration.commit_after = draft_head(session, number)
@@ -137,6 +139,43 @@ def _reply(session: Session, ctx: ReconcileContext, comment: CommentRow, text: s
     is_bot = comment.author.lower().removesuffix("[bot]") in bots
     if thread and thread.role != ThreadRole.UPSTREAM and not is_bot:
         queue_message(session, f"question:{comment.id}", comment, text)
+
+
+def sync_edited_comments(ctx: ReconcileContext) -> None:
+    """Read the open requests again, so that none is carried out in an outdated form."""
+    with read_session(ctx.service.database) as session:
+        findings = findings_of(session, ctx.id)
+        pending = {f.comment_id for f in findings if (f.kind, f.state) == ("request", "open")}
+        stored = [session.get_one(CommentRow, number) for number in pending if number]
+        threads = {(c.repository, c.number) for c in stored}
+        readable = [found for place in threads if (found := thread_at(session, *place))]
+    for thread in readable:
+        try:
+            present = comments_in(ctx.service.github(), thread)
+        except UnavailableError:
+            continue
+        bodies = {f"{comment.kind} {comment.id}": comment.body for comment in present}
+        for comment in stored:
+            body = bodies.get(f"{comment.kind} {comment.github_id}")
+            # A delivery can bring a comment before GitHub's lists have it.
+            unlisted = body is None and now() - comment.written_at < LISTING_DELAY
+            here = (comment.repository, comment.number) == (thread.repository, thread.number)
+            if here and not unlisted:
+                with ctx.service.database.begin() as session:
+                    _apply_edit(session, ctx.id, comment, body or "")
+
+
+def _apply_edit(session: Session, number: int, comment: CommentRow, body: str) -> None:
+    """Make a comment's open requests agree with its new text. Settled ones stay on record."""
+    asked = [point for point in _points_of(comment, body) if point.kind == "request"]
+    own = [each for each in findings_of(session, number) if each.comment_id == comment.id]
+    for finding in own:
+        withdrawn = finding.text not in [point.text for point in asked]
+        if withdrawn and (finding.kind, finding.state) == ("request", "open"):
+            session.delete(finding)
+    for point in asked:
+        if point.text not in [finding.text for finding in own]:
+            _add_finding(session, number, comment, point)
 
 
 def sync_resolved_threads(ctx: ReconcileContext) -> None:

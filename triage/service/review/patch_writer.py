@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from triage.analysis.facts.results import PatchAttempt
+from triage.analysis.facts.results import Facts, PatchAttempt
 from triage.analysis.repair.skip_removal import without_skips
 from triage.base.diffs import changed_lines
 from triage.base.document import listed
@@ -16,7 +16,6 @@ from triage.service.review.iterations import ActiveIteration, Refused
 from triage.service.review.patch_gate import other_members, require_sandbox
 from triage.service.review.suggestions import (
     Anchor,
-    DoesNotApply,
     diffs_in,
     suggestions_in,
     with_diff,
@@ -100,43 +99,33 @@ def apply_given_change(
     scratch, current = iteration.ctx.scratch, _revisable(investigation)
     main = scratch.at(investigation.base)
     branch = scratch.patched(main, [current.patch] if current else [])
-    try:
-        if not (suggestions := suggestions_in(request.text)):
-            edited = _with_diffs(iteration, request, investigation, main, branch)
-        elif request.anchor is None:
-            raise Refused(
-                "A suggestion block works only in an inline comment, on lines of the branch."
-            )
-        elif len(suggestions) > 1:
-            raise Refused("It holds several suggestions for the same lines; give the one to apply.")
-        else:
-            path, draft = request.anchor.path, iteration.draft_holding(current)
-            head = draft.commit if draft else None
-            text = with_suggestion(branch.read(path), request.anchor, suggestions[0], head)
-            edited = scratch.with_files(branch, {path: text})
-    except DoesNotApply as error:
-        raise Refused(str(error)) from None
+    if not (suggestions := suggestions_in(request.text)):
+        edited = _with_diffs(scratch, request, investigation.facts, main, branch)
+    elif request.anchor is None:
+        raise Refused("A suggestion block works only in an inline comment, on lines of the branch.")
+    elif len(suggestions) > 1:
+        raise Refused("It holds several suggestions for the same lines; give the one to apply.")
+    else:
+        path, draft = request.anchor.path, iteration.draft_holding(current)
+        head = draft.commit if draft else None
+        text = with_suggestion(branch.read(path), request.anchor, suggestions[0], head)
+        edited = scratch.with_files(branch, {path: text})
     return _attempt(iteration, investigation, edited, request.author)
 
 
 def _with_diffs(
-    iteration: ActiveIteration,
+    scratch: ScratchRepository,
     request: ChangeRequest,
-    investigation: Investigation,
+    facts: Facts,
     main: Snapshot,
     branch: Snapshot,
 ) -> Snapshot:
     """Apply the diffs to the branch, or else to main, as a patch that replaces ours."""
-    scratch, facts = iteration.ctx.scratch, investigation.facts
     sites = facts.sighting.expected.sites if facts.sighting else ()
     tests = (facts.test_name or "", *(facts.cause.polluters if facts.cause else ()))
     likely = [*scratch.changed_files(main, branch), *(test.partition("::")[0] for test in tests)]
     likely += [site.file for site in sites] + list(re.findall(r"[\w./-]+\.\w+", request.text))
-    likely = (
-        [request.anchor.path]
-        if request.anchor
-        else [file for file in likely if file in branch.paths]
-    )
+    likely = [request.anchor.path] if request.anchor else [f for f in likely if f in branch.paths]
 
     def applied(snapshot: Snapshot) -> Snapshot:
         for diff in diffs_in(request.text):
@@ -145,12 +134,12 @@ def _with_diffs(
 
     try:
         return applied(branch)
-    except DoesNotApply as error:
+    except Refused as error:
         try:
             alone = applied(main)
-        except DoesNotApply:
+        except Refused:
             raise error from None
-        # In place of a branch that holds it, it would only undo the rest.
+        # If the branch has this change already, replacing the branch would undo the rest.
         ours, theirs = scratch.diff(main, branch), scratch.diff(main, alone)
         if request.is_finding and contains_change(ours, theirs):
             try:
@@ -175,14 +164,14 @@ def write_by_model(
     require_sandbox(context)
     case, text = case_at(context, facts, investigation.base), request.text
     if request.anchor:
-        text = "\n".join(
-            [f"On these lines of {request.anchor.path}:", *request.anchor.lines, "", text]
-        )
+        heading = f"On these lines of {request.anchor.path}:"
+        text = "\n".join([heading, *request.anchor.lines, "", text])
     findings = [_REVISE + current.patch, text] if current else [text]
     proposal = ask_model(context, case, facts.cause, list(map(refused_patch, refused)), findings)
     if proposal.patch is None:
-        why = proposal.stopped or ""
-        raise Refused(f"The model gave no patch: {why}.", retry=not proposal.final)
+        raise Refused(
+            f"The model gave no patch: {proposal.stopped or ''}.", retry=not proposal.final
+        )
     try:
         edited = case.scratch.patched(case.main, [proposal.patch])
     except GitError as error:

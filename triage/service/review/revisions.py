@@ -10,7 +10,7 @@ from triage.base.codec import dump, load
 from triage.base.document import Block, Listing, Paragraph, ticked
 from triage.base.pytest_ids import name_in
 from triage.reports.replies import gate_refusal, sentence
-from triage.reports.waivers import waivers_of
+from triage.reports.verdicts import waivers_of
 from triage.service.review.drafts import publish_result
 from triage.service.review.iterations import ActiveIteration, Refused
 from triage.service.review.patch_gate import (

@@ -36,7 +36,7 @@ class Clause:
     # What makes it true, and what then makes it false.
     there: MockPatches
     elsewhere: MockPatches
-    # One that some versions of its module do not import by themselves.
+    # A submodule to import, since some versions of its package do not.
     submodule: str | None = None
 
     @property
@@ -135,7 +135,7 @@ def clauses_for(facts: Facts) -> list[Clause]:
     needed = {
         name: failing.variables[name] for name in cause.variables if name in failing.variables
     }
-    # Our own folders stand in such a value for CI's.
+    # A value with a placeholder names one of our folders, which CI does not have.
     needed = {name: value for name, value in needed.items() if "{{" not in value}
     for name, value in needed.items():
         code = f"os.environ.get({json.dumps(name)}) == {json.dumps(value)}"

@@ -14,7 +14,7 @@ from triage.analysis.gate.phrases import clipped, describe_outcome, listed
 from triage.analysis.gate.really_ran import REALLY_RAN
 from triage.analysis.gate.static import check_words_and_cleanliness
 from triage.analysis.gate.static.weakening import WEAKENS_NOTHING
-from triage.analysis.jobs.trials import Conditions, Trial
+from triage.analysis.jobs.trials import Trial
 from triage.base.git import GitError
 from triage.ingest.source.definitions import definition_of
 from triage.investigation.ci_setup import ci_conditions
@@ -95,14 +95,10 @@ def _case(context: StepContext, facts: Facts, base: str) -> Case:
 
 
 def _checks(case: Case, facts: Facts, patch: str, fails: bool) -> Iterator[Check]:
-    def both(label: str, conditions: Conditions) -> tuple[Trial, ...]:
-        return case.observe(
-            label, conditions, replace(conditions, patches=(patch,), lift=())
-        ).trials
-
     file = case.test.partition("::")[0]
     listing = replace(case.plain, target="", files=(file,), collect_only=True)
-    before, after = both("listing the tests, without and with the skip", listing)
+    label = "listing the tests, without and with the skip"
+    before, after = case.observe(label, listing, replace(listing, patches=(patch,), lift=())).trials
     runs = (before.key, after.key)
     if after.problem or after.collected != before.collected:
         detail = after.problem or "It changes which tests are collected."
@@ -124,8 +120,8 @@ def _checks(case: Case, facts: Facts, patch: str, fails: bool) -> Iterator[Check
 def _values(case: Case, clauses: list[Clause]) -> tuple[list[bool], Trial]:
     """Evaluate the condition here, as on CI's machine, and with each clause made false."""
     there = {name: options for clause in clauses for name, options in clause.there.items()}
-    worlds = [{}, there, *(there | clause.elsewhere for clause in clauses)]
-    given = repr((condition_of(clauses), sorted({clause.module for clause in clauses}), worlds))
+    mocks = [{}, there, *(there | clause.elsewhere for clause in clauses)]
+    given = repr((condition_of(clauses), sorted({clause.module for clause in clauses}), mocks))
     command = (case.plain.python, "-c", _EVALUATE, given)
     trial = case.trial("the skip's condition", replace(case.plain, target="", command=command))
     printed = [line for line in trial.output_tail.splitlines() if line.startswith(("[tr", "[fa"))]
@@ -160,12 +156,11 @@ def _only_there(case: Case, facts: Facts, ran: Trial | None, fails: bool) -> Che
         return answer(
             False, f"This machine meets the condition, yet the test {describe_outcome(own)}."
         )
-    missed = fails and not here
-    return answer(
-        True,
+    detail = (
         "With simulated machines, its condition holds for CI's, and not if any one part differs. "
         f"This machine {'meets it' if here else 'does not meet it'}, and here the test "
         f"{describe_outcome(own) if own else 'is not collected'}."
-        + " The failure was reproduced here, so the skip does not cover it."
-        * missed,
     )
+    if fails and not here:
+        detail += " The failure was reproduced here, so the skip does not cover it."
+    return answer(True, detail)

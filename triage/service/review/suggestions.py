@@ -12,6 +12,7 @@ from triage.analysis.gate.patch_parser import parse_patch
 from triage.base.errors import InputError
 from triage.base.git import GitError, Snapshot
 from triage.base.scratch_repository import ScratchRepository
+from triage.service.review.iterations import Refused
 
 FENCED = re.compile(
     r"^(?P<indent> {0,3})(?P<fence>`{3,}|~{3,})[ \t]*(?P<language>[\w-]*)[^\n`]*\n"
@@ -20,10 +21,6 @@ FENCED = re.compile(
 )
 _HEADER = re.compile(r"^(?:diff --git |--- \S.*\n\+\+\+ \S)", re.MULTILINE)
 _CONTEXT_LINES = 6
-
-
-class DoesNotApply(Exception):
-    """A suggestion or a diff cannot be applied. The text says why, with code in backticks."""
 
 
 def _blocks(text: str) -> Iterator[tuple[str, str]]:
@@ -71,7 +68,7 @@ class Anchor:
     # From 0.
     start: int
     length: int
-    # The file's lines as far as the comment's hunk shows them. It ends at the last of ours.
+    # The file's lines as far as the comment's hunk shows them. It ends with the commented lines.
     hunk: tuple[str, ...]
 
     @classmethod
@@ -83,9 +80,8 @@ class Anchor:
         first = details.get("original_start_line") or last
         rows = _lines(details.get("diff_hunk") or "")[1:]
         hunk = tuple(row[1:] for row in rows if not row.startswith(("-", "\\")))
-        return cls(
-            details["path"], details.get("original_commit"), first - 1, last - first + 1, hunk
-        )
+        commit = details.get("original_commit")
+        return cls(details["path"], commit, first - 1, last - first + 1, hunk)
 
     @property
     def lines(self) -> tuple[str, ...]:
@@ -104,7 +100,7 @@ class Anchor:
             end = bisect_left(filled, start)
             above = [lines[n] for n in filled[max(end - 2 * _CONTEXT_LINES, 0) : end]]
             shared = SequenceMatcher(None, before, above, False).get_matching_blocks()
-            # A twin just below the right place has the same lines above it, but not next to it.
+            # A copy just below the right place has the same lines above it, but not next to it.
             pairs = zip(reversed(before), reversed(above), strict=False)
             adjacent = takewhile(lambda pair: pair[0] == pair[1], pairs)
             return sum(block.size for block in shared), len(list(adjacent))
@@ -120,14 +116,14 @@ class Anchor:
         nearest = places[max(up)] if (up := [n for n in places if n < best[0]]) else rival
         if rival > top and (strict or rival[0] > top[0] or rival != nearest):
             return None
-        twin_remains = _starts(self.hunk[: -self.length], wanted) and not top[1]
-        return None if twin_remains else best[0]
+        copy_remains = _starts(self.hunk[: -self.length], wanted) and not top[1]
+        return None if copy_remains else best[0]
 
 
 def with_suggestion(text: str | None, anchor: Anchor, new: list[str], head: str | None) -> str:
     """Apply a suggestion to a file's text. `head` is the commit that the text is from, if any."""
     if text is None:
-        raise DoesNotApply(f"It no longer fits: `{anchor.path}` is gone.")
+        raise Refused(f"It no longer fits: `{anchor.path}` is gone.")
     lines = _lines(text)
     if head and head == anchor.commit and anchor.start + anchor.length <= len(lines):
         return _replaced(text, anchor.start, anchor.length, new)
@@ -140,7 +136,7 @@ def with_suggestion(text: str | None, anchor: Anchor, new: list[str], head: str 
     if old is not None and added > 0 and any(0 <= old - n <= added for n in _starts(lines, new)):
         return text
     if old is None or made not in (None, old) or len(anchor.lines) < anchor.length:
-        raise DoesNotApply("It no longer fits: the lines that it is on have changed since.")
+        raise Refused("It no longer fits: the lines that it is on have changed since.")
     return _replaced(text, old, anchor.length, new)
 
 
@@ -149,7 +145,7 @@ def with_diff(
 ) -> Snapshot:
     """Apply a diff. A hand-typed one, without names or counts, is tried on the `likely` files."""
     if not re.search(r"(?m)^(?!\+\+\+ |--- )[+-]|^(?:rename|GIT binary|\w+ (?:file )?mode) ", diff):
-        raise DoesNotApply("The diff changes nothing.")
+        raise Refused("The diff changes nothing.")
     try:
         return scratch.patched(snapshot, [parse_patch(diff, "the diff", snapshot).patch])
     except (InputError, GitError):
@@ -171,12 +167,10 @@ def _with_typed(
             texts = {path: files.get(path) or snapshot.read(path) or "" for path in paths}
             places = [(p, n) for p, t in texts.items() for n in _starts(_lines(t), old) if t]
             if not any(map(str.strip, old)) or any(row[:1] not in " +-\\" for row in rows):
-                raise DoesNotApply(
-                    "The diff has no lines to place it by; paste `git diff`'s output."
-                )
+                raise Refused("The diff has no lines to place it by; paste `git diff`'s output.")
             if len(places) != 1:
                 how = f"stand in {len(places)} places" if places else "are not there"
-                raise DoesNotApply(f"The diff does not apply: the lines that it changes {how}.")
+                raise Refused(f"The diff does not apply: the lines that it changes {how}.")
             path, start = places[0]
             files[path] = _replaced(texts[path], start, len(old), new)
     return scratch.with_files(snapshot, files)

@@ -2,6 +2,7 @@
 
 from sqlalchemy.orm import Session
 
+from triage.analysis.facts.commands import QUEUED_COMMANDS
 from triage.analysis.facts.stages import Event
 from triage.base.document import Paragraph, code
 from triage.reports.markdown import markdown
@@ -28,7 +29,7 @@ def set_paused(session: Session, lead: InvestigationRow, paused: bool, reason: s
 
 
 def stop_group(session: Session, lead: InvestigationRow, reason: str, actor: str) -> None:
-    """Stop the whole group, and have its threads closed. A pause outlasts their reopening."""
+    """Stop the whole group, and have its threads closed. A paused group stays paused."""
     for row in group_of(session, lead):
         stop_investigation(session, row, reason, actor)
         wake(session, row.id)
@@ -39,11 +40,9 @@ def stop_investigation(session: Session, row: InvestigationRow, reason: str, act
     """Stop one investigation: withdraw its jobs, and answer the commands that wait for it."""
     withdraw_jobs(session, row.id, reason)
     change_stage(session, row, Event.STOPPED, reason, actor)
-    for waiting in unanswered_commands(session, row.id):
-        if waiting.name not in ("stop", "status"):
-            text = (
-                f"{code(actor)} stopped the investigation before this {code(waiting.name)} was "
-                f"finished. {code('/agent resume')} starts it again."
-            )
-            reply = markdown([Paragraph(text, "Not done.")])
-            answer_command(session, waiting.id, reply, refused=True)
+    for waiting in unanswered_commands(session, row.id, QUEUED_COMMANDS):
+        text = (
+            f"{code(actor)} stopped the investigation before this {code(waiting.name)} was "
+            f"finished. {code('/agent resume')} starts it again."
+        )
+        answer_command(session, waiting.id, markdown([Paragraph(text, "Not done.")]), refused=True)

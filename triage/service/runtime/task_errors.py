@@ -11,7 +11,7 @@ from triage.store.queries.task_errors import clear_errors, error_mark, errors_of
 from triage.store.tables.marks import set_mark
 
 LONGEST_PAUSE_SECONDS = 60
-# A rate limit is on everything that the task does.
+# The subject of a rate limit, which holds up all of the task.
 _ALL = "GitHub"
 
 
@@ -30,13 +30,17 @@ class TaskErrors:
         until = max(self._marks.get(name, {}).get("until", 0) for name in names)
         if names & self._failed or until > time.time() or self._service.wakeups.closed:
             return
-        cleared = {name: self._marks[name] for name in names if name in self._marks}
+        earlier = {name: self._marks[name] for name in names if name in self._marks}
         try:
             action()
         except Exception as error:
             self._fail(_ALL if isinstance(error, RateLimitError) else subject, error)
-        else:
-            self._clear([name for name, value in cleared.items() if self._marks[name] is value])
+            return
+        # An error that the action itself has just noted stays.
+        if resolved := [name for name, mark in earlier.items() if self._marks[name] is mark]:
+            with self._service.database.begin() as session:
+                clear_errors(session, resolved)
+            self._marks = {name: self._marks[name] for name in self._marks.keys() - resolved}
 
     def note(self, subject: str, text: str, **more: float) -> None:
         """Store an error, which shows until the subject's next success."""
@@ -53,12 +57,6 @@ class TaskErrors:
             pause = min(pause - 1, LONGEST_PAUSE_SECONDS)
         text = log_error(error, chore=self._task, subject=subject)
         self.note(subject, text, failures=failures, until=time.time() + pause)
-
-    def _clear(self, names: list[str]) -> None:
-        if names:
-            with self._service.database.begin() as session:
-                clear_errors(session, names)
-            self._marks = {name: self._marks[name] for name in self._marks.keys() - names}
 
     def _name(self, subject: str) -> str:
         return error_mark(self._task, subject)

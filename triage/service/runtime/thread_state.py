@@ -60,7 +60,7 @@ def close_or_reopen(ctx: ReconcileContext) -> None:
         # Going upstream again takes a new approval.
         due = [thread for thread in threads if thread.role != ThreadRole.UPSTREAM][-1:]
     for thread in due:
-        changed = _set_state(ctx.service.github(), thread, "closed" if stopped else "open")
+        changed = set_thread_state(ctx.service.github(), thread, "closed" if stopped else "open")
         with database.begin() as session:
             if changed:
                 session.get_one(ThreadRow, thread.id).is_open = not stopped
@@ -73,7 +73,8 @@ def close_or_reopen(ctx: ReconcileContext) -> None:
                 set_mark(session, _mark(ctx.id), {})
 
 
-def _set_state(github: GitHub, thread: ThreadRow, state: Literal["open", "closed"]) -> bool:
+def set_thread_state(github: GitHub, thread: ThreadRow, state: Literal["open", "closed"]) -> bool:
+    """Open or close a thread on GitHub, and return whether GitHub allowed it."""
     try:
         if thread.role != ThreadRole.TRACKING:
             update_pull(github, thread.repository, thread.number, state=state)

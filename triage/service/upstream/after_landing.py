@@ -36,7 +36,7 @@ def record_disabled_again(session: Session, number: int, url: str) -> None:
         landing.reason = "The test was disabled again."
         landing.reason += f" Before that: {earlier}" if earlier else ""
         wake(session, lead.id)
-        # It may have been reverted, and main is seldom looked at for that.
+        # It may have been reverted, and main is only checked for that every few hours.
         if landing.thread_id:
             mark_thread_changed(session, session.get_one(ThreadRow, landing.thread_id))
 

@@ -64,9 +64,8 @@ def retract_approval(ctx: ReconcileContext) -> None:
     with ctx.service.database.begin() as session:
         session.get_one(ApprovalRow, approval.id).retracted = True
         if refused and draft:
-            text = _cannot_retract(approval, thread.url)
             key = f"void:{approval.id}" + ":refuted" * (approval.voided_because in UNSOUND)
-            queue_message(session, key, draft, text)
+            queue_message(session, key, draft, _cannot_retract(approval, thread.url))
 
 
 def _cannot_retract(approval: ApprovalRow, url: str) -> str:

@@ -1,5 +1,6 @@
 """Read the CI of one of our pull requests, and store a verdict for each finished job."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -8,7 +9,7 @@ from itertools import product
 
 from triage.analysis.facts.results import Facts
 from triage.base.codec import digest
-from triage.base.diffs import parse_diff
+from triage.base.diffs import parse_diff, unquote_path
 from triage.github import checks
 from triage.github.actions import WorkflowJob, jobs_of
 from triage.github.client import GitHub
@@ -20,8 +21,13 @@ from triage.ingest.evidence.fetcher import LogFetcher
 from triage.ingest.logs.environment.job_names import parse_job_name
 from triage.service.runtime.context import ReconcileContext
 from triage.service.upstream.ci_logs import CiLogs
-from triage.service.upstream.ci_verdicts import BaseResult, FailedJob, JobVerdict, classify
-from triage.service.upstream.dr_ci import dr_ci_verdicts
+from triage.service.upstream.ci_verdicts import (
+    BaseResult,
+    FailedJob,
+    JobVerdict,
+    classify,
+    dr_ci_verdicts,
+)
 from triage.service.upstream.project_rules import is_on, labels_for, platforms_of
 from triage.store.columns import now
 from triage.store.database import read_session
@@ -34,9 +40,10 @@ from triage.store.tables.threads import ThreadRole, ThreadRow, thread_of
 MOST_LOGS = 25
 # A log can be missing for a while after its job has finished.
 LOG_DELAY = timedelta(minutes=15)
+_PASSED = JobVerdict("passed", "")
 _NO_LOG = JobVerdict("unknown", "It is not an Actions job, so it has no log that triage can read.")
 _OUTSIDE_VERDICTS: dict[str | None, JobVerdict] = {
-    "success": JobVerdict("passed", ""),
+    "success": _PASSED,
     **dict.fromkeys(("failure", "timed_out", "action_required"), _NO_LOG),
 }
 
@@ -48,13 +55,13 @@ def read_ci(ctx: ReconcileContext, thread: ThreadRow, pull: PullState) -> None:
         known = {row.github_id: row for row in ci_jobs_at(session, thread, pull.head_sha)}
         upstream = thread_of(session, ctx.id, ThreadRole.UPSTREAM)
         patch = patch_on(session, session.get_one(ThreadRow, thread.id))
-    # Jobs are found by commit, so in one repository the two would have the same.
-    twin = upstream and upstream.is_open and (upstream.repository, upstream.head)
-    if thread.role == ThreadRole.DRAFT and twin == (thread.repository, pull.head_sha):
+    # Jobs are found by commit, so a draft in upstream's own repository would list the same ones.
+    upstream_head = upstream and upstream.is_open and (upstream.repository, upstream.head)
+    if thread.role == ThreadRole.DRAFT and upstream_head == (thread.repository, pull.head_sha):
         return
     logs = CiLogs(LogFetcher(pull.repository, service.settings))
     meant = meant_to_fix(ctx.investigation(), patch)
-    files = tuple(file.path for file in parse_diff(patch.patch)) if patch else ()
+    files = paths_in(patch.patch) if patch else ()
     reader = _CiReader(service.github(), logs, pull, meant, files, ctx.section.upstream.dr_ci)
     rows, pending = reader.rows(known)
     is_upstream = thread.role == ThreadRole.UPSTREAM
@@ -109,11 +116,10 @@ class _CiReader:
         """Return the rows that are new or have changed, and how many jobs are outstanding."""
         rows, pending = [], sum(not job.finished for job in self.latest)
         pending = pending or sum(not run.finished for run in self.runs)
-        jobs = [(job, False) for job in self.latest if job.failed or job.conclusion == "success"]
+        jobs = [(job, False) for job in self.latest if _was_judged(job)]
         jobs += [(job, True) for job in self._passed_on_rerun()]
-        for job, passed_later in sorted(
-            jobs, key=lambda pair: (pair[0].id not in known, not pair[0].failed)
-        ):
+        jobs.sort(key=lambda pair: (pair[0].id not in known, not pair[0].failed))
+        for job, passed_later in jobs:
             self.current.add(job.id)
             peers = self._on_base(job) if job.failed else []
             dr_ci = self._dr_ci.get(job.id) if job.failed else None
@@ -126,11 +132,7 @@ class _CiReader:
             if len(self.logs.read) >= MOST_LOGS and (job.failed or self._platforms_of(job)):
                 pending += 1
                 continue
-            verdict = (
-                self._judge(job, peers, dr_ci, passed_later)
-                if job.failed
-                else JobVerdict("passed", "")
-            )
+            verdict = self._judge(job, peers, dr_ci, passed_later) if job.failed else _PASSED
             rows.append(self._row(job, verdict, basis))
             first_seen = known[job.id].seen_at if job.id in known else now()
             if job.id in self.logs.missing and now() - first_seen < LOG_DELAY:
@@ -203,10 +205,7 @@ class _CiReader:
             error = ": ".join(filter(None, (failure.exception, failure.message)))
             row.signature, row.excerpt = failure.signature or job.name, failure.excerpt or error
         if platforms := self._platforms_of(job):
-            row.sightings = {
-                "platforms": platforms,
-                "tests": self.logs.outcomes(job, self.tests),
-            }
+            row.sightings = {"platforms": platforms, "tests": self.logs.outcomes(job, self.tests)}
         return row
 
     def _other_checks(self) -> tuple[list[CiJobRow], int]:
@@ -224,6 +223,12 @@ class _CiReader:
                 row.verdict, row.reason = verdict.kind, verdict.reason
                 rows.append(row)
         return rows, sum(not check.finished for check in found)
+
+
+def paths_in(patch: str) -> tuple[str, ...]:
+    """Return the files that a patch changes. A failure may name a renamed one by its old path."""
+    old = map(unquote_path, re.findall(r"(?m)^rename from (.*)", patch))
+    return tuple(sorted({*old, *(file.path for file in parse_diff(patch))}))
 
 
 def _was_judged(job: WorkflowJob) -> bool:

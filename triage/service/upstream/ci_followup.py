@@ -9,6 +9,7 @@ from triage.reports.markdown import markdown
 from triage.reports.report import without_backlink
 from triage.reports.upstream_status import label_wanted
 from triage.service.runtime.context import ReconcileContext
+from triage.service.upstream.offers import UNDER_REVIEW
 from triage.store.database import read_session
 from triage.store.tables.agenda import wake
 from triage.store.tables.commands import (
@@ -29,6 +30,8 @@ _EXCERPT_LINES, _EXCERPT_WIDTH = 60, 300
 
 
 def act_on_ci(ctx: ReconcileContext) -> None:
+    if ctx.row().stage not in UNDER_REVIEW:
+        return
     with read_session(ctx.service.database) as session:
         threads = [thread for thread in threads_of(session, ctx.id) if thread.is_open]
         states = [(thread, session.get(CiRow, thread.id)) for thread in threads]
@@ -60,13 +63,10 @@ def _start_round(session: Session, number: int, threads: list[ThreadRow]) -> Non
         return
     prefix = f"ci:{number}:{offer.commit}:"
     asked = command_keys(session, prefix)
-    jobs = (
-        job
-        for one in threads
-        if one.head == offer.commit
-        for job in ci_jobs_at(session, one, one.head)
-    )
-    for job in jobs if len(asked) < MOST_ROUNDS_FOR_A_COMMIT else ():
+    if len(asked) >= MOST_ROUNDS_FOR_A_COMMIT:
+        return
+    current = (thread for thread in threads if thread.head == offer.commit)
+    for job in (job for thread in current for job in ci_jobs_at(session, thread, offer.commit)):
         key = f"{prefix}{job.signature}"
         if job.verdict == "new" and job.excerpt and key not in asked:
             command = CommandRow(key=key, name="fix", actor="ci", channel=Channel.SERVICE)

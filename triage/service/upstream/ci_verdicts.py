@@ -1,16 +1,18 @@
 """Decide whether the patch is to blame for a failed CI job. Without evidence, it is "unknown"."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from triage.base.text import short_name
+from triage.github.comments import Comment
 from triage.ingest.logs.exceptions.paths import ends_with
 from triage.ingest.logs.model import Failure
-from triage.service.upstream.ci_outcomes import same_test
+from triage.service.upstream.ci_logs import same_test
 
 _BARE_EXIT = re.compile(r"\bexit(?:ed with)? (?:code|status)\b", re.IGNORECASE)
-_DR_CI = {
+_DR_CI_WORDS = {
     "new": "a new failure",
     "flaky": "flaky",
     "broken-trunk": "broken on trunk",
@@ -23,6 +25,19 @@ _ON_BASE: dict[BaseResult, str] = {
     "unreadable": "The job is red on the merge base too, but its log there cannot be read.",
     "passed": "The job passed on the merge base.",
     "failed": "The job is red on the merge base too, but is not shown to fail so there.",
+}
+# The comment of Dr. CI, PyTorch's bot that sorts a pull request's failed jobs.
+_DR_CI_START = "<!-- drci-comment-start -->"
+_DR_CI_COMMIT = re.compile(r"^As of commit ([0-9a-f]{7,64})\b", re.MULTILINE)
+_DR_CI_HEADING = re.compile(r"<details[^>]*><summary>\s*<b>([^<]*)</b>")
+# The line below it quotes the log, which may say anything.
+_DR_CI_JOB = re.compile(r"\* \[.*?\(\[gh\]\(\S*?/(?:jobs?|runs)/(\d+)(?:[?#]\S*?)?\)\)")
+_DR_CI_VERDICTS = {
+    "NEW FAILURE": "new",
+    "NEW FAILURES": "new",
+    "FLAKY": "flaky",
+    "BROKEN TRUNK": "broken-trunk",
+    "UNSTABLE": "unstable",
 }
 
 
@@ -49,7 +64,7 @@ class JobVerdict:
 
     kind: str
     reason: str
-    # Of a new one.
+    # The failure that made the verdict "new".
     failure: Failure | None = None
 
 
@@ -57,18 +72,17 @@ def classify(job: FailedJob) -> JobVerdict:
     """Judge a failed job by its log, its reruns, the merge base and Dr. CI."""
     failures = job.failures or ()
     for failure in failures:
-        # Nothing excuses this one: that it is flaky, or fails on trunk, is why we are here.
+        # Being flaky or broken on trunk is no excuse: that is what the patch should mend.
         if any(same_test(failure.test or "", test) for test in job.tests):
-            return JobVerdict(
-                "new", f"{_name(failure)}, which this patch should fix, failed.", failure
-            )
+            text = f"{_name(failure)}, which this patch should fix, failed."
+            return JobVerdict("new", text, failure)
     if "unstable" in re.findall(r"[a-z]+", job.name.lower()):
         return JobVerdict("unstable", "Its name marks it as unstable.")
     if job.dr_ci == "unstable":
         return JobVerdict("unstable", "Dr. CI lists it as unstable.")
     if job.passed_on_rerun:
         return JobVerdict("flaky", "It passed when it was run again on the same commit.")
-    dr_ci_note = f" Dr. CI calls it {_DR_CI[job.dr_ci]}." if job.dr_ci else ""
+    dr_ci_note = f" Dr. CI calls it {_DR_CI_WORDS[job.dr_ci]}." if job.dr_ci else ""
     lasting = [failure for failure in failures if not failure.flaky]
     if not lasting:
         why = "cannot be read" if job.failures is None else "shows no failure that lasted"
@@ -123,3 +137,26 @@ def _touches(failure: Failure, files: tuple[str, ...]) -> bool:
         for place in filter(None, places)
         for file in files
     )
+
+
+def dr_ci_verdicts(comments: Iterable[Comment], author: str, commit: str) -> dict[int, str]:
+    """Return Dr. CI's verdicts by job id, if its comment is by `author` and about `commit`.
+
+    Other bots quote the comment, and it lags behind a push.
+    """
+    for comment in comments:
+        if comment.author.login.lower() == author.lower() and _DR_CI_START in comment.body:
+            about = _DR_CI_COMMIT.search(comment.body)
+            if about and commit.startswith(about[1]):
+                return _listed_verdicts(comment.body[about.end() :])
+    return {}
+
+
+def _listed_verdicts(text: str) -> dict[int, str]:
+    verdicts, current = {}, None
+    for line in text.splitlines():
+        if heading := _DR_CI_HEADING.match(line):
+            current = _DR_CI_VERDICTS.get(heading[1].strip().upper())
+        elif current and (job := _DR_CI_JOB.match(line)):
+            verdicts[int(job[1])] = current
+    return verdicts

@@ -1,17 +1,14 @@
 """Record a landing or a revert, and report it on the draft."""
 
-from contextlib import suppress
-
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.stages import NEXT, Event, Stage
 from triage.base.document import Paragraph
-from triage.github.errors import UnavailableError
-from triage.github.pull_requests import PullState, close_pull, update_pull
+from triage.github.pull_requests import PullState, close_pull
 from triage.reports.markdown import markdown
 from triage.reports.upstream_status import landing_blocks
 from triage.service.runtime.context import ReconcileContext
-from triage.service.runtime.thread_state import cancel_thread_update
+from triage.service.runtime.thread_state import cancel_thread_update, set_thread_state
 from triage.service.upstream.main_history import Landing, entries_since, find_landings
 from triage.service.upstream.offers import UNDER_REVIEW
 from triage.store.database import read_session
@@ -29,11 +26,7 @@ from triage.store.tables.landings import (
     void_approval,
 )
 from triage.store.tables.messages import queue_message
-from triage.store.tables.threads import (
-    ThreadRow,
-    draft_thread,
-    mark_thread_changed,
-)
+from triage.store.tables.threads import ThreadRow, draft_thread, mark_thread_changed
 
 # All the landings that are being watched share one fetch.
 WATCH_STALE_SECONDS = 1800
@@ -56,7 +49,7 @@ def record_landings(session: Session, thread: ThreadRow, found: list[Landing]) -
             landing.commit = landed.commit.sha
             patch = patch_on(session, thread)
             landing.landed_at, landing.is_skip = landed.commit.at, bool(patch and patch.is_skip)
-            # What has come and gone again is nothing to a new round.
+            # A landing that is already reverted does not end a new round.
             landing.is_pending = landed.revert is None or row.stage in UNDER_REVIEW
             session.add(landing)
             apply_landing(session, row.id)
@@ -112,8 +105,8 @@ def report_landing(ctx: ReconcileContext) -> None:
         if stage == Stage.LANDED and stored.closed_draft and stored.told is None:
             thread.is_open = False
         stored.told = state
-        text = _landing_comment(landing, state)
-        queue_message(session, f"landing:{landing.id}:{state}", draft, text)
+        key = f"landing:{landing.id}:{state}"
+        queue_message(session, key, draft, _landing_comment(landing, state))
         row = session.get_one(InvestigationRow, ctx.id)
         if state == "reverted" and row.stage == Stage.IN_REVIEW and not thread.is_open:
             reason = "it was reverted, and the draft is closed"
@@ -125,11 +118,8 @@ def _reopen(ctx: ReconcileContext, draft: ThreadRow) -> None:
     with read_session(ctx.service.database) as session:
         if not landings_that_closed_draft(session, ctx.id):
             return
-    is_open = False
-    # Its branch may be gone.
-    with suppress(UnavailableError):
-        update_pull(ctx.service.github(), draft.repository, draft.number, state="open")
-        is_open = True
+    # That fails if its branch is gone.
+    is_open = set_thread_state(ctx.service.github(), draft, "open")
     with ctx.service.database.begin() as session:
         for landing in landings_that_closed_draft(session, ctx.id):
             landing.closed_draft = False

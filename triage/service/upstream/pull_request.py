@@ -56,12 +56,24 @@ def send_approval(ctx: ReconcileContext, approval: ApprovalRow) -> SentApproval:
     branches = _branches(ctx, published.repository)
     branches.copy(approval.commit, published.branch, approval.branch, {a.commit for a in approvals})
     ctx.check_active()
-    base = upstream["default_branch"]
-    if pull := _open(github, repository, base, published.repository, approval):
-        return SentApproval(pull, _set_text(github, pull, approval, approvals))
-    filled = approval.title, closing_lines(approval)
-    link = compare_url(upstream, published.repository, approval.branch, *filled)
-    return SentApproval(None, False, link)
+    try:
+        pull = open_pull(
+            github,
+            repository,
+            head_repository=published.repository,
+            branch=approval.branch,
+            base=upstream["default_branch"],
+            title=approval.title,
+            body=approved_body(approval),
+        )
+    except RejectedError:
+        raise
+    except UnavailableError:
+        # We may not open one, as when the App is installed only on the fork.
+        filled = approval.title, closing_lines(approval)
+        link = compare_url(upstream, published.repository, approval.branch, *filled)
+        return SentApproval(None, False, link)
+    return SentApproval(pull, _set_text(github, pull, approval, approvals))
 
 
 def record_sent(session: Session, approval_id: int, sent: SentApproval) -> None:
@@ -132,26 +144,6 @@ def _branches(ctx: ReconcileContext, review_repo: str) -> BranchCopier:
     return BranchCopier(ctx.service.settings, review_repo, source.repository, source.main)
 
 
-def _open(
-    github: GitHub, repository: str, base: str, review_repo: str, approval: ApprovalRow
-) -> PullState | None:
-    """Open the pull request. None if we may not, as for an App installed only on the fork."""
-    try:
-        return open_pull(
-            github,
-            repository,
-            head_repository=review_repo,
-            branch=approval.branch,
-            base=base,
-            title=approval.title,
-            body=approved_body(approval),
-        )
-    except RejectedError:
-        raise
-    except UnavailableError:
-        return None
-
-
 def _set_text(
     github: GitHub, pull: PullState, approval: ApprovalRow, approvals: list[ApprovalRow]
 ) -> bool:
@@ -171,7 +163,7 @@ def _record(session: Session, approval: ApprovalRow, pull: PullState) -> ThreadR
     thread = record_thread(
         session, row, ThreadRole.UPSTREAM, pull.repository, pull.number, pull.url
     )
-    # If it has been closed already, the next read takes that as news.
+    # If it has been closed already, the next read sees that as a change.
     thread.head, thread.is_open = pull.head_sha, True
     session.flush()
     approval.thread_id = thread.id

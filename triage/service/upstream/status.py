@@ -25,9 +25,8 @@ def status_blocks(
     threads, offer = threads_of(session, number), session.get(OfferRow, number)
     if landing:
         blocks += upstream_status.landing_blocks(landing)
-    if approval and not (
-        approval.voided_at and landing and landing.thread_id == approval.thread_id
-    ):
+    has_landed = approval and landing and landing.thread_id == approval.thread_id
+    if approval and not (approval.voided_at and has_landed):
         thread = next((one for one in threads if one.id == approval.thread_id), None)
         blocks += upstream_status.approval_blocks(approval, thread, offer)
     for thread in threads:

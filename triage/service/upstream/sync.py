@@ -1,7 +1,7 @@
 """Keep the stored threads in step with GitHub: pushes, closes, CI and landings."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
 
 from sqlalchemy.orm import Session
@@ -73,10 +73,10 @@ def act_on_threads(ctx: ReconcileContext) -> None:
     poll = timedelta(seconds=ctx.service.configuration.service.poll_seconds)
     times = [now() if thread.has_news else thread.read_at for thread in threads]
     for time in filter(None, [*times, approval.look_at if approval else None]):
-        # What is overdue has just failed, or is new, and must not make us spin.
+        # An overdue read has just failed, or is new. Retrying at once would be a busy loop.
         ctx.recheck_in((time - now() if time > now() else poll).total_seconds())
     if _may_write(ctx):
-        _run_steps(ctx, retract_approval, report_landing, _act_on_ci)
+        _run_steps(ctx, retract_approval, report_landing, act_on_ci)
 
 
 def _run_steps(ctx: ReconcileContext, *steps: Callable[[ReconcileContext], None]) -> None:
@@ -93,18 +93,13 @@ def _sync_stage(ctx: ReconcileContext) -> None:
         sync_approval(session, ctx.id)
 
 
-def _act_on_ci(ctx: ReconcileContext) -> None:
-    if ctx.row().stage in UNDER_REVIEW:
-        act_on_ci(ctx)
-
-
 def _may_write(ctx: ReconcileContext) -> bool:
     with read_session(ctx.service.database) as session:
         return bool(ctx.review_repo) and not is_paused(session, ctx.id)
 
 
 def _read_thread(ctx: ReconcileContext, thread: ThreadRow) -> None:
-    # News that comes while we read must not be lost, nor this news if we are cut off.
+    # Cleared first, so that a change during the read is kept. `read_at` repeats a failed read.
     with ctx.service.database.begin() as session:
         stored = session.get_one(ThreadRow, thread.id)
         stored.has_news, stored.read_at = False, now()
@@ -131,7 +126,7 @@ def _issue_is_open(github: GitHub, thread: ThreadRow) -> bool:
     try:
         return bool(read_issue(github, thread.repository, thread.number)["state"] == "open")
     except GoneError as error:
-        # "Not found" may only mean that the token has lost sight of it.
+        # "Not found" may only mean that the token has lost access.
         if error.reason != "deleted":
             raise
         return False
@@ -166,8 +161,8 @@ def _store_state(
         if not is_ours or (landing and not _closed_after_revert(landing, pull)):
             stored.undecided_since = None
         # A merge bot may close it before its commit can be seen.
-        patience = timedelta(minutes=ctx.section.upstream.landing_minutes if can_land else 0)
-        if stored.undecided_since and now() - stored.undecided_since >= patience:
+        grace = timedelta(minutes=ctx.section.upstream.landing_minutes if can_land else 0)
+        if stored.undecided_since and now() - stored.undecided_since >= grace:
             stored.undecided_since = None
             manual_close.on_closed(session, stored, actor)
         if is_ours and changed and is_open:
@@ -175,7 +170,7 @@ def _store_state(
 
 
 def _closed_after_revert(landing: LandingRow, pull: PullState | None) -> bool:
-    closed_at: datetime | None = pull.closed_at if pull and not pull.merged else None
+    closed_at = pull.closed_at if pull and not pull.merged else None
     return bool(closed_at and landing.reverted_at and closed_at > landing.reverted_at)
 
 

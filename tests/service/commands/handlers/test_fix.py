@@ -97,7 +97,7 @@ def test_the_request_that_made_the_first_patch_can_be_undone_too(site, review, m
 def test_a_request_is_taken_as_it_stands_after_an_edit_and_not_once_it_is_deleted(
     site, review, monkeypatch
 ):
-    monkeypatch.setattr("triage.service.review.edited_comments.LISTING_DELAY", -timedelta(days=1))
+    monkeypatch.setattr("triage.service.review.findings.LISTING_DELAY", -timedelta(days=1))
     pull = site.in_review()
     name, other = "    def test_c_single(self):", "    def test_grid(self):"
     edited, deleted = (
@@ -116,8 +116,8 @@ def test_a_request_is_taken_as_it_stands_after_an_edit_and_not_once_it_is_delete
 
 
 def test_a_new_request_that_github_does_not_list_yet_is_kept(site, review, monkeypatch):
-    monkeypatch.setattr("triage.service.review.edited_comments.LISTING_DELAY", timedelta(days=1))
-    monkeypatch.setattr("triage.service.review.edited_comments.comments_in", lambda *_: [])
+    monkeypatch.setattr("triage.service.review.findings.LISTING_DELAY", timedelta(days=1))
+    monkeypatch.setattr("triage.service.review.findings.comments_in", lambda *_: [])
     pull = site.in_review()
     pull.comment("Please explain this in a comment.")
     assert "0 of 1 addressed" in review.say(pull, "/agent fix")

@@ -20,7 +20,7 @@ from triage.store.tables.threads import ThreadRole, ThreadRow
 
 def give(site, text, number=1, channel=Channel.DASHBOARD, key=None):
     with site.service.database.begin() as session:
-        return submit_command(session, number, text, "alice", channel, key)[0]
+        return submit_command(session, number, text, "alice", channel, key)
 
 
 def sync_threads(site):

@@ -56,7 +56,7 @@ def _bisection_arm(arm: Arm, iteration: ActiveIteration) -> Arm:
     with read_session(iteration.ctx.service.database) as session:
         earlier = iterations_of(session, iteration.ctx.id)
     last = max((each.id for each in earlier if each.notes.get(_COMPLETED)), default=0)
-    # The label makes it a job of its own, which the last one's answer cannot stand for.
+    # The label makes it a job of its own, so the last one's stored result is not reused.
     label = f"{arm.label}, in iteration {iteration.number}"
     return arm.but(label, repeat=last * REPEAT_STRIDE + REPEAT_STRIDE // 2)
 
@@ -78,4 +78,4 @@ def _reply(cause: Cause, investigation: Investigation, *, is_new: bool) -> list[
         verdict = Paragraph(next(gaps, "") + again * timed_out, "Still unknown.")
     if not (cause.turn and cause.turn.tallies):
         return [verdict]
-    return [verdict, record_grid(cause.turn.tallies, investigation.base, investigation.run_ids)]
+    return [verdict, record_grid(cause.turn.tallies, investigation)]

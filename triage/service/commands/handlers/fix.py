@@ -17,9 +17,8 @@ from triage.reports.replies import gate_refusal, sentence
 from triage.reports.review_status import needs_a_person
 from triage.service.commands.incoming import IncomingCommand, explicit_fix_mark
 from triage.service.review.diff_evidence import diff_shows, quoted_in, shown_by, still_shown
-from triage.service.review.edited_comments import sync_edited_comments
 from triage.service.review.feedback import points_at_findings, points_in
-from triage.service.review.findings import sync_resolved_threads
+from triage.service.review.findings import sync_edited_comments, sync_resolved_threads
 from triage.service.review.iterations import ActiveIteration, Refused
 from triage.service.review.patch_writer import (
     ChangeRequest,
@@ -141,13 +140,12 @@ def _evidence(iteration: ActiveIteration, outcome: _Outcome) -> dict[str, list[s
 def _check_rounds(iteration: ActiveIteration) -> None:
     """Refuse a fix for CI once the rounds are used up. A person's command has no such limit."""
     with iteration.transaction() as (session, row):
-        rounds = rounds_in(
-            [each for each in iterations_of(session, row.id) if each.id != iteration.id]
-        )
-        if rounds < iteration.ctx.section.review.rounds:
+        earlier = [each for each in iterations_of(session, row.id) if each.id != iteration.id]
+        rounds, limit = rounds_in(earlier), iteration.ctx.section.review.rounds
+        if rounds < limit:
             return
         if draft := draft_thread(session, row.id):
-            text = markdown(sentence(needs_a_person(iteration.ctx.section.review.rounds)))
+            text = markdown(sentence(needs_a_person(limit)))
             queue_message(session, f"rounds:{draft.id}", draft, text)
     raise Refused(needs_a_person(rounds))
 
@@ -182,7 +180,7 @@ def _items(iteration: ActiveIteration, command: CommandRow) -> list[_Item]:
 
 
 def _own_items(command: CommandRow) -> list[_Item]:
-    """Split the command's text, since a pasted change meets only the request that it comes with."""
+    """Split the command's text, since a pasted change settles only its own request."""
     anchor = Anchor.of(command.comment.details) if command.comment else None
     whole = ChangeRequest(command.text, command.actor, anchor)
     points = points_in(command.text, inline=anchor is not None) if whole.is_exact else []

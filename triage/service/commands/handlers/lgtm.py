@@ -68,11 +68,8 @@ def _approve(ctx: ReconcileContext, command: CommandRow) -> ApprovalRow:
         # It was given, and may be upstream already. If it has lapsed since, it is voided next.
         if begun := approval_by(session, command.id):
             return begun
-        draft, upstream = (
-            published_draft(session, ctx.id),
-            thread_of(session, ctx.id, ThreadRole.UPSTREAM),
-        )
-        earlier = last_approval(session, ctx.id)
+        draft, earlier = published_draft(session, ctx.id), last_approval(session, ctx.id)
+        upstream = thread_of(session, ctx.id, ThreadRole.UPSTREAM)
     words = command.text.replace("\r\n", "\n").strip()
     if draft is None:
         raise Refused(_NO_DRAFT)
@@ -88,7 +85,7 @@ def _approve(ctx: ReconcileContext, command: CommandRow) -> ApprovalRow:
     if len(words) > MOST_WORDS_CHARACTERS:
         raise Refused("Those words are too long for a pull request's description. Shorten them.")
     github = ctx.service.github()
-    # News of a push or a close may still be on its way.
+    # The stored thread may not show a recent push or close yet.
     pull = read_current_pull(github, draft[0])
     if pull.state != "open":
         raise Refused(_NO_DRAFT)
@@ -191,7 +188,7 @@ def _reply(approval: ApprovalRow, sent: SentApproval) -> list[Block]:
     if sent.text_is_set:
         text = "It is upstream with the text shown. A later push voids this. Merging is up to you."
         return [Paragraph(text, lead, link)]
-    # In a comment these lines are defused, and a copy of them would close nothing.
+    # Our comments break `Fixes` with a hidden character, so a copy of it would close nothing.
     closing = closing_lines(approval)
     rest = approved_body(approval).replace(f"{closing}\n\n", "", 1 if closing else 0)
     if sent.pull is None:

@@ -36,7 +36,7 @@ from triage.store.tables.commands import CommandRow
 
 USUAL_RUNS = 10
 _SEEDS = 2**32 - REPEAT_STRIDE
-# Of a rerun's runner time. Its cost is judged by its cheapest run, so the rest is a margin.
+# The share of the runner time that is planned for. The estimate rests on the cheapest run.
 _PLANNED = 0.75
 
 
@@ -89,8 +89,8 @@ def _run_again(
 ) -> list[Block]:
     ctx, runner, wanted = iteration.ctx, asked.runner, asked.times or USUAL_RUNS
     times = min(wanted, ctx.section.review.reruns)
+    since = iteration.started_at
     try:
-        since = iteration.started_at
         context = context_on_runner(ctx, runner, since) if runner else iteration.context()
     except InputError as error:
         raise Refused(f"{error}.") from None
@@ -167,14 +167,13 @@ def _refuted_patch(
         return None
     detail, runs = _refutation(refuting, runner), run_keys(refuting.patched)
     checks = (Check(HOLDS_ON_A_RERUN, False, detail, True, runs),)
-    # The other checks rest on passes that have turned out to be luck.
+    # The other checks rest on passes that have turned out to be chance.
     judgement = replace(fix.judgement, checks=checks, remarks=(), after_as_found=None)
     judgement = replace(judgement, after=made[0].patched)
     return replace(fix, id=None, judgement=judgement, stands=True, base=investigation.base)
 
 
 def _verdict(reruns: Sequence[RerunResult]) -> str:
-    """Return the iteration's verdict."""
     if any(each.refutes for each in reruns):
         return "refuted"
     patched = [each.patched for each in reruns if each.patched]
@@ -226,4 +225,4 @@ def _details(
     cut_off = any(len(tally.runs) < made and (tally.passed or tally.failed) for tally in tallies)
     note += f" The runner time did not allow all {made} a side (limits.runner_minutes)." * cut_off
     note += " That reproduces the failure, so the diagnosis starts." * bool(diagnosis)
-    return [record_grid(tallies, investigation.base, investigation.run_ids), Paragraph(note)]
+    return [record_grid(tallies, investigation), Paragraph(note)]

@@ -25,9 +25,7 @@ from triage.service.review.iterations import (
     Refused,
     commit_asked_about,
 )
-from triage.service.review.patch_gate import (
-    judge_again,
-)
+from triage.service.review.patch_gate import judge_again
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.requests import request_new_round
 from triage.service.runtime.state import Service, Waiting
@@ -66,7 +64,8 @@ def _verification_of(session: Session, number: int, request: Request) -> _Verifi
     issue = request.issue
     if not (issue and (others := [test.name for test in issue.tests if test != request.test])):
         return _Verification((number,))
-    rest = LeftOut(issue.repository or "", issue.number, verifications.NOT_ASKED, tuple(others))
+    why = "the review was asked for one test"
+    rest = LeftOut(issue.repository or "", issue.number, why, tuple(others))
     return _Verification((number,), (rest,))
 
 
@@ -139,6 +138,6 @@ def _requests(service: Service, command: CommandRow) -> tuple[list[Request], lis
     words = (pull.title, pull.body, *pull.commit_messages)
     submission = Submission(pull.diff, words, commit=pull.head_commit)
     bare = Request("", (), "", scope.source, submission=submission)
-    cited = cited_by(service, pull, scope.source)
-    requests = [replace(bare, issue=issue, test=test) for issue, test in cited.tests]
-    return requests or [bare], cited.left_out
+    tests, left_out = cited_by(service, pull, scope.source)
+    requests = [replace(bare, issue=issue, test=test) for issue, test in tests]
+    return requests or [bare], left_out
