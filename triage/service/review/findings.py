@@ -72,7 +72,7 @@ def record_feedback(ctx: ReconcileContext) -> None:
                 finish_iteration(session, iteration_for(session, ctx.id, each), each.answer)
 
 
-def _points_of(comment: CommentRow, body: str) -> list[Point]:
+def points_of(comment: CommentRow, body: str) -> list[Point]:
     """Return the requests and questions in a comment, apart from its commands' own text."""
     inline = comment.kind == "inline"
     opens_a_thread = inline and comment.thread_start == comment.github_id
@@ -96,7 +96,7 @@ def _add_finding(session: Session, number: int, comment: CommentRow, point: Poin
 
 
 def _add_findings(session: Session, number: int, comment: CommentRow) -> None:
-    points = _points_of(comment, comment.body)
+    points = points_of(comment, comment.body)
     for point in points:
         _add_finding(session, number, comment, point)
     if asked := " ".join(point.text for point in points if point.kind == "question"):
@@ -167,7 +167,7 @@ def sync_edited_comments(ctx: ReconcileContext) -> None:
 
 def _apply_edit(session: Session, number: int, comment: CommentRow, body: str) -> None:
     """Make a comment's open requests agree with its new text. Settled ones stay on record."""
-    asked = [point for point in _points_of(comment, body) if point.kind == "request"]
+    asked = [point for point in points_of(comment, body) if point.kind == "request"]
     own = [each for each in findings_of(session, number) if each.comment_id == comment.id]
     for finding in own:
         withdrawn = finding.text not in [point.text for point in asked]

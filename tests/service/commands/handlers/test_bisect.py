@@ -10,7 +10,7 @@ from triage.store.tables.investigations import RunRow
 def unbisected(site, short_searches, monkeypatch):
     """The tracking issue of a regression whose commit there was no time to find, and the commit."""
     # Each bisection has time for one commit that has not been run yet.
-    spent = property(lambda bisection: bisection.lab.seconds_left < 2 * bisection.reserve)
+    spent = property(lambda bisection: bisection.runner.seconds_left < 2 * bisection.reserve)
     monkeypatch.setattr("workers.experiments.bisection._Bisection.out_of_time", spent)
     site.upstream.commit(SIZES)
     culprit = site.upstream.commit({"sizes.py": "def block():\n    return 64\n"})[:10]
