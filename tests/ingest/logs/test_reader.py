@@ -126,6 +126,7 @@ LAUGHS = b'<?xml version="1.0"?><!DOCTYPE t [<!ENTITY a "aaaa"><!ENTITY b "&a;&a
         (b"", "is empty"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(32)) * 9, "is not text"),
         (b"\0\0\0\x18ftypmp42" + bytes(range(32, 256)), "is not text"),
+        (b"\0\n" + LOG.encode(), "is not text"),
         (b"\xfd7zXZ\0", "packed with xz"),
         (gzip.compress(LOG.encode())[:-40], "cannot unpack"),
         (zipped(job=LOG)[:-40], "cannot unpack"),

@@ -172,6 +172,6 @@ def _log_file(member: str | None, stream: IO[bytes], limit: _SizeLimit) -> LogFi
 def _is_binary(sample: bytes) -> bool:
     control = bytes([*range(7), *range(14, 27), *range(28, 32)])
     controls = len(sample) - len(sample.translate(None, control))
-    # Binary data that starts with a zero byte passes for UTF-16, and gives next to no ASCII.
-    is_garbled = not re.search(rb"[ \n]|[!-~]{4}", sample) and len(sample) > 64
+    # Other data that starts with a zero byte passes for UTF-16, and gives next to no ASCII.
+    is_garbled = len(sample.decode("ascii", "ignore")) < len(sample) // 20
     return is_garbled or controls > 4 + len(sample) // 20
