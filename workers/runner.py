@@ -11,10 +11,7 @@ from threading import Event
 from typing import Any
 
 from triage.analysis.jobs.agent import RunAgent
-from triage.analysis.jobs.experiments import (
-    DeviceList,
-    ListDevices,
-)
+from triage.analysis.jobs.experiments import DeviceList, ListDevices
 from triage.analysis.jobs.spec import (
     VERSION,
     Interpreter,
@@ -28,6 +25,7 @@ from triage.base.codec import dump, load
 from triage.base.errors import InputError
 from triage.base.git import Repository
 from triage.base.settings import ContainerSettings
+from workers.builds.context import BuildContext
 from workers.devices.host import HostDevices
 from workers.devices.lease import Grant
 from workers.experiments.handlers import HANDLERS
@@ -107,16 +105,15 @@ class JobRunner:
     def _pool_for(self, config: JobConfig) -> Pool:
         # Jobs that differ only in their cards share the checkouts.
         config = replace(config, family=None, device_count=1, cards=(), needs=())
-        if self._pool is None or self._pool.job_config != config:
-            image = config.image
-            engine = (
-                None if image is None else engine_for_image(image, self._containers, self._stop)
-            )
+        if self._pool is None or self._pool.builds.job_config != config:
+            engine = None
+            if config.image is not None:
+                engine = engine_for_image(config.image, self._containers, self._stop)
             launcher = Launcher(config.sandbox.enabled and sandbox.available(), engine, self._stop)
             self.close()
             self.folder.mkdir(parents=True, exist_ok=True)
             folder = Path(tempfile.mkdtemp(prefix="", dir=self.folder))
-            self._pool = Pool(config, self.source, folder, self.home, launcher)
+            self._pool = Pool(BuildContext(config, self.source, self.home, launcher), folder)
         return self._pool
 
     def close(self) -> None:

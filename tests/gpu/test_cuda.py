@@ -12,7 +12,7 @@ from triage.analysis.jobs.experiments import Observe
 from triage.base.profile import Profile
 from triage.base.settings import ProfileSettings
 from workers.devices.host import HostDevices
-from workers.isolation.environment import host_variables
+from workers.system.programs import variables_matching
 
 pytestmark = pytest.mark.gpu
 
@@ -53,7 +53,7 @@ def cards():
     host = HostDevices.detect([sys.executable], PROFILE)
     cards = [card for card in host.health() if card.device.family == "cuda"]
     if not cards:
-        pytest.skip(next((card.reason for card in host.unusable), "there is no CUDA device"))
+        pytest.skip(next((card.why_unusable for card in host.unusable), "there is no CUDA device"))
     return cards
 
 
@@ -62,7 +62,7 @@ def test_a_leaked_tf32_flag_is_found_and_restored(cards, project, maintainer):
         pytest.skip("TF32 needs compute capability 8.0")
     project.commit({"test_matmul.py": MATMUL})
     # What this host needs to reach its card.
-    ours = host_variables(PROFILE) | {"USER": os.environ.get("USER", "ci")}
+    ours = variables_matching(*PROFILE.host_variables) | {"USER": os.environ.get("USER", "ci")}
     log = ci_log(project, hidden=ours, runner="linux.g5.4xlarge.nvidia.gpu")
     result = maintainer.investigate("TestMatmul.test_precise_product", log)
     assert (result["outcome"], result["cause"]["kind"]) == ("fix-proposed", "order-dependence")

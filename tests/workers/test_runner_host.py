@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
@@ -35,7 +36,7 @@ def test_a_job_does_not_decide_what_it_may_see_or_use(vendors):
     assert (fitted.sandbox.enabled, fitted.sandbox.readable) == (True, ("/data",))
     assert (fitted.limits.parallel_runs, fitted.limits.run_seconds) == (3, 5)
     assert fitted.limits.memory_mib is None
-    assert not fitted.profile.takes_from_host("TRIAGE_RUNNER_TOKEN")
+    assert not any(fnmatchcase("TRIAGE_RUNNER_TOKEN", p) for p in fitted.profile.host_variables)
     wider = (Interpreter(vendors.python, "3.11.0", folders=(str(Path.home()),)),)
     with pytest.raises(InputError, match="does not offer the interpreter"):
         runner_host.adapt_job(replace(spec, workplace=replace(place, interpreters=wider)))

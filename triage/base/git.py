@@ -5,9 +5,9 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 from triage.base.errors import InputError, TriageError
@@ -16,6 +16,8 @@ from triage.base.errors import InputError, TriageError
 _LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
 # What running or installing a project leaves, and what triage itself is given.
 _BYPRODUCT = re.compile(r"(__pycache__|_cache|\.egg-info|venv)/$|\.(pyc|log|diff|patch)$")
+_OBJECT_ID = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
+_SNAPSHOTS_REMEMBERED = 8
 
 
 class GitError(TriageError):
@@ -103,7 +105,12 @@ class Repository:
         return tuple(dict.fromkeys(kept))
 
     def at(self, commit: str) -> "Snapshot":
-        return Snapshot(self, commit)
+        """Return a commit's or a tree's files. Those named by a full id are listed only once."""
+        return self._remembered(commit) if _OBJECT_ID.fullmatch(commit) else Snapshot(self, commit)
+
+    @cached_property
+    def _remembered(self) -> Callable[[str], "Snapshot"]:
+        return lru_cache(_SNAPSHOTS_REMEMBERED)(partial(Snapshot, self))
 
 
 @dataclass(frozen=True)
@@ -115,11 +122,32 @@ class Snapshot:
     _texts: dict[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     @cached_property
+    def _listing(self) -> tuple[dict[str, str], dict[str, str | None]]:
+        modes: dict[str, str] = {}
+        folders: dict[str, str | None] = {}
+        for entry in self.repository.git_entries("ls-tree", "-rtz", self.commit):
+            about, _, path = entry.partition("\t")
+            mode, kind, object_id = about.split()
+            if kind == "blob":
+                modes[path] = sys.intern(mode)
+            else:
+                folders[path] = object_id if kind == "commit" else None
+        return modes, folders
+
+    @property
     def modes(self) -> dict[str, str]:
         """Each file's git mode, such as "100644", by path."""
-        entries = self.repository.git_entries("ls-tree", "-rz", self.commit)
-        rows = (entry.partition("\t") for entry in entries)
-        return {path: sys.intern(about[:6]) for about, _, path in rows if " blob " in about}
+        return self._listing[0]
+
+    @property
+    def folders(self) -> Collection[str]:
+        """The folders, submodules among them, each before those that it holds."""
+        return self._listing[1].keys()
+
+    @cached_property
+    def submodules(self) -> dict[str, str]:
+        """Each submodule's commit, by path."""
+        return {path: commit for path, commit in self._listing[1].items() if commit}
 
     @cached_property
     def paths(self) -> frozenset[str]:

@@ -61,10 +61,6 @@ class Profile(ProfileSettings):
         """Return whether runs must not get this variable of CI's."""
         return any(fnmatchcase(variable, pattern) for pattern in self.withheld_variables)
 
-    def takes_from_host(self, variable: str) -> bool:
-        """Return whether runs inherit this variable from the machine that they run on."""
-        return any(fnmatchcase(variable, pattern) for pattern in self.host_variables)
-
     def is_compile_cache(self, place: str) -> bool:
         parts = place.split("/")
         return any(fnmatchcase(part, name) for part in parts for name in self.compile_caches)

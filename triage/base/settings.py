@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from platformdirs import user_data_path
 from pydantic import Field, NonNegativeFloat, SecretStr, ValidationError
@@ -22,6 +22,7 @@ from triage.base.service_settings import (
     SweepSettings,
     UpstreamSettings,
 )
+from triage.base.text import decode
 
 
 class Limits(Section):
@@ -250,14 +251,25 @@ class Settings(BaseSettings):
         if self.triage_config is None and not path.exists():
             return Configuration()
         try:
-            return Configuration.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}; check TRIAGE_CONFIG") from None
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8, which TOML requires; save it so") from None
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{path} is not valid TOML: {error}") from None
+            return Configuration.model_validate(read_toml(path))
         except ValidationError as error:
-            fault = error.errors()[0]
-            key = ".".join(map(str, fault["loc"]))
-            raise InputError(f"{path}: {key}: {fault['msg']}; see docs/configuration.md") from None
+            raise InputError(first_fault(path, error)) from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Parse a TOML file, which a Windows editor may have saved with a BOM or as UTF-16."""
+    try:
+        return tomllib.loads(decode(path.read_bytes(), errors="strict"))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check TRIAGE_CONFIG") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8, which TOML requires; save it so") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+
+
+def first_fault(path: Path, error: ValidationError) -> str:
+    """Return the message for the first invalid key of a configuration file."""
+    fault = error.errors()[0]
+    key = ".".join(map(str, fault["loc"]))
+    return f"{path}: {key}: {fault['msg']}; see docs/configuration.md"

@@ -113,7 +113,7 @@ class ForegroundSetup:
 
     @contextmanager
     def driver(self) -> Iterator[ForegroundDriver]:
-        """Open the database and a local runner, and yield a Driver that uses them."""
+        """Open the database and a local runner, and yield a driver that uses them."""
         home, source = self.settings.home, self.source
         allowed = self.job_config.sandbox.allow_unsandboxed
         if self._uncommitted:

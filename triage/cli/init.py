@@ -32,14 +32,14 @@ def init(
     for name in (repository, review_repo):
         if name is not None:
             repository_path(name)
-    text = config_template(repository, review_repo, list(map(_located, pythons or ())))
+    text = config_template(repository, review_repo, list(map(_absolute_path, pythons or ())))
     settings = Settings()
     path = settings.config_path
     _create(path, text)
     print_blocks(next_steps(path, repository))
 
 
-def _located(python: str) -> str:
+def _absolute_path(python: str) -> str:
     """Return an interpreter's absolute path, since the service may run from another folder.
 
     A symbolic link is not followed, since it selects the environment.

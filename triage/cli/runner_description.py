@@ -29,7 +29,7 @@ def describe_host(host: HostDevices, configuration: Configuration) -> dict[str, 
     ]
     unusable = [
         asdict(card.device)
-        | {"name": card.name, "usable": False, "sick": None, "reason": card.reason}
+        | {"name": card.name, "usable": False, "sick": None, "reason": card.why_unusable}
         for card in host.unusable
     ]
     return {

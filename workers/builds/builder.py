@@ -12,19 +12,17 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from triage.analysis.jobs.problems import with_remedy
-from triage.analysis.jobs.spec import JobConfig
 from triage.analysis.jobs.trials import Conditions
 from triage.base.git import Repository, Snapshot, git
 from triage.base.scratch_repository import ScratchRepository
 from workers.builds.cache import CachedBuild, Manifest, set_writable
+from workers.builds.context import BuildContext, BuildFailed
 from workers.builds.inputs import FileChange
 from workers.builds.reads import FIRST_READ, OFFLINE_VARIABLE, BuildReads, record_reads
 from workers.checkouts import generated
-from workers.checkouts.contents import ContentResolver, explain_lfs_pointer, needs_submodules
+from workers.checkouts.contents import ContentResolver
 from workers.checkouts.installed_copies import installed_copies
 from workers.isolation.environment import Workspace
-from workers.isolation.launcher import Launcher
-from workers.isolation.mounts import SandboxPolicy
 from workers.isolation.supervisor import SupervisorProcess, run_command
 from workers.system.folders import empty_folder, is_plain_folder, read_start, remove_entry
 from workers.system.inotify import watch_files
@@ -43,32 +41,21 @@ _SCRIPT = f"""true 2>/dev/null <{FIRST_READ}
 "$1" -Im compileall -qq "${FOLDER_VARIABLE}"; exit 0"""
 
 
-class BuildFailed(Exception):
-    """A build could not be made. `output` is what its command printed."""
-
-    def __init__(self, problem: str, output: str = "") -> None:
-        super().__init__(problem)
-        self.output = output
-
-
 @dataclass(frozen=True)
 class Builder:
     """Makes the build for one commit and interpreter, in a folder of the cache."""
 
-    job_config: JobConfig
-    policy: SandboxPolicy
-    launcher: Launcher
+    builds: BuildContext
     scratch: ScratchRepository
     conditions: Conditions
     started: Callable[[SupervisorProcess], object]
-    home: Path
 
     def build_online(self, folder: Path) -> Manifest:
         """Build the unpatched commit, with the network."""
         version = self.scratch.at(self.conditions.commit)
         (folder / "site").mkdir()
         self._check_out(folder, version)
-        reads, rewritten = self._recorded(folder, version, network=True)
+        reads, rewritten = self._run_recording_reads(folder, version, network=True)
         declared = _declared_commit(folder / "site/COMMIT")
         return Manifest(version.commit, declared, tuple(version.paths), 0, reads, rewritten)
 
@@ -86,7 +73,7 @@ class Builder:
 
         def build(clean: bool) -> Manifest:
             self._start_from(base, folder, version, clean)
-            reads, rewritten = self._recorded(folder, version, network=False)
+            reads, rewritten = self._run_recording_reads(folder, version, network=False)
             unread = [c for c in inputs if c.kind != "removed" and not reads.saw(c)]
             missed = [change.path for change in unread if reads.complete]
             # An incremental build reads less than its products depend on.
@@ -135,11 +122,11 @@ class Builder:
         self._write(folder, version)
         self._init_repository(folder)
 
-    def _recorded(
+    def _run_recording_reads(
         self, folder: Path, version: Snapshot, network: bool
     ) -> tuple[BuildReads, tuple[str, ...]]:
         """Run the command, and again whenever it opened a Git LFS pointer that can be supplied."""
-        command, tree = self.job_config.repository.prepare or "", folder / "tree"
+        command, tree = self.builds.job_config.repository.prepare or "", folder / "tree"
         roots = self._installed_roots(tree, version)
         while True:
             resolved, opened, failure = self._contents.of(version), set[str](), None
@@ -152,7 +139,7 @@ class Builder:
             if not opened:
                 break
             if not self._contents.fetch_opened(resolved, opened):
-                lack = explain_lfs_pointer(self._contents, resolved, min(opened), "`prepare`")
+                lack = self._contents.explain_pointer(resolved, min(opened), "`prepare`")
                 raise BuildFailed(with_remedy(*lack))
             self._write(folder, version)
         if failure:
@@ -161,7 +148,7 @@ class Builder:
 
     def _installed_roots(self, tree: Path, version: Snapshot) -> tuple[Path, ...]:
         """Return the tree's import paths for the project's modules that are installed too."""
-        job_config, source = self.job_config, self.scratch.source
+        job_config, source = self.builds.job_config, self.builds.source
         copies = installed_copies(job_config, self.conditions.python, version, source)
         copies = [copy for copy in copies if copy.name not in job_config.profile.libraries]
         for path in generated.declared_version_files(version) if copies else ():
@@ -171,9 +158,7 @@ class Builder:
 
     @cached_property
     def _contents(self) -> ContentResolver:
-        return ContentResolver(
-            self.scratch, self.home, needs_submodules(self.job_config, self.scratch.source)
-        )
+        return ContentResolver(self.scratch, self.builds.home, self.builds.needs_submodules)
 
     def _write(self, folder: Path, version: Snapshot) -> None:
         """Write a version's files. Unchanged ones keep their times, for incremental builds."""
@@ -200,12 +185,13 @@ class Builder:
         (tree / ".git/HEAD").write_text(f"{self.conditions.commit}\n")
 
     def _run(self, folder: Path, network: bool, roots: tuple[Path, ...]) -> None:
-        settings, site, python = self.job_config.repository, folder / "site", self.conditions.python
+        builds, site, python = self.builds, folder / "site", self.conditions.python
+        settings = builds.job_config.repository
         variables = {FOLDER_VARIABLE: str(site)} | ({} if network else _OFFLINE)
         if any(site.iterdir()):
             # The base build has installed the dependencies.
             variables["PIP_NO_DEPS"] = "1"
-        policy = self.policy.plus(writable=[site], network=network)
+        policy = builds.policy.plus(writable=[site], network=network)
         workspace = Workspace(
             folder / "tree",
             folder,
@@ -213,13 +199,13 @@ class Builder:
             (site, *roots),
             (site / "bin",),
             variables,
-            launcher=self.launcher,
+            launcher=builds.launcher,
         )
         # None of the trial's other conditions, since the build serves every trial.
         command = ("/bin/sh", "-c", _SCRIPT, settings.prepare or "", python)
         conditions = Conditions(self.conditions.commit, python, command=command, import_paths=())
         ended = run_command(
-            self.job_config, workspace, conditions, settings.prepare_seconds, self.started
+            builds.job_config, workspace, conditions, settings.prepare_seconds, self.started
         )
         if ended.fault:
             offline = "offline, with the patch," if self.conditions.patches else "offline"
@@ -237,7 +223,7 @@ def _set_times(tree: Path, paths: Iterable[str], seconds: float) -> None:
 
 def _declared_commit(file: Path) -> str | None:
     """Return the commit that the file names, "" if it names none, or None without the file."""
-    if (text := read_start(file, 100)) is None:
+    if (text := read_start(file)) is None:
         return None
     word = text.strip().lower()
     return word if re.fullmatch(r"[0-9a-f]{7,64}", word) else ""

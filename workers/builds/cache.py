@@ -65,14 +65,8 @@ def get_or_build(
 ) -> CachedBuild:
     """Return the build in `folder`, making it if nobody has. `waiting` is told of each pause."""
     made = False
-    while True:
-        if (descriptor := _lock(folder, shared=True)) is not None:
-            if manifest := manifest_in(folder):
-                os.utime(folder / MANIFEST)
-                if made:
-                    _evict(folder.parent, most_bytes)
-                return CachedBuild(folder, manifest, descriptor)
-            os.close(descriptor)
+    while (cached := get_if_valid(folder)) is None:
+        folder.mkdir(parents=True, exist_ok=True)
         if (descriptor := _lock(folder, shared=False)) is None:
             time.sleep(_POLL_SECONDS)
             waiting(_POLL_SECONDS)
@@ -83,11 +77,16 @@ def get_or_build(
                 made = True
         finally:
             os.close(descriptor)
+    if made:
+        _evict(folder.parent, most_bytes)
+    return cached
 
 
-def get_if_valid(folder: Path, suits: Callable[[Manifest], bool]) -> CachedBuild | None:
+def get_if_valid(
+    folder: Path, suits: Callable[[Manifest], bool] = lambda _: True
+) -> CachedBuild | None:
     """Return the build in `folder` if it is finished and `suits` accepts its manifest."""
-    if (descriptor := _lock(folder, shared=True, create=False)) is None:
+    if (descriptor := _lock(folder, shared=True)) is None:
         return None
     with ExitStack() as cleanups:
         cleanups.callback(os.close, descriptor)
@@ -98,9 +97,8 @@ def get_if_valid(folder: Path, suits: Callable[[Manifest], bool]) -> CachedBuild
     return None
 
 
-def _lock(folder: Path, shared: bool, create: bool = True) -> int | None:
-    if create:
-        folder.mkdir(parents=True, exist_ok=True)
+def _lock(folder: Path, shared: bool) -> int | None:
+    """Return a descriptor that locks a build's folder, or None if it is held or gone."""
     descriptor = None
     with suppress(FileNotFoundError):
         descriptor = try_lock_folder(folder, shared=shared)
@@ -152,7 +150,7 @@ def _evict(cache_folder: Path, most_bytes: float) -> None:
     for used, size, folder in builds:
         if used and total <= most_bytes:
             return
-        if (descriptor := _lock(folder, shared=False, create=False)) is not None:
+        if (descriptor := _lock(folder, shared=False)) is not None:
             # One that was unfinished a moment ago may be finished now.
             if used or manifest_in(folder) is None:
                 (folder / MANIFEST).unlink(missing_ok=True)

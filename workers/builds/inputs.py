@@ -53,7 +53,7 @@ class BuildInputs:
         return any(map(self._kept.match, names)) or not any(map(self._ignored.match, names))
 
     def changes(self, repository: Repository, old: str, new: str) -> list[FileChange]:
-        """Return the changes between two commits or trees, bar those the operator exempted."""
+        """Return the changes between two commits or trees, except in exempted files."""
         if old == new:
             return []
         words = repository.git_entries("diff-tree", "-t", "-z", "--no-renames", old, new)

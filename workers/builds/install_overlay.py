@@ -13,7 +13,8 @@ from pathlib import Path
 from triage.analysis.jobs.trials import Conditions
 from triage.base.codec import digest
 from triage.base.git import Snapshot
-from workers.builds.provider import MAX_NAMED, BuildContext, ProvidedBuild
+from workers.builds.context import BuildContext
+from workers.builds.provider import MAX_NAMED, ProvidedBuild
 from workers.checkouts import generated
 from workers.checkouts.checkout import Checkout
 from workers.checkouts.installed_copies import InstalledCopy, installed_copies, write_forwarder
@@ -45,15 +46,15 @@ class InstallOverlay:
         self._known: dict[tuple[str, int], _Overlay] = {}
         self._copies: list[InstalledCopy] = []
 
-    def installed_twins(self, paths: Collection[str]) -> dict[str, str]:
-        """Map the last run's installed copies of these paths, bytecode too, to the paths."""
-        twins: dict[str, str] = {}
+    def installed_files_for(self, paths: Collection[str]) -> dict[str, str]:
+        """Map each installed copy of these paths, and its bytecode, to the checkout's path."""
+        sources: dict[str, str] = {}
         for copy, path in product(self._copies, paths):
             if path.endswith(".py") and f"{path}/".startswith(f"{copy.path}/"):
-                twin = copy.installed / path[len(copy.path) + 1 :]
-                compiled = twin.parent.glob(f"__pycache__/{glob.escape(twin.stem)}.*.pyc")
-                twins |= {os.path.realpath(file): path for file in (twin, *compiled)}
-        return twins
+                module = copy.installed / path[len(copy.path) + 1 :]
+                compiled = module.parent.glob(f"__pycache__/{glob.escape(module.stem)}.*.pyc")
+                sources |= {os.path.realpath(file): path for file in (module, *compiled)}
+        return sources
 
     def add_to(self, provided: ProvidedBuild, conditions: Conditions) -> ProvidedBuild:
         """Return the build with the overlay's import paths, mounts and links added."""
@@ -72,9 +73,7 @@ class InstallOverlay:
         modules = (p for p in overlay.links if generated.is_version(p) and p.endswith(".py"))
         build = replace(build, version_files=tuple(p for p in modules if p not in provided.links))
         if built := [path for path in overlay.links if not generated.is_version(path)]:
-            scratch, inputs = self._checkout.scratch, self._builds.inputs
-            versions = scratch.at(conditions.commit), self._checkout.version(conditions)
-            changed = scratch.changed_files(*versions) if conditions.patches else []
+            changed, inputs = self._checkout.patched_files(conditions), self._builds.inputs
             build = replace(
                 build,
                 laid_over=(*build.laid_over, *built[:MAX_NAMED]),

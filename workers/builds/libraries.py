@@ -29,7 +29,7 @@ class Library:
 
     def commit(self) -> str | None:
         """Return the commit that it was built from, as PyTorch and its relatives record it."""
-        found = _GIT_VERSION.search(read_start(self.built / "version.py", 100_000) or "")
+        found = _GIT_VERSION.search(read_start(self.built / "version.py") or "")
         return found[1] if found else None
 
     def companions(self) -> dict[str, str]:
@@ -39,7 +39,7 @@ class Library:
 
 
 def packages_in(site: Path) -> list[Path]:
-    """Return the packages at the top of a folder, bar symbolic links."""
+    """Return the packages at the top of a folder, except symbolic links."""
     folders = (path for path in sorted(site.iterdir()) if not path.is_symlink())
     return [folder for folder in folders if (folder / "__init__.py").is_file()]
 

@@ -10,9 +10,10 @@ _NEVER = ("__pycache__", ".git")
 
 
 def links_to(built: Path, at: str, withheld: Collection[str]) -> dict[str, str]:
-    """Return the fewest links, by path in the checkout, that show `built` at `at` bar `withheld`.
+    """Return the fewest links, by path in the checkout, that show `built` at `at`.
 
-    A folder with nothing withheld is one link, and so keeps the bytecode that it came with.
+    The `withheld` paths are left out. A folder with nothing withheld is one link, and so keeps
+    the bytecode that it came with.
     """
     entered = {folder for path in withheld for folder in parents_of(path)}
 

@@ -5,68 +5,30 @@ import shutil
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 
-from triage.analysis.jobs.spec import JobConfig
 from triage.analysis.jobs.trials import BuildInfo, Conditions
-from triage.base.branches import is_on_a_branch, merge_base_with_main, untrusted_commit_problem
+from triage.base.branches import merge_base_with_main, untrusted_commit_problem
 from triage.base.codec import digest
-from triage.base.git import Repository, Snapshot
-from workers.builds.builder import FOLDER_VARIABLE, Builder, BuildFailed
+from triage.base.git import Snapshot
+from workers.builds.builder import FOLDER_VARIABLE, Builder
 from workers.builds.cache import CachedBuild, Manifest, get_if_valid, get_or_build, manifest_in
-from workers.builds.inputs import BuildInputs
+from workers.builds.context import BuildContext, BuildFailed
 from workers.builds.libraries import (
     ROOTS,
     Library,
-    installed_packages,
     libraries_in_checkout,
-    once_tracked,
     packages_in,
 )
 from workers.builds.links import links_to
 from workers.checkouts.checkout import Checkout
-from workers.checkouts.contents import needs_submodules
 from workers.isolation.environment import Workspace
-from workers.isolation.launcher import Launcher
 from workers.isolation.supervisor import SupervisorProcess
-from workers.isolation.visible_paths import sandbox_policy
 
 _VERSIONS_REMEMBERED = 16
 # How many paths a description or a message lists.
 MAX_NAMED = 10
-
-
-class BuildContext:
-    """The build settings and remembered failures that all slots of a pool share."""
-
-    def __init__(
-        self, job_config: JobConfig, source: Repository, home: Path, launcher: Launcher
-    ) -> None:
-        self.job_config, self.source, self.home = job_config, source, home.resolve()
-        self.cache_folder = self.home / "builds"
-        self.policy, self.launcher = sandbox_policy(job_config, source, home), launcher
-        self.inputs = BuildInputs(job_config.repository)
-        self.once_tracked = cache(partial(once_tracked, source))
-        self.installed = {
-            python.path: [
-                package
-                for name in job_config.profile.libraries
-                # An image's folders cannot be read from here.
-                for package in installed_packages(name, () if job_config.image else python.folders)
-            ]
-            for python in job_config.interpreters
-        }
-        # By key and commit. Not on disk, since an outage may be over by the next time.
-        self.failures: dict[tuple[str, str], BuildFailed] = {}
-
-    def new_checkout(self, folder: Path) -> Checkout:
-        submodules = needs_submodules(self.job_config, self.source)
-        return Checkout(self.source, folder, self.home, submodules)
-
-    def trusts(self, commit: str) -> bool:
-        """Return whether `prepare` may have the network at this commit."""
-        return commit in self.job_config.trusted or is_on_a_branch(self.source, commit)
 
 
 @dataclass(frozen=True)
@@ -144,7 +106,7 @@ class BuildProvider:
         builds, commit = self.builds, conditions.commit
         if (base := self._find_cached(setup, versions[0])) is None:
             start = commit if builds.trusts(commit) else merge_base_with_main(builds.source, commit)
-            base = self._online(setup, conditions, start)
+            base = self._online_build(setup, conditions, start)
         try:
             built = self.checkout.scratch.at(base.manifest.commit)
             if self._serves(base.manifest, built, versions[-1]):
@@ -153,10 +115,10 @@ class BuildProvider:
                 self._check_untrusted(base, replace(conditions, patches=()), versions[0])
             # Later patches, such as mutations, seldom touch an input, and so share a build.
             first = next(v for v in versions if self._serves(base.manifest, v, versions[-1]))
-            cached = self._offline(base, conditions, first)
+            cached = self._offline_build(base, conditions, first)
             if not self._serves(cached.manifest, first, versions[-1]):
                 cached.close()
-                cached = self._offline(base, conditions, versions[-1])
+                cached = self._offline_build(base, conditions, versions[-1])
             return cached, True
         finally:
             base.close()
@@ -186,7 +148,7 @@ class BuildProvider:
                 return cached
         return None
 
-    def _online(self, setup: str, conditions: Conditions, commit: str) -> CachedBuild:
+    def _online_build(self, setup: str, conditions: Conditions, commit: str) -> CachedBuild:
         """Return the build for a trusted commit. One under way is awaited, as it may serve."""
         version, number = self.checkout.scratch.at(commit), 0
         builder = self._builder(replace(conditions, commit=commit, patches=()))
@@ -201,7 +163,9 @@ class BuildProvider:
                     cached = None
         return cached
 
-    def _offline(self, base: CachedBuild, conditions: Conditions, version: Snapshot) -> CachedBuild:
+    def _offline_build(
+        self, base: CachedBuild, conditions: Conditions, version: Snapshot
+    ) -> CachedBuild:
         """Return a rebuild of `base`. It may run untrusted code, so it is cached separately."""
         old, repository = base.manifest.commit, self.checkout.scratch.repository
         changes = self.builds.inputs.changes(repository, old, version.commit)
@@ -213,35 +177,21 @@ class BuildProvider:
         self, base: CachedBuild, conditions: Conditions, version: Snapshot
     ) -> None:
         """Raise BuildFailed unless a commit that gets no network can be built without it."""
-        builds, commit = self.builds, conditions.commit
-        engine = builds.launcher.engine
-        confined = engine.confines if engine else builds.launcher.sandboxed
-        if not (confined or builds.job_config.sandbox.allow_unsandboxed):
-            raise BuildFailed(
-                untrusted_commit_problem(commit, "there is no sandbox to keep it offline")
-            )
+        builds = self.builds
+        problem = partial(untrusted_commit_problem, conditions.commit)
+        if not (builds.launcher.confines or builds.job_config.sandbox.allow_unsandboxed):
+            raise BuildFailed(problem("there is no sandbox to keep it offline"))
         try:
-            cached = self._offline(base, conditions, version)
+            cached = self._offline_build(base, conditions, version)
         except BuildFailed as failure:
-            raise BuildFailed(
-                untrusted_commit_problem(commit, str(failure)), failure.output
-            ) from None
+            raise BuildFailed(problem(str(failure)), failure.output) from None
         with closing(cached):
             if missed := _unbuilt(cached):
                 why = f"offline it did not build the changes to {', '.join(missed[:MAX_NAMED])}"
-                raise BuildFailed(untrusted_commit_problem(commit, why))
+                raise BuildFailed(problem(why))
 
     def _builder(self, conditions: Conditions) -> Builder:
-        builds, scratch = self.builds, self.checkout.scratch
-        return Builder(
-            builds.job_config,
-            builds.policy,
-            builds.launcher,
-            scratch,
-            conditions,
-            self._started,
-            builds.home,
-        )
+        return Builder(self.builds, self.checkout.scratch, conditions, self._started)
 
     def _copy_rewritten_files(
         self, cached: CachedBuild, conditions: Conditions, version: Snapshot
@@ -250,7 +200,7 @@ class BuildProvider:
         if not cached.manifest.rewritten:
             return
         unlifted = self.checkout.version(replace(conditions, lift=()))
-        lifted = self.checkout.scratch.changed_files(unlifted, version)
+        lifted = self.checkout.changed_files(unlifted, version)
         paths = version.paths.intersection(cached.manifest.rewritten).difference(lifted)
         for path in paths:
             made, own = cached.tree / path, self.checkout.tree / path
@@ -276,9 +226,8 @@ class BuildProvider:
         try:
             return get_or_build(folder, make_once, self._waiting, most_bytes)
         except OSError as error:
-            raise BuildFailed(
-                f"the build could not be stored in {folder.parent}: {error}"
-            ) from None
+            problem = f"the build could not be stored in {folder.parent}: {error}"
+            raise BuildFailed(problem) from None
 
     def _started(self, supervisor: SupervisorProcess) -> None:
         self._preparing = supervisor
@@ -334,7 +283,7 @@ class BuildProvider:
         # In the scratch repository, since a partial clone would fetch a commit that it lacks.
         known = native and scratch.repository.resolve(native)
         alike = known and inputs.digest(scratch.repository.at(known)) == inputs.digest(base)
-        changed = [] if rebuilt and not borrowed else scratch.changed_files(base, version)
+        changed = [] if rebuilt and not borrowed else self.checkout.changed_files(base, version)
         unbuilt = [path for path in changed if path in inputs]
         unbuilt += _unbuilt(cached) if cached else []
         return BuildInfo(
@@ -361,7 +310,7 @@ class BuildProvider:
 
 
 def _unbuilt(cached: CachedBuild) -> list[str]:
-    """Return the changes that a rebuild missed, bar modules that runs import from the checkout."""
+    """Return the changes that a rebuild missed, except modules imported from the checkout."""
 
     def is_installed(path: str) -> bool:
         places = (path.removeprefix(f"{root}/") for root in ROOTS)

@@ -3,7 +3,6 @@
 import glob
 import os
 import shutil
-import sys
 import tempfile
 from collections import ChainMap
 from collections.abc import Collection, Iterable
@@ -38,8 +37,8 @@ class Checkout:
         self._work = Repository(self.tree, ChainMap(own, self.contents.variables))
         self._shown: tuple[str, str] | None = None
         self._versions: dict[object, Snapshot] = {}
-        self._listings: dict[str, dict[str, bool]] = {}
-        self._folders: dict[str, bool] = {}
+        self._changes: dict[tuple[str, str], list[str]] = {}
+        self._folders: Collection[str] = ()
         self._commit: str | None = None
 
     @property
@@ -96,33 +95,20 @@ class Checkout:
         changed = self._work.git_entries(
             "diff-index", "-z", "--name-only", "--ignore-submodules=all", version.commit
         )
-
         if changed or not self._commit:
             self._work.git("read-tree", "--reset", "-u", version.commit)
         if self._commit:
             self.drop_bytecode(changed)
-        self._folders = self._folders_of(version)
-        for folder, is_submodule in self._folders.items():
-            # `git clean` leaves these alone.
-            if is_submodule and is_plain_folder(Path(folder)):
-                empty_folder(Path(folder))
+        self._folders = version.folders
+        # `git clean` leaves these alone.
+        for submodule in filter(is_plain_folder, map(self.tree.joinpath, version.submodules)):
+            empty_folder(submodule)
         (self.tree / ".git").write_text(f"gitdir: {self.scratch.folder}\n")
         return changed
 
-    def _folders_of(self, version: Snapshot) -> dict[str, bool]:
-        """Map the version's folders, outermost first, to whether each is a submodule."""
-        if version.commit not in self._listings:
-            entries = self._work.git_entries("ls-tree", "-rdz", version.commit)
-            rows = (entry.partition("\t") for entry in entries)
-            found = {
-                sys.intern(f"{self.tree}/{path}"): " commit " in about for about, _, path in rows
-            }
-            self._listings[version.commit] = found
-        return self._listings[version.commit]
-
     def _restore_folder_modes(self) -> None:
         """Restore our access to folders. git does not track a mode that a test changed."""
-        for folder in (str(self.tree), *self._folders):
+        for folder in (str(self.tree), *(f"{self.tree}/{path}" for path in self._folders)):
             with suppress(OSError):
                 if ~os.lstat(folder).st_mode & 0o700 and is_plain_folder(Path(folder)):
                     os.chmod(folder, 0o755)
@@ -136,6 +122,19 @@ class Checkout:
                 version = self.scratch.with_files(version, _lifted(version, issue))
             self._versions[key] = version
         return self._versions[key]
+
+    def changed_files(self, old: Snapshot, new: Snapshot) -> list[str]:
+        """Return the files that differ. Every run of a version asks, so git is asked only once."""
+        key = (old.commit, new.commit)
+        if key not in self._changes:
+            self._changes[key] = [] if old == new else self.scratch.changed_files(old, new)
+        return self._changes[key]
+
+    def patched_files(self, conditions: Conditions) -> list[str]:
+        """Return the files in which the version differs from its commit, if it has patches."""
+        if not conditions.patches:
+            return []
+        return self.changed_files(self.scratch.at(conditions.commit), self.version(conditions))
 
     def drop_bytecode(self, changed: Iterable[str]) -> None:
         """Delete changed files' bytecode, which Python trusts at the same size and second."""

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from triage.analysis.jobs.spec import JobConfig
 from triage.base.git import Repository, Snapshot
 from triage.base.scratch_repository import ScratchRepository
 from workers.checkouts.lfs import LargeFiles, Pointer, pointers_in, uses_lfs
-from workers.checkouts.submodules import MAX_DEPTH, Submodules, gitlinks
+from workers.checkouts.submodules import MAX_DEPTH, Submodules
 
 # Beyond this, smallest first, a file in Git LFS is supplied only once a run has opened it.
 EAGER_BYTES, EAGER_FILES = 256 << 20, 200
@@ -27,14 +26,6 @@ class ResolvedTree:
     empty: dict[str, str] = field(default_factory=dict)
 
 
-def needs_submodules(job_config: JobConfig, source: Repository) -> bool:
-    """Return whether runs need submodules: not if `prepare` gets them or they only feed a build."""
-    if "submodule" in (job_config.repository.prepare or ""):
-        return False
-    files = [f"{name}/__init__.py" for name in job_config.profile.libraries]
-    return not (files and source.git("ls-tree", "HEAD", "--", *files, allowed=(0, 128)))
-
-
 class ContentResolver:
     """Turns versions into ResolvedTrees: call `of(version)`."""
 
@@ -44,7 +35,7 @@ class ContentResolver:
         self._scratch, self._with_submodules = scratch, submodules
         self._repository = Repository(scratch.folder, self.variables)
         self._submodules = Submodules(scratch.source, scratch.folder, self.variables, home)
-        self.large_files = LargeFiles(scratch.source, self._repository, home)
+        self._large_files = LargeFiles(scratch.source, self._repository, home)
         self.of = lru_cache(_VERSIONS_REMEMBERED)(self._resolve)
 
     def _index(self, tree: str) -> Repository:
@@ -64,10 +55,10 @@ class ContentResolver:
         for path in sorted(pointers, key=lambda path: pointers[path].size)[:EAGER_FILES]:
             size += pointers[path].size
             # After one failure the rest would most likely fail too, and as slowly.
-            if size > EAGER_BYTES or self.large_files.faults:
+            if size > EAGER_BYTES or self._large_files.faults:
                 break
             self._obtain(path, pointers[path])
-        blobs = self.large_files.blobs
+        blobs = self._large_files.blobs
         entries = (
             f"{version.modes[p]} {blobs[v]}\t{p}\0" for p, v in pointers.items() if v in blobs
         )
@@ -77,7 +68,7 @@ class ContentResolver:
 
     def _with_submodule_files(self, version: Snapshot, empty: dict[str, str]) -> Snapshot:
         for _ in range(MAX_DEPTH):
-            links = gitlinks(self._repository, version.commit)
+            links = version.submodules
             faults = {path: self._submodules.obtain(path, commit) for path, commit in links.items()}
             empty |= {path: fault for path, fault in faults.items() if fault}
             if links.keys() <= empty.keys():
@@ -91,24 +82,21 @@ class ContentResolver:
 
     def _obtain(self, path: str, pointer: Pointer) -> None:
         folders = [self._scratch.borrowed.parent, *self._submodules.git_folders]
-        self.large_files.obtain(path, pointer, folders)
+        self._large_files.obtain(path, pointer, folders)
 
     def fetch_opened(self, resolved: ResolvedTree, opened: Collection[str]) -> bool:
         """Fetch the files for the LFS pointers that a run opened. Return whether any came."""
         wanted = {path: resolved.pointers[path] for path in opened if path in resolved.pointers}
         for path, pointer in wanted.items():
             self._obtain(path, pointer)
-        if came := any(pointer in self.large_files.blobs for pointer in wanted.values()):
+        if came := any(pointer in self._large_files.blobs for pointer in wanted.values()):
             self.of.cache_clear()
         return came
 
-
-def explain_lfs_pointer(
-    contents: ContentResolver, resolved: ResolvedTree, path: str, reader: str
-) -> tuple[str, str]:
-    """Return the cause and the remedy for a reader that got only a file's LFS pointer."""
-    why = contents.large_files.faults.get(resolved.pointers[path], "it was not supplied")
-    return (
-        f"{reader} got only the Git LFS pointer of {path}: {why}",
-        "Install git-lfs, run `git lfs pull` in a checkout, and give that as --repo",
-    )
+    def explain_pointer(self, resolved: ResolvedTree, path: str, reader: str) -> tuple[str, str]:
+        """Return the cause and the remedy for a reader that got only a file's LFS pointer."""
+        why = self._large_files.faults.get(resolved.pointers[path], "it was not supplied")
+        return (
+            f"{reader} got only the Git LFS pointer of {path}: {why}",
+            "Install git-lfs, run `git lfs pull` in a checkout, and give that as --repo",
+        )

@@ -46,7 +46,7 @@ def files_under(folder: Path, at: str) -> Iterator[tuple[str, Path]]:
 
 
 def ignored_files(source: Repository) -> dict[str, Path]:
-    """Return the ignored files of the user's checkout, bar folders that nothing imports from."""
+    """Return the ignored files of the user's checkout that something could import."""
     listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     found = {}
     # A bare clone has no files, and git fails in it.

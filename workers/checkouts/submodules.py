@@ -16,13 +16,6 @@ _SCP_FORM = re.compile(r"^(?:ssh://)?git@([\w.-]+)[:/]")
 _STALL = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60")
 
 
-def gitlinks(repository: Repository, tree: str) -> dict[str, str]:
-    """Return the commit of each submodule, by path."""
-    entries = repository.git_entries("ls-tree", "-rdz", tree)
-    rows = (entry.partition("\t") for entry in entries)
-    return {path: about.split()[2] for about, _, path in rows if " commit " in about}
-
-
 def _git_folders(modules: Path) -> Iterator[Path]:
     for parent, folders, files in os.walk(modules):
         if "HEAD" in files and "objects" in folders:
@@ -86,7 +79,7 @@ class Submodules:
         origin = url = self._setting("remote.origin.url")
         commit, rest = self._source.resolve("HEAD") or "", path
         while rest:
-            links = gitlinks(self._repository, commit)
+            links = self._repository.at(commit).submodules
             step = next((link for link in links if f"{rest}/".startswith(f"{link}/")), None)
             if step is None or (declared := self._declared(commit, step)) is None:
                 return None

@@ -1,7 +1,7 @@
 """AMD's cards, through amd-smi or else rocminfo.
 
 amd-smi counts by PCI address. HIP counts by the kernel's node numbers, as rocminfo does, among the
-cards that ROCR_VISIBLE_DEVICES has left. A card's partitions share its address, bar the function.
+cards that ROCR_VISIBLE_DEVICES has left. A card's partitions differ only in the PCI function.
 """
 
 import re

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import cache
 from threading import Event
 
@@ -22,16 +21,6 @@ from workers.devices.models import mixed_families, mixed_models_remedy
 from workers.system.programs import POLL_SECONDS
 
 
-@dataclass(frozen=True)
-class UnusableCard:
-    """A card that a tool lists and no job can use."""
-
-    device: Device
-    name: str
-    # The cause, then the remedy.
-    reason: str
-
-
 class HostDevices:
     """The usable and unusable cards of this machine."""
 
@@ -41,18 +30,13 @@ class HostDevices:
         views = [self._seen_by(python) for python in pythons]
         # An interpreter without PyTorch only repeats the tools, so one with PyTorch overrules it.
         deciding = [cards for cards, has_torch in views if has_torch] or [v[0] for v in views]
-        cards = {card.name: card for card in inventory.listed}
-        for card in sorted(
-            (c for view in deciding for c in view), key=lambda c: not c.why_unusable
-        ):
-            cards[card.name] = card
+        seen = [card for view in deciding for card in view]
+        # A later entry wins, so a card is usable if any interpreter can use it.
+        seen.sort(key=lambda card: not card.why_unusable)
+        cards = {card.name: card for card in (*inventory.listed, *seen)}
         self._cards = [card for card in cards.values() if not card.why_unusable]
         self.devices = tuple(card.device for card in self._cards)
-        self.unusable = tuple(
-            UnusableCard(card.device, card.name, card.why_unusable)
-            for card in cards.values()
-            if card.why_unusable
-        )
+        self.unusable = tuple(card for card in cards.values() if card.why_unusable)
         self.problems = tuple(inventory.problems)
         # The families that a runner may not offer, each with the remedy.
         self.mixed = {

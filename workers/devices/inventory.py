@@ -83,14 +83,14 @@ class Inventory:
         }
 
     def seen_by(self, python: str) -> tuple[list[Card], bool]:
-        """Return every card, marked if this interpreter cannot use it, and if it has PyTorch."""
+        """Return every card, marked if this interpreter cannot use it, and whether it has torch."""
         free = [card for card in self.listed if not card.why_unusable]
         unhealthy, cards, has_torch = self.faults(free), {c.name: c for c in self.listed}, False
         for group in _groups(free):
             healthy = [card for card in group if card.name not in unhealthy]
             # Of instances that cannot be seen together, one stands for all.
             shown = healthy[:1] if group[0].alone else healthy
-            view, results = self._tried(python, shown, group)
+            view, results = self._ask_torch(python, shown, group)
             has_torch |= view.torch is not None
             if group[0].alone and results:
                 results = [replace(card, why_unusable=results[0].why_unusable) for card in group]
@@ -103,7 +103,7 @@ class Inventory:
             cards |= self._unlisted_cards(family, (TorchDevice(),) if proved else view.devices)
         return list(cards.values()), has_torch
 
-    def _tried(
+    def _ask_torch(
         self, python: str, shown: list[Card], group: list[Card]
     ) -> tuple[TorchView, list[Card]]:
         """Ask PyTorch about the `shown` cards, and return its view with the cards it judged."""

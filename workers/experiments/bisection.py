@@ -24,7 +24,6 @@ class _Bisection:
         listed = runner.source.git("rev-list", "--first-parent", f"-{MAX_COMMITS}", *span)
         # Half of the budget is kept for finding and proving a repair.
         self.reserve = (runner.seconds_left or 0) / 2
-        # Newest first.
         self.history = listed.split() + ([request.since] if request.since else [])
         self.states: dict[int, State] = {0: request.now}
         self.one_build = False
@@ -78,7 +77,7 @@ class _Bisection:
         alike = (i for i, state in self.states.items() if state == self.now)
         return max(i for i in alike if other is None or i < other), other
 
-    def look_back(self) -> None:
+    def find_older_bound(self) -> None:
         """Test older commits in growing steps, until one differs or history ends."""
         step, last = 1, len(self.history) - 1
         while self.bounds()[1] is None and last not in self.states and not self.out_of_time:
@@ -127,7 +126,7 @@ def bisect(runner: TrialRunner, request: Bisect) -> BisectResult:
     # A native build that does not follow the commits cannot show what a native change did.
     fixed = build.foreign or (build.laid_over and not build.prepared_at)
     cut = fixed and bisection.keep_to_one_build()
-    bisection.look_back()
+    bisection.find_older_bound()
     bisection.narrow()
     alike, other = bisection.bounds()
     oldest = bisection.history[alike]

@@ -7,9 +7,9 @@ from pathlib import Path
 from triage.analysis.jobs.spec import JobConfig
 from triage.analysis.jobs.trials import CHECKOUT, SCRATCH, Conditions
 from triage.base.devices import is_device_mask
-from triage.base.profile import Profile
 from workers.isolation.launcher import Launcher
 from workers.isolation.mounts import SandboxPolicy
+from workers.system.programs import variables_matching
 
 
 @dataclass(frozen=True)
@@ -27,18 +27,13 @@ class Workspace:
     launcher: Launcher = field(kw_only=True)
 
 
-def host_variables(profile: Profile) -> dict[str, str]:
-    """Return the variables of ours that the profile hands on to runs."""
-    return {name: value for name, value in os.environ.items() if profile.takes_from_host(name)}
-
-
 def environment_for(
     conditions: Conditions, job_config: JobConfig, workspace: Workspace, scratch: Path
 ) -> dict[str, str]:
     """Return the whole environment of a run whose temporary folders are in `scratch`."""
     interpreter, tree = job_config.interpreter(conditions.python), workspace.tree
     programs = map(str, (Path(interpreter.path).parent, *workspace.programs))
-    search, inherited = os.get_exec_path(), host_variables(job_config.profile)
+    search, inherited = os.get_exec_path(), variables_matching(*job_config.profile.host_variables)
     if job_config.image:
         # An image has its own programs and libraries.
         search = []

@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
@@ -10,20 +10,9 @@ from typing import Any
 
 from workers.devices.lease import Grant
 from workers.isolation import sandbox
-from workers.isolation.containers.engines import ContainerEngine, launch_variables
+from workers.isolation.containers.engines import ContainerEngine, ContainerLaunch, launch_variables
 from workers.isolation.mounts import SandboxPolicy
 from workers.system.interpreters import BOOT
-
-
-@dataclass(frozen=True)
-class StartedProcess:
-    """A running process, and how well it is isolated."""
-
-    process: "subprocess.Popen[bytes]"
-    # It has /tmp to itself, and no network unless it was given one.
-    confined: bool
-    # Ends what killing the process would leave running.
-    remove: Callable[[], None] = lambda: None
 
 
 @dataclass(eq=False)
@@ -38,6 +27,11 @@ class Launcher:
     # How many runs share the limits on memory, processes and disk.
     runs_at_once: int = 1
 
+    @property
+    def confines(self) -> bool:
+        """Whether a process has /tmp to itself, and no network unless it is given one."""
+        return self.engine.confines if self.engine else self.sandboxed
+
     def start(
         self,
         command: Sequence[str],
@@ -46,8 +40,11 @@ class Launcher:
         variables: dict[str, str],
         scratch: Path,
         **options: Any,
-    ) -> StartedProcess:
-        """Start `command`, whose first word is Python. The policy must let it read `scratch`."""
+    ) -> tuple["subprocess.Popen[bytes]", ContainerLaunch | None]:
+        """Start `command`, whose first word is Python. Return it, and its container if any.
+
+        The policy must let it read `scratch`.
+        """
         variables = variables | self.grant.variables
         if self.engine:
             entry = scratch / "entry"
@@ -55,11 +52,7 @@ class Launcher:
             entry.write_text(json.dumps(plan))
             entering = [command[0], str(BOOT), "enter", str(entry)]
             launch = self.engine.launch(entering, policy, self.grant)
-            process = subprocess.Popen(launch.line, env=launch_variables(), **options)
-            return StartedProcess(process, self.engine.confines, launch.remove)
+            return subprocess.Popen(launch.line, env=launch_variables(), **options), launch
         if self.sandboxed:
-            nodes = self.grant.nodes
-            return StartedProcess(
-                sandbox.start(command, policy, cwd, variables, nodes, **options), True
-            )
-        return StartedProcess(subprocess.Popen(command, cwd=cwd, env=variables, **options), False)
+            return sandbox.start(command, policy, cwd, variables, self.grant.nodes, **options), None
+        return subprocess.Popen(command, cwd=cwd, env=variables, **options), None

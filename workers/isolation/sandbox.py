@@ -17,10 +17,10 @@ from workers.isolation.mounts import SandboxPolicy, mount_arguments
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 
 
-def device_binds(folder: str = "/dev", names: Sequence[str] = DEVICE_NODES) -> list[str]:
-    """Return the bubblewrap arguments that pass in the device files matching `names`."""
-    nodes = sorted(node for name in names for node in glob.glob(name, root_dir=folder))
-    return [part for node in nodes for part in ("--dev-bind", f"{folder}/{node}", f"/dev/{node}")]
+def device_files(patterns: Sequence[str] = DEVICE_NODES, folder: str = "/dev") -> list[str]:
+    """Return the paths of this host's device files whose names match the patterns."""
+    names = sorted(name for pattern in patterns for name in glob.glob(pattern, root_dir=folder))
+    return [f"/dev/{name}" for name in names]
 
 
 def start(
@@ -33,15 +33,9 @@ def start(
 ) -> "subprocess.Popen[bytes]":
     """Start a sandboxed process, as Popen would. It dies with the thread that calls this."""
     arguments = [*_ISOLATION, *(["--share-net"] if policy.network else [])]
-    arguments += [
-        "--dev",
-        "/dev",
-        *device_binds(names=devices),
-        "--proc",
-        "/proc",
-        *mount_arguments(policy),
-    ]
-    arguments += ["--chdir", str(cwd)]
+    arguments += ["--dev", "/dev"]
+    arguments += [part for file in device_files(devices) for part in ("--dev-bind", file, file)]
+    arguments += ["--proc", "/proc", *mount_arguments(policy), "--chdir", str(cwd)]
     # In bubblewrap's own environment a loader variable would act outside the sandbox, and on its
     # command line a key would show in `ps`.
     arguments += [part for pair in variables.items() for part in ("--setenv", *pair)]

@@ -62,11 +62,10 @@ class SupervisorProcess:
             "start_new_session": True,
         }
         policy = workspace.policy.plus(writable=[workspace.tree, self.folder])
-        started = workspace.launcher.start(
+        self._process, self._container = self._launcher.start(
             command, policy, workspace.tree, variables, self.folder, **options
         )
-        self._process, self._remove = started.process, started.remove
-        self.sandboxed = started.confined
+        self.sandboxed = self._launcher.confines
         if self.sandboxed:
             scratch |= TEMPORARY
         self._setup = {
@@ -149,7 +148,8 @@ class SupervisorProcess:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
-            self._remove()
+            if self._container:
+                self._container.remove()
         self._process.stdout.close()
         self._errors.close()
         remove_tree(self.folder)

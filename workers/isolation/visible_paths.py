@@ -13,9 +13,9 @@ from triage.analysis.jobs.spec import Interpreter, JobConfig
 from triage.base.git import Repository
 from triage.base.settings import Settings
 from workers.checkouts.generated import ignored_files, is_native
-from workers.isolation.environment import host_variables
 from workers.isolation.mounts import SandboxPolicy, installed_in
 from workers.system.interpreters import PROBE
+from workers.system.programs import variables_matching
 
 # torch.compile and extension builds look these up on PATH.
 _TOOLS = ("cc", "c++", "gcc", "g++", "clang", "clang++", "nvcc", "hipcc", "icpx", "ninja", "git")
@@ -28,10 +28,11 @@ def sandbox_policy(job_config: JobConfig, source: Repository, home: Path) -> San
     readable = [PROBE, *(Path(folder).expanduser() for folder in job_config.sandbox.readable)]
     if not job_config.image:
         readable += _without_working_files(_software(job_config), source)
-    readable += _object_folders(source)
+    git_folder = source.common_folder()
+    readable += _object_folders(git_folder)
     user = Path(os.path.expanduser("~"))
     # The source's git configuration may hold a token.
-    hidden = [home, user, user / ".local", source.common_folder()]
+    hidden = [home, user, user / ".local", git_folder]
     hidden += [value.expanduser() for _, value in Settings() if isinstance(value, Path)]
     hidden += [folder / name for folder in readable for name in (".git", ".env")]
     # A build in place, or the operator, may ask for the source's own files.
@@ -43,7 +44,7 @@ def sandbox_policy(job_config: JobConfig, source: Repository, home: Path) -> San
 def _software(job_config: JobConfig) -> Iterator[Path]:
     for interpreter in job_config.interpreters:
         yield from _python_folders(interpreter)
-    variables = host_variables(job_config.profile)
+    variables = variables_matching(*job_config.profile.host_variables)
     for tool in (*_TOOLS, *filter(None, map(variables.get, ("CC", "CXX")))):
         yield from program_folders(tool)
     values = (part for value in variables.values() for part in value.split(os.pathsep))
@@ -97,9 +98,9 @@ def _python_folders(interpreter: Interpreter) -> Iterator[Path]:
                     yield Path(unquote(urlsplit(origin["url"]).path))
 
 
-def _object_folders(source: Repository) -> list[Path]:
+def _object_folders(git_folder: Path) -> list[Path]:
     """Return the object folders that git needs in a checkout: the source's, and its alternates."""
-    folders = [source.common_folder() / "objects"]
+    folders = [git_folder / "objects"]
     for folder in folders:
         with suppress(OSError):
             lines = os.fsdecode((folder / "info/alternates").read_bytes()).splitlines()

@@ -8,6 +8,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from triage.base.locks import folder_lock
+from triage.base.text import decode
+
+_START_BYTES = 100_000
 
 
 def remove_tree(folder: Path) -> None:
@@ -42,12 +45,12 @@ def empty_folder(folder: Path) -> None:
         remove_entry(entry)
 
 
-def read_start(file: Path, characters: int) -> str | None:
+def read_start(file: Path) -> str | None:
     """Return the start of a regular file, or None for a link or anything else."""
     if file.is_symlink() or not file.is_file():
         return None
-    with file.open(encoding="utf-8-sig", errors="replace") as opened:
-        return opened.read(characters)
+    with file.open("rb") as opened:
+        return decode(opened.read(_START_BYTES))
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from triage.analysis.jobs.spec import Interpreter
 from triage.base.codec import load
 from triage.base.errors import InputError
 from triage.base.profile import Profile
-from workers.system.programs import run_program
+from workers.system.programs import run_program, variables_matching
 
 PROBE = Path(__file__).parents[1] / "probe"
 BOOT = PROBE / "boot.py"
@@ -18,11 +18,7 @@ PROBE_SECONDS = 180
 
 def probe_variables(profile: Profile) -> dict[str, str]:
     """Return the environment in which an interpreter is inspected."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if name in ("PATH", "HOME") or name.startswith("PYENV_") or profile.takes_from_host(name)
-    }
+    return variables_matching("PATH", "HOME", "PYENV_*", *profile.host_variables)
 
 
 def _run_probe(python: str, profile: Profile) -> Any:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from subprocess import DEVNULL, PIPE
 from threading import Event
 from typing import Any
@@ -35,6 +36,15 @@ class ProgramResult:
     def last_json(self) -> Any:
         """Parse the last line of its output, where the probe answers. Raises ValueError."""
         return json.loads(self.output.rstrip().rpartition("\n")[2])
+
+
+def variables_matching(*patterns: str) -> dict[str, str]:
+    """Return those of our environment variables whose names match a shell pattern."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if any(fnmatchcase(name, pattern) for pattern in patterns)
+    }
 
 
 def run_program(

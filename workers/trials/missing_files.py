@@ -8,7 +8,6 @@ from posixpath import basename, dirname, join
 from triage.analysis.jobs.problems import with_remedy
 from triage.analysis.jobs.trials import Trial
 from workers.checkouts.checkout import Checkout
-from workers.checkouts.contents import explain_lfs_pointer
 
 _NO_MODULE = re.compile(
     r"No module named '([\w.]+)'|cannot import name '(\w+)' from [^']*'([\w.]+)'"
@@ -38,7 +37,7 @@ def _pointer(trial: Trial, checkout: Checkout, opened: Collection[str]) -> tuple
     statements = "\n".join(frame.statement or "" for error in errors for frame in error.frames)
     for path in resolved.pointers:
         if path in opened or basename(path) in statements:
-            return explain_lfs_pointer(checkout.contents, resolved, path, "The run")
+            return checkout.contents.explain_pointer(resolved, path, "The run")
     return None
 
 

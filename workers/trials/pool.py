@@ -7,13 +7,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from triage.analysis.jobs.limits import limit_in
-from triage.analysis.jobs.spec import Interrupted, JobConfig
+from triage.analysis.jobs.spec import Interrupted
 from triage.analysis.jobs.trials import Conditions, Trial
-from triage.base.git import Repository
 from triage.base.interrupts import deferred_interrupts
-from workers.builds.provider import BuildContext
+from workers.builds.context import BuildContext
 from workers.devices.lease import Grant
-from workers.isolation.launcher import Launcher
 from workers.system.folders import remove_tree
 from workers.system.programs import POLL_SECONDS
 from workers.trials.slot import PreloadCosts, Slot, preload_key
@@ -36,18 +34,9 @@ def _may_have_lacked_resources(trial: Trial) -> bool:
 class Pool:
     """The slots of one JobConfig, and the threads that drive them."""
 
-    def __init__(
-        self,
-        job_config: JobConfig,
-        source: Repository,
-        folder: Path,
-        home: Path,
-        launcher: Launcher,
-    ) -> None:
-        self.job_config, self.source, self.folder = job_config, source, folder
-        self.size = job_config.limits.parallel_runs
-        self.builds = BuildContext(job_config, source, home, launcher)
-        self._launcher = launcher
+    def __init__(self, builds: BuildContext, folder: Path) -> None:
+        self.builds, self.folder, self._launcher = builds, folder, builds.launcher
+        self.size = builds.job_config.limits.parallel_runs
         self._costs = PreloadCosts()
         self._asked: Counter[str | None] = Counter()
         self._slots: list[Slot] = []
@@ -118,11 +107,8 @@ class Pool:
         for index, (_, key) in enumerate(waiting):
             fork = self._should_preload(key)
             if not (fork and running) or self._needs_more_slots(key, waiting):
-                return (
-                    min(free, key=lambda s: len(s.preloaded)) if free else self._new(),
-                    index,
-                    fork,
-                )
+                slot = min(free, key=lambda s: len(s.preloaded)) if free else self._new_slot()
+                return slot, index, fork
         return None
 
     def _should_preload(self, key: str | None) -> bool:
@@ -139,9 +125,9 @@ class Pool:
         queued = sum(other == key for _, other in waiting)
         return queued * self._costs.run_seconds[key] > self._costs.startup_seconds[key]
 
-    def _new(self) -> Slot:
+    def _new_slot(self) -> Slot:
         folder = self.folder / str(len(self._slots))
-        self._slots.append(Slot(self.job_config, self.builds, folder, self._costs))
+        self._slots.append(Slot(self.builds, folder, self._costs))
         return self._slots[-1]
 
     def close(self) -> None:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from triage.analysis.jobs.options import arguments_for
-from triage.analysis.jobs.spec import Interrupted, JobConfig
+from triage.analysis.jobs.spec import Interrupted
 from triage.analysis.jobs.trials import BuildInfo, Conditions, Trial
 from triage.base.codec import digest
 from triage.base.git import GitError
-from workers.builds.builder import BuildFailed
+from workers.builds.context import BuildContext, BuildFailed
 from workers.builds.install_overlay import InstallOverlay
 from workers.builds.links import create_links
-from workers.builds.provider import BuildContext, BuildProvider, ProvidedBuild
+from workers.builds.provider import BuildProvider, ProvidedBuild
 from workers.isolation.supervisor import SupervisorLost, SupervisorProcess
 from workers.system.inotify import CannotWatch, watch_files
 from workers.trials.missing_files import flag_missing_files
@@ -39,13 +39,13 @@ def _preloaded_files(conditions: Conditions) -> tuple[str, ...]:
 
 
 def _with_opened(
-    trial: Trial, opened: set[str], patched: list[str], twins: dict[str, str]
+    trial: Trial, opened: set[str], patched: list[str], copies: dict[str, str]
 ) -> Trial:
     """Add the patched files that subprocesses opened to the probe's record of its imports."""
     origins = trial.observations.get("origins")
     origins = dict(origins) if isinstance(origins, dict) else {}
     origins["opened"] = sorted(opened.intersection(patched))
-    origins["opened_elsewhere"] = {twins[twin]: twin for twin in sorted(opened & twins.keys())}
+    origins["opened_elsewhere"] = {copies[file]: file for file in sorted(opened & copies.keys())}
     return replace(trial, observations=trial.observations | {"origins": origins})
 
 
@@ -61,10 +61,8 @@ class PreloadCosts:
 class Slot:
     """A checkout, its build, and the preloaded processes that serve it."""
 
-    def __init__(
-        self, job_config: JobConfig, builds: BuildContext, folder: Path, costs: PreloadCosts
-    ) -> None:
-        self.job_config, self.costs = job_config, costs
+    def __init__(self, builds: BuildContext, folder: Path, costs: PreloadCosts) -> None:
+        self.job_config, self.costs = builds.job_config, costs
         self.checkout = builds.new_checkout(folder)
         self._overlay = InstallOverlay(builds, self.checkout)
         self._provider = BuildProvider(builds, self.checkout)
@@ -100,7 +98,7 @@ class Slot:
         patched, resolved = self._patched_files(conditions), self.checkout.resolved(conditions)
         asked = conditions.with_instrument("origins", files=patched) if patched else conditions
         try:
-            supervisor = self._forking(key, conditions) if key else None
+            supervisor = self._preloaded_for(key, conditions) if key else None
             if supervisor is None:
                 key, supervisor = None, self._start(conditions, None)
                 supervisor.get_ready()
@@ -108,8 +106,8 @@ class Slot:
             self._busy = supervisor
             # Or a module's import would open only its bytecode.
             self.checkout.drop_bytecode(patched)
-            twins = {} if supervisor.sandboxed else self._overlay.installed_twins(patched)
-            with watch_files(self.checkout.tree, [*patched, *twins, *resolved.pointers], opened):
+            copies = {} if supervisor.sandboxed else self._overlay.installed_files_for(patched)
+            with watch_files(self.checkout.tree, [*patched, *copies, *resolved.pointers], opened):
                 reply = supervisor.run(asked)
         except Interrupted:
             self._discard(self._busy)
@@ -128,17 +126,16 @@ class Slot:
         trial = replace(trial, forked=bool(key), sandboxed=supervisor.sandboxed, seconds=seconds)
         trial = trial_from_reply(trial, reply, str(self.checkout.tree))
         if patched:
-            trial = _with_opened(trial, opened, patched, twins)
+            trial = _with_opened(trial, opened, patched, copies)
         seen = {name: getattr(trial.build, name) for name in _SEEN_BY_THE_RUN}
         return replace(trial, build=replace(build, **seen)), str(reply.get("output", ""))
 
     def _patched_files(self, conditions: Conditions) -> list[str]:
         """Return the patch's files if the run traces lines, since their origins then matter."""
-        if not conditions.patches or "lines" not in conditions.instruments:
+        if "lines" not in conditions.instruments:
             return []
-        scratch, version = self.checkout.scratch, self.checkout.version(conditions)
-        changed = scratch.changed_files(scratch.at(conditions.commit), version)
-        return [path for path in changed if path in version.paths]
+        paths = self.checkout.version(conditions).paths
+        return [path for path in self.checkout.patched_files(conditions) if path in paths]
 
     def _set_up(self, conditions: Conditions) -> BuildInfo:
         """Put the checkout and its build into the state that the conditions ask for."""
@@ -166,11 +163,12 @@ class Slot:
         )
         return self._busy
 
-    def _forking(self, key: str, conditions: Conditions) -> SupervisorProcess | None:
+    def _preloaded_for(self, key: str, conditions: Conditions) -> SupervisorProcess | None:
         """Return the preloaded supervisor for a key, or None if forking is unsafe."""
         if key in self.costs.unsafe:
             return None
         if key in self.preloaded:
+            # Move it to the end, since the first is evicted.
             self.preloaded[key] = self.preloaded.pop(key)
             return self.preloaded[key]
         if len(self.preloaded) >= MAX_PRELOADED:

@@ -19,11 +19,11 @@ class TrialRunner:
     """Runs trials for an experiment, gives each its verdict, and hands it to the job's sink."""
 
     def __init__(self, spec: JobSpec, sink: TrialSink, pool: Pool, lease: Lease) -> None:
-        self.job_config, self.source, self.size = spec.workplace, pool.source, pool.size
+        self.job_config, self.source = spec.workplace, pool.builds.source
         self._sink, self.pool, self._lease = sink, pool, lease
         self.seconds_left = spec.seconds
         self._trials = {trial.key: trial for trial in spec.done}
-        self.verdict = FailureMatcher(spec.expected, cache(pool.source.at)).verdict
+        self.verdict = FailureMatcher(spec.expected, cache(self.source.at)).verdict
 
     def run(self, batch: Sequence[tuple[str, Conditions]]) -> list[Trial]:
         """Return the trial for each (label, conditions) pair, running those that are new."""
@@ -66,16 +66,16 @@ class TrialRunner:
     def tallies(self, arms: Sequence[Arm], until: Sequence[Verdict] = ()) -> list[Tally]:
         """Run the arms interleaved, and tally them. Each stops early at a verdict in `until`."""
         tallies = [Tally(arm) for arm in arms]
-        while turn := list(self._next_turn(tallies, until)):
-            trials = self.run([(arms[i].label, arms[i].attempt(number)) for i, number in turn])
-            for (index, number), trial in zip(turn, trials, strict=True):
-                tallies[index] = self._counted(tallies[index], trial, number)
+        while batch := list(self._next_batch(tallies, until)):
+            trials = self.run([(arms[i].label, arms[i].attempt(number)) for i, number in batch])
+            for (index, number), trial in zip(batch, trials, strict=True):
+                tallies[index] = self._with_trial(tallies[index], trial, number)
         return tallies
 
     def tally(self, arm: Arm, until: Sequence[Verdict] = ()) -> Tally:
         return self.tallies([arm], until)[0]
 
-    def _next_turn(
+    def _next_batch(
         self, tallies: list[Tally], until: Sequence[Verdict]
     ) -> Iterator[tuple[int, int]]:
         """Yield the next batch's (arm, attempt) pairs. Batches grow, to keep all slots busy."""
@@ -91,13 +91,13 @@ class TrialRunner:
             return 0
         if done >= 2 and not (tally.passed or tally.failed or tally.count("failed-otherwise")):
             return 0
-        count = min(arm.runs, self._affordable(tally)) - done
+        count = min(arm.runs, self._affordable_runs(tally)) - done
         if until:
-            growing = 1 if arm.conditions.undisturbed else max(1, min(done, 4 * self.size))
+            growing = 1 if arm.conditions.undisturbed else max(1, min(done, 4 * self.pool.size))
             return min(count, growing)
         return count
 
-    def _affordable(self, tally: Tally) -> int:
+    def _affordable_runs(self, tally: Tally) -> int:
         """Return how many runs the arm gets in all, judging by its runs so far."""
         arm = tally.arm
         trials = [self.trial(run) for run in tally.runs]
@@ -110,7 +110,7 @@ class TrialRunner:
         each = min((trial.seconds for trial in trials), default=inf)
         return max(arm.least_runs, int(arm.seconds / max(each, 0.01)))
 
-    def _counted(self, tally: Tally, trial: Trial, attempt: int) -> Tally:
+    def _with_trial(self, tally: Tally, trial: Trial, attempt: int) -> Tally:
         verdict = self.verdict(trial)
         one = Tally(tally.arm, (Run(trial.key, verdict, attempt, trial.forked),))
         if verdict == "failed":

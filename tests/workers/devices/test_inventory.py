@@ -11,7 +11,7 @@ from triage.base.settings import Configuration, ProfileSettings
 from triage.cli.runner_description import describe_host
 from workers.devices import nvidia, tools
 from workers.devices.host import HostDevices
-from workers.isolation.sandbox import device_binds
+from workers.isolation.sandbox import device_files
 
 PROFILE = Profile.extended_by(ProfileSettings())
 H100 = Device("cuda", "NVIDIA H100 80GB HBM3", "570.133.20", 81559, "sm_90")
@@ -48,7 +48,7 @@ def test_a_host_without_a_card_starts_no_interpreter(vendors, tmp_path):
     host = detect(str(python))
     assert (host.devices, host.problems, (tmp_path / "started").exists()) == ((), (), False)
     vendors.add("cuda")
-    assert "does not see it" in detect(str(python)).unusable[0].reason
+    assert "does not see it" in detect(str(python)).unusable[0].why_unusable
     assert (tmp_path / "started").exists()
 
 
@@ -167,7 +167,7 @@ def test_mig_instances_serve_singly(vendors):
         f"{H100.model} MIG 3g.40gb",
         f"{H100.model} MIG 1g.10gb+me",
     ]
-    assert [(card.name, "no instance" in card.reason) for card in host.unusable] == [
+    assert [(card.name, "no instance" in card.why_unusable) for card in host.unusable] == [
         ("cuda:1", True)
     ]
     with host.lease("cuda") as one, host.lease("cuda") as other:
@@ -187,8 +187,8 @@ def test_a_job_gets_only_its_own_nvidia_node(vendors, monkeypatch, tmp_path):
         (tmp_path / name).touch()
 
     def nodes(family):
-        binds = device_binds(str(tmp_path), granted(family).nodes)
-        return " ".join(node.removeprefix("/dev/") for node in binds[2::3])
+        files = device_files(granted(family).nodes, str(tmp_path))
+        return " ".join(node.removeprefix("/dev/") for node in files)
 
     assert [nodes(family) for family in ("cuda", "rocm", "cpu")] == [
         "nvidia-uvm nvidia1 nvidiactl",
@@ -281,7 +281,7 @@ def test_the_operators_mask_holds(vendors, monkeypatch, family, operators, cards
         monkeypatch.setenv(name, value)
     host = detect()
     assert [card.name for card in host.health()] == cards
-    assert [card.reason.split()[0] in operators for card in host.unusable] == [True] * (
+    assert [card.why_unusable.split()[0] in operators for card in host.unusable] == [True] * (
         3 - len(cards)
     )
     if cards:

@@ -217,7 +217,7 @@ def test_only_listed_system_settings_show_and_variables_stay_off_the_command_lin
 def test_gpu_nodes_are_passed_in_and_disks_are_not(tmp_path):
     for name in ("nvidia0", "nvidiactl", "nvidia-uvm", "kfd", "dri/renderD128", "sda"):
         write(tmp_path / name)
-    inside = sandbox.device_binds(str(tmp_path))[2::3]
+    inside = sandbox.device_files(folder=str(tmp_path))
     assert inside == ["/dev/dri", "/dev/kfd", "/dev/nvidia-uvm", "/dev/nvidia0", "/dev/nvidiactl"]
 
 

@@ -29,9 +29,9 @@ def check_github(settings: Settings, configuration: Configuration) -> list[Check
             CheckResult("GitHub", "broken" if configuration.served else "warning", message)
         )
     if settings.github_app_id:
-        results += run_check("GitHub App", lambda: _app(github))
+        results += run_check("GitHub App", _app, github)
     if token(settings):
-        results += run_check("GitHub token", lambda: _token(settings, configuration))
+        results += run_check("GitHub token", _token, settings, configuration)
     if github.has_token and all(result.state == "broken" for result in results):
         # Every request would fail in the same way.
         return results + _unchecked(configuration)
@@ -65,23 +65,23 @@ def _repository(
     settings: Settings, configuration: Configuration, tracker: str
 ) -> list[CheckResult]:
     """Check reading an issue tracker and its source, and publishing if that is on."""
-    results = run_check(f"{tracker}: issues", lambda: _issues(settings, tracker))
-    named = run_check(f"{tracker}: source", lambda: _source(settings, configuration, tracker))
+    results = run_check(f"{tracker}: issues", _issues, settings, tracker)
+    named = run_check(f"{tracker}: source", _source, settings, configuration, tracker)
     results += named
     section = configuration.repository(tracker)
     source = tracker
     if named[0].state == "ok":
         name, section = source_of(tracker, None, configuration)
         source = name or tracker
-        results += run_check(f"{tracker}: CI", lambda: _runs(settings, source))
+        results += run_check(f"{tracker}: CI", _runs, settings, source)
     if not section.publish:
         return [*results, CheckResult(f"{tracker}: publishing", "ok", "off; nothing is written")]
     if (review := section.review_repo) is None:
         message = "publish is on, but there is nowhere to publish; set review_repo"
         return [*results, CheckResult(f"{tracker}: publishing", "broken", message)]
-    results += run_check(f"{review}: review", lambda: _review(settings, review, source))
-    results += run_check(f"{review}: push", lambda: _push(settings, review))
-    results += run_check(f"{review}: commands", lambda: _commands(settings, review, section))
+    results += run_check(f"{review}: review", _review, settings, review, source)
+    results += run_check(f"{review}: push", _push, settings, review)
+    results += run_check(f"{review}: commands", _commands, settings, review, section)
     for place, permission, purpose in (
         (review, "pull_requests", "open drafts and answer on them"),
         (review, "issues", "open tracking issues"),

@@ -1,8 +1,8 @@
 """Check the configuration, the database, the webhook's secret and the model."""
 
 import shutil
-import tomllib
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from triage.analysis.repair.model.backends import backend_for
 from triage.base.errors import InputError
 from triage.base.git import git
-from triage.base.settings import Configuration, ModelSettings, Settings
+from triage.base.settings import Configuration, ModelSettings, Settings, first_fault, read_toml
 from triage.cli.checks.results import CheckOutcome, CheckResult, run_check
 from triage.store.database import FILE_NAME
 from triage.store.setup import open_database
@@ -22,16 +22,12 @@ def read_configuration(settings: Settings) -> tuple[Configuration, list[CheckRes
     """Read and check triage.toml, keeping the valid part of a faulty file for the other checks."""
     path = settings.config_path
     try:
-        configuration = settings.configuration()
+        document = read_toml(path) if settings.triage_config or path.exists() else {}
     except InputError as error:
-        try:
-            configuration, faults = _salvaged(tomllib.loads(path.read_text("utf-8-sig")))
-        except (OSError, ValueError):
-            configuration, faults = Configuration(), []
-        details = [f"{path}: {fault}; see docs/configuration.md" for fault in faults]
-        return configuration, [
-            CheckResult("configuration", "broken", detail) for detail in details or [str(error)]
-        ]
+        return Configuration(), [CheckResult("configuration", "broken", str(error))]
+    configuration, faults = _without_faulty_keys(path, document)
+    if faults:
+        return configuration, [CheckResult("configuration", "broken", fault) for fault in faults]
     if configuration.served:
         return configuration, [CheckResult("configuration", "ok", str(path))]
     remedy = f"add one to {path}" if path.exists() else "run `triage init OWNER/REPO`"
@@ -39,16 +35,15 @@ def read_configuration(settings: Settings) -> tuple[Configuration, list[CheckRes
     return configuration, [CheckResult("configuration", "warning", detail)]
 
 
-def _salvaged(document: dict[str, Any]) -> tuple[Configuration, list[str]]:
+def _without_faulty_keys(path: Path, document: dict[str, Any]) -> tuple[Configuration, list[str]]:
     """Drop faulty keys until the document is valid. Return it, and the faults."""
     faults: list[str] = []
     while True:
         try:
             return Configuration.model_validate(document), faults
         except ValidationError as error:
-            fault = error.errors()[0]
-            faults.append(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}")
-            _drop(document, fault["loc"])
+            faults.append(first_fault(path, error))
+            _drop(document, error.errors()[0]["loc"])
 
 
 def _drop(table: dict[str, Any], place: Sequence[int | str]) -> None:
@@ -64,9 +59,9 @@ def check_installation(settings: Settings, configuration: Configuration) -> list
     """Check git, the database, the webhook's secret and the model."""
     return [
         *run_check("git", lambda: ("ok", git(settings.home.parents[-1], "--version").strip())),
-        *run_check("database", lambda: _database(settings)),
-        *run_check("webhook", lambda: _webhook(settings, configuration)),
-        *run_check("model", lambda: _model(configuration.model)),
+        *run_check("database", _database, settings),
+        *run_check("webhook", _webhook, settings, configuration),
+        *run_check("model", _model, configuration.model),
     ]
 
 

@@ -26,9 +26,9 @@ print("version", __import__("torch").__version__ if importlib.util.find_spec("to
 def check_machine(settings: Settings, configuration: Configuration) -> list[CheckResult]:
     """Check all that runs on this machine need. Only the CLI may import workers to do so."""
     profile = Profile.extended_by(configuration.profile)
-    results = run_check("sandbox", lambda: _sandbox(configuration))
+    results = run_check("sandbox", _sandbox, configuration)
     if configuration.containers.images:
-        results += run_check("containers", lambda: _engine(configuration))
+        results += run_check("containers", _engine, configuration)
     working: dict[str, None] = {}
     for tracker in configuration.served or [""]:
         section = configuration.repository(tracker)
@@ -106,7 +106,7 @@ def _devices(host: HostDevices) -> Iterator[CheckOutcome]:
     for remedy in host.mixed.values():
         yield "warning", remedy
     for unusable in host.unusable:
-        yield "warning", f"{unusable.name} cannot be used: {unusable.reason}"
+        yield "warning", f"{unusable.name} cannot be used: {unusable.why_unusable}"
     for card in host.health():
         if card.sick:
             yield "broken", f"{card.name} is out of service: {card.sick}; reset it, or reboot"

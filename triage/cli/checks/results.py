@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVarTuple
 
 from triage.base.document import Block, Grid, Paragraph, ticked
 from triage.base.errors import TriageError
@@ -24,15 +24,18 @@ class CheckResult:
 
 
 CheckOutcome = tuple[State, str]
+Arguments = TypeVarTuple("Arguments")
 
 
 def run_check(
-    name: str, check: Callable[[], CheckOutcome | Iterable[CheckOutcome]]
+    name: str,
+    check: Callable[[*Arguments], CheckOutcome | Iterable[CheckOutcome]],
+    *arguments: *Arguments,
 ) -> list[CheckResult]:
     """Run a check. An exception becomes its result, so that one fault never hides the others."""
     results: list[CheckResult] = []
     try:
-        found = check()
+        found = check(*arguments)
         verdicts: Iterable[CheckOutcome] = [found] if isinstance(found, tuple) else found
         for verdict in verdicts:
             results.append(CheckResult(name, *verdict))

@@ -1,11 +1,9 @@
 """Find this host's container engine, and use it to pull images and start containers."""
 
-import os
 import shutil
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from threading import Event
 
 from triage.base.errors import InputError, ServiceError
@@ -14,7 +12,7 @@ from workers.devices.lease import Grant
 from workers.isolation import sandbox
 from workers.isolation.containers.command_lines import Container, engine_line, template_line
 from workers.isolation.mounts import SandboxPolicy
-from workers.system.programs import run_program
+from workers.system.programs import run_program, variables_matching
 
 _SECONDS = 30
 # All that an engine or a launcher gets of ours. A launcher may hand these on to the test.
@@ -38,11 +36,7 @@ def find_engine(settings: ContainerSettings) -> str | None:
 
 def launch_variables() -> dict[str, str]:
     """Return the few variables of ours that an engine or a launcher gets."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if any(fnmatchcase(name, pattern) for pattern in _OWN_VARIABLES)
-    }
+    return variables_matching(*_OWN_VARIABLES)
 
 
 @dataclass(frozen=True)
@@ -103,7 +97,7 @@ class ContainerEngine:
         self, command: Sequence[str], policy: SandboxPolicy, grant: Grant
     ) -> ContainerLaunch:
         """Return the command lines that run `command` in a new container."""
-        devices = tuple(sandbox.device_binds(names=grant.nodes)[2::3])
+        devices = tuple(sandbox.device_files(grant.nodes))
         container = Container(self.image, f"triage-{uuid.uuid4().hex}", policy, grant, devices)
         if self.settings.launcher:
             return ContainerLaunch(template_line(self.settings.launcher, container, command), [])
