@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from triage.analysis.diagnosis.case import Case
-from triage.analysis.facts.results import Facts
+from triage.analysis.facts.results import Facts, ObservedFailure
 from triage.analysis.jobs.spec import JobClient, JobConfig
+from triage.analysis.jobs.trials import Conditions
 from triage.base.scratch_repository import ScratchRepository
 from triage.base.settings import ModelSettings
 from triage.store.database import Database
@@ -22,11 +23,16 @@ class StepContext:
     model: ModelSettings
     # Why a stranger's or a model's code may not run here, if it may not.
     unsafe: str | None
-    # Completes "the runs are made", if not as the round's own were. Those then prove nothing here.
+    # How this machine differs from the round's, if it does, completing "the runs are made".
+    # The round's own runs then prove nothing here.
     moved: str | None = None
 
     def case(self, facts: Facts) -> Case:
         """Return the located test, ready for experiments."""
         assert facts.target is not None
-        expected = facts.sighting.expected if facts.sighting else None
-        return Case(facts.target.plain, expected, self.job_config, self.scratch, self.job_client)
+        return self.case_under(facts.target.plain, facts.sighting)
+
+    def case_under(self, plain: Conditions, failure: ObservedFailure | None) -> Case:
+        """Return a case with these plain conditions, which looks for this failure."""
+        expected = failure.expected if failure else None
+        return Case(plain, expected, self.job_config, self.scratch, self.job_client)

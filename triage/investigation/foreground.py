@@ -81,15 +81,9 @@ class ForegroundDriver:
                     _check_not_paused(session, row.id)
         return row.id
 
-    def _context(self, number: int, job_client: JobClient) -> StepContext:
+    def _context(self, number: int, client: JobClient) -> StepContext:
         return StepContext(
-            number,
-            self.database,
-            self.job_config,
-            self.scratch,
-            job_client,
-            self.model,
-            self.unsafe,
+            number, self.database, self.job_config, self.scratch, client, self.model, self.unsafe
         )
 
     def _still_holds(self, number: int, stored: Facts, config: JobConfig) -> bool:

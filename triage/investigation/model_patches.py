@@ -68,23 +68,20 @@ def model_attempt(context: StepContext, facts: Facts) -> PatchAttempt | str | No
     if context.unsafe:
         return f"No model was asked, as its patch could not be run safely: {context.unsafe}"
     refusals = [refused_patch(attempt) for attempt in facts.attempts]
-    stopped = "the gate refused each"
     while True:
         with read_session(context.database) as session:
             asked = model_uses_this_round(session, context.id)
         if len(asked) >= settings.attempts:
-            return (
-                f"The model used all {len(asked)} of its attempts; {asked[-1].stopped or stopped}."
-            )
+            last = asked[-1].stopped or "the gate refused each"
+            return f"The model used all {len(asked)} of its attempts; {last}."
         proposal = ask_model(context, case, cause, refusals)
         if proposal.patch:
-            return _attempt(context, facts, proposal.patch, proposal.model, proposal.note)
+            return _attempt(case, proposal.patch, proposal.model, proposal.note)
         if proposal.final:
             return f"The model gave no patch: {proposal.stopped}"
 
 
-def _attempt(context: StepContext, facts: Facts, patch: str, model: str, note: str) -> PatchAttempt:
-    case = context.case(facts)
+def _attempt(case: Case, patch: str, model: str, note: str) -> PatchAttempt:
     try:
         patched = case.scratch.patched(case.main, [patch])
     except GitError:

@@ -17,9 +17,7 @@ from triage.store.tables.investigations import InvestigationRow, PullRequestRow
 
 def _branch(investigation: Investigation) -> str:
     """Name the branch by issue and test alone, so that another machine finds the same one."""
-    request = next(
-        part for part in investigation.parts if part.id == investigation.id
-    ).facts.request
+    (request,) = (part.facts.request for part in investigation.parts if part.id == investigation.id)
     issue, test = request.issue, request.test
     assert issue is not None and test is not None
     name = re.sub(r"[^A-Za-z0-9_]+", "-", test.name)[:60].strip("-")
@@ -38,8 +36,8 @@ def publish_fixes(
     """Open one pull request for each group of these investigations with a proved patch."""
     with database.begin() as session:
         leads = dict.fromkeys(load_investigation(session, number).id for number in numbers)
-        standings = [load_investigation(session, lead) for lead in leads]
-    for investigation in standings:
+        investigations = [load_investigation(session, lead) for lead in leads]
+    for investigation in investigations:
         if investigation.fix:
             publish_fix(database, source, settings, investigation, review_repo, actor)
 
@@ -85,6 +83,5 @@ def publish_fix(
     stored = PullRequestRow(repository=review_repo.lower(), number=pull.number, url=pull.url)
     stored.branch, stored.commit, stored.patch_id = pull.branch, pull.commit, fix.id or 0
     with database.begin() as session:
-        record_pull_request(
-            session, session.get_one(InvestigationRow, investigation.id), stored, actor
-        )
+        row = session.get_one(InvestigationRow, investigation.id)
+        record_pull_request(session, row, stored, actor)

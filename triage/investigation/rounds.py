@@ -58,13 +58,13 @@ def job_config_for(
 def setup_of(request: Request, config: JobConfig) -> str:
     """Return a digest of what decides a run besides its conditions."""
     settings = (config.repository.variables, config.repository.prepare, config.sandbox)
-    placement, seat = request.placement, request.seat
+    placement, assigned = request.placement, request.seat
     # A run on one machine, or with some cards, says nothing about others. Only the service's own
     # machine, if it has no cards to give or to hide, runs a test as the command line does.
-    apart = seat and (placement.queue != LOCAL or placement.image or seat.has_cards)
-    machine: tuple[object, ...] = (placement, seat.cards) if seat and apart else ()
-    machine += (seat.system,) if seat and seat.relocated else ()
-    machine += () if seat else request.masks
+    apart = assigned and (placement.queue != LOCAL or placement.image or assigned.has_cards)
+    machine: tuple[object, ...] = (placement, assigned.cards) if assigned and apart else ()
+    machine += (assigned.system,) if assigned and assigned.relocated else ()
+    machine += () if assigned else request.masks
     # Runs that were stored before builds had a record of their reads may have had a stale one.
     machine += ("recorded builds",) if config.repository.prepare else ()
     # `dump` spells out the defaults of a tuple's items, so a later field would change every digest.

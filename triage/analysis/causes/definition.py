@@ -1,6 +1,6 @@
 """The record that each cause's module exports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from triage.analysis.causes.wording import Wording
@@ -8,7 +8,10 @@ from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause, CauseKind
 from triage.analysis.diagnosis.detector import Detector
 from triage.analysis.gate.policy import GatePolicy
-from triage.analysis.repair.candidate import Recipe
+from triage.analysis.repair.candidate import Candidate
+
+# Yields the smallest change first, and nothing where it does not apply.
+Recipe = Callable[[Case, Cause], Iterable[Candidate]]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,7 +23,7 @@ def _switches(case: Case, conditions: Conditions) -> list[Arm]:
     """Flip each of the profile's switches; PyTorch's only if the test loads it."""
     uses_torch = case.trial("alone", case.plain).build.torch_version is not None
     arms = []
-    for label, settings in case.job_config.profile.switches.items():
+    for label, settings in case.profile.switches.items():
         if uses_torch or not any(name.lower().startswith("torch") for name in settings):
             variables = {name: str(value) for name, value in settings.items() if "." not in name}
             switched = replace(conditions, variables=conditions.variables | variables)

@@ -123,8 +123,8 @@ def _with_leaks(case: Case, cause: Cause) -> Cause:
 
 
 def _turn_compile_caches_off(case: Case, cause: Cause) -> Iterator[Candidate]:
-    """Mend the failing test where the polluter only compiled the same code first."""
-    leaks, is_compile_cache = cause.confirmed_leaks, case.job_config.profile.is_compile_cache
+    """Patch the failing test itself, where the polluter only compiled the same code first."""
+    leaks, is_compile_cache = cause.confirmed_leaks, case.profile.is_compile_cache
     if any(leak.module == "files" and is_compile_cache(leak.name) for leak in leaks):
         in_memory = any(leak.restore == ("_dynamo.reset",) for leak in leaks)
         yield from candidates(case.main, compile_caches.changes(case.test, in_memory))

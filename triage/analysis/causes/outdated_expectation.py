@@ -13,6 +13,7 @@ from triage.analysis.gate.policy import GatePolicy
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.draft import LONGEST_TITLE
 from triage.base.document import ticked
+from triage.base.pytest_ids import name_in
 
 _NOUNS = {
     "snapshot": "snapshot",
@@ -35,7 +36,7 @@ def _write_new_values(case: Case, cause: Cause) -> Iterator[Candidate]:
     if not refresh or refresh.held or not culprit:
         return
     what = f"Refresh the {_NOUNS[refresh.kind]}{'s' if refresh.count > 1 else ''}"
-    title = f"{what} of {case.test.rpartition('::')[2].partition('[')[0]}"
+    title = f"{what} of {name_in(case.test).partition('[')[0]}"
     summary = f"{what} after commit {culprit.commit[:10]}. {refresh.sentence}"
     yield Candidate(
         title if len(title) <= LONGEST_TITLE else what, summary, refresh.files(case.main)

@@ -21,7 +21,7 @@ _OUT_OF_MEMORY = ("MemoryError", "OutOfMemoryError", "_ArrayMemoryError")
 
 
 def _thread_counts(case: Case, run: Conditions) -> list[Arm]:
-    names = case.job_config.profile.thread_variables
+    names = case.profile.thread_variables
     return [
         Arm(label, replace(run, variables=run.variables | dict.fromkeys(names, count)))
         for label, count in _THREAD_COUNTS.items()
@@ -34,7 +34,7 @@ def _reproducers(case: Case, evidence: Evidence) -> Iterator[Reproducer]:
 
 def _thread_variables(case: Case) -> Collection[str]:
     """Return those that only our experiments set. One that CI sets is part of its environment."""
-    return set(case.job_config.profile.thread_variables) - set(case.plain.variables)
+    return set(case.profile.thread_variables) - set(case.plain.variables)
 
 
 def _find_thread_count(search: CauseSearch) -> Cause | None:
@@ -44,8 +44,7 @@ def _find_thread_count(search: CauseSearch) -> Cause | None:
 
 def _with_peak_memory(case: Case, cause: Cause) -> Cause:
     """Measure the peak where it matters, and put an unexplained lack of memory down to it."""
-    errors = cause.failing.failure.errors if cause.failing.failure else ()
-    ran_out = any(error.exception in _OUT_OF_MEMORY for error in errors)
+    ran_out = any(error.exception in _OUT_OF_MEMORY for error in cause.failing.errors)
     conditions = cause.failing.first("failed")
     if conditions is None or not (ran_out or cause.kind == "resource"):
         return cause

@@ -17,16 +17,9 @@ from triage.analysis.gate.policy import GatePolicy
 from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.experiments import Minimise
 from triage.analysis.jobs.trials import Conditions
-from triage.analysis.repair import (
-    compile_caches,
-    temporary_folders,
-)
+from triage.analysis.repair import compile_caches, temporary_folders
 from triage.analysis.repair.candidate import Candidate
-from triage.analysis.repair.editing.draft import (
-    CandidateWriter,
-    PatchDraft,
-    candidates,
-)
+from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft, candidates
 from triage.analysis.repair.trial_patches import one_failing_run, promising
 from triage.base.document import code, listed
 from triage.ingest.evidence.model import Evidence
@@ -61,7 +54,7 @@ def _find_places(case: Case, warm: Arm, cold: Arm) -> Cause | None:
     places = case.trial(warm.label, cause.failing.first("failed") or warm.conditions).left_behind
     if len(places) > 1:
         # What PyTorch leaves is the likeliest, and the search takes the last items first.
-        ranked = tuple(sorted(places, key=case.job_config.profile.is_compile_cache))
+        ranked = tuple(sorted(places, key=case.profile.is_compile_cache))
         clearing = warm.but("with places cleared", tries_to_see(cause.failing), forget=ranked)
         places = case.run(Minimise(clearing, "forget", "passed")).items or ()
     return replace(cause, cache_places=places)
@@ -71,7 +64,7 @@ def _avoid_caches(case: Case, cause: Cause) -> Iterator[Candidate]:
     """Turn the compile caches off for the test, and point it at a temporary folder for others."""
     if not cause.cache_places:
         return
-    is_compile_cache = case.job_config.profile.is_compile_cache
+    is_compile_cache = case.profile.is_compile_cache
     others = [place for place in cause.cache_places if not is_compile_cache(place)]
     turning_off = compile_caches.changes(case.test)
     if not others:

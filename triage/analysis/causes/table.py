@@ -1,4 +1,4 @@
-"""The table of all causes, and the look-ups that the rest of triage makes in it."""
+"""The table of all causes, and the functions through which the rest of triage reads it."""
 
 from collections.abc import Iterator
 

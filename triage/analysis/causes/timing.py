@@ -35,13 +35,9 @@ _NORMAL = "at its normal pace"
 
 def _paced(paces: dict[str, dict[str, Any]], runs: int, conditions: Conditions) -> list[Arm]:
     quiet = replace(conditions, undisturbed=True)
+    seconds = variations.ARM_SECONDS / 4
     return [
-        Arm(
-            label,
-            quiet.with_instrument("timing", **options),
-            runs,
-            seconds=variations.ARM_SECONDS / 4,
-        )
+        Arm(label, quiet.with_instrument("timing", **options), runs, seconds=seconds)
         for label, options in paces.items()
     ]
 
@@ -62,10 +58,11 @@ def _compare_rates(search: CauseSearch) -> Cause | None:
     arms = _paced(_STRESSES | _CALMS, 6, usual.conditions)
     screened = case.compare(*(replace(arm, least_runs=3) for arm in arms))
 
-    ranked = sorted(screened, key=_share)
+    ranked = sorted(screened, key=_failure_rate)
     calm, harsh = (_with_new_runs(tally) for tally in (ranked[0], ranked[-1]))
     pairs = [(harsh, usual), (usual, calm)]
-    if _share(ranked[-1]) - _share(rate) < _share(rate) - _share(ranked[0]):
+    lowest, normal, highest = map(_failure_rate, (ranked[0], rate, ranked[-1]))
+    if highest - normal < normal - lowest:
         pairs.reverse()
     # On a machine that others are using, the normal pace drifts; the two extremes do not.
     for failing, control in (*pairs, (harsh, calm)):
@@ -80,7 +77,7 @@ def _compare_rates_after_a_pass(search: CauseSearch) -> Cause | None:
     return _compare_rates(search) if search.saw_a_pass else None
 
 
-def _share(tally: Tally) -> float:
+def _failure_rate(tally: Tally) -> float:
     return tally.failed / len(tally.runs)
 
 

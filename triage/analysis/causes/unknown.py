@@ -19,7 +19,7 @@ def _untracked_file(case: Case, cause: Cause) -> str | None:
     No single run can tell this: an earlier test may be meant to write the file, and the user's
     copy be left from that. So it waits until every cause has been ruled out.
     """
-    for error in cause.failing.failure.errors if cause.failing.failure else ():
+    for error in cause.failing.errors:
         found = _MISSING_FILE.search(error.message)
         file = found and normpath(found[1])
         if file and file not in case.main.paths and (case.scratch.source.path / file).is_file():

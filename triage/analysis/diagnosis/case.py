@@ -3,11 +3,20 @@
 from dataclasses import dataclass
 
 from triage.analysis.jobs.arms import Arm, Tally
-from triage.analysis.jobs.experiments import Answer, Compare, Experiment, Observe, ObserveResult
+from triage.analysis.jobs.experiments import (
+    Answer,
+    Compare,
+    Experiment,
+    Observe,
+    ObserveResult,
+    Search,
+    SearchResult,
+)
 from triage.analysis.jobs.failure_matcher import FailureMatcher
 from triage.analysis.jobs.spec import ExpectedFailure, JobClient, JobConfig
-from triage.analysis.jobs.trials import Conditions, Trial
+from triage.analysis.jobs.trials import Conditions, Trial, Verdict
 from triage.base.git import Snapshot
+from triage.base.profile import Profile
 from triage.base.scratch_repository import ScratchRepository
 from triage.ingest.source.sites import Site
 
@@ -30,6 +39,10 @@ class Case:
         return self.plain.target
 
     @property
+    def profile(self) -> Profile:
+        return self.job_config.profile
+
+    @property
     def main(self) -> Snapshot:
         """The source at the commit on which the test is investigated."""
         return self.scratch.at(self.plain.commit)
@@ -47,6 +60,14 @@ class Case:
     def compare(self, *arms: Arm) -> tuple[Tally, ...]:
         """Run every arm in full, and return a tally for each."""
         return self.run(Compare(arms)).tallies
+
+    def search(self, *arms: Arm, wanted: Verdict = "failed") -> SearchResult:
+        """Try the arms in order until a run gives the wanted verdict."""
+        return self.run(Search(arms, wanted))
+
+    def run_until(self, wanted: Verdict, arm: Arm) -> Tally:
+        """Run one arm until a run gives the wanted verdict, or its runs are used up."""
+        return self.search(arm, wanted=wanted).tallies[0]
 
     def observe(self, label: str, *conditions: Conditions) -> ObserveResult:
         """Run once under each of the conditions, and return the whole trials."""

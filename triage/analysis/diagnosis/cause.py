@@ -83,6 +83,7 @@ class Cause:
     leaks: Leaks | None = None
     rounding: Rounding | None = None
     refresh: Refresh | None = None
+    # The result of the bisection.
     turn: BisectResult | None = None
     culprit: Culprit | None = None
     peak_memory_mib: int | None = None

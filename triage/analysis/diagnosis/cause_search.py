@@ -9,7 +9,6 @@ from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause, CauseKind
 from triage.analysis.diagnosis.contrast import cause_by_contrast, contrast, measure_rate
 from triage.analysis.jobs.arms import Arm, Tally, Variation
-from triage.analysis.jobs.experiments import Search
 from triage.analysis.jobs.trials import Conditions
 
 _SEED_NAMES: dict[Variation, str] = {
@@ -40,7 +39,7 @@ class CauseSearch:
         """Try the arms in order, and return the first run that passes as an arm of its own."""
         if not arms:
             return None
-        found = self.case.run(Search(tuple(arms), "passed"))
+        found = self.case.search(*arms, wanted="passed")
         self.ruled_out += tuple(tally for tally in found.tallies if tally.always_failed)
         self.saw_a_pass |= found.hit is not None
         conditions = found.hit and found.hit.first("passed")

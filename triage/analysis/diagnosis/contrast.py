@@ -6,7 +6,6 @@ from math import ceil, log
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause, CauseKind
 from triage.analysis.jobs.arms import Arm, Tally
-from triage.analysis.jobs.experiments import Search
 from triage.analysis.jobs.statistics import SIGNIFICANCE, fisher_p_value
 from triage.analysis.jobs.trials import Conditions
 from triage.base.codec import digest
@@ -33,8 +32,8 @@ class Contrast:
         return self.failing.always_failed and self.control.always_passed
 
     @property
-    def chance(self) -> float:
-        """The probability that luck alone gives so wide a gap."""
+    def p_value(self) -> float:
+        """The probability of so wide a gap if both sides had the same failure rate."""
         sides = [(side.failed, side.failed + side.passed) for side in (self.failing, self.control)]
         return fisher_p_value(*sides[0], *sides[1])
 
@@ -44,7 +43,7 @@ class Contrast:
 
         A clean split of a few costly runs will do, since fresh runs must repeat it later.
         """
-        return self.clean or self.chance < SIGNIFICANCE
+        return self.clean or self.p_value < SIGNIFICANCE
 
 
 def _with_runs(arm: Arm, runs: int, seconds: float) -> Arm:
@@ -67,9 +66,8 @@ def contrast(case: Case, failing: Arm, control: Arm) -> Contrast:
             _with_runs(control, control_runs, seconds),
         )
         result = Contrast(*case.compare(*arms, *early)[:2])
-        hopeless = not result.control.passed or result.control.failed >= max(
-            result.failing.failed, 2
-        )
+        as_often = result.control.failed >= max(result.failing.failed, 2)
+        hopeless = as_often or not result.control.passed
         if result.settled or hopeless:
             break
     return result
@@ -106,7 +104,7 @@ def bisection_arm(failing: Tally) -> Arm:
 
 def fails(case: Case, label: str, conditions: Conditions) -> bool:
     """Whether a single run under the conditions fails."""
-    return case.run(Search((Arm(label, conditions),))).hit is not None
+    return case.search(Arm(label, conditions)).hit is not None
 
 
 def rerun_failing(case: Case, failing: Tally, occasion: str, fresh: bool = True) -> Tally:
@@ -119,7 +117,7 @@ def rerun_failing(case: Case, failing: Tally, occasion: str, fresh: bool = True)
     repeat = int(digest(occasion)[:6], 16) + _REPEAT_BLOCK
     again = replace(conditions, repeat=repeat, fresh=fresh or conditions.fresh)
     arm = Arm(f"{failing.arm.label}, once more", again, 2 * tries_to_see(failing) + 1, vary=())
-    return case.run(Search((arm,))).tallies[0]
+    return case.run_until("failed", arm)
 
 
 def confirm_fresh(case: Case, failing: Tally, control: Tally | None) -> tuple[Tally, Tally | None]:
@@ -131,7 +129,7 @@ def confirm_fresh(case: Case, failing: Tally, control: Tally | None) -> tuple[Ta
     arms = [_in_fresh_process(tally.arm, attempt) for tally, attempt in sides]
     fresh = list(case.compare(*arms))
     if not fresh[0].failed:
-        fresh[0] = case.run(Search((replace(arms[0], runs=tries_to_see(failing)),))).tallies[0]
+        fresh[0] = case.run_until("failed", arms[0].but(runs=tries_to_see(failing)))
     joined = [
         tally.plus(replace(more, runs=tuple(replace(run, attempt=attempt) for run in more.runs)))
         for (tally, attempt), more in zip(sides, fresh, strict=True)

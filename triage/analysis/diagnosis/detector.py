@@ -52,7 +52,7 @@ class Detector:
     # 1. Reproduce: ways to provoke the failure.
     reproducers: Callable[[Case, Evidence], Iterable[Reproducer]] = lambda case, evidence: ()
 
-    # 2. Find the cause; the first one found stands.
+    # 2. Find the cause; the first one found is taken.
     # A condition that its reproducers add. If the failure needs it, this is the cause.
     trigger: Trigger | None = None
     # Variables that mean this cause if the failure needs them. Others mean "environment".

@@ -12,8 +12,8 @@ from triage.analysis.diagnosis.triggers import (
     contrast_settings,
     triggered_cause,
     with_fewest_settings,
-    without_idle_settings,
-    without_idle_triggers,
+    without_needless_settings,
+    without_needless_triggers,
 )
 from triage.analysis.jobs.arms import Arm, Tally
 
@@ -24,7 +24,7 @@ HANG_SECONDS = 30
 def diagnose(case: Case, found: Tally, detectors: Detectors) -> Cause | None:
     """Return the cause of the failure in `found`, or None if no fresh process ever shows it.
 
-    Experiments run in forks; if fresh processes do not bear them out, all is done again without.
+    Experiments run in forks; if fresh processes do not confirm them, all is done again without.
     """
     conditions = found.first("failed")
     assert conditions is not None
@@ -47,12 +47,12 @@ def diagnose(case: Case, found: Tally, detectors: Detectors) -> Cause | None:
 def _find(case: Case, arm: Arm, detectors: Detectors) -> Cause | None:
     """Simplify the failing arm, and name what is left. None if it does not fail again."""
     triggers = [detector.trigger for detector in detectors.values() if detector.trigger]
-    arm = without_idle_settings(case, without_idle_triggers(case, arm, triggers))
+    arm = without_needless_settings(case, without_needless_triggers(case, arm, triggers))
     arm, variables = with_fewest_settings(case, arm, "variables")
     arm, options = with_fewest_settings(case, arm, "options")
     found = triggered_cause(case, arm, triggers)
     if isinstance(found, Cause):
-        # Narrowing a failure that is a matter of chance can leave any setting standing.
+        # Narrowing a failure that is a matter of chance can keep a setting that plays no part.
         arm = found.failing.arm
         variables = variables if contrast_settings(case, arm, "variables", variables) else ()
         options = options if contrast_settings(case, arm, "options", options) else ()
@@ -85,9 +85,10 @@ def _confirmed(case: Case, cause: Cause, detectors: Detectors) -> Cause | None:
     failing, control = confirm_fresh(case, cause.failing, cause.control)
     if not failing.failed_in_fresh_process:
         return None
-    spoilt = cause.control and control and cause.control.always_passed and not control.always_passed
+    passed_in_forks = cause.control and cause.control.always_passed
+    control_failed = passed_in_forks and control and not control.always_passed
     by_rates = detectors[cause.kind].control_may_fail
-    if control and spoilt and not (by_rates and Contrast(failing, control).settled):
+    if control and control_failed and not (by_rates and Contrast(failing, control).settled):
         return None
     return replace(cause, failing=failing, control=control)
 

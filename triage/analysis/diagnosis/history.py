@@ -14,7 +14,7 @@ from triage.analysis.diagnosis.detector import Detectors
 from triage.analysis.diagnosis.renames import before_renaming
 from triage.analysis.diagnosis.split import split_change
 from triage.analysis.jobs.arms import Arm, Tally
-from triage.analysis.jobs.experiments import Bisect, BisectResult, Search
+from triage.analysis.jobs.experiments import Bisect, BisectResult
 from triage.analysis.jobs.statistics import SIGNIFICANCE, fisher_p_value, passes_needed
 from triage.ingest.source.pytest_config import is_product
 
@@ -40,13 +40,14 @@ def _unconfirmed(cause: Cause, commit: str) -> Cause:
 
 
 def _bisected(case: Case, cause: Cause, request: Bisect) -> Cause:
-    turn: BisectResult = case.run(request)
-    cause = replace(cause, turn=turn)
-    if not (turn.commit and turn.parent):
+    bisection = case.run(request)
+    cause = replace(cause, turn=bisection)
+    if not (bisection.commit and bisection.parent):
         return cause
-    if not _fails_again_at(case, cause, turn.commit if request.now == "failed" else turn.parent):
-        return _unconfirmed(cause, turn.commit)
-    return replace(cause, culprit=_culprit(case, turn.commit, turn.parent))
+    failing_commit = bisection.commit if request.now == "failed" else bisection.parent
+    if not _fails_again_at(case, cause, failing_commit):
+        return _unconfirmed(cause, bisection.commit)
+    return replace(cause, culprit=_culprit(case, bisection.commit, bisection.parent))
 
 
 def _first_failure(case: Case, cause: Cause) -> tuple[Case, Cause]:
@@ -66,15 +67,13 @@ def _bisected_by_seed(case: Case, cause: Cause, pinned: Tally) -> Cause:
     if not (cause.turn and cause.culprit):
         return cause
     spread = cause.failing.arm.but(runs=PARENT_RUNS, commit=cause.culprit.parent)
-    (parent,) = case.run(Search((replace(spread, seconds=PARENT_SECONDS),))).tallies
+    parent = case.run_until("failed", replace(spread, seconds=PARENT_SECONDS))
     if failing := parent.first("failed"):
         # The commit only changed which seeds fail.
         (pinned,) = case.compare(Arm(pinned.arm.label, failing, vary=()))
         return _bisected_by_seed(case, cause, pinned)
-    if (
-        fisher_p_value(cause.failing.failed, len(cause.failing.runs), 0, parent.passed)
-        < SIGNIFICANCE
-    ):
+    p_value = fisher_p_value(cause.failing.failed, len(cause.failing.runs), 0, parent.passed)
+    if p_value < SIGNIFICANCE:
         return replace(cause, turn=replace(cause.turn, tallies=(*cause.turn.tallies, parent)))
     split = Split("unclear") if any(map(is_product, cause.culprit.files)) else None
     return replace(_unconfirmed(cause, cause.culprit.commit), split=split)
@@ -98,23 +97,21 @@ def with_history(case: Case, cause: Cause, detectors: Detectors) -> Cause:
 
 def _with_split(case: Case, cause: Cause) -> Cause:
     """Add which half of the culprit, or of the commits still suspected, is to blame."""
-    turn = cause.turn
-    if cause.culprit:
-        culprit = cause.culprit
+    if culprit := cause.culprit:
         return replace(cause, split=split_change(case, cause, culprit.parent, culprit.commit))
-    if turn is None or turn.oldest is None:
+    if cause.turn is None or cause.turn.oldest is None:
         return cause
+    oldest, suspects = cause.turn.oldest, cause.turn.candidates
     # Either the commits that the bisection could not tell apart, or the one that added the test.
-    first = turn.candidates[-1] if turn.candidates else turn.oldest
-    parent = case.scratch.source.resolve(f"{first}^")
-    if parent is None or not (turn.candidates or turn.gap == "never-differed"):
+    parent = case.scratch.source.resolve(f"{suspects[-1] if suspects else oldest}^")
+    if parent is None or not (suspects or cause.turn.gap == "never-differed"):
         return cause
-    split = split_change(case, cause, parent, turn.oldest, had_the_test=bool(turn.candidates))
-    if turn.candidates or split is None or split.blamed != "product":
+    split = split_change(case, cause, parent, oldest, had_the_test=bool(suspects))
+    if suspects or split is None or split.blamed != "product":
         return replace(cause, split=split)
-    if not _fails_again_at(case, cause, turn.oldest):
+    if not _fails_again_at(case, cause, oldest):
         return cause
-    return replace(cause, split=split, culprit=_culprit(case, turn.oldest, parent))
+    return replace(cause, split=split, culprit=_culprit(case, oldest, parent))
 
 
 def fixed_since(case: Case, found: Tally) -> Cause | None:

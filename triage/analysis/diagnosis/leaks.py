@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from pydantic import TypeAdapter, ValidationError
-
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.findings.leak import Leak, Leaks
 from triage.analysis.jobs.arms import Arm
-from triage.analysis.jobs.experiments import Minimise, Search
+from triage.analysis.jobs.experiments import Minimise
 from triage.analysis.jobs.trials import Trial
 
 MOST_TRIED_SINGLY = 8
@@ -61,10 +59,7 @@ def _undoing(arm: Arm, ids: list[str], **options: bool) -> Arm:
 
 def _suspects(trial: Trial) -> list[_Suspect]:
     """Return the changes that the probe saw, the likeliest last, where `Minimise` looks first."""
-    try:
-        return TypeAdapter(list[_Suspect]).validate_python(trial.observations.get("state", []))
-    except ValidationError:
-        return []
+    return trial.reported("state", list[_Suspect]) or []
 
 
 def _fewest(case: Case, arm: Arm, ids: list[str]) -> list[str]:
@@ -74,6 +69,6 @@ def _fewest(case: Case, arm: Arm, ids: list[str]) -> list[str]:
     if items is not None or len(ids) == 1:
         return list(items or ())
     # Undoing everything also undoes what the test needs, such as the set-up of a shared class.
-    singly = tuple(_undoing(arm, [one]) for one in ids[::-1][:MOST_TRIED_SINGLY])
-    hit = case.run(Search(singly, "passed")).hit
+    singly = (_undoing(arm, [one]) for one in ids[::-1][:MOST_TRIED_SINGLY])
+    hit = case.search(*singly, wanted="passed").hit
     return list(hit.arm.conditions.instruments["state"]["undo"]) if hit else []

@@ -18,8 +18,8 @@ from triage.ingest.source.sites import renamed_function
 
 def before_renaming(case: Case, cause: Cause) -> tuple[Case, Cause] | None:
     """Return the failure under the tests' earlier ids, if bisection hit their renaming."""
-    turn = cause.turn
-    commit = turn.oldest if turn and (turn.commit or turn.gap == "never-differed") else None
+    found = cause.turn
+    commit = found.oldest if found and (found.commit or found.gap == "never-differed") else None
     parent = commit and case.scratch.source.resolve(f"{commit}^")
     if not (commit and parent):
         return None

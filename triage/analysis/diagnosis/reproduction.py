@@ -9,7 +9,7 @@ from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.detector import Detectors, Likelihood, Reproducer
 from triage.analysis.diagnosis.variations import ARM_SECONDS, in_ci_order
 from triage.analysis.jobs.arms import Arm, Tally
-from triage.analysis.jobs.experiments import Search, SearchResult
+from triage.analysis.jobs.experiments import SearchResult
 from triage.analysis.jobs.trials import Conditions
 from triage.ingest.evidence.model import Evidence
 
@@ -50,7 +50,7 @@ def reproduce(
     if at_ci.hit is None:
         return Reproduction(at_ci, search(case.plain))
     same = replace(at_ci.hit.arm, conditions=at_ci.hit.first("failed") or case.plain)
-    again = case.run(Search((same.but(commit=case.plain.commit),)))
+    again = case.search(same.but(commit=case.plain.commit))
     if again.hit:
         return Reproduction(at_ci, again)
     # A renamed polluter or a shifted random stream also turns those very conditions green.
@@ -62,8 +62,8 @@ def _search(case: Case, reproducers: Sequence[Reproducer], plain: Conditions) ->
     """Try each reproducer until the test fails, or is seen not to run at all."""
     tallies: tuple[Tally, ...] = ()
     for reproducer in reproducers:
-        if arms := tuple(reproducer.arms(plain)):
-            found = case.run(Search(arms))
+        if arms := reproducer.arms(plain):
+            found = case.search(*arms)
             tallies += found.tallies
             verdicts = {run.verdict for tally in tallies for run in tally.runs}
             if found.hit or verdicts <= {"not-run", "skipped"}:

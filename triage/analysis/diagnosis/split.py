@@ -10,7 +10,6 @@ from triage.analysis.diagnosis.cause import Cause, Split
 from triage.analysis.diagnosis.contrast import bisection_arm
 from triage.analysis.diagnosis.renames import earlier_ids
 from triage.analysis.jobs.arms import Arm, Tally
-from triage.analysis.jobs.experiments import Search
 from triage.base.file_roles import is_prose
 from triage.base.git import Snapshot
 from triage.ingest.logs.model import Frame
@@ -121,6 +120,6 @@ class _Halves:
         return "on" if self._search(calm.but(runs=runs), "passed").passed else "broken"
 
     def _search(self, arm: Arm, wanted: Literal["failed", "passed"]) -> Tally:
-        (tally,) = self.case.run(Search((arm,), wanted)).tallies
+        tally = self.case.run_until(wanted, arm)
         self.tallies += (tally,)
         return tally

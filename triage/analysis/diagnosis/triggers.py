@@ -1,6 +1,6 @@
 """Take away what reproduction added to make the test fail, and see what the failure needs.
 
-That is the causes' triggers, such as a warm cache or earlier tests, and CI's settings.
+These are the causes' triggers, such as a warm cache or earlier tests, and CI's settings.
 """
 
 from collections.abc import Callable, Sequence
@@ -35,7 +35,7 @@ class Trigger:
     explain: Callable[[Case, Arm, Arm], Cause | None]
 
 
-def without_idle_triggers(case: Case, arm: Arm, triggers: Sequence[Trigger]) -> Arm:
+def without_needless_triggers(case: Case, arm: Arm, triggers: Sequence[Trigger]) -> Arm:
     """Drop each trigger without which a single run still fails."""
     for trigger in triggers:
         simpler = trigger.without(arm.conditions)
@@ -70,7 +70,7 @@ def fewest_failing(case: Case, arm: Arm, dimension: str, noun: str) -> tuple[str
     return items
 
 
-def without_idle_settings(case: Case, arm: Arm) -> Arm:
+def without_needless_settings(case: Case, arm: Arm) -> Arm:
     """Drop CI's variables and options together if one run shows, as is usual, that none matters."""
     bare = arm.but(variables={}, options=())
     both = arm.conditions.variables and arm.conditions.options

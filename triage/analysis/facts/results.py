@@ -40,11 +40,11 @@ class Request:
     # The user's own checkout, where the source is not our clone.
     checkout: str | None = None
     placement: Placement = Placement()  # noqa: RUF009
-    # Only where the service chose the machine.
+    # The machine, if the service chose it.
     seat: Assignment | None = None
     # NAME=VALUE of each variable that chose cards, where the command line ran it.
     masks: tuple[str, ...] = ()
-    # The processor's, of the machine that runs the tests.
+    # The processor architecture of the machine that runs the tests.
     architecture: str | None = None
     # What differed from main in the user's checkout when they last asked. No run has it.
     uncommitted: tuple[str, ...] = ()
@@ -166,12 +166,14 @@ class Facts:
     """All that one round has established so far."""
 
     request: Request
+    # The failure to look for: CI's, or else the first that our own runs gave.
     sighting: ObservedFailure | None = None
     target: Target | None = None
     reproduction: Reproduction | None = None
     cause: Cause | None = None
     conclusion: Conclusion | None = None
     attempts: tuple[PatchAttempt, ...] = ()
+    # Runs on other machines.
     elsewhere: CrossChecks = CrossChecks()  # noqa: RUF009
 
     @property

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from triage.analysis.jobs.trials import Conditions, Record, Verdict
+from triage.analysis.jobs.trials import Conditions, Record, RecordedError, Verdict
 
 Variation = Literal["seed", "hash_seed", "listing", "order"]
 
@@ -21,7 +21,7 @@ class Arm:
     # Stop early once the runs have cost this much, but not before `least_runs`.
     seconds: float | None = None
     least_runs: int = 1
-    # Stop after `least_runs` if the seed reached nothing that the run drew from.
+    # Stop after `least_runs` if the test draws from no generator that the seed sets.
     needs_randomness: bool = False
 
     def attempt(self, number: int) -> Conditions:
@@ -70,6 +70,11 @@ class Tally:
     # The first record that was neither that failure nor a pass, or why there was none.
     other: Record | None = None
     problem: str | None = None
+
+    @property
+    def errors(self) -> tuple[RecordedError, ...]:
+        """The errors of `failure`, if there is one."""
+        return self.failure.errors if self.failure else ()
 
     def count(self, verdict: Verdict) -> int:
         return sum(run.verdict == verdict for run in self.runs)

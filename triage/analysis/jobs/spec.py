@@ -95,7 +95,7 @@ class UnhealthyDevice(ServiceError):
 
 
 class Interrupted(Exception):
-    """The job was stopped from outside. The trials that the sink has had are whole."""
+    """The job was stopped from outside. The trials that the sink received are complete."""
 
 
 class TrialSink(Protocol):

@@ -7,7 +7,7 @@ CONFIDENCE = 0.95
 
 
 def fisher_p_value(failed: int, runs: int, other_failed: int, other_runs: int) -> float:
-    """Return the chance that luck puts this many failures on the first side (one-sided Fisher)."""
+    """Return the one-sided p-value of Fisher's exact test that the first side fails more often."""
     failures = failed + other_failed
     ways = sum(
         comb(runs, count) * comb(other_runs, failures - count)

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from pydantic import ValidationError
+
+from triage.base.codec import T, load
 from triage.ingest.logs.model import Frame
 
 # In a variable's value, these stand for the run's own folders.
@@ -46,7 +49,7 @@ class Conditions:
     variables: dict[str, str] = field(default_factory=dict)
     seed: int = 0
     hash_seed: int = 0
-    # Earlier runs in other processes whose files stay, bar those in the places to `forget`.
+    # How many runs come first in other processes. Their files stay, except in `forget`.
     warm_runs: int = 0
     forget: tuple[str, ...] = ()
     # Options for the probe's instruments, by name.
@@ -99,6 +102,11 @@ class Record:
     reason: str | None = None
     # Each error is followed by those that it wraps.
     errors: tuple[RecordedError, ...] = ()
+
+    @property
+    def failed_assertion(self) -> RecordedError | None:
+        """The first error that is an assertion, wrapped or not."""
+        return next((error for error in self.errors if error.is_assertion), None)
 
 
 @dataclass(frozen=True)
@@ -182,3 +190,10 @@ class Trial:
         target = self.conditions.target
         own = [record for record in self.records if record.test == target]
         return own[-1] if len(own) > self.conditions.before.count(target) else None
+
+    def reported(self, instrument: str, kind: type[T]) -> T | None:
+        """Return an instrument's report, or None if it is missing or the test has mangled it."""
+        try:
+            return load(kind, self.observations.get(instrument))
+        except ValidationError:
+            return None

@@ -11,11 +11,12 @@ from triage.analysis.diagnosis.values.stack import (
     StackStep,
     argument,
     assignments,
+    call_of_helper,
     position_of,
 )
 from triage.analysis.repair.editing.draft import PatchDraft
 from triage.ingest.source.source_file import CannotEdit
-from triage.ingest.source.syntax import calls_in, last_name, parameters
+from triage.ingest.source.syntax import last_name, parameters
 
 
 @dataclass(frozen=True)
@@ -112,10 +113,7 @@ def _hand_down(
     draft: PatchDraft, steps: Sequence[StackStep], name: str, value: BoundValue, default: str
 ) -> None:
     """Have the caller of the last step's function give the value."""
-    helper = steps[-1].function
-    call = next(
-        (call for call in calls_in(steps[-2].statement) if last_name(call) == helper.name), None
-    )
+    helper, call = steps[-1].function, call_of_helper(steps)
     if call is None:
         raise CannotEdit(f"the call of {helper.name} was not found")
     given = argument(call, name, position_of(helper, name))

@@ -1,10 +1,6 @@
-"""The types that all recipes share."""
+"""The patch that a recipe proposes."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-
-from triage.analysis.diagnosis.case import Case
-from triage.analysis.diagnosis.cause import Cause
 
 
 @dataclass(frozen=True)
@@ -17,7 +13,3 @@ class Candidate:
     summary: str
     # The new text of each changed file, starting from `case.main`.
     files: dict[str, str]
-
-
-# Yields the smallest change first, and nothing where it does not apply.
-Recipe = Callable[[Case, Cause], Iterable[Candidate]]

@@ -38,7 +38,7 @@ def _changes(case: Case, cause: Cause) -> Iterator[CandidateWriter]:
     if cause.failing.arm.conditions.commit != case.plain.commit:
         leaks = tuple(replace(leak, stack=()) for leak in leaks)
     places = [leak.name for leak in leaks if leak.module == "files"]
-    if any(map(case.job_config.profile.is_compile_cache, places)):
+    if any(map(case.profile.is_compile_cache, places)):
         return
     if len(places) == len(leaks):
         polluting = replace(one_failing_run(case, cause).conditions, target=leaks[0].polluter)
@@ -67,6 +67,7 @@ def _origin(draft: PatchDraft, leak: Leak) -> tuple[FileEdit, Function, ast.stmt
 def _in_polluter(
     leaks: Sequence[Leak], choice: int, plain: bool, draft: PatchDraft
 ) -> tuple[str, str]:
+    """Undo each leak in the function that made it, in that function's idiom number `choice`."""
     by_function: dict[tuple[FileEdit, Function], list[tuple[Leak, ast.stmt | None]]] = {}
     for leak in leaks:
         edit, function, statement = _origin(draft, leak)
@@ -78,18 +79,12 @@ def _in_polluter(
         idiom = nth_idiom(choice, edit, function, at)
         if managers and not plain and BlockIdiom in idioms_for(edit, function):
             idiom = BlockIdiom(edit, function, at)
-        _restore_all(idiom, made, plain)
+        for leak, statement in made:
+            restore(Restoration(idiom, leak, statement, plain))
         idiom.finish()
     names = [function.name for _, function in by_function]
     who = " and ".join(f"`{name}`" for name in names)
     return f"Restore the state that {names[0]} changes", _undone(leaks, who)
-
-
-def _restore_all(
-    idiom: CleanupIdiom, made: Sequence[tuple[Leak, ast.stmt | None]], plain: bool
-) -> None:
-    for leak, statement in made:
-        restore(Restoration(idiom, leak, statement, plain))
 
 
 def _before_all(function: Function, statements: list[ast.stmt | None]) -> ast.stmt | None:
@@ -103,12 +98,16 @@ def _before_all(function: Function, statements: list[ast.stmt | None]) -> ast.st
 def _around_every_test(leaks: Sequence[Leak], draft: PatchDraft) -> tuple[str, str]:
     edit, test = draft.test(leaks[0].polluter)
     owner = edit.source.class_of(test)
-    made = [(leak, None) for leak in leaks]
+
+    def restore_all(idiom: CleanupIdiom) -> None:
+        for leak in leaks:
+            restore(Restoration(idiom, leak, None, plain=True))
+
     if owner and AddCleanupIdiom in idioms_for(edit, test):
         methods = [node for node in owner.body if isinstance(node, Function)]
         present = next((method for method in methods if method.name == "setUp"), None)
         idiom: CleanupIdiom = AddCleanupIdiom(edit, present or _scaffold("def setUp(self): pass"))
-        _restore_all(idiom, made, plain=True)
+        restore_all(idiom)
         if present:
             idiom.finish()
         else:
@@ -117,7 +116,7 @@ def _around_every_test(leaks: Sequence[Leak], draft: PatchDraft) -> tuple[str, s
     else:
         name = edit.free_name("restore_state", test)
         idiom = FixtureIdiom(edit, _scaffold(f"@fixture\ndef {name}(): pass"))
-        _restore_all(idiom, made, plain=True)
+        restore_all(idiom)
         head = [
             f"@{edit.name('pytest', 'fixture')}(autouse=True)",
             f"def {name}({', '.join(dict.fromkeys(idiom.fixtures))}):",

@@ -40,12 +40,10 @@ class Restoration:
 
 def restore(task: Restoration) -> None:
     """Write the clean-up: by monkeypatch or the project's own setter, or by the leak's kind."""
-    if task.statement and not task.plain:
-        if task.idiom.has_monkeypatch and monkeypatch.rewrite(
-            task.idiom, task.leak, task.statement
-        ):
-            return
-        if _own_setter(task, task.statement):
+    idiom, statement = task.idiom, task.statement
+    if statement and not task.plain:
+        rewritten = idiom.has_monkeypatch and monkeypatch.rewrite(idiom, task.leak, statement)
+        if rewritten or _own_setter(task, statement):
             return
     if task.leak.kind not in _RESTORERS:
         raise CannotEdit(f"no recipe restores {task.leak.description}")
@@ -150,9 +148,8 @@ def _mapping(task: Restoration) -> None:
 
 def _members(task: Restoration) -> None:
     if not _with_copy(task, "copy()"):
-        task.idiom.defer(
-            task.code("update" if task.leak.kind == "set" else "extend"), task.code("copy()")
-        )
+        refill = "update" if task.leak.kind == "set" else "extend"
+        task.idiom.defer(task.code(refill), task.code("copy()"))
         task.idiom.defer(task.code("clear"))
 
 
@@ -161,12 +158,10 @@ def _replaced(task: Restoration) -> None:
     if task.leak.kind == "array":
         parts, value = split_attribute(task.code()), task.code(task.leak.restore[0])
     else:
-        parts, value = (
-            (task.code(), task.leak.name),
-            reference_to(task.idiom, "itertools", task.leak.restore[0]),
-        )
+        parts = task.code(), task.leak.name
+        value = reference_to(task.idiom, "itertools", task.leak.restore[0])
     if parts is None:
-        raise CannotEdit("it is no attribute")
+        raise CannotEdit("it is not an attribute")
     task.idiom.set_attribute(*parts, value)
 
 

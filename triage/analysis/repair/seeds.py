@@ -47,7 +47,7 @@ def _seed(
     scopes: list[ast.AST] = (
         [function, *hosts] if reach != "file" else _outside_tests(edit, function)
     )
-    calls = {call: None for scope in scopes for call in _unseeded(edit, scope)}
+    calls = dict.fromkeys(call for call in calls_in(*scopes) if _is_unseeded(edit, call))
     # Generators with one seed would all draw the same numbers.
     for offset, call in enumerate(calls):
         edit.replace(call, f"{edit.source.code(call.func)}({seed + offset})")
@@ -65,28 +65,25 @@ def _seed(
     )
 
 
+def _members(statement: ast.stmt) -> list[ast.stmt]:
+    return statement.body if isinstance(statement, ast.ClassDef) else [statement]
+
+
 def _outside_tests(edit: FileEdit, test: Function) -> list[ast.AST]:
     """Return the test, and all in its file that is no other test."""
-    blocks = [
-        [node] if not isinstance(node, ast.ClassDef) else node.body
-        for node in edit.source.tree.body
-    ]
-    statements = (statement for block in blocks for statement in block)
+    statements = (member for node in edit.source.tree.body for member in _members(node))
     return [s for s in statements if s is test or not getattr(s, "name", "").startswith("test")]
 
 
-def _unseeded(edit: FileEdit, scope: ast.AST) -> Iterator[ast.Call]:
-    for call in calls_in(scope):
-        seedless = all(isinstance(a, ast.Constant) and a.value is None for a in arguments(call))
-        if seedless and resolve_name(edit.source, call.func) in _SELF_SEEDING:
-            yield call
+def _is_unseeded(edit: FileEdit, call: ast.Call) -> bool:
+    seedless = all(isinstance(a, ast.Constant) and a.value is None for a in arguments(call))
+    return seedless and resolve_name(edit.source, call.func) in _SELF_SEEDING
 
 
 def _first_draw(edit: FileEdit) -> ast.stmt | None:
     """Find the first statement that draws as the file is imported or a class is set up."""
     for statement in edit.source.tree.body:
-        members = statement.body if isinstance(statement, ast.ClassDef) else [statement]
-        for member in members:
+        for member in _members(statement):
             if getattr(member, "name", "") in ("setUpClass", "setup_class", "setUpModule"):
                 assert isinstance(member, Function)
                 return body_statements(member)[0]

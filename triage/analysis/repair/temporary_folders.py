@@ -7,8 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby, islice, product
 
-from pydantic import TypeAdapter, ValidationError
-
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.jobs.trials import Conditions
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft
@@ -16,6 +14,7 @@ from triage.analysis.repair.editing.function_roles import setups_of
 from triage.analysis.repair.editing.idioms import CleanupIdiom, TempFolder, nth_idiom
 from triage.analysis.repair.editing.references import reference_to
 from triage.ingest.source.source_file import CannotEdit
+from triage.ingest.source.syntax import walk
 
 MOST_REDIRECTIONS = 8
 _NAMES_A_PATH = re.compile(
@@ -25,6 +24,8 @@ _NAMES_A_PATH = re.compile(
 
 @dataclass(frozen=True)
 class _Attribute:
+    """An attribute of a module or object that holds the path of a place."""
+
     module: str
     path: str
     file: str | None
@@ -37,6 +38,8 @@ class _Attribute:
 
 @dataclass(frozen=True)
 class _Routes:
+    """The probe's report: the variables that the test read, and by place its attributes."""
+
     variables: tuple[str, ...] = ()
     attributes: dict[str, tuple[_Attribute, ...]] = field(default_factory=dict)
 
@@ -49,13 +52,10 @@ class _Redirection:
 
 def changes(case: Case, conditions: Conditions, places: Sequence[str]) -> Iterator[CandidateWriter]:
     """Yield edits that redirect the places, after one run that shows how the test finds them."""
-    instruments = conditions.instruments | {"state": {"places": list(places)}}
-    watched = replace(conditions, before=(), warm_runs=0, instruments=instruments)
-    trial = case.trial("watched for how it finds its folders", replace(watched, fresh=False))
-    try:
-        routes = TypeAdapter(_Routes).validate_python(trial.observations.get("state", {}))
-    except ValidationError:
-        routes = _Routes()
+    watched = conditions.with_instrument("state", places=list(places))
+    alone = replace(watched, before=(), warm_runs=0, fresh=False)
+    trial = case.trial("watched for how it finds its folders", alone)
+    routes = trial.reported("state", _Routes) or _Routes()
     combined = product(*(_redirections(place, routes) for place in places))
     distinct = sorted({tuple(dict.fromkeys(ways)): None for ways in islice(combined, 200)}, key=len)
     # The test itself, then each set-up that might open the folder before the test starts.
@@ -135,13 +135,12 @@ def _change_folder(idiom: CleanupIdiom, folder: TempFolder) -> None:
 
 def _replace_literal(written: str, idiom: CleanupIdiom, folder: TempFolder) -> None:
     literals = [
-        (node, node.value)
-        for statement in idiom.function.body
-        for node in ast.walk(statement)
+        node
+        for node in walk(*idiom.function.body)
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
         if node.value.removeprefix("./").rstrip("/") == written
     ]
     if not literals:
         raise CannotEdit("the test does not spell the path out")
-    for node, _ in literals:
+    for node in literals:
         idiom.edit.replace(node, folder.spelled(idiom, False, written.rpartition("/")[2]))

@@ -19,7 +19,7 @@ from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.draft import PatchDraft, candidates
 from triage.base.pytest_ids import name_in
 from triage.ingest.source.source_file import CannotEdit
-from triage.ingest.source.syntax import parameters
+from triage.ingest.source.syntax import names_in, parameters
 
 # Over the worst error seen, since the next input may be worse: as much as fits under the ceiling.
 MARGINS = (1.5, 1.25, 1.05)
@@ -56,7 +56,7 @@ def _loosened(
         by_stack.setdefault(measured.own.stack, []).append(measured)
     sentences: list[str] = []
     for group in by_stack.values():
-        steps = steps_to(case.main, group[0].own.stack, case.job_config.profile.libraries)
+        steps = steps_to(case.main, group[0].own.stack, case.profile.libraries)
         if not steps:
             raise CannotEdit("the comparison is in no function")
         kind = group[0].kinds[choice]
@@ -80,8 +80,7 @@ def _condition(draft: PatchDraft, test: StackStep, variant: dict[str, str]) -> s
     """Write code that is true for this dtype and device alone; empty if there are no others."""
     edit = draft.edit(test.source.path)
     loops = (node for node in test.source.ancestors(test.statement) if isinstance(node, ast.For))
-    varying = {*parameters(test.function), "torch"}
-    varying |= {n.id for loop in loops for n in ast.walk(loop.target) if isinstance(n, ast.Name)}
+    varying = {*parameters(test.function), "torch", *names_in(*(loop.target for loop in loops))}
     terms = []
     for expression, value in variant.items():
         is_plain = _PLAIN_VALUE.fullmatch(expression + value)

@@ -50,7 +50,7 @@ def _loosened(
 ) -> Iterator[dict[str, str]]:
     """Rewrite the failed assertion, and then each later one that fails for the same reason."""
     snapshot = case.scratch.with_files(case.main, files)
-    error = next((error for error in failure.errors if error.is_assertion), None)
+    error = failure.failed_assertion
     frames = [frame for frame in error.frames if frame.file in snapshot.paths] if error else []
     places = [(frame.file, frame.line) for frame in frames]
     if not files:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from triage.analysis.diagnosis.outdated.literals import is_literal, value_of
 from triage.analysis.repair.editing.edit import FileEdit
 from triage.analysis.repair.monkeypatch import argument
 from triage.ingest.source.source_file import SourceFile
@@ -55,7 +56,7 @@ def rewrites(
     the source or from the failure's `message`.
     """
     values = [_assigned(source, side) for side in equality.sides]
-    literal = next((value for value in map(_literal, values) if value is not None), None)
+    literal = next(map(value_of, filter(is_literal, values)), None)
     each = partial(partial, _on_each_side, equality)
     if isinstance(literal, str):
         if _is_json_object(literal):
@@ -89,13 +90,6 @@ def _assigned(source: SourceFile, side: ast.expr) -> ast.expr:
     return side
 
 
-def _literal(node: ast.expr) -> object:
-    try:
-        return ast.literal_eval(node)
-    except (ValueError, TypeError):
-        return None
-
-
 def _is_sequence(node: ast.expr) -> bool:
     made = isinstance(node, ast.Call) and ast.unparse(node.func) in ("list", "tuple", "sorted")
     return made or isinstance(node, ast.List | ast.Tuple | ast.ListComp)
@@ -118,7 +112,7 @@ def _as_json(equality: Equality, edit: FileEdit) -> None:
 
 def _on_each_side(equality: Equality, template: str, edit: FileEdit) -> None:
     for side in equality.sides:
-        if template in (_SORTED, _SORTED_VALUES) and _is_sorted(_literal(side)):
+        if template in (_SORTED, _SORTED_VALUES) and _is_sorted(value_of(side)):
             continue
         code = argument(edit.source, side)
         simple = isinstance(side, ast.Name | ast.Call | ast.Attribute | ast.Subscript | ast.Dict)

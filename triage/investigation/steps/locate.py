@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from triage.analysis.diagnosis.case import Case
 from triage.analysis.facts.failures import failure_in_ci
 from triage.analysis.facts.hardware import families_needed
 from triage.analysis.facts.results import Conclusion, Facts, ObservedFailure, Request, Target
@@ -36,27 +35,27 @@ def locate(context: StepContext, facts: Facts) -> StepResult:
     """Find the issue's test and CI's failure in the source, and collect the test."""
     request = facts.request
     main = context.scratch.at(request.main)
-    anywhere = ci_conditions(request, main, context.job_config.profile, None)
+    no_target = ci_conditions(request, main, context.job_config.profile, None)
     if request.test is None:
-        return StepResult(Event.NOTHING_FAILED, "there is no issue", {"target": Target(anywhere)})
-    sighting = failure_in_ci(request, context.scratch)
-    updates: dict[str, Any] = {"sighting": sighting} if sighting else {}
-    logged = (sighting.failure.test or sighting.failure.file or "") if sighting else ""
+        return StepResult(Event.NOTHING_FAILED, "there is no issue", {"target": Target(no_target)})
+    observed = failure_in_ci(request, context.scratch)
+    updates: dict[str, Any] = {"sighting": observed} if observed else {}
+    logged = (observed.failure.test or observed.failure.file or "") if observed else ""
     logged_file = logged.partition("::")[0]
     test = replace(request.test, file=logged_file) if logged_file in main.paths else request.test
     files = candidate_files(main, test)
     needed = families_needed(request) if files else ()
     family = context.job_config.family
     ask = bool(needed) if family is None else bool(files) and family != "cpu"
-    devices = context.job_client.run(ListDevices(anywhere.python)).devices if ask else ()
+    devices = context.job_client.run(ListDevices(no_target.python)).devices if ask else ()
     found: Target | Conclusion
     if needed and not any(device.family in needed for device in devices):
         found = Conclusion("needs-hardware", " or ".join(needed), retry=True)
     else:
-        found = _collect(context, request, test, files, sighting, devices)
+        found = _collect(context, request, test, files, observed, devices)
     if isinstance(found, Conclusion):
         named = "::".join(filter(None, (*files[:1], test.suite, test.name)))
-        target = Target(anywhere, excerpt=excerpt_of(main, named) if files else None)
+        target = Target(no_target, excerpt=excerpt_of(main, named) if files else None)
         return without_a_failure(request, found, updates | {"target": target})
     return StepResult(Event.LOCATED, f"found {found.plain.target}", updates | {"target": found})
 
@@ -71,19 +70,13 @@ def without_a_failure(
 
 
 def _listing(
-    context: StepContext, plain: Conditions, file: str, sighting: ObservedFailure | None
+    context: StepContext, plain: Conditions, file: str, observed: ObservedFailure | None
 ) -> Trial:
-    case = Case(
-        plain,
-        sighting.expected if sighting else None,
-        context.job_config,
-        context.scratch,
-        context.job_client,
-    )
+    case = context.case_under(plain, observed)
     # Unless a skip cites the issue, one listing serves every investigation of the file.
     lift = tuple(i for i in plain.lift if skips_citing(case.main, i.repository, i.number))
     listing = Arm("listing the tests", replace(plain, files=(file,), collect_only=True, lift=lift))
-    logged = (sighting.failure.test or "") if sighting else ""
+    logged = (observed.failure.test or "") if observed else ""
     if logged.startswith(f"{file}::") and context.job_config.limits.parallel_runs > 1:
         # Nearly every diagnosis needs this run, and a core is idle while the libraries load.
         case.compare(listing, Arm("alone", replace(plain, target=logged, fresh=True)))
@@ -91,20 +84,20 @@ def _listing(
 
 
 def _with_usable_options(
-    context: StepContext, plain: Conditions, file: str, sighting: ObservedFailure | None
+    context: StepContext, plain: Conditions, file: str, observed: ObservedFailure | None
 ) -> Conditions:
     """Drop the options under which the file's tests cannot be collected here.
 
     Such an option belongs to a missing plugin, or turns a warning that CI never got into an error.
     """
-    if not plain.options or (sighting and sighting.failure.subject == file):
+    if not plain.options or (observed and observed.failure.subject == file):
         return plain
 
     def collects(options: tuple[str, ...]) -> bool:
         # A fork does not see the warnings of the libraries that were imported before it.
         fresh = plain.fresh or any(map(is_warning_filter, options))
         trying = replace(plain, options=options, fresh=fresh)
-        return not _listing(context, trying, file, None if fresh else sighting).problem
+        return not _listing(context, trying, file, None if fresh else observed).problem
 
     if collects(plain.options) or not collects(()):
         return plain
@@ -121,23 +114,23 @@ def _collect(
     request: Request,
     test: DisabledTest,
     files: list[str],
-    sighting: ObservedFailure | None,
+    observed: ObservedFailure | None,
     devices: tuple[Device, ...],
 ) -> Target | Conclusion:
-    main, ended = context.scratch.at(request.main), Conclusion("test-gone")
+    main, missing = context.scratch.at(request.main), Conclusion("test-gone")
     for file in files:
         wanted = ci_conditions(request, main, context.job_config.profile, file)
-        plain = _with_usable_options(context, wanted, file, sighting)
-        trial = _listing(context, plain, file, sighting)
+        plain = _with_usable_options(context, wanted, file, observed)
+        trial = _listing(context, plain, file, observed)
         if plain.framework == "unittest" and not matching_ids(test, trial.collected):
             plain = replace(plain, framework="pytest")
-            trial = _listing(context, plain, file, sighting)
+            trial = _listing(context, plain, file, observed)
         if is_doctest(test, file) and not matching_ids(test, trial.collected):
             # CI asked for doctests on a command line that we were not shown.
             plain = replace(plain, options=(*plain.options, "--doctest-modules"))
-            trial = _listing(context, plain, file, sighting)
+            trial = _listing(context, plain, file, observed)
         if ids := matching_ids(test, trial.collected):
-            logged = sighting.failure.test if sighting else None
+            logged = observed.failure.test if observed else None
             ids = [logged] if logged and logged in ids else ids
             plain = replace(plain, target=ids[0])
             skips = skips_of(main, plain.lift, ids[0])
@@ -156,9 +149,9 @@ def _collect(
                 tuple(option for option in wanted.options if option not in plain.options),
                 also_cited(main, plain.lift, skips),
             )
-        if ended.outcome == "test-gone":
-            ended = _why_missing(test, file, main.read(file) or "", trial, devices)
-    return ended
+        if missing.outcome == "test-gone":
+            missing = _why_missing(test, file, main.read(file) or "", trial, devices)
+    return missing
 
 
 def _why_missing(

@@ -37,27 +37,28 @@ def write_patch(context: StepContext, facts: Facts) -> StepResult:
         return StepResult(Event.PATCH_WRITTEN, "submitted", attempt=attempt)
     assert facts.cause is not None
     case, group = context.case(facts), group_for(context)
-    tried = {(attempt.patch, attempt.shared_with) for attempt in facts.attempts}
     patches = _patches_without_model(case, facts, group, reviewed_patch(context))
-    untried = (a for a in patches if (a.patch, a.shared_with) not in tried)
     written: PatchAttempt | str | None = None
-    if len(tried) < MOST_RECIPE_ATTEMPTS:
-        written = next(untried, None)
+    if len(_tried(facts)) < MOST_RECIPE_ATTEMPTS:
+        written = _first_untried(facts, patches)
     if written is None and _is_repairable(facts):
         written = model_attempt(context, facts)
     if isinstance(written, PatchAttempt):
         return StepResult(Event.PATCH_WRITTEN, written.title, attempt=written)
-    step = _conclude(facts, written)
+    conclusion = Conclusion("already-fixed" if facts.fixed_since else "diagnosed", written)
+    updates = {"conclusion": conclusion}
     if group and not group.fix:
         reason = f"it has the cause of investigation {group.id}"
-        return replace(step, event=Event.SHARES_A_CAUSE, reason=reason, joins=group.id)
-    return step
+        return StepResult(Event.SHARES_A_CAUSE, reason, updates, joins=group.id)
+    return StepResult(Event.CONCLUDED, written or conclusion.outcome, updates)
 
 
-def _conclude(facts: Facts, reason: str | None) -> StepResult:
-    """End without a patch."""
-    conclusion = Conclusion("already-fixed" if facts.fixed_since else "diagnosed", reason)
-    return StepResult(Event.CONCLUDED, reason or conclusion.outcome, {"conclusion": conclusion})
+def _tried(facts: Facts) -> set[tuple[str, tuple[int, ...]]]:
+    return {(attempt.patch, attempt.shared_with) for attempt in facts.attempts}
+
+
+def _first_untried(facts: Facts, attempts: Iterator[PatchAttempt]) -> PatchAttempt | None:
+    return next((a for a in attempts if (a.patch, a.shared_with) not in _tried(facts)), None)
 
 
 def _is_repairable(facts: Facts) -> bool:
@@ -81,10 +82,8 @@ def _patches_without_model(
 def _own_patches(case: Case, facts: Facts) -> Iterator[PatchAttempt]:
     assert facts.cause is not None
     if facts.fixed_since and (patch := _patch(case, case.main, [facts])):
-        name = name_in(case.test)
-        yield PatchAttempt(
-            patch, f"Re-enable {name}", "Removes the skip; the test passes as it is."
-        )
+        title = f"Re-enable {name_in(case.test)}"
+        yield PatchAttempt(patch, title, "Removes the skip; the test passes as it is.")
     for candidate in candidates(case, facts.cause) if _is_repairable(facts) else ():
         edited = case.scratch.with_files(case.main, candidate.files)
         if patch := _patch(case, edited, [facts]):
@@ -124,10 +123,8 @@ def _patch_to_prove(context: StepContext, facts: Facts) -> PatchAttempt:
         return attempt
     if set(attempt.shared_with) == {part.id for part in group.parts}:
         return attempt
-    tried = {(earlier.patch, earlier.shared_with) for earlier in facts.attempts}
-    shared = _group_patches(context.case(facts), facts, group)
-    untried = (replace(a, id=attempt.id) for a in shared if (a.patch, a.shared_with) not in tried)
-    return next(untried, attempt)
+    shared = _first_untried(facts, _group_patches(context.case(facts), facts, group))
+    return replace(shared, id=attempt.id) if shared else attempt
 
 
 def prove_patch(context: StepContext, facts: Facts) -> StepResult:
@@ -173,7 +170,8 @@ def _group_checks(
     for other in (part.facts for part in group.parts):
         known = other.fix
         if known and (known.patch, known.base or other.request.main) == (submission.patch, main):
-            checks.append(group_member_check(other, known.judgement))
+            verdict = known.judgement
         else:
-            checks.append(group_member_check(other, judge_at(context, other, main, submission)))
+            verdict = judge_at(context, other, main, submission)
+        checks.append(group_member_check(other, verdict))
     return tuple(checks)

@@ -64,10 +64,9 @@ def reproduction_step(context: StepContext, facts: Facts, reproduction: Reproduc
 def _unreproduced(facts: Facts, reproduction: Reproduction) -> Conclusion:
     assert facts.target is not None
     tallies = reproduction.tallies
-    if unlike := missing_ci_platform(
-        facts.request, {device.family for device in facts.target.devices}
-    ):
-        return Conclusion("needs-hardware", unlike, retry=True)
+    families = {device.family for device in facts.target.devices}
+    if missing := missing_ci_platform(facts.request, families):
+        return Conclusion("needs-hardware", missing, retry=True)
     if met := limits_met(tallies):
         return Conclusion("blocked", f"a run {met[0]}", retry=True)
     if any(tally.passed or tally.count("failed-otherwise") for tally in tallies):

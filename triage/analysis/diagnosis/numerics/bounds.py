@@ -100,7 +100,7 @@ def _paired(
     """Pair old and new samples by the text of their statements, or else by their order."""
 
     def text(snapshot: Snapshot, sample: Sample) -> str:
-        steps = steps_to(snapshot, sample.stack, case.job_config.profile.libraries)
+        steps = steps_to(snapshot, sample.stack, case.profile.libraries)
         return repr(([ast.unparse(step.statement) for step in steps], sample.variant))
 
     texts = [text(case.main, old) for old in olds], [text(patched, new) for new in news]

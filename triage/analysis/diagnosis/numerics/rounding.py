@@ -85,15 +85,15 @@ def _lost_precision(case: Case, failing: Tally, own: Sample) -> str | None:
     if not (own.out_of_reach or (own.mixed and UNIT[own.dtype] > UNIT["float32"])):
         return None
     conditions = failing.first("failed")
-    turn = case.run(Bisect(bisection_arm(failing)))
-    if not (conditions and turn.commit and turn.parent):
+    bisection = case.run(Bisect(bisection_arm(failing)))
+    if not (conditions and bisection.commit and bisection.parent):
         return None
-    before, after = case.scratch.at(turn.parent), case.scratch.at(turn.commit)
+    before, after = case.scratch.at(bisection.parent), case.scratch.at(bisection.commit)
     if own.stack[0].file in case.scratch.changed_files(before, after):
         return None
-    steps = failing_steps(case, after, turn.tallies[0].failure)
+    steps = failing_steps(case, after, bisection.tallies[0].failure)
     trial = case.trial(
-        LABEL, instrumented(case, replace(conditions, commit=turn.parent), after, steps)
+        LABEL, instrumented(case, replace(conditions, commit=bisection.parent), after, steps)
     )
     lines = line_range(steps[0].statement) if steps else ()
     earlier = [
@@ -101,5 +101,5 @@ def _lost_precision(case: Case, failing: Tally, own: Sample) -> str | None:
     ]
     if not any(UNIT[dtype] >= UNIT[own.dtype] for dtype in earlier):
         was = earlier[0] if earlier else "more precise"
-        return f"The result is now {own.dtype}; before {turn.commit[:10]} it was {was}."
+        return f"The result is now {own.dtype}; before {bisection.commit[:10]} it was {was}."
     return None

@@ -5,13 +5,10 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from pydantic import ValidationError
-
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.numerics.probe_plan import formula_in, options_for, reached_from
 from triage.analysis.diagnosis.values.stack import StackStep, steps_to
 from triage.analysis.jobs.trials import Conditions, Record, Trial
-from triage.base.codec import load
 from triage.base.git import Snapshot
 from triage.ingest.logs.model import Frame
 
@@ -68,12 +65,15 @@ class Sample:
         return self.idiom, self.stack, self.variant, self.formula
 
 
+@dataclass(frozen=True)
+class _Report:
+    comparisons: tuple[Sample, ...]
+
+
 def samples_in(trial: Trial) -> tuple[Sample, ...]:
     """Return the comparisons that the probe reported in a trial."""
-    try:
-        return load(tuple[Sample, ...], trial.observations["comparisons"]["comparisons"])
-    except (KeyError, TypeError, ValidationError):
-        return ()
+    report = trial.reported("comparisons", _Report)
+    return report.comparisons if report else ()
 
 
 @dataclass(frozen=True)
@@ -98,21 +98,20 @@ class SampleSet:
 
 def failing_steps(case: Case, snapshot: Snapshot, record: Record | None) -> list[StackStep]:
     """Return the statements that lead to the first failed assertion, wrapped or not."""
-    errors = [error for error in record.errors if error.is_assertion] if record else []
-    return steps_to(snapshot, errors[0].frames, case.job_config.profile.libraries) if errors else []
+    error = record.failed_assertion if record else None
+    return steps_to(snapshot, error.frames, case.profile.libraries) if error else []
 
 
 def may_compare_floats(case: Case, snapshot: Snapshot, record: Record) -> bool:
     """Whether the failure may be a float comparison, by its statement and message."""
     steps = failing_steps(case, snapshot, record)
-    if not steps:
+    if not (steps and record.failed_assertion):
         return False
-    message = next(error.message for error in record.errors if error.is_assertion)
-    last, libraries = steps[-1], case.job_config.profile.libraries
+    message, last = record.failed_assertion.message, steps[-1]
     code = last.source.code(last.statement)
     if "assertExpected" in code or "not raised" in message or "DID NOT RAISE" in message:
         return False
-    reached = reached_from(snapshot, [(last.source, last.function)], libraries)
+    reached = reached_from(snapshot, [(last.source, last.function)], case.profile.libraries)
     nodes = ((node, function) for _, function in reached for node in ast.walk(function))
     if any(formula_in(node, function, reached) for node, function in nodes):
         return True
@@ -127,10 +126,10 @@ def instrumented(
     case: Case, conditions: Conditions, snapshot: Snapshot, steps: list[StackStep]
 ) -> Conditions:
     """Return the conditions with the `comparisons` instrument set up for these steps."""
-    libraries = case.job_config.profile.libraries
+    libraries = case.profile.libraries
     reached = reached_from(snapshot, [(step.source, step.function) for step in steps], libraries)
-    instruments = conditions.instruments | {"comparisons": options_for(reached, steps, libraries)}
-    return replace(conditions, instruments=instruments, fresh=case.plain.fresh)
+    watched = conditions.with_instrument("comparisons", **options_for(reached, steps, libraries))
+    return replace(watched, fresh=case.plain.fresh)
 
 
 def on_more_inputs(case: Case, first: Trial) -> SampleSet:
@@ -139,11 +138,7 @@ def on_more_inputs(case: Case, first: Trial) -> SampleSet:
 
     def run(offsets: range) -> tuple[Trial, ...]:
         batch = [
-            replace(
-                base,
-                seed=base.seed + offset,
-                instruments=base.instruments | {"reseed": {"offset": offset}},
-            )
+            replace(base.with_instrument("reseed", offset=offset), seed=base.seed + offset)
             for offset in offsets
         ]
         return case.observe(f"{LABEL} on other inputs", *batch).trials if batch else ()

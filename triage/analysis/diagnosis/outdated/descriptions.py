@@ -22,16 +22,11 @@ def described(update: ValueUpdate) -> tuple[str, str, str]:
         max(end - start, new_end - new_start) for _, start, end, new_start, new_end in blocks
     )
     _, start, end, new_start, new_end = blocks[0] if blocks else ("", 0, 1, 0, 1)
-    first = [_short(lines) for lines in (before[start:end], after[new_start:new_end])]
+    was, now = _short(before[start:end]), _short(after[new_start:new_end])
     total = max(len(before), len(after), changed)
     if total == 1:
-        return (
-            first[0],
-            first[1],
-            f"{update.subject} is {first[0]!r}, and the run gives {first[1]!r}.",
-        )
-    size = f"{changed} of {total} lines"
-    return first[0], first[1], f"{update.subject} differs from the output in {size}."
+        return was, now, f"{update.subject} is {was!r}, and the run gives {now!r}."
+    return was, now, f"{update.subject} differs from the output in {changed} of {total} lines."
 
 
 def _short(lines: list[str]) -> str:

@@ -11,11 +11,12 @@ from triage.analysis.diagnosis.values.stack import (
     StackStep,
     argument,
     assignments,
+    call_of_helper,
     latest_value,
     position_of,
 )
 from triage.ingest.source.source_file import SourceFile
-from triage.ingest.source.syntax import calls_in, last_name, parameters
+from triage.ingest.source.syntax import last_name, parameters, receiver
 
 _WRAPPERS = ("array", "asarray", "tensor", "Size", "Counter", "dedent")
 
@@ -36,9 +37,8 @@ def snapshot_update(mismatch: Mismatch) -> ValueUpdate | None:
         if len(found) == 1 or (found and isinstance(scope, ast.Expr)):
             literal = max(found, key=source.start)
             subject = f"The snapshot at {source.path}:{literal.lineno}"
-            return ValueUpdate(
-                "snapshot", subject, old, new, tuple(edits_for(source, literal, new))
-            )
+            edits = tuple(edits_for(source, literal, new))
+            return ValueUpdate("snapshot", subject, old, new, edits)
     return None
 
 
@@ -91,10 +91,8 @@ def _origin(
     if isinstance(node, ast.Name) and (assigned := latest_value(step.function, node)):
         return _origin(steps, assigned, value)
     if isinstance(node, ast.Name) and node.id in parameters(step.function) and len(steps) > 1:
-        calls = [
-            call for call in calls_in(steps[-2].statement) if last_name(call) == step.function.name
-        ]
-        given = calls and argument(calls[0], node.id, position_of(step.function, node.id))
+        call = call_of_helper(steps)
+        given = call and argument(call, node.id, position_of(step.function, node.id))
         return _origin(steps[:-1], given, value) if given else None
     found = [
         inner
@@ -127,8 +125,8 @@ def _tables(step: StackStep, node: ast.expr) -> list[ast.expr]:
         ]
     for loop in step.source.ancestors(step.statement):
         if isinstance(loop, ast.For) and name in map(last_name, ast.walk(loop.target)):
-            items = isinstance(loop.iter, ast.Call) and last_name(loop.iter) == "items"
-            tables = [getattr(loop.iter, "func").value if items else loop.iter]  # noqa: B009
+            mapping = receiver(loop.iter) if last_name(loop.iter) == "items" else None
+            tables = [mapping or loop.iter]
     named = [t for t in tables if isinstance(t, ast.Name | ast.Attribute) and last_name(t) != name]
     displays = (ast.Constant, ast.List, ast.Tuple, ast.Dict, ast.Set, ast.UnaryOp)
     literal: list[ast.expr] = [table for table in tables if isinstance(table, displays)]

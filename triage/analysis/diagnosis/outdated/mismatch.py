@@ -6,13 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import ValidationError
-
 from triage.analysis.diagnosis.findings.expectation import RefreshKind, TextEdit
 from triage.analysis.diagnosis.values.equalities import condition_of, sides_of
 from triage.analysis.diagnosis.values.stack import TEST_CODE, StackStep, latest_value, span
-from triage.analysis.jobs.trials import Trial
-from triage.base.codec import load
 from triage.base.git import Snapshot
 from triage.ingest.source.syntax import arguments, last_name
 
@@ -29,14 +25,8 @@ class RecordedValues:
     reads: dict[str, tuple[str, ...]] = field(default_factory=dict)
     # The short strings among the test's variables.
     words: tuple[str, ...] = ()
-    # Scratch folders and today's date.
+    # Text that differs from run to run: scratch folders and today's date.
     fleeting: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, trial: Trial) -> "RecordedValues":
-        with suppress(ValidationError):
-            return load(cls, trial.observations.get("expectations", {}))
-        return cls()
 
 
 @dataclass(frozen=True)

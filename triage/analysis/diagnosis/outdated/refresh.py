@@ -47,55 +47,52 @@ def find_refresh(
     conditions, record = failing.first("failed"), failing.failure
     if conditions is None or conditions.commit != case.plain.commit:
         return None
-    if not conditions.command and not (record and any(e.is_assertion for e in record.errors)):
+    if not conditions.command and not (record and record.failed_assertion):
         return None
     conditions = replace(conditions, fresh=case.plain.fresh)
-    draft, attempt = case.main, conditions
+    refreshed, attempt = case.main, conditions
     parameters = case.test.partition("[")[2]
     updates: list[ValueUpdate] = []
     trials: list[Trial] = []
     for _ in range(MOST_ROUNDS):
-        trials.append(_record_values(case, attempt, draft, record))
-        found = _updates(_mismatch(case, draft, trials[-1]), culprit, intended)
+        trials.append(_record_values(case, attempt, refreshed, record))
+        found = _updates(_mismatch(case, refreshed, trials[-1]), culprit, intended)
         # A value that fails again once it is refreshed is not the same twice.
         if not found or any(_repeats(new, old) for new in found for old in updates):
             return None
         updates += found
         edits = [edit for update in found for edit in update.edits]
-        draft = case.scratch.with_files(draft, apply_edits(edits, draft))
+        refreshed = case.scratch.with_files(refreshed, apply_edits(edits, refreshed))
         attempt = replace(
-            conditions, patches=(*conditions.patches, case.scratch.diff(case.main, draft))
+            conditions, patches=(*conditions.patches, case.scratch.diff(case.main, refreshed))
         )
         observed = case.observe("with the expected value refreshed", attempt)
         trials += observed.trials
         if observed.verdicts == ("passed",):
             steady = _steady_runs(case, observed.trials[0])
-            return _refresh(case, draft, updates, culprit, trials + steady) if steady else None
+            return _refresh(case, refreshed, updates, culprit, trials + steady) if steady else None
         record = observed.trials[0].record
         if record is None and found[0].kind == "literal" and f"{found[0].old}" in parameters:
             held = "The value is part of the test's id, so a refresh would rename the test."
-            return replace(_refresh(case, draft, updates, culprit, trials), held=held)
+            return replace(_refresh(case, refreshed, updates, culprit, trials), held=held)
     return None
 
 
 def _record_values(
-    case: Case, conditions: Conditions, draft: Snapshot, record: Record | None
+    case: Case, conditions: Conditions, refreshed: Snapshot, record: Record | None
 ) -> Trial:
-    options = {
-        "plans": plans_for(failing_steps(case, draft, record)),
-        "libraries": list(case.job_config.profile.libraries),
-    }
-    instruments = conditions.instruments | {"expectations": options}
-    watched = conditions if conditions.command else replace(conditions, instruments=instruments)
-    return case.trial("with the compared values recorded", watched)
+    if not conditions.command:
+        plans = plans_for(failing_steps(case, refreshed, record))
+        libraries = list(case.profile.libraries)
+        conditions = conditions.with_instrument("expectations", plans=plans, libraries=libraries)
+    return case.trial("with the compared values recorded", conditions)
 
 
-def _mismatch(case: Case, draft: Snapshot, trial: Trial) -> Mismatch:
+def _mismatch(case: Case, refreshed: Snapshot, trial: Trial) -> Mismatch:
     errors = trial.record.errors if trial.record else ()
     message = "\n".join([*(error.message for error in errors), trial.output_tail])
-    return Mismatch(
-        draft, failing_steps(case, draft, trial.record), message, RecordedValues.of(trial)
-    )
+    seen = trial.reported("expectations", RecordedValues) or RecordedValues()
+    return Mismatch(refreshed, failing_steps(case, refreshed, trial.record), message, seen)
 
 
 def _updates(mismatch: Mismatch, culprit: Culprit | None, intended: bool) -> list[ValueUpdate]:
@@ -141,7 +138,7 @@ def _steady_runs(case: Case, passed: Trial) -> list[Trial]:
 
 def _refresh(
     case: Case,
-    draft: Snapshot,
+    refreshed: Snapshot,
     updates: list[ValueUpdate],
     culprit: Culprit | None,
     runs: list[Trial],
@@ -150,12 +147,12 @@ def _refresh(
     sentences = [described(update)[2] for update in updates[:3]]
     if len(updates) > 3:
         sentences.append(f"In all, {len(updates)} values are out of date.")
-    files = case.scratch.changed_files(case.main, draft)
+    files = case.scratch.changed_files(case.main, refreshed)
     return Refresh(
         kind=updates[0].kind,
         old=old,
         new=new,
-        edits=tuple(edit for file in files for edit in _line_edits(file, case.main, draft)),
+        edits=tuple(edit for file in files for edit in _line_edits(file, case.main, refreshed)),
         sentence=" ".join(sentences),
         held=_why_held(case, updates, culprit, files),
         count=len(updates),
@@ -178,8 +175,8 @@ def _why_held(
     return None
 
 
-def _line_edits(file: str, main: Snapshot, draft: Snapshot) -> Iterator[TextEdit]:
-    old, new = ((side.read(file) or "").splitlines(keepends=True) for side in (main, draft))
+def _line_edits(file: str, main: Snapshot, refreshed: Snapshot) -> Iterator[TextEdit]:
+    old, new = ((side.read(file) or "").splitlines(keepends=True) for side in (main, refreshed))
     starts = list(accumulate(map(len, old), initial=0))
     for action, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
         if action != "equal":

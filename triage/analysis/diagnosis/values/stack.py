@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from triage.base.git import Snapshot
 from triage.ingest.logs.model import Frame
 from triage.ingest.source.source_file import CannotEdit, SourceFile, parse_for_editing
-from triage.ingest.source.syntax import Function, Located, keyword, last_line
+from triage.ingest.source.syntax import Function, Located, calls_in, keyword, last_line, last_name
 
 TEST_CODE = re.compile(
     r"(^|/)(_?(tests?|testing)(/|\.py$)|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)"
@@ -53,6 +53,12 @@ def steps_to(
 def span(node: Located) -> list[int]:
     """Return a node's position, as the probe's instruments take it."""
     return [node.lineno, node.col_offset, last_line(node), node.end_col_offset or 0]
+
+
+def call_of_helper(steps: Sequence[StackStep]) -> ast.Call | None:
+    """Return the call by which the step before the last enters the last one's function."""
+    calls = calls_in(steps[-2].statement)
+    return next((call for call in calls if last_name(call) == steps[-1].function.name), None)
 
 
 def argument(call: ast.Call, name: str, position: int | None = None) -> ast.expr | None:

@@ -1,6 +1,6 @@
 """Ask the configured model for one patch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import PurePath
@@ -9,7 +9,7 @@ from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.repair.model import command
 from triage.analysis.repair.model.prompt import prompt_for
-from triage.analysis.repair.model.proposal import Backend, ModelProposal, RefusedPatch
+from triage.analysis.repair.model.proposal import ModelProposal, RefusedPatch
 from triage.analysis.repair.model.usage import ModelBudget, Usage, tokens_in
 from triage.base.errors import InputError
 from triage.base.settings import ModelSettings
@@ -52,8 +52,11 @@ def propose(
     )
 
 
-def backend_for(settings: ModelSettings) -> Backend:
-    """Return the backend that the settings choose, or raise InputError."""
+def backend_for(settings: ModelSettings) -> Callable[[Case, str, ModelBudget], ModelProposal]:
+    """Return the backend that the settings choose, or raise InputError.
+
+    A backend answers a prompt within the budget, and makes its patch with `changes.patch_for`.
+    """
     if bool(settings.name) == bool(settings.command):
         raise InputError("set exactly one of model.name and model.command in triage.toml")
     if settings.command:

@@ -36,13 +36,12 @@ def edited(main: Snapshot, edits: Sequence[Replacement]) -> dict[str, str]:
 
 
 def _applied(text: str | None, edit: Replacement) -> str:
-    if text is None and edit.old:
-        raise UnusableEdits(f"{edit.path} does not exist")
     if not edit.old:
         if text:
             raise UnusableEdits(f"{edit.path} exists, so `old` must quote the text to replace")
         return edit.new
-    assert text is not None
+    if text is None:
+        raise UnusableEdits(f"{edit.path} does not exist")
     old, new = edit.old, edit.new
     # A model is shown, and writes, plain line ends.
     if "\r\n" in text and ("\n" not in old or old not in text):

@@ -35,9 +35,9 @@ def ask(case: Case, prompt: str, budget: ModelBudget) -> ModelProposal:
         return ModelProposal(None, note, usage, stopped=work.problem)
     try:
         return ModelProposal(patch_for(case, work.files, settings), note, usage)
-    except UnusableEdits as fault:
-        said = f"it gave no usable edit: {fault}"
-        return ModelProposal(None, note, usage, stopped=said, final=not work.files)
+    except UnusableEdits as error:
+        reason = f"it gave no usable edit: {error}"
+        return ModelProposal(None, note, usage, stopped=reason, final=not work.files)
 
 
 def read_output(output: str, prompt: str) -> tuple[str, Usage]:

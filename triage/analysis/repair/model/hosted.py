@@ -7,7 +7,7 @@ from typing import Any
 
 import pydantic_ai
 from pydantic_ai import Agent, ModelRetry, NativeOutput, PromptedOutput, ToolOutput, UsageLimits
-from pydantic_ai import exceptions as faults
+from pydantic_ai import exceptions as errors
 from pydantic_ai.messages import ModelMessage, ModelMessagesTypeAdapter, ModelResponse
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.models.wrapper import WrapperModel
@@ -60,7 +60,7 @@ class _Metered(WrapperModel):
             raise _LimitReached(limit)
         try:
             response: ModelResponse = await super().request(messages, *more, **named)
-        except (asyncio.CancelledError, faults.ModelTimeoutError):
+        except (asyncio.CancelledError, errors.ModelTimeoutError):
             # A request that we gave up on may be billed all the same.
             self._guessed += Usage(1, sent)
             raise
@@ -95,7 +95,7 @@ def connect(settings: ModelSettings) -> Model:
         # Without a key of its own, the client would send OPENAI_API_KEY to this other server.
         provider = OpenAIProvider(settings.url, os.environ.get(KEY_VARIABLE) or "none")
         return OpenAIChatModel(settings.name, provider=provider)
-    except (faults.UserError, ImportError, ValueError) as error:
+    except (errors.UserError, ImportError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"cannot use model.name, see docs/causes.md: {cause}") from None
 
@@ -119,8 +119,8 @@ async def _converse(case: Case, prompt: str, model: _Metered) -> ModelProposal:
         try:
             if answer.edits:
                 patch_of(answer)
-        except UnusableEdits as fault:
-            raise ModelRetry(str(fault)) from None
+        except UnusableEdits as error:
+            raise ModelRetry(str(error)) from None
         return answer
 
     limits = UsageLimits(request_limit=settings.requests)
@@ -135,25 +135,25 @@ def _stopped_by(error: Exception, settings: ModelSettings) -> ModelProposal:
     match error:
         case _LimitReached():
             return ModelProposal(stopped=str(error), final=True)
-        case faults.UsageLimitExceeded():
+        case errors.UsageLimitExceeded():
             return ModelProposal(
                 stopped=f"no answer in {settings.requests} requests (model.requests)"
             )
         case TimeoutError():
             return ModelProposal(stopped=f"no answer in {settings.seconds:g} s (model.seconds)")
-        case faults.ModelHTTPError(status_code=401 | 403):
+        case errors.ModelHTTPError(status_code=401 | 403):
             # Not the server's words, which may quote the key.
             return ModelProposal(
                 stopped="the provider refused the key; see docs/causes.md", final=True
             )
-        case faults.ModelHTTPError(status_code=status):
-            passing = status in (408, 409, 429) or status >= 500
-            said = f"the provider answered with status {status}: {error.body}"
-            return ModelProposal(stopped=said, final=not passing)
-        case faults.OutputTokenLimitExceeded():
+        case errors.ModelHTTPError(status_code=status):
+            temporary = status in (408, 409, 429) or status >= 500
+            reason = f"the provider answered with status {status}: {error.body}"
+            return ModelProposal(stopped=reason, final=not temporary)
+        case errors.OutputTokenLimitExceeded():
             return ModelProposal(stopped="its reply was cut short (model.reply_tokens)")
-        case faults.UnexpectedModelBehavior():
-            fault = error.__cause__ if isinstance(error.__cause__, ModelRetry) else error.message
-            return ModelProposal(stopped=f"it gave no usable edit: {fault}")
-    said = f"the provider failed: {type(error).__name__}: {error}"
-    return ModelProposal(stopped=said, final=isinstance(error, faults.UserError))
+        case errors.UnexpectedModelBehavior():
+            detail = error.__cause__ if isinstance(error.__cause__, ModelRetry) else error.message
+            return ModelProposal(stopped=f"it gave no usable edit: {detail}")
+    reason = f"the provider failed: {type(error).__name__}: {error}"
+    return ModelProposal(stopped=reason, final=isinstance(error, errors.UserError))

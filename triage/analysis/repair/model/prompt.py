@@ -41,27 +41,27 @@ def prompt_for(
         sections += [("refused-patch", refusal.patch), ("why-refused", "\n".join(refusal.reasons))]
     frames = [(f"\n<{tag}>\n", f"\n</{tag.split()[0]}>\n") for tag, _ in sections]
     task = TASK.format(test=case.test)
-    room = characters - len(task) - sum(len(start + end) for start, end in frames)
-    bodies = _cut_to_fit([as_text(body).rstrip("\n") for _, body in sections], room)
+    space = characters - len(task) - sum(len(start + end) for start, end in frames)
+    bodies = _cut_to_fit([as_text(body).rstrip("\n") for _, body in sections], space)
     framed = (start + body + end for (start, end), body in zip(frames, bodies, strict=True))
     return as_text(task + "".join(framed))
 
 
-def _cut_to_fit(texts: list[str], room: int) -> list[str]:
-    """Share the room out: short texts stay whole, and the long ones split what is left."""
+def _cut_to_fit(texts: list[str], space: int) -> list[str]:
+    """Share out `space` characters: short texts stay whole, and long ones split the rest."""
     mark, cut = "\n[...]\n", list(texts)
     for done, index in enumerate(sorted(range(len(texts)), key=lambda i: len(texts[i]))):
-        text, share = texts[index], max(room, 0) // (len(texts) - done)
+        text, share = texts[index], max(space, 0) // (len(texts) - done)
         if len(text) > share:
             half = max(share - len(mark), 0) // 2
             cut[index] = (text[:half] + mark + text[len(text) - half :])[:share]
-        room -= len(cut[index])
+        space -= len(cut[index])
     return cut
 
 
 def _measurements(case: Case, cause: Cause) -> Iterator[tuple[str, str]]:
     if cause.failing.failure:
-        errors = cause.failing.failure.errors[:3]
+        errors = cause.failing.errors[:3]
         yield "failure", "\n".join(f"{error.exception}: {error.message}" for error in errors)
     if cause.leaks:
         yield "leaked-state", json.dumps(dump(cause.leaks))
@@ -79,7 +79,7 @@ def _sources(case: Case, cause: Cause) -> Iterator[tuple[str, str]]:
         file, _, name = test.partition("::")
         wanted.setdefault(file, []).extend(_definitions(main.read(file) or "", name))
     places = [(site.file, site.line) for site in case.sites]
-    for error in cause.failing.failure.errors if cause.failing.failure else ():
+    for error in cause.failing.errors:
         places += [(frame.file, frame.line) for frame in error.frames[-8:]]
     for file, line in places:
         wanted.setdefault(file, []).append(range(line - MARGIN_LINES, line + MARGIN_LINES))

@@ -1,10 +1,8 @@
 """The records that go to a model's backend and come back from it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from triage.analysis.diagnosis.case import Case
-from triage.analysis.repair.model.usage import ModelBudget, Usage
+from triage.analysis.repair.model.usage import Usage
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,3 @@ class ModelProposal:
     stopped: str | None = None
     # Asking again would not help.
     final: bool = False
-
-
-# Answers a prompt within the allowance. A patch in its answer came from `changes.patch_for`.
-Backend = Callable[[Case, str, ModelBudget], ModelProposal]

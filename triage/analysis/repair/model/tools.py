@@ -16,10 +16,10 @@ def as_text(source: str) -> str:
 
 
 def _bounded(lines: Sequence[str], empty: str) -> str:
-    kept, room = [], MOST_CHARACTERS
+    kept, space = [], MOST_CHARACTERS
     for line in lines[:MOST_LINES]:
-        room -= min(len(line), MOST_LINE_CHARACTERS) + 1
-        if room < 0:
+        space -= min(len(line), MOST_LINE_CHARACTERS) + 1
+        if space < 0:
             break
         kept.append(line[:MOST_LINE_CHARACTERS])
     if len(kept) < len(lines):
