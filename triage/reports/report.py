@@ -6,7 +6,7 @@ from triage.analysis.causes.table import definition_of
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.facts.results import Facts, ObservedFailure, PatchAttempt
 from triage.analysis.jobs.arms import Tally
-from triage.analysis.jobs.limits import limits_met
+from triage.analysis.jobs.problems import limits_met
 from triage.base.document import Block, Bullets, Folded, Grid, Listing, Paragraph, code, listed
 from triage.base.text import count, short_name
 from triage.reports import causes, machines, tables

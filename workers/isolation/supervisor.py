@@ -14,8 +14,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from triage.analysis.jobs.limits import met_limit
 from triage.analysis.jobs.options import arguments_for
+from triage.analysis.jobs.problems import met_limit
 from triage.analysis.jobs.spec import Interrupted, JobConfig
 from triage.analysis.jobs.trials import Conditions
 from triage.base.settings import Limits

@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
-from triage.analysis.jobs.limits import limit_in
+from triage.analysis.jobs.problems import limit_in
 from triage.analysis.jobs.spec import Interrupted
 from triage.analysis.jobs.trials import Conditions, Trial
 from triage.base.interrupts import deferred_interrupts

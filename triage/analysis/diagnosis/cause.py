@@ -3,9 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from triage.analysis.diagnosis.findings.expectation import Refresh
-from triage.analysis.diagnosis.findings.leak import Leak, Leaks
-from triage.analysis.diagnosis.findings.rounding import Rounding
+from triage.analysis.diagnosis.findings import Leak, Leaks, Refresh, Rounding
 from triage.analysis.jobs.arms import Arm, Tally
 from triage.analysis.jobs.experiments import BisectResult
 from triage.base.file_roles import belongs_to_tests

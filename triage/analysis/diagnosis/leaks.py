@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from triage.analysis.diagnosis.case import Case
-from triage.analysis.diagnosis.findings.leak import Leak, Leaks
+from triage.analysis.diagnosis.findings import Leak, Leaks
 from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.experiments import Minimise
 from triage.analysis.jobs.trials import Trial

@@ -12,7 +12,7 @@ from triage.analysis.gate.phrases import describe_outcome, listed, passed
 from triage.analysis.gate.reachable_tests import reachable_tests
 from triage.analysis.gate.suite import Suite, root_of
 from triage.analysis.jobs.experiments import ListDevices
-from triage.analysis.jobs.limits import limit_in
+from triage.analysis.jobs.problems import limit_in
 from triage.analysis.jobs.statistics import SIGNIFICANCE, fisher_p_value
 from triage.analysis.jobs.trials import Conditions, Record, Trial
 from triage.base.devices import ACCELERATORS

@@ -4,10 +4,10 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from triage.analysis.diagnosis.findings.rounding import BoundKind
+from triage.analysis.diagnosis.findings import BoundKind
 from triage.analysis.diagnosis.numerics.error_model import MeasuredComparison
 from triage.analysis.diagnosis.numerics.sentences import figure
-from triage.analysis.diagnosis.values.stack import (
+from triage.analysis.diagnosis.values import (
     StackStep,
     argument,
     assignments,

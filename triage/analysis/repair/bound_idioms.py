@@ -6,8 +6,13 @@ from dataclasses import replace
 
 from triage.analysis.diagnosis.numerics.probe_plan import formula_in, reached_from
 from triage.analysis.diagnosis.numerics.sentences import figure
-from triage.analysis.diagnosis.values.equalities import condition_of, sides_of
-from triage.analysis.diagnosis.values.stack import StackStep, argument, latest_value
+from triage.analysis.diagnosis.values import (
+    StackStep,
+    argument,
+    condition_of,
+    latest_value,
+    sides_of,
+)
 from triage.analysis.repair.bound_arguments import (
     BoundValue,
     Loosening,

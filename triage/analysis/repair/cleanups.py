@@ -7,7 +7,7 @@ from functools import partial
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
-from triage.analysis.diagnosis.findings.leak import Leak
+from triage.analysis.diagnosis.findings import Leak
 from triage.analysis.repair import temporary_folders
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft, candidates

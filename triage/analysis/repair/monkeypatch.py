@@ -2,7 +2,7 @@
 
 import ast
 
-from triage.analysis.diagnosis.findings.leak import Leak
+from triage.analysis.diagnosis.findings import Leak
 from triage.analysis.repair.editing.idioms import CleanupIdiom
 from triage.ingest.source.imports import resolve_name
 from triage.ingest.source.source_file import SourceFile

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from triage.analysis.diagnosis.findings.leak import Leak
+from triage.analysis.diagnosis.findings import Leak
 from triage.analysis.repair import monkeypatch
 from triage.analysis.repair.editing.idioms import CleanupIdiom
 from triage.analysis.repair.editing.references import reference_to, split_attribute

@@ -8,11 +8,11 @@ from math import floor, log10
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
-from triage.analysis.diagnosis.findings.rounding import BoundKind
+from triage.analysis.diagnosis.findings import BoundKind
 from triage.analysis.diagnosis.numerics.error_model import MeasuredComparison
 from triage.analysis.diagnosis.numerics.rounding import failing_comparisons
 from triage.analysis.diagnosis.numerics.sentences import figure
-from triage.analysis.diagnosis.values.stack import StackStep, steps_to
+from triage.analysis.diagnosis.values import StackStep, steps_to
 from triage.analysis.repair.bound_arguments import Loosening
 from triage.analysis.repair.bound_idioms import loosen
 from triage.analysis.repair.candidate import Candidate

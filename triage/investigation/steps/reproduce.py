@@ -9,7 +9,7 @@ from triage.analysis.facts.failures import failure_in_run, id_in
 from triage.analysis.facts.hardware import missing_ci_platform
 from triage.analysis.facts.results import Conclusion, Facts
 from triage.analysis.facts.stages import Event
-from triage.analysis.jobs.limits import limits_met
+from triage.analysis.jobs.problems import limits_met
 from triage.investigation.context import StepContext
 from triage.investigation.steps.locate import without_a_failure
 from triage.store.queries.transitions import StepResult

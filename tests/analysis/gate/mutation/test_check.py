@@ -2,7 +2,7 @@
 
 from tests.analysis.gate.gates import cause_of, change_of
 from triage.analysis.causes.table import policy_for
-from triage.analysis.diagnosis.findings.rounding import Rounding
+from triage.analysis.diagnosis.findings import Rounding
 from triage.analysis.gate.mutation.check import can_still_fail
 from triage.analysis.gate.neighbours import Neighbours
 

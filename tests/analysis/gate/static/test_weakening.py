@@ -14,7 +14,7 @@ from tests.analysis.gate.static.specimens import (
     helper,
 )
 from triage.analysis.diagnosis.cause import Culprit
-from triage.analysis.diagnosis.findings.expectation import Refresh
+from triage.analysis.diagnosis.findings import Refresh
 from triage.analysis.gate.static import weakens_nothing
 
 PRICE = 'self.assertEqual(offer["price"], 250)'

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
-from triage.analysis.diagnosis.findings.rounding import BoundKind
+from triage.analysis.diagnosis.findings import BoundKind
 from triage.analysis.diagnosis.numerics.error_model import MOST_SLACK, UNIT, MeasuredComparison
 from triage.analysis.diagnosis.numerics.samples import (
     LABEL,
@@ -19,7 +19,7 @@ from triage.analysis.diagnosis.numerics.samples import (
     samples_in,
 )
 from triage.analysis.diagnosis.numerics.sentences import error_seen, figure, rounding_verdict
-from triage.analysis.diagnosis.values.stack import StackStep, source_of, steps_to
+from triage.analysis.diagnosis.values import StackStep, source_of, steps_to
 from triage.base.git import Snapshot
 from triage.ingest.source.syntax import Function, constants_in
 

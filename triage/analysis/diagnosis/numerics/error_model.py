@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import sqrt
 from statistics import fmean
 
-from triage.analysis.diagnosis.findings.rounding import BoundKind
+from triage.analysis.diagnosis.findings import BoundKind
 from triage.analysis.diagnosis.numerics.samples import Sample
 
 # Half the gap between 1 and the next number.

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from triage.analysis.diagnosis.values.equalities import is_approx
-from triage.analysis.diagnosis.values.stack import (
+from triage.analysis.diagnosis.values import (
     TEST_CODE,
     StackStep,
+    is_approx,
     latest_value,
     source_of,
     span,

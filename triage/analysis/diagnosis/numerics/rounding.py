@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.contrast import bisection_arm
-from triage.analysis.diagnosis.findings.rounding import Rounding
+from triage.analysis.diagnosis.findings import Rounding
 from triage.analysis.diagnosis.numerics.error_model import HOPELESS, UNIT, MeasuredComparison
 from triage.analysis.diagnosis.numerics.samples import (
     LABEL,
@@ -17,7 +17,7 @@ from triage.analysis.diagnosis.numerics.samples import (
     samples_in,
 )
 from triage.analysis.diagnosis.numerics.sentences import error_seen, rounding_verdict
-from triage.analysis.diagnosis.values.stack import StackStep
+from triage.analysis.diagnosis.values import StackStep
 from triage.analysis.jobs.arms import Tally
 from triage.analysis.jobs.experiments import Bisect
 from triage.ingest.source.syntax import last_line, line_range

@@ -7,7 +7,7 @@ from typing import Literal
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.numerics.probe_plan import formula_in, options_for, reached_from
-from triage.analysis.diagnosis.values.stack import StackStep, steps_to
+from triage.analysis.diagnosis.values import StackStep, steps_to
 from triage.analysis.jobs.trials import Conditions, Record, Trial
 from triage.base.git import Snapshot
 from triage.ingest.logs.model import Frame

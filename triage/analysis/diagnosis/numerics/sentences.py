@@ -1,6 +1,6 @@
 """Put a measured error into words."""
 
-from triage.analysis.diagnosis.findings.rounding import BoundKind
+from triage.analysis.diagnosis.findings import BoundKind
 from triage.analysis.diagnosis.numerics.error_model import MeasuredComparison
 
 # The probe's stand-in for a NaN, an infinity or a division by zero.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from triage.analysis.diagnosis.findings.expectation import TextEdit
+from triage.analysis.diagnosis.findings import TextEdit
 from triage.analysis.diagnosis.outdated import json_text
 from triage.analysis.diagnosis.outdated.mismatch import Mismatch, ValueUpdate
 

@@ -6,12 +6,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from triage.analysis.diagnosis.findings.expectation import TextEdit
+from triage.analysis.diagnosis.findings import TextEdit
 from triage.analysis.diagnosis.outdated import json_text
 from triage.analysis.diagnosis.outdated.literals import is_literal
 from triage.analysis.diagnosis.outdated.mismatch import Mismatch, ValueUpdate
-from triage.analysis.diagnosis.values.equalities import condition_of, is_approximate, sides_of
-from triage.analysis.diagnosis.values.stack import StackStep, latest_value
+from triage.analysis.diagnosis.values import (
+    StackStep,
+    condition_of,
+    is_approximate,
+    latest_value,
+    sides_of,
+)
 from triage.ingest.source.syntax import last_name
 
 _NAMED_AS_EXPECTED = re.compile(r"golden|expect|snap|baseline|reference|approved", re.IGNORECASE)

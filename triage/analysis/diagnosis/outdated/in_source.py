@@ -6,14 +6,16 @@ from typing import Any
 
 from triage.analysis.diagnosis.outdated.literals import edits_for, is_literal, value_of
 from triage.analysis.diagnosis.outdated.mismatch import Mismatch, ValueUpdate
-from triage.analysis.diagnosis.values.equalities import condition_of, is_approximate, sides_of
-from triage.analysis.diagnosis.values.stack import (
+from triage.analysis.diagnosis.values import (
     StackStep,
     argument,
     assignments,
     call_of_helper,
+    condition_of,
+    is_approximate,
     latest_value,
     position_of,
+    sides_of,
 )
 from triage.ingest.source.source_file import SourceFile
 from triage.ingest.source.syntax import last_name, parameters, receiver

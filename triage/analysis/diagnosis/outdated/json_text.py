@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from triage.analysis.diagnosis.findings.expectation import TextEdit
+from triage.analysis.diagnosis.findings import TextEdit
 
 _FILLER = re.compile(r"[\s,:\ufeff]*")
 _DECODER = json.JSONDecoder()

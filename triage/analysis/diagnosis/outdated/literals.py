@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from triage.analysis.diagnosis.findings.expectation import TextEdit
+from triage.analysis.diagnosis.findings import TextEdit
 from triage.ingest.source.source_file import SourceFile
 
 _OPENING = re.compile(r"""([rRuU]?)('''|\"\"\"|'|")(\\\r?\n)?""")

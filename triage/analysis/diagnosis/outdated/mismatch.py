@@ -6,9 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from triage.analysis.diagnosis.findings.expectation import RefreshKind, TextEdit
-from triage.analysis.diagnosis.values.equalities import condition_of, sides_of
-from triage.analysis.diagnosis.values.stack import TEST_CODE, StackStep, latest_value, span
+from triage.analysis.diagnosis.findings import RefreshKind, TextEdit
+from triage.analysis.diagnosis.values import (
+    TEST_CODE,
+    StackStep,
+    condition_of,
+    latest_value,
+    sides_of,
+    span,
+)
 from triage.base.git import Snapshot
 from triage.ingest.source.syntax import arguments, last_name
 

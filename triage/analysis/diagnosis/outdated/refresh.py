@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Culprit
-from triage.analysis.diagnosis.findings.expectation import Refresh, TextEdit, apply_edits
+from triage.analysis.diagnosis.findings import Refresh, TextEdit, apply_edits
 from triage.analysis.diagnosis.numerics.samples import failing_steps
 from triage.analysis.diagnosis.outdated.benchmarks import benchmark_updates
 from triage.analysis.diagnosis.outdated.descriptions import described

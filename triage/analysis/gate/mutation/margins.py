@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from triage.analysis.diagnosis.findings.rounding import Rounding
+from triage.analysis.diagnosis.findings import Rounding
 from triage.analysis.gate.mutation.comparison import MutationComparison, Survivor
 from triage.analysis.gate.mutation.model import Mutation
 from triage.analysis.gate.mutation.selection import MutationSelector

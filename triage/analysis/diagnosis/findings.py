@@ -1,0 +1,110 @@
+"""The stored details of particular causes: leaked state, rounding and outdated expectations."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from triage.base.git import Snapshot
+from triage.ingest.logs.model import Frame
+
+BoundKind = Literal["relative", "absolute"]
+RefreshKind = Literal["snapshot", "golden-file", "benchmark", "literal"]
+
+
+@dataclass(frozen=True)
+class Leak:
+    """One piece of state that a polluter changed and did not restore."""
+
+    polluter: str
+    # Plain text, such as "the variable BLOCK (unset, then '32')".
+    description: str
+    # What a repair has to do about it; repair/restorers.py has the kinds that it knows.
+    kind: str = "other"
+    # The object that changed is reached by the code `path` from `module`, whose source is `file`.
+    module: str = ""
+    path: str = ""
+    file: str | None = None
+    # Its attribute, the variable, or for a file its place, such as `home/.cache/tool`.
+    name: str = ""
+    how: Literal["added", "changed", "removed"] = "changed"
+    # Code that continues `path`: a setter and its arguments, or a context manager.
+    restore: tuple[str, ...] = ()
+    # Further (module, path) pairs for the same object.
+    also_named: tuple[tuple[str, str], ...] = ()
+    # The project's frames that made the change, outermost first, where they were seen.
+    stack: tuple[Frame, ...] = ()
+
+
+@dataclass(frozen=True)
+class Leaks:
+    """The leaks behind one failure."""
+
+    items: tuple[Leak, ...] = ()
+    # Whether the test passed with just these undone. If not, they are only differences.
+    confirmed: bool = False
+    # The key of that run.
+    run: str | None = None
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """A measured numeric error, set against what rounding explains."""
+
+    explained: bool
+    # The least precise format involved: float64, float32, tf32, float16 or bfloat16.
+    dtype: str
+    # The bound against which the three figures below are measured.
+    bound: BoundKind
+    worst_error: float
+    old_bound: float
+    # The most error that rounding explains.
+    limit: float
+    # How many different inputs were measured; 1 if the test's inputs cannot vary.
+    inputs: int
+    # Plain text for the report.
+    sentence: str
+    # The keys of the trials behind it.
+    runs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TextEdit:
+    """Replaces the characters of a file from `start` up to `end` with `text`."""
+
+    file: str
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Refresh:
+    """The edits that bring a test's expected values up to date."""
+
+    # The kind, and the old and new value in short, of the first outdated value.
+    kind: RefreshKind
+    old: str
+    new: str
+    # Against main, in order. With all of them the test passes.
+    edits: tuple[TextEdit, ...]
+    # Plain text: what is out of date, and the size of the change.
+    sentence: str
+    # Plain text: why it must wait for a maintainer.
+    held: str | None = None
+    # How many values are out of date.
+    count: int = 1
+    # The keys of the trials behind it.
+    runs: tuple[str, ...] = ()
+
+    def files(self, main: Snapshot) -> dict[str, str]:
+        """Return the new text of each file that holds an outdated value."""
+        return apply_edits(self.edits, main)
+
+
+def apply_edits(edits: Iterable[TextEdit], snapshot: Snapshot) -> dict[str, str]:
+    """Return the new text of each edited file."""
+    files: dict[str, str] = {}
+    for edit in sorted(edits, key=lambda edit: edit.start, reverse=True):
+        text = files.get(edit.file, snapshot.read(edit.file) or "")
+        files[edit.file] = text[: edit.start] + edit.text + text[edit.end :]
+    return files
