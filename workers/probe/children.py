@@ -51,9 +51,9 @@ def adopt_orphans() -> None:
 
 
 def end_descendants() -> None:
-    """Only children are signalled: no other process can take a child's id until we wait for it.
+    """Kill every descendant, one generation at a time, as each one's children become ours.
 
-    Their own children then become ours.
+    Only children are signalled: no other process can take a child's id until we wait for it.
     """
     with contextlib.suppress(ChildProcessError):
         while True:
@@ -107,7 +107,7 @@ def supervise(
     try:
         # Any child, so that orphans that have ended do not count as processes.
         while (ended := os.wait4(-1, os.WNOHANG))[0] != child:
-            if limit is None and (limit := meter.passed()):
+            if limit is None and (limit := meter.exceeded_limit()):
                 os.kill(child, signal.SIGKILL)
             if ended[0]:
                 continue
@@ -120,7 +120,7 @@ def supervise(
                 # First ask for its stack, to learn where it hangs.
                 os.kill(child, signal.SIGKILL if late else signal.SIGUSR2)
                 deadline, late = time.monotonic() + _STACK_SECONDS, True
-        limit = limit or meter.passed(now=True)
+        limit = limit or meter.exceeded_limit(now=True)
     finally:
         _end_all(child)
     while select.select([reading], [], [], 0)[0] and output.read(reading):

@@ -1,4 +1,4 @@
-"""Measure the memory, processes and disk that a run uses, and say which limit it has passed.
+"""Measure the memory, processes and disk that a run uses, and say which limit it has exceeded.
 
 The supervisor polls, since that works alike in the sandbox, in a container and bare. RLIMIT_AS
 would break CUDA, RLIMIT_NPROC does not bind root, and a cgroup needs privileges.
@@ -88,7 +88,7 @@ class Meter:
         # What the run was last seen to hold on disk, plus all that the disk has lost since.
         self._disk_at_most = 0
 
-    def passed(self, now: bool = False) -> str | None:
+    def exceeded_limit(self, now: bool = False) -> str | None:
         """Name a limit that the run has exceeded. Unless `now`, it measures only when due."""
         if not now and time.monotonic() < self._due:
             return None

@@ -9,11 +9,11 @@ import importlib
 import importlib.metadata
 import os
 import sys
-from typing import Any
 
 from . import pytest_startup
 from .instrument import relative_to
 from .instruments.seeds import noting_generators
+from .instruments.usage import initialised_backend
 
 DEVICE_FILES = ("/dev/nvidia", "/dev/kfd", "/dev/dri")
 MOST_FILES_FOLLOWED = 200
@@ -80,13 +80,8 @@ def _preload_pytest() -> None:
     """Import pytest and its plugins, which takes longer than most tests take to run."""
     plugin = importlib.import_module(f"{__package__}.pytest_driver").RecordingPlugin
     builtin = getattr(sys.modules["_pytest.config"], "default_plugins", ())
-    names = [
-        "pdb",
-        "difflib",
-        "readline",
-        "_pytest._argcomplete",
-        *(f"_pytest.{name}" for name in builtin),
-    ]
+    names = ["pdb", "difflib", "readline", "_pytest._argcomplete"]
+    names += [f"_pytest.{name}" for name in builtin]
     if not os.environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD"):
         for package in importlib.metadata.distributions():
             names += [entry.module for entry in package.entry_points if entry.group == "pytest11"]
@@ -102,9 +97,7 @@ def _preload_pytest() -> None:
 
 def holds_a_device() -> bool:
     """Return whether a GPU driver may be open, in which case a fork is unsafe."""
-    torch: Any = sys.modules.get("torch")
-    backends = (getattr(torch, name, None) for name in ("cuda", "xpu"))
-    if any(backend is not None and backend.is_initialized() for backend in backends):
+    if initialised_backend() is not None:
         return True
     if not os.path.isdir("/proc/self/fd"):
         # Elsewhere than on Linux we cannot tell, and system libraries may not survive either.
@@ -131,7 +124,7 @@ def preload(tree: str, files: list[str], libraries: list[str], framework: str) -
             for depth in range(len(parts)):
                 preloader.follow(os.path.join(tree, *parts[:depth], "conftest.py"))
             preloader.follow(os.path.join(tree, file))
-        for ours in ("run", "instruments.usage", f"{framework}_driver"):
+        for ours in ("run", f"{framework}_driver"):
             importlib.import_module(f"{__package__}.{ours}")
         if framework == "pytest":
             _preload_pytest()

@@ -9,8 +9,8 @@ from collections.abc import Generator
 from typing import Any
 
 import pytest
+from _pytest.reports import CollectReport
 
-from .collectors import CollectorListing
 from .instrument import relative_to
 from .recorder import Recorder
 
@@ -98,6 +98,27 @@ class RecordingPlugin:
             self.recorder.failed(error)
         elif call.when == "call":
             self.recorder.part_ended("passed")
+
+
+class CollectorListing:
+    """A pytest plugin that lists files, as in `pkg/a.py::DoctestModule`, and imports none."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self.found: list[str] = []
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        # Before pytest 8 a package is a kind of file.
+        if not isinstance(collector, pytest.File) or isinstance(collector, pytest.Package):
+            return None
+        path = str(getattr(collector, "path", None) or collector.fspath)
+        if file := relative_to(self.recorder.tree, path):
+            self.found.append(f"{file}::{type(collector).__name__}")
+        return CollectReport(collector.nodeid, "passed", None, [])
+
+    def pytest_collection_finish(self) -> None:
+        self.recorder.emit("collected", tests=self.found)
 
 
 def _duplicate(item: Any) -> Any:

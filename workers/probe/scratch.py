@@ -19,12 +19,14 @@ class ScratchFolders:
         self.roots = roots
         self.original = {path for root in roots.values() for path in _walk(root, None)}
 
+    def _new_paths(self, root: str) -> list[str]:
+        return [path for path in _walk(root, self.original) if path not in self.original]
+
     def _added(self) -> Iterator[tuple[str, str]]:
         for name, root in self.roots.items():
-            for path in _walk(root, self.original):
-                if path not in self.original:
-                    for entry, place in _places(path, os.path.relpath(path, root), name):
-                        yield f"{name}/{place}", entry
+            for path in self._new_paths(root):
+                for entry, place in _places(path, os.path.relpath(path, root), name):
+                    yield f"{name}/{place}", entry
 
     def places(self) -> list[str]:
         """Return where files were added, such as `home/.cache/tool`."""
@@ -39,9 +41,8 @@ class ScratchFolders:
     def reset(self) -> None:
         """Remove all that was added."""
         for root in self.roots.values():
-            for path in list(_walk(root, self.original)):
-                if path not in self.original:
-                    _remove(path)
+            for path in self._new_paths(root):
+                _remove(path)
 
 
 def _places(path: str, relative: str, root_name: str) -> Iterator[tuple[str, str]]:

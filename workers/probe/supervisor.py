@@ -86,12 +86,12 @@ class Supervisor:
 
 @contextlib.contextmanager
 def _exit_at_limit(meter: Meter) -> Iterator[None]:
-    """Exit if the preload passes a limit. The run then reports it from a new process."""
+    """Exit if the preload exceeds a limit. The run then reports it from a new process."""
     done = threading.Event()
 
     def watch() -> None:
         while not done.wait(0.05):
-            if meter.passed():
+            if meter.exceeded_limit():
                 end_descendants()
                 os._exit(1)
 

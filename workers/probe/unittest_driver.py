@@ -65,7 +65,7 @@ def _run_in_order(recorder: Recorder, file: str, suite: Any) -> None:
     names = recorder.arrange(list(by_name))
     tests = [type(by_name[name])(by_name[name]._testMethodName) for name in names]
     result: Any = RecordingResult(recorder)
-    # With this set, a suite leaves class and module fixtures standing for the next one.
+    # With this set, a suite leaves class and module fixtures in place for the next one.
     result._testRunEntered = True
     for name, test, following in itertools.zip_longest(names, tests, tests[1:]):
         recorder.started(name)

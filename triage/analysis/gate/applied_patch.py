@@ -6,11 +6,18 @@ from functools import cached_property
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.gate.runs import errors_of
 from triage.analysis.jobs.trials import Conditions
 from triage.base.git import Snapshot
 from triage.ingest.source.pytest_config import is_product
 from triage.ingest.source.sites import Site, site_at
 from triage.ingest.source.source_file import split_lines
+
+
+def changed_spans(old: list[str], new: list[str]) -> list[range]:
+    """Return the line numbers in `new` of each edit. A removal leaves an empty range."""
+    edits = SequenceMatcher(None, old, new).get_opcodes()
+    return [range(start + 1, end + 1) for tag, _, _, start, end in edits if tag != "equal"]
 
 
 @dataclass(frozen=True)
@@ -31,14 +38,8 @@ class AppliedPatch:
 
     @cached_property
     def _spans(self) -> dict[str, list[range]]:
-        """The new lines of each edit, by Python file. A removal leaves an empty range."""
-        found = {}
-        for file in self.files:
-            if file.endswith(".py"):
-                old, new = map(split_lines, self.sources(file))
-                edits = SequenceMatcher(None, old, new).get_opcodes()
-                found[file] = [range(a + 1, b + 1) for tag, _, _, a, b in edits if tag != "equal"]
-        return found
+        files = (file for file in self.files if file.endswith(".py"))
+        return {file: changed_spans(*map(split_lines, self.sources(file))) for file in files}
 
     @cached_property
     def new_lines(self) -> dict[str, list[int]]:
@@ -83,7 +84,7 @@ def failing_sites(change: AppliedPatch, cause: Cause) -> list[Site]:
     sites = change.case.sites
     if sites:
         return list(dict.fromkeys([sites[0], sites[-1]]))
-    errors = cause.failing.failure.errors if cause.failing.failure else ()
+    errors = errors_of(cause.failing.failure)
     if not errors or cause.failing.arm.conditions.commit != change.case.plain.commit:
         return []
     file = cause.failing.arm.conditions.target.partition("::")[0]

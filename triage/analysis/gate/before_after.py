@@ -1,4 +1,4 @@
-"""The checks "failed before" and "passes after": the test now passes too often for luck."""
+"""The checks "failed before" and "passes after": more passes than chance could explain."""
 
 from dataclasses import dataclass, replace
 from statistics import median
@@ -73,19 +73,19 @@ class BeforeAfter:
         return self.after.passed + found
 
     @property
-    def clean(self) -> bool:
+    def no_failure_yet(self) -> bool:
         return self.after.always_passed and (self.as_found is None or self.as_found.always_passed)
 
     def check(self) -> Check:
         """Make the runs, and return the "passes after" check."""
         self._first_runs()
-        needed = self._needed() if self.clean else 0
+        needed = self._needed() if self.no_failure_yet else 0
         if needed is None:
             detail = "The failure is too rare for any affordable number of passes to show a fix."
             return Check(PASSES_AFTER, None, detail, True, run_keys(self.after))
-        if self.clean and self.passes < needed:
+        if self.no_failure_yet and self.passes < needed:
             self._more_runs(needed - self.passes)
-        if self.clean:
+        if self.no_failure_yet:
             self.again = rerun_failing(self.change.case, self.before, self.change.patch)
         return self._verdict()
 
@@ -171,9 +171,9 @@ class BeforeAfter:
                 share = f"{len(tally.runs) - tally.passed} of {count(len(tally.runs), 'run')}"
                 detail = f"In {share} {tally.arm.label}, it {what}."
                 return Check(PASSES_AFTER, False, detail, True, runs)
-        luck = fisher_p_value(self.before.failed, len(self.before.runs), 0, self.passes)
+        p_value = fisher_p_value(self.before.failed, len(self.before.runs), 0, self.passes)
         detail = f"It passed {self.after.passed} of {count(self.after.passed, 'run')} {label}"
         if self.as_found and self.cause.as_found:
             detail += f", and 1 of 1 {self.cause.as_found.label}"
-        detail += f", each in a fresh process. The chance of that by luck is {luck:.2%}."
+        detail += f", each in a fresh process. The chance of that by luck is {p_value:.2%}."
         return Check(PASSES_AFTER, True, detail, True, runs)

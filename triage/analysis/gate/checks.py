@@ -6,6 +6,9 @@ from triage.analysis.jobs.arms import Tally
 
 OTHER_INPUTS = "holds on other inputs"
 
+# The `passed` and the `detail` of a check that is being made.
+Finding = tuple[bool | None, str]
+
 
 @dataclass(frozen=True)
 class Waiver:

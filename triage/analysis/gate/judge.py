@@ -1,9 +1,8 @@
 """Run the gate's checks on a patch, in order, and gather their results."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate import remarks
 from triage.analysis.gate.applied_patch import AppliedPatch
@@ -22,42 +21,6 @@ from triage.analysis.gate.policy import GatePolicy
 from triage.analysis.gate.really_ran import REALLY_RAN, changed_tests_ran, really_ran, traced_run
 from triage.analysis.gate.static import check_words_and_cleanliness, weakens_nothing
 from triage.analysis.jobs.trials import Trial
-from triage.base.git import GitError
-
-# Gives the cause and the policy that apply once a maintainer has accepted what the product does.
-AsAccepted = Callable[[AppliedPatch, Cause], tuple[Cause, GatePolicy]]
-
-
-def judge_patch(
-    case: Case,
-    failure: Cause | Unreproduced | None,
-    policy: GatePolicy,
-    submission: Submission,
-    as_accepted: AsAccepted,
-    *,
-    thorough: bool,
-) -> Judgement:
-    """Judge a patch under a policy. Callers use `causes.judgement.judge`, which looks that up."""
-    try:
-        patched = case.scratch.patched(case.main, [submission.patch])
-    except GitError as error:
-        return Judgement((Check("applies", False, f"It does not apply to main. {error}", True),))
-    change = AppliedPatch(case, submission.patch, patched)
-    if not change.files:
-        return Judgement((Check("applies", False, "It changes nothing on main.", True),))
-    waiver = next((w for w in submission.waivers if w.command == "accept"), None)
-    if not (waiver and isinstance(failure, Cause)):
-        return _GateRun(change, failure, policy, submission, thorough).judgement()
-    # The waiver covers the accepted behaviour. Any other weakening still refuses the patch.
-    judgement = _GateRun(change, *as_accepted(change, failure), submission, thorough).judgement()
-    strict = weakens_nothing(case, failure, policy, submission, patched)
-    checks = (
-        replace(strict, waived_by=waiver.actor)
-        if check.name == strict.name and strict.refuses and not check.refuses
-        else check
-        for check in judgement.checks
-    )
-    return replace(judgement, checks=tuple(checks))
 
 
 def _not_checked(name: str, reason: str) -> Check:
@@ -65,8 +28,8 @@ def _not_checked(name: str, reason: str) -> Check:
 
 
 @dataclass
-class _GateRun:
-    """One patch's pass through the checks, with the runs that they share."""
+class GateRun:
+    """One patch's pass through the checks. `causes.judgement.judge` starts it."""
 
     change: AppliedPatch
     failure: Cause | Unreproduced | None

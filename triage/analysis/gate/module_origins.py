@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from triage.analysis.gate.applied_patch import AppliedPatch
+from triage.analysis.gate.checks import Finding
 from triage.analysis.gate.coverage import load_observation
 from triage.analysis.gate.phrases import listed
 from triage.analysis.jobs.trials import Trial
@@ -58,7 +59,7 @@ class ModuleOrigins:
             [f for f in change.files if _is_source_data(change, f) and f not in opened],
         )
 
-    def verdict(self) -> tuple[bool | None, str]:
+    def verdict(self) -> Finding:
         """Return whether the runs used the patched modules, and a sentence saying so."""
         if self.problem:
             return False, self.problem

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch
-from triage.analysis.gate.checks import Check
+from triage.analysis.gate.checks import Check, Finding
 from triage.analysis.gate.mixed_versions import with_doctests_of
-from triage.analysis.gate.phrases import describe_outcome, listed, passed
+from triage.analysis.gate.phrases import describe_outcome, listed
 from triage.analysis.gate.reachable_tests import reachable_tests
+from triage.analysis.gate.runs import RunTracker, passed
 from triage.analysis.gate.suite import Suite, root_of
 from triage.analysis.jobs.experiments import ListDevices
 from triage.analysis.jobs.problems import limit_in
@@ -44,30 +45,31 @@ def _unimportable(trial: Trial) -> set[str]:
     return set(re.findall(r"(\S+) cannot be imported", trial.problem or ""))
 
 
-@dataclass
 class Neighbours:
     """Runs the tests near a patch on each interpreter, and keeps the runs for other checks."""
 
-    change: AppliedPatch
-    cause: Cause | None
-    breakages: list[str] = field(default_factory=list)
-    unchecked: list[str] = field(default_factory=list)
-    results: dict[str, int] = field(default_factory=dict)
-    trials: list[Trial] = field(default_factory=list)
-    # The runs of whole files with the patch, which watch for its lines.
-    watching: list[Trial] = field(default_factory=list)
-    # The tests that main has.
-    known: dict[str, None] = field(default_factory=dict)
-    suite: Suite = field(default_factory=Suite)
-    # The test files to which imports and names lead from the patch, nearest first.
-    reached: list[str] = field(default_factory=list)
+    def __init__(self, change: AppliedPatch, cause: Cause | None) -> None:
+        self.change, self.cause, self.run = change, cause, RunTracker(change.case)
+        self.suite = Suite()
+        self.breakages: list[str] = []
+        self.unchecked: list[str] = []
+        # By platform, how many neighbours passed with the patch.
+        self.results: dict[str, int] = {}
+        # The runs of whole files with the patch, which watch for its lines.
+        self.watching: list[Trial] = []
+        # The tests that main has.
+        self.known: dict[str, None] = {}
+        # The test files to which imports and names lead from the patch, nearest first.
+        self.reached: list[str] = []
 
     def check(self) -> Check:
         """Run the nearest test files, and more while time allows."""
         self._list_suite()
         files, done = self._files(), 0
         size = max(LEAST_FILES, len(set(files) & self._own_files))
-        while files[done:] and not self.breakages and (not done or self._seconds < MOST_SECONDS):
+        while files[done:] and not self.breakages:
+            if done and self.run.seconds >= MOST_SECONDS:
+                break
             for name, platform in self._platforms().items():
                 limited = replace(platform, seconds=MOST_SECONDS) if done else platform
                 for group in self._groups(files[done : done + size]):
@@ -77,11 +79,7 @@ class Neighbours:
             self.unchecked.append(f"{count(len(files) - done, 'more test file')}, for want of time")
         self._compare_old_examples()
         self._note_absent_devices(self.reached[:LEAST_FILES])
-        return self._verdict(files[:done])
-
-    @property
-    def _seconds(self) -> float:
-        return sum(trial.seconds for trial in self.trials)
+        return Check(NEIGHBOURS, *self._finding(files[:done]), runs=self.run.keys)
 
     @property
     def _own_files(self) -> set[str]:
@@ -89,8 +87,7 @@ class Neighbours:
 
     def _list_suite(self) -> None:
         change = self.change
-        suite = self.suite = Suite.of(change)
-        self.trials += suite.trials
+        suite = self.suite = Suite.of(change, self.run)
         if suite.problem:
             self.unchecked.append(f"what else pytest collects, since {suite.problem}")
         lost = sorted(
@@ -141,12 +138,12 @@ class Neighbours:
         version = scratch.with_files(change.patched, texts)
         if not texts or not (patch := scratch.diff(change.main, version)):
             return
-        other = Neighbours(AppliedPatch(change.case, patch, version), None, suite=self.suite)
+        other = Neighbours(AppliedPatch(change.case, patch, version), None)
+        other.suite, other.run = self.suite, self.run
         name, platform = next(iter(self._platforms().items()))
         for group in self._groups(list(texts)):
             other._compare(f"{name} and as main has it", replace(platform, files=group))
         self.breakages += other.breakages
-        self.trials += other.trials
 
     def _platforms(self) -> dict[str, Conditions]:
         case = self.change.case
@@ -163,14 +160,9 @@ class Neighbours:
             platforms[name] = replace(plain, variables=others, options=options)
         return platforms
 
-    def _run(self, label: str, *conditions: Conditions) -> tuple[Trial, ...]:
-        trials = self.change.case.observe(label, *conditions).trials
-        self.trials += trials
-        return trials
-
     def _compare(self, name: str, before: Conditions) -> None:
         change = self.change
-        (listing,) = self._run("listing the neighbours", replace(before, collect_only=True))
+        (listing,) = self.run("listing the neighbours", replace(before, collect_only=True))
         self.known |= dict.fromkeys(listing.collected)
         is_new = any(file not in change.main.paths for file in before.files)
         if listing.problem and not is_new:
@@ -185,11 +177,11 @@ class Neighbours:
             self.results.setdefault(name, 0)
             return
         watching = change.applied(before).with_instrument("lines", watch=change.watch)
-        (after,) = self._run("the neighbours, with the patch", watching)
+        (after,) = self.run("the neighbours, with the patch", watching)
         self.watching.append(after)
         records = _by_test(after)
         tests = dict.fromkeys(filter(self.suite.is_test, [*listing.collected, *records]))
-        if limit_in(after.problem) and limit_in(self._run("the neighbours", before)[0].problem):
+        if limit_in(after.problem) and limit_in(self.run("the neighbours", before)[0].problem):
             self.unchecked.append(f"on {name}, with the patch or without, {after.problem}")
             return
         self.results[name] = self.results.get(name, 0) + sum(
@@ -208,7 +200,7 @@ class Neighbours:
         self, name: str, before: Conditions, suspects: list[str], after: dict[str, Record]
     ) -> None:
         """Rerun the tests that did not pass. Blame the patch only for those worse in every try."""
-        (first,) = self._run("the neighbours, without the patch", before)
+        (first,) = self.run("the neighbours, without the patch", before)
         was = _by_test(first)
         if late := next((test for test in suspects if self._was_late(test, after, before)), None):
             self.unchecked.append(f"on {name}, the tests after {late}, for want of time")
@@ -217,7 +209,7 @@ class Neighbours:
         cut_short = first.records and first.records[-1].outcome in ("crashed", "timed-out")
         if cut_short and (unseen := tuple(test for test in suspects if test not in was)):
             rest = replace(before, whole_files=False, before=unseen)
-            was |= _by_test(self._run("the neighbours, without the patch", rest)[0])
+            was |= _by_test(self.run("the neighbours, without the patch", rest)[0])
         worse = [
             test for test in suspects if self._worse(test, before, was.get(test), after.get(test))
         ]
@@ -225,7 +217,7 @@ class Neighbours:
             if not any(test in after for test in worse):
                 break
             again = replace(before, seed=before.seed + retry, repeat=before.repeat + retry)
-            (trial,) = self._run("the neighbours again, with the patch", self.change.applied(again))
+            (trial,) = self.run("the neighbours again, with the patch", self.change.applied(again))
             flaky = [test for test in worse if passed(_by_test(trial).get(test))]
             self._compare_rates(name, before, flaky)
             worse = [test for test in worse if test not in flaky]
@@ -241,17 +233,17 @@ class Neighbours:
         if sum(record.seconds for record in after.values()) < limit / 2:
             return False
         alone = replace(where, whole_files=False, files=(), target=test, seconds=None)
-        return passed(self._run("a late neighbour, alone", self.change.applied(alone))[0].record)
+        return passed(self.run("a late neighbour, alone", self.change.applied(alone))[0].record)
 
     def _compare_rates(self, name: str, where: Conditions, tests: list[str]) -> None:
         """Blame the patch for tests that passed on a retry, if it made them flaky."""
         alone = replace(where, whole_files=False, files=(), before=tuple(tests))
-        failures, started = dict.fromkeys(tests, 0), self._seconds
+        failures, started = dict.fromkeys(tests, 0), self.run.seconds
         for runs in range(1, MOST_SEEDS + 1):
-            if not failures or self._seconds - started > SEED_SECONDS:
+            if not failures or self.run.seconds - started > SEED_SECONDS:
                 break
             old = replace(alone, seed=where.seed + RETRIES + runs)
-            both = self._run("an unsteady neighbour, on both sides", old, self.change.applied(old))
+            both = self.run("an unsteady neighbour, on both sides", old, self.change.applied(old))
             was, now = map(_by_test, both)
             failures = {
                 t: n + _broke(now.get(t)) for t, n in failures.items() if passed(was.get(t))
@@ -284,19 +276,12 @@ class Neighbours:
             if absent:
                 self.unchecked.append(f"{', '.join(absent)}, for want of such a device")
 
-    def _verdict(self, files: list[str]) -> Check:
-        runs = tuple(dict.fromkeys(trial.key for trial in self.trials))
-        if self.breakages:
-            return Check(
-                NEIGHBOURS, False, f"With the patch, {listed(self.breakages, '; ')}.", runs=runs
-            )
+    def _finding(self, files: list[str]) -> Finding:
         unchecked = f" Not checked: {'; '.join(self.unchecked)}." if self.unchecked else ""
+        if self.breakages:
+            return False, f"With the patch, {listed(self.breakages, '; ')}."
         if not self.results:
-            return Check(
-                NEIGHBOURS, None, f"No test that the patch reaches was run.{unchecked}", runs=runs
-            )
+            return None, f"No test that the patch reaches was run.{unchecked}"
         counts = ", ".join(f"{number} on {name}" for name, number in self.results.items())
-        detail = (
-            f"All that passed in {listed(files)} still passes. Neighbours run: {counts}.{unchecked}"
-        )
-        return Check(NEIGHBOURS, True, detail, runs=runs)
+        detail = f"All that passed in {listed(files)} still passes. Neighbours run: {counts}."
+        return True, detail + unchecked

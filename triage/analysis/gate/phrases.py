@@ -19,11 +19,6 @@ def clipped(text: str, most: int = 120) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
-def passed(record: Record | None) -> bool:
-    """Return whether a test ran and passed."""
-    return record is not None and record.outcome == "passed"
-
-
 def describe_outcome(record: Record | None, problem: str | None = None) -> str:
     """Return the words that complete "the test ...", such as "was skipped"."""
     if record is None:

@@ -52,7 +52,7 @@ class GatePolicy:
     # Further mutations.
 
     # Remove the test's steps and see whether it still passes. Unsound where removing a step can
-    # change the old test's luck or rounding.
+    # change the old test's random draws or rounding.
     mutate_steps: bool = False
     # Mutate values under the conditions that failed, since those may select other code.
     mutate_where_it_failed: bool = False

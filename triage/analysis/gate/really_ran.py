@@ -11,6 +11,7 @@ from triage.analysis.gate.module_origins import ModuleOrigins
 from triage.analysis.gate.mutation.subjects import changed_tests
 from triage.analysis.gate.neighbours import Neighbours
 from triage.analysis.gate.phrases import clipped, describe_outcome
+from triage.analysis.gate.runs import passed
 from triage.analysis.gate.splices import checks_something
 from triage.analysis.jobs.trials import Trial
 from triage.base.text import count
@@ -34,9 +35,8 @@ def really_ran(change: AppliedPatch, cause: Cause, trial: Trial) -> Check:
         return Check(REALLY_RAN, passed, detail, True, (trial.key,))
 
     if trial.record is None or trial.record.outcome in ("skipped", "xfailed"):
-        return answer(
-            False, f"With the patch the test {describe_outcome(trial.record, trial.problem)}."
-        )
+        outcome = describe_outcome(trial.record, trial.problem)
+        return answer(False, f"With the patch the test {outcome}.")
     coverage = LineCoverage.of(trial)
     if not coverage.ran:
         return answer(None, f"Its lines could not be traced: it {describe_outcome(trial.record)}.")
@@ -53,8 +53,9 @@ def really_ran(change: AppliedPatch, cause: Cause, trial: Trial) -> Check:
         neighbours = Neighbours(change, cause)
         neighbours.check()
         origins = ModuleOrigins.of(change, [trial, *neighbours.watching])
-    passed, words = origins.verdict()
-    return Check(REALLY_RAN, passed, origins.problem or f"{reached}. {words}", True, origins.runs)
+    ran_patch, words = origins.verdict()
+    detail = origins.problem or f"{reached}. {words}"
+    return Check(REALLY_RAN, ran_patch, detail, True, origins.runs)
 
 
 def changed_tests_ran(change: AppliedPatch, neighbours: Neighbours) -> Check:
@@ -75,8 +76,8 @@ def changed_tests_ran(change: AppliedPatch, neighbours: Neighbours) -> Check:
             record = next((record for record in records if record.test == group[0]), None)
             return answer(False, f"The patch alters {group[0]}, which {describe_outcome(record)}.")
     detail = f"{count(len(ran), 'test')} ran, and the patch alters {len(groups)} of them."
-    passed, words = origins.verdict()
-    return Check(REALLY_RAN, passed, f"{detail} {words}", True, origins.runs)
+    ran_patch, words = origins.verdict()
+    return Check(REALLY_RAN, ran_patch, f"{detail} {words}", True, origins.runs)
 
 
 def _successors(change: AppliedPatch, site: Site) -> list[ast.stmt] | None:
@@ -88,14 +89,10 @@ def _successors(change: AppliedPatch, site: Site) -> list[ast.stmt] | None:
     own = next((node for node in before if node.lineno == site.first_line), None)
     if own is None:
         return None
-    old_texts, new_texts = (
-        [header_text(node) for node in before],
-        [header_text(node) for node in after],
-    )
+    old_texts, new_texts = list(map(header_text, before)), list(map(header_text, after))
     index = before.index(own)
-    for tag, start, end, new_start, _ in SequenceMatcher(
-        None, old_texts, new_texts, False
-    ).get_opcodes():
+    edits = SequenceMatcher(None, old_texts, new_texts, False).get_opcodes()
+    for tag, start, end, new_start, _ in edits:
         if tag == "equal" and start <= index < end:
             return [after[new_start + index - start]]
     if moved := [node for node in after if header_text(node) == header_text(own)]:
@@ -121,7 +118,7 @@ def _not_reached(
         return None
     if not successors:
         return f"{failed}, is gone and nothing checks in its place."
-    if trial.record is None or trial.record.outcome != "passed":
+    if not passed(trial.record):
         return None
     # `if wrong: self.fail()` does its work by not being reached.
     failures = [node for node in successors if _always_fails(node)]

@@ -10,7 +10,8 @@ from statistics import mean, median, stdev
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.coverage import LineCoverage, touches
-from triage.analysis.gate.phrases import clipped, listed, passed
+from triage.analysis.gate.phrases import clipped, listed
+from triage.analysis.gate.runs import passed
 from triage.analysis.jobs.arms import Tally
 from triage.analysis.jobs.trials import Conditions, Trial
 from triage.base.pytest_ids import name_in
@@ -33,7 +34,7 @@ def lines_executed(change: AppliedPatch, trials: Sequence[Trial]) -> str | None:
     """Return a sentence on how many of the changed statements the runs executed."""
     coverages = [LineCoverage.of(trial) for trial in trials]
     seen = [lines for each in coverages for lines in (each.watched, each.ran, each.imported)]
-    ran, idle = 0, []
+    ran, missed = 0, []
     for file, new in change.new_lines.items():
         for node in ast.walk(parse_tree(change.patched.read(file))):
             if not (isinstance(node, ast.stmt) and _is_executable(node)):
@@ -42,12 +43,12 @@ def lines_executed(change: AppliedPatch, trials: Sequence[Trial]) -> str | None:
             if any(first <= line <= last for line in new):
                 executed = any(touches(lines, file, first, last) for lines in seen)
                 ran += executed
-                idle += [(file, first)] * (not executed)
-    if not (trials and (ran or idle)):
+                missed += [(file, first)] * (not executed)
+    if not (trials and (ran or missed)):
         return None
-    total = count(ran + len(idle), "changed statement")
-    places = listed([f"{file}:{line}" for file, line in sorted(idle)])
-    return f"The tests executed {ran} of {total}" + (f"; not {places}." if idle else ".")
+    total = count(ran + len(missed), "changed statement")
+    places = listed([f"{file}:{line}" for file, line in sorted(missed)])
+    return f"The tests executed {ran} of {total}" + (f"; not {places}." if missed else ".")
 
 
 def difference(before: Sequence[float], after: Sequence[float], unit: str) -> str:
@@ -95,9 +96,8 @@ def run_time(case: Case, old: Conditions, new: Conditions) -> str | None:
 
 def run_time_so_far(case: Case, after: Tally) -> str | None:
     """Report the patched test's duration from the runs that were made anyway."""
-    trials = case.observe(
-        after.arm.label, *(after.arm.attempt(r.attempt) for r in after.runs)
-    ).trials
+    attempts = (after.arm.attempt(run.attempt) for run in after.runs)
+    trials = case.observe(after.arm.label, *attempts).trials
     times = [trial.record.seconds for trial in trials if trial.record]
     if not times:
         return None

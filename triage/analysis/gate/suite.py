@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from triage.analysis.gate.applied_patch import AppliedPatch
-from triage.analysis.jobs.trials import Trial
+from triage.analysis.gate.runs import RunTracker
 from triage.base.file_roles import holds_tests, is_pytest_settings, is_python
 from triage.ingest.source.pytest_config import settings_for
 
@@ -19,10 +19,11 @@ class Suite:
 
     on_main: Collectors = field(default_factory=dict)
     patched: Collectors = field(default_factory=dict)
-    trials: list[Trial] = field(default_factory=list)
+    # Why a listing failed, if one did.
+    problem: str | None = None
 
     @classmethod
-    def of(cls, change: AppliedPatch) -> "Suite":
+    def of(cls, change: AppliedPatch, run: RunTracker) -> "Suite":
         """Ask pytest, in each folder that configures it for the test or for a changed file."""
         case, suite = change.case, cls()
         if case.plain.framework != "pytest":
@@ -33,8 +34,8 @@ class Suite:
             listing = replace(listing, folder=folder, collect_only=True, seconds=MOST_SECONDS)
             patched = change.applied(listing) if _may_alter_collection(change) else listing
             for found, conditions in ((suite.on_main, listing), (suite.patched, patched)):
-                trial = case.trial("listing the project's test files", conditions)
-                suite.trials.append(trial)
+                (trial,) = run("listing the project's test files", conditions)
+                suite.problem = suite.problem or trial.problem
                 for entry in trial.collected:
                     file, _, collector = entry.rpartition("::")
                     found.setdefault(file, set()).add(collector)
@@ -43,10 +44,6 @@ class Suite:
     @property
     def files(self) -> set[str]:
         return {*self.on_main, *self.patched}
-
-    @property
-    def problem(self) -> str | None:
-        return next((trial.problem for trial in self.trials if trial.problem), None)
 
     def is_test(self, test: str) -> bool:
         """Return False for a product's `test_*` function, collected only as we named its file."""

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from . import arrays
+from .. import arrays
 
 MOST_DEPTH = 3
 MOST_MEMBERS = 6

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from . import arrays
+from .. import arrays
 
 MOST_ITEMS = 48
 MOST_DEPTH = 5
@@ -38,7 +38,7 @@ class ValueEncoder:
         self.epsilon, self.magnitude = sys.float_info.epsilon, 0.0
 
     def __call__(self, value: Any, depth: int = 0) -> Any:
-        if arrays.is_array(value) or arrays.is_scalar(value):
+        if arrays.has_dtype(value):
             return self._array(value, depth)
         if value is None or type(value) is bool:
             return value

@@ -11,13 +11,14 @@ import functools
 import inspect
 import os
 import sys
+import traceback
 from collections import deque
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from types import CodeType, FrameType
 from typing import Any
 
-from ..calls.arrays import is_array
+from ..arrays import is_array
 from ..calls.functions import arguments_of, function_of
 from ..calls.serialization import pack
 from ..instrument import Instrument
@@ -84,14 +85,10 @@ class Attached(Instrument):
             if has_room and name in self.options["patched"][file] and id(frame) not in self.kept:
                 if code.co_flags & _RESUMABLE:
                     self.kept[id(frame)] = frame
-                call = {**self.recorded(frame, {}), "inner": self.called_by_product(frame)}
+                callers = islice(traceback.walk_stack(frame), 1, None)
+                inner = any(self.product_file(each.f_code.co_filename) for each, _ in callers)
+                call = {**self.recorded(frame, {}), "inner": inner}
                 self.others[name, call["arguments"]] = call
-
-    def called_by_product(self, frame: FrameType) -> bool:
-        caller = frame.f_back
-        while caller and not self.product_file(caller.f_code.co_filename):
-            caller = caller.f_back
-        return caller is not None
 
     def entered(self, frame: FrameType, file: str) -> None:
         code = frame.f_code
@@ -148,7 +145,7 @@ class Attached(Instrument):
         for call in self.direct:
             used = [each for each in found if any(c["number"] in call["uses"] for c in each)]
             found = [each for each in found if each not in used]
-            found.append(sorted([*(c for each in used for c in each), call], key=_number))
+            found.append(sorted(chain(*used, [call]), key=lambda each: each["number"]))
         return found
 
     def observation(self) -> dict[str, Any]:
@@ -172,7 +169,3 @@ def _is_empty(value: Any, depth: int = 2) -> bool:
         return not value
     fields = getattr(value, "__dict__", None) if depth and not callable(value) else None
     return value is None or bool(fields and _is_empty(fields, 1))
-
-
-def _number(call: dict[str, Any]) -> int:
-    return int(call["number"])

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import traceback
 from types import FrameType
 from typing import Any
 
@@ -54,11 +55,11 @@ class Attached(Instrument):
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool:
         # pytest.fail raises no AssertionError, and PyTorch's harness re-raises as Exception.
         failed = isinstance(error, Exception) or type(error).__name__ == "Failed"
-        forgiven = self.active and failed and bool(self.suspects)
-        if forgiven:
+        suppressed = self.active and failed and bool(self.suspects)
+        if suppressed:
             self.blame()
         self.suspects = []
-        return forgiven
+        return suppressed
 
     def blame(self) -> None:
         self.other_failures += not self.suspects
@@ -121,13 +122,11 @@ class Attached(Instrument):
     def test_frames(self) -> list[FrameType]:
         """Return the checkout's frames, outermost first, if the innermost is test code."""
         frames, files = [], []
-        frame: FrameType | None = sys._getframe()
-        while frame is not None:
+        for frame, _ in traceback.walk_stack(sys._getframe()):
             file = self.in_tree(frame.f_code.co_filename)
             if file and not file.startswith(self.libraries) and frame.f_code.co_name != "<module>":
                 frames.append(frame)
                 files.append(file)
-            frame = frame.f_back
         is_test_code = files and (files[0] in self.options["plans"] or "test" in files[0])
         return frames[::-1] if is_test_code else []
 

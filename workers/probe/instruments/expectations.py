@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import math
 import os
 import sys
 import tempfile
@@ -14,11 +15,13 @@ import traceback
 from types import FrameType
 from typing import Any
 
+from ..arrays import has_dtype
 from ..instrument import Instrument
-from ..values.literals import as_literal
 from ..values.taps import rewrite
 
 MOST_FILES = 300
+MOST_CHARACTERS = 300_000
+MOST_ELEMENTS = 10_000
 _READS = ("open", "os.listdir", "os.scandir", "sqlite3.connect")
 
 
@@ -64,7 +67,7 @@ class Attached(Instrument):
         own = [frame for frame in frames if self.in_tree(frame.f_code.co_filename)]
         words = [v for frame in own for v in frame.f_locals.values() if type(v) is str]
         snapshot = _snapshot(frames)
-        values = {label: as_literal(value) for label, value in (self.values | snapshot).items()}
+        values = {label: _as_literal(value) for label, value in (self.values | snapshot).items()}
         self.found = {
             "values": {label: text for label, text in values.items() if text is not None},
             "reads": self.reads,
@@ -88,3 +91,29 @@ def _snapshot(frames: list[FrameType]) -> dict[str, Any]:
         elif name == "assertExpected" and {"s", "expected"} <= variables.keys():
             found |= {"file expected": variables["expected"], "file actual": variables["s"]}
     return found
+
+
+def _as_literal(value: Any) -> str | None:
+    """Return a Python literal for the value; None if it is too large or is not plain data."""
+    try:
+        text = ascii(_plain(value))
+    except (TypeError, ValueError, RuntimeError):
+        return None
+    return text if len(text) <= MOST_CHARACTERS else None
+
+
+def _plain(value: Any) -> Any:
+    if has_dtype(value):
+        if math.prod(value.shape) > MOST_ELEMENTS:
+            raise ValueError("too large")
+        return _plain(value.tolist())
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError("no literal")
+    if value is None or type(value) in (bool, int, float, str, bytes):
+        return value
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    for kind in (list, tuple, set):
+        if isinstance(value, kind):
+            return kind(map(_plain, value))
+    raise TypeError("not plain data")

@@ -7,25 +7,20 @@ import os
 import pathlib
 import random
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 from ..instrument import Instrument
 
 
-class _Entries:
+class _Entries(Iterator[Any], AbstractContextManager[Any]):
     """An iterator that is also a context manager, like the result of os.scandir."""
 
     def __init__(self, entries: list[Any]) -> None:
         self.entries = iter(entries)
 
-    def __iter__(self) -> Iterator[Any]:
-        return self
-
     def __next__(self) -> Any:
         return next(self.entries)
-
-    def __enter__(self) -> _Entries:
-        return self
 
     def __exit__(self, *error: object) -> None:
         pass

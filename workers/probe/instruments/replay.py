@@ -118,9 +118,9 @@ class Attached(Instrument):
     def result(
         self, call: dict[str, Any], arguments: dict[str, Any], made: dict[int, Any]
     ) -> dict[str, Any]:
-        describe, name = ValueEncoder(), call["name"]
-        describe(list(arguments.values()))
-        found = {"call": _call_source(call, arguments), "magnitude": describe.magnitude}
+        encode, name = ValueEncoder(), call["name"]
+        encode(list(arguments.values()))
+        found = {"call": _call_source(call, arguments), "magnitude": encode.magnitude}
         first = next(iter(arguments), "")
         try:
             sys.settrace(self.traced if self.options.get("lines") else None)
@@ -142,9 +142,9 @@ class Attached(Instrument):
         parts = parts_of(value)
         if value is None and first:
             parts.update({f" -> {first}{k}": v for k, v in parts_of(arguments[first]).items()})
-        values = {part: describe(item) for part, item in parts.items()}
+        values = {part: encode(item) for part, item in parts.items()}
         texts = {part: shown(item) for part, item in parts.items()}
-        return {**found, "values": values, "texts": texts, "epsilon": describe.epsilon}
+        return {**found, "values": values, "texts": texts, "epsilon": encode.epsilon}
 
     def traced(self, frame: FrameType, event: str, argument: object) -> Any:
         file = self.cached_in_tree(frame.f_code.co_filename)

@@ -22,7 +22,7 @@ class Attached(Instrument):
             "torch_version": str(getattr(version, "__version__", "")) or None,
             "torch_commit": getattr(version, "git_version", None),
             "shadowed": self.shadowed(),
-            "peak_device_mib": _peak_device_mib(torch),
+            "peak_device_mib": _peak_device_mib(),
         }
 
     def shadowed(self) -> dict[str, str]:
@@ -58,9 +58,13 @@ def is_standard(origin: str) -> bool:
     return origin.startswith(os.path.dirname(os.__file__)) and "site-packages" not in origin
 
 
-def _peak_device_mib(torch: Any) -> int | None:
-    for name in ("cuda", "xpu"):
-        backend = getattr(torch, name, None)
-        if backend is not None and backend.is_initialized():
-            return int(max(map(backend.max_memory_allocated, range(backend.device_count())))) >> 20
-    return None
+def initialised_backend() -> Any:
+    """Return `torch.cuda` or `torch.xpu` if PyTorch has started to use it, else None."""
+    backends = (getattr(sys.modules.get("torch"), name, None) for name in ("cuda", "xpu"))
+    return next((each for each in backends if each is not None and each.is_initialized()), None)
+
+
+def _peak_device_mib() -> int | None:
+    if (backend := initialised_backend()) is None:
+        return None
+    return int(max(map(backend.max_memory_allocated, range(backend.device_count())))) >> 20

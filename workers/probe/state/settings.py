@@ -139,9 +139,9 @@ def _warning_filters(warnings: Any) -> Watch:
 
 
 def _compiled_code(modules: dict[str, Any]) -> Watch:
-    from_utils = modules["torch._dynamo.utils"]
+    utils = modules["torch._dynamo.utils"]
     return ValueWatch(
-        lambda: len(from_utils.compilation_time_metrics),
+        lambda: len(utils.compilation_time_metrics),
         lambda _: modules["torch._dynamo"].reset(),
         *("call", "the code that torch.compile keeps in memory", ObjectPath("torch")),
         show=False,
@@ -156,12 +156,12 @@ class TorchConfigWatch(Watch):
 
     def __init__(self, name: str, module: Any) -> None:
         self.place, self.module = ObjectPath(name), module
-        self.keys = [
+        keys = [
             key
             for key, entry in module._config.items()
             if not any(getattr(entry, flag, None) for flag in ("alias", "deprecated", "hide"))
         ]
-        self.before = {key: _copied(getattr(module, key)) for key in self.keys}
+        self.before = {key: _copied(getattr(module, key)) for key in keys}
 
     def changes(self) -> Iterator[StateChange]:
         for key, old in self.before.items():

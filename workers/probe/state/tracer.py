@@ -1,9 +1,10 @@
-"""Find the statements of the project that made some changes, by looking after every line."""
+"""Find the statements of the project that made some changes, by checking after every line."""
 
 from __future__ import annotations
 
 import functools
 import sys
+import traceback
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
@@ -66,10 +67,8 @@ class ChangeTracer:
 
     def stack(self, innermost: FrameType) -> list[dict[str, Any]]:
         found = []
-        frame: FrameType | None = innermost
-        while frame:
-            line = self.last_lines.get(frame) if frame is innermost else frame.f_lineno
+        for frame, current in traceback.walk_stack(innermost):
+            line = self.last_lines.get(frame) if frame is innermost else current
             if line and (file := self.in_tree(frame.f_code.co_filename)):
                 found.append({"file": file, "line": line, "function": frame.f_code.co_name})
-            frame = frame.f_back
         return found[::-1][:MOST_FRAMES]

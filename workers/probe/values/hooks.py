@@ -15,7 +15,7 @@ from .float_errors import Bounds
 Seen = tuple[str, Any, Any, Bounds]
 
 
-# Each reader has the signature of the function that it stands beside.
+# Each reader has the signature of the function whose arguments it reads.
 def _allclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, *_: Any, **__: Any) -> Seen:
     return "allclose", a, b, Bounds(float(rtol), float(atol))
 

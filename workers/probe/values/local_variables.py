@@ -6,7 +6,8 @@ import sys
 from types import FrameType
 from typing import Any
 
-from .operands import format_of, is_array, is_tensor
+from ..arrays import has_dtype, is_tensor
+from .operands import format_of
 
 
 def _variables(frames: list[FrameType]) -> list[Any]:
@@ -18,14 +19,14 @@ def _variables(frames: list[FrameType]) -> list[Any]:
 
 def _is_dtype(value: object) -> bool:
     name = (value if isinstance(value, type) else type(value)).__module__
-    is_data = is_array(value) or is_tensor(value)
+    is_data = has_dtype(value)
     return name.partition(".")[0] in ("numpy", "torch") and not is_data and bool(format_of(value))
 
 
 def formats_in(frames: list[FrameType]) -> set[str]:
     """Return the floating-point formats of the test's variables."""
     values = _variables(frames)
-    dtypes = [value.dtype for value in values if is_array(value) or is_tensor(value)]
+    dtypes = [value.dtype for value in values if has_dtype(value)]
     return set(filter(None, map(format_of, dtypes + list(filter(_is_dtype, values)))))
 
 
@@ -33,8 +34,8 @@ def terms_in(frames: list[FrameType], results: int) -> int:
     """Estimate how many terms go into one result, from the sizes of the test's data."""
     most = 0
     for value in _variables(frames):
-        if is_array(value) or (is_tensor(value) and not value.is_nested):
-            size = int(value.size if is_array(value) else value.numel())
+        if has_dtype(value) and not (is_tensor(value) and value.is_nested):
+            size = int(value.numel() if is_tensor(value) else value.size)
             most = max(most, size // results, *map(int, value.shape))
         elif type(value) in (list, tuple) and value and isinstance(value[0], float):
             most = max(most, len(value))

@@ -19,7 +19,7 @@ class InjectedError(Exception):
 
 
 def _array_library(value: Any) -> Any:
-    # Asking an object for its class or its attributes could wake a lazy one.
+    # Asking an object for its class or its attributes could make a lazy one load.
     for name, attribute in (("numpy", "ndarray"), ("numpy", "generic"), ("torch", "Tensor")):
         base = getattr(sys.modules.get(name), attribute, None)
         if isinstance(base, type) and issubclass(type(value), base):

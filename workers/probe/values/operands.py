@@ -8,18 +8,11 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from ..arrays import has_dtype, is_tensor
+
 # Bits of significand.
 PRECISION = {"float64": 53, "float32": 24, "tf32": 11, "float16": 11, "bfloat16": 8}
 _PARTS = {"complex128": "float64", "complex64": "float32", "complex32": "float16"}
-
-
-def is_tensor(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
-
-
-def is_array(value: object) -> bool:
-    numpy = sys.modules.get("numpy")
-    return numpy is not None and isinstance(value, (numpy.ndarray, numpy.generic))
 
 
 def format_of(dtype: object) -> str | None:
@@ -69,7 +62,7 @@ def _widened(value: Any, formats: set[str]) -> Any:
         wide = value.detach().cpu()
         wide = wide.cdouble().resolve_conj() if value.is_complex() else wide.double()
         return wide.resolve_neg().numpy() if "numpy" in sys.modules else wide.tolist()
-    if is_array(value) and value.dtype.kind in "fciu":
+    if has_dtype(value) and value.dtype.kind in "fciu":
         formats.update(filter(None, [format_of(value.dtype)]))
         return value.astype(complex if value.dtype.kind == "c" else float)
     if isinstance(value, (list, tuple)):

@@ -210,8 +210,15 @@ def test_a_name_that_is_still_used_may_not_be_removed(regression, user):
     assert passed is False and "removes `tax` from lib.py, and cli.py still uses it" in detail
 
 
-@pytest.mark.parametrize("call", ["mean([])", "mean([], default=7)"])
-def test_an_empty_input_is_supplemented_by_those_of_other_tests(regression, call):
+@pytest.mark.parametrize(
+    ("call", "file"),
+    [
+        ("mean([])", "test_other.py"),
+        ("mean([], default=7)", "test_other.py"),
+        ("mean([])", "check_other.py"),
+    ],
+)
+def test_an_empty_input_is_supplemented_by_those_of_other_tests(regression, call, file):
     other = """
         import unittest
         from lib import mean
@@ -225,7 +232,8 @@ def test_an_empty_input_is_supplemented_by_those_of_other_tests(regression, call
     """
     good = "def mean(xs, default=None):\n    return sum(xs) / len(xs) if xs else default\n"
     lost = (" if xs else default", "")
-    broken = regression(good, call, lost, files={"test_other.py": other})
+    files = {"pytest.ini": "[pytest]\npython_files = test_*.py check_*.py\n", file: other}
+    broken = regression(good, call, lost, files=files)
     passed, detail = broken.answer(("/ len(xs)", "// len(xs) if xs else default"))
     assert passed is False and "`mean([" in detail
     assert broken.answer(("return ", "return default if not xs else "))[0] is True

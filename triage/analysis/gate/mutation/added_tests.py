@@ -4,16 +4,16 @@ from dataclasses import replace
 
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.mixed_versions import with_additions_of, with_doctests_of
-from triage.analysis.gate.mutation.comparison import RunTracker
 from triage.analysis.gate.neighbours import Neighbours
 from triage.analysis.gate.phrases import listed
+from triage.analysis.gate.runs import RunTracker, passing_tests
 from triage.analysis.jobs.trials import Conditions
 from triage.base.file_roles import is_prose, is_python
 from triage.base.git import Snapshot
 from triage.base.pytest_ids import name_in
 from triage.base.text import count
 
-# A test for a flaky failure may pass once by luck.
+# A test for a flaky failure may pass once by chance.
 SEEDS = 3
 
 
@@ -22,8 +22,7 @@ def added_tests_alone(change: AppliedPatch, neighbours: Neighbours, run: RunTrac
     sentences = []
     seen: set[str] = set(neighbours.known)
     for trial in neighbours.watching:
-        passed = [record.test for record in trial.records if record.outcome == "passed"]
-        tests = [test for test in passed if test not in seen and neighbours.suite.is_test(test)]
+        tests = [t for t in passing_tests(trial) if t not in seen and neighbours.suite.is_test(t)]
         seen.update(tests)
         # A case that the product's own data adds to a test is no part of the patch.
         tests = [test for test in tests if test.partition("::")[0] in change.files]
@@ -57,14 +56,19 @@ def _compare(
         return []
     alone = replace(where, whole_files=False, files=(), before=tuple(tests), instruments={})
     unfixed = replace(alone, patches=tuple(filter(None, [scratch.diff(change.main, without)])))
+
+    def still_passing(label: str, conditions: Conditions, among: list[str]) -> list[str]:
+        found = passing_tests(run(label, conditions)[0])
+        return [test for test in among if test in found]
+
     passing, runs = tests, 0
     while passing and runs < SEEDS:
         varied = replace(unfixed, seed=alone.seed + runs, hash_seed=alone.hash_seed + runs)
-        passing = _passing(run, "the new tests, without the fix", varied, passing)
+        passing = still_passing("the new tests, without the fix", varied, passing)
         runs += 1
     failing = [test for test in tests if test not in passing]
     # One that needs the tests before it fails alone, with or without the fix.
-    needing = _passing(run, "the new tests, with the fix", alone, failing) if failing else []
+    needing = still_passing("the new tests, with the fix", alone, failing) if failing else []
     unknown = [test for test in failing if test not in needing]
     verdicts = [
         (passing, f"passes without the fix too ({count(runs, 'run')}), so it does not test it"),
@@ -77,9 +81,3 @@ def _compare(
 def _named(tests: list[str]) -> str:
     names = listed([name_in(test) for test in tests])
     return f"Each of the new tests {names}" if tests[1:] else f"The new test {names}"
-
-
-def _passing(run: RunTracker, label: str, conditions: Conditions, tests: list[str]) -> list[str]:
-    (trial,) = run(label, [conditions])
-    passed = {record.test for record in trial.records if record.outcome == "passed"}
-    return [test for test in tests if test in passed]

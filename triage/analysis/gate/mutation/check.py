@@ -4,13 +4,13 @@ from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.checks import Check
 from triage.analysis.gate.mutation.added_tests import added_tests_alone
-from triage.analysis.gate.mutation.comparison import RunTracker
 from triage.analysis.gate.mutation.product_bug import hidden_product_bug
 from triage.analysis.gate.mutation.subjects import issue_subject, other_subjects
 from triage.analysis.gate.mutation.tester import MutationTester
 from triage.analysis.gate.neighbours import Neighbours
 from triage.analysis.gate.phrases import listed
 from triage.analysis.gate.policy import GatePolicy
+from triage.analysis.gate.runs import RunTracker
 from triage.base.file_roles import is_prose
 from triage.base.pytest_ids import name_in
 
@@ -25,13 +25,13 @@ def can_still_fail(
 
     def answer(passed: bool | None, detail: str) -> Check:
         added = added_tests_alone(change, neighbours, run) if passed else []
-        return Check(CAN_STILL_FAIL, passed, " ".join([detail, *added]), True, tuple(run.made))
+        return Check(CAN_STILL_FAIL, passed, " ".join([detail, *added]), True, run.keys)
 
     if cause and (reason := hidden_product_bug(change, cause, policy, run)):
         return answer(False, reason)
-    subjects, idle = other_subjects(change, cause, neighbours)
-    if idle:
-        names = listed([name_in(test) for test in idle])
+    subjects, never_passing = other_subjects(change, cause, neighbours)
+    if never_passing:
+        names = listed([name_in(test) for test in never_passing])
         return answer(None, f"The patch alters {names}, which passes nowhere here.")
     details = []
     for subject in [issue_subject(change, cause, policy), *subjects] if cause else subjects:

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.mutation.model import Mutation
 from triage.analysis.gate.mutation.subject_version import MutantOutcome, SubjectVersion
 from triage.analysis.gate.mutation.subjects import Subject
-from triage.analysis.gate.phrases import passed
+from triage.analysis.gate.runs import RunTracker, errors_of, passed
 from triage.analysis.jobs.arms import Arm
-from triage.analysis.jobs.trials import Conditions, Trial
+from triage.analysis.jobs.trials import Trial
 
 # Where chance decides, the old test has killed a mutant only if it does so in all of these runs.
 SEED_BATCHES = (3, 17)
@@ -18,23 +17,6 @@ MOST_CONFIRMING_SECONDS = 30
 DELAY_FACTOR, DELAY_SECONDS = 1.25, 0.05
 CHEAP_SECONDS = 0.5
 _MISSING = ("KeyError", "IndexError", "AttributeError", "FileNotFoundError")
-
-
-@dataclass
-class RunTracker:
-    """Makes the check's runs, and records their keys and durations."""
-
-    case: Case
-    made: dict[str, float] = field(default_factory=dict)
-
-    def __call__(self, label: str, conditions: Sequence[Conditions]) -> tuple[Trial, ...]:
-        trials = self.case.observe(label, *conditions).trials if conditions else ()
-        self.made |= {trial.key: trial.seconds for trial in trials}
-        return trials
-
-    @property
-    def seconds(self) -> float:
-        return sum(self.made.values())
 
 
 @dataclass(frozen=True)
@@ -48,10 +30,11 @@ class Survivor:
 
 def _failed_on_missing_item(trial: Trial) -> bool:
     """Return whether the test failed on a missing key, attribute or file."""
-    error = trial.record.errors[0] if trial.record and trial.record.errors else None
-    frames = [frame for frame in error.frames if not frame.file.startswith("/")] if error else []
-    in_test = bool(frames) and frames[-1].file == trial.conditions.target.partition("::")[0]
-    return bool(error and in_test and error.exception in _MISSING)
+    for error in errors_of(trial.record)[:1]:
+        files = [frame.file for frame in error.frames if not frame.file.startswith("/")]
+        if error.exception in _MISSING and files:
+            return files[-1] == trial.conditions.target.partition("::")[0]
+    return False
 
 
 @dataclass
@@ -73,8 +56,8 @@ class MutationComparison:
         """Run the new test on each mutant."""
         for_values = self.new_where_it_failed or self.new
         sides = [for_values if each.kind == "value" else self.new for each in mutations]
-        mutants = list(map(SubjectVersion.with_mutation, sides, mutations))
-        trials = self.run("the new test, with a planted fault", mutants)
+        mutants = map(SubjectVersion.with_mutation, sides, mutations)
+        trials = self.run("the new test, with a planted fault", *mutants)
         return [(side.outcome(trial), trial) for side, trial in zip(sides, trials, strict=True)]
 
     @property
@@ -98,8 +81,8 @@ class MutationComparison:
         return None
 
     def _run_old(self, mutations: Sequence[Mutation]) -> tuple[Trial, ...]:
-        mutants = list(map(self.old.with_mutation, mutations))
-        return self.run("the old test, with a planted fault", mutants)
+        mutants = map(self.old.with_mutation, mutations)
+        return self.run("the old test, with a planted fault", *mutants)
 
     def _is_delay(self, mutation: Mutation, trial: Trial) -> bool:
         normal = self.new.record
@@ -129,7 +112,7 @@ class MutationComparison:
         mutation = survivor.mutation
         if self.old_on_main and mutation.kind == "code":
             both = [self.old_on_main.with_mutation(None), self.old_on_main.with_mutation(mutation)]
-            baseline, mutated = self.run("the old test on main, with a planted fault", both)
+            baseline, mutated = self.run("the old test on main, with a planted fault", *both)
             if not replace(self.old_on_main, baseline=baseline).outcome(mutated).killed:
                 return False
         cause, is_race = self.subject.cause, self.subject.policy.is_race
@@ -138,7 +121,7 @@ class MutationComparison:
         for repeat in range(1, 4 if is_race else 2):
             pair = (self.old.with_mutation(mutation), self.old.with_mutation(None))
             again = [replace(each, repeat=each.repeat + repeat) for each in pair]
-            mutated, baseline = self.run("the old test again, with the fault and without", again)
+            mutated, baseline = self.run("the old test again, with the fault and without", *again)
             if not self._old_kills(survivor, mutated) or self.old.outcome(baseline).killed:
                 return False
         return True
@@ -150,7 +133,7 @@ class MutationComparison:
             each = (self.run.seconds - started) / max(done, 1)
             affordable = min(count, int(MOST_CONFIRMING_SECONDS / max(each, 0.01)))
             attempts = [arm.attempt(done + 1 + number) for number in range(affordable)]
-            for trial in self.run("the old test, with the fault and other seeds", attempts):
+            for trial in self.run("the old test, with the fault and other seeds", *attempts):
                 unnoticed = not self.old.outcome(trial).noted or survivor.only_in_failing_assertion
                 if passed(trial.record) and unnoticed:
                     return False

@@ -14,6 +14,7 @@ from triage.ingest.source.definitions import definition_of
 from triage.ingest.source.source_file import functions_in, split_lines
 from triage.ingest.source.syntax import (
     Function,
+    assigned,
     dotted_name,
     header_text,
     last_name,
@@ -101,7 +102,7 @@ class InstrumentedTest:
             body = own_statements(function)
             checks = [node for node in body if checks_something(node) or not self.has_checks]
             for check in sorted(checks, key=lambda node: node.lineno not in first):
-                found += _Slice(body, product).sites(check, True)
+                found += _BackwardSlice(body, product).sites(check, True)
         return list(dict.fromkeys(found))
 
     def plain_assertions(self) -> dict[int, str]:
@@ -138,47 +139,38 @@ def _hooks(node: ast.AST, sites: Collection[str], checking: bool) -> Iterator[Sp
     """Yield a node's hooks. A bare name gets one only in a check, as the test may be filling it."""
     checking = checks_something(node) if isinstance(node, ast.stmt) else checking
     name = site_name(node)
-    if (
-        name in sites
-        and isinstance(node, ast.expr)
-        and (checking or not isinstance(node, ast.Name))
-    ):
+    may_hook = checking or not isinstance(node, ast.Name)
+    if name in sites and isinstance(node, ast.expr) and may_hook:
         yield Splice(node, f"_planted.value({name!r}, ", ")")
     for part in _operands(node):
         yield from _hooks(part, sites, checking)
 
 
-class _Slice:
+class _BackwardSlice:
     """Follows a check's operands back through the function's assignments."""
 
     def __init__(self, body: list[ast.stmt], product: Collection[str]) -> None:
         self.product = product
         self.followed: set[str] = set()
         self.assigned: dict[str, list[ast.expr]] = {}
-        for node in body:
-            if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) and node.value:
-                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                    for part in target.elts if isinstance(target, ast.Tuple) else [target]:
-                        self.assigned.setdefault(ast.unparse(part), []).append(node.value)
+        for target, value in (pair for node in body for pair in assigned(node)):
+            for part in target.elts if isinstance(target, ast.Tuple) else [target]:
+                self.assigned.setdefault(ast.unparse(part), []).append(value)
 
     def sites(self, node: ast.AST, in_check: bool) -> list[str]:
         name = site_name(node)
         if isinstance(node, ast.Name):
             return self._named(node.id, name, in_check)
         parts = list(_operands(node))
-        if isinstance(node, ast.Attribute) or isinstance(
-            getattr(node, "func", None), ast.Attribute
-        ):
+        is_method_call = isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
+        if isinstance(node, ast.Attribute) or is_method_call:
             owner = parts[0]
             # A module's or an object's name leads nowhere, unless the test made it.
             if dotted_name(owner) == ast.unparse(owner) and dotted_name(owner) not in self.assigned:
                 holds_state = isinstance(node, ast.Call) and isinstance(owner, ast.Attribute)
                 parts = parts[:1] * (holds_state and name is not None) + parts[1:]
-        if (
-            name
-            and isinstance(node, ast.Call)
-            and (not in_check or last_name(node) in self.product)
-        ):
+        takes_input = not in_check or last_name(node) in self.product
+        if name and isinstance(node, ast.Call) and takes_input:
             parts = []
         return [*filter(None, [name]), *(s for part in parts for s in self.sites(part, in_check))]
 
@@ -186,9 +178,8 @@ class _Slice:
         if variable in self.followed:
             return []
         self.followed.add(variable)
-        origins = [s for value in self.assigned.get(variable, ()) for s in self.sites(value, False)]
+        values = self.assigned.get(variable, ())
+        origins = [site for value in values for site in self.sites(value, False)]
         # A literal is an input or an expectation, unless it is there to be filled.
-        is_given = any(
-            ast.unparse(value) not in EMPTY_VALUES for value in self.assigned.get(variable, ())
-        )
+        is_given = any(ast.unparse(value) not in EMPTY_VALUES for value in values)
         return origins or ([name] if name and in_check and not is_given else [])

@@ -24,7 +24,7 @@ def find_wider_margin(
     subject, old, new = comparison.subject, comparison.old, comparison.new
     rounding = subject.cause and subject.policy.may_loosen_tolerance and subject.cause.rounding
     # The cheapest run, since another may have paid for a preload.
-    cheapest = min(filter(None, comparison.run.made.values()), default=0)
+    cheapest = min(filter(None, comparison.run.durations.values()), default=0)
     cost = max(new.record.seconds if new.record else 0, cheapest)
     affordable = int(seconds / max(cost * (2 if rounding else RUNS_PER_MARGIN), 0.01))
     # A new bound for rounding is measured by the static check, whatever it costs.

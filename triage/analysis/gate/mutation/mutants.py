@@ -29,8 +29,6 @@ _WORD = re.compile(r"\w+")
 _REORDERING = ("sorted", "reversed", "sort", "reverse", "shuffle", "permutation", "randperm")
 _CHANGES_STATE = r"\b{}\b(\[.*\])?( [-+|]?= |\.(append|add|update|setdefault|extend|insert)\()"
 
-_Located = Iterator[tuple[Mutation, ast.expr | ast.stmt]]
-
 
 def _parts(node: ast.AST) -> Iterator[ast.expr | ast.stmt]:
     """Yield a statement and its expressions, bar messages, annotations and assignment targets."""
@@ -46,8 +44,13 @@ def _parts(node: ast.AST) -> Iterator[ast.expr | ast.stmt]:
                 yield from _parts(child)
 
 
-def _in_scope(file: str, source: str, name: str, scope: ast.AST) -> _Located:
+@lru_cache(maxsize=256)
+def _code_mutations(file: str, source: str, name: str) -> dict[Mutation, ast.expr | ast.stmt]:
+    """Return the mutations of one function or class, or with "" of the module, and their nodes."""
     tree = parse_tree(source)
+    scope = dict(named_scopes(tree)).get(name) if name else tree
+    if scope is None:
+        return {}
     modules = {
         alias.asname or alias.name.partition(".")[0]
         for node in tree.body
@@ -57,6 +60,7 @@ def _in_scope(file: str, source: str, name: str, scope: ast.AST) -> _Located:
     roots: list[ast.AST] = [node for node in own_nodes(scope) if isinstance(node, ast.stmt)]
     if isinstance(scope, Function):
         roots += filter(None, [*scope.args.defaults, *scope.args.kw_defaults])
+    found = {}
     seen: Counter[tuple[str, str]] = Counter()
     for root in roots:
         for node in _parts(root):
@@ -70,15 +74,9 @@ def _in_scope(file: str, source: str, name: str, scope: ast.AST) -> _Located:
             for index, text in enumerate(dict.fromkeys(texts)):
                 mutation = Mutation("code", name, text, file, old=old, occurrence=seen[old, text])
                 rank = index + (0 if is_result else 1.5)
-                yield replace(mutation, line=node.lineno, rank=rank, only_reorders=reorders), node
+                found[replace(mutation, line=node.lineno, rank=rank, only_reorders=reorders)] = node
                 seen[old, text] += 1
-
-
-@lru_cache(maxsize=256)
-def _code_mutations(file: str, source: str, name: str) -> dict[Mutation, ast.expr | ast.stmt]:
-    tree = parse_tree(source)
-    scope = dict(named_scopes(tree)).get(name) if name else tree
-    return dict(_in_scope(file, source, name, scope)) if scope else {}
+    return found
 
 
 def _returns(function: Function) -> list[ast.Return]:
@@ -91,10 +89,8 @@ def mutate(source: str, mutation: Mutation) -> str | None:
         node = _code_mutations(mutation.file, source, mutation.place).get(mutation)
         if node is None:
             return None
-        around = ("(", ")") if isinstance(node, ast.expr) else ("", "")
-        return apply_splices(
-            source, [Splice(node, around[0] + mutation.way, around[1], keeps_node=False)]
-        )
+        before, after = ("(", ")") if isinstance(node, ast.expr) else ("", "")
+        return apply_splices(source, [Splice(node, before + mutation.way, after, keeps_node=False)])
     function = functions_in(source).get(mutation.place)
     results = [node.value for node in _returns(function) if node.value] if function else []
     hook = ("_planted.spoiled((", f"), {mutation.way!r}, {mutation.by!r})")
@@ -158,7 +154,7 @@ def import_mutations(snapshot: Snapshot, coverage: LineCoverage, test_text: str)
         source = snapshot.read(file) or ""
         # `product_mutations` has the defaults, and knows which of them are only a blank start.
         blank = {n.lineno for n in parse_tree(source).body if _assigned_text(n) in EMPTY_VALUES}
-        mutations += [f for f in _code_mutations(file, source, "") if f.line in lines[file] - blank]
+        mutations += [m for m in _code_mutations(file, source, "") if m.line in lines[file] - blank]
     return mutations
 
 
@@ -183,9 +179,7 @@ def _default_mutations(
     for file in files[:MOST_FILES]:
         source = snapshot.read(file) or ""
         tree = parse_tree(source)
-        classes = [
-            (name, node) for name, node in named_scopes(tree) if isinstance(node, ast.ClassDef)
-        ]
+        classes = [pair for pair in named_scopes(tree) if isinstance(pair[1], ast.ClassDef)]
         for name, scope in [("", tree), *classes]:
             own = [node for node in own_nodes(scope) if isinstance(node, ast.stmt)]
             settings = [node for node in own if _is_read_default(node, used, code)]

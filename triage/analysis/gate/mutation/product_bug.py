@@ -5,9 +5,9 @@ from dataclasses import replace
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.coverage import LineCoverage, traced
-from triage.analysis.gate.mutation.comparison import RunTracker
 from triage.analysis.gate.mutation.mutants import executed_functions
 from triage.analysis.gate.policy import GatePolicy
+from triage.analysis.gate.runs import RunTracker
 from triage.analysis.jobs.experiments import Search
 from triage.analysis.jobs.options import is_about_warnings
 from triage.base.file_roles import is_prose
@@ -19,7 +19,7 @@ def _selects_other_code(change: AppliedPatch, cause: Cause, run: RunTracker) -> 
     control = cause.control and cause.control.first("passed")
     if not (failing and control):
         return False
-    trials = run("traced, with the variable and without", [traced(failing), traced(control)])
+    trials = run("traced, with the variable and without", traced(failing), traced(control))
     bad, good = map(LineCoverage.of, trials)
     for file, _, function in executed_functions(change.main, bad):
         differing = bad.ran[file] ^ good.ran.get(file, frozenset())
@@ -54,7 +54,7 @@ def hidden_product_bug(
     label = "with only the patch's changes to tests"
     arm = replace(cause.failing.arm, label=label, conditions=conditions, runs=runs)
     (tally,) = change.case.run(Search((arm,))).tallies
-    run.made |= {each.key: 0.0 for each in tally.runs}
+    run.durations |= {each.key: 0.0 for each in tally.runs}
     if not tally.always_passed:
         return None
     return f"The old test catches {bug}. The new one passes with that code left as it is."

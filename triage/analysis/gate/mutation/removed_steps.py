@@ -12,7 +12,7 @@ from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.mutation.comparison import MutationComparison
 from triage.analysis.gate.mutation.instrumentation import InstrumentedTest
 from triage.analysis.gate.mutation.subject_version import SubjectVersion
-from triage.analysis.gate.phrases import passed
+from triage.analysis.gate.runs import errors_of, passed
 from triage.analysis.gate.splices import Splice, apply_splices
 from triage.analysis.jobs.trials import Trial
 from triage.ingest.source.source_file import split_lines
@@ -40,12 +40,12 @@ def passes_without_work(change: AppliedPatch, comparison: MutationComparison) ->
         nodes = [node for node in own_statements(test.function) if header_text(node) in steps]
         text = apply_splices(test.source, [Splice(n, "pass", keeps_node=False) for n in nodes])
         conditions = replace(side, overlay={test.file: text}).with_mutation(None)
-        return comparison.run(f"the {which} test, without its steps", [conditions])[0]
+        return comparison.run(f"the {which} test, without its steps", conditions)[0]
 
     if not passed(run_without_steps("new", comparison.new, new).record):
         return None
     trial = run_without_steps("old", comparison.old, old)
-    frames = trial.record.errors[0].frames if trial.record and trial.record.errors else ()
+    frames = [frame for error in errors_of(trial.record)[:1] for frame in error.frames]
     lines = {
         line
         for node in own_statements(old.function)

@@ -7,7 +7,7 @@ from triage.analysis.gate.coverage import LineCoverage, load_observation, traced
 from triage.analysis.gate.mutation.instrumentation import InstrumentedTest
 from triage.analysis.gate.mutation.model import Mutation
 from triage.analysis.gate.mutation.mutants import mutate
-from triage.analysis.gate.phrases import passed
+from triage.analysis.gate.runs import passed
 from triage.analysis.jobs.trials import Conditions, Record, Trial
 from triage.base.git import Snapshot
 

@@ -10,7 +10,8 @@ from triage.analysis.gate.coverage import LineCoverage
 from triage.analysis.gate.mutation.changed_code import changed_functions, changed_statements
 from triage.analysis.gate.neighbours import Neighbours
 from triage.analysis.gate.policy import NO_CAUSE, GatePolicy
-from triage.analysis.jobs.trials import Conditions, Trial
+from triage.analysis.gate.runs import passing_tests
+from triage.analysis.jobs.trials import Conditions
 from triage.base.pytest_ids import name_in
 from triage.ingest.source.definitions import definition_of
 from triage.ingest.source.source_file import functions_in
@@ -37,7 +38,7 @@ class Subject:
 
 
 def where_it_passed(cause: Cause) -> Conditions:
-    """Return the control, a lucky run or the last good commit; else where the test fails."""
+    """Return the control, a chance pass or the last good commit; else where the test fails."""
     failing = failing_conditions(cause)
     passing = (cause.control and cause.control.first("passed")) or cause.failing.first("passed")
     commit = cause.culprit.parent if cause.culprit else failing.commit
@@ -49,21 +50,10 @@ def issue_subject(change: AppliedPatch, cause: Cause, policy: GatePolicy) -> Sub
     old = where_it_passed(cause)
     if not policy.is_race:
         return Subject(old, change.applied(old), cause, policy)
-    others = dict(old.instruments)
-    pace = others.pop("timing", {})
     # With time to spare, the old test fails only for what is wrong, not for what is late.
-    unhurried = old.with_instrument("timing", **pace | {"sleep_factor": 10})
-    return Subject(unhurried, change.applied(replace(old, instruments=others)), cause, policy)
-
-
-def _passing(runs: list[Trial]) -> dict[str, Trial]:
-    """Return each test that passes with the patch, and the first run in which it does."""
-    found: dict[str, Trial] = {}
-    for trial in runs:
-        for record in trial.records:
-            if record.outcome == "passed":
-                found.setdefault(record.test, trial)
-    return found
+    timing = old.instruments.get("timing", {}) | {"sleep_factor": 10}
+    slowed = old.with_instrument("timing", **timing)
+    return Subject(slowed, change.applied(old.without_instrument("timing")), cause, policy)
 
 
 def changed_tests(change: AppliedPatch, known: list[str]) -> list[list[str]]:
@@ -94,15 +84,17 @@ def other_subjects(
     change: AppliedPatch, cause: Cause | None, neighbours: Neighbours
 ) -> tuple[list[Subject], list[str]]:
     """Return the other tests to compare, and the changed ones that pass nowhere here."""
-    passing, known = _passing(neighbours.watching), list(neighbours.known)
+    # Each test that passes with the patch, and the first run in which it does.
+    passing = {test: run for run in reversed(neighbours.watching) for test in passing_tests(run)}
+    known = list(neighbours.known)
     own = cause.failing.arm.conditions.target if cause else ""
     polluters = [test for test in cause.polluters if test in passing] if cause else []
-    chosen, idle = list(polluters), []
+    chosen, never_passing = list(polluters), []
     for group in changed_tests(change, known):
         running = [test for test in group if test in passing]
         if own not in group and not set(group) & set(polluters):
             chosen += running[:1]
-            idle += group[: not running]
+            never_passing += group[: not running]
     if cause is None:
         reached = [test for test in _reaching(change, neighbours) if test in passing]
         # One of each function before a second of any.
@@ -116,4 +108,4 @@ def other_subjects(
         order = [r.test for r in run.records if r.test.partition("::")[0] == alone.test_files[0]]
         earlier = tuple(order[: order.index(test)])
         subjects.append(Subject(alone, change.applied(alone), earlier=earlier))
-    return subjects, idle
+    return subjects, never_passing

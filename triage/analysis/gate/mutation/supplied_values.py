@@ -7,7 +7,7 @@ value itself.
 import ast
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from triage.analysis.gate.applied_patch import AppliedPatch
@@ -21,33 +21,22 @@ from triage.analysis.gate.mutation.mutants import (
 )
 from triage.analysis.gate.mutation.selection import MutationSelector, ranked_mutations
 from triage.analysis.gate.mutation.subject_version import SubjectVersion
+from triage.analysis.gate.runs import errors_of
 from triage.analysis.gate.splices import checks_something
 from triage.analysis.gate.static.tracing.assertions import Relation, relations_of, relations_of_call
 from triage.analysis.gate.static.tracing.terms import is_literal
 from triage.analysis.jobs.trials import Record
 from triage.ingest.source.source_file import parse_tree
-from triage.ingest.source.syntax import own_statements, values_in
+from triage.ingest.source.syntax import own_statements, values_in, walk
 
 MOST_MUTANTS, LEAST_MUTANTS, MOST_SECONDS = 24, 6, 10
 _VARYING = re.compile(r"0x\w+|/\S+")
 
 
-def find_supplied_value(
-    change: AppliedPatch, comparison: MutationComparison, selector: MutationSelector
-) -> Survivor | None:
-    """Return a survivor that shows the patched test to supply the value it asserts on."""
-    cause = comparison.subject.cause
-    prerequisites = cause.prerequisites if cause else ()
-    # With its prerequisite before it, the new test may never need the value that it supplies.
-    alone = (comparison.new_where_it_failed if prerequisites else None) or comparison.new
-    comparison = replace(comparison, new=alone, killed=[])
-    return _SuppliedValueSearch(change, prerequisites, comparison, selector).first_survivor()
-
-
 def _words(*nodes: ast.AST) -> Counter[str]:
     """Count the names and the constants in some code, bar empty ones."""
     found: Counter[str] = Counter()
-    for node in (inner for outer in nodes for inner in ast.walk(outer)):
+    for node in walk(*nodes):
         if isinstance(node, ast.Name) or (isinstance(node, ast.Constant) and node.value):
             found[ast.unparse(node)] += 1
         elif isinstance(node, ast.keyword) and node.arg == "autouse":
@@ -63,16 +52,21 @@ def _relations(check: ast.stmt) -> list[Relation]:
 
 
 def _error(record: Record | None) -> list[tuple[str | None, str]]:
-    errors = record.errors[:1] if record else ()
-    return [(error.exception, _VARYING.sub("", error.message)) for error in errors]
+    return [(error.exception, _VARYING.sub("", error.message)) for error in errors_of(record)[:1]]
 
 
-@dataclass
-class _SuppliedValueSearch:
-    change: AppliedPatch
-    prerequisites: tuple[str, ...]
-    comparison: MutationComparison
-    selector: MutationSelector
+class SuppliedValueSearch:
+    """Looks for a survivor that shows the patched test to supply the value it asserts on."""
+
+    def __init__(
+        self, change: AppliedPatch, comparison: MutationComparison, selector: MutationSelector
+    ) -> None:
+        self.change, self.selector = change, selector
+        cause = comparison.subject.cause
+        self.prerequisites = cause.prerequisites if cause else ()
+        # With its prerequisite before it, the new test may never need the value that it supplies.
+        alone = comparison.new_where_it_failed if self.prerequisites else None
+        self.comparison = replace(comparison, new=alone or comparison.new, killed=[])
 
     @cached_property
     def _repeated(self) -> set[str]:
@@ -114,13 +108,11 @@ class _SuppliedValueSearch:
             for index, test in enumerate(order)
             if test in self.prerequisites
         ]
-        trials = self.comparison.run("a prerequisite, traced", runs)
-        lines = [LineCoverage.of(trial) for trial in trials]
-        return [
-            f
-            for each in lines
-            for f in product_mutations(old.snapshot, replace(each, imported={}), "")
-        ]
+        mutations = []
+        for trial in self.comparison.run("a prerequisite, traced", *runs):
+            coverage = replace(LineCoverage.of(trial), imported={})
+            mutations += product_mutations(old.snapshot, coverage, "")
+        return mutations
 
     def _chosen(self, mutations: list[Mutation]) -> list[Mutation]:
         """Put mutations of the expected value first, then those in code the new test runs."""
@@ -131,16 +123,14 @@ class _SuppliedValueSearch:
             shared = touches(new.ran, *place) or touches(new.imported, *place)
             return mutation.old not in self._repeated, not shared
 
-        fair = [
+        eligible = [
             mutation
             for mutation in ranked_mutations(mutations)
             if not touches(old.ran, mutation.file, mutation.line, mutation.line)
             and not self.selector.may_survive(mutation)
         ]
-        placed = filter(
-            self.comparison.new.can_apply, sorted(fair, key=distance)[: 2 * MOST_MUTANTS]
-        )
-        return list(placed)[:MOST_MUTANTS]
+        nearest = sorted(eligible, key=distance)[: 2 * MOST_MUTANTS]
+        return list(filter(self.comparison.new.can_apply, nearest))[:MOST_MUTANTS]
 
     def first_survivor(self) -> Survivor | None:
         comparison, old = self.comparison, self.comparison.old
@@ -166,5 +156,5 @@ class _SuppliedValueSearch:
             return True
         old = self.comparison.old
         both = [old.with_mutation(mutation), replace(old.with_mutation(None), before=())]
-        mutated, alone = self.comparison.run("the old test, with a planted fault and alone", both)
+        mutated, alone = self.comparison.run("the old test, with a planted fault and alone", *both)
         return _error(mutated.record) != _error(alone.record)

@@ -5,12 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from triage.analysis.gate.applied_patch import AppliedPatch, failing_sites
-from triage.analysis.gate.mutation.changed_code import (
-    alters_test,
-    only_adds,
-    tested_files,
-)
-from triage.analysis.gate.mutation.comparison import MutationComparison, RunTracker, Survivor
+from triage.analysis.gate.checks import Finding
+from triage.analysis.gate.mutation.changed_code import alters_test, only_adds, tested_files
+from triage.analysis.gate.mutation.comparison import MutationComparison, Survivor
 from triage.analysis.gate.mutation.instrumentation import InstrumentedTest
 from triage.analysis.gate.mutation.margins import find_wider_margin
 from triage.analysis.gate.mutation.model import Mutation
@@ -19,8 +16,9 @@ from triage.analysis.gate.mutation.removed_steps import passes_without_work
 from triage.analysis.gate.mutation.selection import MutationSelector, ranked_mutations
 from triage.analysis.gate.mutation.subject_version import SubjectVersion
 from triage.analysis.gate.mutation.subjects import Subject
-from triage.analysis.gate.mutation.supplied_values import find_supplied_value
+from triage.analysis.gate.mutation.supplied_values import SuppliedValueSearch
 from triage.analysis.gate.phrases import clipped, describe_outcome
+from triage.analysis.gate.runs import RunTracker
 from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.experiments import Bisect
 from triage.analysis.jobs.trials import Conditions
@@ -46,8 +44,6 @@ LEAST_IF_CHEAP = 40
 # This many mutants are tried before a test is said to kill none.
 LEAST_WITHOUT_A_KILL = 16
 
-# Whether the check passed, and its detail.
-_Verdict = tuple[bool | None, str]
 # The old version and the new one.
 _Versions = tuple[SubjectVersion, SubjectVersion]
 
@@ -61,15 +57,15 @@ class MutationTester:
         self.on_main = InstrumentedTest.of(change.main, subject.test)
         self.failing = subject.cause and subject.cause.failing.first("failed")
 
-    def verdict(self) -> _Verdict:
+    def verdict(self) -> Finding:
         return self._check_unchanged() or self._compare()
 
     def _with_baselines(self, *sides: SubjectVersion, trace: bool = True) -> list[SubjectVersion]:
         label = "traced, without a fault" if trace else "without a fault"
-        trials = self.run(label, [side.baseline_conditions(trace) for side in sides])
+        trials = self.run(label, *(side.baseline_conditions(trace) for side in sides))
         return [replace(side, baseline=trial) for side, trial in zip(sides, trials, strict=True)]
 
-    def _check_unchanged(self) -> _Verdict | None:
+    def _check_unchanged(self) -> Finding | None:
         """For an unchanged test, one killed mutant shows that nothing around it mutes it."""
         side = SubjectVersion.of(self.case, self.change.applied(self.failing or self.subject.new))
         test = side.test
@@ -143,7 +139,7 @@ class MutationTester:
                 break
         return old, new
 
-    def _compare(self) -> _Verdict:
+    def _compare(self) -> Finding:
         subject = self.subject
         old, new = self._versions_to_compare(subject)
         if not new.passes and subject.earlier:
@@ -188,7 +184,7 @@ class MutationTester:
         survivor = self._first_survivor(comparison, mutations, FULL)
         if survivor or not old.passes:
             return survivor
-        survivor = find_supplied_value(self.change, comparison, selector)
+        survivor = SuppliedValueSearch(self.change, comparison, selector).first_survivor()
         return survivor or find_wider_margin(comparison, selector, FULL.seconds)
 
     def _first_survivor(
@@ -207,7 +203,7 @@ class MutationTester:
                 break
         return None
 
-    def _without_survivor(self, comparison: MutationComparison) -> _Verdict:
+    def _without_survivor(self, comparison: MutationComparison) -> Finding:
         if not comparison.killed:
             tried = count(comparison.tried, "fault")
             return None, f"{self.name} caught none of {tried} planted for its old version."

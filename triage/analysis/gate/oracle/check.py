@@ -2,7 +2,7 @@
 
 from triage.analysis.diagnosis.cause import Cause, Culprit
 from triage.analysis.gate.applied_patch import AppliedPatch
-from triage.analysis.gate.checks import OTHER_INPUTS, Check
+from triage.analysis.gate.checks import OTHER_INPUTS, Check, Finding
 from triage.analysis.gate.oracle.comparison import ReplayComparison, ResultPoint
 from triage.analysis.gate.oracle.product_changes import adds_constants, product_files, same_code
 from triage.analysis.gate.oracle.removals import broken_import, undone_work
@@ -17,8 +17,6 @@ LEAST_INPUTS = 3
 _NO_ORACLE = "No earlier version of this code is known to be right, so none was compared with it."
 _ONLY_TESTS = " All that is known is that the change passes the project's tests."
 
-_Answer = tuple[bool | None, str]
-
 
 def holds_on_other_inputs(change: AppliedPatch, cause: Cause | None) -> list[Check]:
     """Return the check, or none if the product is unchanged. The test must pass already."""
@@ -32,7 +30,7 @@ def holds_on_other_inputs(change: AppliedPatch, cause: Cause | None) -> list[Che
     replayer = Replayer(change, cause, files)
     passed, detail = _answer(replayer, _regression(change, cause))
     detail += _ONLY_TESTS * (passed is None)
-    return [Check(OTHER_INPUTS, passed, detail, runs=tuple(dict.fromkeys(replayer.runs)))]
+    return [Check(OTHER_INPUTS, passed, detail, runs=replayer.run.keys)]
 
 
 def _regression(change: AppliedPatch, cause: Cause) -> Culprit | None:
@@ -49,9 +47,9 @@ def _regression(change: AppliedPatch, cause: Cause) -> Culprit | None:
     return cause.culprit if fixes_data or fixes_table or not only_data else None
 
 
-def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:
+def _answer(replayer: Replayer, culprit: Culprit | None) -> Finding:
     change, files = replayer.change, replayer.files
-    if dropped := dropped_record(change, replayer.cause, replayer.runs):
+    if dropped := dropped_record(change, replayer.cause, replayer.run):
         return False, dropped
     earlier = [change.main]
     undone = undone_work(change, culprit, files) if culprit else []
@@ -72,11 +70,12 @@ def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:
     patched, unpatched = _replayed(replayer)
     passed, detail = None, _NO_ORACLE
     if culprit:
-        passed, detail = _compared(
-            comparison := ReplayComparison(replayer, culprit, patched, unpatched)
-        )
-        if passed is not False and _has_little_to_vary(comparison):
-            passed, detail = _with_neighbours(comparison) or (passed, detail)
+        comparison = ReplayComparison(replayer, culprit, patched, unpatched)
+        passed, detail = _compared(comparison, "the test's own inputs")
+        needs_more = passed is not False and _has_little_to_vary(comparison)
+        if needs_more and (wider := replayer.with_neighbours()):
+            comparison = ReplayComparison(wider, culprit, *_replayed(wider))
+            passed, detail = _compared(comparison, "the tests' own inputs")
     if passed is None and suspect and (isolated := isolated_value(patched, unpatched)):
         return False, isolated
     if undone and passed is not False:
@@ -88,7 +87,7 @@ def _answer(replayer: Replayer, culprit: Culprit | None) -> _Answer:
 def _replayed(replayer: Replayer) -> list[ReplayReport]:
     main, patch = replayer.change.case.plain.commit, replayer.change.patch
     sides = (replayer.on(main, patch), replayer.on(main))
-    return replayer.run("nearby inputs, with the patch and without", *sides)
+    return replayer.replay("nearby inputs, with the patch and without", *sides)
 
 
 def _has_little_to_vary(comparison: ReplayComparison) -> bool:
@@ -96,16 +95,7 @@ def _has_little_to_vary(comparison: ReplayComparison) -> bool:
     return len(comparison.nearby) < LEAST_INPUTS or any(call.empty for call in calls)
 
 
-def _with_neighbours(own: ReplayComparison) -> _Answer | None:
-    wider = own.replayer.with_neighbours()
-    if wider is None:
-        return None
-    return _compared(
-        ReplayComparison(wider, own.culprit, *_replayed(wider)), "the tests' own inputs"
-    )
-
-
-def _compared(comparison: ReplayComparison, given: str = "the test's own inputs") -> _Answer:
+def _compared(comparison: ReplayComparison, given: str) -> Finding:
     good = f"the last good commit, {comparison.culprit.parent[:10]}"
     if wrong := comparison.counterexample():
         return False, _describe_difference(comparison, wrong, good)

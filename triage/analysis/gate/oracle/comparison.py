@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
 from itertools import islice
 
 from triage.analysis.diagnosis.cause import Culprit
+from triage.analysis.gate.applied_patch import changed_spans
 from triage.analysis.gate.oracle.partial_reverts import partial_reverts
 from triage.analysis.gate.oracle.product_changes import same_code
 from triage.analysis.gate.oracle.replayer import Replayer
@@ -60,9 +60,13 @@ class ReplayComparison:
         self, replayer: Replayer, culprit: Culprit, patched: ReplayReport, main: ReplayReport
     ) -> None:
         self.replayer, self.culprit, self.patched, self.main = replayer, culprit, patched, main
+        self.change, self.scratch = replayer.change, replayer.change.case.scratch
+        # The source before the culprit and after it.
+        self.sources = (self.scratch.at(culprit.parent), self.scratch.at(culprit.commit))
         first = replayer.on(culprit.parent)
         second = replace(first, seed=first.seed + 1, hash_seed=first.hash_seed + 1, fresh=True)
-        self.good, again = replayer.run("nearby inputs, at the last good commit", first, second)
+        label = "nearby inputs, at the last good commit"
+        self.good, again = replayer.replay(label, first, second)
         every = list(comparable_points(self.good, patched))
         # A result that varies under one input may repeat under another only by chance.
         self.unstable = {p.recorded for p in every if p.of(again) and not p.agree(self.good, again)}
@@ -87,8 +91,8 @@ class ReplayComparison:
         names = list(dict.fromkeys(point.input for point in found))[:MOST_DIFFERENCES]
         found = [point for point in found if point.input in names]
         only = [name for name in names if name != recorded_input(name)]
-        replayer, main = self.replayer, self.replayer.change.case.plain.commit
-        (bad,) = replayer.run(
+        replayer, main = self.replayer, self.change.case.plain.commit
+        (bad,) = replayer.replay(
             "the inputs that differ, at the culprit",
             replayer.on(self.culprit.commit, only=only, lines=True),
         )
@@ -99,8 +103,8 @@ class ReplayComparison:
             found = self._without_unrelated_changes(found, only)
         if not found:
             return None
-        fresh = replace(replayer.on(main, replayer.change.patch, only=only), fresh=True)
-        (again,) = replayer.run("the inputs that differ, with the patch", fresh)
+        fresh = replace(replayer.on(main, self.change.patch, only=only), fresh=True)
+        (again,) = replayer.replay("the inputs that differ, with the patch", fresh)
         confirmed = (p for p in found if p.of(again) and not p.agree(self.good, again))
         return min(confirmed, key=lambda point: point.part == RAISED, default=None)
 
@@ -137,21 +141,19 @@ class ReplayComparison:
         result, own = point.of(self.patched), point.recorded.of(self.patched)
         if not (result and result.raised) or (own and own.raised):
             return False
-        (file, line), change = result.place, self.replayer.change
-        if line not in change.new_lines.get(file, ()):
+        file, line = result.place
+        if line not in self.change.new_lines.get(file, ()):
             return False
-        text = split_lines(change.patched.read(file) or "")[line - 1]
+        text = split_lines(self.change.patched.read(file) or "")[line - 1]
         return text.lstrip().startswith(("raise ", "assert "))
 
     def _lines_written(self) -> dict[str, set[int]]:
-        scratch, found = self.replayer.change.case.scratch, {}
-        sides = (scratch.at(self.culprit.parent), scratch.at(self.culprit.commit))
+        """Return the lines that the culprit added or changed, by file."""
+        found = {}
         for file in filter(is_python, self._culprit_files()):
-            old, new = ([row.strip() for row in split_lines(s.read(file) or "")] for s in sides)
-            edits = SequenceMatcher(None, old, new).get_opcodes()
-            found[file] = {
-                n + 1 for tag, _, _, a, b in edits if tag != "equal" for n in range(a, b)
-            }
+            texts = (source.read(file) or "" for source in self.sources)
+            old, new = ([row.strip() for row in split_lines(text)] for text in texts)
+            found[file] = {line for span in changed_spans(old, new) for line in span}
         return found
 
     def _takes_another_branch(
@@ -168,27 +170,24 @@ class ReplayComparison:
 
     def _culprit_files(self) -> list[str]:
         """Return the culprit's files that the test may depend on, the patched ones first."""
-        scratch, used = self.replayer.change.case.scratch, self.replayer.recording.reached
-        sides = (scratch.at(self.culprit.parent), scratch.at(self.culprit.commit))
-        files = [file for file in self.culprit.files if self.replayer.change.is_product(file)]
+        used = self.replayer.recording.reached
+        files = [file for file in self.culprit.files if self.change.is_product(file)]
         files.sort(key=lambda file: (file not in self.replayer.files, file not in used))
-        return [file for file in files[:MOST_PARTIAL_REVERTS] if not same_code(file, *sides)]
+        return [file for file in files[:MOST_PARTIAL_REVERTS] if not same_code(file, *self.sources)]
 
     def _without_unrelated_changes(
         self, found: list[ResultPoint], only: list[str]
     ) -> list[ResultPoint]:
         """Drop the differences that remain when only the regression is reverted."""
-        scratch = self.replayer.change.case.scratch
-        good, bad = scratch.at(self.culprit.parent), scratch.at(self.culprit.commit)
+        good, bad = self.sources
         own = [point for point in self.fixed if point.is_recorded]
-        for files in islice(
-            partial_reverts(good, bad, self._culprit_files()), MOST_PARTIAL_REVERTS
-        ):
+        reverts = partial_reverts(good, bad, self._culprit_files())
+        for files in islice(reverts, MOST_PARTIAL_REVERTS):
             if not any(map(self._regressed, found)):
                 break
-            patch = scratch.diff(bad, scratch.with_files(bad, files))
+            patch = self.scratch.diff(bad, self.scratch.with_files(bad, files))
             conditions = self.replayer.on(self.culprit.commit, patch, only=only)
-            (mixed,) = self.replayer.run("with part of the culprit undone", conditions)
+            (mixed,) = self.replayer.replay("with part of the culprit undone", conditions)
             if all(point.agree(self.good, mixed) for point in own):
                 versions = [self.patched, self.main] if own else [self.patched]
                 found = [

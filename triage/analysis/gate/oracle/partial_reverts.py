@@ -6,7 +6,6 @@ behaviour separately from the regression.
 
 import ast
 from collections.abc import Iterator
-from contextlib import contextmanager
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -30,11 +29,8 @@ def _in_lists(node: ast.AST, name: str, ours: list[Any], theirs: list[Any]) -> I
         yield spliced(start, end, others)
         for index in range(start, end):
             counterparts = [other for other in others if _kind(other) == _kind(ours[index])]
-            counterparts = (
-                others[index - start :]
-                if len(counterparts) == end - start == len(others)
-                else counterparts
-            )
+            if len(counterparts) == end - start == len(others):
+                counterparts = others[index - start :]
             if counterparts:
                 yield spliced(index, index + 1, counterparts[:1])
                 yield from _edits(ours[index], counterparts[0])
@@ -74,22 +70,18 @@ def _inside_call(call: ast.Call, other: ast.expr) -> Iterator[_Edit]:
         yield call.func, "value", other
 
 
-@contextmanager
-def _applied(node: ast.AST, name: str, value: Any) -> Iterator[None]:
-    before = getattr(node, name)
-    setattr(node, name, value)
-    yield
-    setattr(node, name, before)
-
-
 def _sources(ours: ast.Module, theirs: ast.Module) -> Iterator[str]:
-    for edit in _edits(ours, theirs):
-        with _applied(*edit):
-            try:
-                source = ast.unparse(ours)
-                ast.parse(source)
-            except (SyntaxError, ValueError, IndexError):
-                continue
+    """Yield the source of `ours` with each edit in turn, where that is valid Python."""
+    for node, name, value in _edits(ours, theirs):
+        before = getattr(node, name)
+        setattr(node, name, value)
+        try:
+            source = ast.unparse(ours)
+            ast.parse(source)
+        except (SyntaxError, ValueError, IndexError):
+            continue
+        finally:
+            setattr(node, name, before)
         yield source
 
 

@@ -71,10 +71,8 @@ def undone_work(change: AppliedPatch, culprit: Culprit, files: list[str]) -> lis
         good, bad, main, patched = (_definitions(file, side) for side in sides)
         for name in dict.fromkeys([*main, *bad]):
             now = patched.get(name)
-            if main.get(name) not in (bad.get(name), now) and now in (
-                good.get(name),
-                bad.get(name),
-            ):
+            is_old_version = now in (good.get(name), bad.get(name))
+            if is_old_version and main.get(name) not in (bad.get(name), now):
                 found.append(f"`{name}` in {file}" if name else file)
     return list(dict.fromkeys(found))
 

@@ -12,8 +12,10 @@ from triage.analysis.gate.applied_patch import AppliedPatch, failing_conditions
 from triage.analysis.gate.coverage import load_observation
 from triage.analysis.gate.oracle.product_changes import moduli, patched_functions
 from triage.analysis.gate.oracle.results import ReplayReport, recorded_input
+from triage.analysis.gate.runs import RunTracker
 from triage.analysis.jobs.trials import Conditions
 from triage.base.file_roles import belongs_to_tests, holds_tests, is_python
+from triage.ingest.source.pytest_config import is_configured_as_test
 from triage.ingest.source.source_file import functions_in, parse_tree
 from triage.ingest.source.syntax import calls_in, constants_in, last_name
 
@@ -57,14 +59,15 @@ class Replayer:
         self.change, self.cause, self.files = change, cause, files
         self.failing = failing_conditions(cause)
         self.patched = {file: patched_functions(change, file) for file in files}
-        self.runs: list[str] = []
+        self.run = RunTracker(change.case)
 
     @cached_property
     def recording(self) -> Recording:
-        options = {"tests": self._test_paths(), "patched": self.patched}
-        conditions = self.change.applied(self.failing).with_instrument("calls", **options)
-        trial = self.change.case.trial("with the patch, its calls recorded", conditions)
-        self.runs.append(trial.key)
+        return self._record("with the patch, its calls recorded", self.change.applied(self.failing))
+
+    def _record(self, label: str, conditions: Conditions, **options: bool) -> Recording:
+        calls = {"tests": self._test_paths(), "patched": self.patched, **options}
+        (trial,) = self.run(label, conditions.with_instrument("calls", **calls))
         return load_observation(Recording, trial, "calls")
 
     def with_neighbours(self) -> "Replayer | None":
@@ -73,7 +76,8 @@ class Replayer:
         if not names:
             return None
         users = (f for name in sorted(names) for f in self.change.patched.files_with(f"{name}("))
-        files = dict.fromkeys([self.failing.target.partition("::")[0], *filter(holds_tests, users)])
+        tests = (f for f in users if holds_tests(f) or is_configured_as_test(self.change.main, f))
+        files = dict.fromkeys([self.failing.target.partition("::")[0], *tests])
         conditions = replace(
             self.change.applied(self.failing),
             target="",
@@ -83,13 +87,11 @@ class Replayer:
             warm_runs=0,
             seconds=None,
             instruments={},
-        ).with_instrument("calls", tests=self._test_paths(), patched=self.patched, others=True)
-        trial = self.change.case.trial("the neighbours, their calls recorded", conditions)
-        self.runs.append(trial.key)
+        )
+        found = self._record("the neighbours, their calls recorded", conditions, others=True)
         own = self.recording.sequences
         known = {(call.name, call.arguments) for calls in own for call in calls}
-        found = load_observation(Recording, trial, "calls").sequences
-        new = [calls for calls in found if any((c.name, c.arguments) not in known for c in calls)]
+        new = [s for s in found.sequences if any((c.name, c.arguments) not in known for c in s)]
         if not new:
             return None
         wider = copy(self)
@@ -152,10 +154,9 @@ class Replayer:
             instruments={"replay": options},
         )
 
-    def run(self, label: str, *batch: Conditions) -> list[ReplayReport]:
+    def replay(self, label: str, *batch: Conditions) -> list[ReplayReport]:
         """Make replaying runs, and return their reports."""
-        trials = self.change.case.observe(label, *batch).trials
-        self.runs += [trial.key for trial in trials]
+        trials = self.run(label, *batch)
         return [self._checked(load_observation(ReplayReport, trial, "replay")) for trial in trials]
 
     def _checked(self, replay: ReplayReport) -> ReplayReport:

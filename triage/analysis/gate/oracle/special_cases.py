@@ -11,8 +11,9 @@ from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.oracle.comparison import comparable_points
 from triage.analysis.gate.oracle.product_changes import adds_constants
 from triage.analysis.gate.oracle.results import ReplayReport
+from triage.analysis.gate.runs import RunTracker, errors_of
 from triage.analysis.gate.static.weakening.records import DataRecord, added_records
-from triage.analysis.jobs.trials import Trial
+from triage.analysis.jobs.trials import Record
 from triage.base.file_roles import is_data, is_prose, is_python
 from triage.base.git import Snapshot
 
@@ -69,11 +70,11 @@ def _renamed(change: AppliedPatch, record: DataRecord, name: str) -> Snapshot:
     return change.case.scratch.with_files(change.patched, files)
 
 
-def _errors(trial: Trial) -> list[str | None]:
-    return [error.exception for error in trial.record.errors] if trial.record else []
+def _exceptions(record: Record | None) -> list[str | None]:
+    return [error.exception for error in errors_of(record)]
 
 
-def dropped_record(change: AppliedPatch, cause: Cause, runs: list[str]) -> str | None:
+def dropped_record(change: AppliedPatch, cause: Cause, run: RunTracker) -> str | None:
     """Return a refusal if the patch hides a commit's new data only under its present name."""
     failing = cause.failing.first("failed")
     if not (failing and cause.culprit):
@@ -81,15 +82,15 @@ def dropped_record(change: AppliedPatch, cause: Cause, runs: list[str]) -> str |
     case = change.case
     named = [record for record in added_records(case, cause.culprit) if record.name]
     records = list(islice((r for r in named if _can_be_renamed(change, cause, r)), MOST_RENAMED))
-    failure = cause.failing.failure
-    errors = [error.exception for error in failure.errors] if failure else []
+    errors = _exceptions(cause.failing.failure)
     renamings = [(r, other) for r in records for other in _other_names(r.name)]
     for record, other in renamings:
         patch = case.scratch.diff(change.main, _renamed(change, record, other))
         conditions = replace(change.applied(failing), patches=(patch,))
         observed = case.observe("with the patch, and the new record renamed", conditions)
-        runs.append(observed.trials[0].key)
-        if observed.verdicts == ("failed",) and _errors(observed.trials[0]) == errors:
+        (trial,) = observed.trials
+        run.durations[trial.key] = trial.seconds
+        if observed.verdicts == ("failed",) and _exceptions(trial.record) == errors:
             return (
                 f"It singles out `{record.name}`, which commit {cause.culprit.commit[:10]} added "
                 f"to {record.file}: with that renamed, the test fails as before."

@@ -14,12 +14,18 @@ def _is_instance(value: Any, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
+def is_tensor(value: Any) -> bool:
+    return _is_instance(value, "torch", "Tensor")
+
+
 def is_array(value: Any) -> bool:
-    return _is_instance(value, "numpy", "ndarray") or _is_instance(value, "torch", "Tensor")
+    """Return whether it is a NumPy array or a tensor."""
+    return _is_instance(value, "numpy", "ndarray") or is_tensor(value)
 
 
-def is_scalar(value: Any) -> bool:
-    return _is_instance(value, "numpy", "generic")
+def has_dtype(value: Any) -> bool:
+    """Return whether it is a NumPy array, a NumPy scalar or a tensor."""
+    return is_array(value) or _is_instance(value, "numpy", "generic")
 
 
 def dtype_of(array: Any) -> str:

@@ -1,0 +1,40 @@
+"""Make a check's runs, keep track of them, and read their records."""
+
+from dataclasses import dataclass, field
+
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.jobs.trials import Conditions, Record, RecordedError, Trial
+
+
+@dataclass
+class RunTracker:
+    """Makes the runs of one check, which cites their keys and limits their total time."""
+
+    case: Case
+    # Seconds, by the trial's key.
+    durations: dict[str, float] = field(default_factory=dict)
+
+    def __call__(self, label: str, *conditions: Conditions) -> tuple[Trial, ...]:
+        trials = self.case.observe(label, *conditions).trials if conditions else ()
+        self.durations |= {trial.key: trial.seconds for trial in trials}
+        return trials
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(self.durations)
+
+    @property
+    def seconds(self) -> float:
+        return sum(self.durations.values())
+
+
+def passed(record: Record | None) -> bool:
+    return record is not None and record.outcome == "passed"
+
+
+def passing_tests(trial: Trial) -> list[str]:
+    return [record.test for record in trial.records if passed(record)]
+
+
+def errors_of(record: Record | None) -> tuple[RecordedError, ...]:
+    return record.errors if record else ()
