@@ -19,9 +19,9 @@ from pathlib import Path
 import sqlalchemy as sql
 from fastapi.testclient import TestClient
 
+from triage.base.clock import now
 from triage.base.settings import Settings
 from triage.cli.service_setup import open_service
-from triage.store.columns import now
 from triage.store.queries.summaries import refresh_outdated_summaries
 from triage.store.schema import METADATA
 from triage.store.tables.investigations import InvestigationRow, RunRow

@@ -9,9 +9,9 @@ from sqlalchemy import make_url
 from sqlalchemy.exc import DBAPIError
 
 from triage.analysis.jobs.machines import ACTIONS, LOCAL
+from triage.base.clock import now
 from triage.base.errors import InputError, ServiceError
 from triage.service.runtime.state import Service
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.tables.dispatches import DispatchRow, DispatchState, open_dispatches
 from workers import queues

@@ -1,7 +1,7 @@
 """The buttons, and the same acts through the API."""
 
 from tests.services import TITLE, UPSTREAM
-from triage.store.columns import now
+from triage.base.clock import now
 from triage.store.tables.commands import CommandRow
 from triage.store.tables.investigations import InvestigationRow
 from triage.store.tables.landings import ApprovalRow, OfferRow

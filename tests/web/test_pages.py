@@ -10,8 +10,8 @@ from benchmarks.dashboard import counting, multiply
 from tests.commands import triage
 from tests.services import UPSTREAM
 from triage.analysis.facts.stages import Event
+from triage.base.clock import now
 from triage.service.comments.polling import poll
-from triage.store.columns import now
 from triage.store.queries.transitions import change_stage, record_pull_request
 from triage.store.tables.agenda import AgendaRow, agenda_entry
 from triage.store.tables.investigations import InvestigationRow, ModelUseRow, PullRequestRow, RunRow

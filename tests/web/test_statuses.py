@@ -6,7 +6,7 @@ import pytest
 
 from triage.analysis.facts.stages import Event
 from triage.analysis.gate.checks import Check, Judgement
-from triage.store.columns import now
+from triage.base.clock import now
 from triage.store.queries.investigations import load_investigation
 from triage.store.queries.transitions import change_stage, store_attempt
 from triage.store.tables.agenda import agenda_entry

@@ -10,10 +10,10 @@ import pytest
 from tests.service.fleet.hosts import CPU, NO_LOCAL_RUNNER
 from tests.services import TITLE
 from triage.analysis.jobs.protocol import JobClaim, Registration
+from triage.base.clock import now
 from triage.base.errors import InputError
 from triage.service.fleet.registration import register_runner
 from triage.service.fleet.runner_api import DatabaseRunnerApi
-from triage.store.columns import now
 from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.dispatches import DispatchRow, withdraw_jobs
 from workers.job_queues import open_remote_queues

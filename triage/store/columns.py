@@ -7,15 +7,6 @@ from sqlalchemy import JSON, DateTime, Dialect, MetaData, Text, TypeDecorator
 from sqlalchemy.orm import DeclarativeBase
 
 
-def now() -> datetime:
-    return datetime.now(UTC)
-
-
-def start_of_today() -> datetime:
-    """Return the last midnight in UTC, from which every daily limit counts."""
-    return now().replace(hour=0, minute=0, second=0, microsecond=0)
-
-
 class EscapedText(TypeDecorator[str]):
     """Text in which NULs and lone surrogates are escaped, since databases refuse them."""
 

@@ -14,8 +14,8 @@ from triage.analysis.facts.results import Conclusion
 from triage.analysis.jobs.experiments import Answer, Compare, Experiment, Minimise, Observe
 from triage.analysis.jobs.spec import VERSION, Executor, ExpectedFailure, JobConfig, JobSpec
 from triage.analysis.jobs.trials import Conditions, Trial, Verdict
+from triage.base.clock import now
 from triage.base.codec import digest, dump, load
-from triage.store.columns import now
 from triage.store.database import Database, read_session
 from triage.store.tables.investigations import FactRow, InvestigationRow, JobRow, RunRow
 

@@ -15,9 +15,9 @@ from prometheus_client.registry import Collector
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
+from triage.base.clock import now
 from triage.github.rate_limits import quotas
 from triage.service.runtime.state import Service
-from triage.store.columns import now
 from triage.store.database import is_reachable, read_session
 from triage.store.queries.fleet_status import FleetView, fleet_of
 from triage.store.queries.status import backlog_of, stage_counts

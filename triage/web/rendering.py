@@ -14,12 +14,12 @@ from pydantic import BaseModel
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
+from triage.base.clock import now
 from triage.base.document import ticked
 from triage.base.text import count, printable, short_name
 from triage.reports import html
 from triage.reports.causes import percent
 from triage.reports.iterations import finding_label
-from triage.store.columns import now
 from triage.web import charts, labels
 
 STATIC = Path(__file__).with_name("static")

@@ -5,7 +5,7 @@ import hashlib
 
 from markupsafe import Markup
 
-from triage.store.columns import now
+from triage.base.clock import now
 from triage.web.rendering import assets, render
 from triage.web.views.detail import PageDetail
 

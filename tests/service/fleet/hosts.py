@@ -11,6 +11,7 @@ from tests.standin_vendors import Vendors
 from triage.analysis.jobs.machines import Machine
 from triage.analysis.jobs.protocol import Registration
 from triage.analysis.jobs.spec import Interpreter
+from triage.base.clock import now
 from triage.base.settings import Configuration
 from triage.cli.service_setup import detect_runner_host
 from triage.reports.markdown import markdown
@@ -18,7 +19,6 @@ from triage.reports.report import report_of
 from triage.service.fleet.git_server import job_source
 from triage.service.fleet.registration import register_runner
 from triage.service.fleet.runner_api import DatabaseRunnerApi
-from triage.store.columns import now
 from triage.store.tables.dispatches import DispatchRow
 from workers.job_worker import JobWorker
 

@@ -23,11 +23,11 @@ from triage.analysis.jobs.protocol import (
     Registration,
 )
 from triage.analysis.jobs.trials import Conditions, Trial
+from triage.base.clock import now
 from triage.base.codec import dump
 from triage.base.errors import InputError
 from triage.service.fleet.maintenance import expire_silent_runners, prune_fleet_history
 from triage.service.fleet.offers import load_offers
-from triage.store.columns import now
 from triage.store.tables.dispatches import DispatchRow
 from triage.store.tables.investigations import JobRow, RunRow
 from triage.store.tables.marks import set_mark

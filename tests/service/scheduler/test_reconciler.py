@@ -2,11 +2,11 @@
 
 from datetime import timedelta
 
+from triage.base.clock import now
 from triage.github.errors import RateLimitError
 from triage.investigation.rounds import driver_lock
 from triage.service.runtime.state import Waiting
 from triage.service.scheduler.reconciler import reconcile
-from triage.store.columns import now
 from triage.store.tables.agenda import AgendaRow, wake
 from triage.store.tables.investigations import InvestigationRow, RunRow
 

@@ -11,11 +11,11 @@ from triage.analysis.jobs.experiments import Device
 from triage.analysis.jobs.machines import Machine
 from triage.analysis.jobs.spec import Interpreter
 from triage.analysis.repair.model.usage import Usage, used_up_today
+from triage.base.clock import now
 from triage.base.settings import ModelSettings
 from triage.investigation.intake import read_issue
 from triage.investigation.rounds import row_for
 from triage.service.sweeps.sweeper import sweep
-from triage.store.columns import now
 from triage.store.queries.batches import approve_batch, held_batches
 from triage.store.queries.transitions import queue_round
 from triage.store.tables.agenda import REQUESTED_PRIORITY, AgendaRow

@@ -6,8 +6,8 @@ import pytest
 
 from tests.service.sweeps.trackers import FLAKE, NAME, TO_REVIEW, names
 from triage.analysis.facts.stages import Event
+from triage.base.clock import now
 from triage.service.sweeps.sweeper import sweep
-from triage.store.columns import now
 from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.commands import CommandRow
 from triage.store.tables.investigations import InvestigationRow

@@ -11,9 +11,9 @@ from tests.commands import triage, triage_json
 from tests.samples import LEAKY
 from tests.service.sweeps.trackers import NAME, title
 from tests.services import until
+from triage.base.clock import now
 from triage.base.settings import Configuration, Settings
 from triage.service.sweeps.tasks import sweep_if_overdue
-from triage.store.columns import now
 from triage.store.tables.marks import set_mark
 from triage.store.tables.sweeps import SweepRow
 

@@ -9,6 +9,7 @@ import pytest
 
 from tests.standin_github.state import zipped
 from triage.analysis.facts.command_parser import parse_comment
+from triage.base.clock import now
 from triage.base.service_settings import UpstreamSettings
 from triage.ingest.logs.model import Failure, Frame
 from triage.service.upstream.ci import paths_in
@@ -16,7 +17,6 @@ from triage.service.upstream.ci_followup import act_on_ci, fix_request
 from triage.service.upstream.ci_logs import outcomes_in
 from triage.service.upstream.ci_verdicts import FailedJob, classify, dr_ci_verdicts
 from triage.service.upstream.project_rules import is_on, labels_for, needs_own_words
-from triage.store.columns import now
 from triage.store.queries.transitions import store_attempt
 from triage.store.tables.commands import CommandRow
 from triage.store.tables.investigations import InvestigationRow

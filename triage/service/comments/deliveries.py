@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
+from triage.base.clock import now
 from triage.base.codec import load
 from triage.base.errors import InputError, ServiceError
 from triage.github.comments import Comment
@@ -17,7 +18,6 @@ from triage.service.comments.receive import is_on_a_pull, receive_comment
 from triage.service.runtime.errors import log_error
 from triage.service.runtime.state import Service
 from triage.service.runtime.task_errors import TaskErrors
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.queries.hints import add_hint
 from triage.store.queries.task_errors import delete_old_errors

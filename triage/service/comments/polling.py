@@ -11,6 +11,7 @@ from datetime import datetime
 from functools import partial
 
 from triage.analysis.facts.commands import PREFIX
+from triage.base.clock import now
 from triage.base.codec import load
 from triage.github.client import GitHub
 from triage.github.comments import Comment
@@ -25,7 +26,6 @@ from triage.service.comments.receive import receive_comment, written_at
 from triage.service.runtime.state import Service
 from triage.service.runtime.task_errors import TaskErrors, run_all
 from triage.service.runtime.thread_state import comments_in
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.tables.comments import LISTING_DELAY, ThreadScanRow, as_json, unscanned_threads
 from triage.store.tables.marks import LAST_POLL, get_mark, set_mark

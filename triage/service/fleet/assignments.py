@@ -7,12 +7,12 @@ from dataclasses import replace
 from triage.analysis.facts.results import Request
 from triage.analysis.jobs.machines import LOCAL, Assignment, Machine, cards_for
 from triage.analysis.jobs.survey import Survey, SurveyResult
+from triage.base.clock import now
 from triage.base.codec import digest, dump, load
 from triage.investigation.rounds import job_config_for
 from triage.service.fleet.job_clients import JobFailed, job_client_for
 from triage.service.fleet.matching import Offer, RunnerChoice
 from triage.service.runtime.context import ReconcileContext
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.queries.fleet import SURVEY_MARK
 from triage.store.tables.marks import get_mark, set_mark

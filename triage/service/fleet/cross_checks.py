@@ -16,6 +16,7 @@ from triage.analysis.jobs.machines import (
     portable_arm_key,
 )
 from triage.analysis.jobs.spec import BudgetSpent
+from triage.base.clock import now
 from triage.base.devices import Family
 from triage.base.document import plain
 from triage.investigation.steps.reproduce import search_for_failure
@@ -36,7 +37,6 @@ from triage.service.fleet.routing import context_at, setup_has_changed, start_ro
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.requests import current_request
 from triage.service.runtime.state import Waiting
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.queries.investigations import facts_of
 from triage.store.queries.transitions import store_fact

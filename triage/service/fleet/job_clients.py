@@ -22,6 +22,7 @@ from triage.analysis.jobs.spec import (
     JobSpec,
 )
 from triage.analysis.jobs.survey import Survey
+from triage.base.clock import now
 from triage.base.codec import dump, load
 from triage.base.errors import ServiceError
 from triage.investigation.ci_setup import nearest_interpreter
@@ -29,7 +30,6 @@ from triage.investigation.intake import SourceRepository
 from triage.reports.machines import breaks_cards, runner_wanted
 from triage.service.fleet.offers import is_disabled, runners_are_gone
 from triage.service.runtime.state import Service, Waiting
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.job_clients import InlineJobClient, StoredJobClient
 from triage.store.tables.agenda import agenda_entry

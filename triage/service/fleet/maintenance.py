@@ -6,10 +6,10 @@ from sqlalchemy.orm import Session
 
 from triage.analysis.jobs.agent import RunAgent
 from triage.analysis.jobs.machines import ACTIONS, LOCAL
+from triage.base.clock import now
 from triage.base.service_settings import FleetSettings
 from triage.service.fleet.offers import is_disabled, runners_are_gone
 from triage.service.runtime.state import Service
-from triage.store.columns import now
 from triage.store.queries.fleet import delete_old_dispatches, delete_old_surveys, waiting_placements
 from triage.store.tables.dispatches import (
     DispatchRow,

@@ -6,12 +6,12 @@ from datetime import timedelta
 from sqlalchemy.orm import Session
 
 from triage.analysis.jobs.machines import LOCAL, Machine, Placement
+from triage.base.clock import now
 from triage.base.codec import load
 from triage.base.settings import Configuration
 from triage.service.fleet.actions.labels import sync_label_runners
 from triage.service.fleet.matching import Offer
 from triage.service.runtime.state import Service
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.tables.agenda import wake
 from triage.store.tables.runners import RunnerRow, all_runners, set_runner_wait

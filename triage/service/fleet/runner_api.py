@@ -16,9 +16,9 @@ from triage.analysis.jobs.protocol import (
     JobPayload,
     JobToken,
 )
+from triage.base.clock import now
 from triage.base.codec import load
 from triage.base.errors import InputError
-from triage.store.columns import now
 from triage.store.database import Database, read_session
 from triage.store.job_clients import run_row, store_answer, stored_trials
 from triage.store.queries.fleet import run_keys

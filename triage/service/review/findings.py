@@ -7,6 +7,7 @@ from triage.analysis.facts.command_lines import split_comment
 from triage.analysis.facts.command_parser import parse_command
 from triage.analysis.facts.commands import COMMANDS_BY_NAME
 from triage.analysis.facts.stages import IN_A_ROUND
+from triage.base.clock import now
 from triage.github.errors import UnavailableError
 from triage.github.threads import review_threads
 from triage.reports import questions, replies
@@ -16,7 +17,6 @@ from triage.service.review.feedback import Point, points_in
 from triage.service.runtime.context import ReconcileContext
 from triage.service.runtime.thread_state import comments_in
 from triage.service.upstream.offers import UNDER_REVIEW
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.queries.review import (
     draft_head,

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from datetime import timedelta
 
+from triage.base.clock import now
 from triage.investigation.rounds import BusyError, driver_lock
 from triage.service.commands.dispatch import run_review
 from triage.service.fleet.cross_checks import run_cross_checks
@@ -21,7 +22,6 @@ from triage.service.runtime.thread_state import close_or_reopen
 from triage.service.scheduler.round_phases import investigate, start_queued
 from triage.service.upstream.after_landing import check_landed_fix
 from triage.service.upstream.sync import act_on_threads, read_threads
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.tables.agenda import AgendaRow, agenda_entry, due_entries
 

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from sqlalchemy.orm import Session
 
+from triage.base.clock import now
 from triage.base.codec import load
 from triage.base.git import Repository
 from triage.github.clones import throwaway_clone
@@ -15,7 +16,6 @@ from triage.github.issues import find_by_title, open_with_label, updated_since
 from triage.service.runtime.state import Service
 from triage.service.sweeps.issue_reader import IssueReader
 from triage.service.sweeps.skip_scan import SkipScan, scan
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.queries.sweeps import seen_issues
 from triage.store.tables.marks import get_mark

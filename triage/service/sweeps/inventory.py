@@ -7,12 +7,12 @@ from datetime import datetime
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.results import Request
+from triage.base.clock import now
 from triage.base.codec import dump, load
 from triage.ingest.issues.model import DisabledTest, Issue
 from triage.investigation.rounds import identity_of
 from triage.service.sweeps.discovery import Discovery, cursor_of, scan_in
 from triage.service.sweeps.skip_scan import CitingSkip, SkipScan, skipped_tests
-from triage.store.columns import now
 from triage.store.queries.batches import WINDOW, hold_if_many
 from triage.store.queries.sweeps import current_disabled_rows, seen_issues
 from triage.store.tables.marks import set_mark

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
+from triage.base.clock import now
 from triage.base.codec import digest, dump
 from triage.github.client import GitHub, Json
 from triage.github.errors import GoneError
@@ -14,7 +15,6 @@ from triage.ingest.issues.fields import fields_of
 from triage.ingest.issues.links import jobs_in
 from triage.ingest.issues.parser import NEW_FLAKE, parse_issue
 from triage.ingest.issues.titles import read_title
-from triage.store.columns import now
 from triage.store.tables.sweeps import SeenIssueRow
 
 # Of the issues that a sweep sees for the first time, only so many have their comments read. The

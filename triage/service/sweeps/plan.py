@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from triage.analysis.facts.results import Request
 from triage.analysis.facts.stages import WORKING, Stage
+from triage.base.clock import now
 from triage.base.codec import load
 from triage.base.devices import Family
 from triage.base.settings import Configuration, RepositorySettings
@@ -15,7 +16,6 @@ from triage.service.runtime.limits import SWEEP_ACTOR, WITH_A_PATCH, capacity_fo
 from triage.service.sweeps.inventory import Inventory
 from triage.service.sweeps.score import Score, score_of
 from triage.service.sweeps.stops import StopPlan, plan_stops
-from triage.store.columns import now
 from triage.store.queries.investigation_index import InvestigationIndex
 from triage.store.queries.investigations import request_of
 from triage.store.tables.investigations import InvestigationRow

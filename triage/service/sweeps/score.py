@@ -6,10 +6,10 @@ from datetime import timedelta
 
 from triage.analysis.facts.hardware import families_needed, missing_ci_platform
 from triage.analysis.facts.results import Request
+from triage.base.clock import now
 from triage.base.devices import Family
 from triage.base.text import count
 from triage.ingest.issues.model import DisabledTest
-from triage.store.columns import now
 from triage.store.tables.sweeps import SeenIssueRow
 
 # GitHub keeps a log for this long at most.

@@ -6,9 +6,9 @@ from datetime import timedelta
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.stages import Stage
+from triage.base.clock import now
 from triage.service.runtime.limits import SWEEP_ACTOR
 from triage.service.sweeps.inventory import Inventory
-from triage.store.columns import now
 from triage.store.queries.investigation_index import InvestigationIndex
 from triage.store.queries.sweeps import requesters_since, swept_identities
 from triage.store.tables.investigations import InvestigationRow

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.stages import Stage
+from triage.base.clock import now
 from triage.service.runtime.controls import stop_group
 from triage.service.runtime.limits import SWEEP_ACTOR
 from triage.service.runtime.requests import request_investigation, request_new_round
@@ -15,7 +16,6 @@ from triage.service.sweeps.discovery import Discovery, discover_all
 from triage.service.sweeps.inventory import Inventory
 from triage.service.sweeps.plan import Planner, SweepCandidate, SweepPlan
 from triage.service.upstream.after_landing import record_disabled_again
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.queries.batches import release_held
 from triage.store.tables.agenda import REQUESTED_PRIORITY

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from croniter import croniter
 
+from triage.base.clock import now
 from triage.base.settings import Configuration
 from triage.investigation.intake import source_of
 from triage.service.fleet.admission import admit
@@ -11,7 +12,6 @@ from triage.service.runtime.limits import capacity_for
 from triage.service.runtime.state import Service
 from triage.service.sweeps.discovery import cursor_of, discover_issues
 from triage.service.sweeps.sweeper import apply_sweep, preview_sweep, sweep
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.queries.capacity import waiting_for_capacity
 from triage.store.queries.hints import hints_in, remove_hints

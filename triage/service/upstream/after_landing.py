@@ -9,6 +9,7 @@ from triage.analysis.facts.stages import Stage
 from triage.analysis.jobs.arms import Arm, Tally
 from triage.analysis.jobs.spec import BudgetSpent
 from triage.analysis.jobs.statistics import passes_needed
+from triage.base.clock import now
 from triage.base.text import count, short_name
 from triage.investigation.context import StepContext
 from triage.investigation.groups import measure_failure
@@ -16,7 +17,6 @@ from triage.reports.machines import runs_moved, shows_nothing
 from triage.service.fleet.job_clients import JobFailed
 from triage.service.fleet.routing import round_context
 from triage.service.runtime.context import ReconcileContext
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.queries.coverage import fixed_tests
 from triage.store.queries.investigations import Investigation

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import product
 
 from triage.analysis.facts.results import Facts
+from triage.base.clock import now
 from triage.base.codec import digest
 from triage.base.diffs import parse_diff, unquote_path
 from triage.github import checks
@@ -29,7 +30,6 @@ from triage.service.upstream.ci_verdicts import (
     dr_ci_verdicts,
 )
 from triage.service.upstream.project_rules import is_on, labels_for, platforms_of
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.queries.coverage import meant_to_fix
 from triage.store.queries.review import patch_on

@@ -3,13 +3,13 @@
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.stages import Stage
+from triage.base.clock import now
 from triage.base.settings import RepositorySettings
 from triage.reports.markdown import markdown
 from triage.reports.pull_request import title_of
 from triage.reports.upstream_status import offered_text
 from triage.reports.upstream_text import offered_body
 from triage.service.upstream.project_rules import needs_own_words
-from triage.store.columns import now
 from triage.store.database import Database, read_session
 from triage.store.queries.investigations import load_investigation
 from triage.store.queries.review import published_draft

@@ -10,6 +10,7 @@ from datetime import timedelta
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.stages import Event, Stage
+from triage.base.clock import now
 from triage.github.branch_copy import BranchCopier, DivergedError, compare_url
 from triage.github.client import GitHub
 from triage.github.errors import RejectedError, UnavailableError
@@ -17,7 +18,6 @@ from triage.github.pull_requests import PullState, find_by_head, open_pull, upda
 from triage.github.remotes import BranchMovedError
 from triage.reports.upstream_text import added_below, approved_body, closing_lines
 from triage.service.runtime.context import ReconcileContext
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.queries.review import published_draft
 from triage.store.queries.transitions import change_stage

@@ -6,6 +6,7 @@ from functools import partial
 
 from sqlalchemy.orm import Session
 
+from triage.base.clock import now
 from triage.base.errors import TriageError
 from triage.base.service_settings import UpstreamSettings
 from triage.github.client import GitHub
@@ -32,7 +33,6 @@ from triage.service.upstream.pull_request import (
     find_abandoned_pull,
     find_opened_pull,
 )
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.tables.agenda import is_paused
 from triage.store.tables.landings import (

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from triage.store.columns import now
+from triage.base.clock import now
 from triage.store.lookup import find_all
 from triage.store.tables.sweeps import DisabledRow
 from triage.store.wakeups import Wakeup, notify

@@ -6,8 +6,8 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from triage.analysis.jobs.machines import ACTIONS, CrossChecks, Placement
+from triage.base.clock import now
 from triage.base.codec import load
-from triage.store.columns import now
 from triage.store.tables.dispatches import DispatchRow, DispatchState
 from triage.store.tables.investigations import FactRow, InvestigationRow, RunRow
 from triage.store.tables.marks import MarkRow

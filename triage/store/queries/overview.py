@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from triage.base.api_fields import PageOnly
-from triage.store.columns import now
+from triage.base.clock import now
 from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.investigations import InvestigationRow
 from triage.store.tables.summaries import Need, SummaryRow

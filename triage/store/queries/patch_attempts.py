@@ -6,8 +6,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from triage.analysis.facts.results import PatchAttempt
+from triage.base.clock import start_of_today
 from triage.base.codec import load
-from triage.store.columns import start_of_today
 from triage.store.lookup import find_all
 from triage.store.tables.investigations import InvestigationRow, ModelUseRow, PatchRow
 

@@ -6,8 +6,8 @@ from sqlalchemy.orm import Session
 from triage.analysis.facts.commands import COMMANDS
 from triage.analysis.facts.results import PatchAttempt
 from triage.analysis.facts.stages import Event, Stage
+from triage.base.clock import now
 from triage.base.codec import load
-from triage.store.columns import now
 from triage.store.lookup import find_last
 from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.commands import CommandRow

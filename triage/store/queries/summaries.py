@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy.orm import ORMExecuteState, Session
 
-from triage.store.columns import now
+from triage.base.clock import now
 from triage.store.database import Database, read_session
 from triage.store.tables.agenda import AgendaRow
 from triage.store.tables.investigations import (

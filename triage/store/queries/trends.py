@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy.orm import Session
 
-from triage.store.columns import now
+from triage.base.clock import now
 from triage.store.tables.investigations import InvestigationRow, ModelUseRow
 from triage.store.tables.landings import LandingRow
 from triage.store.tables.summaries import DailyRunsRow, SummaryRow

@@ -5,7 +5,8 @@ from datetime import datetime
 import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from triage.store.columns import Table, now
+from triage.base.clock import now
+from triage.store.columns import Table
 from triage.store.wakeups import Wakeup, notify
 
 # A sweep's own priorities lie below this: someone is waiting for the answer.

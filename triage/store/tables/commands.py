@@ -7,7 +7,8 @@ from enum import StrEnum
 import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
 
-from triage.store.columns import Table, now
+from triage.base.clock import now
+from triage.store.columns import Table
 from triage.store.lookup import find_all, find_last
 from triage.store.tables.agenda import REQUESTED_PRIORITY, wake
 from triage.store.tables.comments import CommentRow

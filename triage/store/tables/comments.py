@@ -8,8 +8,9 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from triage.base.clock import now
 from triage.github.comments import Comment
-from triage.store.columns import Table, now
+from triage.store.columns import Table
 from triage.store.lookup import find_all
 from triage.store.tables.threads import ThreadRow
 from triage.store.wakeups import Wakeup, notify

@@ -8,7 +8,8 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from triage.store.columns import Table, now
+from triage.base.clock import now
+from triage.store.columns import Table
 from triage.store.tables.agenda import wake
 from triage.store.tables.runners import RunnerRow
 from triage.store.wakeups import Wakeup, notify

@@ -6,7 +6,8 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from triage.store.columns import Table, now
+from triage.base.clock import now
+from triage.store.columns import Table
 
 
 def _link(name: str, left: str, right: str) -> sql.Table:

@@ -7,7 +7,8 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.analysis.facts.commands import COMMANDS
-from triage.store.columns import Table, now
+from triage.base.clock import now
+from triage.store.columns import Table
 from triage.store.lookup import find_all
 from triage.store.tables.investigations import InvestigationRow
 

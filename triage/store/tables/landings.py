@@ -6,8 +6,9 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from triage.base.clock import now
 from triage.base.diffs import changed_lines
-from triage.store.columns import Table, now
+from triage.store.columns import Table
 from triage.store.lookup import find_all, find_last
 from triage.store.tables.investigations import PatchRow
 from triage.store.tables.iterations import group_ids

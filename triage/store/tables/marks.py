@@ -5,7 +5,8 @@ from typing import Any
 
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from triage.store.columns import Table, now
+from triage.base.clock import now
+from triage.store.columns import Table
 
 # Its time is when GitHub last answered a poll.
 LAST_POLL = "last-poll"

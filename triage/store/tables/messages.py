@@ -6,7 +6,8 @@ from datetime import datetime
 import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
-from triage.store.columns import Table, now
+from triage.base.clock import now
+from triage.store.columns import Table
 from triage.store.lookup import find_all, find_last
 from triage.store.tables.comments import CommentRow
 from triage.store.tables.threads import ThreadRow

@@ -9,8 +9,9 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.analysis.jobs.health import DeviceHealth
 from triage.analysis.jobs.machines import LOCAL, Machine, cards_for
+from triage.base.clock import now
 from triage.base.codec import dump, load
-from triage.store.columns import Table, now
+from triage.store.columns import Table
 from triage.store.tables.agenda import wake
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, mapped_column
 
-from triage.store.columns import Table, now
+from triage.base.clock import now
+from triage.store.columns import Table
 
 
 class SeenIssueRow(Table):

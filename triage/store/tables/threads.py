@@ -7,7 +7,8 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.analysis.facts.stages import Stage
-from triage.store.columns import Table, now
+from triage.base.clock import now
+from triage.store.columns import Table
 from triage.store.lookup import find_all, find_last
 from triage.store.tables.agenda import wake
 from triage.store.tables.investigations import InvestigationRow

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 
 from sqlalchemy.orm import Session
 
+from triage.base.clock import now
 from triage.base.settings import Configuration
 from triage.service.sweeps.tasks import LATE, is_overdue, schedules_in
-from triage.store.columns import now
 from triage.store.queries.batches import HeldBatch, held_batches
 from triage.store.queries.status import last_sweeps
 from triage.store.queries.task_errors import task_marks

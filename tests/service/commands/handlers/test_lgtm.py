@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.services import UPSTREAM
+from triage.base.clock import now
 from triage.base.errors import InputError
 from triage.github.branches import push_repository
 from triage.github.clones import updated_clone
@@ -16,7 +17,6 @@ from triage.service.comments.polling import poll
 from triage.service.review.status_comment import update_status_comment
 from triage.service.upstream import pull_request
 from triage.service.upstream.sync import act_on_threads
-from triage.store.columns import now
 from triage.store.queries.transitions import get_or_create, store_attempt
 from triage.store.tables.commands import CommandRow
 from triage.store.tables.investigations import InvestigationRow, PatchRow, PullRequestRow

@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 from sqlalchemy.orm import Session
 
 from triage.analysis.jobs.machines import ACTIONS, Machine
+from triage.base.clock import now
 from triage.base.service_settings import ActionsSettings
 from triage.service.runtime.state import Service
-from triage.store.columns import now
 from triage.store.tables.dispatches import (
     DispatchState,
     end_dispatch,

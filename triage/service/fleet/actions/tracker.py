@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from triage.analysis.jobs.machines import ACTIONS
 from triage.analysis.jobs.protocol import JobClaim, JobToken, values_named
+from triage.base.clock import now
 from triage.base.errors import InputError
 from triage.base.service_settings import ActionsSettings
 from triage.github.downloads import Downloads
@@ -18,7 +19,6 @@ from triage.service.fleet.actions.labels import suspend_if_never_answered
 from triage.service.fleet.actions.packed_jobs import JobTooLarge, PackedJob, workflow_input
 from triage.service.fleet.runner_api import LONGEST_NOTE, DatabaseRunnerApi, payload_of
 from triage.service.runtime.state import Service
-from triage.store.columns import now
 from triage.store.database import read_session
 from triage.store.queries.fleet import cross_checks_of, run_keys
 from triage.store.queries.investigations import request_of
