@@ -6,7 +6,6 @@ from functools import cached_property
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
-from triage.analysis.gate.runs import errors_of
 from triage.analysis.jobs.trials import Conditions
 from triage.base.git import Snapshot
 from triage.ingest.source.pytest_config import is_product
@@ -84,7 +83,7 @@ def failing_sites(change: AppliedPatch, cause: Cause) -> list[Site]:
     sites = change.case.sites
     if sites:
         return list(dict.fromkeys([sites[0], sites[-1]]))
-    errors = errors_of(cause.failing.failure)
+    errors = cause.failing.errors
     if not errors or cause.failing.arm.conditions.commit != change.case.plain.commit:
         return []
     file = cause.failing.arm.conditions.target.partition("::")[0]

@@ -1,12 +1,9 @@
 """Line coverage, as the probe's `lines` instrument reports it."""
 
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 from triage.analysis.jobs.trials import Conditions, Trial
-from triage.base.codec import load
 
-Seen = TypeVar("Seen")
 Lines = dict[str, frozenset[int]]
 
 
@@ -26,15 +23,7 @@ class LineCoverage:
 
     @classmethod
     def of(cls, trial: Trial) -> "LineCoverage":
-        return load_observation(cls, trial, "lines")
-
-
-def load_observation(kind: type[Seen], trial: Trial, instrument: str) -> Seen:
-    """Read an instrument's report. Code under test wrote it, so a malformed one is empty."""
-    try:
-        return load(kind, trial.observations.get(instrument, {}))
-    except ValueError:
-        return kind()
+        return trial.reported("lines", cls) or cls()
 
 
 def touches(lines: Lines, file: str, first: int, last: int) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.checks import Finding
-from triage.analysis.gate.coverage import load_observation
 from triage.analysis.gate.phrases import listed
 from triage.analysis.jobs.trials import Trial
 from triage.base.file_roles import belongs_to_tests, is_data, is_native, is_python
@@ -44,7 +43,7 @@ class ModuleOrigins:
 
     @classmethod
     def of(cls, change: AppliedPatch, trials: Sequence[Trial]) -> "ModuleOrigins":
-        records = [load_observation(RunOrigins, trial, "origins") for trial in trials]
+        records = [trial.reported("origins", RunOrigins) or RunOrigins() for trial in trials]
         loaded = {file for record in records for file in record.loaded}
         opened = {file for record in records for file in record.opened} - loaded
         modules = [f for f in change.files if is_python(f) and f in change.patched.paths]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from triage.analysis.diagnosis.case import Case
-from triage.analysis.gate.coverage import LineCoverage, load_observation, traced
+from triage.analysis.gate.coverage import LineCoverage, traced
 from triage.analysis.gate.mutation.instrumentation import InstrumentedTest
 from triage.analysis.gate.mutation.model import Mutation
 from triage.analysis.gate.mutation.mutants import mutate
@@ -25,7 +25,7 @@ class HookReport:
 
     @classmethod
     def of(cls, trial: Trial) -> "HookReport":
-        return load_observation(cls, trial, "faults")
+        return trial.reported("faults", cls) or cls()
 
 
 @dataclass(frozen=True)

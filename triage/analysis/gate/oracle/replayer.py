@@ -9,11 +9,10 @@ from typing import Any
 
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch, failing_conditions
-from triage.analysis.gate.coverage import load_observation
 from triage.analysis.gate.oracle.product_changes import moduli, patched_functions
 from triage.analysis.gate.oracle.results import ReplayReport, recorded_input
 from triage.analysis.gate.runs import RunTracker
-from triage.analysis.jobs.trials import Conditions
+from triage.analysis.jobs.trials import Conditions, Trial
 from triage.base.file_roles import belongs_to_tests, holds_tests, is_python
 from triage.ingest.source.pytest_config import is_configured_as_test
 from triage.ingest.source.source_file import functions_in, parse_tree
@@ -68,7 +67,7 @@ class Replayer:
     def _record(self, label: str, conditions: Conditions, **options: bool) -> Recording:
         calls = {"tests": self._test_paths(), "patched": self.patched, **options}
         (trial,) = self.run(label, conditions.with_instrument("calls", **calls))
-        return load_observation(Recording, trial, "calls")
+        return trial.reported("calls", Recording) or Recording()
 
     def with_neighbours(self) -> "Replayer | None":
         """Return a replayer that adds other tests' calls to the patched functions, if any."""
@@ -156,11 +155,11 @@ class Replayer:
 
     def replay(self, label: str, *batch: Conditions) -> list[ReplayReport]:
         """Make replaying runs, and return their reports."""
-        trials = self.run(label, *batch)
-        return [self._checked(load_observation(ReplayReport, trial, "replay")) for trial in trials]
+        return [self._report(trial) for trial in self.run(label, *batch)]
 
-    def _checked(self, replay: ReplayReport) -> ReplayReport:
+    def _report(self, trial: Trial) -> ReplayReport:
         """Discard a report with results for unrecorded calls, since code under test wrote it."""
+        replay = trial.reported("replay", ReplayReport) or ReplayReport()
         calls = {str(n): range(len(each)) for n, each in enumerate(self.recording.sequences)}
         sound = all(
             position in calls.get(recorded_input(name), ())
