@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
+from triage.analysis.causes.table import CAUSES
 from triage.analysis.facts.stages import NEXT, Event
 from triage.base.section import Section
 from triage.base.settings import Configuration
@@ -26,6 +27,11 @@ def test_the_diagram_is_the_transition_table():
         for (old, event), new in NEXT.items()
         if event not in (Event.QUEUED, Event.STARTED, Event.CONCLUDED, Event.STOPPED)
     }
+
+
+def test_every_cause_is_documented():
+    page = PAGES[ROOT / "docs/causes.md"]
+    assert [kind for kind in CAUSES if f"\n| `{kind}` |" not in page] == []
 
 
 @pytest.mark.parametrize("section", Section.__subclasses__(), ids=lambda kind: kind.__name__)

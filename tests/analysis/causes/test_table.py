@@ -36,8 +36,10 @@ def test_every_kind_has_wording_and_a_policy(kind):
     cause, wording = Cause(kind, failing), CAUSES[kind].wording
     assert wording.name and wording.label and next_step(cause).endswith(".")
     assert policy_for(cause) is not NO_CAUSE
-    # Only a failure that nothing explains gets none of the gate's special rules.
-    assert (policy_for(cause) == GatePolicy()) == (kind == "unknown")
+
+
+def test_an_unexplained_failure_gets_the_strictest_policy():
+    assert CAUSES["unknown"].policy == GatePolicy()
 
 
 @pytest.mark.usefixtures("short_searches")

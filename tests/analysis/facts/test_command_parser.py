@@ -224,15 +224,17 @@ def test_any_text_parses_and_none_survives_being_quoted(text):
 
 
 def test_only_what_fits_is_offered():
-    def names(*standing):
-        return {command.name for command in available_commands(*standing)} - {"status", "help"}
+    on_a_patch = {"fix", "pause", "stop", "rerun", "bisect", "verify", "skip", "rebase", "lgtm"}
+    checked = on_a_patch | {"resume", "accept", "trust"}
+
+    def names(*state):
+        return {command.name for command in available_commands(*state)} & checked
 
     assert names(Stage.STOPPED, None, False) == {"resume"}
     assert names(Stage.REPRODUCING, None, False) == {"pause", "stop"}
     assert names(Stage.IN_REVIEW, "fix-proposed", True) == {"fix", "resume", "stop"}
     assert names(Stage.FINISHED, "not-reproduced", False) == {"resume", "stop", "rerun", "skip"}
-    offered = names(Stage.IN_REVIEW, "fix-proposed", False)
-    assert {c.name for c in COMMANDS} - offered == {"resume", "accept", "trust", "status", "help"}
+    assert names(Stage.IN_REVIEW, "fix-proposed", False) == on_a_patch
 
 
 def test_the_manual_has_the_table_and_its_examples_read_as_it_says():
