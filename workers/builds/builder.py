@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -23,7 +23,7 @@ from workers.checkouts import generated
 from workers.checkouts.contents import ContentResolver
 from workers.checkouts.installed_copies import installed_copies
 from workers.isolation.environment import Workspace
-from workers.isolation.supervisor import SupervisorProcess, run_command
+from workers.isolation.supervisor import run_command
 from workers.system.folders import empty_folder, is_plain_folder, read_start, remove_entry
 from workers.system.inotify import watch_files
 
@@ -48,7 +48,6 @@ class Builder:
     builds: BuildContext
     scratch: ScratchRepository
     conditions: Conditions
-    started: Callable[[SupervisorProcess], object]
 
     def build_online(self, folder: Path) -> Manifest:
         """Build the unpatched commit, with the network."""
@@ -204,9 +203,7 @@ class Builder:
         # None of the trial's other conditions, since the build serves every trial.
         command = ("/bin/sh", "-c", _SCRIPT, settings.prepare or "", python)
         conditions = Conditions(self.conditions.commit, python, command=command, import_paths=())
-        ended = run_command(
-            builds.job_config, workspace, conditions, settings.prepare_seconds, self.started
-        )
+        ended = run_command(builds.job_config, workspace, conditions, settings.prepare_seconds)
         if ended.fault:
             offline = "offline, with the patch," if self.conditions.patches else "offline"
             where = f"at {conditions.commit[:10]}" if network else offline

@@ -24,7 +24,6 @@ from workers.builds.libraries import (
 from workers.builds.links import links_to
 from workers.checkouts.checkout import Checkout
 from workers.isolation.environment import Workspace
-from workers.isolation.supervisor import SupervisorProcess
 
 _VERSIONS_REMEMBERED = 16
 # How many paths a description or a message lists.
@@ -52,8 +51,6 @@ class BuildProvider:
         # Whether the cached build was made offline, and the requests that it is known to serve.
         self._rebuilt = False
         self._served: set[tuple[object, ...]] = set()
-        self._preparing: SupervisorProcess | None = None
-        self._interrupted = False
         policy = builds.policy.plus(checkout.readable)
         workspace = Workspace(checkout.tree, checkout.tree.parent, policy, launcher=builds.launcher)
         self._bare = ProvidedBuild(workspace)
@@ -61,7 +58,7 @@ class BuildProvider:
 
     def provide(self, conditions: Conditions) -> ProvidedBuild:
         """Return the build for a checkout that is switched to `conditions`. Raises BuildFailed."""
-        self.waited, self._interrupted = 0, False
+        self.waited = 0
         packages = self.builds.installed[conditions.python]
         if self.builds.job_config.repository.prepare:
             self._acquire(conditions)
@@ -151,7 +148,8 @@ class BuildProvider:
     def _online_build(self, setup: str, conditions: Conditions, commit: str) -> CachedBuild:
         """Return the build for a trusted commit. One under way is awaited, as it may serve."""
         version, number = self.checkout.scratch.at(commit), 0
-        builder = self._builder(replace(conditions, commit=commit, patches=()))
+        unpatched = replace(conditions, commit=commit, patches=())
+        builder = Builder(self.builds, self.checkout.scratch, unpatched)
         cached = self._find_cached(setup, version) if commit != conditions.commit else None
         while cached is None:
             name, number = f"{self._key(setup, version)}-{number}", number + 1
@@ -169,7 +167,7 @@ class BuildProvider:
         """Return a rebuild of `base`. It may run untrusted code, so it is cached separately."""
         old, repository = base.manifest.commit, self.checkout.scratch.repository
         changes = self.builds.inputs.changes(repository, old, version.commit)
-        builder = self._builder(conditions)
+        builder = Builder(self.builds, self.checkout.scratch, conditions)
         make = partial(builder.rebuild_offline, base=base, version=version, changes=changes)
         return self._obtain(digest(base.folder.name, old, version.commit), old, make)
 
@@ -189,9 +187,6 @@ class BuildProvider:
             if missed := _unbuilt(cached):
                 why = f"offline it did not build the changes to {', '.join(missed[:MAX_NAMED])}"
                 raise BuildFailed(problem(why))
-
-    def _builder(self, conditions: Conditions) -> Builder:
-        return Builder(self.builds, self.checkout.scratch, conditions, self._started)
 
     def _copy_rewritten_files(
         self, cached: CachedBuild, conditions: Conditions, version: Snapshot
@@ -218,8 +213,7 @@ class BuildProvider:
             try:
                 return make(folder)
             except BuildFailed as failure:
-                if not self._interrupted:
-                    failures[key, commit] = failure
+                failures[key, commit] = failure
                 raise
 
         most_bytes = self.builds.job_config.repository.build_cache_gib * 2**30
@@ -229,13 +223,9 @@ class BuildProvider:
             problem = f"the build could not be stored in {folder.parent}: {error}"
             raise BuildFailed(problem) from None
 
-    def _started(self, supervisor: SupervisorProcess) -> None:
-        self._preparing = supervisor
-
     def _waiting(self, seconds: float) -> None:
         self.waited += seconds
-        if self._interrupted:
-            raise BuildFailed("the build was interrupted")
+        self.builds.launcher.check_not_interrupted()
 
     def _assemble(
         self, commit: str, version: Snapshot, libraries: tuple[Library, ...], rebuilt: bool
@@ -294,12 +284,6 @@ class BuildProvider:
             foreign=not (alike or (native and native == prepared_at)),
             unbuilt=tuple(dict.fromkeys(unbuilt))[:MAX_NAMED],
         )
-
-    def interrupt(self) -> None:
-        """Stop a build, or the wait for one. Safe to call from any thread."""
-        self._interrupted = True
-        if self._preparing is not None:
-            self._preparing.interrupt()
 
     def close(self) -> None:
         if self._cached is not None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
+from triage.analysis.jobs.spec import Interrupted
 from workers.devices.lease import Grant
 from workers.isolation import sandbox
 from workers.isolation.containers.engines import ContainerEngine, ContainerLaunch, launch_variables
@@ -26,6 +27,13 @@ class Launcher:
     grant: Grant = field(default_factory=Grant)
     # How many runs share the limits on memory, processes and disk.
     runs_at_once: int = 1
+    # True while the pool waits for runs whose results it no longer wants.
+    cancelling: bool = False
+
+    def check_not_interrupted(self) -> None:
+        """Raise Interrupted if the job or its runs are to end. Whatever waits must poll this."""
+        if self.cancelling or self.stop.is_set():
+            raise Interrupted
 
     @property
     def confines(self) -> bool:

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -16,7 +15,7 @@ from typing import Any
 
 from triage.analysis.jobs.options import arguments_for
 from triage.analysis.jobs.problems import met_limit
-from triage.analysis.jobs.spec import Interrupted, JobConfig
+from triage.analysis.jobs.spec import JobConfig
 from triage.analysis.jobs.trials import Conditions
 from triage.base.settings import Limits
 from workers.isolation.environment import Workspace, environment_for
@@ -121,8 +120,7 @@ class SupervisorProcess:
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
             self._process.stdin.flush()
             while not received.endswith(b"\n") and len(received) < MAX_REPLY_BYTES:
-                if self._launcher.stop.is_set():
-                    raise Interrupted
+                self._launcher.check_not_interrupted()
                 if select.select([self._process.stdout], [], [], POLL_SECONDS)[0]:
                     if not (chunk := os.read(self._process.stdout.fileno(), 1 << 20)):
                         break
@@ -134,15 +132,11 @@ class SupervisorProcess:
             self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - 2000))
             raise SupervisorLost(self._errors.read().decode(errors="replace").strip()) from None
 
-    def interrupt(self) -> None:
-        """Make it end its run and exit. Safe to call from any thread."""
-        assert self._process.stdin
+    def close(self) -> None:
+        """End it and any run under way, and remove its folder."""
+        assert self._process.stdin and self._process.stdout
         with suppress(OSError):
             self._process.stdin.close()
-
-    def close(self) -> None:
-        assert self._process.stdout
-        self.interrupt()
         try:
             self._process.wait(timeout=1)
         except subprocess.TimeoutExpired:
@@ -165,18 +159,13 @@ class CommandResult:
 
 
 def run_command(
-    job_config: JobConfig,
-    workspace: Workspace,
-    conditions: Conditions,
-    seconds: float,
-    started: Callable[[SupervisorProcess], object] = lambda _: None,
+    job_config: JobConfig, workspace: Workspace, conditions: Conditions, seconds: float
 ) -> CommandResult:
     """Run `conditions.command` once, outside any trial and with a deadline of its own."""
     limits = job_config.limits.model_copy(update={"run_seconds": seconds})
     with closing(
         SupervisorProcess(replace(job_config, limits=limits), workspace, conditions, None)
     ) as supervisor:
-        started(supervisor)
         try:
             supervisor.get_ready()
             reply = supervisor.run(conditions, alone=True)

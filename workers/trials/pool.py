@@ -7,7 +7,6 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from triage.analysis.jobs.problems import limit_in
-from triage.analysis.jobs.spec import Interrupted
 from triage.analysis.jobs.trials import Conditions, Trial
 from triage.base.interrupts import deferred_interrupts
 from workers.builds.context import BuildContext
@@ -66,8 +65,7 @@ class Pool:
             while waiting or running:
                 if not running:
                     self._launcher.runs_at_once = most
-                if self._launcher.stop.is_set():
-                    raise Interrupted
+                self._launcher.check_not_interrupted()
                 with deferred_interrupts():
                     while len(running) < most and (choice := self._choose(waiting, running)):
                         slot, index, fork = choice
@@ -83,17 +81,10 @@ class Pool:
                     else:
                         yield trial, output
         finally:
-            self._end(running)
-
-    @staticmethod
-    def _end(running: Running) -> None:
-        with deferred_interrupts():
-            while running:
-                for slot in running.values():
-                    slot.interrupt()
-                for future in wait(running, timeout=0.2).done:
-                    # The interruption may have reached one that was idle.
-                    running.pop(future).discard_preloaded()
+            with deferred_interrupts():
+                self._launcher.cancelling = True
+                wait(running)
+                self._launcher.cancelling = False
 
     def _choose(
         self, waiting: list[tuple[Conditions, str | None]], running: Running

@@ -68,6 +68,7 @@ class Slot:
         self._provider = BuildProvider(builds, self.checkout)
         self._provided: ProvidedBuild | None = None
         self.preloaded: dict[str, SupervisorProcess] = {}
+        # The supervisor of the current run, which is discarded if that run is cut short.
         self._busy: SupervisorProcess | None = None
 
     def run(self, conditions: Conditions, fork: bool) -> tuple[Trial, str]:
@@ -200,11 +201,6 @@ class Slot:
     def discard_preloaded(self) -> None:
         for supervisor in list(self.preloaded.values()):
             self._discard(supervisor)
-
-    def interrupt(self) -> None:
-        self._provider.interrupt()
-        if self._busy is not None:
-            self._busy.interrupt()
 
     def close(self) -> None:
         self.discard_preloaded()
