@@ -22,7 +22,8 @@ from triage.service.fleet.runner_api import DatabaseRunnerApi
 from triage.service.runtime.errors import log_error
 from triage.service.runtime.state import Service
 from triage.service.scheduler.reconciler import reconcile_while_due
-from triage.service.scheduler.tasks import PeriodicTask, periodic_tasks, schedules
+from triage.service.scheduler.tasks import PeriodicTask, periodic_tasks
+from triage.service.sweeps.tasks import on_schedule, schedules_in
 from triage.store.database import read_session
 from triage.store.tables.agenda import AgendaRow, due_entries
 from triage.store.tables.runners import store_runner
@@ -49,8 +50,10 @@ class Coordinator:
         self._remote = open_remote_queues(service)
         self._url = queues.control_database(service.settings)
         self._control = JobQueues(self._url, local=True)
-        self._schedules = {each.name: each for each in schedules(service.configuration)}
-        # Those of the periodic tasks, and those that are in a workflow's step.
+        self._crons = schedules_in(service.configuration)
+        # Each scheduled repository, by the name under which DBOS stores its schedule.
+        self._schedules = {f"sweep of {repository}": repository for repository in self._crons}
+        # What `stop` waits for: the periodic tasks, and the threads in a workflow's step.
         self._threads: set[threading.Thread] = set()
 
         # Each workflow is one step that may be repeated, so an upgrade strands none of them.
@@ -59,6 +62,7 @@ class Coordinator:
             self._step(lambda: reconcile_while_due(service, number))
             queues.poll_soon(RECONCILES)
 
+        # The second argument once held the token. It stays, for the rows of earlier releases.
         @DBOS.workflow(name="job")
         def job(dispatch: int, _: str) -> None:
             self._step(lambda: self._worker.run_job(dispatch))
@@ -67,7 +71,7 @@ class Coordinator:
         @DBOS.workflow(name="schedule")
         def schedule(_: datetime, name: Any) -> None:
             if name in self._schedules:
-                self._step(lambda: self._schedules[name].run(service))
+                self._step(lambda: on_schedule(service, self._schedules[name]))
 
         self._schedule_workflow = schedule
 
@@ -149,11 +153,11 @@ class Coordinator:
                 {
                     "schedule_name": name,
                     "workflow_fn": self._schedule_workflow,
-                    "schedule": schedule.cron,
+                    "schedule": self._crons[repository],
                     "context": name,
                     "queue_name": SCHEDULES,
                 }
-                for name, schedule in self._schedules.items()
+                for name, repository in self._schedules.items()
             ]
         )
 

@@ -122,18 +122,18 @@ class JobWorker:
     def run_job(self, dispatch: int) -> None:
         """Claim an attempt, run it and report its outcome. One left unclaimed is queued again."""
         claim = JobClaim(dispatch, self.name, self._process)
-        # What cannot be said before we leave, the service finds out from our silence.
+        # If shutdown cuts a report off, the service notices the missing heartbeats.
         with self._busy, suppress(Interrupted):
             if self._leaving or not (job := self.retry(lambda: self.api.claim(claim))):
                 return
-            outcome = self._execute(job.token, job.payload)
             try:
+                outcome = self._execute(job.token, job.payload)
                 self.retry(lambda: self.api.finish(job.token, outcome))
             except Interrupted:
                 raise
             except Exception as error:
-                refused = JobOutcome("failed", reason=self._describe(error, dispatch))
-                self.retry(lambda: self.api.finish(job.token, refused))
+                failure = JobOutcome("failed", reason=self._describe(error, dispatch))
+                self.retry(lambda: self.api.finish(job.token, failure))
 
     def retry(self, call: Callable[[], T]) -> T:
         """Repeat a call through an outage of the service. Raises Interrupted on shutdown."""
@@ -164,8 +164,6 @@ class JobWorker:
                 self.on_unhealthy_device()
             reason = f"on {self.name}, {error}"
             return JobOutcome("sickened" if sink.has_run else "withdrawn", reason=reason)
-        except Exception as error:
-            return JobOutcome("failed", reason=self._describe(error, token.dispatch))
         finally:
             over.set()
             heartbeats.join()

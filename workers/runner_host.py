@@ -4,8 +4,6 @@ import os
 import platform
 import sys
 from dataclasses import dataclass, field, replace
-from itertools import compress
-from operator import not_
 from threading import Event
 
 from triage.analysis.jobs.agent import RunAgent
@@ -36,7 +34,7 @@ class RunnerHost:
     machine: Machine
     # The service's own runner takes a job as it is: the command line may have chosen its Python.
     is_local: bool
-    # When each interpreter's folders had last been changed, as its packages were last seen to be.
+    # The times of each interpreter's folders when its packages were last checked.
     _seen: dict[Interpreter, list[float]] = field(default_factory=dict, compare=False)
     # By an image's name and content.
     _images: dict[tuple[str, str], tuple[Interpreter, ...]] = field(
@@ -138,13 +136,14 @@ class RunnerHost:
             # A test that finds no card may pass on the CPU, or not be listed at all.
             engine = engine_for_image(image, containers, stop)
             with self.host.lease(family, 1, stop) as lease:
-                obstacles = [
-                    why_cards_unusable(engine, each.path, lease.grant) for each in interpreters
-                ]
+                obstacles = {
+                    each: why_cards_unusable(engine, each.path, lease.grant)
+                    for each in interpreters
+                }
                 lease.check()
-            if all(obstacles):
-                return SurveyResult(problem=obstacles[0])
-            interpreters = tuple(compress(interpreters, map(not_, obstacles)))
+            if all(obstacles.values()):
+                return SurveyResult(problem=obstacles[interpreters[0]])
+            interpreters = tuple(each for each in interpreters if not obstacles[each])
         doubt = "only the runner's own launcher confines it" if containers.launcher else None
         inside = replace(self.machine, interpreters={"*": interpreters}, confined_to={})
         return SurveyResult(replace(inside, unsandboxed=doubt))

@@ -153,6 +153,18 @@ def test_the_second_releases_review_and_queued_job_read_back(either_database, ho
     assert load(EXPERIMENTS[orders.spec.experiment], orders.spec.parameters)
 
 
+def test_only_unclaimed_tokens_that_runners_could_read_are_renewed(either_database, home):
+    on_runners = """
+        UPDATE dispatches SET queue = 'cpu/a', token = 'old', sent = 1 WHERE id IN (2, 3);
+        UPDATE dispatches SET state = 'waiting' WHERE id = 2;
+        UPDATE dispatches SET state = 'running' WHERE id = 3;
+    """
+    restore(home, DUMPS[1], on_runners).dispose()
+    with open_database(home, Settings().database_url) as database, database.begin() as session:
+        kept = [session.get(DispatchRow, number).token == "old" for number in (2, 3)]
+    assert kept == [False, True]
+
+
 def test_a_sqlite_that_cannot_drop_a_column_is_migrated(home, monkeypatch):
     restore(home, DUMPS[1]).dispose()
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))

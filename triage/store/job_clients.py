@@ -39,7 +39,7 @@ class StoredJobClient(ABC):
     job_config: JobConfig
     # Runs that ended before this do not count against the runner time.
     budget_since: datetime | None
-    # For another set-up than the round's own, whose answers must not be taken for these.
+    # Stores the jobs apart from the round's own, since they run under another set-up.
     apart: bool = field(default=False, kw_only=True)
 
     def run(

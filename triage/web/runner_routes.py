@@ -132,7 +132,7 @@ def routes(service: Service) -> APIRouter:
     async def call(request: Request, kind: type[T], action: Callable[[JobToken, T], object]) -> Any:
         token, large = JobToken.from_bearer(_bearer(request)), kind is not str
         if large:
-            # Before a stranger can make us hold that much.
+            # Check first, so that a stranger cannot make the service read a large body.
             await run_in_threadpool(_check_job_token, service, token)
         body = await _body(request, LARGE_BYTES if large else SMALL_BYTES)
         return await run_in_threadpool(lambda: _reply(action(token, _parsed(kind, body))))

@@ -27,7 +27,7 @@ from workers.runner_host import RunnerHost
 
 POLL_SECONDS = 0.2
 HEALTH_SECONDS = 15
-# With a card that has fallen sick and others that have not, it leaves the queue alone this long.
+# How long a runner takes no job after one of its cards has fallen sick.
 REST_SECONDS = 30
 _log = logging.getLogger(__name__)
 
@@ -88,6 +88,7 @@ class RemoteRunner:
                 self._shut_down(second)
 
     def _listen(self, url: str, queue: str) -> None:
+        # The second argument once held the token. It stays, for the rows of earlier releases.
         @DBOS.workflow(name="job")
         def job(dispatch: int, _: str) -> None:
             self._run_job(int(dispatch))

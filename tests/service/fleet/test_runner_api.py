@@ -172,6 +172,13 @@ def test_a_job_whose_payload_cannot_be_read_is_not_left_open(site, api):
     assert states(site) == ["failed"]
 
 
+def test_a_job_whose_stored_runs_cannot_be_looked_up_is_not_left_open(site, api):
+    change(site, JobRow, parameters={"commit": "", "python": "", "target": []})
+    assert claim(api) is None
+    assert states(site) == ["failed"]
+    assert "TypeError" in site.rows(DispatchRow)[0].note
+
+
 def test_each_token_authorises_only_its_own_routes(site, api, monkeypatch):
     token, client = claim(api), api._client
 

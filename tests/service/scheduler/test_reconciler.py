@@ -6,7 +6,7 @@ from triage.base.clock import now
 from triage.github.errors import RateLimitError
 from triage.investigation.rounds import driver_lock
 from triage.service.runtime.state import Waiting
-from triage.service.scheduler.reconciler import reconcile
+from triage.service.scheduler.reconciler import MOST_PASSES, reconcile, reconcile_while_due
 from triage.store.tables.agenda import AgendaRow, wake
 from triage.store.tables.investigations import InvestigationRow, RunRow
 
@@ -31,6 +31,15 @@ def test_a_wakeup_that_comes_during_a_pass_is_not_lost(either_database, site, mo
 
     assert after_a_pass(site, monkeypatch, [meanwhile]).due_at <= now()
     assert after_a_pass(site, monkeypatch, []).due_at is None
+
+
+def test_an_investigation_that_is_always_due_does_not_keep_its_reconciler(site, monkeypatch):
+    passes = []
+    pipeline = [passes.append, raising(Waiting(None, 0))]
+    monkeypatch.setattr("triage.service.scheduler.reconciler.PIPELINES", [pipeline])
+    reconcile_while_due(site.service, site.ask())
+    assert len(passes) == MOST_PASSES
+    assert site.rows(AgendaRow)[0].due_at <= now()
 
 
 def test_a_wait_holds_up_its_own_pipeline_only(site, monkeypatch):

@@ -136,7 +136,7 @@ class CrossCheck:
     label: str | None = None
     # Why it showed nothing.
     problem: str | None = None
-    # How often it passed under each set of conditions, by `likeness_of`.
+    # How often it passed under each set of conditions, by `portable_arm_key`.
     passes: dict[str, int] = field(default_factory=dict)
 
 

@@ -43,7 +43,7 @@ from triage.store.queries.transitions import store_fact
 from triage.store.tables.commands import unanswered_commands
 from triage.store.tables.investigations import InvestigationRow
 
-# Enough for a failure that always occurs on one side to be more than luck.
+# Enough for a failure that always occurs on one side not to be put down to chance.
 FEWEST_RUNS = 10
 _OUTCOMES = ("needs-hardware", "not-reproduced", "diagnosed")
 _FAILS_OTHERWISE, _OUT_OF_TIME = "it fails there in another way", "the runner time was spent"
@@ -72,9 +72,9 @@ def run_cross_checks(ctx: ReconcileContext) -> None:
                 return
         assigned = first_assignment(ctx, facts.request, choices)
         if assigned is None:
-            if choices and row.outcome != "diagnosed":
-                ctx.recheck_in(SURVEY_RETRY_SECONDS)
             if row.outcome != "diagnosed":
+                if choices:
+                    ctx.recheck_in(SURVEY_RETRY_SECONDS)
                 lacking = hardware_needed(facts) if row.outcome == "needs-hardware" else None
                 wait_for_runner(ctx.service, row.id, lacking and f"a runner with {lacking}", offers)
             return
@@ -110,11 +110,10 @@ def _untried(facts: Facts, offers: list[Offer]) -> list[RunnerChoice]:
     assert request.seat is not None
     checks = [check for check in facts.elsewhere.visits if searched or check.label]
     checks.append(_search_result(request.seat, request.main, facts.reproduction))
+    present = [offer for offer in offers if not offer.away]
     return [
         choice
-        for choice in rank_runners(
-            _requirements(facts), (offer for offer in offers if not offer.away)
-        )
+        for choice in rank_runners(_requirements(facts), present)
         if not wastes_a_gpu(choice)
         if not any(_covers(check, choice, request.repository) for check in checks)
     ]
@@ -132,9 +131,8 @@ def _covers(check: CrossCheck, choice: RunnerChoice, source: str | None) -> bool
         return True
     if assigned.placement.queue == placement.queue == LOCAL and placement.image is None:
         # Any other runner changes its queue along with its packages.
-        return assigned.interpreters == choice.offer.machine.interpreters_for(
-            source, placement.family
-        )
+        offered = choice.offer.machine.interpreters_for(source, placement.family)
+        return assigned.interpreters == offered
     return assigned.placement.queue == placement.queue
 
 
@@ -166,11 +164,11 @@ def _cross_check(
             arm = facts.cause.failing.arm
             runs = max(len(facts.cause.failing.runs), FEWEST_RUNS)
             (tally,) = context.case(facts).compare(arm.but(runs=runs))
-            check = _result_of(assigned, arm.conditions.commit, (tally,), arm.label)
-            if not (tally.failed or _still_fails(ctx, row, facts)):
-                check = CrossCheck(
-                    assigned, arm.conditions.commit, label=arm.label, problem=_STOPPED
-                )
+            commit = arm.conditions.commit
+            if tally.failed or _still_fails(ctx, row, facts):
+                check = _result_of(assigned, commit, (tally,), arm.label)
+            else:
+                check = CrossCheck(assigned, commit, label=arm.label, problem=_STOPPED)
         elif (reproduction := search_for_failure(context, facts)).hit:
             _start_on(ctx, row, facts, assigned)
         else:
@@ -198,11 +196,9 @@ def _still_fails(ctx: ReconcileContext, row: InvestigationRow, facts: Facts) -> 
 def _search_result(
     assigned: Assignment, main: str, reproduction: Reproduction | None
 ) -> CrossCheck:
-    return (
-        _result_of(assigned, main, reproduction.tallies, None)
-        if reproduction
-        else CrossCheck(assigned, main)
-    )
+    if not reproduction:
+        return CrossCheck(assigned, main)
+    return _result_of(assigned, main, reproduction.tallies, None)
 
 
 def _result_of(

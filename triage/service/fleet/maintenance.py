@@ -15,6 +15,7 @@ from triage.store.tables.dispatches import (
     DispatchRow,
     DispatchState,
     end_dispatch,
+    end_open_dispatches,
     find_dispatches,
     open_dispatches,
 )
@@ -49,12 +50,8 @@ def expire_silent_runners(service: Service) -> None:
                 mark_away(runner)
         for dispatch in jobs:
             if (dispatch.heard_at or silent_since) <= silent_since:
-                end_dispatch(
-                    session,
-                    dispatch,
-                    DispatchState.LOST,
-                    f"the runner {dispatch.runner} fell silent",
-                )
+                reason = f"the runner {dispatch.runner} fell silent"
+                end_dispatch(session, dispatch, DispatchState.LOST, reason)
         _withdraw_stranded(session, service, runners)
 
 
@@ -83,15 +80,15 @@ def _withdraw_stranded(session: Session, service: Service, runners: list[RunnerR
         if is_disabled(placement.queue, service.configuration):
             continue
         if runners_are_gone(runners, placement, service.configuration):
-            for dispatch in find_dispatches(
+            end_open_dispatches(
                 session,
+                DispatchState.WITHDRAWN,
+                "no runner is left that can take it",
                 state=DispatchState.WAITING,
                 queue=placement.queue,
                 family=placement.family,
                 cards=placement.device_count,
-            ):
-                reason = "no runner is left that can take it"
-                end_dispatch(session, dispatch, DispatchState.WITHDRAWN, reason)
+            )
 
 
 def withdraw_local_tests(session: Session) -> None:

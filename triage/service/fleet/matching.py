@@ -1,4 +1,4 @@
-"""Rank runners by their likeness to CI's machine. Nothing here reads or writes anything."""
+"""Rank runners by their similarity to CI's machine. Nothing here reads or writes anything."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -87,7 +87,7 @@ def rank_runners(required: RunnerRequirements, offers: Iterable[Offer]) -> list[
     """Return a choice for each queue that can serve, the most like CI's machine first."""
     found = (RunnerChoice(offer, at) for offer in offers for at in _placements(required, offer))
     best: dict[Placement, RunnerChoice] = {}
-    for choice in sorted(found, key=lambda choice: _likeness(required, choice), reverse=True):
+    for choice in sorted(found, key=lambda choice: _similarity(required, choice), reverse=True):
         best.setdefault(choice.placement, choice)
     return list(best.values())
 
@@ -100,18 +100,15 @@ def with_fallbacks(required: RunnerRequirements) -> list[RunnerRequirements]:
 
 def _placements(required: RunnerRequirements, offer: Offer) -> Iterator[Placement]:
     machine, image = offer.machine, required.ci.image
-    if not machine.serves(required.source) or (
-        required.systems and machine.os not in required.systems
-    ):
+    wrong_system = required.systems and machine.os not in required.systems
+    if wrong_system or not machine.serves(required.source):
         return
     image = image if image and is_allowed(image, machine.images) else None
     wanted = required.families or ((required.hinted,) if required.hinted else ())
     fitting = [family for family in wanted if _has_cards(required, offer, family)]
     # Otherwise only a first job can tell which interpreters there are.
     if machine.described and not image:
-        fitting = [
-            family for family in fitting if machine.interpreters_for(required.source, family)
-        ]
+        fitting = [each for each in fitting if machine.interpreters_for(required.source, each)]
     yield from (Placement(offer.queue, family, required.count, image) for family in fitting)
     if not fitting and not required.families:
         yield Placement(offer.queue, "cpu", 1, image)
@@ -145,7 +142,7 @@ def wastes_a_gpu(choice: RunnerChoice) -> bool:
     return choice.placement.family == "cpu" and bool(_families_of(choice.offer.machine))
 
 
-def _likeness(required: RunnerRequirements, choice: RunnerChoice) -> tuple[bool | str, ...]:
+def _similarity(required: RunnerRequirements, choice: RunnerChoice) -> tuple[bool | str, ...]:
     """Return a sort key, whose parts are in order of importance."""
     ci, offer, card = required.ci, choice.offer, choice.card
     model = card is not None and same_model(ci.card, card)

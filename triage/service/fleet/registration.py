@@ -8,7 +8,7 @@ from triage.base.errors import InputError
 from triage.service.fleet.maintenance import heartbeat_seconds
 from triage.service.runtime.state import Service
 from triage.store.queries.fleet import forget_surveys
-from triage.store.tables.dispatches import DispatchState, end_dispatch, open_dispatches
+from triage.store.tables.dispatches import DispatchState, end_open_dispatches
 from triage.store.tables.runners import RunnerRow, mark_away, store_runner
 
 
@@ -30,10 +30,8 @@ def register_runner(service: Service, registration: Registration) -> Registratio
         if known and known.process != registration.process:
             if not registration.first:
                 raise InputError(f"another runner has taken the name {name}; give each its own")
-            for dispatch in open_dispatches(session, runner=name):
-                end_dispatch(
-                    session, dispatch, DispatchState.LOST, f"the runner {name} was started again"
-                )
+            reason = f"the runner {name} was started again"
+            end_open_dispatches(session, DispatchState.LOST, reason, runner=name)
         if registration.first:
             forget_surveys(session, queue)
         if not registration.leaving:

@@ -23,7 +23,6 @@ from triage.service.fleet.assignments import (
 )
 from triage.service.fleet.job_clients import TranslatingJobClient, job_client_for
 from triage.service.fleet.matching import (
-    RunnerChoice,
     RunnerRequirements,
     rank_runners,
     requirements_of,
@@ -68,7 +67,7 @@ def start_round(
     read: InvestigationRow,
     request: Request,
     why: str = "",
-    elsewhere: CrossChecks | None = None,
+    cross_checks: CrossChecks | None = None,
 ) -> None:
     """Start a round on the request's runner, unless the investigation has moved on from `read`."""
     where = plain(describe_machine(request.seat)) if request.seat else request.machine
@@ -80,8 +79,8 @@ def start_round(
         withdraw_jobs(session, row.id, "another round has begun")
         clear_runner_wait(session, row.id)
         begin_round(session, row, request, config, model, f"{why}on {where}", "triage")
-        if elsewhere:
-            store_fact(session, row, "elsewhere", elsewhere)
+        if cross_checks:
+            store_fact(session, row, "elsewhere", cross_checks)
         if row.round > 1:
             wake_matching(session, adopt=True, source=row.source, inputs=WAITING)
 
@@ -124,13 +123,12 @@ def round_context(ctx: ReconcileContext, budget_since: datetime | None = None) -
     """
     service, row, request = ctx.service, ctx.row(), ctx.request()
     with read_session(service.database) as session:
-        runners, elsewhere = all_runners(session), cross_checks_of(session, row)
-    assigned, configuration = elsewhere.stand_in, service.configuration
+        runners, checks = all_runners(session), cross_checks_of(session, row)
+    assigned, configuration = checks.stand_in, service.configuration
     # A diagnosis sets runs against each other, so they must all come from one machine and set-up.
     unfinished = row.stage in WORKING
-    stays = _is_foreground_round(service, request) and is_disabled(
-        request.placement.queue, configuration
-    )
+    disabled = is_disabled(request.placement.queue, configuration)
+    stays = disabled and _is_foreground_round(service, request)
     if stays or not runners_are_gone(runners, request.placement, configuration):
         assigned = None
     elif (
@@ -141,7 +139,7 @@ def round_context(ctx: ReconcileContext, budget_since: datetime | None = None) -
         choices = rank_runners(_round_requirements(request), load_offers(service))
         assigned = first_assignment(ctx, request, choices) or (None if unfinished else assigned)
     if unfinished and assigned:
-        kept = CrossChecks() if setup_has_changed(ctx) else replace(elsewhere, stand_in=None)
+        kept = CrossChecks() if setup_has_changed(ctx) else replace(checks, stand_in=None)
         why = "its runners are gone, so it starts again "
         start_round(ctx, row, with_assignment(request, assigned), why, kept)
         raise Waiting(None, 0)
@@ -149,9 +147,9 @@ def round_context(ctx: ReconcileContext, budget_since: datetime | None = None) -
         why = "the set-up has changed, so it starts again "
         start_round(ctx, row, with_local_changes(request, local_machine(service)), why)
         raise Waiting(None, 0)
-    if assigned != elsewhere.stand_in:
+    if assigned != checks.stand_in:
         with service.database.begin() as session:
-            store_fact(session, row, "elsewhere", replace(elsewhere, stand_in=assigned))
+            store_fact(session, row, "elsewhere", replace(checks, stand_in=assigned))
     return context_at(ctx, assigned, budget_since)
 
 
@@ -188,9 +186,7 @@ def context_on_runner(
         return context_at(ctx, None, budget_since)
     # Whoever names a machine means its cards, of whatever family.
     theirs = tuple(dict.fromkeys(card.family for o in named for card in o.machine.devices))
-    choices: list[RunnerChoice] = (
-        rank_runners(replace(required, families=theirs), named) if theirs else []
-    )
+    choices = rank_runners(replace(required, families=theirs), named) if theirs else []
     if assigned := first_assignment(ctx, request, choices + rank_runners(required, named)):
         return context_at(ctx, assigned, budget_since)
     wanted = runner_wanted(request.placement.family, required.count, request.repository)
@@ -240,11 +236,8 @@ def _why_unsafe(service: Service, request: Request, local: Machine | None) -> st
     """Return why a stranger's or a model's code may not run for this request, if it may not."""
     assigned, placement = request.seat, request.placement
     on_the_host = assigned is None or placement == Placement(LOCAL, placement.family)
-    if (
-        assigned
-        and not on_the_host
-        and (assigned.unsafe or not service.configuration.model.command)
-    ):
+    has_agent = bool(service.configuration.model.command)
+    if assigned and not on_the_host and (assigned.unsafe or not has_agent):
         return assigned.unsafe
     # A coding agent runs here, wherever the tests do.
     return local.unsafe if local else "its runner is not known"

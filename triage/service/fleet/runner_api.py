@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from pydantic import ValidationError
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from triage.analysis.jobs.catalogue import EXPERIMENTS
@@ -19,6 +20,7 @@ from triage.analysis.jobs.protocol import (
 from triage.base.clock import now
 from triage.base.codec import load
 from triage.base.errors import InputError
+from triage.service.runtime.errors import log_error
 from triage.store.database import Database, read_session
 from triage.store.job_clients import run_row, store_answer, stored_trials
 from triage.store.queries.fleet import run_keys
@@ -39,10 +41,8 @@ def _open_dispatch(session: Session, number: int) -> DispatchRow | None:
 
 def dispatch_for(session: Session, token: JobToken) -> DispatchRow | None:
     """Return the open attempt that a token authorises, if there is one."""
-    dispatch, offered = (
-        _open_dispatch(session, token.dispatch),
-        token.token.encode(errors="replace"),
-    )
+    dispatch = _open_dispatch(session, token.dispatch)
+    offered = token.token.encode(errors="replace")
     return dispatch if dispatch and hmac.compare_digest(dispatch.token.encode(), offered) else None
 
 
@@ -76,12 +76,18 @@ class DatabaseRunnerApi:
         token = JobToken(dispatch.id, dispatch.token)
         try:
             with read_session(self.database) as session:
-                return ClaimedJob(
-                    token, payload_of(session, session.get_one(DispatchRow, dispatch.id))
-                )
-        except ValidationError:
-            self.finish(token, JobOutcome("failed", reason="its stored payload cannot be read"))
+                dispatch = session.get_one(DispatchRow, dispatch.id)
+                if dispatch.state not in OPEN_STATES:
+                    return None
+                payload = payload_of(session, dispatch)
+        except OperationalError:
+            raise
+        except Exception as error:
+            # Left open, a local job would be queued again without end, and never count as failed.
+            reason = f"its stored payload cannot be read: {log_error(error, dispatch=dispatch.id)}"
+            self.finish(token, JobOutcome("failed", reason=reason))
             return None
+        return ClaimedJob(token, payload)
 
     def heartbeat(self, token: JobToken, label: str) -> bool:
         """Note that the attempt is alive, and return whether it is still wanted."""

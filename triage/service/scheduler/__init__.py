@@ -1,1 +1,1 @@
-"""What the service runs: the phases of a reconcile pass, periodic tasks and schedules."""
+"""What the service runs: the phases of a reconcile pass, and periodic tasks."""

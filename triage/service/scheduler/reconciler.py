@@ -25,6 +25,7 @@ from triage.service.upstream.sync import act_on_threads, read_threads
 from triage.store.database import read_session
 from triage.store.tables.agenda import AgendaRow, agenda_entry, due_entries
 
+MOST_PASSES = 3
 Phase = Callable[[ReconcileContext], None]
 # In order. One that waits or fails holds up those after it, but not the other pipelines.
 PIPELINES: tuple[Sequence[Phase], ...] = (
@@ -40,10 +41,13 @@ PIPELINES: tuple[Sequence[Phase], ...] = (
 
 
 def reconcile_while_due(service: Service, number: int) -> None:
-    """Reconcile until nothing is due, since DBOS drops a wake-up that comes during a pass."""
-    while not service.wakeups.closed:
+    """Reconcile a few times if need be, since DBOS drops a wake-up that comes during a pass.
+
+    One that is still due after that goes back into the queue, behind any more urgent work.
+    """
+    for _ in range(MOST_PASSES):
         with read_session(service.database) as session:
-            if not due_entries(session, number):
+            if service.wakeups.closed or not due_entries(session, number):
                 return
         reconcile(service, number)
 
@@ -70,9 +74,8 @@ def reconcile(service: Service, number: int) -> None:
             entry.waiting, entry.trouble = ctx.waiting, trouble
             entry.failures = entry.failures + 1 if trouble else 0
         if entry.wakes == before.wakes:
-            entry.due_at = (
-                now() + timedelta(seconds=min(ctx.recheck_delays)) if ctx.recheck_delays else None
-            )
+            delays = ctx.recheck_delays
+            entry.due_at = now() + timedelta(seconds=min(delays)) if delays else None
 
 
 def _run_pipeline(pipeline: Sequence[Phase], ctx: ReconcileContext, failures: int) -> str | None:

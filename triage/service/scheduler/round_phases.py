@@ -13,9 +13,7 @@ from triage.store.database import read_session
 from triage.store.queries.scheduling import first_to_repair, wake_matching
 from triage.store.queries.transitions import WAITING, StepResult, record_step
 from triage.store.tables.agenda import wake
-from triage.store.tables.investigations import (
-    InvestigationRow,
-)
+from triage.store.tables.investigations import InvestigationRow
 
 _log = logging.getLogger(__name__)
 
@@ -68,9 +66,8 @@ def _wake_same_cause(ctx: ReconcileContext) -> None:
 
 
 def _conclude_blocked(ctx: ReconcileContext, read: InvestigationRow, reason: str) -> None:
-    step = StepResult(
-        Event.CONCLUDED, reason, {"conclusion": Conclusion("blocked", reason, retry=True)}
-    )
+    conclusion = Conclusion("blocked", reason, retry=True)
+    step = StepResult(Event.CONCLUDED, reason, {"conclusion": conclusion})
     with ctx.service.database.begin() as session:
         row = session.get_one(InvestigationRow, ctx.id)
         if (row.round, row.stage) == (read.round, read.stage):

@@ -1,4 +1,4 @@
-"""The service's work that belongs to no one investigation: periodic tasks and schedules."""
+"""The service's work that belongs to no one investigation, as periodic tasks."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -23,7 +23,7 @@ from triage.service.fleet.maintenance import (
 from triage.service.runtime.errors import log_error, retry_delay
 from triage.service.runtime.state import Service
 from triage.service.scheduler.reconciler import reconcile
-from triage.service.sweeps.tasks import on_schedule, process_backlog, schedules_in, sweep_if_overdue
+from triage.service.sweeps.tasks import process_backlog, schedules_in, sweep_if_overdue
 from triage.store.database import read_session
 from triage.store.queries.scheduling import wake_matching
 from triage.store.tables.agenda import due_entries
@@ -64,15 +64,6 @@ class PeriodicTask:
             wakeups.wait(*wait)
 
 
-@dataclass(frozen=True)
-class Schedule:
-    """Work that DBOS starts at the times of a cron expression."""
-
-    name: str
-    run: Callable[[Service], None]
-    cron: str
-
-
 def periodic_tasks(configuration: Configuration) -> list[PeriodicTask]:
     """Return the service's periodic tasks. Their names appear in /metrics."""
     actions = configuration.actions
@@ -98,13 +89,6 @@ def periodic_tasks(configuration: Configuration) -> list[PeriodicTask]:
             PeriodicTask(f"sweep of {name}", partial(sweep_if_overdue, repository=name), 300)
             for name in schedules_in(configuration)
         ),
-    ]
-
-
-def schedules(configuration: Configuration) -> list[Schedule]:
-    return [
-        Schedule(f"sweep of {name}", partial(on_schedule, repository=name), cron)
-        for name, cron in schedules_in(configuration).items()
     ]
 
 

@@ -92,7 +92,14 @@ def open_dispatches(session: Session, **columns: object) -> list[DispatchRow]:
     return list(session.scalars(matching.where(DispatchRow.state.in_(OPEN_STATES))))
 
 
+def end_open_dispatches(
+    session: Session, ending: DispatchState, reason: str, **columns: object
+) -> None:
+    """End the open attempts whose columns have these values."""
+    for dispatch in open_dispatches(session, **columns):
+        end_dispatch(session, dispatch, ending, reason)
+
+
 def withdraw_jobs(session: Session, number: int, reason: str) -> None:
     """Stop an investigation's jobs. A runner kills its test at its next heartbeat."""
-    for dispatch in open_dispatches(session, investigation_id=number):
-        end_dispatch(session, dispatch, DispatchState.WITHDRAWN, reason)
+    end_open_dispatches(session, DispatchState.WITHDRAWN, reason, investigation_id=number)

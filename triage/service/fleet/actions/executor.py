@@ -22,9 +22,7 @@ def follow_runs(service: Service) -> None:
     for tracker in _trackers(service, settings):
         with _collect_error(tracker, errors):
             tracker.poll()
-    trackers = [
-        tracker for tracker in _trackers(service, settings) if not tracker.dispatch.ended_at
-    ]
+    trackers = [each for each in _trackers(service, settings) if not each.dispatch.ended_at]
     unsent = [tracker for tracker in trackers if tracker.row.sent_at is None]
     free = max(settings.runs - (len(trackers) - len(unsent)), 0)
     for tracker in unsent[:free]:

@@ -10,11 +10,7 @@ from triage.analysis.jobs.machines import ACTIONS, Machine
 from triage.base.clock import now
 from triage.base.service_settings import ActionsSettings
 from triage.service.runtime.state import Service
-from triage.store.tables.dispatches import (
-    DispatchState,
-    end_dispatch,
-    open_dispatches,
-)
+from triage.store.tables.dispatches import DispatchState, end_open_dispatches
 from triage.store.tables.marks import get_mark, set_mark
 from triage.store.tables.runners import (
     RunnerRow,
@@ -46,12 +42,14 @@ def sync_label_runners(service: Service, logged: str | None = None) -> None:
         patterns = list(settings.labels if settings else ())
         if patterns != get_mark(session, _PATTERNS).get("patterns", []):
             set_mark(session, _PATTERNS, {"patterns": patterns})
-            # Each knows the label that its own log names.
+            # Each waiting investigation then offers the label that its own log names.
             wake_runner_waits(session)
         named = (*known, logged, *patterns)
         offered = {label for each in named if (label := allowed_label(settings, each))}
         for label in known.keys() - offered:
-            _retire(session, known[label])
+            reason = "its label is no longer among actions.labels"
+            end_open_dispatches(session, DispatchState.WITHDRAWN, reason, queue=known[label].queue)
+            session.delete(known[label])
         for label in sorted(offered):
             runner = known.get(label)
             if settings and not (runner and runner.away and now() - runner.changed_at < SUSPENSION):
@@ -67,13 +65,6 @@ def _machine(settings: ActionsSettings, label: str) -> Machine:
         images=settings.images,
         described=False,
     )
-
-
-def _retire(session: Session, runner: RunnerRow) -> None:
-    for dispatch in open_dispatches(session, queue=runner.queue):
-        reason = "its label is no longer among actions.labels"
-        end_dispatch(session, dispatch, DispatchState.WITHDRAWN, reason)
-    session.delete(runner)
 
 
 def suspend_if_never_answered(session: Session, queue: str) -> None:

@@ -30,7 +30,7 @@ from triage.store.tables.workflow_runs import WorkflowRunRow
 # A run that GitHub has not shown by then is taken for never started.
 APPEARS_WITHIN = timedelta(minutes=5)
 # For this long after its attempt has ended, we look for a run and try to cancel it.
-STRAYS_FOR = timedelta(hours=2)
+CANCEL_WITHIN = timedelta(hours=2)
 _log = logging.getLogger(__name__)
 
 
@@ -84,7 +84,7 @@ class WorkflowRunTracker:
             self._watch(run, now() - self.row.sent_at)
         if self.dispatch.ended_at:
             stopped = run is not None and (run.finished or self.workflow.cancel(run.id))
-            if stopped or now() - self.dispatch.ended_at > STRAYS_FOR:
+            if stopped or now() - self.dispatch.ended_at > CANCEL_WITHIN:
                 self._store(ended_at=now())
 
     def _run(self) -> WorkflowRun | None:
