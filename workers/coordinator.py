@@ -53,8 +53,9 @@ class Coordinator:
         self._crons = schedules_in(service.configuration)
         # Each scheduled repository, by the name under which DBOS stores its schedule.
         self._schedules = {f"sweep of {repository}": repository for repository in self._crons}
-        # What `stop` waits for: the periodic tasks, and the threads in a workflow's step.
-        self._threads: set[threading.Thread] = set()
+        self._task_threads: list[threading.Thread] = []
+        # The ids of the workflows that are in their step.
+        self._running: set[str | None] = set()
 
         # Each workflow is one step that may be repeated, so an upgrade strands none of them.
         @DBOS.workflow(name="reconcile")
@@ -79,6 +80,7 @@ class Coordinator:
         """Yield the tasks that look after the queues. Operators know their names from /metrics."""
         yield PeriodicTask("agenda", self._enqueue_due_reconciles, CATCH_UP_SECONDS / 2)
         yield PeriodicTask("local jobs", self._control.enqueue_missing, CATCH_UP_SECONDS)
+        yield PeriodicTask("stuck work", lambda _: self._control.cancel_stuck(self._running), 30)
         yield PeriodicTask("prune", lambda _: self._control.prune(), 300)
         if self._host.machine.devices:
             yield PeriodicTask("local cards", self._report_health, HEALTH_SECONDS)
@@ -90,10 +92,12 @@ class Coordinator:
 
     def _step(self, action: Callable[[], None]) -> None:
         def step() -> None:
-            self._threads.add(threading.current_thread())
-            with _logging_errors():
-                action()
-            self._threads.discard(threading.current_thread())
+            self._running.add(workflow := DBOS.workflow_id)
+            try:
+                with _logging_errors():
+                    action()
+            finally:
+                self._running.discard(workflow)
 
         DBOS.run_step({"name": "step"}, step)
 
@@ -141,7 +145,7 @@ class Coordinator:
         self._service.wakeups.listener = self._enqueue_committed
         for task in (*self._own_tasks(), *periodic_tasks(self._service.configuration)):
             thread = threading.Thread(target=task.repeat, args=(self._service,), daemon=True)
-            self._threads.add(thread)
+            self._task_threads.append(thread)
             thread.start()
 
     def _apply_schedules(self) -> None:
@@ -161,13 +165,16 @@ class Coordinator:
             ]
         )
 
+    def _is_idle(self) -> bool:
+        return not (self._running or any(thread.is_alive() for thread in self._task_threads))
+
     def stop(self, interrupt: DeferredInterrupt) -> None:
         """Start nothing new, and let what is running finish, unless an interrupt comes."""
         _log.info("draining")
         seconds = self._service.configuration.service.drain_seconds
         self._service.wakeups.close()
         self._worker.drain(seconds, interrupt)
-        interrupt.sleep(seconds, until=lambda: not any(t.is_alive() for t in [*self._threads]))
+        interrupt.sleep(seconds, until=self._is_idle)
         DBOS.destroy(destroy_registry=True)
         for database in filter(None, (self._control, self._remote)):
             database.close()

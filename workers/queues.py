@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+from collections.abc import Container
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from typing import NoReturn
@@ -138,6 +139,7 @@ class QueueClient:
             retry_connection_errors=False,
         )
         self.cancel, self.close = self._client.cancel_workflows, self._client.destroy
+        self._idle: set[str] = set()
 
     def enqueue(
         self, queue: str, key: str, workflow: str, *args: object, rank: int = 1, delay: float = 0
@@ -155,14 +157,25 @@ class QueueClient:
             options["delay_seconds"] = delay
         self._client.enqueue(options, *args)
 
-    def unfinished(self, workflow: str) -> list[WorkflowStatus]:
-        """Return the workflows of that name that are waiting or running."""
+    def unfinished(self, *names: str) -> list[WorkflowStatus]:
+        """Return the workflows with those names that are waiting or running."""
         return self._client.list_workflows(
-            name=workflow,
+            name=list(names),
             status=["DELAYED", "ENQUEUED", "PENDING"],
             load_input=False,
             load_output=False,
         )
+
+    def cancel_stuck(self, running: Container[str | None]) -> None:
+        """Cancel started workflows that were not `running` at this call or the one before.
+
+        One whose end DBOS failed to store, as on a full disk, would hold its key until a restart.
+        """
+        started = (each for each in self.unfinished("reconcile", "job") if each.status == "PENDING")
+        idle = {each.workflow_id for each in started if each.workflow_id not in running}
+        if stuck := idle & self._idle:
+            self.cancel(list(stuck))
+        self._idle = idle
 
     def prune(self) -> None:
         """Delete workflows that ended a while ago. What they found is in our own tables."""

@@ -85,6 +85,20 @@ def test_a_job_that_was_taken_and_never_claimed_is_queued_again(site, jobs):
     assert statuses_after("updated_at = 1") == ["CANCELLED", "CANCELLED"]
 
 
+def test_a_workflow_whose_end_was_never_stored_gives_up_its_key(site, jobs):
+    queues, database = jobs
+    for key in ("running", "stuck"):
+        queues.enqueue("reconciles", key, "reconcile", 1)
+    database.execute("UPDATE dbos.workflow_status SET status = 'PENDING'")
+    ids = {each.deduplication_id: each.workflow_id for each in queues.unfinished("reconcile")}
+    for left in (2, 1, 1):
+        queues.cancel_stuck({ids["running"]})
+        assert len(queues.unfinished("reconcile")) == left
+    queues.enqueue("reconciles", "stuck", "reconcile", 1)
+    statuses = {each.deduplication_id: each.status for each in queues.unfinished("reconcile")}
+    assert statuses == {"running": "PENDING", "stuck": "ENQUEUED"}
+
+
 def enqueue_as_the_last_release_did(url, dispatch):
     """Enqueue with the token as an argument, a fixed workflow id and no deduplication id."""
     client = DBOSClient(
