@@ -247,13 +247,13 @@ class Storm:
         obeyed = [row.id for row in commands if not row.refused]
         approvals = [row for row in self.site.rows(ApprovalRow) if row.sent_at]
         pull, branches = self.site.upstream.pulls[-1], self.site.fork.branches
-        standing = [row for row in approvals if not row.voided_at]
+        valid = [row for row in approvals if not row.voided_at]
         # Commands are numbered as they are heard, but run in the order of writing.
         approved_by = sorted(row.command_id for row in approvals)
         checks = {
             "the first and the last lgtm obeyed": {commands[0].id, commands[-1].id} <= set(obeyed),
             f"an approval for each of {obeyed}, not of {approved_by}": approved_by == obeyed,
-            "one approval standing": standing == approvals[-1:],
+            "one valid approval": valid == approvals[-1:],
             "one branch for upstream": sum("-upstream" in name for name in branches) == 1,
             "the draft's commits upstream": pull.commits == self.draft.commits,
             "Fixes once": pull.body.count(f"Fixes #{self.site.issue.number}") == 1,

@@ -1,0 +1,1 @@
+"""Gets disabled CI tests running again. docs/architecture.md describes the layers."""

@@ -41,8 +41,8 @@ def test_the_same_command_resumes(project, maintainer, home, tmp_path, stop):
     hold.touch()
     arguments = ["investigate", *map(str, maintainer.inputs("TestPlanner.test_default"))]
     # A background job, as a test run may be, hands down a deaf ear for Ctrl-C.
-    hearing = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "text": True}
-    with subprocess.Popen([*TRIAGE, *arguments], stderr=subprocess.PIPE, **hearing) as process:
+    with_sigint = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "text": True}
+    with subprocess.Popen([*TRIAGE, *arguments], stderr=subprocess.PIPE, **with_sigint) as process:
         try:
             until(lambda: held.exists() or process.poll() is not None)
             assert process.poll() is None, process.stderr.read()

@@ -1,0 +1,1 @@
+"""Reproduce a failure, find its cause, and write and judge patches, with no database."""

@@ -21,7 +21,7 @@ class ServiceSettings(Section):
 class DashboardSettings(Section):
     """`[dashboard]`: who may read it."""
 
-    # Whether anyone who can reach it may read it. On loopback they always may.
+    # Whether anyone who can reach it may read it.
     public: bool = False
     session_hours: float = Field(default=12, gt=0, le=24 * 365)
 

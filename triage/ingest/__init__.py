@@ -1,0 +1,1 @@
+"""Read the inputs: issues, CI logs and the source of tests."""

@@ -1,0 +1,1 @@
+"""The long-running service, which takes investigations from a sweep to a landed fix."""

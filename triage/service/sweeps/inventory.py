@@ -19,7 +19,7 @@ from triage.store.tables.marks import set_mark
 from triage.store.tables.sweeps import DisabledRow, SeenIssueRow
 
 
-class Inventory:
+class DisabledTests:
     """A repository's issues and disabled tests.
 
     Changes stay in memory until `save`, so that a dry run can plan from them too.

@@ -13,7 +13,7 @@ from triage.base.settings import Configuration, RepositorySettings
 from triage.ingest.issues.model import DisabledTest, Issue
 from triage.service.fleet.offers import current_offers
 from triage.service.runtime.limits import SWEEP_ACTOR, WITH_A_PATCH, capacity_for
-from triage.service.sweeps.inventory import Inventory
+from triage.service.sweeps.inventory import DisabledTests
 from triage.service.sweeps.score import Score, score_of
 from triage.service.sweeps.stops import StopPlan, plan_stops
 from triage.store.queries.investigation_index import InvestigationIndex
@@ -76,7 +76,7 @@ class SweepPlan:
 class Planner:
     """Makes one plan from an inventory and the investigations that exist."""
 
-    def __init__(self, inventory: Inventory, configuration: Configuration) -> None:
+    def __init__(self, inventory: DisabledTests, configuration: Configuration) -> None:
         self.inventory, self.configuration = inventory, configuration
         self.index = InvestigationIndex(inventory.session, inventory.source)
         self.result = SweepPlan(plan_stops(inventory, self.index))

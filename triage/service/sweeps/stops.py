@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from triage.analysis.facts.stages import Stage
 from triage.base.clock import now
 from triage.service.runtime.limits import SWEEP_ACTOR
-from triage.service.sweeps.inventory import Inventory
+from triage.service.sweeps.inventory import DisabledTests
 from triage.store.queries.investigation_index import InvestigationIndex
 from triage.store.queries.sweeps import requesters_since, swept_identities
 from triage.store.tables.investigations import InvestigationRow
@@ -40,7 +40,7 @@ class StopPlan:
     settled: list[DisabledRow] = field(default_factory=list)
 
 
-def plan_stops(inventory: Inventory, index: InvestigationIndex) -> StopPlan:
+def plan_stops(inventory: DisabledTests, index: InvestigationIndex) -> StopPlan:
     stop_plan, session = StopPlan(), inventory.session
     wanted = {row.identity for row in inventory.disabled}
     for row in inventory.rows:
@@ -89,14 +89,14 @@ def _is_upstream(session: Session, lead: InvestigationRow, pulls: list[ThreadRow
     return lead.stage == Stage.UPSTREAM or is_open or is_awaited
 
 
-def _may_land(inventory: Inventory, row: DisabledRow, pull: ThreadRow) -> bool:
+def _may_land(inventory: DisabledTests, row: DisabledRow, pull: ThreadRow) -> bool:
     """Return whether the pull request may have landed unnoticed. One in a fork cannot."""
     just_now = row in inventory.ended or now() - (row.enabled_at or now()) < LANDING_TIME
     unread = pull.has_news or pull.undecided_since is not None
     return pull.repository == inventory.source and (just_now or unread)
 
 
-def _reason(inventory: Inventory, row: DisabledRow) -> str:
+def _reason(inventory: DisabledTests, row: DisabledRow) -> str:
     seen, name = inventory.issues[row.number], f"{row.repository}#{row.number}"
     if row.skip:
         return f"the skip that cited {name} is gone"

@@ -13,7 +13,7 @@ from triage.service.runtime.requests import request_investigation, request_new_r
 from triage.service.runtime.state import Service
 from triage.service.runtime.thread_state import request_thread_update
 from triage.service.sweeps.discovery import Discovery, discover_all
-from triage.service.sweeps.inventory import Inventory
+from triage.service.sweeps.inventory import DisabledTests
 from triage.service.sweeps.plan import Planner, SweepCandidate, SweepPlan
 from triage.service.upstream.after_landing import record_disabled_again
 from triage.store.database import read_session
@@ -88,12 +88,14 @@ def apply_sweep(
     return planned
 
 
-def _inventory(service: Service, session: Session, repository: str) -> Inventory:
-    return Inventory(session, repository, (service.repository(repository)[0] or repository).lower())
+def _inventory(service: Service, session: Session, repository: str) -> DisabledTests:
+    return DisabledTests(
+        session, repository, (service.repository(repository)[0] or repository).lower()
+    )
 
 
 def _planned(
-    service: Service, inventory: Inventory, discovery: Discovery | None, approver: str | None
+    service: Service, inventory: DisabledTests, discovery: Discovery | None, approver: str | None
 ) -> Sweep:
     section = service.repository(inventory.repository)[1]
     if discovery:
@@ -109,7 +111,7 @@ def _planned(
     return Sweep(inventory.repository, discovery or Discovery(now()), plan, *changes)
 
 
-def _apply(service: Service, inventory: Inventory, plan: SweepPlan) -> None:
+def _apply(service: Service, inventory: DisabledTests, plan: SweepPlan) -> None:
     session = inventory.session
     for row, number in plan.links:
         row.investigation_id, row.held = number, False
@@ -128,7 +130,7 @@ def _apply(service: Service, inventory: Inventory, plan: SweepPlan) -> None:
         _start(service, inventory, candidate)
 
 
-def _start(service: Service, inventory: Inventory, candidate: SweepCandidate) -> None:
+def _start(service: Service, inventory: DisabledTests, candidate: SweepCandidate) -> None:
     session, row, reason = inventory.session, candidate.row, candidate.reason
     priority = min(max(candidate.score.points, 1), REQUESTED_PRIORITY - 1)
     row.has_news = False

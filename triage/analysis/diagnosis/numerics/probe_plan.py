@@ -28,7 +28,7 @@ Reached = list[tuple[SourceFile, Function]]
 
 
 @dataclass(frozen=True)
-class Formula:
+class ToleranceFormula:
     """A hand-written comparison `measure < limit`, whose measure is the size of a difference."""
 
     measure: ast.expr
@@ -133,7 +133,7 @@ def _taps(
             yield from zip(sides, (f"first {key}", f"second {key}"), strict=True)
 
 
-def formula_in(node: ast.AST, function: Function, reached: Reached) -> Formula | None:
+def formula_in(node: ast.AST, function: Function, reached: Reached) -> ToleranceFormula | None:
     """Return the hand-written comparison that the node is, if it is one."""
     sides: list[ast.expr] = []
     if isinstance(node, ast.Compare) and len(node.ops) == 1:
@@ -148,7 +148,7 @@ def formula_in(node: ast.AST, function: Function, reached: Reached) -> Formula |
     is_greater = isinstance(getattr(node, "ops", [None])[0], ast.Gt | ast.GtE)
     for index in (1, 0) if is_greater or "Greater" in last_name(node) else (0, 1):
         if difference := found[index]:
-            return Formula(sides[index], sides[1 - index], difference)
+            return ToleranceFormula(sides[index], sides[1 - index], difference)
     return None
 
 
