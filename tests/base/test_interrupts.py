@@ -19,8 +19,8 @@ SHARING_LOCKS = ("threading", "concurrent.futures")
 
 
 @pytest.fixture(autouse=True)
-def hearing():
-    """As the `triage` command does. A background job is deaf to Ctrl-C."""
+def default_handlers():
+    """Install the handlers that the `triage` command has. A background job ignores Ctrl-C."""
     before = {number: signal.signal(number, signal.default_int_handler) for number in SIGNALS}
     yield
     for number, handler in before.items():

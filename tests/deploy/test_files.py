@@ -77,7 +77,7 @@ def test_a_runners_host_needs_only_the_documented_variables(deployment):
 @pytest.mark.parametrize(
     ("unit", "draining"),
     [
-        ("triage.service.runtime", 2 * DEFAULTS.service.drain_seconds),
+        ("triage.service", 2 * DEFAULTS.service.drain_seconds),
         ("triage-runner@.service", DEFAULTS.runner.drain_seconds),
     ],
 )

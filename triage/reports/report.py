@@ -185,8 +185,7 @@ def provenance(investigation: Investigation) -> Iterator[Block]:
     notes = [
         f"{count(investigation.runs, 'run')} took {investigation.runner_seconds:,.0f} s "
         "of runner time. "
-        "Most are forks of a process that has the libraries loaded; conclusions are confirmed in "
-        "new processes. "
+        "Each is a new process, or a fork of one that has the libraries loaded. "
         f"{code(f'triage show {investigation.id} --runs')} lists them."
     ]
     if facts.target and facts.target.withheld:

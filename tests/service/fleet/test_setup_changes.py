@@ -120,7 +120,7 @@ def test_a_service_that_moves_to_another_processor_reuses_none_of_its_runs(site,
         site.settle()
         with ExitStack() as cleanups:
             ctx = ReconcileContext(site.service, 1, cleanups)
-            anew = assign_runner(ctx, ReconcileContext.request)
+            anew = assign_runner(ctx)
             return setup_of(anew, _job_config(ctx, anew)), round_context(ctx).moved
 
     site.proved()

@@ -121,8 +121,16 @@ def judge_again(iteration: ActiveIteration) -> list[Block]:
         # An unchanged verdict leaves the patch alone, and with it any approval of its text.
         # So does a machine on which nothing could be shown.
         shown = not context.moved or any(check.passed is not None for check in judgement.checks)
-        if shown and (judgement.accepted != current.accepted or why_unfinished(current)):
+        if shown and (
+            _verdict(judgement) != _verdict(current.judgement) or why_unfinished(current)
+        ):
             again = replace(current, id=None, stands=True, base=investigation.base)
             again = replace(again, shared_with=other_members(investigation))
             stored.patch_id = store_patch(session, row, again.judged(judgement), iteration.actor).id
     return review_blocks(judgement, iteration.ctx.investigation())
+
+
+def _verdict(judgement: Judgement | None) -> str:
+    if not (judgement and judgement.accepted):
+        return "refused"
+    return "passes the tests" if judgement.only_passes_tests else "proved"
