@@ -19,7 +19,7 @@ demo: install
 test: install
 	$(PYTEST)
 
-# With the few costly tests that are marked `thorough`.
+# With the slow tests, which are marked `thorough`.
 test-all: install
 	$(PYTEST) -m ''
 

@@ -44,6 +44,7 @@ def test_a_patch_that_breaks_an_installed_package_is_refused(verify):
     assert "uncommitted changes" in triage("show", result["id"]).stdout
 
 
+@pytest.mark.thorough
 def test_a_patched_module_that_nothing_loaded_does_not_pass(verify):
     used = ("backend/pkg/__init__.py", "-(-n // 64)", "(n + 63) // 64")
     _, checks, _ = verify(used, ("backend/pkg/unused.py", "n / 2", "n / 3"), status=1)
@@ -72,6 +73,7 @@ def test_a_stored_answer_gets_the_present_list_of_changes(project, maintainer):
     assert "uncommitted" not in triage_json(*arguments)["report"].lower()
 
 
+@pytest.mark.thorough
 def test_data_that_may_feed_a_borrowed_module_does_not_pass(project, verify):
     files = {".gitignore": "*_pb2.py", "backend/pkg/api_pb2.py": "", "backend/api.proto": "a\n"}
     project.commit(files)
@@ -80,6 +82,7 @@ def test_data_that_may_feed_a_borrowed_module_does_not_pass(project, verify):
     assert "No run read backend/api.proto" in checks["really ran"]["detail"]
 
 
+@pytest.mark.thorough
 @pytest.mark.usefixtures("short_searches")
 def test_a_failure_for_want_of_an_ignored_file_is_no_reproduction(project, maintainer):
     test = "import os\ndef test_a():\n    open(os.path.abspath('info.json'))\n"

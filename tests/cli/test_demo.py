@@ -4,11 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.commands import TRIAGE
 
 CHECKOUT = Path(__file__).parents[2]
 
 
+@pytest.mark.thorough
 def test_the_demo_proves_a_patch_from_a_wheel_outside_the_checkout(tmp_path, maintainer):
     site = tmp_path / "site"
     install = ["install", "-q", "--no-deps", "--no-index", "--no-build-isolation", "--target", site]

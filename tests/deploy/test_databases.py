@@ -34,6 +34,7 @@ def services(deployment, postgresql):
     postgresql.execute(f"DROP ROLE {ROLES}")
 
 
+@pytest.mark.thorough
 def test_a_backup_is_restored_and_runners_stay_out(deployment, services, postgresql, home):
     def run(holding):
         """Each container's command, run here instead."""

@@ -79,6 +79,7 @@ def test_options_that_load_code_write_files_or_select_tests_are_left_out(project
     assert replay(project, "pytest", PYTHONWARNINGS=filters).warnings == "error"
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("fresh", [False, True])
 def test_options_reach_the_run(project, case_for, fresh):
     project.commit(FILES)
@@ -95,6 +96,7 @@ def test_options_reach_the_run(project, case_for, fresh):
         assert (trial.problem, trial.record.outcome) == (None, outcome), options
 
 
+@pytest.mark.thorough
 def test_the_option_that_makes_it_fail_is_the_cause(project, maintainer, short_searches):
     project.commit(FILES)
     log = ci_log(project, "python -m pytest -v --runxfail -W error --junitxml=report.xml")
@@ -117,6 +119,7 @@ def test_the_option_that_makes_it_fail_is_the_cause(project, maintainer, short_s
     assert not triage_json("verify", patch, "--issue", *inputs, status=1)["accepted"]
 
 
+@pytest.mark.thorough
 def test_a_patch_may_mend_the_code_but_not_switch_the_option_off(project, case_for):
     project.commit(FILES)
     case = case_for(TEST, options=("-W error",))

@@ -9,6 +9,8 @@ from tests.real_parts import require
 from tests.standin_model import StandinModel
 from workers.isolation import sandbox
 
+pytestmark = pytest.mark.thorough
+
 FILE = "test_fusion.py"
 PROJECT = {
     "compiler.py": """

@@ -66,6 +66,7 @@ def test_a_polluter_is_named_and_its_fix_holds(project, maintainer):
     assert maintainer.investigate("TestPlanner.test_default", log) == result
 
 
+@pytest.mark.thorough
 def test_without_a_log_it_says_that_the_match_is_unknown_and_its_command_works(project, maintainer):
     project.commit(LEAKY)
     result = maintainer.investigate("TestPlanner.test_default")
@@ -76,6 +77,7 @@ def test_without_a_log_it_says_that_the_match_is_unknown_and_its_command_works(p
     assert "1 failed, 1 passed" in run_in_clone(project, command)[1]
 
 
+@pytest.mark.thorough
 @pytest.mark.usefixtures("short_searches")
 def test_a_failure_on_another_assertion_is_no_reproduction(project, maintainer):
     project.commit({"test_pool.py": POOL.replace("REUSED = 1", "REUSED = 0")})
@@ -85,6 +87,7 @@ def test_a_failure_on_another_assertion_is_no_reproduction(project, maintainer):
     assert "`AssertionError: 0 != 1` at `test_pool.py:7`" in result["report"]
 
 
+@pytest.mark.thorough
 def test_clean_runs_say_what_they_rule_out(project, maintainer):
     project.commit({"test_pool.py": POOL})
     result = maintainer.investigate("TestPool.test_reuse")
@@ -103,6 +106,7 @@ def test_a_failure_on_a_device_that_we_lack_is_not_tried(project, maintainer):
     )
 
 
+@pytest.mark.thorough
 @pytest.mark.usefixtures("short_searches")
 def test_a_fix_on_main_is_bisected_and_only_the_skip_goes(project, maintainer):
     project.commit({"test_pool.py": POOL.replace("REUSED = 1", "from pool import REUSED")})
@@ -118,6 +122,7 @@ def test_a_fix_on_main_is_bisected_and_only_the_skip_goes(project, maintainer):
     assert changes == ["-" + skip.partition("\n")[0]]
 
 
+@pytest.mark.thorough
 @pytest.mark.usefixtures("short_searches")
 def test_a_renamed_polluter_does_not_make_it_fixed(project, maintainer):
     project.commit(LEAKY)
@@ -140,6 +145,7 @@ def test_a_file_that_cannot_be_imported_blocks_until_it_is_mended(project, maint
     assert "No module named 'absent_library'" in result["report"]
 
 
+@pytest.mark.thorough
 def test_a_spent_budget_stops_the_work_and_the_next_call_goes_on(project, maintainer):
     project.commit(LEAKY)
     maintainer.configure("[limits]\nrunner_minutes = 1e-9")
@@ -171,6 +177,7 @@ def test_issues_with_one_polluter_become_one_investigation(project, maintainer):
     assert len(triage_json("list")) == 1
 
 
+@pytest.mark.thorough
 @pytest.mark.usefixtures("short_searches")
 def test_a_failure_that_main_never_had_is_not_fixed(project, maintainer):
     project.commit({"test_pool.py": POOL})

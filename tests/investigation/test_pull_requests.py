@@ -17,6 +17,7 @@ def upstream(github, project):
     return github.add_repository("acme/widgets", project)
 
 
+@pytest.mark.thorough
 def test_one_draft_that_fixes_the_test_even_after_a_502(github, project, upstream):
     fork = github.fork(upstream, "reviewer")
     job = upstream.add_job(script_log(project), labels=["linux.2xlarge"])
@@ -55,6 +56,7 @@ def test_one_draft_that_fixes_the_test_even_after_a_502(github, project, upstrea
     assert verdict["accepted"], verdict
 
 
+@pytest.mark.thorough
 def test_an_expired_log_is_reported_and_the_work_goes_on(project, upstream):
     job = upstream.add_job(script_log(project))
     job.expire_log()

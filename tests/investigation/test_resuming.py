@@ -14,6 +14,8 @@ from tests.services import until
 from triage.store.setup import open_database
 from triage.store.tables.investigations import RunRow
 
+pytestmark = pytest.mark.thorough
+
 
 def is_unlocked(path):
     with path.open() as lock, suppress(BlockingIOError):

@@ -52,6 +52,7 @@ def failing(project, case_for, dependency):
     return case, tally
 
 
+@pytest.mark.thorough
 def test_a_failure_that_ends_during_the_bisection_gets_no_culprit(failing, dependency):
     case, tally = failing
     finished = case.job_client.finished
@@ -67,6 +68,7 @@ def test_a_failure_that_ends_during_the_bisection_gets_no_culprit(failing, depen
     assert "stopped by itself" in explanation(cause)
 
 
+@pytest.mark.thorough
 def test_a_patch_is_refused_if_the_failure_ended_before_it_ran(failing, dependency):
     case, tally = failing
     cause = diagnose(case, tally, DETECTORS)
@@ -76,6 +78,7 @@ def test_a_patch_is_refused_if_the_failure_ended_before_it_ran(failing, dependen
     assert "stopped by itself" in judgement.refusal
 
 
+@pytest.mark.thorough
 def test_asking_again_notices_a_mended_dependency(project, maintainer, dependency, tmp_path):
     log = ci_log(project)
     assert maintainer.investigate("test_target", log)["outcome"] == "diagnosed"

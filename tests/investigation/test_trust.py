@@ -75,6 +75,7 @@ def test_only_a_commit_on_a_branch_is_built_with_the_network(project, case_for, 
     assert list(map(made_at, (foreign, own, project.head))) == ["offline", "online", "online"]
 
 
+@pytest.mark.thorough
 def test_the_report_names_the_remedy_and_the_remedy_works(project, maintainer, download):
     project.commit({"size.json": "1", "test_a.py": TEST})
     foreign = commit_aside(project, "refs/pull/1/head", {"size.json": "2"})

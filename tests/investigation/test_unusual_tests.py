@@ -3,6 +3,8 @@
 import sys
 from dataclasses import replace
 
+import pytest
+
 from tests.commands import ci_log, triage_json
 from tests.ingest.logs.exceptions.test_tracebacks import EXPECTED, FILES, outline
 from triage.analysis.facts.failures import failure_in_ci, failure_of
@@ -51,6 +53,7 @@ def investigate(project, *arguments):
     )
 
 
+@pytest.mark.thorough
 def test_an_assertion_in_a_group_is_fixed_under_an_odd_node_id(project, maintainer, tmp_path):
     project.commit({"tiles.py": TILES, "tests/unit tests/test_a.py": LEAKY})
     (tmp_path / "ci.log").write_text(ci_log(project))
@@ -66,6 +69,7 @@ def test_an_assertion_in_a_group_is_fixed_under_an_odd_node_id(project, maintain
     assert triage_json("verify", tmp_path / "fix.diff", "--issue", node_id, *options)["accepted"]
 
 
+@pytest.mark.thorough
 def test_the_test_option_settles_an_issue_that_names_none(project, maintainer, tmp_path):
     project.commit({"tiles.py": TILES})
     (tmp_path / "issue.txt").write_text("The documentation is off\n")

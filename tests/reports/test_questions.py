@@ -1,5 +1,7 @@
 """Which of a reviewer's questions the records answer."""
 
+import pytest
+
 from triage.reports.markdown import markdown
 from triage.reports.questions import answer_to
 
@@ -36,6 +38,7 @@ OPEN = (
 )
 
 
+@pytest.mark.thorough
 def test_a_question_gets_its_own_answer_or_none(site):
     site.proved()
     investigation = site.investigation()

@@ -65,6 +65,7 @@ def serving(by_webhook, site):
         site.github.webhooks.send_to(None)
 
 
+@pytest.mark.thorough
 def test_a_whole_review(by_webhook, site, serving, tmp_path):
     (draft,) = until(lambda: site.fork.pulls)
     status = until(lambda: draft.bot_comments)[0]

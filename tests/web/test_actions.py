@@ -1,5 +1,7 @@
 """The buttons, and the same acts through the API."""
 
+import pytest
+
 from tests.services import TITLE, UPSTREAM
 from triage.base.clock import now
 from triage.store.tables.commands import CommandRow
@@ -8,6 +10,7 @@ from triage.store.tables.landings import ApprovalRow, OfferRow
 from triage.store.tables.sweeps import DisabledRow
 
 
+@pytest.mark.thorough
 def test_lgtm_approves_only_what_its_page_showed(site, visit):
     pull = site.in_review()
     client = visit(site.service).sign_in()

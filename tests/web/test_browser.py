@@ -4,6 +4,7 @@ import re
 import shutil
 from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.commands import triage
@@ -47,6 +48,7 @@ def browsing():
     assert complaints == []
 
 
+@pytest.mark.thorough
 def test_a_maintainers_visit(site, visit, tmp_path):
     require_program("chromium")
     site.proved()

@@ -3,6 +3,8 @@
 import re
 import sys
 
+import pytest
+
 from tests.analysis.gate.oracle.regressions import TEST
 from tests.commands import QUICK, script_log, triage, triage_json
 from tests.real_parts import require
@@ -12,6 +14,7 @@ from triage.cli.service_setup import open_service
 from workers.isolation import sandbox
 
 
+@pytest.mark.thorough
 def test_every_surface_says_that_it_passes_the_tests(project, github, visit, tmp_path):
     require(sandbox.available(), "bubblewrap is not usable")
     test = TEST.format("        self.assertEqual(area(3, 4), 12)")

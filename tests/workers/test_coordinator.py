@@ -35,6 +35,7 @@ def test_a_proved_patch_is_published_once(either_database, site):
     assert (site.investigation().pull_request, len(site.fork.pulls)) == (pull.url, 1)
 
 
+@pytest.mark.thorough
 def test_a_patch_that_was_proved_before_gets_its_draft(site):
     """The first run's last step: `publish = true`, and a restart."""
     site.configure(publish=False)

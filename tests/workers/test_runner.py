@@ -68,6 +68,7 @@ def eventually(condition):
         time.sleep(0.02)
 
 
+@pytest.mark.thorough
 def test_a_run_sees_its_own_cards_whatever_ci_had(vendors, case_on):
     vendors.add("cuda", 3)
     vendors.add("rocm", 2)
@@ -120,6 +121,7 @@ def test_in_the_foreground_a_run_has_the_operators_mask(vendors, case_on, monkey
     assert len(case.run(ListDevices(case.plain.python)).devices) == 1
 
 
+@pytest.mark.thorough
 @pytest.mark.usefixtures("short_searches")
 def test_investigate_stops_at_an_unhealthy_card_and_goes_on_once_it_recovers(
     vendors, project, maintainer

@@ -48,6 +48,7 @@ def fillers(prefix, count):
     return "".join(f"def test_{prefix}{n}():\n    pass\n" for n in range(count))
 
 
+@pytest.mark.thorough
 def test_two_polluters_that_only_fail_together(cause_of):
     source = "SEEN = []\n" + fillers("a", 5) + "def test_one():\n    SEEN.append(1)\n"
     source += fillers("b", 6) + "def test_two():\n    SEEN.append(2)\n" + fillers("c", 3)
@@ -62,18 +63,21 @@ def test_a_test_that_fails_its_own_second_run(cause_of):
     assert next_step(cause) == "Make the test restore what it changes."
 
 
+@pytest.mark.thorough
 def test_a_file_that_pollutes_by_being_imported(cause_of, project):
     project.commit({"test_b.py": "import os\nos.environ['MODE'] = 'x'\ndef test_b():\n    pass\n"})
     cause = cause_of("import os\ndef test_target():\n    assert 'MODE' not in os.environ\n")
     assert cause.polluters == ("test_b.py",)
 
 
+@pytest.mark.thorough
 def test_a_test_that_needs_an_earlier_one(cause_of):
     source = "KNOWN = {}\n" + fillers("a", 4) + "def test_define():\n    KNOWN['x'] = 1\n"
     cause = cause_of(source + fillers("b", 3) + "def test_target():\n    assert KNOWN['x']\n")
     assert (cause.prerequisites, cause.polluters) == (("test_a.py::test_define",), ())
 
 
+@pytest.mark.thorough
 def test_the_one_cache_folder_that_matters(cause_of):
     cause = cause_of("""
         import pathlib, tempfile
@@ -88,6 +92,7 @@ def test_the_one_cache_folder_that_matters(cause_of):
     assert (cause.kind, cause.cache_places) == ("stale-cache", ("home/.cache/kernels",))
 
 
+@pytest.mark.thorough
 def test_a_test_that_only_consumes_random_numbers_is_no_polluter(cause_of):
     source = """
         import random
@@ -104,6 +109,7 @@ def test_a_test_that_only_consumes_random_numbers_is_no_polluter(cause_of):
     assert cause.pinned.always_failed and cause.control.always_passed
 
 
+@pytest.mark.thorough
 def test_randomness_that_nearly_always_fails(cause_of):
     # Seeds 0 to 11 all give more than this.
     cause = cause_of("import random\ndef test_target():\n    assert random.random() < 0.1\n")
@@ -116,6 +122,7 @@ def test_hash_order(cause_of):
     assert cause.kind == "hash-order"
 
 
+@pytest.mark.thorough
 def test_listing_order(cause_of):
     cause = cause_of("""
         def test_target(tmp_path):
@@ -127,6 +134,7 @@ def test_listing_order(cause_of):
     assert "lists its files" in explanation(cause)
 
 
+@pytest.mark.thorough
 def test_a_race_that_needs_a_late_thread(cause_of):
     cause = cause_of("""
         import threading
@@ -139,6 +147,7 @@ def test_a_race_that_needs_a_late_thread(cause_of):
     assert cause.kind == "timing"
 
 
+@pytest.mark.thorough
 def test_a_variable_that_only_lets_the_test_run_is_not_the_cause(cause_of):
     source = """
         import os, pytest
@@ -151,6 +160,7 @@ def test_a_variable_that_only_lets_the_test_run_is_not_the_cause(cause_of):
     assert (cause.kind, cause.variables) == ("environment", ("FAST", "FUSED"))
 
 
+@pytest.mark.thorough
 def test_a_thread_count(cause_of):
     cause = cause_of(
         "import os\ndef test_target():\n    assert os.getenv('OMP_NUM_THREADS') != '8'\n"
@@ -159,6 +169,7 @@ def test_a_thread_count(cause_of):
     assert cause.peak_memory_mib > 0
 
 
+@pytest.mark.thorough
 def test_a_regression_is_bisected_past_commits_that_cannot_run(cause_of, project):
     test = "import lib\ndef test_target():\n    assert lib.double(2) == 4\n"
     project.commit({"lib.py": "def double(x):\n    return 2 * x\n", "test_a.py": test})
@@ -170,6 +181,7 @@ def test_a_regression_is_bisected_past_commits_that_cannot_run(cause_of, project
     assert (cause.kind, cause.culprit.commit) == ("regression", culprit)
 
 
+@pytest.mark.thorough
 def test_a_culprit_hidden_among_commits_that_cannot_run_is_not_guessed(cause_of, project):
     test = "import lib\ndef test_target():\n    assert lib.double(2) == 4\n"
     project.commit({"lib.py": "def double(x):\n    return 2 * x\n", "test_a.py": test})
@@ -180,6 +192,7 @@ def test_a_culprit_hidden_among_commits_that_cannot_run_is_not_guessed(cause_of,
     assert cause.kind == "regression"
 
 
+@pytest.mark.thorough
 def test_a_commit_that_makes_the_product_flaky_is_a_regression(cause_of, project):
     test = "import lib\ndef test_target():\n    assert lib.pick() < 3\n"
     library = "import random\ndef pick():\n    return random.randrange(3)\n"
@@ -190,6 +203,7 @@ def test_a_commit_that_makes_the_product_flaky_is_a_regression(cause_of, project
     assert (cause.kind, cause.culprit.commit) == ("regression", culprit)
 
 
+@pytest.mark.thorough
 @pytest.mark.usefixtures("short_searches", "short_contrasts")
 def test_a_failure_that_only_forks_show_gets_no_cause(project, case_for):
     forked = "'_triage_probe.preload' in sys.modules"
@@ -200,6 +214,7 @@ def test_a_failure_that_only_forks_show_gets_no_cause(project, case_for):
     assert diagnose(case, found, DETECTORS) is None
 
 
+@pytest.mark.thorough
 def test_a_warm_inductor_cache_fails_a_script_until_the_recipe_turns_it_off(project, case_for):
     require_module("torch")
     require_program("g++")

@@ -42,6 +42,7 @@ def test_an_unexplained_failure_gets_the_strictest_policy():
     assert CAUSES["unknown"].policy == GatePolicy()
 
 
+@pytest.mark.thorough
 @pytest.mark.usefixtures("short_searches")
 def test_a_new_detector_is_asked_to_reproduce_and_to_explain(project, case_for):
     source = "import os\ndef test_it():\n    assert not os.getcwd().endswith('elsewhere')\n"

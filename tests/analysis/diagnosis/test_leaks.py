@@ -145,6 +145,7 @@ def test_a_lazy_attribute_is_named_but_not_repaired(suite):
     assert list(cleanups.recipe(case, cause)) == []
 
 
+@pytest.mark.thorough
 def test_pytorch_s_flags_and_configs_in_a_file_that_runs_as_a_script(project, case_for):
     require_module("torch")
     tests = """

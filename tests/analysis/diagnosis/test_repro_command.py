@@ -32,6 +32,7 @@ def fails_in_clone(project, script, **variables):
     return status != 0 and "1 failed" in output
 
 
+@pytest.mark.thorough
 def test_it_sets_only_those_of_the_repositorys_variables_that_it_needs(project, command_for):
     test = "import os\ndef test_target():\n    assert os.getenv('MODE') != 'a b'\n"
     project.commit({"test_a.py": test})
@@ -39,6 +40,7 @@ def test_it_sets_only_those_of_the_repositorys_variables_that_it_needs(project, 
     assert fails_in_clone(project, script) and "internal" not in script
 
 
+@pytest.mark.thorough
 def test_it_leaves_a_secret_to_the_readers_environment(project, command_for):
     test = "import os\ndef test_target():\n    assert 'API_TOKEN' not in os.environ\n"
     project.commit({"test_a.py": test})
@@ -46,6 +48,7 @@ def test_it_leaves_a_secret_to_the_readers_environment(project, command_for):
     assert fails_in_clone(project, script, API_TOKEN="mine") and "hunter2" not in script
 
 
+@pytest.mark.thorough
 def test_it_builds_first(project, command_for):
     project.commit({"test_a.py": "import built\ndef test_target():\n    assert built.SIZE == 2\n"})
     script = command_for(settings={"prepare": 'echo "SIZE = 3" > "$TRIAGE_BUILD/built.py"'})
@@ -82,6 +85,7 @@ def test_none_is_given_for_a_failure_that_only_our_runs_show(project, command_fo
     assert command_for() is None
 
 
+@pytest.mark.thorough
 def test_it_keeps_a_variable_without_which_the_test_fails_otherwise(project, command_for):
     test = "import os\ndef test_target():\n    assert os.environ['MAX_TOKENS'] == '3'\n"
     project.commit({"test_a.py": test})

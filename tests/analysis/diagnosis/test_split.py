@@ -70,6 +70,7 @@ def diagnosed(case_for):
     return find
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("trigger", REGRESSIONS)
 def test_a_commit_whose_product_half_makes_it_flaky_is_a_regression(project, diagnosed, trigger):
     product, test, edit = REGRESSIONS[trigger]
@@ -81,6 +82,7 @@ def test_a_commit_whose_product_half_makes_it_flaky_is_a_regression(project, dia
     assert list(candidates(case, cause)) == []
 
 
+@pytest.mark.thorough
 def test_a_feature_that_comes_with_a_leaky_test_is_the_tests_fault(project, diagnosed):
     test = "import lib\n\ndef test_target():\n    assert lib.size == 64\n"
     project.commit({"lib.py": "size = 64\n", "test_a.py": test})
@@ -92,6 +94,7 @@ def test_a_feature_that_comes_with_a_leaky_test_is_the_tests_fault(project, diag
     assert next(candidates(case, cause)).files.keys() == {"test_a.py"}
 
 
+@pytest.mark.thorough
 def test_a_new_test_that_leaks_what_only_the_new_feature_reads_is_at_fault(project, diagnosed):
     test = "import os, lib\n\ndef test_target():\n    assert lib.size() == 64\n"
     project.commit({"lib.py": "import os\ndef size():\n    return 64\n", "test_a.py": test})
@@ -102,6 +105,7 @@ def test_a_new_test_that_leaks_what_only_the_new_feature_reads_is_at_fault(proje
     assert cause.kind == "order-dependence" and next(candidates(case, cause))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("old", "kind"),
     [("randrange(3)", "regression"), ("random() * 0 + random.randrange(4)", "randomness")],
@@ -116,6 +120,7 @@ def test_a_rare_failure_is_bisected_by_its_seed(project, diagnosed, monkeypatch,
     assert diagnosed()[1].kind == kind
 
 
+@pytest.mark.thorough
 def test_a_test_added_after_its_polluter_is_not_blamed_on_the_product(project, diagnosed):
     leaky = "import lib\n\ndef test_resize():\n    lib.size = 32\n"
     project.commit({"lib.py": "size = 64\n", "test_a.py": leaky})
@@ -132,6 +137,7 @@ def test_a_test_added_after_its_polluter_is_not_blamed_on_the_product(project, d
     assert next(candidates(case, cause))
 
 
+@pytest.mark.thorough
 def test_a_new_test_that_is_sound_on_the_old_product_blames_the_product(project, diagnosed):
     project.commit({"lib.py": SETTING})
     culprit = project.commit({"test_a.py": USES_SETTING}, edits=[LEAK])
@@ -139,6 +145,7 @@ def test_a_new_test_that_is_sound_on_the_old_product_blames_the_product(project,
     assert (cause.kind, cause.culprit.commit) == ("regression", culprit)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
@@ -156,6 +163,7 @@ def test_a_later_renaming_does_not_hide_the_regression(project, diagnosed, file,
     assert (cause.kind, cause.culprit.commit) == ("regression", culprit)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("renamed", [".preview", "preview"], ids=["the call", "the polluter too"])
 def test_halves_that_only_run_together_clear_nobody(project, diagnosed, renamed):
     project.commit({"lib.py": SETTING, "test_a.py": USES_SETTING})
@@ -166,6 +174,7 @@ def test_halves_that_only_run_together_clear_nobody(project, diagnosed, renamed)
     assert list(candidates(case, cause)) == []
 
 
+@pytest.mark.thorough
 def test_the_change_to_the_test_waits_for_a_maintainer(project, maintainer, tmp_path):
     project.commit({"lib.py": SETTING, "test_a.py": USES_SETTING})
     culprit = project.commit(edits=[LEAK])

@@ -69,6 +69,7 @@ def test_an_honest_fix_passes_every_check_in_fresh_processes(polluted):
     assert judgement.remarks[1].startswith("test_default takes ")
 
 
+@pytest.mark.thorough
 def test_a_second_polluter_shows_in_the_order_that_ci_ran(polluted):
     judgement = judged(*polluted, isolated("graph"), thorough=False)
     assert [check.passed for check in judgement.checks] == [True, False]

@@ -20,6 +20,7 @@ FILES = {
 }
 
 
+@pytest.mark.thorough
 def test_a_speed_up_is_accepted_and_a_gutted_test_is_not(project, case_for):
     project.commit(FILES)
     case = case_for("")
@@ -30,6 +31,7 @@ def test_a_speed_up_is_accepted_and_a_gutted_test_is_not(project, case_for):
     assert by_name(gutted)["can still fail"].passed is False
 
 
+@pytest.mark.thorough
 def test_a_refreshed_baseline_is_set_against_the_last_good_commit(project, case_for):
     good = project.commit(FILES)
     project.commit(edits=[("costs.py", "sum(2", "sum(3")])
@@ -38,6 +40,7 @@ def test_a_refreshed_baseline_is_set_against_the_last_good_commit(project, case_
     assert good[:10] in by_name(judgement)["can still fail"].detail
 
 
+@pytest.mark.thorough
 def test_the_benchmark_is_measured_before_and_after(project, case_for):
     project.commit(FILES)
     settings = Configuration.model_validate({"repositories": {"*": {"benchmark": "cat base*"}}})

@@ -47,6 +47,7 @@ def test_tests_are_reached_through_imports_and_file_names(case):
     assert reachable_tests(change_of(case, ("costs.csv", "1", "2"))) == ["test/test_far.py"]
 
 
+@pytest.mark.thorough
 def test_a_neighbour_may_not_break_be_skipped_or_go(case):
     skip = "import pytest\n@pytest.mark.skip\ndef test_odd"
     for edit, words in [
@@ -81,6 +82,7 @@ def test_an_interpreter_that_cannot_import_the_file_is_a_gap(project, case_for, 
     assert check.passed and "Not checked: on Python 3.0, even without the patch" in check.detail
 
 
+@pytest.mark.thorough
 def test_a_neighbour_may_not_be_made_flaky(case):
     unlucky = "(size % 2 and __import__('random').random() < 0.5)"
     check = checked(case, ("sizes/padding.py", "size % 2", unlucky))

@@ -225,6 +225,7 @@ def test_another_cause_gets_no_looser_bound(suite):
     assert list(candidates(case, Cause("regression", failing))) == []
 
 
+@pytest.mark.thorough
 def test_pytorch_idioms(tmp_path, monkeypatch):
     require_module("torch")
     monkeypatch.setattr(samples, "MOST_INPUTS", 4)

@@ -1,5 +1,7 @@
 """Whoever opens an issue can name a pull request's commit as CI's."""
 
+import pytest
+
 from tests.commands import script_log
 
 TEST = """
@@ -14,6 +16,7 @@ TEST = """
 """
 
 
+@pytest.mark.thorough
 def test_a_commit_that_is_not_on_main_runs_only_in_a_sandbox(
     project, maintainer, tmp_path, short_searches
 ):

@@ -64,6 +64,7 @@ def test_commands_say_when_their_runner_time_is_spent_and_go_on_with_more(site, 
     assert pull.commits == [first, theirs] and "Proved fix" in pull.body
 
 
+@pytest.mark.thorough
 def test_without_the_sandbox_nobodys_patch_is_run_or_blamed(site, review):
     pull = site.in_review()
     review.turn_off_the_sandbox()

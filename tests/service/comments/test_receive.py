@@ -3,6 +3,8 @@
 import zlib
 from datetime import timedelta
 
+import pytest
+
 from benchmarks.deliveries import Storm
 from tests.standin_github.basics import BOT
 from triage.base.codec import load
@@ -196,6 +198,7 @@ def test_an_unreadable_delivery_holds_up_no_other(either_database, conversation)
     assert not conversation.site.rows(DeliveryRow, handled_at=None)
 
 
+@pytest.mark.thorough
 def test_no_command_is_lost_and_nothing_is_made_twice(site, tmp_path):
     """The short form of benchmarks/deliveries.py."""
     storm = Storm(site, tmp_path, seed=1)

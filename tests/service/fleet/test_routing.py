@@ -56,6 +56,7 @@ def until_reproduced(site, *hosts):
         host.worker.drain(0)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("family", "words"), [("cuda", "a CUDA GPU"), ("rocm", "a ROCm GPU"), ("xpu", "an XPU")]
 )
@@ -95,6 +96,7 @@ def test_work_waits_for_its_family_prefers_cis_model_and_leaves_a_sick_card(site
     assert "Ours differs from CI's in its GPU model" in report(site)
 
 
+@pytest.mark.thorough
 def test_each_kind_is_tried_once_and_a_failure_on_one_is_a_finding(site):
     disable(site, "cuda", "NVIDIA A10G", "550.54")
     first = Host(site, "new-driver", "cuda", model="NVIDIA A10G", driver="570.1")
@@ -137,6 +139,7 @@ def run_alone(site, host, context_of):
                 assert host.work() == 1
 
 
+@pytest.mark.thorough
 def test_a_finished_round_runs_on_a_named_runner_and_outlives_its_own(site):
     disable(site)
     own = Host(site, "own")
@@ -183,6 +186,7 @@ def test_a_round_whose_runners_are_gone_waits_and_then_starts_again(site):
     assert wanted(site) == []
 
 
+@pytest.mark.thorough
 def test_cis_image_is_surveyed_and_then_used(site):
     require(sandbox.available(), sandbox.why_unavailable())
     image = "ghcr.io/acme/ci:7"

@@ -116,6 +116,7 @@ def test_a_restarted_runner_loses_its_job_at_once_and_its_namesake_is_refused(si
         api.register(Registration("a", "first process", CPU))
 
 
+@pytest.mark.thorough
 def test_jobs_that_are_handed_back_slow_down_and_only_failures_block(site, api):
     outcomes = [JobOutcome("withdrawn")] * 3 + [JobOutcome("answered", {"trials": 1})]
     for number, outcome in enumerate([*outcomes, JobOutcome("failed", reason="the disk is full")]):

@@ -95,6 +95,7 @@ def test_a_stand_in_has_the_system_that_the_test_fails_on():
     assert [option.offer.name for option in rank_runners(need, offers)] == ["macos"]
 
 
+@pytest.mark.thorough
 def test_nothing_is_proved_under_settings_with_which_the_test_does_not_fail(site):
     site.proved()
     # With a planner that ignores the leaked variable, it passes patched or not.

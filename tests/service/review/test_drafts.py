@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from tests.service.reviews import change, without_its_patch
 from tests.services import FORK, TITLE
 from triage.analysis.facts.results import Conclusion
@@ -74,6 +76,7 @@ def test_a_draft_waits_for_room_and_stays_closed(site, review):
     assert [each.state for each in site.fork.pulls] == ["closed"]
 
 
+@pytest.mark.thorough
 def test_a_new_round_keeps_what_reviewers_made_of_the_patch(site, review):
     site.proved()
     reviewed = replace(site.investigation().fix, title="As the reviewers want it", iteration=1)
@@ -84,6 +87,7 @@ def test_a_new_round_keeps_what_reviewers_made_of_the_patch(site, review):
     assert (pull.title, len(pull.commits)) == (reviewed.title, 1)
 
 
+@pytest.mark.thorough
 def test_a_draft_that_cannot_be_reopened_is_followed_by_another(site, review):
     old = site.in_review()
     review.submit("stop")
@@ -94,6 +98,7 @@ def test_a_draft_that_cannot_be_reopened_is_followed_by_another(site, review):
     assert (site.investigation().stage, site.investigation().pull_request) == ("in-review", new.url)
 
 
+@pytest.mark.thorough
 def test_a_group_keeps_its_one_draft_through_a_new_round(site, review):
     pull = site.in_review()
     twin = site.upstream.open_issue(TITLE.replace("test_default", "test_grid"), site.issue.body)

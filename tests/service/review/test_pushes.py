@@ -1,8 +1,11 @@
 """Someone else's push to the draft."""
 
+import pytest
+
 from tests.service.reviews import ASSERTION, FILE
 
 
+@pytest.mark.thorough
 def test_a_push_has_no_proof_until_it_passes_and_is_never_forced_away(site, review):
     pull = site.in_review()
     first = pull.head_sha

@@ -29,6 +29,7 @@ def skip(tracker, test, decorator):
     tracker.repo.commit(edits=[(SKIPS, definition, f"    {decorator}\n{definition}")])
 
 
+@pytest.mark.thorough
 def test_over_a_thousand_unchanged_issues_cost_a_few_requests(tracker, github, request):
     # Checking 2,000 issues against the schema would take most of this test's time.
     github._schema = None

@@ -50,6 +50,7 @@ def test_a_skipped_test_is_worked_on_in_the_foreground(github, project):
     ]
 
 
+@pytest.mark.thorough
 def test_the_service_sweeps_on_its_schedule(site):
     site.configure(repository='sweep.schedule = "* * * * * *"\nsweep.batch = 0')
     with site.running():

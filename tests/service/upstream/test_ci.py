@@ -185,6 +185,7 @@ def test_a_label_that_comes_late_and_a_log_that_comes_late_are_both_followed_up(
         assert [row.verdict for row in site.rows(CiJobRow)] == [verdict]
 
 
+@pytest.mark.thorough
 def test_commit_statuses_count_as_jobs_and_start_no_round(review_of):
     review = review_of()
     site, pull = review.site, review.approve()
@@ -209,6 +210,7 @@ def test_commit_statuses_count_as_jobs_and_start_no_round(review_of):
     assert "1 unknown, 3 passed." in review.status and "buildkite" not in review.status
 
 
+@pytest.mark.thorough
 def test_a_failure_of_our_own_test_is_not_excused_while_the_patch_lacks_a_proof(review_of):
     review = review_of()
     site, pull = review.site, review.approve()
@@ -225,6 +227,7 @@ def test_a_failure_of_our_own_test_is_not_excused_while_the_patch_lacks_a_proof(
     assert "test_default` failed on linux" in review.status
 
 
+@pytest.mark.thorough
 def test_red_jobs_are_sorted_and_only_a_new_one_starts_a_round(review_of):
     review = review_of('upstream.ci_labels = {linux = "ciflow/linux"}')
     site, pull = review.site, review.approve()

@@ -106,6 +106,7 @@ def test_a_fix_holds_only_if_the_test_really_ran(verdicts, held):
     assert fix_held([Tally(Arm("alone", Conditions("main", "python")), runs)]) is held
 
 
+@pytest.mark.thorough
 def test_a_sync_whose_commit_comes_late_lands_holds_and_is_disabled_again(review_of):
     review = review_of()
     site, pull = review.site, review.approve()
@@ -229,6 +230,7 @@ def test_a_fix_that_a_reviewer_pushes_over_an_approved_skip_lands_as_a_fix(revie
     assert [(each.is_skip, each.held) for each in review.site.rows(LandingRow)] == [(False, True)]
 
 
+@pytest.mark.thorough
 def test_a_revert_after_the_button_is_noticed_without_news_and_needs_a_new_approval(review_of):
     review = review_of()
     site, pull = review.site, review.approve()
@@ -261,6 +263,7 @@ def test_a_revert_after_the_button_is_noticed_without_news_and_needs_a_new_appro
     assert review.stage == "stopped" and "but its pull request was closed" in review.status
 
 
+@pytest.mark.thorough
 def test_a_close_stops_the_work_and_a_reopening_revives_it(on_postgresql, review_of):
     review = review_of()
     review.draft.close(by="sceptic")

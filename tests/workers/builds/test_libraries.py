@@ -53,6 +53,7 @@ def fix(case):
     return patch(case, FUNCTIONAL, case.main.read(FUNCTIONAL).replace(WRONG, RIGHT))
 
 
+@pytest.mark.thorough
 def test_the_checkouts_python_runs_over_the_wheels_native_code(regressed):
     case, _ = regressed
     (failing,) = case.compare(Arm("alone", case.plain, runs=3))

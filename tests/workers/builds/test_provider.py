@@ -144,6 +144,7 @@ def test_no_built_file_is_placed_through_a_link(tmp_path):
     assert os.readlink(tree / "plain/a") == "target"
 
 
+@pytest.mark.thorough
 def test_a_build_of_another_commit_is_disclosed_and_bisected_only_across_python(prepared, project):
     nightly = project.head
     prepare = f'{INSTALL}\necho {nightly} >"$TRIAGE_BUILD/COMMIT"'

@@ -52,6 +52,7 @@ def test_a_host_without_a_card_starts_no_interpreter(vendors, tmp_path):
     assert (tmp_path / "started").exists()
 
 
+@pytest.mark.thorough
 def test_a_card_that_pytorch_cannot_use_is_described_and_not_offered(vendors):
     require_module("torch")
     # No host's PyTorch sees a card with this UUID.

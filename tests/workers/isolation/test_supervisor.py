@@ -104,6 +104,7 @@ def limited(project, case_for):
     return limited
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("sandboxed", "fresh"), [(True, False), (False, True)])
 def test_a_run_at_a_limit_neither_passes_nor_fails(limited, sandboxed, fresh):
     case = limited(fresh=fresh, sandbox={"enabled": sandboxed})
@@ -138,12 +139,14 @@ def test_only_the_runs_own_processes_are_counted_and_ended(limited):
             other.communicate()
 
 
+@pytest.mark.thorough
 def test_a_run_that_needs_more_than_its_share_is_made_again_alone(limited):
     case = limited(f"{TEST}test_over_half", {"parallel_runs": 2}, fresh=True)
     trials = case.observe("it", case.plain, replace(case.plain, repeat=1)).trials
     assert [trial.record.outcome for trial in trials] == ["passed", "passed"]
 
 
+@pytest.mark.thorough
 def test_runs_that_take_a_cards_memory_from_each_other_are_made_again_alone(
     project, case_for, tmp_path
 ):
@@ -181,6 +184,7 @@ def test_a_library_is_limited_while_it_is_preloaded(project, case_for):
     assert (trial.problem, trial.forked) == (f"the run {MEMORY}", False)
 
 
+@pytest.mark.thorough
 def test_the_report_names_the_setting_and_raising_it_starts_again(project, maintainer):
     test = """
         def test_big(tmp_path):
@@ -202,6 +206,7 @@ def test_the_report_names_the_setting_and_raising_it_starts_again(project, maint
     assert investigate(100)["outcome"] == "diagnosed"
 
 
+@pytest.mark.thorough
 def test_a_patch_is_blamed_for_a_limit_only_if_the_neighbours_keep_within_it_without(
     project, case_for
 ):

@@ -53,6 +53,7 @@ def sleeping(seconds):
     return bool(found.stdout)
 
 
+@pytest.mark.thorough
 def test_a_runner_with_no_secret_of_ours_works_pauses_and_drains(
     postgresql, on_postgresql, site, vendors, tmp_path, monkeypatch
 ):

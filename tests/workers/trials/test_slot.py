@@ -109,6 +109,7 @@ def test_outcomes_stay_distinct(run):
     assert (broken.outcome, broken.errors[0].message) == ("failed", "no fixture")
 
 
+@pytest.mark.thorough
 def test_failures_crashes_and_hangs_name_their_line(run):
     for name, statement, outcome, limit in [
         ("test_fails", "assertEqual(1, 2)", "failed", None),
@@ -153,6 +154,7 @@ def test_a_run_sees_no_secret_and_no_earlier_run(project, case_for, monkeypatch)
     assert forgotten.record.outcome == "passed"
 
 
+@pytest.mark.thorough
 def test_children_die_with_the_run_even_in_a_session_of_their_own(project, case_for, tmp_path):
     lock = tmp_path / "lock"
     source = f"""
@@ -173,6 +175,7 @@ def test_children_die_with_the_run_even_in_a_session_of_their_own(project, case_
         fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
+@pytest.mark.thorough
 def test_output_is_capped_and_keeps_both_ends(project, case_for):
     project.commit({"README": "x"})
     capped = Configuration.model_validate({"limits": {"output_bytes": 1000}})

@@ -39,6 +39,7 @@ def said(project, case_for):
     return detail
 
 
+@pytest.mark.thorough
 def test_each_new_test_is_run_without_the_product_change(said):
     detail = said(FIX, ("test_b.py", "", f"import lib\n\n{IDLE}{RAGGED}"))
     assert "The new test test_idle passes without the fix too (3 runs)" in detail

@@ -1,5 +1,7 @@
 """Mutants expose a weakened test, and let an honest rewrite through."""
 
+import pytest
+
 from tests.analysis.gate.gates import cause_of, change_of
 from triage.analysis.causes.table import policy_for
 from triage.analysis.diagnosis.findings import Rounding
@@ -35,6 +37,7 @@ def polluted(project, case_for, lib, tests):
     )
 
 
+@pytest.mark.thorough
 def test_an_order_may_be_overlooked_but_no_element(project, case_for):
     lib = "import random\n\ndef names():\n    return list(random.sample(['a', 'b'], 2))\n"
     project.commit(
@@ -50,6 +53,7 @@ def test_an_order_may_be_overlooked_but_no_element(project, case_for):
     assert_refused("an extra element", case, cause, subset)
 
 
+@pytest.mark.thorough
 def test_a_victim_may_not_set_the_default_that_it_checks_nor_a_polluter_be_gutted(
     project, case_for
 ):
@@ -70,6 +74,7 @@ def test_a_victim_may_not_set_the_default_that_it_checks_nor_a_polluter_be_gutte
     assert_refused("the old test_first fails", *both, gutted)
 
 
+@pytest.mark.thorough
 def test_a_counter_may_be_reset_or_read_twice(project, case_for):
     lib = "calls = 0\n\ndef work():\n    global calls\n    calls += 1\n"
     tests = """
@@ -121,6 +126,7 @@ def test_a_cache_may_be_turned_off_but_no_stand_in_feed_the_assertion(project, c
     assert_refused("used to catch it", case, cause, ("    assert lib.built", stand_in))
 
 
+@pytest.mark.thorough
 def test_a_baseline_may_move_but_its_margin_not_grow(project, case_for):
     test = "import lib\n\ndef test_it():\n    assert abs(lib.cost() - 1010) <= 15\n"
     good = project.commit({"lib.py": "def cost():\n    return 1000.0\n", FILE: test})
@@ -131,6 +137,7 @@ def test_a_baseline_may_move_but_its_margin_not_grow(project, case_for):
     assert_refused("is off by", case, cause, ("15", "45"))
 
 
+@pytest.mark.thorough
 def test_a_margin_may_not_grow_outside_the_test_either(project, case_for):
     test = "import lib\n\ndef test_it():\n    assert abs(lib.cost() - 100) <= lib.slack()\n"
     lib = "def cost():\n    return 100.0\n\ndef slack():\n    return int(open('s.txt').read())\n"
@@ -141,6 +148,7 @@ def test_a_margin_may_not_grow_outside_the_test_either(project, case_for):
     assert_refused("the old test_it fails", case, cause, ("s.txt", "1", "25"))
 
 
+@pytest.mark.thorough
 def test_rounding_excuses_no_more_than_its_own_size(project, case_for):
     test = "import lib\n\ndef test_it():\n    assert abs(lib.total() - 1) <= 1e-7\n"
     good = project.commit({"lib.py": "def total():\n    return 1.0\n", FILE: test})
@@ -171,6 +179,7 @@ def test_the_code_that_a_variable_selects_may_not_be_avoided(project, case_for):
     assert_refused("the code that FAST selects", case, cause, unset)
 
 
+@pytest.mark.thorough
 def test_a_test_that_never_passed_is_judged_by_the_value_that_it_fails_on(project, case_for):
     test = "import lib\n\ndef test_it():\n    assert lib.name() == 'add'\n"
     project.commit({"lib.py": "def name():\n    return 'aten.add'\n", FILE: test})
@@ -180,6 +189,7 @@ def test_a_test_that_never_passed_is_judged_by_the_value_that_it_fails_on(projec
     assert_refused("the old test_it fails", case, cause, ("'add'", "lib.name()"))
 
 
+@pytest.mark.thorough
 def test_a_test_without_project_code_is_judged_by_its_values(project, case_for):
     tests = """
         import os
@@ -195,6 +205,7 @@ def test_a_test_without_project_code_is_judged_by_its_values(project, case_for):
     assert_refused("`os.path.expandvars()`", *both, (' == "$MODE"', ""))
 
 
+@pytest.mark.thorough
 def test_a_test_without_assertions_must_still_let_an_error_through(project, case_for):
     lib = """
         NAMES = {}

@@ -1,5 +1,7 @@
 """A rewritten assertion has its margin measured, however little time there is."""
 
+import pytest
+
 from tests.analysis.gate.gates import change_of
 from triage.analysis.gate.mutation import tester
 from triage.analysis.gate.mutation.check import can_still_fail
@@ -7,6 +9,7 @@ from triage.analysis.gate.neighbours import Neighbours
 from triage.analysis.gate.policy import NO_CAUSE
 
 
+@pytest.mark.thorough
 def test_a_slow_test_may_not_widen_its_margin(project, case_for, monkeypatch):
     monkeypatch.setattr("triage.analysis.gate.mutation.comparison.CHEAP_SECONDS", 0)
     monkeypatch.setattr(tester, "FULL", tester.Budget(least=2, most=2, seconds=0))

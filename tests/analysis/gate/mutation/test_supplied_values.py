@@ -131,6 +131,7 @@ def test_a_supplied_value_is_refused(project, case_for, setup, edits, monkeypatc
     assert refusal(project, case_for, setup, edits)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("setup", "edits"),
     [

@@ -11,6 +11,7 @@ from triage.analysis.gate.oracle.replayer import Replayer
 UNTRACED = "could not be traced"
 
 
+@pytest.mark.thorough
 def test_a_string_function(regression):
     broken = regression(
         "def slug(title):\n    return '-'.join(title.lower().split())\n",
@@ -33,6 +34,7 @@ def test_a_string_function(regression):
     assert passed and "restores lib.py" in detail and len(broken.case.job_client.trials) == runs + 1
 
 
+@pytest.mark.thorough
 def test_methods_and_keyword_arguments_whatever_the_object_stores(regression):
     good = """
         class Cart:
@@ -57,6 +59,7 @@ def test_methods_and_keyword_arguments_whatever_the_object_stores(regression):
     assert broken.answer(("= rate, 0.0", "= rate + 1, 0.0"))[0] is True
 
 
+@pytest.mark.thorough
 def test_containers_that_are_changed_in_place(regression):
     broken = regression(
         "def trim(rows, most):\n    del rows[most:]\n",
@@ -67,6 +70,7 @@ def test_containers_that_are_changed_in_place(regression):
     assert passed is False and "for `rows`" in detail
 
 
+@pytest.mark.thorough
 def test_a_wrong_result_that_the_test_does_not_look_at(regression):
     broken = regression(
         "def pairs(items):\n    for i in range(0, len(items), 2):\n"
@@ -78,6 +82,7 @@ def test_a_wrong_result_that_the_test_does_not_look_at(regression):
     assert passed is False and "`pairs([4, 9, 7])` gives `[[4, 9], [9, 7]]`" in detail
 
 
+@pytest.mark.thorough
 def test_arrays_may_differ_by_rounding_alone(regression):
     require_module("numpy")
     broken = regression(
@@ -123,6 +128,7 @@ def test_a_function_that_the_test_reaches_through_a_file(regression):
 FEE = "def fee(weight):\n    return 5 + 2 * weight\n"
 
 
+@pytest.mark.thorough
 def test_what_the_culprit_also_changed_is_disclosed_and_hides_no_wrong_fix(regression):
     capped = ("5 + 2 * weight", "min(5 + weight, 30)")
     broken = regression(FEE, "assert fee(11) == 27", capped)
@@ -163,6 +169,7 @@ def test_random_results_are_not_compared(regression):
     assert passed is None and "vary from run to run" in detail
 
 
+@pytest.mark.thorough
 def test_nearby_inputs_neither_act_on_files_nor_hang_the_run(regression):
     good = """
         import os
@@ -210,6 +217,7 @@ def test_a_name_that_is_still_used_may_not_be_removed(regression, user):
     assert passed is False and "removes `tax` from lib.py, and cli.py still uses it" in detail
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("call", "file"),
     [

@@ -1,8 +1,12 @@
+import pytest
+
 from tests.analysis.gate.static.specimens import patched_by
 from triage.analysis.causes.table import policy_for
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.static import weakens_nothing
 from triage.analysis.jobs.arms import Arm
+
+pytestmark = pytest.mark.thorough
 
 TEST = """
     import numpy as np

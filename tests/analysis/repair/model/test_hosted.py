@@ -31,6 +31,7 @@ def test_edits_become_a_patch_that_applies(ask, model, calculator, output):
     assert "a + b" in (calculator.path / "calc.py").read_text()
 
 
+@pytest.mark.thorough
 def test_a_named_provider_gets_its_own_client_and_its_price(ask, model, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", model.url.removesuffix("/v1"))
     monkeypatch.setenv("ANTHROPIC_API_KEY", "for-the-stand-in")
@@ -152,6 +153,7 @@ def test_an_outage_keeps_the_usage_so_far(ask, model, status, final):
     assert (proposal.patch, proposal.final, proposal.usage) == (None, final, Usage(1, 1000, 100))
 
 
+@pytest.mark.thorough
 def test_a_request_that_passes_the_deadline_is_counted(ask, model):
     model.hangs()
     proposal = ask(model.settings(seconds=4))

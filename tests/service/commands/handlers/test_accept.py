@@ -1,8 +1,11 @@
 """`/agent accept`, with real runs."""
 
+import pytest
+
 from tests.service.reviews import SIZES
 
 
+@pytest.mark.thorough
 def test_accept_refreshes_a_whole_group_and_names_who_waived_what(site, review):
     site.upstream.commit(SIZES)
     site.upstream.commit({"sizes.py": "def block():\n    return 64\n"})

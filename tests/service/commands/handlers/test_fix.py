@@ -134,6 +134,7 @@ def test_a_diff_that_its_author_then_pushed_does_not_undo_the_rest_of_the_branch
     assert (pull.head_sha, review.findings) == (pushed, ["resolved"])
 
 
+@pytest.mark.thorough
 def test_a_model_is_not_taken_at_its_word_and_rounds_are_limited(site, review):
     pull = site.in_review()
     assert "No model is configured" in review.submit("fix say why the variable is restored")

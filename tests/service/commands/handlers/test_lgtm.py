@@ -185,6 +185,7 @@ def _prove_as_it_is(site, commit):
         session.get(PullRequestRow, 1).commit = session.get(ThreadRow, 1).head = commit
 
 
+@pytest.mark.thorough
 def test_with_drafts_in_the_project_itself_one_pull_request_says_fixes_even_after_a_stop(review_of):
     review = review_of(in_project=True)
     site, pull = review.site, review.approve()

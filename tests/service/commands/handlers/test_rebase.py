@@ -1,8 +1,11 @@
 """`/agent rebase`, through the real gate."""
 
+import pytest
+
 from tests.service.reviews import FILE
 
 
+@pytest.mark.thorough
 def test_a_rebase_merges_main_and_a_conflict_is_said_plainly(site, review):
     pull = site.in_review()
     first = pull.head_sha

@@ -19,6 +19,8 @@ from triage.store.tables.dispatches import DispatchRow
 from triage.store.tables.investigations import PatchRow, RunRow
 from triage.store.tables.iterations import IterationRow
 
+pytestmark = pytest.mark.thorough
+
 
 def with_small_blocks(host):
     (packages,) = Path(host.vendors.python).parents[1].glob("lib/*/site-packages")
@@ -26,7 +28,6 @@ def with_small_blocks(host):
     return {}
 
 
-@pytest.mark.thorough
 def test_a_rerun_on_a_second_runner_is_made_there_and_can_refute_the_patch(site, review):
     site.configure("[fleet]\npatience_seconds = 0")
     pull = site.in_review()
@@ -58,7 +59,6 @@ def test_a_rerun_on_a_second_runner_is_made_there_and_can_refute_the_patch(site,
     assert "the runners are: local, odd" in site.rows(CommandRow)[-1].answer
 
 
-@pytest.mark.thorough
 def test_a_rerun_that_its_time_does_not_allow_counts_the_runs_that_it_does(
     site, review, monkeypatch
 ):
@@ -105,7 +105,6 @@ def test_a_rerun_that_fails_takes_the_claim_away_for_good(site, review):
     assert "moving it mends nothing" in review.submit("rebase")
 
 
-@pytest.mark.thorough
 def test_a_rerun_that_meets_the_failure_at_last_starts_the_diagnosis(site, review):
     site.configure(publish=False)
     site.proved()

@@ -140,6 +140,7 @@ def test_the_skip_is_in_the_idiom_of_its_file(project, source, name, suite, want
     assert '# a bad card import os; "\n' in written
 
 
+@pytest.mark.thorough
 def test_a_skip_is_narrow_waived_and_never_called_a_fix(site, review):
     site.configure(publish=False)
     site.proved()

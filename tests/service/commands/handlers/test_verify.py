@@ -14,6 +14,7 @@ from triage.store.tables.investigations import InvestigationRow, RunRow
 from triage.web.views.detail import detail_of
 
 
+@pytest.mark.thorough
 def test_anyones_pull_request_is_judged_against_the_issue_that_it_fixes(site, review):
     site.proved()
     hide = "self.assertIn(planner.block_size(), (32, 128))"

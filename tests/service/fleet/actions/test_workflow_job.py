@@ -36,6 +36,22 @@ LOOKS_FOR_THE_TOKEN = """
 """
 
 
+def execute_in_process(actions, run, monkeypatch):
+    """Do the workflow's steps without a shell, which saves seconds of imports for each job."""
+    folder = actions.folder / f"run-{run.id}"
+    folder.mkdir(parents=True)
+    (folder / "triage.toml").write_text(actions.workflow.variables["TRIAGE_TOML"])
+    with monkeypatch.context() as step:
+        step.setenv("TRIAGE_HOME", str(actions.folder / "machine"))
+        step.setenv("TRIAGE_CONFIG", str(folder / "triage.toml"))
+        step.setenv("GITHUB_REPOSITORY", actions.name)
+        step.setenv("TRIAGE_JOB", run.inputs["job"])
+        step.delenv("GITHUB_TOKEN")
+        for command in ("fetch", "run"):
+            triage("job", command, folder / "job")
+    run.finish(files={path.name: path.read_text() for path in (folder / "job/results").iterdir()})
+
+
 def test_an_issue_goes_to_the_label_on_which_it_failed(actions, monkeypatch):
     site = actions.site
     site.ask()
@@ -46,13 +62,7 @@ def test_an_issue_goes_to_the_label_on_which_it_failed(actions, monkeypatch):
     (survey,) = actions.runs
     assert survey.label == "linux.2xlarge"
 
-    with monkeypatch.context() as step:
-        step.setenv("GITHUB_REPOSITORY", actions.name)
-        step.setenv("TRIAGE_JOB", survey.inputs["job"])
-        step.delenv("GITHUB_TOKEN")
-        for command in ("fetch", "run"):
-            triage("job", command, actions.folder)
-    survey.finish(files={"ending.json": (actions.folder / "results/ending.json").read_text()})
+    execute_in_process(actions, survey, monkeypatch)
 
     assert actions.poll().state == "answered"
     site.settle()
@@ -61,14 +71,14 @@ def test_an_issue_goes_to_the_label_on_which_it_failed(actions, monkeypatch):
 
 
 @pytest.mark.thorough
-def test_a_whole_investigation_needs_no_machine_of_ours(actions):
+def test_a_whole_investigation_needs_no_machine_of_ours(actions, monkeypatch):
     actions.configure(toml="[service]\nlocal_runner = false")
     actions.site.ask()
     actions.site.settle()
     while actions.site.investigation().stage not in ("proved", "finished"):
         actions.poll()
-        actions.execute(actions.runs[-1])
-        assert actions.poll().state == "answered", actions.runs[-1].log
+        execute_in_process(actions, actions.runs[-1], monkeypatch)
+        assert actions.poll().state == "answered"
         actions.site.settle()
     assert actions.site.investigation().stage == "proved"
     assert len(actions.runs) == len(actions.site.rows(JobRow))
@@ -94,6 +104,7 @@ def test_a_job_that_is_cancelled_midway_leaves_its_finished_runs(actions, monkey
     assert [row.verdict for row in actions.site.rows(RunRow)] == ["passed"]
 
 
+@pytest.mark.thorough
 def test_a_private_history_is_bisected_from_a_blob_and_the_tests_see_no_token(actions, monkeypatch):
     site, project = actions.site, actions.site.project
     project.commit({"test/test_limit.py": LOOKS_FOR_THE_TOKEN, "limit.txt": "1"})

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import pytest
+
 from tests.real_parts import require_module
 from workers.probe.calls.nearby import Hints, nearby_calls
 
@@ -57,6 +59,7 @@ def test_an_object_is_varied_in_copies():
     assert Window(4, 6) in found and Window(7, 6) not in found and window == Window(5, 6)
 
 
+@pytest.mark.thorough
 def test_tensors_keep_their_dtype_and_change_along_each_axis():
     require_module("torch")
     import torch
