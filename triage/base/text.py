@@ -32,9 +32,7 @@ def decode(raw: bytes, errors: str = "replace") -> str:
 
 def decode_line(raw: bytes) -> str:
     """Return the text of one log line. Programs in one job may print UTF-8 or Windows-1252."""
-    if raw.isascii():
-        # Most logs never need the import, which would add a tenth to the time of a command.
-        return raw.decode()
+    # Imported here, since `triage --help` should not wait for it.
     from bs4.dammit import UnicodeDammit
 
     return str(UnicodeDammit(raw, ["utf-8", "windows-1252", "latin-1"]).unicode_markup)

@@ -44,7 +44,7 @@ def receive_comment(
     `answered` holds the markers of our replies in that thread, which outlast a lost database.
     """
     with read_session(service.database) as session:
-        if has_comment(session, comment):
+        if has_comment(session, comment.repository, comment.kind, comment.id):
             return
         scope = scope_at(service, session, comment.repository, comment.number)
     if scope is None or own_marker(github, comment):
@@ -56,7 +56,7 @@ def receive_comment(
         return
     authorized = scope.authorizes(github, comment.author)
     with service.database.begin() as session:
-        if not has_comment(session, comment):
+        if not has_comment(session, comment.repository, comment.kind, comment.id):
             _store(session, scope, comment, commands, authorized)
 
 

@@ -9,7 +9,6 @@ import sqlalchemy as sql
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from triage.base.clock import now
-from triage.github.comments import Comment
 from triage.store.columns import Table
 from triage.store.lookup import find_all
 from triage.store.tables.threads import ThreadRow
@@ -89,8 +88,8 @@ def delete_deliveries(session: Session, before: datetime) -> None:
     session.execute(sql.delete(DeliveryRow).where(DeliveryRow.received_at < before))
 
 
-def has_comment(session: Session, comment: Comment) -> bool:
-    same = {"repository": comment.repository.lower(), "kind": comment.kind, "github_id": comment.id}
+def has_comment(session: Session, repository: str, kind: str, github_id: int) -> bool:
+    same = {"repository": repository.lower(), "kind": kind, "github_id": github_id}
     return session.scalar(sql.select(CommentRow.id).filter_by(**same)) is not None
 
 
