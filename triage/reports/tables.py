@@ -20,7 +20,7 @@ def run_numbers(keys: Iterable[str], run_ids: Mapping[str, int]) -> str:
     consecutive = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
     runs = ([number for _, number in group] for _, group in consecutive)
     ranges = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-    return ", ".join(ranges[:MOST_RANGES]) + ", ..." * (len(ranges) > MOST_RANGES)
+    return ", ".join(ranges[:MOST_RANGES]) + " and more" * (len(ranges) > MOST_RANGES)
 
 
 def version_of(tally: Tally, main: str) -> str:
@@ -44,19 +44,24 @@ def failures_of(tally: Tally) -> str:
     return "; ".join([f"{tally.failed} of {len(tally.runs)}", *notes])
 
 
+def _failures_and_rate(tally: Tally) -> str:
+    if not 0 < tally.failed < len(tally.runs):
+        return failures_of(tally)
+    return f"{failures_of(tally)}, a rate of {rate_of(tally)} at 95% confidence"
+
+
 def result_grid(tallies: Iterable[Tally], main: str) -> Grid:
-    """Build the report's main table, with a failure rate for each set of conditions."""
+    """Build the report's main table, with a rate wherever the test failed only sometimes."""
     rows = [
         (
             version_of(tally, main),
             tally.arm.label.removeprefix("with the patch, "),
-            failures_of(tally),
-            rate_of(tally),
+            _failures_and_rate(tally),
         )
         for tally in tallies
         if tally.runs
     ]
-    return Grid(("Code", "Conditions", "Runs failed", "Failure rate (95% interval)"), tuple(rows))
+    return Grid(("Code", "Conditions", "Runs failed"), tuple(rows))
 
 
 def record_grid(tallies: Iterable[Tally], investigation: Investigation, main: str = "") -> Grid:
