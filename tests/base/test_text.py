@@ -49,3 +49,7 @@ def test_terminal_codes_are_removed():
 
     assert without_colour(f"\x1b[1;31mFAILED\x1b[0m\x1b[K {link}") == "FAILED docs"
     assert printable("a\x1b[2J\x1b\x07\u202eb") == "ab"
+
+
+def test_an_empty_line_is_empty_and_logs_no_warning(caplog):
+    assert (decode_line(b""), caplog.records) == ("", [])

@@ -32,7 +32,9 @@ def decode(raw: bytes, errors: str = "replace") -> str:
 
 def decode_line(raw: bytes) -> str:
     """Return the text of one log line. Programs in one job may print UTF-8 or Windows-1252."""
-    # Imported here, since `triage --help` should not wait for it.
+    # The library mishandles an empty line, and takes 60 times as long over a plain one.
+    if raw.isascii():
+        return raw.decode()
     from bs4.dammit import UnicodeDammit
 
     return str(UnicodeDammit(raw, ["utf-8", "windows-1252", "latin-1"]).unicode_markup)
