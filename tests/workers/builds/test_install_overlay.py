@@ -5,11 +5,13 @@ from dataclasses import replace
 import pytest
 
 from tests.installs import Environment
+from tests.real_parts import require
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.module_origins import ModuleOrigins
 from triage.base.git import git
 from triage.base.settings import Configuration
 from triage.ingest.source.layout import import_roots
+from workers.isolation import sandbox
 
 UNSANDBOXED = Configuration(sandbox={"enabled": False})
 PYPROJECT = """
@@ -83,6 +85,7 @@ def installed(project, environment, how, root="backend", package="pkg"):
 def test_the_test_and_its_subprocesses_get_the_patch(
     project, case_for, environment, how, root, package, sandboxed
 ):
+    require(not sandboxed or sandbox.available(), sandbox.why_unavailable())
     core = installed(project, environment, how, root, package)
     configuration = None if sandboxed else UNSANDBOXED
     case = case_for(
@@ -135,6 +138,7 @@ def test_a_module_that_only_the_working_tree_has_is_not_found(
 
 
 def test_the_sandbox_shows_only_the_metadata_of_an_editable_install(project, case_for, environment):
+    require(sandbox.available(), sandbox.why_unavailable())
     installed(project, environment, "egg_link")
     secrets = project.path / "backend/secrets.txt"
     secrets.write_text("hush")

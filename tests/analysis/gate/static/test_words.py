@@ -62,7 +62,8 @@ def test_a_true_or_uncheckable_comment_is_not_refused(specimen, comment):
 
 
 def test_what_could_not_be_checked_is_disclosed(specimen):
-    check = of_comment(specimen, f"Since {specimen.commit[:9]}, as in torch/_tensor.py.")
+    # A short hash may be all digits, and is then not taken for a commit.
+    check = of_comment(specimen, f"Since {specimen.commit}, as in torch/_tensor.py.")
     assert check.detail == "1 citation holds. Could not be checked: torch/_tensor.py."
 
 
