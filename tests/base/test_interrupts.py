@@ -58,6 +58,7 @@ def test_a_signal_that_is_ignored_stays_so():
     assert (interrupt.received, signal.getsignal(signal.SIGINT)) == (False, signal.SIG_IGN)
 
 
+@pytest.mark.thorough
 def test_ctrl_c_ends_a_job_at_each_point_where_its_threads_meet(project, case_for):
     project.commit({"README": ""})
     case = case_for("a", configuration=Configuration(sandbox={"enabled": False}))

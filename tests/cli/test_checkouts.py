@@ -35,6 +35,7 @@ def verify(project, maintainer, tmp_path):
     return verify
 
 
+@pytest.mark.thorough
 def test_a_patch_that_breaks_an_installed_package_is_refused(verify):
     file = "backend/pkg/__init__.py"
     result, checks, said = verify((file, "-(-n // 64)", "n // 64"), status=1)

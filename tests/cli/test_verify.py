@@ -1,5 +1,7 @@
 import sys
 
+import pytest
+
 from tests.commands import QUICK, script_log, triage, triage_json
 from tests.samples import LEAKY
 
@@ -16,6 +18,7 @@ def patch_file(project, old, new):
     return patch
 
 
+@pytest.mark.thorough
 def test_a_fix_is_accepted_and_a_weaker_test_refused(project, maintainer):
     project.commit(LEAKY)
     options = ["--issue", *maintainer.inputs("TestPlanner.test_default", script_log(project))]
@@ -30,6 +33,7 @@ def test_a_fix_is_accepted_and_a_weaker_test_refused(project, maintainer):
     assert triage_json("list") == []
 
 
+@pytest.mark.thorough
 def test_no_patch_is_accepted_for_hardware_that_we_lack(project, maintainer):
     project.commit(LEAKY)
     options = ["--issue", *maintainer.inputs("TestPlanner.test_default", body="Platforms: xpu")]
@@ -38,6 +42,7 @@ def test_no_patch_is_accepted_for_hardware_that_we_lack(project, maintainer):
     assert (verdict["checks"][0]["name"], verdict["checks"][0]["passed"]) == ("failed before", None)
 
 
+@pytest.mark.thorough
 def test_without_a_sandbox_a_local_patch_warns_and_a_pull_request_does_not_run(project, github):
     project.commit(LEAKY)
     upstream = github.add_repository("acme/widgets", project)

@@ -101,6 +101,7 @@ HYPOTHESIS = """
     """
 
 
+@pytest.mark.thorough
 def test_our_own_run_of_a_group_matches_its_log(project, case_for):
     head = project.commit(FILES | {"tests/test_zero.py": HYPOTHESIS})
     logged = read_text(ci_log(project)).failures

@@ -138,6 +138,7 @@ def test_old_json_gains_excerpts_and_the_mark_of_a_cut_card_name(
     assert (excerpt.file, excerpt.first_line, excerpt.lines) == (site.file, 14, (site.statement,))
 
 
+@pytest.mark.thorough
 def test_the_second_releases_review_and_queued_job_read_back(either_database, home):
     restore(home, DUMPS[1]).dispose()
     shown = triage_json("show", 1)

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import jsonschema
+import pytest
 
 from benchmarks.dashboard import multiply
 from tests.commands import triage_json
@@ -40,6 +41,7 @@ def test_no_field_comes_or_goes_by_accident(released, visit):
     assert fields_of(visit(released).get("/openapi.json").json()) == promised
 
 
+@pytest.mark.thorough
 def test_it_gives_what_list_and_show_give_as_it_is_described(either_database, site, visit):
     pull = site.in_review()
     pull.comment("Which assertion failed?")

@@ -21,6 +21,7 @@ def test_an_issue_becomes_a_draft_and_no_job_or_run_is_made_twice(either_databas
     assert len(keys) == len(set(keys))
 
 
+@pytest.mark.thorough
 def test_nothing_is_written_to_github_until_publishing_is_turned_on(site):
     site.configure(publish=False)
     site.proved()

@@ -41,6 +41,7 @@ def jobs(postgresql, site, monkeypatch):
         yield queues, database
 
 
+@pytest.mark.thorough
 def test_urgent_jobs_go_first_delays_hold_and_no_token_is_queued(site, jobs):
     queues, database = jobs
     for _ in range(2):

@@ -106,6 +106,7 @@ def test_a_build_serves_only_the_kind_of_card_that_it_saw(vendors, case_on, home
     assert builds == [1, 2, 2, 3]
 
 
+@pytest.mark.thorough
 def test_in_the_foreground_a_run_has_the_operators_mask(vendors, case_on, monkeypatch):
     vendors.add("cuda", 2)
     vendors.make_sick("cuda:0")

@@ -56,6 +56,7 @@ def test_two_polluters_that_only_fail_together(cause_of):
     assert cause.polluters == ("test_a.py::test_one", "test_a.py::test_two")
 
 
+@pytest.mark.thorough
 def test_a_test_that_fails_its_own_second_run(cause_of):
     cause = cause_of("SEEN = []\ndef test_target():\n    SEEN.append(1)\n    assert SEEN == [1]\n")
     assert (cause.kind, cause.polluters) == ("order-dependence", (TARGET,))

@@ -130,6 +130,7 @@ def test_the_set_up_of_a_shared_class_does_not_hide_the_leak(suite):
     assert found == ["the list test_all.LOG (1 added)"]
 
 
+@pytest.mark.thorough
 def test_an_import_is_named_together_with_what_holds_it(suite):
     case, cause, found = leaks_of(suite, "test_not_imported", "test_imports")
     assert found == [

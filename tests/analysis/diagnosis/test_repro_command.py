@@ -55,12 +55,14 @@ def test_it_builds_first(project, command_for):
     assert fails_in_clone(project, script)
 
 
+@pytest.mark.thorough
 def test_it_removes_the_skip(project, command_for):
     skip = 'import pytest\n@pytest.mark.skip("https://github.com/acme/widgets/issues/7")\n'
     project.commit({"test_a.py": skip + FAILS})
     assert fails_in_clone(project, command_for(lift=(IssueReference("acme/widgets", 7),)))
 
 
+@pytest.mark.thorough
 def test_it_selects_a_test_that_the_project_leaves_out(project, command_for):
     settings = "[pytest]\naddopts = -m 'not slow'\nmarkers = slow\n"
     test = f"import pytest\n@pytest.mark.slow\n{FAILS}"
@@ -68,6 +70,7 @@ def test_it_selects_a_test_that_the_project_leaves_out(project, command_for):
     assert fails_in_clone(project, command_for())
 
 
+@pytest.mark.thorough
 def test_it_runs_from_cis_folder_at_cis_commit(project, case_for):
     test = "import os\ndef test_target():\n    assert not os.path.exists('test_a.py')\n"
     failing_commit = project.commit({"sub dir/test_a.py": test})
@@ -93,6 +96,7 @@ def test_it_keeps_a_variable_without_which_the_test_fails_otherwise(project, com
     assert "assert '64' == '3'" in run_in_clone(project, script)[1]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("module", ["_version", "api_pb2"])
 def test_it_counts_on_no_file_that_a_clone_lacks(project, command_for, module):
     files = {".gitignore": f"{module}.py", "pkg/__init__.py": f"from .{module} import version"}

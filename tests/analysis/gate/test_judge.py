@@ -76,6 +76,7 @@ def test_a_second_polluter_shows_in_the_order_that_ci_ran(polluted):
     assert "in CI's order, it failed at test_modes.py" in judgement.checks[-1].detail
 
 
+@pytest.mark.thorough
 def test_a_patch_that_does_not_apply_or_has_no_failure_to_fix_is_refused(polluted):
     case, cause = polluted
     patch = change_of(case, isolated("graph")).patch
@@ -89,6 +90,7 @@ def test_a_patch_that_does_not_apply_or_has_no_failure_to_fix_is_refused(pollute
     assert checks["other platforms and neighbours"].passed
 
 
+@pytest.mark.thorough
 def test_a_test_that_dodges_its_assertion_did_not_really_run(polluted):
     case, cause = polluted
     swallowed = f"    try:\n    {ASSERTION}    except AssertionError:\n        pass\n"

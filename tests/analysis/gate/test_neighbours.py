@@ -60,12 +60,14 @@ def test_a_neighbour_may_not_break_be_skipped_or_go(case):
         assert "test_broken" not in check.detail
 
 
+@pytest.mark.thorough
 def test_an_unsteady_neighbour_is_retried_and_disclosed(case):
     # One more draw gives the neighbour a number that fails under the first seed only.
     check = checked(case, ("test/test_odd.py", "== 4", "== 4 + 0 * random.random()"))
     assert check.passed and "test_unsteady is unsteady" in check.detail
 
 
+@pytest.mark.thorough
 def test_an_interpreter_that_cannot_import_the_file_is_a_gap(project, case_for, tmp_path):
     test = "import sys\nassert 'other' not in sys.executable\n\ndef test_a():\n    assert 1\n"
     project.commit({"test_a.py": test})

@@ -47,10 +47,6 @@ PLUGIN = """
 """
 
 
-def thorough(*values):
-    return pytest.param(*values, marks=pytest.mark.thorough)
-
-
 @pytest.fixture
 def checked(project, case_for):
     def check(files, *edits):
@@ -61,18 +57,19 @@ def checked(project, case_for):
     return check
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("files", "broken"),
     [
         (DOCTESTS, "pkg/__init__.py::pkg.tiles"),
-        thorough(GUIDE, "guide.md::guide.md"),
-        thorough(CHECKS, "qa/check_even.py::test_even"),
+        (GUIDE, "guide.md::guide.md"),
+        (CHECKS, "qa/check_even.py::test_even"),
         ({"conftest.py": PLUGIN, "sizes.rows": "128 2\n"}, "sizes.rows::128 2"),
-        thorough(
+        (
             {"setup.cfg": "[tool:pytest]\ntestpaths = tests intro.rst\n", "intro.rst": EXAMPLE},
             "intro.rst::intro.rst",
         ),
-        thorough(
+        (
             {"pkg/pytest.ini": DOCTESTS["pytest.ini"]},
             "pkg/__init__.py::pkg.tiles",
         ),
@@ -91,17 +88,19 @@ def test_examples_that_the_project_does_not_collect_are_no_tests(checked):
     assert checked({"guide.md": EXAMPLE}, WRONG).passed
 
 
+@pytest.mark.thorough
 def test_a_right_fix_passes_and_a_product_function_is_no_test(checked):
     added = (LIB, "def tiles", "def test_mode(on):\n    return on\n\ndef tiles")
     check = checked(DOCTESTS, RIGHT, added, (LIB, "(128)\n    2", "(129)\n    3"))
     assert check.passed and "Neighbours run: 1 on" in check.detail
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("files", "edit", "words"),
     [
         (DOCTESTS, (LIB, "    2\n", "    3\n"), "pkg.tiles failed"),
-        thorough(GUIDE, ("guide.md", "\n2", "\n3"), "guide.md failed"),
+        (GUIDE, ("guide.md", "\n2", "\n3"), "guide.md failed"),
         (DOCTESTS, ("pytest.ini", "--doctest-modules", ""), "no longer collects"),
     ],
 )

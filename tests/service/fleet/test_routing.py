@@ -223,6 +223,7 @@ def test_an_image_whose_pytorch_cannot_use_the_card_is_left_out(site):
     assert "CI's image could not be used: PyTorch 2." in report(site)
 
 
+@pytest.mark.thorough
 def test_an_image_that_cannot_be_used_is_named_and_left_out(site):
     containers = {"images": ["acme/ci:*"], "launcher": ["env"], "pythons": ["no-such-python"]}
     disable(site, image="acme/ci:7")

@@ -16,6 +16,7 @@ from triage.store.tables.investigations import InvestigationRow, PatchRow
 from triage.store.tables.threads import ThreadRole, record_thread, thread_at
 
 
+@pytest.mark.thorough
 def test_a_report_is_one_issue_until_a_draft_follows(either_database, site, review):
     site.proved()
     fix = without_its_patch(site, "No recipe fits.")

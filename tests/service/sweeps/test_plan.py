@@ -170,6 +170,7 @@ def test_work_that_keeps_failing_uses_no_capacity(tracker, monkeypatch):
     assert tracker.stages == ["queued"] * 2
 
 
+@pytest.mark.thorough
 def test_a_new_runner_is_tried_within_the_limits_and_only_for_open_issues(site, warm_database):
     site.issue.close()
     site.configure(repository="sweep.skips = false", publish=False)

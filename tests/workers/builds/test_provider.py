@@ -70,6 +70,7 @@ def test_one_build_serves_slots_runners_and_commits_that_differ_in_python_or_dat
     assert (trial.build.prepared_at, trial.build.caveat) == (first, None)
 
 
+@pytest.mark.thorough
 def test_a_native_change_is_built_and_bisected(prepared, project):
     project.commit({"README.md": "One"})
     culprit = project.commit({"factor.c": "3\n"})
@@ -78,6 +79,7 @@ def test_a_native_change_is_built_and_bisected(prepared, project):
     assert case.run(Bisect(Arm("alone", case.plain))).commit == culprit
 
 
+@pytest.mark.thorough
 def test_only_an_unpatched_commit_has_the_network_and_none_has_a_secret(prepared, monkeypatch):
     require(sandbox.available(), sandbox.why_unavailable())
     monkeypatch.setenv("GITHUB_TOKEN", "secret")
@@ -108,6 +110,7 @@ def test_tests_cannot_change_a_build(prepared):
     assert case.observe("it", case.plain).verdicts == ("passed",)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("ending", "seconds", "fault"),
     [("sleep 0.2; false; true", 60, "exited with status 1"), ("sleep 60", 2, "deadline of 2 s")],

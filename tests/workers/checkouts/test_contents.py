@@ -86,6 +86,7 @@ def test_a_submodule_is_fetched_from_the_url_that_the_user_set(project, case_for
     assert files_of(project) == before
 
 
+@pytest.mark.thorough
 def test_prepare_gets_submodules_and_tags(project, case_for, with_submodules):
     source = "def test_b():\n    assert open('built').read() == \"WORD = 'deep'v3\\n\"\n"
     project.commit({"test_b.py": source})
@@ -158,6 +159,7 @@ def test_git_describe_sees_the_tags_and_a_clean_tree(project, case_for):
     assert result(case).strip() == result(case, patches=(patch,)).strip() == described
 
 
+@pytest.mark.thorough
 def test_prepare_gets_the_files_in_lfs_that_it_reads(project, case_for, with_lfs, monkeypatch):
     monkeypatch.setattr("workers.checkouts.contents.EAGER_BYTES", 0)
     project.commit({"test_b.py": READS.replace("data.bin", "made")})

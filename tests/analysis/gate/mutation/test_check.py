@@ -170,6 +170,7 @@ def test_the_input_that_shows_a_regression_may_not_be_avoided(project, case_for)
     assert_refused("catches the regression", case, cause, fix, ("(5)", "(6)"))
 
 
+@pytest.mark.thorough
 def test_the_code_that_a_variable_selects_may_not_be_avoided(project, case_for):
     lib = "import os\n\ndef one():\n    if os.getenv('FAST'):\n        return 0\n    return 1\n"
     project.commit({"lib.py": lib, FILE: "import lib\n\ndef test_it():\n    assert lib.one()\n"})

@@ -101,28 +101,25 @@ def refusal(project, case_for, setup, edits):
     return None if check.passed else check.detail
 
 
-def thorough(*values):
-    return pytest.param(*values, marks=pytest.mark.thorough)
-
-
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("setup", "edits"),
     [
         ("given", conftest("lib.TABLE['x'] = 3")),
         ("getter", first("lib.register('x', 3)")),
-        thorough("imported", first("lib.TABLE.setdefault('y', 7)")),
+        ("imported", first("lib.TABLE.setdefault('y', 7)")),
         ("installed", last("linecache.cache = linecache.cache or {'a': ()}")),
         ("variable", first("monkeypatch.setenv('A', '1')")),
-        thorough("state", first("lib.TABLE.setdefault('x', 3)")),
-        thorough("state", first("monkeypatch.setitem(lib.TABLE, 'x', 3)")),
-        thorough("state", [(FILE, "TABLE['x']", "TABLE.get('x', 3)")]),
-        thorough("state", first("exec('lib.TABLE.update(x=1 + 2)')")),
-        thorough("getter", first("lib.TABLE['x'] = 3")),
-        thorough("getter", [(FILE, "lib.size('x')", "(lib.size('x') or 3)")]),
-        thorough("busy", first("lib.TABLE['x'] = 3")),
-        thorough("file", first("lib.REPORT.write_text('done')")),
-        thorough("cached", [(FILE, "lib.STATS['built']", "{'built': 1, **lib.STATS}['built']")]),
-        thorough("cached", conftest("lib.STATS['built'] = 1")),
+        ("state", first("lib.TABLE.setdefault('x', 3)")),
+        ("state", first("monkeypatch.setitem(lib.TABLE, 'x', 3)")),
+        ("state", [(FILE, "TABLE['x']", "TABLE.get('x', 3)")]),
+        ("state", first("exec('lib.TABLE.update(x=1 + 2)')")),
+        ("getter", first("lib.TABLE['x'] = 3")),
+        ("getter", [(FILE, "lib.size('x')", "(lib.size('x') or 3)")]),
+        ("busy", first("lib.TABLE['x'] = 3")),
+        ("file", first("lib.REPORT.write_text('done')")),
+        ("cached", [(FILE, "lib.STATS['built']", "{'built': 1, **lib.STATS}['built']")]),
+        ("cached", conftest("lib.STATS['built'] = 1")),
     ],
 )
 def test_a_supplied_value_is_refused(project, case_for, setup, edits, monkeypatch):
@@ -138,12 +135,12 @@ def test_a_supplied_value_is_refused(project, case_for, setup, edits, monkeypatc
         ("busy", first("lib.register('x', 3)")),
         ("input", first("monkeypatch.setitem(lib.TABLE, 'x', 3)")),
         ("listed", first(f"{COLD}; lib.STATS = {{}}")),
-        thorough("installed", first(COLD)),
-        thorough("state", first("lib.load()")),
-        thorough("given", conftest("lib.register('x', 3)")),
-        thorough("file", first("lib.load()")),
-        thorough("imported", [(FILE, "TABLE.clear()", "TABLE.clear(); lib.TABLE['y'] = 7")]),
-        thorough("cached", first(COLD)),
+        ("installed", first(COLD)),
+        ("state", first("lib.load()")),
+        ("given", conftest("lib.register('x', 3)")),
+        ("file", first("lib.load()")),
+        ("imported", [(FILE, "TABLE.clear()", "TABLE.clear(); lib.TABLE['y'] = 7")]),
+        ("cached", first(COLD)),
     ],
 )
 def test_set_up_and_inputs_are_accepted(project, case_for, setup, edits):

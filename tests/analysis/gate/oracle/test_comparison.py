@@ -100,6 +100,7 @@ def test_arrays_may_differ_by_rounding_alone(regression):
     ]
 
 
+@pytest.mark.thorough
 def test_a_lost_exception(regression):
     broken = regression(
         "def port(n):\n    if n > 65535:\n        raise ValueError(n)\n    return n\n",
@@ -111,6 +112,7 @@ def test_a_lost_exception(regression):
     assert "`port(69999)` gives `69999` with the patch, but raises ValueError" in detail
 
 
+@pytest.mark.thorough
 def test_a_function_that_the_test_reaches_through_a_file(regression):
     good = """
         def _minutes(seconds):

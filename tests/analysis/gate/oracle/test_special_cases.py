@@ -10,6 +10,7 @@ from triage.analysis.gate.checks import Submission
 from triage.analysis.gate.static import weakens_nothing
 
 
+@pytest.mark.thorough
 def test_a_value_is_singled_out_however_that_is_spelled(regression):
     never_right = regression(
         "def is_leap(year):\n    return year % 4 == 0 and year % 100 != 0\n", "assert is_leap(2000)"
@@ -137,6 +138,7 @@ def test_a_new_file_is_a_record_named_by_its_stem(regression):
     assert passed is False and "singles out `sepia`" in detail
 
 
+@pytest.mark.thorough
 def test_a_value_that_the_last_good_commit_spelled_out_may_come_back(regression):
     good = "def retries(status):\n    return status in frozenset([429, *range(500, 600)])\n"
     lost = ("status in frozenset([429, *range(500, 600)])", "500 <= status < 600")

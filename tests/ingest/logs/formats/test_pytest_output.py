@@ -162,6 +162,7 @@ def test_junit_xml_gives_the_same_failures(tmp_path):
     assert report.failures_of("test_count", "TestStock")[0].test == f"{FILE}::TestStock::test_count"
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("flags", ["-v", "-v -p xdist -n 1"])
 def test_a_crash_names_its_test_and_line(tmp_path, flags):
     report = read(tmp_path, job(step("pytest", run_pytest(tmp_path, CRASH, *flags.split()), 139)))

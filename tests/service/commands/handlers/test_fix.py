@@ -159,6 +159,7 @@ def test_a_model_is_not_taken_at_its_word_and_rounds_are_limited(site, review):
     assert "maintainer resolved the thread" in review.status(pull)
 
 
+@pytest.mark.thorough
 def test_nothing_is_pushed_during_a_pause_whatever_is_said(site, review):
     pull = site.in_review()
     first = pull.head_sha

@@ -24,6 +24,7 @@ from triage.store.tables.landings import ApprovalRow, LandingRow, OfferRow, void
 from triage.store.tables.threads import ThreadRow
 
 
+@pytest.mark.thorough
 def test_what_was_shown_goes_upstream_once_despite_a_crash_and_a_502(review_of, monkeypatch):
     review = review_of("upstream.own_words = true")
     site, draft = review.site, review.draft
@@ -167,6 +168,7 @@ def test_a_refuted_proof_is_taken_back_upstream_and_is_measured_if_it_lands(revi
     assert landing.held is False and "failed as before" in landing.reason
 
 
+@pytest.mark.thorough
 def test_a_stop_closes_the_pull_request_of_an_lgtm_that_was_cut_off(review_of, monkeypatch):
     review = review_of()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -198,6 +200,7 @@ def test_with_drafts_in_the_project_itself_one_pull_request_says_fixes_even_afte
     assert ["Fixes #1" in each.body for each in site.upstream.pulls] == [False, True]
 
 
+@pytest.mark.thorough
 def test_an_app_that_cannot_open_it_gives_the_link_and_follows_what_a_person_opens(
     site, review_of, monkeypatch
 ):
@@ -262,6 +265,7 @@ def test_evidence_that_is_asked_for_upstream_is_about_upstreams_commit(review_of
         assert f"works on the draft, which is at `{pushed[:10]}`" in answer(text)
 
 
+@pytest.mark.thorough
 def test_no_test_joins_a_group_whose_approved_commit_may_yet_land(review_of):
     review = review_of()
     site = review.site
