@@ -32,7 +32,7 @@ class ScratchRepository:
         folder.mkdir(parents=True, exist_ok=True)
         kind = source.git("rev-parse", "--show-object-format").strip()
         git(folder, "init", "-q", "--bare", "--template=", f"--object-format={kind}")
-        shared = Path(source.git("rev-parse", "--path-format=absolute", "--git-common-dir")[:-1])
+        shared = source.common_folder()
         self.borrowed = shared / "objects"
         (folder / "objects/info/alternates").write_text(f"{self.borrowed}\n")
         if (shared / "shallow").exists():
@@ -90,7 +90,7 @@ class ScratchRepository:
         try:
             self._staging.git("apply", "--cached", "--3way", "--whitespace=nowarn", stdin=patch)
         except GitError as error:
-            unmerged = self._staging.git("ls-files", "-uz").split("\0")[:-1]
+            unmerged = self._staging.git_entries("ls-files", "-uz")
             gone = re.findall(r"error: (\S+): does not exist", str(error))
             files = [entry.partition("\t")[2] for entry in unmerged] + gone
             raise ConflictError(list(dict.fromkeys(files))) from None
@@ -117,5 +117,6 @@ class ScratchRepository:
         return self.repository.git("diff-tree", "-p", "--binary", old.commit, new.commit)
 
     def changed_files(self, old: Snapshot, new: Snapshot) -> list[str]:
-        names = self.repository.git("diff-tree", "-r", "-z", "--name-only", old.commit, new.commit)
-        return names.split("\0")[:-1]
+        return self.repository.git_entries(
+            "diff-tree", "-r", "-z", "--name-only", old.commit, new.commit
+        )
