@@ -18,7 +18,6 @@ from triage.store.tables.iterations import FindingRow, IterationRow
 
 def _cause_json(cause: Cause) -> dict[str, Any]:
     failed, runs = cause.failing.failed, len(cause.failing.runs)
-    leaks = cause.leaks.items if cause.leaks and cause.leaks.confirmed else ()
     return {
         "kind": cause.kind,
         "trigger": cause.trigger,
@@ -27,7 +26,8 @@ def _cause_json(cause: Cause) -> dict[str, Any]:
         "variables": list(cause.variables),
         "options": list(cause.options),
         "commit": cause.culprit.commit if cause.culprit else None,
-        "leaked": [leak.description for leak in leaks],
+        "leaked": [leak.description for leak in cause.confirmed_leaks],
+        "needed": [leak.description for leak in cause.needed_state],
         "rate": {"failed": failed, "runs": runs, "interval": list(rate_interval(failed, runs))},
     }
 

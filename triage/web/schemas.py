@@ -71,6 +71,7 @@ class CauseJson:
     options: list[str]
     commit: str | None
     leaked: list[str]
+    needed: list[str]
     rate: RateJson
 
 

@@ -103,6 +103,15 @@ class Cause:
     @property
     def confirmed_leaks(self) -> tuple[Leak, ...]:
         """The leaks whose undoing made the test pass."""
+        return () if self.prerequisites else self._confirmed_state
+
+    @property
+    def needed_state(self) -> tuple[Leak, ...]:
+        """The prerequisites' changes whose undoing made the test fail again."""
+        return self._confirmed_state if self.prerequisites else ()
+
+    @property
+    def _confirmed_state(self) -> tuple[Leak, ...]:
         return self.leaks.items if self.leaks and self.leaks.confirmed else ()
 
     @property

@@ -12,8 +12,22 @@ RefreshKind = Literal["snapshot", "golden-file", "benchmark", "literal"]
 
 
 @dataclass(frozen=True)
+class Sharer:
+    """What makes an object once, and hands the same one to several tests or runs."""
+
+    kind: Literal["fixture", "set-up", "parameter", "default", "decorator"]
+    # The fixture, the set-up function, the argument, or the decorated function.
+    name: str
+    # For a fixture or set-up: class, module, package or session.
+    scope: str = ""
+    # Where the fixture or function is defined. The line may be that of its first decorator.
+    file: str | None = None
+    line: int = 0
+
+
+@dataclass(frozen=True)
 class Leak:
-    """One piece of state that a polluter changed and did not restore."""
+    """One piece of state that an earlier test changed and did not restore."""
 
     polluter: str
     # Plain text, such as "the variable BLOCK (unset, then '32')".
@@ -33,14 +47,20 @@ class Leak:
     also_named: tuple[tuple[str, str], ...] = ()
     # The project's frames that made the change, outermost first, where they were seen.
     stack: tuple[Frame, ...] = ()
+    shared_by: Sharer | None = None
+    # Code for the value before and after the change, where that is a literal.
+    old: str | None = None
+    new: str | None = None
+    # Code for a dictionary's keys that changed, where all are literals.
+    keys: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Leaks:
-    """The leaks behind one failure."""
+    """The state behind one failure: what polluters leave, or what prerequisites provide."""
 
     items: tuple[Leak, ...] = ()
-    # Whether the test passed with just these undone. If not, they are only differences.
+    # Whether undoing just these turned the verdict. Only earlier releases stored any others.
     confirmed: bool = False
     # The key of that run.
     run: str | None = None

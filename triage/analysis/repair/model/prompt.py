@@ -63,8 +63,11 @@ def _measurements(case: Case, cause: Cause) -> Iterator[tuple[str, str]]:
     if cause.failing.failure:
         errors = cause.failing.errors[:3]
         yield "failure", "\n".join(f"{error.exception}: {error.message}" for error in errors)
-    if cause.leaks:
-        yield "leaked-state", json.dumps(dump(cause.leaks))
+    if cause.confirmed_leaks or cause.needed_state:
+        yield (
+            "needed-state" if cause.prerequisites else "leaked-state",
+            json.dumps(dump(cause.leaks)),
+        )
     if cause.culprit:
         parent, commit = map(case.scratch.at, (cause.culprit.parent, cause.culprit.commit))
         # Not `ScratchRepository.diff`, which would spell out binary files.
