@@ -4,9 +4,9 @@ import pytest
 
 from tests.real_parts import require_module
 from tests.repairs import aimed_at, changed_lines, outcomes, shared_case
+from triage.analysis.causes.table import candidates
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.jobs.arms import Arm
-from triage.analysis.repair import seeds
 
 TESTS = """
     import random
@@ -61,7 +61,7 @@ def randomness(case):
 def test_a_seed_that_passes_is_set_before_the_draw(dice, test, patch):
     case = aimed_at(dice, f"test_dice.py::{test}")
     cause = randomness(case)
-    candidate = next(seeds.recipe(case, cause))
+    candidate = next(candidates(case, cause))
     assert changed_lines(case, candidate) == [patch]
     assert outcomes(case, cause, candidate) == {"passed"}
 
@@ -69,7 +69,7 @@ def test_a_seed_that_passes_is_set_before_the_draw(dice, test, patch):
 def test_an_unseeded_generator_is_given_its_seed(dice):
     case = aimed_at(dice, "test_dice.py::test_generator")
     cause = randomness(case)
-    candidate = next(seeds.recipe(case, cause))
+    candidate = next(candidates(case, cause))
     assert changed_lines(case, candidate)[1:] == ["+assert default_rng(0).random() > 0.5"]
     assert outcomes(case, cause, candidate) == {"passed"}
 

@@ -1,6 +1,6 @@
 """The record that each cause's module exports."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from triage.analysis.causes.wording import Wording
@@ -8,10 +8,7 @@ from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause, CauseKind
 from triage.analysis.diagnosis.detector import Detector
 from triage.analysis.gate.policy import GatePolicy
-from triage.analysis.repair.candidate import Candidate
-
-# Yields the smallest change first, and nothing where it does not apply.
-Recipe = Callable[[Case, Cause], Iterable[Candidate]]
+from triage.analysis.repair.search import Recipe
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,8 +17,10 @@ class CauseDefinition:
 
     kind: CauseKind
     detector: Detector = field(default_factory=Detector)
-    # Tried in order. Without any, only a model or a person writes the patch.
+    # Their patches are ranked together. Without any, only a model or a person writes the patch.
     recipes: tuple[Recipe, ...] = ()
+    # These need runs to write their patches, so they are asked last, for one patch at a time.
+    costly_recipes: tuple[Recipe, ...] = ()
     policy: GatePolicy
     wording: Wording
     # For a failure that CI never showed: what our own set-up lacks, if that is all there is to it.

@@ -52,7 +52,7 @@ DEFINITION = CauseDefinition(
     kind="hash-order",
     # The command sets the failing hash seed or listing order, so it fails at once.
     detector=Detector(reproducers=_reproducers, steady=_find, command_loops=False),
-    recipes=(unordered.recipe,),
+    costly_recipes=(unordered.recipe,),
     policy=GatePolicy(may_change_incidentals=True, may_ignore_order=True),
     wording=Wording(name="hash or listing order", label="Hash order", explanation=_explanation),
 )

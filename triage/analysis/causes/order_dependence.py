@@ -127,7 +127,9 @@ def _turn_compile_caches_off(case: Case, cause: Cause) -> Iterator[Candidate]:
     leaks, is_compile_cache = cause.confirmed_leaks, case.profile.is_compile_cache
     if any(leak.module == "files" and is_compile_cache(leak.name) for leak in leaks):
         in_memory = any(leak.restore == ("_dynamo.reset",) for leak in leaks)
-        yield from candidates(case.main, compile_caches.changes(case.test, in_memory))
+        yield from candidates(
+            case.main, compile_caches.changes(case.test, in_memory), measured=True
+        )
 
 
 def _names(tests: tuple[str, ...]) -> str:

@@ -39,7 +39,10 @@ def _write_new_values(case: Case, cause: Cause) -> Iterator[Candidate]:
     title = f"{what} of {name_in(case.test).partition('[')[0]}"
     summary = f"{what} after commit {culprit.commit[:10]}. {refresh.sentence}"
     yield Candidate(
-        title if len(title) <= LONGEST_TITLE else what, summary, refresh.files(case.main)
+        title if len(title) <= LONGEST_TITLE else what,
+        summary,
+        refresh.files(case.main),
+        measured=True,
     )
 
 

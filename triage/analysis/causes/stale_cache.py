@@ -20,7 +20,7 @@ from triage.analysis.jobs.trials import Conditions
 from triage.analysis.repair import compile_caches, temporary_folders
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft, candidates
-from triage.analysis.repair.trial_patches import one_failing_run, promising
+from triage.analysis.repair.trial_patches import one_failing_run
 from triage.base.document import code, listed
 from triage.ingest.evidence.model import Evidence
 
@@ -68,12 +68,12 @@ def _avoid_caches(case: Case, cause: Cause) -> Iterator[Candidate]:
     others = [place for place in cause.cache_places if not is_compile_cache(place)]
     turning_off = compile_caches.changes(case.test)
     if not others:
-        yield from candidates(case.main, turning_off)
+        yield from candidates(case.main, turning_off, measured=True)
         return
     changes = temporary_folders.changes(case, one_failing_run(case, cause).conditions, others)
     if len(others) < len(cause.cache_places):
         changes = (partial(_both, one, other) for one in changes for other in turning_off)
-    yield from promising(case, cause, candidates(case.main, changes))
+    yield from candidates(case.main, changes)
 
 
 def _both(first: CandidateWriter, second: CandidateWriter, draft: PatchDraft) -> tuple[str, str]:

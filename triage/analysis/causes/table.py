@@ -22,6 +22,7 @@ from triage.analysis.diagnosis.detector import Detectors
 from triage.analysis.gate.checks import Unreproduced
 from triage.analysis.gate.policy import NO_CAUSE, GatePolicy
 from triage.analysis.repair.candidate import Candidate
+from triage.analysis.repair.search import search
 
 # In the order in which each step of reproduction and diagnosis tries them.
 CAUSES: dict[CauseKind, CauseDefinition] = {
@@ -55,10 +56,12 @@ def policy_for(failure: Cause | Unreproduced | None) -> GatePolicy:
 
 def candidates(case: Case, cause: Cause) -> Iterator[Candidate]:
     """Yield the recipes' patches, unless the product is suspect: no test may agree with a bug."""
-    for recipe in () if cause.suspects_product else definition_of(cause).recipes:
-        yield from recipe(case, cause)
+    if not cause.suspects_product:
+        definition = definition_of(cause)
+        yield from search(case, cause, definition.recipes, definition.costly_recipes)
 
 
 def waits_for_acceptance(cause: Cause) -> bool:
     """Whether a recipe may change the test once a maintainer accepts what the product does."""
-    return cause.suspects_product and bool(definition_of(cause.as_intended()).recipes)
+    definition = definition_of(cause.as_intended())
+    return cause.suspects_product and bool(definition.recipes or definition.costly_recipes)

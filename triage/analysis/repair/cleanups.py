@@ -22,7 +22,7 @@ from triage.analysis.repair.editing.idioms import (
     nth_idiom,
 )
 from triage.analysis.repair.restorers import Restoration, restore
-from triage.analysis.repair.trial_patches import one_failing_run, promising
+from triage.analysis.repair.trial_patches import one_failing_run
 from triage.ingest.source.source_file import CannotEdit
 from triage.ingest.source.syntax import Function
 
@@ -30,7 +30,7 @@ from triage.ingest.source.syntax import Function
 def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
     """Yield clean-ups for the confirmed leaks, in the polluter or around the tests beside it."""
     if cause.confirmed_leaks:
-        yield from promising(case, cause, candidates(case.main, _changes(case, cause)))
+        yield from candidates(case.main, _changes(case, cause))
 
 
 def _changes(case: Case, cause: Cause) -> Iterator[CandidateWriter]:

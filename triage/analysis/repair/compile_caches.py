@@ -3,6 +3,7 @@
 import ast
 from functools import partial
 
+from triage.analysis.repair.candidate import Preference
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft
 from triage.analysis.repair.editing.edit import FileEdit
 from triage.ingest.source.imports import resolve_name
@@ -21,6 +22,7 @@ def changes(test: str, reset_dynamo: bool = False) -> list[CandidateWriter]:
 def _turn_off(test: str, reset_dynamo: bool, inside: bool, draft: PatchDraft) -> tuple[str, str]:
     edit, function = draft.test(test)
     if inside:
+        draft.preference = Preference.AT_THE_CAUSE
         for call in _patches(edit, function):
             _extend(edit, call)
     elif isinstance(function, ast.AsyncFunctionDef):

@@ -9,7 +9,6 @@ from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.draft import PatchDraft, candidates
 from triage.analysis.repair.editing.edit import FileEdit
-from triage.analysis.repair.trial_patches import promising
 from triage.ingest.source.assertions import is_assertion
 from triage.ingest.source.imports import global_names, resolve_name
 from triage.ingest.source.source_file import CannotEdit, body_statements
@@ -23,7 +22,7 @@ def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
     if cause.prerequisites:
         choices = [*(slice(n, n + 1) for n in range(MOST_STEPS)), slice(MOST_STEPS)]
         changes = (partial(_repeat, case.test, cause.prerequisites, steps) for steps in choices)
-        yield from promising(case, cause, candidates(case.main, changes))
+        yield from candidates(case.main, changes)
 
 
 def _repeat(

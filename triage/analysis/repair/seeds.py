@@ -3,17 +3,15 @@
 import ast
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
 from typing import Literal, get_args
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.shell import SEEDERS
-from triage.analysis.repair.candidate import Candidate
+from triage.analysis.repair.candidate import Candidate, Preference
 from triage.analysis.repair.editing.draft import PatchDraft, candidates
 from triage.analysis.repair.editing.edit import FileEdit
 from triage.analysis.repair.editing.function_roles import setups_of
-from triage.analysis.repair.trial_patches import promising
 from triage.ingest.source.imports import resolve_name
 from triage.ingest.source.source_file import CannotEdit, body_statements
 from triage.ingest.source.syntax import Function, arguments, calls_in
@@ -21,7 +19,6 @@ from triage.ingest.source.syntax import Function, arguments, calls_in
 # How far out from the test the numbers are drawn.
 Reach = Literal["test", "set-up", "file"]
 SEEDS = (0, 1, 2, 3, 42)
-MOST_SEEDS_OFFERED = 2
 # Called with no seed, these take one from the system.
 _SELF_SEEDING = {
     *("random.Random", "random.seed", "numpy.random.seed", "numpy.random.default_rng"),
@@ -30,11 +27,10 @@ _SELF_SEEDING = {
 
 
 def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
-    """Yield patches with a seed that passes: set in the test, its set-up, or else its file."""
-    for reach in get_args(Reach):
+    """Yield patches that set a seed: in the test, its set-up, or else its file."""
+    for distance, reach in enumerate(get_args(Reach)):
         changes = [partial(_seed, case.test, cause.random_sources, reach, seed) for seed in SEEDS]
-        passing = promising(case, cause, candidates(case.main, changes))
-        yield from islice(passing, MOST_SEEDS_OFFERED)
+        yield from candidates(case.main, changes, distance * Preference.INDIRECT)
 
 
 def _seed(

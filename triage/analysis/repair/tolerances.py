@@ -15,7 +15,7 @@ from triage.analysis.diagnosis.numerics.sentences import figure
 from triage.analysis.diagnosis.values import StackStep, steps_to
 from triage.analysis.repair.bound_arguments import Loosening
 from triage.analysis.repair.bound_idioms import loosen
-from triage.analysis.repair.candidate import Candidate
+from triage.analysis.repair.candidate import Candidate, Preference
 from triage.analysis.repair.editing.draft import PatchDraft, candidates
 from triage.base.pytest_ids import name_in
 from triage.ingest.source.source_file import CannotEdit
@@ -33,7 +33,7 @@ def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
     found = failing_comparisons(case, cause.failing)
     if found and all(measured.explained for measured in found[0]):
         changes = [partial(_loosened, case, found[0], choice) for choice in (0, -1)]
-        yield from candidates(case.main, changes)
+        yield from candidates(case.main, changes, measured=True)
 
 
 def round_bound(needed: float, ceiling: float) -> float | None:
@@ -54,6 +54,7 @@ def _loosened(
     by_stack: dict[object, list[MeasuredComparison]] = {}
     for measured in comparisons:
         by_stack.setdefault(measured.own.stack, []).append(measured)
+    draft.preference = Preference.INDIRECT if choice else Preference.USUAL
     sentences: list[str] = []
     for group in by_stack.values():
         steps = steps_to(case.main, group[0].own.stack, case.profile.libraries)

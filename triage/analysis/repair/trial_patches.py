@@ -1,6 +1,5 @@
 """Try candidates in cheap forks, so that the gate spends its fresh runs on likely ones."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from triage.analysis.diagnosis.case import Case
@@ -21,16 +20,14 @@ def one_failing_run(case: Case, cause: Cause) -> Arm:
     return Arm(cause.failing.arm.label, replace(conditions, commit=case.plain.commit))
 
 
-def promising(case: Case, cause: Cause, offered: Iterable[Candidate]) -> Iterator[Candidate]:
-    """Yield the candidates with which a run that failed passes, its polluters included."""
+def holds(case: Case, cause: Cause, candidate: Candidate) -> bool:
+    """Whether a run that failed passes with the candidate, its polluters included."""
     arm = one_failing_run(case, cause)
-    for candidate in offered:
-        changed = with_trial_patch(case, arm, candidate.files)
-        trial = case.trial(changed.label, changed.conditions)
-        broken = {record.test for record in trial.records if record.outcome != "passed"}
-        if broken and case.test not in broken:
-            # A polluter may well leak because it fails.
-            unchanged = case.trial(arm.label, arm.conditions)
-            broken -= {record.test for record in unchanged.records if record.outcome != "passed"}
-        if trial.record and not broken:
-            yield candidate
+    changed = with_trial_patch(case, arm, candidate.files)
+    trial = case.trial(changed.label, changed.conditions)
+    broken = {record.test for record in trial.records if record.outcome != "passed"}
+    if broken and case.test not in broken:
+        # A polluter may well leak because it fails.
+        unchanged = case.trial(arm.label, arm.conditions)
+        broken -= {record.test for record in unchanged.records if record.outcome != "passed"}
+    return trial.record is not None and not broken

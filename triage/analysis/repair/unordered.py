@@ -42,6 +42,7 @@ def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
             fit_title(f"Compare without order in {function.name}"),
             f"`{function.name}` compares the same items, duplicates included, in any order.",
             files,
+            measured=True,
         )
 
 

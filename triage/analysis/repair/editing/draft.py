@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from triage.analysis.repair.candidate import Candidate
+from triage.analysis.repair.candidate import Candidate, Preference
 from triage.analysis.repair.editing.edit import FileEdit
 from triage.base.git import Snapshot
 from triage.ingest.source.definitions import definition_of
@@ -15,8 +15,11 @@ LONGEST_TITLE = 71
 class PatchDraft:
     """The edits of one candidate patch, over any number of files."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, preference: float = Preference.USUAL) -> None:
         self.snapshot = snapshot
+        # A writer may change it, once it knows what it has written.
+        self.preference = preference
+        self._created: dict[str, str] = {}
         self._edits: dict[str, FileEdit] = {}
 
     def edit(self, path: str) -> FileEdit:
@@ -28,6 +31,12 @@ class PatchDraft:
             self._edits[path] = FileEdit(self.snapshot, parse_for_editing(path, text))
         return self._edits[path]
 
+    def create(self, path: str, text: str) -> None:
+        """Add a file that the repository does not have."""
+        if path in self.snapshot.paths:
+            raise CannotEdit(f"{path} is in the repository already")
+        self._created[path] = text
+
     def test(self, node_id: str) -> tuple[FileEdit, Function]:
         """Return the edit of a test's file, and the function that the test is made from."""
         definition = definition_of(self.snapshot, node_id)
@@ -38,18 +47,24 @@ class PatchDraft:
 
     def files(self) -> dict[str, str]:
         """Return the new text of each changed file."""
-        return {path: edit.text() for path, edit in self._edits.items() if edit.has_changes}
+        edited = {path: edit.text() for path, edit in self._edits.items() if edit.has_changes}
+        return edited | self._created
 
 
 # Makes its edits in a draft, and returns the candidate's title and summary.
 CandidateWriter = Callable[[PatchDraft], tuple[str, str]]
 
 
-def candidates(snapshot: Snapshot, writers: Iterable[CandidateWriter]) -> Iterator[Candidate]:
+def candidates(
+    snapshot: Snapshot,
+    writers: Iterable[CandidateWriter],
+    preference: float = Preference.USUAL,
+    measured: bool = False,
+) -> Iterator[Candidate]:
     """Yield a candidate for each writer that applies and differs from those before it."""
     seen: list[dict[str, str]] = [{}]
     for write in writers:
-        draft = PatchDraft(snapshot)
+        draft = PatchDraft(snapshot, preference)
         try:
             title, summary = write(draft)
             files = draft.files()
@@ -57,7 +72,7 @@ def candidates(snapshot: Snapshot, writers: Iterable[CandidateWriter]) -> Iterat
             continue
         if files not in seen:
             seen.append(files)
-            yield Candidate(fit_title(title), summary, files)
+            yield Candidate(fit_title(title), summary, files, draft.preference, measured)
 
 
 def fit_title(title: str) -> str:
