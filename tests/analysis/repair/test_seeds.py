@@ -76,4 +76,4 @@ def test_an_unseeded_generator_is_given_its_seed(dice):
 
 def test_the_system_s_entropy_cannot_be_seeded(dice):
     case = aimed_at(dice, "test_dice.py::test_identifier")
-    assert list(seeds.recipe(case, randomness(case))) == []
+    assert list(candidates(case, randomness(case))) == []
