@@ -53,6 +53,8 @@ _COSMETIC = re.compile(
     r"python -[uBq]|-(?:v+|q+|l|r)|--(?:verbose|verbosity|quiet|tb|color|durations(?:-min)?"
     r"|showlocals|no-header|no-summary|full-trace|disable-warnings|show-capture|code-highlight)"
 )
+# Workers are replayed by the search for a collision, not by these options.
+_XDIST = ("-n", "--numprocesses", "--dist")
 # In the name of a conftest's flag, signs that it does more than shape a run.
 _RISKY_NAME = re.compile(
     "update|regen|accept|bless|record|write|save|dump|store|out(?:put|dir|file)|report|xml"
@@ -88,7 +90,7 @@ def replayed_options(
         # Traced runs are slower than CI's, so its time limit is kept only where it was met.
         if allowed and (name != "--timeout" or timed_out):
             options.append(allowed)
-        elif not _COSMETIC.fullmatch(name):
+        elif not _COSMETIC.fullmatch(name) and not (environment.workers and name in _XDIST):
             shown = value.partition("=")[0][:80] if name[-2:] in ("-W", "-X", "-p", "-o") else ""
             left_out.append(f"{name[:80]} {shown}".strip())
     given = filter(None, map(str.strip, environment.variables.get("PYTHONWARNINGS", "").split(",")))

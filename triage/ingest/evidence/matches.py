@@ -28,6 +28,7 @@ class LogMatch:
     # None unless the log shows that the test, or at least its file, ran there.
     environment: Environment | None = None
     ran_before: tuple[str, ...] | None = None
+    ran_beside: tuple[str, ...] | None = None
 
 
 def match_in_log(path: Path, test: DisabledTest) -> LogMatch:
@@ -36,7 +37,8 @@ def match_in_log(path: Path, test: DisabledTest) -> LogMatch:
     if failure := _failure_of(report, test):
         found = "the test failing" + (", then passing on a retry" if failure.flaky else "")
         environment = report.job_of(failure).environment
-        return LogMatch(found, failure, environment, report.ran_before(failure))
+        before, beside = report.ran_before(failure), report.ran_beside(failure)
+        return LogMatch(found, failure, environment, before, beside)
     if report.left_out:
         found = "no failure of this test among the first of too many to read"
         return LogMatch(found, environment=report.environment)

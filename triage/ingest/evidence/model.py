@@ -28,3 +28,5 @@ class Evidence:
     # The compressed copy, relative to TRIAGE_HOME.
     copy: str | None = None
     looked: tuple[SearchedPlace, ...] = ()
+    # The tests of other xdist workers, the nearest in time first; None if the log does not say.
+    ran_beside: tuple[str, ...] | None = None

@@ -48,7 +48,8 @@ class SearchRecord:
             self.environment = self.environment or match.environment
         elif self.best is None or (not self.is_complete and (is_log or not self.has_file)):
             environment = match.environment or Environment()
-            self.best = Evidence(match.failure, environment, match.ran_before, place, url, copy())
+            found = Evidence(match.failure, environment, match.ran_before, place, url, copy())
+            self.best = replace(found, ran_beside=match.ran_beside)
             self.is_complete = is_log
 
     def evidence(self) -> Evidence:

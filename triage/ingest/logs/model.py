@@ -85,6 +85,9 @@ class Environment:
     device_as_logged: str | None = None
     # Of the command that ran the tests, and from PYTEST_ADDOPTS. Log text: not all may be replayed.
     options: tuple[str, ...] = ()
+    # Under xdist: how many workers ran the tests, and the value of `--dist`.
+    workers: int = 0
+    distribution: str | None = None
 
     @property
     def card(self) -> str | None:

@@ -8,6 +8,7 @@ from triage.base.devices import DEVICE, DEVICE_CLASS_SUFFIX, DTYPE
 from triage.base.pytest_ids import NodeId, spellings
 from triage.ingest.logs.environment.machine import environment_from
 from triage.ingest.logs.environment.process import Process
+from triage.ingest.logs.environment.xdist import concurrent_tests
 from triage.ingest.logs.exceptions import paths
 from triage.ingest.logs.exceptions.numbers import numbers_in
 from triage.ingest.logs.exceptions.repro import SAMPLE_VARIABLE
@@ -44,6 +45,14 @@ class LogReport:
             return None
         order, workdir = self.orders[failure.test]
         return tuple(workdir.node_id(test) for test in order.tests[: order.position])
+
+    def ran_beside(self, failure: Failure) -> tuple[str, ...] | None:
+        """Return other workers' tests, the nearest in time first, or None if unknown."""
+        if failure.test not in self.orders:
+            return None
+        order, workdir = self.orders[failure.test]
+        tests = concurrent_tests(order.finished, order.tests[order.position])
+        return None if tests is None else tuple(map(workdir.node_id, tests))
 
     def failures_named(self, text: str) -> list[Failure]:
         """Find failures by a name, `Suite.name`, a node id or an issue's title."""

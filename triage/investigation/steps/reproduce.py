@@ -10,22 +10,30 @@ from triage.analysis.facts.hardware import missing_ci_platform
 from triage.analysis.facts.results import Conclusion, Facts
 from triage.analysis.facts.stages import Event
 from triage.analysis.jobs.problems import limits_met
+from triage.base.git import Snapshot
 from triage.investigation.context import StepContext
 from triage.investigation.steps.locate import without_a_failure
 from triage.store.queries.transitions import StepResult
+
+
+def _ids_in(main: Snapshot, logged: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    """Return a log's node ids with their files as the repository names them."""
+    if not logged:
+        return logged
+    paths = {file: id_in(main, file) for file in {test.partition("::")[0] for test in logged}}
+    parts = (test.partition("::") for test in logged)
+    return tuple(paths[file] + separator + rest for file, separator, rest in parts)
 
 
 def search_for_failure(context: StepContext, facts: Facts) -> Reproduction:
     """Search for the failure, at CI's commit too if that is safe to run."""
     request, target, case = facts.request, facts.target, context.case(facts)
     assert target is not None
-    evidence = request.evidence
-    if evidence.ran_before:
-        files = {test.partition("::")[0] for test in evidence.ran_before}
-        paths = {file: id_in(case.main, file) for file in files}
-        parts = (test.partition("::") for test in evidence.ran_before)
-        ours = tuple(paths[file] + separator + rest for file, separator, rest in parts)
-        evidence = replace(evidence, ran_before=ours)
+    evidence = replace(
+        request.evidence,
+        ran_before=_ids_in(case.main, request.evidence.ran_before),
+        ran_beside=_ids_in(case.main, request.evidence.ran_beside),
+    )
     commit, source = request.ci_commit, context.scratch.source
     # Whoever opens an issue chooses CI's job, and so can choose their own pull request's commit.
     refused = bool(

@@ -7,6 +7,7 @@ from triage.base.devices import Family
 from triage.ingest.logs.environment.job_names import family_of, parse_job_name
 from triage.ingest.logs.environment.options import options_of
 from triage.ingest.logs.environment.process import Process
+from triage.ingest.logs.environment.xdist import distribution_of, worker_count
 from triage.ingest.logs.model import Environment, System, without_truncation_mark
 
 # The facts that name a device, best first, and the family that each shows.
@@ -42,6 +43,7 @@ def environment_from(
         *(variables.get(name) for name in ("BUILDKITE_COMMIT", "CIRCLE_SHA1", "GITHUB_SHA")),
     )
     device = next((facts[key] for key in _DEVICE_FACTS if key in facts), None)
+    options = options_of(process.variables.header, process.echoed, process.earlier_runs, variables)
     return Environment(
         runner=runner,
         family=_family(facts, runner, job_name, variables),
@@ -56,9 +58,9 @@ def environment_from(
         workspace=workspace,
         framework=process.framework,
         variables=variables,
-        options=options_of(
-            process.variables.header, process.echoed, process.earlier_runs, variables
-        ),
+        options=options,
+        workers=worker_count(process, options),
+        distribution=distribution_of(process, options),
     )
 
 

@@ -21,3 +21,7 @@ class Process:
     # Its command, if the log repeats that, and how many runs of tests its step made before it.
     echoed: str = ""
     earlier_runs: int = 0
+    # Under xdist: what its header says, and whether a traceback is headed by a worker's name.
+    workers: int = 0
+    distribution: str | None = None
+    names_a_worker: bool = False

@@ -38,6 +38,8 @@ _SUMMARY = re.compile(
 _SUMMARY_END = re.compile(r"(?:PASSED|SKIPPED|XFAIL|XPASS) |Error: |\++ ")
 _ONE_LINER = re.compile(r"((?:[A-Za-z]:)?[^\s:][^:]*+):([0-9]{1,9}): (.+)")
 _WORKER = re.compile(r"\[gw\d+\] (\S+) -- Python (\S+)")
+_WORKER_COUNT = re.compile(r"created: \d+/(\d{1,4}) worker")
+_SCHEDULING = re.compile(r"scheduling tests via (\w{1,20}?)(?:ing)?Scheduling")
 
 # Progress lines.
 _SUBTEST_WORD = r"SUB(?:FAIL(?:ED)?|PASS(?:ED)?|SKIP(?:PED)?)"
@@ -121,6 +123,15 @@ def on_pytest_header(log: ParserState) -> None:
         skip_green_run(log)
 
 
+def on_xdist_header(log: ParserState) -> None:
+    """Record how many workers there are, or how tests are handed out to them."""
+    text, process = log.scanner.read().text, log.session.process
+    if created := _WORKER_COUNT.match(text):
+        process.workers = int(created[1])
+    elif scheduling := _SCHEDULING.match(text):
+        process.distribution = scheduling[1].lower()
+
+
 def skip_green_run(log: ParserState) -> None:
     """Skip a run whose tally shows no failure. Most of a log is such runs."""
     ahead = log.scanner.ahead_to(b"===", _MOST_GREEN_BYTES)
@@ -142,6 +153,7 @@ def on_section(log: ParserState) -> None:
     body = scanner.read_until(_ends_section, MOST_TRACEBACK_LINES)
     if body and (worker := _WORKER.match(body[0].text)):
         session.process.platform, session.process.python = worker.groups()
+        session.process.names_a_worker = True
         del body[0]
     attempt = read_attempt(body) if body else FailedAttempt(None, line.number)
     if title.startswith("ERROR collecting "):
@@ -263,6 +275,7 @@ RULES = (
         in_captured_output=True,
     ),
     Rule(on_pytest_header, r"platform \S++ -- Python ", r"rootdir: "),
+    Rule(on_xdist_header, r"created: \d++/\d++ worker", r"scheduling tests via "),
     Rule(on_section, r"__*+ (?!_ )[^\n]++(?<=[_m\r ])", in_captured_output=True),
     Rule(on_captured, r"--*+ Captured ", in_captured_output=True),
     Rule(

@@ -18,6 +18,8 @@ class RunOrder:
 
     tests: tuple[str, ...]
     position: int
+    # Under xdist: (worker, test) for each result, in the order of the log.
+    finished: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(eq=False)

@@ -302,7 +302,9 @@ class SessionResults:
     def _record_order(self) -> None:
         if not self._first_failures:
             return
-        for tests in self._processes():
+        runs = self._runs_in(self._session.progress or self._progress)
+        finished = tuple((run.worker, run.test) for run in runs if run.worker)
+        for tests in self._processes(runs):
             positions = {test: position for position, test in enumerate(tests)}
             own = [
                 (position, record)
@@ -314,13 +316,13 @@ class SessionResults:
                 if self._session.process.framework == "unittest":
                     tests = tuple(self._unittest_id(test) for test in tests)
                 for position, record in own:
-                    record.order = RunOrder(tests, position)
+                    record.order = RunOrder(tests, position, finished)
 
-    def _processes(self) -> list[tuple[str, ...]]:
+    def _processes(self, runs: list[ProgressEntry]) -> list[tuple[str, ...]]:
         """List each process's tests: as printed if none is missing, then as listed."""
         session = self._session
         workers: dict[str | None, dict[str, None]] = defaultdict(dict)
-        for run in self._runs_in(session.progress or self._progress):
+        for run in runs:
             workers[run.worker][run.test] = None
         counted = re.match(r"Ran (\d{1,9}) test", session.tally or "")
         unloaded = sum(
