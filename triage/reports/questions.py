@@ -109,8 +109,7 @@ def _ruled_out(investigation: Investigation) -> Sequence[Block]:
 
 
 def _tried(investigation: Investigation) -> Sequence[Block]:
-    tried = investigation.facts.tried
-    return [tables.record_grid(tried, investigation)] if tried else ()
+    return [tables.every_run_grid(investigation)] if investigation.made else ()
 
 
 def _command(investigation: Investigation) -> Sequence[Block]:

@@ -165,9 +165,8 @@ def _details(investigation: Investigation) -> Iterator[Folded]:
         yield Folded("The model's own note", (note, Listing(fix.note)))
     if refused := [a for a in facts.attempts if a.judgement and not a.accepted]:
         yield Folded("Patches that the gate refused", (Bullets(tuple(map(_refusal, refused))),))
-    if tried := facts.tried:
-        grid = tables.record_grid(tried, investigation, facts.request.main)
-        yield Folded("What was tried", (grid,))
+    if investigation.made:
+        yield Folded("What was tried", (tables.every_run_grid(investigation),))
     yield Folded("Evidence and cost", tuple(provenance(investigation)))
 
 

@@ -1,22 +1,34 @@
 """Tables of run counts and of the gate's checks."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 
 from triage.analysis.diagnosis.split import HALF_LABEL
 from triage.analysis.gate.checks import Check, Judgement
 from triage.analysis.jobs.arms import Tally
+from triage.analysis.jobs.trials import Verdict
 from triage.base.document import Block, Bullets, Grid, code, ticked
+from triage.base.text import count
 from triage.reports.causes import rate_of
-from triage.store.queries.investigations import Investigation
+from triage.store.queries.investigations import Investigation, RunSummary
 
 MOST_RANGES = 4
+_RECORD_HEADER = ("Code", "Conditions", "Runs failed", "In a new process", "Stored runs")
+_OTHER_VERDICTS: dict[Verdict, str] = {
+    "failed-otherwise": "failed in another way",
+    "skipped": "skipped",
+    "not-run": "did not run",
+}
 _RESULTS = {True: "passed", False: "REFUSED", None: "not checked"}
 
 
 def run_numbers(keys: Iterable[str], run_ids: Mapping[str, int]) -> str:
-    """Format the runs' ids as ranges, such as "3-7, 12"."""
-    numbers = sorted({run_ids[key] for key in keys if key in run_ids})
+    """Format the ids of the runs with these keys as ranges, such as "3-7, 12"."""
+    return _ranges(sorted({run_ids[key] for key in keys if key in run_ids}))
+
+
+def _ranges(numbers: Sequence[int]) -> str:
     consecutive = groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
     runs = ([number for _, number in group] for _, group in consecutive)
     ranges = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
@@ -26,22 +38,25 @@ def run_numbers(keys: Iterable[str], run_ids: Mapping[str, int]) -> str:
 def version_of(tally: Tally, main: str) -> str:
     """Name the code that a tally ran: main, patched, split or a commit."""
     conditions = tally.arm.conditions
-    if tally.arm.label.endswith(HALF_LABEL):
+    return _version(tally.arm.label, conditions.commit, any(conditions.patches), main)
+
+
+def _version(label: str, commit: str, patched: bool, main: str) -> str:
+    if label.endswith(HALF_LABEL):
         return "split"
-    if any(conditions.patches):
-        return "patched"
-    return "main" if conditions.commit == main else code(conditions.commit[:10])
+    return "patched" if patched else "main" if commit == main else code(commit[:10])
 
 
 def failures_of(tally: Tally) -> str:
     """Count the failures, as in "3 of 20; 1 skipped"."""
-    others = {
-        "failed in another way": tally.count("failed-otherwise"),
-        "skipped": tally.count("skipped"),
-        "did not run": tally.count("not-run"),
-    }
-    notes = [f"{number} {what}" for what, number in others.items() if number]
-    return "; ".join([f"{tally.failed} of {len(tally.runs)}", *notes])
+    return _failures([run.verdict for run in tally.runs])
+
+
+def _failures(verdicts: Sequence[Verdict | None]) -> str:
+    if verdicts and not any(verdicts):
+        return f"{count(len(verdicts), 'run')} of no single test"
+    notes = [f"{verdicts.count(v)} {what}" for v, what in _OTHER_VERDICTS.items() if v in verdicts]
+    return "; ".join([f"{verdicts.count('failed')} of {len(verdicts)}", *notes])
 
 
 def _failures_and_rate(tally: Tally) -> str:
@@ -64,11 +79,11 @@ def result_grid(tallies: Iterable[Tally], main: str) -> Grid:
     return Grid(("Code", "Conditions", "Runs failed"), tuple(rows))
 
 
-def record_grid(tallies: Iterable[Tally], investigation: Investigation, main: str = "") -> Grid:
-    """Build a table with the numbers of the stored runs. `main` defaults to the patch's base."""
+def record_grid(tallies: Iterable[Tally], investigation: Investigation) -> Grid:
+    """Build a table of some tallies, with the numbers of their stored runs."""
     rows = (
         (
-            version_of(tally, main or investigation.base),
+            version_of(tally, investigation.base),
             tally.arm.label,
             failures_of(tally),
             str(sum(not run.forked for run in tally.runs)),
@@ -76,8 +91,29 @@ def record_grid(tallies: Iterable[Tally], investigation: Investigation, main: st
         )
         for tally in tallies
     )
-    header = ("Code", "Conditions", "Runs failed", "In a new process", "Stored runs")
-    return Grid(header, tuple(dict.fromkeys(rows)))
+    return Grid(_RECORD_HEADER, tuple(dict.fromkeys(rows)))
+
+
+def every_run_grid(investigation: Investigation) -> Grid:
+    """Build the table "What was tried", in which each run of the round is counted once."""
+    groups: dict[tuple[str, str], list[RunSummary]] = {}
+    for run in investigation.made:
+        version = _version(run.label, run.commit, run.patched, investigation.facts.request.main)
+        # The steps of one search share a row.
+        label = re.sub(r" \(\d+\)$", "", run.label)
+        if re.fullmatch(r"at [0-9a-f]{10}", label):
+            version, label = "other commits", "bisecting"
+        groups.setdefault((version, label), []).append(run)
+    rows = (
+        (
+            *names,
+            _failures([run.verdict for run in runs]),
+            str(sum(not run.forked for run in runs)),
+            _ranges([run.id for run in runs]),
+        )
+        for names, runs in groups.items()
+    )
+    return Grid(_RECORD_HEADER, tuple(rows))
 
 
 def evidence_of(check: Check, run_ids: Mapping[str, int]) -> str:

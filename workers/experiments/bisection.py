@@ -1,17 +1,21 @@
 """Find the commit at which a test's verdict changed."""
 
+import re
+from bisect import bisect_left
 from dataclasses import replace
 from itertools import pairwise
 from typing import Literal
 
 from triage.analysis.jobs.arms import Arm, Tally
 from triage.analysis.jobs.experiments import Bisect, BisectGap, BisectResult
+from triage.base.pytest_ids import NodeId
 from workers.trials.trial_runner import TrialRunner
 
 # "absent": the test does not exist yet. "unknown": it cannot run, or fails in another way.
 State = Literal["failed", "passed", "absent", "unknown"]
 MAX_COMMITS = 50_000
-MAX_SKIPPED = 24
+# How many commits that cannot run are tried, beyond those that bound the failing ones.
+MAX_SKIPPED, MAX_SKIPPED_IF_EXPLAINED = 24, 2
 
 
 class _Bisection:
@@ -51,10 +55,47 @@ class _Bisection:
 
     def state(self, index: int) -> State:
         if index not in self.states:
-            self.states[index] = self._state_of(index, self.tally(index))
+            absent = self.is_absent(index)
+            self.states[index] = "absent" if absent else self._state_of(self.tally(index))
         return self.states[index]
 
-    def _state_of(self, index: int, tally: Tally) -> State:
+    def _function_of(self, test: str) -> str:
+        """Return the name that the test's file gives it at the tip, or "" if it gives none."""
+        node = NodeId.parse(test)
+        source = self.runner.source.at(self.history[0]).read(node.file) or ""
+        # A generated test's name continues that of its function.
+        names = (name for name in re.findall(r"def (\w+)", source) if node.name.startswith(name))
+        return max(names, key=len, default="")
+
+    def has(self, index: int, test: str) -> bool:
+        """Whether the test's file names it at a commit. This runs nothing."""
+        source = self.runner.source.at(self.history[index]).read(test.partition("::")[0])
+        name = self._function_of(test)
+        return source is not None and (not name or bool(re.search(rf"\b{name}\b", source)))
+
+    def is_absent(self, index: int) -> bool:
+        """Whether the source alone shows that the test does not exist at a commit."""
+        target, commit = self.arm.conditions.target, self.history[index]
+        if self.has(index, target):
+            return False
+        if target.partition("::")[0] not in self.runner.source.at(commit).paths:
+            return True
+        # It may have been inherited from another file.
+        search = ("grep", "-lwF", "-e", self._function_of(target), commit, "--", "*.py")
+        return not self.runner.source.git(*search, allowed=(0, 1))
+
+    def has_all(self, index: int) -> bool:
+        conditions = self.arm.conditions
+        return all(self.has(index, test) for test in {*conditions.before, conditions.target})
+
+    def try_the_oldest(self) -> bool:
+        """Test the commit that brought the last of the tests. Return whether it is as the tip."""
+        lacking = bisect_left(range(len(self.history)), True, key=lambda i: not self.has_all(i))
+        if lacking < len(self.history) and self.is_absent(lacking):
+            self.states.setdefault(lacking, "absent")
+        return self.state(max(lacking - 1, 0)) == self.now
+
+    def _state_of(self, tally: Tally) -> State:
         trial = self.runner.trial(tally.runs[0])
         if trial.build.shadowed or (trial.build.foreign and not self.one_build):
             return "unknown"
@@ -62,9 +103,6 @@ class _Bisection:
             return "failed"
         if tally.always_passed:
             return "passed"
-        file = self.arm.conditions.target.partition("::")[0]
-        if file not in self.runner.source.at(self.history[index]).paths:
-            return "absent"
         # The tests before it may have run without it.
         ended = all(record.outcome not in ("crashed", "timed-out") for record in trial.records)
         sound = ended and (trial.problem is None or trial.problem.startswith("no test ran"))
@@ -79,26 +117,33 @@ class _Bisection:
 
     def find_older_bound(self) -> None:
         """Test older commits in growing steps, until one differs or history ends."""
-        step, last = 1, len(self.history) - 1
+        start, step, last = self.bounds()[0], 1, len(self.history) - 1
         while self.bounds()[1] is None and last not in self.states and not self.out_of_time:
-            self.state(min(step, last))
+            self.state(min(start + step, last))
             step *= 4
 
-    def narrow(self) -> None:
+    def narrow(self, most_skipped: int) -> None:
         """Halve the range until its ends are adjacent, or nothing more can be tested."""
-        while list(self.states.values()).count("unknown") < MAX_SKIPPED and not self.out_of_time:
+        while not self.out_of_time:
             alike, other = self.bounds()
             end = len(self.history) if other is None else other
-            # Commits that cannot run split the range; the widest stretch is halved first.
+            # Commits that cannot run split the range: the newest stretch first, then the widest.
             known = [alike, *sorted(i for i in self.states if alike < i < end), end]
-            start, stop = max(pairwise(known), key=lambda s: s[1] - s[0])
+            start, stop = known[:2]
             if stop - start == 1:
+                start, stop = max(pairwise(known), key=lambda s: s[1] - s[0])
+                most_skipped -= 1
+            if stop - start == 1 or most_skipped < 0:
                 return
             self.state((start + stop) // 2)
 
     def confirmed(self, index: int) -> BisectResult:
         """Return the result for a commit, once fresh runs of it and its parent agree."""
         forked = [self.tally(index), self.tally(index + 1)]
+        pair = tuple(self.history[index : index + 2])
+        if self.now == "failed" and forked[0].failed and not self.has_all(index + 1):
+            # The commit added a polluter, and that the test passes without one is known.
+            return BisectResult(pair[0], pair[1], tuple(forked), oldest=pair[0])
         failing = next(filter(None, (tally.first("failed") for tally in forked)), None)
         again = [
             replace(tally.arm, vary=(), conditions=conditions)
@@ -107,8 +152,7 @@ class _Bisection:
             for conditions in [replace(failing, commit=tally.arm.conditions.commit, fresh=True)]
         ]
         fresh = self.runner.tallies(again, until=["failed"])
-        states = [self._state_of(index + offset, tally) for offset, tally in enumerate(fresh)]
-        pair = tuple(self.history[index : index + 2])
+        states = list(map(self._state_of, fresh))
         # CI's commit may lie on a side branch, and then it is nobody's parent here.
         related = self.runner.source.resolve(f"{pair[0]}^") == pair[1]
         if not related or states != [self.states[index], self.states[index + 1]]:
@@ -126,8 +170,9 @@ def bisect(runner: TrialRunner, request: Bisect) -> BisectResult:
     # A native build that does not follow the commits cannot show what a native change did.
     fixed = build.foreign or (build.laid_over and not build.prepared_at)
     cut = fixed and bisection.keep_to_one_build()
-    bisection.find_older_bound()
-    bisection.narrow()
+    if not request.oldest_first or bisection.try_the_oldest():
+        bisection.find_older_bound()
+    bisection.narrow(MAX_SKIPPED_IF_EXPLAINED if request.oldest_first else MAX_SKIPPED)
     alike, other = bisection.bounds()
     oldest = bisection.history[alike]
     gap: BisectGap = "out-of-time" if bisection.out_of_time else "cannot-run"

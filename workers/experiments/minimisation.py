@@ -12,6 +12,21 @@ T = TypeVar("T")
 _NOT_A_PASS: tuple[Verdict, ...] = ("failed", "failed-otherwise", "skipped", "not-run")
 
 
+def fewest(items: Sequence[T], holds: Callable[[list[T]], bool]) -> list[T]:
+    """Return a minimal subsequence that `holds`, which must be true of all the items together.
+
+    Usually one item is enough, so where the later half does not hold the earlier is assumed to.
+    """
+    shown = assumed = list(items)
+    while len(assumed) > 1:
+        middle = len(assumed) // 2
+        if holds(assumed[middle:]):
+            shown = assumed = assumed[middle:]
+        else:
+            assumed = assumed[:middle]
+    return assumed if assumed is shown or holds(assumed) else delta_debug(shown, holds)
+
+
 def delta_debug(items: Sequence[T], holds: Callable[[list[T]], bool]) -> list[T]:
     """Return a subsequence that `holds` and from which no one item can be removed.
 
@@ -68,6 +83,6 @@ def minimise(runner: TrialRunner, request: Minimise) -> MinimiseResult:
     items = _items(arm.conditions, request.dimension)
     if holds([]):
         return MinimiseResult((), len(keys))
-    if not holds(items):
-        return MinimiseResult(None, len(keys))
-    return MinimiseResult(tuple(delta_debug(items, holds)), len(keys))
+    guesses = ([item for item in items if item in guess] for guess in request.likeliest)
+    start = next(filter(holds, filter(None, (*guesses, items))), None)
+    return MinimiseResult(tuple(fewest(start, holds)) if start else None, len(keys))

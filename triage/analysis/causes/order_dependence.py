@@ -168,7 +168,7 @@ DEFINITION = CauseDefinition(
     detector=Detector(
         reproducers=_reproducers,
         trigger=Trigger("alone", lambda run: replace(run, before=()), _find_polluters),
-        steady=_find_prerequisites,
+        early=_find_prerequisites,
         before_bisection=_with_leaks,
     ),
     recipes=(_turn_compile_caches_off, prerequisites.recipe, cleanups.recipe),

@@ -11,8 +11,8 @@ from triage.analysis.jobs.trials import Conditions
 from triage.base.codec import digest
 
 # (runs that should fail, runs that should pass, seconds for each side), until it is settled.
-# Thirteen failures of thirteen let the gate prove a fix with two fresh passes.
-_ROUNDS = ((12, 3, 10), (30, 30, 30), (90, 90, 90))
+# With a fresh run of each, the first round is five against four: under 1% by chance.
+_ROUNDS = ((4, 3, 10), (12, 12, 10), (30, 30, 30), (90, 90, 90))
 _LEAST_RUNS = 3
 _MOST_TRIES = 100
 # Far above the repeats that a search or a review iteration counts.
@@ -79,9 +79,15 @@ def cause_by_contrast(kind: CauseKind, case: Case, failing: Arm, control: Arm) -
     return Cause(kind, result.failing, result.control) if result.settled else None
 
 
+def first_runs(case: Case, arm: Arm) -> Tally:
+    """Make as many runs of a failing arm as a contrast begins with."""
+    runs, _, seconds = _ROUNDS[0]
+    return case.compare(_with_runs(arm, runs, seconds))[0]
+
+
 def measure_rate(case: Case, arm: Arm) -> Tally:
     """Measure the arm's failure rate, with more runs for a rarer failure."""
-    for runs, _, seconds in _ROUNDS:
+    for runs, _, seconds in _ROUNDS[1:]:
         (tally,) = case.compare(_with_runs(arm, runs, seconds))
         if tally.always_failed or tally.failed >= 5 or (runs >= 30 and not tally.failed):
             break

@@ -57,6 +57,8 @@ class Detector:
     trigger: Trigger | None = None
     # Variables that mean this cause if the failure needs them. Others mean "environment".
     variables: Callable[[Case], Collection[str]] = lambda case: ()
+    # For a test whose first few runs alone all failed. Only a contrast may show the cause so early.
+    early: Finder = _not_found
     # For a test that always fails alone.
     steady: Finder = _not_found
     # The same, once every cause's `steady` has found nothing.

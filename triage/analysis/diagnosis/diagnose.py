@@ -5,7 +5,13 @@ from dataclasses import replace
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause, CauseKind
 from triage.analysis.diagnosis.cause_search import CauseSearch
-from triage.analysis.diagnosis.contrast import Contrast, confirm_fresh, measure_rate, rerun_failing
+from triage.analysis.diagnosis.contrast import (
+    Contrast,
+    confirm_fresh,
+    first_runs,
+    measure_rate,
+    rerun_failing,
+)
 from triage.analysis.diagnosis.detector import Detectors
 from triage.analysis.diagnosis.history import with_history
 from triage.analysis.diagnosis.triggers import (
@@ -64,12 +70,17 @@ def _find(case: Case, arm: Arm, detectors: Detectors) -> Cause | None:
         kinds = (k for k, each in detectors.items() if set(variables) & set(each.variables(case)))
         kind: CauseKind = next(kinds, "environment")
         return Cause(kind, result.failing, result.control, variables=variables, options=options)
-    rate = measure_rate(case, found)
-    return _find_alone(CauseSearch(case, rate), detectors) if rate.failed else None
+    return _find_alone(CauseSearch(case, first_runs(case, found)), detectors)
 
 
-def _find_alone(search: CauseSearch, detectors: Detectors) -> Cause:
+def _find_alone(search: CauseSearch, detectors: Detectors) -> Cause | None:
     """Find why the test fails by itself. The kind stays unknown where only history can say more."""
+    early = [detector.early for detector in detectors.values() if search.rate.always_failed]
+    if cause := next(filter(None, (find(search) for find in early)), None):
+        return cause
+    search.rate = measure_rate(search.case, search.rate.arm)
+    if not search.rate.failed:
+        return None
     if search.rate.always_failed:
         finders = [detector.steady for detector in detectors.values()]
         finders += [detector.last_resort for detector in detectors.values()]

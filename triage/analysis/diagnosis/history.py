@@ -45,7 +45,8 @@ def _bisected(case: Case, cause: Cause, request: Bisect) -> Cause:
     if not (bisection.commit and bisection.parent):
         return cause
     failing_commit = bisection.commit if request.now == "failed" else bisection.parent
-    if not _fails_again_at(case, cause, failing_commit):
+    # A known cause is closed by a failing run of its own, after the bisection.
+    if not (request.oldest_first or _fails_again_at(case, cause, failing_commit)):
         return _unconfirmed(cause, bisection.commit)
     return replace(cause, culprit=_culprit(case, bisection.commit, bisection.parent))
 
@@ -54,7 +55,7 @@ def _first_failure(case: Case, cause: Cause) -> tuple[Case, Cause]:
     """Bisect, going on under the tests' earlier ids past any commit that renamed them."""
     arm = bisection_arm(cause.failing)
     if arm.runs <= MOST_TRIES:
-        cause = _bisected(case, cause, Bisect(arm))
+        cause = _bisected(case, cause, Bisect(arm, oldest_first=cause.is_explained))
     elif cause.pinned:
         cause = _bisected_by_seed(case, cause, cause.pinned)
     earlier = before_renaming(case, cause)

@@ -1,6 +1,7 @@
 """Split a change into its product half and its test half, to see which turns a failure on."""
 
 import ast
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Literal
@@ -8,11 +9,14 @@ from typing import Literal
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause, Split
 from triage.analysis.diagnosis.contrast import bisection_arm
+from triage.analysis.diagnosis.findings import Leak
 from triage.analysis.diagnosis.renames import earlier_ids
 from triage.analysis.jobs.arms import Arm, Tally
 from triage.base.file_roles import is_prose
 from triage.base.git import Snapshot
+from triage.base.pytest_ids import NodeId
 from triage.ingest.logs.model import Frame
+from triage.ingest.source.assertions import is_assertion
 from triage.ingest.source.pytest_config import is_product
 from triage.ingest.source.source_file import parse_tree
 from triage.ingest.source.syntax import Function, named_scopes
@@ -54,7 +58,7 @@ def split_change(
     names = (_test_names(scratch.at(commit), run) for commit in (old, new))
     rewritten = halves.adds_a_polluter and not set.issubset(*names)
     alone = effect == "off" or not had_the_test or halves.adds_a_polluter
-    cleared = own != "broken" or (alone and not rewritten)
+    cleared = own != "broken" or (alone and not rewritten) or _leaks_on_purpose(case, cause, new)
     return Split("tests" if cleared else "unclear", halves.tallies)
 
 
@@ -77,6 +81,19 @@ def _leaks_anew(cause: Cause, old: Snapshot, new: Snapshot) -> bool:
 
     frames = (frame for leak in cause.confirmed_leaks for frame in leak.stack)
     return any(is_product(f.file, new) and code(old, f) != code(new, f) for f in frames)
+
+
+def _leaks_on_purpose(case: Case, cause: Cause, commit: str) -> bool:
+    """Whether each polluter asserts on the state that it leaves, so the product is to change it."""
+
+    def is_asserted(leak: Leak) -> bool:
+        node = NodeId.parse(leak.polluter)
+        name = (leak.name if leak.kind == "attribute" else leak.path).rpartition(".")[2]
+        own = (f for f in _functions(case.scratch.at(commit), node.file) if f.name == node.name)
+        assertions = (each for function in own for each in ast.walk(function) if is_assertion(each))
+        return any(name in re.findall(r"\w+", ast.unparse(each)) for each in assertions)
+
+    return bool(cause.confirmed_leaks) and all(map(is_asserted, cause.confirmed_leaks))
 
 
 class _Halves:

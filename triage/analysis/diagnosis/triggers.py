@@ -59,10 +59,12 @@ def triggered_cause(case: Case, arm: Arm, triggers: Sequence[Trigger]) -> Cause 
     return arm
 
 
-def fewest_failing(case: Case, arm: Arm, dimension: str, noun: str) -> tuple[str, ...] | None:
+def fewest_failing(
+    case: Case, arm: Arm, dimension: str, noun: str, likeliest: tuple[tuple[str, ...], ...] = ()
+) -> tuple[str, ...] | None:
     """Minimise the items of `dimension`, with repeats where single runs do not settle it."""
     once = replace(arm, label=f"narrowing down {noun}")
-    items = case.run(Minimise(replace(once, runs=1), dimension)).items
+    items = case.run(Minimise(replace(once, runs=1), dimension, likeliest=likeliest)).items
     if items is None or len(items) > 2:
         rate = measure_rate(case, arm)
         if rate.failed and not rate.always_failed:

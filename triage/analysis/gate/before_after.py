@@ -1,21 +1,22 @@
 """The checks "failed before" and "passes after": more passes than chance could explain."""
 
 from dataclasses import dataclass, replace
-from statistics import median
 
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.contrast import rerun_failing
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.checks import Check, Unreproduced
+from triage.analysis.gate.other_orders import holds_in_other_orders
 from triage.analysis.gate.phrases import describe_outcome
-from triage.analysis.jobs.arms import Arm, Run, Tally
-from triage.analysis.jobs.experiments import Search
+from triage.analysis.jobs.arms import Arm, Tally
 from triage.analysis.jobs.statistics import fisher_p_value, passes_needed
 from triage.analysis.jobs.trials import Conditions
 from triage.base.text import count
 
 FAILED_BEFORE, PASSES_AFTER = "failed before", "passes after"
 MOST_EXTRA_BEFORE = 200
+# A patch that does not help is refused after so many runs.
+RUNS_AT_A_TIME = 16
 
 
 def run_keys(*tallies: Tally) -> tuple[str, ...]:
@@ -50,18 +51,19 @@ def failed_before(change: AppliedPatch, before: Tally) -> Check:
 
 @dataclass
 class BeforeAfter:
-    """Runs the test with the patch in fresh processes, and again without it where needed."""
+    """Runs the test with the patch, first in fresh processes, and then again without it."""
 
     change: AppliedPatch
     cause: Cause
 
     def __post_init__(self) -> None:
         self.before = self.cause.failing
-        conditions = replace(self.change.applied(self.before.arm.conditions), fresh=True)
+        conditions = self.change.applied(self.before.arm.conditions)
         self.arm = Arm(
             f"with the patch, {self.before.arm.label}", conditions, 1, self.before.arm.vary
         )
         self.after = Tally(self.arm)
+        self.first_keys: tuple[str, ...] = ()
         self.as_found: Tally | None = None
         # Without the patch, after the first runs with it.
         self.again: Tally | None = None
@@ -79,15 +81,22 @@ class BeforeAfter:
     def check(self) -> Check:
         """Make the runs, and return the "passes after" check."""
         self._first_runs()
+        orders = holds_in_other_orders(self.change, self.cause) if self.no_failure_yet else None
+        if orders and not orders.holds:
+            return Check(PASSES_AFTER, False, orders.detail, True, orders.runs)
         needed = self._needed() if self.no_failure_yet else 0
         if needed is None:
             detail = "The failure is too rare for any affordable number of passes to show a fix."
             return Check(PASSES_AFTER, None, detail, True, run_keys(self.after))
-        if self.no_failure_yet and self.passes < needed:
-            self._more_runs(needed - self.passes)
+        while self.no_failure_yet and self.passes < needed:
+            self._more_runs(min(needed - self.passes, RUNS_AT_A_TIME))
         if self.no_failure_yet:
             self.again = rerun_failing(self.change.case, self.before, self.change.patch)
-        return self._verdict()
+        verdict = self._verdict()
+        if orders and verdict.passed:
+            detail = f"{verdict.detail} {orders.detail}"
+            return replace(verdict, detail=detail, runs=verdict.runs + orders.runs)
+        return verdict
 
     def failed_before(self) -> Check:
         """Return the "failed before" check. Call it after `check`, which may add runs."""
@@ -110,19 +119,21 @@ class BeforeAfter:
         attempts = list(dict.fromkeys(r.attempt for r in self.before.runs if r.verdict == "failed"))
         found = self._found_conditions(attempts[0])
         attempts = attempts[: 1 if found else 2]
-        arms = [Arm(self.arm.label, self.arm.attempt(number), vary=()) for number in attempts]
+        fresh = self.arm.but(fresh=True)
+        arms = [Arm(fresh.label, fresh.attempt(number), vary=()) for number in attempts]
         if found and self.cause.as_found:
             arms.append(Arm(f"with the patch, {self.cause.as_found.label}", found, vary=()))
         tallies = self.change.case.compare(*arms)
         for number, tally in zip(attempts, tallies, strict=False):
             self._count(tally, number)
         self.as_found = tallies[-1] if found else None
+        self.first_keys = run_keys(self.after)
 
     def _found_conditions(self, attempt: int) -> Conditions | None:
         if self.cause.as_found is None:
             return None
         found = replace(self.change.applied(self.cause.as_found.conditions), fresh=True)
-        first = self.arm.attempt(attempt)
+        first = self.arm.but(fresh=True).attempt(attempt)
         same = replace(found, seed=first.seed, hash_seed=first.hash_seed, repeat=first.repeat)
         return None if same == first else found
 
@@ -130,37 +141,30 @@ class BeforeAfter:
         runs = tuple(replace(run, attempt=first_attempt + run.attempt) for run in tally.runs)
         self.after = self.after.plus(replace(tally, runs=runs))
 
-    def _seconds(self, arm: Arm, runs: list[Run]) -> float:
-        trials = self.change.case.observe(arm.label, *(arm.attempt(r.attempt) for r in runs)).trials
-        return median(trial.seconds for trial in trials)
-
     def _needed(self) -> int | None:
-        """Return the passes needed, after any unpatched runs that save more than they cost."""
+        """Return the passes needed, after any unpatched runs that save more than their number."""
         failed, runs = self.before.failed, len(self.before.runs)
-        needed = passes_needed(failed, runs)
-        forks = [run for run in self.before.runs if run.forked][-3:]
-        if not forks or (needed is not None and needed <= max(self.passes, 2)):
-            return needed
-        fork_cost = self._seconds(self.before.arm, forks)
-        fresh_cost = self._seconds(self.arm, list(self.after.runs))
 
-        def cost(extra: int) -> float:
-            likely = passes_needed(failed + extra * failed // runs, runs + extra) or 10_000
-            return extra * fork_cost + max(likely - self.passes, 0) * fresh_cost
+        def cost(extra: int) -> int:
+            return extra + (passes_needed(failed + extra * failed // runs, runs + extra) or 10_000)
 
-        extra = min((*range(16), *range(20, MOST_EXTRA_BEFORE + 1, 20)), key=cost)
-        if extra:
+        if extra := min((*range(16), *range(20, MOST_EXTRA_BEFORE + 1, 20)), key=cost):
             made = max(run.attempt for run in self.before.runs) + 1
             more = replace(self.before.arm, runs=made + extra, seconds=None)
             self.before = self.before.plus(self.change.case.compare(more)[0])
         return passes_needed(self.before.failed, len(self.before.runs))
 
     def _more_runs(self, wanted: int) -> None:
-        """Make the lowest attempts not yet made, stopping at a failure."""
-        made = {run.attempt for run in self.after.runs}
-        last = [number for number in range(wanted + len(made)) if number not in made][wanted - 1]
-        arm = replace(self.arm, runs=last + 1)
-        self._count(self.change.case.run(Search((arm,))).tallies[0], 0)
+        """Add runs with the patch, in forks if forks showed the failure."""
+        in_forks = any(run.forked and run.verdict == "failed" for run in self.before.runs)
+        arm = self.arm if in_forks else self.arm.but(fresh=True)
+        # Only where every seed fails does a second pass with the same seed show anything.
+        again = self.before.always_failed and not arm.conditions.fresh
+        used = {r.attempt for r in self.after.runs if not (again and r.key in self.first_keys)}
+        numbers = [number for number in range(wanted + len(used)) if number not in used][:wanted]
+        arms = tuple(Arm(arm.label, arm.attempt(number), vary=()) for number in numbers)
+        for number, tally in zip(numbers, self.change.case.compare(*arms), strict=True):
+            self._count(tally, number)
 
     def _verdict(self) -> Check:
         tallies = [self.after, *filter(None, [self.as_found])]
@@ -175,5 +179,7 @@ class BeforeAfter:
         detail = f"It passed {self.after.passed} of {count(self.after.passed, 'run')} {label}"
         if self.as_found and self.cause.as_found:
             detail += f", and 1 of 1 {self.cause.as_found.label}"
-        detail += f", each in a fresh process. The chance of that by luck is {p_value:.2%}."
+        fresh = sum(not run.forked for tally in tallies for run in tally.runs)
+        where = "each" if fresh == len(runs) else f"{fresh} of them"
+        detail += f", {where} in a fresh process. The chance of that by luck is {p_value:.2%}."
         return Check(PASSES_AFTER, True, detail, True, runs)

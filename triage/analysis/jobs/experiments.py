@@ -113,6 +113,8 @@ class Minimise(Experiment[MinimiseResult]):
     arm: Arm
     dimension: str
     wanted: Literal["failed", "passed"] = "failed"
+    # Subsets to try first. The search goes on within the first that gives the verdict.
+    likeliest: tuple[tuple[str, ...], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -141,3 +143,5 @@ class Bisect(Experiment[BisectResult]):
     arm: Arm
     now: Literal["failed", "passed"] = "failed"
     since: str | None = None
+    # The cause is known, and such a failure is usually as old as its tests, so look there first.
+    oldest_first: bool = False

@@ -1,5 +1,6 @@
 """Decide whether a run failed in the way that CI did. Failing another assertion does not count."""
 
+import re
 from collections.abc import Callable, Iterable
 from difflib import SequenceMatcher
 
@@ -11,6 +12,8 @@ from triage.ingest.source.sites import Site, find_again
 
 # Python versions word the same error a little differently.
 LEAST_MESSAGE_LIKENESS = 0.75
+# So long a word is generated, as is the name of a module in a temporary folder.
+_GENERATED_NAME = re.compile(r"\S{60,}")
 _OUTCOMES = {"crash": "crashed", "timeout": "timed-out"}
 
 
@@ -73,7 +76,7 @@ def _same_error(expected: ExpectedFailure, sites: list[Site | None], error: Reco
         return False
     # One assertion can fail with many values. One call can raise for unrelated reasons.
     pinned = bool(sites) and error.is_assertion
-    return pinned or not expected.message or _alike(expected.message, error.message)
+    return pinned or not expected.message or messages_alike(expected.message, error.message)
 
 
 def _passes_through(error: RecordedError, sites: Iterable[Site | None]) -> bool:
@@ -92,10 +95,10 @@ def _short(exception: str) -> str:
     return exception.rpartition(".")[2]
 
 
-def _alike(logged: str, ours: str) -> bool:
+def messages_alike(logged: str, ours: str) -> bool:
     """Return whether two messages' first lines are similar, apart from the values in them."""
     first, second = (
-        message_shape(text).strip().partition("\n")[0][:300] for text in (logged, ours)
+        _GENERATED_NAME.sub("<name>", message_shape(text))[:300] for text in (logged, ours)
     )
     if first.endswith("..."):
         first = first.removesuffix("...")

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import and_, case, select
 from sqlalchemy.orm import Session
@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from triage.analysis.facts.results import Facts, PatchAttempt, Request
 from triage.analysis.facts.stages import Stage
 from triage.analysis.jobs.arms import Tally
+from triage.analysis.jobs.trials import Verdict
 from triage.base.codec import load
 from triage.base.errors import InputError
 from triage.store.lookup import Condition, Row, find_all
@@ -39,6 +40,18 @@ class Member:
     facts: Facts
 
 
+class RunSummary(NamedTuple):
+    """What a report's list of runs needs to know of one."""
+
+    id: int
+    label: str
+    # None for a run that judges no single test, such as a listing.
+    verdict: Verdict | None
+    commit: str
+    patched: bool
+    forked: bool
+
+
 @dataclass(frozen=True)
 class Investigation:
     """A loaded investigation, with all that a report needs."""
@@ -56,6 +69,8 @@ class Investigation:
     transitions: tuple[TransitionRow, ...]
     pull_request: str | None
     updated_at: datetime
+    # Every run of the round, in order.
+    made: tuple[RunSummary, ...] = ()
 
     @property
     def facts(self) -> Facts:
@@ -142,7 +157,13 @@ def load_investigation(session: Session, number: int) -> Investigation:
     asked, lead = investigation_row(session, number), lead_of(session, number)
     rows = [asked, *(row for row in (lead, *members_of(session, lead)) if row is not asked)]
     ids, all_facts = [row.id for row in rows], facts_by_id(session, rows)
-    runs = select(RunRow.key, RunRow.id, RunRow.seconds, RunRow.setup).join(JobRow)
+    runs = select(
+        *(RunRow.key, RunRow.id, RunRow.seconds, RunRow.setup),
+        *(RunRow.label, RunRow.target, RunRow.verdict),
+        RunRow.trial["conditions", "commit"].as_string().label("commit"),
+        RunRow.trial["conditions", "patches"].as_string().is_not(None).label("patched"),
+        RunRow.trial["forked"].as_boolean().label("forked"),
+    ).join(JobRow)
     made = session.execute(runs.where(in_current_round(JobRow, rows)).order_by(RunRow.id)).all()
     # A search on another machine makes runs with the same keys as the round's own.
     run_ids = {run.key: run.id for run in sorted(made, key=lambda run: run.setup == asked.setup)}
@@ -159,6 +180,12 @@ def load_investigation(session: Session, number: int) -> Investigation:
         tuple(find_all(session, TransitionRow, TransitionRow.investigation_id.in_(ids))),
         lead.pull_requests[-1].url if lead.pull_requests else None,
         max(row.updated_at for row in rows),
+        tuple(
+            RunSummary(
+                r.id, r.label, r.verdict if r.target else None, r.commit, r.patched, bool(r.forked)
+            )
+            for r in made
+        ),
     )
 
 

@@ -228,7 +228,8 @@ def pytest_progress(line_range: LineRange) -> list[ProgressEntry]:
     runs = []
     for found in _PROGRESS.finditer(line_range.text):
         worker, before, test, after = found.groups()
-        runs.append(ProgressEntry(test, OUTCOMES.get(before or after), worker, found.start()))
+        word = before or after
+        runs.append(ProgressEntry(test, OUTCOMES.get(word), worker, found.start(), word == "ERROR"))
     # xdist names a test once as it is handed out, and again with its worker and outcome.
     distributed = [run for run in runs if run.worker]
     return distributed or with_outcomes(runs, line_range.text, _LATE_OUTCOME, after_name=True)

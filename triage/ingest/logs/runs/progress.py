@@ -1,7 +1,7 @@
 """The progress lines that a test framework prints as each test runs, in a common form."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -27,6 +27,23 @@ class ProgressEntry(NamedTuple):
     worker: str | None
     # Where it starts in the text of its line range.
     offset: int
+    # pytest's ERROR, which follows the same run's PASSED if a fixture's teardown fails.
+    is_error: bool = False
+
+
+def distinct_runs(entries: Iterable[ProgressEntry]) -> list[ProgressEntry]:
+    """Return one entry for each run in one process, keeping the repeats of a test.
+
+    Subtests, retries and teardown print further lines for a run, which are merged into it.
+    """
+    runs: list[ProgressEntry] = []
+    for entry in entries:
+        last = runs[-1] if runs and runs[-1].test == entry.test else None
+        if last is None or (last.outcome == "passed" and not entry.is_error):
+            runs.append(entry)
+        elif last.outcome not in ("failed", "rerun"):
+            runs[-1] = entry
+    return runs
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from triage.ingest.logs.runs.node_ids import (
     id_from_title,
     id_from_traceback,
 )
-from triage.ingest.logs.runs.progress import Framework, ProgressEntry
+from triage.ingest.logs.runs.progress import Framework, ProgressEntry, distinct_runs
 from triage.ingest.logs.runs.session import RunnerSession
 from triage.ingest.logs.runs.truncated import truncated_failure
 from triage.ingest.logs.text.lines import LineRange, clean
@@ -302,10 +302,13 @@ class SessionResults:
     def _record_order(self) -> None:
         if not self._first_failures:
             return
-        runs = self._runs_in(self._session.progress or self._progress)
-        finished = tuple((run.worker, run.test) for run in runs if run.worker)
-        for tests in self._processes(runs):
-            positions = {test: position for position, test in enumerate(tests)}
+        entries = self._runs_in(self._session.progress or self._progress)
+        finished = tuple((run.worker, run.test) for run in entries if run.worker)
+        for runs in self._processes(entries):
+            tests = tuple(run.test for run in runs)
+            # Of a test that ran several times, the first run that did not pass.
+            ranked = sorted(enumerate(runs), key=lambda pair: pair[1].outcome == "passed")
+            positions = {run.test: position for position, run in reversed(ranked)}
             own = [
                 (position, record)
                 for test, record in self._first_failures
@@ -318,20 +321,21 @@ class SessionResults:
                 for position, record in own:
                     record.order = RunOrder(tests, position, finished)
 
-    def _processes(self, runs: list[ProgressEntry]) -> list[tuple[str, ...]]:
+    def _processes(self, entries: list[ProgressEntry]) -> list[list[ProgressEntry]]:
         """List each process's tests: as printed if none is missing, then as listed."""
         session = self._session
-        workers: dict[str | None, dict[str, None]] = defaultdict(dict)
-        for run in runs:
-            workers[run.worker][run.test] = None
+        workers: dict[str | None, list[ProgressEntry]] = defaultdict(list)
+        for run in entries:
+            workers[run.worker].append(run)
         counted = re.match(r"Ran (\d{1,9}) test", session.tally or "")
         unloaded = sum(
             case.test is None and "." not in (case.subject or "") for case in session.cases
         )
         whole = session.begun or bool(counted and len(workers[None]) >= int(counted[1]) - unloaded)
-        printed = [tuple(tests) for tests in workers.values()] if whole else []
+        printed = list(map(distinct_runs, workers.values())) if whole else []
         items = clean(bytes(session.items or b"")).partition(" in this shard: ")[2]
-        return [*printed, tuple(re.split(r", (?=[^\s\[\]:]{1,300}+::)", items))]
+        listed = re.split(r", (?=[^\s\[\]:]{1,300}+::)", items)
+        return [*printed, [ProgressEntry(test, None, None, 0) for test in listed]]
 
 
 def _paired(
