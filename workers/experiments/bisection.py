@@ -14,8 +14,9 @@ from workers.trials.trial_runner import TrialRunner
 # "absent": the test does not exist yet. "unknown": it cannot run, or fails in another way.
 State = Literal["failed", "passed", "absent", "unknown"]
 MAX_COMMITS = 50_000
-# How many commits that cannot run are tried, beyond those that bound the failing ones.
-MAX_SKIPPED, MAX_SKIPPED_IF_EXPLAINED = 24, 2
+MAX_SKIPPED = 24
+# For a known cause: how many commits are tried while none has been seen to differ.
+MAX_TRIED_IF_EXPLAINED = 4
 
 
 class _Bisection:
@@ -30,7 +31,7 @@ class _Bisection:
         self.reserve = (runner.seconds_left or 0) / 2
         self.history = listed.split() + ([request.since] if request.since else [])
         self.states: dict[int, State] = {0: request.now}
-        self.one_build = False
+        self.one_build, self.oldest_first = False, request.oldest_first
         if request.since:
             self.states[len(self.history) - 1] = "passed" if self.now == "failed" else "failed"
 
@@ -122,18 +123,22 @@ class _Bisection:
             self.state(min(start + step, last))
             step *= 4
 
-    def narrow(self, most_skipped: int) -> None:
+    def is_hopeless(self) -> bool:
+        """Whether so many commits have been tried in vain that the search should end."""
+        states = list(self.states.values())
+        if self.oldest_first and "passed" not in states:
+            return len(states) - states.count("absent") > MAX_TRIED_IF_EXPLAINED
+        return states.count("unknown") >= MAX_SKIPPED
+
+    def narrow(self) -> None:
         """Halve the range until its ends are adjacent, or nothing more can be tested."""
-        while not self.out_of_time:
+        while not (self.is_hopeless() or self.out_of_time):
             alike, other = self.bounds()
             end = len(self.history) if other is None else other
-            # Commits that cannot run split the range: the newest stretch first, then the widest.
+            # Commits that cannot run split the range; the widest stretch is halved first.
             known = [alike, *sorted(i for i in self.states if alike < i < end), end]
-            start, stop = known[:2]
+            start, stop = max(pairwise(known), key=lambda s: s[1] - s[0])
             if stop - start == 1:
-                start, stop = max(pairwise(known), key=lambda s: s[1] - s[0])
-                most_skipped -= 1
-            if stop - start == 1 or most_skipped < 0:
                 return
             self.state((start + stop) // 2)
 
@@ -172,7 +177,7 @@ def bisect(runner: TrialRunner, request: Bisect) -> BisectResult:
     cut = fixed and bisection.keep_to_one_build()
     if not request.oldest_first or bisection.try_the_oldest():
         bisection.find_older_bound()
-    bisection.narrow(MAX_SKIPPED_IF_EXPLAINED if request.oldest_first else MAX_SKIPPED)
+    bisection.narrow()
     alike, other = bisection.bounds()
     oldest = bisection.history[alike]
     gap: BisectGap = "out-of-time" if bisection.out_of_time else "cannot-run"
