@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workers.experiments.minimisation import delta_debug
+from workers.experiments.minimisation import delta_debug, fewest
 
 
 @given(st.sets(st.integers(0, 199), min_size=1, max_size=4))
@@ -9,8 +9,13 @@ def test_exactly_the_needed_items_remain(needed):
     assert delta_debug(range(200), lambda items: needed <= set(items)) == sorted(needed)
 
 
+@given(st.sets(st.integers(0, 199), min_size=1, max_size=4))
+def test_halving_falls_back_where_several_items_are_needed(needed):
+    assert fewest(range(200), lambda items: needed <= set(items)) == sorted(needed)
+
+
 @given(st.integers(0, 399))
-def test_one_polluter_takes_at_most_two_runs_a_halving(polluter):
+def test_one_polluter_takes_one_run_a_halving(polluter):
     runs = []
-    assert delta_debug(range(400), lambda items: runs.append(1) or polluter in items) == [polluter]
-    assert len(runs) <= 18
+    assert fewest(range(400), lambda items: runs.append(1) or polluter in items) == [polluter]
+    assert len(runs) <= 10
