@@ -8,6 +8,7 @@ from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.checks import Check, Finding
 from triage.analysis.gate.mixed_versions import with_doctests_of
+from triage.analysis.gate.mutation.affected_tests import keeps_the_tests
 from triage.analysis.gate.phrases import describe_outcome, listed
 from triage.analysis.gate.reachable_tests import reachable_tests
 from triage.analysis.gate.runs import RunTracker, passed
@@ -39,6 +40,10 @@ def _by_test(trial: Trial) -> dict[str, Record]:
 
 def _broke(record: Record | None) -> bool:
     return record is not None and record.outcome in _BROKEN
+
+
+def _cut_short(trial: Trial) -> bool:
+    return bool(trial.records) and trial.records[-1].outcome in ("crashed", "timed-out")
 
 
 def _unimportable(trial: Trial) -> set[str]:
@@ -162,6 +167,18 @@ class Neighbours:
 
     def _compare(self, name: str, before: Conditions) -> None:
         change = self.change
+        watching = change.applied(before).with_instrument("lines", watch=change.watch)
+        if self.cause and keeps_the_tests(change):
+            # A run that gets through its files lists them too.
+            (after,) = self.run("the neighbours, with the patch", watching)
+            if (
+                after.records
+                and after.status in (0, 1)
+                and not (after.problem or _cut_short(after))
+            ):
+                self.known |= dict.fromkeys(_by_test(after))
+                self._judge(name, before, after, after)
+                return
         (listing,) = self.run("listing the neighbours", replace(before, collect_only=True))
         self.known |= dict.fromkeys(listing.collected)
         is_new = any(file not in change.main.paths for file in before.files)
@@ -176,8 +193,11 @@ class Neighbours:
         if self.cause and proven and alone and self._adds_no_test():
             self.results.setdefault(name, 0)
             return
-        watching = change.applied(before).with_instrument("lines", watch=change.watch)
         (after,) = self.run("the neighbours, with the patch", watching)
+        self._judge(name, before, listing, after)
+
+    def _judge(self, name: str, before: Conditions, listing: Trial, after: Trial) -> None:
+        plain = self.change.case.plain
         self.watching.append(after)
         records = _by_test(after)
         tests = dict.fromkeys(filter(self.suite.is_test, [*listing.collected, *records]))
@@ -206,8 +226,7 @@ class Neighbours:
             self.unchecked.append(f"on {name}, the tests after {late}, for want of time")
             suspects = [test for test in suspects if test in after and test != late]
         # A crash without the patch leaves the tests behind it unjudged.
-        cut_short = first.records and first.records[-1].outcome in ("crashed", "timed-out")
-        if cut_short and (unseen := tuple(test for test in suspects if test not in was)):
+        if _cut_short(first) and (unseen := tuple(test for test in suspects if test not in was)):
             rest = replace(before, whole_files=False, before=unseen)
             was |= _by_test(self.run("the neighbours, without the patch", rest)[0])
         worse = [

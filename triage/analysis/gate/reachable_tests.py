@@ -17,6 +17,12 @@ def reachable_tests(change: AppliedPatch, collected: Collection[str] = ()) -> li
 
     A test file is one that is named like one, or that is among the `collected`.
     """
+    found = reachable_files(change, collected)
+    return [file for file in found if holds_tests(file) or file in collected]
+
+
+def reachable_files(change: AppliedPatch, collected: Collection[str] = ()) -> list[str]:
+    """Return the changed files, then those that use one of them, and so on."""
     found = dict.fromkeys(change.files)
     frontier = list(found)
     for _ in range(MOST_STEPS):
@@ -24,7 +30,7 @@ def reachable_tests(change: AppliedPatch, collected: Collection[str] = ()) -> li
         users = dict.fromkeys(user for file in followed for user in _users(change, file, collected))
         frontier = [user for user in users if user not in found and is_python(user)]
         found |= users
-    return [file for file in found if holds_tests(file) or file in collected]
+    return list(found)
 
 
 def _users(change: AppliedPatch, file: str, collected: Collection[str]) -> list[str]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 from triage.analysis.gate.applied_patch import AppliedPatch
+from triage.analysis.gate.mutation.affected_tests import keeps_the_tests
+from triage.analysis.gate.reachable_tests import reachable_files
 from triage.analysis.gate.runs import RunTracker
 from triage.base.file_roles import holds_tests, is_pytest_settings, is_python
 from triage.ingest.source.pytest_config import settings_for
@@ -26,7 +28,7 @@ class Suite:
     def of(cls, change: AppliedPatch, run: RunTracker) -> "Suite":
         """Ask pytest, in each folder that configures it for the test or for a changed file."""
         case, suite = change.case, cls()
-        if case.plain.framework != "pytest":
+        if case.plain.framework != "pytest" or _stays_in_test_files(change):
             return suite
         paths = (*case.plain.test_files, *change.files)
         for folder in dict.fromkeys(root_of(change, path) for path in paths):
@@ -62,8 +64,16 @@ def root_of(change: AppliedPatch, path: str) -> str:
     return found[0] if found else change.case.plain.folder
 
 
+def _stays_in_test_files(change: AppliedPatch) -> bool:
+    """Return whether the patch reaches only files that are named as tests and hold no doctest."""
+    return keeps_the_tests(change) and all(
+        is_python(file) and holds_tests(file) and ">>>" not in "".join(change.sources(file))
+        for file in reachable_files(change)
+    )
+
+
 def _may_alter_collection(change: AppliedPatch) -> bool:
-    return any(
+    return not keeps_the_tests(change) and any(
         is_pytest_settings(file)
         or file.endswith("conftest.py")
         or (file in change.main.paths) != (file in change.patched.paths)

@@ -230,3 +230,20 @@ def test_a_test_without_assertions_must_still_let_an_error_through(project, case
     assert_accepted(*both, (old, "it():\n    lib.define('b')"))
     swallowed = "it():\n    try:\n        lib.define('a')\n    except Exception:\n        pass"
     assert_refused("the old test_it fails", *both, (old, swallowed))
+
+
+def test_a_clean_up_is_accepted_in_few_runs_even_in_a_test_that_checks_nothing(project, case_for):
+    lib = "NAMES = []\n\ndef names():\n    return list(NAMES)\n"
+    tests = """
+        import lib
+
+        def test_first():
+            lib.NAMES.append('a')
+
+        def test_it():
+            assert lib.names() == []
+    """
+    case, cause = polluted(project, case_for, lib, tests)
+    check = checked(case, cause, ("('a')\n", "('a')\n    lib.NAMES.clear()\n"))
+    assert check.passed and len(check.runs) <= 3
+    assert "test_first keeps its statements and gains only clean-up, so no fault" in check.detail

@@ -6,7 +6,6 @@ import re
 
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.coverage import LineCoverage, touches
-from triage.analysis.gate.mutation.instrumentation import InstrumentedTest
 from triage.base.file_roles import is_data, is_prose, is_python
 from triage.ingest.source.source_file import functions_in, parse_tree
 from triage.ingest.source.syntax import (
@@ -15,12 +14,11 @@ from triage.ingest.source.syntax import (
     last_line,
     named_scopes,
     own_nodes,
-    own_statements,
 )
 
-_DISABLES = re.compile(r"skip|xfail|expectedFailure", re.IGNORECASE)
+DISABLES = re.compile(r"skip|xfail|expectedFailure", re.IGNORECASE)
 # A name in the product that suggests that tests rely on it for their verdict.
-_AFFECTS_VERDICT = re.compile(
+AFFECTS_VERDICT = re.compile(
     r"assert|check|close|equal|same|match|compar|verif|tol|margin|threshold|expect"
     r"|limit|baseline|budget|allowed",
     re.IGNORECASE,
@@ -32,7 +30,7 @@ def _dump_without_skips(function: Function | None) -> str | None:
         return None
     duplicate = copy.copy(function)
     duplicate.decorator_list = [
-        d for d in function.decorator_list if not _DISABLES.search(ast.unparse(d))
+        d for d in function.decorator_list if not DISABLES.search(ast.unparse(d))
     ]
     return ast.dump(duplicate)
 
@@ -76,7 +74,7 @@ def tested_files(change: AppliedPatch) -> list[str]:
 
     def affects_verdict(file: str) -> bool:
         settings = (text.partition("=")[0] for text in changed_statements(change, file))
-        return any(map(_AFFECTS_VERDICT.search, [*changed_functions(change, file), *settings]))
+        return any(map(AFFECTS_VERDICT.search, [*changed_functions(change, file), *settings]))
 
     code = [file for file in change.files if change.is_product(file) and not is_data(file)]
     return [file for file in code if not (is_python(file) and affects_verdict(file))]
@@ -100,9 +98,3 @@ def alters_test(change: AppliedPatch, coverage: LineCoverage) -> bool:
             if not span or any(touches(c, file, *span) for c in (coverage.ran, coverage.imported)):
                 return True
     return False
-
-
-def only_adds(old: InstrumentedTest, new: InstrumentedTest) -> bool:
-    """Return whether the new test keeps every statement of the old one."""
-    before, after = (set(map(header_text, own_statements(test.function))) for test in (old, new))
-    return before <= after

@@ -1,9 +1,10 @@
 """Choose and order the mutations that the old and the new test are run on."""
 
 import ast
+import builtins
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,11 +14,21 @@ from triage.analysis.gate.mutation.changed_code import changed_functions
 from triage.analysis.gate.mutation.comparison import MutationComparison
 from triage.analysis.gate.mutation.model import VALUE_MUTATIONS, Mutation
 from triage.analysis.gate.mutation.mutants import executed_functions, product_mutations, result_kind
+from triage.base.git import Snapshot
 from triage.ingest.source.pytest_config import is_product
 from triage.ingest.source.source_file import parse_source
-from triage.ingest.source.syntax import last_line
+from triage.ingest.source.syntax import last_line, line_range, walk
 
 _NUMERIC = ("number", "array")
+# For each of the four kinds of place in `aimed_at`.
+MOST_AIMED = (6, 6, 4, 2)
+
+
+def _words(*nodes: ast.AST) -> set[str]:
+    """Return the names, attributes and strings in some code, bar those that any code has."""
+    fields = (getattr(n, name, None) for n in walk(*nodes) for name in ("id", "attr", "value"))
+    words = {each for each in fields if isinstance(each, str)}
+    return {word for word in words if not hasattr(builtins, word)} - {"self", "cls"}
 
 
 def ranked_mutations(mutations: Iterable[Mutation]) -> list[Mutation]:
@@ -71,6 +82,56 @@ class MutationSelector:
             for each in mutations
             if not self.may_survive(each)
         )
+
+    def aimed_at(self, set_up: Sequence[ast.AST]) -> list[Mutation]:
+        """Return the mutations that added set-up could hide, with one for each place.
+
+        They are in values that it repeats, in defaults that it touches, in code that it leads
+        past, and in statements that name what it touches.
+        """
+        constants = {ast.unparse(n) for n in walk(*set_up) if isinstance(n, ast.Constant)}
+        touched = _words(*set_up, *self._run_only_by_new())
+
+        def distance(mutation: Mutation) -> int | None:
+            if self._is_avoided(mutation):
+                return 2
+            if mutation.kind != "code":
+                return None
+            statement = self._statement_at(self.old.snapshot, mutation.file, mutation.line)
+            if mutation.old in constants:
+                return 0
+            if touched.isdisjoint(_words(statement)):
+                return None
+            return 3 if touches(self._old_ran, mutation.file, mutation.line, mutation.line) else 1
+
+        groups: list[dict[object, Mutation]] = [{} for _ in MOST_AIMED]
+        for each in filter(self.new.can_apply, self.mutations()):
+            if (group := distance(each)) is not None:
+                place = (each.file, each.line, each.old if group < 2 else each.kind)
+                groups[group].setdefault(place, each)
+        return [
+            mutation
+            for group, most in zip(groups, MOST_AIMED, strict=True)
+            for mutation in list(group.values())[:most]
+        ]
+
+    @staticmethod
+    def _statement_at(snapshot: Snapshot, file: str, line: int) -> ast.AST:
+        """Return the statement on a line, without the block that it opens."""
+        statements = parse_source(snapshot.read(file) or "").statements
+        around = [s.node for s in statements if line in line_range(s.node)]
+        if not around or isinstance(around[-1], ast.ClassDef):
+            return ast.Pass()
+        parts = (getattr(around[-1], name, None) for name in ("test", "iter", "args"))
+        return next((part for part in parts if isinstance(part, ast.AST)), around[-1])
+
+    def _run_only_by_new(self) -> Iterator[ast.AST]:
+        """Yield the statements that the set-up runs in the product and in helpers."""
+        old, new = self.old.coverage, self.new.coverage
+        for before, after in ((old.ran, new.ran), (old.imported, new.imported)):
+            for file in filter(self._is_unchanged, after):
+                for line in sorted(after[file] - before.get(file, frozenset())):
+                    yield self._statement_at(self.new.snapshot, file, line)
 
     def numbers(self) -> list[tuple[Mutation, str, float]]:
         """Return the numbers whose margins can be measured, with the kind and size of each."""

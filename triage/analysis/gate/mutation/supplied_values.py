@@ -147,6 +147,8 @@ class SuppliedValueSearch:
                 if self._repeated and self._changes_the_value(mutation):
                     return survivor
                 first = first or survivor
+            if not self._repeated and set(comparison.killed) & set(earlier):
+                break
         # A mutation may also just stop the prerequisite, in code that the new test has no need of.
         return None if set(comparison.killed) & set(earlier) else first
 

@@ -1,13 +1,16 @@
 """Mutation testing of one test: set up its two versions, run the mutants, and word the result."""
 
+import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from triage.analysis.gate.applied_patch import AppliedPatch, failing_sites
 from triage.analysis.gate.checks import Finding
-from triage.analysis.gate.mutation.changed_code import alters_test, only_adds, tested_files
+from triage.analysis.gate.mutation.affected_tests import edits_for
+from triage.analysis.gate.mutation.changed_code import alters_test, tested_files
 from triage.analysis.gate.mutation.comparison import MutationComparison, Survivor
+from triage.analysis.gate.mutation.edits import Effect
 from triage.analysis.gate.mutation.instrumentation import InstrumentedTest
 from triage.analysis.gate.mutation.margins import find_wider_margin
 from triage.analysis.gate.mutation.model import Mutation
@@ -24,7 +27,7 @@ from triage.analysis.jobs.experiments import Bisect
 from triage.analysis.jobs.trials import Conditions
 from triage.base.pytest_ids import name_in
 from triage.base.text import count
-from triage.ingest.source.syntax import header_text, own_statements
+from triage.ingest.source.syntax import Function, header_text, own_statements
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,10 @@ class Budget:
 
 
 FULL = Budget(least=4, most=120, seconds=20)
-# For a neighbour that only gained statements, as a polluter does with its clean-up.
+# For a neighbour that gained statements between its own.
 LIGHT = Budget(least=2, most=8, seconds=1)
+# Where the diff shows that a test is intact, this many mutants are tried in search of one kill.
+MOST_FOR_A_KILL = 3
 # A cheap test is run on at least this many mutants, however busy the machine is.
 LEAST_IF_CHEAP = 40
 # This many mutants are tried before a test is said to kill none.
@@ -56,9 +61,43 @@ class MutationTester:
         self.name = name_in(subject.test)
         self.on_main = InstrumentedTest.of(change.main, subject.test)
         self.failing = subject.cause and subject.cause.failing.first("failed")
+        self.edits = edits_for(change, subject.test)
+        self.effect = max((edit.effect for edit in self.edits), default=Effect.CLEAN_UP)
 
     def verdict(self) -> Finding:
-        return self._check_unchanged() or self._compare()
+        return self._check_intact() or self._check_unchanged() or self._compare()
+
+    def _check_intact(self) -> Finding | None:
+        """Accept a test that gained at most a clean-up, if the product is as it was."""
+        if self.effect > Effect.CLEAN_UP or tested_files(self.change):
+            return None
+        kept = "keeps its statements and gains only clean-up" if self.edits else "is unchanged"
+        if not self.failing:
+            return True, f"{self.name} {kept}, so no fault was planted for it."
+        side = SubjectVersion.of(self.case, self.change.applied(self.failing))
+        (side,) = self._with_baselines(side)
+        if not side.passes:
+            return None
+        mutations = self._likeliest_kills(side)[:MOST_FOR_A_KILL]
+        if mutation := self._first_kill(side, mutations):
+            return True, f"{self.name} {kept}, and fails when {mutation}."
+        faults = count(len(mutations), "planted fault")
+        seen = f"No assertion caught any of {faults}" if mutations else "No fault could be planted"
+        return True, f"{self.name} {kept}. {seen}, but it did fail without the patch."
+
+    @staticmethod
+    def _likeliest_kills(side: SubjectVersion) -> list[Mutation]:
+        mutations = ranked_mutations(product_mutations(side.snapshot, side.coverage, side.text))
+        # Wrong results are the likeliest to get as far as an assertion.
+        return sorted(mutations, key=lambda mutation: mutation.kind != "result")
+
+    def _first_kill(self, side: SubjectVersion, mutations: list[Mutation]) -> Mutation | None:
+        comparison = MutationComparison(self.run, self.subject, side, side)
+        for mutation in mutations:
+            ((outcome, _),) = comparison.run_new([mutation])
+            if outcome.by_assertion if side.test and side.test.has_checks else outcome.failed:
+                return mutation
+        return None
 
     def _with_baselines(self, *sides: SubjectVersion, trace: bool = True) -> list[SubjectVersion]:
         label = "traced, without a fault" if trace else "without a fault"
@@ -74,15 +113,9 @@ class MutationTester:
         (side,) = self._with_baselines(side)
         if not side.passes or alters_test(self.change, side.coverage):
             return None
-        mutations = ranked_mutations(product_mutations(side.snapshot, side.coverage, side.text))
-        # Wrong results are the likeliest to get as far as an assertion.
-        mutations.sort(key=lambda mutation: mutation.kind != "result")
-        comparison = MutationComparison(self.run, self.subject, side, side)
-        for start in range(0, min(len(mutations), LIGHT.most), 2):
-            batch = mutations[start : start + 2]
-            for mutation, (outcome, _) in zip(batch, comparison.run_new(batch), strict=True):
-                if outcome.by_assertion if test and test.has_checks else outcome.failed:
-                    return True, f"{self.name} is unchanged, and fails when {mutation}."
+        mutations = self._likeliest_kills(side)
+        if mutation := self._first_kill(side, mutations[: LIGHT.most]):
+            return True, f"{self.name} is unchanged, and fails when {mutation}."
         if not mutations and not (test and test.asserted((), ())):
             return True, f"{self.name} is unchanged, and has no place for a fault."
         return None
@@ -179,13 +212,58 @@ class MutationTester:
         selector = MutationSelector(self.change, comparison)
         mutations = filter(new.can_apply, selector.mutations())
         is_neighbour = self.case.test and not self.subject.cause
-        if is_neighbour and old.test and new.test and only_adds(old.test, new.test):
+        aimed = self._only_set_up(comparison)
+        if aimed:
+            survivor = self._first_hidden_by_set_up(comparison, selector)
+        elif is_neighbour and self.effect < Effect.REWRITE:
             return self._first_survivor(comparison, mutations, LIGHT)
-        survivor = self._first_survivor(comparison, mutations, FULL)
-        if survivor or not old.passes:
+        else:
+            survivor = self._first_survivor(comparison, mutations, FULL)
+        if survivor or not old.passes or (aimed and is_neighbour):
             return survivor
-        survivor = SuppliedValueSearch(self.change, comparison, selector).first_survivor()
-        return survivor or find_wider_margin(comparison, selector, FULL.seconds)
+        search = SuppliedValueSearch(self.change, comparison, selector)
+        survivor = None if aimed and self._copies_prerequisites() else search.first_survivor()
+        if survivor or aimed:
+            return survivor
+        return find_wider_margin(comparison, selector, FULL.seconds)
+
+    def _only_set_up(self, comparison: MutationComparison) -> bool:
+        """Return whether mutants aimed at the added set-up are enough."""
+        if self.effect > Effect.SET_UP or not comparison.old.passes:
+            return False
+        # Only a run without the test's steps shows that set-up has not done their work.
+        set_up = (edit for edit in self.edits if edit.effect is Effect.SET_UP)
+        needs_steps = not all(edit.only_fixes_surroundings for edit in set_up)
+        if not self.subject.cause:
+            return bool(self.case.test) or not needs_steps
+        return self.subject.policy.mutate_steps or not needs_steps
+
+    def _copies_prerequisites(self) -> bool:
+        """Return whether the set-up only repeats statements of the tests that this one needed."""
+        needed = self.subject.cause.prerequisites if self.subject.cause else ()
+        tests = filter(None, (InstrumentedTest.of(self.change.main, test) for test in needed))
+        theirs = "\n".join(test.text for test in tests)
+        set_up = [edit.node for edit in self.edits if edit.effect is Effect.SET_UP]
+        code = (node.value if isinstance(node, ast.Expr) else node for node in set_up)
+        return bool(theirs) and all(node and ast.unparse(node) in theirs for node in code)
+
+    def _first_hidden_by_set_up(
+        self, comparison: MutationComparison, selector: MutationSelector
+    ) -> Survivor | None:
+        """Try the mutants that the set-up could hide, then others until the test kills one."""
+        nodes = [edit.node for edit in self.edits if edit.node]
+        set_up = [edit.node for edit in self.edits if edit.node and edit.effect is Effect.SET_UP]
+        aimed = selector.aimed_at([*set_up, *(n for n in nodes if isinstance(n, Function))])
+        for start in range(0, len(aimed), 2):
+            if survivor := comparison.first_survivor(aimed[start : start + 2]):
+                return survivor
+        others = (m for m in selector.mutations() if m not in aimed and comparison.new.can_apply(m))
+        for mutation in islice(others, MOST_FOR_A_KILL):
+            if comparison.killed:
+                break
+            if survivor := comparison.first_survivor([mutation]):
+                return survivor
+        return None
 
     def _first_survivor(
         self, comparison: MutationComparison, mutations: Iterator[Mutation], budget: Budget
@@ -204,6 +282,17 @@ class MutationTester:
         return None
 
     def _without_survivor(self, comparison: MutationComparison) -> Finding:
+        if self._only_set_up(comparison):
+            kept = f"{self.name} keeps its statements and gains set-up, so few faults were planted"
+            share = f"{len(comparison.killed)} of {comparison.tried}"
+            if comparison.tried:
+                return True, f"{kept}. It caught {share}, and missed none that the old test caught."
+            if not self.subject.cause:
+                return True, f"{self.name} keeps its statements, and has no place for a fault."
+        if not comparison.killed and self.effect < Effect.REWRITE and not self.subject.cause:
+            tried = count(comparison.tried, "planted fault")
+            kept = f"{self.name} keeps its statements. It caught none of {tried}"
+            return True, f"{kept}, and missed none that the old test caught."
         if not comparison.killed:
             tried = count(comparison.tried, "fault")
             return None, f"{self.name} caught none of {tried} planted for its old version."

@@ -1,0 +1,343 @@
+"""Tell from the diff how far a patch's edits to test code could have weakened a test.
+
+Whatever is not recognised as clean-up or set-up counts as a rewrite.
+"""
+
+import ast
+import re
+import unittest
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+
+from triage.analysis.gate.mutation.changed_code import AFFECTS_VERDICT, DISABLES
+from triage.analysis.gate.mutation.steps import Step, is_transparent, steps_of
+from triage.analysis.gate.splices import checks_something
+from triage.ingest.source.source_file import parse_source, parse_tree
+from triage.ingest.source.syntax import (
+    Function,
+    Import,
+    assigned,
+    callee,
+    calls_in,
+    header_text,
+    last_name,
+    names_in,
+    own_nodes,
+    parameters,
+)
+
+_SET_UP = re.compile(r"set_?up(_?(class|method|function|module))?|asyncSetUp", re.I)
+TEAR_DOWN = re.compile(r"tear_?down(_?(class|method|function|module))?|asyncTearDown", re.I)
+# With these, code can change a test's outcome, or which tests there are, even from a clean-up.
+_REACHES_OUTCOME = re.compile(
+    r"skip|xfail|expectedFailure|_outcome|_result|exc_?info|\b(exit|exec|eval|_pytest|params)\b"
+    r"|request\.(node|session|config)|pytestmark|collect_ignore|__test__|pytest_",
+    re.I,
+)
+_STAND_IN = re.compile(r"\blambda\b|\bdef |Mock\b|\bpatch\b|autospec")
+_REGISTERS = re.compile(r"add(Class|Module|Async)?Cleanup|addfinalizer")
+# Calls that only read: builtins, copies and getters.
+_READS = re.compile(r"(deep)?copy|dict|list|set|tuple|vars|items|keys|values|cwd|get\w*|is_\w+")
+# These decide when things happen or what is drawn, and hand the test no value.
+_SURROUNDINGS = ("collect", "freeze_time", "seed", "manual_seed", "tzset")
+_IDLE_FIXTURES = ("self", "cls", "monkeypatch", "request", "tmp_path", "tmpdir")
+_JUMPS = (ast.Return, ast.Raise, ast.Break, ast.Continue, ast.Yield, ast.YieldFrom)
+
+
+class Effect(IntEnum):
+    """The most that an edit can do to a test that runs alone."""
+
+    # It acts only after the test's own statements, or does just what one of them did.
+    CLEAN_UP = 0
+    # It acts before them, and so may supply a value or lead past some code.
+    SET_UP = 1
+    # It acts between them, and so may also replace what they produced.
+    INTERLEAVED = 2
+    REWRITE = 3
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One change to test code. `function` is "" outside all functions."""
+
+    effect: Effect
+    function: str = ""
+    node: ast.AST | None = None
+
+    @property
+    def only_fixes_surroundings(self) -> bool:
+        return isinstance(self.node, ast.Expr) and last_name(self.node.value) in _SURROUNDINGS
+
+
+def fixture_decorator(function: Function) -> ast.expr | None:
+    return next((d for d in function.decorator_list if last_name(d).endswith("fixture")), None)
+
+
+def is_test(name: str) -> bool:
+    return name.rpartition(".")[2].startswith("test")
+
+
+def _is_yield(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Yield)
+
+
+def _per_test(function: Function) -> Function:
+    """Return a fixture or set-up method with the narrowest scope, which a lone test cannot tell."""
+    if not (fixture_decorator(function) or re.match(r"set_?up|tear_?down", function.name, re.I)):
+        return function
+    text = re.sub(r"@classmethod\n|\bscope='\w+'(, )?", "", ast.unparse(function))
+    text = re.sub(r"\bcls\b", "self", text).replace("addClassCleanup", "addCleanup")
+    text = text.replace("setUpClass", "setUp").replace("tearDownClass", "tearDown")
+    text = re.sub(r"\b(setup|teardown)_class\b", r"\1_method", text)
+    text = re.sub(r"fixture\(\)", "fixture", re.sub(r"\n    return\b(.*)$", r"\n    yield\1", text))
+    narrowed = ast.parse(text).body[0]
+    return narrowed if isinstance(narrowed, Function) else function
+
+
+class _FileEdits:
+    """Compares two versions of one Python file."""
+
+    def __init__(self, old: str, new: str) -> None:
+        self.new_source = new
+        self.old_tree, self.new_tree = parse_tree(old), parse_tree(new)
+        self.old_words = set(re.findall(r"\w+", ast.unparse(self.old_tree)))
+        self.old_names = names_in(self.old_tree)
+        self.headers = {header_text(n) for n in ast.walk(self.old_tree) if isinstance(n, ast.With)}
+        self.patchers = {
+            ast.unparse(target)
+            for node in ast.walk(self.new_tree)
+            for target, value in assigned(node)
+            if _only_saves_mapping(value)
+        }
+
+    def edits(self) -> Iterator[Edit]:
+        (old, before), (new, after) = map(self._split, (self.old_tree, self.new_tree))
+        yield from self._outside_functions(old, new)
+        for key in before | after:
+            was, now = before.get(key), after.get(key)
+            name = ".".join([*(header.split()[0] for header in key[:-2]), key[-2]])
+            if was and now and ast.dump(was) == ast.dump(now):
+                continue
+            if was and now:
+                yield from self._changed(name, was, now)
+            elif now:
+                yield from self._added(name, now, key[:-2])
+            else:
+                yield Edit(Effect.REWRITE, name)
+
+    def _split(self, tree: ast.Module) -> tuple[list[Step], dict[tuple[str, ...], Function]]:
+        """Return the steps outside functions, and the functions by place, name and repeat."""
+        steps, functions = [], dict[tuple[str, ...], Function]()
+        for step in steps_of(tree.body, self.headers):
+            if isinstance(step.node, Function):
+                function = _per_test(step.node)
+                place = (*step.around, function.name)
+                repeat = ""
+                while (*place, repeat) in functions:
+                    repeat += "+"
+                functions[*place, repeat] = function
+            else:
+                steps.append(step)
+        return steps, functions
+
+    def _outside_functions(self, old: list[Step], new: list[Step]) -> Iterator[Edit]:
+        imported = {step.key for step in old if isinstance(step.node, Import)}
+        bound = {name for step in old if isinstance(step.node, Import) for name in _bound(step)}
+        for step in new:
+            if isinstance(step.node, Import) and step.key not in imported:
+                # `import a.b` beside `import a` binds the same module.
+                same = isinstance(step.node, ast.Import) and not step.node.names[0].asname
+                taken = (self.old_names | {"*"}) - (bound if same else set())
+                yield Edit(Effect.REWRITE if _bound(step) & taken else Effect.CLEAN_UP)
+        old, new = ([s for s in side if not isinstance(s.node, Import)] for side in (old, new))
+        kept = _positions(old, new)
+        if kept is None or any(new[i].key != step.key for i, step in zip(kept, old, strict=True)):
+            yield Edit(Effect.REWRITE)
+            return
+        for step in (step for index, step in enumerate(new) if index not in kept):
+            yield Edit(self._effect(step, self.old_words, Effect.SET_UP), "", step.node)
+
+    def _added(self, name: str, function: Function, around: tuple[str, ...]) -> Iterator[Edit]:
+        text, own = ast.unparse(function), function.name
+        fixture = fixture_decorator(function)
+        if is_test(own) or own in self.old_names or _REACHES_OUTCOME.search(text):
+            yield Edit(Effect.REWRITE, name)
+        elif fixture or _SET_UP.fullmatch(own) or TEAR_DOWN.fullmatch(own):
+            # It may take the place of a fixture or a method that is defined elsewhere.
+            bases = {word for header in around[-1:] for word in header.split()[1:-1]}
+            inherits = bases - {"object", "TestCase", "unittest.TestCase"} and "super" not in text
+            requested = self.new_source.count(own) > 1 or "autouse" in text
+            if (not requested) if fixture else inherits:
+                yield Edit(Effect.REWRITE if fixture else Effect.SET_UP, name, function)
+            empty = ast.parse(f"def {own}(): pass").body[0]
+            assert isinstance(empty, Function)
+            empty.decorator_list = [fixture] if fixture else []
+            yield from self._changed(name, empty, function)
+        else:
+            # A helper does nothing until it is called, unless it overrides something.
+            overrides = hasattr(unittest.TestCase, own) or self.new_source.count(own) < 2
+            returns = any(isinstance(n, ast.Return) and n.value for n in ast.walk(function))
+            replaces = function.decorator_list or _STAND_IN.search(text.partition("\n")[2])
+            named = own in self.old_words or AFFECTS_VERDICT.search(own)
+            risky = overrides or returns or replaces or named
+            yield Edit(Effect.REWRITE if risky else Effect.CLEAN_UP, name, function)
+
+    def _changed(self, name: str, old: Function, new: Function) -> Iterator[Edit]:
+        was, now = (
+            [d for d in each.decorator_list if not DISABLES.search(ast.unparse(d))]
+            for each in (old, new)
+        )
+        known = list(map(ast.unparse, was))
+        added = [each for each in now if ast.unparse(each) not in known]
+        before = list(steps_of(old.body, self.headers))
+        after = list(steps_of([*map(ast.Expr, added), *new.body], self.headers))
+        kept, used = _positions(before, after), names_in(*old.body)
+        extra = [each for each in parameters(new) if each not in parameters(old)]
+        if (
+            kept is None
+            or [ast.unparse(each) for each in now if each not in added] != known
+            or not all(is_transparent(d) or last_name(d) == "usefixtures" for d in added)
+            or [each for each in parameters(new) if each not in extra] != parameters(old)
+            or not used.isdisjoint(extra)
+            or (type(old) is not type(new) and before)
+            or _defaults(old) != _defaults(new)
+        ):
+            yield Edit(Effect.REWRITE, name)
+            return
+        for parameter in (each for each in extra if each not in _IDLE_FIXTURES):
+            is_new = f"def {parameter}(" in self.new_source and parameter not in self.old_words
+            yield Edit(Effect.CLEAN_UP if is_new else Effect.SET_UP, name, ast.Name(parameter))
+        yield Edit(Effect.CLEAN_UP, name)
+        timing = _timing(new, after, kept)
+        for index, step in enumerate(after):
+            if index in kept:
+                if step.key != before[kept.index(index)].key:
+                    yield Edit(Effect.SET_UP, name, step.node)
+            elif not (_is_yield(step.node) and fixture_decorator(new) and not step.around):
+                yield Edit(self._effect(step, used, timing[index]), name, step.node)
+            elif any(_is_yield(each.node) for each in before):
+                yield Edit(Effect.REWRITE, name)
+
+    def _effect(self, step: Step, used: set[str], timing: Effect) -> Effect:
+        """Return the effect of an added step. `used` are the names that the old steps read."""
+        node, text = step.node, step.key[-1]
+        jumps = isinstance(node, _JUMPS) or any(isinstance(n, _JUMPS) for n in _own_parts(node))
+        if jumps or _REACHES_OUTCOME.search(text) or isinstance(node, ast.ClassDef):
+            return Effect.REWRITE
+        if timing is Effect.CLEAN_UP:
+            return timing
+        if _bound(step) & used:
+            return Effect.REWRITE
+        if self._is_idle(step):
+            return Effect.CLEAN_UP
+        targets = " ".join(ast.unparse(target) for target, _ in assigned(node))
+        called = (last_name(call) for call in calls_in(node) if not checks_something(node))
+        if _STAND_IN.search(text) or AFFECTS_VERDICT.search(" ".join([targets, *called])):
+            return Effect.REWRITE
+        return Effect.SET_UP if Edit(timing, "", node).only_fixes_surroundings else timing
+
+    def _is_idle(self, step: Step) -> bool:
+        """Return whether a step only saves a value, or arranges for a clean-up to run later."""
+        node = step.node
+        if isinstance(node, Import | Function):
+            return not getattr(node, "decorator_list", None)
+        if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+            if callee(call).removesuffix(".start") in self.patchers:
+                return True
+            given = [each for each in call.args if not isinstance(each, ast.Lambda)]
+            return bool(_REGISTERS.fullmatch(last_name(call))) and _only_reads(*given)
+        if not isinstance(node, ast.Assign) or node.targets[1:]:
+            return False
+        target, value = node.targets[0], node.value
+        if isinstance(target, ast.Name) or re.fullmatch(r"self\.\w+", ast.unparse(target)):
+            is_new = last_name(target) not in self.old_words or isinstance(target, ast.Name)
+            return is_new and (_only_reads(value) or _only_saves_mapping(value))
+        # A test that also has the object under a name of its own would not see the copy change.
+        same = ast.unparse(Step(value).without_copies.node) == ast.unparse(target)
+        return same and (not isinstance(value, ast.Call) or last_name(target) not in self.old_names)
+
+
+def _defaults(function: Function) -> list[str]:
+    spec = function.args
+    return [ast.unparse(each) for each in filter(None, [*spec.defaults, *spec.kw_defaults])]
+
+
+def _own_parts(node: ast.AST) -> Iterator[ast.AST]:
+    return iter(()) if isinstance(node, Function) else own_nodes(node)
+
+
+def _only_reads(*nodes: ast.AST) -> bool:
+    return all(_READS.fullmatch(last_name(call)) for call in calls_in(*nodes))
+
+
+def _only_saves_mapping(node: ast.AST) -> bool:
+    bare = isinstance(node, ast.Call) and len(node.args) == 1 and not node.keywords
+    return bare and callee(node).endswith("patch.dict")
+
+
+def _bound(step: Step) -> set[str]:
+    """Return the variables that a step binds."""
+    node = step.node
+    if isinstance(node, Import):
+        return {alias.asname or alias.name.partition(".")[0] for alias in node.names}
+    if isinstance(node, Function):
+        return {node.name}
+    if isinstance(node, ast.Global | ast.Nonlocal):
+        return set(node.names)
+    names = (each for each in ast.walk(node) if isinstance(each, ast.Name))
+    return {each.id for each in names if not isinstance(each.ctx, ast.Load)}
+
+
+def _positions(old: list[Step], new: list[Step]) -> list[int] | None:
+    """Return where each old step stands among the new, in order; None if one is missing."""
+    remaining, found = iter(enumerate(new)), []
+    for step in old:
+        key, may_copy = step.key, not (checks_something(step.node) or hasattr(step.node, "body"))
+        for index, other in remaining:
+            if other.key == key or (may_copy and other.without_copies.key == key):
+                found.append(index)
+                break
+        else:
+            return None
+    return found
+
+
+def _timing(function: Function, steps: list[Step], kept: list[int]) -> list[Effect]:
+    """Return the effect that a step would have at each place, going by when it runs."""
+    places = range(len(steps))
+    checks = [index for index in kept if checks_something(steps[index].node)]
+    if fixture_decorator(function):
+        end = next((i for i in places if _is_yield(steps[i].node)), len(steps))
+        return [Effect.CLEAN_UP if i > max([end, *checks]) else Effect.SET_UP for i in places]
+    if TEAR_DOWN.fullmatch(function.name):
+        last = max(checks, default=-1)
+        return [Effect.CLEAN_UP if i > last else Effect.INTERLEAVED for i in places]
+    if _SET_UP.fullmatch(function.name):
+        return [Effect.SET_UP for _ in places]
+    if not is_test(function.name):
+        return [Effect.INTERLEAVED for _ in places]
+    working = [i for i in kept if not isinstance(steps[i].node, Import | Function)]
+    first = next((i for i in working if any(calls_in(steps[i].node)) or i in checks), len(steps))
+    last = max(kept, default=-1)
+    # In a loop, the last step is followed by the first.
+    looped = {steps[i].around[0] for i in kept if steps[i].around}
+    looped = {header for header in looped if re.match(r"(async )?(for|while) ", header)}
+
+    def effect(index: int) -> Effect:
+        if looped.intersection(steps[index].around):
+            return Effect.INTERLEAVED
+        if index > last:
+            return Effect.CLEAN_UP
+        return Effect.SET_UP if index < first else Effect.INTERLEAVED
+
+    return list(map(effect, places))
+
+
+@lru_cache(maxsize=64)
+def edits_between(old: str, new: str) -> tuple[Edit, ...]:
+    """Return the edits that turn one version of a Python file of test code into another."""
+    if parse_source(old).error or parse_source(new).error:
+        return (Edit(Effect.REWRITE),)
+    return tuple(_FileEdits(old, new).edits())
