@@ -7,8 +7,8 @@ from dataclasses import replace
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.checks import Check, Finding
+from triage.analysis.gate.edits.affected_tests import keeps_the_tests
 from triage.analysis.gate.mixed_versions import with_doctests_of
-from triage.analysis.gate.mutation.affected_tests import keeps_the_tests
 from triage.analysis.gate.phrases import describe_outcome, listed
 from triage.analysis.gate.reachable_tests import reachable_tests
 from triage.analysis.gate.runs import RunTracker, passed

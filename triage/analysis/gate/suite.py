@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from triage.analysis.gate.applied_patch import AppliedPatch
-from triage.analysis.gate.mutation.affected_tests import keeps_the_tests
+from triage.analysis.gate.edits.affected_tests import keeps_the_tests
 from triage.analysis.gate.reachable_tests import reachable_files
 from triage.analysis.gate.runs import RunTracker
 from triage.base.file_roles import holds_tests, is_pytest_settings, is_python

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.coverage import LineCoverage, touches, traced
-from triage.analysis.gate.mutation.changed_code import changed_functions
+from triage.analysis.gate.edits.changed_code import changed_functions
 from triage.analysis.gate.mutation.comparison import MutationComparison
 from triage.analysis.gate.mutation.model import VALUE_MUTATIONS, Mutation
 from triage.analysis.gate.mutation.mutants import executed_functions, product_mutations, result_kind

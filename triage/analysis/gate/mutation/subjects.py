@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch, failing_conditions
 from triage.analysis.gate.coverage import LineCoverage
-from triage.analysis.gate.mutation.changed_code import changed_functions, changed_statements
+from triage.analysis.gate.edits.changed_code import changed_functions, changed_statements
 from triage.analysis.gate.neighbours import Neighbours
 from triage.analysis.gate.policy import NO_CAUSE, GatePolicy
 from triage.analysis.gate.runs import passing_tests

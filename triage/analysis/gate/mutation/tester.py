@@ -7,10 +7,10 @@ from itertools import islice
 
 from triage.analysis.gate.applied_patch import AppliedPatch, failing_sites
 from triage.analysis.gate.checks import Finding
-from triage.analysis.gate.mutation.affected_tests import edits_for
-from triage.analysis.gate.mutation.changed_code import alters_test, tested_files
+from triage.analysis.gate.edits.affected_tests import edits_for
+from triage.analysis.gate.edits.changed_code import alters_test, tested_files
+from triage.analysis.gate.edits.effects import Effect
 from triage.analysis.gate.mutation.comparison import MutationComparison, Survivor
-from triage.analysis.gate.mutation.edits import Effect
 from triage.analysis.gate.mutation.instrumentation import InstrumentedTest
 from triage.analysis.gate.mutation.margins import find_wider_margin
 from triage.analysis.gate.mutation.model import Mutation

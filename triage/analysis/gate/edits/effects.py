@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
 
-from triage.analysis.gate.mutation.changed_code import AFFECTS_VERDICT, DISABLES
-from triage.analysis.gate.mutation.steps import Step, is_transparent, steps_of
+from triage.analysis.gate.edits.changed_code import AFFECTS_VERDICT, DISABLES
+from triage.analysis.gate.edits.steps import Step, is_transparent, steps_of
 from triage.analysis.gate.splices import checks_something
 from triage.ingest.source.source_file import parse_source, parse_tree
 from triage.ingest.source.syntax import (

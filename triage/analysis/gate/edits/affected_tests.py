@@ -5,8 +5,8 @@ import re
 from posixpath import basename
 
 from triage.analysis.gate.applied_patch import AppliedPatch
-from triage.analysis.gate.mutation.changed_code import tested_files
-from triage.analysis.gate.mutation.edits import (
+from triage.analysis.gate.edits.changed_code import tested_files
+from triage.analysis.gate.edits.effects import (
     TEAR_DOWN,
     Edit,
     Effect,
@@ -14,9 +14,9 @@ from triage.analysis.gate.mutation.edits import (
     fixture_decorator,
     is_test,
 )
-from triage.analysis.gate.mutation.instrumentation import InstrumentedTest
 from triage.analysis.gate.splices import checks_something
 from triage.base.file_roles import holds_tests, is_prose, is_python
+from triage.ingest.source.definitions import definition_of
 from triage.ingest.source.source_file import functions_in, parse_tree
 from triage.ingest.source.syntax import Function, walk
 
@@ -51,13 +51,15 @@ def _is_in_test(change: AppliedPatch, file: str, edit: Edit) -> bool:
 
 def edits_for(change: AppliedPatch, test: str) -> list[Edit]:
     """Return the edits that can act on a test when it runs alone."""
-    own = InstrumentedTest.of(change.main, test)
+    own = definition_of(change.main, test)
     if own is None:
         return [Edit(Effect.REWRITE)]
     homes = {own.file, test.partition("::")[0]}
     source = "\n".join(change.patched.read(file) or "" for file in homes)
-    patched = InstrumentedTest.of(change.patched, test)
-    named = set(re.findall(r"\w+", (patched or own).text))
+    function = functions_in(change.patched.read(own.file)).get(own.function)
+    if function is None:
+        return [Edit(Effect.REWRITE)]
+    named = set(re.findall(r"\w+", ast.unparse(function)))
     found = []
     for file, edits in _edits_by_file(change).items():
         module = basename(file).removesuffix(".py")
@@ -65,7 +67,7 @@ def edits_for(change: AppliedPatch, test: str) -> list[Edit]:
             continue
         for edit in edits:
             name = edit.function.rpartition(".")[2]
-            if name == own.function.name or not _is_in_test(change, file, edit):
+            if name == function.name or not _is_in_test(change, file, edit):
                 found.append(edit)
             elif name in named:
                 found.append(Edit(max(edit.effect, Effect.INTERLEAVED), edit.function, edit.node))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from triage.analysis.gate.mutation.edits import Effect, edits_between
+from triage.analysis.gate.edits.effects import Effect, edits_between
 
 OLD = """\
 import os
