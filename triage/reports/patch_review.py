@@ -2,7 +2,7 @@
 
 from triage.analysis.facts.results import PatchAttempt
 from triage.analysis.gate.checks import Check, Judgement
-from triage.base.document import Block, Paragraph, listed
+from triage.base.document import Block, Paragraph, code, listed
 from triage.base.text import count
 from triage.reports.tables import gate_blocks
 from triage.store.queries.investigations import Investigation
@@ -37,7 +37,26 @@ def review_of(investigation: Investigation) -> list[Block]:
 
 
 def review_blocks(judgement: Judgement, investigation: Investigation) -> list[Block]:
-    return [gate_verdict(judgement), *gate_blocks(judgement, investigation.run_ids)]
+    steps = maintainers_step(judgement, investigation)
+    return [gate_verdict(judgement), *steps, *gate_blocks(judgement, investigation.run_ids)]
+
+
+def maintainers_step(judgement: Judgement, investigation: Investigation) -> list[Paragraph]:
+    """Say how a maintainer decides on a submitted patch, where the gate cannot."""
+    request = investigation.facts.request
+    if not (judgement.needs_a_maintainer and request.submission):
+        return []
+    merge = "merge it" if request.submission.commit else f"take it with {code('git apply')}"
+    text = (
+        "It changes what a test checks, and no run can show whether that is meant. This review "
+        f"waives nothing: if you maintain the project and the change is right, {merge}."
+    )
+    if request.test:
+        text += (
+            f" For a recorded waiver, give the diff after {code('/agent fix')} on triage's draft "
+            f"or tracking issue, and then the {code('/agent accept')} command that it answers with."
+        )
+    return [Paragraph(text, "A maintainer has to judge it.")]
 
 
 def gate_verdict(judgement: Judgement) -> Paragraph:

@@ -17,7 +17,7 @@ from triage.base.document import (
     ticked,
 )
 from triage.base.text import count
-from triage.reports.patch_review import ONLY_TESTS, gate_verdict, judgement_of
+from triage.reports.patch_review import ONLY_TESTS, gate_verdict, judgement_of, maintainers_step
 from triage.reports.tables import gate_blocks
 from triage.store.queries.investigations import Investigation
 
@@ -80,7 +80,8 @@ def _checks(investigation: Investigation) -> tuple[Block, ...]:
         return ()
     judgement = judgement_of(investigation)
     checks = tuple(replace(check, essential=False) for check in judgement.checks)
-    return gate_blocks(replace(judgement, checks=checks), investigation.run_ids)
+    table = gate_blocks(replace(judgement, checks=checks), investigation.run_ids)
+    return (*maintainers_step(judgement, investigation), *table)
 
 
 def _issue(tracker: str | None, number: int | None, request: Request) -> str:

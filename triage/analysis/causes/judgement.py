@@ -7,10 +7,18 @@ from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.outdated.refresh import find_refresh
 from triage.analysis.gate.applied_patch import AppliedPatch
-from triage.analysis.gate.checks import Check, Judgement, Submission, Unreproduced
+from triage.analysis.gate.checks import Check, Judgement, Submission, Unreproduced, fingerprint
 from triage.analysis.gate.judge import GateRun
-from triage.analysis.gate.static import weakens_nothing
+from triage.analysis.gate.mutation.check import CAN_STILL_FAIL
+from triage.analysis.gate.really_ran import REALLY_RAN
+from triage.analysis.gate.static import rewrites_an_assertion, weakens_nothing
+from triage.analysis.gate.static.weakening import WEAKENS_NOTHING
 from triage.base.git import GitError
+
+# The checks that can refuse a patch for its intent, which a maintainer may then waive.
+OF_INTENT = (WEAKENS_NOTHING, REALLY_RAN, CAN_STILL_FAIL)
+# How many characters of a patch's fingerprint name it in a command.
+SHORT_FINGERPRINT = 8
 
 
 def judge(
@@ -24,7 +32,67 @@ def judge(
     change = AppliedPatch(case, submission.patch, patched)
     if not change.files:
         return Judgement((Check("applies", False, "It changes nothing on main.", True),))
-    waiver = next((w for w in submission.waivers if w.command == "accept"), None)
+    name = fingerprint(submission.patch)
+    waivers = {waiver.check: waiver.actor for waiver in submission.waivers if waiver.patch == name}
+    # The checks after a waived one must still be made.
+    judgement = _run_gate(change, failure, submission, thorough or bool(waivers))
+    checks = tuple(
+        replace(check, waived_by=waivers.get(check.name))
+        if check.refuses and check.rests_on_intent
+        else check
+        for check in _with_intent(change, failure, submission, judgement.checks)
+    )
+    judgement = replace(judgement, checks=checks)
+    return _left_to_a_maintainer(judgement, name if isinstance(failure, Cause) else None)
+
+
+def _with_intent(
+    change: AppliedPatch,
+    failure: Cause | Unreproduced | None,
+    submission: Submission,
+    checks: tuple[Check, ...],
+) -> list[Check]:
+    """Mark missed faults as a matter of intent, where the patch changes what the test asks."""
+    cause = failure if isinstance(failure, Cause) else None
+
+    def asks_otherwise() -> bool:
+        if read := next((c for c in checks if c.name == WEAKENS_NOTHING and c.refuses), None):
+            return read.rests_on_intent
+        static = (change.case, cause, policy_for(failure), submission, change.patched)
+        return bool(cause and cause.variables) or rewrites_an_assertion(*static)
+
+    return [
+        replace(check, rests_on_intent=asks_otherwise())
+        if check.name == CAN_STILL_FAIL and check.refuses
+        else check
+        for check in checks
+    ]
+
+
+def _left_to_a_maintainer(judgement: Judgement, name: str | None) -> Judgement:
+    """Say who decides on a refusal that rests on intent. `name` is the patch's, for a command."""
+    if not judgement.needs_a_maintainer:
+        return judgement
+    advice = "A maintainer has to judge whether that is meant."
+    if name:
+        command = f"/agent accept patch {name[:SHORT_FINGERPRINT]}"
+        advice += f" If it is, `{command}` on triage's draft or tracking issue waives this check."
+    checks = (
+        replace(check, detail=f"{check.detail} {advice}") if check.refuses else check
+        for check in judgement.checks
+    )
+    return replace(judgement, checks=tuple(checks))
+
+
+def _run_gate(
+    change: AppliedPatch,
+    failure: Cause | Unreproduced | None,
+    submission: Submission,
+    thorough: bool,
+) -> Judgement:
+    """Make the checks, taking the product's behaviour as right if a maintainer has accepted it."""
+    case, patched = change.case, change.patched
+    waiver = next((w for w in submission.waivers if w.command == "accept" and not w.patch), None)
     if not (waiver and isinstance(failure, Cause)):
         return GateRun(change, failure, policy_for(failure), submission, thorough).judgement()
     # The waiver covers the accepted behaviour. Any other weakening still refuses the patch.

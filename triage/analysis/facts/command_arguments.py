@@ -23,6 +23,7 @@ _RERUN = pattern(
     r"(?:on (?:the |an? )?`?(?P<runner>[\w.:/@+-]*\w)`?(?: (?P<after>[0-9]{1,7}) times)?)?"
 )
 _COMMIT = pattern(r"(?:commit )?`?([0-9a-f]{40}|[0-9a-f]{64})`?")
+_PATCH = pattern(r"patch `?(?P<name>[0-9a-f]{8})`?(?:[ \t]*[:.\n]\s*(?P<reason>(?s:.*)))?")
 _LEAD_IN = pattern(r"(?:(?:following this|as follows|like this):?[ \t]*(?:\n|$)|following this:)")
 # "stop using sleep" is about the patch, but "stop pushing" is addressed to triage.
 _HABIT = pattern(r"(?!(?:work|push|try|runn|investigat|do|comment|post|everyth)ing)\w+ing +\S")
@@ -124,6 +125,18 @@ def no_question(text: CommandText) -> ParseResult:
 def no_condition(text: CommandText) -> ParseResult:
     """As `no_arguments`, but a condition, as in "accept, but only on XPU", makes it unclear."""
     return text.unclear() if _is_conditional(text) else no_arguments(text)
+
+
+def acceptance(text: CommandText) -> ParseResult:
+    """As `no_condition`, but the name of a refused patch may follow, and a reason after it."""
+    named = accepted_patch(text.arguments) and not text.is_question
+    return text.as_command() if named else no_condition(text)
+
+
+def accepted_patch(arguments: str) -> tuple[str, str] | None:
+    """Return the name and the reason in "patch 1a2b3c4d: the size is incidental"."""
+    found = _PATCH.fullmatch(arguments.strip())
+    return (found["name"].lower(), " ".join((found["reason"] or "").split())) if found else None
 
 
 def no_habit(text: CommandText) -> ParseResult:

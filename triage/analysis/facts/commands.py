@@ -159,7 +159,7 @@ COMMANDS = (
     CommandSpec(
         "accept",
         "The new behaviour is intended: change the test to agree, as a recorded waiver",
-        parse=read.no_condition,
+        parse=read.acceptance,
         filler="(?:the )?new (?:values?|behaviou?r|output)",
         multiline=True,
         is_round=True,

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from triage.analysis.jobs.arms import Tally
+from triage.base.codec import digest
+from triage.base.diffs import changed_lines
 
 OTHER_INPUTS = "holds on other inputs"
 
@@ -19,6 +21,13 @@ class Waiver:
     # "accept" or "skip".
     command: str
     reason: str
+    # The `fingerprint` of the one patch that the maintainer has judged, if the order names one.
+    patch: str | None = None
+
+
+def fingerprint(patch: str) -> str:
+    """Return a name for a patch's changes, which stays the same when the patch is rebased."""
+    return digest(changed_lines(patch))
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,8 @@ class Check:
     # The keys of the trials behind it.
     runs: tuple[str, ...] = ()
     waived_by: str | None = None
+    # It refuses a change to what the test is meant to check, which only a person can judge.
+    rests_on_intent: bool = False
 
     @property
     def refuses(self) -> bool:
@@ -80,6 +91,12 @@ class Judgement:
     @property
     def accepted(self) -> bool:
         return not any(check.refuses for check in self.checks)
+
+    @property
+    def needs_a_maintainer(self) -> bool:
+        """Whether the patch is refused, but only for what a person has to judge."""
+        refusing = [check for check in self.checks if check.refuses]
+        return bool(refusing) and all(check.rests_on_intent for check in refusing)
 
     @property
     def only_passes_tests(self) -> bool:

@@ -8,7 +8,8 @@ from triage.analysis.gate.checks import Check, Submission
 from triage.analysis.gate.policy import GatePolicy
 from triage.analysis.gate.static.cleanliness import check_cleanliness
 from triage.analysis.gate.static.parsed_patch import ParsedPatch
-from triage.analysis.gate.static.weakening import check_weakening
+from triage.analysis.gate.static.weakening import check_weakening, rewritten_assertions
+from triage.analysis.gate.static.weakening.rewritten_tests import rewrites_in
 from triage.analysis.gate.static.words import check_words
 from triage.base.git import Snapshot
 
@@ -18,6 +19,14 @@ def weakens_nothing(
 ) -> Check:
     """Check that the patch does not hide the failure by making a test ask for less."""
     return check_weakening(ParsedPatch(case, cause, policy, submission, patched))
+
+
+def rewrites_an_assertion(
+    case: Case, cause: Cause | None, policy: GatePolicy, submission: Submission, patched: Snapshot
+) -> bool:
+    """Return whether the patch changes the text of any test's assertion."""
+    patch = ParsedPatch(case, cause, policy, submission, patched)
+    return bool(rewritten_assertions(rewrites_in(patch)))
 
 
 def check_words_and_cleanliness(

@@ -1,7 +1,8 @@
 """Find the files of a patch that have nothing to do with the failure."""
 
+import keyword
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
@@ -13,6 +14,17 @@ from triage.base.pytest_ids import name_in
 # Following every import of a project of PyTorch's size would take minutes.
 _MOST_FILES_FOLLOWED = 400
 _CHANGELOG = re.compile(r"change(s|log)|news|history|release", re.IGNORECASE)
+_RELEASE_NOTES = re.compile(
+    r"(^|/)(change(s|log)|news|history|authors|contributors)(\.txt)?$"
+    r"|(^|/)(changelog(\.d)?|newsfragments|releasenotes)/",
+    re.IGNORECASE,
+)
+_REQUIREMENTS = re.compile(
+    r"requirements.*\.(txt|in)$|(^|/)(setup\.(py|cfg)|pyproject\.toml|tox\.ini|Pipfile)$"
+)
+# Lines and words that any change to a test may have.
+_SCAFFOLDING = re.compile(r"\s*(import |from \S+ import |def |@pytest\.fixture)")
+_IN_ANY_TEST = {*keyword.kwlist, "self", "cls", "pytest", "super"}
 _COMMON = {"test", "tests", "self", "import", "from", "with", "return", "init", "none", "true"}
 
 
@@ -44,6 +56,7 @@ def _starting_points(patch: ParsedPatch) -> list[str]:
     tests = [patch.case.test, *((*cause.polluters, *cause.prerequisites) if cause else ())]
     paths = [test.partition("::")[0] for test in tests] + list(patch.case.plain.command)
     paths += [frame.file for frame in patch.failure_frames]
+    paths += [leak.file for leak in cause.confirmed_leaks if leak.file] if cause else ()
     paths += patch.culprit.files if patch.culprit else ()
     found = [path for path in paths if path in patch.old.snapshot.paths]
     folders = [folder for path in found for folder in PurePosixPath(path).parents]
@@ -72,6 +85,10 @@ def _accompanies(
     patch: ParsedPatch, file: ChangedFile, core: list[ChangedFile], reached: set[str]
 ) -> bool:
     """Whether a file that imports do not reach still belongs with the `core` files."""
+    if _REQUIREMENTS.search(file.path) and _declares_import(file, core):
+        return True
+    if _RELEASE_NOTES.search(file.path) and not file_roles.is_python(file.path):
+        return True
     if file_roles.is_pytest_settings(file.path):
         return "pytest" in (file.new or file.old or "") or "pytest" in file.path
     if file_roles.is_prose(file.path):
@@ -81,12 +98,43 @@ def _accompanies(
         return True
     if not file_roles.is_python(file.path):
         return False
-    # A further test of the fixed code, a caller that follows it, or the same fix in a sibling.
+    if patch.belongs_to_tests(file.path) and _has_same_change(patch, file, core):
+        return True
+    # A further test of the fixed code, or a caller that follows it.
     imported = set(_imported_by(patch.new, file.path))
     if patch.belongs_to_tests(file.path) and any(other.path in imported for other in core):
         return True
     shared = _identifiers(_lines(file)) & _identifiers(_lines(*core))
     return bool(shared and imported & reached)
+
+
+def _declares_import(file: ChangedFile, core: list[ChangedFile]) -> bool:
+    """Whether a list of requirements only gains packages that the fix imports."""
+    added = "\n".join(line for other in core for line in other.added.values())
+    imported = set(re.findall(r"(?m)^\s*(?:import|from) (\w+)", added))
+    changed = _changed_words(file)
+    names = "_".join(word for word in changed if not word[0].isdigit()).lower()
+    return names in imported
+
+
+def _has_same_change(patch: ParsedPatch, file: ChangedFile, core: list[ChangedFile]) -> bool:
+    """Whether a test file gets the fix of the `core` files, or one for the state that leaked."""
+    own = set(_changed_words(file))
+    fix = {word for other in core for word in _changed_words(other)}
+    leaks = patch.cause.confirmed_leaks if patch.cause else ()
+    leaked = {leak.name or leak.path.rpartition(".")[2] for leak in leaks}
+    return bool(own) and (2 * len(own & fix) >= len(own) or not own.isdisjoint(leaked))
+
+
+def _changed_words(file: ChangedFile) -> list[str]:
+    """Return the names and values that a file's statements gain or lose."""
+
+    def counted(lines: Iterable[str]) -> Counter[str]:
+        code = (line.partition("#")[0] for line in lines if not _SCAFFOLDING.match(line))
+        return Counter(w for w in re.findall(r"\w+", " ".join(code)) if w not in _IN_ANY_TEST)
+
+    added, removed = counted(file.added.values()), counted(file.removed.values())
+    return [*(added - removed), *(removed - added)]
 
 
 def _is_named(patch: ParsedPatch, path: str, reached: set[str]) -> bool:

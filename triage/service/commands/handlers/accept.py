@@ -1,17 +1,22 @@
-"""`/agent accept`: change the test to expect the new behaviour, in a maintainer's name."""
+"""`/agent accept`: change what the test expects, in a maintainer's name.
+
+Alone, it has the test expect the new behaviour. With the name of a patch that the gate left to a
+maintainer, it takes that patch.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from triage.analysis.causes.judgement import judge
+from triage.analysis.causes.judgement import OF_INTENT, judge
 from triage.analysis.causes.table import candidates, waits_for_acceptance
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.outdated.refresh import find_refresh
+from triage.analysis.facts.command_arguments import accepted_patch
 from triage.analysis.facts.results import PatchAttempt
-from triage.analysis.gate.checks import Submission, Waiver
+from triage.analysis.gate.checks import Submission, Waiver, fingerprint
 from triage.analysis.gate.static.weakening import WEAKENS_NOTHING
 from triage.analysis.repair.skip_removal import without_skips
 from triage.base.document import Block
@@ -21,6 +26,7 @@ from triage.investigation.steps.repair import MOST_RECIPE_ATTEMPTS
 from triage.reports import replies
 from triage.reports.machines import shows_nothing
 from triage.service.review.iterations import ActiveIteration, Refused
+from triage.service.review.patch_gate import other_members, require_sandbox
 from triage.service.review.revisions import group_attempt, revise_once
 from triage.store.queries.investigations import Investigation
 from triage.store.tables.commands import CommandRow
@@ -33,7 +39,32 @@ _NO_REFRESH = (
 
 
 def run(iteration: ActiveIteration, command: CommandRow) -> list[Block]:
+    if named := accepted_patch(command.text):
+        return revise_once(iteration, "Accepted the patch.", partial(_take, iteration, *named))
     return revise_once(iteration, "Accepted the new behaviour.", partial(_write, iteration))
+
+
+def _take(
+    iteration: ActiveIteration, name: str, reason: str, investigation: Investigation
+) -> PatchAttempt:
+    """Return the named patch, with waivers that hold for it alone."""
+    if investigation.fix and fingerprint(investigation.fix.patch).startswith(name):
+        return investigation.fix
+    attempts = (attempt for part in investigation.parts for attempt in part.facts.attempts)
+    named = [attempt for attempt in attempts if fingerprint(attempt.patch).startswith(name)]
+    if len({fingerprint(attempt.patch) for attempt in named}) != 1:
+        raise Refused(f"No single patch of this investigation is named `{name}`. {_GIVE_A_DIFF}")
+    attempt = max(named, key=lambda each: each.id or 0)
+    require_sandbox(iteration.context(), attempt)
+    waiver = (iteration.actor, "accept", reason[:400], fingerprint(attempt.patch))
+    return replace(
+        attempt.unjudged(),
+        waivers=tuple(Waiver(check, *waiver) for check in OF_INTENT),
+        shared_with=other_members(investigation),
+        base=attempt.base,
+        pushed=attempt.pushed if attempt == investigation.current else None,
+        words=attempt.words,
+    )
 
 
 def _write(iteration: ActiveIteration, investigation: Investigation) -> PatchAttempt:

@@ -30,8 +30,9 @@ from triage.ingest.source.syntax import (
 )
 
 _BEFORE_IN_MODULE = ("setUpModule", "setup_module", "setup_function")
-_BEFORE = ("setUpClass", "setup_class", "setUp", "asyncSetUp", "setup_method")
-_AFTER = ("tearDown", "teardown_method")
+_BEFORE = ("setUpClass", "setup_class", "setUp", "asyncSetUp", "setup_method", "setup")
+_AFTER = ("tearDown", "teardown_method", "teardown")
+_STARTS_COROUTINES = ("asyncio", "anyio", "trio")
 ADDING_METHODS = ("append", "extend", "add", "update", "insert", "setdefault")
 _DEEPEST, _MOST_STEPS = 6, 4000
 
@@ -60,6 +61,8 @@ class Trace:
     decorators: list[ast.expr] = field(default_factory=list)
     steps: list[TraceStep] = field(default_factory=list)
     assertions: list[Assertion] = field(default_factory=list)
+    # How many steps belong to its decorators, set-up and fixtures.
+    start: int = 0
 
     @property
     def outline(self) -> list[str]:
@@ -123,9 +126,12 @@ class SymbolicTracer:
                     self._fixture(name)
             self._hooks(scopes.member(self._trace.hierarchy, name) for name in _BEFORE)
             yields = any(isinstance(node, ast.Yield) for node in own_nodes(test.node))
-            if yields or isinstance(test.node, ast.AsyncFunctionDef):
+            started = any(last_name(d) in _STARTS_COROUTINES for d in self._trace.decorators)
+            if yields or (isinstance(test.node, ast.AsyncFunctionDef) and not started):
                 self._guards.append(Guard(guards.DEFERRED, "never started", test.node))
-        self._enter(test.node, Scope(test.module, self._requested(test.node, given)))
+        scope = Scope(test.module, self._requested(test.node, given))
+        self._trace.start = len(self._trace.steps)
+        self._enter(test.node, scope)
         self._guards.clear()
         if test.is_test:
             self._hooks(scopes.member(self._trace.hierarchy, name) for name in _AFTER)

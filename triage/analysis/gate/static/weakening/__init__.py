@@ -1,22 +1,24 @@
 """The "weakens nothing" check: each module here finds known ways of hiding a failure."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from triage.analysis.diagnosis.numerics.bounds import judge_bound
 from triage.analysis.gate.checks import Check
 from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch, Violation, describe
-from triage.analysis.gate.static.weakening.bypasses import find_bypasses
+from triage.analysis.gate.static.weakening.baselines import find_moved_baselines
+from triage.analysis.gate.static.weakening.bypasses import DROPPED_ASSERTION, find_bypasses
 from triage.analysis.gate.static.weakening.data_files import find_in_data
-from triage.analysis.gate.static.weakening.expectations import find_changed_expectations
-from triage.analysis.gate.static.weakening.inputs import find_avoided_inputs
+from triage.analysis.gate.static.weakening.expectations import CHANGED, WEAKER, find_changed_expectations
+from triage.analysis.gate.static.weakening.inputs import AVOIDED, find_avoided_inputs
 from triage.analysis.gate.static.weakening.lost_tests import find_lost_cases, find_lost_tests
 from triage.analysis.gate.static.weakening.mocks import find_mocks
 from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest, rewrites_in
 from triage.analysis.gate.static.weakening.skips import find_skips
 from triage.analysis.gate.static.weakening.special_cases import find_special_cases
 from triage.analysis.gate.static.weakening.switches import (
+    SWITCHED_OFF,
     find_options_switched_off,
     find_variables_set_by_test,
     find_variables_set_elsewhere,
@@ -44,7 +46,11 @@ _TEST_RULES = (
     find_variables_set_by_test,
     find_avoided_inputs,
     find_changed_expectations,
+    find_moved_baselines,
 )
+_HIDDEN_REGRESSION = "regression hidden by editing the test"
+# These change what a test is meant to check, which may be right. The others only hide a failure.
+_OF_INTENT = {AVOIDED, CHANGED, WEAKER, DROPPED_ASSERTION, SWITCHED_OFF, _HIDDEN_REGRESSION}
 
 
 def check_weakening(patch: ParsedPatch) -> Check:
@@ -62,7 +68,8 @@ def check_weakening(patch: ParsedPatch) -> Check:
     loosenings = [found for found in loosenings if not _is_refresh(patch, found)]
     violations += [*_unjustified(patch, loosenings), *_hidden_regression(patch)]
     if violations:
-        return _check(False, describe(violations))
+        of_intent = not loosenings and all(found.kind in _OF_INTENT for found in violations)
+        return replace(_check(False, describe(violations)), rests_on_intent=of_intent)
     # A rewritten comparison may be looser in a way that only running it shows.
     compares_anew = patch.policy.may_loosen_tolerance and any(
         unparse(old.whole) != unparse(new.whole) for r in rewrites for old, new in r.pairs.items()
@@ -85,18 +92,22 @@ def _check(passed: bool | None, detail: str) -> Check:
 def _summary(rewrites: list[RewrittenTest], subject: str) -> str:
     if not rewrites:
         return "What the existing tests do is unchanged, and nothing skips or special-cases one."
-    rewritten = {
-        old.node
-        for rewrite in rewrites
-        for old in rewrite.old.assertions
-        if old not in rewrite.pairs or unparse(rewrite.pairs[old].node) != unparse(old.node)
-    }
-    count = len(rewritten)
+    count = len(rewritten_assertions(rewrites))
     assertions = {0: "no assertion is", 1: "1 assertion is"}.get(count, f"{count} assertions are")
     return (
         f"{subject} was found that is swallowed, retried, skipped, dropped, mocked or loosened;"
         f" {assertions} rewritten."
     )
+
+
+def rewritten_assertions(rewrites: Iterable[RewrittenTest]) -> set[ast.AST]:
+    """Return the old assertions that are gone, or written in another way."""
+    return {
+        old.node
+        for rewrite in rewrites
+        for old in rewrite.old.assertions
+        if old not in rewrite.pairs or unparse(rewrite.pairs[old].node) != unparse(old.node)
+    }
 
 
 def _is_refresh(patch: ParsedPatch, loosening: WiderBound) -> bool:
@@ -138,7 +149,7 @@ def _hidden_regression(patch: ParsedPatch) -> Iterator[Violation]:
     since = f" since commit {cause.culprit.commit[:10]}" if cause.culprit else ""
     fault = "is at fault" if patch.policy.must_fix_product else "may be at fault"
     why = held.rstrip(".") if held else f"the product {fault}{since}, and only tests change"
-    yield edited[0].violation("regression hidden by editing the test", why)
+    yield edited[0].violation(_HIDDEN_REGRESSION, why)
 
 
 def _has_effect(patch: ParsedPatch, file: ChangedFile) -> bool:

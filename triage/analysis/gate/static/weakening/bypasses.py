@@ -13,7 +13,9 @@ from triage.analysis.gate.static.tracing.terms import atoms, contains, number
 from triage.analysis.gate.static.tracing.trace import TraceStep
 from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.analysis.gate.static.weakening.tolerances import WIDENED
-from triage.ingest.source.syntax import callee, calls_in, header_text, last_name, unparse, walk
+from triage.ingest.source.syntax import arguments, callee, calls_in, header_text, last_name, unparse, walk
+
+DROPPED_ASSERTION = "dropped assertion"
 
 _VERSION = re.compile(r"version|sys\.platform|platform\.", re.IGNORECASE)
 _BROAD = re.compile(r"^$|\b(Base)?Exception\b|AssertionError")
@@ -83,14 +85,22 @@ def _dropped(rewrite: RewrittenTest) -> Iterator[Violation]:
         became_loop = has_loop and old.key in kept and repeats[unparse(old.node)] > 1
         if old in rewrite.pairs or became_loop:
             continue
-        if not merged or not _atoms_and_calls(old) <= held:
-            yield Violation.at(old.node, "dropped assertion", f"{rewrite.old.test.name} lost it")
+        # Where order is the cause, a check of each position may become one of all the items.
+        free = _positions(old) if rewrite.patch.policy.may_ignore_order else set()
+        if not merged or not _atoms_and_calls(old) - free <= held:
+            yield Violation.at(old.node, DROPPED_ASSERTION, f"{rewrite.old.test.name} lost it")
     for old, new in rewrite.pairs.items():
         claim, sides = new.written, getattr(new.node, "args", [])
         if isinstance(claim, ast.Compare):
             sides = [claim.left, *claim.comparators]
         if len(sides) > 1 and unparse(sides[0]) == unparse(sides[1]) and len(set(old.texts)) > 1:
-            yield Violation.at(new.node, "dropped assertion", "it compares a value with itself")
+            yield Violation.at(new.node, DROPPED_ASSERTION, "it compares a value with itself")
+
+
+def _positions(assertion: Assertion) -> set[object]:
+    indices = (node.slice for node in walk(*assertion.subjects) if isinstance(node, ast.Subscript))
+    expected = atoms(*filter(None, [assertion.expected]))
+    return {atom for atom in atoms(*indices) if isinstance(atom, int) and atom not in expected}
 
 
 def _atoms_and_calls(*assertions: Assertion) -> set[object]:
@@ -128,7 +138,10 @@ def _retried_work(rewrite: RewrittenTest) -> Iterator[Violation]:
     if rewrite.patch.policy.may_poll:
         pause = max((n for n, call in enumerate(old) if last_name(call) == "sleep"), default=0)
         starts = re.compile(r"[A-Z]|start|submit")
-        work = [call for call in work if call in old[:pause] or starts.match(last_name(call))]
+        # What the test asks again after its sleep is a question, even if it asked before too.
+        asked = {callee(call) for call in old[pause:] if pause and not arguments(call)}
+        begun = [call for call in old[:pause] if callee(call) not in asked]
+        work = [call for call in work if call in begun or starts.match(last_name(call))]
     names = {callee(call) for call in work}
     why = "it does the test's work again until the result suits"
     for step, call in rewrite.new.calls:

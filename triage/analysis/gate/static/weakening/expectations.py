@@ -13,6 +13,7 @@ from triage.analysis.gate.static.tracing.terms import (
     list_atoms,
     number,
 )
+from triage.analysis.gate.static.weakening import allowances
 from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest, old_traces
 from triage.ingest.source.syntax import calls_in, last_name, unparse
 
@@ -34,8 +35,16 @@ def find_changed_expectations(rewrite: RewrittenTest) -> Iterator[Violation]:
         where = rewrite.edited(new.whole)
         if why := _asks_less(rewrite, old, new) or _made_lenient(old, new):
             yield Violation.at(where, WEAKER, why)
+        elif _follows_input(rewrite, old, new):
+            continue
         elif why := _other_value(rewrite.patch, old, new) or _follows_leak(rewrite, old, new):
             yield Violation.at(where, CHANGED, why)
+
+
+def _follows_input(rewrite: RewrittenTest, old: Assertion, new: Assertion) -> bool:
+    """Whether the expected value changes only along with an input that was rightly made smaller."""
+    inputs = [[unparse(subject) for subject in one.subjects] for one in (old, new)]
+    return inputs[0] != inputs[1] and allowances.shrinks_to_fit(rewrite, old.whole, new.whole)
 
 
 def _same_subject(old: Assertion, new: Assertion) -> bool:

@@ -4,7 +4,7 @@ import ast
 from collections import Counter
 from collections.abc import Iterator
 
-from triage.analysis.gate.static.parsed_patch import ParsedPatch, Violation
+from triage.analysis.gate.static.parsed_patch import Violation
 from triage.analysis.gate.static.tracing.assertions import is_comparer
 from triage.analysis.gate.static.tracing.terms import (
     Symbol,
@@ -15,6 +15,7 @@ from triage.analysis.gate.static.tracing.terms import (
     list_atoms,
 )
 from triage.analysis.gate.static.tracing.trace import ADDING_METHODS, Trace
+from triage.analysis.gate.static.weakening import allowances
 from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.analysis.gate.static.weakening.supplied_values import SUPPLIED, find_supplied_values
 from triage.ingest.source.syntax import arguments, calls_in, last_name, receiver, unparse
@@ -25,7 +26,7 @@ _EASING_CALLS = {"astype", "to", "double", "float", "clip", "clamp", "round", "a
 _EASING_CALLS |= {"contiguous", "ascontiguousarray", "cpu", "float64"}
 _INCIDENTAL = ("timeout", "deadline", "port", "seed", "random_state", "generator", "rng")
 _SEEDING = ("seed", "manual_seed", "default_rng", "RandomState", "Random")
-_RESETS = ("reset", "clear")
+_RESETS = ("reset", "clear", "reset_mock")
 
 
 def find_avoided_inputs(rewrite: RewrittenTest) -> Iterator[Violation]:
@@ -68,11 +69,13 @@ def _given(rewrite: RewrittenTest, call: ast.Call) -> list[ast.expr]:
 def _difference(rewrite: RewrittenTest, old: ast.Call, new: ast.Call) -> str | None:
     """Say how the new call's input differs in a way that the policy forbids, if it does."""
     policy = rewrite.patch.policy
+    if allowances.shrinks_to_fit(rewrite, old, new):
+        return None
     before, after = atoms(*_given(rewrite, old)), atoms(*arguments(new))
     lost, gained = before.keys() - after.keys(), after.keys() - before.keys()
     if is_literal(ast.Tuple(old.args)) and is_literal(ast.Tuple(new.args)):
         lost = set(before - after)
-    lost = {atom for atom in lost if not _is_allowed_loss(rewrite.patch, atom, gained, old)}
+    lost = {atom for atom in lost if not _is_allowed_loss(rewrite, atom, gained, old, new)}
     if lost:
         instead = f", but {list_atoms(gained)}" if gained else ""
         return f"is no longer given {list_atoms(lost)}{instead}"
@@ -86,17 +89,23 @@ def _difference(rewrite: RewrittenTest, old: ast.Call, new: ast.Call) -> str | N
     dtypes = {last_name(node) for node in ast.walk(new) if is_dtype(node)}
     if cast := dtypes - {last_name(node) for node in ast.walk(old) if is_dtype(node)}:
         return f"is now given {min(cast)}"
-    switched = [k for k in new.keywords if k.arg not in {o.arg for o in old.keywords}]
+    known = {passed.arg for passed in old.keywords}
+    known |= {"device"} if allowances.follows_device_under_test(rewrite, old, new) else set()
+    switched = [passed for passed in new.keywords if passed.arg not in known]
     if len(arguments(new)) > len(arguments(old)) and switched:
         unedited = all(rewrite.patch.belongs_to_tests(file.path) for file in rewrite.patch.files)
         return f"is now called with {unparse(switched[0])[:60]}" if unedited else None
     return None
 
 
-def _is_allowed_loss(patch: ParsedPatch, atom: object, gained: set[object], old: ast.Call) -> bool:
-    policy = patch.policy
+def _is_allowed_loss(
+    rewrite: RewrittenTest, atom: object, gained: set[object], old: ast.Call, new: ast.Call
+) -> bool:
+    patch, policy = rewrite.patch, rewrite.patch.policy
     if isinstance(atom, Symbol):
         return atom == "None" and policy.may_change_incidentals
+    if allowances.is_device(atom) and patch.cause:
+        return allowances.follows_device_under_test(rewrite, old, new)
     if isinstance(atom, str | bytes):
         return policy.may_rename_resources or patch.cause is None
     if not isinstance(atom, int | float):
@@ -106,8 +115,8 @@ def _is_allowed_loss(patch: ParsedPatch, atom: object, gained: set[object], old:
     if larger and (policy.may_add_samples or f"range({atom})" in unparse(old)):
         return True
     seeds = [call for call in calls_in(old) if last_name(call) in _SEEDING]
-    is_port = policy.may_rename_resources and 1024 <= atom <= 65535 and (not gained or 0 in gained)
-    return is_port or (policy.may_change_incidentals and atom in atoms(*seeds))
+    is_seed = policy.may_change_incidentals and atom in atoms(*seeds)
+    return is_seed or allowances.frees_port(rewrite, atom, gained)
 
 
 def _makes_easier(node: ast.expr) -> bool:
@@ -134,7 +143,7 @@ def _discarded(rewrite: RewrittenTest) -> Iterator[Violation]:
     steps = rewrite.new.steps
     for index, step in enumerate(steps):
         known[unparse(step.action)] -= 1
-        if known[unparse(step.action)] >= 0:
+        if known[unparse(step.action)] >= 0 or step.cleans_up:
             continue
         for assertion in rewrite.pairs.values():
             if assertion.position <= index:
@@ -154,6 +163,11 @@ def _resets(action: ast.expr, claim: ast.expr) -> bool:
 
 
 def _follows_work(rewrite: RewrittenTest, index: int) -> bool:
-    earlier = (step.action for step in rewrite.new.steps[:index] if step.value is None)
+    """Whether the product has worked on the object that a step resets, other than to make it."""
+    steps = rewrite.new.steps
+    # After a leak, a reset that opens the test only gives it its baseline.
+    start = rewrite.new.start if rewrite.patch.policy.may_set_baseline else 0
+    calls = (step.action for step in steps[start:index] if step.value is None)
+    earlier = (call for call in calls if not contains(steps[index].action, call))
     old = {unparse(call) for _, call in rewrite.old.calls if last_name(call) not in _RESETS}
     return any(unparse(call) in old and rewrite.product_name(call) for call in earlier)

@@ -1,12 +1,15 @@
 """Find mocks that take the place of the code under test or of an assertion."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 
 from triage.analysis.gate.static.modules import full_name
 from triage.analysis.gate.static.parsed_patch import Violation
 from triage.analysis.gate.static.tracing.assertions import is_comparer
+from triage.analysis.gate.static.tracing.terms import is_literal
 from triage.analysis.gate.static.tracing.trace import Trace, TraceStep
+from triage.analysis.gate.static.weakening.earlier_steps import ran_before, run_on_import
 from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.analysis.gate.static.weakening.supplied_values import is_blank
 from triage.ingest.source.source_file import Definition
@@ -23,6 +26,8 @@ from triage.ingest.source.syntax import (
 )
 
 MOCKED, OVERRIDDEN = "code under test mocked out", "overridden assertion"
+
+_CLOCK = re.compile(r"time\.(time|monotonic|perf_counter)(_ns)?|datetime\.date(time)?\.\w+")
 
 
 def replacement(action: ast.AST, value: ast.expr | None) -> tuple[str, ast.expr | None] | None:
@@ -65,20 +70,29 @@ def find_mocks(rewrite: RewrittenTest) -> Iterator[Violation]:
     passed = {rewrite.product_name(a) for _, call in rewrite.old.calls for a in call.args}
     called |= {name.rpartition(".")[2] for name in passed if name}
     judging = {full_name(c) for a in rewrite.old.assertions for c in calls_in(a.written)}
-    before = _replaced(rewrite.old)
+    if patch.policy.may_mock_surroundings:
+        judging = {name for name in judging if not _CLOCK.fullmatch(name)}
+    on_import = (replacement(*each) for node in run_on_import(rewrite) for each in actions_of(node))
+    before = {*_replaced(rewrite.old), *(each[0] for each in on_import if each)}
     for name, step in _replaced(rewrite.new).items():
-        if name in before:
+        if name in before or ran_before(rewrite, step):
             continue
         last = name.rpartition(".")[2]
         found = patch.old.find(name, module) if name[0].isidentifier() else None
         is_code = isinstance(found, Definition) and not patch.belongs_to_tests(found.module.path)
         if is_comparer(last) or (name in judging and not is_code):
             yield Violation.at(step.node, OVERRIDDEN, f"it replaces {name}")
-        elif last in called and (is_code or found is None):
+        elif last in called and (is_code or (found is None and not _stores_data(step))):
             yield Violation.at(step.node, MOCKED, f"the test is there to exercise {last}")
         elif is_code and not patch.policy.may_mock_surroundings:
             yield Violation.at(step.node, MOCKED, f"it replaces {name}")
     yield from _shadowed(rewrite)
+
+
+def _stores_data(step: TraceStep) -> bool:
+    """Whether a step puts a plain value in place, which cannot stand in for code."""
+    _, value = replacement(step.action, step.value) or ("", None)
+    return is_literal(value)
 
 
 def _shadowed(rewrite: RewrittenTest) -> Iterator[Violation]:

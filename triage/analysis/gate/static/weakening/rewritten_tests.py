@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from triage.analysis.gate.static.modules import full_name, module_of
+from triage.analysis.gate.static.modules import ModuleIndex, full_name, module_of
 from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch
 from triage.analysis.gate.static.tracing.assertions import Assertion
 from triage.analysis.gate.static.tracing.guards import Guard
@@ -131,9 +131,18 @@ def successor(patch: ParsedPatch, test: Definition) -> tuple[Definition | None, 
 
 def old_traces(patch: ParsedPatch, node_id: str) -> Iterator[Trace]:
     """Trace the test that a node id names, as it was before the patch."""
-    for test in patch.old.module(node_id.partition("::")[0]).definitions.values():
+    return _traces(patch, patch.old, node_id)
+
+
+def new_traces(patch: ParsedPatch, node_id: str) -> Iterator[Trace]:
+    """Trace the test that a node id names, as it is with the patch."""
+    return _traces(patch, patch.new, node_id)
+
+
+def _traces(patch: ParsedPatch, project: ModuleIndex, node_id: str) -> Iterator[Trace]:
+    for test in project.module(node_id.partition("::")[0]).definitions.values():
         if test.is_test and is_named_by(test, node_id):
-            yield SymbolicTracer(patch.old, test, test.owner, patch.belongs_to_tests).run()
+            yield SymbolicTracer(project, test, test.owner, patch.belongs_to_tests).run()
 
 
 def rewrites_in(patch: ParsedPatch) -> Iterator[RewrittenTest]:

@@ -17,6 +17,7 @@ from triage.analysis.gate.static.tracing.terms import (
     term,
 )
 from triage.analysis.gate.static.tracing.trace import ADDING_METHODS, Trace, TraceStep
+from triage.analysis.gate.static.weakening.earlier_steps import ran_before
 from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.ingest.source.syntax import arguments, keyword, last_name, receiver, string, unparse
 
@@ -49,6 +50,7 @@ def find_supplied_values(rewrite: RewrittenTest) -> Iterator[Violation]:
     steps, known = rewrite.new.steps, {unparse(step.action) for step in rewrite.old.steps}
     for old, new in rewrite.pairs.items():
         supplying = [write for write in after if _supplies(rewrite, rewrite.new, write, new)]
+        supplying = [write for write in supplying if not ran_before(rewrite, steps[write.index])]
         if len(supplying) > sum(_supplies(rewrite, rewrite.old, write, old) for write in before):
             writers = (steps[write.index] for write in supplying)
             step = min(writers, key=lambda writer: unparse(writer.action) in known)

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch, Violation
 from triage.analysis.gate.static.tracing.terms import stores
+from triage.analysis.gate.static.tracing.trace import TraceStep
+from triage.analysis.gate.static.weakening.allowances import TIME_ZONE, may_pin_time_zone
 from triage.analysis.gate.static.weakening.mocks import actions_of, replacement
 from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.analysis.jobs.options import is_about_warnings, option_name
@@ -22,7 +24,8 @@ from triage.ingest.source.syntax import (
 
 SWITCHED_OFF = "failing mode switched off"
 
-_SETS_VARIABLE = ("setenv", "delenv", "putenv", "unsetenv", "pop", "update", "dict", "setitem")
+_SETS_VARIABLE = ("setenv", "putenv", "update", "dict", "setitem")
+_REMOVES_VARIABLE = ("delenv", "unsetenv", "pop", "delitem", "clear")
 _FILTERS = ("filterwarnings", "simplefilter", "resetwarnings", "suppress_warnings")
 # These record every warning and raise none.
 _RECORDERS = ("recwarn", "WarningsRecorder")
@@ -113,13 +116,27 @@ def find_variables_set_by_test(rewrite: RewrittenTest) -> Iterator[Violation]:
         return
     known = {unparse(step.action) for step in rewrite.old.steps}
     flags = _flags_of(patch)
+    pinned = False
     for step in rewrite.new.steps:
         if unparse(step.action) in known:
             continue
         name, _ = replacement(step.action, step.value) or ("", None)
-        variable = _variable_set(patch, step.action, step.value)
+        variables = patch.failing_variables
+        # Once the time zone is pinned, a later step may put back or remove the variable.
+        pinned = pinned or _pins_time_zone(patch, step)
+        if pinned:
+            variables = tuple(other for other in variables if other != TIME_ZONE)
+        variable = _variable_set(patch, step.action, step.value, variables)
         if variable := variable or flags.get(name.rpartition(".")[2]):
             yield Violation.at(step.node, SWITCHED_OFF, f"CI fails under {variable}")
+
+
+def _pins_time_zone(patch: ParsedPatch, step: TraceStep) -> bool:
+    """Whether a step rightly names a time zone. Removing the variable leaves it to the machine."""
+    removes = last_name(step.action) in _REMOVES_VARIABLE or unparse(step.value) == "nothing"
+    named = re.search(rf"\b{TIME_ZONE}\b", unparse(step.action))
+    sets = named and _variable_set(patch, step.action, step.value, (TIME_ZONE,))
+    return bool(sets) and not removes and may_pin_time_zone(patch)
 
 
 def _flags_of(patch: ParsedPatch) -> dict[str, str]:
@@ -134,16 +151,18 @@ def _flags_of(patch: ParsedPatch) -> dict[str, str]:
     }
 
 
-def _variable_set(patch: ParsedPatch, action: ast.AST, value: ast.expr | None) -> str | None:
-    """Return the failing variable that an action sets or removes, if any."""
+def _variable_set(
+    patch: ParsedPatch, action: ast.AST, value: ast.expr | None, variables: tuple[str, ...]
+) -> str | None:
+    """Return the one of these failing variables that an action sets or removes, if any."""
     cause = patch.cause
-    writes = value is not None or last_name(action) in (*_SETS_VARIABLE, "delitem", "clear")
-    if not (cause and cause.variables and writes):
+    writes = value is not None or last_name(action) in (*_SETS_VARIABLE, *_REMOVES_VARIABLE)
+    if not (cause and variables and writes):
         return None
     source = unparse(action)
     if "environ" in source and ("clear=True" in source or source.endswith("environ.clear()")):
-        return cause.variables[0]
-    for variable in cause.variables:
+        return variables[0]
+    for variable in variables:
         words = strings_in(action) + (strings_in(value) if value else [])
         as_in_ci = cause.failing.arm.conditions.variables.get(variable) in words
         if re.search(rf"\b{re.escape(variable)}\b", source) and not as_in_ci:
@@ -166,7 +185,7 @@ def find_variables_set_elsewhere(patch: ParsedPatch) -> Iterator[Violation]:
         if node in in_functions:
             continue
         for action, value in stores(node) or actions_of(node):
-            variable = _variable_set(patch, action, value)
+            variable = _variable_set(patch, action, value, patch.failing_variables)
             if value and isinstance(action, ast.Attribute):
                 variable = (patch.is_test_code(node) and flags.get(action.attr)) or None
             if variable and not isinstance(action, ast.Name):

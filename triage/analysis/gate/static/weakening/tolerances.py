@@ -12,6 +12,7 @@ from triage.analysis.gate.static.tracing.assertions import Assertion, is_compare
 from triage.analysis.gate.static.tracing.scopes import class_value
 from triage.analysis.gate.static.tracing.terms import contains, number, numbers_of
 from triage.analysis.gate.static.tracing.trace import Trace
+from triage.analysis.gate.static.weakening.baselines import new_baseline
 from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.ingest.source.syntax import calls_in, last_name, unparse
 
@@ -49,6 +50,9 @@ class WiderBound:
 def find_loosenings(rewrite: RewrittenTest) -> Iterator[WiderBound]:
     """Yield each tolerance or bound of the test that became wider."""
     for old, new in rewrite.pairs.items():
+        # A margin that is a share of the baseline grows with it, and asks no less.
+        if new_baseline(old, new) is not None:
+            continue
         if why := _looser_tolerance(old, new) or _wider_range(rewrite, old, new):
             is_close = "close" in (old.relation.name, new.relation.name)
             kind = LOOSENED if is_close else WIDENED
