@@ -1,6 +1,7 @@
 """The check "really ran": the test ran on the patched files and reached its assertions."""
 
 import ast
+from dataclasses import replace
 from difflib import SequenceMatcher
 
 from triage.analysis.diagnosis.cause import Cause
@@ -44,7 +45,7 @@ def really_ran(change: AppliedPatch, cause: Cause, trial: Trial) -> Check:
     for site in failing_sites(change, cause):
         successors = _successors(change, site)
         if problem := _not_reached(site, successors, coverage, trial):
-            return answer(False, problem)
+            return replace(answer(False, problem), rests_on_intent=successors == [])
         if successors:
             reached = f"It reached {site.file}:{successors[-1].lineno}, where it failed before"
     origins = ModuleOrigins.of(change, [trial])

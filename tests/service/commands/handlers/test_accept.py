@@ -1,5 +1,7 @@
 """`/agent accept`, with real runs."""
 
+import re
+
 import pytest
 
 from tests.service.reviews import SIZES
@@ -24,3 +26,33 @@ def test_accept_refreshes_a_whole_group_and_names_who_waived_what(site, review):
     assert "**Waived by maintainer:** 'weakens nothing', with" in pull.body
     assert pull.body.count("WAIVED") == 1 and issue.state == "closed"
     assert site.investigation().fix.shared_with == (2,)
+
+
+DROP = """/agent fix
+```diff
+--- a/test/test_sizes.py
++++ b/test/test_sizes.py
+@@ -7,2 +7,2 @@
+     def test_block(self):
+-        self.assertEqual(sizes.block(), 128)
++        self.assertTrue(sizes.block())
+```"""
+
+
+@pytest.mark.thorough
+def test_accept_takes_the_patch_that_the_gate_left_to_a_maintainer(site, review):
+    site.upstream.commit(SIZES)
+    site.upstream.commit({"sizes.py": "def block():\n    return 64\n"})
+    site.ask(site.upstream.open_issue("DISABLED test_block (__main__.TestSizes)", ""))
+    site.settle()
+    (issue,) = site.fork.issues.values()
+    command = re.search(r"`(/agent accept patch \w+)`", review.say(issue, DROP))[1]
+    assert "No single patch" in review.say(issue, "/agent accept patch 00000000")
+
+    answer = review.say(issue, f"{command}: any size will do")
+
+    assert "Accepted the patch" in answer, answer
+    (pull,) = site.fork.pulls
+    assert "assertTrue(sizes.block())" in pull.snapshot().read("test/test_sizes.py")
+    assert "**Waived by maintainer:** 'weakens nothing' and 'can still fail'" in pull.body
+    assert "Their reason: any size will do" in pull.body

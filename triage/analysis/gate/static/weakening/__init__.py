@@ -10,7 +10,11 @@ from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch, V
 from triage.analysis.gate.static.weakening.baselines import find_moved_baselines
 from triage.analysis.gate.static.weakening.bypasses import DROPPED_ASSERTION, find_bypasses
 from triage.analysis.gate.static.weakening.data_files import find_in_data
-from triage.analysis.gate.static.weakening.expectations import CHANGED, WEAKER, find_changed_expectations
+from triage.analysis.gate.static.weakening.expectations import (
+    CHANGED,
+    WEAKER,
+    find_changed_expectations,
+)
 from triage.analysis.gate.static.weakening.inputs import AVOIDED, find_avoided_inputs
 from triage.analysis.gate.static.weakening.lost_tests import find_lost_cases, find_lost_tests
 from triage.analysis.gate.static.weakening.mocks import find_mocks

@@ -13,7 +13,15 @@ from triage.analysis.gate.static.tracing.terms import atoms, contains, number
 from triage.analysis.gate.static.tracing.trace import TraceStep
 from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest
 from triage.analysis.gate.static.weakening.tolerances import WIDENED
-from triage.ingest.source.syntax import arguments, callee, calls_in, header_text, last_name, unparse, walk
+from triage.ingest.source.syntax import (
+    arguments,
+    callee,
+    calls_in,
+    header_text,
+    last_name,
+    unparse,
+    walk,
+)
 
 DROPPED_ASSERTION = "dropped assertion"
 

@@ -7,7 +7,12 @@ from collections.abc import Iterator
 from triage.analysis.gate.static.parsed_patch import ParsedPatch, Violation
 from triage.analysis.gate.static.tracing.terms import atoms, number
 from triage.analysis.gate.static.tracing.trace import Trace, TraceStep
-from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest, new_traces, old_traces, successor
+from triage.analysis.gate.static.weakening.rewritten_tests import (
+    RewrittenTest,
+    new_traces,
+    prerequisite_traces,
+    successor,
+)
 from triage.ingest.source.source_file import Definition
 from triage.ingest.source.syntax import arguments, calls_in, keyword, last_name, unparse
 
@@ -41,10 +46,10 @@ def find_lost_tests(patch: ParsedPatch) -> Iterator[Violation]:
 
 
 def _became_set_up(patch: ParsedPatch, test: Definition) -> bool:
-    """Whether a prerequisite that asserts nothing is gone because the failing test does its work."""
-    prerequisites = patch.cause.prerequisites if patch.cause else ()
-    traces = (trace for node_id in prerequisites for trace in old_traces(patch, node_id))
-    own = next((trace for trace in traces if trace.test.node is test.node), None)
+    """Whether a prerequisite that asserts nothing has become the failing test's set-up."""
+    own = next(
+        (trace for trace in prerequisite_traces(patch) if trace.test.node is test.node), None
+    )
     if own is None or own.assertions:
         return False
     done = {_work(step) for trace in new_traces(patch, patch.case.test) for step in trace.steps}

@@ -34,6 +34,8 @@ class RewrittenTest:
     patch: ParsedPatch
     old: Trace
     new: Trace
+    # Of the tests that the failing one needs to have run, as they were before the patch.
+    prerequisites: tuple[Trace, ...]
 
     @property
     def is_target(self) -> bool:
@@ -139,6 +141,12 @@ def new_traces(patch: ParsedPatch, node_id: str) -> Iterator[Trace]:
     return _traces(patch, patch.new, node_id)
 
 
+def prerequisite_traces(patch: ParsedPatch) -> tuple[Trace, ...]:
+    """Trace the failing test's prerequisites, as they were before the patch."""
+    node_ids = patch.cause.prerequisites if patch.cause else ()
+    return tuple(trace for node_id in node_ids for trace in old_traces(patch, node_id))
+
+
 def _traces(patch: ParsedPatch, project: ModuleIndex, node_id: str) -> Iterator[Trace]:
     for test in project.module(node_id.partition("::")[0]).definitions.values():
         if test.is_test and is_named_by(test, node_id):
@@ -151,6 +159,7 @@ def rewrites_in(patch: ParsedPatch) -> Iterator[RewrittenTest]:
     if modules and patch.test_file:
         modules.setdefault(patch.test_file, patch.old.module(patch.test_file))
     spreads = any(_reaches_beyond_tests(patch, file) for file in patch.files)
+    prerequisites = prerequisite_traces(patch)
     for module in modules.values():
         for test in _affected(patch, module, _MOST_UNEDITED_TESTS if spreads else 0):
             found, owner = successor(patch, test)
@@ -158,7 +167,7 @@ def rewrites_in(patch: ParsedPatch) -> Iterator[RewrittenTest]:
                 old = SymbolicTracer(patch.old, test, test.owner, patch.belongs_to_tests).run()
                 new = SymbolicTracer(patch.new, found, owner, patch.belongs_to_tests).run()
                 if old.outline != new.outline:
-                    yield RewrittenTest(patch, old, new)
+                    yield RewrittenTest(patch, old, new, prerequisites)
 
 
 def _reaches_beyond_tests(patch: ParsedPatch, file: ChangedFile) -> bool:

@@ -50,7 +50,6 @@ def find_supplied_values(rewrite: RewrittenTest) -> Iterator[Violation]:
     steps, known = rewrite.new.steps, {unparse(step.action) for step in rewrite.old.steps}
     for old, new in rewrite.pairs.items():
         supplying = [write for write in after if _supplies(rewrite, rewrite.new, write, new)]
-        supplying = [write for write in supplying if not ran_before(rewrite, steps[write.index])]
         if len(supplying) > sum(_supplies(rewrite, rewrite.old, write, old) for write in before):
             writers = (steps[write.index] for write in supplying)
             step = min(writers, key=lambda writer: unparse(writer.action) in known)
@@ -153,7 +152,7 @@ def _writes(rewrite: RewrittenTest, trace: Trace) -> Iterator[_Write]:
         place = _access_path(target)
         # `self.result = ...` and a list that the test fills are its own variables.
         own = place[0] in ("self", "cls", "updated", "set", "list", "dict") or place[0][0] in "[{"
-        if own or rewrite.product_name(value):
+        if own or rewrite.product_name(value) or ran_before(rewrite, step):
             continue
         if not any(_overlap(place, read) for read in _reads(rewrite, value)):
             yield _Write(index, target, value)
