@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from triage.base.git import Snapshot
 from triage.ingest.source import imports
@@ -97,6 +98,14 @@ class FileEdit:
                 self._imports.pop()
         raise CannotEdit(f"{module} cannot be imported under a free name")
 
+    def imported(self, dotted: str, at: ast.stmt | None = None) -> str:
+        """Like `name`, but a missing import is written as `from parent import last`."""
+        parent, _, last = dotted.rpartition(".")
+        taken = imports.global_names(self.source)
+        if parent and not self.known_name(parent, at) and last not in taken:
+            self._imports += [f"from {parent} import {last}"] * (not self.known_name(dotted, at))
+        return self.name(parent or last, last if parent else "", at)
+
     def load(self, module: str) -> None:
         """Import a submodule that is written through its package."""
         plain = (node for node in self.source.tree.body if isinstance(node, ast.Import))
@@ -131,6 +140,19 @@ class FileEdit:
 
     def replace_span(self, first: Located, last: Located, code: str) -> None:
         self._splices.append((self.source.start(first), self.source.end(last), code))
+
+    def replace_text(self, start: int, end: int, code: str) -> None:
+        self._splices.append((start, end, code))
+
+    def remove_with_gap(self, statement: ast.stmt) -> None:
+        """Remove a statement and, if it stands by itself, the smaller gap beside it."""
+        source, first, after = self.source, statement.lineno, last_line(statement) + 1
+        source.indent(statement)
+        above = list(takewhile(str.isspace, source.lines[: first - 1][::-1]))
+        below = list(takewhile(str.isspace, source.lines[after - 1 :]))
+        opens = getattr(source.parents[statement], "body", [None])[0] is statement
+        gap = len(below) if opens else min(len(above), len(below))
+        self.replace_text(source.line_start(first), source.line_start(after + gap), "")
 
     def replace_statement(self, statement: ast.stmt, lines: Sequence[str]) -> None:
         """Replace a statement with some lines, keeping a comment at its end."""
