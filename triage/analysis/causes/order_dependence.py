@@ -19,7 +19,14 @@ from triage.analysis.gate.policy import GatePolicy
 from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.experiments import Minimise
 from triage.analysis.jobs.trials import Conditions
-from triage.analysis.repair import cleanups, compile_caches, prerequisites
+from triage.analysis.repair import (
+    assumptions,
+    cleanups,
+    compile_caches,
+    copies,
+    prerequisites,
+    scopes,
+)
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.draft import candidates
 from triage.base.document import code, listed, ticked
@@ -171,7 +178,14 @@ DEFINITION = CauseDefinition(
         early=_find_prerequisites,
         before_bisection=_with_leaks,
     ),
-    recipes=(_turn_compile_caches_off, prerequisites.recipe, cleanups.recipe),
+    recipes=(
+        _turn_compile_caches_off,
+        prerequisites.recipe,
+        cleanups.recipe,
+        scopes.recipe,
+        copies.recipe,
+        assumptions.recipe,
+    ),
     policy=GatePolicy(
         may_change_incidentals=True,
         may_rename_resources=True,
