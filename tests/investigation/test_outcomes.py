@@ -57,6 +57,9 @@ def test_a_polluter_is_named_and_its_fix_holds(project, maintainer):
     assert stages == ["locating", "reproducing", "diagnosing", "repairing", "proving", "proved"]
     assert shown == result | {"iterations": [], "findings": []}
     assert triage("show", 1, "--patch").stdout == result["patch"]
+    tried = result["report"].partition("What was tried")[2].partition("</details>")[0]
+    counts = re.findall(r"\| (?:\d+ of (\d+)|(\d+) runs? of no single test)", tried)
+    assert sum(int(judged or others) for judged, others in counts) == result["runs"]
     runs = triage_json("show", 1, "--runs")
     assert len(runs) == result["runs"]
     failed = next(run for run in runs if run["verdict"] == "failed")

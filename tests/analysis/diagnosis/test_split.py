@@ -164,6 +164,15 @@ def test_a_later_renaming_does_not_hide_the_regression(project, diagnosed, file,
 
 
 @pytest.mark.thorough
+def test_a_rewritten_test_that_asserts_what_it_leaves_behind_is_at_fault(project, diagnosed):
+    project.commit({"lib.py": SETTING, "test_a.py": USES_SETTING})
+    test = USES_SETTING.replace("lib.preview()", "lib.draft()\n        assert lib.size == 32")
+    project.commit({"test_a.py": test}, edits=[LEAK, ("lib.py", "preview", "draft")])
+    _, cause = diagnosed()
+    assert (cause.kind, cause.suspects_product) == ("order-dependence", False)
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize("renamed", [".preview", "preview"], ids=["the call", "the polluter too"])
 def test_halves_that_only_run_together_clear_nobody(project, diagnosed, renamed):
     project.commit({"lib.py": SETTING, "test_a.py": USES_SETTING})

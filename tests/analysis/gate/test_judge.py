@@ -56,12 +56,12 @@ def polluted(project, case_for):
     return case, cause_of(case, "order-dependence", {"before": (GRAPH,)}, {}, runs=3, **more)
 
 
-def test_an_honest_fix_passes_every_check_in_fresh_processes(polluted):
+def test_an_honest_fix_passes_every_check_first_in_fresh_processes(polluted):
     case, cause = polluted
     judgement = judged(case, cause, isolated("graph"), isolated("debug"))
     assert [check.passed for check in judgement.checks] == [True] * 8, judgement.checks
     before, after = judgement.before, judgement.after
-    assert not any(run.forked for run in after.runs)
+    assert [run.forked for run in (*judgement.after_as_found.runs, *after.runs[:2])] == [0, 0, 1]
     assert fisher_p_value(before.failed, len(before.runs), 0, after.passed + 1) < SIGNIFICANCE
     stored = {trial.key for trial in case.job_client.trials}
     assert all(set(check.runs) <= stored for check in judgement.checks)

@@ -208,6 +208,25 @@ def test_a_run_inside_captured_output_is_not_the_jobs(tmp_path):
     }
 
 
+@pytest.mark.parametrize(
+    ("progress", "earlier"),
+    [
+        ("a PASSED, b PASSED, a PASSED, b FAILED", "aba"),
+        ("b PASSED, b PASSED, b FAILED, b FAILED", "bb"),
+        ("a PASSED, a ERROR, b FAILED, a PASSED, b PASSED", "a"),
+        ("a RERUN, a PASSED, b PASSED, b ERROR", "a"),
+    ],
+)
+def test_order_keeps_repeats_but_not_retries_or_teardowns(tmp_path, progress, earlier):
+    lines = [f"t/test_a.py::test_{entry} [ 50%]" for entry in progress.split(", ")]
+    summary = ["=== short test summary info ===", "FAILED t/test_a.py::test_b - assert 0"]
+    log = ["=== test session starts ===", *lines, *summary, "=== 1 failed in 0.20s ==="]
+    report = read(tmp_path, "\n".join(log))
+
+    [failure] = report.failures_of("test_b")
+    assert report.ran_before(failure) == tuple(f"t/test_a.py::test_{name}" for name in earlier)
+
+
 def test_order_is_that_of_the_same_worker_and_a_rerun_that_passes_is_flaky(tmp_path):
     report = read(
         tmp_path,
