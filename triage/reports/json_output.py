@@ -28,6 +28,8 @@ def _cause_json(cause: Cause) -> dict[str, Any]:
         "commit": cause.culprit.commit if cause.culprit else None,
         "leaked": [leak.description for leak in cause.confirmed_leaks],
         "needed": [leak.description for leak in cause.needed_state],
+        "partner": cause.collision and cause.collision.partner,
+        "shared": cause.collision and cause.collision.shared,
         "rate": {"failed": failed, "runs": runs, "interval": list(rate_interval(failed, runs))},
     }
 

@@ -72,6 +72,8 @@ class CauseJson:
     commit: str | None
     leaked: list[str]
     needed: list[str]
+    partner: str | None
+    shared: str | None
     rate: RateJson
 
 

@@ -46,6 +46,10 @@ class RecordingPlugin:
                 setattr(config.option, name, value)
         if hasattr(config.option, "randomly_reorganize"):
             config.option.randomly_reorganize = False
+        if (worker := self.recorder.request.get("worker")) and config.option.basetemp:
+            # As xdist does, since each process empties its own.
+            os.makedirs(config.option.basetemp, exist_ok=True)
+            config.option.basetemp = f"{config.option.basetemp}/popen-{worker['workerid']}"
         yield
 
     def pytest_sessionfinish(self) -> None:
@@ -80,7 +84,12 @@ class RecordingPlugin:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
         self.recorder.started(self.name_of(item))
+        # For fixtures such as `worker_id`. At other times plugins would expect a controller too.
+        if worker := self.recorder.request.get("worker"):
+            item.config.workerinput = worker
         yield
+        if worker:
+            del item.config.workerinput
         self.recorder.finished()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

@@ -10,6 +10,7 @@ import threading
 import traceback
 from typing import Any, NoReturn
 
+from .other_worker import Workers
 from .recorder import Recorder
 
 
@@ -17,12 +18,15 @@ def run_and_exit(request: dict[str, Any]) -> NoReturn:
     """Run the requested tests, and exit without Python's usual clean-up."""
     status = 1
     try:
-        recorder = Recorder(request)
+        workers = Workers(request) if "overlap" in request["instruments"] else None
+        recorder = Recorder(workers.request if workers else request)
         if request["framework"] == "unittest":
             from .unittest_driver import run
         else:
             from .pytest_driver import run
         status = run(recorder)
+        if workers:
+            workers.gather(recorder)
         recorder.close()
         if request.get("warming"):
             _shut_down()

@@ -21,6 +21,8 @@ class CauseDefinition:
     recipes: tuple[Recipe, ...] = ()
     # These need runs to write their patches, so they are asked last, for one patch at a time.
     costly_recipes: tuple[Recipe, ...] = ()
+    # False for a failure of this kind that none of the recipes is meant for.
+    recipes_apply: Callable[[Cause], bool] = lambda cause: True
     policy: GatePolicy
     wording: Wording
     # For a failure that CI never showed: what our own set-up lacks, if that is all there is to it.

@@ -1,19 +1,23 @@
-"""Resource: the failure comes with the number of compute threads, or with a lack of memory."""
+"""Resource: the failure comes with a thread count, a lack of memory or a concurrent test."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
 from triage.analysis.causes.definition import CauseDefinition
-from triage.analysis.causes.wording import Wording, explain_contrast
+from triage.analysis.causes.wording import GENERAL_ADVICE, Wording, explain_contrast
+from triage.analysis.diagnosis import collisions
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.cause_search import CauseSearch
 from triage.analysis.diagnosis.detector import Detector, Likelihood, Reproducer
+from triage.analysis.diagnosis.findings import Collision
 from triage.analysis.gate.policy import GatePolicy
 from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.trials import Conditions
-from triage.base.document import listed
+from triage.analysis.repair.collisions import recipe, redirect_product
+from triage.base.document import code, listed
+from triage.base.text import short_name
 from triage.ingest.evidence.model import Evidence
 
 _THREAD_COUNTS = {"with one compute thread": "1", "with 8 compute threads": "8"}
@@ -29,6 +33,7 @@ def _thread_counts(case: Case, run: Conditions) -> list[Arm]:
 
 
 def _reproducers(case: Case, evidence: Evidence) -> Iterator[Reproducer]:
+    yield from collisions.reproducers(case, evidence)
     yield Reproducer(Likelihood.RARE, partial(_thread_counts, case))
 
 
@@ -46,7 +51,7 @@ def _with_peak_memory(case: Case, cause: Cause) -> Cause:
     """Measure the peak where it matters, and put an unexplained lack of memory down to it."""
     ran_out = any(error.exception in _OUT_OF_MEMORY for error in cause.failing.errors)
     conditions = cause.failing.first("failed")
-    if conditions is None or not (ran_out or cause.kind == "resource"):
+    if conditions is None or cause.collision or not (ran_out or cause.kind == "resource"):
         return cause
     trial = case.trial(cause.failing.arm.label, replace(conditions, fresh=True))
     return replace(
@@ -57,7 +62,29 @@ def _with_peak_memory(case: Case, cause: Cause) -> Cause:
     )
 
 
+def _explain_collision(cause: Cause, collision: Collision) -> str:
+    passes = "passes" if cause.control and cause.control.always_passed else "fails less often"
+    text = (
+        f"It fails when {code(short_name(collision.partner))} runs at the same time in another "
+        f"process, as under xdist, and {passes} when they run one after the other."
+    )
+    return text + (f" They collide on {collision.shared}." if collision.shared else "")
+
+
+def _advice(cause: Cause) -> str:
+    if cause.collision is None:
+        return GENERAL_ADVICE
+    return f"Give each of the two tests its own {cause.collision.kind or 'files and ports'}."
+
+
+def _open_questions(cause: Cause) -> Iterator[str]:
+    if cause.collision and not cause.collision.shared:
+        yield "What the two tests share."
+
+
 def _explanation(cause: Cause) -> str:
+    if cause.collision:
+        return _explain_collision(cause, cause.collision)
     peaks = [f"{cause.peak_memory_mib:,} MiB of host memory"] if cause.peak_memory_mib else []
     peaks += [f"{cause.peak_device_mib:,} MiB on the device"] if cause.peak_device_mib else []
     text = explain_contrast(cause) if cause.control else "It runs out of memory."
@@ -68,10 +95,14 @@ DEFINITION = CauseDefinition(
     kind="resource",
     detector=Detector(
         reproducers=_reproducers,
+        trigger=collisions.TRIGGER,
         variables=_thread_variables,
         steady=_find_thread_count,
         after_history=_with_peak_memory,
     ),
+    recipes=(recipe,),
+    costly_recipes=(redirect_product,),
+    recipes_apply=lambda cause: cause.collision is not None,
     policy=GatePolicy(
         may_change_incidentals=True,
         may_rename_resources=True,
@@ -84,6 +115,8 @@ DEFINITION = CauseDefinition(
         name="a resource",
         label="Resource",
         explanation=_explanation,
+        advice=_advice,
+        open_questions=_open_questions,
         settings_covered=lambda cause: cause.variables,
     ),
 )

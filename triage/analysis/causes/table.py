@@ -64,4 +64,5 @@ def candidates(case: Case, cause: Cause) -> Iterator[Candidate]:
 def waits_for_acceptance(cause: Cause) -> bool:
     """Whether a recipe may change the test once a maintainer accepts what the product does."""
     definition = definition_of(cause.as_intended())
-    return cause.suspects_product and bool(definition.recipes or definition.costly_recipes)
+    has_recipes = bool(definition.recipes or definition.costly_recipes)
+    return cause.suspects_product and has_recipes and definition.recipes_apply(cause)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from triage.analysis.diagnosis.findings import Leak, Leaks, Refresh, Rounding
+from triage.analysis.diagnosis.findings import Collision, Leak, Leaks, Refresh, Rounding
 from triage.analysis.jobs.arms import Arm, Tally
 from triage.analysis.jobs.experiments import BisectResult
 from triage.base.file_roles import belongs_to_tests
@@ -94,11 +94,18 @@ class Cause:
     # The failing conditions, run after all else. If these passed, the failure stopped by itself.
     again: Tally | None = None
     command: ReproCommand | None = None
+    collision: Collision | None = None
 
     @property
     def settings(self) -> tuple[str, ...]:
         """The variables and options that make it fail."""
         return (*self.variables, *self.options)
+
+    @property
+    def other_tests(self) -> tuple[str, ...]:
+        """The polluters, the prerequisites, and the test with which it collides."""
+        partners = (self.collision.partner,) if self.collision else ()
+        return (*self.polluters, *self.prerequisites, *partners)
 
     @property
     def confirmed_leaks(self) -> tuple[Leak, ...]:

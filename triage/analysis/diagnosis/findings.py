@@ -8,7 +8,15 @@ from triage.base.git import Snapshot
 from triage.ingest.logs.model import Frame
 
 BoundKind = Literal["relative", "absolute"]
+SharedKind = Literal["file", "folder", "port", "database"]
 RefreshKind = Literal["snapshot", "golden-file", "benchmark", "literal"]
+_ROOTS = {
+    "home": "~/",
+    "tmp": "$TMPDIR/",
+    "system-tmp": "/tmp/",
+    "var-tmp": "/var/tmp/",
+    "shm": "/dev/shm/",
+}
 
 
 @dataclass(frozen=True)
@@ -64,6 +72,28 @@ class Leaks:
     confirmed: bool = False
     # The key of that run.
     run: str | None = None
+
+
+@dataclass(frozen=True)
+class Collision:
+    """Another test that makes this one fail by running at the same time, and what they share."""
+
+    partner: str
+    # None unless an experiment has implicated one thing.
+    kind: SharedKind | None = None
+    # From its root, as in `checkout/out.txt`, `home/.tool` or `port/8080`.
+    name: str = ""
+    # Where the test, and then its partner, first uses it: in itself, a fixture or a set-up.
+    first_uses: tuple[Frame, ...] = ()
+
+    @property
+    def shared(self) -> str | None:
+        """Plain text, such as "the file `out.txt`"."""
+        root, _, rest = self.name.partition("/")
+        folder = _ROOTS.get(root, "")
+        return self.kind and (
+            f"port {rest}" if root == "port" else f"the {self.kind} `{folder}{rest}`"
+        )
 
 
 @dataclass(frozen=True)

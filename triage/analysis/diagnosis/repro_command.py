@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import groupby
 from pathlib import PurePosixPath
 
-from triage.analysis.diagnosis import shell
+from triage.analysis.diagnosis import overlap_commands, shell
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause, ReproCommand
 from triage.analysis.diagnosis.contrast import tries_to_see
@@ -54,6 +54,9 @@ def reproducing_command(case: Case, cause: Cause, detectors: Detectors) -> Repro
         plainest = _Candidate(invocation, tries, tuple(optional))
         if found := search.attempt(plainest):
             return found
+        # It ran and passed, so its import path was not what it lacked.
+        if not optional and search.run(plainest)[1].status == 0:
+            continue
         if found := search.attempt(everything):
             # Reports are published, so they show only the variables that the failure needs.
             for name in optional:
@@ -109,6 +112,9 @@ class _CommandSearch:
         trial = self.case.trial(cause.failing.arm.label, conditions)
         overruled = trial.observations.get("overruled", ())
         flags = shlex.split(" ".join(flag for n, flag in _OVERRULING.items() if n in overruled))
+        if conditions.beside:
+            yield from overlap_commands.invocations(self.case, trial, self._python(), flags)
+            return
         prelude = shell.instrumenting(conditions.instruments)
         plans = []
         if seeding := shell.seeding(cause.random_sources, conditions.seed):
@@ -126,8 +132,8 @@ class _CommandSearch:
             return f"python{versions[self.conditions.python]}"
         return PurePosixPath(self.conditions.python).name
 
-    def attempt(self, candidate: _Candidate) -> ReproCommand | None:
-        """Run the candidate as in a clean clone, and return it if it shows the failure."""
+    def run(self, candidate: _Candidate) -> tuple[str, Trial]:
+        """Run the candidate as in a clean clone, and return its script and the trial."""
         conditions, build = self.conditions, self._build
         script = "\n".join([*map(_writing_version, build.version_files), self._script(candidate)])
         # A clean clone lacks the modules that our runs borrow from the user's checkout.
@@ -144,10 +150,15 @@ class _CommandSearch:
             seconds=conditions.seconds,
             machine=conditions.machine,
         )
-        trial = self.case.trial("as the command that the report gives", clean)
+        return script, self.case.trial("as the command that the report gives", clean)
+
+    def attempt(self, candidate: _Candidate) -> ReproCommand | None:
+        """Return the candidate as a command if its run shows the failure."""
+        script, trial = self.run(candidate)
         if not self._shows_the_failure(trial):
             return None
-        return ReproCommand("\n".join([*self._set_up(), script]), trial.key, build.needs_building)
+        whole = "\n".join([*self._set_up(), script])
+        return ReproCommand(whole, trial.key, self._build.needs_building)
 
     def _shows_the_failure(self, trial: Trial) -> bool:
         record = self.cause.failing.failure

@@ -122,7 +122,9 @@ class _Halves:
         tally = self._search(failing.but(runs=2 * failing.runs - 1), "failed")
         trial = self.case.trial(failing.label, failing.attempt(0))
         ran = {record.test for record in trial.records}
-        self.adds_a_polluter |= bool(ran and set(trial.conditions.before) - ran)
+        self.adds_a_polluter |= bool(
+            ran and {*trial.conditions.before, *trial.conditions.beside} - ran
+        )
         if tally.always_passed:
             sound = all(record.outcome == "passed" for record in trial.records)
             return "off" if sound and not trial.problem else "broken"

@@ -13,6 +13,7 @@ from triage.analysis.gate.before_after import (
     not_reproduced,
 )
 from triage.analysis.gate.checks import Check, Judgement, Submission, Unreproduced
+from triage.analysis.gate.collisions import with_other_overlaps
 from triage.analysis.gate.mutation.check import CAN_STILL_FAIL, can_still_fail
 from triage.analysis.gate.mutation.subjects import other_subjects, where_it_passed
 from triage.analysis.gate.neighbours import NEIGHBOURS, Neighbours
@@ -85,7 +86,7 @@ class GateRun:
         before = failed_before(self.change, cause.failing)
         if before.refuses:
             yield before
-        after = before_after.check()
+        after = with_other_overlaps(self.change, cause, before_after.check())
         if not before.refuses:
             yield before_after.failed_before()
         yield after

@@ -75,6 +75,11 @@ class Conditions:
         return replace(self, instruments={k: v for k, v in self.instruments.items() if k != name})
 
     @property
+    def beside(self) -> tuple[str, ...]:
+        """The tests that run in a second process. Their records follow those of the first."""
+        return tuple(self.instruments.get("overlap", {}).get("tests", ()))
+
+    @property
     def test_files(self) -> tuple[str, ...]:
         """The files that the run imports, in order."""
         names = [test.partition("::")[0] for test in (*self.before, self.target) if test]

@@ -42,7 +42,8 @@ def where_it_passed(cause: Cause) -> Conditions:
     failing = failing_conditions(cause)
     passing = (cause.control and cause.control.first("passed")) or cause.failing.first("passed")
     commit = cause.culprit.parent if cause.culprit else failing.commit
-    return replace(passing or replace(failing, commit=commit), undisturbed=False)
+    found = passing or replace(failing, commit=commit)
+    return replace(found.without_instrument("overlap"), undisturbed=False)
 
 
 def issue_subject(change: AppliedPatch, cause: Cause, policy: GatePolicy) -> Subject:

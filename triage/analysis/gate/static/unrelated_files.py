@@ -53,7 +53,7 @@ def find_unrelated_files(patch: ParsedPatch) -> tuple[list[ChangedFile], list[Ch
 
 def _starting_points(patch: ParsedPatch) -> list[str]:
     cause = patch.cause
-    tests = [patch.case.test, *((*cause.polluters, *cause.prerequisites) if cause else ())]
+    tests = [patch.case.test, *(cause.other_tests if cause else ())]
     paths = [test.partition("::")[0] for test in tests] + list(patch.case.plain.command)
     paths += [frame.file for frame in patch.failure_frames]
     paths += [leak.file for leak in cause.confirmed_leaks if leak.file] if cause else ()

@@ -78,7 +78,7 @@ def _measurements(case: Case, cause: Cause) -> Iterator[tuple[str, str]]:
 def _sources(case: Case, cause: Cause) -> Iterator[tuple[str, str]]:
     main = case.main
     wanted: dict[str, list[range]] = {}
-    for test in (case.test, *cause.polluters, *cause.prerequisites):
+    for test in (case.test, *cause.other_tests):
         file, _, name = test.partition("::")
         wanted.setdefault(file, []).extend(_definitions(main.read(file) or "", name))
     places = [(site.file, site.line) for site in case.sites]

@@ -41,6 +41,6 @@ def check_words(patch: ParsedPatch, measured: Sequence[str]) -> Check:
 def _shown_by_runs(patch: ParsedPatch, measured: Sequence[str]) -> str:
     shown = [*measured, patch.failure_message, *patch.case.plain.variables]
     if cause := patch.cause:
-        shown += [*cause.polluters, *cause.prerequisites, *cause.variables, *cause.cache_places]
+        shown += [*cause.other_tests, *cause.variables, *cause.cache_places]
         shown += [*cause.random_sources, str(cause.leaks or "")]
     return "\n".join(shown)
