@@ -24,6 +24,10 @@ class Instrument:
     def process_started(self) -> None:
         """Called before test files are imported. A fork already has its libraries."""
 
+    def pytest_plugins(self) -> list[object]:
+        """Return any plugins through which the instrument follows pytest more closely."""
+        return []
+
     def collected(self) -> None:
         """Called once the test files are imported, before any test runs."""
 

@@ -2,37 +2,57 @@
 
 undo       the changes to take back before the next test, by their ids
 libraries  also look inside the modules that are not the project's
+imports    the test files around whose import the state is compared too
+collect    instead, collect the garbage after each of those tests, and report what it was
 places     instead, report the ways by which the target may find these folders
 """
 
 from __future__ import annotations
 
-import contextlib
+import functools
 import sys
 from typing import Any
 
 from ..instrument import Instrument
-from ..state.changes import StateChange
-from ..state.files import roots_of
+from ..state.changes import FOLDER_NAMES, Sharer, StateChange
+from ..state.comparison import Comparison
+from ..state.files import RunFolders
 from ..state.objects import attributes_of
+from ..state.reads import TargetReads
+from ..state.resources import collect_garbage
 from ..state.routes import VariableReads, attributes_towards
-from ..state.snapshot import StateSnapshot
-from ..state.tracer import ChangeTracer
+from ..state.sharing import SharedObjects
+from ..state.snapshot import Surroundings
 from ..state.walker import Walker
 
 MOST_CHANGES = 300
-# When this few are undone, the run also finds the statements that made them.
-MOST_TRACED = 4
+LONGEST_DESCRIPTION = 300
+_ORIGINS = {
+    "fixture": "from the {scope}-scoped fixture {name} in {file}",
+    "set-up": "which {name} makes once",
+    "parameter": "from the parameter {name}",
+    "default": "from the default of the argument {name}",
+    "decorator": "which a patch decorator of {name} makes once",
+}
 
 
 class Attached(Instrument):
     def process_started(self) -> None:
-        self.roots = roots_of(self.tree)
-        self.found: list[dict[str, Any]] = []
-        self.number = 0
-        self.snapshot: StateSnapshot | None = None
-        self.tracer: ChangeTracer | None = None
+        self.folders, self.shared = RunFolders(self.tree), SharedObjects(self.tree)
+        FOLDER_NAMES.update({path: f"<{name}>" for name, path in self.folders.own.items()})
+        own_file = functools.cache(self.own_file)
+        libraries = self.options.get("libraries", False)
+        self.run = Surroundings(self.folders, self.shared, own_file, self.is_own, libraries)
+        # Each earlier test or import in turn, with its changes.
+        self.steps: list[tuple[str, list[StateChange]]] = []
+        self.comparison: Comparison | None = None
+        self.reads: TargetReads | None = None
         self.routes: dict[str, Any] = {}
+
+    def pytest_plugins(self) -> list[object]:
+        from ..state.plugin import StatePlugin
+
+        return [StatePlugin(self, self.shared)]
 
     def file_of(self, module: Any) -> str | None:
         file = attributes_of(module).get("__file__")
@@ -45,75 +65,105 @@ class Attached(Instrument):
 
     def is_own(self, module: Any) -> bool:
         file = attributes_of(module).get("__file__")
-        return isinstance(file, str) and self.own_file(file) is not None
+        return isinstance(file, str) and self.run.own_file(file) is not None
+
+    def compare(self, importing: str = "") -> None:
+        ids = (text.partition(" ") for text in self.options.get("undo", ()))
+        undone = [key for number, _, key in ids if number == str(len(self.steps))]
+        self.comparison = Comparison(self.run, undone, importing)
+
+    def pause(self) -> None:
+        if self.comparison:
+            self.comparison.pause()
+
+    def resume(self) -> None:
+        if self.comparison:
+            self.comparison.resume()
+
+    def end_step(self, name: str) -> None:
+        if self.comparison:
+            self.steps.append((name, self.comparison.finish()))
+            self.comparison = None
+
+    def import_started(self, path: str) -> None:
+        if (file := self.in_tree(path)) and file in self.options.get("imports", ()):
+            self.compare(file)
+
+    def import_finished(self) -> None:
+        if self.comparison:
+            self.end_step(self.comparison.importing)
 
     def test_started(self, test: str, is_target: bool) -> None:
         if "places" in self.options:
-            self.reads = VariableReads(self.in_tree)
-        elif not is_target:
-            self.snapshot = StateSnapshot(
-                self.roots, self.is_own, self.options.get("libraries", False)
-            )
-            ids = [text.partition(" ") for text in self.options.get("undo", ())]
-            self.undone = [key for number, _, key in ids if number == str(self.number)]
-            if self.undone and len(ids) <= MOST_TRACED:
-                self.tracer = ChangeTracer(self.snapshot, self.undone, self.own_file)
+            self.variables = VariableReads(self.in_tree)
+        elif "collect" in self.options:
+            return
+        elif is_target:
+            self.reads = TargetReads(self.folders, self.run.own_file)
+        else:
+            self.compare()
 
     def test_finished(self, test: str, is_target: bool) -> None:
         if "places" in self.options:
             self.routes = self.find_routes()
-        if self.snapshot is None:
-            return
-        if self.tracer:
-            self.tracer.stop()
-        changes = self.snapshot.finish()
-        self.found += [self.described(change, test) for change in changes.values()]
-        for key, change in changes.items():
-            if key in self.undone:
-                with contextlib.suppress(Exception):
-                    change.undo()
-        self.snapshot = self.tracer = None
-        self.number += 1
+        elif "collect" in self.options and not is_target:
+            garbage = collect_garbage(self.is_own)
+            self.steps.append((test, [garbage] if garbage else []))
+        elif self.reads:
+            self.reads.stop()
+        self.end_step(test)
 
-    def described(self, change: StateChange, test: str) -> dict[str, Any]:
-        assert self.snapshot is not None
-        description = change.description
-        for name, root in list(self.roots.items())[:-1]:
-            description = description.replace(root, f"<{name}>")
+    def described(self, number: int, change: StateChange) -> dict[str, Any]:
+        place, description = change.place, change.description
+        sharer = self.in_project(place.sharer)
+        if sharer:
+            description += ", " + _ORIGINS[sharer.kind].format(**sharer._asdict())
+        copied = ("name", "how", "restore", "also_named", "stack", "old", "new", "keys")
         return {
-            "id": f"{self.number} {change.key}",
+            "id": f"{number} {change.key}",
+            "step": number,
             "rank": change.rank,
+            "closeness": self.reads.closeness(change) if self.reads else 0,
             "leak": {
-                "polluter": test,
-                "description": description[:300],
-                "kind": change.kind,
-                "module": change.place.module,
-                "path": change.place.path,
-                "file": self.file_of(sys.modules.get(change.place.module)),
-                "name": change.name,
-                "how": change.how,
-                "restore": change.restore,
-                "also_named": self.snapshot.walker.other_names(change.place)[:8],
-                "stack": self.tracer.stacks.get(change.key, []) if self.tracer else [],
+                "polluter": self.steps[number][0],
+                "description": description[:LONGEST_DESCRIPTION],
+                # No module leads to such an object, so only its sharer can be repaired.
+                "kind": place.sharer.kind if place.sharer and not place.module else change.kind,
+                "module": place.module,
+                "path": place.path,
+                "file": self.file_of(sys.modules.get(place.module)),
+                "shared_by": sharer and sharer._asdict(),
+                **{field: getattr(change, field) for field in copied},
             },
         }
 
+    def in_project(self, sharer: Sharer | None) -> Sharer | None:
+        file = sharer and sharer.file and self.own_file(sharer.file)
+        return sharer._replace(file=file) if sharer and file else None
+
     def find_routes(self) -> dict[str, Any]:
-        variables = list(self.reads.names)[:50]
-        walker = Walker(self.is_own)
+        variables = list(self.variables.names)[:50]
+        walker = Walker(self.is_own, self.shared)
         walker.walk(dict(sys.modules), libraries=False)
-        attributes = {}
-        for place in self.options["places"]:
-            root, _, rest = place.partition("/")
-            attributes[place] = attributes_towards(
-                f"{self.roots.get(root)}/{rest}",
+        attributes = {
+            place: attributes_towards(
+                self.folders.path_of(place),
                 self.tree,
                 walker,
                 lambda name: self.file_of(sys.modules.get(name)),
             )
+            for place in self.options["places"]
+        }
         return {"variables": variables, "attributes": attributes}
 
     def observation(self) -> Any:
         if "places" in self.options:
             return self.routes
-        return sorted(self.found, key=lambda found: found["rank"])[-MOST_CHANGES:]
+        found = [
+            self.described(number, change)
+            for number, (_, changes) in enumerate(self.steps)
+            for change in changes
+        ]
+        undone = set(self.options.get("undo", ()))
+        found.sort(key=lambda each: (each["id"] not in undone, -each["rank"] - each["closeness"]))
+        return found[:MOST_CHANGES]

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from io import FileIO
 from os import lstat, mkdir, rmdir, scandir, unlink
@@ -13,19 +15,64 @@ from stat import S_ISDIR, S_ISREG
 from typing import Any
 
 from ..scratch import NOT_STATE, SHARED_FOLDERS
-from .changes import POSSIBLE, ObjectPath, StateChange, Watch
+from .changes import POSSIBLE, ObjectPath, Stack, StateChange, Watch, own_frames
+from .sharing import SharedObjects
 
 MOST_ENTRIES = 40_000
 MOST_BYTES_KEPT = 4 << 20
+MOST_KEPT_OF_A_FOLDER = 500
 WRITING = os.O_WRONLY | os.O_RDWR
 # The audit events that change a path, and which of their arguments are paths.
-EVENTS = {"open": 1, "os.mkdir": 1, "os.remove": 1, "os.rename": 2, "sqlite3.connect": 1}
+EVENTS = {
+    **dict.fromkeys(("open", "sqlite3.connect", "os.truncate"), (0,)),
+    **dict.fromkeys(("os.mkdir", "os.remove", "os.rmdir", "shutil.rmtree"), (0,)),
+    **dict.fromkeys(("os.symlink", "os.link"), (1,)),
+    "os.rename": (0, 1),
+}
+_WITHOUT_DESCRIPTOR = ("open", "sqlite3.connect", "os.truncate")
+_REMOVING_A_FOLDER = ("os.rmdir", "shutil.rmtree", "os.rename")
+# How a description begins a path under each root.
+_WRITTEN = {"checkout": "", "home": "~/", "tmp": "$TMPDIR/", "system-tmp": "/tmp/", "root": "/"}
+# pytest makes these for each test. What a wider fixture keeps inside them does count.
+_PYTESTS_OWN = re.compile(r"pytest-of-[^/]*(/[^/]*(/(\.lock|[^/]*(\d|current)))?)?")
+_ABOVE_TEST_FOLDERS = re.compile(r".*/pytest-of-[^/]*(/[^/]*)?")
+_NOT_FILES = re.compile(r"/(proc|sys|dev(?!/shm/))/")
+FOLDER: Any = object()
 
 
-def roots_of(tree: str) -> dict[str, str]:
-    """Return the watched folders by name, the innermost first."""
-    own = {"tmp": os.environ.get("TMPDIR"), "home": os.environ.get("HOME"), "checkout": tree}
-    return {**{name: path for name, path in own.items() if path}, "system-tmp": "/tmp"}
+class RunFolders:
+    """Names the run's paths by places, such as `home/.cache/tool`."""
+
+    def __init__(self, tree: str) -> None:
+        own = {"tmp": os.environ.get("TMPDIR"), "home": os.environ.get("HOME"), "checkout": tree}
+        self.own = {name: path for name, path in own.items() if path}
+        # The innermost first.
+        self.roots = {**self.own, "system-tmp": "/tmp", "root": ""}
+        self.random_names: list[str] = []
+        sys.addaudithook(self.audited)
+
+    def audited(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in ("tempfile.mkdtemp", "tempfile.mkstemp") and type(arguments[0]) is str:
+            self.random_names.append(arguments[0].rpartition("/")[2])
+
+    def place_of(self, path: str) -> str | None:
+        """Return the path's place, or None if it is no state of the project's."""
+        if _NOT_FILES.match(path) or path.startswith(f"{sys.pycache_prefix}/"):
+            return None
+        name, root = next(pair for pair in self.roots.items() if path.startswith(f"{pair[1]}/"))
+        rest = path[len(root) + 1 :]
+        ignored = _PYTESTS_OWN.fullmatch(rest) or not NOT_STATE.isdisjoint(rest.split("/"))
+        return None if ignored else f"{name}/{rest}"
+
+    def path_of(self, place: str) -> str:
+        root, _, rest = place.partition("/")
+        return f"{self.roots.get(root)}/{rest}"
+
+    def in_every_run(self, place: str) -> str:
+        """Return the place with each of tempfile's random names replaced by its number."""
+        names = self.random_names
+        parts = (f"<{names.index(part)}>" if part in names else part for part in place.split("/"))
+        return "/".join(parts)
 
 
 def _entries(folder: str) -> Iterator[str]:
@@ -61,32 +108,36 @@ def _remove(path: str) -> None:
         unlink(path)
 
 
-def _write(path: str, content: bytes) -> None:
+def _write(path: str, content: Any) -> None:
     missing = []
-    folder = path.rpartition("/")[0]
-    while not _mode(folder):
+    folder = path if content is FOLDER else path.rpartition("/")[0]
+    while folder and not _mode(folder):
         missing.append(folder)
         folder = folder.rpartition("/")[0]
     for folder in reversed(missing):
         mkdir(folder)
-    with FileIO(path, "w") as file:
-        file.write(content)
+    if content is not FOLDER:
+        with FileIO(path, "w") as file:
+            file.write(content)
 
 
 class FilesWatch(Watch):
-    """Watches the run's folders for files that are added, changed or removed.
+    """Watches for files and folders that are added, changed or removed.
 
-    Listings show what any process added. Contents are kept only of what this process is about to
-    change, and the shared /tmp is watched in that way alone.
+    Listings of the run's own folders show what any process added. Contents are kept only of what
+    this process is about to change, and all other folders are watched in that way alone.
     """
 
     place = ObjectPath("files")
 
-    def __init__(self, roots: dict[str, str]) -> None:
-        self.roots = roots
-        self.listed = {name: self.listing(name) for name in roots if name != "system-tmp"}
-        # None for a path that did not exist.
-        self.touched: dict[str, bytes | None] = {}
+    def __init__(
+        self, folders: RunFolders, shared: SharedObjects, own_file: Callable[[str], str | None]
+    ) -> None:
+        self.folders, self.shared, self.own_file = folders, shared, own_file
+        self.listed = {root: _listing(root) for root in folders.own.values()}
+        # Each path's earlier contents, FOLDER, or None if it did not exist.
+        self.touched: dict[str, Any] = {}
+        self.stacks: dict[str, Stack] = {}
         self.listening = True
         sys.addaudithook(self.audited)
 
@@ -94,56 +145,76 @@ class FilesWatch(Watch):
         """Never, since checking the files after every line would be too slow."""
         return False
 
-    def listing(self, name: str) -> set[str]:
-        """Return a root's paths, or none if it is too large to list."""
-        paths = {path for path, _ in zip(_entries(self.roots[name]), range(MOST_ENTRIES))}
-        return {self.roots[name], *paths} if len(paths) < MOST_ENTRIES else set()
+    def stop(self) -> None:
+        self.listening = False
 
     def audited(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self.listening or event not in EVENTS:
             return
         # A path that is relative to a descriptor cannot be placed.
-        relative = event not in ("open", "sqlite3.connect") and arguments[-1] not in (-1, None)
+        last = arguments[-1]
+        relative = event not in _WITHOUT_DESCRIPTOR and type(last) is int and last >= 0
         if relative or (event == "open" and not arguments[2] & WRITING):
             return
-        for given in arguments[: EVENTS[event]]:
+        for index in EVENTS[event]:
             with contextlib.suppress(Exception):
-                path = os.path.abspath(os.fsdecode(given))
-                if path in self.touched or not self.place_of(path):
-                    continue
-                if not _mode(path):
-                    self.touched[path] = None
-                elif (content := _content(path)) is not None:
-                    self.touched[path] = content
+                path = os.path.abspath(os.fsdecode(arguments[index]))
+                if not S_ISDIR(_mode(path)):
+                    self.remember(path)
+                elif event in _REMOVING_A_FOLDER:
+                    for each in (path, *itertools.islice(_entries(path), MOST_KEPT_OF_A_FOLDER)):
+                        self.remember(each)
 
-    def place_of(self, path: str) -> str | None:
-        for name, root in self.roots.items():
-            if path.startswith(f"{root}/"):
-                parts = path[len(root) + 1 :].split("/")
-                ours = parts[0].startswith("pytest-of-") or not NOT_STATE.isdisjoint(parts)
-                return None if ours else "/".join([name, *parts])
-        return None
+    def remember(self, path: str) -> None:
+        if path in self.touched or not self.folders.place_of(path):
+            return
+        mode = _mode(path)
+        content = FOLDER if S_ISDIR(mode) else _content(path)
+        if content is not None or not mode:
+            self.touched[path] = content
+            self.stacks[path] = own_frames(sys._getframe(), None, self.own_file)
 
     def added(self) -> list[str]:
         """Return the outermost new paths, looking inside the folders that many programs share."""
         new = {path for path, old in self.touched.items() if old is None and _mode(path)}
-        for name, before in self.listed.items():
-            new |= self.listing(name) - before if before else set()
-        new -= {f"{self.roots.get('home')}/{folder}" for folder in SHARED_FOLDERS}
+        for root, before in self.listed.items():
+            new |= _listing(root) - before if before else set()
+        new -= {f"{self.folders.own.get('home')}/{folder}" for folder in SHARED_FOLDERS}
+        new -= set(filter(_ABOVE_TEST_FOLDERS.fullmatch, new))
         return sorted(path for path in new if path.rpartition("/")[0] not in new)
 
     def changes(self) -> Iterator[StateChange]:
-        self.listening = False
         for path in self.added():
-            if place := self.place_of(path):
-                what = "folder" if S_ISDIR(_mode(path)) else "file"
-                yield self.change(what, place, "added", partial(_remove, path))
-        for path, old in self.touched.items():
-            if old is not None and _content(path) != old and (place := self.place_of(path)):
+            what = "folder" if S_ISDIR(_mode(path)) else "file"
+            yield from self.change(what, path, "added", partial(_remove, path))
+        gone = {path for path, old in self.touched.items() if old is FOLDER and not _mode(path)}
+        for path, old in list(self.touched.items()):
+            if old is None or path.rpartition("/")[0] in gone:
+                continue
+            if path in gone:
+                yield from self.change("folder", path, "removed", partial(self.put_back, path))
+            elif old is not FOLDER and _content(path) != old:
                 how = "changed" if _mode(path) else "removed"
-                yield self.change("file", place, how, partial(_write, path, old))
+                yield from self.change("file", path, how, partial(_write, path, old))
 
-    def change(self, kind: str, place: str, how: str, undo: Any) -> StateChange:
-        return StateChange(
-            kind, f"the {kind} {place} ({how})", undo, self.place, place, how, rank=POSSIBLE
-        )
+    def put_back(self, folder: str) -> None:
+        for path, old in self.touched.items():
+            if old is not None and f"{path}/".startswith(f"{folder}/"):
+                _write(path, old)
+
+    def change(self, kind: str, path: str, how: str, undo: Any) -> Iterator[StateChange]:
+        if place := self.folders.place_of(path):
+            root, _, rest = place.partition("/")
+            yield StateChange(
+                *(kind, f"the {kind} {_WRITTEN[root]}{rest} ({how})", undo),
+                *(self.place._replace(sharer=self.shared.sharer_of_path(path)), place, how),
+                rank=POSSIBLE,
+                stack=self.stacks.get(path, ()),
+                identity=self.folders.in_every_run(place),
+            )
+
+
+def _listing(root: str) -> set[str]:
+    """Return a folder's paths, or none if it is too large to list."""
+    paths = set(itertools.islice(_entries(root), MOST_ENTRIES))
+    return {root, *paths} if len(paths) < MOST_ENTRIES else set()

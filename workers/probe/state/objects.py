@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import operator
+import threading
 from collections import OrderedDict
 from collections.abc import Iterator
 from functools import partial
@@ -17,9 +18,11 @@ from .changes import (
     ObjectPath,
     StateChange,
     Watch,
-    from_to,
     how_changed,
+    is_ours,
     listed,
+    literal,
+    literals,
     same,
 )
 
@@ -32,12 +35,19 @@ BOOKKEEPING = {
 }
 
 
+def _base_of(owner: Any) -> Any:
+    """Return the built-in type that keeps the object's attributes."""
+    kind = type(owner)
+    if issubclass(kind, type):
+        return type
+    return threading.local if issubclass(kind, threading.local) else object
+
+
 def attributes_of(owner: Any) -> dict[str, Any]:
     """Return an object's own attributes, without triggering properties or lazy modules."""
     found = {}
     with contextlib.suppress(AttributeError, TypeError):
-        read = type.__getattribute__ if issubclass(type(owner), type) else object.__getattribute__
-        found = dict(read(owner, "__dict__"))
+        found = dict(_base_of(owner).__getattribute__(owner, "__dict__"))
     for base in type(owner).__mro__:
         for name, slot in vars(base).items() if "__slots__" in vars(base) else ():
             if type(slot) is MemberDescriptorType:
@@ -68,33 +78,47 @@ class AttributesWatch(Watch):
 
     def changes(self) -> Iterator[StateChange]:
         now = attributes_of(self.owner)
-        for name in _differing(self.before, now):
+        names = _differing(self.before, now)
+        # Reloading gives a module a new specification.
+        if "__spec__" in names and self.before.get("__spec__") and not self.place.path:
+            description = f"the module {self.place}, which was reloaded"
+            undo = partial(self.put_back, names)
+            yield StateChange("reload", description, undo, self.place, rank=self.rank)
+            return
+        for name in names:
             old, new = self.before.get(name, MISSING), now.get(name, MISSING)
             if type(name) is not str or name in BOOKKEEPING or self.is_submodule(name, old, new):
+                continue
+            if is_ours(new):
                 continue
             # Reading one of these through its class gives something else, or has effects.
             odd = issubclass(type(self.owner), type) and _is_odd_descriptor(old)
             yield StateChange(
                 "descriptor" if odd else "attribute",
-                f"the attribute {self.place.attribute(name)} ({from_to(old, new)})",
-                partial(self.put, name, old),
+                f"the attribute {self.place.attribute(name)}",
+                partial(self.put_back, [name]),
                 self.place,
                 name,
                 how_changed(old, new),
                 rank=self.rank,
-            )
+            ).with_values(old, new)
 
     def is_submodule(self, name: str, old: Any, new: Any) -> bool:
         imported = old is MISSING and issubclass(type(new), ModuleType)
         return imported and attributes_of(new).get("__name__") == str(self.place.attribute(name))
 
-    def put(self, name: str, value: Any) -> None:
-        base: Any = type if issubclass(type(self.owner), type) else object
-        try:
-            _assign(base, self.owner, name, value)
-        except TypeError:
-            # A type written in C, such as a thread's local data, insists on its own way.
-            _assign(type(self.owner), self.owner, name, value)
+    def put_back(self, names: list[str]) -> None:
+        for name in names:
+            set_attribute(self.owner, name, self.before.get(name, MISSING))
+
+
+def set_attribute(owner: Any, name: str, value: Any) -> None:
+    """Set or delete an attribute, without running the project's `__setattr__`."""
+    try:
+        _assign(_base_of(owner), owner, name, value)
+    except TypeError:
+        # A type written in C insists on its own way.
+        _assign(type(owner), owner, name, value)
 
 
 def _assign(base: Any, owner: Any, name: str, value: Any) -> None:
@@ -131,7 +155,11 @@ class MappingWatch(Watch):
             kind = "entry" if len(keys) == 1 else "mapping"
             description = f"the dictionary {self.place} ({what})"
             how = "added" if all(key not in old for key in keys) else "changed"
-            yield StateChange(kind, description, self.undo, self.place, how=how, rank=self.rank)
+            change = StateChange(kind, description, self.undo, self.place, how=how, rank=self.rank)
+            if len(keys) == 1:
+                was, now = (literal(items.get(keys[0], MISSING)) for items in (old, new))
+                change = change._replace(old=was, new=now)
+            yield change._replace(keys=literals(keys))
 
     def undo(self) -> None:
         for key in [key for key in self.read() if key not in self.before]:
@@ -154,6 +182,9 @@ class MembersWatch(Watch):
 
     def changes(self) -> Iterator[StateChange]:
         old, new = self.before, self.read()
+        if len(old) == len(new) and all(map(same, old, new)):
+            return
+        old, new = ([member for member in each if not is_ours(member)] for each in (old, new))
         if len(old) == len(new) and all(map(same, old, new)):
             return
         old_ids, new_ids = set(map(id, old)), set(map(id, new))

@@ -12,21 +12,15 @@ from .changes import (
     LIKELY,
     MISSING,
     POSSIBLE,
+    PROBE,
     UNLIKELY,
     ObjectPath,
     StateChange,
     Watch,
-    from_to,
     how_changed,
+    put,
 )
 from .objects import attributes_of
-
-
-def _put(mapping: Any, key: str, value: Any) -> None:
-    if value is MISSING:
-        mapping.pop(key, None)
-    else:
-        mapping[key] = value
 
 
 class EnvironWatch(Watch):
@@ -45,12 +39,12 @@ class EnvironWatch(Watch):
             if old != new and name != "PYTEST_CURRENT_TEST":
                 yield StateChange(
                     "variable",
-                    f"the variable {name} ({from_to(old, new)})",
-                    partial(_put, self.environ, name, old),
+                    f"the variable {name}",
+                    partial(put, self.environ, name, old),
                     self.place,
                     name,
                     how_changed(old, new),
-                )
+                ).with_values(old, new)
 
 
 class ModulesWatch(Watch):
@@ -67,9 +61,9 @@ class ModulesWatch(Watch):
         packages: dict[str, list[str]] = {}
         for name in {**self.before, **now}:
             old, new = self.before.get(name, MISSING), now.get(name, MISSING)
-            if old is new:
-                continue
             top = name.partition(".")[0]
+            if old is new or top == PROBE:
+                continue
             loaded = old is MISSING and name in self.imported
             if loaded and self.is_own(new):
                 undo = partial(self.forget, [name])
@@ -80,9 +74,10 @@ class ModulesWatch(Watch):
                 packages.setdefault(top, []).append(name)
             else:
                 how = how_changed(old, new)
-                undo = partial(_put, sys.modules, name, old)
-                description = f"the entry {name} of sys.modules ({from_to(old, new)})"
-                yield StateChange("entry", description, undo, place, name, how)
+                undo = partial(put, sys.modules, name, old)
+                description = f"the entry {name} of sys.modules"
+                change = StateChange("entry", description, undo, place, name, how)
+                yield change.with_values(old, new)._replace(keys=(repr(name),))
         for top, names in packages.items() if self.libraries else ():
             # A compiled library does not survive being imported twice.
             if top not in ("torch", "numpy") and not any(map(_is_compiled, map(now.get, names))):
@@ -176,8 +171,9 @@ class LoggersWatch(Watch):
             levels = ", then ".join(map(self.logging.getLevelName, (old, new)))
             undo = partial(logger.setLevel, old)
             description = f"the level of {whose} ({levels})"
-            return StateChange("call", description, undo, place, restore=("setLevel", "level"))
-        description = f"the flag {field} of {whose} ({from_to(old, new)})"
+            change = StateChange("call", description, undo, place, restore=("setLevel", "level"))
+            return change._replace(old=repr(old), new=repr(new))
+        description = f"the flag {field} of {whose}"
         return StateChange(
             "attribute", description, partial(setattr, logger, field, old), place, field
-        )
+        ).with_values(old, new)

@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from .changes import LIKELY, POSSIBLE, UNLIKELY, ObjectPath, StateChange, Watch, from_to
+from .changes import LIKELY, POSSIBLE, UNLIKELY, ObjectPath, StateChange, Watch
 from .objects import MembersWatch
 from .process import LoggersWatch
+from .registries import WATCHES
 from .values import ValueWatch
 
 # For each module: a label, the setter, and the code for its arguments. The last one is the value.
 SETTERS: dict[str, list[tuple[str, ...]]] = {
-    "os": [("the working folder", "chdir", "getcwd()")],
     "sys": [
         ("the recursion limit", "setrecursionlimit", "getrecursionlimit()"),
         ("the thread switch interval", "setswitchinterval", "getswitchinterval()"),
@@ -28,7 +28,7 @@ SETTERS: dict[str, list[tuple[str, ...]]] = {
     "csv": [("the csv field size limit", "field_size_limit", "field_size_limit()")],
     "signal": [
         (f"the handler of {name}", "signal", name, f"getsignal(signal.{name})")
-        for name in ("SIGINT", "SIGTERM", "SIGALRM", "SIGUSR1")
+        for name in ("SIGINT", "SIGTERM", "SIGALRM", "SIGUSR1", "SIGUSR2", "SIGHUP", "SIGCHLD")
     ],
     "decimal": [("the decimal context", "setcontext", "getcontext().copy()")],
     "numpy": [("the state of numpy.random", "random.set_state", "random.get_state()")],
@@ -79,7 +79,7 @@ OPTIONS = {
         ("NumPy's handling of floating-point errors", "geterr", "seterr", "errstate()"),
     ]
 }
-MODULES = {*SETTERS, *FLAGS, *OPTIONS, "warnings", "torch._dynamo.utils"}
+MODULES = {*SETTERS, *FLAGS, *OPTIONS, *WATCHES, "warnings", "torch._dynamo.utils"}
 
 
 def _equal(old: Any, new: Any) -> bool:
@@ -99,7 +99,7 @@ def _setter(name: str, module: Any, label: str, setter: str, *arguments: str) ->
     return ValueWatch(
         partial(eval, value, {name: module}),
         *(write, "call", label, ObjectPath(name), _equal),
-        show=not is_random and name not in ("decimal", "os"),
+        show=not is_random and name != "decimal",
         name=label,
         restore=(setter, *arguments),
         rank=UNLIKELY if is_random else LIKELY,
@@ -167,9 +167,9 @@ class TorchConfigWatch(Watch):
         for key, old in self.before.items():
             new = getattr(self.module, key, None)
             if old is not new and old != new:
-                description = f"the setting {self.place}.{key} ({from_to(old, new)})"
+                description = f"the setting {self.place}.{key}"
                 undo = partial(setattr, self.module, key, old)
-                yield StateChange("config", description, undo, self.place, key)
+                yield StateChange("config", description, undo, self.place, key).with_values(old, new)
 
 
 def _copied(value: Any) -> Any:
@@ -180,6 +180,7 @@ def _makers(name: str, module: Any, loaded: dict[str, Any]) -> Iterator[Callable
     yield from (partial(_setter, name, module, *row) for row in SETTERS.get(name, ()))
     yield from (partial(_flag, name, module, flag) for flag in FLAGS.get(name, ()))
     yield from (partial(_options, name, module, *row) for row in OPTIONS.get(name, ()))
+    yield from (partial(make, module) for make in WATCHES.get(name, ()))
     if name == "sys":
         for attribute in ("path", "argv", "meta_path"):
             yield partial(

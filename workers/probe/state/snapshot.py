@@ -5,42 +5,67 @@ from __future__ import annotations
 import contextlib
 import importlib._bootstrap
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
 from .changes import StateChange, Watch
-from .files import FilesWatch
+from .files import FilesWatch, RunFolders
 from .objects import AttributesWatch
 from .process import EnvironWatch, MocksWatch, ModulesWatch
+from .registries import RegistrationsWatch
+from .resources import SocketsWatch, ThreadsWatch
 from .settings import is_config, watches_on_settings
+from .sharing import SharedObjects
 from .walker import Walker
 
+MOST_OTHER_NAMES = 8
 _bootstrap: Any = importlib._bootstrap
 
 
-class StateSnapshot:
-    """All the watches around one test. A module that it imports is watched from then on."""
+class Surroundings(NamedTuple):
+    """What every snapshot of one run needs to know."""
 
-    def __init__(self, roots: dict[str, str], is_own: Callable[[Any], bool], libraries: bool):
-        self.libraries = libraries
-        self.walker = Walker(is_own)
+    folders: RunFolders
+    shared: SharedObjects
+    # A project file's path in the checkout, and None for any other file.
+    own_file: Callable[[str], str | None]
+    is_own: Callable[[Any], bool]
+    libraries: bool
+
+
+class StateSnapshot:
+    """All the watches around one test. A module that it imports is watched from then on.
+
+    `importing` is the test file, if what is watched is its import.
+    """
+
+    def __init__(self, run: Surroundings, undone: Collection[str], importing: str = "") -> None:
+        self.run, self.importing = run, importing
+        self.walker = Walker(run.is_own, run.shared, undone)
         self.imported: set[str] = set()
         self.unwatched: list[str] = []
         self.depth = 0
         self.mocks = MocksWatch()
+        self.registrations = RegistrationsWatch()
         # In the order of undoing. The files come last, when no mock is in their way any more.
-        self.process = [self.mocks, EnvironWatch(), ModulesWatch(self.imported, is_own, libraries)]
+        self.process = [
+            *(self.mocks, SocketsWatch(), ThreadsWatch(), self.registrations, EnvironWatch()),
+            ModulesWatch(self.imported, run.is_own, run.libraries),
+        ]
         self.settings: list[Watch] = []
         self.watch_modules(dict(sys.modules))
-        self.files = FilesWatch(roots)
+        self.files = FilesWatch(run.folders, run.shared, run.own_file)
         self.load = _bootstrap._load_unlocked
         _bootstrap._load_unlocked = self.load_and_watch
 
     def watch_modules(self, modules: dict[str, Any]) -> None:
         self.settings += watches_on_settings(modules, sys.modules)
-        self.walker.walk({k: v for k, v in modules.items() if not is_config(v)}, self.libraries)
+        plain = {name: module for name, module in modules.items() if not is_config(module)}
+        self.walker.walk(plain, self.run.libraries)
 
     def load_and_watch(self, spec: Any) -> Any:
+        if self.importing and self.run.own_file(str(spec.origin)) == self.importing:
+            return self.load(spec)
         self.depth += 1
         try:
             return self.load(spec)
@@ -68,8 +93,16 @@ class StateSnapshot:
             for change in changes_of(watch):
                 # Two watches can see one setting, and a live mock is also a changed attribute.
                 if (owner, change.name) not in patched:
-                    found.setdefault(change.key, change)
+                    found.setdefault(change.key, self.placed(change, owner))
+        for watch in (*self.process, self.files):
+            watch.stop()
         return found
+
+    def placed(self, change: StateChange, owner: int | None) -> StateChange:
+        """Add the object's other names, and the set-up that made the attribute."""
+        sharer = self.run.shared.attributes.get((owner, change.name), change.place.sharer)
+        names = tuple(self.walker.other_names(change.place)[:MOST_OTHER_NAMES])
+        return change._replace(place=change.place._replace(sharer=sharer), also_named=names)
 
 
 def changes_of(watch: Watch) -> list[StateChange]:

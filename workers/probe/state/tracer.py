@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import functools
 import sys
-import traceback
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from .changes import Watch
+from .changes import Stack, Watch, own_frames
 from .snapshot import StateSnapshot, changes_of
 
 MOST_LINES = 20_000
-MOST_FRAMES = 30
 
 
 class ChangeTracer:
@@ -28,7 +26,7 @@ class ChangeTracer:
         self.watches: list[Watch] = []
         self.last_lines: dict[FrameType, int] = {}
         # For each change that is in force, the stack that made it, outermost first.
-        self.stacks: dict[str, list[dict[str, Any]]] = {}
+        self.stacks: dict[str, Stack] = {}
         self.previous = sys.gettrace()
         sys.settrace(self.called)
 
@@ -65,10 +63,5 @@ class ChangeTracer:
             self.watches = [w for w in snapshot.watches if any(map(w.may_report, self.keys))]
         return self.watches
 
-    def stack(self, innermost: FrameType) -> list[dict[str, Any]]:
-        found = []
-        for frame, current in traceback.walk_stack(innermost):
-            line = self.last_lines.get(frame) if frame is innermost else current
-            if line and (file := self.in_tree(frame.f_code.co_filename)):
-                found.append({"file": file, "line": line, "function": frame.f_code.co_name})
-        return found[::-1][:MOST_FRAMES]
+    def stack(self, innermost: FrameType) -> Stack:
+        return own_frames(innermost, self.last_lines.get(innermost), self.in_tree)

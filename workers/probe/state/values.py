@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import contextvars
+import io
 import itertools
 import random
-from collections.abc import Callable, Iterator
+import sys
+import threading
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from .changes import MISSING, POSSIBLE, ObjectPath, StateChange, Watch, from_to, same
+from .changes import MISSING, POSSIBLE, ObjectPath, StateChange, Watch, same
 
 MOST_ARRAY_ELEMENTS = 100_000
+MOST_DATABASE_LINES = 2_000
 
 
 class ValueWatch(Watch):
@@ -37,12 +41,14 @@ class ValueWatch(Watch):
     def changes(self) -> Iterator[StateChange]:
         now = self.read()
         if not self.equal(self.before, now):
-            values = f" ({from_to(self.before, now)})" if self.show else ""
-            yield self.change._replace(description=self.change.description + values)
+            yield self.change.with_values(self.before, now) if self.show else self.change
 
 
-def watch_on_value(value: Any, place: ObjectPath) -> Watch | None:
-    """Return a watch for a generator, context variable, mock or array; else None."""
+def watch_on_value(value: Any, place: ObjectPath, undone: Collection[str]) -> Watch | None:
+    """Return a watch for an object that keeps its state out of its attributes; else None.
+
+    `undone` has the keys of the changes that this run will undo.
+    """
     kind = type(value)
     names = {f"{base.__module__}.{base.__name__}" for base in kind.__mro__}
     if kind is random.Random:
@@ -53,14 +59,21 @@ def watch_on_value(value: Any, place: ObjectPath) -> Watch | None:
             rank=POSSIBLE,
         )
     if kind is contextvars.ContextVar:
-        return _context_variable(value, place)
-    if "unittest.mock.NonCallableMock" in names:
+        return _context_variable(value, place, undone)
+    if kind is threading.Event:
         return ValueWatch(
-            lambda: len(value.mock_calls),
-            lambda _: value.reset_mock(),
-            *("call", f"the calls recorded by {place}", place),
-            restore=("reset_mock",),
+            value.is_set,
+            lambda was_set: value.set() if was_set else value.clear(),
+            *("other", f"whether the event {place} is set", place),
         )
+    if kind in (io.StringIO, io.BytesIO):
+        return _Buffer(value, place)
+    if kind in (io.TextIOWrapper, io.BufferedReader, io.BufferedRandom) and value.readable():
+        return _file_position(value, place)
+    if kind is bytearray:
+        return _array(value, place, value.copy, bytearray.__eq__)
+    if "sqlite3.Connection" in names:
+        return _database(value, place)
     if "numpy.ndarray" in names and value.size <= MOST_ARRAY_ELEMENTS:
         return _array(value, place, value.copy, lambda a, b: a.tobytes() == b.tobytes())
     if "torch.Tensor" in names and value.is_cpu and value.numel() <= MOST_ARRAY_ELEMENTS:
@@ -68,7 +81,7 @@ def watch_on_value(value: Any, place: ObjectPath) -> Watch | None:
     return None
 
 
-def _context_variable(variable: Any, place: ObjectPath) -> Watch:
+def _context_variable(variable: Any, place: ObjectPath, undone: Collection[str]) -> Watch:
     def read() -> Any:
         try:
             return variable.get()
@@ -76,17 +89,80 @@ def _context_variable(variable: Any, place: ObjectPath) -> Watch:
             return MISSING
 
     label = f"the context variable {place}"
-    if read() is MISSING:
-        # Only the token of the call that set it could unset it.
-        return ValueWatch(read, lambda _: None, "other", label, place)
-    return ValueWatch(read, variable.set, "call", label, place, restore=("set", "get()"))
+    if read() is not MISSING:
+        return ValueWatch(read, variable.set, "call", label, place, restore=("set", "get()"))
+    watch = ValueWatch(read, lambda _: variable.reset(token), "other", label, place)
+    # Only the token of the first call that sets it can unset it, so that call has to be ours.
+    token = variable.set(None) if watch.change.key in undone else None
+    return watch
+
+
+def _file_position(file: Any, place: ObjectPath) -> Watch:
+    def read() -> Any:
+        try:
+            return file.tell()
+        except OSError:
+            # A text file does not tell while it is being iterated over.
+            return None
+
+    label = f"the position in the open file {place}"
+    return ValueWatch(
+        read, file.seek, "position", label, place, show=False, restore=("seek", "tell()")
+    )
+
+
+class _Buffer(Watch):
+    """Watches the contents and position of a file in memory."""
+
+    def __init__(self, buffer: Any, place: ObjectPath) -> None:
+        self.buffer, self.place = buffer, place
+        self.contents, self.position = buffer.getvalue(), _file_position(buffer, place)
+        self.start = buffer.tell()
+
+    def changes(self) -> Iterator[StateChange]:
+        if self.buffer.getvalue() == self.contents:
+            yield from self.position.changes()
+        else:
+            description = f"the contents of the buffer {self.place}"
+            yield StateChange("other", description, self.undo, self.place)
+
+    def undo(self) -> None:
+        self.buffer.seek(0)
+        self.buffer.truncate()
+        self.buffer.write(self.contents)
+        self.buffer.seek(self.start)
+
+
+def _database(connection: Any, place: ObjectPath) -> Watch | None:
+    def read() -> tuple[str, ...]:
+        factory, connection.row_factory = connection.row_factory, None
+        try:
+            return tuple(itertools.islice(connection.iterdump(), MOST_DATABASE_LINES))
+        finally:
+            connection.row_factory = factory
+
+    def stop_if_locked(status: int, remaining: int, total: int) -> None:
+        # Otherwise the copy would wait for ever. These are SQLITE_BUSY and SQLITE_LOCKED.
+        if status in (5, 6):
+            raise TimeoutError
+
+    def write(statements: tuple[str, ...]) -> None:
+        earlier = sys.modules["sqlite3"].connect(":memory:")
+        earlier.executescript("\n".join(statements))
+        connection.rollback()
+        earlier.backup(connection, progress=stop_if_locked)
+        earlier.close()
+
+    label = f"the contents of the database {place}"
+    watch = ValueWatch(read, write, "other", label, place, show=False)
+    return watch if len(watch.before) < MOST_DATABASE_LINES else None
 
 
 def _array(
     array: Any, place: ObjectPath, copy: Callable[[], Any], equal: Callable[[Any, Any], bool]
 ) -> Watch:
     def write(old: Any) -> None:
-        array[...] = old
+        array[slice(None) if type(array) is bytearray else ...] = old
 
     label = f"the contents of the array {place}"
     return ValueWatch(

@@ -1,0 +1,54 @@
+"""Compare the state around one test or import, leaving out the stretches that are paused."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+
+from .changes import StateChange
+from .snapshot import StateSnapshot, Surroundings
+from .tracer import ChangeTracer
+
+# When this few are undone, the run also finds the statements that made them.
+MOST_TRACED = 6
+
+
+class Comparison:
+    """Collects the changes that one test or import makes, and undoes those with the given keys."""
+
+    def __init__(self, run: Surroundings, undone: list[str], importing: str = "") -> None:
+        self.run, self.undone, self.importing = run, undone, importing
+        self.changes: dict[str, StateChange] = {}
+        self.snapshot: StateSnapshot | None = None
+        self.tracer: ChangeTracer | None = None
+        self.resume()
+
+    def resume(self) -> None:
+        if self.snapshot is None:
+            self.snapshot = StateSnapshot(self.run, self.undone, self.importing)
+            if 0 < len(self.undone) <= MOST_TRACED:
+                self.tracer = ChangeTracer(self.snapshot, self.undone, self.run.own_file)
+
+    def pause(self) -> None:
+        if self.snapshot is None:
+            return
+        if self.tracer:
+            self.tracer.stop()
+        stacks = self.tracer.stacks if self.tracer else {}
+        # Comparing makes many objects, which would set off a collection of the test's garbage.
+        collecting = gc.isenabled()
+        gc.disable()
+        for key, change in self.snapshot.finish().items():
+            self.changes[key] = change._replace(stack=stacks.get(key, change.stack))
+        self.snapshot = self.tracer = None
+        if collecting:
+            gc.enable()
+
+    def finish(self) -> list[StateChange]:
+        """Stop comparing, undo what was asked for, and return all the changes."""
+        self.pause()
+        for key, change in self.changes.items():
+            if key in self.undone:
+                with contextlib.suppress(Exception):
+                    change.undo()
+        return list(self.changes.values())

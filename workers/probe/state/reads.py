@@ -1,0 +1,71 @@
+"""Note the names and files that the target uses, to tell which changes it may have met."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Callable
+from types import CodeType, FrameType
+from typing import Any
+
+from .changes import StateChange
+from .files import RunFolders
+
+MOST_EVENTS = 400_000
+_FILE_EVENTS = {
+    *("open", "os.listdir", "os.scandir", "os.mkdir", "os.remove", "os.rename", "os.rmdir"),
+    *("os.chdir", "shutil.rmtree", "sqlite3.connect"),
+}
+_ITEMS = re.compile(r"\[[^\]]*\]|\(.*\)")
+
+
+class TargetReads:
+    """Records the code that runs and the paths that are used, until it is stopped."""
+
+    def __init__(self, folders: RunFolders, own_file: Callable[[str], str | None]) -> None:
+        self.folders, self.own_file = folders, own_file
+        self.codes: dict[int, tuple[CodeType, Any]] = {}
+        self.paths: set[str] = set()
+        # The words in the code that ran, by package. The project's own are under "".
+        self.words: dict[str, set[str]] = {"": set()}
+        self.events_left, self.listening = MOST_EVENTS, True
+        sys.addaudithook(self.audited)
+        sys.setprofile(self.called)
+
+    def called(self, frame: FrameType, event: str, argument: object) -> None:
+        if event == "call":
+            self.codes[id(frame.f_code)] = frame.f_code, frame.f_globals
+        self.events_left -= 1
+        if not self.events_left:
+            sys.setprofile(None)
+
+    def audited(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if self.listening and event in _FILE_EVENTS:
+            with contextlib.suppress(Exception):
+                self.paths.add(os.path.abspath(os.fsdecode(arguments[0])))
+
+    def stop(self) -> None:
+        sys.setprofile(None)
+        self.listening = False
+        for code, names in self.codes.values():
+            package = str(names.get("__name__")).partition(".")[0]
+            words = self.words.setdefault("" if self.own_file(code.co_filename) else package, set())
+            words.update(code.co_names, code.co_freevars, code.co_varnames[: code.co_argcount])
+            words.update(text for text in code.co_consts if type(text) is str)
+
+    def closeness(self, change: StateChange) -> int:
+        """Return 2 if the target uses all the names that lead to the change, 1 for the last."""
+        own, place = self.words[""], change.place
+        if place.module == "files":
+            path = self.folders.path_of(change.name)
+            folder, _, name = path.rpartition("/")
+            if any(f"{used}/".startswith(f"{path}/") for used in self.paths):
+                return 2
+            return int(folder in self.paths or any(text.endswith(name) for text in own))
+        library = self.words.get(place.module.partition(".")[0], ())
+        names = [name for name in _ITEMS.sub("", place.path).split(".") if not name.startswith("__")]
+        names = list(filter(None, [*names, change.name])) or [place.module.rpartition(".")[2]]
+        used = [name in own or name in library for name in names]
+        return 2 if all(used) else int(used[-1] or place.sharer is not None)
