@@ -160,4 +160,5 @@ def run(recorder: Recorder) -> int:
         return 4
     sys.path.insert(0, os.getcwd())
     sys.argv = ["pytest", *arguments]
-    return int(pytest.main(arguments, plugins=[RecordingPlugin(recorder), *listing]))
+    more = [plugin for each in recorder.instruments.values() for plugin in each.pytest_plugins()]
+    return int(pytest.main(arguments, plugins=[RecordingPlugin(recorder), *listing, *more]))

@@ -101,7 +101,7 @@ def suite(tmp_path_factory):
 def leaks_of(suite, test, *polluters):
     case = aimed_at(suite, f"test_all.py::{test}")
     cause = pollution(case, *(f"test_all.py::{name}" for name in polluters))
-    return case, cause, [leak.description for leak in cause.leaks.items]
+    return case, cause, [leak.description for leak in cause.confirmed_leaks]
 
 
 def test_a_library_s_own_table_is_looked_at_when_nothing_nearer_explains_it(suite):
@@ -110,10 +110,9 @@ def test_a_library_s_own_table_is_looked_at_when_nothing_nearer_explains_it(suit
     assert description == "the dictionary mimetypes.types_map ('.shop' added)"
 
 
-def test_a_difference_that_undoing_does_not_cure_is_neither_confirmed_nor_repaired(suite):
-    case, cause, found = leaks_of(suite, "test_untuned", "test_tunes")
-    assert found == ["the list test_all.LOG ('tuned' added)"]
-    assert not cause.leaks.confirmed
+def test_a_difference_that_undoing_does_not_cure_is_neither_named_nor_repaired(suite):
+    case, cause, _ = leaks_of(suite, "test_untuned", "test_tunes")
+    assert cause.leaks is None
     assert list(cleanups.recipe(case, cause)) == []
 
 

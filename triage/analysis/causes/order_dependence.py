@@ -13,7 +13,9 @@ from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.cause_search import CauseSearch
 from triage.analysis.diagnosis.contrast import cause_by_contrast, fails
 from triage.analysis.diagnosis.detector import Detector, Likelihood, Reproducer
-from triage.analysis.diagnosis.leaks import is_second_run, name_leaks
+from triage.analysis.diagnosis.findings import Leak
+from triage.analysis.diagnosis.leaks import is_second_run, name_leaks, name_needs
+from triage.analysis.diagnosis.related_tests import likeliest_groups
 from triage.analysis.diagnosis.triggers import Trigger, fewest_failing
 from triage.analysis.gate.policy import GatePolicy
 from triage.analysis.jobs.arms import Arm
@@ -34,7 +36,7 @@ from triage.base.file_roles import holds_tests
 from triage.base.text import short_name
 from triage.ingest.evidence.model import Evidence
 
-MOST_SIBLING_FILES = 40
+MOST_OTHER_FILES = 40
 
 
 def _collected(case: Case, conditions: Conditions, files: tuple[str, ...]) -> tuple[str, ...]:
@@ -62,19 +64,24 @@ def _file_orders(case: Case, conditions: Conditions) -> list[Arm]:
     return arms
 
 
-def _folder_order(case: Case, conditions: Conditions) -> list[Arm]:
-    """Run the test after those of the files beside it, where these are few."""
+def _after_other_files(case: Case, conditions: Conditions, everywhere: bool = False) -> list[Arm]:
+    """Run the test after those of the files beside it, or of all files, where these are few."""
     own = conditions.target.partition("::")[0]
-    files = tuple(
-        path
-        for path in sorted(case.scratch.at(conditions.commit).paths)
-        if dirname(path) == dirname(own) and path != own and holds_tests(path)
-    )
-    if conditions.framework != "pytest" or not 0 < len(files) <= MOST_SIBLING_FILES:
+    paths = sorted(case.scratch.at(conditions.commit).paths)
+    files = tuple(path for path in paths if path != own and holds_tests(path))
+    beside = tuple(path for path in files if dirname(path) == dirname(own))
+    if not everywhere or len(files) > MOST_OTHER_FILES:
+        files = beside
+    if conditions.framework != "pytest" or not 0 < len(files) <= MOST_OTHER_FILES:
         return []
     tests = _collected(case, conditions, (*files, own))
     others = tuple(test for test in tests if not test.startswith(f"{own}::"))
-    return [Arm("after the other test files in its folder", replace(conditions, before=others))]
+    near = tuple(test for test in others if test.partition("::")[0] in beside)
+    orders = {near: "after the other test files in its folder"}
+    orders.setdefault(others, "after all other test files")
+    return [
+        Arm(label, replace(conditions, before=order)) for order, label in orders.items() if order
+    ]
 
 
 def _reproducers(case: Case, evidence: Evidence) -> Iterator[Reproducer]:
@@ -90,42 +97,57 @@ def _reproducers(case: Case, evidence: Evidence) -> Iterator[Reproducer]:
     else:
         likelihood = Likelihood.COMMON
     yield Reproducer(likelihood, other_orders)
-    yield Reproducer(Likelihood.RARE, partial(_folder_order, case))
+    yield Reproducer(Likelihood.RARE, partial(_after_other_files, case))
+
+
+def _only_importing(case: Case, arm: Arm) -> Arm | None:
+    """Return the arm with the other files of its earlier tests imported, and none of them run."""
+    own = case.test.partition("::")[0]
+    others = tuple(file for file in arm.conditions.test_files if file != own)
+    return arm.but("after importing another test file", before=(), files=others) if others else None
 
 
 def _find_polluters(case: Case, failing: Arm, alone: Arm) -> Cause | None:
-    polluters = fewest_failing(case, failing, "before", "the earlier tests")
+    likeliest = likeliest_groups(case, failing.conditions.before)
+    polluters = fewest_failing(case, failing, "before", "the earlier tests", likeliest)
     if not polluters:
         return None
     failing = failing.but("after the polluter" + "s" * (len(polluters) > 1), before=polluters)
     if is_second_run(failing):
         failing = failing.but("after its own first run")
-    files = failing.conditions.test_files
-    others = tuple(file for file in files if file != case.test.partition("::")[0])
-    importing = failing.but("after importing another test file", before=(), files=others)
-    if others and fails(case, importing.label, importing.conditions):
-        failing, polluters = importing, others
+    importing = _only_importing(case, failing)
+    if importing and fails(case, importing.label, importing.conditions):
+        failing, polluters = importing, importing.conditions.files
     cause = cause_by_contrast("order-dependence", case, failing, alone)
     return cause and replace(cause, polluters=polluters)
 
 
 def _find_prerequisites(search: CauseSearch) -> Cause | None:
-    case = search.case
-    ordered = search.first_passing(_file_orders(case, search.conditions)[:2])
-    ordered = ordered or search.first_passing(_folder_order(case, search.conditions))
+    case, alone = search.case, search.conditions
+    ordered = search.first_passing(_file_orders(case, alone)[:2])
+    ordered = ordered or search.first_passing(_after_other_files(case, alone, everywhere=True))
     if ordered is None:
         return None
-    needed = case.run(Minimise(ordered.but("narrowing down the earlier tests"), "before", "passed"))
-    if not needed.items:
+    # What it needs is seldom among the tests after which it has failed.
+    likeliest = likeliest_groups(case, ordered.conditions.before, unlikely=search.failed_after)
+    narrowing = ordered.but("narrowing down the earlier tests")
+    needed = case.run(Minimise(narrowing, "before", "passed", likeliest=likeliest)).items
+    if not needed:
         return None
-    control = ordered.but("after the tests that it needs", before=needed.items)
+    control = ordered.but("after the tests that it needs", before=needed)
+    importing = _only_importing(case, control)
+    if importing and case.run_until("passed", importing).passed:
+        control, needed = importing, importing.conditions.files
     cause = search.by_contrast("order-dependence", "alone", control)
-    return cause and replace(cause, prerequisites=needed.items)
+    return cause and replace(cause, prerequisites=needed)
 
 
-def _with_leaks(case: Case, cause: Cause) -> Cause:
-    if cause.polluters and cause.failing.arm.conditions.before and cause.failing.always_failed:
-        return replace(cause, leaks=name_leaks(case, cause.failing.arm))
+def _with_state(case: Case, cause: Cause) -> Cause:
+    failing, control = cause.failing, cause.control
+    if cause.polluters and failing.always_failed:
+        return replace(cause, leaks=name_leaks(case, failing.arm))
+    if cause.prerequisites and control and control.always_passed:
+        return replace(cause, leaks=name_needs(case, control.arm, failing.errors))
     return cause
 
 
@@ -143,16 +165,26 @@ def _names(tests: tuple[str, ...]) -> str:
     return listed(code(short_name(test)) for test in tests)
 
 
+def _after(earlier: tuple[str, ...]) -> str:
+    if all("::" not in name for name in earlier):
+        return f"once {_names(earlier)} {'have' if earlier[1:] else 'has'} been imported"
+    return f"after {_names(earlier)}" + " together" * (len(earlier) > 1)
+
+
+def _state(leaks: tuple[Leak, ...]) -> str:
+    return listed(dict.fromkeys(ticked(leak.description) for leak in leaks))
+
+
 def _explanation(cause: Cause) -> str:
     if cause.prerequisites:
-        return f"It fails alone, and passes after {_names(cause.prerequisites)}."
-    if not cause.failing.arm.conditions.before:
-        return f"It passes alone, and fails once {_names(cause.polluters)} has been imported."
+        text = f"It fails alone, and passes {_after(cause.prerequisites)}."
+        if needed := _state(cause.needed_state):
+            text += f" What it relies on: {needed}. With that undone, the test fails again."
+        return text
     own = is_second_run(cause.failing.arm)
-    earlier = "its own first run in the same process" if own else _names(cause.polluters)
-    together = " together" * (len(cause.polluters) > 1)
-    text = f"It passes alone, and fails after {earlier}{together}."
-    if leaked := listed(dict.fromkeys(ticked(leak.description) for leak in cause.confirmed_leaks)):
+    when = "after its own first run in the same process" if own else _after(cause.polluters)
+    text = f"It passes alone, and fails {when}."
+    if leaked := _state(cause.confirmed_leaks):
         text += f" What is left behind: {leaked}. With that undone, the test passes."
     return text
 
@@ -166,8 +198,9 @@ def _advice(cause: Cause) -> str:
 
 def _open_questions(cause: Cause) -> Iterator[str]:
     if cause.polluters and not cause.confirmed_leaks:
-        seen = listed(ticked(leak.description) for leak in cause.leaks.items) if cause.leaks else ""
-        yield "What exactly is left behind." + (f" Seen to change: {seen}." if seen else "")
+        yield "What exactly is left behind."
+    if cause.prerequisites and not cause.needed_state:
+        yield "What exactly it relies on."
 
 
 DEFINITION = CauseDefinition(
@@ -176,7 +209,7 @@ DEFINITION = CauseDefinition(
         reproducers=_reproducers,
         trigger=Trigger("alone", lambda run: replace(run, before=()), _find_polluters),
         early=_find_prerequisites,
-        before_bisection=_with_leaks,
+        before_bisection=_with_state,
     ),
     recipes=(
         _turn_compile_caches_off,

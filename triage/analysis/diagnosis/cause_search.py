@@ -27,6 +27,8 @@ class CauseSearch:
     rate: Tally
     # What was varied without turning the failure off.
     ruled_out: tuple[Tally, ...] = ()
+    # The tests that ran before it when it was first seen to fail, usually as in CI.
+    failed_after: tuple[str, ...] = ()
     saw_a_pass: bool = False
     # Fields of `Cause` that are worth reporting whichever cause is found.
     details: dict[str, Any] = field(default_factory=dict)

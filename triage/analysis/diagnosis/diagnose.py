@@ -52,6 +52,7 @@ def diagnose(case: Case, found: Tally, detectors: Detectors) -> Cause | None:
 
 def _find(case: Case, arm: Arm, detectors: Detectors) -> Cause | None:
     """Simplify the failing arm, and name what is left. None if it does not fail again."""
+    earlier = arm.conditions.before
     triggers = [detector.trigger for detector in detectors.values() if detector.trigger]
     arm = without_needless_settings(case, without_needless_triggers(case, arm, triggers))
     arm, variables = with_fewest_settings(case, arm, "variables")
@@ -70,7 +71,7 @@ def _find(case: Case, arm: Arm, detectors: Detectors) -> Cause | None:
         kinds = (k for k, each in detectors.items() if set(variables) & set(each.variables(case)))
         kind: CauseKind = next(kinds, "environment")
         return Cause(kind, result.failing, result.control, variables=variables, options=options)
-    return _find_alone(CauseSearch(case, first_runs(case, found)), detectors)
+    return _find_alone(CauseSearch(case, first_runs(case, found), failed_after=earlier), detectors)
 
 
 def _find_alone(search: CauseSearch, detectors: Detectors) -> Cause | None:

@@ -1,21 +1,18 @@
-"""Name what a polluter leaks. A difference is a suspect until undoing it makes the test pass."""
+"""Name the state behind an order dependence. A change counts once undoing it turns the verdict."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from triage.analysis.diagnosis.case import Case
-from triage.analysis.diagnosis.findings import Leak, Leaks
+from triage.analysis.diagnosis.findings import Leaks
+from triage.analysis.diagnosis.suspects import Suspect, ranked_suspects
 from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.experiments import Minimise
-from triage.analysis.jobs.trials import Trial
+from triage.analysis.jobs.trials import RecordedError, Trial, Verdict
 
-MOST_TRIED_SINGLY = 8
-MOST_UNCONFIRMED = 5
-
-
-@dataclass(frozen=True)
-class _Suspect:
-    id: str
-    leak: Leak
+MOST_TRIED_SINGLY = 6
+MOST_FURTHER_NEEDS = 3
 
 
 def is_second_run(arm: Arm) -> bool:
@@ -23,52 +20,116 @@ def is_second_run(arm: Arm) -> bool:
     return arm.conditions.before == (arm.conditions.target,)
 
 
-def _polluter(arm: Arm) -> str:
-    return "its first run" if is_second_run(arm) else "the polluter"
-
-
 def name_leaks(case: Case, arm: Arm) -> Leaks | None:
     """Find the fewest changes of state whose undoing makes the test pass.
 
-    `arm` fails steadily after its polluters. Returns None if they changed nothing that can be seen.
+    `arm` fails steadily after its polluters. Returns None if no experiment implicates anything.
     """
-    once = replace(arm, runs=1, vary=(), seconds=None).but(fresh=case.plain.fresh)
-    unconfirmed: list[_Suspect] = []
-    # Looking inside every library is slow, and finds many harmless caches.
-    for libraries in (False, True):
-        watching = _undoing(once, [], libraries=libraries)
-        seen = case.observe(f"with the state compared around {_polluter(arm)}", watching.conditions)
-        if seen.verdicts[0] != "failed":
-            break
-        suspects = _suspects(seen.trials[0])
-        if fewest := _fewest(case, watching, [suspect.id for suspect in suspects]):
-            trial = case.trial(watching.label, _undoing(watching, fewest).conditions)
-            leaks = tuple(suspect.leak for suspect in _suspects(trial) if suspect.id in fewest)
-            return Leaks(leaks, confirmed=True, run=trial.key) if leaks else None
-        unconfirmed = unconfirmed or suspects
-    likeliest = tuple(suspect.leak for suspect in unconfirmed[::-1][:MOST_UNCONFIRMED])
-    return Leaks(likeliest) if likeliest else None
+    who = "its first run" if is_second_run(arm) else "the polluter"
+    search = _StateSearch(case, _once(case, arm), who, "passed")
+    return search.find(()) or search.garbage()
 
 
-def _undoing(arm: Arm, ids: list[str], **options: bool) -> Arm:
-    instruments = arm.conditions.instruments
-    state = instruments.get("state", {}) | options | {"undo": ids}
-    label = f"with what {_polluter(arm)} changed undone"
-    return arm.but(label, instruments=instruments | {"state": state})
+def name_needs(case: Case, arm: Arm, errors: Sequence[RecordedError]) -> Leaks | None:
+    """Find the changes of state whose undoing makes the test fail as it does alone, with `errors`.
+
+    `arm` passes steadily after its prerequisites.
+    """
+    return _StateSearch(case, _once(case, arm), "the prerequisite", "failed").find(errors)
 
 
-def _suspects(trial: Trial) -> list[_Suspect]:
-    """Return the changes that the probe saw, the likeliest last, where `Minimise` looks first."""
-    return trial.reported("state", list[_Suspect]) or []
+def _once(case: Case, arm: Arm) -> Arm:
+    return replace(arm, runs=1, vary=(), seconds=None).but(fresh=case.plain.fresh)
 
 
-def _fewest(case: Case, arm: Arm, ids: list[str]) -> list[str]:
-    if not ids:
-        return []
-    items = case.run(Minimise(_undoing(arm, ids), "state.undo", "passed")).items
-    if items is not None or len(ids) == 1:
-        return list(items or ())
-    # Undoing everything also undoes what the test needs, such as the set-up of a shared class.
-    singly = (_undoing(arm, [one]) for one in ids[::-1][:MOST_TRIED_SINGLY])
-    hit = case.search(*singly, wanted="passed").hit
-    return list(hit.arm.conditions.instruments["state"]["undo"]) if hit else []
+@dataclass(frozen=True)
+class _StateSearch:
+    """The experiments that undo what `who` changed, until the test gives the verdict `wanted`."""
+
+    case: Case
+    arm: Arm
+    who: str
+    wanted: Literal["passed", "failed"]
+    libraries: bool = False
+
+    @property
+    def unchanged(self) -> Verdict:
+        return "failed" if self.wanted == "passed" else "passed"
+
+    def with_state(self, label: str, **options: Any) -> Arm:
+        return Arm(label, self.arm.conditions.with_instrument("state", **options), vary=())
+
+    def undoing(self, suspects: Sequence[Suspect]) -> Arm:
+        # `Minimise` looks at the last items first.
+        ids = [suspect.id for suspect in reversed(suspects)]
+        label = f"with what {self.who} changed undone"
+        return self.with_state(
+            label if ids else f"with the state compared around {self.who}",
+            undo=ids,
+            libraries=self.libraries,
+            imports=[] if self.arm.conditions.before else list(self.arm.conditions.files),
+        )
+
+    def run(self, arm: Arm) -> tuple[Verdict, Trial]:
+        seen = self.case.observe(arm.label, arm.conditions)
+        return seen.verdicts[0], seen.trials[0]
+
+    def find(self, errors: Sequence[RecordedError]) -> Leaks | None:
+        verdict, trial = self.run(self.undoing(()))
+        if verdict != self.unchanged:
+            return None
+        suspects = ranked_suspects(trial, errors or (trial.record.errors if trial.record else ()))
+        worth_trying = self.libraries or any(suspect.is_indicated for suspect in suspects)
+        if worth_trying and (found := self.fewest(suspects)):
+            return self.confirmed(self.with_further_needs(found, suspects))
+        # Looking inside every library is slow, and finds many harmless caches.
+        return None if self.libraries else replace(self, libraries=True).find(errors)
+
+    def minimised(self, suspects: list[Suspect], *likeliest: list[Suspect]) -> list[Suspect]:
+        guesses = tuple(tuple(suspect.id for suspect in guess) for guess in likeliest)
+        request = Minimise(self.undoing(suspects), "state.undo", self.wanted, likeliest=guesses)
+        ids = self.case.run(request).items or ()
+        return [suspect for suspect in suspects if suspect.id in ids]
+
+    def fewest(self, suspects: list[Suspect]) -> list[Suspect]:
+        if not suspects:
+            return []
+        indicated = [suspect for suspect in suspects if suspect.is_indicated]
+        if found := self.minimised(suspects, suspects[:1], indicated):
+            return found
+        # Undoing everything may also undo something else that the test needs.
+        went_wrong = self.run(self.undoing(suspects))[0] != self.unchanged
+        singly = ([each] for each in suspects[1:MOST_TRIED_SINGLY] if went_wrong or each.mentioned)
+        return next((one for one in singly if self.run(self.undoing(one))[0] == self.wanted), [])
+
+    def with_further_needs(self, found: list[Suspect], suspects: list[Suspect]) -> list[Suspect]:
+        """Add any other changes that a test cannot do without. Each alone turns the verdict."""
+        for _ in range(MOST_FURTHER_NEEDS if self.wanted == "failed" else 0):
+            rest = [each for each in suspects if each.is_indicated and each not in found]
+            more = self.minimised(rest) if rest else []
+            together = [each for each in suspects if each in found or each in more]
+            if not more or self.run(self.undoing(together))[0] != self.wanted:
+                break
+            found = together
+        return found
+
+    def confirmed(self, found: list[Suspect]) -> Leaks | None:
+        """Return the changes as the run that undid them saw them, with their statements."""
+        _, trial = self.run(self.undoing(found))
+        ids = {suspect.id for suspect in found}
+        seen = [each for each in trial.reported("state", list[Suspect]) or () if each.id in ids]
+        return _leaks(seen, trial) if len(seen) == len(ids) else None
+
+    def garbage(self) -> Leaks | None:
+        """Collect garbage in a run that compares nothing, since comparing may itself collect it."""
+        if not self.arm.conditions.before:
+            return None
+        label = f"with garbage collected after {self.who}"
+        verdict, trial = self.run(self.with_state(label, collect=True))
+        seen = trial.reported("state", list[Suspect])
+        return _leaks(seen, trial) if seen and verdict == self.wanted else None
+
+
+def _leaks(suspects: list[Suspect], trial: Trial) -> Leaks:
+    ordered = sorted(suspects, key=lambda suspect: (suspect.step, suspect.rank))
+    return Leaks(tuple(suspect.leak for suspect in ordered), confirmed=True, run=trial.key)

@@ -14,7 +14,7 @@ import sys
 from typing import Any
 
 from ..instrument import Instrument
-from ..state.changes import FOLDER_NAMES, Sharer, StateChange
+from ..state.changes import FOLDER_NAMES, StateChange
 from ..state.comparison import Comparison
 from ..state.files import RunFolders
 from ..state.objects import attributes_of
@@ -28,7 +28,7 @@ from ..state.walker import Walker
 MOST_CHANGES = 300
 LONGEST_DESCRIPTION = 300
 _ORIGINS = {
-    "fixture": "from the {scope}-scoped fixture {name} in {file}",
+    "fixture": "from the {scope}-scoped fixture {name}",
     "set-up": "which {name} makes once",
     "parameter": "from the parameter {name}",
     "default": "from the default of the argument {name}",
@@ -115,9 +115,10 @@ class Attached(Instrument):
 
     def described(self, number: int, change: StateChange) -> dict[str, Any]:
         place, description = change.place, change.description
-        sharer = self.in_project(place.sharer)
-        if sharer:
+        if sharer := place.sharer:
+            sharer = sharer._replace(file=sharer.file and self.own_file(sharer.file))
             description += ", " + _ORIGINS[sharer.kind].format(**sharer._asdict())
+            description += f" in {sharer.file}" if sharer.file and sharer.kind == "fixture" else ""
         copied = ("name", "how", "restore", "also_named", "stack", "old", "new", "keys")
         return {
             "id": f"{number} {change.key}",
@@ -128,7 +129,7 @@ class Attached(Instrument):
                 "polluter": self.steps[number][0],
                 "description": description[:LONGEST_DESCRIPTION],
                 # No module leads to such an object, so only its sharer can be repaired.
-                "kind": place.sharer.kind if place.sharer and not place.module else change.kind,
+                "kind": sharer.kind if sharer and not place.module else change.kind,
                 "module": place.module,
                 "path": place.path,
                 "file": self.file_of(sys.modules.get(place.module)),
@@ -136,10 +137,6 @@ class Attached(Instrument):
                 **{field: getattr(change, field) for field in copied},
             },
         }
-
-    def in_project(self, sharer: Sharer | None) -> Sharer | None:
-        file = sharer and sharer.file and self.own_file(sharer.file)
-        return sharer._replace(file=file) if sharer and file else None
 
     def find_routes(self) -> dict[str, Any]:
         variables = list(self.variables.names)[:50]

@@ -51,7 +51,9 @@ class ObjectPath(NamedTuple):
     sharer: Sharer | None = None
 
     def __str__(self) -> str:
-        return f"{self.module}.{self.path}" if self.path and self.module else self.module + self.path
+        return (
+            f"{self.module}.{self.path}" if self.path and self.module else self.module + self.path
+        )
 
     def attribute(self, name: str) -> ObjectPath:
         return ObjectPath(self.module, f"{self.path}.{name}" if self.path else name, self.sharer)

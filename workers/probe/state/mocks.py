@@ -65,7 +65,9 @@ def _changes(
             how = "changed" if name in _BEHAVIOUR else how_changed(old, new)
             description = f"the attribute {place.attribute(name)}"
             undo = partial(_put_back, mock, name, old)
-            yield StateChange("attribute", description, undo, place, name, how).with_values(old, new)
+            yield StateChange("attribute", description, undo, place, name, how).with_values(
+                old, new
+            )
 
 
 class MockWatch(Watch):

@@ -49,10 +49,10 @@ class StatePlugin:
 
     def pytest_collection_finish(self, session: Any) -> None:
         self.ahead = list(session.items)
-        target = self.ahead[-1] if self.ahead else None
-        parameters = _parameters(target)
-        for name in parameters:
-            self.shared.add_parameter(parameters, defined_by(target.function, "parameter", name))  # type: ignore[union-attr]
+        for target in self.ahead[-1:]:
+            for name in (parameters := _parameters(target)):
+                sharer = defined_by(target.function, "parameter", name)
+                self.shared.add_parameter(parameters, sharer)
 
     def pytest_runtest_logfinish(self) -> None:
         del self.ahead[:1]

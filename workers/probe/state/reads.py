@@ -65,7 +65,9 @@ class TargetReads:
                 return 2
             return int(folder in self.paths or any(text.endswith(name) for text in own))
         library = self.words.get(place.module.partition(".")[0], ())
-        names = [name for name in _ITEMS.sub("", place.path).split(".") if not name.startswith("__")]
+        names = [
+            name for name in _ITEMS.sub("", place.path).split(".") if not name.startswith("__")
+        ]
         names = list(filter(None, [*names, change.name])) or [place.module.rpartition(".")[2]]
         used = [name in own or name in library for name in names]
         return 2 if all(used) else int(used[-1] or place.sharer is not None)

@@ -169,7 +169,9 @@ class TorchConfigWatch(Watch):
             if old is not new and old != new:
                 description = f"the setting {self.place}.{key}"
                 undo = partial(setattr, self.module, key, old)
-                yield StateChange("config", description, undo, self.place, key).with_values(old, new)
+                yield StateChange("config", description, undo, self.place, key).with_values(
+                    old, new
+                )
 
 
 def _copied(value: Any) -> Any:

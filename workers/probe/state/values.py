@@ -82,11 +82,14 @@ def watch_on_value(value: Any, place: ObjectPath, undone: Collection[str]) -> Wa
 
 
 def _context_variable(variable: Any, place: ObjectPath, undone: Collection[str]) -> Watch:
+    token = None
+
     def read() -> Any:
         try:
-            return variable.get()
+            value = variable.get()
         except LookupError:
             return MISSING
+        return MISSING if token and value is None else value
 
     label = f"the context variable {place}"
     if read() is not MISSING:

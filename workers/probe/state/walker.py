@@ -59,7 +59,9 @@ def _package(thing: Any) -> str:
 class Walker:
     """Walks the object graph breadth first, and puts a watch on each object."""
 
-    def __init__(self, is_own: Callable[[Any], bool], shared: SharedObjects, undone: Collection[str] = ()) -> None:
+    def __init__(
+        self, is_own: Callable[[Any], bool], shared: SharedObjects, undone: Collection[str] = ()
+    ) -> None:
         self.is_own, self.shared, self.undone = is_own, shared, undone
         self.watches: list[Watch] = []
         apart = (sys.modules, sys.path, sys.argv, sys.meta_path, sys.path_importer_cache)
@@ -120,7 +122,9 @@ class Walker:
                             following += (each for each in inside if self.follows(each[0], rank))
             level = following
 
-    def watch_iterator(self, thing: Any, place: ObjectPath, holder: Any, key: Any, rank: int) -> None:
+    def watch_iterator(
+        self, thing: Any, place: ObjectPath, holder: Any, key: Any, rank: int
+    ) -> None:
         """Watch it under each of its names, since undoing has to replace it where it is held."""
         if rank == LIKELY and not issubclass(type(holder), tuple):
             self.watches.append(IteratorWatch(thing, place, holder, key, self.undone))
