@@ -27,7 +27,7 @@ def likeliest_groups(
 ) -> tuple[tuple[str, ...], ...]:
     """Return a few small groups of `tests` to try in turn, without the `unlikely` ones."""
     ranked = _ranked(case, [test for test in dict.fromkeys(tests) if test not in unlikely])
-    groups = []
+    groups: list[tuple[str, ...]] = []
     for size in GROUP_SIZES:
         # Halving a few tests takes no more runs than guessing does.
         if len(ranked) > 2 * size or (ranked and not groups):

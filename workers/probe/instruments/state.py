@@ -31,7 +31,7 @@ _ORIGINS = {
     "fixture": "from the {scope}-scoped fixture {name}",
     "set-up": "which {name} makes once",
     "parameter": "from the parameter {name}",
-    "default": "from the default of the argument {name}",
+    "default": "the default of {name}",
     "decorator": "which a patch decorator of {name} makes once",
 }
 

@@ -180,7 +180,7 @@ class FilesWatch(Watch):
         for root, before in self.listed.items():
             new |= _listing(root) - before if before else set()
         new -= {f"{self.folders.own.get('home')}/{folder}" for folder in SHARED_FOLDERS}
-        new -= set(filter(_ABOVE_TEST_FOLDERS.fullmatch, new))
+        new -= {path for path in new if _ABOVE_TEST_FOLDERS.fullmatch(path)}
         return sorted(path for path in new if path.rpartition("/")[0] not in new)
 
     def changes(self) -> Iterator[StateChange]:
