@@ -148,7 +148,7 @@ PYTEST = {
     "file": (
         'open("receipt.txt", "w").close()',
         'not os.path.exists("receipt.txt")',
-        "the file checkout/receipt.txt (added)",
+        "the file receipt.txt (added)",
         ['+open(str(tmp_path / "receipt.txt"), "w").close()'],
     ),
 }
@@ -189,7 +189,7 @@ UNITTEST = {
     "default": (
         'shop.basket("tea")',
         'shop.basket("jam") == ["jam"]',
-        "the list shop.basket.__defaults__[0] ('tea' added)",
+        "the list shop.basket.__defaults__[0] ('tea' added), the default of items",
         ["+self.addCleanup(shop.basket.__defaults__[0].clear)"],
     ),
     "registered": (
