@@ -8,7 +8,7 @@ from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause, CauseKind
 from triage.analysis.diagnosis.detector import Detector
 from triage.analysis.gate.policy import GatePolicy
-from triage.analysis.repair.search import Recipe
+from triage.analysis.repair.search import Recipe, Search, search
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +23,8 @@ class CauseDefinition:
     costly_recipes: tuple[Recipe, ...] = ()
     # False for a failure of this kind that none of the recipes is meant for.
     recipes_apply: Callable[[Cause], bool] = lambda cause: True
+    # Chooses among their patches.
+    search: Search = search
     policy: GatePolicy
     wording: Wording
     # For a failure that CI never showed: what our own set-up lacks, if that is all there is to it.

@@ -29,6 +29,7 @@ from triage.analysis.repair import (
     prerequisites,
     scopes,
 )
+from triage.analysis.repair import further_polluters
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.draft import candidates
 from triage.base.document import code, listed, ticked
@@ -219,6 +220,7 @@ DEFINITION = CauseDefinition(
         copies.recipe,
         assumptions.recipe,
     ),
+    search=further_polluters.search,
     policy=GatePolicy(
         may_change_incidentals=True,
         may_rename_resources=True,

@@ -58,7 +58,7 @@ def candidates(case: Case, cause: Cause) -> Iterator[Candidate]:
     """Yield the recipes' patches, unless the product is suspect: no test may agree with a bug."""
     if not cause.suspects_product:
         definition = definition_of(cause)
-        yield from search(case, cause, definition.recipes, definition.costly_recipes)
+        yield from definition.search(case, cause, definition.recipes, definition.costly_recipes)
 
 
 def waits_for_acceptance(cause: Cause) -> bool:

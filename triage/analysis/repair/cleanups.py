@@ -4,50 +4,82 @@ import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice, product
+from statistics import mean
+from typing import get_args
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.findings import Leak
 from triage.analysis.repair import temporary_folders
-from triage.analysis.repair.candidate import Candidate
+from triage.analysis.repair.candidate import Candidate, Preference
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft, candidates
 from triage.analysis.repair.editing.edit import FileEdit
 from triage.analysis.repair.editing.function_roles import role_of
-from triage.analysis.repair.editing.idioms import (
-    AddCleanupIdiom,
-    BlockIdiom,
-    CleanupIdiom,
-    FixtureIdiom,
-    idioms_for,
-    nth_idiom,
-)
-from triage.analysis.repair.restorers import Restoration, restore
+from triage.analysis.repair.editing.hooks import CHOICES, Reach, around_tests
+from triage.analysis.repair.editing.idioms import CleanupIdiom, nth_idiom
+from triage.analysis.repair.inverses import reload_again, reloads_in
+from triage.analysis.repair.restoration import Restoration, Restorer, noun_for
+from triage.analysis.repair.restorers import restorers_for
 from triage.analysis.repair.trial_patches import one_failing_run
-from triage.ingest.source.source_file import CannotEdit
-from triage.ingest.source.syntax import Function
+from triage.base.git import Snapshot
+from triage.ingest.source.source_file import CannotEdit, body_statements
+from triage.ingest.source.syntax import Function, assigned, calls_in, last_name, walk
+
+MOST_COMBINATIONS = 50
+MOST_IDIOMS = 3
+# The wider a clean-up reaches, the more tests it may disturb.
+_REACH_PREFERENCE = {"test": -0.5, "class": 0, "module": -0.5, "module-once": -2, "folder": -3}
+_FOR_EACH_SIBLING, _MOST_FOR_SIBLINGS = 2, 6
+
+# The way to undo each kind of leak.
+_Ways = dict[str, Restorer]
 
 
 def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
     """Yield clean-ups for the confirmed leaks, in the polluter or around the tests beside it."""
-    if cause.confirmed_leaks:
-        yield from candidates(case.main, _changes(case, cause))
-
-
-def _changes(case: Case, cause: Cause) -> Iterator[CandidateWriter]:
     leaks = cause.confirmed_leaks
     if cause.failing.arm.conditions.commit != case.plain.commit:
         leaks = tuple(replace(leak, stack=()) for leak in leaks)
     places = [leak.name for leak in leaks if leak.module == "files"]
-    if any(map(case.profile.is_compile_cache, places)):
+    if not leaks or any(map(case.profile.is_compile_cache, places)):
         return
-    if len(places) == len(leaks):
+    if len(places) == len(leaks) and len({leak.polluter for leak in leaks}) == 1:
         polluting = replace(one_failing_run(case, cause).conditions, target=leaks[0].polluter)
-        yield from temporary_folders.changes(case, polluting, places)
-    yield partial(_in_polluter, leaks, 0, False)
-    # Other tests beside the polluter often leak the same state.
-    yield partial(_around_every_test, leaks)
-    yield partial(_in_polluter, leaks, 0, True)
-    yield partial(_in_polluter, leaks, 1, True)
+        redirections = temporary_folders.changes(case, polluting, places)
+        yield from candidates(case.main, redirections, Preference.AT_THE_CAUSE)
+    yield from restorations(case.main, leaks)
+
+
+def restorations(main: Snapshot, leaks: Sequence[Leak]) -> Iterator[Candidate]:
+    """Yield every way to undo the leaks, in every idiom and place that fits."""
+    return candidates(main, _writers(main, leaks))
+
+
+def _writers(main: Snapshot, leaks: Sequence[Leak]) -> Iterator[CandidateWriter]:
+    try:
+        draft = PatchDraft(main)
+        origins = [_origin(draft, leak) for leak in leaks]
+    except CannotEdit:
+        return
+    options = {leak.kind: restorers_for(leak) for leak in leaks}
+    combined = islice(product(*options.values()), MOST_COMBINATIONS)
+    all_ways = [dict(zip(options, ways, strict=True)) for ways in combined]
+    if any(reloads_in(function) for _, function, _ in origins):
+        again: _Ways = dict.fromkeys(options, reload_again)
+        yield from (partial(_in_polluter, leaks, again, n) for n in range(MOST_IDIOMS))
+        # What a reload changes is not to be put back piece by piece.
+        if any(statement and _reloads(function, statement) for _, function, statement in origins):
+            return
+    for ways in all_ways:
+        yield from (partial(_in_polluter, leaks, ways, n) for n in range(MOST_IDIOMS))
+    is_once = any(_runs_once(edit, function) for edit, function, _ in origins)
+    welcome = _FOR_EACH_SIBLING * max(_siblings(*origin) for origin in origins)
+    welcome += Preference.AT_THE_CAUSE * (len(leaks) > len(_distinct(leaks)))
+    for reach in ("module-once",) if is_once else get_args(Reach):
+        preference = _REACH_PREFERENCE[reach] + min(welcome, _MOST_FOR_SIBLINGS) * (reach != "test")
+        for ways, choice in product(all_ways, range(CHOICES)):
+            yield partial(_around_tests, leaks, ways, reach, choice, preference)
 
 
 def _origin(draft: PatchDraft, leak: Leak) -> tuple[FileEdit, Function, ast.stmt | None]:
@@ -64,77 +96,92 @@ def _origin(draft: PatchDraft, leak: Leak) -> tuple[FileEdit, Function, ast.stmt
     return *draft.test(leak.polluter), None
 
 
+def _reloads(function: Function, statement: ast.stmt) -> bool:
+    return not set(reloads_in(function)).isdisjoint(calls_in(statement))
+
+
+def _runs_once(edit: FileEdit, function: Function) -> bool:
+    """Whether the function runs before, and not within, a clean-up around each test."""
+    role = role_of(edit.source, function)
+    is_wide = function.name.lower().endswith(("class", "module"))
+    return role == "wide-fixture" or (role == "set-up" and is_wide)
+
+
+def _siblings(edit: FileEdit, function: Function, statement: ast.stmt | None) -> int:
+    """Count the file's other tests that do what the statement does, and so leak likewise."""
+
+    def deeds(*nodes: ast.AST) -> set[str]:
+        targets = (target for node in walk(*nodes) for target, _ in assigned(node))
+        shared = {ast.unparse(each) for each in targets if not isinstance(each, ast.Name)}
+        called = {ast.unparse(call.func) for call in calls_in(*nodes)}
+        return shared | {name for name in called if not name.startswith("self.assert")}
+
+    done = deeds(statement) if statement else set()
+    tests = (each.node for each in edit.source.definitions.values() if each.is_test)
+    return sum(done <= deeds(test) for test in tests if test is not function) if done else 0
+
+
+def _distinct(leaks: Sequence[Leak]) -> list[Leak]:
+    """Return one leak for each piece of state, however many tests change it."""
+    return list({(leak.module, leak.path, leak.name): leak for leak in leaks}.values())
+
+
 def _in_polluter(
-    leaks: Sequence[Leak], choice: int, plain: bool, draft: PatchDraft
+    leaks: Sequence[Leak], ways: _Ways, choice: int, draft: PatchDraft
 ) -> tuple[str, str]:
     """Undo each leak in the function that made it, in that function's idiom number `choice`."""
     by_function: dict[tuple[FileEdit, Function], list[tuple[Leak, ast.stmt | None]]] = {}
     for leak in leaks:
         edit, function, statement = _origin(draft, leak)
         by_function.setdefault((edit, function), []).append((leak, statement))
+    preferences = []
     for (edit, function), made in by_function.items():
-        at = _before_all(function, [statement for _, statement in made])
-        # A `with` block is how a context manager is usually kept in force.
-        managers = all(leak.kind == "context" for leak, _ in made)
-        idiom = nth_idiom(choice, edit, function, at)
-        if managers and not plain and BlockIdiom in idioms_for(edit, function):
-            idiom = BlockIdiom(edit, function, at)
-        for leak, statement in made:
-            restore(Restoration(idiom, leak, statement, plain))
+        idiom = nth_idiom(choice, edit, function, _before_all(function, made))
+        handled: set[ast.stmt] = set()
+        made.sort(key=lambda pair: pair[1].lineno if pair[1] else 0)
+        own = [ways[leak.kind](Restoration(idiom, leak, at, handled)) for leak, at in made]
         idiom.finish()
+        preferences.append(mean(own) + idiom.preference)
+    draft.preference += mean(preferences) + Preference.INDIRECT * (len(by_function) - 1)
     names = [function.name for _, function in by_function]
     who = " and ".join(f"`{name}`" for name in names)
-    return f"Restore the state that {names[0]} changes", _undone(leaks, who)
+    return f"Restore the state that {names[0]} changes", _undone(leaks, f"to {who}")
 
 
-def _before_all(function: Function, statements: list[ast.stmt | None]) -> ast.stmt | None:
-    """Return the statement of the function's own body that holds the first of them."""
-    if None in statements:
+def _before_all(function: Function, made: list[tuple[Leak, ast.stmt | None]]) -> ast.stmt | None:
+    """Return the statement of the function's own body that holds the first change."""
+    lines = [statement.lineno for _, statement in made if statement]
+    if len(lines) < len(made):
         return None
-    first = min(statement.lineno for statement in statements if statement)
-    return [statement for statement in function.body if statement.lineno <= first][-1]
+    if any(leak.kind == "variable" for leak, _ in made):
+        # The variables that this test does not mind are leaked too.
+        body = body_statements(function)
+        lines += [each.lineno for each in body if "environ" in ast.unparse(each)]
+    return [statement for statement in function.body if statement.lineno <= min(lines)][-1]
 
 
-def _around_every_test(leaks: Sequence[Leak], draft: PatchDraft) -> tuple[str, str]:
-    edit, test = draft.test(leaks[0].polluter)
-    owner = edit.source.class_of(test)
+def _around_tests(
+    leaks: Sequence[Leak],
+    ways: _Ways,
+    reach: Reach,
+    choice: int,
+    preference: float,
+    draft: PatchDraft,
+) -> tuple[str, str]:
+    distinct = _distinct(leaks)
 
-    def restore_all(idiom: CleanupIdiom) -> None:
-        for leak in leaks:
-            restore(Restoration(idiom, leak, None, plain=True))
+    def write(idiom: CleanupIdiom) -> None:
+        own = [ways[leak.kind](Restoration(idiom, leak, None, set())) for leak in distinct]
+        draft.preference += preference + mean(own)
 
-    if owner and AddCleanupIdiom in idioms_for(edit, test):
-        methods = [node for node in owner.body if isinstance(node, Function)]
-        present = next((method for method in methods if method.name == "setUp"), None)
-        idiom: CleanupIdiom = AddCleanupIdiom(edit, present or _scaffold("def setUp(self): pass"))
-        restore_all(idiom)
-        if present:
-            idiom.finish()
-        else:
-            body = [f"\t{line}" for line in ("super().setUp()", *idiom.lines)]
-            edit.insert_before(methods[0], ["def setUp(self):", *body, ""])
-    else:
-        name = edit.free_name("restore_state", test)
-        idiom = FixtureIdiom(edit, _scaffold(f"@fixture\ndef {name}(): pass"))
-        restore_all(idiom)
-        head = [
-            f"@{edit.name('pytest', 'fixture')}(autouse=True)",
-            f"def {name}({', '.join(dict.fromkeys(idiom.fixtures))}):",
-        ]
-        edit.insert_before(owner or test, [*head, *(f"\t{line}" for line in idiom.lines), "", ""])
-    return (
-        f"Restore shared state after each test beside {test.name}",
-        _undone(leaks, f"`{test.name}` and the tests beside it"),
-    )
+    nouns = list(dict.fromkeys(map(noun_for, distinct)))
+    what = "_and_".join(nouns) if len(nouns) < 3 else "global_state"
+    polluters = list(dict.fromkeys(leak.polluter for leak in leaks))
+    where = around_tests(draft, polluters, reach, f"restore_{what}", write, choice)
+    title = f"Restore the {what.replace('_', ' ')} that tests change"
+    return title, _undone(distinct, f"around {where}" + "," * (reach == "folder"))
 
 
-def _scaffold(code: str) -> Function:
-    """Parse a stand-in for a function that is yet to be written."""
-    function = ast.parse(code).body[0]
-    assert isinstance(function, Function)
-    return function
-
-
-def _undone(leaks: Sequence[Leak], who: str) -> str:
-    what = ", ".join(leak.description.partition(" (")[0].replace("`", "'") for leak in leaks)
-    return f"The patch adds a clean-up to {who} for {what}."
+def _undone(leaks: Sequence[Leak], where: str) -> str:
+    described = (leak.description.partition(" (")[0].replace("`", "'") for leak in leaks)
+    return f"The patch adds a clean-up {where} for {', '.join(dict.fromkeys(described))}."

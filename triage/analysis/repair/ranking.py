@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from triage.analysis.repair.candidate import Candidate
+from triage.analysis.repair.editing import conventions
 from triage.base.file_roles import belongs_to_tests, is_python
 from triage.base.git import Snapshot
 
@@ -16,7 +17,7 @@ Place = tuple[str, int]
 MOST_REPEATED_CALLS = 3
 # Each cost is counted in added lines.
 _REMOVED_LINE, _INDENTED_LINE, _MOST_FOR_INDENTING = 0.25, 0.5, 6
-_FURTHER_FILE, _PRODUCT_FILE, _IMPORT = 2, 8, 1
+_FURTHER_FILE, _PRODUCT_FILE, _IMPORT, _FOREIGN_IMPORT = 2, 8, 0.5, 5
 _UNFAMILIAR_NAME, _FAR_AWAY, _ANOTHER_FILE = 0.25, 1, 2
 # These cost nothing where the file has the same text already.
 _BLEMISHES = {
@@ -68,6 +69,7 @@ def cost(main: Snapshot, candidate: Candidate, faults: Sequence[Place] = ()) -> 
     """Return how much a reviewer would mind the patch. `faults` are the statements at fault."""
     changes = _changes(main, candidate)
     total = sum(map(_file_cost, changes)) + _FURTHER_FILE * (len(changes) - 1)
+    total += _FOREIGN_IMPORT * any(_is_foreign(main, change) for change in changes)
     return total + _distance(changes, faults) - candidate.preference
 
 
@@ -76,7 +78,8 @@ def objection(main: Snapshot, candidate: Candidate) -> str | None:
     for change in _changes(main, candidate):
         if not is_python(change.path):
             continue
-        if change.new_matches(_NUMBERED):
+        stems = (name.rpartition("_")[0] for name in change.new_matches(_NUMBERED))
+        if any(re.search(rf"\b{stem}\b", " ".join([change.old, *change.added])) for stem in stems):
             return "it tells names apart by numbers"
         if change.new_matches(_THROUGH_SYS_MODULES):
             return "it reaches a module through sys.modules"
@@ -90,7 +93,7 @@ def objection(main: Snapshot, candidate: Candidate) -> str | None:
 
 
 def _is_projects_own(main: Snapshot, data: str) -> bool:
-    return any(main.files_with(text) for text in (data, "self.data =", "    data = {"))
+    return any(conventions.files_with(main, text) for text in (data, "self.data =", "    data = {"))
 
 
 def _changes(main: Snapshot, candidate: Candidate) -> list[_FileChange]:
@@ -131,6 +134,16 @@ def _file_cost(change: _FileChange) -> float:
     total += _IMPORT * sum(bool(_IMPORTS.match(line)) for line in change.added)
     total += _UNFAMILIAR_NAME * len(change.new_matches(_NAME))
     return total + sum(n * len(change.new_matches(pattern)) for pattern, n in _BLEMISHES.items())
+
+
+def _is_foreign(main: Snapshot, change: _FileChange) -> bool:
+    """Whether the patch imports a tool that the project does without."""
+    if "import pytest" in change.added and not conventions.uses_pytest(main):
+        # Plain functions are tests only to pytest.
+        return not re.search(r"^def test", change.old, re.MULTILINE)
+    mocking = any(re.match(r"(from|import) unittest.*\bmock\b", line) for line in change.added)
+    is_old = mocking and conventions.supports_python_2(main)
+    return is_old and not conventions.uses_standard_mock(main)
 
 
 def _distance(changes: list[_FileChange], faults: Sequence[Place]) -> float:

@@ -1,159 +1,162 @@
-"""Write the lines that put leaked state back, for each kind of leak."""
+"""The ways to put leaked state back, for each kind of leak."""
 
 import ast
-import posixpath
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
 from triage.analysis.diagnosis.findings import Leak
-from triage.analysis.repair import monkeypatch
-from triage.analysis.repair.editing.idioms import CleanupIdiom
+from triage.analysis.repair import created_files
+from triage.analysis.repair.candidate import Preference
 from triage.analysis.repair.editing.references import reference_to, split_attribute
-from triage.ingest.source.imports import resolve_name
-from triage.ingest.source.source_file import CannotEdit, body_statements
+from triage.analysis.repair.inverses import (
+    opposite_method,
+    own_setter,
+    stop_all_patchers,
+    stop_patcher,
+)
+from triage.analysis.repair.monkeypatch import (
+    by_mock_patch,
+    by_monkeypatch,
+    items_set,
+    variables_set,
+)
+from triage.analysis.repair.restoration import Restoration, Restorer
+from triage.ingest.source.source_file import CannotEdit
 
-_OPPOSITES = {"register": "unregister", "add": "remove", "subscribe": "unsubscribe"}
-
-
-@dataclass(frozen=True)
-class Restoration:
-    """One leak to undo, and the idiom in which to write its clean-up."""
-
-    idiom: CleanupIdiom
-    leak: Leak
-    # The statement of the idiom's function that made the change, where that is known.
-    statement: ast.stmt | None
-    # Use only what leaves the test's statements and the state's identity alone.
-    plain: bool
-
-    def code(self, suffix: str = "") -> str:
-        """Return code for the object that changed, or for its attribute `suffix`."""
-        leak = self.leak
-
-        def extended(path: str) -> str:
-            return ".".join(filter(None, (path, suffix)))
-
-        others = [(module, extended(path)) for module, path in leak.also_named]
-        return reference_to(self.idiom, leak.module, extended(leak.path), leak.file, others)
+MOST_KEYS = 3
+# A test that repeats one of these does not pin a default that the product may change.
+_EMPTY = {"None", "False", "0", "''", "[]", "{}"}
 
 
-def restore(task: Restoration) -> None:
-    """Write the clean-up: by monkeypatch or the project's own setter, or by the leak's kind."""
-    idiom, statement = task.idiom, task.statement
-    if statement and not task.plain:
-        rewritten = idiom.has_monkeypatch and monkeypatch.rewrite(idiom, task.leak, statement)
-        if rewritten or _own_setter(task, statement):
-            return
-    if task.leak.kind not in _RESTORERS:
-        raise CannotEdit(f"no recipe restores {task.leak.description}")
-    _RESTORERS[task.leak.kind](task)
+def restorers_for(leak: Leak) -> tuple[Restorer, ...]:
+    """Return the ways that may undo a leak of this kind."""
+    return _RESTORERS.get(leak.kind, ())
 
 
-def _own_setter(task: Restoration, statement: ast.stmt) -> bool:
-    """Undo `set_x(...)` through its `get_x`, or `register(key, ...)` through `unregister`."""
-    edit, call = task.idiom.edit, getattr(statement, "value", None)
-    if not (isinstance(call, ast.Call) and call.args and task.leak.file) or call.keywords:
-        return False
-    setter = edit.source.code(call.func)
-    given = [edit.source.code(argument) for argument in call.args]
-    verb, _, noun = setter.rpartition(".")[2].partition("_")
-    undoes = _OPPOSITES.get(verb) if task.leak.how == "added" else None
-    partner = "_".join(filter(None, ("get" if verb == "set" else undoes, noun)))
-    keys = given[:-1] if verb == "set" else given[:1]
-    defined = re.search(rf"def {re.escape(partner)}\(", edit.snapshot.read(task.leak.file) or "")
-    if not ((verb == "set" or undoes) and defined):
-        return False
-    if not edit.is_global(f"{setter}({', '.join(keys)})", task.idiom.function):
-        return False
-    if isinstance(call.func, ast.Attribute):
-        other = f"{edit.source.code(call.func.value)}.{partner}"
-    else:
-        module = resolve_name(edit.source, call.func).rpartition(".")[0]
-        other = reference_to(task.idiom, module or task.leak.module, partner, task.leak.file)
-    if undoes:
-        task.idiom.defer(other, *keys)
-    else:
-        task.idiom.defer(setter, *keys, f"{other}({', '.join(keys)})")
-    return True
-
-
-def _attribute(task: Restoration) -> None:
-    idiom, leak = task.idiom, task.leak
+def _owner_and_name(task: Restoration) -> tuple[str, str]:
+    """Return code for the attribute's owner, which is empty for a variable of the file's own."""
+    leak, source = task.leak, task.idiom.edit.source
     path, _, name = leak.name.rpartition(".")
-    if not name.isidentifier():
-        raise CannotEdit(f"{name} is not a name")
-    owner = task.code(path)
-    if leak.how == "added":
-        if task.plain or (isinstance(task.statement, ast.Assign) and task.statement is idiom.at):
-            idiom.defer("delattr", owner, idiom.string(name))
-        else:
-            idiom.patch("dict", f"vars({owner})", decorating=True)
-        return
     # Within a class, Python would mangle a name that begins with two underscores.
-    mangled = name.startswith("__") and not name.endswith("__")
-    value = f"getattr({owner}, {idiom.string(name)})" if mangled else f"{owner}.{name}"
-    if leak.file == idiom.edit.source.path and not leak.path and not mangled:
-        value = name if idiom.edit.is_global(name, idiom.function) else value
-    if idiom.has_monkeypatch:
+    is_mangled = name.startswith("__") and not name.endswith("__") and task.idiom.owner
+    if not name.isidentifier() or is_mangled:
+        raise CannotEdit(f"{name} cannot be written as an attribute")
+    match task.statement:
+        case ast.Assign(targets=[ast.Attribute(value=owner, attr=attr)]) if attr == name:
+            if "__class__" not in source.code(owner) and task.idiom.can_use(source.code(owner)):
+                return source.code(owner), name
+    return "" if leak.file == source.path and not leak.path else task.code(path), name
+
+
+def _put_back(task: Restoration, owner: str, name: str, value: str, saving: bool = True) -> None:
+    """Have an attribute set at the end to what `value` is now."""
+    idiom = task.idiom
+    if idiom.has_monkeypatch and owner:
         idiom.set_attribute(owner, name, value)
+    elif idiom.writes_statements or not owner:
+        target = f"{owner}.{name}" if owner else name
+        idiom.afterwards(f"{target} = {idiom.saved(value) if saving else value}")
+        if not owner:
+            idiom.declare_global(name)
     else:
         idiom.defer("setattr", owner, idiom.string(name), value)
 
 
-def _descriptor(task: Restoration) -> None:
+def _saved_attribute(task: Restoration) -> float:
+    idiom, (owner, name) = task.idiom, _owner_and_name(task)
+    if task.leak.how != "added":
+        _put_back(task, owner, name, f"{owner}.{name}" if owner else name)
+        # Setting an attribute to itself takes a reader a moment.
+        return -1.5 * idiom.has_monkeypatch
+    if not owner:
+        raise CannotEdit("a file has no name for itself")
+    if task.statement not in idiom.function.body:
+        idiom.afterwards(f"if {idiom.string(name)} in vars({owner}):", f"\tdel {owner}.{name}")
+    elif idiom.writes_statements:
+        idiom.afterwards(f"del {owner}.{name}")
+    else:
+        idiom.call_later("delattr", owner, idiom.string(name))
+    return Preference.USUAL
+
+
+def _old_value(task: Restoration) -> float:
+    if task.leak.old not in _EMPTY:
+        raise CannotEdit("the old value is the product's to choose")
+    _put_back(task, *_owner_and_name(task), task.literal(task.leak.old), saving=False)
+    return -0.5
+
+
+def _descriptor(task: Restoration) -> float:
     """Save a replaced method from its class.
 
     A lazy attribute that removes itself cannot be saved: after another test it may be gone already.
     """
-    if task.leak.how != "changed":
+    if task.leak.how != "changed" or task.idiom.has_monkeypatch:
         raise CannotEdit("the attribute may not be there to save")
-    owner, name = task.code(), task.idiom.string(task.leak.name)
-    task.idiom.defer("setattr", owner, name, f"vars({owner})[{name}]")
+    owner, name = _owner_and_name(task)
+    _put_back(task, owner, name, f"vars({owner})[{task.idiom.string(name)}]")
+    return Preference.USUAL
 
 
-def _config(task: Restoration) -> None:
-    idiom = task.idiom
-    body = body_statements(idiom.function)
-    match task.statement:
-        case ast.Assign(targets=[ast.Attribute()], value=ast.Constant() as value) if (
-            task.statement is body[0]
-            and len(body) > 1
-            and idiom.role == "test"
-            and isinstance(idiom.function, ast.FunctionDef)
-            and not task.plain
-            and idiom.edit.is_global(task.code("patch"), idiom.function)
-        ):
-            setting = f"{idiom.string(task.leak.name)}: {idiom.edit.source.code(value)}"
-            idiom.edit.decorate(idiom.function, f"{task.code('patch')}({{{setting}}})")
-            idiom.edit.remove(body[0])
-        case _:
-            _attribute(task)
+def _copy_of(task: Restoration) -> str:
+    kind = task.leak.kind
+    return f"{kind}({task.code()})" if kind in ("list", "set") else task.code("copy()")
 
 
-def _with_copy(task: Restoration, copy: str) -> bool:
-    """Let the test work on a copy, which is only sound if nothing else holds the original."""
-    shared = task.leak.also_named and "." not in task.leak.path
-    parts = None if task.plain or shared else split_attribute(task.code())
-    if parts and task.idiom.has_monkeypatch and (task.leak.file or task.leak.module == "sys"):
-        task.idiom.set_attribute(*parts, f"{task.code()}.{copy}")
-        return True
-    return False
+def _with_copy(task: Restoration) -> float:
+    """Swap the container for a copy, which is only sound if nothing else holds the original."""
+    leak = task.leak
+    is_shared = (leak.also_named and "." not in leak.path) or leak.path.startswith("getLogger()")
+    parts = split_attribute(task.code())
+    if is_shared or not parts or task.idiom.writes_statements and not task.idiom.has_monkeypatch:
+        raise CannotEdit("other code may hold the original")
+    if (leak.module, leak.path) == ("sys", "modules"):
+        raise CannotEdit("the interpreter holds the original")
+    _put_back(task, *parts, _copy_of(task))
+    return -1 if task.idiom.has_monkeypatch else -2.5
 
 
-def _mapping(task: Restoration) -> None:
-    if not (task.leak.file and _with_copy(task, "copy()")):
-        task.idiom.patch("dict", task.code(), decorating=not task.plain)
+def _refilled(task: Restoration) -> float:
+    """Save a container's contents, and put them back into the same object."""
+    code, saved = task.code(), task.idiom.saved(_copy_of(task))
+    if task.leak.kind == "list":
+        task.idiom.afterwards(f"{code}[:] = {saved}")
+    else:
+        refill = "extend" if task.leak.kind == "deque" else "update"
+        task.idiom.afterwards(f"{code}.clear()", f"{code}.{refill}({saved})")
+    # For a moment, the interpreter would have no modules.
+    return Preference.LAST_RESORT if task.leak.path == "modules" else Preference.USUAL
 
 
-def _members(task: Restoration) -> None:
-    if not _with_copy(task, "copy()"):
-        refill = "update" if task.leak.kind == "set" else "extend"
-        task.idiom.defer(task.code(refill), task.code("copy()"))
-        task.idiom.defer(task.code("clear"))
+def _patched_mapping(task: Restoration) -> float:
+    task.idiom.patch("dict", task.code(), decorating=True)
+    # That also forgets every library that the test imports, and some cannot be imported twice.
+    return Preference.INDIRECT if task.leak.path == "modules" else Preference.USUAL
 
 
-def _replaced(task: Restoration) -> None:
+def _without_keys(task: Restoration) -> float:
+    """Remove the keys that were added, where the test itself names them."""
+    idiom, leak = task.idiom, task.leak
+    if leak.how != "added" and leak.kind != "import":
+        raise CannotEdit("an old value would be lost")
+    written = items_set(idiom.edit.source, task.statement) if task.statement else None
+    if leak.name:
+        others = variables_set(task).values() if leak.kind == "variable" else ()
+        keys = list(map(idiom.string, dict.fromkeys([*others, leak.name])))
+    else:
+        keys = list(written[1]) if written else list(map(task.literal, leak.keys))
+        if not all(key.strip("'\"") in idiom.edit.source.text for key in keys):
+            raise CannotEdit("the keys are the product's own")
+    if not 0 < len(keys) <= MOST_KEYS or not idiom.can_use(", ".join(keys)):
+        raise CannotEdit("the keys are unknown, or many")
+    if task.statement not in task.handled or not written:
+        for key in reversed(keys) if idiom.writes_statements else keys:
+            idiom.call_later(task.code("pop"), key, "None")
+    task.handled.update(variables_set(task) if leak.kind == "variable" else ())
+    # On another machine, the variable may have been set to begin with.
+    return len(keys[1:]) - 2.5 * (leak.kind == "variable")
+
+
+def _replaced(task: Restoration) -> float:
     """Give the test an array or a counter of its own."""
     if task.leak.kind == "array":
         parts, value = split_attribute(task.code()), task.code(task.leak.restore[0])
@@ -163,56 +166,51 @@ def _replaced(task: Restoration) -> None:
     if parts is None:
         raise CannotEdit("it is not an attribute")
     task.idiom.set_attribute(*parts, value)
+    return Preference.USUAL
 
 
-def _call(task: Restoration) -> None:
+def _call(task: Restoration) -> float:
+    if not task.leak.restore:
+        raise CannotEdit("no call is known to undo it")
     task.idiom.defer(*map(task.code, task.leak.restore))
+    return Preference.USUAL
 
 
-def _context(task: Restoration) -> None:
+def _working_folder(task: Restoration) -> float:
+    leak = replace(task.leak, module="os", path="", restore=("chdir", "getcwd()"))
+    return _call(replace(task, leak=leak))
+
+
+def _context(task: Restoration) -> float:
     task.idiom.enter(task.code(task.leak.restore[0]))
+    return Preference.AT_THE_CAUSE - 1
 
 
-def _mock(task: Restoration) -> None:
-    idiom, statement = task.idiom, task.statement
-    call = getattr(statement, "value", None)
-    method = call.func if isinstance(call, ast.Call) else None
-    if task.plain or not (
-        statement and isinstance(method, ast.Attribute) and method.attr == "start"
-    ):
-        idiom.defer(idiom.name("unittest.mock", "patch.stopall"))
-        return
-    source = idiom.edit.source
-    patcher = source.code(method.value)
-    if isinstance(method.value, ast.Call):
-        name = idiom.edit.free_name("patcher", idiom.function)
-        idiom.edit.insert_before(statement, [f"{name} = {patcher}"])
-        idiom.edit.replace(method.value, name)
-        patcher = name
-    idiom.edit.insert_after(statement, [idiom.registration(f"{patcher}.stop")])
+def _new_event_loop(task: Restoration) -> float:
+    loop = f"{task.idiom.name('asyncio', 'new_event_loop')}()"
+    task.idiom.call_later(task.idiom.name("asyncio", "set_event_loop"), loop)
+    # The earlier test did something ordinary, and any other may do the same.
+    return Preference.LAST_RESORT
 
 
-def _file(task: Restoration) -> None:
-    """Remove a file afterwards, but only one that the test itself adds to the checkout."""
-    idiom = task.idiom
-    root, _, path = task.leak.name.partition("/")
-    if root != "checkout" or task.leak.how != "added" or path in idiom.edit.snapshot.paths:
-        raise CannotEdit("the file may be somebody's own")
-    relative = posixpath.relpath(f"/{path}", "/" + posixpath.dirname(idiom.edit.source.path))
-    folder = f"{idiom.name('pathlib', 'Path')}(__file__).parent"
-    written = idiom.assigned("written", f"{folder} / {idiom.string(relative)}")
-    idiom.defer(f"{written}.unlink", "missing_ok=True")
-
-
-_RESTORERS: dict[str, Callable[[Restoration], None]] = {
-    **dict.fromkeys(("variable", "entry", "mapping", "import"), _mapping),
-    **dict.fromkeys(("attribute", "setting"), _attribute),
-    **dict.fromkeys(("list", "set", "deque"), _members),
-    **dict.fromkeys(("array", "counter"), _replaced),
-    "descriptor": _descriptor,
-    "config": _config,
-    "call": _call,
-    "context": _context,
-    "mock": _mock,
-    "file": _file,
+_ATTRIBUTE = (by_monkeypatch, by_mock_patch, own_setter, _saved_attribute, _old_value)
+_MAPPING = (by_monkeypatch, by_mock_patch, own_setter, _without_keys, _patched_mapping, _refilled)
+_MEMBERS = (by_monkeypatch, own_setter, opposite_method, _with_copy, _refilled)
+_RESTORERS: dict[str, tuple[Restorer, ...]] = {
+    **dict.fromkeys(("attribute", "setting", "config"), _ATTRIBUTE),
+    **dict.fromkeys(("entry", "mapping"), (*_MAPPING, _with_copy)),
+    **dict.fromkeys(("list", "set", "deque"), _MEMBERS),
+    **dict.fromkeys(("array", "counter"), (_replaced,)),
+    **dict.fromkeys(("registry", "thread", "socket"), (opposite_method,)),
+    "variable": _MAPPING,
+    "import": (_without_keys, _patched_mapping),
+    "descriptor": (by_monkeypatch, by_mock_patch, _descriptor),
+    "call": (by_monkeypatch, _call),
+    "position": (_call,),
+    "deleted-folder": (by_monkeypatch, _working_folder),
+    "context": (_context,),
+    "event-loop": (_new_event_loop,),
+    "mock": (stop_patcher, stop_all_patchers),
+    "file": (created_files.remove, created_files.write_back),
+    "folder": (created_files.remove,),
 }

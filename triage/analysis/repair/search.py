@@ -12,8 +12,9 @@ from triage.analysis.repair.trial_patches import holds
 
 # Yields every patch that might do, in any order, and nothing where it does not apply.
 Recipe = Callable[[Case, Cause], Iterable[Candidate]]
+Search = Callable[[Case, Cause, Sequence[Recipe], Sequence[Recipe]], Iterator[Candidate]]
 
-MOST_TRIAL_RUNS = 16
+MOST_TRIED = 16
 # Of patches that differ only in a value, such as a seed.
 MOST_ALIKE = 2
 
@@ -22,18 +23,31 @@ def search(
     case: Case, cause: Cause, recipes: Sequence[Recipe], costly: Sequence[Recipe] = ()
 ) -> Iterator[Candidate]:
     """Yield the recipes' acceptable patches with which a run that failed passes, the best first."""
-    offered = (candidate for recipe in recipes for candidate in recipe(case, cause))
-    best_first = ranked(case.main, offered, faults(case, cause))
+    return screened(case, [cause], offered(case, cause, recipes, costly))
+
+
+def offered(
+    case: Case, cause: Cause, recipes: Sequence[Recipe], costly: Sequence[Recipe] = ()
+) -> Iterator[Candidate]:
+    """Yield the recipes' acceptable patches, the best first, and then those of the costly ones."""
+    written = (candidate for recipe in recipes for candidate in recipe(case, cause))
+    yield from ranked(case.main, written, faults(case, cause))
     later = (candidate for recipe in costly for candidate in recipe(case, cause))
-    acceptable = (candidate for candidate in later if objection(case.main, candidate) is None)
+    yield from (candidate for candidate in later if objection(case.main, candidate) is None)
+
+
+def screened(
+    case: Case, causes: Sequence[Cause], best_first: Iterable[Candidate]
+) -> Iterator[Candidate]:
+    """Yield the patches with which each cause's failing run passes."""
     held: Counter[tuple[str, float]] = Counter()
-    runs_left = MOST_TRIAL_RUNS
-    for candidate in chain(best_first, acceptable):
+    tries_left = MOST_TRIED
+    for candidate in best_first:
         likeness = candidate.title, cost(case.main, candidate)
-        if held[likeness] >= MOST_ALIKE or not (runs_left or candidate.measured):
+        if held[likeness] >= MOST_ALIKE or not (tries_left or candidate.measured):
             continue
-        runs_left -= not candidate.measured
-        if candidate.measured or holds(case, cause, candidate):
+        tries_left -= not candidate.measured
+        if candidate.measured or all(holds(case, cause, candidate) for cause in causes):
             held[likeness] += 1
             yield candidate
 

@@ -11,7 +11,8 @@ from triage.analysis.diagnosis.case import Case
 from triage.analysis.jobs.trials import Conditions
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft
 from triage.analysis.repair.editing.function_roles import setups_of
-from triage.analysis.repair.editing.idioms import CleanupIdiom, TempFolder, nth_idiom
+from triage.analysis.repair.editing.cleanup_idiom import CleanupIdiom, TempFolder
+from triage.analysis.repair.editing.idioms import nth_idiom
 from triage.analysis.repair.editing.references import reference_to
 from triage.ingest.source.source_file import CannotEdit
 from triage.ingest.source.syntax import walk
@@ -60,12 +61,12 @@ def changes(case: Case, conditions: Conditions, places: Sequence[str]) -> Iterat
     distinct = sorted({tuple(dict.fromkeys(ways)): None for ways in islice(combined, 200)}, key=len)
     # The test itself, then each set-up that might open the folder before the test starts.
     for host in range(3):
-        for ways in distinct[:MOST_REDIRECTIONS]:
-            yield partial(_isolate, conditions.target, host, ways)
+        for rank, ways in enumerate(distinct[:MOST_REDIRECTIONS]):
+            yield partial(_isolate, conditions.target, host, ways, -rank - 2 * host)
 
 
 def _isolate(
-    test: str, host: int, ways: tuple[_Redirection, ...], draft: PatchDraft
+    test: str, host: int, ways: tuple[_Redirection, ...], preference: float, draft: PatchDraft
 ) -> tuple[str, str]:
     edit, function = draft.test(test)
     hosts = [function, *setups_of(edit.source, function)]
@@ -76,6 +77,7 @@ def _isolate(
     for way in ways:
         way.redirect(idiom, folder)
     idiom.finish()
+    draft.preference += preference
     what = " and ".join(way.what for way in ways)
     return (
         f"Use a temporary folder in {function.name}",

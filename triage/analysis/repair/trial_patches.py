@@ -6,12 +6,21 @@ from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.jobs.arms import Arm
 from triage.analysis.repair.candidate import Candidate
+from triage.analysis.repair.skip_removal import without_skips
 
 
 def with_trial_patch(case: Case, arm: Arm, files: dict[str, str]) -> Arm:
     """Return the arm with these files changed."""
     patch = case.scratch.diff(case.main, case.scratch.with_files(case.main, files))
     return arm.but("with a trial patch", patches=(patch,), fresh=case.plain.fresh)
+
+
+def as_proposed(case: Case, arm: Arm, candidate: Candidate) -> Arm:
+    """Return the arm with the patch as the gate will get it, so that the gate counts its runs."""
+    edited = case.scratch.with_files(case.main, candidate.files)
+    edited = without_skips(case.scratch, edited, case.plain.lift, case.plain.target)
+    patches = (case.scratch.diff(case.main, edited),)
+    return arm.but("with a trial patch", patches=patches, lift=(), fresh=case.plain.fresh)
 
 
 def one_failing_run(case: Case, cause: Cause) -> Arm:
@@ -23,7 +32,7 @@ def one_failing_run(case: Case, cause: Cause) -> Arm:
 def holds(case: Case, cause: Cause, candidate: Candidate) -> bool:
     """Whether a run that failed passes with the candidate, its polluters included."""
     arm = one_failing_run(case, cause)
-    changed = with_trial_patch(case, arm, candidate.files)
+    changed = as_proposed(case, arm, candidate)
     trial = case.trial(changed.label, changed.conditions)
     broken = {record.test for record in trial.records if record.outcome != "passed"}
     if broken and case.test not in broken:

@@ -22,13 +22,13 @@ class PatchDraft:
         self._created: dict[str, str] = {}
         self._edits: dict[str, FileEdit] = {}
 
-    def edit(self, path: str) -> FileEdit:
+    def edit(self, path: str, creating: bool = False) -> FileEdit:
         """Return the edit of a file. Raise `CannotEdit` if it is missing or does not parse."""
         if path not in self._edits:
             text = self.snapshot.read(path)
-            if text is None:
+            if text is None and not creating:
                 raise CannotEdit(f"{path} is not in the repository")
-            self._edits[path] = FileEdit(self.snapshot, parse_for_editing(path, text))
+            self._edits[path] = FileEdit(self.snapshot, parse_for_editing(path, text or ""))
         return self._edits[path]
 
     def create(self, path: str, text: str) -> None:

@@ -1,9 +1,12 @@
 """Edits to one Python file, made in the file's own style."""
 
 import ast
-from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
+from collections.abc import Iterable, Iterator, Sequence
+
+from triage.analysis.repair.editing.conventions import uses_mock_backport
+from triage.analysis.repair.editing.function_roles import holds_a_test, role_of
 from triage.base.git import Snapshot
 from triage.ingest.source import imports
 from triage.ingest.source.recovery import indent_of
@@ -39,7 +42,7 @@ class FileEdit:
         self.snapshot, self.source = snapshot, source
         self._splices: list[tuple[int, int, str]] = []
         self._imports: list[str] = []
-        self._new_names: set[str] = set()
+        self._new_names: dict[Function, set[str]] = {}
 
     @property
     def has_changes(self) -> bool:
@@ -89,9 +92,9 @@ class FileEdit:
         if known and not self._unloaded(module, known):
             return known
         taken = imports.global_names(self.source)
-        for line in filter(None, [_USUAL_IMPORTS.get(module), f"import {module}"]):
+        for line in self._ways_to_import(module, path.partition(".")[0]):
             bound = imports.imported_names(self.source, ast.parse(line).body)
-            if known or taken.isdisjoint(bound):
+            if taken.isdisjoint(bound) or (known and line == f"import {module}"):
                 self._imports.append(line)
                 if spelled := self.known_name(dotted, at):
                     return spelled
@@ -106,6 +109,21 @@ class FileEdit:
             self._imports += [f"from {parent} import {last}"] * (not self.known_name(dotted, at))
         return self.name(parent or last, last if parent else "", at)
 
+    def _ways_to_import(self, module: str, member: str) -> Iterator[str]:
+        """Yield the import statements that give access to a module's member, the best first."""
+        if module == "unittest.mock":
+            body = self.source.tree.body
+            for node in (node for node in body if isinstance(node, ast.ImportFrom)):
+                if member and not node.level and node.module in (module, "mock"):
+                    yield f"from {node.module} import {member}"
+            yield "import mock" if uses_mock_backport(self.snapshot) else _USUAL_IMPORTS[module]
+            yield from [f"from {module} import {member}"] * bool(member)
+        elif module in _USUAL_IMPORTS:
+            yield _USUAL_IMPORTS[module]
+        elif "." in module:
+            yield "from {} import {}".format(*module.rsplit(".", 1))
+        yield f"import {module}"
+
     def load(self, module: str) -> None:
         """Import a submodule that is written through its package."""
         plain = (node for node in self.source.tree.body if isinstance(node, ast.Import))
@@ -116,7 +134,9 @@ class FileEdit:
         """Whether the module is written through a package whose import does not load it."""
         if module not in _USUAL_IMPORTS or "." not in module:
             return False
-        loaded = imports.imported_names(self.source, self.source.tree.body).values()
+        names = imports.imported_names(self.source, self.source.tree.body)
+        # The standard library's is spelled in full only by a file that imports it so.
+        loaded = names.keys() if module == "unittest.mock" else names.values()
         through_package = spelled.startswith(module.partition(".")[0] + ".")
         package = module.rpartition(".")[0] if module.count(".") > 1 else module
         return through_package and not any(name.startswith(package) for name in loaded)
@@ -124,15 +144,18 @@ class FileEdit:
     def is_global(self, code: str, function: Function) -> bool:
         """Whether the code means the same outside the function."""
         own = local_names(function) | set(imports.imported_names(self.source, function.body))
-        return names_in(ast.parse(code)).isdisjoint(own | self._new_names)
+        return names_in(ast.parse(code)).isdisjoint(own | self._new_names.get(function, set()))
 
-    def free_name(self, wanted: str, function: Function) -> str:
-        """Reserve a variable name like `wanted` that neither the function nor the file uses."""
+    def free_name(self, wanted: str, function: Function, *or_else: str) -> str:
+        """Reserve the first of these variable names that neither the function nor the file uses."""
+        reserved = self._new_names.setdefault(function, set())
         taken = names_in(function) | local_names(function)
-        taken |= self._new_names | imports.global_names(self.source)
-        names = (wanted if number == 1 else f"{wanted}_{number}" for number in range(1, 1000))
-        name = next(name for name in names if name not in taken)
-        self._new_names.add(name)
+        taken |= reserved | imports.global_names(self.source)
+        names = (wanted, *or_else, f"own_{wanted}")
+        name = next((name for name in names if name not in taken), None)
+        if name is None:
+            raise CannotEdit(f"no name like {wanted} is free")
+        reserved.add(name)
         return name
 
     def replace(self, node: Located, code: str) -> None:
@@ -181,6 +204,33 @@ class FileEdit:
     def at_start(self, function: Function, lines: Sequence[str]) -> None:
         """Insert lines at the start of a function, after its docstring and imports."""
         self.insert_before(body_statements(function)[0], lines)
+
+    def define(self, lines: Sequence[str], owner: ast.ClassDef | None, hook: bool = False) -> None:
+        """Add a function to a class or the file: after the fixtures and before the first test.
+
+        A `hook` is a set-up or tear-down, which in a class comes before the helpers too.
+        """
+        body, gap = (owner or self.source.tree).body, [""] * (1 if owner else 2)
+        later = (
+            node
+            for node in body
+            if holds_a_test(self.source, node)
+            or (hook and owner and not self._comes_first(node, lines))
+        )
+        if following := next(later, None):
+            self.insert_before(following, [*lines, *gap])
+        elif body:
+            self.insert_after(body[-1], [*gap, *lines])
+        else:
+            end = len(self.source.text)
+            self._splices.append((end, end, self._block([*gap * bool(end), *lines], "")))
+
+    def _comes_first(self, method: ast.stmt, hook: Sequence[str]) -> bool:
+        if not isinstance(method, Function):
+            return True
+        is_set_up = hook[0].lower().startswith("def setup")
+        for_class = method.name.lower().endswith("class") or method.name == "__init__"
+        return for_class or (not is_set_up and role_of(self.source, method) == "set-up")
 
     def decorate(self, function: Function, code: str) -> None:
         """Add an innermost decorator, so that those that generate or mark tests see its result."""

@@ -19,6 +19,7 @@ TEAR_DOWNS = {
     "setup_class": "teardown_class",
     "setup_function": "teardown_function",
     "setup_module": "teardown_module",
+    "setup": "teardown",
 }
 _UNITTEST_ATTRIBUTE = re.compile(r"assert[A-Z]\w*|addCleanup|subTest|skipTest")
 _UNITTEST_METHODS = {"setUp", "tearDown", "asyncSetUp", "setUpClass", "tearDownClass"}
@@ -34,6 +35,13 @@ def role_of(source: SourceFile, function: Function) -> Role:
     if function.name in TEAR_DOWNS:
         return "set-up"
     return "test" if function.name.lower().startswith("test") else "helper"
+
+
+def holds_a_test(source: SourceFile, node: ast.AST) -> bool:
+    """Whether the node is a test, or a class with one."""
+    if isinstance(node, ast.ClassDef):
+        return any(holds_a_test(source, child) for child in node.body)
+    return isinstance(node, Function) and role_of(source, node) == "test"
 
 
 def is_test_case(source: SourceFile, owner: ast.ClassDef | None) -> bool:

@@ -1,9 +1,11 @@
 """Write the code by which a test refers to an object that a run reported."""
 
 import ast
+import re
 from collections.abc import Iterable
 
-from triage.analysis.repair.editing.idioms import CleanupIdiom
+from triage.analysis.repair.editing.cleanup_idiom import CleanupIdiom
+from triage.base.file_roles import holds_tests
 from triage.ingest.source.source_file import CannotEdit
 
 _PARTS_OF_A_PATH = (
@@ -24,17 +26,27 @@ def reference_to(
     `file` is the source file of `module`, and `also_named` holds the object's other names.
     """
     if file == idiom.edit.source.path:
-        code = _checked(idiom, path) if path else f"{idiom.name('sys', 'modules')}[__name__]"
+        if not path:
+            raise CannotEdit("a file has no name for itself")
+        code = _checked(idiom, path)
         if not idiom.edit.is_global(code, idiom.function):
             raise CannotEdit(f"{code} is hidden by a local name")
         return code
-    for pair in [(module, path), *also_named] if file else ():
-        if known := idiom.edit.known_name(".".join(filter(None, pair)), idiom.at):
+    names = sorted([(module, path), *also_named], key=_privacy)
+    for pair in (each for each in names if _privacy(each) == _privacy(names[0])) if file else ():
+        if known := idiom.edit.known_name(".".join(filter(None, pair)), idiom.scope):
             return _checked(idiom, known)
+    if file and holds_tests(file) and idiom.edit.source.path.endswith("conftest.py"):
+        raise CannotEdit("a conftest.py does not import tests")
+    module, path = names[0]
     parts = module.split(".")
     if not all(map(str.isidentifier, parts)) or parts[-1] in ("__main__", "conftest"):
         raise CannotEdit(f"{module} cannot be imported")
     return _checked(idiom, idiom.name(module, path))
+
+
+def _privacy(name: tuple[str, str]) -> int:
+    return len(re.findall(r"(?:^|\.)_", ".".join(name)))
 
 
 def _checked(idiom: CleanupIdiom, code: str) -> str:

@@ -1,0 +1,145 @@
+"""Go on from a patch for one polluter, until the test passes in the order in which it failed."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.diagnosis.findings import Leaks
+from triage.analysis.diagnosis.leaks import name_leaks
+from triage.analysis.jobs.arms import Arm
+from triage.analysis.jobs.experiments import Minimise
+from triage.analysis.repair.candidate import Candidate, Preference
+from triage.analysis.repair.ranking import ranked
+from triage.analysis.repair.search import Recipe, faults, offered, screened
+from triage.analysis.repair.trial_patches import as_proposed
+from triage.base.document import code, listed
+from triage.base.file_roles import holds_tests
+from triage.base.git import GitError
+from triage.base.text import short_name
+from triage.ingest.source.source_file import parse_tree
+from triage.ingest.source.syntax import FunctionOrClass, Import
+
+MOST_POLLUTERS = 6
+# Patches that fail in the whole order, though no further polluter can be blamed.
+MOST_UNEXPLAINED = 3
+MOST_EXTENSIONS = 4
+
+
+def search(
+    case: Case, cause: Cause, recipes: Sequence[Recipe], costly: Sequence[Recipe] = ()
+) -> Iterator[Candidate]:
+    """Yield the patches that hold after the polluter and in the whole order, the best first."""
+    known, unexplained = [cause], 0
+    pending = screened(case, known, offered(case, cause, recipes, costly))
+    while unexplained < MOST_UNEXPLAINED and (candidate := next(pending, None)):
+        whole = _whole_order(case, cause, candidate)
+        if whole is None or case.compare(whole.but(fresh=True))[0].always_passed:
+            yield _naming(candidate, known)
+        elif len(known) < MOST_POLLUTERS and (other := _next_cause(case, whole, known)):
+            known = [*known, other]
+            pending = screened(case, known[::-1], _wider(case, known, candidate, recipes, costly))
+        else:
+            unexplained += 1
+
+
+def _whole_order(case: Case, cause: Cause, candidate: Candidate) -> Arm | None:
+    """Return the run that first failed, with the patch, if it had tests besides the polluters."""
+    found = cause.as_found
+    if not (cause.polluters and found and set(found.conditions.before) - set(cause.polluters)):
+        return None
+    on_main = Arm(found.label, replace(found.conditions, commit=case.plain.commit), vary=())
+    return as_proposed(case, on_main, candidate).but(f"with the patch, {found.label}")
+
+
+def _next_cause(case: Case, whole: Arm, known: list[Cause]) -> Cause | None:
+    """Find the fewest tests after which the test still fails with the patch, and what they leak."""
+    # What another polluter leaks may fail another of the test's assertions.
+    case = replace(case, expected=None)
+    tests = case.run(Minimise(whole.but("narrowing down further polluters"), "before")).items
+    if not tests or any(tests == each.polluters for each in known):
+        return None
+    arm = whole.but("after a further polluter", before=tests, patches=(), lift=case.plain.lift)
+    (failing,) = case.compare(arm)
+    if not failing.always_failed:
+        return None
+    return Cause(known[0].kind, failing, polluters=tests, leaks=name_leaks(case, arm))
+
+
+def _wider(
+    case: Case,
+    known: list[Cause],
+    so_far: Candidate,
+    recipes: Sequence[Recipe],
+    costly: Sequence[Recipe],
+) -> Iterator[Candidate]:
+    """Yield patches for all known polluters: one change for all, or one more for the last."""
+    first, last = known[0], known[-1]
+    leaks = [leak for each in known for leak in each.confirmed_leaks]
+    polluters = tuple(dict.fromkeys(test for each in known for test in each.polluters))
+    together = replace(first, polluters=polluters, leaks=Leaks(tuple(leaks), confirmed=True))
+    for_last = list(offered(case, last, recipes))
+    # Each further patch for the same state makes one for all of them more welcome.
+    states = {(leak.module, leak.path, leak.name) for leak in leaks}
+    repeats = max(len(leaks) - len(states), len(known) - 2)
+    extended = (_joined(case, so_far, more, repeats) for more in for_last[:MOST_EXTENSIONS])
+    single = chain(offered(case, together, recipes), offered(case, first, recipes), for_last)
+    best_first = ranked(case.main, chain(filter(None, extended), single), faults(case, together))
+    for candidate in chain(best_first, offered(case, together, (), costly)):
+        if all(_may_reach(case, candidate, each.polluters) for each in known):
+            yield candidate
+
+
+def _joined(case: Case, one: Candidate, other: Candidate, repeats: int) -> Candidate | None:
+    """Return both patches as one, unless they conflict."""
+    scratch = case.scratch
+    patch = scratch.diff(case.main, scratch.with_files(case.main, other.files))
+    with suppress(GitError):
+        both = scratch.merged(scratch.with_files(case.main, one.files), patch)
+        return Candidate(
+            one.title if one.title == other.title else "Restore the state that tests change",
+            " ".join(dict.fromkeys((one.summary, other.summary))),
+            {path: both.read(path) or "" for path in one.files | other.files},
+            min(one.preference, other.preference) + Preference.INDIRECT * repeats,
+        )
+    return None
+
+
+def _may_reach(case: Case, candidate: Candidate, polluters: Sequence[str]) -> bool:
+    """Whether the patch changes any code that runs with these tests or with the failing one."""
+    tests = [test.partition("[")[0].split("::") for test in (*polluters, case.test)]
+    for path, text in candidate.files.items():
+        names = {name for file, *rest in tests if file == path for name in rest}
+        if not holds_tests(path) or path not in case.main.paths:
+            return True
+        # A test may be inherited from a file that is none of theirs.
+        wanted = names or {rest[-1] for _, *rest in tests if rest}
+        old, new = parse_tree(case.main.read(path)), parse_tree(text)
+        if _shared(old, wanted, not names) != _shared(new, wanted, not names):
+            return True
+    return False
+
+
+def _shared(scope: ast.Module | ast.ClassDef, names: set[str], only_named: bool) -> list[str]:
+    """Return the code of a file or class, without its imports and the tests not named."""
+    bases = {ast.unparse(b) for n in scope.body if isinstance(n, ast.ClassDef) for b in n.bases}
+    kept = []
+    for node in scope.body:
+        name = node.name if isinstance(node, FunctionOrClass) else ""
+        is_common = not (only_named or name.startswith("test") or isinstance(node, Import))
+        if isinstance(node, ast.ClassDef):
+            kept += _shared(node, names, only_named or name not in names | bases)
+        elif name in names or is_common:
+            kept.append(ast.dump(node))
+    return kept
+
+
+def _naming(candidate: Candidate, known: list[Cause]) -> Candidate:
+    further = [" with ".join(code(short_name(t)) for t in each.polluters) for each in known[1:]]
+    if not further:
+        return candidate
+    sentence = f"Without the patch, the test also fails after {listed(further)}."
+    return replace(candidate, summary=f"{candidate.summary} {sentence}")
