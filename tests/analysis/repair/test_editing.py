@@ -81,11 +81,11 @@ def test_a_file_keeps_the_way_it_was_saved(snapshot, saved):
 def test_a_block_leaves_the_inside_of_a_long_string_alone(snapshot):
     edit, function = opened(snapshot, 'def test_it():\n    run("""a\n  b""")\n\n    stop()')
     idiom = BlockIdiom(edit, function)
-    idiom.defer("reset", "get()")
+    idiom.defer("reset", "get_rate()")
     idiom.finish()
     assert edit.text() == (
-        'def test_it():\n    previous = get()\n    try:\n        run("""a\n  b""")\n\n'
-        "        stop()\n    finally:\n        reset(previous)\n"
+        'def test_it():\n    original_rate = get_rate()\n    try:\n        run("""a\n  b""")\n\n'
+        "        stop()\n    finally:\n        reset(original_rate)\n"
     )
 
 

@@ -26,10 +26,10 @@ from triage.analysis.repair import (
     cleanups,
     compile_caches,
     copies,
+    further_polluters,
     prerequisites,
     scopes,
 )
-from triage.analysis.repair import further_polluters
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.draft import candidates
 from triage.base.document import code, listed, ticked

@@ -22,7 +22,6 @@ from triage.analysis.diagnosis.detector import Detectors
 from triage.analysis.gate.checks import Unreproduced
 from triage.analysis.gate.policy import NO_CAUSE, GatePolicy
 from triage.analysis.repair.candidate import Candidate
-from triage.analysis.repair.search import search
 
 # In the order in which each step of reproduction and diagnosis tries them.
 CAUSES: dict[CauseKind, CauseDefinition] = {

@@ -24,7 +24,7 @@ from triage.analysis.repair.restorers import restorers_for
 from triage.analysis.repair.trial_patches import one_failing_run
 from triage.base.git import Snapshot
 from triage.ingest.source.source_file import CannotEdit, body_statements
-from triage.ingest.source.syntax import Function, assigned, calls_in, last_name, walk
+from triage.ingest.source.syntax import Function, assigned, calls_in, walk
 
 MOST_COMBINATIONS = 50
 MOST_IDIOMS = 3
@@ -76,6 +76,8 @@ def _writers(main: Snapshot, leaks: Sequence[Leak]) -> Iterator[CandidateWriter]
     is_once = any(_runs_once(edit, function) for edit, function, _ in origins)
     welcome = _FOR_EACH_SIBLING * max(_siblings(*origin) for origin in origins)
     welcome += Preference.AT_THE_CAUSE * (len(leaks) > len(_distinct(leaks)))
+    # Only a conftest.py covers polluters in several files.
+    welcome -= _REACH_PREFERENCE["folder"] * (len({edit for edit, _, _ in origins}) > 1)
     for reach in ("module-once",) if is_once else get_args(Reach):
         preference = _REACH_PREFERENCE[reach] + min(welcome, _MOST_FOR_SIBLINGS) * (reach != "test")
         for ways, choice in product(all_ways, range(CHOICES)):

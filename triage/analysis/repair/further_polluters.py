@@ -16,7 +16,7 @@ from triage.analysis.repair.candidate import Candidate, Preference
 from triage.analysis.repair.ranking import ranked
 from triage.analysis.repair.search import Recipe, faults, offered, screened
 from triage.analysis.repair.trial_patches import as_proposed
-from triage.base.document import code, listed
+from triage.base.document import listed
 from triage.base.file_roles import holds_tests
 from triage.base.git import GitError
 from triage.base.text import short_name
@@ -138,7 +138,7 @@ def _shared(scope: ast.Module | ast.ClassDef, names: set[str], only_named: bool)
 
 
 def _naming(candidate: Candidate, known: list[Cause]) -> Candidate:
-    further = [" with ".join(code(short_name(t)) for t in each.polluters) for each in known[1:]]
+    further = [" with ".join(f"`{short_name(t)}`" for t in each.polluters) for each in known[1:]]
     if not further:
         return candidate
     sentence = f"Without the patch, the test also fails after {listed(further)}."

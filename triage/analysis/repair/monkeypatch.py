@@ -27,7 +27,7 @@ def is_environ(source: SourceFile, mapping: ast.expr) -> bool:
 def variables_set(task: Restoration) -> dict[ast.stmt, str]:
     """Return the function's statements that set a variable which it never mentions again."""
     source, function = task.idiom.edit.source, task.idiom.function
-    found = {}
+    found: dict[ast.stmt, str] = {}
     for statement in function.body if task.statement else ():
         match statement:
             case ast.Assign(targets=[ast.Subscript(value=mapping, slice=key)]) if string(key):
@@ -155,7 +155,8 @@ def _patch_for(task: Restoration, rest: list[ast.stmt]) -> tuple[str, list[str],
             return "config", [task.code("patch"), setting], rest[:1]
         case ["setattr", owner, name, value, *missing]:
             return "object", [owner, name, value, *["create=True"] * len(missing)], rest[:1]
-    mapping, items, replaced = "", {}, []
+    items: dict[str, str] = {}
+    mapping, replaced = "", []
     for statement in rest if leak.kind in ("variable", "entry", "mapping") else ():
         written = items_set(source, statement)
         if not written or mapping not in ("", source.code(written[0])):

@@ -107,7 +107,9 @@ def _change(path: str, old: str, new: str) -> _FileChange:
     end = _in_common(before[start:][::-1], after[start:][::-1])
     before, after = before[start : len(before) - end], after[start : len(after) - end]
     bare_before, bare_after = ([line.strip() for line in side] for side in (before, after))
-    added, removed, indented, at = [], [], 0, []
+    added: list[str] = []
+    removed: list[str] = []
+    indented, at = 0, []
     for tag, i, i_end, j, j_end in SequenceMatcher(None, bare_before, bare_after).get_opcodes():
         if tag == "equal":
             indented += sum(a != b for a, b in zip(before[i:i_end], after[j:j_end], strict=True))
@@ -140,7 +142,8 @@ def _is_foreign(main: Snapshot, change: _FileChange) -> bool:
     """Whether the patch imports a tool that the project does without."""
     if "import pytest" in change.added and not conventions.uses_pytest(main):
         # Plain functions are tests only to pytest.
-        return not re.search(r"^def test", change.old, re.MULTILINE)
+        has_functions = re.search(r"^def test", change.old, re.MULTILINE)
+        return not has_functions and bool(conventions.files_with(main, "TestCase"))
     mocking = any(re.match(r"(from|import) unittest.*\bmock\b", line) for line in change.added)
     is_old = mocking and conventions.supports_python_2(main)
     return is_old and not conventions.uses_standard_mock(main)

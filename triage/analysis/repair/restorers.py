@@ -107,7 +107,7 @@ def _with_copy(task: Restoration) -> float:
     leak = task.leak
     is_shared = (leak.also_named and "." not in leak.path) or leak.path.startswith("getLogger()")
     parts = split_attribute(task.code())
-    if is_shared or not parts or task.idiom.writes_statements and not task.idiom.has_monkeypatch:
+    if is_shared or not parts or (task.idiom.writes_statements and not task.idiom.has_monkeypatch):
         raise CannotEdit("other code may hold the original")
     if (leak.module, leak.path) == ("sys", "modules"):
         raise CannotEdit("the interpreter holds the original")

@@ -9,9 +9,9 @@ from itertools import groupby, islice, product
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.jobs.trials import Conditions
+from triage.analysis.repair.editing.cleanup_idiom import CleanupIdiom, TempFolder
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft
 from triage.analysis.repair.editing.function_roles import setups_of
-from triage.analysis.repair.editing.cleanup_idiom import CleanupIdiom, TempFolder
 from triage.analysis.repair.editing.idioms import nth_idiom
 from triage.analysis.repair.editing.references import reference_to
 from triage.ingest.source.source_file import CannotEdit

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from triage.analysis.repair.editing.conventions import supports_python_2
 from triage.analysis.repair.editing.edit import FileEdit
-from triage.analysis.repair.editing.function_roles import TEAR_DOWNS, is_test_case, role_of
-from triage.ingest.source.assertions import is_assertion
+from triage.analysis.repair.editing.function_roles import is_test_case, role_of
 from triage.ingest.source.source_file import CannotEdit, body_statements
-from triage.ingest.source.syntax import Function, calls_in, names_in, own_nodes, parameters
+from triage.ingest.source.syntax import Function, names_in, own_nodes, parameters
 
 # A name, a literal, or a keyword with one.
 _NEVER_CHANGES = re.compile(r"""(\w+=)?(\w+|"[^"]*"|'[^']*')""")
@@ -227,5 +226,3 @@ class CleanupIdiom:
             raise CannotEdit(f"a new {name} might hide an inherited one")
         explicit = f"{self.owner.name}, {parameters(self.function)[0]}"
         return [f"super({explicit * supports_python_2(self.edit.snapshot)}).{name}()"]
-
-

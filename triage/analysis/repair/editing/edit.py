@@ -1,9 +1,8 @@
 """Edits to one Python file, made in the file's own style."""
 
 import ast
-from itertools import takewhile
-
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 
 from triage.analysis.repair.editing.conventions import uses_mock_backport
 from triage.analysis.repair.editing.function_roles import holds_a_test, role_of

@@ -1,8 +1,6 @@
 """Clean-up idioms: the ways in which a test or set-up can have something undone when it ends."""
 
 import ast
-import re
-from dataclasses import dataclass
 
 from triage.analysis.repair.editing.cleanup_idiom import CleanupIdiom as CleanupIdiom
 from triage.analysis.repair.editing.cleanup_idiom import TempFolder
@@ -10,8 +8,8 @@ from triage.analysis.repair.editing.conventions import supports_python_2
 from triage.analysis.repair.editing.edit import FileEdit
 from triage.analysis.repair.editing.function_roles import TEAR_DOWNS, is_test_case, role_of
 from triage.ingest.source.assertions import is_assertion
-from triage.ingest.source.source_file import CannotEdit, body_statements
-from triage.ingest.source.syntax import Function, calls_in, names_in, own_nodes, parameters
+from triage.ingest.source.source_file import CannotEdit
+from triage.ingest.source.syntax import Function, calls_in, own_nodes, parameters
 
 
 class AddCleanupIdiom(CleanupIdiom):
