@@ -5,6 +5,7 @@ import pytest
 from tests.real_parts import require_module
 from tests.repairs import aimed_at, changed_lines, outcomes, pollution, shared_case
 from triage.analysis.repair import cleanups
+from triage.analysis.repair.ranking import ranked
 
 TESTS = """
     import gc
@@ -173,7 +174,7 @@ def test_pytorch_s_flags_and_configs_in_a_file_that_runs_as_a_script(project, ca
         "PyTorch's default dtype (torch.float32, then torch.float64)",
         "the setting torch.fx.experimental._config.use_duck_shape (True, then False)",
     }
-    candidate = next(cleanups.recipe(case, cause))
+    candidate = ranked(case.main, cleanups.recipe(case, cause), [])[0]
     assert set(changed_lines(case, candidate)) == {
         '+@config.patch({"use_duck_shape": False})',
         "-config.use_duck_shape = False",

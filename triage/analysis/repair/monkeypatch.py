@@ -120,7 +120,7 @@ def by_mock_patch(task: Restoration) -> float:
     idiom = task.idiom
     if task.statement in task.handled:
         return Preference.AT_THE_CAUSE
-    if idiom.has_monkeypatch or task.own_statement().lineno < idiom.at.lineno:
+    if idiom.takes_fixtures or task.own_statement().lineno < idiom.at.lineno:
         raise CannotEdit("monkeypatch does this better")
     rest = idiom.function.body[idiom.function.body.index(idiom.at) :]
     how, arguments, replaced = _patch_for(task, rest)
