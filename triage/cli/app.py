@@ -75,4 +75,7 @@ def main() -> None:
     # A log's text may not fit the terminal's encoding.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    # On its way out Python would search all that it holds for garbage, several times.
+    gc.freeze()
+    sys.exit(status)

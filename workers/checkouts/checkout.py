@@ -16,6 +16,7 @@ from triage.base.git import GitError, Repository, Snapshot
 from triage.base.scratch_repository import ScratchRepository
 from triage.ingest.source.skips import lift, skips_citing
 from workers.checkouts.contents import ContentResolver, ResolvedTree
+from workers.checkouts.fingerprint import Fingerprint, fingerprint
 from workers.system.folders import empty_folder, is_plain_folder, remove_entry
 
 
@@ -40,6 +41,7 @@ class Checkout:
         self._changes: dict[tuple[str, str], list[str]] = {}
         self._folders: Collection[str] = ()
         self._commit: str | None = None
+        self._fingerprint: Fingerprint | None = None
 
     @property
     def readable(self) -> tuple[Path, ...]:
@@ -53,6 +55,9 @@ class Checkout:
         """
         resolved = self.resolved(conditions)
         version = resolved.snapshot
+        if self._shown == (conditions.commit, version.commit) and self._is_untouched():
+            return []
+        self._fingerprint = None
         try:
             changed = self._restore(version)
         except (GitError, OSError):
@@ -65,7 +70,17 @@ class Checkout:
         if self._shown != (conditions.commit, version.commit):
             self._write_index(conditions, resolved)
             self._shown = conditions.commit, version.commit
+        self._fingerprint = fingerprint(self.tree)
         return changed
+
+    def _is_untouched(self) -> bool:
+        """Remove pytest's cache, and return whether all else is as the last switch left it."""
+        if self._fingerprint is None:
+            return False
+        with suppress(OSError):
+            if str(cache := self.tree / ".pytest_cache") not in self._fingerprint:
+                remove_entry(cache)
+        return fingerprint(self.tree) == self._fingerprint
 
     def resolved(self, conditions: Conditions) -> ResolvedTree:
         """Return the conditions' version with its submodules and LFS files."""

@@ -51,6 +51,8 @@ class SupervisorProcess:
             (self.folder / name).mkdir()
         python_arguments = arguments_for(conditions.options)[0]
         command = [conditions.python, *python_arguments, str(BOOT), "supervisor"]
+        if preload is None and not (conditions.command or conditions.warm_runs):
+            command.append(conditions.framework)
         variables = environment_for(conditions, job_config, workspace, self.folder)
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         options: dict[str, Any] = {
@@ -78,6 +80,7 @@ class SupervisorProcess:
             "libraries": job_config.profile.libraries,
         }
         self.loaded: frozenset[str] = frozenset()
+        self._was_asked = False
 
     def get_ready(self) -> bool:
         """Wait for its imports, and return whether it may fork."""
@@ -115,6 +118,7 @@ class SupervisorProcess:
 
     def _exchange(self, request: dict[str, Any], seconds: float) -> dict[str, Any]:
         assert self._process.stdin and self._process.stdout
+        self._was_asked = True
         deadline, received = time.monotonic() + seconds + GRACE_SECONDS, bytearray()
         try:
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
@@ -134,6 +138,8 @@ class SupervisorProcess:
 
     def close(self) -> None:
         """End it and any run under way, and remove its folder."""
+        if not self._was_asked and not self._container:
+            self._process.kill()
         assert self._process.stdin and self._process.stdout
         with suppress(OSError):
             self._process.stdin.close()

@@ -29,10 +29,12 @@ class _Output:
 
     def __init__(self, limit: int) -> None:
         self.half, self.kept, self.dropped = limit // 2, bytearray(), 0
+        self.trickles = False
 
     def read(self, descriptor: int) -> bool:
         chunk = os.read(descriptor, 1 << 16)
         self.kept += chunk
+        self.trickles = len(chunk) < 16
         excess = len(self.kept) - 2 * self.half
         if excess > 0:
             del self.kept[self.half : self.half + excess]
@@ -116,6 +118,9 @@ def supervise(
                 raise Abandoned
             if reading in ready and not output.read(reading):
                 watched.remove(reading)
+            elif reading in ready and output.trickles:
+                # pytest flushes a dot for each test, and waking for each would slow it down.
+                time.sleep(0.004)
             if time.monotonic() > deadline:
                 # First ask for its stack, to learn where it hangs.
                 os.kill(child, signal.SIGKILL if late else signal.SIGUSR2)

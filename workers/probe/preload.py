@@ -11,6 +11,7 @@ import os
 import sys
 
 from . import pytest_startup
+from .early_start import loaded_from
 from .instrument import relative_to
 from .instruments.seeds import noting_generators
 from .instruments.usage import initialised_backend
@@ -131,8 +132,4 @@ def preload(tree: str, files: list[str], libraries: list[str], framework: str) -
     # A collection in a fork would otherwise touch, and so copy, every page.
     gc.freeze()
     gc.enable()
-    origins = [
-        vars(m).get("__file__") for m in list(sys.modules.values()) if hasattr(m, "__dict__")
-    ]
-    inside = (relative_to(tree, origin) for origin in origins if isinstance(origin, str))
-    return sorted(filter(None, inside))
+    return loaded_from(tree)

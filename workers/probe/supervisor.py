@@ -13,6 +13,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+from . import early_start
 from .children import Abandoned, adopt_orphans, end_descendants, supervise
 from .limits import Meter
 from .scratch import ScratchFolders
@@ -73,7 +74,9 @@ class Supervisor:
         os.chdir(os.path.join(self.setup["tree"], request["folder"]))
         if request["command"]:
             os.execvp(request["command"][0], request["command"])
-        if self.setup["preload"] is not None:
+        if self.setup["preload"] is not None or (
+            early_start.is_usable() and not request["warm_runs"]
+        ):
             from .run import run_and_exit
 
             run_and_exit(request)
@@ -104,7 +107,8 @@ def _exit_at_limit(meter: Meter) -> Iterator[None]:
         thread.join()
 
 
-def main() -> None:
+def main(framework: str = "") -> None:
+    """Serve runs. With a `framework`, the one run will be a fresh one under it."""
     # Libraries print as they load, and tests read standard input; neither may touch our pipes.
     requests, replies = os.dup(0), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -117,8 +121,10 @@ def main() -> None:
         writer.flush()
 
     adopt_orphans()
+    if framework == "pytest":
+        early_start.import_pytest()
     setup = json.loads(reader.readline())
-    ready: dict[str, Any] = {"loaded": [], "can_fork": False}
+    ready: dict[str, Any] = {"loaded": early_start.loaded_from(setup["tree"]), "can_fork": False}
     if setup["preload"] is not None:
         from .preload import holds_a_device, preload
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from threading import Event
 from typing import Any
@@ -77,3 +78,12 @@ def run_program(
             with suppress(OSError, subprocess.TimeoutExpired):
                 os.killpg(process.pid, signal.SIGKILL)
                 process.communicate(timeout=1)
+
+
+def has_idle_core() -> bool:
+    """Return whether fewer threads are ready to run than there are cores; False if unknown."""
+    try:
+        ready = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
+    except (OSError, IndexError, ValueError):
+        return False
+    return ready < (os.cpu_count() or 1)

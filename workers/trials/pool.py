@@ -95,10 +95,11 @@ class Pool:
             for slot in free:
                 if key in slot.preloaded:
                     return slot, index, True
-        for index, (_, key) in enumerate(waiting):
+        for index, (conditions, key) in enumerate(waiting):
             fork = self._should_preload(key)
             if not (fork and running) or self._needs_more_slots(key, waiting):
-                slot = min(free, key=lambda s: len(s.preloaded)) if free else self._new_slot()
+                ready = [s for s in free if not fork and s.has_spare_for(conditions)] or free
+                slot = min(ready, key=lambda s: len(s.preloaded)) if ready else self._new_slot()
                 return slot, index, fork
         return None
 

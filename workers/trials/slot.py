@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from workers.builds.links import create_links
 from workers.builds.provider import BuildProvider, ProvidedBuild
 from workers.isolation.supervisor import SupervisorLost, SupervisorProcess
 from workers.system.inotify import CannotWatch, watch_files
+from workers.system.programs import has_idle_core
 from workers.trials.missing_files import flag_missing_files
 from workers.trials.results import trial_from_reply
 
@@ -31,6 +33,13 @@ def preload_key(conditions: Conditions) -> str | None:
     at_start = (conditions.python, conditions.variables, conditions.import_paths)
     preloaded = (conditions.framework, _preloaded_files(conditions))
     return digest(*at_start, conditions.hash_seed, *preloaded, arguments_for(conditions.options)[0])
+
+
+def _start_key(conditions: Conditions) -> str | None:
+    """Return a key shared by runs under pytest whose new interpreters start alike."""
+    if conditions.command or conditions.warm_runs or conditions.framework != "pytest":
+        return None
+    return preload_key(replace(conditions, fresh=False, target="", files=()))
 
 
 def _preloaded_files(conditions: Conditions) -> tuple[str, ...]:
@@ -70,6 +79,8 @@ class Slot:
         self.preloaded: dict[str, SupervisorProcess] = {}
         # The supervisor of the current run, which is discarded if that run is cut short.
         self._busy: SupervisorProcess | None = None
+        # A new interpreter that waits for the next fresh run, and what it was started for.
+        self._spare: tuple[str, SupervisorProcess] | None = None
 
     def run(self, conditions: Conditions, fork: bool) -> tuple[Trial, str]:
         """Return a run's trial and output. It is repeated if it needed a file from Git LFS."""
@@ -101,8 +112,7 @@ class Slot:
         try:
             supervisor = self._preloaded_for(key, conditions) if key else None
             if supervisor is None:
-                key, supervisor = None, self._start(conditions, None)
-                supervisor.get_ready()
+                key, supervisor = None, self._new_interpreter(conditions)
             ready = time.monotonic()
             self._busy = supervisor
             # Or a module's import would open only its bytecode.
@@ -123,6 +133,7 @@ class Slot:
             self.costs.run_seconds[key] = time.monotonic() - ready
         else:
             self._discard(supervisor)
+            self._start_spare(conditions)
         seconds = self._seconds_since(started)
         trial = replace(trial, forked=bool(key), sandboxed=supervisor.sandboxed, seconds=seconds)
         trial = trial_from_reply(trial, reply, str(self.checkout.tree))
@@ -164,6 +175,34 @@ class Slot:
         )
         return self._busy
 
+    def _start_spare(self, conditions: Conditions) -> None:
+        """Start the interpreter for a next run like this one, if a core has nothing else to do."""
+        wanted = conditions.fresh and not (self._spare or conditions.undisturbed)
+        if (
+            wanted
+            and (key := _start_key(conditions))
+            and not self.job_config.image
+            and has_idle_core()
+        ):
+            self._spare, self._busy = (key, self._start(conditions, None)), None
+
+    def _new_interpreter(self, conditions: Conditions) -> SupervisorProcess:
+        """Return a supervisor for one fresh run: the spare, unless it read an earlier checkout."""
+        if self._spare and self.has_spare_for(conditions):
+            spare = self._busy = self._spare[1]
+            self._spare = None
+            with suppress(SupervisorLost):
+                spare.get_ready()
+                if not spare.loaded:
+                    return spare
+            spare.close()
+        supervisor = self._start(conditions, None)
+        supervisor.get_ready()
+        return supervisor
+
+    def has_spare_for(self, conditions: Conditions) -> bool:
+        return self._spare is not None and self._spare[0] == _start_key(conditions)
+
     def _preloaded_for(self, key: str, conditions: Conditions) -> SupervisorProcess | None:
         """Return the preloaded supervisor for a key, or None if forking is unsafe."""
         if key in self.costs.unsafe:
@@ -199,6 +238,9 @@ class Slot:
             supervisor.close()
 
     def discard_preloaded(self) -> None:
+        if self._spare:
+            self._spare[1].close()
+            self._spare = None
         for supervisor in list(self.preloaded.values()):
             self._discard(supervisor)
 

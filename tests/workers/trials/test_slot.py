@@ -277,3 +277,20 @@ def test_a_fork_has_the_same_pytest_as_a_fresh_process_but_starts_it_sooner(proj
     forked, fresh = (literal_eval(trial.record.errors[0].message) for trial in trials)
     assert forked[0] == fresh[0]
     assert (forked[1], fresh[1]) == (False, True)
+
+
+@pytest.mark.thorough
+def test_an_interpreter_that_started_early_serves_one_run_and_sees_the_patch(
+    project, case_for, monkeypatch
+):
+    monkeypatch.setattr("workers.trials.slot.has_idle_core", lambda: True)
+    project.commit({"test_a.py": "import os\n\ndef test_a():\n    assert not os.getenv('OWN')\n"})
+    case = case_for("test_a.py::test_a")
+    own = {"sitecustomize.py": "import os\nos.environ['OWN'] = '1'\n"}
+    patch = case.scratch.diff(case.main, case.scratch.with_files(case.main, own))
+    trials = [
+        case.trial("fresh", replace(case.plain, fresh=True, repeat=repeat, patches=patches))
+        for repeat, patches in enumerate([(), (), (patch,), ()])
+    ]
+    assert [trial.record.outcome for trial in trials] == ["passed", "passed", "failed", "passed"]
+    assert not any(trial.forked for trial in trials)

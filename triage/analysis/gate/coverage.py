@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.gate.applied_patch import AppliedPatch, failing_conditions
 from triage.analysis.jobs.trials import Conditions, Trial
 
 Lines = dict[str, frozenset[int]]
+TRACED = "with the patch, traced"
 
 
 @dataclass(frozen=True)
@@ -34,3 +37,9 @@ def touches(lines: Lines, file: str, first: int, last: int) -> bool:
 def traced(conditions: Conditions) -> Conditions:
     """Return the conditions with line tracing turned on for the target test."""
     return conditions.with_instrument("lines", target=True)
+
+
+def traced_where_it_failed(change: AppliedPatch, cause: Cause) -> Conditions:
+    """Return the patched run that several checks share. It also watches for the changed lines."""
+    conditions = change.applied(failing_conditions(cause))
+    return conditions.with_instrument("lines", target=True, watch=change.watch)

@@ -3,14 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.checks import Check, Finding
+from triage.analysis.gate.coverage import TRACED, traced_where_it_failed
 from triage.analysis.gate.edits.affected_tests import keeps_the_tests
 from triage.analysis.gate.mixed_versions import with_doctests_of
+from triage.analysis.gate.module_origins import ModuleOrigins
 from triage.analysis.gate.phrases import describe_outcome, listed
 from triage.analysis.gate.reachable_tests import reachable_tests
+from triage.analysis.gate.remarks import changed_statements_run
 from triage.analysis.gate.runs import RunTracker, passed
 from triage.analysis.gate.suite import Suite, root_of
 from triage.analysis.jobs.experiments import ListDevices
@@ -165,9 +169,21 @@ class Neighbours:
             platforms[name] = replace(plain, variables=others, options=options)
         return platforms
 
+    @cached_property
+    def _must_watch(self) -> bool:
+        """Whether the test's own traced run leaves any of the patch unseen. Tracing is slow."""
+        change = self.change
+        if self.cause is None or not keeps_the_tests(change):
+            return True
+        traced = [change.case.trial(TRACED, traced_where_it_failed(change, self.cause))]
+        unseen = ModuleOrigins.of(change, traced).unseen
+        return bool(unseen or changed_statements_run(change, traced)[1])
+
     def _compare(self, name: str, before: Conditions) -> None:
         change = self.change
-        watching = change.applied(before).with_instrument("lines", watch=change.watch)
+        watching = change.applied(before)
+        if self._must_watch:
+            watching = watching.with_instrument("lines", watch=change.watch)
         if self.cause and keeps_the_tests(change):
             # A run that gets through its files lists them too.
             (after,) = self.run("the neighbours, with the patch", watching)

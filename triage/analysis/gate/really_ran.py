@@ -5,9 +5,9 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 
 from triage.analysis.diagnosis.cause import Cause
-from triage.analysis.gate.applied_patch import AppliedPatch, failing_conditions, failing_sites
+from triage.analysis.gate.applied_patch import AppliedPatch, failing_sites
 from triage.analysis.gate.checks import Check
-from triage.analysis.gate.coverage import LineCoverage, touches, traced
+from triage.analysis.gate.coverage import TRACED, LineCoverage, touches, traced_where_it_failed
 from triage.analysis.gate.module_origins import ModuleOrigins
 from triage.analysis.gate.mutation.subjects import changed_tests
 from triage.analysis.gate.neighbours import Neighbours
@@ -25,8 +25,7 @@ REALLY_RAN = "really ran"
 
 def traced_run(change: AppliedPatch, cause: Cause) -> Trial:
     """Run the patched test with line tracing, which would slow the counted runs down."""
-    failing = failing_conditions(cause)
-    return change.case.trial("with the patch, traced", traced(change.applied(failing)))
+    return change.case.trial(TRACED, traced_where_it_failed(change, cause))
 
 
 def really_ran(change: AppliedPatch, cause: Cause, trial: Trial) -> Check:

@@ -16,7 +16,7 @@ from triage.analysis.jobs.arms import Tally
 from triage.analysis.jobs.trials import Conditions, Trial
 from triage.base.pytest_ids import name_in
 from triage.base.text import count
-from triage.ingest.source.source_file import parse_tree
+from triage.ingest.source.source_file import parse_source
 from triage.ingest.source.syntax import first_line, header_lines
 
 # Student's t for a 95% interval, by the number of pairs.
@@ -30,13 +30,17 @@ def _is_executable(node: ast.stmt) -> bool:
     return not (is_text or isinstance(node, ast.Global | ast.Nonlocal | ast.Try))
 
 
-def lines_executed(change: AppliedPatch, trials: Sequence[Trial]) -> str | None:
-    """Return a sentence on how many of the changed statements the runs executed."""
+def changed_statements_run(
+    change: AppliedPatch, trials: Sequence[Trial]
+) -> tuple[int, list[tuple[str, int]]]:
+    """Return how many changed statements the runs executed, and where the others are."""
     coverages = [LineCoverage.of(trial) for trial in trials]
     seen = [lines for each in coverages for lines in (each.watched, each.ran, each.imported)]
     ran, missed = 0, []
     for file, new in change.new_lines.items():
-        for node in ast.walk(parse_tree(change.patched.read(file))):
+        for node in (
+            each.node for each in parse_source(change.patched.read(file) or "").statements
+        ):
             if not (isinstance(node, ast.stmt) and _is_executable(node)):
                 continue
             first, last = first_line(node), header_lines(node)[1]
@@ -44,6 +48,12 @@ def lines_executed(change: AppliedPatch, trials: Sequence[Trial]) -> str | None:
                 executed = any(touches(lines, file, first, last) for lines in seen)
                 ran += executed
                 missed += [(file, first)] * (not executed)
+    return ran, missed
+
+
+def lines_executed(change: AppliedPatch, trials: Sequence[Trial]) -> str | None:
+    """Return a sentence on how many of the changed statements the runs executed."""
+    ran, missed = changed_statements_run(change, trials)
     if not (trials and (ran or missed)):
         return None
     total = count(ran + len(missed), "changed statement")

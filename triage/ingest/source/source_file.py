@@ -152,6 +152,10 @@ class SourceFile:
         return list(statements_under(self.tree, ()))
 
     @cached_property
+    def functions(self) -> dict[str, Function]:
+        return {name: node for name, node in named_scopes(self.tree) if isinstance(node, Function)}
+
+    @cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
         return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
 
@@ -317,8 +321,7 @@ def parse_tree(text: str | None) -> ast.Module:
 
 def functions_in(text: str | None) -> dict[str, Function]:
     """Return all functions of a text, nested ones included, by qualified name."""
-    scopes = named_scopes(parse_tree(text))
-    return {name: node for name, node in scopes if isinstance(node, Function)}
+    return dict(parse_source(text or "").functions)
 
 
 def split_lines(text: str) -> list[str]:

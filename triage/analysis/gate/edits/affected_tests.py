@@ -17,8 +17,8 @@ from triage.analysis.gate.edits.effects import (
 from triage.analysis.gate.splices import checks_something
 from triage.base.file_roles import holds_tests, is_prose, is_python
 from triage.ingest.source.definitions import definition_of
-from triage.ingest.source.source_file import functions_in, parse_tree
-from triage.ingest.source.syntax import Function, walk
+from triage.ingest.source.source_file import functions_in
+from triage.ingest.source.syntax import walk
 
 
 def _edits_by_file(change: AppliedPatch) -> dict[str, tuple[Edit, ...]]:
@@ -34,7 +34,7 @@ def _edits_by_file(change: AppliedPatch) -> dict[str, tuple[Edit, ...]]:
 
 def _checks_afterwards(source: str) -> bool:
     """Return whether a tear-down or a fixture asserts, which a clean-up might forestall."""
-    for function in (node for node in ast.walk(parse_tree(source)) if isinstance(node, Function)):
+    for function in functions_in(source).values():
         if TEAR_DOWN.fullmatch(function.name) or fixture_decorator(function):
             yields = [node.lineno for node in ast.walk(function) if isinstance(node, ast.Yield)]
             start = min(yields, default=0 if TEAR_DOWN.fullmatch(function.name) else None)

@@ -21,7 +21,9 @@ from triage.ingest.source.syntax import (
     assigned,
     callee,
     calls_in,
+    first_line,
     header_text,
+    last_line,
     last_name,
     names_in,
     own_nodes,
@@ -83,9 +85,13 @@ def _is_yield(node: ast.AST) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Yield)
 
 
+def _is_shared(function: Function) -> bool:
+    return bool(fixture_decorator(function) or re.match(r"set_?up|tear_?down", function.name, re.I))
+
+
 def _per_test(function: Function) -> Function:
     """Return a fixture or set-up method with the narrowest scope, which a lone test cannot tell."""
-    if not (fixture_decorator(function) or re.match(r"set_?up|tear_?down", function.name, re.I)):
+    if not _is_shared(function):
         return function
     text = re.sub(r"@classmethod\n|\bscope='\w+'(, )?", "", ast.unparse(function))
     text = re.sub(r"\bcls\b", "self", text).replace("addClassCleanup", "addCleanup")
@@ -100,14 +106,15 @@ class _FileEdits:
     """Compares two versions of one Python file."""
 
     def __init__(self, old: str, new: str) -> None:
-        self.new_source = new
+        self.new_source, self.sources = new, (parse_source(old), parse_source(new))
         self.old_tree, self.new_tree = parse_tree(old), parse_tree(new)
-        self.old_words = set(re.findall(r"\w+", ast.unparse(self.old_tree)))
+        self.old_words = set(re.findall(r"\w+", old))
         self.old_names = names_in(self.old_tree)
-        self.headers = {header_text(n) for n in ast.walk(self.old_tree) if isinstance(n, ast.With)}
+        was, now = ([each.node for each in source.statements] for source in self.sources)
+        self.headers = {header_text(node) for node in was if isinstance(node, ast.With)}
         self.patchers = {
             ast.unparse(target)
-            for node in ast.walk(self.new_tree)
+            for node in now
             for target, value in assigned(node)
             if _only_saves_mapping(value)
         }
@@ -118,7 +125,7 @@ class _FileEdits:
         for key in before | after:
             was, now = before.get(key), after.get(key)
             name = ".".join([*(header.split()[0] for header in key[:-2]), key[-2]])
-            if was and now and ast.dump(was) == ast.dump(now):
+            if was and now and self._is_same(was, now):
                 continue
             if was and now:
                 yield from self._changed(name, was, now)
@@ -126,6 +133,15 @@ class _FileEdits:
                 yield from self._added(name, now, key[:-2])
             else:
                 yield Edit(Effect.REWRITE, name)
+
+    def _is_same(self, old: Function, new: Function) -> bool:
+        was, now = (
+            source.lines[first_line(function) - 1 : last_line(function)]
+            for source, function in zip(self.sources, (old, new), strict=True)
+        )
+        # A narrowed function was parsed anew, so its lines are not those of the file.
+        narrowed = _is_shared(old) or _is_shared(new)
+        return (was == now and not narrowed) or ast.dump(old) == ast.dump(new)
 
     def _split(self, tree: ast.Module) -> tuple[list[Step], dict[tuple[str, ...], Function]]:
         """Return the steps outside functions, and the functions by place, name and repeat."""

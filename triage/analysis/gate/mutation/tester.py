@@ -7,6 +7,7 @@ from itertools import islice
 
 from triage.analysis.gate.applied_patch import AppliedPatch, failing_sites
 from triage.analysis.gate.checks import Finding
+from triage.analysis.gate.coverage import TRACED, traced_where_it_failed
 from triage.analysis.gate.edits.affected_tests import edits_for
 from triage.analysis.gate.edits.changed_code import alters_test, tested_files
 from triage.analysis.gate.edits.effects import Effect
@@ -74,8 +75,7 @@ class MutationTester:
         kept = "keeps its statements and gains only clean-up" if self.edits else "is unchanged"
         if not self.failing:
             return True, f"{self.name} {kept}, so no fault was planted for it."
-        side = SubjectVersion.of(self.case, self.change.applied(self.failing))
-        (side,) = self._with_baselines(side)
+        side = self._where_it_failed()
         if not side.passes:
             return None
         mutations = self._likeliest_kills(side)[:MOST_FOR_A_KILL]
@@ -84,6 +84,13 @@ class MutationTester:
         faults = count(len(mutations), "planted fault")
         seen = f"No assertion caught any of {faults}" if mutations else "No fault could be planted"
         return True, f"{self.name} {kept}. {seen}, but it did fail without the patch."
+
+    def _where_it_failed(self) -> SubjectVersion:
+        """Return the new test under the conditions that failed, with the gate's traced run."""
+        assert self.failing and self.subject.cause
+        (baseline,) = self.run(TRACED, traced_where_it_failed(self.change, self.subject.cause))
+        side = SubjectVersion.of(self.case, self.change.applied(self.failing))
+        return replace(side, baseline=baseline)
 
     @staticmethod
     def _likeliest_kills(side: SubjectVersion) -> list[Mutation]:
@@ -110,7 +117,7 @@ class MutationTester:
         test = side.test
         if test and self.on_main and test.body != self.on_main.body:
             return None
-        (side,) = self._with_baselines(side)
+        side = self._where_it_failed() if self.failing else self._with_baselines(side)[0]
         if not side.passes or alters_test(self.change, side.coverage):
             return None
         mutations = self._likeliest_kills(side)
