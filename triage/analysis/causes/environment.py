@@ -1,4 +1,4 @@
-"""Environment: the failure needs a variable, an option, an interpreter or a library's switch."""
+"""Environment: the failure needs a variable, an option, an interpreter, a zone or a switch."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,16 +7,23 @@ from functools import partial
 from triage.analysis.causes.definition import CauseDefinition
 from triage.analysis.causes.wording import Wording, explain_contrast
 from triage.analysis.diagnosis import variations
+from triage.analysis.diagnosis.activity import activity_of
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.cause_search import CauseSearch
+from triage.analysis.diagnosis.clues import clues, failure_text, hours_apart
 from triage.analysis.diagnosis.contrast import cause_by_contrast
 from triage.analysis.diagnosis.detector import Detector, Likelihood, Reproducer
 from triage.analysis.diagnosis.triggers import Trigger
 from triage.analysis.gate.policy import GatePolicy
 from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.trials import Conditions
+from triage.analysis.repair.timing import zone
 from triage.ingest.evidence.model import Evidence
+
+# By hours east of UTC. These names have the opposite sign, and no summer time.
+_ZONES: dict[float, str] = {hours: f"Etc/GMT{-hours:+}" for hours in range(-12, 15)}
+_ZONES |= {5.5: "Asia/Kolkata", 9.5: "Australia/Darwin"}
 
 
 def _switches(case: Case, conditions: Conditions) -> list[Arm]:
@@ -32,9 +39,26 @@ def _switches(case: Case, conditions: Conditions) -> list[Arm]:
     return arms
 
 
+def _zones(case: Case, conditions: Conditions) -> list[Arm]:
+    """Try zones as far from UTC as the failure's times are apart, then two extremes and UTC."""
+    activity = activity_of(case, conditions)
+    if not (activity.readings or activity.does("local time") or "zone" in clues(case)):
+        return []
+    hours = [gap for gap in hours_apart(failure_text(case)) if gap <= 14][:1]
+    zones = [_ZONES[offset] for gap in hours for offset in (gap, -gap) if offset in _ZONES]
+    # At any moment, one of the extremes has another date than UTC.
+    zones += [_ZONES[14], _ZONES[-11], "UTC"]
+    return [
+        Arm(f"with TZ={name}", replace(conditions, variables=conditions.variables | {"TZ": name}))
+        for name in dict.fromkeys(zones)
+    ]
+
+
 def _reproducers(case: Case, evidence: Evidence) -> Iterator[Reproducer]:
     # With no failure to match, whatever a forced switch breaks would pass for CI's failure.
     if case.expected:
+        likelihood = Likelihood.SUSPECTED if "zone" in clues(case) else Likelihood.RARE
+        yield Reproducer(likelihood, partial(_zones, case))
         yield Reproducer(Likelihood.LAST_RESORT, partial(_switches, case))
 
 
@@ -42,6 +66,17 @@ def _find_interpreter(search: CauseSearch) -> Cause | None:
     version = search.case.job_config.interpreter(search.conditions.python).version
     control = search.first_passing(variations.interpreters(search.case, search.conditions))
     return search.by_contrast("environment", f"on Python {version}", control)
+
+
+def _find_zone(search: CauseSearch) -> Cause | None:
+    control = search.first_passing(_zones(search.case, search.conditions))
+    return search.by_contrast("environment", "in this machine's time zone", control)
+
+
+def _find_zone_if_suspected(search: CauseSearch) -> Cause | None:
+    return (
+        _find_zone(search) if search.rate.always_failed and "zone" in clues(search.case) else None
+    )
 
 
 def _find_switch(search: CauseSearch) -> Cause | None:
@@ -58,9 +93,11 @@ DEFINITION = CauseDefinition(
             lambda conditions: conditions.without_instrument("switches"),
             partial(cause_by_contrast, "environment"),
         ),
+        suspected=_find_zone_if_suspected,
         steady=_find_interpreter,
-        last_resort=_find_switch,
+        last_resort=lambda search: _find_zone(search) or _find_switch(search),
     ),
+    recipes=(zone.recipe,),
     policy=GatePolicy(
         may_depend_on_version=True,
         may_pin_arguments=True,

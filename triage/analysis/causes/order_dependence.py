@@ -32,6 +32,7 @@ from triage.analysis.repair import (
 )
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.draft import candidates
+from triage.analysis.repair.timing import garbage
 from triage.base.document import code, listed, ticked
 from triage.base.file_roles import holds_tests
 from triage.base.text import short_name
@@ -216,6 +217,7 @@ DEFINITION = CauseDefinition(
         _turn_compile_caches_off,
         prerequisites.recipe,
         cleanups.recipe,
+        garbage.recipe,
         scopes.recipe,
         copies.recipe,
         assumptions.recipe,

@@ -1,106 +1,139 @@
-"""Timing: the test loses a race more often at one pace than at another."""
+"""Timing: the test depends on a pace, the clock, garbage collection or the order of threads."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
 
 from triage.analysis.causes.definition import CauseDefinition
 from triage.analysis.causes.wording import Wording, explain_contrast
-from triage.analysis.diagnosis import variations
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.cause_search import CauseSearch
+from triage.analysis.diagnosis.clues import Clue, clues
 from triage.analysis.diagnosis.contrast import cause_by_contrast
 from triage.analysis.diagnosis.detector import Detector, Likelihood, Reproducer
+from triage.analysis.diagnosis.timing import clock, collection, deadlines, finishing, paces
+from triage.analysis.diagnosis.timing.settings import Pair, left_to_chance
 from triage.analysis.diagnosis.triggers import Trigger
+from triage.analysis.diagnosis.variations import in_ci_order
 from triage.analysis.gate.policy import GatePolicy
-from triage.analysis.jobs.arms import Arm, Tally
-from triage.analysis.jobs.trials import Conditions
+from triage.analysis.jobs.arms import Arm
+from triage.analysis.jobs.trials import Conditions, Verdict
+from triage.analysis.repair import unordered
+from triage.analysis.repair.candidate import Candidate
+from triage.analysis.repair.timing.clock import recipe as mend_clock
+from triage.analysis.repair.timing.deadlines import recipe as lift_deadline
+from triage.analysis.repair.timing.garbage import recipe as collect_garbage
+from triage.analysis.repair.timing.waiting import recipe as wait
 from triage.ingest.evidence.model import Evidence
 
-# By label, the options of the probe's `timing` instrument.
-_STRESSES: dict[str, dict[str, Any]] = {
-    "with the CPUs busy": {"load": 4},
-    "with threads switching every microsecond": {"switch_interval": 1e-6},
-    "with random pauses in its threads": {"line_delay": 0.002},
-    "with its threads starting 0.5 s late": {"thread_delay": 0.5},
+_Experiment = Callable[[Case, Conditions], Iterable[Pair]]
+# Each with the clues that have it tried first.
+_EXPERIMENTS: dict[_Experiment, set[Clue]] = {
+    deadlines.pairs: {"deadline", "slow data"},
+    finishing.pairs: {"reordered"},
+    clock.pairs: {"clock"},
+    collection.pairs: {"collection"},
 }
-_CALMS: dict[str, dict[str, Any]] = {
-    "with its sleeps ten times as long": {"sleep_factor": 10},
-    "with threads seldom switching": {"switch_interval": 1.0},
+# By the instrument that turns the failure on or off.
+_ADVICE = {
+    "deadlines": "Lift Hypothesis's time limit for this test, or make the code faster.",
+    "finishing": "Compare without order, or make the code keep the order that it promises.",
+    "clock": "Check that the code is right at such a time. If it is, give the test a fixed time.",
+    "collector": "Collect garbage before counting, or keep a reference to what must stay alive.",
 }
-_NORMAL = "at its normal pace"
+_USUAL_ADVICE = "Make the test wait for the event that it needs, or guard the shared state."
 
 
-def _paced(paces: dict[str, dict[str, Any]], runs: int, conditions: Conditions) -> list[Arm]:
-    quiet = replace(conditions, undisturbed=True)
-    seconds = variations.ARM_SECONDS / 4
-    return [
-        Arm(label, quiet.with_instrument("timing", **options), runs, seconds=seconds)
-        for label, options in paces.items()
-    ]
+def _experiments(case: Case, suspected: bool) -> list[_Experiment]:
+    shown = clues(case)
+    return [each for each, its in _EXPERIMENTS.items() if bool(its & shown) == suspected]
 
 
 def _reproducers(case: Case, evidence: Evidence) -> Iterator[Reproducer]:
-    yield Reproducer(Likelihood.COMMON, partial(_paced, _STRESSES, 6))
+    def arms(experiment: _Experiment, plain: Conditions) -> list[Arm]:
+        # The garbage may be an earlier test's.
+        run = in_ci_order(plain, evidence) if experiment is collection.pairs else plain
+        pairs = (pair for pair in experiment(case, plain) if case.expected or not pair.harsh)
+        return [pair.failing.arm(run) for pair in pairs if pair.failing.instrument]
+
+    for suspected, likelihood in ((True, Likelihood.SUSPECTED), (False, Likelihood.RARE)):
+        yield from (Reproducer(likelihood, partial(arms, e)) for e in _experiments(case, suspected))
+    yield Reproducer(Likelihood.COMMON, partial(paces.stresses, case))
 
 
-def _find_passing_pace(search: CauseSearch) -> Cause | None:
-    control = search.first_passing(_paced(_CALMS, 1, search.conditions))
-    return search.by_contrast("timing", _NORMAL, control)
+def _gives(case: Case, arm: Arm, verdict: Verdict) -> bool:
+    return bool(case.compare(arm)[0].count(verdict))
 
 
-def _compare_rates(search: CauseSearch) -> Cause | None:
-    """Screen the paces with a few runs each, then test the most telling on runs of their own."""
-    case, rate = search.case, search.rate
-    usual = rate.arm.but(_NORMAL, undisturbed=True)
-    arms = _paced(_STRESSES | _CALMS, 6, usual.conditions)
-    screened = case.compare(*(replace(arm, least_runs=3) for arm in arms))
-
-    ranked = sorted(screened, key=_failure_rate)
-    calm, harsh = (_with_new_runs(tally) for tally in (ranked[0], ranked[-1]))
-    pairs = [(harsh, usual), (usual, calm)]
-    lowest, normal, highest = map(_failure_rate, (ranked[0], rate, ranked[-1]))
-    if highest - normal < normal - lowest:
-        pairs.reverse()
-    # On a machine that others are using, the normal pace drifts; the two extremes do not.
-    for failing, control in (*pairs, (harsh, calm)):
-        if cause := cause_by_contrast("timing", case, failing, control):
+def _first_that_decides(
+    case: Case, conditions: Conditions, pairs: Iterable[Pair], steady: bool
+) -> Cause | None:
+    """Screen the pairs with single runs, and compare the sides of any that gets through."""
+    for pair in pairs:
+        failing, control = pair.failing.arm(conditions), pair.control.arm(conditions)
+        again = failing.but(repeat=conditions.repeat + 1, seed=conditions.seed + 1)
+        # The side that would be a change from the usual verdict rules out the most.
+        screens: list[tuple[Arm, Verdict]] = [(failing, "failed"), (again, "failed")]
+        screens.insert(0 if steady else 2, (control, "passed"))
+        screens += [(pair.check.arm(conditions), "passed")] if pair.check else []
+        if all(_gives(case, *screen) for screen in screens) and (
+            cause := cause_by_contrast("timing", case, failing, control)
+        ):
             return cause
-    search.ruled_out = screened
     return None
 
 
-def _compare_rates_after_a_pass(search: CauseSearch) -> Cause | None:
+def _find(suspected: bool, search: CauseSearch) -> Cause | None:
+    case, conditions = search.case, search.conditions
+    pairs = (pair for each in _experiments(case, suspected) for pair in each(case, conditions))
+    return _first_that_decides(case, conditions, pairs, search.rate.always_failed)
+
+
+def _explain_trigger(case: Case, failing: Arm, normal: Arm) -> Cause | None:
+    """Compare the setting that reproduced the failure with its opposite, or else with none."""
+    run = failing.conditions
+    for experiment in _EXPERIMENTS if "timing" not in run.instruments else ():
+        pairs = sorted(experiment(case, run), key=lambda pair: not pair.failing.is_in(run))
+        is_ours = bool(pairs) and pairs[0].failing.is_in(run)
+        if is_ours and (cause := _first_that_decides(case, run, pairs, steady=False)):
+            return cause
+    # Other instruments change more than their labels say, so their absence is no fair control.
+    return (
+        cause_by_contrast("timing", case, failing, normal) if "timing" in run.instruments else None
+    )
+
+
+def _find_at_last(search: CauseSearch) -> Cause | None:
     """Treat the failure as intermittent after all, if a run passed and no change explains it."""
-    return _compare_rates(search) if search.saw_a_pass else None
+    return _find(False, search) or (paces.compare_rates(search) if search.saw_a_pass else None)
 
 
-def _failure_rate(tally: Tally) -> float:
-    return tally.failed / len(tally.runs)
+def _compare_in_any_order(case: Case, cause: Cause) -> Iterable[Candidate]:
+    by_order = "finishing" in cause.failing.arm.conditions.instruments
+    return unordered.recipe(case, cause) if by_order or "reordered" in clues(case) else ()
 
 
-def _with_new_runs(tally: Tally) -> Arm:
-    return tally.arm.but(repeat=tally.arm.conditions.repeat + len(tally.runs))
+def _advice(cause: Cause) -> str:
+    sides = filter(None, (cause.failing, cause.control))
+    used = (name for side in sides for name in side.arm.conditions.instruments)
+    return next((_ADVICE[name] for name in used if name in _ADVICE), _USUAL_ADVICE)
 
 
 DEFINITION = CauseDefinition(
     kind="timing",
     detector=Detector(
         reproducers=_reproducers,
-        trigger=Trigger(
-            _NORMAL,
-            lambda conditions: conditions.without_instrument("timing"),
-            partial(cause_by_contrast, "timing"),
-        ),
-        steady=_find_passing_pace,
-        last_resort=_compare_rates_after_a_pass,
-        intermittent=_compare_rates,
+        trigger=Trigger(paces.NORMAL, left_to_chance, _explain_trigger),
+        suspected=partial(_find, True),
+        steady=paces.find_passing_pace,
+        last_resort=_find_at_last,
+        intermittent=lambda search: _find(False, search) or paces.compare_rates(search),
         # A race may be lost at any pace, so the rates decide.
         control_may_fail=True,
         command_loops=True,
     ),
+    recipes=(lift_deadline, mend_clock, collect_garbage),
+    costly_recipes=(_compare_in_any_order, wait),
     policy=GatePolicy(
         may_change_incidentals=True,
         may_rename_resources=True,
@@ -113,8 +146,6 @@ DEFINITION = CauseDefinition(
         name="timing",
         label="Timing",
         explanation=explain_contrast,
-        advice=lambda _: (
-            "Make the test wait for the event that it needs, or guard the shared state."
-        ),
+        advice=_advice,
     ),
 )

@@ -57,6 +57,8 @@ class Detector:
     trigger: Trigger | None = None
     # Variables that mean this cause if the failure needs them. Others mean "environment".
     variables: Callable[[Case], Collection[str]] = lambda case: ()
+    # Before all others, where the failure points at this cause. The test may fail at any rate.
+    suspected: Finder = _not_found
     # For a test whose first few runs alone all failed. Only a contrast may show the cause so early.
     early: Finder = _not_found
     # For a test that always fails alone.

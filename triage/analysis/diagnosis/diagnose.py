@@ -76,7 +76,8 @@ def _find(case: Case, arm: Arm, detectors: Detectors) -> Cause | None:
 
 def _find_alone(search: CauseSearch, detectors: Detectors) -> Cause | None:
     """Find why the test fails by itself. The kind stays unknown where only history can say more."""
-    early = [detector.early for detector in detectors.values() if search.rate.always_failed]
+    early = [detector.suspected for detector in detectors.values()]
+    early += [detector.early for detector in detectors.values() if search.rate.always_failed]
     if cause := next(filter(None, (find(search) for find in early)), None):
         return cause
     search.rate = measure_rate(search.case, search.rate.arm)

@@ -1,4 +1,4 @@
-"""Compare without order where a test depends on that of a set or of a folder's listing."""
+"""Compare without order where a test depends on that of a set, a listing or threads."""
 
 import ast
 import re
@@ -10,10 +10,11 @@ from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.jobs.trials import Record
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.draft import PatchDraft, fit_title
+from triage.analysis.repair.timing.failing_test import called_by, description
 from triage.analysis.repair.trial_patches import one_failing_run, with_trial_patch
-from triage.analysis.repair.unordered_forms import equality_in, rewrites
-from triage.ingest.source.source_file import CannotEdit, parse_source
-from triage.ingest.source.syntax import Function, calls_in, last_line, last_name, line_range
+from triage.analysis.repair.unordered_forms import rewrites
+from triage.ingest.source.source_file import CannotEdit
+from triage.ingest.source.syntax import Function, last_line, line_range
 
 MOST_ASSERTIONS = 5
 MOST_RUNS = 4
@@ -23,7 +24,8 @@ _PROMISES_ORDER = re.compile(
 )
 _DISCLAIMS_ORDER = re.compile(
     r"\b((no|any|arbitrary|unspecified|undefined|whatever|listing|directory) (\w+ ){0,2}order"
-    r"|not (\w+ )?(sorted|ordered|guaranteed|specified|defined|stable)|unspecified|arbitrary)"
+    r"|not (\w+ )?(sorted|ordered|guaranteed|specified|defined|stable)|unspecified|arbitrary"
+    r"|completion order|order (of completion|(in which )?\w+ (finish|complete)))"
 )
 
 
@@ -61,13 +63,13 @@ def _loosened(
     file, line = places[-1]
     try:
         source = PatchDraft(snapshot).edit(file).source
-        equality = equality_in(source.statement_at(line))
+        statement = source.statement_at(line)
     except CannotEdit:
         return
     # A shared helper makes other tests' comparisons too.
-    if equality is None or (len(places) > 1 and not _is_in_test(case, file, line, files)):
+    if len(places) > 1 and not _is_in_test(case, file, line, files):
         return
-    for rewrite in rewrites(source, equality, error.message):
+    for rewrite in rewrites(source, statement, error.message):
         draft = PatchDraft(snapshot)
         try:
             rewrite(draft.edit(file))
@@ -78,7 +80,7 @@ def _loosened(
         (tally,) = case.compare(with_trial_patch(case, arm, changed))
         if tally.always_passed:
             yield changed
-        elif tally.failure and _failed_later(tally.failure, file, equality.statement):
+        elif tally.failure and _failed_later(tally.failure, file, statement):
             yield from _loosened(case, cause, changed, tally.failure, left - 1)
 
 
@@ -94,15 +96,5 @@ def _failed_later(failure: Record, file: str, mended: ast.stmt) -> bool:
 
 def _is_about_order(case: Case, test: Function) -> bool:
     """Whether the test or what it calls promises an order, which puts the code at fault."""
-    called = set(map(last_name, calls_in(test)))
-    names = sorted(name for name in called if name and not name.startswith("assert"))
-    files = {file for name in names for file in case.main.files_with(f"def {name}(")[:3]}
-    functions = [
-        statement.node
-        for file in sorted(files)
-        for statement in parse_source(case.main.read(file) or "").statements
-        if isinstance(statement.node, Function) and statement.node.name in names
-    ]
-    texts = (f"{f.name}. {ast.get_docstring(f) or ''}" for f in [test, *functions])
-    words = (" ".join(text.replace("_", " ").lower().split()) for text in texts)
+    words = map(description, [test, *called_by(case, test)])
     return any(_PROMISES_ORDER.search(text) and not _DISCLAIMS_ORDER.search(text) for text in words)

@@ -1,4 +1,4 @@
-"""Rewrites of one equality that ignore order and still count duplicates."""
+"""Rewrites of one assertion that ignore order and still count duplicates."""
 
 import ast
 import json
@@ -48,9 +48,26 @@ def equality_in(statement: ast.stmt) -> Equality | None:
 
 
 def rewrites(
+    source: SourceFile, statement: ast.stmt, message: str
+) -> Iterator[Callable[[FileEdit], None]]:
+    """Yield the rewrites that fit the assertion, the least loosening first."""
+    match statement:
+        case ast.Expr(
+            ast.Call(
+                func=ast.Attribute(attr="assert_has_calls" | "assert_has_awaits"),
+                args=[calls],
+                keywords=[],
+            )
+        ):
+            yield lambda edit: edit.append(calls, "any_order=True")
+        case _ if equality := equality_in(statement):
+            yield from _equality_rewrites(source, equality, message)
+
+
+def _equality_rewrites(
     source: SourceFile, equality: Equality, message: str
 ) -> Iterator[Callable[[FileEdit], None]]:
-    """Yield the rewrites that fit the equality, the least loosening first.
+    """Yield the rewrites that fit the type of the equality's sides.
 
     Counting a string or a dictionary would lose most of it, so the sides' type must be known, from
     the source or from the failure's `message`.
