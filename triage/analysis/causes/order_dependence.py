@@ -215,7 +215,6 @@ DEFINITION = CauseDefinition(
     ),
     recipes=(
         _turn_compile_caches_off,
-        prerequisites.recipe,
         cleanups.recipe,
         garbage.recipe,
         scopes.recipe,
@@ -223,6 +222,7 @@ DEFINITION = CauseDefinition(
         assumptions.recipe,
     ),
     search=further_polluters.search,
+    costly_recipes=(prerequisites.recipe,),
     policy=GatePolicy(
         may_change_incidentals=True,
         may_rename_resources=True,

@@ -123,6 +123,11 @@ class FileEdit:
             yield "from {} import {}".format(*module.rsplit(".", 1))
         yield f"import {module}"
 
+    def add_import(self, line: str) -> None:
+        """Add an import as it is written. It counts as a change even if nothing uses it."""
+        self._imports += [line] * (line not in self._imports)
+        self.replace_text(0, 0, "")
+
     def load(self, module: str) -> None:
         """Import a submodule that is written through its package."""
         plain = (node for node in self.source.tree.body if isinstance(node, ast.Import))

@@ -1,0 +1,297 @@
+"""Write chosen steps into a test, or into a set-up that several tests share."""
+
+import ast
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from triage.analysis.repair.editing.draft import PatchDraft
+from triage.analysis.repair.editing.edit import FileEdit
+from triage.analysis.repair.editing.idioms import (
+    AddCleanupIdiom,
+    CleanupIdiom,
+    FixtureIdiom,
+    TearDownIdiom,
+)
+from triage.analysis.repair.set_up.reading import WrittenTest
+from triage.analysis.repair.set_up.slicing import tidied
+from triage.analysis.repair.set_up.steps import Step, unindented, written_out
+from triage.base.document import listed
+from triage.base.pytest_ids import name_in
+from triage.ingest.source.imports import global_names, imported_names, resolve_name
+from triage.ingest.source.source_file import CannotEdit, body_statements
+from triage.ingest.source.syntax import (
+    Function,
+    FunctionOrClass,
+    Import,
+    first_line,
+    last_name,
+    names_in,
+    own_nodes,
+    parameters,
+)
+
+# Returns the lines of a set-up, changed, and may add others before them through the idiom.
+Adjustment = Callable[[CleanupIdiom, list[str]], list[str]]
+
+# The fixtures that would show the test what its set-up printed or logged.
+_CAPTURES = {
+    **dict.fromkeys(("capsys", "capsysbinary", "capfd", "capfdbinary"), "readouterr"),
+    **dict.fromkeys(("caplog", "recwarn"), "clear"),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which steps a test is to get, and how."""
+
+    test: str
+    prerequisites: tuple[str, ...]
+    # With all that they need.
+    steps: tuple[Step, ...]
+    discards_output: bool = True
+    adjustments: tuple[Adjustment, ...] = ()
+    # Further tests beside it that need the same.
+    others: tuple[str, ...] = ()
+
+    @property
+    def earlier(self) -> str:
+        """The prerequisites' names, in Markdown."""
+        names = dict.fromkeys(name_in(each).partition("[")[0] for each in self.prerequisites)
+        return listed(f"`{name}`" for name in names)
+
+
+def copy_steps(plan: Plan, draft: PatchDraft) -> tuple[str, str]:
+    """Write the steps at the start of the test, or in a set-up if other tests need them too."""
+    test = WrittenTest.read(draft, plan.test)
+    edit, name = draft.edit(test.home.path), test.function.name
+    steps = _bring_along(edit, test, plan.steps)
+    title = f"Do the set-up that an earlier test did for {name}"
+    if not steps:
+        return (
+            f"Load what an earlier test loaded for {name}",
+            f"The file of `{name}` now loads what the test relied on {plan.earlier} for.",
+        )
+    if plan.others or test.is_inherited:
+        where = _in_shared_set_up(plan, draft, test, steps)
+        return title, f"`{where}` now does the set-up that `{name}` relied on {plan.earlier} for."
+    kind = AddCleanupIdiom if test.is_unittest else FixtureIdiom
+    idiom = kind(edit, test.function, _first_statement(test.function))
+    _fill(idiom, plan, steps)
+    if not idiom.lines:
+        idiom.finish()
+        fixtures = listed(f"`{step.code}`" for step in steps)
+        return (
+            f"Request the fixture that is needed by {name}",
+            f"`{name}` now requests {fixtures} itself, as {plan.earlier} does.",
+        )
+    idiom.lines += discarding(test.function) if plan.discards_output else []
+    idiom.finish()
+    return title, f"`{name}` now begins with the set-up that it relied on {plan.earlier} for."
+
+
+def discarding(function: Function) -> list[str]:
+    """Return the lines that keep the output of a set-up from the test's assertions."""
+    return [f"{name}.{_CAPTURES[name]}()" for name in parameters(function) if name in _CAPTURES]
+
+
+def _first_statement(function: Function) -> ast.stmt:
+    body = body_statements(function)
+    return next((node for node in body if not isinstance(node, ast.Global)), body[0])
+
+
+def _bring_along(edit: FileEdit, test: WrittenTest, steps: Sequence[Step]) -> list[Step]:
+    """Add the imports and definitions that belong at the top level, and return the other steps."""
+    home = edit.source
+    present = {unindented(home, node) for node in home.tree.body}
+    steps = [s for s in steps if s.function or s.has_effect or s.code not in present]
+    only_imports = all(isinstance(step.statement, Import) for step in steps)
+    rest, definitions = [], []
+    for step in tidied(steps, test):
+        if step.blocks or (step.function and not only_imports):
+            rest.append(step)
+        elif isinstance(step.statement, Import):
+            users = [other for other in steps if step.defines & other.uses]
+            if users and all(user.function for user in users):
+                # Its users may yet be rewritten so that they do without it.
+                rest.append(step)
+            else:
+                _import(edit, step, is_used=bool(users) or "*" in step.defines)
+        elif isinstance(step.statement, FunctionOrClass):
+            if step.code not in present:
+                definitions += [*step.lines(), "", ""]
+                _require_free(edit, step)
+        elif _is_constant(step):
+            definitions += [*step.lines(), "", ""]
+        else:
+            rest.append(step)
+    if definitions:
+        edit.insert_before(_top_level(test), definitions)
+    return rest
+
+
+def _is_constant(step: Step) -> bool:
+    return isinstance(step.statement, ast.Assign) and "".join(step.defines).isupper()
+
+
+def _require_free(edit: FileEdit, step: Step) -> None:
+    if step.defines & global_names(edit.source):
+        raise CannotEdit(f"{min(step.defines)} means something else here")
+
+
+def _top_level(test: WrittenTest) -> ast.stmt:
+    """Return the statement at the top level of the test's file that holds it."""
+    line = (test.owner or test.function).lineno
+    return [node for node in test.home.tree.body if first_line(node) <= line][-1]
+
+
+def _import(edit: FileEdit, step: Step, is_used: bool) -> None:
+    node, home = step.statement, edit.source
+    assert isinstance(node, Import)
+    wanted = imported_names(step.source, [node]).items()
+    present = imported_names(home, home.tree.body)
+    if wanted <= present.items() and ("*" not in step.defines or step.code in home.text):
+        return
+    if "*" not in step.defines and not any(present.get(name) == full for name, full in wanted):
+        _require_free(edit, step)
+    line = step.code
+    if isinstance(node, ast.ImportFrom):
+        module, alias = ".".join(step.source.imported_from(node)), node.names[0]
+        if posixpath.dirname(step.source.path) != posixpath.dirname(home.path):
+            line = f"from {module} import {ast.unparse(alias)}"
+        ends = (f"/{alias.name}.py", f"/{alias.name}/__init__.py")
+        is_module = any(path.endswith(ends) for path in edit.snapshot.paths)
+        if not (is_used or is_module or node.level) and "." in module:
+            line = f"import {module}"
+    bound = imported_names(home, ast.parse(line).body)
+    edit.add_import(line if is_used or names_in(home.tree) & {*bound} else f"{line}  # noqa: F401")
+
+
+def _fill(idiom: CleanupIdiom, plan: Plan, steps: Sequence[Step]) -> None:
+    """Give the idiom the lines and the fixtures of some steps."""
+    function = idiom.function
+    used = {name for step in steps for name in step.uses}
+    if "self" in used and "self" not in parameters(function):
+        raise CannotEdit("the steps belong to a class")
+    awaits = any(re.search(r"\bawait\b|^async (with|for)", step.code) for step in steps)
+    if awaits and isinstance(function, ast.FunctionDef):
+        raise CannotEdit("the steps belong to a coroutine")
+    for name in (step.code for step in steps if step.kind == "fixture"):
+        if isinstance(idiom, FixtureIdiom):
+            idiom.fixture(name)
+        elif name in used or idiom.role != "test":
+            raise CannotEdit(f"{function.name} takes no fixture")
+        else:
+            mark = idiom.name("pytest", "mark.usefixtures")
+            idiom.edit.decorate(function, f"{mark}({idiom.string(name)})")
+    declared = {ast.unparse(node) for node in own_nodes(function) if isinstance(node, ast.Global)}
+    imports = [s for s in steps if isinstance(s.statement, Import) and not (s.function or s.blocks)]
+    steps = [
+        s for s in steps if s.kind != "fixture" and s.code not in declared and s not in imports
+    ]
+    pending: list[Step] = []
+    for step in steps:
+        if not step.blocks and (write := _undone_afterwards(idiom, step)):
+            idiom.lines += written_out(pending)
+            pending = []
+            write()
+        else:
+            pending.append(step)
+    lines, idiom.lines = [*idiom.lines, *written_out(pending)], []
+    for adjust in plan.adjustments:
+        lines = adjust(idiom, lines)
+    idiom.lines += lines
+    for step in imports:
+        if step.defines & set(re.findall(r"\w+", "\n".join(lines))):
+            _import(idiom.edit, step, is_used=True)
+
+
+def _undone_afterwards(idiom: CleanupIdiom, step: Step) -> Callable[[], None] | None:
+    """Return what writes a change to the process itself so that it ends with the test."""
+
+    def change(method: str, code: str, *undoing: str) -> None:
+        if idiom.has_monkeypatch:
+            idiom.lines.append(idiom.monkeypatch(method, code))
+        else:
+            idiom.defer(*undoing)
+            idiom.lines.append(step.code)
+
+    if "\n" in step.code:
+        return None
+    match step.statement:
+        case ast.Assign(
+            targets=[ast.Subscript(value=mapping, slice=ast.Constant(value=str(name)))], value=value
+        ) if resolve_name(step.source, mapping) == "os.environ":
+            return lambda: idiom.set_variable(name, step.parsed.code(value))
+        case ast.Expr(ast.Call(func=function, args=[*_, last])):
+            called, code = resolve_name(step.source, function), step.parsed.code(last)
+            if called == "os.chdir":
+                chdir = step.parsed.code(function)
+                return lambda: change("chdir", code, chdir, chdir.replace("chdir", "getcwd()"))
+            if called in ("sys.path.insert", "sys.path.append"):
+                remove = step.parsed.code(function).rpartition(".")[0] + ".remove"
+                return lambda: change("syspath_prepend", code, remove, code)
+    return None
+
+
+def _in_shared_set_up(plan: Plan, draft: PatchDraft, test: WrittenTest, steps: list[Step]) -> str:
+    """Write the steps into the class's set-up or a new fixture, and return its name."""
+    edit = draft.edit(test.home.path)
+    users = [test.function, *(draft.test(other)[1] for other in plan.others)]
+    if not test.is_unittest and not test.is_inherited and all(s.kind == "fixture" for s in steps):
+        for user in users:
+            edit.add_parameters(user, [step.code for step in steps])
+        return steps[0].code
+    if test.owner is None:
+        return _in_new_fixture(plan, edit, steps, users)
+    name = "setUp" if test.is_unittest else "setup_method"
+    present = test.method(name)
+    function = present or _stand_in(f"def {name}(self): pass")
+    idiom = (AddCleanupIdiom if test.is_unittest else TearDownIdiom)(
+        edit, function, owner=test.owner
+    )
+    needs_fixtures = any(s.kind == "fixture" or _undone_afterwards(idiom, s) for s in steps)
+    if not test.is_unittest and (needs_fixtures or plan.adjustments):
+        return _in_new_fixture(plan, edit, steps, users)
+    _fill(idiom, plan, steps)
+    if present:
+        edit.insert_after(present.body[-1], idiom.lines)
+    else:
+        idiom.finish()
+    return name
+
+
+def _in_new_fixture(plan: Plan, edit: FileEdit, steps: list[Step], users: list[Function]) -> str:
+    name = name_for(plan, edit)
+    owner = edit.source.class_of(users[0])
+    if not all(user in edit.source.parents for user in users):
+        raise CannotEdit("an inherited test cannot ask for a fixture")
+    idiom = FixtureIdiom(edit, _stand_in(f"@fixture\ndef {name}({'self' * bool(owner)}): pass"))
+    _fill(idiom, plan, steps)
+    arguments = dict.fromkeys([*parameters(idiom.function), *idiom.fixtures])
+    head = [f"@{edit.name('pytest', 'fixture')}", f"def {name}({', '.join(arguments)}):"]
+    lines = [*head, *(f"\t{line}" for line in idiom.lines), *[""] * (1 if owner else 2)]
+    edit.insert_before(min(users, key=first_line), lines)
+    for user in users:
+        edit.add_parameters(user, [name])
+    return name
+
+
+def name_for(plan: Plan, edit: FileEdit) -> str:
+    """Return a free name for a function that holds the steps, after the test that they are from."""
+    test = name_in(plan.prerequisites[-1]).partition("[")[0]
+    stem = re.sub(r"^test_?\d*_?", "", test).lower()
+    if not stem.isidentifier():
+        stem = last_name(getattr(plan.steps[-1].statement, "value", None)).lower() or "state"
+    for name in (f"set_up_{stem}", f"prepare_{stem}"):
+        if not re.search(rf"\b{name}\b", edit.source.text):
+            return name
+    raise CannotEdit("no name is free")
+
+
+def _stand_in(code: str) -> Function:
+    """Parse a stand-in for a function that is yet to be written."""
+    function = ast.parse(code).body[0]
+    assert isinstance(function, Function)
+    return function
