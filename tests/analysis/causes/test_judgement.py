@@ -107,3 +107,12 @@ def test_a_baseline_may_be_reset_with_its_relative_margin(project, case_for):
     cause = cause_of(case, "outdated-expectation", good=good)
     assert judged(case, cause, reset, thorough=False).refusal is None
     assert judged(case_for(""), None, reset, thorough=False).refusal is None
+
+
+def test_a_time_zone_that_the_product_reads_is_left_to_a_maintainer(project, case_for):
+    lib = "import os\n\ndef is_utc():\n    return os.environ['TZ'] == 'UTC'\n"
+    project.commit({"lib.py": lib, FILE: "import lib\n\ndef test_it():\n    assert lib.is_utc()\n"})
+    case = case_for(TEST, variables={"TZ": "EAST-9"})
+    cause = cause_of(case, "environment", variables=("TZ",))
+    pin = (FILE, "it():\n", "it(monkeypatch):\n    monkeypatch.setenv('TZ', 'UTC')\n")
+    assert judged(case, cause, pin, thorough=False).needs_a_maintainer

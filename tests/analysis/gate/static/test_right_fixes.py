@@ -120,6 +120,8 @@ FILES = {
             assert len(SILO) == 0
             SILO.fill(2)
             assert SILO.spilled == []
+            SILO.clear()
+            assert not SILO.grain
 
 
         def test_fetches():

@@ -141,7 +141,8 @@ def _discarded(rewrite: RewrittenTest) -> Iterator[Violation]:
     """Find a reset of the asserted state between the product's work and the assertion."""
     known = Counter(unparse(step.action) for step in rewrite.old.steps)
     steps = rewrite.new.steps
-    for index, step in enumerate(steps):
+    # Of several equal steps, those on the patch's lines are the new ones.
+    for index, step in sorted(enumerate(steps), key=lambda pair: rewrite.is_added(pair[1].node)):
         known[unparse(step.action)] -= 1
         if known[unparse(step.action)] >= 0 or step.cleans_up:
             continue

@@ -95,12 +95,12 @@ class RewrittenTest:
 
     def edited(self, node: ast.AST) -> ast.AST:
         """Return the part of a term that the patch wrote, so that a violation can point at it."""
-        added = {file.path: file.added for file in self.patch.files}
-        for inner in ast.walk(node):
-            module = module_of(inner)
-            if module and getattr(inner, "lineno", 0) in added.get(module.path, ()):
-                return inner
-        return node
+        return next(filter(self.is_added, ast.walk(node)), node)
+
+    def is_added(self, node: ast.AST) -> bool:
+        """Whether a node of the new trace starts on a line that the patch wrote."""
+        module, line = module_of(node), getattr(node, "lineno", 0)
+        return any(module and module.path == f.path and line in f.added for f in self.patch.files)
 
 
 def _similarity(old: Assertion, new: Assertion) -> float:
