@@ -29,7 +29,9 @@ def test_a_fix_is_accepted_and_a_weaker_test_refused(project, maintainer):
     assert verdict["accepted"] and all(check["passed"] for check in verdict["checks"])
 
     weaker = patch_file(project, "assertEqual(planner.block_size(), 128)", "assertTrue(planner)")
-    assert triage("verify", weaker, *options, status=1).stdout.startswith("Refused.")
+    said = " ".join(triage("verify", weaker, *options, status=1).stdout.split())
+    assert said.startswith("Refused.")
+    assert "A maintainer has to judge it." in said and "git apply" in said
     assert triage_json("list") == []
 
 
