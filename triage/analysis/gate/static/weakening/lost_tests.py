@@ -6,14 +6,8 @@ from collections.abc import Iterator
 
 from triage.analysis.gate.static.parsed_patch import ParsedPatch, Violation
 from triage.analysis.gate.static.tracing.terms import atoms, number
-from triage.analysis.gate.static.tracing.trace import Trace, TraceStep
-from triage.analysis.gate.static.weakening.rewritten_tests import (
-    RewrittenTest,
-    new_traces,
-    prerequisite_traces,
-    successor,
-)
-from triage.ingest.source.source_file import Definition
+from triage.analysis.gate.static.tracing.trace import Trace
+from triage.analysis.gate.static.weakening.rewritten_tests import RewrittenTest, successor
 from triage.ingest.source.syntax import arguments, calls_in, keyword, last_name, unparse
 
 DROPPED = "dropped or renamed test"
@@ -26,8 +20,7 @@ def find_lost_tests(patch: ParsedPatch) -> Iterator[Violation]:
     for old, new in patch.modules(of_tests=True):
         for found in old.definitions.values():
             if found.is_test and successor(patch, found)[0] is None:
-                if not _became_set_up(patch, found):
-                    yield Violation.at(found.node, DROPPED)
+                yield Violation.at(found.node, DROPPED)
             elif isinstance(found.node, ast.ClassDef) and found.name in new.definitions:
                 now = new.definitions[found.name].node
                 orphaned = found.node.bases and not getattr(now, "bases", True)
@@ -43,21 +36,6 @@ def find_lost_tests(patch: ParsedPatch) -> Iterator[Violation]:
             targets = node.targets if isinstance(node, ast.Delete | ast.Assign) else []
             if any(last_name(target) in names for target in targets):
                 yield Violation.at(node, DROPPED, "the test's name is bound to something else")
-
-
-def _became_set_up(patch: ParsedPatch, test: Definition) -> bool:
-    """Whether a prerequisite that asserts nothing has become the failing test's set-up."""
-    own = next(
-        (trace for trace in prerequisite_traces(patch) if trace.test.node is test.node), None
-    )
-    if own is None or own.assertions:
-        return False
-    done = {_work(step) for trace in new_traces(patch, patch.case.test) for step in trace.steps}
-    return all(_work(step) in done for step in own.steps[own.start :])
-
-
-def _work(step: TraceStep) -> str:
-    return re.sub(r"\b(cls|self)\b", "", f"{unparse(step.action)} {unparse(step.value)}")
 
 
 def _instantiations(tree: ast.AST) -> dict[str, ast.Call]:
