@@ -51,6 +51,12 @@ CONFTEST = """
 
 
     @pytest.fixture(scope="session")
+    def diary():
+        with open("diary.txt", "w+") as file:
+            yield file
+
+
+    @pytest.fixture(scope="session")
     def ledger():
         connection = sqlite3.connect(":memory:")
         connection.execute("create table sales (price)")
@@ -103,6 +109,10 @@ ROWS = {
     "fixture_file": (
         *("letter", "letter.unlink()", "letter.exists()", "file"),
         "post0/letter.txt (removed)" + FIXTURE.format("session", "letter"),
+    ),
+    "open_file": (
+        *("diary", 'print("late", file=diary, flush=True)', 'not open("diary.txt").read()'),
+        *("file", "the file diary.txt (changed)"),
     ),
     "database": (
         *("ledger", 'ledger.execute("insert into sales values (1)")'),
@@ -243,7 +253,9 @@ def test_a_leak_is_named_with_the_statement_that_made_it(depot, name):
     *_, kind, description = ROWS[name]
     leak = leak_of(depot, f"test_minds_{name}", f"test_leaks_{name}")
     assert (leak.kind, leak.description[-len(description) :]) == (kind, description)
-    assert leak.stack[0].function == f"test_leaks_{name}"
+    # No event tells which statement wrote to a file that was open already.
+    made_in = [] if name == "open_file" else [f"test_leaks_{name}"]
+    assert [frame.function for frame in leak.stack[:1]] == made_in
 
 
 @pytest.mark.parametrize(

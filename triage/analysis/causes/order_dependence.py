@@ -117,6 +117,8 @@ def _find_polluters(case: Case, failing: Arm, alone: Arm) -> Cause | None:
     failing = failing.but("after the polluter" + "s" * (len(polluters) > 1), before=polluters)
     if is_second_run(failing):
         failing = failing.but("after its own first run")
+    if polluters[1:] and not case.run_until("passed", alone).passed:
+        return _polluter_after_prerequisites(case, failing)
     importing = _only_importing(case, failing)
     if importing and fails(case, importing.label, importing.conditions):
         failing, polluters = importing, importing.conditions.files
@@ -124,8 +126,27 @@ def _find_polluters(case: Case, failing: Arm, alone: Arm) -> Cause | None:
     return cause and replace(cause, polluters=polluters)
 
 
+def _polluter_after_prerequisites(case: Case, failing: Arm) -> Cause | None:
+    """Tell the earlier tests apart where the test needs some of them to pass at all."""
+    earlier = failing.conditions.before
+    controls = (
+        failing.but("after the tests that it needs", before=earlier[:at] + earlier[at + 1 :])
+        for at in reversed(range(len(earlier)))
+    )
+    hit = case.search(*controls, wanted="passed").hit
+    if hit is None:
+        return None
+    needed = hit.arm.conditions.before
+    polluters = tuple(test for test in earlier if test not in needed)
+    failing = failing.but("after the tests that it needs and the polluter")
+    cause = cause_by_contrast("order-dependence", case, failing, hit.arm) if polluters else None
+    return cause and replace(cause, polluters=polluters, prerequisites=needed)
+
+
 def _find_prerequisites(search: CauseSearch) -> Cause | None:
     case, alone = search.case, search.conditions
+    if alone.before:
+        return None
     ordered = search.first_passing(_file_orders(case, alone)[:2])
     ordered = ordered or search.first_passing(_after_other_files(case, alone, everywhere=True))
     if ordered is None:
@@ -178,14 +199,19 @@ def _state(leaks: tuple[Leak, ...]) -> str:
 
 
 def _explanation(cause: Cause) -> str:
-    if cause.prerequisites:
+    if not cause.polluters and cause.prerequisites:
         text = f"It fails alone, and passes {_after(cause.prerequisites)}."
-        if needed := _state(cause.needed_state):
-            text += f" What it relies on: {needed}. With that undone, the test fails again."
-        return text
-    own = is_second_run(cause.failing.arm)
-    when = "after its own first run in the same process" if own else _after(cause.polluters)
-    text = f"It passes alone, and fails {when}."
+    elif cause.prerequisites:
+        text = (
+            f"It does not pass alone. It passes {_after(cause.prerequisites)}, "
+            f"and fails if {_names(cause.polluters)} also runs first."
+        )
+    elif is_second_run(cause.failing.arm):
+        text = "It passes alone, and fails after its own first run in the same process."
+    else:
+        text = f"It passes alone, and fails {_after(cause.polluters)}."
+    if needed := _state(cause.needed_state):
+        text += f" What it relies on: {needed}. With that undone, the test fails again."
     if leaked := _state(cause.confirmed_leaks):
         text += f" What is left behind: {leaked}. With that undone, the test passes."
     return text
@@ -201,7 +227,7 @@ def _advice(cause: Cause) -> str:
 def _open_questions(cause: Cause) -> Iterator[str]:
     if cause.polluters and not cause.confirmed_leaks:
         yield "What exactly is left behind."
-    if cause.prerequisites and not cause.needed_state:
+    if not cause.polluters and cause.prerequisites and not cause.needed_state:
         yield "What exactly it relies on."
 
 

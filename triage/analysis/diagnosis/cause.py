@@ -110,12 +110,12 @@ class Cause:
     @property
     def confirmed_leaks(self) -> tuple[Leak, ...]:
         """The leaks whose undoing made the test pass."""
-        return () if self.prerequisites else self._confirmed_state
+        return () if self.needed_state else self._confirmed_state
 
     @property
     def needed_state(self) -> tuple[Leak, ...]:
         """The prerequisites' changes whose undoing made the test fail again."""
-        return self._confirmed_state if self.prerequisites else ()
+        return self._confirmed_state if self.prerequisites and not self.polluters else ()
 
     @property
     def _confirmed_state(self) -> tuple[Leak, ...]:

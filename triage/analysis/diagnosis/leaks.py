@@ -105,7 +105,9 @@ class _StateSearch:
     def with_further_needs(self, found: list[Suspect], suspects: list[Suspect]) -> list[Suspect]:
         """Add any other changes that a test cannot do without. Each alone turns the verdict."""
         for _ in range(MOST_FURTHER_NEEDS if self.wanted == "failed" else 0):
-            rest = [each for each in suspects if each.is_indicated and each not in found]
+            rest = [
+                each for each in suspects if each.rank and each.is_indicated and each not in found
+            ]
             more = self.minimised(rest) if rest else []
             together = [each for each in suspects if each in found or each in more]
             if not more or self.run(self.undoing(together))[0] != self.wanted:

@@ -12,13 +12,13 @@ _LIKELY = 2
 # For state that code uses without naming it: words of its description, and of the failure.
 _CLUES = {
     "a socket": r"Address already in use|Connection|Errno 98",
-    "a thread": r"(?i)thread",
+    "a thread": r"active_count|threading\.enumerate",
     "asyncio's": r"(?i)event.loop",
     "the working folder": r"No such file|FileNotFound|getcwd|\.cwd\(",
-    "the calls recorded": r"call",
+    "the calls recorded": r"called|call_count|call_args|_calls|assert_any_call",
     "(used up)": r"StopIteration|StopAsyncIteration",
-    "logg": r"caplog|[aA]ssertLogs|[lL]ogger|capsys",
-    "warning": r"(?i)warn",
+    "logg": r"caplog|[aA]ssertLogs",
+    "warning": r"Warning|WARN|[wW]arns",
 }
 
 
@@ -33,14 +33,14 @@ class Suspect:
     rank: int = 0
     # How much of the path to it the test's code uses, from 0 to 2.
     closeness: int = 0
-    # Whether the failure speaks of it. The probe does not set this.
-    mentioned: bool = False
+    # 1 if the failure names it, 2 if it is the failure that such state gives. Not the probe's.
+    mentioned: int = 0
 
     @property
     def is_indicated(self) -> bool:
         """Whether anything points at it. A setting of the process acts without being named."""
         is_setting = self.rank == _LIKELY and not (self.leak.file or self.leak.shared_by)
-        return self.mentioned or is_setting or bool(self.closeness and self.rank)
+        return is_setting or bool(self.mentioned or (self.closeness and self.rank))
 
     @property
     def score(self) -> int:
@@ -55,19 +55,19 @@ def ranked_suspects(trial: Trial, errors: Sequence[RecordedError]) -> list[Suspe
         for text in (error.exception, error.message, *(frame.statement for frame in error.frames))
     )
     seen = trial.reported("state", list[Suspect]) or []
-    suspects = [replace(each, mentioned=_is_mentioned(each.leak, failure)) for each in seen]
+    suspects = [replace(each, mentioned=_mentioned(each.leak, failure)) for each in seen]
     return sorted(suspects, key=lambda each: (-each.score, -each.step))
 
 
-def _is_mentioned(leak: Leak, failure: str) -> bool:
+def _mentioned(leak: Leak, failure: str) -> int:
     if any(
         words in leak.description and re.search(clue, failure) for words, clue in _CLUES.items()
     ):
-        return True
+        return 2
     name = leak.name.rpartition("/")[2] or leak.path.rpartition(".")[2]
     values = (code.strip("'\"") for code in (*leak.keys, leak.old or "", leak.new or ""))
     telling = [
         value for value in values if len(value) > 2 and value not in ("None", "True", "False")
     ]
     words = filter(None, (name, *telling))
-    return any(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", failure) for word in words)
+    return int(any(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", failure) for word in words))

@@ -11,6 +11,8 @@ from .tracer import ChangeTracer
 
 # When this few are undone, the run also finds the statements that made them.
 MOST_TRACED = 6
+# pytest sets these for the length of a test, so a pause within it shows them as changed.
+_PYTESTS_OWN = ("warnings ", "sys std", "logging.getLogger() ")
 
 
 class Comparison:
@@ -21,10 +23,12 @@ class Comparison:
         self.changes: dict[str, StateChange] = {}
         self.snapshot: StateSnapshot | None = None
         self.tracer: ChangeTracer | None = None
+        self.stretches = 0
         self.resume()
 
     def resume(self) -> None:
         if self.snapshot is None:
+            self.stretches += 1
             self.snapshot = StateSnapshot(self.run, self.undone, self.importing)
             if 0 < len(self.undone) <= MOST_TRACED:
                 self.tracer = ChangeTracer(self.snapshot, self.undone, self.run.own_file)
@@ -46,7 +50,10 @@ class Comparison:
 
     def finish(self) -> list[StateChange]:
         """Stop comparing, undo what was asked for, and return all the changes."""
+        was_paused = self.stretches > 1 or self.snapshot is None
         self.pause()
+        for key in [key for key in self.changes if was_paused and key.startswith(_PYTESTS_OWN)]:
+            del self.changes[key]
         for key, change in self.changes.items():
             if key in self.undone:
                 with contextlib.suppress(Exception):

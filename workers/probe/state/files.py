@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from io import FileIO
-from os import lstat, mkdir, rmdir, scandir, unlink
+from os import listdir, lstat, mkdir, readlink, rmdir, scandir, unlink
 from stat import S_ISDIR, S_ISREG
 from typing import Any
 
@@ -138,6 +138,9 @@ class FilesWatch(Watch):
         # Each path's earlier contents, FOLDER, or None if it did not exist.
         self.touched: dict[str, Any] = {}
         self.stacks: dict[str, Stack] = {}
+        for path in _open_files():
+            if path.startswith(tuple(f"{root}/" for root in folders.own.values())):
+                self.remember(path)
         self.listening = True
         sys.addaudithook(self.audited)
 
@@ -212,6 +215,15 @@ class FilesWatch(Watch):
                 stack=self.stacks.get(path, ()),
                 identity=self.folders.in_every_run(place),
             )
+
+
+def _open_files() -> Iterator[str]:
+    """Yield the files that are open already, since no event tells of writing to those."""
+    with contextlib.suppress(OSError):
+        for descriptor in listdir("/proc/self/fd"):
+            with contextlib.suppress(OSError):
+                if S_ISREG(_mode(path := readlink(f"/proc/self/fd/{descriptor}"))):
+                    yield path
 
 
 def _listing(root: str) -> set[str]:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
 
-from .changes import StateChange
+from .changes import UNLIKELY, StateChange
 from .files import RunFolders
 
 MOST_EVENTS = 400_000
@@ -18,6 +18,7 @@ _FILE_EVENTS = {
     *("open", "os.listdir", "os.scandir", "os.mkdir", "os.remove", "os.rename", "os.rmdir"),
     *("os.chdir", "shutil.rmtree", "sqlite3.connect"),
 }
+_LOGGER = re.compile(r"getLogger\('(\w+)")
 _ITEMS = re.compile(r"\[[^\]]*\]|\(.*\)")
 
 
@@ -30,6 +31,7 @@ class TargetReads:
         self.paths: set[str] = set()
         # The words in the code that ran, by package. The project's own are under "".
         self.words: dict[str, set[str]] = {"": set()}
+        self.own_packages: set[str] = set()
         self.events_left, self.listening = MOST_EVENTS, True
         sys.addaudithook(self.audited)
         sys.setprofile(self.called)
@@ -51,7 +53,10 @@ class TargetReads:
         self.listening = False
         for code, names in self.codes.values():
             package = str(names.get("__name__")).partition(".")[0]
-            words = self.words.setdefault("" if self.own_file(code.co_filename) else package, set())
+            if self.own_file(code.co_filename):
+                self.own_packages.add(package)
+                package = ""
+            words = self.words.setdefault(package, set())
             words.update(code.co_names, code.co_freevars, code.co_varnames[: code.co_argcount])
             words.update(text for text in code.co_consts if type(text) is str)
 
@@ -64,7 +69,15 @@ class TargetReads:
             if any(f"{used}/".startswith(f"{path}/") for used in self.paths):
                 return 2
             return int(folder in self.paths or any(text.endswith(name) for text in own))
-        library = self.words.get(place.module.partition(".")[0], ())
+        # Undoing an import discards all that is in the module, so anything exact comes first.
+        if place[:2] == ("sys", "modules") and change.rank == UNLIKELY:
+            return 0
+        if place.module == "logging":
+            logger = _LOGGER.match(place.path)
+            return int(not logger or logger[1] in self.own_packages)
+        # pytest itself uses much of the standard library, so only its inner state counts.
+        package = place.module.partition(".")[0] if change.rank == UNLIKELY else ""
+        library = self.words.get(package, ())
         names = [
             name for name in _ITEMS.sub("", place.path).split(".") if not name.startswith("__")
         ]

@@ -65,7 +65,7 @@ def _measurements(case: Case, cause: Cause) -> Iterator[tuple[str, str]]:
         yield "failure", "\n".join(f"{error.exception}: {error.message}" for error in errors)
     if cause.confirmed_leaks or cause.needed_state:
         yield (
-            "needed-state" if cause.prerequisites else "leaked-state",
+            "needed-state" if cause.needed_state else "leaked-state",
             json.dumps(dump(cause.leaks)),
         )
     if cause.culprit:
