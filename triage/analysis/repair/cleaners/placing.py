@@ -1,0 +1,149 @@
+"""Write a cleaner where a reviewer wants it: after the polluter, before the test, or around all."""
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+from triage.analysis.repair.cleaners.cleaner import Cleaner, defer
+from triage.analysis.repair.cleaners.statements import Example
+from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft
+from triage.analysis.repair.editing.edit import FileEdit
+from triage.analysis.repair.editing.function_roles import is_test_case, role_of, setups_of
+from triage.analysis.repair.editing.hooks import CHOICES, Reach, around_tests
+from triage.analysis.repair.editing.idioms import CleanupIdiom, nth_idiom
+from triage.analysis.repair.polluted_pair import (
+    Pair,
+    code_run_by,
+    sibling_tests,
+    used_fixtures,
+    visible_fixtures,
+)
+from triage.ingest.source.source_file import CannotEdit, body_statements
+from triage.ingest.source.syntax import Function, calls_in, dotted_name, last_name
+
+MOST_IDIOMS = 3
+# What it is worth that one clean-up also covers the other tests that leak in the same way.
+_COVERS_OTHERS = 6
+# The wider a clean-up reaches, the more tests it may disturb.
+_REACHES: dict[Reach, float] = {"class": 0, "module": -0.5, "folder": -3}
+
+
+def placements(pair: Pair, cleaner: Cleaner) -> Iterator[CandidateWriter]:
+    """Yield a patch for each place in which the cleaner may stand."""
+    yield partial(before_victim, pair, cleaner)
+    # What a cache holds, an earlier test may have put there for the polluter too.
+    both = cleaner.name == "cache_clear"
+    for choice in range(0 if both else MOST_IDIOMS):
+        yield partial(_after_polluter, pair, cleaner, choice)
+    for reach, choice in product(_REACHES, range(CHOICES)):
+        yield partial(_around, pair, cleaner, reach, choice, both=both)
+
+
+def before_victim(pair: Pair, cleaner: Cleaner, draft: PatchDraft) -> tuple[str, str]:
+    """Begin the failing test with the cleaner, or its set-up, whose work that might undo."""
+    edit, test = draft.test(pair.victim)
+    set_ups = [e for e in setups_of(edit.source, test) if role_of(edit.source, e) == "set-up"]
+    function = set_ups[-1] if set_ups else test
+    body = body_statements(function)
+    inherits = dotted_name(getattr(body[0], "value", None)).startswith("super.")
+    code = cleaner.written(edit, body[0])
+    (edit.insert_after if inherits else edit.insert_before)(body[0], [code])
+    # It helps this test alone, which is all that is needed against the test's own first run.
+    draft.preference += cleaner.merit - 3 * (pair.polluter != pair.victim)
+    draft.preference -= _COVERS_OTHERS * (cleaner.name == "cache_clear" and bool(pair.leaks))
+    return (
+        f"Start from a clean state in {test.name}",
+        f"`{function.name}` now begins with `{code}`.",
+    )
+
+
+def _after_polluter(pair: Pair, cleaner: Cleaner, choice: int, draft: PatchDraft) -> tuple[str, str]:
+    edit, function = draft.test(pair.polluter)
+    edit, function, _ = next(pair.leaking(draft), (edit, function, None))
+    _require_independent_tests(edit, function, cleaner)
+    idiom = nth_idiom(choice, edit, function)
+    code = cleaner.written(edit, idiom.scope)
+    defer(idiom, code)
+    idiom.finish()
+    draft.preference += cleaner.merit + idiom.preference
+    return (
+        f"Clean up after {function.name}",
+        f"`{function.name}` is now followed by `{code}`.",
+    )
+
+
+def _around(
+    pair: Pair, cleaner: Cleaner, reach: Reach, choice: int, draft: PatchDraft, *, both: bool
+) -> tuple[str, str]:
+    edit, test = draft.test(pair.polluter)
+    _require_independent_tests(edit, test, cleaner)
+    written = []
+
+    def write(idiom: CleanupIdiom) -> None:
+        written.append(cleaner.written(idiom.edit, idiom.scope))
+        idiom.lines += written[-1:] * both
+        defer(idiom, written[-1])
+
+    tests = [pair.polluter, pair.victim] if reach == "folder" else [pair.polluter]
+    where = around_tests(draft, tests, reach, _fixture_name(pair, cleaner), write, choice)
+    draft.preference += cleaner.merit + _REACHES[reach]
+    draft.preference += _COVERS_OTHERS * (both or _has_company(pair, draft))
+    when = "before and after" if both else "after"
+    return (
+        f"Clean up {when} each test beside {test.name}",
+        f"`{written[0]}` now runs {when} {where}.",
+    )
+
+
+def _fixture_name(pair: Pair, cleaner: Cleaner) -> str:
+    """Name a fixture for what it does, such as `clear_services` or `reset_engine`."""
+    owner = dotted_name(ast.parse(cleaner.spellings[0].code).body[0].__dict__.get("value"))
+    noun = owner.rpartition(".")[0].rpartition(".")[2].strip("_").lower()
+    if len(noun) < 3:
+        noun = min(pair.fields, default="shared_state").strip("_").lower()
+    return f"clear_{noun}_cache" if cleaner.name == "cache_clear" else f"reset_{noun}"
+
+
+def _has_company(pair: Pair, draft: PatchDraft) -> bool:
+    """Whether other tests of the polluter's file make the call through which it leaks."""
+    edit, test = draft.test(pair.polluter)
+    if pair.polluter != pair.victim and draft.test(pair.victim)[0] is edit and not pair.leaks:
+        return True
+    made = (list(calls_in(statement)) for *_, statement in pair.leaking(draft))
+    names = {last_name(call) for calls in made for call in calls}
+    names |= {frame.function for leak in pair.leaks for frame in leak.stack} - {test.name}
+    others = (code_run_by(edit, other) for other in sibling_tests(edit, test))
+    return any(not names.isdisjoint(map(last_name, calls_in(*each))) for each in others)
+
+
+def _require_independent_tests(edit: FileEdit, test: Function, cleaner: Cleaner) -> None:
+    """Refuse a file that has a test just for cleaning up: its other tests build on each other."""
+    for other in sibling_tests(edit, test):
+        if [last_name(call) for call in calls_in(*other.body)] == [cleaner.name]:
+            raise CannotEdit(f"the tests before {other.name} share their state on purpose")
+
+
+def request_fixture(pair: Pair, example: Example, draft: PatchDraft) -> tuple[str, str]:
+    """Have the polluter request a fixture that cleans up after it, or the test one that resets."""
+    edit, test = draft.test(pair.polluter if example.afterwards else pair.victim)
+    name = example.function.name
+    home, fixture = visible_fixtures(draft, edit, test).get(name, (edit, test))
+    is_it = (home.source.path, fixture.lineno) == (
+        example.edit.source.path,
+        example.function.lineno,
+    )
+    in_use = (home, fixture) in used_fixtures(draft, edit, test)
+    if not is_it or in_use or role_of(home.source, fixture) != "fixture":
+        raise CannotEdit(f"{name} is no fixture that the test could add")
+    if is_test_case(edit.source, edit.source.class_of(test)):
+        mark = edit.name("pytest", "mark.usefixtures")
+        edit.decorate(test, f"{mark}({edit.source.string(name)})")
+    else:
+        edit.add_parameters(test, [name])
+    # A fixture that does much else is not there for cleaning up.
+    draft.preference += _COVERS_OTHERS - len(fixture.body)
+    return (
+        f"Use the fixture {name} in {test.name}",
+        f"`{test.name}` now requests the project's fixture `{name}`.",
+    )

@@ -1,0 +1,109 @@
+"""Offer cleaners: for a known leak, by the tests' names, or from a cleaner test."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from triage.analysis.diagnosis.case import Case
+from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.repair import prerequisites
+from triage.analysis.repair.candidate import Candidate, Preference
+from triage.analysis.repair.cleaners import inverses
+from triage.analysis.repair.cleaners.cleaner import Cleaner
+from triage.analysis.repair.cleaners.functions import resetting_functions
+from triage.analysis.repair.cleaners.placing import before_victim, placements, request_fixture
+from triage.analysis.repair.cleaners.statements import Example, examples
+from triage.analysis.repair.editing.draft import PatchDraft, candidates
+from triage.analysis.repair.polluted_pair import Pair, pair_of, sibling_tests
+from triage.analysis.repair.ranking import ranked
+from triage.analysis.repair.trial_patches import holds, one_failing_run
+from triage.ingest.source.source_file import CannotEdit
+from triage.ingest.source.syntax import calls_in, dotted_name
+
+MOST_CLEANERS = 2
+MOST_GUESSES = 4
+MOST_CLEANER_TESTS = 4
+
+
+def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
+    """Yield the opposites of the polluter's calls, and the likeliest cleaners of a known leak."""
+    if not (pair := pair_of(case, cause)):
+        return
+    opposites = inverses.changes(PatchDraft(case.main), pair)
+    yield from candidates(case.main, opposites, Preference.PROJECTS_OWN * bool(pair.leaks))
+    if pair.leaks:
+        cleaners, found = _cleaners(case, cause, pair)
+        yield from _placed(case, pair, cleaners[:MOST_CLEANERS], found)
+
+
+def guesses(case: Case, cause: Cause) -> Iterator[Candidate]:
+    """Yield the less likely cleaners, each only if it helps directly before the test."""
+    if not (pair := pair_of(case, cause)):
+        return
+    cleaners, found = _cleaners(case, cause, pair)
+    for cleaner in cleaners[MOST_CLEANERS * bool(pair.leaks) :][:MOST_GUESSES]:
+        first = candidates(case.main, [partial(before_victim, pair, cleaner)])
+        if all(holds(case, cause, candidate) for candidate in first):
+            own = [each for each in found if each.cleaner.name == cleaner.name]
+            yield from ranked(case.main, _placed(case, pair, [cleaner], own), [])
+
+
+def _cleaners(case: Case, cause: Cause, pair: Pair) -> tuple[list[Cleaner], list[Example]]:
+    """Return the cleaners, the likeliest first, and the places where the project has one."""
+    draft = PatchDraft(case.main)
+    functions = resetting_functions(case, cause, pair)
+    known = {cleaner.name for cleaner in functions if pair.leaks}
+    # So many objects have these methods that the name alone says nothing.
+    found = examples(draft, pair, known - {"clear", "cache_clear", "close", "stop", "reset_mock"})
+    customary = {example.cleaner.name for example in found}
+    cleaners = [replace(each, merit=each.merit + (each.name in customary)) for each in functions]
+    for example in found:
+        if all(example.cleaner.name != each.name for each in cleaners):
+            cleaners.append(replace(example.cleaner, merit=-1))
+    cleaners += inverses.settings_back(draft, pair)
+    return sorted(cleaners, key=lambda cleaner: -cleaner.merit), found
+
+
+def _placed(
+    case: Case, pair: Pair, cleaners: list[Cleaner], found: list[Example]
+) -> Iterator[Candidate]:
+    writers = [writer for cleaner in cleaners for writer in placements(pair, cleaner)]
+    writers += [partial(request_fixture, pair, example) for example in found]
+    return candidates(case.main, writers, Preference.PROJECTS_OWN)
+
+
+def from_cleaner_test(case: Case, cause: Cause) -> Iterator[Candidate]:
+    """Find a test after which the failure is gone again, and yield its fewest steps that help."""
+    if not (pair := pair_of(case, cause)):
+        return
+    failing = one_failing_run(case, cause)
+    label, before = "with another test after the polluter", failing.conditions.before
+    arms = [failing.but(label, before=(*before, test)) for test in _similar_tests(case, pair)]
+    if not arms or not (hit := case.search(*arms, wanted="passed").hit):
+        return
+    cleaner = hit.arm.conditions.before[-1]
+    needing = replace(cause, prerequisites=(cleaner,), polluters=(), leaks=None)
+    for candidate in prerequisites.recipe(case, needing):
+        name = cleaner.rpartition("::")[2]
+        summary = f"The test now begins with the steps by which `{name}` puts the state right."
+        yield replace(
+            candidate, title="Reset the state that an earlier test leaves", summary=summary
+        )
+
+
+def _similar_tests(case: Case, pair: Pair) -> list[str]:
+    """Return the tests beside the two that have the most calls in common with the polluter."""
+    draft, common = PatchDraft(case.main), {}
+    try:
+        pair_tests = [draft.test(pair.polluter), draft.test(pair.victim)]
+    except CannotEdit:
+        return []
+    made = {part for call in calls_in(pair_tests[0][1]) for part in dotted_name(call).split(".")}
+    for edit, test in pair_tests:
+        for other in sibling_tests(edit, test):
+            owner = edit.source.class_of(other)
+            name = "::".join([edit.source.path, *([owner.name] if owner else []), other.name])
+            calls = {part for call in calls_in(other) for part in dotted_name(call).split(".")}
+            if (edit, other) not in pair_tests and not other.decorator_list and calls & made:
+                common[name] = len(calls & made)
+    return sorted(common, key=lambda name: -common[name])[:MOST_CLEANER_TESTS]

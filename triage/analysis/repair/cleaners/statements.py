@@ -1,0 +1,115 @@
+"""Find the statements by which the project's other tests and fixtures put the same state right."""
+
+import ast
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from triage.analysis.repair.cleaners.cleaner import Cleaner, Spelling, verb_rank
+from triage.analysis.repair.editing.draft import PatchDraft
+from triage.analysis.repair.editing.edit import FileEdit
+from triage.analysis.repair.editing.function_roles import TEAR_DOWNS, role_of
+from triage.analysis.repair.polluted_pair import Pair, conftests_above, names_used_by
+from triage.base.file_roles import belongs_to_tests
+from triage.ingest.source.assertions import is_assertion
+from triage.ingest.source.grep import lines_with
+from triage.ingest.source.source_file import CannotEdit
+from triage.ingest.source.syntax import (
+    Function,
+    dotted_name,
+    last_name,
+    own_nodes,
+    own_statements,
+    parameters,
+    unparse,
+)
+
+MOST_FILES = 12
+
+
+@dataclass(frozen=True)
+class Example:
+    """A cleaner, and the function of the project that has it."""
+
+    cleaner: Cleaner
+    edit: FileEdit
+    function: Function
+    # It runs after a test's work, not before.
+    afterwards: bool
+
+
+def examples(draft: PatchDraft, pair: Pair, known: set[str]) -> list[Example]:
+    """Return the clean-ups of the leaked state. `known` names the functions that reset it."""
+    setters = {last_name(getattr(each, "value", None)) for *_, each in pair.leaking(draft)}
+    words = pair.fields | known | {name for name in setters if name.startswith("set")}
+    tests = (pair.polluter, pair.victim)
+    used = {path.partition(".")[0] for test in tests for _, path in names_used_by(draft, test)}
+    found = []
+    for edit in _files(draft, pair, words):
+        for definition in edit.source.definitions.values():
+            if not isinstance(function := definition.node, Function):
+                continue
+            for code, afterwards in _cleaning(edit, function):
+                cleaner = Cleaner((Spelling.in_file(edit.source, code, function),))
+                names = re.findall(r"\w+", code)
+                guessed = not pair.leaks and names[0] in used and _resets(code)
+                if guessed or not words.isdisjoint(names):
+                    found.append(Example(cleaner, edit, function, afterwards))
+    return found
+
+
+def _files(draft: PatchDraft, pair: Pair, words: set[str]) -> Iterator[FileEdit]:
+    own = [test.partition("::")[0] for test in (pair.polluter, pair.victim)]
+    above = [path for each in own for path in conftests_above(draft, each)]
+    others = sorted(filter(belongs_to_tests, lines_with(draft.snapshot, sorted(words))))
+    for path in list(dict.fromkeys([*own, *above, *others]))[:MOST_FILES]:
+        with suppress(CannotEdit):
+            yield draft.edit(path)
+
+
+def _cleaning(edit: FileEdit, function: Function) -> Iterator[tuple[str, bool]]:
+    """Yield the statements that stand where a clean-up does, and whether each runs afterwards."""
+    role = role_of(edit.source, function)
+    tears_down = function.name in (*TEAR_DOWNS.values(), "teardown")
+    nodes = list(own_nodes(function))
+    pause = next((node.lineno for node in nodes if isinstance(node, ast.Yield)), None)
+    final = [each for node in nodes if isinstance(node, ast.Try) for each in node.finalbody]
+    final += function.body[-1:] if role == "test" else []
+    for statement in own_statements(function):
+        code = edit.source.code(statement)
+        afterwards = tears_down or statement in final or statement.lineno > (pause or 1 << 30)
+        match statement:
+            case ast.Expr(ast.Call(args=[first, *rest]) as call) if last_name(call) in (
+                "addCleanup",
+                "addfinalizer",
+            ) and dotted_name(first) == unparse(first):
+                code = f"{unparse(first)}({', '.join(map(edit.source.code, rest))})"
+                afterwards = True
+            case ast.Expr(ast.Call()) | ast.Delete(targets=[ast.Subscript()]):
+                pass
+            case ast.Assign(targets=[ast.Attribute() | ast.Subscript()]):
+                pass
+            case _:
+                continue
+        portable = "\n" not in code and _needs_no_local(edit, code, function)
+        in_place = afterwards or (role != "helper" and _resets(code))
+        if portable and in_place and not is_assertion(statement):
+            yield code, afterwards
+
+
+def _needs_no_local(edit: FileEdit, code: str, function: Function) -> bool:
+    nodes = [node for node in ast.walk(function) if isinstance(node, ast.Name)]
+    local = {node.id for node in nodes if isinstance(node.ctx, ast.Store)}
+    names = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+    return names.isdisjoint({*local, *parameters(function), "super"})
+
+
+def _resets(code: str) -> bool:
+    """Whether the statement calls a reset, or assigns an empty value."""
+    match ast.parse(code).body[0]:
+        case ast.Expr(ast.Call(args=[], keywords=[]) as call):
+            return verb_rank(last_name(call)) is not None
+        case ast.Assign(value=value):
+            return unparse(value) in ("None", "0", "False", "[]", "{}", "set()", "dict()", "list()")
+    return code.endswith("[:]")
