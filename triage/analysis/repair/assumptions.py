@@ -43,9 +43,9 @@ def changes(pair: Pair) -> Iterator[CandidateWriter]:
     if _NO_LOOP.search(pair.error):
         yield partial(_run_on_own_loop, pair)
         yield partial(_set_own_loop, pair)
-    elif not pair.leaks:
+    if "not triggered" in pair.error:
         yield partial(_expect_repeated_warning, pair)
-    else:
+    if pair.leaks:
         yield partial(_name_the_logger, pair)
         yield partial(_count_from_baseline, pair)
         yield partial(_start_without_leaks, pair)
@@ -113,8 +113,8 @@ def _first_to_fail(pair: Pair, edit: FileEdit, test: Function) -> Function:
 def _expect_repeated_warning(pair: Pair, draft: PatchDraft) -> tuple[str, str]:
     """Use the assertion that PyTorch's test class has for a warning that is given only once."""
     edit, test = draft.test(pair.victim)
-    if "not triggered" not in pair.error or "torch.testing._internal" not in edit.source.text:
-        raise CannotEdit("the test does not miss one of PyTorch's warnings")
+    if "torch.testing._internal" not in edit.source.text:
+        raise CannotEdit("the test does not use PyTorch's test class")
     draft.preference = Preference.PROJECTS_OWN
     for call in calls_in(test):
         name = last_name(call)

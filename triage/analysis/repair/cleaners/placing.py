@@ -58,7 +58,9 @@ def before_victim(pair: Pair, cleaner: Cleaner, draft: PatchDraft) -> tuple[str,
     )
 
 
-def _after_polluter(pair: Pair, cleaner: Cleaner, choice: int, draft: PatchDraft) -> tuple[str, str]:
+def _after_polluter(
+    pair: Pair, cleaner: Cleaner, choice: int, draft: PatchDraft
+) -> tuple[str, str]:
     edit, function = draft.test(pair.polluter)
     edit, function, _ = next(pair.leaking(draft), (edit, function, None))
     _require_independent_tests(edit, function, cleaner)
