@@ -75,7 +75,7 @@ def _cleaning(edit: FileEdit, function: Function) -> Iterator[tuple[str, bool]]:
     nodes = list(own_nodes(function))
     pause = next((node.lineno for node in nodes if isinstance(node, ast.Yield)), None)
     final = [each for node in nodes if isinstance(node, ast.Try) for each in node.finalbody]
-    final += function.body[-1:] if role == "test" else []
+    final += function.body[-1:] if role == "test" and _sets_back(function) else []
     for statement in own_statements(function):
         code = edit.source.code(statement)
         afterwards = tears_down or statement in final or statement.lineno > (pause or 1 << 30)
@@ -96,6 +96,12 @@ def _cleaning(edit: FileEdit, function: Function) -> Iterator[tuple[str, bool]]:
         in_place = afterwards or (role != "helper" and _resets(code))
         if portable and in_place and not is_assertion(statement):
             yield code, afterwards
+
+
+def _sets_back(test: Function) -> bool:
+    """Whether a test's last statement resets something, or sets again what an earlier one set."""
+    *earlier, last = (re.split(r" = |\(", unparse(statement))[0] for statement in test.body)
+    return last in earlier or _resets(unparse(test.body[-1]))
 
 
 def _needs_no_local(edit: FileEdit, code: str, function: Function) -> bool:
