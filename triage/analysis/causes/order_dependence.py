@@ -31,6 +31,7 @@ from triage.analysis.repair import (
     scopes,
 )
 from triage.analysis.repair.candidate import Candidate
+from triage.analysis.repair.cleaners import recipes as cleaners
 from triage.analysis.repair.editing.draft import candidates
 from triage.analysis.repair.timing import garbage
 from triage.base.document import code, listed, ticked
@@ -243,12 +244,13 @@ DEFINITION = CauseDefinition(
         _turn_compile_caches_off,
         cleanups.recipe,
         garbage.recipe,
+        cleaners.recipe,
         scopes.recipe,
         copies.recipe,
         assumptions.recipe,
     ),
     search=further_polluters.search,
-    costly_recipes=(prerequisites.recipe,),
+    costly_recipes=(prerequisites.recipe, cleaners.guesses, cleaners.from_cleaner_test),
     policy=GatePolicy(
         may_change_incidentals=True,
         may_rename_resources=True,
