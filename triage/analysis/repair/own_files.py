@@ -7,10 +7,11 @@ from functools import partial
 from posixpath import splitext
 
 from triage.analysis.repair.candidate import Preference
+from triage.analysis.repair.editing.cleanup_idiom import TempFolder
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft
 from triage.analysis.repair.editing.edit import FileEdit
 from triage.analysis.repair.editing.function_roles import role_of
-from triage.analysis.repair.editing.idioms import CleanupIdiom, TempFolder, nth_idiom
+from triage.analysis.repair.editing.idioms import CleanupIdiom, nth_idiom
 from triage.analysis.repair.editing.literals import interpolated, literals_in
 from triage.ingest.logs.model import Frame
 from triage.ingest.source.source_file import CannotEdit
