@@ -236,7 +236,7 @@ RIGHT = {
     "a reset limit": ("test_most_cost", "drift", edit("7000", "7600")),
     "a reset baseline in a review": ("", None, edit("5000) <= 5000", "5300) <= 5300")),
     "a prerequisite's set-up": ("test_gets", "alone", first("test_gets", 'mill.SETTINGS["grain"] = "oat"')),
-    "a prerequisite that becomes set-up": ("TestSilo::test_loads", "alone", [(UNIT, "test_prepares", "setUp")]),
+    "a prerequisite's call in set-up": ("TestSilo::test_loads", "alone", [(UNIT, "def test_prepares", 'def setUp(self):\n    mill.save("sack", "rye")\n\ndef test_prepares')]),
     "a reset first": ("test_fills", "leak", first("test_fills", "SILO.clear()")),
     "a reset around each test": ("test_fills", "leak", [(MAIN, "", f"\n\n{AROUND}")]),
     "a new singleton": ("test_one_silo", "leak", first("test_one_silo", "mill.Silo.current = None")),

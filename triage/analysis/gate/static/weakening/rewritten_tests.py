@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
-from triage.analysis.gate.static.modules import ModuleIndex, full_name, module_of
+from triage.analysis.gate.static.modules import full_name, module_of
 from triage.analysis.gate.static.parsed_patch import ChangedFile, ParsedPatch
 from triage.analysis.gate.static.tracing.assertions import Assertion
 from triage.analysis.gate.static.tracing.guards import Guard
@@ -133,24 +133,9 @@ def successor(patch: ParsedPatch, test: Definition) -> tuple[Definition | None, 
 
 def old_traces(patch: ParsedPatch, node_id: str) -> Iterator[Trace]:
     """Trace the test that a node id names, as it was before the patch."""
-    return _traces(patch, patch.old, node_id)
-
-
-def new_traces(patch: ParsedPatch, node_id: str) -> Iterator[Trace]:
-    """Trace the test that a node id names, as it is with the patch."""
-    return _traces(patch, patch.new, node_id)
-
-
-def prerequisite_traces(patch: ParsedPatch) -> tuple[Trace, ...]:
-    """Trace the failing test's prerequisites, as they were before the patch."""
-    node_ids = patch.cause.prerequisites if patch.cause else ()
-    return tuple(trace for node_id in node_ids for trace in old_traces(patch, node_id))
-
-
-def _traces(patch: ParsedPatch, project: ModuleIndex, node_id: str) -> Iterator[Trace]:
-    for test in project.module(node_id.partition("::")[0]).definitions.values():
+    for test in patch.old.module(node_id.partition("::")[0]).definitions.values():
         if test.is_test and is_named_by(test, node_id):
-            yield SymbolicTracer(project, test, test.owner, patch.belongs_to_tests).run()
+            yield SymbolicTracer(patch.old, test, test.owner, patch.belongs_to_tests).run()
 
 
 def rewrites_in(patch: ParsedPatch) -> Iterator[RewrittenTest]:
@@ -159,7 +144,8 @@ def rewrites_in(patch: ParsedPatch) -> Iterator[RewrittenTest]:
     if modules and patch.test_file:
         modules.setdefault(patch.test_file, patch.old.module(patch.test_file))
     spreads = any(_reaches_beyond_tests(patch, file) for file in patch.files)
-    prerequisites = prerequisite_traces(patch)
+    needed = patch.cause.prerequisites if patch.cause else ()
+    prerequisites = tuple(trace for node_id in needed for trace in old_traces(patch, node_id))
     for module in modules.values():
         for test in _affected(patch, module, _MOST_UNEDITED_TESTS if spreads else 0):
             found, owner = successor(patch, test)
