@@ -43,6 +43,11 @@ class Pair:
     sites: tuple[Site, ...] = ()
 
     @property
+    def polluters(self) -> list[str]:
+        """The polluter, and any other test that makes one of the leaks."""
+        return list(dict.fromkeys([self.polluter, *(leak.polluter for leak in self.leaks)]))
+
+    @property
     def fields(self) -> set[str]:
         """The last name of each piece of leaked state."""
         names = (re.findall(r"[^\W\d]\w*", f"{leak.path} {leak.name}") for leak in self.leaks)

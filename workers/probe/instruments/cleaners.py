@@ -22,7 +22,7 @@ from ..state.objects import attributes_of
 
 MOST_FUNCTIONS_FOLLOWED = 40
 MOST_REPORTED = 60
-CONTAINERS = (dict, list, set, deque)
+CONTAINERS: tuple[Any, ...] = (dict, list, set, deque)
 
 
 class Attached(Instrument):
@@ -122,7 +122,7 @@ def _is_filled(thing: Any) -> bool:
 def _is_standard(owner: Any) -> bool:
     """Whether it is a module of the standard library or pytest, or one of their streams."""
     if not isinstance(owner, ModuleType):
-        return type(owner).__module__.startswith(("_pytest", "_io", "os"))
+        return type(owner).__module__.partition(".")[0] in ("_pytest", "_io", "os")
     file = str(attributes_of(owner).get("__file__") or sysconfig.get_path("stdlib"))
     standard = file.startswith(sysconfig.get_path("stdlib")) and "-packages" not in file
     return standard or owner.__name__.partition(".")[0] in ("pytest", "_pytest")

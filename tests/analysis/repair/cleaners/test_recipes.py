@@ -13,6 +13,7 @@ SHOP = """
     import os
 
     COMMANDS = {"help": 0}
+    NOTES = []
     SHELF = []
 
 
@@ -71,6 +72,8 @@ FILES = {
     "test_cache.py": pair(
         "monkeypatch.setenv('REGION', 'us')\nshop.region()", "assert shop.region() == 'eu'"
     ),
+    "test_whole.py": pair("shop.NOTES.append(1)", "assert not shop.NOTES")
+    + function("test_c", "shop.NOTES.clear()\nshop.mode = None"),
     "test_other.py": pair("shop.stock(1)", "assert not shop.SHELF")
     + function("test_c", "shop.take()"),
 }
@@ -93,6 +96,7 @@ def polluted(project, name):
     [
         ("reset", "+shop.reset()", 1),
         ("fixture", "+def test_a(monkeypatch, till):", 1),
+        ("whole", "+shop.mode = None", 1),
         ("cache", "+shop.region.cache_clear()", 2),
     ],
 )

@@ -27,7 +27,7 @@ def verb_rank(name: str) -> int | None:
 
 @dataclass(frozen=True)
 class Spelling:
-    """One line of code, with the full dotted name behind each imported name in it."""
+    """Statements of one line each, with the full dotted name behind each imported name in it."""
 
     code: str
     imports: dict[str, str] = field(default_factory=dict)
@@ -54,8 +54,9 @@ class Spelling:
         names = {node.id for node in self._names()}
         if self.file != edit.source.path and not names <= set(self.imports):
             return None
-        missing = sum(not edit.known_name(self.imports[n], at) for n in names & set(self.imports))
-        return missing + 2 * len(re.findall(r"\b_\w", self.code)), len(self.code)
+        known = {name: edit.known_name(self.imports[name], at) for name in names & {*self.imports}}
+        code = re.sub(r"\w+", lambda word: known.get(word[0]) or word[0], self.code)
+        return [*known.values()].count(None) + 2 * len(re.findall(r"\b_\w", code)), len(code)
 
     def written(self, edit: FileEdit, at: ast.stmt | None) -> str:
         """Return the code by a file's own names, adding the imports that it lacks."""
@@ -91,8 +92,13 @@ class Cleaner:
         return min(possible, key=lambda pair: pair[0])[1].written(edit, at)
 
 
-def defer(idiom: CleanupIdiom, statement: str) -> None:
-    """Have a call or an assignment run when the idiom's function ends."""
+def defer(idiom: CleanupIdiom, code: str) -> None:
+    """Have calls and assignments run, in their order, when the idiom's function ends."""
+    for statement in reversed(code.splitlines()):
+        _defer_one(idiom, statement)
+
+
+def _defer_one(idiom: CleanupIdiom, statement: str) -> None:
     line = parse_for_editing("", statement)
     match line.tree.body[0]:
         case ast.Expr(ast.Call(func=function, args=given, keywords=named)):

@@ -101,8 +101,8 @@ def _defer_after(
         if not (idiom.can_use(call) or (not later and "self." in call)):
             raise CannotEdit("the clean-up cannot reach what it is to undo")
         defer(idiom, call)
-    if not later and idiom.lines:
-        edit.insert_after(function.body[-1], idiom.lines)
+    if idiom.lines:
+        edit.insert_after(function.body[-len(later) - 1], idiom.lines)
         idiom.lines = []
     idiom.finish()
     draft.preference += idiom.preference

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import product
 
+from triage.analysis.repair.candidate import Preference
 from triage.analysis.repair.cleaners.cleaner import Cleaner, defer
 from triage.analysis.repair.cleaners.statements import Example
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft
@@ -19,6 +20,7 @@ from triage.analysis.repair.polluted_pair import (
     used_fixtures,
     visible_fixtures,
 )
+from triage.ingest.source.assertions import is_assertion
 from triage.ingest.source.source_file import CannotEdit, body_statements
 from triage.ingest.source.syntax import Function, calls_in, dotted_name, last_name
 
@@ -48,13 +50,15 @@ def before_victim(pair: Pair, cleaner: Cleaner, draft: PatchDraft) -> tuple[str,
     body = body_statements(function)
     inherits = dotted_name(getattr(body[0], "value", None)).startswith("super.")
     code = cleaner.written(edit, body[0])
-    (edit.insert_after if inherits else edit.insert_before)(body[0], [code])
+    (edit.insert_after if inherits else edit.insert_before)(body[0], code.splitlines())
     # It helps this test alone, which is all that is needed against the test's own first run.
     draft.preference += cleaner.merit - 3 * (pair.polluter != pair.victim)
+    # A reset directly before the check of the first state leaves that check little to say.
+    draft.preference += Preference.INDIRECT * is_assertion(body[0])
     draft.preference -= _COVERS_OTHERS * (cleaner.name == "cache_clear" and bool(pair.leaks))
     return (
         f"Start from a clean state in {test.name}",
-        f"`{function.name}` now begins with `{code}`.",
+        f"`{function.name}` now begins with {_quoted(code)}.",
     )
 
 
@@ -64,6 +68,8 @@ def _after_polluter(
     edit, function = draft.test(pair.polluter)
     edit, function, _ = next(pair.leaking(draft), (edit, function, None))
     _require_independent_tests(edit, function, cleaner)
+    if len(pair.polluters) > 1:
+        raise CannotEdit("other tests leak too")
     idiom = nth_idiom(choice, edit, function)
     code = cleaner.written(edit, idiom.scope)
     defer(idiom, code)
@@ -71,7 +77,7 @@ def _after_polluter(
     draft.preference += cleaner.merit + idiom.preference
     return (
         f"Clean up after {function.name}",
-        f"`{function.name}` is now followed by `{code}`.",
+        f"`{function.name}` is now followed by {_quoted(code)}.",
     )
 
 
@@ -84,39 +90,47 @@ def _around(
 
     def write(idiom: CleanupIdiom) -> None:
         written.append(cleaner.written(idiom.edit, idiom.scope))
-        idiom.lines += written[-1:] * both
+        idiom.lines += written[-1].splitlines() * both
         defer(idiom, written[-1])
 
-    tests = [pair.polluter, pair.victim] if reach == "folder" else [pair.polluter]
+    tests = [*pair.polluters, *[pair.victim] * (reach == "folder")]
     where = around_tests(draft, tests, reach, _fixture_name(pair, cleaner), write, choice)
     draft.preference += cleaner.merit + _REACHES[reach]
-    draft.preference += _COVERS_OTHERS * (both or _has_company(pair, draft))
+    draft.preference += _COVERS_OTHERS * (both or _covers_company(pair, reach, draft))
     when = "before and after" if both else "after"
     return (
         f"Clean up {when} each test beside {test.name}",
-        f"`{written[0]}` now runs {when} {where}.",
+        f"The patch runs {_quoted(written[0])} {when} {where}.",
     )
 
 
 def _fixture_name(pair: Pair, cleaner: Cleaner) -> str:
     """Name a fixture for what it does, such as `clear_services` or `reset_engine`."""
-    owner = dotted_name(ast.parse(cleaner.spellings[0].code).body[0].__dict__.get("value"))
+    owner = dotted_name(getattr(ast.parse(cleaner.spellings[0].code).body[0], "value", None))
     noun = owner.rpartition(".")[0].rpartition(".")[2].strip("_").lower()
     if len(noun) < 3:
         noun = min(pair.fields, default="shared_state").strip("_").lower()
     return f"clear_{noun}_cache" if cleaner.name == "cache_clear" else f"reset_{noun}"
 
 
-def _has_company(pair: Pair, draft: PatchDraft) -> bool:
-    """Whether other tests of the polluter's file make the call through which it leaks."""
+def _covers_company(pair: Pair, reach: Reach, draft: PatchDraft) -> bool:
+    """Whether other tests make the call through which the polluter leaks, all within the reach."""
     edit, test = draft.test(pair.polluter)
-    if pair.polluter != pair.victim and draft.test(pair.victim)[0] is edit and not pair.leaks:
-        return True
     made = (list(calls_in(statement)) for *_, statement in pair.leaking(draft))
     names = {last_name(call) for calls in made for call in calls}
-    names |= {frame.function for leak in pair.leaks for frame in leak.stack} - {test.name}
-    others = (code_run_by(edit, other) for other in sibling_tests(edit, test))
-    return any(not names.isdisjoint(map(last_name, calls_in(*each))) for each in others)
+    names |= {frame.function or "" for leak in pair.leaks for frame in leak.stack} - {test.name}
+    classes = {
+        edit.source.class_of(other)
+        for other in sibling_tests(edit, test)
+        if not names.isdisjoint(map(last_name, calls_in(*code_run_by(edit, other))))
+    }
+    if reach == "class":
+        return classes == {edit.source.class_of(test)}
+    return bool(classes) or len(pair.polluters) > 1
+
+
+def _quoted(code: str) -> str:
+    return " and ".join(f"`{line}`" for line in code.splitlines())
 
 
 def _require_independent_tests(edit: FileEdit, test: Function, cleaner: Cleaner) -> None:

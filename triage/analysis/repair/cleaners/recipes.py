@@ -58,8 +58,12 @@ def _cleaners(case: Case, cause: Cause, pair: Pair) -> tuple[list[Cleaner], list
     customary = {example.cleaner.name for example in found}
     cleaners = [replace(each, merit=each.merit + (each.name in customary)) for each in functions]
     for example in found:
-        if all(example.cleaner.name != each.name for each in cleaners):
+        if example.is_whole:
+            # The project takes all of it to be needed, which makes up for its length.
+            cleaners.append(replace(example.cleaner, merit=len(example.function.body) + 1))
+        elif all(example.cleaner.name != each.name for each in cleaners):
             cleaners.append(replace(example.cleaner, merit=-1))
+    cleaners = list({each.spellings[0].code: each for each in cleaners[::-1]}.values())[::-1]
     cleaners += inverses.settings_back(draft, pair)
     return sorted(cleaners, key=lambda cleaner: -cleaner.merit), found
 

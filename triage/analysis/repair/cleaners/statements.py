@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from triage.analysis.repair.cleaners.cleaner import Cleaner, Spelling, verb_rank
 from triage.analysis.repair.editing.draft import PatchDraft
@@ -37,6 +37,8 @@ class Example:
     function: Function
     # It runs after a test's work, not before.
     afterwards: bool
+    # The cleaner is the function's whole body, of several statements.
+    is_whole: bool = False
 
 
 def examples(draft: PatchDraft, pair: Pair, known: set[str]) -> list[Example]:
@@ -50,13 +52,24 @@ def examples(draft: PatchDraft, pair: Pair, known: set[str]) -> list[Example]:
         for definition in edit.source.definitions.values():
             if not isinstance(function := definition.node, Function):
                 continue
-            for code, afterwards in _cleaning(edit, function):
+            steps = list(_cleaning(edit, function))
+            for code, afterwards in steps:
                 cleaner = Cleaner((Spelling.in_file(edit.source, code, function),))
                 names = re.findall(r"\w+", code)
                 guessed = not pair.leaks and names[0] in used and _resets(code)
                 if guessed or not words.isdisjoint(names):
                     found.append(Example(cleaner, edit, function, afterwards))
+            if found and found[-1].function is function:
+                found += _with_the_rest(found[-1], [code for code, _ in steps])
     return found
+
+
+def _with_the_rest(example: Example, steps: list[str]) -> Iterator[Example]:
+    """Yield all of a function that only cleans up one object, of which the cleaner is a part."""
+    objects = {re.split(r"\W", step)[0] for step in steps}
+    if 1 < len(steps) == len(example.function.body) and len(objects) == 1:
+        whole = Spelling.in_file(example.edit.source, "\n".join(steps), example.function)
+        yield replace(example, cleaner=Cleaner((whole,)), is_whole=True)
 
 
 def _files(draft: PatchDraft, pair: Pair, words: set[str]) -> Iterator[FileEdit]:
