@@ -41,7 +41,7 @@ EDITS = {
         (CHECK, CHECK + "    lib.reset()\n"),
         around("try:", "finally:\n        lib.reset()"),
         first("request.addfinalizer(lambda: lib.use('exact'))"),
-        first("saved = dict(lib.TABLE)"),
+        first("saved = dict(lib.TABLE); request.addfinalizer(lambda: lib.TABLE.update(saved))"),
         first("monkeypatch.setattr(lib, 'TABLE', lib.TABLE.copy())"),
         ('os.environ["MODE"] = "fast"', "monkeypatch.setenv('MODE', 'fast')"),
         ("lib.limit_of = 3", "monkeypatch.setattr(lib, 'limit_of', 3, raising=False)"),
@@ -80,6 +80,10 @@ EDITS = {
         first("ITEMS = []"),
         first("monkeypatch.setattr(lib, 'total', lambda: 3)"),
         first("lib.tolerance = 9"),
+        first("lib.set_precision(1)"),
+        ("class TestShop:\n", "class TestShop:\n    places = 1\n"),
+        ("lib.Till()\n", "lib.Till()\n        cls.places = lib.LOOSE\n"),
+        (HEAD, f"{FIXTURE}    global ITEMS\n    ITEMS = []\n\n{HEAD}"),
         first("request.addfinalizer(request.node.reports.clear)"),
         around("if order:"),
         around("with contextlib.suppress(AssertionError):"),
@@ -101,3 +105,13 @@ def test_an_edit_has_its_effect(effect, edit):
     assert OLD.count(edit[0]) == 1
     found = edits_between(OLD, OLD.replace(*edit))
     assert max((each.effect for each in found), default=Effect.CLEAN_UP) is effect
+
+
+@pytest.mark.parametrize(("mock", "effect"), [("walk", Effect.CLEAN_UP), ("stat", Effect.REWRITE)])
+def test_a_mocks_result_may_move_from_its_decorator_into_the_test(mock, effect):
+    test = (
+        "@patch('os.stat')\n@patch('os.walk'{})\ndef test_it(walk, stat):\n{}    assert lib.f()\n"
+    )
+    old = test.format(", return_value=iter([])", "")
+    new = test.format("", f"    {mock}.return_value = iter([])\n")
+    assert max(each.effect for each in edits_between(old, new)) is effect

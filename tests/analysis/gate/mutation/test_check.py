@@ -247,3 +247,49 @@ def test_a_clean_up_is_accepted_in_few_runs_even_in_a_test_that_checks_nothing(p
     check = checked(case, cause, ("('a')\n", "('a')\n    lib.NAMES.clear()\n"))
     assert check.passed and len(check.runs) <= 3
     assert "test_first keeps its statements and gains only clean-up, so no fault" in check.detail
+
+
+@pytest.mark.thorough
+def test_a_victim_may_not_empty_what_it_asserts_to_start_empty(project, case_for):
+    lib = "NAMES = []\n\ndef names():\n    return list(NAMES)\n"
+    tests = "import lib\n\ndef test_first():\n    lib.NAMES.append('a')\n\n"
+    both = polluted(project, case_for, lib, f"{tests}def test_it():\n    assert not lib.names()\n")
+    assert_refused("`[]` becomes", *both, ("it():\n", "it():\n    lib.NAMES.clear()\n"))
+
+
+@pytest.mark.thorough
+def test_a_reset_before_every_test_gets_a_few_faults_and_may_not_supply_the_value(
+    project, case_for
+):
+    lib = "NAMES = []\nsize = 8\n\ndef room():\n    return size - len(NAMES)\n"
+    tests = """
+        import lib
+
+        def test_first():
+            lib.NAMES.append('a')
+            assert lib.room() == 7
+
+        def test_it():
+            assert lib.room() == 8
+    """
+    both = polluted(project, case_for, lib, tests)
+    fixture = "import lib, pytest\n@pytest.fixture(autouse=True)\ndef fresh():\n    "
+    reset = f"{fixture}lib.NAMES.clear()\n"
+    check = checked(*both, ("conftest.py", "", reset))
+    assert check.passed and len(check.runs) <= 14, check
+    assert_refused("`8` becomes", *both, ("conftest.py", "", f"{reset}    lib.size = 8\n"))
+
+
+@pytest.mark.thorough
+def test_a_prerequisite_that_checks_nothing_may_become_set_up(project, case_for):
+    lib = "NAMES = set()\n\ndef count():\n    return len(NAMES)\n"
+    tests = "import lib, pytest\n\ndef test_first():\n    lib.NAMES.add('a')\n\n"
+    project.commit({"lib.py": lib, FILE: f"{tests}def test_it():\n    assert lib.count() > 0\n"})
+    case = case_for(TEST)
+    more = {"prerequisites": (POLLUTER,)}
+    cause = cause_of(case, "order-dependence", {}, {"before": (POLLUTER,)}, **more)
+    change = change_of(case, (FILE, "def test_first", "@pytest.fixture(autouse=True)\ndef named"))
+    neighbours = Neighbours(change, cause)
+    assert neighbours.check().passed
+    check = can_still_fail(change, cause, policy_for(cause), neighbours)
+    assert check.passed, check.detail

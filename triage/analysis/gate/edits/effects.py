@@ -12,6 +12,12 @@ from enum import IntEnum
 from functools import lru_cache
 
 from triage.analysis.gate.edits.changed_code import AFFECTS_VERDICT, DISABLES
+from triage.analysis.gate.edits.functions import (
+    fixture_decorator,
+    is_shared,
+    per_test,
+    with_mocks_set_in_body,
+)
 from triage.analysis.gate.edits.steps import Step, is_transparent, steps_of
 from triage.analysis.gate.splices import checks_something
 from triage.ingest.source.source_file import parse_source, parse_tree
@@ -39,6 +45,7 @@ _REACHES_OUTCOME = re.compile(
     re.I,
 )
 _STAND_IN = re.compile(r"\blambda\b|\bdef |Mock\b|\bpatch\b|autospec")
+_TOLERANCE = re.compile(rf"{AFFECTS_VERDICT.pattern}|precision|epsilon|slack", re.I)
 _REGISTERS = re.compile(r"add(Class|Module|Async)?Cleanup|addfinalizer")
 # Calls that only read: builtins, copies and getters.
 _READS = re.compile(r"(deep)?copy|dict|list|set|tuple|vars|items|keys|values|cwd|get\w*|is_\w+")
@@ -73,33 +80,12 @@ class Edit:
         return isinstance(self.node, ast.Expr) and last_name(self.node.value) in _SURROUNDINGS
 
 
-def fixture_decorator(function: Function) -> ast.expr | None:
-    return next((d for d in function.decorator_list if last_name(d).endswith("fixture")), None)
-
-
 def is_test(name: str) -> bool:
     return name.rpartition(".")[2].startswith("test")
 
 
 def _is_yield(node: ast.AST) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Yield)
-
-
-def _is_shared(function: Function) -> bool:
-    return bool(fixture_decorator(function) or re.match(r"set_?up|tear_?down", function.name, re.I))
-
-
-def _per_test(function: Function) -> Function:
-    """Return a fixture or set-up method with the narrowest scope, which a lone test cannot tell."""
-    if not _is_shared(function):
-        return function
-    text = re.sub(r"@classmethod\n|\bscope='\w+'(, )?", "", ast.unparse(function))
-    text = re.sub(r"\bcls\b", "self", text).replace("addClassCleanup", "addCleanup")
-    text = text.replace("setUpClass", "setUp").replace("tearDownClass", "tearDown")
-    text = re.sub(r"\b(setup|teardown)_class\b", r"\1_method", text)
-    text = re.sub(r"fixture\(\)", "fixture", re.sub(r"\n    return\b(.*)$", r"\n    yield\1", text))
-    narrowed = ast.parse(text).body[0]
-    return narrowed if isinstance(narrowed, Function) else function
 
 
 class _FileEdits:
@@ -128,7 +114,7 @@ class _FileEdits:
             if was and now and self._is_same(was, now):
                 continue
             if was and now:
-                yield from self._changed(name, was, now)
+                yield from self._changed(name, *map(with_mocks_set_in_body, (was, now)))
             elif now:
                 yield from self._added(name, now, key[:-2])
             else:
@@ -140,7 +126,7 @@ class _FileEdits:
             for source, function in zip(self.sources, (old, new), strict=True)
         )
         # A narrowed function was parsed anew, so its lines are not those of the file.
-        narrowed = _is_shared(old) or _is_shared(new)
+        narrowed = is_shared(old) or is_shared(new)
         return (was == now and not narrowed) or ast.dump(old) == ast.dump(new)
 
     def _split(self, tree: ast.Module) -> tuple[list[Step], dict[tuple[str, ...], Function]]:
@@ -148,7 +134,7 @@ class _FileEdits:
         steps, functions = [], dict[tuple[str, ...], Function]()
         for step in steps_of(tree.body, self.headers):
             if isinstance(step.node, Function):
-                function = _per_test(step.node)
+                function = per_test(step.node)
                 place = (*step.around, function.name)
                 repeat = ""
                 while (*place, repeat) in functions:
@@ -173,7 +159,10 @@ class _FileEdits:
             yield Edit(Effect.REWRITE)
             return
         for step in (step for index, step in enumerate(new) if index not in kept):
-            yield Edit(self._effect(step, self.old_words, Effect.SET_UP), "", step.node)
+            # A class attribute or a global may be read from anywhere, so none merely saves a value.
+            effect = self._effect(step, self.old_words, Effect.SET_UP)
+            loosens = any(map(_TOLERANCE.search, _bound(step)))
+            yield Edit(Effect.REWRITE if loosens else max(effect, Effect.SET_UP), "", step.node)
 
     def _added(self, name: str, function: Function, around: tuple[str, ...]) -> Iterator[Edit]:
         text, own = ast.unparse(function), function.name
@@ -183,7 +172,9 @@ class _FileEdits:
         elif fixture or _SET_UP.fullmatch(own) or TEAR_DOWN.fullmatch(own):
             # It may take the place of a fixture or a method that is defined elsewhere.
             bases = {word for header in around[-1:] for word in header.split()[1:-1]}
-            inherits = bases - {"object", "TestCase", "unittest.TestCase"} and "super" not in text
+            inherits = (
+                bases - {"object", "TestCase", "unittest.TestCase"} and f".{own}(" not in text
+            )
             requested = self.new_source.count(own) > 1 or "autouse" in text
             if (not requested) if fixture else inherits:
                 yield Edit(Effect.REWRITE if fixture else Effect.SET_UP, name, function)
@@ -244,15 +235,31 @@ class _FileEdits:
             return Effect.REWRITE
         if timing is Effect.CLEAN_UP:
             return timing
-        if _bound(step) & used:
+        if _bound(step) & used or isinstance(node, ast.Global | ast.Nonlocal):
+            return Effect.REWRITE
+        if self._may_loosen(step):
             return Effect.REWRITE
         if self._is_idle(step):
             return Effect.CLEAN_UP
-        targets = " ".join(ast.unparse(target) for target, _ in assigned(node))
-        called = (last_name(call) for call in calls_in(node) if not checks_something(node))
-        if _STAND_IN.search(text) or AFFECTS_VERDICT.search(" ".join([targets, *called])):
+        if _STAND_IN.search(text):
             return Effect.REWRITE
         return Effect.SET_UP if Edit(timing, "", node).only_fixes_surroundings else timing
+
+    def _may_loosen(self, step: Step) -> bool:
+        """Return whether a step sets something that an assertion or a base class may consult."""
+        node = step.node
+        if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+            given = (call.args or call.keywords) and not checks_something(node)
+            return bool(given and _TOLERANCE.search(last_name(call)))
+        for target, value in assigned(node):
+            text = ast.unparse(target)
+            if text == ast.unparse(Step(value).without_copies.node):
+                continue
+            is_own = isinstance(target, ast.Name) or text.startswith("self.")
+            unread = is_own and self.new_source.count(last_name(target)) < 2
+            if unread or (_TOLERANCE.search(text) and not isinstance(target, ast.Name)):
+                return True
+        return False
 
     def _is_idle(self, step: Step) -> bool:
         """Return whether a step only saves a value, or arranges for a clean-up to run later."""

@@ -47,6 +47,7 @@ class Step:
     def key(self) -> tuple[str, ...]:
         whole = isinstance(self.node, Function) or not hasattr(self.node, "body")
         text = ast.unparse(self.node) if whole else _header(self.node)
+        text = text.replace("asyncio.get_event_loop().run_until_complete(", "asyncio.run(")
         return *self.around, re.sub(r"[\w.]*\benviron\[", "environ[", text)
 
     @property

@@ -14,12 +14,17 @@ from triage.analysis.gate.edits.changed_code import changed_functions
 from triage.analysis.gate.mutation.comparison import MutationComparison
 from triage.analysis.gate.mutation.model import VALUE_MUTATIONS, Mutation
 from triage.analysis.gate.mutation.mutants import executed_functions, product_mutations, result_kind
+from triage.analysis.gate.splices import checks_something
 from triage.base.git import Snapshot
 from triage.ingest.source.pytest_config import is_product
-from triage.ingest.source.source_file import parse_source
-from triage.ingest.source.syntax import last_line, line_range, walk
+from triage.ingest.source.source_file import parse_source, parse_tree
+from triage.ingest.source.syntax import header_text, last_line, line_range, walk
 
 _NUMERIC = ("number", "array")
+_EMPTY_CONTAINERS = ("[]", "{}", "set()", "dict()", "list()")
+_EXPECTS_NOTHING = re.compile(
+    r"\[\]|\{\}|\b(set|dict|list)\(\)|[ (]0\b(?!\.)|assert not |assertFalse"
+)
 # For each of the four kinds of place in `aimed_at`.
 MOST_AIMED = (6, 6, 4, 2)
 
@@ -190,11 +195,28 @@ class MutationSelector:
                 return asked and touches(self._old_ran, *body) != touches(self._ran_warm, *body)
         return False
 
+    def _fills_an_unchecked_start(self, mutation: Mutation) -> bool:
+        """Return whether it fills a container that starts empty, as a polluter would.
+
+        A test may empty that for itself, unless the emptiness is what it asserts.
+        """
+        if mutation.kind != "code" or mutation.old not in _EMPTY_CONTAINERS:
+            return False
+        in_test = touches(self._old_ran, mutation.file, mutation.line, mutation.line)
+        may_reset = self.policy.may_set_baseline and bool(self.old.case.test)
+        return may_reset and not in_test and not any(map(_EXPECTS_NOTHING.search, self._checks))
+
+    @cached_property
+    def _checks(self) -> list[str]:
+        return [header_text(n) for n in walk(parse_tree(self.old.text)) if checks_something(n)]
+
     def may_survive(self, mutation: Mutation) -> bool:
         """Return whether a mutant merely imitates the cause, which a fix may tolerate."""
         if mutation.kind == "code" and (mutation.file, mutation.place) in self._rewritten:
             return True
         policy = self.policy
+        if self._fills_an_unchecked_start(mutation):
+            return True
         if mutation.way == "reversed" or mutation.only_reorders:
             instruments = self.cause.failing.arm.conditions.instruments if self.cause else {}
             return policy.may_ignore_order or "listing" in instruments

@@ -1,6 +1,7 @@
 """Mutation testing of one test: set up its two versions, run the mutants, and word the result."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -252,7 +253,8 @@ class MutationTester:
         theirs = "\n".join(test.text for test in tests)
         set_up = [edit.node for edit in self.edits if edit.effect is Effect.SET_UP]
         code = (node.value if isinstance(node, ast.Expr) else node for node in set_up)
-        return bool(theirs) and all(node and ast.unparse(node) in theirs for node in code)
+        patterns = (node and rf"(?<![\w.]){re.escape(ast.unparse(node))}(?![\w.])" for node in code)
+        return bool(theirs) and all(each and re.search(each, theirs) for each in patterns)
 
     def _first_hidden_by_set_up(
         self, comparison: MutationComparison, selector: MutationSelector
