@@ -16,6 +16,7 @@ from triage.analysis.diagnosis.timing import clock, collection, deadlines, finis
 from triage.analysis.facts.failures import failure_in_run
 from triage.analysis.jobs.arms import Arm
 from triage.analysis.jobs.spec import ExpectedFailure
+from triage.analysis.repair.timing.clock import recipe as clock_recipe
 from triage.ingest.evidence.model import Evidence
 from triage.reports.causes import explanation
 
@@ -203,6 +204,10 @@ TESTS = """
     class Suite(unittest.TestCase):
         def test_opening(self):
             self.assertEqual(shop.opening(0), "00:00")
+
+        def test_expiry(self):
+            expires = shop.stamp() + 60
+            self.assertEqual(expires, int(time.time()) + 60)
 """
 
 
@@ -274,6 +279,17 @@ def test_every_way_to_read_the_clock_follows_it(shop):
                 "end = now.replace(microsecond=0) + timedelta(hours=1)",
             ],
         ),
+        (
+            "Suite::test_expiry",
+            clock,
+            "second changes",
+            [
+                "before = int(time.time())",
+                "after = int(time.time())",
+                "self.assertGreaterEqual(expires, before + 60)",
+                "self.assertLessEqual(expires, after + 60)",
+            ],
+        ),
         ("test_later", clock, "stands still", None),
         ("test_next_year", clock, "29 February", None),
         ("test_freed", collection, "collection off", ["import gc", "gc.collect()"]),
@@ -303,6 +319,16 @@ def test_two_readings_in_one_call_of_the_product_get_no_patch(shop):
     tick = case.plain.with_instrument("clock", fraction=0.999999, reading=1)
     (failing,) = case.compare(Arm("at a tick", tick))
     assert failing.failed and added(case, Cause("timing", failing)) is None
+
+
+def test_the_library_that_the_project_has_freezes_the_clock(project, case_for):
+    source = "import time\n\ndef test_it():\n    assert int(time.time()) == int(time.time())\n"
+    project.commit({"test_a.py": source, "test_b.py": "from freezegun import freeze_time\n"})
+    case = case_for("test_a.py::test_it")
+    offered = clock_recipe(case, shown_by(case, clock.pairs, "second changes"))
+    (frozen,) = (each.files["test_a.py"] for each in offered if each.title.startswith("Freeze"))
+    assert "from freezegun import freeze_time\n" in frozen
+    assert '@freeze_time("2024-05-16 10:20:30.456789")\ndef test_it' in frozen
 
 
 def test_garbage_is_collected_between_two_counts(shop):

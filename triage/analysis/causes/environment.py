@@ -98,6 +98,7 @@ DEFINITION = CauseDefinition(
         last_resort=lambda search: _find_zone(search) or _find_switch(search),
     ),
     recipes=(zone.recipe,),
+    recipes_apply=zone.applies,
     policy=GatePolicy(
         may_depend_on_version=True,
         may_pin_arguments=True,

@@ -69,7 +69,8 @@ DEFINITION = CauseDefinition(
     detector=Detector(
         reproducers=_reproducers,
         suspected=_find_if_suspected,
-        steady=partial(_find, MANY_SEEDS),
+        steady=partial(_find, FEW_SEEDS),
+        last_resort=partial(_find, MANY_SEEDS),
         command_loops=False,
     ),
     costly_recipes=(unordered.recipe,),

@@ -103,9 +103,9 @@ def _explain_trigger(case: Case, failing: Arm, normal: Arm) -> Cause | None:
     )
 
 
-def _find_at_last(search: CauseSearch) -> Cause | None:
+def _compare_rates_after_a_pass(search: CauseSearch) -> Cause | None:
     """Treat the failure as intermittent after all, if a run passed and no change explains it."""
-    return _find(False, search) or (paces.compare_rates(search) if search.saw_a_pass else None)
+    return paces.compare_rates(search) if search.saw_a_pass else None
 
 
 def _compare_in_any_order(case: Case, cause: Cause) -> Iterable[Candidate]:
@@ -125,8 +125,8 @@ DEFINITION = CauseDefinition(
         reproducers=_reproducers,
         trigger=Trigger(paces.NORMAL, left_to_chance, _explain_trigger),
         suspected=partial(_find, True),
-        steady=paces.find_passing_pace,
-        last_resort=_find_at_last,
+        steady=lambda search: paces.find_passing_pace(search) or _find(False, search),
+        last_resort=_compare_rates_after_a_pass,
         intermittent=lambda search: _find(False, search) or paces.compare_rates(search),
         # A race may be lost at any pace, so the rates decide.
         control_may_fail=True,

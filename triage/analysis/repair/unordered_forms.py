@@ -59,7 +59,7 @@ def rewrites(
                 keywords=[],
             )
         ):
-            yield lambda edit: edit.append(calls, "any_order=True")
+            yield partial(_in_any_order, statement, calls)
         case _ if equality := equality_in(statement):
             yield from _equality_rewrites(source, equality, message)
 
@@ -117,6 +117,15 @@ def _is_json_object(text: str) -> bool:
         return isinstance(json.loads(text), dict)
     except ValueError:
         return False
+
+
+def _in_any_order(statement: ast.stmt, calls: ast.expr, edit: FileEdit) -> None:
+    code = edit.source.code(statement)
+    if "\n" in code:
+        edit.append(calls, "any_order=True")
+    else:
+        # As a whole statement, it is broken into lines if it becomes too long.
+        edit.replace_statement(statement, [f"{code[:-1].rstrip(', ')}, any_order=True)"])
 
 
 def _count_equal(method: ast.Attribute, edit: FileEdit) -> None:

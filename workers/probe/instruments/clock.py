@@ -12,9 +12,11 @@ each, the file that made it and the outermost call of the project's that led to 
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import datetime
 import gc
+import importlib
 import sys
 import time
 from collections.abc import Callable
@@ -45,6 +47,9 @@ class Attached(Instrument):
             self.shift = self.at - LEAD - _real_ns()
         self.functions, self.methods = _functions(self.read), _methods(self.read)
         self.travels = 0
+        # As it loads, time-machine takes hold of the functions, and crashes on any but the real.
+        with contextlib.suppress(ImportError):
+            importlib.import_module("_time_machine")
         self.swap()
         when_imported("freezegun.api", self.tell_freezegun)
         when_imported("time_machine", self.give_way_to_time_machine)

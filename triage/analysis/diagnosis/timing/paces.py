@@ -45,11 +45,11 @@ def _paced(paces: _Paces, runs: int, case: Case, conditions: Conditions) -> list
 def stresses(case: Case, conditions: Conditions) -> list[Arm]:
     """Return the paces at which the test may fail."""
     arms = _paced(_STRESSES, 6, case, conditions)
-    return [arm.but(runs=1) if _delays_threads(arm) else arm for arm in arms]
+    return [arm.but(runs=1) if _sets("thread_delay", arm) else arm for arm in arms]
 
 
-def _delays_threads(arm: Arm) -> bool:
-    return "thread_delay" in arm.conditions.instruments["timing"]
+def _sets(option: str, arm: Arm) -> bool:
+    return option in arm.conditions.instruments["timing"]
 
 
 def find_passing_pace(search: CauseSearch) -> Cause | None:
@@ -64,6 +64,8 @@ def compare_rates(search: CauseSearch) -> Cause | None:
     arms = _paced(_STRESSES | _CALMS, 6, case, usual.conditions)
     if not arms:
         return None
+    if cause := _late_against_patient(case, arms):
+        return cause
     screened = case.compare(*(replace(arm, least_runs=3) for arm in arms))
 
     ranked = sorted(screened, key=_failure_rate)
@@ -77,6 +79,17 @@ def compare_rates(search: CauseSearch) -> Cause | None:
         if cause := cause_by_contrast("timing", case, failing, control):
             return cause
     search.ruled_out = screened
+    return None
+
+
+def _late_against_patient(case: Case, arms: list[Arm]) -> Cause | None:
+    """Compare late threads with longer sleeps, which few runs settle if a sleep is too short."""
+    late, patient = (
+        next((arm.but(runs=1) for arm in arms if _sets(option, arm)), None)
+        for option in ("thread_delay", "sleep_factor")
+    )
+    if late and patient and case.compare(late)[0].failed and case.compare(patient)[0].passed:
+        return cause_by_contrast("timing", case, late, patient)
     return None
 
 

@@ -105,7 +105,7 @@ def _bracket(case: Case, cause: Cause, draft: PatchDraft) -> tuple[str, str]:
     edit, failed = failing_test(case, cause, draft)
     source, test, statement = edit.source, failed.test, failed.statement
     equality = equality_in(statement)
-    if equality is None or getattr(statement, "msg", None):
+    if equality is None or _has_message(statement):
         raise CannotEdit("the test does not assert a plain equality")
     origins = {unparse(t): (s, value) for s in failed.sources for t, value in assigned(s)}
     sides = [(side, *origins.get(unparse(side), (statement, side))) for side in equality.sides]
@@ -114,6 +114,10 @@ def _bracket(case: Case, cause: Cause, draft: PatchDraft) -> tuple[str, str]:
         raise CannotEdit("the test does not compare a value with the time")
     ((expected, read_in, reading),) = timed
     (actual,) = (side for side in equality.sides if side is not expected)
+    offset = ""
+    if read_in is statement and isinstance(reading, ast.BinOp) and _is_offset(source, reading):
+        offset = source.code(reading).removeprefix(source.code(reading.left))
+        expected = reading = reading.left
     others = FailedStatement(test, ast.copy_location(ast.Expr(actual), statement)).sources
     if read_in is not statement and all(read_in.lineno < each.lineno for each in others[-1:]):
         early, late = source.code(expected), source.code(reading)
@@ -126,18 +130,39 @@ def _bracket(case: Case, cause: Cause, draft: PatchDraft) -> tuple[str, str]:
         name = edit.free_name("after", test)
         edit.insert_before(statement, [f"{name} = {late}"])
         late = name
-    value, ordered = source.code(actual), _keeps_order(source, reading)
-    if isinstance(statement, ast.Assert):
-        claim = f"{early} <= {value} <= {late}" if ordered else f"{value} in ({early}, {late})"
-        edit.replace(statement.test, claim)
-    elif ordered:
-        edit.replace_statement(statement, [f"self.assertTrue({early} <= {value} <= {late})"])
-    else:
-        edit.replace_statement(statement, [f"self.assertIn({value}, ({early}, {late}))"])
+    bounds = early + offset, late + offset
+    edit.replace_statement(statement, _between(source, statement, actual, reading, *bounds))
     return (
         f"Allow for the clock's tick in {test.name}",
-        f"`{test.name}` now compares `{value}` with readings of the clock before and after it.",
+        f"`{test.name}` now compares the value with readings of the clock before and after it.",
     )
+
+
+def _has_message(assertion: ast.stmt) -> bool:
+    match assertion:
+        case ast.Assert(msg=None) | ast.Expr(ast.Call(args=[_, _] | [ast.Compare()], keywords=[])):
+            return False
+    return True
+
+
+def _is_offset(source: SourceFile, value: ast.BinOp) -> bool:
+    """Whether the value is a time with a duration added or taken away."""
+    leads = source.code(value).startswith(source.code(value.left))
+    return leads and isinstance(value.op, ast.Add | ast.Sub) and not _readings(source, value.right)
+
+
+def _between(
+    source: SourceFile, old: ast.stmt, actual: ast.expr, reading: ast.expr, early: str, late: str
+) -> list[str]:
+    """Return the assertion that a value lies between two readings, or else is one of them."""
+    value, plain = source.code(actual), isinstance(old, ast.Assert)
+    if not _keeps_order(source, reading):
+        either = f"({early}, {late})"
+        return [f"assert {value} in {either}" if plain else f"self.assertIn({value}, {either})"]
+    if plain or any(calls_in(actual)):
+        claim = f"{early} <= {value} <= {late}"
+        return [f"assert {claim}" if plain else f"self.assertTrue({claim})"]
+    return [f"self.assertGreaterEqual({value}, {early})", f"self.assertLessEqual({value}, {late})"]
 
 
 def _keeps_order(source: SourceFile, reading: ast.expr) -> bool:

@@ -20,11 +20,16 @@ _NAMES_A_ZONE = re.compile(r"\b(utc|gmt|zulu|(any|every|regardless of( the)?) (t
 
 def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
     """Yield a patch that sets the zone in which the test passes, if the zone is the cause."""
-    if cause.control is None:
-        return
-    failing, passing = (side.arm.conditions.variables for side in (cause.failing, cause.control))
-    if {name for name, _ in failing.items() ^ passing.items()} == {"TZ"}:
-        yield from candidates(case.main, [partial(_pin, case, passing.get("TZ", "UTC"))])
+    if cause.control and applies(cause):
+        zone = cause.control.arm.conditions.variables.get("TZ", "UTC")
+        yield from candidates(case.main, [partial(_pin, case, zone)])
+
+
+def applies(cause: Cause) -> bool:
+    """Whether the zone is the one variable in which the failing and the passing runs differ."""
+    sides = (cause.failing, cause.control or cause.failing)
+    failing, passing = (side.arm.conditions.variables for side in sides)
+    return {name for name, _ in failing.items() ^ passing.items()} == {"TZ"}
 
 
 def _pin(case: Case, zone: str, draft: PatchDraft) -> tuple[str, str]:
