@@ -145,9 +145,16 @@ def _in_polluter(
         idiom.finish()
         preferences.append(mean(own) + idiom.preference)
     draft.preference += mean(preferences) + Preference.INDIRECT * (len(by_function) - 1)
-    names = [function.name for _, function in by_function]
+    names = [_name_of(edit, function) for edit, function in by_function]
     who = " and ".join(f"`{name}`" for name in names)
     return f"Restore the state that {names[0]} changes", _undone(leaks, f"to {who}")
+
+
+def _name_of(edit: FileEdit, function: Function) -> str:
+    """Return a function's name, with its class's where every class may have one so named."""
+    owner = edit.source.class_of(function)
+    is_set_up = role_of(edit.source, function) == "set-up"
+    return f"{owner.name}.{function.name}" if owner and is_set_up else function.name
 
 
 def _before_all(function: Function, made: list[tuple[Leak, ast.stmt | None]]) -> ast.stmt | None:

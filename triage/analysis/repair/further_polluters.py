@@ -89,7 +89,9 @@ def _wider(
     single = chain(offered(case, together, recipes), offered(case, first, recipes), for_last)
     best_first = ranked(case.main, chain(filter(None, extended), single), faults(case, together))
     for candidate in chain(best_first, offered(case, together, (), costly)):
-        if all(_may_reach(case, candidate, each.polluters) for each in known):
+        # The same change in another idiom would fail as well.
+        is_new = candidate.summary != so_far.summary
+        if is_new and all(_may_reach(case, candidate, each.polluters) for each in known):
             yield candidate
 
 
