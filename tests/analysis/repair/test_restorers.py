@@ -183,6 +183,31 @@ ROWS = {
                  self.assertEqual(shop.RATE, 5)
         """,
     ),
+    "a reload that has no part in the leak is not repeated": (
+        RATE,
+        PYTHON_2,
+        """
+         import shop
+         class Suite(TestCase):
+             def test_it(self):
+        +        self.addCleanup(setattr, shop, "RATE", shop.RATE)
+                 shop.RATE = 5!
+                 reload(shop.driver)
+        """,
+    ),
+    "a line that would grow too long is left as it is": (
+        RATE | {"how": "added"},
+        {},
+        """
+         import shop
+         from unittest import mock
+         class Suite(TestCase):
+             def test_it(self):
+        +        self.addCleanup(delattr, shop, "RATE")
+                 shop.RATE = compute_the_rate(for_country="somewhere", in_year=2000)!
+                 self.assertTrue(run())
+        """,
+    ),
     "a file is removed by the test's own name for it": (
         RECEIPT,
         {},

@@ -65,16 +65,17 @@ def _writers(main: Snapshot, leaks: Sequence[Leak]) -> Iterator[CandidateWriter]
     options = {leak.kind: restorers_for(leak) for leak in leaks}
     combined = islice(product(*options.values()), MOST_COMBINATIONS)
     all_ways = [dict(zip(options, ways, strict=True)) for ways in combined]
-    if any(reloads_in(function) for _, function, _ in origins):
+    by_reload = any(at and _reloads(function, at) for _, function, at in origins)
+    if by_reload or any(leak.kind in ("reload", "import") or not leak.stack for leak in leaks):
         again: _Ways = dict.fromkeys(options, reload_again)
         yield from (partial(_in_polluter, leaks, again, n) for n in range(MOST_IDIOMS))
-        # What a reload changes is not to be put back piece by piece.
-        if any(statement and _reloads(function, statement) for _, function, statement in origins):
-            return
+    # What a reload changes is not to be put back piece by piece.
+    if by_reload:
+        return
     for ways in all_ways:
         yield from (partial(_in_polluter, leaks, ways, n) for n in range(MOST_IDIOMS))
     is_once = any(_runs_once(edit, function) for edit, function, _ in origins)
-    welcome = _FOR_EACH_SIBLING * max(_siblings(*origin) for origin in origins)
+    welcome: float = _FOR_EACH_SIBLING * max(_siblings(*origin) for origin in origins)
     welcome += Preference.AT_THE_CAUSE * (len(leaks) > len(_distinct(leaks)))
     # Only a conftest.py covers polluters in several files.
     welcome -= _REACH_PREFERENCE["folder"] * (len({edit for edit, _, _ in origins}) > 1)

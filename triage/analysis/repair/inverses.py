@@ -126,14 +126,16 @@ def reload_again(task: Restoration) -> float:
         usable = [each for each in earlier if each.lineno < idiom.at.lineno]
         starts = (each for each in usable if each in changes or "patch" in ast.unparse(each))
         idiom.at = next(starts, idiom.at)
-        if idiom.has_monkeypatch or not all(idiom.can_use(", ".join(each)) for each in modules):
+        if not all(idiom.can_use(", ".join(each)) for each in modules):
             raise CannotEdit("the reload cannot be registered early enough")
     for reload, module in reversed(modules):
         idiom.call_later(reload, module)
     for statement in changes:
         _make_undoable(task, statement)
-    if "monkeypatch" in names_in(*earlier) or idiom.fixtures:
-        idiom.afterwards("monkeypatch.undo()")
+    # A fixture would undo its patches only after the reload.
+    for fixture, undo in (("monkeypatch", "undo"), ("mocker", "stopall")):
+        if fixture in names_in(*earlier) or fixture in idiom.fixtures:
+            idiom.afterwards(f"{fixture}.{undo}()")
     return Preference.PROJECTS_OWN + len(changes)
 
 

@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from math import inf
 
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing import conventions
 from triage.base.file_roles import belongs_to_tests, is_python
 from triage.base.git import Snapshot
+from triage.ingest.source.source_file import parse_source
 
 # A file and a line in it.
 Place = tuple[str, int]
@@ -17,6 +19,7 @@ Place = tuple[str, int]
 MOST_REPEATED_CALLS = 3
 # Each cost is counted in added lines.
 _REMOVED_LINE, _INDENTED_LINE, _MOST_FOR_INDENTING = 0.25, 0.5, 6
+_LONG_LINE = 4
 _FURTHER_FILE, _PRODUCT_FILE, _IMPORT, _FOREIGN_IMPORT = 2, 8, 0.5, 5
 _UNFAMILIAR_NAME, _FAR_AWAY, _ANOTHER_FILE = 0.25, 1, 2
 # These cost nothing where the file has the same text already.
@@ -45,6 +48,8 @@ class _FileChange:
     added: list[str]
     removed: list[str]
     indented: int
+    # How many more lines than before are too long for the file.
+    too_long: int
     # The lines of the old text at which something changes.
     at: list[int]
 
@@ -117,7 +122,9 @@ def _change(path: str, old: str, new: str) -> _FileChange:
             removed += filter(None, bare_before[i:i_end])
             added += filter(None, bare_after[j:j_end])
             at.append(start + i + 1)
-    return _FileChange(path, old, added, removed, indented, at)
+    width = parse_source(old, path).width if is_python(path) else inf
+    too_long = sum(len(line) > width for line in after) - sum(len(line) > width for line in before)
+    return _FileChange(path, old, added, removed, indented, max(too_long, 0), at)
 
 
 def _in_common(one: list[str], other: list[str]) -> int:
@@ -132,6 +139,7 @@ def _file_cost(change: _FileChange) -> float:
     total += min(change.indented * _INDENTED_LINE, _MOST_FOR_INDENTING)
     if not is_python(change.path):
         return total
+    total += _LONG_LINE * change.too_long
     total += _PRODUCT_FILE * (not belongs_to_tests(change.path))
     total += _IMPORT * sum(bool(_IMPORTS.match(line)) for line in change.added)
     total += _UNFAMILIAR_NAME * len(change.new_matches(_NAME))
@@ -145,8 +153,9 @@ def _is_foreign(main: Snapshot, change: _FileChange) -> bool:
         has_functions = re.search(r"^def test", change.old, re.MULTILINE)
         return not has_functions and bool(conventions.files_with(main, "TestCase"))
     mocking = any(re.match(r"(from|import) unittest.*\bmock\b", line) for line in change.added)
-    is_old = mocking and conventions.supports_python_2(main)
-    return is_old and not conventions.uses_standard_mock(main)
+    if not (mocking and conventions.supports_python_2(main)) or "unittest.mock" in change.old:
+        return False
+    return conventions.uses_mock_backport(main) or not conventions.uses_standard_mock(main)
 
 
 def _distance(changes: list[_FileChange], faults: Sequence[Place]) -> float:

@@ -7,7 +7,7 @@ from triage.base.git import Snapshot
 
 _PACKAGING = ("setup.py", "setup.cfg", "pyproject.toml", "tox.ini", ".travis.yml")
 _PYTHON_2 = re.compile(r"""Python :: 2|\bpy27\b|^ *- *["']?2\.7\b""", re.MULTILINE)
-_IMPORTS_BACKPORT = re.compile(r"^(import mock|from mock import .*)\s*$", re.MULTILINE)
+_IMPORTS_BACKPORT = re.compile(r"^ *(import mock|from mock import .*)\s*$", re.MULTILINE)
 _FILES_READ = 5
 
 
@@ -32,8 +32,6 @@ def uses_standard_mock(snapshot: Snapshot) -> bool:
 
 
 def uses_mock_backport(snapshot: Snapshot) -> bool:
-    """Whether the tests get their mocks from the package `mock` alone."""
-    if uses_standard_mock(snapshot):
-        return False
+    """Whether any test gets its mocks from the package `mock`."""
     files = (*files_with(snapshot, "import mock"), *files_with(snapshot, "from mock import"))
     return any(_IMPORTS_BACKPORT.search(snapshot.read(file) or "") for file in files[:_FILES_READ])

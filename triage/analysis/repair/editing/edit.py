@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
-from triage.analysis.repair.editing.conventions import uses_mock_backport
+from triage.analysis.repair.editing.conventions import uses_mock_backport, uses_standard_mock
 from triage.analysis.repair.editing.function_roles import holds_a_test, role_of
 from triage.base.git import Snapshot
 from triage.ingest.source import imports
@@ -115,7 +115,8 @@ class FileEdit:
             for node in (node for node in body if isinstance(node, ast.ImportFrom)):
                 if member and not node.level and node.module in (module, "mock"):
                     yield f"from {node.module} import {member}"
-            yield "import mock" if uses_mock_backport(self.snapshot) else _USUAL_IMPORTS[module]
+            is_old = not uses_standard_mock(self.snapshot) and uses_mock_backport(self.snapshot)
+            yield "import mock" if is_old else _USUAL_IMPORTS[module]
             yield from [f"from {module} import {member}"] * bool(member)
         elif module in _USUAL_IMPORTS:
             yield _USUAL_IMPORTS[module]
