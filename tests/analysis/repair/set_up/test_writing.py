@@ -124,6 +124,12 @@ FILES = {
             assert zoo.visit()
 
 
+        def test_vet():
+            import vet
+
+            assert vet.is_in()
+
+
         class Visits(unittest.TestCase):
             def test_visit(self):
                 self.assertTrue(zoo.visit())
@@ -261,6 +267,21 @@ def test_changes_to_the_process_end_with_the_test(zoo):
     assert "import os" not in text
     text = copied(zoo, "test_later.py::Visits::test_visit", earlier, 3)
     assert block('self.addCleanup(os.chdir, os.getcwd())\nos.chdir("zoo")', 2) in text
+
+
+def test_the_import_path_is_set_before_the_imports_of_the_test(zoo):
+    text = copied(zoo, "test_later.py::test_vet", "test_earlier.py::test_process", 3)
+    assert block('monkeypatch.syspath_prepend("vets")\nimport vet') in text
+
+
+def test_a_file_is_made_in_a_folder_of_its_own_or_removed_afterwards(zoo):
+    leak = Leak("", "", "file", "files", name="checkout/zoo.db", how="added")
+    _, undone, from_scratch, _ = adjustments.choices([leak], pollutes=True)
+    earlier = "test_earlier.py::test_table"
+    text = copied(zoo, "test_later.py::test_visit", earlier, 2, adjustments=from_scratch)
+    assert "    monkeypatch.chdir(tmp_path)\n    with sqlite3.connect(" in text
+    text = copied(zoo, "test_later.py::Visits::test_visit", earlier, 2, adjustments=undone)
+    assert 'self.addCleanup(Path("zoo.db").unlink, missing_ok=True)' in text
 
 
 def test_a_table_may_exist_already_and_its_string_keeps_its_margin(zoo):

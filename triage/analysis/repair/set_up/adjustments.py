@@ -48,7 +48,7 @@ def _undone(needed: Sequence[Leak], idiom: CleanupIdiom, lines: list[str]) -> li
     if not needed:
         raise CannotEdit("the state is not known")
     for leak in needed:
-        if leak.module == "files" and (path := _named_path(idiom, leak)):
+        if leak.module == "files" and (path := _named_path(idiom, leak, lines)):
             file = f"{idiom.name('pathlib', 'Path')}({path})"
             if leak.how == "added":
                 idiom.defer(f"{file}.unlink", "missing_ok=True")
@@ -76,8 +76,8 @@ def _restore(task: Restoration) -> None:
     raise CannotEdit(f"no recipe restores {task.leak.description}")
 
 
-def _named_path(idiom: CleanupIdiom, leak: Leak) -> str | None:
-    """Return the constant of the test's file that holds the path of a changed file."""
+def _named_path(idiom: CleanupIdiom, leak: Leak, lines: Sequence[str] = ()) -> str | None:
+    """Return the constant of the test's file, or the string in the lines, that names a file."""
     name = posixpath.basename(leak.name)
     pairs = (pair for node in idiom.edit.source.tree.body for pair in assigned(node))
     for target, value in pairs:
@@ -88,16 +88,21 @@ def _named_path(idiom: CleanupIdiom, leak: Leak) -> str | None:
             and idiom.edit.is_global(target.id, idiom.function)
         ):
             return target.id
-    return None
+    # With pytest's fixtures, a folder of the test's own is the better way.
+    literal = idiom.string(leak.name.removeprefix("checkout/"))
+    return literal if not idiom.has_monkeypatch and literal in "".join(lines) else None
 
 
 def _from_scratch(needed: Sequence[Leak], idiom: CleanupIdiom, lines: list[str]) -> list[str]:
-    """Let the set-up work on an empty container or the first value, for this test alone."""
+    """Give this test alone an empty folder or container, or the first value, to start from."""
     if not needed:
         raise CannotEdit("the state is not known")
     for leak in needed:
         task = Restoration(idiom, leak, None, set())
-        if leak.kind in ("mapping", "entry") and leak.file:
+        if leak.name.startswith("checkout/") and leak.how == "added" and idiom.has_monkeypatch:
+            change = idiom.monkeypatch("chdir", idiom.fixture("tmp_path"))
+            idiom.lines += [change] * (change not in idiom.lines)
+        elif leak.kind in ("mapping", "entry") and leak.file:
             if idiom.has_monkeypatch and (parts := split_attribute(task.code())):
                 idiom.set_attribute(*parts, "{}")
             else:

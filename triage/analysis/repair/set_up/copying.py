@@ -26,6 +26,7 @@ from triage.ingest.source.syntax import (
     FunctionOrClass,
     Import,
     first_line,
+    is_docstring,
     last_name,
     names_in,
     own_nodes,
@@ -77,7 +78,7 @@ def copy_steps(plan: Plan, draft: PatchDraft) -> tuple[str, str]:
         where = _in_shared_set_up(plan, draft, test, steps)
         return title, f"`{where}` now does the set-up that `{name}` relied on {plan.earlier} for."
     kind = AddCleanupIdiom if test.is_unittest else FixtureIdiom
-    idiom = kind(edit, test.function, _first_statement(test.function))
+    idiom = kind(edit, test.function, _first_statement(test.function, steps))
     _fill(idiom, plan, steps)
     if not idiom.lines:
         idiom.finish()
@@ -96,8 +97,11 @@ def discarding(function: Function) -> list[str]:
     return [f"{name}.{_CAPTURES[name]}()" for name in parameters(function) if name in _CAPTURES]
 
 
-def _first_statement(function: Function) -> ast.stmt:
+def _first_statement(function: Function, steps: Sequence[Step]) -> ast.stmt:
+    """Return the statement before which the steps go: an import only if they may affect it."""
     body = body_statements(function)
+    if any(re.search(r"sys\.(path|modules)|environ|chdir", step.code) for step in steps):
+        body = function.body[is_docstring(function.body[0]) :]
     return next((node for node in body if not isinstance(node, ast.Global)), body[0])
 
 
@@ -113,7 +117,7 @@ def _bring_along(edit: FileEdit, test: WrittenTest, steps: Sequence[Step]) -> li
             rest.append(step)
         elif isinstance(step.statement, Import):
             users = [other for other in steps if step.defines & other.uses]
-            if users and all(user.function for user in users):
+            if users and not any(map(_stays_at_top_level, users)):
                 # Its users may yet be rewritten so that they do without it.
                 rest.append(step)
             else:
@@ -129,6 +133,11 @@ def _bring_along(edit: FileEdit, test: WrittenTest, steps: Sequence[Step]) -> li
     if definitions:
         edit.insert_before(_top_level(test), definitions)
     return rest
+
+
+def _stays_at_top_level(step: Step) -> bool:
+    is_definition = isinstance(step.statement, FunctionOrClass) or _is_constant(step)
+    return is_definition and not step.function
 
 
 def _is_constant(step: Step) -> bool:
