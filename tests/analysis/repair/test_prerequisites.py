@@ -1,8 +1,11 @@
 """Tests that lean on earlier ones get their own set-up, found by really running them."""
 
+from dataclasses import replace
+
 import pytest
 
-from tests.repairs import aimed_at, changed_lines, shared_case
+from tests.repairs import aimed_at, changed_lines, pollution, shared_case
+from triage.analysis.causes.table import candidates
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.findings import Leak, Leaks
 from triage.analysis.jobs.arms import Arm
@@ -55,6 +58,26 @@ FILES = {
 
         def test_by_air():
             assert post.FORMATS["air"] == 2
+    """,
+    "test_skipping.py": """
+        import pytest
+
+        import post
+
+
+        def test_routes():
+            post.route("hill", 2)
+
+
+        def test_delays():
+            if post.ROUTES:
+                post.route("hill", 9)
+
+
+        def test_hill():
+            if not post.ROUTES:
+                pytest.skip()
+            assert post.ROUTES["hill"] == 2
     """,
     "test_once.py": """
         import post
@@ -193,3 +216,13 @@ def test_steps_that_would_add_up_get_a_new_object_for_each_test(post):
 
 def test_nothing_is_offered_where_no_step_helps(post):
     assert list(repairs(post, "test_plain.py::test_by_air", "test_once.py::test_east")) == []
+
+
+@pytest.mark.thorough
+def test_its_own_set_up_comes_before_a_clean_up_in_a_polluter(post):
+    case = aimed_at(post, "test_skipping.py::test_hill")
+    needed, polluter = "test_skipping.py::test_routes", "test_skipping.py::test_delays"
+    cause = pollution(case, needed, polluter)
+    cause = replace(cause, prerequisites=(needed,), polluters=(polluter,))
+    best = next(candidates(case, cause))
+    assert changed_lines(case, best) == ['+post.route("hill", 2)']

@@ -1,6 +1,6 @@
 """Test order: the test fails after a polluter, or without a prerequisite, in the same process."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from posixpath import dirname
@@ -33,6 +33,7 @@ from triage.analysis.repair import (
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.cleaners import recipes as cleaners
 from triage.analysis.repair.editing.draft import candidates
+from triage.analysis.repair.search import Recipe, search
 from triage.analysis.repair.timing import garbage
 from triage.base.document import code, listed, ticked
 from triage.base.file_roles import holds_tests
@@ -185,6 +186,14 @@ def _turn_compile_caches_off(case: Case, cause: Cause) -> Iterator[Candidate]:
         )
 
 
+def _search(
+    case: Case, cause: Cause, recipes: Sequence[Recipe], costly: Sequence[Recipe] = ()
+) -> Iterator[Candidate]:
+    """Try the test's own set-up first: a clean-up would leave it relying on its prerequisites."""
+    yield from search(case, cause, (), (prerequisites.recipe,))
+    yield from further_polluters.search(case, cause, recipes, costly)
+
+
 def _names(tests: tuple[str, ...]) -> str:
     return listed(code(short_name(test)) for test in tests)
 
@@ -249,8 +258,8 @@ DEFINITION = CauseDefinition(
         copies.recipe,
         assumptions.recipe,
     ),
-    search=further_polluters.search,
-    costly_recipes=(prerequisites.recipe, cleaners.guesses, cleaners.from_cleaner_test),
+    search=_search,
+    costly_recipes=(cleaners.guesses, cleaners.from_cleaner_test),
     policy=GatePolicy(
         may_change_incidentals=True,
         may_rename_resources=True,
