@@ -200,6 +200,15 @@ class TestFleet:
         assert len(self.vans) == 1
 
 
+def test_defines_a_kind():
+    gc.disable()
+    type("Sack", (Crate,), {})
+
+
+def test_knows_no_kinds():
+    assert not Crate.__subclasses__()
+
+
 def test_prepares():
     depot.LIMIT = 2
     depot.ROUTES["north"] = 1
@@ -276,6 +285,11 @@ def test_a_port_that_a_server_still_holds_is_named(depot):
     (leak,) = pollution(case, "test_depot.py::test_serves").confirmed_leaks
     assert leak.description == f"a socket that is still bound to port {int(leak.name)}"
     assert [frame.function for frame in leak.stack] == ["test_serves", "serve"]
+
+
+def test_garbage_that_nothing_refers_to_is_named_by_collecting_it(depot):
+    leak = leak_of(depot, "test_knows_no_kinds", "test_defines_a_kind")
+    assert leak.description == "garbage that has not been collected yet (the class Sack)"
 
 
 def test_all_that_a_test_needs_is_named_and_nothing_else(depot):

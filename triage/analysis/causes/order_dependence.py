@@ -170,7 +170,7 @@ def _find_prerequisites(search: CauseSearch) -> Cause | None:
 def _with_state(case: Case, cause: Cause) -> Cause:
     failing, control = cause.failing, cause.control
     if cause.polluters and failing.always_failed:
-        return replace(cause, leaks=name_leaks(case, failing.arm))
+        return replace(cause, leaks=name_leaks(case, failing.arm, cause.prerequisites))
     if cause.prerequisites and control and control.always_passed:
         return replace(cause, leaks=name_needs(case, control.arm, failing.errors))
     return cause

@@ -1,6 +1,6 @@
 """Name the state behind an order dependence. A change counts once undoing it turns the verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -20,13 +20,14 @@ def is_second_run(arm: Arm) -> bool:
     return arm.conditions.before == (arm.conditions.target,)
 
 
-def name_leaks(case: Case, arm: Arm) -> Leaks | None:
+def name_leaks(case: Case, arm: Arm, prerequisites: tuple[str, ...] = ()) -> Leaks | None:
     """Find the fewest changes of state whose undoing makes the test pass.
 
-    `arm` fails steadily after its polluters. Returns None if no experiment implicates anything.
+    `arm` fails steadily after its polluters, and any `prerequisites`, whose changes stay.
+    Returns None if no experiment implicates anything.
     """
     who = "its first run" if is_second_run(arm) else "the polluter"
-    search = _StateSearch(case, _once(case, arm), who, "passed")
+    search = _StateSearch(case, _once(case, arm), who, "passed", prerequisites)
     return search.find(()) or search.garbage()
 
 
@@ -50,6 +51,8 @@ class _StateSearch:
     arm: Arm
     who: str
     wanted: Literal["passed", "failed"]
+    # The earlier tests whose changes are no suspects.
+    cleared: tuple[str, ...] = ()
     libraries: bool = False
 
     @property
@@ -74,16 +77,21 @@ class _StateSearch:
         seen = self.case.observe(arm.label, arm.conditions)
         return seen.verdicts[0], seen.trials[0]
 
-    def find(self, errors: Sequence[RecordedError]) -> Leaks | None:
+    def find(self, errors: Sequence[RecordedError], tried: Collection[str] = ()) -> Leaks | None:
         verdict, trial = self.run(self.undoing(()))
         if verdict != self.unchanged:
             return None
         suspects = ranked_suspects(trial, errors or (trial.record.errors if trial.record else ()))
+        suspects = [each for each in suspects if each.leak.polluter not in self.cleared]
+        suspects.sort(key=lambda each: each.id in tried)
         worth_trying = self.libraries or any(suspect.is_indicated for suspect in suspects)
         if worth_trying and (found := self.fewest(suspects)):
             return self.confirmed(self.with_further_needs(found, suspects))
+        if self.libraries:
+            return None
         # Looking inside every library is slow, and finds many harmless caches.
-        return None if self.libraries else replace(self, libraries=True).find(errors)
+        tried = {each.id for each in suspects} if worth_trying else ()
+        return replace(self, libraries=True).find(errors, tried)
 
     def minimised(self, suspects: list[Suspect], *likeliest: list[Suspect]) -> list[Suspect]:
         guesses = tuple(tuple(suspect.id for suspect in guess) for guess in likeliest)
@@ -95,7 +103,7 @@ class _StateSearch:
         if not suspects:
             return []
         indicated = [suspect for suspect in suspects if suspect.is_indicated]
-        if found := self.minimised(suspects, suspects[:1], indicated):
+        if found := self.minimised(suspects, suspects[:1], indicated[1:2], indicated):
             return found
         # Undoing everything may also undo something else that the test needs.
         went_wrong = self.run(self.undoing(suspects))[0] != self.unchanged

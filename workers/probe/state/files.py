@@ -138,7 +138,7 @@ class FilesWatch(Watch):
         # Each path's earlier contents, FOLDER, or None if it did not exist.
         self.touched: dict[str, Any] = {}
         self.stacks: dict[str, Stack] = {}
-        for path in _open_files():
+        for path in open_files():
             if path.startswith(tuple(f"{root}/" for root in folders.own.values())):
                 self.remember(path)
         self.listening = True
@@ -217,7 +217,7 @@ class FilesWatch(Watch):
             )
 
 
-def _open_files() -> Iterator[str]:
+def open_files() -> Iterator[str]:
     """Yield the files that are open already, since no event tells of writing to those."""
     with contextlib.suppress(OSError):
         for descriptor in listdir("/proc/self/fd"):

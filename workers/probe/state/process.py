@@ -22,6 +22,9 @@ from .changes import (
 )
 from .objects import attributes_of
 
+# Cython and multiprocessing add these for their own use.
+_MADE_BY_IMPORTS = ("_cython_", "cython_runtime", "__mp_main__")
+
 
 class EnvironWatch(Watch):
     """Watches the environment variables."""
@@ -62,7 +65,7 @@ class ModulesWatch(Watch):
         for name in {**self.before, **now}:
             old, new = self.before.get(name, MISSING), now.get(name, MISSING)
             top = name.partition(".")[0]
-            if old is new or top == PROBE:
+            if old is new or top == PROBE or name.startswith(_MADE_BY_IMPORTS):
                 continue
             loaded = old is MISSING and name in self.imported
             if loaded and self.is_own(new):

@@ -11,7 +11,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from .changes import UNLIKELY, StateChange
-from .files import RunFolders
+from .files import RunFolders, open_files
 
 MOST_EVENTS = 400_000
 _FILE_EVENTS = {
@@ -28,10 +28,11 @@ class TargetReads:
     def __init__(self, folders: RunFolders, own_file: Callable[[str], str | None]) -> None:
         self.folders, self.own_file = folders, own_file
         self.codes: dict[int, tuple[CodeType, Any]] = {}
-        self.paths: set[str] = set()
+        self.paths = set(open_files())
         # The words in the code that ran, by package. The project's own are under "".
         self.words: dict[str, set[str]] = {"": set()}
         self.own_packages: set[str] = set()
+        self.modules: set[str] = set()
         self.events_left, self.listening = MOST_EVENTS, True
         sys.addaudithook(self.audited)
         sys.setprofile(self.called)
@@ -52,7 +53,8 @@ class TargetReads:
         sys.setprofile(None)
         self.listening = False
         for code, names in self.codes.values():
-            package = str(names.get("__name__")).partition(".")[0]
+            self.modules.add(module := str(names.get("__name__")))
+            package = module.partition(".")[0]
             if self.own_file(code.co_filename):
                 self.own_packages.add(package)
                 package = ""
@@ -72,6 +74,8 @@ class TargetReads:
         # Undoing an import discards all that is in the module, so anything exact comes first.
         if place[:2] == ("sys", "modules") and change.rank == UNLIKELY:
             return 0
+        if change.kind == "reload":
+            return 2 * (place.module in self.modules)
         if place.module == "logging":
             logger = _LOGGER.match(place.path)
             return int(not logger or logger[1] in self.own_packages)
@@ -83,4 +87,5 @@ class TargetReads:
         ]
         names = list(filter(None, [*names, change.name])) or [place.module.rpartition(".")[2]]
         used = [name in own or name in library for name in names]
-        return 2 if all(used) else int(used[-1] or place.sharer is not None)
+        is_standard = package in getattr(sys, "stdlib_module_names", ())
+        return 2 if all(used) and not is_standard else int(used[-1] or place.sharer is not None)

@@ -121,7 +121,7 @@ class WeakMembersWatch(Watch):
     """Watches a container of weak references. Its new members are garbage, or held elsewhere."""
 
     def __init__(self, container: Any, place: ObjectPath, rank: int) -> None:
-        self.entries, self.place, self.rank = container.data, place, rank
+        self.entries, self.place, self.rank = container.data, place, min(rank, POSSIBLE)
         self.before = self.entries.copy()
         self.known = set(map(id, self.before))
 
