@@ -15,7 +15,9 @@ FILES = {
     "tests/test_b.py": "import shop\ndef test_open():\n    shop.OPEN = False\n"
     "def test_return():\n    shop.visit()\n",
     "tests/test_c.py": "import shop\ndef test_defaults():\n    assert shop.RATE == 1\n"
-    "    assert shop.OPEN\ndef test_unseen():\n    assert not shop.SEEN\n",
+    "    assert shop.OPEN\ndef test_unseen():\n    assert not shop.SEEN\n"
+    "def test_once():\n    assert shop.RATE == 1\n    shop.visit()\n"
+    "    assert len(shop.SEEN) == 1\n",
 }
 
 
@@ -46,3 +48,10 @@ def test_polluters_of_the_same_state_get_one_fixture(shop):
     patch = first_patch(shop, "test_unseen", "test_a.py::test_visit", "test_b.py::test_return")
     assert list(patch.files) == ["tests/conftest.py"]
     assert "(autouse=True)\ndef restore_seen(" in patch.files["tests/conftest.py"]
+
+
+@pytest.mark.thorough
+def test_a_test_that_also_fails_its_own_second_run_is_its_own_further_polluter(shop):
+    patch = first_patch(shop, "test_once", "test_a.py::test_rate")
+    assert "list(shop.SEEN)" in "".join(patch.files.values())
+    assert patch.summary.endswith("the test also fails after its own first run.")

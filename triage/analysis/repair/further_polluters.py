@@ -1,10 +1,10 @@
 """Go on from a patch for one polluter, until the test passes in the order in which it failed."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
@@ -15,7 +15,7 @@ from triage.analysis.jobs.experiments import Minimise
 from triage.analysis.repair.candidate import Candidate, Preference
 from triage.analysis.repair.ranking import ranked
 from triage.analysis.repair.search import Recipe, faults, offered, screened
-from triage.analysis.repair.trial_patches import as_proposed
+from triage.analysis.repair.trial_patches import as_proposed, one_failing_run
 from triage.base.document import listed
 from triage.base.file_roles import holds_tests
 from triage.base.git import GitError
@@ -26,24 +26,54 @@ from triage.ingest.source.syntax import FunctionOrClass, Import
 MOST_POLLUTERS = 6
 # Patches that fail in the whole order, though no further polluter can be blamed.
 MOST_UNEXPLAINED = 3
-MOST_EXTENSIONS = 4
+MOST_EXTENSIONS = 6
+# After these, the gate may find that the second run's failure is not the patch's concern.
+MOST_FOR_SECOND_RUN = 2
 
 
 def search(
     case: Case, cause: Cause, recipes: Sequence[Recipe], costly: Sequence[Recipe] = ()
 ) -> Iterator[Candidate]:
     """Yield the patches that hold after the polluter and in the whole order, the best first."""
-    known, unexplained = [cause], 0
-    pending = screened(case, known, offered(case, cause, recipes, costly))
-    while unexplained < MOST_UNEXPLAINED and (candidate := next(pending, None)):
-        whole = _whole_order(case, cause, candidate)
-        if whole is None or case.compare(whole.but(fresh=True))[0].always_passed:
-            yield _naming(candidate, known)
-        elif len(known) < MOST_POLLUTERS and (other := _next_cause(case, whole, known)):
-            known = [*known, other]
-            pending = screened(case, known[::-1], _wider(case, known, candidate, recipes, costly))
-        else:
-            unexplained += 1
+
+    def completed(known: list[Cause], best_first: Iterable[Candidate]) -> Iterator[Candidate]:
+        def extended(candidate: Candidate, other: Cause) -> Iterator[Candidate]:
+            more = [*known, other]
+            return completed(more, _wider(case, more, candidate, recipes, costly))
+
+        unexplained, may_pollute_itself = 0, all(case.test not in k.polluters for k in known)
+        for candidate in screened(case, known[::-1], best_first):
+            whole = _whole_order(case, cause, candidate)
+            if whole and not case.compare(whole.but(fresh=True))[0].always_passed:
+                if len(known) < MOST_POLLUTERS and (other := _next_cause(case, whole, known)):
+                    yield from extended(candidate, other)
+                    return
+                unexplained += 1
+                if unexplained == MOST_UNEXPLAINED:
+                    return
+                continue
+            if may_pollute_itself and (own := _own_first_run(case, cause, candidate)):
+                may_pollute_itself = False
+                yield from islice(extended(candidate, own), MOST_FOR_SECOND_RUN)
+            yield _naming(case, candidate, known)
+
+    return completed([cause], offered(case, cause, recipes, costly))
+
+
+def _own_first_run(case: Case, cause: Cause, candidate: Candidate) -> Cause | None:
+    """Return the test as its own polluter, if with the patch it still fails its second run."""
+    patched = as_proposed(case, one_failing_run(case, cause), candidate)
+    others = patched.conditions.before
+    if not (cause.polluters and others) or cause.prerequisites:
+        return None
+    # The gate makes this run in any case.
+    twice = patched.but(
+        "with the patch, in the other order and twice", before=(case.test, *others) * 2
+    )
+    again = patched.but("with the patch, after its own first run", before=(case.test,))
+    if any(case.compare(arm)[0].always_passed for arm in (twice, again)):
+        return None
+    return _cause_without_patch(case, again.but("after its own first run"), cause)
 
 
 def _whole_order(case: Case, cause: Cause, candidate: Candidate) -> Arm | None:
@@ -58,15 +88,20 @@ def _whole_order(case: Case, cause: Cause, candidate: Candidate) -> Arm | None:
 def _next_cause(case: Case, whole: Arm, known: list[Cause]) -> Cause | None:
     """Find the fewest tests after which the test still fails with the patch, and what they leak."""
     # What another polluter leaks may fail another of the test's assertions.
-    case = replace(case, expected=None)
-    tests = case.run(Minimise(whole.but("narrowing down further polluters"), "before")).items
+    narrowing = Minimise(whole.but("narrowing down further polluters"), "before")
+    tests = replace(case, expected=None).run(narrowing).items
     if not tests or any(tests == each.polluters for each in known):
         return None
-    arm = whole.but("after a further polluter", before=tests, patches=(), lift=case.plain.lift)
+    return _cause_without_patch(case, whole.but("after a further polluter", before=tests), known[0])
+
+
+def _cause_without_patch(case: Case, patched: Arm, first: Cause) -> Cause | None:
+    """Return the run's earlier tests as a cause, if they make the test fail on main too."""
+    case, arm = replace(case, expected=None), patched.but(patches=(), lift=case.plain.lift)
     (failing,) = case.compare(arm)
     if not failing.always_failed:
         return None
-    return Cause(known[0].kind, failing, polluters=tests, leaks=name_leaks(case, arm))
+    return Cause(first.kind, failing, polluters=arm.conditions.before, leaks=name_leaks(case, arm))
 
 
 def _wider(
@@ -139,8 +174,11 @@ def _shared(scope: ast.Module | ast.ClassDef, names: set[str], only_named: bool)
     return kept
 
 
-def _naming(candidate: Candidate, known: list[Cause]) -> Candidate:
-    further = [" with ".join(f"`{short_name(t)}`" for t in each.polluters) for each in known[1:]]
+def _naming(case: Case, candidate: Candidate, known: list[Cause]) -> Candidate:
+    def name(test: str) -> str:
+        return "its own first run" if test == case.test else f"`{short_name(test)}`"
+
+    further = [" with ".join(map(name, each.polluters)) for each in known[1:]]
     if not further:
         return candidate
     sentence = f"Without the patch, the test also fails after {listed(further)}."
