@@ -43,6 +43,6 @@ def test_a_patch_that_makes_a_polluter_of_the_test_is_refused(project, case_for)
 
 
 def test_another_fault_that_main_has_too_is_only_disclosed(project, case_for):
-    once = "def test_add():\n        assert not cart.SEEN, 'twice'\n        cart.SEEN.add(1)\n"
-    result = checked(project, case_for, CLEAN_UP, tests=TESTS.replace("def test_add():\n", once))
-    assert result.holds and result.detail.endswith("it does so without it too.")
+    once = "== []\n        assert list(cart.SEEN) == []\n        cart.SEEN.add('tea')\n"
+    result = checked(project, case_for, CLEAN_UP, tests=TESTS.replace("== []\n", once))
+    assert result.holds and result.detail.endswith("it does so without the patch too.")

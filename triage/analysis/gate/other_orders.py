@@ -1,13 +1,15 @@
 """Check that a fix for test order also holds when its tests run in the other order, and twice."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch, failing_conditions
 from triage.analysis.gate.phrases import describe_outcome
-from triage.analysis.jobs.failure_matcher import messages_alike
-from triage.analysis.jobs.trials import Record
+from triage.analysis.jobs.trials import Record, RecordedError
+from triage.base.git import Snapshot
 from triage.base.text import short_name
+from triage.ingest.source.source_file import split_lines
 
 LABEL = "in the other order and twice"
 _FAILURES = ("failed", "crashed", "timed-out")
@@ -31,38 +33,47 @@ def holds_in_other_orders(change: AppliedPatch, cause: Cause) -> OrdersResult | 
         return None
     case, failing = change.case, failing_conditions(cause)
     test = failing.target
-    others = tuple(each for each in (*failing.before, *cause.prerequisites) if each != test)
+    needed = tuple(each for each in cause.prerequisites if "::" in each)
+    others = tuple(each for each in dict.fromkeys((*failing.before, *needed)) if each != test)
     order = replace(failing, before=(test, *others, test, *others), fresh=case.plain.fresh)
     trial = case.trial(f"with the patch, {LABEL}", change.applied(order))
-    failures = [record for record in trial.records if record.outcome in _FAILURES]
-    trials, on_main = [trial], []
+    failures = _failures(trial.records, change.patched)
+    unpatched = case.scratch.at(failing.commit)
+    investigated = _failures(filter(None, [cause.failing.failure]), unpatched)
+    trials, unexplained = [trial], failures
     # Where the test needs others, only after them does main show its other faults.
-    for before in dict.fromkeys((order.before, (*cause.prerequisites, test))):
-        if any(not _is_among(record, on_main) for record in failures):
-            trials.append(case.trial(LABEL, replace(order, before=before)))
-            on_main += [r for r in trials[-1].records if not _same(r, cause.failing.failure)]
+    files = (*order.files, *(each for each in cause.prerequisites if each not in needed))
+    for before in dict.fromkeys((order.before, (*needed, test))):
+        if unexplained.keys() - investigated.keys():
+            trials.append(case.trial(LABEL, replace(order, before=before, files=files)))
+            known = _failures(trials[-1].records, unpatched).keys() - investigated.keys()
+            unexplained = {way: record for way, record in unexplained.items() if way not in known}
     runs = tuple(each.key for each in trials)
     if trial.record is None and not failures:
-        return OrdersResult(
-            False, f"Run {LABEL}, it {describe_outcome(None, trial.problem)}.", runs
-        )
+        outcome = describe_outcome(None, trial.problem)
+        return OrdersResult(False, f"Run {LABEL}, it {outcome}.", runs)
     if not failures:
         return OrdersResult(True, f"The tests involved also pass {LABEL}.", runs)
-    new = next((record for record in failures if not _is_among(record, on_main)), None)
-    shown = new or failures[0]
+    shown = next(iter((unexplained or failures).values()))
     detail = f"Run {LABEL} with the patch, {short_name(shown.test)} {describe_outcome(shown)}"
-    return OrdersResult(not new, detail + ("." if new else "; it does so without it too."), runs)
+    ending = "." if unexplained else "; it does so without the patch too."
+    return OrdersResult(not unexplained, detail + ending, runs)
 
 
-def _is_among(record: Record, others: list[Record]) -> bool:
-    return any(_same(record, other) for other in others)
-
-
-def _same(one: Record, other: Record | None) -> bool:
-    """Whether one test ended alike in two runs. Lines are not compared, as a patch moves them."""
-    if other is None or (one.test, one.outcome) != (other.test, other.outcome):
-        return False
-    return all(
-        first.exception == second.exception and messages_alike(first.message, second.message)
-        for first, second in zip(one.errors[:1], other.errors[:1], strict=False)
-    )
+def _failures(records: Iterable[Record], version: Snapshot) -> dict[Hashable, Record]:
+    """Return the failed records, each under a key that a patch which moves lines leaves alone."""
+    found: dict[Hashable, Record] = {}
+    for record in records:
+        if record.outcome in _FAILURES:
+            error = record.errors[0] if record.errors else RecordedError(None)
+            file = record.test.partition("::")[0]
+            lines = [line.strip() for line in split_lines(version.read(file) or "")]
+            numbers = [frame.line for frame in error.frames if frame.file == file]
+            # The line's text, and how many like it come before.
+            places = tuple(
+                (text, lines[:number].count(text))
+                for number in numbers
+                for text in lines[number - 1 : number]
+            )
+            found.setdefault((record.test, record.outcome, error.exception, places), record)
+    return found
