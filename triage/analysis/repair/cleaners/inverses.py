@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
+from triage.analysis.repair.candidate import Preference
 from triage.analysis.repair.cleaners.cleaner import Cleaner, Spelling, defer
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft
 from triage.analysis.repair.editing.edit import FileEdit
@@ -96,6 +97,7 @@ def _defer_after(
     if not later and idiom.role == "test":
         # Nothing can fail between the last statement and its clean-up.
         edit.insert_after(function.body[-1], calls)
+        draft.preference += Preference.INDIRECT
         return
     for call in reversed(calls):
         if not (idiom.can_use(call) or (not later and "self." in call)):

@@ -52,9 +52,9 @@ def _cleaners(case: Case, cause: Cause, pair: Pair) -> tuple[list[Cleaner], list
     """Return the cleaners, the likeliest first, and the places where the project has one."""
     draft = PatchDraft(case.main)
     functions = resetting_functions(case, cause, pair)
-    known = {cleaner.name for cleaner in functions if pair.leaks}
-    # So many objects have these methods that the name alone says nothing.
-    found = examples(draft, pair, known - {"clear", "cache_clear", "close", "stop", "reset_mock"})
+    calls = (each.code for cleaner in functions if pair.leaks for each in cleaner.spellings)
+    # Many objects have a method of the same name, so the owner's name has to match too.
+    found = examples(draft, pair, {".".join(call[:-2].split(".")[-2:]) for call in calls})
     customary = {example.cleaner.name for example in found}
     cleaners = [replace(each, merit=each.merit + (each.name in customary)) for each in functions]
     for example in found:

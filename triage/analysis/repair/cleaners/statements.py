@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from triage.analysis.repair.cleaners.cleaner import Cleaner, Spelling, verb_rank
 from triage.analysis.repair.editing.draft import PatchDraft
@@ -57,7 +58,7 @@ def examples(draft: PatchDraft, pair: Pair, known: set[str]) -> list[Example]:
                 cleaner = Cleaner((Spelling.in_file(edit.source, code, function),))
                 names = re.findall(r"\w+", code)
                 guessed = not pair.leaks and names[0] in used and _resets(code)
-                if guessed or not words.isdisjoint(names):
+                if guessed or not words.isdisjoint([*names, *map(".".join, pairwise(names))]):
                     found.append(Example(cleaner, edit, function, afterwards))
             if found and found[-1].function is function:
                 found += _with_the_rest(found[-1], [code for code, _ in steps])
