@@ -9,7 +9,7 @@ from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.checks import Check, Finding
 from triage.analysis.gate.coverage import TRACED, traced_where_it_failed
-from triage.analysis.gate.edits.affected_tests import became_set_up, keeps_the_tests
+from triage.analysis.gate.edits.affected_tests import keeps_the_tests
 from triage.analysis.gate.mixed_versions import with_doctests_of
 from triage.analysis.gate.module_origins import ModuleOrigins
 from triage.analysis.gate.phrases import describe_outcome, listed
@@ -294,8 +294,6 @@ class Neighbours:
         plain = self.change.case.plain
         if self.cause and test == plain.target and where.python == plain.python and _broke(now):
             return True
-        if now is None and became_set_up(self.change, self.cause, test):
-            return False
         return passed(was) or (_broke(now) and not _broke(was))
 
     def _note_absent_devices(self, files: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import symtable
 import tokenize
 import warnings
 from collections.abc import Iterator
@@ -312,6 +313,15 @@ def parse_for_editing(path: str, text: str) -> SourceFile:
     if source.error:
         raise CannotEdit(f"{path} does not parse: {source.error}")
     return source
+
+
+def check_parses(path: str, text: str) -> None:
+    """Raise `CannotEdit` unless the whole file parses. This is quicker, as it builds no tree."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            symtable.symtable(text, path, "exec")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        parse_for_editing(path, text)
 
 
 def parse_tree(text: str | None) -> ast.Module:

@@ -278,18 +278,3 @@ def test_a_reset_before_every_test_gets_a_few_faults_and_may_not_supply_the_valu
     check = checked(*both, ("conftest.py", "", reset))
     assert check.passed and len(check.runs) <= 14, check
     assert_refused("`8` becomes", *both, ("conftest.py", "", f"{reset}    lib.size = 8\n"))
-
-
-@pytest.mark.thorough
-def test_a_prerequisite_that_checks_nothing_may_become_set_up(project, case_for):
-    lib = "NAMES = set()\n\ndef count():\n    return len(NAMES)\n"
-    tests = "import lib, pytest\n\ndef test_first():\n    lib.NAMES.add('a')\n\n"
-    project.commit({"lib.py": lib, FILE: f"{tests}def test_it():\n    assert lib.count() > 0\n"})
-    case = case_for(TEST)
-    more = {"prerequisites": (POLLUTER,)}
-    cause = cause_of(case, "order-dependence", {}, {"before": (POLLUTER,)}, **more)
-    change = change_of(case, (FILE, "def test_first", "@pytest.fixture(autouse=True)\ndef named"))
-    neighbours = Neighbours(change, cause)
-    assert neighbours.check().passed
-    check = can_still_fail(change, cause, policy_for(cause), neighbours)
-    assert check.passed, check.detail

@@ -4,7 +4,6 @@ import ast
 import re
 from posixpath import basename
 
-from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch
 from triage.analysis.gate.edits.changed_code import tested_files
 from triage.analysis.gate.edits.effects import (
@@ -85,15 +84,3 @@ def keeps_the_tests(change: AppliedPatch) -> bool:
     return not tested_files(change) and all(
         edit.effect < (Effect.REWRITE if edit.function else Effect.SET_UP) for edit in edits
     )
-
-
-def became_set_up(change: AppliedPatch, cause: Cause | None, test: str) -> bool:
-    """Return whether a test that is gone was a prerequisite that checked nothing.
-
-    The check "weakens nothing" makes sure that its steps are still taken.
-    """
-    own = definition_of(change.main, test) if cause and test in cause.prerequisites else None
-    if own is None:
-        return False
-    old, new = (functions_in(text).get(own.function) for text in change.sources(own.file))
-    return old is not None and new is None and not any(map(checks_something, ast.walk(old)))

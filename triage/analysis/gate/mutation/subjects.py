@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch, failing_conditions
 from triage.analysis.gate.coverage import LineCoverage
-from triage.analysis.gate.edits.affected_tests import became_set_up
 from triage.analysis.gate.edits.changed_code import changed_functions, changed_statements
 from triage.analysis.gate.neighbours import Neighbours
 from triage.analysis.gate.policy import NO_CAUSE, GatePolicy
@@ -96,9 +95,7 @@ def other_subjects(
         running = [test for test in group if test in passing]
         if own not in group and not set(group) & set(polluters):
             chosen += running[:1]
-            never_passing += [
-                t for t in group[: not running] if not became_set_up(change, cause, t)
-            ]
+            never_passing += group[: not running]
     if cause is None:
         reached = [test for test in _reaching(change, neighbours) if test in passing]
         # One of each function before a second of any.

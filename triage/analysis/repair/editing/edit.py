@@ -13,6 +13,7 @@ from triage.ingest.source.source_file import (
     CannotEdit,
     SourceFile,
     body_statements,
+    check_parses,
     parse_for_editing,
 )
 from triage.ingest.source.syntax import (
@@ -55,12 +56,11 @@ class FileEdit:
                 raise CannotEdit("two changes overlap")
             pieces += [self.source.text[done:start], new]
             done = end
-        changed = parse_for_editing(self.source.path, "".join(pieces) + self.source.text[done:])
+        path, text = self.source.path, "".join(pieces) + self.source.text[done:]
         for line in self._imports:
-            changed = parse_for_editing(
-                changed.path, imports.with_import(changed, line, self._is_own)
-            )
-        return changed.text
+            text = imports.with_import(parse_for_editing(path, text), line, self._is_own)
+        check_parses(path, text)
+        return text
 
     def _is_own(self, top: str) -> bool:
         roots = ("", "src/", "lib/", self.source.path.rpartition("/")[0] + "/")
