@@ -208,6 +208,18 @@ ROWS = {
                  self.assertTrue(run())
         """,
     ),
+    "a config module patches itself": (
+        {"kind": "config", "module": "torch._dynamo.config", "name": "verbose"},
+        {},
+        """
+         from torch._dynamo import config
+         class Suite(TestCase):
+        +    @config.patch({"verbose": True})
+             def test_it(self):
+        -        config.verbose = True!
+                 self.assertTrue(run())
+        """,
+    ),
     "a file is removed by the test's own name for it": (
         RECEIPT,
         {},
