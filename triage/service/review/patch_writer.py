@@ -143,8 +143,11 @@ def _with_diffs(
         ours, theirs = scratch.diff(main, branch), scratch.diff(main, alone)
         if request.is_finding and contains_change(ours, theirs):
             try:
-                scratch.patched(branch, [scratch.diff(alone, main)])
+                # A merge, since our own change may lie among the lines around theirs.
+                both = scratch.merged(branch, theirs)
             except GitError:
+                raise error from None
+            if scratch.diff(branch, both):
                 raise error from None
             return branch
         return alone
