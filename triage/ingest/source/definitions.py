@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from triage.base.devices import DEVICE, DTYPE
 from triage.base.git import Snapshot
@@ -48,6 +49,7 @@ class _Candidate:
     copied: bool
 
 
+@lru_cache(maxsize=64)
 def definition_of(snapshot: Snapshot, node_id: str) -> DefinitionSite | None:
     """Return the longest reachable `def` that could have generated the id's name."""
     node = NodeId.parse(node_id)

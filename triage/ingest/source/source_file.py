@@ -315,6 +315,7 @@ def parse_for_editing(path: str, text: str) -> SourceFile:
     return source
 
 
+@lru_cache(maxsize=32)
 def check_parses(path: str, text: str) -> None:
     """Raise `CannotEdit` unless the whole file parses. This is quicker, as it builds no tree."""
     try:

@@ -10,6 +10,8 @@ import lib
 
 @pytest.fixture(scope="module")
 def shop():
+    import shops
+    shops.load()
     return lib.Shop()
 
 class TestShop:
@@ -56,7 +58,7 @@ EDITS = {
             "@classmethod\n    def setup_class(cls):\n        cls",
             "def setup_method(self):\n        self",
         ),
-        ("import os\n", "import gc\nimport os\n"),
+        ("import os\n", "import gc\nimport os\nimport shops\n"),
     ],
     Effect.SET_UP: [
         first("lib.reset()"),
@@ -65,6 +67,7 @@ EDITS = {
         (HEAD, f"{FIXTURE}    lib.reset()\n    yield\n\n{HEAD}"),
         (HEAD, "@freeze_time('2020-01-01')\n" + HEAD),
         (HEAD, "def test_it(shop, database):\n"),
+        (HEAD, "@settings(deadline=None)\n" + HEAD),
         (CHECK, "    gc.collect()\n" + CHECK),
         ("(ITEMS)", "(copy.deepcopy(ITEMS))"),
         ("import lib\n", "import lib\nlib.TABLE['x'] = 3\n"),
@@ -91,6 +94,7 @@ EDITS = {
         around("try:", "finally:\n        return"),
         (CHECK, CHECK + "    yield\n"),
         (HEAD, "@flaky\n" + HEAD),
+        (HEAD, "@settings(deadline=None, max_examples=1)\n" + HEAD),
         (HEAD, "async " + HEAD),
         (HEAD, f"{HEAD}{CHECK}\n{HEAD}"),
         (HEAD, "def pytest_runtest_call(item):\n    lib.reset()\n\n" + HEAD),

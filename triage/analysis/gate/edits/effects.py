@@ -16,7 +16,9 @@ from triage.analysis.gate.edits.functions import (
     fixture_decorator,
     is_shared,
     per_test,
+    time_limits,
     with_mocks_set_in_body,
+    without_time_limits,
 )
 from triage.analysis.gate.edits.steps import Step, is_transparent, steps_of
 from triage.analysis.gate.splices import checks_something
@@ -50,7 +52,7 @@ _REGISTERS = re.compile(r"add(Class|Module|Async)?Cleanup|addfinalizer")
 # Calls that only read: builtins, copies and getters.
 _READS = re.compile(r"(deep)?copy|dict|list|set|tuple|vars|items|keys|values|cwd|get\w*|is_\w+")
 # These decide when things happen or what is drawn, and hand the test no value.
-_SURROUNDINGS = ("collect", "freeze_time", "seed", "manual_seed", "tzset")
+_SURROUNDINGS = ("collect", "freeze_time", "travel", "settings", "seed", "manual_seed", "tzset")
 _IDLE_FIXTURES = ("self", "cls", "monkeypatch", "request", "tmp_path", "tmpdir")
 _JUMPS = (ast.Return, ast.Raise, ast.Break, ast.Continue, ast.Yield, ast.YieldFrom)
 
@@ -145,10 +147,13 @@ class _FileEdits:
         return steps, functions
 
     def _outside_functions(self, old: list[Step], new: list[Step]) -> Iterator[Edit]:
-        imported = {step.key for step in old if isinstance(step.node, Import)}
+        # With those inside functions, since the same import at the top binds the same thing.
+        anywhere = [each.node for each in self.sources[0].statements]
+        imports = steps_of([node for node in anywhere if isinstance(node, Import)], ())
+        imported = {step.key[-1] for step in imports}
         bound = {name for step in old if isinstance(step.node, Import) for name in _bound(step)}
         for step in new:
-            if isinstance(step.node, Import) and step.key not in imported:
+            if isinstance(step.node, Import) and step.key[-1] not in imported:
                 # `import a.b` beside `import a` binds the same module.
                 same = isinstance(step.node, ast.Import) and not step.node.names[0].asname
                 taken = (self.old_names | {"*"}) - (bound if same else set())
@@ -193,7 +198,7 @@ class _FileEdits:
 
     def _changed(self, name: str, old: Function, new: Function) -> Iterator[Edit]:
         was, now = (
-            [d for d in each.decorator_list if not DISABLES.search(ast.unparse(d))]
+            [d for d in without_time_limits(each) if not DISABLES.search(ast.unparse(d))]
             for each in (old, new)
         )
         known = list(map(ast.unparse, was))
@@ -217,6 +222,8 @@ class _FileEdits:
             is_new = f"def {parameter}(" in self.new_source and parameter not in self.old_words
             yield Edit(Effect.CLEAN_UP if is_new else Effect.SET_UP, name, ast.Name(parameter))
         yield Edit(Effect.CLEAN_UP, name)
+        if time_limits(old) != time_limits(new):
+            yield Edit(Effect.SET_UP, name, ast.parse("settings()").body[0])
         timing = _timing(new, after, kept)
         for index, step in enumerate(after):
             if index in kept:

@@ -3,9 +3,11 @@
 import ast
 import copy
 import re
+from typing import TypeGuard
 
 from triage.ingest.source.syntax import Function, callee, keyword, last_name, parameters
 
+_TIME_LIMIT = re.compile(r"deadline=.*|suppress_health_check=[\[(][\w.]*too_slow,?[\])]")
 _MOCK_SETTINGS = ("return_value", "side_effect")
 
 
@@ -47,3 +49,30 @@ def with_mocks_set_in_body(function: Function) -> Function:
             decorator.keywords = [each for each in decorator.keywords if each not in moved]
     function.body[:0] = ast.parse("\n".join(settings)).body
     return function
+
+
+def time_limits(function: Function) -> list[str]:
+    """Return the Hypothesis settings of a test that only limit its time."""
+    calls = (each for each in function.decorator_list if _is_settings(each))
+    return [ast.unparse(each) for call in calls for each in call.keywords if _limits_time(each)]
+
+
+def without_time_limits(function: Function) -> list[ast.expr]:
+    """Return a test's decorators, less those settings."""
+    kept = []
+    for decorator in function.decorator_list:
+        if not _is_settings(decorator):
+            kept.append(decorator)
+            continue
+        others = [each for each in decorator.keywords if not _limits_time(each)]
+        if decorator.args or others:
+            kept.append(ast.Call(decorator.func, decorator.args, others))
+    return kept
+
+
+def _is_settings(decorator: ast.expr) -> TypeGuard[ast.Call]:
+    return isinstance(decorator, ast.Call) and last_name(decorator) == "settings"
+
+
+def _limits_time(setting: ast.keyword) -> bool:
+    return bool(_TIME_LIMIT.fullmatch(ast.unparse(setting)))

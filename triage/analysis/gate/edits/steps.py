@@ -18,7 +18,7 @@ from triage.ingest.source.syntax import (
 
 # As context managers or decorators, these let every exception through.
 _TRANSPARENT = re.compile(
-    r"(.*\.)?(patch(\.dict|\.object)?|freeze_time|catch_warnings|TemporaryDirectory|chdir)"
+    r"(.*\.)?(patch(\.dict|\.object)?|freeze_time|travel|catch_warnings|TemporaryDirectory|chdir)"
     r"|.*(monkeypatch|MonkeyPatch)\.context"
 )
 # What a call that is undone later does meanwhile, by its name and its number of arguments.

@@ -18,6 +18,7 @@ from triage.ingest.source.source_file import (
 )
 from triage.ingest.source.syntax import (
     Function,
+    FunctionOrClass,
     Located,
     first_line,
     last_line,
@@ -57,10 +58,25 @@ class FileEdit:
             pieces += [self.source.text[done:start], new]
             done = end
         path, text = self.source.path, "".join(pieces) + self.source.text[done:]
-        for line in self._imports:
-            text = imports.with_import(parse_for_editing(path, text), line, self._is_own)
-        check_parses(path, text)
+        check_parses(path, text := self._with_imports(text))
         return text
+
+    def _with_imports(self, edited: str) -> str:
+        """Add the imports. Where no edit is near them, the file as it was is parsed instead."""
+
+        def added(text: str) -> str:
+            for line in self._imports:
+                source = parse_for_editing(self.source.path, text)
+                text = imports.with_import(source, line, self._is_own)
+            return text
+
+        first = next((n for n in self.source.tree.body if isinstance(n, FunctionOrClass)), None)
+        start = self.source.start(first) if first else 0
+        if first and all(splice[0] > start for splice in self._splices):
+            rest, whole = self.source.text[start:], added(self.source.text)
+            if whole.endswith(rest):
+                return whole.removesuffix(rest) + edited[start:]
+        return added(edited)
 
     def _is_own(self, top: str) -> bool:
         roots = ("", "src/", "lib/", self.source.path.rpartition("/")[0] + "/")

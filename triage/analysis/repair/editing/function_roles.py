@@ -48,14 +48,16 @@ def is_test_case(source: SourceFile, owner: ast.ClassDef | None) -> bool:
     """Whether the class is a `unittest.TestCase`, as far as this file shows."""
     if owner is None:
         return False
+    bases = {resolve_name(source, base) for base in owner.bases}
+    if any("TestCase" in base for base in bases):
+        return True
     for node in ast.walk(owner):
         if isinstance(node, Function) and node.name in _UNITTEST_METHODS:
             return True
         on_self = isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "self"
         if on_self and _UNITTEST_ATTRIBUTE.fullmatch(getattr(node, "attr", "")):
             return True
-    bases = {resolve_name(source, base) for base in owner.bases}
-    return any("TestCase" in base for base in bases) or any(
+    return any(
         is_test_case(source, node)
         for node in source.tree.body
         if isinstance(node, ast.ClassDef) and node.name in bases and node.lineno < owner.lineno
