@@ -115,9 +115,14 @@ def _refined(case: Case, cause: Cause, detectors: Detectors) -> Cause:
     return cause
 
 
+def _passed_in_forks(cause: Cause) -> bool:
+    return bool(cause.control and any(run.forked for run in cause.control.runs))
+
+
 def _if_it_still_fails(case: Case, cause: Cause) -> Cause:
     """Withdraw the cause if the failure has stopped by itself, since passes then show nothing."""
-    again = rerun_failing(case, cause.failing, "cause")
+    # A fork may hold an older dependency, which matters only if no fork has passed beside it.
+    again = rerun_failing(case, cause.failing, "cause", fresh=not _passed_in_forks(cause))
     if again.failed:
         return replace(cause, again=again)
     return Cause("unknown", cause.failing, as_found=cause.as_found, again=again)

@@ -135,7 +135,8 @@ def _selections(conditions: Conditions) -> Iterator[list[list[str]]]:
         yield [[*files, "-k", name]]
     elif conditions.target in conditions.before:
         # Some versions of pytest drop a test that is named twice, whatever they are told.
-        yield [["--keep-duplicates", *tests]]
         yield [tests[:-1], tests[-1:]]
+        # A second session has fixtures of its own.
+        yield [["--keep-duplicates", *tests]]
     else:
         yield [tests]

@@ -91,7 +91,10 @@ class BeforeAfter:
         while self.no_failure_yet and self.passes < needed:
             self._more_runs(min(needed - self.passes, RUNS_AT_A_TIME))
         if self.no_failure_yet:
-            self.again = rerun_failing(self.change.case, self.before, self.change.patch)
+            # A fork may hold an older dependency, unless the passes came from the same one.
+            change, forked = self.change, any(run.forked for run in self.after.runs)
+            fresh = not forked or any(map(change.is_product, change.files))
+            self.again = rerun_failing(change.case, self.before, change.patch, fresh)
         verdict = self._verdict()
         if orders and verdict.passed:
             detail = f"{verdict.detail} {orders.detail}"
