@@ -14,6 +14,7 @@ from triage.analysis.jobs.arms import Arm
 DEPOT = """
     import contextvars
     import io
+    import logging
     import threading
     import weakref
 
@@ -24,9 +25,14 @@ DEPOT = """
     manifest = io.StringIO("a\\nb\\n")
     driver = contextvars.ContextVar("driver")
     local = threading.local()
+    DOORS = [1]
+    log = logging.getLogger("depot")
+    log.addHandler(logging.NullHandler())
 
 
     class Crate:
+        __labels = []
+
         def __init__(self):
             self.itself = self
             LIVE.add(self)
@@ -71,6 +77,7 @@ HEAD = """\
 import asyncio
 import gc
 import importlib
+import logging
 import os
 import shutil
 import socketserver
@@ -138,6 +145,43 @@ ROWS = {
     "generator": (
         *("", "next(depot.numbers)", "next(depot.numbers) == 0", "iterator"),
         "the generator depot.numbers (advanced)",
+    ),
+    "generator_and_fixture": (
+        *("basket", "list(depot.numbers)", "list(depot.numbers)", "iterator"),
+        "the generator depot.numbers (used up)",
+    ),
+    "new_folder": (
+        *("", 'os.mkdir("out")\nopen("out/bill", "w").close()', 'not os.path.exists("out/bill")'),
+        *("folder", "the folder out (added, with bill in it)"),
+    ),
+    "rebound": (
+        *("", "depot.DOORS = [1, 2]", "depot.DOORS == [1]", "attribute"),
+        "the attribute depot.DOORS ([1], then [1, 2])",
+    ),
+    "private": (
+        *("", "Crate._Crate__labels.extend([Crate(), Crate()])", "not Crate._Crate__labels"),
+        *("list", "the list depot.Crate.__labels (a Crate [2 times] added)"),
+    ),
+    "handlers": (
+        *("", "depot.log.handlers = [logging.Handler(30)]", "not depot.log.handlers[0].level"),
+        *("list", "logger depot (a Handler at level WARNING added; a NullHandler removed)"),
+    ),
+    "handler_level": (
+        *("", "depot.log.handlers[0].setLevel(30)", "not depot.log.handlers[0].level", "call"),
+        "the level of the NullHandler of the logger depot (NOTSET, then WARNING)",
+    ),
+    "patched_import": (
+        *("", 'with mock.patch("time.monotonic", lambda: 0):\n    import clock'),
+        *('__import__("clock").now()', "import"),
+        "the import of clock while time.monotonic was patched",
+    ),
+    "umask": (
+        *("", "os.umask(0o177)", "os.umask(0o022) != 0o177", "other"),
+        ", then '177')",
+    ),
+    "zone": (
+        *("", 'with mock.patch.dict(os.environ, TZ="ABC-3"):\n    time.tzset()'),
+        *('time.localtime().tm_zone != "ABC"', "other", ", then ('ABC', 'ABC'))"),
     ),
     "position": (
         *("", "depot.manifest.read()", "depot.manifest.read()", "position"),
@@ -239,6 +283,7 @@ def depot(tmp_path_factory):
         "depot.py": DEPOT,
         "conftest.py": CONFTEST,
         "test_depot.py": HEAD + rows + OTHERS,
+        "clock.py": "from time import monotonic\n\ndef now():\n    return monotonic()\n",
         "test_plan.py": "import depot\n\ndepot.LIMIT = 2\ndepot.ROUTES['north'] = 1\n",
     }
     with shared_case(tmp_path_factory, files) as case:
@@ -278,6 +323,7 @@ def test_an_object_that_a_decorator_makes_once_is_named(depot, test, kind, name,
     leak = leak_of(depot, test, test)
     assert (leak.kind, leak.shared_by.name, leak.path) == (kind, name, path)
     assert leak.shared_by.file == "test_depot.py"
+    assert f" {path.removeprefix(f'{test}.')} (" in leak.description
 
 
 def test_a_port_that_a_server_still_holds_is_named(depot):

@@ -29,8 +29,8 @@ def likeliest_groups(
     ranked = _ranked(case, [test for test in dict.fromkeys(tests) if test not in unlikely])
     groups: list[tuple[str, ...]] = []
     for size in GROUP_SIZES:
-        # Halving a few tests takes no more runs than guessing does.
-        if len(ranked) > 2 * size or (ranked and not groups):
+        # A guess costs a run, so when it is right it has to save more than two halvings.
+        if len(ranked) > 4 * size or (ranked and not groups):
             groups.append(tuple(ranked[:size]))
             ranked = ranked[size:]
     return tuple(groups)

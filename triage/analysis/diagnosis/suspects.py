@@ -44,7 +44,7 @@ class Suspect:
 
     @property
     def score(self) -> int:
-        return 3 * self.rank + 2 * self.closeness + 4 * self.mentioned
+        return 3 * (self.rank + self.closeness) + 4 * self.mentioned
 
 
 def ranked_suspects(trial: Trial, errors: Sequence[RecordedError]) -> list[Suspect]:
@@ -56,7 +56,7 @@ def ranked_suspects(trial: Trial, errors: Sequence[RecordedError]) -> list[Suspe
     )
     seen = trial.reported("state", list[Suspect]) or []
     suspects = [replace(each, mentioned=_mentioned(each.leak, failure)) for each in seen]
-    return sorted(suspects, key=lambda each: (-each.score, -each.step))
+    return sorted(suspects, key=lambda each: (-each.score, -each.closeness, -each.step))
 
 
 def _mentioned(leak: Leak, failure: str) -> int:
@@ -69,5 +69,7 @@ def _mentioned(leak: Leak, failure: str) -> int:
     telling = [
         value for value in values if len(value) > 2 and value not in ("None", "True", "False")
     ]
-    words = filter(None, (name, *telling))
+    # A path in one of the run's own folders is no literal, and stands in the description only.
+    paths = re.findall(r"'<\w+>/([^']+)'", leak.description)
+    words = filter(None, (name, *telling, *paths))
     return int(any(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", failure) for word in words))

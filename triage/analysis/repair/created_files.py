@@ -16,7 +16,8 @@ def remove(task: Restoration) -> float:
     """Remove what the test added. A file that it does not name itself may be somebody's own."""
     idiom, leak = task.idiom, task.leak
     root, _, path = leak.name.partition("/")
-    if leak.how != "added" or root == "home" or (root == "checkout" and _is_tracked(task, path)):
+    may_be_there = root in ("home", "root") or (root == "checkout" and _is_tracked(task, path))
+    if leak.how != "added" or may_be_there:
         raise CannotEdit("the file may be somebody's own")
     code = next(_spellings(task), None)
     if code is None and (root != "checkout" or leak.kind == "folder"):

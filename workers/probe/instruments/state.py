@@ -10,13 +10,14 @@ places     instead, report the ways by which the target may find these folders
 from __future__ import annotations
 
 import functools
+import re
 import sys
 from typing import Any
 
 from ..instrument import Instrument
 from ..state.changes import FOLDER_NAMES, StateChange
 from ..state.comparison import Comparison
-from ..state.files import RunFolders
+from ..state.folders import RunFolders
 from ..state.objects import attributes_of
 from ..state.reads import TargetReads
 from ..state.resources import collect_garbage
@@ -27,6 +28,8 @@ from ..state.walker import Walker
 
 MOST_CHANGES = 300
 LONGEST_DESCRIPTION = 300
+# What Python puts in front of a name that begins with two underscores in a class.
+_MANGLING = re.compile(r"(?<=\.)_[A-Z]\w*?(?=__[A-Za-z])")
 _ORIGINS = {
     "fixture": "from the {scope}-scoped fixture {name}",
     "set-up": "which {name} makes once",
@@ -114,8 +117,11 @@ class Attached(Instrument):
         self.end_step(test)
 
     def described(self, number: int, change: StateChange) -> dict[str, Any]:
-        place, description = change.place, change.description
+        place, description = change.place, _MANGLING.sub("", change.description)
         if sharer := place.sharer:
+            if sharer.kind == "decorator":
+                # The path begins with the function's name, but is no attribute of the function.
+                description = description.replace(f" {sharer.name}.", " ", 1)
             sharer = sharer._replace(file=sharer.file and self.own_file(sharer.file))
             description += ", " + _ORIGINS[sharer.kind].format(**sharer._asdict())
             description += f" in {sharer.file}" if sharer.file and sharer.kind == "fixture" else ""
@@ -140,7 +146,7 @@ class Attached(Instrument):
 
     def find_routes(self) -> dict[str, Any]:
         variables = list(self.variables.names)[:50]
-        walker = Walker(self.is_own, self.shared)
+        walker = Walker(self.is_own, self.shared, self.folders)
         walker.walk(dict(sys.modules), libraries=False)
         attributes = {
             place: attributes_towards(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import PurePath
 from types import FrameType, FunctionType
@@ -168,6 +169,11 @@ def put(mapping: Any, key: Any, value: Any) -> None:
         mapping[key] = value
 
 
+def _is_small_and_plain(container: Any) -> bool:
+    members = container.items() if type(container) is dict else container
+    return len(container) <= MOST_KEYS and all(map(is_plain, members))
+
+
 def shown(value: Any) -> str:
     """Return a short text for a value, without running any of the project's code."""
     kind = type(value)
@@ -176,6 +182,10 @@ def shown(value: Any) -> str:
     if issubclass(kind, PurePath):
         text = repr(str(value))
     elif is_plain(value) or (kind.__module__ == "torch" and kind.__name__ in ("dtype", "device")):
+        text = repr(value)
+    elif kind is set and value and _is_small_and_plain(value):
+        text = f"{{{', '.join(sorted(map(repr, value)))}}}"
+    elif kind in (list, set, dict) and _is_small_and_plain(value):
         text = repr(value)
     elif issubclass(kind, type):
         return f"the class {type.__getattribute__(value, '__name__')}"
@@ -187,15 +197,21 @@ def shown(value: Any) -> str:
 
 def from_to(old: Any, new: Any) -> str:
     before, after = shown(old), shown(new)
-    return "replaced" if before == after else f"{before}, then {after}"
+    if before == after:
+        return f"replaced by another {type(new).__name__}"
+    return f"{before}, then {after}"
 
 
-def listed(**groups: Iterable[Any]) -> str:
+def first_few(names: Iterable[str]) -> str:
+    """Return the first three names in order, each with any count, and the number of the others."""
+    counted = [
+        name if count == 1 else f"{name} [{count} times]"
+        for name, count in sorted(Counter(names).items())
+    ]
+    return ", ".join(counted[:3]) + (f" and {len(counted) - 3} more" if counted[3:] else "")
+
+
+def listed(show: Callable[[Any], str] = shown, **groups: Iterable[Any]) -> str:
     """`listed(added=["a"], removed=[])` is "'a' added"."""
-    parts = []
-    for verb, values in groups.items():
-        names = sorted(map(shown, values))
-        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-        if names:
-            parts.append(f"{', '.join(names[:3])}{more} {verb}")
-    return "; ".join(parts) or "reordered"
+    names = {verb: first_few(map(show, values)) for verb, values in groups.items()}
+    return "; ".join(f"{text} {verb}" for verb, text in names.items() if text) or "reordered"

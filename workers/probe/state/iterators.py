@@ -13,6 +13,8 @@ from .objects import set_attribute
 
 DEEPEST = 4
 _MODULES = ("builtins", "itertools", "collections", "_collections")
+# By the id of a copy that a test was given: the copy, its original, and the second copy.
+_COPIES: dict[int, tuple[Any, Any, Any]] = {}
 
 
 def is_iterator(thing: Any) -> bool:
@@ -51,10 +53,15 @@ class IteratorWatch(Watch):
         self, iterator: Any, place: ObjectPath, holder: Any, key: Any, undone: Collection[str]
     ) -> None:
         self.iterator, self.place, self.holder, self.key = iterator, place, holder, key
-        self.before, self.spare = _position(iterator), iterator
-        if self.change().key in undone:
+        self.spare = iterator
+        if id(iterator) in _COPIES:
+            # The comparison was paused. A copy does not show how far it has advanced.
+            _, self.iterator, self.spare = _COPIES[id(iterator)]
+        elif self.change().key in undone:
             copy, self.spare = itertools.tee(iterator)
+            _COPIES[id(copy)] = copy, iterator, self.spare
             self.hold(copy)
+        self.before = _position(self.iterator)
 
     def hold(self, iterator: Any) -> None:
         if issubclass(type(self.holder), (dict, list)):

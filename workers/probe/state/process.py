@@ -18,7 +18,10 @@ from .changes import (
     StateChange,
     Watch,
     how_changed,
+    listed,
     put,
+    same,
+    shown,
 )
 from .objects import attributes_of
 
@@ -55,9 +58,40 @@ class ModulesWatch(Watch):
 
     place = ObjectPath("sys", "modules")
 
-    def __init__(self, imported: set[str], is_own: Callable[[Any], bool], libraries: bool) -> None:
-        self.imported, self.is_own, self.libraries = imported, is_own, libraries
+    def __init__(self, is_own: Callable[[Any], bool], libraries: bool) -> None:
+        self.is_own, self.libraries = is_own, libraries
         self.before = dict(sys.modules)
+        self.imported: set[str] = set()
+        # Each module's attributes when it was first seen.
+        self.first_values: dict[str, dict[str, Any]] = {}
+        # For a module of the project, the (module, name) pairs that it imported in a changed state.
+        self.taken_changed: dict[str, list[tuple[str, str]]] = {}
+
+    def note(self, modules: dict[str, Any]) -> None:
+        """Look at modules that were there from the start, or have just been imported."""
+        values = {name: attributes_of(module) for name, module in modules.items()}
+        for importer, held in values.items():
+            if importer in self.imported and self.is_own(modules[importer]):
+                names = {name for name in held if not str(name).startswith("__")}
+                self.taken_changed[importer] = [
+                    (source, name)
+                    for source, first in self.first_values.items()
+                    for name in first.keys() & names
+                    if not same(first[name], held[name]) and _value_in(source, name) is held[name]
+                ]
+        self.first_values.update(values)
+
+    def own_import(self, importer: str) -> StateChange:
+        """Return the import of a project's module, which keeps any patch that it met."""
+        undo, description = partial(self.forget, [importer]), f"the import of {importer}"
+        patched = [
+            f"{source}.{name}"
+            for source, name in self.taken_changed.get(importer, ())
+            if same(_value_in(source, name), self.first_values[source][name])
+        ]
+        description += f" while {min(patched)} was patched" if patched else ""
+        rank = LIKELY if patched else UNLIKELY
+        return StateChange("import", description, undo, self.place, importer, rank=rank)
 
     def changes(self) -> Iterator[StateChange]:
         now, place = dict(sys.modules), self.place
@@ -69,10 +103,7 @@ class ModulesWatch(Watch):
                 continue
             loaded = old is MISSING and name in self.imported
             if loaded and self.is_own(new):
-                undo = partial(self.forget, [name])
-                yield StateChange(
-                    "import", f"the import of {name}", undo, place, name, rank=UNLIKELY
-                )
+                yield self.own_import(name)
             elif loaded or (old is MISSING and _is_alias(name, new, self.imported)):
                 packages.setdefault(top, []).append(name)
             else:
@@ -96,6 +127,10 @@ class ModulesWatch(Watch):
             from_file = "__file__" in attributes_of(module)
             if from_file and attributes_of(sys.modules.get(package)).get(last) is module:
                 delattr(sys.modules[package], last)
+
+
+def _value_in(module: str, name: str) -> Any:
+    return attributes_of(sys.modules.get(module)).get(name, MISSING)
 
 
 def _is_alias(name: str, module: Any, imported: set[str]) -> bool:
@@ -135,7 +170,7 @@ class MocksWatch(Watch):
 
 
 class LoggersWatch(Watch):
-    """Watches each logger's level, flags, handlers and filters."""
+    """Watches each logger's level, flags, filters and handlers, and each handler's level."""
 
     FRESH: tuple[Any, ...] = (0, True, False, [], [])
     FIELDS = ("level", "propagate", "disabled", "handlers", "filters")
@@ -143,6 +178,9 @@ class LoggersWatch(Watch):
     def __init__(self, logging: Any) -> None:
         self.logging = logging
         self.before = {name: self.read(logger) for name, logger in self.loggers().items()}
+        self.levels = {
+            id(h): getattr(h, "level", 0) for fields in self.before.values() for h in fields[3]
+        }
 
     def may_report(self, key: str) -> bool:
         return key.startswith("logging.getLogger(")
@@ -157,26 +195,42 @@ class LoggersWatch(Watch):
 
     def changes(self) -> Iterator[StateChange]:
         for name, logger in self.loggers().items():
-            before = self.before.get(name, self.FRESH)
-            for field, old, new in zip(self.FIELDS, before, self.read(logger)):
+            before, now = self.before.get(name, self.FRESH), self.read(logger)
+            if before == now and not logger.handlers:
+                continue
+            place = ObjectPath("logging", f"getLogger({name!r})" if name else "getLogger()")
+            whose = f"the logger {name}" if name else "the root logger"
+            rank = LIKELY if name in self.before else POSSIBLE
+            for field, old, new in zip(self.FIELDS, before, now):
                 if old != new:
-                    rank = LIKELY if name in self.before else POSSIBLE
-                    yield self.change(name, logger, field, old, new)._replace(rank=rank)
+                    yield self.change(logger, place, whose, field, old, new)._replace(rank=rank)
+            for index, handler in enumerate(now[3]):
+                if (level := self.levels.get(id(handler), handler.level)) != handler.level:
+                    at = place.attribute("handlers").item(str(index))
+                    its = f"the {type(handler).__name__} of {whose}"
+                    yield self.change(handler, at, its, "level", level, handler.level)
 
-    def change(self, name: str, logger: Any, field: str, old: Any, new: Any) -> StateChange:
-        place = ObjectPath("logging", f"getLogger({name!r})" if name else "getLogger()")
-        whose = f"the logger {name}" if name else "the root logger"
+    def change(
+        self, owner: Any, place: ObjectPath, whose: str, field: str, old: Any, new: Any
+    ) -> StateChange:
         if isinstance(old, list):
-            undo = partial(setattr, logger, field, old)
-            description = f"the {field} of {whose} ({len(old)}, then {len(new)})"
+            undo = partial(setattr, owner, field, list(old))
+            added = [each for each in new if each not in old]
+            removed = [each for each in old if each not in new]
+            what = listed(self.with_level, added=added, removed=removed)
+            description = f"the {field} of {whose} ({what})"
             return StateChange("list", description, undo, place.attribute(field))
         if field == "level":
             levels = ", then ".join(map(self.logging.getLevelName, (old, new)))
-            undo = partial(logger.setLevel, old)
+            undo = partial(owner.setLevel, old)
             description = f"the level of {whose} ({levels})"
             change = StateChange("call", description, undo, place, restore=("setLevel", "level"))
             return change._replace(old=repr(old), new=repr(new))
         description = f"the flag {field} of {whose}"
         return StateChange(
-            "attribute", description, partial(setattr, logger, field, old), place, field
+            "attribute", description, partial(setattr, owner, field, old), place, field
         ).with_values(old, new)
+
+    def with_level(self, handler: Any) -> str:
+        level = attributes_of(handler).get("level")
+        return shown(handler) + (f" at level {self.logging.getLevelName(level)}" if level else "")

@@ -11,7 +11,8 @@ from types import CodeType, FrameType
 from typing import Any
 
 from .changes import UNLIKELY, StateChange
-from .files import RunFolders, open_files
+from .files import open_files
+from .folders import RunFolders
 
 MOST_EVENTS = 400_000
 _FILE_EVENTS = {
@@ -74,8 +75,8 @@ class TargetReads:
         # Undoing an import discards all that is in the module, so anything exact comes first.
         if place[:2] == ("sys", "modules") and change.rank == UNLIKELY:
             return 0
-        if change.kind == "reload":
-            return 2 * (place.module in self.modules)
+        if change.kind in ("reload", "import"):
+            return 2 * ((change.name or place.module) in self.modules)
         if place.module == "logging":
             logger = _LOGGER.match(place.path)
             return int(not logger or logger[1] in self.own_packages)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import atexit
 import codecs
 import contextlib
 import os
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -17,44 +15,42 @@ from .values import ValueWatch
 _register_error, _lookup_error = codecs.register_error, codecs.lookup_error
 
 
-class RegistrationsWatch(Watch):
-    """Notes the calls that add to registries which cannot be listed."""
+class CodecsWatch(Watch):
+    """Notes the calls that add to the registries of `codecs`, which cannot be listed."""
+
+    place = ObjectPath("codecs")
 
     def __init__(self) -> None:
         self.found: dict[str, StateChange] = {}
         self.wrapped = [
-            self.wrap(codecs, "register_error", _error_handler),
-            self.wrap(codecs, "register", _codec_search),
-            self.wrap(atexit, "register", _exit_handler),
+            self.wrap("register_error", _error_handler),
+            self.wrap("register", _codec_search),
         ]
 
-    def wrap(self, module: Any, name: str, describe: Callable[..., StateChange]) -> tuple[Any, ...]:
-        original = getattr(module, name)
+    def wrap(self, name: str, describe: Callable[..., StateChange]) -> tuple[Any, ...]:
+        original = getattr(codecs, name)
 
-        def noting(*arguments: Any, **named: Any) -> Any:
+        def noting(*arguments: Any) -> Any:
             with contextlib.suppress(Exception):
                 change = describe(*arguments)
                 self.found.setdefault(change.key, change)
-            return original(*arguments, **named)
+            return original(*arguments)
 
-        setattr(module, name, noting)
-        return module, name, noting, original
+        setattr(codecs, name, noting)
+        return name, noting, original
 
     def stop(self) -> None:
-        for module, name, noting, original in self.wrapped:
-            if getattr(module, name) is noting:
-                setattr(module, name, original)
-
-    def may_report(self, key: str) -> bool:
-        return key.startswith(("codecs ", "atexit "))
+        for name, noting, original in self.wrapped:
+            if getattr(codecs, name) is noting:
+                setattr(codecs, name, original)
 
     def changes(self) -> list[StateChange]:
         return list(self.found.values())
 
 
-def _entry(module: str, name: str, what: str, undo: Callable[[], object]) -> StateChange:
-    description = f"{what}, registered with {module}"
-    return StateChange("registry", description, undo, ObjectPath(module), name, "added")
+def _entry(name: str, what: str, undo: Callable[[], object]) -> StateChange:
+    description = f"{what}, registered with codecs"
+    return StateChange("registry", description, undo, CodecsWatch.place, name, "added")
 
 
 def _error_handler(name: str, handler: Any) -> StateChange:
@@ -62,7 +58,7 @@ def _error_handler(name: str, handler: Any) -> StateChange:
         undo = partial(_register_error, name, _lookup_error(name))
     except LookupError:
         undo = partial(_hide_error_handler, name)
-    return _entry("codecs", name, f"the error handler {name!r}", undo)
+    return _entry(name, f"the error handler {name!r}", undo)
 
 
 def _hide_error_handler(name: str) -> None:
@@ -84,13 +80,7 @@ def _codec_search(function: Any) -> StateChange:
     name = getattr(function, "__name__", type(function).__name__)
     # Python 3.9 cannot remove one, and so never confirms it.
     undo = partial(getattr(codecs, "unregister", id), function)
-    return _entry("codecs", name, f"the codec search function {name}", undo)
-
-
-def _exit_handler(function: Any, *arguments: Any) -> StateChange:
-    name = getattr(function, "__name__", type(function).__name__)
-    undo = partial(atexit.unregister, function)
-    return _entry("atexit", name, f"the exit handler {name}", undo)._replace(rank=UNLIKELY)
+    return _entry(name, f"the codec search function {name}", undo)
 
 
 class WorkingFolderWatch(Watch):
@@ -167,22 +157,6 @@ def _time_zone(time: Any) -> Watch:
     return ValueWatch(lambda: time.tzname, write, "other", label, ObjectPath("time"), name="tzname")
 
 
-def _warnings_given(warnings: Any) -> Watch:
-    def read() -> int:
-        modules = (module for module in list(sys.modules.values()) if type(module) is type(sys))
-        registries = [vars(module).get("__warningregistry__", ()) for module in modules]
-        return sum(map(len, [warnings.onceregistry, *registries]))
-
-    return ValueWatch(
-        read,
-        lambda _: warnings._filters_mutated(),
-        *("registry", "Python's record of the warnings that it has given", ObjectPath("warnings")),
-        show=False,
-        name="given",
-        rank=UNLIKELY,
-    )
-
-
 def _umask(module: Any) -> Watch:
     umask = module.umask
 
@@ -218,7 +192,6 @@ class TorchWarningsWatch(Watch):
 WATCHES: dict[str, tuple[Callable[[Any], Watch], ...]] = {
     "os": (WorkingFolderWatch, _umask),
     "time": (_time_zone,),
-    "warnings": (_warnings_given,),
     "asyncio.events": (EventLoopWatch,),
     "torch": (TorchWarningsWatch,),
 }

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from .changes import POSSIBLE, UNLIKELY, ObjectPath, StateChange, Watch, listed, shown
+from .changes import POSSIBLE, UNLIKELY, ObjectPath, StateChange, Watch, first_few, shown
 
 SECONDS_TO_END = 1.5
 WEAK_CONTAINERS = (weakref.WeakSet, weakref.WeakValueDictionary, weakref.WeakKeyDictionary)
@@ -151,7 +151,7 @@ def collect_garbage(is_own: Callable[[Any], bool]) -> StateChange | None:
     examples = {
         type(thing).__name__: thing for thing in gc.garbage[kept:] if _matters(thing, is_own)
     }
-    what = listed(**{"": examples.values()}).strip() if examples else None
+    what = first_few(map(shown, examples.values()))
     del gc.garbage[kept:], examples
     gc.collect()
     description = f"garbage that has not been collected yet ({what})"

@@ -9,10 +9,11 @@ from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from .changes import StateChange, Watch
-from .files import FilesWatch, RunFolders
+from .files import FilesWatch
+from .folders import RunFolders
 from .objects import AttributesWatch
 from .process import EnvironWatch, MocksWatch, ModulesWatch
-from .registries import RegistrationsWatch
+from .registries import CodecsWatch
 from .resources import SocketsWatch, ThreadsWatch
 from .settings import is_config, watches_on_settings
 from .sharing import SharedObjects
@@ -41,16 +42,15 @@ class StateSnapshot:
 
     def __init__(self, run: Surroundings, undone: Collection[str], importing: str = "") -> None:
         self.run, self.importing = run, importing
-        self.walker = Walker(run.is_own, run.shared, undone)
-        self.imported: set[str] = set()
+        self.walker = Walker(run.is_own, run.shared, run.folders, undone)
+        self.modules = ModulesWatch(run.is_own, run.libraries)
         self.unwatched: list[str] = []
         self.depth = 0
         self.mocks = MocksWatch()
-        self.registrations = RegistrationsWatch()
         # In the order of undoing. The files come last, when no mock is in their way any more.
         self.process = [
-            *(self.mocks, SocketsWatch(), ThreadsWatch(), self.registrations, EnvironWatch()),
-            ModulesWatch(self.imported, run.is_own, run.libraries),
+            *(self.mocks, SocketsWatch(), ThreadsWatch()),
+            *(CodecsWatch(), EnvironWatch(), self.modules),
         ]
         self.settings: list[Watch] = []
         self.watch_modules(dict(sys.modules))
@@ -59,6 +59,7 @@ class StateSnapshot:
         _bootstrap._load_unlocked = self.load_and_watch
 
     def watch_modules(self, modules: dict[str, Any]) -> None:
+        self.modules.note(modules)
         self.settings += watches_on_settings(modules, sys.modules)
         plain = {name: module for name, module in modules.items() if not is_config(module)}
         self.walker.walk(plain, self.run.libraries)
@@ -71,7 +72,7 @@ class StateSnapshot:
             return self.load(spec)
         finally:
             self.depth -= 1
-            self.imported.add(spec.name)
+            self.modules.imported.add(spec.name)
             self.unwatched.append(spec.name)
             if not self.depth:
                 names, self.unwatched = self.unwatched, []

@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from .changes import MISSING, POSSIBLE, ObjectPath, StateChange, Watch, same
+from .folders import RunFolders
 
 MOST_ARRAY_ELEMENTS = 100_000
 MOST_DATABASE_LINES = 2_000
@@ -44,7 +45,9 @@ class ValueWatch(Watch):
             yield self.change.with_values(self.before, now) if self.show else self.change
 
 
-def watch_on_value(value: Any, place: ObjectPath, undone: Collection[str]) -> Watch | None:
+def watch_on_value(
+    value: Any, place: ObjectPath, folders: RunFolders, undone: Collection[str]
+) -> Watch | None:
     """Return a watch for an object that keeps its state out of its attributes; else None.
 
     `undone` has the keys of the changes that this run will undo.
@@ -73,12 +76,18 @@ def watch_on_value(value: Any, place: ObjectPath, undone: Collection[str]) -> Wa
     if kind is bytearray:
         return _array(value, place, value.copy, bytearray.__eq__)
     if "sqlite3.Connection" in names:
-        return _database(value, place)
-    if "numpy.ndarray" in names and value.size <= MOST_ARRAY_ELEMENTS:
+        return _database(value, place, folders)
+    if "numpy.ndarray" in names and value.size <= MOST_ARRAY_ELEMENTS and not _is_mapped(value):
         return _array(value, place, value.copy, lambda a, b: a.tobytes() == b.tobytes())
     if "torch.Tensor" in names and value.is_cpu and value.numel() <= MOST_ARRAY_ELEMENTS:
         return _array(value.data, place, value.data.clone, lambda a, b: bool(a.equal(b)))
     return None
+
+
+def _is_mapped(array: Any) -> bool:
+    """Return whether writing to the array would write to a file."""
+    base = getattr(array, "base", None)
+    return type(array).__name__ == "mmap" or (base is not None and _is_mapped(base))
 
 
 def _context_variable(variable: Any, place: ObjectPath, undone: Collection[str]) -> Watch:
@@ -136,11 +145,11 @@ class _Buffer(Watch):
         self.buffer.seek(self.start)
 
 
-def _database(connection: Any, place: ObjectPath) -> Watch | None:
-    def read() -> tuple[str, ...]:
+def _database(connection: Any, place: ObjectPath, folders: RunFolders) -> Watch | None:
+    def rows(query: Callable[[], Any]) -> tuple[Any, ...]:
         factory, connection.row_factory = connection.row_factory, None
         try:
-            return tuple(itertools.islice(connection.iterdump(), MOST_DATABASE_LINES))
+            return tuple(itertools.islice(query(), MOST_DATABASE_LINES))
         finally:
             connection.row_factory = factory
 
@@ -156,8 +165,11 @@ def _database(connection: Any, place: ObjectPath) -> Watch | None:
         earlier.backup(connection, progress=stop_if_locked)
         earlier.close()
 
+    *_, file = rows(lambda: connection.execute("PRAGMA database_list"))[0]
+    if file and not folders.may_change(file):
+        return None
     label = f"the contents of the database {place}"
-    watch = ValueWatch(read, write, "other", label, place, show=False)
+    watch = ValueWatch(lambda: rows(connection.iterdump), write, "other", label, place, show=False)
     return watch if len(watch.before) < MOST_DATABASE_LINES else None
 
 

@@ -24,6 +24,7 @@ from .changes import (
     defined_by,
     is_plain,
 )
+from .folders import RunFolders
 from .iterators import IteratorWatch, is_iterator
 from .mocks import MockWatch, is_mock, patch_arguments, watch_on_calls
 from .objects import (
@@ -45,7 +46,7 @@ MOST_ITEMS_FOLLOWED = 500
 INFRASTRUCTURE = {
     *("_pytest", "pytest", "pluggy", "unittest", "logging", "warnings", "typing", "importlib"),
     *("_frozen_importlib", "_frozen_importlib_external", "linecache", "coverage", "hypothesis"),
-    *("threading", "abc", "os", "re", PROBE),
+    *("threading", "abc", "os", "posix", "re", PROBE),
 }
 _CACHE = type(functools.lru_cache(len))
 # An object, its place, what holds it, and under which key or attribute.
@@ -60,9 +61,13 @@ class Walker:
     """Walks the object graph breadth first, and puts a watch on each object."""
 
     def __init__(
-        self, is_own: Callable[[Any], bool], shared: SharedObjects, undone: Collection[str] = ()
+        self,
+        is_own: Callable[[Any], bool],
+        shared: SharedObjects,
+        folders: RunFolders,
+        undone: Collection[str] = (),
     ) -> None:
-        self.is_own, self.shared, self.undone = is_own, shared, undone
+        self.is_own, self.shared, self.folders, self.undone = is_own, shared, folders, undone
         self.watches: list[Watch] = []
         apart = (sys.modules, sys.path, sys.argv, sys.meta_path, sys.path_importer_cache)
         # The objects are kept so that no other can take their id.
@@ -157,7 +162,7 @@ class Walker:
             return []
         if is_mock(thing):
             return self.watch_mock(thing, place, holder)
-        if rank == LIKELY and (watch := watch_on_value(thing, place, self.undone)):
+        if rank == LIKELY and (watch := watch_on_value(thing, place, self.folders, self.undone)):
             self.watches.append(watch)
             return []
         inside = self.watch_attributes(thing, place, rank)
