@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice, product
-from statistics import mean
+from statistics import fmean
 from typing import get_args
 
 from triage.analysis.diagnosis.case import Case
@@ -144,8 +144,8 @@ def _in_polluter(
         made.sort(key=lambda pair: pair[1].lineno if pair[1] else 0)
         own = [ways[leak.kind](Restoration(idiom, leak, at, handled)) for leak, at in made]
         idiom.finish()
-        preferences.append(mean(own) + idiom.preference)
-    draft.preference += mean(preferences) + Preference.INDIRECT * (len(by_function) - 1)
+        preferences.append(fmean(own) + idiom.preference)
+    draft.preference += fmean(preferences) + Preference.INDIRECT * (len(by_function) - 1)
     names = [_name_of(edit, function) for edit, function in by_function]
     who = " and ".join(f"`{name}`" for name in names)
     return f"Restore the state that {names[0]} changes", _undone(leaks, f"to {who}")
@@ -182,7 +182,7 @@ def _around_tests(
 
     def write(idiom: CleanupIdiom) -> None:
         own = [ways[leak.kind](Restoration(idiom, leak, None, set())) for leak in distinct]
-        draft.preference += preference + mean(own)
+        draft.preference += preference + fmean(own)
 
     nouns = list(dict.fromkeys(map(noun_for, distinct)))
     what = "_and_".join(nouns) if len(nouns) < 3 else "global_state"
