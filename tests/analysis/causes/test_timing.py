@@ -55,6 +55,15 @@ SHOP = '''
         return f"receipt-{date.today()}"
 
 
+    def days_until(day):
+        return (day - date.today()).days
+
+
+    async def deliver(done):
+        await asyncio.sleep(0.001)
+        done.append("parcel")
+
+
     def stamp():
         return int(seconds())
 
@@ -129,6 +138,26 @@ TESTS = """
         assert first == second == int(time.time())
 
 
+    def test_days_left():
+        yesterday = date.today() - timedelta(1)
+        tomorrow = date.today() + timedelta(1)
+        assert shop.days_until(tomorrow) == 1 and yesterday
+
+
+    def test_offer_runs():
+        assert f"{date.today():%Y-%m}" != "2028-06" and date.today()
+
+
+    def test_delivered():
+        async def scenario():
+            done = []
+            task = asyncio.create_task(shop.deliver(done))
+            await asyncio.sleep(0.1)
+            assert done == ["parcel"]
+
+        asyncio.run(scenario())
+
+
     def test_later():
         assert shop.Order().placed < shop.Order().placed
 
@@ -199,6 +228,16 @@ TESTS = """
 
     def test_opening_anywhere():
         assert shop.opening_in_utc(0) == "00:00"
+
+
+    class TestStock:
+        def setup_method(self):
+            shop.Basket()
+            self.before = len(shop.LIVE)
+
+        def test_counted(self):
+            basket = shop.Basket()
+            assert basket and len(shop.LIVE) == self.before + 1
 
 
     class Suite(unittest.TestCase):
@@ -321,6 +360,34 @@ def test_two_readings_in_one_call_of_the_product_get_no_patch(shop):
     assert failing.failed and added(case, Cause("timing", failing)) is None
 
 
+def test_one_reading_is_no_cure_where_the_product_reads_the_clock_too(shop):
+    case = shop("test_days_left")
+    tick = case.plain.with_instrument("clock", at="2028-06-14T23:59:59.999999", reading=2)
+    (failing,) = case.compare(Arm("at midnight", tick))
+    assert failing.failed and added(case, Cause("timing", failing)) is None
+
+
+def test_another_order_does_not_reproduce_a_lost_item(shop):
+    case = shop("test_loaded")
+    backwards = Arm("backwards", case.plain.with_instrument("finishing", order="last to first"))
+    case = expecting(case, case.trial(backwards.label, backwards.conditions).record)
+    lost = replace(case, expected=replace(case.expected, message="assert ['a'] == ['a', 'b']"))
+    assert case.compare(backwards)[0].failed
+    assert lost.compare(backwards)[0].count("failed-otherwise")
+
+
+@pytest.mark.thorough
+def test_a_failure_on_both_sides_of_a_tick_is_not_a_reproduction(shop):
+    case = shop("test_offer_runs")
+    assert reproduce(case, Evidence(), None, (), {"timing": DETECTORS["timing"]}).hit is None
+
+
+def test_garbage_is_collected_before_a_count_in_the_set_up(shop):
+    case = shop("TestStock::test_counted")
+    best = next(candidates(case, shown_by(case, collection.pairs, "each of its lines")))
+    assert "        gc.collect()\n        self.before =" in best.files["test_shop.py"]
+
+
 def test_the_library_that_the_project_has_freezes_the_clock(project, case_for):
     source = "import time\n\ndef test_it():\n    assert int(time.time()) == int(time.time())\n"
     project.commit({"test_a.py": source, "test_b.py": "from freezegun import freeze_time\n"})
@@ -344,6 +411,7 @@ def test_garbage_is_collected_between_two_counts(shop):
     ("test", "lines"),
     [
         ("test_printed", ["printer.join(timeout=10)"]),
+        ("test_delivered", ["await task"]),
         (
             "test_printed_later",
             [
@@ -382,6 +450,12 @@ def test_the_zone_is_pinned_unless_the_code_promises_one(shop, test, line):
     [
         (
             "",
+            "DeadlineExceeded",
+            "first example",
+            ["from hypothesis import given, settings", "@settings(deadline=None)"],
+        ),
+        (
+            "def override_settings(**_):\n    return lambda test: test\n@override_settings(a=1)\n",
             "DeadlineExceeded",
             "first example",
             ["from hypothesis import given, settings", "@settings(deadline=None)"],

@@ -2,7 +2,7 @@
 
 import pytest
 
-from triage.analysis.diagnosis.clues import clues_in, hours_apart
+from triage.analysis.diagnosis.clues import clues_in
 
 
 @pytest.mark.parametrize(
@@ -10,6 +10,7 @@ from triage.analysis.diagnosis.clues import clues_in, hours_apart
     [
         ("Test took 350.16ms, which exceeds the deadline of 200.00ms.", {"deadline"}),
         ("Unreliable test timings! On an initial run", {"deadline"}),
+        ("hypothesis.errors.FlakyFailure: Inconsistent results", {"unreliable"}),
         ("Data generation is extremely slow: Only produced 3 valid examples", {"slow data"}),
         ("assert ['b', 'a'] == ['a', 'b']", {"reordered"}),
         ("Lists differ: [2, 1] != [1, 2]", {"reordered"}),
@@ -39,7 +40,3 @@ from triage.analysis.diagnosis.clues import clues_in, hours_apart
 )
 def test_clues(text, expected):
     assert clues_in(text) == expected
-
-
-def test_the_distance_between_two_zones():
-    assert hours_apart("'2026-03-04T17:30:01' != '2026-03-04T12:00:00'") == [5.5]

@@ -11,19 +11,20 @@ from triage.analysis.diagnosis.activity import activity_of
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.cause_search import CauseSearch
-from triage.analysis.diagnosis.clues import clues, failure_text, hours_apart
+from triage.analysis.diagnosis.clues import clues, failure_text
 from triage.analysis.diagnosis.contrast import cause_by_contrast
 from triage.analysis.diagnosis.detector import Detector, Likelihood, Reproducer
 from triage.analysis.diagnosis.triggers import Trigger
 from triage.analysis.gate.policy import GatePolicy
 from triage.analysis.jobs.arms import Arm
+from triage.analysis.jobs.differences import hours_apart
 from triage.analysis.jobs.trials import Conditions
 from triage.analysis.repair.timing import zone
 from triage.ingest.evidence.model import Evidence
 
 # By hours east of UTC. These names have the opposite sign, and no summer time.
 _ZONES: dict[float, str] = {hours: f"Etc/GMT{-hours:+}" for hours in range(-12, 15)}
-_ZONES |= {5.5: "Asia/Kolkata", 9.5: "Australia/Darwin"}
+_ZONES |= {5.5: "Asia/Kolkata", 5.75: "Asia/Kathmandu", 9.5: "Australia/Darwin"}
 
 
 def _switches(case: Case, conditions: Conditions) -> list[Arm]:

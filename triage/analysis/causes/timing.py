@@ -29,7 +29,7 @@ from triage.ingest.evidence.model import Evidence
 _Experiment = Callable[[Case, Conditions], Iterable[Pair]]
 # Each with the clues that have it tried first.
 _EXPERIMENTS: dict[_Experiment, set[Clue]] = {
-    deadlines.pairs: {"deadline", "slow data"},
+    deadlines.pairs: {"deadline", "slow data", "unreliable"},
     finishing.pairs: {"reordered"},
     clock.pairs: {"clock"},
     collection.pairs: {"collection"},
@@ -50,15 +50,30 @@ def _experiments(case: Case, suspected: bool) -> list[_Experiment]:
 
 
 def _reproducers(case: Case, evidence: Evidence) -> Iterator[Reproducer]:
-    def arms(experiment: _Experiment, plain: Conditions) -> list[Arm]:
-        # The garbage may be an earlier test's.
-        run = in_ci_order(plain, evidence) if experiment is collection.pairs else plain
-        pairs = (pair for pair in experiment(case, plain) if case.expected or not pair.harsh)
-        return [pair.failing.arm(run) for pair in pairs if pair.failing.instrument]
-
     for suspected, likelihood in ((True, Likelihood.SUSPECTED), (False, Likelihood.RARE)):
-        yield from (Reproducer(likelihood, partial(arms, e)) for e in _experiments(case, suspected))
+        for experiment in _experiments(case, suspected):
+            yield Reproducer(likelihood, partial(_provoking, case, evidence, experiment))
     yield Reproducer(Likelihood.COMMON, partial(paces.stresses, case))
+
+
+def _provoking(
+    case: Case, evidence: Evidence, experiment: _Experiment, plain: Conditions
+) -> list[Arm]:
+    """Return the failing sides up to the first that fails while its opposite passes.
+
+    A test that fails on both sides is broken by the instrument, which shows nothing about CI.
+    """
+    # The garbage may be an earlier test's.
+    run = in_ci_order(plain, evidence) if experiment is collection.pairs else plain
+    arms: list[Arm] = []
+    for pair in experiment(case, plain):
+        if pair.failing.instrument and (case.expected or not pair.harsh):
+            arm = pair.failing.arm(run)
+            if not _gives(case, arm, "failed"):
+                arms.append(arm)
+            elif all(_gives(case, side.arm(run), "passed") for side in pair.passing):
+                return [*arms, arm]
+    return arms
 
 
 def _gives(case: Case, arm: Arm, verdict: Verdict) -> bool:
@@ -72,10 +87,10 @@ def _first_that_decides(
     for pair in pairs:
         failing, control = pair.failing.arm(conditions), pair.control.arm(conditions)
         again = failing.but(repeat=conditions.repeat + 1, seed=conditions.seed + 1)
+        fails: list[tuple[Arm, Verdict]] = [(failing, "failed"), (again, "failed")]
+        passes: list[tuple[Arm, Verdict]] = [(s.arm(conditions), "passed") for s in pair.passing]
         # The side that would be a change from the usual verdict rules out the most.
-        screens: list[tuple[Arm, Verdict]] = [(failing, "failed"), (again, "failed")]
-        screens.insert(0 if steady else 2, (control, "passed"))
-        screens += [(pair.check.arm(conditions), "passed")] if pair.check else []
+        screens = passes + fails if steady else fails + passes
         if all(_gives(case, *screen) for screen in screens) and (
             cause := cause_by_contrast("timing", case, failing, control)
         ):

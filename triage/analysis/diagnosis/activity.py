@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.jobs.trials import Conditions
 
-Kind = Literal["threads", "sleeps", "waits", "local time", "listings"]
+Kind = Literal["threads", "tasks", "sleeps", "waits", "local time", "listings"]
 
 
 @dataclass(frozen=True)

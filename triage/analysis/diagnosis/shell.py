@@ -36,6 +36,12 @@ _PACES = {
     "switch_interval": "import sys; sys.setswitchinterval({})",
     "thread_delay": "import sys, threading, time\n"
     "threading.settrace(lambda *_: sys.settrace(None) or time.sleep({}))",
+    "task_delay": "import asyncio, time\n"
+    "create, delays = asyncio.BaseEventLoop.create_task, [{}] * 3\n"
+    "def create_task(loop, coro, **named):\n"
+    "    if delays and loop.is_running(): loop.call_soon(time.sleep, delays.pop())\n"
+    "    return create(loop, coro, **named)\n"
+    "asyncio.BaseEventLoop.create_task = create_task",
     "line_delay": "import os, random, threading, time\n"
     "def pause(frame, *_):\n"
     "    if frame.f_code.co_filename.startswith(os.getcwd()):\n"

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from difflib import SequenceMatcher
 
+from triage.analysis.jobs.differences import differ_otherwise
 from triage.analysis.jobs.spec import ExpectedFailure
-from triage.analysis.jobs.trials import Record, RecordedError, Trial, Verdict
+from triage.analysis.jobs.trials import Conditions, Record, RecordedError, Trial, Verdict
 from triage.base.git import Snapshot
 from triage.ingest.logs.exceptions.signature import message_shape
 from triage.ingest.source.sites import Site, find_again
@@ -37,6 +38,11 @@ class FailureMatcher:
         # A patch moves lines, and no failure at all may remain after it.
         if self.expected is None or any(trial.conditions.patches):
             return "failed"
+        if _is_provoked(trial.conditions) and any(
+            differ_otherwise(self.expected.message or "", error.message)
+            for error in record.errors[:1]
+        ):
+            return "failed-otherwise"
         sites = self.sites_at(trial.conditions.commit)
         return "failed" if _matches(self.expected, sites, record) else "failed-otherwise"
 
@@ -46,6 +52,11 @@ class FailureMatcher:
             old, new = self.snapshot_of(self.expected.commit), self.snapshot_of(commit)
             self._sites[commit] = [_moved(site, old, new) for site in self.expected.sites]
         return self._sites.get(commit, [])
+
+
+def _is_provoked(run: Conditions) -> bool:
+    """Whether the run can break CI's assertion for a reason that CI did not have."""
+    return "TZ" in run.variables or not run.instruments.keys().isdisjoint(("clock", "finishing"))
 
 
 def _moved(site: Site, old: Snapshot, new: Snapshot) -> Site | None:

@@ -18,6 +18,7 @@ _FUNCTIONS = {
     "listings": "listdir scandir",
 }
 _KINDS = {name: kind for kind, names in _FUNCTIONS.items() for name in names.split()}
+_ASYNCIO_KINDS = {"create_task": "tasks", "sleep": "sleeps"}
 
 
 class Attached(Instrument):
@@ -36,7 +37,11 @@ class Attached(Instrument):
                 self.seen.add("threads")
 
     def event(self, frame: FrameType, event: str, function: object) -> None:
-        kind = _KINDS.get(getattr(function, "__name__", "")) if event == "c_call" else None
+        kind = None
+        if event == "c_call":
+            kind = _KINDS.get(getattr(function, "__name__", ""))
+        elif event == "call" and str(frame.f_globals.get("__name__")).startswith("asyncio."):
+            kind = _ASYNCIO_KINDS.get(frame.f_code.co_name)
         if kind and kind not in self.seen and project_frame(frame, self.cached_in_tree):
             self.seen.add(kind)
 

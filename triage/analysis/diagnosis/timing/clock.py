@@ -6,8 +6,9 @@ from typing import Any
 
 from triage.analysis.diagnosis.activity import Reading, activity_of
 from triage.analysis.diagnosis.case import Case
-from triage.analysis.diagnosis.clues import DAY, HOUR, failure_text, gaps
+from triage.analysis.diagnosis.clues import failure_text
 from triage.analysis.diagnosis.timing.settings import Pair, Setting
+from triage.analysis.jobs.differences import DAY, HOUR, gaps
 from triage.analysis.jobs.trials import Conditions
 from triage.base.file_roles import belongs_to_tests
 

@@ -14,7 +14,7 @@ _USUAL_DEADLINE = 0.2
 
 def pairs(case: Case, conditions: Conditions) -> Iterator[Pair]:
     # First as it is, since a delay that we add would outlast a patch that makes the code faster.
-    if clues(case) & {"deadline", "slow data"}:
+    if clues(case) & {"deadline", "slow data", "unreliable"}:
         yield Pair(Setting("under Hypothesis's time limits"), _LIFTED)
     if "deadline" in clues(case):
         logged = re.findall(r"(?:took|deadline of) (\d{1,6}(?:\.\d+)?) ?ms", failure_text(case))

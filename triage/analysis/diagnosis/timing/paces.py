@@ -15,9 +15,11 @@ from triage.analysis.jobs.trials import Conditions
 NORMAL = "at its normal pace"
 # By label: the options of the probe's `timing` instrument, and what a test must do to feel them.
 _Paces = dict[str, tuple[dict[str, Any], tuple[Kind, ...]]]
-# The first gives the steadiest failures.
+# These give the same result in every run.
+_LATE = ("thread_delay", "task_delay")
 _STRESSES: _Paces = {
     "with its threads starting 0.5 s late": ({"thread_delay": 0.5}, ("threads",)),
+    "with its tasks starting 0.5 s late": ({"task_delay": 0.5}, ("tasks",)),
     "with the CPUs busy": ({"load": 4}, ("threads", "sleeps", "waits")),
     "with threads switching every microsecond": ({"switch_interval": 1e-6}, ("threads",)),
     "with random pauses in its threads": ({"line_delay": 0.002}, ("threads",)),
@@ -45,11 +47,11 @@ def _paced(paces: _Paces, runs: int, case: Case, conditions: Conditions) -> list
 def stresses(case: Case, conditions: Conditions) -> list[Arm]:
     """Return the paces at which the test may fail."""
     arms = _paced(_STRESSES, 6, case, conditions)
-    return [arm.but(runs=1) if _sets("thread_delay", arm) else arm for arm in arms]
+    return [arm.but(runs=1) if _sets(_LATE, arm) else arm for arm in arms]
 
 
-def _sets(option: str, arm: Arm) -> bool:
-    return option in arm.conditions.instruments["timing"]
+def _sets(options: tuple[str, ...], arm: Arm) -> bool:
+    return any(option in arm.conditions.instruments["timing"] for option in options)
 
 
 def find_passing_pace(search: CauseSearch) -> Cause | None:
@@ -85,8 +87,8 @@ def compare_rates(search: CauseSearch) -> Cause | None:
 def _late_against_patient(case: Case, arms: list[Arm]) -> Cause | None:
     """Compare late threads with longer sleeps, which few runs settle if a sleep is too short."""
     late, patient = (
-        next((arm.but(runs=1) for arm in arms if _sets(option, arm)), None)
-        for option in ("thread_delay", "sleep_factor")
+        next((arm.but(runs=1) for arm in arms if _sets(options, arm)), None)
+        for options in (_LATE, ("sleep_factor",))
     )
     if late and patient and case.compare(late)[0].failed and case.compare(patient)[0].passed:
         return cause_by_contrast("timing", case, late, patient)

@@ -43,3 +43,7 @@ class Pair:
     check: Setting | None = None
     # It also breaks tests that nobody has seen fail, so it needs a failure to match.
     harsh: bool = True
+
+    @property
+    def passing(self) -> list[Setting]:
+        return [self.control, *filter(None, [self.check])]

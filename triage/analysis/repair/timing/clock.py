@@ -4,15 +4,18 @@ import ast
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import Literal
 
 from triage.analysis.diagnosis.activity import activity_of
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.diagnosis.contrast import fails
 from triage.analysis.diagnosis.timing.clock import is_tick, splits_one_call
 from triage.analysis.diagnosis.timing.failed_statement import FailedStatement
 from triage.analysis.repair.candidate import Candidate, Preference
 from triage.analysis.repair.editing.draft import PatchDraft, candidates
 from triage.analysis.repair.timing.failing_test import failing_test
+from triage.analysis.repair.trial_patches import one_failing_run, with_trial_patch
 from triage.analysis.repair.unordered_forms import equality_in
 from triage.base.file_roles import belongs_to_tests
 from triage.ingest.source.imports import resolve_name
@@ -21,7 +24,12 @@ from triage.ingest.source.syntax import assigned, calls_in, last_name, line_rang
 
 # No field is zero or equal to another, so that a mistake in any of them shows.
 MOMENT = "2024-05-16 10:20:30.456789"
-_READS = re.compile(r"(date|datetime|timezone|arrow|pendulum)\.(now|utcnow|today)$|^time\.time")
+MOST_TICKS = 6
+_READS = re.compile(
+    r"(date|datetime|timezone|arrow|pendulum)\.(now|utcnow|today)$"
+    r"|^time\.(time|time_ns|strftime|ctime|asctime)$"
+)
+_GROWING_CLOCKS = {"now", "utcnow", "time", "time_ns"}
 # A later reading never gives less through these.
 _KEEPING_ORDER = {"int", "round", "floor", "replace", "timestamp", "timedelta"}
 
@@ -31,23 +39,35 @@ def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
     conditions = cause.failing.arm.conditions
     options = conditions.instruments.get("clock", {})
     if is_tick(options):
-        # Two readings in one call of the product can disagree for its users too.
-        if splits_one_call(activity_of(case, conditions).readings, options["reading"]):
+        readings = activity_of(case, conditions).readings
+        # A product that trips over a tick in one call does so for its users too.
+        if splits_one_call(readings, options["reading"]) or _raiser(cause) == "product":
             return
-        writers = [_read_once, _freeze, _bracket]
-    elif "at" in options and _test_itself_raised(cause):
-        writers = [_freeze]
-    else:
+        rewriters = [partial(write, case, cause) for write in (_read_once, _bracket)]
+        for candidate in candidates(case.main, rewriters):
+            if _passes_other_ticks(case, cause, candidate, len(readings)):
+                yield candidate
+    # On an odd date a wrong result may be a bug, so only the test's own arithmetic is excused.
+    elif "at" not in options or _raiser(cause) != "test":
         return
-    yield from candidates(case.main, [partial(write, case, cause) for write in writers])
+    yield from candidates(case.main, [partial(_freeze, case)])
 
 
-def _test_itself_raised(cause: Cause) -> bool:
-    """Whether the test's own arithmetic failed on that date. A wrong result may be a bug."""
-    return any(
-        not error.is_assertion and error.frames and belongs_to_tests(error.frames[-1].file)
-        for error in cause.failing.errors[:1]
-    )
+def _raiser(cause: Cause) -> Literal["test", "product"] | None:
+    """Return whose code raised the error, unless it is a failed assertion."""
+    for error in cause.failing.errors[:1]:
+        if not error.is_assertion and error.frames:
+            return "test" if belongs_to_tests(error.frames[-1].file) else "product"
+    return None
+
+
+def _passes_other_ticks(case: Case, cause: Cause, candidate: Candidate, readings: int) -> bool:
+    """Move the tick to each other reading, since a patch that adds or drops one renumbers them."""
+    arm = with_trial_patch(case, one_failing_run(case, cause), candidate.files)
+    options = arm.conditions.instruments["clock"]
+    others = (n for n in range(1, min(readings, MOST_TICKS) + 1) if n != options["reading"])
+    runs = (arm.conditions.with_instrument("clock", **options | {"reading": n}) for n in others)
+    return not any(fails(case, arm.label, run) for run in runs)
 
 
 def _readings(source: SourceFile, *nodes: ast.AST) -> list[ast.Call]:
@@ -66,6 +86,8 @@ def _read_once(case: Case, cause: Cause, draft: PatchDraft) -> tuple[str, str]:
     waits = any(last_name(call) in ("sleep", "tick", "move_to") for call in calls_in(test))
     if len(readings) < 2 or len(set(map(unparse, readings))) > 1 or waits:
         raise CannotEdit("the test does not repeat one reading")
+    if re.search(r" [<>]=? |assert(Less|Greater)", unparse(failed.statement)):
+        raise CannotEdit("the test may measure how long something takes")
     first, code = _outermost(failed, readings[0].lineno), source.code(readings[0])
     match assigned(first):
         case [(ast.Name(id=name), value)] if value is readings[0]:
@@ -79,7 +101,7 @@ def _read_once(case: Case, cause: Cause, draft: PatchDraft) -> tuple[str, str]:
     return f"Read the clock once in {test.name}", f"`{test.name}` now calls `{code}` once."
 
 
-def _freeze(case: Case, cause: Cause, draft: PatchDraft) -> tuple[str, str]:
+def _freeze(case: Case, draft: PatchDraft) -> tuple[str, str]:
     edit, test = draft.test(case.test)
     moment = edit.source.string(MOMENT)
     if any(name.startswith("time_machine") for name in edit.source.imports.values()):
@@ -170,5 +192,5 @@ def _keeps_order(source: SourceFile, reading: ast.expr) -> bool:
     clocks = _readings(source, reading)
     further = {last_name(call) for call in calls_in(reading) if call not in clocks}
     is_text = any(isinstance(node, ast.JoinedStr | ast.Mod) for node in walk(reading))
-    is_time = isinstance(reading, ast.Call | ast.BinOp) and last_name(clocks[0]) != "today"
+    is_time = isinstance(reading, ast.Call | ast.BinOp) and last_name(clocks[0]) in _GROWING_CLOCKS
     return is_time and further <= _KEEPING_ORDER and not is_text

@@ -10,6 +10,7 @@ from triage.analysis.diagnosis.clues import clues_in
 from triage.analysis.repair.candidate import Candidate, Preference
 from triage.analysis.repair.editing.draft import PatchDraft, candidates
 from triage.analysis.repair.editing.edit import FileEdit
+from triage.ingest.source.imports import resolve_name
 from triage.ingest.source.source_file import CannotEdit
 from triage.ingest.source.syntax import Function, keyword, last_name, unparse
 
@@ -24,7 +25,7 @@ def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
 
 def _lift_deadline(test: str, draft: PatchDraft) -> tuple[str, str]:
     edit, function = draft.test(test)
-    if present := _setting(function, "deadline"):
+    if present := _setting(edit, function, "deadline"):
         edit.replace(present, "None")
     else:
         _add_setting(edit, function, "deadline=None")
@@ -37,7 +38,7 @@ def _lift_deadline(test: str, draft: PatchDraft) -> tuple[str, str]:
 def _allow_slow_data(test: str, draft: PatchDraft) -> tuple[str, str]:
     edit, function = draft.test(test)
     check = f"{edit.imported('hypothesis.HealthCheck')}.too_slow"
-    match _setting(function, "suppress_health_check"):
+    match _setting(edit, function, "suppress_health_check"):
         case None:
             _add_setting(edit, function, f"suppress_health_check=[{check}]")
         case ast.List(elts=[*_, last]) | ast.Tuple(elts=[*_, last]):
@@ -50,19 +51,20 @@ def _allow_slow_data(test: str, draft: PatchDraft) -> tuple[str, str]:
     )
 
 
-def _decorator(function: Function, name: str) -> ast.Call | None:
+def _decorator(edit: FileEdit, function: Function, name: str) -> ast.Call | None:
     calls = (each for each in function.decorator_list if isinstance(each, ast.Call))
-    return next((call for call in calls if last_name(call).endswith(name)), None)
+    named = (c for c in calls if resolve_name(edit.source, c.func).rpartition(".")[2] == name)
+    return next(named, None)
 
 
-def _setting(function: Function, name: str) -> ast.expr | None:
-    settings = _decorator(function, "settings")
+def _setting(edit: FileEdit, function: Function, name: str) -> ast.expr | None:
+    settings = _decorator(edit, function, "settings")
     return keyword(settings, name) if settings else None
 
 
 def _add_setting(edit: FileEdit, function: Function, setting: str) -> None:
     source = edit.source
-    if own := _decorator(function, "settings"):
+    if own := _decorator(edit, function, "settings"):
         if given := own.keywords or own.args:
             edit.append(given[-1], setting)
         else:
@@ -70,10 +72,13 @@ def _add_setting(edit: FileEdit, function: Function, setting: str) -> None:
         return
     settings = edit.imported("hypothesis.settings")
     for shared in function.decorator_list:
-        if last_name(source.constants.get(unparse(shared))) == "settings":
+        # Settings that several tests share, from this file or another.
+        value = source.constants.get(unparse(shared))
+        is_named_so = not isinstance(shared, ast.Call) and "settings" in last_name(shared).lower()
+        if last_name(value) == "settings" or is_named_so:
             edit.replace(shared, f"{settings}({source.code(shared)}, {setting})")
             return
-    if (below := _decorator(function, "given")) is None:
+    if (below := _decorator(edit, function, "given")) is None:
         raise CannotEdit("the test has no @given of its own")
     next_line = source.newline + source.before(below) + source.code(below)
     edit.replace(below, f"{settings}({setting}){next_line}")

@@ -13,9 +13,12 @@ from triage.ingest.source.syntax import Function, calls_in, last_name
 
 
 def failing_test(case: Case, cause: Cause, draft: PatchDraft) -> tuple[FileEdit, FailedStatement]:
-    """Return the edit of the test's file, and the test's statement that failed."""
+    """Return the edit of the test's file, and the failed statement of the test or its coroutine."""
     edit, function = draft.test(case.test)
-    failed = failed_in(case, edit.source.path, function, cause.failing.failure)
+    coroutines = [node for node in function.body if isinstance(node, ast.AsyncFunctionDef)]
+    path, failure = edit.source.path, cause.failing.failure
+    found = (failed_in(case, path, each, failure) for each in (*coroutines, function))
+    failed = next(filter(None, found), None)
     if failed is None:
         raise CannotEdit("the failure does not pass through the test's own function")
     return edit, failed

@@ -11,9 +11,10 @@ from triage.analysis.diagnosis.timing.collection import may_matter
 from triage.analysis.diagnosis.timing.failed_statement import FailedStatement
 from triage.analysis.repair.candidate import Candidate, Preference
 from triage.analysis.repair.editing.draft import PatchDraft, candidates
+from triage.analysis.repair.editing.function_roles import role_of
 from triage.analysis.repair.timing.failing_test import description, failing_test
-from triage.ingest.source.source_file import CannotEdit, body_statements
-from triage.ingest.source.syntax import calls_in, unparse
+from triage.ingest.source.source_file import CannotEdit, SourceFile, body_statements
+from triage.ingest.source.syntax import Function, assigned, calls_in, unparse
 
 MOST_PLACES = 3
 _NEEDS_NO_COLLECTOR = re.compile(r"cycl|refcount|reference count|immediate|prompt|at once|out gc")
@@ -37,9 +38,17 @@ def _is_baseline(failed: FailedStatement, statement: ast.stmt) -> bool:
     return not set(map(unparse, calls_in(statement))).isdisjoint(map(unparse, calls_in(*later)))
 
 
+def _baselines_in_set_up(source: SourceFile, failed: FailedStatement) -> list[ast.stmt]:
+    """Return the statements of the class's set-up that take a reading which the test repeats."""
+    methods = getattr(source.class_of(failed.test), "body", ())
+    set_ups = (m for m in methods if isinstance(m, Function) and role_of(source, m) == "set-up")
+    return [s for method in set_ups for s in method.body if assigned(s) and _is_baseline(failed, s)]
+
+
 def _collect_before_baseline(case: Case, cause: Cause, draft: PatchDraft) -> tuple[str, str]:
-    failed = failing_test(case, cause, draft)[1]
-    if not any(_is_baseline(failed, each) for each in failed.sources):
+    edit, failed = failing_test(case, cause, draft)
+    sources = [*failed.sources, *_baselines_in_set_up(edit.source, failed)]
+    if not any(_is_baseline(failed, each) for each in sources):
         raise CannotEdit("the test does not compare two readings")
     return _collect(case, cause, False, 0, draft)
 
@@ -55,7 +64,8 @@ def _collect(
     if its_own:
         places = [failed.statement, *reversed(failed.sources)]
     else:
-        places = sorted(failed.sources, key=lambda each: not _is_baseline(failed, each))
+        sources = [*failed.sources, *_baselines_in_set_up(edit.source, failed)]
+        places = sorted(sources, key=lambda each: not _is_baseline(failed, each))
         places = [*places[: MOST_PLACES - 1], body_statements(test)[0]]
     if rank >= len(places):
         raise CannotEdit("there is no further place")

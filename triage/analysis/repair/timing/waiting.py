@@ -15,7 +15,15 @@ from triage.analysis.repair.timing.failing_test import failing_test
 from triage.analysis.repair.trial_patches import one_failing_run, with_trial_patch
 from triage.ingest.source.imports import imported_names, resolve_name
 from triage.ingest.source.source_file import CannotEdit
-from triage.ingest.source.syntax import assigned, last_name, own_statements, receiver, unparse, walk
+from triage.ingest.source.syntax import (
+    assigned,
+    calls_in,
+    last_name,
+    own_statements,
+    receiver,
+    unparse,
+    walk,
+)
 
 TIMEOUT = 10
 # Longer than any delay that an experiment adds.
@@ -59,15 +67,18 @@ def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
     waits: list[_Wait] = [partial(_wait_for_work, rank) for rank in range(MOST_WAITS)]
     waits += [partial(_poll, on_last) for on_last in (False, True)]
     for candidate in candidates(case.main, [partial(_write, case, cause, w) for w in waits]):
-        seconds = _seconds_to_pass(case, cause, candidate)
+        seconds = _seconds_to_pass(case, cause, candidate, limit=usual + 3 * TIMEOUT)
         # A wait that runs into its timeout is only a longer sleep.
         if seconds is not None and seconds < max(TIMEOUT, usual + TIMEOUT / 2):
             yield replace(candidate, measured=True)
 
 
-def _seconds_to_pass(case: Case, cause: Cause, candidate: Candidate) -> float | None:
+def _seconds_to_pass(
+    case: Case, cause: Cause, candidate: Candidate, limit: float | None = None
+) -> float | None:
     arm = with_trial_patch(case, one_failing_run(case, cause), candidate.files)
-    record = case.trial(arm.label, arm.conditions).record
+    run = replace(arm.conditions, seconds=round(limit)) if limit else arm.conditions
+    record = case.trial(arm.label, run).record
     return record.seconds if record and record.outcome == "passed" else None
 
 
@@ -79,7 +90,7 @@ def _call_in(statement: ast.stmt) -> ast.Call | None:
 
 def _write(case: Case, cause: Cause, wait: _Wait, draft: PatchDraft) -> tuple[str, str]:
     edit, failed = failing_test(case, cause, draft)
-    source, name = edit.source, failed.test.name
+    source, name = edit.source, draft.test(case.test)[1].name
     around = {failed.test, *source.ancestors(failed.statement)}
     sleeps = [
         each
@@ -143,6 +154,9 @@ def _wait_for_work(
 ) -> list[str]:
     earlier = [each for each in failed.earlier if each.lineno < (sleep or failed.statement).lineno]
     ways = [lines for each in reversed(earlier) for lines in _ways_to_wait(edit, each)]
+    # A task that the test cancels may never end by itself.
+    if any(last_name(call) == "cancel" for call in calls_in(failed.test)):
+        ways = [lines for lines in ways if "await " not in lines[-1]]
     if rank >= len(ways):
         raise CannotEdit("the test holds nothing further to wait for")
     return ways[rank]

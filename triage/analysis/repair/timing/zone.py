@@ -13,9 +13,10 @@ from triage.analysis.repair.editing.function_roles import is_test_case
 from triage.analysis.repair.editing.idioms import AddCleanupIdiom
 from triage.analysis.repair.timing.failing_test import called_by, description
 from triage.ingest.source.source_file import CannotEdit
-from triage.ingest.source.syntax import Function
+from triage.ingest.source.syntax import Function, unparse
 
 _NAMES_A_ZONE = re.compile(r"\b(utc|gmt|zulu|(any|every|regardless of( the)?) (time ?)?zone)\b")
+_READS_LOCAL_TIME = re.compile(r"\b(date|datetime)\.((now|today)\(\)|fromtimestamp\([\w.]+\))")
 
 
 def recipe(case: Case, cause: Cause) -> Iterator[Candidate]:
@@ -34,7 +35,9 @@ def applies(cause: Cause) -> bool:
 
 def _pin(case: Case, zone: str, draft: PatchDraft) -> tuple[str, str]:
     edit, test = draft.test(case.test)
-    for text in map(description, called_by(case, test)):
+    # A test that reads local time is itself what depends on the zone.
+    called = () if _READS_LOCAL_TIME.search(unparse(test)) else called_by(case, test)
+    for text in map(description, called):
         if _NAMES_A_ZONE.search(text) and "local" not in text:
             raise CannotEdit("the code promises a result that does not depend on the local zone")
     if is_test_case(edit.source, edit.source.class_of(test)):
