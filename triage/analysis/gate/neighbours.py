@@ -6,20 +6,21 @@ from dataclasses import replace
 from functools import cached_property
 
 from triage.analysis.diagnosis.cause import Cause
-from triage.analysis.gate.applied_patch import AppliedPatch
+from triage.analysis.gate.applied_patch import AppliedPatch, failing_conditions
 from triage.analysis.gate.checks import Check, Finding
 from triage.analysis.gate.coverage import TRACED, traced_where_it_failed
 from triage.analysis.gate.edits.affected_tests import keeps_the_tests
 from triage.analysis.gate.mixed_versions import with_doctests_of
 from triage.analysis.gate.module_origins import ModuleOrigins
-from triage.analysis.gate.phrases import describe_outcome, listed
+from triage.analysis.gate.neighbour_failures import NeighbourFailures
+from triage.analysis.gate.phrases import listed
 from triage.analysis.gate.reachable_tests import reachable_tests
 from triage.analysis.gate.remarks import changed_statements_run
-from triage.analysis.gate.runs import RunTracker, passed
+from triage.analysis.gate.runs import RunTracker, broke, by_test, cut_short, passed
+from triage.analysis.gate.shared_state import in_suite_order, may_change_shared_state
 from triage.analysis.gate.suite import Suite, root_of
 from triage.analysis.jobs.experiments import ListDevices
 from triage.analysis.jobs.problems import limit_in
-from triage.analysis.jobs.statistics import SIGNIFICANCE, fisher_p_value
 from triage.analysis.jobs.trials import Conditions, Record, Trial
 from triage.base.devices import ACCELERATORS
 from triage.base.file_roles import holds_tests, is_prose, is_python
@@ -29,25 +30,16 @@ from triage.ingest.source.source_file import functions_in
 NEIGHBOURS = "other platforms and neighbours"
 # The nearest files always run. The others do while the check has used less than this many seconds.
 LEAST_FILES, MOST_SECONDS = 8, 120
-RETRIES = 2
-# For a neighbour that passed only on a retry, on each side.
-MOST_SEEDS, SEED_SECONDS = 24, 60
-_BROKEN = ("failed", "crashed", "timed-out")
+# For the whole suite in one process, beyond twice the time that the tests took in CI's order.
+SUITE_SECONDS = 40
 _ANY_DEVICE = re.compile(
     r"GPU_TYPE|torch\.accelerator|instantiate_device_type_tests\((?!.*only_for)"
 )
 
 
-def _by_test(trial: Trial) -> dict[str, Record]:
-    return {record.test: record for record in trial.records}
-
-
-def _broke(record: Record | None) -> bool:
-    return record is not None and record.outcome in _BROKEN
-
-
-def _cut_short(trial: Trial) -> bool:
-    return bool(trial.records) and trial.records[-1].outcome in ("crashed", "timed-out")
+def _place_of(test: str, files: tuple[str, ...]) -> int:
+    file = test.partition("::")[0]
+    return files.index(file) if file in files else 0
 
 
 def _unimportable(trial: Trial) -> set[str]:
@@ -60,10 +52,10 @@ class Neighbours:
     def __init__(self, change: AppliedPatch, cause: Cause | None) -> None:
         self.change, self.cause, self.run = change, cause, RunTracker(change.case)
         self.suite = Suite()
-        self.breakages: list[str] = []
-        self.unchecked: list[str] = []
-        # By platform, how many neighbours passed with the patch.
-        self.results: dict[str, int] = {}
+        self.failures = NeighbourFailures(change, cause, self.run)
+        self.breakages, self.unchecked = self.failures.breakages, self.failures.unchecked
+        # By platform, the neighbours that passed with the patch.
+        self.results: dict[str, set[str]] = {}
         # The runs of whole files with the patch, which watch for its lines.
         self.watching: list[Trial] = []
         # The tests that main has.
@@ -72,31 +64,48 @@ class Neighbours:
         self.reached: list[str] = []
 
     def check(self) -> Check:
-        """Run the nearest test files, and more while time allows."""
-        self._list_suite()
+        """Run the nearest test files, and more while time allows.
+
+        A patch that may change shared state also gets the whole suite, in one process.
+        """
+        shares_state = may_change_shared_state(self.change, self.cause)
+        self._list_suite(shares_state)
         files, done = self._files(), 0
         size = max(LEAST_FILES, len(set(files) & self._own_files))
+        self._compare_order_of_ci()
+        together = self._compare_suite(files[:size]) if shares_state and not self.breakages else []
+        judged = set(together) if self._needs_no_listing else set()
         while files[done:] and not self.breakages:
             if done and self.run.seconds >= MOST_SECONDS:
                 break
-            for name, platform in self._platforms().items():
+            for index, (name, platform) in enumerate(self._platforms().items()):
                 limited = replace(platform, seconds=MOST_SECONDS) if done else platform
                 for group in self._groups(files[done : done + size]):
-                    self._compare(name, replace(limited, files=group))
+                    if index or not judged.issuperset(group):
+                        self._compare(name, replace(limited, files=group))
             done, size = done + size, size * 2
-        if files[done:]:
-            self.unchecked.append(f"{count(len(files) - done, 'more test file')}, for want of time")
+        ran = list(dict.fromkeys([*files[:done], *together]))
+        if left := [file for file in files[done:] if file not in ran]:
+            self.unchecked.append(f"{count(len(left), 'more test file')}, for want of time")
         self._compare_old_examples()
         self._note_absent_devices(self.reached[:LEAST_FILES])
-        return Check(NEIGHBOURS, *self._finding(files[:done]), runs=self.run.keys)
+        return Check(NEIGHBOURS, *self._finding(ran), runs=self.run.keys)
 
     @property
     def _own_files(self) -> set[str]:
         return {*self.change.case.plain.test_files, *self.change.files}
 
-    def _list_suite(self) -> None:
+    @cached_property
+    def _needs_no_listing(self) -> bool:
+        """Whether a run with the patch that gets through its files shows main's tests too."""
+        return bool(self.cause) and keeps_the_tests(self.change)
+
+    def _list_suite(self, shares_state: bool) -> None:
         change = self.change
-        suite = self.suite = Suite.of(change, self.run)
+        has_others = any(
+            is_python(f) and holds_tests(f) for f in change.main.paths - self._own_files
+        )
+        suite = self.suite = Suite.of(change, self.run, needs_all=shares_state and has_others)
         if suite.problem:
             self.unchecked.append(f"what else pytest collects, since {suite.problem}")
         lost = sorted(
@@ -132,6 +141,88 @@ class Neighbours:
         for key in dict.fromkeys(keys.values()):
             yield tuple(sorted(file for file in files if keys[file] == key))
 
+    @cached_property
+    def _order_of_ci(self) -> Trial | None:
+        """The run that "passes after" made in the order of the failure, if that has more tests."""
+        if not (self.cause and self.cause.as_found):
+            return None
+        found = self.cause.as_found.conditions
+        if found.before in ((), failing_conditions(self.cause).before):
+            return None
+        patched = replace(self.change.applied(found), fresh=True)
+        return self.run(f"with the patch, {self.cause.as_found.label}", patched)[0]
+
+    def _compare_order_of_ci(self) -> None:
+        if not (self.cause and self.cause.as_found and self._order_of_ci):
+            return
+        found, records = self.cause.as_found, by_test(self._order_of_ci)
+        before = replace(found.conditions, commit=self.change.case.plain.commit)
+        if suspects := [t for t in records if broke(records[t]) and t != before.target]:
+            self.failures.examine(
+                f"{next(iter(self._platforms()))}, {found.label}", before, suspects, records
+            )
+
+    def _compare_suite(self, near: list[str]) -> list[str]:
+        """Run the suite in its own order and one process, and return the files that ended.
+
+        If it stops before the end of the near files and those that CI ran, these run again.
+        """
+        change, in_ci = self.change, self._order_of_ci
+        root = root_of(change, next(iter([*change.case.plain.test_files, *change.files])))
+        logged = (
+            self.cause.as_found.conditions.test_files if self.cause and self.cause.as_found else ()
+        )
+        first, listed_files = (
+            [
+                f
+                for f in dict.fromkeys(each)
+                if f in change.patched.paths and root_of(change, f) == root
+            ]
+            for each in ([*near, *logged], self.suite.patched)
+        )
+        everything = {*first, *listed_files}
+        if everything <= set(near):
+            return []
+        name, platform = next(iter(self._platforms().items()))
+        seconds = min(MOST_SECONDS, SUITE_SECONDS + 2 * int(in_ci.seconds if in_ci else 0))
+        files = in_suite_order(first, listed_files)
+        ended = self._compare_together(name, replace(platform, files=files, seconds=seconds))
+        fewer = tuple(file for file in files if file in first)
+        if fewer != files and set(fewer) - {*ended, *near} and not self.breakages:
+            ended += self._compare_together(name, replace(platform, files=fewer, seconds=seconds))
+        if left := sorted(everything - {*ended, *near}):
+            self.unchecked.append(f"in the suite's own order, {listed(left)}")
+        return ended
+
+    def _compare_together(self, name: str, before: Conditions) -> list[str]:
+        """Judge the tests that one run gets through, and return the files that it finished."""
+        patched = self._watched(before) if self._needs_no_listing else self.change.applied(before)
+        (after,) = self.run("the whole suite, with the patch", patched)
+        records, unfinished = by_test(after), set()
+        if not records:
+            return []
+        if self._needs_no_listing:
+            self.known |= dict.fromkeys(records)
+            self.watching.append(after)
+        if cut_short(after) or after.status not in (0, 1):
+            last = after.records[-1]
+            unfinished = set(before.files[_place_of(last.test, before.files) :])
+            self.unchecked.append(f"the tests after {last.test}, where the suite's run ended")
+            if last.outcome == "timed-out" and not self.failures.hangs_anew(before, after):
+                del records[last.test]
+            # The runs to compare with end at the same place.
+            before = replace(before, whole_files=False, before=tuple(records))
+        if unimportable := _unimportable(after):
+            (was,) = self.run("the neighbours, without the patch", before)
+            newly = sorted(unimportable - _unimportable(was))
+            self.breakages += [f"on {name}, {file} cannot be imported" for file in newly]
+            unfinished |= unimportable
+        tests = list(filter(self.suite.is_test, records))
+        self._count_passes(name, tests, records)
+        if suspects := [test for test in tests if not passed(records[test])]:
+            self.failures.examine(name, before, suspects, records)
+        return [file for file in before.files if file not in unfinished]
+
     def _compare_old_examples(self) -> None:
         """Run main's doctests and text tests, which a fix may not edit to agree with it."""
         change, cause = self.change, self.cause
@@ -148,7 +239,7 @@ class Neighbours:
         if not texts or not (patch := scratch.diff(change.main, version)):
             return
         other = Neighbours(AppliedPatch(change.case, patch, version), None)
-        other.suite, other.run = self.suite, self.run
+        other.suite, other.run, other.failures.run = self.suite, self.run, self.run
         name, platform = next(iter(self._platforms().items()))
         for group in self._groups(list(texts)):
             other._compare(f"{name} and as main has it", replace(platform, files=group))
@@ -173,26 +264,23 @@ class Neighbours:
     def _must_watch(self) -> bool:
         """Whether the test's own traced run leaves any of the patch unseen. Tracing is slow."""
         change = self.change
-        if self.cause is None or not keeps_the_tests(change):
+        if self.cause is None or not self._needs_no_listing:
             return True
         traced = [change.case.trial(TRACED, traced_where_it_failed(change, self.cause))]
         unseen = ModuleOrigins.of(change, traced).unseen
         return bool(unseen or changed_statements_run(change, traced)[1])
 
+    def _watched(self, before: Conditions) -> Conditions:
+        patched = self.change.applied(before)
+        watch = self.change.watch
+        return patched.with_instrument("lines", watch=watch) if self._must_watch else patched
+
     def _compare(self, name: str, before: Conditions) -> None:
-        change = self.change
-        watching = change.applied(before)
-        if self._must_watch:
-            watching = watching.with_instrument("lines", watch=change.watch)
-        if self.cause and keeps_the_tests(change):
-            # A run that gets through its files lists them too.
+        change, watching = self.change, self._watched(before)
+        if self._needs_no_listing:
             (after,) = self.run("the neighbours, with the patch", watching)
-            if (
-                after.records
-                and after.status in (0, 1)
-                and not (after.problem or _cut_short(after))
-            ):
-                self.known |= dict.fromkeys(_by_test(after))
+            if after.records and after.status in (0, 1) and not (after.problem or cut_short(after)):
+                self.known |= dict.fromkeys(by_test(after))
                 self._judge(name, before, after, after)
                 return
         (listing,) = self.run("listing the neighbours", replace(before, collect_only=True))
@@ -207,94 +295,31 @@ class Neighbours:
         proven &= before.options == plain.options
         alone = listing.collected == (plain.target,) and before.files == plain.test_files
         if self.cause and proven and alone and self._adds_no_test():
-            self.results.setdefault(name, 0)
+            self.results.setdefault(name, set())
             return
         (after,) = self.run("the neighbours, with the patch", watching)
         self._judge(name, before, listing, after)
 
     def _judge(self, name: str, before: Conditions, listing: Trial, after: Trial) -> None:
-        plain = self.change.case.plain
         self.watching.append(after)
-        records = _by_test(after)
-        tests = dict.fromkeys(filter(self.suite.is_test, [*listing.collected, *records]))
+        records = by_test(after)
+        tests = list(dict.fromkeys(filter(self.suite.is_test, [*listing.collected, *records])))
         if limit_in(after.problem) and limit_in(self.run("the neighbours", before)[0].problem):
             self.unchecked.append(f"on {name}, with the patch or without, {after.problem}")
             return
-        self.results[name] = self.results.get(name, 0) + sum(
-            passed(records.get(test)) for test in tests if test != plain.target
-        )
+        self._count_passes(name, tests, records)
         if after.problem and (not listing.problem or _unimportable(after) - _unimportable(listing)):
             self.breakages.append(f"on {name}, {after.problem}")
         elif suspects := [test for test in tests if not passed(records.get(test))]:
-            self._examine(name, before, suspects, records)
+            self.failures.examine(name, before, suspects, records)
+
+    def _count_passes(self, name: str, tests: list[str], records: dict[str, Record]) -> None:
+        passing = {test for test in tests if passed(records.get(test))} - {self.change.case.test}
+        self.results.setdefault(name, set()).update(passing)
 
     def _adds_no_test(self) -> bool:
         sources = map(self.change.sources, self.change.new_lines)
         return all(functions_in(new).keys() <= functions_in(old).keys() for old, new in sources)
-
-    def _examine(
-        self, name: str, before: Conditions, suspects: list[str], after: dict[str, Record]
-    ) -> None:
-        """Rerun the tests that did not pass. Blame the patch only for those worse in every try."""
-        (first,) = self.run("the neighbours, without the patch", before)
-        was = _by_test(first)
-        if late := next((test for test in suspects if self._was_late(test, after, before)), None):
-            self.unchecked.append(f"on {name}, the tests after {late}, for want of time")
-            suspects = [test for test in suspects if test in after and test != late]
-        # A crash without the patch leaves the tests behind it unjudged.
-        if _cut_short(first) and (unseen := tuple(test for test in suspects if test not in was)):
-            rest = replace(before, whole_files=False, before=unseen)
-            was |= _by_test(self.run("the neighbours, without the patch", rest)[0])
-        worse = [
-            test for test in suspects if self._worse(test, before, was.get(test), after.get(test))
-        ]
-        for retry in range(1, RETRIES + 1):
-            if not any(test in after for test in worse):
-                break
-            again = replace(before, seed=before.seed + retry, repeat=before.repeat + retry)
-            (trial,) = self.run("the neighbours again, with the patch", self.change.applied(again))
-            flaky = [test for test in worse if passed(_by_test(trial).get(test))]
-            self._compare_rates(name, before, flaky)
-            worse = [test for test in worse if test not in flaky]
-        for test in worse:
-            now = describe_outcome(after[test]) if test in after else "no longer runs"
-            self.breakages.append(f"on {name}, {test} {now}")
-
-    def _was_late(self, test: str, after: dict[str, Record], where: Conditions) -> bool:
-        """Return whether a test timed out only because earlier ones used up the run's time."""
-        if test not in after or after[test].outcome != "timed-out":
-            return False
-        limit = where.seconds or self.change.case.job_config.limits.run_seconds
-        if sum(record.seconds for record in after.values()) < limit / 2:
-            return False
-        alone = replace(where, whole_files=False, files=(), target=test, seconds=None)
-        return passed(self.run("a late neighbour, alone", self.change.applied(alone))[0].record)
-
-    def _compare_rates(self, name: str, where: Conditions, tests: list[str]) -> None:
-        """Blame the patch for tests that passed on a retry, if it made them flaky."""
-        alone = replace(where, whole_files=False, files=(), before=tuple(tests))
-        failures, started = dict.fromkeys(tests, 0), self.run.seconds
-        for runs in range(1, MOST_SEEDS + 1):
-            if not failures or self.run.seconds - started > SEED_SECONDS:
-                break
-            old = replace(alone, seed=where.seed + RETRIES + runs)
-            both = self.run("an unsteady neighbour, on both sides", old, self.change.applied(old))
-            was, now = map(_by_test, both)
-            failures = {
-                t: n + _broke(now.get(t)) for t, n in failures.items() if passed(was.get(t))
-            }
-            for test, failed in failures.items():
-                if fisher_p_value(failed, runs, 0, runs) < SIGNIFICANCE:
-                    rates = f"failed {failed} of {runs} runs, against none without it"
-                    self.breakages.append(f"on {name}, {test} is flaky: it {rates}")
-                    return
-        self.unchecked += [f"{test} is unsteady on {name}: it passed on a retry" for test in tests]
-
-    def _worse(self, test: str, where: Conditions, was: Record | None, now: Record | None) -> bool:
-        plain = self.change.case.plain
-        if self.cause and test == plain.target and where.python == plain.python and _broke(now):
-            return True
-        return passed(was) or (_broke(now) and not _broke(was))
 
     def _note_absent_devices(self, files: list[str]) -> None:
         change = self.change
@@ -317,6 +342,6 @@ class Neighbours:
             return False, f"With the patch, {listed(self.breakages, '; ')}."
         if not self.results:
             return None, f"No test that the patch reaches was run.{unchecked}"
-        counts = ", ".join(f"{number} on {name}" for name, number in self.results.items())
+        counts = ", ".join(f"{len(tests)} on {name}" for name, tests in self.results.items())
         detail = f"All that passed in {listed(files)} still passes. Neighbours run: {counts}."
         return True, detail + unchecked

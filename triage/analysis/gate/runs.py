@@ -38,3 +38,15 @@ def passing_tests(trial: Trial) -> list[str]:
 
 def errors_of(record: Record | None) -> tuple[RecordedError, ...]:
     return record.errors if record else ()
+
+
+def by_test(trial: Trial) -> dict[str, Record]:
+    return {record.test: record for record in trial.records}
+
+
+def broke(record: Record | None) -> bool:
+    return record is not None and record.outcome in ("failed", "crashed", "timed-out")
+
+
+def cut_short(trial: Trial) -> bool:
+    return bool(trial.records) and trial.records[-1].outcome in ("crashed", "timed-out")

@@ -25,10 +25,13 @@ class Suite:
     problem: str | None = None
 
     @classmethod
-    def of(cls, change: AppliedPatch, run: RunTracker) -> "Suite":
-        """Ask pytest, in each folder that configures it for the test or for a changed file."""
+    def of(cls, change: AppliedPatch, run: RunTracker, needs_all: bool) -> "Suite":
+        """Ask pytest, in each folder that configures it for the test or for a changed file.
+
+        Unless the caller `needs_all`, it is not asked about a patch that stays in test files.
+        """
         case, suite = change.case, cls()
-        if case.plain.framework != "pytest" or _stays_in_test_files(change):
+        if case.plain.framework != "pytest" or (not needs_all and _stays_in_test_files(change)):
             return suite
         paths = (*case.plain.test_files, *change.files)
         for folder in dict.fromkeys(root_of(change, path) for path in paths):

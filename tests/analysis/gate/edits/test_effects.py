@@ -54,6 +54,7 @@ EDITS = {
         (HEAD, f"{FIXTURE}    level = lib.level\n    yield\n    lib.level = level\n\n{HEAD}"),
         ("return lib.Shop()", "yield lib.Shop()\n    lib.reset()"),
         ('(scope="module")', ""),
+        ("import os\n", "import os\nfrom lib import order\n"),
         (
             "@classmethod\n    def setup_class(cls):\n        cls",
             "def setup_method(self):\n        self",
@@ -72,10 +73,18 @@ EDITS = {
         ("(ITEMS)", "(copy.deepcopy(ITEMS))"),
         ("import lib\n", "import lib\nlib.TABLE['x'] = 3\n"),
     ],
-    Effect.INTERLEAVED: [(CHECK, "    order.total = 3\n" + CHECK)],
+    Effect.INTERLEAVED: [
+        (CHECK, "    order.total = 3\n" + CHECK),
+        (CHECK, "    shop.seed()\n" + CHECK),
+        (CHECK, "    shop.collect()\n" + CHECK),
+        (CHECK, "    left = shop.queue.get()\n" + CHECK + "    print(left)\n"),
+    ],
     Effect.REWRITE: [
         ("== 3", ">= 3"),
         ("(ITEMS)", "([])"),
+        ("shop.order(ITEMS)", "set(shop.order(ITEMS))"),
+        (CHECK, "    _ = list(order.errors)\n" + CHECK),
+        ("import os\n", "import os\nfrom fake import ITEMS\n"),
         ("limit_of = 3", "limit_of = 4"),
         (WORK + CHECK, CHECK + WORK),
         (CHECK, "    order = lib.Order(3)\n" + CHECK),
@@ -119,3 +128,9 @@ def test_a_mocks_result_may_move_from_its_decorator_into_the_test(mock, effect):
     old = test.format(", return_value=iter([])", "")
     new = test.format("", f"    {mock}.return_value = iter([])\n")
     assert max(each.effect for each in edits_between(old, new)) is effect
+
+
+def test_a_last_statement_may_raise_what_the_test_expects():
+    old = "def test_it():\n    with pytest.raises(KeyError):\n        lib.find('x')\n"
+    found = edits_between(old, old + "        lib.TABLE.pop('x')\n")
+    assert max(each.effect for each in found) is Effect.INTERLEAVED

@@ -34,6 +34,8 @@ def _edits_by_file(change: AppliedPatch) -> dict[str, tuple[Edit, ...]]:
 
 def _checks_afterwards(source: str) -> bool:
     """Return whether a tear-down or a fixture asserts, which a clean-up might forestall."""
+    if re.search(r"add(\w*Cleanup|finalizer)\(.*(assert|check|verif)", source):
+        return True
     for function in functions_in(source).values():
         if TEAR_DOWN.fullmatch(function.name) or fixture_decorator(function):
             yields = [node.lineno for node in ast.walk(function) if isinstance(node, ast.Yield)]

@@ -5,6 +5,7 @@ Whatever is not recognised as clean-up or set-up counts as a rewrite.
 
 import ast
 import re
+import symtable
 import unittest
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from functools import lru_cache
 
 from triage.analysis.gate.edits.changed_code import AFFECTS_VERDICT, DISABLES
 from triage.analysis.gate.edits.functions import (
+    defaults,
     fixture_decorator,
     is_shared,
     per_test,
@@ -51,8 +53,16 @@ _TOLERANCE = re.compile(rf"{AFFECTS_VERDICT.pattern}|precision|epsilon|slack", r
 _REGISTERS = re.compile(r"add(Class|Module|Async)?Cleanup|addfinalizer")
 # Calls that only read: builtins, copies and getters.
 _READS = re.compile(r"(deep)?copy|dict|list|set|tuple|vars|items|keys|values|cwd|get\w*|is_\w+")
+# Getters that take from a queue, or create what they return.
+_GETS_AND_CHANGES = re.compile(r"\bget\((\)|block=|timeout=)|\bget_(nowait|or_\w+)\(")
 # These decide when things happen or what is drawn, and hand the test no value.
-_SURROUNDINGS = ("collect", "freeze_time", "travel", "settings", "seed", "manual_seed", "tzset")
+_SURROUNDINGS = re.compile(
+    r"gc\.collect\(|([\w.]+\.)?((freeze_time|travel|tzset|manual_seed|random\.seed)\(|seed\(\d+\))"
+)
+# Blocks whose every statement may run before some of the old ones are judged.
+_JUDGED_LATER = re.compile(
+    r"(async )?(for|while) |(async )?with .*(raises|warns|assert|deprecat)", re.I
+)
 _IDLE_FIXTURES = ("self", "cls", "monkeypatch", "request", "tmp_path", "tmpdir")
 _JUMPS = (ast.Return, ast.Raise, ast.Break, ast.Continue, ast.Yield, ast.YieldFrom)
 
@@ -76,10 +86,12 @@ class Edit:
     effect: Effect
     function: str = ""
     node: ast.AST | None = None
+    changes_time_limit: bool = False
 
     @property
     def only_fixes_surroundings(self) -> bool:
-        return isinstance(self.node, ast.Expr) and last_name(self.node.value) in _SURROUNDINGS
+        call = ast.unparse(self.node) if isinstance(self.node, ast.Expr) else ""
+        return self.changes_time_limit or bool(_SURROUNDINGS.match(call))
 
 
 def is_test(name: str) -> bool:
@@ -94,7 +106,8 @@ class _FileEdits:
     """Compares two versions of one Python file."""
 
     def __init__(self, old: str, new: str) -> None:
-        self.new_source, self.sources = new, (parse_source(old), parse_source(new))
+        self.old_source, self.new_source = old, new
+        self.sources = (parse_source(old), parse_source(new))
         self.old_tree, self.new_tree = parse_tree(old), parse_tree(new)
         self.old_words = set(re.findall(r"\w+", old))
         self.old_names = names_in(self.old_tree)
@@ -156,7 +169,7 @@ class _FileEdits:
             if isinstance(step.node, Import) and step.key[-1] not in imported:
                 # `import a.b` beside `import a` binds the same module.
                 same = isinstance(step.node, ast.Import) and not step.node.names[0].asname
-                taken = (self.old_names | {"*"}) - (bound if same else set())
+                taken = (_global_names(self.old_source) | {"*"}) - (bound if same else set())
                 yield Edit(Effect.REWRITE if _bound(step) & taken else Effect.CLEAN_UP)
         old, new = ([s for s in side if not isinstance(s.node, Import)] for side in (old, new))
         kept = _positions(old, new)
@@ -214,7 +227,7 @@ class _FileEdits:
             or [each for each in parameters(new) if each not in extra] != parameters(old)
             or not used.isdisjoint(extra)
             or (type(old) is not type(new) and before)
-            or _defaults(old) != _defaults(new)
+            or defaults(old) != defaults(new)
         ):
             yield Edit(Effect.REWRITE, name)
             return
@@ -223,7 +236,7 @@ class _FileEdits:
             yield Edit(Effect.CLEAN_UP if is_new else Effect.SET_UP, name, ast.Name(parameter))
         yield Edit(Effect.CLEAN_UP, name)
         if time_limits(old) != time_limits(new):
-            yield Edit(Effect.SET_UP, name, ast.parse("settings()").body[0])
+            yield Edit(Effect.SET_UP, name, changes_time_limit=True)
         timing = _timing(new, after, kept)
         for index, step in enumerate(after):
             if index in kept:
@@ -263,7 +276,8 @@ class _FileEdits:
             if text == ast.unparse(Step(value).without_copies.node):
                 continue
             is_own = isinstance(target, ast.Name) or text.startswith("self.")
-            unread = is_own and self.new_source.count(last_name(target)) < 2
+            uses = re.findall(rf"\b{re.escape(last_name(target))}\b", self.new_source)
+            unread = is_own and (len(uses) < 2 or text == "_")
             if unread or (_TOLERANCE.search(text) and not isinstance(target, ast.Name)):
                 return True
         return False
@@ -289,17 +303,29 @@ class _FileEdits:
         return same and (not isinstance(value, ast.Call) or last_name(target) not in self.old_names)
 
 
-def _defaults(function: Function) -> list[str]:
-    spec = function.args
-    return [ast.unparse(each) for each in filter(None, [*spec.defaults, *spec.kw_defaults])]
-
-
 def _own_parts(node: ast.AST) -> Iterator[ast.AST]:
     return iter(()) if isinstance(node, Function) else own_nodes(node)
 
 
 def _only_reads(*nodes: ast.AST) -> bool:
-    return all(_READS.fullmatch(last_name(call)) for call in calls_in(*nodes))
+    return all(
+        _READS.fullmatch(last_name(call)) and not _GETS_AND_CHANGES.search(ast.unparse(call))
+        for call in calls_in(*nodes)
+    )
+
+
+def _global_names(source: str) -> set[str]:
+    """Return the names that a module binds at its top, or looks up there."""
+    try:
+        tables = [symtable.symtable(source, "", "exec")]
+    except (SyntaxError, ValueError):
+        return set(re.findall(r"\w+", source))
+    found = set(tables[0].get_identifiers())
+    while tables:
+        table = tables.pop()
+        found |= {symbol.get_name() for symbol in table.get_symbols() if symbol.is_global()}
+        tables += table.get_children()
+    return found
 
 
 def _only_saves_mapping(node: ast.AST) -> bool:
@@ -351,12 +377,11 @@ def _timing(function: Function, steps: list[Step], kept: list[int]) -> list[Effe
     working = [i for i in kept if not isinstance(steps[i].node, Import | Function)]
     first = next((i for i in working if any(calls_in(steps[i].node)) or i in checks), len(steps))
     last = max(kept, default=-1)
-    # In a loop, the last step is followed by the first.
-    looped = {steps[i].around[0] for i in kept if steps[i].around}
-    looped = {header for header in looped if re.match(r"(async )?(for|while) ", header)}
+    # In a loop the first step follows the last, and `with raises(...)` checks at its end.
+    unjudged = {header for i in kept for header in steps[i].around if _JUDGED_LATER.match(header)}
 
     def effect(index: int) -> Effect:
-        if looped.intersection(steps[index].around):
+        if unjudged.intersection(steps[index].around):
             return Effect.INTERLEAVED
         if index > last:
             return Effect.CLEAN_UP

@@ -23,7 +23,8 @@ def per_test(function: Function) -> Function:
     """Return a fixture or set-up method with the narrowest scope, which a lone test cannot tell."""
     if not is_shared(function):
         return function
-    text = re.sub(r"@classmethod\n|\bscope='\w+'(, )?", "", ast.unparse(function))
+    text = re.sub(r"(?m)^(@.*)\bscope='\w+'(, )?", r"\1", ast.unparse(function))
+    text = text.replace("@classmethod\n", "")
     text = re.sub(r"\bcls\b", "self", text).replace("addClassCleanup", "addCleanup")
     text = text.replace("setUpClass", "setUp").replace("tearDownClass", "tearDown")
     text = re.sub(r"\b(setup|teardown)_class\b", r"\1_method", text)
@@ -76,3 +77,8 @@ def _is_settings(decorator: ast.expr) -> TypeGuard[ast.Call]:
 
 def _limits_time(setting: ast.keyword) -> bool:
     return bool(_TIME_LIMIT.fullmatch(ast.unparse(setting)))
+
+
+def defaults(function: Function) -> list[str]:
+    spec = function.args
+    return [ast.unparse(each) for each in filter(None, [*spec.defaults, *spec.kw_defaults])]

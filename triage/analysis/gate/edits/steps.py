@@ -61,7 +61,9 @@ class _WithoutCopies(ast.NodeTransformer):
         if last_name(node) not in _COPYING or node.keywords:
             return node
         if len(node.args) == 1 and re.fullmatch(r"(copy\.)?\w+", callee(node)):
-            return node.args[0]
+            # Around a call, `set` and the like convert its result, and may hide what is wrong.
+            converts = "copy" not in last_name(node) and isinstance(node.args[0], ast.Call)
+            return node if converts else node.args[0]
         is_method = isinstance(node.func, ast.Attribute) and node.func.attr == "copy"
         return getattr(node.func, "value", node) if is_method and not node.args else node
 

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch, failing_conditions
 from triage.analysis.gate.coverage import LineCoverage
+from triage.analysis.gate.edits.affected_tests import edits_for
 from triage.analysis.gate.edits.changed_code import changed_functions, changed_statements
+from triage.analysis.gate.edits.effects import Effect
 from triage.analysis.gate.neighbours import Neighbours
 from triage.analysis.gate.policy import NO_CAUSE, GatePolicy
 from triage.analysis.gate.runs import passing_tests
@@ -81,6 +83,14 @@ def _reaching(change: AppliedPatch, neighbours: Neighbours) -> list[str]:
     return [test for test in dict.fromkeys(reached) if test] or near
 
 
+def _only_cleans_up(change: AppliedPatch, cause: Cause | None, tests: list[str]) -> bool:
+    """Return whether a polluter gains only clean-up, which its victim's runs show to work."""
+    polluter = next((test for test in tests if cause and test in cause.polluters), None)
+    return polluter is not None and all(
+        edit.effect is Effect.CLEAN_UP for edit in edits_for(change, polluter)
+    )
+
+
 def other_subjects(
     change: AppliedPatch, cause: Cause | None, neighbours: Neighbours
 ) -> tuple[list[Subject], list[str]]:
@@ -95,7 +105,7 @@ def other_subjects(
         running = [test for test in group if test in passing]
         if own not in group and not set(group) & set(polluters):
             chosen += running[:1]
-            never_passing += group[: not running]
+            never_passing += group[: not (running or _only_cleans_up(change, cause, group))]
     if cause is None:
         reached = [test for test in _reaching(change, neighbours) if test in passing]
         # One of each function before a second of any.

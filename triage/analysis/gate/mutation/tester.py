@@ -70,10 +70,12 @@ class MutationTester:
         return self._check_intact() or self._check_unchanged() or self._compare()
 
     def _check_intact(self) -> Finding | None:
-        """Accept a test that gained at most a clean-up, if the product is as it was."""
-        if self.effect > Effect.CLEAN_UP or tested_files(self.change):
+        """Accept a test that gained at most clean-up or time, if the product is as it was."""
+        others = [edit for edit in self.edits if not edit.changes_time_limit]
+        if any(edit.effect > Effect.CLEAN_UP for edit in others) or tested_files(self.change):
             return None
-        kept = "keeps its statements and gains only clean-up" if self.edits else "is unchanged"
+        gains = "gains only clean-up" if others == self.edits else "has another time limit"
+        kept = f"keeps its statements and {gains}" if self.edits else "is unchanged"
         if not self.failing:
             return True, f"{self.name} {kept}, so no fault was planted for it."
         side = self._where_it_failed()
