@@ -84,7 +84,7 @@ class Neighbours:
                     if index or not judged.issuperset(group):
                         self._compare(name, replace(limited, files=group))
             done, size = done + size, size * 2
-        ran = list(dict.fromkeys([*files[:done], *together]))
+        ran = list(dict.fromkeys([*files[:done], *filter(holds_tests, together), *together]))
         if left := [file for file in files[done:] if file not in ran]:
             self.unchecked.append(f"{count(len(left), 'more test file')}, for want of time")
         self._compare_old_examples()
