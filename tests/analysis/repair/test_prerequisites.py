@@ -1,4 +1,4 @@
-"""Tests that lean on earlier ones get their own set-up, found by really running them."""
+"""Tests that rely on earlier ones get their own set-up, found by really running them."""
 
 from dataclasses import replace
 
@@ -28,6 +28,16 @@ FILES = {
                 raise ValueError(name)
             ROUTES[name] = 1
             return name
+
+
+        def code_of(town):
+            if town.islower():
+                ROUTES[town.upper()] = len(town)
+            return ROUTES[town.upper()]
+
+
+        def days_to(town):
+            return ROUTES[town]
 
 
         class Sack(list):
@@ -102,6 +112,24 @@ FILES = {
         def test_west():
             assert post.ROUTES["west"] == 1
     """,
+    "test_codes.py": """
+        import post
+
+
+        def test_lower_case():
+            assert post.code_of("ely") == 3
+
+
+        def test_upper_case():
+            assert post.code_of("ELY") == 3
+    """,
+    "test_days.py": """
+        import post
+
+
+        def test_days():
+            assert post.days_to("ELY") == 3
+    """,
     "test_sacks.py": """
         import post
 
@@ -155,13 +183,17 @@ def post(tmp_path_factory):
         yield case
 
 
-def repairs(case, test, earlier, needed=()):
+def patches(case, test, earlier, needed=()):
     case = aimed_at(case, test)
     (failing,) = case.compare(Arm("alone", case.plain))
     assert failing.always_failed
     leaks = Leaks(needed, confirmed=True)
     cause = Cause("order-dependence", failing, prerequisites=(earlier,), leaks=leaks)
-    return (changed_lines(case, candidate) for candidate in prerequisites.recipe(case, cause))
+    return prerequisites.recipe(case, cause)
+
+
+def repairs(case, *arguments):
+    return (changed_lines(case, candidate) for candidate in patches(case, *arguments))
 
 
 @pytest.mark.thorough
@@ -197,7 +229,7 @@ def test_a_module_that_another_file_loads_is_imported(post):
 @pytest.mark.thorough
 def test_a_step_that_cannot_be_repeated_moves_to_a_fixture(post):
     lines = next(repairs(post, "test_once.py::test_east", "test_once.py::test_opening"))
-    assert {'+@pytest.fixture(scope="session")', "+def test_east(set_up_opening):"} <= set(lines)
+    assert {'+@pytest.fixture(scope="session")', "+def test_east(opened_route):"} <= set(lines)
 
 
 @pytest.mark.thorough
@@ -212,6 +244,15 @@ def test_steps_that_would_add_up_get_a_new_object_for_each_test(post):
     lines = next(repairs(post, f"{suite}::test_size", f"{suite}::test_putting"))
     assert "+def setup_method(self):" in lines
     assert lines[-2:] == ['+self.sack.put("bill")', '+self.sack.put("card")']
+
+
+@pytest.mark.thorough
+def test_state_that_the_product_fills_in_passing_is_not_taken_for_set_up(post):
+    earlier = "test_codes.py::test_lower_case"
+    needed = (replace(WEST, polluter=earlier, stack=(), keys=("'ELY'",)),)
+    assert list(patches(post, "test_codes.py::test_upper_case", earlier, needed)) == []
+    doubtful = next(patches(post, "test_days.py::test_days", earlier, needed))
+    assert "may hide a bug in the product" in doubtful.summary
 
 
 def test_nothing_is_offered_where_no_step_helps(post):

@@ -34,6 +34,7 @@ from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.cleaners import recipes as cleaners
 from triage.analysis.repair.editing.draft import candidates
 from triage.analysis.repair.search import Recipe, search
+from triage.analysis.repair.set_up.side_effects import is_products_own
 from triage.analysis.repair.timing import garbage
 from triage.base.document import code, listed, ticked
 from triage.base.file_roles import holds_tests
@@ -228,6 +229,11 @@ def _explanation(cause: Cause) -> str:
 
 
 def _advice(cause: Cause) -> str:
+    if any(map(is_products_own, cause.needed_state)):
+        return (
+            "Give the test the set-up that it now gets from the earlier one. "
+            "If its calls should work in a new process without any, fix the product instead."
+        )
     if cause.prerequisites:
         return "Give the test the set-up that it now gets from the earlier one."
     who = "the test" if is_second_run(cause.failing.arm) else "the earlier test"

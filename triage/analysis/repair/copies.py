@@ -49,8 +49,8 @@ def changes(pair: Pair) -> Iterator[CandidateWriter]:
         yield partial(_copy_constants, pair)
 
 
-def _head(leak: Leak) -> str:
-    return re.split(r"[.\[]", leak.path)[0]
+def _head(path: str) -> str:
+    return re.split(r"[.\[]", path)[0]
 
 
 def _copy_of(edit: FileEdit, code: str, deep: bool) -> str:
@@ -59,7 +59,7 @@ def _copy_of(edit: FileEdit, code: str, deep: bool) -> str:
 
 def _copy_parameters(pair: Pair, draft: PatchDraft) -> tuple[str, str]:
     edit, test = draft.test(pair.polluter)
-    names = sorted({_head(leak) for leak in pair.leaks} & set(parameters(test)))
+    names = sorted({_head(leak.path) for leak in pair.leaks} & set(parameters(test)))
     if not names:
         raise CannotEdit("the test does not take the parameter itself")
     edit.at_start(test, [f"{name} = {_copy_of(edit, name, deep=True)}" for name in names])
@@ -73,7 +73,7 @@ def _copy_constants(pair: Pair, draft: PatchDraft) -> tuple[str, str]:
     places = list(dict.fromkeys([*places, *used_fixtures(draft, edit, test)]))
     by_constant: dict[tuple[str, str], list[Leak]] = {}
     for leak in pair.leaks:
-        by_constant.setdefault((leak.module, _head(leak)), []).append(leak)
+        by_constant.setdefault((leak.module, _head(leak.path)), []).append(leak)
     for (_, head), leaks in by_constant.items():
         deep = any(leak.path != head or leak.kind not in _CONTAINERS for leak in leaks)
         if not sum(_copy_in(*place, leaks[0], deep) for place in places):
@@ -91,8 +91,8 @@ def _doing_the_same(pair: Pair, edit: FileEdit, test: Function) -> list[Function
 
 def _copy_in(edit: FileEdit, function: Function, leak: Leak, deep: bool) -> bool:
     """Copy the constant in one function. Returns False if that does not take it up."""
-    head = _head(leak)
-    dotted = [f"{module}.{re.split(r'[.[]', path)[0]}" for module, path in leak.also_named]
+    head = _head(leak.path)
+    dotted = [f"{module}.{_head(path)}" for module, path in leak.also_named]
     names = {edit.known_name(each) for each in (f"{leak.module}.{head}", *dotted)}
     names |= {head} - local_names(function) if leak.file == edit.source.path else set()
     nodes = (node for node in walk(*function.body) if isinstance(node, ast.Name | ast.Attribute))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain, islice
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
@@ -13,7 +14,7 @@ from triage.analysis.repair import scopes
 from triage.analysis.repair.candidate import Candidate
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft, candidates
 from triage.analysis.repair.polluted_pair import Pair
-from triage.analysis.repair.set_up import adjustments, moving, slicing
+from triage.analysis.repair.set_up import adjustments, moving, side_effects, slicing
 from triage.analysis.repair.set_up.copying import Plan, copy_steps, discarding
 from triage.analysis.repair.set_up.reading import CLASS_SET_UPS, WrittenTest, steps_before
 from triage.analysis.repair.set_up.steps import Step, written_out
@@ -21,7 +22,7 @@ from triage.analysis.repair.trial_patches import as_proposed, holds, one_failing
 from triage.ingest.source.source_file import CannotEdit
 from triage.ingest.source.syntax import Function, Import, calls_in, last_name
 
-MOST_SINGLE_GUESSES, MOST_NARROWING_RUNS, MOST_VARIANTS = 2, 10, 5
+MOST_SINGLE_GUESSES, MOST_NARROWING_RUNS, MOST_RENEWALS = 2, 10, 4
 MOST_SIBLINGS = 6
 # More than this is moved to a helper, where it can be.
 MOST_COPIED_LINES = 5
@@ -49,34 +50,31 @@ class _SetUpSearch:
         test = self.case.test
         calls = (partial(moving.call_inherited, test, name) for name in CLASS_SET_UPS)
         yield from candidates(self.case.main, calls)
-        plan = self._smallest_plan()
-        if plan is None:
+        chosen = self._fewest_steps()
+        if not chosen:
             return
-        copied = self._written(partial(copy_steps, plan))
-        assert copied is not None
-        broken = self._broken_by(copied)
-        if not broken:
-            yield from self._shared(plan)
-            yield copied
+        state = side_effects.filled_in_passing(chosen, self.test, self.cause.needed_state)
+        if state and side_effects.fails_in_same_call(chosen, self.test, self.cause.failing.errors):
+            # The product fails for anyone who makes that call first, so the test is right.
             return
-        variants = candidates(self.case.main, self._variants(plan, broken))
-        for _, variant in zip(range(MOST_VARIANTS), variants, strict=False):
-            if not self._broken_by(variant):
-                yield variant
+        for patch in self._placed(self._plainest_plan(chosen)):
+            yield replace(patch, summary=patch.summary + side_effects.warning(state))
 
     # Which steps
 
-    def _smallest_plan(self) -> Plan | None:
-        chosen = next(filter(self._suffices, self._guesses()), None)
-        if chosen is None:
-            return None
-        chosen = self._narrowed(chosen)
+    def _fewest_steps(self) -> list[Step]:
+        chosen = self._narrowed(next(filter(self._suffices, self._guesses()), []))
         # A step may only have helped by bringing along those that it reads from.
         brought = [s for s in self._plan(chosen).steps if s in self._effects and s not in chosen]
         brought = [step for step in brought if not isinstance(step.statement, Import)]
-        if not self.cause.needed_state and self._suffices(brought):
-            chosen = self._narrowed(brought)
+        return self._narrowed(brought) if self._suffices(brought) else chosen
+
+    def _plainest_plan(self, chosen: list[Step]) -> Plan:
+        """Leave out the arguments, and the discarding of output, that the test does without."""
         plan = self._plan(chosen)
+        shorter = replace(plan, steps=tuple(slicing.with_fewer_arguments(plan.steps, chosen)))
+        if len(shorter.steps) < len(plan.steps) and self._passes(shorter):
+            plan = shorter
         quiet = replace(plan, discards_output=False)
         return quiet if discarding(self.test.function) and self._passes(quiet) else plan
 
@@ -131,11 +129,24 @@ class _SetUpSearch:
 
     # Where, and in which form
 
+    def _placed(self, plan: Plan) -> Iterator[Candidate]:
+        copied = self._written(partial(copy_steps, plan))
+        assert copied is not None
+        if broken := self._broken_by(copied):
+            variants = chain(
+                candidates(self.case.main, self._repeatable(plan, broken)),
+                islice(candidates(self.case.main, self._with_new_objects(plan)), MOST_RENEWALS),
+            )
+            yield from (variant for variant in variants if not self._broken_by(variant))
+        else:
+            yield from self._shared(plan)
+            yield copied
+
     def _shared(self, plan: Plan) -> Iterator[Candidate]:
         """Yield the steps in a set-up if other tests need them too, or in a helper if many."""
         siblings = self._similar_siblings()
-        leaning = self._not_passing(None, siblings) if siblings else set()
-        others = tuple(name for name in siblings if name in leaning)
+        failing = self._not_passing(None, siblings) if siblings else set()
+        others = tuple(name for name in siblings if name in failing)
         together = self._written(partial(copy_steps, replace(plan, others=others)))
         if others and together:
             unhelped = self._not_passing(together, siblings)
@@ -161,13 +172,16 @@ class _SetUpSearch:
         similar = sorted(filter(likeness.get, likeness), key=likeness.__getitem__, reverse=True)
         return () if test.is_inherited else tuple(similar[:MOST_SIBLINGS])
 
-    def _variants(self, plan: Plan, broken: set[str]) -> Iterator[CandidateWriter]:
+    def _repeatable(self, plan: Plan, broken: set[str]) -> Iterator[CandidateWriter]:
         """Yield forms of the set-up that may bear being repeated, or spare the prerequisites."""
         yield partial(moving.into_single_set_up, plan)
         pollutes = bool(broken - {self.case.test})
         for chosen in adjustments.choices(self.cause.needed_state, pollutes):
             if chosen:
                 yield partial(copy_steps, replace(plan, adjustments=chosen))
+
+    def _with_new_objects(self, plan: Plan) -> Iterator[CandidateWriter]:
+        """Yield the set-up together with each way to stop the tests from sharing an object."""
         for earlier in self.earlier_tests[-1:]:
             for renew in scopes.changes(Pair(self.case.test, earlier)):
                 yield partial(_both, partial(copy_steps, plan), renew)

@@ -164,7 +164,7 @@ def _out_of_class(pair: Pair, draft: PatchDraft) -> tuple[str, str]:
     wanted = _words_of(pair) if pair.leaks else {n.attr for n in attributes if n in walk(test)}
     moved: dict[str, ast.Assign] = {}
     for node in [*owner.body, *(each for hook in once if len(hook.body) > 1 for each in hook.body)]:
-        if isinstance(node, ast.Assign) and isinstance(node.value, _MADE):
+        if isinstance(node, ast.Assign) and isinstance(node.value, _MADE) and not node.targets[1:]:
             name = last_name(node.targets[0])
             users = {unparse(n.value) for n in attributes if n.attr == name and n not in walk(node)}
             if name in wanted and users == {"self"}:
@@ -175,7 +175,7 @@ def _out_of_class(pair: Pair, draft: PatchDraft) -> tuple[str, str]:
         raise CannotEdit("nothing can be moved out of the class")
     lines = []
     for name, node in moved.items():
-        lines += _assignment(edit, f"self.{name}", node.value, edit.source.indent(node))
+        lines += _statement(edit, f"self.{name} =", node.value, edit.source.indent(node))
         edit.remove_with_gap(node)
     return _moved_words(list(moved), f"`{_begin_set_up(edit, owner, lines)}`")
 
@@ -195,12 +195,12 @@ def _begin_set_up(edit: FileEdit, owner: ast.ClassDef, lines: list[str]) -> str:
     return name
 
 
-def _assignment(edit: FileEdit, target: str, value: ast.expr, indent: str) -> list[str]:
-    """Return the lines of an assignment whose value comes from a statement with this indent."""
+def _statement(edit: FileEdit, head: str, value: ast.expr, indent: str) -> list[str]:
+    """Return the lines of `head` and a value, which comes from a statement with this indent."""
     if edit.source.lines_inside_strings(value):
         raise CannotEdit("moving the value would change a string")
     first, *rest = edit.source.code(value).splitlines()
-    return [f"{target} = {first}", *(line.removeprefix(indent) for line in rest)]
+    return [f"{head} {first}", *(line.removeprefix(indent) for line in rest)]
 
 
 def _out_of_module(pair: Pair, draft: PatchDraft) -> tuple[str, str]:
@@ -225,22 +225,17 @@ def _out_of_module(pair: Pair, draft: PatchDraft) -> tuple[str, str]:
         raise CannotEdit(f"more than tests use {name}")
     if users == [test]:
         edit.remove_with_gap(node)
-        edit.at_start(test, _assignment(edit, name, value, ""))
+        edit.at_start(test, _statement(edit, f"{name} =", value, ""))
         return _moved_words([name], f"`{test.name}`")
     if any(is_test_case(source, source.class_of(user)) for user in users):
         raise CannotEdit("a unittest method takes no fixture")
-    first, *rest = _assignment(edit, name, value, "")
-    body = [f"\t{line}" for line in (f"return {first.partition(' = ')[2]}", *rest)]
+    body = [f"\t{line}" for line in _statement(edit, "return", value, "")]
     head = [f"@{edit.name('pytest', 'fixture')}", f"def {name}():"]
     edit.remove_with_gap(node)
-    edit.insert_before(_top_level(edit, users[0]), [*head, *body, "", ""])
+    edit.define([*head, *body], None)
     for user in users:
         edit.add_parameters(user, [name])
     return _moved_words([name], "a fixture")
-
-
-def _top_level(edit: FileEdit, function: Function) -> ast.stmt:
-    return [each for each in edit.source.tree.body if first_line(each) <= function.lineno][-1]
 
 
 def _out_of_decorator(pair: Pair, draft: PatchDraft) -> tuple[str, str]:
@@ -259,7 +254,7 @@ def _out_of_decorator(pair: Pair, draft: PatchDraft) -> tuple[str, str]:
         built = [each for each in call.keywords if _is_used_up(each)]
         for each in built:
             indent = edit.source.before(test)
-            lines += _assignment(edit, f"{mock}.{each.arg}", each.value, indent)
+            lines += _statement(edit, f"{mock}.{each.arg} =", each.value, indent)
         if built:
             _drop_keywords(edit, call, {str(each.arg) for each in built})
             moved.append(f"{mock}.{built[0].arg}")

@@ -103,6 +103,16 @@ FILES = {
             sys.path.insert(0, "vets")
 
 
+        def test_opening(hour=9):
+            log = open("zoo.log")
+            zoo.start(hour, log=log)
+            assert zoo.is_open()
+
+
+        def test_opening_late():
+            test_opening(hour=11)
+
+
         async def test_waiting():
             assert await zoo.start()
 
@@ -140,6 +150,8 @@ FILES = {
         import zoo
 
         ticket = None
+        SIZES = (7,)
+        LEDGER = "ledger.txt"
 
 
         def test_buying():
@@ -216,6 +228,8 @@ def block(code, depth=1):
         ("test_own_fixture", 'cage = Cage("lion")\nzoo.add(cage)', "import Cage"),
         ("test_helper", 'cage = build("bear")\nzoo.add(cage)', "SIZES = (2, 3)\n\n\ndef build("),
         ("test_cases[yak-4]", 'zoo.add("yak", legs=4)', ""),
+        ("test_opening", 'log = open("zoo.log")\nzoo.start(9, log=log)', ""),
+        ("test_opening_late", 'log = open("zoo.log")\nzoo.start(11, log=log)', ""),
         ("Cages::test_attribute", 'cage = Cage("owl")\nzoo.add(cage)', "from zoo.cages import"),
         (
             "test_patched",
@@ -313,6 +327,43 @@ def test_a_recorded_stack_names_the_step(zoo):
     assert [step.code for step in slicing.recorded(steps, [leak], test)] == ["keeper"]
 
 
+def test_an_argument_that_another_call_supplies_can_be_dropped(zoo):
+    plan = plan_for(zoo, "test_later.py::test_visit", "test_earlier.py::test_opening")
+    steps = slicing.with_fewer_arguments(plan.steps, plan.steps[-1:])
+    assert [step.code for step in steps if step.function] == ["hour = 9", "zoo.start(hour)"]
+
+
+def test_a_constant_of_the_file_is_not_replaced(zoo):
+    text = copied(zoo, "test_same.py::test_visit", "test_earlier.py::test_helper")
+    assert text.count("SIZES = ") == 1
+
+
+def test_a_file_is_restored_by_a_fixture_that_is_named_for_what_it_provides(zoo):
+    leak = Leak("", "", "file", "files", name="checkout/ledger.txt")
+    _, undone, *_ = adjustments.choices([leak], pollutes=True)
+    earlier = "test_earlier.py::test_own_fixture"
+    text = copied(zoo, "test_same.py::test_visit", earlier, adjustments=undone)
+    fixture = """
+        def added_cage():
+            original_content = Path(LEDGER).read_bytes()
+            cage = Cage("lion")
+            zoo.add(cage)
+            yield
+            Path(LEDGER).write_bytes(original_content)
+    """
+    assert block(fixture, 0) in text
+    assert "def test_visit(added_cage):" in text
+
+
+def test_a_step_at_the_end_of_the_file_can_be_moved(tmp_path):
+    project = Project(tmp_path)
+    tests = "def test_a():\n    zoo.visit()\n\n\ndef test_b():\n    assert 1\n    zoo.start()\n"
+    project.commit({"test_end.py": tests})
+    plan = plan_for(project.snapshot(), "test_end.py::test_a", "test_end.py::test_b")
+    text = text_after(project.snapshot(), partial(moving.into_single_set_up, plan))
+    assert text.endswith("def test_b(started_zoo):\n    assert 1\n")
+
+
 def test_a_global_variable_is_declared(zoo):
     text = copied(zoo, "test_same.py::test_visit", "test_same.py::test_buying")
     assert "def test_visit():\n    global ticket\n    ticket = zoo.buy()\n" in text
@@ -321,7 +372,7 @@ def test_a_global_variable_is_declared(zoo):
 def test_steps_move_to_a_helper_that_both_tests_call(zoo):
     plan = plan_for(zoo, "test_same.py::test_visit", "test_same.py::test_building")
     moved = """
-        def set_up_building():
+        def set_up_cage():
             cage = zoo.Cage()
             # It leaks otherwise.
             cage.roof = True
@@ -330,12 +381,12 @@ def test_steps_move_to_a_helper_that_both_tests_call(zoo):
     """
     used = """
         def test_building():
-            cage = set_up_building()
+            cage = set_up_cage()
             assert cage.is_used
 
 
         def test_visit():
-            set_up_building()
+            set_up_cage()
     """
     text = text_after(zoo, partial(moving.into_helper, plan))
     assert block(moved, 0) in text

@@ -53,9 +53,8 @@ def _undone(needed: Sequence[Leak], idiom: CleanupIdiom, lines: list[str]) -> li
             if leak.how == "added":
                 idiom.defer(f"{file}.unlink", "missing_ok=True")
             else:
-                idiom.defer(
-                    f"{file}.write_bytes", idiom.assigned("content", f"{file}.read_bytes()")
-                )
+                content = idiom.assigned("original_content", f"{file}.read_bytes()")
+                idiom.defer(f"{file}.write_bytes", content)
         elif leak.kind in ("mapping", "entry"):
             # Removing the keys would take them from later tests that rely on the prerequisite.
             idiom.patch("dict", Restoration(idiom, leak, None, set()).code(), decorating=True)

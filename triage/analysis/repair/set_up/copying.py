@@ -8,12 +8,14 @@ from dataclasses import dataclass
 
 from triage.analysis.repair.editing.draft import PatchDraft
 from triage.analysis.repair.editing.edit import FileEdit
+from triage.analysis.repair.editing.hooks import NewFixtureIdiom
 from triage.analysis.repair.editing.idioms import (
     AddCleanupIdiom,
     CleanupIdiom,
     FixtureIdiom,
     TearDownIdiom,
 )
+from triage.analysis.repair.set_up.names import fixture_name
 from triage.analysis.repair.set_up.reading import WrittenTest
 from triage.analysis.repair.set_up.slicing import tidied
 from triage.analysis.repair.set_up.steps import Step, unindented, written_out
@@ -27,7 +29,6 @@ from triage.ingest.source.syntax import (
     Import,
     first_line,
     is_docstring,
-    last_name,
     names_in,
     own_nodes,
     parameters,
@@ -74,7 +75,7 @@ def copy_steps(plan: Plan, draft: PatchDraft) -> tuple[str, str]:
             f"Load what an earlier test loaded for {name}",
             f"The file of `{name}` now loads what the test relied on {plan.earlier} for.",
         )
-    if plan.others or test.is_inherited:
+    if plan.others or test.is_inherited or _needs_finalizer(plan, edit, test, steps):
         where = _in_shared_set_up(plan, draft, test, steps)
         return title, f"`{where}` now does the set-up that `{name}` relied on {plan.earlier} for."
     kind = AddCleanupIdiom if test.is_unittest else FixtureIdiom
@@ -95,6 +96,15 @@ def copy_steps(plan: Plan, draft: PatchDraft) -> tuple[str, str]:
 def discarding(function: Function) -> list[str]:
     """Return the lines that keep the output of a set-up from the test's assertions."""
     return [f"{name}.{_CAPTURES[name]}()" for name in parameters(function) if name in _CAPTURES]
+
+
+def _needs_finalizer(plan: Plan, edit: FileEdit, test: WrittenTest, steps: list[Step]) -> bool:
+    """Whether the test would have to register a clean-up, which reads better after a `yield`."""
+    if test.is_unittest:
+        return False
+    idiom = FixtureIdiom(FileEdit(edit.snapshot, edit.source), test.function)
+    _fill(idiom, plan, steps)
+    return any(line.startswith("request.addfinalizer(lambda") for line in idiom.lines)
 
 
 def _first_statement(function: Function, steps: Sequence[Step]) -> ast.stmt:
@@ -181,13 +191,13 @@ def _fill(idiom: CleanupIdiom, plan: Plan, steps: Sequence[Step]) -> None:
     """Give the idiom the lines and the fixtures of some steps."""
     function = idiom.function
     used = {name for step in steps for name in step.uses}
-    if "self" in used and "self" not in parameters(function):
+    if "self" in used and not idiom.owner:
         raise CannotEdit("the steps belong to a class")
     awaits = any(re.search(r"\bawait\b|^async (with|for)", step.code) for step in steps)
     if awaits and isinstance(function, ast.FunctionDef):
         raise CannotEdit("the steps belong to a coroutine")
     for name in (step.code for step in steps if step.kind == "fixture"):
-        if isinstance(idiom, FixtureIdiom):
+        if idiom.takes_fixtures:
             idiom.fixture(name)
         elif name in used or idiom.role != "test":
             raise CannotEdit(f"{function.name} takes no fixture")
@@ -248,7 +258,8 @@ def _in_shared_set_up(plan: Plan, draft: PatchDraft, test: WrittenTest, steps: l
     """Write the steps into the class's set-up or a new fixture, and return its name."""
     edit = draft.edit(test.home.path)
     users = [test.function, *(draft.test(other)[1] for other in plan.others)]
-    if not test.is_unittest and not test.is_inherited and all(s.kind == "fixture" for s in steps):
+    only_fixtures = all(step.kind == "fixture" for step in steps) and not plan.adjustments
+    if only_fixtures and not test.is_unittest and not test.is_inherited:
         for user in users:
             edit.add_parameters(user, [step.code for step in steps])
         return steps[0].code
@@ -271,32 +282,24 @@ def _in_shared_set_up(plan: Plan, draft: PatchDraft, test: WrittenTest, steps: l
     return name
 
 
+class _SetUpFixture(NewFixtureIdiom):
+    """A new fixture whose patches are in force during its set-up, and not only around `yield`."""
+
+    enter, start = CleanupIdiom.enter, CleanupIdiom.start
+
+
 def _in_new_fixture(plan: Plan, edit: FileEdit, steps: list[Step], users: list[Function]) -> str:
-    name = name_for(plan, edit)
-    owner = edit.source.class_of(users[0])
     if not all(user in edit.source.parents for user in users):
         raise CannotEdit("an inherited test cannot ask for a fixture")
-    idiom = FixtureIdiom(edit, _stand_in(f"@fixture\ndef {name}({'self' * bool(owner)}): pass"))
+    name = fixture_name(steps, edit.source)
+    idiom = _SetUpFixture(edit, name, edit.source.class_of(users[0]), "test")
     _fill(idiom, plan, steps)
-    arguments = dict.fromkeys([*parameters(idiom.function), *idiom.fixtures])
-    head = [f"@{edit.name('pytest', 'fixture')}", f"def {name}({', '.join(arguments)}):"]
-    lines = [*head, *(f"\t{line}" for line in idiom.lines), *[""] * (1 if owner else 2)]
-    edit.insert_before(min(users, key=first_line), lines)
+    idiom.finish()
     for user in users:
         edit.add_parameters(user, [name])
+        if plan.discards_output and discarding(user):
+            edit.at_start(user, discarding(user))
     return name
-
-
-def name_for(plan: Plan, edit: FileEdit) -> str:
-    """Return a free name for a function that holds the steps, after the test that they are from."""
-    test = name_in(plan.prerequisites[-1]).partition("[")[0]
-    stem = re.sub(r"^test_?\d*_?", "", test).lower()
-    if not stem.isidentifier():
-        stem = last_name(getattr(plan.steps[-1].statement, "value", None)).lower() or "state"
-    for name in (f"set_up_{stem}", f"prepare_{stem}"):
-        if not re.search(rf"\b{name}\b", edit.source.text):
-            return name
-    raise CannotEdit("no name is free")
 
 
 def _stand_in(code: str) -> Function:

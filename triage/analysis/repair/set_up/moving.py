@@ -5,11 +5,8 @@ from dataclasses import dataclass
 
 from triage.analysis.repair.editing.draft import PatchDraft
 from triage.analysis.repair.editing.edit import FileEdit
-from triage.analysis.repair.set_up.copying import (
-    Plan,
-    discarding,
-    name_for,
-)
+from triage.analysis.repair.set_up.copying import Plan, discarding
+from triage.analysis.repair.set_up.names import fixture_name, helper_name
 from triage.analysis.repair.set_up.reading import WrittenTest
 from triage.analysis.repair.set_up.steps import Step, unindented
 from triage.ingest.source.assertions import is_assertion
@@ -64,7 +61,7 @@ def _function(head: list[str], body: list[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _Span:
     """The neighbouring statements of an earlier test that hold all the steps of a plan."""
 
     edit: FileEdit
@@ -73,7 +70,7 @@ class _Stretch:
     statements: list[ast.stmt]
 
     @classmethod
-    def of(cls, plan: Plan, draft: PatchDraft) -> "_Stretch":
+    def of(cls, plan: Plan, draft: PatchDraft) -> "_Span":
         test = WrittenTest.read(draft, plan.test)
         edit, earlier = draft.test(plan.prerequisites[-1])
         steps = [step for step in plan.steps if step.kind != "fixture"]
@@ -120,7 +117,7 @@ class _Stretch:
             raise CannotEdit("nothing would be left of the earlier test")
         source = self.edit.source
         end = last_line(self.statements[-1]) + 1
-        while not source.lines[end - 1].strip():
+        while end < last_line(self.earlier) and not source.lines[end - 1].strip():
             end += 1
         start = source.line_start(first_line(self.statements[0]))
         self.edit.replace_text(start, source.line_start(end), "")
@@ -128,19 +125,19 @@ class _Stretch:
 
 def into_helper(plan: Plan, draft: PatchDraft) -> tuple[str, str]:
     """Move the steps into a function that both tests call."""
-    stretch = _Stretch.of(plan, draft)
-    edit, test, inputs = stretch.edit, stretch.test, stretch.inputs
-    name = name_for(plan, edit)
+    span = _Span.of(plan, draft)
+    edit, test, inputs = span.edit, span.test, span.inputs
+    name = helper_name(plan.steps, edit.source)
     if "self" in inputs:
-        if test.owner is None or stretch.earlier not in test.owner.body:
+        if test.owner is None or span.earlier not in test.owner.body:
             raise CannotEdit("the steps belong to another class")
-        edit.define(_function([f"def {name}({', '.join(inputs)}):"], stretch.body()), test.owner)
+        edit.define(_function([f"def {name}({', '.join(inputs)}):"], span.body()), test.owner)
         call = f"self.{name}({', '.join(inputs[1:])})"
     else:
         call = f"{name}({', '.join(inputs)})"
-        stretch.insert_function([f"def {call}:"])
-    receiving = f"{', '.join(stretch.outputs)} = " if stretch.outputs else ""
-    edit.replace_span(stretch.statements[0], stretch.statements[-1], receiving + call)
+        span.insert_function([f"def {call}:"])
+    receiving = f"{', '.join(span.outputs)} = " if span.outputs else ""
+    edit.replace_span(span.statements[0], span.statements[-1], receiving + call)
     edit.add_parameters(test.function, inputs)
     edit.at_start(test.function, [call, *(discarding(test.function) * plan.discards_output)])
     return (
@@ -151,29 +148,29 @@ def into_helper(plan: Plan, draft: PatchDraft) -> tuple[str, str]:
 
 def into_single_set_up(plan: Plan, draft: PatchDraft) -> tuple[str, str]:
     """Move steps that must not be repeated into a fixture or class set-up, which runs once."""
-    stretch = _Stretch.of(plan, draft)
-    edit, test, outputs = stretch.edit, stretch.test, stretch.outputs
-    if stretch.inputs or len(outputs) > (not test.is_unittest):
+    span = _Span.of(plan, draft)
+    edit, test, outputs = span.edit, span.test, span.outputs
+    if span.inputs or len(outputs) > (not test.is_unittest):
         raise CannotEdit("the steps are tied to their test")
     if test.is_unittest and test.owner:
         name = "setUpClass"
-        if stretch.earlier not in test.owner.body:
+        if span.earlier not in test.owner.body:
             raise CannotEdit("the tests share no class")
         if present := test.method(name):
-            edit.insert_after(present.body[-1], stretch.body())
+            edit.insert_after(present.body[-1], span.body())
         else:
-            body = ["super().setUpClass()", *stretch.body()]
+            body = ["super().setUpClass()", *span.body()]
             edit.define(_function(["@classmethod", "def setUpClass(cls):"], body), test.owner, True)
     else:
-        name = outputs[0] if outputs else name_for(plan, edit)
+        name = outputs[0] if outputs else fixture_name(plan.steps, edit.source)
         if name in edit.source.definitions or name in edit.source.constants:
             raise CannotEdit(f"{name} means something else here")
         # A module's fixture is built again whenever another file's test has run in between.
         scope = f"scope={edit.source.string('session')}"
-        stretch.insert_function([f"@{edit.name('pytest', 'fixture')}({scope})", f"def {name}():"])
+        span.insert_function([f"@{edit.name('pytest', 'fixture')}({scope})", f"def {name}():"])
         edit.add_parameters(test.function, [name])
-        _add_parameter(edit, stretch.earlier, name)
-    stretch.remove()
+        _add_parameter(edit, span.earlier, name)
+    span.remove()
     return (
         f"Share the set-up of an earlier test with {test.function.name}",
         f"The set-up of {plan.earlier} moves to `{name}`, which runs once for both tests.",

@@ -16,6 +16,7 @@ from triage.ingest.source.source_file import CannotEdit, SourceFile
 from triage.ingest.source.syntax import (
     Function,
     assigned,
+    dotted_name,
     keyword,
     last_name,
     local_names,
@@ -82,7 +83,16 @@ class WrittenTest:
 
 
 def _arguments(function: Function) -> list[str]:
-    return [name for name in parameters(function) if name not in ("self", "cls")]
+    """Return the parameters for which pytest or a decorator has to pass a value."""
+    given = {"self", "cls", *_defaults(function)}
+    return [name for name in parameters(function) if name not in given]
+
+
+def _defaults(function: Function) -> dict[str, ast.expr]:
+    args = function.args
+    positional = zip(reversed(args.posonlyargs + args.args), reversed(args.defaults), strict=False)
+    pairs = [*positional, *zip(args.kwonlyargs, args.kw_defaults, strict=True)]
+    return {parameter.arg: value for parameter, value in pairs if value}
 
 
 def steps_before(draft: PatchDraft, test: WrittenTest, prerequisites: Sequence[str]) -> list[Step]:
@@ -127,8 +137,39 @@ def _steps_of_test(earlier: WrittenTest, test: WrittenTest) -> list[Step]:
     for set_up in filter(None, map(earlier.method, CLASS_SET_UPS if is_other_class else ())):
         own = steps_of(earlier.home, set_up, set_up.body)
         steps += (step for step in own if "super" not in step.uses)
-    steps += [*given, *patches, *steps_of(source, function, function.body, patches)]
+    steps += [*given, *patches, *_steps_of_call(source, (function,), {}, patches)]
     return _with_plain_variables(steps) if is_other_class else steps
+
+
+def _steps_of_call(
+    source: SourceFile,
+    stack: tuple[Function, ...],
+    passed: dict[str, ast.expr],
+    blocks: tuple[Step, ...],
+) -> Iterator[Step]:
+    """Yield the steps of the last test in `stack`. Of a test that it calls, the steps are taken."""
+    function = stack[-1]
+    for name, value in (_defaults(function) | passed).items():
+        if ast.unparse(value) != name:
+            code = f"{name} = {unindented(source, value)}"
+            yield Step(source, function, value, code, blocks=blocks)
+    for step in steps_of(source, function, function.body, blocks):
+        call = step.node.value if isinstance(step.node, ast.Expr) else None
+        called = _test_called(source, function, call)
+        if not (isinstance(call, ast.Call) and called):
+            yield step
+        elif called not in stack:
+            names = (name for name in parameters(called) if name != "self")
+            values = dict(zip(names, call.args, strict=False))
+            values |= {each.arg: each.value for each in call.keywords if each.arg}
+            yield from _steps_of_call(source, (*stack, called), values, step.blocks)
+
+
+def _test_called(source: SourceFile, caller: Function, call: ast.expr | None) -> Function | None:
+    owner = source.class_of(caller)
+    name = dotted_name(call) if call else ""
+    found = source.definitions.get(name.replace("self.", f"{owner.name}.") if owner else name)
+    return found.node if found and found.is_test and isinstance(found.node, Function) else None
 
 
 def _with_plain_variables(steps: list[Step]) -> list[Step]:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from triage.analysis.diagnosis.findings import Leak
 from triage.analysis.repair.set_up.reading import WrittenTest
 from triage.analysis.repair.set_up.steps import Step, holds_line
+from triage.ingest.logs.model import Frame
 from triage.ingest.source.assertions import is_assertion
 from triage.ingest.source.imports import global_names, imported_names
 from triage.ingest.source.syntax import (
@@ -17,6 +18,7 @@ from triage.ingest.source.syntax import (
     Import,
     assigned,
     calls_in,
+    last_line,
     last_name,
     names_in,
     strings_in,
@@ -30,7 +32,6 @@ _MAKING = re.compile(
 _UNDOING = re.compile(r"clean\w*|clear|close|del\w*|drop|purge|remove|reset|rm\w+|stop|un\w+")
 _COMMON_WORDS = {"self", "cls", "test", "assert", "def", "equal", "error", "not", "is", "in", "no"}
 _DISPLAYS = ast.List | ast.Dict | ast.Set
-_RELEASES = ("addCleanup", "addfinalizer", "close")
 
 
 def words_in(text: str) -> set[str]:
@@ -60,7 +61,7 @@ def effects_among(steps: Sequence[Step], test: WrittenTest) -> list[Step]:
             plain = isinstance(step.statement, ast.ImportFrom) or "." not in step.code
             return bool(tops - sys.stdlib_module_names if plain else tops)
         fills_local = step.changes and step.changes <= containers
-        return not (is_assertion(step.statement) or _releases(step) or fills_local)
+        return not (is_assertion(step.statement) or step.releases or fills_local)
 
     return [step for step in steps if step.has_effect and is_new(step)]
 
@@ -71,16 +72,27 @@ def recorded(steps: Sequence[Step], needed: Iterable[Leak], test: WrittenTest) -
     for leak in needed:
         for frame in leak.stack:
             here = [step for step in steps if holds_line(step, frame.file, frame.line)]
-            found.update(here or (step for step in steps if _leads_to(step, test, frame.line)))
+            found.update(here or (step for step in steps if _leads_to(step, test, frame)))
             if here:
                 break
     return [step for step in steps if step in found]
 
 
-def _leads_to(step: Step, test: WrittenTest, line: int) -> bool:
-    """Whether the step asks for a fixture whose body holds the line."""
-    _, fixture = test.fixtures.get(step.code, (None, None))
-    return fixture is not None and fixture.lineno <= line <= (fixture.end_lineno or 0)
+def _leads_to(step: Step, test: WrittenTest, frame: Frame) -> bool:
+    """Whether the step asks for the fixture that the frame is in."""
+    if step.code not in test.fixtures:
+        return False
+    source, fixture = test.fixtures[step.code]
+    return source.path == frame.file and fixture.lineno <= frame.line <= last_line(fixture)
+
+
+def _verbs_in(node: ast.AST) -> set[str]:
+    return {word for call in calls_in(node) for word in words_in(last_name(call))}
+
+
+def sounds_like_set_up(node: ast.AST) -> bool:
+    """Whether the code calls something whose name says that it makes or stores a thing."""
+    return any(map(_MAKING.fullmatch, _verbs_in(node)))
 
 
 def by_likelihood(effects: Sequence[Step], test: WrittenTest, failure: str) -> list[Step]:
@@ -92,14 +104,13 @@ def by_likelihood(effects: Sequence[Step], test: WrittenTest, failure: str) -> l
         _, fixture = test.fixtures.get(step.code, (None, None))
         node = fixture or step.statement
         words = words_in(ast.unparse(node))
-        verbs = {word for call in calls_in(node) for word in words_in(last_name(call))}
         return (
             min(len(words & said) + len(words & written) / 2, 1.5)
             + any(text in quoted or (text and text in failure) for text in strings_in(node))
-            + 2 * (any(map(_MAKING.fullmatch, verbs)) or step.stores_outside)
+            + 2 * (sounds_like_set_up(node) or step.stores_outside)
             + (step.kind == "statement" and isinstance(node, ast.Expr))
             + 2 * (fixture is not None)
-            - 2 * any(map(_UNDOING.fullmatch, verbs))
+            - 2 * any(map(_UNDOING.fullmatch, _verbs_in(node)))
             - (step.kind == "checked-call")
             - 4 * any(is_assertion(block.statement) for block in step.blocks)
         )
@@ -131,7 +142,7 @@ def sliced(steps: Sequence[Step], chosen: Collection[Step]) -> list[Step]:
     kept.update(
         step
         for step in steps
-        if _releases(step) and step.uses & own and step.uses <= own | {"self", "request"}
+        if step.releases and step.uses & own and step.uses <= own | {"self", "request"}
         if kept.issuperset(step.blocks)
     )
     return [step for step in steps if step in kept]
@@ -144,16 +155,28 @@ def _star_imports(steps: Sequence[Step], kept: set[Step]) -> list[Step]:
     return [step for step in steps if "*" in step.defines and step.source.path in files]
 
 
-def _releases(step: Step) -> bool:
-    return isinstance(step.statement, ast.Expr) and last_name(step.statement.value) in _RELEASES
-
-
 def with_preparation(steps: Sequence[Step], chosen: Collection[Step]) -> list[Step]:
     """Add the earlier steps that change the objects which the chosen ones read from variables."""
     kept = sliced(steps, chosen)
     own = {name for step in kept if not isinstance(step.statement, Import) for name in step.defines}
     earlier = steps[: max(map(steps.index, chosen)) + 1]
     return [step for step in earlier if step in chosen or step.changes & own]
+
+
+def with_fewer_arguments(steps: Sequence[Step], chosen: Collection[Step]) -> list[Step]:
+    """Drop the chosen calls' keyword arguments that other calls supply, and then those calls."""
+    made = {name for step in steps if step.function and step.has_effect for name in step.defines}
+
+    def shortened(step: Step) -> Step:
+        call, text = getattr(step.statement, "value", None), step.parsed
+        if not isinstance(call, ast.Call) or made.isdisjoint(names_in(*call.keywords)):
+            return step
+        kept = [each for each in call.keywords if made.isdisjoint(names_in(each))]
+        arguments = ", ".join([*map(text.code, call.args), *map(text.code, kept)])
+        return replace(step, code=f"{step.code[: text.end(call.func)]}({arguments})")
+
+    new = {step: shortened(step) for step in chosen}
+    return sliced([new.get(step, step) for step in steps], new.values())
 
 
 def tidied(steps: Sequence[Step], test: WrittenTest) -> list[Step]:
@@ -206,15 +229,15 @@ def _fits_inline(step: Step, name: str, user: Step, later: Sequence[Step]) -> bo
 
 
 def _without_clashes(steps: list[Step], test: WrittenTest) -> list[Step]:
-    """Rename the variables that would hide a global name or an argument that the test reads."""
-    read = names_in(test.function)
-    taken = (global_names(test.home) & read) | set(test.requested)
+    """Rename the variables that would hide a name that the test reads, or replace a global one."""
+    present = global_names(test.home)
+    taken = (present & names_in(test.function)) | set(test.requested)
     variables = (
         name
         for step in steps
         if step.kind != "fixture" and not step.stores_outside
         if not isinstance(step.statement, Import | ast.Global | FunctionOrClass)
-        for name in step.defines & taken
+        for name in step.defines & (taken if step.function else taken | present)
     )
     names = {name: f"initial_{name.lower()}" for name in variables}
     return [step if step.kind == "fixture" else step.renamed(names) for step in steps]

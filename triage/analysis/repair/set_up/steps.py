@@ -28,6 +28,7 @@ from triage.ingest.source.syntax import (
 
 _PURE_BUILTINS = set(dir(builtins)) - {"next", "open", "setattr", "delattr", "exec", "__import__"}
 _NO_SET_UP = re.compile(r"pytest\.|os\.path\.|(.*\.)?(sleep|readouterr|skipTest|subTest)$")
+_RELEASES = ("addCleanup", "addfinalizer", "close")
 _DEFERRED = ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
@@ -104,6 +105,11 @@ class Step:
     def stores_outside(self) -> bool:
         """Whether it assigns to a global variable, or to a part of some object."""
         return bool(self._stores or self._globals_set)
+
+    @property
+    def releases(self) -> bool:
+        """Whether it closes something, or registers a clean-up."""
+        return isinstance(self.statement, ast.Expr) and last_name(self.statement.value) in _RELEASES
 
     @property
     def has_effect(self) -> bool:
