@@ -36,6 +36,11 @@ FILES = {
             return ROUTES[town.upper()]
 
 
+        def sack_for(town):
+            ROUTES[town] = 1
+            return Sack()
+
+
         def days_to(town):
             return ROUTES[town]
 
@@ -122,6 +127,18 @@ FILES = {
 
         def test_upper_case():
             assert post.code_of("ELY") == 3
+    """,
+    "test_port.py": """
+        import post
+
+
+        def test_posting():
+            sack = post.sack_for("port")
+            sack.put("port")
+
+
+        def test_port():
+            assert post.ROUTES["port"] == 1
     """,
     "test_days.py": """
         import post
@@ -244,6 +261,13 @@ def test_steps_that_would_add_up_get_a_new_object_for_each_test(post):
     lines = next(repairs(post, f"{suite}::test_size", f"{suite}::test_putting"))
     assert "+def setup_method(self):" in lines
     assert lines[-2:] == ['+self.sack.put("bill")', '+self.sack.put("card")']
+
+
+@pytest.mark.thorough
+def test_known_state_does_not_keep_a_step_that_only_brought_the_needed_one(post):
+    needed = (replace(WEST, stack=(), keys=("'port'",)),)
+    lines = next(repairs(post, "test_port.py::test_port", "test_port.py::test_posting", needed))
+    assert lines == ['+post.sack_for("port")']
 
 
 @pytest.mark.thorough

@@ -351,8 +351,7 @@ def test_a_file_is_restored_by_a_fixture_that_is_named_for_what_it_provides(zoo)
             yield
             Path(LEDGER).write_bytes(original_content)
     """
-    assert block(fixture, 0) in text
-    assert "def test_visit(added_cage):" in text
+    assert f"{block(fixture, 0)}\n\ndef test_visit(added_cage):" in text
 
 
 def test_a_step_at_the_end_of_the_file_can_be_moved(tmp_path):

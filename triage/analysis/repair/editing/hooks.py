@@ -53,6 +53,9 @@ class NewFixtureIdiom(CleanupIdiom):
             f"def {name}({', '.join(parameters)}):",
             *(f"\t{line}" for line in (*self._set_up(), *pause, *self._cleanups)),
         ]
+        self.place(lines)
+
+    def place(self, lines: list[str]) -> None:
         self.edit.define(lines, self.owner)
 
 

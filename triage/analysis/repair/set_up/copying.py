@@ -283,16 +283,24 @@ def _in_shared_set_up(plan: Plan, draft: PatchDraft, test: WrittenTest, steps: l
 
 
 class _SetUpFixture(NewFixtureIdiom):
-    """A new fixture whose patches are in force during its set-up, and not only around `yield`."""
+    """A new fixture that stands just above the first test that requests it."""
 
+    # A patch has to be in force during the set-up too, and not only around the `yield`.
     enter, start = CleanupIdiom.enter, CleanupIdiom.start
+
+    def __init__(self, edit: FileEdit, name: str, user: Function) -> None:
+        super().__init__(edit, name, edit.source.class_of(user), "test")
+        self.user = user
+
+    def place(self, lines: list[str]) -> None:
+        self.edit.insert_before(self.user, [*lines, *[""] * (1 if self.owner else 2)])
 
 
 def _in_new_fixture(plan: Plan, edit: FileEdit, steps: list[Step], users: list[Function]) -> str:
     if not all(user in edit.source.parents for user in users):
         raise CannotEdit("an inherited test cannot ask for a fixture")
     name = fixture_name(steps, edit.source)
-    idiom = _SetUpFixture(edit, name, edit.source.class_of(users[0]), "test")
+    idiom = _SetUpFixture(edit, name, min(users, key=first_line))
     _fill(idiom, plan, steps)
     idiom.finish()
     for user in users:
