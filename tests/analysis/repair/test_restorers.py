@@ -208,6 +208,45 @@ ROWS = {
                  self.assertTrue(run())
         """,
     ),
+    "an inherited attribute is not created": (
+        RATE | {"path": "Till", "how": "added", "overrides": True},
+        {},
+        """
+         from unittest import mock
+         from shop import Till
+         class Suite(TestCase):
+        +    @mock.patch.object(Till, "RATE", 5)
+             def test_it(self):
+        -        Till.RATE = 5!
+                 self.assertTrue(run())
+        """,
+    ),
+    "an attribute that the product adds is removed even if the test fails": (
+        RATE | {"how": "added"},
+        {},
+        """
+         import shop
+        -def test_it():
+        +def test_it(monkeypatch):
+        +    monkeypatch.setattr(shop, "RATE", None, raising=False)
+
+             shop.open()!
+             assert run()
+        """,
+    ),
+    "a value of several lines is no obstacle": (
+        RATE,
+        PYTHON_2,
+        """
+         import shop
+         class Suite(TestCase):
+             def test_it(self):
+        +        self.addCleanup(setattr, shop, "RATE", shop.RATE)
+                 shop.RATE = (1!
+                              + 2)
+                 self.assertTrue(run())
+        """,
+    ),
     "a config module patches itself": (
         {"kind": "config", "module": "torch._dynamo.config", "name": "verbose"},
         {},
@@ -269,11 +308,16 @@ def test_the_first_clean_up_is_the_one_that_a_maintainer_would_write(tmp_path, n
 
 @pytest.mark.parametrize(
     ("kind", "place"),
-    [("file", "home/.netrc"), ("folder", "checkout/build"), ("file", "checkout/shop.py")],
+    [
+        ("file", "home/.netrc"),
+        ("folder", "checkout/build"),
+        ("file", "checkout/shop.py"),
+        ("folder", "root/srv/data"),
+    ],
 )
 def test_what_may_be_somebody_s_own_is_never_removed(tmp_path, kind, place):
     fields = RECEIPT | {"kind": kind, "name": place}
-    written = offered(tmp_path, fields, {}, "def test_it():\n    run()!\n")
+    written = offered(tmp_path, fields, {}, "def test_it():\n    run('/srv/data')!\n")
     assert not [
         each for each in written if "remove" in str(each.files) or "rmtree" in str(each.files)
     ]

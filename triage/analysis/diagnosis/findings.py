@@ -61,6 +61,8 @@ class Leak:
     new: str | None = None
     # Code for a dictionary's keys that changed, where all are literals.
     keys: tuple[str, ...] = ()
+    # The attribute was added, and hides one that its owner inherits.
+    overrides: bool = False
 
 
 @dataclass(frozen=True)

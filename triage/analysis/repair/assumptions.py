@@ -12,6 +12,7 @@ from triage.analysis.repair.candidate import Candidate, Preference
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft, candidates
 from triage.analysis.repair.editing.edit import FileEdit
 from triage.analysis.repair.editing.idioms import CleanupIdiom, nth_idiom
+from triage.analysis.repair.editing.literals import code_for, value_of
 from triage.analysis.repair.editing.references import reference_to
 from triage.analysis.repair.polluted_pair import Pair, code_run_by, pair_of, sibling_tests
 from triage.ingest.source.assertions import is_assertion
@@ -210,12 +211,12 @@ def _start_without(idiom: CleanupIdiom, leak: Leak) -> None:
         return
     if leak.kind in ("attribute", "setting") and leak.old and leak.name.isidentifier():
         owner = reference_to(idiom, leak.module, leak.path, leak.file, leak.also_named)
-        idiom.set_attribute(owner, leak.name, _code(idiom, _literal(leak.old)))
+        idiom.set_attribute(owner, leak.name, _code(idiom, value_of(leak.old)))
     elif leak.kind in ("entry", "mapping") and leak.how == "added" and leak.keys:
         if len(leak.keys) > MOST_KEYS:
             raise CannotEdit("there are too many keys to list")
         mapping = reference_to(idiom, leak.module, leak.path, leak.file, leak.also_named)
-        _without_keys(idiom, mapping, list(map(_literal, leak.keys)))
+        _without_keys(idiom, mapping, list(map(value_of, leak.keys)))
     else:
         raise CannotEdit(f"the test cannot set {leak.description}")
 
@@ -230,15 +231,7 @@ def _without_keys(idiom: CleanupIdiom, mapping: str, keys: list[object]) -> None
             idiom.lines.append(f"{mapping}.pop({key}, None)")
 
 
-def _literal(code: str) -> object:
-    """Return the value of a literal that a run reported, which is untrusted."""
-    try:
-        return ast.literal_eval(code)
-    except (SyntaxError, ValueError, TypeError):
-        raise CannotEdit(f"{code} is not a literal") from None
-
-
 def _code(idiom: CleanupIdiom, value: object) -> str:
     if isinstance(value, str) and value.startswith("/"):
         raise CannotEdit("the path may be that of this machine")
-    return idiom.string(value) if isinstance(value, str) else repr(value)
+    return code_for(idiom.edit.source, value)

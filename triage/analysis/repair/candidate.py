@@ -32,3 +32,5 @@ class Candidate:
     preference: float = Preference.USUAL
     # It rests on the recipe's own runs or measurements, so a trial run would add nothing.
     measured: bool = False
+    # The call that it adds, where other candidates add the same call in other places.
+    call: str = ""

@@ -16,9 +16,10 @@ from triage.analysis.repair.candidate import Candidate, Preference
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft, candidates
 from triage.analysis.repair.editing.edit import FileEdit
 from triage.analysis.repair.editing.function_roles import role_of
-from triage.analysis.repair.editing.hooks import CHOICES, Reach, around_tests
-from triage.analysis.repair.editing.idioms import CleanupIdiom, nth_idiom
+from triage.analysis.repair.editing.hooks import CHOICES, REACH_PREFERENCE, Reach, around_tests
+from triage.analysis.repair.editing.idioms import MOST_IDIOMS, CleanupIdiom, nth_idiom
 from triage.analysis.repair.inverses import reload_again, reloads_in
+from triage.analysis.repair.polluted_pair import sibling_tests, statement_behind
 from triage.analysis.repair.restoration import Restoration, Restorer, noun_for
 from triage.analysis.repair.restorers import restorers_for
 from triage.analysis.repair.trial_patches import one_failing_run
@@ -27,9 +28,6 @@ from triage.ingest.source.source_file import CannotEdit, body_statements
 from triage.ingest.source.syntax import Function, assigned, calls_in, walk
 
 MOST_COMBINATIONS = 50
-MOST_IDIOMS = 3
-# The wider a clean-up reaches, the more tests it may disturb.
-_REACH_PREFERENCE = {"test": -0.5, "class": 0, "module": -0.5, "module-once": -2, "folder": -3}
 _FOR_EACH_SIBLING, _MOST_FOR_SIBLINGS = 2, 6
 
 # The way to undo each kind of leak.
@@ -78,25 +76,16 @@ def _writers(main: Snapshot, leaks: Sequence[Leak]) -> Iterator[CandidateWriter]
     welcome: float = _FOR_EACH_SIBLING * max(_siblings(*origin) for origin in origins)
     welcome += Preference.AT_THE_CAUSE * (len(leaks) > len(_distinct(leaks)))
     # Only a conftest.py covers polluters in several files.
-    welcome -= _REACH_PREFERENCE["folder"] * (len({edit for edit, _, _ in origins}) > 1)
+    welcome -= REACH_PREFERENCE["folder"] * (len({edit for edit, _, _ in origins}) > 1)
     for reach in ("module-once",) if is_once else get_args(Reach):
-        preference = _REACH_PREFERENCE[reach] + min(welcome, _MOST_FOR_SIBLINGS) * (reach != "test")
+        preference = REACH_PREFERENCE[reach] + min(welcome, _MOST_FOR_SIBLINGS) * (reach != "test")
         for ways, choice in product(all_ways, range(CHOICES)):
             yield partial(_around_tests, leaks, ways, reach, choice, preference)
 
 
 def _origin(draft: PatchDraft, leak: Leak) -> tuple[FileEdit, Function, ast.stmt | None]:
     """Find the test, set-up or fixture that made the change, and the statement that did."""
-    for frame in leak.stack:
-        try:
-            edit = draft.edit(frame.file)
-            function = edit.source.function_at(frame.line)
-        except CannotEdit:
-            continue
-        statement = edit.source.statement_at(frame.line)
-        if role_of(edit.source, function) != "helper" and statement is not function:
-            return edit, function, statement
-    return *draft.test(leak.polluter), None
+    return statement_behind(draft, leak) or (*draft.test(leak.polluter), None)
 
 
 def _reloads(function: Function, statement: ast.stmt) -> bool:
@@ -120,8 +109,7 @@ def _siblings(edit: FileEdit, function: Function, statement: ast.stmt | None) ->
         return shared | {name for name in called if not name.startswith("self.assert")}
 
     done = deeds(statement) if statement else set()
-    tests = (each.node for each in edit.source.definitions.values() if each.is_test)
-    return sum(done <= deeds(test) for test in tests if test is not function) if done else 0
+    return sum(done <= deeds(test) for test in sibling_tests(edit, function)) if done else 0
 
 
 def _distinct(leaks: Sequence[Leak]) -> list[Leak]:

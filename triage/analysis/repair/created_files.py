@@ -19,6 +19,8 @@ def remove(task: Restoration) -> float:
     may_be_there = root in ("home", "root") or (root == "checkout" and _is_tracked(task, path))
     if leak.how != "added" or may_be_there:
         raise CannotEdit("the file may be somebody's own")
+    if root == "root" and leak.kind == "folder":
+        raise CannotEdit("on another machine, the folder may hold other files")
     code = next(_spellings(task), None)
     if code is None and (root != "checkout" or leak.kind == "folder"):
         raise CannotEdit("the test does not name the path")

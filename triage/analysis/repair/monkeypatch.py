@@ -68,7 +68,8 @@ def _attribute_call(source: SourceFile, leak: Leak | None, statement: ast.stmt) 
         case ast.Assign(targets=[ast.Attribute(value=owner, attr=name)]) if is_leaked(name):
             value = argument(source, statement.value)
             call = ["setattr", source.code(owner), source.string(name), value]
-            return [*call, "raising=False"] if leak and leak.how == "added" else call
+            is_missing = leak and leak.how == "added" and not leak.overrides
+            return [*call, "raising=False"] if is_missing else call
         case ast.Delete(targets=[ast.Attribute(value=owner, attr=name)]) if is_leaked(name):
             return ["delattr", source.code(owner), source.string(name)]
     return None
@@ -131,9 +132,9 @@ def by_mock_patch(task: Restoration) -> float:
     # A decorator's arguments are made once, on import.
     is_constant = not any("(" in each or "[" in each or each == "{}" for each in arguments)
     is_global = idiom.edit.is_global(", ".join(arguments[:3]), idiom.function)
-    decorating = is_first and is_constant and is_global and idiom.role == "test"
+    decorating = is_first and is_constant and is_global and idiom.takes_decorators
     if how == "config":
-        if not decorating or isinstance(idiom.function, ast.AsyncFunctionDef):
+        if not decorating:
             raise CannotEdit("the setting cannot be patched by a decorator")
         idiom.edit.decorate(idiom.function, f"{arguments[0]}({arguments[1]})")
     else:

@@ -15,7 +15,7 @@ from triage.analysis.repair.editing.idioms import CleanupIdiom, nth_idiom
 from triage.analysis.repair.editing.literals import interpolated, literals_in
 from triage.ingest.logs.model import Frame
 from triage.ingest.source.source_file import CannotEdit
-from triage.ingest.source.syntax import Function, assigned, last_name, parameters, string, walk
+from triage.ingest.source.syntax import assigned, last_name, parameters, string, walk
 
 # Calls that only build a path from its parts.
 _JOINING = ("join", "Path", "abspath", "realpath", "expanduser")
@@ -107,14 +107,9 @@ def _attribute(idiom: CleanupIdiom, value: str) -> str:
 
 def _change_folder(leaf: str, use: Frame, draft: PatchDraft) -> tuple[str, str]:
     edit = draft.edit(use.file)
-    function: Function = edit.source.function_at(use.line)
+    function = edit.source.function_at(use.line)
     idiom = nth_idiom(0, edit, function)
-    folder = _folder(idiom)
-    if idiom.has_monkeypatch:
-        idiom.lines.append(idiom.monkeypatch("chdir", folder.code))
-    else:
-        idiom.defer(idiom.name("os", "chdir"), f"{idiom.name('os', 'getcwd')}()")
-        idiom.lines.append(f"{idiom.name('os', 'chdir')}({folder.code})")
+    idiom.change_folder(_folder(idiom).code)
     idiom.finish()
     return (
         f"Use a temporary working folder in {function.name}",

@@ -4,6 +4,7 @@ import ast
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from triage.analysis.diagnosis.case import Case
@@ -11,7 +12,7 @@ from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.diagnosis.findings import Leak
 from triage.analysis.repair.editing.draft import PatchDraft
 from triage.analysis.repair.editing.edit import FileEdit
-from triage.analysis.repair.editing.function_roles import role_of, setups_of
+from triage.analysis.repair.editing.function_roles import is_automatic, role_of, setups_of
 from triage.ingest.source.imports import global_names, imported_names
 from triage.ingest.source.sites import Site
 from triage.ingest.source.source_file import CannotEdit
@@ -23,7 +24,6 @@ from triage.ingest.source.syntax import (
     names_in,
     parameters,
     strings_in,
-    unparse,
 )
 
 # A function, with the edit of its file.
@@ -55,16 +55,19 @@ class Pair:
 
     def leaking(self, draft: PatchDraft) -> Iterator[tuple[FileEdit, Function, ast.stmt]]:
         """Yield the statement of a test, set-up or fixture that made each change."""
-        for leak in self.leaks:
-            for frame in leak.stack:
-                try:
-                    edit = draft.edit(frame.file)
-                    function = edit.source.function_at(frame.line)
-                except CannotEdit:
-                    continue
-                if role_of(edit.source, function) != "helper":
-                    yield edit, function, edit.source.statement_at(frame.line)
-                    break
+        return filter(None, (statement_behind(draft, leak) for leak in self.leaks))
+
+
+def statement_behind(draft: PatchDraft, leak: Leak) -> tuple[FileEdit, Function, ast.stmt] | None:
+    """Return the test, set-up or fixture that made a change, and its statement that did."""
+    for frame in leak.stack:
+        with suppress(CannotEdit):
+            edit = draft.edit(frame.file)
+            function = edit.source.function_at(frame.line)
+            statement = edit.source.statement_at(frame.line)
+            if role_of(edit.source, function) != "helper" and statement is not function:
+                return edit, function, statement
+    return None
 
 
 def pair_of(case: Case, cause: Cause) -> Pair | None:
@@ -96,10 +99,6 @@ def visible_fixtures(draft: PatchDraft, edit: FileEdit, test: Function) -> dict[
         for node in body
         if isinstance(node, Function) and role_of(each.source, node).endswith("fixture")
     }
-
-
-def is_automatic(fixture: Function) -> bool:
-    return any("autouse=True" in unparse(each) for each in fixture.decorator_list)
 
 
 def used_fixtures(draft: PatchDraft, edit: FileEdit, test: Function) -> list[Placed]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from triage.analysis.diagnosis.findings import Leak
 from triage.analysis.repair.editing.cleanup_idiom import CleanupIdiom, noun_in
+from triage.analysis.repair.editing.literals import code_for, value_of
 from triage.analysis.repair.editing.references import reference_to
 from triage.ingest.source.source_file import CannotEdit
 
@@ -47,11 +48,7 @@ class Restoration:
 
     def literal(self, code: str | None) -> str:
         """Return a literal that a run reported, in the file's quotes."""
-        try:
-            value = ast.literal_eval(code or "")
-        except (SyntaxError, ValueError, TypeError):
-            raise CannotEdit("the value is not a literal") from None
-        return self.idiom.string(value) if isinstance(value, str) else ascii(value)
+        return code_for(self.idiom.edit.source, value_of(code))
 
 
 # Writes one kind of clean-up and returns its preference, or raises `CannotEdit`.

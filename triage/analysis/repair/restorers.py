@@ -79,9 +79,16 @@ def _saved_attribute(task: Restoration) -> float:
 
 
 def _old_value(task: Restoration) -> float:
-    if task.leak.old not in _EMPTY:
+    """Write out an empty old value. None stands for a missing one, which monkeypatch removes."""
+    idiom, leak, (owner, name) = task.idiom, task.leak, _owner_and_name(task)
+    is_missing = leak.how == "added" and not leak.overrides
+    if leak.old in _EMPTY:
+        _put_back(task, owner, name, task.literal(leak.old), saving=False)
+    elif is_missing and owner and task.statement and idiom.role == "test" and idiom.has_monkeypatch:
+        arguments = owner, idiom.string(name), "None", "raising=False"
+        idiom.lines.append(idiom.monkeypatch("setattr", *arguments))
+    else:
         raise CannotEdit("the old value is the product's to choose")
-    _put_back(task, *_owner_and_name(task), task.literal(task.leak.old), saving=False)
     return -0.5
 
 

@@ -38,10 +38,14 @@ def offered(
 def screened(
     case: Case, causes: Sequence[Cause], best_first: Iterable[Candidate]
 ) -> Iterator[Candidate]:
-    """Yield the patches with which each cause's failing run passes."""
+    """Yield the patches with which each cause's failing run passes.
+
+    A caller that asks for more has refused the last. Others that add the same call then come last.
+    """
     held: Counter[tuple[str, float]] = Counter()
+    refused_calls: set[str] = set()
     tries_left = MOST_TRIED
-    for candidate in best_first:
+    for candidate in _with_last(best_first, lambda each: each.call in refused_calls):
         likeness = candidate.title, cost(case.main, candidate)
         if held[likeness] >= MOST_ALIKE or not (tries_left or candidate.measured):
             continue
@@ -49,6 +53,20 @@ def screened(
         if candidate.measured or all(holds(case, cause, candidate) for cause in causes):
             held[likeness] += 1
             yield candidate
+            if candidate.call:
+                refused_calls.add(candidate.call)
+
+
+def _with_last(
+    candidates: Iterable[Candidate], comes_last: Callable[[Candidate], bool]
+) -> Iterator[Candidate]:
+    postponed = []
+    for candidate in candidates:
+        if comes_last(candidate):
+            postponed.append(candidate)
+        else:
+            yield candidate
+    yield from postponed
 
 
 def faults(case: Case, cause: Cause) -> list[Place]:

@@ -110,7 +110,7 @@ def _redirections(place: str, routes: _Routes) -> Iterator[_Redirection]:
         written = f"/tmp/{rest}" if root == "system-tmp" else rest
         yield _Redirection(f"the path `{written}`", partial(_replace_literal, written))
     if root == "checkout":
-        yield _Redirection("the working folder", _change_folder)
+        yield _Redirection("the working folder", lambda idiom, to: idiom.change_folder(to.code))
 
 
 def _set_variable(name: str, leaf: str, idiom: CleanupIdiom, folder: TempFolder) -> None:
@@ -125,14 +125,6 @@ def _set_attributes(attributes: list[_Attribute], idiom: CleanupIdiom, folder: T
 
 def _set_temporary_folder(idiom: CleanupIdiom, folder: TempFolder) -> None:
     idiom.set_attribute(idiom.name("tempfile"), "tempdir", folder.spelled(idiom, False))
-
-
-def _change_folder(idiom: CleanupIdiom, folder: TempFolder) -> None:
-    if idiom.has_monkeypatch:
-        idiom.lines.append(idiom.monkeypatch("chdir", folder.code))
-    else:
-        idiom.defer(idiom.name("os", "chdir"), f"{idiom.name('os', 'getcwd')}()")
-        idiom.lines.append(f"{idiom.name('os', 'chdir')}({folder.code})")
 
 
 def _replace_literal(written: str, idiom: CleanupIdiom, folder: TempFolder) -> None:

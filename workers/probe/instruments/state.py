@@ -140,6 +140,7 @@ class Attached(Instrument):
                 "path": place.path,
                 "file": self.file_of(sys.modules.get(place.module)),
                 "shared_by": sharer and sharer._asdict(),
+                "overrides": change.overrides,
                 **{field: getattr(change, field) for field in copied},
             },
         }

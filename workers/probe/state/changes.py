@@ -77,6 +77,7 @@ class StateChange(NamedTuple):
     old: str | None = None
     new: str | None = None
     keys: tuple[str, ...] = ()
+    overrides: bool = False
     stack: Stack = ()
     also_named: tuple[tuple[str, str], ...] = ()
     # Stands for `name` in the key, where that is ambiguous or differs from run to run.

@@ -101,7 +101,13 @@ class AttributesWatch(Watch):
                 name,
                 how_changed(old, new),
                 rank=self.rank,
+                overrides=old is MISSING and self.inherits(name),
             ).with_values(old, new)
+
+    def inherits(self, name: str) -> bool:
+        is_class = issubclass(type(self.owner), type)
+        bases = self.owner.__mro__[1:] if is_class else type(self.owner).__mro__
+        return any(name in vars(base) for base in bases)
 
     def is_submodule(self, name: str, old: Any, new: Any) -> bool:
         imported = old is MISSING and issubclass(type(new), ModuleType)

@@ -1,12 +1,15 @@
 """Each project has its own way to put the leaked state right, which the best patch uses."""
 
 from dataclasses import replace
+from itertools import islice
 
 import pytest
 
 from tests.repairs import aimed_at, changed_lines, function, outcomes, pollution, shared_case
+from triage.analysis.repair import cleanups
 from triage.analysis.repair.cleaners import recipes
 from triage.analysis.repair.ranking import ranked
+from triage.analysis.repair.search import offered, search
 
 SHOP = """
     import functools
@@ -44,6 +47,25 @@ SHOP = """
         COMMANDS.clear()
 
 
+    class Settings:
+        port = 80
+
+        def reset(self):
+            self.port = 80
+
+
+    settings = Settings()
+    VIEWS = {}
+
+
+    def view(function):
+        VIEWS[function.__name__] = function
+
+
+    def clear_views():
+        VIEWS.clear()
+
+
     def stock(item):
         SHELF.append(item)
 
@@ -57,6 +79,17 @@ SHOP = """
         return os.environ.get("REGION", "eu")
 """
 FIXTURE = "import pytest\n\n@pytest.fixture\ndef till():\n    yield\n    shop.reset()\n\n"
+WRITING = """import os
+
+NOTE = os.path.expanduser("~/.note")
+
+def write(text):
+    with open(NOTE, "w") as file:
+        file.write(text)
+
+def cleanup():
+    os.remove(NOTE)
+"""
 
 
 def pair(polluter, victim, more=""):
@@ -76,6 +109,12 @@ FILES = {
     + function("test_c", "shop.NOTES.clear()\nshop.mode = None"),
     "test_other.py": pair("shop.stock(1)", "assert not shop.SHELF")
     + function("test_c", "shop.take()"),
+    "pages.py": "from shop import view\n\n@view\ndef home():\n    pass\n",
+    "test_views.py": pair("shop.view(len)\nassert shop.VIEWS", "assert not shop.VIEWS"),
+    "test_port.py": pair("shop.settings.port = 1", "assert shop.settings.port == 80"),
+    "test_home.py": pair(
+        "write('note')\nassert False\ncleanup()", "assert not os.path.exists(NOTE)", WRITING
+    ),
 }
 
 
@@ -105,6 +144,34 @@ def test_the_best_patch_uses_the_projects_own_clean_up(project, name, line, time
     best = ranked(case.main, recipes.recipe(case, cause), [])[0]
     assert changed_lines(case, best).count(line) == times
     assert outcomes(case, cause, best) == {"passed"}
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("views", "+monkeypatch.setattr(shop, 'VIEWS', shop.VIEWS.copy())"),
+        ("port", "+monkeypatch.setattr(shop.settings, 'port', 1)"),
+    ],
+)
+def test_a_reset_that_undoes_more_than_the_leak_ranks_below_restoring(project, name, line):
+    case, cause = polluted(project, name)
+    best, *others = offered(case, cause, [recipes.recipe, cleanups.recipe])
+    assert line in [each.replace('"', "'") for each in changed_lines(case, best)]
+    assert any(each.call for each in others)
+
+
+@pytest.mark.thorough
+def test_a_refused_reset_is_not_tried_in_another_place_next(project):
+    case, cause = polluted(project, "reset")
+    first, second = islice(search(case, cause, [recipes.recipe, cleanups.recipe]), 2)
+    assert first.call == "reset" != second.call
+
+
+@pytest.mark.thorough
+def test_a_file_in_the_home_folder_is_left_to_the_tests_own_clean_up(project):
+    case, cause = polluted(project, "home")
+    assert {each.call for each in recipes.recipe(case, cause)} == {"cleanup"}
 
 
 @pytest.mark.thorough

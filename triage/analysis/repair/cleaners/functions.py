@@ -63,13 +63,16 @@ def resetting_functions(case: Case, cause: Cause, pair: Pair) -> list[Cleaner]:
     both = {path.partition(".")[0] for _, path in earlier}
     both &= {path.partition(".")[0] for _, path in later}
     cleaners: list[Cleaner] = []
+    # Emptying an attribute's new value does not bring back its old one.
+    futile = {f"{_path_of(leak)}.clear" for leak in pair.leaks if leak.kind == "attribute"}
     for function in report.functions:
+        if (leaks and not function.depth) or any(name.path in futile for name in function.names):
+            continue
         shared = any(name.path.partition(".")[0] in both for name in function.names)
         merit = (function.depth - deepest) / 2 if leaks else shared - 1.0
-        for cleaner in (
-            _cleaner(draft, function.names, merit) if function.depth or not leaks else ()
-        ):
-            cleaners += [cleaner] * (not (report.filled and _EMPTIES.search(cleaner.name)))
+        cleaners += _cleaner(draft, function.names, merit)
+    if report.filled:
+        cleaners = [each for each in cleaners if not _EMPTIES.search(each.name)]
     return sorted(cleaners, key=lambda cleaner: -cleaner.merit)
 
 

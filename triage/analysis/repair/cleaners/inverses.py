@@ -11,6 +11,7 @@ from triage.analysis.repair.cleaners.cleaner import Cleaner, Spelling, defer
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft
 from triage.analysis.repair.editing.edit import FileEdit
 from triage.analysis.repair.editing.idioms import nth_idiom
+from triage.analysis.repair.editing.literals import code_for, value_of
 from triage.analysis.repair.polluted_pair import Pair, code_run_by
 from triage.base.file_roles import belongs_to_tests
 from triage.ingest.source.grep import lines_with
@@ -166,15 +167,14 @@ def settings_back(draft: PatchDraft, pair: Pair) -> Iterator[Cleaner]:
                     values = [*_literals(seen), *_defaults(draft, last_name(setter))]
                     olds = [v for v in values if type(v) is type(new.value) and v != new.value]
                     for rank, old in enumerate(list(dict.fromkeys(olds))[:MOST_VALUES]):
-                        value = edit.source.string(old) if isinstance(old, str) else repr(old)
-                        code = f"{edit.source.code(setter)}({value})"
+                        code = f"{edit.source.code(setter)}({code_for(edit.source, old)})"
                         yield Cleaner((Spelling.in_file(edit.source, code, test),), -3 - rank)
 
 
 def _literals(codes: list[str]) -> Iterator[object]:
     for code in codes:
-        with suppress(SyntaxError, ValueError, TypeError):
-            yield ast.literal_eval(code)
+        with suppress(CannotEdit):
+            yield value_of(code)
 
 
 def _defaults(draft: PatchDraft, setter: str) -> Iterator[object]:

@@ -8,11 +8,12 @@ from itertools import product
 from triage.analysis.repair.candidate import Preference
 from triage.analysis.repair.cleaners.cleaner import Cleaner, defer
 from triage.analysis.repair.cleaners.statements import Example
+from triage.analysis.repair.editing.cleanup_idiom import noun_in
 from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft
 from triage.analysis.repair.editing.edit import FileEdit
 from triage.analysis.repair.editing.function_roles import is_test_case, role_of, setups_of
-from triage.analysis.repair.editing.hooks import CHOICES, Reach, around_tests
-from triage.analysis.repair.editing.idioms import CleanupIdiom, nth_idiom
+from triage.analysis.repair.editing.hooks import CHOICES, REACH_PREFERENCE, Reach, around_tests
+from triage.analysis.repair.editing.idioms import MOST_IDIOMS, CleanupIdiom, nth_idiom
 from triage.analysis.repair.polluted_pair import (
     Pair,
     code_run_by,
@@ -20,15 +21,14 @@ from triage.analysis.repair.polluted_pair import (
     used_fixtures,
     visible_fixtures,
 )
+from triage.analysis.repair.restoration import noun_for
 from triage.ingest.source.assertions import is_assertion
 from triage.ingest.source.source_file import CannotEdit, body_statements
 from triage.ingest.source.syntax import Function, calls_in, dotted_name, last_name
 
-MOST_IDIOMS = 3
 # What it is worth that one clean-up also covers the other tests that leak in the same way.
 _COVERS_OTHERS = 6
-# The wider a clean-up reaches, the more tests it may disturb.
-_REACHES: dict[Reach, float] = {"class": 0, "module": -0.5, "folder": -3}
+_REACHES: tuple[Reach, ...] = ("class", "module", "folder")
 
 
 def placements(pair: Pair, cleaner: Cleaner) -> Iterator[CandidateWriter]:
@@ -51,8 +51,8 @@ def before_victim(pair: Pair, cleaner: Cleaner, draft: PatchDraft) -> tuple[str,
     inherits = dotted_name(getattr(body[0], "value", None)).startswith("super.")
     code = cleaner.written(edit, body[0])
     (edit.insert_after if inherits else edit.insert_before)(body[0], code.splitlines())
-    # It helps this test alone, which is all that is needed against the test's own first run.
-    draft.preference += cleaner.merit - 3 * (pair.polluter != pair.victim)
+    # It leaves the leak for every other test.
+    draft.preference += cleaner.merit + Preference.INDIRECT
     # A reset directly before the check of the first state leaves that check little to say.
     draft.preference += Preference.INDIRECT * is_assertion(body[0])
     draft.preference -= _COVERS_OTHERS * (cleaner.name == "cache_clear" and bool(pair.leaks))
@@ -95,8 +95,8 @@ def _around(
 
     tests = [*pair.polluters, *[pair.victim] * (reach == "folder")]
     where = around_tests(draft, tests, reach, _fixture_name(pair, cleaner), write, choice)
-    draft.preference += cleaner.merit + _REACHES[reach]
-    draft.preference += _COVERS_OTHERS * (both or _covers_company(pair, reach, draft))
+    draft.preference += cleaner.merit + REACH_PREFERENCE[reach]
+    draft.preference += _COVERS_OTHERS * (1 if both else _share_covered(pair, reach, draft))
     when = "before and after" if both else "after"
     return (
         f"Clean up {when} each test beside {test.name}",
@@ -105,16 +105,23 @@ def _around(
 
 
 def _fixture_name(pair: Pair, cleaner: Cleaner) -> str:
-    """Name a fixture for what it does, such as `clear_services` or `reset_engine`."""
-    owner = dotted_name(getattr(ast.parse(cleaner.spellings[0].code).body[0], "value", None))
-    noun = owner.rpartition(".")[0].rpartition(".")[2].strip("_").lower()
-    if len(noun) < 3:
-        noun = min(pair.fields, default="shared_state").strip("_").lower()
-    return f"clear_{noun}_cache" if cleaner.name == "cache_clear" else f"reset_{noun}"
+    """Name a fixture for what it does, such as `clear_region_cache` or `reset_engine`."""
+    called = dotted_name(getattr(ast.parse(cleaner.spellings[0].code).body[0], "value", None))
+    owner = called.rpartition(".")[0].rpartition(".")[2]
+    if len(owner.strip("_")) > 2:
+        noun = noun_in(owner)
+    else:
+        noun = noun_for(pair.leaks[0]) if pair.leaks else "shared_state"
+    if cleaner.name == "cache_clear":
+        return f"clear_{noun.removesuffix('_cache')}_cache"
+    return f"reset_{noun}"
 
 
-def _covers_company(pair: Pair, reach: Reach, draft: PatchDraft) -> bool:
-    """Whether other tests make the call through which the polluter leaks, all within the reach."""
+def _share_covered(pair: Pair, reach: Reach, draft: PatchDraft) -> float:
+    """Of the other tests that make the call that leaks, return 1 if all are within the reach.
+
+    Return a half if only some are, and 0 if none is.
+    """
     edit, test = draft.test(pair.polluter)
     made = (list(calls_in(statement)) for *_, statement in pair.leaking(draft))
     names = {last_name(call) for calls in made for call in calls}
@@ -125,7 +132,7 @@ def _covers_company(pair: Pair, reach: Reach, draft: PatchDraft) -> bool:
         if not names.isdisjoint(map(last_name, calls_in(*code_run_by(edit, other))))
     }
     if reach == "class":
-        return classes == {edit.source.class_of(test)}
+        return (edit.source.class_of(test) in classes) / min(len(classes) or 1, 2)
     return bool(classes) or len(pair.polluters) > 1
 
 

@@ -1,11 +1,13 @@
 """Offer cleaners: for a known leak, by the tests' names, or from a cleaner test."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 from triage.analysis.diagnosis.case import Case
 from triage.analysis.diagnosis.cause import Cause
+from triage.analysis.diagnosis.findings import Leak
 from triage.analysis.repair import prerequisites
 from triage.analysis.repair.candidate import Candidate, Preference
 from triage.analysis.repair.cleaners import inverses
@@ -13,12 +15,14 @@ from triage.analysis.repair.cleaners.cleaner import Cleaner
 from triage.analysis.repair.cleaners.functions import resetting_functions
 from triage.analysis.repair.cleaners.placing import before_victim, placements, request_fixture
 from triage.analysis.repair.cleaners.statements import Example, examples
+from triage.analysis.repair.editing.conventions import files_with
 from triage.analysis.repair.editing.draft import PatchDraft, candidates
-from triage.analysis.repair.polluted_pair import Pair, pair_of, sibling_tests
+from triage.analysis.repair.polluted_pair import Pair, pair_of, sibling_tests, statement_behind
 from triage.analysis.repair.ranking import ranked
 from triage.analysis.repair.trial_patches import holds, one_failing_run
+from triage.base.file_roles import belongs_to_tests
 from triage.ingest.source.source_file import CannotEdit
-from triage.ingest.source.syntax import calls_in, dotted_name
+from triage.ingest.source.syntax import calls_in, dotted_name, last_name
 
 MOST_CLEANERS = 2
 MOST_GUESSES = 4
@@ -57,23 +61,61 @@ def _cleaners(case: Case, cause: Cause, pair: Pair) -> tuple[list[Cleaner], list
     found = examples(draft, pair, {".".join(call[:-2].split(".")[-2:]) for call in calls})
     customary = {example.cleaner.name for example in found}
     cleaners = [replace(each, merit=each.merit + (each.name in customary)) for each in functions]
-    for example in found:
+    for example in (each for each in found if not each.is_conditional):
         if example.is_whole:
             # The project takes all of it to be needed, which makes up for its length.
             cleaners.append(replace(example.cleaner, merit=len(example.function.body) + 1))
         elif all(example.cleaner.name != each.name for each in cleaners):
             cleaners.append(replace(example.cleaner, merit=-1))
     cleaners = list({each.spellings[0].code: each for each in cleaners[::-1]}.values())[::-1]
+    excess = _for_excess(draft, pair)
+    cleaners = [replace(each, merit=each.merit + excess) for each in cleaners]
     cleaners += inverses.settings_back(draft, pair)
     return sorted(cleaners, key=lambda cleaner: -cleaner.merit), found
+
+
+def _for_excess(draft: PatchDraft, pair: Pair) -> float:
+    """Return what counts against a reset for undoing more than the polluter did."""
+    if any(_is_filled_on_import(draft, leak) for leak in pair.leaks):
+        return Preference.LAST_RESORT - Preference.PROJECTS_OWN
+    assigned = (
+        leak.kind == "attribute" and leak.stack and belongs_to_tests(leak.stack[-1].file)
+        for leak in pair.leaks
+    )
+    # The test's own assignment can be rewritten to undo itself.
+    return Preference.INDIRECT if pair.leaks and all(assigned) else Preference.USUAL
+
+
+def _is_filled_on_import(draft: PatchDraft, leak: Leak) -> bool:
+    """Whether a module of the product, on import, makes the call by which the polluter adds.
+
+    A run of two tests need not import that module, and nothing adds its entries a second time.
+    """
+    origin = statement_behind(draft, leak)
+    if not (origin and leak.file and leak.how == "added") or belongs_to_tests(leak.stack[-1].file):
+        return False
+    _, _, statement = origin
+    calls = [*calls_in(statement), *getattr(statement, "decorator_list", ())]
+    names = {*map(last_name, calls), *(frame.function or "" for frame in leak.stack)}
+    product = draft.snapshot.read(leak.stack[-1].file) or ""
+    for name in sorted(name for name in names if name and f"def {name}(" in product):
+        on_import = re.compile(rf"^(@([\w.]+\.)?{name}\b|([\w.]+\.)?{name}\()", re.MULTILINE)
+        package = leak.file.rpartition("/")[0].partition("/")[0]
+        for path in files_with(draft.snapshot, name):
+            is_product = path.startswith(package) and not belongs_to_tests(path)
+            if is_product and on_import.search(draft.snapshot.read(path) or ""):
+                return True
+    return False
 
 
 def _placed(
     case: Case, pair: Pair, cleaners: list[Cleaner], found: list[Example]
 ) -> Iterator[Candidate]:
-    writers = [writer for cleaner in cleaners for writer in placements(pair, cleaner)]
-    writers += [partial(request_fixture, pair, example) for example in found]
-    return candidates(case.main, writers, Preference.PROJECTS_OWN)
+    for cleaner in cleaners:
+        placed = candidates(case.main, placements(pair, cleaner), Preference.PROJECTS_OWN)
+        yield from (replace(each, call=cleaner.name) for each in placed)
+    requests = (partial(request_fixture, pair, example) for example in found)
+    yield from candidates(case.main, requests, Preference.PROJECTS_OWN)
 
 
 def from_cleaner_test(case: Case, cause: Cause) -> Iterator[Candidate]:

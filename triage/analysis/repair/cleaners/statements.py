@@ -18,6 +18,7 @@ from triage.ingest.source.grep import lines_with
 from triage.ingest.source.source_file import CannotEdit
 from triage.ingest.source.syntax import (
     Function,
+    Located,
     dotted_name,
     last_name,
     own_nodes,
@@ -40,6 +41,8 @@ class Example:
     afterwards: bool
     # The cleaner is the function's whole body, of several statements.
     is_whole: bool = False
+    # It runs under a condition or in a loop, so by itself it may do too much or too little.
+    is_conditional: bool = False
 
 
 def examples(draft: PatchDraft, pair: Pair, known: set[str]) -> list[Example]:
@@ -48,20 +51,24 @@ def examples(draft: PatchDraft, pair: Pair, known: set[str]) -> list[Example]:
     words = pair.fields | known | {name for name in setters if name.startswith("set")}
     tests = (pair.polluter, pair.victim)
     used = {path.partition(".")[0] for test in tests for _, path in names_used_by(draft, test)}
+    # No statement has to name a file in order to remove it.
+    is_unnamed = all(leak.module == "files" for leak in pair.leaks)
     found = []
     for edit in _files(draft, pair, words):
         for definition in edit.source.definitions.values():
             if not isinstance(function := definition.node, Function):
                 continue
             steps = list(_cleaning(edit, function))
-            for code, afterwards in steps:
+            for statement, code, afterwards in steps:
                 cleaner = Cleaner((Spelling.in_file(edit.source, code, function),))
                 names = re.findall(r"\w+", code)
-                guessed = not pair.leaks and names[0] in used and _resets(code)
+                guessed = is_unnamed and names[0] in used and _resets(code)
                 if guessed or not words.isdisjoint([*names, *map(".".join, pairwise(names))]):
-                    found.append(Example(cleaner, edit, function, afterwards))
+                    around = edit.source.ancestors(statement)
+                    nested = any(isinstance(each, ast.If | ast.For | ast.While) for each in around)
+                    found.append(Example(cleaner, edit, function, afterwards, False, nested))
             if found and found[-1].function is function:
-                found += _with_the_rest(found[-1], [code for code, _ in steps])
+                found += _with_the_rest(found[-1], [code for _, code, _ in steps])
     return found
 
 
@@ -82,8 +89,8 @@ def _files(draft: PatchDraft, pair: Pair, words: set[str]) -> Iterator[FileEdit]
             yield draft.edit(path)
 
 
-def _cleaning(edit: FileEdit, function: Function) -> Iterator[tuple[str, bool]]:
-    """Yield the statements that stand where a clean-up does, and whether each runs afterwards."""
+def _cleaning(edit: FileEdit, function: Function) -> Iterator[tuple[ast.stmt, str, bool]]:
+    """Yield each statement that may be a clean-up, its code, and whether it runs afterwards."""
     role = role_of(edit.source, function)
     tears_down = function.name in (*TEAR_DOWNS.values(), "teardown")
     nodes = list(own_nodes(function))
@@ -98,7 +105,8 @@ def _cleaning(edit: FileEdit, function: Function) -> Iterator[tuple[str, bool]]:
                 "addCleanup",
                 "addfinalizer",
             ) and dotted_name(first) == unparse(first):
-                code = f"{unparse(first)}({', '.join(map(edit.source.code, rest))})"
+                given: list[Located] = [*rest, *call.keywords]
+                code = f"{unparse(first)}({', '.join(map(edit.source.code, given))})"
                 afterwards = True
             case ast.Expr(ast.Call()) | ast.Delete(targets=[ast.Subscript()]):
                 pass
@@ -109,7 +117,7 @@ def _cleaning(edit: FileEdit, function: Function) -> Iterator[tuple[str, bool]]:
         portable = "\n" not in code and _needs_no_local(edit, code, function)
         in_place = afterwards or (role != "helper" and _resets(code))
         if portable and in_place and not is_assertion(statement):
-            yield code, afterwards
+            yield statement, code, afterwards
 
 
 def _sets_back(test: Function) -> bool:

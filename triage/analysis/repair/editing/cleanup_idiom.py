@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 
 from triage.analysis.repair.editing.conventions import supports_python_2
-from triage.analysis.repair.editing.edit import FileEdit
+from triage.analysis.repair.editing.edit import FileEdit, names_in_code
 from triage.analysis.repair.editing.function_roles import is_test_case, role_of
 from triage.ingest.source.source_file import CannotEdit, body_statements
-from triage.ingest.source.syntax import Function, names_in, own_nodes, parameters
+from triage.ingest.source.syntax import Function, Import, own_nodes, parameters
 
 # A name, a literal, or a keyword with one.
 _NEVER_CHANGES = re.compile(r"""(\w+=)?(\w+|"[^"]*"|'[^']*')""")
@@ -87,6 +87,11 @@ class CleanupIdiom:
         in_test_case = is_test_case(self.edit.source, self.owner)
         return self.role == "fixture" or (self.role == "test" and not in_test_case)
 
+    @property
+    def takes_decorators(self) -> bool:
+        """Whether a patch as a decorator is in force while the function's body runs."""
+        return self.role == "test" and not isinstance(self.function, ast.AsyncFunctionDef)
+
     def name(self, module: str, path: str = "") -> str:
         return self.edit.name(module, path, self.scope)
 
@@ -99,7 +104,7 @@ class CleanupIdiom:
             or (isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load))
             if node.lineno >= self.at.lineno
         }
-        return bound.isdisjoint(names_in(ast.parse(code)))
+        return bound.isdisjoint(names_in_code(code))
 
     def afterwards(self, *statements: str) -> None:
         """Have these statements run at the end, before those that were added earlier."""
@@ -135,7 +140,7 @@ class CleanupIdiom:
         if call in self._patches:
             return
         self._patches.add(call)
-        if decorating and self.role == "test" and self.edit.is_global(call, self.function):
+        if decorating and self.takes_decorators and self.edit.is_global(call, self.function):
             self.edit.decorate(self.function, call)
         else:
             self.start(call, noun_in(arguments[min(how == "object", len(arguments) - 1)]))
@@ -187,6 +192,13 @@ class CleanupIdiom:
         else:
             self.patch("dict", self.name("os", "environ"), f"{{{self.string(name)}: {value}}}")
 
+    def change_folder(self, folder: str) -> None:
+        if self.has_monkeypatch:
+            self.lines.append(self.monkeypatch("chdir", folder))
+        else:
+            self.defer(self.name("os", "chdir"), f"{self.name('os', 'getcwd')}()")
+            self.lines.append(f"{self.name('os', 'chdir')}({folder})")
+
     def temporary_folder(self) -> TempFolder:
         if self.has_monkeypatch and "tmp_path" not in parameters(self.function):
             return TempFolder(self.fixture("tmp_path"), is_path=True)
@@ -200,7 +212,9 @@ class CleanupIdiom:
         lines = self._set_up()
         if not self.is_new:
             self.edit.add_parameters(self.function, self.fixtures)
-            if lines:
+            if lines and self.at is self.function.body[0] and not isinstance(self.at, Import):
+                self.edit.at_start(self.function, lines)
+            elif lines:
                 self.edit.insert_before(self.at, lines)
         elif lines:
             name = self.function.name

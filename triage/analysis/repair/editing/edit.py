@@ -36,6 +36,14 @@ _USUAL_IMPORTS = {
 }
 
 
+def names_in_code(code: str) -> set[str]:
+    """Return the names in an expression, which may have lost the brackets around its lines."""
+    try:
+        return set(names_in(ast.parse(f"({code})")))
+    except SyntaxError:
+        raise CannotEdit(f"{code} is not an expression") from None
+
+
 class FileEdit:
     """Collects replacements, insertions and imports for one file, and applies them together."""
 
@@ -165,7 +173,7 @@ class FileEdit:
     def is_global(self, code: str, function: Function) -> bool:
         """Whether the code means the same outside the function."""
         own = local_names(function) | set(imports.imported_names(self.source, function.body))
-        return names_in(ast.parse(code)).isdisjoint(own | self._new_names.get(function, set()))
+        return names_in_code(code).isdisjoint(own | self._new_names.get(function, set()))
 
     def free_name(self, wanted: str, function: Function, *or_else: str) -> str:
         """Reserve the first of these variable names that neither the function nor the file uses."""
@@ -206,7 +214,7 @@ class FileEdit:
     def remove(self, statement: ast.stmt) -> None:
         self.source.indent(statement)  # Raises unless it has its lines to itself.
         start = self.source.line_start(statement.lineno)
-        self._splices.append((start, self.source.line_start(last_line(statement) + 1), ""))
+        self.replace_text(start, self.source.line_start(last_line(statement) + 1), "")
 
     def insert_before(self, statement: ast.stmt, lines: Sequence[str]) -> None:
         """Insert lines above a statement and the comment that introduces it."""
@@ -224,7 +232,12 @@ class FileEdit:
 
     def at_start(self, function: Function, lines: Sequence[str]) -> None:
         """Insert lines at the start of a function, after its docstring and imports."""
-        self.insert_before(body_statements(function)[0], lines)
+        first = body_statements(function)[0]
+        number = self.source.comments_above(first_line(first)).start
+        # A gap below the signature comes to stand between the new lines and the old.
+        while first is function.body[0] and self.source.lines[number - 2].isspace():
+            number -= 1
+        self._insert_at(number, self._block(lines, self.source.indent(first)))
 
     def define(self, lines: Sequence[str], owner: ast.ClassDef | None, hook: bool = False) -> None:
         """Add a function to a class or the file: after the fixtures and before the first test.

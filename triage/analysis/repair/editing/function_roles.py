@@ -81,6 +81,9 @@ def setups_of(source: SourceFile, test: Function) -> list[Function]:
     ]
 
 
+def is_automatic(fixture: Function) -> bool:
+    return any("autouse=True" in ast.unparse(each) for each in fixture.decorator_list)
+
+
 def _uses_fixture(test: Function, fixture: Function) -> bool:
-    automatic = any("autouse=True" in ast.unparse(each) for each in fixture.decorator_list)
-    return automatic or fixture.name in parameters(test)
+    return is_automatic(fixture) or fixture.name in parameters(test)

@@ -16,6 +16,8 @@ from triage.ingest.source.syntax import Function
 
 # The tests that are covered. With "module-once", those of a module are covered as a whole.
 Reach = Literal["test", "class", "module", "module-once", "folder"]
+# The wider a clean-up reaches, the more tests it may disturb.
+REACH_PREFERENCE = {"test": -0.5, "class": 0, "module": -0.5, "module-once": -2, "folder": -3}
 # No place has more idioms than this.
 CHOICES = 2
 

@@ -11,6 +11,9 @@ from triage.ingest.source.assertions import is_assertion
 from triage.ingest.source.source_file import CannotEdit
 from triage.ingest.source.syntax import Function, calls_in, own_nodes, parameters
 
+# No function has more idioms than this.
+MOST_IDIOMS = 3
+
 
 class AddCleanupIdiom(CleanupIdiom):
     """Cleans up with unittest's `addCleanup` and `addClassCleanup`."""

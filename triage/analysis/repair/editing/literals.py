@@ -25,6 +25,19 @@ def literals_in(scope: ast.AST) -> list[Literal]:
     return sorted(found, key=lambda node: (node.lineno, node.col_offset))
 
 
+def value_of(code: str | None) -> object:
+    """Return the value of a literal that a run reported, which is untrusted."""
+    try:
+        return ast.literal_eval(code or "")
+    except (SyntaxError, ValueError, TypeError):
+        raise CannotEdit(f"{code} is not a literal") from None
+
+
+def code_for(source: SourceFile, value: object) -> str:
+    """Return a value's literal, in the file's quotes if it is a string."""
+    return source.string(value) if isinstance(value, str) else ascii(value)
+
+
 def statement_holding(scope: Function | ast.Module, node: ast.AST) -> ast.stmt:
     """Return the statement of the scope's own body that holds the node."""
     return next(statement for statement in scope.body if node in ast.walk(statement))

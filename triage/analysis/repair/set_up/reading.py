@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from triage.analysis.repair.editing.draft import PatchDraft
-from triage.analysis.repair.editing.function_roles import is_test_case, role_of
-from triage.analysis.repair.polluted_pair import is_automatic, visible_fixtures
+from triage.analysis.repair.editing.function_roles import is_automatic, is_test_case, role_of
+from triage.analysis.repair.polluted_pair import visible_fixtures
 from triage.analysis.repair.set_up.steps import Step, steps_of, unindented
 from triage.base.pytest_ids import NodeId
 from triage.ingest.source.imports import resolve_name
