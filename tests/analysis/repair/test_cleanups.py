@@ -114,6 +114,12 @@ PYTEST = {
         "the attribute time.time (a builtin_function_or_method, then a function)",
         ['+monkeypatch.setattr(time, "time", lambda: 0.0)'],
     ),
+    "inherited": (
+        "shop.Till.__str__ = lambda self: 'x'",
+        '"Till" in str(shop.till)',
+        "the attribute shop.Till.__str__ (unset, then a function)",
+        ["+monkeypatch.setattr(shop.Till, \"__str__\", lambda self: 'x')"],
+    ),
     "fake_module": (
         'sys.modules["gpu"] = mock.Mock()',
         '"gpu" not in sys.modules',
@@ -199,7 +205,7 @@ UNITTEST = {
     ),
     "patcher": (
         'fake = mock.patch("shop.ticket", return_value=7).start()\nassert fake() == 7',
-        "shop.ticket() == 1",
+        "not isinstance(shop.ticket, mock.Mock)",
         "a patch of shop.ticket that was started and never stopped",
         [
             '+patcher = mock.patch("shop.ticket", return_value=7)',
