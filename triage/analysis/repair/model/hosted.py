@@ -97,7 +97,7 @@ def connect(settings: ModelSettings) -> Model:
         return OpenAIChatModel(settings.name, provider=provider)
     except (errors.UserError, ImportError, ValueError) as error:
         cause = str(error).partition("\n")[0]
-        raise InputError(f"cannot use model.name, see docs/causes.md: {cause}") from None
+        raise InputError(f"cannot use model.name, see docs/repairs.md: {cause}") from None
 
 
 async def _converse(case: Case, prompt: str, model: _Metered) -> ModelProposal:
@@ -144,7 +144,7 @@ def _stopped_by(error: Exception, settings: ModelSettings) -> ModelProposal:
         case errors.ModelHTTPError(status_code=401 | 403):
             # Not the server's words, which may quote the key.
             return ModelProposal(
-                stopped="the provider refused the key; see docs/causes.md", final=True
+                stopped="the provider refused the key; see docs/repairs.md", final=True
             )
         case errors.ModelHTTPError(status_code=status):
             temporary = status in (408, 409, 429) or status >= 500
