@@ -64,7 +64,7 @@ def history_of(cause: Cause) -> str | None:
         return f"It began to fail at {commit_of(cause)}; it passes at the parent."
     if cause.turn and cause.turn.gap == "never-differed" and cause.turn.oldest:
         oldest = code(cause.turn.oldest[:10])
-        return f"It has failed so since {oldest}, the first commit here with the test."
+        return f"It already failed so at {oldest}, the first commit here with the test."
     return None
 
 

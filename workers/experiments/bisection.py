@@ -31,6 +31,7 @@ class _Bisection:
         self.reserve = (runner.seconds_left or 0) / 2
         self.history = listed.split() + ([request.since] if request.since else [])
         self.states: dict[int, State] = {0: request.now}
+        self.functions: dict[str, str] = {}
         self.one_build, self.oldest_first = False, request.oldest_first
         if request.since:
             self.states[len(self.history) - 1] = "passed" if self.now == "failed" else "failed"
@@ -62,11 +63,19 @@ class _Bisection:
 
     def _function_of(self, test: str) -> str:
         """Return the name that the test's file gives it at the tip, or "" if it gives none."""
-        node = NodeId.parse(test)
-        source = self.runner.source.at(self.history[0]).read(node.file) or ""
-        # A generated test's name continues that of its function.
-        names = (name for name in re.findall(r"def (\w+)", source) if node.name.startswith(name))
-        return max(names, key=len, default="")
+        if test not in self.functions:
+            node, tip = NodeId.parse(test), self.history[0]
+            defined = re.findall(r"def (\w+)", self.runner.source.at(tip).read(node.file) or "")
+            own = node.name.partition("[")[0]
+            # A generated test's name continues that of its function; an inherited one's may too.
+            name = max(filter(own.startswith, defined), key=len, default="")
+            inherited = name and name != own and self._occurs(f"def {own}", tip)
+            self.functions[test] = "" if inherited else name
+        return self.functions[test]
+
+    def _occurs(self, words: str, commit: str) -> bool:
+        search = ("grep", "-lwF", "-e", words, commit, "--", "*.py")
+        return bool(self.runner.source.git(*search, allowed=(0, 1)))
 
     def has(self, index: int, test: str) -> bool:
         """Whether the test's file names it at a commit. This runs nothing."""
@@ -82,8 +91,7 @@ class _Bisection:
         if target.partition("::")[0] not in self.runner.source.at(commit).paths:
             return True
         # It may have been inherited from another file.
-        search = ("grep", "-lwF", "-e", self._function_of(target), commit, "--", "*.py")
-        return not self.runner.source.git(*search, allowed=(0, 1))
+        return not self._occurs(self._function_of(target), commit)
 
     def has_all(self, index: int) -> bool:
         conditions = self.arm.conditions
@@ -146,7 +154,7 @@ class _Bisection:
         """Return the result for a commit, once fresh runs of it and its parent agree."""
         forked = [self.tally(index), self.tally(index + 1)]
         pair = tuple(self.history[index : index + 2])
-        if self.now == "failed" and forked[0].failed and not self.has_all(index + 1):
+        if self.oldest_first and forked[0].failed and not self.has_all(index + 1):
             # The commit added a polluter, and that the test passes without one is known.
             return BisectResult(pair[0], pair[1], tuple(forked), oldest=pair[0])
         failing = next(filter(None, (tally.first("failed") for tally in forked)), None)

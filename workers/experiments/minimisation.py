@@ -1,6 +1,6 @@
 """Find the fewest items that keep a verdict, by delta debugging."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -12,19 +12,23 @@ T = TypeVar("T")
 _NOT_A_PASS: tuple[Verdict, ...] = ("failed", "failed-otherwise", "skipped", "not-run")
 
 
-def fewest(items: Sequence[T], holds: Callable[[list[T]], bool]) -> list[T]:
+def fewest(
+    items: Sequence[T], holds: Callable[[list[T]], bool], unlikely: Container[T] = ()
+) -> list[T]:
     """Return a minimal subsequence that `holds`, which must be true of all the items together.
 
     Usually one item is enough, so where the later half does not hold the earlier is assumed to.
+    The `unlikely` items are left out until that has come to nothing.
     """
-    shown = assumed = list(items)
+    shown = list(items)
+    assumed = [item for item in shown if item not in unlikely] or shown
     while len(assumed) > 1:
         middle = len(assumed) // 2
         if holds(assumed[middle:]):
             shown = assumed = assumed[middle:]
         else:
             assumed = assumed[:middle]
-    return assumed if assumed is shown or holds(assumed) else delta_debug(shown, holds)
+    return assumed if assumed == shown or holds(assumed) else delta_debug(shown, holds)
 
 
 def delta_debug(items: Sequence[T], holds: Callable[[list[T]], bool]) -> list[T]:
@@ -83,6 +87,10 @@ def minimise(runner: TrialRunner, request: Minimise) -> MinimiseResult:
     items = _items(arm.conditions, request.dimension)
     if holds([]):
         return MinimiseResult((), len(keys))
-    guesses = ([item for item in items if item in guess] for guess in request.likeliest)
-    start = next(filter(holds, filter(None, (*guesses, items))), None)
-    return MinimiseResult(tuple(fewest(start, holds)) if start else None, len(keys))
+    unlikely: set[str] = set()
+    for guess in map(set, (*request.likeliest, items)):
+        subset = [item for item in items if item in guess]
+        if subset and holds(subset):
+            return MinimiseResult(tuple(fewest(subset, holds, unlikely)), len(keys))
+        unlikely.update(subset)
+    return MinimiseResult(None, len(keys))

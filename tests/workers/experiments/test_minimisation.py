@@ -19,3 +19,8 @@ def test_one_polluter_takes_one_run_a_halving(polluter):
     runs = []
     assert fewest(range(400), lambda items: runs.append(1) or polluter in items) == [polluter]
     assert len(runs) <= 10
+
+
+@given(st.sets(st.integers(0, 39), min_size=1, max_size=3), st.sets(st.integers(0, 39)))
+def test_items_held_unlikely_are_still_found(needed, unlikely):
+    assert fewest(range(40), lambda items: needed <= set(items), unlikely) == sorted(needed)

@@ -87,9 +87,10 @@ def _leaks_on_purpose(case: Case, cause: Cause, commit: str) -> bool:
     """Whether each polluter asserts on the state that it leaves, so the product is to change it."""
 
     def is_asserted(leak: Leak) -> bool:
-        node = NodeId.parse(leak.polluter)
-        name = (leak.name if leak.kind == "attribute" else leak.path).rpartition(".")[2]
-        own = (f for f in _functions(case.scratch.at(commit), node.file) if f.name == node.name)
+        node, version = NodeId.parse(leak.polluter), case.scratch.at(commit)
+        name = (leak.name if leak.kind in ("attribute", "variable") else leak.path).split(".")[-1]
+        polluter = ".".join((*node.classes, node.name.partition("[")[0]))
+        own = (f for at, f in named_scopes(parse_tree(version.read(node.file))) if at == polluter)
         assertions = (each for function in own for each in ast.walk(function) if is_assertion(each))
         return any(name in re.findall(r"\w+", ast.unparse(each)) for each in assertions)
 

@@ -97,7 +97,8 @@ def test_a_rerun_that_fails_takes_the_claim_away_for_good(site, review):
     assert "Proved fix" not in pull.body and "failed 1 of 1 new run" in pull.body
     assert site.investigation().fix is None and review.verdicts == [("rerun", "refuted")]
     assert "Refused" in review.submit("verify")
-    assert "0 of 1" not in pull.body and "Proved fix" not in pull.body
+    claims = pull.body.partition("What was tried")[0]
+    assert "0 of 1" not in claims and "Proved fix" not in pull.body
 
     moved = patch.replace("@@ -1,2 +1,3 @@", "@@ -4,2 +4,3 @@")
     assert refutation_of(SimpleNamespace(database=site.service.database, id=1), moved)
