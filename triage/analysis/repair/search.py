@@ -1,5 +1,6 @@
 """Search for a repair: rank what the recipes offer, and try it best first in one run each."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -12,6 +13,8 @@ from triage.analysis.repair.trial_patches import holds
 # Yields every patch that might do, in any order, and nothing where it does not apply.
 Recipe = Callable[[Case, Cause], Iterable[Candidate]]
 Search = Callable[[Case, Cause, Sequence[Recipe], Sequence[Recipe]], Iterator[Candidate]]
+
+_log = logging.getLogger(__name__)
 
 MOST_TRIED = 16
 # Of patches that differ only in a value, such as a seed.
@@ -29,10 +32,17 @@ def offered(
     case: Case, cause: Cause, recipes: Sequence[Recipe], costly: Sequence[Recipe] = ()
 ) -> Iterator[Candidate]:
     """Yield the recipes' acceptable patches, the best first, and then those of the costly ones."""
-    written = (candidate for recipe in recipes for candidate in recipe(case, cause))
-    yield from ranked(case.main, written, faults(case, cause))
-    later = (candidate for recipe in costly for candidate in recipe(case, cause))
-    yield from (candidate for candidate in later if objection(case.main, candidate) is None)
+    yield from ranked(case.main, _written(case, cause, recipes), faults(case, cause))
+    yield from (each for each in _written(case, cause, costly) if not objection(case.main, each))
+
+
+def _written(case: Case, cause: Cause, recipes: Sequence[Recipe]) -> Iterator[Candidate]:
+    for recipe in recipes:
+        try:
+            yield from recipe(case, cause)
+        # Source that one recipe cannot handle must not cost the diagnosis and the others' patches.
+        except (AssertionError, AttributeError, LookupError, SyntaxError, TypeError, ValueError):
+            _log.exception("a recipe failed, so its further patches are left out")
 
 
 def screened(
