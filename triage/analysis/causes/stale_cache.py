@@ -19,7 +19,10 @@ from triage.analysis.jobs.experiments import Minimise
 from triage.analysis.jobs.trials import Conditions
 from triage.analysis.repair import compile_caches, temporary_folders
 from triage.analysis.repair.candidate import Candidate
-from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft, candidates
+from triage.analysis.repair.editing.draft import (
+    both_writers,
+    candidates,
+)
 from triage.analysis.repair.trial_patches import one_failing_run
 from triage.base.document import code, listed
 from triage.ingest.evidence.model import Evidence
@@ -72,13 +75,8 @@ def _avoid_caches(case: Case, cause: Cause) -> Iterator[Candidate]:
         return
     changes = temporary_folders.changes(case, one_failing_run(case, cause).conditions, others)
     if len(others) < len(cause.cache_places):
-        changes = (partial(_both, one, other) for one in changes for other in turning_off)
+        changes = (partial(both_writers, one, other) for one in changes for other in turning_off)
     yield from candidates(case.main, changes)
-
-
-def _both(first: CandidateWriter, second: CandidateWriter, draft: PatchDraft) -> tuple[str, str]:
-    title, summary = first(draft)
-    return title, f"{summary} {second(draft)[1]}"
 
 
 def _explanation(cause: Cause) -> str:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.gate.applied_patch import AppliedPatch, failing_conditions
 from triage.analysis.gate.phrases import describe_outcome
+from triage.analysis.gate.runs import broke
 from triage.analysis.jobs.trials import Record, RecordedError
 from triage.base.git import Snapshot
 from triage.base.text import short_name
 from triage.ingest.source.source_file import split_lines
 
 LABEL = "in the other order and twice"
-_FAILURES = ("failed", "crashed", "timed-out")
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def _failures(records: Iterable[Record], version: Snapshot) -> dict[Hashable, Re
     """Return the failed records, each under a key that a patch which moves lines leaves alone."""
     found: dict[Hashable, Record] = {}
     for record in records:
-        if record.outcome in _FAILURES:
+        if broke(record):
             error = record.errors[0] if record.errors else RecordedError(None)
             file = record.test.partition("::")[0]
             lines = [line.strip() for line in split_lines(version.read(file) or "")]

@@ -12,7 +12,12 @@ from triage.analysis.diagnosis.cause import Cause
 from triage.analysis.jobs.trials import Record
 from triage.analysis.repair import scopes
 from triage.analysis.repair.candidate import Candidate
-from triage.analysis.repair.editing.draft import CandidateWriter, PatchDraft, candidates
+from triage.analysis.repair.editing.draft import (
+    CandidateWriter,
+    PatchDraft,
+    both_writers,
+    candidates,
+)
 from triage.analysis.repair.polluted_pair import Pair
 from triage.analysis.repair.set_up import adjustments, moving, side_effects, slicing
 from triage.analysis.repair.set_up.copying import Plan, copy_steps, discarding
@@ -184,7 +189,7 @@ class _SetUpSearch:
         """Yield the set-up together with each way to stop the tests from sharing an object."""
         for earlier in self.earlier_tests[-1:]:
             for renew in scopes.changes(Pair(self.case.test, earlier)):
-                yield partial(_both, partial(copy_steps, plan), renew)
+                yield partial(both_writers, partial(copy_steps, plan), renew)
 
     # Runs
 
@@ -221,8 +226,3 @@ def _alike(step: Step, other: Step) -> bool:
     """Whether two steps of one function call the same things, as in making several records."""
     one, another = ([*map(last_name, calls_in(each.statement))][:1] for each in (step, other))
     return step.function is other.function and bool(one) and one == another
-
-
-def _both(first: CandidateWriter, second: CandidateWriter, draft: PatchDraft) -> tuple[str, str]:
-    title, summary = first(draft)
-    return title, f"{summary} {second(draft)[1]}"

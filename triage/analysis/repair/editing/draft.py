@@ -1,5 +1,6 @@
 """Patch drafts, in which recipes collect their edits, and the candidates made from them."""
 
+import ast
 from collections.abc import Callable, Iterable, Iterator
 
 from triage.analysis.repair.candidate import Candidate, Preference
@@ -53,6 +54,21 @@ class PatchDraft:
 
 # Makes its edits in a draft, and returns the candidate's title and summary.
 CandidateWriter = Callable[[PatchDraft], tuple[str, str]]
+
+
+def both_writers(
+    first: CandidateWriter, second: CandidateWriter, draft: PatchDraft
+) -> tuple[str, str]:
+    """Make two writers' edits in one draft, under the title of the first."""
+    title, summary = first(draft)
+    return title, f"{summary} {second(draft)[1]}"
+
+
+def stand_in_function(code: str) -> Function:
+    """Parse a stand-in for a function that is yet to be written."""
+    function = ast.parse(code).body[0]
+    assert isinstance(function, Function)
+    return function
 
 
 def candidates(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from triage.analysis.repair.editing.cleanup_idiom import CleanupIdiom
-from triage.analysis.repair.editing.draft import PatchDraft
+from triage.analysis.repair.editing.draft import PatchDraft, stand_in_function
 from triage.analysis.repair.editing.edit import FileEdit
 from triage.analysis.repair.editing.function_roles import TEAR_DOWNS, is_test_case
 from triage.analysis.repair.editing.idioms import AddCleanupIdiom, TearDownIdiom
@@ -26,7 +26,7 @@ class NewFixtureIdiom(CleanupIdiom):
     """Cleans up in a new fixture, after its `yield`."""
 
     def __init__(self, edit: FileEdit, name: str, owner: ast.ClassDef | None, reach: Reach) -> None:
-        super().__init__(edit, _stand_in(f"@fixture\ndef {name}(): pass"), owner=owner)
+        super().__init__(edit, stand_in_function(f"@fixture\ndef {name}(): pass"), owner=owner)
         self.reach = reach
         self.has_monkeypatch = reach != "module-once"
         self._managers: list[str] = []
@@ -133,12 +133,6 @@ def _set_up(
     """Return the set-up or a stand-in for it, and its first statement after the inherited one."""
     present = _functions(edit, owner).get(name)
     if present is None:
-        return _stand_in(f"def {name}({'self' * bool(owner)}): pass"), None
+        return stand_in_function(f"def {name}({'self' * bool(owner)}): pass"), None
     own = (each for each in body_statements(present) if "super(" not in ast.unparse(each))
     return present, next(own, None)
-
-
-def _stand_in(code: str) -> Function:
-    function = ast.parse(code).body[0]
-    assert isinstance(function, Function)
-    return function

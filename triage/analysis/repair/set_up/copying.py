@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from triage.analysis.repair.editing.draft import PatchDraft
+from triage.analysis.repair.editing.draft import PatchDraft, stand_in_function
 from triage.analysis.repair.editing.edit import FileEdit
 from triage.analysis.repair.editing.hooks import NewFixtureIdiom
 from triage.analysis.repair.editing.idioms import (
@@ -267,7 +267,7 @@ def _in_shared_set_up(plan: Plan, draft: PatchDraft, test: WrittenTest, steps: l
         return _in_new_fixture(plan, edit, steps, users)
     name = "setUp" if test.is_unittest else "setup_method"
     present = test.method(name)
-    function = present or _stand_in(f"def {name}(self): pass")
+    function = present or stand_in_function(f"def {name}(self): pass")
     idiom = (AddCleanupIdiom if test.is_unittest else TearDownIdiom)(
         edit, function, owner=test.owner
     )
@@ -308,10 +308,3 @@ def _in_new_fixture(plan: Plan, edit: FileEdit, steps: list[Step], users: list[F
         if plan.discards_output and discarding(user):
             edit.at_start(user, discarding(user))
     return name
-
-
-def _stand_in(code: str) -> Function:
-    """Parse a stand-in for a function that is yet to be written."""
-    function = ast.parse(code).body[0]
-    assert isinstance(function, Function)
-    return function
